@@ -1,0 +1,1 @@
+"""Turn a slow sum into an exactly equal formula of lower complexity."""

@@ -1,0 +1,101 @@
+"""The time, memory and cores that one run may use, and its channel for progress."""
+
+import math
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import psutil
+
+from identity_search.errors import NotFound
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+DEFAULT_MEMORY = 3.5e9
+
+
+class Budget:
+    """Long loops call `tick` at least every 50 ms or so, and `reserve` before they allocate much."""
+
+    def __init__(
+        self,
+        timeout: float | None = None,
+        memory: float | None = None,
+        jobs: int | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> None:
+        self.started = time.monotonic()
+        self.timeout = math.inf if timeout is None else timeout
+        self.memory = memory or min(DEFAULT_MEMORY, psutil.virtual_memory().total / 2)
+        self.jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+        self.spent: dict[str, float] = defaultdict(float)
+        """Seconds by phase. A phase inside another is not counted twice."""
+        self._progress = progress
+        self._phases: list[str] = []
+        self._abandoned = threading.Event()
+        self._pool = ThreadPoolExecutor(self.jobs)
+        self._process = psutil.Process()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def remaining(self) -> float:
+        return self.timeout - self.elapsed
+
+    @property
+    def free_memory(self) -> float:
+        return float(self.memory - self._process.memory_info().rss)
+
+    def tick(self) -> None:
+        if self.remaining < 0 or self._abandoned.is_set():
+            raise NotFound("time", f"time ran out after {self.timeout:g} s. Raise --timeout")
+
+    def reserve(self, size: float, purpose: str) -> None:
+        if size > self.free_memory:
+            raise NotFound("memory", f"memory ran out at {self.memory / 1e9:.3g} GB, for {purpose}. Raise --memory")
+
+    def report(self, status: str) -> None:
+        if self._progress:
+            self._progress(status)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Book the time inside to `name`. For the main thread only."""
+        start = time.monotonic()
+        self._phases.append(name)
+        try:
+            yield
+        finally:
+            seconds = time.monotonic() - start
+            self.spent[self._phases.pop()] += seconds
+            if self._phases:
+                self.spent[self._phases[-1]] -= seconds
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Run `work`, which should release the GIL, on all cores. If one item fails, `tick` stops the others."""
+        listed = list(items)
+
+        def run(item: T) -> R:
+            self.tick()
+            return work(item)
+
+        if self.jobs == 1 or len(listed) < 2:
+            return [run(item) for item in listed]
+        futures = [self._pool.submit(run, item) for item in listed]
+        try:
+            return [future.result() for future in futures]
+        except BaseException:
+            self._abandoned.set()
+            for future in futures:
+                if not future.cancel():
+                    future.exception()
+            self._abandoned.clear()
+            raise

@@ -1,0 +1,89 @@
+"""Reading users' files, writing ours atomically, and finding the data that ships."""
+
+import os
+import tomllib
+import uuid
+from pathlib import Path
+from typing import Any
+
+from identity_search.errors import BadInput
+
+MAX_TOML_BYTES = 100_000
+
+
+def shipped(folder: str) -> dict[str, Path]:
+    """The built-in `grammars` or `targets` by name: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    paths = [path for root in (package.parent, package) for path in sorted((root / folder).glob("*.toml"))]
+    return {path.stem: path for path in paths if path.parent == paths[-1].parent}
+
+
+def locate(name: str | Path, folder: str, what: str) -> Path:
+    """The file meant by a built-in name or a path."""
+    known = shipped(folder)
+    if name in known:
+        return known[str(name)]
+    if Path(name).suffix or os.sep in str(name) or os.path.exists(name):
+        return Path(name)
+    raise BadInput(f"unknown {what} {str(name)!r}. Give the path of a TOML file, or one of: {', '.join(known)}")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}. Check the path") from None
+    if len(data) > limit:
+        raise BadInput(f"{path} is larger than the limit of {limit:,} bytes. Check that it is the right file")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}. Correct the file, and save it as UTF-8") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` whole or not at all."""
+    partial = _partial(path)
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path.resolve())
+    except OSError as error:
+        raise _unwritable(path, error.strerror) from None
+    finally:
+        if os.path.lexists(partial):
+            partial.unlink()
+
+
+def require_writable(path: Path) -> None:
+    """Fail now, before any long work, if `write_atomically` would fail later."""
+    if os.path.exists(path) and not path.is_file():
+        raise _unwritable(path, "it is not a regular file")
+    partial = _partial(path)
+    try:
+        partial.touch(exist_ok=False)
+        partial.unlink()
+    except OSError as error:
+        raise _unwritable(path, error.strerror) from None
+
+
+def _partial(path: Path) -> Path:
+    return path.resolve().parent / f".{uuid.uuid4().hex}.partial"
+
+
+def _unwritable(path: Path, cause: str | None) -> BadInput:
+    return BadInput(f"cannot write {path}: {cause}. Choose another path")

@@ -1,0 +1,201 @@
+"""Diagrams: indices are nodes, and entries of inputs are edges. Trees with the same diagram are equal.
+
+A node numbered from 0 up is summed over, within its piece. A negative node is free: `~axis` is that axis of the
+result. An edge's label is the position of an input or, if negative, a relation between its nodes.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from identity_search.model.signature import Input, Shape
+from identity_search.model.tree import Tree, postorder
+from identity_search.model.weight import Weight
+
+EQUAL = -1
+LESS = -2
+AT_MOST = -3
+"""Labels below this one are for callers' own markers, which `reduced` treats as plain directed edges."""
+
+Edge: TypeAlias = tuple[int, tuple[int, ...]]
+
+
+class Piece(NamedTuple):
+    """Edges joined through summed nodes, canonically numbered. An edge with no summed node is a piece by itself."""
+
+    dims: Shape
+    """The dimension of each summed node."""
+    edges: tuple[Edge, ...]
+
+
+Diagram: TypeAlias = tuple[Piece, ...]
+"""A sorted product of pieces. Free nodes that are equal appear as the highest of them, plus EQUAL edges from it."""
+Expansion: TypeAlias = dict[Diagram, Weight]
+
+
+def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
+    """The canonical form of a sum of a product, or None if it is zero.
+
+    The first part holds the dimensions of the summed nodes that no edge touches: their sizes multiply the diagram.
+    """
+    listed = list(edges)
+    merged = _merge(nodes for label, nodes in listed if label == EQUAL)
+    kept: list[Edge] = [(EQUAL, (root, node)) for node, root in merged.items() if node < 0]
+    once: set[Edge] = set()
+    for label, nodes in listed:
+        if label == EQUAL:
+            continue
+        if merged:
+            nodes = tuple([merged.get(node, node) for node in nodes])
+        if label >= 0:
+            declared = inputs[label]
+            if declared.hollow and nodes[0] == nodes[1]:
+                return None
+            if declared.symmetric and nodes[0] > nodes[1]:
+                nodes = nodes[::-1]
+            idempotent = declared.binary
+        elif (idempotent := label >= AT_MOST) and nodes[0] == nodes[1]:
+            if label == LESS:
+                return None
+            continue
+        (once.add if idempotent else kept.append)((label, nodes))
+    kept += once
+
+    touches = Counter([node for _, nodes in kept for node in nodes if node >= 0])
+    if any(label >= 0 and inputs[label].centered and touches[nodes[0]] == 1 for label, nodes in kept):
+        return None
+    undirected = tuple(position for position, declared in enumerate(inputs) if declared.symmetric)
+    pieces = [_canonical(*_renumbered(dims, group), undirected) for group in _connected(kept)]
+    untouched = [dim for node, dim in enumerate(dims) if node not in touches and node not in merged]
+    return tuple(sorted(untouched)), tuple(sorted(pieces))
+
+
+def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
+    """The pieces as one graph, with their summed nodes numbered in sequence: the arguments of `reduced`."""
+    dims: list[int] = []
+    edges: list[Edge] = []
+    for piece in pieces:
+        start = len(dims)
+        dims += piece.dims
+        edges += [(label, tuple([n + start if n >= 0 else n for n in nodes])) for label, nodes in piece.edges]
+    return dims, edges
+
+
+def tree_diagrams(inputs: Sequence[Input], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
+    """What `reduced` gives for each tree."""
+    graphs: dict[Tree, tuple[list[int], list[Edge]]] = {}
+    for tree in postorder(trees):
+        graphs[tree] = _graph(tree, [graphs[child] for child in tree.children])
+    return {tree: reduced(inputs, *graphs[tree]) for tree in trees}
+
+
+def expanded(inputs: Sequence[Input], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
+    """A weighted sum of products of trees, as diagrams. At most one factor of a product is not a scalar."""
+    listed = list(terms)
+    forms = tree_diagrams(inputs, [tree for _, factors in listed for tree in factors])
+    total: Expansion = {}
+    for weight, factors in listed:
+        parts = [form for tree in factors if (form := forms[tree])]
+        if len(parts) == len(factors):
+            sizes = tuple(sorted(dim for untouched, _ in parts for dim in untouched))
+            pieces = [piece for _, diagram in parts for piece in diagram]
+            flags = {piece for piece in pieces if not piece.dims and _is_flag(inputs, piece.edges[0][0])}
+            diagram = tuple(sorted([*flags, *(piece for piece in pieces if piece not in flags)]))
+            total[diagram] = weight * Weight.polynomial({sizes: 1}) + total.get(diagram, 0)
+    return {diagram: weight for diagram, weight in total.items() if weight}
+
+
+def _is_flag(inputs: Sequence[Input], label: int) -> bool:
+    return label >= 0 and inputs[label].binary
+
+
+def _graph(tree: Tree, children: list[tuple[list[int], list[Edge]]]) -> tuple[list[int], list[Edge]]:
+    rule = tree.rule
+    if rule is None:
+        return [], [] if tree.input is None else [(tree.input, tuple(~axis for axis in range(len(tree.shape))))]
+    node = {letter: ~rule.result.index(letter) for letter in rule.result}
+    node.update({letter: number for number, letter in enumerate(rule.summed)})
+    dims = [tree.dims[letter] for letter in rule.summed]
+    edges: list[Edge] = [(EQUAL, (node[x], ~axis)) for axis, x in enumerate(rule.result) if node[x] != ~axis]
+    if rule.where:
+        low, relation, high = rule.where
+        edges.append((LESS if relation == "<" else AT_MOST, (node[low], node[high])))
+    for letters, (inner_dims, inner_edges) in zip(rule.operands, children, strict=True):
+        start = len(dims)
+        dims += inner_dims
+        for label, nodes in inner_edges:
+            edges.append((label, tuple([n + start if n >= 0 else node[letters[~n]] for n in nodes])))
+    return dims, edges
+
+
+def _merge(groups: Iterable[Sequence[int]]) -> dict[int, int]:
+    """For each node that is joined to another, the one that stands for it: the highest free node, if there is one."""
+    parent: dict[int, int] = {}
+
+    def root(node: int) -> int:
+        while node in parent:
+            node = parent[node]
+        return node
+
+    for group in groups:
+        roots = sorted({root(node) for node in group}, key=lambda node: (node >= 0, abs(node)))
+        for node in roots[1:]:
+            parent[node] = roots[0]
+    return {node: root(node) for node in parent}
+
+
+def _connected(edges: list[Edge]) -> list[list[Edge]]:
+    summed = [[node for node in nodes if node >= 0] for _, nodes in edges]
+    roots = _merge(nodes for nodes in summed if len(nodes) > 1)
+    groups: dict[int, list[Edge]] = defaultdict(list)
+    for position, (edge, nodes) in enumerate(zip(edges, summed, strict=True)):
+        groups[roots.get(nodes[0], nodes[0]) if nodes else ~position].append(edge)
+    return list(groups.values())
+
+
+def _renumbered(dims: Sequence[int], edges: list[Edge]) -> tuple[Shape, tuple[Edge, ...]]:
+    number: dict[int, int] = {}
+    renamed = [(k, tuple([n if n < 0 else number.setdefault(n, len(number)) for n in ns])) for k, ns in sorted(edges)]
+    return tuple([dims[node] for node in number]), tuple(renamed)
+
+
+@lru_cache(maxsize=1 << 16)
+def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> Piece:
+    order = _canonical_order(dims, Counter(edges), undirected) if len(dims) > 1 else range(len(dims))
+    number = {node: position for position, node in enumerate(order)}
+    renamed = []
+    for label, nodes in edges:
+        moved = [number.get(node, node) for node in nodes]
+        renamed.append((label, tuple(sorted(moved) if label in undirected else moved)))
+    return Piece(tuple([dims[node] for node in order]), tuple(sorted(renamed)))
+
+
+def _canonical_order(dims: Shape, edges: Counter[Edge], undirected: tuple[int, ...]) -> Sequence[int]:
+    """Order the nodes by what touches them. Where that leaves ties, BLISS labels an equivalent coloured graph."""
+    around: list[list[tuple[int, ...]]] = [[(dim,)] for dim in dims]
+    joints: list[list[tuple[int, tuple[int, ...]]]] = []
+    for (label, nodes), count in edges.items():
+        ends = []
+        for node in {node for node in nodes if node >= 0}:
+            view = [1 if other == node else min(other, 0) for other in nodes]
+            role = (label, count, *(sorted(view) if label in undirected else view))
+            around[node].append(role)
+            ends.append((node, role))
+        if len(ends) > 1:
+            joints.append(ends)
+    colours: list[tuple[int, object]] = [(0, tuple(sorted(roles))) for roles in around]
+    if len(set(colours)) == len(dims):
+        return sorted(range(len(dims)), key=colours.__getitem__)
+
+    import igraph  # slow to import, and small problems never get here
+
+    links = []
+    for ends in joints:
+        start = len(colours)
+        for node, role in ends:
+            links += [(node, len(colours)), *((port, len(colours)) for port in range(start, len(colours)))]
+            colours.append((1, role))
+    rank = {colour: number for number, colour in enumerate(sorted(set(colours)))}
+    labelling = igraph.GraphBase(len(colours), links).canonical_permutation(color=[rank[c] for c in colours])
+    return [vertex for vertex in labelling if vertex < len(dims)]

@@ -1,0 +1,108 @@
+"""The inputs of a target and the shape of its result.
+
+Past this module, inputs and dimensions are known by position only, so nothing depends on their names.
+"""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from identity_search.errors import BadInput
+
+Shape = tuple[int, ...]
+"""For each axis, the position of its dimension in `Signature.dims`."""
+Sizes = tuple[int, ...]
+"""The size of each dimension."""
+Degree = tuple[int, ...]
+"""The degree in each input."""
+
+PROPERTIES = ("symmetric", "hollow", "binary", "centered")
+MAX_AXES = 3
+MAX_DIMS = 8
+MAX_INPUTS = 16
+MAX_DEGREE = 512
+MAX_NAME = 64
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: Shape
+    symmetric: bool = False
+    hollow: bool = False
+    binary: bool = False
+    centered: bool = False
+
+    @property
+    def properties(self) -> tuple[str, ...]:
+        return tuple(name for name in PROPERTIES if getattr(self, name))
+
+
+@dataclass(frozen=True)
+class Signature:
+    dims: tuple[str, ...]
+    """In order of first appearance."""
+    inputs: tuple[Input, ...]
+    result: Shape = ()
+
+    @classmethod
+    def parse(cls, declarations: Sequence[str]) -> "Signature":
+        """Read declarations such as `A[n,n] symmetric hollow`. The result is left scalar."""
+        if isinstance(declarations, str) or not all(isinstance(text, str) for text in declarations):
+            raise BadInput('inputs are a list of declarations, as in ["A[n,m]", "x[m]"]')
+        if not 0 < len(declarations) <= MAX_INPUTS:
+            raise BadInput(f'declare from 1 to {MAX_INPUTS} inputs, in argument order, as in -i "A[n,m]" -i "x[m]"')
+        dims: list[str] = []
+        inputs = tuple(_parse_input(text, dims) for text in declarations)
+        if len(dims) > MAX_DIMS:
+            raise BadInput(f"the inputs have {len(dims)} dimensions, and the limit is {MAX_DIMS}")
+        names = [*dims, *(each.name for each in inputs)]
+        for name in names:
+            if names.count(name) > 1:
+                raise BadInput(f"{name} is declared twice. Give each input and dimension its own name")
+        return cls(tuple(dims), inputs)
+
+    @property
+    def declarations(self) -> list[str]:
+        return [" ".join([each.name + self.brackets(each.shape), *each.properties]) for each in self.inputs]
+
+    def brackets(self, shape: Shape) -> str:
+        return f"[{','.join(self.dims[dim] for dim in shape)}]" if shape else ""
+
+    def describe(self, sizes: Sizes) -> str:
+        return ", ".join(f"{name} = {size}" for name, size in zip(self.dims, sizes, strict=True))
+
+
+def extents(shape: Shape, sizes: Sizes) -> tuple[int, ...]:
+    """The NumPy shape of an array at these sizes."""
+    return tuple(sizes[dim] for dim in shape)
+
+
+def _parse_input(text: str, dims: list[str]) -> Input:
+    def refuse(cause: str) -> BadInput:
+        return BadInput(f"input {text[:200]!r}: {cause}")
+
+    cleaned = unicodedata.normalize("NFKC", text).lstrip("\ufeff").strip()  # as Python normalises names
+    match = re.fullmatch(r"(\w++)\s*+(?:\[([^\[\]]*)\])?([\w\s,]*)", cleaned)
+    if not match:
+        raise refuse('write NAME[dim,dim] and then any properties, as in "A[n,n] symmetric", one input at a time')
+    name, axes, rest = match.groups()
+    names = [word.strip() for word in axes.strip().removesuffix(",").split(",")] if axes and axes.strip() else []
+    for word in (name, *names):
+        if not word.isidentifier() or len(word) > MAX_NAME:
+            raise refuse(f"{word[:MAX_NAME]!r} is not a name. Dimensions are names such as n; --size gives a number")
+        if keyword.iskeyword(word):
+            raise refuse(f"{word} is a Python keyword. Write {word}_")
+    if len(names) > MAX_AXES:
+        raise refuse(f"an input has at most {MAX_AXES} axes")
+    properties = set(rest.replace(",", " ").split())
+    if unknown := sorted(properties - set(PROPERTIES)):
+        raise refuse(f"unknown property {unknown[0]!r}. Choose from {', '.join(PROPERTIES)}")
+    if properties & {"symmetric", "hollow"} and (len(names) != 2 or names[0] != names[1]):
+        raise refuse(f"only a square matrix, such as {name}[n,n], can be symmetric or hollow")
+    if "centered" in properties and (len(properties) > 1 or not names):
+        raise refuse("centered needs an axis, and does not combine with other properties")
+    dims.extend(dim for dim in dict.fromkeys(names) if dim not in dims)
+    return Input(name, tuple(map(dims.index, names)), **dict.fromkeys(properties, True))

@@ -1,0 +1,1 @@
+"""Arithmetic modulo a prime, on Numba kernels and BLAS."""

@@ -1,0 +1,1 @@
+"""The search. It sees a target through its values only."""

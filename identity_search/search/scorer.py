@@ -1,0 +1,31 @@
+"""What the scheduler asks of a prior."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.model.rule import Rule
+from identity_search.model.tree import Tree
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """Ranks rule applications. A tree's total is the sum of the scores of its applications; the best totals grow."""
+
+    def encode(self, trees: Sequence[Tree]) -> NDArray[Any]:
+        """One row of features for each tree. A tree's children have been through here before it."""
+
+    def score(self, rule: Rule, operands: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+        """The log-probability of each application of `rule`. Row i of each operand encodes a child of the i-th."""
+
+
+class Naive:
+    """No prior. Every application ties, so the scheduler takes them all, lowest degree first."""
+
+    def encode(self, trees: Sequence[Tree]) -> NDArray[Any]:
+        return np.zeros((len(trees), 0))
+
+    def score(self, rule: Rule, operands: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+        return np.zeros(len(operands[0]))
