@@ -1,0 +1,284 @@
+"""What a formula is lowered to: a graph of scalar expressions.
+
+Nodes are immutable, shared, and compared by identity, so a walk has to memoise by node. Every node stands for one
+exact rational number, once its `free` variables are bound. Loops of a fixed length have been unrolled.
+
+A *position* is an integer expression over `Constant`, `Size`, `Index`, `Image`, `Add`, `Mul`, `Power`, `Modulo`,
+`Quotient`, `Equal`, `Less` and `Where`. A *condition* is a position that is 0 or 1: `not c` is `1 - c`, `a and b` is
+`Where(a, b)`, and `a or b` is `a + Where(1 - a, b)`. Both can be used as numbers.
+
+A variable is bound by one `Sum` or one `Array`, but that node may be used many times, as in `Mul((s, s))`, and each
+use sums on its own.
+"""
+
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from typing import Literal, TypeAlias
+
+from identity_search.model.signature import Shape, Signature
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle:
+    """A variable, and its binder: all n! permutations of a dimension. `Image` reads it."""
+
+    dim: int
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A variable, and its binder: an array with independent entries. `Entry` reads it.
+
+    With the law `values`, a `Sum` is the plain sum over every way to fill the array from `values`. With `bernoulli`
+    (1 with probability `chance`, else 0) and the standard `normal`, a `Sum` is the expectation.
+    """
+
+    shape: Shape
+    law: Literal["values", "bernoulli", "normal"]
+    values: tuple[Fraction, ...] = ()
+    chance: "Node | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    children: tuple["Node", ...] = field(init=False, repr=False)
+    """Every node directly below, with the array of an `Entry` and the bounds or chance of a binder."""
+    free: frozenset["Variable"] = field(init=False, repr=False)
+    has_input: bool = field(init=False, repr=False)
+    """Whether an input or noise is read anywhere below."""
+    depth: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        children = self._children()
+        free = frozenset().union(*(child.free for child in children), self._reads()) - self._binds()
+        object.__setattr__(self, "children", children)
+        object.__setattr__(self, "free", free)
+        object.__setattr__(self, "has_input", isinstance(self, Entry) and not isinstance(self.array, Array))
+        if any(child.has_input for child in children):
+            object.__setattr__(self, "has_input", True)
+        object.__setattr__(self, "depth", 1 + max((child.depth for child in children), default=0))
+
+    def _children(self) -> tuple["Node", ...]:
+        values = (getattr(self, each.name) for each in fields(self) if each.init)
+        parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
+        return tuple(part for part in parts if isinstance(part, Node))
+
+    def _reads(self) -> set["Variable"]:
+        return set()
+
+    def _binds(self) -> set["Variable"]:
+        return set()
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    value: Fraction
+
+
+@dataclass(frozen=True, eq=False)
+class Size(Node):
+    dim: int
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Node):
+    """A variable that runs along a dimension; as a number, its position, from 0."""
+
+    dim: int
+
+    def _reads(self) -> set["Variable"]:
+        return {self}
+
+
+@dataclass(frozen=True, eq=False)
+class Image(Node):
+    """`p[position]`, for a permutation p."""
+
+    shuffle: Shuffle
+    position: Node
+
+    def _reads(self) -> set["Variable"]:
+        return {self.shuffle}
+
+
+@dataclass(frozen=True, eq=False)
+class Array(Node):
+    """`body` at every value of `axes`, each over its whole dimension. The one node that is no number: see `Entry`."""
+
+    axes: tuple[Index, ...]
+    body: Node
+
+    def _children(self) -> tuple[Node, ...]:
+        return (self.body,)
+
+    def _binds(self) -> set["Variable"]:
+        return set(self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry(Node):
+    """An entry of an input (given by its place in the signature), of noise, or of a computed array.
+
+    A scalar input has no indices. Indices are positions; as in Python, a negative one counts from the end.
+    """
+
+    array: int | Noise | Array
+    indices: tuple[Node, ...]
+
+    def _reads(self) -> set["Variable"]:
+        return {self.array} if isinstance(self.array, Noise) else set()
+
+
+@dataclass(frozen=True, eq=False)
+class Add(Node):
+    terms: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Mul(Node):
+    factors: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Power(Node):
+    base: Node
+    exponent: int
+    """At least 2."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse(Node):
+    """1 / value, where the value reads no input or noise."""
+
+    value: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Node):
+    """A base that reads no input or noise, to the power of a position, as in `2**(n - 1)`."""
+
+    base: Node
+    exponent: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Factorial(Node):
+    position: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Modulo(Node):
+    """Python's `%`, on positions."""
+
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Quotient(Node):
+    """Python's `//`, on positions."""
+
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Equal(Node):
+    """1 if two positions are equal, else 0."""
+
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Less(Node):
+    """1 if the left position is below the right one, else 0."""
+
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Where(Node):
+    """`condition * body`, except that the body need not be defined where the condition is 0."""
+
+    condition: Node
+    body: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """Binds `index` to `range(low, high)`, for two positions. A whole dimension is a `Tuples` of one index."""
+
+    index: Index
+    low: Node
+    high: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Tuples:
+    """Binds indices of one dimension to all distinct values, or to all increasing ones. One index takes every value."""
+
+    indices: tuple[Index, ...]
+    increasing: bool = False
+
+
+Variable: TypeAlias = Index | Shuffle | Noise
+Binder: TypeAlias = Range | Tuples | Shuffle | Noise
+
+
+def bound_by(binder: Binder) -> tuple[Variable, ...]:
+    if isinstance(binder, Range):
+        return (binder.index,)
+    return binder.indices if isinstance(binder, Tuples) else (binder,)
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Node):
+    """A mean is a sum times the `Inverse` of a count."""
+
+    binder: Binder
+    body: Node
+
+    def _children(self) -> tuple[Node, ...]:
+        if isinstance(self.binder, Range):
+            return (self.binder.low, self.binder.high, self.body)
+        if isinstance(self.binder, Noise) and self.binder.chance is not None:
+            return (self.binder.chance, self.body)
+        return (self.body,)
+
+    def _binds(self) -> set[Variable]:
+        return set(bound_by(self.binder))
+
+
+def walk(root: Node) -> list[Node]:
+    """Every node once, children before parents."""
+    seen: set[Node] = set()
+    order = []
+    stack = [(root, False)]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(node.children))
+    return order
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The result at `axes` is `body`. A scalar has no axes."""
+
+    text: str
+    """As the user wrote it."""
+    signature: Signature
+    """With the shape of the result."""
+    axes: tuple[Index, ...]
+    body: Node
+    cost: str
+    """Of computing it as written, such as `O(n·2ⁿ)`."""
+    k: int | None = None
+    taylor: int | None = None
+    """The order at which a series was cut off; None if the formula holds none, and so is exact."""

@@ -1,0 +1,1 @@
+"""The slow things: formulas, families and Python functions, as sources of values."""
