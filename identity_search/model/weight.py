@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz
 
@@ -180,14 +180,10 @@ class Weight:
             summands.append(Factored(_fraction(above / below), growth, tuple(factors)))
         return summands
 
-    def to_json(self) -> list[dict[str, Any]]:
-        def terms(polynomial: fmpq_mpoly) -> list[list[Any]]:
-            return [[str(value), list(monomial)] for monomial, value in _polynomial(polynomial).items()]
-
-        return [
-            {"growth": [[b, list(dims), e] for b, dims, e in growth], "top": terms(top), "bottom": terms(bottom)}
-            for growth, (top, bottom) in self._parts.items()
-        ]
+    def parts(self) -> list[tuple[Growth, Polynomial, Polynomial]]:
+        """The summands as they are stored: growth, numerator and denominator."""
+        ordered = sorted(self._parts.items(), key=lambda part: part[0], reverse=True)
+        return [(growth, _polynomial(top), _polynomial(bottom)) for growth, (top, bottom) in ordered]
 
 
 def _merged(growth: Iterable[Fast]) -> Growth:

@@ -1,0 +1,1 @@
+"""An answer as text, LaTeX, JSON, pictures and code."""

@@ -1,0 +1,65 @@
+"""Typed access to parsed JSON that nobody vouches for. Every refusal names the place of the fault."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from identity_search.errors import BadInput
+
+T = TypeVar("T")
+Choice = TypeVar("Choice", bound=str)
+
+
+@dataclass(frozen=True)
+class Field:
+    value: object
+    place: str = ""
+    """The path from the top, such as `terms[3].weight`."""
+
+    def refuse(self, fault: str) -> BadInput:
+        return BadInput(f"{self.place or 'the top level'} {fault}")
+
+    def has(self, key: str) -> bool:
+        if not isinstance(self.value, dict):
+            raise self.refuse("must be an object")
+        return key in self.value
+
+    def __getitem__(self, key: str) -> "Field":
+        if not self.has(key):
+            raise self.refuse(f"has no key {key!r}")
+        assert isinstance(self.value, dict)
+        return Field(self.value[key], f"{self.place}.{key}" if self.place else key)
+
+    def optional(self, read: Callable[["Field"], T]) -> T | None:
+        return None if self.value is None else read(self)
+
+    def entries(self, most: int) -> list["Field"]:
+        if not isinstance(self.value, list) or len(self.value) > most:
+            raise self.refuse(f"must be a list of at most {most:,} entries")
+        return [Field(entry, f"{self.place}[{position}]") for position, entry in enumerate(self.value)]
+
+    def integer(self, low: int = 0, high: int = 2**63) -> int:
+        if type(self.value) is not int or not low <= self.value <= high:
+            raise self.refuse(f"must be an integer from {low} to {high}")
+        return self.value
+
+    def number(self, high: float = math.inf) -> float:
+        if isinstance(self.value, float) and math.isfinite(self.value) and 0 <= self.value <= high:
+            return self.value
+        if type(self.value) is int and 0 <= self.value <= min(high, 2**63):
+            return float(self.value)
+        raise self.refuse(f"must be a finite number from 0 to {high:g}")
+
+    def text(self, longest: int = 100_000) -> str:
+        if not isinstance(self.value, str) or len(self.value) > longest:
+            raise self.refuse(f"must be a string of at most {longest:,} characters")
+        if any("\ud800" <= character <= "\udfff" for character in self.value):
+            raise self.refuse("is not valid Unicode")
+        return self.value
+
+    def choice(self, options: Sequence[Choice]) -> Choice:
+        for option in options:
+            if self.value == option:
+                return option
+        raise self.refuse(f"must be one of: {', '.join(options)}")
