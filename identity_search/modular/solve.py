@@ -1,0 +1,145 @@
+"""Solve a linear system modulo a prime, by block elimination whose updates run exactly on BLAS."""
+
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from identity_search.budget import Budget
+from identity_search.model.target import Residues
+from identity_search.modular.field import balanced, dot, invert, reduce
+from identity_search.modular.jit import kernel
+from identity_search.modular.layout import Integers
+
+System: TypeAlias = NDArray[np.float32]
+"""Residues: a row for each equation, a column for each unknown, and the right-hand side last."""
+
+BLOCK = 192
+"""Columns eliminated at a time. At most `field.MAX_PRODUCTS`."""
+_TILE = 256
+SECONDS_PER_CUBE = 1e-11
+"""A rough cost of a solve, over the cube of its unknowns, for planning work."""
+
+
+class Solution(NamedTuple):
+    values: Residues
+    """Columns are used from the left: one that depends on earlier ones, or is not needed, gets zero."""
+    rank: int
+    """How many columns were used as pivots before the right-hand side fell in their span."""
+
+
+def workspace(rows: int, columns: int, jobs: int) -> int:
+    """The bytes that a system and its solve take."""
+    return 4 * rows * columns + 8 * columns * (4 * BLOCK + min(rows, _TILE) * jobs)
+
+
+def one_blas_thread() -> ThreadpoolController:
+    """A context for BLAS calls that run on the budget's threads, so that `--jobs` is the number of cores in use."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def solve(system: System, prime: int, budget: Budget) -> Solution | None:
+    """None if there is no solution. Overwrites `system`."""
+    unknowns = system.shape[1] - 1
+    blocks: list[tuple[int, Integers, int]] = []
+    rank = 0
+    with one_blas_thread():
+        for start in range(0, unknowns, BLOCK):
+            if not system[rank:, -1].any():
+                break
+            if unknowns > 4 * BLOCK:
+                budget.report(f"solving for {unknowns:,} terms: {1 - (1 - start / unknowns) ** 3:.0%}")
+            end = min(start + BLOCK, unknowns)
+            pivots = _eliminate(system[rank:], start, end, prime, budget)
+            blocks.append((rank, pivots, end))
+            rank += len(pivots)
+        if system[rank:, -1].any():
+            return None
+        values = np.zeros(unknowns)
+        for row, pivots, end in reversed(blocks):
+            rows = system[row : row + len(pivots), end:].astype(np.float64)
+            values[pivots] = balanced(rows[:, -1] - dot(rows[:, :-1], values[end:], prime), prime)
+    return Solution(values, rank)
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _eliminate(rows: System, start: int, end: int, prime: int, budget: Budget) -> Integers:
+    """Bring the pivot rows of these columns to the top, scale them to the identity, and clear the rows below."""
+    width = end - start
+    columns = np.arange(start, end)
+    inverse = _inverse(rows[:width, start:end], prime) if len(rows) >= width else None
+    if inverse is None:
+        panel = np.ascontiguousarray(rows[:, start:end], dtype=np.float64)
+        chosen = np.full(len(panel), -1)
+        _pivot(panel, width, float(prime), chosen)
+        found = np.flatnonzero(chosen >= 0)
+        order = np.argsort(chosen[found])
+        columns = start + chosen[found][order]
+        for position, row in enumerate(found):
+            rows[[position, row]] = rows[[row, position]]
+        inverse = _inverse(rows[: len(found)][:, columns], prime)
+        assert inverse is not None
+    count = len(columns)
+    reduced = np.empty((count, rows.shape[1] - end))
+
+    def scale(first: int) -> None:
+        part = slice(end + first, end + first + 4 * _TILE)
+        rows[:count, part] = reduced[:, first : first + 4 * _TILE] = balanced(inverse @ rows[:count, part], prime)
+
+    budget.map(scale, range(0, reduced.shape[1], 4 * _TILE))
+    budget.map(partial(_clear, rows, columns, reduced, prime), range(count, len(rows), _TILE))
+    return columns
+
+
+def _clear(rows: System, columns: Integers, reduced: Residues, prime: int, first: int) -> None:
+    tile = rows[first : first + _TILE]
+    _subtract(tile, tile[:, columns].astype(np.float64) @ reduced, float(prime))
+
+
+def _inverse(square: System, prime: int) -> Residues | None:
+    size = len(square)
+    both = np.ascontiguousarray(np.hstack([square, np.eye(size)]))
+    chosen = np.full(size, -1)
+    _pivot(both, size, float(prime), chosen)
+    return None if (chosen < 0).any() else balanced(both[np.argsort(chosen), size:], prime)
+
+
+@kernel
+def _pivot(matrix: Residues, columns: int, prime: float, chosen: Integers) -> None:
+    """Gauss-Jordan on the first `columns` columns, noting each row's pivot. Entries are reduced only when read."""
+    reciprocal = 1 / prime
+    height, width = matrix.shape
+    for column in range(columns):
+        row = 0
+        while row < height and (chosen[row] >= 0 or reduce(matrix[row, column], prime, reciprocal) == 0):
+            row += 1
+        if row == height:
+            continue
+        chosen[row] = column
+        scale = invert(reduce(matrix[row, column], prime, reciprocal), prime)
+        source = matrix[row, column:]
+        for at in range(width - column):
+            source[at] = reduce(reduce(source[at], prime, reciprocal) * scale, prime, reciprocal)
+        for other in range(height):
+            factor = reduce(matrix[other, column], prime, reciprocal)
+            if other != row and factor != 0:
+                line = matrix[other, column:]
+                for at in range(width - column):
+                    line[at] -= factor * source[at]
+
+
+@kernel
+def _subtract(tile: System, product: Residues, prime: float) -> None:
+    """Subtract `product` from the last columns of `tile`."""
+    reciprocal = 1 / prime
+    width = product.shape[1]
+    for row in range(len(tile)):
+        line, amounts = tile[row, tile.shape[1] - width :], product[row]
+        for at in range(width):
+            line[at] = reduce(line[at] - amounts[at], prime, reciprocal)
