@@ -1,0 +1,191 @@
+"""Written mathematics, before it becomes plain text or LaTeX: one node type, its constructors, and its brackets."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Literal
+
+from flint import fmpz
+
+Kind = Literal[
+    "name",  # the user's, or an index
+    "label",  # ours: a letter, with the one part as its subscript
+    "number",
+    "symbol",  # a fixed sign, such as the vector of ones
+    "add",  # set without spaces if its text is TIGHT
+    "minus",
+    "times",  # scalars, and at most one array
+    "matmul",
+    "entrywise",
+    "ratio",  # top, bottom, and perhaps what they multiply
+    "power",  # of each entry, if its text is ENTRYWISE
+    "transposed",
+    "factorial",
+    "binomial",
+    "call",
+    "norm",
+    "indexed",  # the array, then its indices
+    "array",  # an entry, then the indices that run over the array; printed only as a definition
+    "big",  # the body, what stands below the sign, and perhaps what stands above
+    "infix",  # a relation, or a list
+    "fence",  # the text is the two brackets
+]
+TIGHT = "tight"
+ENTRYWISE = "∘"
+
+
+@dataclass(frozen=True)
+class Math:
+    """Nodes share parts and can be hundreds deep, so they compare by a digest."""
+
+    kind: Kind = field(compare=False)
+    parts: tuple["Math", ...] = field(default=(), compare=False, repr=False)
+    text: str = field(default="", compare=False)
+    rank: int = field(default=0, compare=False)
+    """The number of axes."""
+    digest: bytes = field(init=False, repr=False)
+    size: int = field(init=False, compare=False)
+    """About how many characters it takes, with nothing abbreviated."""
+
+    def __post_init__(self) -> None:
+        content = f"{self.kind} {self.rank} {self.text!r}".encode() + b"".join(part.digest for part in self.parts)
+        object.__setattr__(self, "digest", blake2b(content, digest_size=16).digest())
+        joints = len(self.parts) * (3 if self.kind == "add" and not self.text else 1)
+        own = len(self.text) if self.kind != "add" else 0
+        object.__setattr__(self, "size", own + joints + sum(part.size for part in self.parts))
+
+
+ONES = Math("symbol", text="𝟏", rank=1)
+IDENTITY = Math("symbol", text="𝐈", rank=2)
+
+
+def name(text: str, rank: int = 0) -> Math:
+    return Math("name", text=text, rank=rank)
+
+
+def number(value: int) -> Math:
+    digits = Math("number", text=str(fmpz(abs(value))))  # Python's own `str` stops at 4,300 digits
+    return minus(digits) if value < 0 else digits
+
+
+def minus(value: Math) -> Math:
+    return value.parts[0] if value.kind == "minus" else Math("minus", (value,), rank=value.rank)
+
+
+def add(terms: Sequence[Math], style: str = "") -> Math:
+    if len(terms) < 2:
+        return terms[0] if terms else number(0)
+    return Math("add", tuple(terms), style, max(term.rank for term in terms))
+
+
+def times(factors: Iterable[Math]) -> Math:
+    flat = [part for factor in factors for part in (factor.parts if factor.kind == "times" else (factor,))]
+    kept = [factor for factor in flat if (factor.kind, factor.text) != ("number", "1")]
+    if len(kept) < 2:
+        return kept[0] if kept else number(1)
+    return Math("times", tuple(kept), rank=max(factor.rank for factor in kept))
+
+
+def power(base: Math, exponent: int) -> Math:
+    """Of each entry."""
+    if exponent == 1:
+        return base
+    return Math("power", (base, number(exponent)), ENTRYWISE if base.rank > 1 else "", base.rank)
+
+
+def powers(value: Math) -> Counter[Math]:
+    """The exponent of each factor of an entrywise product."""
+    found: Counter[Math] = Counter()
+    for factor in value.parts if value.kind == "entrywise" else (value,):
+        if factor.kind == "power" and (factor.rank < 2 or factor.text == ENTRYWISE):
+            found[factor.parts[0]] += int(factor.parts[1].text)
+        else:
+            found[factor] += 1
+    return found
+
+
+def entrywise(exponents: Counter[Math]) -> Math:
+    factors = tuple(power(*each) for each in sorted(exponents.items(), key=lambda each: (each[0].size, each[0].text)))
+    return Math("entrywise", factors, rank=factors[0].rank) if len(factors) > 1 else factors[0]
+
+
+def transposed(value: Math) -> Math:
+    return value.parts[0] if value.kind == "transposed" else Math("transposed", (value,), rank=value.rank)
+
+
+def matmul(left: Math, right: Math, rank: int) -> Math:
+    return Math("matmul", (left, right), rank=rank)
+
+
+def call(function: str, *arguments: Math, rank: int = 0) -> Math:
+    return Math("call", arguments, function, rank)
+
+
+def indexed(array: Math, indices: Sequence[Math]) -> Math:
+    return Math("indexed", (array, *indices), rank=max(array.rank - len(indices), 0)) if indices else array
+
+
+def infix(sign: str, *parts: Math) -> Math:
+    return Math("infix", parts, sign) if len(parts) > 1 else parts[0]
+
+
+def fence(brackets: str, inside: Math, rank: int = 0) -> Math:
+    return Math("fence", (inside,), brackets, rank)
+
+
+def summed(body: Math, below: Sequence[Math]) -> Math:
+    return Math("big", (body, infix(",", *below)), "Σ") if below else body
+
+
+def bracketed(parent: Math) -> list[Math]:
+    """The parts of a node that is written on one level, each in brackets if it could be misread without."""
+    return [
+        fence("()", part, part.rank) if _needs_brackets(parent, position) else part
+        for position, part in enumerate(parent.parts)
+    ]
+
+
+def walk(roots: Iterable[Math]) -> list[Math]:
+    """Each distinct node once, parts first."""
+    done: dict[Math, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            done[node] = None
+        elif node not in done:
+            stack += [(node, True), *((part, False) for part in reversed(node.parts))]
+    return list(done)
+
+
+_LOOSE = ("add", "minus", "infix")
+_PRODUCTS = (*_LOOSE, "big", "times", "matmul", "entrywise", "ratio")
+_SCRIPTED = (*_PRODUCTS, "power", "transposed", "factorial")
+
+
+def _needs_brackets(parent: Math, position: int) -> bool:
+    part = parent.parts[position]
+    last = position == len(parent.parts) - 1
+    match parent.kind:
+        case "add":
+            return part.kind in ("add", "infix")
+        case "minus":
+            return part.kind in _LOOSE
+        case "big":
+            return position == 0 and part.kind in _LOOSE
+        case "times" if part.kind == "matmul":
+            return not last or any(other.kind == "matmul" for other in parent.parts[:-1])
+        case "times" if part.kind == "big":
+            return not last
+        case "times" | "matmul" | "entrywise":
+            return part.kind in _PRODUCTS
+        case "power" | "transposed" | "factorial" | "indexed":
+            return position == 0 and part.kind in _SCRIPTED
+        case "infix":
+            return part.kind == "infix" and _binding(part.text) <= _binding(parent.text)
+    return False
+
+
+def _binding(sign: str) -> int:
+    return {",": 0, "or": 1, "and": 2, "mod": 4}.get(sign, 3)

@@ -1,0 +1,74 @@
+"""Mathematics as plain Unicode text."""
+
+from identity_search.export.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
+from identity_search.export.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, times
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def plain(node: Math) -> str:
+    return joined(tokens(node))
+
+
+def tokens(node: Math) -> list[Token]:
+    parts = bracketed(node)
+    match node.kind:
+        case "name" | "number" | "symbol":
+            return [_token(node.text)]
+        case "label":
+            return [_token(node.text + "".join(part.text.translate(_SUBSCRIPTS) for part in parts))]
+        case "add":
+            gap, penalty = ("", AT_PRODUCT) if node.text == TIGHT else (" ", AT_SIGN)
+            line = tokens(parts[0])
+            for part in parts[1:]:
+                sign, term = ("−", bracketed(part)[0]) if part.kind == "minus" else ("+", part)
+                line += [_token(gap + sign + gap, penalty), *tokens(term)]
+            return line
+        case "minus":
+            return [_token("−"), *tokens(parts[0])]
+        case "times" | "matmul" | "entrywise":
+            return _separated("∘" if node.kind == "entrywise" else "·", parts)
+        case "infix":
+            return _separated(", " if node.text == "," else f" {node.text} ", parts)
+        case "ratio":
+            top, bottom = times([parts[0], *parts[2:]]), parts[1]
+            above = _enclosed(top) if top.kind in ("add", "entrywise") else tokens(top)
+            below = _enclosed(bottom) if bottom.kind in ("add", "times") else tokens(bottom)
+            return [*above, _token("/", AT_PRODUCT), *below]
+        case "power":
+            base, exponent = parts
+            if node.text == ENTRYWISE:
+                return [*tokens(base), _token(f"^∘{exponent.text}")]
+            if exponent.kind == "number":
+                return [*tokens(base), _token(exponent.text.translate(_SUPERSCRIPTS))]
+            return [*tokens(base), _token("^" + plain(exponent if exponent.kind == "name" else fence("()", exponent)))]
+        case "transposed":
+            return [*tokens(parts[0]), _token("ᵀ")]
+        case "factorial":
+            return [*tokens(parts[0]), _token("!")]
+        case "call":
+            return [_token(node.text), *_enclosed(infix(",", *parts))]
+        case "norm":
+            return _enclosed(parts[0], "‖‖")
+        case "indexed":
+            return [*tokens(parts[0]), _token(f"[{','.join(map(plain, parts[1:]))}]")]
+        case "big":
+            below = [_token(plain(parts[1]).replace(" ", ""))]
+            script = below if parts[1].kind == "name" else [_token("{"), *below, _token("}")]
+            return [_token(f"{node.text}_"), *script, _token(" "), *tokens(parts[0])]
+        case "fence":
+            return _enclosed(parts[0], node.text)
+    raise ValueError(f"{node.kind} has no plain form")
+
+
+def _token(text: str, penalty: int | None = None) -> Token:
+    return Token(text, len(text), penalty)
+
+
+def _enclosed(node: Math, brackets: str = "()") -> list[Token]:
+    return [_token(brackets[0]), *nested(tokens(node)), _token(brackets[1])]
+
+
+def _separated(sign: str, parts: list[Math]) -> list[Token]:
+    return [token for part in parts for token in (_token(sign, AT_PRODUCT), *tokens(part))][1:]
