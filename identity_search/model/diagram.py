@@ -7,7 +7,7 @@ result. An edge's label is the position of an input or, if negative, a relation 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.model.signature import Input, Shape
 from identity_search.model.tree import Tree, postorder
@@ -40,7 +40,7 @@ def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge])
     The first part holds the dimensions of the summed nodes that no edge touches: their sizes multiply the diagram.
     """
     listed = list(edges)
-    merged = _merge(nodes for label, nodes in listed if label == EQUAL)
+    merged = merged_nodes(nodes for label, nodes in listed if label == EQUAL)
     kept: list[Edge] = [(EQUAL, (root, node)) for node, root in merged.items() if node < 0]
     once: set[Edge] = set()
     for label, nodes in listed:
@@ -65,7 +65,7 @@ def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge])
     touches = Counter([node for _, nodes in kept for node in nodes if node >= 0])
     if any(label >= 0 and inputs[label].centered and touches[nodes[0]] == 1 for label, nodes in kept):
         return None
-    undirected = tuple(position for position, declared in enumerate(inputs) if declared.symmetric)
+    undirected = _undirected(inputs)
     pieces = [_canonical(*_renumbered(dims, group), undirected) for group in _connected(kept)]
     untouched = [dim for node, dim in enumerate(dims) if node not in touches and node not in merged]
     return tuple(sorted(untouched)), tuple(sorted(pieces))
@@ -80,6 +80,12 @@ def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
         dims += piece.dims
         edges += [(label, tuple([n + start if n >= 0 else n for n in nodes])) for label, nodes in piece.edges]
     return dims, edges
+
+
+def symmetries(inputs: Sequence[Input], piece: Piece) -> list[list[int]]:
+    """Generators of the group that maps a piece to itself, each as the image of every summed node."""
+    colours, graph = _coloured(*piece, _undirected(inputs))
+    return [] if graph is None else [image[: len(piece.dims)] for image in graph.automorphism_group(color=colours)]
 
 
 def tree_diagrams(inputs: Sequence[Input], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
@@ -106,6 +112,10 @@ def expanded(inputs: Sequence[Input], terms: Iterable[tuple[Weight, Sequence[Tre
     return {diagram: weight for diagram, weight in total.items() if weight}
 
 
+def _undirected(inputs: Sequence[Input]) -> tuple[int, ...]:
+    return tuple([position for position, declared in enumerate(inputs) if declared.symmetric])
+
+
 def _is_flag(inputs: Sequence[Input], label: int) -> bool:
     return label >= 0 and inputs[label].binary
 
@@ -129,7 +139,7 @@ def _graph(tree: Tree, children: list[tuple[list[int], list[Edge]]]) -> tuple[li
     return dims, edges
 
 
-def _merge(groups: Iterable[Sequence[int]]) -> dict[int, int]:
+def merged_nodes(groups: Iterable[Sequence[int]]) -> dict[int, int]:
     """For each node that is joined to another, the one that stands for it: the highest free node, if there is one."""
     parent: dict[int, int] = {}
 
@@ -147,7 +157,7 @@ def _merge(groups: Iterable[Sequence[int]]) -> dict[int, int]:
 
 def _connected(edges: list[Edge]) -> list[list[Edge]]:
     summed = [[node for node in nodes if node >= 0] for _, nodes in edges]
-    roots = _merge(nodes for nodes in summed if len(nodes) > 1)
+    roots = merged_nodes(nodes for nodes in summed if len(nodes) > 1)
     groups: dict[int, list[Edge]] = defaultdict(list)
     for position, (edge, nodes) in enumerate(zip(edges, summed, strict=True)):
         groups[roots.get(nodes[0], nodes[0]) if nodes else ~position].append(edge)
@@ -162,7 +172,13 @@ def _renumbered(dims: Sequence[int], edges: list[Edge]) -> tuple[Shape, tuple[Ed
 
 @lru_cache(maxsize=1 << 16)
 def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> Piece:
-    order = _canonical_order(dims, Counter(edges), undirected) if len(dims) > 1 else range(len(dims))
+    order: Sequence[int] = range(len(dims))
+    if len(dims) > 1:
+        colours, graph = _coloured(dims, edges, undirected)
+        if graph is None:
+            order = sorted(order, key=colours.__getitem__)
+        else:
+            order = [vertex for vertex in graph.canonical_permutation(color=colours) if vertex < len(dims)]
     number = {node: position for position, node in enumerate(order)}
     renamed = []
     for label, nodes in edges:
@@ -171,11 +187,11 @@ def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]
     return Piece(tuple([dims[node] for node in order]), tuple(sorted(renamed)))
 
 
-def _canonical_order(dims: Shape, edges: Counter[Edge], undirected: tuple[int, ...]) -> Sequence[int]:
-    """Order the nodes by what touches them. Where that leaves ties, BLISS labels an equivalent coloured graph."""
+def _coloured(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[list[int], Any]:
+    """Colour the nodes by what touches them. Where that leaves ties, also build an equivalent graph for BLISS."""
     around: list[list[tuple[int, ...]]] = [[(dim,)] for dim in dims]
     joints: list[list[tuple[int, tuple[int, ...]]]] = []
-    for (label, nodes), count in edges.items():
+    for (label, nodes), count in Counter(edges).items():
         ends = []
         for node in {node for node in nodes if node >= 0}:
             view = [1 if other == node else min(other, 0) for other in nodes]
@@ -185,17 +201,16 @@ def _canonical_order(dims: Shape, edges: Counter[Edge], undirected: tuple[int, .
         if len(ends) > 1:
             joints.append(ends)
     colours: list[tuple[int, object]] = [(0, tuple(sorted(roles))) for roles in around]
-    if len(set(colours)) == len(dims):
-        return sorted(range(len(dims)), key=colours.__getitem__)
+    graph = None
+    if len(set(colours)) < len(dims):
+        import igraph  # slow to import, and small problems never get here
 
-    import igraph  # slow to import, and small problems never get here
-
-    links = []
-    for ends in joints:
-        start = len(colours)
-        for node, role in ends:
-            links += [(node, len(colours)), *((port, len(colours)) for port in range(start, len(colours)))]
-            colours.append((1, role))
+        links = []
+        for ends in joints:
+            start = len(colours)
+            for node, role in ends:
+                links += [(node, len(colours)), *((port, len(colours)) for port in range(start, len(colours)))]
+                colours.append((1, role))
+        graph = igraph.GraphBase(len(colours), links)
     rank = {colour: number for number, colour in enumerate(sorted(set(colours)))}
-    labelling = igraph.GraphBase(len(colours), links).canonical_permutation(color=[rank[c] for c in colours])
-    return [vertex for vertex in labelling if vertex < len(dims)]
+    return [rank[colour] for colour in colours], graph

@@ -1,0 +1,168 @@
+"""Sums over the set partitions of marker edges, called legs, without listing the partitions.
+
+The legs of a block have their nodes made equal, and are then removed. One step takes out the block of one pivot leg,
+in every way. Equal remainders are added up before the next step, pieces with no legs left are set aside, and legs
+that a symmetry exchanges are chosen by number, not one by one. So the work grows with the number of different
+diagrams, far more slowly than the Bell numbers.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from identity_search.algebra.ring import Ring, Value, accumulate, count_edges
+from identity_search.model.diagram import EQUAL, Diagram, Edge, Piece, flattened, symmetries
+
+Legs = tuple[tuple[int, ...], ...]
+"""The nodes of each of some legs."""
+
+
+class _Choice(NamedTuple):
+    """Legs of one piece that join the block, and the number of choices that are the same by symmetry."""
+
+    legs: Legs
+    ways: int
+
+
+Block = tuple[tuple[Piece, Legs], ...]
+
+
+def partitioned(ring: Ring, value: Value, label: int, weights: Sequence[Value], marks: Sequence[int] = ()) -> Value:
+    """Sum over the partitions of the edges with this label. A block of s legs weighs `weights[s - 1]`.
+
+    Larger blocks weigh nothing. If `marks` are given, each block leaves an edge with one of them on each of its nodes.
+    """
+    return _Partitioner(ring, label, weights, marks).run(value)
+
+
+class _Partitioner:
+    def __init__(self, ring: Ring, label: int, weights: Sequence[Value], marks: Sequence[int]) -> None:
+        self._ring = ring
+        self._label = label
+        self._weights = weights
+        self._largest = max((size for size, weight in enumerate(weights, 1) if weight), default=0)
+        self._marks = marks
+        self._counts: dict[Piece, int] = {}
+        self._choices: dict[tuple[Piece, bool], list[_Choice]] = {}
+        self._joined: dict[Block, Value] = {}
+
+    def run(self, value: Value) -> Value:
+        # By number of legs, and then by the pieces that have legs: what multiplies those pieces.
+        waiting: dict[int, dict[Diagram, Value]] = defaultdict(lambda: defaultdict(dict))
+        for active, rest in self._split(value).items():
+            waiting[sum(map(self._count, active))][active] = rest
+        for legs in range(max(waiting, default=0), 0, -1):
+            for active, rest in waiting.pop(legs, {}).items():
+                for after, factor in self._split(self._step(active) if rest else {}).items():
+                    self._ring.add_product(waiting[sum(map(self._count, after))][after], rest, factor)
+        return waiting[0][()]
+
+    def _count(self, piece: Piece) -> int:
+        count = self._counts.get(piece)
+        if count is None:
+            count = self._counts[piece] = count_edges([piece], self._label)
+        return count
+
+    def _split(self, value: Value) -> dict[Diagram, Value]:
+        parts: dict[Diagram, Value] = defaultdict(dict)
+        for diagram, coefficient in value.items():
+            self._ring.spend(1)
+            active: list[Piece] = []
+            rest: list[Piece] = []
+            for piece in diagram:
+                (active if self._count(piece) else rest).append(piece)
+            accumulate(parts[tuple(active)], tuple(rest), coefficient)
+        return parts
+
+    def _step(self, active: Diagram) -> Value:
+        """Take out the pivot's block. Staying in the largest piece leaves the others whole, and so often equal."""
+        pivot = max(active, key=lambda piece: len(piece.edges))
+        others = Counter(active)
+        others[pivot] -= 1
+        groups = [(piece, copies) for piece, copies in others.items() if copies]
+        by_size: dict[int, Value] = defaultdict(dict)
+        for first in self._choices_in(pivot, True):
+            for more, left, size, ways in self._extensions(groups, len(first.legs)):
+                self._ring.spend(1)
+                if self._weights[size - 1] and (joined := self._join(((pivot, first.legs), *more))):
+                    self._ring.add_product(by_size[size], joined, {left: first.ways * ways})
+        total: Value = {}
+        for size, part in by_size.items():
+            self._ring.add_product(total, part, self._weights[size - 1])
+        return total
+
+    def _extensions(self, groups: Sequence[tuple[Piece, int]], size: int) -> Iterator[tuple[Block, Diagram, int, int]]:
+        """Ways to add legs of other pieces to a block: those legs, the pieces left, the new size, how many such."""
+        if not groups:
+            yield (), (), size, 1
+            return
+        piece, copies = groups[-1]
+        choices = self._choices_in(piece, False)
+        for block, left, grown, ways in self._extensions(groups[:-1], size):
+            stack = [(block, grown, ways, copies, 0)]
+            while stack:
+                block, grown, ways, spare, start = stack.pop()
+                yield block, left + (piece,) * spare, grown, ways
+                for position in range(start, len(choices) if spare else 0):
+                    legs, alike = choices[position]
+                    for times in range(1, min(spare, (self._largest - grown) // len(legs)) + 1):
+                        stack.append(
+                            (
+                                block + ((piece, legs),) * times,
+                                grown + times * len(legs),
+                                ways * math.comb(spare, times) * alike**times,
+                                spare - times,
+                                position + 1,
+                            )
+                        )
+
+    def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Choice]:
+        """The non-empty sets of legs of a piece, up to exchanging twins."""
+        if (piece, with_pivot) not in self._choices:
+            classes = self._twins(piece)
+            choices = [_Choice(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
+            if with_pivot:
+                classes[0] = classes[0][1:]
+            for twins in classes:
+                self._ring.spend(len(choices) * (len(twins) + 1))
+                choices = [
+                    _Choice(legs + twins[:count], ways * math.comb(len(twins), count))
+                    for (legs, ways), count in product(choices, range(len(twins) + 1))
+                    if len(legs) + count <= self._largest
+                ]
+            self._choices[piece, with_pivot] = [choice for choice in choices if choice.legs]
+        return self._choices[piece, with_pivot]
+
+    def _twins(self, piece: Piece) -> list[Legs]:
+        """Classes of legs, the largest first. Any two of a class can be exchanged while every other leg stays."""
+        legs = [nodes for label, nodes in piece.edges if label == self._label]
+        leader = {leg: leg for leg in legs}
+        if len(leader) > 2:
+            self._ring.spend(len(piece.edges))
+            for image in symmetries(self._ring.inputs, piece):
+                moved = {leader[leg] for leg in leader if any(n >= 0 and image[n] != n for n in leg)}
+                places = [leg for leg in legs if any(n >= 0 and image[n] != n for n in leg)]
+                if len(places) == 2:
+                    leader = {leg: min(moved) if first in moved else first for leg, first in leader.items()}
+        classes: dict[tuple[int, ...], list[tuple[int, ...]]] = defaultdict(list)
+        for leg in legs:
+            classes[leader[leg]].append(leg)
+        return sorted(map(tuple, classes.values()), key=len, reverse=True)
+
+    def _join(self, block: Block) -> Value:
+        """The pieces that the block touches, with its legs merged and removed."""
+        if block not in self._joined:
+            dims, edges = flattened(piece for piece, _ in block)
+            chosen: list[tuple[int, ...]] = []
+            start = 0
+            for piece, legs in block:
+                chosen += [tuple([node + start if node >= 0 else node for node in leg]) for leg in legs]
+                start += len(piece.dims)
+            for leg in chosen:
+                edges.remove((self._label, leg))
+            added: list[Edge] = [(EQUAL, nodes) for nodes in zip(*chosen, strict=True)] if len(chosen) > 1 else []
+            added += [(mark, (node,)) for mark, node in zip(self._marks, chosen[0], strict=False)]
+            self._joined[block] = self._ring.graph(dims, edges + added)
+        return self._joined[block]
