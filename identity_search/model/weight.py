@@ -94,6 +94,23 @@ class Weight:
         growth = [Fast(p, dims, count * int(value)) for dims, value in terms.items() if dims for p, count in primes]
         return Weight.growing(growth) * Fraction(base) ** int(terms.get((), 0))
 
+    @staticmethod
+    def common(weights: Iterable["Weight"]) -> "Weight":
+        """The greatest common factor: what is left of each weight has integer polynomials and no denominator."""
+        parts = [part for weight in weights for part in weight._parts.items()]
+        if not parts:
+            return Weight.of(1)
+        top, bottom, scale = _RING.constant(0), _UNIT, fmpq(0)
+        for _, (a, b) in parts:
+            top, bottom = top.gcd(a), bottom * (b / bottom.gcd(b))
+        for _, (a, b) in parts:
+            for value in (a / top * (bottom / b)).coeffs():
+                scale = scale.gcd(value)
+        growths = [{fast[:2]: fast.exponent for fast in growth} for growth in {growth for growth, _ in parts}]
+        exponents = {key: [growth.get(key, 0) for growth in growths] for key in growths[0]}
+        shared = [Fast(*key, min(each, key=abs)) for key, each in exponents.items() if min(each) * max(each) > 0]
+        return Weight({_merged(shared): (top * scale, bottom)})
+
     def __add__(self, other: Number) -> "Weight":
         parts = dict(self._parts)
         for growth, ratio in Weight.of(other)._parts.items():

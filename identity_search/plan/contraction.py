@@ -1,0 +1,174 @@
+"""Multiplying and summing arrays whose axes lie on the nodes of a diagram, so that equal steps give the same tree."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import combinations, product
+from typing import NamedTuple, TypeAlias
+
+from identity_search.model.diagram import LESS, Edge
+from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.signature import Input, Shape
+from identity_search.model.tree import ONE, Tree, apply, leaf
+
+Nodes: TypeAlias = tuple[int, ...]
+Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
+"""Orders of an array's axes that leave it unchanged, the identity among them."""
+
+
+class Factor(NamedTuple):
+    tree: Tree
+    nodes: Nodes
+    """The node of each axis; no node occurs twice."""
+
+
+class Contractor:
+    """Builds trees in one normal order of operands and axes, and remembers which of them are symmetric."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._symmetries: dict[Tree, Symmetries] = {
+            leaf(position, each.shape): ((0, 1), (1, 0)) for position, each in enumerate(inputs) if each.symmetric
+        }
+        self._steps: dict[tuple[object, ...], tuple[Tree, Nodes]] = {}
+        self.powers: dict[Tree, tuple[Tree, int]] = {}
+        """The base and exponent of each tree that is an elementwise power."""
+
+    def place(self, tree: Tree, nodes: Nodes) -> Factor:
+        """The tree with its axes on these nodes. A node given twice takes a diagonal."""
+        return self._step([Factor(tree, nodes)]) if len(set(nodes)) < len(nodes) else self._oriented(tree, nodes)
+
+    def eliminate(
+        self, node: int, factors: Iterable[Factor], relations: Collection[Edge], dims: Mapping[int, int]
+    ) -> Factor:
+        """The sum over `node` of the product of the factors and relations, all of which touch it."""
+        groups = self._grouped(factors)
+        running = None
+        for relation in sorted(relations):
+            pair = set(relation[1])
+            covering = [group for group in groups if pair <= set(group.nodes)]
+            if covering:
+                smallest = min(covering, key=lambda group: len(group.nodes))
+                groups[groups.index(smallest)] = self.mask(smallest, relation)
+            elif running is None and sum(set(ends) == pair for _, ends in relations) == 1:
+                running = relation
+            else:
+                groups.append(self.mask(_ones(relation[1], dims), relation))
+        if running:
+            whole = self._merged(groups, 1, dims)[0] if groups else _ones((node,), dims)
+            return self._step([whole], node, running)
+        return self._step(self._merged(groups, 2, dims), node)
+
+    def product(self, factors: Iterable[Factor], dims: Mapping[int, int]) -> Factor:
+        groups = self._merged(self._grouped(factors), 1, dims)
+        return groups[0] if groups else Factor(ONE, ())
+
+    def mask(self, factor: Factor, relation: Edge) -> Factor:
+        return self._step([factor], None, relation)
+
+    def power(self, factor: Factor, exponent: int) -> Factor:
+        if exponent == 1:
+            return factor
+        half = self.power(factor, exponent // 2)
+        result = self._step([half, self.power(factor, exponent - exponent // 2) if exponent % 2 else half])
+        self.powers[result.tree] = (factor.tree, exponent)
+        return result
+
+    def _grouped(self, factors: Iterable[Factor]) -> list[Factor]:
+        """The elementwise product of the factors on each set of nodes."""
+        groups: dict[frozenset[int], Factor] = {}
+        for factor in sorted((self.power(*item) for item in Counter(factors).items()), key=_rank):
+            scope = frozenset(factor.nodes)
+            groups[scope] = self._step([groups[scope], factor]) if scope in groups else factor
+        return sorted(groups.values(), key=_rank)
+
+    def _merged(self, groups: list[Factor], count: int, dims: Mapping[int, int]) -> list[Factor]:
+        """Multiply the pair with the fewest axes between them, until `count` factors are left."""
+
+        def spread(pair: tuple[Factor, Factor]) -> tuple[int, int]:
+            nodes = {*pair[0].nodes, *pair[1].nodes}
+            return len(nodes), -sum(dims[node] for node in nodes)
+
+        while len(groups) > count:
+            first, second = min(combinations(groups, 2), key=spread)
+            groups.remove(first)
+            groups.remove(second)
+            groups.append(self._step([first, second]))
+        return groups
+
+    def _step(self, operands: list[Factor], summed: int | None = None, relation: Edge | None = None) -> Factor:
+        if len(operands) == 2 and operands[0].tree.key > operands[1].tree.key:
+            operands = operands[::-1]
+        number: dict[int, int] = {}
+        pattern = tuple([tuple([number.setdefault(node, len(number)) for node in each.nodes]) for each in operands])
+        where = relation and (relation[0], tuple([number.setdefault(node, len(number)) for node in relation[1]]))
+        gone = None if summed is None else number[summed]
+        trees = tuple([each.tree for each in operands])
+        key = (trees, pattern, gone, where)
+        if (known := self._steps.get(key)) is None:
+            described = tuple([(tree.shape, self._symmetries.get(tree)) for tree in trees])
+            swap, rule, result, symmetries = _normal(pattern, described, trees[0] is trees[-1], gone, where)
+            known = self._steps[key] = apply(rule, *(trees[::-1] if swap else trees)), result
+            if len(symmetries) > 1:
+                self._symmetries[known[0]] = symmetries
+        nodes = list(number)
+        return self._oriented(known[0], tuple([nodes[position] for position in known[1]]))
+
+    def _oriented(self, tree: Tree, nodes: Nodes) -> Factor:
+        if len(nodes) > 1 and (symmetries := self._symmetries.get(tree)):
+            nodes = min(tuple([nodes[axis] for axis in order]) for order in symmetries)
+        return Factor(tree, nodes)
+
+
+def make_rule(operands: Sequence[Sequence[int]], result: Sequence[int], relation: Edge | None = None) -> Rule:
+    """The rule whose letters are these nodes."""
+    letter: dict[int, str] = {}
+    *words, last = ["".join([letter.setdefault(n, LETTERS[len(letter)]) for n in ns]) for ns in (*operands, result)]
+    text = f"{','.join(words)}->{last}"
+    if relation:
+        label, (low, high) = relation
+        text += f"|{letter[low]}{'<' if label == LESS else '<='}{letter[high]}"
+    return Rule.parse(text)
+
+
+def _ones(nodes: Nodes, dims: Mapping[int, int]) -> Factor:
+    return Factor(apply(make_rule([()], nodes), ONE, shape=tuple(dims[node] for node in nodes)), nodes)
+
+
+def _rank(factor: Factor) -> tuple[int, int, Nodes]:
+    return factor.tree.degree, factor.tree.key, factor.nodes
+
+
+@lru_cache(maxsize=1 << 14)
+def _normal(
+    pattern: tuple[Nodes, ...],
+    operands: tuple[tuple[Shape, Symmetries | None], ...],
+    same: bool,
+    summed: int | None,
+    relation: Edge | None,
+) -> tuple[bool, Rule, Nodes, Symmetries]:
+    """Of all the ways to write a step, the one with the fewest transposes.
+
+    Returns whether the operands change places, the rule, the result's nodes, and its symmetries: two ways that give
+    the same rule on the same operands are the same array.
+    """
+    dims = {n: dim for nodes, (shape, _) in zip(pattern, operands, strict=True) for n, dim in zip(nodes, shape)}  # noqa: B905
+    views = [
+        [tuple(nodes[axis] for axis in order) for order in symmetries] if symmetries else [nodes]
+        for nodes, (_, symmetries) in zip(pattern, operands, strict=True)
+    ]
+    ways = []
+    for swap in (False, True)[: len(pattern)]:
+        for words in product(*(views[::-1] if swap else views)):
+            left, right = words[0], words[-1]
+            appearing = list(dict.fromkeys(left + right))
+            if relation and summed is not None:
+                result = tuple(sum(relation[1]) - summed if node == summed else node for node in appearing)
+            else:
+                result = tuple(node for node in appearing if node != summed)
+            shape = [dims.get(node, 0) for node in result]
+            transposes = 0 if summed is None else (left[-1] != summed) + (right[0] != summed)
+            rule = make_rule(words, result, relation)
+            score = (-len(left), shape != sorted(shape), transposes, str(rule), swap and not same)
+            ways.append((score, swap, rule, result))
+    best, swap, rule, result = min(ways, key=lambda way: way[0])
+    return swap, rule, result, tuple(sorted({tuple(map(result.index, way[3])) for way in ways if way[0] == best}))

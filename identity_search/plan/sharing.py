@@ -1,0 +1,172 @@
+"""Choosing a tree for every piece at once, so that they share as much work as they can."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from identity_search.budget import Budget
+from identity_search.model.cost import amount, step_order
+from identity_search.model.diagram import Edge, Piece
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.tree import Tree, leaf
+from identity_search.plan.contraction import Contractor, Factor
+from identity_search.plan.order import Amounts, Graph, best_order, members
+
+MAX_BEAM = 8
+BEAM_NODES = 1500
+"""The beam is this, divided by the number of nodes in all pieces."""
+REVISION_EFFORT = 12_000
+"""Sums tried while improving on the first plans. It is a count and not a time, so that runs repeat."""
+STEP_OVERHEAD = 500
+"""What a call costs, in arithmetic operations."""
+
+Work: TypeAlias = dict[int, int]
+"""The cost of each step, by the key of its tree."""
+
+
+class _Partial(NamedTuple):
+    price: int
+    factors: tuple[Factor, ...]
+    relations: tuple[Edge, ...]
+    work: Work
+    graph: Graph
+
+
+class _Problem:
+    """One piece, with the cost that none of its steps may exceed."""
+
+    def __init__(self, piece: Piece, signature: Signature, sizes: Sizes, maker: Contractor, budget: Budget) -> None:
+        self.dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
+        self.amounts = Amounts([sizes[dim] for dim in self.dims.values()])
+        graph = Graph.of(piece, len(signature.result))
+        self.peak, self.order = best_order(graph, self.amounts, budget)
+        entries = [(label, nodes) for label, nodes in piece.edges if label >= 0]
+        factors = tuple(maker.place(leaf(label, signature.inputs[label].shape), nodes) for label, nodes in entries)
+        self.start = _Partial(0, factors, tuple(edge for edge in piece.edges if edge[0] < 0), {}, graph)
+        self.sums: dict[tuple[object, ...], tuple[Factor, Work]] = {}
+
+    def moves(self, graph: Graph) -> list[int]:
+        """The nodes within the peak whose sums have the fewest loops."""
+        loops = {n: mask.bit_count() for n in members(graph.left) if self.amounts[mask := graph.loops(n)] <= self.peak}
+        fewest = min(loops.values(), default=0)
+        return [node for node, count in loops.items() if count == fewest]
+
+
+def plan_pieces(
+    pieces: Iterable[Piece], signature: Signature, typical: Sizes, maker: Contractor, budget: Budget
+) -> dict[Piece, Factor]:
+    """A tree for each piece, all of which have summed nodes. Each has the lowest order of cost that it can have."""
+    sizes = tuple(max(size, 2) for size in typical)
+    ordered = sorted(pieces, key=lambda piece: (len(piece.edges), len(piece.dims), piece))
+    problems = [_Problem(piece, signature, sizes, maker, budget) for piece in ordered]
+    planner = _Planner(problems, sizes, maker, budget)
+    planner.revise()
+    return {piece: plan.factors[0] for piece, plan in zip(ordered, planner.plans, strict=True)}
+
+
+class _Planner:
+    """Each piece pays only for the steps that no other piece has."""
+
+    def __init__(self, problems: Sequence[_Problem], sizes: Sizes, maker: Contractor, budget: Budget) -> None:
+        self._problems, self._maker, self._budget = problems, maker, budget
+        # Between equal costs, lean to one side throughout: the first dimension is usually the longest.
+        self._sizes = tuple(size * 64 + len(sizes) - dim for dim, size in enumerate(sizes))
+        self._beam = max(1, min(MAX_BEAM, BEAM_NODES // (1 + sum(len(problem.order) for problem in problems))))
+        self._users: Counter[int] = Counter()
+        self._costs: Work = {}
+        self._total = self._tried = 0
+        self.plans: list[_Partial] = []
+        for problem in problems:
+            self.plans.append(self._plan(problem, None))
+            self._count(self.plans[-1], 1)
+
+    def revise(self) -> None:
+        """Take out one piece, or all that use one step, and plan them again without it; keep what is cheaper."""
+        limit = self._tried + REVISION_EFFORT
+        before = None
+        while before != self._total and self._tried < limit:
+            before = self._total
+            for key in sorted(+self._users, key=lambda key: -self._costs[key]):
+                if self._tried < limit and self._users[key]:
+                    self._replan([at for at, plan in enumerate(self.plans) if key in plan.work], key)
+
+    def _replan(self, positions: list[int], banned: int) -> None:
+        before, old = self._total, [self.plans[at] for at in positions]
+        for plan in old:
+            self._count(plan, -1)
+        new = []
+        for at in positions:
+            plan = self._plan(self._problems[at], banned)
+            self._count(plan, 1)
+            new.append(plan)
+            if self._total >= before:
+                break
+        if self._total < before:
+            for at, plan in zip(positions, new, strict=True):
+                self.plans[at] = plan
+        else:
+            for plans, change in ((new, -1), (old, 1)):
+                for plan in plans:
+                    self._count(plan, change)
+
+    def _count(self, plan: _Partial, change: int) -> None:
+        for key, cost in plan.work.items():
+            was = self._users[key]
+            self._users[key] = was + change
+            self._total += cost * (bool(was + change) - bool(was))
+
+    def _plan(self, problem: _Problem, banned: int | None) -> _Partial:
+        """A beam search over the orders of summation. If it strays to where the peak cannot be kept, the safe order."""
+        beam = [problem.start]
+        for _ in problem.order:
+            self._budget.tick()
+            options = [(*self._sum(problem, p, n, banned), p, n) for p in beam for n in problem.moves(p.graph)]
+            options.sort(key=lambda option: option[0])
+            reached: dict[int, _Partial] = {}
+            for price, factor, work, partial, node in options:
+                left = partial.graph.left ^ 1 << node
+                if left not in reached and len(reached) < self._beam:
+                    reached[left] = _advanced(partial, node, price, factor, work)
+            beam = list(reached.values())
+        if beam:
+            return beam[0]
+        partial = problem.start
+        for node in problem.order:
+            partial = _advanced(partial, node, *self._sum(problem, partial, node, banned))
+        return partial
+
+    def _sum(self, problem: _Problem, partial: _Partial, node: int, banned: int | None) -> tuple[int, Factor, Work]:
+        self._tried += 1
+        factors = [factor for factor in partial.factors if node in factor.nodes]
+        relations = [relation for relation in partial.relations if node in relation[1]]
+        key = (node, *factors, *relations)
+        if (known := problem.sums.get(key)) is None:
+            result = self._maker.eliminate(node, factors, relations, problem.dims)
+            known = problem.sums[key] = result, self._work(result.tree, [factor.tree for factor in factors])
+        price = partial.price
+        for step, cost in known[1].items():
+            if step == banned:
+                price += 4 * cost
+            elif not self._users.get(step) and step not in partial.work:
+                price += cost
+        return price, *known
+
+    def _work(self, root: Tree, given: list[Tree]) -> Work:
+        work: Work = {}
+        stack = [root]
+        while stack:
+            tree = stack.pop()
+            if tree.rule and tree not in given and tree.key not in work:
+                if tree.key not in self._costs:
+                    order = step_order(tree)
+                    operations = len(tree.children) if tree.rule.summed else 1
+                    self._costs[tree.key] = operations * amount(order, self._sizes) // 64 ** len(order) + STEP_OVERHEAD
+                work[tree.key] = self._costs[tree.key]
+                stack += tree.children
+        return work
+
+
+def _advanced(partial: _Partial, node: int, price: int, factor: Factor, work: Work) -> _Partial:
+    factors = (*[each for each in partial.factors if node not in each.nodes], factor)
+    relations = tuple([relation for relation in partial.relations if node not in relation[1]])
+    return _Partial(price, factors, relations, partial.work | work, partial.graph.without(node))
