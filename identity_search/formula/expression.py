@@ -5,10 +5,10 @@ exact rational number, once its `free` variables are bound. Loops of a fixed len
 
 A *position* is an integer expression over `Constant`, `Size`, `Index`, `Image`, `Add`, `Mul`, `Power`, `Modulo`,
 `Quotient`, `Equal`, `Less` and `Where`. A *condition* is a position that is 0 or 1: `not c` is `1 - c`, `a and b` is
-`Where(a, b)`, and `a or b` is `a + Where(1 - a, b)`. Both can be used as numbers.
+`Where(a, b)`, and `a or b` is `1 - Where(1 - a, 1 - b)`. Both can be used as numbers.
 
-A variable is bound by one `Sum` or one `Array`, but that node may be used many times, as in `Mul((s, s))`, and each
-use sums on its own.
+A `Sum` may be used many times, as in `Mul((s, s))`, and each use sums on its own. Two sums side by side may share a
+binder, as a mean and its count do, but a variable is never bound again inside its own binder.
 """
 
 from dataclasses import dataclass, field, fields

@@ -1,0 +1,91 @@
+"""What can be read off a formula's graph without evaluating it."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Node
+
+Span = tuple[int, int]
+Source = int | e.Noise
+
+
+def degree_span(root: Node, counted: Callable[[Source], bool]) -> Span:
+    """Bounds on the degrees of the monomials, in the inputs or noise that are counted."""
+    spans: dict[Node, Span] = {}
+    for node in e.walk(root):
+        spans[node] = own_degree(node, spans, counted)
+    return spans[root]
+
+
+def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Source], bool]) -> Span:
+    """One step of `degree_span`, given the spans of the children."""
+    if not node.has_input:
+        return 0, 0
+    if isinstance(node, e.Entry) and not isinstance(node.array, e.Array):
+        if counted(node.array):
+            return 1, 1
+        if isinstance(node.array, e.Noise) and node.array.chance is not None:  # in the mean, a draw becomes its chance
+            return 0, spans[node.array.chance][1]
+        return 0, 0
+    if isinstance(node, e.Sum):
+        return spans[node.body]
+    lows, highs = zip(*(spans[child] for child in node.children), strict=True)
+    if isinstance(node, e.Add):
+        return min(lows), max(highs)
+    times = node.exponent if isinstance(node, e.Power) else 1
+    return sum(lows) * times, sum(highs) * times
+
+
+def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
+    """For each dimension, the most distinct indices that one loop takes. Below that size, the loop is empty."""
+    sets = [node.binder for node in e.walk(root) if isinstance(node, e.Sum) and isinstance(node.binder, e.Tuples)]
+    return tuple(max((len(s.indices) for s in sets if s.indices[0].dim == dim), default=1) for dim in range(dims))
+
+
+def index_count(root: Node) -> int:
+    """A bound on the number of summed indices in one monomial."""
+    counts: dict[Node, int] = {}
+    for node in e.walk(root):
+        below = [counts[child] for child in node.children]
+        counts[node] = max(below) if isinstance(node, e.Add) else sum(below)
+        if isinstance(node, e.Power):
+            counts[node] *= node.exponent
+        elif isinstance(node, e.Sum):
+            counts[node] += len(e.bound_by(node.binder))
+    return counts[root]
+
+
+def landmarks(root: Node) -> tuple[int, ...]:
+    """The numbers that positions are compared with, divided by or offset by: past them, a formula may change."""
+    marks: set[int] = set()
+    offsets: dict[Node, int] = {}
+    strides: dict[Node, int] = {}
+    for node in e.walk(root):
+        below = [offsets[child] for child in node.children]
+        strides[node] = max((strides[child] for child in node.children), default=1)
+        offsets[node] = 0
+        match node:
+            case e.Constant():
+                offsets[node] = math.ceil(abs(node.value))
+            case e.Add():
+                offsets[node] = sum(below)
+            case e.Mul() if not node.has_input:
+                offsets[node] = min(math.prod(filter(None, below)), _FAR) if any(below) else 0
+            case e.Power():
+                offsets[node] = min(below[0] ** node.exponent, _FAR)
+            case e.Modulo() | e.Quotient():
+                marks.add(sum(below) * strides[node])
+                if isinstance(node, e.Quotient):
+                    strides[node] *= max(below[1], 1)
+            case e.Equal() | e.Less() | e.Factorial():
+                marks.add(sum(below) * strides[node])
+                strides[node] = 1
+            case e.Sum(binder=e.Range()):
+                marks.add(sum(below[:2]) * strides[node])
+            case e.Entry() | e.Image():
+                marks.update(offsets[child] * strides[child] for child in node.children)
+    return tuple(sorted(mark for mark in marks if mark > 1))
+
+
+_FAR = 10**18

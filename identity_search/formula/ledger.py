@@ -1,0 +1,46 @@
+"""The running account of a formula that is being lowered: its size, degree and cost."""
+
+from identity_search.formula import bounds, cost
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.model.signature import MAX_DEGREE
+
+MAX_OPERATIONS = 40_000
+MAX_DEPTH = 200
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.orders: set[cost.Order] = set()
+        self._degrees: dict[Node, bounds.Span] = {}
+        self._operations = 0
+
+    def count(self, operations: int = 1) -> None:
+        self._operations += operations
+        if self._operations > MAX_OPERATIONS:
+            raise Fault(
+                f"with its loops of fixed length written out, the formula passes the limit of {MAX_OPERATIONS:,} "
+                "operations. Shorten those loops"
+            )
+
+    def enter(self, node: Node, loops: cost.Order) -> None:
+        """Book what is new in an expression that is written inside these loops."""
+        if node.depth > MAX_DEPTH:
+            raise Fault(f"the formula has more than {MAX_DEPTH} operations that each need the last. Flatten it")
+        self._book(node, loops, loops)
+        if self._degrees[node][1] > MAX_DEGREE:
+            raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
+
+    def _book(self, node: Node, written: cost.Order, order: cost.Order) -> None:
+        if node in self._degrees:
+            return
+        if isinstance(node, e.Array):
+            order = written + cost.along(node.axes)
+        elif isinstance(node, e.Sum):
+            order += cost.steps_of(node.binder)
+        self.orders.add(order)
+        self.count(1 + len(node.children) // 8)
+        for child in node.children:
+            self._book(child, written, order)
+        self._degrees[node] = bounds.own_degree(node, self._degrees, lambda _: True)

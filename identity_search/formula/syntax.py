@@ -1,0 +1,203 @@
+"""From text to a syntax tree that holds only what the language allows, with one spelling for each thing."""
+
+import ast
+import re
+import warnings
+
+from identity_search.errors import BadInput
+from identity_search.formula.fault import Fault, source_lines, underlined
+
+MAX_LENGTH = 10_000
+MAX_NESTING = 40
+OPERATORS_PER_LEVEL = 5
+"""A long sum nests to the left, and is cheaper to read than calls inside calls."""
+
+_MODULES = {"np", "numpy", "np.linalg", "numpy.linalg", "math", "itertools"}
+_METHODS = {"sum", "mean", "prod", "var", "trace", "dot", "transpose", "diagonal", "cumsum"}
+_ATTRIBUTES = {"T", "shape", "size"}
+_SYNONYMS = {"identity": "eye", "asarray": "array", "fsum": "sum"}
+_AS_OPERATOR = {
+    "dot": ast.MatMult,
+    "matmul": ast.MatMult,
+    "multiply": ast.Mult,
+    "add": ast.Add,
+    "subtract": ast.Sub,
+    "divide": ast.Div,
+    "power": ast.Pow,
+    "pow": ast.Pow,
+}
+_ALLOWED = (
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Attribute, ast.Subscript, ast.Slice),
+    *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.GeneratorExp, ast.ListComp),
+)
+_OUTSIDE: dict[type, str] = {
+    ast.BitXor: "^ is not a power in Python. Write ** for a power, and .T for a transpose",
+    ast.BitAnd: "& is not part of the language. Write `and`",
+    ast.BitOr: "| is not part of the language. Write `or`",
+    ast.Invert: "~ is not part of the language. Write `not`",
+    ast.LShift: "<< is not part of the language. Multiply by a power of 2",
+    ast.RShift: ">> is not part of the language. Divide by a power of 2",
+    ast.Is: "`is` is not part of the language. Write ==",
+    ast.IsNot: "`is not` is not part of the language. Write !=",
+    ast.Lambda: "a lambda is not part of the language. Write its body, or pass a function with --python",
+    ast.NamedExpr: ":= is not part of the language. Name a value with `for y in [value]`",
+    ast.Starred: "unpacking with * is not part of the language. Write the items out",
+}
+_SLIPS = (
+    (r"(?<=[\w)\]])['′’]", "' is not a transpose in Python. Write .T, as in A.T"),
+    (r"ᵀ", "write a transpose as .T"),
+    (r"\.[*/^]", "* and / already act entry by entry, and the power is **. Drop the dot"),
+    (r"[⁰¹²³⁴⁵⁶⁷⁸⁹]+", "write a power with **, as in x**2"),
+    (r"[×·∘⋅]", "write * for a product entry by entry, and @ for a matrix product"),
+    (r"[−–]", "this is not the minus sign of a keyboard. Write -"),
+    (r"[“”‘]", "write plain quotes"),
+    (r"\b(import|def|return)\b|;", "a formula is one expression, with no statements. For code, use --python"),
+    (r"\blambda\b", "lambda is a Python keyword. Name the input lambda_"),
+    (r"(?<![\w.])\d+(?![eE][-+]?\d)(?=[^\W\d]|\()", "a product needs its sign, as in 2 * x"),
+    (r"(?<![=!<>])(?<!axis)(?<!repeat)=(?!=)", "give the right-hand side only, and compare with =="),
+)
+
+
+def cleaned(text: str) -> str:
+    """Without a byte order mark, and with plain spaces for those that come from a web page."""
+    return re.sub(r"[^\S\r\n]", " ", re.sub("[\ufeff\u200b]", "", text)).strip()
+
+
+def parse(text: str) -> ast.expr:
+    """The checked tree. `np.sum(A, 0)` and `A.sum(0)` become `sum(A, axis=0)`, and `np.dot(A, B)` becomes `A @ B`."""
+    if not isinstance(text, str):
+        raise BadInput('a formula is text, as in "sum(A @ B)"')
+    if len(text) > MAX_LENGTH:
+        raise BadInput(f"the formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Use loops in it")
+    text = cleaned(text)
+    if not text:
+        raise BadInput('the formula is empty. Write one such as "sum(A @ B)"')
+    tree = _read(text)
+    try:
+        _check_nesting(tree)
+        normal: ast.expr = _OneSpelling().visit(tree)
+        for node in ast.walk(normal):
+            _check(node)
+    except Fault as fault:
+        raise fault.shown_in(text) from None
+    return normal
+
+
+def _read(text: str) -> ast.expr:
+    lines = source_lines(text)
+    if unreadable := re.search("[\0\ud800-\udfff]", text):
+        raise BadInput(f"the formula holds {unreadable[0]!r}, which is not text. Type it again")
+    _check_brackets(lines[1:-1])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("\n".join(lines), mode="eval").body
+    except (RecursionError, MemoryError):
+        raise BadInput(f"the formula nests deeper than the limit of {MAX_NESTING} levels. Flatten it") from None
+    except SyntaxError as error:
+        raise _syntax_error(error, lines) from None
+    if tree.lineno == 1:  # a bare tuple or generator has taken our brackets for its own
+        raise underlined("a formula is one value. Put a loop inside sum(...) or [...]", lines[1], 0, len(lines[1]))
+    return tree
+
+
+def _check_brackets(lines: list[str]) -> None:
+    opened = []
+    for line in lines:
+        for match in re.finditer(r"[()\[\]]", line.partition("#")[0]):
+            if match[0] in "([":
+                opened.append((line, match))
+            elif not opened or opened.pop()[1][0] + match[0] not in ("()", "[]"):
+                raise underlined(f"this {match[0]} has no partner. Check the brackets", line, *match.span())
+            if len(opened) > MAX_NESTING:
+                message = f"the formula nests deeper than the limit of {MAX_NESTING} levels. Flatten it"
+                raise underlined(message, line, *match.span())
+    if opened:
+        line, match = opened[-1]
+        raise underlined(f"this {match[0]} is never closed. Check the brackets", line, *match.span())
+
+
+def _syntax_error(error: SyntaxError, lines: list[str]) -> BadInput:
+    for pattern, advice in _SLIPS:
+        for line in lines:
+            code = re.sub(r"""(?<=\()\s*(['"])[\w\s,>.-]*\1|#.*""", lambda skipped: " " * len(skipped[0]), line)
+            if match := re.search(pattern, code):
+                return underlined(advice, line, *match.span())
+    number = min(max(error.lineno or 2, 2), len(lines) - 1)
+    line = lines[number - 1]
+    start = min((error.offset or 1) - 1, len(line)) if error.lineno == number else len(line)
+    cause = error.msg.partition(". Perhaps")[0].partition(";")[0]
+    return underlined(f"{cause}. A formula is a Python expression, such as sum(A @ B)", line, start, start + 1)
+
+
+def _check_nesting(tree: ast.expr) -> None:
+    stack: list[tuple[ast.AST, int]] = [(tree, 0)]
+    while stack:
+        node, depth = stack.pop()
+        if isinstance(node, ast.expr):
+            depth += 1 if isinstance(node, ast.BinOp) else OPERATORS_PER_LEVEL + len(getattr(node, "generators", ()))
+            if depth > MAX_NESTING * OPERATORS_PER_LEVEL:
+                raise Fault(f"the formula nests deeper than the limit of {MAX_NESTING} levels. Flatten it", node)
+        stack.extend((child, depth) for child in ast.iter_child_nodes(node))
+
+
+def _check(node: ast.AST) -> None:
+    if not isinstance(node, ast.expr):
+        return
+    for part in (node, getattr(node, "op", None), *getattr(node, "ops", ())):
+        if type(part) in _OUTSIDE:
+            raise Fault(_OUTSIDE[type(part)], node)
+    if not isinstance(node, _ALLOWED) or any(loop.is_async for loop in getattr(node, "generators", ())):
+        raise Fault("this is not part of the formula language. For general code, use --python", node)
+    if isinstance(node, ast.Attribute) and node.attr not in _ATTRIBUTES:
+        raise Fault(f"the attribute .{node.attr} is not part of the language, which has .T, .shape and .size", node)
+    if isinstance(node, ast.Call) and not isinstance(node.func, ast.Name):
+        raise Fault("this is not a function of the language. For a product, write *", node.func)
+    if isinstance(node, ast.Constant) and isinstance(node.value, bytes | complex | type(...)):
+        raise Fault("only whole and decimal numbers are part of the language", node)
+
+
+class _OneSpelling(ast.NodeTransformer):
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if node.attr == "newaxis":
+            return ast.copy_location(ast.Constant(None), node)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        function = node.func
+        if isinstance(function, ast.Name):
+            name = function.id
+        elif isinstance(function, ast.Attribute) and ast.unparse(function.value) in _MODULES:
+            name = function.attr
+            if name in ("sum", "mean", "prod") and node.args and ast.unparse(function.value) != "math":
+                node.args[0] = _stacked(node.args[0])
+        elif isinstance(function, ast.Attribute) and function.attr in _METHODS:
+            name = function.attr
+            node.args.insert(0, function.value)
+        else:
+            return node
+        node.func = ast.copy_location(ast.Name(_SYNONYMS.get(name, name), ast.Load()), function)
+        return ast.copy_location(_as_operator(name, node), node)
+
+
+def _stacked(node: ast.expr) -> ast.expr:
+    """NumPy sums all entries of a list of arrays, where Python adds the arrays."""
+    if not isinstance(node, ast.List | ast.Tuple):
+        return node
+    return ast.copy_location(ast.Call(ast.copy_location(ast.Name("array", ast.Load()), node), [node], []), node)
+
+
+def _as_operator(name: str, call: ast.Call) -> ast.expr:
+    if name in ("sum", "mean") and len(call.args) == 2:
+        call.keywords.insert(0, ast.keyword("axis", call.args.pop()))
+    if call.keywords:
+        return call
+    if name in _AS_OPERATOR and len(call.args) == 2:
+        operation = ast.BinOp(call.args[0], _AS_OPERATOR[name](), call.args[1])
+        vars(operation)["spelled"] = name  # dot and @ differ on three axes
+        return operation
+    if name == "square" and len(call.args) == 1:
+        return ast.BinOp(call.args[0], ast.Pow(), ast.copy_location(ast.Constant(2), call))
+    if name == "transpose" and len(call.args) == 1:
+        return ast.Attribute(call.args[0], "T", ast.Load())
+    return call
