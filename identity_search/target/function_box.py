@@ -1,0 +1,104 @@
+"""A user's function as a black box: inputs of given sizes go in, and values and timings come out."""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.budget import Budget
+from identity_search.errors import NotFound
+from identity_search.model.signature import Signature, Sizes, extents
+from identity_search.model.target import Undefined
+from identity_search.modular.draw import draw_inputs
+from identity_search.target.function_call import Call, Function, Inputs, Outcome, Runner
+from identity_search.target.function_work import Timings
+
+MAX_ENTRIES = 300_000
+"""The most entries in the inputs and result of one call."""
+EXACT_RANGE = 1 << 20
+DENSE = 2
+"""The number of a sample whose binary inputs are mostly ones, but not all."""
+
+
+class Box:
+    def __init__(self, function: Function, signature: Signature, seed: int, runner: Runner, budget: Budget) -> None:
+        self.function = function
+        self.name = str(getattr(function, "__name__", "the function"))
+        self.signature = signature
+        self.budget = budget
+        self.binary_type: type = np.float64
+        """Integers only for a function that cannot take its binary inputs as floats, as with `A[i, j] & A[j, k]`."""
+        self._seed = seed
+        self._runner = runner
+        self._timings = {exact: Timings(partial(self._time, exact)) for exact in (False, True)}
+
+    @property
+    def scalable(self) -> list[int]:
+        """The positions of the inputs that are not binary."""
+        return [position for position, declared in enumerate(self.signature.inputs) if not declared.binary]
+
+    def rng(self, *key: object) -> np.random.Generator:
+        text = repr((self._seed, key)).encode()
+        return np.random.default_rng([zlib.crc32(text), *text])
+
+    def draw(
+        self, sizes: Sizes, rng: np.random.Generator, number: int, entries: Callable[[tuple[int, ...]], NDArray[Any]]
+    ) -> Inputs:
+        """One sample. Its number sets the density of binary inputs."""
+        drawn = draw_inputs(self.signature, sizes, rng, range(number, number + 1), entries)
+        return tuple(
+            array[..., 0].astype(self.binary_type if declared.binary else np.float64)
+            for declared, array in zip(self.signature.inputs, drawn, strict=True)
+        )
+
+    def reals(self, sizes: Sizes, key: object, number: int = DENSE, mean: float = 0.0) -> Inputs:
+        """Normal entries, with few enough bits that scaling and centering them is exact."""
+        rng = self.rng("reals", sizes, key, number)
+        return self.draw(sizes, rng, number, lambda shape: np.rint(rng.normal(mean, size=shape) * 2**30) / 2**30)
+
+    def integers(self, sizes: Sizes, key: object, number: int, largest: int = EXACT_RANGE) -> Inputs:
+        rng = self.rng("integers", sizes, key, number)
+        return self.draw(sizes, rng, number, lambda shape: rng.integers(-largest, largest + 1, shape).astype(float))
+
+    def scaled(self, inputs: Inputs, factor: float, positions: Sequence[int] | None = None) -> Inputs:
+        chosen = self.scalable if positions is None else positions
+        return tuple(np.asarray(x * factor) if position in chosen else x for position, x in enumerate(inputs))
+
+    def run(self, sizes: Sizes, calls: Sequence[Call]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        if calls:
+            self._runner(self.function, calls, outcomes.__setitem__, self.budget)
+        for position, outcome in outcomes.items():
+            self._timings[calls[position].exact].record(sizes, outcome.processor, outcome.wall)
+        return [outcomes[position] for position in range(len(calls))]
+
+    def values(self, sizes: Sizes, samples: Sequence[Inputs], exact: bool = False) -> list[NDArray[Any]]:
+        return [self.value(sizes, outcome) for outcome in self.run(sizes, [Call(inputs, exact) for inputs in samples])]
+
+    def value(self, sizes: Sizes, outcome: Outcome) -> NDArray[Any]:
+        """The values in the shape of the result. Raises `Undefined` after a fault."""
+        where = self.signature.describe(sizes)
+        if outcome.fault:
+            raise Undefined(f"at {where}, {self.name} {outcome.detail}")
+        shape = extents(self.signature.result, sizes)
+        if np.squeeze(outcome.values).shape != tuple(extent for extent in shape if extent != 1):
+            raise NotFound(
+                "grammar",
+                f"at {where}, {self.name} returns the shape {outcome.values.shape} where other sizes suggest {shape}, "
+                "so no one formula fits every size",
+            )
+        return outcome.values.reshape(shape)
+
+    def seconds(self, sizes: Sizes, exact: bool = False) -> float:
+        shapes = [self.signature.result, *(declared.shape for declared in self.signature.inputs)]
+        if sum(math.prod(extents(shape, sizes)) for shape in shapes) > MAX_ENTRIES:
+            return math.inf
+        return self._timings[exact].estimate(tuple(map(int, sizes)))
+
+    def _time(self, exact: bool, sizes: Sizes) -> None:
+        inputs = self.integers(sizes, "timing", DENSE) if exact else self.reals(sizes, "timing")
+        self.run(sizes, [Call(inputs, exact)])

@@ -1,0 +1,171 @@
+"""Calling a user's function: on its own copies of the inputs, silenced, timed, and never past the budget.
+
+A call and its outcome are plain data, so that a checkpoint can replay them and a cluster can carry them.
+"""
+
+import ctypes
+import io
+import queue
+import reprlib
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import NDArray
+
+from identity_search.budget import Budget
+from identity_search.target.function_exact import Exact, rational
+
+Function: TypeAlias = Callable[..., Any]
+Inputs: TypeAlias = tuple[NDArray[Any], ...]
+Fault: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
+
+
+@dataclass(frozen=True)
+class Call:
+    inputs: Inputs
+    exact: bool = False
+    """Whether the function gets the same values as object arrays of `Exact`."""
+    repeat: int = 0
+    """Tells apart calls that are made again on purpose."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: NDArray[Any]
+    """Floats, or for an exact call integers and Fractions. Empty after a fault."""
+    processor: float
+    wall: float
+    """The seconds that the call took, by either clock."""
+    fault: Fault | None = None
+    detail: str = ""
+    """What the function did, as in "raises KeyError: 3"."""
+
+
+Done: TypeAlias = Callable[[int, Outcome], None]
+Runner: TypeAlias = Callable[[Function, Sequence[Call], Done, Budget], None]
+"""Makes the calls in any order, and hands over each position and outcome as soon as it has them."""
+
+
+class _Unusable(Exception):
+    """Its arguments are a `Fault` and the detail."""
+
+
+class _Abandoned(BaseException):
+    """Raised inside a call whose result is no longer wanted."""
+
+
+def run_here(function: Function, calls: Sequence[Call], done: Done, budget: Budget) -> None:
+    """The calls run on a thread of their own, which leaves this one free to notice Ctrl-C and the time limit."""
+    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+    stop = threading.Event()
+
+    def work() -> None:
+        try:
+            for call in calls:
+                if not stop.is_set():
+                    outcomes.put(perform(function, call))
+        except _Abandoned:
+            pass
+
+    thread = threading.Thread(target=work, daemon=True)
+    position = 0
+    with silenced():
+        try:
+            thread.start()
+            while position < len(calls):
+                budget.tick()
+                try:
+                    outcome = outcomes.get(timeout=0.05)
+                except queue.Empty:
+                    continue
+                done(position, outcome)
+                position += 1
+        except BaseException:
+            stop.set()
+            if thread.ident and thread.is_alive():
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(_Abandoned))
+                thread.join(0.2)
+            raise
+
+
+def perform(function: Function, call: Call) -> Outcome:
+    arguments = [_exact(array) if call.exact else array.copy()[()] for array in call.inputs]
+    processor, wall = time.thread_time(), time.perf_counter()
+    values = np.empty(0)
+    fault: Fault | None = None
+    detail = ""
+    try:
+        with np.errstate(all="ignore"):
+            values = _numbers(function(*arguments), call.exact)
+    except _Unusable as unusable:
+        fault, detail = unusable.args
+    except _Abandoned:
+        raise
+    except BaseException as error:  # also sys.exit
+        fault, detail = "raises", f"raises {describe_error(error)}"
+    return Outcome(values, time.thread_time() - processor, time.perf_counter() - wall, fault, detail)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Standard output carries the answer, and probing provokes warnings that the user's own calls would not."""
+    with redirect_stdout(_Sink()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def describe_error(error: BaseException) -> str:
+    """The error, and the last line that ran in the user's own file."""
+    text = f"{type(error).__name__}: {error}"[:500].removesuffix(": ")
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    if not frames or frames[0].filename == __file__:
+        return text
+    frame = [each for each in frames if each.filename == frames[0].filename][-1]
+    return f"{text} ({Path(frame.filename).name}, line {frame.lineno}{f': {frame.line}' if frame.line else ''})"
+
+
+class _Sink(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+def _exact(array: NDArray[Any]) -> Any:
+    entries = [Exact(int(x) if x == int(x) else fmpq(*x.as_integer_ratio())) for x in array.ravel().tolist()]
+    return np.array(entries, dtype=object).reshape(array.shape)[()]
+
+
+def _numbers(result: Any, exact: bool) -> NDArray[Any]:
+    def not_numbers() -> _Unusable:
+        return _Unusable("not numbers", f"returns {reprlib.repr(result)}")
+
+    try:
+        array = np.asarray(result)
+    except (ValueError, TypeError, RuntimeError):
+        raise not_numbers() from None
+    if array.dtype.kind == "c" and not array.imag.any():
+        array = array.real
+    if array.dtype.kind not in "biufO":
+        raise not_numbers()
+    if array.dtype == object and not all(isinstance(x, Exact | Real | Decimal) for x in array.flat):
+        raise not_numbers()
+    if exact:
+        if not any(isinstance(entry, Exact) for entry in array.flat):
+            raise _Unusable("not exact", "returns floats")
+        entries = [x if type(x) is int else Fraction(int(x.p), int(x.q)) for x in map(rational, array.flat)]
+        return np.array(entries, dtype=object).reshape(array.shape)
+    array = array.astype(np.float32 if array.dtype == np.float32 else np.float64)
+    if not np.isfinite(array).all():
+        raise _Unusable("not finite", "returns nan or inf")
+    return array

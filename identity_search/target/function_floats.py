@@ -1,0 +1,173 @@
+"""Exact values from a function that only runs on floats.
+
+On small integers a polynomial's values are fractions over a denominator that depends on the sizes alone. If rounding
+stays far below the spacing of those fractions, each value can be read off. Where it does not, nothing is guessed.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import fmpz, fmpz_mat
+from numpy.typing import NDArray
+
+from identity_search.model.signature import Degree, Sizes
+from identity_search.model.target import OutOfReach
+from identity_search.target.function_box import DENSE, Box
+from identity_search.target.function_call import Inputs
+from identity_search.target.function_exact import simplest_between
+from identity_search.target.function_probe import Probe
+
+Sample = tuple[Inputs, NDArray[np.object_]]
+
+SAFETY = 16
+"""Rounding is assumed to stay within this many times what was measured."""
+CLEAR = 2.0**-4
+"""The largest assumed rounding error, as a share of the spacing of possible values."""
+CHANCE = 2.0**-16
+"""How rarely an arbitrary number may pass for a fraction with a denominator that was not expected."""
+HIGH_DEGREE = 8
+"""Above this degree, values vary so much that a small one may be what is left of large, rounded ones."""
+WIDEST, NARROWEST = 1000.0, 0.15
+ATTEMPTS = 12
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    spread: float
+    """The standard deviation of the entries before they are rounded to integers. Below 1, most are zero."""
+    denominator: int
+    typical: float
+    """The size of the values at this spread."""
+
+
+class FloatSampler:
+    def __init__(self, box: Box, probe: Probe, degrees: frozenset[Degree]) -> None:
+        self._box = box
+        self._probe = probe
+        self._top = max([1, *map(sum, degrees)])
+        self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
+        self._calibrations: dict[Sizes, _Calibration | None] = {}
+
+    def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
+        """A sample whose value cannot be read is drawn again, with smaller entries."""
+        calibration = self.calibration(sizes)
+        found: dict[int, Sample] = {}
+        for attempt in range(ATTEMPTS if self._box.scalable else 1):
+            if not calibration or len(found) == len(numbers):
+                break
+            spread = self._narrower(calibration.spread, attempt / 2)
+            typical = calibration.typical * (spread / calibration.spread) ** self._top
+            missing = [number for number in numbers if number not in found]
+            drawn = [self._draw(sizes, (stream, attempt), number, spread) for number in missing]
+            for number, inputs, values in zip(missing, drawn, self._box.values(sizes, drawn), strict=True):
+                exact = _read(values, calibration.denominator, self._error(values, typical))
+                if exact is not None and self._confirmed(sizes, inputs, values, calibration.denominator):
+                    found[number] = inputs, exact
+        if len(found) < len(numbers):
+            where = self._box.signature.describe(sizes)
+            raise OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
+        return [found[number] for number in numbers]
+
+    def calibration(self, sizes: Sizes) -> _Calibration | None:
+        if sizes not in self._calibrations:
+            self._calibrations[sizes] = self._calibrate(sizes)
+        return self._calibrations[sizes]
+
+    def _calibrate(self, sizes: Sizes) -> _Calibration | None:
+        """Find the denominator on small entries, and then widen them as far as the precision allows."""
+        box, spread = self._box, 2.0
+        while spread >= NARROWEST:
+            values: list[NDArray[Any]] = []
+            for count in (2, 10):
+                numbers = range(DENSE + len(values), DENSE + count)
+                values += box.values(sizes, [self._draw(sizes, "calibration", number, spread) for number in numbers])
+                typical = float(np.abs(values).max())
+                if self._top <= HIGH_DEGREE:  # where a value is zero but for rounding, it says nothing of the scale
+                    typical = max(typical, self._probe.scale * min(spread, 1) ** self._top)
+                error = self._error(np.zeros(1), typical)
+                if error > CLEAR:
+                    break
+                denominator = _denominator(np.ravel(values), error, max(100, 2 * max([0, *sizes]), math.prod(sizes)))
+                if denominator and (count > 2 or np.any(values) or not self._probe.scale):
+                    room = CLEAR / (error * denominator) / 64
+                    wider = min(max(room, 1) ** (1 / self._top), WIDEST / spread) if np.any(values) else 1
+                    wider = wider if box.scalable and self._probe.scale and spread >= 1 else 1
+                    return _Calibration(spread * wider, denominator, typical * wider**self._top)
+            if not box.scalable:
+                break
+            spread = self._narrower(spread, 1)
+        return None
+
+    def _narrower(self, spread: float, steps: float) -> float:
+        return float(spread * (0.85 if spread < 1 or self._top > HIGH_DEGREE else 0.6) ** steps)
+
+    def _draw(self, sizes: Sizes, key: object, number: int, spread: float) -> Inputs:
+        # An input of low degree adds little to the values, and if it is sparse it makes most of them zero.
+        spreads = iter([max(spread, 1) if 4 * power < self._top else spread for power in self._powers])
+        rng = self._box.rng("floats", sizes, key, number)
+        return self._box.draw(sizes, rng, number, lambda shape: np.rint(rng.normal(0, next(spreads), shape)) + 0.0)
+
+    def _error(self, values: NDArray[Any], typical: float) -> float:
+        if not self._probe.scale:
+            return max(1e-9, SAFETY**2 * self._probe.noise)
+        return SAFETY * self._probe.noise * max(float(np.abs(values).max()), typical, 1e-300)
+
+    def _confirmed(self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int) -> bool:
+        """Entries a hair to either side round differently, and the mean of their values has to be the same."""
+        if self._top <= HIGH_DEGREE:
+            return True
+        hair = math.sqrt(self._probe.noise) / self._top
+        above, below = self._box.values(sizes, [self._box.scaled(inputs, 1 + side * hair) for side in (1, -1)])
+        return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
+
+
+def _read(values: NDArray[Any], denominator: int, error: float) -> NDArray[np.object_] | None:
+    """The fractions that the floats stand for, or None if that is in doubt."""
+    slack = error * denominator
+    if slack > CLEAR:
+        return None
+    entries: list[Fraction | int] = []
+    for value in values.ravel().tolist():
+        whole = round(value * denominator)
+        if abs(value * denominator - whole) <= slack:
+            entries.append(whole if denominator == 1 else Fraction(whole, denominator))
+        elif (fraction := _fraction(Fraction(value) * denominator, slack)) is not None:
+            entries.append(fraction / denominator)
+        else:
+            return None
+    return np.array(entries, dtype=object).reshape(values.shape)
+
+
+def _fraction(value: Fraction, error: float) -> Fraction | None:
+    near = simplest_between(value - Fraction(error), value + Fraction(error))
+    return near if near.denominator == 1 or near.denominator**2 < CHANCE / error else None
+
+
+def _denominator(values: NDArray[Any], error: float, largest_prime: int) -> int | None:
+    """A common denominator of values that are each within `error` of a fraction."""
+    distinct = list(dict.fromkeys(Fraction(abs(value)) for value in values[:2000].tolist() if abs(value) > error))[:16]
+    denominator = 1
+    for value in distinct:
+        near = _fraction(value * denominator, error * denominator)
+        if near is None:
+            break
+        denominator *= near.denominator
+    else:
+        return denominator if error * denominator <= CLEAR else None
+
+    # One value gives away a denominator up to 1/sqrt(error); lattice reduction on many gets close to 1/error.
+    unit = 1 << 20
+    scale = round(unit / Fraction(error))
+    rows = [[unit, *(round(value * scale) for value in distinct)]]
+    rows += [[0, *(scale * (row == column) for column in range(len(distinct)))] for row in range(len(distinct))]
+    denominator = abs(int(fmpz_mat(rows).lll()[0, 0])) // unit
+    slack = error * denominator
+    if not 0 < slack <= CLEAR or denominator * (2 * slack) ** len(distinct) > CHANCE:
+        return None
+    fits = all(abs(value * denominator - round(value * denominator)) <= slack for value in distinct)
+    # Multiples of one irrational constant fit a lattice too, but not with a denominator made of sizes.
+    return denominator if fits and all(prime <= largest_prime for prime, _ in fmpz(denominator).factor()) else None

@@ -1,0 +1,154 @@
+"""First contact with a function: where it has a value, the shape of that value, and how much it rounds."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from identity_search.errors import BadInput
+from identity_search.model.signature import MAX_AXES, Shape, Sizes
+from identity_search.target.function_box import Box
+from identity_search.target.function_call import Call, Outcome
+from identity_search.target.function_work import ladder
+
+PROBE_SIZE = 4
+LARGEST_PROBE = 40
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What calls on entries of about 1 show at one size."""
+
+    sizes: Sizes
+    scale: float
+    """The size of the values; 0 if they are zero but for rounding."""
+    noise: float
+    """The rounding error of a call on floats, as a share of `scale`, or by itself if that is 0."""
+    exact: bool
+    """Whether the function also runs on exact numbers, to the same result."""
+
+
+def require_callable(box: Box) -> None:
+    if not callable(box.function):
+        raise BadInput(f"{box.function!r:.100} is not a function. Pass a function, or a formula as text")
+    try:
+        parameters = inspect.signature(box.function)
+    except (ValueError, TypeError):  # a compiled function does not say; its first call will
+        return
+    try:
+        parameters.bind(*box.signature.inputs)
+    except TypeError as error:
+        names = ", ".join(declared.name for declared in box.signature.inputs)
+        raise BadInput(
+            f"{box.name}{parameters} cannot be called with the declared inputs ({names}): {error}. "
+            "Declare one input for each argument, in order, and give any other argument a default value"
+        ) from None
+
+
+def affordable(box: Box, sizes: Sizes) -> bool:
+    """Whether a few dozen calls at these sizes are bearable."""
+    return box.seconds(sizes) < max(0.03, 3 * box.seconds((1,) * len(sizes)))
+
+
+def rising(box: Box, start: Sizes) -> Iterator[Sizes]:
+    """Ever larger sizes above `start`, while they are affordable."""
+    levels = takewhile(lambda level: level <= LARGEST_PROBE, ladder())
+    steps = (tuple(size + level for size in start) for level in levels if start)
+    return takewhile(lambda sizes: affordable(box, sizes), steps)
+
+
+def first_value(box: Box) -> Sizes:
+    """Small sizes at which the function has a value. Raises BadInput if there seem to be none."""
+    count = len(box.signature.dims)
+    level = next((level for level in range(PROBE_SIZE, 2, -1) if affordable(box, (level,) * count)), 2)
+    start = (level,) * count
+    uneven = tuple(range(level, level + count))
+
+    def candidates() -> Iterator[Sizes]:
+        yield start
+        if count > 1:
+            yield from (sizes for sizes in (uneven[::-1], uneven) if affordable(box, sizes))
+        yield from rising(box, start)
+
+    first = None
+    for sizes in candidates():
+        for binary_type in (np.float64, np.int64)[: 1 + any(each.binary for each in box.signature.inputs)]:
+            box.binary_type = binary_type
+            outcome = _call(box, sizes)
+            if not outcome.fault:
+                return sizes
+            first = first or outcome
+    assert first is not None
+    advice = {
+        "raises": "Correct the function, or check that the inputs are declared in its order, with the right axes",
+        "not numbers": "It has to return one real number, or one array or list of them",
+        "not finite": "It has to be a polynomial, with a value for all real inputs: pass any other part as an input",
+    }[str(first.fault)]
+    where = f"at {box.signature.describe(start)} and every other size tried, " if count else ""
+    raise BadInput(f"{where}{box.name} {first.detail}. {advice}")
+
+
+def require_repeatable(box: Box, sizes: Sizes, repeats: int) -> None:
+    inputs = box.reals(sizes, "probe")
+    first, *others = box.run(sizes, [Call(inputs, repeat=repeat) for repeat in range(1, repeats + 1)])
+    slack = 1e-9 * np.abs(first.values).max(initial=0)  # threads may add in another order
+    for other in others:
+        if other.values.shape != first.values.shape or (np.abs(other.values - first.values) > slack).any():
+            raise BadInput(
+                f"{box.name} is random, or keeps state: it gave different results for the same input. "
+                "Pass the random part as an input, or write the average as a formula"
+            )
+
+
+def result_shape(box: Box, sizes: Sizes) -> Shape:
+    """Each axis of the result is the dimension that it grows with. Axes that stay at length 1 are dropped."""
+    shape = _call(box, sizes).values.shape
+    axes: dict[int, int] = {}
+    for dim, name in enumerate(box.signature.dims):
+        faults = []
+        for step in (1, 2, -1, sizes[dim]):
+            other = (*sizes[:dim], sizes[dim] + step, *sizes[dim + 1 :])
+            if not (outcome := _call(box, other)).fault:
+                break
+            faults.append(f"at {box.signature.describe(other)}, {box.name} {outcome.detail}")
+        else:
+            raise BadInput(f"{faults[0]}. It has to work for any {name}: give axes of equal length the same name")
+        for axis, (before, after) in enumerate(zip(shape, outcome.values.shape, strict=False)):
+            if (before, after) == (sizes[dim], other[dim]):
+                axes[axis] = dim
+    if len(axes) > MAX_AXES or any(extent != 1 and axis not in axes for axis, extent in enumerate(shape)):
+        raise BadInput(
+            f"at {box.signature.describe(sizes)}, {box.name} returns the shape {shape}. Return one number, or one "
+            f"array of up to {MAX_AXES} axes, each as long as a declared dimension. Take several results one at a time"
+        )
+    return tuple(axes[axis] for axis in sorted(axes))
+
+
+def probe(box: Box, sizes: Sizes) -> Probe:
+    """Raises `Undefined` if the function has no value there."""
+    inputs = box.reals(sizes, "probe")
+    # Over so short a stretch, fourth differences hold nothing but rounding.
+    stretch = [box.scaled(inputs, 1 + step * math.pi * 1e-7) for step in range(1, 6)] if box.scalable else []
+    numbers = (0, 1, 3) if len(box.scalable) < len(inputs) else (3,)
+    values = box.values(sizes, [inputs, *stretch, *(box.reals(sizes, "probe", number) for number in numbers)])
+    near = np.array(values[: 1 + len(stretch)], dtype=np.float64)
+    error = float(np.abs(np.diff(near, 4, axis=0)).max(initial=0)) / 4
+    here, scale = float(np.abs(near).max()), float(np.abs(values).max())
+    if error > 1e-2 * here:
+        scale, noise = 0.0, error
+    else:
+        noise = max(error / here if here else 0.0, 2 * float(np.finfo(values[0].dtype).eps))
+
+    [outcome] = box.run(sizes, [Call(inputs, exact=True)])
+    exact = not outcome.fault and outcome.values.size == near[0].size
+    if exact:
+        gap = np.abs(outcome.values.astype(np.float64).ravel() - near[0].ravel()).max()
+        exact = gap <= 100 * error + 1e-9 * here
+    return Probe(sizes, scale, noise, bool(exact))
+
+
+def _call(box: Box, sizes: Sizes) -> Outcome:
+    return box.run(sizes, [Call(box.reals(sizes, "probe"))])[0]
