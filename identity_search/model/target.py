@@ -21,6 +21,14 @@ class OutOfReach(Exception):
     """The target has a value at these sizes, but it cannot be had exactly: too much work, or too much rounding."""
 
 
+class Mismatch(Exception):
+    """A proposed answer differs from the target at these sizes."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        self.sizes = sizes
+
+
 @dataclass(frozen=True)
 class Samples:
     inputs: tuple[Residues, ...]

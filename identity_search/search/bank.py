@@ -1,0 +1,177 @@
+"""The bank: one tree for each fingerprint, the cheapest, stored as rows of arrays."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.signature import Shape, Sizes, extents
+from identity_search.model.target import Residues
+from identity_search.model.tree import ONE, Tree, apply, leaf
+from identity_search.modular.draw import uniform_inputs
+from identity_search.modular.evaluate import Steps
+from identity_search.modular.field import balanced
+from identity_search.modular.fingerprint import (
+    ADDRESS,
+    COLUMNS,
+    KIND,
+    LEFT,
+    OPERATION,
+    PEAK,
+    RIGHT,
+    SAMPLES,
+    Pool,
+    file_away,
+    fingerprint,
+    rehash,
+)
+from identity_search.modular.layout import Integers, Operation
+from identity_search.search.space import Kind, Space
+
+BATCH = 1 << 15
+"""The most candidates in one call of `apply`."""
+_SHARED_BATCH = 1 << 12
+
+
+def fingerprint_sizes(space: Space) -> Sizes:
+    """Small, for speed, but large enough to tell apart the trees that a search can reach."""
+    sizes = [6 if dim in space.ordered else 4 for dim in range(len(space.signature.dims))]
+    for declared in space.signature.inputs:
+        for dim in declared.shape:
+            sizes[dim] = max(sizes[dim], 10 if declared.binary else 5 if declared.properties else 4)
+    return tuple(sizes)
+
+
+class Bank:
+    """Node 0 is the constant 1, and the inputs follow. A unary application has node 0 on its right."""
+
+    def __init__(self, space: Space, prime: int, seed: int, budget: Budget) -> None:
+        self.space = space
+        self.count = 0
+        self.candidates = 0
+        self._prime = prime
+        self._budget = budget
+        self._sizes = fingerprint_sizes(space)
+        self._rng = np.random.default_rng(seed)
+        self._top = 0
+        self._nodes = np.zeros((256, COLUMNS), np.int64)
+        self._pool = np.zeros((4096, SAMPLES), np.float32)
+        self._table = np.zeros((1024, 2), np.int64)
+        self._projections: dict[Shape, tuple[Residues, int]] = {}
+        self._tables = cache(lambda operation, sizes=self._sizes: operation.tables(sizes))
+
+        inputs = space.signature.inputs
+        self._trees = dict(enumerate([ONE, *(leaf(position, each.shape) for position, each in enumerate(inputs))]))
+        drawn = uniform_inputs(space.signature, self._sizes, prime, self._rng, range(1, 1 + SAMPLES))
+        for tree, values in zip(self._trees.values(), (np.ones(SAMPLES), *drawn), strict=True):
+            degree = tuple(int(position == tree.input) for position in range(len(inputs)))
+            self._add_leaf(Kind(tree.shape, degree, (0,) * len(tree.shape), 0, tree is not ONE), values)
+
+    @property
+    def kinds(self) -> Integers:
+        """The kind of each node, or REPLACED. A view, which the next `apply` invalidates."""
+        return self._nodes[: self.count, KIND]
+
+    def price(self, node: int) -> int:
+        return int(self._nodes[node, PEAK])
+
+    def apply(self, operation: int, left: Integers, right: Integers, kinds: Integers) -> Integers:
+        """Evaluate candidates and look them up. Returns the positions of those that became the newest nodes."""
+        self._budget.tick()
+        self.candidates += len(left)
+        values, keys = self._evaluate(self.space.operations[operation], left, right)
+        self._make_room(len(keys), len(values))
+        sources = np.empty(len(keys), np.int64)
+        place = (self._table, self._pool, self._nodes, self.count, self._top)
+        added = file_away(*place, operation, self.space.prices[operation], left, right, kinds, values, keys, sources)
+        self.count += added
+        self._top += added * (len(values) // len(keys))
+        return sources[:added]
+
+    def batch(self, operation: int) -> int:
+        """How many candidates of this operation to evaluate at a time."""
+        return max(1, min(BATCH, 16 * BATCH // len(self._tables(self.space.operations[operation])[0])))
+
+    def tree(self, node: int) -> Tree:
+        stack = [node]
+        while node not in self._trees:
+            number, *operands = self._nodes[stack[-1], OPERATION : RIGHT + 1].tolist()
+            if waiting := [child for child in operands if child not in self._trees]:
+                stack.append(waiting[0])
+                continue
+            operation = self.space.operations[number]
+            children = [self._trees[child] for child in operands[: len(operation.rule.operands)]]
+            self._trees[stack.pop()] = apply(operation.rule, *children, shape=operation.shape)
+        return self._trees[node]
+
+    def steps(self, roots: Integers) -> Steps:
+        """These nodes in the evaluator's form, with no Python object for each."""
+        leaves = [(position, each.shape) for position, each in enumerate(self.space.signature.inputs)]
+        first = 1 + len(leaves)
+        needed = np.zeros(self.count, bool)
+        needed[:first] = True
+        layer = roots
+        while len(layer := np.unique(layer[~needed[layer]])):
+            needed[layer] = True
+            layer = self._nodes[layer, LEFT : RIGHT + 1].ravel()
+        nodes = np.flatnonzero(needed)
+        rows = self._nodes[nodes[first:]]
+        used, operations = np.unique(rows[:, OPERATION], return_inverse=True)
+        code = np.column_stack([operations, np.searchsorted(nodes, rows[:, LEFT : RIGHT + 1])])
+        return Steps(leaves, [self.space.operations[number] for number in used], code, np.searchsorted(nodes, roots))
+
+    def _evaluate(self, operation: Operation, left: Integers, right: Integers) -> tuple[Pool, Integers]:
+        outer, inner = self._tables(operation)
+        constants = (outer, inner, *self._projection(operation), float(self._prime))
+        values, keys = np.empty((len(left) * len(outer), SAMPLES), np.float32), np.empty(len(left), np.int64)
+
+        def evaluate(part: slice) -> None:
+            rows = values[part.start * len(outer) : part.stop * len(outer)]
+            fingerprint(self._pool, self._nodes, left[part], right[part], *constants, rows, keys[part])
+
+        self._budget.map(evaluate, _slices(len(left), max(_SHARED_BATCH, -(-len(left) // self._budget.jobs))))
+        return values, keys
+
+    def _projection(self, operation: Operation) -> tuple[Residues, int]:
+        shape = operation.shape
+        if shape not in self._projections:
+            drawn = self._rng.integers(1, self._prime, size=math.prod(extents(shape, self._sizes)))
+            self._projections[shape] = balanced(drawn, self._prime), int(self._rng.integers(1 << 62))
+        return self._projections[shape]
+
+    def _add_leaf(self, kind: Kind, values: Residues) -> None:
+        """A leaf is always kept, even if a few binary samples make it look like another."""
+        rows = values.reshape(-1, SAMPLES)
+        self._make_room(1, len(rows))
+        self._pool[self._top : self._top + len(rows)] = rows
+        self._nodes[self.count, ADDRESS] = self._top
+        letters = LETTERS[: len(kind.shape)]
+        same = Operation(Rule.parse(f"{letters}->{letters}"), kind.shape)
+        node, one, kinds = (np.array([number]) for number in (self.count, 0, self.space.number(kind)))
+        place = (self._table, self._pool, self._nodes, self.count, self._top)
+        file_away(*place, 0, 0, node, one, kinds, *self._evaluate(same, node, one), np.empty(1, np.int64))
+        self._nodes[self.count, KIND] = kinds[0]
+        self.count += 1
+        self._top += len(rows)
+
+    def _make_room(self, nodes: int, rows: int) -> None:
+        for array, needed in ((self._nodes, self.count + nodes), (self._pool, self._top + rows)):
+            if needed > len(array):
+                length = needed + min(needed // 4, 1 << 22)
+                self._budget.reserve((length - len(array)) * array[0].nbytes, f"a bank of {self.count:,} trees")
+                array.resize((length, array.shape[1]), refcheck=False)
+        if 3 * (self.count + nodes) > 2 * len(self._table):
+            length = 2 << (self.count + nodes).bit_length()
+            self._budget.reserve(16 * length, f"a bank of {self.count:,} trees")
+            table = np.zeros((length, 2), np.int64)
+            for part in _slices(len(self._table), 1 << 20):
+                self._budget.tick()
+                rehash(self._table[part], table)
+            self._table = table
+
+
+def _slices(length: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))

@@ -1,0 +1,111 @@
+"""The target's samples, each taken once, and equations made from them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.model.signature import Sizes
+from identity_search.model.target import Samples, Target
+from identity_search.modular.combine import Products, project
+from identity_search.modular.field import balanced, dot, residue
+from identity_search.modular.solve import Solution, System, one_blas_thread, solve, workspace
+
+_STREAM = 0
+_CHUNK = 64
+
+
+class OutOfEffort(Exception):
+    """The fixed amount of work that the caller allowed is used up."""
+
+
+class Sampler:
+    def __init__(self, target: Target, primes: Iterator[int], budget: Budget, allowance: float = math.inf) -> None:
+        """`allowance` bounds the target's estimated work, in seconds."""
+        self.target = target
+        self.budget = budget
+        self._primes: list[int] = []
+        self._more_primes = primes
+        self._allowance = allowance
+        self._taken: dict[tuple[Sizes, int], Samples] = {}
+        self._is_binary = any(each.binary for each in target.signature.inputs)
+
+    def prime(self, number: int) -> int:
+        while len(self._primes) <= number:
+            self._primes.append(next(self._more_primes))
+        return self._primes[number]
+
+    def rows(self, unknowns: int) -> int:
+        """Equations for a solve. Samples of 0s and 1s, or of small integers, say less than uniform ones."""
+        if self._is_binary:
+            return 2 * unknowns + 28
+        return unknowns + (3 if self.target.generic else unknowns // 4 + 5)
+
+    def take(self, sizes: Sizes, prime: int, count: int) -> Samples:
+        samples = self._taken.get((sizes, prime))
+        known = samples.values.shape[-1] if samples else 0
+        if samples is None or known < count:
+            self._allowance -= (count - known) * self.target.work(sizes)
+            if self._allowance < 0:
+                raise OutOfEffort
+            if count - known > 500:
+                self.budget.report(f"sampling the target {count - known:,} times at {self._describe(sizes)}")
+            with self.budget.phase("sample"):
+                more = self.target.sample(sizes, prime, _STREAM, range(known, count), self.budget)
+            samples = self._taken[sizes, prime] = _joined(samples, more) if samples else more
+        return _part(samples, slice(count))
+
+    def system(self, products: Products, sizes: Sizes, prime: int, rows: int) -> System:
+        """One equation for each sample: an array result is summed with random coefficients."""
+        needed = workspace(rows, len(products), self.budget.jobs) + self.budget.jobs * products.footprint(sizes, _CHUNK)
+        if needed > 1e6:
+            self.budget.reserve(needed, f"a solve over {len(products):,} terms")
+        samples = self.take(sizes, prime, rows)
+        values = samples.values.reshape(1, -1, rows)
+        directions = balanced(np.random.default_rng(prime).integers(1, prime, size=values.shape[1:]), prime)
+        system = np.empty((rows, len(products) + 1), np.float32)
+        system[:, -1] = project(values, directions, prime)[0]
+
+        def fill(start: int) -> None:
+            part = slice(start, start + _CHUNK)
+            inputs = _part(samples, part).inputs
+            system[part, :-1] = products.projected(inputs, directions[:, part], sizes, prime, self.budget).T
+
+        if rows > 500:
+            self.budget.report(f"evaluating {len(products):,} terms at {self._describe(sizes)}")
+        with self.budget.phase("evaluate"):
+            self.budget.map(fill, range(0, rows, _CHUNK))
+        return system
+
+    def solve(
+        self, products: Products, sizes: Sizes, prime: int, basis: Sequence[Sequence[Fraction]] = (), repeat: int = 1
+    ) -> Solution | None:
+        """The weights of the products or, given a basis of weight vectors, the coordinates in it."""
+        system = self.system(products, sizes, prime, repeat * self.rows(len(basis) or len(products)))
+        with self.budget.phase("solve"):
+            if basis:
+                vectors = np.array([[residue(weight, prime) for weight in vector] for vector in basis])
+                with one_blas_thread():
+                    combined = dot(system[:, :-1].astype(np.float64), vectors.T, prime)
+                system = np.column_stack([combined, system[:, -1]]).astype(np.float32)
+            return solve(system, prime, self.budget)
+
+    def agrees(self, products: Products, weights: Sequence[Fraction], sizes: Sizes, prime: int) -> bool:
+        samples = self.take(sizes, prime, self.rows(0))
+        with self.budget.phase("evaluate"):
+            total = products.total(weights, samples.inputs, sizes, prime, self.budget)
+        return np.array_equal(total, balanced(samples.values, prime))
+
+    def _describe(self, sizes: Sizes) -> str:
+        return self.target.signature.describe(sizes)
+
+
+def _part(samples: Samples, part: slice) -> Samples:
+    return Samples(tuple(array[..., part] for array in samples.inputs), samples.values[..., part])
+
+
+def _joined(first: Samples, second: Samples) -> Samples:
+    inputs = tuple(np.concatenate(pair, axis=-1) for pair in zip(first.inputs, second.inputs, strict=True))
+    return Samples(inputs, np.concatenate([first.values, second.values], axis=-1))

@@ -1,0 +1,135 @@
+"""Which trees are worth building: the rules that fit given shapes, and what is known of each result beforehand."""
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from identity_search.model.cost import amount
+from identity_search.model.rule import Rule
+from identity_search.model.signature import Degree, Shape, Signature, Sizes
+from identity_search.modular.layout import Operation
+
+UNTOUCHED = -1
+
+
+class Kind(NamedTuple):
+    """What the bank files a tree under."""
+
+    shape: Shape
+    degree: Degree
+    links: tuple[int, ...]
+    """For each axis, which connected part of the tree's diagram it is in, or UNTOUCHED if it only repeats."""
+    orders: int
+    """How many masks and running sums the tree has. A strict one directly on an input is not counted."""
+    is_input: bool = False
+
+
+class Space:
+    """The trees that some rules can build towards some degrees. Kinds and operations are numbered as they are met."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        costs: dict[Rule, str],
+        degrees: frozenset[Degree],
+        ordered: frozenset[int],
+        typical: Sizes,
+    ) -> None:
+        self.signature = signature
+        self.degrees = degrees
+        self.ordered = ordered
+        self.operations: list[Operation] = []
+        self.prices: list[int] = []
+        """The cost of each operation at the typical sizes, on a logarithmic scale."""
+        self.kinds: list[Kind] = []
+        self._numbers: dict[Kind, int] = {}
+        self._costs = costs
+        self._typical = typical
+        self.fitting = cache(self._fitting)
+        self.result = cache(self._result)
+        self.fits = cache(self._fits)
+
+    @property
+    def top_degree(self) -> int:
+        """Not counting binary inputs, whose degree values do not show."""
+        return max(map(sum, self.degrees), default=0)
+
+    def number(self, kind: Kind) -> int:
+        if kind not in self._numbers:
+            self._numbers[kind] = len(self.kinds)
+            self.kinds.append(kind)
+        return self._numbers[kind]
+
+    def visible(self, degree: Degree) -> Degree:
+        return tuple(0 if each.binary else power for each, power in zip(self.signature.inputs, degree, strict=True))
+
+    def _fits(self, degree: Degree) -> bool:
+        visible = self.visible(degree)
+        return any(all(map(operator.le, visible, wanted)) for wanted in self.degrees)
+
+    def _fitting(self, *shapes: Shape) -> list[int]:
+        """The operations that take operands of these shapes."""
+        start = len(self.operations)
+        for rule, cost in self._costs.items():
+            dims = rule.bind(shapes) if len(rule.operands) == len(shapes) else None
+            if dims is None or (rule.where and dims[rule.where[0]] not in self.ordered):
+                continue
+            free = [letter for letter in rule.letters if letter not in dims]
+            for choice in itertools.product(range(len(self.signature.dims)), repeat=len(free)):
+                dims.update(zip(free, choice, strict=True))
+                self.operations.append(Operation(rule, tuple(dims[letter] for letter in rule.letters)))
+                self.prices.append(round(16 * math.log2(amount(tuple(dims[x] for x in cost), self._typical))))
+        return list(range(start, len(self.operations)))
+
+    def _result(self, operation: int, *operands: int) -> int | None:
+        """The kind of an application, or None if its degree is too high or it has a scalar factor.
+
+        Products of scalars stay out of the bank: terms are formed from its connected trees at the end.
+        """
+        rule = self.operations[operation].rule
+        kinds = [self.kinds[number] for number in operands]
+        if any(not kind.shape and any(kind.degree) for kind in kinds):
+            return None
+        degree = kinds[0].degree if len(kinds) == 1 else tuple(map(operator.add, kinds[0].degree, kinds[1].degree))
+        if not self.fits(degree) or (links := _links(rule, tuple(kind.links for kind in kinds))) is None:
+            return None
+        counted = bool(rule.where and not (kinds[0].is_input and rule.where[1] == "<"))
+        orders = counted + sum(kind.orders for kind in kinds)
+        return self.number(Kind(self.operations[operation].shape, degree, links, orders))
+
+
+def stages(signature: Signature, costs: dict[Rule, str]) -> list[dict[Rule, str]]:
+    """Growing parts of a grammar, to be searched in turn: rules that cost no more than reading an operand, then those
+    that need no more axes than the target has, then all."""
+    axes = max(2, len(signature.result), *(len(each.shape) for each in signature.inputs))
+
+    def is_light(rule: Rule) -> bool:
+        return max(len(rule.result), len(costs[rule])) <= max(map(len, rule.operands))
+
+    def is_flat(rule: Rule) -> bool:
+        return max(map(len, [*rule.operands, rule.result])) <= axes
+
+    light = {rule: cost for rule, cost in costs.items() if is_light(rule) and is_flat(rule)}
+    return [light, {rule: cost for rule, cost in costs.items() if is_flat(rule)}, costs]
+
+
+@cache
+def _links(rule: Rule, operands: Sequence[tuple[int, ...]]) -> tuple[int, ...] | None:
+    joints = [
+        {letter for letter, link in zip(letters, links, strict=True) if link == part}
+        for letters, links in zip(rule.operands, operands, strict=True)
+        for part in set(links) - {UNTOUCHED}
+    ]
+    joints += [{letter} for letter in rule.result if rule.result.count(letter) > 1]
+    if rule.where:
+        joints.append(set(rule.where[::2]))
+    parts: list[set[str]] = []
+    for joint in joints:
+        parts = [part for part in parts if not part & joint] + [joint.union(*(part for part in parts if part & joint))]
+    if any(part.isdisjoint(rule.result) for part in parts) and (rule.result or len(parts) > 1):
+        return None
+    first = {x: min(map(rule.result.index, part & set(rule.result))) for part in parts for x in part & set(rule.result)}
+    return tuple(first.get(letter, UNTOUCHED) for letter in rule.result)

@@ -1,0 +1,103 @@
+"""Complete terms: products of the bank's connected trees that have the target's shape and degree."""
+
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.model.signature import Degree, Sizes
+from identity_search.model.tree import ONE, Tree, postorder
+from identity_search.modular.layout import Integers
+from identity_search.search.bank import Bank
+from identity_search.search.space import Space
+
+_Class: TypeAlias = tuple[Degree, int]
+"""A degree and a number of ordered rules."""
+
+
+class Product(NamedTuple):
+    factors: tuple[Tree, ...]
+    nodes: Sizes
+    """Its indices in each dimension. Different diagrams are linearly independent from these sizes up."""
+    price: int
+
+
+def whole_terms(bank: Bank, start: int = 0) -> Integers:
+    """The nodes, from `start` on, that are terms by themselves."""
+    space = bank.space
+    whole = [k.shape == space.signature.result and space.visible(k.degree) in space.degrees for k in space.kinds]
+    return start + np.flatnonzero(np.array([*whole, False])[bank.kinds[start:]])
+
+
+def singles(bank: Bank, nodes: Integers) -> list[Product]:
+    return _products(bank, [(node,) for node in nodes.tolist()])
+
+
+def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Product] | None:
+    """Every term within this total degree and number of ordered rules, or None if there are more than `limit`."""
+    space, result = bank.space, bank.space.signature.result
+    useful = np.flatnonzero(np.array([*(kind.shape in ((), result) for kind in space.kinds), False])[bank.kinds])
+    if len(useful) > 4 * limit + 1000:
+        return None
+    scalars: dict[_Class, list[int]] = defaultdict(list)
+    arrays: dict[_Class, list[int]] = defaultdict(list)
+    for node, number in zip(useful.tolist(), bank.kinds[useful].tolist(), strict=True):
+        kind = space.kinds[number]
+        if kind.shape or any(kind.degree):
+            (arrays if kind.shape else scalars)[kind.degree, kind.orders].append(node)
+    classes = sorted(scalars, key=lambda each: -sum(each[0]))
+    ends = {each: [(node,) for node in nodes] for each, nodes in arrays.items()}
+    starts = ends if result else {((0,) * len(space.signature.inputs), 0): [()]}
+
+    def combinations() -> Iterator[tuple[int, ...]]:
+        for start, last in starts.items():
+            for multiset in _multisets(space, classes, start, (degree, orders), budget):
+                choices = [
+                    itertools.islice(itertools.combinations_with_replacement(scalars[each], len(list(run))), limit + 1)
+                    for each, run in itertools.groupby(multiset)
+                ]
+                yield from (sum(parts, ()) for parts in itertools.product(*choices, last))
+
+    listed = list(itertools.islice(combinations(), limit + 1))
+    return _products(bank, listed) if len(listed) <= limit else None
+
+
+def _multisets(
+    space: Space, classes: list[_Class], start: _Class, most: tuple[int, int], budget: Budget
+) -> Iterator[tuple[_Class, ...]]:
+    stack: list[tuple[tuple[_Class, ...], int, _Class]] = [((), 0, start)]
+    while stack:
+        chosen, first, (degree, orders) = stack.pop()
+        if sum(degree) > most[0] or orders > most[1] or not space.fits(degree):
+            continue
+        budget.tick()
+        if space.visible(degree) in space.degrees:
+            yield chosen
+        room = most[0] - sum(degree)
+        for position, (more, extra) in enumerate(classes[first:], first):
+            if sum(more) <= room:
+                total = (tuple(map(operator.add, degree, more)), orders + extra)
+                stack.append(((*chosen, classes[position]), position, total))
+
+
+def _products(bank: Bank, listed: list[tuple[int, ...]]) -> list[Product]:
+    dims = range(len(bank.space.signature.dims))
+    trees = {node: bank.tree(node) for nodes in listed for node in nodes}
+    summed: dict[Tree, list[int]] = {}
+    for tree in postorder(trees.values()):
+        own = [tree.dims[letter] for letter in tree.rule.summed] if tree.rule else []
+        summed[tree] = [own.count(dim) + sum(summed[child][dim] for child in tree.children) for dim in dims]
+    free = [bank.space.signature.result.count(dim) for dim in dims]
+    prices = {node: bank.price(node) for node in trees}
+    return [
+        Product(
+            tuple(trees[node] for node in nodes if trees[node] is not ONE),
+            tuple(map(sum, zip(free, *(summed[trees[node]] for node in nodes), strict=True))),
+            max((prices[node] for node in nodes), default=0),
+        )
+        for nodes in listed
+    ]

@@ -1,0 +1,165 @@
+"""Find weights as functions of the sizes, from their exact values at a few sizes.
+
+A weight is taken to be a rational function times a growth such as 2^(n+m), 2^(n·m) or n!. Each dimension is first
+studied alone, and a guess is accepted only when it predicts values that it was not fitted to.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from flint import fmpq, fmpq_poly, fmpz_mat
+
+from identity_search.model.signature import Shape, Sizes
+from identity_search.model.weight import FACTORIAL, Fast, Growth, Weight
+
+Values: TypeAlias = Callable[[Sizes], Fraction]
+
+MAX_POINTS = 40
+"""Along one dimension, so the degrees above and below the line add up to a little less."""
+_MAX_UNKNOWNS = 300
+_MAX_FALLING = 12
+
+
+class Unrecognised(Exception):
+    """A weight is not of the form that this module knows."""
+
+
+class _Line(NamedTuple):
+    """A weight along one dimension, up to a constant: growth * top / bottom."""
+
+    growth: Growth
+    top: fmpq_poly
+    bottom: fmpq_poly
+
+
+def identify(
+    values: Callable[[Sizes], Sequence[Fraction]], seen: dict[Sizes, list[Fraction]], spare: Callable[[Sizes], int]
+) -> list[Weight]:
+    """`seen` holds what `values` has returned so far. `spare` says how many predictions a guess must make there."""
+    found: list[tuple[Weight, dict[Sizes, Fraction]]] = []
+    weights = []
+    for term in range(len(next(iter(seen.values())))):
+        anchor = next((sizes for sizes in seen if seen[sizes][term]), None)
+        if anchor is None:
+            weights.append(Weight.of(0))
+            continue
+        for weight, table in found:
+            for sizes in seen.keys() - table.keys():
+                table[sizes] = weight.at(sizes)
+            scale = seen[anchor][term] / (table[anchor] or 1)
+            if all(scale * table[sizes] == row[term] for sizes, row in seen.items()):
+                weights.append(weight * scale)
+                break
+        else:
+            weights.append(_identify(lambda sizes, term=term: values(sizes)[term], anchor, spare))  # type: ignore[misc]
+            found.append((weights[-1], {}))
+    return weights
+
+
+def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> Weight:
+    dims = range(len(anchor))
+    lines = [_line(value, anchor, dim, spare) for dim in dims]
+    growth = Weight.growing({fast for line in lines for fast in line.growth})
+    below = math.prod((_weight(line.bottom, dim) for dim, line in enumerate(lines)), start=Weight.of(1))
+    above = math.prod((_weight(line.top, dim) for dim, line in enumerate(lines)), start=Weight.of(1))
+    tops, bottoms = [line.top.degree() for line in lines], [line.bottom.degree() for line in lines]
+
+    def guesses() -> Iterator[Weight | None]:
+        shape = growth * above / below
+        yield shape * (value(anchor) / shape.at(anchor))
+        yield _rational(value, growth / below, anchor, tops, [0] * len(dims))
+        yield _rational(value, growth, anchor, tops, bottoms)
+        yield _rational(value, growth, anchor, [top + 1 for top in tops], [low + bool(low) for low in bottoms])
+
+    offsets = [[1] * len(dims), [1 + (dim == 0) for dim in dims]] if len(dims) > 1 else []
+    points = [tuple(map(sum, zip(anchor, offset, strict=True))) for offset in offsets]
+    for guess in guesses():
+        if guess and all(guess.at(point) == value(point) for point in points[: spare(points[-1]) if points else 0]):
+            return guess
+    raise Unrecognised
+
+
+def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Line:
+    points: list[Sizes] = []
+    for step in range(MAX_POINTS):
+        points.append((*anchor[:dim], anchor[dim] + step, *anchor[dim + 1 :]))
+        values = [value(point) for point in points]
+        extra = spare(points[-1])
+        if len(points) <= extra:
+            continue
+        sizes = [point[dim] for point in points]
+        for growth in _growths(dim, len(anchor)):
+            scale = Weight.growing(growth)
+            scaled = [number / scale.at(point) for number, point in zip(values, points, strict=True)]
+            if ratio := _ratio(sizes, [fmpq(number.numerator, number.denominator) for number in scaled], extra):
+                return _Line(growth, *ratio)
+    raise Unrecognised
+
+
+def _growths(dim: int, dims: int) -> Iterator[Growth]:
+    yield ()
+    for other in range(dims):
+        yield (Fast(2, (min(dim, other), max(dim, other)), 1),)
+    for base, exponent in ((2, 1), (2, 2), (2, 3), (2, -1), (2, -2), (3, 1), (5, 1), (-1, 1), (FACTORIAL, 1)):
+        yield (Fast(base, (dim,), exponent),)
+    yield (Fast(FACTORIAL, (dim,), 2),)
+    yield (Fast(FACTORIAL, (dim,), -1),)
+    for base in (2, 3):
+        yield (Fast(base, (dim,), 1), Fast(FACTORIAL if base == 2 else 2, (dim,), 1))
+
+
+def _ratio(sizes: list[int], values: list[fmpq], extra: int) -> tuple[fmpq_poly, fmpq_poly] | None:
+    """Polynomials with top / bottom = values, and `extra` fewer free coefficients than there are values."""
+    through, vanishing = fmpq_poly([0]), fmpq_poly([1])
+    for size, number in zip(sizes, values, strict=True):
+        through += vanishing * ((number - through(size)) / vanishing(size))
+        vanishing *= fmpq_poly([-size, 1])
+    most = len(sizes) - 1 - extra
+    # A mean over distinct indices divides by n(n-1)...; trying that first halves the sizes to be sampled.
+    falling = fmpq_poly([1])
+    for step in range(min(sizes[0], _MAX_FALLING) + 1):
+        top = through * falling % vanishing
+        if top.degree() <= most:
+            common = top.gcd(falling)
+            return top / common, falling / common
+        falling *= fmpq_poly([-step, 1])
+    before, now = (vanishing, fmpq_poly([0])), (through, fmpq_poly([1]))
+    while not now[0].is_zero():
+        if now[0].degree() + now[1].degree() <= most and now[1].gcd(vanishing).degree() == 0:
+            return now
+        quotient = before[0] // now[0]
+        before, now = now, (before[0] - quotient * now[0], before[1] - quotient * now[1])
+    return None
+
+
+def _rational(value: Values, scale: Weight, anchor: Sizes, tops: list[int], bottoms: list[int]) -> Weight | None:
+    """`scale` times a ratio of polynomials with these degrees in each dimension, fitted on a grid and beyond it."""
+    above, below = _monomials(tops), _monomials(bottoms)
+    spans = [range(size, size + top + low + 1) for size, top, low in zip(anchor, tops, bottoms, strict=True)]
+    if math.prod(map(len, spans)) > _MAX_UNKNOWNS:
+        return None
+    rows = []
+    for point in [*itertools.product(*spans), tuple(span.stop for span in spans)]:
+        number = value(point) / scale.at(point)
+        sides = ((above, number.denominator), (below, -number.numerator))
+        rows.append([factor * math.prod(point[dim] for dim in each) for side, factor in sides for each in side])
+    kernel, nullity = fmpz_mat(rows).nullspace()
+    if not nullity:
+        return None
+    solution = [int(row[0]) for row in kernel.tolist()]
+    top = Weight.polynomial(dict(zip(above, solution[: len(above)], strict=True)))
+    bottom = Weight.polynomial(dict(zip(below, solution[len(above) :], strict=True)))
+    return scale * top / bottom if bottom else None
+
+
+def _monomials(degrees: list[int]) -> list[Shape]:
+    boxes = itertools.product(*(range(degree + 1) for degree in degrees))
+    return [tuple(dim for dim, power in enumerate(powers) for _ in range(power)) for powers in boxes]
+
+
+def _weight(polynomial: fmpq_poly, dim: int) -> Weight:
+    coefficients = enumerate(polynomial.coeffs())
+    return Weight.polynomial({(dim,) * power: Fraction(int(each.p), int(each.q)) for power, each in coefficients})

@@ -1,0 +1,1 @@
+"""Compare an answer with the values of its target, on fresh samples."""
