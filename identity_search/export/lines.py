@@ -14,6 +14,8 @@ class Token(NamedTuple):
     width: float
     penalty: int | None = None
     """For a break just before it; None forbids one."""
+    opening: str | None = None
+    """What it becomes at the start of a line, if that differs."""
 
 
 def nested(tokens: Sequence[Token]) -> list[Token]:
@@ -30,7 +32,7 @@ def width(tokens: Sequence[Token]) -> float:
 
 def broken(tokens: Sequence[Token], first: float, rest: float) -> list[str]:
     """Lines of at most these widths. Each ends at the best break that fits, and an early one has to be much better."""
-    lines = []
+    lines: list[str] = []
     start = 0
     while start < len(tokens):
         room = rest if lines else first
@@ -47,6 +49,6 @@ def broken(tokens: Sequence[Token], first: float, rest: float) -> list[str]:
                 break
         else:
             end = len(tokens)
-        lines.append(joined(tokens[start:end]).strip())
+        lines.append(((tokens[start].opening or tokens[start].text) + joined(tokens[start + 1 : end])).strip())
         start = end
     return lines

@@ -13,6 +13,8 @@ Kind = Literal[
     "label",  # ours: a letter, with the one part as its subscript
     "number",
     "symbol",  # a fixed sign, such as the vector of ones
+    "words",  # ours, never the user's
+    "code",  # the user's, shown as typed
     "add",  # set without spaces if its text is TIGHT
     "minus",
     "times",  # scalars, and at most one array
@@ -51,7 +53,7 @@ class Math:
     def __post_init__(self) -> None:
         content = f"{self.kind} {self.rank} {self.text!r}".encode() + b"".join(part.digest for part in self.parts)
         object.__setattr__(self, "digest", blake2b(content, digest_size=16).digest())
-        joints = len(self.parts) * (3 if self.kind == "add" and not self.text else 1)
+        joints = len(self.parts) * {"add": 1 if self.text else 3, "transposed": 0}.get(self.kind, 1)
         own = len(self.text) if self.kind != "add" else 0
         object.__setattr__(self, "size", own + joints + sum(part.size for part in self.parts))
 
@@ -91,6 +93,8 @@ def power(base: Math, exponent: int) -> Math:
     """Of each entry."""
     if exponent == 1:
         return base
+    if base.kind == "power" and base.parts[0].kind == "norm":
+        return power(base.parts[0], exponent * int(base.parts[1].text))
     return Math("power", (base, number(exponent)), ENTRYWISE if base.rank > 1 else "", base.rank)
 
 
@@ -105,8 +109,16 @@ def powers(value: Math) -> Counter[Math]:
     return found
 
 
+def simplicity(value: Math) -> tuple[int, str]:
+    """An order for things that commute: short before long, and then by their first names."""
+    first = value
+    while first.parts:
+        first = first.parts[0]
+    return value.size, first.text
+
+
 def entrywise(exponents: Counter[Math]) -> Math:
-    factors = tuple(power(*each) for each in sorted(exponents.items(), key=lambda each: (each[0].size, each[0].text)))
+    factors = tuple(power(*each) for each in sorted(exponents.items(), key=lambda each: simplicity(each[0])))
     return Math("entrywise", factors, rank=factors[0].rank) if len(factors) > 1 else factors[0]
 
 
@@ -183,9 +195,9 @@ def _needs_brackets(parent: Math, position: int) -> bool:
         case "power" | "transposed" | "factorial" | "indexed":
             return position == 0 and part.kind in _SCRIPTED
         case "infix":
-            return part.kind == "infix" and _binding(part.text) <= _binding(parent.text)
+            return part.kind == "infix" and _binding(part.text) < _binding(parent.text)
     return False
 
 
 def _binding(sign: str) -> int:
-    return {",": 0, "or": 1, "and": 2, "mod": 4}.get(sign, 3)
+    return {"or": 1, "and": 2, ",": 3, "mod": 4}.get(sign, 3)

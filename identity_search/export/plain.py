@@ -38,10 +38,8 @@ def tokens(node: Math) -> list[Token]:
             return [*above, _token("/", AT_PRODUCT), *below]
         case "power":
             base, exponent = parts
-            if node.text == ENTRYWISE:
-                return [*tokens(base), _token(f"^∘{exponent.text}")]
             if exponent.kind == "number":
-                return [*tokens(base), _token(exponent.text.translate(_SUPERSCRIPTS))]
+                return [*tokens(base), _token("°" * (node.text == ENTRYWISE) + exponent.text.translate(_SUPERSCRIPTS))]
             return [*tokens(base), _token("^" + plain(exponent if exponent.kind == "name" else fence("()", exponent)))]
         case "transposed":
             return [*tokens(parts[0]), _token("ᵀ")]

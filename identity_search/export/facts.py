@@ -1,0 +1,166 @@
+"""What a reader has to know beside the formula: where it holds, what it costs, and how far to trust it."""
+
+import re
+import unicodedata
+from collections import Counter
+
+from identity_search.export import maths
+from identity_search.export.maths import ENTRYWISE, IDENTITY, ONES, Math
+from identity_search.export.naming import Abbreviated
+from identity_search.export.notation import polynomial
+from identity_search.export.plain import plain
+from identity_search.model.answer import Answer
+from identity_search.model.cost import Order, big_o, cost
+from identity_search.model.signature import Sizes
+from identity_search.model.weight import Polynomial
+
+_MEANINGS = {
+    "hollow": "hollow (zero diagonal)",
+    "binary": "binary (entries 0 or 1)",
+    "centered": "centered (sums to zero along its first axis)",
+}
+
+
+def one_line(text: str) -> str:
+    """Text from a user or a file, with nothing in it that ends a comment or steers a terminal."""
+    return "".join(each if each.isprintable() else "�" for each in " ".join(text.split()))
+
+
+def title(answer: Answer) -> str:
+    """Empty for a formula with no name and no parameter."""
+    source = answer.source
+    name = source.name if source.kind == "formula" else None
+    return one_line(", ".join(filter(None, [name, None if source.k is None else f"k = {source.k}"])))
+
+
+def function_name(answer: Answer) -> str:
+    return one_line(answer.source.name or answer.source.text.rpartition(":")[2])
+
+
+def slow_text(answer: Answer) -> str:
+    if answer.source.kind == "formula":
+        return one_line(re.sub(r"#.*", "", answer.source.text))
+    return f"{function_name(answer)}({', '.join(each.name for each in answer.signature.inputs)})"
+
+
+def facts(answer: Answer) -> list[tuple[str, str]]:
+    """Sentences, each with its heading."""
+    found = [
+        ("Inputs", _inputs(answer)),
+        ("Valid", "for " + (", ".join(map(plain, conditions(answer))) or "all inputs")),
+        ("Cost", describe_cost(answer)),
+        ("Found", _origin(answer)),
+        ("Evidence", _evidence(answer)),
+        *(("Note", note) for note in answer.notes),
+    ]
+    if answer.source.taylor is not None:
+        order = f"the Taylor expansion to order {answer.source.taylor}"
+        found.insert(0, ("Caution", f"an approximation: the right side equals {order}, not the formula itself"))
+    return [(heading, one_line(sentence)) for heading, sentence in found]
+
+
+def conditions(answer: Answer) -> list[Math]:
+    """The least sizes, and any others at which a weight divides by zero."""
+    signature = answer.signature
+    least = zip(signature.dims, answer.minimum, strict=True)
+    found = [maths.infix("≥", maths.name(dim), maths.number(max(size, 1))) for dim, size in least]
+    for weight in dict.fromkeys(term.weight for term in answer.terms):
+        divisors = [factor for summand in weight.factored() for factor, exponent in summand.factors if exponent < 0]
+        found += [
+            maths.infix("≠", polynomial(divisor, signature), maths.number(0))
+            for divisor in divisors
+            if _may_vanish(divisor, answer.minimum)
+        ]
+    return list(dict.fromkeys(found))
+
+
+def describe_cost(answer: Answer) -> str:
+    orders = cost(tree for term in answer.terms for tree in term.factors)
+    after, before = big_o(orders, answer.signature), answer.source.cost
+    if before is None:
+        return after
+    if _is_within(before, orders, answer.signature.dims):
+        same = after if after == before else f"{after}, against {before} as written"
+        return f"{same}. The target is already the cheapest form: no lower order was found"
+    return f"{after} instead of {before}"
+
+
+def signs_used(formula: Abbreviated) -> set[str]:
+    """Those that a legend may have to explain."""
+    used = set()
+    for node in maths.walk([formula.result, *(right for _, right in formula.definitions)]):
+        if node.kind in ("call", "fence") or node in (ONES, IDENTITY):
+            used.add(node.text)
+        elif node.kind == "entrywise" or (node.kind == "power" and node.rank == 1):
+            used.add("∘" if node.kind == "entrywise" else "vector power")
+        elif node.kind == "power" and node.rank:
+            used.add("entrywise power" if node.text == ENTRYWISE else "matrix power")
+        elif node.kind == "norm":
+            used.add("norm")
+    return used
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _inputs(answer: Answer) -> str:
+    signature = answer.signature
+    described = [
+        " ".join([each.name + signature.brackets(each.shape), ", ".join(_MEANINGS.get(p, p) for p in each.properties)])
+        for each in signature.inputs
+    ]
+    result = [f"the result has shape {signature.brackets(signature.result)}"] if signature.result else []
+    return "; ".join([*map(str.strip, described), *result])
+
+
+def _may_vanish(divisor: Polynomial, minimum: Sizes) -> bool:
+    """The divisor is irreducible, so in one size it has a whole root only if it is linear."""
+    dims = {dim for monomial in divisor for dim in monomial}
+    if all(value > 0 for value in divisor.values()):
+        return False
+    if len(dims) > 1:
+        return True
+    if max(map(len, divisor)) > 1:
+        return False
+    root = -divisor[()] / divisor[tuple(dims)]
+    return root.denominator == 1 and root >= minimum[dims.pop()]
+
+
+def _is_within(written: str, orders: tuple[Order, ...], dims: tuple[str, ...]) -> bool:
+    """Whether a cost such as `O(n²·d + m)` is a polynomial that grows no faster than these orders."""
+    for product in written.removeprefix("O(").removesuffix(")").split(" + "):
+        exponents: Counter[int] = Counter()
+        for factor in product.split("·") if product != "1" else []:
+            name = factor.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹")
+            if name not in dims:
+                return False
+            exponents[dims.index(name)] += int(unicodedata.normalize("NFKC", factor[len(name) :][:9]) or 1)
+        if not any(exponents <= Counter(order) for order in (*orders, ())):
+            return False
+    return True
+
+
+def _origin(answer: Answer) -> str:
+    terms = count(len(answer.terms), "term")
+    tried = count(answer.stats.candidates, "candidate")
+    if answer.method == "derive":
+        return f"{terms}, derived from the formula" + f" after a search of {tried}" * bool(answer.stats.candidates)
+    used = [f"{kind} {name}" for kind, name in (("scorer", answer.scorer), ("grammar", answer.grammar)) if name]
+    return f"{terms}, by a search of {tried}" + f" ({', '.join(used)})" * bool(used)
+
+
+def _evidence(answer: Answer) -> str:
+    check, dims = answer.check, answer.signature.dims
+    points = [", ".join(map(str, sizes)) for sizes in check.sizes]
+    if len(dims) > 1:
+        points = [f"({point})" for point in points]
+    where = f"({', '.join(dims)})" if len(dims) > 1 else "".join(dims)
+    places = f" at each of {where} = {', '.join(points)}" if dims else ""
+    compared = f"{count(check.samples, 'fresh random input')} or more{places}, modulo {check.prime:,}"
+    if answer.evidence == "proved":
+        return "proved for all valid sizes" + f". Also checked on {compared}" * bool(check.sizes)
+    if check.error_bound is None:
+        return f"checked, not proved: equal on {compared}. No error bound holds for these samples"
+    chance = f"{max(check.error_bound * 1.05, 1e-300):.1e}"  # so that rounding never lowers the bound
+    return f"checked, not proved: equal on {compared}. A formula false at one of them passes with chance ≤ {chance}"

@@ -1,0 +1,151 @@
+"""Giving names to the parts of a formula that are repeated or too long to read in place."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from identity_search.export import maths
+from identity_search.export.equations import written
+from identity_search.export.maths import ONES, TIGHT, Math
+from identity_search.export.notation import declared_names
+from identity_search.model.answer import Answer
+from identity_search.model.signature import Signature
+from identity_search.plan.program import build_program
+
+LONGEST_PART = 56
+WORTH_A_LINE = 14
+"""A definition costs the reader about as much as this many characters."""
+_LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
+_POWER_SUM_LETTERS = "pqσπ"
+
+
+class Equation(NamedTuple):
+    left: Math
+    right: Math
+
+
+class Abbreviated(NamedTuple):
+    result: Math
+    axes: tuple[Math, ...]
+    """If there are any, `result` is the entry at these indices."""
+    definitions: list[Equation]
+    """Each uses only those before it."""
+
+
+def abbreviated(answer: Answer) -> Abbreviated:
+    """The fast side of an answer."""
+    signature, root = answer.signature, written(build_program(answer))
+    nodes = maths.walk([root])
+    uses = Counter(part for node in nodes for part in node.parts)
+    for node in reversed(nodes):
+        if _is_slight(node):  # never named, so its base is written out each time that it is
+            uses[node.parts[0]] += max(uses[node] - 1, 0)
+    forced = {node.parts[0] for node in nodes if node.kind == "indexed" and node.parts[0].kind != "name"}
+    forced |= {node for node in nodes if node.kind == "array" and node != root}
+    spine = _spine(root)
+    reads = _reading_inputs(nodes, signature)
+    taken = {name.partition("_")[0] for name in [*declared_names(signature), *re.findall(r"\w+", answer.source.text)]}
+
+    shown: dict[Math, Math] = {}
+    definitions = []
+    for node, exponent in _power_sums(nodes, uses).items():
+        shown[node] = _label(_POWER_SUM_LETTERS, taken, exponent, 0)
+        definitions.append(Equation(shown[node], node))
+    counts: Counter[int] = Counter()
+    for node in nodes:
+        if node in shown:
+            continue
+        value = replace(node, parts=tuple(shown[part] for part in node.parts)) if node.parts else node
+        value = _tidied(value)
+        saved = (uses[node] - 1) * (value.size + (2 if node.rank else -3))
+        helps = (saved > WORTH_A_LINE or value.size > LONGEST_PART) and not _is_slight(node)
+        if node in forced or (helps and node in reads and node not in spine and _stands_alone(node)):
+            kind = min(node.rank, 3)
+            counts[kind] += 1
+            label = _label(_LETTERS[kind], taken, counts[kind], node.rank)
+            body, *axes = value.parts if value.kind == "array" else (value,)
+            definitions.append(Equation(maths.indexed(label, axes), body))
+            value = label
+        shown[node] = value
+    body, *axes = shown[root].parts if root.kind == "array" else (shown[root],)
+    return Abbreviated(body, tuple(axes), _arrays_first(definitions))
+
+
+def _arrays_first(definitions: list[Equation]) -> list[Equation]:
+    """As far as their uses allow."""
+    late: set[Math] = set()
+    for left, right in definitions:
+        label = left.parts[0] if left.kind == "indexed" else left
+        if not label.rank or not late.isdisjoint(maths.walk([right])):
+            late.update((label, left))
+    return sorted(definitions, key=lambda definition: definition.left in late)
+
+
+def _label(letters: str, taken: set[str], subscript: int, rank: int) -> Math:
+    letter = next(text for primes in range(9) for each in letters if (text := each + "′" * primes) not in taken)
+    return Math("label", (maths.number(subscript),), letter, rank)
+
+
+def _is_slight(node: Math) -> bool:
+    """A mark on something else: if that is too long, it is that which gets the name."""
+    return node.kind in ("transposed", "minus") or (node.kind == "power" and not node.rank and not _is_norm(node))
+
+
+def _is_norm(node: Math) -> bool:
+    return node.kind == "power" and node.parts[0].kind == "norm"
+
+
+def _stands_alone(node: Math) -> bool:
+    """Terms stay in their sums, and a norm stays with its square."""
+    if node.kind in ("times", "ratio"):
+        return False
+    return node.kind not in ("name", "norm", "infix") and node.text != TIGHT
+
+
+def _spine(root: Math) -> set[Math]:
+    """The outermost sum, and the common factor around it."""
+    found = {root}
+    while root.kind in ("minus", "times", "ratio", "array"):
+        root = root.parts[0] if root.kind == "array" else root.parts[-1]
+        found.add(root)
+    return found
+
+
+def _reading_inputs(nodes: list[Math], signature: Signature) -> set[Math]:
+    """The nodes that read an input and have no loose index. Only they can be named."""
+    inputs = {each.name for each in signature.inputs}
+    reads: set[Math] = set()
+    loose: set[Math] = set()
+    for node in nodes:
+        if (node.kind == "name" and node.text in inputs) or not reads.isdisjoint(node.parts):
+            reads.add(node)
+        if node.kind == "indexed" or (node.kind not in ("big", "array") and loose.intersection(node.parts)):
+            loose.add(node)
+    return reads - loose - {node.parts[0] for node in nodes if node.kind == "array"}
+
+
+def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
+    """The sums of powers of one input vector, by exponent, if they are used so often that all should have names."""
+    found: dict[Math, dict[Math, int]] = {}
+    for node in nodes:
+        if node.kind == "call" and node.text == "sum":
+            match list(maths.powers(node.parts[0]).items()):
+                case [(base, exponent)] if base.kind == "name" and base.rank == 1:
+                    found.setdefault(base, {})[node] = exponent
+    busiest = max(found.values(), key=len, default={})
+    if sum(uses[node] for node in busiest) < 7 or len(busiest) < 2:
+        return {}
+    return dict(sorted(busiest.items(), key=lambda each: each[1]))
+
+
+def _tidied(value: Math) -> Math:
+    """What can be said more simply now that a part is known to stay unnamed, such as `𝟏ᵀ·A` for `(Aᵀ·𝟏)ᵀ`."""
+    if value.kind == "add" and value.text != TIGHT:
+        return maths.add([term for part in value.parts for term in (part.parts if part.kind == "add" else [part])])
+    match value.kind, value.parts:
+        case "transposed", [Math(kind="matmul", parts=[Math(kind="transposed", parts=[matrix]), right])] if (
+            right == ONES
+        ):
+            return maths.matmul(maths.transposed(ONES), matrix, 1)
+    return value

@@ -1,0 +1,98 @@
+"""An answer as plain text, for a terminal or a message."""
+
+import textwrap
+
+from identity_search.export import facts
+from identity_search.export.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
+from identity_search.export.naming import Abbreviated, abbreviated
+from identity_search.export.plain import plain, tokens
+from identity_search.model.answer import Answer
+
+WIDTH = 100
+LONGEST_IN_FULL = 32
+"""Lines of formula. A summary of more than these shows only the first few."""
+SUMMARY_LINES = 5
+
+_LEGEND = {
+    "𝟏": "𝟏 is a vector of ones",
+    "𝐈": "𝐈 is the identity matrix",
+    "∘": "∘ multiplies entry by entry",
+    "entrywise power": "M°² squares each entry, and so on",
+    "matrix power": "M² is the matrix product M·M",
+    "norm": "‖M‖² is the sum of the squared entries",
+    "⟨⟩": "⟨u, v⟩ is the dot product",
+    "diag": "diag(M) is the diagonal of M",
+    "Diag": "Diag(v) is the diagonal matrix of v",
+    "triu": "triu(M) is the upper triangle; triu(M, 1) lacks the diagonal",
+    "tril": "tril(M) is the lower triangle; tril(M, −1) lacks the diagonal",
+    "[]": "a condition in square brackets is 1 if it holds, else 0",
+}
+
+
+def render(answer: Answer, summary: bool = False) -> str:
+    """With `summary`, a long formula is cut short, and the text says how to see all of it."""
+    formula = abbreviated(answer)
+    result, definitions = _result(answer, formula), _definitions(formula)
+    if summary and len(result) + len(definitions) > LONGEST_IN_FULL:
+        whole = f"{len(result) + len(definitions)} lines, with {facts.count(len(formula.definitions), 'named part')}"
+        result, definitions = _cut(result), _cut(definitions)
+        pointer = f"the formula has {whole}. To see them all, add `| less` or `> answer.txt` to the command"
+        rows = [("Shortened", pointer), *facts.facts(answer)]
+    else:
+        used = facts.signs_used(formula)
+        legend = "; ".join(sentence for sign, sentence in _LEGEND.items() if sign in used)
+        rows = [*facts.facts(answer), *[("Notation", legend)] * bool(legend)]
+    slow = facts.slow_text(answer)
+    if formula.axes:
+        slow = f"entry [{','.join(map(plain, formula.axes))}] of {slow}"
+    blocks = [
+        [title] if (title := facts.title(answer)) else [],
+        [*_code(slow), *result],
+        ["where", *definitions] if definitions else [],
+        [line for heading, sentence in rows for line in _wrapped(sentence, f"{heading:10}", " " * 10)],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _result(answer: Answer, formula: Abbreviated) -> list[str]:
+    return _indented("  = " if answer.source.taylor is None else "  ≈ ", tokens(formula.result))
+
+
+def _definitions(formula: Abbreviated) -> list[str]:
+    """Short ones share a line."""
+    lines: list[str] = []
+    has_room = False
+    for left, right in formula.definitions:
+        own = _indented(f"  {plain(left)} = ", tokens(right))
+        is_short = len(own) == 1 and len(own[0]) < WIDTH // 3
+        if has_room and is_short and len(lines[-1]) + len(own[0]) + 2 <= WIDTH:
+            lines[-1] += ", " + own[0]
+        else:
+            lines += own
+        has_room = is_short
+    return lines
+
+
+def _indented(opening: str, line: list[Token]) -> list[str]:
+    first, *rest = broken(line, WIDTH - len(opening), WIDTH - 6) or [""]
+    return [opening + first, *(" " * 6 + each for each in rest)]
+
+
+def _code(source: str) -> list[str]:
+    """Broken at a space: outside as many brackets as it can be, and best before a loop or a condition."""
+    words, depth = [], 0
+    for word in source.split():
+        penalty = IN_BRACKETS * depth + (AT_SIGN if word in ("for", "if", "+", "-") else AT_PRODUCT)
+        words.append(Token(" " + word, 1 + len(word), penalty))
+        depth += sum(map(word.count, "([")) - sum(map(word.count, ")]"))
+    return _indented("  ", words)
+
+
+def _cut(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= SUMMARY_LINES + 1 else [*lines[:SUMMARY_LINES], "      …"]
+
+
+def _wrapped(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )

@@ -1,0 +1,191 @@
+"""Mathematics as LaTeX. Widths are generous estimates, in points at a 10 pt font.
+
+Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line break.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from identity_search.export.latex_names import literal, spellings, verbatim
+from identity_search.export.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width
+from identity_search.export.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, number, times
+
+WIDEST_FRACTION = 210
+WIDEST_LIMITS = 110
+_SCRIPT = 0.75
+_DIGITS_A_PIECE = 30
+
+_SYMBOLS = {"𝟏": r"\mathbf{1}", "𝐈": r"\mathbf{I}", "ℝ": r"\mathbb{R}", "𝒩": r"\mathcal{N}", "𝔖": r"\mathfrak{S}"}
+_SIGNS = {
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "≠": r"\ne ",
+    "∈": r"\in ",
+    "∉": r"\notin ",
+    "∼": r"\sim ",
+    "×": r"\times ",
+    "mod": r"\bmod ",
+    "and": r"\wedge ",
+    "or": r"\vee ",
+    "…": r"\dots ",
+    "±": r"\pm ",
+    "¬": r"\neg ",
+}
+_BIG = {"Σ": r"\sum", "Π": r"\prod", "E": r"\mathop{\mathbb{E}}", "mean": r"\operatorname*{mean}"}
+_BRACKETS = {"{": r"\{", "}": r"\}", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⟨": r"\langle ", "⟩": r"\rangle "}
+
+
+class Typesetter:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = spellings(names)
+
+    def latex(self, node: Math) -> str:
+        return joined(self.tokens(node))
+
+    def tokens(self, node: Math) -> list[Token]:
+        parts = bracketed(node)
+        match node.kind:
+            case "name" | "label":
+                spelled = self.names.get(node.text) or spellings([node.text])[node.text]
+                return self._scripted([Token(spelled, _name_width(spelled))], "_", parts)
+            case "number":
+                pieces = [node.text[at : at + _DIGITS_A_PIECE] for at in range(0, len(node.text), _DIGITS_A_PIECE)]
+                rest = [Token(piece, 5 * len(piece), 30, rf"\hookrightarrow {piece}") for piece in pieces[1:]]
+                return [Token(pieces[0], 5 * len(pieces[0])), *rest]
+            case "symbol":
+                return [Token(_SYMBOLS.get(node.text) or _SIGNS[node.text], 12 if node.text == "…" else 8)]
+            case "words":
+                return [Token(rf"\text{{{node.text}}}", 5 * len(node.text))]
+            case "code":
+                return [Token(verbatim(node.text), 7 * len(node.text))]
+            case "add":
+                line = self.tokens(parts[0])
+                for part in parts[1:]:
+                    sign, term = ("-", bracketed(part)[0]) if part.kind == "minus" else ("+", part)
+                    line += [Token(f" {sign} ", 13, AT_PRODUCT if node.text == TIGHT else AT_SIGN), *self.tokens(term)]
+                return line
+            case "minus":
+                return [Token("-", 8), *self.tokens(parts[0])]
+            case "times" | "matmul":
+                return self._product(parts)
+            case "entrywise":
+                return self._separated(Token(r" \circ ", 10, AT_PRODUCT), parts)
+            case "infix" if node.text == ",":
+                return self._listed(parts)
+            case "infix":
+                return self._separated(
+                    Token(f" {_SIGNS.get(node.text, node.text)} ", 10 + 5 * len(node.text), 2), parts
+                )
+            case "ratio":
+                return self._ratio(*parts)
+            case "binomial":
+                top, bottom = map(self.tokens, parts)
+                return [Token(rf"\binom{{{joined(top)}}}{{{joined(bottom)}}}", 16 + max(width(top), width(bottom)))]
+            case "power":
+                mark = [Token(r"\circ ", 5)] if node.text == ENTRYWISE else []
+                return _with_script(self.tokens(parts[0]), "^", mark + self.tokens(parts[1]))
+            case "transposed":
+                return _with_script(self.tokens(parts[0]), "^", [Token(r"\top", 9)])
+            case "factorial":
+                return [*self.tokens(parts[0]), Token("!", 3)]
+            case "call":
+                function = Token(literal(node.text, "operatorname"), 6 * len(node.text) + 2)
+                return [function, *self._enclosed(infix(",", *parts), "(", ")")]
+            case "norm":
+                inside = self._enclosed(parts[0], r"\lVert ", r"\rVert ")
+                return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
+            case "indexed":
+                array = parts[0]
+                has_subscript = array.kind in ("label", "indexed") or "_{" in self.names.get(array.text, "")
+                return self._scripted(self.tokens(fence("()", array) if has_subscript else array), "_", parts[1:])
+            case "big":
+                return [self._operator(node), *self.tokens(parts[0])]
+            case "fence":
+                return self._enclosed(parts[0], *(_BRACKETS.get(each, each) for each in node.text))
+        raise ValueError(f"{node.kind} has no LaTeX form")
+
+    def _scripted(self, base: list[Token], place: str, parts: Sequence[Math]) -> list[Token]:
+        if all(part.kind == "name" and len(part.text) == 1 for part in parts):
+            return _with_script(base, place, [token for part in parts for token in self.tokens(part)])
+        return _with_script(base, place, self._listed(parts))
+
+    def _separated(self, sign: Token, parts: Sequence[Math]) -> list[Token]:
+        return [token for part in parts for token in (sign, *self.tokens(part))][1:]
+
+    def _listed(self, parts: Sequence[Math]) -> list[Token]:
+        line = self.tokens(parts[0])
+        for part in parts[1:]:
+            line += [Token(",", 5), Token("", 0, AT_PRODUCT), *self.tokens(part)]
+        return line
+
+    def _product(self, parts: Sequence[Math]) -> list[Token]:
+        return _juxtaposed([self.tokens(part) for part in parts])
+
+    def _ratio(self, top: Math, bottom: Math, body: Math | None = None) -> list[Token]:
+        if body and top == number(1) and width(self.tokens(body)) < 80 and not _is_tall(self.tokens(body)):
+            top, body = body, None
+        above, below = self.tokens(top), self.tokens(bottom)
+        if max(width(above), width(below)) > WIDEST_FRACTION:
+            whole = times([top, body]) if body else top
+            slash = Token(r"\big/", 6, AT_PRODUCT)
+            return [*self._enclosed(whole, "(", ")"), slash, *self._enclosed(bottom, "(", ")")]
+        fraction = Token(rf"\frac{{{joined(above)}}}{{{joined(below)}}}", 3 + max(width(above), width(below)))
+        if body is None:
+            return [fraction]
+        factors = body.parts if body.kind == "times" else (body,)
+        return _juxtaposed([[fraction], *map(self.tokens, bracketed(Math("times", (number(1), *factors)))[1:])])
+
+    def _operator(self, node: Math) -> Token:
+        """The limits below go on several rows if they are long."""
+        _, below, *above = node.parts
+        conditions = below.parts if below.kind == "infix" and below.text == "and" else (below,)
+        rows: list[list[Token]] = []
+        for condition in conditions:
+            rows.append([])
+            for token in self.tokens(condition):
+                if token.penalty is not None and width(rows[-1]) * _SCRIPT > WIDEST_LIMITS:
+                    rows.append([])
+                rows[-1].append(token)
+        stacked = r" \\ ".join("{" + joined(row) + "}" for row in rows)
+        text = _BIG[node.text] + (rf"_{{\substack{{{stacked}}}}}" if len(rows) > 1 else f"_{stacked}")
+        top = self.tokens(above[0]) if above else []
+        widest = max(width(row) for row in [*rows, top]) * _SCRIPT
+        return Token(text + (f"^{{{joined(top)}}} " if top else " "), 4 + max(widest, 15, 6 * len(node.text)))
+
+    def _enclosed(self, node: Math, opening: str, closing: str) -> list[Token]:
+        inside = self.tokens(node)
+        text = joined(inside)
+        size = "Big" if _is_tall(inside) else "big" if "(" in text or "Vert" in text else ""
+        if "\\Big" in text:
+            size = "bigg"
+        left, right = (f"\\{size}l", f"\\{size}r") if size else ("", "")
+        room = {"": 5, "big": 5.6, "Big": 6.7, "bigg": 8}[size]
+        return [Token(left + opening, room), *nested(inside), Token(right + closing, room)]
+
+
+def _with_script(base: list[Token], place: str, script: list[Token]) -> list[Token]:
+    return [*base, Token(f"{place}{{{joined(script).strip()}}}", 1 + _SCRIPT * width(script))] if script else base
+
+
+def _juxtaposed(factors: Sequence[list[Token]]) -> list[Token]:
+    """A dot is written only where two factors would otherwise run together."""
+    line = list(factors[0])
+    for factor in factors[1:]:
+        text = factor[0].text
+        if text[0].isdigit() or text.startswith(r"\frac"):
+            line.append(Token(r" \cdot ", 8, AT_PRODUCT))
+        elif r"\mathit" in text or r"\mathit" in line[-1].text:
+            line.append(Token(r" \, ", 2, AT_PRODUCT, r"\cdot "))
+        else:
+            line.append(Token(" ", 1, AT_PRODUCT, r"\cdot "))
+        line += factor
+    return line
+
+
+def _is_tall(tokens: Sequence[Token]) -> bool:
+    return any(token.text.startswith((r"\frac", r"\binom", *_BIG.values())) for token in tokens)
+
+
+def _name_width(spelled: str) -> float:
+    glyphs = re.sub(r"\\[A-Za-z]+", "a", re.sub(r"\\math(it|rm)|[{}_ ]", "", spelled))
+    return sum(11 if glyph in "MW" else 9 if glyph.isupper() or glyph in "mw" else 6 for glyph in glyphs)
