@@ -184,7 +184,7 @@ class FunctionTarget:
 
     def _require_fractions(self) -> None:
         with suppress(Undefined):
-            if self._floats.calibration(self._probe.sizes) is None:
+            if self._floats.calibration(self._probe.sizes, thorough=True) is None:
                 raise BadInput(
                     f"the values of {self._box.name} on small integers cannot be read as exact fractions. "
                     "Pass a constant such as pi or sqrt(n) as a scalar input, and compute in float64"

@@ -56,14 +56,14 @@ class Lines:
     def require_polynomial(self, top: int) -> None:
         """Along any line, differences of an order above the degree vanish.
 
-        One line passes through a point full of zeros and ties, and one through large entries, to meet branches.
+        To meet branches, one line passes through a point full of zeros and ties, and one through large entries.
         """
         box, sizes, order = self._box, self._probe.sizes, top + 1
         if not box.scalable or top > MAX_MIXED_DEGREE[True]:
             return
         step = 2.0 ** -math.ceil(math.log2(order / 3))
-        ties, reals = box.integers(sizes, "ties", DENSE, largest=1), box.reals(sizes, "line")
-        for start, scale in ((ties, 1.0), (reals, 2.0 ** min(16, 60 // order))):
+        ties = box.draw(sizes, box.rng("ties"), DENSE, lambda shape: np.resize([1.0, 0.0, 1.0, 2.0, -1.0], shape))
+        for start, scale in ((ties, 1.0), (box.reals(sizes, "line"), 2.0 ** min(16, 60 // order))):
             line = [
                 tuple(
                     np.asarray(scale * (x + (k - order // 2) * step * y)) if position in box.scalable else x

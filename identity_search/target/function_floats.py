@@ -21,7 +21,7 @@ from identity_search.target.function_call import Inputs
 from identity_search.target.function_exact import simplest_between
 from identity_search.target.function_probe import Probe
 
-Sample = tuple[Inputs, NDArray[np.object_]]
+Sample = tuple[Inputs, NDArray[Any]]
 
 SAFETY = 16
 """Rounding is assumed to stay within this many times what was measured."""
@@ -31,7 +31,7 @@ CHANCE = 2.0**-16
 """How rarely an arbitrary number may pass for a fraction with a denominator that was not expected."""
 HIGH_DEGREE = 8
 """Above this degree, values vary so much that a small one may be what is left of large, rounded ones."""
-WIDEST, NARROWEST = 1000.0, 0.15
+WIDEST, FIRST_SPREAD, NARROWEST = 1000.0, 2.0, 0.15
 ATTEMPTS = 12
 
 
@@ -50,16 +50,15 @@ class FloatSampler:
         self._probe = probe
         self._top = max([1, *map(sum, degrees)])
         self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
-        self._calibrations: dict[Sizes, _Calibration | None] = {}
+        self._calibrations: dict[tuple[Sizes, bool], _Calibration | None] = {}
 
     def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
-        """A sample whose value cannot be read is drawn again, with smaller entries."""
-        calibration = self.calibration(sizes)
+        """A sample whose value cannot be read is drawn again, with a surer denominator and then smaller entries."""
         found: dict[int, Sample] = {}
-        for attempt in range(ATTEMPTS if self._box.scalable else 1):
-            if not calibration or len(found) == len(numbers):
+        for attempt in range(ATTEMPTS if self._box.scalable else 2):
+            if not (calibration := self.calibration(sizes, thorough=attempt > 0)):
                 break
-            spread = self._narrower(calibration.spread, attempt / 2)
+            spread = self._narrower(calibration.spread, max(attempt - 1, 0) / 2)
             typical = calibration.typical * (spread / calibration.spread) ** self._top
             missing = [number for number in numbers if number not in found]
             drawn = [self._draw(sizes, (stream, attempt), number, spread) for number in missing]
@@ -67,20 +66,21 @@ class FloatSampler:
                 exact = _read(values, calibration.denominator, self._error(values, typical))
                 if exact is not None and self._confirmed(sizes, inputs, values, calibration.denominator):
                     found[number] = inputs, exact
-        if len(found) < len(numbers):
-            where = self._box.signature.describe(sizes)
-            raise OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
-        return [found[number] for number in numbers]
+            if len(found) == len(numbers):
+                return [found[number] for number in numbers]
+        where = self._box.signature.describe(sizes)
+        raise OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
 
-    def calibration(self, sizes: Sizes) -> _Calibration | None:
-        if sizes not in self._calibrations:
-            self._calibrations[sizes] = self._calibrate(sizes)
-        return self._calibrations[sizes]
+    def calibration(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
+        if (sizes, thorough) not in self._calibrations:
+            self._calibrations[sizes, thorough] = self._calibrate(sizes, thorough)
+        return self._calibrations[sizes, thorough]
 
-    def _calibrate(self, sizes: Sizes) -> _Calibration | None:
+    def _calibrate(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
         """Find the denominator on small entries, and then widen them as far as the precision allows."""
-        box, spread = self._box, 2.0
-        while spread >= NARROWEST:
+        box, spread = self._box, FIRST_SPREAD
+        largest_prime = max(100, 2 * sum(sizes), math.prod(sizes))
+        while spread >= (NARROWEST if self._top > HIGH_DEGREE else 0.7):
             values: list[NDArray[Any]] = []
             for count in (2, 10):
                 numbers = range(DENSE + len(values), DENSE + count)
@@ -91,11 +91,13 @@ class FloatSampler:
                 error = self._error(np.zeros(1), typical)
                 if error > CLEAR:
                     break
-                denominator = _denominator(np.ravel(values), error, max(100, 2 * max([0, *sizes]), math.prod(sizes)))
-                if denominator and (count > 2 or np.any(values) or not self._probe.scale):
-                    room = CLEAR / (error * denominator) / 64
-                    wider = min(max(room, 1) ** (1 / self._top), WIDEST / spread) if np.any(values) else 1
-                    wider = wider if box.scalable and self._probe.scale and spread >= 1 else 1
+                informative = np.abs(values).max() > error
+                if count == 2 and (thorough or not informative):
+                    continue
+                if denominator := _denominator(np.ravel(values), error, largest_prime):
+                    # Room is left to read a factor of the denominator that these few values happened to cancel.
+                    room = CLEAR * CHANCE / (error * denominator) if informative and box.scalable and spread > 1 else 1
+                    wider = min(max(room, 1) ** (1 / self._top), WIDEST / spread)
                     return _Calibration(spread * wider, denominator, typical * wider**self._top)
             if not box.scalable:
                 break
@@ -125,7 +127,7 @@ class FloatSampler:
         return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
 
 
-def _read(values: NDArray[Any], denominator: int, error: float) -> NDArray[np.object_] | None:
+def _read(values: NDArray[Any], denominator: int, error: float) -> NDArray[Any] | None:
     """The fractions that the floats stand for, or None if that is in doubt."""
     slack = error * denominator
     if slack > CLEAR:
