@@ -90,7 +90,11 @@ def render(answer: Answer) -> str:
 
 def load(path: str | Path) -> Answer:
     """Read a result file. This checks its form, not its truth: `identity-search check` does that."""
-    text = read_text(Path(path), MAX_BYTES)
+    return parse(read_text(Path(path), MAX_BYTES), path)
+
+
+def parse(text: str, path: str | Path) -> Answer:
+    """`path` says where the text came from, for messages."""
     fix = "Save it again with `identity-search find ... --out FILE`"
     try:
         top = Field(json.loads(text))
