@@ -1,0 +1,1 @@
+"""Whole runs: from a target to a checked answer."""
