@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import psutil
 
-from identity_search.errors import NotFound
+from identity_search.errors import BadInput, NotFound
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,13 +30,16 @@ class Budget:
         jobs: int | None = None,
         progress: Callable[[str], None] | None = None,
     ) -> None:
+        for name, value in (("timeout", timeout), ("memory", memory), ("jobs", jobs)):
+            if value is not None and not (isinstance(value, int if name == "jobs" else int | float) and value > 0):
+                raise BadInput(f"--{name} must be a number above zero, not {value!r}")
         self.started = time.monotonic()
         self.timeout = math.inf if timeout is None else timeout
         self.memory = memory or min(DEFAULT_MEMORY, psutil.virtual_memory().total / 2)
         self.jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
         self.spent: dict[str, float] = defaultdict(float)
         """Seconds by phase. A phase inside another is not counted twice."""
-        self._progress = progress
+        self.progress = progress
         self._phases: list[str] = []
         self._abandoned = threading.Event()
         self._pool = ThreadPoolExecutor(self.jobs)
@@ -63,8 +66,8 @@ class Budget:
             raise NotFound("memory", f"memory ran out at {self.memory / 1e9:.3g} GB, for {purpose}. Raise --memory")
 
     def report(self, status: str) -> None:
-        if self._progress:
-            self._progress(status)
+        if self.progress:
+            self.progress(status)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:

@@ -2,7 +2,8 @@
 
 A candidate's entries are summed with fixed random coefficients, giving one residue for each of four samples. Its key
 is their three ratios, so that X and n·X share a key. Two trees of degree d that are not proportional share a key with
-chance about (2d/P)³ + 2^-64, for inputs that are not binary. A collision can lose a tree; it cannot make a wrong answer.
+chance about (2d/P)³ + 2^-64, for inputs that are not binary. A collision can lose a tree,
+but not make an answer wrong.
 """
 
 from typing import TypeAlias
@@ -81,8 +82,8 @@ def fingerprint(
         running = reduce(running * leading[candidate], prime, reciprocal)
         key, anything = salt, 0
         for sample in range(SAMPLES):
-            ratio = np.int64(reduce(sums[candidate, sample] * inverse, prime, reciprocal))
-            ratio += np.int64(prime) if ratio < 0 else 0
+            ratio = int(reduce(sums[candidate, sample] * inverse, prime, reciprocal))
+            ratio += int(prime) if ratio < 0 else 0
             anything |= ratio
             key = (key ^ (key >> 29) ^ ratio) * _MIXER
         keys[candidate] = key if anything else 0

@@ -81,7 +81,7 @@ def _eliminate(rows: System, start: int, end: int, prime: int, budget: Budget) -
         found = np.flatnonzero(chosen >= 0)
         order = np.argsort(chosen[found])
         columns = start + chosen[found][order]
-        for position, row in enumerate(found):
+        for position, row in enumerate(found.tolist()):
             rows[[position, row]] = rows[[row, position]]
         inverse = _inverse(rows[: len(found)][:, columns], prime)
         assert inverse is not None

@@ -100,9 +100,8 @@ class Beam:
         chosen: list[tuple[_Offer, int]] = []
         while heap and len(chosen) < self._width:
             offer = heapq.heappop(heap)
-            operands = [
-                int(kinds[node]) for node in offer[2 : 2 + len(space.operations[offer.operation].rule.operands)]
-            ]
+            arity = len(space.operations[offer.operation].rule.operands)
+            operands = [int(kinds[node]) for node in (offer.left, offer.right)[:arity]]
             if min(operands) >= 0 and (kind := space.result(offer.operation, *operands)) is not None:
                 chosen.append((offer, kind))
         return chosen

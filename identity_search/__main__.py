@@ -1,0 +1,3 @@
+from identity_search.cli.main import main
+
+main()

@@ -1,0 +1,40 @@
+"""The `export` command."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from identity_search.cli.show import show
+from identity_search.errors import BadInput
+from identity_search.export.formats import FORMATS, PICTURES, render
+from identity_search.files import write_atomically
+
+_BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", ".svg": "svg", ".png": "png"}
+
+
+@click.command()
+@click.argument("result", type=click.Path(path_type=Path))
+@click.option("--format", "form", type=click.Choice(FORMATS + PICTURES), help="Default: by --out's suffix, or text.")
+@click.option("--out", type=click.Path(path_type=Path), help="Write to this file instead of standard output.")
+def export(result: Path, form: str | None, out: Path | None) -> None:
+    """Print a saved RESULT in another format, or draw it."""
+    from identity_search.export.json import load
+
+    answer = load(result)
+    form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "text")
+    if out and out.exists() and out.samefile(result) and form != "json":
+        raise BadInput(f"--out would overwrite the result {result}. Choose another path")
+    if form in PICTURES:
+        from identity_search.export.drawing import draw
+
+        if out:
+            write_atomically(out, draw(answer, form))
+        elif form == "png" and sys.stdout.isatty():
+            raise BadInput("a PNG cannot be shown on a terminal. Add --out picture.png")
+        else:
+            click.echo(draw(answer, form), nl=False)
+    elif out:
+        write_atomically(out, render(answer, form).encode())
+    else:
+        show(answer, form)

@@ -1,0 +1,88 @@
+"""The `find` command."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from identity_search.cli import values
+from identity_search.cli.progress import progress
+from identity_search.cli.show import show
+from identity_search.errors import BadInput
+from identity_search.export.formats import CODE, FORMATS, render
+from identity_search.files import require_writable, write_atomically
+
+
+@click.command()
+@click.argument("formula", required=False)
+@click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
+@click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function. It is called, never read.")
+@click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
+@click.option("--k", callback=values.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
+@click.option("--taylor", type=int, metavar="K", help="Expand exp, log1p, sin, cos, cosh and tanh to order K.")
+@click.option("--size", multiple=True, callback=values.sizes, metavar="DIM=N", help="A typical size (default 1000).")
+@click.option("--method", type=click.Choice(["auto", "search", "derive"]), default="auto", show_default=True)
+@click.option("--scorer", metavar="NAME", help="The search prior: naive, ngram (default), rnn, or a plug-in.")
+@click.option("--model", metavar="PATH", help="A model made by `train`, instead of the one that ships.")
+@click.option("--grammar", metavar="NAME|FILE", help="The allowed operations (see `list`).")
+@click.option("--seed", type=int, default=0, help="The same seed gives the same answer.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")
+@click.option("--memory", callback=values.memory, metavar="AMOUNT", help="As in 8GB (default 3.5GB).")
+@click.option("--jobs", type=int, metavar="N", help="Cores to use (default: all).")
+@click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
+def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
+    """Find a cheaper formula that equals a slow one.
+
+    Give a FORMULA with an -i for each input, or --target, or --python with its inputs.
+    """
+    from identity_search.budget import Budget
+
+    budget = Budget(given["timeout"], given["memory"], given["jobs"])
+
+    from identity_search.run.find import find_answer
+    from identity_search.run.options import Options
+    from identity_search.run.slow import Request
+    from identity_search.run.training import taught
+
+    is_range = k is not None and len(k) > 1
+    if is_range and form in CODE:
+        raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
+    request = Request(given["formula"], given["target"], given["python"], given["inputs"], given["taylor"])
+    options = Options.choose(*(given[name] for name in ("method", "scorer", "model", "grammar", "size", "seed")))
+    finished = []
+    try:
+        for degree in k or [None]:
+            with progress() as status:
+                budget.progress = (lambda text, k=degree: status(f"k = {k}: {text}")) if is_range else status
+                slow = request.open(degree, options.seed, budget)
+                path = _destination(out, is_range, slow.source.name, degree) if out is not None else None
+                answer = find_answer(slow, options, budget)
+                if k and degree != k[-1]:
+                    options = taught(options, answer)
+            finished.append(answer)
+            if not (is_range and form == "json"):
+                click.echo("\n" * (len(finished) > 1), nl=False)
+                show(answer, form)
+            if path:
+                write_atomically(path, render(answer, "json").encode())
+    finally:
+        if is_range and form == "json" and finished:
+            click.echo(f"[\n{','.join(render(answer, form) for answer in finished)}]")
+
+
+def _destination(out: str, is_range: bool, name: str | None, k: int | None) -> Path:
+    """Where the result will be saved, once it is known that it can be."""
+    path = Path(out)
+    if is_range and path.suffix == ".json" and not os.path.isdir(out):
+        raise BadInput("a range of k makes a file for each k. Give --out a folder, as in --out found/")
+    if is_range or out.endswith(("/", os.sep)) or os.path.isdir(out):
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"cannot make the folder {out}: {error.strerror}. Choose another path") from None
+        stem = name if name and not set(name) & set("<>") else "result"
+        path /= f"{stem}.json" if k is None else f"{stem}-{k}.json"
+    require_writable(path)
+    return path

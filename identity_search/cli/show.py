@@ -1,0 +1,24 @@
+"""Printing an answer."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from identity_search.export.formats import render
+
+if TYPE_CHECKING:
+    from identity_search.model.answer import Answer
+
+
+def show(answer: "Answer", form: str) -> None:
+    """The answer goes to standard output, shortened only on a terminal, and warnings to standard error."""
+    from identity_search.export import floats, text
+
+    if form == "text" and sys.stdout.isatty():
+        click.echo(text.render(answer, summary=True).rstrip("\n"))
+    else:
+        click.echo(render(answer, form), nl=False)
+    if form in ("text", "numpy", "torch", "matlab"):
+        for warning in floats.warnings(answer):
+            click.echo(f"Warning: {warning}", err=True)

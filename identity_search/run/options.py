@@ -1,0 +1,59 @@
+"""How to look for an answer."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from identity_search.errors import BadInput
+from identity_search.model.cost import DEFAULT_SIZE
+from identity_search.model.grammar import DEFAULT_GRAMMAR, Grammar, load_grammar
+from identity_search.model.signature import Signature, Sizes
+from identity_search.scorers.registry import load_scorer
+from identity_search.search.scorer import Scorer
+
+MAX_TYPICAL_SIZE = 10**15
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str
+    grammar: Grammar
+    scorer: Scorer
+    is_grammar_named: bool = False
+    """A named grammar binds the answer too. The default one only guides the search."""
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    seed: int = 0
+
+    @classmethod
+    def choose(
+        cls,
+        method: str = "auto",
+        scorer: str | Scorer | None = None,
+        model: str | Path | None = None,
+        grammar: str | Path | None = None,
+        sizes: Mapping[str, int] | None = None,
+        seed: int = 0,
+    ) -> "Options":
+        if method not in ("auto", "search", "derive"):
+            raise BadInput(f"unknown method {method!r}. Choose from auto, search, derive")
+        if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
+            raise BadInput(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+        if (scorer, model, grammar) != (None, None, None):
+            if method == "derive":
+                raise BadInput("a scorer, a model and a grammar belong to the search. Drop them, or --method derive")
+            method = "search"
+        rules = load_grammar(DEFAULT_GRAMMAR if grammar is None else grammar)
+        if scorer is None or isinstance(scorer, str):
+            scorer = load_scorer(scorer, None if model is None else Path(model), rules)
+        elif model is not None or not isinstance(scorer, Scorer):
+            raise BadInput("a scorer is a name, or an object with the methods `encode` and `score` and no `model`")
+        return cls(method, rules, scorer, grammar is not None, dict(sizes or {}), int(seed))
+
+    def typical(self, signature: Signature) -> Sizes:
+        for name, size in self.sizes.items():
+            if name not in signature.dims:
+                raise BadInput(f"--size names {name!r}, but the dimensions are: {', '.join(signature.dims) or 'none'}")
+            if not isinstance(size, numbers.Real) or not 1 <= size <= MAX_TYPICAL_SIZE:
+                raise BadInput(f"the size of {name} must be from 1 to {MAX_TYPICAL_SIZE:.0e}, not {size!r}")
+        return tuple(int(self.sizes.get(name, DEFAULT_SIZE)) for name in signature.dims)

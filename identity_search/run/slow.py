@@ -1,0 +1,69 @@
+"""The slow side of a request: a formula, a target file or a Python function, made ready to be sampled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.formula.expression import Formula
+from identity_search.formula.lower import lower
+from identity_search.model.answer import Source
+from identity_search.model.signature import Signature
+from identity_search.model.target import Target
+from identity_search.target.family import load_family
+from identity_search.target.formula import FormulaTarget
+
+if TYPE_CHECKING:
+    from identity_search.target.function import FunctionTarget
+
+
+@dataclass(frozen=True)
+class Slow:
+    source: Source
+    target: Target
+    formula: Formula | None = None
+    function: "FunctionTarget | None" = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Exactly one of `formula`, `family` and `function` is given."""
+
+    formula: str | None = None
+    family: str | Path | None = None
+    function: Callable[..., Any] | str | None = None
+    """The function itself, or `FILE:NAME`."""
+    inputs: Sequence[str] = ()
+    taylor: int | None = None
+
+    def __post_init__(self) -> None:
+        if [self.formula, self.family, self.function].count(None) != 2:
+            raise BadInput("give exactly one slow thing: a formula, --target NAME, or --python FILE:FUNCTION")
+        if self.family is not None and self.inputs:
+            raise BadInput("a target declares its own inputs. Drop -i, or give a formula instead of --target")
+
+    def open(self, k: int | None, seed: int, budget: Budget) -> Slow:
+        if self.function is not None:
+            return self._open_function(self.function, k, seed, budget)
+        text, inputs, name = self.formula, self.inputs, None
+        if self.family is not None:
+            family = load_family(self.family)
+            text, inputs, name = family.formula, family.inputs, family.name
+        if not isinstance(text, str):
+            raise BadInput(f"the slow thing must be a formula or a function, not a {type(text).__name__}")
+        formula = lower(text, Signature.parse(inputs), k, self.taylor)
+        source = Source("formula", formula.text, name, k, formula.taylor, formula.cost)
+        return Slow(source, FormulaTarget(formula, seed), formula)
+
+    def _open_function(self, given: Callable[..., Any] | str, k: int | None, seed: int, budget: Budget) -> Slow:
+        from identity_search.target.function import FunctionTarget, load_function
+
+        if k is not None or self.taylor is not None:
+            raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")
+        signature = Signature.parse(self.inputs)
+        function = load_function(given) if isinstance(given, str) else given
+        name = str(getattr(function, "__name__", type(function).__name__))
+        target = FunctionTarget(function, signature, seed, budget)
+        return Slow(Source("python", given if isinstance(given, str) else name, name), target, function=target)
