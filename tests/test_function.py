@@ -304,7 +304,7 @@ def test_timing_never_makes_a_slow_call(steps):
     def seconds(sizes):
         return 1e-5 + 1e-6 * steps(*sizes)
 
-    def measure(sizes):
+    def measure(sizes, _):
         assert seconds(sizes) < 1
         timings.record(sizes, seconds(sizes), seconds(sizes))
 

@@ -99,6 +99,6 @@ class Box:
             return math.inf
         return self._timings[exact].estimate(tuple(map(int, sizes)))
 
-    def _time(self, exact: bool, sizes: Sizes) -> None:
+    def _time(self, exact: bool, sizes: Sizes, repeat: int) -> None:
         inputs = self.integers(sizes, "timing", DENSE) if exact else self.reals(sizes, "timing")
-        self.run(sizes, [Call(inputs, exact)])
+        self.run(sizes, [Call(inputs, exact, repeat)])

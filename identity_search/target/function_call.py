@@ -161,7 +161,7 @@ def _numbers(result: Any, exact: bool) -> NDArray[Any]:
     if array.dtype == object and not all(isinstance(x, Exact | Real | Decimal) for x in array.flat):
         raise not_numbers()
     if exact:
-        if not any(isinstance(entry, Exact) for entry in array.flat):
+        if not any(isinstance(entry, Exact) for entry in array.flat) and any(array.flat):
             raise _Unusable("not exact", "returns floats")
         entries = [x if type(x) is int else Fraction(int(x.p), int(x.q)) for x in map(rational, array.flat)]
         return np.array(entries, dtype=object).reshape(array.shape)

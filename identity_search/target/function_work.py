@@ -21,8 +21,8 @@ def ladder() -> Iterator[int]:
 
 
 class Timings:
-    def __init__(self, measure: Callable[[Sizes], object]) -> None:
-        """`measure` makes one call at the given sizes, which has to be passed to `record`."""
+    def __init__(self, measure: Callable[[Sizes, int], object]) -> None:
+        """`measure` takes sizes and the number of the attempt, makes one call, and passes it to `record`."""
         self._measure = measure
         self._seconds: dict[Sizes, float] = {}
         self._waits = 0
@@ -45,7 +45,10 @@ class Timings:
                     break
             rung = tuple(min(size, level) for size in sizes)
             if (seconds := self._known(rung)) is None:
-                self._measure(rung)
+                self._measure(rung, 0)
+                expected = _extrapolated(points, level) if len(points) > 1 else 0
+                if self._seconds[rung] > 10 * max(expected, NEGLIGIBLE):  # it may have imported or compiled something
+                    self._measure(rung, 1)
                 seconds = self._seconds[rung]
             if rung == sizes:
                 return seconds
@@ -53,10 +56,9 @@ class Timings:
         return min(_extrapolated(points, max(sizes)), self._ceiling(sizes))
 
     def _known(self, sizes: Sizes) -> float | None:
-        if sizes in self._seconds:
-            return self._seconds[sizes]
         ceiling = self._ceiling(sizes)
-        return ceiling if ceiling < max(NEGLIGIBLE, 1.5 * min(self._seconds.values(), default=0)) else None
+        overhead = max(NEGLIGIBLE, 1.5 * min(self._seconds.values(), default=0))
+        return ceiling if sizes in self._seconds or ceiling < overhead else None
 
     def _ceiling(self, sizes: Sizes) -> float:
         """The quickest call that was at least as large."""
