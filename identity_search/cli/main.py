@@ -29,7 +29,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             status, message = INTERRUPTED, "Interrupted"
         click.echo(message, err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
