@@ -11,7 +11,7 @@ from identity_search.export.formats import render
 from identity_search.export.numpy import compiled
 from identity_search.files import write_atomically
 from identity_search.model.answer import Answer
-from identity_search.run.find import find_answer
+from identity_search.run.job import started
 from identity_search.run.options import Options
 from identity_search.run.slow import Request
 from identity_search.search.scorer import Scorer
@@ -98,6 +98,8 @@ def find(
     timeout: float | None = None,
     memory: float | None = None,
     jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+    cluster: str | None = None,
 ) -> Identity:
     """Find a cheaper formula that equals `slow`, a formula or a function, or else the family `target`.
 
@@ -108,7 +110,8 @@ def find(
     formula, function = (None, slow) if callable(slow) else (slow, None)
     request = Request(formula, target, function, inputs, taylor)
     options = Options.choose(method, scorer, model, grammar, size, seed)
-    return Identity(find_answer(request.open(k, options.seed, budget), options, budget))
+    with started(request, options, [k], checkpoint, cluster) as job:
+        return Identity(job.answer(job.open(k, options.seed, budget), options, budget))
 
 
 def load(path: str | Path) -> Identity:

@@ -30,6 +30,8 @@ from identity_search.files import require_writable, write_atomically
 @click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")
 @click.option("--memory", callback=values.memory, metavar="AMOUNT", help="As in 8GB (default 3.5GB).")
 @click.option("--jobs", type=int, metavar="N", help="Cores to use (default: all).")
+@click.option("--checkpoint", metavar="PATH", help="Save progress in this file, and resume from it.")
+@click.option("--cluster", metavar="ADDRESS", help="Take samples on the workers of this Dask scheduler.")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
 @click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
 def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
@@ -41,7 +43,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
     budget = Budget(given["timeout"], given["memory"], given["jobs"])
 
-    from identity_search.run.find import find_answer
+    from identity_search.run.job import started
     from identity_search.run.options import Options
     from identity_search.run.slow import Request
     from identity_search.run.training import taught
@@ -53,20 +55,21 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
     options = Options.choose(*(given[name] for name in ("method", "scorer", "model", "grammar", "size", "seed")))
     finished = []
     try:
-        for degree in k or [None]:
-            with progress() as status:
-                budget.progress = (lambda text, k=degree: status(f"k = {k}: {text}")) if is_range else status
-                slow = request.open(degree, options.seed, budget)
-                path = _destination(out, is_range, slow.source.name, degree) if out is not None else None
-                answer = find_answer(slow, options, budget)
-                if k and degree != k[-1]:
-                    options = taught(options, answer)
-            finished.append(answer)
-            if not (is_range and form == "json"):
-                click.echo("\n" * (len(finished) > 1), nl=False)
-                show(answer, form)
-            if path:
-                write_atomically(path, render(answer, "json").encode())
+        with started(request, options, k or [None], given["checkpoint"], given["cluster"]) as job:
+            for degree in k or [None]:
+                with progress() as status:
+                    budget.progress = (lambda text, k=degree: status(f"k = {k}: {text}")) if is_range else status
+                    slow = job.open(degree, options.seed, budget)
+                    path = _destination(out, is_range, slow.source.name, degree) if out is not None else None
+                    answer = job.answer(slow, options, budget)
+                    if k and degree != k[-1]:
+                        options = taught(options, answer)
+                finished.append(answer)
+                if not (is_range and form == "json"):
+                    click.echo("\n" * (len(finished) > 1), nl=False)
+                    show(answer, form)
+                if path:
+                    write_atomically(path, render(answer, "json").encode())
     finally:
         if is_range and form == "json" and finished:
             click.echo(f"[\n{','.join(render(answer, form) for answer in finished)}]")

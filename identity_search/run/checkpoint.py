@@ -90,6 +90,7 @@ class KeptCalls:
 
     def __init__(self, runner: Runner, journal: Journal) -> None:
         self.resumed = 0
+        self.taken = 0
         self._runner = runner
         self._journal = journal
         self._verified = False
@@ -110,6 +111,7 @@ class KeptCalls:
 
         def keep(index: int, outcome: Outcome) -> None:
             self._journal.put(keys[missing[index]], range(1), _encoded(outcome))
+            self.taken += 1
             done(missing[index], outcome)
 
         if missing:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from identity_search.model.signature import Signature
 from identity_search.model.target import Target
 from identity_search.target.family import load_family
 from identity_search.target.formula import FormulaTarget
+from identity_search.target.function_call import Runner, run_here
+from identity_search.target.function_file import load_function
 
 if TYPE_CHECKING:
     from identity_search.target.function import FunctionTarget
@@ -44,9 +47,14 @@ class Request:
         if self.family is not None and self.inputs:
             raise BadInput("a target declares its own inputs. Drop -i, or give a formula instead of --target")
 
-    def open(self, k: int | None, seed: int, budget: Budget) -> Slow:
+    @cached_property
+    def loaded_function(self) -> Callable[..., Any]:
+        assert self.function is not None
+        return load_function(self.function) if isinstance(self.function, str) else self.function
+
+    def open(self, k: int | None, seed: int, budget: Budget, runner: Runner = run_here) -> Slow:
         if self.function is not None:
-            return self._open_function(self.function, k, seed, budget)
+            return self._open_function(k, seed, budget, runner)
         text, inputs, name = self.formula, self.inputs, None
         if self.family is not None:
             family = load_family(self.family)
@@ -57,13 +65,13 @@ class Request:
         source = Source("formula", formula.text, name, k, formula.taylor, formula.cost)
         return Slow(source, FormulaTarget(formula, seed), formula)
 
-    def _open_function(self, given: Callable[..., Any] | str, k: int | None, seed: int, budget: Budget) -> Slow:
-        from identity_search.target.function import FunctionTarget, load_function
+    def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
+        from identity_search.target.function import FunctionTarget
 
         if k is not None or self.taylor is not None:
             raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")
         signature = Signature.parse(self.inputs)
-        function = load_function(given) if isinstance(given, str) else given
+        given, function = self.function, self.loaded_function
         name = str(getattr(function, "__name__", type(function).__name__))
-        target = FunctionTarget(function, signature, seed, budget)
+        target = FunctionTarget(function, signature, seed, budget, runner)
         return Slow(Source("python", given if isinstance(given, str) else name, name), target, function=target)
