@@ -57,7 +57,11 @@ def require_torch() -> None:
 
 
 def _revived(model: Model) -> Scorer:
-    return Ngram.from_model(model)
+    if model.kind == "ngram":
+        return Ngram.from_model(model)
+    from identity_search.scorers.rnn import Rnn
+
+    return Rnn.from_model(model)
 
 
 def _plug_in(name: str, model: Path | None, grammar: Grammar) -> Scorer:

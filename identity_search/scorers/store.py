@@ -21,7 +21,7 @@ from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
 FORMAT_VERSION = 1
 MAX_BYTES = 50_000_000
 HEADER_KEY = "identity_search"
-"""The only key of the metadata: safetensors writes several in a random order, and equal models should be equal files."""
+"""The only key of the metadata: safetensors writes several in a random order, so that files would not repeat."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,64 @@
+"""Teach a TreeRNN to sort trees into their classes, adding one degree at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+from identity_search.budget import Budget
+from identity_search.scorers.classes import Dataset, Example
+from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
+
+BATCH = 256
+RATE = 0.01
+SOFTMAX_RATE = 0.05
+SHARPNESS = 2.5
+"""The length of a class's vector in the softmax."""
+WARM_UP = 10
+STEPS_PER_ROOT = 3.0
+"""A stage takes this many steps, times the square root of its number of trees."""
+
+
+def pretrain(network: TreeRnn, datasets: Sequence[Dataset], seed: int, budget: Budget) -> list[float]:
+    """Train in place, lowest degree first, and return each dataset's accuracy on its held-out trees at the end.
+
+    One softmax covers the classes of all degrees so far. Of a frozen network, only the softmax is fitted.
+    """
+    forest = Forest([example.tree for each in datasets for example in (*each.train, *each.test)])
+    starts = np.cumsum([0, *(each.classes for each in datasets)]).tolist()
+    rng = np.random.default_rng(seed)
+
+    def arrays(parts: Sequence[Sequence[Example]], first: int = 0) -> tuple[np.ndarray, Tensor]:
+        labels = [start + example.label for start, part in zip(starts[first:], parts, strict=False) for example in part]
+        return forest.rows([example.tree for part in parts for example in part]), torch.tensor(labels)
+
+    with one_thread():
+        for stage in range(1, len(datasets) + 1):
+            parts = [each.train for each in datasets[:stage]]
+            rows, labels = arrays(parts)
+            shares = np.concatenate([np.full(len(part), len(part) ** -0.3) for part in parts])  # keep up the small ones
+            with torch.no_grad():
+                sums = torch.zeros(starts[stage], WIDTH).index_add_(0, labels, network(forest, rows)[:, :WIDTH])
+            centres = torch.nn.Parameter(normalize(sums))
+            groups = [{"params": network.parameters(), "lr": RATE}, {"params": [centres], "lr": SOFTMAX_RATE}]
+            optimizer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
+            steps = round(STEPS_PER_ROOT * len(rows) ** 0.5)
+            for step, batch in enumerate(rng.choice(len(rows), (steps, BATCH), p=shares / shares.sum())):
+                budget.tick()
+                budget.report(f"pretraining on {starts[stage]:,} classes, step {step + 1} of {steps}")
+                for group, rate in zip(optimizer.param_groups, (RATE, SOFTMAX_RATE), strict=True):
+                    group["lr"] = rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
+                optimizer.zero_grad()
+                torch.autograd.backward(cross_entropy(_logits(network(forest, rows[batch]), centres), labels[batch]))
+                torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+                optimizer.step()
+        with torch.no_grad():
+            tests = [arrays([each.test], number) for number, each in enumerate(datasets)]
+            hits = [_logits(network(forest, rows), centres).argmax(1) == labels for rows, labels in tests]
+    return [int(each.sum()) / len(each) for each in hits]
+
+
+def _logits(vectors: Tensor, centres: Tensor) -> Tensor:
+    return vectors[:, :WIDTH] @ (SHARPNESS * normalize(centres)).T
