@@ -93,8 +93,6 @@ def power(base: Math, exponent: int) -> Math:
     """Of each entry."""
     if exponent == 1:
         return base
-    if base.kind == "power" and base.parts[0].kind == "norm":
-        return power(base.parts[0], exponent * int(base.parts[1].text))
     return Math("power", (base, number(exponent)), ENTRYWISE if base.rank > 1 else "", base.rank)
 
 

@@ -45,7 +45,10 @@ def abbreviated(answer: Answer) -> Abbreviated:
     forced |= {node for node in nodes if node.kind == "array" and node != root}
     spine = _spine(root)
     reads = _reading_inputs(nodes, signature)
-    taken = {name.partition("_")[0] for name in [*declared_names(signature), *re.findall(r"\w+", answer.source.text)]}
+    taken = {
+        name.partition("_")[0]
+        for name in [*declared_names(signature), *re.findall(r"(?<![.\w])\w+", answer.source.text)]
+    }
 
     shown: dict[Math, Math] = {}
     definitions = []
@@ -89,7 +92,7 @@ def _label(letters: str, taken: set[str], subscript: int, rank: int) -> Math:
 
 def _is_slight(node: Math) -> bool:
     """A mark on something else: if that is too long, it is that which gets the name."""
-    return node.kind in ("transposed", "minus") or (node.kind == "power" and not node.rank and not _is_norm(node))
+    return node.kind in ("transposed", "minus", "power") and not _is_norm(node)
 
 
 def _is_norm(node: Math) -> bool:
@@ -148,4 +151,6 @@ def _tidied(value: Math) -> Math:
             right == ONES
         ):
             return maths.matmul(maths.transposed(ONES), matrix, 1)
+        case "power", [base, exponent] if _is_norm(base):
+            return maths.power(base.parts[0], 2 * int(exponent.text))
     return value

@@ -1,5 +1,7 @@
 """Mathematics as plain Unicode text."""
 
+import re
+
 from identity_search.export.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
 from identity_search.export.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, times
 
@@ -11,10 +13,19 @@ def plain(node: Math) -> str:
     return joined(tokens(node))
 
 
+def operator(node: Math) -> str:
+    """The sign of a sum, product or mean, with what it runs over."""
+    _, below, *above = node.parts
+    rows = below.parts if below.kind == "infix" and below.text == "and" else (below,)
+    limits = ", ".join(re.sub(r"(?<=\W) | (?=\W)", "", plain(row)) for row in rows)
+    limits += "".join(f"…{plain(top).replace(' ', '')}" for top in above)
+    return f"{node.text}_{limits}" if below.kind == "name" else f"{node.text}_{{{limits}}}"
+
+
 def tokens(node: Math) -> list[Token]:
     parts = bracketed(node)
     match node.kind:
-        case "name" | "number" | "symbol":
+        case "name" | "number" | "symbol" | "words" | "code":
             return [_token(node.text)]
         case "label":
             return [_token(node.text + "".join(part.text.translate(_SUBSCRIPTS) for part in parts))]
@@ -47,14 +58,14 @@ def tokens(node: Math) -> list[Token]:
             return [*tokens(parts[0]), _token("!")]
         case "call":
             return [_token(node.text), *_enclosed(infix(",", *parts))]
+        case "binomial":
+            return [_token("C"), *_enclosed(infix(",", *parts))]
         case "norm":
             return _enclosed(parts[0], "‖‖")
         case "indexed":
             return [*tokens(parts[0]), _token(f"[{','.join(map(plain, parts[1:]))}]")]
         case "big":
-            below = [_token(plain(parts[1]).replace(" ", ""))]
-            script = below if parts[1].kind == "name" else [_token("{"), *below, _token("}")]
-            return [_token(f"{node.text}_"), *script, _token(" "), *tokens(parts[0])]
+            return [_token(operator(node) + " "), *tokens(parts[0])]
         case "fence":
             return _enclosed(parts[0], node.text)
     raise ValueError(f"{node.kind} has no plain form")

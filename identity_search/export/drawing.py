@@ -1,0 +1,212 @@
+"""An answer as a picture: the slow tree beside the fast one, and below them a diagram for each term."""
+
+import io
+import math
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle, FancyArrowPatch
+
+from identity_search.errors import BadInput
+from identity_search.export import facts, maths
+from identity_search.export.lines import Token, broken
+from identity_search.export.naming import abbreviated
+from identity_search.export.notation import describe_weight, free_indices
+from identity_search.export.plain import plain
+from identity_search.export.sketch import Box, Layout, Point, boxes, layout
+from identity_search.export.slow_side import slow_side
+from identity_search.files import write_atomically
+from identity_search.model.answer import Answer
+from identity_search.model.cost import big_o, cost
+from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
+from identity_search.model.signature import Signature
+
+FORMATS = ("svg", "png")
+MOST_TERMS = 12
+MOST_DEFINITIONS = 8
+MOST_LABELLED = 24
+"""A diagram with more edges is drawn without their names."""
+
+CHARACTER, LEVEL, LINE, CELL, MARGIN = 0.075, 0.5, 0.2, (2.6, 1.9), 0.3
+"""In inches."""
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000000")
+_RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
+_STYLE = {
+    "font.family": ["DejaVu Sans", "STIXGeneral"],
+    "font.size": 9,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "identity-search",
+}
+
+
+def draw(answer: Answer, path: Path) -> None:
+    """In the format that the suffix names."""
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix not in FORMATS:
+        raise BadInput(f"cannot tell the format of the picture {path}. End its name in .svg or .png")
+    write_atomically(path, picture(answer, suffix))
+
+
+def picture(answer: Answer, format: str) -> bytes:
+    data = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the fonts lack
+        _figure(answer).savefig(data, format=format, dpi=130, metadata={"Date": None} if format == "svg" else None)
+    return data.getvalue()
+
+
+def _figure(answer: Answer) -> Figure:
+    """One set of axes, measured in inches from the top left."""
+    signature, formula = answer.signature, abbreviated(answer)
+    figure = Figure()
+    page = figure.add_axes((0, 0, 1, 1))
+    page.set_axis_off()
+
+    before = f": {facts.one_line(answer.source.cost)}" if answer.source.cost else ""
+    after = big_o(cost(tree for term in answer.terms for tree in term.factors), signature)
+    entry = f", entry [{','.join(map(plain, formula.axes))}]" if formula.axes else ""
+    fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"
+    middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer)), MARGIN, "#fde8d8")
+    page.text(middle + 0.3, 0.9, "=" if answer.source.taylor is None else "≈", size=20, ha="center", va="center")
+    width, lower = _tree(page, f"{fast}: {after}{entry}", boxes(formula.result), middle + 0.6, "#dcefe4")
+    width = max(width, MARGIN + 3 * CELL[0])
+
+    valid = ", ".join(map(plain, facts.conditions(answer)))
+    caption = [facts.title(answer), *signature.declarations, valid, answer.evidence]
+    y = _paragraph(page, [each for each in caption if each], max(low, lower), width)
+    defined = [f"{plain(left)} = {plain(right)}" for left, right in formula.definitions[:MOST_DEFINITIONS]]
+    if hidden := len(formula.definitions) - len(defined):
+        defined.append(f"and {hidden:,} more")
+    y = _paragraph(page, defined, y, width) + LINE
+    height = _terms(page, answer, y, width) + MARGIN
+
+    figure.set_size_inches(width + MARGIN, height)
+    page.set(xlim=(0, width + MARGIN), ylim=(height, 0))
+    return figure
+
+
+def _tree(page: Axes, heading: str, tree: list[Box], left: float, colour: str) -> Point:
+    """Returns its bottom right corner."""
+    width = max(2 * tree[0].x * CHARACTER, len(heading) * 1.4 * CHARACTER)
+    page.text(left + width / 2, 0.4, heading, size=11, weight="bold", ha="center")
+    points = [(left + width / 2 + (box.x - tree[0].x) * CHARACTER, 0.9 + box.depth * LEVEL) for box in tree]
+    for box, point in zip(tree, points, strict=True):
+        if box.parent is not None:
+            _line(page, points[box.parent], point, "#999999")
+        frame = {"boxstyle": "round,pad=0.3", "facecolor": "white" if box.is_leaf else colour, "edgecolor": "#777777"}
+        page.text(*point, facts.one_line(box.label), ha="center", va="center", bbox=frame)
+    return left + width, max(y for _, y in points) + LEVEL
+
+
+def _paragraph(page: Axes, items: list[str], y: float, width: float) -> float:
+    words = ";  ".join(items).split(" ") if items else []
+    room = width / CHARACTER
+    for line in broken([Token(" " + word, 1 + len(word), 4 * bool(word)) for word in words], room, room)[:12]:
+        page.text(MARGIN, y, line, va="center")
+        y += LINE
+    return y
+
+
+def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
+    """Returns where they end."""
+    signature = answer.signature
+    terms = list(expanded(signature.inputs, answer.terms[:MOST_TERMS]).items())
+    if not terms:
+        return y
+    shown = "The terms" if len(answer.terms) <= MOST_TERMS else f"The first {MOST_TERMS} of {len(answer.terms):,} terms"
+    page.text(MARGIN, y, shown, size=11, weight="bold", va="center")
+    key = "A dot is an index, summed unless it is open. A line is an entry of a matrix, from row to column."
+    page.text(MARGIN, y + 1.2 * LINE, key, va="center", color="#555555")
+    x, y = MARGIN, y + 2.2 * LINE
+    for dim, name in enumerate(signature.dims):
+        page.add_patch(Circle((x + 0.06, y), 0.06, color=_COLOURS[dim]))
+        page.text(x + 0.18, y, f"runs over {name}", va="center", color="#555555")
+        x += (len(name) + 15) * CHARACTER
+    columns = int((width - MARGIN) / CELL[0] + 1e-9)
+    for number, (diagram, weight) in enumerate(terms):
+        row, column = divmod(number, columns)
+        centre = (MARGIN + (column + 0.5) * CELL[0], y + LINE + (row + 0.55) * CELL[1])
+        text = describe_weight(weight, signature)
+        text = text if text.startswith("−") else f"+{text}"
+        text = text if len(text) <= 36 else text[:35] + "…"
+        page.text(centre[0], centre[1] - 0.45 * CELL[1], text, ha="center", va="center")
+        _diagram(page, layout(diagram, len(signature.result)), centre, signature)
+    return y + LINE + math.ceil(len(terms) / columns) * CELL[1]
+
+
+def _diagram(page: Axes, shape: Layout, centre: Point, signature: Signature) -> None:
+    at = _fitted(shape.nodes, centre)
+    is_small = len(shape.edges) <= MOST_LABELLED
+    radius = 0.06 if is_small else 0.015
+    marks: dict[int | None, list[str]] = defaultdict(list)
+    links: dict[frozenset[int], list[tuple[str, tuple[int, ...], bool]]] = defaultdict(list)
+    for (label, nodes), repeats in shape.edges.items():
+        name = _RELATIONS[label] if label < 0 else signature.inputs[label].name
+        name = f"diag({name})" if len(set(nodes)) == 1 < len(nodes) else name
+        text = plain(maths.power(maths.name(name), repeats)) if is_small else ""
+        if len(set(nodes)) < 2:
+            marks[nodes[0] if nodes else None].append(text)
+        else:
+            has_direction = label != EQUAL and (label < 0 or not signature.inputs[label].symmetric)
+            links[frozenset(nodes)].append((text, nodes, has_direction and is_small))
+    for parallel in links.values():
+        for position, (text, nodes, has_direction) in enumerate(parallel):
+            offset = position - (len(parallel) - 1) / 2
+            if len(nodes) > 2:
+                _hub(page, [at[node] for node in nodes], offset, text)
+            else:
+                _link(
+                    page, at[nodes[0]], at[nodes[1]], offset * (1 if nodes[0] < nodes[1] else -1), text, has_direction
+                )
+    letters = free_indices(signature)
+    for node, (x, y) in at.items():
+        colour = _COLOURS[shape.dims[node] if node >= 0 else signature.result[~node]]
+        face = colour if node >= 0 else "white"
+        page.add_patch(Circle((x, y), radius if node >= 0 else 0.09, facecolor=face, edgecolor=colour, zorder=4))
+        if node < 0:
+            page.text(x, y, letters[~node].text, size=8, ha="center", va="center", zorder=5)
+        if marks[node]:
+            page.text(x, y - 0.12, "·".join(marks[node]), size=8, ha="center", va="bottom", zorder=5)
+    if marks[None]:
+        page.text(centre[0], centre[1] - 0.35 * CELL[1], "× " + "·".join(marks[None]), ha="center", va="center")
+
+
+def _fitted(nodes: dict[int, Point], centre: Point) -> dict[int, Point]:
+    xs, ys = zip(*nodes.values(), strict=True) if nodes else ((0.0,), (0.0,))
+    scale = min(0.75, 0.8 * CELL[0] / (max(xs) - min(xs) or 1), 0.55 * CELL[1] / (max(ys) - min(ys) or 1))
+    x0, y0 = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
+    return {node: (centre[0] + (x - x0) * scale, centre[1] + (y - y0) * scale) for node, (x, y) in nodes.items()}
+
+
+def _link(page: Axes, start: Point, end: Point, offset: float, text: str, has_direction: bool) -> None:
+    """Parallel entries bend apart, by `offset`."""
+    bend, gap = 0.8 * offset, 5 if text else 0
+    style = {"arrowstyle": "-|>" if has_direction else "-", "connectionstyle": f"arc3,rad={bend}", "color": "#444444"}
+    page.add_patch(FancyArrowPatch(start, end, mutation_scale=8, shrinkA=gap, shrinkB=gap, **style))  # type: ignore[arg-type]
+    dx, dy = end[0] - start[0], end[1] - start[1]
+    _tag(page, (start[0] + dx / 2 - bend * dy / 2, start[1] + dy / 2 + bend * dx / 2), text)
+
+
+def _hub(page: Axes, ends: list[Point], offset: float, text: str) -> None:
+    """An entry with three indices: its spokes are numbered by axis."""
+    x, y = (sum(values) / len(ends) + 0.25 * offset for values in zip(*ends, strict=True))
+    for axis, end in enumerate(ends):
+        _line(page, (x, y), end, "#444444")
+        page.text(0.4 * x + 0.6 * end[0], 0.4 * y + 0.6 * end[1], str(axis), size=6, color="#555555", va="bottom")
+    _tag(page, (x, y), text)
+
+
+def _tag(page: Axes, point: Point, text: str) -> None:
+    frame = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
+    page.text(*point, text, size=8, ha="center", va="center", bbox=frame)
+
+
+def _line(page: Axes, start: Point, end: Point, colour: str) -> None:
+    page.add_line(Line2D(*zip(start, end, strict=True), color=colour, linewidth=0.9, zorder=1))
