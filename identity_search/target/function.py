@@ -15,7 +15,7 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Degree, Signature, Sizes, extents
-from identity_search.model.target import OutOfReach, Samples, Undefined
+from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function_box import Box
 from identity_search.target.function_call import Call, Function, Runner, run_here
@@ -118,6 +118,17 @@ class FunctionTarget:
             except ZeroDivisionError as error:
                 raise OutOfReach(str(error)) from None
         return Samples(tuple(balanced(array, prime) for array in inputs), values)
+
+    def value_at(self, inputs: Sequence[Residues], sizes: Sizes, budget: Budget) -> np.ndarray:
+        """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""
+        box = self._box
+        box.budget = budget
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        typed = tuple(array.astype(box.binary_type if declared.binary else np.float64) for declared, array in pairs)
+        if self._probe.exact:
+            with suppress(Undefined):
+                return box.values(sizes, [typed], exact=True)[0]
+        return self._floats.value(sizes, typed)
 
     def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
         box = self._box

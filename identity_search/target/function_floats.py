@@ -68,8 +68,20 @@ class FloatSampler:
                     found[number] = inputs, exact
             if len(found) == len(numbers):
                 return [found[number] for number in numbers]
+        raise self._too_rounded(sizes)
+
+    def value(self, sizes: Sizes, inputs: Inputs) -> NDArray[Any]:
+        """The exact value on given small integers."""
+        [values] = self._box.values(sizes, [inputs])
+        if calibration := self.calibration(sizes, thorough=True):
+            exact = _read(values, calibration.denominator, self._error(values, calibration.typical))
+            if exact is not None and self._confirmed(sizes, inputs, values, calibration.denominator):
+                return exact
+        raise self._too_rounded(sizes)
+
+    def _too_rounded(self, sizes: Sizes) -> OutOfReach:
         where = self._box.signature.describe(sizes)
-        raise OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
+        return OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
 
     def calibration(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
         if (sizes, thorough) not in self._calibrations:
