@@ -26,7 +26,7 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Source
         if counted(node.array):
             return 1, 1
         if isinstance(node.array, e.Noise) and node.array.chance is not None:  # in the mean, a draw becomes its chance
-            return 0, spans[node.array.chance][1]
+            return 0, spans.get(node.array.chance, (0, 0))[1]
         return 0, 0
     if isinstance(node, e.Sum):
         return spans[node.body]

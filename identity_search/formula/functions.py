@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Sequence
 from fractions import Fraction
 
-
 from identity_search.formula import arrays, loops, scalars
 from identity_search.formula.arrays import Axis, Numeric, Tensor
 from identity_search.formula.expression import Node, Noise, Size

@@ -138,7 +138,7 @@ class _Reader:
         if name in functions.NAMES:
             raise Fault(f"{name} is a function. Call it, as in {name}(...)")
         raise Fault(
-            f"{name} is not declared. {_nearest(name, list(scope.names))}If it is an input, add it with its dimensions, "
+            f"{name} is not declared. {_nearest(name, list(scope.names))}If it is an input, add it with its axes, "
             f'as in -i "{name}[n]". Declared: {", ".join(self.signature.declarations)}'
         )
 

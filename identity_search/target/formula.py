@@ -1,0 +1,153 @@
+"""A formula as a target: its values by brute force, modulo a prime."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.formula import bounds
+from identity_search.formula.expression import Formula
+from identity_search.model.signature import Degree, Signature, Sizes, extents
+from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
+from identity_search.modular.draw import uniform_inputs
+from identity_search.modular.field import primes
+from identity_search.target import formula_probes
+from identity_search.target.machine.compiler import compile_formula
+from identity_search.target.machine.lanes import LANES
+from identity_search.target.machine.program import MAX_WIDTH, Program
+
+MAX_SECONDS = 60.0
+"""The limit on brute force: the estimated time for the first sample at one size."""
+CHEAP_SECONDS = 0.002
+MAX_BATCH_ENTRIES = 1 << 18
+
+
+class FormulaTarget:
+    def __init__(self, formula: Formula, seed: int = 0) -> None:
+        """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
+        self.formula, self.seed = formula, seed
+        self._program = lru_cache(256)(self._compile)
+        self._smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
+        if math.isinf(self.work(self._smallest)):
+            raise self._too_much_work(self._smallest)
+
+    @property
+    def signature(self) -> Signature:
+        return self.formula.signature
+
+    @property
+    def generic(self) -> bool:
+        return not any(declared.binary for declared in self.signature.inputs)
+
+    @cached_property
+    def landmarks(self) -> tuple[int, ...]:
+        return bounds.landmarks(self.formula.body)
+
+    def work(self, sizes: Sizes) -> float:
+        """For one sample among many. A handful take longer each: see `seconds`."""
+        return self.seconds(sizes, MAX_WIDTH) / MAX_WIDTH
+
+    def seconds(self, sizes: Sizes, samples: int) -> float:
+        """About how long this many samples take together on one core; infinite if they are out of reach."""
+        try:
+            return self._program(sizes).seconds(samples)
+        except OutOfReach:
+            return math.inf
+
+    def evaluate(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
+        """Raises `Undefined` or `OutOfReach`."""
+        return self._program(sizes).run(inputs, prime, budget)
+
+    def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
+        program = self._program(sizes)
+        inputs = self._inputs(sizes, prime, stream, span, budget)
+        return Samples(inputs, program.run(inputs, prime, budget))
+
+    def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
+        found: set[Degree] = set()
+        for sizes in self._probe_sizes(floor, budget):
+            found |= formula_probes.degrees(self.formula, self._probe(sizes, budget))
+        return frozenset(found)
+
+    def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
+        return any(formula_probes.is_ordered(self.signature, dim, probe) for probe in probes)
+
+    def _compile(self, sizes: Sizes) -> Program:
+        program = compile_formula(self.formula, sizes)
+        if not program.seconds(1) <= MAX_SECONDS:
+            raise OutOfReach(
+                f"one value of the formula takes over {MAX_SECONDS:g} s at {self.signature.describe(sizes)}"
+            )
+        return program
+
+    def _too_much_work(self, sizes: Sizes) -> BadInput:
+        return BadInput(
+            f"the formula costs {self.formula.cost} as written, and has to be evaluated at "
+            f"{self.signature.describe(sizes)}. That is past the limit on brute force, which is about {MAX_SECONDS:g} s "
+            "and 400 MB for one value. Lower k, or use fewer nested indices"
+        )
+
+    def _inputs(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> tuple[Residues, ...]:
+        """Drawn in fixed batches, which start small and double, so that a few samples are cheap."""
+        shapes = [extents(declared.shape, sizes) for declared in self.signature.inputs]
+        entries = sum(map(math.prod, shapes))
+        if entries * len(span) > MAX_BATCH_ENTRIES:
+            budget.reserve(8.0 * entries * len(span), "samples of the inputs")
+        inputs = tuple(np.empty((*shape, len(span))) for shape in shapes)
+        start, longest = 0, max(1, min(1024, MAX_BATCH_ENTRIES // entries))
+        while start < span.stop:
+            batch = range(start, start + min(max(start, 4), longest))
+            low, high, start = max(batch.start, span.start), min(batch.stop, span.stop), batch.stop
+            if low < high:
+                budget.tick()
+                rng = np.random.default_rng([self.seed % 2**64, stream % 2**64, batch.start, prime, *sizes])
+                for whole, part in zip(inputs, uniform_inputs(self.signature, sizes, prime, rng, batch), strict=True):
+                    whole[..., low - span.start : high - span.start] = part[..., low - batch.start : high - batch.start]
+        return inputs
+
+    def _probe(self, sizes: Sizes, budget: Budget) -> formula_probes.Probe:
+        prime, rng = next(primes(self.seed)), np.random.default_rng([self.seed % 2**64, *sizes])
+        inputs = uniform_inputs(self.signature, sizes, prime, rng, range(2 if self.generic else LANES))
+        return formula_probes.Probe(sizes, inputs, prime, rng, lambda given: self.evaluate(given, sizes, prime, budget))
+
+    def _probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
+        """The two largest cheap sizes with a value that is not zero, or failing that the first dear one."""
+        cheap = 0
+        ladder: list[Sizes] = []
+        for sizes in self._ladder(floor):
+            ladder.append(sizes)
+            if self.seconds(sizes, LANES) > CHEAP_SECONDS:
+                break
+            cheap += 1
+        found: list[Sizes] = []
+        failures = []
+        rest = itertools.islice(self._ladder(floor), cheap, None)
+        for tried, sizes in enumerate(itertools.chain(reversed(ladder[:cheap]), rest)):
+            if len(found) == 2 or (found and tried >= cheap):
+                break
+            if math.isinf(self.work(sizes)):
+                raise self._too_much_work(sizes)
+            probe = self._probe(sizes, budget)
+            try:
+                if probe.evaluate(probe.inputs).any():
+                    found.append(sizes)
+            except Undefined as failure:
+                failures.append(failure)
+        if len(failures) > tried:
+            raise BadInput(f"{failures[0]}, at every size up to {self.signature.describe(sizes)}. Check its ranges")
+        return found
+
+    def _ladder(self, floor: Sizes) -> Iterator[Sizes]:
+        """Growing sizes, up to where every monomial has room for its indices."""
+        least = tuple(map(max, floor, self._smallest))
+        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.landmarks, 2) + 2
+        yield least
+        size = min(least, default=enough)
+        while size < enough:
+            size = min(enough, size + 1 + size // 4)
+            yield tuple(max(low, size) + (dim + size) % 2 * (len(least) > 1) for dim, low in enumerate(least))

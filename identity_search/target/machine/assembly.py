@@ -1,0 +1,179 @@
+"""A program under construction: registers, rows, nested blocks, and an estimate of the work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from identity_search.model.target import OutOfReach
+from identity_search.target.machine.interpreter import OPERANDS, Op
+
+MAX_INTEGER = 2**62
+
+
+@dataclass(eq=False)
+class Block:
+    """The body of a loop or of a condition. It joins its parent's code when it is closed, so that whatever is hoisted
+    into the parent meanwhile comes first."""
+
+    parent: "Block | None"
+    runs: float
+    depth: int = 0
+    guard: "Block | None" = None
+    """The innermost block, this one included, that may be skipped. Nothing that can fail is hoisted out of it."""
+    header: tuple[int, ...] = ()
+    footer: list[tuple[int, ...]] = field(default_factory=list)
+    code: list[tuple[int, ...]] = field(default_factory=list)
+    known: dict[object, "Operand"] = field(default_factory=dict)
+
+
+class Operand(NamedTuple):
+    """A register, holding an integer or the number of a row, and the outermost block where its meaning is fixed."""
+
+    register: int
+    block: Block
+
+
+class Extent(NamedTuple):
+    """What is known of an integer register before the run."""
+
+    bound: int
+    typical: float
+    constant: int | None = None
+
+
+def innermost(*operands: Operand) -> Block:
+    return max((operand.block for operand in operands), key=lambda block: block.depth)
+
+
+class Assembly:
+    def __init__(self) -> None:
+        self.top = Block(None, 1.0)
+        self.registers = 1
+        self.rows = 0
+        self.presets: list[tuple[int, Sequence[int]]] = []
+        self.constants: list[tuple[int, Fraction]] = []
+        self.steps = 0.0
+        """Instructions that are run."""
+        self.sweeps = 0.0
+        """Passes over a row, where a product with its reduction counts 1."""
+        self.extents: dict[int, Extent] = {}
+        self._integers: dict[int, Operand] = {}
+        self._numbers: dict[Fraction, Operand] = {}
+        self.zero, self.one = self.number(Fraction(0)), self.number(Fraction(1))
+
+    def reserve(self, count: int, preset: Sequence[int] = ()) -> int:
+        """The first of `count` new registers."""
+        self.registers += count
+        if preset:
+            self.presets.append((self.registers - count, preset))
+        return self.registers - count
+
+    def variable(self, block: Block, extent: Extent, preset: Sequence[int] = ()) -> Operand:
+        if extent.bound > MAX_INTEGER:
+            raise OutOfReach("an index or a size in the formula passes 2^62")
+        register = self.reserve(1, preset)
+        self.extents[register] = extent
+        return Operand(register, block)
+
+    def integer(self, value: int) -> Operand:
+        if value not in self._integers:
+            self._integers[value] = self.variable(self.top, Extent(abs(value), value, value), (value,))
+        return self._integers[value]
+
+    def extent(self, operand: Operand) -> Extent:
+        return self.extents[operand.register]
+
+    def allocate(self, count: int, block: Block) -> Operand:
+        """The first of `count` new rows."""
+        self.rows += count
+        return Operand(self.integer(self.rows - count).register, block)
+
+    def table(self, values: Sequence[Fraction]) -> Operand:
+        self.constants.extend(enumerate(values, self.rows))
+        return self.allocate(len(values), self.top)
+
+    def number(self, value: Fraction) -> Operand:
+        if value not in self._numbers:
+            self._numbers[value] = self.table((value,))
+        return self._numbers[value]
+
+    def emit(self, block: Block, op: Op, *operands: Operand | int, sweeps: float = 0) -> None:
+        block.code.append(_instruction(op, *operands))
+        self.steps += block.runs
+        self.sweeps += block.runs * sweeps
+
+    def calculate(self, block: Block, extent: Extent, op: Op, *operands: Operand | int) -> Operand:
+        """An integer, computed once in the block however often it is asked for."""
+        key = _instruction(op, *operands)
+        if key not in block.known:
+            block.known[key] = self.variable(block, extent)
+            self.emit(block, op, block.known[key], *operands)
+        return block.known[key]
+
+    def sweep(self, block: Block, op: Op, *operands: Operand | int, sweeps: float = 1) -> Operand:
+        """The same for a row."""
+        key = _instruction(op, *operands)
+        if key not in block.known:
+            block.known[key] = self.allocate(1, block)
+            self.emit(block, op, block.known[key], *operands, sweeps=sweeps)
+        return block.known[key]
+
+    def affine(self, start: Operand, left: Operand, right: Operand) -> Operand:
+        """start + left * right"""
+        block = innermost(start, left, right)
+        a, b, c = map(self.extent, (start, left, right))
+        if a.constant is not None and b.constant is not None and c.constant is not None:
+            return Operand(self.integer(a.constant + b.constant * c.constant).register, block)
+        if a.constant == 0 and 1 in (b.constant, c.constant):
+            return Operand((right if b.constant == 1 else left).register, block)
+        extent = Extent(a.bound + b.bound * c.bound, a.typical + b.typical * c.typical)
+        return self.calculate(block, extent, Op.AFFINE, start, left, right)
+
+    def loop(self, parent: Block, low: Operand, high: Operand, runs: float | None = None) -> Operand:
+        """Open a block, and return its counter. With `runs`, its total number of steps, it is never empty."""
+        start, stop = self.extent(low), self.extent(high)
+        block = Block(parent, runs or parent.runs * max(stop.typical - start.typical, 0.5), parent.depth + 1)
+        certain = runs or (start.constant is not None and stop.constant is not None and start.constant < stop.constant)
+        block.guard = parent.guard if certain else block
+        counter = self.variable(block, Extent(max(start.bound, stop.bound), (start.typical + stop.typical - 1) / 2))
+        block.header = _instruction(Op.START, counter, low, high)
+        block.footer = [_instruction(Op.NEXT, counter, 0, high)]
+        self.steps += parent.runs + block.runs
+        return counter
+
+    def take(self, place: Operand, chosen: Operand, pool: int, size: int) -> Operand:
+        """For one step of `chosen`'s loop, swap that item of a pool of indices into `place`, and return it."""
+        block = chosen.block
+        item = self.variable(block, Extent(size, (size - 1) / 2))
+        self.emit(block, Op.SWAP, item, pool, place, chosen)
+        block.footer.insert(0, block.code[-1])
+        self.steps += block.runs
+        return item
+
+    def provided(self, parent: Block, condition: Operand) -> Block:
+        """Open a block that runs if the condition is 1."""
+        block = Block(parent, parent.runs * min(max(self.extent(condition).typical, 0.01), 1), parent.depth + 1)
+        block.guard = block
+        block.header = _instruction(Op.START, self.reserve(1), self.integer(0), condition)
+        self.steps += parent.runs
+        return block
+
+    def close(self, block: Block, outer: Block) -> None:
+        """Close every block from this one out to, but not including, `outer`."""
+        while block is not outer:
+            assert block.parent
+            body = block.code + block.footer
+            if block.footer:
+                body[-1] = _jumping(body[-1], len(body) - 1)
+            block.parent.code += [_jumping(block.header, len(body)), *body]
+            block = block.parent
+
+
+def _instruction(op: Op, *operands: Operand | int) -> tuple[int, ...]:
+    numbers = [operand if isinstance(operand, int) else operand.register for operand in operands]
+    return (op.value, *numbers, *[0] * (OPERANDS - len(numbers)))
+
+
+def _jumping(instruction: tuple[int, ...], distance: int) -> tuple[int, ...]:
+    return (*instruction[:4], distance, *instruction[5:])

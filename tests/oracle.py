@@ -1,0 +1,144 @@
+"""The tests' own meaning of a formula: Python runs it, on exact numbers. It shares no code with the package.
+
+It calls `eval`, so it is for formulas written in tests only.
+"""
+
+import ast
+import functools
+import itertools
+import math
+import operator
+from fractions import Fraction
+
+import numpy as np
+
+
+def random_inputs(signature, sizes, rng):
+    """The inputs and sizes by name, for `brute_force`. Entries are Python integers; `rng` is a `random.Random`."""
+    values = {}
+    for declared in signature.inputs:
+        shape = [sizes[dim] for dim in declared.shape]
+        pool = (0, 1, 1) if declared.binary else [number for number in range(-30, 31) if number]
+        array = np.array([rng.choice(pool) for _ in range(math.prod(shape))], dtype=object).reshape(shape)
+        for i, j in itertools.combinations(range(shape[0]), 2) if declared.symmetric else ():
+            array[j, i] = array[i, j]
+        for i in range(shape[0]) if declared.hollow else ():
+            array[i, i] = 0
+        if declared.centered:
+            array[0] = array[0] - array.sum(axis=0)
+        values[declared.name] = array[()]
+    return values | dict(zip(signature.dims, sizes, strict=True))
+
+
+def brute_force(formula, values, normal_degree=5):
+    """The exact value as an object array, with no axes for a scalar.
+
+    `formula` is text, and `values` holds the inputs, the sizes and any k. A lowered `Formula` also does, and brings
+    its own k. The mean over `normal` is exact up to `normal_degree` in each entry. Raises where Python does.
+    """
+    if not isinstance(formula, str):
+        formula, values = formula.text, values if formula.k is None else {"k": formula.k} | values
+    tree = ast.fix_missing_locations(_Exact().visit(ast.parse(f"({formula}\n)", mode="eval")))
+    names = _NAMES | _Expectation(normal_degree).names() | values
+    return np.array(eval(compile(tree, "<formula>", "eval"), names), dtype=object)
+
+
+class _Exact(ast.NodeTransformer):
+    def visit_Constant(self, node):
+        return _call("_fraction", ast.Constant(str(node.value))) if isinstance(node.value, float) else node
+
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        name = {ast.Div: "_over", ast.Pow: "_raised"}.get(type(node.op))
+        return _call(name, node.left, node.right) if name else node
+
+    def visit_ListComp(self, node):
+        return _call("array", self.generic_visit(node))
+
+
+def _call(name, *arguments):
+    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
+
+
+def _over(top, bottom):
+    return top * Fraction(1) / bottom
+
+
+def _raised(base, exponent):
+    return _over(1, base**-exponent) if exponent < 0 else base**exponent
+
+
+def _sum(items, axis=None, **options):
+    return np.sum(items, axis, **options) if isinstance(items, np.ndarray) else sum(items)
+
+
+def _fillings(values, shape):
+    blank = np.empty(shape, dtype=object)
+    return [np.array(pick, dtype=object).reshape(blank.shape) for pick in itertools.product(values, repeat=blank.size)]
+
+
+class _Expectation:
+    """`mean`, and the noise under it. While a draw is in use, `weight` includes its probability."""
+
+    def __init__(self, normal_degree):
+        self.weight = Fraction(1)
+        self.points = range(normal_degree + 1)
+
+    def names(self):
+        return {"mean": self.mean, "bernoulli": self.bernoulli, "normal": self.normal}
+
+    def mean(self, items, axis=None, **options):
+        if isinstance(items, np.ndarray):
+            total = np.sum(items, axis, **options)
+            return _over(total, items.size // np.size(total))
+        outer, self.weight = self.weight, Fraction(1)
+        pairs = [(item, self.weight) for item in items]
+        self.weight = outer
+        return _over(sum(item * weight for item, weight in pairs), sum(weight for _, weight in pairs))
+
+    def bernoulli(self, p, shape):
+        return self.draws({0: 1 - p, 1: p}, shape)
+
+    def normal(self, shape):
+        return self.draws(_normal_weights(self.points), shape)
+
+    def draws(self, chances, shape):
+        before = self.weight
+        for draw in _fillings(chances, shape):
+            self.weight = before * math.prod(chances[value] for value in draw.flat)
+            yield draw[()]
+        self.weight = before
+
+
+@functools.cache
+def _normal_weights(points):
+    """The weights on these points that give the standard normal's first moments, by Gaussian elimination."""
+    moments = [0 if power % 2 else math.prod(range(1, power, 2)) for power in range(len(points))]
+    rows = np.array([[Fraction(x**power) for x in points] + [moment] for power, moment in enumerate(moments)])
+    for pivot in range(len(rows)):
+        unit = rows[pivot] / rows[pivot, pivot]
+        rows = rows - np.outer(rows[:, pivot], unit)
+        rows[pivot] = unit
+    return dict(zip(points, rows[:, -1], strict=True))
+
+
+_NAMES = {
+    "_fraction": Fraction,
+    "_over": _over,
+    "_raised": _raised,
+    "np": np,
+    "itertools": itertools,
+    "math": math,
+    "sum": _sum,
+    "array": lambda items: np.array(items, dtype=object),
+    "eye": lambda size: np.identity(size, dtype=object),
+    "ones": lambda shape: np.full(shape, 1, dtype=object),
+    "zeros": lambda shape: np.full(shape, 0, dtype=object),
+    "chain": lambda factors, k: functools.reduce(operator.matmul, (factors[t % len(factors)] for t in range(k))),
+    "binary": functools.partial(_fillings, (0, 1)),
+    "signs": functools.partial(_fillings, (-1, 1)),
+    "matrix_power": np.linalg.matrix_power,
+    **{name: getattr(np, name) for name in ("trace", "diag", "outer", "einsum", "cumsum", "tril", "triu")},
+    **{name: getattr(math, name) for name in ("prod", "factorial", "comb", "perm")},
+    **{name: getattr(itertools, name) for name in ("combinations", "permutations", "product")},
+}
