@@ -101,15 +101,20 @@ def _tree(page: Axes, heading: str, tree: list[Box], left: float, colour: str) -
         if box.parent is not None:
             _line(page, points[box.parent], point, "#999999")
         frame = {"boxstyle": "round,pad=0.3", "facecolor": "white" if box.is_leaf else colour, "edgecolor": "#777777"}
-        page.text(*point, facts.one_line(box.label), ha="center", va="center", bbox=frame)
+        page.text(*point, _printable(box.label), ha="center", va="center", bbox=frame)
     return left + width, max(y for _, y in points) + LEVEL
+
+
+def _printable(text: str) -> str:
+    """In the fonts that come with matplotlib, the bold 1 looks like an I."""
+    return facts.one_line(text).replace("𝟏", "𝟙")
 
 
 def _paragraph(page: Axes, items: list[str], y: float, width: float) -> float:
     words = ";  ".join(items).split(" ") if items else []
     room = width / CHARACTER
     for line in broken([Token(" " + word, 1 + len(word), 4 * bool(word)) for word in words], room, room)[:12]:
-        page.text(MARGIN, y, line, va="center")
+        page.text(MARGIN, y, _printable(line), va="center")
         y += LINE
     return y
 

@@ -17,6 +17,7 @@ DEEPEST = 8
 SHORT = 9
 """A part of this size is one box."""
 LONGEST_LABEL = 44
+GAP = 0.7
 MOST_SPRUNG = 14
 """A piece with more nodes is laid on a circle."""
 
@@ -70,7 +71,7 @@ def _opened(node: Math) -> tuple[str, tuple[Math, ...]]:
             return operator(node), (body,)
         case "power", [Math(kind="norm", parts=inside), exponent]:
             return plain(Math("power", (Math("symbol", text="‖·‖"), exponent))), inside
-        case "power", [base, exponent]:
+        case "power", [base, exponent] if base.parts:
             mark = node.text if node.text == ENTRYWISE and exponent.kind == "number" else ""
             return plain(Math("power", (Math("symbol", text="(·)"), exponent), mark)), (base,)
         case "ratio", [top, bottom, body]:
@@ -98,28 +99,33 @@ class Layout(NamedTuple):
 
 
 def layout(diagram: Diagram, free: int) -> Layout:
-    """The connected parts side by side, each lying along its long axis."""
+    """The connected parts in rows, each lying along its long axis."""
     dims, edges = flattened(diagram)
     graph = nx.Graph()
     graph.add_nodes_from([*(~axis for axis in range(free)), *range(len(dims))])
     for _, nodes in edges:
         graph.add_edges_from((a, b) for a in nodes for b in nodes if a < b)
-    places: dict[int, Point] = {}
-    left = 0.0
+    parts = []
     for component in nx.connected_components(graph):
         order = list(nx.dfs_preorder_nodes(graph, min(component, key=lambda node: (graph.degree[node], node))))
         points = _spread(graph.subgraph(order), order)
-        points[:, 0] += left - points[:, 0].min()
-        left = float(points[:, 0].max()) + 0.8
-        places.update({node: (float(x), float(y)) for node, (x, y) in zip(order, points, strict=True)})
+        parts.append((order, points - points.min(0), np.ptp(points, axis=0) + GAP))
+    widest = max(4.0, math.sqrt(2 * sum(extent.prod() for _, _, extent in parts)))
+    places: dict[int, Point] = {}
+    left = top = bottom = 0.0
+    for order, points, (width, height) in parts:
+        if left and left + width > widest:
+            left, top = 0.0, bottom
+        places.update({node: (left + x, top + y) for node, (x, y) in zip(order, points, strict=True)})
+        left, bottom = left + width, max(bottom, top + height)
     return Layout(dims, Counter(edges), places)
 
 
 def _spread(graph: "nx.Graph", order: list[int]) -> np.ndarray:
-    angles = np.arange(len(order)) * 2 * math.pi / len(order)
+    angles = np.arange(len(order)) * 1.7 * math.pi / len(order)  # with a gap, so that a path stays open
     points = np.column_stack([np.cos(angles), np.sin(angles)])
     if len(order) == 1:
-        return points * 0
+        return np.zeros((1, 2))
     if len(order) <= MOST_SPRUNG:
         sprung = nx.spring_layout(graph, pos=dict(zip(order, points, strict=True)), iterations=200, seed=0)
         points = np.array([sprung[node] for node in order])

@@ -170,6 +170,6 @@ class _Run:
         if not options.is_grammar_named:
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
-                remarks = notes(found.expansion, found.terms, self._signature, typical, self._budget)
+                remarks = notes(found.terms, self._signature, typical, self._budget)
         stats = Stats(self._scheduler.candidates, self._budget.elapsed - self._started)
         return replace(answer, stats=stats, notes=remarks)

@@ -38,17 +38,18 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
     count = sum(not costly.isdisjoint(term.factors) for term in terms)
     simplest = sorted(costly.intersection(factors), key=lambda tree: (tree.degree, tree.key))[:TREES_TRIED]
     for tree, form in tree_diagrams(signature.inputs, simplest).items():
-        if form is None or sum(len(piece.edges) for piece in form[1]) > MOST_EDGES:
-            continue
-        part = _Part(form[1], replace(signature, result=tree.shape), budget)
-        # A cheap part may have borrowed a costly product that another part needs anyway.
-        if max(amount(order, sizes) for order in part.cost(sizes)) >= amount(worst, sizes):
-            share = f" Of the {len(terms):,} terms, {count:,} have this cost." if count > 1 else ""
-            cause = (
-                f"The order {big_o([worst], signature)} comes from {describe_diagram(part.diagram, part.signature)}, "
-                f"for which no cheaper order of summation was found.{share}"
-            )
-            return (cause, *([] if typical else part.alternatives(sizes)))
+        for piece in dict.fromkeys(form[1] if form else ()):
+            if not piece.dims or len(piece.edges) > MOST_EDGES:
+                continue
+            part = _Part((piece,), replace(signature, result=tree.shape), budget)
+            # A cheap part may have borrowed a costly product that another part needs anyway.
+            if max(amount(order, sizes) for order in part.cost(sizes)) >= amount(worst, sizes):
+                share = f" ({count:,} of the {len(terms):,} terms have this cost)" if count > 1 else ""
+                cause = (
+                    f"The cost {big_o([worst], signature)} comes from {describe_diagram((piece,), part.signature)}, "
+                    f"for which no cheaper order of summation was found{share}."
+                )
+                return (cause, *([] if typical else part.alternatives(cost([tree]), sizes)))
     return ()
 
 
@@ -60,9 +61,8 @@ class _Part:
         [term] = plan_terms({self.diagram: Weight.of(1)}, self.signature, sizes, self.budget)
         return cost(term.factors)
 
-    def alternatives(self, sizes: Sizes) -> list[str]:
+    def alternatives(self, now: tuple[Order, ...], sizes: Sizes) -> list[str]:
         """The forms that are at least twice as cheap once one size is far from the others."""
-        now = self.cost(sizes)
         found: dict[tuple[Order, ...], str] = {}
         for dim, skewed in _skewed(sizes, sorted({dim for order in now for dim in order})):
             other = self.cost(skewed)
