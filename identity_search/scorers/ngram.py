@@ -74,9 +74,6 @@ class Ngram:
     def learn(self, trees: Sequence[Tree]) -> "Ngram":
         return Ngram([*self.trees, *trees], self.depth)
 
-    def commonest_rules(self) -> list[tuple[Rule, int]]:
-        return Counter(node.rule for tree in self.trees for node in postorder([tree]) if node.rule).most_common()
-
     def encode(self, trees: Sequence[Tree]) -> Rows:
         self._read(trees)
         rows = np.zeros((len(trees), _STEPS + MAX_LAG), np.int64)

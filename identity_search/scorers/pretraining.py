@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from identity_search.budget import Budget
-from identity_search.scorers.classes import Dataset, Example
+from identity_search.model.rule import Rule
+from identity_search.model.tree import Tree
+from identity_search.scorers.classes import Classes, Dataset, Example
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
 BATCH = 256
@@ -19,6 +21,26 @@ SHARPNESS = 2.5
 WARM_UP = 10
 STEPS_PER_ROOT = 3.0
 """A stage takes this many steps, times the square root of its number of trees."""
+CLASSES = {2: 100, 3: 300, 4: 500}
+"""How many classes of each degree a scorer's network is pretrained on."""
+EFFORT = 4000
+MAX_BINARY_RULES = 16
+"""Each takes WIDTH³ weights."""
+
+
+def pretrained(
+    leaves: Sequence[Tree], rules: Sequence[Rule], cell: str, seed: int, budget: Budget
+) -> tuple[TreeRnn, dict[int, tuple[int, float]]]:
+    """A network for a scorer, and by degree its number of classes and its accuracy."""
+    axes = max(2, *(len(tree.shape) for tree in leaves))
+    flat = [rule for rule in rules if max(map(len, [*rule.operands, rule.result])) <= axes]
+    excess = [rule for rule in flat if len(rule.operands) == 2][MAX_BINARY_RULES:]
+    network = TreeRnn([rule for rule in flat if rule not in excess], cell, seed)
+    budget.report("sorting small trees into classes")
+    classes = Classes(leaves, [rule for rule in network.rules if not rule.where], seed, EFFORT, budget)
+    datasets = {degree: each for degree, count in CLASSES.items() if (each := classes.dataset(degree, count)).classes}
+    accuracy = pretrain(network, list(datasets.values()), seed, budget) if datasets else []
+    return network, {d: (each.classes, right) for (d, each), right in zip(datasets.items(), accuracy, strict=True)}
 
 
 def pretrain(network: TreeRnn, datasets: Sequence[Dataset], seed: int, budget: Budget) -> list[float]:

@@ -1,0 +1,73 @@
+"""What a solution teaches: its diagrams, each spelled as a tree in the grammar's rules.
+
+An answer's own trees are planned to share work, so like diagrams can come out quite unlike. Here each is spelled by
+itself and in one manner, whether it was searched for or derived.
+"""
+
+from collections import Counter
+from functools import reduce
+
+from identity_search.budget import Budget
+from identity_search.model.answer import Answer
+from identity_search.model.diagram import Piece, expanded
+from identity_search.model.grammar import Grammar
+from identity_search.model.signature import Signature
+from identity_search.model.tree import Tree, leaf, postorder
+from identity_search.model.weight import Weight
+from identity_search.plan.contraction import Contractor
+from identity_search.plan.express import express
+from identity_search.plan.order import Graph, members
+
+MAX_TERMS = 200
+"""Of a longer answer, this many terms are taken, evenly spaced."""
+MAX_STARTS = 4
+
+
+def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:
+    """Leaves out what the grammar cannot express."""
+    signature = answer.signature
+    maker = Contractor(signature.inputs)
+    terms = answer.terms[:: 1 + len(answer.terms) // (MAX_TERMS + 1)]
+    trees = []
+    for tree in dict.fromkeys(tree for term in terms for tree in term.factors):
+        budget.tick()
+        pieces = [piece for diagram in expanded(signature.inputs, [(Weight.of(1), [tree])]) for piece in diagram]
+        for spellings in [_spellings(piece, signature, maker) for piece in pieces if piece.dims] or [[tree]]:
+            if expressed := [each for spelling in spellings if (each := express(spelling, grammar))]:
+                trees.append(min(expressed, key=_length))
+    return [tree for tree in trees if tree.rule]
+
+
+def _length(tree: Tree) -> tuple[int, int, int]:
+    parts = postorder([tree])
+    return len(parts), sum(part.degree for part in parts), tree.key
+
+
+def _spellings(piece: Piece, signature: Signature, maker: Contractor) -> list[Tree]:
+    graph = Graph.of(piece, len(signature.result))
+    return [_spelled(piece, signature, maker, start) for start in _cheapest(graph)[:MAX_STARTS]]
+
+
+def _cheapest(graph: Graph) -> list[int]:
+    loops = {node: graph.loops(node).bit_count() for node in members(graph.left)}
+    fewest = min(loops.values())
+    return [node for node, count in loops.items() if count == fewest]
+
+
+def _spelled(piece: Piece, signature: Signature, maker: Contractor, start: int) -> Tree:
+    """Sum the cheapest node each time, next to the last one if possible, so that one operand goes on growing."""
+    dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
+    entries = Counter(
+        maker.place(leaf(label, signature.inputs[label].shape), nodes) for label, nodes in piece.edges if label >= 0
+    )
+    factors = [reduce(lambda *pair: maker.product(pair, dims), [entry] * count) for entry, count in entries.items()]
+    relations = [edge for edge in piece.edges if edge[0] < 0]
+    graph, near = Graph.of(piece, len(signature.result)), 1 << start
+    while graph.left:
+        node = max(_cheapest(graph), key=lambda node: near >> node & 1)
+        touching = [factor for factor in factors if node in factor.nodes]
+        summed = maker.eliminate(node, touching, [edge for edge in relations if node in edge[1]], dims)
+        factors = [*(factor for factor in factors if node not in factor.nodes), summed]
+        relations = [edge for edge in relations if node not in edge[1]]
+        graph, near = graph.without(node), graph.near[node] | graph.ordered[node]
+    return maker.product(factors, dims).tree
