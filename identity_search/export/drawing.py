@@ -4,7 +4,6 @@ import io
 import math
 import warnings
 from collections import defaultdict
-from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -12,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from identity_search.errors import BadInput
 from identity_search.export import facts, maths
 from identity_search.export.lines import Token, broken
 from identity_search.export.naming import abbreviated
@@ -20,13 +18,11 @@ from identity_search.export.notation import describe_weight, free_indices
 from identity_search.export.plain import plain
 from identity_search.export.sketch import Box, Layout, Point, boxes, layout
 from identity_search.export.slow_side import slow_side
-from identity_search.files import write_atomically
 from identity_search.model.answer import Answer
 from identity_search.model.cost import big_o, cost
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
 from identity_search.model.signature import Signature
 
-FORMATS = ("svg", "png")
 MOST_TERMS = 12
 MOST_DEFINITIONS = 8
 MOST_LABELLED = 24
@@ -46,15 +42,8 @@ _STYLE = {
 }
 
 
-def draw(answer: Answer, path: Path) -> None:
-    """In the format that the suffix names."""
-    suffix = path.suffix.lower().removeprefix(".")
-    if suffix not in FORMATS:
-        raise BadInput(f"cannot tell the format of the picture {path}. End its name in .svg or .png")
-    write_atomically(path, picture(answer, suffix))
-
-
-def picture(answer: Answer, format: str) -> bytes:
+def draw(answer: Answer, format: str) -> bytes:
+    """The contents of an `svg` or a `png` file."""
     data = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the fonts lack

@@ -12,6 +12,7 @@ from flint import fmpz
 
 from identity_search.errors import BadInput
 from identity_search.export.fields import Field
+from identity_search.export.notation import describe_weight
 from identity_search.files import read_text
 from identity_search.model.answer import Answer, Check, Source, Stats, Term
 from identity_search.model.rule import Rule
@@ -66,7 +67,8 @@ def render(answer: Answer) -> str:
             }
             for growth, top, bottom in weight.parts()
         ]
-        return {"factors": [position[tree] for tree in factors], "weight": parts}
+        text = describe_weight(weight, signature)
+        return {"weight_text": text, "factors": [position[tree] for tree in factors], "weight": parts}
 
     return _laid_out(
         {
