@@ -8,6 +8,7 @@ import click
 
 from identity_search.cli.export import export
 from identity_search.cli.find import find
+from identity_search.cli.gallery import gallery
 from identity_search.cli.listing import listing
 from identity_search.errors import BadInput, InternalError, NotFound
 
@@ -47,5 +48,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (find, export, listing):
+for command in (find, export, listing, gallery):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""Typed access to parsed JSON that nobody vouches for. Every refusal names the place of the fault."""
+"""Typed access to parsed JSON or TOML that nobody vouches for. Every refusal names the place of the fault."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,16 +20,21 @@ class Field:
     def refuse(self, fault: str) -> BadInput:
         return BadInput(f"{self.place or 'the top level'} {fault}")
 
+    def names(self) -> list[str]:
+        return list(self._table())
+
     def has(self, key: str) -> bool:
-        if not isinstance(self.value, dict):
-            raise self.refuse("must be an object")
-        return key in self.value
+        return key in self._table()
 
     def __getitem__(self, key: str) -> "Field":
         if not self.has(key):
             raise self.refuse(f"has no key {key!r}")
-        assert isinstance(self.value, dict)
-        return Field(self.value[key], f"{self.place}.{key}" if self.place else key)
+        return Field(self._table()[key], f"{self.place}.{key}" if self.place else key)
+
+    def _table(self) -> dict[str, object]:
+        if not isinstance(self.value, dict):
+            raise self.refuse("must be an object")
+        return self.value
 
     def optional(self, read: Callable[["Field"], T]) -> T | None:
         return None if self.value is None else read(self)
