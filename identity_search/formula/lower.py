@@ -154,10 +154,8 @@ class _Reader:
     def _subscript(self, value: Value, key: ast.expr, scope: _Scope) -> Value:
         if (items := loops.items_of(value)) is not None:
             if isinstance(key, ast.Slice):
-                ends = (
-                    end and loops.fixed(self.read(end, scope), "a slice") for end in (key.lower, key.upper, key.step)
-                )
-                start, stop, step = ends
+                ends = (key.lower, key.upper, key.step)
+                start, stop, step = (loops.fixed(self.read(end, scope), "a slice") if end else None for end in ends)
                 if step == 0:
                     raise Fault("the step of a slice cannot be 0")
                 return items[start:stop:step]

@@ -1,7 +1,7 @@
 """A short vector of samples, held in SIMD registers, for use inside kernels.
 
 Numba vectorises only loops, and a loop over 4 or 16 samples is too short to pay for its set-up.
-Memory holds float32 residues; registers hold float64, where products are exact.
+Memory may hold float32 residues; registers hold float64, where products are exact.
 """
 
 from collections.abc import Callable
@@ -31,9 +31,13 @@ def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(prefer_literal=True)(definition))
 
 
+def _stored(context: Any, kind: Any, width: int) -> Any:
+    return ir.VectorType(context.get_data_type(kind.dtype), width)
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, width: int) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, ir.VectorType(ir.FloatType(), width).as_pointer()), [row])
+    return builder.gep(builder.bitcast(data, _stored(context, kind, width).as_pointer()), [row])
 
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
@@ -58,7 +62,7 @@ def spread(_: Any, value: Any, width: Any) -> Any:
 
 @_operation
 def load(_: Any, memory: Any, row: Any, width: Any) -> Any:
-    """A row of a contiguous float32 array with `width` columns."""
+    """A row of a contiguous float32 or float64 array with `width` columns."""
     count = width.literal_value
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -71,7 +75,7 @@ def load(_: Any, memory: Any, row: Any, width: Any) -> Any:
 @_operation
 def store(_: Any, memory: Any, row: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        narrow = builder.fptrunc(arguments[2], ir.VectorType(ir.FloatType(), value.width))
+        narrow = builder.fptrunc(arguments[2], _stored(context, memory, value.width))
         builder.store(narrow, _address(context, builder, memory, arguments[0], arguments[1], value.width), align=4)
         return context.get_dummy_value()
 

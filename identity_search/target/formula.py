@@ -17,7 +17,7 @@ from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.target import formula_probes
 from identity_search.target.machine.compiler import compile_formula
-from identity_search.target.machine.lanes import LANES
+from identity_search.target.machine.interpreter import LANES
 from identity_search.target.machine.program import MAX_WIDTH, Program
 
 MAX_SECONDS = 60.0

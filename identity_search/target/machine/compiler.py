@@ -11,6 +11,7 @@ from identity_search.formula import expression as e
 from identity_search.formula.bounds import degree_span
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.signature import Shape, Sizes, extents
+from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.target.machine.assembly import Assembly, Block, Extent, Operand, innermost
 from identity_search.target.machine.interpreter import Op
 from identity_search.target.machine.outcomes import outcomes
@@ -40,6 +41,8 @@ class _Compiler:
         self.out, self.sizes = Assembly(), sizes
         binders = [node.binder for node in e.walk(formula.body) if isinstance(node, e.Sum)]
         self.positions = Positions(self.out, sizes, frozenset(b.index for b in binders if isinstance(b, e.Range)))
+        self._changed: dict[Operand, int] = {}
+        """For a vector of noise, the register that holds its last entry to have changed."""
         self.shapes = [declared.shape for declared in formula.signature.inputs]
         self.inputs = [self.out.allocate(self._entries(shape), self.out.top) for shape in self.shapes]
 
@@ -139,15 +142,16 @@ class _Compiler:
         if not (parts := _dot_parts(node)):
             return None
         along, entries, others = parts
-        (left, left_step), (right, right_step), *_ = (
-            *(self._strided(x, along, block) for x in entries),
-            (self.out.one, 0),
-        )
-        count = self.sizes[along.dim]
-        self.out.steps += innermost(left, right).runs * count / 4
-        dot = self.out.sweep(
-            innermost(left, right), Op.DOT, left, right, left_step, right_step, count, sweeps=1 + count * DOT_SWEEPS
-        )
+        out, count = self.out, self.sizes[along.dim]
+        sides = [self._strided(entry, along, block) for entry in entries] + [(out.one, 0)]
+        (left, left_step), (right, right_step) = sorted(sides[:2], key=lambda side: side[0].block.depth)
+        home = right.block
+        if right in self._changed and right_step == 1 and left.block is not home and count <= MAX_PRODUCTS:
+            dot = out.allocate(count + 1, home)  # most steps of an odometer leave most partial sums as they are
+            out.emit(home, Op.TAILS, dot, left, right, left_step, self._changed[right], sweeps=2)
+        else:
+            out.steps += home.runs * count / 4
+            dot = out.sweep(home, Op.DOT, left, right, left_step, right_step, count, sweeps=1 + count * DOT_SWEEPS)
         return self._multiply_add(*self._product([dot, *(self.value(x, block) for x in others)]), self.out.zero)
 
     def _array(self, node: e.Array, block: Block) -> Operand:
@@ -220,7 +224,10 @@ class _Compiler:
         inner = outcome.block
         self.positions.bound[noise] = first = out.allocate(entries, inner)
         drawn = out.variable(inner, Extent(len(found.moves), 0))
-        out.emit(inner, Op.DRAW, drawn, first, outcome, entries, odometer, sweeps=1)
+        changed = out.reserve(1)
+        if len(noise.shape) == 1:
+            self._changed[first] = changed
+        out.emit(inner, Op.DRAW, drawn, first, outcome, entries, odometer, sweeps=2)
         out.steps += inner.runs * (2 + (entries / 4 if found.weights else 0))
         return inner, self.positions.address(weights, [(drawn, 1)]) if found.weights else None
 

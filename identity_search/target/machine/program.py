@@ -9,8 +9,7 @@ from identity_search.budget import Budget
 from identity_search.model.target import OutOfReach, Residues, Undefined
 from identity_search.modular.field import balanced, residue
 from identity_search.target.machine.assembly import Assembly
-from identity_search.target.machine.interpreter import Status, interpret
-from identity_search.target.machine.lanes import LANES
+from identity_search.target.machine.interpreter import LANES, Status, interpret
 
 MAX_WIDTH = 15 * LANES
 """An odd multiple of a cache line, so that the rows do not compete for the same places in the cache."""
@@ -19,8 +18,8 @@ CACHE_BYTES = 1 << 20
 MAX_BYTES = 400_000_000
 """For the rows of one block."""
 
-STEP_SECONDS = 2e-9
-SWEEP_SECONDS = 1e-10
+STEP_SECONDS = 3e-9
+SWEEP_SECONDS = 2e-10
 """For one sample."""
 COPY_SECONDS = 1e-8
 """To draw or copy one entry of an input or the result."""
@@ -87,7 +86,7 @@ class Program:
         for first, preset in self._presets:
             ints[first : first + len(preset)] = preset
         fuel = int(CALL_SECONDS / (STEP_SECONDS + width * SWEEP_SECONDS))
-        while (status := Status(interpret(self._code, ints, flat, width, prime, fuel))) is Status.PAUSED:
+        while (status := Status(interpret(self._code, ints, flat, width // LANES, prime, fuel))) is Status.PAUSED:
             budget.tick()
         if status is not Status.DONE:
             raise Undefined(_FAILURES[status])
