@@ -255,6 +255,8 @@ def _is_short(body: Math) -> bool:
 
 
 def _entry_of(value: Math, axes: Sequence[Math]) -> Math:
+    if value == ONES:
+        return maths.number(1)
     if value.kind == "transposed":
         return _entry_of(value.parts[0], axes[::-1])
     if axes and (factors := maths.powers(value)).total() > 1:

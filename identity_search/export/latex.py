@@ -12,7 +12,7 @@ from identity_search.export.slow_side import slow_side
 from identity_search.export.typeset import Typesetter
 from identity_search.model.answer import Answer
 
-WIDTH = 315
+WIDTH = 330
 """In points at a 10 pt font: within the text of the standard classes at 10, 11 and 12 pt."""
 INDENT = 35
 ROWS_A_BLOCK = 60
@@ -32,12 +32,7 @@ _LEGEND = {
     "tril": r"$\operatorname{tril}(M)$ is the lower triangle; $\operatorname{tril}(M,-1)$ lacks the diagonal",
     "[]": "a condition in square brackets is 1 if it holds, else 0",
 }
-_PROPERTIES = {
-    "symmetric": "is symmetric",
-    "hollow": "has a zero diagonal",
-    "binary": "has entries 0 or 1",
-    "centered": "sums to zero along its first axis",
-}
+_PROPERTIES = {"hollow": "zero diagonal", "binary": "entries 0 or 1", "centered": "sums to zero along its first axis"}
 
 
 class _Page(NamedTuple):
@@ -104,12 +99,15 @@ def _rows(left: list[Token], relation: str, right: list[Token]) -> list[str]:
 
 
 def _continued(line: str) -> str:
+    """The empty group gives a leading sign its usual spacing."""
     return r"\qquad {} " + line
 
 
 def _blocks(rows: list[str]) -> list[str]:
     if len(rows) <= ROWS_A_BLOCK:
-        return [r"\begin{align*}", " \\\\\n".join(f"& {row}" for row in rows), r"\end{align*}"]
+        block = " \\\\\n".join(f"& {row}" for row in rows)
+        unbroken = block.replace("\n& \\quad ", "*\n& \\quad ")  # the two sides stay on one page
+        return [r"\begin{align*}", unbroken, r"\end{align*}"]
     lines = [r"\abovedisplayskip=0pt \belowdisplayskip=0pt \abovedisplayshortskip=0pt \belowdisplayshortskip=0pt"]
     for start in range(0, len(rows), ROWS_A_BLOCK):
         block = " \\\\\n".join(f"& {row} &" for row in rows[start : start + ROWS_A_BLOCK])
@@ -126,7 +124,8 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
         if each.shape:
             space = Math("power", (space, maths.infix("×", *(maths.name(signature.dims[dim]) for dim in each.shape))))
         declared = f"${setter.latex(maths.infix('∈', maths.name(each.name), space))}$"
-        inputs.append(f"{declared} {' and '.join(map(_PROPERTIES.__getitem__, each.properties))}".strip())
+        properties = ", ".join(_PROPERTIES.get(name, name) for name in each.properties)
+        inputs.append(declared + f" ({properties})" * bool(properties))
     sizes = ", ".join(f"${setter.latex(condition)}$" for condition in facts.conditions(answer))
     sentences = [f"Here {', '.join(inputs)}{f', for {sizes}' if sizes else ''}."]
     used = facts.signs_used(formula)

@@ -19,7 +19,13 @@ class Token(NamedTuple):
 
 
 def nested(tokens: Sequence[Token]) -> list[Token]:
-    return [token if token.penalty is None else token._replace(penalty=token.penalty + IN_BRACKETS) for token in tokens]
+    """Past a few levels one break is as bad as another, and filling the line matters more."""
+    return [
+        token._replace(penalty=token.penalty + IN_BRACKETS)
+        if token.penalty is not None and token.penalty < 8
+        else token
+        for token in tokens
+    ]
 
 
 def joined(tokens: Sequence[Token]) -> str:

@@ -51,7 +51,7 @@ def _math(node: ast.expr, scope: _Scope) -> Math:
         case ast.UnaryOp(op=op, operand=operand):
             inner = _math(operand, scope)
             if isinstance(op, ast.Not):
-                return maths.times([Math("symbol", text="¬"), inner])
+                return _negated(inner)
             return maths.minus(inner) if isinstance(op, ast.USub) else inner
         case ast.BinOp(op=ast.Add() | ast.Sub()):
             return _sum(node, scope)
@@ -59,11 +59,20 @@ def _math(node: ast.expr, scope: _Scope) -> Math:
             return _binary(op, _math(left, scope), _math(right, scope))
         case ast.BoolOp(op=op, values=values):
             return maths.infix("and" if isinstance(op, ast.And) else "or", *(_math(each, scope) for each in values))
+        case ast.IfExp(test=test, body=body, orelse=otherwise):
+            holds = _math(test, scope)
+            sides = [(holds, body), (_negated(holds), otherwise)]
+            terms = [maths.times([maths.fence("[]", condition), _math(value, scope)]) for condition, value in sides]
+            return terms[0] if ast.unparse(otherwise) == "0" else maths.add(terms)
         case ast.Compare():
             return _comparison(node, scope)
         case ast.Attribute(value=array, attr="T"):
             inner = _math(array, scope)
             return maths.transposed(inner) if inner.rank > 1 else inner
+        case ast.Set(elts=items):
+            return maths.fence("{}", maths.infix(",", *(_math(item, scope) for item in items)))
+        case ast.Subscript(value=ast.Attribute(attr="shape")):
+            return Math("code", text=ast.unparse(node))
         case ast.Subscript(value=array, slice=where):
             return _subscript(_math(array, scope), where.elts if isinstance(where, ast.Tuple) else [where], scope)
         case ast.Tuple(elts=[_, *_] as items) | ast.List(elts=[_, *_] as items):
@@ -79,6 +88,10 @@ def _math(node: ast.expr, scope: _Scope) -> Math:
         case ast.Constant(value=str() as text):
             return Math("code", text=text)
     return Math("code", text=ast.unparse(node))
+
+
+def _negated(condition: Math) -> Math:
+    return maths.times([Math("symbol", text="¬"), condition])
 
 
 def _sum(node: ast.expr, scope: _Scope) -> Math:
@@ -167,6 +180,10 @@ def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword],
         case "einsum", [subscripts, *_], _:
             letters, arrow, result = subscripts.text.replace(" ", "").partition("->")
             rank = len(result) if arrow else sum(letters.count(each) == 1 for each in letters if each != ",")
+        case "len" | "var", _, []:
+            rank = 0
+        case "diagonal", _, _:
+            rank = 1
         case "ones", [shape], _:
             rank = len(_axes(shape))
         case "chain", _, _:
@@ -271,7 +288,7 @@ def _membership(function: str, arguments: Sequence[Math], target: Math) -> list[
             if target.kind == "name" and function == "combinations":
                 return [maths.infix("∈", target, Math("binomial", (maths.fence("[]", size), *length)))]
             if function == "combinations":
-                return [maths.infix("<", *_axes(target), size)]
+                return [maths.infix("≤", maths.number(0), maths.infix("<", *_axes(target), size))]
             distinct = Math("words", text="distinct")
             if target.kind == "name":
                 return [maths.infix("∈", target, Math("power", (maths.fence("[]", size), *length))), distinct]

@@ -159,7 +159,7 @@ class Typesetter:
         if "\\Big" in text:
             size = "bigg"
         left, right = (f"\\{size}l", f"\\{size}r") if size else ("", "")
-        room = {"": 5, "big": 5.6, "Big": 6.7, "bigg": 8}[size]
+        room = {"": 4, "big": 4.8, "Big": 6.2, "bigg": 7.6}[size] + (opening != "(")
         return [Token(left + opening, room), *nested(inside), Token(right + closing, room)]
 
 
