@@ -1,0 +1,1 @@
+"""What the NumPy, PyTorch and MATLAB exports have in common."""
