@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from identity_search.model.target import Residues
 from identity_search.modular.field import invert, reduce
 from identity_search.modular.jit import kernel
-from identity_search.modular.lanes import load, multiply_add, reduce_lanes, spread, store
+from identity_search.modular.lanes import load, multiply_add, prefetch, reduce_lanes, spread, store
 from identity_search.modular.layout import Integers
 
 Pool: TypeAlias = NDArray[np.float32]
 """A row for each entry of each array, and a column for each sample."""
+
+Nodes: TypeAlias = NDArray[np.int32]
 
 SAMPLES = 4
 ADDRESS, OPERATION, LEFT, RIGHT, PEAK, KIND = range(6)
@@ -27,12 +29,13 @@ COLUMNS = 6
 REPLACED = -1
 """The KIND of a node for which a cheaper equal has been found."""
 _MIXER = 0x1E3779B97F4A7C15
+_AHEAD = 16
 
 
 @kernel
 def fingerprint(
     pool: Pool,
-    nodes: Integers,
+    nodes: Nodes,
     left: Integers,
     right: Integers,
     outer: Integers,
@@ -93,7 +96,7 @@ def fingerprint(
 def file_away(
     table: Integers,
     pool: Pool,
-    nodes: Integers,
+    nodes: Nodes,
     count: int,
     top: int,
     operation: int,
@@ -112,10 +115,11 @@ def file_away(
     entries, mask = len(values) // len(keys), len(table) - 1
     added = 0
     for candidate in range(len(keys)):
+        prefetch(table, 2 * _home(keys[min(candidate + _AHEAD, len(keys) - 1)], len(table)))
         key = keys[candidate]
         if key == 0:
             continue
-        slot = (key >> 24) & mask
+        slot = _home(key, len(table))
         while table[slot, 0] != 0 and table[slot, 0] != key:
             slot = (slot + 1) & mask
         peak = max(cost, max(nodes[left[candidate], PEAK], nodes[right[candidate], PEAK]))
@@ -136,11 +140,17 @@ def file_away(
 
 
 @kernel
+def _home(key: int, slots: int) -> int:
+    """From the top bits of the key, so that a larger table is filled in order."""
+    return ((key >> 33) + (1 << 30)) * slots >> 31
+
+
+@kernel
 def rehash(old: Integers, new: Integers) -> None:
     mask = len(new) - 1
     for row in range(len(old)):
         if old[row, 0] != 0:
-            slot = (old[row, 0] >> 24) & mask
+            slot = _home(old[row, 0], len(new))
             while new[slot, 0] != 0:
                 slot = (slot + 1) & mask
             new[slot, 0], new[slot, 1] = old[row, 0], old[row, 1]

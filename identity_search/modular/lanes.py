@@ -99,3 +99,17 @@ def reduce_lanes(_: Any, value: Any, prime: Any, reciprocal: Any) -> Any:
         return _call(builder, "fmuladd", builder.fneg(quotient), arguments[1], arguments[0])
 
     return value(value, prime, reciprocal), build
+
+
+@_operation
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to bring an element of a contiguous array into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(element, cgutils.voidptr_t), _INDEX(0), _INDEX(3), _INDEX(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build

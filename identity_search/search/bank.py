@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from identity_search.budget import Budget
+from identity_search.errors import NotFound
 from identity_search.model.rule import LETTERS, Rule
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import Residues
@@ -23,6 +24,7 @@ from identity_search.modular.fingerprint import (
     PEAK,
     RIGHT,
     SAMPLES,
+    Nodes,
     Pool,
     file_away,
     fingerprint,
@@ -57,7 +59,7 @@ class Bank:
         self._sizes = fingerprint_sizes(space)
         self._rng = np.random.default_rng(seed)
         self._top = 0
-        self._nodes = np.zeros((256, COLUMNS), np.int64)
+        self._nodes = np.zeros((256, COLUMNS), np.int32)
         self._pool = np.zeros((4096, SAMPLES), np.float32)
         self._table = np.zeros((1024, 2), np.int64)
         self._projections: dict[Shape, tuple[Residues, int]] = {}
@@ -71,7 +73,7 @@ class Bank:
             self._add_leaf(Kind(tree.shape, degree, (0,) * len(tree.shape), 0, tree is not ONE), values)
 
     @property
-    def kinds(self) -> Integers:
+    def kinds(self) -> Nodes:
         """The kind of each node, or REPLACED. A view, which the next `apply` invalidates."""
         return self._nodes[: self.count, KIND]
 
@@ -116,7 +118,7 @@ class Bank:
         layer = roots
         while len(layer := np.unique(layer[~needed[layer]])):
             needed[layer] = True
-            layer = self._nodes[layer, LEFT : RIGHT + 1].ravel()
+            layer = self._nodes[layer, LEFT : RIGHT + 1].ravel().astype(np.int64)
         nodes = np.flatnonzero(needed)
         rows = self._nodes[nodes[first:]]
         used, operations = np.unique(rows[:, OPERATION], return_inverse=True)
@@ -158,6 +160,8 @@ class Bank:
         self._top += len(rows)
 
     def _make_room(self, nodes: int, rows: int) -> None:
+        if self._top + rows > np.iinfo(np.int32).max:
+            raise NotFound("memory", "memory ran out: a bank holds at most 34 GB of values")
         for array, needed in ((self._nodes, self.count + nodes), (self._pool, self._top + rows)):
             if needed > len(array):
                 length = needed + min(needed // 4, 1 << 22)

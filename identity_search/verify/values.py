@@ -18,7 +18,7 @@ from identity_search.modular.field import balanced
 from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, small_sizes
 
 _STREAM = 1
-_SECONDS = 0.08
+_SECONDS = 0.06
 """The estimated work that one size may take, where it is not required."""
 _REQUIRED_SECONDS = 30.0
 _NEAR_POLE = 64
@@ -104,7 +104,8 @@ class Verifier:
 
     def _seconds(self, sizes: Sizes) -> float:
         moving = 1e-9 * self._products.footprint(sizes, self._samples)
-        return self._samples * self._target.work(sizes) + WIDTH * self._products.work(sizes) + moving
+        swept = WIDTH if self._target.generic else self._samples  # kernels sweep a whole vector of samples at once
+        return swept * self._target.work(sizes) + WIDTH * self._products.work(sizes) + moving
 
     def _compare(self, sizes: Sizes) -> bool | None:
         """None if either side has no value."""
