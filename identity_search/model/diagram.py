@@ -4,9 +4,11 @@ A node numbered from 0 up is summed over, within its piece. A negative node is f
 result. An edge's label is the position of an input or, if negative, a relation between its nodes.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby, permutations, product
 from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.model.signature import Input, Shape
@@ -32,6 +34,10 @@ class Piece(NamedTuple):
 Diagram: TypeAlias = tuple[Piece, ...]
 """A sorted product of pieces. Free nodes that are equal appear as the highest of them, plus EQUAL edges from it."""
 Expansion: TypeAlias = dict[Diagram, Weight]
+
+_Colour: TypeAlias = tuple[int, tuple[tuple[int, ...], ...]]
+_Joint: TypeAlias = list[tuple[int, tuple[int, ...]]]
+_FEW_NODES = 4
 
 
 def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
@@ -84,8 +90,13 @@ def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
 
 def symmetries(inputs: Sequence[Input], piece: Piece) -> list[list[int]]:
     """Generators of the group that maps a piece to itself, each as the image of every summed node."""
-    colours, graph = _coloured(*piece, _undirected(inputs))
-    return [] if graph is None else [image[: len(piece.dims)] for image in graph.automorphism_group(color=colours)]
+    undirected = _undirected(inputs)
+    colours, joints = _colours(*piece, undirected)
+    if orders := _few_orders(colours):
+        images = ([image for _, image in sorted(zip(orders[0], order, strict=True))] for order in orders[1:])
+        return [image for image in images if _reordered(piece.edges, image, undirected) == piece.edges]
+    graph, ranks = _bliss_graph(colours, joints)
+    return [image[: len(piece.dims)] for image in graph.automorphism_group(color=ranks)]
 
 
 def tree_diagrams(inputs: Sequence[Input], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
@@ -172,25 +183,29 @@ def _renumbered(dims: Sequence[int], edges: list[Edge]) -> tuple[Shape, tuple[Ed
 
 @lru_cache(maxsize=1 << 16)
 def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> Piece:
-    order: Sequence[int] = range(len(dims))
+    orders: list[Sequence[int]] = [range(len(dims))]
     if len(dims) > 1:
-        colours, graph = _coloured(dims, edges, undirected)
-        if graph is None:
-            order = sorted(order, key=colours.__getitem__)
-        else:
-            order = [vertex for vertex in graph.canonical_permutation(color=colours) if vertex < len(dims)]
+        colours, joints = _colours(dims, edges, undirected)
+        if not (orders := _few_orders(colours)):
+            graph, ranks = _bliss_graph(colours, joints)
+            orders = [[vertex for vertex in graph.canonical_permutation(color=ranks) if vertex < len(dims)]]
+    least = min(_reordered(edges, order, undirected) for order in orders)
+    return Piece(tuple([dims[node] for node in orders[0]]), least)
+
+
+def _reordered(edges: tuple[Edge, ...], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
     number = {node: position for position, node in enumerate(order)}
     renamed = []
     for label, nodes in edges:
         moved = [number.get(node, node) for node in nodes]
         renamed.append((label, tuple(sorted(moved) if label in undirected else moved)))
-    return Piece(tuple([dims[node] for node in order]), tuple(sorted(renamed)))
+    return tuple(sorted(renamed))
 
 
-def _coloured(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[list[int], Any]:
-    """Colour the nodes by what touches them. Where that leaves ties, also build an equivalent graph for BLISS."""
+def _colours(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[list[_Colour], list[_Joint]]:
+    """What touches each node, and the edges that join several nodes."""
     around: list[list[tuple[int, ...]]] = [[(dim,)] for dim in dims]
-    joints: list[list[tuple[int, tuple[int, ...]]]] = []
+    joints = []
     for (label, nodes), count in Counter(edges).items():
         ends = []
         for node in {node for node in nodes if node >= 0}:
@@ -200,17 +215,27 @@ def _coloured(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...])
             ends.append((node, role))
         if len(ends) > 1:
             joints.append(ends)
-    colours: list[tuple[int, object]] = [(0, tuple(sorted(roles))) for roles in around]
-    graph = None
-    if len(set(colours)) < len(dims):
-        import igraph  # slow to import, and small problems never get here
+    return [(dim, tuple(sorted(roles))) for dim, roles in zip(dims, around, strict=True)], joints
 
-        links = []
-        for ends in joints:
-            start = len(colours)
-            for node, role in ends:
-                links += [(node, len(colours)), *((port, len(colours)) for port in range(start, len(colours)))]
-                colours.append((1, role))
-        graph = igraph.GraphBase(len(colours), links)
-    rank = {colour: number for number, colour in enumerate(sorted(set(colours)))}
-    return [rank[colour] for colour in colours], graph
+
+def _few_orders(colours: list[_Colour]) -> list[Sequence[int]]:
+    """Every order of the nodes by colour, unless ties allow many. Small problems then never import igraph."""
+    ties = [list(tie) for _, tie in groupby(sorted(range(len(colours)), key=colours.__getitem__), colours.__getitem__)]
+    if math.prod([math.factorial(len(tie)) for tie in ties]) > 2 and len(colours) > _FEW_NODES:
+        return []
+    return [[node for tie in choice for node in tie] for choice in product(*map(permutations, ties))]
+
+
+def _bliss_graph(colours: list[_Colour], joints: list[_Joint]) -> tuple[Any, list[int]]:
+    """An equivalent simple graph and its colours. The nodes come first, then a vertex for each end of a joint."""
+    import igraph  # slow to import
+
+    vertices: list[tuple[int, object]] = list(colours)
+    links = []
+    for ends in joints:
+        start = len(vertices)
+        for node, role in ends:
+            links += [(node, len(vertices)), *((port, len(vertices)) for port in range(start, len(vertices)))]
+            vertices.append((-1, role))
+    rank = {colour: number for number, colour in enumerate(sorted(set(vertices)))}
+    return igraph.GraphBase(len(vertices), links), [rank[colour] for colour in vertices]
