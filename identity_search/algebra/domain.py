@@ -45,12 +45,12 @@ class Domain:
 
     def power(self, base: Weight, exponent: Weight) -> Weight:
         number, times = base.as_fraction(), exponent.as_fraction()
-        if times is not None and times.denominator == 1 and abs(times) <= _MAX_SHIFT:
+        if times is not None and times.denominator == 1 and abs(times.numerator) <= _MAX_SHIFT:
             return (base if times >= 0 else self.inverse(base)) ** abs(times.numerator)
         terms = exponent.as_polynomial()
         if not number or terms is None or any(each.denominator != 1 for each in terms.values()):
             raise NoNormalForm("it has a power that is not a number to a polynomial of the sizes, as 2**(n - 1) is")
-        if abs(terms.get((), 0)) > _MAX_SHIFT or (number.numerator * number.denominator).bit_length() > 64:
+        if abs(terms.get((), 0).numerator) > _MAX_SHIFT or (number.numerator * number.denominator).bit_length() > 64:
             raise NoNormalForm("it has a power that is too large")
         return Weight.exponential(number, exponent)
 

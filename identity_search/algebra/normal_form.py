@@ -59,7 +59,7 @@ class _Expander:
                 self._value(node)
         value = self._order.resolved(self._value(self._formula.body))
         if any(map(self._order.is_ordered, value)):
-            raise NoNormalForm("the order matters: it has conditions on the places of entries that do not cancel")
+            raise NoNormalForm("its conditions on the order of indices do not cancel, so the order matters")
         expansion = {diagram: Weight.of(value[diagram]) for diagram in sorted(value)}
         return NormalForm(expansion, self._domain.minimum(expansion))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from identity_search.cli.check import check
 from identity_search.cli.export import export
 from identity_search.cli.find import find
 from identity_search.cli.gallery import gallery
@@ -48,5 +49,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (find, export, listing, gallery):
+for command in (find, check, export, listing, gallery):
     main.add_command(command)

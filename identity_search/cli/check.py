@@ -1,0 +1,66 @@
+"""The `check` command."""
+
+import os
+from pathlib import Path
+
+import click
+
+from identity_search.cli.formula_command import FormulaCommand
+from identity_search.cli.progress import progress
+from identity_search.errors import BadInput, NotFound
+
+DIFFERENT = 1
+
+
+@click.command(cls=FormulaCommand)
+@click.argument("things", nargs=-1, metavar="FORMULA [FORMULA] | RESULT")
+@click.option("--python", metavar="FILE:FUNCTION", help="A Python function, to compare with a formula or a result.")
+@click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
+@click.option("--k", type=click.IntRange(min=1), metavar="N", help="The value of k in the formulas.")
+@click.option("--seed", type=int, default=0, help="The same seed gives the same samples.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")
+def check(
+    things: tuple[str, ...],
+    python: str | None,
+    inputs: tuple[str, ...],
+    k: int | None,
+    seed: int,
+    timeout: float | None,
+) -> None:
+    """Tell whether two things are equal, or show inputs on which they differ.
+
+    \b
+    identity-search check "trace(A @ B)" "sum(A * B.T)" -i "A[n,m]" -i "B[m,n]"
+    identity-search check "sum(x)**2" --python slow.py:f -i "x[n]"
+    identity-search check result.json
+
+    The exit status is 0 if they are equal, and 1 if they differ or it cannot be told.
+    """
+    from identity_search.budget import Budget
+
+    budget = Budget(timeout)
+    is_result = len(things) == 1 and (things[0].lower().endswith(".json") or (not inputs and os.path.exists(things[0])))
+    if is_result and (inputs or k is not None):
+        raise BadInput("a saved result has its own inputs and its own k. Leave out -i and --k")
+    if not is_result and len(things) + (python is not None) != 2:
+        raise BadInput("give two formulas, each in quotes, or a formula and --python FILE:FUNCTION, or a saved result")
+
+    from identity_search.run import compare
+    from identity_search.run.verdict import render
+
+    try:
+        with progress() as budget.progress:
+            if is_result:
+                verdict = compare.compare_result(Path(things[0]), python, seed, budget)
+            else:
+                formulas = compare.read_formulas(things, inputs, k)
+                if python is None:
+                    verdict = compare.compare_formulas(formulas[0], formulas[1], seed, budget)
+                else:
+                    verdict = compare.compare_function(formulas[0], python, seed, budget)
+    except NotFound as error:
+        click.echo(f"Undecided: {error}", err=True)
+        raise click.exceptions.Exit(DIFFERENT) from None
+    click.echo(render(verdict), nl=False)
+    if not verdict.equal:
+        raise click.exceptions.Exit(DIFFERENT)
