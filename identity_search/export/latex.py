@@ -104,14 +104,15 @@ def _continued(line: str) -> str:
 
 
 def _blocks(rows: list[str]) -> list[str]:
-    if len(rows) <= ROWS_A_BLOCK:
-        block = " \\\\\n".join(f"& {row}" for row in rows)
-        unbroken = block.replace("\n& \\quad ", "*\n& \\quad ")  # the two sides stay on one page
-        return [r"\begin{align*}", unbroken, r"\end{align*}"]
-    lines = [r"\abovedisplayskip=0pt \belowdisplayskip=0pt \abovedisplayshortskip=0pt \belowdisplayshortskip=0pt"]
+    """Several blocks are set flush left and with no space between them, to read as one."""
+    is_long = len(rows) > ROWS_A_BLOCK
+    environment = "flalign*" if is_long else "align*"
+    skips = [f"\\{side}display{kind}skip=2pt" for side in ("above", "below") for kind in ("", "short")]
+    lines = [" ".join(skips)] * is_long
     for start in range(0, len(rows), ROWS_A_BLOCK):
-        block = " \\\\\n".join(f"& {row} &" for row in rows[start : start + ROWS_A_BLOCK])
-        lines += [r"\begin{flalign*}", block, r"\end{flalign*}"]
+        block = " \\\\\n".join(f"& {row}" + " &" * is_long for row in rows[start : start + ROWS_A_BLOCK])
+        unbroken = block.replace("\n& \\quad ", "*\n& \\quad ")  # no page ends between the two sides
+        lines += [f"\\begin{{{environment}}}", unbroken, f"\\end{{{environment}}}"]
     return lines
 
 

@@ -75,8 +75,8 @@ def _character(cluster: str) -> str:
         spelled = letter
     elif letter in ",.:+-*/=<>()[]":
         spelled = f"{{{letter}}}"
-    elif letter == "_":
-        spelled = "\\_"
+    elif letter in "_$&%#{} ":
+        spelled = f"\\{letter}"
     elif letter in _GREEK:
         spelled = f"\\{_GREEK[letter]} "
     else:  # pdflatex has no glyph for it

@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
+from typing import TypeAlias
 
 from identity_search.export import facts, maths
 from identity_search.export.maths import ENTRYWISE, IDENTITY, ONES, Math
@@ -10,6 +12,8 @@ from identity_search.formula.syntax import parse
 from identity_search.model.answer import Answer
 
 _Scope = Mapping[str, Math]
+_Rank: TypeAlias = "int | list[_Rank]"
+"""The number of axes of an array, or those of the items of a tuple, repeated as often as needed."""
 
 _RELATIONS: dict[type, str] = {
     ast.Eq: "=",
@@ -76,7 +80,8 @@ def _math(node: ast.expr, scope: _Scope) -> Math:
         case ast.Subscript(value=array, slice=where):
             return _subscript(_math(array, scope), where.elts if isinstance(where, ast.Tuple) else [where], scope)
         case ast.Tuple(elts=[_, *_] as items) | ast.List(elts=[_, *_] as items):
-            return maths.fence("()", maths.infix(",", *(_math(item, scope) for item in items)), 1)
+            listed = [_math(item, scope) for item in items]
+            return maths.fence("()", maths.infix(",", *listed), 1 + max(item.rank for item in listed))
         case ast.ListComp() | ast.GeneratorExp():
             return _array(node, scope)
         case ast.Call(func=ast.Name(id=function), args=[ast.GeneratorExp() | ast.ListComp() as loops]) if (
@@ -173,8 +178,8 @@ def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword],
             return ONES if len(_axes(shape)) == 1 else maths.matmul(ONES, maths.transposed(ONES), 2)
         case "diag", [array], []:
             return maths.call("diag", array, rank=1) if array.rank == 2 else maths.call("Diag", array, rank=2)
-        case "chain", [Math(kind="fence") as cycle, Math(kind="number") as length], [] if length.text.isdigit():
-            return _chain(_axes(cycle), int(length.text))
+        case "chain", [Math(kind="fence") as factors, Math(kind="number") as length], [] if length.text.isdigit():
+            return _chain(_axes(factors), int(length.text))
         case "sum" | "mean" | "prod", [array, *axis], _:
             rank = max(array.rank - 1, 0) if axis or named else 0
         case "einsum", [subscripts, *_], _:
@@ -191,13 +196,13 @@ def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword],
     return maths.call(function, *(arguments + named or [_DOTS]), rank=rank)
 
 
-def _chain(cycle: Sequence[Math], length: int) -> Math:
+def _chain(turn: Sequence[Math], length: int) -> Math:
     def product(factors: Sequence[Math]) -> Math:
         return Math("matmul", tuple(factors), rank=2) if len(factors) > 1 else factors[0]
 
-    rounds, left = divmod(length, len(cycle))
-    whole = [Math("power", (product(cycle), maths.number(rounds)), rank=2)] if rounds > 1 else list(cycle) * rounds
-    return product([*whole, *cycle[:left]] or [IDENTITY])
+    rounds, left = divmod(length, len(turn))
+    whole = [Math("power", (product(turn), maths.number(rounds)), rank=2)] if rounds > 1 else list(turn) * rounds
+    return product([*whole, *turn[:left]] or [IDENTITY])
 
 
 def _axes(shape: Math) -> Sequence[Math]:
@@ -208,10 +213,10 @@ def _axes(shape: Math) -> Sequence[Math]:
 
 
 def _adds_up(function: str, loops: ast.GeneratorExp | ast.ListComp, scope: _Scope) -> bool:
-    """A list is an array, and its sum runs over the axes of its items too."""
-    if isinstance(loops, ast.GeneratorExp) or function == "prod":
+    """The sum of a list runs over the axes of its items too, and Π before a matrix would mean a matrix product."""
+    if isinstance(loops, ast.GeneratorExp) and function != "prod":
         return True
-    return _array(loops, scope).rank == 1
+    return _array(loops, scope).rank <= (2 if function == "prod" else 1)
 
 
 def _array(node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
@@ -245,12 +250,7 @@ def _binder(loop: ast.comprehension, outer: _Scope, with_limits: bool) -> tuple[
     function, arguments = "", []
     if isinstance(loop.iter, ast.Call) and isinstance(loop.iter.func, ast.Name):
         function, arguments = loop.iter.func.id, [_math(each, outer) for each in loop.iter.args]
-    names = [each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)]
-    rank = 0
-    if isinstance(loop.target, ast.Name) and function != "range":
-        is_drawn = function in ("binary", "signs", *_NOISE) and arguments
-        rank = len(_axes(arguments[-1])) if is_drawn else 1 if function else max(_math(loop.iter, outer).rank - 1, 0)
-    scope = {**outer, **{name: maths.name(name, rank) for name in names}}
+    scope = {**outer, **_bound(loop.target, _item_rank(loop.iter, outer))}
     target = _math(loop.target, scope)
     above: list[Math] = []
     match function, arguments:
@@ -265,6 +265,29 @@ def _binder(loop: ast.comprehension, outer: _Scope, with_limits: bool) -> tuple[
     for condition in (_math(each, scope) for each in loop.ifs):
         below += condition.parts if condition.text == "and" and condition.kind == "infix" else [condition]
     return scope, below, above
+
+
+def _item_rank(items: ast.expr, scope: _Scope) -> _Rank:
+    """It decides whether `*`, `**` and `@` on a loop's variable are set as operations on arrays."""
+    match items:
+        case ast.Call(func=ast.Name(id="binary" | "signs" | "bernoulli" | "normal"), args=[*_, shape]):
+            return len(_axes(_math(shape, scope)))
+        case ast.Call(func=ast.Name(id="zip" | "product" | "combinations" | "permutations" as function), args=sources):
+            return [_item_rank(each, scope) for each in (sources if function in ("zip", "product") else sources[:1])]
+        case ast.Call(func=ast.Name(id="enumerate"), args=[source]):
+            return [0, _item_rank(source, scope)]
+    return max(_math(items, scope).rank - 1, 0)
+
+
+def _bound(target: ast.expr, rank: _Rank) -> dict[str, Math]:
+    if isinstance(target, ast.Tuple | ast.List):
+        ranks = rank if isinstance(rank, list) and rank else [max(_as_array(rank) - 1, 0)]
+        return {k: v for each, own in zip(target.elts, cycle(ranks)) for k, v in _bound(each, own).items()}
+    return {target.id: maths.name(target.id, _as_array(rank))} if isinstance(target, ast.Name) else {}
+
+
+def _as_array(rank: _Rank) -> int:
+    return 1 + max(map(_as_array, rank), default=0) if isinstance(rank, list) else rank
 
 
 def _membership(function: str, arguments: Sequence[Math], target: Math) -> list[Math]:

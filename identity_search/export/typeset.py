@@ -89,8 +89,8 @@ class Typesetter:
             case "factorial":
                 return [*self.tokens(parts[0]), Token("!", 3)]
             case "call":
-                function = Token(literal(node.text, "operatorname"), 6 * len(node.text) + 2)
-                return [function, *self._enclosed(infix(",", *parts), "(", ")")]
+                function = literal(node.text, "operatorname")
+                return [Token(function, _name_width(function)), *self._enclosed(infix(",", *parts), "(", ")")]
             case "norm":
                 inside = self._enclosed(parts[0], r"\lVert ", r"\rVert ")
                 return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
@@ -187,5 +187,5 @@ def _is_tall(tokens: Sequence[Token]) -> bool:
 
 
 def _name_width(spelled: str) -> float:
-    glyphs = re.sub(r"\\[A-Za-z]+", "a", re.sub(r"\\math(it|rm)|[{}_ ]", "", spelled))
+    glyphs = re.sub(r"\\[A-Za-z]+", "a", re.sub(r"\\(mathit|mathrm|operatorname)|[{}_ ]", "", spelled))
     return sum(11 if glyph in "MW" else 9 if glyph.isupper() or glyph in "mw" else 6 for glyph in glyphs)

@@ -1,0 +1,104 @@
+import random
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
+
+from identity_search.export import latex
+from identity_search.export.latex_names import spellings
+from identity_search.model.answer import Source, Term
+from identity_search.model.weight import Weight
+
+needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+
+NAMES = ["N", "S", "E", "I", "lambda_", "α", "alpha", "x_1", "x_1_2", "_", "é", "ж", "数据", "a_long_name", "Δt"]
+LOOPS = [
+    "[[A[a, b] * sum(x[c] for c in range(n) if c not in (a, b) or a == b) for b in range(n)] for a in range(n)]",
+    "mean(sum(((R * A) @ x)**2) for R in bernoulli(1 / 3, (n, n))) + mean((z @ x)**2 for z in normal(n))",
+    "np.einsum('ab,b->a', A, x) + A.sum(0) * 0.5 - diag(outer(x, x)) / A.shape[0] + ones(n) * 1e-7",
+    "sum(prod(A[p[t], p[(t + 1) % 3]] for t in range(3)) for p in permutations(range(n), 3)) / comb(n, 3)",
+    "sum(x[p[a]] * x[a] for p in permutations(range(n)) for a in range(n)) / factorial(n)",
+    "sum((x[a] if not a != b else 2 * x[b]) for a, b in product(range(n), repeat=2)) * 2**-n",
+    "trace(matrix_power(A + eye(n), 3)) + sum(A[:, a] @ x[None, :].T for a in range(n))[0]",
+    " + ".join(f"{t} * sum(x**{t})" for t in range(1, 40)),
+]
+
+
+def compiled(folder, fragments, options="10pt"):
+    """The number of pages."""
+    document = [rf"\documentclass[{options}]{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}", *fragments]
+    (folder / "all.tex").write_text("\n".join([*document, r"\end{document}"]), encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "all.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert not re.findall("Overfull.*|Missing character.*", (folder / "all.log").read_text(errors="replace"))
+    return int(re.search(r"\((\d+) pages?", done.stdout)[1])
+
+
+@needs_pdflatex
+@pytest.mark.parametrize("options", ["10pt", "12pt"])
+def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options):
+    hsic, n = derived(*HSIC), Weight.size(0)
+    wide = [Weight.of(7**300), (n + 1) ** 30 + 1, Weight.falling(0, 25) ** -1]
+    answers = [
+        derived(RBM2, "A[n,m]", k=6),
+        derived(SYM, "x[n]", k=16),
+        derived("sum(chain([A, A.T], k))", "A[n,m]", k=120),
+        *(replace(hsic, terms=(Term(weight, hsic.terms[0].factors),)) for weight in wide),
+    ]
+    assert compiled(tmp_path, map(latex.render, answers), options) > 4
+
+
+@needs_pdflatex
+def test_every_notation_compiles(tmp_path):
+    answers = [random_answer(random.Random(seed)) for seed in range(60)]
+    answers += [derived(formula, "A[n,n]", "x[n]") for formula in LOOPS]
+    answers.append(derived("sum(exp(v @ x) for v in signs(n))", "x[n]", taylor=4))
+    assert compiled(tmp_path, map(latex.render, answers)) > 4
+
+
+@needs_pdflatex
+def test_any_legal_name_compiles_and_users_text_stays_text(tmp_path):
+    answers = [derived(f"sum({name}[j]**2 * {name}[j] for j in range(n))", f"{name}[n]") for name in NAMES]
+    answers += [derived(f"sum(sum(x**2) for v in binary({name}))", f"x[{name}]") for name in NAMES]
+    hostile = "a\n\\no{$&%#^^M\r\\no"
+    answers.append(replace(answers[0], source=Source("python", hostile, hostile, cost=hostile), notes=(hostile,)))
+    assert compiled(tmp_path, map(latex.render, answers)) > 1
+
+
+def test_different_names_look_different():
+    names = [*NAMES, "lambda", "λ", "x1", "x_", "x", "x__1", "Α", "A"]
+    assert len(set(spellings(names).values())) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("target", "k", "slow"),
+    [
+        ((RBM1, "x[n]"), 3, r"\sum_{v \in \{0,1\}^{n}} (v^{\top} x)^{3}"),
+        ((SYM, "x[n]"), 3, r"\sum_{S \in \binom{[n]}{3}} \prod_{i \in S} x_{i}"),
+        (HSIC, None, r"\operatorname*{mean}_{\substack{{a,b,c,d < n} \\ {\text{distinct}}}} K_{ab} (L_{ab} - 2"),
+        (("sum(x[a] * x[b] for a in range(n) for b in range(a))", "x[n]"), None, r"\sum_{b = 0}^{a - 1} x_{a} x_{b}"),
+        (("sum(a @ b for a, b in zip(A, B))", "A[n,m]", "B[n,m]"), None, r"a^{\top} b"),
+        (("sum(sum(M**2) for M in [A, B])", "A[n,m]", "B[n,m]"), None, r"M^{\circ 2}"),
+        (("sum(chain([A, A.T], k))", "A[n,m]"), 5, r"(A A^{\top})^{2} A"),
+        (("sum((A * A) @ A.T - (A @ A.T - eye(n)))", "A[n,m]"), None, r"(A \circ A) A^{\top} - (A A^{\top} - \mathbf"),
+    ],
+)
+def test_the_slow_side_is_set_as_mathematics(target, k, slow):
+    assert slow.replace(" ", "") in latex.render(derived(*target, k=k)).replace(" ", "")
+
+
+def test_the_fast_side():
+    fast = r"2^{n-3}\bigl(\operatorname{sum}(x)^{3}+3\operatorname{sum}(x)\operatorname{sum}(x^{2})\bigr)"
+    assert fast in latex.render(derived(RBM1, "x[n]", k=3)).replace(" ", "")
+
+
+@needs_pdflatex
+def test_the_form_for_notebooks_is_one_short_display(tmp_path):
+    short, long = latex.for_notebook(derived(RBM1, "x[n]", k=3)), latex.for_notebook(derived(SYM, "x[n]", k=16))
+    assert "more lines" in long and "more lines" not in short
+    assert all(each.count("$") == 4 and each.count("\n") < 32 for each in (short, long))
+    assert compiled(tmp_path, [r"\hfuzz=\maxdimen", short, long]) >= 1
