@@ -67,11 +67,14 @@ class _Writer:
 
     def condition(self, scope, depth=1):
         first = self.rng.choice(self.indices(scope))
-        second, third = self.rng.choices(self.indices(scope, scope[first]), k=2)
+        others = [name for name in self.indices(scope, scope[first]) if name != first]
+        second, third = self.rng.choices(others or ["1" if self.positions else first], k=2)
         options = [f"{first} != {second}", f"{first} == {second}", f"{first} not in ({second}, {third})"]
         if self.positions:
             options += [f"{first} < {second}", f"{third} <= {first} < 2", f"({first} + {second}) % 2"]
             options += [f"{first} + 1 < {scope[first]}", f"({first} > 0 and {second} % {first} == 0)"]
+        elif not others:
+            return f"{first} == {first}"
         if depth and self.rng.random() < 0.3:
             joint = self.rng.choice(("and", "or", "and not"))
             return f"({self.condition(scope, 0)} {joint} {self.condition(scope, 0)})"

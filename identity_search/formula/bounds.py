@@ -9,6 +9,8 @@ from identity_search.formula.expression import Node
 Span = tuple[int, int]
 Source = int | e.Noise
 
+_FAR = 10**18
+
 
 def degree_span(root: Node, counted: Callable[[Source], bool]) -> Span:
     """Bounds on the degrees of the monomials, in the inputs or noise that are counted."""
@@ -41,6 +43,18 @@ def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
     """For each dimension, the most distinct indices that one loop takes. Below that size, the loop is empty."""
     sets = [node.binder for node in e.walk(root) if isinstance(node, e.Sum) and isinstance(node.binder, e.Tuples)]
     return tuple(max((len(s.indices) for s in sets if s.indices[0].dim == dim), default=1) for dim in range(dims))
+
+
+def nested_indices(root: Node, dims: int) -> tuple[int, ...]:
+    """For each dimension, the most indices that are bound around any one point of the formula, and at least 1."""
+    nested: dict[Node, list[int]] = {}
+    for node in e.walk(root):
+        nested[node] = [max((nested[child][dim] for child in node.children), default=0) for dim in range(dims)]
+        bound = e.bound_by(node.binder) if isinstance(node, e.Sum) else node.axes if isinstance(node, e.Array) else ()
+        for variable in bound:
+            if isinstance(variable, e.Index):
+                nested[node][variable.dim] += 1
+    return tuple(max(count, 1) for count in nested[root])
 
 
 def index_count(root: Node) -> int:
@@ -86,6 +100,3 @@ def landmarks(root: Node) -> tuple[int, ...]:
             case e.Entry() | e.Image():
                 marks.update(offsets[child] * strides[child] for child in node.children)
     return tuple(sorted(mark for mark in marks if mark > 1))
-
-
-_FAR = 10**18

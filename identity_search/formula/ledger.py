@@ -8,12 +8,15 @@ from identity_search.model.signature import MAX_DEGREE
 
 MAX_OPERATIONS = 40_000
 MAX_DEPTH = 200
+MAX_SIZE_DEGREE = 4 * MAX_DEGREE
 
 
 class Ledger:
     def __init__(self) -> None:
         self.orders: set[cost.Order] = set()
         self._degrees: dict[Node, bounds.Span] = {}
+        self._powers: dict[Node, int] = {}
+        """The degree in sizes and positions."""
         self._operations = 0
 
     def count(self, operations: int = 1) -> None:
@@ -31,6 +34,8 @@ class Ledger:
         self._book(node, loops, loops)
         if self._degrees[node][1] > MAX_DEGREE:
             raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
+        if self._powers[node] > MAX_SIZE_DEGREE:
+            raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
 
     def _book(self, node: Node, written: cost.Order, order: cost.Order) -> None:
         if node in self._degrees:
@@ -44,3 +49,8 @@ class Ledger:
         for child in node.children:
             self._book(child, written, order)
         self._degrees[node] = bounds.own_degree(node, self._degrees, lambda _: True)
+        below = [self._powers[child] for child in node.children]
+        power = sum(below) if isinstance(node, e.Mul) else max(below, default=int(isinstance(node, e.Size | e.Index)))
+        if isinstance(node, e.Entry):
+            power = self._powers[node.array] if isinstance(node.array, e.Array) else 0
+        self._powers[node] = power * (node.exponent if isinstance(node, e.Power) else 1)

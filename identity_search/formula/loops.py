@@ -89,10 +89,12 @@ def fixed(value: Value, role: str) -> int:
     return known
 
 
-def unrolled(items: Iterable[T]) -> list[T]:
-    listed = list(itertools.islice(items, MAX_UNROLLED + 1))
-    if len(listed) > MAX_UNROLLED:
-        raise Fault(f"a loop of fixed length has at most {MAX_UNROLLED:,} steps. Loop over a dimension instead")
+def unrolled(items: Iterable[T], length: int = 1) -> list[T]:
+    """Items that are each a tuple of this length."""
+    most = MAX_UNROLLED // max(length, 1)
+    listed = list(itertools.islice(items, most + 1))
+    if len(listed) > most:
+        raise Fault(f"a list of fixed length holds at most {MAX_UNROLLED:,} numbers. Loop over a dimension instead")
     return listed
 
 
@@ -102,6 +104,19 @@ def items_of(value: Value) -> tuple[Value, ...] | None:
         flat = branches(value)
         return None if any(steps for steps, _ in flat) else tuple(item for _, item in flat)
     return value if isinstance(value, tuple) else None
+
+
+def holds_variables(value: Value) -> bool:
+    """Whether a value brings its own loops. Used twice, it would bind their variables twice."""
+    return any(isinstance(part, Stream) for part in unrolled(_innermost(value)))
+
+
+def _innermost(value: Value) -> Iterator[Value]:
+    if items := items_of(value):
+        for item in items:
+            yield from _innermost(item)
+    else:
+        yield value if items is None else ()
 
 
 def line_of(value: Value) -> Line | None:
@@ -161,7 +176,7 @@ def selections(source: Value, count: int | None, *, increasing: bool) -> Value:
         raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
     if (items := items_of(source)) is not None:
         size = len(items) if count is None else count
-        return tuple(unrolled((itertools.combinations if increasing else itertools.permutations)(items, size)))
+        return tuple(unrolled((itertools.combinations if increasing else itertools.permutations)(items, size), size))
     line = line_of(source)
     if line is None or (count is None and not line.is_whole):
         raise Fault("choose from range(n), from an array, or from a list of fixed length")
@@ -185,7 +200,7 @@ def _selected(line: Line, count: int, increasing: bool) -> Branch:
     if line.is_whole and count:
         return (e.Tuples(indices, increasing and count > 1),), items
     steps: list[Step] = []
-    for place, index in enumerate(indices):
+    for place, index in enumerate(unrolled(indices, count)):
         low = scalars.add((indices[place - 1], scalars.ONE)) if increasing and place else line.low
         steps.append(e.Range(index, low, line.high))
         if place and not increasing:
@@ -205,7 +220,9 @@ def product(sources: Sequence[Value], repeat: Node, names: Sequence[str]) -> Val
         raise Fault("product takes ranges, arrays and lists of fixed length. Write one `for` for each generator")
 
     def combined() -> list[Branch]:
-        picks = unrolled(itertools.product(*(branches(source) for source in list(sources) * times)))
+        factors = list(sources) * times
+        unrolled(item for source in factors for item in items_of(source) or ())
+        picks = unrolled(itertools.product(*map(branches, factors)), len(factors))
         return [(tuple(step for steps, _ in pick for step in steps), tuple(item for _, item in pick)) for pick in picks]
 
     return Choices(combined)

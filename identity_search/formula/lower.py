@@ -135,6 +135,8 @@ class _Reader:
                 raise Fault("k has no value. Give it one, as in --k 3")
             self.used_k = True
             return scalars.number(self.k)
+        if name.endswith("T") and name[:-1] in scope.names:
+            raise Fault(f"{name} is not declared. For a transpose, write {name[:-1]}.T")
         if name in functions.NAMES:
             raise Fault(f"{name} is a function. Call it, as in {name}(...)")
         raise Fault(
@@ -167,6 +169,7 @@ class _Reader:
         for part in key.elts if isinstance(key, ast.Tuple) else (key,):
             if not isinstance(part, ast.Slice):
                 index = self.read(part, scope)
+                index = loops.stacked(index, self.signature.dims) if isinstance(index, loops.Stream) else index
                 whole_key = (
                     index if isinstance(index, tuple) and isinstance(part, ast.Name) and part is key else (index,)
                 )
@@ -253,6 +256,8 @@ def _attribute(value: arrays.Numeric, name: str) -> Value:
 
 def _bound(target: ast.expr, value: Value) -> dict[str, Value]:
     if isinstance(target, ast.Name):
+        if loops.holds_variables(value):
+            raise Fault("a filtered list or a generator cannot be given a name. Write it where it is used", target)
         return {target.id: value}
     items = loops.items_of(value)
     if not isinstance(target, ast.Tuple | ast.List):

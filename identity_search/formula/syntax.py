@@ -150,8 +150,13 @@ def _check(node: ast.AST) -> None:
         raise Fault("this is not part of the formula language. For general code, use --python", node)
     if isinstance(node, ast.Attribute) and node.attr not in _ATTRIBUTES:
         raise Fault(f"the attribute .{node.attr} is not part of the language, which has .T, .shape and .size", node)
-    if isinstance(node, ast.Call) and not isinstance(node.func, ast.Name):
-        raise Fault("this is not a function of the language. For a product, write *", node.func)
+    if isinstance(node, ast.Call):
+        if isinstance(node.func, ast.Attribute):
+            raise Fault(f"this is not a method of the language, which has {', '.join(sorted(_METHODS))}", node.func)
+        if not isinstance(node.func, ast.Name | ast.Lambda):
+            raise Fault("this is not a function. For a product, write *", node.func)
+        if len({keyword.arg for keyword in node.keywords}) < len(node.keywords):
+            raise Fault("an argument is given twice. Drop one", node)
     if isinstance(node, ast.Constant) and isinstance(node.value, bytes | complex | type(...)):
         raise Fault("only whole and decimal numbers are part of the language", node)
 

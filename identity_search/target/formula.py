@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -18,11 +18,13 @@ from identity_search.modular.field import primes
 from identity_search.target import formula_probes
 from identity_search.target.machine.compiler import compile_formula
 from identity_search.target.machine.interpreter import LANES
-from identity_search.target.machine.program import MAX_WIDTH, Program
+from identity_search.target.machine.program import Program
 
 MAX_SECONDS = 60.0
 """The limit on brute force: the estimated time for the first sample at one size."""
 CHEAP_SECONDS = 0.002
+DEAR_SECONDS = 0.1
+TYPICAL_SAMPLES = 16
 MAX_BATCH_ENTRIES = 1 << 18
 
 
@@ -30,10 +32,10 @@ class FormulaTarget:
     def __init__(self, formula: Formula, seed: int = 0) -> None:
         """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
         self.formula, self.seed = formula, seed
-        self._program = lru_cache(256)(self._compile)
+        self._programs: dict[Sizes, Program] = {}
+        self._probed: dict[Sizes, list[Sizes]] = {}
         self._smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
-        if math.isinf(self.work(self._smallest)):
-            raise self._too_much_work(self._smallest)
+        self._require_reach(self._smallest)
 
     @property
     def signature(self) -> Signature:
@@ -48,8 +50,8 @@ class FormulaTarget:
         return bounds.landmarks(self.formula.body)
 
     def work(self, sizes: Sizes) -> float:
-        """For one sample among many. A handful take longer each: see `seconds`."""
-        return self.seconds(sizes, MAX_WIDTH) / MAX_WIDTH
+        """Samples share the steps of the interpreter, so a handful take longer each, and hundreds less."""
+        return self.seconds(sizes, TYPICAL_SAMPLES) / TYPICAL_SAMPLES
 
     def seconds(self, sizes: Sizes, samples: int) -> float:
         """About how long this many samples take together on one core; infinite if they are out of reach."""
@@ -77,20 +79,21 @@ class FormulaTarget:
         probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
         return any(formula_probes.is_ordered(self.signature, dim, probe) for probe in probes)
 
-    def _compile(self, sizes: Sizes) -> Program:
-        program = compile_formula(self.formula, sizes)
-        if not program.seconds(1) <= MAX_SECONDS:
-            raise OutOfReach(
-                f"one value of the formula takes over {MAX_SECONDS:g} s at {self.signature.describe(sizes)}"
-            )
-        return program
+    def _program(self, sizes: Sizes) -> Program:
+        if sizes not in self._programs:
+            self._programs[sizes] = compile_formula(self.formula, sizes)
+        if not self._programs[sizes].seconds(1) <= MAX_SECONDS:
+            raise OutOfReach(f"one value would take over {MAX_SECONDS:g} s")
+        return self._programs[sizes]
 
-    def _too_much_work(self, sizes: Sizes) -> BadInput:
-        return BadInput(
-            f"the formula costs {self.formula.cost} as written, and has to be evaluated at "
-            f"{self.signature.describe(sizes)}. That is past the limit on brute force, which is about {MAX_SECONDS:g} s "
-            "and 400 MB for one value. Lower k, or use fewer nested indices"
-        )
+    def _require_reach(self, sizes: Sizes) -> None:
+        try:
+            self._program(sizes)
+        except OutOfReach as cause:
+            raise BadInput(
+                f"the formula is past the limit on brute force. It costs {self.formula.cost} as written, and has to be "
+                f"evaluated at {self.signature.describe(sizes)}, where {cause}. Lower k, or use fewer nested indices"
+            ) from None
 
     def _inputs(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> tuple[Residues, ...]:
         """Drawn in fixed batches, which start small and double, so that a few samples are cheap."""
@@ -116,38 +119,41 @@ class FormulaTarget:
         return formula_probes.Probe(sizes, inputs, prime, rng, lambda given: self.evaluate(given, sizes, prime, budget))
 
     def _probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
-        """The two largest cheap sizes with a value that is not zero, or failing that the first dear one."""
-        cheap = 0
-        ladder: list[Sizes] = []
-        for sizes in self._ladder(floor):
-            ladder.append(sizes)
-            if self.seconds(sizes, LANES) > CHEAP_SECONDS:
-                break
-            cheap += 1
-        found: list[Sizes] = []
-        failures = []
-        rest = itertools.islice(self._ladder(floor), cheap, None)
-        for tried, sizes in enumerate(itertools.chain(reversed(ladder[:cheap]), rest)):
-            if len(found) == 2 or (found and tried >= cheap):
-                break
-            if math.isinf(self.work(sizes)):
-                raise self._too_much_work(sizes)
+        """The two largest cheap sizes with a value that is not zero, or failing that one dearer size."""
+        if floor in self._probed:
+            return self._probed[floor]
+        ladder = self._ladder(floor)
+        cheap = list(itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= CHEAP_SECONDS, ladder))
+        failures: list[Undefined | None] = []
+
+        def is_live(sizes: Sizes) -> bool:
+            self._require_reach(sizes)
             probe = self._probe(sizes, budget)
+            failures.append(None)
             try:
-                if probe.evaluate(probe.inputs).any():
-                    found.append(sizes)
+                return bool(probe.evaluate(probe.inputs).any())
             except Undefined as failure:
-                failures.append(failure)
-        if len(failures) > tried:
-            raise BadInput(f"{failures[0]}, at every size up to {self.signature.describe(sizes)}. Check its ranges")
+                failures[-1] = failure
+                return False
+
+        found = list(itertools.islice(filter(is_live, reversed(cheap)), 2))
+        found = found or list(itertools.islice(filter(is_live, self._dearer(ladder[0], ladder[len(cheap) :])), 1))
+        if all(failures):
+            raise BadInput(f"{failures[-1]}, at every size that was tried. Check its ranges and divisors")
+        self._probed[floor] = found
         return found
 
-    def _ladder(self, floor: Sizes) -> Iterator[Sizes]:
-        """Growing sizes, up to where every monomial has room for its indices."""
-        least = tuple(map(max, floor, self._smallest))
+    def _dearer(self, least: Sizes, ladder: list[Sizes]) -> Iterator[Sizes]:
+        """A formula counts as zero only after a size where all its nested indices can differ, whatever that costs."""
+        yield from itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= DEAR_SECONDS, ladder)
+        yield tuple(map(max, least, bounds.nested_indices(self.formula.body, len(least))))
+
+    def _ladder(self, floor: Sizes) -> list[Sizes]:
+        """Growing sizes, up to where every monomial has room for its indices. Dimensions take turns to be larger."""
+        ladder = [least := tuple(map(max, floor, self._smallest))]
         enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.landmarks, 2) + 2
-        yield least
         size = min(least, default=enough)
         while size < enough:
             size = min(enough, size + 1 + size // 4)
-            yield tuple(max(low, size) + (dim + size) % 2 * (len(least) > 1) for dim, low in enumerate(least))
+            ladder.append(tuple(max(low, size) + (dim + len(ladder)) % len(least) for dim, low in enumerate(least)))
+        return ladder

@@ -37,9 +37,23 @@ class Operand(NamedTuple):
 class Extent(NamedTuple):
     """What is known of an integer register before the run."""
 
-    bound: int
+    low: int
+    high: int
     typical: float
-    constant: int | None = None
+    rank: int = 0
+    """The length of the chain of loop counters behind it, each bounded by the last."""
+
+    @classmethod
+    def along(cls, size: int) -> "Extent":
+        return cls(0, size - 1, (size - 1) / 2)
+
+    @property
+    def bound(self) -> int:
+        return max(-self.low, self.high)
+
+    @property
+    def constant(self) -> int | None:
+        return self.low if self.low == self.high else None
 
 
 def innermost(*operands: Operand) -> Block:
@@ -78,7 +92,7 @@ class Assembly:
 
     def integer(self, value: int) -> Operand:
         if value not in self._integers:
-            self._integers[value] = self.variable(self.top, Extent(abs(value), value, value), (value,))
+            self._integers[value] = self.variable(self.top, Extent(value, value, value), (value,))
         return self._integers[value]
 
     def extent(self, operand: Operand) -> Extent:
@@ -123,20 +137,24 @@ class Assembly:
         """start + left * right"""
         block = innermost(start, left, right)
         a, b, c = map(self.extent, (start, left, right))
-        if a.constant is not None and b.constant is not None and c.constant is not None:
-            return Operand(self.integer(a.constant + b.constant * c.constant).register, block)
+        corners = b.low * c.low, b.low * c.high, b.high * c.low, b.high * c.high
+        low, high = a.low + min(corners), a.high + max(corners)
+        if low == high:
+            return Operand(self.integer(low).register, block)
         if a.constant == 0 and 1 in (b.constant, c.constant):
             return Operand((right if b.constant == 1 else left).register, block)
-        extent = Extent(a.bound + b.bound * c.bound, a.typical + b.typical * c.typical)
+        extent = Extent(low, high, a.typical + b.typical * c.typical, max(a.rank, b.rank, c.rank))
         return self.calculate(block, extent, Op.AFFINE, start, left, right)
 
     def loop(self, parent: Block, low: Operand, high: Operand, runs: float | None = None) -> Operand:
         """Open a block, and return its counter. With `runs`, its total number of steps, it is never empty."""
         start, stop = self.extent(low), self.extent(high)
         block = Block(parent, runs or parent.runs * max(stop.typical - start.typical, 0.5), parent.depth + 1)
-        certain = runs or (start.constant is not None and stop.constant is not None and start.constant < stop.constant)
-        block.guard = parent.guard if certain else block
-        counter = self.variable(block, Extent(max(start.bound, stop.bound), (start.typical + stop.typical - 1) / 2))
+        block.guard = parent.guard if runs or start.high < stop.low else block
+        rank = 1 + max(start.rank, stop.rank)
+        gap = (stop.typical - start.typical - rank) / (rank + 1)  # r sorted indices cut a range into r + 1 like parts
+        typical = start.typical + gap if start.rank >= stop.rank else stop.typical - 1 - gap
+        counter = self.variable(block, Extent(start.low, max(start.low, stop.high - 1), typical, rank))
         block.header = _instruction(Op.START, counter, low, high)
         block.footer = [_instruction(Op.NEXT, counter, 0, high)]
         self.steps += parent.runs + block.runs
@@ -145,7 +163,7 @@ class Assembly:
     def take(self, place: Operand, chosen: Operand, pool: int, size: int) -> Operand:
         """For one step of `chosen`'s loop, swap that item of a pool of indices into `place`, and return it."""
         block = chosen.block
-        item = self.variable(block, Extent(size, (size - 1) / 2))
+        item = self.variable(block, Extent.along(size))
         self.emit(block, Op.SWAP, item, pool, place, chosen)
         block.footer.insert(0, block.code[-1])
         self.steps += block.runs

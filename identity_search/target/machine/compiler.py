@@ -223,7 +223,7 @@ class _Compiler:
         outcome = out.loop(block, out.integer(0), out.integer(found.count))
         inner = outcome.block
         self.positions.bound[noise] = first = out.allocate(entries, inner)
-        drawn = out.variable(inner, Extent(len(found.moves), 0))
+        drawn = out.variable(inner, Extent.along(len(found.moves)))
         changed = out.reserve(1)
         if len(noise.shape) == 1:
             self._changed[first] = changed

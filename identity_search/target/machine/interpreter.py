@@ -1,8 +1,8 @@
 """The interpreter: one kernel for every formula, which can pause and go on.
 
-`ints` holds the integer registers, and `rows` holds residues, one row of `width` times `LANES` samples for each value. An instruction
-is an operation and the operands d, a, b, c, e, f. Below, `a` is the register with that number, `[a]` is the row whose
-number is in that register, and `#a` is the operand itself.
+`ints` holds the integer registers, and `rows` holds residues: for each value, a row of `width` times `LANES` samples.
+An instruction is an operation and the operands d, a, b, c, e, f. Below, `a` is the register with that number, `[a]` is
+the row whose number is in that register, and `#a` is the operand itself.
 """
 
 from enum import IntEnum

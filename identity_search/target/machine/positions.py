@@ -66,13 +66,10 @@ class Positions:
     def index(self, node: Node, dim: int, block: Block) -> Operand:
         """A position on an axis of this dimension, counted from its start."""
         index, size = self.integer(node, block), self.sizes[dim]
-        known = self.out.extent(index).constant
         if self._is_plain(node):
             return index
-        if known is not None and -size <= known < size:
-            return self.out.integer(known % size)
         home = block.guard if block.guard and block.guard.depth > index.block.depth else index.block
-        return self.out.calculate(home, Extent(size, size / 2), Op.WRAP, index, self.out.integer(size))
+        return self.out.calculate(home, Extent.along(size), Op.WRAP, index, self.out.integer(size))
 
     def strides(self, shape: Shape) -> list[int]:
         return [math.prod(self.sizes[dim] for dim in shape[axis + 1 :]) for axis in range(len(shape))]
@@ -142,15 +139,16 @@ class Positions:
             case e.Image():
                 pool, place = self.bound[node.shuffle], self.index(node.position, node.shuffle.dim, block)
                 size = self.sizes[node.shuffle.dim]
-                return out.calculate(block, Extent(size, size / 2), Op.LOOK_UP, pool.register, place)
+                return out.calculate(block, Extent.along(size), Op.LOOK_UP, pool.register, place)
             case e.Where() if self.can_fail(node.body):
-                result, condition = out.variable(block, Extent(0, 0)), self.integer(node.condition, block)
+                result, condition = out.variable(block, Extent.along(1)), self.integer(node.condition, block)
                 out.emit(block, Op.AFFINE, result, zero, zero, zero)
                 inner = out.provided(block, condition)
                 body = self.integer(node.body, inner)
                 out.emit(inner, Op.AFFINE, result, body, zero, zero)
                 out.close(inner, block)
-                out.extents[result.register] = out.extent(body)._replace(constant=None)
+                low, high, typical, _ = out.extent(body)
+                out.extents[result.register] = Extent(min(low, 0), max(high, 0), typical)
                 return result
         parts = [self.integer(child, block) for child in node.children]
         if isinstance(node, e.Add | e.Mul | e.Where | e.Power):
@@ -160,15 +158,15 @@ class Positions:
             return result
         left, right = map(out.extent, parts)
         op, extent = {
-            e.Equal: (Op.EQUAL, Extent(1, 1 / max(left.bound, right.bound, 2))),
-            e.Less: (Op.LESS, Extent(1, 0.5)),
-            e.Modulo: (Op.MODULO, Extent(right.bound, right.typical / 2)),
-            e.Quotient: (Op.QUOTIENT, Extent(left.bound, left.typical / (right.typical or 1))),
+            e.Equal: (Op.EQUAL, Extent(0, 1, 1 / max(left.bound, right.bound, 2))),
+            e.Less: (Op.LESS, Extent(0, 1, 0.5)),
+            e.Modulo: (Op.MODULO, Extent(min(right.low, 0), max(right.high, 0), right.typical / 2)),
+            e.Quotient: (Op.QUOTIENT, Extent(-left.bound, left.bound, left.typical / (right.typical or 1))),
         }[type(node)]
         return out.calculate(block, extent, op, *parts)
 
 
 def _few(runs: float) -> float:
     if runs > MAX_RUNS:
-        raise OutOfReach("the loops have too many steps")
+        raise OutOfReach(f"the loops have over {MAX_RUNS:.0e} steps")
     return runs

@@ -18,7 +18,7 @@ CACHE_BYTES = 1 << 20
 MAX_BYTES = 400_000_000
 """For the rows of one block."""
 
-STEP_SECONDS = 3e-9
+STEP_SECONDS = 3.5e-9
 SWEEP_SECONDS = 2e-10
 """For one sample."""
 COPY_SECONDS = 1e-8
@@ -41,7 +41,7 @@ class Program:
         self._inputs, self._result, self._shape = inputs, result, shape
         lane_bytes = 8 * LANES * self._rows
         if lane_bytes + 8 * self._registers > MAX_BYTES:
-            raise OutOfReach("the formula's arrays are too large")
+            raise OutOfReach(f"the formula's arrays would take over {MAX_BYTES // 10**6} MB")
         self._width = min(MAX_WIDTH, max(MIN_WIDTH, CACHE_BYTES // lane_bytes * LANES), MAX_BYTES // lane_bytes * LANES)
 
     def seconds(self, samples: int) -> float:
