@@ -129,9 +129,13 @@ class _Matlab(Writer):
     def repeated(self, value: Code, shape: Shape) -> Code:
         return product(value, ".*", call("ones", *self.extents(shape), *[1] * (len(shape) == 1)))
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
+    def number(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
-        if others or weight.bits > 1000:
+        return None if others or weight.bits > 1000 else top if bottom == UNIT else product(top, "/", bottom)
+
+    def scaled(self, value: Code, weight: Spelled) -> Code:
+        _, top, bottom = weight.ratios[0]
+        if not self.number(weight):
             self.helpers.add(_IN_RANGE)
             ratios = [(sign, top if low == UNIT else product(top, "/", low)) for sign, top, low in weight.ratios]
             return call("in_range", value, signed_sum(ratios))

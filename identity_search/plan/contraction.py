@@ -15,6 +15,8 @@ Nodes: TypeAlias = tuple[int, ...]
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
 """Orders of an array's axes that leave it unchanged, the identity among them."""
 
+_MATRIX_PRODUCT = Rule.parse("ij,jk->ik")
+
 
 class Factor(NamedTuple):
     tree: Tree
@@ -29,6 +31,7 @@ class Contractor:
         self._symmetries: dict[Tree, Symmetries] = {
             leaf(position, each.shape): ((0, 1), (1, 0)) for position, each in enumerate(inputs) if each.symmetric
         }
+        self._matrix_bases: dict[Tree, Tree] = {}
         self._steps: dict[tuple[object, ...], tuple[Tree, Nodes]] = {}
         self.powers: dict[Tree, tuple[Tree, int]] = {}
         """The base and exponent of each tree that is an elementwise power."""
@@ -96,7 +99,7 @@ class Contractor:
         return groups
 
     def _step(self, operands: list[Factor], summed: int | None = None, relation: Edge | None = None) -> Factor:
-        if len(operands) == 2 and operands[0].tree.key > operands[1].tree.key:
+        if len(operands) == 2 and _place(operands[0].tree) > _place(operands[1].tree):
             operands = operands[::-1]
         number: dict[int, int] = {}
         pattern = tuple([tuple([number.setdefault(node, len(number)) for node in each.nodes]) for each in operands])
@@ -108,10 +111,17 @@ class Contractor:
             described = tuple([(tree.shape, self._symmetries.get(tree)) for tree in trees])
             swap, rule, result, symmetries = _normal(pattern, described, trees[0] is trees[-1], gone, where)
             known = self._steps[key] = apply(rule, *(trees[::-1] if swap else trees)), result
+            if rule == _MATRIX_PRODUCT and (base := self._matrix_base(trees[0])) is self._matrix_base(trees[1]):
+                self._matrix_bases[known[0]] = base
+                symmetries = self._symmetries.get(base, symmetries)
             if len(symmetries) > 1:
                 self._symmetries[known[0]] = symmetries
         nodes = list(number)
         return self._oriented(known[0], tuple([nodes[position] for position in known[1]]))
+
+    def _matrix_base(self, tree: Tree) -> Tree:
+        """The matrix of which this one is a power. Powers of a symmetric matrix are symmetric."""
+        return self._matrix_bases.get(tree, tree)
 
     def _oriented(self, tree: Tree, nodes: Nodes) -> Factor:
         if len(nodes) > 1 and (symmetries := self._symmetries.get(tree)):
@@ -134,8 +144,13 @@ def _ones(nodes: Nodes, dims: Mapping[int, int]) -> Factor:
     return Factor(apply(make_rule([()], nodes), ONE, shape=tuple(dims[node] for node in nodes)), nodes)
 
 
-def _rank(factor: Factor) -> tuple[int, int, Nodes]:
-    return factor.tree.degree, factor.tree.key, factor.nodes
+def _place(tree: Tree) -> tuple[int, int]:
+    """Inputs in their declared order, after all other trees."""
+    return -1 if tree.input is None else tree.input, tree.key
+
+
+def _rank(factor: Factor) -> tuple[int, tuple[int, int], Nodes]:
+    return factor.tree.degree, _place(factor.tree), factor.nodes
 
 
 @lru_cache(maxsize=1 << 14)

@@ -136,7 +136,7 @@ class _Planner:
         return partial
 
     def _sum(self, problem: _Problem, partial: _Partial, node: int, banned: int | None) -> tuple[int, Factor, Work]:
-        self._tried += 1
+        self._tried += 1 + len(partial.factors) // 8
         factors = [factor for factor in partial.factors if node in factor.nodes]
         relations = [relation for relation in partial.relations if node in relation[1]]
         key = (node, *factors, *relations)

@@ -56,6 +56,8 @@ def header(answer: Answer, sizes: str, renamed: dict[str, str], numbers: str) ->
         "Cost": f"{order}, against {source.cost} as written" if source.cost else order,
         "Evidence": _evidence(answer),
         "Numbers": numbers,
+        "Range": _grows(answer)
+        and "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised",
     }
     lines = ["A fast form, written by identity-search.", ""]
     for label, value in rows.items():
@@ -63,6 +65,11 @@ def header(answer: Answer, sizes: str, renamed: dict[str, str], numbers: str) ->
             text = "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(value).split()))
             lines += textwrap.wrap(text, WIDTH, initial_indent=f"{label + ':':13}", subsequent_indent=" " * 13)
     return lines
+
+
+def _grows(answer: Answer) -> bool:
+    [(growth, _, _)] = Weight.common(term.weight for term in answer.terms[:1]).parts()
+    return any(fast.exponent > 0 and fast.base != -1 for fast in growth)
 
 
 def _evidence(answer: Answer) -> str:

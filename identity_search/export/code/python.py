@@ -9,7 +9,7 @@ from identity_search.export.code.names import Names
 from identity_search.export.code.weights import UNIT, Spelled, Speller
 from identity_search.export.code.writer import Writer, roles
 from identity_search.model.answer import Answer
-from identity_search.plan.steps import Contract, Read
+from identity_search.plan.steps import Contract, Power, Read, Step
 
 _RESERVED = "np torch math fast Fraction ValueError result whole one _arrays _plain _times __debug__"
 
@@ -84,10 +84,13 @@ class PythonWriter(Writer):
         index = index[index.index(":") :] if word else []  # broadcasting supplies the leading axes
         return value.then(f"[{', '.join(index)}]") if "None" in index else value
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
+    def number(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
-        if not others and bottom == UNIT and weight.bits <= self.library.plain_bits:
-            return value if top == UNIT else product(top, "*", value)
+        return top if not others and bottom == UNIT and weight.bits <= self.library.plain_bits else None
+
+    def scaled(self, value: Code, weight: Spelled) -> Code:
+        if number := self.number(weight):
+            return value if number == UNIT else product(number, "*", value)
         self.needs.add("_times")
         ratios = [
             (sign, top if bottom == UNIT else call("Fraction", top, bottom)) for sign, top, bottom in weight.ratios
@@ -118,7 +121,7 @@ class PythonWriter(Writer):
             return self._einsum(step.rule.operands, result, operands)  # one pass, with nothing for BLAS to reuse
         if rows and columns:
             self.needs.add("@")
-        if left == right and self._is_symmetric_input(step):
+        if left == right and rows and columns and self._is_symmetric(step.operands[0]):
             return product(left, "@", right.then(".T"), MATRIX_PRODUCT)  # BLAS then computes only one triangle
 
         def matrices(value: Code, word: str, *groups: str) -> Code:
@@ -136,8 +139,16 @@ class PythonWriter(Writer):
             value = value.then(f".reshape({', '.join(map(size.__getitem__, word))})")
         return self.arranged(value, word, result)
 
-    def _is_symmetric_input(self, step: Contract) -> bool:
-        return isinstance(read := step.operands[0], Read) and self.answer.signature.inputs[read.input].symmetric
+    def _is_symmetric(self, step: Step) -> bool:
+        """Whether it is a symmetric input or a Gram matrix, or comes from one by squaring."""
+        while isinstance(step, Power | Contract) and len(step.shape) == 2 and len(set(step.operands)) == 1:
+            if isinstance(step, Contract):
+                if str(step.rule) in ("ij,ik->jk", "ij,kj->ik"):
+                    return True
+                if str(step.rule) != "ij,jk->ik":
+                    return False
+            step = step.operands[0]
+        return isinstance(step, Read) and self.answer.signature.inputs[step.input].symmetric
 
     def _einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
         return call(f"{self.library.module}.einsum", f'"{",".join(words)}->{result}"', *operands)

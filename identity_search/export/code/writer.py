@@ -78,7 +78,8 @@ class Writer(ABC):
         for weight, operand, axes in step.parts:
             spelled = self.speller.weight(weight)
             value = operand and self.arranged(codes[operand], "".join(word[axis] for axis in axes), word)
-            summand = self.scaled(value or self.one(), spelled)
+            number = None if value or not step.operands else self.number(spelled)
+            summand = self.scaled(value, spelled) if value else number or self.scaled(self.one(), spelled)
             if len(line) > 1 and sum(len(code.text) + 3 for _, code in line) + len(summand.text) > LONGEST_SUM:
                 name = name or self.names.of(step)
                 line = [(1, self._assign(name, signed_sum(line), step.shape))]
@@ -163,6 +164,10 @@ class Writer(ABC):
     @abstractmethod
     def repeated(self, value: Code, shape: Shape) -> Code:
         """A real array of this shape."""
+
+    @abstractmethod
+    def number(self, weight: Spelled) -> Code | None:
+        """The weight but for its sign, if it can be added to an array as it stands."""
 
     @abstractmethod
     def scaled(self, value: Code, weight: Spelled) -> Code:

@@ -1,0 +1,139 @@
+"""Rewriting a tree with the rules of one grammar."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import count, permutations
+from typing import NamedTuple
+
+from identity_search.model.grammar import Grammar
+from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.tree import ONE, Tree, apply, postorder
+
+LOOP_COST = 32
+"""How much dearer a rule is for each index in its cost. Large enough that the order of cost decides first."""
+_IDENTITY = Rule.parse("->ii")
+
+
+class _Recipe(NamedTuple):
+    """An array on the way to a step's value: a product of some of its parts, summed over the letters it has lost."""
+
+    parts: int
+    """A bit mask: the step's operands, then an identity matrix for each diagonal that it fills, then its condition."""
+    word: str
+    """The step's letter for each axis. Where a letter occurs twice, only that diagonal matters."""
+    rule: Rule | None = None
+    """None for an operand, or for the number 1 if there are no parts."""
+    operands: tuple["_Recipe", ...] = ()
+
+
+def express(tree: Tree, grammar: Grammar) -> Tree | None:
+    """The same value, with each step as the cheapest composition of the grammar's rules; None if a step has none."""
+    costs = tuple((rule, LOOP_COST ** len(letters)) for rule, letters in grammar.costs.items())
+    done: dict[Tree, Tree] = {}
+    for node in postorder([tree]):
+        children = [done[child] for child in node.children]
+        if node.rule is None:
+            done[node] = node
+        elif node.rule in grammar.costs:
+            done[node] = _applied(node.rule, children, node.shape)
+        elif recipe := _cheapest(node.rule, costs):
+            dims = node.dims | dict(zip(_distinct(node.rule.result), node.shape, strict=True))
+            done[node] = _followed(recipe, children, dims)
+        else:
+            return None
+    return done[tree]
+
+
+def _followed(recipe: _Recipe, children: Sequence[Tree], dims: dict[str, int]) -> Tree:
+    if recipe.rule is None:
+        return children[recipe.parts.bit_length() - 1] if recipe.parts else ONE
+    operands = [_followed(operand, children, dims) for operand in recipe.operands]
+    return _applied(recipe.rule, operands, tuple(dims[letter] for letter in recipe.word))
+
+
+def _applied(rule: Rule, children: Sequence[Tree], shape: tuple[int, ...]) -> Tree:
+    """Two swaps of the same axes cancel."""
+    [word, *others], result = rule.operands, rule.result
+    swaps = not others and not rule.where and len(word) == len(result) == len(set(word)) and set(word) == set(result)
+    if swaps and children[0].rule == rule and result.translate(str.maketrans(word, result)) == word:
+        return children[0].children[0]
+    return apply(rule, *children, shape=shape)
+
+
+def _distinct(result: str) -> str:
+    return "".join(x if result.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(result))
+
+
+@lru_cache(maxsize=1024)
+def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Recipe | None:
+    """Best first, over the arrays that the rules can make from the step's parts. There are only finitely many."""
+    goal = _Goal(step)
+    sources = [_Recipe(0, ""), *(_Recipe(1 << at, word) for at, word in enumerate(step.operands))]
+    if _IDENTITY in dict(costs):
+        fills = enumerate(goal.fills, len(step.operands))
+        sources += [_Recipe(1 << at, pair, _IDENTITY, (sources[0],)) for at, pair in fills]
+    order = count()
+    queue = [(0, next(order), source) for source in sources]
+    settled: dict[tuple[int, str], tuple[int, _Recipe]] = {}
+    while queue:
+        cost, _, recipe = heapq.heappop(queue)
+        if recipe[:2] in settled:
+            continue
+        if recipe[:2] == (goal.everything, goal.word):
+            return recipe
+        settled[recipe[:2]] = cost, recipe
+        choices: list[tuple[int, tuple[_Recipe, ...]]] = [(cost, (recipe,))]
+        for more, other in settled.values():
+            if not other.parts & recipe.parts:
+                choices += [(cost + more, (recipe, other)), (cost + more, (other, recipe))]
+        for rule, price in costs:
+            ranks = list(map(len, rule.operands))
+            for spent, operands in choices:
+                if ranks == [len(operand.word) for operand in operands]:
+                    for made in goal.applications(rule, operands):
+                        heapq.heappush(queue, (spent + price, next(order), made))
+    return None
+
+
+class _Goal:
+    def __init__(self, step: Rule) -> None:
+        self.step = step
+        self.word = _distinct(step.result)
+        self.fills = [first + own for first, own in zip(step.result, self.word, strict=True) if first != own]
+        parts = [*step.operands, *self.fills, *([step.where[0] + step.where[2]] if step.where else [])]
+        self.everything = (1 << len(parts)) - 1
+        self.owners = {
+            letter: sum(1 << at for at, word in enumerate(parts) if letter in word)
+            for letter in dict.fromkeys(step.letters + self.word)
+        }
+
+    def applications(self, rule: Rule, operands: Sequence[_Recipe]) -> Iterator[_Recipe]:
+        """The ways in which a rule of the grammar takes these arrays closer to the step's value."""
+        if len(set(rule.result)) < len(rule.result):
+            return
+        meaning: dict[str, str] = {}
+        for word, operand in zip(rule.operands, operands, strict=True):
+            if any(meaning.setdefault(x, letter) != letter for x, letter in zip(word, operand.word, strict=True)):
+                return
+        present = "".join(meaning.values())
+        lost = {
+            x for each in operands for x, owners in self.owners.items() if owners & each.parts and x not in each.word
+        }
+        if lost.intersection(present):
+            return
+        unused = [letter for letter in self.owners if letter not in present and letter not in lost]
+        for new in permutations(unused, len(rule.new)):
+            meaning.update(zip(rule.new, new, strict=True))
+            parts = sum(operand.parts for operand in operands)
+            if rule.where:
+                low, relation, high = rule.where
+                condition = (self.everything + 1) // 2
+                if self.step.where != (meaning[low], relation, meaning[high]) or parts & condition:
+                    continue
+                parts |= condition
+            summed = [meaning[letter] for letter in rule.summed]
+            if all(x in self.step.summed and present.count(x) == 1 and not self.owners[x] & ~parts for x in summed):
+                word = "".join(meaning[letter] for letter in rule.result)
+                if len(set(word)) == len(word) or len(word) <= max(len(operand.word) for operand in operands):
+                    yield _Recipe(parts, word, rule, tuple(operands))
