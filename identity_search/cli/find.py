@@ -33,6 +33,7 @@ from identity_search.files import require_writable, write_atomically
 @click.option("--checkpoint", metavar="PATH", help="Save progress in this file, and resume from it.")
 @click.option("--cluster", metavar="ADDRESS", help="Take samples on the workers of this Dask scheduler.")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option("--measure", is_flag=True, help="Time both forms on growing random inputs, and show the float error.")
 @click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
 def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
     """Find a cheaper formula that equals a slow one.
@@ -70,6 +71,12 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                     show(answer, form)
                 if path:
                     write_atomically(path, render(answer, "json").encode())
+                if given["measure"]:
+                    from identity_search.run.measure import format_rows, measure, slow_side
+
+                    with progress() as budget.progress:
+                        rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
+                    click.echo(f"\n{format_rows(answer, rows)}", err=form != "text")
     finally:
         if is_range and form == "json" and finished:
             click.echo(f"[\n{','.join(render(answer, form) for answer in finished)}]")
