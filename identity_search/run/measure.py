@@ -19,6 +19,7 @@ from identity_search.model.signature import Sizes
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
+from identity_search.run.slow import Request, Slow
 from identity_search.target.formula import FormulaTarget
 
 LONGEST_CALL = 0.5
@@ -40,6 +41,11 @@ class Row(NamedTuple):
     @property
     def speedup(self) -> float:
         return self.slow / self.fast
+
+
+def slow_side(request: Request, slow: Slow) -> SlowSide:
+    """What to time: the user's own function, or the formula by brute force on this machine."""
+    return FormulaTarget(slow.formula) if slow.formula else request.loaded_function
 
 
 def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[Row]:

@@ -24,19 +24,22 @@ class Domain(NamedTuple):
     minimum: Sizes
     poles: list[Polynomial]
     """Denominators that may be zero even at or above the minimum."""
+    grows: bool
+    """Whether every weight has a factor such as 2^n."""
 
     @staticmethod
     def of(answer: Answer) -> "Domain":
         [common] = Weight.common(term.weight for term in answer.terms).factored()
         below = [factor for factor, exponent in common.factors if exponent < 0]
-        return Domain(answer.minimum, [factor for factor in below if not _stays_positive(factor, answer.minimum)])
+        poles = [factor for factor in below if not _stays_positive(factor, answer.minimum)]
+        return Domain(answer.minimum, poles, any(fast.exponent > 0 and fast.base != -1 for fast in common.growth))
 
     def describe(self, speller: Speller) -> str:
         bounds = [f"{name} >= {low}" for name, low in zip(speller.dims, self.minimum, strict=True) if low]
         return ", ".join(bounds + [f"{speller.polynomial(pole).text} != 0" for pole in self.poles]) or "all sizes"
 
 
-def header(answer: Answer, sizes: str, renamed: dict[str, str], numbers: str) -> list[str]:
+def header(answer: Answer, domain: Domain, speller: Speller, renamed: dict[str, str], numbers: str) -> list[str]:
     """Lines of printable text. The caller still has to make a comment or a string of them."""
     source, signature = answer.source, answer.signature
     target = source.text if source.kind == "formula" else f"the Python function {source.text}"
@@ -52,11 +55,11 @@ def header(answer: Answer, sizes: str, renamed: dict[str, str], numbers: str) ->
         "Renamed": ", ".join(f"{name} is {new} here" for name, new in renamed.items()),
         "Result": f"an array {signature.brackets(signature.result)}" if signature.result else "a scalar",
         "Assumes": assumed and f"{'; '.join(assumed)} (not checked)",
-        "Valid for": sizes,
+        "Valid for": domain.describe(speller),
         "Cost": f"{order}, against {source.cost} as written" if source.cost else order,
         "Evidence": _evidence(answer),
         "Numbers": numbers,
-        "Range": _grows(answer)
+        "Range": domain.grows
         and "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised",
     }
     lines = ["A fast form, written by identity-search.", ""]
@@ -65,11 +68,6 @@ def header(answer: Answer, sizes: str, renamed: dict[str, str], numbers: str) ->
             text = "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(value).split()))
             lines += textwrap.wrap(text, WIDTH, initial_indent=f"{label + ':':13}", subsequent_indent=" " * 13)
     return lines
-
-
-def _grows(answer: Answer) -> bool:
-    [(growth, _, _)] = Weight.common(term.weight for term in answer.terms[:1]).parts()
-    return any(fast.exponent > 0 and fast.base != -1 for fast in growth)
 
 
 def _evidence(answer: Answer) -> str:

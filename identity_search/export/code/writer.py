@@ -31,7 +31,7 @@ class Writer(ABC):
         self._large: set[str] = set()
 
     def header(self, numbers: str) -> list[str]:
-        return header(self.answer, self.domain.describe(self.speller), self.names.renamed, numbers)
+        return header(self.answer, self.domain, self.speller, self.names.renamed, numbers)
 
     def body(self) -> list[str]:
         """Statements that leave the value in `result`."""
