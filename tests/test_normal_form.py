@@ -110,6 +110,7 @@ def test_known_numbers_of_terms(text, inputs, first, counts):
         ("[[mean(x[a] for a in range(n) if a not in (i, j)) for j in range(n)] for i in range(n)]", "x[n]", (3,)),
         ("sum(x[i] / (n - 1) for i, j in permutations(range(n), 2))", "x[n]", (2,)),
         ("sum(x) * factorial(n - 2) / factorial(n + 1) * (-3)**n / comb(n, 2)", "x[n]", (2,)),
+        ("sum(x) / (n * (n - 1) // 2) + (n**3 - n + 7) // -6 + (2 * n + 1) % 2", "x[n]", (2,)),
         ("sum(x[i] for i in range(n) if n > 3)", "x[n]", (4,)),
         ("sum((X - mean(X))**2) / (n * m + 1)", "X[n,m] centered", (1, 1)),
         (

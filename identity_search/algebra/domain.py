@@ -2,14 +2,16 @@
 
 import math
 from fractions import Fraction
+from itertools import product
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.model.diagram import Expansion
-from identity_search.model.signature import Shape, Sizes
+from identity_search.model.signature import MAX_DIMS, Shape, Sizes
 from identity_search.model.weight import FACTORIAL, Fast, Weight
 
 _MAX_SHIFT = 1000
 """The largest c in factorial(n + c), and in a constant power."""
+_MAX_GRID = 1000
 
 _Factor = frozenset[tuple[Shape, Fraction]]
 
@@ -24,6 +26,19 @@ def linear(weight: Weight) -> tuple[int | None, Fraction, Fraction] | None:
         return None, Fraction(0), offset
     (monomial, slope), *others = terms.items()
     return None if others or len(monomial) > 1 else (monomial[0], slope, offset)
+
+
+def divided(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
+    """`divmod`, where the remainder is the same at every size, as it is in n (n - 1) // 2."""
+    terms, divisor = top.as_polynomial(), bottom.as_fraction()
+    if terms is not None and divisor:
+        # A polynomial that is whole on a grid one wider than its degrees is whole at every integer point.
+        grid = [range(1 + max((monomial.count(dim) for monomial in terms), default=0)) for dim in range(MAX_DIMS)]
+        if math.prod(map(len, grid)) <= _MAX_GRID:
+            remainder, *others = {top.at(sizes) % divisor for sizes in product(*grid)}
+            if not others:
+                return (top - remainder) / divisor, Weight.of(remainder)
+    raise NoNormalForm("it applies % or // to a size, with a remainder that is not the same at every size")
 
 
 class Domain:

@@ -12,9 +12,9 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
-from identity_search.algebra.domain import Domain
+from identity_search.algebra.domain import Domain, divided
 from identity_search.algebra.order import Order
-from identity_search.algebra.positions import ZERO, Comparisons, Free, Position
+from identity_search.algebra.positions import ARITHMETIC, ZERO, Comparisons, Free, Position
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.budget import Budget
 from identity_search.formula import expression as ir
@@ -24,7 +24,7 @@ from identity_search.model.weight import Weight
 
 __all__ = ["PROOF_EFFORT", "NoNormalForm", "NormalForm", "normal_form"]
 
-PROOF_EFFORT = 600_000
+PROOF_EFFORT = 400_000
 """A few seconds of work."""
 
 
@@ -106,9 +106,10 @@ class _Expander:
                 return self._linked(self._compare.is_not_negative(gap.shifted(-1)), links)
             case ir.Sum():
                 return self._order.resolved(self._sum(node.binder, self._value(node.body)))
-        if node.free:
-            raise NoNormalForm("it applies % or // to an index, so the order of the entries matters")
-        raise NoNormalForm("it applies % or // to a size")
+            case ir.Quotient() | ir.Modulo():
+                quotient, remainder = divided(self._weight(node.left), self._weight(node.right))
+                return constant(quotient if isinstance(node, ir.Quotient) else remainder)
+        raise NoNormalForm(f"it has an operation with no expansion: {type(node).__name__}")
 
     def _entry(self, entry: ir.Entry) -> Value:
         array = entry.array
@@ -200,7 +201,7 @@ class _Expander:
     def _weight(self, node: ir.Node) -> Weight:
         value = self._value(node)
         if any(value):
-            raise NoNormalForm("it does arithmetic on indices, so the order of the entries matters")
+            raise NoNormalForm(ARITHMETIC)
         return Weight.of(value.get((), 0))
 
     def _applied(self, function: Callable[[Weight], Weight], node: ir.Node, skip_zero: bool = False) -> Value:

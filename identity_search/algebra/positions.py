@@ -9,7 +9,7 @@ from identity_search.model.diagram import EQUAL, LESS
 from identity_search.model.weight import Weight
 
 MAX_PLACE = 100
-_ARITHMETIC = "it does arithmetic on indices, so the order of the entries matters"
+ARITHMETIC = "it does arithmetic on indices, so the order of the entries may matter"
 
 
 class Free(NamedTuple):
@@ -61,12 +61,12 @@ class Comparisons:
                     raise NoNormalForm("it compares indices of different dimensions")
                 below = ring.edge(LESS, low.node, high.node)
                 return below if position.offset else ring.add(below, ring.edge(EQUAL, low.node, high.node))
-        raise NoNormalForm(_ARITHMETIC)
+        raise NoNormalForm(ARITHMETIC)
 
     def reads(self, index: Free, position: Position) -> Value:
         """1 where the index is the entry that this fixed position reads."""
         if position.indices:
-            raise NoNormalForm(_ARITHMETIC if position.offset else "it indexes one dimension by another, or backwards")
+            raise NoNormalForm(ARITHMETIC if position.offset else "it indexes one dimension by another, or backwards")
         from_end, count = _place(position.offset, index.dim)
         if from_end and count <= 0:
             raise NoNormalForm("it reads past the end of an array")

@@ -26,7 +26,7 @@ from identity_search.target.function_check import size_hints
 Exact = NDArray[Any]
 """Python integers and Fractions."""
 
-_EFFORT = 5 * PROOF_EFFORT
+_EFFORT = 8 * PROOF_EFFORT
 _MAX_PRIMES = 400
 _TERMS_PER_TICK = 100
 
