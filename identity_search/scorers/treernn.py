@@ -16,7 +16,7 @@ from identity_search.model.tree import Tree, postorder
 WIDTH = 30
 NOISE = 0.1
 CELLS = ("linear", "relu")
-"""`relu` is the paper's cell. `linear` leaves the ReLU out, as the operations that it imitates do, and learns better."""
+"""`relu` is the paper's cell. `linear` has no ReLU, like the operations that it imitates, and learns better."""
 
 
 @contextmanager
