@@ -24,7 +24,7 @@ def test_the_part_that_sets_the_cost_is_named():
 
 def test_the_size_that_is_suggested_gives_the_cost_that_is_promised():
     _, note = notes_on(derived(*GRAM))
-    dim, size, promised = re.search(r"--size (\w)=(\d+).* (O\(.*\))", note).groups()
+    promised, dim, size = re.search(r"(O\(.*?\)) with `--size (\w)=(\d+)", note).groups()
     other = derived(*GRAM, typical=tuple(int(size) if name == dim else 1000 for name in "nd"))
     assert big_o(cost(other.terms[0].factors), other.signature) == promised
     assert promised not in notes_on(derived(*GRAM))[0]

@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -109,6 +110,12 @@ def test_only_a_long_answer_is_summarised():
     assert text.render(short, summary=True) == text.render(short)
     assert text.render(long, summary=True).count("\n") < 30 < text.render(long).count("\n")
     assert "> answer.txt" in flowing(long, summary=True) and "135 terms" in flowing(long, summary=True)
+
+
+def test_a_summary_defines_every_name_that_it_shows():
+    printed = text.render(derived(RBM2, "A[n,m]", k=7), summary=True)
+    assert "Shortened" in printed
+    assert set(re.findall(r"\w[₀-₉]+", printed)) == set(re.findall(r"(\w[₀-₉]+) = ", printed)) != set()
 
 
 def test_text_from_a_file_cannot_steer_the_terminal():

@@ -13,7 +13,7 @@ from matplotlib.patches import Circle, FancyArrowPatch
 
 from identity_search.export import facts, maths
 from identity_search.export.lines import Token, broken
-from identity_search.export.naming import abbreviated
+from identity_search.export.naming import abbreviated, needed_by
 from identity_search.export.notation import describe_weight, free_indices
 from identity_search.export.plain import plain
 from identity_search.export.sketch import Box, Layout, Point, boxes, layout
@@ -24,7 +24,7 @@ from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
 from identity_search.model.signature import Signature
 
 MOST_TERMS = 12
-MOST_DEFINITIONS = 8
+MOST_DEFINITIONS = 12
 MOST_LABELLED = 24
 """A diagram with more edges is drawn without their names."""
 
@@ -64,14 +64,16 @@ def _figure(answer: Answer) -> Figure:
     fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"
     middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer)), MARGIN, "#fde8d8")
     page.text(middle + 0.3, 0.9, "=" if answer.source.taylor is None else "≈", size=20, ha="center", va="center")
-    width, lower = _tree(page, f"{fast}: {after}{entry}", boxes(formula.result), middle + 0.6, "#dcefe4")
+    tree = boxes(formula.result)
+    width, lower = _tree(page, f"{fast}: {after}{entry}", tree, middle + 0.6, "#dcefe4")
     width = max(width, MARGIN + 3 * CELL[0])
 
     valid = ", ".join(map(plain, facts.conditions(answer)))
     caption = [facts.title(answer), *signature.declarations, valid, answer.evidence]
     y = _paragraph(page, [each for each in caption if each], max(low, lower), width)
-    defined = [f"{plain(left)} = {plain(right)}" for left, right in formula.definitions[:MOST_DEFINITIONS]]
-    if hidden := len(formula.definitions) - len(defined):
+    needed = needed_by(" ".join(box.label for box in tree), formula.definitions)
+    defined = [f"{plain(left)} = {plain(right)}" for left, right in needed[:MOST_DEFINITIONS]]
+    if hidden := len(needed) - len(defined):
         defined.append(f"and {hidden:,} more")
     y = _paragraph(page, defined, y, width) + LINE
     height = _terms(page, answer, y, width) + MARGIN

@@ -151,16 +151,17 @@ def _origin(answer: Answer) -> str:
 
 
 def _evidence(answer: Answer) -> str:
-    check, dims = answer.check, answer.signature.dims
-    points = [", ".join(map(str, sizes)) for sizes in check.sizes]
-    if len(dims) > 1:
-        points = [f"({point})" for point in points]
-    where = f"({', '.join(dims)})" if len(dims) > 1 else "".join(dims)
-    places = f" at each of {where} = {', '.join(points)}" if dims else ""
-    compared = f"{count(check.samples, 'fresh random input')} or more{places}, modulo {check.prime:,}"
+    check = answer.check
+    spans = [
+        f"{dim} from {min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else f"{dim} = {sizes[0]}"
+        for dim, sizes in zip(answer.signature.dims, zip(*check.sizes, strict=True), strict=False)
+    ]
+    places = f" at {count(len(check.sizes), 'size')} ({', '.join(spans)})" if spans else ""
+    compared = f"fresh random inputs{places}"
     if answer.evidence == "proved":
-        return "proved for all valid sizes" + f". Also checked on {compared}" * bool(check.sizes)
+        return "proved for all valid sizes" + f", and checked on {compared}" * bool(check.sizes)
+    checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each, modulo {check.prime:,}"
     if check.error_bound is None:
-        return f"checked, not proved: equal on {compared}. No error bound holds for these samples"
-    chance = f"{max(check.error_bound * 1.05, 1e-300):.1e}"  # so that rounding never lowers the bound
-    return f"checked, not proved: equal on {compared}. A formula false at one of them passes with chance ≤ {chance}"
+        return f"{checked}. No error bound holds for these samples"
+    chance = max(check.error_bound * 1.05, 1e-300)  # so that rounding never lowers the bound
+    return f"{checked}. A formula that is false at one of these sizes passes with a chance below {chance:.1e}"

@@ -9,6 +9,7 @@ from identity_search.export import maths
 from identity_search.export.equations import written
 from identity_search.export.maths import ONES, TIGHT, Math
 from identity_search.export.notation import declared_names
+from identity_search.export.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
 from identity_search.plan.program import build_program
@@ -18,6 +19,7 @@ WORTH_A_LINE = 14
 """A definition costs the reader about as much as this many characters."""
 _LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
 _POWER_SUM_LETTERS = "pqσπ"
+_LABEL = re.compile(".′*[₀-₉]+")
 
 
 class Equation(NamedTuple):
@@ -73,6 +75,17 @@ def abbreviated(answer: Answer) -> Abbreviated:
         shown[node] = value
     body, *axes = shown[root].parts if root.kind == "array" else (shown[root],)
     return Abbreviated(body, tuple(axes), _arrays_first(definitions))
+
+
+def needed_by(text: str, definitions: list[Equation]) -> list[Equation]:
+    """The definitions that a reader of this excerpt of the plain text needs."""
+    wanted = set(_LABEL.findall(text))
+    found = []
+    for definition in reversed(definitions):
+        if wanted.intersection(_LABEL.findall(plain(definition.left))):
+            found.append(definition)
+            wanted.update(_LABEL.findall(plain(definition.right)))
+    return found[::-1]
 
 
 def _arrays_first(definitions: list[Equation]) -> list[Equation]:

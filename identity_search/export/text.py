@@ -4,7 +4,7 @@ import textwrap
 
 from identity_search.export import facts
 from identity_search.export.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
-from identity_search.export.naming import Abbreviated, abbreviated
+from identity_search.export.naming import Abbreviated, Equation, abbreviated, needed_by
 from identity_search.export.plain import plain, tokens
 from identity_search.model.answer import Answer
 
@@ -32,10 +32,11 @@ _LEGEND = {
 def render(answer: Answer, summary: bool = False) -> str:
     """With `summary`, a long formula is cut short, and the text says how to see all of it."""
     formula = abbreviated(answer)
-    result, definitions = _result(answer, formula), _definitions(formula)
+    result, definitions = _result(answer, formula), _definitions(formula.definitions)
     if summary and len(result) + len(definitions) > LONGEST_IN_FULL:
         whole = f"{len(result) + len(definitions)} lines, with {facts.count(len(formula.definitions), 'named part')}"
-        result, definitions = _cut(result), _cut(definitions)
+        result = _cut(result)
+        definitions = _cut(_definitions(needed_by("".join(result), formula.definitions)))
         pointer = f"the formula has {whole}. To see them all, add `| less` or `> answer.txt` to the command"
         rows = [("Shortened", pointer), *facts.facts(answer)]
     else:
@@ -58,11 +59,11 @@ def _result(answer: Answer, formula: Abbreviated) -> list[str]:
     return _indented("  = " if answer.source.taylor is None else "  ≈ ", tokens(formula.result))
 
 
-def _definitions(formula: Abbreviated) -> list[str]:
+def _definitions(definitions: list[Equation]) -> list[str]:
     """Short ones share a line."""
     lines: list[str] = []
     has_room = False
-    for left, right in formula.definitions:
+    for left, right in definitions:
         own = _indented(f"  {plain(left)} = ", tokens(right))
         is_short = len(own) == 1 and len(own[0]) < WIDTH // 3
         if has_room and is_short and len(lines[-1]) + len(own[0]) + 2 <= WIDTH:

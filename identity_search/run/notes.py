@@ -44,7 +44,7 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
             part = _Part((piece,), replace(signature, result=tree.shape), budget)
             # A cheap part may have borrowed a costly product that another part needs anyway.
             if max(amount(order, sizes) for order in part.cost(sizes)) >= amount(worst, sizes):
-                share = f" ({count:,} of the {len(terms):,} terms have this cost)" if count > 1 else ""
+                share = f" ({count:,} of the {len(terms):,} terms have this cost)" if 1 < count < len(terms) else ""
                 cause = (
                     f"The cost {big_o([worst], signature)} comes from {describe_diagram((piece,), part.signature)}, "
                     f"for which no cheaper order of summation was found{share}."
@@ -68,11 +68,9 @@ class _Part:
             other = self.cost(skewed)
             if 2 * sum(amount(order, skewed) for order in other) <= sum(amount(order, skewed) for order in now):
                 found.setdefault(other, f"--size {self.signature.dims[dim]}={skewed[dim]}")
-        return [
-            f"The best form depends on the sizes: `{option}` picks one in which that part costs "
-            f"{big_o(other, self.signature)}."
-            for other, option in list(found.items())[:MOST_ALTERNATIVES]
-        ]
+        choices = [f"{big_o(other, self.signature)} with `{option}`" for other, option in found.items()]
+        listed = ", or ".join(choices[:MOST_ALTERNATIVES])
+        return [f"The best form depends on the sizes: that part costs {listed}."] if found else []
 
 
 def _skewed(sizes: Sizes, dims: Sequence[int]) -> Iterator[tuple[int, Sizes]]:
