@@ -9,6 +9,8 @@ from identity_search.formula.expression import Node
 Span = tuple[int, int]
 Source = int | e.Noise
 
+FEW_ROOTS = 4
+"""Any check covers more sizes than this."""
 _FAR = 10**18
 
 
@@ -70,6 +72,20 @@ def index_count(root: Node) -> int:
     return counts[root]
 
 
+def root_count(root: Node) -> int:
+    """The most factors in sizes or positions that a term has: `comb(n, 30)` hides its term at 30 sizes."""
+    counts: dict[Node, int] = {}
+    for node in e.walk(root):
+        below = [counts[child] for child in node.children]
+        if isinstance(node, e.Add | e.Mul | e.Power | e.Sum | e.Array | e.Where):
+            counts[node] = sum(below) if isinstance(node, e.Mul) else max(below)
+        elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
+            counts[node] = counts[node.array]
+        else:
+            counts[node] = int(isinstance(node, e.Size | e.Index))
+    return counts[root]
+
+
 def landmarks(root: Node) -> tuple[int, ...]:
     """The numbers that positions are compared with, divided by or offset by: past them, a formula may change."""
     marks: set[int] = set()
@@ -99,4 +115,6 @@ def landmarks(root: Node) -> tuple[int, ...]:
                 marks.add(sum(below[:2]) * strides[node])
             case e.Entry() | e.Image():
                 marks.update(offsets[child] * strides[child] for child in node.children)
+    if (roots := root_count(root)) > FEW_ROOTS:
+        marks.add(roots)
     return tuple(sorted(mark for mark in marks if mark > 1))

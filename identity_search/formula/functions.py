@@ -8,7 +8,7 @@ from identity_search.formula import arrays, loops, scalars
 from identity_search.formula.arrays import Axis, Numeric, Tensor
 from identity_search.formula.expression import Node, Noise, Size
 from identity_search.formula.fault import Fault
-from identity_search.formula.loops import Choices, Line, Stream, Value, fixed, numeric, scalar
+from identity_search.formula.loops import Line, Stream, Value, fixed, numeric, scalar
 from identity_search.model.signature import MAX_DEGREE
 
 
@@ -100,7 +100,7 @@ class Functions:
         return loops.stacked(items, self._dims)
 
     def list(self, items: Value) -> Value:
-        return items if isinstance(items, Line | Choices | Stream | tuple) else Stream(loops.branches(items))
+        return loops.line_of(items) or Stream(loops.branches(items))
 
     def len(self, items: Value) -> Value:
         if (listed := loops.items_of(items)) is not None:

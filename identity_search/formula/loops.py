@@ -82,6 +82,14 @@ def scalar(value: Value) -> Node:
     return known
 
 
+def key(value: Value) -> Numeric:
+    """What indexes an array: a position, or a whole dimension of them, as in `x[list(p)]`."""
+    if isinstance(value, Line) and value.is_whole:
+        line = value
+        return Tensor((line.axis,), lambda at: scalar(line.item(at[0])))
+    return numeric(value)
+
+
 def fixed(value: Value, role: str) -> int:
     known = scalars.whole(value)
     if known is None:

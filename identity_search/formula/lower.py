@@ -169,11 +169,10 @@ class _Reader:
         for part in key.elts if isinstance(key, ast.Tuple) else (key,):
             if not isinstance(part, ast.Slice):
                 index = self.read(part, scope)
-                index = loops.stacked(index, self.signature.dims) if isinstance(index, loops.Stream) else index
                 whole_key = (
                     index if isinstance(index, tuple) and isinstance(part, ast.Name) and part is key else (index,)
                 )
-                keys.extend(None if each is None else numeric(each) for each in whole_key)
+                keys.extend(None if each is None else loops.key(each) for each in whole_key)
             elif part.lower or part.upper or part.step:
                 raise Fault(
                     "only the whole slice `:` is allowed. Write a loop, as in sum(x[j] for j in range(i))", part

@@ -151,7 +151,7 @@ class FormulaTarget:
     def _ladder(self, floor: Sizes) -> list[Sizes]:
         """Growing sizes, up to where every monomial has room for its indices. Dimensions take turns to be larger."""
         ladder = [least := tuple(map(max, floor, self._smallest))]
-        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.landmarks, 2) + 2
+        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.landmarks, bounds.FEW_ROOTS) + 2
         size = min(least, default=enough)
         while size < enough:
             size = min(enough, size + 1 + size // 4)
