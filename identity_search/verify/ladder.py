@@ -16,7 +16,7 @@ def small_sizes(around: Sizes) -> list[Sizes]:
     side = 3 if 3 ** len(around) <= _GRID else 2
     corner = itertools.islice(itertools.product(range(1, side + 1), repeat=len(around)), _GRID)
     lines = (moved(around, dim, size) for dim in dims for size in range(1, around[dim] + 1))
-    diagonal = (tuple(min(size, most) for most in around) for size in range(1, max(around) + 1))
+    diagonal = (tuple(min(size, most) for most in around) for size in range(1, max(around, default=0) + 1))
     return list(dict.fromkeys([*lines, *diagonal, *corner]))
 
 
@@ -28,12 +28,12 @@ def large_sizes(around: Sizes, enough: Sizes, is_affordable: Callable[[Sizes], b
     sizes = [tuple(size + 1 for size in around)]
     if len(around) > 1:
         sizes.append(tuple(size + dim % 2 + (dim == 0) * 2 for dim, size in enumerate(around)))
-    top = max(LARGEST, *(size + 1 for size in enough))
+    top = max([LARGEST, *(size + 1 for size in enough)])
 
     def together(size: int) -> Sizes:
         return tuple(max(low, size - dim % 3) for dim, low in enumerate(around))
 
-    sizes += _climb(together, max(around) + 2, top, _EVERY_SIZE_TO, is_affordable)
+    sizes += _climb(together, max(around, default=0) + 2, top, _EVERY_SIZE_TO, is_affordable)
     for dim in range(len(around)) if len(around) > 1 else ():
         alone = _climb(lambda size, dim=dim: moved(around, dim, size), around[dim] + 1, top, 0, is_affordable)  # type: ignore[misc]
         sizes += list(alone)[-1:]
