@@ -31,7 +31,9 @@ def dominant(orders: Iterable[Order]) -> tuple[Order, ...]:
 
 
 def cost(trees: Iterable[Tree]) -> tuple[Order, ...]:
-    return dominant(map(step_order, postorder(trees)))
+    """Reading an input counts with the operation that reads it, because a trace reads only the diagonal."""
+    roots = dict.fromkeys(trees)
+    return dominant(step_order(tree) for tree in postorder(roots) if tree.rule or tree in roots)
 
 
 def big_o(orders: Iterable[Order], signature: Signature) -> str:
