@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
+from random_formulas import INPUTS, random_formula
 
 from identity_search.export import latex
 from identity_search.export.latex_names import spellings
@@ -56,6 +57,9 @@ def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options):
 def test_every_notation_compiles(tmp_path):
     answers = [random_answer(random.Random(seed)) for seed in range(60)]
     answers += [derived(formula, "A[n,n]", "x[n]") for formula in LOOPS]
+    for seed in range(60):  # the fast side is of no interest here
+        source = Source("formula", random_formula(random.Random(seed)))
+        answers.append(replace(derived("sum(A)", *INPUTS), source=source))
     answers.append(derived("sum(exp(v @ x) for v in signs(n))", "x[n]", taylor=4))
     assert compiled(tmp_path, map(latex.render, answers)) > 4
 

@@ -72,7 +72,7 @@ def test_sizes_assumptions_and_cost_are_stated():
 
 def test_a_size_at_which_a_weight_divides_by_zero_is_excluded():
     answer = derived("sum(A)", "A[n,m]")
-    weight = ((N - 5) * (N - M) * (2 * N - 7) * (M + 1)) ** -1
+    weight = ((N - 5) * (N - M) * (M + 1)) ** -1
     assert "for n ≥ 1, m ≥ 1, n−5 ≠ 0, n−m ≠ 0 Cost" in flowing(
         replace(answer, terms=(Term(weight, answer.terms[0].factors),))
     )

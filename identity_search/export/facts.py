@@ -5,14 +5,13 @@ import unicodedata
 from collections import Counter
 
 from identity_search.export import maths
+from identity_search.export.code.header import Domain
 from identity_search.export.maths import ENTRYWISE, IDENTITY, ONES, Math
 from identity_search.export.naming import Abbreviated
 from identity_search.export.notation import polynomial
 from identity_search.export.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.cost import Order, big_o, cost
-from identity_search.model.signature import Sizes
-from identity_search.model.weight import Polynomial
 
 _MEANINGS = {
     "hollow": "hollow (zero diagonal)",
@@ -64,14 +63,7 @@ def conditions(answer: Answer) -> list[Math]:
     signature = answer.signature
     least = zip(signature.dims, answer.minimum, strict=True)
     found = [maths.infix("≥", maths.name(dim), maths.number(max(size, 1))) for dim, size in least]
-    for weight in dict.fromkeys(term.weight for term in answer.terms):
-        divisors = [factor for summand in weight.factored() for factor, exponent in summand.factors if exponent < 0]
-        found += [
-            maths.infix("≠", polynomial(divisor, signature), maths.number(0))
-            for divisor in divisors
-            if _may_vanish(divisor, answer.minimum)
-        ]
-    return list(dict.fromkeys(found))
+    return found + [maths.infix("≠", polynomial(pole, signature), maths.number(0)) for pole in Domain.of(answer).poles]
 
 
 def describe_cost(answer: Answer) -> str:
@@ -112,19 +104,6 @@ def _inputs(answer: Answer) -> str:
     ]
     result = [f"the result has shape {signature.brackets(signature.result)}"] if signature.result else []
     return "; ".join([*map(str.strip, described), *result])
-
-
-def _may_vanish(divisor: Polynomial, minimum: Sizes) -> bool:
-    """The divisor is irreducible, so in one size it has a whole root only if it is linear."""
-    dims = {dim for monomial in divisor for dim in monomial}
-    if all(value > 0 for value in divisor.values()):
-        return False
-    if len(dims) > 1:
-        return True
-    if max(map(len, divisor)) > 1:
-        return False
-    root = -divisor[()] / divisor[tuple(dims)]
-    return root.denominator == 1 and root >= minimum[dims.pop()]
 
 
 def _is_within(written: str, orders: tuple[Order, ...], dims: tuple[str, ...]) -> bool:
