@@ -65,3 +65,6 @@ class Target(Protocol):
 
     def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
         """Whether shuffling this dimension of the inputs does anything but shuffle the result, by probing values."""
+
+    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        """Whether blanking one index of this dimension in the inputs changes the result at other indices."""

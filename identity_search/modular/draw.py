@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from identity_search.model.signature import Input, Signature, Sizes, extents
+from identity_search.model.signature import Input, Shape, Signature, Sizes, extents
 from identity_search.model.target import Residues
 from identity_search.modular.field import balanced
 
@@ -47,3 +47,11 @@ def _constrained(declared: Input, array: Residues) -> Residues:
     if declared.centered:
         array[-1] -= array.sum(axis=0)
     return array
+
+
+def blanked(array: Residues, shape: Shape, dim: int, index: int) -> Residues:
+    """A copy with zeros at this index of every axis of this dimension."""
+    copy = np.array(array)
+    for axis in (axis for axis, each in enumerate(shape) if each == dim):
+        np.moveaxis(copy, axis, 0)[index] = 0
+    return copy

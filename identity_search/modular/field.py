@@ -50,6 +50,11 @@ def balanced(values: ArrayLike, prime: int) -> Residues:
     return np.asarray((whole + prime // 2) % prime - prime // 2, dtype=np.float64)
 
 
+def inverses(values: Residues, prime: int) -> Residues:
+    """Of a short vector with no zero."""
+    return balanced([pow(int(value), -1, prime) for value in values], prime)
+
+
 def dot(left: Residues, right: Residues, prime: int) -> Residues:
     """`left @ right`, for a right side with one or two axes."""
     total = np.zeros(left.shape[:-1] + right.shape[1:])

@@ -64,6 +64,14 @@ def solve(system: System, prime: int, budget: Budget) -> Solution | None:
     return Solution(values, rank)
 
 
+def echelon(system: System, prime: int) -> tuple[Residues, Integers]:
+    """The non-zero rows of the reduced echelon form, and their pivots, for at most `field.MAX_PRODUCTS` columns."""
+    matrix = np.ascontiguousarray(system, dtype=np.float64)
+    chosen = np.full(len(matrix), -1)
+    _pivot(matrix, matrix.shape[1], float(prime), chosen)
+    return balanced(matrix[chosen >= 0], prime), chosen[chosen >= 0]
+
+
 @cache
 def _controller() -> ThreadpoolController:
     return ThreadpoolController()

@@ -25,6 +25,9 @@ class Relay:
     def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
         return self.target.is_ordered(dim, floor, budget)
 
+    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        return self.target.is_mixed(dim, floor, budget)
+
 
 def joined(parts: Sequence[Samples]) -> Samples:
     inputs = zip(*(part.inputs for part in parts), strict=True)

@@ -1,8 +1,11 @@
 """From candidate terms to a weighted sum that holds at every size."""
 
+import math
 import operator
-import random
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,10 +16,11 @@ from identity_search.model.target import Mismatch, OutOfReach, Undefined
 from identity_search.model.tree import postorder
 from identity_search.modular.combine import Products, project
 from identity_search.modular.evaluate import WIDTH, Evaluator
-from identity_search.modular.field import balanced
+from identity_search.modular.field import MAX_PRODUCTS, balanced
 from identity_search.modular.solve import SECONDS_PER_CUBE, solve
 from identity_search.search.bank import Bank
 from identity_search.search.sampler import Sampler
+from identity_search.search.sparse import short_solution
 from identity_search.search.support import Support
 from identity_search.search.terms import Product, singles, whole_terms
 from identity_search.search.weights import Unrecognised, identify
@@ -27,10 +31,10 @@ Accept: TypeAlias = Callable[[list[Term], Sizes], T]
 
 _CHEAP = 0.004
 """Seconds for one sample, below which extra samples are taken freely."""
+_DEAR = 0.5
+"""Seconds for one sample, above which the hunt for a weight stops growing the sizes."""
 _REFITS = 12
 _ROOTS = 1 << 15
-_SHUFFLED = 600
-"""Up to this many terms, a fit that is not unique is repeated in other orders, to find a short one."""
 
 
 class Fitter(Generic[T]):
@@ -78,7 +82,7 @@ class Fitter(Generic[T]):
     def by_solve(self, terms: list[Product]) -> T | None:
         """Fit where the terms are independent or, if sampling there is slow, at a smaller size first."""
         sampler, floor = self._sampler, self.floor
-        enough = tuple(map(max, floor, *map(self._enough, terms))) if terms else floor
+        enough = self._enough_for(terms)
         allowance = (0.3 + 4 * SECONDS_PER_CUBE * len(terms) ** 3) / sampler.rows(len(terms))
         for _ in range(_REFITS):
             sizes = self._largest(enough, floor, allowance)
@@ -105,66 +109,77 @@ class Fitter(Generic[T]):
     def _note(self, mismatch: Mismatch) -> None:
         self.refuted = tuple(map(max, self.refuted, mismatch.sizes))
 
-    def _finish(self, support: list[Product], others: list[Product], base: Sizes) -> T | None:
-        sampler = self._sampler
-        sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
-        visited = [base]
-        while True:
-            exact = Support(support, sampler)
-            try:
-                with sampler.budget.phase("weights"):
-                    for sizes in visited:
-                        exact.at(sizes)
-                    weights = identify(exact.at, exact.known, lambda sizes: 1 + (sampler.target.work(sizes) < _CHEAP))
-                break
-            except Mismatch as mismatch:
-                # A term is missing. If the base sizes could have shown it, its weight only happened to vanish there.
-                rest = [term for term in others if term not in support]
-                wider = self._support(support + self._preferred(rest, base), mismatch.sizes) if rest else None
-                missing = [term for term in wider or [] if term not in support]
-                if not missing or not all(self._fits(term, base) for term in missing):
-                    raise
-                support = support + missing
-                visited.append(mismatch.sizes)
-            except (Unrecognised, Undefined, ZeroDivisionError):
-                self.obstacle = (
-                    "terms fit at each size, but their weights are not rational functions of the sizes "
-                    "times powers or factorials"
-                )
-                return None
-            except OutOfReach as error:
-                self.obstacle = str(error)
-                return None
-        terms = [Term(weight, term.factors) for weight, term in zip(weights, support, strict=True) if weight]
-        return self._accept(terms, base)
+    def _finish(self, support: list[Product], others: list[Product], fitted: Sizes) -> T | None:
+        """Find the weights of terms that fit at one size, and have the result checked."""
+        self._sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
+        # The support often has fewer indices than the terms that it was chosen from, and small sizes are cheap.
+        least = tuple(map(min, fitted, self._enough_for(support)))
+        terms = None
+        try:
+            if least != fitted:
+                with suppress(Mismatch, Unrecognised):
+                    terms = self._weighted(support, [least, fitted])
+            visited = [fitted]
+            while terms is None:
+                try:
+                    terms = self._weighted(support, visited)
+                except Mismatch as mismatch:
+                    support = support + self._vanished(support, others, fitted, mismatch)
+                    visited.append(mismatch.sizes)
+        except Unrecognised:
+            self.obstacle = "terms fit at each size, but no formula in the sizes was found for their weights"
+            return None
+        return self._accept(terms, fitted)
 
-    def _support(self, terms: list[Product], sizes: Sizes) -> list[Product] | None:
+    def _weighted(self, support: list[Product], visited: list[Sizes]) -> list[Term]:
+        exact, work = Support(support, self._sampler), self._sampler.target.work
+
+        def values(sizes: Sizes) -> list[Fraction]:
+            if work(sizes) > max(_DEAR, 300 * work(visited[-1])):
+                raise Unrecognised
+            return exact.at(sizes)
+
+        try:
+            with self._sampler.budget.phase("weights"):
+                for sizes in visited:
+                    exact.at(sizes)
+                weights = identify(values, exact.known, lambda sizes: 1 + (work(sizes) < _CHEAP))
+        except (Undefined, OutOfReach, ZeroDivisionError):
+            raise Unrecognised from None
+        if len(visited) > 1 and [weight.at(visited[-1]) for weight in weights] != exact.at(visited[-1]):
+            raise Unrecognised
+        return [Term(weight, term.factors) for weight, term in zip(weights, support, strict=True) if weight]
+
+    def _vanished(
+        self, support: list[Product], others: list[Product], fitted: Sizes, mismatch: Mismatch
+    ) -> list[Product]:
+        """The terms that are missing only because their weights are zero at the fitted sizes. Otherwise raises."""
+        rest = [term for term in others if term not in support]
+        wider = self._support(support + self._preferred(rest, fitted), mismatch.sizes, False) if rest else None
+        missing = [term for term in wider or [] if term not in support]
+        if not missing or not all(self._fits(term, fitted) for term in missing):
+            raise mismatch
+        return missing
+
+    def _support(self, terms: list[Product], sizes: Sizes, shorten: bool = True) -> list[Product] | None:
         sampler, prime = self._sampler, self._sampler.prime(0)
         products = Products([term.factors for term in terms], self._signature.result)
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
-        best: list[int] | None = None
         with sampler.budget.phase("solve"):
-            for order in self._column_orders(terms, sizes):
-                columns = system if order is None else np.ascontiguousarray(system[:, [*order, -1]])
-                solution = solve(columns, prime, sampler.budget)
-                if solution is None:
-                    return None
-                used = [order[column] if order else column for column in np.flatnonzero(solution.values).tolist()]
-                best = used if best is None or len(used) < len(best) else best
-        return [terms[column] for column in best or []]
-
-    def _column_orders(self, terms: list[Product], sizes: Sizes) -> Iterator[list[int] | None]:
-        """Masks and running sums make terms dependent, as in A = upper + lower + diagonal."""
-        if self._ordered and len(terms) <= _SHUFFLED:
-            rng = random.Random(0)
-            for _ in range(min(40, 4 * _SHUFFLED // len(terms))):
-                ranks = [(not self._fits(term, sizes), term.price, rng.random()) for term in terms]
-                yield sorted(range(len(terms)), key=ranks.__getitem__)
-        yield None
+            if shorten and self._ordered and len(terms) < MAX_PRODUCTS:
+                prices = [term.price if self._fits(term, sizes) else sys.maxsize for term in terms]
+                used = short_solution(system, prices, prime, sampler.budget)
+            else:
+                solution = solve(system, prime, sampler.budget)
+                used = np.flatnonzero(solution.values).tolist() if solution else None
+        return None if used is None else [terms[column] for column in used]
 
     def _preferred(self, terms: list[Product], sizes: Sizes) -> list[Product]:
-        """Those that are independent at these sizes come first, and cheap ones first among them."""
-        return sorted(terms, key=lambda term: (0, term.price) if self._fits(term, sizes) else (1, sum(term.nodes)))
+        """Those that are independent at these sizes first; among them the cheap ones, then those with few indices."""
+        return sorted(terms, key=lambda term: (term.price if self._fits(term, sizes) else math.inf, sum(term.nodes)))
+
+    def _enough_for(self, terms: list[Product]) -> Sizes:
+        return tuple(map(max, self.floor, self.floor, *map(self._enough, terms)))
 
     def _enough(self, term: Product) -> Sizes:
         return tuple(map(operator.add, term.nodes, self._slack))
@@ -175,7 +190,7 @@ class Fitter(Generic[T]):
     def _largest(self, wanted: Sizes, floor: Sizes, seconds: float) -> Sizes:
         """The sizes nearest to `wanted` at which a sample takes at most this long, but none below `floor`."""
         best = floor
-        for cap in range(min(floor) + 1, max(wanted) + 1):
+        for cap in range(min(floor, default=0) + 1, max(wanted, default=0) + 1):
             sizes = tuple(max(low, min(size, cap)) for low, size in zip(floor, wanted, strict=True))
             if self._sampler.target.work(sizes) > seconds:
                 break

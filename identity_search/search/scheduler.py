@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -10,7 +11,7 @@ from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.model.grammar import Grammar
 from identity_search.model.rule import Rule
-from identity_search.model.signature import Degree, Sizes
+from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch, OutOfReach, Target
 from identity_search.search.bank import Bank
 from identity_search.search.beam import Beam
@@ -20,12 +21,16 @@ from identity_search.search.sampler import OutOfEffort, Sampler
 from identity_search.search.scorer import Naive, Scorer
 from identity_search.search.space import Space, stages
 from identity_search.search.terms import Product, all_terms, singles, whole_terms
+from identity_search.search.traits import Traits, probe
 
 T = TypeVar("T")
 
 MAX_BINARY_DEGREE = 12
 MAX_ORDERS = 4
 MAX_WIDTH = 1024
+MAX_TERMS = 40_000
+MAX_ORDERED_TERMS = 6000
+"""Lower, because there is a solve for each number of masks and running sums."""
 _EAGER_TERMS = 1000
 """A larger solve waits for the next stage, whose terms include these."""
 _BEAM_TERMS = 200
@@ -37,7 +42,7 @@ class Effort:
     """An amount of work that is the same on every machine."""
 
     candidates: float = math.inf
-    terms: int = 30_000
+    terms: int = sys.maxsize
     sampling: float = math.inf
     """In seconds, as the target estimates them."""
 
@@ -74,33 +79,27 @@ class Scheduler(Generic[T]):
         target = self._problem.target
         sampler = Sampler(target, self._primes, self._budget, effort.sampling)
         floor = (1,) * len(target.signature.dims)
-        degrees, ordered = self._probe(floor)
+        traits = probe(target, floor, self._budget)
         try:
             while True:
-                if not degrees:
+                if not traits.degrees:
                     try:
                         return self._accept([], tuple(max(size, 3) for size in floor))
                     except Mismatch as mismatch:
                         floor, obstacle = mismatch.sizes, None
                 else:
-                    fitter = Fitter(sampler, floor, ordered, self._accept)
-                    answer = self._take_turns(fitter, degrees, ordered)
+                    fitter = Fitter(sampler, floor, traits.ordered, self._accept)
+                    answer = self._take_turns(fitter, traits)
                     if answer is not None:
                         return answer
                     floor, obstacle = fitter.refuted, fitter.obstacle
                 # Part of a target may show only at larger sizes, where a check has met it.
-                before, (degrees, ordered) = (degrees, ordered), self._probe(floor)
-                if degrees <= before[0] and ordered <= before[1]:
-                    raise self._miss(obstacle, bool(ordered))
-                degrees, ordered = degrees | before[0], ordered | before[1]
+                wider = traits.widened(probe(target, floor, self._budget))
+                if wider == traits:
+                    raise self._miss(obstacle, bool(traits.ordered))
+                traits = wider
         except OutOfReach as error:
             raise NotFound("time", f"the target cannot be sampled at the sizes that a fit needs: {error}") from None
-
-    def _probe(self, floor: Sizes) -> tuple[frozenset[Degree], frozenset[int]]:
-        target = self._problem.target
-        with self._budget.phase("sample"):
-            degrees = target.degrees(floor, self._budget)
-            return degrees, frozenset(dim for dim in range(len(floor)) if target.is_ordered(dim, floor, self._budget))
 
     def _miss(self, obstacle: str | None, is_ordered: bool) -> NotFound:
         if self._narrowed and not obstacle:
@@ -115,10 +114,10 @@ class Scheduler(Generic[T]):
     def _is_binary(self) -> bool:
         return any(each.binary for each in self._problem.target.signature.inputs)
 
-    def _take_turns(self, fitter: Fitter[T], degrees: frozenset[Degree], ordered: frozenset[int]) -> T | None:
-        sweeps = {0: self._uninformed(fitter, degrees, ordered)}
-        if not (isinstance(self._problem.scorer, Naive) or ordered or self._is_binary):
-            sweeps[1] = self._informed(fitter, degrees)
+    def _take_turns(self, fitter: Fitter[T], traits: Traits) -> T | None:
+        sweeps = {0: self._uninformed(fitter, traits)}
+        if not (isinstance(self._problem.scorer, Naive) or traits.ordered or self._is_binary):
+            sweeps[1] = self._informed(fitter, traits)
         probed = fitter.refuted
         while sweeps:
             # Scored candidates are a hundred times slower, so their share falls once the run is long.
@@ -135,18 +134,19 @@ class Scheduler(Generic[T]):
                 continue
             if answer is not None:
                 return answer
+            if fitter.obstacle and not traits.ordered:
+                return None  # the terms of a target are unique, so more trees cannot help
             if self.candidates > self._effort.candidates:
                 raise OutOfEffort
             if fitter.refuted != probed:
                 probed = fitter.refuted
-                more_degrees, more_ordered = self._probe(probed)
-                if not (more_degrees <= degrees and more_ordered <= ordered):
+                if traits.widened(probe(self._problem.target, probed, self._budget)) != traits:
                     return None
         return None
 
-    def _bank(self, costs: dict[Rule, str], degrees: frozenset[Degree], ordered: frozenset[int]) -> Bank:
+    def _bank(self, costs: dict[Rule, str], traits: Traits) -> Bank:
         problem = self._problem
-        space = Space(problem.target.signature, costs, degrees, ordered, problem.typical)
+        space = Space(problem.target.signature, costs, traits, problem.typical)
         return Bank(space, next(self._primes), problem.seed, self._budget)
 
     def _sweep(self, frontier: Exhaustive | Beam, degree: int, orders: int, fitter: Fitter[T]) -> Iterator[T | None]:
@@ -164,38 +164,36 @@ class Scheduler(Generic[T]):
                 yield None
         yield fitter.by_ratio(bank, tested)
 
-    def _informed(self, fitter: Fitter[T], degrees: frozenset[Degree]) -> Iterator[T | None]:
-        _, costs, _ = stages(self._problem.target.signature, self._problem.grammar.costs)
+    def _informed(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
+        costs = stages(self._problem.target.signature, self._problem.grammar.costs).flat
         width = 1
         while width <= MAX_WIDTH:
-            bank = self._bank(costs, degrees, frozenset())
+            bank = self._bank(costs, traits)
             yield from self._sweep(Beam(bank, self._problem.scorer, width), bank.space.top_degree, 0, fitter)
             if 1 < len(nodes := whole_terms(bank)) <= _BEAM_TERMS:
                 yield fitter.by_solve(singles(bank, nodes))
             width *= 2
 
-    def _uninformed(self, fitter: Fitter[T], degrees: frozenset[Degree], ordered: frozenset[int]) -> Iterator[T | None]:
+    def _uninformed(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
         """Each stage of the grammar in turn, deepening the limits that values do not reveal.
 
         A stage that runs out of memory is dropped, and the others go on.
         """
-        parts = stages(self._problem.target.signature, self._problem.grammar.costs)
-        live = {stage: costs for stage, costs in enumerate(parts) if costs not in parts[:stage]}
-        depths = list(
-            itertools.product(range(1 + MAX_BINARY_DEGREE * self._is_binary), range(1 + MAX_ORDERS * bool(ordered)))
+        light, compact, flat, whole = stages(self._problem.target.signature, self._problem.grammar.costs)
+        # Repeats, and three axes still more, multiply the candidates, so those stages lag behind in depth.
+        lags = (
+            [(light, 0), (compact, 0), (flat, 1), (whole, 3)] if traits.ordered else [(light, 0), (flat, 0), (whole, 3)]
         )
-        # Three-axis intermediates multiply the candidates, so that stage lags behind.
-        attempts = sorted(itertools.product(depths, live), key=lambda each: sum(each[0]) + 3 * (each[1] == 2))
+        live = {stage: costs for stage, (costs, _) in enumerate(lags) if not stage or costs != lags[stage - 1][0]}
+        extras, counts = range(1 + MAX_BINARY_DEGREE * self._is_binary), range(1 + MAX_ORDERS * bool(traits.ordered))
+        attempts = sorted(itertools.product(extras, counts, live), key=lambda each: sum(each[:2]) + lags[each[2]][1])
         frontiers: dict[int, Exhaustive] = {}
-        for (extra, orders), group in itertools.groupby(attempts, key=lambda each: each[0]):
+        for (extra, orders, _), group in itertools.groupby(attempts, key=lambda each: (*each[:2], lags[each[2]][1])):
             waiting: list[Product] = []
-            for stage in [stage for _, stage in group if stage in live]:
-                if stage == 2 and waiting:
-                    yield fitter.by_solve(waiting)
-                    waiting = []
+            for stage in [stage for *_, stage in group if stage in live]:
                 try:
                     if stage not in frontiers:
-                        frontiers[stage] = Exhaustive(self._bank(live[stage], degrees, ordered))
+                        frontiers[stage] = Exhaustive(self._bank(live[stage], traits))
                     degree = frontiers[stage].bank.space.top_degree + extra
                     yield from self._sweep(frontiers[stage], degree, orders, fitter)
                     terms = self._terms(frontiers[stage].bank, degree, orders)
@@ -204,9 +202,8 @@ class Scheduler(Generic[T]):
                         raise
                     self._narrowed, terms = NotFound("memory", str(miss)), []
                     del live[stage]
+                if stage not in live or len(extras) == len(counts) == 1:
                     frontiers.pop(stage, None)
-                if len(depths) == 1:
-                    frontiers.clear()
                 if len(terms) > _EAGER_TERMS:
                     waiting = terms
                 elif terms:
@@ -216,11 +213,12 @@ class Scheduler(Generic[T]):
 
     def _terms(self, bank: Bank, degree: int, orders: int) -> list[Product]:
         """All terms or, if a solve over them would not fit in memory, none."""
-        limit = min(self._effort.terms, math.isqrt(max(0, int(self._budget.free_memory)) // 6))
+        most = min(self._effort.terms, MAX_ORDERED_TERMS if bank.space.ordered else MAX_TERMS)
+        limit = min(most, math.isqrt(max(0, int(self._budget.free_memory)) // 6))
         terms = all_terms(bank, degree, orders, limit, self._budget)
         if terms is None:
-            if limit == self._effort.terms < Effort().terms:
+            if limit == self._effort.terms:
                 raise OutOfEffort
-            advice = "Raise --memory" if limit < self._effort.terms else "For a formula, try --method derive"
+            advice = "Raise --memory" if limit < most else "That is the most that one solve may have"
             self._narrowed = NotFound("memory", f"memory ran out: a solve needs more than {limit:,} terms. {advice}")
         return terms or []

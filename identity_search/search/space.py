@@ -11,6 +11,7 @@ from identity_search.model.cost import amount
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Degree, Shape, Signature, Sizes
 from identity_search.modular.layout import Operation
+from identity_search.search.traits import Traits
 
 UNTOUCHED = -1
 
@@ -23,24 +24,19 @@ class Kind(NamedTuple):
     links: tuple[int, ...]
     """For each axis, which connected part of the tree's diagram it is in, or UNTOUCHED if it only repeats."""
     orders: int
-    """How many masks and running sums the tree has. A strict one directly on an input is not counted."""
+    """How many masks and running sums the tree has. A strict mask directly on an input is not counted."""
     is_input: bool = False
 
 
 class Space:
     """The trees that some rules can build towards some degrees. Kinds and operations are numbered as they are met."""
 
-    def __init__(
-        self,
-        signature: Signature,
-        costs: dict[Rule, str],
-        degrees: frozenset[Degree],
-        ordered: frozenset[int],
-        typical: Sizes,
-    ) -> None:
+    def __init__(self, signature: Signature, costs: dict[Rule, str], traits: Traits, typical: Sizes) -> None:
         self.signature = signature
-        self.degrees = degrees
-        self.ordered = ordered
+        self.degrees = traits.degrees
+        self.ordered = traits.ordered
+        shapes = [signature.result, *(each.shape for each in signature.inputs)]
+        self._most_axes = {dim: max(shape.count(dim) for shape in shapes) for dim in traits.separate}
         self.operations: list[Operation] = []
         self.prices: list[int] = []
         """The cost of each operation at the typical sizes, on a logarithmic scale."""
@@ -80,7 +76,11 @@ class Space:
             free = [letter for letter in rule.letters if letter not in dims]
             for choice in itertools.product(range(len(self.signature.dims)), repeat=len(free)):
                 dims.update(zip(free, choice, strict=True))
-                self.operations.append(Operation(rule, tuple(dims[letter] for letter in rule.letters)))
+                operation = Operation(rule, tuple(dims[letter] for letter in rule.letters))
+                summed, shape = operation.shape_of(rule.summed), operation.shape
+                if any(dim in summed or shape.count(dim) > most for dim, most in self._most_axes.items()):
+                    continue
+                self.operations.append(operation)
                 self.prices.append(round(16 * math.log2(amount(tuple(dims[x] for x in cost), self._typical))))
         return list(range(start, len(self.operations)))
 
@@ -96,24 +96,29 @@ class Space:
         degree = kinds[0].degree if len(kinds) == 1 else tuple(map(operator.add, kinds[0].degree, kinds[1].degree))
         if not self.fits(degree) or (links := _links(rule, tuple(kind.links for kind in kinds))) is None:
             return None
-        counted = bool(rule.where and not (kinds[0].is_input and rule.where[1] == "<"))
+        counted = bool(rule.where and not (kinds[0].is_input and rule.where[1] == "<" and not rule.summed))
         orders = counted + sum(kind.orders for kind in kinds)
         return self.number(Kind(self.operations[operation].shape, degree, links, orders))
 
 
-def stages(signature: Signature, costs: dict[Rule, str]) -> list[dict[Rule, str]]:
-    """Growing parts of a grammar, to be searched in turn: rules that cost no more than reading an operand, then those
-    that need no more axes than the target has, then all."""
+class Stages(NamedTuple):
+    """Growing parts of a grammar, to be searched in turn."""
+
+    light: dict[Rule, str]
+    """Rules that cost no more than reading an operand."""
+    compact: dict[Rule, str]
+    """And products whose result has no more axes than an operand."""
+    flat: dict[Rule, str]
+    """And every rule that needs no more axes than the target has."""
+    whole: dict[Rule, str]
+
+
+def stages(signature: Signature, costs: dict[Rule, str]) -> Stages:
     axes = max(2, len(signature.result), *(len(each.shape) for each in signature.inputs))
-
-    def is_light(rule: Rule) -> bool:
-        return max(len(rule.result), len(costs[rule])) <= max(map(len, rule.operands))
-
-    def is_flat(rule: Rule) -> bool:
-        return max(map(len, [*rule.operands, rule.result])) <= axes
-
-    light = {rule: cost for rule, cost in costs.items() if is_light(rule) and is_flat(rule)}
-    return [light, {rule: cost for rule, cost in costs.items() if is_flat(rule)}, costs]
+    flat = {rule: cost for rule, cost in costs.items() if max(map(len, [*rule.operands, rule.result])) <= axes}
+    compact = {rule: cost for rule, cost in flat.items() if len(rule.result) <= max(map(len, rule.operands))}
+    light = {rule: cost for rule, cost in compact.items() if len(cost) <= max(map(len, rule.operands))}
+    return Stages(light, compact, flat, costs)
 
 
 @cache

@@ -79,6 +79,10 @@ class FormulaTarget:
         probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
         return any(formula_probes.is_ordered(self.signature, dim, probe) for probe in probes)
 
+    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
+        return any(formula_probes.is_mixed(self.signature, dim, probe) for probe in probes)
+
     def _program(self, sizes: Sizes) -> Program:
         if sizes not in self._programs:
             self._programs[sizes] = compile_formula(self.formula, sizes)

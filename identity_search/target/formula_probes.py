@@ -13,6 +13,7 @@ from identity_search.formula.bounds import degree_span
 from identity_search.formula.expression import Formula
 from identity_search.model.signature import Degree, Shape, Signature, Sizes
 from identity_search.model.target import Residues
+from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, dot
 
 MAX_DEGREES = 100_000
@@ -92,5 +93,16 @@ def is_ordered(signature: Signature, dim: int, probe: Probe) -> bool:
     for order in ([1, 0, *range(2, size)], [*range(1, size), 0]):
         inputs = [moved(array, each.shape, order) for array, each in zip(probe.inputs, signature.inputs, strict=True)]
         if not np.array_equal(probe.evaluate(inputs), moved(values, signature.result, order)):
+            return True
+    return False
+
+
+def is_mixed(signature: Signature, dim: int, probe: Probe) -> bool:
+    """Both ends are blanked in turn, since a running sum carries only one of them to the others."""
+    values = probe.evaluate(probe.inputs)
+    for index in (0, -1):
+        pairs = zip(probe.inputs, signature.inputs, strict=True)
+        change = probe.evaluate([blanked(array, each.shape, dim, index) for array, each in pairs]) - values
+        if blanked(change, signature.result, dim, index).any():
             return True
     return False

@@ -16,6 +16,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Degree, Signature, Sizes, extents
 from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
+from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function_box import Box
 from identity_search.target.function_call import Call, Function, Runner, run_here
@@ -139,6 +140,22 @@ class FunctionTarget:
                 return any(self._shuffling_matters(dim, sizes, trial) for trial in range(3 if box.scalable else 8))
         return False
 
+    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        box, signature = self._box, self.signature
+        box.budget = budget
+        sizes = tuple(map(max, floor, self._probe.sizes))
+        inputs = box.reals(sizes, "mixing")
+        for index in (0, -1):
+            pairs = zip(inputs, signature.inputs, strict=True)
+            others = tuple(blanked(array, each.shape, dim, index) for array, each in pairs)
+            try:
+                before, after = box.values(sizes, [inputs, others])
+            except Undefined:
+                return True
+            if self._is_beyond_rounding(blanked(after - before, signature.result, dim, index), before):
+                return True
+        return False
+
     def cross_check(self, fast: Function, minimum: Sizes, budget: Budget) -> tuple[Sizes, ...]:
         """Compare with the finished fast form on real numbers. Returns the sizes, or raises NotFound."""
         self._box.budget = budget
@@ -172,8 +189,11 @@ class FunctionTarget:
         inputs = box.reals(sizes, "order", 1 + trial // 2)
         moved = tuple(shuffled(array, each.shape) for array, each in zip(inputs, self.signature.inputs, strict=True))
         before, after = box.values(sizes, [inputs, moved])
-        slack = max(1e-9, 100 * self._probe.noise) * max(float(np.abs(before).max()), self._probe.scale)
-        return bool(self._probe.scale and np.abs(shuffled(before, self.signature.result) - after).max() > slack)
+        return self._is_beyond_rounding(shuffled(before, self.signature.result) - after, before)
+
+    def _is_beyond_rounding(self, change: np.ndarray, values: np.ndarray) -> bool:
+        slack = max(1e-9, 100 * self._probe.noise) * max(float(np.abs(values).max()), self._probe.scale)
+        return bool(self._probe.scale and np.abs(change).max() > slack)
 
     def _survey(self, sizes: Sizes) -> tuple[Probe, frozenset[Degree]]:
         if sizes not in self._surveys:
