@@ -153,6 +153,7 @@ def test_a_formula_that_is_right_at_some_sizes_only_is_rejected_at_the_first_oth
         (["sum(x)", "sum(x)"], [], 2, ["-i"]),
         (["sum(x)", "sum(y)"], ["x[n]"], 2, ["y is not declared"]),
         (["sum(x)", "sum(x)", "--k", 2], ["x[n]"], 2, ["--k"]),
+        (["sum(x)", "sum(x[i + 1] for i in range(n))"], ["x[n]"], 2, ["the second formula has no value"]),
         (["missing.json"], [], 2, ["cannot read"]),
         (["missing.json"], ["x[n]"], 2, ["its own inputs"]),
         (["sum(x)", "sum(x)", "--timeout", 1e-6], ["x[n]"], 1, ["Undecided", "time"]),

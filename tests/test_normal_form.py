@@ -1,10 +1,12 @@
 import random
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from diagram_oracle import expansion_value, random_loops
 from oracle import brute_force, random_inputs
+from random_formulas import INPUTS, random_formula
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
@@ -146,6 +148,30 @@ def test_random_loops_equal_brute_force_or_depend_on_order():
             else:
                 compared += 1
     assert compared > 1000
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        INPUTS,
+        ["A[n,m] centered", "S[n,n] symmetric hollow binary", "x[n] centered", "y[m] binary", "c binary"],
+        ["A[n,m] binary", "S[n,n] hollow", "T[n,m,n] centered", "c"],
+    ],
+)
+def test_random_formulas_equal_brute_force(inputs):
+    rng = random.Random(1)
+    compared = 0
+    for number in range(80):
+        try:
+            formula = read(random_formula(rng, 2, positions=number % 4 == 0, inputs=inputs), inputs)
+            form = normal_form(formula, BUDGET, PROOF_EFFORT // 30)
+        except BadInput:
+            continue
+        for sizes in {form.minimum, tuple(map(max, form.minimum, (3, 2)))} if max(form.minimum) < 4 else ():
+            with suppress(ZeroDivisionError):  # a pole above the minimum, as in 1 / (n - 2)
+                assert_equals_brute_force(formula, form, sizes, rng)
+                compared += 1
+    assert compared > 80
 
 
 @pytest.mark.parametrize(

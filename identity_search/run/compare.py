@@ -127,12 +127,16 @@ class _Comparison:
         except NotFound:
             if verdict.equal:  # else the answer is known, and only a smaller counterexample is lost
                 raise
-        if verdict.failed is not None and verdict.minimum is not None and not verdict.terms:
-            if _at_least(verdict.failed, verdict.minimum):
-                where = verdict.signatures[0].describe(verdict.failed)
-                raise InternalError(f"the normal forms agree, but the values differ at {where}")
-        elif verdict.minimum is None and verdict.equal and not verdict.agreed:
-            raise NotFound("time", "no size was found at which both sides have a value within reach")
+        is_proved = verdict.minimum is not None and not verdict.terms
+        if is_proved and verdict.failed is not None and _at_least(verdict.failed, verdict.minimum or ()):
+            where = self._claim.signature.describe(verdict.failed)
+            raise InternalError(f"the normal forms agree, but the values differ at {where}")
+        if verdict.equal and not verdict.agreed:
+            for sizes, name in verdict.one_sided.items():
+                if _at_least(sizes, verdict.minimum or self._least):
+                    raise BadInput(f"{name} has no value at any size that was tried. Check its indices and divisors")
+            if not is_proved:
+                raise NotFound("time", "no size was found at which both sides have a value within reach")
         if self._reference.target.generic and not self._is_binary:
             verdict.error_bound = (MAX_DEGREE / PRIME_RANGE.start) ** self._samples
         return verdict
