@@ -87,6 +87,6 @@ def _purpose(request: Request, options: Options, degrees: Sequence[int | None]) 
     return {
         "target": repr((slow, Signature.parse(inputs).declarations, request.taylor)),
         "k": repr((degrees[0], degrees[-1])),
-        "grammar": repr((options.is_grammar_named, options.grammar.rules)),
+        "grammar": repr((options.is_grammar_named, options.grammar.costs)),
         "seed": repr(options.seed),
     }
