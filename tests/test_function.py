@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from oracle import random_inputs
 
+import identity_search
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Signature
@@ -413,3 +415,26 @@ def test_a_file_that_cannot_be_loaded_is_explained(source, reference, message, t
     (tmp_path / "slow.py").write_text(source)
     with pytest.raises(BadInput, match=message):
         load_function(reference)
+
+
+@pytest.mark.parametrize(
+    ("function", "where"),
+    [
+        (lambda x: pairs(x[:20]), "small sizes, but not at n = 2"),
+        (lambda x: pairs(x) * (len(x) != 2), "larger sizes, but not at n = 2"),
+        (lambda x: fast_pairs(x) + (len(x) > 4000), "at n = 4001"),
+    ],
+)
+def test_a_function_that_changes_its_rule_has_no_answer(function, where):
+    with pytest.raises(NotFound, match=where):
+        identity_search.find(function, ["x[n]"])
+
+
+@pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])
+def test_answers_are_checked_and_exact_on_fractions(name):
+    function, inputs, oracle, _, all_sizes = VALUES[name]
+    identity = identity_search.find(function, inputs)
+    values = random_inputs(Signature.parse(inputs), all_sizes[-1], random.Random(1))
+    fractions = [np.array(value, dtype=object) * Fraction(1) for value in values.values()]
+    assert identity.evidence == "checked"
+    assert np.array_equal(identity(*fractions), (oracle or function)(*fractions))

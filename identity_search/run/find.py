@@ -30,6 +30,7 @@ from identity_search.verify.values import Verifier
 QUICK = Effort(candidates=200_000, terms=400, sampling=0.5)
 """What `auto` spends on the search before it derives."""
 _CHECK_AROUND = 4
+_MOST_INDICES = 14
 
 
 class _Checked(NamedTuple):
@@ -111,7 +112,23 @@ class _Run:
         if self._options.is_grammar_named and not self._is_allowed(terms):
             terms = tuple(found)
         # A formula may be stated from some size on. A function must agree wherever it has a value.
-        return self._checked(expansion, terms, fitted, None if self._slow.formula else (1,) * len(fitted))
+        try:
+            return self._checked(expansion, terms, fitted, None if self._slow.formula else (1,) * len(fitted))
+        except Mismatch as mismatch:
+            if self._slow.function:
+                self._refuse_change_of_rule(mismatch.sizes, fitted)
+            raise
+
+    def _refuse_change_of_rule(self, failed: Sizes, fitted: Sizes) -> None:
+        """A term that the fit lacks shows just above its sizes. A failure elsewhere is beyond any formula."""
+        name, where = self._slow.source.name, self._signature.describe(failed)
+        if failed != fitted and all(size <= most for size, most in zip(failed, fitted, strict=True)):
+            cause = f"larger sizes, but not at {where}. If that is a special case, have the function raise there"
+        elif max(failed, default=0) > max([_MOST_INDICES, *(2 * size for size in fitted)]):
+            cause = f"small sizes, but not at {where}. Look for a branch on a size, or an overflow, in the function"
+        else:
+            return
+        raise NotFound("grammar", f"a formula fits {name} at {cause}")
 
     def _plan(self, expansion: Expansion) -> tuple[Term, ...]:
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")

@@ -26,7 +26,6 @@ from identity_search.target.function_file import load_function
 from identity_search.target.function_floats import FloatSampler, Sample
 from identity_search.target.function_probe import (
     Probe,
-    affordable,
     first_value,
     probe,
     require_callable,
@@ -39,6 +38,8 @@ __all__ = ["FunctionTarget", "load_function"]
 
 MAX_CALL_SECONDS = 600.0
 LANDMARK_SECONDS = 0.01
+SURVEY_SECONDS = 0.005
+"""For one of the calls, up to a few hundred, that look for more degrees at larger sizes."""
 
 
 class FunctionTarget:
@@ -84,7 +85,7 @@ class FunctionTarget:
         tops = [self._top]
         for step in (0, 3, 6, 9):
             larger = tuple(size + step for size in sizes)
-            if step and not affordable(box, larger):
+            if step and self.work(larger) > max(SURVEY_SECONDS, 3 * self.work(self._probe.sizes)):
                 break
             with suppress(Undefined):
                 degrees = self._survey(larger)[1]
@@ -98,6 +99,7 @@ class FunctionTarget:
 
     def work(self, sizes: Sizes) -> float:
         seconds = self._box.seconds(sizes, self._probe.exact)
+        seconds *= 1 if self._probe.exact else self._floats.calls_per_sample
         return seconds + 1e-4 if seconds <= MAX_CALL_SECONDS else float("inf")
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:

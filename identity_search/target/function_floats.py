@@ -31,14 +31,14 @@ CHANCE = 2.0**-16
 """How rarely an arbitrary number may pass for a fraction with a denominator that was not expected."""
 HIGH_DEGREE = 8
 """Above this degree, values vary so much that a small one may be what is left of large, rounded ones."""
-WIDEST, FIRST_SPREAD, NARROWEST = 1000.0, 2.0, 0.15
+WIDEST, FIRST_SPREAD, NARROWEST = 1000.0, 2.0, 0.05
 ATTEMPTS = 12
 
 
 @dataclass(frozen=True)
 class _Calibration:
     spread: float
-    """The standard deviation of the entries before they are rounded to integers. Below 1, most are zero."""
+    """The standard deviation of the entries. Below 1, they are 0 or ±1."""
     denominator: int
     typical: float
     """The size of the values at this spread."""
@@ -49,16 +49,18 @@ class FloatSampler:
         self._box = box
         self._probe = probe
         self._top = max([1, *map(sum, degrees)])
+        self.calls_per_sample = 3 if self._top > HIGH_DEGREE else 1
         self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
         self._calibrations: dict[tuple[Sizes, bool], _Calibration | None] = {}
 
     def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
         """A sample whose value cannot be read is drawn again, with a surer denominator and then smaller entries."""
         found: dict[int, Sample] = {}
+        hasty = 4 if self._top > HIGH_DEGREE else 0  # there, it is mostly the size of a value that fails
         for attempt in range(ATTEMPTS if self._box.scalable else 2):
-            if not (calibration := self.calibration(sizes, thorough=attempt > 0)):
+            if not (calibration := self.calibration(sizes, thorough=attempt > hasty)):
                 break
-            spread = self._narrower(calibration.spread, max(attempt - 1, 0) / 2)
+            spread = calibration.spread * (0.9 if hasty else 0.75) ** max(attempt - 1, 0)
             typical = calibration.typical * (spread / calibration.spread) ** self._top
             missing = [number for number in numbers if number not in found]
             drawn = [self._draw(sizes, (stream, attempt), number, spread) for number in missing]
@@ -91,6 +93,11 @@ class FloatSampler:
     def _calibrate(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
         """Find the denominator on small entries, and then widen them as far as the precision allows."""
         box, spread = self._box, FIRST_SPREAD
+        if self._top > HIGH_DEGREE and box.scalable:
+            # Such values grow about as a power of the norm of a random matrix. This guess saves most trials.
+            norm = math.sqrt(max([1, *sizes]) / max([1, *self._probe.sizes]))
+            fitting = (CLEAR / 16 / self._error(np.zeros(1), self._probe.scale)) ** (1 / self._top) / norm
+            spread = min(spread, max(fitting, 2 * NARROWEST))
         largest_prime = max(100, 2 * sum(sizes), math.prod(sizes))
         while spread >= (NARROWEST if self._top > HIGH_DEGREE else 0.7):
             values: list[NDArray[Any]] = []
@@ -113,17 +120,14 @@ class FloatSampler:
                     return _Calibration(spread * wider, denominator, typical * wider**self._top)
             if not box.scalable:
                 break
-            spread = self._narrower(spread, 1)
+            spread *= min(max((CLEAR / 16 / error) ** (1 / self._top), 0.6), 0.85)
         return None
-
-    def _narrower(self, spread: float, steps: float) -> float:
-        return float(spread * (0.85 if spread < 1 or self._top > HIGH_DEGREE else 0.6) ** steps)
 
     def _draw(self, sizes: Sizes, key: object, number: int, spread: float) -> Inputs:
         # An input of low degree adds little to the values, and if it is sparse it makes most of them zero.
         spreads = iter([max(spread, 1) if 4 * power < self._top else spread for power in self._powers])
         rng = self._box.rng("floats", sizes, key, number)
-        return self._box.draw(sizes, rng, number, lambda shape: np.rint(rng.normal(0, next(spreads), shape)) + 0.0)
+        return self._box.draw(sizes, rng, number, lambda shape: _small_integers(rng, next(spreads), shape))
 
     def _error(self, values: NDArray[Any], typical: float) -> float:
         if not self._probe.scale:
@@ -137,6 +141,12 @@ class FloatSampler:
         hair = math.sqrt(self._probe.noise) / self._top
         above, below = self._box.values(sizes, [self._box.scaled(inputs, 1 + side * hair) for side in (1, -1)])
         return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
+
+
+def _small_integers(rng: np.random.Generator, spread: float, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    if spread >= 1:
+        return np.rint(rng.normal(0, spread, shape))
+    return np.where(rng.random(shape) < spread**2, rng.choice([-1.0, 1.0], shape), 0.0)
 
 
 def _read(values: NDArray[Any], denominator: int, error: float) -> NDArray[Any] | None:
