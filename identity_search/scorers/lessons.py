@@ -20,7 +20,7 @@ from identity_search.plan.order import Graph, members
 
 MAX_TERMS = 200
 """Of a longer answer, this many terms are taken, evenly spaced."""
-MAX_STARTS = 4
+MAX_STARTS = 6
 
 
 def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:
@@ -44,8 +44,9 @@ def _length(tree: Tree) -> tuple[int, int, int]:
 
 
 def _spellings(piece: Piece, signature: Signature, maker: Contractor) -> list[Tree]:
-    graph = Graph.of(piece, len(signature.result))
-    return [_spelled(piece, signature, maker, start) for start in _cheapest(graph)[:MAX_STARTS]]
+    starts = _cheapest(Graph.of(piece, len(signature.result)))
+    starts = starts[:: 1 + len(starts) // (MAX_STARTS + 1)]
+    return [_spelled(piece, signature, maker, start, way) for start in starts for way in (1, -1)]
 
 
 def _cheapest(graph: Graph) -> list[int]:
@@ -54,20 +55,22 @@ def _cheapest(graph: Graph) -> list[int]:
     return [node for node, count in loops.items() if count == fewest]
 
 
-def _spelled(piece: Piece, signature: Signature, maker: Contractor, start: int) -> Tree:
-    """Sum the cheapest node each time, next to the last one if possible, so that one operand goes on growing."""
+def _spelled(piece: Piece, signature: Signature, maker: Contractor, start: int, way: int) -> Tree:
+    """Sum the cheapest node each time, the one met last, so that one operand grows at one end. `way` breaks ties."""
     dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
     entries = Counter(
         maker.place(leaf(label, signature.inputs[label].shape), nodes) for label, nodes in piece.edges if label >= 0
     )
     factors = [reduce(lambda *pair: maker.product(pair, dims), [entry] * count) for entry, count in entries.items()]
     relations = [edge for edge in piece.edges if edge[0] < 0]
-    graph, near = Graph.of(piece, len(signature.result)), 1 << start
+    graph, met = Graph.of(piece, len(signature.result)), {start: 1}
     while graph.left:
-        node = max(_cheapest(graph), key=lambda node: near >> node & 1)
+        node = max(_cheapest(graph), key=lambda node: met.get(node, 0))
         touching = [factor for factor in factors if node in factor.nodes]
         summed = maker.eliminate(node, touching, [edge for edge in relations if node in edge[1]], dims)
         factors = [*(factor for factor in factors if node not in factor.nodes), summed]
         relations = [edge for edge in relations if node not in edge[1]]
-        graph, near = graph.without(node), graph.near[node] | graph.ordered[node]
+        for other in list(members(graph.near[node] | graph.ordered[node]))[::way]:
+            met.setdefault(other, len(met) + 1)
+        graph = graph.without(node)
     return maker.product(factors, dims).tree

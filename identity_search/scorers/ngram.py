@@ -1,16 +1,20 @@
 """The n-gram scorer: an application is as likely as the subtrees that it tops were in earlier solutions.
 
-A tree is read from the root down through each larger operand, the trunk. One step is a rule and its other operand,
+A tree is read from the root down through one operand of each rule, the trunk. One step is a rule and its other operand,
 the branch. A subtree of depth d is the top d steps, and it is counted in two spellings:
 
-- named: each branch is itself, down to the positions of its inputs and dimensions;
-- anonymous: each branch is new, or the trunk itself, or the step repeats one so many steps below. This spelling
-  carries over to targets with other inputs, in another order.
+- named: each branch is itself, down to the positions of its inputs and dimensions. Only the full depth is counted.
+- anonymous: a step repeats the one so many steps below, or its branch is the trunk, or it is new and of about some
+  degree. This spelling carries over to other inputs in any order. All depths are counted, and smoothed.
+
+A step is scored against the likeliest step on the same trunk. Plain probabilities would charge a long tree, at
+every step, for the chance that the short trees it was trained on ended there.
 """
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,27 +28,30 @@ from identity_search.scorers.store import Model
 MAX_DEPTH = 5
 MAX_LAG = 8
 """How many steps back a repetition is noticed."""
-SMOOTHING = 0.3
+SMOOTHING = 0.5
 """The count that each different continuation of a context lends to the next shorter context (Witten and Bell)."""
 UNSEEN = 1e-3
 """The probability of a step before anything is counted."""
+NEW_SHARE = 0.25
+"""A new branch is one of several that have the same anonymous spelling, and gets this share of its probability."""
 
 # A step's code is its lag, from 1 to MAX_LAG, or one of these. AGAIN is the lag that the step below had.
-_NEW, _TRUNK, _AGAIN = 0, MAX_LAG + 1, MAX_LAG + 2
-_CODES = MAX_LAG + 3
+_AGAIN, _TRUNK, _NEW = 0, MAX_LAG + 1, MAX_LAG + 2
+_LARGE = 4
+"""A new branch has the code NEW plus its degree, up to this."""
+_CODES = _NEW + _LARGE + 1
 # The columns of a tree's row. The named steps fill the rest, top first.
-_KEY, _RANK, _LAG, _ANONYMOUS, _NAMED, _STEPS = range(6)
-_ODD = np.int64(0x2545F4914F6CDD1D)
+_KEY, _DEGREE, _RANK, _LAG, _ANONYMOUS, _NAMED, _STEPS = range(7)
 
 Rows: TypeAlias = NDArray[np.int64]
-Context: TypeAlias = tuple[int, ...]
+Steps: TypeAlias = tuple[int, ...]
 
 
 class _Reading(NamedTuple):
     """The top steps of a tree, top first, in both spellings. A leaf counts as a step."""
 
-    anonymous: Context
-    named: Context
+    anonymous: Steps
+    named: Steps
     lag: int
 
 
@@ -58,11 +65,10 @@ class Ngram:
         self.depth = depth
         self._readings: dict[Tree, _Reading] = {}
         self._read(postorder(trees))
-        uses = Counter(node for tree in trees for node in postorder([tree]) if node.rule)
-        self._anonymous = _Counts(((self._readings[node].anonymous[:depth], n) for node, n in uses.items()))
-        self._named = _Counts(((self._readings[node].named[:depth], n) for node, n in uses.items()))
+        uses = Counter(self._readings[node] for node in postorder(trees) if node.rule)
+        self._anonymous = _Smoothed((reading.anonymous[:depth], count) for reading, count in uses.items())
+        self._named = _Exact((reading.named[:depth], count) for reading, count in uses.items())
         self._tables: dict[Rule, NDArray[np.float64]] = {}
-        self._known, self._chances = self._named.seen()
 
     @classmethod
     def from_model(cls, model: Model) -> "Ngram":
@@ -79,113 +85,120 @@ class Ngram:
         rows = np.zeros((len(trees), _STEPS + MAX_LAG), np.int64)
         for row, tree in zip(rows, trees, strict=True):
             anonymous, named, lag = self._readings[tree]
-            states = self._anonymous.state(anonymous), self._named.state(named)
-            row[: _STEPS + len(named)] = (tree.key, _rank(tree), lag, *states, *named)
+            contexts = self._anonymous.state(anonymous), hash(named[: self.depth - 1])
+            row[: _STEPS + len(named)] = (tree.key, tree.degree, _rank(tree), lag, *contexts, *named)
         return rows
 
     def score(self, rule: Rule, operands: Sequence[Rows]) -> NDArray[np.float64]:
         """The better of the two spellings: a mixture would charge every step of a target with other inputs."""
         first, last = operands[0], operands[-1]
-        side = _is_larger(last[:, _RANK], last[:, _KEY], first[:, _RANK], first[:, _KEY])
+        tie = last[:, _RANK] == first[:, _RANK]
+        side = np.where(tie, last[:, _KEY] > first[:, _KEY], last[:, _RANK] > first[:, _RANK])
         trunk = np.where(side[:, None], last, first)
-        branch = np.where(side, first[:, _KEY], last[:, _KEY]) * (len(operands) - 1)
-        step = np.where(side, _move(rule, True), _move(rule, False)) ^ branch
+        key, degree = np.where(side[:, None], first[:, :_RANK], last[:, :_RANK]).T * (len(operands) - 1)
+        step = np.where(side, _move(rule, True), _move(rule, False)) ^ key
         repeats = trunk[:, _STEPS:] == step[:, None]
-        code = np.where(repeats.any(axis=1), repeats.argmax(axis=1) + 1, _NEW)
+        code = np.where(key == trunk[:, _KEY], _TRUNK, _NEW + np.minimum(degree, _LARGE))
+        code = np.where(repeats.any(axis=1), repeats.argmax(axis=1) + 1, code)
         code[(trunk[:, _LAG] > 0) & repeats[np.arange(len(step)), trunk[:, _LAG] - 1]] = _AGAIN
-        code[(code == _NEW) & (branch == trunk[:, _KEY])] = _TRUNK
-        chance = self._table(rule)[trunk[:, _ANONYMOUS], side.astype(np.intp), code]
-
-        wanted = trunk[:, _NAMED] * _ODD ^ step
-        place = np.searchsorted(self._known[:-1], wanted)
-        named = np.where(self._known[place] == wanted, self._chances[place], 0.0)
-        return np.log(np.maximum(chance, named), dtype=np.float64)
+        anonymous = self._table(rule)[trunk[:, _ANONYMOUS], side.astype(np.intp), code]
+        return np.log(np.maximum(anonymous, self._named.odds(trunk[:, _NAMED], step)), dtype=np.float64)
 
     def _table(self, rule: Rule) -> NDArray[np.float64]:
-        """The probability of this rule's anonymous steps, by state, by side of the trunk and by code."""
+        """The odds of this rule's anonymous steps, by state, by side of the trunk and by code."""
         if rule not in self._tables:
             steps = [_move(rule, side) + code for side in (False, True) for code in range(_CODES)]
-            self._tables[rule] = self._anonymous.smoothed(steps).reshape(-1, 2, _CODES)
+            self._tables[rule] = self._anonymous.odds(steps).reshape(-1, 2, _CODES)
+            self._tables[rule][:, :, _NEW + 1 :] *= NEW_SHARE
         return self._tables[rule]
 
     def _read(self, trees: Iterable[Tree]) -> None:
+        """What `score` works out for many applications at once, for trees that exist."""
         for tree in trees:
             if tree.rule is None:
-                self._readings[tree] = _Reading((-1 - len(tree.shape) if tree.degree else 0,), (tree.key,), 0)
+                self._readings[tree] = _Reading((len(tree.shape) + tree.degree,), (tree.key,), 0)
                 continue
             first, last = tree.children[0], tree.children[-1]
-            side = bool(_is_larger(_rank(last), last.key, _rank(first), first.key))
+            side = (_rank(last), last.key) > (_rank(first), first.key)
             trunk, branch = (last, first) if side else (first, last)
+            key, degree = (branch.key, branch.degree) if len(tree.children) == 2 else (0, 0)
             anonymous, named, lag = self._readings[trunk]
             move = _move(tree.rule, side)
-            step = move ^ branch.key * (len(tree.children) - 1)
-            if lag and named[lag - 1] == step:
+            if lag and named[lag - 1] == move ^ key:
                 code = _AGAIN
             else:
-                lag = named.index(step) + 1 if step in named else 0
-                code = lag or (_TRUNK if branch.key * (len(tree.children) - 1) == trunk.key else _NEW)
-            self._readings[tree] = _Reading((move + code, *anonymous)[:MAX_DEPTH], (step, *named)[:MAX_LAG], lag)
+                lag = named.index(move ^ key) + 1 if move ^ key in named else 0
+                code = lag or (_TRUNK if key == trunk.key else _NEW + min(degree, _LARGE))
+            self._readings[tree] = _Reading((move + code, *anonymous)[:MAX_DEPTH], (move ^ key, *named)[:MAX_LAG], lag)
 
 
-class _Counts:
-    """How often each step came on top of each context. A state is the number of a context that was seen."""
+class _Smoothed:
+    """How often each step came on top of each context, of every length. A state is the number of a context."""
 
-    def __init__(self, subtrees: Iterable[tuple[Context, int]]) -> None:
-        after: dict[Context, Counter[int]] = defaultdict(Counter, {(): Counter()})
+    def __init__(self, subtrees: Iterable[tuple[Steps, int]]) -> None:
+        self._states: dict[Steps, int] = {(): 0}
+        self._counts: dict[int, Counter[int]] = defaultdict(Counter)
         for steps, count in subtrees:
             for depth in range(1, len(steps) + 1):
-                after[steps[1:depth]][steps[0]] += count
-        self._after: Mapping[Context, Counter[int]] = after
-        self._states = {context: state for state, context in enumerate(after)}
-        self._shorter = np.array([self._states[context[:-1]] for context in after])
-        self._lengths = np.array([len(context) for context in after])
-        self._lent = np.array([SMOOTHING * max(len(counts), 1) for counts in after.values()])
-        self._totals = np.array([counts.total() for counts in after.values()]) + self._lent
+                self._counts[steps[0]][self._states.setdefault(steps[1:depth], len(self._states))] += count
+        self._shorter = np.array([self._states[context[:-1]] for context in self._states])
+        self._lengths = np.array([len(context) for context in self._states])
+        counts = self._matrix(list(self._counts))
+        self._lent = SMOOTHING * np.maximum(np.count_nonzero(counts, axis=1), 1)[:, None]
+        self._totals = counts.sum(axis=1, keepdims=True) + self._lent
+        self._likeliest = self._probabilities(counts).max(axis=1, keepdims=True, initial=UNSEEN)
 
-    def state(self, steps: Context) -> int:
+    def state(self, steps: Steps) -> int:
         """The longest context that was seen."""
-        state = 0
-        for length in range(1, len(steps) + 1):
-            if steps[:length] not in self._states:
-                break
-            state = self._states[steps[:length]]
-        return state
+        while steps not in self._states:
+            steps = steps[:-1]
+        return self._states[steps]
 
-    def smoothed(self, steps: Sequence[int]) -> NDArray[np.float64]:
-        """The probability of each of these steps in every state. None is zero."""
+    def odds(self, steps: Sequence[int]) -> NDArray[np.float64]:
+        """For every state, the probability of each of these steps over that of the likeliest. None is zero."""
+        return np.asarray(self._probabilities(self._matrix(steps)) / self._likeliest)
+
+    def _matrix(self, steps: Sequence[int]) -> NDArray[np.float64]:
         counts = np.zeros((len(self._states), len(steps)))
         for column, step in enumerate(steps):
-            if step in self._after[()]:
-                counts[:, column] = [after.get(step, 0) for after in self._after.values()]
+            if by_state := self._counts.get(step):
+                counts[list(by_state), column] = list(by_state.values())
+        return counts
+
+    def _probabilities(self, counts: NDArray[np.float64]) -> NDArray[np.float64]:
         table = np.full(counts.shape, UNSEEN)
         for length in range(self._lengths.max() + 1):
             rows = self._lengths == length
-            lent = self._lent[rows, None] * table[self._shorter[rows]]
-            table[rows] = (counts[rows] + lent) / self._totals[rows, None]
+            table[rows] = (counts[rows] + self._lent[rows] * table[self._shorter[rows]]) / self._totals[rows]
         return table
 
-    def seen(self) -> tuple[Rows, NDArray[np.float64]]:
-        """Sorted hashes of a state and a step that was seen in it or in a shorter context, and the probabilities."""
-        chances: list[dict[int, float]] = [{}]
-        for state, after in list(enumerate(self._after.values()))[1:]:
-            shorter, lent, total = chances[self._shorter[state]], float(self._lent[state]), float(self._totals[state])
-            chances.append({s: (after.get(s, 0) + lent * shorter.get(s, 0)) / total for s in shorter or after})
-        pairs = [(0, 0), *((state, step) for state, steps in enumerate(chances) for step in steps)]
-        states, steps = np.array(pairs, np.int64).T
-        hashes = states * _ODD ^ steps
-        order = np.argsort(hashes)
-        return hashes[order], np.array([0.0, *(chance for steps in chances for chance in steps.values())])[order]
+
+class _Exact:
+    """Subtrees that were seen, by a hash of their top step and its context."""
+
+    def __init__(self, subtrees: Iterable[tuple[Steps, int]]) -> None:
+        after: dict[int, Counter[int]] = defaultdict(Counter)
+        for steps, count in subtrees:
+            after[hash(steps[1:])][steps[0]] += count
+        odds = {0: 0.0}
+        for context, counts in after.items():
+            most = max(counts.values())
+            odds.update({context ^ step: count / most for step, count in counts.items()})
+        self._hashes = np.array(sorted(odds), np.int64)
+        self._odds = np.array([odds[each] for each in sorted(odds)])
+
+    def odds(self, contexts: Rows, steps: Rows) -> NDArray[np.float64]:
+        """Each step's count over that of the commonest in its context; zero if it was not seen there."""
+        place = np.searchsorted(self._hashes[:-1], contexts ^ steps)
+        return np.where(self._hashes[place] == contexts ^ steps, self._odds[place], 0.0)
 
 
 def _rank(tree: Tree) -> int:
-    """The trunk is the operand of higher degree; then the one with fewer axes; then the one that is not a leaf."""
-    return 64 * tree.degree - 2 * len(tree.shape) + bool(tree.rule)
+    """The trunk is the operand with fewer axes; then the one of higher degree; then the one that is not a leaf."""
+    return 2 * tree.degree - (len(tree.shape) << 32) + bool(tree.rule)
 
 
-def _is_larger(rank: Rows | int, key: Rows | int, other_rank: Rows | int, other_key: Rows | int) -> NDArray[np.bool_]:
-    return np.asarray((rank > other_rank) | ((rank == other_rank) & (key > other_key)))
-
-
+@cache
 def _move(rule: Rule, side: bool) -> int:
     """A number for a rule and the side of its trunk, with room for a code. Order is nothing to `ij,ij->ij`."""
     return (2 * zlib.crc32(str(rule).encode()) + (side and len(set(rule.operands)) > 1) + 1) * _CODES

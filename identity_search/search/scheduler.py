@@ -172,7 +172,7 @@ class Scheduler(Generic[T]):
             yield from self._sweep(Beam(bank, self._problem.scorer, width), bank.space.top_degree, 0, fitter)
             if 1 < len(nodes := whole_terms(bank)) <= _BEAM_TERMS:
                 yield fitter.by_solve(singles(bank, nodes))
-            width *= 2
+            width *= 4
 
     def _uninformed(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
         """Each stage of the grammar in turn, deepening the limits that values do not reveal.
