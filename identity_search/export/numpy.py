@@ -22,7 +22,7 @@ def _arrays(*inputs):
         raise ValueError("the inputs must hold numbers")
     if all(a.dtype.kind in "biu" for a in arrays):
         return [(a.astype(np.int8) if a.dtype == bool else a).astype(object)VIEW for a in arrays], True
-    dtype = np.result_type(*(x if isinstance(x, (float, complex, int)) else a for x, a in zip(inputs, arrays)))
+    dtype = np.result_type(*(x if np.isscalar(x) and a.dtype != object else a for x, a in zip(inputs, arrays)))
     return [a.astype(np.promote_types(dtype, np.float32), copy=False) for a in arrays], False'''
 
 _PLAIN = '''\
@@ -45,9 +45,9 @@ def _times(value, weight):
     if abs(shift) < 60:
         return value * float(weight)
     with np.errstate(over="ignore", invalid="ignore"):
-        result = value * float(weight / Fraction(2) ** shift) * 2.0 ** (shift % 60)
-        for _ in range(min(abs(shift // 60), 600)):
-            result = result * 2.0 ** (60 if shift > 0 else -60)
+        result = value * float(weight / Fraction(2) ** shift)
+        for left in range(min(abs(shift), 33000), 0, -60):  # in steps that every type can hold
+            result = result * (2.0 if shift > 0 else 0.5) ** min(left, 60)
     if np.isfinite(value).all() and not np.isfinite(result).all():
         raise OverflowError(
             f"a weight of about 2**{shift} takes the result beyond the range of floats. Write the formula with "

@@ -22,9 +22,9 @@ def _times(value, weight):
     shift = weight.numerator.bit_length() - weight.denominator.bit_length()
     if abs(shift) < 60:
         return value * float(weight)
-    result = value * float(weight / Fraction(2) ** shift) * 2.0 ** (shift % 60)
-    for _ in range(min(abs(shift // 60), 40)):
-        result = result * 2.0 ** (60 if shift > 0 else -60)
+    result = value * float(weight / Fraction(2) ** shift)
+    for left in range(min(abs(shift), 2200), 0, -60):  # in steps that every type can hold
+        result = result * (2.0 if shift > 0 else 0.5) ** min(left, 60)
     if shift > 0 and not result.isfinite().all() and value.isfinite().all():
         raise OverflowError(
             f"a weight of about 2**{shift} takes the result beyond the range of {value.dtype}. "

@@ -1,6 +1,5 @@
-"""Making steps, so that equal ones are one object, and joining a product to the sum that follows it."""
+"""Making steps, so that equal ones are one object."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -76,55 +75,3 @@ class Assembler:
 
     def _shape(self, axes: tuple[int, ...]) -> Shape:
         return tuple([self._result[axis] for axis in axes])
-
-
-def in_order(result: Step) -> list[Step]:
-    """The steps that the result needs, each just before its first use."""
-    done: dict[Step, None] = {}
-    stack = [(result, iter(result.operands))]
-    while stack:
-        waiting = next((operand for operand in stack[-1][1] if operand not in done), None)
-        if waiting is None:
-            done[stack.pop()[0]] = None
-        else:
-            stack.append((waiting, iter(waiting.operands)))
-    return list(done)
-
-
-def count_uses(steps: Iterable[Step]) -> Counter[Step]:
-    return Counter([operand for step in steps for operand in step.operands])
-
-
-def fused(result: Step) -> Step:
-    """The same value, with no array built only to be summed."""
-    steps = in_order(result)
-    uses = count_uses(steps)
-    new: dict[Step, Step] = {}
-    for step in steps:
-        operands = tuple([new[operand] for operand in step.operands])
-        if isinstance(step, Contract):
-            alone = len(operands) == 1 and uses[step.operands[0]] == 1
-            new[step] = (alone and _joined(step, operands[0])) or Contract(step.shape, step.rule, operands)
-        elif isinstance(step, Power):
-            new[step] = Power(step.shape, operands[0], step.exponent)
-        elif isinstance(step, Combine):
-            parts = [Part(weight, operand and new[operand], axes) for weight, operand, axes in step.parts]
-            new[step] = Combine(step.shape, tuple(parts))
-        else:
-            new[step] = step
-    return new[result]
-
-
-def _joined(outer: Contract, inner: Step) -> Contract | None:
-    word = outer.rule.operands[0]
-    if outer.rule.where or not outer.rule.summed or len(set(word)) < len(word):
-        return None
-    if isinstance(inner, Power) and inner.exponent == 2:
-        return Contract(outer.shape, Rule.parse(f"{word},{word}->{outer.rule.result}"), (inner.base, inner.base))
-    if not isinstance(inner, Contract) or inner.rule.where or len(set(inner.rule.result)) < len(word):
-        return None
-    rename = str.maketrans(word, inner.rule.result)
-    if any(letter not in each for letter in outer.rule.summed.translate(rename) for each in inner.rule.operands):
-        return None
-    rule = Rule.parse(f"{','.join(inner.rule.operands)}->{outer.rule.result.translate(rename)}")
-    return Contract(outer.shape, rule, inner.operands)

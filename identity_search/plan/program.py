@@ -8,9 +8,10 @@ from identity_search.model.answer import Answer, Term
 from identity_search.model.diagram import Edge
 from identity_search.model.signature import Signature
 from identity_search.model.weight import Weight
-from identity_search.plan.assembly import Assembler, Coefficient, View, count_uses, fused, in_order
+from identity_search.plan.assembly import Assembler, Coefficient, View
 from identity_search.plan.contraction import Contractor, Factor
 from identity_search.plan.factoring import Monomial, Scaled, add, coefficient, horner, multiplied
+from identity_search.plan.rewriting import count_uses, in_order, tightened
 from identity_search.plan.steps import Program, Read, Step
 from identity_search.plan.tidy import products
 
@@ -73,7 +74,7 @@ def build_program(answer: Answer, multiply_powers: bool = False) -> Program:
 
 
 def _program(signature: Signature, result: Step) -> Program:
-    steps = in_order(fused(result))
+    steps = in_order(tightened(result))
     shared = [step for step, count in count_uses(steps).items() if count > 1 and not isinstance(step, Read)]
     return Program(signature, tuple(steps), frozenset(shared))
 
