@@ -212,6 +212,12 @@ def test_no_value_is_undefined_and_a_rounded_one_is_out_of_reach():
         walks.sample((12,), PRIME, 0, range(2), Budget())
 
 
+def test_a_small_value_left_over_from_rounded_ones_is_never_read():
+    slow = target(lambda A: float(np.linalg.matrix_power(A @ A.T, 30).sum()), "A[n,m]")
+    with pytest.raises(OutOfReach):
+        slow.value_at([np.array([[1.0, 1, 0], [0, 0, 1], [-1, -1, 0]])], (3, 3), Budget())
+
+
 def test_the_axes_of_the_result_are_found():
     assert target(lambda X, S: (X @ S).T, "X[n,d]", "S[d,p]").signature.result == (2, 0)
     assert target(lambda x: x[None] @ x[:, None], "x[n]").signature.result == ()
@@ -271,6 +277,7 @@ def broken(x):
         (lambda x: (x.sum(), x @ x), r"shape \(2,\)"),
         (np.diff, r"shape \(3,\)"),
         (lambda x: np.pi * x.sum(), "exact fractions"),
+        (lambda x: x.sum() / np.sqrt(len(x)), "exact fractions"),
         (3, "not a function"),
     ],
 )
@@ -434,7 +441,8 @@ def test_a_function_that_changes_its_rule_has_no_answer(function, where):
 def test_answers_are_checked_and_exact_on_fractions(name):
     function, inputs, oracle, _, all_sizes = VALUES[name]
     identity = identity_search.find(function, inputs)
-    values = random_inputs(Signature.parse(inputs), all_sizes[-1], random.Random(1))
-    fractions = [np.array(value, dtype=object) * Fraction(1) for value in values.values()]
+    signature = Signature.parse(inputs)
+    values = random_inputs(signature, all_sizes[-1], random.Random(1))
+    fractions = [np.array(values[each.name], dtype=object) * Fraction(1) for each in signature.inputs]
     assert identity.evidence == "checked"
     assert np.array_equal(identity(*fractions), (oracle or function)(*fractions))

@@ -18,7 +18,7 @@ from identity_search.model.signature import Degree, Signature, Sizes, extents
 from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
-from identity_search.target.function_box import Box
+from identity_search.target.function_box import DENSE, Box
 from identity_search.target.function_call import Call, Function, Runner, run_here
 from identity_search.target.function_check import CrossCheck, size_hints
 from identity_search.target.function_degree import Lines, NotPolynomial
@@ -36,6 +36,7 @@ from identity_search.target.function_probe import (
 
 __all__ = ["FunctionTarget", "load_function"]
 
+_PROBE_STREAM = -1
 MAX_CALL_SECONDS = 600.0
 LANDMARK_SECONDS = 0.01
 SURVEY_SECONDS = 0.005
@@ -67,8 +68,7 @@ class FunctionTarget:
         except NotPolynomial as error:
             raise self._not_polynomial(self._probe.sizes, str(error)) from None
         self._floats = FloatSampler(box, self._probe, degrees)
-        if not self._probe.exact:
-            self._require_fractions()
+        self._require_fractions()
 
     @cached_property
     def landmarks(self) -> tuple[int, ...]:
@@ -216,12 +216,19 @@ class FunctionTarget:
                 yield self._survey(sizes)
 
     def _require_fractions(self) -> None:
-        with suppress(Undefined):
-            if self._floats.calibration(self._probe.sizes, thorough=True) is None:
+        """At two sizes, because a square root can be whole at one."""
+        for step in (0, 1):
+            sizes = tuple(size + step for size in self._probe.sizes)
+            try:
+                if not step or self.work(sizes) < 1:
+                    self._take(sizes, _PROBE_STREAM, [DENSE])
+            except Undefined:
+                continue
+            except OutOfReach:
                 raise BadInput(
-                    f"the values of {self._box.name} on small integers cannot be read as exact fractions. "
-                    "Pass a constant such as pi or sqrt(n) as a scalar input, and compute in float64"
-                )
+                    f"the values of {self._box.name} on small integers cannot be read as exact fractions. Pass a "
+                    "constant such as pi or sqrt(n) as a scalar input, and compute in float64 or without converting"
+                ) from None
 
     def _not_polynomial(self, sizes: Sizes, sign: str) -> BadInput:
         require_repeatable(self._box, sizes, 12)  # a coin toss can pass the first test, and looks like a branch

@@ -135,11 +135,19 @@ class FloatSampler:
         return SAFETY * self._probe.noise * max(float(np.abs(values).max()), typical, 1e-300)
 
     def _confirmed(self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int) -> bool:
-        """Entries a hair to either side round differently, and the mean of their values has to be the same."""
+        """Entries a hair to either side round differently, and the mean of their values has to be the same.
+
+        Each entry moves by its own amount, so that large parts that cancelled exactly no longer do.
+        """
         if self._top <= HIGH_DEGREE:
             return True
-        hair = math.sqrt(self._probe.noise) / self._top
-        above, below = self._box.values(sizes, [self._box.scaled(inputs, 1 + side * hair) for side in (1, -1)])
+        box, hair = self._box, math.sqrt(self._probe.noise) / self._top
+        pairs = list(enumerate(zip(inputs, box.reals(sizes, "hair"), strict=True)))
+        moved = [
+            tuple(np.asarray(x * (1 + side * hair * y)) if p in box.scalable else x for p, (x, y) in pairs)
+            for side in (1, -1)
+        ]
+        above, below = box.values(sizes, moved)
         return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
 
 
