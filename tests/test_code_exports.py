@@ -84,7 +84,10 @@ def cases():
         (answer_of(replace(nothing, result=(0,) * axes), []), [np.ones(2, object)], np.zeros((2,) * axes, object))
         for axes in (0, 2)
     ]
-    return [*random_cases(120), *awkward_cases(), *zeros]
+    long = derived(RBM2, ["A[n,m]"], 8)  # it has enough matrices to release them as it goes
+    matrix = integer_inputs(long.signature, (2, 3), random.Random(0), 1)
+    many = (long, matrix, terms_value(long.terms, long.signature, matrix, (2, 3)))
+    return [*random_cases(120), *awkward_cases(), *zeros, many]
 
 
 def close(got, wanted, tolerance=1e-9):
@@ -127,6 +130,11 @@ def test_a_result_is_never_a_view_of_an_input(formula):
     matrix = np.ones((3, 3))
     compiled(derived(formula, ["A[n,n]"]))(matrix)[...] = 0
     assert matrix.all()
+
+
+def test_a_product_of_names_is_not_a_keyword():
+    fast = compiled(derived("sum((i @ f)**3)", ["i[n,n]", "f[n,n]"]))
+    assert fast([[2]], [[3]]) == 216
 
 
 def test_complex_entries_are_not_conjugated():

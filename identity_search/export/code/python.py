@@ -1,5 +1,6 @@
 """The spelling that NumPy and PyTorch share."""
 
+import keyword
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ class Library:
 
 class PythonWriter(Writer):
     def __init__(self, answer: Answer, library: Library) -> None:
-        names = Names(answer.signature, _RESERVED.split())
+        names = Names(answer.signature, [*_RESERVED.split(), *keyword.kwlist])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
         self.library = library
         self.like = names.inputs[0]
