@@ -69,6 +69,13 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink()
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot make the folder {path}: {error.strerror}. Choose another path") from None
+
+
 def require_writable(path: Path) -> None:
     """Fail now, before any long work, if `write_atomically` would fail later."""
     if os.path.exists(path) and not path.is_file():

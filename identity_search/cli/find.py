@@ -7,14 +7,15 @@ from typing import Any
 import click
 
 from identity_search.cli import values
+from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.progress import progress
 from identity_search.cli.show import show
 from identity_search.errors import BadInput
 from identity_search.export.formats import CODE, FORMATS, render
-from identity_search.files import require_writable, write_atomically
+from identity_search.files import make_folder, require_writable, write_atomically
 
 
-@click.command()
+@click.command(cls=FormulaCommand)
 @click.argument("formula", required=False)
 @click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
 @click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function. It is called, never read.")
@@ -88,10 +89,7 @@ def _destination(out: str, is_range: bool, name: str | None, k: int | None) -> P
     if is_range and path.suffix == ".json" and not os.path.isdir(out):
         raise BadInput("a range of k makes a file for each k. Give --out a folder, as in --out found/")
     if is_range or out.endswith(("/", os.sep)) or os.path.isdir(out):
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"cannot make the folder {out}: {error.strerror}. Choose another path") from None
+        make_folder(path)
         stem = name if name and not set(name) & set("<>") else "result"
         path /= f"{stem}.json" if k is None else f"{stem}-{k}.json"
     require_writable(path)

@@ -6,11 +6,13 @@ from typing import Any
 
 import click
 
+from identity_search.cli.bench import bench
 from identity_search.cli.check import check
 from identity_search.cli.export import export
 from identity_search.cli.find import find
 from identity_search.cli.gallery import gallery
 from identity_search.cli.listing import listing
+from identity_search.cli.train import train
 from identity_search.errors import BadInput, InternalError, NotFound
 
 NOT_FOUND, BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 1, 2, 70, 130
@@ -49,5 +51,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (find, check, export, listing, gallery):
+for command in (find, check, export, train, listing, gallery, bench):
     main.add_command(command)

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import click
-
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
@@ -31,7 +29,7 @@ def progress() -> Iterator[Callable[[str], None]]:
         from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
         columns = (SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-        console = Console(file=click.get_text_stream("stderr"))
+        console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
             task = display.add_task("starting", total=None)
             yield lambda status: display.update(task, description=status)

@@ -75,6 +75,6 @@ def _entry(entry: object) -> dict[Rule, str]:
         written = list(dict.fromkeys(filter(str.isalpha, text)))[: len(rule.letters)]
         used.update(written)
         costs[rule] = "".join(LETTERS[written.index(letter)] for letter in cost if letter in written)
-    if set(cost) - used and cost != "1":
+    if not cost or (set(cost) - used and cost != "1"):
         raise BadInput(f'the cost {entry["cost"]!r} has something other than the rule\'s indices. Write O(i·j) as "ij"')
     return costs

@@ -59,7 +59,11 @@ class Fitter(Generic[T]):
         sampler, prime = self._sampler, self._sampler.prime(0)
         is_binary = any(each.binary for each in self._signature.inputs)
         sizes = self._largest((9 if is_binary else 5,) * len(self.floor), self.floor, _CHEAP)
-        samples = sampler.take(sizes, prime, WIDTH)
+        try:
+            samples = sampler.take(sizes, prime, WIDTH)
+        except (Undefined, OutOfReach):
+            sizes = self.floor
+            samples = sampler.take(sizes, prime, WIDTH)
         values = samples.values.reshape(1, -1, WIDTH)
         directions = balanced(np.random.default_rng(prime).integers(1, prime, size=values.shape[1:]), prime)
         wanted = project(values, directions, prime)[0]

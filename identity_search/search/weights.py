@@ -8,9 +8,9 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from flint import fmpq, fmpq_poly, fmpz_mat
+from flint import fmpq, fmpq_poly, fmpz_mat, nmod_poly
 
 from identity_search.model.signature import Shape, Sizes
 from identity_search.model.weight import FACTORIAL, Fast, Growth, Weight
@@ -21,6 +21,7 @@ MAX_POINTS = 40
 """Along one dimension, so the degrees above and below the line add up to a little less."""
 _MAX_UNKNOWNS = 300
 _MAX_FALLING = 12
+_PRIME = 2**61 - 1
 
 
 class Unrecognised(Exception):
@@ -83,20 +84,26 @@ def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> We
 
 
 def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Line:
-    points: list[Sizes] = []
-    for step in range(MAX_POINTS):
-        points.append((*anchor[:dim], anchor[dim] + step, *anchor[dim + 1 :]))
-        values = [value(point) for point in points]
-        extra = spare(points[-1])
-        if len(points) <= extra:
-            continue
-        sizes = [point[dim] for point in points]
-        for growth in _growths(dim, len(anchor)):
-            scale = Weight.growing(growth)
-            scaled = [number / scale.at(point) for number, point in zip(values, points, strict=True)]
-            if ratio := _ratio(sizes, [fmpq(number.numerator, number.denominator) for number in scaled], extra):
+    sizes: list[int] = []
+    scaled: dict[Growth, list[Fraction]] = {growth: [] for growth in _growths(dim, len(anchor))}
+    for size in range(anchor[dim], anchor[dim] + MAX_POINTS):
+        point = (*anchor[:dim], size, *anchor[dim + 1 :])
+        sizes.append(size)
+        number, most = value(point), len(sizes) - 1 - spare(point)
+        for growth, values in scaled.items():
+            values.append(number / Weight.growing(growth).at(point))
+            # Over the rationals a wrong guess makes huge numbers, so each is first tried modulo a prime.
+            if most >= 0 and _ratio(_modular, sizes, values, most) and (ratio := _ratio(_exact, sizes, values, most)):
                 return _Line(growth, *ratio)
     raise Unrecognised
+
+
+def _exact(coefficients: Sequence[int | Fraction]) -> fmpq_poly:
+    return fmpq_poly([fmpq(each.numerator, each.denominator) for each in coefficients])
+
+
+def _modular(coefficients: Sequence[int | Fraction]) -> nmod_poly:
+    return nmod_poly([each.numerator * pow(each.denominator, -1, _PRIME) for each in coefficients], _PRIME)
 
 
 def _growths(dim: int, dims: int) -> Iterator[Growth]:
@@ -111,22 +118,23 @@ def _growths(dim: int, dims: int) -> Iterator[Growth]:
         yield (Fast(base, (dim,), 1), Fast(FACTORIAL if base == 2 else 2, (dim,), 1))
 
 
-def _ratio(sizes: list[int], values: list[fmpq], extra: int) -> tuple[fmpq_poly, fmpq_poly] | None:
-    """Polynomials with top / bottom = values, and `extra` fewer free coefficients than there are values."""
-    through, vanishing = fmpq_poly([0]), fmpq_poly([1])
+def _ratio(
+    polynomial: Callable[[Sequence[int | Fraction]], Any], sizes: list[int], values: list[Fraction], most: int
+) -> tuple[Any, Any] | None:
+    """Polynomials with top / bottom = values, whose degrees add up to at most `most`."""
+    through, vanishing = polynomial([0]), polynomial([1])
     for size, number in zip(sizes, values, strict=True):
-        through += vanishing * ((number - through(size)) / vanishing(size))
-        vanishing *= fmpq_poly([-size, 1])
-    most = len(sizes) - 1 - extra
+        through += vanishing * (polynomial([number]) - through(size)) * (1 / vanishing(size))
+        vanishing *= polynomial([-size, 1])
     # A mean over distinct indices divides by n(n-1)...; trying that first halves the sizes to be sampled.
-    falling = fmpq_poly([1])
+    falling = polynomial([1])
     for step in range(min(sizes[0], _MAX_FALLING) + 1):
         top = through * falling % vanishing
         if top.degree() <= most:
             common = top.gcd(falling)
-            return top / common, falling / common
-        falling *= fmpq_poly([-step, 1])
-    before, now = (vanishing, fmpq_poly([0])), (through, fmpq_poly([1]))
+            return top // common, falling // common
+        falling *= polynomial([-step, 1])
+    before, now = (vanishing, polynomial([0])), (through, polynomial([1]))
     while not now[0].is_zero():
         if now[0].degree() + now[1].degree() <= most and now[1].gcd(vanishing).degree() == 0:
             return now

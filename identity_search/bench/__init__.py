@@ -1,0 +1,1 @@
+"""Benchmarks. Each figure is a ratio, or stands beside its rival, within one run."""
