@@ -17,8 +17,7 @@ DECLARED = ["A[n,m]", "x[n]", "S[n,n] symmetric"]
 @pytest.mark.parametrize("seed", range(30))
 def test_an_answer_equals_its_formula(seed):
     rng, signature = random.Random(seed), Signature.parse(DECLARED)
-    texts = (random_formula(rng, rng.choice((1, 1, 2)), positions=False, inputs=DECLARED) for _ in range(99))
-    text = next(text for text in texts if "factorial" not in text)  # the search finds few weights that hold one
+    text = random_formula(rng, rng.choice((1, 1, 2)), positions=False, inputs=DECLARED)
     identity = identity_search.find(text, DECLARED, seed=seed, jobs=1, timeout=60)
     for sizes in ((3, 4), (4, 3)):
         values = random_inputs(signature, sizes, rng)

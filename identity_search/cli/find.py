@@ -18,7 +18,7 @@ from identity_search.files import make_folder, require_writable, write_atomicall
 @click.command(cls=FormulaCommand)
 @click.argument("formula", required=False)
 @click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
-@click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function. It is called, never read.")
+@click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function.")
 @click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
 @click.option("--k", callback=values.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
 @click.option("--taylor", type=int, metavar="K", help="Expand exp, log1p, sin, cos, cosh and tanh to order K.")
