@@ -1,7 +1,7 @@
 """The frontier when every application ties: all of them, in blocks, with no list of pairs."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,30 +38,21 @@ class Exhaustive:
         blocks = list(self._unary(self._levels.get((degree, orders - 1), {}), orders))
         for (low, few), groups in self._levels.items():
             blocks += self._binary(groups, self._levels.get((degree - low, orders - few), {}))
-        found: dict[int, list[Integers]] = defaultdict(list)
-        for node, kind in enumerate(self._leaves):
-            if (sum(space.kinds[kind].degree), 0) == level and space.fits(space.kinds[kind].degree):
-                found[kind].append(np.array([node]))
+        degrees = [space.kinds[kind].degree for kind in self._leaves]
+        leaves = np.flatnonzero([(sum(each), 0) == level and space.fits(each) for each in degrees])
+        first, seeds = self.bank.count, leaves
 
-        whole: dict[int, list[Integers]] = defaultdict(list)
-        while blocks or found:
-            for block in sorted(blocks, key=lambda block: space.prices[block.operation]):
-                start = self.bank.count
-                yield from self._evaluate(block)
-                if self.bank.count > start:
-                    found[block.kind].append(np.arange(start, self.bank.count))
-            fresh = self._living(found)
-            found.clear()
-            for kind, nodes in fresh.items():
-                whole[kind].append(nodes)
-            constants = self._living(whole) if level == (0, 0) else self._levels[0, 0]
+        def since(start: int, seeds: Integers) -> Groups:
+            return self._by_kind(np.concatenate([seeds, np.arange(start, self.bank.count)]))
+
+        # Unary rules, and products with constants, stay within the level, so they are applied until nothing is new.
+        while blocks or len(seeds):
+            start = self.bank.count
+            yield from self._evaluate(blocks)
+            fresh, seeds = since(start, seeds), seeds[:0]
+            constants = since(first, leaves) if level == (0, 0) else self._levels[0, 0]
             blocks = [*self._unary(fresh, orders), *self._binary(fresh, constants), *self._binary(constants, fresh)]
-        self._levels[level] = self._living(whole)
-
-    def _living(self, groups: dict[int, list[Integers]]) -> Groups:
-        joined = {kind: np.concatenate(parts) for kind, parts in groups.items()}
-        living = {kind: nodes[self.bank.kinds[nodes] != REPLACED] for kind, nodes in joined.items()}
-        return {kind: nodes for kind, nodes in living.items() if len(nodes)}
+        self._levels[level] = since(first, leaves)
 
     def _unary(self, groups: Groups, orders: int) -> Iterator[_Block]:
         space = self.bank.space
@@ -82,12 +73,35 @@ class Exhaustive:
                     ) is not None:
                         yield _Block(operation, kind, left_nodes, right_nodes)
 
-    def _evaluate(self, block: _Block) -> Iterator[None]:
-        batch = self.bank.batch(block.operation)
-        rows = max(1, batch // len(block.right))
-        for row in range(0, len(block.left), rows):
-            for column in range(0, len(block.right), batch):
-                left, right = block.left[row : row + rows], block.right[column : column + batch]
-                lefts, rights = left.repeat(len(right)), right[None].repeat(len(left), 0).ravel()
-                self.bank.apply(block.operation, lefts, rights, np.full(len(lefts), block.kind))
-                yield
+    def _evaluate(self, blocks: list[_Block]) -> Iterator[None]:
+        """Cheap operations first, so that few trees are replaced. Small blocks of one operation share a batch."""
+        prices = self.bank.space.prices
+        ordered = sorted(blocks, key=lambda block: (prices[block.operation], block.operation))
+        for operation, group in itertools.groupby(ordered, key=lambda block: block.operation):
+            size = self.bank.batch(operation)
+            batch, filled = np.empty((3, size), np.int64), 0
+            for kind, left, right in _tiles(group, size):
+                if filled + len(left) * len(right) > size:
+                    self.bank.apply(operation, *batch[:, :filled])
+                    filled = 0
+                    yield
+                tile = batch[:, filled : (filled := filled + len(left) * len(right))].reshape(3, len(left), -1)
+                tile[0], tile[1], tile[2] = left[:, None], right, kind
+            self.bank.apply(operation, *batch[:, :filled])
+            yield
+
+    def _by_kind(self, nodes: Integers) -> Groups:
+        """Those that have not been replaced."""
+        kinds = self.bank.kinds[nodes]
+        order = np.argsort(kinds, kind="stable")
+        groups = np.split(nodes[order], np.flatnonzero(np.diff(kinds[order])) + 1) if len(nodes) else []
+        return {kind: group for group in groups if (kind := int(self.bank.kinds[group[0]])) != REPLACED}
+
+
+def _tiles(blocks: Iterable[_Block], size: int) -> Iterator[tuple[int, Integers, Integers]]:
+    """The blocks, cut into parts of at most `size` pairs."""
+    for _, kind, left, right in blocks:
+        rows = max(1, size // len(right))
+        for row in range(0, len(left), rows):
+            for column in range(0, len(right), size):
+                yield kind, left[row : row + rows], right[column : column + size]

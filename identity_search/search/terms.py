@@ -15,6 +15,8 @@ from identity_search.modular.layout import Integers
 from identity_search.search.bank import Bank
 from identity_search.search.space import Space
 
+Nodes: TypeAlias = tuple[int, ...]
+"""A term, as the nodes of its factors."""
 _Class: TypeAlias = tuple[Degree, int]
 """A degree and a number of ordered rules."""
 
@@ -34,10 +36,10 @@ def whole_terms(bank: Bank, start: int = 0) -> Integers:
 
 
 def singles(bank: Bank, nodes: Integers) -> list[Product]:
-    return _products(bank, [(node,) for node in nodes.tolist()])
+    return products(bank, [(node,) for node in nodes.tolist()])
 
 
-def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Product] | None:
+def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Nodes] | None:
     """Every term within this total degree and number of ordered rules, or None if there are more than `limit`."""
     space, result = bank.space, bank.space.signature.result
     useful = np.flatnonzero(np.array([*(kind.shape in ((), result) for kind in space.kinds), False])[bank.kinds])
@@ -53,7 +55,7 @@ def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) 
     ends = {each: [(node,) for node in nodes] for each, nodes in arrays.items()}
     starts = ends if result else {((0,) * len(space.signature.inputs), 0): [()]}
 
-    def combinations() -> Iterator[tuple[int, ...]]:
+    def combinations() -> Iterator[Nodes]:
         for start, last in starts.items():
             for multiset in _multisets(space, classes, start, (degree, orders), budget):
                 choices = [
@@ -63,7 +65,7 @@ def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) 
                 yield from (sum(parts, ()) for parts in itertools.product(*choices, last))
 
     listed = list(itertools.islice(combinations(), limit + 1))
-    return _products(bank, listed) if len(listed) <= limit else None
+    return listed if len(listed) <= limit else None
 
 
 def _multisets(
@@ -84,7 +86,7 @@ def _multisets(
                 stack.append(((*chosen, classes[position]), position, total))
 
 
-def _products(bank: Bank, listed: list[tuple[int, ...]]) -> list[Product]:
+def products(bank: Bank, listed: list[Nodes]) -> list[Product]:
     dims = range(len(bank.space.signature.dims))
     trees = {node: bank.tree(node) for nodes in listed for node in nodes}
     summed: dict[Tree, list[int]] = {}
