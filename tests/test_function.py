@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import os
 import random
 import sys
 import threading
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,7 +20,9 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Signature
 from identity_search.model.target import OutOfReach, Undefined
+from identity_search.target import function_check
 from identity_search.target.function import FunctionTarget, load_function
+from identity_search.target.function_call import perform
 from identity_search.target.function_exact import meant, simplest_between
 from identity_search.target.function_work import Timings
 
@@ -65,6 +69,7 @@ def triangles(A):
 
 def centres_in_place(x):
     print("centring", x)
+    os.write(1, b"as compiled code prints")
     x -= x.mean()
     return float((x**3).sum())
 
@@ -133,6 +138,13 @@ VALUES = {
         {(3,)},
         [(2,), (9,)],
     ),
+    "rounded weights": (
+        lambda x: sum(0.3 ** sum(b) * 0.7 ** (len(x) - sum(b)) * (x @ b) for b in np.ndindex((2,) * len(x))),
+        ["x[n]"],
+        lambda x: x.sum() * Fraction(3, 10),
+        {(1,)},
+        [(3,), (10,)],
+    ),
     "zero at small sizes": (lambda x: symmetric_sum(x, 7), ["x[n]"], None, {(7,)}, [(3,), (8,)]),
     "late term": (lambda x: x.sum() + symmetric_sum(x, 6), ["x[n]"], None, {(1,), (6,)}, [(7,)]),
     "centered": (
@@ -155,7 +167,7 @@ VALUES = {
 
 
 @pytest.mark.parametrize("name", VALUES)
-def test_values_and_degrees_are_exact(name, capsys):
+def test_values_and_degrees_are_exact(name, capfd):
     function, inputs, oracle, degrees, all_sizes = VALUES[name]
     slow = target(function, *inputs)
     assert slow.degrees((3,) * len(all_sizes[0]), Budget()) == degrees
@@ -168,7 +180,7 @@ def test_values_and_degrees_are_exact(name, capsys):
             assert samples.values[..., number].shape == wanted.shape
             assert (samples.values[..., number].ravel() % PRIME).tolist() == residues
     assert samples.values.any() == bool(degrees)
-    assert capsys.readouterr().out == ""
+    assert capfd.readouterr().out == ""
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -320,7 +332,7 @@ def test_timing_never_makes_a_slow_call(steps):
     timings = Timings(measure)
     for sizes in [(60, 60), (5, 5), (40, 2), *((n, n - 1) for n in range(2, 30))]:
         estimate = timings.estimate(sizes)
-        assert estimate > min(seconds(sizes), 30) / 4
+        assert estimate + 1e-3 > min(seconds(sizes), 30) / 4
         assert seconds(sizes) > 1 or estimate < 6 * seconds(sizes) + 1e-3
 
 
@@ -344,6 +356,15 @@ def fast_pairs(x):
 def test_the_cross_check_finds_a_change_at_larger_sizes(function, message):
     with pytest.raises(NotFound, match=message):
         target(function, "x[n]").cross_check(fast_pairs, (1,), Budget())
+
+
+def test_a_function_that_is_slow_at_every_size_is_still_checked_at_large_ones():
+    def two_seconds_a_call(function, calls, done, budget):
+        for position, call in enumerate(calls):
+            done(position, replace(perform(function, call), processor=2.0, wall=2.0))
+
+    slow = FunctionTarget(fast_pairs, Signature.parse(["x[n]"]), 0, Budget(), two_seconds_a_call)
+    assert max(slow.cross_check(fast_pairs, (1,), Budget())) > (100,)
 
 
 def test_the_cross_check_notices_the_overflow_of_a_small_integer_type():
@@ -437,8 +458,16 @@ def test_a_function_that_changes_its_rule_has_no_answer(function, where):
         identity_search.find(function, ["x[n]"])
 
 
+def test_a_chain_that_divides_by_a_size_at_each_step_is_found(monkeypatch):
+    monkeypatch.setattr(function_check, "SECONDS", 0.1)
+    identity = identity_search.find(lambda A: chain(A / len(A)), ["A[n,m]"])
+    A = np.arange(-5, 9).reshape(7, 2).astype(object) * Fraction(1)
+    assert identity(A) == chain(A / 7)
+
+
 @pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])
-def test_answers_are_checked_and_exact_on_fractions(name):
+def test_answers_are_checked_and_exact_on_fractions(name, monkeypatch):
+    monkeypatch.setattr(function_check, "SECONDS", 0.1)
     function, inputs, oracle, _, all_sizes = VALUES[name]
     identity = identity_search.find(function, inputs)
     signature = Signature.parse(inputs)

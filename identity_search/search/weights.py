@@ -95,7 +95,20 @@ def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int])
             # Over the rationals a wrong guess makes huge numbers, so each is first tried modulo a prime.
             if most >= 0 and _ratio(_modular, sizes, values, most) and (ratio := _ratio(_exact, sizes, values, most)):
                 return _Line(growth, *ratio)
+        if most >= 1 and (line := _power(sizes, scaled[()])):
+            return line
     raise Unrecognised
+
+
+def _power(sizes: list[int], values: list[Fraction]) -> _Line | None:
+    """One power of the size, as when a long chain divides by n at each step. `_ratio` would need as many sizes."""
+    if values[0] * values[1] <= 0:
+        return None
+    gain = values[1] / values[0]
+    power = round((math.log(gain.numerator) - math.log(gain.denominator)) / math.log(sizes[1] / sizes[0]))
+    if len({number / Fraction(size) ** power for size, number in zip(sizes, values, strict=True)}) > 1:
+        return None
+    return _Line((), _exact([0] * max(power, 0) + [1]), _exact([0] * max(-power, 0) + [1]))
 
 
 def _exact(coefficients: Sequence[int | Fraction]) -> fmpq_poly:

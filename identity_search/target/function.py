@@ -98,8 +98,11 @@ class FunctionTarget:
         return found
 
     def work(self, sizes: Sizes) -> float:
-        seconds = self._box.seconds(sizes, self._probe.exact)
-        seconds *= 1 if self._probe.exact else self._floats.calls_per_sample
+        seconds = self._box.seconds(sizes)
+        if not self._probe.exact:
+            seconds *= self._floats.calls_per_sample
+        elif seconds <= MAX_CALL_SECONDS:  # an exact call may fail at once, and leave the work to one on floats
+            seconds = max(seconds, self._box.seconds(sizes, exact=True))
         return seconds + 1e-4 if seconds <= MAX_CALL_SECONDS else float("inf")
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:

@@ -5,14 +5,16 @@ A call and its outcome are plain data, so that a checkpoint can replay them and 
 
 import ctypes
 import io
+import os
 import queue
 import reprlib
+import sys
 import threading
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -121,8 +123,17 @@ def perform(function: Function, call: Call) -> Outcome:
 @contextmanager
 def silenced() -> Iterator[None]:
     """Standard output carries the answer, and probing provokes warnings that the user's own calls would not."""
-    with redirect_stdout(_Sink()), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with ExitStack() as stack:
+        with suppress(OSError, AttributeError, ValueError):  # there may be no standard output
+            sys.stdout.flush()
+            saved = os.dup(1)  # compiled code and child processes write there directly
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, 1)
+            stack.callback(sys.stdout.flush)
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 1)
+        stack.enter_context(redirect_stdout(io.TextIOWrapper(_Sink(), encoding="utf-8")))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
         yield
 
 
@@ -136,9 +147,11 @@ def describe_error(error: BaseException) -> str:
     return f"{text} ({Path(frame.filename).name}, line {frame.lineno}{f': {frame.line}' if frame.line else ''})"
 
 
-class _Sink(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
+class _Sink(io.BytesIO):
+    """Never closed, since a user's file may hold on to the `sys.stdout` that it was loaded with."""
+
+    def write(self, data: Any) -> int:
+        return len(data)
 
 
 def _exact(array: NDArray[Any]) -> Any:

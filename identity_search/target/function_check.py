@@ -62,26 +62,31 @@ class CrossCheck:
         """The sizes at which the two were compared."""
         box = self._box
         checked: list[Sizes] = []
+        # A function that is slow at every size gets as many calls as a quick one needs to reach large sizes.
+        overhead = box.seconds(minimum)
+        allowance = min(SECONDS + 20 * overhead, box.budget.remaining / 2)
         spent = 0.0
-        for sizes in self._climb(minimum):
-            seconds = 4 * box.seconds(sizes)
-            if checked and (spent + seconds > SECONDS or self._fast_seconds > SECONDS / 30):
+        for sizes in self._climb(minimum, SECONDS / 100 + 2 * overhead):
+            seconds = box.seconds(sizes)
+            kinds = (0, 1, 2, 3) if not checked or seconds < allowance / 40 else (2 + len(checked) % 2,)
+            spent += len(kinds) * seconds
+            if checked and (spent > allowance or self._fast_seconds > SECONDS / 30):
                 break
-            spent += seconds
-            checked += [sizes] * self._agree(sizes, (0, 1, 2, 3))
+            checked += [sizes] * self._agree(sizes, kinds)
+        allowance = min(HINT_SECONDS + 10 * overhead, box.budget.remaining / 2)
         spent = 0.0
         for sizes in self._hinted(minimum):
-            if sizes not in checked and spent + (seconds := box.seconds(sizes)) < HINT_SECONDS:
+            if sizes not in checked and spent + (seconds := box.seconds(sizes)) < allowance:
                 spent += seconds
                 checked += [sizes] * self._agree(sizes, (2,))
         return tuple(checked)
 
-    def _climb(self, minimum: Sizes) -> Iterator[Sizes]:
+    def _climb(self, minimum: Sizes, quick: float) -> Iterator[Sizes]:
         """Each dimension takes its turn at being the largest. Quick sizes are mostly skipped."""
         last = 0
         for turn, level in enumerate(takewhile(lambda level: level <= (LARGEST if minimum else 3), ladder())):
             sizes = tuple(max(least, level - (dim + turn) % len(minimum)) for dim, least in enumerate(minimum))
-            if level >= 3 and (level >= 1.5 * last or self._box.seconds(sizes) > SECONDS / 100):
+            if level >= 3 and (level >= 1.5 * last or self._box.seconds(sizes) > quick):
                 last = level
                 yield sizes
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from identity_search.model.signature import Degree, Sizes
 from identity_search.model.target import OutOfReach
 from identity_search.target.function_box import DENSE, Box
-from identity_search.target.function_call import Inputs
+from identity_search.target.function_call import Call, Inputs
 from identity_search.target.function_exact import simplest_between
 from identity_search.target.function_probe import Probe
 
@@ -25,6 +25,8 @@ Sample = tuple[Inputs, NDArray[Any]]
 
 SAFETY = 16
 """Rounding is assumed to stay within this many times what was measured."""
+LONG_SUMS = 64
+"""A further factor, for larger sizes at which the first proves too small."""
 CLEAR = 2.0**-4
 """The largest assumed rounding error, as a share of the spacing of possible values."""
 CHANCE = 2.0**-16
@@ -41,7 +43,7 @@ class _Calibration:
     """The standard deviation of the entries. Below 1, they are 0 or ±1."""
     denominator: int
     typical: float
-    """The size of the values at this spread."""
+    """The size of the values at this spread, or more if they carry more rounding than that suggests."""
 
 
 class FloatSampler:
@@ -49,7 +51,7 @@ class FloatSampler:
         self._box = box
         self._probe = probe
         self._top = max([1, *map(sum, degrees)])
-        self.calls_per_sample = 3 if self._top > HIGH_DEGREE else 1
+        self.calls_per_sample = 4 if self._top > HIGH_DEGREE else 1
         self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
         self._calibrations: dict[tuple[Sizes, bool], _Calibration | None] = {}
 
@@ -98,6 +100,7 @@ class FloatSampler:
             norm = math.sqrt(max([1, *sizes]) / max([1, *self._probe.sizes]))
             fitting = (CLEAR / 16 / self._error(np.zeros(1), self._probe.scale)) ** (1 / self._top) / norm
             spread = min(spread, max(fitting, 2 * NARROWEST))
+        is_larger = max([0, *sizes]) > max([0, *self._probe.sizes]) + 1
         largest_prime = max(100, 2 * sum(sizes), math.prod(sizes))
         while spread >= (NARROWEST if self._top > HIGH_DEGREE else 0.7):
             values: list[NDArray[Any]] = []
@@ -113,7 +116,11 @@ class FloatSampler:
                 informative = np.abs(values).max() > error
                 if count == 2 and (thorough or not informative):
                     continue
-                if denominator := _denominator(np.ravel(values), error, largest_prime):
+                denominator = _denominator(np.ravel(values), error, largest_prime)
+                if not denominator and count > 2 and is_larger:  # longer sums round more than the probed ones did
+                    typical, error = typical * LONG_SUMS, error * LONG_SUMS
+                    denominator = _denominator(np.ravel(values), error, largest_prime)
+                if denominator:
                     # Room is left to read a factor of the denominator that these few values happened to cancel.
                     room = CLEAR * CHANCE / (error * denominator) if informative and box.scalable and spread > 1 else 1
                     wider = min(max(room, 1) ** (1 / self._top), WIDEST / spread)
@@ -135,19 +142,18 @@ class FloatSampler:
         return SAFETY * self._probe.noise * max(float(np.abs(values).max()), typical, 1e-300)
 
     def _confirmed(self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int) -> bool:
-        """Entries a hair to either side round differently, and the mean of their values has to be the same.
+        """Whether a value is not just what is left of large, rounded parts.
 
-        Each entry moves by its own amount, so that large parts that cancelled exactly no longer do.
+        Without signs, those parts no longer cancel. And entries a hair to either side round differently, yet the mean
+        of their values has to be the same.
         """
         if self._top <= HIGH_DEGREE:
             return True
         box, hair = self._box, math.sqrt(self._probe.noise) / self._top
-        pairs = list(enumerate(zip(inputs, box.reals(sizes, "hair"), strict=True)))
-        moved = [
-            tuple(np.asarray(x * (1 + side * hair * y)) if p in box.scalable else x for p, (x, y) in pairs)
-            for side in (1, -1)
-        ]
-        above, below = box.values(sizes, moved)
+        [unsigned] = box.run(sizes, [Call(tuple(np.asarray(abs(array)) for array in inputs))])
+        if np.abs(unsigned.values).max(initial=0) * denominator * np.finfo(values.dtype).eps > 1:
+            return False
+        above, below = box.values(sizes, [box.scaled(inputs, 1 + side * hair) for side in (1, -1)])
         return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
 
 

@@ -8,6 +8,8 @@ from identity_search.model.signature import Sizes
 PROBE_SECONDS = 0.06
 """No call that is expected to take longer is made just to time it."""
 NEGLIGIBLE = 0.0005
+JITTER = 0.0001
+"""What a cold cache can add to a call."""
 STEEPEST_POWER = 7.0
 """Time that grows faster than this power of the size is taken to grow exponentially."""
 
@@ -70,7 +72,7 @@ def _extrapolated(points: list[tuple[int, float]], level: int) -> float:
     last, seconds = points[-1]
     # Neighbouring timings differ mostly by noise, so the slope is taken from further back.
     first, before = next((p for p in points[-2::-1] if 5 * p[1] <= seconds or 2 * p[0] <= last), points[0])
-    gain = math.log(seconds / before)
+    gain = math.log((seconds + JITTER) / (before + JITTER))
     power = max(gain / math.log(last / first), 1.0)
     if power > STEEPEST_POWER:
         growth = gain / (last - first) * (level - last) * math.log(level) / math.log(last)
