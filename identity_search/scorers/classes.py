@@ -116,7 +116,7 @@ class Classes:
             )
             for rule in self._rules
             if len(rule.operands) == 2
-            for result in result_shapes(rule, (shape, second), self._dims)
+            for result in _results(rule, (shape, second), self._dims)
         ]
         ways = (
             _Way(size, rule, pair, result)
@@ -135,7 +135,7 @@ class Classes:
                 for tree in fresh
                 for rule in self._rules
                 if len(rule.operands) == 1
-                for result in result_shapes(rule, (tree.shape,), self._dims)
+                for result in _results(rule, (tree.shape,), self._dims)
             )
             fresh = self._admit(list(itertools.islice(ways, self._effort)))
             level = level + fresh
@@ -209,8 +209,8 @@ class Classes:
 
 
 @cache
-def result_shapes(rule: Rule, operands: tuple[Shape, ...], dims: Shape) -> list[Shape]:
-    """None if the operands do not fit, and several if the rule repeats along a new axis."""
+def _results(rule: Rule, operands: tuple[Shape, ...], dims: Shape) -> list[Shape]:
+    """Empty if the operands do not fit, and several if the rule repeats along a new axis."""
     shapes = itertools.product(dims, repeat=len(rule.result)) if rule.bind(operands) is not None else ()
     return [shape for shape in shapes if rule.bind(operands, shape) is not None]
 

@@ -32,8 +32,9 @@ SMOOTHING = 0.5
 """The count that each different continuation of a context lends to the next shorter context (Witten and Bell)."""
 UNSEEN = 1e-3
 """The probability of a step before anything is counted."""
-NEW_SHARE = 0.25
-"""A new branch is one of several that have the same anonymous spelling, and gets this share of its probability."""
+NEW_SHARE = 0.5
+"""What a new step keeps of its odds for each operand, so that trees with few different steps come first."""
+LEAST_ODDS = 3e-4
 
 # A step's code is its lag, from 1 to MAX_LAG, or one of these. AGAIN is the lag that the step below had.
 _AGAIN, _TRUNK, _NEW = 0, MAX_LAG + 1, MAX_LAG + 2
@@ -56,7 +57,7 @@ class _Reading(NamedTuple):
 
 
 class Ngram:
-    """Implements `Scorer` and `Learner`. With no trees, every application is equally likely."""
+    """Implements `Scorer` and `Learner`. With no trees, it only prefers small trees that repeat themselves."""
 
     def __init__(self, trees: Sequence[Tree] = (), depth: int = MAX_DEPTH) -> None:
         if not isinstance(depth, int) or not 1 <= depth <= MAX_DEPTH:
@@ -108,8 +109,9 @@ class Ngram:
         """The odds of this rule's anonymous steps, by state, by side of the trunk and by code."""
         if rule not in self._tables:
             steps = [_move(rule, side) + code for side in (False, True) for code in range(_CODES)]
-            self._tables[rule] = self._anonymous.odds(steps).reshape(-1, 2, _CODES)
-            self._tables[rule][:, :, _NEW + 1 :] *= NEW_SHARE
+            odds = np.maximum(self._anonymous.odds(steps), LEAST_ODDS).reshape(-1, 2, _CODES)
+            odds[:, :, _NEW:] *= NEW_SHARE ** len(rule.operands)
+            self._tables[rule] = odds
         return self._tables[rule]
 
     def _read(self, trees: Iterable[Tree]) -> None:

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from identity_search.budget import Budget
 from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree
+from identity_search.model.tree import Tree, postorder
 from identity_search.scorers.classes import Classes, Dataset, Example
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
@@ -21,9 +21,9 @@ SHARPNESS = 2.5
 WARM_UP = 10
 STEPS_PER_ROOT = 3.0
 """A stage takes this many steps, times the square root of its number of trees."""
-CLASSES = {2: 100, 3: 300, 4: 500}
+CLASSES = {2: 50, 3: 150, 4: 300}
 """How many classes of each degree a scorer's network is pretrained on."""
-EFFORT = 4000
+EFFORT = 2000
 MAX_BINARY_RULES = 16
 """Each takes WIDTH³ weights."""
 
@@ -48,7 +48,7 @@ def pretrain(network: TreeRnn, datasets: Sequence[Dataset], seed: int, budget: B
 
     One softmax covers the classes of all degrees so far. Of a frozen network, only the softmax is fitted.
     """
-    forest = Forest([example.tree for each in datasets for example in (*each.train, *each.test)])
+    forest = Forest(postorder(example.tree for each in datasets for example in (*each.train, *each.test)))
     starts = np.cumsum([0, *(each.classes for each in datasets)]).tolist()
     rng = np.random.default_rng(seed)
 

@@ -53,7 +53,7 @@ def require_torch() -> None:
     try:
         import torch  # noqa: F401
     except ImportError:
-        raise BadInput('the rnn scorer needs PyTorch. Install it with: pip install "identity-search[torch]"') from None
+        raise BadInput('the rnn scorer needs PyTorch. Install it with: pip install ".[torch]"') from None
 
 
 def _revived(model: Model) -> Scorer:

@@ -1,9 +1,10 @@
 """The TreeRNN scorer: a linear classifier on the children's vectors says whether a solution would apply a rule."""
 
+import itertools
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -12,20 +13,20 @@ from torch import Tensor
 
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Shape
-from identity_search.model.tree import Tree, apply, postorder
-from identity_search.scorers.classes import result_shapes
+from identity_search.model.tree import Tree, postorder
 from identity_search.scorers.store import Model
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
-UNSEEN = -7.0
+UNSEEN = -9.0
 """The logit of a rule that no solution used, and the least that any application gets."""
-NEGATIVES = 6000
+DRAWS = 3000
 DROPOUT = 0.125
 DECAY = 1e-3
 STEPS = 150
 RATE = 0.1
 
-Vectors = NDArray[np.float32]
+Vectors: TypeAlias = NDArray[np.float32]
+Operands: TypeAlias = tuple[Tree, ...]
 
 
 class Rnn:
@@ -55,23 +56,19 @@ class Rnn:
     def learn(self, trees: Sequence[Tree]) -> "Rnn":
         """The network stays as it was pretrained, and the classifier is fitted again."""
         seen = [*self.trees, *trees]
-        examples = _examples(seen, list(self.network.rules))
-        if not examples:
-            return Rnn(self.network, seen)
-        forest = Forest([child for group in examples.values() for tree in group.trees for child in tree.children])
+        parts = postorder(seen)
+        self.encode(parts)
         classifier = {}
         with one_thread():
-            with torch.no_grad():
-                vectors = self.network(forest, np.arange(len(forest.nodes)))
-            for rule, group in examples.items():
-                rows = np.array([forest.rows(tree.children) for tree in group.trees])
-                classifier[rule] = _fitted(vectors[rows], group.used)
+            for rule, used, unused in _examples(parts):
+                features = self.encode([tree for operands in used + unused for tree in operands])
+                classifier[rule] = _fitted(torch.tensor(features).view(len(used + unused), -1, WIDTH + 1), len(used))
         return Rnn(self.network, seen, classifier)
 
     def encode(self, trees: Sequence[Tree]) -> Vectors:
-        fresh = [tree for tree in trees if tree not in self._vectors]
+        fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._vectors]
         if fresh:
-            forest = Forest(fresh, self._vectors)
+            forest = Forest(fresh)
             with one_thread(), torch.no_grad():
                 self._vectors.update(zip(fresh, self.network(forest, forest.rows(fresh), self._vectors), strict=True))
         return np.array([self._vectors[tree].numpy() for tree in trees], np.float32).reshape(-1, WIDTH + 1)
@@ -84,61 +81,27 @@ class Rnn:
         return np.asarray(-np.logaddexp(0, -logits), np.float64)
 
 
-class _Group(NamedTuple):
-    """The examples for one rule. The first `used` trees are from solutions."""
+def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], list[Operands]]]:
+    """For each rule that solutions use: the parts that they apply it to, and parts that they could have.
 
-    trees: list[Tree]
-    used: int
-
-
-def _examples(solutions: Sequence[Tree], rules: Sequence[Rule]) -> dict[Rule, _Group]:
-    """The applications that solutions used, and others that they could have used.
-
-    Rules alone cannot rank one pair of children above another, so each unused application is a used one with an
-    operand changed. The new operand is a part of some solution, or a random application on such parts.
+    Rules alone cannot rank one pair of children above another, so the unused applications are needed too. Those on
+    parts of solutions are enough: any other tree has one of them inside, and inherits its low score.
     """
     rng = random.Random(0)
-    parts = postorder(solutions)
-    used: dict[Rule, list[Tree]] = defaultdict(list)
+    # Where solutions stop growing, they do not tell how a larger one would go on.
+    continued = set(postorder(child for tree in parts if len(tree.children) == 2 for child in tree.children))
+    used: dict[Rule, list[Operands]] = defaultdict(list)
+    by_shape: dict[Shape, list[Tree]] = defaultdict(list)
     for tree in parts:
+        by_shape[tree.shape].append(tree)
         if tree.rule:
-            used[tree.rule].append(tree)
-    if not used:
-        return {}
-    good = _by_shape(parts)
-    stray = _by_shape([*parts, *_strays(parts, [*rules, *used], rng)])
-    known, highest = set(parts), max(tree.degree for tree in parts)
-    groups = {}
-    for rule, trees in used.items():
-        unused = []
-        for tree in rng.choices(trees, k=NEGATIVES // len(used)):
-            children = list(tree.children)
-            side = rng.randrange(len(children))
-            children[side] = rng.choice(rng.choice([good, stray, stray])[children[side].shape])
-            changed = apply(rule, *children, shape=tree.shape)
-            if changed not in known and changed.degree <= highest:  # past that degree, no solution could have told
-                unused.append(changed)
-        groups[rule] = _Group(trees + unused, len(trees))
-    return groups
-
-
-def _strays(parts: list[Tree], rules: Sequence[Rule], rng: random.Random) -> list[Tree]:
-    """Random applications, on the parts and on one another, small trees more often than large."""
-    dims = tuple(sorted({dim for tree in parts for dim in tree.shape}))
-    pool = list(parts)
-    for _ in range(4 * NEGATIVES):
-        rule = rng.choice(rules)
-        children = [min(rng.choice(parts), rng.choice(pool), key=lambda tree: tree.degree) for _ in rule.operands]
-        if shapes := result_shapes(rule, tuple(child.shape for child in children), dims):
-            pool.append(apply(rule, *children, shape=rng.choice(shapes)))
-    return pool[len(parts) :]
-
-
-def _by_shape(trees: Sequence[Tree]) -> dict[Shape, list[Tree]]:
-    groups = defaultdict(list)
-    for tree in trees:
-        groups[tree.shape].append(tree)
-    return groups
+            used[tree.rule].append(tree.children)
+    for rule, chosen in used.items():
+        fitting = [s for s in itertools.product(by_shape, repeat=len(rule.operands)) if rule.bind(s) is not None]
+        drawn = (tuple(rng.choice(by_shape[shape]) for shape in rng.choice(fitting)) for _ in range(DRAWS))
+        known = set(chosen)
+        unused = [each for each in dict.fromkeys(drawn) if each not in known]
+        yield rule, chosen, [each for each in unused if len(each) == 1 or continued.issuperset(each)]
 
 
 def _fitted(features: Tensor, used: int) -> Vectors:

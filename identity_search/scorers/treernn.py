@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from identity_search.model.rule import Rule
 from identity_search.model.signature import MAX_AXES, MAX_DIMS, MAX_INPUTS
-from identity_search.model.tree import Tree, postorder
+from identity_search.model.tree import Tree
 
 WIDTH = 30
 NOISE = 0.1
@@ -33,12 +33,12 @@ def one_thread() -> Iterator[None]:
 class Forest:
     """Trees as arrays, with each distinct subtree once, sorted by level and then by rule.
 
-    The lowest level holds the leaves and the trees whose vectors are `known`.
+    `trees` come children first. The lowest level holds the leaves, and the children that are not among the trees.
     """
 
-    def __init__(self, trees: Sequence[Tree], known: Mapping[Tree, object] | None = None) -> None:
+    def __init__(self, trees: Sequence[Tree]) -> None:
         height: dict[Tree, int] = {}
-        for tree in postorder(trees) if known is None else trees:
+        for tree in trees:
             for child in tree.children:
                 height.setdefault(child, 0)
             height[tree] = 1 + max((height[child] for child in tree.children), default=-1)
@@ -90,7 +90,7 @@ class TreeRnn(nn.Module):
             self.weights.append(nn.Parameter(weight.flatten(1)))
 
     def forward(self, forest: Forest, roots: NDArray[np.intp], known: Mapping[Tree, Tensor] | None = None) -> Tensor:
-        """The vectors of these rows of the forest. Only their own subtrees are computed."""
+        """The vectors of these rows of the forest. Only their own subtrees are computed, down to `known` ones."""
         needed = np.zeros(len(forest.nodes), bool)
         needed[roots] = needed[: len(forest.lowest)] = True
         for level in reversed(forest.levels):
