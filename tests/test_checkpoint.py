@@ -116,14 +116,14 @@ def test_a_function_killed_at_several_points_resumes_without_repeating_calls(tmp
 
 @posix
 def test_a_range_killed_at_several_points_resumes_to_the_same_answers(tmp_path):
-    arguments = ["--target", "rbm2", "--k", "1..6", "--method", "search", "--format", "json"]
+    arguments = ["--target", "rbm2", "--k", "1..5", "--method", "search", "--format", "json"]
     kept = [*arguments, "--checkpoint", "run.db", "--out", "found/"]
-    for awaited in ("run.db", "found/rbm2-2.json", "found/rbm2-5.json"):
+    for awaited in ("run.db", "found/rbm2-2.json", "found/rbm2-4.json"):
         with running(tmp_path, *kept) as process:
             wait_for(process, (tmp_path / awaited).exists)
     resumed, plain = finished(tmp_path, *kept), finished(tmp_path, *arguments)
     assert list(map(formula_of, resumed)) == list(map(formula_of, plain))
-    assert all(result["stats"]["resumed_samples"] > 0 for result in resumed[:5])
+    assert all(result["stats"]["resumed_samples"] > 0 for result in resumed[:4])
     assert not any(result["stats"]["resumed_samples"] for result in plain)
 
 

@@ -87,6 +87,7 @@ def formula_of(identity):
 def test_a_function_gives_the_local_answer_also_when_a_worker_is_killed(workers, tmp_path, monkeypatch):
     address, processes = workers
     monkeypatch.setattr("sys.path", list(sys.path))
+    monkeypatch.setattr("identity_search.target.function_check.SECONDS", 0.1)
     (tmp_path / "slow.py").write_text(SLOW)
     (tmp_path / "cube_of_the_user.py").write_text("def cube(a):\n    return a * a * a\n")
     gaps = load_function(f"{tmp_path / 'slow.py'}:gaps")
@@ -131,10 +132,13 @@ def test_a_cluster_without_workers_is_refused(scheduler, monkeypatch):
         clusters.Cluster(scheduler[1].scheduler.address)
 
 
-def test_an_unreachable_address_is_refused(monkeypatch):
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_address_without_a_scheduler_is_refused(listens, monkeypatch):
     monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
+        if listens:
+            reserved.listen()
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(BadInput, match=f"no Dask scheduler answers at {address}"):
             identity_search.find(target="rbm1", k=2, cluster=address)

@@ -11,7 +11,9 @@ import re
 import site
 import sys
 import sysconfig
+import threading
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
 from types import ModuleType
@@ -44,12 +46,25 @@ class Cluster:
         self._address = address = address.strip()
         if not re.fullmatch(r"(\w+://)?[^/\s]+:\d{1,5}/?", address):
             raise BadInput(f"{address!r} is not the address of a scheduler. Write it as in tcp://HOST:8786")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks of what it also raises
+        for name in ("distributed", "distributed.client"):  # they log what is also raised, and explained below
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        connection: Future[Any] = Future()
+
+        def connect() -> None:
+            try:
+                client = distributed.Client(address.rstrip("/"), timeout=CONNECT_SECONDS, set_as_default=False)
+                connection.set_result(client)
+            except Exception as error:
+                connection.set_exception(error)
+
+        # Dask's own time limit does not cover a server that accepts and then says nothing, such as its dashboard.
+        threading.Thread(target=connect, daemon=True).start()
         try:
-            self._client: Any = distributed.Client(address.rstrip("/"), timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = connection.result(CONNECT_SECONDS + 1)
         except Exception as error:
             raise BadInput(
-                f"no Dask scheduler answers at {address} ({error}). Check the address, or run `dask scheduler` there"
+                f"no Dask scheduler answers at {address} ({str(error) or 'something else listens there'}). "
+                "Check the address and the port, or run `dask scheduler` there"
             ) from None
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
