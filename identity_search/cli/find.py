@@ -67,6 +67,8 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                     if k and degree != k[-1]:
                         options = taught(options, answer)
                 finished.append(answer)
+                if answer.stats.resumed_samples:
+                    click.echo(f"Reused {answer.stats.resumed_samples:,} samples from the checkpoint.", err=True)
                 if not (is_range and form == "json"):
                     click.echo("\n" * (len(finished) > 1), nl=False)
                     show(answer, form)

@@ -19,7 +19,7 @@ from identity_search.model.target import OutOfReach, Residues, Samples, Undefine
 from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function_box import DENSE, Box
-from identity_search.target.function_call import Call, Function, Runner, run_here
+from identity_search.target.function_call import Call, Function, Inputs, Runner, run_here
 from identity_search.target.function_check import CrossCheck, size_hints
 from identity_search.target.function_degree import Lines, NotPolynomial
 from identity_search.target.function_file import load_function
@@ -130,7 +130,9 @@ class FunctionTarget:
         box = self._box
         box.budget = budget
         pairs = zip(self.signature.inputs, inputs, strict=True)
-        typed = tuple(array.astype(box.binary_type if declared.binary else np.float64) for declared, array in pairs)
+        typed: Inputs = tuple(
+            array.astype(box.binary_type if declared.binary else np.float64) for declared, array in pairs
+        )
         if self._probe.exact:
             with suppress(Undefined):
                 return box.values(sizes, [typed], exact=True)[0]

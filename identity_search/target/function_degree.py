@@ -137,7 +137,7 @@ class Lines:
         for power, row in enumerate(inverse.tolist()):
             weights = [Fraction(int(entry.p), int(entry.q)) for entry in row]
             coefficient = sum(weight * value for weight, value in zip(weights, values, strict=False))
-            if abs(coefficient) > error * sum(map(abs, weights)):
+            if abs(coefficient) > error * sum(abs(weight) for weight in weights):
                 terms[power] = coefficient
         # Near zero, floats cannot tell exp or cos from its Taylor series.
         far = 2 ** min(8, 100 // max([1, *terms]))

@@ -16,6 +16,11 @@ from identity_search.target.function_work import ladder
 
 PROBE_SIZE = 4
 LARGEST_PROBE = 40
+_ADVICE = {
+    "raises": "Correct the function, or check that the inputs are declared in its order, with the right axes",
+    "not numbers": "It has to return one real number, or one array or list of them",
+    "not finite": "It has to be a polynomial, with a value for all real inputs: pass any other part as an input",
+}
 
 
 @dataclass(frozen=True)
@@ -82,13 +87,8 @@ def first_value(box: Box) -> Sizes:
                 return sizes
             first = first or outcome
     assert first is not None
-    advice = {
-        "raises": "Correct the function, or check that the inputs are declared in its order, with the right axes",
-        "not numbers": "It has to return one real number, or one array or list of them",
-        "not finite": "It has to be a polynomial, with a value for all real inputs: pass any other part as an input",
-    }[str(first.fault)]
     where = f"at {box.signature.describe(start)} and every other size tried, " if count else ""
-    raise BadInput(f"{where}{box.name} {first.detail}. {advice}")
+    raise BadInput(f"{where}{box.name} {first.detail}. {_ADVICE[str(first.fault)]}")
 
 
 def require_repeatable(box: Box, sizes: Sizes, repeats: int) -> None:
@@ -115,7 +115,8 @@ def result_shape(box: Box, sizes: Sizes) -> Shape:
                 break
             faults.append(f"at {box.signature.describe(other)}, {box.name} {outcome.detail}")
         else:
-            raise BadInput(f"{faults[0]}. It has to work for any {name}: give axes of equal length the same name")
+            advice = f"It has to work for any {name}: give axes of equal length the same name"
+            raise BadInput(f"{faults[0]}. {advice if outcome.fault == 'raises' else _ADVICE[str(outcome.fault)]}")
         for axis, (before, after) in enumerate(zip(shape, outcome.values.shape, strict=False)):
             if (before, after) == (sizes[dim], other[dim]):
                 axes[axis] = dim
