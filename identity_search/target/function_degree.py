@@ -133,10 +133,10 @@ class Lines:
 
         count = len(nodes) - 2
         inverse = fmpq_mat([[fmpq(*x.as_integer_ratio()) ** p for p in range(count)] for x in nodes[:count]]).inv()
-        terms = {}
+        terms: dict[int, Fraction] = {}
         for power, row in enumerate(inverse.tolist()):
             weights = [Fraction(int(entry.p), int(entry.q)) for entry in row]
-            coefficient = sum(weight * value for weight, value in zip(weights, values, strict=False))
+            coefficient = sum((weight * value for weight, value in zip(weights, values, strict=False)), Fraction(0))
             if abs(coefficient) > error * sum(abs(weight) for weight in weights):
                 terms[power] = coefficient
         # Near zero, floats cannot tell exp or cos from its Taylor series.
