@@ -104,7 +104,7 @@ class Scheduler(Generic[T]):
     def _miss(self, obstacle: str | None, is_ordered: bool) -> NotFound:
         if self._narrowed and not obstacle:
             return self._narrowed
-        limits = [f"{MAX_ORDERS} masks or running sums"] * is_ordered
+        limits = ["a few masks or running sums"] * is_ordered
         limits += [f"degree {MAX_BINARY_DEGREE} in binary inputs"] * self._is_binary
         within = f", up to {' and '.join(limits)}," if limits else ""
         cause = obstacle or f"no weighted sum of its trees{within} equals the target at every size"
@@ -187,6 +187,8 @@ class Scheduler(Generic[T]):
         live = {stage: costs for stage, (costs, _) in enumerate(lags) if not stage or costs != lags[stage - 1][0]}
         extras, counts = range(1 + MAX_BINARY_DEGREE * self._is_binary), range(1 + MAX_ORDERS * bool(traits.ordered))
         attempts = sorted(itertools.product(extras, counts, live), key=lambda each: sum(each[:2]) + lags[each[2]][1])
+        if traits.ordered:
+            attempts = [each for each in attempts if each[1] + lags[each[2]][1] <= MAX_ORDERS]
         frontiers: dict[int, Exhaustive] = {}
         for (extra, orders, _), group in itertools.groupby(attempts, key=lambda each: (*each[:2], lags[each[2]][1])):
             waiting: tuple[Bank, list[Nodes]] | None = None
