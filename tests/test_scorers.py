@@ -177,7 +177,7 @@ def test_a_model_for_something_else_is_refused(model, monkeypatch):
     with pytest.raises(BadInput, match="has no model"):
         load_scorer("naive", model, WIDE)
     monkeypatch.setattr(store, "FORMAT_VERSION", 0)
-    with pytest.raises(BadInput, match="format_version 1.*Upgrade"):
+    with pytest.raises(BadInput, match=r"format_version 1.*Upgrade"):
         load_scorer("ngram", model, WIDE)
 
 

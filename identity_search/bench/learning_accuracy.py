@@ -91,7 +91,7 @@ def render_exam(seeds: list[dict[int, Row]]) -> str:
         [
             "# TreeRNN accuracy on held-out trees",
             "",
-            "The trees are in one matrix `A[n,m]` and the grammar `paper`. Classes are drawn at random from all shapes.",
+            "The trees are in one matrix `A[n,m]` and the grammar `paper`. Classes of any shape are drawn at random.",
             "A fifth of each class is held out. No held-out tree is a training tree or a part of one, even up to the",
             "order and grouping of elementwise factors, and no tree has a double transpose. One network learns the",
             "degrees in turn and is tested at the end, with one softmax over the classes of all degrees.",

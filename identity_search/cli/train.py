@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from identity_search.cli import values
+from identity_search.cli.backstop import deadline
 from identity_search.cli.progress import progress
 from identity_search.errors import BadInput, NotFound
 from identity_search.files import require_writable
@@ -51,7 +52,7 @@ def train(results: tuple[Path, ...], target: str | None, k: range | None, out: P
     budget = Budget(given["timeout"])
     grammar = load_grammar(DEFAULT_GRAMMAR if given["grammar"] is None else given["grammar"])
     recipe = Recipe(given["scorer"], grammar, given["seed"], given["depth"], given["cell"])
-    with progress() as status:
+    with deadline(budget), progress() as status:
         budget.progress = status
         if target is None:
             answers = [load(path) for path in _files(results, out)]

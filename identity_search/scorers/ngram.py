@@ -110,6 +110,8 @@ class Ngram:
         if rule not in self._tables:
             steps = [_move(rule, side) + code for side in (False, True) for code in range(_CODES)]
             odds = np.maximum(self._anonymous.odds(steps), LEAST_ODDS).reshape(-1, 2, _CODES)
+            # Lessons are short, so a long repetition was often seen only ending. That is no evidence against it.
+            odds[:, :, _AGAIN] = self._anonymous.best_of_shorter(odds[:, :, _AGAIN])
             odds[:, :, _NEW:] *= NEW_SHARE ** len(rule.operands)
             self._tables[rule] = odds
         return self._tables[rule]
@@ -159,6 +161,12 @@ class _Smoothed:
     def odds(self, steps: Sequence[int]) -> NDArray[np.float64]:
         """For every state, the probability of each of these steps over that of the likeliest. None is zero."""
         return np.asarray(self._probabilities(self._matrix(steps)) / self._likeliest)
+
+    def best_of_shorter(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For every state, the highest of its own row and the rows of its shorter contexts."""
+        for _ in range(self._lengths.max()):
+            table = np.maximum(table, table[self._shorter])
+        return table
 
     def _matrix(self, steps: Sequence[int]) -> NDArray[np.float64]:
         counts = np.zeros((len(self._states), len(steps)))

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -18,12 +18,14 @@ from identity_search.scorers.store import Model
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
 UNSEEN = -9.0
-"""The logit of a rule that no solution used, and the least that any application gets."""
+"""The score of a rule that no solution used, and the least that the classifier can give."""
+BENEFIT = 1.5
+"""Added to every logit. A long tree pays for a doubt at every step, and a wrong turn only once."""
 DRAWS = 3000
 DROPOUT = 0.125
-DECAY = 1e-3
-STEPS = 150
-RATE = 0.1
+DECAY = 3e-3
+STEPS = 100
+RATE = 0.2
 
 Vectors: TypeAlias = NDArray[np.float32]
 Operands: TypeAlias = tuple[Tree, ...]
@@ -38,6 +40,7 @@ class Rnn:
         self.network = network
         self.trees = tuple(trees)
         self._classifier = classifier or {}
+        self._uses = Counter(tree.rule for tree in postorder(trees) if tree.rule)
         self._vectors: dict[Tree, Tensor] = {}
 
     @classmethod
@@ -74,11 +77,12 @@ class Rnn:
         return np.array([self._vectors[tree].numpy() for tree in trees], np.float32).reshape(-1, WIDTH + 1)
 
     def score(self, rule: Rule, operands: Sequence[Vectors]) -> NDArray[np.float64]:
-        logits = np.full(len(operands[0]), UNSEEN)
-        if rule in self._classifier:
-            parts = (rows @ weights for rows, weights in zip(operands, self._classifier[rule], strict=True))
-            logits = np.maximum(logits, sum(parts))
-        return np.asarray(-np.logaddexp(0, -logits), np.float64)
+        """How common the rule is beside the commonest, times the chance that it suits these operands."""
+        if rule not in self._classifier:
+            return np.full(len(operands[0]), UNSEEN)
+        logits = sum(rows @ weights for rows, weights in zip(operands, self._classifier[rule], strict=True))
+        share = self._uses[rule] / max(self._uses.values())
+        return np.asarray(np.log(share) + np.maximum(-np.logaddexp(0, -logits - BENEFIT), UNSEEN), np.float64)
 
 
 def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], list[Operands]]]:
@@ -105,17 +109,26 @@ def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], lis
 
 
 def _fitted(features: Tensor, used: int) -> Vectors:
-    """Logistic regression with dropout, in which the used and the unused weigh the same in all."""
+    """Logistic regression with dropout, in which the used and the unused weigh the same in all.
+
+    The features are centred. Otherwise an operand that tells nothing would stand in for the bias, and mislead on
+    deep trees, whose vectors drift.
+    """
     generator = torch.Generator().manual_seed(0)
     signs = torch.where(torch.arange(len(features)) < used, 1.0, -1.0)
     shares = torch.where(signs > 0, 1 / used, 1 / max(len(features) - used, 1))
-    weights = torch.zeros(features.shape[1:], requires_grad=True)
-    optimizer = torch.optim.Adam([weights], lr=RATE, weight_decay=DECAY)
+    mean = features[:used].mean(0)
+    centred = (features - mean) / (1 - DROPOUT)
+    weights, bias = torch.zeros(mean.shape, requires_grad=True), torch.zeros((), requires_grad=True)
+    optimizer = torch.optim.Adam([{"params": [weights], "weight_decay": DECAY}, {"params": [bias]}])
     for step in range(STEPS):
-        optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
+        for group in optimizer.param_groups:
+            group["lr"] = RATE * (1 - step / STEPS)
         kept = torch.rand(features.shape, generator=generator) >= DROPOUT
-        logits = (features * kept * weights).sum((1, 2)) / (1 - DROPOUT)
+        logits = (centred * kept * weights).sum((1, 2)) + bias
         optimizer.zero_grad()
         torch.autograd.backward(shares @ torch.nn.functional.softplus(-signs * logits))
         optimizer.step()
-    return weights.detach().numpy()
+    fitted = weights.detach()
+    fitted[0, WIDTH] = bias.detach() - (mean * fitted).sum()  # the last entry of every vector is 1
+    return fitted.numpy()
