@@ -3,7 +3,10 @@ import random
 from fractions import Fraction
 
 import pytest
+from oracle import brute_force, random_inputs
 
+import identity_search
+from identity_search.model.signature import Signature
 from identity_search.search.weights import Unrecognised, identify
 
 
@@ -54,3 +57,19 @@ def test_random_rational_functions():
 def test_other_functions_are_not_guessed(function):
     with pytest.raises(Unrecognised):
         identified([function], (4,))
+
+
+@pytest.mark.parametrize(
+    ("summand", "power", "inputs"),
+    [
+        ("x[i] * y[p[i]] for i in range(n)", 4, ["x[n] centered", "y[n] centered"]),
+        ("W[i, j] * z[p[i]] * z[p[j]] for i in range(n) for j in range(n)", 2, ["W[n,n] hollow", "z[n] centered"]),
+        ("A[i, j] * A[p[i], p[j]] for i in range(n) for j in range(n)", 2, ["A[n,n] symmetric hollow"]),
+    ],
+)
+def test_weights_of_permutation_moments_are_found_at_sizes_that_can_be_sampled(summand, power, inputs):
+    text = f"mean(sum({summand})**{power} for p in permutations(range(n)))"
+    identity, signature = identity_search.find(text, inputs=inputs, method="search"), Signature.parse(inputs)
+    for size in (4, 5):
+        values = random_inputs(signature, (size,), random.Random(size))
+        assert identity(*(values[each.name] * Fraction(1) for each in signature.inputs)) == brute_force(text, values)

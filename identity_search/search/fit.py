@@ -17,7 +17,7 @@ from identity_search.model.tree import postorder
 from identity_search.modular.combine import Products, project
 from identity_search.modular.evaluate import WIDTH, Evaluator
 from identity_search.modular.field import MAX_PRODUCTS, balanced
-from identity_search.modular.solve import SECONDS_PER_CUBE, solve
+from identity_search.modular.solve import SECONDS_PER_CUBE, echelon, solve
 from identity_search.search.bank import Bank
 from identity_search.search.sampler import Sampler
 from identity_search.search.sparse import short_solution
@@ -33,6 +33,8 @@ _CHEAP = 0.004
 """Seconds for one sample, below which extra samples are taken freely."""
 _DEAR = 0.5
 """Seconds for one sample, above which the hunt for a weight stops growing the sizes."""
+_FEW_TERMS = 150
+"""Up to this many, further eliminations cost next to nothing."""
 _REFITS = 12
 _ROOTS = 1 << 15
 
@@ -117,7 +119,7 @@ class Fitter(Generic[T]):
         """Find the weights of terms that fit at one size, and have the result checked."""
         self._sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
         # The support often has fewer indices than the terms that it was chosen from, and small sizes are cheap.
-        least = tuple(map(min, fitted, self._enough_for(support)))
+        least = self._lowered(support, tuple(map(min, fitted, self._enough_for(support))))
         terms = None
         try:
             if least != fitted:
@@ -134,6 +136,20 @@ class Fitter(Generic[T]):
             self.obstacle = "terms fit at each size, but no formula in the sizes was found for their weights"
             return None
         return self._accept(terms, fitted)
+
+    def _lowered(self, support: list[Product], sizes: Sizes) -> Sizes:
+        """If larger sizes are dear, as with n! steps a sample, the smallest at which the terms stay independent."""
+        sampler, prime = self._sampler, self._sampler.prime(0)
+        if len(support) > _FEW_TERMS or sampler.target.work(tuple(size + 3 for size in sizes)) < _CHEAP:
+            return sizes
+        products = Products([term.factors for term in support], self._signature.result)
+        with suppress(Undefined, OutOfReach):
+            while (lower := tuple(max(low, size - 1) for low, size in zip(self.floor, sizes, strict=True))) != sizes:
+                _, pivots = echelon(sampler.system(products, lower, prime, sampler.rows(len(support))), prime)
+                if sorted(pivots) != list(range(len(support))):
+                    break
+                sizes = lower
+        return sizes
 
     def _weighted(self, support: list[Product], visited: list[Sizes]) -> list[Term]:
         exact, work = Support(support, self._sampler), self._sampler.target.work
@@ -170,7 +186,7 @@ class Fitter(Generic[T]):
         products = Products([term.factors for term in terms], self._signature.result)
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
         with sampler.budget.phase("solve"):
-            if shorten and self._ordered and len(terms) < MAX_PRODUCTS:
+            if shorten and len(terms) < (MAX_PRODUCTS if self._ordered else _FEW_TERMS * any(self._slack)):
                 prices = [term.price if self._fits(term, sizes) else sys.maxsize for term in terms]
                 used = short_solution(system, prices, prime, sampler.budget)
             else:

@@ -1,7 +1,7 @@
 """A short solution of a system whose columns are dependent.
 
-Masks and running sums make terms dependent, as in A = upper + lower + diagonal, so the first solution that
-elimination finds may spell one term as three.
+Masks and running sums make terms dependent, as in A = upper + lower + diagonal, and so do centered inputs at small
+sizes. The first solution that elimination finds may then spell one term as three.
 """
 
 import numpy as np
