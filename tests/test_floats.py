@@ -41,7 +41,7 @@ def test_the_expanded_distance_is_warned_of_and_the_advice_works():
 
 def test_a_zero_diagonal_is_kept_out_of_the_shift():
     [warning] = warnings(derived(HSIC, KERNELS))
-    assert "Subtract the mean from K, L" in warning
+    assert "Subtract one common mean from K, L" in warning
     assert "zero diagonal" in warning
 
 

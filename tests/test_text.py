@@ -30,6 +30,11 @@ def flowing(answer, **options):
         ("sum(A @ B)", ["A[n,m]", "B[m,p]"], "⟨Aᵀ·𝟏, B·𝟏⟩"),
         ("trace(A @ B)", ["A[n,m]", "B[m,n]"], "sum(A∘Bᵀ)"),
         ("mean((z @ A @ z - trace(A))**2 for z in signs(n))", ["A[n,n] symmetric"], "2·(‖A‖² − ‖diag(A)‖²)"),
+        (
+            "mean(K[i, j] for i, j in permutations(range(n), 2)) - mean(M) - mean(M * M)",
+            ["K[n,n]", "M[n,m]"],
+            "(sum(K) − tr(K))/(n·(n−1)) − (‖M‖² + sum(M))/(n·m)",
+        ),
         ("sum(A - A.T)", ["A[n,n]"], "0"),
     ],
 )

@@ -4,7 +4,7 @@ Products of scalars are multiplied out, because a polynomial reads better than t
 Brackets in a matrix product are kept, because they are what makes it cheap.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ from identity_search.export.maths import IDENTITY, ONES, Math
 from identity_search.export.notation import indices, positive_first, weighted
 from identity_search.model.rule import Rule
 from identity_search.model.weight import Weight
+from identity_search.plan.factoring import sign
 from identity_search.plan.steps import Combine, Contract, Part, Power, Program, Read, Step
 
 _Polynomial: TypeAlias = list[tuple[Weight, Counter[Math]]]
@@ -65,10 +66,25 @@ class _Writer:
                 ordered = sorted([(self.places[f], -n, f) for f, n in factors.items()], key=lambda each: each[0])
                 degree = sum(place.degree * n for place, n, _ in ordered)
                 body = maths.times(maths.power(factor, -n) for _, n, factor in ordered)
-                terms.append(((degree, [each[:2] for each in ordered]), weighted(weight, body, self.signature)))
+                terms.append(((degree, [each[:2] for each in ordered]), (weight, body)))
             terms.sort(key=lambda term: term[0])
-            self.values[step] = maths.add(positive_first(term for _, term in terms))
+            self.values[step] = self._fractions([term for _, term in terms])
         return self.values[step]
+
+    def _fractions(self, terms: list[tuple[Weight, Math]]) -> Math:
+        """The sum, with one fraction for the terms that have the same sizes below the line."""
+        groups: dict[object, list[tuple[Weight, Math]]] = defaultdict(list)
+        for position, (weight, body) in enumerate(terms):
+            below = weight.parts()[0][2]
+            groups[frozenset(below.items()) if any(below) else position].append((weight, body))
+        summands = []
+        for group in groups.values():
+            common, body = group[0]
+            if len(group) > 1:
+                common = Weight.common(weight for weight, _ in group) * max(sign(weight) for weight, _ in group)
+                body = maths.add(positive_first(weighted(w / common, each, self.signature) for w, each in group))
+            summands.append(weighted(common, body, self.signature))
+        return maths.add(positive_first(summands))
 
     def _atom(self, step: Step) -> _Polynomial:
         value = self.value(step)

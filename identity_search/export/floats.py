@@ -104,7 +104,8 @@ def warnings(answer: Answer) -> list[str]:
         exact = gauge.exact(shifted := _with_mean(signature, plain, 1))
         more = _digits_lost(gauge.error(shifted, exact))
         if more >= WORTH_A_WARNING and (not found or more > lost + 1):
-            centre = f"Subtract the mean from {names} first: the exact value did not depend on it"
+            what = "one common mean" if "," in names else "the mean"  # each input's own mean may change the value
+            centre = f"Subtract {what} from {names} first: the exact value did not depend on it"
             if any(each.hollow for each in signature.inputs):
                 centre += " (a zero diagonal stays zero)"
             helps = centre if gauge.exact(_with_mean(signature, plain, 0)) == exact else exactly

@@ -100,10 +100,16 @@ def _collected(terms: Sequence[Term], signature: Signature, maker: Contractor) -
 
 
 def _common_weight(weights: dict[_Key, Weight], axes: int) -> Weight:
-    """One, where taking out the rest would cost more passes over an array than it saves."""
+    """One, where taking out the rest would cost more passes over an array than it saves.
+
+    Nor are fractions brought to a denominator that none of them has, such as n(n-1)m(m-1) for two samples.
+    """
     common = Weight.common(weights.values())
-    if not axes or common.parts()[0][0]:
+    growth, _, denominator = common.parts()[0]
+    if growth:
         return common
+    if not axes:
+        return common if any(weight.parts()[0][2] == denominator for weight in weights.values()) else Weight.of(1)
     full = [
         weight
         for key, weight in weights.items()
