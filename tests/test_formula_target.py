@@ -72,6 +72,10 @@ def evaluated(target, values, sizes):
         "mean((R[0] @ y + R[1, 0])**3 for R in bernoulli(c, (m, m)))",
         "mean((r @ y)**2 * (z @ y)**2 * i for r in bernoulli(1 / n, m) for i in range(n) for z in normal(m))",
         "mean((z @ A.T @ A @ z + z @ y)**2 * w**4 for z in normal(m) for w in normal(()))",
+        "[sum(x[:i]) + 2 * x[i + 1:].sum() + 3 * sum(S[i, i - 2:i + 9]) + 5 * sum(A[:i - 1]) for i in range(n)]",
+        "A[1:-1].sum(0) + mean(A[-3:]) + sum(a * a for a in x[:2]) + len(x[2:]) + sum(x[-9:0]) + sum(T[1:, 0])",
+        "sum(a * b**2 * w**3 for a, b, w in itertools.combinations_with_replacement(x, 3))",
+        "np.vdot(A, A + 1) + np.arange(n) @ x * np.ones_like(y)",
         "sum(x[i] for i in range(n) if i not in [3 * t + 1 for t in range(70)])",
     ],
 )
@@ -85,6 +89,7 @@ def test_values_are_pythons(text):
     ("text", "meaning"),
     [
         ("np.linalg.norm(A, axis=0)**2 + norm(x)**4", "sum(A**2, axis=0) + (x @ x)**2"),
+        ("norm(A, 'fro')**2 + norm(x, ord=2)**2 + np.average(x)", "sum(A**2) + x @ x + mean(x)"),
         ("A.var(0, ddof=1)", "sum((A - mean(A, axis=0))**2, axis=0) / (n - 1)"),
         ("mean((z @ y)**12 for z in normal(m))", "10395 * (y @ y)**6"),
         ("mean((z @ x)**4 for z in normal(n))", "3 * (x @ x)**2"),

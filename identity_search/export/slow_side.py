@@ -185,9 +185,9 @@ def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword],
         case "einsum", [subscripts, *_], _:
             letters, arrow, result = subscripts.text.replace(" ", "").partition("->")
             rank = len(result) if arrow else sum(letters.count(each) == 1 for each in letters if each != ",")
-        case "len" | "var", _, []:
+        case "len" | "var" | "vdot", _, []:
             rank = 0
-        case "diagonal", _, _:
+        case "diagonal" | "arange", _, _:
             rank = 1
         case "ones", [shape], _:
             rank = len(_axes(shape))

@@ -68,6 +68,12 @@ class Functions:
             raise Fault(f"shape mismatch: outer takes two vectors, not {' and '.join(map(arrays.describe, sides))}")
         return arrays.einsum("i,j->ij", sides)
 
+    def vdot(self, left: Value, right: Value) -> Value:
+        sides = [numeric(left), numeric(right)]
+        if arrays.axes_of(sides[0]) != arrays.axes_of(sides[1]):
+            raise Fault(f"shape mismatch: vdot takes equal shapes, not {' and '.join(map(arrays.describe, sides))}")
+        return arrays.total(arrays.elementwise(lambda *entries: scalars.multiply(entries), *sides))
+
     def einsum(self, subscripts: Value, *operands: Value, optimize: Value = None) -> Value:
         if not isinstance(subscripts, str):
             raise Fault("einsum starts with its subscripts in quotes, as in einsum('ij,jk->ik', A, B)")
@@ -95,6 +101,12 @@ class Functions:
 
     def zeros(self, shape: Value) -> Value:
         return arrays.view(self._axes(shape), lambda _: scalars.ZERO)
+
+    def ones_like(self, array: Value) -> Value:
+        return arrays.view(arrays.axes_of(numeric(array)), lambda _: scalars.ONE)
+
+    def arange(self, size: Value) -> Value:
+        return arrays.view((self._axis(size),), lambda at: at[0])
 
     def array(self, items: Value) -> Value:
         return loops.stacked(items, self._dims)
@@ -138,6 +150,9 @@ class Functions:
 
     def combinations(self, items: Value, r: Value) -> Value:
         return loops.selections(items, fixed(r, "the number of items to choose"), increasing=True)
+
+    def combinations_with_replacement(self, items: Value, r: Value) -> Value:
+        return loops.multisets(items, fixed(r, "the number of items to choose"))
 
     def permutations(self, items: Value, r: Value = None) -> Value:
         line = loops.line_of(items)

@@ -30,7 +30,10 @@ class Ledger:
     def enter(self, node: Node, loops: cost.Order) -> None:
         """Book what is new in an expression that is written inside these loops."""
         if node.depth > MAX_DEPTH:
-            raise Fault(f"the formula has more than {MAX_DEPTH} operations that each need the last. Flatten it")
+            raise Fault(
+                f"the formula has more than {MAX_DEPTH} operations that each need the last. "
+                "Flatten it, or write a long product with chain or matrix_power"
+            )
         self._book(node, loops, loops)
         if self._degrees[node][1] > MAX_DEGREE:
             raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")

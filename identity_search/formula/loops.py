@@ -69,7 +69,7 @@ def numeric(value: Value) -> Numeric:
         return value
     if isinstance(value, Stream | tuple):
         raise Fault(
-            "this list is not an array: each axis of an array runs over a whole dimension, as in "
+            "this list or slice is not an array: each axis of an array runs over a whole dimension, as in "
             "[x[i] for i in range(n)]. Use that form, or take its sum"
         )
     raise Fault("a number or an array is needed here")
@@ -178,6 +178,28 @@ def span(low: Node, high: Node, step: int, names: Sequence[str]) -> Value:
     return Line(axis, scalars.ZERO, count, lambda index: scalars.add((low, scalars.multiply((stride, index)))))
 
 
+def sliced(array: Numeric, low: Node | None, high: Node | None) -> Stream:
+    """`array[low:high]`, to be summed or looped over."""
+    line = line_of(array)
+    if line is None:
+        raise Fault("this axis has length 1. Index it with 0")
+
+    index, size = Index(line.axis.dim), line.high
+
+    def is_before(end: Node) -> Node:
+        """A negative end counts from the back."""
+        scalars.position(end, "each end of a slice")
+        if not any(isinstance(part, e.Constant) and part.value < 0 for part in e.walk(end)):
+            return scalars.less(index, end)
+        wrapped = scalars.where(scalars.less(end, scalars.ZERO), scalars.less(index, scalars.add((size, end))))
+        return scalars.add((scalars.less(index, end), wrapped))
+
+    steps: list[Step] = [line.binder(index)]
+    steps += [scalars.negation(is_before(low))] if low else []
+    steps += [is_before(high)] if high else []
+    return Stream([(tuple(steps), line.item(index))], stacked=True)
+
+
 def selections(source: Value, count: int | None, *, increasing: bool) -> Value:
     """`combinations` if increasing, else `permutations`."""
     if count is not None and not 0 <= count <= MAX_DEGREE:
@@ -191,6 +213,20 @@ def selections(source: Value, count: int | None, *, increasing: bool) -> Value:
     if count is None:
         return Choices(lambda: [_shuffled(line)])
     return Choices(lambda: [_selected(line, count, increasing)])
+
+
+def multisets(source: Value, count: int) -> Value:
+    """`combinations_with_replacement`."""
+    line = line_of(source)
+    if line is None or not 0 <= count <= MAX_DEGREE:
+        raise Fault(f"choose from 0 to {MAX_DEGREE} items, from range(n) or from an array")
+
+    def choose() -> list[Branch]:
+        indices = [Index(line.axis.dim) for _ in range(count)]
+        steps = (e.Range(index, low, line.high) for index, low in zip(indices, [line.low, *indices], strict=False))
+        return [(tuple(steps), tuple(map(line.item, indices)))]
+
+    return Choices(choose)
 
 
 def _shuffled(line: Line) -> Branch:

@@ -98,8 +98,8 @@ class _Reader:
                 return self._name(node.id, scope)
             case ast.Tuple() | ast.List():
                 return tuple(self.read(item, scope) for item in node.elts)
-            case ast.BinOp(left=ast.Call(func=ast.Name(id="norm"), args=[inner], keywords=named), op=ast.Pow()):
-                return self._even_power_of_norm(inner, named, node.right, scope)
+            case ast.BinOp(left=ast.Call(func=ast.Name(id="norm"), args=[_] | [_, _]) as norm, op=ast.Pow()):
+                return self._even_power_of_norm(norm, node.right, scope)
             case ast.BinOp():
                 return _operation(node, numeric(self.read(node.left, scope)), numeric(self.read(node.right, scope)))
             case ast.UnaryOp(op=ast.USub()):
@@ -166,6 +166,7 @@ class _Reader:
                 raise Fault(f"index {place} is out of range for {len(items)} items. Indices count from 0")
             return items[place]
         keys: list[arrays.Numeric | slice | None] = []
+        bounds: list[Node | None] = []
         for part in key.elts if isinstance(key, ast.Tuple) else (key,):
             if not isinstance(part, ast.Slice):
                 index = self.read(part, scope)
@@ -173,13 +174,16 @@ class _Reader:
                     index if isinstance(index, tuple) and isinstance(part, ast.Name) and part is key else (index,)
                 )
                 keys.extend(None if each is None else loops.key(each) for each in whole_key)
-            elif part.lower or part.upper or part.step:
-                raise Fault(
-                    "only the whole slice `:` is allowed. Write a loop, as in sum(x[j] for j in range(i))", part
-                )
-            else:
-                keys.append(slice(None))
-        return arrays.subscript(numeric(value), keys, self.signature.dims)
+                continue
+            if part.lower or part.upper or part.step:
+                if part.step or not all(isinstance(each, Node) for each in keys):
+                    raise Fault(
+                        "a slice with bounds takes no step, and follows only single indices. Write a loop", part
+                    )
+                bounds = [loops.scalar(self.read(end, scope)) if end else None for end in (part.lower, part.upper)]
+            keys.append(slice(None))
+        whole = arrays.subscript(numeric(value), keys, self.signature.dims)
+        return loops.sliced(whole, *bounds) if bounds else whole
 
     def _call(self, name: str, node: ast.Call, scope: _Scope) -> Value:
         if name in series.SERIES:
@@ -199,12 +203,17 @@ class _Reader:
         terms = series.coefficients(name, self.taylor)
         return arrays.elementwise(partial(series.expanded, terms), numeric(self.read(node.args[0], scope)))
 
-    def _even_power_of_norm(self, inner: ast.expr, named: list[ast.keyword], power: ast.expr, scope: _Scope) -> Value:
+    def _even_power_of_norm(self, norm: ast.Call, power: ast.expr, scope: _Scope) -> Value:
         half, odd = divmod(loops.fixed(self.read(power, scope), "the power of a norm"), 2)
-        if odd or any(keyword.arg != "axis" for keyword in named):
+        array, *rest = (self.read(argument, scope) for argument in norm.args)
+        named = {keyword.arg: self.read(keyword.value, scope) for keyword in norm.keywords}
+        order, axis = rest[0] if rest else named.pop("ord", None), named.pop("axis", None)
+        if odd or named:
             raise Fault(_unknown_function("norm", scope))
-        squares = arrays.elementwise(scalars.power, numeric(self.read(inner, scope)), scalars.number(2))
-        total = self.functions.sum(squares, self.read(named[0].value, scope) if named else None)
+        total = self.functions.sum(arrays.elementwise(scalars.power, numeric(array), scalars.number(2)), axis)
+        summed = len(arrays.axes_of(numeric(array))) - len(arrays.axes_of(numeric(total)))
+        if order is not None and (summed, scalars.whole(order) or order) not in ((1, 2), (2, "fro")):
+            raise Fault(f"only the 2-norm of a vector and the 'fro' norm of a matrix are allowed. {scalars.AS_INPUT}")
         return arrays.elementwise(scalars.power, numeric(total), scalars.number(half))
 
     def _branches(self, item: ast.expr, clauses: Sequence[ast.comprehension], scope: _Scope) -> list[loops.Branch]:

@@ -15,7 +15,7 @@ OPERATORS_PER_LEVEL = 5
 _MODULES = {"np", "numpy", "np.linalg", "numpy.linalg", "math", "itertools"}
 _METHODS = {"sum", "mean", "prod", "var", "trace", "dot", "transpose", "diagonal", "cumsum"}
 _ATTRIBUTES = {"T", "shape", "size"}
-_SYNONYMS = {"identity": "eye", "asarray": "array", "fsum": "sum"}
+_SYNONYMS = {"identity": "eye", "asarray": "array", "fsum": "sum", "average": "mean"}
 _AS_OPERATOR = {
     "dot": ast.MatMult,
     "matmul": ast.MatMult,
@@ -174,7 +174,7 @@ class _OneSpelling(ast.NodeTransformer):
             name = function.id
         elif isinstance(function, ast.Attribute) and ast.unparse(function.value) in _MODULES:
             name = function.attr
-            if name in ("sum", "mean", "prod") and node.args and ast.unparse(function.value) != "math":
+            if name in ("sum", "mean", "average", "prod") and node.args and ast.unparse(function.value) != "math":
                 node.args[0] = _stacked(node.args[0])
         elif isinstance(function, ast.Attribute) and function.attr in _METHODS:
             name = function.attr
