@@ -23,7 +23,7 @@ from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import PRIME_RANGE, balanced, primes
 from identity_search.run.counterexample import Counterexample, counterexample
 from identity_search.run.sides import Claim, FormulaSide, FunctionSide, Reference, ResultSide
-from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, small_sizes
+from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, odd_sizes, small_sizes
 
 _STREAM = 2
 _USUAL_SIZE = 6
@@ -33,6 +33,7 @@ _SECONDS = 0.1
 _UNPROVED_SECONDS = 0.4
 """The estimated work for one size of the ladder, with normal forms and without."""
 _HINT_SECONDS = 2.0
+_ODD_SECONDS = 1.0
 _REQUIRED_SECONDS = 30.0
 """For a size at which the sides are known to differ, or may change their behaviour."""
 
@@ -189,6 +190,12 @@ class _Comparison:
                 where = self._claim.signature.describe(sizes)
                 raise NotFound("time", f"a side may change its behaviour near {where}, which is too large to run")
         yield from self._within(self._near(self._reference.hints, around), _HINT_SECONDS)
+        if minimum != least:
+            marks = [*self._reference.landmarks, *self._claim.landmarks, *self._reference.hints]
+            odd = odd_sizes(
+                least, sorted({mark - 1 for mark in minimum or ()} | set(marks)), self._seconds, _ODD_SECONDS
+            )
+            yield from (sizes for sizes in odd if not (minimum and _at_least(sizes, minimum)))
 
     def _near(self, marks: Sequence[int], around: Sizes) -> list[Sizes]:
         """Sizes at and past each mark, but for those that the normal forms speak for."""

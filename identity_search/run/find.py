@@ -23,14 +23,17 @@ from identity_search.plan.terms import plan_terms
 from identity_search.run.notes import notes
 from identity_search.run.options import Options
 from identity_search.run.slow import Slow
+from identity_search.run.spacing import depends_on_spacing
 from identity_search.search.sampler import OutOfEffort
-from identity_search.search.scheduler import Effort, Problem, Scheduler
+from identity_search.search.scheduler import MAX_ORDERS, Effort, Problem, Scheduler
 from identity_search.verify.values import Verifier
 
 QUICK = Effort(candidates=200_000, terms=400, sampling=0.5)
 """What `auto` spends on the search before it derives."""
 _CHECK_AROUND = 4
 _MOST_INDICES = 14
+_LARGEST_FIT = 64
+"""A formula may be stated from a size this large. A fit at much larger sizes would take too long."""
 
 
 class _Checked(NamedTuple):
@@ -52,7 +55,7 @@ class _Run:
         self._started = budget.elapsed
         self._signature = slow.target.signature
         self._typical = options.typical(self._signature)
-        self._primes = primes(options.seed)
+        self._primes = primes(options.seed ^ slow.salt)
         self._check_prime = next(self._primes)
         problem = Problem(slow.target, options.grammar, options.scorer, self._typical, options.seed)
         self._scheduler = Scheduler(problem, self._primes, self._accept, budget)
@@ -73,6 +76,12 @@ class _Run:
                 return self._derive()
         if self._options.is_grammar_named:
             self._require_reach()
+        if depends_on_spacing(self._slow, self._check_prime, self._budget):
+            raise NotFound(
+                "grammar",
+                "the target depends on exact positions or distances, as x[0] and x[i] * x[i + 1] do, and no tree with "
+                f"up to {MAX_ORDERS} masks or running sums does. Pass the shifted or selected part as an input",
+            )
         return self._search(Effort())
 
     def _search(self, effort: Effort) -> Answer:
@@ -93,7 +102,7 @@ class _Run:
         terms = self._plan(form.expansion)
         around = self._affordable(form.minimum)
         try:
-            found = self._checked(form.expansion, terms, around, form.minimum)
+            found = self._checked(form.expansion, terms, around, form.minimum, True)
         except Mismatch as mismatch:
             where = self._signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None
@@ -112,23 +121,27 @@ class _Run:
         if self._options.is_grammar_named and not self._is_allowed(terms):
             terms = tuple(found)
         # A formula may be stated from some size on. A function must agree wherever it has a value.
+        minimum = None if self._slow.formula else (1,) * len(fitted)
         try:
-            return self._checked(expansion, terms, fitted, None if self._slow.formula else (1,) * len(fitted))
+            return self._checked(expansion, terms, fitted, minimum, self._bounded_form is not None)
         except Mismatch as mismatch:
-            if self._slow.function:
-                self._refuse_change_of_rule(mismatch.sizes, fitted)
+            self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
 
     def _refuse_change_of_rule(self, failed: Sizes, fitted: Sizes) -> None:
         """A term that the fit lacks shows just above its sizes. A failure elsewhere is beyond any formula."""
         name, where = self._slow.source.name, self._signature.describe(failed)
-        if failed != fitted and all(size <= most for size, most in zip(failed, fitted, strict=True)):
-            cause = f"larger sizes, but not at {where}. If that is a special case, have the function raise there"
-        elif max(failed, default=0) > max([_MOST_INDICES, *(2 * size for size in fitted)]):
-            cause = f"small sizes, but not at {where}. Look for a branch on a size, or an overflow, in the function"
+        far = max([_MOST_INDICES if self._slow.function else _LARGEST_FIT, *(2 * size for size in fitted)])
+        is_far = max(failed, default=0) > far
+        if self._slow.formula and is_far:
+            cause = f"the target at small sizes, but not at {where}. Look for a condition or a range that ends there"
+        elif self._slow.function and is_far:
+            cause = f"{name} at small sizes, but not at {where}. Look for a branch on a size, or an overflow, in it"
+        elif self._slow.function and failed != fitted and tuple(map(max, failed, fitted)) == fitted:
+            cause = f"{name} at larger sizes, but not at {where}. If that is a special case, have it raise there"
         else:
             return
-        raise NotFound("grammar", f"a formula fits {name} at {cause}")
+        raise NotFound("grammar", f"a formula fits {cause}")
 
     def _plan(self, expansion: Expansion) -> tuple[Term, ...]:
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
@@ -145,11 +158,13 @@ class _Run:
         expressed = [tree for tree in (express(tree, self._options.grammar) for tree in trees) if tree]
         return len(expressed) == len(trees) and peak(expressed) <= peak(trees)
 
-    def _checked(self, expansion: Expansion, terms: tuple[Term, ...], around: Sizes, minimum: Sizes | None) -> _Checked:
+    def _checked(
+        self, expansion: Expansion, terms: tuple[Term, ...], around: Sizes, minimum: Sizes | None, is_proved: bool
+    ) -> _Checked:
         indices = [[*self._signature.result, *(dim for piece in each for dim in piece.dims)] for each in expansion]
         enough = tuple(max((each.count(dim) for each in indices), default=0) for dim in range(len(around)))
         verifier = Verifier(self._slow.target, terms, self._check_prime, self._budget)
-        return _Checked(expansion, terms, *verifier.check(around, enough, minimum))
+        return _Checked(expansion, terms, *verifier.check(around, enough, minimum, self._slow.hints, is_proved))
 
     @cached_property
     def _bounded_form(self) -> NormalForm | None:

@@ -1,5 +1,6 @@
 """The slow side of a request: a formula, a target file or a Python function, made ready to be sampled."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +29,10 @@ class Slow:
     target: Target
     formula: Formula | None = None
     function: "FunctionTarget | None" = None
+    hints: Sequence[int] = ()
+    """Numbers in a function's code, at which it may change its rule."""
+    salt: int = 0
+    """Mixed into the seed of the primes, so that a formula cannot hold a prime of its own run but by chance."""
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,12 @@ class Request:
             raise BadInput(f"the slow thing must be a formula or a function, not a {type(text).__name__}")
         formula = lower(text, Signature.parse(inputs), k, self.taylor)
         source = Source("formula", formula.text, name, k, formula.taylor, formula.cost)
-        return Slow(source, FormulaTarget(formula, seed), formula)
+        salt = zlib.crc32("".join(formula.text.split()).encode(errors="replace"))
+        return Slow(source, FormulaTarget(formula, seed ^ salt), formula, salt=salt)
 
     def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
         from identity_search.target.function import FunctionTarget
+        from identity_search.target.function_check import size_hints
 
         if k is not None or self.taylor is not None:
             raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")
@@ -74,4 +81,5 @@ class Request:
         given, function = self.function, self.loaded_function
         name = str(getattr(function, "__name__", type(function).__name__))
         target = FunctionTarget(function, signature, seed, budget, runner)
-        return Slow(Source("python", given if isinstance(given, str) else name, name), target, function=target)
+        source = Source("python", given if isinstance(given, str) else name, name)
+        return Slow(source, target, function=target, hints=size_hints(function))

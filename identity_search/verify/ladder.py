@@ -8,6 +8,9 @@ from identity_search.model.signature import Sizes
 LARGEST = 100
 _EVERY_SIZE_TO = 14
 _GRID = 64
+_ODD = 150
+_OVERHEAD = 0.001
+"""Seconds for a comparison at any size, beside the arithmetic."""
 
 
 def small_sizes(around: Sizes) -> list[Sizes]:
@@ -44,6 +47,31 @@ def landmark_sizes(around: Sizes, landmarks: Sequence[int]) -> list[Sizes]:
     """For each landmark, sizes at it and just past it, in one dimension at a time."""
     steps = sorted({landmark + step for landmark in landmarks for step in (-1, 0, 1, 2) if landmark + step > 0})
     return [moved(around, dim, size) for size in steps for dim in range(len(around))]
+
+
+def odd_sizes(least: Sizes, marks: Sequence[int], seconds: Callable[[Sizes], float], allowance: float) -> list[Sizes]:
+    """Sizes for a rule such as n == m + 7, or n > 20 and m < 3, that a ladder steps over. As many as time allows.
+
+    One dimension grows while the others are at their least, two are at marks, and small sizes meet in every way.
+    """
+    dims = range(len(least))
+    steps = [*(mark + step for mark in marks for step in (-1, 0, 1)), LARGEST, *range(1, LARGEST)]
+    lines = (moved(least, dim, least[dim] + step) for step in steps for dim in dims)
+    pairs = (
+        moved(moved(least, one, first + step), other, second + step)
+        for first, second in itertools.product(marks, repeat=2)
+        for one, other in itertools.combinations(dims, 2)
+        for step in (0, 1)
+    )
+    side = max(2, round(_GRID ** (1 / max(len(least), 2))))
+    box = itertools.product(*(range(low, low + side) for low in least))
+    turns = itertools.zip_longest(*(itertools.islice(each, _ODD) for each in (lines, pairs, box)))
+    chosen, most = [], allowance / 8
+    for sizes in dict.fromkeys(tuple(map(max, sizes, least)) for turn in turns for sizes in turn if sizes):
+        if allowance > _OVERHEAD and (price := seconds(sizes) + _OVERHEAD) <= min(most, allowance):
+            chosen.append(sizes)
+            allowance -= price
+    return chosen
 
 
 def moved(sizes: Sizes, dim: int, size: int) -> Sizes:

@@ -15,12 +15,14 @@ from identity_search.modular.combine import Products
 from identity_search.modular.draw import DENSITIES
 from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced
-from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, small_sizes
+from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, odd_sizes, small_sizes
 
 _STREAM = 1
 _SECONDS = 0.06
 """The estimated work that one size may take, where it is not required."""
 _REQUIRED_SECONDS = 30.0
+_ODD_SECONDS = 0.25
+"""For all the odd sizes together."""
 _NEAR_POLE = 64
 
 
@@ -40,11 +42,19 @@ class Verifier:
         self._samples = len(DENSITIES) + 1 if is_binary else 3
         self._agrees = cache(self._compare)
 
-    def check(self, around: Sizes, enough: Sizes, minimum: Sizes | None = None) -> tuple[Sizes, Check]:
+    def check(
+        self,
+        around: Sizes,
+        enough: Sizes,
+        minimum: Sizes | None = None,
+        hints: Sequence[int] = (),
+        is_proved: bool = False,
+    ) -> tuple[Sizes, Check]:
         """Compare below and above the sizes `around`, and past `enough` where that is affordable.
 
         Returns the least sizes from which the terms hold. Without a `minimum`, the small sizes at which they fail
-        are left out of the claim; with one, a failure there or above raises Mismatch like any other.
+        are left out of the claim; with one, a failure there or above raises Mismatch like any other. `hints` are
+        guesses at landmarks. Unless a proof speaks for them, odd sizes are compared too.
         """
         with self._budget.phase("check"):
             self._budget.report("checking on fresh samples")
@@ -56,6 +66,9 @@ class Verifier:
             for dim in range(len(around)):
                 least = moved(least, dim, self._least(around, dim, least[dim], minimum is not None))
             others = [*small_sizes(around), *self._past_landmarks(around, least)]
+            if not is_proved:
+                self._require_settled(around, least)
+                others += odd_sizes(least, sorted({*self._target.landmarks, *hints}), self._seconds, _ODD_SECONDS)
             others = [sizes for sizes in others if tuple(map(max, sizes, least)) == sizes]
             for sizes in others:
                 self._require(sizes)
@@ -88,6 +101,17 @@ class Verifier:
         while least < around[dim] and self._agrees(moved(around, dim, least)) is None:
             least += 1
         return least
+
+    def _require_settled(self, around: Sizes, least: Sizes) -> None:
+        """Failures may be left out of the claim only if they stay behind: not those at n % 9 == 0, or at n > 3 * m."""
+        for dim, low in enumerate(least):
+            if low > 1 and self._agrees(moved(around, dim, low - 1)) is False:
+                later = [moved(around, dim, size) for size in range(low, 2 * low + 1)]
+                wider = moved(tuple(2 * size + 1 for size in around), dim, low)
+                for sizes in [*later, wider]:
+                    if self._seconds(sizes) <= 10 * _SECONDS and self._agrees(sizes) is False:
+                        where = self._target.signature.describe(sizes)
+                        raise NotFound("grammar", f"the target keeps changing its rule with the sizes, as at {where}")
 
     def _past_landmarks(self, around: Sizes, least: Sizes) -> list[Sizes]:
         chosen = []
