@@ -35,7 +35,10 @@ class Budget:
                 raise BadInput(f"--{name} must be a number above zero, not {value!r}")
         self.started = time.monotonic()
         self.timeout = math.inf if timeout is None else timeout
-        self.memory = memory or min(DEFAULT_MEMORY, psutil.virtual_memory().total / 2)
+        self._process = psutil.Process()
+        usual = min(DEFAULT_MEMORY, psutil.virtual_memory().total / 2)
+        # The limit counts the whole process, and a caller's own data may already fill the usual amount.
+        self.memory = memory or max(usual, self._process.memory_info().rss + usual / 2)
         self.jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
         self.spent: dict[str, float] = defaultdict(float)
         """Seconds by phase. A phase inside another is not counted twice."""
@@ -43,7 +46,6 @@ class Budget:
         self._phases: list[str] = []
         self._abandoned = threading.Event()
         self._pool = ThreadPoolExecutor(self.jobs)
-        self._process = psutil.Process()
 
     @property
     def elapsed(self) -> float:
@@ -59,11 +61,17 @@ class Budget:
 
     def tick(self) -> None:
         if self.remaining < 0 or self._abandoned.is_set():
-            raise NotFound("time", f"time ran out after {self.timeout:g} s. Raise --timeout")
+            raise self.out_of_time()
+
+    def out_of_time(self) -> NotFound:
+        return NotFound("time", f"time ran out after {self.timeout:g} s. Raise --timeout")
 
     def reserve(self, size: float, purpose: str) -> None:
-        if size > self.free_memory:
-            raise NotFound("memory", f"memory ran out at {self.memory / 1e9:.3g} GB, for {purpose}. Raise --memory")
+        if size > (free := self.free_memory):
+            used = f"with {(self.memory - free) / 1e9:.2g} GB in use"
+            raise NotFound(
+                "memory", f"memory ran out at {self.memory / 1e9:.3g} GB, for {purpose}, {used}. Raise --memory"
+            )
 
     def report(self, status: str) -> None:
         if self.progress:

@@ -1,8 +1,10 @@
 """Reading users' files, writing ours atomically, and finding the data that ships."""
 
 import os
+import stat
 import tomllib
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path.resolve())
+        partial.replace(os.path.realpath(path))
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
     finally:
@@ -78,18 +80,26 @@ def make_folder(path: Path) -> None:
 
 def require_writable(path: Path) -> None:
     """Fail now, before any long work, if `write_atomically` would fail later."""
-    if os.path.exists(path) and not path.is_file():
-        raise _unwritable(path, "it is not a regular file")
     partial = _partial(path)
     try:
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise _unwritable(path, "it is not a regular file")
         partial.touch(exist_ok=False)
         partial.unlink()
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
 
 
+def require_apart(out: Path, *others: str | Path | None) -> None:
+    """Refuse to write over a file that the same command needs."""
+    for other in others:
+        if other is not None and os.path.exists(other) and os.path.realpath(other) == os.path.realpath(out):
+            raise BadInput(f"--out would overwrite {other}, which this command reads. Choose another path")
+
+
 def _partial(path: Path) -> Path:
-    return path.resolve().parent / f".{uuid.uuid4().hex}.partial"
+    return Path(os.path.realpath(path)).parent / f".{uuid.uuid4().hex}.partial"
 
 
 def _unwritable(path: Path, cause: str | None) -> BadInput:

@@ -113,6 +113,35 @@ def test_a_failed_write_leaves_the_old_file_whole(run, monkeypatch):
     assert "sum(x)³" in result.stdout
 
 
+@pytest.mark.parametrize("out", ["loop", "a" * 300, "mine.toml"], ids=["loop", "long", "source"])
+def test_an_out_that_cannot_be_used_is_refused_before_the_search(run, out):
+    Path("loop").symlink_to("loop")
+    Path("mine.toml").write_text(text := 'inputs = ["x[n]"]\nformula = "sum(x)"')
+    result = run("find", "--target", "mine.toml", "--out", out)
+    assert (result.exit_code, result.stdout, Path("mine.toml").read_text()) == (2, "", text)
+    assert out in result.stderr
+
+
+@pytest.mark.parametrize(("timeout", "status"), [("0.1", 1), ("1000", 130)])
+def test_the_process_ends_even_if_the_work_heeds_neither_timeout_nor_ctrl_c(timeout, status):
+    code = f"""
+import os, signal, time
+from identity_search.cli.main import main
+from identity_search.run.job import Job
+
+def deaf(*_):
+    signal.signal(signal.SIGINT, lambda *_: None)
+    if {status} == 130:
+        os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(600)
+
+Job.answer = deaf
+main({[*RBM1, "--timeout", timeout]})
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", timeout=120)
+    assert (done.returncode, "time ran out" in done.stderr) == (status, status == 1)
+
+
 def test_a_wrong_proof_is_an_internal_error_and_no_answer(run, monkeypatch):
     from identity_search.run import find
 
@@ -125,7 +154,7 @@ def test_a_wrong_proof_is_an_internal_error_and_no_answer(run, monkeypatch):
 
 @pytest.mark.parametrize(("words", "wanted"), [(["--help"], set()), (RBM1, {"numpy", "numba"})])
 def test_slow_libraries_load_only_when_needed(words, wanted):
-    code = f"import sys; from identity_search.cli.main import main; main({words}, standalone_mode=False); print(*sys.modules)"
+    code = f"from identity_search.cli.main import main, sys; main({words}, standalone_mode=False); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", check=True)
     assert set(done.stdout.split()) & {"numpy", "numba", "sympy", "networkx", "torch", "matplotlib"} == wanted
 

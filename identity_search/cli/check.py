@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.progress import progress
 from identity_search.errors import BadInput, NotFound
@@ -49,7 +50,7 @@ def check(
     from identity_search.run.verdict import render
 
     try:
-        with progress() as budget.progress:
+        with deadline(budget, "Undecided"), progress() as budget.progress:
             if is_result:
                 verdict = compare.compare_result(Path(things[0]), python, seed, budget)
             else:

@@ -8,7 +8,7 @@ import click
 from identity_search.cli.show import show
 from identity_search.errors import BadInput
 from identity_search.export.formats import FORMATS, PICTURES, render
-from identity_search.files import write_atomically
+from identity_search.files import require_apart, require_writable, write_atomically
 
 _BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", ".svg": "svg", ".png": "png"}
 
@@ -23,8 +23,9 @@ def export(result: Path, form: str | None, out: Path | None) -> None:
 
     answer = load(result)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "text")
-    if out and out.exists() and out.samefile(result) and form != "json":
-        raise BadInput(f"--out would overwrite the result {result}. Choose another path")
+    if out:
+        require_writable(out)
+        require_apart(out, result if form != "json" else None)
     if form in PICTURES:
         from identity_search.export.drawing import draw
 

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from identity_search.cli import values
+from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.progress import progress
 from identity_search.cli.show import show
 from identity_search.errors import BadInput
 from identity_search.export.formats import CODE, FORMATS, render
-from identity_search.files import make_folder, require_writable, write_atomically
+from identity_search.files import make_folder, require_apart, require_writable, write_atomically
 
 
 @click.command(cls=FormulaCommand)
@@ -55,25 +56,32 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
         raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
     request = Request(given["formula"], given["target"], given["python"], given["inputs"], given["taylor"])
     options = Options.choose(*(given[name] for name in ("method", "scorer", "model", "grammar", "size", "seed")))
-    finished = []
+    answer, listed = None, []
     try:
         with started(request, options, k or [None], given["checkpoint"], given["cluster"]) as job:
             for degree in k or [None]:
-                with progress() as status:
+                with deadline(budget), progress() as status:
                     budget.progress = (lambda text, k=degree: status(f"k = {k}: {text}")) if is_range else status
                     slow = job.open(degree, options.seed, budget)
                     path = _destination(out, is_range, slow.source.name, degree) if out is not None else None
+                    if path:
+                        script = given["python"] and given["python"].rpartition(":")[0]
+                        require_apart(
+                            path, script, *(given[name] for name in ("target", "grammar", "model", "checkpoint"))
+                        )
+                    options = taught(options, answer) if answer else options
                     answer = job.answer(slow, options, budget)
-                    if k and degree != k[-1]:
-                        options = taught(options, answer)
-                finished.append(answer)
                 if answer.stats.resumed_samples:
                     click.echo(f"Reused {answer.stats.resumed_samples:,} samples from the checkpoint.", err=True)
-                if not (is_range and form == "json"):
-                    click.echo("\n" * (len(finished) > 1), nl=False)
-                    show(answer, form)
-                if path:
-                    write_atomically(path, render(answer, "json").encode())
+                try:  # saving comes first, since a long answer takes a while to print
+                    if path:
+                        write_atomically(path, render(answer, "json").encode())
+                finally:
+                    if is_range and form == "json":
+                        listed.append(render(answer, form))
+                    else:
+                        click.echo("\n" * bool(k and degree != k[0]), nl=False)
+                        show(answer, form)
                 if given["measure"]:
                     from identity_search.run.measure import format_rows, measure, slow_side
 
@@ -81,8 +89,8 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                         rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
                     click.echo(f"\n{format_rows(answer, rows)}", err=form != "text")
     finally:
-        if is_range and form == "json" and finished:
-            click.echo(f"[\n{','.join(render(answer, form) for answer in finished)}]")
+        if listed:
+            click.echo(f"[\n{','.join(listed)}]")
 
 
 def _destination(out: str, is_range: bool, name: str | None, k: int | None) -> Path:

@@ -1,11 +1,15 @@
 """The `identity-search` command, and the exit status of each kind of failure."""
 
+import gc
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
+from identity_search.cli.backstop import OWN_PROCESS, heed_interrupts
 from identity_search.cli.bench import bench
 from identity_search.cli.check import check
 from identity_search.cli.export import export
@@ -19,6 +23,16 @@ NOT_FOUND, BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 1, 2, 70, 130
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The entry point of the process."""
+        # A stream that the shell closed is None.
+        sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+        heed_interrupts(INTERRUPTED)
+        try:
+            return self.main(*args, obj=OWN_PROCESS, **kwargs)
+        finally:
+            gc.freeze()  # or Python spends half a second on Numba's garbage before it exits
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -28,6 +42,10 @@ class _Commands(click.Group):
             status, message = NOT_FOUND, f"Not found: {error}"
         except MemoryError:
             status, message = NOT_FOUND, "Not found: the machine's memory ran out. Lower --memory to narrow the search"
+        except BrokenPipeError:
+            raise  # the reader has had enough, and click ends quietly
+        except OSError as error:
+            status, message = BAD_INPUT, f"Error: {error}. Check the paths, and the free space where the output goes"
         except InternalError as error:
             status, message = INTERNAL_ERROR, f"INTERNAL ERROR: {error}. No answer is given. Please report this command"
         except KeyboardInterrupt:
