@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,8 @@ MAX_EXTRA_SIZE = 6
 UNARY_ROUNDS = 4
 """Enough to sum a matrix twice, repeat the sum, and see what that gives."""
 SAMPLES = 3
+
+Form: TypeAlias = tuple[int, ...]
 
 
 class Example(NamedTuple):
@@ -71,9 +73,10 @@ class Classes:
             value: (tree, scale) for tree, (value, scale) in zip(leaves, self._prints(leaves), strict=True)
         }
         self._trees: dict[tuple[Tree, int], list[Tree]] = {}
-        self._forms: dict[Tree, int] = {}
-        self._trained: set[int] = set()
-        self._held: set[int] = set()
+        self._forms: dict[Tree, Form] = {}
+        self._factors: dict[Hashable, int] = {}
+        self._trained: set[Form] = set()
+        self._held: set[Form] = set()
         self._levels = [[], self._closed(list(leaves))]
 
     def dataset(self, degree: int, count: int) -> Dataset:
@@ -194,17 +197,18 @@ class Classes:
                 break
         return list(kept.values())
 
-    def _parts(self, tree: Tree) -> list[int]:
+    def _parts(self, tree: Tree) -> list[Form]:
         return [self._form(tree), *(form for child in tree.children for form in self._parts(child))]
 
-    def _form(self, tree: Tree) -> int:
-        """A hash that ignores the order and the grouping of the factors of an elementwise product."""
+    def _form(self, tree: Tree) -> Form:
+        """The factors of an elementwise product, numbered and sorted, so that their order and grouping are lost."""
         if tree not in self._forms:
             forms = [self._form(child) for child in tree.children]
             if tree.rule and tree.rule.operands == (tree.rule.result,) * 2:
-                self._forms[tree] = sum(forms)
+                self._forms[tree] = tuple(sorted(forms[0] + forms[1]))
             else:
-                self._forms[tree] = hash((str(tree.rule), tree.input, tree.shape, *map(str, forms)))
+                factor = (tree.rule, tree.input, tree.shape, *forms)
+                self._forms[tree] = (self._factors.setdefault(factor, len(self._factors)),)
         return self._forms[tree]
 
 

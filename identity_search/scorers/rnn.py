@@ -120,7 +120,8 @@ def _fitted(features: Tensor, used: int) -> Vectors:
     mean = features[:used].mean(0)
     centred = (features - mean) / (1 - DROPOUT)
     weights, bias = torch.zeros(mean.shape, requires_grad=True), torch.zeros((), requires_grad=True)
-    optimizer = torch.optim.Adam([{"params": [weights], "weight_decay": DECAY}, {"params": [bias]}])
+    optimizer = torch.optim.Adam([weights], weight_decay=DECAY)
+    optimizer.add_param_group({"params": [bias], "weight_decay": 0})
     for step in range(STEPS):
         for group in optimizer.param_groups:
             group["lr"] = RATE * (1 - step / STEPS)
