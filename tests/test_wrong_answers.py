@@ -53,6 +53,19 @@ def test_a_function_that_changes_at_lopsided_sizes_has_no_answer():
         identity_search.find(lambda A: A.sum() * (2 if len(A) > 20 and A.shape[1] < 3 else 1), ["A[n,m]"])
 
 
+@pytest.mark.parametrize(
+    ("function", "declared"),
+    [
+        (lambda x: x.sum() if x.any() else 5, "x[n]"),
+        (lambda A: A.sum() + (len(A) > 5 and not A.any()), "A[n,n] symmetric hollow binary"),
+        (lambda A: A.sum() + (len(A) > 7 and A.sum() == 2), "A[n,n] symmetric hollow binary"),
+    ],
+)
+def test_a_function_that_treats_sparse_inputs_apart_has_no_answer(function, declared):
+    with pytest.raises(NotFound, match="zeros"):
+        identity_search.find(function, [declared])
+
+
 def test_failures_that_move_with_another_size_do_not_pass_as_a_least_size():
     with pytest.raises(NotFound, match="keeps changing"):
         check_total("n > 3 * m", (100, 100))

@@ -196,6 +196,8 @@ class _Run:
             from identity_search.export.numpy import compiled
 
             with self._budget.phase("check"):
+                verifier = Verifier(slow.target, found.terms, self._check_prime, self._budget)
+                verifier.check_sparse(slow.function.value_at, found.check.sizes)
                 more = slow.function.cross_check(compiled(answer), answer.minimum, self._budget)
             answer = replace(answer, check=replace(found.check, sizes=tuple(sorted({*found.check.sizes, *more}))))
         remarks: tuple[str, ...] = ()

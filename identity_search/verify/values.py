@@ -1,6 +1,7 @@
 """Check weighted trees against a target's values, and find the sizes from which they hold."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -9,12 +10,12 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.model.answer import Check, Term
-from identity_search.model.signature import Sizes
-from identity_search.model.target import Mismatch, OutOfReach, Target, Undefined
+from identity_search.model.signature import Sizes, extents
+from identity_search.model.target import Mismatch, OutOfReach, Residues, Target, Undefined
 from identity_search.modular.combine import Products
-from identity_search.modular.draw import DENSITIES
+from identity_search.modular.draw import DENSITIES, draw_inputs
 from identity_search.modular.evaluate import WIDTH
-from identity_search.modular.field import balanced
+from identity_search.modular.field import balanced, residue
 from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, odd_sizes, small_sizes
 
 _STREAM = 1
@@ -23,6 +24,7 @@ _SECONDS = 0.06
 _REQUIRED_SECONDS = 30.0
 _ODD_SECONDS = 0.25
 """For all the odd sizes together."""
+_SPARSE_SIZES = 4
 _NEAR_POLE = 64
 
 
@@ -78,6 +80,30 @@ class Verifier:
         degree = max((sum(tree.degree for tree in term.factors) for term in self._terms), default=0)
         bound = (max(degree, 1) / self._prime) ** self._samples if self._target.generic else None
         return least, Check(tuple(compared), self._prime, self._samples, bound)
+
+    def check_sparse(
+        self, value_at: Callable[[Sequence[Residues], Sizes, Budget], np.ndarray], compared: Sequence[Sizes]
+    ) -> None:
+        """Code often treats the empty graph, or a vector of zeros, apart. Random samples never meet those."""
+        signature, prime = self._target.signature, self._prime
+        quick = [sizes for sizes in compared if self._seconds(sizes) <= _SECONDS / 4]
+        for sizes, side in itertools.product(quick[:: -1 - len(quick) // _SPARSE_SIZES], (0, 2)):
+            inputs = [np.zeros((*extents(each.shape, sizes), 1)) for each in signature.inputs]
+            if side:
+                corner, rng = tuple(min(size, side) for size in sizes), np.random.default_rng(0)
+                for array, block in zip(inputs, draw_inputs(signature, corner, rng, range(1), np.ones), strict=True):
+                    array[tuple(map(slice, block.shape))] = block
+            with suppress(ZeroDivisionError, Undefined, OutOfReach):
+                exact = value_at([array[..., 0] for array in inputs], sizes, self._budget)
+                weights = [term.weight.at(sizes) for term in self._terms]
+                total = self._products.total(weights, inputs, sizes, prime, self._budget)
+                if total.ravel().tolist() != [residue(value, prime) for value in exact.flat]:
+                    raise NotFound(
+                        "grammar",
+                        "a formula fits the function on random inputs, but not on inputs that are "
+                        f"{'mostly' if side else 'all'} zeros, at {signature.describe(sizes)}. "
+                        "Look for a branch on a value in it",
+                    )
 
     def _require(self, sizes: Sizes) -> None:
         if self._agrees(sizes) is False:
