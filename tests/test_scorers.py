@@ -133,6 +133,12 @@ def test_the_shipped_model_reaches_degree_30(formula, inputs):
     assert answer.stats.candidates < 100_000
 
 
+def test_the_shipped_model_finds_a_sum_of_chains_among_too_many_terms_to_list():
+    request = Request("x @ matrix_power(eye(n) + A, 5) @ x", inputs=["x[n]", "A[n,n]"])
+    answer = solve(request, None, load_scorer(None, None, WIDE))
+    assert sorted(term.weight.as_fraction() for term in answer.terms) == [1, 1, 5, 5, 10, 10]
+
+
 def test_the_shipped_model_serves_another_grammar():
     assert solve(Request(family="sum_aat"), 25, load_scorer(None, None, PAPER), grammar=PAPER).evidence == "proved"
 

@@ -11,7 +11,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.model.target import Residues
 from identity_search.modular.field import invert, reduce
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import load, multiply_add, prefetch, reduce_lanes, spread, store
@@ -40,7 +39,7 @@ def fingerprint(
     right: Integers,
     outer: Integers,
     inner: Integers,
-    coefficients: Residues,
+    coefficients: Pool,
     salt: int,
     prime: float,
     values: Pool,
@@ -66,7 +65,7 @@ def fingerprint(
                 term += 1
             total = reduce_lanes(total, modulus, reciprocals)
             store(values, candidate * entries + entry, total)
-            projection = multiply_add(spread(coefficients[entry], SAMPLES), total, projection)
+            projection = multiply_add(load(coefficients, entry, SAMPLES), total, projection)
         store(sums, candidate, reduce_lanes(projection, modulus, reciprocals))
 
     # One inversion serves the batch (Montgomery's trick).

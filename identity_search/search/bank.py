@@ -62,7 +62,7 @@ class Bank:
         self._nodes = np.zeros((256, COLUMNS), np.int32)
         self._pool = np.zeros((4096, SAMPLES), np.float32)
         self._table = np.zeros((1024, 2), np.int64)
-        self._projections: dict[Shape, tuple[Residues, int]] = {}
+        self._projections: dict[Shape, tuple[Pool, int]] = {}
         self._tables = cache(lambda operation, sizes=self._sizes: operation.tables(sizes))
 
         inputs = space.signature.inputs
@@ -137,11 +137,12 @@ class Bank:
         self._budget.map(evaluate, _slices(len(left), max(_SHARED_BATCH, -(-len(left) // self._budget.jobs))))
         return values, keys
 
-    def _projection(self, operation: Operation) -> tuple[Residues, int]:
+    def _projection(self, operation: Operation) -> tuple[Pool, int]:
         shape = operation.shape
         if shape not in self._projections:
-            drawn = self._rng.integers(1, self._prime, size=math.prod(extents(shape, self._sizes)))
-            self._projections[shape] = balanced(drawn, self._prime), int(self._rng.integers(1 << 62))
+            # Each sample has its own coefficients, or all constant arrays would look proportional.
+            drawn = self._rng.integers(1, self._prime, size=(math.prod(extents(shape, self._sizes)), SAMPLES))
+            self._projections[shape] = balanced(drawn, self._prime).astype(np.float32), int(self._rng.integers(1 << 62))
         return self._projections[shape]
 
     def _add_leaf(self, kind: Kind, values: Residues) -> None:

@@ -37,6 +37,10 @@ class _Offer(NamedTuple):
     right: int
 
 
+_OFFER = np.dtype(list(_Offer.__annotations__.items()))
+"""Most offers are never taken, so they wait as rows of arrays."""
+
+
 class _Level:
     """The state of one degree while it grows."""
 
@@ -45,7 +49,7 @@ class _Level:
         self.is_wanted = is_wanted
         """Whether the target has this degree. If not, a scalar is of no use: nothing is built on one."""
         self.unscored: dict[Rule, list[tuple[int, Integers, Integers]]] = defaultdict(list)
-        self.offers: dict[Shape, list[_Offer]] = defaultdict(list)
+        self.offers: dict[Shape, list[NDArray[np.void]]] = defaultdict(list)
         self.built: dict[Shape, list[int]] = defaultdict(list)
         """Best first."""
         self.best = -math.inf
@@ -142,25 +146,30 @@ class Beam:
             raise BadInput("a scorer's `score` must return one number for each row of its operands")
         totals = self._inherited(left, right) + scores
         operations = np.repeat(numbers, list(map(len, lefts)))
+        offers = np.empty(len(totals), _OFFER)
+        for name, column in zip(_Offer._fields, (totals, operations, left, right), strict=True):
+            offers[name] = column
         for operation in dict.fromkeys(operations[totals >= level.best - self._margin].tolist()):
             own = np.flatnonzero((operations == operation) & (totals >= level.best - self._margin))
             own = own[_highest(totals[own], _ROUNDS * level.width)]
-            columns = (column[own].tolist() for column in (totals, operations, left, right))
-            level.offers[self.bank.space.operations[operation].shape] += map(_Offer, *columns)
+            level.offers[self.bank.space.operations[operation].shape].append(offers[own])
 
     def _take(self, level: _Level, shape: Shape) -> list[tuple[_Offer, int]]:
         """Remove and return the offers that would be among the best of their shape, each with the kind it makes."""
-        offers, rivals, space = level.offers[shape], level.built[shape], self.bank.space
-        offers.sort(key=lambda offer: (offer.total, -offer.operation, -offer.left - offer.right))
+        offers, rivals, space = np.concatenate(level.offers[shape], dtype=_OFFER), level.built[shape], self.bank.space
+        offers = offers[np.lexsort((-offers["left"] - offers["right"], -offers["operation"], offers["total"]))]
         chosen: list[tuple[_Offer, int]] = []
-        while offers and (place := level.width - 1 - len(chosen)) >= 0:
-            total, operation, *nodes = offers[-1]
+        waiting = len(offers)
+        while waiting and (place := level.width - 1 - len(chosen)) >= 0:
+            total, operation, *nodes = offer = _Offer(*offers.item(waiting - 1))
             if total < level.best - self._margin or (place < len(rivals) and total <= self._totals[rivals[place]]):
                 break
-            offer, arity = offers.pop(), len(space.operations[operation].rule.operands)
+            waiting -= 1
+            arity = len(space.operations[operation].rule.operands)
             if (kind := space.result(operation, *(self._kinds[node] for node in nodes[:arity]))) is not None:
                 chosen.append((offer, kind))
                 level.best = max(level.best, total)
+        level.offers[shape] = [offers[:waiting]]
         return chosen
 
     def _evaluate(self, chosen: list[tuple[_Offer, int]]) -> list[int]:

@@ -33,7 +33,7 @@ MAX_ORDERED_TERMS = 6000
 """Lower, because there is a solve for each number of masks and running sums."""
 _EAGER_TERMS = 1000
 """A larger solve waits for the next stage, whose terms include these."""
-_BEAM_TERMS = 200
+_BEAM_TERMS = 500
 _UNTESTED = 1 << 20
 
 
@@ -181,9 +181,7 @@ class Scheduler(Generic[T]):
         """
         light, compact, flat, whole = stages(self._problem.target.signature, self._problem.grammar.costs)
         # Repeats, and three axes still more, multiply the candidates, so those stages lag behind in depth.
-        lags = (
-            [(light, 0), (compact, 0), (flat, 1), (whole, 3)] if traits.ordered else [(light, 0), (flat, 0), (whole, 3)]
-        )
+        lags = [(light, 0), (compact, 0), (flat, int(bool(traits.ordered))), (whole, 3)]
         live = {stage: costs for stage, (costs, _) in enumerate(lags) if not stage or costs != lags[stage - 1][0]}
         extras, counts = range(1 + MAX_BINARY_DEGREE * self._is_binary), range(1 + MAX_ORDERS * bool(traits.ordered))
         attempts = sorted(itertools.product(extras, counts, live), key=lambda each: sum(each[:2]) + lags[each[2]][1])

@@ -23,8 +23,8 @@ def probe(target: Target, floor: Sizes, budget: Budget) -> Traits:
     # Blanking a slice would break `centered`, and a few binary samples can hide that it matters.
     unclear = {dim for each in signature.inputs if each.centered or each.binary for dim in each.shape}
     with budget.phase("sample"):
-        return Traits(
-            target.degrees(floor, budget),
-            frozenset(dim for dim in range(len(floor)) if target.is_ordered(dim, floor, budget)),
-            frozenset(dim for dim in set(signature.result) - unclear if not target.is_mixed(dim, floor, budget)),
-        )
+        degrees = target.degrees(floor, budget)
+        ordered = frozenset(dim for dim in range(len(floor)) if target.is_ordered(dim, floor, budget))
+        # A position is a running sum of ones, which sums over its dimension and mixes no inputs.
+        free = set(signature.result) - unclear - ordered
+        return Traits(degrees, ordered, frozenset(dim for dim in free if not target.is_mixed(dim, floor, budget)))
