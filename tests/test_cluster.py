@@ -17,7 +17,7 @@ from identity_search.errors import BadInput, NotFound
 from identity_search.model.target import Undefined
 from identity_search.run import cluster as clusters
 from identity_search.run.slow import Request
-from identity_search.target.function import load_function
+from identity_search.target.function.file import load_function
 
 distributed = pytest.importorskip("distributed", reason='needs Dask: pip install ".[cluster]"')
 
@@ -87,7 +87,7 @@ def formula_of(identity):
 def test_a_function_gives_the_local_answer_also_when_a_worker_is_killed(workers, tmp_path, monkeypatch):
     address, processes = workers
     monkeypatch.setattr("sys.path", list(sys.path))
-    monkeypatch.setattr("identity_search.target.function_check.SECONDS", 0.1)
+    monkeypatch.setattr("identity_search.target.function.check.SECONDS", 0.1)
     (tmp_path / "slow.py").write_text(SLOW)
     (tmp_path / "cube_of_the_user.py").write_text("def cube(a):\n    return a * a * a\n")
     gaps = load_function(f"{tmp_path / 'slow.py'}:gaps")

@@ -20,11 +20,12 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Signature
 from identity_search.model.target import OutOfReach, Undefined
-from identity_search.target import function_check
-from identity_search.target.function import FunctionTarget, load_function
-from identity_search.target.function_call import perform
-from identity_search.target.function_exact import meant, simplest_between
-from identity_search.target.function_work import Timings
+from identity_search.target.function import check as function_check
+from identity_search.target.function.call import perform
+from identity_search.target.function.exact import meant, simplest_between
+from identity_search.target.function.file import load_function
+from identity_search.target.function.target import FunctionTarget
+from identity_search.target.function.work import Timings
 
 PRIME = 4_000_037
 GRAPH = "A[n,n] symmetric hollow binary"

@@ -9,7 +9,7 @@ from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
 from random_formulas import INPUTS, random_formula
 
 from identity_search.export import latex
-from identity_search.export.latex_names import spellings
+from identity_search.export.written.latex_names import spellings
 from identity_search.model.answer import Source, Term
 from identity_search.model.weight import Weight
 

@@ -247,7 +247,7 @@ def test_the_experiment_says_where_learning_helps():
     sweep = Sweep((Course("sum_aat", 5, (9,), 9), Course("sym", 4, (6,), 6)), ("naive", "ngram"), 1, 120)
     runs = run_sweep(sweep)
     text = render_sweep(sweep, runs)
-    assert re.search(r"\| sum_aat \| 9 \| [\d,]+ times fewer", text)
+    assert re.search(r"\| sum_aat +\| 9 +\| [\d,]+ times fewer", text)
     assert "| sym | 6 | no help" in text
     assert "not solved" not in text
     assert b"published limit" in plot_sweep(sweep, runs)

@@ -10,7 +10,7 @@ from oracle import brute_force, random_inputs
 from reader import read
 
 from identity_search.export import text
-from identity_search.export.notation import describe_diagram, describe_weight
+from identity_search.export.written.notation import describe_diagram, describe_weight
 from identity_search.model.answer import Stats, Term
 from identity_search.model.diagram import expanded
 from identity_search.model.signature import Signature

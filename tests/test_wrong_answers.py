@@ -66,6 +66,11 @@ def test_a_function_that_treats_sparse_inputs_apart_has_no_answer(function, decl
         identity_search.find(function, [declared])
 
 
+def test_a_tiny_term_of_a_function_on_floats_is_not_dropped():
+    with pytest.raises(NotFound):
+        identity_search.find(lambda x: float(x.sum()) + 1e-12 * float((x**2).sum()), inputs=["x[n]"])
+
+
 def test_failures_that_move_with_another_size_do_not_pass_as_a_least_size():
     with pytest.raises(NotFound, match="keeps changing"):
         check_total("n > 3 * m", (100, 100))

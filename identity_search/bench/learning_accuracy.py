@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from identity_search.bench.learning import Map
+from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.model.grammar import load_grammar
 from identity_search.model.tree import leaf
@@ -74,9 +75,7 @@ def _sat(task: tuple[Exam, int]) -> dict[int, Row]:
 def render_exam(seeds: list[dict[int, Row]]) -> str:
     """As Markdown."""
     columns = [(PUBLISHED[degree], [rows[degree] for rows in seeds]) for degree in seeds[0]]
-    table = {
-        "Degree": list(map(str, seeds[0])),
-        "---": ["---:"] * len(columns),
+    cells = {
         "Classes": [f"{min(row.classes for row in rows):,}" for _, rows in columns],
         "Trees": [f"{min(row.trees for row in rows):,}" for _, rows in columns],
         **{
@@ -97,8 +96,7 @@ def render_exam(seeds: list[dict[int, Row]]) -> str:
             "degrees in turn and is tested at the end, with one softmax over the classes of all degrees.",
             f"Seeds: {len(seeds)}. Accuracy is their mean, and the counts are their least.",
             "",
-            *(f"| {' | '.join([label, *cells])} |" for label, cells in table.items()),
-            "",
+            *table(["Degree", *seeds[0]], ([label, *row] for label, row in cells.items())),
             "Published: Zaremba, Kurach and Fergus (2014), on their own dataset.",
             "",
         ]

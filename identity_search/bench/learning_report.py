@@ -1,10 +1,11 @@
 """The runs of the paper's experiment as Markdown tables and a plot, with the published figures beside them."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 from identity_search.bench.learning import Course, Run, Sweep
+from identity_search.bench.table import table
 
 PUBLISHED = {"sum_aat": (10, 15), "sum_a2at": (6, 15), "sym": (12, 12), "rbm1": (9, 15), "rbm2": (5, 5)}
 """The highest k that the paper solved in any of 10 runs of 10 minutes, naive and learned. It tried none past 15."""
@@ -26,7 +27,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Run]) -> str:
         "",
         "## Highest k solved",
         "",
-        *_table(
+        *table(
             ["Family", "Trained on", "Highest tried", *sweep.scorers, "Published, naive", "Published, learned"],
             (_highest(sweep, course, runs) for course in sweep.courses),
         ),
@@ -37,7 +38,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Run]) -> str:
         "",
         "Each cell has the seeds that were solved and, over those, the median time and candidates.",
         "",
-        *_table(
+        *table(
             ["Family", "k", *sweep.scorers],
             (
                 [course.family, k, *(_cell(_solved(runs, name, course, k), sweep) for name in sweep.scorers)]
@@ -117,7 +118,7 @@ def _verdicts(sweep: Sweep, runs: Sequence[Run]) -> list[str]:
         "",
         "Candidates against the naive scorer's, at the highest k that it solved.",
         "",
-        *_table(["Family", "k", *(name for name in sweep.scorers if name != "naive")], rows),
+        *table(["Family", "k", *(name for name in sweep.scorers if name != "naive")], rows),
     ]
 
 
@@ -141,8 +142,4 @@ def _transfer(sweep: Sweep, runs: Sequence[Run]) -> list[str]:
         for name in sweep.scorers
         for teacher in ([course.family for course in sweep.courses] if name in ("ngram", "rnn") else [""])
     ]
-    return _table(["Scorer", *(f"{course.family}, k = {course.probe}" for course in sweep.courses)], rows)
-
-
-def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> list[str]:
-    return [*(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows]), ""]
+    return table(["Scorer", *(f"{course.family}, k = {course.probe}" for course in sweep.courses)], rows)

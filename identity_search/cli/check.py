@@ -46,8 +46,8 @@ def check(
     if not is_result and len(things) + (python is not None) != 2:
         raise BadInput("give two formulas, each in quotes, or a formula and --python FILE:FUNCTION, or a saved result")
 
-    from identity_search.run import compare
-    from identity_search.run.verdict import render
+    from identity_search.run.check import compare
+    from identity_search.run.check.verdict import render
 
     try:
         with deadline(budget, "Undecided"), progress() as budget.progress:

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from identity_search.export import facts, maths
-from identity_search.export.lines import Token, broken
-from identity_search.export.naming import abbreviated, needed_by
-from identity_search.export.notation import describe_weight, free_indices
-from identity_search.export.plain import plain
 from identity_search.export.sketch import Box, Layout, Point, boxes, layout
-from identity_search.export.slow_side import slow_side
+from identity_search.export.written import facts, maths
+from identity_search.export.written.lines import Token, broken
+from identity_search.export.written.naming import abbreviated, needed_by
+from identity_search.export.written.notation import describe_weight, free_indices
+from identity_search.export.written.plain import plain
+from identity_search.export.written.slow_side import slow_side
 from identity_search.model.answer import Answer
 from identity_search.model.cost import big_o, cost
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded

@@ -12,7 +12,7 @@ from flint import fmpz
 
 from identity_search.errors import BadInput
 from identity_search.export.fields import Field
-from identity_search.export.notation import describe_weight
+from identity_search.export.written.notation import describe_weight
 from identity_search.files import read_text
 from identity_search.model.answer import Answer, Check, Source, Stats, Term
 from identity_search.model.rule import Rule

@@ -3,13 +3,13 @@
 import textwrap
 from typing import NamedTuple
 
-from identity_search.export import facts, maths
-from identity_search.export.lines import Token, broken, joined, width
-from identity_search.export.maths import Math
-from identity_search.export.naming import Abbreviated, abbreviated
-from identity_search.export.notation import declared_names
-from identity_search.export.slow_side import slow_side
-from identity_search.export.typeset import Typesetter
+from identity_search.export.written import facts, maths
+from identity_search.export.written.lines import Token, broken, joined, width
+from identity_search.export.written.maths import Math
+from identity_search.export.written.naming import Abbreviated, abbreviated
+from identity_search.export.written.notation import declared_names
+from identity_search.export.written.slow_side import slow_side
+from identity_search.export.written.typeset import Typesetter
 from identity_search.model.answer import Answer
 
 WIDTH = 330

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from identity_search.export.maths import ENTRYWISE, Math
-from identity_search.export.plain import operator, plain
+from identity_search.export.written.maths import ENTRYWISE, Math
+from identity_search.export.written.plain import operator, plain
 from identity_search.model.diagram import Diagram, Edge, flattened
 
 MOST_BOXES = 45

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from identity_search.export import facts
-from identity_search.export.notation import declared_names
+from identity_search.export.written import facts
+from identity_search.export.written.notation import declared_names
 from identity_search.model.answer import Answer
 from identity_search.model.weight import FACTORIAL, Factored, Polynomial, Weight
 from identity_search.plan.program import build_program

@@ -2,10 +2,10 @@
 
 import textwrap
 
-from identity_search.export import facts
-from identity_search.export.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
-from identity_search.export.naming import Abbreviated, Equation, abbreviated, needed_by
-from identity_search.export.plain import plain, tokens
+from identity_search.export.written import facts
+from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
+from identity_search.export.written.naming import Abbreviated, Equation, abbreviated, needed_by
+from identity_search.export.written.plain import plain, tokens
 from identity_search.model.answer import Answer
 
 WIDTH = 100

@@ -139,7 +139,7 @@ def arrangements(top: Node, count: Node) -> Node:
     if (whole(position(top, "the number of items")) or 0) < 0:
         raise Fault("the number of items cannot be negative")
     if known is not None:
-        return falling(top, known)
+        return falling(top, known) if _is_natural(top) else divide(falling(top, known), negation(less(top, ZERO)))
     return where(negation(less(top, count)), divide(factorial(top), factorial(subtract(top, count))))
 
 
@@ -173,6 +173,14 @@ def where(condition: Node, body: Node) -> Node:
     if condition.has_input:
         return multiply((condition, body))
     return condition if whole(body) == 1 else e.Where(condition, body)
+
+
+def _is_natural(node: Node) -> bool:
+    """Whether a position plainly cannot be negative. Every size is at least 1."""
+    match node:
+        case e.Add((e.Size(), Constant(-1))):
+            return True
+    return all(part.value >= 0 for part in e.walk(node) if isinstance(part, Constant))
 
 
 def _compared(left: Node, right: Node) -> tuple[Node, Node]:

@@ -23,7 +23,7 @@ from identity_search.model.signature import Sizes
 from identity_search.model.target import Samples, Target
 from identity_search.run.journal import Journal
 from identity_search.run.relay import Relay, joined
-from identity_search.target.function_call import Call, Done, Function, Outcome, Runner
+from identity_search.target.function.call import Call, Done, Function, Outcome, Runner
 
 SLICE_SECONDS = 1.0
 

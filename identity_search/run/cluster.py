@@ -24,7 +24,7 @@ from identity_search.errors import BadInput
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Samples, Target
 from identity_search.run.relay import Relay, joined
-from identity_search.target.function_call import Call, Done, Function, perform, run_here
+from identity_search.target.function.call import Call, Done, Function, perform, run_here
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -10,7 +10,7 @@ from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, Norm
 from identity_search.algebra.reach import beyond_grammar
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError, NotFound
-from identity_search.export.notation import describe_diagram
+from identity_search.export.written.notation import describe_diagram
 from identity_search.model.answer import Answer, Check, Stats, Term
 from identity_search.model.cost import amount, cost
 from identity_search.model.diagram import Expansion, expanded

@@ -17,7 +17,7 @@ from identity_search.run.journal import Journal
 from identity_search.run.options import Options
 from identity_search.run.slow import Request, Slow
 from identity_search.target.family import load_family
-from identity_search.target.function_call import Runner, run_here
+from identity_search.target.function.call import Runner, run_here
 
 
 class Job:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from identity_search.budget import Budget
-from identity_search.export.notation import describe_diagram
+from identity_search.export.written.notation import describe_diagram
 from identity_search.model.answer import Term
 from identity_search.model.cost import DEFAULT_SIZE, Order, amount, big_o, cost, dominant, step_order
 from identity_search.model.diagram import Diagram, tree_diagrams

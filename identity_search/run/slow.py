@@ -16,11 +16,11 @@ from identity_search.model.signature import Signature
 from identity_search.model.target import Target
 from identity_search.target.family import load_family
 from identity_search.target.formula import FormulaTarget
-from identity_search.target.function_call import Runner, run_here
-from identity_search.target.function_file import load_function
+from identity_search.target.function.call import Runner, run_here
+from identity_search.target.function.file import load_function
 
 if TYPE_CHECKING:
-    from identity_search.target.function import FunctionTarget
+    from identity_search.target.function.target import FunctionTarget
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ class Request:
         return Slow(source, FormulaTarget(formula, seed ^ salt), formula, salt=salt)
 
     def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
-        from identity_search.target.function import FunctionTarget
-        from identity_search.target.function_check import size_hints
+        from identity_search.target.function.check import size_hints
+        from identity_search.target.function.target import FunctionTarget
 
         if k is not None or self.taylor is not None:
             raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")

@@ -155,6 +155,7 @@ class Fitter(Generic[T]):
         exact, work = Support(support, self._sampler), self._sampler.target.work
 
         def values(sizes: Sizes) -> list[Fraction]:
+            self._sampler.budget.tick()
             if work(sizes) > max(_DEAR, 300 * work(visited[-1])):
                 raise Unrecognised
             return exact.at(sizes)

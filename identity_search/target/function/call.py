@@ -27,7 +27,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.target.function_exact import Exact, rational
+from identity_search.target.function.exact import Exact, rational
 
 Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]

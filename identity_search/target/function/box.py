@@ -14,8 +14,8 @@ from identity_search.errors import NotFound
 from identity_search.model.signature import Signature, Sizes, extents
 from identity_search.model.target import Undefined
 from identity_search.modular.draw import draw_inputs
-from identity_search.target.function_call import Call, Function, Inputs, Outcome, Runner
-from identity_search.target.function_work import Timings
+from identity_search.target.function.call import Call, Function, Inputs, Outcome, Runner
+from identity_search.target.function.work import Timings
 
 MAX_ENTRIES = 300_000
 """The most entries in the inputs and result of one call."""

@@ -11,7 +11,7 @@ import numpy as np
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.target import OutOfReach, Residues, Undefined
 from identity_search.modular.draw import draw_inputs
-from identity_search.run.sides import Side
+from identity_search.run.check.sides import Side
 
 _RANGES = ((0, 1), (1, 2), (-2, 2), (-4, 4), (-9, 9), (-99, 99))
 _TRIES = 12

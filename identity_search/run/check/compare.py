@@ -21,8 +21,8 @@ from identity_search.model.target import OutOfReach, Residues, Undefined
 from identity_search.model.weight import Weight
 from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import PRIME_RANGE, balanced, primes
-from identity_search.run.counterexample import Counterexample, counterexample
-from identity_search.run.sides import Claim, FormulaSide, FunctionSide, Reference, ResultSide
+from identity_search.run.check.counterexample import Counterexample, counterexample
+from identity_search.run.check.sides import Claim, FormulaSide, FunctionSide, Reference, ResultSide
 from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, odd_sizes, small_sizes
 
 _STREAM = 2

@@ -10,9 +10,9 @@ from flint import fmpq, fmpq_mat
 
 from identity_search.model.signature import MAX_DEGREE, Degree, extents
 from identity_search.model.target import Undefined
-from identity_search.target.function_box import DENSE, Box
-from identity_search.target.function_call import Inputs
-from identity_search.target.function_probe import Probe
+from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.call import Inputs
+from identity_search.target.function.probe import Probe
 
 MAX_MIXED_DEGREE = {True: 64, False: 24}
 """The highest degree that is told apart from lower ones, with exact numbers and with floats."""

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from identity_search.export import maths
-from identity_search.export.equations import written
-from identity_search.export.maths import ONES, TIGHT, Math
-from identity_search.export.notation import declared_names
-from identity_search.export.plain import plain
+from identity_search.export.written import maths
+from identity_search.export.written.equations import written
+from identity_search.export.written.maths import ONES, TIGHT, Math
+from identity_search.export.written.notation import declared_names
+from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
 from identity_search.plan.program import build_program

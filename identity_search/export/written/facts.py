@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 
-from identity_search.export import maths
 from identity_search.export.code.header import Domain
-from identity_search.export.maths import ENTRYWISE, IDENTITY, ONES, Math
-from identity_search.export.naming import Abbreviated
-from identity_search.export.notation import polynomial
-from identity_search.export.plain import plain
+from identity_search.export.written import maths
+from identity_search.export.written.maths import ENTRYWISE, IDENTITY, ONES, Math
+from identity_search.export.written.naming import Abbreviated
+from identity_search.export.written.notation import polynomial
+from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.cost import Order, big_o, cost
 

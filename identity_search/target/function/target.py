@@ -1,7 +1,7 @@
 """A Python function as a target, known only by calling it.
 
 Samples are integer inputs with exact rational values, so that every prime shares them. They come from running the
-function on exact numbers where it allows that, and otherwise from floats (`function_floats`).
+function on exact numbers where it allows that, and otherwise from floats (`floats`).
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,13 +18,12 @@ from identity_search.model.signature import Degree, Signature, Sizes, extents
 from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
-from identity_search.target.function_box import DENSE, Box
-from identity_search.target.function_call import Call, Function, Inputs, Runner, run_here
-from identity_search.target.function_check import CrossCheck, size_hints
-from identity_search.target.function_degree import Lines, NotPolynomial
-from identity_search.target.function_file import load_function
-from identity_search.target.function_floats import FloatSampler, Sample
-from identity_search.target.function_probe import (
+from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.call import Call, Function, Inputs, Runner, run_here
+from identity_search.target.function.check import CrossCheck, size_hints
+from identity_search.target.function.degree import Lines, NotPolynomial
+from identity_search.target.function.floats import FloatSampler, Sample
+from identity_search.target.function.probe import (
     Probe,
     first_value,
     probe,
@@ -33,8 +32,6 @@ from identity_search.target.function_probe import (
     result_shape,
     rising,
 )
-
-__all__ = ["FunctionTarget", "load_function"]
 
 _PROBE_STREAM = -1
 MAX_CALL_SECONDS = 600.0

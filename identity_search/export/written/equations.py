@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from identity_search.export import maths
-from identity_search.export.maths import IDENTITY, ONES, Math
-from identity_search.export.notation import indices, positive_first, weighted
+from identity_search.export.written import maths
+from identity_search.export.written.maths import IDENTITY, ONES, Math
+from identity_search.export.written.notation import indices, positive_first, weighted
 from identity_search.model.rule import Rule
 from identity_search.model.weight import Weight
 from identity_search.plan.factoring import sign

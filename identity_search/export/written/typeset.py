@@ -6,9 +6,9 @@ Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line bre
 import re
 from collections.abc import Iterable, Sequence
 
-from identity_search.export.latex_names import literal, spellings, verbatim
-from identity_search.export.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width
-from identity_search.export.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, number, times
+from identity_search.export.written.latex_names import literal, spellings, verbatim
+from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width
+from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, number, times
 
 WIDEST_FRACTION = 210
 WIDEST_LIMITS = 110

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import cycle
 from typing import TypeAlias
 
-from identity_search.export import facts, maths
-from identity_search.export.maths import ENTRYWISE, IDENTITY, ONES, Math
+from identity_search.export.written import facts, maths
+from identity_search.export.written.maths import ENTRYWISE, IDENTITY, ONES, Math
 from identity_search.formula.syntax import parse
 from identity_search.model.answer import Answer
 

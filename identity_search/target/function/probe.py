@@ -10,9 +10,9 @@ import numpy as np
 
 from identity_search.errors import BadInput
 from identity_search.model.signature import MAX_AXES, Shape, Sizes
-from identity_search.target.function_box import Box
-from identity_search.target.function_call import Call, Outcome
-from identity_search.target.function_work import ladder
+from identity_search.target.function.box import Box
+from identity_search.target.function.call import Call, Outcome
+from identity_search.target.function.work import ladder
 
 PROBE_SIZE = 4
 LARGEST_PROBE = 40

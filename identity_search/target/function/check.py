@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from identity_search.errors import NotFound
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Undefined
-from identity_search.target.function_box import Box
-from identity_search.target.function_call import Function, Inputs
-from identity_search.target.function_work import ladder
+from identity_search.target.function.box import Box
+from identity_search.target.function.call import Function, Inputs
+from identity_search.target.function.work import ladder
 
 SECONDS = 1.5
 """For the climb through ever larger sizes."""
@@ -55,7 +55,8 @@ class CrossCheck:
         self._box = box
         self._fast = fast
         self._tolerance = max(1e-8, min(1000 * noise, 1e-2))
-        self._far = 2.0 ** min(12, 100 // max(top, 1))
+        self._large = 2.0 ** min(20, 100 // max(top, 1))
+        self._small = max(1 / self._large, 2.0**-12)  # below this, (x + 1)**2 - 1 - 2*x loses x**2 for good
         self._fast_seconds = 0.0
 
     def run(self, minimum: Sizes) -> tuple[Sizes, ...]:
@@ -102,8 +103,8 @@ class CrossCheck:
         """False if there was nothing to compare. Raises NotFound if they differ."""
         box = self._box
         draws = (
-            lambda: box.scaled(box.reals(sizes, "check", 0, mean=1.0), self._far),
-            lambda: box.scaled(box.reals(sizes, "check", 1, mean=-0.5), 1 / self._far),
+            lambda: box.scaled(box.reals(sizes, "check", 0, mean=1.0), self._large),
+            lambda: box.scaled(box.reals(sizes, "check", 1, mean=-0.5), self._small),
             lambda: box.reals(sizes, "check", 2),
             lambda: box.integers(sizes, "check", 3, largest=2),
         )

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import count, islice
 
-from identity_search.export import maths
-from identity_search.export.maths import TIGHT, Math
-from identity_search.export.plain import plain
+from identity_search.export.written import maths
+from identity_search.export.written.maths import TIGHT, Math
+from identity_search.export.written.plain import plain
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Diagram, Piece
 from identity_search.model.signature import Signature
 from identity_search.model.weight import FACTORIAL, Factored, Polynomial, Weight

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from identity_search.model.signature import Degree, Sizes
 from identity_search.model.target import OutOfReach
-from identity_search.target.function_box import DENSE, Box
-from identity_search.target.function_call import Call, Inputs
-from identity_search.target.function_exact import simplest_between
-from identity_search.target.function_probe import Probe
+from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.call import Call, Inputs
+from identity_search.target.function.exact import simplest_between
+from identity_search.target.function.probe import Probe
 
 Sample = tuple[Inputs, NDArray[Any]]
 

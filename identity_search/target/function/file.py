@@ -9,7 +9,7 @@ from types import ModuleType
 
 from identity_search.errors import BadInput
 from identity_search.files import read_bytes
-from identity_search.target.function_call import Function, describe_error, silenced
+from identity_search.target.function.call import Function, describe_error, silenced
 
 MAX_SOURCE_BYTES = 10_000_000
 MODULE_PREFIX = "_identity_search_user_"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from identity_search.export.notation import describe_diagram, describe_weight
+from identity_search.export.written.notation import describe_diagram, describe_weight
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.target import Residues
-from identity_search.run.compare import Verdict
+from identity_search.run.check.compare import Verdict
 
 _MAX_TERMS = 8
 _WIDTH = 100

@@ -2,8 +2,8 @@
 
 import re
 
-from identity_search.export.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
-from identity_search.export.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, times
+from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
+from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, times
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

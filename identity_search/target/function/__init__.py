@@ -1,0 +1,1 @@
+"""A Python function as a source of values. `target` joins the parts."""
