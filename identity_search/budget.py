@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -45,7 +45,7 @@ class Budget:
         self.progress = progress
         self._phases: list[str] = []
         self._abandoned = threading.Event()
-        self._pool = ThreadPoolExecutor(self.jobs)
+        self._pool = ThreadPoolExecutor(max(1, self.jobs - 1))
 
     @property
     def elapsed(self) -> float:
@@ -91,22 +91,29 @@ class Budget:
                 self.spent[self._phases[-1]] -= seconds
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Run `work`, which should release the GIL, on all cores. If one item fails, `tick` stops the others."""
-        listed = list(items)
+        """Run `work`, which should release the GIL, on all cores. If one item fails, the others stop."""
+        listed = list(enumerate(items))
+        waiting = iter(listed)
+        results: dict[int, R] = {}
 
-        def run(item: T) -> R:
-            self.tick()
-            return work(item)
+        def drain() -> None:
+            try:
+                for number, item in waiting:
+                    self.tick()
+                    results[number] = work(item)
+            finally:
+                listed.clear()  # so that nothing more is started after a failure
 
-        if self.jobs == 1 or len(listed) < 2:
-            return [run(item) for item in listed]
-        futures = [self._pool.submit(run, item) for item in listed]
+        # The caller works too, since a thread takes as long to wake as a small item takes to run.
+        helpers = [self._pool.submit(drain) for _ in range(min(self.jobs, len(listed)) - 1)]
         try:
-            return [future.result() for future in futures]
+            drain()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
         except BaseException:
             self._abandoned.set()
-            for future in futures:
-                if not future.cancel():
-                    future.exception()
+            wait([helper for helper in helpers if not helper.cancel()])
             self._abandoned.clear()
             raise
+        return [results[number] for number in range(len(results))]

@@ -248,6 +248,6 @@ def test_the_experiment_says_where_learning_helps():
     runs = run_sweep(sweep)
     text = render_sweep(sweep, runs)
     assert re.search(r"\| sum_aat +\| 9 +\| [\d,]+ times fewer", text)
-    assert "| sym | 6 | no help" in text
+    assert re.search(r"\| sym +\| 6 +\| no help", text)
     assert "not solved" not in text
     assert b"published limit" in plot_sweep(sweep, runs)

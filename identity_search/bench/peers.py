@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError
 from identity_search.export.floats import normal_inputs
@@ -16,7 +17,7 @@ from identity_search.run.measure import best_time, duration
 from identity_search.run.options import Options
 from identity_search.run.slow import Request
 
-ROUNDS = 3
+ROUNDS = 7
 """The two sides take turns, so that a busy moment hurts both."""
 LEVEL = 0.9
 """Two runs of the same BLAS calls differ by about this ratio."""
@@ -49,7 +50,7 @@ def run_peers(scale: float = 1.0, report: Callable[[str], None] | None = None) -
     try:
         cases = [*_u_statistics(), *_contractions(), *_k_statistics()]
     except ImportError as error:
-        raise BadInput(f"{error.name} is not installed. Run: pip install 'identity-search[peers]'") from None
+        raise BadInput(f"{error.name} is not installed. Run: pip install '.[peers]'") from None
     rows = []
     for case in cases:
         if report:
@@ -60,15 +61,15 @@ def run_peers(scale: float = 1.0, report: Callable[[str], None] | None = None) -
 
 def render_peers(rows: Sequence[Row]) -> str:
     """A Markdown table, and its summary."""
-    lines = ["| Sum | Sizes | Peer | Peer's time | Our time | Ratio |", "| --- | --- | --- | --: | --: | --: |"]
-    for row in rows:
-        cells = (row.case, row.sizes, row.peer, duration(row.theirs), duration(row.ours), f"{row.ratio:,.2f}")
-        lines.append(f"| {' | '.join(cells)} |")
+    lines = table(
+        ["Sum", "Sizes", "Peer", "Peer's time", "Our time", "Ratio"],
+        ([*row[:3], duration(row.theirs), duration(row.ours), f"{row.ratio:,.2f}"] for row in rows),
+    )
     behind = ", ".join(row.case for row in rows if row.ratio < LEVEL)
     verdict = f"Behind on: {behind}" if behind else f"Level (a ratio of {LEVEL} or more) or ahead on each"
     peers = {"all": rows} | {row.peer: [other for other in rows if other.peer == row.peer] for row in rows}
     means = ", ".join(f"{peer} {geometric_mean(row.ratio for row in own):.1f}" for peer, own in peers.items())
-    return "\n".join([*lines, "", f"{verdict}. Geometric mean of the ratios: {means}.", ""])
+    return "\n".join([*lines, f"{verdict}. Geometric mean of the ratios: {means}.", ""])
 
 
 def race(case: Case, scale: float) -> Row:

@@ -47,7 +47,7 @@ def run_families(quick: bool, report: Callable[[str], None]) -> list[str]:
     for task in _tasks("families", quick):
         run = _isolated(task, report)
         shares = (f"{run.spent.get(phase, 0) / run.seconds:.0%}" for phase in PHASES)
-        rows.append([*task[:2], run.terms, f"{run.candidates:,}", run.time, f"{run.peak / 1e6:,.0f}", *shares])
+        rows.append([*task[:2], run.terms or "", f"{run.candidates:,}", run.time, f"{run.peak / 1e6:,.0f}", *shares])
     return [
         "## Families",
         "",

@@ -13,7 +13,7 @@ from identity_search.model.target import Residues
 from identity_search.model.tree import ONE, Tree, postorder
 from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.modular.jit import kernel
-from identity_search.modular.lanes import load, multiply_add, reduce_lanes, spread, store
+from identity_search.modular.lanes import aligned_zeros, load, multiply_add, reduce_lanes, spread, store
 from identity_search.modular.layout import Integers, Operation
 
 WIDTH = 16
@@ -94,7 +94,7 @@ class Evaluator:
         bounds = np.cumsum([(0, 0), *((len(first), len(second)) for first, second in tables)], axis=0)
 
         count = inputs[0].shape[-1]
-        memory = np.zeros((starts[-1], WIDTH), np.float32)
+        memory = aligned_zeros(starts[-1], WIDTH, np.float32)
         memory[address[0]] = 1
         values = np.empty((len(rows), count))
         for start in range(0, count, WIDTH):
@@ -106,7 +106,7 @@ class Evaluator:
             while step < len(steps.code):
                 budget.tick()
                 step = _execute(steps.code, address, bounds, outer, inner, memory, float(prime), step)
-            values[:, start : start + width] = memory[rows, :width]
+            values[:, start : start + width] = memory.take(rows, axis=0)[:, :width]
         return values
 
 

@@ -28,7 +28,9 @@ COLUMNS = 6
 REPLACED = -1
 """The KIND of a node for which a cheaper equal has been found."""
 _MIXER = 0x1E3779B97F4A7C15
-_AHEAD = 16
+_AHEAD = 32
+_CHAINS = 8
+"""Running products that are kept at once, so that the processor need not wait for each."""
 
 
 @kernel
@@ -39,49 +41,81 @@ def fingerprint(
     right: Integers,
     outer: Integers,
     inner: Integers,
+    prime: float,
     coefficients: Pool,
     salt: int,
-    prime: float,
-    values: Pool,
     keys: Integers,
 ) -> None:
-    """Fill `values` and `keys` for each pair of nodes. A tree that is zero gets the key 0.
+    """Fill `keys` for each pair of nodes. A tree that is zero gets the key 0.
 
-    Arrays here have under 2,000 entries, so no sum overflows.
+    With one operand held, the sum of a candidate's entries is a linear form in the other. So a run of candidates that
+    share an operand takes one dot product each, whatever the rule. Operands have at most 1,000 entries.
     """
-    count, entries, reciprocal = len(left), len(outer), 1 / prime
-    modulus, reciprocals = spread(prime, SAMPLES), spread(reciprocal, SAMPLES)
-    sums = np.empty((count, SAMPLES), np.float32)
+    count = len(keys)
+    modulus, reciprocal = spread(prime, SAMPLES), spread(1 / prime, SAMPLES)
+    spans = (outer[:, 0].max() + inner[:, 0].max() + 1, outer[:, 1].max() + inner[:, 1].max() + 1)
+    form, sums = np.empty((max(spans), SAMPLES)), np.empty((count, SAMPLES), np.float32)
+    side, held = 0, -1
     for candidate in range(count):
-        a, b = nodes[left[candidate], ADDRESS], nodes[right[candidate], ADDRESS]
-        projection = spread(0.0, SAMPLES)
-        for entry in range(entries):
+        pair = (left[candidate], right[candidate])
+        if pair[side] != held:
+            side = int(right[min(candidate + 1, count - 1)] == pair[1])
+            held = pair[side]
+            form[:] = 0
+            for entry in range(len(outer)):
+                coefficient, start = load(coefficients, entry, SAMPLES), nodes[held, ADDRESS] + outer[entry, side]
+                for term in range(outer[entry, 2], outer[entry, 3]):
+                    row = outer[entry, 1 - side] + inner[term, 1 - side]
+                    value = load(pool, start + inner[term, side], SAMPLES)
+                    total = multiply_add(coefficient, value, load(form, row, SAMPLES))
+                    store(form, row, reduce_lanes(total, modulus, reciprocal))
+        total, start = spread(0.0, SAMPLES), nodes[np.uint64(pair[1 - side]), ADDRESS]
+        for row in range(spans[1 - side]):
+            total = multiply_add(load(form, row, SAMPLES), load(pool, start + row, SAMPLES), total)
+        store(sums, candidate, reduce_lanes(total, modulus, reciprocal))
+    _name(sums, salt, prime, keys)
+
+
+@kernel
+def fill_values(
+    pool: Pool, nodes: Nodes, first: int, last: int, outer: Integers, inner: Integers, prime: float
+) -> None:
+    """Compute the entries of the nodes from `first` up to `last`, which all have the operation of these tables."""
+    modulus, reciprocal = spread(prime, SAMPLES), spread(1 / prime, SAMPLES)
+    for node in range(first, last):
+        a, b = nodes[nodes[node, LEFT], ADDRESS], nodes[nodes[node, RIGHT], ADDRESS]
+        address = nodes[node, ADDRESS]
+        for entry in range(len(outer)):
             x, y = a + outer[entry, 0], b + outer[entry, 1]
             total = spread(0.0, SAMPLES)
             term, end = outer[entry, 2], outer[entry, 3]
             while term < end:
-                first = load(pool, x + inner[np.uint64(term), 0], SAMPLES)
-                total = multiply_add(first, load(pool, y + inner[np.uint64(term), 1], SAMPLES), total)
+                value = load(pool, x + inner[np.uint64(term), 0], SAMPLES)
+                total = multiply_add(value, load(pool, y + inner[np.uint64(term), 1], SAMPLES), total)
                 term += 1
-            total = reduce_lanes(total, modulus, reciprocals)
-            store(values, candidate * entries + entry, total)
-            projection = multiply_add(load(coefficients, entry, SAMPLES), total, projection)
-        store(sums, candidate, reduce_lanes(projection, modulus, reciprocals))
+            store(pool, address + entry, reduce_lanes(total, modulus, reciprocal))
 
-    # One inversion serves the batch (Montgomery's trick).
-    leading, before = np.empty(count), np.empty(count)
-    running = 1.0
+
+@kernel
+def _name(sums: Pool, salt: int, prime: float, keys: Integers) -> None:
+    """Hash the ratios in each row. A few inversions serve the whole batch (Montgomery's trick)."""
+    count, reciprocal = len(sums), 1 / prime
+    leading, before, running = np.empty(count), np.empty(count), np.ones(_CHAINS)
     for candidate in range(count):
-        lead = 1.0
+        lead, chain = 1.0, candidate & (_CHAINS - 1)
         for sample in range(SAMPLES):
             if sums[candidate, sample] != 0:
                 lead = sums[candidate, sample]
-        leading[candidate], before[candidate] = lead, running
-        running = reduce(running * lead, prime, reciprocal)
-    running = invert(running, prime)
+        leading[candidate], before[candidate] = lead, running[chain]
+        running[chain] = reduce(running[chain] * lead, prime, reciprocal)
+    for chain in range(min(count, _CHAINS)):
+        running[chain] = invert(running[chain], prime)
     for candidate in range(count - 1, -1, -1):
-        inverse = reduce(running * before[candidate], prime, reciprocal)
-        running = reduce(running * leading[candidate], prime, reciprocal)
+        chain = candidate & (_CHAINS - 1)
+        before[candidate] = reduce(running[chain] * before[candidate], prime, reciprocal)
+        running[chain] = reduce(running[chain] * leading[candidate], prime, reciprocal)
+    for candidate in range(count):
+        inverse = before[candidate]
         key, anything = salt, 0
         for sample in range(SAMPLES):
             ratio = int(reduce(sums[candidate, sample] * inverse, prime, reciprocal))
@@ -94,45 +128,46 @@ def fingerprint(
 @kernel
 def file_away(
     table: Integers,
-    pool: Pool,
     nodes: Nodes,
     count: int,
     top: int,
+    entries: int,
     operation: int,
     cost: int,
     left: Integers,
     right: Integers,
     kinds: Integers,
-    values: Pool,
     keys: Integers,
     sources: Integers,
 ) -> int:
     """Append the candidates that are new, or cheaper than their equal, and return how many.
 
     `table` has a key and a node in each row. `sources` gets the position of each appended candidate in the batch.
+    They get `entries` rows each in the pool, from row `top` on, for `fill_values`.
     """
-    entries, mask = len(values) // len(keys), len(table) - 1
+    mask = np.uint64(len(table) - 1)
     added = 0
     for candidate in range(len(keys)):
-        prefetch(table, 2 * _home(keys[min(candidate + _AHEAD, len(keys) - 1)], len(table)))
+        prefetch(table, 2 * _home(keys[np.uint64(min(candidate + _AHEAD, len(keys) - 1))], len(table)))
         key = keys[candidate]
         if key == 0:
             continue
-        slot = _home(key, len(table))
+        slot = np.uint64(_home(key, len(table)))
         while table[slot, 0] != 0 and table[slot, 0] != key:
-            slot = (slot + 1) & mask
+            slot = (slot + np.uint64(1)) & mask
+        # The peak is in the low half of the second word, to spare a cache miss on every duplicate.
+        is_known, known_peak = table[slot, 0] == key, table[slot, 1] & 0xFFFFFFFF
+        if is_known and cost >= known_peak:
+            continue
         peak = max(cost, max(nodes[left[candidate], PEAK], nodes[right[candidate], PEAK]))
-        if table[slot, 0] == key:
-            # The peak is in the low half of the second word, to spare a cache miss on every duplicate.
-            if peak >= table[slot, 1] & 0xFFFFFFFF:
+        if is_known:
+            if peak >= known_peak:
                 continue
             nodes[table[slot, 1] >> 32, KIND] = REPLACED
         node, address = count + added, top + added * entries
         table[slot, 0], table[slot, 1] = key, node << 32 | peak
         nodes[node, ADDRESS], nodes[node, OPERATION], nodes[node, PEAK] = address, operation, peak
         nodes[node, LEFT], nodes[node, RIGHT], nodes[node, KIND] = left[candidate], right[candidate], kinds[candidate]
-        for entry in range(entries):
-            store(pool, address + entry, load(values, candidate * entries + entry, SAMPLES))
         sources[added] = candidate
         added += 1
     return added

@@ -7,12 +7,15 @@ Memory may hold float32 residues; registers hold float64, where products are exa
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import DTypeLike, NDArray
 
 _INDEX = ir.IntType(32)
+_CACHE_LINE = 64
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -113,3 +116,10 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64), build
+
+
+def aligned_zeros(rows: int, width: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Starting on a cache line, so that no vector straddles two."""
+    size = rows * width * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(rows, width)

@@ -1,7 +1,7 @@
 """The bank: one tree for each fingerprint, the cheapest, stored as rows of arrays."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -27,13 +27,14 @@ from identity_search.modular.fingerprint import (
     Nodes,
     Pool,
     file_away,
+    fill_values,
     fingerprint,
     rehash,
 )
 from identity_search.modular.layout import Integers, Operation
 from identity_search.search.space import Kind, Space
 
-BATCH = 1 << 15
+BATCH = 1 << 16
 """The most candidates in one call of `apply`."""
 _SHARED_BATCH = 1 << 12
 
@@ -84,14 +85,19 @@ class Bank:
         """Evaluate candidates and look them up. Returns the positions of those that became the newest nodes."""
         self._budget.tick()
         self.candidates += len(left)
-        values, keys = self._evaluate(self.space.operations[operation], left, right)
-        self._make_room(len(keys), len(values))
-        sources = np.empty(len(keys), np.int64)
-        place = (self._table, self._pool, self._nodes, self.count, self._top)
-        added = file_away(*place, operation, self.space.prices[operation], left, right, kinds, values, keys, sources)
-        self.count += added
-        self._top += added * (len(values) // len(keys))
-        return sources[:added]
+        made = self.space.operations[operation]
+        outer, inner = self._tables(made)
+        self._make_room(len(left), len(left) * len(outer))
+        sources = self._file(made, operation, self.space.prices[operation], left, right, kinds)
+
+        def fill(part: slice) -> None:
+            span = self.count + part.start, self.count + part.stop
+            fill_values(self._pool, self._nodes, *span, outer, inner, float(self._prime))
+
+        self._share(fill, len(sources))
+        self.count += len(sources)
+        self._top += len(sources) * len(outer)
+        return sources
 
     def batch(self, operation: int) -> int:
         """How many candidates of this operation to evaluate at a time."""
@@ -125,17 +131,23 @@ class Bank:
         code = np.column_stack([operations, np.searchsorted(nodes, rows[:, LEFT : RIGHT + 1])])
         return Steps(leaves, [self.space.operations[number] for number in used], code, np.searchsorted(nodes, roots))
 
-    def _evaluate(self, operation: Operation, left: Integers, right: Integers) -> tuple[Pool, Integers]:
+    def _file(
+        self, operation: Operation, number: int, price: int, left: Integers, right: Integers, kinds: Integers
+    ) -> Integers:
+        """Enter the new candidates in the table and the nodes, and return their positions."""
         outer, inner = self._tables(operation)
-        constants = (outer, inner, *self._projection(operation), float(self._prime))
-        values, keys = np.empty((len(left) * len(outer), SAMPLES), np.float32), np.empty(len(left), np.int64)
+        constants = (outer, inner, float(self._prime), *self._projection(operation))
+        keys, sources = np.empty((2, len(left)), np.int64)
 
-        def evaluate(part: slice) -> None:
-            rows = values[part.start * len(outer) : part.stop * len(outer)]
-            fingerprint(self._pool, self._nodes, left[part], right[part], *constants, rows, keys[part])
+        def name(part: slice) -> None:
+            fingerprint(self._pool, self._nodes, left[part], right[part], *constants, keys[part])
 
-        self._budget.map(evaluate, _slices(len(left), max(_SHARED_BATCH, -(-len(left) // self._budget.jobs))))
-        return values, keys
+        self._share(name, len(left))
+        place = (self._table, self._nodes, self.count, self._top, len(outer))
+        return sources[: file_away(*place, number, price, left, right, kinds, keys, sources)]
+
+    def _share(self, work: Callable[[slice], None], count: int) -> None:
+        self._budget.map(work, _slices(count, max(_SHARED_BATCH, -(-count // self._budget.jobs))))
 
     def _projection(self, operation: Operation) -> tuple[Pool, int]:
         shape = operation.shape
@@ -154,14 +166,13 @@ class Bank:
         letters = LETTERS[: len(kind.shape)]
         same = Operation(Rule.parse(f"{letters}->{letters}"), kind.shape)
         node, one, kinds = (np.array([number]) for number in (self.count, 0, self.space.number(kind)))
-        place = (self._table, self._pool, self._nodes, self.count, self._top)
-        file_away(*place, 0, 0, node, one, kinds, *self._evaluate(same, node, one), np.empty(1, np.int64))
+        self._file(same, 0, 0, node, one, kinds)
         self._nodes[self.count, KIND] = kinds[0]
         self.count += 1
         self._top += len(rows)
 
     def _make_room(self, nodes: int, rows: int) -> None:
-        if self._top + rows > np.iinfo(np.int32).max:
+        if self._top + rows >= 1 << 31:
             raise NotFound("memory", "memory ran out: a bank holds at most 34 GB of values")
         for array, needed in ((self._nodes, self.count + nodes), (self._pool, self._top + rows)):
             if needed > len(array):

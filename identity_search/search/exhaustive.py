@@ -81,12 +81,13 @@ class Exhaustive:
             size = self.bank.batch(operation)
             batch, filled = np.empty((3, size), np.int64), 0
             for kind, left, right in _tiles(group, size):
-                if filled + len(left) * len(right) > size:
+                if filled + left.size * right.size > size:
                     self.bank.apply(operation, *batch[:, :filled])
                     filled = 0
                     yield
-                tile = batch[:, filled : (filled := filled + len(left) * len(right))].reshape(3, len(left), -1)
-                tile[0], tile[1], tile[2] = left[:, None], right, kind
+                columns = max(left.shape[-1], right.shape[-1])
+                tile = batch[:, filled : (filled := filled + left.size * right.size)].reshape(3, -1, columns)
+                tile[0], tile[1], tile[2] = left, right, kind
             self.bank.apply(operation, *batch[:, :filled])
             yield
 
@@ -99,9 +100,11 @@ class Exhaustive:
 
 
 def _tiles(blocks: Iterable[_Block], size: int) -> Iterator[tuple[int, Integers, Integers]]:
-    """The blocks, cut into parts of at most `size` pairs."""
+    """The blocks, cut into parts of at most `size` pairs. The smaller group is a column: the bank is quickest on
+    long runs that share an operand."""
     for _, kind, left, right in blocks:
-        rows = max(1, size // len(right))
-        for row in range(0, len(left), rows):
-            for column in range(0, len(right), size):
-                yield kind, left[row : row + rows], right[column : column + size]
+        few, many = sorted((left, right), key=len)
+        rows = max(1, size // len(many))
+        for row, column in itertools.product(range(0, len(few), rows), range(0, len(many), size)):
+            down, across = few[row : row + rows, None], many[column : column + size]
+            yield (kind, down, across) if few is left else (kind, across, down)

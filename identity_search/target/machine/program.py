@@ -8,6 +8,7 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.model.target import OutOfReach, Residues, Undefined
 from identity_search.modular.field import balanced, residue
+from identity_search.modular.lanes import aligned_zeros
 from identity_search.target.machine.assembly import Assembly
 from identity_search.target.machine.interpreter import LANES, Status, interpret
 
@@ -76,9 +77,8 @@ class Program:
     def _run_block(self, inputs: Sequence[Residues], constants: Residues, prime: int, budget: Budget) -> Residues:
         samples = inputs[0].shape[-1]
         width = _padded(samples)
-        memory = np.zeros(self._rows * width + LANES)
-        flat = memory[-memory.ctypes.data // 8 % LANES :][: self._rows * width]  # aligned to a cache line
-        rows = flat.reshape(self._rows, width)
+        rows = aligned_zeros(self._rows, width, np.float64)
+        flat = rows.reshape(-1)
         rows[[row for row, _ in self._constants]] = constants
         for first, array in zip(self._inputs, inputs, strict=True):
             rows[first : first + array.size // samples, :samples] = array.reshape(-1, samples)
