@@ -21,7 +21,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Run]) -> str:
         f"Each run has one core and {sweep.timeout:g} s, which covers the search, the check and the proof. "
         f"Seeds: {sweep.seeds}.",
         "`ngram` and `rnn` are trained on the family's low degrees, and `shipped` is the default model as it comes.",
-        "A seed that fails at one k is not tried at the next.",
+        "Its syllabus has low degrees of most of these families. A seed that fails at one k is not tried at the next.",
         "",
         f"![Success rate, time and candidates against k]({PLOT})",
         "",
