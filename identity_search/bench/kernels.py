@@ -28,6 +28,8 @@ from identity_search.search.traits import Traits
 
 _SIGNATURE = Signature.parse(["A[n,m]"])
 _MERSENNE = 2**31 - 1
+_TURNS = 300
+"""The kernel and the bare loop take turns at the same number of products, so that a busy moment hurts both."""
 
 
 def run_kernels(quick: bool) -> list[str]:
@@ -62,10 +64,12 @@ def _evaluation(degree: int, prime: int) -> list[str]:
     if np.any((evaluator.stacked(inputs, sizes, prime, budget) - _in_numpy(trees, inputs, sizes, prime)) % prime):
         raise InternalError("the kernel and NumPy disagree")
     products = evaluator.products(sizes) * samples
-    ours = products / _fastest(lambda: evaluator.stacked(inputs, sizes, prime, budget), 100)
     plain = products / _fastest(lambda: _in_numpy(trees, inputs, sizes, prime))
     left, right = np.random.default_rng(0).integers(1, _MERSENNE, size=(2, 2048), dtype=np.uint32)
-    bare = len(left) * 20_000 / _fastest(lambda: _bare_products(left, right, 20_000), 100)
+    rounds = products // len(left)
+    works = (lambda: evaluator.stacked(inputs, sizes, prime, budget), lambda: _bare_products(left, right, rounds))
+    turns = [[_fastest(work, 1) for work in works] for _ in range(_TURNS)]
+    ours, bare = (products / min(seconds) for seconds in zip(*turns, strict=True))
     rates = {"Tree kernel": ours, "The same trees in NumPy with `%`": plain, "Bare Numba loop modulo 2³¹−1": bare}
     return [
         f"The {len(trees):,} connected scalar trees of degree {degree} in a {degree}×{degree} matrix, on one core.",

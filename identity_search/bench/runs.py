@@ -72,7 +72,7 @@ def run_methods(quick: bool, report: Callable[[str], None]) -> list[str]:
 def run_cores(quick: bool, report: Callable[[str], None]) -> list[str]:
     cores, rows = Budget().jobs, []
     for task in _tasks("cores", quick):
-        runs = [_isolated(task._replace(jobs=jobs), report) for _ in range(1 if quick else 2) for jobs in (1, cores)]
+        runs = [_isolated(task._replace(jobs=jobs), report) for _ in range(1 if quick else 3) for jobs in (1, cores)]
         one, every = (min(runs[side::2], key=lambda run: run.seconds) for side in (0, 1))
         ratios = (f"{one.spent[phase] / every.spent[phase]:.2f}" for phase in PHASES[:4])
         rows.append([*task[:2], one.time, every.time, f"{one.seconds / every.seconds:.2f}", *ratios])

@@ -21,7 +21,7 @@ _NEEDS = {"peers": ("u_stats", "peers"), "learning": ("torch", "torch"), "accura
 @click.option("--out", type=click.Path(path_type=Path), metavar="FOLDER", help="Also save each part there.")
 @click.option("--cluster", metavar="ADDRESS", help="Run the learning and accuracy sweeps on this Dask scheduler.")
 def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | None) -> None:
-    """Measure speed, reach and memory, as Markdown. With no part named, all are run: about 20 minutes."""
+    """Measure speed, reach and memory, as Markdown. With no part named, all are run: about half an hour."""
     from identity_search.bench.learning import Map
     from identity_search.bench.parts import machine, run_part
     from identity_search.budget import Budget
