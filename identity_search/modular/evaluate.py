@@ -11,7 +11,6 @@ from identity_search.budget import Budget
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import Residues
 from identity_search.model.tree import ONE, Tree, postorder
-from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import aligned_zeros, load, multiply_add, reduce_lanes, spread, store
 from identity_search.modular.layout import Integers, Operation
@@ -20,6 +19,8 @@ WIDTH = 16
 SECONDS_PER_PRODUCT = 3e-9
 """A rough cost of one multiply-add on `WIDTH` samples, for planning work."""
 _PRODUCTS_PER_CALL = 20_000_000
+_RUN = 512
+"""Products summed between two reductions: a power of two, and at most `field.MAX_PRODUCTS`."""
 
 
 class Steps(NamedTuple):
@@ -148,26 +149,29 @@ def _execute(
     step: int,
 ) -> int:
     """Run steps from `step` for a moment, and return the next one."""
-    modulus, reciprocal = spread(prime, WIDTH), spread(1 / prime, WIDTH)
+    modulus, reciprocal, zero = spread(prime, WIDTH), spread(1 / prime, WIDTH), spread(0.0, WIDTH)
     first = len(address) - len(code)
     work = 0
     while step < len(code) and work < _PRODUCTS_PER_CALL:
-        operation = code[step, 0]
-        result = address[first + step] - bounds[operation, 0]
-        left, right, base = address[code[step, 1]], address[code[step, 2]], bounds[operation, 1]
-        for position in range(bounds[operation, 0], bounds[operation + 1, 0]):
-            row = np.uint64(position)
-            a, b = left + outer[row, 0], right + outer[row, 1]
-            term, end = base + outer[row, 2], base + outer[row, 3]
-            work += 1 + end - term
-            total = spread(0.0, WIDTH)
-            while term < end:
-                stop = min(end, term + MAX_PRODUCTS)
-                while term < stop:
+        # Unsigned indices spare Numba's test for negative ones.
+        line = np.uint64(step)
+        operation, following = np.uint64(code[line, 0]), np.uint64(code[line, 0] + 1)
+        left, right = address[np.uint64(code[line, 1])], address[np.uint64(code[line, 2])]
+        start, base = bounds[operation, 0], bounds[operation, 1]
+        entries, terms = bounds[following, 0] - start, bounds[following, 1] - base
+        result = address[np.uint64(first + step)]
+        work += 1 + entries * terms
+        for entry in range(entries):
+            row = np.uint64(start + entry)
+            a, b, total = left + outer[row, 0], right + outer[row, 1], zero
+            if terms > 1:
+                for term in range(base + outer[row, 2], base + outer[row, 3]):
                     x, y = a + inner[np.uint64(term), 0], b + inner[np.uint64(term), 1]
                     total = multiply_add(load(memory, x, WIDTH), load(memory, y, WIDTH), total)
-                    term += 1
-                total = reduce_lanes(total, modulus, reciprocal)
-            store(memory, result + position, total)
+                    if term & (_RUN - 1) == _RUN - 1:
+                        total = reduce_lanes(total, modulus, reciprocal)
+            elif outer[row, 2] < outer[row, 3]:
+                total = multiply_add(load(memory, a, WIDTH), load(memory, b, WIDTH), total)
+            store(memory, result + entry, reduce_lanes(total, modulus, reciprocal))
         step += 1
     return step
