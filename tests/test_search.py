@@ -137,6 +137,8 @@ PAIRS, TRIPLES = "for i, j in combinations(range(n), 2)", "for i, j, l in combin
         (f"sum(A[i, j] * A[j, l] {TRIPLES})", "A[n,n]", 1, "O(n²)", (1,)),
         ("J @ J + eye(n) * sum(J * J)", "J[n,n] symmetric hollow", 2, "O(n³)", (1,)),
         ("sum(x) * comb(n - 3, 2)", "x[n]", 1, "O(n)", (3,)),
+        ("sum(x) * comb(n - 3, n - 1) + sum(x**2)", "x[n]", 1, "O(n)", (3,)),
+        ("sum(x) * perm(n, n - 3)", "x[n]", 1, "O(n)", (3,)),
         ("sum(x) * comb(n - 1, 2)", "x[n]", 1, "O(n)", (1,)),
         ("[i + x[i] for i in range(n)]", "x[n]", 2, "O(n)", (1,)),
         ("[i * x[i] for i in range(n)]", "x[n]", 1, "O(n)", (1,)),

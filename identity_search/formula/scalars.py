@@ -139,8 +139,9 @@ def arrangements(top: Node, count: Node) -> Node:
     if (whole(position(top, "the number of items")) or 0) < 0:
         raise Fault("the number of items cannot be negative")
     if known is not None:
-        return falling(top, known) if _is_natural(top) else divide(falling(top, known), negation(less(top, ZERO)))
-    return where(negation(less(top, count)), divide(factorial(top), factorial(subtract(top, count))))
+        return _unless_negative(falling(top, known), top)
+    ways = where(negation(less(top, count)), divide(factorial(top), factorial(subtract(top, count))))
+    return _unless_negative(_unless_negative(ways, top), count)
 
 
 def binomial(top: Node, count: Node) -> Node:
@@ -175,12 +176,11 @@ def where(condition: Node, body: Node) -> Node:
     return condition if whole(body) == 1 else e.Where(condition, body)
 
 
-def _is_natural(node: Node) -> bool:
-    """Whether a position plainly cannot be negative. Every size is at least 1."""
-    match node:
-        case e.Add((e.Size(), Constant(-1))):
-            return True
-    return all(part.value >= 0 for part in e.walk(node) if isinstance(part, Constant))
+def _unless_negative(value: Node, amount: Node) -> Node:
+    """`value`, left undefined where the position `amount` is negative."""
+    if all(part.value >= 0 for part in e.walk(amount) if isinstance(part, Constant)):
+        return value
+    return divide(value, negation(less(amount, ZERO)))
 
 
 def _compared(left: Node, right: Node) -> tuple[Node, Node]:
