@@ -11,9 +11,9 @@ from identity_search.export.formats import render
 from identity_search.export.numpy import compiled
 from identity_search.files import write_atomically
 from identity_search.model.answer import Answer
-from identity_search.run.job import started
-from identity_search.run.options import Options
-from identity_search.run.slow import Request
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.long.job import started
 from identity_search.search.scorer import Scorer
 
 

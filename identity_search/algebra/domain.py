@@ -7,13 +7,13 @@ from itertools import product
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.model.diagram import Expansion
 from identity_search.model.signature import MAX_DIMS, Shape, Sizes
-from identity_search.model.weight import FACTORIAL, Fast, Weight
+from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 
 _MAX_SHIFT = 1000
 """The largest c in factorial(n + c), and in a constant power."""
 _MAX_GRID = 1000
 
-_Factor = frozenset[tuple[Shape, Fraction]]
+_Divisor = frozenset[tuple[Shape, Fraction]]
 
 
 def linear(weight: Weight) -> tuple[int | None, Fraction, Fraction] | None:
@@ -41,10 +41,10 @@ def divided(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
     raise NoNormalForm("it applies % or // to a size, with a remainder that is not the same at every size")
 
 
-class Domain:
+class Assumptions:
     def __init__(self, dims: int) -> None:
         self._least = [1] * dims
-        self._divisors: set[_Factor] = set()
+        self._divisors: set[_Divisor] = set()
 
     def require(self, dim: int, size: int) -> None:
         self._least[dim] = max(self._least[dim], size)
@@ -78,7 +78,7 @@ class Domain:
             if dim is not None and slope == 1:
                 self.require(dim, -shift)
                 rising = (Weight.size(dim) + step for step in range(1, shift + 1))
-                whole = Weight.growing([Fast(FACTORIAL, (dim,), 1)])
+                whole = Weight.growing([Superpolynomial(FACTORIAL, (dim,), 1)])
                 return math.prod(rising, start=whole) / Weight.falling(dim, max(0, -shift))
         raise NoNormalForm("it has a factorial of something other than a size plus a small number")
 

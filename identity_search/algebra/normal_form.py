@@ -12,8 +12,8 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
-from identity_search.algebra.domain import Domain, divided
-from identity_search.algebra.order import Order
+from identity_search.algebra.domain import Assumptions, divided
+from identity_search.algebra.order import Orderings
 from identity_search.algebra.positions import ARITHMETIC, ZERO, Comparisons, Free, Position
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.budget import Budget
@@ -47,8 +47,8 @@ class _Expander:
     def __init__(self, formula: ir.Formula, ring: Ring) -> None:
         self._formula = formula
         self._ring = ring
-        self._domain = Domain(len(formula.signature.dims))
-        self._order = Order(ring, self._domain)
+        self._domain = Assumptions(len(formula.signature.dims))
+        self._order = Orderings(ring, self._domain)
         self._compare = Comparisons(ring, self._domain, self._order)
         self._free: dict[object, Free] = {axis: Free(~number, axis.dim) for number, axis in enumerate(formula.axes)}
         self._values: dict[ir.Node, Value] = {}

@@ -12,15 +12,15 @@ from fractions import Fraction
 from itertools import combinations, pairwise
 
 from identity_search.algebra.averages import distinct
-from identity_search.algebra.domain import Domain
+from identity_search.algebra.domain import Assumptions
 from identity_search.algebra.ring import Ring, Value, accumulate
 from identity_search.model.diagram import EQUAL, LESS, Diagram, Edge, flattened, merged_nodes
 
 Chain = list[int]
 
 
-class Order:
-    def __init__(self, ring: Ring, domain: Domain) -> None:
+class Orderings:
+    def __init__(self, ring: Ring, domain: Assumptions) -> None:
         self._ring = ring
         self._domain = domain
         self._pins: dict[int, tuple[int, int]] = {}

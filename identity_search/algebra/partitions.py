@@ -19,14 +19,14 @@ Legs = tuple[tuple[int, ...], ...]
 """The nodes of each of some legs."""
 
 
-class _Choice(NamedTuple):
+class _Legs(NamedTuple):
     """Legs of one piece that join the block, and the number of choices that are the same by symmetry."""
 
     legs: Legs
     ways: int
 
 
-Block = tuple[tuple[Piece, Legs], ...]
+Group = tuple[tuple[Piece, Legs], ...]
 
 
 def partitioned(ring: Ring, value: Value, label: int, weights: Sequence[Value], marks: Sequence[int] = ()) -> Value:
@@ -45,8 +45,8 @@ class _Partitioner:
         self._largest = max((size for size, weight in enumerate(weights, 1) if weight), default=0)
         self._marks = marks
         self._counts: dict[Piece, int] = {}
-        self._choices: dict[tuple[Piece, bool], list[_Choice]] = {}
-        self._joined: dict[Block, Value] = {}
+        self._choices: dict[tuple[Piece, bool], list[_Legs]] = {}
+        self._joined: dict[Group, Value] = {}
 
     def run(self, value: Value) -> Value:
         # By number of legs, and then by the pieces that have legs: what multiplies those pieces.
@@ -93,7 +93,7 @@ class _Partitioner:
             self._ring.add_product(total, part, self._weights[size - 1])
         return total
 
-    def _extensions(self, groups: Sequence[tuple[Piece, int]], size: int) -> Iterator[tuple[Block, Diagram, int, int]]:
+    def _extensions(self, groups: Sequence[tuple[Piece, int]], size: int) -> Iterator[tuple[Group, Diagram, int, int]]:
         """Ways to add legs of other pieces to a block: those legs, the pieces left, the new size, how many such."""
         if not groups:
             yield (), (), size, 1
@@ -118,17 +118,17 @@ class _Partitioner:
                             )
                         )
 
-    def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Choice]:
+    def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Legs]:
         """The non-empty sets of legs of a piece, up to exchanging twins."""
         if (piece, with_pivot) not in self._choices:
             classes = self._twins(piece)
-            choices = [_Choice(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
+            choices = [_Legs(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
             if with_pivot:
                 classes[0] = classes[0][1:]
             for twins in classes:
                 self._ring.spend(len(choices) * (len(twins) + 1))
                 choices = [
-                    _Choice(legs + twins[:count], ways * math.comb(len(twins), count))
+                    _Legs(legs + twins[:count], ways * math.comb(len(twins), count))
                     for (legs, ways), count in product(choices, range(len(twins) + 1))
                     if len(legs) + count <= self._largest
                 ]
@@ -151,7 +151,7 @@ class _Partitioner:
             classes[leader[leg]].append(leg)
         return sorted(map(tuple, classes.values()), key=len, reverse=True)
 
-    def _join(self, block: Block) -> Value:
+    def _join(self, block: Group) -> Value:
         """The pieces that the block touches, with its legs merged and removed."""
         if block not in self._joined:
             dims, edges = flattened(piece for piece, _ in block)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from identity_search.algebra.domain import Domain, linear
-from identity_search.algebra.order import Order
+from identity_search.algebra.domain import Assumptions, linear
+from identity_search.algebra.order import Orderings
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.model.diagram import EQUAL, LESS
 from identity_search.model.weight import Weight
@@ -37,7 +37,7 @@ ZERO = Position({}, Weight.of(0))
 
 
 class Comparisons:
-    def __init__(self, ring: Ring, domain: Domain, order: Order) -> None:
+    def __init__(self, ring: Ring, domain: Assumptions, order: Orderings) -> None:
         self._ring = ring
         self._domain = domain
         self._order = order

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-from identity_search.run.find import find_answer
-from identity_search.run.options import Options
-from identity_search.run.slow import Request
-from identity_search.run.training import Recipe, curriculum, start
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.find.route import find_answer
+from identity_search.run.train.training import Recipe, curriculum, start
 from identity_search.scorers.registry import load_scorer
 from identity_search.search.scorer import Scorer
 
@@ -52,7 +52,7 @@ FULL = Sweep(
 QUICK = Sweep((Course("sum_aat", 6, (9, 15, 30), 9), Course("sym", 6, (8, 12), 8)), ("naive", "ngram"), 1, 2.0)
 
 
-class Run(NamedTuple):
+class Trial(NamedTuple):
     scorer: str
     teacher: str
     """The family that the model was trained on; for the scorers that need no training, the one being solved."""
@@ -71,7 +71,7 @@ class _Trial(NamedTuple):
     seed: int
 
 
-def run_sweep(sweep: Sweep, spread: Map = map) -> list[Run]:
+def run_sweep(sweep: Sweep, spread: Map = map) -> list[Trial]:
     trials = [
         _Trial(sweep, course, scorer, seed)
         for scorer in sweep.scorers
@@ -81,7 +81,7 @@ def run_sweep(sweep: Sweep, spread: Map = map) -> list[Run]:
     return [run for runs in spread(_trial, trials) for run in runs]
 
 
-def _trial(trial: _Trial) -> list[Run]:
+def _trial(trial: _Trial) -> list[Trial]:
     sweep, course, name, seed = trial
     grammar = load_grammar(DEFAULT_GRAMMAR)
     is_trained = name in ("ngram", "rnn")
@@ -90,14 +90,14 @@ def _trial(trial: _Trial) -> list[Run]:
     else:
         scorer = load_scorer(None if name == "shipped" else name, None, grammar)
 
-    def solve(family: str, k: int, timeout: float) -> Run:
+    def solve(family: str, k: int, timeout: float) -> Trial:
         budget = Budget(timeout, jobs=1)
         try:
             slow = Request(family=family).open(k, seed, budget)
             candidates = find_answer(slow, Options("search", grammar, scorer, seed=seed), budget).stats.candidates
         except NotFound:
             candidates = None
-        return Run(name, course.family, family, k, seed, candidates, budget.elapsed)
+        return Trial(name, course.family, family, k, seed, candidates, budget.elapsed)
 
     solve(course.family, 3, 60)  # so that no timed run loads or compiles kernels
     runs = []

@@ -13,7 +13,7 @@ from identity_search.scorers.classes import Classes
 from identity_search.scorers.registry import require_torch
 
 
-class Row(NamedTuple):
+class Accuracy(NamedTuple):
     """One degree, in the paper or in one run."""
 
     classes: int
@@ -23,10 +23,10 @@ class Row(NamedTuple):
 
 
 PUBLISHED = {
-    3: Row(12, 126, {"relu": 1.0}),
-    4: Row(125, 1520, {"relu": 0.969}),
-    5: Row(970, 13038, {"relu": 0.947}),
-    6: Row(1687, 24210, {"relu": 0.953}),
+    3: Accuracy(12, 126, {"relu": 1.0}),
+    4: Accuracy(125, 1520, {"relu": 0.969}),
+    5: Accuracy(970, 13038, {"relu": 0.947}),
+    6: Accuracy(1687, 24210, {"relu": 0.953}),
 }
 NETWORKS = {
     "linear": "Default cell",
@@ -49,13 +49,13 @@ FULL = Exam()
 QUICK = Exam(top=4, seeds=1, networks=("linear", "untrained"))
 
 
-def run_exam(exam: Exam, spread: Map = map) -> list[dict[int, Row]]:
+def run_exam(exam: Exam, spread: Map = map) -> list[dict[int, Accuracy]]:
     """For each seed, the rows by degree."""
     require_torch()
     return list(spread(_sat, [(exam, seed) for seed in range(exam.seeds)]))
 
 
-def _sat(task: tuple[Exam, int]) -> dict[int, Row]:
+def _sat(task: tuple[Exam, int]) -> dict[int, Accuracy]:
     from identity_search.scorers.pretraining import pretrain
     from identity_search.scorers.treernn import TreeRnn
 
@@ -64,7 +64,7 @@ def _sat(task: tuple[Exam, int]) -> dict[int, Row]:
     counts = {2: _WARM_UP_CLASSES, **{degree: row.classes for degree, row in PUBLISHED.items() if degree <= exam.top}}
     classes = Classes([leaf(0, (0, 1))], rules, seed, _EFFORT, budget)
     datasets = [classes.dataset(degree, count) for degree, count in counts.items()]
-    rows = [Row(each.classes, len(each.train) + len(each.test), {}) for each in datasets]
+    rows = [Accuracy(each.classes, len(each.train) + len(each.test), {}) for each in datasets]
     for name in exam.networks:
         network = TreeRnn(rules, "relu" if name == "relu" else "linear", seed).requires_grad_(name != "untrained")
         for row, accuracy in zip(rows, pretrain(network, datasets, seed, budget), strict=True):
@@ -72,7 +72,7 @@ def _sat(task: tuple[Exam, int]) -> dict[int, Row]:
     return {degree: row for degree, row in zip(counts, rows, strict=True) if degree in PUBLISHED}
 
 
-def render_exam(seeds: list[dict[int, Row]]) -> str:
+def render_exam(seeds: list[dict[int, Accuracy]]) -> str:
     """As Markdown."""
     columns = [(PUBLISHED[degree], [rows[degree] for rows in seeds]) for degree in seeds[0]]
     cells = {

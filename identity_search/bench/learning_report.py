@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from statistics import median
 
-from identity_search.bench.learning import Course, Run, Sweep
+from identity_search.bench.learning import Course, Sweep, Trial
 from identity_search.bench.table import table
 
 PUBLISHED = {"sum_aat": (10, 15), "sum_a2at": (6, 15), "sym": (12, 12), "rbm1": (9, 15), "rbm2": (5, 5)}
@@ -14,7 +14,7 @@ _HELPS = 2
 """The ratio of candidates from which a scorer is said to help."""
 
 
-def render_sweep(sweep: Sweep, runs: Sequence[Run]) -> str:
+def render_sweep(sweep: Sweep, runs: Sequence[Trial]) -> str:
     lines = [
         "# Learning to search",
         "",
@@ -55,7 +55,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Run]) -> str:
     return "\n".join(lines)
 
 
-def plot_sweep(sweep: Sweep, runs: Sequence[Run]) -> bytes:
+def plot_sweep(sweep: Sweep, runs: Sequence[Trial]) -> bytes:
     """As SVG, to be saved under the name `PLOT` beside the tables."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -85,20 +85,20 @@ def plot_sweep(sweep: Sweep, runs: Sequence[Run]) -> bytes:
     return picture.getvalue()
 
 
-def _solved(runs: Sequence[Run], scorer: str, course: Course, k: int) -> list[Run]:
+def _solved(runs: Sequence[Trial], scorer: str, course: Course, k: int) -> list[Trial]:
     return [run for run in runs if run[:4] == (scorer, course.family, course.family, k) and run.candidates is not None]
 
 
-def _candidates(solved: Sequence[Run]) -> float:
+def _candidates(solved: Sequence[Trial]) -> float:
     return median(run.candidates or 0 for run in solved)
 
 
-def _cell(solved: Sequence[Run], sweep: Sweep) -> str:
+def _cell(solved: Sequence[Trial], sweep: Sweep) -> str:
     rate = f"{len(solved)}/{sweep.seeds}"
     return f"{rate}, {median(run.seconds for run in solved):.2f} s, {_candidates(solved):,.0f}" if solved else rate
 
 
-def _highest(sweep: Sweep, course: Course, runs: Sequence[Run]) -> list[object]:
+def _highest(sweep: Sweep, course: Course, runs: Sequence[Trial]) -> list[object]:
     reached = (
         max((k for k in course.ladder if _solved(runs, name, course, k)), default=f"below {course.ladder[0]}")
         for name in sweep.scorers
@@ -106,7 +106,7 @@ def _highest(sweep: Sweep, course: Course, runs: Sequence[Run]) -> list[object]:
     return [course.family, f"1..{course.taught}", course.ladder[-1], *reached, *PUBLISHED.get(course.family, "––")]
 
 
-def _verdicts(sweep: Sweep, runs: Sequence[Run]) -> list[str]:
+def _verdicts(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
     rows = []
     for course in sweep.courses:
         if known := [k for k in course.ladder if _solved(runs, "naive", course, k)]:
@@ -122,14 +122,14 @@ def _verdicts(sweep: Sweep, runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def _verdict(naive: float, solved: Sequence[Run]) -> str:
+def _verdict(naive: float, solved: Sequence[Trial]) -> str:
     if not solved:
         return "no help: not solved"
     ratio = _candidates(solved) / naive
     return f"{1 / ratio:,.0f} times fewer" if ratio * _HELPS <= 1 else f"no help: {ratio:.2f} times as many"
 
 
-def _transfer(sweep: Sweep, runs: Sequence[Run]) -> list[str]:
+def _transfer(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
     counts = {run[:4]: run.candidates for run in runs if run.seed == 0}
 
     def cell(scorer: str, teacher: str | None, course: Course) -> str:

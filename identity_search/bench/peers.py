@@ -10,12 +10,12 @@ import numpy as np
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError
-from identity_search.export.floats import normal_inputs
+from identity_search.export.digits import normal_inputs
 from identity_search.export.numpy import compiled
-from identity_search.run.find import find_answer
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.find.route import find_answer
 from identity_search.run.measure import best_time, duration
-from identity_search.run.options import Options
-from identity_search.run.slow import Request
 
 ROUNDS = 7
 """The two sides take turns, so that a busy moment hurts both."""
@@ -32,7 +32,7 @@ class Case(NamedTuple):
     run: Callable[..., Any]
 
 
-class Row(NamedTuple):
+class Race(NamedTuple):
     case: str
     sizes: str
     peer: str
@@ -45,7 +45,7 @@ class Row(NamedTuple):
         return self.theirs / self.ours
 
 
-def run_peers(scale: float = 1.0, report: Callable[[str], None] | None = None) -> list[Row]:
+def run_peers(scale: float = 1.0, report: Callable[[str], None] | None = None) -> list[Race]:
     """`scale` multiplies every size, for a quick run. Raises `InternalError` if the two sides' values differ."""
     try:
         cases = [*_u_statistics(), *_contractions(), *_k_statistics()]
@@ -59,7 +59,7 @@ def run_peers(scale: float = 1.0, report: Callable[[str], None] | None = None) -
     return rows
 
 
-def render_peers(rows: Sequence[Row]) -> str:
+def render_peers(rows: Sequence[Race]) -> str:
     """A Markdown table, and its summary."""
     lines = table(
         ["Sum", "Sizes", "Peer", "Peer's time", "Our time", "Ratio"],
@@ -72,7 +72,7 @@ def render_peers(rows: Sequence[Row]) -> str:
     return "\n".join([*lines, f"{verdict}. Geometric mean of the ratios: {means}.", ""])
 
 
-def race(case: Case, scale: float) -> Row:
+def race(case: Case, scale: float) -> Race:
     budget = Budget()
     options = Options.choose("derive", None, None, None, case.sizes, 0)
     answer = find_answer(Request(case.formula, inputs=case.inputs).open(None, 0, budget), options, budget)
@@ -83,7 +83,7 @@ def race(case: Case, scale: float) -> Row:
     if not np.abs(ours() - wanted).max() <= 1e-6 * np.abs(wanted).max():
         raise InternalError(f"our value for {case.name} differs from that of {case.peer}")
     rounds = [(best_time(theirs, 0.02 * scale), best_time(ours, 0.02 * scale)) for _ in range(ROUNDS)]
-    return Row(case.name, answer.signature.describe(sizes), case.peer, *map(min, zip(*rounds, strict=True)))
+    return Race(case.name, answer.signature.describe(sizes), case.peer, *map(min, zip(*rounds, strict=True)))
 
 
 def _u_statistics() -> Iterator[Case]:

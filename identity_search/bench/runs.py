@@ -13,9 +13,9 @@ import psutil
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.run.find import find_answer
-from identity_search.run.options import Options
-from identity_search.run.slow import Request
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.find.route import find_answer
 
 PHASES = ("sample", "enumerate", "evaluate", "solve", "weights", "plan", "check", "algebra")
 _TIMEOUT = 120
@@ -29,7 +29,7 @@ class Task(NamedTuple):
     jobs: int | None = None
 
 
-class Outcome(NamedTuple):
+class Timed(NamedTuple):
     terms: int | None
     """None if it was not found."""
     candidates: int
@@ -85,7 +85,7 @@ def _tasks(part: str, quick: bool) -> Sequence[Task]:
     return [Task(family, k) for family, ks in listed["quick" if quick else "full"][part].items() for k in ks]
 
 
-def _isolated(task: Task, report: Callable[[str], None]) -> Outcome:
+def _isolated(task: Task, report: Callable[[str], None]) -> Timed:
     report(f"{task.family} at k = {task.k}, by {task.method}")
     peak = 0
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -101,16 +101,16 @@ def _process_id() -> int:
     return psutil.Process().pid
 
 
-def _timed(task: Task) -> Outcome:
+def _timed(task: Task) -> Timed:
     options = Options.choose(task.method, "naive" if task.method == "search" else None)
 
-    def run(family: str, k: int) -> Outcome:
+    def run(family: str, k: int) -> Timed:
         budget = Budget(_TIMEOUT, jobs=task.jobs)
         try:
             answer = find_answer(Request(family=family).open(k, 0, budget), options, budget)
         except NotFound:
-            return Outcome(None, 0, budget.elapsed, budget.spent)
-        return Outcome(len(answer.terms), answer.stats.candidates, budget.elapsed, budget.spent)
+            return Timed(None, 0, budget.elapsed, budget.spent)
+        return Timed(len(answer.terms), answer.stats.candidates, budget.elapsed, budget.spent)
 
     run(*_WARM_UP)
     return run(task.family, task.k)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from identity_search.cli import values
+from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.progress import progress
@@ -21,16 +21,16 @@ from identity_search.files import make_folder, require_apart, require_writable, 
 @click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
 @click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function.")
 @click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
-@click.option("--k", callback=values.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
+@click.option("--k", callback=arguments.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
 @click.option("--taylor", type=int, metavar="K", help="Expand exp, log1p, sin, cos, cosh and tanh to order K.")
-@click.option("--size", multiple=True, callback=values.sizes, metavar="DIM=N", help="A typical size (default 1000).")
+@click.option("--size", multiple=True, callback=arguments.sizes, metavar="DIM=N", help="A typical size (default 1000).")
 @click.option("--method", type=click.Choice(["auto", "search", "derive"]), default="auto", show_default=True)
 @click.option("--scorer", metavar="NAME", help="The search prior: naive, ngram (default), rnn, or a plug-in.")
 @click.option("--model", metavar="PATH", help="A model made by `train`, instead of the one that ships.")
 @click.option("--grammar", metavar="NAME|FILE", help="The allowed operations (see `list`).")
 @click.option("--seed", type=int, default=0, help="The same seed gives the same answer.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")
-@click.option("--memory", callback=values.memory, metavar="AMOUNT", help="As in 8GB (default 3.5GB).")
+@click.option("--memory", callback=arguments.memory, metavar="AMOUNT", help="As in 8GB (default 3.5GB).")
 @click.option("--jobs", type=int, metavar="N", help="Cores to use (default: all).")
 @click.option("--checkpoint", metavar="PATH", help="Save progress in this file, and resume from it.")
 @click.option("--cluster", metavar="ADDRESS", help="Take samples on the workers of this Dask scheduler.")
@@ -46,10 +46,10 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
     budget = Budget(given["timeout"], given["memory"], given["jobs"])
 
-    from identity_search.run.job import started
-    from identity_search.run.options import Options
-    from identity_search.run.slow import Request
-    from identity_search.run.training import taught
+    from identity_search.run.find.options import Options
+    from identity_search.run.find.request import Request
+    from identity_search.run.long.job import started
+    from identity_search.run.train.training import taught
 
     is_range = k is not None and len(k) > 1
     if is_range and form in CODE:

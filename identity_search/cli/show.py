@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 def show(answer: "Answer", form: str) -> None:
     """The answer goes to standard output, shortened only on a terminal, and warnings to standard error."""
-    from identity_search.export import floats, text
+    from identity_search.export import digits, text
 
     if form == "text" and sys.stdout.isatty():
         click.echo(text.render(answer, summary=True).rstrip("\n"))
     else:
         click.echo(render(answer, form), nl=False)
     if form in ("text", "numpy", "torch", "matlab"):
-        for warning in floats.warnings(answer):
+        for warning in digits.warnings(answer):
             click.echo(f"Warning: {warning}", err=True)

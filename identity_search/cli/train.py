@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from identity_search.cli import values
+from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
 from identity_search.cli.progress import progress
 from identity_search.errors import BadInput, NotFound
@@ -15,7 +15,7 @@ from identity_search.files import require_writable
 
 if TYPE_CHECKING:
     from identity_search.model.tree import Tree
-    from identity_search.run.training import Start
+    from identity_search.run.train.training import Start
 
 _RULES_SHOWN = 6
 
@@ -24,7 +24,7 @@ _RULES_SHOWN = 6
 @click.argument("results", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--scorer", default="ngram", show_default=True, metavar="ngram|rnn", help="The kind of model.")
 @click.option("--target", metavar="NAME|FILE", help="A family to solve, a degree at a time, instead of RESULTS.")
-@click.option("--k", callback=values.degrees, metavar="A..B", help="The values of k to solve.")
+@click.option("--k", callback=arguments.degrees, metavar="A..B", help="The values of k to solve.")
 @click.option("--depth", type=click.IntRange(1, 5), help="For ngram: the deepest subtree counted (default 5).")
 @click.option("--cell", type=click.Choice(["linear", "relu"]), help="For rnn: the cell (default linear).")
 @click.option("--grammar", metavar="NAME|FILE", help="The grammar that `find` will use with this model.")
@@ -45,8 +45,8 @@ def train(results: tuple[Path, ...], target: str | None, k: range | None, out: P
     from identity_search.budget import Budget
     from identity_search.export.json import load
     from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-    from identity_search.run.slow import Request
-    from identity_search.run.training import Recipe, curriculum, lessons, start
+    from identity_search.run.find.request import Request
+    from identity_search.run.train.training import Recipe, curriculum, lessons, start
     from identity_search.scorers.store import save_model
 
     budget = Budget(given["timeout"])

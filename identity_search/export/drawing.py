@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from identity_search.export.sketch import Box, Layout, Point, boxes, layout
+from identity_search.export.sketch import Label, Layout, Point, boxes, layout
 from identity_search.export.written import facts, maths
 from identity_search.export.written.lines import Token, broken
 from identity_search.export.written.naming import abbreviated, needed_by
@@ -83,7 +83,7 @@ def _figure(answer: Answer) -> Figure:
     return figure
 
 
-def _tree(page: Axes, heading: str, tree: list[Box], left: float, colour: str) -> Point:
+def _tree(page: Axes, heading: str, tree: list[Label], left: float, colour: str) -> Point:
     """Returns its bottom right corner."""
     width = max(2 * tree[0].x * CHARACTER, len(heading) * 1.4 * CHARACTER)
     page.text(left + width / 2, 0.4, heading, size=11, weight="bold", ha="center")

@@ -18,7 +18,7 @@ from identity_search.model.answer import Answer, Check, Source, Stats, Term
 from identity_search.model.rule import Rule
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, MAX_INPUTS, Shape, Signature, Sizes
 from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
-from identity_search.model.weight import FACTORIAL, Fast, Polynomial, Weight
+from identity_search.model.weight import FACTORIAL, Polynomial, Superpolynomial, Weight
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64_000_000
@@ -223,7 +223,7 @@ def _polynomial(field: Field, signature: Signature) -> Weight:
     return Weight.polynomial(coefficients)
 
 
-def _fast(field: Field, signature: Signature) -> Fast:
+def _fast(field: Field, signature: Signature) -> Superpolynomial:
     dims = tuple(sorted(_shape(field["sizes"], signature, 4)))
     exponent = field["times"].integer(-MAX_GROWTH_BITS, MAX_GROWTH_BITS)
     if field["base"].value == "factorial":
@@ -235,4 +235,4 @@ def _fast(field: Field, signature: Signature) -> Fast:
         raise field.refuse("must be a power of a prime or of -1 with sizes in the exponent, or one size's factorial")
     if abs(exponent) * bits * 16 ** len(dims) > MAX_GROWTH_BITS:
         raise field.refuse("grows too fast to evaluate")
-    return Fast(base, dims, exponent)
+    return Superpolynomial(base, dims, exponent)

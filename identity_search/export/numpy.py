@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from identity_search.export.code.expression import Code, call
 from identity_search.export.code.python import Library, PythonWriter
+from identity_search.export.code.source import Code, call
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Shape
 

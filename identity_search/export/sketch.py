@@ -24,7 +24,7 @@ MOST_SPRUNG = 14
 Point = tuple[float, float]
 
 
-class Box(NamedTuple):
+class Label(NamedTuple):
     label: str
     x: float
     """Its centre, in characters from the left."""
@@ -33,7 +33,7 @@ class Box(NamedTuple):
     is_leaf: bool
 
 
-def boxes(root: Math) -> list[Box]:
+def boxes(root: Math) -> list[Label]:
     """The top of the tree, breadth first; what does not fit is left as text."""
     labels, depths, queue = [""], [0], [(0, root)]
     children: list[list[int]] = [[]]
@@ -55,11 +55,11 @@ def boxes(root: Math) -> list[Box]:
     widths = [len(label) + 3.0 for label in labels]
     for number in reversed(range(len(labels))):
         widths[number] = max(widths[number], sum(widths[child] for child in children[number]))
-    placed = {0: Box(labels[0], widths[0] / 2, 0, None, not children[0])}
+    placed = {0: Label(labels[0], widths[0] / 2, 0, None, not children[0])}
     for number, below in enumerate(children):
         left = placed[number].x - sum(widths[child] for child in below) / 2
         for child in below:
-            placed[child] = Box(labels[child], left + widths[child] / 2, depths[child], number, not children[child])
+            placed[child] = Label(labels[child], left + widths[child] / 2, depths[child], number, not children[child])
             left += widths[child]
     return list(placed.values())
 

@@ -1,7 +1,7 @@
 """A standalone PyTorch module with one function, `fast`. Writing it does not need PyTorch."""
 
-from identity_search.export.code.expression import Code, call
 from identity_search.export.code.python import Library, PythonWriter
+from identity_search.export.code.source import Code, call
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Shape
 

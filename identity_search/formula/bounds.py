@@ -7,14 +7,14 @@ from identity_search.formula import expression as e
 from identity_search.formula.expression import Node
 
 Span = tuple[int, int]
-Source = int | e.Noise
+Origin = int | e.Noise
 
 FEW_ROOTS = 4
 """Any check covers more sizes than this."""
 _FAR = 10**18
 
 
-def degree_span(root: Node, counted: Callable[[Source], bool]) -> Span:
+def degree_span(root: Node, counted: Callable[[Origin], bool]) -> Span:
     """Bounds on the degrees of the monomials, in the inputs or noise that are counted."""
     spans: dict[Node, Span] = {}
     for node in e.walk(root):
@@ -22,7 +22,7 @@ def degree_span(root: Node, counted: Callable[[Source], bool]) -> Span:
     return spans[root]
 
 
-def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Source], bool]) -> Span:
+def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin], bool]) -> Span:
     """One step of `degree_span`, given the spans of the children."""
     if not node.has_input:
         return 0, 0

@@ -8,14 +8,14 @@ from identity_search.formula import expression as e
 from identity_search.formula import loops, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.loops import Value
+from identity_search.formula.loops import Item
 from identity_search.model.signature import Signature
 
 
 @dataclass(frozen=True)
 class Conditions:
     signature: Signature
-    read: Callable[[ast.expr], Value]
+    read: Callable[[ast.expr], Item]
 
     def as_number(self, node: ast.expr) -> Node:
         """Outside an `if`, `2 and 3` is 3, so only comparisons may be joined."""
@@ -62,7 +62,7 @@ class Conditions:
             yield scalars.negation(holds) if isinstance(operator, ast.NotEq | ast.NotIn | ast.GtE | ast.LtE) else holds
             left = right
 
-    def _equal(self, left: Value, right: Value) -> Node:
+    def _equal(self, left: Item, right: Item) -> Node:
         if isinstance(left, tuple) and isinstance(right, tuple):
             return _all(map(self._equal, left, right)) if len(left) == len(right) else scalars.ZERO
         sides = loops.scalar(left), loops.scalar(right)
@@ -71,7 +71,7 @@ class Conditions:
                 return flag if scalars.whole(other) else scalars.negation(flag)
         return scalars.equal(*sides)
 
-    def _member(self, value: Value, items: Value) -> Node:
+    def _member(self, value: Item, items: Item) -> Node:
         if (listed := loops.items_of(items)) is not None:
             return scalars.negation(_all(scalars.negation(self._equal(value, item)) for item in listed))
         if isinstance(items, loops.Line) and items.item(probe := e.Index(items.axis.dim)) is probe:

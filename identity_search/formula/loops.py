@@ -18,9 +18,9 @@ T = TypeVar("T")
 
 MAX_UNROLLED = 10_000
 
-Step: TypeAlias = Binder | Node
+Clause: TypeAlias = Binder | Node
 """A loop, or a condition."""
-Branch: TypeAlias = tuple[tuple[Step, ...], "Value"]
+Branch: TypeAlias = tuple[tuple[Clause, ...], "Item"]
 """An item, inside its steps. A fixed list has a branch for each item, and a loop over a dimension has one in all."""
 
 
@@ -31,7 +31,7 @@ class Line:
     axis: Axis
     low: Node
     high: Node
-    item: Callable[[Node], "Value"]
+    item: Callable[[Node], "Item"]
 
     @property
     def is_whole(self) -> bool:
@@ -61,10 +61,10 @@ class Nested(Stream):
     pass
 
 
-Value: TypeAlias = Node | Tensor | Line | Choices | Stream | tuple["Value", ...] | str | None
+Item: TypeAlias = Node | Tensor | Line | Choices | Stream | tuple["Item", ...] | str | None
 
 
-def numeric(value: Value) -> Numeric:
+def numeric(value: Item) -> Numeric:
     if isinstance(value, Node | Tensor):
         return value
     if isinstance(value, Stream | tuple):
@@ -75,14 +75,14 @@ def numeric(value: Value) -> Numeric:
     raise Fault("a number or an array is needed here")
 
 
-def scalar(value: Value) -> Node:
+def scalar(value: Item) -> Node:
     known = numeric(value)
     if isinstance(known, Tensor):
         raise Fault(f"shape mismatch: a single number is needed here, and this is {arrays.describe(known)}")
     return known
 
 
-def key(value: Value) -> Numeric:
+def key(value: Item) -> Numeric:
     """What indexes an array: a position, or a whole dimension of them, as in `x[list(p)]`."""
     if isinstance(value, Line) and value.is_whole:
         line = value
@@ -90,7 +90,7 @@ def key(value: Value) -> Numeric:
     return numeric(value)
 
 
-def fixed(value: Value, role: str) -> int:
+def fixed(value: Item, role: str) -> int:
     known = scalars.whole(value)
     if known is None:
         raise Fault(f"{role} must be a fixed whole number, or k")
@@ -106,7 +106,7 @@ def unrolled(items: Iterable[T], length: int = 1) -> list[T]:
     return listed
 
 
-def items_of(value: Value) -> tuple[Value, ...] | None:
+def items_of(value: Item) -> tuple[Item, ...] | None:
     """The items, if their number does not depend on the sizes."""
     if isinstance(value, Stream):
         flat = branches(value)
@@ -114,12 +114,12 @@ def items_of(value: Value) -> tuple[Value, ...] | None:
     return value if isinstance(value, tuple) else None
 
 
-def holds_variables(value: Value) -> bool:
+def holds_variables(value: Item) -> bool:
     """Whether a value brings its own loops. Used twice, it would bind their variables twice."""
     return any(isinstance(part, Stream) for part in unrolled(_innermost(value)))
 
 
-def _innermost(value: Value) -> Iterator[Value]:
+def _innermost(value: Item) -> Iterator[Item]:
     if items := items_of(value):
         for item in items:
             yield from _innermost(item)
@@ -127,18 +127,18 @@ def _innermost(value: Value) -> Iterator[Value]:
         yield value if items is None else ()
 
 
-def line_of(value: Value) -> Line | None:
+def line_of(value: Item) -> Line | None:
     if isinstance(value, Tensor) and (axis := value.axes[0]):
         tensor = value
 
-        def row(index: Node) -> Value:
+        def row(index: Node) -> Item:
             return arrays.view(tensor.axes[1:], lambda at: tensor.at((index, *at)))
 
         return Line(axis, scalars.ZERO, e.Size(axis.dim), row)
     return value if isinstance(value, Line) else None
 
 
-def branches(value: Value) -> list[Branch]:
+def branches(value: Item) -> list[Branch]:
     if line := line_of(value):
         index = Index(line.axis.dim)
         return [((line.binder(index),), line.item(index))]
@@ -151,7 +151,7 @@ def branches(value: Value) -> list[Branch]:
     raise Fault("this cannot be looped over. For the indices of a dimension, write range(n)")
 
 
-def _leaves(stream: Stream, outer: tuple[Step, ...]) -> Iterator[Branch]:
+def _leaves(stream: Stream, outer: tuple[Clause, ...]) -> Iterator[Branch]:
     for steps, item in stream.branches:
         if isinstance(item, Nested):
             yield from _leaves(item, outer + steps)
@@ -159,7 +159,7 @@ def _leaves(stream: Stream, outer: tuple[Step, ...]) -> Iterator[Branch]:
             yield outer + steps, item
 
 
-def span(low: Node, high: Node, step: int, names: Sequence[str]) -> Value:
+def span(low: Node, high: Node, step: int, names: Sequence[str]) -> Item:
     """`range(low, high, step)`."""
     start, stop = (scalars.whole(scalars.position(end, "each end of a range")) for end in (low, high))
     if step == 0:
@@ -194,13 +194,13 @@ def sliced(array: Numeric, low: Node | None, high: Node | None) -> Stream:
         wrapped = scalars.where(scalars.less(end, scalars.ZERO), scalars.less(index, scalars.add((size, end))))
         return scalars.add((scalars.less(index, end), wrapped))
 
-    steps: list[Step] = [line.binder(index)]
+    steps: list[Clause] = [line.binder(index)]
     steps += [scalars.negation(is_before(low))] if low else []
     steps += [is_before(high)] if high else []
     return Stream([(tuple(steps), line.item(index))], stacked=True)
 
 
-def selections(source: Value, count: int | None, *, increasing: bool) -> Value:
+def selections(source: Item, count: int | None, *, increasing: bool) -> Item:
     """`combinations` if increasing, else `permutations`."""
     if count is not None and not 0 <= count <= MAX_DEGREE:
         raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
@@ -215,7 +215,7 @@ def selections(source: Value, count: int | None, *, increasing: bool) -> Value:
     return Choices(lambda: [_selected(line, count, increasing)])
 
 
-def multisets(source: Value, count: int) -> Value:
+def multisets(source: Item, count: int) -> Item:
     """`combinations_with_replacement`."""
     line = line_of(source)
     if line is None or not 0 <= count <= MAX_DEGREE:
@@ -243,7 +243,7 @@ def _selected(line: Line, count: int, increasing: bool) -> Branch:
     items = tuple(map(line.item, indices))
     if line.is_whole and count:
         return (e.Tuples(indices, increasing and count > 1),), items
-    steps: list[Step] = []
+    steps: list[Clause] = []
     for place, index in enumerate(unrolled(indices, count)):
         low = scalars.add((indices[place - 1], scalars.ONE)) if increasing and place else line.low
         steps.append(e.Range(index, low, line.high))
@@ -252,7 +252,7 @@ def _selected(line: Line, count: int, increasing: bool) -> Branch:
     return tuple(steps), items
 
 
-def product(sources: Sequence[Value], repeat: Node, names: Sequence[str]) -> Value:
+def product(sources: Sequence[Item], repeat: Node, names: Sequence[str]) -> Item:
     if isinstance(repeat, e.Size) and len(sources) == 1 and (items := items_of(sources[0])):
         values = tuple(item.value for item in items if isinstance(item, e.Constant))
         if len(values) == len(items):
@@ -282,7 +282,7 @@ def draws(axes: tuple[Axis, ...], law: e.Noise) -> Choices:
     return Choices(draw)
 
 
-def stacked(value: Value, names: Sequence[str]) -> Value:
+def stacked(value: Item, names: Sequence[str]) -> Item:
     """A list as NumPy takes it: an array, if it runs over one whole dimension."""
     if isinstance(value, Node | Tensor):
         return value
@@ -313,13 +313,13 @@ def total(stream: Stream, *, mean: bool, all_entries: bool) -> Numeric:
     return arrays.elementwise(scalars.divide, result, count)
 
 
-def _entries(item: Value, mean: bool) -> Numeric:
+def _entries(item: Item, mean: bool) -> Numeric:
     if isinstance(item, tuple | Stream):
         return total(Stream(branches(item), stacked=True), mean=mean, all_entries=True)
     return arrays.total(numeric(item), mean=mean)
 
 
-def _folded(stream: Stream, leaf: Callable[[Value], Node], summed: Callable[[Binder, Node], Node]) -> Node:
+def _folded(stream: Stream, leaf: Callable[[Item], Node], summed: Callable[[Binder, Node], Node]) -> Node:
     terms = []
     for steps, item in stream.branches:
         term = _folded(item, leaf, summed) if isinstance(item, Nested) else leaf(item)
@@ -346,7 +346,7 @@ def _counted(binder: Binder, body: Node) -> Node:
     return scalars.multiply((count, body))
 
 
-def multiplied(value: Value) -> Numeric:
+def multiplied(value: Item) -> Numeric:
     """`prod`."""
     flat = branches(value)
     if not all(isinstance(step, Node) for steps, _ in flat for step in steps):

@@ -15,7 +15,7 @@ from identity_search.formula.arrays import Axis, Tensor
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.ledger import Ledger
-from identity_search.formula.loops import Value, numeric
+from identity_search.formula.loops import Item, numeric
 from identity_search.formula.syntax import cleaned, parse
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, Signature
 
@@ -55,7 +55,7 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
 
 @dataclass(frozen=True)
 class _Scope:
-    names: Mapping[str, Value]
+    names: Mapping[str, Item]
     loops: cost.Order = ()
 
 
@@ -68,7 +68,7 @@ class _Reader:
 
     def result(self, tree: ast.expr) -> tuple[tuple[e.Index, ...], Node]:
         dims = self.signature.dims
-        names: dict[str, Value] = {name: e.Size(dim) for dim, name in enumerate(dims)}
+        names: dict[str, Item] = {name: e.Size(dim) for dim, name in enumerate(dims)}
         for place, declared in enumerate(self.signature.inputs):
             axes = tuple(Axis(dim, dims[dim]) for dim in declared.shape)
             names[declared.name] = arrays.view(axes, partial(_input_entry, place))
@@ -79,7 +79,7 @@ class _Reader:
         self.ledger.orders.add(cost.along(indices))
         return indices, arrays.entry(value, indices)
 
-    def read(self, node: ast.expr, scope: _Scope) -> Value:
+    def read(self, node: ast.expr, scope: _Scope) -> Item:
         try:
             value = self._value(node, scope)
             self.ledger.count(1 + len(value) if isinstance(value, tuple) and isinstance(node, ast.Call) else 1)
@@ -90,7 +90,7 @@ class _Reader:
             raise
         return value
 
-    def _value(self, node: ast.expr, scope: _Scope) -> Value:
+    def _value(self, node: ast.expr, scope: _Scope) -> Item:
         match node:
             case ast.Constant():
                 return _literal(node.value)
@@ -127,7 +127,7 @@ class _Reader:
     def _conditions(self, scope: _Scope) -> conditions.Conditions:
         return conditions.Conditions(self.signature, lambda node: self.read(node, scope))
 
-    def _name(self, name: str, scope: _Scope) -> Value:
+    def _name(self, name: str, scope: _Scope) -> Item:
         if name in scope.names:
             return scope.names[name]
         if name == "k":
@@ -144,7 +144,7 @@ class _Reader:
             f'as in -i "{name}[n]". Declared: {", ".join(self.signature.declarations)}'
         )
 
-    def _choice(self, node: ast.IfExp, scope: _Scope) -> Value:
+    def _choice(self, node: ast.IfExp, scope: _Scope) -> Item:
         test = self._conditions(scope).truth(node.test)
         if isinstance(test, e.Constant):
             return self.read(node.body if test.value else node.orelse, scope)
@@ -153,7 +153,7 @@ class _Reader:
             lambda yes, no: scalars.add((scalars.where(test, yes), scalars.where(scalars.negation(test), no))), *sides
         )
 
-    def _subscript(self, value: Value, key: ast.expr, scope: _Scope) -> Value:
+    def _subscript(self, value: Item, key: ast.expr, scope: _Scope) -> Item:
         if (items := loops.items_of(value)) is not None:
             if isinstance(key, ast.Slice):
                 ends = (key.lower, key.upper, key.step)
@@ -185,7 +185,7 @@ class _Reader:
         whole = arrays.subscript(numeric(value), keys, self.signature.dims)
         return loops.sliced(whole, *bounds) if bounds else whole
 
-    def _call(self, name: str, node: ast.Call, scope: _Scope) -> Value:
+    def _call(self, name: str, node: ast.Call, scope: _Scope) -> Item:
         if name in series.SERIES:
             return self._series(name, node, scope)
         if name not in functions.NAMES:
@@ -194,7 +194,7 @@ class _Reader:
         keywords = {keyword.arg or "**": self.read(keyword.value, scope) for keyword in node.keywords}
         return functions.call(self.functions, name, arguments, keywords)
 
-    def _series(self, name: str, node: ast.Call, scope: _Scope) -> Value:
+    def _series(self, name: str, node: ast.Call, scope: _Scope) -> Item:
         if self.taylor is None:
             raise Fault(f"{name} is not a polynomial. {scalars.AS_INPUT}, or expand it with --taylor K")
         if len(node.args) != 1 or node.keywords:
@@ -203,7 +203,7 @@ class _Reader:
         terms = series.coefficients(name, self.taylor)
         return arrays.elementwise(partial(series.expanded, terms), numeric(self.read(node.args[0], scope)))
 
-    def _even_power_of_norm(self, norm: ast.Call, power: ast.expr, scope: _Scope) -> Value:
+    def _even_power_of_norm(self, norm: ast.Call, power: ast.expr, scope: _Scope) -> Item:
         half, odd = divmod(loops.fixed(self.read(power, scope), "the power of a norm"), 2)
         array, *rest = (self.read(argument, scope) for argument in norm.args)
         named = {keyword.arg: self.read(keyword.value, scope) for keyword in norm.keywords}
@@ -241,7 +241,7 @@ def _input_entry(place: int, indices: Sequence[Node]) -> Node:
     return e.Entry(place, tuple(indices))
 
 
-def _literal(value: object) -> Value:
+def _literal(value: object) -> Item:
     if isinstance(value, float):
         if not math.isfinite(value):
             raise Fault("this number is too large for a decimal. Write it as a power, as in 10**400")
@@ -249,7 +249,7 @@ def _literal(value: object) -> Value:
     return scalars.number(value) if isinstance(value, int) else None if value is None else str(value)
 
 
-def _operation(node: ast.BinOp, left: arrays.Numeric, right: arrays.Numeric) -> Value:
+def _operation(node: ast.BinOp, left: arrays.Numeric, right: arrays.Numeric) -> Item:
     if not isinstance(node.op, ast.MatMult):
         return arrays.elementwise(_OPERATORS[type(node.op)], left, right)
     if vars(node).get("spelled") == "dot" and len(arrays.axes_of(right)) > 2:
@@ -257,12 +257,12 @@ def _operation(node: ast.BinOp, left: arrays.Numeric, right: arrays.Numeric) -> 
     return arrays.matmul(left, right)
 
 
-def _attribute(value: arrays.Numeric, name: str) -> Value:
+def _attribute(value: arrays.Numeric, name: str) -> Item:
     lengths = tuple(map(arrays.length, arrays.axes_of(value)))
     return arrays.transpose(value) if name == "T" else lengths if name == "shape" else scalars.multiply(lengths)
 
 
-def _bound(target: ast.expr, value: Value) -> dict[str, Value]:
+def _bound(target: ast.expr, value: Item) -> dict[str, Item]:
     if isinstance(target, ast.Name):
         if loops.holds_variables(value):
             raise Fault("a filtered list or a generator cannot be given a name. Write it where it is used", target)

@@ -17,7 +17,7 @@ Polynomial: TypeAlias = dict[Shape, Fraction]
 FACTORIAL = 0
 
 
-class Fast(NamedTuple):
+class Superpolynomial(NamedTuple):
     """A factor that outgrows any polynomial: `base ** (exponent * product of the sizes of dims)`.
 
     The base is a prime or -1. With the base `FACTORIAL`, it is `factorial(size) ** exponent` of one dimension.
@@ -28,8 +28,8 @@ class Fast(NamedTuple):
     exponent: int
 
 
-Growth: TypeAlias = tuple[Fast, ...]
-_Ratio: TypeAlias = tuple[fmpq_mpoly, fmpq_mpoly]
+Growth: TypeAlias = tuple[Superpolynomial, ...]
+_Quotient: TypeAlias = tuple[fmpq_mpoly, fmpq_mpoly]
 Number: TypeAlias = "Weight | Fraction | int"
 
 _RING = fmpq_mpoly_ctx.get(("s", MAX_DIMS), "deglex")
@@ -50,7 +50,7 @@ class Weight:
 
     __slots__ = ("_parts",)
 
-    def __init__(self, parts: dict[Growth, _Ratio]) -> None:
+    def __init__(self, parts: dict[Growth, _Quotient]) -> None:
         """For this module only. Each ratio is non-zero and in lowest terms, with a monic denominator."""
         self._parts = parts
 
@@ -79,7 +79,7 @@ class Weight:
         return math.prod((Weight.size(dim) - step for step in range(count)), start=Weight.of(1))
 
     @staticmethod
-    def growing(growth: Iterable[Fast]) -> "Weight":
+    def growing(growth: Iterable[Superpolynomial]) -> "Weight":
         return Weight({_merged(growth): (_UNIT, _UNIT)})
 
     @staticmethod
@@ -91,7 +91,9 @@ class Weight:
         primes = [(-1, 1)] if base < 0 else []
         for part, sign in ((abs(base.numerator), 1), (base.denominator, -1)):
             primes += [(int(prime), sign * int(count)) for prime, count in fmpz(part).factor()]
-        growth = [Fast(p, dims, count * int(value)) for dims, value in terms.items() if dims for p, count in primes]
+        growth = [
+            Superpolynomial(p, dims, count * int(value)) for dims, value in terms.items() if dims for p, count in primes
+        ]
         return Weight.growing(growth) * Fraction(base) ** int(terms.get((), 0))
 
     @staticmethod
@@ -108,7 +110,9 @@ class Weight:
                 scale = scale.gcd(value)
         growths = [{fast[:2]: fast.exponent for fast in growth} for growth in {growth for growth, _ in parts}]
         exponents = {key: [growth.get(key, 0) for growth in growths] for key in growths[0]}
-        shared = [Fast(*key, min(each, key=abs)) for key, each in exponents.items() if min(each) * max(each) > 0]
+        shared = [
+            Superpolynomial(*key, min(each, key=abs)) for key, each in exponents.items() if min(each) * max(each) > 0
+        ]
         return Weight({_merged(shared): (top * scale, bottom)})
 
     def __add__(self, other: Number) -> "Weight":
@@ -121,7 +125,7 @@ class Weight:
         if not isinstance(other, Weight):
             scale = fmpq(other.numerator, other.denominator)
             return Weight({g: (top * scale, bottom) for g, (top, bottom) in self._parts.items()} if other else {})
-        parts: dict[Growth, _Ratio] = {}
+        parts: dict[Growth, _Quotient] = {}
         for growth, (a, b) in self._parts.items():
             for more, (c, d) in other._parts.items():
                 _accumulate(parts, _merged(growth + more) if more else growth, _lowest(a * c, b * d))
@@ -203,22 +207,22 @@ class Weight:
         return [(growth, _polynomial(top), _polynomial(bottom)) for growth, (top, bottom) in ordered]
 
 
-def _merged(growth: Iterable[Fast]) -> Growth:
+def _merged(growth: Iterable[Superpolynomial]) -> Growth:
     exponents: Counter[tuple[int, Shape]] = Counter()
     for base, dims, exponent in growth:
         exponents[base, tuple(sorted(set(dims))) if base == -1 else dims] += exponent
-    reduced = (Fast(base, dims, e % 2 if base == -1 else e) for (base, dims), e in exponents.items())
+    reduced = (Superpolynomial(base, dims, e % 2 if base == -1 else e) for (base, dims), e in exponents.items())
     return tuple(sorted(fast for fast in reduced if fast.exponent))
 
 
-def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _Ratio:
+def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _Quotient:
     if bottom.is_one():
         return top, _UNIT
     common = top.gcd(bottom) * bottom.leading_coefficient()
     return top / common, bottom / common
 
 
-def _accumulate(parts: dict[Growth, _Ratio], growth: Growth, ratio: _Ratio) -> None:
+def _accumulate(parts: dict[Growth, _Quotient], growth: Growth, ratio: _Quotient) -> None:
     if growth in parts:
         (a, b), (c, d) = parts.pop(growth), ratio
         ratio = _lowest(a + c, b) if b == d else _lowest(a * d + c * b, b * d)

@@ -19,7 +19,7 @@ from identity_search.modular.layout import Integers
 Pool: TypeAlias = NDArray[np.float32]
 """A row for each entry of each array, and a column for each sample."""
 
-Nodes: TypeAlias = NDArray[np.int32]
+NodeTable: TypeAlias = NDArray[np.int32]
 
 SAMPLES = 4
 ADDRESS, OPERATION, LEFT, RIGHT, PEAK, KIND = range(6)
@@ -36,7 +36,7 @@ _CHAINS = 8
 @kernel
 def fingerprint(
     pool: Pool,
-    nodes: Nodes,
+    nodes: NodeTable,
     left: Integers,
     right: Integers,
     outer: Integers,
@@ -78,7 +78,7 @@ def fingerprint(
 
 @kernel
 def fill_values(
-    pool: Pool, nodes: Nodes, first: int, last: int, outer: Integers, inner: Integers, prime: float
+    pool: Pool, nodes: NodeTable, first: int, last: int, outer: Integers, inner: Integers, prime: float
 ) -> None:
     """Compute the entries of the nodes from `first` up to `last`, which all have the operation of these tables."""
     modulus, reciprocal = spread(prime, SAMPLES), spread(1 / prime, SAMPLES)
@@ -128,7 +128,7 @@ def _name(sums: Pool, salt: int, prime: float, keys: Integers) -> None:
 @kernel
 def file_away(
     table: Integers,
-    nodes: Nodes,
+    nodes: NodeTable,
     count: int,
     top: int,
     entries: int,

@@ -15,7 +15,7 @@ LOOP_COST = 32
 _IDENTITY = Rule.parse("->ii")
 
 
-class _Recipe(NamedTuple):
+class _Composition(NamedTuple):
     """An array on the way to a step's value: a product of some of its parts, summed over the letters it has lost."""
 
     parts: int
@@ -24,7 +24,7 @@ class _Recipe(NamedTuple):
     """The step's letter for each axis. Where a letter occurs twice, only that diagonal matters."""
     rule: Rule | None = None
     """None for an operand, or for the number 1 if there are no parts."""
-    operands: tuple["_Recipe", ...] = ()
+    operands: tuple["_Composition", ...] = ()
 
 
 def express(tree: Tree, grammar: Grammar) -> Tree | None:
@@ -45,7 +45,7 @@ def express(tree: Tree, grammar: Grammar) -> Tree | None:
     return done[tree]
 
 
-def _followed(recipe: _Recipe, children: Sequence[Tree], dims: dict[str, int]) -> Tree:
+def _followed(recipe: _Composition, children: Sequence[Tree], dims: dict[str, int]) -> Tree:
     if recipe.rule is None:
         return children[recipe.parts.bit_length() - 1] if recipe.parts else ONE
     operands = [_followed(operand, children, dims) for operand in recipe.operands]
@@ -66,16 +66,16 @@ def _distinct(result: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Recipe | None:
+def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Composition | None:
     """Best first, over the arrays that the rules can make from the step's parts. There are only finitely many."""
     goal = _Goal(step)
-    sources = [_Recipe(0, ""), *(_Recipe(1 << at, word) for at, word in enumerate(step.operands))]
+    sources = [_Composition(0, ""), *(_Composition(1 << at, word) for at, word in enumerate(step.operands))]
     if _IDENTITY in dict(costs):
         fills = enumerate(goal.fills, len(step.operands))
-        sources += [_Recipe(1 << at, pair, _IDENTITY, (sources[0],)) for at, pair in fills]
+        sources += [_Composition(1 << at, pair, _IDENTITY, (sources[0],)) for at, pair in fills]
     order = count()
     queue = [(0, next(order), source) for source in sources]
-    settled: dict[tuple[int, str], tuple[int, _Recipe]] = {}
+    settled: dict[tuple[int, str], tuple[int, _Composition]] = {}
     while queue:
         cost, _, recipe = heapq.heappop(queue)
         if recipe[:2] in settled:
@@ -83,7 +83,7 @@ def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Recipe | None
         if recipe[:2] == (goal.everything, goal.word):
             return recipe
         settled[recipe[:2]] = cost, recipe
-        choices: list[tuple[int, tuple[_Recipe, ...]]] = [(cost, (recipe,))]
+        choices: list[tuple[int, tuple[_Composition, ...]]] = [(cost, (recipe,))]
         for more, other in settled.values():
             if not other.parts & recipe.parts:
                 choices += [(cost + more, (recipe, other)), (cost + more, (other, recipe))]
@@ -108,7 +108,7 @@ class _Goal:
             for letter in dict.fromkeys(step.letters + self.word)
         }
 
-    def applications(self, rule: Rule, operands: Sequence[_Recipe]) -> Iterator[_Recipe]:
+    def applications(self, rule: Rule, operands: Sequence[_Composition]) -> Iterator[_Composition]:
         """The ways in which a rule of the grammar takes these arrays closer to the step's value."""
         if len(set(rule.result)) < len(rule.result):
             return
@@ -136,4 +136,4 @@ class _Goal:
             if all(x in self.step.summed and present.count(x) == 1 and not self.owners[x] & ~parts for x in summed):
                 word = "".join(meaning[letter] for letter in rule.result)
                 if len(set(word)) == len(word) or len(word) <= max(len(operand.word) for operand in operands):
-                    yield _Recipe(parts, word, rule, tuple(operands))
+                    yield _Composition(parts, word, rule, tuple(operands))

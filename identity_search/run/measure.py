@@ -12,14 +12,14 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.export.floats import MAX_WORK, Floats, Gauge, normal_inputs
+from identity_search.export.digits import MAX_WORK, Floats, Gauge, normal_inputs
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
 from identity_search.model.signature import Sizes
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
-from identity_search.run.slow import Request, Slow
+from identity_search.run.find.request import Request, Slow
 from identity_search.target.formula import FormulaTarget
 
 LONGEST_CALL = 0.5

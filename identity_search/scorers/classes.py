@@ -29,7 +29,7 @@ SAMPLES = 3
 Form: TypeAlias = tuple[int, ...]
 
 
-class Example(NamedTuple):
+class Labelled(NamedTuple):
     tree: Tree
     label: int
 
@@ -39,8 +39,8 @@ class Dataset:
     """The classes of one degree, each split 80/20."""
 
     classes: int
-    train: list[Example]
-    test: list[Example]
+    train: list[Labelled]
+    test: list[Labelled]
 
 
 class _Way(NamedTuple):
@@ -86,8 +86,8 @@ class Classes:
         """
         while len(self._levels) <= degree:
             self._levels.append(self._closed(self._admit(self._products(len(self._levels)))))
-        train: list[Example] = []
-        test: list[Example] = []
+        train: list[Labelled] = []
+        test: list[Labelled] = []
         label = 0
         for smallest in self._random.sample(self._levels[degree], len(self._levels[degree])):
             self._budget.tick()
@@ -101,8 +101,8 @@ class Classes:
                 held, kept = free[:share], [tree for tree in trees if tree not in free[:share]]
                 self._held.update(map(self._form, held))
                 self._trained.update(*map(self._parts, kept))
-                test += [Example(tree, label) for tree in held]
-                train += [Example(tree, label) for tree in kept]
+                test += [Labelled(tree, label) for tree in held]
+                train += [Labelled(tree, label) for tree in kept]
                 if (label := label + 1) == count:
                     break
         return Dataset(label, train, test)

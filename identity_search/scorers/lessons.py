@@ -15,8 +15,8 @@ from identity_search.model.signature import Signature
 from identity_search.model.tree import Tree, leaf, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor
+from identity_search.plan.elimination import Graph, members
 from identity_search.plan.express import express
-from identity_search.plan.order import Graph, members
 
 MAX_TERMS = 200
 """Of a longer answer, this many terms are taken, evenly spaced."""

@@ -45,14 +45,14 @@ _CODES = _NEW + _LARGE + 1
 _KEY, _DEGREE, _RANK, _LAG, _ANONYMOUS, _NAMED, _STEPS = range(7)
 
 Rows: TypeAlias = NDArray[np.int64]
-Steps: TypeAlias = tuple[int, ...]
+Contexts: TypeAlias = tuple[int, ...]
 
 
 class _Reading(NamedTuple):
     """The top steps of a tree, top first, in both spellings. A leaf counts as a step."""
 
-    anonymous: Steps
-    named: Steps
+    anonymous: Contexts
+    named: Contexts
     lag: int
 
 
@@ -68,7 +68,7 @@ class Ngram:
         self._read(postorder(trees))
         uses = Counter(self._readings[node] for node in postorder(trees) if node.rule)
         self._anonymous = _Smoothed((reading.anonymous[:depth], count) for reading, count in uses.items())
-        self._named = _Exact((reading.named[:depth], count) for reading, count in uses.items())
+        self._named = _Counted((reading.named[:depth], count) for reading, count in uses.items())
         self._tables: dict[Rule, NDArray[np.float64]] = {}
 
     @classmethod
@@ -139,8 +139,8 @@ class Ngram:
 class _Smoothed:
     """How often each step came on top of each context, of every length. A state is the number of a context."""
 
-    def __init__(self, subtrees: Iterable[tuple[Steps, int]]) -> None:
-        self._states: dict[Steps, int] = {(): 0}
+    def __init__(self, subtrees: Iterable[tuple[Contexts, int]]) -> None:
+        self._states: dict[Contexts, int] = {(): 0}
         self._counts: dict[int, Counter[int]] = defaultdict(Counter)
         for steps, count in subtrees:
             for depth in range(1, len(steps) + 1):
@@ -152,7 +152,7 @@ class _Smoothed:
         self._totals = counts.sum(axis=1, keepdims=True) + self._lent
         self._likeliest = self._probabilities(counts).max(axis=1, keepdims=True, initial=UNSEEN)
 
-    def state(self, steps: Steps) -> int:
+    def state(self, steps: Contexts) -> int:
         """The longest context that was seen."""
         while steps not in self._states:
             steps = steps[:-1]
@@ -183,10 +183,10 @@ class _Smoothed:
         return table
 
 
-class _Exact:
+class _Counted:
     """Subtrees that were seen, by a hash of their top step and its context."""
 
-    def __init__(self, subtrees: Iterable[tuple[Steps, int]]) -> None:
+    def __init__(self, subtrees: Iterable[tuple[Contexts, int]]) -> None:
         after: dict[int, Counter[int]] = defaultdict(Counter)
         for steps, count in subtrees:
             after[hash(steps[1:])][steps[0]] += count

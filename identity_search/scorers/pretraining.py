@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from identity_search.budget import Budget
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, postorder
-from identity_search.scorers.classes import Classes, Dataset, Example
+from identity_search.scorers.classes import Classes, Dataset, Labelled
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
 BATCH = 256
@@ -52,7 +52,7 @@ def pretrain(network: TreeRnn, datasets: Sequence[Dataset], seed: int, budget: B
     starts = np.cumsum([0, *(each.classes for each in datasets)]).tolist()
     rng = np.random.default_rng(seed)
 
-    def arrays(parts: Sequence[Sequence[Example]], first: int = 0) -> tuple[np.ndarray, Tensor]:
+    def arrays(parts: Sequence[Sequence[Labelled]], first: int = 0) -> tuple[np.ndarray, Tensor]:
         labels = [start + example.label for start, part in zip(starts[first:], parts, strict=False) for example in part]
         return forest.rows([example.tree for part in parts for example in part]), torch.tensor(labels)
 

@@ -24,7 +24,7 @@ from identity_search.modular.fingerprint import (
     PEAK,
     RIGHT,
     SAMPLES,
-    Nodes,
+    NodeTable,
     Pool,
     file_away,
     fill_values,
@@ -74,7 +74,7 @@ class Bank:
             self._add_leaf(Kind(tree.shape, degree, (0,) * len(tree.shape), 0, tree is not ONE), values)
 
     @property
-    def kinds(self) -> Nodes:
+    def kinds(self) -> NodeTable:
         """The kind of each node, or REPLACED. A view, which the next `apply` invalidates."""
         return self._nodes[: self.count, KIND]
 

@@ -22,7 +22,7 @@ from identity_search.search.bank import Bank
 from identity_search.search.sampler import Sampler
 from identity_search.search.sparse import short_solution
 from identity_search.search.support import Support
-from identity_search.search.terms import Product, singles, whole_terms
+from identity_search.search.terms import Candidate, singles, whole_terms
 from identity_search.search.weights import Unrecognised, identify
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class Fitter(Generic[T]):
                     self._note(mismatch)
         return None
 
-    def by_solve(self, terms: list[Product]) -> T | None:
+    def by_solve(self, terms: list[Candidate]) -> T | None:
         """Fit where the terms are independent or, if sampling there is slow, at a smaller size first."""
         sampler, floor = self._sampler, self.floor
         enough = self._enough_for(terms)
@@ -115,7 +115,7 @@ class Fitter(Generic[T]):
     def _note(self, mismatch: Mismatch) -> None:
         self.refuted = tuple(map(max, self.refuted, mismatch.sizes))
 
-    def _finish(self, support: list[Product], others: list[Product], fitted: Sizes) -> T | None:
+    def _finish(self, support: list[Candidate], others: list[Candidate], fitted: Sizes) -> T | None:
         """Find the weights of terms that fit at one size, and have the result checked."""
         self._sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
         # The support often has fewer indices than the terms that it was chosen from, and small sizes are cheap.
@@ -137,7 +137,7 @@ class Fitter(Generic[T]):
             return None
         return self._accept(terms, fitted)
 
-    def _lowered(self, support: list[Product], sizes: Sizes) -> Sizes:
+    def _lowered(self, support: list[Candidate], sizes: Sizes) -> Sizes:
         """If larger sizes are dear, as with n! steps a sample, the smallest at which the terms stay independent."""
         sampler, prime = self._sampler, self._sampler.prime(0)
         if len(support) > _FEW_TERMS or sampler.target.work(tuple(size + 3 for size in sizes)) < _CHEAP:
@@ -151,7 +151,7 @@ class Fitter(Generic[T]):
                 sizes = lower
         return sizes
 
-    def _weighted(self, support: list[Product], visited: list[Sizes]) -> list[Term]:
+    def _weighted(self, support: list[Candidate], visited: list[Sizes]) -> list[Term]:
         exact, work = Support(support, self._sampler), self._sampler.target.work
 
         def values(sizes: Sizes) -> list[Fraction]:
@@ -172,8 +172,8 @@ class Fitter(Generic[T]):
         return [Term(weight, term.factors) for weight, term in zip(weights, support, strict=True) if weight]
 
     def _vanished(
-        self, support: list[Product], others: list[Product], fitted: Sizes, mismatch: Mismatch
-    ) -> list[Product]:
+        self, support: list[Candidate], others: list[Candidate], fitted: Sizes, mismatch: Mismatch
+    ) -> list[Candidate]:
         """The terms that are missing only because their weights are zero at the fitted sizes. Otherwise raises."""
         rest = [term for term in others if term not in support]
         wider = self._support(support + self._preferred(rest, fitted), mismatch.sizes, False) if rest else None
@@ -182,7 +182,7 @@ class Fitter(Generic[T]):
             raise mismatch
         return missing
 
-    def _support(self, terms: list[Product], sizes: Sizes, shorten: bool = True) -> list[Product] | None:
+    def _support(self, terms: list[Candidate], sizes: Sizes, shorten: bool = True) -> list[Candidate] | None:
         sampler, prime = self._sampler, self._sampler.prime(0)
         products = Products([term.factors for term in terms], self._signature.result)
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
@@ -195,17 +195,17 @@ class Fitter(Generic[T]):
                 used = np.flatnonzero(solution.values).tolist() if solution else None
         return None if used is None else [terms[column] for column in used]
 
-    def _preferred(self, terms: list[Product], sizes: Sizes) -> list[Product]:
+    def _preferred(self, terms: list[Candidate], sizes: Sizes) -> list[Candidate]:
         """Those that are independent at these sizes first; among them the cheap ones, then those with few indices."""
         return sorted(terms, key=lambda term: (term.price if self._fits(term, sizes) else math.inf, sum(term.nodes)))
 
-    def _enough_for(self, terms: list[Product]) -> Sizes:
+    def _enough_for(self, terms: list[Candidate]) -> Sizes:
         return tuple(map(max, self.floor, self.floor, *map(self._enough, terms)))
 
-    def _enough(self, term: Product) -> Sizes:
+    def _enough(self, term: Candidate) -> Sizes:
         return tuple(map(operator.add, term.nodes, self._slack))
 
-    def _fits(self, term: Product, sizes: Sizes) -> bool:
+    def _fits(self, term: Candidate, sizes: Sizes) -> bool:
         return all(map(operator.le, self._enough(term), sizes))
 
     def _largest(self, wanted: Sizes, floor: Sizes, seconds: float) -> Sizes:
@@ -229,5 +229,5 @@ class Fitter(Generic[T]):
         raise OutOfReach(f"the target is zero or undefined at every size up to {MAX_DEGREE}")
 
 
-def _orders(term: Product) -> int:
+def _orders(term: Candidate) -> int:
     return sum(bool(tree.rule and tree.rule.where) for tree in postorder(term.factors))

@@ -20,7 +20,7 @@ from identity_search.search.fit import Accept, Fitter
 from identity_search.search.sampler import OutOfEffort, Sampler
 from identity_search.search.scorer import Naive, Scorer
 from identity_search.search.space import Space, stages
-from identity_search.search.terms import Nodes, all_terms, products, singles, whole_terms
+from identity_search.search.terms import Picks, all_terms, products, singles, whole_terms
 from identity_search.search.traits import Traits, probe
 
 T = TypeVar("T")
@@ -189,7 +189,7 @@ class Scheduler(Generic[T]):
             attempts = [each for each in attempts if each[1] + lags[each[2]][1] <= MAX_ORDERS]
         frontiers: dict[int, Exhaustive] = {}
         for (extra, orders, _), group in itertools.groupby(attempts, key=lambda each: (*each[:2], lags[each[2]][1])):
-            waiting: tuple[Bank, list[Nodes]] | None = None
+            waiting: tuple[Bank, list[Picks]] | None = None
             for stage in [stage for *_, stage in group if stage in live]:
                 try:
                     if stage not in frontiers:
@@ -212,7 +212,7 @@ class Scheduler(Generic[T]):
                 listed, waiting = products(*waiting), None  # which frees the bank for the solve
                 yield fitter.by_solve(listed)
 
-    def _terms(self, bank: Bank, degree: int, orders: int) -> list[Nodes]:
+    def _terms(self, bank: Bank, degree: int, orders: int) -> list[Picks]:
         """All terms or, if a solve over them would not fit in memory, none."""
         most = min(self._effort.terms, MAX_ORDERED_TERMS if bank.space.ordered else MAX_TERMS)
         limit = min(most, math.isqrt(max(0, int(self._budget.free_memory)) // 6))

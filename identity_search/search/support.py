@@ -8,7 +8,7 @@ from identity_search.model.target import Mismatch
 from identity_search.modular.combine import Products
 from identity_search.modular.reconstruct import Remainders
 from identity_search.search.sampler import Sampler
-from identity_search.search.terms import Product
+from identity_search.search.terms import Candidate
 
 MAX_PRIMES = 200
 
@@ -16,7 +16,7 @@ MAX_PRIMES = 200
 class Support:
     """Terms that are linearly independent at every size asked about."""
 
-    def __init__(self, terms: list[Product], sampler: Sampler) -> None:
+    def __init__(self, terms: list[Candidate], sampler: Sampler) -> None:
         self._sampler = sampler
         self._products = Products([term.factors for term in terms], sampler.target.signature.result)
         self._basis: list[list[Fraction]] = []

@@ -15,13 +15,13 @@ from identity_search.modular.layout import Integers
 from identity_search.search.bank import Bank
 from identity_search.search.space import Space
 
-Nodes: TypeAlias = tuple[int, ...]
+Picks: TypeAlias = tuple[int, ...]
 """A term, as the nodes of its factors."""
 _Class: TypeAlias = tuple[Degree, int]
 """A degree and a number of ordered rules."""
 
 
-class Product(NamedTuple):
+class Candidate(NamedTuple):
     factors: tuple[Tree, ...]
     nodes: Sizes
     """Its indices in each dimension. Different diagrams are linearly independent from these sizes up."""
@@ -35,11 +35,11 @@ def whole_terms(bank: Bank, start: int = 0) -> Integers:
     return start + np.flatnonzero(np.array([*whole, False])[bank.kinds[start:]])
 
 
-def singles(bank: Bank, nodes: Integers) -> list[Product]:
+def singles(bank: Bank, nodes: Integers) -> list[Candidate]:
     return products(bank, [(node,) for node in nodes.tolist()])
 
 
-def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Nodes] | None:
+def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Picks] | None:
     """Every term within this total degree and number of ordered rules, or None if there are more than `limit`."""
     space, result = bank.space, bank.space.signature.result
     useful = np.flatnonzero(np.array([*(kind.shape in ((), result) for kind in space.kinds), False])[bank.kinds])
@@ -55,7 +55,7 @@ def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) 
     ends = {each: [(node,) for node in nodes] for each, nodes in arrays.items()}
     starts = ends if result else {((0,) * len(space.signature.inputs), 0): [()]}
 
-    def combinations() -> Iterator[Nodes]:
+    def combinations() -> Iterator[Picks]:
         for start, last in starts.items():
             for multiset in _multisets(space, classes, start, (degree, orders), budget):
                 choices = [
@@ -86,7 +86,7 @@ def _multisets(
                 stack.append(((*chosen, classes[position]), position, total))
 
 
-def products(bank: Bank, listed: list[Nodes]) -> list[Product]:
+def products(bank: Bank, listed: list[Picks]) -> list[Candidate]:
     dims = range(len(bank.space.signature.dims))
     trees = {node: bank.tree(node) for nodes in listed for node in nodes}
     summed: dict[Tree, list[int]] = {}
@@ -96,7 +96,7 @@ def products(bank: Bank, listed: list[Nodes]) -> list[Product]:
     free = [bank.space.signature.result.count(dim) for dim in dims]
     prices = {node: bank.price(node) for node in trees}
     return [
-        Product(
+        Candidate(
             tuple(trees[node] for node in nodes if trees[node] is not ONE),
             tuple(map(sum, zip(free, *(summed[trees[node]] for node in nodes), strict=True))),
             max((prices[node] for node in nodes), default=0),

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from flint import fmpq, fmpq_poly, fmpz_mat, nmod_poly
 
 from identity_search.model.signature import Shape, Sizes
-from identity_search.model.weight import FACTORIAL, Fast, Growth, Weight
+from identity_search.model.weight import FACTORIAL, Growth, Superpolynomial, Weight
 
 Values: TypeAlias = Callable[[Sizes], Fraction]
 
@@ -28,7 +28,7 @@ class Unrecognised(Exception):
     """A weight is not of the form that this module knows."""
 
 
-class _Line(NamedTuple):
+class _Ray(NamedTuple):
     """A weight along one dimension, up to a constant: growth * top / bottom."""
 
     growth: Growth
@@ -83,7 +83,7 @@ def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> We
     raise Unrecognised
 
 
-def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Line:
+def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Ray:
     sizes: list[int] = []
     scaled: dict[Growth, list[Fraction]] = {growth: [] for growth in _growths(dim, len(anchor))}
     for size in range(anchor[dim], anchor[dim] + MAX_POINTS):
@@ -94,13 +94,13 @@ def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int])
             values.append(number / Weight.growing(growth).at(point))
             # Over the rationals a wrong guess makes huge numbers, so each is first tried modulo a prime.
             if most >= 0 and _ratio(_modular, sizes, values, most) and (ratio := _ratio(_exact, sizes, values, most)):
-                return _Line(growth, *ratio)
+                return _Ray(growth, *ratio)
         if most >= 1 and (line := _power(sizes, scaled[()])):
             return line
     raise Unrecognised
 
 
-def _power(sizes: list[int], values: list[Fraction]) -> _Line | None:
+def _power(sizes: list[int], values: list[Fraction]) -> _Ray | None:
     """One power of the size, as when a long chain divides by n at each step. `_ratio` would need as many sizes."""
     if values[0] * values[1] <= 0:
         return None
@@ -108,7 +108,7 @@ def _power(sizes: list[int], values: list[Fraction]) -> _Line | None:
     power = round((math.log(gain.numerator) - math.log(gain.denominator)) / math.log(sizes[1] / sizes[0]))
     if len({number / Fraction(size) ** power for size, number in zip(sizes, values, strict=True)}) > 1:
         return None
-    return _Line((), _exact([0] * max(power, 0) + [1]), _exact([0] * max(-power, 0) + [1]))
+    return _Ray((), _exact([0] * max(power, 0) + [1]), _exact([0] * max(-power, 0) + [1]))
 
 
 def _exact(coefficients: Sequence[int | Fraction]) -> fmpq_poly:
@@ -122,13 +122,13 @@ def _modular(coefficients: Sequence[int | Fraction]) -> nmod_poly:
 def _growths(dim: int, dims: int) -> Iterator[Growth]:
     yield ()
     for other in range(dims):
-        yield (Fast(2, (min(dim, other), max(dim, other)), 1),)
+        yield (Superpolynomial(2, (min(dim, other), max(dim, other)), 1),)
     for base, exponent in ((2, 1), (2, 2), (2, 3), (2, -1), (2, -2), (3, 1), (5, 1), (-1, 1), (FACTORIAL, 1)):
-        yield (Fast(base, (dim,), exponent),)
-    yield (Fast(FACTORIAL, (dim,), 2),)
-    yield (Fast(FACTORIAL, (dim,), -1),)
+        yield (Superpolynomial(base, (dim,), exponent),)
+    yield (Superpolynomial(FACTORIAL, (dim,), 2),)
+    yield (Superpolynomial(FACTORIAL, (dim,), -1),)
     for base in (2, 3):
-        yield (Fast(base, (dim,), 1), Fast(FACTORIAL if base == 2 else 2, (dim,), 1))
+        yield (Superpolynomial(base, (dim,), 1), Superpolynomial(FACTORIAL if base == 2 else 2, (dim,), 1))
 
 
 def _ratio(

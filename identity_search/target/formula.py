@@ -17,8 +17,8 @@ from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.target import formula_probes
 from identity_search.target.machine.compiler import compile_formula
+from identity_search.target.machine.executable import Executable
 from identity_search.target.machine.interpreter import LANES
-from identity_search.target.machine.program import Program
 
 MAX_SECONDS = 60.0
 """The limit on brute force: the estimated time for the first sample at one size."""
@@ -32,7 +32,7 @@ class FormulaTarget:
     def __init__(self, formula: Formula, seed: int = 0) -> None:
         """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
         self.formula, self.seed = formula, seed
-        self._programs: dict[Sizes, Program] = {}
+        self._programs: dict[Sizes, Executable] = {}
         self._probed: dict[Sizes, list[Sizes]] = {}
         self._smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
         self._require_reach(self._smallest)
@@ -83,7 +83,7 @@ class FormulaTarget:
         probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
         return any(formula_probes.is_mixed(self.signature, dim, probe) for probe in probes)
 
-    def _program(self, sizes: Sizes) -> Program:
+    def _program(self, sizes: Sizes) -> Executable:
         if sizes not in self._programs:
             self._programs[sizes] = compile_formula(self.formula, sizes)
         if not self._programs[sizes].seconds(1) <= MAX_SECONDS:

@@ -3,7 +3,7 @@
 import textwrap
 from typing import NamedTuple
 
-from identity_search.export.code.weights import Speller
+from identity_search.export.code.spelling import Speller
 from identity_search.model.answer import Answer
 from identity_search.model.cost import big_o, cost
 from identity_search.model.signature import Sizes

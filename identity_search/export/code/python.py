@@ -5,9 +5,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from identity_search.export.code.expression import ATOM, MATRIX_PRODUCT, POWER, Code, call, product, signed_sum
 from identity_search.export.code.names import Names
-from identity_search.export.code.weights import UNIT, Spelled, Speller
+from identity_search.export.code.source import ATOM, MATRIX_PRODUCT, POWER, Code, call, product, signed_sum
+from identity_search.export.code.spelling import UNIT, Spelled, Speller
 from identity_search.export.code.writer import Writer, roles
 from identity_search.model.answer import Answer
 from identity_search.plan.steps import Contract, Power, Read, Step

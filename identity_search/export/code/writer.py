@@ -4,10 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from identity_search.export.code.expression import COMPARISON, PRODUCT, Code, signed_sum
 from identity_search.export.code.header import Domain, header
 from identity_search.export.code.names import Names
-from identity_search.export.code.weights import Spelled, Speller
+from identity_search.export.code.source import COMPARISON, PRODUCT, Code, signed_sum
+from identity_search.export.code.spelling import Spelled, Speller
 from identity_search.model.answer import Answer
 from identity_search.model.rule import LETTERS
 from identity_search.model.signature import Shape

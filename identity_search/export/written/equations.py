@@ -16,14 +16,14 @@ from identity_search.model.weight import Weight
 from identity_search.plan.factoring import sign
 from identity_search.plan.steps import Combine, Contract, Part, Power, Program, Read, Step
 
-_Polynomial: TypeAlias = list[tuple[Weight, Counter[Math]]]
+_Terms: TypeAlias = list[tuple[Weight, Counter[Math]]]
 _ONE = Weight.of(1)
 _INLINED_NODES = 8
 
 
 def written(program: Program) -> Math:
     """The result, with nothing abbreviated yet."""
-    writer = _Writer(program)
+    writer = _Transcriber(program)
     for step in program.steps:
         writer.add(step)
     result = program.result
@@ -40,12 +40,12 @@ class _Place(NamedTuple):
     appearance: int
 
 
-class _Writer:
+class _Transcriber:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.signature = program.signature
         self.values: dict[Step, Math] = {}
-        self.polynomials: dict[Step, _Polynomial] = {}
+        self.polynomials: dict[Step, _Terms] = {}
         self.degrees: dict[Step, int] = {}
         self.places: dict[Math, _Place] = {}
         self.symmetric = {IDENTITY, *(maths.name(each.name, 2) for each in self.signature.inputs if each.symmetric)}
@@ -86,15 +86,15 @@ class _Writer:
             summands.append(weighted(common, body, self.signature))
         return maths.add(positive_first(summands))
 
-    def _atom(self, step: Step) -> _Polynomial:
+    def _atom(self, step: Step) -> _Terms:
         value = self.value(step)
         self.places.setdefault(value, _Place(self.degrees[step], maths.simplicity(value), len(self.places)))
         return [(_ONE, Counter([value]))]
 
-    def _terms(self, step: Step) -> _Polynomial:
+    def _terms(self, step: Step) -> _Terms:
         return self.polynomials[step] if step in self.polynomials else self._atom(step)
 
-    def _polynomial(self, step: Contract | Power | Combine) -> _Polynomial:
+    def _polynomial(self, step: Contract | Power | Combine) -> _Terms:
         if isinstance(step, Power):
             terms = self._terms(step.base)
             [(weight, factors)] = terms if len(terms) == 1 else self._atom(step.base)
@@ -253,7 +253,7 @@ class _Writer:
         return _entry_of(value, axes)
 
 
-def _collected(terms: Iterable[tuple[Weight, Counter[Math]]]) -> _Polynomial:
+def _collected(terms: Iterable[tuple[Weight, Counter[Math]]]) -> _Terms:
     total: dict[frozenset[tuple[Math, int]], tuple[Weight, Counter[Math]]] = {}
     for weight, factors in terms:
         key = frozenset(factors.items())

@@ -11,7 +11,7 @@ from identity_search.export.written.maths import ENTRYWISE, IDENTITY, ONES, Math
 from identity_search.formula.syntax import parse
 from identity_search.model.answer import Answer
 
-_Scope = Mapping[str, Math]
+_Bindings = Mapping[str, Math]
 _Rank: TypeAlias = "int | list[_Rank]"
 """The number of axes of an array, or those of the items of a tuple, repeated as often as needed."""
 
@@ -40,7 +40,7 @@ def slow_side(answer: Answer) -> Math:
     return _math(parse(source.text), scope)
 
 
-def _math(node: ast.expr, scope: _Scope) -> Math:
+def _math(node: ast.expr, scope: _Bindings) -> Math:
     match node:
         case ast.Name(id=name):
             return scope.get(name) or maths.name(name)
@@ -99,7 +99,7 @@ def _negated(condition: Math) -> Math:
     return maths.times([Math("symbol", text="¬"), condition])
 
 
-def _sum(node: ast.expr, scope: _Scope) -> Math:
+def _sum(node: ast.expr, scope: _Bindings) -> Math:
     terms = []
     while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
         term = _math(node.right, scope)
@@ -136,7 +136,7 @@ def _binary(op: ast.operator, left: Math, right: Math) -> Math:
     return maths.fence("⌊⌋", Math("ratio", (left, right)))
 
 
-def _comparison(node: ast.Compare, scope: _Scope) -> Math:
+def _comparison(node: ast.Compare, scope: _Bindings) -> Math:
     sides = [_math(each, scope) for each in (node.left, *node.comparators)]
     sides = [maths.fence("()", side) if side.kind == "infix" and side.text != "mod" else side for side in sides]
     signs = [_RELATIONS[type(op)] for op in node.ops]
@@ -149,7 +149,7 @@ def _comparison(node: ast.Compare, scope: _Scope) -> Math:
     return maths.infix("and", *pairs)
 
 
-def _subscript(array: Math, indices: Sequence[ast.expr], scope: _Scope) -> Math:
+def _subscript(array: Math, indices: Sequence[ast.expr], scope: _Bindings) -> Math:
     written = [Math("words", text=":") if ast.unparse(each) == ":" else _math(each, scope) for each in indices]
     dropped = sum(not isinstance(each, ast.Slice) for each in indices)
     dropped -= 2 * sum(isinstance(each, ast.Constant) and each.value is None for each in indices)
@@ -158,7 +158,7 @@ def _subscript(array: Math, indices: Sequence[ast.expr], scope: _Scope) -> Math:
     return Math("indexed", (array, *written), rank=max(array.rank - dropped, 0))
 
 
-def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword], scope: _Scope) -> Math:
+def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword], scope: _Bindings) -> Math:
     named = [maths.infix("=", Math("code", text=each.arg or ""), _math(each.value, scope)) for each in keywords]
     rank = max((each.rank for each in arguments), default=0)
     match function, arguments, named:
@@ -212,14 +212,14 @@ def _axes(shape: Math) -> Sequence[Math]:
     return shape.parts[0].parts if shape.parts[0].text == "," else shape.parts
 
 
-def _adds_up(function: str, loops: ast.GeneratorExp | ast.ListComp, scope: _Scope) -> bool:
+def _adds_up(function: str, loops: ast.GeneratorExp | ast.ListComp, scope: _Bindings) -> bool:
     """The sum of a list runs over the axes of its items too, and Π before a matrix would mean a matrix product."""
     if isinstance(loops, ast.GeneratorExp) and function != "prod":
         return True
     return _array(loops, scope).rank <= (2 if function == "prod" else 1)
 
 
-def _array(node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
+def _array(node: ast.ListComp | ast.GeneratorExp, scope: _Bindings) -> Math:
     ranges = []
     for loop in node.generators:
         scope, below, _ = _binder(loop, scope, with_limits=False)
@@ -228,7 +228,7 @@ def _array(node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
     return Math("indexed", (maths.fence("[]", body), *ranges), rank=body.rank + 1)
 
 
-def _loops(function: str, body: ast.expr, loops: Sequence[ast.comprehension], scope: _Scope) -> Math:
+def _loops(function: str, body: ast.expr, loops: Sequence[ast.comprehension], scope: _Bindings) -> Math:
     """Each loop gets its own sign, but a mean has one for all: with conditions, a mean of means is something else."""
     signs = []
     for loop in loops:
@@ -245,7 +245,7 @@ def _loops(function: str, body: ast.expr, loops: Sequence[ast.comprehension], sc
     return total
 
 
-def _binder(loop: ast.comprehension, outer: _Scope, with_limits: bool) -> tuple[_Scope, list[Math], list[Math]]:
+def _binder(loop: ast.comprehension, outer: _Bindings, with_limits: bool) -> tuple[_Bindings, list[Math], list[Math]]:
     """The scope inside a loop, the rows below its sign, and what stands above it. Indices count from 0."""
     function, arguments = "", []
     if isinstance(loop.iter, ast.Call) and isinstance(loop.iter.func, ast.Name):
@@ -267,7 +267,7 @@ def _binder(loop: ast.comprehension, outer: _Scope, with_limits: bool) -> tuple[
     return scope, below, above
 
 
-def _item_rank(items: ast.expr, scope: _Scope) -> _Rank:
+def _item_rank(items: ast.expr, scope: _Bindings) -> _Rank:
     """It decides whether `*`, `**` and `@` on a loop's variable are set as operations on arrays."""
     match items:
         case ast.Call(func=ast.Name(id="binary" | "signs" | "bernoulli" | "normal"), args=[*_, shape]):

@@ -31,7 +31,7 @@ from identity_search.target.function.exact import Exact, rational
 
 Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]
-Fault: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
+Failure: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Outcome:
     processor: float
     wall: float
     """The seconds that the call took, by either clock."""
-    fault: Fault | None = None
+    fault: Failure | None = None
     detail: str = ""
     """What the function did, as in "raises KeyError: 3"."""
 
@@ -61,7 +61,7 @@ Runner: TypeAlias = Callable[[Function, Sequence[Call], Done, Budget], None]
 
 
 class _Unusable(Exception):
-    """Its arguments are a `Fault` and the detail."""
+    """Its arguments are a `Failure` and the detail."""
 
 
 class _Abandoned(BaseException):
@@ -106,7 +106,7 @@ def perform(function: Function, call: Call) -> Outcome:
     arguments = [_exact(array) if call.exact else array.copy()[()] for array in call.inputs]
     processor, wall = time.thread_time(), time.perf_counter()
     values = np.empty(0)
-    fault: Fault | None = None
+    fault: Failure | None = None
     detail = ""
     try:
         with np.errstate(all="ignore"):

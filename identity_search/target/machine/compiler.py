@@ -12,18 +12,18 @@ from identity_search.formula.bounds import degree_span
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.modular.field import MAX_PRODUCTS
-from identity_search.target.machine.assembly import Assembly, Block, Extent, Operand, innermost
+from identity_search.target.machine.builder import Assembly, Body, Extent, Operand, innermost
+from identity_search.target.machine.counters import Positions
+from identity_search.target.machine.executable import Executable
 from identity_search.target.machine.interpreter import Op
 from identity_search.target.machine.outcomes import outcomes
-from identity_search.target.machine.positions import Positions
-from identity_search.target.machine.program import Program
 
 DOT_SWEEPS = 0.6
 """What one product in a dot costs, with no reduction or store of its own."""
 INVERSE_SWEEPS = 40
 
 
-def compile_formula(formula: Formula, sizes: Sizes) -> Program:
+def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
     """Raises `OutOfReach` if the loops are far too long."""
     compiler = _Compiler(formula, sizes)
     out = compiler.out
@@ -33,7 +33,7 @@ def compile_formula(formula: Formula, sizes: Sizes) -> Program:
     result = compiler.value(whole, out.top)
     out.emit(out.top, Op.HALT)
     starts = [out.extent(first).bound for first in compiler.inputs]
-    return Program(out, starts, out.extent(result).bound, extents(formula.signature.result, sizes))
+    return Executable(out, starts, out.extent(result).bound, extents(formula.signature.result, sizes))
 
 
 class _Compiler:
@@ -46,14 +46,14 @@ class _Compiler:
         self.shapes = [declared.shape for declared in formula.signature.inputs]
         self.inputs = [self.out.allocate(self._entries(shape), self.out.top) for shape in self.shapes]
 
-    def value(self, node: Node, block: Block) -> Operand:
+    def value(self, node: Node, block: Body) -> Operand:
         """The row that holds a node; for an array, the first of its rows."""
         home = self.positions.home(node, block)
         if node not in home.known:
             home.known[node] = self._value(node, home)
         return home.known[node]
 
-    def _value(self, node: Node, block: Block) -> Operand:
+    def _value(self, node: Node, block: Body) -> Operand:
         out = self.out
         match node:
             case e.Constant():
@@ -107,10 +107,10 @@ class _Compiler:
             return right
         return self.out.sweep(innermost(left, right, addend), Op.MULTIPLY_ADD, left, right, addend)
 
-    def _write(self, row: Operand, left: Operand, right: Operand, addend: Operand, block: Block) -> None:
+    def _write(self, row: Operand, left: Operand, right: Operand, addend: Operand, block: Body) -> None:
         self.out.emit(block, Op.MULTIPLY_ADD, row, left, right, addend, sweeps=1)
 
-    def _pair(self, node: Node, block: Block) -> tuple[Operand, Operand]:
+    def _pair(self, node: Node, block: Body) -> tuple[Operand, Operand]:
         """Two rows whose product is the node, so that the last multiplication can join an addition."""
         if isinstance(node, e.Mul):
             return self._product([self.value(factor, block) for factor in node.factors])
@@ -125,7 +125,7 @@ class _Compiler:
             product = self._multiply_add(product, factor, self.out.zero)
         return product, last
 
-    def _strided(self, node: e.Entry, along: e.Index | None, block: Block) -> tuple[Operand, int]:
+    def _strided(self, node: e.Entry, along: e.Index | None, block: Body) -> tuple[Operand, int]:
         """The row of an entry where `along` is 0, and the distance to the next."""
         array = node.array
         if isinstance(array, e.Array):
@@ -138,7 +138,7 @@ class _Compiler:
         offsets = [(self.positions.index(index, dim, block), step) for index, dim, step in axes if index is not along]
         return self.positions.address(first, offsets), sum(step for index, _, step in axes if index is along)
 
-    def _dot(self, node: e.Sum, block: Block) -> Operand | None:
+    def _dot(self, node: e.Sum, block: Body) -> Operand | None:
         if not (parts := _dot_parts(node)):
             return None
         along, entries, others = parts
@@ -154,7 +154,7 @@ class _Compiler:
             dot = out.sweep(home, Op.DOT, left, right, left_step, right_step, count, sweeps=1 + count * DOT_SWEEPS)
         return self._multiply_add(*self._product([dot, *(self.value(x, block) for x in others)]), self.out.zero)
 
-    def _array(self, node: e.Array, block: Block) -> Operand:
+    def _array(self, node: e.Array, block: Body) -> Operand:
         first = self.out.allocate(self._entries(tuple(axis.dim for axis in node.axes)), block)
         inner, row = self._over_axes(node.axes, first, block)
         if _sums_whole_arrays(node):
@@ -166,7 +166,7 @@ class _Compiler:
             self.out.close(inner, block)
         return first
 
-    def _over_axes(self, axes: tuple[e.Index, ...], first: Operand, block: Block) -> tuple[Block, Operand]:
+    def _over_axes(self, axes: tuple[e.Index, ...], first: Operand, block: Body) -> tuple[Body, Operand]:
         for axis in axes:
             block = self.positions.open(e.Tuples((axis,)), block)
         strides = self.positions.strides(tuple(axis.dim for axis in axes))
@@ -174,7 +174,7 @@ class _Compiler:
         return block, self.positions.address(first, offsets)
 
     def _accumulate(
-        self, node: Node, total: Operand, block: Block, axes: tuple[e.Index, ...] = (), weight: Operand | None = None
+        self, node: Node, total: Operand, block: Body, axes: tuple[e.Index, ...] = (), weight: Operand | None = None
     ) -> None:
         """Add the node, times any weight, to a row, or at every value of `axes` to the rows of an array."""
         if isinstance(node, e.Sum | e.Where) and not _dot_parts(node):
@@ -194,7 +194,7 @@ class _Compiler:
         self,
         node: e.Sum | e.Where,
         total: Operand,
-        block: Block,
+        block: Body,
         axes: tuple[e.Index, ...] = (),
         weight: Operand | None = None,
     ) -> None:
@@ -210,7 +210,7 @@ class _Compiler:
             self._accumulate(node.body, total, inner, axes, weight)
         self.out.close(inner, block)
 
-    def _draw(self, noise: e.Noise, body: Node, block: Block) -> tuple[Block, Operand | None]:
+    def _draw(self, noise: e.Noise, body: Node, block: Body) -> tuple[Body, Operand | None]:
         """Open the loop over the outcomes of noise. Returns its block, and the row of the outcome's weight if any."""
         out, entries = self.out, self._entries(noise.shape)
         found = outcomes(noise, entries, 0 if noise.values else degree_span(body, lambda source: source is noise)[1])

@@ -1,0 +1,79 @@
+"""Sentences on the cost of an answer: what sets it, and whether other sizes would favour another form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from identity_search.budget import Budget
+from identity_search.export.written.notation import describe_diagram
+from identity_search.model.answer import Term
+from identity_search.model.cost import DEFAULT_SIZE, Order, amount, big_o, cost, dominant, step_order
+from identity_search.model.diagram import Diagram, tree_diagrams
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.tree import Tree, postorder
+from identity_search.model.weight import Weight
+from identity_search.plan.diagrams import plan_terms
+
+TREES_TRIED = 3
+MOST_EDGES = 16
+"""Larger diagrams take too long to plan again, and too long to read."""
+OTHER_SIZES = (100 * DEFAULT_SIZE, DEFAULT_SIZE // 100)
+MOST_ALTERNATIVES = 2
+
+
+def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, budget: Budget) -> tuple[str, ...]:
+    """`typical` is None if the user gave no sizes. There is nothing to say of a cost that reading the inputs has."""
+    sizes = typical or (DEFAULT_SIZE,) * len(signature.dims)
+    factors = list(dict.fromkeys(tree for term in terms for tree in term.factors))
+    nodes = postorder(factors)
+    orders = {node: step_order(node) for node in nodes}
+    unavoidable = dominant(tuple(sorted(shape)) for shape in (signature.result, *(x.shape for x in signature.inputs)))
+    extra = [order for order in dominant({*orders.values(), *unavoidable}) if order not in unavoidable]
+    if not extra:
+        return ()
+    worst = max(extra, key=lambda order: amount(order, sizes))
+    costly: set[Tree] = set()
+    for node in nodes:
+        if orders[node] == worst or not costly.isdisjoint(node.children):
+            costly.add(node)
+    count = sum(not costly.isdisjoint(term.factors) for term in terms)
+    simplest = sorted(costly.intersection(factors), key=lambda tree: (tree.degree, tree.key))[:TREES_TRIED]
+    for tree, form in tree_diagrams(signature.inputs, simplest).items():
+        for piece in dict.fromkeys(form[1] if form else ()):
+            if not piece.dims or len(piece.edges) > MOST_EDGES:
+                continue
+            part = _Costly((piece,), replace(signature, result=tree.shape), budget)
+            # A cheap part may have borrowed a costly product that another part needs anyway.
+            if max(amount(order, sizes) for order in part.cost(sizes)) >= amount(worst, sizes):
+                share = f" ({count:,} of the {len(terms):,} terms have this cost)" if 1 < count < len(terms) else ""
+                cause = (
+                    f"The cost {big_o([worst], signature)} comes from {describe_diagram((piece,), part.signature)}, "
+                    f"for which no cheaper order of summation was found{share}."
+                )
+                return (cause, *([] if typical else part.alternatives(cost([tree]), sizes)))
+    return ()
+
+
+class _Costly:
+    def __init__(self, diagram: Diagram, signature: Signature, budget: Budget) -> None:
+        self.diagram, self.signature, self.budget = diagram, signature, budget
+
+    def cost(self, sizes: Sizes) -> tuple[Order, ...]:
+        [term] = plan_terms({self.diagram: Weight.of(1)}, self.signature, sizes, self.budget)
+        return cost(term.factors)
+
+    def alternatives(self, now: tuple[Order, ...], sizes: Sizes) -> list[str]:
+        """The forms that are at least twice as cheap once one size is far from the others."""
+        found: dict[tuple[Order, ...], str] = {}
+        for dim, skewed in _skewed(sizes, sorted({dim for order in now for dim in order})):
+            other = self.cost(skewed)
+            if 2 * sum(amount(order, skewed) for order in other) <= sum(amount(order, skewed) for order in now):
+                found.setdefault(other, f"--size {self.signature.dims[dim]}={skewed[dim]}")
+        choices = [f"{big_o(other, self.signature)} with `{option}`" for other, option in found.items()]
+        listed = ", or ".join(choices[:MOST_ALTERNATIVES])
+        return [f"The best form depends on the sizes: that part costs {listed}."] if found else []
+
+
+def _skewed(sizes: Sizes, dims: Sequence[int]) -> Iterator[tuple[int, Sizes]]:
+    for size in OTHER_SIZES if len(sizes) > 1 else ():
+        for dim in dims:
+            yield dim, (*sizes[:dim], size, *sizes[dim + 1 :])

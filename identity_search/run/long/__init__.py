@@ -1,0 +1,1 @@
+"""Long runs: checkpoints, clusters, and the job that uses them."""

@@ -1,0 +1,169 @@
+"""A run's costly results on disk, so that the same command can go on after Ctrl-C or a kill.
+
+The search is repeatable, so a resumed run starts from the top and is handed what it had already paid for. A formula's
+samples are kept in slices. For a function it is each call, probes included, with its timing: the choices that depend
+on how long calls took then come out as they did the first time.
+"""
+
+import hashlib
+import inspect
+import io
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.export import json as results
+from identity_search.model.answer import Answer
+from identity_search.model.signature import Sizes
+from identity_search.model.target import Samples, Target
+from identity_search.run.long.journal import Journal
+from identity_search.run.long.relay import Relay, joined
+from identity_search.target.function.call import Call, Done, Function, Outcome, Runner
+
+SLICE_SECONDS = 1.0
+
+
+def kept_answer(journal: Journal, key: str) -> Answer | None:
+    """The finished answer under this key. All the samples that it took count as resumed."""
+    for entry in journal.get(f"answer {key}"):
+        answer = results.parse(entry.data.decode(), journal.path)
+        return replace(answer, stats=replace(answer.stats, resumed_samples=len(entry.span)))
+    return None
+
+
+def keep_answer(journal: Journal, key: str, answer: Answer, samples: int) -> None:
+    journal.put(f"answer {key}", range(samples), results.render(answer).encode())
+    journal.save()
+
+
+def source_digest(function: Function) -> str:
+    """Stands for the function's name and the whole file that defines it, so that its helpers count too."""
+    try:
+        lines, _ = inspect.findsource(inspect.unwrap(function))
+    except (OSError, TypeError):  # compiled, or typed at a prompt
+        lines = []
+    return hashlib.sha256(repr((getattr(function, "__qualname__", None), lines)).encode()).hexdigest()
+
+
+class KeptSamples(Relay):
+    """A target that takes only the samples that are not in the journal yet."""
+
+    def __init__(self, target: Target, journal: Journal, key: str) -> None:
+        super().__init__(target)
+        self.resumed = 0
+        self.taken = 0
+        self._journal = journal
+        self._key = key
+
+    def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
+        if not span:
+            return self.target.sample(sizes, prime, stream, span, budget)
+        key = f"samples {self._key} {tuple(map(int, sizes))} {prime} {stream}"
+        entries = self._journal.get(key)
+        self.resumed += sum(len(entry.span) for entry in entries if entry.resumed)
+        length = SLICE_SECONDS / max(self.work(sizes), 1e-9)
+        parts = []
+        start = span.start
+        while start < span.stop:
+            if entry := next((entry for entry in entries if start in entry.span), None):
+                stop = min(entry.span.stop, span.stop)
+                parts.append(_unpacked(entry.data, slice(start - entry.span.start, stop - entry.span.start)))
+            else:
+                stop = min(start + max(int(length), 1), span.stop, *(e.span[0] for e in entries if e.span[0] > start))
+                began = time.monotonic()
+                parts.append(self.target.sample(sizes, prime, stream, range(start, stop), budget))
+                self._journal.put(key, range(start, stop), _packed(parts[-1]))
+                self.taken += stop - start
+                # More cores, or a cluster, fit more into a slice than the estimate says.
+                length = max(length, 1) * min(max(SLICE_SECONDS / (time.monotonic() - began + 1e-9), 1), 4)
+            start = stop
+        return joined(parts)
+
+
+class KeptCalls:
+    """A runner that makes only the calls that are not in the journal yet."""
+
+    def __init__(self, runner: Runner, journal: Journal) -> None:
+        self.resumed = 0
+        self.taken = 0
+        self._runner = runner
+        self._journal = journal
+        self._verified = False
+
+    def __call__(self, function: Function, calls: Sequence[Call], done: Done, budget: Budget) -> None:
+        keys = list(map(_call_key, calls))
+        missing = []
+        for position, key in enumerate(keys):
+            budget.tick()
+            if entries := self._journal.get(key):
+                outcome = _decoded(entries[0].data)
+                if entries[0].resumed:
+                    self.resumed += 1
+                    self._verify(function, calls[position], outcome, budget)
+                done(position, outcome)
+            else:
+                missing.append(position)
+
+        def keep(index: int, outcome: Outcome) -> None:
+            self._journal.put(keys[missing[index]], range(1), _encoded(outcome))
+            self.taken += 1
+            done(missing[index], outcome)
+
+        if missing:
+            self._runner(function, [calls[position] for position in missing], keep, budget)
+
+    def _verify(self, function: Function, call: Call, stored: Outcome, budget: Budget) -> None:
+        """The source says nothing of other files or of a closure, so the first value that is not zero is made again."""
+
+        def compare(_: int, fresh: Outcome) -> None:
+            slack = 1e-9 * np.abs(stored.values).max(initial=0)
+            if fresh.values.shape != stored.values.shape or (np.abs(fresh.values - stored.values) > slack).any():
+                raise self._journal.foreign("a function that gave other values")
+
+        if not self._verified and not call.exact and stored.values.any():
+            self._verified = True
+            self._runner(function, [call], compare, budget)
+
+
+def _packed(samples: Samples) -> bytes:
+    file = io.BytesIO()
+    for array in (*samples.inputs, samples.values):
+        np.save(file, array.astype(np.int32), allow_pickle=False)
+    return file.getvalue()
+
+
+def _unpacked(data: bytes, part: slice) -> Samples:
+    file = io.BytesIO(data)
+    arrays = []
+    while file.tell() < len(data):
+        arrays.append(np.load(file, allow_pickle=False)[..., part].astype(np.float64))
+    return Samples(tuple(arrays[:-1]), arrays[-1])
+
+
+def _call_key(call: Call) -> str:
+    digest = hashlib.sha256(repr((call.exact, call.repeat, [(x.shape, x.dtype.name) for x in call.inputs])).encode())
+    for array in call.inputs:
+        digest.update(array.tobytes())
+    return f"call {digest.hexdigest()[:32]}"
+
+
+def _encoded(outcome: Outcome) -> bytes:
+    """Exact values are written in hexadecimal, which Python converts at any length."""
+    values = outcome.values
+    entries = values.ravel().tolist()
+    if values.dtype == object:
+        entries = [[hex(entry.numerator), hex(entry.denominator)] for entry in entries]
+    return json.dumps({**vars(outcome), "values": [values.dtype.name, values.shape, entries]}).encode()
+
+
+def _decoded(data: bytes) -> Outcome:
+    fields = json.loads(data)
+    kind, shape, entries = fields.pop("values")
+    if kind == "object":
+        entries = [Fraction(int(top, 16), int(bottom, 16)) for top, bottom in entries]
+    return Outcome(np.array(entries, dtype=kind).reshape(shape), **fields)

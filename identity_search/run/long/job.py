@@ -1,0 +1,92 @@
+"""One request, over its values of k, with the checkpoint and the cluster that it may use."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.model.answer import Answer
+from identity_search.model.signature import Signature
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request, Slow
+from identity_search.run.find.route import find_answer
+from identity_search.run.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
+from identity_search.run.long.cluster import Cluster, SpreadSamples
+from identity_search.run.long.journal import Journal
+from identity_search.target.family import load_family
+from identity_search.target.function.call import Runner, run_here
+
+
+class Job:
+    def __init__(self, request: Request, journal: Journal | None, cluster: Cluster | None) -> None:
+        self._request = request
+        self._journal = journal
+        self._cluster = cluster
+        self._runner: Runner = cluster.run_calls if cluster else run_here
+        self._calls = KeptCalls(self._runner, journal) if journal else None
+        self.has_opened = False
+
+    def open(self, k: int | None, seed: int, budget: Budget) -> Slow:
+        slow = self._request.open(k, seed, budget, self._calls or self._runner)
+        self.has_opened = True
+        if slow.formula and self._cluster:
+            slow = replace(slow, target=SpreadSamples(slow.target, self._cluster))
+        return slow
+
+    def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
+        if self._journal is None:
+            return find_answer(slow, options, budget)
+        # Samples serve any method, scorer and typical size; a finished answer does not.
+        key = repr((slow.source.k, options.method, type(options.scorer).__name__, sorted(options.sizes.items())))
+        if answer := kept_answer(self._journal, key):
+            return answer
+        if slow.function and self._calls:
+            tally: KeptCalls | KeptSamples = self._calls
+        else:
+            tally = KeptSamples(slow.target, self._journal, f"k={slow.source.k}")
+            slow = replace(slow, target=tally)
+        answer = find_answer(slow, options, budget)
+        keep_answer(self._journal, key, answer, tally.resumed + tally.taken)
+        return replace(answer, stats=replace(answer.stats, resumed_samples=tally.resumed))
+
+
+@contextmanager
+def started(
+    request: Request,
+    options: Options,
+    degrees: Sequence[int | None],
+    checkpoint: str | Path | None,
+    address: str | None,
+) -> Iterator[Job]:
+    journal = job = None
+    is_new = checkpoint is not None and not os.path.lexists(checkpoint)
+    try:
+        with ExitStack() as stack:
+            if checkpoint is not None:
+                journal = stack.enter_context(closing(Journal(Path(checkpoint), _purpose(request, options, degrees))))
+            cluster = None if address is None else stack.enter_context(closing(Cluster(address)))
+            yield (job := Job(request, journal, cluster))
+    except BadInput:
+        # The checkpoint of a target that was refused would only stand in the way of the corrected command.
+        if journal and is_new and not (job and job.has_opened):
+            journal.path.unlink(missing_ok=True)
+        raise
+
+
+def _purpose(request: Request, options: Options, degrees: Sequence[int | None]) -> dict[str, str]:
+    """What has to be the same for a checkpoint to be used again, by the name that a refusal gives it."""
+    slow, inputs = request.formula, request.inputs
+    if request.family is not None:
+        family = load_family(request.family)
+        slow, inputs = family.formula, family.inputs
+    elif request.function is not None:
+        slow = source_digest(request.loaded_function)
+    return {
+        "target": repr((slow, Signature.parse(inputs).declarations, request.taylor)),
+        "k": repr((degrees[0], degrees[-1])),
+        "grammar": repr((options.is_grammar_named, options.grammar.costs)),
+        "seed": repr(options.seed),
+    }

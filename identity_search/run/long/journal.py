@@ -1,0 +1,137 @@
+"""The checkpoint file: an SQLite table of numbered ranges by key.
+
+Each save is one transaction, so a kill or a full disk leaves the file as it was after the last one.
+"""
+
+import json
+import sqlite3
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from identity_search.errors import BadInput
+from identity_search.files import require_writable
+
+FORMAT_VERSION = 1
+APPLICATION_ID = b"idsr"
+SAVE_SECONDS = 1.0
+
+
+class Kept(NamedTuple):
+    span: range
+    data: bytes
+    resumed: bool
+    """Whether it comes from an earlier run, and this run has not read it before."""
+
+
+class Journal:
+    """What is put in is saved within `SAVE_SECONDS`, whatever the run is doing by then, and on `close`."""
+
+    def __init__(self, path: Path, purpose: Mapping[str, str]) -> None:
+        """Creates the file, or opens it if it was created for the same purpose."""
+        self.path = path
+        require_writable(path)
+        with self._explained():
+            self._require_ours()
+            self._database = sqlite3.connect(path.absolute(), check_same_thread=False)
+        try:
+            with self._explained(), self._database:
+                self._adopt(purpose)
+        except BaseException:
+            self._database.close()
+            raise
+        self._unsaved: dict[str, list[tuple[int, int, bytes]]] = defaultdict(list)
+        self._seen: set[tuple[str, int]] = set()
+        self._failure: BadInput | None = None
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._saver = threading.Thread(target=self._keep_saving, daemon=True)
+        self._saver.start()
+
+    def get(self, key: str) -> list[Kept]:
+        with self._lock, self._explained():
+            rows = self._database.execute("SELECT start, stop, data FROM kept WHERE key = ?", (key,)).fetchall()
+            entries = [
+                Kept(range(start, stop), zlib.decompress(data), (key, start) not in self._seen)
+                for start, stop, data in rows + self._unsaved.get(key, [])
+            ]
+        self._seen.update((key, entry.span.start) for entry in entries)
+        return entries
+
+    def put(self, key: str, span: range, data: bytes) -> None:
+        if self._failure:
+            raise self._failure
+        packed = zlib.compress(data, 1)  # also for its checksum, which SQLite lacks
+        with self._lock:
+            self._unsaved[key].append((span.start, span.stop, packed))
+        self._seen.add((key, span.start))
+
+    def save(self) -> None:
+        with self._lock, self._explained():
+            rows = [(key, *row) for key, rows in self._unsaved.items() for row in rows]
+            if rows:
+                with self._database:
+                    self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?)", rows)
+            self._unsaved.clear()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._saver.join()
+        try:
+            self.save()
+        finally:
+            self._database.close()
+
+    def foreign(self, what: str) -> BadInput:
+        return BadInput(f"{self.path} is the checkpoint of a run with {what}. Choose another path, or delete the file")
+
+    def _keep_saving(self) -> None:
+        try:
+            while not self._closed.wait(SAVE_SECONDS):
+                self.save()
+        except BadInput as error:
+            self._failure = error
+
+    def _require_ours(self) -> None:
+        """By its header, before SQLite gets the chance to change a stranger's file."""
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                header = file.read(100)
+            if header and not (header.startswith(b"SQLite format 3\0") and header[68:72] == APPLICATION_ID):
+                raise BadInput(f"{self.path} exists and is not a checkpoint. Choose another path")
+
+    def _adopt(self, purpose: Mapping[str, str]) -> None:
+        database = self._database
+        database.execute("BEGIN IMMEDIATE")
+        [version] = database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise BadInput(
+                f"{self.path} has format_version {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade identity-search, or choose another path"
+            )
+        if not version:
+            database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            database.execute("CREATE TABLE run (purpose TEXT)")
+            database.execute("CREATE TABLE kept (key TEXT, start INT, stop INT, data BLOB, PRIMARY KEY (key, start))")
+            database.execute("INSERT INTO run VALUES (?)", (json.dumps(dict(purpose)),))
+        stored = json.loads(database.execute("SELECT purpose FROM run").fetchone()[0])
+        for name, value in purpose.items():
+            if stored.get(name) != value:
+                raise self.foreign(f"another {name}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise BadInput(
+                f"cannot use the checkpoint {self.path}: {error}. What it held is intact. "
+                "Check that the disk has room and that the file can be written, and run the same command again"
+            ) from None
+        except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+            raise BadInput(f"the checkpoint {self.path} is damaged: {error}. Delete it to start afresh") from None

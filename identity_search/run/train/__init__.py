@@ -1,0 +1,1 @@
+"""Training scorers, and rebuilding the models that ship."""

@@ -1,0 +1,89 @@
+"""Training a scorer: from a family, a degree at a time, or from results that were saved."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.model.answer import Answer
+from identity_search.model.grammar import Grammar
+from identity_search.model.signature import Shape, Signature
+from identity_search.model.tree import Tree, leaf
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.find.route import find_answer
+from identity_search.scorers.lessons import lesson
+from identity_search.scorers.ngram import MAX_DEPTH, Ngram
+from identity_search.scorers.registry import LEARNED, Learner, require_torch
+
+if TYPE_CHECKING:
+    from identity_search.scorers.rnn import Rnn
+
+Trained: TypeAlias = "Ngram | Rnn"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to train. `depth` belongs to the n-gram scorer, and `cell` to the TreeRNN."""
+
+    scorer: str
+    grammar: Grammar
+    seed: int = 0
+    depth: int | None = None
+    cell: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scorer not in LEARNED:
+            raise BadInput(f"the scorer {self.scorer!r} cannot be trained here. Choose from {', '.join(LEARNED)}")
+        if self.scorer == "rnn" and self.depth is not None:
+            raise BadInput("--depth belongs to the ngram scorer. Drop it, or use --scorer ngram")
+        if self.scorer == "ngram" and self.cell is not None:
+            raise BadInput("--cell belongs to the rnn scorer. Drop it, or use --scorer rnn")
+        if self.scorer == "rnn":
+            require_torch()
+
+
+class Start(NamedTuple):
+    """A scorer that has seen no solution."""
+
+    scorer: Trained
+    accuracy: dict[int, tuple[int, float]]
+    """For a TreeRNN, by degree: the classes that it was pretrained on, and its accuracy on held-out trees."""
+
+
+def start(recipe: Recipe, signatures: Sequence[Signature], budget: Budget) -> Start:
+    """A TreeRNN is pretrained on the commonest shapes of inputs among the signatures."""
+    if recipe.scorer == "ngram":
+        return Start(Ngram((), MAX_DEPTH if recipe.depth is None else recipe.depth), {})
+    from identity_search.scorers.pretraining import pretrained
+    from identity_search.scorers.rnn import Rnn
+    from identity_search.scorers.treernn import CELLS
+
+    counts: Counter[tuple[Shape, ...]] = Counter(tuple(each.shape for each in s.inputs) for s in signatures)
+    leaves = [leaf(position, shape) for position, shape in enumerate(counts.most_common()[0][0])]
+    network, accuracy = pretrained(leaves, recipe.grammar.rules, recipe.cell or CELLS[0], recipe.seed, budget)
+    return Start(Rnn(network), accuracy)
+
+
+def curriculum(
+    scorer: Trained, request: Request, degrees: Iterable[int | None], recipe: Recipe, budget: Budget
+) -> Iterator[tuple[Answer, Trained]]:
+    """Search for each degree with what the earlier ones taught. Gives each answer, and the scorer that has seen it."""
+    for k in degrees:
+        options = Options("search", recipe.grammar, scorer, seed=recipe.seed)
+        answer = find_answer(request.open(k, recipe.seed, budget), options, budget)
+        scorer = scorer.learn(lesson(answer, recipe.grammar, budget))
+        yield answer, scorer
+
+
+def lessons(answers: Iterable[Answer], grammar: Grammar, budget: Budget) -> list[Tree]:
+    return [tree for answer in answers for tree in lesson(answer, grammar, budget)]
+
+
+def taught(options: Options, answer: Answer) -> Options:
+    """The options for the next degree of a range. A scorer that cannot learn stays as it is."""
+    if options.method == "derive" or not isinstance(options.scorer, Learner):
+        return options
+    return replace(options, scorer=options.scorer.learn(lesson(answer, options.grammar, Budget())))

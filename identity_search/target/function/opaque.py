@@ -1,0 +1,241 @@
+"""A Python function as a target, known only by calling it.
+
+Samples are integer inputs with exact rational values, so that every prime shares them. They come from running the
+function on exact numbers where it allows that, and otherwise from floats (`floats`).
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput, NotFound
+from identity_search.model.signature import Degree, Signature, Sizes, extents
+from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
+from identity_search.modular.draw import blanked
+from identity_search.modular.field import balanced, residue
+from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.call import Call, Function, Inputs, Runner, run_here
+from identity_search.target.function.crosscheck import CrossCheck, size_hints
+from identity_search.target.function.degree import Lines, NotPolynomial
+from identity_search.target.function.floats import FloatSampler, Sample
+from identity_search.target.function.probe import (
+    Probe,
+    first_value,
+    probe,
+    require_callable,
+    require_repeatable,
+    result_shape,
+    rising,
+)
+
+_PROBE_STREAM = -1
+MAX_CALL_SECONDS = 600.0
+LANDMARK_SECONDS = 0.01
+SURVEY_SECONDS = 0.005
+"""For one of the calls, up to a few hundred, that look for more degrees at larger sizes."""
+
+
+class FunctionTarget:
+    generic = False
+
+    def __init__(
+        self, function: Function, signature: Signature, seed: int, budget: Budget, runner: Runner = run_here
+    ) -> None:
+        """Probes the function, and raises BadInput if it cannot be a target. The signature's result is found here."""
+        self._box = box = Box(function, signature, seed, runner, budget)
+        self._samples: dict[tuple[Sizes, int, int], Sample] = {}
+        self._surveys: dict[Sizes, tuple[Probe, frozenset[Degree]]] = {}
+        require_callable(box)
+        sizes = first_value(box)
+        require_repeatable(box, sizes, 2)
+        self.signature = box.signature = replace(signature, result=result_shape(box, sizes))
+        try:
+            self._probe, degrees = self._first_nonzero(sizes)
+        except Undefined as error:
+            raise self._not_polynomial(sizes, f"for some inputs {error}") from None
+        self._top = max(map(sum, degrees), default=0)
+        try:
+            if degrees:
+                Lines(box, self._probe).require_polynomial(self._top)
+        except NotPolynomial as error:
+            raise self._not_polynomial(self._probe.sizes, str(error)) from None
+        self._floats = FloatSampler(box, self._probe, degrees)
+        self._require_fractions()
+
+    @cached_property
+    def landmarks(self) -> tuple[int, ...]:
+        count = len(self.signature.dims)
+        hints = size_hints(self._box.function)
+        return tuple(hint for hint in hints if hint <= 64 and self.work((hint + 2,) * count) < LANDMARK_SECONDS)
+
+    def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
+        """A term can vanish until the sizes reach its degree, so larger sizes are probed until nothing new shows."""
+        box = self._box
+        box.budget = budget
+        sizes = tuple(map(max, floor, self._probe.sizes))
+        found = self._surveys[self._probe.sizes][1]
+        tops = [self._top]
+        for step in (0, 3, 6, 9):
+            larger = tuple(size + step for size in sizes)
+            if step and self.work(larger) > max(SURVEY_SECONDS, 3 * self.work(self._probe.sizes)):
+                break
+            with suppress(Undefined):
+                degrees = self._survey(larger)[1]
+                if step and degrees <= found:
+                    break
+                found |= degrees
+                tops.append(max(map(sum, found), default=0))
+        if len(set(tops)) > 3:
+            raise NotFound("grammar", f"the degree of {box.name} grows with the sizes, and that of a formula cannot")
+        return found
+
+    def work(self, sizes: Sizes) -> float:
+        seconds = self._box.seconds(sizes)
+        if not self._probe.exact:
+            seconds *= self._floats.calls_per_sample
+        elif seconds <= MAX_CALL_SECONDS:  # an exact call may fail at once, and leave the work to one on floats
+            seconds = max(seconds, self._box.seconds(sizes, exact=True))
+        return seconds + 1e-4 if seconds <= MAX_CALL_SECONDS else float("inf")
+
+    def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
+        self._box.budget = budget
+        if missing := [number for number in span if (sizes, stream, number) not in self._samples]:
+            if self.work(sizes) > MAX_CALL_SECONDS:
+                raise OutOfReach(f"at {self.signature.describe(sizes)}, a call of {self._box.name} takes too long")
+            for number, sample in zip(missing, self._take(sizes, stream, missing), strict=True):
+                self._samples[sizes, stream, number] = sample
+        inputs = [np.empty((*extents(each.shape, sizes), len(span))) for each in self.signature.inputs]
+        values = np.empty((*extents(self.signature.result, sizes), len(span)))
+        for column, number in enumerate(span):
+            budget.tick()
+            drawn, exact = self._samples[sizes, stream, number]
+            for array, entries in zip(inputs, drawn, strict=True):
+                array[..., column] = entries
+            try:
+                values[..., column] = np.reshape([residue(value, prime) for value in exact.flat], exact.shape)
+            except ZeroDivisionError as error:
+                raise OutOfReach(str(error)) from None
+        return Samples(tuple(balanced(array, prime) for array in inputs), values)
+
+    def value_at(self, inputs: Sequence[Residues], sizes: Sizes, budget: Budget) -> np.ndarray:
+        """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""
+        box = self._box
+        box.budget = budget
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        typed: Inputs = tuple(
+            array.astype(box.binary_type if declared.binary else np.float64) for declared, array in pairs
+        )
+        if self._probe.exact:
+            with suppress(Undefined):
+                return box.values(sizes, [typed], exact=True)[0]
+        return self._floats.value(sizes, typed)
+
+    def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        box = self._box
+        box.budget = budget
+        start = tuple(map(max, floor, self._probe.sizes))
+        for sizes in chain([start], rising(box, start)):
+            with suppress(Undefined):
+                return any(self._shuffling_matters(dim, sizes, trial) for trial in range(3 if box.scalable else 8))
+        return False
+
+    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+        box, signature = self._box, self.signature
+        box.budget = budget
+        sizes = tuple(map(max, floor, self._probe.sizes))
+        inputs = box.reals(sizes, "mixing")
+        for index in (0, -1):
+            pairs = zip(inputs, signature.inputs, strict=True)
+            others = tuple(blanked(array, each.shape, dim, index) for array, each in pairs)
+            try:
+                before, after = box.values(sizes, [inputs, others])
+            except Undefined:
+                return True
+            if self._is_beyond_rounding(blanked(after - before, signature.result, dim, index), before):
+                return True
+        return False
+
+    def cross_check(self, fast: Function, minimum: Sizes, budget: Budget) -> tuple[Sizes, ...]:
+        """Compare with the finished fast form on real numbers. Returns the sizes, or raises NotFound."""
+        self._box.budget = budget
+        return CrossCheck(self._box, fast, self._probe.noise, self._top).run(minimum)
+
+    def _take(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
+        box = self._box
+        found: dict[int, Sample] = {}
+        if self._probe.exact:
+            calls = [Call(box.integers(sizes, stream, number), exact=True) for number in numbers]
+            for number, call, outcome in zip(numbers, calls, box.run(sizes, calls), strict=True):
+                if not outcome.fault:
+                    found[number] = call.inputs, box.value(sizes, outcome)
+        # Only a call on floats shows that there is no value: an exact one can fail for reasons of its own.
+        if rest := [number for number in numbers if number not in found]:
+            found.update(zip(rest, self._floats.samples(sizes, stream, rest), strict=True))
+        return [found[number] for number in numbers]
+
+    def _shuffling_matters(self, dim: int, sizes: Sizes, trial: int) -> bool:
+        """A rotation and a swap generate every shuffle."""
+        box = self._box
+        order = np.roll(np.arange(sizes[dim]), 1)
+        if trial % 2:
+            order = np.r_[np.arange(sizes[dim])[1::-1], 2 : sizes[dim]]
+
+        def shuffled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+            for axis in (axis for axis, each in enumerate(shape) if each == dim):
+                array = array.take(order, axis)
+            return array
+
+        inputs = box.reals(sizes, "order", 1 + trial // 2)
+        moved = tuple(shuffled(array, each.shape) for array, each in zip(inputs, self.signature.inputs, strict=True))
+        before, after = box.values(sizes, [inputs, moved])
+        return self._is_beyond_rounding(shuffled(before, self.signature.result) - after, before)
+
+    def _is_beyond_rounding(self, change: np.ndarray, values: np.ndarray) -> bool:
+        slack = max(1e-9, 100 * self._probe.noise) * max(float(np.abs(values).max()), self._probe.scale)
+        return bool(self._probe.scale and np.abs(change).max() > slack)
+
+    def _survey(self, sizes: Sizes) -> tuple[Probe, frozenset[Degree]]:
+        if sizes not in self._surveys:
+            seen = probe(self._box, sizes)
+            try:
+                self._surveys[sizes] = seen, Lines(self._box, seen).degrees()
+            except NotPolynomial as error:
+                raise self._not_polynomial(sizes, str(error)) from None
+        return self._surveys[sizes]
+
+    def _first_nonzero(self, start: Sizes) -> tuple[Probe, frozenset[Degree]]:
+        first = self._survey(start)
+        return first if first[1] else next((survey for survey in self._larger_surveys(start) if survey[1]), first)
+
+    def _larger_surveys(self, start: Sizes) -> Iterator[tuple[Probe, frozenset[Degree]]]:
+        for sizes in rising(self._box, start):
+            with suppress(Undefined):
+                yield self._survey(sizes)
+
+    def _require_fractions(self) -> None:
+        """At two sizes, because a square root can be whole at one."""
+        for step in (0, 1):
+            sizes = tuple(size + step for size in self._probe.sizes)
+            try:
+                if not step or self.work(sizes) < 1:
+                    self._take(sizes, _PROBE_STREAM, [DENSE])
+            except Undefined:
+                continue
+            except OutOfReach:
+                raise BadInput(
+                    f"the values of {self._box.name} on small integers cannot be read as exact fractions. Pass a "
+                    "constant such as pi or sqrt(n) as a scalar input, and compute in float64 or without converting"
+                ) from None
+
+    def _not_polynomial(self, sizes: Sizes, sign: str) -> BadInput:
+        require_repeatable(self._box, sizes, 12)  # a coin toss can pass the first test, and looks like a branch
+        return BadInput(
+            f"{self._box.name} is not a polynomial in its inputs: {sign}. Look for abs, max, sqrt, exp, rounding to "
+            "integers, division by an input or a branch on a value. Pass that part as an input, declare an input of "
+            "zeros and ones as binary, or write a formula and use --taylor"
+        )

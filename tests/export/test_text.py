@@ -1,0 +1,149 @@
+import random
+import re
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer, value_by_loops
+from oracle import brute_force, random_inputs
+from reader import read
+
+from identity_search.export import text
+from identity_search.export.written.notation import describe_diagram, describe_weight
+from identity_search.model.answer import Stats, Term
+from identity_search.model.diagram import expanded
+from identity_search.model.signature import Signature
+from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
+
+N, M = Weight.size(0), Weight.size(1)
+
+
+def flowing(answer, **options):
+    return " ".join(text.render(answer, **options).split())
+
+
+@pytest.mark.parametrize(
+    ("formula", "inputs", "right"),
+    [
+        ("sum((v @ x)**3 for v in binary(n))", ["x[n]"], "2^(n−3)·(sum(x)³ + 3·sum(x)·sum(x²))"),
+        ("sum(A @ B)", ["A[n,m]", "B[m,p]"], "⟨Aᵀ·𝟏, B·𝟏⟩"),
+        ("trace(A @ B)", ["A[n,m]", "B[m,n]"], "sum(A∘Bᵀ)"),
+        ("mean((z @ A @ z - trace(A))**2 for z in signs(n))", ["A[n,n] symmetric"], "2·(‖A‖² − ‖diag(A)‖²)"),
+        (
+            "mean(K[i, j] for i, j in permutations(range(n), 2)) - mean(M) - mean(M * M)",
+            ["K[n,n]", "M[n,m]"],
+            "(sum(K) − tr(K))/(n·(n−1)) − (‖M‖² + sum(M))/(n·m)",
+        ),
+        ("sum(A - A.T)", ["A[n,n]"], "0"),
+    ],
+)
+def test_short_answers_read_as_if_written_by_hand(formula, inputs, right):
+    assert f"  {formula}\n  = {right}\n\nInputs" in text.render(derived(formula, *inputs))
+
+
+def test_the_text_of_random_answers_means_their_value():
+    for seed in range(150):
+        rng = random.Random(seed)
+        answer = random_answer(rng)
+        values = random_inputs(answer.signature, (3, 3), rng)
+        printed = text.render(answer)
+        assert np.all(np.ravel(read(printed, values, 3)) == value_by_loops(answer, values).ravel()), printed
+
+
+@pytest.mark.parametrize(
+    ("target", "k"),
+    [((RBM2, "A[n,m]"), 6), ((SYM, "x[n]"), 4), (HSIC, None), (("sum(chain([A, A.T], k))", "A[n,m]"), 120)],
+)
+def test_long_answers_fit_the_width_and_equal_brute_force(target, k):
+    answer = derived(*target, k=k)
+    values = random_inputs(answer.signature, (4,) * len(answer.signature.dims), random.Random(0))
+    printed = text.render(answer)
+    assert max(map(len, printed.splitlines())) <= text.WIDTH
+    assert read(printed, values, 4) == brute_force(target[0], {**values, "k": k})
+
+
+def test_power_sums_get_their_usual_names_unless_those_are_taken():
+    assert "p₂ = sum(x²)" in text.render(derived(SYM, "x[n]", k=6))
+    assert "q₂ = sum(p²)" in text.render(derived(SYM.replace("x[", "p["), "p[n]", k=6))
+
+
+def test_sizes_assumptions_and_cost_are_stated():
+    printed = flowing(derived(*HSIC))
+    for fact in ("for n ≥ 4", "K[n,n] symmetric, hollow (zero diagonal)", "O(n²) instead of O(n⁴)", "3 terms, derived"):
+        assert fact in printed
+    assert "O(n) instead of O(n·2ⁿ)" in flowing(derived(RBM1, "x[n]", k=3))
+
+
+def test_a_size_at_which_a_weight_divides_by_zero_is_excluded():
+    answer = derived("sum(A)", "A[n,m]")
+    weight = ((N - 5) * (N - M) * (M + 1)) ** -1
+    assert "for n ≥ 1, m ≥ 1, n−5 ≠ 0, n−m ≠ 0 Cost" in flowing(
+        replace(answer, terms=(Term(weight, answer.terms[0].factors),))
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_cheapest"),
+    [("sum(A * A)", True), ("trace(A @ A @ A)", True), ("sum(A @ A)", False), ("trace(A @ A)", False)],
+)
+def test_it_says_when_nothing_was_gained(formula, is_cheapest):
+    assert ("already the cheapest form" in flowing(derived(formula, "A[n,n]"))) == is_cheapest
+
+
+def test_checked_is_never_passed_off_as_proved():
+    proved = derived(RBM1, "x[n]", k=3)
+    checked = replace(proved, method="search", evidence="checked", scorer="ngram", grammar="wide", stats=Stats(1200))
+    assert "proved for all valid sizes" in flowing(proved)
+    assert "search of 1,200 candidates (scorer ngram, grammar wide)" in flowing(checked)
+    assert "checked, not proved" in flowing(checked) and "e-30" in flowing(checked)
+    assert "No error bound" in flowing(replace(checked, check=replace(checked.check, error_bound=None)))
+
+
+def test_the_time_taken_is_not_in_the_text():
+    answer = derived(RBM1, "x[n]", k=3)
+    assert text.render(answer) == text.render(replace(answer, stats=Stats(seconds=12.5)))
+
+
+def test_a_taylor_expansion_is_called_an_approximation():
+    printed = flowing(derived("sum(exp(v @ x) for v in binary(n))", "x[n]", taylor=2))
+    assert " ≈ " in printed and "an approximation" in printed and "order 2" in printed
+
+
+def test_only_a_long_answer_is_summarised():
+    short, long = derived(*HSIC), derived(SYM, "x[n]", k=14)
+    assert text.render(short, summary=True) == text.render(short)
+    assert text.render(long, summary=True).count("\n") < 30 < text.render(long).count("\n")
+    assert "> answer.txt" in flowing(long, summary=True) and "135 terms" in flowing(long, summary=True)
+
+
+def test_a_summary_defines_every_name_that_it_shows():
+    printed = text.render(derived(RBM2, "A[n,m]", k=7), summary=True)
+    assert "Shortened" in printed
+    assert set(re.findall(r"\w[₀-₉]+", printed)) == set(re.findall(r"(\w[₀-₉]+) = ", printed)) != set()
+
+
+def test_text_from_a_file_cannot_steer_the_terminal():
+    assert "\x1b" not in text.render(replace(derived(*HSIC), notes=("\x1b[2J",)))
+
+
+@pytest.mark.parametrize(
+    ("weight", "written"),
+    [
+        (Weight.of(0), "0"),
+        (Weight.of(Fraction(-3, 4)), "−3/4"),
+        (Weight.exponential(2, N + M - 4) * 3, "3·2^(n+m−4)"),
+        (Weight.exponential(6, N) * 6, "6^(n+1)"),
+        (Weight.exponential(2, N) - 1, "2^n − 1"),
+        ((N * (N - 3)) ** -1 * -2, "−2/(n·(n−3))"),
+        (Weight.growing([Superpolynomial(FACTORIAL, (0,), 1)]) / (N * (N - 1)), "(n−2)!"),
+    ],
+)
+def test_weights(weight, written):
+    assert describe_weight(weight, Signature.parse(["A[n,m]"])) == written
+
+
+def test_diagrams_in_index_notation():
+    answer = derived("x @ sum(A * A, axis=1)", "A[n,m]", "x[n]")
+    [diagram] = expanded(answer.signature.inputs, answer.terms)
+    assert describe_diagram(diagram, answer.signature) == "Σ_{i,j} A[i,j]²·x[i]"

@@ -1,0 +1,231 @@
+"""Runs that are killed or interrupted, and checkpoints that must be refused."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+
+import identity_search
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.run.find.request import Request
+from identity_search.run.long import checkpoint
+from identity_search.run.long.journal import Journal
+
+COMMAND = [sys.executable, "-c", "from identity_search.cli.main import main; main()", "find"]
+PRIME = 4_000_037
+SLOW = """
+import itertools, os, pathlib, threading, zlib
+
+calls = 0
+
+def triples(x):
+    global calls
+    calls += 1
+    stop = os.environ.get("STOP")
+    if stop == str(calls) or (stop == "last check" and x.dtype == float and len(x) > 20):
+        pathlib.Path("stopped").touch()
+        threading.Event().wait()
+    with open("calls", "a") as log:
+        print(zlib.crc32(repr([x.dtype, *(getattr(a, "value", a) for a in x)]).encode()), file=log)
+    return sum(a * b * c for a, b, c in itertools.combinations(x, 3))
+"""
+TRIPLES = ["--python", "slow.py:triples", "-i", "x[n]", "--format", "json", "--checkpoint", "run.db"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+
+@contextmanager
+def running(folder, *arguments, **variables):
+    process = subprocess.Popen(
+        [*COMMAND, *arguments],
+        cwd=folder,
+        env={**os.environ, **variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # a background shell ignores it
+    )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def finished(folder, *arguments):
+    done = subprocess.run([*COMMAND, *arguments], cwd=folder, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def wait_for(process, condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None or condition(), process.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def rows(path):
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        return database.execute("SELECT count(*) FROM kept").fetchone()[0]
+
+
+def formula_of(result):
+    return result["terms"], result["nodes"]
+
+
+def pairs(x):
+    return sum(x[i] * x[j] for i in range(len(x)) for j in range(i))
+
+
+@posix
+def test_a_function_killed_at_several_points_resumes_without_repeating_calls(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    log, stopped, database = tmp_path / "calls", tmp_path / "stopped", tmp_path / "run.db"
+    made = []
+    for stop in ("25", "60", "last check"):
+        log.write_text("")
+        before = rows(database) if made else 0
+        with running(tmp_path, *TRIPLES, STOP=stop) as process:
+            wait_for(process, stopped.exists)
+            calls = log.read_text().split()
+            # A resumed run makes one stored call again, to see that the function is the same.
+            wanted = before + len(calls) - bool(made)
+            wait_for(process, lambda wanted=wanted: rows(database) == wanted)
+        assert process.returncode == -signal.SIGKILL
+        stopped.unlink()
+        made.append(set(calls))
+    log.write_text("")
+    kept = rows(database)
+    result = finished(tmp_path, *TRIPLES)
+    made.append(set(log.read_text().split()))
+
+    assert sum(map(len, made)) - len(set().union(*made)) <= 2 * len(made)
+    assert result["stats"]["resumed_samples"] == kept
+    plain = identity_search.find("sum(x[i] * x[j] * x[l] for i, j, l in combinations(range(n), 3))", ["x[n]"])
+    assert formula_of(result) == formula_of(json.loads(plain.to_json()))
+
+
+@posix
+def test_a_range_killed_at_several_points_resumes_to_the_same_answers(tmp_path):
+    arguments = ["--target", "rbm2", "--k", "1..5", "--method", "search", "--format", "json"]
+    kept = [*arguments, "--checkpoint", "run.db", "--out", "found/"]
+    for awaited in ("run.db", "found/rbm2-2.json", "found/rbm2-4.json"):
+        with running(tmp_path, *kept) as process:
+            wait_for(process, (tmp_path / awaited).exists)
+    resumed, plain = finished(tmp_path, *kept), finished(tmp_path, *arguments)
+    assert list(map(formula_of, resumed)) == list(map(formula_of, plain))
+    assert all(result["stats"]["resumed_samples"] > 0 for result in resumed[:4])
+    assert not any(result["stats"]["resumed_samples"] for result in plain)
+
+
+@posix
+def test_ctrl_c_keeps_the_finished_degrees(tmp_path):
+    with running(tmp_path, "--target", "rbm2", "--k", "1..14", "--method", "search", "--out", "found/") as process:
+        wait_for(process, (tmp_path / "found/rbm2-3.json").exists)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert "Traceback" not in errors
+    saved = [json.loads(path.read_text(encoding="utf-8")) for path in sorted((tmp_path / "found").iterdir())]
+    assert [len(result["terms"]) for result in saved[:3]] == [1, 4, 5]
+
+
+@posix
+def test_ctrl_c_ends_a_call_that_never_returns_and_saves_the_earlier_ones(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    with running(tmp_path, *TRIPLES, STOP="30") as process:
+        wait_for(process, (tmp_path / "stopped").exists)
+        wait_for(process, lambda: rows(tmp_path / "run.db") == 29)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=120) == ("", "Interrupted\n")
+    assert (process.returncode, rows(tmp_path / "run.db")) == (130, 29)
+
+
+def test_slices_are_reused_whatever_spans_ask_for_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SLICE_SECONDS", 0)
+    target = Request("X @ w", inputs=["X[n,d]", "w[d]"]).open(None, 0, Budget()).target
+    for spans, counts in [([range(3, 6), range(9, 11)], (0, 5)), ([range(4), range(13)], (5, 8))]:
+        with closing(Journal(tmp_path / "run.db", {})) as journal:
+            kept = checkpoint.KeptSamples(target, journal, "")
+            for span in spans:
+                got, wanted = (each.sample((2, 3), PRIME, 0, span, Budget()) for each in (kept, target))
+                assert all(map(np.array_equal, (*got.inputs, got.values), (*wanted.inputs, wanted.values)))
+        assert (kept.resumed, kept.taken) == counts
+
+
+@pytest.mark.parametrize(
+    ("change", "what"),
+    [
+        ({"slow": "sum(x)**k + 1"}, "another target"),
+        ({"inputs": ["x[n] binary"]}, "another target"),
+        ({"slow": pairs, "k": None}, "another target"),
+        ({"k": 3}, "another k"),
+        ({"grammar": "paper"}, "another grammar"),
+        ({"seed": 1}, "another seed"),
+    ],
+)
+def test_the_checkpoint_of_another_run_is_refused_and_left_whole(change, what, tmp_path):
+    run = {"slow": "sum(x)**k", "inputs": ["x[n]"], "k": 2, "checkpoint": tmp_path / "run.db"}
+    identity_search.find(**run)
+    before = run["checkpoint"].read_bytes()
+    with pytest.raises(BadInput, match=what):
+        identity_search.find(**run | change)
+    assert run["checkpoint"].read_bytes() == before
+
+
+def test_a_function_that_changed_is_refused(tmp_path):
+    def scaled(factor):
+        return lambda x: factor * (x @ x)
+
+    identity_search.find(scaled(2), ["x[n]"], checkpoint=tmp_path / "run.db")
+    assert identity_search.find(scaled(2), ["x[n]"], checkpoint=tmp_path / "run.db")(np.arange(3)) == 10
+    with pytest.raises(BadInput, match="gave other values"):
+        identity_search.find(scaled(3), ["x[n]"], checkpoint=tmp_path / "run.db")
+
+
+def test_a_refused_target_leaves_no_checkpoint(tmp_path):
+    with pytest.raises(BadInput, match="not a polynomial"):
+        identity_search.find(np.median, ["x[n]"], checkpoint=tmp_path / "run.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_files_are_refused_and_left_whole(tmp_path):
+    (tmp_path / "byte").write_text("\n")
+    (tmp_path / "notes").write_text("my notes\n" * 50)
+    with closing(sqlite3.connect(tmp_path / "database")) as database:
+        database.execute("CREATE TABLE mine (x)")
+    for name in ("newer", "cut"):
+        Journal(tmp_path / name, {}).close()
+    with closing(sqlite3.connect(tmp_path / "newer")) as database:
+        database.execute("PRAGMA user_version = 99")
+    (tmp_path / "cut").write_bytes((tmp_path / "cut").read_bytes()[:5000])
+    messages = {"newer": "format_version 99", "cut": "damaged"}
+    for path in sorted(tmp_path.iterdir()):
+        before = path.read_bytes()
+        with pytest.raises(BadInput, match=messages.get(path.name, "not a checkpoint")):
+            Journal(path, {})
+        assert path.read_bytes() == before
+    for path in (tmp_path, tmp_path / "missing" / "run.db"):
+        with pytest.raises(BadInput, match="cannot write"):
+            Journal(path, {})
+
+
+def test_a_full_disk_is_reported_and_loses_nothing_that_was_saved(tmp_path):
+    journal = Journal(tmp_path / "run.db", {})
+    journal.put("first", range(1), b"kept")
+    journal.save()
+    journal._database.execute("PRAGMA max_page_count = 1")  # SQLite's own stand-in for a full disk
+    journal.put("second", range(1), os.urandom(100_000))
+    with pytest.raises(BadInput, match="disk is full"):
+        journal.close()
+    with closing(Journal(tmp_path / "run.db", {})) as again:
+        assert ([entry.data for entry in again.get("first")], again.get("second")) == ([b"kept"], [])

@@ -1,0 +1,66 @@
+import pytest
+from click.testing import CliRunner
+from programs import HSIC, KERNELS, derived
+
+from identity_search.bench import peers
+from identity_search.budget import Budget
+from identity_search.cli.main import main
+from identity_search.errors import InternalError
+from identity_search.run.measure import Row, format_rows, measure
+
+
+def test_a_function_is_timed_on_growing_valid_sizes(capsys):
+    seen = []
+
+    def slow(first, second):
+        seen.append(len(first))
+        print("noise")
+        first[:] = 0
+        if len(first) == 5:
+            raise RuntimeError("not at this size")
+
+    rows = measure(derived(HSIC, KERNELS), slow, Budget(), typical=(7,))
+    assert sorted(set(seen)) == [4, 5, 6, 7]
+    assert [row.sizes for row in rows] == [(4,), (6,), (7,)]
+    assert all(row.slow > 0 and row.fast > 0 and 0 < row.error < 1e-11 for row in rows)
+    assert capsys.readouterr().out == ""
+
+
+def test_nothing_is_timed_after_the_time_limit():
+    answer = derived(HSIC, KERNELS)
+    assert "Nothing was timed" in format_rows(answer, measure(answer, print, Budget(timeout=1e-9)))
+
+
+def test_the_table():
+    lines = format_rows(
+        derived(HSIC, KERNELS), [Row((4,), 3e-5, 2e-5, 2e-16), Row((40,), 2.5, 1e-3, None)]
+    ).splitlines()
+    assert lines[1].split() == "n = 4 30 µs 20 µs 1.5× 2e-16".split()  # noqa: SIM905
+    assert lines[2].split() == "n = 40 2.5 s 1.0 ms 2,500× -".split()  # noqa: SIM905
+    assert "brute-force evaluator" in lines[4]
+
+
+@pytest.mark.parametrize("form", ["text", "numpy"])
+def test_the_flag_keeps_the_table_out_of_code(form):
+    arguments = ["find", "sum(outer(x, x))", "-i", "x[n]", "--size", "n=6", "--measure", "--format", form]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 0, result.output
+    assert ("speed-up" in result.stdout, "speed-up" in result.stderr) == (form == "text", form != "text")
+
+
+def test_the_peers_compute_the_same_values():
+    for module in ("u_stats", "opt_einsum", "scipy"):
+        pytest.importorskip(module, reason="the peers extra is not installed")
+    rows = peers.run_peers(scale=0.001)
+    assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy"}
+    assert peers.render_peers(rows).count("\n|") == len(rows) + 1
+
+
+def test_a_peer_with_another_value_is_not_raced():
+    with pytest.raises(InternalError, match="differs"):
+        peers.race(peers.Case("sum", "sum(x)", ("x[n]",), {"n": 9}, "other", lambda x: x.mean()), 1)
+
+
+def test_the_summary_names_where_we_are_behind():
+    rows = [peers.Race("first", "n = 1", "a", 8.0, 1.0), peers.Race("second", "n = 1", "b", 1.0, 2.0)]
+    assert "Behind on: second. Geometric mean of the ratios: all 2.0, a 8.0, b 0.5." in peers.render_peers(rows)

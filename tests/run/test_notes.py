@@ -1,0 +1,35 @@
+import re
+
+from answers import HSIC, RBM2, derived
+
+from identity_search.budget import Budget
+from identity_search.model.cost import big_o, cost
+from identity_search.run.find.notes import notes
+
+GRAM = ("trace(X @ X.T @ X @ X.T)", "X[n,d]")
+
+
+def notes_on(answer, typical=None):
+    return notes(answer.terms, answer.signature, typical, Budget())
+
+
+def test_nothing_is_said_of_the_cost_of_reading_the_inputs():
+    assert notes_on(derived(*HSIC)) == notes_on(derived(RBM2, "A[n,m]", k=3)) == ()
+
+
+def test_the_part_that_sets_the_cost_is_named():
+    [note] = notes_on(derived("sum(A @ A) + trace(A)**2 * trace(A @ A @ A)", "A[n,n]"))
+    assert re.search(r"O\(n³\) comes from Σ_\{i,j,l\} A\[.,.\]·A\[.,.\]·A\[.,.\],", note)
+
+
+def test_the_size_that_is_suggested_gives_the_cost_that_is_promised():
+    _, note = notes_on(derived(*GRAM))
+    promised, dim, size = re.search(r"(O\(.*?\)) with `--size (\w)=(\d+)", note).groups()
+    other = derived(*GRAM, typical=tuple(int(size) if name == dim else 1000 for name in "nd"))
+    assert big_o(cost(other.terms[0].factors), other.signature) == promised
+    assert promised not in notes_on(derived(*GRAM))[0]
+
+
+def test_no_size_is_suggested_to_someone_who_gave_one():
+    [note] = notes_on(derived(*GRAM, typical=(100_000, 50)), (100_000, 50))
+    assert "O(n·d²)" in note

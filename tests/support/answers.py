@@ -1,0 +1,104 @@
+"""Answers for the tests of the exports: derived from formulas, or random trees with their values by plain loops."""
+
+import itertools
+import math
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from identity_search.algebra.normal_form import normal_form
+from identity_search.budget import Budget
+from identity_search.formula.lower import lower
+from identity_search.model.answer import Answer, Check, Source, Term
+from identity_search.model.diagram import expanded
+from identity_search.model.grammar import load_grammar
+from identity_search.model.signature import Signature, extents
+from identity_search.model.tree import ONE, apply, leaf, postorder
+from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
+from identity_search.plan.diagrams import plan_terms
+
+RBM1 = "sum((v @ x)**k for v in binary(n))"
+RBM2 = "sum((v @ A @ h)**k for v in binary(n) for h in binary(m))"
+SYM = "sum(prod(x[i] for i in S) for S in combinations(range(n), k))"
+HSIC = (
+    "mean(K[a, b] * (L[a, b] - 2 * L[a, c] + L[c, d]) for a, b, c, d in permutations(range(n), 4))",
+    "K[n,n] symmetric hollow",
+    "L[n,n] symmetric hollow",
+)
+
+
+@cache
+def derived(text, *inputs, k=None, taylor=None, typical=None):
+    formula, budget = lower(text, Signature.parse(inputs), k, taylor), Budget()
+    form, signature = normal_form(formula, budget), formula.signature
+    terms = plan_terms(form.expansion, signature, typical or (1000,) * len(signature.dims), budget)
+    source = Source("formula", text, None, k, formula.taylor, formula.cost)
+    check = Check(((5,) * len(signature.dims),), 4194301, 8, 1e-30)
+    return Answer(signature, source, terms, form.minimum, "derive", "proved", check)
+
+
+def random_answer(rng):
+    """A weighted sum of products of random trees of the widest grammar, as found or as planned again."""
+    inputs = ["A[n,m]", "B[n,n]", "S[n,n] symmetric", "x[n]", "y[m]", "p", *["T[n,m,n]"] * (rng.random() < 0.25)]
+    signature = Signature.parse(inputs)
+    axes = max(len(each.shape) for each in signature.inputs)
+    rules = [rule for rule in load_grammar("wide").rules if max(map(len, [rule.result, *rule.operands])) <= axes]
+    trees = [ONE, *(leaf(position, each.shape) for position, each in enumerate(signature.inputs))]
+    while len(trees) < 45:
+        rule = rng.choice(rules + [rule for rule in rules if len(rule.operands) == 2 or rule.summed] * 2)
+        children = [rng.choice(trees) for _ in rule.operands]
+        dims = rule.bind([child.shape for child in children])
+        if dims is not None and sum(child.degree for child in children) <= 5:
+            dims = {letter: rng.randrange(2) for letter in rule.new} | dims
+            trees.append(apply(rule, *children, shape=tuple(dims[letter] for letter in rule.result)))
+    result = rng.choice([(), rng.choice(trees).shape, rng.choice(trees).shape])
+    scalars, whole = ([tree for tree in trees if tree.shape == shape] for shape in ((), result))
+    terms = tuple(
+        Term(_random_weight(rng), (*rng.choices(scalars, k=rng.randrange(3)), rng.choice(whole)))
+        for _ in range(rng.randint(1, 5))
+    )
+    signature = replace(signature, result=result)
+    if rng.random() < 0.5:
+        terms = plan_terms(expanded(signature.inputs, terms), signature, (100, 100), Budget())
+    source = Source("python", "slow.py:f", "f")
+    return Answer(signature, source, terms, (2, 2), "search", "checked", Check(((3, 4),), 4194301, 8, None))
+
+
+def _random_weight(rng):
+    n, m = Weight.size(0), Weight.size(1)
+    factorial = Weight.growing([Superpolynomial(FACTORIAL, (0,), 1)])
+    unusual = [
+        n * m - 3,
+        (n * (n - 1)) ** -1,
+        Weight.exponential(2, n + m - 3),
+        Weight.exponential(Fraction(2, 3), n * m),
+        Weight.exponential(6, n) * 12,
+        Weight.exponential(-1, n) + m,
+        factorial / (n * (n - 1)),
+        (m + 1) ** 2 / factorial,
+    ]
+    return rng.choice([Weight.of(1)] * 10 + unusual) * rng.choice([1, 1, -1, 2, Fraction(-3, 2), Fraction(1, 4)])
+
+
+def value_by_loops(answer, values):
+    """`values` has the inputs and the sizes by name."""
+    signature = answer.signature
+    sizes = tuple(values[dim] for dim in signature.dims)
+    known = {}
+    for tree in postorder(tree for term in answer.terms for tree in term.factors):
+        if tree.rule is None:
+            known[tree] = np.array(1 if tree is ONE else values[signature.inputs[tree.input].name], dtype=object)
+            continue
+        rule, known[tree] = tree.rule, np.zeros(extents(tree.shape, sizes), dtype=object)
+        for point in itertools.product(*(range(sizes[tree.dims[letter]]) for letter in rule.letters)):
+            at = dict(zip(rule.letters, point, strict=True))
+            if not rule.where or at[rule.where[0]] < at[rule.where[2]] + (rule.where[1] == "<="):
+                operands = zip(tree.children, rule.operands, strict=True)
+                entries = [known[child][tuple(map(at.get, letters))] for child, letters in operands]
+                known[tree][tuple(map(at.get, rule.result))] += math.prod(entries)
+    total = np.zeros(extents(signature.result, sizes), dtype=object)
+    for weight, factors in answer.terms:
+        total = total + weight.at(sizes) * math.prod(known[tree][()] for tree in factors)
+    return np.array(total, dtype=object)
