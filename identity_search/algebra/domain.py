@@ -6,7 +6,8 @@ from itertools import product
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.model.diagram import Expansion
-from identity_search.model.signature import MAX_DIMS, Shape, Sizes
+from identity_search.model.length import MAX_DIMS
+from identity_search.model.signature import Shape, Sizes
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 
 _MAX_SHIFT = 1000

@@ -1,10 +1,11 @@
 """What a formula is lowered to: a graph of scalar expressions.
 
 Nodes are immutable, shared, and compared by identity, so a walk has to memoise by node. Every node stands for one
-exact rational number, once its `free` variables are bound. Loops of a fixed length have been unrolled.
+number, once its `free` variables are bound. Loops of a fixed length have been unrolled.
 
 A *position* is an integer expression over `Constant`, `Size`, `Index`, `Image`, `Add`, `Mul`, `Power`, `Modulo`,
-`Quotient`, `Equal`, `Less` and `Where`. A *condition* is a position that is 0 or 1: `not c` is `1 - c`, `a and b` is
+`Quotient`, `Equal`, `Less`, `Where`, and `Call` of `abs`, `sign`, `maximum` and `minimum`. A *condition* is 0 or 1, and
+compares positions or values: `not c` is `scalars.negation(c)`, which is `1 - c`, `a and b` is
 `Where(a, b)`, and `a or b` is `1 - Where(1 - a, 1 - b)`. Both can be used as numbers.
 
 A `Sum` may be used many times, as in `Mul((s, s))`, and each use sums on its own. Two sums side by side may share a
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
+from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.signature import Shape, Signature
 
 
@@ -46,6 +48,8 @@ class Node:
     free: frozenset["Variable"] = field(init=False, repr=False)
     has_input: bool = field(init=False, repr=False)
     """Whether an input or noise is read anywhere below."""
+    is_complex: bool = field(init=False, repr=False)
+    """Whether its value may be complex when the inputs are as declared."""
     depth: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -56,12 +60,16 @@ class Node:
         object.__setattr__(self, "has_input", isinstance(self, Entry) and not isinstance(self.array, Array))
         if any(child.has_input for child in children):
             object.__setattr__(self, "has_input", True)
+        object.__setattr__(self, "is_complex", self._is_complex())
         object.__setattr__(self, "depth", 1 + max((child.depth for child in children), default=0))
 
     def _children(self) -> tuple["Node", ...]:
         values = (getattr(self, each.name) for each in fields(self) if each.init)
         parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
         return tuple(part for part in parts if isinstance(part, Node))
+
+    def _is_complex(self) -> bool:
+        return any(child.is_complex for child in self.children)
 
     def _reads(self) -> set["Variable"]:
         return set()
@@ -77,12 +85,17 @@ class Constant(Node):
 
 @dataclass(frozen=True, eq=False)
 class Size(Node):
+    """The size of a declared dimension, or the value of an `integer` input."""
+
     dim: int
 
 
 @dataclass(frozen=True, eq=False)
 class Index(Node):
-    """A variable that runs along a dimension; as a number, its position, from 0."""
+    """A variable that runs along a dimension; as a number, its position, from 0.
+
+    The dimension may be a `Length.dim`. Under a `Range` it says only which declared dimension is the likeliest home.
+    """
 
     dim: int
 
@@ -124,6 +137,11 @@ class Entry(Node):
 
     array: int | Noise | Array
     indices: tuple[Node, ...]
+    of_complex: bool = False
+    """Whether it reads an input that is declared complex."""
+
+    def _is_complex(self) -> bool:
+        return self.of_complex or super()._is_complex()
 
     def _reads(self) -> set["Variable"]:
         return {self.array} if isinstance(self.array, Noise) else set()
@@ -148,17 +166,56 @@ class Power(Node):
 
 @dataclass(frozen=True, eq=False)
 class Inverse(Node):
-    """1 / value, where the value reads no input or noise."""
+    """1 / value."""
 
     value: Node
 
 
 @dataclass(frozen=True, eq=False)
 class Exponential(Node):
-    """A base that reads no input or noise, to the power of a position, as in `2**(n - 1)`."""
+    """A power whose exponent is not a fixed whole number, as in `2**(n - 1)`, `g**(i - j)` and `x[i]**1.5`."""
 
     base: Node
     exponent: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Node):
+    """One of the functions in `model.elementary`."""
+
+    function: str
+    arguments: tuple[Node, ...]
+
+    def _is_complex(self) -> bool:
+        is_real = self.function in ("abs", "real", "imag")
+        return self.function == "imaginary_unit" or (not is_real and super()._is_complex())
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixCall(Node):
+    """The entry at `indices` of `inv`, `pinv`, `solve` or `det` of matrices. The axes of a batch are free in them.
+
+    The second operand of `solve` is a matrix or a vector, and `det` has no indices.
+    """
+
+    function: str
+    operands: tuple[Array, ...]
+    indices: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Extreme(Node):
+    """The largest or the smallest value of `body`, over a whole dimension. Undefined if that is empty."""
+
+    function: Literal["max", "min"]
+    index: Index
+    body: Node
+
+    def _children(self) -> tuple[Node, ...]:
+        return (self.body,)
+
+    def _binds(self) -> set["Variable"]:
+        return {self.index}
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +241,7 @@ class Quotient(Node):
 
 @dataclass(frozen=True, eq=False)
 class Equal(Node):
-    """1 if two positions are equal, else 0."""
+    """1 if two positions or values are equal, else 0."""
 
     left: Node
     right: Node
@@ -192,7 +249,7 @@ class Equal(Node):
 
 @dataclass(frozen=True, eq=False)
 class Less(Node):
-    """1 if the left position is below the right one, else 0."""
+    """1 if the left position or value is below the right one, else 0."""
 
     left: Node
     right: Node
@@ -282,3 +339,31 @@ class Formula:
     k: int | None = None
     taylor: int | None = None
     """The order at which a series was cut off; None if the formula holds none, and so is exact."""
+    conditions: tuple[Length, ...] = ()
+    """The graph means what the text does only where none of these is negative, as `x[:w] @ y[:w]` may need."""
+    assumes_real: bool = False
+    """Whether complex values in an input that is not declared so would change what the text means, as in `vdot`."""
+    warnings: tuple[str, ...] = ()
+    """Sentences on the places where the formula does not mean what Python would compute."""
+
+
+def is_polynomial(formula: Formula) -> bool:
+    """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
+    indices = [*formula.axes]
+    for node in walk(formula.body):
+        opaque = node.children[:1] if isinstance(node, Where) else node.children
+        if isinstance(node, Inverse | Exponential | Equal | Less | Where) and any(each.has_input for each in opaque):
+            return False
+        if isinstance(node, Call | MatrixCall | Extreme) or node.is_complex:
+            return False
+        if isinstance(node, Exponential) and any(
+            isinstance(each, Inverse) or _is_fraction(each) for each in walk(node.exponent)
+        ):
+            return False
+        bound = bound_by(node.binder) if isinstance(node, Sum) else node.axes if isinstance(node, Array) else ()
+        indices += [variable for variable in bound if isinstance(variable, Index)]
+    return not formula.signature.integers and all(index.dim < MAX_DIMS for index in indices)
+
+
+def _is_fraction(node: Node) -> bool:
+    return isinstance(node, Constant) and node.value.denominator > 1

@@ -7,11 +7,11 @@ from typing import Any
 from identity_search.errors import BadInput
 from identity_search.files import locate, read_toml
 from identity_search.model.rule import LETTERS, Rule
-from identity_search.model.signature import MAX_AXES
 
 FORMAT_VERSION = 1
 DEFAULT_GRAMMAR = "wide"
 MAX_RULES = 200
+MAX_RULE_AXES = 3
 MAX_LETTERS = 5
 
 
@@ -68,8 +68,10 @@ def _entry(entry: object) -> dict[Rule, str]:
     used: set[str] = set()
     for text in texts:
         rule = Rule.parse(text)
-        if max(map(len, [*rule.operands, rule.result])) > MAX_AXES or len(rule.letters) > MAX_LETTERS:
-            raise BadInput(f"{text!r} is too large: at most {MAX_AXES} axes an array and {MAX_LETTERS} indices a rule")
+        if max(map(len, [*rule.operands, rule.result])) > MAX_RULE_AXES or len(rule.letters) > MAX_LETTERS:
+            raise BadInput(
+                f"{text!r} is too large: at most {MAX_RULE_AXES} axes an array and {MAX_LETTERS} indices a rule"
+            )
         if rule.operands == (rule.result,) and not rule.where and len(set(rule.result)) == len(rule.result):
             raise BadInput(f"{text!r} changes nothing. Remove it")
         written = list(dict.fromkeys(filter(str.isalpha, text)))[: len(rule.letters)]

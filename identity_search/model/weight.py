@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz
 
-from identity_search.model.signature import MAX_DIMS, Shape, Sizes
+from identity_search.model.length import MAX_DIMS, Length
+from identity_search.model.signature import Shape, Sizes
 
 Polynomial: TypeAlias = dict[Shape, Fraction]
 """Coefficients by monomial. A monomial lists its dimensions, sorted: n²m is (0, 0, 1)."""
@@ -62,7 +63,12 @@ class Weight:
 
     @staticmethod
     def size(dim: int) -> "Weight":
-        return Weight({(): (_RING.gen(dim), _UNIT)})
+        """The size of a dimension, wherever its length is not negative."""
+        return Weight({(): (_RING.gen(dim), _UNIT)}) if dim < MAX_DIMS else Weight.linear(Length.of(dim))
+
+    @staticmethod
+    def linear(length: Length) -> "Weight":
+        return Weight.polynomial({(): length.offset, **{(dim,): slope for dim, slope in enumerate(length.slopes)}})
 
     @staticmethod
     def polynomial(coefficients: Mapping[Shape, Fraction | int]) -> "Weight":
@@ -185,6 +191,14 @@ class Weight:
         if list(self._parts) != [()] or not self._parts[()][1].is_one():
             return None
         return _polynomial(self._parts[()][0])
+
+    def as_length(self) -> Length | None:
+        """The same function, if it is linear with whole coefficients."""
+        terms = self.as_polynomial()
+        if terms is None or any(len(monomial) > 1 or value.denominator > 1 for monomial, value in terms.items()):
+            return None
+        parts = (Length.of(monomial[0]) * int(value) for monomial, value in terms.items() if monomial)
+        return sum(parts, Length(offset=int(terms.get((), 0))))
 
     def as_fraction(self) -> Fraction | None:
         """The value, if it does not depend on the sizes."""

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from identity_search.model.rule import Rule
-from identity_search.model.signature import MAX_AXES, MAX_DIMS, MAX_INPUTS
+from identity_search.model.signature import MAX_INPUTS
 from identity_search.model.tree import Tree
 
 WIDTH = 30
+AXES, DIMS = 3, 8
+"""The axes and dimensions that a stored network tells apart."""
+
 NOISE = 0.1
 CELLS = ("linear", "relu")
 """`relu` is the paper's cell. `linear` has no ReLU, like the operations that it imitates, and learns better."""
@@ -51,12 +54,12 @@ class Forest:
         self.levels = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.lowest = self.nodes[: ends[0]]
         self.children = np.zeros((len(self.nodes), 2), np.intp)
-        self.axes = np.zeros((len(self.nodes), MAX_AXES * MAX_DIMS), np.float32)
+        self.axes = np.zeros((len(self.nodes), AXES * DIMS), np.float32)
         for row, tree in enumerate(self.nodes):
             if height[tree]:
                 self.children[row] = self.row[tree.children[0]], self.row[tree.children[-1]]
             for axis, dim in enumerate(tree.shape):
-                self.axes[row, axis * MAX_DIMS + dim] = 1
+                self.axes[row, axis % AXES * DIMS + dim % DIMS] = 1
 
     def rows(self, trees: Sequence[Tree]) -> NDArray[np.intp]:
         return np.array([self.row[tree] for tree in trees], np.intp)
@@ -81,7 +84,7 @@ class TreeRnn(nn.Module):
             return NOISE * torch.randn(shape, generator=generator)
 
         self.leaves = nn.Parameter(1 + 3 * noise(MAX_INPUTS + 1, WIDTH))
-        self.axes = nn.Parameter(noise(MAX_AXES * MAX_DIMS, WIDTH))
+        self.axes = nn.Parameter(noise(AXES * DIMS, WIDTH))
         self.weights = nn.ParameterList()
         for rule in rules:
             arity = len(rule.operands)

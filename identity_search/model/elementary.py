@@ -1,0 +1,41 @@
+"""The functions that act entry by entry, under NumPy's names, with the facts that the rest of the package needs."""
+
+from typing import Literal, NamedTuple
+
+
+class Elementary(NamedTuple):
+    arity: int = 1
+    is_rational: bool = False
+    """Whether rational arguments give a rational value, so that exact inputs can stay exact."""
+    safe: int | None = None
+    """If the function is singular or overflows somewhere: an argument at which it and its derivative are finite."""
+    parity: Literal[1, -1] | None = None
+    """f(-x) = parity * f(x)."""
+    nanoseconds: float = 8.0
+    """For one float64 entry in NumPy, to within a factor of about two."""
+
+
+_PLAIN = Elementary(is_rational=True, nanoseconds=1.0)
+
+ELEMENTARY = {
+    "pi": Elementary(0),
+    "imaginary_unit": Elementary(0),
+    **dict.fromkeys(("exp", "expm1"), Elementary(safe=0, nanoseconds=3.0)),
+    **dict.fromkeys(("log", "log2", "log10", "log1p"), Elementary(safe=1, nanoseconds=3.0)),
+    "sqrt": Elementary(safe=1, nanoseconds=1.5),
+    "cos": Elementary(parity=1),
+    "cosh": Elementary(safe=0, parity=1),
+    **dict.fromkeys(("sin", "tanh", "arctan", "arcsinh"), Elementary(parity=-1)),
+    **dict.fromkeys(("tan", "sinh", "arcsin", "arctanh"), Elementary(safe=0, parity=-1)),
+    "cbrt": Elementary(safe=1, parity=-1),
+    "arccos": Elementary(safe=0),
+    "arccosh": Elementary(safe=2),
+    "arctan2": Elementary(2, safe=1),
+    "abs": _PLAIN._replace(parity=1),  # but the modulus of a complex number is not rational
+    "sign": _PLAIN._replace(parity=-1),
+    **dict.fromkeys(("floor", "ceil", "conj", "real", "imag"), _PLAIN),
+    **dict.fromkeys(("maximum", "minimum"), _PLAIN._replace(arity=2)),
+}
+
+MATRIX_FUNCTIONS = ("inv", "pinv", "solve", "det")
+"""As in `numpy.linalg`. All are rational."""

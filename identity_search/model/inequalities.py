@@ -1,0 +1,87 @@
+"""Linear forms in whole-number variables, and what inequalities on them imply, by Fourier-Motzkin elimination."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from identity_search.model.length import Length
+
+MAX_INEQUALITIES = 400
+"""Elimination can square their number at each step. Past this many, nothing is concluded."""
+
+_Row = dict[Hashable, int]
+"""Coefficients by variable. A size is `("size", dim)`, and the constant is None."""
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A sum of variables with whole coefficients, none of them zero, plus a length."""
+
+    terms: Mapping[Hashable, int] = field(default_factory=dict)
+    offset: Length = field(default_factory=Length)
+
+    def __add__(self, other: "Affine | Length | int") -> "Affine":
+        if not isinstance(other, Affine):
+            return Affine(self.terms, self.offset + other)
+        return Affine(_combined(self.terms, 1, other.terms, 1), self.offset + other.offset)
+
+    def __mul__(self, times: int) -> "Affine":
+        return Affine(_combined(self.terms, times, {}, 0), self.offset * times)
+
+    def __neg__(self) -> "Affine":
+        return self * -1
+
+    def __sub__(self, other: "Affine | Length | int") -> "Affine":
+        return self + -other
+
+    def substituted(self, variable: Hashable, value: "Affine") -> "Affine":
+        times = self.terms.get(variable, 0)
+        return self + (value - Affine({variable: 1})) * times if times else self
+
+
+def along(variable: Hashable, dim: int) -> list[Affine]:
+    """The two forms that are not negative when the variable is an index of this dimension."""
+    index = Affine({variable: 1})
+    return [index, -index + Length.of(dim) - 1]
+
+
+def implies(known: Iterable[Affine], claim: Affine) -> bool:
+    """Whether `claim >= 0` wherever each known form is >= 0. False means only that this could not be shown."""
+    return is_impossible([*known, -claim - 1])
+
+
+def is_impossible(forms: Iterable[Affine]) -> bool:
+    """Whether the forms are never all >= 0, for whole variables and sizes that are not negative."""
+    rows: list[_Row] = []
+    for form in forms:
+        sizes: _Row = {("size", dim): slope for dim, slope in enumerate(form.offset.slopes) if slope}
+        rows += [{**form.terms, **sizes, None: form.offset.offset}, *({size: 1} for size in sizes)]
+    while len(rows) <= MAX_INEQUALITIES:
+        strongest: dict[frozenset[tuple[Hashable, int]], int] = {}
+        for row in rows:
+            constant = row.pop(None, 0)
+            if not row and constant < 0:
+                return True
+            if row:
+                divisor = math.gcd(*row.values())  # rounding down is what uses that the variables are whole
+                key = frozenset((variable, times // divisor) for variable, times in row.items())
+                strongest[key] = min(constant // divisor, strongest.get(key, constant // divisor))
+        if not strongest:
+            return False
+        rows = _eliminated([{**dict(key), None: constant} for key, constant in strongest.items()])
+    return False
+
+
+def _eliminated(rows: list[_Row]) -> list[_Row]:
+    """The consequences that lack one variable: the one with the fewest pairs of a lower and an upper bound."""
+    signs = Counter((variable, times > 0) for row in rows for variable, times in row.items() if variable is not None)
+    gone = min((variable for variable, _ in signs), key=lambda each: signs[each, True] * signs[each, False])
+    lower, upper = ([row for row in rows if sign * row.get(gone, 0) > 0] for sign in (1, -1))
+    pairs = [_combined(low, -high[gone], high, low[gone]) for low in lower for high in upper]
+    return [row for row in rows if gone not in row] + pairs
+
+
+def _combined(first: Mapping[Hashable, int], times: int, second: Mapping[Hashable, int], more: int) -> _Row:
+    totals = {key: times * first.get(key, 0) + more * second.get(key, 0) for key in (*first, *second)}
+    return {key: total for key, total in totals.items() if total}
