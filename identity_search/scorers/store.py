@@ -59,9 +59,11 @@ def load_model(path: Path, grammar: Grammar | None) -> Model:
             del header["format_version"]
             if header.pop("checksum") != _checksum(header, arrays):
                 raise ValueError("wrong checksum")
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise ValueError("a weight is not finite")
             model = Model(str(header["kind"]), _trees(header), dict(header["settings"]), arrays)
             trained_for, rules = str(header["grammar"]), set(header["rules"])
-    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise damaged(path) from None
     if version != FORMAT_VERSION:
         raise BadInput(

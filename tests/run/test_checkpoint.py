@@ -169,7 +169,6 @@ def test_slices_are_reused_whatever_spans_ask_for_them(tmp_path, monkeypatch):
         ({"inputs": ["x[n] binary"]}, "another target"),
         ({"slow": pairs, "k": None}, "another target"),
         ({"k": 3}, "another k"),
-        ({"grammar": "paper"}, "another grammar"),
         ({"seed": 1}, "another seed"),
     ],
 )
@@ -180,6 +179,13 @@ def test_the_checkpoint_of_another_run_is_refused_and_left_whole(change, what, t
     with pytest.raises(BadInput, match=what):
         identity_search.find(**run | change)
     assert run["checkpoint"].read_bytes() == before
+
+
+def test_an_answer_found_under_one_grammar_is_not_given_for_another(tmp_path):
+    run = {"slow": "trace(A @ A @ A)", "inputs": ["A[n,n]"], "method": "search", "checkpoint": tmp_path / "run.db"}
+    identity_search.find(**run, grammar="wide")
+    with pytest.raises(identity_search.NotFound, match="cannot express"):
+        identity_search.find(**run, grammar="quadratic")
 
 
 def test_a_function_that_changed_is_refused(tmp_path):

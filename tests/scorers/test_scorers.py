@@ -175,6 +175,17 @@ def test_a_damaged_model_is_refused(model):
             load_scorer("ngram", model, WIDE)
 
 
+@pytest.mark.parametrize("number", [np.inf, np.nan])
+@pytest.mark.parametrize("place", ["shape", "input", "depth", "weight"])
+def test_a_model_with_a_number_that_is_not_finite_is_refused_whatever_its_checksum(number, place, model, monkeypatch):
+    numbers = {"shape": 0, "input": 0, "depth": 3, "weight": 0, place: number}
+    monkeypatch.setattr(store, "_table", lambda _: {"nodes": [[numbers["input"], [numbers["shape"]]]], "trees": [0]})
+    arrays = {"weights": np.float32([numbers["weight"]])}
+    store.save_model(store.Model("ngram", (), {"depth": numbers["depth"]}, arrays), WIDE, model)
+    with pytest.raises(BadInput, match="damaged"):
+        load_scorer("ngram", model, WIDE)
+
+
 def test_a_model_for_something_else_is_refused(model, monkeypatch):
     with pytest.raises(BadInput, match="trained for the grammar 'wide'"):
         load_scorer("ngram", model, PAPER)

@@ -39,8 +39,10 @@ class Job:
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         if self._journal is None:
             return find_answer(slow, options, budget)
-        # Samples serve any method, scorer and typical size; a finished answer does not.
+        # Samples serve any method, scorer, grammar and typical size; a finished answer does not.
         key = repr((slow.source.k, options.method, type(options.scorer).__name__, sorted(options.sizes.items())))
+        if options.is_grammar_named:
+            key += repr(sorted((str(rule), cost) for rule, cost in options.grammar.costs.items()))
         if answer := kept_answer(self._journal, key):
             return answer
         if slow.function and self._calls:
@@ -87,6 +89,5 @@ def _purpose(request: Request, options: Options, degrees: Sequence[int | None]) 
     return {
         "target": repr((slow, Signature.parse(inputs).declarations, request.taylor)),
         "k": repr((degrees[0], degrees[-1])),
-        "grammar": repr((options.is_grammar_named, options.grammar.costs)),
         "seed": repr(options.seed),
     }
