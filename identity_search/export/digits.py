@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from identity_search.export.numpy import compiled
 from identity_search.model.answer import Answer
-from identity_search.model.cost import amount, step_order
+from identity_search.model.cost import amount, step_loops
 from identity_search.model.signature import Input, Signature, Sizes
 from identity_search.model.tree import postorder
 from identity_search.model.weight import Weight
@@ -36,7 +36,7 @@ class Gauge:
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
-        self._orders = [step_order(tree) for tree in postorder(t for term in answer.terms for t in term.factors)]
+        self._orders = [loops for tree in postorder([answer.program]) for loops in step_loops(tree)]
         self.degree = max((sum(tree.degree for tree in term.factors) for term in answer.terms), default=0)
         self.fast = compiled(answer)
         # The same code, with its weights as FLINT's rationals: they are ten times as quick as Fraction.

@@ -19,7 +19,7 @@ from identity_search.export.written.notation import describe_weight, free_indice
 from identity_search.export.written.plain import plain
 from identity_search.export.written.slow_side import slow_side
 from identity_search.model.answer import Answer
-from identity_search.model.cost import big_o, cost
+from identity_search.model.cost import program_cost
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
 from identity_search.model.signature import Signature
 
@@ -58,8 +58,8 @@ def _figure(answer: Answer) -> Figure:
     page = figure.add_axes((0, 0, 1, 1))
     page.set_axis_off()
 
-    before = f": {facts.one_line(answer.source.cost)}" if answer.source.cost else ""
-    after = big_o(cost(tree for term in answer.terms for tree in term.factors), signature)
+    before = f": {answer.source.cost.big_o(signature)}" if answer.source.cost else ""
+    after = program_cost(answer.program).big_o(signature)
     entry = f", entry [{','.join(map(plain, formula.axes))}]" if formula.axes else ""
     fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"
     middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer)), MARGIN, "#fde8d8")

@@ -19,6 +19,7 @@ from identity_search.model.rule import Rule
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, MAX_INPUTS, Shape, Signature, Sizes
 from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
 from identity_search.model.weight import FACTORIAL, Polynomial, Superpolynomial, Weight
+from identity_search.plan.program import program_of
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64_000_000
@@ -73,7 +74,7 @@ def render(answer: Answer) -> str:
     return _laid_out(
         {
             "format_version": FORMAT_VERSION,
-            "source": asdict(answer.source),
+            "source": {**asdict(answer.source), "cost": answer.source.cost and answer.source.cost.big_o(signature)},
             "inputs": signature.declarations,
             "result": names(signature.result),
             "minimum": by_name(answer.minimum),
@@ -133,6 +134,7 @@ def _answer(top: Field) -> Answer:
     signature = Signature.parse([entry.text() for entry in top["inputs"].entries(MAX_INPUTS)])
     signature = replace(signature, result=_shape(top["result"], signature, MAX_AXES))
     nodes = _nodes(top["nodes"], signature)
+    terms = tuple(_term(entry, nodes, signature) for entry in top["terms"].entries(MAX_ENTRIES))
     source, check, stats = top["source"], top["check"], top["stats"]
     return Answer(
         signature,
@@ -142,9 +144,9 @@ def _answer(top: Field) -> Answer:
             source["name"].optional(Field.text),
             source["k"].optional(lambda field: field.integer(-(2**63))),
             source["taylor"].optional(lambda field: field.integer(0, MAX_DEGREE)),
-            source["cost"].optional(Field.text),
         ),
-        tuple(_term(entry, nodes, signature) for entry in top["terms"].entries(MAX_ENTRIES)),
+        terms,
+        program_of(terms, signature),
         _sizes(top["minimum"], signature),
         top["method"].choice(_METHODS),
         top["evidence"].choice(_EVIDENCE),

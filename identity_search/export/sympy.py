@@ -14,8 +14,7 @@ from identity_search.export.written import facts
 from identity_search.export.written.notation import declared_names
 from identity_search.model.answer import Answer
 from identity_search.model.weight import FACTORIAL, Factored, Polynomial, Weight
-from identity_search.plan.program import build_program
-from identity_search.plan.steps import Combine, Contract, Power, Program, Read, Step
+from identity_search.plan.steps import Combine, Contract, Power, Program, Read, Step, build_program
 
 _LONGEST_INLINE = 70
 _RESERVED = ("sp", "expression", "Entries", "super")

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
+from identity_search.model.cost import Cost
 from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.signature import Shape, Signature
 
@@ -334,8 +335,8 @@ class Formula:
     """With the shape of the result."""
     axes: tuple[Index, ...]
     body: Node
-    cost: str
-    """Of computing it as written, such as `O(n·2ⁿ)`."""
+    cost: Cost
+    """Of computing it as written."""
     k: int | None = None
     taylor: int | None = None
     """The order at which a series was cut off; None if the formula holds none, and so is exact."""

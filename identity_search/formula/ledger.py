@@ -1,9 +1,12 @@
 """The running account of a formula that is being lowered: its size, degree and cost."""
 
-from identity_search.formula import bounds, cost
+from collections.abc import Iterable
+
+from identity_search.formula import bounds
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.model.cost import Order, Scale, loops_over
 from identity_search.model.signature import MAX_DEGREE
 
 MAX_OPERATIONS = 40_000
@@ -11,9 +14,24 @@ MAX_DEPTH = 200
 MAX_SIZE_DEGREE = 4 * MAX_DEGREE
 
 
+def steps_of(binder: e.Binder) -> Order:
+    """Bernoulli noise has two outcomes an entry. The normal has no finite sum, and is counted as two as well."""
+    if isinstance(binder, e.Shuffle):
+        return (Scale("factorial", (binder.dim,)),)
+    if isinstance(binder, e.Noise):
+        return (Scale("exponential", binder.shape, len(binder.values) or 2),) if binder.shape else ()
+    return along(binder.indices if isinstance(binder, e.Tuples) else (binder.index,))
+
+
+def along(indices: Iterable[e.Index]) -> Order:
+    return loops_over(index.dim for index in indices)
+
+
 class Ledger:
+    """In the cost as written, every operation runs once for each step of the loops around it."""
+
     def __init__(self) -> None:
-        self.orders: set[cost.Order] = set()
+        self.orders: set[Order] = set()
         self._degrees: dict[Node, bounds.Span] = {}
         self._powers: dict[Node, int] = {}
         """The degree in sizes and positions."""
@@ -27,7 +45,7 @@ class Ledger:
                 "operations. Shorten those loops"
             )
 
-    def enter(self, node: Node, loops: cost.Order) -> None:
+    def enter(self, node: Node, loops: Order) -> None:
         """Book what is new in an expression that is written inside these loops."""
         if node.depth > MAX_DEPTH:
             raise Fault(
@@ -40,13 +58,13 @@ class Ledger:
         if self._powers[node] > MAX_SIZE_DEGREE:
             raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
 
-    def _book(self, node: Node, written: cost.Order, order: cost.Order) -> None:
+    def _book(self, node: Node, written: Order, order: Order) -> None:
         if node in self._degrees:
             return
         if isinstance(node, e.Array):
-            order = written + cost.along(node.axes)
+            order = written + along(node.axes)
         elif isinstance(node, e.Sum):
-            order += cost.steps_of(node.binder)
+            order += steps_of(node.binder)
         self.orders.add(order)
         self.count(1 + len(node.children) // 8)
         for child in node.children:

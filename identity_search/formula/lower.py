@@ -9,14 +9,15 @@ from fractions import Fraction
 from functools import partial
 
 from identity_search.errors import BadInput
-from identity_search.formula import arrays, conditions, cost, functions, loops, scalars, series
+from identity_search.formula import arrays, conditions, functions, loops, scalars, series
 from identity_search.formula import expression as e
 from identity_search.formula.arrays import Axis, Tensor
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.ledger import Ledger
+from identity_search.formula.ledger import Ledger, along, steps_of
 from identity_search.formula.loops import Item, numeric
 from identity_search.formula.syntax import cleaned, parse
+from identity_search.model.cost import Cost, Order
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, Signature
 
 _OPERATORS: dict[type, Callable[[Node, Node], Node]] = {
@@ -49,14 +50,14 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
     if k is not None and not reader.used_k:
         raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
     shaped = replace(signature, result=tuple(axis.dim for axis in axes))
-    written = cost.big_o(reader.ledger.orders, signature.dims)
+    written = Cost.of(reader.ledger.orders)
     return Formula(cleaned(text), shaped, axes, body, written, k, taylor if reader.used_series else None)
 
 
 @dataclass(frozen=True)
 class _Scope:
     names: Mapping[str, Item]
-    loops: cost.Order = ()
+    loops: Order = ()
 
 
 class _Reader:
@@ -76,7 +77,7 @@ class _Reader:
         if len(arrays.axes_of(value)) > MAX_AXES or None in arrays.axes_of(value):
             raise Fault(f"the result is {arrays.describe(value)}. It may have up to {MAX_AXES} axes, each a dimension")
         indices = tuple(e.Index(axis.dim) for axis in arrays.axes_of(value) if axis)
-        self.ledger.orders.add(cost.along(indices))
+        self.ledger.orders.add(along(indices))
         return indices, arrays.entry(value, indices)
 
     def read(self, node: ast.expr, scope: _Scope) -> Item:
@@ -226,7 +227,7 @@ class _Reader:
         found: list[loops.Branch] = []
         for steps, value in source:
             self.ledger.count(1 + len(steps))
-            added = (factor for step in steps if not isinstance(step, Node) for factor in cost.steps_of(step))
+            added = (factor for step in steps if not isinstance(step, Node) for factor in steps_of(step))
             here = _Scope({**scope.names, **_bound(clause.target, value)}, (*scope.loops, *added))
             test = self._conditions(here).all_of(clause.ifs)
             if not isinstance(test, e.Constant):

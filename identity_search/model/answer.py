@@ -1,11 +1,16 @@
 """What a run hands back: weighted trees, where they hold, and how they were obtained."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
+from identity_search.model.cost import Cost
+from identity_search.model.length import Length
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree
 from identity_search.model.weight import Weight
+
+Gain: TypeAlias = Literal["order", "constant", "none"]
+"""What the program has over the slow side: a lower order of cost, less time at the typical sizes, or nothing."""
 
 
 class Term(NamedTuple):
@@ -26,8 +31,10 @@ class Source:
     k: int | None = None
     taylor: int | None = None
     """If set, the answer equals the Taylor expansion to this order, and only approximates the formula."""
-    cost: str | None = None
-    """The cost as written, such as `O(n·2ⁿ)`; None if it is not known."""
+    cost: Cost | None = None
+    """As written; None if it is not known."""
+    reading: str | None = None
+    """The formula that was read from a function's source."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class Answer:
     signature: Signature
     source: Source
     terms: tuple[Term, ...]
+    program: Tree
+    """The sum of the terms, as the operations that are costed, verified and exported."""
     minimum: Sizes
     """The identity holds at these sizes and above, wherever no weight divides by zero."""
     method: Literal["search", "derive"]
@@ -64,3 +73,13 @@ class Answer:
     scorer: str | None = None
     notes: tuple[str, ...] = ()
     """Sentences for the reader: the term that sets the cost, a form that is better at other sizes, and the like."""
+    gain: Gain | None = None
+    """None if the slow side's cost is not known."""
+    conditions: tuple[Length, ...] = ()
+    """The identity holds only where none of these is negative, as in n - w + 1."""
+    assumes_real: bool = False
+    """Whether it fails on complex values in an input that is not declared complex."""
+    warnings: tuple[str, ...] = ()
+    """Sentences on lost digits, and on meanings that differ from Python's."""
+    others: tuple["Answer", ...] = ()
+    """For a function that returns several results, those after the first. Their programs share steps with this one."""

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from identity_search.errors import BadInput
+from identity_search.model.operations import Worded
 from identity_search.model.signature import Shape
 
 LETTERS = "ijklmnopqrstuvwxyzabcdefgh" + string.ascii_uppercase
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Worded):
     """Build one with `Rule.parse`, which names the letters in order of appearance so that equal rules compare equal.
 
     It means what `einsum` means, and more: a letter only in the result repeats (`i->ij`), and a letter twice in the
@@ -21,8 +22,6 @@ class Rule:
     if both are in the result (`ij->ij if i<j`), a running sum if one is summed and the other new (`i->j if i<=j`).
     """
 
-    operands: tuple[str, ...]
-    result: str
     where: tuple[str, str, str] | None = None
     """The lower index, `<` or `<=`, and the upper index."""
 
@@ -53,14 +52,6 @@ class Rule:
         return f"{','.join(self.operands)}->{self.result}" + (f" if {''.join(self.where)}" if self.where else "")
 
     @cached_property
-    def letters(self) -> str:
-        return "".join(dict.fromkeys("".join(self.operands) + self.result))
-
-    @cached_property
-    def summed(self) -> str:
-        return "".join(letter for letter in self.letters if letter not in self.result)
-
-    @cached_property
     def new(self) -> str:
         """The letters of the result that no operand has."""
         return "".join(letter for letter in self.letters if letter not in "".join(self.operands))
@@ -75,15 +66,9 @@ class Rule:
         return self.result if self.is_running_sum else self.letters
 
     def bind(self, shapes: Sequence[Shape], result: Shape | None = None) -> dict[str, int] | None:
-        """The dimension of each letter that these shapes determine, or None if they do not fit the rule."""
-        pairs = list(zip(self.operands, shapes, strict=True))
-        dims: dict[str, int] = {}
-        for letters, shape in pairs if result is None else [*pairs, (self.result, result)]:
-            if len(letters) != len(shape) or any(
-                dims.setdefault(letter, dim) != dim for letter, dim in zip(letters, shape, strict=True)
-            ):
-                return None
-        if self.where:
+        """Two letters that are compared have one dimension."""
+        dims = super().bind(shapes, result)
+        if dims is not None and self.where:
             pair = self.where[::2]
             compared = {dims[letter] for letter in pair if letter in dims}
             if len(compared) != 1:

@@ -49,11 +49,12 @@ class Factored:
 class Weight:
     """A sum of rational functions of the sizes, each times its own growth. Immutable; equal functions compare equal."""
 
-    __slots__ = ("_parts",)
+    __slots__ = ("_hash", "_parts")
 
     def __init__(self, parts: dict[Growth, _Quotient]) -> None:
         """For this module only. Each ratio is non-zero and in lowest terms, with a monic denominator."""
         self._parts = parts
+        self._hash: int | None = None
 
     @staticmethod
     def of(value: Number) -> "Weight":
@@ -168,7 +169,9 @@ class Weight:
         return isinstance(other, Weight) and self._parts == other._parts
 
     def __hash__(self) -> int:
-        return hash(frozenset((growth, str(ratio)) for growth, ratio in self._parts.items()))
+        if self._hash is None:
+            self._hash = hash(frozenset((growth, str(ratio)) for growth, ratio in self._parts.items()))
+        return self._hash
 
     def __repr__(self) -> str:
         return f"Weight({self._parts})"

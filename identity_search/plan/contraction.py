@@ -4,24 +4,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, product
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from identity_search.model.diagram import LESS, Edge
-from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.rule import Rule
 from identity_search.model.signature import Input, Shape
 from identity_search.model.tree import ONE, Tree, apply, leaf
+from identity_search.plan.factors import UNIT, Factor, Nodes, words
 
-Nodes: TypeAlias = tuple[int, ...]
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
 """Orders of an array's axes that leave it unchanged, the identity among them."""
 
 _MATRIX_PRODUCT = Rule.parse("ij,jk->ik")
-
-
-class Factor(NamedTuple):
-    tree: Tree
-    nodes: Nodes
-    """The node of each axis; no node occurs twice."""
 
 
 class Contractor:
@@ -33,8 +27,6 @@ class Contractor:
         }
         self._matrix_bases: dict[Tree, Tree] = {}
         self._steps: dict[tuple[object, ...], tuple[Tree, Nodes]] = {}
-        self.powers: dict[Tree, tuple[Tree, int]] = {}
-        """The base and exponent of each tree that is an elementwise power."""
 
     def place(self, tree: Tree, nodes: Nodes) -> Factor:
         """The tree with its axes on these nodes. A node given twice takes a diagonal."""
@@ -63,18 +55,17 @@ class Contractor:
 
     def product(self, factors: Iterable[Factor], dims: Mapping[int, int]) -> Factor:
         groups = self._merged(self._grouped(factors), 1, dims)
-        return groups[0] if groups else Factor(ONE, ())
+        return groups[0] if groups else UNIT
 
     def mask(self, factor: Factor, relation: Edge) -> Factor:
         return self._step([factor], None, relation)
 
     def power(self, factor: Factor, exponent: int) -> Factor:
+        """By squaring, which is much quicker on arrays than NumPy's general power."""
         if exponent == 1:
             return factor
         half = self.power(factor, exponent // 2)
-        result = self._step([half, self.power(factor, exponent - exponent // 2) if exponent % 2 else half])
-        self.powers[result.tree] = (factor.tree, exponent)
-        return result
+        return self._step([half, self.power(factor, exponent - exponent // 2) if exponent % 2 else half])
 
     def _grouped(self, factors: Iterable[Factor]) -> list[Factor]:
         """The elementwise product of the factors on each set of nodes."""
@@ -131,12 +122,10 @@ class Contractor:
 
 def make_rule(operands: Sequence[Sequence[int]], result: Sequence[int], relation: Edge | None = None) -> Rule:
     """The rule whose letters are these nodes."""
-    letter: dict[int, str] = {}
-    *words, last = ["".join([letter.setdefault(n, LETTERS[len(letter)]) for n in ns]) for ns in (*operands, result)]
-    text = f"{','.join(words)}->{last}"
+    *given, last, pair = words(*operands, result, relation[1] if relation else ())
+    text = f"{','.join(given)}->{last}"
     if relation:
-        label, (low, high) = relation
-        text += f"|{letter[low]}{'<' if label == LESS else '<='}{letter[high]}"
+        text += f"|{pair[0]}{'<' if relation[0] == LESS else '<='}{pair[1]}"
     return Rule.parse(text)
 
 
@@ -173,8 +162,8 @@ def _normal(
     ]
     ways = []
     for swap in (False, True)[: len(pattern)]:
-        for words in product(*(views[::-1] if swap else views)):
-            left, right = words[0], words[-1]
+        for chosen in product(*(views[::-1] if swap else views)):
+            left, right = chosen[0], chosen[-1]
             appearing = list(dict.fromkeys(left + right))
             if relation and summed is not None:
                 result = tuple(sum(relation[1]) - summed if node == summed else node for node in appearing)
@@ -182,7 +171,7 @@ def _normal(
                 result = tuple(node for node in appearing if node != summed)
             shape = [dims.get(node, 0) for node in result]
             transposes = 0 if summed is None else (left[-1] != summed) + (right[0] != summed)
-            rule = make_rule(words, result, relation)
+            rule = make_rule(chosen, result, relation)
             score = (-len(left), shape != sorted(shape), transposes, str(rule), swap and not same)
             ways.append((score, swap, rule, result))
     best, swap, rule, result = min(ways, key=lambda way: way[0])

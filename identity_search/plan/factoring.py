@@ -4,117 +4,123 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from identity_search.model.tree import apply
 from identity_search.model.weight import Weight
-from identity_search.plan.assembly import Assembler, Coefficient, View
+from identity_search.plan.contraction import make_rule
+from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
+
+Multiple: TypeAlias = int | Weight
+"""Whole numbers stay `int`, which is far quicker to compare and to hash."""
 
 MAX_NESTING = 48
 """Brackets within brackets. Deeper than this, products are written out."""
 
-Monomial = dict[View, int]
+Monomial = dict[Factor, int]
 
 
 class Scaled(NamedTuple):
     """A product that is not multiplied out yet, so that its weight can still go to the smallest factor."""
 
-    weight: Coefficient
-    views: tuple[View, ...]
+    weight: Multiple
+    factors: tuple[Factor, ...]
 
     @property
-    def scope(self) -> tuple[int, ...]:
-        return _scope(self.views)
+    def scope(self) -> Nodes:
+        return _scope(self.factors)
 
 
-def coefficient(weight: Weight) -> Coefficient:
+def coefficient(weight: Weight) -> Multiple:
     value = weight.as_fraction()
     return int(value) if value is not None and value.denominator == 1 else weight
 
 
-def sign(weight: Coefficient) -> int:
+def sign(weight: Multiple) -> int:
     """For a function of the sizes, that of its leading coefficient."""
     leading = weight if isinstance(weight, int) else next(iter(weight.parts()[0][1].values()))
     return 1 if leading > 0 else -1
 
 
-def horner(terms: Sequence[tuple[Coefficient, Monomial]], steps: Assembler, depth: int = 0) -> Scaled:
-    """Take out the factor that most terms have, largest arrays first, and go on inside and outside the bracket."""
+def horner(terms: Sequence[tuple[Multiple, Monomial]], depth: int = 0) -> Scaled:
+    """Horner's scheme: take out the factor that most terms have, largest arrays first, and go on with the rest."""
     parts = []
-    counts = Counter([view for _, monomial in terms for view in monomial])
-    while depth < MAX_NESTING and (frequent := [view for view, count in counts.items() if count > 1]):
-        view = max(frequent, key=lambda view: (len(view.axes), counts[view]))
-        inside = [term for term in terms if view in term[1]]
-        terms = [term for term in terms if view not in term[1]]
+    counts = Counter([factor for _, monomial in terms for factor in monomial])
+    while depth < MAX_NESTING and (frequent := [factor for factor, count in counts.items() if count > 1]):
+        factor = max(frequent, key=lambda factor: (len(factor.nodes), counts[factor]))
+        inside = [term for term in terms if factor in term[1]]
+        terms = [term for term in terms if factor not in term[1]]
         counts.subtract([each for _, monomial in inside for each in monomial])
-        exponent = min(monomial[view] for _, monomial in inside)
+        exponent = min(monomial[factor] for _, monomial in inside)
         quotient = [
-            (weight, {each: left for each, had in monomial.items() if (left := had - exponent * (each == view))})
+            (weight, {each: left for each, had in monomial.items() if (left := had - exponent * (each == factor))})
             for weight, monomial in inside
         ]
-        weight, views = horner(quotient, steps, depth + 1)
-        parts.append(Scaled(weight, (View(steps.power(view.step, exponent), view.axes), *views)))
+        weight, factors = horner(quotient, depth + 1)
+        parts.append(Scaled(weight, (_power(factor, exponent), *factors)))
     for weight, monomial in terms:
-        parts.append(Scaled(weight, tuple([View(steps.power(v.step, e), v.axes) for v, e in monomial.items()])))
-    return add(parts, steps)
+        parts.append(Scaled(weight, tuple([_power(*item) for item in monomial.items()])))
+    return add(parts)
 
 
-def add(parts: Sequence[Scaled], steps: Assembler) -> Scaled:
+def add(parts: Sequence[Scaled]) -> Scaled:
     """The sum of parts, one or more."""
     if len(parts) == 1:
         return parts[0]
-    scopes: dict[tuple[int, ...], list[Scaled]] = defaultdict(list)
+    scopes: dict[Nodes, list[Scaled]] = defaultdict(list)
     for part in parts:
         scopes[part.scope].append(part)
-    whole = tuple(sorted({axis for scope in scopes for axis in scope}))
+    whole = tuple(sorted({node for scope in scopes for node in scope}, reverse=True))
     last = scopes.pop(whole, [])
     for scope in sorted(scopes, key=len):
-        total = _add_at_once(scopes.pop(scope), scope, steps)
+        total = _add_at_once(scopes.pop(scope), scope)
         larger = [other for other in scopes if set(scope) < set(other)]
         (scopes[min(larger, key=len)] if larger else last).append(total)
-    return _add_at_once(last, whole, steps)
+    return _add_at_once(last, whole)
 
 
-def multiplied(part: Scaled, steps: Assembler) -> tuple[Coefficient, View | None]:
+def multiplied(part: Scaled) -> tuple[Multiple, Factor]:
     """One array, and the weight that is still to be applied to it."""
-    weight, views = part.weight, list(part.views)
-    if not views:
-        return weight, None
-    smallest = min(views, key=lambda view: len(view.axes))
-    if weight not in (1, -1) and len(smallest.axes) < len(part.scope):
-        scaled = steps.combine([(weight * sign(weight), smallest)], smallest.axes)
-        weight, views[views.index(smallest)] = sign(weight), View(scaled, smallest.axes)
-    while len(views) > 1:
-        pair = min(combinations(views, 2), key=lambda pair: len(_scope(pair))) if part.scope else views[:2]
-        axes = _scope(pair)
-        for view in pair:
-            views.remove(view)
-        views.insert(0, View(steps.contract(pair, axes), axes))
-    return weight, views[0]
+    weight, factors = part.weight, list(part.factors)
+    if not factors:
+        return weight, UNIT
+    smallest = min(factors, key=lambda factor: len(factor.nodes))
+    if weight not in (1, -1) and len(smallest.nodes) < len(part.scope):
+        scaled = combined([(weight * sign(weight), smallest)], smallest.nodes)
+        weight, factors[factors.index(smallest)] = sign(weight), scaled
+    while len(factors) > 1:
+        pair = min(combinations(factors, 2), key=lambda pair: len(_scope(pair))) if part.scope else factors[:2]
+        for factor in pair:
+            factors.remove(factor)
+        factors.insert(0, _times(*pair))
+    return weight, factors[0]
 
 
-def _add_at_once(parts: Sequence[Scaled], scope: tuple[int, ...], steps: Assembler) -> Scaled:
+def _add_at_once(parts: Sequence[Scaled], scope: Nodes) -> Scaled:
     if len(parts) == 1:
         return parts[0]
     content = _content(parts, scope)
-    groups: dict[object, list[tuple[Coefficient, View | None]]] = defaultdict(list)
+    groups: dict[object, list[tuple[Multiple, Factor]]] = defaultdict(list)
     for position, part in enumerate(parts):
         own = part.weight // content if isinstance(part.weight, int) else part.weight * content
-        weight, view = multiplied(Scaled(own, part.views), steps)
+        weight, factor = multiplied(Scaled(own, part.factors))
         size = weight * sign(weight)
-        groups[(size,) if view and len(view.axes) == len(scope) and size != 1 else position].append((weight, view))
+        groups[(size,) if factor != UNIT and len(factor.nodes) == len(scope) and size != 1 else position].append(
+            (weight, factor)
+        )
     summands = []
     for group in groups.values():
         if len(group) > 1:
             group.sort(key=lambda summand: -sign(summand[0]))
             lead = group[0][0]
-            inner = steps.combine([(sign(weight) * sign(lead), view) for weight, view in group], scope)
-            group = [(lead, View(inner, scope))]
+            inner = combined([(sign(weight) * sign(lead), factor) for weight, factor in group], scope)
+            group = [(lead, inner)]
         summands += group
     summands.insert(0, summands.pop(next((at for at, each in enumerate(summands) if sign(each[0]) > 0), 0)))
-    return Scaled(content, (View(steps.combine(summands, scope), scope),))
+    return Scaled(content, (combined(summands, scope),))
 
 
-def _content(parts: Sequence[Scaled], scope: tuple[int, ...]) -> int:
+def _content(parts: Sequence[Scaled], scope: Nodes) -> int:
     """What to take out of the weights: a sign if all are negative, and a number if that saves a multiplication."""
     weights = [part.weight for part in parts]
     numbers = [abs(weight) for weight in weights if isinstance(weight, int)]
@@ -123,5 +129,18 @@ def _content(parts: Sequence[Scaled], scope: tuple[int, ...]) -> int:
     return (common if saves else 1) * max(map(sign, weights))
 
 
-def _scope(views: Iterable[View]) -> tuple[int, ...]:
-    return tuple(sorted({axis for view in views for axis in view.axes}))
+def _scope(factors: Iterable[Factor]) -> Nodes:
+    """The free nodes of all, in the order of the result's axes."""
+    return tuple(sorted({node for factor in factors for node in factor.nodes}, reverse=True))
+
+
+def _times(left: Factor, right: Factor) -> Factor:
+    nodes = _scope((left, right))
+    return Factor(apply(make_rule([left.nodes, right.nodes], nodes), left.tree, right.tree), nodes)
+
+
+def _power(base: Factor, exponent: int) -> Factor:
+    """Of an array, by squaring, so that it meets the powers that the sums use."""
+    if not base.nodes or exponent == 1:
+        return raised(base, exponent)
+    return _times(_power(base, exponent // 2), _power(base, exponent - exponent // 2))

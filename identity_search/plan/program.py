@@ -1,100 +1,125 @@
-"""Turn an answer's trees into one straight-line program. Its data types are in `plan.steps`."""
+"""From weighted products on the axes of a result to one program: the tree of their sum."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from identity_search.model.answer import Answer, Term
-from identity_search.model.diagram import Edge
-from identity_search.model.signature import Signature
+from identity_search.model.answer import Term
+from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge
+from identity_search.model.signature import Shape, Signature
+from identity_search.model.tree import Tree, apply, postorder
 from identity_search.model.weight import Weight
-from identity_search.plan.assembly import Assembler, Coefficient, View
-from identity_search.plan.contraction import Contractor, Factor
-from identity_search.plan.factoring import Monomial, Scaled, add, coefficient, horner, multiplied
-from identity_search.plan.rewriting import count_uses, in_order, tightened
-from identity_search.plan.steps import Program, Read, Step
-from identity_search.plan.tidy import products
-
-Powers = frozenset[tuple[Factor, int]]
+from identity_search.plan.contraction import Contractor, make_rule
+from identity_search.plan.factoring import Monomial, Multiple, Scaled, add, coefficient, horner, multiplied
+from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, combined, entrywise, selected
+from identity_search.plan.rewriting import tightened
 
 
-class _Frame(NamedTuple):
-    """Where in the result a term lies: on which diagonals, and under which masks."""
+class Frame(NamedTuple):
+    """Where in the result a product lies: on which diagonals and triangles, and under which conditions."""
 
-    roots: tuple[int, ...]
-    relations: tuple[Edge, ...]
+    edges: tuple[Edge, ...] = ()
+    conditions: tuple[Factor, ...] = ()
+
+
+class Summand(NamedTuple):
+    """A weighted product. The node `~axis` is that axis of the result."""
+
+    weight: Weight
+    factors: tuple[Factor, ...]
+    frame: Frame = Frame()
+
+
+_Powers = frozenset[tuple[Factor, int]]
 
 
 class _Key(NamedTuple):
-    frame: _Frame
-    arrays: Powers
-    scalars: Powers
+    frame: Frame
+    arrays: _Powers
+    scalars: _Powers
 
 
-def build_program(answer: Answer, multiply_powers: bool = False) -> Program:
-    """With `multiply_powers`, an array's cube or higher power is a product of lower ones, which runs much faster."""
-    signature = answer.signature
-    maker = Contractor(signature.inputs)
-    weights = _collected(answer.terms, signature, maker)
-    steps = Assembler(signature.result, multiply_powers)
-    factors = sorted(
-        {factor for key in weights for factor, _ in key.arrays | key.scalars},
-        key=lambda factor: (factor.tree.degree, factor.tree.key, factor.nodes),
-    )
-    lowered = steps.lower([factor.tree for factor in factors], maker.powers)
-    rank = {factor: position for position, factor in enumerate(factors)}
-    views = [View(lowered[factor.tree], factor.nodes) for factor in factors]
-
-    def monomial(powers: Powers) -> Monomial:
-        return {views[at]: exponent for at, exponent in sorted([(rank[f], exponent) for f, exponent in powers])}
-
-    common = _common_weight(weights, len(signature.result))
+def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
+    """Each array is multiplied once, by the whole scalar polynomial that goes with it. The common weight comes last."""
+    dims = {~axis: dim for axis, dim in enumerate(shape)}
+    weights = _collected(summands)
+    if not weights:
+        return combined([], tuple(dims), dims).tree
+    common = _common_weight(weights, len(shape))
     inverse = common**-1
-    polynomials: dict[tuple[_Frame, Powers], list[tuple[Coefficient, Monomial]]] = defaultdict(list)
+    polynomials: dict[tuple[Frame, _Powers], list[tuple[Multiple, Monomial]]] = defaultdict(list)
     for key, weight in weights.items():
-        polynomials[key.frame, key.arrays].append((coefficient(weight * inverse), monomial(key.scalars)))
-
-    # Each array is multiplied once, by the whole scalar polynomial that goes with it.
-    alike: dict[tuple[_Frame, frozenset[int]], list[tuple[Coefficient, Monomial]]] = defaultdict(list)
+        polynomials[key.frame, key.arrays].append((coefficient(weight * inverse), _monomial(key.scalars)))
+    alike: dict[tuple[Frame, frozenset[int]], list[tuple[Multiple, Monomial]]] = defaultdict(list)
     for (frame, arrays), polynomial in polynomials.items():
-        scalar = horner(polynomial, steps)
-        scope = frozenset(axis for factor, _ in arrays for axis in factor.nodes)
-        alike[frame, scope].append((scalar.weight, {**Counter(scalar.views), **monomial(arrays)}))
-    frames: dict[_Frame, list[Scaled]] = defaultdict(list)
+        scalar = horner(polynomial)
+        scope = frozenset(node for factor, _ in arrays for node in factor.nodes)
+        alike[frame, scope].append((scalar.weight, {**Counter(scalar.factors), **_monomial(arrays)}))
+    frames: dict[Frame, list[Scaled]] = defaultdict(list)
     for (frame, _), terms in alike.items():
-        frames[frame].append(horner(terms, steps))
-
-    parts = [_framed(add(each, steps), frame, steps) for frame, each in frames.items()]
-    axes = tuple(range(len(signature.result)))
-    if not parts:
-        return _program(signature, steps.combine([], axes))
-    total = add(parts, steps)
-    last = multiplied(Scaled(coefficient(common * total.weight), total.views), steps)
-    return _program(signature, steps.combine([last], axes))
+        frames[frame].append(horner(terms))
+    total = add([_in_frame(add(each), frame, dims) for frame, each in frames.items()])
+    last = multiplied(Scaled(coefficient(common * total.weight), total.factors))
+    return tightened(combined([last], tuple(dims), dims).tree)
 
 
-def _program(signature: Signature, result: Step) -> Program:
-    steps = in_order(tightened(result))
-    shared = [step for step, count in count_uses(steps).items() if count > 1 and not isinstance(step, Read)]
-    return Program(signature, tuple(steps), frozenset(shared))
+def as_term(summand: Summand, shape: Shape, maker: Contractor) -> Term:
+    """The summand with its arrays multiplied into one of the result's shape."""
+    scalars = tuple(factor.tree for factor in summand.factors if not factor.nodes)
+    if not shape and not summand.frame.conditions:
+        return Term(summand.weight, scalars)
+    dims = {~axis: dim for axis, dim in enumerate(shape)}
+    product = maker.product([factor for factor in summand.factors if factor.nodes], dims)
+    return Term(summand.weight, (*scalars, _spread(_framed(product, summand.frame, dims), tuple(dims), dims).tree))
 
 
-def _collected(terms: Sequence[Term], signature: Signature, maker: Contractor) -> dict[_Key, Weight]:
-    values = products([tree for term in terms for tree in term.factors], maker)
+def program_of(terms: Sequence[Term], signature: Signature) -> Tree:
+    """The program for trees of any grammar. Their sums are done in their own order, so no step costs more."""
+    maker = Contractor(signature.inputs)
+    done: dict[Tree, Factor] = {}
+    for tree in postorder(tree for term in terms for tree in term.factors):
+        done[tree] = _respelled(tree, [done[child] for child in tree.children], maker)
+    return assembled(
+        [Summand(weight, tuple(map(done.__getitem__, trees))) for weight, trees in terms], signature.result
+    )
+
+
+def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Factor:
+    """One rule as the steps that a `Contractor` makes, on the free nodes. Axes along which it repeats are left out."""
+    rule = tree.rule
+    if rule is None:
+        return Factor(tree, tuple(~axis for axis in range(len(tree.shape))))
+    node = {letter: ~rule.result.index(letter) for letter in rule.result}
+    node.update({letter: number for number, letter in enumerate(rule.summed)})
+    dims = {**{~axis: dim for axis, dim in enumerate(tree.shape)}, **{node[x]: dim for x, dim in tree.dims.items()}}
+    operands = zip(children, rule.operands, strict=True)
+    factors = [maker.place(each.tree, tuple(node[word[~n]] for n in each.nodes)) for each, word in operands]
+    factors = [factor for factor in factors if factor != UNIT]
+    edges: list[Edge] = [(EQUAL, (node[x], ~axis)) for axis, x in enumerate(rule.result) if node[x] != ~axis]
+    if rule.where:
+        low, relation, high = rule.where
+        edges.append((LESS if relation == "<" else AT_MOST, (node[low], node[high])))
+    for summed in range(len(rule.summed)):
+        touching, ordering = [f for f in factors if summed in f.nodes], [edge for edge in edges if summed in edge[1]]
+        factors, edges = [f for f in factors if summed not in f.nodes], [e for e in edges if e not in ordering]
+        if touching or ordering:
+            factors.append(maker.eliminate(summed, touching, ordering, dims))
+        else:
+            factors.append(combined([(Weight.size(dims[summed]), UNIT)], ()))
+    return _framed(maker.product(factors, dims), Frame(tuple(edges)), dims)
+
+
+def _monomial(powers: _Powers) -> Monomial:
+    return dict(sorted(powers, key=lambda power: (power[0].tree.degree, power[0].tree.key, power[0].nodes)))
+
+
+def _collected(summands: Iterable[Summand]) -> dict[_Key, Weight]:
     weights: dict[_Key, Weight] = {}
-    for weight, trees in terms:
-        parts = [value for tree in trees if (value := values[tree])]
-        if len(parts) < len(trees):
-            continue
-        powers: dict[Factor, int] = {}
-        for part in parts:
-            for factor, exponent in part.factors.items():
-                powers[factor] = powers.get(factor, 0) + exponent
-            if part.sizes:
-                weight = weight * Weight.polynomial({part.sizes: 1})
-        frame = _Frame(parts[-1].roots, tuple(sorted(parts[-1].relations))) if signature.result else _Frame((), ())
-        arrays = frozenset([item for item in powers.items() if item[0].nodes])
-        key = _Key(frame, arrays, frozenset(powers.items()) - arrays)
+    for weight, factors, frame in summands:
+        powers = frozenset(Counter([as_number(factor) for factor in factors if factor != UNIT]).items())
+        arrays = frozenset([power for power in powers if power[0].nodes])
+        key = _Key(frame, arrays, powers - arrays)
         weights[key] = weights[key] + weight if key in weights else weight
     return {key: weight for key, weight in weights.items() if weight}
 
@@ -122,17 +147,30 @@ def _common_weight(weights: dict[_Key, Weight], axes: int) -> Weight:
     return common if passes(common) < passes(Weight.of(1)) else Weight.of(1)
 
 
-def _framed(part: Scaled, frame: _Frame, steps: Assembler) -> Scaled:
-    diagonal = {root for axis, root in enumerate(frame.roots) if root != axis}
-    if not diagonal and not frame.relations:
+def _in_frame(part: Scaled, frame: Frame, dims: Mapping[int, int]) -> Scaled:
+    if frame == Frame():
         return part
-    axes = tuple(sorted({*part.scope, *diagonal, *(axis for _, ends in frame.relations for axis in ends)}))
-    weight, view = multiplied(part, steps)
+    weight, product = multiplied(part)
     outside = weight if weight in (1, -1) else 1
-    step = steps.combine([(weight * outside, view)], axes)
-    for relation in frame.relations:
-        step = steps.contract([View(step, axes)], axes, relation)
-    filled = tuple(axis for axis, root in enumerate(frame.roots) if root in axes)
-    if diagonal:
-        step = steps.contract([View(step, axes)], tuple(frame.roots[axis] for axis in filled))
-    return Scaled(outside, (View(step, filled),))
+    return Scaled(outside, (_framed(combined([(weight * outside, product)], product.nodes), frame, dims),))
+
+
+def _framed(value: Factor, frame: Frame, dims: Mapping[int, int]) -> Factor:
+    if frame.conditions:
+        value = selected(reduce(lambda *pair: entrywise("and", *pair), frame.conditions), value)
+    for label, pair in frame.edges:
+        if label != EQUAL:
+            value = _spread(value, tuple(sorted({*value.nodes, *pair}, reverse=True)), dims)
+            value = Factor(apply(make_rule([value.nodes], value.nodes, (label, pair)), value.tree), value.nodes)
+    if roots := {pair[1]: pair[0] for label, pair in frame.edges if label == EQUAL}:
+        value = _spread(value, tuple(sorted({*value.nodes, *roots.values()}, reverse=True)), dims)
+        nodes = tuple(sorted({*value.nodes, *roots}, reverse=True))
+        value = Factor(apply(make_rule([value.nodes], [roots.get(node, node) for node in nodes]), value.tree), nodes)
+    return value
+
+
+def _spread(value: Factor, nodes: Nodes, dims: Mapping[int, int]) -> Factor:
+    """Transposed and repeated by a rule, so that a term stays a tree that the search could have built."""
+    if value.nodes == nodes:
+        return value
+    return Factor(apply(make_rule([value.nodes], nodes), value.tree, shape=tuple(dims[node] for node in nodes)), nodes)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
-from identity_search.model.cost import amount, step_order
+from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Edge, Piece
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree, leaf
-from identity_search.plan.contraction import Contractor, Factor
+from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Amounts, Graph, best_order, members
+from identity_search.plan.factors import Factor
 
 MAX_BEAM = 8
 BEAM_NODES = 1500
@@ -158,7 +159,7 @@ class _Planner:
             tree = stack.pop()
             if tree.rule and tree not in given and tree.key not in work:
                 if tree.key not in self._costs:
-                    order = step_order(tree)
+                    [order] = step_loops(tree)
                     operations = len(tree.children) if tree.rule.summed else 1
                     self._costs[tree.key] = operations * amount(order, self._sizes) // 64 ** len(order) + STEP_OVERHEAD
                 work[tree.key] = self._costs[tree.key]

@@ -1,15 +1,13 @@
-"""A straight-line program: what every export prints. `plan.program.build_program` makes one.
-
-Steps form a graph in which equal steps are one object. Arrays are never transposed or repeated by a step of their
-own: the step that reads them says which axis goes where. Programs can be deep, so walk `Program.steps` in order
-rather than recursing through operands.
-"""
+"""The stored program in the types that the printers still read."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from identity_search.model import operations
+from identity_search.model.answer import Answer
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Shape, Signature
+from identity_search.model.tree import ONE, Tree, count_uses, postorder
 from identity_search.model.weight import Weight
 
 
@@ -90,3 +88,25 @@ class Program:
     @property
     def result(self) -> Step:
         return self.steps[-1]
+
+
+def build_program(answer: Answer) -> Program:
+    done: dict[Tree, Step] = {}
+    trees = postorder([answer.program])
+    for tree in trees:
+        operation, operands = tree.operation, tuple(done[child] for child in tree.children)
+        if tree.rule:
+            done[tree] = Contract(tree.shape, tree.rule, operands)
+        elif isinstance(operation, operations.Raised):
+            done[tree] = Power(tree.shape, operands[0], operation.exponent)
+        elif isinstance(operation, operations.Combine):
+            rows = zip(operation.weights, tree.children, operation.operands, strict=True)
+            parts = [Part(w, None if c is ONE else done[c], tuple(map(operation.result.index, x))) for w, c, x in rows]
+            done[tree] = Combine(tree.shape, tuple(parts))
+        else:
+            done[tree] = (
+                Combine((), (Part(Weight.of(1), None, ()),)) if tree.input is None else Read(tree.shape, tree.input)
+            )
+    needed = {step for each in done.values() for step in each.operands} | {done[answer.program]}
+    shared = frozenset(done[tree] for tree, uses in count_uses(trees).items() if uses > 1 and tree.operation)
+    return Program(answer.signature, tuple(step for step in done.values() if step in needed), shared)

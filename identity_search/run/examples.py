@@ -12,7 +12,7 @@ from identity_search.export.fields import Field
 from identity_search.export.written import facts
 from identity_search.files import read_text, read_toml, require_writable, write_atomically
 from identity_search.model.answer import Answer
-from identity_search.model.cost import big_o, cost
+from identity_search.model.cost import program_cost
 from identity_search.model.signature import MAX_DEGREE, MAX_INPUTS
 from identity_search.run.find.options import MAX_TYPICAL_SIZE, Options
 from identity_search.run.find.request import Request
@@ -67,8 +67,9 @@ def page(solved: Sequence[tuple[Example, Answer]]) -> str:
         "| --- | --- | --- | --- | --- |",
     ]
     for example, answer in solved:
-        after = big_o(cost(tree for term in answer.terms for tree in term.factors), answer.signature)
-        cells = [f"[{example.name}](#{example.name})", answer.source.cost, after, len(answer.terms), answer.evidence]
+        after = program_cost(answer.program).big_o(answer.signature)
+        before = answer.source.cost and answer.source.cost.big_o(answer.signature)
+        cells = [f"[{example.name}](#{example.name})", before, after, len(answer.terms), answer.evidence]
         lines.append(f"| {' | '.join(map(str, cells))} |")
     for example, answer in solved:
         sizes = ", ".join(f"{name} = {size:,}" for name, size in example.sizes.items())

@@ -95,7 +95,8 @@ class FormulaTarget:
             self._program(sizes)
         except OutOfReach as cause:
             raise BadInput(
-                f"the formula is past the limit on brute force. It costs {self.formula.cost} as written, and has to be "
+                f"the formula is past the limit on brute force. It costs {self.formula.cost.big_o(self.signature)} as "
+                "written, and has to be "
                 f"evaluated at {self.signature.describe(sizes)}, where {cause}. Lower k, or use fewer nested indices"
             ) from None
 

@@ -35,7 +35,7 @@ from identity_search.model.grammar import load_grammar
 from identity_search.model.signature import Signature
 from identity_search.model.tree import leaf
 from identity_search.model.weight import Weight
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import plan
 
 RBM1 = "sum((v @ x)**k for v in binary(n))"
 AWKWARD_NAMES = [
@@ -61,8 +61,12 @@ def random_cases(count):
         inputs = integer_inputs(signature, sizes, rng)
         if seed % 2:
             expansion = random_expansion(signature, rng, rng.randint(1, 5), edges=7)
-            terms = plan_terms(expansion, signature, rng.choice([(99, 99), (9, 999), (999, 9)]), Budget())
-            yield answer_of(signature, terms), inputs, expansion_value(expansion, signature, inputs, sizes)
+            terms, program = plan(expansion, signature, rng.choice([(99, 99), (9, 999), (999, 9)]), Budget())
+            yield (
+                answer_of(signature, terms, program=program),
+                inputs,
+                expansion_value(expansion, signature, inputs, sizes),
+            )
         else:
             terms = random_terms(signature, grammar, rng)
             yield answer_of(signature, terms), inputs, terms_value(terms, signature, inputs, sizes)

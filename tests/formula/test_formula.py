@@ -51,7 +51,7 @@ def test_one_spelling(typed, plain):
 )
 def test_shape_and_cost_as_written(text, result, cost):
     formula = lower(text, SIGNATURE)
-    assert (formula.signature.result, formula.cost) == (result, cost)
+    assert (formula.signature.result, formula.cost.big_o(formula.signature)) == (result, cost)
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,25 @@ from programs import CYCLES, RBM2, derived, random_expansion, random_signature
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.cost import amount, big_o, cost
+from identity_search.model.cost import amount, program_cost, step_loops
 from identity_search.model.diagram import AT_MOST, LESS, expanded, reduced
 from identity_search.model.grammar import load_grammar
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
 from identity_search.model.tree import apply, leaf, postorder
 from identity_search.model.weight import Weight
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import plan
 from identity_search.plan.express import express
 
 PAPER, WIDE = load_grammar("paper"), load_grammar("wide")
+
+
+def plan_terms(*arguments):
+    return plan(*arguments).terms
+
+
+def big_o(trees, signature):
+    return program_cost(*trees).big_o(signature)
 
 
 def planned(signature, dims, edges, typical):
@@ -63,7 +71,8 @@ def test_no_order_of_summation_has_a_cheaper_dearest_step(seed):
                 peak = max(peak, math.prod(typical[dims[each]] for each in loops))
             return peak
 
-        orders = cost(trees_of(planned(signature, dims, edges, typical)))
+        steps = postorder(trees_of(planned(signature, dims, edges, typical)))
+        orders = [loops for step in steps if step.rule for loops in step_loops(step)]
         assert max(amount(order, typical) for order in orders) == min(map(dearest, itertools.permutations(range(6))))
 
 
@@ -79,20 +88,20 @@ def test_no_order_of_summation_has_a_cheaper_dearest_step(seed):
 )
 def test_the_typical_sizes_decide_the_order(formula, inputs, typical, order):
     answer = derived(formula, inputs, **typical)
-    assert big_o(cost(trees_of(answer.terms)), answer.signature) == order
+    assert big_o([answer.program], answer.signature) == order
 
 
 def test_causal_attention_is_a_running_sum():
     signature = replace(Signature.parse(["Q[n,d]", "K[n,d]", "V[n,e]"]), result=(0, 2))
     edges = [(0, (-1, 1)), (1, (0, 1)), (2, (0, -2)), (AT_MOST, (0, -1))]
-    assert big_o(cost(trees_of(planned(signature, [0, 1], edges, (65536, 64, 64)))), signature) == "O(n·d·e)"
-    assert big_o(cost(trees_of(planned(signature, [0, 1], edges, (8, 512, 512)))), signature) == "O(n²·d + n²·e)"
+    assert big_o(trees_of(planned(signature, [0, 1], edges, (65536, 64, 64))), signature) == "O(n·d·e)"
+    assert big_o(trees_of(planned(signature, [0, 1], edges, (8, 512, 512))), signature) == "O(n²·d + n²·e)"
 
 
 def test_an_increasing_chain_is_linear():
     signature = Signature.parse(["x[n]", "y[n]"])
     edges = [(node % 2, (node,)) for node in range(6)] + [(LESS, (node, node + 1)) for node in range(5)]
-    assert cost(trees_of(planned(signature, [0] * 6, edges, (1000,)))) == ((0,),)
+    assert big_o(trees_of(planned(signature, [0] * 6, edges, (1000,))), signature) == "O(n)"
 
 
 def test_a_plan_does_not_depend_on_the_order_of_the_diagrams():

@@ -8,8 +8,8 @@ from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, derived, random_sig
 
 from identity_search.export.numpy import compiled
 from identity_search.model.grammar import load_grammar
-from identity_search.plan.program import build_program
-from identity_search.plan.steps import Combine, Contract, Power
+from identity_search.model.operations import Combine, Raised
+from identity_search.model.tree import postorder
 
 
 class Counted:
@@ -61,17 +61,18 @@ def test_exports_do_about_as_few_operations_as_formulas_written_by_hand(formula,
 
 def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
     answer = derived(RBM2, ["A[n,m]"], 6)
-    steps = build_program(answer, multiply_powers=True).steps
+    steps = postorder([answer.program])
 
     def count(step):
         """A product that is then summed counts twice, and so does an addition with a weight."""
-        if isinstance(step, Combine):
-            return len(step.parts) - 1 + sum(part.weight.as_fraction() not in (1, -1) for part in step.parts)
-        if isinstance(step, Contract):
-            return len(step.operands) - 1 + len(step.rule.summed)
-        return (step.exponent - 1) if isinstance(step, Power) else 0
+        operation = step.operation
+        if isinstance(operation, Combine):
+            return len(step.children) - 1 + sum(weight.as_fraction() not in (1, -1) for weight in operation.weights)
+        if step.rule:
+            return len(step.children) - 1 + len(step.rule.summed)
+        return (operation.exponent - 1) if isinstance(operation, Raised) else 0
 
-    products = [step for step in steps if isinstance(step, Contract) and len(step.rule.letters) > 2]
+    products = [step for step in steps if step.rule and len(step.rule.letters) > 2]
     assert 1 <= len(products) <= 5
     assert 106 < sum(map(count, steps)) < 400
     values = random_inputs(answer.signature, (4, 5), random.Random(0))
@@ -79,15 +80,15 @@ def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
 
 
 def test_the_common_weight_leaves_whole_numbers():
-    *inner, last = build_program(derived(RBM2, ["A[n,m]"], 4)).steps
-    assert [part.weight.at((5, 7)) for part in last.parts] == [2 ** (5 + 7 - 8)]
-    weights = [part.weight.as_fraction() for step in inner if isinstance(step, Combine) for part in step.parts]
+    *inner, last = [step.operation for step in postorder([derived(RBM2, ["A[n,m]"], 4).program])]
+    assert [weight.at((5, 7)) for weight in last.weights] == [2 ** (5 + 7 - 8)]
+    weights = [weight.as_fraction() for each in inner if isinstance(each, Combine) for weight in each.weights]
     assert {weight.denominator for weight in weights} == {1}
 
 
 def test_a_power_of_a_matrix_takes_few_products():
-    steps = build_program(derived("trace(matrix_power(S, 32))", ["S[n,n] symmetric"])).steps
-    assert sum(isinstance(step, Contract) and len(step.rule.letters) == 3 for step in steps) == 4
+    steps = postorder([derived("trace(matrix_power(S, 32))", ["S[n,n] symmetric"]).program])
+    assert sum(len(step.rule.letters) == 3 for step in steps if step.rule) == 4
 
 
 @pytest.mark.parametrize(
@@ -101,9 +102,7 @@ def test_a_power_of_a_matrix_takes_few_products():
 )
 def test_a_common_matrix_is_taken_out_of_a_sum_of_products(formula, products):
     answer = derived(formula, ["A[n,n]", "B[n,n]", "C[n,n]"])
-    assert (
-        sum(isinstance(step, Contract) and bool(step.rule.summed) for step in build_program(answer).steps) <= products
-    )
+    assert sum(bool(step.rule.summed) for step in postorder([answer.program]) if step.rule) <= products
     values = random_inputs(answer.signature, (3,), random.Random(0))
     assert np.all(compiled(answer)(*map(values.get, "ABC")) == brute_force(formula, values))
 
@@ -112,13 +111,10 @@ def test_programs_keep_the_promises_of_their_data_types():
     rng, grammar = random.Random(0), load_grammar("wide")
     for _ in range(60):
         signature = random_signature(rng)
-        program = build_program(answer_of(signature, random_terms(signature, grammar, rng)))
-        assert program.result.shape == signature.result
-        for position, step in enumerate(program.steps):
-            assert set(step.operands) <= set(program.steps[:position])
-            if isinstance(step, Contract):
-                rule = step.rule
-                assert rule.bind([operand.shape for operand in step.operands], step.shape) is not None
+        program = answer_of(signature, random_terms(signature, grammar, rng)).program
+        assert program.shape == signature.result
+        for step in postorder([program]):
+            if rule := step.rule:
                 assert rule.where or not rule.new
                 assert rule.where or len(rule.operands) == 2 or sorted(rule.result) != sorted(rule.operands[0])
                 assert all(letter in word for letter in rule.summed for word in rule.operands)

@@ -3,7 +3,7 @@ import re
 from answers import HSIC, RBM2, derived
 
 from identity_search.budget import Budget
-from identity_search.model.cost import big_o, cost
+from identity_search.model.cost import program_cost
 from identity_search.run.find.notes import notes
 
 GRAM = ("trace(X @ X.T @ X @ X.T)", "X[n,d]")
@@ -26,7 +26,7 @@ def test_the_size_that_is_suggested_gives_the_cost_that_is_promised():
     _, note = notes_on(derived(*GRAM))
     promised, dim, size = re.search(r"(O\(.*?\)) with `--size (\w)=(\d+)", note).groups()
     other = derived(*GRAM, typical=tuple(int(size) if name == dim else 1000 for name in "nd"))
-    assert big_o(cost(other.terms[0].factors), other.signature) == promised
+    assert program_cost(other.program).big_o(other.signature) == promised
     assert promised not in notes_on(derived(*GRAM))[0]
 
 

@@ -12,7 +12,7 @@ from identity_search import NotFound
 from identity_search.budget import Budget
 from identity_search.export.numpy import compiled
 from identity_search.model.answer import Term
-from identity_search.model.cost import big_o, cost
+from identity_search.model.cost import program_cost
 from identity_search.model.diagram import tree_diagrams
 from identity_search.model.grammar import load_grammar
 from identity_search.model.rule import Rule
@@ -51,7 +51,7 @@ def assert_equals_brute_force(answer, sizes):
 
 
 def order_of(answer):
-    return big_o(cost(tree for term in answer.terms for tree in term.factors), answer.signature)
+    return program_cost(answer.program).big_o(answer.signature)
 
 
 def full_bank(inputs, degree, grammar="paper", typical=(1000, 1000)):
@@ -78,7 +78,7 @@ def test_the_bank_holds_each_diagram_once_and_connected():
 @pytest.mark.parametrize(("typical", "wanted"), [((10**6, 10), "O(n·m²)"), ((10, 10**6), "O(n²·m)")])
 def test_the_bank_keeps_the_cheapest_tree(typical, wanted):
     bank = full_bank(["A[n,m]"], (4,), typical=typical)
-    orders = [big_o(cost([bank.tree(node)]), bank.space.signature) for node in whole_terms(bank).tolist()]
+    orders = [program_cost(bank.tree(node)).big_o(bank.space.signature) for node in whole_terms(bank).tolist()]
     assert [order for order in orders if order != "O(n·m)"] == [wanted]  # only the 4-cycle needs a matrix product
 
 

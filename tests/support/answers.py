@@ -17,7 +17,8 @@ from identity_search.model.grammar import load_grammar
 from identity_search.model.signature import Signature, extents
 from identity_search.model.tree import ONE, apply, leaf, postorder
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import plan
+from identity_search.plan.program import program_of
 
 RBM1 = "sum((v @ x)**k for v in binary(n))"
 RBM2 = "sum((v @ A @ h)**k for v in binary(n) for h in binary(m))"
@@ -33,10 +34,10 @@ HSIC = (
 def derived(text, *inputs, k=None, taylor=None, typical=None):
     formula, budget = lower(text, Signature.parse(inputs), k, taylor), Budget()
     form, signature = normal_form(formula, budget), formula.signature
-    terms = plan_terms(form.expansion, signature, typical or (1000,) * len(signature.dims), budget)
+    planned = plan(form.expansion, signature, typical or (1000,) * len(signature.dims), budget)
     source = Source("formula", text, None, k, formula.taylor, formula.cost)
     check = Check(((5,) * len(signature.dims),), 4194301, 8, 1e-30)
-    return Answer(signature, source, terms, form.minimum, "derive", "proved", check)
+    return Answer(signature, source, *planned, form.minimum, "derive", "proved", check)
 
 
 def random_answer(rng):
@@ -61,9 +62,18 @@ def random_answer(rng):
     )
     signature = replace(signature, result=result)
     if rng.random() < 0.5:
-        terms = plan_terms(expanded(signature.inputs, terms), signature, (100, 100), Budget())
+        terms = plan(expanded(signature.inputs, terms), signature, (100, 100), Budget()).terms
     source = Source("python", "slow.py:f", "f")
-    return Answer(signature, source, terms, (2, 2), "search", "checked", Check(((3, 4),), 4194301, 8, None))
+    return Answer(
+        signature,
+        source,
+        terms,
+        program_of(terms, signature),
+        (2, 2),
+        "search",
+        "checked",
+        Check(((3, 4),), 4194301, 8, None),
+    )
 
 
 def _random_weight(rng):

@@ -15,7 +15,8 @@ from identity_search.model.diagram import AT_MOST, EQUAL, LESS, flattened, reduc
 from identity_search.model.signature import Signature, extents
 from identity_search.model.tree import ONE, apply, leaf
 from identity_search.model.weight import Superpolynomial, Weight
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import plan
+from identity_search.plan.program import program_of
 
 RBM2 = "sum((v @ A @ h)**k for v in binary(n) for h in binary(m))"
 CYCLES = "sum(prod(A[p[t], p[(t + 1) % k]] for t in range(k)) for p in permutations(range(n), k)) / (2 * k)"
@@ -25,17 +26,26 @@ MIXED = ["A[n,m]", "S[n,n] symmetric", "G[n,n]", "x[n]", "T[n,m,n]", "p"]
 RELATIONS = {EQUAL: int.__eq__, LESS: int.__lt__, AT_MOST: int.__le__}
 
 
-def answer_of(signature, terms, minimum=None, text="a test"):
+def answer_of(signature, terms, minimum=None, text="a test", program=None):
     minimum = minimum or (1,) * len(signature.dims)
-    return Answer(signature, Source("formula", text), tuple(terms), minimum, "derive", "proved", Check((), 2, 0, None))
+    return Answer(
+        signature,
+        Source("formula", text),
+        tuple(terms),
+        program or program_of(terms, signature),
+        minimum,
+        "derive",
+        "proved",
+        Check((), 2, 0, None),
+    )
 
 
 def derived(text, inputs, k=None, **typical):
     formula = lower(text, Signature.parse(inputs), k)
     signature = formula.signature
     form = normal_form(formula, Budget())
-    terms = plan_terms(form.expansion, signature, tuple(typical.get(dim, 1000) for dim in signature.dims), Budget())
-    return answer_of(signature, terms, form.minimum, text)
+    terms, program = plan(form.expansion, signature, tuple(typical.get(dim, 1000) for dim in signature.dims), Budget())
+    return answer_of(signature, terms, form.minimum, text, program)
 
 
 def random_signature(rng):

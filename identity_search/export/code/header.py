@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from identity_search.export.code.spelling import Speller
 from identity_search.model.answer import Answer
-from identity_search.model.cost import big_o, cost
+from identity_search.model.cost import program_cost
 from identity_search.model.signature import Sizes
 from identity_search.model.weight import Polynomial, Weight
 
@@ -46,7 +46,7 @@ def header(answer: Answer, domain: Domain, speller: Speller, renamed: dict[str, 
     if source.k is not None:
         target += f", at k = {source.k}"
     assumed = [f"{each.name} {_ASSUMPTIONS[word]}" for each in signature.inputs for word in each.properties]
-    order = big_o(cost(tree for term in answer.terms for tree in term.factors), signature)
+    order = program_cost(answer.program).big_o(signature)
     rows = {
         "Target": target,
         "Approximate": source.taylor is not None
@@ -56,7 +56,7 @@ def header(answer: Answer, domain: Domain, speller: Speller, renamed: dict[str, 
         "Result": f"an array {signature.brackets(signature.result)}" if signature.result else "a scalar",
         "Assumes": assumed and f"{'; '.join(assumed)}. The code does not check this",
         "Valid for": domain.describe(speller),
-        "Cost": f"{order}, against {source.cost} as written" if source.cost else order,
+        "Cost": f"{order}, against {source.cost.big_o(signature)} as written" if source.cost else order,
         "Evidence": _evidence(answer),
         "Numbers": numbers,
         "Range": domain.grows

@@ -11,8 +11,7 @@ from identity_search.export.code.spelling import Spelled, Speller
 from identity_search.model.answer import Answer
 from identity_search.model.rule import LETTERS
 from identity_search.model.signature import Shape
-from identity_search.plan.program import build_program
-from identity_search.plan.steps import Combine, Contract, Power, Read, Step
+from identity_search.plan.steps import Combine, Contract, Power, Read, Step, build_program
 
 LONGEST_INLINE = 48
 LONGEST_SUM = 90
@@ -25,7 +24,7 @@ class Writer(ABC):
 
     def __init__(self, answer: Answer, names: Names, speller: Speller) -> None:
         self.answer, self.names, self.speller = answer, names, speller
-        self.program = build_program(answer, multiply_powers=True)
+        self.program = build_program(answer)
         self.domain = Domain.of(answer)
         self._statements: list[tuple[str, str]] = []
         self._large: set[str] = set()

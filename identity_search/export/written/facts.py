@@ -1,8 +1,6 @@
 """What a reader has to know beside the formula: where it holds, what it costs, and how far to trust it."""
 
 import re
-import unicodedata
-from collections import Counter
 
 from identity_search.export.code.header import Domain
 from identity_search.export.written import maths
@@ -11,7 +9,7 @@ from identity_search.export.written.naming import Abbreviated
 from identity_search.export.written.notation import polynomial
 from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
-from identity_search.model.cost import Order, big_o, cost
+from identity_search.model.cost import program_cost
 
 _MEANINGS = {
     "hollow": "hollow (zero diagonal)",
@@ -67,11 +65,11 @@ def conditions(answer: Answer) -> list[Math]:
 
 
 def describe_cost(answer: Answer) -> str:
-    orders = cost(tree for term in answer.terms for tree in term.factors)
-    after, before = big_o(orders, answer.signature), answer.source.cost
-    if before is None:
+    after = program_cost(answer.program).big_o(answer.signature)
+    if answer.source.cost is None:
         return after
-    if _is_within(before, orders, answer.signature.dims):
+    before = answer.source.cost.big_o(answer.signature)
+    if answer.source.cost.is_within(program_cost(answer.program)):
         same = after if after == before else f"{after}, against {before} as written"
         return f"{same}. The target is already the cheapest form: no lower order was found"
     return f"{after} instead of {before}"
@@ -104,20 +102,6 @@ def _inputs(answer: Answer) -> str:
     ]
     result = [f"the result has shape {signature.brackets(signature.result)}"] if signature.result else []
     return "; ".join([*map(str.strip, described), *result])
-
-
-def _is_within(written: str, orders: tuple[Order, ...], dims: tuple[str, ...]) -> bool:
-    """Whether a cost such as `O(n²·d + m)` is a polynomial that grows no faster than these orders."""
-    for product in written.removeprefix("O(").removesuffix(")").split(" + "):
-        exponents: Counter[int] = Counter()
-        for factor in product.split("·") if product != "1" else []:
-            name = factor.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹")
-            if name not in dims:
-                return False
-            exponents[dims.index(name)] += int(unicodedata.normalize("NFKC", factor[len(name) :][:9]) or 1)
-        if not any(exponents <= Counter(order) for order in (*orders, ())):
-            return False
-    return True
 
 
 def _origin(answer: Answer) -> str:

@@ -12,7 +12,7 @@ from identity_search.export.written.notation import declared_names
 from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
-from identity_search.plan.program import build_program
+from identity_search.plan.steps import build_program
 
 LONGEST_PART = 56
 WORTH_A_LINE = 14

@@ -6,12 +6,12 @@ from dataclasses import replace
 from identity_search.budget import Budget
 from identity_search.export.written.notation import describe_diagram
 from identity_search.model.answer import Term
-from identity_search.model.cost import DEFAULT_SIZE, Order, amount, big_o, cost, dominant, step_order
+from identity_search.model.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.model.diagram import Diagram, tree_diagrams
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree, postorder
 from identity_search.model.weight import Weight
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import plan
 
 TREES_TRIED = 3
 MOST_EDGES = 16
@@ -25,12 +25,12 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
     sizes = typical or (DEFAULT_SIZE,) * len(signature.dims)
     factors = list(dict.fromkeys(tree for term in terms for tree in term.factors))
     nodes = postorder(factors)
-    orders = {node: step_order(node) for node in nodes}
-    unavoidable = dominant(tuple(sorted(shape)) for shape in (signature.result, *(x.shape for x in signature.inputs)))
-    extra = [order for order in dominant({*orders.values(), *unavoidable}) if order not in unavoidable]
+    orders = {node: step_orders(node)[0] for node in nodes}
+    unavoidable = Cost.of(map(loops_over, (signature.result, *(x.shape for x in signature.inputs)))).orders
+    extra = [order for order in Cost.of({*orders.values(), *unavoidable}).orders if order not in unavoidable]
     if not extra:
         return ()
-    worst = max(extra, key=lambda order: amount(order, sizes))
+    worst = max(extra, key=lambda order: _steps(order, sizes))
     costly: set[Tree] = set()
     for node in nodes:
         if orders[node] == worst or not costly.isdisjoint(node.children):
@@ -43,13 +43,14 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
                 continue
             part = _Costly((piece,), replace(signature, result=tree.shape), budget)
             # A cheap part may have borrowed a costly product that another part needs anyway.
-            if max(amount(order, sizes) for order in part.cost(sizes)) >= amount(worst, sizes):
+            if max(_steps(order, sizes) for order in part.cost(sizes)) >= _steps(worst, sizes):
                 share = f" ({count:,} of the {len(terms):,} terms have this cost)" if 1 < count < len(terms) else ""
                 cause = (
-                    f"The cost {big_o([worst], signature)} comes from {describe_diagram((piece,), part.signature)}, "
+                    f"The cost {Cost((worst,)).big_o(signature)} comes from "
+                    f"{describe_diagram((piece,), part.signature)}, "
                     f"for which no cheaper order of summation was found{share}."
                 )
-                return (cause, *([] if typical else part.alternatives(cost([tree]), sizes)))
+                return (cause, *([] if typical else part.alternatives(program_cost(tree).orders, sizes)))
     return ()
 
 
@@ -58,19 +59,23 @@ class _Costly:
         self.diagram, self.signature, self.budget = diagram, signature, budget
 
     def cost(self, sizes: Sizes) -> tuple[Order, ...]:
-        [term] = plan_terms({self.diagram: Weight.of(1)}, self.signature, sizes, self.budget)
-        return cost(term.factors)
+        [term] = plan({self.diagram: Weight.of(1)}, self.signature, sizes, self.budget).terms
+        return program_cost(*term.factors).orders
 
     def alternatives(self, now: tuple[Order, ...], sizes: Sizes) -> list[str]:
         """The forms that are at least twice as cheap once one size is far from the others."""
         found: dict[tuple[Order, ...], str] = {}
-        for dim, skewed in _skewed(sizes, sorted({dim for order in now for dim in order})):
+        for dim, skewed in _skewed(sizes, sorted({scale.dims[0] for order in now for scale in order})):
             other = self.cost(skewed)
-            if 2 * sum(amount(order, skewed) for order in other) <= sum(amount(order, skewed) for order in now):
+            if 2 * sum(_steps(order, skewed) for order in other) <= sum(_steps(order, skewed) for order in now):
                 found.setdefault(other, f"--size {self.signature.dims[dim]}={skewed[dim]}")
-        choices = [f"{big_o(other, self.signature)} with `{option}`" for other, option in found.items()]
+        choices = [f"{Cost(other).big_o(self.signature)} with `{option}`" for other, option in found.items()]
         listed = ", or ".join(choices[:MOST_ALTERNATIVES])
         return [f"The best form depends on the sizes: that part costs {listed}."] if found else []
+
+
+def _steps(order: Order, sizes: Sizes) -> int:
+    return amount(tuple(scale.dims[0] for scale in order if scale.kind == "dimension"), sizes)
 
 
 def _skewed(sizes: Sizes, dims: Sequence[int]) -> Iterator[tuple[int, Sizes]]:

@@ -12,14 +12,15 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.written.notation import describe_diagram
 from identity_search.model.answer import Answer, Check, Stats, Term
-from identity_search.model.cost import amount, cost
+from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Expansion, expanded
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch
-from identity_search.model.tree import Tree
+from identity_search.model.tree import Tree, postorder
 from identity_search.modular.field import primes
-from identity_search.plan.diagrams import plan_terms
+from identity_search.plan.diagrams import Plan, plan
 from identity_search.plan.express import express
+from identity_search.plan.program import program_of
 from identity_search.run.find.notes import notes
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Slow
@@ -38,7 +39,7 @@ _LARGEST_FIT = 64
 
 class _Checked(NamedTuple):
     expansion: Expansion
-    terms: tuple[Term, ...]
+    plan: Plan
     minimum: Sizes
     check: Check
 
@@ -99,10 +100,10 @@ class _Run:
         self._budget.report("expanding the formula into diagrams")
         with self._budget.phase("algebra"):
             form = normal_form(self._slow.formula, self._budget)
-        terms = self._plan(form.expansion)
+        planned = self._plan(form.expansion)
         around = self._affordable(form.minimum)
         try:
-            found = self._checked(form.expansion, terms, around, form.minimum, True)
+            found = self._checked(form.expansion, planned, around, form.minimum, True)
         except Mismatch as mismatch:
             where = self._signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None
@@ -117,13 +118,13 @@ class _Run:
     def _accept(self, found: list[Term], fitted: Sizes) -> _Checked:
         with self._budget.phase("plan"):
             expansion = expanded(self._signature.inputs, found)
-        terms = self._plan(expansion)
-        if self._options.is_grammar_named and not self._is_allowed(terms):
-            terms = tuple(found)
+        planned = self._plan(expansion)
+        if self._options.is_grammar_named and not self._is_allowed(planned.terms):
+            planned = Plan(tuple(found), program_of(found, self._signature))
         # A formula may be stated from some size on. A function must agree wherever it has a value.
         minimum = None if self._slow.formula else (1,) * len(fitted)
         try:
-            return self._checked(expansion, terms, fitted, minimum, self._bounded_form is not None)
+            return self._checked(expansion, planned, fitted, minimum, self._bounded_form is not None)
         except Mismatch as mismatch:
             self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
@@ -143,28 +144,31 @@ class _Run:
             return
         raise NotFound("grammar", f"a formula fits {cause}")
 
-    def _plan(self, expansion: Expansion) -> tuple[Term, ...]:
+    def _plan(self, expansion: Expansion) -> Plan:
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
         with self._budget.phase("plan"):
-            return plan_terms(expansion, self._signature, self._typical, self._budget)
+            return plan(expansion, self._signature, self._typical, self._budget)
 
     def _is_allowed(self, planned: Sequence[Term]) -> bool:
         """Whether the grammar's own rules can follow the plan, at no higher order of cost than the plan shows."""
 
         def peak(trees: Sequence[Tree]) -> int:
-            return max((amount(order, self._typical) for order in cost(trees)), default=0)
+            return max(
+                (amount(loops, self._typical) for tree in postorder(trees) if tree.rule for loops in step_loops(tree)),
+                default=0,
+            )
 
         trees = list(dict.fromkeys(tree for term in planned for tree in term.factors))
         expressed = [tree for tree in (express(tree, self._options.grammar) for tree in trees) if tree]
         return len(expressed) == len(trees) and peak(expressed) <= peak(trees)
 
     def _checked(
-        self, expansion: Expansion, terms: tuple[Term, ...], around: Sizes, minimum: Sizes | None, is_proved: bool
+        self, expansion: Expansion, planned: Plan, around: Sizes, minimum: Sizes | None, is_proved: bool
     ) -> _Checked:
         indices = [[*self._signature.result, *(dim for piece in each for dim in piece.dims)] for each in expansion]
         enough = tuple(max((each.count(dim) for each in indices), default=0) for dim in range(len(around)))
-        verifier = Verifier(self._slow.target, terms, self._check_prime, self._budget)
-        return _Checked(expansion, terms, *verifier.check(around, enough, minimum, self._slow.hints, is_proved))
+        verifier = Verifier(self._slow.target, planned.terms, self._check_prime, self._budget)
+        return _Checked(expansion, planned, *verifier.check(around, enough, minimum, self._slow.hints, is_proved))
 
     @cached_property
     def _bounded_form(self) -> NormalForm | None:
@@ -189,14 +193,14 @@ class _Run:
         self, found: _Checked, method: Literal["search", "derive"], evidence: Literal["proved", "checked"]
     ) -> Answer:
         options, slow = self._options, self._slow
-        answer = Answer(self._signature, slow.source, found.terms, found.minimum, method, evidence, found.check)
+        answer = Answer(self._signature, slow.source, *found.plan, found.minimum, method, evidence, found.check)
         if method == "search":
             answer = replace(answer, grammar=options.grammar.name, scorer=type(options.scorer).__name__.lower())
         if slow.function:
             from identity_search.export.numpy import compiled
 
             with self._budget.phase("check"):
-                verifier = Verifier(slow.target, found.terms, self._check_prime, self._budget)
+                verifier = Verifier(slow.target, found.plan.terms, self._check_prime, self._budget)
                 verifier.check_sparse(slow.function.value_at, found.check.sizes)
                 more = slow.function.cross_check(compiled(answer), answer.minimum, self._budget)
             answer = replace(answer, check=replace(found.check, sizes=tuple(sorted({*found.check.sizes, *more}))))
@@ -204,6 +208,6 @@ class _Run:
         if not options.is_grammar_named:
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
-                remarks = notes(found.terms, self._signature, typical, self._budget)
+                remarks = notes(found.plan.terms, self._signature, typical, self._budget)
         stats = Stats(self._scheduler.candidates, self._budget.elapsed - self._started)
         return replace(answer, stats=stats, notes=remarks)
