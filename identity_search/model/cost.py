@@ -8,7 +8,7 @@ from itertools import product
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.model.length import Length, extent
-from identity_search.model.operations import LinearAlgebra
+from identity_search.model.operations import LinearAlgebra, Reduce
 from identity_search.model.relations import Apply, Band, Chunked, Ranking, Relation, Sorted
 from identity_search.model.signature import Shape, Signature, Sizes
 from identity_search.model.tree import Tree, postorder
