@@ -7,6 +7,7 @@ import click
 
 from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
+from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
 from identity_search.errors import BadInput, NotFound
 
@@ -50,7 +51,7 @@ def check(
     from identity_search.run.check.verdict import render
 
     try:
-        with deadline(budget, "Undecided"), progress() as budget.progress:
+        with deadline(budget, "Undecided"), muted(python), progress() as budget.progress:
             if is_result:
                 verdict = compare.compare_result(Path(things[0]), python, seed, budget)
             else:

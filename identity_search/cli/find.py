@@ -1,6 +1,7 @@
 """The `find` command."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
+from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
 from identity_search.cli.show import show
 from identity_search.errors import BadInput
@@ -51,46 +53,55 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
     from identity_search.run.long.job import started
     from identity_search.run.train.training import taught
 
-    is_range = k is not None and len(k) > 1
+    degrees, python = k or [None], given["python"]
+    is_range = len(degrees) > 1
     if is_range and form in CODE:
         raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
-    request = Request(given["formula"], given["target"], given["python"], given["inputs"], given["taylor"])
+    request = Request(given["formula"], given["target"], python, given["inputs"], given["taylor"])
     options = Options.choose(*(given[name] for name in ("method", "scorer", "model", "grammar", "size", "seed")))
-    answer, listed = None, []
-    try:
-        with started(request, options, k or [None], given["checkpoint"], given["cluster"]) as job:
-            for degree in k or [None]:
-                with deadline(budget), progress() as status:
-                    budget.progress = (lambda text, k=degree: status(f"k = {k}: {text}")) if is_range else status
-                    slow = job.open(degree, options.seed, budget)
-                    path = _destination(out, is_range, slow.source.name, degree) if out is not None else None
-                    if path:
-                        script = given["python"] and given["python"].rpartition(":")[0]
-                        require_apart(
-                            path, script, *(given[name] for name in ("target", "grammar", "model", "checkpoint"))
-                        )
-                    options = taught(options, answer) if answer else options
-                    answer = job.answer(slow, options, budget)
-                if answer.stats.resumed_samples:
-                    click.echo(f"Reused {answer.stats.resumed_samples:,} samples from the checkpoint.", err=True)
-                try:  # saving comes first, since a long answer takes a while to print
-                    if path:
-                        write_atomically(path, render(answer, "json").encode())
-                finally:
-                    if is_range and form == "json":
-                        listed.append(render(answer, form))
-                    else:
-                        click.echo("\n" * bool(k and degree != k[0]), nl=False)
-                        show(answer, form)
-                if given["measure"]:
-                    from identity_search.run.measure import format_rows, measure, slow_side
+    files_in_use = [given[name] for name in ("target", "grammar", "model", "checkpoint")]
+    if python:
+        files_in_use.append(python.rpartition(":")[0])
 
-                    with progress() as budget.progress:
-                        rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
-                    click.echo(f"\n{format_rows(answer, rows)}", err=form != "text")
-    finally:
-        if listed:
-            click.echo(f"[\n{','.join(listed)}]")
+    answer = None
+    listed: list[str] = []
+    with ExitStack() as stack:
+        stack.callback(_show_array, listed)  # also when a later k fails
+        with muted(python):
+            job = stack.enter_context(started(request, options, degrees, given["checkpoint"], given["cluster"]))
+        for degree in degrees:
+            label = f"k = {degree}: " if is_range else ""
+            with deadline(budget), muted(python), progress(label) as budget.progress:
+                slow = job.open(degree, options.seed, budget)
+                path = None if out is None else _destination(out, is_range, slow.source.name, degree)
+                if path:
+                    require_apart(path, *files_in_use)
+                if answer:
+                    options = taught(options, answer)
+                answer = job.answer(slow, options, budget)
+            if answer.stats.resumed_samples:
+                click.echo(f"Reused {answer.stats.resumed_samples:,} samples from the checkpoint.", err=True)
+            try:  # saving comes first, since a long answer takes a while to print
+                if path:
+                    write_atomically(path, render(answer, "json").encode())
+            finally:
+                if is_range and form == "json":
+                    listed.append(render(answer, form))
+                else:
+                    if degree != degrees[0]:
+                        click.echo()
+                    show(answer, form)
+            if given["measure"]:
+                from identity_search.run.measure import format_rows, measure, slow_side
+
+                with muted(python), progress() as budget.progress:
+                    rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
+                click.echo(f"\n{format_rows(answer, rows)}", err=form != "text")
+
+
+def _show_array(documents: list[str]) -> None:
+    if documents:
+        click.echo(f"[\n{','.join(documents)}]")
 
 
 def _destination(out: str, is_range: bool, name: str | None, k: int | None) -> Path:

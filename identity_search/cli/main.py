@@ -29,7 +29,8 @@ class _Commands(click.Group):
         sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
         heed_interrupts(INTERRUPTED)
         try:
-            return self.main(*args, obj=OWN_PROCESS, **kwargs)
+            # On Windows, click would take the declaration x[n] for a pattern of file names.
+            return self.main(*args, obj=OWN_PROCESS, windows_expand_args=False, **kwargs)
         finally:
             gc.freeze()  # or Python spends half a second on Numba's garbage before it exits
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Gives the function that sets the status. Also says, once, if kernels have to be compiled."""
+def progress(label: str = "") -> Iterator[Callable[[str], None]]:
+    """Gives the function that sets the status after `label`. Also says, once, if kernels have to be compiled."""
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]
@@ -32,4 +32,4 @@ def progress() -> Iterator[Callable[[str], None]]:
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
             task = display.add_task("starting", total=None)
-            yield lambda status: display.update(task, description=status)
+            yield lambda status: display.update(task, description=label + status)

@@ -37,7 +37,7 @@ def train(results: tuple[Path, ...], target: str | None, k: range | None, out: P
     It learns from --target and a range of k, or from RESULTS: files saved by `find --out`, or folders of them.
     """
     if bool(results) == (target is not None):
-        raise BadInput("give either saved results, as in found/*.json, or --target NAME with --k A..B")
+        raise BadInput("give either saved results, as in found/, or --target NAME with --k A..B")
     if results and k:
         raise BadInput("--k goes with --target. Saved results have their own")
     require_writable(out)

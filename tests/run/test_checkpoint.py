@@ -7,7 +7,9 @@ import sqlite3
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from identity_search.errors import BadInput
 from identity_search.run.find.request import Request
 from identity_search.run.long import checkpoint
 from identity_search.run.long.journal import Journal
+from identity_search.search.scheduler import Scheduler
 
 COMMAND = [sys.executable, "-c", "from identity_search.cli.main import main; main()", "find"]
 PRIME = 4_000_037
@@ -188,6 +191,87 @@ def test_an_answer_found_under_one_grammar_is_not_given_for_another(tmp_path):
         identity_search.find(**run, grammar="quadratic")
 
 
+def rewrite(path, like, change):
+    """Pass each stored value whose key is like this through `change`, with a checksum to suit."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.create_function("changed", 1, lambda data: zlib.compress(change(zlib.decompress(data))))
+        assert database.execute("UPDATE kept SET data = changed(data) WHERE key LIKE ?", (like,)).rowcount
+
+
+def claims(identity):
+    return {key: value for key, value in json.loads(identity.to_json()).items() if key not in ("stats", "check")}
+
+
+def test_a_finished_search_is_not_made_again(tmp_path, monkeypatch):
+    run = {"target": "rbm2", "k": 3, "method": "search", "checkpoint": tmp_path / "run.db"}
+    first = identity_search.find(**run)
+    monkeypatch.delattr(Scheduler, "run")
+    assert claims(identity_search.find(**run)) == claims(first)
+
+
+@pytest.mark.parametrize("edit", ["terms", "evidence", "minimum", "source", "inputs", "unreadable"])
+def test_an_edited_answer_is_not_believed(edit, tmp_path):
+    run = {"slow": "sum(x)**2 * (n > 2)", "inputs": ["x[n]"], "method": "search", "checkpoint": tmp_path / "run.db"}
+    true = claims(identity_search.find(**run))
+    stored = json.loads(identity_search.find(**run).to_json())
+    other = json.loads(identity_search.find("sum(x**2)", ["x[n]"]).to_json())
+    edited = {
+        "terms": other | {"source": stored["source"]},
+        "evidence": stored | {"evidence": "checked" if stored["evidence"] == "proved" else "proved"},
+        "minimum": stored | {"minimum": {"n": 1}},
+        "source": stored | {"source": other["source"]},
+        "inputs": json.loads(identity_search.find("sum(A)", ["A[n,m]"]).to_json()),
+        "unreadable": [],
+    }[edit]
+    rewrite(run["checkpoint"], "answer %", lambda _: json.dumps(edited).encode())
+    assert claims(identity_search.find(**run)) == true
+
+
+def test_the_samples_and_the_answer_of_another_formula_are_not_believed(tmp_path):
+    """As when a release has corrected what a formula means."""
+    run = {"slow": "sum(x)**2", "inputs": ["x[n]"], "method": "search", "checkpoint": tmp_path / "run.db"}
+    identity_search.find(**run)
+
+    def doubled(data):
+        samples = checkpoint._unpacked(data)
+        return checkpoint._packed(replace(samples, values=2 * samples.values))
+
+    other = identity_search.find("2 * sum(x)**2", ["x[n]"]).to_json()
+    rewrite(run["checkpoint"], "samples %", doubled)
+    rewrite(run["checkpoint"], "answer %", lambda _: other.encode())
+    identity = identity_search.find(**run)
+    assert identity(np.arange(4)) == 36
+    assert json.loads(identity.to_json())["stats"]["resumed_samples"] == 0
+
+
+@pytest.mark.parametrize("slow", ["sum(x)**2", pairs])
+def test_damage_of_any_kind_is_named_and_the_file_is_left_whole(slow, tmp_path):
+    path = tmp_path / "run.db"
+    identity_search.find(slow, ["x[n]"], checkpoint=path)
+    whole = path.read_bytes()
+    payloads = [b"", b"[]", b"\x93NUMPY\xff", b'{"values": ["object", [], [["0x1", "0x0"]]]}']
+    damages = [
+        "DROP TABLE kept",
+        "DROP TABLE run",
+        "DELETE FROM run",
+        "ALTER TABLE kept RENAME COLUMN data TO other",
+        "PRAGMA user_version = 0",
+        "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = CAST(x'435245415445ff' AS TEXT)",
+        *(f"UPDATE run SET purpose = {value}" for value in ("NULL", "'[]'", "'{}'", "CAST(x'ff' AS TEXT)")),
+        *(f"UPDATE kept SET {column} = NULL" for column in ("start", "stop", "data")),
+        "UPDATE kept SET stop = 'text'",
+        *(f"UPDATE kept SET data = x'{zlib.compress(payload).hex()}'" for payload in payloads),
+    ]
+    for damage in damages:
+        path.write_bytes(whole)
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(damage)
+        before = path.read_bytes()
+        with pytest.raises(BadInput, match="is damaged"):
+            identity_search.find(slow, ["x[n]"], checkpoint=path)
+        assert path.read_bytes() == before, damage
+
+
 def test_a_function_that_changed_is_refused(tmp_path):
     def scaled(factor):
         return lambda x: factor * (x @ x)
@@ -234,4 +318,4 @@ def test_a_full_disk_is_reported_and_loses_nothing_that_was_saved(tmp_path):
     with pytest.raises(BadInput, match="disk is full"):
         journal.close()
     with closing(Journal(tmp_path / "run.db", {})) as again:
-        assert ([entry.data for entry in again.get("first")], again.get("second")) == ([b"kept"], [])
+        assert ([entry.value for entry in again.get("first", bytes)], again.get("second", bytes)) == ([b"kept"], [])

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 import sys
 import threading
@@ -70,7 +69,6 @@ def triangles(A):
 
 def centres_in_place(x):
     print("centring", x)
-    os.write(1, b"as compiled code prints")
     x -= x.mean()
     return float((x**3).sum())
 

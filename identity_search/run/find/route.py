@@ -44,13 +44,16 @@ class _Checked(NamedTuple):
     check: Check
 
 
-def find_answer(slow: Slow, options: Options, budget: Budget) -> Answer:
-    return _Run(slow, options, budget).answer()
+def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
+    """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
+    return _Run(slow, options, budget, recalled).answer()
 
 
 class _Run:
-    def __init__(self, slow: Slow, options: Options, budget: Budget) -> None:
+    def __init__(self, slow: Slow, options: Options, budget: Budget, recalled: Answer | None) -> None:
         self._slow = slow
+        self._recalled = recalled
+        self._earlier = Stats()
         self._options = options
         self._budget = budget
         self._started = budget.elapsed
@@ -86,13 +89,23 @@ class _Run:
         return self._search(Effort())
 
     def _search(self, effort: Effort) -> Answer:
-        found = self._scheduler.run(effort)
+        found = self._recall() or self._scheduler.run(effort)
         form = self._bounded_form
         if form is None:
             return self._finished(found, "search", "checked")
         if form.expansion != found.expansion:
             raise InternalError("the search and the normal form disagree about this target")
         return self._finished(found._replace(minimum=tuple(map(max, found.minimum, form.minimum))), "search", "proved")
+
+    def _recall(self) -> _Checked | None:
+        """An earlier search's terms are planned and checked like a new fit."""
+        recalled = self._recalled
+        if recalled and recalled.signature == self._signature and max(recalled.minimum, default=0) <= _LARGEST_FIT:
+            with suppress(Mismatch, NotFound):
+                found = self._accept(list(recalled.terms), self._affordable(recalled.minimum))
+                self._earlier = recalled.stats
+                return found
+        return None
 
     def _derive(self) -> Answer:
         if self._slow.formula is None:
@@ -209,5 +222,6 @@ class _Run:
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
                 remarks = notes(found.plan.terms, self._signature, typical, self._budget)
-        stats = Stats(self._scheduler.candidates, self._budget.elapsed - self._started)
+        candidates = self._earlier.candidates + self._scheduler.candidates
+        stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks)

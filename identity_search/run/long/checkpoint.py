@@ -3,6 +3,8 @@
 The search is repeatable, so a resumed run starts from the top and is handed what it had already paid for. A formula's
 samples are kept in slices. For a function it is each call, probes included, with its timing: the choices that depend
 on how long calls took then come out as they did the first time.
+
+The file is not taken at its word. Samples and calls are spot-checked, and a kept answer only spares the search.
 """
 
 import hashlib
@@ -10,29 +12,40 @@ import inspect
 import io
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from identity_search.budget import Budget
+from identity_search.errors import BadInput
 from identity_search.export import json as results
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Sizes
-from identity_search.model.target import Samples, Target
-from identity_search.run.long.journal import Journal
+from identity_search.model.target import Residues, Samples, Target
+from identity_search.run.long.journal import Journal, Kept
 from identity_search.run.long.relay import Relay, joined
-from identity_search.target.function.call import Call, Done, Function, Outcome, Runner
+from identity_search.target.function.call import Done, Function, Invocation, Outcome, Runner
 
 SLICE_SECONDS = 1.0
+"""About the most sampling that a kill can lose."""
+_MOST_GROWTH = 4
+"""From one slice to the next, so that one quick slice cannot lead to a very long one."""
+_INSTANT = 1e-9
+"""Seconds, in place of zero in a divisor."""
+_TOLERANCE = 1e-9
+"""Relative. Floats may round differently on the machine that resumes."""
 
 
 def kept_answer(journal: Journal, key: str) -> Answer | None:
-    """The finished answer under this key. All the samples that it took count as resumed."""
-    for entry in journal.get(f"answer {key}"):
-        answer = results.parse(entry.data.decode(), journal.path)
-        return replace(answer, stats=replace(answer.stats, resumed_samples=len(entry.span)))
+    """The finished answer under this key, if it can be read. All the samples that it took count as resumed."""
+    for entry in journal.get(f"answer {key}", bytes.decode):
+        with suppress(BadInput):
+            answer = results.parse(entry.value, journal.path)
+            return replace(answer, stats=replace(answer.stats, resumed_samples=len(entry.span)))
     return None
 
 
@@ -64,23 +77,32 @@ class KeptSamples(Relay):
         if not span:
             return self.target.sample(sizes, prime, stream, span, budget)
         key = f"samples {self._key} {tuple(map(int, sizes))} {prime} {stream}"
-        entries = self._journal.get(key)
-        self.resumed += sum(len(entry.span) for entry in entries if entry.resumed)
-        length = SLICE_SECONDS / max(self.work(sizes), 1e-9)
+        take = partial(self.target.sample, sizes, prime, stream, budget=budget)
+        entries = self._journal.get(key, _unpacked)
+        if resumed := [entry for entry in entries if entry.resumed]:
+            if _pass_spot_check(resumed, take):
+                self.resumed += sum(len(entry.span) for entry in resumed)
+            else:
+                self._journal.forget(key)
+                entries = []
+
+        length = max(SLICE_SECONDS / max(self.work(sizes), _INSTANT), 1)
         parts = []
         start = span.start
         while start < span.stop:
             if entry := next((entry for entry in entries if start in entry.span), None):
                 stop = min(entry.span.stop, span.stop)
-                parts.append(_unpacked(entry.data, slice(start - entry.span.start, stop - entry.span.start)))
+                parts.append(_sliced(entry.value, start - entry.span.start, stop - entry.span.start))
             else:
-                stop = min(start + max(int(length), 1), span.stop, *(e.span[0] for e in entries if e.span[0] > start))
+                later = [entry.span.start for entry in entries if entry.span.start > start]
+                stop = min(start + int(length), span.stop, *later)
                 began = time.monotonic()
-                parts.append(self.target.sample(sizes, prime, stream, range(start, stop), budget))
+                parts.append(take(range(start, stop)))
                 self._journal.put(key, range(start, stop), _packed(parts[-1]))
                 self.taken += stop - start
                 # More cores, or a cluster, fit more into a slice than the estimate says.
-                length = max(length, 1) * min(max(SLICE_SECONDS / (time.monotonic() - began + 1e-9), 1), 4)
+                room = SLICE_SECONDS / max(time.monotonic() - began, _INSTANT)
+                length *= min(max(room, 1), _MOST_GROWTH)
             start = stop
         return joined(parts)
 
@@ -90,18 +112,17 @@ class KeptCalls:
 
     def __init__(self, runner: Runner, journal: Journal) -> None:
         self.resumed = 0
-        self.taken = 0
         self._runner = runner
         self._journal = journal
         self._verified = False
 
-    def __call__(self, function: Function, calls: Sequence[Call], done: Done, budget: Budget) -> None:
+    def __call__(self, function: Function, calls: Sequence[Invocation], done: Done, budget: Budget) -> None:
         keys = list(map(_call_key, calls))
         missing = []
         for position, key in enumerate(keys):
             budget.tick()
-            if entries := self._journal.get(key):
-                outcome = _decoded(entries[0].data)
+            if entries := self._journal.get(key, _decoded):
+                outcome = entries[0].value
                 if entries[0].resumed:
                     self.resumed += 1
                     self._verify(function, calls[position], outcome, budget)
@@ -111,17 +132,16 @@ class KeptCalls:
 
         def keep(index: int, outcome: Outcome) -> None:
             self._journal.put(keys[missing[index]], range(1), _encoded(outcome))
-            self.taken += 1
             done(missing[index], outcome)
 
         if missing:
             self._runner(function, [calls[position] for position in missing], keep, budget)
 
-    def _verify(self, function: Function, call: Call, stored: Outcome, budget: Budget) -> None:
+    def _verify(self, function: Function, call: Invocation, stored: Outcome, budget: Budget) -> None:
         """The source says nothing of other files or of a closure, so the first value that is not zero is made again."""
 
         def compare(_: int, fresh: Outcome) -> None:
-            slack = 1e-9 * np.abs(stored.values).max(initial=0)
+            slack = _TOLERANCE * np.abs(stored.values).max(initial=0)
             if fresh.values.shape != stored.values.shape or (np.abs(fresh.values - stored.values) > slack).any():
                 raise self._journal.foreign("a function that gave other values")
 
@@ -130,23 +150,45 @@ class KeptCalls:
             self._runner(function, [call], compare, budget)
 
 
+def _pass_spot_check(entries: Sequence[Kept[Samples]], take: Callable[[range], Samples]) -> bool:
+    """Whether the first sample comes out the same when it is taken again, and all have its shapes."""
+    first = entries[0]
+    fresh = _arrays(take(first.span[:1]))
+    for entry in entries:
+        wanted = [(*array.shape[:-1], len(entry.span)) for array in fresh]
+        if [array.shape for array in _arrays(entry.value)] != wanted:
+            return False
+    return all(map(np.array_equal, fresh, _arrays(_sliced(first.value, 0, 1))))
+
+
+def _arrays(samples: Samples) -> tuple[Residues, ...]:
+    return (*samples.inputs, samples.values)
+
+
+def _sliced(samples: Samples, start: int, stop: int) -> Samples:
+    *inputs, values = (array[..., start:stop] for array in _arrays(samples))
+    return Samples(tuple(inputs), values)
+
+
 def _packed(samples: Samples) -> bytes:
     file = io.BytesIO()
-    for array in (*samples.inputs, samples.values):
+    for array in _arrays(samples):
         np.save(file, array.astype(np.int32), allow_pickle=False)
     return file.getvalue()
 
 
-def _unpacked(data: bytes, part: slice) -> Samples:
+def _unpacked(data: bytes) -> Samples:
     file = io.BytesIO(data)
     arrays = []
     while file.tell() < len(data):
-        arrays.append(np.load(file, allow_pickle=False)[..., part].astype(np.float64))
-    return Samples(tuple(arrays[:-1]), arrays[-1])
+        arrays.append(np.load(file, allow_pickle=False).astype(np.float64))
+    *inputs, values = arrays
+    return Samples(tuple(inputs), values)
 
 
-def _call_key(call: Call) -> str:
-    digest = hashlib.sha256(repr((call.exact, call.repeat, [(x.shape, x.dtype.name) for x in call.inputs])).encode())
+def _call_key(call: Invocation) -> str:
+    layouts = [(array.shape, array.dtype.name) for array in call.inputs]
+    digest = hashlib.sha256(repr((call.exact, call.repeat, layouts)).encode())
     for array in call.inputs:
         digest.update(array.tobytes())
     return f"call {digest.hexdigest()[:32]}"
@@ -164,6 +206,7 @@ def _encoded(outcome: Outcome) -> bytes:
 def _decoded(data: bytes) -> Outcome:
     fields = json.loads(data)
     kind, shape, entries = fields.pop("values")
+    fields.update(processor=float(fields["processor"]), wall=float(fields["wall"]))
     if kind == "object":
         entries = [Fraction(int(top, 16), int(bottom, 16)) for top, bottom in entries]
     return Outcome(np.array(entries, dtype=kind).reshape(shape), **fields)

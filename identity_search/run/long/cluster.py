@@ -24,7 +24,7 @@ from identity_search.errors import BadInput
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Samples, Target
 from identity_search.run.long.relay import Relay, joined
-from identity_search.target.function.call import Call, Done, Function, perform, run_here
+from identity_search.target.function.call import Done, Function, Invocation, perform, run_here
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -83,7 +83,7 @@ class Cluster:
             results = dict(completed)
         return [results[position] for position in range(len(items))]
 
-    def run_calls(self, function: Function, calls: Sequence[Call], done: Done, budget: Budget) -> None:
+    def run_calls(self, function: Function, calls: Sequence[Invocation], done: Done, budget: Budget) -> None:
         """A `Runner`. A call that raises on a worker is made again here, since the fault may be that worker's alone."""
         if len(calls) == 1:
             run_here(function, calls, done, budget)

@@ -21,6 +21,8 @@ from identity_search.target.function.call import Runner, run_here
 
 
 class Job:
+    """Opens and answers each k of a request. `started` makes one."""
+
     def __init__(self, request: Request, journal: Journal | None, cluster: Cluster | None) -> None:
         self._request = request
         self._journal = journal
@@ -39,20 +41,16 @@ class Job:
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         if self._journal is None:
             return find_answer(slow, options, budget)
-        # Samples serve any method, scorer, grammar and typical size; a finished answer does not.
-        key = repr((slow.source.k, options.method, type(options.scorer).__name__, sorted(options.sizes.items())))
-        if options.is_grammar_named:
-            key += repr(sorted((str(rule), cost) for rule, cost in options.grammar.costs.items()))
-        if answer := kept_answer(self._journal, key):
-            return answer
         if slow.function and self._calls:
-            tally: KeptCalls | KeptSamples = self._calls
-        else:
-            tally = KeptSamples(slow.target, self._journal, f"k={slow.source.k}")
-            slow = replace(slow, target=tally)
-        answer = find_answer(slow, options, budget)
-        keep_answer(self._journal, key, answer, tally.resumed + tally.taken)
-        return replace(answer, stats=replace(answer.stats, resumed_samples=tally.resumed))
+            answer = find_answer(slow, options, budget)
+            return _with_resumed(answer, self._calls.resumed)
+        key = _answer_key(slow, options)
+        samples = KeptSamples(slow.target, self._journal, f"k={slow.source.k}")
+        answer = find_answer(replace(slow, target=samples), options, budget, kept_answer(self._journal, key))
+        resumed = max(answer.stats.resumed_samples, samples.resumed)
+        if answer.method == "search":
+            keep_answer(self._journal, key, answer, resumed + samples.taken)
+        return _with_resumed(answer, resumed)
 
 
 @contextmanager
@@ -63,6 +61,7 @@ def started(
     checkpoint: str | Path | None,
     address: str | None,
 ) -> Iterator[Job]:
+    """Open the checkpoint and connect to the cluster at `address`, where they are given."""
     journal = job = None
     is_new = checkpoint is not None and not os.path.lexists(checkpoint)
     try:
@@ -91,3 +90,15 @@ def _purpose(request: Request, options: Options, degrees: Sequence[int | None]) 
         "k": repr((degrees[0], degrees[-1])),
         "seed": repr(options.seed),
     }
+
+
+def _answer_key(slow: Slow, options: Options) -> str:
+    """Samples serve any method, scorer, grammar and typical size. A finished answer does not."""
+    key = repr((slow.source.k, options.method, type(options.scorer).__name__, sorted(options.sizes.items())))
+    if options.is_grammar_named:
+        key += repr(sorted((str(rule), cost) for rule, cost in options.grammar.costs.items()))
+    return key
+
+
+def _with_resumed(answer: Answer, samples: int) -> Answer:
+    return replace(answer, stats=replace(answer.stats, resumed_samples=samples))

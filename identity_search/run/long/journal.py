@@ -8,22 +8,25 @@ import sqlite3
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from identity_search.errors import BadInput
 from identity_search.files import require_writable
 
 FORMAT_VERSION = 1
 APPLICATION_ID = b"idsr"
+"""SQLite keeps it in bytes 68 to 71 of the file."""
 SAVE_SECONDS = 1.0
 
+T = TypeVar("T")
 
-class Kept(NamedTuple):
+
+class Kept(NamedTuple, Generic[T]):
     span: range
-    data: bytes
+    value: T
     resumed: bool
     """Whether it comes from an earlier run, and this run has not read it before."""
 
@@ -52,15 +55,20 @@ class Journal:
         self._saver = threading.Thread(target=self._keep_saving, daemon=True)
         self._saver.start()
 
-    def get(self, key: str) -> list[Kept]:
+    def get(self, key: str, decode: Callable[[bytes], T]) -> list[Kept[T]]:
+        """An error in `decode` is reported as damage to the file."""
         with self._lock, self._explained():
             rows = self._database.execute("SELECT start, stop, data FROM kept WHERE key = ?", (key,)).fetchall()
             entries = [
-                Kept(range(start, stop), zlib.decompress(data), (key, start) not in self._seen)
+                Kept(range(start, stop), decode(zlib.decompress(data)), (key, start) not in self._seen)
                 for start, stop, data in rows + self._unsaved.get(key, [])
             ]
         self._seen.update((key, entry.span.start) for entry in entries)
         return entries
+
+    def forget(self, key: str) -> None:
+        with self._lock, self._explained(), self._database:
+            self._database.execute("DELETE FROM kept WHERE key = ?", (key,))
 
     def put(self, key: str, span: range, data: bytes) -> None:
         if self._failure:
@@ -87,6 +95,7 @@ class Journal:
             self._database.close()
 
     def foreign(self, what: str) -> BadInput:
+        """The error for a file that another run made."""
         return BadInput(f"{self.path} is the checkpoint of a run with {what}. Choose another path, or delete the file")
 
     def _keep_saving(self) -> None:
@@ -105,6 +114,7 @@ class Journal:
                 raise BadInput(f"{self.path} exists and is not a checkpoint. Choose another path")
 
     def _adopt(self, purpose: Mapping[str, str]) -> None:
+        """Set up a new file, or make sure that an old one has this purpose."""
         database = self._database
         database.execute("BEGIN IMMEDIATE")
         [version] = database.execute("PRAGMA user_version").fetchone()
@@ -119,19 +129,29 @@ class Journal:
             database.execute("CREATE TABLE run (purpose TEXT)")
             database.execute("CREATE TABLE kept (key TEXT, start INT, stop INT, data BLOB, PRIMARY KEY (key, start))")
             database.execute("INSERT INTO run VALUES (?)", (json.dumps(dict(purpose)),))
-        stored = json.loads(database.execute("SELECT purpose FROM run").fetchone()[0])
+        [[text]] = database.execute("SELECT purpose FROM run")
+        stored = json.loads(text)
         for name, value in purpose.items():
-            if stored.get(name) != value:
+            if stored[name] != value:
                 raise self.foreign(f"another {name}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.OperationalError) as error:
-            raise BadInput(
-                f"cannot use the checkpoint {self.path}: {error}. What it held is intact. "
-                "Check that the disk has room and that the file can be written, and run the same command again"
-            ) from None
-        except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+        except BadInput:
+            raise
+        except Exception as error:  # a damaged field can fail in any way when it is decoded
+            if _is_transient(error):
+                raise BadInput(
+                    f"cannot use the checkpoint {self.path}: {error}. What it held is intact. "
+                    "Check that the disk has room and that the file can be written, and run the same command again"
+                ) from None
             raise BadInput(f"the checkpoint {self.path} is damaged: {error}. Delete it to start afresh") from None
+
+
+def _is_transient(error: Exception) -> bool:
+    """Whether the fault lies with the machine, and not with the file. A missing table or column is SQLITE_ERROR."""
+    if isinstance(error, sqlite3.OperationalError):
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR
+    return isinstance(error, OSError | MemoryError)

@@ -1,32 +1,19 @@
 """A target that answers as another does, for wrappers that only change where samples come from."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from identity_search.budget import Budget
-from identity_search.model.signature import Degree, Sizes
 from identity_search.model.target import Samples, Target
 
 
 class Relay:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.signature = target.signature
-        self.generic = target.generic
-        self.landmarks = target.landmarks
 
-    def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
-        return self.target.degrees(floor, budget)
-
-    def work(self, sizes: Sizes) -> float:
-        return self.target.work(sizes)
-
-    def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
-        return self.target.is_ordered(dim, floor, budget)
-
-    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
-        return self.target.is_mixed(dim, floor, budget)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.target, name)
 
 
 def joined(parts: Sequence[Samples]) -> Samples:

@@ -14,7 +14,7 @@ from identity_search.errors import NotFound
 from identity_search.model.signature import Signature, Sizes, extents
 from identity_search.model.target import Undefined
 from identity_search.modular.draw import draw_inputs
-from identity_search.target.function.call import Call, Function, Inputs, Outcome, Runner
+from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, Runner
 from identity_search.target.function.work import Timings
 
 MAX_ENTRIES = 300_000
@@ -68,7 +68,7 @@ class Box:
         chosen = self.scalable if positions is None else positions
         return tuple(np.asarray(x * factor) if position in chosen else x for position, x in enumerate(inputs))
 
-    def run(self, sizes: Sizes, calls: Sequence[Call]) -> list[Outcome]:
+    def run(self, sizes: Sizes, calls: Sequence[Invocation]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         if calls:
             self._runner(self.function, calls, outcomes.__setitem__, self.budget)
@@ -77,7 +77,9 @@ class Box:
         return [outcomes[position] for position in range(len(calls))]
 
     def values(self, sizes: Sizes, samples: Sequence[Inputs], exact: bool = False) -> list[NDArray[Any]]:
-        return [self.value(sizes, outcome) for outcome in self.run(sizes, [Call(inputs, exact) for inputs in samples])]
+        return [
+            self.value(sizes, outcome) for outcome in self.run(sizes, [Invocation(inputs, exact) for inputs in samples])
+        ]
 
     def value(self, sizes: Sizes, outcome: Outcome) -> NDArray[Any]:
         """The values in the shape of the result. Raises `Undefined` after a fault."""
@@ -101,4 +103,4 @@ class Box:
 
     def _time(self, exact: bool, sizes: Sizes, repeat: int) -> None:
         inputs = self.integers(sizes, "timing", DENSE) if exact else self.reals(sizes, "timing")
-        self.run(sizes, [Call(inputs, exact, repeat)])
+        self.run(sizes, [Invocation(inputs, exact, repeat)])

@@ -4,17 +4,12 @@ A call and its outcome are plain data, so that a checkpoint can replay them and 
 """
 
 import ctypes
-import io
-import os
 import queue
 import reprlib
-import sys
 import threading
 import time
 import traceback
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -28,14 +23,22 @@ from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.target.function.exact import Exact, rational
+from identity_search.target.function.silence import silenced
 
 Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]
 Failure: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
 
+_POLL_SECONDS = 0.05
+"""How often the budget is looked at during a call."""
+_UNWIND_SECONDS = 0.2
+"""How long an abandoned call is waited for. One that is inside compiled code is left behind."""
+
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
+    """One call to make."""
+
     inputs: Inputs
     exact: bool = False
     """Whether the function gets the same values as object arrays of `Exact`."""
@@ -56,7 +59,7 @@ class Outcome:
 
 
 Done: TypeAlias = Callable[[int, Outcome], None]
-Runner: TypeAlias = Callable[[Function, Sequence[Call], Done, Budget], None]
+Runner: TypeAlias = Callable[[Function, Sequence[Invocation], Done, Budget], None]
 """Makes the calls in any order, and hands over each position and outcome as soon as it has them."""
 
 
@@ -68,7 +71,7 @@ class _Abandoned(BaseException):
     """Raised inside a call whose result is no longer wanted."""
 
 
-def run_here(function: Function, calls: Sequence[Call], done: Done, budget: Budget) -> None:
+def run_here(function: Function, calls: Sequence[Invocation], done: Done, budget: Budget) -> None:
     """The calls run on a thread of their own, which leaves this one free to notice Ctrl-C and the time limit."""
     outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
     stop = threading.Event()
@@ -83,13 +86,13 @@ def run_here(function: Function, calls: Sequence[Call], done: Done, budget: Budg
 
     thread = threading.Thread(target=work, daemon=True)
     position = 0
-    with silenced():
+    with silenced(thread):
         try:
             thread.start()
             while position < len(calls):
                 budget.tick()
                 try:
-                    outcome = outcomes.get(timeout=0.05)
+                    outcome = outcomes.get(timeout=_POLL_SECONDS)
                 except queue.Empty:
                     continue
                 done(position, outcome)
@@ -98,11 +101,12 @@ def run_here(function: Function, calls: Sequence[Call], done: Done, budget: Budg
             stop.set()
             if thread.ident and thread.is_alive():
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(_Abandoned))
-                thread.join(0.2)
+                thread.join(_UNWIND_SECONDS)
             raise
 
 
-def perform(function: Function, call: Call) -> Outcome:
+def perform(function: Function, call: Invocation) -> Outcome:
+    """Make the call on this thread. Whatever goes wrong in the function is an outcome, not an error."""
     arguments = [_exact(array) if call.exact else array.copy()[()] for array in call.inputs]
     processor, wall = time.thread_time(), time.perf_counter()
     values = np.empty(0)
@@ -120,23 +124,6 @@ def perform(function: Function, call: Call) -> Outcome:
     return Outcome(values, time.thread_time() - processor, time.perf_counter() - wall, fault, detail)
 
 
-@contextmanager
-def silenced() -> Iterator[None]:
-    """Standard output carries the answer, and probing provokes warnings that the user's own calls would not."""
-    with ExitStack() as stack:
-        with suppress(OSError, AttributeError, ValueError):  # there may be no standard output
-            sys.stdout.flush()
-            saved = os.dup(1)  # compiled code and child processes write there directly
-            stack.callback(os.close, saved)
-            stack.callback(os.dup2, saved, 1)
-            stack.callback(sys.stdout.flush)
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), 1)
-        stack.enter_context(redirect_stdout(io.TextIOWrapper(_Sink(), encoding="utf-8")))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        yield
-
-
 def describe_error(error: BaseException) -> str:
     """The error, and the last line that ran in the user's own file."""
     text = f"{type(error).__name__}: {error}"[:500].removesuffix(": ")
@@ -145,13 +132,6 @@ def describe_error(error: BaseException) -> str:
         return text
     frame = [each for each in frames if each.filename == frames[0].filename][-1]
     return f"{text} ({Path(frame.filename).name}, line {frame.lineno}{f': {frame.line}' if frame.line else ''})"
-
-
-class _Sink(io.BytesIO):
-    """Never closed, since a user's file may hold on to the `sys.stdout` that it was loaded with."""
-
-    def write(self, data: Any) -> int:
-        return len(data)
 
 
 def _exact(array: NDArray[Any]) -> Any:

@@ -3,13 +3,15 @@
 import difflib
 import inspect
 import sys
+import threading
 import zlib
 from pathlib import Path
 from types import ModuleType
 
 from identity_search.errors import BadInput
 from identity_search.files import read_bytes
-from identity_search.target.function.call import Function, describe_error, silenced
+from identity_search.target.function.call import Function, describe_error
+from identity_search.target.function.silence import silenced
 
 MAX_SOURCE_BYTES = 10_000_000
 MODULE_PREFIX = "_identity_search_user_"
@@ -49,7 +51,7 @@ def _run(path: Path) -> ModuleType:
         sys.path.append(folder)  # last, so that the file's neighbours hide no library from us
     arguments, sys.argv = sys.argv, [str(path)]
     try:
-        with silenced():
+        with silenced(threading.current_thread()):
             exec(code, vars(module))
     except (Exception, SystemExit) as error:
         raise BadInput(

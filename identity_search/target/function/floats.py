@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from identity_search.model.signature import Degree, Sizes
 from identity_search.model.target import OutOfReach
 from identity_search.target.function.box import DENSE, Box
-from identity_search.target.function.call import Call, Inputs
+from identity_search.target.function.call import Inputs, Invocation
 from identity_search.target.function.exact import simplest_between
 from identity_search.target.function.probe import Probe
 
@@ -150,7 +150,7 @@ class FloatSampler:
         if self._top <= HIGH_DEGREE:
             return True
         box, hair = self._box, math.sqrt(self._probe.noise) / self._top
-        [unsigned] = box.run(sizes, [Call(tuple(np.asarray(abs(array)) for array in inputs))])
+        [unsigned] = box.run(sizes, [Invocation(tuple(np.asarray(abs(array)) for array in inputs))])
         if np.abs(unsigned.values).max(initial=0) * denominator * np.finfo(values.dtype).eps > 1:
             return False
         above, below = box.values(sizes, [box.scaled(inputs, 1 + side * hair) for side in (1, -1)])

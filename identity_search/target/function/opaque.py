@@ -19,7 +19,7 @@ from identity_search.model.target import OutOfReach, Residues, Samples, Undefine
 from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function.box import DENSE, Box
-from identity_search.target.function.call import Call, Function, Inputs, Runner, run_here
+from identity_search.target.function.call import Function, Inputs, Invocation, Runner, run_here
 from identity_search.target.function.crosscheck import CrossCheck, size_hints
 from identity_search.target.function.degree import Lines, NotPolynomial
 from identity_search.target.function.floats import FloatSampler, Sample
@@ -169,7 +169,7 @@ class FunctionTarget:
         box = self._box
         found: dict[int, Sample] = {}
         if self._probe.exact:
-            calls = [Call(box.integers(sizes, stream, number), exact=True) for number in numbers]
+            calls = [Invocation(box.integers(sizes, stream, number), exact=True) for number in numbers]
             for number, call, outcome in zip(numbers, calls, box.run(sizes, calls), strict=True):
                 if not outcome.fault:
                     found[number] = call.inputs, box.value(sizes, outcome)

@@ -11,7 +11,7 @@ import numpy as np
 from identity_search.errors import BadInput
 from identity_search.model.signature import MAX_AXES, Shape, Sizes
 from identity_search.target.function.box import Box
-from identity_search.target.function.call import Call, Outcome
+from identity_search.target.function.call import Invocation, Outcome
 from identity_search.target.function.work import ladder
 
 PROBE_SIZE = 4
@@ -93,7 +93,7 @@ def first_value(box: Box) -> Sizes:
 
 def require_repeatable(box: Box, sizes: Sizes, repeats: int) -> None:
     inputs = box.reals(sizes, "probe")
-    first, *others = box.run(sizes, [Call(inputs, repeat=repeat) for repeat in range(1, repeats + 1)])
+    first, *others = box.run(sizes, [Invocation(inputs, repeat=repeat) for repeat in range(1, repeats + 1)])
     slack = 1e-9 * np.abs(first.values).max(initial=0)  # threads may add in another order
     for other in others:
         if other.values.shape != first.values.shape or (np.abs(other.values - first.values) > slack).any():
@@ -143,7 +143,7 @@ def probe(box: Box, sizes: Sizes) -> Probe:
     else:
         noise = max(error / here if here else 0.0, 2 * float(np.finfo(values[0].dtype).eps))
 
-    [outcome] = box.run(sizes, [Call(inputs, exact=True)])
+    [outcome] = box.run(sizes, [Invocation(inputs, exact=True)])
     exact = not outcome.fault and outcome.values.size == near[0].size
     if exact:
         gap = np.abs(outcome.values.astype(np.float64).ravel() - near[0].ravel()).max()
@@ -152,4 +152,4 @@ def probe(box: Box, sizes: Sizes) -> Probe:
 
 
 def _call(box: Box, sizes: Sizes) -> Outcome:
-    return box.run(sizes, [Call(box.reals(sizes, "probe"))])[0]
+    return box.run(sizes, [Invocation(box.reals(sizes, "probe"))])[0]
