@@ -1,6 +1,7 @@
 """What can be read off a formula's graph without evaluating it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from identity_search.formula import expression as e
@@ -11,7 +12,8 @@ Origin = int | e.Noise
 
 FEW_ROOTS = 4
 """Any check covers more sizes than this."""
-_FAR = 10**18
+UNBOUNDED = 10**18
+"""The degree of what is not a polynomial."""
 
 
 def degree_span(root: Node, counted: Callable[[Origin], bool]) -> Span:
@@ -19,6 +21,8 @@ def degree_span(root: Node, counted: Callable[[Origin], bool]) -> Span:
     spans: dict[Node, Span] = {}
     for node in e.walk(root):
         spans[node] = own_degree(node, spans, counted)
+        if spans[node][1] and not isinstance(node, e.Add | e.Mul | e.Power | e.Sum | e.Where | e.Array | e.Entry):
+            spans[node] = 0, UNBOUNDED
     return spans[root]
 
 
@@ -39,6 +43,18 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
         return min(lows), max(highs)
     times = node.exponent if isinstance(node, e.Power) else 1
     return sum(lows) * times, sum(highs) * times
+
+
+def remembered(root: Node) -> set[Node]:
+    """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
+    nodes = e.walk(root)
+    uses = Counter(child for node in nodes for child in node.children)
+    kept = {node for node, count in uses.items() if count > 1}
+    for node in nodes:
+        moving = node.free.union(e.bound_by(node.binder)) if isinstance(node, e.Sum) else node.free
+        is_loop = isinstance(node, e.Array | e.Extreme)
+        kept.update(child for child in node.children if is_loop or child.free < moving)
+    return {node for node in kept if node.children}
 
 
 def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
@@ -101,9 +117,9 @@ def landmarks(root: Node) -> tuple[int, ...]:
             case e.Add():
                 offsets[node] = sum(below)
             case e.Mul() if not node.has_input:
-                offsets[node] = min(math.prod(filter(None, below)), _FAR) if any(below) else 0
+                offsets[node] = min(math.prod(filter(None, below)), UNBOUNDED) if any(below) else 0
             case e.Power():
-                offsets[node] = min(below[0] ** node.exponent, _FAR)
+                offsets[node] = min(below[0] ** node.exponent, UNBOUNDED)
             case e.Modulo() | e.Quotient():
                 marks.add(sum(below) * strides[node])
                 if isinstance(node, e.Quotient):
