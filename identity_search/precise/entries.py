@@ -9,7 +9,6 @@ from flint import arb, fmpq
 from identity_search.precise.number import NAN, Precise, ball, sign_of
 
 
-
 def _pi() -> Precise:
     return Precise(ball(-1).acos())
 
@@ -17,7 +16,7 @@ def _pi() -> Precise:
 def _sign(value: Precise) -> Precise:
     if value.im is None:
         return Precise.of(sign_of(value.re))
-    return value / abs(value) if value else value  # type: ignore[no-any-return]
+    return value / abs(value) if value else value
 
 
 def _floor(value: Precise) -> Precise:

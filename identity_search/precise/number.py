@@ -11,14 +11,15 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import acb, arb, ctx, fmpq
 from numpy.typing import NDArray
 
 from identity_search.model.target import OutOfReach
 
 Part: TypeAlias = Any
 """An `fmpq` or an `arb`. FLINT mixes the two in arithmetic, which its type stubs do not say."""
-Objects: TypeAlias = NDArray[np.object_]
+Objects: TypeAlias = NDArray[Any]
+"""An array of dtype object that holds `Precise` numbers."""
 
 BITS = 256
 _NARROW = 2.0**-30
@@ -153,7 +154,7 @@ class Precise(numbers.Number):
         re, im = (ball(part if sign_of(part) else 0) for part in self.parts)
         if self.im is None:
             return Precise(getattr(re, method)())
-        value = getattr(re + im * 1j, method)()
+        value = getattr(acb(re, im), method)()
         return Precise(value.real, value.imag)
 
     def _order(self, other: "Precise") -> float:
@@ -172,7 +173,7 @@ class Precise(numbers.Number):
     __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
     __pow__ = _operator(_power)
     __rpow__ = _operator(lambda right, left: left._power(right))
-    __eq__ = _operator(_equals)  # type: ignore[assignment]
+    __eq__ = _operator(_equals)
     __lt__ = _operator(lambda left, right: left._order(right) < 0)
     __le__ = _operator(lambda left, right: left._order(right) <= 0)
     __gt__ = _operator(lambda left, right: left._order(right) > 0)
@@ -185,7 +186,7 @@ class Precise(numbers.Number):
     def __abs__(self) -> "Precise":
         if self.im is None:
             return Precise(abs(self.re))
-        return (self.real * self.real + self.imag * self.imag).through("sqrt")  # type: ignore[no-any-return]
+        return Precise(self.re * self.re + self.im * self.im).through("sqrt")
 
     def __bool__(self) -> bool:
         return bool(sign_of(self.re) or (self.im is not None and sign_of(self.im)))

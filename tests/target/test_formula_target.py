@@ -16,6 +16,7 @@ from identity_search.model.signature import Signature
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.target.formula import FormulaTarget
 from identity_search.target.machine import executable
+from identity_search.target.reference import reference_value
 
 PRIME = 4_194_301
 DECLARED = [*INPUTS, "G[n,n] symmetric hollow binary", "T[m,n,n]"]
@@ -82,7 +83,10 @@ def evaluated(target, values, sizes):
 def test_values_are_pythons(text):
     target, sizes = target_of(text), (4, 2)
     values = random_inputs(target.signature, sizes, random.Random(text))
-    assert evaluated(target, values, sizes) == residues(brute_force(text, values))
+    expected = brute_force(text, values)
+    assert evaluated(target, values, sizes) == residues(expected)
+    inputs = [values[each.name] for each in target.signature.inputs]
+    assert np.array_equal(reference_value(target.formula, inputs, sizes), expected)
 
 
 @pytest.mark.parametrize(
