@@ -1,7 +1,6 @@
 """The time, memory and cores that one run may use, and its channel for progress."""
 
 import math
-import os
 import threading
 import time
 from collections import defaultdict
@@ -12,12 +11,14 @@ from typing import TypeVar
 
 import psutil
 
+from identity_search.container import usable_cores, usable_memory
 from identity_search.errors import BadInput, NotFound
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 DEFAULT_MEMORY = 3.5e9
+"""Bytes. It leaves more than half of an 8 GB laptop to other programs."""
 
 
 class Budget:
@@ -36,10 +37,10 @@ class Budget:
         self.started = time.monotonic()
         self.timeout = math.inf if timeout is None else timeout
         self._process = psutil.Process()
-        usual = min(DEFAULT_MEMORY, psutil.virtual_memory().total / 2)
+        usual = min(DEFAULT_MEMORY, usable_memory() / 2)
         # The limit counts the whole process, and a caller's own data may already fill the usual amount.
         self.memory = memory or max(usual, self._process.memory_info().rss + usual / 2)
-        self.jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+        self.jobs = jobs or usable_cores()
         self.spent: dict[str, float] = defaultdict(float)
         """Seconds by phase. A phase inside another is not counted twice."""
         self.progress = progress
@@ -60,6 +61,7 @@ class Budget:
         return float(self.memory - self._process.memory_info().rss)
 
     def tick(self) -> None:
+        """Raise `NotFound` if time has run out, or if another item of the same `map` has failed."""
         if self.remaining < 0 or self._abandoned.is_set():
             raise self.out_of_time()
 
@@ -67,6 +69,7 @@ class Budget:
         return NotFound("time", f"time ran out after {self.timeout:g} s. Raise --timeout")
 
     def reserve(self, size: float, purpose: str) -> None:
+        """Raise `NotFound` unless `size` more bytes fit in the limit."""
         if size > (free := self.free_memory):
             used = f"with {(self.memory - free) / 1e9:.2g} GB in use"
             raise NotFound(

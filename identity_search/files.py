@@ -1,6 +1,7 @@
 """Reading users' files, writing ours atomically, and finding the data that ships."""
 
 import os
+import re
 import stat
 import tomllib
 import uuid
@@ -11,13 +12,15 @@ from typing import Any
 from identity_search.errors import BadInput
 
 MAX_TOML_BYTES = 100_000
+"""Far more than a person types: a larger file is the wrong one."""
+_QUOTED_CHARACTERS = 100
 
 
 def shipped(folder: str) -> dict[str, Path]:
     """The built-in `grammars` or `targets` by name: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
-    paths = [path for root in (package.parent, package) for path in sorted((root / folder).glob("*.toml"))]
-    return {path.stem: path for path in paths if path.parent == paths[-1].parent}
+    paths = sorted((package / folder).glob("*.toml")) or sorted((package.parent / folder).glob("*.toml"))
+    return {path.stem: path for path in paths}
 
 
 def locate(name: str | Path, folder: str, what: str) -> Path:
@@ -49,10 +52,15 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_TOML_BYTES)
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        table = tomllib.loads(text)
+        _require_64_bits(table)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid TOML: {error}. Correct the file, and save it as UTF-8") from None
+        raise BadInput(f"{path} is not valid TOML: {error}{_quoted_line(text, str(error))}. Correct the file") from None
+    except ValueError:  # also from Python, which refuses to read an integer of thousands of digits
+        raise BadInput(f"{path} holds an integer of more than 64 bits, which TOML does not allow. Correct it") from None
+    return table
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -99,8 +107,26 @@ def require_apart(out: Path, *others: str | Path | None) -> None:
 
 
 def _partial(path: Path) -> Path:
+    """A fresh name in the same folder, since only a rename within one file system is atomic."""
     return Path(os.path.realpath(path)).parent / f".{uuid.uuid4().hex}.partial"
 
 
 def _unwritable(path: Path, cause: str | None) -> BadInput:
     return BadInput(f"cannot write {path}: {cause}. Choose another path")
+
+
+def _require_64_bits(value: object) -> None:
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            _require_64_bits(each)
+
+
+def _quoted_line(text: str, error: str) -> str:
+    """The line that the error points to, with escapes for what cannot be seen, such as a no-break space."""
+    place = re.search(r"at line (\d+), column", error)
+    if place is None:
+        return ""
+    line = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1]
+    return f", in {line[:_QUOTED_CHARACTERS]!r}"

@@ -1,13 +1,25 @@
 """How option values are written: ranges of k, typical sizes and amounts of memory."""
 
+import math
 import re
 
 import click
 
-_UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_PREFIXES = "kmgt"
+_MOST_BARE_GIGABYTES = 4096
+"""A number with no unit is in gigabytes. A larger one than this was surely meant in another unit."""
+_SIZE = re.compile(
+    r"""\s* (?P<name> \w+ ) \s* = \s*
+    (?P<number>
+        \d{1,3} (?: ,\d{3} ){1,6}                              # 2,000,000
+      | \d (?: _?\d ){0,20} (?: \.\d+ )? (?: [eE]\+?\d{1,2} )?  # 2000000, 2_000_000 or 2e6
+    ) \s*""",
+    re.VERBOSE,
+)
 
 
 def degrees(_: click.Context, __: click.Parameter, text: str | None) -> range | None:
+    """The values of k, from 3 or 1..8."""
     if text is None:
         return None
     match = re.fullmatch(r"\s*(-?\d{1,9})\s*(?:\.\.\s*(\d{1,9})\s*)?", text)
@@ -22,21 +34,24 @@ def degrees(_: click.Context, __: click.Parameter, text: str | None) -> range | 
 
 
 def sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:
+    """By name: a dimension's length, an integer input's value, or the stored entries of a sparse input."""
     found = {}
     for text in texts:
-        for part in re.split(r",(?=[^,=]*=)", text):
-            match = re.fullmatch(r"\s*(\w+)\s*=\s*(\d(?:_?\d){0,20}(?:\.\d+)?(?:[eE]\+?\d{1,2})?)\s*", part)
+        for part in re.split(r",(?=[^,=]*=)", text):  # as in n=100,d=3
+            match = _SIZE.fullmatch(part)
             if not match:
                 raise click.BadParameter(f"{text!r} is not a size. Write NAME=NUMBER, as in n=100000")
-            found[match[1]] = int(float(match[2]))
+            found[match["name"]] = int(float(match["number"].replace(",", "")))
     return found
 
 
 def memory(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    """In bytes, from 500MB, 8GiB or the like."""
     if text is None:
         return None
-    match = re.fullmatch(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?)b?)?\s*", text.lower())
-    if not match or (not match[2] and float(match[1]) > 4096):
+    match = re.fullmatch(r"\s*(?P<number>\d+\.?\d*|\.\d+)\s*(?:(?P<prefix>[kmgt])(?P<binary>i?)b?)?\s*", text.lower())
+    if not match or (not match["prefix"] and float(match["number"]) > _MOST_BARE_GIGABYTES):
         raise click.BadParameter(f"{text!r} is not an amount of memory. Give a unit, as in 500MB or 8GB")
-    unit = match[2] or "g"
-    return float(match[1]) * (1024 ** ("kmgt".index(unit) + 1) if match[3] else _UNITS[unit])
+    base = 1024.0 if match["binary"] else 1000.0
+    power = 1 + _PREFIXES.index(match["prefix"] or "g")
+    return float(match["number"]) * math.pow(base, power)

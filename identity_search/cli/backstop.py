@@ -23,11 +23,15 @@ OWN_PROCESS = "own process"
 """The context's object when the command is the whole process, and not a call from other code."""
 
 _GRACE = 0.7
+"""Seconds for an orderly end to come first, short enough that the process still ends within one."""
 _RESTORE_TERMINAL = "\r\x1b[K\x1b[?25h"
 
 
 def heed_interrupts(status: int) -> None:
-    """Python runs a handler only between steps of the main thread, but writes to the wakeup socket at once."""
+    """From now on, end the process with `status` shortly after Ctrl-C, whatever the main thread is doing.
+
+    Python runs a handler only between steps of the main thread, but writes to the wakeup socket at once.
+    """
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())
@@ -43,6 +47,7 @@ def heed_interrupts(status: int) -> None:
 
 @contextmanager
 def deadline(budget: "Budget", verdict: str = "Not found") -> Iterator[None]:
+    """End the process if the block is still running shortly after the budget's time is up."""
     seconds = min(max(budget.remaining, 0) + _GRACE, threading.TIMEOUT_MAX)
     timer = threading.Timer(seconds, _end, (1, f"{verdict}: {budget.out_of_time()}\n"))
     if click.get_current_context().obj == OWN_PROCESS:

@@ -25,7 +25,13 @@ from identity_search.files import make_folder, require_apart, require_writable, 
 @click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
 @click.option("--k", callback=arguments.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
 @click.option("--taylor", type=int, metavar="K", help="Expand exp, log1p, sin, cos, cosh and tanh to order K.")
-@click.option("--size", multiple=True, callback=arguments.sizes, metavar="DIM=N", help="A typical size (default 1000).")
+@click.option(
+    "--size",
+    multiple=True,
+    callback=arguments.sizes,
+    metavar="NAME=N",
+    help="Typically: a dimension's length (default 1000), an integer input's value, a sparse input's stored entries.",
+)
 @click.option("--method", type=click.Choice(["auto", "search", "derive"]), default="auto", show_default=True)
 @click.option("--scorer", metavar="NAME", help="The search prior: naive, ngram (default), rnn, or a plug-in.")
 @click.option("--model", metavar="PATH", help="A model made by `train`, instead of the one that ships.")

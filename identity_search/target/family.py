@@ -13,6 +13,8 @@ _KEYS = ("about", "inputs", "formula", "format_version")
 
 @dataclass(frozen=True)
 class Family:
+    """A formula, which may have the parameter k, under the name of its file."""
+
     name: str
     about: str
     inputs: tuple[str, ...]
@@ -24,8 +26,10 @@ def load_family(name_or_path: str | Path) -> Family:
     table = read_toml(path)
     version, about = table.get("format_version", FORMAT_VERSION), table.get("about", "")
     inputs, formula = table.get("inputs"), table.get("formula")
+    if not isinstance(version, int | float):
+        raise BadInput(f"{path}: format_version is a whole number with no quotes, as in format_version = 1")
     if version != FORMAT_VERSION:
-        raise BadInput(f"{path} has format_version {version!r}, and this version reads {FORMAT_VERSION}. Upgrade")
+        raise BadInput(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}. Upgrade")
     if unknown := [key for key in table if key not in _KEYS]:
         advice = "Give k with --k" if unknown[0] == "k" else "A target file has the keys about, inputs and formula"
         raise BadInput(f"{path}: unknown key {unknown[0]!r}. {advice}")

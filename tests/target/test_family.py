@@ -62,11 +62,16 @@ def test_a_users_file(tmp_path, text):
         (CLEAN.replace('"Squares"', "3"), "about must be text"),
         (CLEAN + "k = 3", "--k"),
         (CLEAN + "format_version = 2", "Upgrade"),
+        (CLEAN + 'format_version = "1"', "no quotes"),
         (CLEAN[:-3], "not valid TOML"),
+        (CLEAN.replace("inputs = ", "inputs =\xa0"), r"line 2.*'inputs =\\xa0"),
+        pytest.param(CLEAN + "format_version = " + "9" * 5000, "64 bits", id="long decimal"),
+        pytest.param(CLEAN + "format_version = 0x" + "f" * 5000, "64 bits", id="long hexadecimal"),
+        pytest.param(CLEAN.replace('"x[n]"', "{ a = 0x" + "f" * 5000 + " }"), "64 bits", id="long and nested"),
     ],
 )
 def test_a_broken_file(tmp_path, text, cause):
-    (path := tmp_path / "mine.toml").write_text(text)
+    (path := tmp_path / "mine.toml").write_text(text, encoding="utf-8")
     with pytest.raises(BadInput, match=cause):
         load_family(path)
 

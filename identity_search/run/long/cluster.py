@@ -12,7 +12,7 @@ import site
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
@@ -30,10 +30,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONNECT_SECONDS = 3
+"""How long to wait for the scheduler."""
 WORKER_SECONDS = 10
 """How long to wait for a first worker."""
 TASK_SECONDS = 0.1
 """Less work than this is not worth sending."""
+_POLL_SECONDS = 0.05
+"""How often the budget is looked at while the workers are busy."""
+_FETCH_SECONDS = 0.5
+"""A finished result that takes longer than this to come may have been lost."""
 
 
 class Cluster:
@@ -115,13 +120,14 @@ class Cluster:
             while positions:
                 budget.tick()
                 with suppress(queue.Empty):
-                    future = finished.get(timeout=0.05)
+                    future = finished.get(timeout=_POLL_SECONDS)
                     if (outcome := self._fetch(future)) is None:
                         future.add_done_callback(finished.put)
-                    elif outcome[1]:
-                        raise outcome[1]
-                    else:
-                        yield positions.pop(future.key), outcome[0]
+                        continue
+                    result, error = outcome
+                    if error:
+                        raise error
+                    yield positions.pop(future.key), result
         finally:
             for future in (*futures, packed):
                 future.release()
@@ -129,7 +135,7 @@ class Cluster:
     def _fetch(self, future: Any) -> tuple[Any, Exception | None] | None:
         """None if the result went down with its worker, and is being computed again."""
         try:
-            return future.result(timeout=0.5)  # type: ignore[no-any-return]
+            return future.result(timeout=_FETCH_SECONDS)  # type: ignore[no-any-return]
         except TimeoutError:
             return None
         except Exception as failure:
@@ -176,15 +182,8 @@ def _by_value(work: object) -> bytes:
     """Pickled along with the code of the user's own modules, which the workers need not have."""
     import cloudpickle
 
-    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
     registered = cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and module.__name__ == name and name not in registered
-        if (file := vars(module).get("__file__") or "").endswith(".py") and not file.startswith(installed)
-        if name.partition(".")[0] != __name__.partition(".")[0]
-    ]
+    own = [module for module in _users_modules() if module.__name__ not in registered]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -197,3 +196,13 @@ def _by_value(work: object) -> bytes:
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _users_modules() -> Iterator[ModuleType]:
+    """The imported Python files that belong neither to an installed library nor to this package."""
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and module.__name__ == name and name.partition(".")[0] != "identity_search":
+            file = vars(module).get("__file__") or ""
+            if file.endswith(".py") and not file.startswith(installed):
+                yield module
