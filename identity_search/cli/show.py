@@ -19,6 +19,8 @@ def show(answer: "Answer", form: str) -> None:
         click.echo(text.render(answer, summary=True).rstrip("\n"))
     else:
         click.echo(render(answer, form), nl=False)
+    for warning in answer.warnings:
+        click.echo(f"Warning: {warning}", err=True)
     if form in ("text", "numpy", "torch", "matlab"):
         for warning in digits.warnings(answer):
             click.echo(f"Warning: {warning}", err=True)

@@ -10,12 +10,11 @@ import click
 from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
 from identity_search.cli.progress import progress
-from identity_search.errors import BadInput, NotFound
-from identity_search.files import require_writable
 
 if TYPE_CHECKING:
+    from identity_search.model.answer import Answer
     from identity_search.model.tree import Tree
-    from identity_search.run.train.training import Start
+    from identity_search.run.train.training import Start, Trained
 
 _RULES_SHOWN = 6
 
@@ -36,67 +35,21 @@ def train(results: tuple[Path, ...], target: str | None, k: range | None, out: P
 
     It learns from --target and a range of k, or from RESULTS: files saved by `find --out`, or folders of them.
     """
-    if bool(results) == (target is not None):
-        raise BadInput("give either saved results, as in found/, or --target NAME with --k A..B")
-    if results and k:
-        raise BadInput("--k goes with --target. Saved results have their own")
-    require_writable(out)
-
     from identity_search.budget import Budget
-    from identity_search.export.json import load
-    from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-    from identity_search.run.find.request import Request
-    from identity_search.run.train.training import Recipe, curriculum, lessons, start
-    from identity_search.scorers.store import save_model
+    from identity_search.run.train.course import Curriculum, train_model
+    from identity_search.run.train.training import Recipe
 
-    budget = Budget(given["timeout"])
-    grammar = load_grammar(DEFAULT_GRAMMAR if given["grammar"] is None else given["grammar"])
-    recipe = Recipe(given["scorer"], grammar, given["seed"], given["depth"], given["cell"])
-    with deadline(budget), progress() as status:
-        budget.progress = status
-        if target is None:
-            answers = [load(path) for path in _files(results, out)]
-            trees = lessons(answers, grammar, budget)
-            _require_some(trees, grammar.name)
-            begun = start(recipe, [answer.signature for answer in answers], budget)
-            scorer = begun.scorer.learn(trees)
-        else:
-            request, degrees = Request(family=target), k or [None]
-            begun = start(recipe, [request.open(degrees[0], recipe.seed, budget).target.signature], budget)
-            scorer, solved = begun.scorer, 0
-            try:
-                for answer, scorer in curriculum(begun.scorer, request, degrees, recipe, budget):
-                    solved += 1
-                    name = f"k = {answer.source.k}" if k else answer.source.name
-                    work = f"{answer.stats.candidates:,} candidates, {answer.stats.seconds:.1f} s"
-                    click.echo(f"{name}: solved in {work}; trees so far: {len(scorer.trees):,}", err=True)
-            except NotFound as miss:
-                if not (k and solved):
-                    raise
-                raise NotFound(
-                    miss.reason, f"at k = {k[solved]}, {miss}, or train on --k {k[0]}..{k[solved - 1]}"
-                ) from None
-            _require_some(scorer.trees, grammar.name)
-    save_model(scorer.to_model(), grammar, out)
+    budget = Budget(given.pop("timeout"))
+    course, recipe = Curriculum(results, target, k), Recipe.choose(**given)
+    with deadline(budget), progress() as budget.progress:
+        begun, scorer = train_model(course, recipe, out, budget, _show_solved)
     click.echo("\n".join([*_report(begun, scorer.trees), f"Saved the {recipe.scorer} model to {out}"]))
 
 
-def _files(paths: Sequence[Path], out: Path) -> list[Path]:
-    files = []
-    for path in paths:
-        files += (inside := sorted(path.glob("*.json")) if path.is_dir() else [path])
-        if not inside:
-            raise BadInput(f"the folder {path} holds no saved results. Make some with `find --out {path}/`")
-    if out.resolve() in [path.resolve() for path in files]:
-        raise BadInput(f"--out {out} would overwrite one of the results. Choose another path")
-    return files
-
-
-def _require_some(trees: Sequence["Tree"], grammar: str) -> None:
-    if not trees:
-        raise BadInput(
-            f"these solutions apply no rule of the grammar {grammar}, so there is nothing to learn. Add others"
-        )
+def _show_solved(answer: "Answer", scorer: "Trained") -> None:
+    name = answer.source.name if answer.source.k is None else f"k = {answer.source.k}"
+    work = f"{answer.stats.candidates:,} candidates, {answer.stats.seconds:.1f} s"
+    click.echo(f"{name}: solved in {work}; trees so far: {len(scorer.trees):,}", err=True)
 
 
 def _report(begun: "Start", trees: Sequence["Tree"]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.formula.expression import Formula
 from identity_search.formula.lower import lower
-from identity_search.model.answer import Source
+from identity_search.model.answer import Answer, Source
 from identity_search.model.signature import Signature
 from identity_search.model.target import Target
 from identity_search.target.family import load_family
@@ -33,6 +33,13 @@ class Slow:
     """Numbers in a function's code, at which it may change its rule."""
     salt: int = 0
     """Mixed into the seed of the primes, so that a formula cannot hold a prime of its own run but by chance."""
+
+    def completed(self, answer: Answer) -> Answer:
+        """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""
+        if self.formula is None:
+            return answer
+        warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
+        return replace(answer, assumes_real=answer.assumes_real or self.formula.assumes_real, warnings=warnings)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class _Checked(NamedTuple):
 
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
     """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
-    return _Run(slow, options, budget, recalled).answer()
+    return slow.completed(_Run(slow, options, budget, recalled).answer())
 
 
 class _Run:

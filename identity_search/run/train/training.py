@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
@@ -43,6 +44,18 @@ class Recipe:
             raise BadInput("--cell belongs to the rnn scorer. Drop it, or use --scorer rnn")
         if self.scorer == "rnn":
             require_torch()
+
+    @classmethod
+    def choose(
+        cls, scorer: str, grammar: str | Path | None, seed: int, depth: int | None, cell: str | None
+    ) -> "Recipe":
+        """From the options as a user gives them."""
+        if depth is not None and depth not in range(1, MAX_DEPTH + 1):
+            raise BadInput(f"the depth must be from 1 to {MAX_DEPTH}, not {depth!r}")
+        if cell not in (None, "linear", "relu"):
+            raise BadInput(f"unknown cell {cell!r}. Choose from linear, relu")
+        options = Options.choose(scorer="naive", grammar=grammar, seed=seed)
+        return cls(scorer, options.grammar, options.seed, depth, cell)
 
 
 class Start(NamedTuple):

@@ -1,0 +1,143 @@
+"""The public functions. Each runs the same job as the command of its name."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from identity_search.api.identity import Identity
+from identity_search.api.notebook import shown_in_notebook
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.export import json
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request
+from identity_search.run.long.job import started
+from identity_search.run.train.course import Curriculum, train_model
+from identity_search.run.train.training import Recipe
+from identity_search.search.scorer import Scorer
+
+
+def find(
+    slow: str | Callable[..., Any] | None = None,
+    inputs: Sequence[str] = (),
+    *,
+    target: str | Path | None = None,
+    k: int | None = None,
+    taylor: int | None = None,
+    size: Mapping[str, int] | None = None,
+    method: str = "auto",
+    scorer: str | Scorer | None = None,
+    model: str | Path | None = None,
+    grammar: str | Path | None = None,
+    seed: int = 0,
+    timeout: float | None = None,
+    memory: float | None = None,
+    jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+    cluster: str | None = None,
+) -> Identity:
+    """Find a cheaper formula that exactly equals a slow one.
+
+    >>> identity = find("sum(A @ B)", ["A[n,m]", "B[m,p]"])
+    >>> identity([[1, 2]], [[3], [4]])
+    11
+
+    Args:
+        slow: A formula in Python's syntax, or a function.
+        inputs: A declaration for each input, in argument order: its name, its dimensions and any properties, as in
+            `"A[n,n] symmetric"`. The properties are `symmetric`, `hollow`, `binary`, `centered`, `complex`,
+            `distinct` and `sparse`. `"p"` is a number, and `"w integer"` a whole number that may stand in ranges.
+        target: In place of `slow` and `inputs`, the name of a built-in family, such as `"sym"`, or a TOML file.
+        k: The value of the parameter `k` in the formula or the family.
+        taylor: Expand `exp` and the like to this order. The answer is then an approximation.
+        size: Typical sizes by dimension, as in `{"n": 10**6, "d": 64}`. They decide between forms such as n²·d and
+            n·d². Each defaults to 1000.
+        method: `"search"` fits the slow form's values, `"derive"` uses algebra, and `"auto"` chooses.
+        scorer: What guides the search: `"naive"`, `"ngram"`, `"rnn"`, a plug-in's name, or a `Scorer`.
+        model: A file written by `train`.
+        grammar: The name or file of the operations that the answer may use. Naming a scorer, a model or a grammar
+            means `method="search"`.
+        seed: The same seed gives the same answer.
+        timeout: Seconds after which to give up.
+        memory: The most bytes that the process may use.
+        jobs: The number of cores to use. The default is all.
+        checkpoint: A file that keeps the progress, so that the same call resumes after an interruption.
+        cluster: The address of a Dask scheduler, whose workers take the samples.
+
+    Raises:
+        BadInput: The request cannot be served. The message names the cause and the fix.
+        NotFound: Time, memory or the grammar ran out, as its `reason` says.
+
+    Warns:
+        UserWarning: The fast form can lose digits, or the formula does not mean what Python would compute.
+    """
+    budget = Budget(timeout, memory, jobs)
+    formula, function = (None, slow) if callable(slow) else (slow, None)
+    request = Request(formula, target, function, inputs, taylor)
+    options = Options.choose(method, scorer, model, grammar, size, seed)
+    with shown_in_notebook(budget), started(request, options, [k], checkpoint, cluster) as job:
+        answer = job.answer(job.open(k, options.seed, budget), options, budget)
+    for sentence in answer.warnings:
+        warnings.warn(sentence, stacklevel=2)
+    return Identity(answer)
+
+
+def train(
+    results: Iterable[Identity | str | Path] = (),
+    *,
+    out: str | Path,
+    target: str | Path | None = None,
+    k: int | Iterable[int] | None = None,
+    scorer: str = "ngram",
+    depth: int | None = None,
+    cell: str | None = None,
+    grammar: str | Path | None = None,
+    seed: int = 0,
+    timeout: float | None = None,
+) -> Path:
+    """Teach a scorer from solved targets, so that the search reaches harder ones. Returns the path of the model.
+
+    >>> model = train(target="sum_aat", k=range(1, 9), out="chains.model")
+    >>> identity = find(target="sum_aat", k=30, model=model)
+
+    Args:
+        results: Solutions to learn from: identities, saved results, or folders of those.
+        out: The model file to write.
+        target: In place of `results`, the name or TOML file of a family. Each `k` is solved with what the earlier
+            ones taught.
+        k: The values of the family's parameter.
+        scorer: `"ngram"`, or `"rnn"`, which needs torch.
+        depth: For `"ngram"`, the deepest subtree that is counted, from 1 to 5.
+        cell: For `"rnn"`, `"linear"` or `"relu"`.
+        grammar: The name or file of the grammar that `find` will use with this model.
+        seed: The same seed gives the same model.
+        timeout: Seconds after which to give up.
+
+    Raises:
+        BadInput: The request cannot be served. The message names the cause and the fix.
+        NotFound: Some `k` was not solved. Nothing is written.
+    """
+    budget = Budget(timeout)
+    given = _listed(results)
+    if not all(isinstance(each, Identity | str | Path) for each in given):
+        raise BadInput("results are identities, or the paths of saved ones")
+    solved = [each._answer if isinstance(each, Identity) else Path(each) for each in given]
+    course = Curriculum(solved, target, None if k is None else _listed(k))
+    with shown_in_notebook(budget):
+        train_model(course, Recipe.choose(scorer, grammar, seed, depth, cell), Path(out), budget)
+    return Path(out)
+
+
+def load(path: str | Path) -> Identity:
+    """Open a result that `Identity.save` or `identity-search find --out` wrote.
+
+    The file is read, not checked again: the command `identity-search check` does that. Raises BadInput if it is no
+    result.
+    """
+    return Identity(json.load(path))
+
+
+def _listed(given: Any) -> list[Any]:
+    """One item stands for a list of one."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -1,0 +1,94 @@
+"""One whole training, from what there is to learn to the model file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput, NotFound
+from identity_search.export.json import load
+from identity_search.files import require_writable
+from identity_search.model.answer import Answer
+from identity_search.run.find.request import Request
+from identity_search.run.train.training import Recipe, Start, Trained, curriculum, lessons, start
+from identity_search.scorers.store import save_model
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    """What to learn from: results, or else a family at some values of k."""
+
+    results: Sequence[Answer | Path] = ()
+    """A path is a saved result, or a folder of them."""
+    family: str | Path | None = None
+    degrees: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.results) == (self.family is not None):
+            raise BadInput("give either saved results, as in found/*.json, or --target NAME with --k A..B")
+        if self.results and self.degrees:
+            raise BadInput("--k goes with --target. Saved results have their own")
+
+
+def train_model(
+    course: Curriculum,
+    recipe: Recipe,
+    out: Path,
+    budget: Budget,
+    on_solved: Callable[[Answer, Trained], None] = lambda answer, scorer: None,
+) -> tuple[Start, Trained]:
+    """Write the model. Returns the scorer before and after it learned."""
+    require_writable(out)
+    if course.family is None:
+        answers = _answers(course.results, out)
+        trees = lessons(answers, recipe.grammar, budget)
+        _require_lessons(len(trees), recipe)
+        begun = start(recipe, [answer.signature for answer in answers], budget)
+        scorer = begun.scorer.learn(trees)
+    else:
+        begun, scorer = _from_family(course, recipe, budget, on_solved)
+        _require_lessons(len(scorer.trees), recipe)
+    save_model(scorer.to_model(), recipe.grammar, out)
+    return begun, scorer
+
+
+def _from_family(
+    course: Curriculum, recipe: Recipe, budget: Budget, on_solved: Callable[[Answer, Trained], None]
+) -> tuple[Start, Trained]:
+    request = Request(family=course.family)
+    degrees: Sequence[int | None] = course.degrees or [None]
+    begun = start(recipe, [request.open(degrees[0], recipe.seed, budget).target.signature], budget)
+    scorer, solved = begun.scorer, 0
+    try:
+        for answer, scorer in curriculum(begun.scorer, request, degrees, recipe, budget):
+            solved += 1
+            on_solved(answer, scorer)
+    except NotFound as miss:
+        if not 0 < solved < len(degrees):
+            raise
+        advice = f"or train on --k {degrees[0]}..{degrees[solved - 1]}"
+        raise NotFound(miss.reason, f"at k = {degrees[solved]}, {miss}, {advice}") from None
+    return begun, scorer
+
+
+def _answers(results: Sequence[Answer | Path], out: Path) -> list[Answer]:
+    answers = []
+    for result in results:
+        if isinstance(result, Answer):
+            answers.append(result)
+            continue
+        files = sorted(result.glob("*.json")) if result.is_dir() else [result]
+        if not files:
+            raise BadInput(f"the folder {result} holds no saved results. Make some with `find --out {result}/`")
+        if out.resolve() in [file.resolve() for file in files]:
+            raise BadInput(f"--out {out} would overwrite one of the results. Choose another path")
+        answers += map(load, files)
+    return answers
+
+
+def _require_lessons(count: int, recipe: Recipe) -> None:
+    if not count:
+        raise BadInput(
+            f"these solutions apply no rule of the grammar {recipe.grammar.name}, so there is nothing to learn. "
+            "Add others"
+        )
