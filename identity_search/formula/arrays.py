@@ -1,34 +1,38 @@
-"""NumPy's operations, on arrays whose axes are dimensions."""
+"""Arrays as functions from positions to nodes, with NumPy's broadcasting, sums and products."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Literal, TypeAlias, TypeVar
 
-from identity_search.formula import scalars
-from identity_search.formula.expression import Array, Entry, Image, Index, Node, Size, Sum, Tuples
+from identity_search.formula import axes as ax
+from identity_search.formula import notes, positions, scalars
+from identity_search.formula.axes import Axes, Axis, Interval
+from identity_search.formula.expression import Array, Entry, Equal, Index, Node, Variable, Where, is_position
 from identity_search.formula.fault import Fault
+from identity_search.formula.substitution import Clauses, Reads, substituted, variables_of
+from identity_search.model.length import MAX_DIMS
+
+T = TypeVar("T")
 
 MAX_WORKING_AXES = 12
 
-
-@dataclass(frozen=True)
-class Axis:
-    """A dimension, with its name for messages. An axis of length 1, as `x[:, None]` makes, is None instead."""
-
-    dim: int
-    name: str
-
-
-Axes: TypeAlias = tuple[Axis | None, ...]
+Dtype: TypeAlias = Literal["bool", "float", "complex", "list", None]
+"""What is known of an array's type. A `list` is a Python list that stands for an array."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """An array with at least one axis. Transposes and slices only wrap `at`; the rest make an `Array`."""
+    """An array with at least one axis. Transposes and slices only wrap `at`; most others make an `Array`."""
 
     axes: Axes
-    at: Callable[[Sequence[Node]], Node]
+    at: Reads
+    wraps: bool = False
+    """Whether `at` itself counts a negative position from the end."""
+    dtype: Dtype = None
+    memory: frozenset[object] = field(default_factory=lambda: frozenset([object()]))
+    """Two arrays with a token in common may be views of the same entries."""
 
 
 Numeric: TypeAlias = Node | Tensor
@@ -39,45 +43,184 @@ def axes_of(value: Numeric) -> Axes:
 
 
 def describe(value: Numeric) -> str:
-    return f"[{','.join(axis.name if axis else '1' for axis in axes_of(value))}]" if axes_of(value) else "a scalar"
+    return f"[{','.join(map(ax.describe, axes_of(value)))}]" if axes_of(value) else "a scalar"
 
 
 def entry(value: Numeric, indices: Sequence[Node]) -> Node:
-    """Surplus indices at the front are ignored, as in broadcasting."""
-    return value.at(indices[len(indices) - len(value.axes) :]) if isinstance(value, Tensor) else value
-
-
-def view(axes: Axes, at: Callable[[Sequence[Node]], Node]) -> Numeric:
-    if len(axes) > MAX_WORKING_AXES:
-        raise Fault(f"this array has {len(axes)} axes, and the limit is {MAX_WORKING_AXES}")
-    return Tensor(axes, at) if axes else at(())
+    """As in broadcasting, surplus indices at the front are ignored, and so are those on axes of length 1."""
+    if not isinstance(value, Tensor):
+        return value
+    own = indices[len(indices) - len(value.axes) :]
+    return value.at([index if axis else scalars.ZERO for index, axis in zip(own, value.axes, strict=True)])
 
 
 def fresh(axes: Axes) -> tuple[Node, ...]:
-    return tuple(Index(axis.dim) if axis else scalars.ZERO for axis in axes)
+    return tuple(map(ax.fresh, axes))
+
+
+def any_entry(value: Numeric) -> Node:
+    return entry(value, fresh(axes_of(value)))
+
+
+def view(axes: Axes, at: Reads, *, wraps: bool = False) -> Numeric:
+    if len(axes) > MAX_WORKING_AXES:
+        raise Fault(f"this array has {len(axes)} axes, and the limit is {MAX_WORKING_AXES}")
+    return Tensor(axes, at, wraps) if axes else at(())
+
+
+def filled(axes: Axes, value: Node = scalars.ZERO) -> Numeric:
+    return view(axes, lambda _: value, wraps=True)
+
+
+def view_of(base: Numeric, axes: Axes, at: Reads, *, is_plain: bool = True) -> Numeric:
+    """Entries of `base`. It is plain if `at` hands on its positions unchanged, each to an axis of the same length."""
+    found = view(axes, at)
+    if isinstance(found, Tensor) and isinstance(base, Tensor):
+        return Tensor(axes, at, base.wraps and is_plain, base.dtype, base.memory)
+    return found
+
+
+def typed(value: Numeric, dtype: Dtype) -> Numeric:
+    return replace(value, dtype=dtype) if isinstance(value, Tensor) and value.dtype != dtype else value
+
+
+def computed(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
+    """An `Array` if the axes are declared dimensions, or any dimensions if its entries are costly; else a view."""
+    dims = [axis.dim if isinstance(axis, Interval) and not axis.is_listed else None for axis in axes if axis]
+    if all(dim is not None and (is_costly or dim < MAX_DIMS) for dim in dims):
+        indices = fresh(axes)
+        body = at(indices)
+        if not dims or can_be_stored(body):
+            return tabulate(axes, indices, body)
+    known: dict[object, Node] = {}
+
+    def remembered(indices: Sequence[Node]) -> Node:
+        key = (*indices, notes.current().guards)
+        if key not in known:
+            known[key] = at(indices)
+        return known[key]
+
+    return view(axes, remembered)
+
+
+def can_be_stored(body: Node) -> bool:
+    """Positions stay in view, so that they can index, and so do the unknowns that a loop is solved for."""
+    is_index = is_position(body) and not isinstance(body, Equal | Where)
+    return not is_index and body.free.isdisjoint(notes.current().unknowns)
 
 
 def tabulate(axes: Axes, indices: Sequence[Node], body: Node) -> Numeric:
-    """The array that holds `body` at `indices`, which come from `fresh`."""
+    """The array that holds `body` at `indices`, each of which runs over a whole dimension."""
     if not any(axes):
-        return view(axes, lambda _: body)
+        return filled(axes, body)
     array = Array(tuple(index for index in indices if isinstance(index, Index)), body)
-    return view(axes, lambda at: Entry(array, tuple(index for index, axis in zip(at, axes, strict=True) if axis)))
+    return view(
+        axes, lambda at: Entry(array, tuple(index for index, axis in zip(at, axes, strict=True) if axis)), wraps=True
+    )
 
 
-def computed(axes: Axes, at: Callable[[Sequence[Node]], Node]) -> Numeric:
-    indices = fresh(axes)
-    return tabulate(axes, indices, at(indices))
+def as_array(value: Numeric) -> Array:
+    """The node that holds all entries, for a function of a whole matrix."""
+    whole = tuple(ax.unclipped(axis) for axis in axes_of(value))
+    if any(axis.dim is None for axis in whole):
+        raise Fault(f"the lengths of this matrix, {describe(value)}, must not depend on an index")
+    indices = fresh(whole)
+    body = entry(value, indices)
+    if isinstance(body, Entry) and isinstance(body.array, Array) and body.indices == indices:
+        is_same = [axis.dim for axis in body.array.axes] == [axis.dim for axis in whole]
+        if is_same and body.array.free.isdisjoint(indices):
+            return body.array
+    return Array(tuple(index for index in indices if isinstance(index, Index)), body)
+
+
+def stacked(items: Sequence[Numeric]) -> Numeric:
+    """The array with these rows."""
+
+    def at(indices: Sequence[Node]) -> Node:
+        tests = [(scalars.equal(indices[0], scalars.number(place)), item) for place, item in enumerate(items)]
+        kept = [(test, item) for test, item in tests if scalars.whole(test) != 0]
+        return scalars.add(scalars.where(test, entry(item, indices[1:])) for test, item in kept)
+
+    return view((ax.listed(len(items)), *same_axes(items)), at)
+
+
+def joined(parts: Sequence[Numeric], number: int) -> Numeric:
+    """The parts, one after the other along an axis."""
+    if len({len(axes_of(part)) for part in parts}) != 1:
+        raise Fault(f"shape mismatch: cannot join {_shapes(parts)}")
+    (along,) = axis_numbers(parts[0], [number])
+    sides = [ax.unclipped(axes_of(part)[along]) for part in parts]
+    if not all(positions.require(side.length) for side in sides):
+        raise Fault("the length of a part that is joined here may be negative. Write its ends with max and min")
+    starts = [positions.plus(*(side.length for side in sides[:count])) for count in range(len(sides) + 1)]
+    others = same_axes([filled(tuple(replaced(axes_of(part), along, None))) for part in parts])
+
+    def at(indices: Sequence[Node]) -> Node:
+        terms = []
+        for part, start, stop in zip(parts, starts, starts[1:], strict=False):
+            if scalars.whole(test := positions.within(indices[along], start, stop)) != 0:
+                place = positions.minus(indices[along], start)
+                terms.append(scalars.where(test, entry(part, replaced(indices, along, place))))
+        return scalars.add(terms)
+
+    return computed(tuple(replaced(others, along, ax.of_length(starts[-1]))), at)
+
+
+def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
+    """The array with one row for each turn of these loops."""
+    items = [detached(item, variables_of(clauses)) for clauses, item in branches]
+    rows = [with_variables(item, variables_of(clauses)) for item, (clauses, _) in zip(items, branches, strict=True)]
+
+    def at(indices: Sequence[Node]) -> Node:
+        pick = indices[0]
+        if not isinstance(pick, ax.Pick):
+            raise Fault(ax.UNNUMBERED)
+        return rows[pick.branch](pick.variables, indices[1:])
+
+    return view((ax.Selection(tuple(clauses for clauses, _ in branches)), *same_axes(items)), at)
+
+
+def detached(value: Numeric, variables: Sequence[Variable]) -> Numeric:
+    """With axes that mean the same outside the loops that bind these variables."""
+    if isinstance(value, Node):
+        return value
+    return replace(value, axes=tuple(ax.detached(axis, variables) for axis in value.axes))
+
+
+def with_variables(
+    item: Numeric, variables: Sequence[Variable]
+) -> Callable[[Sequence[Node | Variable], Sequence[Node]], Node]:
+    """The item as a function of the variables of its loops, and of its own positions."""
+    own = fresh(tuple(axis and ax.numbered(axis) for axis in axes_of(item)))
+    body = entry(item, own)
+
+    def at(values: Sequence[Node | Variable], indices: Sequence[Node]) -> Node:
+        places = {old: new for old, new in zip(own, indices, strict=True) if isinstance(old, Index)}
+        return substituted(body, {**dict(zip(variables, values, strict=True)), **places})  # type: ignore[dict-item]
+
+    return at
+
+
+def same_axes(items: Sequence[Numeric]) -> Axes:
+    if len({tuple(map(bool, axes_of(item))) for item in items}) > 1:
+        raise Fault(f"shape mismatch: an array cannot have the rows {_shapes(items)}")
+    return broadcast(items)
+
+
+def _shapes(values: Sequence[Numeric]) -> str:
+    return " and ".join(dict.fromkeys(map(describe, values)))
 
 
 def broadcast(values: Sequence[Numeric]) -> Axes:
+    def shared(first: Axis, second: Axis) -> Axis:
+        if first and second and not (first := ax.common(first, second)):
+            shapes = _shapes([value for value in values if axes_of(value)])
+            raise Fault(f"shape mismatch: {shapes} do not match entry by entry. Check for a missing .T or @")
+        return first or second
+
     rank = max((len(axes_of(value)) for value in values), default=0)
     padded = [(None,) * (rank - len(axes_of(value))) + axes_of(value) for value in values]
-    columns = [set(filter(None, column)) for column in zip(*padded, strict=True)]
-    if any(len(column) > 1 for column in columns):
-        shapes = " and ".join(dict.fromkeys(describe(value) for value in values if axes_of(value)))
-        raise Fault(f"shape mismatch: {shapes} do not match entry by entry. Check for a missing .T or @")
-    return tuple(next(iter(column), None) for column in columns)
+    return tuple(reduce(shared, column) for column in zip(*padded, strict=True))
 
 
 def elementwise(operation: Callable[..., Node], *values: Numeric) -> Numeric:
@@ -86,10 +229,11 @@ def elementwise(operation: Callable[..., Node], *values: Numeric) -> Numeric:
 
 def transpose(value: Numeric, order: Sequence[int] | None = None) -> Numeric:
     axes = axes_of(value)
-    order = range(len(axes))[::-1] if order is None else axis_numbers(value, order)
-    if len(order) != len(axes):
+    moved = list(range(len(axes)))[::-1] if order is None else axis_numbers(value, order)
+    if len(moved) != len(axes):
         raise Fault(f"name each axis of {describe(value)} once")
-    return view(tuple(axes[a] for a in order), lambda at: entry(value, [at[order.index(a)] for a in range(len(axes))]))
+    places = [moved.index(number) for number in range(len(axes))]
+    return view_of(value, tuple(axes[a] for a in moved), lambda at: entry(value, [at[place] for place in places]))
 
 
 def axis_numbers(value: Numeric, numbers: Sequence[int] | None) -> list[int]:
@@ -104,142 +248,99 @@ def axis_numbers(value: Numeric, numbers: Sequence[int] | None) -> list[int]:
     return [number % rank for number in numbers]
 
 
-def length(axis: Axis | None) -> Node:
-    return Size(axis.dim) if axis else scalars.ONE
+def replaced(items: Sequence[T], number: int, item: T) -> list[T]:
+    return [*items[:number], item, *items[number + 1 :]]
 
 
-def summed(indices: Iterable[Node], body: Node) -> Node:
-    for index in reversed(list(indices)):
-        if isinstance(index, Index):
-            body = Sum(Tuples((index,)), body)
-    return body
+def reduced(
+    value: Numeric, numbers: Sequence[int] | None, keep: bool, fold: Callable[[Axes, Reads], Node] = ax.summed
+) -> Numeric:
+    """`fold` is given the axes that go, and the entries along them."""
+    axes, gone = axes_of(value), sorted(axis_numbers(value, numbers))
+    kept = [number for number in range(len(axes)) if keep or number not in gone]
+
+    def at(outer: Sequence[Node]) -> Node:
+        def term(inner: Sequence[Node]) -> Node:
+            places = dict(zip(kept, outer, strict=True)) | dict(zip(gone, inner, strict=True))
+            return entry(value, [places[number] for number in range(len(axes))])
+
+        return fold(tuple(axes[number] for number in gone), term)
+
+    return computed(tuple(None if number in gone else axes[number] for number in kept), at, is_costly=True)
 
 
-def total(value: Numeric, numbers: Sequence[int] | None = None, *, mean: bool = False, keep: bool = False) -> Numeric:
-    axes, gone = axes_of(value), axis_numbers(value, numbers)
-    indices = fresh(axes)
-    body = summed((indices[a] for a in sorted(gone)), entry(value, indices))
-    if mean:
-        body = scalars.divide(body, scalars.multiply(length(axes[a]) for a in gone))
-    kept = [
-        (None, scalars.ZERO) if a in gone else (axes[a], indices[a]) for a in range(len(axes)) if keep or a not in gone
-    ]
-    return tabulate(tuple(axis for axis, _ in kept), [index for _, index in kept], body)
+def averaged(axes: Axes, term: Reads) -> Node:
+    return scalars.divide(ax.summed(axes, term), scalars.multiply(map(ax.count, axes)))
 
 
-def running_sum(value: Numeric, number: int) -> Numeric:
-    axes, (along,) = axes_of(value), axis_numbers(value, [number])
-
-    def at(indices: Sequence[Node]) -> Node:
-        (earlier,) = fresh((axes[along],))
-        term = entry(value, [*indices[:along], earlier, *indices[along + 1 :]])
-        return summed([earlier], scalars.where(scalars.negation(scalars.less(indices[along], earlier)), term))
-
-    return computed(axes, at)
+def _joint(first: Axis, second: Axis, complaint: str) -> Axis:
+    """The axis that two operands share."""
+    shared = ax.common(first, second)
+    if shared is None and (first or second):
+        raise Fault(f"shape mismatch: {complaint}")
+    return shared
 
 
 def matmul(left: Numeric, right: Numeric) -> Numeric:
     if not (isinstance(left, Tensor) and isinstance(right, Tensor)):
         raise Fault("@ needs an array on each side. Multiply by a scalar with *")
     rows, columns = left.axes[-2:-1], right.axes[-1:] if len(right.axes) > 1 else ()
-    if left.axes[-1] != right.axes[-1 - len(columns)]:
-        raise Fault(f"shape mismatch: cannot multiply {describe(left)} by {describe(right)}. Check for a missing .T")
-    stack = broadcast([Tensor(side.axes[:-2], side.at) for side in (left, right)])
-    outer, row, column, inner = map(fresh, (stack, rows, columns, left.axes[-1:]))
-    body = scalars.multiply((entry(left, outer + row + inner), entry(right, outer + inner + column)))
-    return tabulate(stack + rows + columns, outer + row + column, summed(inner, body))
+    complaint = f"cannot multiply {describe(left)} by {describe(right)}. Check for a missing .T"
+    shared = _joint(left.axes[-1], right.axes[-1 - len(columns)], complaint)
+    stack = broadcast([filled(side.axes[:-2]) for side in (left, right)])
+
+    def at(indices: Sequence[Node]) -> Node:
+        front, column = indices[: len(stack) + len(rows)], indices[len(stack) + len(rows) :]
+
+        def term(inner: Sequence[Node]) -> Node:
+            sides = entry(left, [*front, *inner]), entry(right, [*front[: len(stack)], *inner, *column])
+            return scalars.multiply(sides)
+
+        return ax.summed((shared,), term)
+
+    return computed(stack + rows + columns, at, is_costly=True)
 
 
-def chain(factors: Sequence[Numeric], count: int) -> Numeric:
-    """`count` factors taken in turn. Halving keeps the graph shallow, and equal halves are shared."""
-    if not all(len(axes_of(factor)) == 2 for factor in factors):  # with vectors, @ is not associative
-        result = factors[0]
-        for step in range(1, count):
-            result = matmul(result, factors[step % len(factors)])
-        return result
-    known = {(start, 1): factor for start, factor in enumerate(factors)}
-
-    def part(start: int, size: int) -> Numeric:
-        if (start, size) not in known:
-            half = 1 << (size - 1).bit_length() - 1
-            known[start, size] = matmul(part(start, half), part((start + half) % len(factors), size - half))
-        return known[start, size]
-
-    return part(0, count)
+def square_side(value: Numeric, function: str) -> Axis:
+    """The axis that the last two share."""
+    axes, complaint = axes_of(value), f"{function} needs a square matrix, and this is {describe(value)}"
+    if len(axes) < 2:
+        raise Fault(f"shape mismatch: {complaint}")
+    return _joint(axes[-2], axes[-1], complaint)
 
 
-def identity(axis: Axis | None) -> Numeric:
-    return computed((axis, axis), lambda at: scalars.equal(*at))
+def identity(rows: Axis, columns: Axis, offset: Node = scalars.ZERO) -> Numeric:
+    return computed((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
 
 
-def square_side(value: Numeric, function: str) -> Axis | None:
-    axes = axes_of(value)
-    if len(axes) != 2 or axes[0] != axes[1]:
-        raise Fault(f"shape mismatch: {function} needs a square matrix, and this is {describe(value)}")
-    return axes[0]
-
-
-def diagonal(value: Numeric, function: str) -> Numeric:
-    return view((square_side(value, function),), lambda at: entry(value, (at[0], at[0])))
-
-
-def einsum(subscripts: str, operands: Sequence[Numeric]) -> Numeric:
-    match = re.fullmatch(r"([a-zA-Z,]*)(?:->([a-zA-Z]*))?", subscripts.replace(" ", ""))
-    if not match or len(match[1].split(",")) != len(operands):
+def einsum(subscripts: str, *operands: Numeric) -> Numeric:
+    match = re.fullmatch(r"([a-zA-Z,*]*)(?:->([a-zA-Z*]*))?", subscripts.replace(" ", "").replace("...", "*"))
+    if not match or "*" in subscripts or len(match[1].split(",")) != len(operands):
         raise Fault("einsum takes one group of letters for each array, as in einsum('ij,jk->ik', A, B)")
-    words = match[1].split(",")
-    axes: dict[str, Axis | None] = {}
+    spare = [len(axes_of(x)) - len(word) + 1 for word, x in zip(match[1].split(","), operands, strict=True)]
+    dots = "".join(map(chr, range(MAX_WORKING_AXES)))  # letters for the axes under `...`, which align at the end
+    words = [word.replace("*", dots[: max(n, 0)][::-1]) for word, n in zip(match[1].split(","), spare, strict=True)]
+    axes: dict[str, Axis] = {}
     for word, operand in zip(words, operands, strict=True):
         if len(word) != len(axes_of(operand)):
             raise Fault(f"shape mismatch: {word!r} does not have one letter for each axis of {describe(operand)}")
         for letter, axis in zip(word, axes_of(operand), strict=True):
-            known = axes[letter] = axes.get(letter) or axis
-            if known and axis and known != axis:
-                raise Fault(f"shape mismatch: the letter {letter} stands for both {known.name} and {axis.name}")
-    result = sorted(letter for letter in axes if match[1].count(letter) == 1) if match[2] is None else list(match[2])
+            known = axes.get(letter)
+            names = f"{letter if letter.isalpha() else '...'} stands for both {ax.describe(known)}"
+            complaint = f"the letter {names} and {ax.describe(axis)}"
+            axes[letter] = _joint(known, axis, complaint) if known and axis else known or axis
+    batch = "".join(letter for letter in dots[::-1] if letter in axes)
+    once = "".join(sorted(letter for letter in axes if match[1].count(letter) == 1))
+    result = ("*" + once if match[2] is None else match[2]).replace("*", batch)
     if len(set(result) & set(axes)) < len(result):
         raise Fault("each letter after -> must appear once there, and also before it")
-    index = dict(zip(axes, fresh(tuple(axes.values())), strict=True))
-    body = scalars.multiply(entry(x, [index[c] for c in word]) for word, x in zip(words, operands, strict=True))
-    body = summed((index[letter] for letter in axes if letter not in result), body)
-    return tabulate(tuple(axes[letter] for letter in result), [index[letter] for letter in result], body)
+    gone = [letter for letter in axes if letter not in result]
 
+    def at(outer: Sequence[Node]) -> Node:
+        def term(inner: Sequence[Node]) -> Node:
+            index = dict(zip([*result, *gone], [*outer, *inner], strict=True))
+            return scalars.multiply(entry(x, [index[c] for c in word]) for word, x in zip(words, operands, strict=True))
 
-def subscript(value: Numeric, keys: Sequence[Numeric | slice | None], names: Sequence[str]) -> Numeric:
-    """Keys are positions, `:`, None for a new axis, and at most one vector of positions such as a permutation."""
-    given = sum(key is not None for key in keys)
-    if given > len(axes_of(value)):
-        raise Fault(f"too many indices for {describe(value)}. Check its declaration")
-    if any(isinstance(key, Tensor) for key in keys) and sum(isinstance(key, Node | Tensor) for key in keys) > 1:
-        raise Fault("index with one permutation at a time, as in A[p][:, p]")
-    keys = [*keys, *[slice(None)] * (len(axes_of(value)) - given)]
-    old = iter(axes_of(value))
-    axes: list[Axis | None] = []
-    for key in keys:
-        axis = None if key is None else next(old)
-        if isinstance(key, Node | Tensor):
-            _check_index(entry(key, fresh(axes_of(key))), axis, names)
-            axes.extend(axes_of(key))
-        else:
-            axes.append(axis)
+        return ax.summed(tuple(axes[letter] for letter in gone), term)
 
-    def at(indices: Sequence[Node]) -> Node:
-        rest = iter(indices)
-        picked = [
-            entry(key, [next(rest) for _ in axes_of(key)]) if isinstance(key, Node | Tensor) else next(rest)
-            for key in keys
-        ]
-        return entry(value, [index for index, key in zip(picked, keys, strict=True) if key is not None])
-
-    return view(tuple(axes), at)
-
-
-def _check_index(index: Node, axis: Axis | None, names: Sequence[str]) -> None:
-    scalars.position(index, "an index")
-    if axis is None:
-        if scalars.whole(index) not in (0, -1):
-            raise Fault("this axis has length 1. Index it with 0")
-    elif isinstance(index, Index | Image):
-        dim = index.dim if isinstance(index, Index) else index.shuffle.dim
-        if dim != axis.dim:
-            raise Fault(f"shape mismatch: an index that runs over {names[dim]} is used on an axis of {axis.name}")
+    return computed(tuple(axes[letter] for letter in result), at, is_costly=True)

@@ -38,6 +38,8 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
         return 0, 0
     if isinstance(node, e.Sum):
         return spans[node.body]
+    if not isinstance(node, e.Add | e.Mul | e.Power | e.Where | e.Entry | e.Array):  # it counts as one factor
+        return 0, int(any(spans[child][1] for child in node.children))
     lows, highs = zip(*(spans[child] for child in node.children), strict=True)
     if isinstance(node, e.Add):
         return min(lows), max(highs)

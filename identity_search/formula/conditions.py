@@ -1,100 +1,120 @@
-"""Conditions as numbers that are 0 or 1. As in Python, what `and` and `or` do not reach is never evaluated."""
+"""Comparisons and truth, as numbers that are 0 or 1."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
+from identity_search.formula import arrays, items, loops, notes, positions, scalars
+from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula import loops, scalars
+from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.loops import Item
-from identity_search.model.signature import Signature
+from identity_search.formula.items import Item, Line, Special, Stream, Truth, numeric
 
 
-@dataclass(frozen=True)
-class Conditions:
-    signature: Signature
-    read: Callable[[ast.expr], Item]
-
-    def as_number(self, node: ast.expr) -> Node:
-        """Outside an `if`, `2 and 3` is 3, so only comparisons may be joined."""
-        for part in node.values if isinstance(node, ast.BoolOp) else ():
-            if isinstance(part, ast.BoolOp):
-                self.as_number(part)
-            elif not isinstance(part, ast.Compare) and not isinstance(getattr(part, "op", None), ast.Not):
-                raise Fault("outside an `if`, `and` and `or` join comparisons only. Write a comparison", part)
-        return self.truth(node)
-
-    def truth(self, node: ast.expr) -> Node:
-        try:
-            match node:
-                case ast.UnaryOp(op=ast.Not()):
-                    return scalars.negation(self.truth(node.operand))
-                case ast.BoolOp(op=ast.And()):
-                    return self.all_of(node.values)
-                case ast.BoolOp():
-                    return scalars.negation(_all(scalars.negation(self.truth(part)) for part in node.values))
-                case ast.Compare():
-                    return _all(self._links(node))
-            return scalars.negation(self._equal(self.read(node), scalars.ZERO))
-        except Fault as fault:
-            fault.node = fault.node or node
-            raise
-
-    def all_of(self, nodes: Iterable[ast.expr]) -> Node:
-        return _all(map(self.truth, nodes))
-
-    def _links(self, node: ast.Compare) -> Iterator[Node]:
-        left = self.read(node.left)
-        for operator, side in zip(node.ops, node.comparators, strict=True):
-            is_set = isinstance(side, ast.Set) and isinstance(operator, ast.In | ast.NotIn)
-            right = tuple(map(self.read, vars(side)["elts"])) if is_set else self.read(side)
-            match operator:
-                case ast.Eq() | ast.NotEq():
-                    holds = self._equal(left, right)
-                case ast.In() | ast.NotIn():
-                    holds = self._member(left, right)
-                case ast.Lt() | ast.GtE():
-                    holds = scalars.less(loops.scalar(left), loops.scalar(right))
-                case _:
-                    holds = scalars.less(loops.scalar(right), loops.scalar(left))
-            yield scalars.negation(holds) if isinstance(operator, ast.NotEq | ast.NotIn | ast.GtE | ast.LtE) else holds
-            left = right
-
-    def _equal(self, left: Item, right: Item) -> Node:
-        if isinstance(left, tuple) and isinstance(right, tuple):
-            return _all(map(self._equal, left, right)) if len(left) == len(right) else scalars.ZERO
-        sides = loops.scalar(left), loops.scalar(right)
-        for flag, other in (sides, sides[::-1]):
-            if self._is_flag(flag) and scalars.whole(other) in (0, 1):
-                return flag if scalars.whole(other) else scalars.negation(flag)
-        return scalars.equal(*sides)
-
-    def _member(self, value: Item, items: Item) -> Node:
-        if (listed := loops.items_of(items)) is not None:
-            return scalars.negation(_all(scalars.negation(self._equal(value, item)) for item in listed))
-        if isinstance(items, loops.Line) and items.item(probe := e.Index(items.axis.dim)) is probe:
-            index = loops.scalar(value)
-            return _all((scalars.negation(scalars.less(index, items.low)), scalars.less(index, items.high)))
-        raise Fault("`in` needs a tuple of indices or a range, as in `i not in (j, l)`")
-
-    def _is_flag(self, node: Node) -> bool:
-        """Whether this is an entry that is 0 or 1."""
-        if not isinstance(node, e.Entry) or isinstance(node.array, e.Array):
-            return False
-        if isinstance(node.array, e.Noise):
-            return node.array.law != "normal" and set(node.array.values) <= {0, 1}
-        return self.signature.inputs[node.array].binary
+def equal(left: Node, right: Node) -> Node:
+    for flag, other in ((left, right), (right, left)):
+        if is_flag(flag) and scalars.whole(other) in (0, 1):
+            return flag if scalars.whole(other) else scalars.negation(flag)
+    return scalars.equal(left, right)
 
 
-def _all(conditions: Iterable[Node]) -> Node:
-    listed = []
-    for condition in conditions:
-        if scalars.whole(condition) == 0:
-            return scalars.ZERO
-        listed.append(condition)
-    result: Node = scalars.ONE
-    for condition in reversed(listed):
-        result = scalars.where(condition, result)
-    return result
+def nonzero(value: Node) -> Node:
+    return value if is_condition(value) else scalars.negation(equal(value, scalars.ZERO))
+
+
+def is_flag(node: Node) -> bool:
+    """Whether this is an entry that is 0 or 1."""
+    if not isinstance(node, e.Entry) or isinstance(node.array, e.Array) or node.array in notes.current().unknowns:
+        return False
+    if isinstance(node.array, e.Noise):
+        return node.array.law != "normal" and set(node.array.values) <= {0, 1}
+    return notes.current().signature.inputs[node.array].binary
+
+
+def is_condition(node: Node) -> bool:
+    """Whether it is plainly 0 or 1."""
+    inner = scalars.negated(node) or node
+    if isinstance(inner, e.Where | e.Mul):
+        return all(map(is_condition, inner.children))
+    return isinstance(inner, e.Equal | e.Less) or is_flag(inner) or scalars.whole(inner) in (0, 1)
+
+
+COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
+    ast.Eq: equal,
+    ast.NotEq: lambda left, right: scalars.negation(equal(left, right)),
+    ast.Lt: scalars.less,
+    ast.Gt: lambda left, right: scalars.less(right, left),
+    ast.LtE: lambda left, right: scalars.negation(scalars.less(right, left)),
+    ast.GtE: lambda left, right: scalars.negation(scalars.less(left, right)),
+}
+CONNECTIVES: dict[type, Callable[[Node, Node], Node]] = {
+    ast.BitAnd: scalars.where,
+    ast.BitOr: lambda left, right: scalars.disjunction((left, right)),
+    ast.BitXor: lambda left, right: scalars.choice(left, scalars.negation(right), right),
+}
+
+
+def entrywise(test: Callable[..., Node], *values: Numeric) -> Truth | Tensor:
+    """The conditions stay in view, and are not stored in an `Array`, so that they can guard what they select."""
+    found = arrays.view(arrays.broadcast(values), lambda at: test(*(arrays.entry(value, at) for value in values)))
+    return items.as_boolean(found, is_numpy=arrays.any_entry(found).has_input)
+
+
+def truth(value: Item) -> Node:
+    """As `if` takes it."""
+    if isinstance(items.known(value), Stream | Line | tuple):
+        return nonzero(loops.count(loops.stream_of(value)))
+    if value is None or isinstance(value, str | Special):
+        return scalars.number(int(bool(value)))
+    if isinstance(value, Tensor):
+        raise Fault(f"this condition is an array, {arrays.describe(value)}. Use & and | on arrays, or any and all")
+    return value.condition if isinstance(value, Truth) else nonzero(items.scalar(value))
+
+
+def compared(operator: ast.cmpop, left: Item, right: Item) -> Truth | Tensor:
+    """One link of a chain of comparisons."""
+    if isinstance(operator, ast.In | ast.NotIn):
+        holds = _member(left, right)
+    elif isinstance(operator, ast.Is | ast.IsNot):
+        if left is not None and right is not None:
+            raise Fault("`is` is read only in `is None`. Write ==")
+        holds = scalars.number(int(items.known(left) is items.known(right)))
+    elif isinstance(left, Tensor) or isinstance(right, Tensor) or _are_numbers(left, right):
+        return entrywise(COMPARISONS[type(operator)], numeric(left), numeric(right))
+    elif isinstance(operator, ast.Eq | ast.NotEq):
+        holds = _same(left, right)
+    else:
+        raise Fault("only numbers and arrays can be put in order. Compare the items one by one")
+    return Truth(scalars.negation(holds) if isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq) else holds)
+
+
+def _are_numbers(*values: Item) -> bool:
+    return all(isinstance(items.known(value), Node | Truth) for value in values)
+
+
+def _same(left: Item, right: Item) -> Node:
+    if any(value is None or isinstance(value, str) for value in (left, right)):
+        return scalars.number(int(left == right))
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return scalars.conjunction(map(_same, left, right)) if len(left) == len(right) else scalars.ZERO
+    return equal(items.scalar(left), items.scalar(right))
+
+
+def _member(value: Item, others: Item) -> Node:
+    if (listed := items.items_of(others)) is not None:
+        return scalars.disjunction(_same(value, item) for item in listed)
+    if isinstance(others, Line) and others.is_range and e.is_position(index := items.scalar(value)):
+        axis = ax.numbered(others.axis)
+        return scalars.conjunction((scalars.negation(scalars.less(index, axis.start)), scalars.less(index, axis.stop)))
+    matches = Stream([(clauses, _same(value, item)) for clauses, item in items.branches(others)])
+    return positions.settled(scalars.less(scalars.ZERO, items.scalar(loops.total(matches))))
+
+
+def require_boolean(value: Item, sign: str) -> Numeric:
+    """An operand of & | ^ ~."""
+    if not items.is_boolean(value) and not is_flag(arrays.any_entry(numeric(value))):
+        if sign == "^":
+            raise Fault("^ is not a power in Python. Write ** for a power, and .T for a transpose")
+        raise Fault(f"{sign} joins conditions only. Put each in brackets, as in (x > 0) & (x < 1)")
+    return numeric(value)

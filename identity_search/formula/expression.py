@@ -309,6 +309,13 @@ class Sum(Node):
         return set(bound_by(self.binder))
 
 
+def bound_in(node: Node) -> tuple[Variable, ...]:
+    """The variables that this node itself binds."""
+    if isinstance(node, Sum):
+        return bound_by(node.binder)
+    return node.axes if isinstance(node, Array) else (node.index,) if isinstance(node, Extreme) else ()
+
+
 def walk(root: Node) -> list[Node]:
     """Every node once, children before parents."""
     seen: set[Node] = set()
@@ -350,21 +357,47 @@ class Formula:
 
 def is_polynomial(formula: Formula) -> bool:
     """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
-    indices = [*formula.axes]
-    for node in walk(formula.body):
-        opaque = node.children[:1] if isinstance(node, Where) else node.children
-        if isinstance(node, Inverse | Exponential | Equal | Less | Where) and any(each.has_input for each in opaque):
-            return False
-        if isinstance(node, Call | MatrixCall | Extreme) or node.is_complex:
-            return False
-        if isinstance(node, Exponential) and any(
-            isinstance(each, Inverse) or _is_fraction(each) for each in walk(node.exponent)
-        ):
-            return False
-        bound = bound_by(node.binder) if isinstance(node, Sum) else node.axes if isinstance(node, Array) else ()
-        indices += [variable for variable in bound if isinstance(variable, Index)]
-    return not formula.signature.integers and all(index.dim < MAX_DIMS for index in indices)
+    if formula.signature.integers or formula.conditions:
+        return False
+    nodes = walk(formula.body)
+    indices = [*formula.axes, *(each for node in nodes for each in bound_in(node) if isinstance(each, Index))]
+    ranged = {node.binder.index for node in nodes if isinstance(node, Sum) and isinstance(node.binder, Range)}
+    reads = [pair for node in nodes if isinstance(node, Entry) for pair in _read_along(node, formula.signature)]
+    is_at_home = all(index.dim == dim or index in ranged for index, dim in reads)
+    return is_at_home and all(map(_is_polynomial_step, nodes)) and all(index.dim < MAX_DIMS for index in indices)
 
 
-def _is_fraction(node: Node) -> bool:
-    return isinstance(node, Constant) and node.value.denominator > 1
+def _read_along(node: Entry, signature: Signature) -> list[tuple[Index, int]]:
+    """Each plain index, with the dimension of the axis that it reads."""
+    if isinstance(node.array, Array):
+        shape = tuple(axis.dim for axis in node.array.axes)
+    else:
+        shape = node.array.shape if isinstance(node.array, Noise) else signature.inputs[node.array].shape
+    return [(index, dim) for index, dim in zip(node.indices, shape, strict=True) if isinstance(index, Index)]
+
+
+def is_position(node: Node) -> bool:
+    return not node.has_input and all(map(_is_position_step, walk(node)))
+
+
+def _is_position_step(node: Node) -> bool:
+    if isinstance(node, Call):
+        return node.function in ("abs", "sign", "maximum", "minimum")
+    if isinstance(node, Constant):
+        return node.value.denominator == 1
+    return isinstance(node, Size | Index | Image | Add | Mul | Power | Modulo | Quotient | Equal | Less | Where)
+
+
+def _is_polynomial_step(node: Node) -> bool:
+    match node:
+        case Call() | MatrixCall() | Extreme() | Entry(of_complex=True):
+            return False
+        case Inverse():
+            return not node.has_input
+        case Exponential():
+            return not node.has_input and is_position(node.exponent)
+        case Equal() | Less():
+            return is_position(node)
+        case Where():
+            return is_position(node.condition)
+    return True

@@ -12,7 +12,7 @@ CONTEXT = 50
 class Fault(Exception):
     """With no `node`, the fault lies in the innermost expression that is being read."""
 
-    def __init__(self, message: str, node: ast.expr | None = None) -> None:
+    def __init__(self, message: str, node: ast.expr | ast.stmt | None = None) -> None:
         super().__init__(message)
         self.node = node
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from identity_search.formula import bounds
+from identity_search.formula import bounds, positions
 from identity_search.formula import expression as e
+from identity_search.formula.axes import UNNUMBERED, Pick
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.model.cost import Order, Scale, loops_over
@@ -20,6 +21,8 @@ def steps_of(binder: e.Binder) -> Order:
         return (Scale("factorial", (binder.dim,)),)
     if isinstance(binder, e.Noise):
         return (Scale("exponential", binder.shape, len(binder.values) or 2),) if binder.shape else ()
+    if isinstance(binder, e.Range) and (length := positions.length_of(positions.minus(binder.high, binder.low))):
+        return loops_over([length.dim])
     return along(binder.indices if isinstance(binder, e.Tuples) else (binder.index,))
 
 
@@ -52,23 +55,27 @@ class Ledger:
                 f"the formula has more than {MAX_DEPTH} operations that each need the last. "
                 "Flatten it, or write a long product with chain or matrix_power"
             )
-        self._book(node, loops, loops)
+        self._book(node, loops, ())
         if self._degrees[node][1] > MAX_DEGREE:
             raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
         if self._powers[node] > MAX_SIZE_DEGREE:
             raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
 
-    def _book(self, node: Node, written: Order, order: Order) -> None:
+    def _book(self, node: Node, written: Order, around: tuple[e.Binder, ...]) -> None:
+        """Of the loops inside one expression, only those that move a node count."""
         if node in self._degrees:
             return
-        if isinstance(node, e.Array):
-            order = written + along(node.axes)
-        elif isinstance(node, e.Sum):
-            order += steps_of(node.binder)
-        self.orders.add(order)
+        if isinstance(node, Pick):
+            raise Fault(UNNUMBERED)
+        around = tuple(binder for binder in around if not node.free.isdisjoint(e.bound_by(binder)))
+        if isinstance(node, e.Sum):
+            around += (node.binder,)
+        elif isinstance(node, e.Array | e.Extreme):
+            around += tuple(e.Tuples((index,)) for index in e.bound_in(node) if isinstance(index, e.Index))
+        self.orders.add(written + tuple(scale for binder in around for scale in steps_of(binder)))
         self.count(1 + len(node.children) // 8)
         for child in node.children:
-            self._book(child, written, order)
+            self._book(child, written, around)
         self._degrees[node] = bounds.own_degree(node, self._degrees, lambda _: True)
         below = [self._powers[child] for child in node.children]
         power = sum(below) if isinstance(node, e.Mul) else max(below, default=int(isinstance(node, e.Size | e.Index)))

@@ -1,12 +1,13 @@
-"""Arithmetic on nodes. Constants are folded, and whatever is not a polynomial in the inputs is refused."""
+"""Arithmetic on nodes. Constants are folded."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 
 from identity_search.formula import expression as e
-from identity_search.formula.expression import Constant, Node
+from identity_search.formula.expression import Constant, Node, is_position
 from identity_search.formula.fault import Fault
+from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.signature import MAX_DEGREE
 
 MAX_DIGITS = 3000
@@ -15,10 +16,17 @@ MAX_FLATTENED = 64
 """Longer sums and products stay nested, or a shared one would double with every use."""
 
 ZERO, ONE, MINUS_ONE = (Constant(Fraction(value)) for value in (0, 1, -1))
-AS_INPUT = "Compute that part first, and pass it as an input"
+HALF = Constant(Fraction(1, 2))
 
 _MAX_BITS = MAX_DIGITS * math.log2(10)
-_POSITIONS = (e.Size, e.Index, e.Image, e.Add, e.Mul, e.Power, e.Modulo, e.Quotient, e.Equal, e.Less, e.Where)
+_ON_CONSTANTS: dict[str, Callable[..., int | Fraction]] = {
+    "abs": abs,
+    "sign": lambda value: (value > 0) - (value < 0),
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "maximum": max,
+    "minimum": min,
+}
 
 
 def number(value: int | Fraction) -> Constant:
@@ -26,13 +34,27 @@ def number(value: int | Fraction) -> Constant:
     return Constant(Fraction(value))
 
 
+def decimal(text: str) -> Constant:
+    return number(Fraction(text))
+
+
 def whole(node: object) -> int | None:
     """The value of a constant integer."""
     return int(node.value) if isinstance(node, Constant) and node.value.denominator == 1 else None
 
 
-def is_position(node: Node) -> bool:
-    return not node.has_input and all(isinstance(part, _POSITIONS) or whole(part) is not None for part in e.walk(node))
+def is_whole(node: Node) -> bool:
+    """Whether it is plainly an integer, whatever the inputs."""
+    match node:
+        case e.Sum() | e.Where() | e.Array() | e.Extreme():
+            return is_whole(node.body)
+        case e.Entry():
+            return isinstance(node.array, e.Array) and is_whole(node.array)
+        case e.Add() | e.Mul() | e.Power() | e.Call("abs" | "maximum" | "minimum"):
+            return all(map(is_whole, dict.fromkeys(node.children)))
+        case e.Call():
+            return node.function in ("sign", "floor", "ceil")
+    return isinstance(node, e.Equal | e.Less | e.Factorial) or is_position(node)
 
 
 def add(terms: Iterable[Node]) -> Node:
@@ -70,8 +92,6 @@ def divide(left: Node, right: Node) -> Node:
 
 
 def inverse(node: Node) -> Node:
-    if node.has_input:
-        raise Fault(f"dividing by an input does not give a polynomial. {AS_INPUT}")
     if not isinstance(node, Constant):
         return e.Inverse(node)
     if not node.value:
@@ -81,14 +101,14 @@ def inverse(node: Node) -> Node:
 
 def power(base: Node, exponent: Node) -> Node:
     times = whole(exponent)
+    match base:
+        case e.Call("exp", (Constant(1),)):
+            return call("exp", exponent)
+        case e.Call("sqrt", (square,)) if times and times % 2 == 0 and _is_never_negative(square):
+            return power(square, number(times // 2))
     if times is None:
-        if exponent.has_input:
-            raise Fault(f"an input in an exponent does not give a polynomial. {AS_INPUT}, or use exp with --taylor")
-        if not is_position(exponent):
-            raise Fault(f"a power that is not a whole number does not give a polynomial. {AS_INPUT}")
-        if base.has_input:
-            raise Fault("the degree of this power grows with the size. Use a fixed exponent, or k")
-        return e.Exponential(base, exponent)
+        is_root = isinstance(exponent, Constant) and exponent.value == HALF.value
+        return call("sqrt", base) if is_root else e.Exponential(base, exponent)
     if times < 0:
         base, times = inverse(base), -times
     if isinstance(base, Constant):
@@ -99,20 +119,40 @@ def power(base: Node, exponent: Node) -> Node:
     return ONE if times == 0 else base if times == 1 else e.Power(base, times)
 
 
+def square(node: Node) -> Node:
+    return power(node, number(2))
+
+
+def call(function: str, *arguments: Node) -> Node:
+    """One of the functions in `model.elementary`."""
+    if function in ("maximum", "minimum", "sign", "floor", "ceil", "arctan2", "cbrt"):
+        _require_real(f"{function} is taken", *arguments)
+    values = [each.value for each in arguments if isinstance(each, Constant)]
+    if function in _ON_CONSTANTS and len(values) == len(arguments):
+        return number(_ON_CONSTANTS[function](*values))
+    if function in ("floor", "ceil") and is_position(arguments[0]):
+        return arguments[0]
+    return e.Call(function, arguments)
+
+
 def position(node: Node, role: str) -> Node:
     if node.has_input:
-        raise Fault(f"{role} depends on the values of an input, which does not give a polynomial. {AS_INPUT}")
+        raise Fault(f"{role} depends on the values of an input. Compare values instead, as in `if g[i] == j`")
     if not is_position(node):
         raise Fault(f"{role} must be a whole number, made of indices and sizes with + - * // and %")
     return node
 
 
 def modulo(left: Node, right: Node) -> Node:
+    if not (is_position(left) and is_position(right)):
+        return subtract(left, multiply((right, quotient(left, right))))
     known = _divided(left, right)
     return number(known[1]) if known else e.Modulo(left, right)
 
 
 def quotient(left: Node, right: Node) -> Node:
+    if not (is_position(left) and is_position(right)):
+        return call("floor", divide(left, right))
     known = _divided(left, right)
     return number(known[0]) if known else e.Quotient(left, right)
 
@@ -151,29 +191,88 @@ def binomial(top: Node, count: Node) -> Node:
 def equal(left: Node, right: Node) -> Node:
     if isinstance(left, Constant) and isinstance(right, Constant):
         return ONE if left.value == right.value else ZERO
-    return ONE if left is right else e.Equal(*_compared(left, right))
+    return ONE if left is right else e.Equal(left, right)
 
 
 def less(left: Node, right: Node) -> Node:
     if isinstance(left, Constant) and isinstance(right, Constant):
         return ONE if left.value < right.value else ZERO
-    return ZERO if left is right else e.Less(*_compared(left, right))
+    _require_real("an order is asked", left, right)
+    return ZERO if left is right else e.Less(left, right)
 
 
 def negation(condition: Node) -> Node:
+    return negated(condition) or subtract(ONE, condition)
+
+
+def negated(condition: Node) -> Node | None:
+    """The condition that this one denies, if it is a negation."""
     match condition:
-        case e.Add((e.Mul((Constant(-1), negated)), Constant(1))):
-            return negated
-    return subtract(ONE, condition)
+        case e.Add((e.Mul((Constant(-1), denied)), Constant(1))):
+            return denied
+    return None
+
+
+def conjunction(conditions: Iterable[Node]) -> Node:
+    """As in Python, those after one that is false are never asked for."""
+    listed = []
+    for condition in conditions:
+        if whole(condition) == 0:
+            return ZERO
+        listed.append(condition)
+    result: Node = ONE
+    for condition in reversed(listed):
+        result = where(condition, result)
+    return result
+
+
+def disjunction(conditions: Iterable[Node]) -> Node:
+    return negation(conjunction(map(negation, conditions)))
 
 
 def where(condition: Node, body: Node) -> Node:
-    """The condition may also be an entry that is 0 or 1."""
+    """The condition may also be made of entries that are 0 or 1. It is then a factor, unless the body needs a guard."""
     if isinstance(condition, Constant):
         return body if condition.value else ZERO
-    if condition.has_input:
-        return multiply((condition, body))
+    if condition.has_input and not _compares_values(condition):
+        if not any(map(_is_singular, e.walk(body))):
+            return multiply((condition, body))
+        condition = less(ZERO, condition)
+    if condition.has_input and whole(body) == 0:
+        return ZERO
     return condition if whole(body) == 1 else e.Where(condition, body)
+
+
+def choice(condition: Node, yes: Node, no: Node) -> Node:
+    return add((where(condition, yes), where(negation(condition), no)))
+
+
+def _compares_values(condition: Node) -> bool:
+    return any(isinstance(part, e.Equal | e.Less) and part.has_input for part in e.walk(condition))
+
+
+def _is_singular(node: Node) -> bool:
+    if isinstance(node, e.Call):
+        return ELEMENTARY[node.function].safe is not None
+    return node.has_input and isinstance(node, e.Inverse | e.Exponential | e.MatrixCall)
+
+
+def _is_never_negative(node: Node) -> bool:
+    match node:
+        case e.Power():
+            return node.exponent % 2 == 0 and not node.is_complex
+        case e.Sum() | e.Where() | e.Array():
+            return _is_never_negative(node.body)
+        case e.Entry(array=e.Array() as array):
+            return _is_never_negative(array)
+        case e.Mul() | e.Add() | e.Inverse():
+            return all(map(_is_never_negative, node.children))
+    return isinstance(node, e.Size) or (isinstance(node, Constant) and node.value >= 0)
+
+
+def _require_real(purpose: str, *nodes: Node) -> None:
+    if any(node.is_complex for node in nodes):
+        raise Fault(f"{purpose} of a complex number here. Take its abs, real or imag first")
 
 
 def _unless_negative(value: Node, amount: Node) -> Node:
@@ -183,12 +282,8 @@ def _unless_negative(value: Node, amount: Node) -> Node:
     return divide(value, negation(less(amount, ZERO)))
 
 
-def _compared(left: Node, right: Node) -> tuple[Node, Node]:
-    return position(left, "a side of this comparison"), position(right, "a side of this comparison")
-
-
 def _divided(left: Node, right: Node) -> tuple[int, int] | None:
-    top, bottom = (whole(position(side, "each side of % and //")) for side in (left, right))
+    top, bottom = whole(left), whole(right)
     if bottom == 0:
         raise Fault("this divides by zero. Check the divisor")
     return None if top is None or bottom is None else divmod(top, bottom)

@@ -14,7 +14,6 @@ OPERATORS_PER_LEVEL = 5
 
 _MODULES = {"np", "numpy", "np.linalg", "numpy.linalg", "math", "itertools"}
 _METHODS = {"sum", "mean", "prod", "var", "trace", "dot", "transpose", "diagonal", "cumsum"}
-_ATTRIBUTES = {"T", "shape", "size"}
 _SYNONYMS = {"identity": "eye", "asarray": "array", "fsum": "sum", "average": "mean"}
 _AS_OPERATOR = {
     "dot": ast.MatMult,
@@ -28,20 +27,15 @@ _AS_OPERATOR = {
 }
 _ALLOWED = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Attribute, ast.Subscript, ast.Slice),
-    *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.GeneratorExp, ast.ListComp),
+    *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.GeneratorExp, ast.ListComp, ast.Starred),
 )
 _OUTSIDE: dict[type, str] = {
-    ast.BitXor: "^ is not a power in Python. Write ** for a power, and .T for a transpose",
-    ast.BitAnd: "& is not part of the language. Write `and`",
-    ast.BitOr: "| is not part of the language. Write `or`",
-    ast.Invert: "~ is not part of the language. Write `not`",
     ast.LShift: "<< is not part of the language. Multiply by a power of 2",
     ast.RShift: ">> is not part of the language. Divide by a power of 2",
     ast.Is: "`is` is not part of the language. Write ==",
     ast.IsNot: "`is not` is not part of the language. Write !=",
     ast.Lambda: "a lambda is not part of the language. Write its body, or pass a function with --python",
     ast.NamedExpr: ":= is not part of the language. Name a value with `for y in [value]`",
-    ast.Starred: "unpacking with * is not part of the language. Write the items out",
 }
 _SLIPS = (
     (r"(?<=[\w)\]])['′’]", "' is not a transpose in Python. Write .T, as in A.T"),
@@ -64,7 +58,13 @@ def cleaned(text: str) -> str:
 
 
 def parse(text: str) -> ast.expr:
-    """The checked tree. `np.sum(A, 0)` and `A.sum(0)` become `sum(A, axis=0)`, and `np.dot(A, B)` becomes `A @ B`."""
+    """For display. `np.sum(A, 0)` and `A.sum(0)` become `sum(A, axis=0)`, and `np.dot(A, B)` becomes `A @ B`."""
+    normal: ast.expr = _OneSpelling().visit(checked(text))
+    return normal
+
+
+def checked(text: str) -> ast.expr:
+    """The tree, if it holds only the kinds of expression that the language has."""
     if not isinstance(text, str):
         raise BadInput('a formula is text, as in "sum(A @ B)"')
     if len(text) > MAX_LENGTH:
@@ -75,12 +75,11 @@ def parse(text: str) -> ast.expr:
     tree = _read(text)
     try:
         _check_nesting(tree)
-        normal: ast.expr = _OneSpelling().visit(tree)
-        for node in ast.walk(normal):
+        for node in ast.walk(tree):
             _check(node)
     except Fault as fault:
         raise fault.shown_in(text) from None
-    return normal
+    return tree
 
 
 def _read(text: str) -> ast.expr:
@@ -148,17 +147,8 @@ def _check(node: ast.AST) -> None:
             raise Fault(_OUTSIDE[type(part)], node)
     if not isinstance(node, _ALLOWED) or any(loop.is_async for loop in getattr(node, "generators", ())):
         raise Fault("this is not part of the formula language. For general code, use --python", node)
-    if isinstance(node, ast.Attribute) and node.attr not in _ATTRIBUTES:
-        raise Fault(f"the attribute .{node.attr} is not part of the language, which has .T, .shape and .size", node)
-    if isinstance(node, ast.Call):
-        if isinstance(node.func, ast.Attribute):
-            raise Fault(f"this is not a method of the language, which has {', '.join(sorted(_METHODS))}", node.func)
-        if not isinstance(node.func, ast.Name | ast.Lambda):
-            raise Fault("this is not a function. For a product, write *", node.func)
-        if len({keyword.arg for keyword in node.keywords}) < len(node.keywords):
-            raise Fault("an argument is given twice. Drop one", node)
-    if isinstance(node, ast.Constant) and isinstance(node.value, bytes | complex | type(...)):
-        raise Fault("only whole and decimal numbers are part of the language", node)
+    if isinstance(node, ast.Call) and len({keyword.arg for keyword in node.keywords}) < len(node.keywords):
+        raise Fault("an argument is given twice. Drop one", node)
 
 
 class _OneSpelling(ast.NodeTransformer):
@@ -198,9 +188,7 @@ def _as_operator(name: str, call: ast.Call) -> ast.expr:
     if call.keywords:
         return call
     if name in _AS_OPERATOR and len(call.args) == 2:
-        operation = ast.BinOp(call.args[0], _AS_OPERATOR[name](), call.args[1])
-        vars(operation)["spelled"] = name  # dot and @ differ on three axes
-        return operation
+        return ast.BinOp(call.args[0], _AS_OPERATOR[name](), call.args[1])
     if name == "square" and len(call.args) == 1:
         return ast.BinOp(call.args[0], ast.Pow(), ast.copy_location(ast.Constant(2), call))
     if name == "transpose" and len(call.args) == 1:

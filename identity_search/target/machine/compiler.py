@@ -11,9 +11,10 @@ from identity_search.formula import expression as e
 from identity_search.formula.bounds import degree_span
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.signature import Shape, Sizes, extents
+from identity_search.model.target import OutOfReach
 from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.target.machine.builder import Assembly, Body, Extent, Operand, innermost
-from identity_search.target.machine.counters import Positions
+from identity_search.target.machine.counters import Counters
 from identity_search.target.machine.executable import Executable
 from identity_search.target.machine.interpreter import Op
 from identity_search.target.machine.outcomes import outcomes
@@ -24,7 +25,9 @@ INVERSE_SWEEPS = 40
 
 
 def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
-    """Raises `OutOfReach` if the loops are far too long."""
+    """Raises `OutOfReach` if the loops are far too long, or if it has no values modulo a prime."""
+    if not e.is_polynomial(formula):
+        raise OutOfReach("it is not a polynomial on declared dimensions")
     compiler = _Compiler(formula, sizes)
     out = compiler.out
     whole = e.Array(formula.axes, formula.body)
@@ -40,7 +43,7 @@ class _Compiler:
     def __init__(self, formula: Formula, sizes: Sizes) -> None:
         self.out, self.sizes = Assembly(), sizes
         binders = [node.binder for node in e.walk(formula.body) if isinstance(node, e.Sum)]
-        self.positions = Positions(self.out, sizes, frozenset(b.index for b in binders if isinstance(b, e.Range)))
+        self.positions = Counters(self.out, sizes, frozenset(b.index for b in binders if isinstance(b, e.Range)))
         self._changed: dict[Operand, int] = {}
         """For a vector of noise, the register that holds its last entry to have changed."""
         self.shapes = [declared.shape for declared in formula.signature.inputs]

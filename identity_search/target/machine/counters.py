@@ -12,7 +12,7 @@ from identity_search.target.machine.interpreter import Op
 MAX_RUNS = 1e15
 
 
-class Positions:
+class Counters:
     def __init__(self, assembly: Assembly, sizes: Sizes, ranged: frozenset[e.Index]) -> None:
         """`ranged` holds the indices that may leave their dimension."""
         self.out, self.sizes = assembly, sizes

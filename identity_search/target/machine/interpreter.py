@@ -15,7 +15,7 @@ from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import load, multiply_add, reduce_lanes, spread, store
 
-Integers = NDArray[np.int64]
+Registers = NDArray[np.int64]
 
 LANES = 8
 OPERANDS = 6
@@ -52,7 +52,7 @@ class Status(IntEnum):
 
 
 @kernel
-def interpret(code: Integers, ints: Integers, rows: Residues, width: int, modulus: int, fuel: int) -> int:
+def interpret(code: Registers, ints: Registers, rows: Residues, width: int, modulus: int, fuel: int) -> int:
     """Run until about `fuel` sweeps of a row are done."""
     prime, reciprocal, zero = spread(float(modulus), LANES), spread(1.0 / modulus, LANES), spread(0.0, LANES)
     at = np.uint64(ints[RESUME])
@@ -172,7 +172,7 @@ def interpret(code: Integers, ints: Integers, rows: Residues, width: int, modulu
 
 
 @kernel
-def _turn(ints: Integers, odometer: int, entries: int, restart: bool) -> int:
+def _turn(ints: Registers, odometer: int, entries: int, restart: bool) -> int:
     """Move to the next outcome, or the first, and return the last entry that changes.
 
     The odometer's registers are: the radix; the first row of the values; a digit for each entry; the kind of each tail

@@ -1,0 +1,111 @@
+"""Calling a row of the table: each argument is read as its parameter's annotation says."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from identity_search.formula import arrays, conditions, items, notes, operators
+from identity_search.formula.arrays import Numeric
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Item, Special, Truth
+from identity_search.formula.library import spellings
+from identity_search.formula.library.reductions import AxisNumbers
+from identity_search.formula.library.shapes import DataType
+
+_READERS: dict[object, Callable[[Item, str], object]] = {
+    Numeric: lambda value, _: items.numeric(value),
+    Numeric | None: lambda value, _: None if value is None else items.numeric(value),
+    Node: lambda value, _: items.scalar(value),
+    Node | None: lambda value, _: None if value is None else items.scalar(value),
+    int: items.fixed,
+    int | None: lambda value, role: None if value is None else items.fixed(value, role),
+    bool: lambda value, role: bool(items.fixed(value, role)),
+    AxisNumbers: lambda value, _: items.axis_numbers(value),
+}
+_NUMPY_KEYWORDS = {"a": "x", "a_min": "min", "a_max": "max", "N": "n", "M": "m"}
+_TORCH_KEYWORDS = {
+    "input": "x",
+    "dim": "axis",
+    "dims": "axis",
+    "keepdim": "keepdims",
+    "diagonal": "k",
+    "shifts": "shift",
+    "steps": "num",
+    "dim0": "axis1",
+}
+_IGNORED = ("device", "requires_grad")
+
+
+@dataclass(frozen=True)
+class LibraryName(Special):
+    """A module or a function of the table, by its full name. A method comes with its array."""
+
+    name: str
+    receiver: tuple[Item, ...] = ()
+
+
+def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
+    if isinstance(function, DataType):
+        return _converted(function, arguments, keywords)
+    name, row = function.name, spellings.SPELLINGS[function.name]
+    if name.startswith(("math.", "statistics.")):
+        notes.current().used.add("python number")
+    renamed = _TORCH_KEYWORDS if name.startswith("torch.") else _NUMPY_KEYWORDS
+    keywords = {renamed.get(key, key): value for key, value in keywords.items() if key not in _IGNORED}
+    signature = _signature(row)
+    dtype = keywords.pop("dtype", None) if "dtype" not in signature.parameters else None
+    try:
+        bound = signature.bind(*function.receiver, *arguments, **keywords)
+    except TypeError as error:
+        short = name.rpartition(".")[2]
+        raise Fault(f"{error}. The arguments of {short} are: {', '.join(signature.parameters)}") from None
+    for key, value in bound.arguments.items():
+        bound.arguments[key] = _read(signature.parameters[key], value)
+    result = _typed(row, row(*bound.args, **bound.kwargs), [*function.receiver, *arguments])
+    if dtype is None:
+        return result
+    if not isinstance(dtype, DataType):
+        raise Fault("a type is needed as the dtype, such as float or int")
+    return dtype.cast(items.numeric(result))
+
+
+@functools.cache
+def _signature(row: Callable[..., Item]) -> inspect.Signature:
+    return inspect.signature(row)
+
+
+def _read(parameter: inspect.Parameter, value: Any) -> object:
+    read = _READERS.get(parameter.annotation, lambda value, _: items.known(value))
+    role = f"the argument {parameter.name}"
+    return (
+        tuple(read(each, role) for each in value) if parameter.kind == parameter.VAR_POSITIONAL else read(value, role)
+    )
+
+
+def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
+    """As in NumPy, many functions keep the type of their operands."""
+    operands = arguments[spellings.KEEP_TYPES.get(row, slice(0))]
+    parts = [part for each in operands for part in (each if isinstance(each, tuple) else (each,))]
+    parts = [items.numeric(part) if isinstance(part, items.Stream) else part for part in parts]
+    if any(getattr(part, "dtype", None) == "float" for part in parts):
+        return arrays.typed(items.numeric(result), "float")
+    if not parts or not all(map(items.is_boolean, parts)):
+        return result
+    if row not in spellings.ADD_UP:
+        return items.as_boolean(items.numeric(result))
+    if operators.are_numpy_booleans(*parts):
+        return conditions.entrywise(conditions.nonzero, items.numeric(result))
+    return result
+
+
+def _converted(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
+    if len(arguments) != 1 or keywords:
+        raise Fault(f"{dtype.kind} takes one number here")
+    if dtype.kind == "bool":
+        return Truth(conditions.truth(arguments[0]))
+    if dtype.kind == "float":
+        notes.current().used.add("python number")
+    return dtype.cast(items.numeric(arguments[0]))

@@ -1,0 +1,229 @@
+"""What loops run over: `range`, `zip`, `itertools`, masks and noise."""
+
+import itertools
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+
+from identity_search.formula import arrays, indexing, items, loops, positions, scalars
+from identity_search.formula import axes as ax
+from identity_search.formula import expression as e
+from identity_search.formula.arrays import Tensor
+from identity_search.formula.axes import Axis, Interval
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Branch, Choices, Item, Line, Stream, numeric, unrolled
+from identity_search.formula.substitution import Clause
+from identity_search.model.signature import MAX_DEGREE
+
+
+def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
+    """`range`."""
+    low, high = (scalars.ZERO, start) if stop is None else (start, stop)
+    first, last = (scalars.whole(scalars.position(end, "each end of a range")) for end in (low, high))
+    if step == 0:
+        raise Fault("the step of a range cannot be 0")
+    if first is not None and last is not None:
+        return tuple(unrolled(map(scalars.number, range(first, last, step))))
+    axis = ax.between(low, high)
+    if step == 1:
+        return Line(axis, lambda place: positions.plus(place, low), is_range=True)
+    count = indexing.steps(positions.minus(high, low) if step > 0 else positions.minus(low, high), abs(step))
+    stride = scalars.number(step)
+    return Line(
+        Interval(scalars.ZERO, count, axis.home), lambda at: positions.plus(low, scalars.multiply((stride, at)))
+    )
+
+
+def length(x: Item) -> Node:
+    if (listed := items.items_of(x)) is not None:
+        return scalars.number(len(listed))
+    line = items.line_of(x)
+    return ax.length(line.axis) if line else loops.count(loops.stream_of(x))
+
+
+def as_list(x: Item = ()) -> Item:
+    return Stream(items.branches(x), is_list=True)
+
+
+def as_tuple(x: Item = ()) -> Item:
+    listed = items.items_of(x)
+    return items.line_of(x) or as_list(x) if listed is None else listed
+
+
+def part(x: Item, key: indexing.SliceKey) -> Item:
+    """A slice of a list, a tuple or a range."""
+    if (listed := items.items_of(x)) is not None:
+        low, high = (
+            None if end is None else items.fixed(end, "a slice of a short list") for end in (key.low, key.high)
+        )
+        return listed[low : high : key.step] if isinstance(x, tuple) else items.list_of(listed[low : high : key.step])
+    line = items.line_of(x) or items.line_of(numeric(x))
+    assert line is not None
+    axis, position = indexing.sliced(line.axis, key)
+    found = Line(axis, lambda place: line.item(position(place)))
+    return as_list(found) if isinstance(x, Stream) else found
+
+
+def backwards(x: Item) -> Item:
+    return part(x, indexing.SliceKey(step=-1))
+
+
+def zipped(first: Item, *others: Item, strict: bool = False) -> Item:
+    sources = (first, *others)
+    lists = [listed for source in sources if (listed := items.items_of(source)) is not None]
+    if len(lists) == len(sources):
+        return tuple(zip(*lists, strict=False))
+    lines = [line for source in sources if (line := items.line_of(source) or items.line_of(numeric(source)))]
+    if lists or len(lines) < len(sources):
+        raise Fault("shape mismatch: zip takes arrays with the same first dimension, or lists of fixed length")
+    return Line(reduce(_shorter, (line.axis for line in lines)), lambda at: tuple(line.item(at) for line in lines))
+
+
+def _shorter(first: Axis, second: Axis) -> Axis:
+    if isinstance(first, Interval) and isinstance(second, Interval) and not (first.is_whole and second.is_whole):
+        length = positions.tidied(scalars.call("minimum", first.length, second.length))
+        return next(
+            (axis for axis in (first, second) if positions.are_equal(axis.length, length)), ax.of_length(length)
+        )
+    if (shared := ax.common(first, second)) is None:
+        raise Fault("shape mismatch: zip takes arrays with the same first dimension, or lists of fixed length")
+    return shared
+
+
+def enumerated(x: Item, start: Node = scalars.ZERO) -> Item:
+    if (listed := items.items_of(x)) is not None:
+        return tuple((positions.plus(start, place), item) for place, item in enumerate(listed))
+    line = _numbered(x, "enumerate")
+    return Line(line.axis, lambda place: (positions.plus(place, start), line.item(place)))
+
+
+def pairwise(x: Item) -> Item:
+    return zipped(x, part(x, indexing.SliceKey(low=scalars.ONE)))
+
+
+def chained(*sources: Item) -> Item:
+    return Stream([branch for source in sources for branch in items.branches(source)])
+
+
+def _numbered(x: Item, function: str) -> Line:
+    line = items.line_of(x)
+    if line is None or isinstance(line.axis, ax.Selection):
+        raise Fault(f"{function} takes a range, an array, or a list of fixed length. Filter with `if` afterwards")
+    return line
+
+
+def combinations(x: Item, r: int) -> Item:
+    if (listed := items.items_of(x)) is not None:
+        return tuple(unrolled(itertools.combinations(listed, _few(r)), r))
+    line = _numbered(x, "combinations")
+    return Choices(lambda: [_chosen(line, _few(r), gap=1)])
+
+
+def multisets(x: Item, r: int) -> Item:
+    if (listed := items.items_of(x)) is not None:
+        return tuple(unrolled(itertools.combinations_with_replacement(listed, _few(r)), r))
+    line = _numbered(x, "combinations_with_replacement")
+    return Choices(lambda: [_chosen(line, _few(r), gap=0)])
+
+
+def permutations(x: Item, r: Node | None = None) -> Item:
+    role = "the number of items to choose"
+    if (listed := items.items_of(x)) is not None:
+        count = len(listed) if r is None else _few(items.fixed(r, role))
+        return tuple(unrolled(itertools.permutations(listed, count), count))
+    line = _numbered(x, "permutations")
+    axis = ax.numbered(line.axis)
+    if r is not None and not (isinstance(r, e.Size) and r.dim == axis.dim):
+        count = _few(items.fixed(r, role))
+        return Choices(lambda: [_chosen(line, count, gap=None)])
+    if not axis.is_whole:
+        raise Fault("choose from range(n), from an array, or from a list of fixed length")
+    return Choices(lambda: [_shuffled(line, axis)])
+
+
+def _few(count: int) -> int:
+    if not 0 <= count <= MAX_DEGREE:
+        raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
+    return count
+
+
+def _shuffled(line: Line, axis: Interval) -> Branch:
+    shuffle = e.Shuffle(axis.home)
+
+    def at(indices: Sequence[Node]) -> Node:
+        return arrays.entry(numeric(line.item(e.Image(shuffle, indices[0]))), indices[1:])
+
+    inner = arrays.axes_of(numeric(line.item(ax.fresh(axis))))
+    return (shuffle,), Tensor((axis, *inner), at, wraps=not inner)
+
+
+def _chosen(line: Line, count: int, gap: int | None) -> Branch:
+    """Each index is at least `gap` past the one before, or with no gap just differs from the others."""
+    axis, indices = ax.numbered(line.axis), list[e.Index]()
+    clauses: list[Clause] = []
+    for _ in unrolled(range(count), count):
+        low = positions.plus(indices[-1], gap) if indices and gap is not None else axis.start
+        index = positions.counter(low, axis.stop, axis.home)
+        clauses.append(e.Range(index, low, axis.stop))
+        if indices and gap is None:
+            clauses.append(scalars.multiply(scalars.negation(scalars.equal(index, other)) for other in indices))
+        indices.append(index)
+    if axis.is_whole and count and gap != 0:
+        clauses = [e.Tuples(tuple(indices), gap == 1 and count > 1)]
+    return tuple(clauses), tuple(line.item(positions.minus(index, axis.start)) for index in indices)
+
+
+def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:
+    if isinstance(repeat, e.Size) and len(sources) == 1 and (listed := items.items_of(sources[0])):
+        numbers = [numeric(item) for item in listed]
+        values = tuple(item.value for item in numbers if isinstance(item, e.Constant))
+        if len(values) == len(listed):
+            return _draws(repeat, e.Noise((), "values", values))
+    times = items.fixed(repeat, "repeat, except over a list of numbers,")
+    if not 0 <= times * len(sources) <= MAX_DEGREE:
+        raise Fault(f"a product has from 0 to {MAX_DEGREE} factors")
+
+    def combined() -> list[Branch]:
+        factors = list(sources) * times
+        unrolled(item for source in factors for item in items.items_of(source) or ())
+        picks = unrolled(itertools.product(*map(items.branches, factors)), len(factors))
+        return [(tuple(step for steps, _ in pick for step in steps), tuple(item for _, item in pick)) for pick in picks]
+
+    return Choices(combined)
+
+
+def grid(*shape: Item) -> Item:
+    """As `np.ndindex`."""
+    lengths = items.items_of(shape[0]) or shape if len(shape) == 1 else shape
+    return product(*(span(items.scalar(each)) for each in lengths))
+
+
+def binary(shape: Item) -> Item:
+    return _draws(shape, e.Noise((), "values", (Fraction(0), Fraction(1))))
+
+
+def signs(shape: Item) -> Item:
+    return _draws(shape, e.Noise((), "values", (Fraction(-1), Fraction(1))))
+
+
+def bernoulli(p: Node, shape: Item) -> Item:
+    return _draws(shape, e.Noise((), "bernoulli", chance=p))
+
+
+def normal(shape: Item) -> Item:
+    return _draws(shape, e.Noise((), "normal"))
+
+
+def _draws(shape: Item, law: e.Noise) -> Choices:
+    """Arrays of this shape, whose entries are independent copies of a scalar law."""
+    sizes = shape if isinstance(shape, tuple) else (shape,)
+    dims = tuple(size.dim for size in sizes if isinstance(size, e.Size))
+    if len(dims) < len(sizes):
+        raise Fault("each length of a mask or of noise must be a declared dimension")
+
+    def draw() -> list[Branch]:
+        noise = e.Noise(dims, law.law, law.values, law.chance)
+        return [((noise,), arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True))]
+
+    return Choices(draw)

@@ -1,0 +1,280 @@
+"""Sums, means, extremes and other statistics of arrays and loops."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Literal, TypeAlias
+
+from identity_search.formula import arrays, conditions, indexing, items, loops, notes, positions, scalars
+from identity_search.formula import axes as ax
+from identity_search.formula import expression as e
+from identity_search.formula.arrays import Numeric, Tensor, elementwise
+from identity_search.formula.axes import Axes
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Item, Stream, Truth, numeric
+from identity_search.formula.library import entrywise
+from identity_search.formula.substitution import Clauses, Reads, renewed, substituted
+
+AxisNumbers: TypeAlias = list[int] | None
+Extremum: TypeAlias = Literal["max", "min"]
+
+_LIST_OF_ARRAYS = (
+    "In a formula a list comprehension is an array, so a bare sum([...]) of arrays adds up all their entries. "
+    "Python would add the arrays to each other: for that, drop the square brackets."
+)
+
+
+def total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    notes.current().used.add("numpy sum")
+    return _total(x, axis, keepdims, mean=False, is_array=_is_array(x))
+
+
+def mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=True, is_array=_is_array(x))
+
+
+def method_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=False, is_array=True)
+
+
+def bare_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    """A formula's `sum`: NumPy's for an array or a list comprehension, and otherwise Python's."""
+    if axis is None and isinstance(x, Tensor) and len(x.axes) > 1:
+        notes.warn(_LIST_OF_ARRAYS) if x.dtype == "list" else notes.current().used.add("bare sum of a matrix")
+    is_array = isinstance(x, Stream) and x.stacked
+    if axis is None and isinstance(x, Stream) and x.stacked and any(isinstance(i, Tensor) for _, i in items.leaves(x)):
+        notes.warn(_LIST_OF_ARRAYS)
+    return _total(x, axis, keepdims, mean=False, is_array=is_array)
+
+
+def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=True, is_array=isinstance(x, Stream) and x.stacked)
+
+
+def python_total(x: Item, start: Numeric = scalars.ZERO) -> Numeric:
+    found = arrays.reduced(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
+    return found if scalars.whole(start) == 0 else elementwise(lambda *terms: scalars.add(terms), start, found)
+
+
+def python_mean(x: Item) -> Numeric:
+    return loops.total(x, mean=True)
+
+
+def _is_array(x: Item) -> bool:
+    """NumPy takes all but a generator for an array."""
+    return not isinstance(x, Stream) or x.is_list
+
+
+def _total(x: Item, axis: AxisNumbers, keep: bool, *, mean: bool, is_array: bool) -> Numeric:
+    if not isinstance(x, Node | Tensor | Truth):
+        if not keep and (axis is None or (is_array and axis == [0])):
+            return loops.total(x, mean=mean, all_entries=is_array and axis is None)
+        if not _is_array(x):
+            raise Fault("a generator has no such axis. Sum inside the loop instead")
+    return arrays.reduced(numeric(x), axis, keep, arrays.averaged if mean else ax.summed)
+
+
+def average(x: Item, axis: AxisNumbers = None, weights: Numeric | None = None, *, keepdims: bool = False) -> Numeric:
+    if weights is None:
+        return mean(x, axis, keepdims)
+    values = numeric(x)
+    rank = len(arrays.axes_of(values))
+    if axis is not None and len(axis) == 1 == len(arrays.axes_of(weights)):
+        later = rank - 1 - arrays.axis_numbers(values, axis)[0]
+        weights = indexing.subscript(weights, [indexing.SliceKey(), *[None] * later])
+    spread = elementwise(lambda _, weight: weight, values, weights)
+    top = arrays.reduced(elementwise(lambda *factors: scalars.multiply(factors), values, weights), axis, keepdims)
+    return elementwise(scalars.divide, top, arrays.reduced(spread, axis, keepdims))
+
+
+def centred(x: Numeric, axis: AxisNumbers) -> Numeric:
+    return elementwise(scalars.subtract, x, arrays.reduced(x, axis, True, arrays.averaged))
+
+
+def variance(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
+    centre = arrays.reduced(x, axis, True, arrays.averaged)
+    squares = elementwise(lambda value, middle: entrywise.modulus_squared(scalars.subtract(value, middle)), x, centre)
+    count = scalars.multiply(ax.count(arrays.axes_of(x)[number]) for number in arrays.axis_numbers(x, axis))
+    return elementwise(scalars.divide, arrays.reduced(squares, axis, keepdims), scalars.subtract(count, ddof))
+
+
+def deviation(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
+    return root(variance(x, axis, ddof=ddof, keepdims=keepdims))
+
+
+def root(squares: Numeric) -> Numeric:
+    """A view, so that an even power of it needs no root."""
+    return arrays.view(arrays.axes_of(squares), lambda at: scalars.call("sqrt", arrays.entry(squares, at)))
+
+
+def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    if ord is None or scalars.whole(ord) == 2:
+        return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
+    if scalars.whole(ord) == 0:
+        return count_nonzero(x, axis, keepdims=keepdims)
+    powers = arrays.reduced(elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims)
+    return elementwise(scalars.power, powers, scalars.inverse(ord))
+
+
+def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    gone = len(arrays.axis_numbers(x, axis))
+    if ord is None or (gone == 2 and ord == "fro"):
+        return vector_norm(x, None, axis, keepdims)
+    if gone != 1:
+        raise Fault("of the norms of a matrix, only 'fro' is part of the language")
+    return vector_norm(x, items.scalar(ord), axis, keepdims)
+
+
+def distance(x: Numeric, other: Numeric) -> Numeric:
+    return vector_norm(elementwise(scalars.subtract, x, other))
+
+
+def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
+    found = loops.multiplied(x)
+    return found if start is scalars.ONE else elementwise(lambda *factors: scalars.multiply(factors), start, found)
+
+
+def product(x: Item, axis: AxisNumbers = None) -> Numeric:
+    if axis is not None:
+        rest = [
+            number
+            for number in arrays.axis_numbers(numeric(x), None)
+            if number not in arrays.axis_numbers(numeric(x), axis)
+        ]
+        x = arrays.transpose(numeric(x), [*axis, *rest])
+    found = loops.multiplied(x)
+    for _ in range(len(arrays.axes_of(found)) if axis is None else len(axis) - 1):
+        found = loops.multiplied(found)
+    return found
+
+
+def bare_product(x: Item) -> Numeric:
+    return product(x) if isinstance(x, Tensor) or (isinstance(x, Stream) and x.stacked) else loops.multiplied(x)
+
+
+def running_total(x: Numeric, axis: int | None = None) -> Numeric:
+    axes = arrays.axes_of(x)
+    if axis is None and len(axes) != 1:
+        raise Fault("cumsum of a matrix needs an axis, as in cumsum(A, axis=0)")
+    (along,) = arrays.axis_numbers(x, [axis or 0])
+
+    def at(indices: Sequence[Node]) -> Node:
+        def term(earlier: Sequence[Node]) -> Node:
+            is_reached = scalars.negation(scalars.less(indices[along], earlier[0]))
+            return scalars.where(is_reached, arrays.entry(x, arrays.replaced(indices, along, earlier[0])))
+
+        return ax.summed((ax.numbered(axes[along]),), term)
+
+    return arrays.computed(axes, at, is_costly=True)
+
+
+def count_nonzero(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    return arrays.reduced(numeric(conditions.entrywise(conditions.nonzero, x)), axis, keepdims)
+
+
+def any_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
+    def fold(axes: Axes, term: Reads) -> Node:
+        turns = [(clauses, conditions.nonzero(term(at))) for clauses, at in ax.all_opened(axes)]
+        if not any(clauses for clauses, _ in turns):
+            return scalars.disjunction(test for _, test in turns)
+        return scalars.less(scalars.ZERO, scalars.add(ax.folded(*turn) for turn in turns))
+
+    return items.as_boolean(arrays.reduced(x, axis, keepdims, fold))
+
+
+def all_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
+    return entrywise.logical_not(numeric(any_of(numeric(entrywise.logical_not(x)), axis, keepdims)))
+
+
+def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
+    """The builtin `any` or `all`."""
+
+    def function(x: Numeric) -> Item:
+        if notes.current().is_function and len(arrays.axes_of(x)) != 1:
+            raise Fault("Python's any and all take the truth of single numbers. Write np.any or np.all")
+        return Truth(items.scalar(test(x)))
+
+    return function
+
+
+def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    def fold(axes: Axes, term: Reads) -> Node:
+        parts = [_extreme(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
+        if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
+            raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")
+        return reduce(partial(scalars.call, f"{side}imum"), parts)
+
+    return arrays.reduced(x, axis, keepdims, fold)
+
+
+def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
+    """`Extreme` runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
+    if body.is_complex:
+        raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
+    indices, test = _over_whole_dimensions(clauses)
+
+    def over_all(function: Extremum, value: Node) -> Node:
+        ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})
+        value = substituted(value, inside)
+        for copy in reversed(copies):
+            assert isinstance(copy, e.Tuples)
+            notes.current().ranges.pop(copy.indices[0], None)
+            value = e.Extreme(function, copy.indices[0], value)
+        return value
+
+    if scalars.whole(test) == 1:
+        return over_all(side, body)
+    loser = over_all("min" if side == "max" else "max", scalars.where(test, body))
+    return over_all(side, scalars.choice(test, body, loser))
+
+
+def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
+    indices: list[e.Index] = []
+    tests = []
+    for clause in clauses:
+        if isinstance(clause, Node):
+            tests.append(clause)
+        elif isinstance(clause, e.Tuples):
+            indices += clause.indices
+            for place, index in enumerate(clause.indices):
+                for earlier in clause.indices[:place]:
+                    differ = scalars.negation(scalars.equal(earlier, index))
+                    tests.append(scalars.less(earlier, index) if clause.increasing else differ)
+        elif isinstance(clause, e.Range) and _is_at_home(clause):
+            indices.append(clause.index)
+            tests += [scalars.negation(scalars.less(clause.index, clause.low)), scalars.less(clause.index, clause.high)]
+        else:
+            raise Fault("max and min run over indices that stay inside a dimension. Loop over range(n), with an `if`")
+    return indices, scalars.conjunction(tests)
+
+
+def _is_at_home(span: e.Range) -> bool:
+    return positions.require(span.low) and positions.require(scalars.subtract(e.Size(span.index.dim), span.high))
+
+
+def python_extreme(
+    side: Extremum, x: Item, *others: Numeric, axis: AxisNumbers = None, keepdims: bool = False
+) -> Numeric:
+    """Of several numbers, or of one array or loop."""
+    if others:
+        return reduce(partial(scalars.call, f"{side}imum"), map(items.scalar, (x, *others)))
+    if len(arrays.axes_of(numeric(x))) > 1 and (notes.current().is_function or not isinstance(x, Tensor)):
+        raise Fault(f"Python's {side} compares single numbers. Write np.{side}")
+    return extreme(side, numeric(x), axis, keepdims)
+
+
+def spread(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    return elementwise(scalars.subtract, extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))
+
+
+def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return elementwise(entrywise.log, arrays.reduced(elementwise(entrywise.exp, x), axis, keepdims))
+
+
+def softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    weights = elementwise(entrywise.exp, x)
+    return elementwise(scalars.divide, weights, arrays.reduced(weights, axis, True))
+
+
+def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    return elementwise(scalars.subtract, x, log_sum_exp(x, axis, True))

@@ -1,0 +1,350 @@
+"""Making arrays, and moving their entries about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from identity_search.formula import arrays, conditions, indexing, items, notes, positions, scalars
+from identity_search.formula import axes as ax
+from identity_search.formula.arrays import Numeric, Tensor, axes_of, describe, entry
+from identity_search.formula.axes import Axes, Axis, Interval
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.indexing import SliceKey
+from identity_search.formula.items import Item, Special, numeric
+from identity_search.formula.library import entrywise, index_sets, matrices
+from identity_search.formula.library.reductions import AxisNumbers
+
+
+@dataclass(frozen=True)
+class DataType(Special):
+    """Widths are not told apart: every number is exact."""
+
+    kind: Literal["bool", "int", "float", "complex"]
+
+    @staticmethod
+    def of(value: Item) -> "DataType":
+        if items.is_boolean(value):
+            return DataType("bool")
+        sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
+        if dtype == "complex" or sample.is_complex:
+            return DataType("complex")
+        return DataType("float" if dtype == "float" or not scalars.is_whole(sample) else "int")
+
+    def cast(self, value: Numeric) -> Item:
+        if self.kind == "bool":
+            return conditions.entrywise(conditions.nonzero, value)
+        sample = arrays.any_entry(value)
+        if self.kind != "complex" and sample.is_complex:
+            raise Fault("this drops the imaginary part of a complex number. Write real(...)")
+        if self.kind == "int":
+            return arrays.typed(
+                value if scalars.is_whole(sample) else arrays.elementwise(entrywise.truncated, value), None
+            )
+        return arrays.typed(value, self.kind)
+
+
+def copy(x: Numeric) -> Numeric:
+    if isinstance(x, Node):
+        return x
+    return Tensor(x.axes, x.at, x.wraps, None if x.dtype == "list" else x.dtype)
+
+
+def same(x: Numeric) -> Numeric:
+    """As `np.asarray`, which copies a list only."""
+    return copy(x) if getattr(x, "dtype", None) == "list" else x
+
+
+def as_array(x: Item) -> Item:
+    """A boolean stays one, and is NumPy's."""
+    return items.Truth(x.condition, is_numpy=True) if isinstance(x, items.Truth) else same(numeric(x))
+
+
+def python_number(x: Numeric) -> Node:
+    notes.current().used.add("python number")
+    return items.scalar(squeeze(x))
+
+
+def as_nested_list(x: Numeric) -> Item:
+    notes.current().used.add("python number")
+    return (
+        x
+        if isinstance(x, Node)
+        else items.Stream([(c, as_nested_list(numeric(row))) for c, row in items.branches(x)], True)
+    )
+
+
+def as_type(x: Numeric, dtype: Item) -> Item:
+    if not isinstance(dtype, DataType):
+        raise Fault("a type is needed here, such as float or int")
+    return dtype.cast(copy(x))
+
+
+def axes_for(shape: Item) -> Axes:
+    lengths = items.items_of(shape)
+    return tuple(ax.of_length(items.scalar(length)) for length in ((shape,) if lengths is None else lengths))
+
+
+def shape_of(x: Numeric) -> tuple[Node, ...]:
+    return tuple(map(ax.length, axes_of(x)))
+
+
+def size_of(x: Numeric, axis: int | None = None) -> Node:
+    return scalars.multiply(shape_of(x)) if axis is None else shape_of(x)[arrays.axis_numbers(x, [axis])[0]]
+
+
+def rank_of(x: Numeric) -> Node:
+    return scalars.number(len(axes_of(x)))
+
+
+def constant(value: Node, shape: Item) -> Numeric:
+    return arrays.typed(full(shape, value), "float")
+
+
+def full(shape: Item, fill_value: Node) -> Numeric:
+    return arrays.filled(axes_for(shape), fill_value)
+
+
+def constant_like(value: Node, x: Numeric) -> Item:
+    return full_like(x, value)
+
+
+def full_like(x: Numeric, fill_value: Node) -> Item:
+    return DataType.of(x).cast(arrays.filled(axes_of(x), fill_value))
+
+
+def eye(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(arrays.identity(ax.of_length(n), ax.of_length(m or n), k), "float")
+
+
+def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(matrices.triangle(True, full((n, m or n), scalars.ONE), k), "float")
+
+
+def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
+    notes.current().used.add("numpy position")
+    numbers = index_sets.span(start, stop, step)
+    if isinstance(numbers, items.Line):
+        line = numbers
+        return arrays.view((line.axis,), lambda at: items.scalar(line.item(at[0])))
+    return numeric(numbers)
+
+
+def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True) -> Numeric:
+    gaps = positions.plus(num, -endpoint)
+    step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
+    return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))
+
+
+def triangle_indices(is_lower: bool, n: Node, k: Node = scalars.ZERO, m: Node | None = None) -> Item:
+    grid = (ax.of_length(n), ax.of_length(m or n))
+    mask = Tensor(grid, lambda at: matrices.in_triangle(is_lower, at[0], at[1], k))
+    rows, columns = Tensor(grid, lambda at: at[0]), Tensor(grid, lambda at: at[1])
+    return indexing.filtered(rows, mask, 0, 0), indexing.filtered(columns, mask, 0, 0)
+
+
+def diagonal_indices(n: Node) -> Item:
+    return (arange(n),) * 2
+
+
+def mesh(x: Numeric, other: Numeric, *, indexing: Item = "xy") -> Item:
+    first, second = (1, 0) if indexing == "xy" else (0, 1)
+    if len(axes_of(x)) != 1 or len(axes_of(other)) != 1:
+        raise Fault("meshgrid takes two vectors here")
+    sides = (*axes_of(x), *axes_of(other))
+    grid = (sides[first], sides[second])
+    return Tensor(grid, lambda at: entry(x, [at[first]])), Tensor(grid, lambda at: entry(other, [at[second]]))
+
+
+def transpose(x: Numeric, *order: Item, axes: AxisNumbers = None) -> Numeric:
+    listed = items.items_of(order[0]) or order if len(order) == 1 else order
+    return arrays.transpose(x, [items.fixed(number, "an axis") for number in listed] or axes)
+
+
+def swap_axes(x: Numeric, axis1: int, axis2: int) -> Numeric:
+    (first,), (second,) = arrays.axis_numbers(x, [axis1]), arrays.axis_numbers(x, [axis2])
+    order = list(range(len(axes_of(x))))
+    order[first], order[second] = second, first
+    return arrays.transpose(x, order)
+
+
+def matrix_transpose(x: Numeric) -> Numeric:
+    return swap_axes(x, -2, -1)
+
+
+def move_axis(x: Numeric, source: int, destination: int) -> Numeric:
+    order = list(range(len(axes_of(x))))
+    order.insert(arrays.axis_numbers(x, [destination])[0], order.pop(arrays.axis_numbers(x, [source])[0]))
+    return arrays.transpose(x, order)
+
+
+def expand_dims(x: Numeric, axis: int) -> Numeric:
+    return move_axis(indexing.subscript(x, [None]), 0, axis)
+
+
+def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    """Only axes that always have length 1 go."""
+    axes = axes_of(x)
+    gone = [number for number in arrays.axis_numbers(x, axis) if axes[number] is None]
+    return indexing.subscript(x, [scalars.ZERO if number in gone else SliceKey() for number in range(len(axes))])
+
+
+def reshape(x: Numeric, *shape: Item) -> Numeric:
+    """Axes of length 1 may come and go, and all others may be flattened into one."""
+    lengths = [items.scalar(each) for each in (items.items_of(shape[0]) or shape if len(shape) == 1 else shape)]
+    wanted = [length for length in lengths if scalars.whole(length) != 1]
+    core = squeeze(x)
+    if len(wanted) == 1 and scalars.whole(wanted[0]) == -1:
+        core = indexing.flattened(core)
+    is_kept = len(wanted) == len(axes_of(core)) and all(
+        scalars.whole(length) == -1 or ax.common(axis, ax.of_length(length))
+        for axis, length in zip(axes_of(core), wanted, strict=True)
+    )
+    if not is_kept:
+        raise Fault(f"this reshape splits or merges axes of {describe(x)}. Declare each as an axis of its own")
+    return indexing.subscript(core, [None if scalars.whole(length) == 1 else SliceKey() for length in lengths])
+
+
+def ravel(x: Numeric) -> Numeric:
+    return indexing.flattened(x)
+
+
+def broadcast_to(x: Numeric, shape: Item) -> Numeric:
+    axes = arrays.broadcast([arrays.filled(axes_for(shape)), x])
+    return arrays.view_of(x, axes, lambda at: entry(x, at))
+
+
+def _along(x: Numeric, number: int, key: indexing.Subscript) -> Numeric:
+    return indexing.subscript(x, [*[SliceKey()] * arrays.axis_numbers(x, [number])[0], key])
+
+
+def take(x: Numeric, indices: Numeric, axis: int | None = None) -> Numeric:
+    return _along(ravel(x) if axis is None else x, axis or 0, indices)
+
+
+def flip(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    for number in arrays.axis_numbers(x, axis):
+        x = _along(x, number, SliceKey(step=-1))
+    return x
+
+
+def roll(x: Numeric, shift: Item, axis: AxisNumbers = None) -> Numeric:
+    numbers, shifts = arrays.axis_numbers(x, axis), items.items_of(shift) or (shift,)
+    if axis is None and len(numbers) != 1:
+        raise Fault("roll of a matrix needs an axis, as in roll(A, 1, axis=0)")
+    steps = [scalars.position(items.scalar(each), "a shift") for each in shifts] * (len(numbers) // len(shifts))
+    if len(steps) != len(numbers):
+        raise Fault("roll takes one shift for each axis")
+
+    def at(indices: Sequence[Node]) -> Node:
+        places = list(indices)
+        for number, step in zip(numbers, steps, strict=True):
+            places[number] = scalars.modulo(positions.minus(places[number], step), shape_of(x)[number])
+        return entry(x, places)
+
+    return arrays.view(axes_of(x), at)
+
+
+def difference(x: Numeric, n: int = 1, axis: int = -1) -> Numeric:
+    for _ in items.unrolled(range(n)):
+        later, earlier = _along(x, axis, SliceKey(low=scalars.ONE)), _along(x, axis, SliceKey(high=scalars.MINUS_ONE))
+        x = arrays.elementwise(scalars.subtract, later, earlier)
+    return x
+
+
+def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
+    x = ravel(x) if axis is None else x
+    (number,) = arrays.axis_numbers(x, [axis or 0])
+    along, listed = ax.numbered(axes_of(x)[number]), items.items_of(obj)
+    if any(map(items.is_boolean, (obj, *(listed or ())))):
+        raise Fault("delete takes positions here. For a mask, write x[~mask]")
+    places = [scalars.position(items.scalar(each), "an index") for each in ((obj,) if listed is None else listed)]
+    gone = [positions.wrapped(place, along.length) for place in places]
+    mask = Tensor(
+        (along,), lambda at: scalars.conjunction(scalars.negation(scalars.equal(at[0], each)) for each in gone)
+    )
+    return copy(indexing.filtered(x, mask, number, number))
+
+
+def _parts(parts: Item) -> list[Numeric]:
+    listed = items.items_of(parts)
+    if not listed:
+        raise Fault("a fixed number of arrays can be joined, as in concatenate([x, y])")
+    return [numeric(part) for part in listed]
+
+
+def concatenate(parts: Item, axis: int = 0) -> Numeric:
+    return arrays.joined(_parts(parts), axis)
+
+
+def append(x: Numeric, values: Numeric) -> Numeric:
+    return concatenate((ravel(x), ravel(values)))
+
+
+def stack(parts: Numeric, axis: int = 0) -> Numeric:
+    return move_axis(copy(parts), 0, axis)
+
+
+def vertical_stack(parts: Item) -> Numeric:
+    if items.items_of(parts) is None and len(axes_of(rows := numeric(parts))) == 2:
+        return copy(rows)
+    return concatenate(tuple(part if len(axes_of(part)) > 1 else expand_dims(ravel(part), 0) for part in _parts(parts)))
+
+
+def horizontal_stack(parts: Item) -> Numeric:
+    listed = [part if axes_of(part) else ravel(part) for part in _parts(parts)]
+    return arrays.joined(listed, int(len(axes_of(listed[0])) > 1))
+
+
+def column_stack(parts: Item) -> Numeric:
+    return concatenate(tuple(part if len(axes_of(part)) > 1 else expand_dims(part, 1) for part in _parts(parts)), 1)
+
+
+def pad(x: Numeric, pad_width: Numeric, mode: Item = "constant", *, constant_values: Node = scalars.ZERO) -> Numeric:
+    if mode not in ("constant", "edge", "wrap"):
+        raise Fault("pad is read in the modes 'constant', 'edge' and 'wrap'")
+    lengths = [ax.unclipped(axis).length for axis in axes_of(x)]
+    widths = [
+        [
+            scalars.position(entry(pad_width, [scalars.number(number), side]), "a width")
+            for side in (scalars.ZERO, scalars.ONE)
+        ]
+        for number in range(len(lengths))
+    ]
+
+    def at(indices: Sequence[Node]) -> Node:
+        places = [positions.minus(index, before) for index, (before, _) in zip(indices, widths, strict=True)]
+        pairs = list(zip(places, lengths, strict=True))
+        if mode == "wrap":
+            return entry(x, [scalars.modulo(*pair) for pair in pairs])
+        if mode == "edge":
+            return entry(x, [entrywise.minimum(entrywise.relu(place), positions.plus(n, -1)) for place, n in pairs])
+        inside = scalars.conjunction(positions.within(place, scalars.ZERO, length) for place, length in pairs)
+        outside = scalars.multiply((constant_values, scalars.negation(inside)))
+        return scalars.add(
+            (scalars.where(inside, entry(x, places)), *[outside] * (scalars.whole(constant_values) != 0))
+        )
+
+    return arrays.view(
+        tuple(ax.of_length(positions.plus(n, *pair)) for n, pair in zip(lengths, widths, strict=True)), at
+    )
+
+
+def windows(x: Numeric, window_shape: Item, axis: AxisNumbers = None) -> Numeric:
+    """As `sliding_window_view`."""
+    numbers, inner = arrays.axis_numbers(x, axis), axes_for(window_shape)
+    if len(numbers) != len(inner):
+        raise Fault("give one length of window for each axis")
+    axes: list[Axis] = list(axes_of(x))
+    for number, window in zip(numbers, inner, strict=True):
+        along = ax.unclipped(axes[number])
+        count = positions.plus(scalars.subtract(along.length, ax.numbered(window).length), 1)
+        axes[number] = Interval(scalars.ZERO, count, along.home)
+
+    def at(indices: Sequence[Node]) -> Node:
+        places = list(indices[: len(axes)])
+        for number, offset in zip(numbers, indices[len(axes) :], strict=True):
+            places[number] = positions.plus(places[number], offset)
+        return entry(x, places)
+
+    return arrays.view_of(x, (*axes, *inner), at, is_plain=False)

@@ -1,0 +1,341 @@
+"""Reading one Python expression. A formula is one; a function's statements are made of them."""
+
+import ast
+import difflib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from identity_search.formula import arrays, conditions, indexing, items, notes, operators, positions, scalars
+from identity_search.formula import axes as ax
+from identity_search.formula import expression as e
+from identity_search.formula.arrays import Tensor
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Item, Stream, Truth, numeric
+from identity_search.formula.ledger import Ledger, steps_of
+from identity_search.formula.library import index_sets
+from identity_search.formula.library.calls import LibraryName, called
+from identity_search.formula.library.shapes import DataType
+from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.formula.substitution import Clauses
+from identity_search.model.cost import Order
+
+_VALUE_ORDER = "it puts values in order, and only comparisons can be read. A rank is sum(b < a for b in x)"
+_NOT_READ = {
+    **dict.fromkeys(
+        ("sort", "sorted", "argsort", "median", "quantile", "percentile", "argmax", "argmin"), _VALUE_ORDER
+    ),
+    **dict.fromkeys(("unique", "bincount", "nonzero"), "the length of its result depends on values. Compare instead"),
+    **dict.fromkeys(("inf", "nan"), "every number here is finite"),
+    "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
+    "tr": "did you mean trace?",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: dict[str, Item]
+    outside: Callable[[str], Item]
+    """Finds every other name, or raises a `Fault`."""
+    loops: Order = ()
+
+    def within(self, clauses: Clauses) -> "Scope":
+        """A copy, for the inside of these loops."""
+        steps = (factor for clause in clauses if not isinstance(clause, Node) for factor in steps_of(clause))
+        return replace(self, names=dict(self.names), loops=(*self.loops, *steps))
+
+
+@contextmanager
+def blamed(node: ast.expr | ast.stmt) -> Iterator[None]:
+    """A fault that has no place yet lies in this node."""
+    try:
+        yield
+    except Fault as fault:
+        fault.node = fault.node or node
+        raise
+
+
+class ExpressionReader:
+    methods = "numpy.ndarray"
+    """The rows of the table that are the methods of an array."""
+
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+
+    def read(self, node: ast.expr, scope: Scope) -> Item:
+        with blamed(node):
+            value = self.value(node, scope)
+            self.ledger.count(1 + len(value) if isinstance(value, tuple) and isinstance(node, ast.Call) else 1)
+            if not isinstance(node, ast.Name):
+                self.book(value, scope)
+        return value
+
+    def book(self, value: Item, scope: Scope) -> None:
+        if isinstance(value, Node | Tensor | Truth):
+            self.ledger.enter(arrays.any_entry(numeric(value)), scope.loops)
+
+    def value(self, node: ast.expr, scope: Scope) -> Item:
+        match node:
+            case ast.Constant():
+                return literal(node.value)
+            case ast.Name():
+                return items.known(scope.names[node.id] if node.id in scope.names else scope.outside(node.id))
+            case ast.Tuple():
+                return tuple(self.listed(node.elts, scope))
+            case ast.List():
+                return items.list_of(self.listed(node.elts, scope))
+            case ast.BinOp():
+                return operators.binary(type(node.op), self.read(node.left, scope), self.read(node.right, scope))
+            case ast.UnaryOp(op=ast.Not()):
+                return Truth(self.truth(node, scope))
+            case ast.UnaryOp():
+                return operators.unary(node.op, self.read(node.operand, scope))
+            case ast.Compare():
+                return self._comparison(node, scope)
+            case ast.BoolOp():
+                return self._connective(node, scope)
+            case ast.IfExp():
+                return self._choice(node, scope)
+            case ast.Attribute():
+                return self.attribute(self.read(node.value, scope), node.attr, is_called=False)
+            case ast.Subscript():
+                return subscripted(self.read(node.value, scope), self.read(node.slice, scope))
+            case ast.Slice():
+                ends = [None if end is None else self.read(end, scope) for end in (node.lower, node.upper, node.step)]
+                return _slice(*ends)
+            case ast.Call():
+                function = self.callee(node.func, scope)
+                keywords = {keyword.arg or "**": self.read(keyword.value, scope) for keyword in node.keywords}
+                return self.call(function, self.listed(node.args, scope), keywords, scope)
+            case ast.GeneratorExp():
+                return Stream(self._branches(node.elt, node.generators, scope))
+            case ast.ListComp():
+                return self.comprehension(Stream(self._branches(node.elt, node.generators, scope), is_list=True))
+            case ast.Set():
+                raise Fault("a set can only follow `in`. Write a list")
+        raise Fault("this kind of expression cannot be read")
+
+    def listed(self, nodes: Sequence[ast.expr], scope: Scope) -> list[Item]:
+        found: list[Item] = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                found.append(self.read(node, scope))
+            elif (parts := items.items_of(self.read(node.value, scope))) is not None:
+                found += parts
+            else:
+                raise Fault("only a tuple or list of fixed length can be unpacked with *", node)
+        return found
+
+    def comprehension(self, stream: Stream) -> Item:
+        """In a formula, it is an array."""
+        match list(items.leaves(stream)):
+            case [((e.Tuples(indices=(_,)),), Node() | Tensor() as item)] if all(
+                axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)
+            ):
+                return arrays.typed(numeric(stream), "list")
+        return replace(stream, stacked=True)
+
+    def callee(self, node: ast.expr, scope: Scope) -> Item:
+        with blamed(node):
+            if isinstance(node, ast.Attribute):
+                return self.attribute(self.read(node.value, scope), node.attr, is_called=True)
+            return self.read(node, scope)
+
+    def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
+        if isinstance(function, DataType) or (isinstance(function, LibraryName) and function.name in SPELLINGS):
+            return called(function, arguments, keywords)
+        raise Fault("this is not a function. For a product, write *")
+
+    def attribute(self, value: Item, name: str, *, is_called: bool) -> Item:
+        if isinstance(value, LibraryName):
+            return spelled(value.name, name)
+        row = f"{self.methods}.{name}" if is_called else f"{self.methods}..{name}"
+        if row not in SPELLINGS:
+            others = [key.rpartition(".")[2] for key in SPELLINGS if key.startswith(self.methods)]
+            kind = "a method" if is_called else "an attribute"
+            raise Fault(f".{name} is not {kind} that can be read{_advice(name, others)}")
+        return LibraryName(row, (value,)) if is_called else called(LibraryName(row), [value], {})
+
+    def truth(self, node: ast.expr, scope: Scope) -> Node:
+        """As in Python, what `and` and `or` do not reach is never evaluated."""
+        with blamed(node):
+            match node:
+                case ast.UnaryOp(op=ast.Not()):
+                    return scalars.negation(self.truth(node.operand, scope))
+                case ast.BoolOp():
+                    return _joined(node.op, [partial(self.truth, part, scope) for part in node.values])
+            return conditions.truth(self.read(node, scope))
+
+    def _connective(self, node: ast.BoolOp, scope: Scope) -> Truth:
+        """Outside an `if`, `2 and 3` is 3, so only booleans may be joined."""
+        parts: list[Truth] = []
+
+        def condition(part: ast.expr) -> Node:
+            if not isinstance(value := self.read(part, scope), Truth):
+                raise Fault("outside an `if`, `and` and `or` join comparisons only. On arrays, write & and |", part)
+            parts.append(value)
+            return value.condition
+
+        found = _joined(node.op, [partial(condition, part) for part in node.values])
+        if len({part.is_numpy for part in parts}) > 1:
+            notes.current().used.update(("python number", "numpy position"))
+        return Truth(found, parts[-1].is_numpy)
+
+    def _comparison(self, node: ast.Compare, scope: Scope) -> Item:
+        sides, links = [self.read(node.left, scope)], list[Truth | Tensor]()
+        for operator, side in zip(node.ops, node.comparators, strict=True):
+            is_set = isinstance(side, ast.Set) and isinstance(operator, ast.In | ast.NotIn)
+            sides.append(tuple(self.listed(vars(side)["elts"], scope)) if is_set else self.read(side, scope))
+            links.append(conditions.compared(operator, *sides[-2:]))
+            if isinstance(links[-1], Truth) and scalars.whole(links[-1].condition) == 0:
+                break
+        if len(links) == 1:
+            return links[0]
+        return conditions.entrywise(lambda *tests: scalars.conjunction(tests), *map(numeric, links))
+
+    def _choice(self, node: ast.IfExp, scope: Scope) -> Item:
+        test = self.truth(node.test, scope)
+        if isinstance(test, e.Constant):
+            return self.read(node.body if test.value else node.orelse, scope)
+        with notes.guarded(test):
+            yes = self.read(node.body, scope)
+        with notes.guarded(scalars.negation(test)):
+            no = self.read(node.orelse, scope)
+        return chosen(test, yes, no)
+
+    def _branches(self, item: ast.expr, loops: Sequence[ast.comprehension], scope: Scope) -> list[items.Branch]:
+        loop, *inner = loops
+        with blamed(loop.iter):
+            source = items.branches(self.looped(self.read(loop.iter, scope)))
+        found: list[items.Branch] = []
+        for clauses, value in source:
+            self.ledger.count(1 + len(clauses))
+            here = scope.within(clauses)
+            here.names.update(unpacked(loop.target, value))
+            with notes.guarded(*ax.guards_of(clauses)):
+                test = _joined(ast.And(), [partial(self.truth, part, here) for part in loop.ifs])
+                if scalars.whole(test) == 0:
+                    continue
+                with notes.guarded(test):
+                    value = items.Nested(self._branches(item, inner, here)) if inner else self.read(item, here)
+            found.append((clauses if isinstance(test, e.Constant) else (*clauses, test), value))
+        return found
+
+    def looped(self, source: Item) -> Item:
+        """What a loop over this runs over."""
+        return source
+
+
+def _joined(operator: ast.boolop, parts: Sequence[Callable[[], Node]]) -> Node:
+    """`and` or `or`. Each part is read knowing that the ones before it have not decided."""
+    turned: Callable[[Node], Node] = (lambda test: test) if isinstance(operator, ast.And) else scalars.negation
+    tests: list[Node] = []
+    for part in parts:
+        with notes.guarded(*tests):
+            tests.append(turned(part()))
+        if scalars.whole(tests[-1]) == 0:
+            break
+    return turned(scalars.conjunction(tests))
+
+
+def chosen(test: Node, yes: Item, no: Item) -> Item:
+    """`yes if test else no`."""
+    if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
+        return tuple(chosen(test, *pair) for pair in zip(yes, no, strict=True))
+    found = arrays.elementwise(partial(scalars.choice, test), numeric(yes), numeric(no))
+    if items.is_boolean(yes) and items.is_boolean(no):
+        return items.as_boolean(found, is_numpy=getattr(yes, "is_numpy", True))
+    return found
+
+
+def literal(value: object) -> Item:
+    if isinstance(value, bool):
+        return Truth(scalars.number(int(value)))
+    if isinstance(value, complex):
+        imaginary = scalars.multiply((items.scalar(literal(value.imag)), scalars.call("imaginary_unit")))
+        return scalars.add((items.scalar(literal(value.real)), imaginary))
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise Fault("this number is too large for a decimal. Write it as a power, as in 10**400")
+        return scalars.decimal(repr(value))
+    if isinstance(value, bytes):
+        raise Fault("bytes are not part of the language")
+    return scalars.number(value) if isinstance(value, int) else value if value is None or value is ... else str(value)
+
+
+def spelled(library: str, name: str) -> Item:
+    """A function, a constant or a module of a library."""
+    full = f"{library}.{name}"
+    if full in CONSTANTS:
+        return CONSTANTS[full]
+    if full in SPELLINGS or any(key.startswith(f"{full}.") for key in SPELLINGS):
+        return LibraryName(full)
+    others = [key.removeprefix(f"{library}.") for key in SPELLINGS if key.startswith(f"{library}.")]
+    raise Fault(f"{full.removeprefix('formula.')} is not a function that can be read{_advice(name, others)}")
+
+
+def _advice(name: str, known: Sequence[str]) -> str:
+    if name.lower() in _NOT_READ:
+        return f": {_NOT_READ[name.lower()]}"
+    close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
+    return f". Did you mean {close[0]}?" if close else ""
+
+
+def _slice(low: Item, high: Item, step: Item) -> indexing.SliceKey:
+    stride = 1 if step is None else items.fixed(step, "the step of a slice")
+    if stride == 0:
+        raise Fault("the step of a slice cannot be 0")
+    start, stop = (None if end is None else items.scalar(end) for end in (low, high))
+    return indexing.SliceKey(start, stop, stride)
+
+
+def subscripts(key: Item) -> list[indexing.Subscript]:
+    """As in NumPy, a tuple has one key for each axis, and a list picks along one."""
+    keys = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(each, Truth) for each in keys):
+        raise Fault("a single True or False is not a position in NumPy. Write int(...) around it")
+    return [
+        each if each is None or each is ... or isinstance(each, indexing.SliceKey) else numeric(each) for each in keys
+    ]
+
+
+def subscripted(value: Item, key: Item) -> Item:
+    if isinstance(value, tuple | items.Line) or (
+        isinstance(value, Stream) and not (value.stacked and isinstance(key, tuple))
+    ):
+        if isinstance(key, indexing.SliceKey):
+            return (
+                index_sets.part(value, key)
+                if not getattr(value, "stacked", False)
+                else subscripted(numeric(value), key)
+            )
+        place, listed = items.scalar(key), items.items_of(value)
+        if listed is not None and (known := scalars.whole(place)) is not None:
+            if not -len(listed) <= known < len(listed):
+                raise Fault(f"index {known} is out of range for {len(listed)} items. Indices count from 0")
+            return items.known(listed[known])
+        if listed is None and (line := items.line_of(value)):
+            return line.item(positions.wrapped(scalars.position(place, "an index"), ax.numbered(line.axis).length))
+        key = place
+    array = numeric(value)
+    return items.part_of(array, indexing.subscript(array, subscripts(key)))
+
+
+def unpacked(target: ast.expr, value: Item) -> dict[str, Item]:
+    if isinstance(target, ast.Name):
+        return {target.id: value}
+    if not isinstance(target, ast.Tuple | ast.List):
+        raise Fault("a loop variable must be a name", target)
+    pairs = zip(target.elts, parts_for(target, value), strict=True)
+    return {name: each for part, item in pairs for name, each in unpacked(part, item).items()}
+
+
+def parts_for(target: ast.Tuple | ast.List, value: Item) -> tuple[Item, ...]:
+    listed = items.items_of(items.known(value))
+    if listed is None or len(listed) != len(target.elts):
+        given = "is not a tuple of fixed length" if listed is None else f"has {len(listed)}"
+        raise Fault(f"there are {len(target.elts)} names here, but each item {given}. Match them", target)
+    return listed
