@@ -8,7 +8,6 @@ from typing import TypeVar
 from identity_search.errors import BadInput
 
 T = TypeVar("T")
-Choice = TypeVar("Choice", bound=str)
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,22 @@ class Field:
     def optional(self, read: Callable[["Field"], T]) -> T | None:
         return None if self.value is None else read(self)
 
-    def entries(self, most: int) -> list["Field"]:
-        if not isinstance(self.value, list) or len(self.value) > most:
+    def entries(self, most: int | None = None) -> list["Field"]:
+        if not isinstance(self.value, list):
+            raise self.refuse("must be a list")
+        if most is not None and len(self.value) > most:
             raise self.refuse(f"must be a list of at most {most:,} entries")
         return [Field(entry, f"{self.place}[{position}]") for position, entry in enumerate(self.value)]
 
     def integer(self, low: int = 0, high: int = 2**63) -> int:
         if type(self.value) is not int or not low <= self.value <= high:
-            raise self.refuse(f"must be an integer from {low} to {high}")
+            span = f"from {low} to {high}" if high <= 2**63 else f"of up to {high.bit_length() - 1} bits"
+            raise self.refuse(f"must be an integer {span}" + ", not negative" * (high > 2**63 and low == 0))
+        return self.value
+
+    def truth(self) -> bool:
+        if not isinstance(self.value, bool):
+            raise self.refuse("must be true or false")
         return self.value
 
     def number(self, high: float = math.inf) -> float:
@@ -56,15 +63,17 @@ class Field:
             return float(self.value)
         raise self.refuse(f"must be a finite number from 0 to {high:g}")
 
-    def text(self, longest: int = 100_000) -> str:
-        if not isinstance(self.value, str) or len(self.value) > longest:
+    def text(self, longest: int | None = None) -> str:
+        if not isinstance(self.value, str):
+            raise self.refuse("must be a string")
+        if longest is not None and len(self.value) > longest:
             raise self.refuse(f"must be a string of at most {longest:,} characters")
         if any("\ud800" <= character <= "\udfff" for character in self.value):
             raise self.refuse("is not valid Unicode")
         return self.value
 
-    def choice(self, options: Sequence[Choice]) -> Choice:
+    def choice(self, options: Sequence[T]) -> T:
         for option in options:
-            if self.value == option:
+            if type(self.value) is type(option) and self.value == option:
                 return option
-        raise self.refuse(f"must be one of: {', '.join(options)}")
+        raise self.refuse(f"must be one of: {', '.join(map(str, options))}")
