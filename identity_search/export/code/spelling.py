@@ -1,27 +1,20 @@
 """Weights as source text, with whole numbers only above and below the line."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from identity_search.export.code.source import ATOM, POWER, SUM, Code, call, product, signed_sum
-from identity_search.model.weight import FACTORIAL, Factored, Polynomial, Weight
+from identity_search.model.ratios import Ratio, Vocabulary
+from identity_search.model.weight import Factored, Polynomial, Weight
 
 SIZE_BITS = 31
 """No axis is longer than this many bits can count."""
 UNIT = Code("1")
 
 
-class Ratio(NamedTuple):
-    sign: int
-    top: Code
-    bottom: Code
-
-
 class Spelled(NamedTuple):
-    ratios: list[Ratio]
+    ratios: list[Ratio[Code]]
     """To be added. The first is positive."""
     sign: int
     bits: float
@@ -38,40 +31,32 @@ class Speller(NamedTuple):
     def weight(self, weight: Weight) -> Spelled:
         constant = weight.as_fraction()
         summands = weight.factored() if constant is None else [Factored(constant, (), ())]
-        sign = 1 if summands[0].constant > 0 else -1
-        return Spelled([self._ratio(summand, sign) for summand in summands], sign, max(map(_bits, summands)))
+        ratios = list(map(self.vocabulary.ratio, summands))
+        sign = ratios[0].sign
+        return Spelled([each._replace(sign=each.sign * sign) for each in ratios], sign, max(map(_bits, summands)))
 
     def polynomial(self, coefficients: Polynomial) -> Code:
-        summands = []
-        for monomial, value in coefficients.items():
-            factors = [self._raised(Code(self.dims[dim]), count) for dim, count in Counter(monomial).items()]
-            summands.append((1 if value > 0 else -1, self._product(abs(int(value)), factors)))
-        return signed_sum(summands)
+        return self.vocabulary.polynomial(coefficients)
 
-    def _ratio(self, summand: Factored, sign: int) -> Ratio:
-        sides: dict[bool, list[Code]] = {True: [], False: []}
-        exponents: dict[tuple[int, bool], Polynomial] = defaultdict(dict)
-        for base, dims, exponent in summand.growth:
-            if base == FACTORIAL:
-                sides[exponent > 0].append(self._raised(call(self.factorial, self.dims[dims[0]]), abs(exponent)))
-            else:
-                exponents[base, exponent > 0][dims] = Fraction(abs(exponent))
-        for (base, above), terms in exponents.items():
-            number = Code(str(base), ATOM if base > 0 else SUM)
-            sides[above].append(Code(number.at(ATOM) + self.power + self.polynomial(terms).at(ATOM), POWER))
-        for factor, exponent in summand.factors:
-            sides[exponent > 0].append(self._raised(self.polynomial(factor), abs(exponent)))
-        top = self._product(abs(summand.constant.numerator), sides[True])
-        bottom = self._product(summand.constant.denominator, sides[False])
-        return Ratio(sign if summand.constant > 0 else -sign, top, bottom)
+    @property
+    def vocabulary(self) -> Vocabulary[Code]:
+        return Vocabulary(
+            number=self._number,
+            size=lambda dim: Code(self.dims[dim]),
+            power=lambda base, exponent: self._raised(base, Code(str(exponent))),
+            exponential=self._raised,
+            factorial=partial(call, self.factorial),
+            product=partial(reduce, lambda left, right: product(left, "*", right)),
+            total=signed_sum,
+        )
 
-    def _raised(self, base: Code, exponent: int) -> Code:
-        return base if exponent == 1 else Code(f"{base.at(ATOM)}{self.power}{exponent}", POWER)
+    def _number(self, number: int) -> Code:
+        return Code(
+            str(number) if number.bit_length() < 1024 else self.huge.format(number), SUM if number < 0 else ATOM
+        )
 
-    def _product(self, number: int, factors: list[Code]) -> Code:
-        if number != 1 or not factors:
-            factors = [Code(str(number) if number.bit_length() < 1024 else self.huge.format(number)), *factors]
-        return reduce(lambda left, right: product(left, "*", right), factors)
+    def _raised(self, base: Code, exponent: Code) -> Code:
+        return Code(base.at(ATOM) + self.power + exponent.at(ATOM), POWER)
 
 
 def _bits(summand: Factored) -> float:
