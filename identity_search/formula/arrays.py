@@ -169,13 +169,12 @@ def joined(parts: Sequence[Numeric], number: int) -> Numeric:
 def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
     """The array with one row for each turn of these loops."""
     items = [detached(item, variables_of(clauses)) for clauses, item in branches]
-    rows = [with_variables(item, variables_of(clauses)) for item, (clauses, _) in zip(items, branches, strict=True)]
 
     def at(indices: Sequence[Node]) -> Node:
         pick = indices[0]
         if not isinstance(pick, ax.Pick):
             raise Fault(ax.UNNUMBERED)
-        return rows[pick.branch](pick.variables, indices[1:])
+        return entry_with(items[pick.branch], indices[1:], variables_of(branches[pick.branch][0]), pick.variables)
 
     return view((ax.Selection(tuple(clauses for clauses, _ in branches)), *same_axes(items)), at)
 
@@ -187,18 +186,11 @@ def detached(value: Numeric, variables: Sequence[Variable]) -> Numeric:
     return replace(value, axes=tuple(ax.detached(axis, variables) for axis in value.axes))
 
 
-def with_variables(
-    item: Numeric, variables: Sequence[Variable]
-) -> Callable[[Sequence[Node | Variable], Sequence[Node]], Node]:
-    """The item as a function of the variables of its loops, and of its own positions."""
-    own = fresh(tuple(axis and ax.numbered(axis) for axis in axes_of(item)))
-    body = entry(item, own)
-
-    def at(values: Sequence[Node | Variable], indices: Sequence[Node]) -> Node:
-        places = {old: new for old, new in zip(own, indices, strict=True) if isinstance(old, Index)}
-        return substituted(body, {**dict(zip(variables, values, strict=True)), **places})  # type: ignore[dict-item]
-
-    return at
+def entry_with(
+    item: Numeric, indices: Sequence[Node], variables: Sequence[Variable], values: Sequence[Node | Variable]
+) -> Node:
+    """An entry of the item, at these values of the variables of its loops."""
+    return substituted(entry(item, indices), dict(zip(variables, values, strict=True)))
 
 
 def same_axes(items: Sequence[Numeric]) -> Axes:

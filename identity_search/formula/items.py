@@ -157,9 +157,12 @@ def _rows(clauses: Clauses, item: Numeric) -> Numeric:
         inner = arrays.fresh(axes[1:])
         if arrays.can_be_stored(body := arrays.entry(item, inner)):
             return arrays.tabulate(axes, (span.index, *inner), body)
-    row = arrays.with_variables(item, [span.index])
     is_costly = any(isinstance(part, e.Sum) for part in e.walk(arrays.any_entry(item)))
-    return arrays.computed(axes, lambda at: row([positions.plus(at[0], span.low)], at[1:]), is_costly=is_costly)
+
+    def at(indices: Sequence[Node]) -> Node:
+        return arrays.entry_with(item, indices[1:], [span.index], [positions.plus(indices[0], span.low)])
+
+    return arrays.computed(axes, at, is_costly=is_costly)
 
 
 def scalar(value: Item) -> Node:

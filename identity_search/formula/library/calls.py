@@ -87,9 +87,7 @@ def _read(parameter: inspect.Parameter, value: Any) -> object:
 
 def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
     """As in NumPy, many functions keep the type of their operands."""
-    operands = arguments[spellings.KEEP_TYPES.get(row, slice(0))]
-    parts = [part for each in operands for part in (each if isinstance(each, tuple) else (each,))]
-    parts = [items.numeric(part) if isinstance(part, items.Stream) else part for part in parts]
+    parts = [part for each in arguments[spellings.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
     if any(getattr(part, "dtype", None) == "float" for part in parts):
         return arrays.typed(items.numeric(result), "float")
     if not parts or not all(map(items.is_boolean, parts)):
@@ -99,6 +97,13 @@ def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) ->
     if operators.are_numpy_booleans(*parts):
         return conditions.entrywise(conditions.nonzero, items.numeric(result))
     return result
+
+
+def _innermost(value: Item) -> list[Item]:
+    if not isinstance(value, tuple | items.Stream):
+        return [value]
+    inner = value if isinstance(value, tuple) else [item for _, item in items.leaves(value)]
+    return [part for item in inner for part in _innermost(item)]
 
 
 def _converted(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
