@@ -24,7 +24,7 @@ from identity_search.target.function.call import perform
 from identity_search.target.function.exact import meant, simplest_between
 from identity_search.target.function.file import load_function
 from identity_search.target.function.opaque import FunctionTarget
-from identity_search.target.function.work import Timings
+from identity_search.target.function.work import Measurement, Workload
 
 PRIME = 4_000_037
 GRAPH = "A[n,n] symmetric hollow binary"
@@ -326,9 +326,9 @@ def test_timing_never_makes_a_slow_call(steps):
 
     def measure(sizes, _):
         assert seconds(sizes) < 1
-        timings.record(sizes, seconds(sizes), seconds(sizes))
+        return Measurement(seconds(sizes), seconds(sizes))
 
-    timings = Timings(measure)
+    timings = Workload(measure)
     for sizes in [(60, 60), (5, 5), (40, 2), *((n, n - 1) for n in range(2, 30))]:
         estimate = timings.estimate(sizes)
         assert estimate + 1e-3 > min(seconds(sizes), 30) / 4
@@ -360,7 +360,7 @@ def test_the_cross_check_finds_a_change_at_larger_sizes(function, message):
 def test_a_function_that_is_slow_at_every_size_is_still_checked_at_large_ones():
     def two_seconds_a_call(function, calls, done, budget):
         for position, call in enumerate(calls):
-            done(position, replace(perform(function, call), processor=2.0, wall=2.0))
+            done(position, replace(perform(function, call), steps=4_000_000))
 
     slow = FunctionTarget(fast_pairs, Signature.parse(["x[n]"]), 0, Budget(), two_seconds_a_call)
     assert max(slow.cross_check(fast_pairs, (1,), Budget())) > (100,)

@@ -20,7 +20,7 @@ from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced, primes
 from identity_search.modular.reconstruct import Remainders
 from identity_search.target.formula import FormulaTarget
-from identity_search.target.function.crosscheck import size_hints
+from identity_search.target.function.constants import size_hints
 from identity_search.target.function.file import load_function
 from identity_search.target.function.opaque import FunctionTarget
 

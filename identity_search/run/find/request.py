@@ -37,7 +37,7 @@ class Slow:
     def completed(self, answer: Answer) -> Answer:
         """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""
         if self.formula is None:
-            return answer
+            return self.function.completed(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
         return replace(answer, assumes_real=answer.assumes_real or self.formula.assumes_real, warnings=warnings)
 
@@ -79,7 +79,7 @@ class Request:
         return Slow(source, FormulaTarget(formula, seed ^ salt), formula, salt=salt)
 
     def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
-        from identity_search.target.function.crosscheck import size_hints
+        from identity_search.target.function.constants import size_hints
         from identity_search.target.function.opaque import FunctionTarget
 
         if k is not None or self.taylor is not None:

@@ -1,8 +1,7 @@
 """A run's costly results on disk, so that the same command can go on after Ctrl-C or a kill.
 
 The search is repeatable, so a resumed run starts from the top and is handed what it had already paid for. A formula's
-samples are kept in slices. For a function it is each call, probes included, with its timing: the choices that depend
-on how long calls took then come out as they did the first time.
+samples are kept in slices. For a function it is each call, probes included.
 
 The file is not taken at its word. Samples and calls are spot-checked, and a kept answer only spares the search.
 """
@@ -29,6 +28,7 @@ from identity_search.model.target import Residues, Samples, Target
 from identity_search.run.long.journal import Journal, Kept
 from identity_search.run.long.relay import Relay, joined
 from identity_search.target.function.call import Done, Function, Invocation, Outcome, Runner
+from identity_search.target.function.watch import Branching
 
 SLICE_SECONDS = 1.0
 """About the most sampling that a kill can lose."""
@@ -189,6 +189,8 @@ def _unpacked(data: bytes) -> Samples:
 def _call_key(call: Invocation) -> str:
     layouts = [(array.shape, array.dtype.name) for array in call.inputs]
     digest = hashlib.sha256(repr((call.exact, call.repeat, layouts)).encode())
+    if call.watched is not None:
+        digest.update(b"watched")
     for array in call.inputs:
         digest.update(array.tobytes())
     return f"call {digest.hexdigest()[:32]}"
@@ -200,13 +202,17 @@ def _encoded(outcome: Outcome) -> bytes:
     entries = values.ravel().tolist()
     if values.dtype == object:
         entries = [[hex(entry.numerator), hex(entry.denominator)] for entry in entries]
+    elif values.dtype.kind == "c":
+        entries = list(map(str, entries))
     return json.dumps({**vars(outcome), "values": [values.dtype.name, values.shape, entries]}).encode()
 
 
 def _decoded(data: bytes) -> Outcome:
     fields = json.loads(data)
     kind, shape, entries = fields.pop("values")
-    fields.update(processor=float(fields["processor"]), wall=float(fields["wall"]))
+    fields.pop("wall", None)  # the first release stored a second clock
+    branchings = tuple(Branching(*each) for each in fields.get("branchings", ()))
+    fields.update(processor=float(fields["processor"]), steps=int(fields.get("steps", 0)), branchings=branchings)
     if kind == "object":
         entries = [Fraction(int(top, 16), int(bottom, 16)) for top, bottom in entries]
     return Outcome(np.array(entries, dtype=kind).reshape(shape), **fields)

@@ -1,4 +1,4 @@
-"""A user's function as a black box: inputs of given sizes go in, and values and timings come out."""
+"""A user's function as a black box: inputs of given sizes go in, and values and counts of work come out."""
 
 import math
 import zlib
@@ -15,13 +15,18 @@ from identity_search.model.signature import Signature, Sizes, extents
 from identity_search.model.target import Undefined
 from identity_search.modular.draw import draw_inputs
 from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, Runner
-from identity_search.target.function.work import Timings
+from identity_search.target.function.watch import Branching
+from identity_search.target.function.work import Measurement, Workload
 
 MAX_ENTRIES = 300_000
 """The most entries in the inputs and result of one call."""
 EXACT_RANGE = 1 << 20
 DENSE = 2
 """The number of a sample whose binary inputs are mostly ones, but not all."""
+STEP_SECONDS = 5e-7
+"""A line of Python on NumPy's scalars, or an operation on exact numbers, takes about this long."""
+VECTORISED = 300
+"""NumPy does about this many operations on floats in the time of one step."""
 
 
 class Box:
@@ -32,9 +37,13 @@ class Box:
         self.budget = budget
         self.binary_type: type = np.float64
         """Integers only for a function that cannot take its binary inputs as floats, as with `A[i, j] & A[j, k]`."""
+        self.takes_objects = False
+        """Whether it runs on watched numbers, so that its operations inside NumPy can be counted too."""
+        self.branchings: set[Branching] = set()
+        """Those of all watched calls so far."""
         self._seed = seed
         self._runner = runner
-        self._timings = {exact: Timings(partial(self._time, exact)) for exact in (False, True)}
+        self._workloads = {exact: Workload(partial(self._measure, exact)) for exact in (False, True)}
 
     @property
     def scalable(self) -> list[int]:
@@ -68,18 +77,20 @@ class Box:
         chosen = self.scalable if positions is None else positions
         return tuple(np.asarray(x * factor) if position in chosen else x for position, x in enumerate(inputs))
 
-    def run(self, sizes: Sizes, calls: Sequence[Invocation]) -> list[Outcome]:
+    def run(self, calls: Sequence[Invocation]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         if calls:
             self._runner(self.function, calls, outcomes.__setitem__, self.budget)
-        for position, outcome in outcomes.items():
-            self._timings[calls[position].exact].record(sizes, outcome.processor, outcome.wall)
+        for outcome in outcomes.values():
+            self.branchings.update(outcome.branchings)
         return [outcomes[position] for position in range(len(calls))]
 
+    def watch(self, samples: Sequence[Inputs]) -> list[Outcome]:
+        """Call it on watched numbers. A branch on binary inputs is no fault: any function of bits is a polynomial."""
+        return self.run([Invocation(inputs, exact=True, watched=tuple(self.scalable)) for inputs in samples])
+
     def values(self, sizes: Sizes, samples: Sequence[Inputs], exact: bool = False) -> list[NDArray[Any]]:
-        return [
-            self.value(sizes, outcome) for outcome in self.run(sizes, [Invocation(inputs, exact) for inputs in samples])
-        ]
+        return [self.value(sizes, outcome) for outcome in self.run([Invocation(inputs, exact) for inputs in samples])]
 
     def value(self, sizes: Sizes, outcome: Outcome) -> NDArray[Any]:
         """The values in the shape of the result. Raises `Undefined` after a fault."""
@@ -95,12 +106,22 @@ class Box:
             )
         return outcome.values.reshape(shape)
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether its work could not be counted, so that `seconds` goes by the clock."""
+        return any(workload.is_timed for workload in self._workloads.values())
+
     def seconds(self, sizes: Sizes, exact: bool = False) -> float:
+        """About how long a call takes."""
         shapes = [self.signature.result, *(declared.shape for declared in self.signature.inputs)]
         if sum(math.prod(extents(shape, sizes)) for shape in shapes) > MAX_ENTRIES:
             return math.inf
-        return self._timings[exact].estimate(tuple(map(int, sizes)))
+        return self._workloads[exact].estimate(tuple(map(int, sizes)))
 
-    def _time(self, exact: bool, sizes: Sizes, repeat: int) -> None:
-        inputs = self.integers(sizes, "timing", DENSE) if exact else self.reals(sizes, "timing")
-        self.run(sizes, [Invocation(inputs, exact, repeat)])
+    def _measure(self, exact: bool, sizes: Sizes, repeat: int) -> Measurement:
+        inputs = self.reals(sizes, "work")
+        [outcome] = self.run([Invocation(inputs, exact, repeat, watched=tuple(self.scalable))])
+        counted = STEP_SECONDS * (1 + outcome.steps + sum(array.size for array in inputs) / VECTORISED)
+        if self.takes_objects and not exact:
+            counted += self.seconds(sizes, exact=True) / VECTORISED
+        return Measurement(counted, outcome.processor)

@@ -1,4 +1,4 @@
-"""Calling a user's function: on its own copies of the inputs, silenced, timed, and never past the budget.
+"""Calling a user's function: on its own copies of the inputs, silenced, and never past the budget.
 
 A call and its outcome are plain data, so that a checkpoint can replay them and a cluster can carry them.
 """
@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from identity_search.budget import Budget
 from identity_search.target.function.exact import Exact, rational
 from identity_search.target.function.silence import silenced
+from identity_search.target.function.watch import Branching, Watch
 
 Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]
@@ -44,18 +45,23 @@ class Invocation:
     """Whether the function gets the same values as object arrays of `Exact`."""
     repeat: int = 0
     """Tells apart calls that are made again on purpose."""
+    watched: tuple[int, ...] | None = None
+    """If set, the call is for its steps and branchings only. With `exact` it then gets `Watched` numbers, and
+    comparisons are noted for the inputs at these positions."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     values: NDArray[Any]
-    """Floats, or for an exact call integers and Fractions. Empty after a fault."""
+    """Floats, or for an exact call integers and Fractions. Empty after a fault, and for a watched call."""
     processor: float
-    wall: float
-    """The seconds that the call took, by either clock."""
+    """The seconds of processor time that the call took."""
     fault: Failure | None = None
     detail: str = ""
     """What the function did, as in "raises KeyError: 3"."""
+    steps: int = 0
+    branchings: tuple[Branching, ...] = ()
+    """What a watched call did, up to its end or its fault."""
 
 
 Done: TypeAlias = Callable[[int, Outcome], None]
@@ -107,21 +113,31 @@ def run_here(function: Function, calls: Sequence[Invocation], done: Done, budget
 
 def perform(function: Function, call: Invocation) -> Outcome:
     """Make the call on this thread. Whatever goes wrong in the function is an outcome, not an error."""
-    arguments = [_exact(array) if call.exact else array.copy()[()] for array in call.inputs]
-    processor, wall = time.thread_time(), time.perf_counter()
+    watch = Watch()
+    if not call.exact:
+        arguments = [array.copy()[()] for array in call.inputs]
+    elif call.watched is None:
+        arguments = list(map(_exact, call.inputs))
+    else:
+        arguments = [watch.numbers(array, position in call.watched) for position, array in enumerate(call.inputs)]
+    started = time.thread_time()
     values = np.empty(0)
     fault: Failure | None = None
     detail = ""
     try:
         with np.errstate(all="ignore"):
-            values = _numbers(function(*arguments), call.exact)
+            if call.watched is None:
+                values = _numbers(function(*arguments), call)
+            else:
+                with watch.counting_lines():
+                    function(*arguments)
     except _Unusable as unusable:
         fault, detail = unusable.args
     except _Abandoned:
         raise
     except BaseException as error:  # also sys.exit
         fault, detail = "raises", f"raises {describe_error(error)}"
-    return Outcome(values, time.thread_time() - processor, time.perf_counter() - wall, fault, detail)
+    return Outcome(values, time.thread_time() - started, fault, detail, watch.steps, tuple(sorted(watch.branchings)))
 
 
 def describe_error(error: BaseException) -> str:
@@ -139,7 +155,7 @@ def _exact(array: NDArray[Any]) -> Any:
     return np.array(entries, dtype=object).reshape(array.shape)[()]
 
 
-def _numbers(result: Any, exact: bool) -> NDArray[Any]:
+def _numbers(result: Any, call: Invocation) -> NDArray[Any]:
     def not_numbers() -> _Unusable:
         return _Unusable("not numbers", f"returns {reprlib.repr(result)}")
 
@@ -147,18 +163,23 @@ def _numbers(result: Any, exact: bool) -> NDArray[Any]:
         array = np.asarray(result)
     except (ValueError, TypeError, RuntimeError):
         raise not_numbers() from None
+    if array.dtype.kind in "biufc" and any(map(np.iscomplexobj, call.inputs)):
+        return _finite(array.astype(np.complex128))
     if array.dtype.kind == "c" and not array.imag.any():
         array = array.real
     if array.dtype.kind not in "biufO":
         raise not_numbers()
     if array.dtype == object and not all(isinstance(x, Exact | Real | Decimal) for x in array.flat):
         raise not_numbers()
-    if exact:
+    if call.exact:
         if not any(isinstance(entry, Exact) for entry in array.flat) and any(array.flat):
             raise _Unusable("not exact", "returns floats")
         entries = [x if type(x) is int else Fraction(int(x.p), int(x.q)) for x in map(rational, array.flat)]
         return np.array(entries, dtype=object).reshape(array.shape)
-    array = array.astype(np.float32 if array.dtype == np.float32 else np.float64)
+    return _finite(array.astype(np.float32 if array.dtype == np.float32 else np.float64))
+
+
+def _finite(array: NDArray[Any]) -> NDArray[Any]:
     if not np.isfinite(array).all():
         raise _Unusable("not finite", "returns nan or inf")
     return array

@@ -1,10 +1,8 @@
 """The last check of an answer for a function: on real numbers, at sizes as large as a moment allows."""
 
-import inspect
 import time
 from collections.abc import Iterator
 from itertools import takewhile
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from identity_search.model.signature import Sizes
 from identity_search.model.target import Undefined
 from identity_search.target.function.box import Box
 from identity_search.target.function.call import Function, Inputs
+from identity_search.target.function.constants import size_hints
 from identity_search.target.function.work import ladder
 
 SECONDS = 1.5
@@ -23,31 +22,6 @@ HINT_SECONDS = 4.0
 """For all the sizes that constants in the function point to."""
 LARGEST = 3000
 NUDGES = (3.1e-5, -4.7e-5, 7.3e-5, -8.9e-5, 10.1e-5)
-
-
-def size_hints(function: Function) -> list[int]:
-    """Integer constants in the function and in those that it calls from its own module, which may be thresholds."""
-    found: set[int] = set()
-    seen: set[int] = set()
-    module = getattr(function, "__module__", None)
-    waiting: list[Any] = [function]
-    while waiting:
-        item = waiting.pop()
-        if type(item) is int:
-            found.add(item)
-        elif id(item) in seen:
-            continue
-        elif isinstance(item, CodeType):
-            seen.add(id(item))
-            waiting += item.co_consts
-        elif isinstance(item, tuple | frozenset):
-            waiting += list(item)[:20]
-        elif inspect.isfunction(item) and item.__module__ == module:
-            seen.add(id(item))
-            variables = inspect.getclosurevars(item)
-            waiting += [item.__code__, item.__defaults__, *(item.__kwdefaults__ or {}).values()]
-            waiting += [*variables.nonlocals.values(), *variables.globals.values()]
-    return sorted(number for number in found if 4 < number < 100_000)
 
 
 class CrossCheck:

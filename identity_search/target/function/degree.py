@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations
 
@@ -18,6 +19,8 @@ MAX_MIXED_DEGREE = {True: 64, False: 24}
 """The highest degree that is told apart from lower ones, with exact numbers and with floats."""
 MARGIN = 256
 """How many times the measured rounding error a gap has to be, to count."""
+FAR_TOLERANCE = Fraction(1, 100)
+"""Relative, for values far from where the coefficients were measured."""
 
 
 class NotPolynomial(Exception):
@@ -42,46 +45,54 @@ class Lines:
         box = self._box
         if not self._probe.scale:
             return frozenset()
-        own = [self._powers([p]) if p in box.scalable else {0} for p in range(len(box.signature.inputs))]
+        own = [set(self._terms([p])) if p in box.scalable else {0} for p in range(len(box.signature.inputs))]
         mixed = [position for position, powers in enumerate(own) if len(powers) > 1]
         groups = {tuple(mixed[:end]) for end in range(2, len(mixed) + 1)} | set(combinations(mixed[:5], 2))
         degrees: list[Degree] = [()]
         for position, powers in enumerate(own):
             degrees = [(*degree, power) for degree in degrees for power in powers]
             for group in sorted(group for group in groups if group[-1] == position):
-                totals = self._powers(group)
+                totals = self._terms(group)
                 degrees = [degree for degree in degrees if sum(degree[p] for p in group) in totals]
         return frozenset(degrees)
 
-    def require_polynomial(self, top: int) -> None:
-        """Along any line, differences of an order above the degree vanish.
-
-        To meet branches, one line passes through a point full of zeros and ties, and one through large entries.
-        """
-        box, sizes, order = self._box, self._probe.sizes, top + 1
-        if not box.scalable or top > MAX_MIXED_DEGREE[True]:
+    def require_through(self, point: Inputs, top: int, length: float = 1.0) -> None:
+        """Along a line through the point, differences of an order above the degree vanish. Raises `Undefined` too."""
+        order = top + 1
+        if top > MAX_MIXED_DEGREE[True]:
             return
-        step = 2.0 ** -math.ceil(math.log2(order / 3))
-        ties = box.draw(sizes, box.rng("ties"), DENSE, lambda shape: np.resize([1.0, 0.0, 1.0, 2.0, -1.0], shape))
-        for start, scale in ((ties, 1.0), (box.reals(sizes, "line"), 2.0 ** min(16, 60 // order))):
-            line = [
-                tuple(
-                    np.asarray(scale * (x + (k - order // 2) * step * y)) if position in box.scalable else x
-                    for position, (x, y) in enumerate(zip(start, self._points[-1], strict=True))
-                )
-                for k in range(order + 1)
-            ]
-            values = self._mixed(line)
-            gap = sum((-1) ** k * math.comb(order, k) * value for k, (value, _) in enumerate(values))
-            if abs(gap) > 2**order * max(error for _, error in values):
-                raise NotPolynomial("its values along a straight line fit no polynomial")
+        step = 2.0 ** math.floor(math.log2(3 * length / order))
+        line = [
+            tuple(
+                np.asarray(x + (k - order // 2) * step * y) if position in self._box.scalable else x
+                for position, (x, y) in enumerate(zip(point, self._points[-1], strict=True))
+            )
+            for k in range(order + 1)
+        ]
+        values = self._mixed(line)
+        gap = sum((-1) ** k * math.comb(order, k) * value for k, (value, _) in enumerate(values))
+        if abs(gap) > 2**order * max(error for _, error in values):
+            raise NotPolynomial("its values along a straight line fit no polynomial")
+
+    def require_at_scales(self, factors: Sequence[float]) -> None:
+        """The polynomial that its values follow near 1 holds when all inputs are multiplied by each factor."""
+        positions = self._box.scalable
+        terms, (_, rounding) = self._terms(positions), self._scaled(positions, 1.0)
+        for factor in factors:
+            parts = [coefficient * Fraction(factor) ** power for power, coefficient in terms.items()]
+            slack = 0 if self._probe.exact else rounding + sum(map(abs, parts)) * FAR_TOLERANCE
+            with suppress(Undefined):
+                if abs(self._scaled(positions, factor)[0] - sum(parts)) > slack:
+                    which = "large" if abs(factor) > 1 else "tiny"
+                    raise NotPolynomial(f"its values for {which} inputs do not continue those for inputs near 1")
 
     def _mixed(self, samples: Sequence[Inputs]) -> list[tuple[Fraction, Fraction]]:
-        """Each value with the most that rounding may have changed it."""
+        """Each value with the most that rounding may have changed it. Raises `Undefined`."""
         try:
             arrays = self._box.values(self._probe.sizes, samples, self._probe.exact)
-        except Undefined as error:
-            raise NotPolynomial(f"for some inputs {error}") from None
+        except Undefined:
+            self._box.values(self._probe.sizes, samples)  # raises again, unless only exact numbers fail
+            raise NotPolynomial("for some inputs it computes in another way") from None
         mixed = []
         for array in arrays:
             parts = [weight * Fraction(x) for weight, x in zip(self._weights, array.ravel().tolist(), strict=True)]
@@ -92,8 +103,8 @@ class Lines:
         values = self._mixed([self._box.scaled(point, factor, positions) for point in self._points])
         return sum((v for v, _ in values), Fraction(0)), sum((error for _, error in values), Fraction(0))
 
-    def _powers(self, positions: Sequence[int]) -> set[int]:
-        """The powers of t in the value, when these inputs are multiplied by t."""
+    def _terms(self, positions: Sequence[int]) -> dict[int, Fraction]:
+        """The coefficient of each power of t in the value, when these inputs are multiplied by t."""
         one, error = self._scaled(positions, 1.0)
         half, _ = self._scaled(positions, 0.5)
         if one and half:
@@ -106,10 +117,11 @@ class Lines:
                     raise NotPolynomial(f"its degree is {power}, and the limit is {MAX_DEGREE}")
                 factor = -(2.0 ** min(6, 40 // max(power, 1)))
                 if abs(self._scaled(positions, factor)[0] / Fraction(factor) ** power - one) <= 2 * error:
-                    return {power}
+                    return {power: one}
         return self._interpolated(positions)
 
-    def _interpolated(self, positions: Sequence[int]) -> set[int]:
+    def _interpolated(self, positions: Sequence[int]) -> dict[int, Fraction]:
+        """Newton's divided differences, until three more nodes bring no surprise."""
         limit = MAX_MIXED_DEGREE[self._probe.exact]
         nodes: list[Fraction] = []
         values: list[Fraction] = []
@@ -142,9 +154,9 @@ class Lines:
         # Near zero, floats cannot tell exp or cos from its Taylor series.
         far = 2 ** min(8, 100 // max([1, *terms]))
         expected = sum(coefficient * far**power for power, coefficient in terms.items())
-        if terms and abs(self._scaled(positions, far)[0] - expected) > abs(expected) / 100:
+        if terms and abs(self._scaled(positions, far)[0] - expected) > abs(expected) * FAR_TOLERANCE:
             raise NotPolynomial("its values for large inputs do not continue those for small ones")
-        return set(terms)
+        return terms
 
 
 def _spread_nodes(count: int) -> list[Fraction]:

@@ -150,7 +150,7 @@ class FloatSampler:
         if self._top <= HIGH_DEGREE:
             return True
         box, hair = self._box, math.sqrt(self._probe.noise) / self._top
-        [unsigned] = box.run(sizes, [Invocation(tuple(np.asarray(abs(array)) for array in inputs))])
+        [unsigned] = box.run([Invocation(tuple(np.asarray(abs(array)) for array in inputs))])
         if np.abs(unsigned.values).max(initial=0) * denominator * np.finfo(values.dtype).eps > 1:
             return False
         above, below = box.values(sizes, [box.scaled(inputs, 1 + side * hair) for side in (1, -1)])

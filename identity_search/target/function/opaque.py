@@ -14,18 +14,22 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
+from identity_search.model.answer import Answer
 from identity_search.model.signature import Degree, Signature, Sizes, extents
 from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.draw import blanked
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.branches import require_both_ways, require_no_branch
 from identity_search.target.function.call import Function, Inputs, Invocation, Runner, run_here
-from identity_search.target.function.crosscheck import CrossCheck, size_hints
+from identity_search.target.function.constants import size_hints
+from identity_search.target.function.crosscheck import CrossCheck
 from identity_search.target.function.degree import Lines, NotPolynomial
 from identity_search.target.function.floats import FloatSampler, Sample
 from identity_search.target.function.probe import (
     Probe,
     first_value,
+    is_holomorphic,
     probe,
     require_callable,
     require_repeatable,
@@ -54,18 +58,33 @@ class FunctionTarget:
         sizes = first_value(box)
         require_repeatable(box, sizes, 2)
         self.signature = box.signature = replace(signature, result=result_shape(box, sizes))
+        box.takes_objects = not box.watch([box.reals(sizes, "probe")])[0].fault
         try:
             self._probe, degrees = self._first_nonzero(sizes)
+            self._top = max(map(sum, degrees), default=0)
+            require_no_branch(box, self._probe, self._top)
         except Undefined as error:
             raise self._not_polynomial(sizes, f"for some inputs {error}") from None
-        self._top = max(map(sum, degrees), default=0)
-        try:
-            if degrees:
-                Lines(box, self._probe).require_polynomial(self._top)
         except NotPolynomial as error:
             raise self._not_polynomial(self._probe.sizes, str(error)) from None
         self._floats = FloatSampler(box, self._probe, degrees)
         self._require_fractions()
+
+    def completed(self, answer: Answer) -> Answer:
+        """With what the calls have shown of where the answer holds. Raises BadInput if a late one met a branch."""
+        box, notes = self._box, list(answer.notes)
+        try:
+            require_both_ways(box.branchings)
+        except NotPolynomial as error:
+            raise self._not_polynomial(self._probe.sizes, str(error)) from None
+        if box.scalable and not self._probe.exact:
+            notes.append(
+                f"{box.name} runs on floats only, so a branch on a value that no sample met would not be noticed"
+            )
+        if box.is_timed:
+            notes.append(f"{box.name} works in compiled code, so processor time chose the largest sizes to compare")
+        assumes_real = bool(box.scalable) and not is_holomorphic(box, self._probe, self._top)
+        return replace(answer, assumes_real=assumes_real, notes=tuple(notes))
 
     @cached_property
     def landmarks(self) -> tuple[int, ...]:
@@ -170,7 +189,7 @@ class FunctionTarget:
         found: dict[int, Sample] = {}
         if self._probe.exact:
             calls = [Invocation(box.integers(sizes, stream, number), exact=True) for number in numbers]
-            for number, call, outcome in zip(numbers, calls, box.run(sizes, calls), strict=True):
+            for number, call, outcome in zip(numbers, calls, box.run(calls), strict=True):
                 if not outcome.fault:
                     found[number] = call.inputs, box.value(sizes, outcome)
         # Only a call on floats shows that there is no value: an exact one can fail for reasons of its own.
@@ -204,6 +223,8 @@ class FunctionTarget:
             seen = probe(self._box, sizes)
             try:
                 self._surveys[sizes] = seen, Lines(self._box, seen).degrees()
+            except Undefined as error:
+                raise self._not_polynomial(sizes, f"for some inputs {error}") from None
             except NotPolynomial as error:
                 raise self._not_polynomial(sizes, str(error)) from None
         return self._surveys[sizes]

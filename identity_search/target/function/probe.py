@@ -10,8 +10,9 @@ import numpy as np
 
 from identity_search.errors import BadInput
 from identity_search.model.signature import MAX_AXES, Shape, Sizes
-from identity_search.target.function.box import Box
-from identity_search.target.function.call import Invocation, Outcome
+from identity_search.model.target import Undefined
+from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.call import Inputs, Invocation, Outcome
 from identity_search.target.function.work import ladder
 
 PROBE_SIZE = 4
@@ -68,6 +69,7 @@ def rising(box: Box, start: Sizes) -> Iterator[Sizes]:
 def first_value(box: Box) -> Sizes:
     """Small sizes at which the function has a value. Raises BadInput if there seem to be none."""
     count = len(box.signature.dims)
+    _call(box, (1,) * count)  # a first call may import or compile, which is not the work to count
     level = next((level for level in range(PROBE_SIZE, 2, -1) if affordable(box, (level,) * count)), 2)
     start = (level,) * count
     uneven = tuple(range(level, level + count))
@@ -93,7 +95,7 @@ def first_value(box: Box) -> Sizes:
 
 def require_repeatable(box: Box, sizes: Sizes, repeats: int) -> None:
     inputs = box.reals(sizes, "probe")
-    first, *others = box.run(sizes, [Invocation(inputs, repeat=repeat) for repeat in range(1, repeats + 1)])
+    first, *others = box.run([Invocation(inputs, repeat=repeat) for repeat in range(1, repeats + 1)])
     slack = 1e-9 * np.abs(first.values).max(initial=0)  # threads may add in another order
     for other in others:
         if other.values.shape != first.values.shape or (np.abs(other.values - first.values) > slack).any():
@@ -138,12 +140,12 @@ def probe(box: Box, sizes: Sizes) -> Probe:
     near = np.array(values[: 1 + len(stretch)], dtype=np.float64)
     error = float(np.abs(np.diff(near, 4, axis=0)).max(initial=0)) / 4
     here, scale = float(np.abs(near).max()), float(np.abs(values).max())
-    if error > 1e-2 * here:
+    if error > 1e-2 * here or not scale:
         scale, noise = 0.0, error
     else:
         noise = max(error / here if here else 0.0, 2 * float(np.finfo(values[0].dtype).eps))
 
-    [outcome] = box.run(sizes, [Invocation(inputs, exact=True)])
+    [outcome] = box.run([Invocation(inputs, exact=True)])
     exact = not outcome.fault and outcome.values.size == near[0].size
     if exact:
         gap = np.abs(outcome.values.astype(np.float64).ravel() - near[0].ravel()).max()
@@ -151,5 +153,27 @@ def probe(box: Box, sizes: Sizes) -> Probe:
     return Probe(sizes, scale, noise, bool(exact))
 
 
+def is_holomorphic(box: Box, probe: Probe, top: int) -> bool:
+    """Whether on complex inputs it is the same polynomial, or has no value: the Cauchy–Riemann equations hold.
+
+    A function that takes `conj`, `abs` or a real part agrees with a polynomial on real inputs only.
+    """
+    real, imaginary, direction = (box.reals(probe.sizes, "complex", number) for number in (DENSE, 3, 4))
+    step = 2.0**-10 / max(top, 1)  # a central difference is then right to about six digits
+
+    def moved(way: complex) -> Inputs:
+        return tuple(
+            np.asarray(x + 1j * imaginary[at] + way * step * direction[at]) if at in box.scalable else x
+            for at, x in enumerate(real)
+        )
+
+    try:
+        right, left, up, down = box.values(probe.sizes, [moved(way) for way in (1, -1, 1j, -1j)])
+    except Undefined:
+        return True
+    rounding = 100 * probe.noise * (max(np.abs(right).max(), probe.scale) if probe.scale else 1)
+    return bool(np.abs(1j * (right - left) - (up - down)).max() <= 1e-4 * np.abs(right - left).max() + rounding)
+
+
 def _call(box: Box, sizes: Sizes) -> Outcome:
-    return box.run(sizes, [Invocation(box.reals(sizes, "probe"))])[0]
+    return box.run([Invocation(box.reals(sizes, "probe"))])[0]
