@@ -12,13 +12,12 @@ from identity_search.formula.axes import Axes, Axis, Interval
 from identity_search.formula.expression import Array, Entry, Equal, Index, Node, Variable, Where, is_position
 from identity_search.formula.fault import Fault
 from identity_search.formula.substitution import Clauses, Reads, substituted, variables_of
-from identity_search.model.length import MAX_DIMS
 
 T = TypeVar("T")
 
 MAX_WORKING_AXES = 12
 
-Dtype: TypeAlias = Literal["bool", "float", "complex", "list", None]
+Dtype: TypeAlias = Literal["bool", "int", "float", "complex", "list", None]
 """What is known of an array's type. A `list` is a Python list that stands for an array."""
 
 
@@ -85,12 +84,12 @@ def typed(value: Numeric, dtype: Dtype) -> Numeric:
 
 
 def computed(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
-    """An `Array` if the axes are declared dimensions, or any dimensions if its entries are costly; else a view."""
-    dims = [axis.dim if isinstance(axis, Interval) and not axis.is_listed else None for axis in axes if axis]
-    if all(dim is not None and (is_costly or dim < MAX_DIMS) for dim in dims):
+    """An `Array` if the axes are whole dimensions, or of any dimensions if its entries are costly; else a view."""
+    long = [axis for axis in axes if axis]
+    if all(isinstance(axis, Interval) and (axis.is_whole or (is_costly and axis.has_dim)) for axis in long):
         indices = fresh(axes)
         body = at(indices)
-        if not dims or can_be_stored(body):
+        if not long or can_be_stored(body):
             return tabulate(axes, indices, body)
     known: dict[object, Node] = {}
 

@@ -41,6 +41,10 @@ class Interval:
         return None if length is None else length.dim
 
     @property
+    def has_dim(self) -> bool:
+        return not self.is_listed and self.dim is not None
+
+    @property
     def is_whole(self) -> bool:
         return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size)
 
@@ -209,6 +213,16 @@ def all_opened(axes: Axes) -> list[tuple[Clauses, tuple[Node, ...]]]:
     for axis in axes:
         found = [((*outer, *inner), (*at, place)) for outer, at in found for inner, place in opened(axis)]
     return found
+
+
+def span_of(clauses: Clauses) -> e.Range | None:
+    """If the clauses are one loop over a range: that range."""
+    match clauses:
+        case (e.Range() as binder,):
+            return binder
+        case (e.Tuples((index,)),):
+            return e.Range(index, scalars.ZERO, whole(index.dim).stop)
+    return None
 
 
 def guards_of(clauses: Clauses) -> list[Node]:

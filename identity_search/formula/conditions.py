@@ -16,7 +16,12 @@ def equal(left: Node, right: Node) -> Node:
     for flag, other in ((left, right), (right, left)):
         if is_flag(flag) and scalars.whole(other) in (0, 1):
             return flag if scalars.whole(other) else scalars.negation(flag)
-    return scalars.equal(left, right)
+    return _all_count(left, right) or scalars.equal(left, right)
+
+
+def less(left: Node, right: Node) -> Node:
+    is_full = _all_count(left, right)
+    return scalars.negation(is_full) if is_full else scalars.less(left, right)
 
 
 def nonzero(value: Node) -> Node:
@@ -43,10 +48,10 @@ def is_condition(node: Node) -> bool:
 COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
     ast.Eq: equal,
     ast.NotEq: lambda left, right: scalars.negation(equal(left, right)),
-    ast.Lt: scalars.less,
+    ast.Lt: less,
     ast.Gt: lambda left, right: scalars.less(right, left),
     ast.LtE: lambda left, right: scalars.negation(scalars.less(right, left)),
-    ast.GtE: lambda left, right: scalars.negation(scalars.less(left, right)),
+    ast.GtE: lambda left, right: scalars.negation(less(left, right)),
 }
 CONNECTIVES: dict[type, Callable[[Node, Node], Node]] = {
     ast.BitAnd: scalars.where,
@@ -65,7 +70,9 @@ def truth(value: Item) -> Node:
     """As `if` takes it."""
     if isinstance(items.known(value), Stream | Line | tuple):
         return nonzero(loops.count(loops.stream_of(value)))
-    if value is None or isinstance(value, str | Special):
+    if isinstance(value, Special):
+        raise Fault("the truth of this cannot be read")
+    if value is None or isinstance(value, str):
         return scalars.number(int(bool(value)))
     if isinstance(value, Tensor):
         raise Fault(f"this condition is an array, {arrays.describe(value)}. Use & and | on arrays, or any and all")
@@ -102,13 +109,29 @@ def _same(left: Item, right: Item) -> Node:
 
 
 def _member(value: Item, others: Item) -> Node:
-    if (listed := items.items_of(others)) is not None:
+    if (listed := others.listed if isinstance(others, items.Members) else items.items_of(others)) is not None:
         return scalars.disjunction(_same(value, item) for item in listed)
     if isinstance(others, Line) and others.is_range and e.is_position(index := items.scalar(value)):
         axis = ax.numbered(others.axis)
         return scalars.conjunction((scalars.negation(scalars.less(index, axis.start)), scalars.less(index, axis.stop)))
     matches = Stream([(clauses, _same(value, item)) for clauses, item in items.branches(others)])
     return positions.settled(scalars.less(scalars.ZERO, items.scalar(loops.total(matches))))
+
+
+def size_of(members: items.Members) -> Node:
+    """Each item counts if it differs from all before it."""
+    return scalars.add(
+        scalars.conjunction(scalars.negation(_same(other, item)) for other in members.listed[:place])
+        for place, item in enumerate(members.listed)
+    )
+
+
+def _all_count(total: Node, most: Node) -> Node | None:
+    """If the total counts conditions and can be no more than this, as in `len({i, j, l}) == 3`: that they all hold."""
+    *tests, constant = total.terms if isinstance(total, e.Add) else (total,)
+    if tests and all(map(is_condition, tests)) and scalars.whole(constant) == (scalars.whole(most) or 0) - len(tests):
+        return scalars.conjunction(tests)
+    return None
 
 
 def require_boolean(value: Item, sign: str) -> Numeric:

@@ -1,8 +1,9 @@
 """What an expression can stand for while it is read, and how one kind is taken for another."""
 
+import ast
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import TypeAlias, TypeVar
 
@@ -56,6 +57,7 @@ class Stream:
     is_list: bool = False
     stacked: bool = False
     """Whether it stands for an array, whose sum runs over the entries of its items too."""
+    memory: frozenset[object] = field(default_factory=lambda: frozenset([object()]))
 
 
 class Nested(Stream):
@@ -70,7 +72,11 @@ class Special:
 class Unknown(Special):
     """A value that could not be read. That is a fault only if it is used."""
 
-    fault: Fault
+    reason: str
+    node: ast.expr | ast.stmt | None = None
+
+    def fault(self) -> Fault:
+        return Fault(self.reason, self.node)
 
 
 Item: TypeAlias = (
@@ -89,9 +95,16 @@ Item: TypeAlias = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Members(Special):
+    """A set. It has no order, so only its size and `in` can be read."""
+
+    listed: tuple["Item", ...]
+
+
 def known(value: Item) -> Item:
     if isinstance(value, Unknown):
-        raise value.fault
+        raise value.fault()
     return value
 
 
@@ -131,25 +144,15 @@ def _array_of(flat: list[tuple[Clauses, Numeric]]) -> Numeric:
     if not any(clauses for clauses, _ in flat):
         return arrays.stacked([item for _, item in flat])
     variables = [variables_of(clauses) for clauses, _ in flat if clauses]
-    is_plain = all(not clauses or span_of(clauses) for clauses, _ in flat)
+    is_plain = all(not clauses or ax.span_of(clauses) for clauses, _ in flat)
     if not is_plain or len(set(variables)) < len(variables):
         return arrays.selected(flat)
     parts = [_rows(clauses, item) if clauses else arrays.stacked([item]) for clauses, item in flat]
     return parts[0] if len(parts) == 1 else arrays.joined(parts, 0)
 
 
-def span_of(clauses: Clauses) -> e.Range | None:
-    """If the clauses are one loop over a range: that range."""
-    match clauses:
-        case (e.Range() as binder,):
-            return binder
-        case (e.Tuples((index,)),):
-            return e.Range(index, scalars.ZERO, ax.whole(index.dim).stop)
-    return None
-
-
 def _rows(clauses: Clauses, item: Numeric) -> Numeric:
-    span = span_of(clauses)
+    span = ax.span_of(clauses)
     assert span is not None
     item = arrays.detached(item, [span.index])
     axes = (Interval(span.low, span.high, span.index.dim), *arrays.axes_of(item))
@@ -213,7 +216,7 @@ def line_of(value: Item) -> Line | None:
             return part_of(tensor, found)
 
         return Line(tensor.axes[0], row)
-    if isinstance(value, Stream) and len(flat := list(leaves(value))) == 1 and (span := span_of(flat[0][0])):
+    if isinstance(value, Stream) and len(flat := list(leaves(value))) == 1 and (span := ax.span_of(flat[0][0])):
         index, low, item = span.index, span.low, flat[0][1]
         axis = Interval(low, span.high, index.dim)
         return Line(axis, lambda place: moved(item, {index: positions.plus(place, low)}))

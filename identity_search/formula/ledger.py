@@ -1,6 +1,7 @@
 """The running account of a formula that is being lowered: its size, degree and cost."""
 
 from collections.abc import Iterable
+from itertools import product
 
 from identity_search.formula import bounds, positions
 from identity_search.formula import expression as e
@@ -21,9 +22,20 @@ def steps_of(binder: e.Binder) -> Order:
         return (Scale("factorial", (binder.dim,)),)
     if isinstance(binder, e.Noise):
         return (Scale("exponential", binder.shape, len(binder.values) or 2),) if binder.shape else ()
-    if isinstance(binder, e.Range) and (length := positions.length_of(positions.minus(binder.high, binder.low))):
-        return loops_over([length.dim])
+    if isinstance(binder, e.Range):
+        for high, low in product(_bounds(binder.high, "minimum"), _bounds(binder.low, "maximum")):
+            if (length := positions.length_of(positions.minus(high, low))) is not None:
+                return loops_over([length.dim])
     return along(binder.indices if isinstance(binder, e.Tuples) else (binder.index,))
+
+
+def _bounds(end: Node, clip: str) -> tuple[Node, ...]:
+    """A clipped end lies within each of the two that it is chosen from."""
+    return (
+        tuple(sorted(end.arguments, key=lambda each: not each.free))
+        if isinstance(end, e.Call) and end.function == clip
+        else (end,)
+    )
 
 
 def along(indices: Iterable[e.Index]) -> Order:
@@ -48,8 +60,8 @@ class Ledger:
                 "operations. Shorten those loops"
             )
 
-    def enter(self, node: Node, loops: Order) -> None:
-        """Book what is new in an expression that is written inside these loops."""
+    def enter(self, node: Node, loops: Order | None) -> None:
+        """Book what is new in an expression that is written inside these loops. With None, it has been paid for."""
         if node.depth > MAX_DEPTH:
             raise Fault(
                 f"the formula has more than {MAX_DEPTH} operations that each need the last. "
@@ -61,7 +73,7 @@ class Ledger:
         if self._powers[node] > MAX_SIZE_DEGREE:
             raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
 
-    def _book(self, node: Node, written: Order, around: tuple[e.Binder, ...]) -> None:
+    def _book(self, node: Node, written: Order | None, around: tuple[e.Binder, ...]) -> None:
         """Of the loops inside one expression, only those that move a node count."""
         if node in self._degrees:
             return
@@ -72,7 +84,8 @@ class Ledger:
             around += (node.binder,)
         elif isinstance(node, e.Array | e.Extreme):
             around += tuple(e.Tuples((index,)) for index in e.bound_in(node) if isinstance(index, e.Index))
-        self.orders.add(written + tuple(scale for binder in around for scale in steps_of(binder)))
+        if written is not None:
+            self.orders.add(written + tuple(scale for binder in around for scale in steps_of(binder)))
         self.count(1 + len(node.children) // 8)
         for child in node.children:
             self._book(child, written, around)

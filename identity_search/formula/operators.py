@@ -83,9 +83,12 @@ def _arithmetic(operator: type, left: Numeric, right: Numeric) -> Numeric:
     return arrays.elementwise(ARITHMETIC[operator], left, right)
 
 
+def is_list(value: Item) -> bool:
+    return value.dtype == "list" if isinstance(value, Tensor) else isinstance(value, Stream) and value.is_list
+
+
 def _is_sequence(value: Item) -> bool:
-    is_list = value.dtype == "list" if isinstance(value, Tensor) else isinstance(value, Stream) and value.is_list
-    return is_list or isinstance(value, tuple)
+    return is_list(value) or isinstance(value, tuple)
 
 
 def _is_comprehension(value: Item) -> bool:
@@ -99,7 +102,9 @@ def _joined(left: Item, right: Item) -> Item:
     if _is_comprehension(left) and _is_comprehension(right):
         notes.warn(_ENTRY_BY_ENTRY)
         return arrays.typed(_arithmetic(ast.Add, numeric(left), numeric(right)), "list")
-    return Stream(items.branches(left) + items.branches(right), is_list=True)
+    return Stream(
+        (left.branches if isinstance(left, Stream) else items.branches(left)) + items.branches(right), is_list=True
+    )
 
 
 def _repeated(sequence: Item, times: Node) -> Item:

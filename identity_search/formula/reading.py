@@ -115,7 +115,7 @@ class ExpressionReader:
             case ast.ListComp():
                 return self.comprehension(Stream(self._branches(node.elt, node.generators, scope), is_list=True))
             case ast.Set():
-                raise Fault("a set can only follow `in`. Write a list")
+                return items.Members(tuple(self.listed(node.elts, scope)))
         raise Fault("this kind of expression cannot be read")
 
     def listed(self, nodes: Sequence[ast.expr], scope: Scope) -> list[Item]:
@@ -123,7 +123,7 @@ class ExpressionReader:
         for node in nodes:
             if not isinstance(node, ast.Starred):
                 found.append(self.read(node, scope))
-            elif (parts := items.items_of(self.read(node.value, scope))) is not None:
+            elif (parts := items.items_of(self.looped(self.read(node.value, scope)))) is not None:
                 found += parts
             else:
                 raise Fault("only a tuple or list of fixed length can be unpacked with *", node)
@@ -187,8 +187,7 @@ class ExpressionReader:
     def _comparison(self, node: ast.Compare, scope: Scope) -> Item:
         sides, links = [self.read(node.left, scope)], list[Truth | Tensor]()
         for operator, side in zip(node.ops, node.comparators, strict=True):
-            is_set = isinstance(side, ast.Set) and isinstance(operator, ast.In | ast.NotIn)
-            sides.append(tuple(self.listed(vars(side)["elts"], scope)) if is_set else self.read(side, scope))
+            sides.append(self.looped(self.read(side, scope)))
             links.append(conditions.compared(operator, *sides[-2:]))
             if isinstance(links[-1], Truth) and scalars.whole(links[-1].condition) == 0:
                 break
@@ -277,11 +276,13 @@ def spelled(library: str, name: str) -> Item:
     raise Fault(f"{full.removeprefix('formula.')} is not a function that can be read{_advice(name, others)}")
 
 
+def why_not_read(name: str) -> str:
+    return f": {_NOT_READ[name.lower()]}" if name.lower() in _NOT_READ else ""
+
+
 def _advice(name: str, known: Sequence[str]) -> str:
-    if name.lower() in _NOT_READ:
-        return f": {_NOT_READ[name.lower()]}"
     close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
-    return f". Did you mean {close[0]}?" if close else ""
+    return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
 
 
 def _slice(low: Item, high: Item, step: Item) -> indexing.SliceKey:

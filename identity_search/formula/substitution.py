@@ -96,7 +96,7 @@ class _Copier:
                 return e.Extreme(node.function, index, self._inside(node.body, inside))
             case e.Add():
                 total = scalars.add(map(self.node, node.terms))
-                return positions.node_of(positions.form(total)) if e.is_position(total) else total
+                return positions.node_of(positions.form(total)) if e.is_position(total) else _absorbed(total)
             case e.Mul():
                 return scalars.multiply(map(self.node, node.factors))
             case e.Where():
@@ -111,6 +111,27 @@ class _Copier:
         if isinstance(part, tuple):
             return tuple(map(self._part, part))
         return self.node(part) if isinstance(part, Node) else part
+
+
+def _absorbed(total: Node) -> Node:
+    """A sum that stops before i, plus its own term at i, is one sum. Running totals come out that way."""
+    terms = list(total.terms) if isinstance(total, e.Add) and notes.current().is_function else []
+    for term in terms:
+        if isinstance(term, e.Sum) and isinstance(span := term.binder, e.Range) and not e.is_position(term.body):
+            following, rest = substituted(term.body, {span.index: span.high}), [t for t in terms if t is not term]
+            parts = following.terms if isinstance(following, e.Add) else (following,)
+            twins = {next((other for other in rest if are_alike(((part,),), ((other,),))), None) for part in parts}
+            if len(twins - {None}) == len(parts) and positions.proves(
+                positions.form(span.high) - positions.form(span.low)
+            ):
+                stop = positions.plus(span.high, 1)
+                index = positions.counter(span.low, stop, span.index.dim)
+                for twin in filter(None, twins):
+                    rest.remove(twin)
+                return scalars.add(
+                    [e.Sum(e.Range(index, span.low, stop), substituted(term.body, {span.index: index})), *rest]
+                )
+    return total
 
 
 def _parts(node: Node | Binder) -> list[tuple[str, object]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 
-from identity_search.formula import arrays, indexing, items, loops, positions, scalars
+from identity_search.formula import arrays, conditions, indexing, items, loops, positions, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
 from identity_search.formula.arrays import Tensor
@@ -36,6 +36,8 @@ def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
 
 
 def length(x: Item) -> Node:
+    if isinstance(x, items.Members):
+        return conditions.size_of(x)
     if (listed := items.items_of(x)) is not None:
         return scalars.number(len(listed))
     line = items.line_of(x)
@@ -44,6 +46,12 @@ def length(x: Item) -> Node:
 
 def as_list(x: Item = ()) -> Item:
     return Stream(items.branches(x), is_list=True)
+
+
+def as_set(x: Item) -> Item:
+    if (listed := items.items_of(x)) is None:
+        raise Fault("only a set of a fixed number of items can be read. Compare the items, as in g[i] == g[j]")
+    return items.Members(listed)
 
 
 def as_tuple(x: Item = ()) -> Item:

@@ -27,6 +27,8 @@ class DataType(Special):
         if items.is_boolean(value):
             return DataType("bool")
         sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
+        if dtype == "int":
+            return DataType("int")
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
         return DataType("float" if dtype == "float" or not scalars.is_whole(sample) else "int")

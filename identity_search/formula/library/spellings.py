@@ -235,6 +235,7 @@ _BUILTINS: Spellings = {
     "range": index_sets.span,
     "list": index_sets.as_list,
     "tuple": index_sets.as_tuple,
+    "set": index_sets.as_set,
     "zip": index_sets.zipped,
     "enumerate": index_sets.enumerated,
     "reversed": index_sets.backwards,

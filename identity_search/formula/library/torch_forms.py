@@ -33,7 +33,7 @@ def extreme(side: Extremum, x: Numeric, axis: Item = None, keepdims: bool = Fals
         return reductions.extreme(side, x)
     if scalars.whole(axis) is None:
         return elementwise(lambda *pair: scalars.call(f"{side}imum", *pair), x, items.numeric(axis))
-    places = Unknown(Fault(f"the place of a {side} depends on values, and cannot be read"))
+    places = Unknown(f"the place of a {side} depends on values, and cannot be read")
     return reductions.extreme(side, x, items.axis_numbers(axis), keepdims), places
 
 

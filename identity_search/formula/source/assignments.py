@@ -1,0 +1,176 @@
+"""Assignments and writes in place. Whatever shares memory with a changed array or list can no longer be read."""
+
+import ast
+from dataclasses import replace
+
+from identity_search.formula import arrays, indexing, items, operators, scalars
+from identity_search.formula import expression as e
+from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Item, Stream, Unknown, numeric
+from identity_search.formula.library.calls import LibraryName
+from identity_search.formula.library.shapes import DataType
+from identity_search.formula.reading import ExpressionReader, Scope, parts_for, subscripts
+from identity_search.formula.source import updates as writes
+from identity_search.formula.source.variables import Memory, root_name
+
+_IN_PLACE: dict[str, type] = {"add_": ast.Add, "sub_": ast.Sub, "mul_": ast.Mult, "div_": ast.Div}
+
+
+class AssignmentReader(ExpressionReader):
+    def __init__(self, tensors: bool) -> None:
+        super().__init__()
+        self.tensors, self.memory = tensors, Memory()
+        self.borrowed: frozenset[object] = frozenset()
+        """The memory that the present function did not make, and so must not change."""
+
+    def assign(self, target: ast.expr, value: Item, scope: Scope) -> None:
+        match target:
+            case ast.Name():
+                scope.names[target.id] = value
+            case ast.Tuple() | ast.List():
+                for part, item in zip(target.elts, parts_for(target, self.looped(value)), strict=True):
+                    self.assign(part, item, scope)
+            case ast.Subscript():
+                name, keys = self._located(target, scope)
+                self._write(name, keys, numeric(value), scope, adds=False)
+            case _:
+                raise Fault("only a name or an entry of an array can be assigned to", target)
+
+    def augment(self, target: ast.expr, operator: type, value: Item, scope: Scope) -> None:
+        if isinstance(target, ast.Subscript):
+            name, keys = self._located(target, scope)
+        elif not isinstance(target, ast.Name):
+            raise Fault("only a name or an entry of an array can be assigned to", target)
+        else:
+            name, keys, old = target.id, [], self.read(target, scope)
+            if operators.is_list(old) and operator is ast.Add:
+                return self._extend(name, items.branches(self.looped(value)), scope)
+            if not isinstance(old, Tensor) or old.dtype == "list":
+                return self._rebind(name, old, operators.binary(operator, old, value), scope)
+        array = self.writable(name, scope)
+        if operator in (ast.Add, ast.Sub) and array.dtype != "bool":
+            term = value if operator is ast.Add else operators.unary(ast.USub(), value)
+            return self._write(name, keys, numeric(term), scope, adds=True)
+        part = items.part_of(array, indexing.subscript(array, keys))
+        return self._write(name, keys, numeric(operators.binary(operator, part, value)), scope, adds=False)
+
+    def _rebind(self, name: str, old: Item, new: Item, scope: Scope) -> None:
+        """A number is not changed in place, unless it is a tensor."""
+        if operators.is_list(old):
+            self._replace(name, new, self.memory.of(old), scope)
+        elif self.tensors and isinstance(old, Node) and not e.is_position(old):
+            memory = self.memory.views[old] = self.memory.of(old) or frozenset([object()])
+            self._replace(name, new, memory, scope)
+            if isinstance(new, Node) and new.children:
+                self.memory.views[new] = memory
+        else:
+            scope.names[name] = new
+
+    def change_by_call(self, call: ast.Call, scope: Scope) -> bool:
+        """Carry out a call that is made for its effect, such as `out.append(a)`. False if it is no such call."""
+        receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
+        method = getattr(call.func, "attr", "")
+        if isinstance(receiver, ast.Name) and receiver.id in scope.names and len(call.args) == 1 and not call.keywords:
+            name, is_list = receiver.id, operators.is_list(self.read(receiver, scope))
+            if is_list and method in ("append", "extend"):
+                value = self.read(call.args[0], scope)
+                self._extend(name, [((), value)] if method == "append" else items.branches(self.looped(value)), scope)
+            elif method in _IN_PLACE and self.tensors:
+                self.augment(receiver, _IN_PLACE[method], self.read(call.args[0], scope), scope)
+            elif method in ("fill", "fill_", "fill_diagonal_") and not is_list:
+                self._fill(name, self.read(call.args[0], scope), scope, is_diagonal="diagonal" in method)
+            else:
+                return False
+            return True
+        match self.callee(call.func, scope), call.args:
+            case LibraryName("builtins.print"), _:
+                return True
+            case LibraryName("numpy.fill_diagonal"), [ast.Name(id=name), filling] if not call.keywords:
+                self._fill(name, self.read(filling, scope), scope, is_diagonal=True)
+                return True
+        return False
+
+    def _fill(self, name: str, value: Item, scope: Scope, *, is_diagonal: bool) -> None:
+        array = self.writable(name, scope)
+        along = Tensor((arrays.square_side(array, "fill_diagonal"),), lambda at: at[0]) if is_diagonal else None
+        self._write(name, [along] * len(array.axes) if along else [], numeric(value), scope, adds=False)
+
+    def _extend(self, name: str, branches: list[items.Branch], scope: Scope) -> None:
+        old = scope.names[name]
+        whole = old if isinstance(old, Stream) else Stream(items.branches(old), True, memory=self.memory.of(old))
+        self._replace(name, replace(whole, branches=whole.branches + branches), whole.memory, scope)
+
+    def _located(self, target: ast.Subscript, scope: Scope) -> tuple[str, list[indexing.Subscript]]:
+        """`out[i][j]` is `out[i, j]`."""
+        if (name := root_name(target)) is None:
+            raise Fault("give this array a name before you write into it", target)
+        keys = subscripts(self.read(target.slice, scope))
+        if isinstance(target.value, ast.Subscript):
+            outer = self._located(target.value, scope)[1]
+            if not all(isinstance(key, Node) for key in outer) or any(isinstance(key, Tensor) for key in keys):
+                raise Fault("this writes into a part of a part. Give all the indices at once, as in out[i, j]", target)
+            keys = outer + keys
+        if operators.is_list(scope.names.get(name)) and not all(isinstance(key, Node) for key in keys):
+            raise Fault("a slice of a list cannot be assigned to here. Use an array", target)
+        return name, keys
+
+    def writable(self, name: str, scope: Scope) -> Tensor:
+        """A list whose entries are assigned to becomes an array."""
+        if name not in scope.names:
+            raise Fault(f"{name} belongs to another function, and is changed here. Return the new value instead")
+        value = items.known(scope.names[name])
+        if isinstance(value, Stream) and value.is_list:
+            rows = self.memory.of(value) - value.memory
+            if any(self.memory.shares(other, rows) for key, other in scope.names.items() if key != name):
+                raise Fault(f"the rows of {name} may be one and the same. Make it with np.zeros")
+            value = _stored_as(numeric(_blank(value)), "list", self.memory.of(value))
+            scope.names[name] = value
+        if not isinstance(value, Tensor):
+            raise Fault(f"{name} is not an array or a list, so it has no entries to assign to")
+        return value
+
+    def _write(self, name: str, keys: list[indexing.Subscript], value: Numeric, scope: Scope, *, adds: bool) -> None:
+        array = self.writable(name, scope)
+        if array.dtype != "list":
+            value = numeric(_stored_in(DataType.of(array), value, name))
+        elif isinstance(value, Tensor) and not adds:
+            raise Fault(f"a whole row of the list {name} is replaced here. Make {name} with np.zeros")
+        if not keys and not adds:  # all entries at once: a loop can solve this as it solves a number
+            new = _stored_as(arrays.elementwise(lambda _, each: each, array, value), array.dtype, array.memory)
+        else:
+            new = self.memory.updated(array, writes.updates_for(array, keys, value, adds=adds))
+        self._replace(name, new, array.memory, scope)
+        self.book(value, scope)
+
+    def _replace(self, name: str, value: Item, memory: frozenset[object], scope: Scope) -> None:
+        if not memory.isdisjoint(self.borrowed):
+            raise Fault(f"this changes {name} in place, which the caller sees too. Change a copy")
+        self.memory.written.append(memory)
+        for other, held in scope.names.items():
+            if other != name and self.memory.shares(held, memory):
+                scope.names[other] = shared_with(other, name)
+        scope.names[name] = value
+
+
+def shared_with(name: str, changed: str) -> Unknown:
+    return Unknown(f"{name} shares its entries with {changed}, which is changed in place. Make one of them a copy")
+
+
+def _stored_as(array: Numeric, dtype: arrays.Dtype, memory: frozenset[object]) -> Tensor:
+    assert isinstance(array, Tensor)
+    return replace(array, dtype=dtype, memory=memory)
+
+
+def _blank(value: Item) -> Item:
+    """`[None] * n` waits to be filled."""
+    if isinstance(value, Stream):
+        return replace(value, branches=[(clauses, _blank(item)) for clauses, item in value.branches])
+    return scalars.ZERO if value is None else value
+
+
+def _stored_in(dtype: DataType, value: Numeric, name: str) -> Item:
+    if dtype.kind == "int" and not scalars.is_whole(arrays.any_entry(value)):
+        raise Fault(f"{name} may hold integers, and would cut this value to one. Make it with dtype=float")
+    return dtype.cast(value)
