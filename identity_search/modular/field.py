@@ -7,8 +7,6 @@ Overflow. P < 2^22, and `reduce` leaves |x| <= P/2 + 1 <= 2^21, which a float32 
 
 Collision. P > 2^21.9. Two different polynomials of degree d agree on one uniform sample with chance at most d/P
 (Schwartz-Zippel), and on s samples with chance at most (d/P)^s.
-
-Numba's disk cache does not see a change to this file from kernels in other files: clear `__pycache__` after one.
 """
 
 import random
