@@ -2,16 +2,31 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from identity_search.export.code.copying import copied, definitions
+from identity_search.export.code.header import header, listed_inputs
+from identity_search.export.code.language import Language, Template, groups_of, infix
 from identity_search.export.code.names import Names
-from identity_search.export.code.source import ATOM, MATRIX_PRODUCT, POWER, Code, call, product, signed_sum
+from identity_search.export.code.source import (
+    ATOM,
+    COMPARISON,
+    MATRIX_PRODUCT,
+    POWER,
+    PRODUCT,
+    SUM,
+    Code,
+    call,
+    product,
+    signed_sum,
+)
 from identity_search.export.code.spelling import UNIT, Spelled, Speller
-from identity_search.export.code.writer import Writer, roles
+from identity_search.export.code.writer import Writer
 from identity_search.model.answer import Answer
-from identity_search.model.rule import LETTERS
-from identity_search.model.signature import Shape
-from identity_search.plan.steps import Contract
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.length import Length
+from identity_search.model.operations import COMPARISONS
+from identity_search.model.rule import LETTERS, Rule
 
 _NUMBERS = "single and double keep their type; integers and logicals become double. Save this file as fast.m"
 _LONGEST_NAME = 56
@@ -20,45 +35,61 @@ _RESERVED = """
     endenumeration endevents endfor endfunction endif endmethods endparfor endproperties endspmd endswitch endwhile
     for function global if otherwise parfor persistent return spmd switch try until unwind_protect
     unwind_protect_cleanup while arguments enumeration events methods properties varargin varargout nargin nargout ans
-    fast result floating pages in_range circshift class clear cumsum diag error factorial flip full isscalar isvector
-    ndims numel ones permute reshape size sum trace tril triu Inf
+    fast one check pass clear diag double error factorial full isscalar isvector max min mod
+    ndims numel permute reshape size sum trace tril triu Inf
 """
+_SIGNS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "~="}
+_INVERSES = {name: name.replace("arc", "a") for name in ELEMENTARY if name.startswith("arc")}
 
-_FLOATING = """\
-function x = floating(x)
-    % Integer types would saturate.
-    if ~isfloat(x)
-        x = double(x);
-    end
-end"""
-
-_PAGES = """\
-function c = pages(a, b)
-    % The matrix product of each page of a with the same page of b.
-    c = zeros(size(a, 1), size(b, 2), size(a, 3), class(a));
-    for page = 1:size(a, 3)
-        c(:, :, page) = a(:, :, page) * b(:, :, page);
-    end
-end"""
-
-_IN_RANGE = """\
-function result = in_range(value, weight)
-    % The product, or an error if the weight makes it overflow.
-    result = weight * value;
-    if all(isfinite(value(:))) && ~all(isfinite(result(:)))
-        error('fast:overflow', ['a weight takes the result beyond the range of floats. ', ...
-            'Write the formula with mean in place of sum to get the normalised value']);
-    end
-end"""
+_TABLE: dict[str, Template | str] = {
+    **_INVERSES,
+    **{name: infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
+    **{
+        f"numbers_{name}": Template(f"not_nan({{0}}) {sign} not_nan({{1}})", COMPARISON)
+        for name, sign in _SIGNS.items()
+    },
+    "assign": Template("{0} = {1};"),
+    "release": Template("clear {0}"),
+    "loop": Template("for pass = 1:{0}\nend"),
+    "lag": Template("[{0}, {1}, {2}, {3}, {4}]"),
+    "pi": Template("pi * one", PRODUCT),
+    "imaginary_unit": Template("1i * one", PRODUCT),
+    **{name: Template(f"real_valued(@{name}, {{0}})") for name in ("sqrt", "log", "log2", "log10", "log1p")},
+    **{
+        name: Template(f"real_valued(@{_INVERSES[name]}, {{0}})") for name in ("arcsin", "arccos", "arccosh", "arctanh")
+    },
+    "cbrt": "cube_root",
+    "maximum": "larger",
+    "minimum": "smaller",
+    "raised": Template("{0}.^{1}", POWER, ATOM),
+    "whole_power": Template("{0}.^{1}", POWER, ATOM),
+    "power": Template("real_valued(@power, {0}, {1})"),
+    "add": infix("+", SUM, SUM),
+    "multiply": infix(".*", PRODUCT, POWER),
+    "scalar_multiply": infix("*", PRODUCT, POWER),
+    "divide": infix("./", PRODUCT, POWER),
+    "floordiv": Template("floor({0} ./ {1})", ATOM, POWER),
+    "and": infix("&", COMPARISON, POWER),
+    "or": infix("|", COMPARISON, POWER),
+    "not": Template("~{0}", COMPARISON, ATOM),
+    "factorial": Template("one * factorial(max({0}, 0))", PRODUCT),
+    "number": Template("one * {0}", PRODUCT, POWER),
+    "whole": "double",
+    "one_whole": Template("{0}", ATOM, ATOM),
+    "positions": Template("(0:{0} - 1).'"),
+    "where": "chosen",
+    "where_scalars": "chosen",
+    "fraction": Template("{0} / {1}", PRODUCT),
+    "repeated": "repeated_to",
+    "reshaped": "reshape",
+    "diagonal_matrix": Template("full(diag({0}))"),  # Octave's own diagonal type does not broadcast
+    "copy": Template("{0}"),
+    "scalar_copy": Template("{0}"),
+}
 
 
 def render(answer: Answer) -> str:
-    writer = _Matlab(answer)
-    body = writer.body()
-    comment = [f"% {line}".rstrip() for line in writer.header(_NUMBERS)]
-    lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *writer.checks(), "", *body])
-    function = f"function result = fast({', '.join(writer.names.inputs)})\n{lines}\nend"
-    return "\n\n".join([function, _FLOATING, *sorted(writer.helpers)]) + "\n"
+    return Matlab(answer).source()
 
 
 def _spelled(name: str) -> str:
@@ -73,48 +104,65 @@ def _spelled(name: str) -> str:
     return (name if name[:1].isalpha() else f"x{name}")[:_LONGEST_NAME]
 
 
-class _Matlab(Writer):
-    def __init__(self, answer: Answer) -> None:
-        names = Names(answer.signature, _RESERVED.split(), _spelled)
-        super().__init__(answer, names, Speller(names.dims, "^", "factorial", "Inf"))
-        self.helpers: set[str] = set()
+class Matlab(Language):
+    table, routines = _TABLE, "octave"
+    takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "power", "maximum", "minimum"})
 
-    def checks(self) -> list[str]:
-        names = self.names
-        lines, faults, wanted = [], [], []
-        first: dict[int, str] = {}
-        for name, each in zip(names.inputs, self.answer.signature.inputs, strict=True):
+    def __init__(self, answer: Answer) -> None:
+        reserved = [*_RESERVED.split(), *definitions(self.routines), *ELEMENTARY, *_INVERSES.values(), "power"]
+        names = Names(answer, reserved, _spelled)
+        super().__init__(answer, names, Speller(names.dims, "^", "factorial", "Inf"))
+
+    def source(self) -> str:
+        names, code = self.names, [*self._checks(), "", *Writer(self).body()]
+        checking = "That is checked only if a last argument, check, is true"
+        comment = [
+            f"% {line}".rstrip() for line in header(self.answer, self.speller, names.renamed, _NUMBERS, checking)
+        ]
+        lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
+        results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
+        function = f"function {results} = fast({', '.join(names.arguments)}, check)\n{lines}\nend"
+        return "\n\n".join([function, *(each.source for each in copied(self.routines, code))]) + "\n"
+
+    def _checks(self) -> list[str]:
+        names, signature = self.names, self.answer.signature
+        inputs = list(zip(names.inputs, signature.inputs, strict=True))
+        passed = {dim: names.dims[dim] for _, dim in signature.integers}
+        lines = [f"{name} = floating({name});" for name in self.inputs("number", "key")]
+        lines += [f"{name} = as_size({name}, '{name}');" for name in passed.values()]
+        lines.append(f"one = unit_of({', '.join(self.inputs('number'))});")
+        faults, first = [], dict(passed)
+        for name, each in inputs:
             rank = len(each.shape)
-            lines.append(f"{name} = floating({name});")
             faults.append(f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})")
-            wanted.append(name + f"[{','.join(self.extents(each.shape))}]" * bool(rank))
             for axis, dim in enumerate(each.shape, 1):
                 extent = f"size({name}, {axis})" if rank > 1 else f"numel({name})"
                 if first.setdefault(dim, extent) != extent:
                     faults.append(f"{extent} ~= {first[dim]}")
-        lines += _refusal(faults, "shape", f"the shapes do not fit {', '.join(wanted)}")
-        lines += [f"{names.dims[dim]} = {first[dim]};" for dim in sorted(first)]
-        vectors = [
-            name for name, each in zip(names.inputs, self.answer.signature.inputs, strict=True) if len(each.shape) == 1
-        ]
-        lines += [f"{name} = {name}(:);" for name in vectors]
-        faults = [f"{name} < {low}" for name, low in zip(names.dims, self.domain.minimum, strict=True) if low]
-        faults += [f"{self.speller.polynomial(pole).text} == 0" for pole in self.domain.poles]
-        return lines + _refusal(faults, "size", f"this identity holds only for {self.domain.describe(self.speller)}")
+        lines += _refusal(faults, "shape", f"the shapes do not fit {listed_inputs(signature)}")
+        lines += [f"{names.dims[dim]} = {first[dim]};" for dim in sorted(first.keys() - passed.keys())]
+        lines += [f"{name} = {name}(:);" for name, each in inputs if len(each.shape) == 1]
+        valid = self.domain.describe(self.speller)
+        lines += _refusal(self.domain.faults(self.speller), "size", f"this identity holds only for {valid}")
+        lines += [f"require_real({name}, '{name}');" for name in self.real_inputs()]
+        if required := self.requirements():
+            lines += [
+                f"if nargin > {len(names.arguments)} && check",
+                *(f"    {each.text};" for each in required),
+                "end",
+            ]
+        return lines
 
-    def statement(self, name: str, text: str) -> str:
-        return f"{name} = {text};"
+    def listed(self, names: Sequence[str]) -> str:
+        return " ".join(names)
 
-    def release(self, names: Sequence[str]) -> str:
-        return f"clear {' '.join(names)}"
+    def paged(self, batch: str, core: str) -> str:
+        return core + batch
 
-    def one(self) -> Code:
-        return call("ones", 1, call("class", self.names.inputs[0]))
+    def shape(self, extents: Sequence[Code]) -> str:
+        return f"[{', '.join([each.text for each in extents] + ['1'] * (len(extents) == 1))}]"
 
-    def copy(self, value: Code) -> Code:
-        return value
-
-    def arranged(self, value: Code, word: str, target: str) -> Code:
+    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
         """A letter that the target lacks must stand for an axis of length 1."""
         if not set(word) & set(target):
             return value
@@ -126,85 +174,67 @@ class _Matlab(Writer):
             return value
         return value.then(".'") if count == 2 else call("permute", value, f"[{' '.join(str(a + 1) for a in order)}]")
 
-    def repeated(self, value: Code, shape: Shape) -> Code:
-        return product(value, ".*", call("ones", *self.extents(shape), *[1] * (len(shape) == 1)))
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        last = start + (Length.of(dim) - 1) * step + 1
+        stride = f":{step}" * (step != 1)
+        if not step:
+            return call(
+                "along", value, axis + 1, f"repeated_to({self.length(start + 1).text}, [{self.extent(dim).text}, 1])"
+            )
+        return call("along", value, axis + 1, f"{self.length(start + 1).text}{stride}:{self.length(last).text}")
 
-    def number(self, weight: Spelled) -> Code | None:
+    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+        value = call("along", value, axis + 1, self.length(place + 1))
+        letters = LETTERS[: len(word)]
+        return self.arranged(value, letters, letters.replace(letters[axis], ""))
+
+    def bare(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
         return None if others or weight.bits > 1000 else top if bottom == UNIT else product(top, "/", bottom)
 
     def scaled(self, value: Code, weight: Spelled) -> Code:
         _, top, bottom = weight.ratios[0]
-        if not self.number(weight):
-            self.helpers.add(_IN_RANGE)
+        if not self.bare(weight):
             ratios = [(sign, top if low == UNIT else product(top, "/", low)) for sign, top, low in weight.ratios]
             return call("in_range", value, signed_sum(ratios))
         value = value if top == UNIT else product(top, "*", value)
         return value if bottom == UNIT else product(value, "/", bottom)
 
-    def power(self, value: Code, exponent: int, axes: int) -> Code:
-        return Code(f"{value.at(ATOM)}{'.^' if axes else '^'}{exponent}", POWER)
-
-    def times(self, left: Code, right: Code, scalar: bool) -> Code:
-        return product(left, "*" if scalar else ".*", right)
-
-    def reduced(self, value: Code, word: str, result: str, size: dict[str, str]) -> Code:
-        if word == "ii":
-            return call("diag" if result else "trace", value)
+    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(word) == 2 and word[0] == word[1]:
+            return call("reshape", call("diag", value), "[]", 1) if result else call("sum", call("diag", value))
         axes = "".join(x if word.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(word))
         for letter, own in zip(word, axes, strict=True):
             if own != letter:
-                value = self.kept(value, self.compared(size[letter], letter, "==", own, axes))
+                ramps = (self.arranged(self.spell("positions", extent(letter)), each, axes) for each in (letter, own))
+                value = call("chosen", self.spell("equal", *ramps), value, 0)
         for axis, letter in enumerate(axes, 1):
             if letter not in result:
-                value = call("sum", value, axis) if len(axes) > 1 else call("sum", value)
+                value = call("sum", value, axis)
         return self.arranged(value, axes, result)
 
-    def contracted(self, step: Contract, operands: Sequence[Code], size: dict[str, str]) -> Code:
-        batch, rows, summed, columns = roles(step)
-        (left, right), (first, second), result = operands, step.rule.operands, step.rule.result
+    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        batch, rows, summed, columns = groups_of(rule)
+        (first, second), result = rule.operands, rule.result
         if not (rows and columns) and (batch or len(summed) > 1):
             word = max(first, second, key=len)
             both = product(self.arranged(left, first, word), ".*", self.arranged(right, second, word))
-            return self.reduced(both, word, result, size)
+            return self.reduced(both, word, result, extent)
         if not rows and columns:  # a column comes out with no further transpose
             left, right, first, second, rows, columns = right, left, second, first, columns, rows
 
         def matrices(value: Code, word: str, *groups: str) -> Code:
             if not batch and all(len(group) < 2 for group in groups):
                 return self.arranged(value, word, "".join(group or "." for group in groups))
-            extents = [" * ".join(map(size.__getitem__, group)) or "1" for group in (*groups, batch)]
+            extents = [" * ".join(extent(x).at(ATOM) for x in group) or "1" for group in (*groups, batch)]
             return call("reshape", self.arranged(value, word, "".join(groups) + batch), *extents[: 2 + bool(batch)])
 
         left, right = matrices(left, first, rows, summed), matrices(right, second, summed, columns)
-        if batch:
-            self.helpers.add(_PAGES)
         value = call("pages", left, right) if batch else product(left, "*", right, MATRIX_PRODUCT)
         word = rows + columns + batch
         if max(len(rows), len(columns), len(batch)) > 1:
-            value = call("reshape", value, *map(size.__getitem__, word))
+            value = call("reshape", value, *map(extent, word))
         return self.arranged(value, word, result)
-
-    def positions(self, size: str) -> Code:
-        return Code(f"(0:{size} - 1).'")
-
-    def kept(self, value: Code, condition: Code) -> Code:
-        return product(value, ".*", condition)
-
-    def triangle(self, value: Code, upper: bool, strict: bool) -> Code:
-        return call("triu" if upper else "tril", value, *[1 if upper else -1] * strict)
-
-    def diagonal_matrix(self, value: Code) -> Code:
-        return call("full", call("diag", value))  # Octave's own diagonal type does not broadcast
-
-    def cumulative(self, value: Code, axis: int) -> Code:
-        return call("cumsum", value, axis + 1)
-
-    def flipped(self, value: Code, axis: int) -> Code:
-        return call("flip", value, axis + 1)
-
-    def rolled(self, value: Code, shift: int, axis: int) -> Code:
-        return call("circshift", value, shift, axis + 1)
 
 
 def _refusal(faults: list[str], kind: str, message: str) -> list[str]:

@@ -3,92 +3,107 @@
 from collections.abc import Callable
 from typing import Any
 
-from identity_search.export.code.python import Library, PythonWriter
-from identity_search.export.code.source import Code, call
+from identity_search.export.code.arithmetic_kinds import divides_arrays, is_rational, roles_of
+from identity_search.export.code.language import Template, groups_of
+from identity_search.export.code.python import SHARED_TABLE, Python
+from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
+from identity_search.export.code.spelling import UNIT, Spelled
 from identity_search.model.answer import Answer
-from identity_search.model.signature import Shape
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.operations import COMPARISONS, Entrywise
+from identity_search.model.relations import Chunked
+from identity_search.model.tree import Tree
 
-_NUMBERS = "floats and complex numbers keep their type; integers, booleans and arrays of Fraction are exact, and slower"
+_TABLE: dict[str, Template | str] = {
+    **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
+    **SHARED_TABLE,
+    "pi": Template("np.pi * one", PRODUCT),
+    "real": "real_part",
+    "imag": "imaginary_part",
+    "not": "np.logical_not",
+    "numbers_less": Template("np.less(*comparable({0}, {1}))"),
+    "numbers_at_most": Template("np.less_equal(*comparable({0}, {1}))"),
+    "numbers_equal": Template("np.equal(*comparable({0}, {1}))"),
+    "numbers_unequal": Template("np.not_equal(*comparable({0}, {1}))"),
+    "where_scalars": "chosen",
+    "whole": Template("np.asarray({0}, int)"),
+    "one_whole": "np.int64",
+    "positions": "np.arange",
+    "fraction": "Fraction",
+    "repeated": "repeated_to",
+    "diagonal_matrix": "np.diag",
+    "copy": Template("{0}.copy()", ATOM, ATOM),
+    "scalar_copy": Template("np.copy({0})[()]"),
+}
 
-_ARRAYS = '''\
-def _arrays(*inputs):
-    """The inputs in one type, and whether all were integers. Those become Python's, which never overflow."""
-    arrays = [np.asarray(x) for x in inputs]
-    for at, x in enumerate(inputs):
-        if isinstance(x, (list, tuple)) and arrays[at].dtype == float and arrays[at].size:
-            entries = np.array(x, object)  # NumPy makes floats of [2**63, -1]
-            arrays[at] = entries if all(isinstance(entry, int) for entry in entries.flat) else arrays[at]
-    if any(a.dtype.kind not in "biufcO" for a in arrays):
-        raise ValueError("the inputs must hold numbers")
-    if all(a.dtype.kind in "biu" for a in arrays):
-        return [(a.astype(np.int8) if a.dtype == bool else a).astype(object)VIEW for a in arrays], True
-    dtype = np.result_type(*(x if np.isscalar(x) and a.dtype != object else a for x, a in zip(inputs, arrays)))
-    return [a.astype(np.promote_types(dtype, np.float32), copy=False) for a in arrays], False'''
 
-_PLAIN = '''\
-def _plain(exact):
-    """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
-    array = np.array(exact, object)
-    if all(x.denominator == 1 for x in array.flat):
-        if not array.ndim:
-            return int(array[()])
-        if abs(array).max(initial=0) < 2**63:
-            return array.astype(np.int64)
-    return array[()]'''
+class NumPy(Python):
+    module, routines, permute, plain_bits = "np", "arrays", "transpose", 126
+    takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "maximum", "minimum"})
 
-_TIMES = '''\
-def _times(value, weight):
-    """Multiply by an exact weight, which may itself be beyond the range of floats."""
-    if np.asarray(value).dtype.kind not in "fc":
-        return value * weight
-    shift = weight.numerator.bit_length() - weight.denominator.bit_length()
-    if abs(shift) < 60:
-        return value * float(weight)
-    with np.errstate(over="ignore", invalid="ignore"):
-        result = value * float(weight / Fraction(2) ** shift)
-        for left in range(min(abs(shift), 33000), 0, -60):  # in steps that every type can hold
-            result = result * (2.0 if shift > 0 else 0.5) ** min(left, 60)
-    if np.isfinite(value).all() and not np.isfinite(result).all():
-        raise OverflowError(
-            f"a weight of about 2**{shift} takes the result beyond the range of floats. Write the formula with "
-            "mean in place of sum to get the normalised value, or pass integers or Fractions to get the exact one"
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer)
+        self._roles = roles_of(self.roots)
+        self._is_exact = all(map(is_rational, self._roles))
+        self.table = _TABLE | {"divide": "quotient"} if self._is_exact else _TABLE
+        exact = "are exact, and slower" if self._is_exact else "become float64"
+        self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
+
+    def conversion(self) -> list[str]:
+        numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
+        lines = [f"{name} = as_label({name})" for name in compared]
+        if numbers:
+            lines.append(f"[{numbers}], one, whole = as_numbers({numbers}{', exact=False' * (not self._is_exact)})")
+        elif self._is_exact:
+            divides = any(divides_arrays(tree) for tree, role in self._roles.items() if role == "number")
+            lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not divides})")
+        else:
+            lines.append("one = np.float64(1)")
+        degree = max((tree.degree for tree, role in self._roles.items() if role != "number"), default=1)
+        return lines + [f"{name} = as_key({name}, {degree}, one)" for name in self.inputs("key")]
+
+    def opening(self, body: list[str]) -> list[str]:
+        inputs = zip(self.names.inputs, self.answer.signature.inputs, self.roles, strict=True)
+        matrices = ", ".join(name for name, each, role in inputs if len(each.shape) > 1 and role == "number")
+        if matrices and self._is_exact and any(map(_multiplies_matrices, self._roles)):
+            return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])"]
+        return []
+
+    def closing(self) -> str:
+        results = ", ".join(self.names.results)
+        if not self._is_exact:
+            return f"return {results}"
+        if self.answer.others:
+            return f"return tuple(map(as_plain, ({results}))) if whole else ({results})"
+        return f"return as_plain({results}) if whole else {results}"
+
+    def decorators(self) -> list[str]:
+        return ['@np.errstate(all="ignore")  # entries that are discarded may overflow or be undefined'] * any(
+            map(_discards, self._roles)
         )
-    return result'''
 
-_INTEGERS = '''\
-class _Integers(np.ndarray):
-    """Python integers, whose matrix products go through BLAS whenever floats hold every partial sum exactly."""
-
-    def __matmul__(self, other):
-        a, b = np.asarray(self), np.asarray(other)
-        if min(a.ndim, b.ndim) > 1 and abs(a).max(initial=1) * abs(b).max(initial=1) * a.shape[-1] < 2**53:
-            return (a.astype(float) @ b.astype(float)).astype(np.int64).astype(object).view(_Integers)
-        return np.matmul(self, other)'''
+    def scaled(self, value: Code, weight: Spelled) -> Code:
+        if number := self.bare(weight):
+            return value if number == UNIT else product(number, "*", value)
+        ratios = [(sign, top if low == UNIT else call("Fraction", top, low)) for sign, top, low in weight.ratios]
+        return call("times_weight", value, signed_sum(ratios))
 
 
-class _NumPy(PythonWriter):
-    def unit(self) -> str:
-        return f"np.ones((), {self.like}.dtype)[()]"
+def _multiplies_matrices(tree: Tree) -> bool:
+    return bool(tree.rule and len(tree.children) == 2 and all(groups_of(tree.rule)[1:]))
 
-    def copy(self, value: Code) -> Code:
-        return value.then(".copy()" if self.answer.signature.result else "[()]")
 
-    def repeated(self, value: Code, shape: Shape) -> Code:
-        extents = self.extents(shape)
-        return call("np.full", f"({', '.join(extents)})" if extents[1:] else extents[0], value, f"{self.like}.dtype")
-
-    def positions(self, size: str) -> Code:
-        return call("np.arange", size)
+def _discards(tree: Tree) -> bool:
+    """Whether some entries that the step reads or computes have no part in its value."""
+    operation = tree.operation
+    is_where = isinstance(operation, Entrywise) and operation.function == "where"
+    return (
+        is_where or tree.entries == "relation" or isinstance(operation, Chunked) or bool(tree.rule and tree.rule.where)
+    )
 
 
 def render(answer: Answer) -> str:
-    writer = _NumPy(answer, Library("np", "axis", "transpose", plain_bits=126))
-    finish = [*writer.body(), "return _plain(result) if whole else result"]
-    blas = "@" in writer.needs
-    helpers = [_ARRAYS.replace("VIEW", ".view(_Integers)" * blas), _PLAIN]
-    helpers += [_TIMES] * ("_times" in writer.needs) + [_INTEGERS] * blas
-    names = ", ".join(writer.names.inputs)
-    return writer.module(_NUMBERS, "import numpy as np", f"[{names}], whole = _arrays({names})", finish, helpers)
+    return NumPy(answer).source()
 
 
 def compiled(answer: Answer) -> Callable[..., Any]:

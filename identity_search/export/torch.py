@@ -1,55 +1,107 @@
 """A standalone PyTorch module with one function, `fast`. Writing it does not need PyTorch."""
 
-from identity_search.export.code.python import Library, PythonWriter
-from identity_search.export.code.source import Code, call
+from collections.abc import Sequence
+
+from identity_search.export.code.copying import names_in
+from identity_search.export.code.language import Template
+from identity_search.export.code.python import SHARED_TABLE, Python
+from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
+from identity_search.export.code.spelling import UNIT, Spelled
 from identity_search.model.answer import Answer
-from identity_search.model.signature import Shape
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.length import Length
+from identity_search.model.operations import Entrywise
+from identity_search.model.tree import postorder
+from identity_search.model.weight import Weight
 
-_NUMBERS = "the result has the inputs' dtype and device, and is differentiable; integers and booleans become float64"
+_TABLE: dict[str, Template | str] = {
+    **{name: f"torch.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
+    **SHARED_TABLE,
+    "pi": Template("torch.pi * one", PRODUCT),
+    "sign": "torch.sgn",
+    "conj": "torch.conj_physical",
+    "imag": "imaginary_part",
+    "cbrt": "cube_root",
+    "not": "torch.logical_not",
+    "numbers_less": Template("torch.lt(*comparable({0}, {1}))"),
+    "numbers_at_most": Template("torch.le(*comparable({0}, {1}))"),
+    "numbers_equal": Template("torch.eq(*comparable({0}, {1}))"),
+    "numbers_unequal": Template("torch.ne(*comparable({0}, {1}))"),
+    "where_scalars": "torch.where",
+    "whole": Template("{0}.long()", ATOM, ATOM),
+    "whole_power": SHARED_TABLE["power"],
+    "one_whole": Template("torch.full((), {0}, device=one.device)"),
+    "positions": Template("torch.arange({0}, device=one.device)"),
+    "counts_before": Template("counts_before({0}, {1}, {2}, {3}, one)"),
+    "counts_from": Template("counts_from({0}, {1}, {2}, {3}, one)"),
+    "band_counts": Template("band_counts({0}, {1}, {2}, {3}, {4}, one)"),
+    "fraction": Template("{0} / {1}", PRODUCT),
+    "repeated": Template("{0}.expand({1}).clone()", ATOM, ATOM),
+    "scalar_array": Template("{0}", ATOM, ATOM),
+    "sum_over": Template("{0}.sum(dim={1})", ATOM, ATOM),
+    "diagonal_matrix": "torch.diag",
+    "copy": Template("{0}.clone()", ATOM, ATOM),
+    "scalar_copy": Template("{0}.clone()", ATOM, ATOM),
+    "matrix_inv": "torch.linalg.inv",
+    "matrix_pinv": "torch.linalg.pinv",
+    "matrix_det": "torch.linalg.det",
+}
 
-_ARRAYS = '''\
-def _arrays(*inputs):
-    """The inputs as tensors of one floating type, on one device."""
-    tensors = sorted((x for x in inputs if torch.is_tensor(x)), key=lambda x: -x.ndim)
-    dtype, *others = [x.dtype for x in tensors if x.is_floating_point() or x.is_complex()] or [torch.float64]
-    for other in others:
-        dtype = torch.promote_types(dtype, other)
-    return [torch.as_tensor(x, dtype=dtype, device=tensors[0].device if tensors else None) for x in inputs]'''
 
-_TIMES = '''\
-def _times(value, weight):
-    """Multiply by an exact weight, which may itself be beyond the range of floats."""
-    shift = weight.numerator.bit_length() - weight.denominator.bit_length()
-    if abs(shift) < 60:
-        return value * float(weight)
-    result = value * float(weight / Fraction(2) ** shift)
-    for left in range(min(abs(shift), 2200), 0, -60):  # in steps that every type can hold
-        result = result * (2.0 if shift > 0 else 0.5) ** min(left, 60)
-    if shift > 0 and not result.isfinite().all() and value.isfinite().all():
-        raise OverflowError(
-            f"a weight of about 2**{shift} takes the result beyond the range of {value.dtype}. "
-            "Write the formula with mean in place of sum to get the normalised value"
+class Torch(Python):
+    module, routines, permute, plain_bits = "torch", "tensors", "permute", 62
+    takes_bare_numbers = frozenset({"less", "at_most", "equal", "unequal", "where", "divide"})
+    numbers = "the result has the inputs' dtype and device, and is differentiable; integers and booleans become float64"
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer)
+        functions = {tree.operation.function for tree in postorder(self.roots) if isinstance(tree.operation, Entrywise)}
+        has_complex = "imaginary_unit" in functions or any(each.complex for each in answer.signature.inputs)
+        self._mixes = has_complex or "key" in self.roles
+        """Whether operands may differ in dtype, which PyTorch's products refuse."""
+        self.table = _TABLE | {"matmul": Template("torch.matmul(*promoted({0}, {1}))")} if self._mixes else _TABLE
+        self._exact = self.speller._replace(
+            dims=[self.names.claim(f"{name}_") for name in self.names.dims], factorial="size_factorial"
         )
-    return result'''
 
+    def conversion(self) -> list[str]:
+        numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
+        options = ", keep_real=True" * (self._mixes or self.assumes_real)
+        options += f", beside=[{', '.join(compared)}]" * bool(compared)
+        lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
+        lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
+        return lines + [f"{name} = as_key({name}, one)" for name in self.inputs("key")]
 
-class _Torch(PythonWriter):
-    def unit(self) -> str:
-        return f"{self.like}.new_ones(())"
+    def opening(self, body: list[str]) -> list[str]:
+        used = set().union(*map(names_in, body))
+        pairs = zip(self._exact.dims, self.names.dims, strict=True)
+        return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used]
 
-    def copy(self, value: Code) -> Code:
-        return value.then(".clone()")
+    def closing(self) -> str:
+        return f"return {', '.join(f'as_plain({name}, dtype)' for name in self.names.results)}"
 
-    def repeated(self, value: Code, shape: Shape) -> Code:
-        return value.then(f".expand({', '.join(self.extents(shape))}).clone()")
+    def weight(self, weight: Weight) -> Spelled:
+        """One that is not a small integer is written in sizes that `torch.compile` can leave open."""
+        spelled = self.speller.weight(weight)
+        return spelled if self.bare(spelled) else self._exact.weight(weight)
 
-    def positions(self, size: str) -> Code:
-        return call("torch.arange", size, f"device={self.like}.device")
+    def scaled(self, value: Code, weight: Spelled) -> Code:
+        if number := self.bare(weight):
+            return value if number == UNIT else product(number, "*", value)
+        ratios = [(sign, top if low == UNIT else call("ratio", top, low)) for sign, top, low in weight.ratios]
+        return call("times_weight", value, signed_sum(ratios))
+
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        if step > 0:
+            return super().sliced(value, axis, start, step, dim)
+        backwards = value.then(f"[{':, ' * axis}:{self.length(start + 1).text}].flip({axis})")
+        return super().sliced(backwards, axis, Length(), -step, dim)
+
+    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        if self._mixes and len(operands) > 1:
+            operands = [Code(f"*{call('promoted', *operands).text}")]
+        return super().einsum(words, result, operands)
 
 
 def render(answer: Answer) -> str:
-    writer = _Torch(answer, Library("torch", "dim", "permute", plain_bits=62))
-    finish = [*writer.body(), "return result"]
-    names = ", ".join(writer.names.inputs)
-    helpers = [_ARRAYS, *[_TIMES] * ("_times" in writer.needs)]
-    return writer.module(_NUMBERS, "import torch", f"[{names}] = _arrays({names})", finish, helpers)
+    return Torch(answer).source()

@@ -31,6 +31,7 @@ from identity_search.export import numpy as numpy_export
 from identity_search.export import torch as torch_export
 from identity_search.export.numpy import compiled
 from identity_search.model.answer import Source, Term
+from identity_search.model.cost import Cost, loops_over
 from identity_search.model.grammar import load_grammar
 from identity_search.model.signature import Signature
 from identity_search.model.tree import leaf
@@ -78,7 +79,7 @@ def awkward_cases():
     wanted = terms_value(answer.terms, answer.signature, inputs, (3, 2))
     for a, x, n, m in AWKWARD_NAMES:
         signature = Signature.parse([f"{a}[{n},{m}]", f"{x}[{m}]"])
-        yield replace(answer, signature=signature, source=Source("formula", AWKWARD_TEXT, cost='"""')), inputs, wanted
+        yield replace(answer, signature=signature, source=Source("formula", AWKWARD_TEXT)), inputs, wanted
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,7 @@ def test_numpy_keeps_the_type_and_returns_an_array_of_its_own(cases, dtype, tole
     for answer, inputs, wanted in cases:
         given = [x.astype(dtype) for x in inputs]
         got = compiled(answer)(*given)
-        assert got.dtype == dtype
+        assert got.dtype == (dtype if answer.program.degree else np.finfo(dtype).dtype)
         assert close(got, wanted, tolerance)
         assert all(np.all(x == before) for x, before in zip(given, inputs, strict=True))
         if wanted.shape:
@@ -217,7 +218,7 @@ def test_text_is_refused():
 @pytest.mark.parametrize("export", [numpy_export, torch_export, matlab])
 def test_the_header_states_the_terms_of_use(export):
     answer = derived(HSIC, KERNELS)
-    source = replace(answer.source, taylor=3, cost="O(n⁴)")
+    source = replace(answer.source, taylor=3, cost=Cost.of([loops_over((0,) * 4)]))
     text = " ".join(export.render(replace(answer, source=source, evidence="checked")).replace("%", "").split())
     for fact in (
         HSIC,

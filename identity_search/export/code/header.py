@@ -6,16 +6,22 @@ from typing import NamedTuple
 from identity_search.export.code.spelling import Speller
 from identity_search.model.answer import Answer
 from identity_search.model.cost import program_cost
-from identity_search.model.signature import Sizes
+from identity_search.model.length import Length
+from identity_search.model.operations import Combine
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.tree import postorder
 from identity_search.model.weight import Polynomial, Weight
 
 WIDTH = 100
-_ASSUMPTIONS = {
+ASSUMPTIONS = {
     "symmetric": "is symmetric",
     "hollow": "has a zero diagonal",
     "binary": "holds only 0 and 1",
     "centered": "sums to zero along its first axis",
+    "distinct": "has no two equal entries",
 }
+"""The properties that can be missing."""
+_GAINS = {"order": "of lower order", "constant": "cheaper by a constant factor", "none": "unchanged"}
 
 
 class Domain(NamedTuple):
@@ -26,48 +32,76 @@ class Domain(NamedTuple):
     """Denominators that may be zero even at or above the minimum."""
     grows: bool
     """Whether every weight has a factor such as 2^n."""
+    conditions: tuple[Length, ...]
+    """None may be negative."""
 
     @staticmethod
     def of(answer: Answer) -> "Domain":
-        [common] = Weight.common(term.weight for term in answer.terms).factored()
-        below = [factor for factor, exponent in common.factors if exponent < 0]
-        poles = [factor for factor in below if not _stays_positive(factor, answer.minimum)]
-        return Domain(answer.minimum, poles, any(fast.exponent > 0 and fast.base != -1 for fast in common.growth))
+        answers = (answer, *answer.others)
+        minimum = tuple(map(max, zip(answer.signature.least, *(each.minimum for each in answers), strict=True)))
+        weights = {term.weight for each in answers for term in each.terms}
+        [common] = Weight.common(weights).factored()
+        grows = any(fast.exponent > 0 and fast.base != -1 for fast in common.growth)
+        for tree in postorder(each.program for each in answers):
+            weights.update(tree.operation.weights if isinstance(tree.operation, Combine) else ())
+        [common] = Weight.common(weights).factored()
+        poles = [factor for factor, exponent in common.factors if exponent < 0 and not _stays_positive(factor, minimum)]
+        conditions = tuple(dict.fromkeys(length for each in answers for length in each.conditions))
+        return Domain(minimum, poles, grows, conditions)
+
+    def faults(self, speller: Speller) -> list[str]:
+        """Conditions on the sizes, in code, each of which puts them outside the domain."""
+        small = [f"{name} < {low}" for name, low in zip(speller.dims, self.minimum, strict=True)]
+        negative = [f"{length.spelled(tuple(speller.dims))} < 0" for length in self.conditions]
+        return small + negative + [f"{speller.polynomial(pole).text} == 0" for pole in self.poles]
 
     def describe(self, speller: Speller) -> str:
-        bounds = [f"{name} >= {low}" for name, low in zip(speller.dims, self.minimum, strict=True) if low]
+        bounds = [f"{name} >= {low}" for name, low in zip(speller.dims, self.minimum, strict=True)]
+        bounds += [f"{length.spelled(tuple(speller.dims))} >= 0" for length in self.conditions]
         return ", ".join(bounds + [f"{speller.polynomial(pole).text} != 0" for pole in self.poles]) or "all sizes"
 
 
-def header(answer: Answer, domain: Domain, speller: Speller, renamed: dict[str, str], numbers: str) -> list[str]:
+def header(answer: Answer, speller: Speller, renamed: dict[str, str], numbers: str, checking: str) -> list[str]:
     """Lines of printable text. The caller still has to make a comment or a string of them."""
-    source, signature = answer.source, answer.signature
+    source, signature, domain = answer.source, answer.signature, Domain.of(answer)
+    answers = (answer, *answer.others)
     target = source.text if source.kind == "formula" else f"the Python function {source.text}"
     if source.k is not None:
         target += f", at k = {source.k}"
-    assumed = [f"{each.name} {_ASSUMPTIONS[word]}" for each in signature.inputs for word in each.properties]
-    order = program_cost(answer.program).big_o(signature)
+    declared = [(each.name, word) for each in signature.inputs for word in each.properties]
+    assumed = [f"{name} {ASSUMPTIONS[word]}" for name, word in declared if word in ASSUMPTIONS]
+    cost = program_cost(*(each.program for each in answers)).big_o(signature)
+    if source.cost:
+        cost += f", against {source.cost.big_o(signature)} as written"
+    gains = ", ".join(dict.fromkeys(_GAINS[each.gain] for each in answers if each.gain))
+    shapes = [signature.brackets(each.signature.result) for each in answers]
     rows = {
         "Target": target,
         "Approximate": source.taylor is not None
         and f"this is the Taylor expansion of the target to order {source.taylor}, and not the target itself",
-        "Inputs": ", ".join(each.name + signature.brackets(each.shape) for each in signature.inputs),
+        "Inputs": listed_inputs(signature),
         "Renamed": ", ".join(f"{name} is {new} here" for name, new in renamed.items()),
-        "Result": f"an array {signature.brackets(signature.result)}" if signature.result else "a scalar",
-        "Assumes": assumed and f"{'; '.join(assumed)}. The code does not check this",
+        "Result": ", ".join(f"an array {shape}" if shape else "a scalar" for shape in shapes),
+        "Assumes": assumed and f"{'; '.join(assumed)}. {checking}",
         "Valid for": domain.describe(speller),
-        "Cost": f"{order}, against {source.cost.big_o(signature)} as written" if source.cost else order,
-        "Evidence": _evidence(answer),
+        "Cost": f"{cost}: {gains}" if gains else cost,
+        "Evidence": "; ".join(dict.fromkeys(map(_evidence, answers))),
         "Numbers": numbers,
         "Range": domain.grows
         and "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised",
     }
     lines = ["A fast form, written by identity-search.", ""]
-    for label, value in rows.items():
+    warnings = dict.fromkeys(("Warning", text) for each in answers for text in each.warnings)
+    for label, value in [*rows.items(), *warnings]:
         if value:
             text = "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(value).split()))
             lines += textwrap.wrap(text, WIDTH, initial_indent=f"{label + ':':13}", subsequent_indent=" " * 13)
     return lines
+
+
+def listed_inputs(signature: Signature) -> str:
+    arrays = [each.name + signature.brackets(each.shape) for each in signature.inputs]
+    return ", ".join(signature.as_arguments(arrays, [f"{name} integer" for name in signature.dims]))
 
 
 def _evidence(answer: Answer) -> str:

@@ -2,175 +2,205 @@
 
 import keyword
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import reduce
 
+from identity_search.export.code.copying import copied, definitions
+from identity_search.export.code.header import header, listed_inputs
+from identity_search.export.code.language import Language, Template, groups_of, infix, within
 from identity_search.export.code.names import Names
-from identity_search.export.code.source import ATOM, MATRIX_PRODUCT, POWER, Code, call, product, signed_sum
+from identity_search.export.code.source import (
+    ATOM,
+    COMPARISON,
+    MATRIX_PRODUCT,
+    POWER,
+    PRODUCT,
+    SUM,
+    Code,
+    call,
+    product,
+)
 from identity_search.export.code.spelling import UNIT, Spelled, Speller
-from identity_search.export.code.writer import Writer, roles
+from identity_search.export.code.writer import Writer
 from identity_search.model.answer import Answer
-from identity_search.plan.steps import Contract, Power, Read, Step
+from identity_search.model.length import Length
+from identity_search.model.rule import Rule
 
-_RESERVED = "np torch math fast Fraction ValueError result whole one _arrays _plain _times __debug__"
+_RESERVED = "fast check whole dtype one max map tuple int range ValueError _ __debug__"
+
+SHARED_TABLE: dict[str, Template | str] = {
+    "assign": Template("{0} = {1}"),
+    "release": Template("del {0}"),
+    "loop": Template("for _ in range({0}):"),
+    "lag": Template("({0}, {1}, {2}, {3}, {4})"),
+    "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
+    "without_core": Template("{0}", ATOM, ATOM),
+    "raised": Template("{0}**{1}", POWER, ATOM),
+    "power": Template("{0}**{1}", POWER, ATOM),
+    "add": infix("+", SUM, SUM),
+    "matmul": infix("@", MATRIX_PRODUCT, POWER),
+    "mod": infix("%", SUM, POWER),
+    "floordiv": infix("//", SUM, POWER),
+    "divide": infix("/", PRODUCT, POWER),
+    "less": infix("<", COMPARISON, SUM),
+    "at_most": infix("<=", COMPARISON, SUM),
+    "equal": infix("==", COMPARISON, SUM),
+    "unequal": infix("!=", COMPARISON, SUM),
+    "and": infix("&", COMPARISON, POWER),
+    "or": infix("|", COMPARISON, POWER),
+    "number": Template("to_numbers({0}, one)"),
+    "factorial": Template("factorials({0}, one)"),
+    "imaginary_unit": Template("one * 1j", PRODUCT),
+}
 
 
-@dataclass(frozen=True)
-class Library:
+class Python(Language):
     module: str
-    axis: str
-    """The keyword for an axis."""
     permute: str
     plain_bits: int
     """A Python integer of up to this length can multiply an array of any type."""
+    numbers: str
+    """What the header says of number types."""
 
-
-class PythonWriter(Writer):
-    def __init__(self, answer: Answer, library: Library) -> None:
-        names = Names(answer.signature, [*_RESERVED.split(), *keyword.kwlist])
+    def __init__(self, answer: Answer) -> None:
+        names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
-        self.library = library
-        self.like = names.inputs[0]
-        self.needs: set[str] = set()
-        """What the statements so far rely on: `one`, `_times`, and `@` between matrices."""
 
-    def module(self, numbers: str, imports: str, convert: str, finish: list[str], helpers: list[str]) -> str:
-        """`fast` begins with `convert` and the checks, and goes on with `finish`, which holds `body`."""
-        text = "\n".join(self.header(numbers)).replace("\\", "\\\\").replace('"', '\\"')
-        lines = [convert, *self._checks(), *[f"one = {self.unit()}"] * ("one" in self.needs), "", *finish]
-        function = "\n".join(f"    {line}" if line else "" for line in lines)
-        standard = ["import math"] * ("math.factorial(" in function)
-        standard += ["from fractions import Fraction"] * ("Fraction(" in function or "_times" in self.needs)
-        top = "\n\n".join(filter(None, [f'"""{text}\n"""', "\n".join(standard), imports]))
-        return "\n\n\n".join([top, f"def fast({', '.join(self.names.inputs)}):\n{function}", *helpers]) + "\n"
+    def source(self) -> str:
+        body = Writer(self).body()
+        lines = [*self.conversion(), *self._checks(), "", *self.opening(body), *body, self.closing()]
+        function = [
+            *self.decorators(),
+            f"def fast({', '.join(self.names.arguments)}, *, check=False):",
+            *(f"    {line}" if line else "" for line in lines),
+        ]
+        checking = "That is checked only with check=True"
+        comment = header(self.answer, self.speller, self.names.renamed, self.numbers, checking)
+        text = "\n".join(comment).replace("\\", "\\\\").replace('"', '\\"')
+        needed = copied(self.routines, function)
+        imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))
+        top = f'"""{text}\n"""\n\n' + "\n".join(imports)
+        return "\n\n\n".join([top, "\n".join(function), *(each.source for each in needed if not each.is_import)]) + "\n"
 
     @abstractmethod
-    def unit(self) -> str:
-        """What `one` is set to."""
+    def conversion(self) -> list[str]:
+        """Statements that turn the inputs into arrays, and set `one`."""
+
+    @abstractmethod
+    def closing(self) -> str:
+        """The return statement."""
+
+    def opening(self, body: list[str]) -> list[str]:
+        """Statements between the checks and the body."""
+        return []
+
+    def decorators(self) -> list[str]:
+        return []
 
     def _checks(self) -> list[str]:
         signature, names = self.answer.signature, self.names
         inputs = list(zip(names.inputs, signature.inputs, strict=True))
-        first: dict[int, str] = {}
+        passed = {dim: names.dims[dim] for _, dim in signature.integers}
+        lines = [f'{name} = as_size({name}, "{name}")' for name in passed.values()]
+        first = dict(passed)
         faults = [f"{name}.ndim != {len(each.shape)}" for name, each in inputs]
         for name, each in inputs:
             for axis, dim in enumerate(each.shape):
                 if first.setdefault(dim, extent := f"{name}.shape[{axis}]") != extent:
                     faults.append(f"{extent} != {first[dim]}")
-        wanted = ", ".join(each.name + signature.brackets(each.shape) for each in signature.inputs)
         got = ", ".join(f"{{{name}.shape}}" for name in names.inputs)
-        lines = _refusal(faults, f"expected {wanted}, but got the shape{'s' * (len(inputs) > 1)} {got}")
-        if first:
-            lines.append(f"{', '.join(names.dims)} = {', '.join(first[dim] for dim in sorted(first))}")
-        faults = [f"{name} < {low}" for name, low in zip(names.dims, self.domain.minimum, strict=True) if low]
-        faults += [f"{self.speller.polynomial(pole).text} == 0" for pole in self.domain.poles]
+        lines += _refusal(
+            faults, f"expected {listed_inputs(signature)}, but got the shape{'s' * (len(inputs) > 1)} {got}"
+        )
+        if read := sorted(first.keys() - passed.keys()):
+            lines.append(f"{', '.join(names.dims[dim] for dim in read)} = {', '.join(first[dim] for dim in read)}")
         sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
-        return lines + _refusal(faults, f"this identity holds for {self.domain.describe(self.speller)}, but {sizes}")
+        valid = self.domain.describe(self.speller)
+        lines += _refusal(self.domain.faults(self.speller), f"this identity holds for {valid}, but {sizes}")
+        lines += [f'{name} = require_real({name}, "{name}")' for name in self.real_inputs()]
+        if required := self.requirements():
+            lines += ["if check:", *(f"    {each.text}" for each in required)]
+        return lines
 
-    def statement(self, name: str, text: str) -> str:
-        return f"{name} = {text}"
+    def spell(self, function: str, *operands: Code | str | int) -> Code:
+        if function in ("multiply", "scalar_multiply"):
+            left, right = (each for each in operands if isinstance(each, Code))
+            return product(left, "*", right)
+        return super().spell(function, *operands)
 
-    def release(self, names: Sequence[str]) -> str:
-        return f"del {', '.join(names)}"
+    def listed(self, names: Sequence[str]) -> str:
+        return ", ".join(names)
 
-    def one(self) -> Code:
-        self.needs.add("one")
-        return Code("one")
+    def paged(self, batch: str, core: str) -> str:
+        return batch + core
 
-    def arranged(self, value: Code, word: str, target: str) -> Code:
+    def shape(self, extents: Sequence[Code]) -> str:
+        return f"({', '.join(each.text for each in extents)}{',' * (len(extents) == 1)})"
+
+    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
         order = [word.index(letter) for letter in target if letter in word]
-        if order != sorted(order):
-            value = value.then(".T" if len(order) == 2 else f".{self.library.permute}{tuple(order)}")
+        if order == [1, 0] and value.text.endswith(".T") and value.level == ATOM:
+            value = Code(value.text.removesuffix(".T"))
+        elif order != sorted(order):
+            is_last_pair = order[:-2] == list(range(len(order) - 2))
+            value = value.then(".T" if len(order) == 2 else ".mT" if is_last_pair else f".{self.permute}{tuple(order)}")
         index = [":" if letter in word else "None" for letter in target]
-        index = index[index.index(":") :] if word else []  # broadcasting supplies the leading axes
+        if not in_full:
+            index = index[index.index(":") :] if word else []  # broadcasting supplies the leading axes
+        elif not word:
+            value = self.spell("scalar_array", value)
         return value.then(f"[{', '.join(index)}]") if "None" in index else value
 
-    def number(self, weight: Spelled) -> Code | None:
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        before, first = ":, " * axis, self.length(start).text if start or step < 0 else ""
+        if step == 1 and self.is_never_negative(Length.of(dim)):
+            return value.then(f"[{before}{first}:{self.length(start + Length.of(dim)).text}]")
+        return value.then(f"[{before}{first}:{f':{step}' * (step != 1)}][{before}:{self.extent(dim).text}]")
+
+    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+        return value.then(f"[{':, ' * axis}{self.length(place).text}]")
+
+    def bare(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
-        return top if not others and bottom == UNIT and weight.bits <= self.library.plain_bits else None
+        return top if not others and bottom == UNIT and weight.bits <= self.plain_bits else None
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
-        if number := self.number(weight):
-            return value if number == UNIT else product(number, "*", value)
-        self.needs.add("_times")
-        ratios = [
-            (sign, top if bottom == UNIT else call("Fraction", top, bottom)) for sign, top, bottom in weight.ratios
-        ]
-        return call("_times", value, signed_sum(ratios))
-
-    def power(self, value: Code, exponent: int, axes: int) -> Code:
-        return Code(f"{value.at(ATOM)}**{exponent}", POWER)
-
-    def times(self, left: Code, right: Code, scalar: bool) -> Code:
-        return product(left, "*", right)
-
-    def reduced(self, value: Code, word: str, result: str, size: dict[str, str]) -> Code:
-        if word == "ii":
-            return value.then(".diagonal()" if result else ".trace()")
+    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(word) == 2 and word[0] == word[1]:
+            return value.then(".diagonal()" if result else ".diagonal().sum()")
         if len(set(word)) < len(word):
-            return self._einsum([word], result, [value])
+            return self.einsum([word], result, [value])
         axes = tuple(axis for axis, letter in enumerate(word) if letter not in result)
-        value = value.then(f".sum({self.library.axis}={axes[0] if len(axes) == 1 else axes})" if result else ".sum()")
-        return self.arranged(value, "".join(letter for letter in word if letter in result), result)
+        value = (
+            self.spell("sum_over", value, str(axes[0] if len(axes) == 1 else axes)) if result else value.then(".sum()")
+        )
+        return self.arranged(value, within(word, result), result)
 
-    def contracted(self, step: Contract, operands: Sequence[Code], size: dict[str, str]) -> Code:
-        batch, rows, summed, columns = roles(step)
-        (left, right), (first, second), result = operands, step.rule.operands, step.rule.result
-        if first == second and not result and len(first) > 1:
-            return product(left.then(".ravel()"), "@", right.then(".ravel()"), MATRIX_PRODUCT)
+    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        batch, rows, summed, columns = groups_of(rule)
+        first, second = rule.operands
+        if not rule.result and len(first) > 1:
+            return call("inner_product", left, self.arranged(right, second, first))
         if not (rows and columns) and (batch or len(summed) > 1):
-            return self._einsum(step.rule.operands, result, operands)  # one pass, with nothing for BLAS to reuse
-        if rows and columns:
-            self.needs.add("@")
-        if left == right and rows and columns and self._is_symmetric(step.operands[0]):
-            return product(left, "@", right.then(".T"), MATRIX_PRODUCT)  # BLAS then computes only one triangle
+            return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
+        rows, columns = within(first, rows), within(second, columns)
 
         def matrices(value: Code, word: str, *groups: str) -> Code:
             value = self.arranged(value, word, batch + "".join(groups))
             if all(len(group) < 2 for group in groups):
                 return value
-            merged = [" * ".join(map(size.__getitem__, group)) for group in (*batch, *groups) if group]
-            return value.then(f".reshape({', '.join(merged)})")
+            merged = [
+                reduce(lambda a, b: product(a, "*", b), map(extent, group)) for group in (*batch, *groups) if group
+            ]
+            return self.spell("reshaped", value, self.shape(merged))
 
-        value = product(
-            matrices(left, first, rows, summed), "@", matrices(right, second, summed, columns), MATRIX_PRODUCT
-        )
+        value = self.spell("matmul", matrices(left, first, rows, summed), matrices(right, second, summed, columns))
         word = batch + rows + columns
         if max(len(rows), len(columns)) > 1:
-            value = value.then(f".reshape({', '.join(map(size.__getitem__, word))})")
-        return self.arranged(value, word, result)
+            value = self.spell("reshaped", value, self.shape([extent(letter) for letter in word]))
+        return self.arranged(value, word, rule.result)
 
-    def _is_symmetric(self, step: Step) -> bool:
-        """Whether it is a symmetric input or a Gram matrix, or comes from one by squaring."""
-        while isinstance(step, Power | Contract) and len(step.shape) == 2 and len(set(step.operands)) == 1:
-            if isinstance(step, Contract):
-                if str(step.rule) in ("ij,ik->jk", "ij,kj->ik"):
-                    return True
-                if str(step.rule) != "ij,jk->ik":
-                    return False
-            step = step.operands[0]
-        return isinstance(step, Read) and self.answer.signature.inputs[step.input].symmetric
-
-    def _einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
-        return call(f"{self.library.module}.einsum", f'"{",".join(words)}->{result}"', *operands)
-
-    def kept(self, value: Code, condition: Code) -> Code:
-        return call(f"{self.library.module}.where", condition, value, 0)
-
-    def triangle(self, value: Code, upper: bool, strict: bool) -> Code:
-        return call(f"{self.library.module}.tri{'u' if upper else 'l'}", value, *[1 if upper else -1] * strict)
-
-    def diagonal_matrix(self, value: Code) -> Code:
-        return call(f"{self.library.module}.diag", value)
-
-    def cumulative(self, value: Code, axis: int) -> Code:
-        return value.then(f".cumsum({self.library.axis}={axis})")
-
-    def flipped(self, value: Code, axis: int) -> Code:
-        return call(f"{self.library.module}.flip", value, f"[{axis}]")
-
-    def rolled(self, value: Code, shift: int, axis: int) -> Code:
-        return call(f"{self.library.module}.roll", value, shift, axis)
+    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        return call(f"{self.module}.einsum", f'"{",".join(words)}->{result}"', *operands)
 
 
 def _refusal(faults: list[str], message: str) -> list[str]:

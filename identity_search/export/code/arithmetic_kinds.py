@@ -1,0 +1,71 @@
+"""What a program does with its inputs, which decides the number types that exported code computes in."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Slice
+from identity_search.model.relations import Band, Comparison, Ranking, Sorted
+from identity_search.model.signature import Signature
+from identity_search.model.tree import Tree, postorder
+
+Role: TypeAlias = Literal["label", "key", "number"]
+"""A label is only compared, as it stands. A key is only compared, after rational arithmetic. All else is a number."""
+
+_ROLES: tuple[Role, ...] = ("label", "key", "number")
+
+
+def roles_of(roots: Sequence[Tree]) -> dict[Tree, Role]:
+    """For each step, the most that any use asks of it."""
+    roles: dict[Tree, Role] = dict.fromkeys(roots, "number")
+    for tree in reversed(postorder(roots)):
+        for place, child in enumerate(tree.children):
+            roles[child] = max(roles.get(child, "label"), _asked(tree, place, roles[tree]), key=_ROLES.index)
+    return roles
+
+
+def input_roles(roots: Sequence[Tree], signature: Signature) -> list[Role]:
+    read = {tree.input: role for tree, role in roles_of(roots).items()}
+    return [read.get(position, "number") for position in range(len(signature.inputs))]
+
+
+def is_rational(tree: Tree) -> bool:
+    """Whether this one step keeps fractions as fractions."""
+    operation = tree.operation
+    if isinstance(operation, Band | Comparison):  # with two exponents, it is not
+        return len(tree.children) < 2 + 2 * len(operation.signs if isinstance(operation, Comparison) else ())
+    if not isinstance(operation, Entrywise):
+        return True
+    if operation.function == "power":
+        return tree.children[1].entries == "whole"
+    return operation.function not in ELEMENTARY or ELEMENTARY[operation.function].is_rational
+
+
+def divides_arrays(tree: Tree) -> bool:
+    """Whether this one step can make an array of fractions from integers."""
+    operation = tree.operation
+    if isinstance(operation, Combine):
+        return bool(tree.shape) and any(weight.as_polynomial() is None for weight in operation.weights)
+    is_quotient = isinstance(operation, Entrywise) and operation.function in ("divide", "power")
+    return bool(tree.shape) and (is_quotient or isinstance(operation, LinearAlgebra))
+
+
+def only_moves(tree: Tree) -> bool:
+    """Whether the step's entries are those of its first operand."""
+    operation = tree.operation
+    if isinstance(operation, Combine):
+        return len(operation.weights) == 1 and operation.weights[0].as_fraction() == 1
+    if rule := tree.rule:
+        return len(rule.operands) == 1 and not (rule.summed or rule.where) and len(set(rule.result)) == len(rule.result)
+    return isinstance(operation, Slice | Gather | Sorted)
+
+
+def _asked(tree: Tree, place: int, own: Role) -> Role:
+    operation = tree.operation
+    if isinstance(operation, Comparison):
+        return "label" if place < 2 * len(operation.signs) else "number"
+    if isinstance(operation, Ranking) or (isinstance(operation, Entrywise) and operation.function in COMPARISONS):
+        return "label"
+    if not is_rational(tree):
+        return "number"
+    return own if only_moves(tree) else max(own, "key", key=_ROLES.index)

@@ -1,0 +1,267 @@
+"""One step of a program as an expression, in any language, given the code of its operands."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+
+from identity_search.export.code.language import Language, within, without
+from identity_search.export.code.source import PRODUCT, Code, product, signed_sum
+from identity_search.model.length import Length
+from identity_search.model.operations import (
+    COMPARISONS,
+    Combine,
+    Entrywise,
+    Gather,
+    LinearAlgebra,
+    Positions,
+    Raised,
+    Reduce,
+    Slice,
+)
+from identity_search.model.relations import Ranking, Sorted
+from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE, Tree
+
+TYPED_ONE = Code("one")
+"""The number 1, in the type that the program computes in."""
+
+
+def is_constant(tree: Tree) -> bool:
+    return tree is ONE or (isinstance(tree.operation, Combine) and not tree.shape and set(tree.children) <= {ONE})
+
+
+def last_two(word: str) -> tuple[str, str]:
+    return word[-2], word[-1]
+
+
+class StepPrinter:
+    def __init__(self, language: Language, tree: Tree, codes: Mapping[Tree, Code]) -> None:
+        assert tree.operation
+        self.language, self.tree, self.codes = language, tree, codes
+        self.words, self.result = tree.operation.operands, tree.operation.result
+        self.operands = [codes[child] for child in tree.children]
+        self.spell, self.arranged = language.spell, language.arranged
+
+    def expression(self) -> Code:
+        match operation := self.tree.operation:
+            case Rule():
+                return self._rule(operation)
+            case Combine():
+                return self.filled(signed_sum(self.summands()), "".join(self.words), self.result)
+            case Raised():
+                value = self.spell("raised", self.operands[0], operation.exponent)
+                return self.arranged(value, self.words[0], self.result)
+            case Entrywise():
+                return self._entrywise(operation.function)
+            case Positions():
+                return self._positions(operation)
+            case Slice():
+                return self._slice(operation)
+            case Gather():
+                return self._gather()
+            case Reduce():
+                value = self.arranged(self.operands[0], self.words[0], operation.summed + self.result)
+                if operation.function == "centre":
+                    return self.spell("centre_of", value, len(operation.summed))
+                return self.spell("extreme", value, len(operation.summed), 1 if operation.function == "max" else -1)
+            case LinearAlgebra():
+                return self._linear_algebra(operation.function)
+            case Ranking() | Sorted():
+                return self._sorting(operation)
+        raise ValueError(f"the operation {operation} has no code")
+
+    def extent(self, letter: str) -> Code:
+        return self.language.extent(self.tree.dims[letter])
+
+    def filled(self, value: Code, present: str, word: str) -> Code:
+        """A value that broadcasts against the word, repeated along the letters that are not present."""
+        if set(word) <= set(present):
+            return value
+        return self.spell("repeated", value, self.language.shape([self.extent(letter) for letter in word]))
+
+    def spread(self, value: Code, word: str, target: str) -> Code:
+        return self.filled(self.arranged(value, word, target), word, target)
+
+    def summands(self) -> list[tuple[int, Code]]:
+        """Of a weighted sum, each with its sign."""
+        operation, language = self.tree.operation, self.language
+        assert isinstance(operation, Combine)
+        summands, is_typed = [], any(child is not ONE for child in self.tree.children)
+        for weight, child, code, word in zip(
+            operation.weights, self.tree.children, self.operands, self.words, strict=True
+        ):
+            if weight:
+                spelled = language.weight(weight)
+                bare = language.bare(spelled) if child is ONE and is_typed else None
+                summands.append(
+                    (spelled.sign, bare or language.scaled(self.arranged(code, word, self.result), spelled))
+                )
+            else:
+                summands.append((1, product(Code("0"), "*", self.arranged(code, word, self.result))))
+        return summands or [(1, Code("0 * one", PRODUCT))]
+
+    def _entrywise(self, function: str) -> Code:
+        children = self.tree.children
+        operands = [self.arranged(*each, self.result) for each in zip(self.operands, self.words, strict=True)]
+        is_whole = bool(children) and children[-1].entries == "whole"
+        if function in self.language.takes_bare_numbers:
+            numbers = [at for at, child in enumerate(children) if child.entries == "number"]
+            if not all(is_constant(children[at]) for at in numbers):
+                for at in numbers:
+                    operands[at] = self._bare(children[at], function in COMPARISONS) or operands[at]
+        if function in COMPARISONS and not is_whole:
+            return self.spell(f"numbers_{function}", *operands)
+        if function in ("and", "or"):
+            return reduce(partial(self.spell, function), operands)
+        if function == "power" and is_whole:
+            return self.spell("whole_power", *operands)
+        if function == "where" and self.tree.entries == "number" and not any(self.words[1:]):
+            return self.spell("where_scalars", *operands)
+        return self.spell(function, *operands)
+
+    def _bare(self, tree: Tree, may_be_fraction: bool) -> Code | None:
+        """A constant with no type of its own."""
+        if not is_constant(tree) or len(tree.children) > 1:
+            return None
+        if not isinstance(tree.operation, Combine) or not any(tree.operation.weights):
+            return Code("1" if tree is ONE else "0")
+        [weight] = tree.operation.weights
+        spelled, fraction = self.language.weight(weight), weight.as_fraction()
+        if bare := self.language.bare(spelled):
+            return signed_sum([(spelled.sign, bare)])
+        if may_be_fraction and fraction is not None and spelled.bits < 60:
+            return self.spell("fraction", fraction.numerator, fraction.denominator)
+        return None
+
+    def _positions(self, operation: Positions) -> Code:
+        start = self.language.length(operation.start)
+        if not self.result:
+            return self.spell("one_whole", start)
+        if not operation.step:
+            return self.filled(self.spell("one_whole", start), "", self.result)
+        ramp = self.spell("positions", self.extent(self.result))
+        if abs(operation.step) > 1:
+            ramp = product(Code(str(abs(operation.step))), "*", ramp)
+        return signed_sum([(1, Code(start.text))] * bool(operation.start) + [(operation.step, ramp)])
+
+    def _slice(self, operation: Slice) -> Code:
+        [value], [word], axis = self.operands, self.words, operation.axis
+        new = without(self.result, word)
+        if not new:
+            value = self.language.picked(value, axis, operation.start, word)
+        else:
+            value = self.language.sliced(value, axis, operation.start, operation.step, self.tree.dims[new])
+        return self.arranged(value, word[:axis] + new + word[axis + 1 :], self.result)
+
+    def _gather(self) -> Code:
+        places = [self.arranged(*each, self.result) for each in zip(self.operands[1:], self.words[1:], strict=True)]
+        return self.filled(self.spell("gathered", self.operands[0], *places), "".join(self.words[1:]), self.result)
+
+    def _linear_algebra(self, function: str) -> Code:
+        rows, columns = last_two(self.words[0])
+        batch, core = self.words[0][:-2], rows + columns
+        targets, word = [core], "" if function == "det" else columns + rows
+        if function == "solve":
+            sides = without(self.words[1], self.words[0])
+            batch, side = batch + sides[:-1], sides[-1:] or "."
+            targets, word = [core, rows + side], columns + side
+        paged = self.language.paged
+        operands = [
+            self.arranged(code, own, paged(batch, target), in_full=True)
+            for code, own, target in zip(self.operands, self.words, targets, strict=True)
+        ]
+        value = self.spell(f"matrix_{function}", *operands)
+        if function == "det":
+            return self.arranged(self.spell("without_core", value) if batch else value, batch, self.result)
+        return self.without_units(value, paged(batch, word), self.result)
+
+    def without_units(self, value: Code, word: str, target: str) -> Code:
+        """Arranged, where a dot in the word is an axis of length 1."""
+        while "." in word:
+            value, word = self.language.picked(value, word.index("."), Length(), word), word.replace(".", "", 1)
+        return self.arranged(value, word, target)
+
+    def _sorting(self, operation: Ranking | Sorted) -> Code:
+        ranked = self.words[-1][-1] + self.words[-1][:-1]
+        word = ranked + without(self.words[0], ranked)
+        value = self.arranged(self.operands[0], self.words[0], word, in_full=True)
+        if len(self.operands) == 1:
+            value = self.spell("ranking_of" if isinstance(operation, Ranking) else "sorted_key", value)
+        else:
+            order = self.arranged(self.operands[1], self.words[1], ranked)
+            is_inverse = isinstance(operation, Sorted) and operation.is_inverse
+            value = self.spell("rows_back" if is_inverse else "rows_at", value, order)
+        return self.arranged(value, word.replace(ranked[0], without(self.result, word) or ranked[0]), self.result)
+
+    def _rule(self, rule: Rule) -> Code:
+        if rule.where:
+            return self._running_sum(rule) if rule.is_running_sum else self._masked(rule)
+        present = within(rule.result, "".join(self.words))
+        if len(self.words) == 1:
+            value = self._reduced(self.operands[0], self.words[0], present)
+        else:
+            words = [within(word, present + other) for word, other in zip(self.words, self.words[::-1], strict=True)]
+            left, right = map(self._reduced, self.operands, self.words, words)
+            value = self._product(Rule(tuple(words), present), left, right)
+        distinct = within(rule.result, rule.result)
+        value = self.spread(value, present, distinct)
+        return value if distinct == rule.result else self._on_diagonal(value, distinct)
+
+    def _reduced(self, value: Code, word: str, result: str) -> Code:
+        if sorted(word) == sorted(result):
+            return self.arranged(value, word, result)
+        return self.language.reduced(value, word, result, self.extent)
+
+    def _product(self, rule: Rule, left: Code, right: Code) -> Code:
+        if rule.summed:
+            first, second = rule.operands
+            is_square = left == right and len(first) == len(second) == len(rule.result) == 2 and first[1] == second[0]
+            if is_square and _is_symmetric(self.tree.children[0], self.language.answer.signature):
+                rule = Rule((first, second[::-1]), rule.result)  # as a Gram matrix, BLAS computes only one triangle
+            return self.language.contracted(rule, left, right, self.extent)
+        operands = [self.arranged(*each, rule.result) for each in zip((left, right), rule.operands, strict=True)]
+        return self.spell("multiply" if all(rule.operands) else "scalar_multiply", *operands)
+
+    def _running_sum(self, rule: Rule) -> Code:
+        assert rule.where
+        low, relation, _ = rule.where
+        rest, is_forward = without(self.result, rule.new), low == rule.summed
+        value = self.arranged(self.operands[0], self.words[0], rule.summed + rest)
+        start = int((relation == "<=") == is_forward)
+        value = self.spell("sums_before" if is_forward else "sums_from", value, start, 1, self.extent(rule.new))
+        return self.arranged(value, rule.new + rest, self.result)
+
+    def _masked(self, rule: Rule) -> Code:
+        assert rule.where
+        low, relation, high = rule.where
+        if len(self.result) == 2:
+            is_upper, offset = low == self.result[0], int(relation == "<")
+            return self.spell("triu" if is_upper else "tril", self.operands[0], offset if is_upper else -offset)
+        return self._kept(self.operands[0], "less" if relation == "<" else "at_most", (low, high), self.result)
+
+    def _on_diagonal(self, value: Code, word: str) -> Code:
+        if len(self.result) == 2:
+            return self.spell("diagonal_matrix", value)
+        axes = "".join(x if self.result.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(self.result))
+        value = self.arranged(value, word, axes)
+        for letter, own in zip(self.result, axes, strict=True):
+            if own != letter:
+                value = self._kept(value, "equal", (letter, own), axes)
+        return value
+
+    def _kept(self, value: Code, comparison: str, pair: Sequence[str], word: str) -> Code:
+        """Zero wherever the positions on two axes, of the first one's length, fail the comparison."""
+        ramp = self.spell("positions", self.extent(pair[0]))
+        condition = self.spell(comparison, *(self.arranged(ramp, letter, word) for letter in pair))
+        return self.spell("where", condition, value, Code("0"))
+
+
+def _is_symmetric(tree: Tree, signature: Signature) -> bool:
+    """Whether it is a symmetric input or a Gram matrix, or comes from one by squaring."""
+    while len(tree.shape) == 2 and len(set(tree.children)) == 1:
+        if str(tree.rule) in ("ij,ik->jk", "ij,kj->ik"):
+            return True
+        if str(tree.rule) != "ij,jk->ik" and not isinstance(tree.operation, Raised):
+            return False
+        tree = tree.children[0]
+    return tree.input is not None and signature.inputs[tree.input].symmetric

@@ -1,0 +1,138 @@
+"""Arithmetic that keeps floats in their type and exact numbers exact."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from identity_search.export.routines.arrays import Array
+
+
+def is_float(x: Array) -> bool:
+    return isinstance(x, np.ndarray | np.generic | float | complex) and np.asarray(x).dtype.kind in "fc"
+
+
+def to_numbers(wholes: Array, one: Any) -> Array:
+    """Positions, counts or conditions, in the type of `one`."""
+    wholes = np.asarray(wholes)
+    if isinstance(one, np.floating):
+        return wholes.astype(one.dtype)[()]
+    return wholes.astype(np.int64).astype(object) * one
+
+
+def scalar_array(x: Any) -> Array:
+    """`np.asarray`, which by itself would turn a bare Python integer into int64."""
+    return np.asarray(x, object if isinstance(x, int) else None)
+
+
+def repeated_to(x: Array, shape: tuple[int, ...]) -> Array:
+    return np.full(shape, scalar_array(x))
+
+
+def times_weight(value: Array, weight: Fraction | int) -> Array:
+    """Multiply by an exact weight, which may itself be beyond the range of floats."""
+    if np.asarray(value).dtype.kind not in "fc":
+        return value * weight
+    shift = weight.numerator.bit_length() - weight.denominator.bit_length()
+    if abs(shift) < 60:
+        return value / float(weight.denominator) if weight.numerator == 1 else value * float(weight)
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = value * float(weight / Fraction(2) ** shift)
+        for left in range(min(abs(shift), 33000), 0, -60):  # in steps that every type can hold
+            result = result * (2.0 if shift > 0 else 0.5) ** min(left, 60)
+    if np.isfinite(value).all() and not np.isfinite(result).all():
+        raise OverflowError(
+            f"a weight of about 2**{shift} takes the result beyond the range of floats. Write the formula with "
+            "mean in place of sum to get the normalised value, or pass integers or Fractions to get the exact one"
+        )
+    return result
+
+
+def exactly(operation: Callable[[Any, Any], Any], left: Array, right: Array) -> Array:
+    """On each pair of objects, with integers as fractions. Division by zero gives nan, which a `where` may discard."""
+
+    def entry(a: Any, b: Any) -> Any:
+        try:
+            return operation(Fraction(a) if isinstance(a, int) else a, b)
+        except ZeroDivisionError:
+            return math.nan
+
+    return np.frompyfunc(entry, 2, 1)(left, right)
+
+
+def quotient(top: Array, bottom: Array) -> Array:
+    return top / bottom if is_float(top) or is_float(bottom) else exactly(lambda a, b: a / b, top, bottom)
+
+
+def whole_power(base: Array, exponent: Array) -> Array:
+    if is_float(base):
+        return base ** np.asarray(exponent, np.real(base).dtype)
+    return exactly(pow, base, exponent)
+
+
+def factorials(wholes: Array, one: Any) -> Array:
+    wholes = np.maximum(wholes, 0)
+    if isinstance(one, np.floating):
+        wholes = np.minimum(wholes, 2000)  # no float holds more
+    factors = np.maximum(np.arange(np.max(wholes, initial=0) + 1), 1)
+    return to_numbers(factors, one).cumprod()[wholes]
+
+
+def real_part(x: Array) -> Array:
+    return x.real if is_float(x) else np.frompyfunc(lambda entry: entry.real, 1, 1)(x)
+
+
+def imaginary_part(x: Array) -> Array:
+    return x.imag if is_float(x) else np.frompyfunc(lambda entry: entry.imag, 1, 1)(x)
+
+
+def chosen(condition: Array, holds: Array, fails: Array) -> Array:
+    """`np.where` between two scalars, which may be bare Python integers."""
+    if not (is_float(holds) or is_float(fails)):
+        holds, fails = np.asarray(holds, object), np.asarray(fails, object)
+    return np.where(condition, holds, fails)[()]
+
+
+def sum_over(x: Array, axes: int | tuple[int, ...]) -> Array:
+    """`x.sum(axes)`, which is slow where the last axis is short. A product with ones is not."""
+    if x.dtype.kind in "fc" and isinstance(axes, int) and axes >= x.ndim - 2:
+        ones = np.ones(x.shape[axes], x.dtype)
+        return x @ ones if axes == x.ndim - 1 else ones @ x
+    return x.sum(axes)
+
+
+def inner_product(a: Array, b: Array) -> Array:
+    """The sum of `a * b`, with no copy of either."""
+    if a.flags.c_contiguous and b.flags.c_contiguous:
+        return a.ravel() @ b.ravel()
+    if a.flags.f_contiguous and b.flags.f_contiguous:
+        return a.T.ravel() @ b.T.ravel()
+    return np.einsum(a, range(a.ndim), b, range(a.ndim), []) if is_float(a) else (a * b).sum()
+
+
+def extreme(x: Array, count: int, sign: int) -> Array:
+    """The largest (sign 1) or least entry over the first `count` axes, or 0 if they are empty."""
+    axes = tuple(range(count))
+    return x.sum(axes) if not x.size else x.max(axes) if sign > 0 else x.min(axes)
+
+
+def centre_of(x: Array, count: int) -> Array:
+    """A value amid the entries of the first `count` axes: the median of a sample. Exact numbers need none."""
+    if x.dtype == object or not x.size:
+        return np.zeros(x.shape[count:], x.dtype)[()]
+    share = round(64 ** (1 / count))  # the median of 64 entries is within about a sixth of the spread
+    sample = x[tuple(slice(None, None, 1 + length // share) for length in x.shape[:count])]
+    sample = sample.reshape(-1, *x.shape[count:])
+    is_finite = np.isfinite(sample)
+    sample = np.sort(np.where(is_finite, sample, np.nan), axis=0)
+    middle = np.take_along_axis(sample, is_finite.sum(axis=0, keepdims=True) // 2, axis=0)
+    return np.nan_to_num(middle)[0]
+
+
+def gathered(x: Array, *places: Array) -> Array:
+    """The entries at these places, one for each axis, taken modulo its length."""
+    if not x.size:
+        return np.zeros(np.broadcast_shapes(*map(np.shape, places)), x.dtype)[()]
+    return x[tuple(place % length for place, length in zip(places, x.shape))]

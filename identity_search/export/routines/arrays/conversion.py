@@ -1,0 +1,122 @@
+"""From what a caller passes to the arrays that a program computes with, and back."""
+
+import operator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from identity_search.export.routines.arrays import Array
+
+
+def as_array(given: Any) -> Array:
+    """An input as an array of numbers, with no digit lost."""
+    if hasattr(given, "mask") and np.ma.is_masked(given):
+        raise ValueError("an input has masked entries. Fill them or leave them out first")
+    x = np.asarray(given)
+    if x.dtype.kind not in "biufcO":
+        raise ValueError("the inputs must hold numbers")
+    if x.dtype == float and isinstance(given, list | tuple):
+        x = np.array(given, object)  # NumPy makes floats of [2**63, -1]
+    if x.dtype == object and any(issubclass(kind, np.generic) for kind in set(map(type, x.flat))):
+        x = np.array([v.item() if isinstance(v, np.generic) else v for v in x.flat], object).reshape(x.shape)
+    return x
+
+
+def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[Array], Any, bool]:
+    """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
+    arrays = [as_array(x) for x in inputs]
+    kinds = [set(map(type, x.flat)) if x.dtype == object else {type(x.dtype.type().item())} for x in arrays]
+    found = set().union(*kinds)
+    is_foreign = any(x.dtype == object and k - {bool, int, Fraction, float, complex} for x, k in zip(arrays, kinds))
+    if is_foreign or (exact and found <= {bool, int, Fraction}):
+        return (
+            [(x + 0 if x.dtype == bool else x).astype(object) for x in map(np.asarray, arrays)],
+            1,
+            found <= {bool, int},
+        )
+    typed = [x if x.dtype != object else x.astype(complex if complex in k else float) for x, k in zip(arrays, kinds)]
+    strong = [x for x, given in zip(typed, inputs) if type(given) not in (int, float, complex, Fraction)]
+    dtype = np.result_type(np.float32, *strong) if any(x.dtype.kind in "fc" for x in strong) else np.dtype(float)
+    real = np.zeros((), dtype).real.dtype
+    arrays = [x.astype(np.result_type(real, 1j) if x.dtype.kind == "c" else real, copy=False) for x in typed]
+    return arrays, real.type(1), False
+
+
+def as_label(given: Any) -> Array:
+    """An input that is only compared keeps its own type."""
+    x = as_array(given)
+    return x.view(np.uint8) if x.dtype == bool else x
+
+
+def as_key(x: Array, degree: int, one: Any) -> Array:
+    """An input that is compared after arithmetic of this degree. Integers become floats only if that is exact."""
+    if x.dtype.kind in "iu" and isinstance(one, np.floating):
+        largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
+        if largest**degree * x.size < 2**45:  # which leaves 8 bits for constant factors
+            return x.astype(float)
+    return as_numbers(x)[0][0]
+
+
+def counting_unit(*keys: Array, exact: bool) -> tuple[Any, bool]:
+    """The number 1 for a program that only counts, and whether its keys are integers that it can count exactly."""
+    kinds = set().union(*(map(type, x.flat) if x.dtype == object else [type(x.dtype.type().item())] for x in keys))
+    if kinds <= {bool, int}:
+        return (1, True) if exact else (np.float64(1), False)
+    return (1, False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
+
+
+def as_size(given: Any, name: str) -> int:
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
+
+
+def as_plain(exact: Array) -> Array:
+    """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
+    array = np.array(exact, object)
+    if all(getattr(x, "denominator", 0) == 1 for x in array.flat):
+        if not array.ndim:
+            return int(array[()])
+        if abs(array).max(initial=0) < 2**63:
+            return array.astype(np.int64)
+    return array[()]
+
+
+class BlasIntegers(np.ndarray):
+    """Python integers, whose matrix products go through BLAS whenever floats hold every partial sum exactly."""
+
+    def __matmul__(self, other: Any) -> Any:
+        a, b = np.asarray(self), np.asarray(other)
+        are_matrices = min(a.ndim, b.ndim) > 1 and {*map(type, a.flat), *map(type, b.flat)} == {int}
+        if are_matrices and abs(a).max(initial=1) * abs(b).max(initial=1) * a.shape[-1] < 2**53:
+            return (a.astype(float) @ b.astype(float)).astype(np.int64).astype(object).view(BlasIntegers)
+        return np.matmul(self, other)
+
+
+def with_blas(x: Array) -> Array:
+    return x.view(BlasIntegers)
+
+
+def require_real(x: Array, name: str) -> Array:
+    if x.dtype.kind == "c" and x.imag.any():
+        raise ValueError(f"{name} has complex entries, and this identity is for real ones. Declare it complex")
+    return x.real
+
+
+def require_property(x: Array, name: str, declared: str) -> None:
+    """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
+    slack = np.finfo(x.dtype).eps ** 0.5 if x.dtype.kind in "fc" else 0
+    if declared == "symmetric":
+        holds = np.all(abs(x - x.T) <= slack * abs(x).max(initial=0)) if slack else np.all(x == x.T)
+    elif declared == "centered":
+        holds = np.all(abs(x.sum(axis=0)) <= slack * abs(x).sum(axis=0))
+    elif declared == "hollow":
+        holds = np.all(x.diagonal() == 0)
+    elif declared == "binary":
+        holds = np.all((x == 0) | (x == 1))
+    else:
+        holds = np.equal(np.unique(x).size, x.size)
+    if not holds:
+        raise ValueError(f"{name} is declared {declared}, but it is not")

@@ -1,0 +1,101 @@
+"""Convolution and correlation: by slices where an axis is short or the numbers are exact, and otherwise by FFT."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays.bands import padded
+from identity_search.export.routines.arrays.keys import is_same_view
+
+SHORT_AXES = 64
+"""Up to so many slices take about as long as an FFT, and keep a nan or a huge value out of the other sums."""
+
+
+def lagged_sums(c: Array, x: Array, *lags: Sequence[int]) -> Array:
+    """The sum over j of c[start + outer * i + inner * j] * x[j], on as many leading axes as there are lags.
+
+    A lag is (start, outer, inner, is_cyclic, the number of i). Outside its axes c is zero, unless it is cyclic.
+    """
+    counts = [lag[4] for lag in lags]
+    if not (c.size and x.size and all(counts)):
+        return np.zeros((*counts, *np.broadcast_shapes(c.shape[len(lags) :], x.shape[len(lags) :])), x.dtype)
+    x = x[tuple(slice(None, None, -lag[2]) for lag in lags)]
+    is_direct = c.dtype == object or min(map(math.prod, (counts, x.shape[: len(lags)]))) <= SHORT_AXES
+    starts, periods = [], []
+    for axis, (start, outer, inner, is_cyclic, count) in enumerate(lags):
+        length, terms = c.shape[axis], x.shape[axis]
+        start += (terms - 1) * (inner > 0) - (count - 1) * (outer < 0)
+        wraps = is_cyclic and not is_direct and terms <= length == fast_length(length)
+        if is_cyclic and not wraps:
+            c, start = c.take(np.arange(start - terms + 1, start + count) % length, axis), terms - 1
+        starts.append(start)
+        periods.append(length if wraps else 0)
+    if is_direct or (math.prod(c.shape[: len(lags)]) <= SHORT_AXES and not any(periods)):
+        result = sliced_convolution(c, x, starts, counts)
+    else:
+        result = fourier_convolution(c, x, starts, counts, periods)
+    return result[tuple(slice(None, None, lag[1]) for lag in lags)]
+
+
+def sliced_convolution(c: Array, x: Array, starts: Sequence[int], counts: Sequence[int]) -> Array:
+    """The sum over j of c[start + i - j] * x[j], with a loop over whichever of i, j and the lag has fewest values."""
+    rank = len(starts)
+    if math.prod(c.shape[:rank]) < math.prod(x.shape[:rank]):
+        c, x = x, c
+    has_few_rows = math.prod(counts) < math.prod(x.shape[:rank])
+    if c.ndim == 1 and c.dtype != object and not has_few_rows and 2 * counts[0] > len(c):
+        return padded(np.convolve(c, x), starts[0], starts[0] + counts[0])
+    result = np.zeros((*counts, *np.broadcast_shapes(c.shape[rank:], x.shape[rank:])), np.result_type(c, x))
+    if has_few_rows:
+        x, axes = np.flip(x, tuple(range(rank))), "ijklmn"[:rank]
+        for i in np.ndindex(*counts):
+            shifts = [start + at - terms + 1 for start, at, terms in zip(starts, i, x.shape)]
+            of_x, of_c = overlap(x.shape, c.shape, shifts)
+            if x[of_x].size:
+                result[i] = np.einsum(f"{axes}...,{axes}...->...", c[of_c], x[of_x])
+    else:
+        for j in np.ndindex(x.shape[:rank]):
+            rows, of_c = overlap(counts, c.shape, [start - at for start, at in zip(starts, j)])
+            result[rows] += c[of_c] * x[j]
+    return result
+
+
+def overlap(first: Sequence[int], second: Sequence[int], shifts: Sequence[int]) -> list[tuple[slice, ...]]:
+    """The places p of one shape for which p + shift is in another, and those places of the other."""
+    lows = [max(0, -shift) for shift in shifts]
+    highs = [max(low, min(one, two - shift)) for low, one, two, shift in zip(lows, first, second, shifts)]
+    moved = [slice(low + shift, high + shift) for low, high, shift in zip(lows, highs, shifts)]
+    return [tuple(map(slice, lows, highs)), tuple(moved)]
+
+
+def fourier_convolution(
+    c: Array, x: Array, starts: Sequence[int], counts: Sequence[int], periods: Sequence[int]
+) -> Array:
+    """The same sum, on axes just so long that what wraps round misses the rows asked for, or on those with a period."""
+    axes = tuple(range(len(starts)))
+    needed = [max(s + n, a + b - 1 - s, a, b) for s, n, a, b in zip(starts, counts, c.shape, x.shape)]
+    sizes = [period or fast_length(least) for period, least in zip(periods, needed)]
+    is_real = c.dtype.kind == x.dtype.kind == "f"
+    forward, backward = (np.fft.rfftn, np.fft.irfftn) if is_real else (np.fft.fftn, np.fft.ifftn)
+    spectrum = forward(c, sizes, axes)
+    is_mirrored = is_real and is_same_view(c, np.flip(x, axes))
+    if is_mirrored:
+        spectrum *= spectrum.conj()
+    else:
+        spectrum = spectrum * (spectrum if is_same_view(c, x) else forward(x, sizes, axes))
+    result = backward(spectrum, sizes, axes)
+    for axis, (start, count, size) in enumerate(zip(starts, counts, sizes)):
+        first = start - (x.shape[axis] - 1) * is_mirrored
+        if first >= 0 and first + count <= size:
+            result = result[(slice(None),) * axis + (slice(first, first + count),)]
+        else:
+            result = result.take(np.arange(first, first + count) % size, axis)
+    return result
+
+
+def fast_length(least: int) -> int:
+    """The first length from `least` on with no prime factor above 5."""
+    odd = (3**threes * 5**fives for threes in range(least.bit_length()) for fives in range(least.bit_length() // 2 + 1))
+    return int(min(factor << (-(-least // factor) - 1).bit_length() for factor in odd))

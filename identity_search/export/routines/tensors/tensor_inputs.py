@@ -1,0 +1,94 @@
+"""From what a caller passes to the tensors that a program computes with, and back."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def as_tensor(given: Any, device: torch.device | None) -> Tensor:
+    """An input as a tensor, with no digit lost."""
+    if torch.is_tensor(given):
+        return given.to(device)
+    if hasattr(given, "mask") and given.mask.any():
+        raise ValueError("an input has masked entries. Fill them or leave them out first")
+    x = torch.as_tensor(given.copy() if hasattr(given, "strides") else given, device=device)
+    if hasattr(given, "dtype") or not (x.is_floating_point() or x.is_complex()):
+        return x
+    return torch.as_tensor(given, dtype=torch.promote_types(x.dtype, torch.float64), device=device)
+
+
+def as_numbers(
+    inputs: Sequence[Any], keep_real: bool = False, beside: Sequence[Any] = ()
+) -> tuple[list[Tensor], Tensor, torch.dtype]:
+    """The inputs in one precision of 32 bits or more on one device, its number 1, and the precision of the result."""
+    given = [x for x in [*inputs, *beside] if torch.is_tensor(x)]
+    device = ([x.device for x in given if x.ndim] + [x.device for x in given] + [None])[0]
+    tensors = [as_tensor(x, device) for x in inputs]
+    floats = [x.real.dtype for x in inputs if torch.is_tensor(x) and (x.is_floating_point() or x.is_complex())]
+    dtype = floats[0] if floats else torch.float64
+    for other in floats:
+        dtype = torch.promote_types(dtype, other)
+    real = torch.promote_types(dtype, torch.float32)
+    all_complex = not keep_real and any(x.is_complex() for x in tensors)
+    tensors = [
+        x.to(torch.promote_types(real, torch.cfloat) if all_complex or x.is_complex() else real) for x in tensors
+    ]
+    return tensors, torch.ones((), dtype=real, device=device), dtype
+
+
+def as_label(given: Any, one: Tensor) -> Tensor:
+    """An input that is only compared keeps its own type."""
+    x = as_tensor(given, one.device)
+    return x.long() if x.dtype == torch.bool else x
+
+
+def as_key(given: Any, one: Tensor) -> Tensor:
+    """An input that is compared after some arithmetic."""
+    x = as_tensor(given, one.device)
+    return x.to(torch.promote_types(x.dtype, torch.float32 if x.is_floating_point() else torch.int64))
+
+
+def as_size(given: Any, name: str) -> int:
+    if isinstance(given, float) or not hasattr(given, "__index__"):
+        raise ValueError(f"{name} must be an integer, but it is {given!r}")
+    return given if isinstance(given, int) else operator.index(given)
+
+
+def as_plain(result: Tensor, dtype: torch.dtype) -> Tensor:
+    return result if result.is_complex() else result.to(dtype)
+
+
+def is_seen(condition: Tensor) -> bool:
+    """Whether it holds anywhere, as far as can be told: compiling, `vmap` and the meta device hide the entries."""
+    if torch.compiler.is_compiling():
+        return False
+    try:
+        return bool(condition.any())
+    except RuntimeError:
+        return False
+
+
+def require_real(x: Tensor, name: str) -> Tensor:
+    if x.is_complex():
+        raise ValueError(f"{name} is complex, and this identity is for real entries. Declare it complex")
+    return x
+
+
+def require_property(x: Tensor, name: str, declared: str) -> None:
+    """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
+    slack = torch.finfo(x.dtype).eps ** 0.5 if x.is_floating_point() or x.is_complex() else 0
+    if declared == "symmetric":
+        holds = (x - x.T).abs() <= slack * x.abs().max()
+    elif declared == "centered":
+        holds = x.sum(dim=0).abs() <= slack * x.abs().sum(dim=0)
+    elif declared == "hollow":
+        holds = x.diagonal() == 0
+    elif declared == "binary":
+        holds = (x == 0) | (x == 1)
+    else:
+        holds = x.flatten().sort().values.diff() != 0
+    if not holds.all():
+        raise ValueError(f"{name} is declared {declared}, but it is not")

@@ -1,0 +1,318 @@
+"""Small random programs around one operation: any order of axes, batches, ties, and bounds beyond the ends."""
+
+import random
+from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from by_loops import program_value
+from programs import answer_of
+
+from identity_search.model.answer import Answer
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.length import Length
+from identity_search.model.operations import (
+    COMPARISONS,
+    ON_WHOLES,
+    Combine,
+    Entrywise,
+    Gather,
+    LinearAlgebra,
+    Positions,
+    Raised,
+    Reduce,
+    Slice,
+)
+from identity_search.model.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
+from identity_search.model.rule import Rule
+from identity_search.model.signature import Input, Signature, extents
+from identity_search.model.tree import ONE, apply, leaf
+from identity_search.model.weight import Weight
+
+N, M, B, C, W = map(Length.of, range(5))
+NIL = Length()
+
+
+class Example(NamedTuple):
+    answer: Answer
+    arguments: list
+    """Object arrays of fractions, and last the integer input."""
+    wanted: np.ndarray
+
+
+class Drawing:
+    """Each letter has one dimension throughout, and each array is a new input."""
+
+    def __init__(self, rng, longest, smooth):
+        self.rng, self.smooth = rng, smooth
+        self.sizes = (rng.randint(1, longest), rng.randint(1, longest), 2, rng.randint(1, 3), rng.randint(0, longest))
+        self.dims = {"i": 0, "j": 0, "k": 1, "l": 1, "a": 2, "b": 2, "c": 3, "d": 3, "e": 2, "f": 3}
+        self.inputs, self.values = [], []
+        self.array("ikac")
+
+    def array(self, word, draw=None):
+        """An axis whose length is not declared is gathered from one that is."""
+        shape = tuple(min(self.dims[letter], 4) % 4 for letter in word)
+        values = np.empty(extents(shape, self.sizes), object)
+        for index in np.ndindex(values.shape):
+            values[index] = draw() if draw else Fraction(self.rng.randint(-4, 4), 2)
+            values[index] += Fraction(self.rng.randint(1, 999), 4096) * self.smooth
+        self.inputs.append(Input(f"x{len(self.inputs)}", shape))
+        self.values.append(values)
+        tree = leaf(len(self.inputs) - 1, shape)
+        if shape == tuple(map(self.dims.get, word)):
+            return tree
+        places = [self.step(Positions, [], letter, start=NIL, step=1) for letter in word]
+        own = "stuvwx"[: len(word)]
+        return self.step(Gather, [(own, tree), *zip(word, places, strict=True)], word)
+
+    def step(self, kind, operands, result, **fields):
+        operation = kind(tuple(word for word, _ in operands), result, **fields)
+        return apply(operation, *(tree for _, tree in operands), shape=tuple(map(self.dims.get, result)))
+
+    def operand(self, word, draw=None):
+        word = self.shuffled(word)
+        return word, self.array(word, draw)
+
+    def shuffled(self, word):
+        return "".join(self.rng.sample(word, len(word)))
+
+    def some(self, letters):
+        return "".join(letter for letter in letters if self.rng.random() < 0.4)
+
+    def length(self):
+        return self.rng.choice([N, N, N, M, N - W + 1, N - 2, N + M - 1, W, NIL + 2]).dim
+
+    def start(self):
+        return self.rng.choice([NIL, NIL, NIL + 1, NIL + 1, NIL - 1, W, -W, W + 1, N - 1, N - W, M + N])
+
+    def each(self, function, *operands):
+        word = self.shuffled("".join(dict.fromkeys("".join(word for word, _ in operands))))
+        return word, self.step(Entrywise, operands, word, function=function)
+
+    def wholes(self, letter, start=None):
+        return letter, self.step(
+            Positions, [], letter, start=start or self.start(), step=self.rng.choice([1, 1, -1, 2])
+        )
+
+    def constant(self):
+        weight = self.rng.choice([Weight.of(1), Weight.of(-2), Weight.of(Fraction(1, 2)), Weight.size(0)])
+        return "", self.step(Combine, [("", ONE)], "", weights=(weight,))
+
+    def number(self):
+        return self.constant() if self.rng.random() < 0.25 else self.operand(self.some("ika"))
+
+    def applied(self, word, relation, rank=1):
+        """To `ONE`, or to weights with any of the batch axes and some of their own."""
+        kept, summed = word[:-rank], word[-rank:]
+        weights = ("", ONE) if self.rng.random() < 0.25 else self.operand(summed + self.some(word[: -2 * rank] + "ef"))
+        result = "".join(dict.fromkeys(kept + weights[0].translate(dict.fromkeys(map(ord, summed)))))
+        return self.step(Apply, [(word, relation), weights], self.shuffled(result))
+
+    def rule(self):
+        rng = self.rng
+        if rng.random() < 0.25:
+            rest, sign = self.some("ak"), rng.choice(["<", "<=", ">", ">="])
+            word = self.shuffled("ij" + rest)
+            words = [word, word] if rng.random() < 0.4 else [self.shuffled(x + rest) for x in "ji"]
+            condition = f" if i{sign}j"
+        else:
+            words, condition = [rng.choices("ijkab", k=rng.randint(0, 4)) for _ in range(rng.randint(1, 2))], ""
+            words = list(map("".join, [*words, rng.choices("ijkab", k=rng.randint(0, 3))]))
+        rule = Rule.parse(f"{','.join(words[:-1])}->{words[-1]}{condition}")
+        return apply(rule, *map(self.array, words[:-1]), shape=tuple(map(self.dims.get, words[-1])))
+
+    def contraction(self):
+        self.dims["j"] = self.length()
+        batch, rows, summed, columns = self.some("a"), self.some("ic"), "j" + self.some("b"), self.some("kd")
+        operands = [self.operand(batch + rows + summed), self.operand(batch + summed + columns)]
+        return self.step(Rule, operands, self.shuffled(batch + rows + columns))
+
+    def combine(self):
+        self.dims["k"] = self.length()
+        operands = [self.rng.choice([("", ONE), self.number(), self.number()]) for _ in range(self.rng.randint(0, 4))]
+        choices = [
+            Weight.of(1),
+            Weight.of(-1),
+            Weight.size(4) - 2,
+            Weight.size(0) ** -1,
+            Weight.exponential(2, Weight.size(1)),
+        ]
+        word = self.shuffled("ika")
+        total = self.step(Combine, operands, word, weights=tuple(self.rng.choices(choices, k=len(operands))))
+        return self.step(Raised, [(word, total)], self.shuffled(word), exponent=self.rng.randint(2, 5))
+
+    def elementary(self, name):
+        def draw():
+            return Fraction(self.rng.randint(1, 11), 16) + (name == "arccosh")
+
+        is_plain = ELEMENTARY[name].is_rational or name == "cbrt"
+        operands = [self.operand(self.some("ika"), None if is_plain else draw) for _ in range(ELEMENTARY[name].arity)]
+        if len(operands) == 2 and self.rng.random() < 0.5:
+            operands[self.rng.randrange(2)] = self.constant()
+        return self.each(name, *operands)[1]
+
+    def conditions(self):
+        rng = self.rng
+        of_numbers = self.each(rng.choice(COMPARISONS), self.number(), self.number())
+        of_wholes = self.each(rng.choice(COMPARISONS), self.wholes("i"), self.wholes(rng.choice(["k", ""])))
+        both = self.each(
+            rng.choice(["and", "or"]), of_numbers, self.each("not", of_wholes), *[of_wholes] * rng.randrange(2)
+        )
+        truth = rng.choice([of_numbers, both, self.each("where", of_wholes, of_numbers, both)])
+        if rng.random() < 0.3:
+            return self.each("number", rng.choice([truth, self.each("whole", truth)]))[1]
+        return self.each("where", truth, self.number(), self.number())[1]
+
+    def quotients(self):
+        bottom = self.operand(self.some("ik"))
+        is_safe = self.each("unequal", bottom, ("", self.step(Combine, [], "", weights=())))
+        return self.each("where", is_safe, self.each("divide", self.number(), bottom), self.number())[1]
+
+    def powers(self):
+        base = self.operand(self.some("ia"), lambda: Fraction(self.rng.randint(1, 4), 2))
+        exponent = self.rng.choice([self.wholes("k"), self.wholes(""), self.number()])
+        return self.each("power", base, exponent)[1]
+
+    def on_wholes(self):
+        name = self.rng.choice([*ON_WHOLES, "maximum", "minimum", "abs", "sign", "factorial"])
+        first = self.wholes(self.rng.choice(["i", "i", ""]))
+        if name == "factorial":
+            return self.each(name, self.each("abs", first))[1]
+        second = ("", self.step(Positions, [], "", start=self.rng.choice([M, -M, NIL + 3]), step=0))
+        return self.each("number", self.each(name, *[first, second][: 1 + (name not in ("abs", "sign"))]))[1]
+
+    def slices(self):
+        word, tree = self.operand("i" + self.some("ka"))
+        half = NIL + (self.sizes[0] + 1) // 2
+        choices = [(NIL + 1, 1, N - 1), (N - 1, -1, N), (W, 1, N - W), (N - 3, -1, N - 2), (N - 1, 0, NIL)]
+        start, step, length = self.rng.choice([*choices, (NIL, 2, half), (N - 1, -2, half), (NIL, 1, N - W - 1)])
+        self.dims["j"] = length.dim
+        result = self.shuffled(word.replace("i", "j" * bool(step)))
+        return self.step(Slice, [(word, tree)], result, axis=word.index("i"), start=start, step=step)
+
+    def gather(self):
+        word, tree = self.operand("j" + self.some("lb"))
+        places = [self.each("multiply", self.wholes(self.some("i")), self.wholes(self.some("k"))) for _ in word]
+        result = "".join(dict.fromkeys("".join(own for own, _ in places)))
+        return self.step(Gather, [(word, tree), *places], self.shuffled(result))
+
+    def reduce(self):
+        kept = self.some("ka")
+        operand = self.operand("i" + kept + self.some("c"))
+        return self.step(Reduce, [operand], kept, function=self.rng.choice(["max", "min"]))
+
+    def matrices(self):
+        name, batch = self.rng.choice(["inv", "pinv", "solve", "det"]), self.some("ab")
+        self.dims["d"] = 2 if name == "pinv" else 3
+        operands = [(batch + "cd", self.array(batch + "cd", lambda: Fraction(self.rng.randint(-999, 999), 256)))]
+        result = {"det": "", "solve": "d" + self.some("k")}.get(name, "dc")
+        if name == "solve":
+            operands.append((batch + "c" + result[1:], self.array(batch + "c" + result[1:])))
+        return self.step(LinearAlgebra, operands, batch + result, function=name)
+
+    def band(self):
+        self.dims.update(i=self.length(), j=self.length())
+        step = self.rng.choice([1, 1, 1, -1, 0, 2])
+        low, high = Bound(self.start(), step), Bound(self.start(), step)
+        low, high = self.rng.choice([(low, high), (low, Bound(low.start + W, step)), (low, None), (None, high)])
+        return self.applied("ij", self.step(Band, [], "ij", low=low, high=high))
+
+    def decay(self):
+        self.dims.update(i=self.length(), j=self.length())
+        bounds, batch = self.rng.sample([Bound(self.start(), 1), None], 2), self.some("ac")
+        words = self.rng.choice([[batch], [self.some(batch) + "i", batch + "j"]])
+        operands = [self.operand(word, lambda: Fraction(self.rng.randint(-2, 2), 2)) for word in words]
+        return self.applied(batch + "ij", self.step(Band, operands, batch + "ij", low=bounds[0], high=bounds[1]))
+
+    def comparison(self, orders):
+        rng, batch = self.rng, self.some("ac")
+        self.dims["j"] = self.length()
+        self.dims["i"] = rng.choice([self.dims["j"], self.length()])
+        signs = rng.choices(["<", "<=", ">", ">="], k=orders) + ["=="] * rng.choice(
+            [1, 2] if not orders else [0, 0, 1, 2]
+        )
+        rng.shuffle(signs)
+        operands = []
+        for sign in signs:
+            reach = 1 if sign == "==" else rng.choice([2, 1000])
+            pair = [self.operand(x + self.some(batch * 2)[:1], lambda reach=reach: rng.randint(0, reach)) for x in "ji"]
+            if rng.random() < 0.15:
+                pair = [self.wholes("j"), self.wholes("i")]
+            if self.dims["i"] == self.dims["j"] and rng.random() < 0.7:
+                pair[1] = (pair[0][0].replace("j", "i"), pair[0][1])
+            operands += pair
+        if orders == 1 and rng.random() < 0.3:
+            operands += [self.operand(letter + self.some(batch)) for letter in "ij"]
+        return self.applied(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))
+
+    def toeplitz(self):
+        rng, batch, rank = self.rng, self.some("a"), 1 + (self.rng.random() < 0.25 and max(self.sizes) < 13)
+        self.dims.update({letter: self.length() for letter in "ijkl"}, p=0, q=1)
+        lags = tuple(Lag(self.start(), *rng.choices([1, -1], k=2), rng.random() < 0.3) for _ in range(rank))
+        own, word = batch + "pq"[:rank], batch + "ik"[:rank] + "jl"[:rank]
+        operand = self.array(own)
+        if rng.random() < 0.3:
+            self.dims.update(j=0, l=1)
+            relation = self.step(Toeplitz, [(own, operand)], word, lags=lags)
+            return self.step(Apply, [(word, relation), (batch + word[-rank:], operand)], word[:-rank])
+        return self.applied(word, self.step(Toeplitz, [(own, operand)], word, lags=lags), rank)
+
+    def chunked(self):
+        rng, batch, inner, outer = self.rng, self.some("a"), "c" + self.some("b"), self.some("ef")
+        self.dims["i"] = self.dims["j"] = rng.choice([N, N, N - 1]).dim
+        low, high = rng.sample([Bound(NIL + rng.randrange(2), 1), None], 2)
+        decay = [self.operand(self.some(batch), lambda: Fraction(rng.randint(-2, 2), 2))] * rng.randrange(2)
+        word = "".join(own for own, _ in decay) + "ij"
+        operands = [
+            self.operand(own)
+            for own in ("i" + inner + batch, "j" + inner + self.some(batch), "j" + outer + self.some(batch))
+        ]
+        relation = self.step(Band, decay, word, low=low, high=high)
+        return self.step(Chunked, [(word, relation), *operands], self.shuffled("i" + batch + outer))
+
+    def sorting(self):
+        self.dims["i"] = self.rng.choice([N, N - 2]).dim
+        word = self.some("ac") + "i"
+        key = (word, self.array(word, lambda: Fraction(self.rng.randrange(2**20), 2**10)))
+        if self.rng.random() < 0.3:
+            return self.step(Sorted, [key], word)
+        values = self.operand(word + self.some("e"))
+        operands = [values, (word, self.step(Ranking, [key], word))]
+        return self.step(Sorted, operands, values[0], is_inverse=self.rng.random() < 0.5)
+
+
+KINDS = {
+    **{
+        name: getattr(Drawing, name)
+        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_wholes"]
+    },
+    **{
+        name: getattr(Drawing, name)
+        for name in ["slices", "gather", "reduce", "matrices", "band", "decay", "toeplitz", "chunked", "sorting"]
+    },
+    **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},
+}
+
+
+@cache
+def example(kind, seed, longest=5, smooth=False):
+    """`kind` is in KINDS or ELEMENTARY. With `smooth`, no two entries are equal."""
+    drawing = Drawing(random.Random(f"{kind} {seed}"), longest, smooth)
+    program = KINDS[kind](drawing) if kind in KINDS else drawing.elementary(kind)
+    signature = Signature(tuple("nmbcw"), tuple(drawing.inputs), program.shape, ((len(drawing.inputs), 4),))
+    answer = answer_of(signature, [], signature.least, program=program)
+    return Example(answer, [*drawing.values, drawing.sizes[4]], program_value(program, drawing.values, drawing.sizes))
+
+
+def examples(kind, count, **options):
+    if kind == "elementary":
+        return [example(name, seed, **options) for name in ELEMENTARY for seed in range(1 + count // 16)]
+    return [example(kind, seed, **options) for seed in range(count)]
+
+
+def is_close(got, wanted, tolerance=1e-9):
+    wanted = wanted.astype(complex)
+    scale = 1 + abs(wanted).max(initial=0)
+    return np.shape(got) == wanted.shape and np.allclose(np.asarray(got).astype(complex), wanted, 0, tolerance * scale)
