@@ -61,7 +61,7 @@ class Pick(Node):
     """An entry of a `Selection`. It stands in for a position, and never reaches the graph."""
 
     branch: int
-    variables: tuple[e.Variable, ...] = field(repr=False)
+    variables: tuple[e.Variable | Node, ...] = field(repr=False)
 
     def _children(self) -> tuple[Node, ...]:
         return ()
@@ -71,6 +71,8 @@ Axis: TypeAlias = Interval | Selection | None
 """None has length 1, as `x[:, None]` makes."""
 Axes: TypeAlias = tuple[Axis, ...]
 
+UNORDERED = scalars.ONE
+"""A clause in front of a loop whose turns are not in their true order. With it, `span_of` sees no range."""
 UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum it, loop over it, or use `where`"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
@@ -197,10 +198,19 @@ def filtered(value: Numeric, mask: Tensor, number: int, destination: int) -> Num
     return arrays.typed(arrays.transpose(arrays.selected(branches), order), getattr(value, "dtype", None))
 
 
-def flattened(value: Numeric) -> Numeric:
+def merged(value: Numeric, start: int, stop: int) -> Numeric:
+    """With the axes from `start` to `stop` as one."""
     axes = arrays.axes_of(value)
-    if sum(map(bool, axes)) > 1:
-        flat = filtered(value, Tensor(axes, lambda _: scalars.ONE), 0, 0)
+    if sum(map(bool, axes[start:stop])) > 1:
+        flat = filtered(value, Tensor(axes[start:stop], lambda _: scalars.ONE), start, start)
         return arrays.view_of(value, arrays.axes_of(flat), lambda at: arrays.entry(flat, at), is_plain=False)
-    only = next(filter(None, axes), None)
-    return arrays.view_of(value, (only,), lambda at: arrays.entry(value, [at[0]] * len(axes)))
+
+    def at(indices: Sequence[Node]) -> Node:
+        return arrays.entry(value, [*indices[:start], *[indices[start]] * (stop - start), *indices[start + 1 :]])
+
+    return arrays.view_of(value, (*axes[:start], next(filter(None, axes[start:stop]), None), *axes[stop:]), at)
+
+
+def coordinates(axes: Axes) -> list[Tensor]:
+    """For each axis, the array of the positions along it."""
+    return [Tensor(axes, itemgetter(number)) for number in range(len(axes))]

@@ -12,6 +12,7 @@ from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.infinities import without_infinities
 from identity_search.formula.items import Item, numeric
 from identity_search.formula.ledger import Ledger
 from identity_search.formula.library.calls import LibraryName
@@ -69,7 +70,7 @@ def finished(text: str, result: Item, ledger: Ledger) -> Formula:
             "each with a length such as n or n - w + 1"
         )
     indices = tuple(index for index in arrays.fresh(tuple(axes)) if isinstance(index, e.Index))
-    body = arrays.entry(value, indices)
+    body = without_infinities(arrays.entry(value, indices))
     ledger.enter(e.Array(indices, body), ())
     return Formula(
         text,

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from identity_search.formula.expression import Index, Node, Noise
+from identity_search.formula.infinities import STAND_INS
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
 from identity_search.model.signature import Signature
@@ -31,8 +32,8 @@ class Notes:
     conditions: list[Length] = field(default_factory=list)
     assumes_real: bool = False
     warnings: list[str] = field(default_factory=list)
-    unknowns: set[Noise] = field(default_factory=set)
-    """Stand-ins for what the variables hold when a turn of a loop starts."""
+    unknowns: set[Noise] = field(default_factory=lambda: set(STAND_INS))
+    """Stand-ins for inf and nan, and for what the variables hold when a turn of a loop starts."""
     forms: dict[Node, Affine] = field(default_factory=dict)
     terms: dict[Hashable, Node] = field(default_factory=dict)
     """One node for each position that is not linear, by its structure."""

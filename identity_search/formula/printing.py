@@ -32,7 +32,7 @@ def printed(formula: Formula) -> str:
     whole = e.Array(formula.axes, body)
     if isinstance(body, e.Entry) and isinstance(body.array, e.Array) and body.indices == formula.axes:
         whole = whole if body.array.free else body.array
-    printer, scope = _Printer(whole), _Names()
+    printer, scope = _Printer(whole), _InScope()
     named = printer.named(whole, scope)
     tree = printer.array(whole, scope)
     text = ast.unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
@@ -48,14 +48,14 @@ def _with_plain_brackets(text: str) -> str:
 
 
 @dataclass
-class _Names:
+class _InScope:
     """What stands for each variable that is bound here, and for each part that has been named."""
 
     known: dict[object, ast.expr] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
 
-    def copy(self) -> "_Names":
-        return _Names(dict(self.known), set(self.taken))
+    def copy(self) -> "_InScope":
+        return _InScope(dict(self.known), set(self.taken))
 
     def new(self, thing: object, letters: str) -> ast.Name:
         signature = notes.current().signature
@@ -82,7 +82,7 @@ class _Printer:
                 self._shared.add(node)
                 sizes[node] = 1
 
-    def named(self, body: Node, scope: _Names) -> list[ast.comprehension]:
+    def named(self, body: Node, scope: _InScope) -> list[ast.comprehension]:
         """A clause for each shared part of the body that can be computed here."""
         clauses = []
         for node in _unnamed(body, scope):
@@ -92,7 +92,7 @@ class _Printer:
                 clauses.append(ast.comprehension(name, ast.List([value]), [], 0))
         return clauses
 
-    def value(self, node: Node, scope: _Names) -> ast.expr:
+    def value(self, node: Node, scope: _InScope) -> ast.expr:
         self._steps += 1
         if self._steps > MAX_LENGTH:
             raise Fault(f"written as one formula, this would pass the limit of {MAX_LENGTH:,} characters")
@@ -133,7 +133,7 @@ class _Printer:
         name = node.function if isinstance(node, e.Call) else "factorial"
         return _call(_SHORT.get(name, name), *parts)
 
-    def array(self, node: e.Array, scope: _Names) -> ast.expr:
+    def array(self, node: e.Array, scope: _InScope) -> ast.expr:
         body = node.body
         if node.axes and getattr(body, "indices", None) == node.axes:
             if isinstance(body, e.MatrixCall) and all(each.free.isdisjoint(node.axes) for each in body.operands):
@@ -149,7 +149,7 @@ class _Printer:
         loops = [[self._clause(e.Tuples((axis,)), scope), *self.named(body, scope)] for axis in node.axes]
         return reduce(ast.ListComp, reversed(loops), self.value(body, scope))
 
-    def _matrix(self, node: e.MatrixCall, scope: _Names) -> ast.expr:
+    def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
         return _call(node.function, *(self.value(operand, scope) for operand in node.operands))
 
     def _shape(self, node: e.Entry) -> tuple[int, ...]:
@@ -157,12 +157,12 @@ class _Printer:
             return tuple(axis.dim for axis in node.array.axes)
         return node.array.shape if isinstance(node.array, e.Noise) else self._signature.inputs[node.array].shape
 
-    def _source(self, node: e.Entry, scope: _Names) -> ast.expr:
+    def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
         if isinstance(node.array, int):
             return ast.Name(self._signature.inputs[node.array].name)
         return self.value(node.array, scope) if isinstance(node.array, e.Array) else scope.known[node.array]
 
-    def _entry(self, node: e.Entry, scope: _Names) -> ast.expr:
+    def _entry(self, node: e.Entry, scope: _InScope) -> ast.expr:
         array = node.array
         if isinstance(array, e.Array) and array not in scope.known:
             is_plain = all(isinstance(index, e.Index | e.Constant) for index in node.indices)
@@ -179,12 +179,12 @@ class _Printer:
             source = ast.Subscript(source, parts[0] if len(parts) == 1 else ast.Tuple(parts))
         return self._subscript(source, node.indices, scope)
 
-    def _subscript(self, array: ast.expr, indices: Sequence[Node], scope: _Names) -> ast.expr:
+    def _subscript(self, array: ast.expr, indices: Sequence[Node], scope: _InScope) -> ast.expr:
         keys = [self.value(index, scope) for index in indices]
         keys = [_call("int", key) if isinstance(key, ast.Compare) else key for key in keys]
         return ast.Subscript(array, keys[0] if len(keys) == 1 else ast.Tuple(keys)) if keys else array
 
-    def _sum(self, terms: Sequence[Node], scope: _Names) -> ast.expr:
+    def _sum(self, terms: Sequence[Node], scope: _InScope) -> ast.expr:
         match terms:
             case [e.Where() as yes, e.Where() as no] if _deny_each_other(yes.condition, no.condition):
                 return ast.IfExp(
@@ -199,7 +199,7 @@ class _Printer:
                 total = ast.BinOp(total, ast.Add(), self.value(term, scope))
         return total
 
-    def _product(self, factors: Sequence[Node], scope: _Names) -> ast.expr:
+    def _product(self, factors: Sequence[Node], scope: _InScope) -> ast.expr:
         constant = factors[0].value if isinstance(factors[0], e.Constant) else None
         above, below = [], []
         for factor in factors[constant is not None :]:
@@ -216,7 +216,7 @@ class _Printer:
         top, *bottom = (reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), side) for side in (above, below) if side)
         return ast.BinOp(top, ast.Div(), bottom[0]) if bottom else top
 
-    def _test(self, node: Node, scope: _Names) -> ast.expr:
+    def _test(self, node: Node, scope: _InScope) -> ast.expr:
         """An expression that is true where the condition holds."""
         denied = scalars.negated(node)
         inner = denied or node
@@ -228,7 +228,7 @@ class _Printer:
             return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
         return ast.UnaryOp(ast.Not(), self.value(inner, scope)) if denied else self.value(inner, scope)
 
-    def _loop(self, node: e.Sum | e.Extreme, scope: _Names) -> ast.expr:
+    def _loop(self, node: e.Sum | e.Extreme, scope: _InScope) -> ast.expr:
         clauses = [self._clause(node.binder if isinstance(node, e.Sum) else e.Tuples((node.index,)), scope)]
         body = node.body
         clauses += self.named(body, scope)
@@ -240,7 +240,7 @@ class _Printer:
             body = body.body
         return _call(getattr(node, "function", "sum"), ast.GeneratorExp(self.value(body, scope), clauses))
 
-    def _clause(self, binder: e.Binder, scope: _Names) -> ast.comprehension:
+    def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:
         def whole(dim: int) -> ast.expr:
             return self.value(positions.node_of(Length.of(dim)), scope)
 
@@ -267,7 +267,7 @@ class _Printer:
         return ast.comprehension(target, source, [], 0)
 
 
-def _unnamed(body: Node, scope: _Names) -> Iterator[Node]:
+def _unnamed(body: Node, scope: _InScope) -> Iterator[Node]:
     return (node for node in e.walk(body) if node not in scope.known)
 
 

@@ -28,8 +28,8 @@ _NOT_READ = {
     **dict.fromkeys(
         ("sort", "sorted", "argsort", "median", "quantile", "percentile", "argmax", "argmin"), _VALUE_ORDER
     ),
-    **dict.fromkeys(("unique", "bincount", "nonzero"), "the length of its result depends on values. Compare instead"),
-    **dict.fromkeys(("inf", "nan"), "every number here is finite"),
+    "bincount": "the length of its result depends on values. Compare the labels, as in g[i] == g[j]",
+    **dict.fromkeys(("isnan", "isfinite", "nansum", "nanmean", "nan_to_num"), "every input here is a finite number"),
     "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
     "tr": "did you mean trace?",
 }

@@ -234,10 +234,8 @@ def where(condition: Node, body: Node) -> Node:
     """The condition may also be made of entries that are 0 or 1. It is then a factor, unless the body needs a guard."""
     if isinstance(condition, Constant):
         return body if condition.value else ZERO
-    if condition.has_input and not _compares_values(condition):
-        if not any(map(_is_singular, e.walk(body))):
-            return multiply((condition, body))
-        condition = less(ZERO, condition)
+    if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, e.walk(body))):
+        return multiply((condition, body))
     if condition.has_input and whole(body) == 0:
         return ZERO
     return condition if whole(body) == 1 else e.Where(condition, body)

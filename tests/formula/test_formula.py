@@ -90,7 +90,7 @@ def test_shape_and_cost_as_written(text, result, cost):
         ("p + x[x > 0][0]", "x[x > 0][0]", "no fixed places"),
         ("p + x[x > 0] @ x[x < 1]", "x[x > 0] @ x[x < 1]", "shape mismatch"),
         ("sum(x[:i] for i in range(n))", "sum(x[:i] for i in range(n))", "differ in length"),
-        ("sum(A.reshape(m, n))", "A.reshape(m, n)", "splits or merges"),
+        ("sum(A.reshape(m, n))", "A.reshape(m, n)", "splits or reorders"),
         ("(x[::2])", "x[::2]", "n - w + 1"),
         ("1 + prod(y for y in x)", "prod(y for y in x)", "grows with the size"),
         ("sum(z @ x for z in normal(n))", "sum(z @ x for z in normal(n))", "under mean"),

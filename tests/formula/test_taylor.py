@@ -8,9 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from formula_targets import evaluated, residues
 from oracle import brute_force, random_inputs
 from paths import ROOT
-from test_formula_target import evaluated, residues
 
 import identity_search
 from identity_search.formula.lower import lower

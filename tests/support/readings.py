@@ -1,7 +1,19 @@
 """The value of what the reader made, to compare with what Python computes."""
 
+import itertools
+import linecache
+import math
+import textwrap
+
+import numpy as np
+from oracle import NoValue, arguments_of, float_inputs, is_close, strictly
+
+from identity_search.formula.lower import lower
+from identity_search.formula.source.function import read_function
 from identity_search.precise.number import rounded
 from identity_search.target.reference import reference_value
+
+_CELLS = itertools.count()
 
 
 def is_covered(formula, sizes):
@@ -12,3 +24,30 @@ def is_covered(formula, sizes):
 def graph_value(formula, values, sizes):
     """`values` holds the inputs by name."""
     return rounded(reference_value(formula, [values[each.name] for each in formula.signature.inputs], sizes))
+
+
+def function_from(source, name="f"):
+    """The function that this code defines, as a notebook's cell would: its source is only in `linecache`."""
+    source, file = textwrap.dedent(source).lstrip("\n"), f"<cell {next(_CELLS)}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    names = {"np": np, "math": math, "itertools": itertools}
+    exec(compile(source, file, "exec"), names)
+    return names[name]
+
+
+def compared_calls(function, signature, all_sizes, rng, convert=None):
+    """Reads the function, and compares the graph and its text with real calls. Returns how many had a value."""
+    formula = read_function(function, signature, tensors=convert is not None)
+    forms, count = [formula, lower(formula.text, signature)], 0
+    for sizes in all_sizes:
+        values = float_inputs(signature, sizes, rng, ties=rng.random() < 0.5)
+        arguments = [np.array(each) if np.ndim(each) else each for each in arguments_of(signature, values)]
+        try:
+            expected = strictly(function, *(map(convert, arguments) if convert else arguments))
+        except NoValue:
+            continue
+        if is_covered(formula, sizes) and expected.size:
+            for each in forms:
+                assert is_close(graph_value(each, values, sizes), expected), (sizes, formula.text)
+            count += 1
+    return count

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from formula_targets import evaluated, residues, target_of
 from oracle import brute_force, random_inputs
-from test_formula_target import evaluated, residues, target_of
 
 from identity_search.errors import BadInput
 from identity_search.files import shipped

@@ -6,36 +6,15 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from formula_targets import PRIME, evaluated, residues, target_of
 from oracle import brute_force, random_inputs
 from random_formulas import INPUTS, random_formula
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
-from identity_search.formula.lower import lower
-from identity_search.model.signature import Signature
 from identity_search.model.target import OutOfReach, Undefined
-from identity_search.target.formula import FormulaTarget
 from identity_search.target.machine import executable
 from identity_search.target.reference import reference_value
-
-PRIME = 4_194_301
-DECLARED = [*INPUTS, "G[n,n] symmetric hollow binary", "T[m,n,n]"]
-
-
-def target_of(text, inputs=DECLARED, k=None, seed=0):
-    return FormulaTarget(lower(text, Signature.parse(inputs), k), seed)
-
-
-def residues(exact):
-    def one(value):
-        return (value.numerator * pow(value.denominator, -1, PRIME) + PRIME // 2) % PRIME - PRIME // 2
-
-    return np.vectorize(one, otypes=[float])(np.array(exact, dtype=object)).tolist()
-
-
-def evaluated(target, values, sizes):
-    inputs = [np.array(residues(values[each.name]))[..., None] for each in target.signature.inputs]
-    return target.evaluate(inputs, sizes, PRIME, Budget())[..., 0].tolist()
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from identity_search.formula import arrays, conditions, items, notes, operators
+from identity_search.formula import arrays, conditions, items, notes, operators, scalars
 from identity_search.formula.arrays import Numeric
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item, Special, Truth
 from identity_search.formula.library import spellings
 from identity_search.formula.library.reductions import AxisNumbers
@@ -109,6 +110,8 @@ def _innermost(value: Item) -> list[Item]:
 def _converted(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
     if len(arguments) != 1 or keywords:
         raise Fault(f"{dtype.kind} takes one number here")
+    if dtype.kind == "float" and arguments[0] in ("inf", "-inf", "nan"):
+        return {"inf": INFINITY, "-inf": scalars.multiply((scalars.MINUS_ONE, INFINITY)), "nan": NAN}[str(arguments[0])]
     if dtype.kind == "bool":
         return Truth(conditions.truth(arguments[0]))
     if dtype.kind == "float":

@@ -7,7 +7,6 @@ from functools import partial
 from identity_search.formula import arrays, conditions, notes, scalars, series
 from identity_search.formula.arrays import Numeric
 from identity_search.formula.expression import Node
-from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
 
@@ -129,9 +128,7 @@ def clip(x: Numeric, min: Numeric | None = None, max: Numeric | None = None) -> 
     return raised if max is None else arrays.elementwise(minimum, raised, max)
 
 
-def where(condition: Numeric, x: Numeric | None = None, y: Numeric | None = None) -> Numeric:
-    if x is None or y is None:
-        raise Fault("the places at which a condition holds depend on values. Write where(c, a, b), or x[c]")
+def where(condition: Numeric, x: Numeric, y: Numeric) -> Numeric:
     return arrays.elementwise(lambda test, yes, no: scalars.choice(conditions.nonzero(test), yes, no), condition, x, y)
 
 

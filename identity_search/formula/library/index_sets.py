@@ -48,12 +48,6 @@ def as_list(x: Item = ()) -> Item:
     return Stream(items.branches(x), is_list=True)
 
 
-def as_set(x: Item) -> Item:
-    if (listed := items.items_of(x)) is None:
-        raise Fault("only a set of a fixed number of items can be read. Compare the items, as in g[i] == g[j]")
-    return items.Members(listed)
-
-
 def as_tuple(x: Item = ()) -> Item:
     listed = items.items_of(x)
     return items.line_of(x) or as_list(x) if listed is None else listed

@@ -75,9 +75,10 @@ def einsum(subscripts: Item, *operands: Numeric, optimize: Item = None) -> Numer
 
 
 def outer(x: Numeric, other: Numeric) -> Numeric:
-    if any(sum(map(bool, axes_of(side))) > 1 for side in (x, other)):
+    if any(sum(map(bool, axes_of(side))) > 1 or not axes_of(side) for side in (x, other)):
         raise Fault(f"shape mismatch: outer takes two vectors, not {describe(x)} and {describe(other)}")
-    return every_pair(entrywise.binary(times))(indexing.flattened(x), indexing.flattened(other))  # type: ignore[return-value]
+    rows, columns = (indexing.merged(side, 0, len(axes_of(side))) for side in (x, other))
+    return elementwise(times, indexing.subscript(rows, [..., None]), columns)
 
 
 def every_pair(operation: Callable[..., Item]) -> Callable[..., Item]:
@@ -193,6 +194,19 @@ def solve(x: Numeric, other: Numeric) -> Numeric:
     if not rank or ((side or axes_of(other)[-rank]) and not ax.common(side, axes_of(other)[-rank])):
         raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
     return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
+
+
+def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
+    if rcond is not None:
+        raise Fault("lstsq is read only with rcond=None")
+    rest = items.Unknown("of what lstsq returns, only the solution can be read")
+    return arrays.matmul(pseudo_inverse(x), other), rest, rest, rest
+
+
+def log_determinant(x: Numeric) -> Item:
+    found = determinant(x)
+    size = elementwise(lambda value: entrywise.log(entrywise.absolute(value)), found)
+    return elementwise(lambda value: scalars.call("sign", value), found), size
 
 
 def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:

@@ -11,6 +11,7 @@ from identity_search.formula.arrays import Numeric, Tensor, elementwise
 from identity_search.formula.axes import Axes
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.infinities import INFINITY
 from identity_search.formula.items import Item, Stream, Truth, numeric
 from identity_search.formula.library import entrywise
 from identity_search.formula.substitution import Clauses, Reads, renewed, substituted
@@ -110,6 +111,10 @@ def root(squares: Numeric) -> Numeric:
 def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     if ord is None or scalars.whole(ord) == 2:
         return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
+    if ord is INFINITY:
+        return extreme("max", elementwise(entrywise.absolute, x), axis, keepdims)
+    if ord.has_input:
+        raise Fault("the order of a norm must be a number, or inf")
     if scalars.whole(ord) == 0:
         return count_nonzero(x, axis, keepdims=keepdims)
     powers = arrays.reduced(elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims)
@@ -123,10 +128,6 @@ def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool 
     if gone != 1:
         raise Fault("of the norms of a matrix, only 'fro' is part of the language")
     return vector_norm(x, items.scalar(ord), axis, keepdims)
-
-
-def distance(x: Numeric, other: Numeric) -> Numeric:
-    return vector_norm(elementwise(scalars.subtract, x, other))
 
 
 def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
@@ -166,6 +167,12 @@ def running_total(x: Numeric, axis: int | None = None) -> Numeric:
         return ax.summed((ax.numbered(axes[along]),), term)
 
     return arrays.computed(axes, at, is_costly=True)
+
+
+def accumulated(x: Numeric) -> Item:
+    if items.is_boolean(x):
+        raise Fault("+ on NumPy's booleans is `or`. Write np.cumsum")
+    return Stream(items.branches(running_total(x, 0)))
 
 
 def count_nonzero(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Literal
 
 from identity_search.formula import arrays, conditions, indexing, items, notes, positions, scalars
@@ -138,26 +139,6 @@ def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True) -> Numer
     return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))
 
 
-def triangle_indices(is_lower: bool, n: Node, k: Node = scalars.ZERO, m: Node | None = None) -> Item:
-    grid = (ax.of_length(n), ax.of_length(m or n))
-    mask = Tensor(grid, lambda at: matrices.in_triangle(is_lower, at[0], at[1], k))
-    rows, columns = Tensor(grid, lambda at: at[0]), Tensor(grid, lambda at: at[1])
-    return indexing.filtered(rows, mask, 0, 0), indexing.filtered(columns, mask, 0, 0)
-
-
-def diagonal_indices(n: Node) -> Item:
-    return (arange(n),) * 2
-
-
-def mesh(x: Numeric, other: Numeric, *, indexing: Item = "xy") -> Item:
-    first, second = (1, 0) if indexing == "xy" else (0, 1)
-    if len(axes_of(x)) != 1 or len(axes_of(other)) != 1:
-        raise Fault("meshgrid takes two vectors here")
-    sides = (*axes_of(x), *axes_of(other))
-    grid = (sides[first], sides[second])
-    return Tensor(grid, lambda at: entry(x, [at[first]])), Tensor(grid, lambda at: entry(other, [at[second]]))
-
-
 def transpose(x: Numeric, *order: Item, axes: AxisNumbers = None) -> Numeric:
     listed = items.items_of(order[0]) or order if len(order) == 1 else order
     return arrays.transpose(x, [items.fixed(number, "an axis") for number in listed] or axes)
@@ -192,23 +173,61 @@ def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
 
 
 def reshape(x: Numeric, *shape: Item) -> Numeric:
-    """Axes of length 1 may come and go, and all others may be flattened into one."""
+    """Axes of length 1 may come and go, and axes that follow each other may be merged."""
     lengths = [items.scalar(each) for each in (items.items_of(shape[0]) or shape if len(shape) == 1 else shape)]
     wanted = [length for length in lengths if scalars.whole(length) != 1]
     core = squeeze(x)
-    if len(wanted) == 1 and scalars.whole(wanted[0]) == -1:
-        core = indexing.flattened(core)
-    is_kept = len(wanted) == len(axes_of(core)) and all(
-        scalars.whole(length) == -1 or ax.common(axis, ax.of_length(length))
-        for axis, length in zip(axes_of(core), wanted, strict=True)
-    )
-    if not is_kept:
-        raise Fault(f"this reshape splits or merges axes of {describe(x)}. Declare each as an axis of its own")
-    return indexing.subscript(core, [None if scalars.whole(length) == 1 else SliceKey() for length in lengths])
+    for number, length in enumerate(wanted):
+        own = shape_of(core)[number:]
+        counts = [count for count in range(1, len(own) + 1) if _is_product(length, own[:count])]
+        if scalars.whole(length) == -1:
+            counts = [len(own) - (len(wanted) - number - 1)]
+        if not counts or counts[0] < 1:
+            break
+        core = flatten(core, number, number + counts[0] - 1)
+    else:
+        if len(wanted) == len(axes_of(core)):
+            return indexing.subscript(core, [None if scalars.whole(length) == 1 else SliceKey() for length in lengths])
+    raise Fault(f"this reshape splits or reorders the axes of {describe(x)}. Declare each as an axis of its own")
+
+
+def _is_product(length: Node, factors: Sequence[Node]) -> bool:
+    one, other = (getattr(node, "factors", (node,)) for node in (length, scalars.multiply(factors)))
+    return len(one) == len(other) and any(all(map(positions.are_equal, one, order)) for order in permutations(other))
+
+
+def flatten(x: Numeric, start_dim: int = 0, end_dim: int = -1) -> Numeric:
+    x = x if axes_of(x) else indexing.subscript(x, [None])
+    (start,), (end,) = arrays.axis_numbers(x, [start_dim]), arrays.axis_numbers(x, [end_dim])
+    return indexing.merged(x, start, end + 1)
+
+
+def tile(x: Numeric, *reps: Item) -> Numeric:
+    """Only new axes, and those of length 1, can be repeated."""
+    counts = axes_for(reps[0] if len(reps) == 1 else reps)
+    if any(own and count for own, count in zip(axes_of(x)[::-1], counts[::-1], strict=False)):
+        raise Fault("only an axis of length 1 can be repeated. Add one, as in x[:, None]")
+    return arrays.view(arrays.broadcast([x, arrays.filled(counts)]), lambda at: entry(x, at))
+
+
+def repeat(x: Numeric, repeats: Node, axis: int | None = None) -> Numeric:
+    x = ravel(x) if axis is None else x
+    ones: list[Item] = [scalars.ONE] * len(axes_of(x))
+    return tile(x, tuple(arrays.replaced(ones, arrays.axis_numbers(x, [axis or 0])[0], repeats)))
+
+
+def at_least(rank: int, x: Numeric) -> Numeric:
+    return indexing.subscript(x, [None] * (rank - len(axes_of(x))))
+
+
+def from_iterable(x: Numeric, dtype: Item, count: Item = None) -> Item:
+    if count is not None and not positions.are_equal(items.scalar(count), size_of(x)):
+        raise Fault("fromiter is read only if it takes all the items. Drop the count")
+    return as_type(x, dtype)
 
 
 def ravel(x: Numeric) -> Numeric:
-    return indexing.flattened(x)
+    return flatten(x)
 
 
 def broadcast_to(x: Numeric, shape: Item) -> Numeric:
@@ -252,20 +271,6 @@ def difference(x: Numeric, n: int = 1, axis: int = -1) -> Numeric:
         later, earlier = _along(x, axis, SliceKey(low=scalars.ONE)), _along(x, axis, SliceKey(high=scalars.MINUS_ONE))
         x = arrays.elementwise(scalars.subtract, later, earlier)
     return x
-
-
-def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
-    x = ravel(x) if axis is None else x
-    (number,) = arrays.axis_numbers(x, [axis or 0])
-    along, listed = ax.numbered(axes_of(x)[number]), items.items_of(obj)
-    if any(map(items.is_boolean, (obj, *(listed or ())))):
-        raise Fault("delete takes positions here. For a mask, write x[~mask]")
-    places = [scalars.position(items.scalar(each), "an index") for each in ((obj,) if listed is None else listed)]
-    gone = [positions.wrapped(place, along.length) for place in places]
-    mask = Tensor(
-        (along,), lambda at: scalars.conjunction(scalars.negation(scalars.equal(at[0], each)) for each in gone)
-    )
-    return copy(indexing.filtered(x, mask, number, number))
 
 
 def _parts(parts: Item) -> list[Numeric]:

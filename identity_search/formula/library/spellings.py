@@ -11,8 +11,18 @@ from typing import TypeAlias
 
 from identity_search.formula import conditions, operators, scalars
 from identity_search.formula.expression import Node
+from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item
-from identity_search.formula.library import entrywise, index_sets, matrices, reductions, shapes, torch_forms
+from identity_search.formula.library import (
+    distances,
+    entrywise,
+    index_sets,
+    matrices,
+    reductions,
+    selections,
+    shapes,
+    torch_forms,
+)
 from identity_search.formula.library.entrywise import binary, comparison, connective, unary
 from identity_search.formula.library.shapes import DataType
 from identity_search.formula.scalars import ONE, ZERO
@@ -71,7 +81,7 @@ _SHARED: Spellings = {
     "heaviside": binary(entrywise.heaviside),
     "logaddexp": binary(entrywise.log_add_exp),
     "clip": entrywise.clip,
-    "where": entrywise.where,
+    "where": selections.where,
     "isclose": entrywise.is_close,
     "not_equal": comparison(conditions.COMPARISONS[ast.NotEq]),
     "less": comparison(conditions.COMPARISONS[ast.Lt]),
@@ -118,6 +128,8 @@ _SHARED: Spellings = {
     "ravel": shapes.ravel,
     "broadcast_to": shapes.broadcast_to,
     "flip": shapes.flip,
+    "tile": shapes.tile,
+    "unique": selections.unique,
     "roll": shapes.roll,
     "diff": shapes.difference,
     "concatenate": shapes.concatenate,
@@ -138,6 +150,8 @@ _LINALG: Spellings = {
     "matrix_power": matrices.matrix_power,
     "multi_dot": matrices.multi_dot,
     "vecdot": matrices.vecdot,
+    "slogdet": matrices.log_determinant,
+    "lstsq": matrices.least_squares,
 }
 
 _NUMPY: Spellings = {
@@ -165,28 +179,43 @@ _NUMPY: Spellings = {
     "ones": partial(shapes.constant, ONE),
     "identity": shapes.eye,
     "tri": shapes.tri,
-    "tril_indices": partial(shapes.triangle_indices, True),
-    "triu_indices": partial(shapes.triangle_indices, False),
-    "diag_indices": shapes.diagonal_indices,
-    "meshgrid": shapes.mesh,
+    "tril_indices": partial(selections.triangle_indices, True),
+    "triu_indices": partial(selections.triangle_indices, False),
+    "diag_indices": selections.diagonal_indices,
+    "meshgrid": selections.mesh,
     "transpose": shapes.transpose,
     "matrix_transpose": shapes.matrix_transpose,
     "expand_dims": shapes.expand_dims,
     "take": shapes.take,
-    "delete": shapes.delete,
+    "delete": selections.delete,
     "append": shapes.append,
     "pad": shapes.pad,
+    "repeat": shapes.repeat,
+    "atleast_1d": partial(shapes.at_least, 1),
+    "atleast_2d": partial(shapes.at_least, 2),
+    "ascontiguousarray": shapes.same,
+    "fromiter": shapes.from_iterable,
+    "nonzero": selections.nonzero,
+    "flatnonzero": selections.flat_nonzero,
+    "tril_indices_from": partial(selections.triangle_indices_from, True),
+    "triu_indices_from": partial(selections.triangle_indices_from, False),
+    "indices": selections.all_indices,
+    "ix_": selections.open_mesh,
     "ndindex": index_sets.grid,
     "lib.stride_tricks.sliding_window_view": shapes.windows,
 }
 _UFUNCS = "add subtract multiply divide power maximum minimum equal not_equal less less_equal greater greater_equal"
-_NUMPY |= {f"{name}.outer": matrices.every_pair(_NUMPY[name]) for name in _UFUNCS.split()}
+_NUMPY |= {
+    f"{name}.outer": matrices.every_pair(row)
+    for name, row in _NUMPY.items()
+    if row in _picked(_NUMPY, _UFUNCS).values()
+}
 
 _NDARRAY: Spellings = {
     **_picked(
         _NUMPY, "mean prod var std max min any all cumsum dot trace diagonal clip round conj conjugate copy take"
     ),
-    **_picked(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel"),
+    **_picked(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel repeat nonzero"),
     **_picked(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
     ".dtype": DataType.of,
     "sum": reductions.method_total,
@@ -212,7 +241,7 @@ _MATH: Spellings = {
     "factorial": _of_positions(scalars.factorial),
     "comb": _of_positions(scalars.binomial),
     "perm": _of_positions(scalars.arrangements),
-    "dist": reductions.distance,
+    "dist": distances.between_points,
 }
 
 _ITERTOOLS: Spellings = {
@@ -222,6 +251,7 @@ _ITERTOOLS: Spellings = {
     "product": index_sets.product,
     "pairwise": index_sets.pairwise,
     "chain": index_sets.chained,
+    "accumulate": reductions.accumulated,
 }
 
 _BUILTINS: Spellings = {
@@ -235,7 +265,7 @@ _BUILTINS: Spellings = {
     "range": index_sets.span,
     "list": index_sets.as_list,
     "tuple": index_sets.as_tuple,
-    "set": index_sets.as_set,
+    "set": selections.as_set,
     "zip": index_sets.zipped,
     "enumerate": index_sets.enumerated,
     "reversed": index_sets.backwards,
@@ -245,12 +275,15 @@ _TORCH: Spellings = {
     **_SHARED,
     **_picked(_SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul clamp=clip"),
     **_picked(_SHARED, "clamp_min=clip ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"),
-    **_picked(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes flatten=ravel movedim=moveaxis"),
+    **_picked(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes movedim=moveaxis"),
     **_picked(
         _NUMPY, "eq=equal tensor=array clone=array t=transpose permute=transpose unsqueeze=expand_dims numel=size"
     ),
     **_picked(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
     **_picked(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
+    "flatten": shapes.flatten,
+    "tril_indices": partial(selections.torch_triangle_indices, True),
+    "triu_indices": partial(selections.torch_triangle_indices, False),
     "relu": unary(entrywise.relu),
     "rsqrt": unary(lambda value: scalars.inverse(scalars.call("sqrt", value))),
     "clamp_max": torch_forms.clamp_max,
@@ -261,8 +294,8 @@ _TORCH: Spellings = {
     "min": partial(torch_forms.extreme, "min"),
     "norm": torch_forms.norm,
     "cov": torch_forms.covariance,
-    "cdist": torch_forms.distances,
-    "pdist": torch_forms.pair_distances,
+    "cdist": distances.in_norm,
+    "pdist": distances.pairs_in_norm,
     "cosine_similarity": torch_forms.cosine_similarity,
     "diagonal": torch_forms.diagonal,
     "diag_embed": matrices.diagonal_matrices,
@@ -273,7 +306,8 @@ _TORCH: Spellings = {
 }
 _NOT_METHODS = (
     "einsum tensordot asarray as_tensor tensor eye full zeros empty ones zeros_like empty_like ones_like full_like "
-    "arange linspace concatenate concat cat stack vstack hstack column_stack cdist pdist cosine_similarity real imag"
+    "arange linspace concatenate concat cat stack vstack hstack column_stack cdist pdist cosine_similarity real imag "
+    "tril_indices triu_indices"
 )
 _TENSOR: Spellings = {
     **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
@@ -289,6 +323,7 @@ _TENSOR: Spellings = {
     "size": torch_forms.size,
     "expand": torch_forms.expand,
     "expand_as": torch_forms.expand_as,
+    "repeat": shapes.tile,
     "unfold": torch_forms.unfold,
     "new_zeros": partial(torch_forms.constant_beside, ZERO),
     "new_ones": partial(torch_forms.constant_beside, ONE),
@@ -347,6 +382,14 @@ SPELLINGS = _table(
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
         "scipy.linalg": _picked(_LINALG, "norm inv pinv solve det"),
+        "scipy.spatial.distance": {
+            "cdist": distances.by_name,
+            "pdist": distances.pairs_by_name,
+            "squareform": distances.square_form,
+            "euclidean": distances.between_points,
+        },
+        "operator": {"add": partial(operators.binary, ast.Add), "mul": partial(operators.binary, ast.Mult)},
+        "numba": {"prange": index_sets.span},
         "torch": _TORCH,
         "torch.linalg": _LINALG | {"vector_norm": reductions.vector_norm},
         "torch.nn.functional": _FUNCTIONAL,
@@ -363,6 +406,8 @@ CONSTANTS: dict[str, Item] = {
     **_each(("formula.pi", "math.pi", "numpy.pi", "torch.pi"), entrywise.PI),
     **_each(("math.e", "numpy.e", "torch.e"), entrywise.exp(ONE)),
     "math.tau": matrices.times(scalars.number(2), entrywise.PI),
+    **_each(("math.inf", "numpy.inf", "torch.inf"), INFINITY),
+    "numpy.nan": NAN,
     "numpy.newaxis": None,
     **_each(("formula.bool", "builtins.bool", "numpy.bool_", "torch.bool"), DataType("bool")),
     **_each(
@@ -386,7 +431,9 @@ _SUMS = {
 ADD_UP = frozenset(_SUMS)
 """Given only booleans, NumPy returns whether what these would give on numbers is not zero."""
 KEEP_TYPES = {
-    **_operands("abs amax amin diag tril triu roll pad delete masked_fill array asarray take squeeze", slice(1)),
+    **_operands(
+        "abs amax amin diag tril triu roll pad delete masked_fill array asarray take squeeze tile repeat", slice(1)
+    ),
     **_operands("concatenate stack vstack hstack column_stack", slice(1)),
     **_operands("maximum minimum outer append", slice(2)),
     **_operands("where", slice(1, 3)),

@@ -139,19 +139,6 @@ def cosine_similarity(x: Numeric, other: Numeric, axis: int = 1, eps: Node = sca
     return matrices.vecdot(normalize(x, TWO, own, eps), normalize(other, TWO, own, eps), axis=own)
 
 
-def distances(x: Numeric, other: Numeric, p: Node = TWO) -> Numeric:
-    """`cdist`."""
-    gaps = elementwise(subtract, shapes.expand_dims(x, -2), shapes.expand_dims(other, -3))
-    return reductions.vector_norm(gaps, p, [-1])
-
-
-def pair_distances(x: Numeric, p: Node = TWO) -> Numeric:
-    """`pdist`."""
-    matrix = distances(x, x, p)
-    above = arrays.Tensor(axes_of(matrix), lambda at: scalars.less(*at))
-    return indexing.filtered(matrix, above, 0, 0)
-
-
 def linear(x: Numeric, weight: Numeric, bias: Numeric | None = None) -> Numeric:
     found = arrays.matmul(x, arrays.transpose(weight))
     return found if bias is None else elementwise(lambda *terms: add(terms), found, bias)

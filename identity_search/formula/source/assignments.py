@@ -72,6 +72,10 @@ class AssignmentReader(ExpressionReader):
         """Carry out a call that is made for its effect, such as `out.append(a)`. False if it is no such call."""
         receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
         method = getattr(call.func, "attr", "")
+        match call:
+            case ast.Call(ast.Attribute(ast.Name(name), "insert"), [ast.Constant(0), item]) if name in scope.names:
+                self._extend(name, [((), self.read(item, scope))], scope, at_front=True)
+                return True
         if isinstance(receiver, ast.Name) and receiver.id in scope.names and len(call.args) == 1 and not call.keywords:
             name, is_list = receiver.id, operators.is_list(self.read(receiver, scope))
             if is_list and method in ("append", "extend"):
@@ -97,10 +101,11 @@ class AssignmentReader(ExpressionReader):
         along = Tensor((arrays.square_side(array, "fill_diagonal"),), lambda at: at[0]) if is_diagonal else None
         self._write(name, [along] * len(array.axes) if along else [], numeric(value), scope, adds=False)
 
-    def _extend(self, name: str, branches: list[items.Branch], scope: Scope) -> None:
+    def _extend(self, name: str, branches: list[items.Branch], scope: Scope, *, at_front: bool = False) -> None:
         old = scope.names[name]
         whole = old if isinstance(old, Stream) else Stream(items.branches(old), True, memory=self.memory.of(old))
-        self._replace(name, replace(whole, branches=whole.branches + branches), whole.memory, scope)
+        branches = branches + whole.branches if at_front else whole.branches + branches
+        self._replace(name, replace(whole, branches=branches), whole.memory, scope)
 
     def _located(self, target: ast.Subscript, scope: Scope) -> tuple[str, list[indexing.Subscript]]:
         """`out[i][j]` is `out[i, j]`."""

@@ -5,6 +5,7 @@ import linecache
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -125,8 +126,10 @@ class _FunctionReader(StatementReader):
     def attribute(self, value: Item, name: str, *, is_called: bool) -> Item:
         if isinstance(value, Foreign):
             return self._world.attribute(value, name)
+        if isinstance(value, tuple) and name in ("values", "solution") and self.tensors:
+            return value[0]
         if isinstance(value, Stream | tuple):
-            raise Fault(f"of the methods of a list, only append and extend can be read, and not .{name}")
+            raise Fault(f"of the methods of a list, only append, extend and insert at 0 can be read, and not .{name}")
         return super().attribute(value, name, is_called=is_called)
 
     def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
@@ -137,6 +140,10 @@ class _FunctionReader(StatementReader):
         arguments = [self.looped(argument) for argument in arguments]
         if function == LibraryName("builtins.map") and len(arguments) > 1:
             return Once(self._mapped(arguments[0], arguments[1:], scope), notes.current().guards)
+        if function == LibraryName("functools.reduce") and len(arguments) > 1:
+            if (listed := items.items_of(arguments[1])) is None or not (*arguments[2:], *listed):
+                raise Fault("reduce is read only over a list of fixed length. Write a loop")
+            return reduce(lambda *pair: self.call(arguments[0], [*pair], {}, scope), [*arguments[2:], *listed])
         result = super().call(function, arguments, keywords, scope)
         name = function.name if isinstance(function, LibraryName) else ""
         if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):

@@ -16,6 +16,7 @@ from typing import Any
 
 from identity_search.formula import arrays, items, scalars
 from identity_search.formula.fault import Fault
+from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item, Special, Unknown
 from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
@@ -26,7 +27,14 @@ MAX_CONSTANTS = 1000
 MAX_DENOMINATOR = 10_000
 """A float that a fraction this plain rounds to, as 1/3 does, is taken for that fraction."""
 
-_TRANSPARENT = ("builtins.print", "builtins.map", "numpy.errstate", "numpy.fill_diagonal", "torch.no_grad")
+_TRANSPARENT = (
+    "builtins.print",
+    "builtins.map",
+    "functools.reduce",
+    "numpy.errstate",
+    "numpy.fill_diagonal",
+    "torch.no_grad",
+)
 """The reader of statements knows these itself."""
 _LIBRARIES = frozenset(("numpy", "scipy", "torch", "pandas", "sklearn", "networkx", "jax", "sympy", "numba"))
 
@@ -144,7 +152,7 @@ def _number(value: Any) -> Item:
     if not isinstance(value, numbers.Real):
         return literal(complex(value))
     if not math.isfinite(value):
-        raise Fault(f"{value} cannot be read: every number here is finite")
+        return NAN if math.isnan(value) else scalars.multiply((scalars.number(1 if float(value) > 0 else -1), INFINITY))
     for name in ("pi", "e", "tau"):
         if value == getattr(math, name):
             return CONSTANTS[f"math.{name}"]

@@ -39,7 +39,7 @@ class Carried:
 
 
 @dataclass(frozen=True)
-class Solution:
+class ClosedForm:
     last: Numeric | list[Update]
     """The value after the loop, or the writes that make it from the first value."""
     before: Callable[[], Numeric]
@@ -56,9 +56,9 @@ class Solver:
     def __init__(self, loop: Clauses, carried: Mapping[str, Carried], turns: Mapping[str, Turn | Unknown]) -> None:
         self._loop, self._carried, self._turns = loop, carried, turns
         self._names = {each.unknown: name for name, each in carried.items()}
-        self._solutions: dict[str, Solution | Unknown] = {}
+        self._solutions: dict[str, ClosedForm | Unknown] = {}
 
-    def solution(self, name: str) -> Solution:
+    def solution(self, name: str) -> ClosedForm:
         """Raises a `Fault` that says why there is none."""
         if name not in self._solutions:
             self._solutions[name] = Unknown(f"{name} and another variable each depend on the other's last value")
@@ -78,13 +78,19 @@ class Solver:
         assert isinstance(values, Stream)
         return self._loop, items.Nested(values.branches)
 
+    def prepended(self, name: str, branches: Sequence[items.Branch]) -> items.Branch:
+        """The last turn comes first."""
+        span = _in_order(name, self._loop)
+        mirrored = positions.minus(positions.plus(span.low, span.high, -1), span.index)
+        return self._loop, items.moved(self.appended(branches)[1], {span.index: mirrored})
+
     def _values_for(self, nodes: Sequence[Node], own: e.Noise | None = None) -> Replacements:
         read = [
             unknown for unknown in self._names if unknown is not own and any(unknown in each.free for each in nodes)
         ]
         return {each: functools.partial(arrays.entry, self.solution(self._names[each]).before()) for each in read}
 
-    def _solved(self, name: str) -> Solution:
+    def _solved(self, name: str) -> ClosedForm:
         carried, turn = self._carried[name], self._turns[name]
         if isinstance(turn, Unknown):
             raise turn.fault()
@@ -128,7 +134,7 @@ def _earlier(span: e.Range, stop: Node) -> tuple[Clauses, Replacements]:
     return clauses, {span.index: positions.plus(place, span.low)}
 
 
-def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> Solution:
+def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> ClosedForm:
     first = carried.first
 
     def parts(indices: Sequence[Node]) -> tuple[Node, Node]:
@@ -158,7 +164,7 @@ def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> Soluti
         )
 
     arrays.any_entry(result := array(last))  # a view would raise its fault only later
-    return Solution(result, before)
+    return ClosedForm(result, before)
 
 
 def _after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
@@ -208,7 +214,7 @@ def _split(node: Node, own: Node, unknown: e.Noise) -> tuple[Node, Node] | None:
     return split(node)
 
 
-def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> Solution:
+def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> ClosedForm:
     first = carried.first
     assert isinstance(first, Tensor)
     if len(turn) == 1 and (span := ax.span_of(loop)):
@@ -232,7 +238,7 @@ def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> 
 
         return arrays.view(first.axes, at)
 
-    return Solution([update.inside(loop) for update in own], before)
+    return ClosedForm([update.inside(loop) for update in own], before)
 
 
 def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:

@@ -253,10 +253,12 @@ class _Loop:
             return last
         if isinstance(first, Stream) and isinstance(start, Stream) and isinstance(items.known(end), Stream):
             assert isinstance(end, Stream)
-            if end.branches[:1] == start.branches:
+            if start.branches[0] in (*end.branches[:1], *end.branches[-1:]):
                 if any(self._memory.shares(item, written & self._kept) for _, item in end.branches):
                     raise shared_with(name, "an array or list that it holds").fault()
-                return replace(first, branches=[*first.branches, solver.appended(end.branches[1:])])
+                if end.branches[0] is start.branches[0]:
+                    return replace(first, branches=[*first.branches, solver.appended(end.branches[1:])])
+                return replace(first, branches=[solver.prepended(name, end.branches[:-1]), *first.branches])
         raise Fault(f"{name} is used after the loop that sets it, which may have had no turn. Compute it outside")
 
     @property

@@ -40,7 +40,7 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
     """What `array[keys] = value` does."""
     if any(isinstance(axis, ax.Selection) for axis in array.axes):
         raise Fault(ax.UNNUMBERED)
-    places = [indexing.subscript(_coordinates(array, number), keys) for number in range(len(array.axes))]
+    places = [indexing.subscript(each, keys) for each in indexing.coordinates(array.axes)]
     part = arrays.axes_of(places[0])
     shared = arrays.broadcast([places[0], value])
     if sum(map(bool, shared)) > sum(map(bool, part)):
@@ -54,10 +54,6 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
         if any(variables_of(update.clauses) for update in at_one_entry) or (adds and len(found) > 1):
             raise Fault("these indices may name an entry twice, and NumPy would then write it once. Write a loop")
     return found
-
-
-def _coordinates(array: Tensor, number: int) -> Tensor:
-    return Tensor(array.axes, lambda at: at[number])
 
 
 def applied(array: Tensor, updates: Sequence[Update]) -> Tensor:
