@@ -76,7 +76,7 @@ _TABLE: dict[str, Template | str] = {
     "number": Template("one * {0}", PRODUCT, POWER),
     "whole": "double",
     "one_whole": Template("{0}", ATOM, ATOM),
-    "positions": Template("(0:{0} - 1).'"),
+    "positions": Template("(0:{0} - 1).'", POWER),
     "where": "chosen",
     "where_scalars": "chosen",
     "fraction": Template("{0} / {1}", PRODUCT),
@@ -172,7 +172,11 @@ class Matlab(Language):
         order += spare
         if order == sorted(order):
             return value
-        return value.then(".'") if count == 2 else call("permute", value, f"[{' '.join(str(a + 1) for a in order)}]")
+        return (
+            Code(f"{value.at(POWER)}.'", POWER)
+            if count == 2
+            else call("permute", value, f"[{' '.join(str(a + 1) for a in order)}]")
+        )
 
     def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         last = start + (Length.of(dim) - 1) * step + 1

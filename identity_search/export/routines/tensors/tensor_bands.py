@@ -96,8 +96,7 @@ def scanned_in_runs(join: Callable[..., Sequence[Tensor]], heads: Tensor | None,
 
 def decayed(x: Tensor, g: Tensor) -> Tensor:
     """y[i] = x[i] + g * y[i - 1]. No negative power of g is formed."""
-    g = g.expand(len(x), *g.shape[1:])
-    return scanned(lambda a, f, b, h: (a * h + b, f * h), x * torch.ones_like(g[:1]), g)[0]
+    return scanned(lambda a, f, b, h: (a * h + b, f * h), x * torch.ones_like(g), g.expand(len(x), *g.shape[1:]))[0]
 
 
 def decayed_before(x: Tensor, start: int, count: int, g: Tensor) -> Tensor:

@@ -1,0 +1,13 @@
+function y = chunked_page(q, k, v, gap, g)
+    % Within a chunk of rows, a masked product. Earlier chunks act through the sum of their outer products of k and v.
+    longest = 64;  % longer chunks gain nothing from BLAS, and waste more above the diagonal
+    y = zeros(size(q, 1), size(v, 2), class(v));
+    state = zeros(size(k, 2), size(v, 2), class(v));
+    for first = 1:longest:size(q, 1) - gap
+        rows = first:min(first + longest - 1, size(q, 1) - gap);
+        at = (1:numel(rows)).';
+        scores = tril((q(rows + gap, :) * k(rows, :).') .* g.^abs(at - at.'));
+        y(rows + gap, :) = scores * v(rows, :) + g.^at .* (q(rows + gap, :) * state);
+        state = g^numel(rows) * state + (g.^(numel(rows) - at) .* k(rows, :)).' * v(rows, :);
+    end
+end

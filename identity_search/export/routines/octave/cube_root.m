@@ -1,0 +1,3 @@
+function y = cube_root(x)
+    y = nthroot(x, 3);
+end

@@ -1,0 +1,3 @@
+function counts = dominance_counts(halvings)
+    counts = halvings.counts;
+end

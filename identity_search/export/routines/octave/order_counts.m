@@ -1,0 +1,3 @@
+function counts = order_counts(prefixes)
+    counts = prefixes.counts;
+end

@@ -1,0 +1,3 @@
+function y = smaller(a, b)
+    y = -larger(-a, -b);
+end

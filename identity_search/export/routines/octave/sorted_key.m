@@ -1,0 +1,3 @@
+function y = sorted_key(key)
+    y = sort(finite_key(key), 1);
+end

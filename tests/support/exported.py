@@ -1,0 +1,48 @@
+"""Running the PyTorch and MATLAB exports."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from identity_search.export import matlab
+from identity_search.export import torch as torch_export
+
+
+def torch_function(answer):
+    module = {}
+    exec(torch_export.render(answer), module)
+    return module["fast"]
+
+
+def in_matlab(array, kind="double"):
+    """An array as an expression."""
+    array = np.asarray(array)
+    entries = " ".join(str(entry).strip("()") for entry in array.ravel("F"))
+    return f"{kind}(reshape([{entries}], [{' '.join(map(str, (*array.shape, 1, 1)))}]))"
+
+
+def in_octave(folder, calls):
+    """For each answer and its arguments as Octave text: the result, with 8 axes, or the message of the error."""
+    if not shutil.which("octave"):
+        pytest.skip("Octave is not installed")
+    script = []
+    for number, (answer, arguments) in enumerate(calls):
+        source = matlab.render(answer).replace("= fast(", f"= fast{number}(", 1)
+        (folder / f"fast{number}.m").write_text(source, encoding="utf-8")
+        show = "printf('= %s ', class(r)); printf('%.17g ', size(r, 1:8), real(r), imag(r));"
+        script.append(f"try; r = fast{number}({arguments}); {show} catch e; printf('%s', e.message); end; disp('');")
+    (folder / "calls.m").write_text("\n".join(script))
+    command = ["octave", "--no-gui", "--norc", "--quiet", "calls.m"]
+    lines = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120).stdout.splitlines()
+    return [_parsed(*line.split()[1:]) if line.startswith("= ") else line for line in lines]
+
+
+def _parsed(kind, *words):
+    real, imaginary = np.array(words[8:], {"single": np.float32, "double": float}[kind]).reshape(2, -1)
+    return (real + 1j * imaginary if imaginary.any() else real).reshape(list(map(int, words[:8])), order="F")
+
+
+def with_eight_axes(array):
+    return array.reshape(array.shape + (1,) * (8 - array.ndim))
