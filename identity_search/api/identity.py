@@ -78,9 +78,9 @@ class Identity:
         dims = enumerate(self._answer.signature.dims)
         return {name: max(each.minimum[dim] for each in self._results) for dim, name in dims}
 
-    def to_latex(self) -> str:
-        """The identity as LaTeX, for a document that loads `amsmath`."""
-        return render(self._answer, "latex")
+    def to_latex(self, width: float | str = "page") -> str:
+        """The identity as LaTeX, for a document that loads `amsmath`. `width` is "page", "column" or in points."""
+        return render(self._answer, "latex", width)
 
     def to_sympy(self) -> Any:
         """The fast form as a SymPy expression in the declared names."""
@@ -156,4 +156,4 @@ def _fast_of(source: str) -> Callable[..., Any]:
 def _as_text(term: Term, answer: Answer) -> str:
     formula = abbreviated(replace(answer, terms=(term,), program=program_of([term], answer.signature), others=()))
     definitions = ", ".join(f"{plain(left)} = {plain(right)}" for left, right in formula.definitions)
-    return plain(formula.result) + (f" where {definitions}" if definitions else "")
+    return plain(formula.results[0].value) + (f" where {definitions}" if definitions else "")

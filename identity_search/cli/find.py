@@ -12,7 +12,7 @@ from identity_search.cli.backstop import deadline
 from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
-from identity_search.cli.show import show
+from identity_search.cli.show import require_width, show
 from identity_search.errors import BadInput
 from identity_search.export.formats import CODE, FORMATS, render
 from identity_search.files import make_folder, require_apart, require_writable, write_atomically
@@ -43,6 +43,7 @@ from identity_search.files import make_folder, require_apart, require_writable, 
 @click.option("--checkpoint", metavar="PATH", help="Save progress in this file, and resume from it.")
 @click.option("--cluster", metavar="ADDRESS", help="Take samples on the workers of this Dask scheduler.")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option("--width", metavar="page|column|POINTS", help="Of a line of LaTeX (default: page).")
 @click.option("--measure", is_flag=True, help="Time both forms on growing random inputs, and show the float error.")
 @click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
 def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
@@ -61,6 +62,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
     degrees, python = k or [None], given["python"]
     is_range = len(degrees) > 1
+    require_width(form, given["width"])
     if is_range and form in CODE:
         raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
     request = Request(given["formula"], given["target"], python, given["inputs"], given["taylor"])
@@ -96,7 +98,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                 else:
                     if degree != degrees[0]:
                         click.echo()
-                    show(answer, form)
+                    show(answer, form, given["width"])
             if given["measure"]:
                 from identity_search.run.measure import format_rows, measure, slow_side
 

@@ -5,20 +5,29 @@ from typing import TYPE_CHECKING
 
 import click
 
-from identity_search.export.formats import render
+from identity_search.errors import BadInput
+from identity_search.export.formats import line_width, render
 
 if TYPE_CHECKING:
     from identity_search.model.answer import Answer
 
 
-def show(answer: "Answer", form: str) -> None:
+def require_width(form: str, width: str | None) -> None:
+    """Before a run, so that a slip costs nothing."""
+    if width is not None:
+        line_width(width)
+        if form != "latex":
+            raise BadInput("--width is the width of LaTeX. Add --format latex")
+
+
+def show(answer: "Answer", form: str, width: str | None = None) -> None:
     """The answer goes to standard output, shortened only on a terminal, and warnings to standard error."""
     from identity_search.export import digits, text
 
     if form == "text" and sys.stdout.isatty():
         click.echo(text.render(answer, summary=True).rstrip("\n"))
     else:
-        click.echo(render(answer, form), nl=False)
+        click.echo(render(answer, form, width), nl=False)
     for warning in answer.warnings:
         click.echo(f"Warning: {warning}", err=True)
     if form in ("text", "numpy", "torch", "matlab"):

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections import defaultdict
+from itertools import islice
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,10 +19,12 @@ from identity_search.export.written.naming import abbreviated, needed_by
 from identity_search.export.written.notation import describe_weight, free_indices
 from identity_search.export.written.plain import plain
 from identity_search.export.written.slow_side import slow_side
-from identity_search.model.answer import Answer
+from identity_search.model.answer import Answer, Term
 from identity_search.model.cost import program_cost
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
+from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Signature
+from identity_search.model.tree import is_of_rules, postorder
 
 MOST_TERMS = 12
 MOST_DEFINITIONS = 12
@@ -60,11 +63,12 @@ def _figure(answer: Answer) -> Figure:
 
     before = f": {answer.source.cost.big_o(signature)}" if answer.source.cost else ""
     after = program_cost(answer.program).big_o(signature)
-    entry = f", entry [{','.join(map(plain, formula.axes))}]" if formula.axes else ""
+    value, axes = formula.results[0]
+    entry = ", result 0" * bool(answer.others) + f", entry [{','.join(map(plain, axes))}]" * bool(axes)
     fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"
-    middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer)), MARGIN, "#fde8d8")
+    middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer, axes)), MARGIN, "#fde8d8")
     page.text(middle + 0.3, 0.9, "=" if answer.source.taylor is None else "≈", size=20, ha="center", va="center")
-    tree = boxes(formula.result)
+    tree = boxes(value)
     width, lower = _tree(page, f"{fast}: {after}{entry}", tree, middle + 0.6, "#dcefe4")
     width = max(width, MARGIN + 3 * CELL[0])
 
@@ -113,16 +117,18 @@ def _paragraph(page: Axes, items: list[str], y: float, width: float) -> float:
 def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
     """Returns where they end."""
     signature = answer.signature
-    terms = list(expanded(signature.inputs, answer.terms[:MOST_TERMS]).items())
+    drawn = list(islice(filter(_has_diagram, answer.terms), MOST_TERMS))
+    terms = list(expanded(signature.inputs, drawn).items())
     if not terms:
         return y
-    shown = "The terms" if len(answer.terms) <= MOST_TERMS else f"The first {MOST_TERMS} of {len(answer.terms):,} terms"
+    which = "The first " * (drawn == list(answer.terms[: len(drawn)]))
+    shown = "The terms" if len(drawn) == len(answer.terms) else f"{which}{len(drawn)} of {len(answer.terms):,} terms"
     page.text(MARGIN, y, shown, size=11, weight="bold", va="center")
     key = "A dot is an index, summed unless it is open. A line is an entry of a matrix, from row to column."
     page.text(MARGIN, y + 1.2 * LINE, key, va="center", color="#555555")
     x, y = MARGIN, y + 2.2 * LINE
     for dim, name in enumerate(signature.dims):
-        page.add_patch(Circle((x + 0.06, y), 0.06, color=_COLOURS[dim]))
+        page.add_patch(Circle((x + 0.06, y), 0.06, color=_colour(dim)))
         page.text(x + 0.18, y, f"runs over {name}", va="center", color="#555555")
         x += (len(name) + 15) * CHARACTER
     columns = int((width - MARGIN) / CELL[0] + 1e-9)
@@ -135,6 +141,11 @@ def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
         page.text(centre[0], centre[1] - 0.45 * CELL[1], text, ha="center", va="center")
         _diagram(page, layout(diagram, len(signature.result)), centre, signature)
     return y + LINE + math.ceil(len(terms) / columns) * CELL[1]
+
+
+def _has_diagram(term: Term) -> bool:
+    dims = (dim for tree in postorder(term.factors) for dim in tree.shape)
+    return all(map(is_of_rules, term.factors)) and all(dim < MAX_DIMS for dim in dims)
 
 
 def _diagram(page: Axes, shape: Layout, centre: Point, signature: Signature) -> None:
@@ -163,7 +174,7 @@ def _diagram(page: Axes, shape: Layout, centre: Point, signature: Signature) -> 
                 )
     letters = free_indices(signature)
     for node, (x, y) in at.items():
-        colour = _COLOURS[shape.dims[node] if node >= 0 else signature.result[~node]]
+        colour = _colour(shape.dims[node] if node >= 0 else signature.result[~node])
         face = colour if node >= 0 else "white"
         page.add_patch(Circle((x, y), radius if node >= 0 else 0.09, facecolor=face, edgecolor=colour, zorder=4))
         if node < 0:
@@ -172,6 +183,10 @@ def _diagram(page: Axes, shape: Layout, centre: Point, signature: Signature) -> 
             page.text(x, y - 0.12, "·".join(marks[node]), size=8, ha="center", va="bottom", zorder=5)
     if marks[None]:
         page.text(centre[0], centre[1] - 0.35 * CELL[1], "× " + "·".join(marks[None]), ha="center", va="center")
+
+
+def _colour(dim: int) -> str:
+    return _COLOURS[dim % len(_COLOURS)]
 
 
 def _fitted(nodes: dict[int, Point], centre: Point) -> dict[int, Point]:

@@ -3,17 +3,19 @@
 import textwrap
 from typing import NamedTuple
 
+from identity_search.export.formats import line_width
 from identity_search.export.written import facts, maths
-from identity_search.export.written.lines import Token, broken, joined, width
+from identity_search.export.written.lines import Token, broken, joined, width_of
+from identity_search.export.written.loop_ranges import span
 from identity_search.export.written.maths import Math
-from identity_search.export.written.naming import Abbreviated, abbreviated
-from identity_search.export.written.notation import declared_names
+from identity_search.export.written.naming import Abbreviated, Equation, abbreviated
+from identity_search.export.written.notation import declared_names, position
 from identity_search.export.written.slow_side import slow_side
 from identity_search.export.written.typeset import Typesetter
 from identity_search.model.answer import Answer
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
 
-WIDTH = 330
-"""In points at a 10 pt font: within the text of the standard classes at 10, 11 and 12 pt."""
 INDENT = 35
 ROWS_A_BLOCK = 60
 """TeX holds a whole `align*` in memory, so a long formula is set as several."""
@@ -30,9 +32,17 @@ _LEGEND = {
     "Diag": r"$\operatorname{Diag}(v)$ is the diagonal matrix of $v$",
     "triu": r"$\operatorname{triu}(M)$ is the upper triangle; $\operatorname{triu}(M,1)$ lacks the diagonal",
     "tril": r"$\operatorname{tril}(M)$ is the lower triangle; $\operatorname{tril}(M,-1)$ lacks the diagonal",
+    "function": "functions and divisions of arrays act entry by entry",
+    "+": "$M^{+}$ is the pseudo-inverse",
+    "Σ": "indices count from 0, and stay within their axes",
     "[]": "a condition in square brackets is 1 if it holds, else 0",
 }
-_PROPERTIES = {"hollow": "zero diagonal", "binary": "entries 0 or 1", "centered": "sums to zero along its first axis"}
+_PROPERTIES = {
+    "distinct": "no two entries equal",
+    "hollow": "zero diagonal",
+    "binary": "entries 0 or 1",
+    "centered": "sums to zero along its first axis",
+}
 
 
 class _Page(NamedTuple):
@@ -41,8 +51,9 @@ class _Page(NamedTuple):
     sentences: list[str]
 
 
-def render(answer: Answer) -> str:
-    page = _page(answer)
+def render(answer: Answer, width: float | str = "page") -> str:
+    """`width` is that of a line: one of `formats.WIDTHS`, or a number of points at a 10 pt font."""
+    page = _page(answer, line_width(width))
     comments = [facts.title(answer), "Needs amsmath and amssymb.", *map(": ".join, facts.facts(answer))]
     lines = [
         line for text in comments for line in textwrap.wrap(text, 110, initial_indent="% ", subsequent_indent="%   ")
@@ -55,7 +66,7 @@ def render(answer: Answer) -> str:
 
 def for_notebook(answer: Answer) -> str:
     """For `_repr_latex_`: one display that MathJax and KaTeX both read. A long one is cut short, and says so."""
-    page = _page(answer)
+    page = _page(answer, line_width("page"))
     rows = [*page.identity, *[r"\text{where}"] * bool(page.definitions), *page.definitions]
     if len(rows) > ROWS_IN_A_NOTEBOOK:
         rest = rf"\qquad \vdots \quad \text{{{len(rows) - ROWS_IN_A_NOTEBOOK + 1} more lines: print it to see them}}"
@@ -64,37 +75,43 @@ def for_notebook(answer: Answer) -> str:
     return "$$\\begin{aligned}\n" + " \\\\\n".join(f"& {row}" for row in rows) + "\n\\end{aligned}$$"
 
 
-def _page(answer: Answer) -> _Page:
-    formula = abbreviated(answer)
-    slow = slow_side(answer)
-    names = [node.text for node in maths.walk([slow]) if node.kind == "name"]
-    setter = Typesetter([*declared_names(answer.signature), *names])
-    if formula.axes:
-        slow = maths.indexed(slow if slow.kind == "call" else maths.fence("()", slow), formula.axes)
+def _page(answer: Answer, line: float) -> _Page:
+    formula, answers = abbreviated(answer), (answer, *answer.others)
+    slow = [slow_side(each, side.axes) for each, side in zip(answers, formula.results, strict=True)]
+    names = [node.text for node in maths.walk(slow) if node.kind == "name"]
+    setter = Typesetter([*declared_names(answer.signature), *names], line)
     relation = "=" if answer.source.taylor is None else r"\approx"
-    identity = _rows(setter.tokens(slow), relation, setter.tokens(formula.result))
-    definitions: list[str] = []
-    used = float(WIDTH)
-    for left, right in formula.definitions:
-        sides = setter.tokens(left), setter.tokens(right)
-        rows, needed = _rows(sides[0], "=", sides[1]), width(sides[0]) + width(sides[1]) + 30
-        if used + needed <= WIDTH:
-            definitions[-1] += r", \quad " + rows[0]
+    pairs = zip(slow, formula.results, strict=True)
+    identity = [
+        row for left, side in pairs for row in _rows(setter.tokens(left), relation, setter.tokens(side.value), line)
+    ]
+    return _Page(identity, _definitions(formula.definitions, setter), _sentences(answer, formula, setter))
+
+
+def _definitions(definitions: list[Equation], setter: Typesetter) -> list[str]:
+    """Short ones share a row."""
+    found: list[str] = []
+    used = setter.line
+    for definition in definitions:
+        left, right = map(setter.tokens, definition)
+        rows, needed = _rows(left, "=", right, setter.line), width_of(left) + width_of(right) + 30
+        if used + needed <= setter.line:
+            found[-1] += r", \quad " + rows[0]
             used += needed
         else:
-            definitions += rows
+            found += rows
             used = needed
-    return _Page(identity, definitions, _sentences(answer, formula, setter))
+    return found
 
 
-def _rows(left: list[Token], relation: str, right: list[Token]) -> list[str]:
-    if width(left) + 15 + width(right) <= WIDTH:
+def _rows(left: list[Token], relation: str, right: list[Token], line: float) -> list[str]:
+    if width_of(left) + 15 + width_of(right) <= line:
         return [f"{joined(left)} {relation} {joined(right)}"]
-    if width(left) < 2 * INDENT:
-        first, *rest = broken(right, WIDTH - 15 - width(left), WIDTH - INDENT)
+    if width_of(left) < line / 5:
+        first, *rest = broken(right, line - 15 - width_of(left), line - INDENT)
         return [f"{joined(left)} {relation} {first}", *map(_continued, rest)]
-    top, *more = broken(left, WIDTH, WIDTH - INDENT)
-    first, *rest = broken(right, WIDTH - 25, WIDTH - INDENT)
+    top, *more = broken(left, line, line - INDENT)
+    first, *rest = broken(right, line - 25, line - INDENT)
     return [top, *map(_continued, more), rf"\quad {relation} {first}", *map(_continued, rest)]
 
 
@@ -121,21 +138,29 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
     signature = answer.signature
     inputs = []
     for each in signature.inputs:
-        space = Math("symbol", text="ℝ")
+        space = Math("symbol", text="ℂ" if each.complex else "ℝ")
         if each.shape:
             space = Math("power", (space, maths.infix("×", *(maths.name(signature.dims[dim]) for dim in each.shape))))
         declared = f"${setter.latex(maths.infix('∈', maths.name(each.name), space))}$"
-        properties = ", ".join(_PROPERTIES.get(name, name) for name in each.properties)
+        properties = ", ".join(_PROPERTIES.get(name, name) for name in each.properties if name != "complex")
         inputs.append(declared + f" ({properties})" * bool(properties))
-    sizes = ", ".join(f"${setter.latex(condition)}$" for condition in facts.conditions(answer))
-    sentences = [f"Here {', '.join(inputs)}{f', for {sizes}' if sizes else ''}."]
+    whole = [f"${setter.latex(maths.infix('∈', maths.name(dim), Math('symbol', text='ℕ')))}$" for dim in signature.dims]
+    conditions = dict.fromkeys(each for result in (answer, *answer.others) for each in facts.conditions(result))
+    sizes = ", ".join(f"${setter.latex(condition)}$" for condition in conditions)
+    sentences = [f"Here {', '.join(signature.as_arguments(inputs, whole))}{f', for {sizes}' if sizes else ''}."]
+    if (axes := formula.results[0].axes) and not answer.others:
+        lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in signature.result]
+        ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=True)]
+        sentences.append(f"The result has an entry for each {', '.join(f'${setter.latex(each)}$' for each in ranges)}.")
     used = facts.signs_used(formula)
     if legend := "; ".join(sentence for sign, sentence in _LEGEND.items() if sign in used):
         sentences.append(f"Notation: {legend}.")
     if answer.source.taylor is not None:
         sentences.append(f"This is an approximation: the Taylor expansion to order {answer.source.taylor}.")
-    if answer.evidence == "checked":
-        sentences.append("Checked on random inputs, not proved.")
+    if any(result.evidence == "checked" for result in (answer, *answer.others)):
+        sentences.append(
+            f"Checked on random inputs at {facts.count(len(answer.check.sizes), 'size')} only, not proved."
+        )
     return sentences
 
 

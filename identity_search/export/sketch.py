@@ -80,6 +80,10 @@ def _opened(node: Math) -> tuple[str, tuple[Math, ...]]:
             return "for " + ", ".join(map(plain, ranges)), inside
         case "fence", [Math(kind="infix", text=",", parts=items)]:
             return f"{node.text[0]}·, ·{node.text[1]}", items
+        case "cases", [value, condition, otherwise]:
+            return f"if {plain(condition)}", (value, otherwise)
+        case "fence", [inside] if node.text != "[]":
+            return f"{node.text[0]}·{node.text[1]}", (inside,)
         case "call", arguments:
             return node.text, arguments
     signs = {"add": "+", "minus": "−", "times": "×", "matmul": "@", "entrywise": "∘", "ratio": "÷", "transposed": "ᵀ"}

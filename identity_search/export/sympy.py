@@ -1,8 +1,8 @@
-"""An answer for SymPy, in index notation.
+"""An answer for SymPy: the meaning of its program, in index notation.
 
 SymPy's matrix expressions would be shorter, but `doit()` leaves Hadamard powers, traces and constant matrices
 unevaluated. Sums whose limits are other indices send it into symbolic summation, so every sum here runs over a whole
-dimension, and a condition on the order of two indices is a step function.
+dimension. A condition is a step function, or an `If`: `Sum` would fold a `Piecewise` out of the sum that binds it.
 """
 
 import textwrap
@@ -10,23 +10,50 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from identity_search.errors import BadInput
+from identity_search.export.sympy_classes import CLASSES
 from identity_search.export.written import facts
 from identity_search.export.written.notation import declared_names
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Formula, Index, Node
+from identity_search.formula.meaning import meaning
+from identity_search.formula.scalars import negation
 from identity_search.model.answer import Answer
-from identity_search.model.weight import FACTORIAL, Factored, Polynomial, Weight
-from identity_search.plan.steps import Combine, Contract, Power, Program, Read, Step, build_program
+from identity_search.model.length import MAX_DIMS, Length
+from identity_search.model.signature import Signature
 
 _LONGEST_INLINE = 70
-_RESERVED = ("sp", "expression", "Entries", "super")
-_ENTRIES = '''
-class Entries(sp.tensor.array.ArrayComprehension):
-    """SymPy's own class lays the array out, but leaves its entries unevaluated."""
-
-    def doit(self, **hints):
-        array = super().doit(**hints)
-        return array if array is self else array.applyfunc(lambda entry: entry.doit(**hints))
-
-'''
+_MOST_CHAINED = 4
+"""More terms than this go into `sp.Add`, one a line. Python's parser recurses along a chain of operators."""
+_RESERVED = ("sp", "expression", "super", "getattr", *CLASSES)
+_FUNCTIONS = {
+    "pi": "sp.pi",
+    "imaginary_unit": "sp.I",
+    "expm1": "(sp.exp({}) - 1)",
+    "log1p": "sp.log(1 + {})",
+    "log2": "sp.log({}, 2)",
+    "log10": "sp.log({}, 10)",
+    "cbrt": "sp.real_root({}, 3)",
+    "abs": "sp.Abs({})",
+    "ceil": "sp.ceiling({})",
+    "conj": "sp.conjugate({})",
+    "real": "sp.re({})",
+    "imag": "sp.im({})",
+    "maximum": "sp.Max({})",
+    "minimum": "sp.Min({})",
+}
+"""The others have NumPy's names, with `a` for `arc`."""
+_FORMS: dict[type, str] = {
+    e.Where: "{} * {}",
+    e.Equal: "sp.KroneckerDelta({}, {})",
+    e.Less: "sp.Heaviside({1} - {0}, 0)",
+    e.Inverse: "sp.Pow({}, -1)",
+    e.Exponential: "sp.Pow({}, {})",
+    e.Factorial: "sp.factorial({})",
+    e.Modulo: "sp.Mod({}, {})",
+    e.Quotient: "sp.floor({} * sp.Pow({}, -1))",
+}
+"""None uses Python's `/`, which would make a float of two integers."""
 
 
 def render(answer: Answer) -> str:
@@ -36,52 +63,158 @@ def render(answer: Answer) -> str:
         line for text in comments for line in textwrap.wrap(text, 110, initial_indent="# ", subsequent_indent="#   ")
     ]
     lines = ["# An identity from identity-search.", "#", *header, "", "import sympy as sp", ""]
-    return "\n".join([*lines, *_Module(build_program(answer)).lines()]) + "\n"
+    formulas = [meaning(each.program, answer.signature) for each in (answer, *answer.others)]
+    return "\n".join([*lines, *_Module(answer.signature).lines(formulas)]) + "\n"
 
 
 def expression(answer: Answer) -> Any:
     """The `expression` of the module above. Nothing of the user's is in its code but names, which are identifiers."""
     namespace: dict[str, Any] = {"__name__": __name__}
-    exec(compile(render(answer), "<identity-search sympy export>", "exec"), namespace)
+    try:
+        exec(compile(render(answer), "<identity-search sympy export>", "exec"), namespace)
+    except RecursionError:
+        raise BadInput(
+            "this answer nests too deeply for SymPy. Use the NumPy export, which is exact on fractions"
+        ) from None
     return namespace["expression"]
 
 
 class _Module:
-    """A scalar step is a variable, and an array step is a function from indices to an entry."""
+    """Each node becomes code that can stand as a factor. One that is shared or long becomes a variable, or a function
+    of the indices that are free in it. Each sum has a symbol of its own, so that none captures an index passed in."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.signature = program, program.signature
-        declared = declared_names(self.signature)
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        declared = declared_names(signature)
         self.taken = {*declared, *_RESERVED}
         self.variables = {
             name: self._fresh(name.strip("_") or "x") if name in _RESERVED or name.startswith("__") else name
             for name in declared
         }
-        self.sizes = [self.variables[dim] for dim in self.signature.dims]
-        rank = max(len(step.shape) for step in program.steps)
-        self.axes = [self._fresh("ijk"[axis] if axis < 3 else f"k{axis}") for axis in range(rank)]
-        self.summed: list[str] = []
-        """Each sum has indices of its own, so that none captures an index that is passed in."""
-        self.entries: dict[Step, str] = {}
-        """With a field for each index."""
+        self.sizes = tuple(self.variables[dim] for dim in signature.dims)
+        self.code: dict[Node, str] = {}
+        self.symbols: list[str] = []
+        self.definitions: list[str] = []
+        self.partial: set[Node] = set()
+        """The nodes that may be undefined somewhere, so that a factor 0 does not guard them."""
         self.counts: Counter[str] = Counter()
 
-    def lines(self) -> list[str]:
-        body = [line for step in self.program.steps for line in self._define(step)]
-        result = self.program.result
-        axes = self.axes[: len(result.shape)]
-        value = self.entries[result].format(*axes)
-        if axes:
-            limits = (f"({axis}, 0, {self.sizes[dim]} - 1)" for axis, dim in zip(axes, result.shape, strict=True))
-            value = f"Entries({value}, {', '.join(limits)})"
+    def lines(self, formulas: Sequence[Formula]) -> list[str]:
+        values = [self._result(formula) for formula in formulas]
+        value = values[0] if len(values) == 1 else f"sp.Tuple({', '.join(values)})"
         arrays = {each.name for each in self.signature.inputs if each.shape}
         symbols = [
             f'{variable} = sp.{"IndexedBase" if name in arrays else "Symbol"}("{name}")'
             for name, variable in self.variables.items()
         ]
-        for names in textwrap.wrap(", ".join(axes + self.summed), 36):
+        for names in textwrap.wrap(", ".join(self.symbols), 36):
             symbols.append(f'{names} = sp.symbols("{names}", integer=True, nonnegative=True)')
-        return [*[_ENTRIES] * bool(axes), *symbols, "", *body, f"expression = {value}"]
+        body = [*self.definitions, f"expression = {value}"]
+        helpers = [source for name, source in CLASSES.items() if any(f"{name}(" in line for line in body)]
+        return [*helpers, *symbols, "", *body]
+
+    def _result(self, formula: Formula) -> str:
+        nodes = e.walk(formula.body)
+        uses = Counter(child for node in nodes for child in node.children)
+        tabulated = {array for node in nodes if isinstance(node, e.MatrixCall) for array in node.operands}
+        for node in nodes:
+            if _may_be_undefined(node) or not self.partial.isdisjoint(node.children):
+                self.partial.add(node)
+            if isinstance(node, e.Array):
+                if node not in tabulated:
+                    self.code[node] = self._defined("vMT"[min(len(node.axes), 3) - 1], node.axes, self.code[node.body])
+                continue
+            code = self._index(node) if isinstance(node, Index) else self._written(node)
+            is_bulky = len(code) > (_LONGEST_INLINE if uses[node] == 1 else _LONGEST_INLINE // 3)
+            if is_bulky and uses[node] and not _is_condition(node):
+                free = sorted((each for each in node.free if isinstance(each, Index)), key=self._index)
+                code = self._defined("f" if free else "s", free, code) + f"({self._listed(free)})" * bool(free)
+            self.code[node] = code
+        body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
+        return self._entries(formula.axes, body) if formula.axes else body
+
+    def _written(self, node: Node) -> str:
+        parts = [self.code.get(child, "") for child in node.children]
+        match node:
+            case e.Constant(value=value):
+                top, bottom = map(_integer, value.as_integer_ratio())
+                return top if bottom == "1" else f"sp.Rational({top}, {bottom})"
+            case e.Size(dim=dim):
+                return self.sizes[dim]
+            case e.Entry(array=int(place), indices=indices):
+                return self.variables[self.signature.inputs[place].name] + f"[{self._listed(indices)}]" * bool(indices)
+            case e.Entry(array=e.Array() as array, indices=indices):
+                return f"{self.code[array]}({self._listed(indices)})"
+            case e.Add() if len(parts) > _MOST_CHAINED:
+                return "sp.Add(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+            case e.Add():
+                return f"({' + '.join(parts).replace('+ -', '- ')})"
+            case e.Mul():
+                return "-" + " * ".join(parts[1:]) if parts[0] == "-1" else " * ".join(parts)
+            case e.Power(exponent=exponent):
+                return (
+                    f"({parts[0]})**{exponent}" if "*" in parts[0] or parts[0][0] == "-" else f"{parts[0]}**{exponent}"
+                )
+            case e.Call(function=function):
+                return _FUNCTIONS.get(function, f"sp.{function.replace('arc', 'a')}({{}})").format(", ".join(parts))
+            case e.Where(condition=condition, body=body) if condition.has_input or body in self.partial:
+                return self._if(condition, self.code[body])
+            case e.Equal() | e.Less() if not all(isinstance(side, Index) for side in node.children):
+                return self._if(node, "1")
+            case e.Sum(binder=e.Tuples(indices=indices), body=body):
+                return f"sp.Sum({self.code[body]}, {self._limits(indices)})"
+            case e.Extreme(function=function, index=index, body=body):
+                return self._of_arrays(function, [e.Array((index,), body)], ())
+            case e.MatrixCall(function=function, operands=operands, indices=indices):
+                return self._of_arrays(function, operands, indices)
+        return _FORMS[type(node)].format(*parts)
+
+    def _if(self, condition: Node, value: str) -> str:
+        return f"If({self._condition(condition)}, {value})"
+
+    def _condition(self, node: Node) -> str:
+        match node:
+            case e.Equal(left=left, right=right) | e.Less(left=left, right=right):
+                return f"sp.{'Eq' if isinstance(node, e.Equal) else 'Lt'}({self.code[left]}, {self.code[right]})"
+            case e.Where(condition=first, body=second):
+                return f"sp.And({self._condition(first)}, {self._condition(second)})"
+        return f"sp.Not({self._condition(negation(node))})" if _is_condition(node) else f"sp.Ne({self.code[node]}, 0)"
+
+    def _of_arrays(self, function: str, arrays: Sequence[e.Array], indices: Sequence[Node]) -> str:
+        listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in arrays)
+        return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._listed(indices)}))'
+
+    def _entries(self, axes: Sequence[Index], body: str) -> str:
+        return f"Entries({body}, {self._limits(axes)})"
+
+    def _limits(self, indices: Sequence[Index]) -> str:
+        """SymPy reads a sum over a negative length as minus another sum, and not as empty."""
+        limits = []
+        for index in indices:
+            length = Length.of(index.dim).spelled(self.sizes)
+            self.symbols += [self._index(index)] * (self._index(index) not in self.symbols)
+            limits.append(
+                f"({self._index(index)}, 0, {length if index.dim < MAX_DIMS else f'sp.Max({length}, 0)'} - 1)"
+            )
+        return ", ".join(limits)
+
+    def _defined(self, letter: str, parameters: Sequence[Index], code: str) -> str:
+        name = self._numbered(letter)
+        head = f"lambda {', '.join(map(self._index, parameters))}: " * bool(parameters)
+        self.definitions.append(f"{name} = {head}{code}")
+        return name
+
+    def _listed(self, nodes: Sequence[Node]) -> str:
+        return ", ".join(self.code[node] for node in nodes)
+
+    def _index(self, index: Index) -> str:
+        if index not in self.code:
+            self.code[index] = self._numbered("i")
+        return self.code[index]
+
+    def _numbered(self, letter: str) -> str:
+        self.counts[letter] += 1
+        return self._fresh(f"{letter}{self.counts[letter]}")
 
     def _fresh(self, name: str) -> str:
         name = name if name.isidentifier() else f"x{name}"
@@ -90,93 +223,20 @@ class _Module:
         self.taken.add(name)
         return name
 
-    def _numbered(self, letter: str) -> str:
-        self.counts[letter] += 1
-        return self._fresh(f"{letter}{self.counts[letter]}")
 
-    def _define(self, step: Step) -> list[str]:
-        fields = ", ".join(f"{{{axis}}}" for axis in range(len(step.shape)))
-        if isinstance(step, Read):
-            self.entries[step] = self.variables[self.signature.inputs[step.input].name] + f"[{fields}]" * bool(fields)
-            return []
-        entry = self.entries[step] = self._entry(step)
-        if step is self.program.result or (step not in self.program.shared and len(entry) <= _LONGEST_INLINE):
-            return []
-        name, axes = self._numbered("svMT"[min(len(step.shape), 3)]), self.axes[: len(step.shape)]
-        self.entries[step] = f"{name}({fields})" if axes else name
-        parameters = f"lambda {', '.join(axes)}: " if axes else ""
-        return [f"{name} = {parameters}{entry.format(*axes)}"]
-
-    def _at(self, step: Step, indices: Sequence[str]) -> str:
-        return self.entries[step].format(*indices)
-
-    def _entry(self, step: Contract | Power | Combine) -> str:
-        """Code that can stand as a factor without brackets."""
-        axes = [f"{{{axis}}}" for axis in range(len(step.shape))]
-        if isinstance(step, Power):
-            base = self._at(step.base, axes)
-            return f"({base})**{step.exponent}" if "*" in base or base[0] == "-" else f"{base}**{step.exponent}"
-        if isinstance(step, Contract):
-            return self._contraction(step, axes)
-        terms = []
-        for weight, operand, along in step.parts:
-            value = [] if operand is None else [self._at(operand, [axes[axis] for axis in along])]
-            terms.append(_product([*self._weight(weight), *value]))
-        if len(terms) == 1:
-            return terms[0]
-        if sum(map(len, terms)) <= _LONGEST_INLINE:
-            return _sum(terms)
-        return "sp.Add(\n" + "".join(f"    {term},\n" for term in terms) + ")"
-
-    def _contraction(self, step: Contract, axes: Sequence[str]) -> str:
-        rule = step.rule
-        index = {letter: self._numbered("a") for letter in rule.summed}
-        self.summed += index.values()
-        factors = []
-        for letter, axis in zip(rule.result, axes, strict=True):
-            if letter in index:
-                factors.append(f"sp.KroneckerDelta({index[letter]}, {axis})")
-            index.setdefault(letter, axis)
-        if rule.where:
-            low, relation, high = rule.where
-            factors.append(f"sp.Heaviside({index[high]} - {index[low]}, {int(relation == '<=')})")
-        dims: dict[str, int] = {}
-        for operand, letters in zip(step.operands, rule.operands, strict=True):
-            factors.append(self._at(operand, [index[letter] for letter in letters]))
-            dims.update(zip(letters, operand.shape, strict=True))
-        limits = "".join(f", ({index[letter]}, 0, {self.sizes[dims[letter]]} - 1)" for letter in rule.summed)
-        return f"sp.Sum({' * '.join(factors)}{limits})" if limits else " * ".join(factors)
-
-    def _weight(self, weight: Weight) -> list[str]:
-        """The factors; none for 1."""
-        summands = [self._summand(each) for each in weight.factored()]
-        if len(summands) == 1:
-            return summands[0]
-        return [_sum([_product(each) for each in summands])]
-
-    def _summand(self, summand: Factored) -> list[str]:
-        top, bottom = summand.constant.as_integer_ratio()
-        factors = [] if top == bottom else [f"sp.Rational({top}, {bottom})" if bottom > 1 else str(top)]
-        for base, dims, exponent in summand.growth:
-            size = "*".join(self.sizes[dim] for dim in dims)
-            power = f"sp.factorial({size})" if base == FACTORIAL else f"sp.Pow({base}, {size})"
-            factors.append(power + f"**{exponent}" * (exponent != 1))
-        return factors + [self._polynomial(each) + f"**{n}" * (n != 1) for each, n in summand.factors]
-
-    def _polynomial(self, coefficients: Polynomial) -> str:
-        terms = []
-        for monomial, value in coefficients.items():
-            powers = [self.sizes[dim] + f"**{n}" * (n > 1) for dim, n in Counter(monomial).items()]
-            terms.append("*".join(powers if value == 1 and powers else [str(value), *powers]))
-        return _sum(terms) if len(terms) > 1 else terms[0]
+def _may_be_undefined(node: Node) -> bool:
+    if isinstance(node, e.Entry):
+        return not all(isinstance(index, Index) for index in node.indices)
+    return isinstance(node, e.Inverse | e.Exponential | e.Call | e.MatrixCall | e.Factorial | e.Modulo | e.Quotient)
 
 
-def _product(factors: Sequence[str]) -> str:
-    """Code for a SymPy object, never for a Python number, which could turn into a float."""
-    if all(factor.lstrip("-").isdigit() for factor in factors):
-        return f"sp.Integer({factors[0] if factors else 1})"
-    return "-" + " * ".join(factors[1:]) if factors[0] == "-1" else " * ".join(factors)
+def _is_condition(node: Node) -> bool:
+    match node:
+        case e.Where(body=inner) | e.Add(terms=(e.Mul(factors=(e.Constant(value=-1), inner)), e.Constant(value=1))):
+            return _is_condition(inner)
+    return isinstance(node, e.Equal | e.Less)
 
 
-def _sum(terms: Sequence[str]) -> str:
-    return f"({' + '.join(terms).replace('+ -', '- ')})" if terms else "sp.Integer(0)"
+def _integer(value: int) -> str:
+    """Python refuses to convert more than 4,300 decimal digits, in either direction."""
+    return str(value) if value.bit_length() < 1024 else f"{value:#x}"

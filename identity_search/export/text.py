@@ -1,10 +1,11 @@
 """An answer as plain text, for a terminal or a message."""
 
 import textwrap
+from dataclasses import replace
 
 from identity_search.export.written import facts
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
-from identity_search.export.written.naming import Abbreviated, Equation, abbreviated, needed_by
+from identity_search.export.written.naming import Equation, FastSide, abbreviated, needed_by
 from identity_search.export.written.plain import plain, tokens
 from identity_search.model.answer import Answer
 
@@ -25,38 +26,54 @@ _LEGEND = {
     "Diag": "Diag(v) is the diagonal matrix of v",
     "triu": "triu(M) is the upper triangle; triu(M, 1) lacks the diagonal",
     "tril": "tril(M) is the lower triangle; tril(M, −1) lacks the diagonal",
+    "function": "functions and divisions of arrays act entry by entry",
+    "+": "M⁺ is the pseudo-inverse",
+    "𝐢": "𝐢 is the imaginary unit",
+    "Σ": "indices count from 0, and stay within their axes",
     "[]": "a condition in square brackets is 1 if it holds, else 0",
 }
 
 
 def render(answer: Answer, summary: bool = False) -> str:
-    """With `summary`, a long formula is cut short, and the text says how to see all of it."""
-    formula = abbreviated(answer)
-    result, definitions = _result(answer, formula), _definitions(formula.definitions)
-    if summary and len(result) + len(definitions) > LONGEST_IN_FULL:
-        whole = f"{len(result) + len(definitions)} lines, with {facts.count(len(formula.definitions), 'named part')}"
-        result = _cut(result)
-        definitions = _cut(_definitions(needed_by("".join(result), formula.definitions)))
+    """With `summary`, a long formula is cut short, and the text says how to see all of it.
+
+    A summary is for a terminal, where the warnings come on standard error, so it lacks those.
+    """
+    if summary:
+        answer = replace(answer, warnings=())
+    formula, answers = abbreviated(answer), (answer, *answer.others)
+    relation = "  = " if answer.source.taylor is None else "  ≈ "
+    results = [_indented(relation, tokens(side.value)) for side in formula.results]
+    definitions = _definitions(formula.definitions)
+    if summary and (length := sum(map(len, results)) + len(definitions)) > LONGEST_IN_FULL:
+        whole = f"{length} lines, with {facts.count(len(formula.definitions), 'named part')}"
+        results = [_cut(result) for result in results]
+        shown = "".join(line for result in results for line in result)
+        definitions = _cut(_definitions(needed_by(shown, formula.definitions)))
         pointer = f"the formula has {whole}. To see them all, add `| less` or `> answer.txt` to the command"
         rows = [("Shortened", pointer), *facts.facts(answer)]
     else:
         used = facts.signs_used(formula)
         legend = "; ".join(sentence for sign, sentence in _LEGEND.items() if sign in used)
         rows = [*facts.facts(answer), *[("Notation", legend)] * bool(legend)]
-    slow = facts.slow_text(answer)
-    if formula.axes:
-        slow = f"entry [{','.join(map(plain, formula.axes))}] of {slow}"
+    identities = [
+        [*_slow_side(each, side, f"result {number} of " * bool(answer.others)), *results[number]]
+        for number, (each, side) in enumerate(zip(answers, formula.results, strict=True))
+    ]
     blocks = [
         [title] if (title := facts.title(answer)) else [],
-        [*_code(slow), *result],
+        *identities,
         ["where", *definitions] if definitions else [],
         [line for heading, sentence in rows for line in _wrapped(sentence, f"{heading:10}", " " * 10)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _result(answer: Answer, formula: Abbreviated) -> list[str]:
-    return _indented("  = " if answer.source.taylor is None else "  ≈ ", tokens(formula.result))
+def _slow_side(answer: Answer, side: FastSide, which: str) -> list[str]:
+    entry = f"entry [{','.join(map(plain, side.axes))}] of " * bool(side.axes)
+    reading = answer.source.reading
+    read = _code("  read as ", facts.one_line(reading)) if reading else []
+    return [*_code("  ", entry + which + facts.slow_text(answer)), *read]
 
 
 def _definitions(definitions: list[Equation]) -> list[str]:
@@ -79,14 +96,14 @@ def _indented(opening: str, line: list[Token]) -> list[str]:
     return [opening + first, *(" " * 6 + each for each in rest)]
 
 
-def _code(source: str) -> list[str]:
+def _code(opening: str, source: str) -> list[str]:
     """Broken at a space: outside as many brackets as it can be, and best before a loop or a condition."""
     words, depth = [], 0
     for word in source.split():
         penalty = IN_BRACKETS * depth + (AT_SIGN if word in ("for", "if", "+", "-") else AT_PRODUCT)
         words.append(Token(" " + word, 1 + len(word), penalty))
         depth += sum(map(word.count, "([")) - sum(map(word.count, ")]"))
-    return _indented("  ", words)
+    return _indented(opening, words)
 
 
 def _cut(lines: list[str]) -> list[str]:

@@ -34,7 +34,7 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
     for option, value in (("k", k), ("taylor", taylor)):
         if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
             raise BadInput(f"--{option} must be a whole number from 1 to {MAX_DEGREE}, not {value!r}")
-    tree, reader, known = checked(text), _FormulaReader(k), notes.Notes(signature, taylor=taylor)
+    tree, reader, known = checked(text), FormulaReader(k), notes.Notes(signature, taylor=taylor)
     try:
         with notes.taken(known), blamed(tree):
             result = reader.read(tree, Scope(reader.declared, reader.outside))
@@ -90,7 +90,7 @@ def _needs_real_values(node: Node) -> bool:
     return is_sensitive and any(child.has_input and not child.is_complex for child in node.children)
 
 
-class _FormulaReader(ExpressionReader):
+class FormulaReader(ExpressionReader):
     def __init__(self, k: int | None) -> None:
         super().__init__()
         self._k = k

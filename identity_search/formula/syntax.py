@@ -1,4 +1,4 @@
-"""From text to a syntax tree that holds only what the language allows, with one spelling for each thing."""
+"""From text to a syntax tree that holds only what the language allows."""
 
 import ast
 import re
@@ -12,19 +12,6 @@ MAX_NESTING = 40
 OPERATORS_PER_LEVEL = 5
 """A long sum nests to the left, and is cheaper to read than calls inside calls."""
 
-_MODULES = {"np", "numpy", "np.linalg", "numpy.linalg", "math", "itertools"}
-_METHODS = {"sum", "mean", "prod", "var", "trace", "dot", "transpose", "diagonal", "cumsum"}
-_SYNONYMS = {"identity": "eye", "asarray": "array", "fsum": "sum", "average": "mean"}
-_AS_OPERATOR = {
-    "dot": ast.MatMult,
-    "matmul": ast.MatMult,
-    "multiply": ast.Mult,
-    "add": ast.Add,
-    "subtract": ast.Sub,
-    "divide": ast.Div,
-    "power": ast.Pow,
-    "pow": ast.Pow,
-}
 _ALLOWED = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Attribute, ast.Subscript, ast.Slice),
     *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.GeneratorExp, ast.ListComp, ast.Starred),
@@ -55,12 +42,6 @@ _SLIPS = (
 def cleaned(text: str) -> str:
     """Without a byte order mark, and with plain spaces for those that come from a web page."""
     return re.sub(r"[^\S\r\n]", " ", re.sub("[\ufeff\u200b]", "", text)).strip()
-
-
-def parse(text: str) -> ast.expr:
-    """For display. `np.sum(A, 0)` and `A.sum(0)` become `sum(A, axis=0)`, and `np.dot(A, B)` becomes `A @ B`."""
-    normal: ast.expr = _OneSpelling().visit(checked(text))
-    return normal
 
 
 def checked(text: str) -> ast.expr:
@@ -149,48 +130,3 @@ def _check(node: ast.AST) -> None:
         raise Fault("this is not part of the formula language. For general code, use --python", node)
     if isinstance(node, ast.Call) and len({keyword.arg for keyword in node.keywords}) < len(node.keywords):
         raise Fault("an argument is given twice. Drop one", node)
-
-
-class _OneSpelling(ast.NodeTransformer):
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if node.attr == "newaxis":
-            return ast.copy_location(ast.Constant(None), node)
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        function = node.func
-        if isinstance(function, ast.Name):
-            name = function.id
-        elif isinstance(function, ast.Attribute) and ast.unparse(function.value) in _MODULES:
-            name = function.attr
-            if name in ("sum", "mean", "average", "prod") and node.args and ast.unparse(function.value) != "math":
-                node.args[0] = _stacked(node.args[0])
-        elif isinstance(function, ast.Attribute) and function.attr in _METHODS:
-            name = function.attr
-            node.args.insert(0, function.value)
-        else:
-            return node
-        node.func = ast.copy_location(ast.Name(_SYNONYMS.get(name, name), ast.Load()), function)
-        return ast.copy_location(_as_operator(name, node), node)
-
-
-def _stacked(node: ast.expr) -> ast.expr:
-    """NumPy sums all entries of a list of arrays, where Python adds the arrays."""
-    if not isinstance(node, ast.List | ast.Tuple):
-        return node
-    return ast.copy_location(ast.Call(ast.copy_location(ast.Name("array", ast.Load()), node), [node], []), node)
-
-
-def _as_operator(name: str, call: ast.Call) -> ast.expr:
-    if name in ("sum", "mean") and len(call.args) == 2:
-        call.keywords.insert(0, ast.keyword("axis", call.args.pop()))
-    if call.keywords:
-        return call
-    if name in _AS_OPERATOR and len(call.args) == 2:
-        return ast.BinOp(call.args[0], _AS_OPERATOR[name](), call.args[1])
-    if name == "square" and len(call.args) == 1:
-        return ast.BinOp(call.args[0], ast.Pow(), ast.copy_location(ast.Constant(2), call))
-    if name == "transpose" and len(call.args) == 1:
-        return ast.Attribute(call.args[0], "T", ast.Load())
-    return call

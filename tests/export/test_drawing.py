@@ -4,7 +4,9 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib.image
+import pytest
 from answers import HSIC, SYM, derived, random_answer
+from handmade import handmade
 
 from identity_search.export.drawing import draw
 from identity_search.export.sketch import layout
@@ -41,6 +43,12 @@ def test_users_text_stays_text():
 def test_masks_three_axes_and_array_results_can_be_drawn():
     for seed in range(6):
         assert "The terms" in texts(random_answer(random.Random(seed)))
+
+
+@pytest.mark.parametrize("name", ["two cases", "window", "extremes"])
+def test_an_answer_with_no_diagrams_is_drawn_as_trees(name):
+    found = texts(handmade(name))
+    assert any(each.startswith("Fast") for each in found) and "The terms" not in found
 
 
 def test_no_two_dots_of_a_diagram_coincide():

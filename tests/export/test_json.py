@@ -179,10 +179,11 @@ def paths(value, prefix=()):
 
 
 def test_a_damaged_file_is_refused_or_can_be_printed():
-    rng, stored = random.Random(0), standard_json.loads(json.render(derived(*HSIC)))
-    places, refused = paths(stored), 0
-    for _ in range(400):
-        damaged = with_value(stored, rng.choice(places), rng.choice([None, -1, 0, 1, 1.5, "", "n", "0", [], [0], {}]))
+    rng, refused = random.Random(0), 0
+    files = [standard_json.loads(json.render(each)) for each in [derived(*HSIC)] * 10 + list(map(handmade, PROGRAMS))]
+    for stored in rng.choices(files, k=400):
+        value = rng.choice([None, -1, 0, 1, 1.5, "", "n", "i", "ij", [], [0], {}])
+        damaged = with_value(stored, rng.choice(paths(stored)), value)
         try:
             answer = json.parse(damaged, "saved.json")
             assert text.render(answer) and sympy.render(answer) and latex.render(answer)

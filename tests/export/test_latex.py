@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
+from handmade import PROGRAMS, handmade, total
 from random_formulas import INPUTS, random_formula
 
+from identity_search.errors import BadInput
 from identity_search.export import latex
 from identity_search.export.written.latex_names import spellings
-from identity_search.model.answer import Source, Term
+from identity_search.export.written.slow_side import slow_side
+from identity_search.model.answer import Source
 from identity_search.model.weight import Weight
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -40,17 +43,18 @@ def compiled(folder, fragments, options="10pt"):
 
 
 @needs_pdflatex
-@pytest.mark.parametrize("options", ["10pt", "12pt"])
-def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options):
+@pytest.mark.parametrize(("options", "width"), [("10pt", "page"), ("12pt", "page"), ("11pt,twocolumn", "column")])
+def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options, width):
     hsic, n = derived(*HSIC), Weight.size(0)
     wide = [Weight.of(7**300), (n + 1) ** 30 + 1, Weight.falling(0, 25) ** -1]
     answers = [
         derived(RBM2, "A[n,m]", k=6),
         derived(SYM, "x[n]", k=16),
         derived("sum(chain([A, A.T], k))", "A[n,m]", k=120),
-        *(replace(hsic, terms=(Term(weight, hsic.terms[0].factors),)) for weight in wide),
+        *(replace(hsic, program=total("->", (weight, hsic.program))) for weight in wide),
+        *map(handmade, PROGRAMS),
     ]
-    assert compiled(tmp_path, map(latex.render, answers), options) > 4
+    assert compiled(tmp_path, [latex.render(answer, width) for answer in answers], options) > 4
 
 
 @needs_pdflatex
@@ -69,7 +73,7 @@ def test_any_legal_name_compiles_and_users_text_stays_text(tmp_path):
     answers = [derived(f"sum({name}[j]**2 * {name}[j] for j in range(n))", f"{name}[n]") for name in NAMES]
     answers += [derived(f"sum(sum(x**2) for v in binary({name}))", f"x[{name}]") for name in NAMES]
     hostile = "a\n\\no{$&%#^^M\r\\no"
-    answers.append(replace(answers[0], source=Source("python", hostile, hostile, cost=hostile), notes=(hostile,)))
+    answers.append(replace(answers[0], source=Source("python", hostile, hostile), notes=(hostile,)))
     assert compiled(tmp_path, map(latex.render, answers)) > 1
 
 
@@ -93,6 +97,40 @@ def test_different_names_look_different():
 )
 def test_the_slow_side_is_set_as_mathematics(target, k, slow):
     assert slow.replace(" ", "") in latex.render(derived(*target, k=k)).replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("np.sum(A, axis=0)", "sum(A, axis=0)"),
+        ("A.T.dot(x).mean()", "mean(A.T @ x)"),
+        ("numpy.trace(np.dot(A, A.transpose()))", "trace(A @ A.T)"),
+        ("np.linalg.matrix_power(A, 3)", "matrix_power(A, 3)"),
+        ("np.square(A)", "A**2"),
+        ("\ufeff  sum(x)\u00a0+\r\n\t1  # it's a comment (\r\n", "sum(x) + 1"),
+    ],
+)
+def test_spellings_are_set_alike(typed, plain):
+    assert slow_side(derived(typed, "A[n,n]", "x[n]")) == slow_side(derived(plain, "A[n,n]", "x[n]"))
+
+
+@pytest.mark.parametrize(
+    ("name", "slow"),
+    [
+        ("count", r"\sum_{a \in x} [a > 0]"),
+        ("inverse", r"X (X^{\top} X)^{-1}"),
+        ("window", r"& \operatorname{sum}(x_{i {:} i + w}) ="),
+        ("entries of a matrix", r"\frac{X}{1 + u^{2}}"),
+    ],
+)
+def test_the_wider_language_is_set_as_mathematics(name, slow):
+    assert slow.replace(" ", "") in latex.render(handmade(name)).replace(" ", "")
+
+
+@pytest.mark.parametrize("width", ["narrow", 20, "nan", None])
+def test_a_bad_width_is_refused(width):
+    with pytest.raises(BadInput, match="page, column, or a number"):
+        latex.render(handmade("count"), width)
 
 
 def test_the_fast_side():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from answers import HSIC, RBM1, RBM2, derived, random_answer, value_by_loops
+from handmade import PROGRAMS, expected, handmade, rule, sample, total, x
 from oracle import brute_force, random_inputs
 
 from identity_search.export import sympy
@@ -37,6 +38,23 @@ def test_substitution_gives_the_brute_force_value(target, k, sizes):
     answer = derived(*target, k=k)
     values = random_inputs(answer.signature, sizes, random.Random(0))
     assert substituted(sympy.expression(answer), values) == brute_force(target[0], {**values, "k": k}).tolist()
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_every_operation_evaluates(name):
+    values = sample(n=3, m=2)
+    found = np.array(substituted(sympy.expression(handmade(name)), values), dtype=object)
+    assert np.allclose(found.astype(complex), expected(name, values))
+
+
+def test_several_results_are_a_tuple():
+    both = sympy.expression(replace(handmade("count"), others=(handmade("mean"),)))
+    assert [substituted(each, {"x": [-1, 1, 3], "n": 3}) for each in both] == [2, 8]
+
+
+def test_an_integer_of_5000_digits():
+    answer = replace(derived("sum(x)", "x[n]"), program=total("->", (7**6000, rule("i->", x))))
+    assert substituted(sympy.expression(answer), {"x": [1, 2], "n": 2}) == 3 * 7**6000
 
 
 def test_random_answers_with_masks_and_running_sums():

@@ -6,12 +6,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer, value_by_loops
+from handmade import PROGRAMS, expected, handmade, sample
 from oracle import brute_force, random_inputs
 from reader import read
 
 from identity_search.export import text
 from identity_search.export.written.notation import describe_diagram, describe_weight
-from identity_search.model.answer import Stats, Term
+from identity_search.model.answer import Source, Stats, Term
 from identity_search.model.diagram import expanded
 from identity_search.model.signature import Signature
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
@@ -40,6 +41,61 @@ def flowing(answer, **options):
 )
 def test_short_answers_read_as_if_written_by_hand(formula, inputs, right):
     assert f"  {formula}\n  = {right}\n\nInputs" in text.render(derived(formula, *inputs))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_text_of_every_operation_means_its_value(name):
+    printed = text.render(handmade(name))
+    for values in (sample(seed, n=4, m=4) for seed in range(3)):
+        wanted = expected(name, values)
+        assert np.allclose(np.ravel(read(printed, values, 4, wanted.shape)).astype(complex), wanted.ravel()), printed
+
+
+@pytest.mark.parametrize(
+    ("name", "right"),
+    [
+        ("guard", "Σ_{i: x[i]>0} x[i]·log(x[i])"),
+        ("guarded diagonal", "Σ_{i,j: i≠j} 1/(exp(x[i]) + exp(y[j]))"),
+        ("centre", "‖x − mean(x)‖²/n"),
+        ("inverse", "X·(Xᵀ·X)⁻¹"),
+        ("running mean", "(Σ_{j≤i} x[j])/(i+1)"),
+        ("window", "Σ_{i≤j<i+w} x[j]"),
+        ("decay", "Σ_{j>i} g^(j−i−1)·x[j]"),
+        ("risk sets", "Σ_{j: x[j]≥x[i]} y[j]"),
+        ("circulant", "Σ_j x[(i−j) mod n]·y[j]"),
+    ],
+)
+def test_operations_read_as_if_written_by_hand(name, right):
+    assert f"\n  = {right}\n\n" in text.render(handmade(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "routine", "exception"),
+    [
+        ("running mean", "is a running sum", None),
+        ("window", "from blocks", None),
+        ("groups", "grouping", None),
+        ("risk sets", "a sort", None),
+        ("dominance", "dominance sum", None),
+        ("correlation", "by FFT", "an FFT spreads one nan"),
+        ("chunks", "chunks of positions", "may spoil its own chunk"),
+    ],
+)
+def test_routines_and_their_exceptions_are_stated(name, routine, exception):
+    printed = flowing(handmade(name))
+    assert routine in printed
+    assert exception in printed if exception else "Caution" not in printed
+
+
+def test_conditions_warnings_readings_and_further_results_are_shown():
+    source = Source("python", "slow.py:f", "f", reading="sum(x)")
+    second = replace(handmade("mean"), source=source, notes=("Only here.",))
+    first = replace(handmade("window"), source=source, warnings=("Digits are lost.",), assumes_real=True)
+    printed = flowing(replace(first, others=(second,)))
+    assert "entry [i] of result 0 of f(x, y, u, A, X, g, z, w) read as sum(x) = Σ_{i≤j<i+w} x[j]" in printed
+    assert "result 1 of f(x, y, u, A, X, g, z, w) read as sum(x) = ‖x − mean(x)‖²" in printed
+    for fact in ("w ≥ 0, n ≥ w−1", "w integer; the others real", "Digits are lost.", "result 1: Only here."):
+        assert fact in printed
 
 
 def test_the_text_of_random_answers_means_their_value():
@@ -88,7 +144,26 @@ def test_a_size_at_which_a_weight_divides_by_zero_is_excluded():
     [("sum(A * A)", True), ("trace(A @ A @ A)", True), ("sum(A @ A)", False), ("trace(A @ A)", False)],
 )
 def test_it_says_when_nothing_was_gained(formula, is_cheapest):
-    assert ("already the cheapest form" in flowing(derived(formula, "A[n,n]"))) == is_cheapest
+    assert ("No lower order was found" in flowing(derived(formula, "A[n,n]"))) == is_cheapest
+
+
+@pytest.mark.parametrize(
+    ("formula", "gain", "cost"),
+    [
+        ("sum(A @ A)", "order", "O(n²) instead of O(n³)"),
+        ("sum(A * A)", "constant", "O(n²), the same order as written. Cheaper by a constant factor"),
+        ("sum(A * A)", "none", "O(n²), the same order as written. Unchanged"),
+    ],
+)
+def test_the_gain_is_stated(formula, gain, cost):
+    assert cost in flowing(replace(derived(formula, "A[n,n]"), gain=gain))
+
+
+def test_a_checked_answer_claims_only_what_was_compared():
+    proved = derived("sum(x)", "x[n]")
+    check = replace(proved.check, sizes=((1,), (2,), (3,), (4,), (9,)))
+    printed = flowing(replace(proved, evidence="checked", check=check))
+    assert "Valid at the sizes that were compared" in printed and "5 sizes (n = 1 to 4, 9)" in printed
 
 
 def test_checked_is_never_passed_off_as_proved():

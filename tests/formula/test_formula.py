@@ -1,12 +1,9 @@
 """Reading formulas: spellings, costs, and refusals."""
 
-import ast
-
 import pytest
 
 from identity_search.errors import BadInput
 from identity_search.formula.lower import lower
-from identity_search.formula.syntax import parse
 from identity_search.model.signature import Signature
 
 SIGNATURE = Signature.parse(["A[n,m]", "S[n,n]", "x[n]", "p"])
@@ -16,23 +13,6 @@ def refusal(text, signature=SIGNATURE, **options):
     with pytest.raises(BadInput) as caught:
         lower(text, signature, **options)
     return str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("typed", "plain"),
-    [
-        ("np.sum(A, 0)", "sum(A, axis=0)"),
-        ("A.sum(0)", "sum(A, axis=0)"),
-        ("A.T.dot(x).mean()", "mean(A.T @ x)"),
-        ("numpy.trace(np.dot(A, A.transpose()))", "trace(A @ A.T)"),
-        ("np.linalg.matrix_power(S, 3)", "matrix_power(S, 3)"),
-        ("np.square(x[:, np.newaxis])", "x[:, None] ** 2"),
-        ("math.prod(itertools.combinations(x, 2))", "prod(combinations(x, 2))"),
-        ("\ufeff  sum(x)\u00a0+\r\n\tp  # it's a comment (\r\n", "sum(x) + p"),
-    ],
-)
-def test_one_spelling(typed, plain):
-    assert ast.unparse(parse(typed)) == plain
 
 
 @pytest.mark.parametrize(

@@ -12,45 +12,73 @@ from fractions import Fraction
 
 import numpy as np
 
-_TOKEN = re.compile(r"Σ_|[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[0-9]+|[A-Za-z]+′*[₀-₉]*|\S")
-_RELATIONS = {"<": operator.lt, ">": operator.gt, "≤": operator.le, "≥": operator.ge, "=": operator.eq}
+_TOKEN = re.compile(r"(?:Σ|mean|max|min)_|⁻¹|[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[0-9]+|[A-Za-z]+′*[₀-₉]*|\S")
+_RELATIONS = {
+    "<": operator.lt,
+    ">": operator.gt,
+    "≤": operator.le,
+    "≥": operator.ge,
+    "=": operator.eq,
+    "≠": operator.ne,
+}
+_OVER = {"Σ_": sum, "max_": max, "min_": min, "mean_": lambda values: sum(values) * Fraction(1, len(values))}
+_FENCES = {"(": (")", lambda value: value), "|": ("|", abs), "⌊": ("⌋", math.floor), "[": ("]", int)}
 
 
-def read(text, values, size):
-    """The value of the right side, where every dimension has this size. A vector comes back as a column."""
+def read(text, values, size, shape=None):
+    """The value of the right side, where every declared dimension has this size. A vector comes back as a column."""
     identity, *rest = re.sub(r"^\S.*\n\n", "", text).split("\n\n")  # without the title
     scope = {name: _column(value) for name, value in values.items()}
-    scope |= {"𝟏": np.ones((size, 1), dtype=object), "𝐈": np.eye(size, dtype=object)}
+    scope |= {"𝟏": np.ones((size, 1), dtype=object), "𝐈": np.eye(size, dtype=object), "π": math.pi, "𝐢": 1j}
     if rest[0].startswith("where"):
         for definition in re.split(r",   |\n  (?! )", rest[0])[1:]:
             left, right = definition.split(" = ", 1)
             name, _, axes = left.rstrip("]").partition("[")
-            scope[name] = _tabulated(right, axes, scope, size)
+            right, *ranges = re.split(r"\sfor\s", right)
+            ends = dict(each.split(" < ") for each in ranges[0].split(", ")) if ranges else {}
+            lengths = [
+                int(_tabulated(ends[axis], "", scope, size)) if axis in ends else size for axis in axes.split(",")
+            ]
+            scope[name] = _tabulated(right, axes, scope, size, lengths)
     slow, fast = identity.split("\n  = ")
     axes = re.search(r"entry \[(.*?)\] of", slow)
-    return _tabulated(fast, axes[1] if axes else "", scope, size)
+    return _tabulated(fast, axes[1] if axes else "", scope, size, shape)
 
 
 def _column(value):
     return value[:, None] if np.ndim(value) == 1 else value if np.ndim(value) else value * Fraction(1)
 
 
-def _tabulated(text, axes, scope, size):
+def _tabulated(text, axes, scope, size, shape=None):
     parser = _Parser(text, size)
-    value = parser.sum()
+    value = parser.cases()
     assert not parser.tokens, f"left over: {parser.tokens}"
     if not axes:
         return value(scope)
     names = axes.split(",")
-    table = np.empty((size,) * len(names), dtype=object)
+    table = np.empty(shape or (size,) * len(names), dtype=object)
     for point in np.ndindex(table.shape):
         table[point] = value(scope | dict(zip(names, point, strict=True)))
     return _column(table)
 
 
+def _on_floats(function):
+    return lambda *arrays: function(*(np.real_if_close(np.asarray(array, dtype=complex))[()] for array in arrays))
+
+
+def _entry(array, *at):
+    assert min(at) >= 0
+    is_column = array.ndim == 2 and len(at) == 1
+    return array[(*map(int, at), *[0] * is_column)]
+
+
+class _Mean(Fraction):
+    """The one scalar that may be taken from an array."""
+
+
 def _same_shape(operation):
     def checked(left, right):
-        assert np.shape(left) == np.shape(right)
+        assert np.shape(left) == np.shape(right) or isinstance(right, _Mean)
         return operation(left, right)
 
     return checked
@@ -73,6 +101,14 @@ _INFIX = {
     "/": lambda top, bottom: top * Fraction(1) / bottom,
 }
 _FUNCTIONS = {
+    **{name: _on_floats(getattr(np, name)) for name in ("exp", "log", "cos", "sin", "tanh", "sqrt", "conj", "sign")},
+    "Re": _on_floats(np.real),
+    "Im": _on_floats(np.imag),
+    "det": _on_floats(np.linalg.det),
+    "not": operator.not_,
+    "max": lambda first, *other: np.maximum(first, *other) if other else np.max(first),
+    "min": lambda first, *other: np.minimum(first, *other) if other else np.min(first),
+    "mean": lambda array: _Mean(np.sum(array), array.size),
     "sum": np.sum,
     "tr": np.trace,
     "diag": lambda matrix: np.diag(matrix)[:, None],
@@ -93,6 +129,33 @@ class _Parser:
     def take(self, *options):
         return self.tokens.pop() if self.tokens and self.tokens[-1] in options else None
 
+    def cases(self):
+        value = self.condition()
+        if not self.take("if"):
+            return value
+        test = self.condition()
+        assert self.take("else")
+        otherwise = self.cases()
+        return lambda scope: value(scope) if test(scope) else otherwise(scope)
+
+    def condition(self, words=("or", "and")):
+        if not words:
+            return self.chain()
+        parts, joined = [self.condition(words[1:])], any if words[0] == "or" else all
+        while self.take(words[0]):
+            parts.append(self.condition(words[1:]))
+        return parts[0] if len(parts) == 1 else lambda scope: joined(part(scope) for part in parts)
+
+    def chain(self):
+        sides, signs = [self.sum()], []
+        if self.take("mod"):
+            sides = [_lifted(operator.mod, sides[0], self.sum())]
+        while sign := self.take(*_RELATIONS):
+            signs.append(_RELATIONS[sign])
+            sides.append(self.sum())
+        holds = [_lifted(sign, *pair) for sign, pair in zip(signs, itertools.pairwise(sides), strict=True)]
+        return (lambda scope: all(each(scope) for each in holds)) if signs else sides[0]
+
     def sum(self):
         value = _lifted(operator.neg, self.product()) if self.take("−") else self.product()
         while sign := self.take("+", "−"):
@@ -107,9 +170,9 @@ class _Parser:
         return value
 
     def listed(self, closing):
-        items = [self.sum()]
+        items = [self.cases()]
         while self.take(","):
-            items.append(self.sum())
+            items.append(self.cases())
         assert self.take(closing)
         return items
 
@@ -125,52 +188,61 @@ class _Parser:
                 value = _lifted(lambda base, n=self.exponent(): base**n, value)  # noqa: B008
             elif self.take("^"):
                 value = _lifted(_power, value, self.atom())
+            elif mark := self.take("⁻¹", "⁺"):
+                value = _lifted(_on_floats(np.linalg.pinv if mark == "⁺" else np.linalg.inv), value)
             elif self.take("ᵀ"):
                 value = _lifted(np.transpose, value)
             elif self.take("!"):
                 value = _lifted(lambda count: math.factorial(int(count)), value)
             elif self.take("["):
-                value = _lifted(lambda array, *at: array[(*at, 0)[: array.ndim]], value, *self.listed("]"))
+                value = _lifted(_entry, value, *self.listed("]"))
             else:
                 break
         return value
 
     def atom(self):
         token = self.tokens.pop()
-        if token == "(":
-            return self.listed(")")[0]
+        if token in _FENCES:
+            closing, function = _FENCES[token]
+            return _lifted(function, *self.listed(closing))
         if token == "⟨":
             return _lifted(lambda left, right: np.sum(_INFIX["∘"](left, right)), *self.listed("⟩"))
         if token == "‖":
-            inside, exponent = self.listed("‖")[0], self.exponent()
-            assert exponent % 2 == 0
-            return _lifted(lambda array: np.sum(array * array) ** (exponent // 2), inside)
-        if token == "[":
-            condition = self.condition(self.tokens.pop())
-            assert self.take("]")
-            return condition
-        if token == "Σ_":
-            return self.summed()
+            inside = self.listed("‖")[0]
+            exponent = self.exponent() if self.tokens and self.tokens[-1][0] in "¹²³⁴⁵⁶⁷⁸⁹" else 1
+            return _lifted(lambda array: np.sum(abs(array) ** 2) ** Fraction(exponent, 2), inside)
+        if token in _OVER:
+            return self.summed(_OVER[token])
         if token in _FUNCTIONS and self.take("("):
             return _lifted(_FUNCTIONS[token], *self.listed(")"))
         return (lambda scope: int(token)) if token[0] in "0123456789" else (lambda scope: scope[token])
 
-    def condition(self, left):
-        holds, right = _RELATIONS[self.tokens.pop()], self.tokens.pop()
-        return lambda scope: int(holds(scope[left], scope[right]))
-
-    def summed(self):
-        is_braced, names, condition = self.take("{"), [self.tokens.pop()], lambda scope: 1
-        while is_braced and not self.take("}"):
-            if self.take(","):
-                names.append(self.tokens.pop())
-            else:
-                condition = self.condition(names[-1])
+    def summed(self, total):
+        """Before a colon stand the indices, each perhaps with its end. `j≤i` and `i≤j<n` bind j."""
+        ends, conditions = {}, []
+        if not self.take("{"):
+            ends[self.tokens.pop()] = None
+        elif ":" in (ahead := self.tokens[::-1][: self.tokens[::-1].index("}")]) or self.binds_only(ahead):
+            while not self.take(":", "}"):
+                name = self.tokens.pop()
+                ends[name] = self.sum() if self.take("<") else None
+                self.take(",")
+            conditions = self.listed("}") if ":" in ahead else []
+        else:
+            first = list(itertools.takewhile(lambda token: token != ",", ahead))
+            signs = [at for at, token in enumerate(first) if token in _RELATIONS]
+            ends[first[signs[-1] - 1]] = None
+            conditions = self.listed("}")
         body = self.product()
 
-        def total(scope):
-            points = itertools.product(range(self.size), repeat=len(names))
-            scopes = [scope | dict(zip(names, point, strict=True)) for point in points]
-            return sum(body(inner) for inner in scopes if condition(inner))
+        def value(scope):
+            points = itertools.product(*(range(int(end(scope)) if end else self.size) for end in ends.values()))
+            scopes = [scope | dict(zip(ends, point, strict=True)) for point in points]
+            return total([body(inner) for inner in scopes if all(each(inner) for each in conditions)])
 
-        return total
+        return value
+
+    @staticmethod
+    def binds_only(tokens):
+        """Whether these are indices and their ends in the sizes, with no condition between indices."""
+        return all(re.fullmatch(r"\w′*(<[nmw\d+−·]+)?", part) for part in "".join(tokens).split(","))

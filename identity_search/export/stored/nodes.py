@@ -18,8 +18,8 @@ MAX_UNFOLDED = 40 * MAX_DEGREE
 """The rules of one term with nothing shared, as its diagram has them. A few lines could otherwise stand for 2^100."""
 MAX_NODE_DEGREE = MAX_DEGREE**2
 """A power of a function of a power multiplies two degrees, and nothing else comes near this."""
-MAX_NESTING = 150
-"""Of positions and conditions, which are written out in place, by recursion."""
+MAX_IN_PLACE = 200
+"""The steps of one position or condition with nothing shared: it is written out in place, by recursion."""
 
 
 def write_nodes(roots: Iterable[Tree], signature: Signature, codec: Codec) -> dict[Tree, dict[str, Any]]:
@@ -47,7 +47,7 @@ class NodeTable:
         self._trees: list[Tree] = []
         self._unfolded: dict[Tree, int] = {}
         """For each tree of rules, its nodes when nothing is shared."""
-        self._nesting: Counter[Tree] = Counter()
+        self._in_place: Counter[Tree] = Counter()
         for entry in field.entries():
             tree = self._leaf(entry["input"]) if entry.has("input") else self._inner(entry)
             self._trees.append(tree)
@@ -90,7 +90,7 @@ class NodeTable:
         if tree.degree > MAX_NODE_DEGREE:
             raise entry.refuse(f"is too large: a term may have degree {MAX_DEGREE} at most")
         if tree.entries != "number":
-            self._nesting[tree] = 1 + max((self._nesting[child] for child in children), default=0)
-        if self._nesting[tree] > MAX_NESTING:
-            raise entry.refuse(f"nests positions or conditions more than {MAX_NESTING} deep")
+            self._in_place[tree] = 1 + sum(self._in_place[child] for child in children)
+        if self._in_place[tree] > MAX_IN_PLACE:
+            raise entry.refuse(f"is too large: a position or a condition may take {MAX_IN_PLACE} steps at most")
         return tree

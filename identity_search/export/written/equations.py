@@ -1,7 +1,7 @@
-"""A program as mathematics: matrix notation where there is one, and index notation elsewhere.
+"""Programs as mathematics: matrix notation where there is one, and index notation elsewhere.
 
-Products of scalars are multiplied out, because a polynomial reads better than the nested form that computes it.
-Brackets in a matrix product are kept, because they are what makes it cheap.
+A multiple of a sum of scalars is multiplied out, because a polynomial reads better than the nested form that computes
+it. A product or a power of sums stays as it is.
 """
 
 from collections import Counter, defaultdict
@@ -9,30 +9,50 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.export.written import maths
-from identity_search.export.written.maths import IDENTITY, ONES, Math
-from identity_search.export.written.notation import indices, positive_first, weighted
+from identity_search.export.written.indexwise import IndexNotation, Surroundings
+from identity_search.export.written.maths import Math
+from identity_search.export.written.matrices import MatrixNotation
+from identity_search.export.written.notation import positive_first, weighted
+from identity_search.export.written.simplified import centred_axes, simplified
+from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Raised, Slice
 from identity_search.model.rule import Rule
+from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE, Tree, count_uses, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.factoring import sign
-from identity_search.plan.steps import Combine, Contract, Part, Power, Program, Read, Step
+
+MOST_IN_PLACE = 14
+MOST_REPEATED = 3
+MOST_GUARDED = 60
+"""The operations and entries that are written out in place of a name: for a step that is used once, for one that is
+used more often, and for one under its guard, where a name would have to show its safe argument."""
 
 _Terms: TypeAlias = list[tuple[Weight, Counter[Math]]]
 _ONE = Weight.of(1)
-_INLINED_NODES = 8
 
 
-def written(program: Program) -> Math:
-    """The result, with nothing abbreviated yet."""
-    writer = _Transcriber(program)
-    for step in program.steps:
+class Transcript(NamedTuple):
+    """Nothing is abbreviated yet."""
+
+    results: list[Math]
+    closed: set[Math]
+    """The value of each step. No index is loose in these."""
+    atoms: set[Math]
+    """The arrays that are no polynomials, and those that are centred. A reader expects them to have names."""
+
+
+def transcript(programs: Sequence[Tree], signature: Signature) -> Transcript:
+    programs = simplified(programs)
+    steps = postorder(programs)
+    writer = _Transcriber(signature, count_uses(steps) + Counter(programs))
+    for step in steps:
         writer.add(step)
-    result = program.result
-    if isinstance(result, Combine) and len(result.parts) == 1 and not result.shape and result.operands:
-        return weighted(result.parts[0].weight, writer.value(result.operands[0]), program.signature)
-    return writer.value(result)
+    results = [writer.result(program) for program in programs]
+    atoms = {writer.values[step] for step in steps if step.shape and step in writer.values and _is_atom(step)}
+    return Transcript(results, set(writer.values.values()), atoms)
 
 
-class _Place(NamedTuple):
+class _Precedence(NamedTuple):
     """Scalars are written in this order, and terms by falling degree and then like words in a dictionary."""
 
     degree: int
@@ -41,35 +61,90 @@ class _Place(NamedTuple):
 
 
 class _Transcriber:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.signature = program.signature
-        self.values: dict[Step, Math] = {}
-        self.polynomials: dict[Step, _Terms] = {}
-        self.degrees: dict[Step, int] = {}
-        self.places: dict[Math, _Place] = {}
-        self.symmetric = {IDENTITY, *(maths.name(each.name, 2) for each in self.signature.inputs if each.symmetric)}
+    def __init__(self, signature: Signature, uses: Counter[Tree]) -> None:
+        self.signature, self.uses = signature, uses
+        self.matrices = MatrixNotation(signature)
+        self.indexwise = IndexNotation(signature, self.value, self._is_in_place)
+        self.values: dict[Tree, Math] = {ONE: maths.number(1)}
+        self.polynomials: dict[Tree, _Terms] = {ONE: [(_ONE, Counter())]}
+        self.places: dict[Math, _Precedence] = {}
+        self.lengths: dict[Tree, int] = {}
+        """Of an entry that is written out, in operations and entries. A position or a condition counts as one."""
+        self.guarded: dict[Tree, int] = {}
+        """The same under a guard, for the steps that hold a `where`."""
+        self.complex: set[Tree] = set()
 
-    def add(self, step: Step) -> None:
-        degrees = [self.degrees[operand] for operand in step.operands]
-        self.degrees[step] = max(degrees, default=0) if isinstance(step, Combine) else sum(degrees) or 1
-        self.degrees[step] *= step.exponent if isinstance(step, Power) else 1
-        if not step.shape and not isinstance(step, Read) and not any(operand.shape for operand in step.operands):
+    def add(self, step: Tree) -> None:
+        """Its operands have been added."""
+        self._measure(step)
+        if step.input is not None:
+            self.values[step] = maths.name(self.signature.inputs[step.input].name, len(step.shape))
+        elif step is ONE or step.entries != "number":
+            return
+        elif isinstance(step.operation, Rule | Raised | Combine) and not step.operation.letters:
             self.polynomials[step] = self._polynomial(step)
         else:
-            self.values[step] = self._in_matrices(step) or self._in_indices(step)
+            self.values[step] = self._in_matrices(step) or self.indexwise.written(step)
 
-    def value(self, step: Step) -> Math:
+    def result(self, program: Tree) -> Math:
+        """A common weight stays outside."""
+        operation = program.operation
+        if isinstance(operation, Combine) and len(program.children) == 1 and not program.shape:
+            return weighted(operation.weights[0], self.value(program.children[0]), self.signature)
+        return self.value(program)
+
+    def value(self, step: Tree) -> Math:
         if step not in self.values:
             terms = []
             for weight, factors in self._terms(step):
                 ordered = sorted([(self.places[f], -n, f) for f, n in factors.items()], key=lambda each: each[0])
                 degree = sum(place.degree * n for place, n, _ in ordered)
-                body = maths.times(maths.power(factor, -n) for _, n, factor in ordered)
+                body = maths.product(maths.power(factor, -n) for _, n, factor in ordered)
                 terms.append(((degree, [each[:2] for each in ordered]), (weight, body)))
             terms.sort(key=lambda term: term[0])
             self.values[step] = self._fractions([term for _, term in terms])
         return self.values[step]
+
+    def _measure(self, step: Tree) -> None:
+        around = Surroundings(is_summand=_sums(step))
+        lengths = [self.lengths[child] if self._is_in_place(child, around) else 1 for child in step.children]
+        self.lengths[step] = 1 + sum(lengths) if step.entries == "number" else 1
+        function = step.operation.function if isinstance(step.operation, Entrywise) else None
+        if not _sums(step) and (function == "where" or any(child in self.guarded for child in step.children)):
+            self.guarded[step] = 1 + sum(map(self.guarded.get, step.children, lengths))
+        is_declared = step.input is not None and self.signature.inputs[step.input].complex
+        is_inherited = function not in ("abs", "real", "imag") and not self.complex.isdisjoint(step.children)
+        if is_declared or is_inherited or function == "imaginary_unit":
+            self.complex.add(step)
+
+    def _is_in_place(self, step: Tree, around: Surroundings) -> bool:
+        """Whether index notation writes out an entry of the step, and does not read it from the whole."""
+        if step.operation is None:
+            return False
+        if step.entries != "number" or (around.known and self.guarded.get(step, MOST_GUARDED) < MOST_GUARDED):
+            return True
+        if not step.shape or centred_axes(step) or isinstance(step.operation, LinearAlgebra):
+            return False
+        is_once = self.uses[step] == 1
+        if _sums(step) and (around.is_summand or not is_once or self.values[step].kind != "array"):
+            return False
+        is_view = isinstance(step.operation, Slice | Gather) or any(child.entries == "whole" for child in step.children)
+        return self.lengths[step] <= (MOST_IN_PLACE if is_once or is_view else MOST_REPEATED)
+
+    def _in_matrices(self, step: Tree) -> Math | None:
+        """Not if an operand would need a name only for that."""
+        if any(len(each.shape) > 2 or each.entries != "number" for each in (step, *step.children)):
+            return None
+        operands = [self.value(child) for child in step.children]
+        around = Surroundings(is_summand=_sums(step))
+        for child, value in zip(step.children, operands, strict=True):
+            if (
+                value.kind == "array"
+                and self._is_in_place(child, around)
+                and not isinstance(step.operation, LinearAlgebra)
+            ):
+                return None
+        return self.matrices.written(step, operands, self.complex.isdisjoint(step.children))
 
     def _fractions(self, terms: list[tuple[Weight, Math]]) -> Math:
         """The sum, with one fraction for the terms that have the same sizes below the line."""
@@ -86,171 +161,38 @@ class _Transcriber:
             summands.append(weighted(common, body, self.signature))
         return maths.add(positive_first(summands))
 
-    def _atom(self, step: Step) -> _Terms:
+    def _whole(self, step: Tree) -> _Terms:
+        """As one factor."""
         value = self.value(step)
-        self.places.setdefault(value, _Place(self.degrees[step], maths.simplicity(value), len(self.places)))
+        self.places.setdefault(value, _Precedence(step.degree, maths.simplicity(value), len(self.places)))
         return [(_ONE, Counter([value]))]
 
-    def _terms(self, step: Step) -> _Terms:
-        return self.polynomials[step] if step in self.polynomials else self._atom(step)
+    def _terms(self, step: Tree) -> _Terms:
+        return self.polynomials[step] if step in self.polynomials else self._whole(step)
 
-    def _polynomial(self, step: Contract | Power | Combine) -> _Terms:
-        if isinstance(step, Power):
-            terms = self._terms(step.base)
-            [(weight, factors)] = terms if len(terms) == 1 else self._atom(step.base)
-            return [(weight**step.exponent, Counter({factor: n * step.exponent for factor, n in factors.items()}))]
-        if isinstance(step, Combine):
-            parts = ((w, [(_ONE, Counter())] if each is None else self._terms(each)) for w, each, _ in step.parts)
-            return _collected((weight * inner, factors) for weight, terms in parts for inner, factors in terms)
-        product, *others = map(self._terms, step.operands)
-        for side in others:
-            product = _collected((a * b, left + right) for a, left in product for b, right in side)
-        return product
+    def _polynomial(self, step: Tree) -> _Terms:
+        operation, operands = step.operation, [self._terms(child) for child in step.children]
+        if isinstance(operation, Combine):
+            pairs = zip(operation.weights, operands, strict=True)
+            return _collected((weight * inner, factors) for weight, terms in pairs for inner, factors in terms)
+        if isinstance(operation, Raised):
+            [(weight, factors)] = operands[0] if len(operands[0]) == 1 else self._whole(step.children[0])
+            exponent = operation.exponent
+            return [(weight**exponent, Counter({factor: n * exponent for factor, n in factors.items()}))]
+        if len(operands) == 1:
+            return operands[0]
+        first, second = map(self._whole, step.children) if min(map(len, operands)) > 1 else operands
+        return _collected((a * b, left + right) for a, left in first for b, right in second)
 
-    def _in_matrices(self, step: Step) -> Math | None:
-        if isinstance(step, Read):
-            return maths.name(self.signature.inputs[step.input].name, len(step.shape))
-        if any(len(each.shape) > 2 for each in (step, *step.operands)):
-            return None
-        if isinstance(step, Power):
-            return self._entrywise([self.value(step.base)] * step.exponent)
-        if isinstance(step, Combine):
-            terms = [weighted(part.weight, self._spread(part, len(step.shape)), self.signature) for part in step.parts]
-            return maths.add(positive_first(terms))
-        operands = [self.value(operand) for operand in step.operands]
-        return self._unary(step.rule, *operands) if len(operands) == 1 else self._binary(step.rule, *operands)
 
-    def _spread(self, part: Part, rank: int) -> Math:
-        value = maths.number(1) if part.operand is None else self.value(part.operand)
-        match part.axes, rank:
-            case (), 1:
-                return maths.times([value, ONES])
-            case (), 2:
-                return maths.times([value, maths.matmul(ONES, maths.transposed(ONES), 2)])
-            case (0,), 2:
-                return maths.matmul(value, maths.transposed(ONES), 2)
-            case (1,), 2:
-                return maths.matmul(ONES, maths.transposed(value), 2)
-            case (1, 0), 2:
-                return self._transposed(value)
-        return value
+def _sums(step: Tree) -> bool:
+    return bool(step.operation and step.operation.summed) and not isinstance(step.operation, Slice | Gather)
 
-    def _unary(self, rule: Rule, value: Math) -> Math | None:
-        letters = rule.operands[0]
-        if rule.where:
-            if rule.is_running_sum:
-                return None
-            low, relation, _ = rule.where
-            function, offset = ("triu", 1) if low == letters[0] else ("tril", -1)
-            return maths.call(function, value, *[maths.number(offset)] * (relation == "<"), rank=2)
-        if len(letters) == 2 and letters[0] == letters[1]:
-            if not rule.result:
-                return maths.call("tr", value)
-            return self._unary(Rule.parse(f"i->{rule.result}"), maths.call("diag", value, rank=1))
-        if len(rule.result) == 2 and rule.result[0] == rule.result[1]:
-            if not letters:
-                return maths.times([value, IDENTITY])
-            diagonal = self._reduced(value, letters, rule.result[0]) if rule.result[0] in letters else None
-            return diagonal and self._diagonal(diagonal)
-        return None if rule.new else self._reduced(value, letters, rule.result)
 
-    def _reduced(self, value: Math, letters: str, result: str) -> Math:
-        """Sum over the letters that the result lacks, and put the others in its order."""
-        if letters and not result:
-            return _total(value)
-        if len(result) < len(letters):
-            return maths.matmul(value if result == letters[0] else self._transposed(value), ONES, 1)
-        return value if result == letters else self._transposed(value)
-
-    def _binary(self, rule: Rule, left: Math, right: Math) -> Math | None:
-        (first, second), result = rule.operands, rule.result
-        if len(set(result)) < len(result):
-            return None
-        if len(first) < len(second):
-            first, second, left, right = second, first, right, left
-        if not second:
-            return maths.times([right, self._reduced(left, first, result)])
-        if set(first) == set(second):
-            return self._reduced(self._entrywise([left, self._reduced(right, second, first)]), first, result)
-        if len(first) == 1:
-            left, right = (left, right) if result == first + second else (right, left)
-            return maths.matmul(left, maths.transposed(right), 2)
-        if len(second) == 1 and len(result) == 1:
-            return maths.matmul(self._reduced(left, first, result + second), right, 1)
-        if len(second) == 1:
-            matrix, scale = self._reduced(left, first, result), self._diagonal(right)
-            return maths.matmul(scale, matrix, 2) if second == result[0] else maths.matmul(matrix, scale, 2)
-        if result[0] not in first:
-            first, second, left, right = second, first, right, left
-        rows, columns = result[0] + rule.summed, rule.summed + result[1]
-        return self._matrix_product(self._reduced(left, first, rows), self._reduced(right, second, columns))
-
-    def _matrix_product(self, left: Math, right: Math) -> Math:
-        (base, low), (other, high) = _as_matrix_power(left), _as_matrix_power(right)
-        if base == other:
-            product = Math("power", (base, maths.number(low + high)), rank=2)
-        else:
-            product = maths.matmul(left, right, 2)
-        if self._transposed(left) == right or (base == other and base in self.symmetric):
-            self.symmetric.add(product)
-        return product
-
-    def _entrywise(self, factors: Sequence[Math]) -> Math:
-        product = maths.entrywise(sum(map(maths.powers, factors), Counter()))
-        if self.symmetric.issuperset(factors):
-            self.symmetric.add(product)
-        return product
-
-    def _diagonal(self, vector: Math) -> Math:
-        matrix = IDENTITY if vector == ONES else maths.call("Diag", vector, rank=2)
-        self.symmetric.add(matrix)
-        return matrix
-
-    def _transposed(self, value: Math) -> Math:
-        return value if value in self.symmetric else maths.transposed(value)
-
-    def _in_indices(self, step: Step) -> Math:
-        rank = len(step.shape)
-        names = indices(self.signature, len(step.rule.letters) + rank if isinstance(step, Contract) else rank)
-        body = self._body(step, names[:rank], names[rank:])
-        return Math("array", (body, *names[:rank]), rank=rank) if rank else body
-
-    def _body(self, step: Step, axes: Sequence[Math], spare: Sequence[Math] = ()) -> Math:
-        """One entry of a step, from the entries of its operands. `spare` has the names for summed indices."""
-        if isinstance(step, Power):
-            return maths.power(self._entry(step.base, axes), step.exponent)
-        if isinstance(step, Combine):
-            terms = []
-            for weight, operand, along in step.parts:
-                entry = maths.number(1) if operand is None else self._entry(operand, [axes[axis] for axis in along])
-                terms.append(weighted(weight, entry, self.signature))
-            return maths.add(positive_first(terms))
-        assert isinstance(step, Contract)
-        rule = step.rule
-        index = dict(zip(rule.summed, spare, strict=False))
-        below = list(index.values())
-        conditions = []
-        for letter, axis in zip(rule.result, axes, strict=True):
-            if letter in index:
-                conditions.append(maths.infix("=", index[letter], axis))
-            index.setdefault(letter, axis)
-        if rule.where:
-            low, relation, high = rule.where
-            upward = high in rule.summed
-            sign = {"<": "<>", "<=": "≤≥"}[relation][upward]
-            condition = maths.infix(sign, *(index[letter] for letter in ((high, low) if upward else (low, high))))
-            below, conditions = ([condition], conditions) if below else (below, [*conditions, condition])
-        operands = zip(step.operands, rule.operands, strict=True)
-        entries = Counter(self._entry(operand, [index[letter] for letter in letters]) for operand, letters in operands)
-        factors = [maths.power(*each) for each in entries.items()] + [maths.fence("[]", each) for each in conditions]
-        return maths.summed(maths.times(factors), below)
-
-    def _entry(self, step: Step, axes: Sequence[Math]) -> Math:
-        value = self.value(step)
-        sums = isinstance(step, Contract) and step.rule.summed
-        if value.kind == "array" and not sums and step not in self.program.shared and _is_short(value.parts[0]):
-            return self._body(step, axes)
-        return _entry_of(value, axes)
+def _is_atom(step: Tree) -> bool:
+    operation = step.operation
+    is_function = isinstance(operation, Entrywise) and operation.function != "conj"
+    return is_function or (isinstance(operation, LinearAlgebra) and len(step.children) == 1) or bool(centred_axes(step))
 
 
 def _collected(terms: Iterable[tuple[Weight, Counter[Math]]]) -> _Terms:
@@ -259,45 +201,3 @@ def _collected(terms: Iterable[tuple[Weight, Counter[Math]]]) -> _Terms:
         key = frozenset(factors.items())
         total[key] = (total[key][0] + weight if key in total else weight, factors)
     return [term for term in total.values() if term[0]]
-
-
-def _is_short(body: Math) -> bool:
-    """Counts the nodes down to the entries, and not what those are entries of."""
-    found = [body]
-    for node in found:
-        if node.kind != "indexed" and len(found) <= _INLINED_NODES:
-            found += node.parts
-    return len(found) <= _INLINED_NODES
-
-
-def _entry_of(value: Math, axes: Sequence[Math]) -> Math:
-    if value == ONES:
-        return maths.number(1)
-    if value.kind == "transposed":
-        return _entry_of(value.parts[0], axes[::-1])
-    if axes and (factors := maths.powers(value)).total() > 1:
-        return maths.times(maths.power(_entry_of(base, axes), n) for base, n in factors.items())
-    return maths.indexed(value, axes)
-
-
-def _as_matrix_power(value: Math) -> tuple[Math, int]:
-    return (value.parts[0], int(value.parts[1].text)) if value.kind == "power" and not value.text else (value, 1)
-
-
-def _total(value: Math) -> Math:
-    """The sum of all entries."""
-    if value.kind == "transposed":
-        return _total(value.parts[0])
-    if value.kind == "matmul" and value.parts[1] == ONES:
-        return _total(value.parts[0])
-    if value.kind == "matmul" and value.parts[1] == maths.matmul(maths.transposed(value.parts[0]), ONES, 1):
-        return maths.power(Math("norm", value.parts[1:]), 2)
-    if value.kind == "call" and value.text == "diag":
-        return maths.call("tr", *value.parts)
-    match list(maths.powers(value).items()):
-        case [(base, 2)] if base.rank == 2 or base.kind != "name":
-            inside = base.parts[0] if base.kind == "transposed" else base
-            return maths.power(Math("norm", (inside,)), 2)
-        case [(left, 1), (right, 1)] if value.rank == 1:
-            return maths.fence("⟨⟩", maths.infix(",", left, right))
-    return maths.call("sum", value)

@@ -1,16 +1,30 @@
 """What a reader has to know beside the formula: where it holds, what it costs, and how far to trust it."""
 
 import re
+from itertools import groupby
 
 from identity_search.export.code.header import Domain
 from identity_search.export.written import maths
-from identity_search.export.written.maths import ENTRYWISE, IDENTITY, ONES, Math
+from identity_search.export.written.maths import ENTRYWISE, Math
 from identity_search.export.written.naming import Abbreviated
-from identity_search.export.written.notation import polynomial
+from identity_search.export.written.notation import polynomial, position
 from identity_search.export.written.plain import plain
+from identity_search.export.written.routines_used import routines_of
 from identity_search.model.answer import Answer
 from identity_search.model.cost import program_cost
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
 
+MOST_RUNS = 6
+"""Of compared sizes in one dimension. The result file lists them all."""
+
+_HEADINGS = ("Caution", "Inputs", "Valid", "Cost", "Method", "Found", "Evidence", "Warning", "Note")
+_GAINS = {
+    "constant": "Cheaper by a constant factor at the typical sizes",
+    "none": "Unchanged: nothing cheaper was found",
+    None: "No lower order was found",
+}
 _MEANINGS = {
     "hollow": "hollow (zero diagonal)",
     "binary": "binary (entries 0 or 1)",
@@ -35,51 +49,67 @@ def function_name(answer: Answer) -> str:
 
 
 def slow_text(answer: Answer) -> str:
+    signature = answer.signature
     if answer.source.kind == "formula":
         return one_line(re.sub(r"#.*", "", answer.source.text))
-    return f"{function_name(answer)}({', '.join(each.name for each in answer.signature.inputs)})"
+    arguments = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
+    return f"{function_name(answer)}({', '.join(arguments)})"
 
 
 def facts(answer: Answer) -> list[tuple[str, str]]:
-    """Sentences, each with its heading."""
-    found = [
-        ("Inputs", _inputs(answer)),
-        ("Valid", "for " + (", ".join(map(plain, conditions(answer))) or "all inputs")),
-        ("Cost", describe_cost(answer)),
-        ("Found", _origin(answer)),
-        ("Evidence", _evidence(answer)),
-        *(("Note", note) for note in answer.notes),
+    """Sentences, each with its heading. With several results, one that does not hold for all says whose it is."""
+    each = [_facts_of_one(result) for result in (answer, *answer.others)]
+    rows = [
+        (heading, sentence if all((heading, sentence) in other for other in each) else f"result {number}: {sentence}")
+        for number, own in enumerate(each)
+        for heading, sentence in own
     ]
-    if answer.source.taylor is not None:
-        order = f"the Taylor expansion to order {answer.source.taylor}"
-        found.insert(0, ("Caution", f"an approximation: the right side equals {order}, not the formula itself"))
-    return [(heading, one_line(sentence)) for heading, sentence in found]
+    return sorted(dict.fromkeys(rows), key=lambda row: _HEADINGS.index(row[0]))
 
 
 def conditions(answer: Answer) -> list[Math]:
-    """The least sizes, and any others at which a weight divides by zero."""
+    """The least sizes, the conditions between sizes, and any sizes at which a weight divides by zero."""
     signature = answer.signature
-    least = zip(signature.dims, answer.minimum, strict=True)
-    found = [maths.infix("≥", maths.name(dim), maths.number(max(size, 1))) for dim, size in least]
-    return found + [maths.infix("≠", polynomial(pole, signature), maths.number(0)) for pole in Domain.of(answer).poles]
+    least = zip(signature.dims, map(max, answer.minimum, signature.least), strict=True)
+    found = [maths.infix("≥", maths.name(dim), maths.number(size)) for dim, size in least]
+    for length in answer.conditions:
+        below = Length(tuple(max(-slope, 0) for slope in length.slopes), -length.offset)
+        found.append(maths.infix("≥", *(position(Affine(offset=side), signature) for side in (length + below, below))))
+    found += [maths.infix("≠", polynomial(pole, signature), maths.number(0)) for pole in Domain.of(answer).poles]
+    return list(dict.fromkeys(found))
+
+
+def compared_sizes(answer: Answer) -> str:
+    """As in `12 sizes (n = 1 to 4, 9; m = 2)`."""
+    sizes = answer.check.sizes
+    columns = zip(answer.signature.dims, zip(*sizes, strict=True), strict=False)
+    spans = "; ".join(f"{dim} = {_runs(sorted(set(column)))}" for dim, column in columns)
+    return f"{count(len(sizes), 'size')} ({spans})" if spans else count(len(sizes), "size")
 
 
 def describe_cost(answer: Answer) -> str:
-    after = program_cost(answer.program).big_o(answer.signature)
-    if answer.source.cost is None:
+    cost, written = program_cost(answer.program), answer.source.cost
+    after = cost.big_o(answer.signature)
+    if written is None:
         return after
-    before = answer.source.cost.big_o(answer.signature)
-    if answer.source.cost.is_within(program_cost(answer.program)):
-        same = after if after == before else f"{after}, against {before} as written"
-        return f"{same}. The target is already the cheapest form: no lower order was found"
-    return f"{after} instead of {before}"
+    before = written.big_o(answer.signature)
+    is_lower = cost.is_within(written) and not written.is_within(cost)
+    if answer.gain == "order" or (answer.gain is None and is_lower):
+        return f"{after} instead of {before}"
+    orders = f"{after}, the same order as written" if after == before else f"{after}, against {before} as written"
+    return f"{orders}. {_GAINS[answer.gain]}"
 
 
 def signs_used(formula: Abbreviated) -> set[str]:
     """Those that a legend may have to explain."""
     used = set()
-    for node in maths.walk([formula.result, *(right for _, right in formula.definitions)]):
-        if node.kind in ("call", "fence") or node in (ONES, IDENTITY):
+    for node in maths.walk([*(side.value for side in formula.results), *(right for _, right in formula.definitions)]):
+        is_function = node.text in ELEMENTARY or node.text in ("max", "min", "Re", "Im", "||")
+        if node.rank and (
+            (node.kind == "ratio" and node.parts[1].rank) or (node.kind in ("call", "fence") and is_function)
+        ):
+            used.add("function")
+        elif node.kind in ("call", "fence", "symbol", "inverse", "big"):
             used.add(node.text)
         elif node.kind == "entrywise" or (node.kind == "power" and node.rank == 1):
             used.add("∘" if node.kind == "entrywise" else "vector power")
@@ -94,14 +124,52 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
+    routines = routines_of(answer.program)
+    found = [
+        ("Inputs", _inputs(answer)),
+        ("Valid", _validity(answer)),
+        ("Cost", describe_cost(answer)),
+        *[("Method", "; ".join(routine.use for routine in routines))] * bool(routines),
+        ("Found", _origin(answer)),
+        ("Evidence", _evidence(answer)),
+        *(("Caution", routine.exception) for routine in routines if routine.exception),
+        *(("Warning", warning) for warning in answer.warnings),
+        *(("Note", note) for note in answer.notes),
+    ]
+    if answer.source.taylor is not None:
+        order = f"the Taylor expansion to order {answer.source.taylor}"
+        found.insert(0, ("Caution", f"an approximation: the right side equals {order}, not the formula itself"))
+    return [(heading, one_line(sentence)) for heading, sentence in found]
+
+
 def _inputs(answer: Answer) -> str:
     signature = answer.signature
     described = [
         " ".join([each.name + signature.brackets(each.shape), ", ".join(_MEANINGS.get(p, p) for p in each.properties)])
         for each in signature.inputs
     ]
+    described = signature.as_arguments(
+        [text.strip() for text in described], [f"{dim} integer" for dim in signature.dims]
+    )
+    if answer.assumes_real and not all(each.complex for each in signature.inputs):
+        described.append("the others real" if any(each.complex for each in signature.inputs) else "all real")
     result = [f"the result has shape {signature.brackets(signature.result)}"] if signature.result else []
-    return "; ".join([*map(str.strip, described), *result])
+    return "; ".join([*described, *result])
+
+
+def _validity(answer: Answer) -> str:
+    domain = ", ".join(map(plain, conditions(answer))) or "all inputs"
+    if answer.evidence == "proved" or not answer.signature.dims:
+        return f"for {domain}"
+    return f"at the sizes that were compared. Elsewhere it is only conjectured, for {domain}"
+
+
+def _runs(values: list[int]) -> str:
+    """Ascending numbers, as in `1 to 4, 9`."""
+    runs = [[value for _, value in run] for _, run in groupby(enumerate(values), lambda pair: pair[1] - pair[0])]
+    parts = [part for run in runs for part in ([f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run))]
+    return ", ".join(parts if len(parts) <= MOST_RUNS else [*parts[: MOST_RUNS - 2], "…", parts[-1]])
 
 
 def _origin(answer: Answer) -> str:
@@ -115,12 +183,7 @@ def _origin(answer: Answer) -> str:
 
 def _evidence(answer: Answer) -> str:
     check = answer.check
-    spans = [
-        f"{dim} from {min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else f"{dim} = {sizes[0]}"
-        for dim, sizes in zip(answer.signature.dims, zip(*check.sizes, strict=True), strict=False)
-    ]
-    places = f" at {count(len(check.sizes), 'size')} ({', '.join(spans)})" if spans else ""
-    compared = f"fresh random inputs{places}"
+    compared = "fresh random inputs" + f" at {compared_sizes(answer)}" * bool(answer.signature.dims)
     if answer.evidence == "proved":
         return "proved for all valid sizes" + f", and checked on {compared}" * bool(check.sizes)
     checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each, modulo {check.prime:,}"

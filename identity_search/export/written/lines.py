@@ -32,7 +32,7 @@ def joined(tokens: Sequence[Token]) -> str:
     return "".join(token.text for token in tokens)
 
 
-def width(tokens: Sequence[Token]) -> float:
+def width_of(tokens: Sequence[Token]) -> float:
     return sum(token.width for token in tokens)
 
 

@@ -23,12 +23,14 @@ Form = Literal[
     "ratio",  # top, bottom, and perhaps what they multiply
     "power",  # of each entry, if its text is ENTRYWISE
     "transposed",
+    "inverse",  # the text is its mark
     "factorial",
     "binomial",
     "call",
     "norm",
     "indexed",  # the array, then its indices
-    "array",  # an entry, then the indices that run over the array; printed only as a definition
+    "array",  # an entry, then each index that runs over the array, or `index < length`; printed only as a definition
+    "cases",  # a value, the condition for it, and the value otherwise
     "big",  # the body, what stands below the sign, and perhaps what stands above
     "infix",  # a relation, or a list
     "fence",  # the text is the two brackets
@@ -89,6 +91,35 @@ def times(factors: Iterable[Math]) -> Math:
     return Math("times", tuple(kept), rank=max(factor.rank for factor in kept))
 
 
+def product(factors: Iterable[Math]) -> Math:
+    """As `times`, but with one sign in front, and with one fraction line for all scalars."""
+    above, below, is_negative = [], [], False
+    for factor in factors:
+        if factor.kind == "minus":
+            factor, is_negative = factor.parts[0], not is_negative
+        if factor.kind == "ratio" and not factor.parts[1].rank:
+            above += [factor.parts[0], *factor.parts[2:]]
+            below.append(factor.parts[1])
+        else:
+            above.append(factor)
+    top = times(above)
+    value = Math("ratio", (top, times(below)), rank=top.rank) if below else top
+    return minus(value) if is_negative else value
+
+
+def over(top: Math, bottom: Math) -> Math:
+    """Entry by entry."""
+    if bottom.rank:
+        return Math("ratio", (top, bottom), rank=bottom.rank)
+    if bottom.kind == "ratio":
+        return product([top, Math("ratio", (bottom.parts[1], times([bottom.parts[0], *bottom.parts[2:]])))])
+    return product([top, Math("ratio", (number(1), bottom))])
+
+
+def cases(value: Math, condition: Math, otherwise: Math) -> Math:
+    return Math("cases", (value, condition, otherwise), rank=max(value.rank, otherwise.rank))
+
+
 def power(base: Math, exponent: int) -> Math:
     """Of each entry."""
     if exponent == 1:
@@ -100,7 +131,8 @@ def powers(value: Math) -> Counter[Math]:
     """The exponent of each factor of an entrywise product."""
     found: Counter[Math] = Counter()
     for factor in value.parts if value.kind == "entrywise" else (value,):
-        if factor.kind == "power" and (factor.rank < 2 or factor.text == ENTRYWISE):
+        is_fixed = factor.kind == "power" and factor.parts[1].kind == "number"
+        if is_fixed and (factor.rank < 2 or factor.text == ENTRYWISE):
             found[factor.parts[0]] += int(factor.parts[1].text)
         else:
             found[factor] += 1
@@ -148,6 +180,11 @@ def summed(body: Math, below: Sequence[Math]) -> Math:
     return Math("big", (body, infix(",", *below)), "Σ") if below else body
 
 
+def is_compound(node: Math) -> bool:
+    """Whether it needs brackets after a slash."""
+    return node.kind in _PRODUCTS
+
+
 def bracketed(parent: Math) -> list[Math]:
     """The parts of a node that is written on one level, each in brackets if it could be misread without."""
     return [
@@ -169,9 +206,9 @@ def walk(roots: Iterable[Math]) -> list[Math]:
     return list(done)
 
 
-_LOOSE = ("add", "minus", "infix")
+_LOOSE = ("add", "minus", "infix", "cases")
 _PRODUCTS = (*_LOOSE, "big", "times", "matmul", "entrywise", "ratio")
-_SCRIPTED = (*_PRODUCTS, "power", "transposed", "factorial")
+_SCRIPTED = (*_PRODUCTS, "power", "transposed", "inverse", "factorial")
 
 
 def _needs_brackets(parent: Math, position: int) -> bool:
@@ -179,7 +216,9 @@ def _needs_brackets(parent: Math, position: int) -> bool:
     last = position == len(parent.parts) - 1
     match parent.kind:
         case "add":
-            return part.kind in ("add", "infix")
+            return part.kind in ("add", "infix", "cases")
+        case "cases":
+            return part.kind == "cases" and not last
         case "minus":
             return part.kind in _LOOSE
         case "big":
@@ -190,12 +229,14 @@ def _needs_brackets(parent: Math, position: int) -> bool:
             return not last
         case "times" | "matmul" | "entrywise":
             return part.kind in _PRODUCTS
-        case "power" | "transposed" | "factorial" | "indexed":
+        case "power" | "transposed" | "inverse" | "factorial" | "indexed":
             return position == 0 and part.kind in _SCRIPTED
         case "infix":
-            return part.kind == "infix" and _binding(part.text) < _binding(parent.text)
+            if parent.text == "for":
+                return False
+            return part.kind == "cases" or (part.kind == "infix" and _binding(part.text) < _binding(parent.text))
     return False
 
 
 def _binding(sign: str) -> int:
-    return {"or": 1, "and": 2, ",": 3, "mod": 4}.get(sign, 3)
+    return {"or": 1, "and": 2, ",": 3, "mod": 4, "to": 4}.get(sign, 3)

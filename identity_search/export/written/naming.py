@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from identity_search.export.written import maths
-from identity_search.export.written.equations import written
+from identity_search.export.written.equations import transcript
 from identity_search.export.written.maths import ONES, TIGHT, Math
 from identity_search.export.written.notation import declared_names
 from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
-from identity_search.plan.steps import build_program
 
 LONGEST_PART = 56
+LONGEST_ATOM = 20
 WORTH_A_LINE = 14
 """A definition costs the reader about as much as this many characters."""
 _LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
@@ -27,29 +27,36 @@ class Equation(NamedTuple):
     right: Math
 
 
-class Abbreviated(NamedTuple):
-    result: Math
+class FastSide(NamedTuple):
+    value: Math
     axes: tuple[Math, ...]
-    """If there are any, `result` is the entry at these indices."""
+    """If there are any, `value` is the entry at these indices."""
+
+
+class Abbreviated(NamedTuple):
+    results: list[FastSide]
+    """That of the answer, and those of its `others`."""
     definitions: list[Equation]
     """Each uses only those before it."""
 
 
 def abbreviated(answer: Answer) -> Abbreviated:
     """The fast side of an answer."""
-    signature, root = answer.signature, written(build_program(answer))
-    nodes = maths.walk([root])
-    uses = Counter(part for node in nodes for part in node.parts)
+    answers = (answer, *answer.others)
+    written = transcript([each.program for each in answers], answer.signature)
+    nodes = maths.walk(written.results)
+    uses = Counter(part for node in nodes for part in node.parts) + Counter(written.results)
     for node in reversed(nodes):
         if _is_slight(node):  # never named, so its base is written out each time that it is
             uses[node.parts[0]] += max(uses[node] - 1, 0)
-    forced = {node.parts[0] for node in nodes if node.kind == "indexed" and node.parts[0].kind != "name"}
-    forced |= {node for node in nodes if node.kind == "array" and node != root}
-    spine = _spine(root)
-    reads = _reading_inputs(nodes, signature)
+    loose = _loose(nodes, written.closed, answer.signature)
+    forced = {node.parts[0] for node in nodes if node.kind == "indexed" and node.parts[0].kind != "name"} - loose
+    forced |= {part for node in nodes for part in node.parts if part.kind == "array"}
+    spine = {node for result in written.results for node in _spine(result) if uses[node] == 1}
+    nameable = _reading_inputs(nodes, answer.signature) - loose - spine
+    typed = " ".join(each.source.reading or each.source.text for each in answers)
     taken = {
-        name.partition("_")[0]
-        for name in [*declared_names(signature), *re.findall(r"(?<![.\w])\w+", answer.source.text)]
+        name.partition("_")[0] for name in [*declared_names(answer.signature), *re.findall(r"(?<![.\w])\w+", typed)]
     }
 
     shown: dict[Math, Math] = {}
@@ -61,20 +68,15 @@ def abbreviated(answer: Answer) -> Abbreviated:
     for node in nodes:
         if node in shown:
             continue
-        value = replace(node, parts=tuple(shown[part] for part in node.parts)) if node.parts else node
-        value = _tidied(value)
-        saved = (uses[node] - 1) * (value.size + (2 if node.rank else -3))
-        helps = (saved > WORTH_A_LINE or value.size > LONGEST_PART) and not _is_slight(node)
-        if node in forced or (helps and node in reads and node not in spine and _stands_alone(node)):
+        value = _tidied(replace(node, parts=tuple(shown[part] for part in node.parts)) if node.parts else node)
+        if node in forced or (node in nameable and _deserves_a_name(node, value, uses[node], node in written.atoms)):
             kind = min(node.rank, 3)
             counts[kind] += 1
             label = _label(_LETTERS[kind], taken, counts[kind], node.rank)
-            body, *axes = value.parts if value.kind == "array" else (value,)
-            definitions.append(Equation(maths.indexed(label, axes), body))
+            definitions.append(_definition(label, value))
             value = label
         shown[node] = value
-    body, *axes = shown[root].parts if root.kind == "array" else (shown[root],)
-    return Abbreviated(body, tuple(axes), _arrays_first(definitions))
+    return Abbreviated([_fast_side(shown[result]) for result in written.results], _arrays_first(definitions))
 
 
 def needed_by(text: str, definitions: list[Equation]) -> list[Equation]:
@@ -86,6 +88,25 @@ def needed_by(text: str, definitions: list[Equation]) -> list[Equation]:
             found.append(definition)
             wanted.update(_LABEL.findall(plain(definition.right)))
     return found[::-1]
+
+
+def _fast_side(value: Math) -> FastSide:
+    body, *ranges = value.parts if value.kind == "array" else (value,)
+    return FastSide(body, tuple(each.parts[0] if each.parts else each for each in ranges))
+
+
+def _definition(label: Math, value: Math) -> Equation:
+    body, axes = _fast_side(value)
+    ranges = [each for each in value.parts[1:] if each.parts] if axes else []
+    return Equation(maths.indexed(label, axes), maths.infix("for", body, maths.infix(",", *ranges)) if ranges else body)
+
+
+def _deserves_a_name(node: Math, value: Math, uses: int, is_atom: bool) -> bool:
+    """`value` is the node with its parts abbreviated."""
+    if is_atom and node.kind != "array":
+        return uses > 1 or value.size > LONGEST_ATOM
+    saved = (uses - 1) * (value.size + (2 if node.rank else -3))
+    return (saved > WORTH_A_LINE or value.size > LONGEST_PART) and not _is_slight(node) and _stands_alone(node)
 
 
 def _arrays_first(definitions: list[Equation]) -> list[Equation]:
@@ -109,14 +130,14 @@ def _is_slight(node: Math) -> bool:
 
 
 def _is_norm(node: Math) -> bool:
-    return node.kind == "power" and node.parts[0].kind == "norm"
+    return node.kind == "power" and node.parts[0].kind == "norm" and node.parts[1].kind == "number"
 
 
 def _stands_alone(node: Math) -> bool:
     """Terms stay in their sums, and a norm stays with its square."""
     if node.kind in ("times", "ratio"):
         return False
-    return node.kind not in ("name", "norm", "infix") and node.text != TIGHT
+    return node.kind not in ("name", "norm", "infix", "array") and node.text != TIGHT
 
 
 def _spine(root: Math) -> set[Math]:
@@ -129,16 +150,24 @@ def _spine(root: Math) -> set[Math]:
 
 
 def _reading_inputs(nodes: list[Math], signature: Signature) -> set[Math]:
-    """The nodes that read an input and have no loose index. Only they can be named."""
     inputs = {each.name for each in signature.inputs}
     reads: set[Math] = set()
-    loose: set[Math] = set()
     for node in nodes:
         if (node.kind == "name" and node.text in inputs) or not reads.isdisjoint(node.parts):
             reads.add(node)
-        if node.kind == "indexed" or (node.kind not in ("big", "array") and loose.intersection(node.parts)):
+    return reads
+
+
+def _loose(nodes: list[Math], closed: set[Math], signature: Signature) -> set[Math]:
+    """The nodes that may depend on an index that is bound further out, and so cannot be named."""
+    declared = declared_names(signature)
+    loose: set[Math] = set()
+    for node in nodes:
+        if node not in closed and (
+            (node.kind == "name" and node.text not in declared) or loose.intersection(node.parts)
+        ):
             loose.add(node)
-    return reads - loose - {node.parts[0] for node in nodes if node.kind == "array"}
+    return loose
 
 
 def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
@@ -164,6 +193,6 @@ def _tidied(value: Math) -> Math:
             right == ONES
         ):
             return maths.matmul(maths.transposed(ONES), matrix, 1)
-        case "power", [base, exponent] if _is_norm(base):
-            return maths.power(base.parts[0], 2 * int(exponent.text))
+        case "power", [base, Math(kind="number") as exponent] if _is_norm(base):
+            return maths.power(base.parts[0], int(base.parts[1].text) * int(exponent.text))
     return value

@@ -8,6 +8,7 @@ from identity_search.export.written import maths
 from identity_search.export.written.maths import TIGHT, Math
 from identity_search.export.written.plain import plain
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Diagram, Piece
+from identity_search.model.inequalities import Affine
 from identity_search.model.ratios import Ratio, Vocabulary
 from identity_search.model.signature import Signature
 from identity_search.model.weight import Polynomial, Weight
@@ -55,6 +56,18 @@ def polynomial(coefficients: Polynomial, signature: Signature) -> Math:
     return _vocabulary(signature).polynomial(coefficients)
 
 
+def position(form: Affine, signature: Signature) -> Math:
+    """As in `i+w−1` or `n−1−j`. The variables of the form are `Math`."""
+    sizes = zip(map(maths.name, signature.dims), form.offset.slopes, strict=False)
+    terms = []
+    for value, times in [*form.terms.items(), *sizes, (maths.number(1), form.offset.offset)]:
+        assert isinstance(value, Math)
+        if times:
+            term = maths.times([maths.number(abs(times)), value])
+            terms.append(term if times > 0 else maths.minus(term))
+    return maths.add(positive_first(terms), TIGHT)
+
+
 def positive_first(terms: Iterable[Math]) -> list[Math]:
     """So that a sum does not open with a minus sign."""
     listed = list(terms)
@@ -77,6 +90,10 @@ def _vocabulary(signature: Signature) -> Vocabulary[Math]:
 
 def _scaled(ratio: Ratio[Math], body: Math) -> Math:
     sign, above, below = ratio
+    if body.kind == "minus":
+        sign, body = -sign, body.parts[0]
+    if body.kind == "ratio" and not body.parts[1].rank:
+        below, body = maths.times([below, body.parts[1]]), maths.times([body.parts[0], *body.parts[2:]])
     if below == maths.number(1):
         product = maths.times([above, body])
     else:

@@ -3,9 +3,9 @@
 import re
 
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
-from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, times
+from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, infix, is_compound, times
 
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("0123456789+−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -17,7 +17,7 @@ def operator(node: Math) -> str:
     """The sign of a sum, product or mean, with what it runs over."""
     _, below, *above = node.parts
     rows = below.parts if below.kind == "infix" and below.text == "and" else (below,)
-    limits = ", ".join(re.sub(r"(?<=\W) | (?=\W)", "", plain(row)) for row in rows)
+    limits = ", ".join(re.sub(r" ?([<≤>≥=≠∈∉∼×,+−]) ?", r"\1", plain(row)) for row in rows)
     limits += "".join(f"…{plain(top).replace(' ', '')}" for top in above)
     return f"{node.text}_{limits}" if below.kind == "name" else f"{node.text}_{{{limits}}}"
 
@@ -40,20 +40,31 @@ def tokens(node: Math) -> list[Token]:
             return [_token("−"), *tokens(parts[0])]
         case "times" | "matmul" | "entrywise":
             return _separated("∘" if node.kind == "entrywise" else "·", parts)
+        case "infix" if node.text == "to":
+            return _separated(":", parts)
         case "infix":
-            return _separated(", " if node.text == "," else f" {node.text} ", parts)
+            return _separated(f"{node.text} " if node.text in ",:" else f" {node.text} ", parts)
+        case "cases":
+            value, condition, otherwise = map(tokens, parts)
+            return [*value, _token(" if ", AT_SIGN), *condition, _token(" else ", AT_SIGN), *otherwise]
         case "ratio":
             top, bottom = times([parts[0], *parts[2:]]), parts[1]
-            above = _enclosed(top) if top.kind in ("add", "entrywise") else tokens(top)
-            below = _enclosed(bottom) if bottom.kind in ("add", "times") else tokens(bottom)
+            last = top.parts[-1] if top.kind == "times" else top
+            is_open = last.kind == "big" or (is_compound(top) and top.kind not in ("times", "matmul"))
+            above = _enclosed(top) if is_open else tokens(top)
+            below = _enclosed(bottom) if is_compound(bottom) else tokens(bottom)
             return [*above, _token("/", AT_PRODUCT), *below]
         case "power":
             base, exponent = parts
-            if exponent.kind == "number":
-                return [*tokens(base), _token("°" * (node.text == ENTRYWISE) + exponent.text.translate(_SUPERSCRIPTS))]
-            return [*tokens(base), _token("^" + plain(exponent if exponent.kind == "name" else fence("()", exponent)))]
+            mark = "°" * (node.text == ENTRYWISE)
+            if exponent.kind == "number" and exponent.text.isdigit():
+                return [*tokens(base), _token(mark + exponent.text.translate(_SUPERSCRIPTS))]
+            raised = tokens(exponent) if exponent.kind in ("name", "label") else _enclosed(exponent)
+            return [*tokens(base), _token(mark + "^"), *raised]
         case "transposed":
             return [*tokens(parts[0]), _token("ᵀ")]
+        case "inverse":
+            return [*tokens(parts[0]), _token(node.text.translate(_SUPERSCRIPTS))]
         case "factorial":
             return [*tokens(parts[0]), _token("!")]
         case "call":

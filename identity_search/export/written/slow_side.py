@@ -3,17 +3,19 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle
 from typing import TypeAlias
 
-from identity_search.export.written import facts, maths
-from identity_search.export.written.maths import ENTRYWISE, IDENTITY, ONES, Math
-from identity_search.formula.syntax import parse
+from identity_search.errors import BadInput
+from identity_search.export.written import facts, functions, maths
+from identity_search.export.written.library_calls import OPERATORS, called, operated
+from identity_search.export.written.loop_ranges import membership, span
+from identity_search.export.written.maths import Math
+from identity_search.formula.ranks import ranks
+from identity_search.formula.syntax import checked
 from identity_search.model.answer import Answer
 
-_Bindings = Mapping[str, Math]
-_Rank: TypeAlias = "int | list[_Rank]"
-"""The number of axes of an array, or those of the items of a tuple, repeated as often as needed."""
+_Scope: TypeAlias = Mapping[str, Math]
+"""The names that are not written as they were typed."""
 
 _RELATIONS: dict[type, str] = {
     ast.Eq: "=",
@@ -25,302 +27,205 @@ _RELATIONS: dict[type, str] = {
     ast.In: "∈",
     ast.NotIn: "∉",
 }
-_OPERATORS = {"sum": "Σ", "prod": "Π", "mean": "mean"}
+_SIGNS = {"sum": "Σ", "fsum": "Σ", "prod": "Π", "mean": "mean", "max": "max", "min": "min"}
 _NOISE = ("bernoulli", "normal")
-_DOTS = Math("symbol", text="…")
+_NOTHING = Math("words")
+_MODULES = ("np", "numpy", "math", "itertools", "scipy")
 
 
-def slow_side(answer: Answer) -> Math:
+def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
+    """With `axes`, its entry there. A function that was not read appears by its name."""
     signature, source = answer.signature, answer.source
-    scope = {each.name: maths.name(each.name, len(each.shape)) for each in signature.inputs}
-    if source.kind == "python":
-        return maths.call(facts.function_name(answer), *scope.values())
-    if source.k is not None and "k" not in signature.dims:
-        scope.setdefault("k", maths.number(source.k))
-    return _math(parse(source.text), scope)
+    try:
+        tree = checked(source.text if source.kind == "formula" else source.reading or "")
+    except BadInput:
+        arguments = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
+        return maths.indexed(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
+    scope = {"k": maths.number(source.k)} if source.k is not None else {}
+    return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
 
 
-def _math(node: ast.expr, scope: _Bindings) -> Math:
-    match node:
-        case ast.Name(id=name):
-            return scope.get(name) or maths.name(name)
-        case ast.Constant(value=bool() | None as value):
+class _Setter:
+    def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math]) -> None:
+        self._ranks, self._axes = ranks, axes
+
+    def entry(self, node: ast.expr, axes: Sequence[Math], scope: _Scope) -> Math:
+        """The variable of a loop that fills an axis from 0 becomes that axis."""
+        match node, axes:
+            case ast.ListComp(generators=[ast.comprehension(target=ast.Name(id=name), ifs=[]) as loop]), [axis, *rest]:
+                function, arguments, _ = _call_of(loop.iter)
+                if function == "range" and len(arguments) == 1:
+                    return self.entry(vars(node)["elt"], rest, {**scope, name: axis})
+        value = self._number(node, scope)
+        return maths.indexed(maths.fence("()", value, value.rank) if axes and value.kind == "indexed" else value, axes)
+
+    def _number(self, node: ast.expr, scope: _Scope) -> Math:
+        """A condition that is used as a number is put in square brackets."""
+        value = self._math(node, scope)
+        is_condition = (value.kind == "infix" and value.text != "mod") or (value.kind, value.text) == ("call", "not")
+        return maths.fence("[]", value, value.rank) if is_condition else value
+
+    def _math(self, node: ast.expr, scope: _Scope) -> Math:
+        value = self._unranked(node, scope)
+        return replace(value, rank=self._ranks[node]) if node in self._ranks else value
+
+    def _unranked(self, node: ast.expr, scope: _Scope) -> Math:
+        match node:
+            case ast.Name(id=name):
+                return scope.get(name) or maths.name(name)
+            case ast.Constant(value=value):
+                return _constant(value)
+            case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
+                return functions.negated(self._math(operand, scope))
+            case ast.UnaryOp(op=op, operand=operand):
+                inner = self._number(operand, scope)
+                return maths.minus(inner) if isinstance(op, ast.USub) else inner
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                return self._sum(node, scope)
+            case ast.BinOp(left=left, op=ast.BitAnd() | ast.BitOr() as op, right=right):
+                sides = [self._math(side, scope) for side in (left, right)]
+                return functions.applied("and" if isinstance(op, ast.BitAnd) else "or", sides)
+            case ast.BinOp(left=left, op=op, right=right):
+                return operated(type(op), self._number(left, scope), self._number(right, scope))
+            case ast.BoolOp(op=op, values=values):
+                sides = [self._math(each, scope) for each in values]
+                return functions.applied("and" if isinstance(op, ast.And) else "or", sides)
+            case ast.IfExp(test=test, body=body, orelse=otherwise):
+                return maths.cases(self._number(body, scope), self._math(test, scope), self._number(otherwise, scope))
+            case ast.Compare():
+                return self._comparison(node, scope)
+            case ast.Attribute(attr="pi"):
+                return functions.PI
+            case ast.Attribute(value=array, attr="T" | "mT" | "real" | "imag" as name):
+                return called(name, [self._number(array, scope)], [])
+            case ast.Subscript(value=array, slice=where) if not ast.unparse(array).endswith(".shape"):
+                return self._subscript(array, where.elts if isinstance(where, ast.Tuple) else [where], scope)
+            case ast.Slice(lower=low, upper=high, step=step):
+                ends = (low, high, step) if step else (low, high)
+                return maths.infix("to", *(self._number(end, scope) if end else _NOTHING for end in ends))
+            case ast.Set(elts=[_, *_] as items) | ast.Tuple(elts=[_, *_] as items) | ast.List(elts=[_, *_] as items):
+                listed = maths.infix(",", *(self._number(item, scope) for item in items))
+                return maths.fence("{}" if isinstance(node, ast.Set) else "()", listed)
+            case ast.ListComp() | ast.GeneratorExp():
+                return self._array(node, scope)
+            case ast.Call():
+                return self._call(node, scope)
+        return Math("code", text=ast.unparse(node))
+
+    def _sum(self, node: ast.expr, scope: _Scope) -> Math:
+        terms = []
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            term = self._number(node.right, scope)
+            terms.append(Math("minus", (term,), rank=term.rank) if isinstance(node.op, ast.Sub) else term)
+            node = node.left
+        return maths.add([self._number(node, scope), *reversed(terms)])
+
+    def _comparison(self, node: ast.Compare, scope: _Scope) -> Math:
+        sides = [self._number(each, scope) for each in (node.left, *node.comparators)]
+        signs = [_RELATIONS[type(op)] for op in node.ops]
+        if len(set(signs)) == 1 and signs[0] not in "∈∉":
+            return maths.infix(signs[0], *sides)
+        pairs = []
+        for sign, left, right in zip(signs, sides, sides[1:], strict=False):
+            is_set = sign in "∈∉" and right.kind == "fence"
+            pairs.append(maths.infix(sign, left, replace(right, text="{}") if is_set else right))
+        return maths.infix("and", *pairs)
+
+    def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Scope) -> Math:
+        """`A[i][j]` is written as `A[i, j]`."""
+        array, written = self._number(node, scope), [self._math(each, scope) for each in indices]
+        if array.kind == "indexed" and all(
+            not each.rank and each.kind in ("name", "number", "add") for each in array.parts[1:]
+        ):
+            return Math("indexed", (*array.parts, *written))
+        return Math("indexed", (array, *written))
+
+    def _call(self, node: ast.Call, scope: _Scope) -> Math:
+        function, arguments, keywords = _call_of(node)
+        match arguments:
+            case [ast.GeneratorExp() | ast.ListComp() as loops] if function in _SIGNS and not keywords:
+                # NumPy sums over the axes of the items too, and Π before a matrix would mean a matrix product.
+                rank = self._ranks.get(loops.elt, 0)
+                if self._ranks.get(node, 0) == rank and (function != "prod" or rank < 2):
+                    return self._loops(_SIGNS[function], loops, scope)
+            case [test, chosen, otherwise] if function == "where":
+                return maths.call(
+                    function, self._math(test, scope), self._number(chosen, scope), self._number(otherwise, scope)
+                )
+        values = [self._number(each, scope) for each in arguments]
+        if function in OPERATORS and len(values) == 2 and not keywords:
+            return operated(OPERATORS[function], *values)
+        named = [
+            maths.infix("=", Math("code", text=each.arg or "**"), self._number(each.value, scope)) for each in keywords
+        ]
+        return called(function, values, named)
+
+    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
+        ranges = []
+        for loop in node.generators:
+            scope, below, _ = self._binder(loop, scope, with_limits=False)
+            ranges += below
+        return Math("indexed", (maths.fence("[]", self._number(node.elt, scope)), *ranges))
+
+    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
+        """Each loop gets its own sign, but a mean has one for all: with conditions, a mean of means differs."""
+        limits = []
+        for loop in node.generators:
+            scope, below, above = self._binder(loop, scope, with_limits=sign in "ΣΠ")
+            limits.append((below, above))
+        if sign not in "ΣΠ":
+            limits = [([condition for below, _ in limits for condition in below], [])]
+        if sign == "mean" and all(_call_of(loop.iter)[0] in _NOISE for loop in node.generators):
+            sign = "E"
+        total = self._number(node.elt, scope)
+        for below, above in reversed(limits):
+            total = Math("big", (total, maths.infix("and", *below), *above), sign, total.rank)
+        return total
+
+    def _binder(
+        self, loop: ast.comprehension, outer: _Scope, with_limits: bool
+    ) -> tuple[_Scope, list[Math], list[Math]]:
+        """The scope inside a loop, the rows below its sign, and what stands above it. Indices count from 0."""
+        function, given, keywords = _call_of(loop.iter)
+        arguments = [self._number(each, outer) for each in given]
+        scope = dict(outer)
+        for name in (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)):
+            scope[name] = maths.name(name + "′" * (maths.name(name) in self._axes))
+        target = self._math(loop.target, scope)
+        above: list[Math] = []
+        if function == "range" and len(arguments) in (1, 2):
+            low, high = [maths.number(0), *arguments][-2:]
+            below, above = span(target, low, high, with_limits)
+        else:
+            usual = [] if keywords else membership(function, arguments, target)
+            below = usual or [maths.infix("∈", target, self._number(loop.iter, outer))]
+        for condition in loop.ifs:
+            below += functions.joined_by("and", self._math(condition, scope))
+        return scope, below, above
+
+
+def _call_of(node: ast.expr) -> tuple[str, list[ast.expr], list[ast.keyword]]:
+    """The function's short name, and its arguments. `np.sum(A)` and `A.sum()` both become `sum(A)`."""
+    if not isinstance(node, ast.Call):
+        return "", [], []
+    path = ast.unparse(node.func).split(".")
+    if not isinstance(node.func, ast.Attribute) or (path[0] == "torch" and all(map(str.isidentifier, path))):
+        return ".".join(path), node.args, node.keywords
+    if path[0] in _MODULES and all(map(str.isidentifier, path)):
+        return ".".join(path[-2:]) if path[-1] == "outer" and len(path) > 2 else path[-1], node.args, node.keywords
+    return node.func.attr, [node.func.value, *node.args], node.keywords
+
+
+def _constant(value: object) -> Math:
+    match value:
+        case bool() | None:
             return Math("words", text=str(value))
-        case ast.Constant(value=int() as value):
+        case int():
             return maths.number(value)
-        case ast.Constant(value=float() as value):
+        case float():
             digits, _, exponent = repr(value).partition("e")
             scale = [Math("power", (maths.number(10), maths.number(int(exponent))))] if exponent else []
-            return maths.times([Math("number", text=digits), *scale])
-        case ast.UnaryOp(op=op, operand=operand):
-            inner = _math(operand, scope)
-            if isinstance(op, ast.Not):
-                return _negated(inner)
-            return maths.minus(inner) if isinstance(op, ast.USub) else inner
-        case ast.BinOp(op=ast.Add() | ast.Sub()):
-            return _sum(node, scope)
-        case ast.BinOp(left=left, op=op, right=right):
-            return _binary(op, _math(left, scope), _math(right, scope))
-        case ast.BoolOp(op=op, values=values):
-            return maths.infix("and" if isinstance(op, ast.And) else "or", *(_math(each, scope) for each in values))
-        case ast.IfExp(test=test, body=body, orelse=otherwise):
-            holds = _math(test, scope)
-            sides = [(holds, body), (_negated(holds), otherwise)]
-            terms = [maths.times([maths.fence("[]", condition), _math(value, scope)]) for condition, value in sides]
-            return terms[0] if ast.unparse(otherwise) == "0" else maths.add(terms)
-        case ast.Compare():
-            return _comparison(node, scope)
-        case ast.Attribute(value=array, attr="T"):
-            inner = _math(array, scope)
-            return maths.transposed(inner) if inner.rank > 1 else inner
-        case ast.Set(elts=items):
-            return maths.fence("{}", maths.infix(",", *(_math(item, scope) for item in items)))
-        case ast.Subscript(value=ast.Attribute(attr="shape")):
-            return Math("code", text=ast.unparse(node))
-        case ast.Subscript(value=array, slice=where):
-            return _subscript(_math(array, scope), where.elts if isinstance(where, ast.Tuple) else [where], scope)
-        case ast.Tuple(elts=[_, *_] as items) | ast.List(elts=[_, *_] as items):
-            listed = [_math(item, scope) for item in items]
-            return maths.fence("()", maths.infix(",", *listed), 1 + max(item.rank for item in listed))
-        case ast.ListComp() | ast.GeneratorExp():
-            return _array(node, scope)
-        case ast.Call(func=ast.Name(id=function), args=[ast.GeneratorExp() | ast.ListComp() as loops]) if (
-            function in _OPERATORS and not node.keywords and _adds_up(function, loops, scope)
-        ):
-            return _loops(function, loops.elt, loops.generators, scope)
-        case ast.Call(func=ast.Name(id=function), args=arguments, keywords=keywords):
-            return _call(function, [_math(each, scope) for each in arguments], keywords, scope)
-        case ast.Constant(value=str() as text):
-            return Math("code", text=text)
-    return Math("code", text=ast.unparse(node))
-
-
-def _negated(condition: Math) -> Math:
-    return maths.times([Math("symbol", text="¬"), condition])
-
-
-def _sum(node: ast.expr, scope: _Bindings) -> Math:
-    terms = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-        term = _math(node.right, scope)
-        terms.append(Math("minus", (term,), rank=term.rank) if isinstance(node.op, ast.Sub) else term)
-        node = node.left
-    return maths.add([_math(node, scope), *reversed(terms)])
-
-
-def _binary(op: ast.operator, left: Math, right: Math) -> Math:
-    rank = max(left.rank, right.rank)
-    match op:
-        case ast.Mult() if left.rank and right.rank:
-            return Math("entrywise", (*(left.parts if left.kind == "entrywise" else [left]), right), rank=rank)
-        case ast.Mult():
-            return maths.times([left, right])
-        case ast.MatMult():
-            factors = left.parts if left.kind == "matmul" and left.rank > 1 else (left,)
-            if left.rank == 1:
-                is_row = left.kind == "matmul" and left.parts[0].kind == "transposed" and left.parts[0].rank == 1
-                factors = left.parts if is_row else (maths.transposed(left),)
-            rank = rank - (left.rank == 1) - (right.rank == 1) + (left.rank == right.rank == 1)
-            return Math("matmul", (*factors, right), rank=rank)
-        case ast.Div() if left.size > 24 or left.kind == "big":
-            return Math("ratio", (maths.number(1), right, left), rank=rank)
-        case ast.Div():
-            return Math("ratio", (left, right), rank=rank)
-        case ast.Pow():
-            return Math("power", (left, right), ENTRYWISE if left.rank > 1 else "", left.rank)
-        case ast.Mod():
-            sides = (
-                maths.fence("()", side) if side.kind in ("add", "minus", "times") else side for side in (left, right)
-            )
-            return maths.infix("mod", *sides)
-    return maths.fence("⌊⌋", Math("ratio", (left, right)))
-
-
-def _comparison(node: ast.Compare, scope: _Bindings) -> Math:
-    sides = [_math(each, scope) for each in (node.left, *node.comparators)]
-    sides = [maths.fence("()", side) if side.kind == "infix" and side.text != "mod" else side for side in sides]
-    signs = [_RELATIONS[type(op)] for op in node.ops]
-    if len(set(signs)) == 1 and signs[0] not in "∈∉":
-        return maths.infix(signs[0], *sides)
-    pairs = []
-    for sign, left, right in zip(signs, sides, sides[1:], strict=False):
-        is_set = sign in "∈∉" and right.kind == "fence"
-        pairs.append(maths.infix(sign, left, replace(right, text="{}") if is_set else right))
-    return maths.infix("and", *pairs)
-
-
-def _subscript(array: Math, indices: Sequence[ast.expr], scope: _Bindings) -> Math:
-    written = [Math("words", text=":") if ast.unparse(each) == ":" else _math(each, scope) for each in indices]
-    dropped = sum(not isinstance(each, ast.Slice) for each in indices)
-    dropped -= 2 * sum(isinstance(each, ast.Constant) and each.value is None for each in indices)
-    if array.kind == "indexed" and all(each.kind != "words" for each in array.parts):
-        return Math("indexed", (*array.parts, *written), rank=max(array.rank - dropped, 0))
-    return Math("indexed", (array, *written), rank=max(array.rank - dropped, 0))
-
-
-def _call(function: str, arguments: list[Math], keywords: Sequence[ast.keyword], scope: _Bindings) -> Math:
-    named = [maths.infix("=", Math("code", text=each.arg or ""), _math(each.value, scope)) for each in keywords]
-    rank = max((each.rank for each in arguments), default=0)
-    match function, arguments, named:
-        case "trace", [matrix], []:
-            return maths.call("tr", matrix)
-        case "factorial", [value], []:
-            return Math("factorial", (value,))
-        case "comb", [top, bottom], []:
-            return Math("binomial", (top, bottom))
-        case "outer", [left, right], []:
-            return maths.matmul(left, maths.transposed(right), 2)
-        case "matrix_power", [matrix, exponent], []:
-            return Math("power", (matrix, exponent), rank=2)
-        case "eye", [_], []:
-            return IDENTITY
-        case "ones", [shape], [] if len(_axes(shape)) < 3:
-            return ONES if len(_axes(shape)) == 1 else maths.matmul(ONES, maths.transposed(ONES), 2)
-        case "diag", [array], []:
-            return maths.call("diag", array, rank=1) if array.rank == 2 else maths.call("Diag", array, rank=2)
-        case "chain", [Math(kind="fence") as factors, Math(kind="number") as length], [] if length.text.isdigit():
-            return _chain(_axes(factors), int(length.text))
-        case "sum" | "mean" | "prod", [array, *axis], _:
-            rank = max(array.rank - 1, 0) if axis or named else 0
-        case "einsum", [subscripts, *_], _:
-            letters, arrow, result = subscripts.text.replace(" ", "").partition("->")
-            rank = len(result) if arrow else sum(letters.count(each) == 1 for each in letters if each != ",")
-        case "len" | "var" | "vdot", _, []:
-            rank = 0
-        case "diagonal" | "arange", _, _:
-            rank = 1
-        case "ones", [shape], _:
-            rank = len(_axes(shape))
-        case "chain", _, _:
-            rank = 2
-    return maths.call(function, *(arguments + named or [_DOTS]), rank=rank)
-
-
-def _chain(turn: Sequence[Math], length: int) -> Math:
-    def product(factors: Sequence[Math]) -> Math:
-        return Math("matmul", tuple(factors), rank=2) if len(factors) > 1 else factors[0]
-
-    rounds, left = divmod(length, len(turn))
-    whole = [Math("power", (product(turn), maths.number(rounds)), rank=2)] if rounds > 1 else list(turn) * rounds
-    return product([*whole, *turn[:left]] or [IDENTITY])
-
-
-def _axes(shape: Math) -> Sequence[Math]:
-    """The items of a tuple; anything else is a tuple of one."""
-    if shape.kind != "fence":
-        return [shape]
-    return shape.parts[0].parts if shape.parts[0].text == "," else shape.parts
-
-
-def _adds_up(function: str, loops: ast.GeneratorExp | ast.ListComp, scope: _Bindings) -> bool:
-    """The sum of a list runs over the axes of its items too, and Π before a matrix would mean a matrix product."""
-    if isinstance(loops, ast.GeneratorExp) and function != "prod":
-        return True
-    return _array(loops, scope).rank <= (2 if function == "prod" else 1)
-
-
-def _array(node: ast.ListComp | ast.GeneratorExp, scope: _Bindings) -> Math:
-    ranges = []
-    for loop in node.generators:
-        scope, below, _ = _binder(loop, scope, with_limits=False)
-        ranges += below
-    body = _math(node.elt, scope)
-    return Math("indexed", (maths.fence("[]", body), *ranges), rank=body.rank + 1)
-
-
-def _loops(function: str, body: ast.expr, loops: Sequence[ast.comprehension], scope: _Bindings) -> Math:
-    """Each loop gets its own sign, but a mean has one for all: with conditions, a mean of means is something else."""
-    signs = []
-    for loop in loops:
-        scope, below, above = _binder(loop, scope, with_limits=function != "mean")
-        signs.append((below, above))
-    sign = _OPERATORS[function]
-    if function == "mean":
-        signs = [([condition for below, _ in signs for condition in below], [])]
-        if all(isinstance(each.iter, ast.Call) and ast.unparse(each.iter.func) in _NOISE for each in loops):
-            sign = "E"
-    total = _math(body, scope)
-    for below, above in reversed(signs):
-        total = Math("big", (total, maths.infix("and", *below), *above), sign, total.rank)
-    return total
-
-
-def _binder(loop: ast.comprehension, outer: _Bindings, with_limits: bool) -> tuple[_Bindings, list[Math], list[Math]]:
-    """The scope inside a loop, the rows below its sign, and what stands above it. Indices count from 0."""
-    function, arguments = "", []
-    if isinstance(loop.iter, ast.Call) and isinstance(loop.iter.func, ast.Name):
-        function, arguments = loop.iter.func.id, [_math(each, outer) for each in loop.iter.args]
-    scope = {**outer, **_bound(loop.target, _item_rank(loop.iter, outer))}
-    target = _math(loop.target, scope)
-    above: list[Math] = []
-    match function, arguments:
-        case "range", [_] | [_, _]:
-            low, high = [maths.number(0), *arguments][-2:]
-            if with_limits:
-                below, above = [maths.infix("=", target, low)], [_before(high)]
-            else:
-                below = [maths.infix("≤", low, maths.infix("<", target, high))]
-        case _:
-            below = _membership(function, arguments, target) or [maths.infix("∈", target, _math(loop.iter, outer))]
-    for condition in (_math(each, scope) for each in loop.ifs):
-        below += condition.parts if condition.text == "and" and condition.kind == "infix" else [condition]
-    return scope, below, above
-
-
-def _item_rank(items: ast.expr, scope: _Bindings) -> _Rank:
-    """It decides whether `*`, `**` and `@` on a loop's variable are set as operations on arrays."""
-    match items:
-        case ast.Call(func=ast.Name(id="binary" | "signs" | "bernoulli" | "normal"), args=[*_, shape]):
-            return len(_axes(_math(shape, scope)))
-        case ast.Call(func=ast.Name(id="zip" | "product" | "combinations" | "permutations" as function), args=sources):
-            return [_item_rank(each, scope) for each in (sources if function in ("zip", "product") else sources[:1])]
-        case ast.Call(func=ast.Name(id="enumerate"), args=[source]):
-            return [0, _item_rank(source, scope)]
-    return max(_math(items, scope).rank - 1, 0)
-
-
-def _bound(target: ast.expr, rank: _Rank) -> dict[str, Math]:
-    if isinstance(target, ast.Tuple | ast.List):
-        ranks = rank if isinstance(rank, list) and rank else [max(_as_array(rank) - 1, 0)]
-        return {k: v for each, own in zip(target.elts, cycle(ranks)) for k, v in _bound(each, own).items()}
-    return {target.id: maths.name(target.id, _as_array(rank))} if isinstance(target, ast.Name) else {}
-
-
-def _as_array(rank: _Rank) -> int:
-    return 1 + max(map(_as_array, rank), default=0) if isinstance(rank, list) else rank
-
-
-def _membership(function: str, arguments: Sequence[Math], target: Math) -> list[Math]:
-    """The rows that say what the target runs over, for the index sets that have a usual notation."""
-    match function, arguments:
-        case "binary" | "signs", [shape]:
-            values = maths.infix(",", maths.number(0 if function == "binary" else -1), maths.number(1))
-            return [
-                maths.infix("∈", target, Math("power", (maths.fence("{}", values), maths.infix("×", *_axes(shape)))))
-            ]
-        case "bernoulli", [chance, shape]:
-            law = maths.call("Bernoulli", chance)
-            return [maths.infix("∼", target, Math("power", (law, maths.infix("×", *_axes(shape)))))]
-        case "normal", [shape]:
-            standard = maths.fence("()", maths.infix(",", maths.number(0), maths.number(1)))
-            law = Math("power", (standard, maths.infix("×", *_axes(shape))))
-            return [maths.infix("∼", target, maths.times([Math("symbol", text="𝒩"), law]))]
-        case "combinations" | "permutations", [Math(kind="call", text="range", parts=[size]), *length]:
-            if not length:
-                return [maths.infix("∈", target, maths.indexed(Math("symbol", text="𝔖"), [size]))]
-            if target.kind == "name" and function == "combinations":
-                return [maths.infix("∈", target, Math("binomial", (maths.fence("[]", size), *length)))]
-            if function == "combinations":
-                return [maths.infix("≤", maths.number(0), maths.infix("<", *_axes(target), size))]
-            distinct = Math("words", text="distinct")
-            if target.kind == "name":
-                return [maths.infix("∈", target, Math("power", (maths.fence("[]", size), *length))), distinct]
-            return [maths.infix("<", maths.infix(",", *_axes(target)), size), distinct]
-    return []
-
-
-def _before(limit: Math) -> Math:
-    if limit.kind == "number" and limit.text.isdigit():
-        return maths.number(int(limit.text) - 1)
-    terms = list(limit.parts) if limit.kind == "add" else [limit]
-    return maths.add(terms[:-1] if terms[-1] == maths.number(1) else [*terms, maths.number(-1)])
+            return maths.times([Math("number", text=digits.removesuffix(".0")), *scale])
+        case complex():
+            return maths.times([_constant(value.imag), functions.IMAGINARY_UNIT])
+    return Math("code", text="..." if value is ... else str(value))

@@ -7,15 +7,37 @@ import re
 from collections.abc import Iterable, Sequence
 
 from identity_search.export.written.latex_names import literal, spellings, verbatim
-from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width
-from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, fence, infix, number, times
+from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width_of
+from identity_search.export.written.maths import (
+    ENTRYWISE,
+    TIGHT,
+    Math,
+    bracketed,
+    fence,
+    infix,
+    is_compound,
+    number,
+    times,
+)
 
-WIDEST_FRACTION = 210
-WIDEST_LIMITS = 110
+WIDEST_FRACTION = 0.6
+WIDEST_LIMITS = 0.3
+WIDEST_SCRIPT = 0.35
+"""As shares of a line. None of these can be broken, so what is wider is set in another way."""
 _SCRIPT = 0.75
-_DIGITS_A_PIECE = 30
+_DIGITS_A_PIECE = 15
 
-_SYMBOLS = {"𝟏": r"\mathbf{1}", "𝐈": r"\mathbf{I}", "ℝ": r"\mathbb{R}", "𝒩": r"\mathcal{N}", "𝔖": r"\mathfrak{S}"}
+_SYMBOLS = {
+    "𝟏": r"\mathbf{1}",
+    "𝐈": r"\mathbf{I}",
+    "ℝ": r"\mathbb{R}",
+    "𝒩": r"\mathcal{N}",
+    "𝔖": r"\mathfrak{S}",
+    "ℂ": r"\mathbb{C}",
+    "ℕ": r"\mathbb{N}",
+    "π": r"\pi ",
+    "𝐢": r"\mathrm{i}",
+}
 _SIGNS = {
     "≤": r"\le ",
     "≥": r"\ge ",
@@ -27,17 +49,36 @@ _SIGNS = {
     "mod": r"\bmod ",
     "and": r"\wedge ",
     "or": r"\vee ",
+    "for": r"\quad\text{for }",
+    "to": "{:}",
     "…": r"\dots ",
     "±": r"\pm ",
-    "¬": r"\neg ",
 }
-_BIG = {"Σ": r"\sum", "Π": r"\prod", "E": r"\mathop{\mathbb{E}}", "mean": r"\operatorname*{mean}"}
-_BRACKETS = {"{": r"\{", "}": r"\}", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⟨": r"\langle ", "⟩": r"\rangle "}
+_BIG = {
+    "Σ": r"\sum",
+    "Π": r"\prod",
+    "E": r"\mathop{\mathbb{E}}",
+    "mean": r"\operatorname*{mean}",
+    "max": r"\max",
+    "min": r"\min",
+}
+_COVERS = {"sqrt": r"\sqrt", "conj": r"\overline"}
+_BRACKETS = {
+    "{": r"\{",
+    "}": r"\}",
+    "⌊": r"\lfloor ",
+    "⌋": r"\rfloor ",
+    "⟨": r"\langle ",
+    "⟩": r"\rangle ",
+    "⌈": r"\lceil ",
+    "⌉": r"\rceil ",
+}
 
 
 class Typesetter:
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = spellings(names)
+    def __init__(self, names: Iterable[str], line: float) -> None:
+        """`line` is the width of a line."""
+        self.names, self.line = spellings(names), line
 
     def latex(self, node: Math) -> str:
         return joined(self.tokens(node))
@@ -74,23 +115,33 @@ class Typesetter:
                 return self._listed(parts)
             case "infix":
                 return self._separated(
-                    Token(f" {_SIGNS.get(node.text, node.text)} ", 10 + 5 * len(node.text), 2), parts
+                    Token(f" {_SIGNS.get(node.text, node.text)} ", 10 + 6 * len(node.text), 2), parts
                 )
+            case "cases":
+                value, condition, otherwise = map(self.tokens, parts)
+                words = [Token(rf" \;\text{{ {word} }}\; ", 13 + 4 * len(word), 1) for word in ("if", "else")]
+                return [*value, words[0], *condition, words[1], *otherwise]
             case "ratio":
                 return self._ratio(*parts)
             case "binomial":
                 top, bottom = map(self.tokens, parts)
-                return [Token(rf"\binom{{{joined(top)}}}{{{joined(bottom)}}}", 16 + max(width(top), width(bottom)))]
+                return [
+                    Token(rf"\binom{{{joined(top)}}}{{{joined(bottom)}}}", 16 + max(width_of(top), width_of(bottom)))
+                ]
             case "power":
                 mark = [Token(r"\circ ", 5)] if node.text == ENTRYWISE else []
-                return _with_script(self.tokens(parts[0]), "^", mark + self.tokens(parts[1]))
+                base, exponent = self.tokens(parts[0]), self.tokens(parts[1])
+                if _SCRIPT * width_of(exponent) > WIDEST_SCRIPT * self.line:
+                    return [*base, Token(r" \mathbin{\uparrow} ", 10), *self._enclosed(parts[1], "(", ")")]
+                return _with_script(base, "^", mark + exponent)
+            case "inverse":
+                return _with_script(self.tokens(parts[0]), "^", [Token(node.text.replace("−", "-"), 13)])
             case "transposed":
                 return _with_script(self.tokens(parts[0]), "^", [Token(r"\top", 9)])
             case "factorial":
                 return [*self.tokens(parts[0]), Token("!", 3)]
             case "call":
-                function = literal(node.text, "operatorname")
-                return [Token(function, _name_width(function)), *self._enclosed(infix(",", *parts), "(", ")")]
+                return self._call(node.text, infix(",", *parts))
             case "norm":
                 inside = self._enclosed(parts[0], r"\lVert ", r"\rVert ")
                 return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
@@ -100,14 +151,26 @@ class Typesetter:
                 return self._scripted(self.tokens(fence("()", array) if has_subscript else array), "_", parts[1:])
             case "big":
                 return [self._operator(node), *self.tokens(parts[0])]
+            case "fence" if node.text == "||":
+                return self._enclosed(parts[0], r"\lvert ", r"\rvert ")
             case "fence":
                 return self._enclosed(parts[0], *(_BRACKETS.get(each, each) for each in node.text))
         raise ValueError(f"{node.kind} has no LaTeX form")
 
+    def _call(self, function: str, arguments: Math) -> list[Token]:
+        inside = self.tokens(arguments) if function in _COVERS else []
+        if inside and width_of(inside) < WIDEST_SCRIPT * self.line:
+            return [Token(f"{_COVERS[function]}{{{joined(inside)}}}", 9 * (function == "sqrt") + width_of(inside))]
+        name = literal(function, "operatorname")
+        return [Token(name, 2 + _name_width(name)), *self._enclosed(arguments, "(", ")")]
+
     def _scripted(self, base: list[Token], place: str, parts: Sequence[Math]) -> list[Token]:
         if all(part.kind == "name" and len(part.text) == 1 for part in parts):
             return _with_script(base, place, [token for part in parts for token in self.tokens(part)])
-        return _with_script(base, place, self._listed(parts))
+        listed = self._listed(parts)
+        if _SCRIPT * width_of(listed) > WIDEST_SCRIPT * self.line:
+            return [*base, Token("[", 3), *nested(listed), Token("]", 3)]
+        return _with_script(base, place, listed)
 
     def _separated(self, sign: Token, parts: Sequence[Math]) -> list[Token]:
         return [token for part in parts for token in (sign, *self.tokens(part))][1:]
@@ -122,14 +185,17 @@ class Typesetter:
         return _juxtaposed([self.tokens(part) for part in parts])
 
     def _ratio(self, top: Math, bottom: Math, body: Math | None = None) -> list[Token]:
-        if body and top == number(1) and width(self.tokens(body)) < 80 and not _is_tall(self.tokens(body)):
+        if body and top == number(1) and width_of(self.tokens(body)) < 80 and not _is_tall(self.tokens(body)):
             top, body = body, None
         above, below = self.tokens(top), self.tokens(bottom)
-        if max(width(above), width(below)) > WIDEST_FRACTION:
+        if max(width_of(above), width_of(below)) > WIDEST_FRACTION * self.line:
             whole = times([top, body]) if body else top
             slash = Token(r"\big/", 6, AT_PRODUCT)
-            return [*self._enclosed(whole, "(", ")"), slash, *self._enclosed(bottom, "(", ")")]
-        fraction = Token(rf"\frac{{{joined(above)}}}{{{joined(below)}}}", 3 + max(width(above), width(below)))
+            sides = [
+                self._enclosed(side, "(", ")") if is_compound(side) else self.tokens(side) for side in (whole, bottom)
+            ]
+            return [*sides[0], slash, *sides[1]]
+        fraction = Token(rf"\frac{{{joined(above)}}}{{{joined(below)}}}", 3 + max(width_of(above), width_of(below)))
         if body is None:
             return [fraction]
         factors = body.parts if body.kind == "times" else (body,)
@@ -143,13 +209,13 @@ class Typesetter:
         for condition in conditions:
             rows.append([])
             for token in self.tokens(condition):
-                if token.penalty is not None and width(rows[-1]) * _SCRIPT > WIDEST_LIMITS:
+                if token.penalty is not None and width_of(rows[-1]) * _SCRIPT > WIDEST_LIMITS * self.line:
                     rows.append([])
                 rows[-1].append(token)
         stacked = r" \\ ".join("{" + joined(row) + "}" for row in rows)
         text = _BIG[node.text] + (rf"_{{\substack{{{stacked}}}}}" if len(rows) > 1 else f"_{stacked}")
         top = self.tokens(above[0]) if above else []
-        widest = max(width(row) for row in [*rows, top]) * _SCRIPT
+        widest = max(width_of(row) for row in [*rows, top]) * _SCRIPT
         return Token(text + (f"^{{{joined(top)}}} " if top else " "), 4 + max(widest, 15, 6 * len(node.text)))
 
     def _enclosed(self, node: Math, opening: str, closing: str) -> list[Token]:
@@ -164,7 +230,7 @@ class Typesetter:
 
 
 def _with_script(base: list[Token], place: str, script: list[Token]) -> list[Token]:
-    return [*base, Token(f"{place}{{{joined(script).strip()}}}", 1 + _SCRIPT * width(script))] if script else base
+    return [*base, Token(f"{place}{{{joined(script).strip()}}}", 1 + _SCRIPT * width_of(script))] if script else base
 
 
 def _juxtaposed(factors: Sequence[list[Token]]) -> list[Token]:

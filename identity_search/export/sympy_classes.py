@@ -1,0 +1,46 @@
+"""The source of the classes that a SymPy module needs beyond SymPy's own. It gets those that it uses."""
+
+_ENTRIES = '''
+class Entries(sp.tensor.array.ArrayComprehension):
+    """SymPy's own class lays the array out, but leaves its entries unevaluated."""
+
+    def doit(self, **hints):
+        array = super().doit(**hints)
+        return array if array is self else array.applyfunc(lambda entry: entry.doit(**hints))
+
+'''
+_IF = '''
+class If(sp.Function):
+    """The value where the condition holds, and 0 elsewhere, even if the value is undefined there."""
+
+    is_commutative = True
+
+    @classmethod
+    def eval(cls, condition, value):
+        return {sp.true: value, sp.false: sp.S.Zero}.get(condition)
+
+    def _eval_subs(self, old, new):
+        condition = self.args[0].subs(old, new)
+        return sp.S.Zero if condition is sp.false else If(condition, self.args[1].subs(old, new))
+
+'''
+_OF_ARRAYS = '''
+class OfArrays(sp.Expr):
+    """An entry of a function of whole arrays. It waits until their sizes and all indices around it are numbers."""
+
+    is_commutative = True
+    is_number = False
+
+    def doit(self, **hints):
+        function, arrays, indices = self.args
+        if not arrays[0].is_shape_numeric or [each for each in self.free_symbols if each.is_nonnegative]:
+            return self
+        first, *rest = [sp.Matrix(array.doit(**hints).tolist()) for array in arrays]
+        if function.name in ("max", "min"):
+            return (sp.Max if function.name == "max" else sp.Min)(*first)
+        value = getattr(first, function.name)(*rest)
+        return value[(*indices, 0)[:2]] if indices else value
+
+'''
+
+CLASSES = {"Entries": _ENTRIES, "If": _IF, "OfArrays": _OF_ARRAYS}
