@@ -49,17 +49,17 @@ def check(
 
     from identity_search.run.check import compare
     from identity_search.run.check.verdict import render
+    from identity_search.run.find.request import Request
 
     try:
         with deadline(budget, "Undecided"), muted(python), progress() as budget.progress:
             if is_result:
                 verdict = compare.compare_result(Path(things[0]), python, seed, budget)
             else:
-                formulas = compare.read_formulas(things, inputs, k)
-                if python is None:
-                    verdict = compare.compare_formulas(formulas[0], formulas[1], seed, budget)
-                else:
-                    verdict = compare.compare_function(formulas[0], python, seed, budget)
+                sides = compare.open_formulas(things, inputs, k, seed, budget)
+                if python is not None:
+                    sides.insert(0, Request(function=python, inputs=inputs).open(None, seed, budget))
+                verdict = compare.compare_slow(sides[0], sides[1], seed, budget)
     except NotFound as error:
         click.echo(f"Undecided: {error}", err=True)
         raise click.exceptions.Exit(DIFFERENT) from None

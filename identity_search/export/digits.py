@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from types import FunctionType
+from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
@@ -39,9 +39,6 @@ class Gauge:
         self._orders = [loops for tree in postorder([answer.program]) for loops in step_loops(tree)]
         self.degree = max((sum(tree.degree for tree in term.factors) for term in answer.terms), default=0)
         self.fast = compiled(answer)
-        # The same code, with its weights as FLINT's rationals: they are ten times as quick as Fraction.
-        namespace = self.fast.__globals__ | {"Fraction": fmpq}
-        self._exact = FunctionType(self.fast.__code__, namespace)
 
     def operations(self, sizes: Sizes) -> int:
         return sum(amount(order, sizes) for order in self._orders) + amount(self.answer.signature.result, sizes)
@@ -51,8 +48,9 @@ class Gauge:
         return self.operations(sizes) * (1 + self.degree / 10)
 
     def exact(self, inputs: Sequence[Floats]) -> list[fmpq]:
-        rational = np.frompyfunc(lambda entry: fmpq(*entry.as_integer_ratio()), 1, 1)
-        return [fmpq(entry) for entry in np.array(self._exact(*map(rational, inputs)), object).flat]
+        rational = np.frompyfunc(Fraction, 1, 1)
+        values = np.array(self.fast(*map(rational, inputs)), object)
+        return [fmpq(entry.numerator, entry.denominator) for entry in values.flat]
 
     def error(self, inputs: Sequence[Floats], exact: Sequence[fmpq]) -> float | None:
         """The largest error in float64, relative to the largest entry. None if that is zero or out of range."""

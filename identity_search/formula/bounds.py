@@ -1,17 +1,23 @@
 """What can be read off a formula's graph without evaluating it."""
 
+import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Node
+from identity_search.model.elementary import ELEMENTARY
 
 Span = tuple[int, int]
 Origin = int | e.Noise
 
 FEW_ROOTS = 4
 """Any check covers more sizes than this."""
+_NEAR_STEPS = 2
+"""Any check goes this far past a threshold."""
 UNBOUNDED = 10**18
 """The degree of what is not a polynomial."""
 
@@ -47,6 +53,7 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
     return sum(lows) * times, sum(highs) * times
 
 
+@functools.lru_cache(maxsize=4)
 def remembered(root: Node) -> set[Node]:
     """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
     nodes = e.walk(root)
@@ -65,16 +72,14 @@ def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
     return tuple(max((len(s.indices) for s in sets if s.indices[0].dim == dim), default=1) for dim in range(dims))
 
 
-def nested_indices(root: Node, dims: int) -> tuple[int, ...]:
-    """For each dimension, the most indices that are bound around any one point of the formula, and at least 1."""
-    nested: dict[Node, list[int]] = {}
+def nested_indices(root: Node) -> Counter[int]:
+    """For each dimension, the most indices that are bound around any one point of the formula."""
+    nested: dict[Node, Counter[int]] = {}
     for node in e.walk(root):
-        nested[node] = [max((nested[child][dim] for child in node.children), default=0) for dim in range(dims)]
+        below = functools.reduce(operator.or_, (nested[child] for child in node.children), Counter[int]())
         bound = e.bound_by(node.binder) if isinstance(node, e.Sum) else node.axes if isinstance(node, e.Array) else ()
-        for variable in bound:
-            if isinstance(variable, e.Index):
-                nested[node][variable.dim] += 1
-    return tuple(max(count, 1) for count in nested[root])
+        nested[node] = below + Counter(variable.dim for variable in bound if isinstance(variable, e.Index))
+    return nested[root]
 
 
 def index_count(root: Node) -> int:
@@ -100,11 +105,13 @@ def root_count(root: Node) -> int:
         elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
             counts[node] = counts[node.array]
         else:
-            counts[node] = int(isinstance(node, e.Size | e.Index))
+            counts[node] = int(
+                isinstance(node, e.Size | e.Index | e.Modulo | e.Quotient | e.Call) and not node.has_input
+            )
     return counts[root]
 
 
-def landmarks(root: Node) -> tuple[int, ...]:
+def thresholds(root: Node) -> tuple[int, ...]:
     """The numbers that positions are compared with, divided by or offset by: past them, a formula may change."""
     marks: set[int] = set()
     offsets: dict[Node, int] = {}
@@ -126,13 +133,36 @@ def landmarks(root: Node) -> tuple[int, ...]:
                 marks.add(sum(below) * strides[node])
                 if isinstance(node, e.Quotient):
                     strides[node] *= max(below[1], 1)
-            case e.Equal() | e.Less() | e.Factorial():
+            case e.Equal() | e.Less() | e.Factorial() if not node.has_input:
                 marks.add(sum(below) * strides[node])
                 strides[node] = 1
             case e.Sum(binder=e.Range()):
                 marks.add(sum(below[:2]) * strides[node])
+            case e.Call() if not node.has_input:
+                offsets[node] = sum(below)
+                marks.add(sum(below) * strides[node])
             case e.Entry() | e.Image():
                 marks.update(offsets[child] * strides[child] for child in node.children)
-    if (roots := root_count(root)) > FEW_ROOTS:
-        marks.add(roots)
-    return tuple(sorted(mark for mark in marks if mark > 1))
+    marks = {mark for mark in marks if mark > 1}
+    # Factors and nested loops each need one more step of a position before a term shows, as in comb(n // 2 - 9, 70).
+    roots, stride = root_count(root), max(strides.values())
+    steps = (roots + (max(nested_indices(root).values(), default=0) if marks else 0)) * stride
+    if steps > (_NEAR_STEPS if marks else FEW_ROOTS):
+        marks.add(max(marks, default=0) + steps)
+    return tuple(sorted(marks))
+
+
+def compared_constants(root: Node) -> tuple[Fraction, ...]:
+    """The numbers in a comparison of values or in a function of entries, with both signs, and their neighbours."""
+    found: set[Fraction] = set()
+    inside: set[Node] = set()
+    for node in reversed(e.walk(root)):
+        if node in inside or (node.has_input and _is_piecewise(node)):
+            inside.update(node.children)
+            if isinstance(node, e.Constant):
+                found.update(sign * node.value + step for sign in (1, -1) for step in (-1, 0, 1))
+    return tuple(sorted(found))
+
+
+def _is_piecewise(node: Node) -> bool:
+    return isinstance(node, e.Equal | e.Less) or (isinstance(node, e.Call) and ELEMENTARY[node.function].is_rational)

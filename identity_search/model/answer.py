@@ -41,11 +41,12 @@ class Source:
 class Check:
     """The comparison with the target's own values, on samples that the fit did not use."""
 
-    sizes: tuple[Sizes, ...]
-    prime: int
-    samples: int
+    sizes: tuple[Sizes, ...] = ()
+    prime: int | None = None
+    """None if the values were compared themselves: exactly where they are rational, and else to hundreds of bits."""
+    samples: int = 0
     """The fewest at any one size."""
-    error_bound: float | None
+    error_bound: float | None = None
     """The chance that a formula false at one of these sizes would have passed; None where no bound holds."""
 
 

@@ -1,10 +1,13 @@
 """Random inputs that have their declared properties."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from identity_search.model.signature import Input, Shape, Signature, Sizes, extents
+from identity_search.model.signature import Input, Signature, Sizes, extents
 from identity_search.model.target import Residues
 from identity_search.modular.field import balanced
 
@@ -38,6 +41,83 @@ def draw_inputs(
     return tuple(arrays)
 
 
+class Style(NamedTuple):
+    """A way to draw real entries: multiples of `step` from `low` to `high`, which floats hold exactly."""
+
+    description: str
+    low: float
+    high: float
+    step: float = 1.0
+    density: float = 0.6
+    """The share of entries that are not zero, in an input that is binary or sparse."""
+    corner: int | None = None
+    """If set, an entry is zero unless all its indices are below this."""
+    diagonal: int = 0
+    """Times the size, added to the diagonal of a square matrix to make it positive definite."""
+
+
+_FINE = 2.0**-8
+
+TIES = Style("small whole numbers", -2, 2)
+SIGNED = Style("real numbers", -2, 2, _FINE)
+POSITIVE = Style("positive numbers", 0.25, 3, _FINE, density=1, diagonal=3)
+WHOLE_STYLES = (TIES, Style("positive whole numbers", 1, 3, density=0.8))
+STYLES = (
+    *WHOLE_STYLES,
+    SIGNED,
+    POSITIVE,
+    Style("small positive numbers", _FINE, 0.25, _FINE, density=1),
+    Style("numbers above one", 1, 20, _FINE),
+)
+"""Between them they have ties, zeros and both signs, and give a value to `log`, `arcsin`, `arccosh` and `inv`."""
+BLANK_STYLES = (
+    Style("inputs that are all zeros", 0, 0, density=0),
+    Style("inputs that are mostly zeros", 1, 1, density=1, corner=2),
+)
+"""Code often treats the empty graph, or a vector of zeros, apart. Random samples never meet those."""
+
+
+def styled_inputs(
+    signature: Signature, sizes: Sizes, rng: np.random.Generator, style: Style, marks: Sequence[Fraction] = ()
+) -> tuple[NDArray[Any], ...]:
+    """One sample, of float64 or complex128. With `marks`, it holds exact objects, about half of them marks."""
+    arrays = []
+    for declared in signature.inputs:
+        shape = extents(declared.shape, sizes)
+        array = _styled(style, shape, rng)
+        if declared.complex:
+            array = array + 1j * _styled(style, shape, rng)
+        elif marks and not declared.binary:
+            array = np.where(rng.random(shape) < 0.5, rng.choice(np.array(marks), shape), _fractions(array))
+        if declared.binary or declared.sparse:
+            array = np.where(rng.random(shape) < style.density, 1.0 if declared.binary else array, 0)
+        if style.corner is not None:
+            array = np.where((np.indices(shape) < style.corner).all(axis=0), array, 0)
+        if style.diagonal and len(shape) == 2 and shape[0] == shape[1] and not declared.binary:
+            array = array + style.diagonal * len(array) * np.eye(len(array), dtype=int)
+        arrays.append(_constrained(declared, _without_ties(array, style) if declared.distinct else array))
+    return tuple(arrays)
+
+
+def _styled(style: Style, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[Any]:
+    return np.asarray(rng.integers(int(style.low / style.step), int(style.high / style.step) + 1, shape) * style.step)
+
+
+def _fractions(array: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.frompyfunc(Fraction, 1, 1)(array))
+
+
+def _without_ties(array: NDArray[Any], style: Style) -> NDArray[Any]:
+    """An entry that came up before is moved. The first keeps its value, and so may tie with another input."""
+    shift = int(style.high - style.low) + 1 if style.step == 1 else Fraction(style.step) / 2 ** array.size.bit_length()
+    entries: dict[Any, None] = {}
+    for entry in array.ravel().tolist():
+        while entry in entries:
+            entry += shift
+        entries[entry] = None
+    return np.array(list(entries), array.dtype).reshape(array.shape)
+
+
 def _constrained(declared: Input, array: Residues) -> Residues:
     if declared.symmetric:
         rows, columns = np.triu_indices(len(array), 1)
@@ -47,11 +127,3 @@ def _constrained(declared: Input, array: Residues) -> Residues:
     if declared.centered:
         array[-1] -= array.sum(axis=0)
     return array
-
-
-def blanked(array: Residues, shape: Shape, dim: int, index: int) -> Residues:
-    """A copy with zeros at this index of every axis of this dimension."""
-    copy = np.array(array)
-    for axis in (axis for axis, each in enumerate(shape) if each == dim):
-        np.moveaxis(copy, axis, 0)[index] = 0
-    return copy

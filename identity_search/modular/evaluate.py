@@ -13,7 +13,7 @@ from identity_search.model.target import Residues
 from identity_search.model.tree import ONE, Tree, postorder
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import aligned_zeros, load, multiply_add, reduce_lanes, spread, store
-from identity_search.modular.layout import Integers, Operation
+from identity_search.modular.layout import Addition, Integers, Operation
 
 WIDTH = 16
 SECONDS_PER_PRODUCT = 3e-9
@@ -28,7 +28,7 @@ class Steps(NamedTuple):
 
     leaves: Sequence[tuple[int, Shape]]
     """The position and shape of each input."""
-    operations: Sequence[Operation]
+    operations: Sequence[Operation | Addition]
     code: Integers
     """For each step: its operation, and the nodes on its left and right."""
     roots: Integers
@@ -170,6 +170,8 @@ def _execute(
                     total = multiply_add(load(memory, x, WIDTH), load(memory, y, WIDTH), total)
                     if term & (_RUN - 1) == _RUN - 1:
                         total = reduce_lanes(total, modulus, reciprocal)
+            elif terms == 0:  # an `Addition`
+                total = multiply_add(load(memory, a, WIDTH), spread(1.0, WIDTH), load(memory, b, WIDTH))
             elif outer[row, 2] < outer[row, 3]:
                 total = multiply_add(load(memory, a, WIDTH), load(memory, b, WIDTH), total)
             store(memory, result + entry, reduce_lanes(total, modulus, reciprocal))

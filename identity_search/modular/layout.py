@@ -40,6 +40,18 @@ class Operation(NamedTuple):
         return _tables(self.rule, tuple(sizes[dim] for dim in self.dims))
 
 
+class Addition(NamedTuple):
+    """The sum of two arrays of one shape. The kernel knows it by its empty inner table."""
+
+    shape: Shape
+
+    def products(self, sizes: Sizes) -> int:
+        return math.prod(sizes[dim] for dim in self.shape)
+
+    def tables(self, sizes: Sizes) -> tuple[Integers, Integers]:
+        return np.outer(np.arange(self.products(sizes)), [1, 1, 0, 0]), np.empty((0, 2), np.int64)
+
+
 @lru_cache(maxsize=64)
 def _tables(rule: Rule, lengths: tuple[int, ...]) -> tuple[Integers, Integers]:
     length = dict(zip(rule.letters, lengths, strict=True))

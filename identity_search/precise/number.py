@@ -214,7 +214,22 @@ def entrywise(function: Callable[..., Any], *arrays: Any) -> Objects:
 
 
 def precise(values: Any) -> Objects:
-    return entrywise(lambda entry: entry, values)
+    """Unlike a float in arithmetic, a float in data is exactly the number that it holds."""
+
+    def converted(entry: Any) -> Precise:
+        if isinstance(entry, complex | np.complexfloating):
+            return Precise(converted(entry.real).re, converted(entry.imag).re)
+        is_float = isinstance(entry, float | np.floating) and math.isfinite(entry)
+        return Precise(fmpq(*entry.as_integer_ratio())) if is_float else Precise.of(entry)
+
+    return np.asarray(np.frompyfunc(converted, 1, 1)(values), dtype=object)
+
+
+def is_same(first: Precise, second: Precise) -> bool:
+    """As `==`, but two large balls need only be narrow beside their size."""
+    if first.is_exact and second.is_exact:
+        return bool(first == second)
+    return bool((first - second) / (1 + abs(first.real) + abs(first.imag)) == 0)
 
 
 def rounded(values: Objects) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from identity_search.budget import Budget
 from identity_search.model.signature import Degree, Sizes
 from identity_search.model.target import Target
+from identity_search.search.probes import is_mixed, is_ordered
 
 
 class Traits(NamedTuple):
@@ -24,7 +25,7 @@ def probe(target: Target, floor: Sizes, budget: Budget) -> Traits:
     unclear = {dim for each in signature.inputs if each.centered or each.binary for dim in each.shape}
     with budget.phase("sample"):
         degrees = target.degrees(floor, budget)
-        ordered = frozenset(dim for dim in range(len(floor)) if target.is_ordered(dim, floor, budget))
+        ordered = frozenset(dim for dim in range(len(floor)) if is_ordered(target, dim, floor, budget))
         # A position is a running sum of ones, which sums over its dimension and mixes no inputs.
         free = set(signature.result) - unclear - ordered
-        return Traits(degrees, ordered, frozenset(dim for dim in free if not target.is_mixed(dim, floor, budget)))
+        return Traits(degrees, ordered, frozenset(dim for dim in free if not is_mixed(target, dim, floor, budget)))

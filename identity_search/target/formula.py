@@ -1,41 +1,52 @@
-"""A formula as a target: its values by brute force, modulo a prime."""
+"""A formula as a target: its values by brute force, modulo a prime if it is a polynomial, and on precise numbers."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.formula import bounds
-from identity_search.formula.expression import Formula
+from identity_search.formula.expression import Formula, is_polynomial
 from identity_search.model.signature import Degree, Signature, Sizes, extents
-from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
+from identity_search.model.target import Arithmetic, OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
-from identity_search.target import formula_probes
+from identity_search.precise.number import Objects, rounded
+from identity_search.target import formula_degrees
 from identity_search.target.machine.compiler import compile_formula
 from identity_search.target.machine.executable import Executable
 from identity_search.target.machine.interpreter import LANES
+from identity_search.target.reference import reference_value
+from identity_search.target.reference_work import ReferenceWork
 
 MAX_SECONDS = 60.0
 """The limit on brute force: the estimated time for the first sample at one size."""
 CHEAP_SECONDS = 0.002
-DEAR_SECONDS = 0.1
+COSTLY_SECONDS = 0.1
+"""For one probe: what it may usually take, and what it may take where all the cheaper ones gave zero."""
 TYPICAL_SAMPLES = 16
 MAX_BATCH_ENTRIES = 1 << 18
 
 
 class FormulaTarget:
+    opacity = None
+
     def __init__(self, formula: Formula, seed: int = 0) -> None:
         """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
         self.formula, self.seed = formula, seed
         self._programs: dict[Sizes, Executable] = {}
         self._probed: dict[Sizes, list[Sizes]] = {}
-        self._smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
-        self._require_reach(self._smallest)
+        self.smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
+        self.is_modular = is_polynomial(formula)
+        if self.is_modular:
+            self._require_reach(self.smallest)
 
     @property
     def signature(self) -> Signature:
@@ -46,15 +57,24 @@ class FormulaTarget:
         return not any(declared.binary for declared in self.signature.inputs)
 
     @cached_property
-    def landmarks(self) -> tuple[int, ...]:
-        return bounds.landmarks(self.formula.body)
+    def thresholds(self) -> tuple[int, ...]:
+        return bounds.thresholds(self.formula.body)
+
+    @cached_property
+    def constants(self) -> tuple[Fraction, ...]:
+        return bounds.compared_constants(self.formula.body)
+
+    @cached_property
+    def _reference_work(self) -> ReferenceWork:
+        return ReferenceWork(self.formula)
 
     def work(self, sizes: Sizes) -> float:
         """Samples share the steps of the interpreter, so a handful take longer each, and hundreds less."""
         return self.seconds(sizes, TYPICAL_SAMPLES) / TYPICAL_SAMPLES
 
-    def seconds(self, sizes: Sizes, samples: int) -> float:
-        """About how long this many samples take together on one core; infinite if they are out of reach."""
+    def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
+        if arithmetic != "modular":
+            return samples * self._reference_work.seconds(sizes)
         try:
             return self._program(sizes).seconds(samples)
         except OutOfReach:
@@ -64,6 +84,13 @@ class FormulaTarget:
         """Raises `Undefined` or `OutOfReach`."""
         return self._program(sizes).run(inputs, prime, budget)
 
+    def value_at(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> Objects:
+        return reference_value(self.formula, inputs, sizes, budget)
+
+    def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
+        samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
+        return np.stack([rounded(self.value_at(sample, sizes, budget)) for sample in samples], axis=-1)
+
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         program = self._program(sizes)
         inputs = self._inputs(sizes, prime, stream, span, budget)
@@ -71,17 +98,9 @@ class FormulaTarget:
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         found: set[Degree] = set()
-        for sizes in self._probe_sizes(floor, budget):
-            found |= formula_probes.degrees(self.formula, self._probe(sizes, budget))
+        for sizes in self.probe_sizes(floor, budget):
+            found |= formula_degrees.degrees(self.formula, self._baseline(sizes, budget))
         return frozenset(found)
-
-    def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
-        probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
-        return any(formula_probes.is_ordered(self.signature, dim, probe) for probe in probes)
-
-    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
-        probes = (self._probe(sizes, budget) for sizes in self._probe_sizes(floor, budget))
-        return any(formula_probes.is_mixed(self.signature, dim, probe) for probe in probes)
 
     def _program(self, sizes: Sizes) -> Executable:
         if sizes not in self._programs:
@@ -118,47 +137,48 @@ class FormulaTarget:
                     whole[..., low - span.start : high - span.start] = part[..., low - batch.start : high - batch.start]
         return inputs
 
-    def _probe(self, sizes: Sizes, budget: Budget) -> formula_probes.Probe:
+    def _baseline(self, sizes: Sizes, budget: Budget) -> formula_degrees.Baseline:
         prime, rng = next(primes(self.seed)), np.random.default_rng([self.seed % 2**64, *sizes])
         inputs = uniform_inputs(self.signature, sizes, prime, rng, range(2 if self.generic else LANES))
-        return formula_probes.Probe(sizes, inputs, prime, rng, lambda given: self.evaluate(given, sizes, prime, budget))
+        return formula_degrees.Baseline(inputs, prime, rng, lambda given: self.evaluate(given, sizes, prime, budget))
 
-    def _probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
-        """The two largest cheap sizes with a value that is not zero, or failing that one dearer size."""
+    def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
+        """The two largest cheap sizes with a value that is not zero, or failing that one costlier size."""
         if floor in self._probed:
             return self._probed[floor]
-        ladder = self._ladder(floor)
-        cheap = list(itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= CHEAP_SECONDS, ladder))
+        growing = self._growing(floor)
+        cheap = list(itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= CHEAP_SECONDS, growing))
         failures: list[Undefined | None] = []
 
         def is_live(sizes: Sizes) -> bool:
             self._require_reach(sizes)
-            probe = self._probe(sizes, budget)
+            baseline = self._baseline(sizes, budget)
             failures.append(None)
             try:
-                return bool(probe.evaluate(probe.inputs).any())
+                return bool(baseline.evaluate(baseline.inputs).any())
             except Undefined as failure:
                 failures[-1] = failure
                 return False
 
         found = list(itertools.islice(filter(is_live, reversed(cheap)), 2))
-        found = found or list(itertools.islice(filter(is_live, self._dearer(ladder[0], ladder[len(cheap) :])), 1))
+        found = found or list(itertools.islice(filter(is_live, self._costlier(growing[0], growing[len(cheap) :])), 1))
         if all(failures):
             raise BadInput(f"{failures[-1]}, at every size that was tried. Check its ranges and divisors")
         self._probed[floor] = found
         return found
 
-    def _dearer(self, least: Sizes, ladder: list[Sizes]) -> Iterator[Sizes]:
+    def _costlier(self, least: Sizes, growing: list[Sizes]) -> Iterator[Sizes]:
         """A formula counts as zero only after a size where all its nested indices can differ, whatever that costs."""
-        yield from itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= DEAR_SECONDS, ladder)
-        yield tuple(map(max, least, bounds.nested_indices(self.formula.body, len(least))))
+        yield from itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= COSTLY_SECONDS, growing)
+        nested = bounds.nested_indices(self.formula.body)
+        yield tuple(max(low, nested[dim]) for dim, low in enumerate(least))
 
-    def _ladder(self, floor: Sizes) -> list[Sizes]:
+    def _growing(self, floor: Sizes) -> list[Sizes]:
         """Growing sizes, up to where every monomial has room for its indices. Dimensions take turns to be larger."""
-        ladder = [least := tuple(map(max, floor, self._smallest))]
-        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.landmarks, bounds.FEW_ROOTS) + 2
+        growing = [least := tuple(map(max, floor, self.smallest))]
+        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.thresholds, bounds.FEW_ROOTS) + 2
         size = min(least, default=enough)
         while size < enough:
             size = min(enough, size + 1 + size // 4)
-            ladder.append(tuple(max(low, size) + (dim + len(ladder)) % len(least) for dim, low in enumerate(least)))
-        return ladder
+            growing.append(tuple(max(low, size) + (dim + len(growing)) % len(least) for dim, low in enumerate(least)))
+        return growing

@@ -37,7 +37,14 @@ def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budge
     Raises `Undefined` where the formula has no value, and `OutOfReach` where its loops are too long.
     """
     whole = e.Array(formula.axes, formula.body)
-    return precise(_Closures(whole, inputs, sizes, budget).whole(whole)())
+    return precise(_Closures(formula.body, inputs, sizes, budget).whole(whole)())
+
+
+def noise_outcomes(noise: e.Noise, body: Node, entries: int) -> Outcomes:
+    degree = degree_span(body, lambda source: source is noise)[1]
+    if noise.law == "normal" and degree >= UNBOUNDED:
+        raise OutOfReach("only a polynomial has an exact mean over normal noise")
+    return outcomes(noise, entries, degree)
 
 
 class _Closures:
@@ -188,10 +195,7 @@ class _Closures:
 
     def _draws(self, noise: e.Noise, body: Node) -> Callable[[], Iterator[Any]]:
         shape, slot = extents(noise.shape, self._sizes), self._slot(noise)
-        degree = degree_span(body, lambda source: source is noise)[1]
-        if noise.law == "normal" and degree >= UNBOUNDED:
-            raise OutOfReach("only a polynomial has an exact mean over normal noise")
-        found = outcomes(noise, math.prod(shape), degree)
+        found = noise_outcomes(noise, body, math.prod(shape))
         values = precise(np.array(found.values, object))
         weights = [self.of(weight) for weight in found.weights]
 

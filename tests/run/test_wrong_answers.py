@@ -3,24 +3,19 @@
 import itertools
 
 import pytest
+from claims import claim
 from click.testing import CliRunner
 
 import identity_search
 from identity_search import NotFound
 from identity_search.budget import Budget
 from identity_search.cli.main import main
-from identity_search.model.answer import Term
-from identity_search.model.rule import Rule
 from identity_search.model.target import Mismatch
-from identity_search.model.tree import apply, leaf
-from identity_search.model.weight import Weight
 from identity_search.modular.field import primes
 from identity_search.run.find.request import Request
-from identity_search.run.find.spacing import depends_on_spacing
-from identity_search.verify.values import Verifier
+from identity_search.search.probes import depends_on_spacing
+from identity_search.search.scheduler import MAX_ORDERS
 
-PRIME = 4194301
-TOTAL = [Term(Weight.of(1), (apply(Rule.parse("i->"), apply(Rule.parse("ij->i"), leaf(0, (0, 1)))),))]
 TIES = ["n == m + 7", "n * m == 35", "n - m > 150", "n % 7 == 0 and m % 5 == 0", "n == 2 * m + 5", "n * n == 729"]
 
 
@@ -29,8 +24,7 @@ def doubled_if(condition):
 
 
 def check_total(condition, around):
-    target = Request(doubled_if(condition), inputs=["A[n,m]"]).open(None, 0, Budget()).target
-    return Verifier(target, TOTAL, PRIME, Budget()).check(around, (1, 1))
+    return claim(doubled_if(condition), "sum(A)", ["A[n,m]"], fitted=around)
 
 
 @pytest.mark.parametrize("condition", TIES)
@@ -74,7 +68,7 @@ def test_a_tiny_term_of_a_function_on_floats_is_not_dropped():
 def test_failures_that_move_with_another_size_do_not_pass_as_a_least_size():
     with pytest.raises(NotFound, match="keeps changing"):
         check_total("n > 3 * m", (100, 100))
-    assert check_total("m < 6", (9, 9))[0] == (1, 6)
+    assert check_total("m < 6", (9, 9)).minimum == (1, 6)
 
 
 def test_a_change_at_a_huge_size_is_named_and_not_fitted():
@@ -105,12 +99,12 @@ def test_a_constant_may_be_one_of_the_first_primes_of_the_seed(prime):
 )
 def test_exact_positions_are_told_from_order(slow, declared, depends):
     request = Request(slow, inputs=[declared]) if isinstance(slow, str) else Request(function=slow, inputs=[declared])
-    assert depends_on_spacing(request.open(None, 0, Budget()), PRIME, Budget()) == depends
+    assert depends_on_spacing(request.open(None, 0, Budget()).target, MAX_ORDERS, Budget()) == depends
 
 
 def test_a_scalar_input_has_no_positions():
     slow = Request("p * sum(x[i] * x[j] for i in range(n) for j in range(i))", inputs=["p", "x[n]"])
-    assert not depends_on_spacing(slow.open(None, 0, Budget()), PRIME, Budget())
+    assert not depends_on_spacing(slow.open(None, 0, Budget()).target, MAX_ORDERS, Budget())
 
 
 def test_a_shifted_index_is_a_miss_that_says_so():

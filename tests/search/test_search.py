@@ -5,21 +5,18 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from claims import claim
 from oracle import brute_force, random_inputs
 
 import identity_search
 from identity_search import NotFound
 from identity_search.budget import Budget
 from identity_search.export.numpy import compiled
-from identity_search.model.answer import Term
 from identity_search.model.cost import program_cost
 from identity_search.model.diagram import tree_diagrams
 from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
 from identity_search.model.target import Mismatch
-from identity_search.model.tree import apply, leaf
-from identity_search.model.weight import Weight
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request
 from identity_search.run.find.route import find_answer
@@ -28,7 +25,6 @@ from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.space import Space
 from identity_search.search.terms import all_terms, whole_terms
 from identity_search.search.traits import Traits
-from identity_search.verify.values import Verifier
 
 PRIME = 4194301
 
@@ -157,10 +153,8 @@ def test_kinds_of_target(text, inputs, terms, order, minimum):
 def test_the_check_rejects_an_identity_that_is_true_only_at_small_sizes(until):
     """The target is sum(x) until its second part has enough entries to be non-zero."""
     text = f"sum(x) + sum(prod(x[i] for i in S) for S in combinations(range(n), {until + 1}))"
-    target = formula(text, "x[n]").open(None, 0, Budget()).target
-    claim = [Term(Weight.of(1), (apply(Rule.parse("i->"), leaf(0, (0,))),))]
     with pytest.raises(Mismatch) as caught:
-        Verifier(target, claim, PRIME, Budget()).check((2,), (1,))
+        claim(text, "sum(x)", ["x[n]"], fitted=(2,))
     assert caught.value.sizes == (until + 1,)
 
 

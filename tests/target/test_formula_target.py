@@ -13,6 +13,7 @@ from random_formulas import INPUTS, random_formula
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.target import OutOfReach, Undefined
+from identity_search.search.probes import is_ordered
 from identity_search.target.machine import executable
 from identity_search.target.reference import reference_value
 
@@ -161,7 +162,7 @@ def test_degrees(text, expected):
     ],
 )
 def test_order(text, expected):
-    assert [target_of(text).is_ordered(dim, (1, 1), Budget()) for dim in (0, 1)] == expected
+    assert [is_ordered(target_of(text), dim, (1, 1), Budget()) for dim in (0, 1)] == expected
 
 
 @pytest.mark.parametrize(
@@ -169,14 +170,16 @@ def test_order(text, expected):
     [
         ("sum(x[i] for i in range(n) if i < 50)", (50,)),
         ("sum(x[i] for i in range(n) if i - 30 < 30)", (60,)),
-        ("sum(x[i] for i in range(n) if i // 10 != 7)", (10, 70)),
-        ("sum(x[i] for i in range(40, n)) * (n % 9)", (9, 40)),
+        ("sum(x[i] for i in range(n) if i // 10 != 7)", (10, 70, 80)),
+        ("sum(x[i] for i in range(40, n)) * (n % 9)", (9, 40, 43)),
+        ("sum(x) * (1 + comb(n // 2, 70))", (2, 144)),
+        ("sum(x) * max(n - 500, 0)", (500,)),
         ("sum(x) * (1 + comb(n, 30)) / comb(n, 40)", (30,)),
         ("100 * sum(prod(Q)**5 for Q in combinations(x, 12) for t in range(30))", ()),
     ],
 )
-def test_landmarks(text, expected):
-    assert target_of(text).landmarks == expected
+def test_thresholds(text, expected):
+    assert target_of(text).thresholds == expected
 
 
 def test_work_follows_the_loops_and_ends_at_the_limits():

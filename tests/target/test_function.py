@@ -5,7 +5,6 @@ import math
 import random
 import sys
 import threading
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -19,8 +18,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Signature
 from identity_search.model.target import OutOfReach, Undefined
-from identity_search.target.function import crosscheck as function_check
-from identity_search.target.function.call import perform
+from identity_search.search.probes import is_ordered
 from identity_search.target.function.exact import meant, simplest_between
 from identity_search.target.function.file import load_function
 from identity_search.target.function.opaque import FunctionTarget
@@ -236,9 +234,9 @@ def test_the_axes_of_the_result_are_found():
 
 def test_order_is_noticed_in_its_own_dimension_only():
     running = target(lambda X: np.cumsum(X, axis=0), "X[n,d]")
-    assert [running.is_ordered(dim, (3, 3), Budget()) for dim in (0, 1)] == [True, False]
-    assert target(lambda x: x @ np.roll(x, 1), "x[n]").is_ordered(0, (3,), Budget())
-    assert not target(triangles, GRAPH).is_ordered(0, (3,), Budget())
+    assert [is_ordered(running, dim, (3, 3), Budget()) for dim in (0, 1)] == [True, False]
+    assert is_ordered(target(lambda x: x @ np.roll(x, 1), "x[n]"), 0, (3,), Budget())
+    assert not is_ordered(target(triangles, GRAPH), 0, (3,), Budget())
 
 
 NOT_POLYNOMIAL = {
@@ -343,48 +341,6 @@ def fast_pairs(x):
     return (x.sum() ** 2 - x @ x) / 2
 
 
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda x: fast_pairs(x[:100]), "at n = 1"),
-        (lambda x: fast_pairs(x) * (1 + 1e-5 * (len(x) == 77)), "at n = 77"),
-        (lambda x: fast_pairs(x) + (len(x) > 5000), "at n = 5001"),
-        (lambda x: fast_pairs(abs(x) if len(x) > 9 else x), "at n = 1"),
-    ],
-)
-def test_the_cross_check_finds_a_change_at_larger_sizes(function, message):
-    with pytest.raises(NotFound, match=message):
-        target(function, "x[n]").cross_check(fast_pairs, (1,), Budget())
-
-
-def test_a_function_that_is_slow_at_every_size_is_still_checked_at_large_ones():
-    def two_seconds_a_call(function, calls, done, budget):
-        for position, call in enumerate(calls):
-            done(position, replace(perform(function, call), steps=4_000_000))
-
-    slow = FunctionTarget(fast_pairs, Signature.parse(["x[n]"]), 0, Budget(), two_seconds_a_call)
-    assert max(slow.cross_check(fast_pairs, (1,), Budget())) > (100,)
-
-
-def test_the_cross_check_notices_the_overflow_of_a_small_integer_type():
-    slow = target(lambda A: (A.astype(np.int8) @ A.astype(np.int8)).sum(), GRAPH)
-    with pytest.raises(NotFound, match="overflow"):
-        slow.cross_check(lambda A: A.sum(0) @ A.sum(0), (1,), Budget())
-
-
-@pytest.mark.parametrize(
-    ("function", "fast"),
-    [
-        (np.var, lambda x: ((x + 1e4) ** 2).mean() - (x + 1e4).mean() ** 2),
-        (lambda x: fast_pairs(x.astype(np.float32)), fast_pairs),
-        (floats(lambda x: central(x, 1)), lambda x: 0.0),
-        (lambda x: ((1 + x) ** 3 - 1 - 3 * x - 3 * x * x).sum(), lambda x: (x**3).sum()),
-    ],
-)
-def test_the_cross_check_forgives_rounding(function, fast):
-    assert max(target(function, "x[n]").cross_check(fast, (1,), Budget())) > (100,)
-
-
 @given(st.fractions(-50, 50, max_denominator=40), st.fractions(0, 1, max_denominator=200))
 @settings(derandomize=True, deadline=None)
 def test_the_simplest_fraction_has_the_smallest_denominator(low, width):
@@ -457,16 +413,14 @@ def test_a_function_that_changes_its_rule_has_no_answer(function, where):
         identity_search.find(function, ["x[n]"])
 
 
-def test_a_chain_that_divides_by_a_size_at_each_step_is_found(monkeypatch):
-    monkeypatch.setattr(function_check, "SECONDS", 0.1)
+def test_a_chain_that_divides_by_a_size_at_each_step_is_found():
     identity = identity_search.find(lambda A: chain(A / len(A)), ["A[n,m]"])
     A = np.arange(-5, 9).reshape(7, 2).astype(object) * Fraction(1)
     assert identity(A) == chain(A / 7)
 
 
 @pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])
-def test_answers_are_checked_and_exact_on_fractions(name, monkeypatch):
-    monkeypatch.setattr(function_check, "SECONDS", 0.1)
+def test_answers_are_checked_and_exact_on_fractions(name):
     function, inputs, oracle, _, all_sizes = VALUES[name]
     identity = identity_search.find(function, inputs)
     signature = Signature.parse(inputs)

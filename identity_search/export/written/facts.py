@@ -186,7 +186,8 @@ def _evidence(answer: Answer) -> str:
     compared = "fresh random inputs" + f" at {compared_sizes(answer)}" * bool(answer.signature.dims)
     if answer.evidence == "proved":
         return "proved for all valid sizes" + f", and checked on {compared}" * bool(check.sizes)
-    checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each, modulo {check.prime:,}"
+    checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each"
+    checked += f", modulo {check.prime:,}" if check.prime else ", exactly or in 256-bit arithmetic"
     if check.error_bound is None:
         return f"{checked}. No error bound holds for these samples"
     chance = max(check.error_bound * 1.05, 1e-300)  # so that rounding never lowers the bound

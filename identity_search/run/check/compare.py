@@ -1,282 +1,194 @@
-"""Decide whether two things are equal: by their normal forms where both have one, and always by their values."""
+"""Decide whether two things are equal: by algebra where it applies, and always by their values."""
 
-import math
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import reduce
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from identity_search.algebra.normal_form import NoNormalForm, NormalForm
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.json import load
-from identity_search.formula.expression import Formula
-from identity_search.formula.lower import lower
-from identity_search.model.diagram import Diagram, flattened
-from identity_search.model.signature import MAX_DEGREE, Signature, Sizes, extents
-from identity_search.model.target import OutOfReach, Residues, Undefined
-from identity_search.model.weight import Weight
-from identity_search.modular.draw import DENSITIES
-from identity_search.modular.field import PRIME_RANGE, balanced, primes
-from identity_search.run.check.counterexample import Counterexample, counterexample
-from identity_search.run.check.sides import Claim, FormulaSide, FunctionSide, Reference, ResultSide
-from identity_search.verify.ladder import landmark_sizes, large_sizes, moved, odd_sizes, small_sizes
+from identity_search.export.program_side import ProgramSide
+from identity_search.model.answer import Answer
+from identity_search.model.diagram import flattened
+from identity_search.model.operations import Combine
+from identity_search.model.rule import LETTERS, Rule
+from identity_search.model.signature import MAX_DEGREE, Sizes, extents
+from identity_search.model.target import OutOfReach, Side, Target, Undefined
+from identity_search.model.tree import ONE, Tree, apply
+from identity_search.modular.field import primes
+from identity_search.run.check.counterexample import shrunk
+from identity_search.run.check.proof import Proof, prove_formulas, prove_result
+from identity_search.run.check.verdict import Verdict
+from identity_search.run.find.request import Request, Slow
+from identity_search.verify.comparison import ALLOWANCE, REQUIRED_SECONDS, Comparison
+from identity_search.verify.sizes import Region, at_least
 
-_STREAM = 2
-_USUAL_SIZE = 6
-_BINARY_SAMPLES = (4096, 1024, 256)
-_SECONDS_PER_ENTRY = 1e-7
-_SECONDS = 0.1
-_UNPROVED_SECONDS = 0.4
-"""The estimated work for one size of the ladder, with normal forms and without."""
-_HINT_SECONDS = 2.0
-_ODD_SECONDS = 1.0
-_REQUIRED_SECONDS = 30.0
-"""For a size at which the sides are known to differ, or may change their behaviour."""
+_UNPROVED_ALLOWANCE = 3 * ALLOWANCE
+"""Where values are all the evidence, they get more time."""
+_OPAQUE = Proof(obstacle="a function is known only by its values")
 
 
-@dataclass
-class Verdict:
-    names: tuple[str, str]
-    signatures: tuple[Signature, Signature]
-    minimum: Sizes | None = None
-    """The sizes from which the normal forms hold. None if a side has none, and `unproved` says why."""
-    unproved: str = ""
-    terms: dict[Diagram, tuple[Weight, Weight]] = field(default_factory=dict)
-    """The terms of the normal forms that differ, with the weight on each side."""
-    agreed: list[Sizes] = field(default_factory=list)
-    one_sided: dict[Sizes, str] = field(default_factory=dict)
-    """Sizes at which one side has no value, and its name."""
-    error_bound: float | None = None
-    """The chance that sides that differ at one of the `agreed` sizes passed there."""
-    failed: Sizes | None = None
-    example: Counterexample | None = None
-
-    @property
-    def equal(self) -> bool:
-        return self.signatures[0].result == self.signatures[1].result and not self.terms and self.failed is None
-
-
-def read_formulas(texts: Sequence[str], inputs: Sequence[str], k: int | None) -> list[Formula]:
+def open_formulas(texts: Sequence[str], inputs: Sequence[str], k: int | None, seed: int, budget: Budget) -> list[Slow]:
     """`k` goes to the formulas that have it: one side is often a family, and the other its closed form at that k."""
-    signature = Signature.parse(inputs)
     plain = {}
     for text in texts if k is not None else ():
         with suppress(BadInput):
-            plain[text] = lower(text, signature)
-    if len(plain) == len(set(texts)):
+            plain[text] = Request(text, inputs=inputs).open(None, seed, budget)
+    if k is not None and len(plain) == len(set(texts)):
         raise BadInput("--k is given, but no formula has the parameter k. Drop --k")
-    return [plain.get(text) or lower(text, signature, k) for text in texts]
+    return [plain.get(text) or Request(text, inputs=inputs).open(k, seed, budget) for text in texts]
 
 
-def compare_formulas(first: Formula, second: Formula, seed: int, budget: Budget) -> Verdict:
-    sides = (
-        FormulaSide("the first formula", first, seed, budget),
-        FormulaSide("the second formula", second, seed, budget),
+def compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdict:
+    """Formulas or functions, on the same inputs. Raises NotFound if it cannot be told."""
+    kinds = ["function" if slow.source.kind == "python" else "formula" for slow in (first, second)]
+    names = (
+        (f"the first {kinds[0]}", f"the second {kinds[1]}")
+        if kinds[0] == kinds[1]
+        else (f"the {kinds[0]}", f"the {kinds[1]}")
     )
-    return _Comparison(*sides, seed, budget).run()
-
-
-def compare_function(formula: Formula, python: str, seed: int, budget: Budget) -> Verdict:
-    """`python` is `FILE:FUNCTION`."""
-    function = FunctionSide(python, Signature(formula.signature.dims, formula.signature.inputs), seed, budget)
-    return _Comparison(function, FormulaSide("the formula", formula, seed, budget), seed, budget).run()
+    if second.target.opacity and not first.target.opacity:
+        first, second, names = second, first, (names[1], names[0])
+    verdict = Verdict(names, (first.target.signature, second.target.signature))
+    if not verdict.equal:
+        return verdict
+    budget.report("expanding both sides")
+    proof = prove_formulas(first.formula, second.formula, budget) if first.formula and second.formula else _OPAQUE
+    conditions = tuple(each for slow in (first, second) if slow.formula for each in slow.formula.conditions)
+    region = Region(first.target.signature.least, conditions)
+    prime = next(primes(seed ^ zlib.crc32(f"{first.salt} {second.salt}".encode())))
+    return _by_values(replace(verdict, proof=proof, region=region), first.target, second.target, prime, budget)
 
 
 def compare_result(path: Path, python: str | None, seed: int, budget: Budget) -> Verdict:
-    """Compare the terms of a saved result with its own formula, or with `python`. What it says of itself is ignored."""
+    """Compare a saved result with its own formula, or with `python`. What it says of its evidence is ignored."""
     answer = load(path)
-    source, signature = answer.source, Signature(answer.signature.dims, answer.signature.inputs)
-    reference: Reference
+    verdicts = []
+    for result, (name, slow) in zip(
+        (answer, *answer.others), _slow_sides(answer, path, python, seed, budget), strict=True
+    ):
+        verdicts.append(_compare_answer(result, name, slow, next(primes(seed ^ slow.salt)), budget))
+    return min(verdicts, key=lambda verdict: (verdict.equal, verdict.proof.holds))
+
+
+def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budget: Budget) -> list[tuple[str, Slow]]:
     if python is not None:
-        reference = FunctionSide(python, signature, seed, budget)
-    elif source.kind == "python":
-        raise BadInput(
-            f"{path} was found for the Python function {source.text[:200]!r}, and code that a result names is never "
-            "run unasked. Add --python FILE:FUNCTION"
-        )
-    else:
-        formula = lower(source.text, signature, k=source.k, taylor=source.taylor)
-        name = "its formula" if formula.taylor is None else f"its series to order {formula.taylor}"
-        reference = FormulaSide(name, formula, seed, budget)
-    return _Comparison(reference, ResultSide(answer, budget), seed, budget).run()
-
-
-class _Comparison:
-    def __init__(self, reference: Reference, claim: Claim, seed: int, budget: Budget) -> None:
-        self._reference = reference
-        self._claim = claim
-        self._seed = seed
-        self._budget = budget
-        self._primes = primes(seed)
-        self._least = claim.least
-        self._is_binary = any(each.binary for each in claim.signature.inputs)
-        self._samples = 2 * len(DENSITIES) if self._is_binary else 4
-        self._witnesses: dict[Sizes, tuple[Residues, ...] | None] = {}
-        self._verdict = Verdict((reference.name, claim.name), (reference.signature, claim.signature))
-
-    def run(self) -> Verdict:
-        verdict = self._verdict
-        if not verdict.equal:
-            return verdict
-        self._compare_forms()
-        try:
-            self._compare_values()
-        except NotFound:
-            if verdict.equal:  # else the answer is known, and only a smaller counterexample is lost
-                raise
-        is_proved = verdict.minimum is not None and not verdict.terms
-        if is_proved and verdict.failed is not None and _at_least(verdict.failed, verdict.minimum or ()):
-            where = self._claim.signature.describe(verdict.failed)
-            raise InternalError(f"the normal forms agree, but the values differ at {where}")
-        if verdict.equal and not verdict.agreed:
-            for sizes, name in verdict.one_sided.items():
-                if _at_least(sizes, verdict.minimum or self._least):
-                    raise BadInput(f"{name} has no value at any size that was tried. Check its indices and divisors")
-            if not is_proved:
-                raise NotFound("time", "no size was found at which both sides have a value within reach")
-        if self._reference.target.generic and not self._is_binary:
-            verdict.error_bound = (MAX_DEGREE / PRIME_RANGE.start) ** self._samples
-        return verdict
-
-    def _compare_forms(self) -> None:
-        self._budget.report("expanding both sides")
-        forms: list[NormalForm] = []
-        for side in (self._reference, self._claim):
-            try:
-                forms.append(side.normal_form())
-            except NoNormalForm as why:
-                self._verdict.unproved = f"{side.name} has no normal form ({why})"
-                return
-        (first, low), (second, other_low) = forms
-        self._verdict.minimum = tuple(map(max, low, other_low))
-        zero = Weight.of(0)
-        weights = {diagram: (first.get(diagram, zero), second.get(diagram, zero)) for diagram in first | second}
-        self._verdict.terms = {diagram: pair for diagram, pair in weights.items() if pair[0] != pair[1]}
-
-    def _compare_values(self) -> None:
-        verdict = self._verdict
-        self._budget.report("comparing values")
-        verdict.failed = next(filter(self._differs, self._sizes()), None)
-        if verdict.failed is None:
-            return
-        self._budget.report("looking for a small counterexample")
-        while smaller := next(filter(self._differs, self._below(verdict.failed)), None):
-            verdict.failed = smaller
-        witness = self._witnesses[verdict.failed] or ()
-        verdict.example = counterexample((self._reference, self._claim), verdict.failed, witness, self._seed)
-
-    def _sizes(self) -> Iterator[Sizes]:
-        """The small sizes, a ladder of large ones, and those at which a difference has to show or may show."""
-        least, minimum = self._least, self._verdict.minimum
-        yield from self._within([least], _REQUIRED_SECONDS)
-        if not least:
-            return
-        levels = [self._raised((level,) * len(least)) for level in range(_USUAL_SIZE, 0, -1)]
-        around = next(self._within(levels, _SECONDS), least)
-        small = sorted(set(map(self._raised, small_sizes(around))), key=lambda sizes: (sum(sizes), sizes))
-        rung = _SECONDS if minimum else _UNPROVED_SECONDS
-        large = large_sizes(around, around, lambda sizes: self._seconds(sizes) <= rung)
-        yield from self._within([*small, *large, minimum or least], _HINT_SECONDS)
-        if minimum:
-            yield from self._within(self._telling_sizes(minimum), _REQUIRED_SECONDS)
-        for sizes in self._near([*self._reference.landmarks, *self._claim.landmarks], around):
-            if self._seconds(sizes) <= _REQUIRED_SECONDS:
-                yield sizes
-            elif not minimum:
-                where = self._claim.signature.describe(sizes)
-                raise NotFound("time", f"a side may change its behaviour near {where}, which is too large to run")
-        yield from self._within(self._near(self._reference.hints, around), _HINT_SECONDS)
-        if minimum != least:
-            marks = [*self._reference.landmarks, *self._claim.landmarks, *self._reference.hints]
-            odd = odd_sizes(
-                least, sorted({mark - 1 for mark in minimum or ()} | set(marks)), self._seconds, _ODD_SECONDS
+        return [
+            ("the function", Request(function=python, inputs=answer.signature.declarations).open(None, seed, budget))
+        ]
+    sides = []
+    for result in (answer, *answer.others):
+        source = result.source
+        text = source.text if source.kind == "formula" else source.reading
+        if text is None:
+            raise BadInput(
+                f"{path} was found for the Python function {source.text[:200]!r}, and code that a result names is "
+                "never run unasked. Add --python FILE:FUNCTION"
             )
-            yield from (sizes for sizes in odd if not (minimum and _at_least(sizes, minimum)))
-
-    def _near(self, marks: Sequence[int], around: Sizes) -> list[Sizes]:
-        """Sizes at and past each mark, but for those that the normal forms speak for."""
-        pairs = zip(landmark_sizes(around, marks), landmark_sizes((2,) * len(around), marks), strict=True)
-        near = [usual if self._seconds(usual) <= _SECONDS else lean for usual, lean in pairs]
-        near += self._within([(mark + 2,) * len(around) for mark in marks], _HINT_SECONDS)
-        minimum = self._verdict.minimum
-        return [sizes for sizes in map(self._raised, near) if not (minimum and _at_least(sizes, minimum))]
-
-    def _telling_sizes(self, minimum: Sizes) -> list[Sizes]:
-        """Where a term that differs has room for all its nodes, and its two weights are not equal by accident."""
-        found = set()
-        for diagram, (first, second) in self._verdict.terms.items():
-            self._budget.tick()
-            nodes = [*flattened(diagram)[0], *self._claim.signature.result]
-            room = [max(low, nodes.count(dim)) for dim, low in enumerate(minimum)]
-            for step in count():
-                sizes = tuple(size + step ** (1 + dim % 2) + step * dim for dim, size in enumerate(room))
-                with suppress(ZeroDivisionError):
-                    if first.at(sizes) != second.at(sizes) or step > MAX_DEGREE:
-                        found.add(sizes)
-                        break
-        cheapest = sorted(found, key=self._seconds)[:3]
-        return [*cheapest, *(tuple(size + 1 for size in sizes) for sizes in cheapest[:1])]
-
-    def _below(self, sizes: Sizes) -> Iterator[Sizes]:
-        """Smaller in one dimension: the least sizes, and then ever closer ones."""
-        for dim, (low, size) in enumerate(zip(self._least, sizes, strict=True)):
-            steps = {*range(low, min(size, low + 16)), *(size - ((size - low) >> s) for s in range(size.bit_length()))}
-            yield from (moved(sizes, dim, step) for step in sorted(steps - {size}))
-
-    def _within(self, candidates: Sequence[Sizes], seconds: float) -> Iterator[Sizes]:
-        return (sizes for sizes in candidates if self._seconds(sizes) <= seconds)
-
-    def _raised(self, sizes: Sizes) -> Sizes:
-        return tuple(map(max, sizes, self._least))
-
-    def _seconds(self, sizes: Sizes) -> float:
-        return self._reference.seconds(sizes, self._samples) + self._claim.seconds(sizes, self._samples)
-
-    def _count(self, sizes: Sizes) -> int:
-        """A difference can show on few binary inputs, so these get many samples where that is cheap."""
-        entries = sum(math.prod(extents(each.shape, sizes)) for each in self._claim.signature.inputs)
-        for samples in _BINARY_SAMPLES if self._is_binary else ():
-            seconds = self._reference.seconds(sizes, samples) + self._claim.seconds(sizes, samples)
-            if seconds + samples * entries * _SECONDS_PER_ENTRY <= _SECONDS / 4:
-                return samples
-        return self._samples
-
-    def _differs(self, sizes: Sizes) -> bool:
-        if sizes not in self._witnesses:
-            self._witnesses[sizes] = None
-            with suppress(OutOfReach):
-                self._witnesses[sizes] = self._witness(sizes)
-        return self._witnesses[sizes] is not None
-
-    def _witness(self, sizes: Sizes) -> tuple[Residues, ...] | None:
-        """A sample on which the sides differ. Each size has a prime of its own, so no constant hides at all of them."""
-        self._budget.tick()
-        prime = next(self._primes)
-        try:
-            samples = self._reference.target.sample(sizes, prime, _STREAM, range(self._count(sizes)), self._budget)
-        except Undefined:
-            with suppress(Undefined):
-                self._claim.residues(_zero_inputs(self._claim.signature, sizes), sizes, prime)
-                self._verdict.one_sided[sizes] = self._reference.name
-            return None
-        try:
-            gaps = balanced(samples.values - self._claim.residues(samples.inputs, sizes, prime), prime)
-        except Undefined:
-            self._verdict.one_sided[sizes] = self._claim.name
-            return None
-        for column in np.flatnonzero(gaps.reshape(-1, gaps.shape[-1]).any(axis=0)):
-            return tuple(array[..., column] for array in samples.inputs)
-        self._verdict.agreed.append(sizes)
-        return None
+        slow = Request(text, inputs=result.signature.declarations, taylor=source.taylor).open(source.k, seed, budget)
+        name = "its formula" if source.taylor is None else f"its series to order {source.taylor}"
+        sides.append(("the formula read from its function" if source.reading else name, slow))
+    return sides
 
 
-def _zero_inputs(signature: Signature, sizes: Sizes) -> list[Residues]:
-    return [np.zeros((*extents(declared.shape, sizes), 1)) for declared in signature.inputs]
+def _compare_answer(answer: Answer, name: str, slow: Slow, prime: int, budget: Budget) -> Verdict:
+    """The terms are what is printed and the program is what runs, so both have to be right."""
+    verdict = Verdict((name, "the result"), (slow.target.signature, answer.signature))
+    if not verdict.equal:
+        return verdict
+    budget.report("expanding both sides")
+    proof = prove_result(slow.formula, answer, budget) if slow.formula else _OPAQUE
+    conditions = (*answer.conditions, *(slow.formula.conditions if slow.formula else ()))
+    verdict = replace(
+        verdict, proof=proof, region=Region(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
+    )
+    terms = ProgramSide(replace(answer, program=_sum_of_terms(answer), others=()))
+    of_terms = _by_values(verdict, slow.target, terms, prime, budget)
+    if of_terms.witness:
+        return of_terms
+    of_program = replace(verdict, names=(name, "the result's program"))
+    of_program = _by_values(of_program, slow.target, ProgramSide(replace(answer, others=())), prime, budget)
+    return of_program if of_program.witness else of_terms
 
 
-def _at_least(sizes: Sizes, minimum: Sizes) -> bool:
-    return all(size >= low for size, low in zip(sizes, minimum, strict=True))
+def _sum_of_terms(answer: Answer) -> Tree:
+    shape = answer.signature.result
+    word = LETTERS[: len(shape)]
+
+    def times(scalar: Tree, tree: Tree) -> Tree:
+        letters = LETTERS[: len(tree.shape)]
+        return apply(Rule(("", letters), letters), scalar, tree)
+
+    products = [reduce(times, term.factors) if term.factors else ONE for term in answer.terms]
+    total = Combine((word,) * len(products), word, tuple(term.weight for term in answer.terms))
+    return apply(total, *products, shape=shape)
+
+
+def _by_values(verdict: Verdict, first: Target, second: Side, prime: int, budget: Budget) -> Verdict:
+    budget.report("comparing values")
+    proof, region = verdict.proof, verdict.region
+    is_settled = proof.holds and at_least(region.least, proof.minimum or ())
+    allowance = ALLOWANCE if proof.minimum is not None else _UNPROVED_ALLOWANCE
+    comparison = Comparison(first, second, region, prime, budget, is_settled, allowance)
+    around = comparison.usual_sizes()
+    try:
+        witness = comparison.first_witness(comparison.chooser().small(around))
+        witness = witness or comparison.first_witness(_telling_sizes(comparison, proof)) or comparison.witness(around)
+    except NotFound:
+        budget.tick()
+        if not proof.holds:
+            raise
+        witness = None
+    if witness:
+        if proof.holds and at_least(witness.sizes, proof.minimum or ()):
+            raise InternalError(f"the sides are proved equal, but differ at {first.signature.describe(witness.sizes)}")
+        budget.report("looking for a small counterexample")
+        with suppress(NotFound):  # the answer is known, and only a smaller counterexample is lost
+            witness = shrunk(comparison, witness)
+        return replace(verdict, witness=witness)
+    lacking = {sizes: verdict.names[is_second] for sizes, is_second in _one_sided(comparison, budget)}
+    if not comparison.agreed:
+        for sizes, outcome in comparison.outcomes.items():
+            if outcome.lack and at_least(sizes, proof.minimum or region.least):
+                name = verdict.names[outcome.lack.is_second]
+                raise BadInput(f"{name} has no value at any size that was tried. Check its indices and divisors")
+    smallest = tuple(map(max, first.smallest, second.smallest))
+    if not proof.holds and not proof.terms and not any(at_least(sizes, smallest) for sizes in comparison.agreed):
+        raise NotFound("time", "no size was found at which both sides run all their loops within reach")
+    return replace(verdict, check=comparison.record(MAX_DEGREE), lacking=lacking)
+
+
+def _one_sided(comparison: Comparison, budget: Budget) -> Iterator[tuple[Sizes, bool]]:
+    """The sizes at which only one side had a value on some sample, and whether it is the second that had none."""
+    second = comparison.trials.second
+    for sizes, (_, _, lack) in comparison.outcomes.items():
+        if lack and not lack.is_second and second.seconds(sizes, 1, "precise") <= ALLOWANCE:
+            inputs = lack.inputs or [np.zeros(extents(each.shape, sizes)) for each in second.signature.inputs]
+            with suppress(Undefined, OutOfReach):
+                if all(entry == entry for entry in second.value_at(inputs, sizes, budget).flat):
+                    yield sizes, False
+        elif lack and lack.is_second:
+            yield sizes, True
+
+
+def _telling_sizes(comparison: Comparison, proof: Proof) -> list[Sizes]:
+    """Where a term that differs has room for all its nodes, and its two weights are not equal by accident."""
+    found = set()
+    for diagram, (first, second) in proof.terms.items():
+        nodes = [*flattened(diagram)[0], *comparison.trials.first.signature.result]
+        room = [max(low, nodes.count(dim)) for dim, low in enumerate(proof.minimum or ())]
+        for step in count():
+            sizes = tuple(size + step ** (1 + dim % 2) + step * dim for dim, size in enumerate(room))
+            with suppress(ZeroDivisionError):
+                if first.at(sizes) != second.at(sizes) or step > MAX_DEGREE:
+                    found.add(sizes)
+                    break
+    cheapest = sorted(comparison.region.entered(sorted(found)), key=comparison.seconds)[:3]
+    chosen = [*cheapest, *(tuple(size + 1 for size in sizes) for sizes in cheapest[:1])]
+    return [sizes for sizes in comparison.region.entered(chosen) if comparison.seconds(sizes) <= REQUIRED_SECONDS]

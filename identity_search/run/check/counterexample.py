@@ -1,86 +1,62 @@
-"""Small integer inputs on which two sides differ."""
+"""From inputs on which two sides differ to the smallest such inputs that are quickly found."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.target import OutOfReach, Residues, Undefined
-from identity_search.modular.draw import draw_inputs
-from identity_search.run.check.sides import Side
+from identity_search.modular.draw import Style, styled_inputs
+from identity_search.verify.comparison import Comparison
+from identity_search.verify.trials import Sample, Trials, Witness
 
 _RANGES = ((0, 1), (1, 2), (-2, 2), (-4, 4), (-9, 9), (-99, 99))
 _TRIES = 12
 """For each range of entries."""
 _THINNINGS = 40
 """For each input."""
-_SECONDS = 0.02
+_QUICK_SECONDS = 0.03
 """Above this much work for one value, the smallest entries, which often hide a difference, are not tried."""
+_LONGEST_SECONDS = 5.0
 
 
-@dataclass(frozen=True)
-class Counterexample:
-    inputs: tuple[Residues, ...]
-    entry: tuple[int, ...]
-    """The place in the result at which the values differ."""
-    values: tuple[Fraction, Fraction]
+def shrunk(comparison: Comparison, witness: Witness) -> Witness:
+    """First the sizes shrink, then the entries, and then as many of those as can be become zero."""
+    trials = comparison.trials
+    witness = comparison.lowered(witness)
+    seconds = sum(side.seconds(witness.sizes, 1, "precise") for side in (trials.first, trials.second))
+    if seconds > _LONGEST_SECONDS:
+        return witness
+    is_quick = seconds < _QUICK_SECONDS
+    outcomes = (trials.on(inputs, witness.sizes) for inputs in _small_inputs(trials, witness, is_quick))
+    witness = next(filter(None, (outcome.witness for outcome in outcomes)), witness)
+    return _thinned(trials, witness) if is_quick and witness.arithmetic == "precise" else witness
 
 
-def counterexample(
-    sides: tuple[Side, Side], sizes: Sizes, witness: Sequence[Residues], seed: int
-) -> Counterexample | None:
-    """`witness` is a sample on which the sides differ. Its entries may be large, but its binary inputs are of use."""
-    is_quick = sum(side.seconds(sizes, 1) for side in sides) < _SECONDS
-    for inputs in _small_inputs(sides[0].signature, sizes, witness, seed, is_quick):
-        if example := _tried(sides, sizes, inputs):
-            return _thinned(sides, sizes, example) if is_quick else example
-    return None
-
-
-def _tried(sides: tuple[Side, Side], sizes: Sizes, inputs: tuple[Residues, ...]) -> Counterexample | None:
-    with suppress(Undefined, OutOfReach):
-        first, second = (side.exact(inputs, sizes) for side in sides)
-        for entry in np.ndindex(first.shape):
-            if first.item(entry) != second.item(entry):
-                return Counterexample(inputs, entry, (Fraction(first.item(entry)), Fraction(second.item(entry))))
-    return None
-
-
-def _thinned(sides: tuple[Side, Side], sizes: Sizes, example: Counterexample) -> Counterexample:
-    """Set runs of entries to zero while the difference stays, halving the runs that cannot go."""
-    for position, declared in enumerate(sides[0].signature.inputs):
-        runs = [] if declared.centered else [np.flatnonzero(example.inputs[position])]
-        for run in islice(runs, _THINNINGS):
-            array = np.array(example.inputs[position])
-            array.flat[run] = 0
-            if declared.symmetric:
-                array.T.flat[run] = 0
-            if thinner := _tried(sides, sizes, (*example.inputs[:position], array, *example.inputs[position + 1 :])):
-                example = thinner
-            elif len(run) > 1:
-                runs += np.array_split(run, 2)
-    return example
-
-
-def _small_inputs(
-    signature: Signature, sizes: Sizes, witness: Sequence[Residues], seed: int, is_quick: bool
-) -> Iterator[tuple[Residues, ...]]:
+def _small_inputs(trials: Trials, witness: Witness, is_quick: bool) -> Iterator[Sample]:
     """The smallest first. A difference can show on few binary inputs, so every range also tries the witness's."""
-    rng = np.random.default_rng(abs(seed))
-    tries = _TRIES if is_quick else 1
+    signature, rng = trials.first.signature, np.random.default_rng(trials.prime)
     for low, high in _RANGES if is_quick else _RANGES[3:]:
-
-        def entries(shape: tuple[int, ...], low: int = low, high: int = high) -> Residues:
-            return rng.integers(low, high + 1, shape).astype(np.float64)
-
-        drawn = draw_inputs(signature, sizes, rng, range(tries), entries)
-        samples = [tuple(array[..., column] for array in drawn) for column in range(tries)]
+        style = Style("whole numbers", low, high)
+        samples = [styled_inputs(signature, witness.sizes, rng, style) for _ in range(_TRIES if is_quick else 1)]
         samples.sort(key=lambda sample: sum(float(np.abs(array).sum()) for array in sample))
         yield from samples
         if any(declared.binary for declared in signature.inputs):
-            pairs = zip(signature.inputs, witness, samples[-1], strict=True)
+            pairs = zip(signature.inputs, witness.inputs, samples[-1], strict=True)
             yield tuple(known if declared.binary else small for declared, known, small in pairs)
+
+
+def _thinned(trials: Trials, witness: Witness) -> Witness:
+    """Set runs of entries to zero while the difference stays, halving the runs that cannot go."""
+    for place, declared in enumerate(trials.first.signature.inputs):
+        runs = [] if declared.centered or declared.distinct else [np.flatnonzero(witness.inputs[place])]
+        for run in islice(runs, _THINNINGS):
+            array = np.array(witness.inputs[place])
+            array.flat[run] = 0
+            if declared.symmetric:
+                array.T.flat[run] = 0
+            inputs = (*witness.inputs[:place], array, *witness.inputs[place + 1 :])
+            if thinner := trials.on(inputs, witness.sizes).witness:
+                witness = thinner
+            elif len(run) > 1:
+                runs += np.array_split(run, 2)
+    return witness

@@ -1,45 +1,74 @@
-"""The outcome of `check`, in words."""
+"""The outcome of `check`, and its words."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from identity_search.export.written.notation import describe_diagram, describe_weight
+from identity_search.model.answer import Check
 from identity_search.model.signature import Signature, Sizes
-from identity_search.model.target import Residues
-from identity_search.run.check.compare import Verdict
+from identity_search.precise.number import precise
+from identity_search.run.check.proof import Proof
+from identity_search.verify.sizes import Region
+from identity_search.verify.trials import Witness
 
 _MAX_TERMS = 8
 _WIDTH = 100
 _MANY_ENTRIES = 50
 
 
+@dataclass(frozen=True)
+class Verdict:
+    names: tuple[str, str]
+    signatures: tuple[Signature, Signature]
+    region: Region = field(default_factory=lambda: Region(()))
+    """The sizes that were in question."""
+    proof: Proof = field(default_factory=Proof)
+    check: Check = field(default_factory=Check)
+    lacking: dict[Sizes, str] = field(default_factory=dict)
+    """Sizes at which one side had no value and the other had, with the name of that side."""
+    witness: Witness | None = None
+
+    @property
+    def different(self) -> bool:
+        return self.signatures[0].result != self.signatures[1].result or self.witness is not None
+
+    @property
+    def equal(self) -> bool:
+        """Proved or only checked, as `proof.holds` tells. What is neither equal nor different is undecided."""
+        return not self.different and not self.proof.terms
+
+
 def render(verdict: Verdict) -> str:
-    return "\n".join(_equal(verdict) if verdict.equal else _different(verdict)) + "\n"
+    return "\n".join(_equal(verdict) if verdict.equal else _unequal(verdict)) + "\n"
 
 
 def _equal(verdict: Verdict) -> Iterator[str]:
-    signature = verdict.signatures[0]
-    compared = f"Exact values on random inputs agree {_at(signature, verdict.agreed)}."
-    if verdict.minimum is None:
-        yield "Equal: checked, not proved."
-        sentences = [compared]
-        if verdict.error_bound is not None:
-            sentences.append(f"A difference at one of these sizes passes with chance below {verdict.error_bound:.0e}.")
-        sentences.append(f"There is no proof: {verdict.unproved}.")
+    signature, check = verdict.signatures[0], verdict.check
+    values = "Exact values" if check.prime else "Values, exact or to 256 bits,"
+    compared = [f"{values} on random inputs agree {_at(signature, check.sizes)}."] if check.sizes else []
+    if verdict.proof.holds:
+        yield f"Equal: proved for {_proved_sizes(verdict)}."
+        sentences = [f"The normal forms of {' and '.join(verdict.names)} are the same.", *compared]
     else:
-        yield f"Equal: proved for {_from(signature, verdict.minimum)}."
-        sentences = [f"The normal forms of {' and '.join(verdict.names)} are the same."]
-        sentences += [compared] if verdict.agreed else []
+        yield "Equal: checked, not proved."
+        sentences = compared
+        if check.error_bound is not None:
+            sentences.append(f"A difference at one of these sizes passes with chance below {check.error_bound:.0e}.")
+        sentences.append(f"There is no proof: {verdict.proof.obstacle}.")
     for name in verdict.names:
-        if missing := [sizes for sizes, side in verdict.one_sided.items() if side == name]:
-            sentences.append(f"Only one side has a value {_at(signature, missing)}: {name} has none.")
+        if missing := [sizes for sizes, side in verdict.lacking.items() if side == name]:
+            some = " for some inputs" * any(sizes in check.sizes for sizes in missing)
+            sentences.append(f"Only one side has a value{some} {_at(signature, missing)}: {name} has none.")
     yield from textwrap.wrap(" ".join(sentences), _WIDTH)
 
 
-def _different(verdict: Verdict) -> Iterator[str]:
-    signature, names = verdict.signatures[0], verdict.names
+def _unequal(verdict: Verdict) -> Iterator[str]:
+    signature, names, witness = verdict.signatures[0], verdict.names, verdict.witness
     if signature.result != verdict.signatures[1].result:
         shapes = [
             f"has the shape {each.brackets(each.result)}" if each.result else "is a number"
@@ -47,36 +76,35 @@ def _different(verdict: Verdict) -> Iterator[str]:
         ]
         yield f"Different: {names[0]} {shapes[0]}, and {names[1]} {shapes[1]}."
         return
-    if verdict.failed is None:
-        yield "Different: the normal forms differ. No counterexample turned up at sizes small enough to run."
+    if witness is None:
+        yield "Undecided: the normal forms differ, but no counterexample turned up at sizes small enough to run."
     else:
-        yield f"Different at {signature.describe(verdict.failed)}." if signature.dims else "Different."
-    if example := verdict.example:
+        yield f"Different at {signature.describe(witness.sizes)}." if signature.dims else "Different."
         yield from ("", "Counterexample:")
-        for declared, array in zip(signature.inputs, example.inputs, strict=True):
+        for declared, array in zip(signature.inputs, witness.inputs, strict=True):
             yield f"  {declared.name} = {_entries(declared.name, array)}"
-        where = f" at entry {list(example.entry)}" if example.entry else ""
-        for name, value in zip(names, example.values, strict=True):
+        where = f" at entry {list(witness.entry)}" if witness.entry else ""
+        for name, value in zip(names, witness.values, strict=True):
             yield f"  {name} gives {value}{where}"
-    if verdict.terms:
+    if differing := verdict.proof.terms:
         yield from ("", "Terms that differ, and their weights:")
-        terms = sorted(verdict.terms, key=lambda diagram: (sum(len(piece.dims) for piece in diagram), diagram))
+        terms = sorted(differing, key=lambda diagram: (sum(len(piece.dims) for piece in diagram), diagram))
         for diagram in terms[:_MAX_TERMS]:
             yield f"  {describe_diagram(diagram, signature)}"
-            for name, weight in zip(names, verdict.terms[diagram], strict=True):
+            for name, weight in zip(names, differing[diagram], strict=True):
                 yield f"    in {name}: {describe_weight(weight, signature) if weight else 0}"
         if len(terms) > _MAX_TERMS:
             yield f"  and {len(terms) - _MAX_TERMS:,} more"
-    elif verdict.minimum is not None:
-        yield from ("", f"They are proved equal for {_from(signature, verdict.minimum)}.")
+    elif verdict.proof.holds:
+        yield from ("", f"They are proved equal for {_proved_sizes(verdict)}.")
 
 
-def _entries(name: str, array: Residues) -> str:
-    whole = np.asarray(array).astype(np.int64)
-    if whole.size < _MANY_ENTRIES or 5 * np.count_nonzero(whole) > whole.size:
-        return str(whole.tolist())
-    listed = [f"{name}{place} = {whole[tuple(place)]}" for place in np.argwhere(whole).tolist()]
-    return f"zeros({whole.shape})" + (f", but for {', '.join(listed)}" if listed else "")
+def _entries(name: str, array: NDArray[Any]) -> str:
+    entries, filled = precise(array), np.argwhere(array).tolist()
+    if entries.size < _MANY_ENTRIES or 5 * len(filled) > entries.size:
+        return str(entries.tolist())
+    listed = [f"{name}{place} = {entries[tuple(place)]}" for place in filled]
+    return f"zeros({entries.shape})" + (f", but for {', '.join(listed)}" if listed else "")
 
 
 def _at(signature: Signature, sizes: Sequence[Sizes]) -> str:
@@ -89,6 +117,13 @@ def _at(signature: Signature, sizes: Sequence[Sizes]) -> str:
     return f"at {len(sizes)} sizes, with {' and '.join(ranges)}"
 
 
-def _from(signature: Signature, minimum: Sizes) -> str:
-    bounds = [f"{name} ≥ {low}" for name, low in zip(signature.dims, minimum, strict=True) if low > 1]
+def _proved_sizes(verdict: Verdict) -> str:
+    signature = verdict.signatures[0]
+    minimum = map(max, verdict.proof.minimum or (), verdict.region.least)
+    bounds = [
+        f"{name} ≥ {low}"
+        for name, low, usual in zip(signature.dims, minimum, signature.least, strict=True)
+        if low > usual
+    ]
+    bounds += [f"{condition.spelled(signature.dims)} ≥ 0" for condition in dict.fromkeys(verdict.region.conditions)]
     return ", ".join(bounds) or "all sizes"

@@ -29,8 +29,6 @@ class Slow:
     target: Target
     formula: Formula | None = None
     function: "FunctionTarget | None" = None
-    hints: Sequence[int] = ()
-    """Numbers in a function's code, at which it may change its rule."""
     salt: int = 0
     """Mixed into the seed of the primes, so that a formula cannot hold a prime of its own run but by chance."""
 
@@ -79,7 +77,6 @@ class Request:
         return Slow(source, FormulaTarget(formula, seed ^ salt), formula, salt=salt)
 
     def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
-        from identity_search.target.function.constants import size_hints
         from identity_search.target.function.opaque import FunctionTarget
 
         if k is not None or self.taylor is not None:
@@ -89,4 +86,4 @@ class Request:
         name = str(getattr(function, "__name__", type(function).__name__))
         target = FunctionTarget(function, signature, seed, budget, runner)
         source = Source("python", given if isinstance(given, str) else name, name)
-        return Slow(source, target, function=target, hints=size_hints(function))
+        return Slow(source, target, function=target)

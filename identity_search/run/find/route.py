@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
@@ -24,14 +24,13 @@ from identity_search.plan.program import program_of
 from identity_search.run.find.notes import notes
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Slow
-from identity_search.run.find.spacing import depends_on_spacing
+from identity_search.run.find.verification import verified
+from identity_search.search.probes import depends_on_spacing
 from identity_search.search.sampler import OutOfEffort
 from identity_search.search.scheduler import MAX_ORDERS, Effort, Problem, Scheduler
-from identity_search.verify.values import Verifier
 
 QUICK = Effort(candidates=200_000, terms=400, sampling=0.5)
 """What `auto` spends on the search before it derives."""
-_CHECK_AROUND = 4
 _MOST_INDICES = 14
 _LARGEST_FIT = 64
 """A formula may be stated from a size this large. A fit at much larger sizes would take too long."""
@@ -39,9 +38,7 @@ _LARGEST_FIT = 64
 
 class _Checked(NamedTuple):
     expansion: Expansion
-    plan: Plan
-    minimum: Sizes
-    check: Check
+    answer: Answer
 
 
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
@@ -80,7 +77,7 @@ class _Run:
                 return self._derive()
         if self._options.is_grammar_named:
             self._require_reach()
-        if depends_on_spacing(self._slow, self._check_prime, self._budget):
+        if depends_on_spacing(self._slow.target, MAX_ORDERS, self._budget):
             raise NotFound(
                 "grammar",
                 "the target depends on exact positions or distances, as x[0] and x[i] * x[i + 1] do, and no tree with "
@@ -89,20 +86,20 @@ class _Run:
         return self._search(Effort())
 
     def _search(self, effort: Effort) -> Answer:
-        found = self._recall() or self._scheduler.run(effort)
-        form = self._bounded_form
-        if form is None:
-            return self._finished(found, "search", "checked")
-        if form.expansion != found.expansion:
-            raise InternalError("the search and the normal form disagree about this target")
-        return self._finished(found._replace(minimum=tuple(map(max, found.minimum, form.minimum))), "search", "proved")
+        expansion, answer = self._recall() or self._scheduler.run(effort)
+        if form := self._bounded_form:
+            if form.expansion != expansion:
+                raise InternalError("the search and the normal form disagree about this target")
+            answer = replace(answer, minimum=tuple(map(max, answer.minimum, form.minimum)))
+        scorer = type(self._options.scorer).__name__.lower()
+        return self._finished(replace(answer, grammar=self._options.grammar.name, scorer=scorer))
 
     def _recall(self) -> _Checked | None:
         """An earlier search's terms are planned and checked like a new fit."""
         recalled = self._recalled
         if recalled and recalled.signature == self._signature and max(recalled.minimum, default=0) <= _LARGEST_FIT:
             with suppress(Mismatch, NotFound):
-                found = self._accept(list(recalled.terms), self._affordable(recalled.minimum))
+                found = self._accept(list(recalled.terms), tuple(size + 1 for size in recalled.minimum))
                 self._earlier = recalled.stats
                 return found
         return None
@@ -114,19 +111,12 @@ class _Run:
         with self._budget.phase("algebra"):
             form = normal_form(self._slow.formula, self._budget)
         planned = self._plan(form.expansion)
-        around = self._affordable(form.minimum)
+        answer = Answer(self._signature, self._slow.source, *planned, form.minimum, "derive", "proved", Check())
         try:
-            found = self._checked(form.expansion, planned, around, form.minimum, True)
+            return self._finished(verified(answer, self._slow.target, self._check_prime, self._budget))
         except Mismatch as mismatch:
             where = self._signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None
-        return self._finished(found, "derive", "proved")
-
-    def _affordable(self, minimum: Sizes) -> Sizes:
-        """Sizes to check a derivation around: the check goes one past them at any price."""
-        options = [tuple(max(low, size) for low in minimum) for size in range(_CHECK_AROUND, 0, -1)]
-        work = self._slow.target.work
-        return next((sizes for sizes in options if work(tuple(size + 2 for size in sizes)) < 0.1), options[-1])
 
     def _accept(self, found: list[Term], fitted: Sizes) -> _Checked:
         with self._budget.phase("plan"):
@@ -134,10 +124,13 @@ class _Run:
         planned = self._plan(expansion)
         if self._options.is_grammar_named and not self._is_allowed(planned.terms):
             planned = Plan(tuple(found), program_of(found, self._signature))
-        # A formula may be stated from some size on. A function must agree wherever it has a value.
-        minimum = None if self._slow.formula else (1,) * len(fitted)
+        answer = Answer(
+            self._signature, self._slow.source, *planned, self._signature.least, "search", "checked", Check()
+        )
+        if self._bounded_form:
+            answer = replace(answer, evidence="proved")
         try:
-            return self._checked(expansion, planned, fitted, minimum, self._bounded_form is not None)
+            return _Checked(expansion, verified(answer, self._slow.target, self._check_prime, self._budget, fitted))
         except Mismatch as mismatch:
             self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
@@ -175,14 +168,6 @@ class _Run:
         expressed = [tree for tree in (express(tree, self._options.grammar) for tree in trees) if tree]
         return len(expressed) == len(trees) and peak(expressed) <= peak(trees)
 
-    def _checked(
-        self, expansion: Expansion, planned: Plan, around: Sizes, minimum: Sizes | None, is_proved: bool
-    ) -> _Checked:
-        indices = [[*self._signature.result, *(dim for piece in each for dim in piece.dims)] for each in expansion]
-        enough = tuple(max((each.count(dim) for each in indices), default=0) for dim in range(len(around)))
-        verifier = Verifier(self._slow.target, planned.terms, self._check_prime, self._budget)
-        return _Checked(expansion, planned, *verifier.check(around, enough, minimum, self._slow.hints, is_proved))
-
     @cached_property
     def _bounded_form(self) -> NormalForm | None:
         """The normal form, if there is one and it does not take long."""
@@ -202,26 +187,13 @@ class _Run:
                 f"{describe_diagram(term, self._signature)}. Leave out --grammar",
             )
 
-    def _finished(
-        self, found: _Checked, method: Literal["search", "derive"], evidence: Literal["proved", "checked"]
-    ) -> Answer:
-        options, slow = self._options, self._slow
-        answer = Answer(self._signature, slow.source, *found.plan, found.minimum, method, evidence, found.check)
-        if method == "search":
-            answer = replace(answer, grammar=options.grammar.name, scorer=type(options.scorer).__name__.lower())
-        if slow.function:
-            from identity_search.export.numpy import compiled
-
-            with self._budget.phase("check"):
-                verifier = Verifier(slow.target, found.plan.terms, self._check_prime, self._budget)
-                verifier.check_sparse(slow.function.value_at, found.check.sizes)
-                more = slow.function.cross_check(compiled(answer), answer.minimum, self._budget)
-            answer = replace(answer, check=replace(found.check, sizes=tuple(sorted({*found.check.sizes, *more}))))
+    def _finished(self, answer: Answer) -> Answer:
+        options = self._options
         remarks: tuple[str, ...] = ()
         if not options.is_grammar_named:
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
-                remarks = notes(found.plan.terms, self._signature, typical, self._budget)
+                remarks = notes(answer.terms, self._signature, typical, self._budget)
         candidates = self._earlier.candidates + self._scheduler.candidates
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks)

@@ -7,6 +7,7 @@ function on exact numbers where it allows that, and otherwise from floats (`floa
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from itertools import chain
 
@@ -16,14 +17,12 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Degree, Signature, Sizes, extents
-from identity_search.model.target import OutOfReach, Residues, Samples, Undefined
-from identity_search.modular.draw import blanked
+from identity_search.model.target import Arithmetic, Opacity, OutOfReach, Residues, Samples, Undefined
 from identity_search.modular.field import balanced, residue
-from identity_search.target.function.box import DENSE, Box
+from identity_search.target.function.box import DENSE, EXACT_RANGE, Box
 from identity_search.target.function.branches import require_both_ways, require_no_branch
 from identity_search.target.function.call import Function, Inputs, Invocation, Runner, run_here
-from identity_search.target.function.constants import size_hints
-from identity_search.target.function.crosscheck import CrossCheck
+from identity_search.target.function.constants import constants, size_hints
 from identity_search.target.function.degree import Lines, NotPolynomial
 from identity_search.target.function.floats import FloatSampler, Sample
 from identity_search.target.function.probe import (
@@ -39,13 +38,15 @@ from identity_search.target.function.probe import (
 
 _PROBE_STREAM = -1
 MAX_CALL_SECONDS = 600.0
-LANDMARK_SECONDS = 0.01
+_SLOW_SECONDS = 0.002
+"""A call that takes longer than this at the least sizes is priced as if it took just this long there."""
 SURVEY_SECONDS = 0.005
 """For one of the calls, up to a few hundred, that look for more degrees at larger sizes."""
 
 
 class FunctionTarget:
     generic = False
+    is_modular = True
 
     def __init__(
         self, function: Function, signature: Signature, seed: int, budget: Budget, runner: Runner = run_here
@@ -86,11 +87,22 @@ class FunctionTarget:
         assumes_real = bool(box.scalable) and not is_holomorphic(box, self._probe, self._top)
         return replace(answer, assumes_real=assumes_real, notes=tuple(notes))
 
+    @property
+    def opacity(self) -> Opacity:
+        return Opacity(self._probe.noise, self._top)
+
+    @property
+    def smallest(self) -> Sizes:
+        return self.signature.least
+
     @cached_property
-    def landmarks(self) -> tuple[int, ...]:
-        count = len(self.signature.dims)
-        hints = size_hints(self._box.function)
-        return tuple(hint for hint in hints if hint <= 64 and self.work((hint + 2,) * count) < LANDMARK_SECONDS)
+    def thresholds(self) -> tuple[int, ...]:
+        return tuple(size_hints(self._box.function))
+
+    @cached_property
+    def constants(self) -> tuple[Fraction, ...]:
+        found = (number for number in constants(self._box.function) if abs(number) < EXACT_RANGE)
+        return tuple(Fraction(sign * number) for number in found for sign in (1, -1))
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         """A term can vanish until the sizes reach its degree, so larger sizes are probed until nothing new shows."""
@@ -121,6 +133,12 @@ class FunctionTarget:
             seconds = max(seconds, self._box.seconds(sizes, exact=True))
         return seconds + 1e-4 if seconds <= MAX_CALL_SECONDS else float("inf")
 
+    def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
+        """A function that is slow at every size is still to be compared at large ones, so it is priced lower."""
+        each = self._box.seconds if arithmetic == "float" else self.work
+        least = each(self.smallest)
+        return samples * (each(sizes) if least < _SLOW_SECONDS else each(sizes) * _SLOW_SECONDS / least)
+
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         self._box.budget = budget
         if missing := [number for number in span if (sizes, stream, number) not in self._samples]:
@@ -135,54 +153,41 @@ class FunctionTarget:
             drawn, exact = self._samples[sizes, stream, number]
             for array, entries in zip(inputs, drawn, strict=True):
                 array[..., column] = entries
-            try:
-                values[..., column] = np.reshape([residue(value, prime) for value in exact.flat], exact.shape)
-            except ZeroDivisionError as error:
-                raise OutOfReach(str(error)) from None
+            values[..., column] = _residues(exact, prime)
         return Samples(tuple(balanced(array, prime) for array in inputs), values)
 
     def value_at(self, inputs: Sequence[Residues], sizes: Sizes, budget: Budget) -> np.ndarray:
         """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""
         box = self._box
         box.budget = budget
-        pairs = zip(self.signature.inputs, inputs, strict=True)
-        typed: Inputs = tuple(
-            array.astype(box.binary_type if declared.binary else np.float64) for declared, array in pairs
-        )
+        typed = self._typed(inputs)
         if self._probe.exact:
             with suppress(Undefined):
                 return box.values(sizes, [typed], exact=True)[0]
         return self._floats.value(sizes, typed)
 
-    def is_ordered(self, dim: int, floor: Sizes, budget: Budget) -> bool:
+    def evaluate(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
+        samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
+        return np.stack([_residues(self.value_at(sample, sizes, budget), prime) for sample in samples], axis=-1)
+
+    def approximate(self, inputs: Sequence[np.ndarray], sizes: Sizes, budget: Budget) -> np.ndarray:
+        self._box.budget = budget
+        samples = [self._typed([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
+        return np.stack(self._box.values(sizes, samples), axis=-1).astype(np.float64)
+
+    def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         box = self._box
         box.budget = budget
         start = tuple(map(max, floor, self._probe.sizes))
         for sizes in chain([start], rising(box, start)):
             with suppress(Undefined):
-                return any(self._shuffling_matters(dim, sizes, trial) for trial in range(3 if box.scalable else 8))
-        return False
+                box.values(sizes, [box.reals(sizes, "probe")])
+                return [sizes]
+        return []
 
-    def is_mixed(self, dim: int, floor: Sizes, budget: Budget) -> bool:
-        box, signature = self._box, self.signature
-        box.budget = budget
-        sizes = tuple(map(max, floor, self._probe.sizes))
-        inputs = box.reals(sizes, "mixing")
-        for index in (0, -1):
-            pairs = zip(inputs, signature.inputs, strict=True)
-            others = tuple(blanked(array, each.shape, dim, index) for array, each in pairs)
-            try:
-                before, after = box.values(sizes, [inputs, others])
-            except Undefined:
-                return True
-            if self._is_beyond_rounding(blanked(after - before, signature.result, dim, index), before):
-                return True
-        return False
-
-    def cross_check(self, fast: Function, minimum: Sizes, budget: Budget) -> tuple[Sizes, ...]:
-        """Compare with the finished fast form on real numbers. Returns the sizes, or raises NotFound."""
-        self._box.budget = budget
-        return CrossCheck(self._box, fast, self._probe.noise, self._top).run(minimum)
+    def _typed(self, inputs: Sequence[np.ndarray]) -> Inputs:
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        return tuple(array.astype(self._box.binary_type if each.binary else np.float64) for each, array in pairs)
 
     def _take(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
         box = self._box
@@ -196,27 +201,6 @@ class FunctionTarget:
         if rest := [number for number in numbers if number not in found]:
             found.update(zip(rest, self._floats.samples(sizes, stream, rest), strict=True))
         return [found[number] for number in numbers]
-
-    def _shuffling_matters(self, dim: int, sizes: Sizes, trial: int) -> bool:
-        """A rotation and a swap generate every shuffle."""
-        box = self._box
-        order = np.roll(np.arange(sizes[dim]), 1)
-        if trial % 2:
-            order = np.r_[np.arange(sizes[dim])[1::-1], 2 : sizes[dim]]
-
-        def shuffled(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-            for axis in (axis for axis, each in enumerate(shape) if each == dim):
-                array = array.take(order, axis)
-            return array
-
-        inputs = box.reals(sizes, "order", 1 + trial // 2)
-        moved = tuple(shuffled(array, each.shape) for array, each in zip(inputs, self.signature.inputs, strict=True))
-        before, after = box.values(sizes, [inputs, moved])
-        return self._is_beyond_rounding(shuffled(before, self.signature.result) - after, before)
-
-    def _is_beyond_rounding(self, change: np.ndarray, values: np.ndarray) -> bool:
-        slack = max(1e-9, 100 * self._probe.noise) * max(float(np.abs(values).max()), self._probe.scale)
-        return bool(self._probe.scale and np.abs(change).max() > slack)
 
     def _survey(self, sizes: Sizes) -> tuple[Probe, frozenset[Degree]]:
         if sizes not in self._surveys:
@@ -260,3 +244,10 @@ class FunctionTarget:
             "integers, division by an input or a branch on a value. Pass that part as an input, declare an input of "
             "zeros and ones as binary, or write a formula and use --taylor"
         )
+
+
+def _residues(exact: np.ndarray, prime: int) -> Residues:
+    try:
+        return np.reshape([residue(value, prime) for value in exact.flat], exact.shape)
+    except ZeroDivisionError as error:
+        raise OutOfReach(str(error)) from None

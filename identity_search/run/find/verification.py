@@ -1,0 +1,29 @@
+"""Compare the program of an answer with the slow side's own values, before anything is claimed."""
+
+from dataclasses import replace
+
+from identity_search.budget import Budget
+from identity_search.export.program_side import ProgramSide
+from identity_search.model.answer import Answer
+from identity_search.model.signature import Sizes
+from identity_search.model.target import Target
+from identity_search.verify.claim import past_poles, require_equal
+from identity_search.verify.comparison import Comparison
+from identity_search.verify.sizes import Region
+
+
+def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted: Sizes | None = None) -> Answer:
+    """The answer with its `check`, and with its `minimum` raised past the poles of its weights.
+
+    A fit gives the sizes at which it was `fitted`. That of a formula is then stated from the least sizes at which it
+    holds, while a function has to agree wherever it has a value.
+
+    Raises Mismatch; BadInput if the slow side has no value anywhere; and NotFound if it cannot be checked.
+    """
+    with budget.phase("check"):
+        budget.report("checking on fresh samples")
+        program = ProgramSide(answer)
+        region = Region(past_poles(program.weights, answer.minimum), answer.conditions)
+        comparison = Comparison(target, program, region, prime, budget, answer.evidence == "proved")
+        require_equal(comparison, fitted, may_rise=target.opacity is None)
+    return replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))

@@ -1,0 +1,110 @@
+"""What a target's values on chosen inputs show of how it uses the positions along a dimension."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.model.signature import Shape, Sizes, extents
+from identity_search.model.target import OutOfReach, Residues, Target, Undefined
+from identity_search.modular.draw import DENSITIES, draw_inputs
+from identity_search.modular.field import balanced, primes
+
+_PRIME = next(primes(1))
+_STREAM = -2
+_ENTRIES = 4
+"""Along each axis of the block that is moved apart."""
+_RESULT_AXES = 3
+_SPACING_SECONDS = 0.005
+
+_Change = Callable[[Residues, Shape], Residues]
+
+
+def is_ordered(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
+    """Whether shuffling this dimension of the inputs does anything but shuffle the result.
+
+    One swap and one rotation generate every shuffle, so those two are tried.
+    """
+    for sizes in target.probe_sizes(floor, budget):
+        size = sizes[dim]
+        orders = [[1, 0, *range(2, size)], [*range(1, size), 0]] if size > 1 else []
+        shuffles = [partial(_shuffled, dim=dim, order=order) for order in orders]
+        with suppress(Undefined, OutOfReach):
+            for shuffle, before, after in _changed(target, shuffles, sizes, budget):
+                if not np.array_equal(shuffle(before, target.signature.result), after):
+                    return True
+    return False
+
+
+def is_mixed(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
+    """Whether blanking one index of this dimension in the inputs changes the result at other indices.
+
+    Both ends are blanked in turn, since a running sum carries only one of them to the others.
+    """
+    blanks = [partial(_blanked, dim=dim, index=index) for index in (0, -1)]
+    try:
+        return any(
+            blank(after - before, target.signature.result).any()
+            for sizes in target.probe_sizes(floor, budget)
+            for blank, before, after in _changed(target, blanks, sizes, budget)
+        )
+    except (Undefined, OutOfReach):
+        return True
+
+
+def depends_on_spacing(target: Target, orders: int, budget: Budget) -> bool:
+    """Whether it depends on exact positions, as x[0] and x[i] * x[i + 1] do. False where that takes long to tell.
+
+    A tree with this many masks and running sums sees positions only by counting the indices in a gap. So as a gap of
+    zeros between its entries widens, the total of its result is a polynomial in the width, of a low degree.
+    """
+    signature = target.signature
+    widest = orders + _RESULT_AXES + 1
+    sizes = (_ENTRIES + widest,) * len(signature.dims)
+    if not sizes or target.work(sizes) > _SPACING_SECONDS:
+        return False
+    rng = np.random.default_rng(0)
+    small = (_ENTRIES,) * len(sizes)
+    blocks = draw_inputs(signature, small, rng, range(1), lambda shape: rng.integers(1, 4, shape).astype(np.float64))
+    for cut in (0, _ENTRIES // 2):
+        inputs = [np.zeros((*extents(each.shape, sizes), widest + 1)) for each in signature.inputs]
+        for width in range(widest + 1):
+            places = [place + width * (place >= cut) for place in range(_ENTRIES)]
+            for array, block in zip(inputs, blocks, strict=True):
+                array[..., width][np.ix_(*[places] * (array.ndim - 1))] = block[..., 0]
+        with suppress(Undefined, OutOfReach):
+            totals = target.evaluate(inputs, sizes, _PRIME, budget).reshape(-1, widest + 1).sum(axis=0)
+            if (
+                sum((-1) ** width * math.comb(widest, width) * int(total) for width, total in enumerate(totals))
+                % _PRIME
+            ):
+                return True
+    return False
+
+
+def _changed(
+    target: Target, changes: Sequence[_Change], sizes: Sizes, budget: Budget
+) -> Iterator[tuple[_Change, Residues, Residues]]:
+    """Each change, with the values before and after it is made to the inputs. Few binary samples can hide much."""
+    declared = target.signature.inputs
+    count = len(DENSITIES) + 1 if any(each.binary for each in declared) else 2
+    samples = target.sample(sizes, _PRIME, _STREAM, range(count), budget)
+    for change in changes:
+        inputs = [change(array, each.shape) for array, each in zip(samples.inputs, declared, strict=True)]
+        yield change, balanced(samples.values, _PRIME), balanced(target.evaluate(inputs, sizes, _PRIME, budget), _PRIME)
+
+
+def _shuffled(array: Residues, shape: Shape, dim: int, order: Sequence[int]) -> Residues:
+    for axis in (axis for axis, each in enumerate(shape) if each == dim):
+        array = array.take(order, axis)
+    return array
+
+
+def _blanked(array: Residues, shape: Shape, dim: int, index: int) -> Residues:
+    copy = np.array(array)
+    for axis in (axis for axis, each in enumerate(shape) if each == dim):
+        np.moveaxis(copy, axis, 0)[index] = 0
+    return copy

@@ -1,0 +1,136 @@
+"""The one comparison of two sides by their values, over many sizes. It serves `find` and `check` alike."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from identity_search.budget import Budget
+from identity_search.errors import NotFound
+from identity_search.model.answer import Check
+from identity_search.model.signature import Sizes
+from identity_search.model.target import Arithmetic, Side, Target
+from identity_search.verify.sizes import Region, SizeChooser, at_least
+from identity_search.verify.trials import Outcome, Trials, Witness
+
+ALLOWANCE = 0.06
+"""The estimated seconds that one size may usually take."""
+REQUIRED_SECONDS = 30.0
+"""For a size without which the comparison would mean nothing."""
+_GUESS_SHARE = 20
+"""A threshold that is only a guess, or that a proof speaks for, may take this many times the allowance."""
+_SPARE_SHARE = 1 / 6
+"""At one size, samples beyond the necessary ones are taken while they cost less than this share of the allowance."""
+_USUAL_SIZE = 4
+_LARGEST_ON_FLOATS = 3000
+_SECOND_OPINIONS = 4
+"""At this many of the sizes, a second arithmetic is tried too."""
+
+
+class Comparison:
+    """Polynomials are compared modulo a prime, and all else on precise numbers. Other arithmetics then look for what
+    that one cannot see: a function's branch on a value, or a fault in the exported code."""
+
+    def __init__(
+        self,
+        first: Target,
+        second: Side,
+        region: Region,
+        prime: int,
+        budget: Budget,
+        is_proved: bool = False,
+        allowance: float = ALLOWANCE,
+    ) -> None:
+        assert first.opacity or not second.opacity
+        self.trials = Trials(first, second, prime, is_proved, allowance * _SPARE_SHARE, budget)
+        self.region, self._is_proved, self._allowance = region, is_proved, allowance
+        is_modular = first.is_modular and second.is_modular and not second.opacity
+        self.arithmetic: Arithmetic = "modular" if is_modular else "precise"
+        self.outcomes: dict[Sizes, Outcome] = {}
+        self._on_floats: list[Sizes] = []
+
+    @property
+    def agreed(self) -> list[Sizes]:
+        exactly = (sizes for sizes, outcome in self.outcomes.items() if outcome.samples and sizes in self.region)
+        return sorted({*exactly, *self._on_floats})
+
+    def record(self, degree: int) -> Check:
+        """What was compared. `degree` bounds that of the difference between two polynomials."""
+        samples = min((outcome.samples for outcome in self.outcomes.values() if outcome.samples), default=0)
+        if self.arithmetic != "modular":
+            return Check(tuple(self.agreed), None, samples)
+        bound = (max(degree, 1) / self.trials.prime) ** samples if self.trials.first.generic else None
+        return Check(tuple(self.agreed), self.trials.prime, samples, bound)
+
+    def at(self, sizes: Sizes) -> Outcome:
+        if sizes not in self.outcomes:
+            self.outcomes[sizes] = self.trials.run(sizes, self.arithmetic)
+        return self.outcomes[sizes]
+
+    def seconds(self, sizes: Sizes) -> float:
+        return self.trials.seconds(sizes, self.arithmetic)
+
+    def chooser(self, arithmetic: Arithmetic | None = None) -> SizeChooser:
+        seconds = partial(self.trials.seconds, arithmetic=arithmetic or self.arithmetic)
+        return SizeChooser(self.region, seconds, self._allowance)
+
+    def usual_sizes(self) -> Sizes:
+        return self.chooser().usual(
+            tuple(map(max, self.trials.first.smallest, self.trials.second.smallest)), _USUAL_SIZE
+        )
+
+    def first_witness(self, candidates: Iterable[Sizes]) -> Witness | None:
+        return next(filter(None, (self.at(sizes).witness for sizes in candidates)), None)
+
+    def witness(self, around: Sizes) -> Witness | None:
+        """Compare below and above these sizes. Raises NotFound if a size that matters is out of reach."""
+        return self.first_witness(self._sizes(around)) or next(filter(None, self._second_opinions(around)), None)
+
+    def lowered(self, witness: Witness) -> Witness:
+        """A witness at sizes that are as small as lowering one dimension at a time can make them."""
+        while True:
+            outcomes = (self.trials.run(sizes, witness.arithmetic) for sizes in self.region.below(witness.sizes))
+            if not (smaller := next(filter(None, (outcome.witness for outcome in outcomes)), None)):
+                return witness
+            witness = smaller
+
+    def _sizes(self, around: Sizes) -> Iterator[Sizes]:
+        chooser = self.chooser()
+        yield from chooser.small(around)
+        yield from chooser.large(around)
+        larger = [around, tuple(size + 1 for size in around)]
+        for sizes in self.region.entered(larger):
+            if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
+                yield sizes
+        sides = (self.trials.first, self.trials.second)
+        for side in sides:
+            is_required = not (self._is_proved or side.opacity)
+            for sizes in chooser.near(side.thresholds, around):
+                if chooser.seconds(sizes) <= (REQUIRED_SECONDS if is_required else self._allowance * 2):
+                    yield sizes
+                elif is_required:
+                    where = side.signature.describe(sizes)
+                    raise NotFound("time", f"the formula may change its rule near {where}, which is too large to check")
+        if not self._is_proved:
+            yield from chooser.scattered(sorted({mark for side in sides for mark in side.thresholds}))
+
+    def _second_opinions(self, around: Sizes) -> Iterator[Witness | None]:
+        first, second = self.trials.first, self.trials.second
+        if self.arithmetic == "modular":
+            quick = self.chooser("precise").affordable(self.agreed, 0.25)
+            for sizes in _spread(quick):
+                yield self.trials.run(sizes, "precise").witness
+        chooser = self.chooser("float")
+        if first.opacity:
+            thresholds = sorted({*first.thresholds, *second.thresholds})
+            chosen = chooser.large(around, _LARGEST_ON_FLOATS, 0)
+            chosen += chooser.affordable(chooser.near(thresholds, around), _GUESS_SHARE)
+        else:
+            chosen = _spread(chooser.affordable(self.agreed, 2)) * (self.arithmetic == "precise")
+        for sizes in dict.fromkeys(chosen):
+            outcome = self.trials.run(sizes, "float")
+            self._on_floats += [sizes] * bool(outcome.samples)
+            yield outcome.witness
+
+
+def _spread(sizes: list[Sizes]) -> list[Sizes]:
+    """A few of these, the largest among them."""
+    return sorted(sizes, key=max, reverse=True)[:: 1 + len(sizes) // _SECOND_OPINIONS] if any(sizes) else sizes
