@@ -1,6 +1,5 @@
 """The check of a program, for every operation: a true one passes, and one that is slightly off does not."""
 
-
 import pytest
 from claims import PRIME, target_for
 from handmade import PROGRAMS, handmade
