@@ -34,7 +34,7 @@ def shuffle_mean(ring: Ring, value: Value, label: int, dim: int) -> tuple[Value,
     The edges all hold with chance 1 / (n (n - 1) ... (n - b + 1)) if they form b different pairs, no two of which
     share a start or an end, and never otherwise.
     """
-    ends = ring.label("start"), ring.label("end")
+    ends = ring.atoms.marker("start"), ring.atoms.marker("end")
     paired = partitioned(ring, value, label, [constant(1)] * _most_legs(value, label), ends)
     paired = {diagram: each for diagram, each in paired.items() if not any(_doubled(diagram, end) for end in ends)}
     most = _most_legs(paired, ends[0])

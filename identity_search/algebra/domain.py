@@ -4,9 +4,9 @@ import math
 from fractions import Fraction
 from itertools import product
 
-from identity_search.algebra.ring import NoNormalForm
+from identity_search.errors import BadInput
 from identity_search.model.diagram import Expansion
-from identity_search.model.length import MAX_DIMS
+from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.signature import Shape, Sizes
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 
@@ -15,6 +15,10 @@ _MAX_SHIFT = 1000
 _MAX_GRID = 1000
 
 _Divisor = frozenset[tuple[Shape, Fraction]]
+
+
+class NoNormalForm(BadInput):
+    """The formula cannot be expanded in diagrams. The text is a clause that says why."""
 
 
 def linear(weight: Weight) -> tuple[int | None, Fraction, Fraction] | None:
@@ -43,8 +47,9 @@ def divided(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
 
 
 class Assumptions:
-    def __init__(self, dims: int) -> None:
-        self._least = [1] * dims
+    def __init__(self, least: Sizes) -> None:
+        self._least = list(least)
+        self._integers = {dim for dim, size in enumerate(least) if not size}
         self._divisors: set[_Divisor] = set()
 
     def require(self, dim: int, size: int) -> None:
@@ -83,17 +88,16 @@ class Assumptions:
                 return math.prod(rising, start=whole) / Weight.falling(dim, max(0, -shift))
         raise NoNormalForm("it has a factorial of something other than a size plus a small number")
 
-    def is_not_negative(self, weight: Weight) -> bool:
-        """The answer at all large sizes."""
-        form = linear(weight)
-        if form is None:
-            raise NoNormalForm("it compares sizes with each other")
-        dim, slope, offset = form
-        if dim is None:
-            return offset >= 0
-        root = -offset / slope
-        self.require(dim, math.ceil(root) if slope > 0 else math.floor(root) + 1)
-        return slope > 0
+    def adopt(self, length: Length, largest: float) -> bool:
+        """Assume that a length is not negative, if it is so from a size no larger than this.
+
+        An integer input is free.
+        """
+        match [(dim, slope) for dim, slope in enumerate(length.slopes) if slope]:
+            case [(dim, slope)] if slope > 0 and dim not in self._integers and -(length.offset // slope) <= largest:
+                self.require(dim, -(length.offset // slope))
+                return True
+        return False
 
     def minimum(self, expansion: Expansion) -> Sizes:
         """Sizes from which the expansion equals the formula, wherever none of its weights divides by zero.

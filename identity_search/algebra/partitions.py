@@ -141,7 +141,7 @@ class _Partitioner:
         leader = {leg: leg for leg in legs}
         if len(leader) > 2:
             self._ring.spend(len(piece.edges))
-            for image in symmetries(self._ring.inputs, piece):
+            for image in symmetries(self._ring.atoms.listed, piece):
                 moved = {leader[leg] for leg in leader if any(n >= 0 and image[n] != n for n in leg)}
                 places = [leg for leg in legs if any(n >= 0 and image[n] != n for n in leg)]
                 if len(places) == 2:

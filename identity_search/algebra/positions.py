@@ -1,97 +1,120 @@
-"""Comparisons of positions, as diagrams."""
+"""Positions, as forms in the nodes of a diagram: comparing them, reading arrays at them, and using them as numbers."""
 
-from typing import NamedTuple
-
-from identity_search.algebra.domain import Assumptions, linear
-from identity_search.algebra.order import Orderings
+from identity_search.algebra.chains import Chains
+from identity_search.algebra.constraints import Constraints
+from identity_search.algebra.rewrite import linear_form
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.model.diagram import EQUAL, LESS
-from identity_search.model.weight import Weight
+from identity_search.algebra.scope import Carriers
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Node
+from identity_search.model.diagram import AT_MOST, EQUAL, LESS
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import MAX_DIMS, Length
+from identity_search.model.links import Test, nodes_of
 
 MAX_PLACE = 100
-ARITHMETIC = "it does arithmetic on indices, so the order of the entries may matter"
+"""A condition such as i < 100 becomes one term for each place that it singles out."""
 
 
-class Free(NamedTuple):
-    """A free node."""
+class Placing:
+    """Places the nodes for one entry or condition. `closed` then sums over those that had to be added.
 
-    node: int
-    dim: int
+    With `chains`, a condition becomes edges LESS and pins wherever it can, which is the form in which order cancels.
+    """
+
+    def __init__(self, ring: Ring, carriers: Carriers, chains: Chains | None) -> None:
+        self._ring, self._carriers, self._chains = ring, carriers, chains
+        self._constraints = Constraints(ring)
+        self._added: list[tuple[int, Value]] = []
+        """Nodes for positions such as `p[i]` or `i + 1`, each with the factor that puts it there; innermost first."""
+
+    def closed(self, value: Value) -> Value:
+        for node, factor in reversed(self._added):
+            value = self._ring.substituted(self._ring.multiply(value, factor), {node: 0}, [self._carriers.dims[node]])
+        return value
+
+    def form(self, position: Node) -> Affine | None:
+        """None if the position is not linear."""
+        if (linear := linear_form(position)) is None:
+            return None
+        total = Affine({}, linear.offset)
+        for variable, slope in linear.terms.items():
+            if isinstance(variable, e.Index):
+                total += Affine({self._carriers.node(variable): 1}, self._carriers[variable].start) * slope
+                continue
+            assert isinstance(variable, e.Image)
+            dim = variable.shuffle.dim
+            if (start := self.located(variable.position, dim)) is None:
+                raise NoNormalForm("it reads a permutation at a position that is not linear")
+            end = self._carriers.new_node(dim)
+            self._added.append((end, self._ring.edge(self._ring.atoms.marker(variable.shuffle), start, end)))
+            total += Affine({end: slope})
+        return total
+
+    def located(self, position: Node, dim: int) -> int | None:
+        """The node for a position along an axis of this dimension. As in Python, a negative one counts from the end."""
+        length = Length.of(dim)
+        is_cyclic = isinstance(position, e.Modulo) and linear_form(position.right) == Affine({}, length)
+        if (form := self.form(position.children[0] if is_cyclic else position)) is None:
+            return None
+        match nodes_of(form):
+            case [node] if form == Affine({node: 1}) and self._carriers.dims[node] == dim:
+                return node
+        node = self._carriers.new_node(dim)
+        gap = form - Affine({node: 1})
+        if self._chains and not form.terms and (place := _place(form.offset, dim)) is not None and not is_cyclic:
+            if form.offset.slopes and place >= 0:
+                raise NoNormalForm("it reads past the end of an array")
+            self._ring.assumptions.require(dim, max(place, ~place) + 1)
+            factor = self._chains.pin(node, dim, place)
+        elif is_cyclic:
+            factor = self._edge(gap, "mod", node)
+        else:
+            linear = linear_form(position) or Affine()
+            wraps = [] if self._carriers.proves(linear) else [self._edge(gap + length, "==")]
+            factor = self._ring.add(self._edge(gap, "=="), *wraps)
+        self._added.append((node, factor))
+        return node
+
+    def is_zero(self, form: Affine) -> Value:
+        if self._chains and len(form.terms) < 2:
+            return self._ring.subtract(self.is_not_negative(form), self.is_not_negative(form - 1))
+        return self._edge(form, "==") if form.terms else self._ring.multiply(*map(self.is_not_negative, (form, -form)))
+
+    def is_not_negative(self, form: Affine) -> Value:
+        ring, chains = self._ring, self._chains
+        if not form.terms:
+            return ring.holds(form.offset, is_assumed=chains is not None)
+        [node, *others] = nodes_of(form)
+        dim, slope = self._carriers.dims[node], form.terms[node]
+        if chains and not others and slope == -1:
+            return ring.subtract(constant(1), self.is_not_negative(-form - 1))
+        if chains and not others and slope == 1 and (place := _place(-form.offset, dim)) is not None:
+            if form.offset.slopes:
+                return ring.add(*(chains.pin(node, dim, step) for step in range(place, 0)))
+            return ring.subtract(constant(1), ring.add(*(chains.pin(node, dim, step) for step in range(place))))
+        return self._edge(form, ">=")
+
+    def number(self, form: Affine) -> Value:
+        """With chains, an index counts the indices below it."""
+        ring, dims = self._ring, self._carriers.dims
+        total: Value = {}
+        if self._chains:
+            for node in nodes_of(form):
+                ring.add_to(total, ring.graph([dims[node]], [(LESS, (0, node))]), form.terms[node])
+            form = Affine({}, form.offset)
+        for weight, edges in self._constraints.ramp(form, dims):
+            ring.add_to(total, ring.graph((), edges), weight)
+        return total
+
+    def _edge(self, form: Affine, test: Test, first: int | None = None) -> Value:
+        label, nodes = self._constraints.edge(form, test, self._carriers.dims, first)
+        if label == AT_MOST and self._chains:
+            return self._ring.add(self._ring.edge(LESS, *nodes), self._ring.edge(EQUAL, *nodes))
+        return self._ring.edge(label, *nodes)
 
 
-class Position(NamedTuple):
-    """A sum of indices with whole coefficients, plus a function of the sizes."""
-
-    indices: dict[Free, int]
-    offset: Weight
-
-    def plus(self, other: "Position", times: int = 1) -> "Position":
-        both = {i: self.indices.get(i, 0) + times * other.indices.get(i, 0) for i in self.indices | other.indices}
-        return Position({index: each for index, each in both.items() if each}, self.offset + other.offset * times)
-
-    def shifted(self, step: int) -> "Position":
-        return Position(self.indices, self.offset + step)
-
-
-ZERO = Position({}, Weight.of(0))
-
-
-class Comparisons:
-    def __init__(self, ring: Ring, domain: Assumptions, order: Orderings) -> None:
-        self._ring = ring
-        self._domain = domain
-        self._order = order
-
-    def is_zero(self, position: Position) -> Value:
-        return self._ring.subtract(self.is_not_negative(position), self.is_not_negative(position.shifted(-1)))
-
-    def is_not_negative(self, position: Position) -> Value:
-        ring = self._ring
-        match sorted((times, index) for index, times in position.indices.items()):
-            case []:
-                return constant(int(self._domain.is_not_negative(position.offset)))
-            case [(-1, _)]:
-                return ring.subtract(constant(1), self.is_not_negative(ZERO.plus(position, -1).shifted(-1)))
-            case [(1, index)]:
-                from_end, count = _place(-position.offset, index.dim)
-                pins = ring.add(*(self._order.pin(*index, ~step if from_end else step) for step in range(count)))
-                return pins if from_end else ring.subtract(constant(1), pins)
-            case [(-1, low), (1, high)] if position.offset.as_fraction() in (-1, 0):
-                if low.dim != high.dim:
-                    raise NoNormalForm("it compares indices of different dimensions")
-                below = ring.edge(LESS, low.node, high.node)
-                return below if position.offset else ring.add(below, ring.edge(EQUAL, low.node, high.node))
-        raise NoNormalForm(ARITHMETIC)
-
-    def reads(self, index: Free, position: Position) -> Value:
-        """1 where the index is the entry that this fixed position reads."""
-        if position.indices:
-            raise NoNormalForm(ARITHMETIC if position.offset else "it indexes one dimension by another, or backwards")
-        from_end, count = _place(position.offset, index.dim)
-        if from_end and count <= 0:
-            raise NoNormalForm("it reads past the end of an array")
-        place = -count if from_end else count
-        self._domain.require(index.dim, max(place, ~place) + 1)
-        return self._order.pin(*index, place)
-
-    def within(self, index: Free, low: Position, high: Position) -> Value:
-        """1 where the index is in `range(low, high)`, which has to lie inside the dimension."""
-        here = Position({index: 1}, Weight.of(0))
-        inside = self._ring.multiply(
-            self.is_not_negative(here.plus(low, -1)), self.is_not_negative(high.plus(here, -1).shifted(-1))
-        )
-        # A bound with an index got past the comparisons above only as i or i + 1, and these cannot leave.
-        for bound, slack in ((low, low.offset), (high, Weight.size(index.dim) - high.offset)):
-            if not bound.indices and not self._domain.is_not_negative(slack):
-                raise NoNormalForm("one of its ranges reaches outside its dimension")
-        return inside
-
-
-def _place(position: Weight, dim: int) -> tuple[bool, int]:
-    """(False, c) for the position c, and (True, c) for the position n - c."""
-    found, slope, offset = linear(position) or (dim, None, None)
-    if offset is None or offset.denominator != 1 or not (found is None or (found == dim and slope == 1)):
-        raise NoNormalForm("it has a position that is not a fixed distance from an end of its dimension")
-    if abs(offset) > MAX_PLACE:
-        raise NoNormalForm(f"it singles out an entry more than {MAX_PLACE} places from the end of its dimension")
-    return (False, offset.numerator) if found is None else (True, -offset.numerator)
+def _place(position: Length, dim: int) -> int | None:
+    """The position c as c, and n + c as c too, if c is small. A negative place counts from the end."""
+    is_from_an_end = dim < MAX_DIMS and position.slopes in ((), Length.of(dim).slopes)
+    return position.offset if is_from_an_end and abs(position.offset) <= MAX_PLACE else None

@@ -1,14 +1,21 @@
 """Weighted sums of diagrams, their arithmetic, and the count of the work spent on them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.domain import Assumptions, NoNormalForm
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
 from identity_search.model.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, flattened, reduced
-from identity_search.model.signature import Input
+from identity_search.model.inequalities import Affine, implies
+from identity_search.model.length import MAX_DIMS, Length
+from identity_search.model.links import Constraint, Linear
+from identity_search.model.signature import Atom
 from identity_search.model.weight import Weight
+
+__all__ = ["NoNormalForm", "Ring", "Value", "accumulate", "constant", "count_edges", "has_both_signs"]
 
 Coefficient: TypeAlias = int | Fraction | Weight
 """Plain numbers stay plain, which is several times faster."""
@@ -18,11 +25,16 @@ Value: TypeAlias = dict[Diagram, Coefficient]
 _REDUCTION = 10
 """The work of one reduction, beside one unit an edge. A unit is a few microseconds."""
 _TICK = 4000
+"""Units of work between two looks at the clock: about 10 ms."""
+
 _HEADROOM = 50e6
+"""Bytes. More than the terms can grow by between two looks."""
 
+_LEAST_ASSUMED = 8
+"""A condition that holds from a size this small is assumed, so that terms can cancel.
 
-class NoNormalForm(BadInput):
-    """The formula cannot be expanded in diagrams. The text is a clause that says why."""
+Others are tested by the program.
+"""
 
 
 def constant(number: Coefficient) -> Value:
@@ -38,20 +50,37 @@ def accumulate(total: Value, diagram: Diagram, coefficient: Coefficient) -> None
         total[diagram] = coefficient
 
 
+def has_both_signs(value: Value) -> bool:
+    """Whether terms can cancel even where no entry is negative."""
+    leading = (
+        each if not isinstance(each, Weight) else next(iter(each.parts()[0][1].values())) for each in value.values()
+    )
+    return len({number > 0 for number in leading}) > 1
+
+
 def count_edges(pieces: Iterable[Piece], label: int) -> int:
     return sum(edge[0] == label for piece in pieces for edge in piece.edges)
 
 
 class Ring:
-    """The arithmetic for one list of inputs. Past `effort` units of work, it raises `NoNormalForm`."""
+    """The arithmetic over a table of atoms, and what it has assumed of the sizes.
 
-    def __init__(self, inputs: Sequence[Input], budget: Budget, effort: int | None = None) -> None:
-        self.inputs = inputs
+    Past `effort` units of work, it raises `NoNormalForm`.
+    """
+
+    def __init__(
+        self, atoms: Atoms, budget: Budget, effort: int | None = None, conditions: Sequence[Length] = ()
+    ) -> None:
+        """No length in `conditions` is negative."""
+        self.atoms = atoms
+        self.assumptions = Assumptions(atoms.signature.least)
+        least = (Length.of(dim) - size for dim, size in enumerate(atoms.signature.least))
+        self.known = [Affine({}, length) for length in (*least, *conditions)]
+        """Forms in the sizes that are not negative."""
         self._budget = budget
         self._effort = effort
         self._spent = 0
         self._next_tick = 0
-        self._labels: dict[object, int] = {}
 
     def spend(self, work: int) -> None:
         self._spent += work
@@ -62,18 +91,42 @@ class Ring:
             self._budget.tick()
             self._budget.reserve(_HEADROOM, "the terms of the normal form")
 
-    def label(self, purpose: object) -> int:
-        """The label for marker edges of this purpose."""
-        return self._labels.setdefault(purpose, AT_MOST - 1 - len(self._labels))
+    def allow_any_effort(self) -> None:
+        self._effort = None
 
     def graph(self, dims: Sequence[int], edges: Sequence[Edge]) -> Value:
         """The product of the edges, summed over the nodes that `dims` lists."""
         self.spend(_REDUCTION + len(edges))
-        form = reduced(self.inputs, dims, edges)
+        form = reduced(self.atoms.listed, dims, edges)
         if form is None:
             return {}
         untouched, diagram = form
-        return {diagram: Weight.polynomial({untouched: 1}) if untouched else 1}
+        declared = tuple([dim for dim in untouched if dim < MAX_DIMS])
+        value: Value = {diagram: Weight.polynomial({declared: 1}) if declared else 1}
+        for dim in untouched[len(declared) :]:
+            value = self.multiply(self.multiply(value, constant(Weight.size(dim))), self.holds(Length.of(dim)))
+        return value
+
+    def holds(self, length: Length, is_assumed: bool = False) -> Value:
+        """1 at the sizes where the length is not negative. With `is_assumed`, what is true of large sizes will do."""
+        for answer, claim in ((1, length), (0, -length - 1)):
+            if implies(self.known, Affine({}, claim)) or self.assumptions.adopt(
+                claim, math.inf if is_assumed else _LEAST_ASSUMED
+            ):
+                return constant(answer)
+        return self.edge(self.atoms.label(Constraint(Linear((), length), ">="), Atom("", (), binary=True)))
+
+    def assumed_size(self, dim: int) -> Weight:
+        if self.holds(Length.of(dim), is_assumed=True) != constant(1):
+            raise NoNormalForm("it has noise along an axis whose length may be negative")
+        return Weight.size(dim)
+
+    def mapped(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
+        total: Value = {}
+        for diagram, coefficient in value.items():
+            dims, edges = flattened(diagram)
+            self.add_to(total, self.graph(dims, list(map(change, edges))), coefficient)
+        return total
 
     def edge(self, label: int, *nodes: int) -> Value:
         return self.graph((), [(label, nodes)])
@@ -101,9 +154,9 @@ class Ring:
 
     def add_product(self, total: Value, left: Value, right: Value) -> None:
         for second, scale in right.items():
-            second_bond = self._bond(second)
+            second_overlap = self._overlap(second)
             for first, coefficient in left.items():
-                if first and second and second_bond + self._bond(first) > 1:
+                if first and second and second_overlap + self._overlap(first) > 1:
                     self.add_to(total, self._rewritten(first + second, {}, (), ()), coefficient * scale)
                 else:
                     self.spend(1 + (len(first) + len(second)) // 8)
@@ -137,18 +190,18 @@ class Ring:
             edges = [(label, tuple([nodes.get(node, node) for node in ends])) for label, ends in edges]
         return {tuple(sorted([*closed, *diagram])): size for diagram, size in self.graph(all_dims, edges).items()}
 
-    def _bond(self, diagram: Diagram) -> int:
+    def _overlap(self, diagram: Diagram) -> int:
         """2 if the diagram equates free nodes, 1 if it has a factor that is its own square, else 0.
 
-        Where two diagrams' bonds add up to less than 2, their product is their pieces side by side.
+        Where two diagrams' overlaps add up to less than 2, their product is their pieces side by side.
         """
-        bond = 0
+        overlap = 0
         for piece in diagram:
             if piece.dims:
                 break
             label = piece.edges[0][0]
             if label == EQUAL:
                 return 2
-            if self.inputs[label].binary if label >= 0 else label >= AT_MOST:
-                bond = 1
-        return bond
+            if self.atoms.listed[label].binary if label >= 0 else label >= AT_MOST:
+                overlap = 1
+        return overlap

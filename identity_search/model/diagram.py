@@ -1,7 +1,8 @@
-"""Diagrams: indices are nodes, and entries of inputs are edges. Trees with the same diagram are equal.
+"""Diagrams: indices are nodes, and entries of atoms are edges. Trees with the same diagram are equal.
 
 A node numbered from 0 up is summed over, within its piece. A negative node is free: `~axis` is that axis of the
-result. An edge's label is the position of an input or, if negative, a relation between its nodes.
+result. An edge's label is the place of an atom in a list that begins with the inputs or, if negative, a relation
+between its nodes.
 """
 
 import math
@@ -11,7 +12,7 @@ from functools import lru_cache
 from itertools import groupby, permutations, product
 from typing import Any, NamedTuple, TypeAlias
 
-from identity_search.model.signature import Input, Shape
+from identity_search.model.signature import Atom, Shape
 from identity_search.model.tree import Tree, postorder
 from identity_search.model.weight import Weight
 
@@ -40,7 +41,7 @@ _Joint: TypeAlias = list[tuple[int, tuple[int, ...]]]
 _FEW_NODES = 4
 
 
-def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
+def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
     """The canonical form of a sum of a product, or None if it is zero.
 
     The first part holds the dimensions of the summed nodes that no edge touches: their sizes multiply the diagram.
@@ -55,7 +56,7 @@ def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge])
         if merged:
             nodes = tuple([merged.get(node, node) for node in nodes])
         if label >= 0:
-            declared = inputs[label]
+            declared = atoms[label]
             if declared.hollow and nodes[0] == nodes[1]:
                 return None
             if declared.symmetric and nodes[0] > nodes[1]:
@@ -69,9 +70,9 @@ def reduced(inputs: Sequence[Input], dims: Sequence[int], edges: Iterable[Edge])
     kept += once
 
     touches = Counter([node for _, nodes in kept for node in nodes if node >= 0])
-    if any(label >= 0 and inputs[label].centered and touches[nodes[0]] == 1 for label, nodes in kept):
+    if any(label >= 0 and atoms[label].centered and touches[nodes[0]] == 1 for label, nodes in kept):
         return None
-    undirected = _undirected(inputs)
+    undirected = _undirected(atoms)
     pieces = [_canonical(*_renumbered(dims, group), undirected) for group in _connected(kept)]
     untouched = [dim for node, dim in enumerate(dims) if node not in touches and node not in merged]
     return tuple(sorted(untouched)), tuple(sorted(pieces))
@@ -88,9 +89,9 @@ def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
     return dims, edges
 
 
-def symmetries(inputs: Sequence[Input], piece: Piece) -> list[list[int]]:
+def symmetries(atoms: Sequence[Atom], piece: Piece) -> list[list[int]]:
     """Generators of the group that maps a piece to itself, each as the image of every summed node."""
-    undirected = _undirected(inputs)
+    undirected = _undirected(atoms)
     colours, joints = _colours(*piece, undirected)
     if orders := _few_orders(colours):
         images = ([image for _, image in sorted(zip(orders[0], order, strict=True))] for order in orders[1:])
@@ -99,36 +100,36 @@ def symmetries(inputs: Sequence[Input], piece: Piece) -> list[list[int]]:
     return [image[: len(piece.dims)] for image in graph.automorphism_group(color=ranks)]
 
 
-def tree_diagrams(inputs: Sequence[Input], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
+def tree_diagrams(atoms: Sequence[Atom], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
     """What `reduced` gives for each tree."""
     graphs: dict[Tree, tuple[list[int], list[Edge]]] = {}
     for tree in postorder(trees):
         graphs[tree] = _graph(tree, [graphs[child] for child in tree.children])
-    return {tree: reduced(inputs, *graphs[tree]) for tree in trees}
+    return {tree: reduced(atoms, *graphs[tree]) for tree in trees}
 
 
-def expanded(inputs: Sequence[Input], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
+def expanded(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
     """A weighted sum of products of trees, as diagrams. At most one factor of a product is not a scalar."""
     listed = list(terms)
-    forms = tree_diagrams(inputs, [tree for _, factors in listed for tree in factors])
+    forms = tree_diagrams(atoms, [tree for _, factors in listed for tree in factors])
     total: Expansion = {}
     for weight, factors in listed:
         parts = [form for tree in factors if (form := forms[tree])]
         if len(parts) == len(factors):
             sizes = tuple(sorted(dim for untouched, _ in parts for dim in untouched))
             pieces = [piece for _, diagram in parts for piece in diagram]
-            flags = {piece for piece in pieces if not piece.dims and _is_flag(inputs, piece.edges[0][0])}
+            flags = {piece for piece in pieces if not piece.dims and _is_flag(atoms, piece.edges[0][0])}
             diagram = tuple(sorted([*flags, *(piece for piece in pieces if piece not in flags)]))
             total[diagram] = weight * Weight.polynomial({sizes: 1}) + total.get(diagram, 0)
     return {diagram: weight for diagram, weight in total.items() if weight}
 
 
-def _undirected(inputs: Sequence[Input]) -> tuple[int, ...]:
-    return tuple([position for position, declared in enumerate(inputs) if declared.symmetric])
+def _undirected(atoms: Sequence[Atom]) -> tuple[int, ...]:
+    return tuple([position for position, declared in enumerate(atoms) if declared.symmetric])
 
 
-def _is_flag(inputs: Sequence[Input], label: int) -> bool:
-    return label >= 0 and inputs[label].binary
+def _is_flag(atoms: Sequence[Atom], label: int) -> bool:
+    return label >= 0 and atoms[label].binary
 
 
 def _graph(tree: Tree, children: list[tuple[list[int], list[Edge]]]) -> tuple[list[int], list[Edge]]:

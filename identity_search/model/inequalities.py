@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from identity_search.model.length import Length
 
@@ -11,7 +12,11 @@ MAX_INEQUALITIES = 400
 """Elimination can square their number at each step. Past this many, nothing is concluded."""
 
 _Row = dict[Hashable, int]
-"""Coefficients by variable. A size is `("size", dim)`, and the constant is None."""
+"""Coefficients by variable. The constant is under None."""
+
+
+class _Size(NamedTuple):
+    dim: int
 
 
 @dataclass(frozen=True)
@@ -53,30 +58,46 @@ def implies(known: Iterable[Affine], claim: Affine) -> bool:
 
 def is_impossible(forms: Iterable[Affine]) -> bool:
     """Whether the forms are never all >= 0, for whole variables and sizes that are not negative."""
+    return _consequences(forms, lambda _: True) is None
+
+
+def projected(forms: Iterable[Affine], kept: Container[Hashable]) -> list[Affine]:
+    """Consequences of the forms being >= 0 that hold only the variables that are kept, and sizes."""
+    found = []
+    for row in _consequences(forms, lambda variable: variable not in kept and not isinstance(variable, _Size)) or ():
+        sizes = (Length.of(each.dim) * times for each, times in row.items() if isinstance(each, _Size))
+        terms = {each: times for each, times in row.items() if each is not None and not isinstance(each, _Size)}
+        found.append(Affine(terms, sum(sizes, Length(offset=row[None]))))
+    return found
+
+
+def _consequences(forms: Iterable[Affine], is_gone: Callable[[Hashable], bool]) -> list[_Row] | None:
+    """None if the forms contradict each other."""
     rows: list[_Row] = []
     for form in forms:
-        sizes: _Row = {("size", dim): slope for dim, slope in enumerate(form.offset.slopes) if slope}
+        sizes: _Row = {_Size(dim): slope for dim, slope in enumerate(form.offset.slopes) if slope}
         rows += [{**form.terms, **sizes, None: form.offset.offset}, *({size: 1} for size in sizes)]
     while len(rows) <= MAX_INEQUALITIES:
-        strongest: dict[frozenset[tuple[Hashable, int]], int] = {}
+        strongest: dict[frozenset[tuple[Hashable, int]], _Row] = {}
         for row in rows:
             constant = row.pop(None, 0)
             if not row and constant < 0:
-                return True
+                return None
             if row:
                 divisor = math.gcd(*row.values())  # rounding down is what uses that the variables are whole
-                key = frozenset((variable, times // divisor) for variable, times in row.items())
-                strongest[key] = min(constant // divisor, strongest.get(key, constant // divisor))
-        if not strongest:
-            return False
-        rows = _eliminated([{**dict(key), None: constant} for key, constant in strongest.items()])
-    return False
+                reduced: _Row = {variable: times // divisor for variable, times in row.items()}
+                known = strongest.setdefault(frozenset(reduced.items()), reduced)
+                known[None] = min(constant // divisor, known.get(None, constant // divisor))
+        rows = list(strongest.values())
+        signs = Counter((each, times > 0) for row in rows for each, times in row.items() if each is not None)
+        if not (candidates := [variable for variable, _ in signs if is_gone(variable)]):
+            return rows
+        rows = _eliminated(rows, min(candidates, key=lambda each: signs[each, True] * signs[each, False]))
+    return []
 
 
-def _eliminated(rows: list[_Row]) -> list[_Row]:
-    """The consequences that lack one variable: the one with the fewest pairs of a lower and an upper bound."""
-    signs = Counter((variable, times > 0) for row in rows for variable, times in row.items() if variable is not None)
-    gone = min((variable for variable, _ in signs), key=lambda each: signs[each, True] * signs[each, False])
+def _eliminated(rows: list[_Row], gone: Hashable) -> list[_Row]:
+    """The consequences that lack one variable: each lower bound on it is at most each upper bound."""
     lower, upper = ([row for row in rows if sign * row.get(gone, 0) > 0] for sign in (1, -1))
     pairs = [_combined(low, -high[gone], high, low[gone]) for low in lower for high in upper]
     return [row for row in rows if gone not in row] + pairs

@@ -30,7 +30,9 @@ MAX_NAME = 64
 
 
 @dataclass(frozen=True)
-class Input:
+class Atom:
+    """An array whose entries are the edges of diagrams, with what is known of it. Only an input has a name."""
+
     name: str
     shape: Shape
     symmetric: bool = False
@@ -38,6 +40,10 @@ class Input:
     binary: bool = False
     centered: bool = False
     complex: bool = False
+
+
+@dataclass(frozen=True)
+class Input(Atom):
     distinct: bool = False
     sparse: bool = False
 

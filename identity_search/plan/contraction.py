@@ -10,7 +10,7 @@ from identity_search.model.diagram import LESS, Edge
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Input, Shape
 from identity_search.model.tree import ONE, Tree, apply, leaf
-from identity_search.plan.factors import UNIT, Factor, Nodes, words
+from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, entrywise, number, words
 
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
 """Orders of an array's axes that leave it unchanged, the identity among them."""
@@ -21,22 +21,24 @@ _MATRIX_PRODUCT = Rule.parse("ij,jk->ik")
 class Contractor:
     """Builds trees in one normal order of operands and axes, and remembers which of them are symmetric."""
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
-        self._symmetries: dict[Tree, Symmetries] = {
-            leaf(position, each.shape): ((0, 1), (1, 0)) for position, each in enumerate(inputs) if each.symmetric
-        }
+    def __init__(self, inputs: Sequence[Input], symmetric: Iterable[Tree] = ()) -> None:
+        leaves = [leaf(position, each.shape) for position, each in enumerate(inputs) if each.symmetric]
+        self._symmetries: dict[Tree, Symmetries] = dict.fromkeys([*leaves, *symmetric], ((0, 1), (1, 0)))
         self._matrix_bases: dict[Tree, Tree] = {}
         self._steps: dict[tuple[object, ...], tuple[Tree, Nodes]] = {}
 
     def place(self, tree: Tree, nodes: Nodes) -> Factor:
         """The tree with its axes on these nodes. A node given twice takes a diagonal."""
-        return self._step([Factor(tree, nodes)]) if len(set(nodes)) < len(nodes) else self._oriented(tree, nodes)
+        if len(set(nodes)) == len(nodes):
+            return self._oriented(tree, nodes)
+        diagonal = self._step([Factor(as_number(Factor(tree, tuple(range(len(nodes))))).tree, nodes)])
+        return diagonal if tree.entries == "number" else entrywise("unequal", diagonal, number(0))
 
     def eliminate(
         self, node: int, factors: Iterable[Factor], relations: Collection[Edge], dims: Mapping[int, int]
     ) -> Factor:
         """The sum over `node` of the product of the factors and relations, all of which touch it."""
-        groups = self._grouped(factors)
+        groups = self.grouped(factors)
         running = None
         for relation in sorted(relations):
             pair = set(relation[1])
@@ -54,7 +56,7 @@ class Contractor:
         return self._step(self._merged(groups, 2, dims), node)
 
     def product(self, factors: Iterable[Factor], dims: Mapping[int, int]) -> Factor:
-        groups = self._merged(self._grouped(factors), 1, dims)
+        groups = self._merged(self.grouped(factors), 1, dims)
         return groups[0] if groups else UNIT
 
     def mask(self, factor: Factor, relation: Edge) -> Factor:
@@ -67,7 +69,7 @@ class Contractor:
         half = self.power(factor, exponent // 2)
         return self._step([half, self.power(factor, exponent - exponent // 2) if exponent % 2 else half])
 
-    def _grouped(self, factors: Iterable[Factor]) -> list[Factor]:
+    def grouped(self, factors: Iterable[Factor]) -> list[Factor]:
         """The elementwise product of the factors on each set of nodes."""
         groups: dict[frozenset[int], Factor] = {}
         for factor in sorted((self.power(*item) for item in Counter(factors).items()), key=_rank):
@@ -92,10 +94,10 @@ class Contractor:
     def _step(self, operands: list[Factor], summed: int | None = None, relation: Edge | None = None) -> Factor:
         if len(operands) == 2 and _place(operands[0].tree) > _place(operands[1].tree):
             operands = operands[::-1]
-        number: dict[int, int] = {}
-        pattern = tuple([tuple([number.setdefault(node, len(number)) for node in each.nodes]) for each in operands])
-        where = relation and (relation[0], tuple([number.setdefault(node, len(number)) for node in relation[1]]))
-        gone = None if summed is None else number[summed]
+        numbers: dict[int, int] = {}
+        pattern = tuple([tuple([numbers.setdefault(node, len(numbers)) for node in each.nodes]) for each in operands])
+        where = relation and (relation[0], tuple([numbers.setdefault(node, len(numbers)) for node in relation[1]]))
+        gone = None if summed is None else numbers[summed]
         trees = tuple([each.tree for each in operands])
         key = (trees, pattern, gone, where)
         if (known := self._steps.get(key)) is None:
@@ -107,7 +109,7 @@ class Contractor:
                 symmetries = self._symmetries.get(base, symmetries)
             if len(symmetries) > 1:
                 self._symmetries[known[0]] = symmetries
-        nodes = list(number)
+        nodes = list(numbers)
         return self._oriented(known[0], tuple([nodes[position] for position in known[1]]))
 
     def _matrix_base(self, tree: Tree) -> Tree:

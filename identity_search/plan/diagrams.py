@@ -1,15 +1,27 @@
 """From a sum of diagrams to the terms of an answer, and their program."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from identity_search.budget import Budget
 from identity_search.model.answer import Term
-from identity_search.model.diagram import Expansion
+from identity_search.model.diagram import Diagram, Expansion, Piece
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree, leaf
+from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor
+from identity_search.plan.coupled import CoupledPlanner
+from identity_search.plan.couplings import Operands, coupling_of
+from identity_search.plan.factors import Factor, combined
 from identity_search.plan.program import Frame, Summand, as_term, assembled
 from identity_search.plan.sharing import plan_pieces
+
+AVERAGED_FROM = 5
+"""Where a weight divides by this power of the sizes, sums are divided as they are formed. n⁵ overflows a float32 once
+n is in the tens of millions, and lower powers are shorter to read as they are."""
 
 
 class Plan(NamedTuple):
@@ -17,20 +29,79 @@ class Plan(NamedTuple):
     program: Tree
 
 
-def plan(expansion: Expansion, signature: Signature, typical: Sizes, budget: Budget) -> Plan:
-    """One term for each diagram, at the lowest order of cost for the typical sizes, with work shared between them."""
-    maker = Contractor(signature.inputs)
-    pieces = {piece for diagram in expansion for piece in diagram}
-    planned = plan_pieces([piece for piece in pieces if piece.dims], signature, typical, maker, budget)
-    for piece in pieces:
-        label, nodes = piece.edges[0]
-        if not piece.dims and label >= 0:
-            planned[piece] = maker.place(leaf(label, signature.inputs[label].shape), nodes)
+def plan(
+    expansion: Expansion,
+    signature: Signature,
+    typical: Sizes,
+    budget: Budget,
+    operands: Operands | None = None,
+    known: Sequence[Affine] = (),
+) -> Plan:
+    """One term for each diagram, at the lowest order of cost for the typical sizes, with work shared between them.
+
+    Without `operands`, the atoms are the inputs. No form in `known` is negative.
+    """
+    operands = operands or Operands({label: leaf(label, each.shape) for label, each in enumerate(signature.inputs)}, {})
+    maker = Contractor(signature.inputs, operands.symmetric)
+    planned = _pieces(
+        sorted({piece for each in expansion for piece in each}), operands, signature, typical, maker, known, budget
+    )
     summands = []
     for diagram in sorted(expansion, key=lambda diagram: (-len(diagram), diagram)):
         budget.tick()
-        factors = tuple(planned[piece] for piece in diagram if piece in planned)
-        frame = Frame(tuple(piece.edges[0] for piece in diagram if piece not in planned))
-        summands.append(Summand(expansion[diagram], factors, frame))
-    terms = tuple(as_term(summand, signature.result, maker) for summand in summands)
-    return Plan(terms, assembled(summands, signature.result))
+        factors = [factor for piece in diagram for factor in planned.get(piece, ())]
+        conditions = tuple(dict.fromkeys(factor for factor in factors if factor.tree.entries == "truth"))
+        frame = Frame(tuple(piece.edges[0] for piece in diagram if piece not in planned), conditions)
+        summands.append((diagram, Summand(expansion[diagram], tuple(f for f in factors if f not in conditions), frame)))
+    terms = tuple(as_term(summand, signature.result, maker) for _, summand in summands)
+    if any(_falls(weight) >= AVERAGED_FROM for weight in expansion.values()):
+        summands = [(diagram, _averaged(summand, diagram, planned)) for diagram, summand in summands]
+    return Plan(terms, assembled([summand for _, summand in summands], signature.result))
+
+
+def _pieces(
+    pieces: Sequence[Piece],
+    operands: Operands,
+    signature: Signature,
+    typical: Sizes,
+    maker: Contractor,
+    known: Sequence[Affine],
+    budget: Budget,
+) -> dict[Piece, list[Factor]]:
+    """Factors for each piece but the diagonals and triangles of the result."""
+
+    def is_plain(label: int) -> bool:
+        return label < 0 or (label in operands.trees and operands.trees[label].entries == "number")
+
+    plain = [piece for piece in pieces if piece.dims and all(is_plain(label) for label, _ in piece.edges)]
+    planned = {
+        piece: [factor]
+        for piece, factor in plan_pieces(plain, operands.trees, signature.result, typical, maker, budget).items()
+    }
+    coupled = CoupledPlanner(maker, typical, known, budget)
+    for piece in pieces:
+        if piece not in planned and (piece.dims or piece.edges[0][0] >= 0):
+            dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
+            factors = [
+                maker.place(operands.trees[label], nodes) for label, nodes in piece.edges if label in operands.trees
+            ]
+            couplings = [each for edge in piece.edges if (each := coupling_of(edge, operands, dims, maker.place))]
+            planned[piece] = coupled.plan(dims, factors, couplings)
+    return planned
+
+
+def _falls(weight: Weight) -> int:
+    """The power of the sizes by which the weight divides."""
+    return max(max(map(len, bottom)) - max(map(len, top)) for _, top, bottom in weight.parts())
+
+
+def _averaged(summand: Summand, diagram: Diagram, planned: dict[Piece, list[Factor]]) -> Summand:
+    weight, means = summand.weight, {}
+    for piece in diagram:
+        match planned.get(piece):
+            case [factor] if (
+                factor.tree.entries == "number" and all(dim < MAX_DIMS for dim in piece.dims) and piece.dims
+            ):
+                count = math.prod(map(Weight.size, piece.dims), start=Weight.of(1))
+                weight, means[factor] = weight * count, combined([(count**-1, factor)], factor.nodes)
+    return Summand(weight, tuple(means.get(factor, factor) for factor in summand.factors), summand.frame)

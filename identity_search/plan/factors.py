@@ -1,12 +1,14 @@
 """Arrays whose axes lie on the nodes of a diagram, and the operations that act on them entry by entry."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from identity_search.model.length import Length
 from identity_search.model.operations import Combine, Entrywise, Positions, Raised
 from identity_search.model.rule import LETTERS
-from identity_search.model.tree import ONE, Tree, apply
+from identity_search.model.tree import ONE, Tree, apply, rebuilt
 from identity_search.model.weight import Number, Weight
 
 Nodes: TypeAlias = tuple[int, ...]
@@ -74,6 +76,49 @@ def as_number(factor: Factor) -> Factor:
     return factor if factor.tree.entries == "number" else entrywise("number", factor)
 
 
-def selected(condition: Factor, value: Factor) -> Factor:
-    """Zero wherever the condition fails, even if the value is nan there."""
-    return entrywise("number", condition) if value == UNIT else entrywise("where", condition, value, number(0))
+def selected(condition: Factor, value: Factor, otherwise: Factor | None = None) -> Factor:
+    """Zero, or `otherwise`, wherever the condition fails, even if the value is nan there."""
+    if value == UNIT and otherwise is None:
+        return entrywise("number", condition)
+    return entrywise("where", condition, _unselected(value, condition), otherwise or number(0))
+
+
+def is_entrywise(tree: Tree) -> bool:
+    """Whether each entry comes from the operands' entries at the same place."""
+    rule = tree.rule
+    if rule:
+        return not rule.summed and not rule.where and all(len(set(x)) == len(x) for x in (*rule.operands, rule.result))
+    return isinstance(tree.operation, Combine | Entrywise | Raised)
+
+
+def operands_of(factor: Factor, spare: int | None = None) -> list[Factor]:
+    """Its children, on its nodes. Summed letters get new nodes, from `spare` up."""
+    operation = factor.tree.operation
+    if operation is None:
+        return []
+    node = dict(zip(operation.summed, count(max((*factor.nodes, -1)) + 1 if spare is None else spare), strict=False))
+    node.update(zip(operation.result, factor.nodes, strict=True))
+    pairs = zip(factor.tree.children, operation.operands, strict=True)
+    return [Factor(child, tuple(map(node.__getitem__, word))) for child, word in pairs]
+
+
+def oriented(factor: Factor, nodes: Nodes) -> Factor:
+    """With its axes in this order. A function of entries writes them so; anything else is transposed."""
+    operation = factor.tree.operation
+    if factor.nodes == nodes or not isinstance(operation, Combine | Entrywise):
+        return combined([(1, factor)], nodes)
+    result, *given = words(nodes, *(each.nodes for each in operands_of(factor)))
+    shape = tuple(map(dims_of([factor]).__getitem__, nodes))
+    return Factor(
+        apply(replace(operation, operands=tuple(given), result=result), *factor.tree.children, shape=shape), nodes
+    )
+
+
+def _unselected(value: Factor, condition: Factor) -> Factor:
+    """Without the selections by this condition of its factors, which an outer selection makes needless."""
+    operands = operands_of(value)
+    if getattr(value.tree.operation, "function", None) == "where" and operands[0] == condition:
+        return operands[1] if operands[1].nodes == value.nodes and not operands[2].tree.children else value
+    if value.tree.rule and is_entrywise(value.tree):
+        return Factor(rebuilt(value.tree, [_unselected(each, condition).tree for each in operands]), value.nodes)
+    return value

@@ -12,7 +12,7 @@ from identity_search.model.tree import Tree, apply, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factoring import Monomial, Multiple, Scaled, add, coefficient, horner, multiplied
-from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, combined, entrywise, selected
+from identity_search.plan.factors import UNIT, Factor, Nodes, combined, entrywise, selected
 from identity_search.plan.rewriting import tightened
 
 
@@ -117,7 +117,7 @@ def _monomial(powers: _Powers) -> Monomial:
 def _collected(summands: Iterable[Summand]) -> dict[_Key, Weight]:
     weights: dict[_Key, Weight] = {}
     for weight, factors, frame in summands:
-        powers = frozenset(Counter([as_number(factor) for factor in factors if factor != UNIT]).items())
+        powers = frozenset(Counter([factor for factor in factors if factor != UNIT]).items())
         arrays = frozenset([power for power in powers if power[0].nodes])
         key = _Key(frame, arrays, powers - arrays)
         weights[key] = weights[key] + weight if key in weights else weight

@@ -7,9 +7,10 @@ from identity_search.model.operations import Combine
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, apply, count_uses, postorder, rebuilt
 from identity_search.model.weight import Weight
+from identity_search.plan.restructuring import restructured
 
 
-class _Part(NamedTuple):
+class _Addend(NamedTuple):
     weight: Weight
     operand: Tree
     word: str
@@ -31,8 +32,10 @@ def tightened(program: Tree) -> Tree:
             new[step] = apply(Combine(rule.operands, rule.result, (Weight.of(1),)), *operands, shape=step.shape)
         elif rule and len(operands) == len(alone) == 1 and (joined := _joined(rule, operands[0])):
             new[step] = joined
+        elif other := restructured(rebuilt(step, operands)):
+            new[step] = other
         elif isinstance(operation, Combine) and step.shape:
-            parts = [_Part(*each) for each in zip(operation.weights, operands, operation.operands, strict=True)]
+            parts = [_Addend(*each) for each in zip(operation.weights, operands, operation.operands, strict=True)]
             new[step] = _sum_of(_distributed(parts, alone), operation.result, step)
         else:
             new[step] = rebuilt(step, operands)
@@ -47,16 +50,16 @@ def _only_rearranges(rule: Rule) -> bool:
     )
 
 
-def _sum_of(parts: list[_Part], word: str, like: Tree) -> Tree:
+def _sum_of(parts: list[_Addend], word: str, like: Tree) -> Tree:
     operation = Combine(tuple(part.word for part in parts), word, tuple(part.weight for part in parts))
     return apply(operation, *(part.operand for part in parts), shape=like.shape)
 
 
-def _distributed(parts: list[_Part], alone: set[Tree]) -> list[_Part]:
+def _distributed(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]:
     """Add the other operands first, where they are smaller than the product and their weights are whole multiples."""
     given = {part.operand for part in parts}
     for side in (0, 1):
-        groups: dict[object, list[_Part]] = defaultdict(list)
+        groups: dict[object, list[_Addend]] = defaultdict(list)
         for position, part in enumerate(parts):
             rule, children = part.operand.rule, part.operand.children
             is_product = (
@@ -68,18 +71,18 @@ def _distributed(parts: list[_Part], alone: set[Tree]) -> list[_Part]:
     return parts
 
 
-def _as_one_product(group: list[_Part], side: int) -> list[_Part]:
+def _as_one_product(group: list[_Addend], side: int) -> list[_Addend]:
     first = group[0].operand
     if len(group) == 1 or first.rule is None:
         return group
     common = Weight.common(part.weight for part in group)
     word = first.rule.operands[1 - side]
-    others = [_Part(part.weight / common, part.operand.children[1 - side], word) for part in group]
+    others = [_Addend(part.weight / common, part.operand.children[1 - side], word) for part in group]
     if any(other.weight.as_fraction() is None for other in others):
         return group
     total = _sum_of(others, word, others[0].operand)
     operands = (total, first.children[1]) if side else (first.children[0], total)
-    return [_Part(common, rebuilt(first, operands), group[0].word)]
+    return [_Addend(common, rebuilt(first, operands), group[0].word)]
 
 
 def _joined(outer: Rule, inner: Tree) -> Tree | None:

@@ -1,14 +1,15 @@
 """Choosing a tree for every piece at once, so that they share as much work as they can."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Edge, Piece
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.tree import Tree, leaf
+from identity_search.model.length import extent
+from identity_search.model.signature import Shape, Sizes
+from identity_search.model.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Amounts, Graph, best_order, members
 from identity_search.plan.factors import Factor
@@ -36,13 +37,15 @@ class _Partial(NamedTuple):
 class _Task:
     """One piece, with the cost that none of its steps may exceed."""
 
-    def __init__(self, piece: Piece, signature: Signature, sizes: Sizes, maker: Contractor, budget: Budget) -> None:
-        self.dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
-        self.amounts = Amounts([sizes[dim] for dim in self.dims.values()])
-        graph = Graph.of(piece, len(signature.result))
+    def __init__(
+        self, piece: Piece, trees: Mapping[int, Tree], shape: Shape, sizes: Sizes, maker: Contractor, budget: Budget
+    ) -> None:
+        self.dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(shape)}}
+        self.amounts = Amounts([max(2, extent(dim, sizes)) for dim in self.dims.values()])
+        graph = Graph.of(piece, len(shape))
         self.peak, self.order = best_order(graph, self.amounts, budget)
         entries = [(label, nodes) for label, nodes in piece.edges if label >= 0]
-        factors = tuple(maker.place(leaf(label, signature.inputs[label].shape), nodes) for label, nodes in entries)
+        factors = tuple(maker.place(trees[label], nodes) for label, nodes in entries)
         self.start = _Partial(0, factors, tuple(edge for edge in piece.edges if edge[0] < 0), {}, graph)
         self.sums: dict[tuple[object, ...], tuple[Factor, Work]] = {}
 
@@ -54,12 +57,12 @@ class _Task:
 
 
 def plan_pieces(
-    pieces: Iterable[Piece], signature: Signature, typical: Sizes, maker: Contractor, budget: Budget
+    pieces: Iterable[Piece], trees: Mapping[int, Tree], shape: Shape, typical: Sizes, maker: Contractor, budget: Budget
 ) -> dict[Piece, Factor]:
     """A tree for each piece, all of which have summed nodes. Each has the lowest order of cost that it can have."""
     sizes = tuple(max(size, 2) for size in typical)
     ordered = sorted(pieces, key=lambda piece: (len(piece.edges), len(piece.dims), piece))
-    problems = [_Task(piece, signature, sizes, maker, budget) for piece in ordered]
+    problems = [_Task(piece, trees, shape, sizes, maker, budget) for piece in ordered]
     planner = _Planner(problems, sizes, maker, budget)
     planner.revise()
     return {piece: plan.factors[0] for piece, plan in zip(ordered, planner.plans, strict=True)}

@@ -204,12 +204,12 @@ def test_weights_are_functions_of_the_sizes():
         ("sum(i * x[i] for i in range(n))", "order"),
         ("sum(x[i] * x[(i + 1) % n] for i in range(n))", "order"),
         ("sum(x[i] * x[j] for i in range(n) for j in range(i + 2, n))", "order"),
-        ("sum(x[i] / (i + 1) for i in range(n))", "divisor"),
+        ("sum(x[i] / (i + 1) for i in range(n))", "not a polynomial"),
         ("sum(x) * (n // 2)", "size"),
-        ("sum(x) / (2**n - 1)", "different rates"),
+        ("sum(x) / (2**n - 1)", "not a polynomial"),
         ("sum(x) * n**n", "power"),
-        ("sum(x[i] * y[j] for i in range(n) for j in range(m) if i != j)", "different dimensions"),
-        ("sum(x[i] for i in range(n) if n < m)", "compares sizes"),
+        ("sum(x[i] * y[j] for i in range(n) for j in range(m) if i != j)", "do not cancel"),
+        ("sum(x[i] for i in range(n) if n < m)", "do not cancel"),
     ],
 )
 def test_refusals_say_why(text, why):

@@ -12,22 +12,20 @@ from fractions import Fraction
 from itertools import combinations, pairwise
 
 from identity_search.algebra.averages import distinct
-from identity_search.algebra.domain import Assumptions
 from identity_search.algebra.ring import Ring, Value, accumulate
 from identity_search.model.diagram import EQUAL, LESS, Diagram, Edge, flattened, merged_nodes
 
 Chain = list[int]
 
 
-class Orderings:
-    def __init__(self, ring: Ring, domain: Assumptions) -> None:
+class Chains:
+    def __init__(self, ring: Ring) -> None:
         self._ring = ring
-        self._domain = domain
-        self._pins: dict[int, tuple[int, int]] = {}
+        self._pins = ring.atoms.pins
 
     def pin(self, node: int, dim: int, place: int) -> Value:
         """1 where the node is at this place. A negative place counts from the end, as in Python."""
-        label = self._ring.label(("pin", dim, place))
+        label = self._ring.atoms.marker(("pin", dim, place))
         self._pins[label] = dim, place
         return self._ring.edge(label, node)
 
@@ -104,7 +102,7 @@ class Orderings:
             if node == other:
                 dim, (low, high) = self._pins[label][0], sorted([self._pins[label][1], self._pins[other_label][1]])
                 if low < 0 <= high:
-                    self._domain.require(dim, high - low + 1)
+                    self._ring.assumptions.require(dim, high - low + 1)
                 return {}
         rest = [edge for edge in edges if edge[0] not in self._pins]
         touched = {node for _, nodes in rest for node in nodes}
@@ -113,7 +111,7 @@ class Orderings:
                 rest.append((label, (node,)))
             else:
                 dim, place = self._pins[label]
-                self._domain.require(dim, max(place, ~place) + 1)
+                self._ring.assumptions.require(dim, max(place, ~place) + 1)
                 dims[node] = -1
         kept = [node for node, dim in enumerate(dims) if dim >= 0]
         number = {node: position for position, node in enumerate(kept)}
@@ -130,7 +128,7 @@ class Orderings:
 
     def _unchained(self, group: Value, length: int, copies: int) -> Value | None:
         """Each term has `copies` chains of this length. Remove one of them, or return None if its order matters."""
-        ring, label = self._ring, self._ring.label("chain")
+        ring, label = self._ring, self._ring.atoms.marker("chain")
 
         def marked(markers: list[Edge]) -> Value:
             """Put these markers, whose nodes are places in a chain, in place of each chain in turn."""

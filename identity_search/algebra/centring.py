@@ -1,0 +1,137 @@
+"""Centring, so that a sum whose leading terms cancel keeps its digits.
+
+Write x = c + d, where c is a computed centre. The expansion in d is Taylor's series about x = d, which is exact for any
+c. If it has a lower degree in c than the sum has in x, the large parts have cancelled here and not in floating point.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations, count
+from typing import Literal, TypeAlias
+
+from identity_search.algebra.atoms import Centre, Centred, Part, Ramp
+from identity_search.algebra.rewrite import is_condition
+from identity_search.algebra.ring import Ring, Value, has_both_signs
+from identity_search.algebra.simplification import Simplifier
+from identity_search.model.diagram import Diagram, Edge, flattened
+from identity_search.model.length import MAX_DIMS
+from identity_search.model.links import nodes_of
+from identity_search.model.signature import Atom, Shape
+
+MAX_GROWTH = 4
+"""Where the centre does not drop out, the terms multiply. Past this factor they cost more than the digits are worth."""
+
+MAX_SHIFTED = 4
+"""Among more atoms than this, only each alone and all together are tried for a shared centre."""
+
+_Shift: TypeAlias = Mapping[int, tuple[int, ...]]
+"""Atoms that move together, each with the axes along which the centre varies."""
+
+
+class Centring:
+    def __init__(self, ring: Ring, shape: Shape) -> None:
+        self._ring, self._atoms, self._shape = ring, ring.atoms, shape
+        self._free = {~axis: dim for axis, dim in enumerate(shape)}
+        self._simplifier = Simplifier(ring, self._free)
+
+    def centred(self, value: Value) -> Value:
+        if not has_both_signs(value):
+            return value
+        labels = sorted({label for diagram in value for _, edges in diagram for label, _ in edges})
+        movable = list(filter(self._can_move, labels))
+        sizes = range(1, len(movable) + 1) if len(movable) <= MAX_SHIFTED else (1, len(movable))
+        for group in (group for size in sizes for group in combinations(movable, size)):
+            for shift in self._shifts(group) if set(group) <= set(movable) else ():
+                if (moved := self._moved(value, shift)) is not None:
+                    value, movable = moved, [label for label in movable if label not in group]
+                    break
+        return value
+
+    def _can_move(self, label: int) -> bool:
+        if label < 0 or self._atoms.link(label) or isinstance(self._atoms.definitions.get(label), Ramp):
+            return False
+        atom = self._atoms[label]
+        return bool(atom.shape) and not (atom.binary or atom.hollow or atom.centered or getattr(atom, "sparse", False))
+
+    def _shifts(self, group: Sequence[int]) -> Iterator[_Shift]:
+        """A centre for each column, or the like, before one for all entries."""
+        first, *_ = atoms = [self._atoms[label] for label in group]
+        for gone in range(len(first.shape)) if len(first.shape) > 1 else ():
+            shape = first.shape[:gone] + first.shape[gone + 1 :]
+            choices = [[*_subsequences(atom.shape, shape, gone)] for atom in atoms]
+            if all(choices) and not any(atom.symmetric for atom in atoms):
+                yield {label: each[0] for label, each in zip(group, choices, strict=True)}
+        yield dict.fromkeys(group, ())
+
+    def _moved(self, value: Value, shift: _Shift) -> Value | None:
+        """None if the centre's degree is no lower than that of the atoms."""
+        label, kept = next(iter(shift.items()))
+        atom = self._atoms[label]
+        gone = tuple(axis for axis in range(len(atom.shape)) if axis not in kept)
+        kind = self._kind(value, shift, {atom.shape[axis] for axis in gone})
+        shape = tuple(atom.shape[axis] for axis in kept)
+        centre = self._atoms.label(Centre(label, gone, kind), Atom("", shape, complex=atom.complex))
+
+        def degree(diagram: Diagram) -> int:
+            return sum(each in shift for _, edges in diagram for each, _ in edges)
+
+        def constant(edge: Edge) -> Edge:
+            return (centre, tuple(edge[1][axis] for axis in shift[edge[0]])) if edge[0] in shift else edge
+
+        top = max(map(degree, value))
+        leading = {diagram: each for diagram, each in value.items() if degree(diagram) == top}
+        if top < 2 or self._simplifier.simplified(self._ring.mapped(leading, constant)):
+            return None
+        total, term = dict(value), value
+        for order in count(1):
+            derivative: Value = {}
+            for diagram, coefficient in term.items():
+                dims, edges = flattened(diagram)
+                for edge in {edge for edge in edges if edge[0] in shift}:
+                    rest = [*edges, constant(edge)]
+                    rest.remove(edge)
+                    self._ring.add_to(
+                        derivative, self._ring.graph(dims, rest), coefficient * Fraction(edges.count(edge), order)
+                    )
+            if not (term := self._simplifier.simplified(derivative)):
+                break
+            self._ring.add_to(total, term)
+        labels = {
+            each: self._centred(each, centre, axes, each == label and kind == "mean" and gone == (0,))
+            for each, axes in shift.items()
+        }
+        total = self._ring.mapped(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
+        return total if len(total) <= MAX_GROWTH * (len(value) + 1) else None
+
+    def _centred(self, label: int, centre: int, kept: tuple[int, ...], sums_to_zero: bool) -> int:
+        atom = self._atoms[label]
+        is_complex = atom.complex or self._atoms[centre].complex
+        return self._atoms.label(
+            Centred(label, centre, kept),
+            Atom("", atom.shape, atom.symmetric, centered=sums_to_zero, complex=is_complex),
+        )
+
+    def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> Literal["mean", "first", "last", "robust"]:
+        """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
+        regions = [self._simplifier.constraints.region(*flattened(diagram), self._free) for diagram in value]
+        parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)
+        is_selective = any(isinstance(part, Part) and is_condition(part.node) for part in parts)
+        is_positional = any(region.forms for region in regions)
+        if not is_selective and not is_positional and gone.isdisjoint(self._shape) and max(gone) < MAX_DIMS:
+            return "mean"
+        slopes = {
+            form.terms[node] > 0
+            for region in regions
+            for form in region.forms
+            for node in nodes_of(form)
+            if node >= 0 and min(nodes_of(form)) < 0
+        }
+        if len(slopes) == len(gone) == len(shift) == 1 and not is_selective and max(gone) < MAX_DIMS:
+            return "last" if slopes.pop() else "first"
+        return "robust"
+
+
+def _subsequences(shape: Shape, wanted: Shape, gone: int) -> Iterator[tuple[int, ...]]:
+    """The sets of axes that have these dimensions, with the one that leaves out the axis `gone` first."""
+    found = (axes for axes in combinations(range(len(shape)), len(wanted)) if tuple(shape[a] for a in axes) == wanted)
+    return iter(sorted(found, key=lambda axes: gone in axes))

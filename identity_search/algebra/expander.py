@@ -1,0 +1,198 @@
+"""A part of a formula as a sum of diagrams over atoms, with weights that are exact functions of the sizes.
+
+Each node of the formula becomes a sum of diagrams with one free node for each index that is still unbound. Entries of
+noise and of permutations are marker edges until the sum over them is reached.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
+from identity_search.algebra.chains import Chains
+from identity_search.algebra.guards import Guards
+from identity_search.algebra.opaque_parts import OpaqueParts
+from identity_search.algebra.positions import Placing
+from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, opposite
+from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
+from identity_search.algebra.scope import Carriers
+from identity_search.algebra.separation import Separation
+from identity_search.algebra.simplification import Simplifier
+from identity_search.algebra.size_functions import SizeFunctions
+from identity_search.formula import expression as ir
+from identity_search.model.diagram import LESS, Edge
+from identity_search.model.weight import Weight
+
+_FRAMES = 8000
+"""Of recursion, for a formula at the limit on depth."""
+
+
+class Policy(NamedTuple):
+    """How far a formula is multiplied out."""
+
+    keeps: Callable[[ir.Node, Carriers], bool] = lambda node, carriers: False
+    """Whether a node becomes an atom although it could be expanded."""
+    order: Literal["kept", "cancelled"] = "cancelled"
+    """Conditions on the order of positions stay as relations, or are removed wherever they can be shown to cancel."""
+    is_literal: bool = False
+    """Whether functions and comparisons stay as typed, and are not split."""
+
+
+class Expander:
+    def __init__(self, part: Part, ring: Ring, policy: Policy) -> None:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
+        self._part, self._ring, self._policy = part, ring, policy
+        cancels = policy.order == "cancelled"
+        self.carriers = Carriers(part.axes, ring, cancels)
+        self._chains = Chains(ring) if cancels else None
+        self._simplifier = Simplifier(ring, self.carriers.dims, keeps_chains=cancels)
+        self._guards = Guards(self.carriers, follows_order=not cancels)
+        self._separation = Separation(self.carriers)
+        self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal)
+        self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
+        self._values: dict[ir.Node, Value] = {}
+
+    def run(self) -> Value:
+        """The free node ~k is axis k of the part."""
+        return self.tidied(self._expand(self._guards.marked(self._part.node)))
+
+    def value(self, node: ir.Node) -> Value:
+        if node not in self._values:
+            is_kept = self._policy.keeps(node, self.carriers)
+            self._values[node] = self._opaque.kept(node, self._expand) if is_kept else self._expand(node)
+        return self._values[node]
+
+    def tidied(self, value: Value) -> Value:
+        value = self._simplifier.simplified(value)
+        return self._simplifier.simplified(self._chains.resolved(value)) if self._chains else value
+
+    def _placing(self) -> Placing:
+        return Placing(self._ring, self.carriers, self._chains)
+
+    def _expand(self, node: ir.Node) -> Value:
+        ring, placing = self._ring, self._placing()
+        if node.free and (form := placing.form(node)) is not None:
+            return placing.closed(placing.number(form))
+        if (condition := negated(node)) is not None:
+            return self._negation(condition)
+        match node:
+            case ir.Constant():
+                return constant(node.value)
+            case ir.Size():
+                return constant(Weight.size(node.dim))
+            case ir.Entry():
+                return self._entry(node)
+            case ir.Add():
+                total = ring.add(*map(self.value, node.terms))
+                return self._chains.resolved(total) if self._chains else total
+            case Guarded():
+                return self._function(node.body, node)
+            case ir.Mul() | ir.Where():
+                return reduce(ring.multiply, map(self.value, node.children), constant(1))
+            case ir.Power():
+                square = None if self._policy.is_literal else self._separation.even_power(node)
+                return self.value(square) if square else ring.power(self.value(node.base), node.exponent)
+            case ir.Equal() | ir.Less():
+                return self._comparison(node, True)
+            case ir.Sum():
+                self.carriers.enter(node.binder)
+                return self.tidied(self._sum(node.binder, self.value(node.body)))
+            case ir.Call("conj", (inner,)):
+                return ring.mapped(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
+        return self._function(node, node)
+
+    def _function(self, node: ir.Node, guarded: ir.Node) -> Value:
+        """Of a node that is no polynomial in its operands. `guarded` is the node with its guard, if it has one."""
+        if not node.has_input:
+            with suppress(NoNormalForm):
+                return self._sizes.value(node)
+        conditions = tuple(conjuncts(guarded.condition)) if isinstance(guarded, Guarded) else ()
+        if not self._policy.is_literal:
+            if (decay := self._opaque.decay(node, conditions, self._separation)) is not None:
+                return decay
+            if (split := self._separation.split(node)) is not None:
+                return self.value(self._guards.marked(split, conditions))
+        return self._opaque.atom(guarded)
+
+    def _entry(self, entry: ir.Entry) -> Value:
+        array, ring, placing = entry.array, self._ring, self._placing()
+        if isinstance(array, ir.Array):
+            shape = tuple(axis.dim for axis in array.axes)
+        else:
+            shape = array.shape if isinstance(array, ir.Noise) else ring.atoms[array].shape
+        located = [placing.located(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
+        nodes = [node for node in located if node is not None]
+        if len(nodes) < len(located):
+            cases = self._separation.by_cases(entry)
+            return self._opaque.atom(entry) if cases is None else self.value(cases)
+        if isinstance(array, ir.Array):
+            axes = map(self.carriers.node, array.axes)
+            return placing.closed(ring.substituted(self.value(array.body), dict(zip(axes, nodes, strict=True))))
+        return placing.closed(ring.edge(array if isinstance(array, int) else ring.atoms.marker(array), *nodes))
+
+    def _negation(self, condition: ir.Node) -> Value:
+        """As conditions that hold, where there are such. A range is never the total minus the rest."""
+        if isinstance(condition, ir.Less | ir.Equal):
+            return self._comparison(condition, False)
+        if isinstance(condition, ir.Where) and is_condition(condition):
+            first, second = (self.value(opposite(each)) for each in condition.children)
+            return self._ring.add(first, self._ring.multiply(self.value(condition.condition), second))
+        return self._ring.subtract(constant(1), self.value(condition))
+
+    def _comparison(self, node: ir.Less | ir.Equal, holds: bool) -> Value:
+        ring, placing = self._ring, self._placing()
+        if (form := placing.form(gap(node))) is not None:
+            if isinstance(node, ir.Less):
+                return placing.closed(placing.is_not_negative(form - 1 if holds else -form))
+            equal = placing.closed(placing.is_zero(form))
+            return equal if holds else ring.subtract(constant(1), equal)
+        if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
+            if (simpler := self._separation.comparison(node, holds)) is not None:
+                return self.value(simpler)
+            if sides := self._separation.sides(gap(node)):
+                return self._opaque.ordering(node, *sides, holds)
+        return self._opaque.atom(node if holds else opposite(node))
+
+    def _sum(self, binder: ir.Binder, body: Value) -> Value:
+        ring = self._ring
+        if isinstance(binder, ir.Noise):
+            return self._noise_sum(binder, body)
+        if isinstance(binder, ir.Shuffle):
+            mean, least = shuffle_mean(ring, body, ring.atoms.marker(binder), binder.dim)
+            ring.assumptions.require(binder.dim, least)
+            return ring.multiply(mean, constant(ring.assumptions.factorial(Weight.size(binder.dim))))
+        if isinstance(binder, ir.Range):
+            for end in (opposite(ir.Less(binder.index, binder.low)), ir.Less(binder.index, binder.high)):
+                body = ring.multiply(body, self.value(end))
+            return self._summed(body, [binder.index])
+        places = range(len(binder.indices))
+        if binder.increasing or len(places) < 2:
+            return self._summed(body, binder.indices, [(LESS, pair) for pair in pairwise(places)])
+        label = ring.atoms.marker("distinct")
+        return distinct(ring, self._summed(body, binder.indices, [(label, (place,)) for place in places]), label)
+
+    def _noise_sum(self, noise: ir.Noise, body: Value) -> Value:
+        def moment(order: int) -> Value:
+            if noise.chance is not None:
+                return self.value(noise.chance)
+            if noise.law == "normal":
+                return constant(0 if order % 2 else math.prod(range(1, order, 2)))
+            return constant(Fraction(sum(value**order for value in noise.values), len(noise.values)))
+
+        if noise.law == "values" and not noise.values:
+            return {}
+        mean = noise_mean(self._ring, body, self._ring.atoms.marker(noise), moment)
+        if noise.law != "values":
+            return mean
+        entries = math.prod(map(self._ring.assumed_size, noise.shape), start=Weight.of(1))
+        return self._ring.multiply(mean, constant(Weight.exponential(len(noise.values), entries)))
+
+    def _summed(self, value: Value, indices: Sequence[ir.Index], edges: Sequence[Edge] = ()) -> Value:
+        nodes = {self.carriers.node(index): place for place, index in enumerate(indices)}
+        return self._ring.substituted(value, nodes, [self.carriers[index].dim for index in indices], edges)

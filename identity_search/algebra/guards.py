@@ -1,0 +1,131 @@
+"""Keeping what the slow sum never reads out of the result.
+
+Removing "distinct", or a condition, adds and subtracts entries such as 1/‖r_i − r_i‖, and inf − inf is nan. So each
+part that can be singular is marked with the conditions under which it is read, and is zero elsewhere.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from identity_search.algebra.rewrite import (
+    Guarded,
+    conjunction,
+    conjuncts,
+    inequality,
+    negated,
+    opposite,
+    position_of,
+    replaced,
+    with_children,
+)
+from identity_search.algebra.scope import Carriers
+from identity_search.formula import expression as e
+from identity_search.formula import scalars
+from identity_search.formula.expression import Index, Node
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.inequalities import Affine, along, implies, projected
+
+
+def is_partial(node: Node) -> bool:
+    """Whether the node's own operation is singular, or overflows, at some arguments."""
+    if isinstance(node, e.Call):
+        return ELEMENTARY[node.function].safe is not None
+    return isinstance(node, e.Inverse | e.Exponential | e.Factorial | Guarded)
+
+
+class Guards:
+    def __init__(self, carriers: Carriers, follows_order: bool) -> None:
+        """Without `follows_order`, an entry counts as read if only the order of positions keeps it from that.
+
+        That suits a sum in which the order cancels, and its atoms keep their symmetry.
+        """
+        self._carriers = carriers
+        self._follows_order = follows_order
+        self._risky: dict[Node, bool] = {}
+        self._done: dict[tuple[Node, tuple[Node, ...], bool], Node] = {}
+
+    def marked(self, node: Node, conditions: tuple[Node, ...] = (), is_deep: bool = True) -> Node:
+        """Each outermost partial operation as `Guarded`. Unless `is_deep`, loops inside add no conditions."""
+        if not self._is_risky(node) or not (is_deep or conditions):
+            return node
+        key = (node, conditions, is_deep)
+        if key not in self._done:
+            self._done[key] = self._marked(node, conditions, is_deep)
+        return self._done[key]
+
+    def inside(self, node: e.Sum | e.Where) -> tuple[Node, ...]:
+        """The conditions that hold in the body."""
+        if isinstance(node, e.Where):
+            return tuple(conjuncts(node.condition))
+        binder = node.binder
+        self._carriers.enter(binder)
+        if isinstance(binder, e.Range):
+            return opposite(e.Less(binder.index, binder.low)), e.Less(binder.index, binder.high)
+        if not isinstance(binder, e.Tuples) or not self._is_risky(node):
+            return ()
+        pairs = combinations(binder.indices, 2)
+        return tuple(e.Less(*pair) if binder.increasing else opposite(e.Equal(*pair)) for pair in pairs)
+
+    def _is_risky(self, node: Node) -> bool:
+        if node not in self._risky:
+            self._risky[node] = is_partial(node) or any(map(self._is_risky, node.children))
+        return self._risky[node]
+
+    def _marked(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
+        if is_partial(node):
+            own, body = (conjuncts(node.condition), node.body) if isinstance(node, Guarded) else ([], node)
+            guard = [*dict.fromkeys([*own, *self._guard(node, conditions)])]
+            return Guarded(conjunction(guard), body) if len(guard) > len(own) else node
+        if isinstance(node, e.Sum | e.Where):
+            more = self.inside(node)
+            body = self.marked(node.body, conditions + more * is_deep, is_deep)
+            return with_children(
+                node, lambda child: body if child is node.body else self.marked(child, conditions, is_deep)
+            )
+        if isinstance(node, e.Entry):
+            is_read_whole = not any(condition.free & index.free for condition in conditions for index in node.indices)
+            if not is_read_whole and (body := self._carriers.inlined(node)) is not node:
+                return self.marked(body, conditions, is_deep)
+        return with_children(node, lambda child: self.marked(child, conditions, is_deep))
+
+    def _guard(self, node: Node, conditions: Sequence[Node]) -> list[Node]:
+        """The conditions on the node's own indices, and that the others can hold for some values of other indices."""
+        conditions = [each for each in conditions if all(isinstance(variable, Index) for variable in each.free)]
+        own = [each for each in conditions if each.free <= node.free]
+        others = [each for each in conditions if each not in own and not _is_distinctness(each)]
+        if not self._follows_order:
+            own = [each for each in own if len(each.free) != 1 or inequality(each) is None]
+        if isinstance(node, e.Call) and node.function == "exp":
+            return own
+        if any(each.has_input and each.free & node.free for each in others):
+            return [*own, e.Less(scalars.ZERO, self._count(node, others))]
+        if not self._follows_order:
+            return own
+        forms = [form for each in others if (form := inequality(each)) is not None]
+        forms += self._hull({variable for form in forms for variable in form.terms} - node.free)
+        hull = self._hull(set(node.free))
+        reach = [form for form in projected(forms, node.free) if form.terms and not implies(hull, form)]
+        return own + [opposite(e.Less(position_of(form), scalars.ZERO)) for form in reach]
+
+    def _hull(self, variables: set[object]) -> list[Affine]:
+        carriers = [self._carriers[variable] for variable in variables if isinstance(variable, Index)]
+        forms = [
+            form.substituted(index, Affine({index: 1}, -start))
+            for index, dim, start in carriers
+            for form in along(index, dim)
+        ]
+        return [*self._carriers.known, *forms]
+
+    def _count(self, node: Node, conditions: Sequence[Node]) -> Node:
+        """How many values of the other indices meet the conditions."""
+        count = conjunction(conditions)
+        for variable in [each for each in e.walk(count) if isinstance(each, Index) and each in count.free - node.free]:
+            _, dim, start = self._carriers[variable]
+            index = Index(dim)
+            count = e.Sum(e.Tuples((index,)), replaced(count, {variable: position_of(Affine({index: 1}, start))}))
+        return count
+
+
+def _is_distinctness(condition: Node) -> bool:
+    """Another index can always be found to differ, at the sizes where the loop runs at all."""
+    return isinstance(negated(condition), e.Equal) and not condition.has_input

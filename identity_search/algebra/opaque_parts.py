@@ -1,0 +1,146 @@
+"""The edges for what is not multiplied out: atoms, comparisons of values, and decay."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+from identity_search.algebra.hoisting import axes_of, hoisted, through_positions
+from identity_search.algebra.orderings import Ordered, ordering_edges
+from identity_search.algebra.rewrite import Guarded, gap, inequality, linear_form, negated, opposite
+from identity_search.algebra.ring import Ring, Value, constant
+from identity_search.algebra.scope import Carriers
+from identity_search.algebra.separation import IMAGINARY_UNIT, Separation
+from identity_search.algebra.simplification import Simplifier
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Index, Node
+from identity_search.model.diagram import EQUAL, LESS, Edge
+from identity_search.model.inequalities import implies
+from identity_search.model.links import Decay, Exponents, Linear
+from identity_search.model.signature import Atom
+from identity_search.model.weight import Weight
+
+
+class OpaqueParts:
+    def __init__(self, ring: Ring, carriers: Carriers, value: Callable[[Node], Value], is_literal: bool) -> None:
+        """`value` expands a node.
+
+        If `is_literal`, arguments are not expanded, so only the same node is the same atom.
+        """
+        self._ring, self._carriers, self._is_literal = ring, carriers, is_literal
+        self._expand, self._simplifier = value, Simplifier(ring, carriers.dims)
+
+    def kept(self, node: Node, expand: Callable[[Node], Value]) -> Value:
+        """An atom for a node that could be expanded."""
+        if (entry := through_positions(node, self._carriers)) is not None:
+            return self._value(entry)
+        if self._is_literal:
+            return self._edge(hoisted(self._ring, self._carriers, node, node))
+        value = expand(node)
+        return value if _only_edge(value) or not any(value) else self._edge(self._sum_edge(node, value))
+
+    def atom(self, node: Node) -> Value:
+        if (entry := through_positions(node, self._carriers)) is not None:
+            return self._value(entry)
+        if self._is_literal:
+            return self._edge(hoisted(self._ring, self._carriers, node, node))
+        if isinstance(node, Guarded):
+            return self._guarded(node)
+        edge = hoisted(self._ring, self._carriers, node, *self._identity(node))
+        self._note_reciprocal(node, edge)
+        return self._edge(edge)
+
+    def ordering(self, node: e.Less | e.Equal, left: Node, right: Node, holds: bool) -> Value:
+        """The comparison, or its negation, with its terms moved to these sides."""
+        low, high = self._key(left), self._key(right)
+        if isinstance(node, e.Less):
+            fact = Ordered(low, "<", high) if holds else Ordered(high, "<=", low)
+            return self._ring.graph((), ordering_edges(self._ring.atoms, fact))
+        equal = self._ring.graph((), ordering_edges(self._ring.atoms, Ordered(low, "==", high)))
+        return equal if holds else self._ring.subtract(constant(1), equal)
+
+    def decay(self, node: Node, conditions: Sequence[Node], separation: Separation) -> Value | None:
+        """An edge for a power or an exponential that is read on one side of an order only.
+
+        Its factors would overflow.
+        """
+        atoms = self._ring.atoms
+        if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:
+            parts = separation.parts(node.arguments[0]) or []
+            orders = [each for each in conditions if isinstance(negated(each) or each, e.Less)]
+            across = [each for each in orders if not any(each.free <= part.free for part in parts)]
+            if len(parts) != 2 or len(across) != 1:
+                return None
+            (left, first), (right, second) = sorted(map(self._key, parts))
+            atom = Atom("", atoms[left].shape + atoms[right].shape)
+            return self._edge((atoms.label(Exponents(left, right), atom), first + second))
+        if not isinstance(node, e.Exponential) or (form := linear_form(node.exponent)) is None:
+            return None
+        indices = [each for each in form.terms if isinstance(each, Index) and each not in node.base.free]
+        bounds = [bound for each in conditions if (bound := inequality(each)) and len(bound.terms) > 1]
+        if len(indices) != 2 or sorted(form.terms.values()) != [-1, 1] or len(bounds) != 1 or not implies(bounds, form):
+            return None
+        base, batch = self._key(node.base)
+        carriers = [self._carriers[index] for index in sorted(indices, key=lambda index: form.terms[index])]
+        exponent = Linear((-1, 1), form.offset + carriers[1].start - carriers[0].start)
+        atom = Atom("", atoms[base].shape + tuple(each.dim for each in carriers), complex=node.is_complex)
+        nodes = tuple(self._carriers.node(each.variable) for each in carriers)
+        return self._edge((atoms.label(Decay(base, exponent), atom), batch + nodes))
+
+    def _value(self, node: Node) -> Value:
+        return self._simplifier.simplified(self._expand(node))
+
+    def _edge(self, edge: Edge) -> Value:
+        return self._ring.graph((), [edge])
+
+    def _key(self, node: Node) -> Edge:
+        """The node as one entry of one atom."""
+        value = self._value(node)
+        edge = _only_edge(value)
+        if edge and edge[0] >= 0 and not self._ring.atoms.link(edge[0]):
+            return edge
+        return self._sum_edge(node, value)
+
+    def _sum_edge(self, node: Node, value: Value) -> Edge:
+        return hoisted(self._ring, self._carriers, node, "itself", [value])
+
+    def _identity(self, node: Node) -> tuple[Hashable, list[Value], list[Index]]:
+        """The function, the expansions of its arguments, and the indices that it binds in them."""
+        inner = negated(node) or node
+        match inner:
+            case e.Less() | e.Equal():
+                return (type(inner).__name__, inner is node), [self._value(gap(inner))], []
+            case e.Extreme():
+                return inner.function, [self._value(inner.body)], [inner.index]
+            case e.MatrixCall():
+                arguments = [*(operand.body for operand in inner.operands), *inner.indices]
+                return inner.function, [*map(self._value, arguments)], [i for x in inner.operands for i in x.axes]
+            case e.Entry():
+                return inner.array, [*map(self._value, inner.indices)] if isinstance(inner.array, int) else [], []
+        return getattr(node, "function", type(node).__name__), [*map(self._value, node.children)], []
+
+    def _guarded(self, node: Guarded) -> Value:
+        """A symmetric part has a value above the diagonal if it has one below, so that guard can be symmetric too."""
+        ring, guard = self._ring, self._value(node.condition)
+        if guard == constant(1) or not guard:
+            return self.atom(node.body) if guard else {}
+        function, arguments, inner = self._identity(node.body)
+        plain = hoisted(ring, self._carriers, node.body, function, arguments, inner)
+        if ring.atoms[plain[0]].symmetric and guard in [ring.edge(LESS, *plain[1][::step]) for step in (1, -1)]:
+            apart = opposite(e.Equal(*(axis.variable for axis in axes_of(node, self._carriers))))
+            node, guard = Guarded(apart, node.body), ring.subtract(constant(1), ring.edge(EQUAL, *plain[1]))
+        return self._edge(hoisted(ring, self._carriers, node, ("guarded", function), [guard, *arguments], inner))
+
+    def _note_reciprocal(self, node: Node, edge: Edge) -> None:
+        atoms = self._ring.atoms
+        match node:
+            case e.Inverse(value) if (other := _only_edge(self._value(value))) and other[0] >= 0:
+                if other[1] == edge[1] and not atoms.link(other[0]):
+                    atoms.reciprocals[edge[0]] = other[0]
+            case e.Call("exp", (e.Mul(factors),)) if [each for each in factors if each.is_complex] == [IMAGINARY_UNIT]:
+                atoms.reciprocals[edge[0]] = atoms.conjugate(edge[0])
+
+
+def _only_edge(value: Value) -> Edge | None:
+    """The edge, if the value is just that, on different nodes."""
+    match list(value.items()):
+        case [([(dims, [(label, nodes)])], weight)] if not dims and len(set(nodes)) == len(nodes):
+            return (label, nodes) if Weight.of(weight) == Weight.of(1) else None
+    return None

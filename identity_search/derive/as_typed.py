@@ -1,0 +1,278 @@
+"""The outermost operation of a part, done as it was typed, on operands that are solved in their own right."""
+
+from contextlib import suppress
+from functools import reduce
+
+from identity_search.algebra.atoms import Carrier, Part
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.guards import Guards
+from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
+from identity_search.algebra.rewrite import Guarded, conjuncts, is_condition, is_not_negative, linear_form, negated
+from identity_search.algebra.ring import NoNormalForm
+from identity_search.algebra.scope import Carriers
+from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.formula import expression as e
+from identity_search.formula import scalars
+from identity_search.formula.expression import Index, Node
+from identity_search.model.answer import Term
+from identity_search.model.diagram import AT_MOST, LESS
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
+from identity_search.model.links import nodes_of
+from identity_search.model.operations import LinearAlgebra, Reduce
+from identity_search.model.tree import apply, leaf
+from identity_search.model.weight import Weight
+from identity_search.plan.contraction import Contractor, make_rule
+from identity_search.plan.factors import (
+    UNIT,
+    Factor,
+    as_number,
+    combined,
+    dims_of,
+    entrywise,
+    number,
+    oriented,
+    positions,
+    raised,
+    selected,
+    spanned,
+    whole,
+    words,
+)
+from identity_search.plan.indexing import gathered, read_at, wholes
+from identity_search.plan.rewriting import tightened
+
+_ON_WHOLES = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
+
+
+def as_typed(part: Part, setting: Setting, solve: Solver) -> Derivation:
+    """For any part but a sum. The program of a condition holds truths."""
+    typist = _Typist(part, setting, solve)
+    nodes = tuple(typist.carriers.dims)[: len(part.axes)]
+    value = typist.truth(part.node) if is_condition(part.node) else typist.root(part.node)
+    if set(value.nodes) == set(nodes):
+        value = oriented(value, nodes)
+    program = tightened(
+        combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
+    )
+    term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
+    ties = tuple(tie for each in typist.operands for tie in each.ties)
+    function = part.node.body if isinstance(part.node, Guarded) else negated(part.node) or part.node
+    if isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1:
+        ties = (part._replace(node=function), *ties)
+    is_ordered = any(each.is_ordered for each in typist.operands)
+    return Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties)
+
+
+class _Typist:
+    def __init__(self, part: Part, setting: Setting, solve: Solver) -> None:
+        ring = setting.ring()
+        self.carriers = Carriers(part.axes, ring)
+        self.operands: list[Derivation] = []
+        self.minima = [setting.signature.least]
+        self._setting, self._solve = setting, solve
+        self._guards = Guards(self.carriers, follows_order=True)
+        self._maker = Contractor(setting.signature.inputs)
+
+    def root(self, node: Node) -> Factor:
+        if (weight := self._weight(node)) is not None:
+            return number(weight)
+        if linear_form(node) is not None or isinstance(node, e.Modulo | e.Quotient):
+            return as_number(self._whole(node))
+        match node:
+            case e.Entry():
+                return self._entry(node)
+            case e.Add():
+                parts = [self._product(term) for term in node.terms]
+                return combined(parts, spanned(factor for _, factor in parts))
+            case e.Mul():
+                weight, factor = self._product(node)
+                return combined([(weight, factor)], factor.nodes)
+            case e.Power():
+                base = self._operand(node.base)
+                return self._maker.power(base, node.exponent) if base.nodes else raised(base, node.exponent)
+            case Guarded():
+                return selected(guard := self.truth(node.condition), self._function(node.body, node.condition, guard))
+            case e.Where():
+                return self._where(node)
+            case e.Extreme():
+                body = self._over(node.body, (node.index,))
+                given, result = words(body.nodes, body.nodes[:-1])
+                return Factor(apply(Reduce((given,), result, node.function), body.tree), body.nodes[:-1])
+            case e.MatrixCall():
+                return self._matrix_function(node)
+        return self._function(node, scalars.ONE, None)
+
+    def truth(self, node: Node) -> Factor:
+        inner = negated(node) or node
+        if isinstance(inner, e.Less | e.Equal):
+            read = self._whole if e.is_position(inner.left) and e.is_position(inner.right) else self._operand
+            left, right = read(inner.left), read(inner.right)
+            if isinstance(inner, e.Equal):
+                return entrywise("equal" if inner is node else "unequal", left, right)
+            return entrywise("less", left, right) if inner is node else entrywise("at_most", right, left)
+        if inner is not node:
+            return entrywise("not", self.truth(inner))
+        if len(parts := conjuncts(node)) > 1:
+            marked = (
+                self._guards.marked(each, tuple(parts[:place]), is_deep=False) for place, each in enumerate(parts)
+            )
+            return reduce(lambda *pair: entrywise("and", *pair), map(self.truth, marked))
+        return entrywise("unequal", self._operand(node), number(0))
+
+    def _operand(self, node: Node) -> Factor:
+        return self._over(node, ())
+
+    def _over(self, node: Node, last: tuple[Index, ...]) -> Factor:
+        """The node solved as an array over its free indices, which ends with the axes `last`."""
+        own = [axis for axis in self.carriers.axes if axis.variable in node.free and axis.variable not in last]
+        axes = (*own, *(Carrier(index, index.dim) for index in last))
+        derivation = self._solve(Part(node, axes))
+        self.operands.append(derivation)
+        self.minima.append(derivation.minimum)
+        apart = (self.carriers.new_node(index.dim) for index in last)
+        return as_number(Factor(derivation.program, (*(self.carriers.node(axis.variable) for axis in own), *apart)))
+
+    def _weight(self, node: Node) -> Weight | None:
+        if isinstance(node, e.Constant):
+            return Weight.of(node.value)
+        if node.has_input or node.free or any(isinstance(part, e.Call) for part in e.walk(node)):
+            return None
+        with suppress(NoNormalForm):
+            ring = self._setting.ring(PROOF_EFFORT)
+            has_loops = any(isinstance(part, e.Sum) for part in e.walk(node))
+            value = Expander(Part(node, ()), ring, Policy(order="cancelled" if has_loops else "kept")).run()
+            if not any(value):
+                self.minima.append(ring.assumptions.minimum(as_expansion(value)))
+                return Weight.of(value.get((), 0))
+        return None
+
+    def _product(self, node: Node) -> tuple[Weight, Factor]:
+        """A weight, and the product of the other factors."""
+        weight, above, below = Weight.of(1), [], []
+        for factor in node.factors if isinstance(node, e.Mul) else (node,):
+            if (known := self._weight(factor)) is not None:
+                weight *= known
+            elif isinstance(factor, e.Inverse):
+                below.append(self._operand(factor.value))
+            else:
+                above.append(self._operand(factor))
+        product = self._maker.product(above, dims_of(above))
+        return weight, reduce(lambda *pair: entrywise("divide", *pair), below, product)
+
+    def _where(self, node: e.Where) -> Factor:
+        """A diagonal or a triangle is a rule, which needs no mask."""
+        body = self._operand(self._guards.marked(node.body, self._guards.inside(node), is_deep=False))
+        inner = negated(node.condition) or node.condition
+        if isinstance(inner, e.Less | e.Equal) and isinstance(inner.left, Index) and isinstance(inner.right, Index):
+            low, high = pair = self.carriers.node(inner.left), self.carriers.node(inner.right)
+            is_square = self.carriers[inner.left][1:] == self.carriers[inner.right][1:] and low != high
+            if is_square and isinstance(inner, e.Less) and set(pair) <= set(body.nodes):
+                edge = (LESS, pair) if inner is node.condition else (AT_MOST, pair[::-1])
+                return self._maker.mask(body, edge)
+            if is_square and inner is node.condition and isinstance(inner, e.Equal) and body.nodes in ((low,), (high,)):
+                return Factor(apply(make_rule([(0,)], (0, 0)), body.tree), tuple(sorted(pair, reverse=True)))
+        return selected(self.truth(node.condition), body)
+
+    def _function(self, node: Node, condition: Node, guard: Factor | None) -> Factor:
+        """Outside its guard, a function gets an argument at which it has a value and a derivative."""
+
+        def argument(child: Node, safe: int | None) -> Factor:
+            value = self._operand(
+                self._guards.marked(child, tuple(conjuncts(condition)) if guard else (), is_deep=False)
+            )
+            if getattr(node, "function", None) == "sqrt":
+                value = self._mended(child, value)
+            return selected(guard, value, number(safe)) if guard and safe is not None else value
+
+        def count(child: Node) -> Factor:
+            return selected(guard, self._whole(child), whole(Length())) if guard else self._whole(child)
+
+        match node:
+            case e.Inverse():
+                return entrywise("divide", UNIT, argument(node.value, 1))
+            case e.Exponential():
+                exponent = count(node.exponent) if e.is_position(node.exponent) else argument(node.exponent, 1)
+                return entrywise("power", argument(node.base, 1), exponent)
+            case e.Factorial():
+                return entrywise("factorial", count(node.position))
+            case e.Call():
+                return entrywise(
+                    node.function, *(argument(each, ELEMENTARY[node.function].safe) for each in node.arguments)
+                )
+        raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
+
+    def _mended(self, square: Node, value: Factor) -> Factor:
+        """A sum of squares that was multiplied out can round to just below 0, or miss an exact 0, and a root shows
+        it."""
+        derivation = self.operands[-1]
+        if derivation.risk <= 1.1 or not is_not_negative(square, trusts_sizes=True):
+            return value
+        value = entrywise("maximum", value, number(0))
+        if derivation.is_hollow:
+            ends = (positions(node, dim, Length()) for node, dim in dims_of([value]).items())
+            value = selected(entrywise("unequal", *ends), value)
+        return value
+
+    def _entry(self, entry: e.Entry) -> Factor:
+        if isinstance(entry.array, e.Noise):
+            raise NoNormalForm("noise stands inside a function that is not a polynomial")
+        if isinstance(entry.array, e.Array):
+            return self._read(self._over(entry.array.body, entry.array.axes), entry.indices)
+        shape = self._setting.signature.inputs[entry.array].shape
+        return self._read(Factor(leaf(entry.array, shape), tuple(map(self.carriers.new_node, shape))), entry.indices)
+
+    def _read(self, array: Factor, indices: tuple[Node, ...]) -> Factor:
+        """The array with its last axes read at these positions."""
+        dims, picks = self.carriers.dims, {}
+        for node, index in zip(array.nodes[len(array.nodes) - len(indices) :], indices, strict=True):
+            form = self._form(index)
+            if form is None:
+                picks[node] = self._whole(index)
+            elif any(form == Affine({each: 1}) and dims[each] == dims[node] for each in array.nodes):
+                array = self._maker.place(
+                    array.tree, tuple(nodes_of(form)[0] if each == node else each for each in array.nodes)
+                )
+            else:
+                array = read_at(array, node, form, dims, self.carriers.known)
+        return gathered(array, picks) if picks else array
+
+    def _matrix_function(self, call: e.MatrixCall) -> Factor:
+        matrix, *sides = (self._over(operand.body, operand.axes) for operand in call.operands)
+        *_, rows, columns = matrix.nodes
+        own: list[tuple[int, ...]] = [(rows, columns)]
+        if sides:
+            count = len(call.operands[1].axes)
+            own.append((rows, *sides[0].nodes[len(sides[0].nodes) - count + 1 :]))
+            sides = [Factor(sides[0].tree, (*sides[0].nodes[:-count], *own[1]))]
+        last = {"det": (), "solve": (columns, *own[-1][1:])}.get(call.function, (columns, rows))
+        batch = [node for node in spanned([matrix, *sides]) if not any(node in each for each in own)]
+        result, *given = words((*batch, *last), *(each.nodes for each in (matrix, *sides)))
+        tree = apply(LinearAlgebra(tuple(given), result, call.function), matrix.tree, *(each.tree for each in sides))
+        return self._read(Factor(tree, (*batch, *last)), call.indices)
+
+    def _form(self, position: Node) -> Affine | None:
+        """In the nodes."""
+        if (form := linear_form(position)) is None:
+            return None
+        total = Affine({}, form.offset)
+        for index, slope in form.terms.items():
+            if not isinstance(index, Index):
+                raise NoNormalForm("a permutation stands inside a function that is not a polynomial")
+            total += Affine({self.carriers.node(index): 1}, self.carriers[index].start) * slope
+        return total
+
+    def _whole(self, node: Node) -> Factor:
+        if (form := self._form(node)) is not None:
+            return wholes(form, self.carriers.dims)
+        if is_condition(node):
+            return entrywise("whole", self.truth(node))
+        if isinstance(node, e.Where):
+            return selected(self.truth(node.condition), self._whole(node.body), whole(Length()))
+        if isinstance(node, e.Call):
+            return entrywise(node.function, *map(self._whole, node.arguments))
+        operands = [node.base] * node.exponent if isinstance(node, e.Power) else node.children
+        return reduce(
+            lambda *pair: entrywise(_ON_WHOLES.get(type(node), "multiply"), *pair), map(self._whole, operands)
+        )

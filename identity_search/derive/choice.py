@@ -1,0 +1,183 @@
+"""Choosing how to compute each part of a formula, by its estimated time at the typical sizes.
+
+The candidates are the part as typed, and its expansions: with small sums such as `A - B` kept as atoms or multiplied
+out, and with the order of positions followed or cancelled. An atom's definition is a part too, and is chosen likewise.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.centring import Centring
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.normal_form import PROOF_EFFORT, whole_part
+from identity_search.algebra.rewrite import Guarded, is_condition
+from identity_search.algebra.ring import NoNormalForm, Ring, Value, has_both_signs
+from identity_search.algebra.simplification import Simplifier
+from identity_search.budget import Budget
+from identity_search.derive.as_typed import as_typed
+from identity_search.derive.expanded import is_ordered, planned
+from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.policies import (
+    SmallSums,
+    literal_policy,
+    relative_windows,
+    steps_as_typed,
+    unscaled,
+    unwrapped,
+)
+from identity_search.formula import expression as e
+from identity_search.model.answer import Gain
+from identity_search.model.cost import program_cost
+from identity_search.model.operations import Entrywise
+from identity_search.model.signature import Sizes
+from identity_search.model.tree import Tree, postorder
+from identity_search.plan.factors import Factor, as_number, entrywise
+from identity_search.plan.timing import nanoseconds
+
+HOPELESS_STEPS = 1e13
+"""A sum with more steps than this as typed takes hours, so any amount of algebra is worth trying first."""
+
+RIVAL_TERMS = 600
+"""Planning more terms than this takes seconds. They are not planned where a form that runs in a second is in hand."""
+
+OPENED_RISK = 4.0
+"""Multiplying out a difference such as x − y loses the digits that x and y share, so it has to gain this much."""
+
+SAME_TIME = 0.8
+"""The estimates do not tell times apart that are closer than this."""
+
+
+class Chooser:
+    def __init__(self, formula: e.Formula, typical: Sizes, budget: Budget, prefers_unordered: bool = False) -> None:
+        """With `prefers_unordered`, a sum in which the order cancels is given without it, whatever that costs."""
+        self._formula, self._prefers_unordered = formula, prefers_unordered
+        self._setting = Setting(formula.signature, typical, budget, formula.conditions)
+        self._best, self._literal = cache(self._choose), cache(self._as_typed)
+
+    def derived(self) -> Derivation:
+        """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
+        derivation = self._best(whole_part(self._formula))
+        return replace(derivation, program=as_number(Factor(derivation.program, _axes(derivation.program))).tree)
+
+    def gain(self, program: Tree) -> Gain | None:
+        """None if the program is slower than the formula as typed, as the answer of a search may be."""
+        if not self._formula.cost.is_within(program_cost(program)):
+            return "order"
+        with suppress(NoNormalForm):
+            share = self._time(program) / self._time(self._literal(whole_part(self._formula)).program)
+            return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
+        return None
+
+    def _time(self, program: Tree) -> float:
+        return 1 + nanoseconds([program], self._setting.typical)
+
+    def _choose(self, part: Part) -> Derivation:
+        part = unwrapped(part)
+        node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")
+        is_sum = isinstance(unscaled(node), e.Sum)
+        is_hopeless = steps_as_typed(part, self._setting) > HOPELESS_STEPS
+        if not (is_sum and is_hopeless):
+            try:
+                candidates.append(
+                    self._literal(part) if is_sum else self._real(part, as_typed(part, self._setting, self._best))
+                )
+            except NoNormalForm as error:
+                failure = error
+        if _is_worth_expanding(node):
+            try:
+                for candidate in self._expansions(part, candidates):
+                    candidates.append(candidate)
+            except NoNormalForm as error:
+                failure = error
+        if not candidates and not (is_sum and is_hopeless):
+            raise failure
+        if self._prefers_unordered:
+            candidates = [each for each in candidates if not each.is_ordered] or candidates
+        return min(candidates or [self._literal(part)], key=self._score)
+
+    def _score(self, derivation: Derivation) -> tuple[bool, float]:
+        """A form that holds only past the typical sizes is the last resort."""
+        is_out_of_range = any(map(int.__gt__, derivation.minimum, self._setting.typical))
+        return is_out_of_range, derivation.risk * self._time(derivation.program)
+
+    def _as_typed(self, part: Part) -> Derivation:
+        part = unwrapped(part)
+        if not isinstance(part.node, e.Sum):
+            return self._real(part, as_typed(part, self._setting, self._literal))
+        part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
+        value = Expander(part, ring, literal_policy(part.node)).run()
+        return self._real(part, replace(planned(value, part.shape, ring, self._setting, self._literal), risk=1.0))
+
+    def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
+        """`rivals` are the candidates so far. With one in hand, the algebra gets only a fixed amount of work."""
+        small = SmallSums(self._setting.signature)
+        failure = None
+        for keeps in (small, Policy().keeps):
+            for order in ("kept", "cancelled"):
+                is_needed = not any(
+                    self._time(each.program) < HOPELESS_STEPS and not (each.is_ordered and self._prefers_unordered)
+                    for each in rivals
+                )
+                ring = self._setting.ring(
+                    None if is_needed and keeps is small else PROOF_EFFORT // (1 if keeps is small else 4)
+                )
+                try:
+                    with self._setting.budget.phase("algebra"):
+                        value = Expander(part, ring, Policy(keeps, order)).run()
+                except NoNormalForm as error:
+                    failure = error
+                    continue
+                is_quick = any(self._time(each.program) < 1e9 for each in rivals) and not is_needed
+                if (order == "kept" or not is_ordered(value, ring)) and not (is_quick and len(value) > RIVAL_TERMS):
+                    for candidate in self._variants(value, part, ring):
+                        is_opened = keeps is not small and has_both_signs(value)
+                        yield replace(candidate, risk=max(candidate.risk, OPENED_RISK)) if is_opened else candidate
+                if not is_ordered(value, ring):
+                    break
+            if not small.has_kept:
+                break
+        if failure and not rivals:
+            raise failure
+
+    def _variants(self, value: Value, part: Part, ring: Ring) -> Iterator[Derivation]:
+        ring.allow_any_effort()
+        simplifier = Simplifier(ring, {~axis: dim for axis, dim in enumerate(part.shape)})
+        untangled = simplifier.untangled(value) if len(value) <= RIVAL_TERMS else value
+        for each in [value] if untangled == value else [value, untangled]:
+            centred = Centring(ring, part.shape).centred(each)
+            yield self._real(part, planned(centred, part.shape, ring, self._setting, self._best))
+
+    def _real(self, part: Part, derivation: Derivation) -> Derivation:
+        """A real value that was computed through complex numbers, without its imaginary part of zero."""
+        if part.node.is_complex or not _is_complex(derivation.program, self._setting):
+            return derivation
+        return replace(
+            derivation, program=entrywise("real", Factor(derivation.program, _axes(derivation.program))).tree
+        )
+
+
+def _is_worth_expanding(node: e.Node) -> bool:
+    """A function's value cannot be had more cheaply than by applying it, nor can a part that holds no sum."""
+    is_polynomial = isinstance(node, e.Sum | e.Add | e.Mul | e.Power | e.Where | e.Entry) and not isinstance(
+        node, Guarded
+    )
+    return is_polynomial and not is_condition(node) and any(isinstance(part, e.Sum) for part in e.walk(node))
+
+
+def _is_complex(program: Tree, setting: Setting) -> bool:
+    found: set[Tree] = set()
+    for step in postorder([program]):
+        function = step.operation.function if isinstance(step.operation, Entrywise) else None
+        is_source = function == "imaginary_unit" or (
+            step.input is not None and setting.signature.inputs[step.input].complex
+        )
+        if (is_source or not found.isdisjoint(step.children)) and function not in ("real", "imag", "abs"):
+            found.add(step)
+    return program in found and program.entries == "number"
+
+
+def _axes(tree: Tree) -> tuple[int, ...]:
+    return tuple(range(len(tree.shape)))

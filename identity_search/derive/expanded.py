@@ -1,0 +1,119 @@
+"""The derivation that an expansion gives: its atoms are solved in turn, and its diagrams are planned over them."""
+
+import math
+from dataclasses import replace
+
+from identity_search.algebra.atoms import Centre, Centred, Conjugate, Part, Ramp
+from identity_search.algebra.normal_form import as_expansion
+from identity_search.algebra.ring import Ring, Value, has_both_signs
+from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.model.diagram import EQUAL
+from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
+from identity_search.model.links import Constraint, Decay, Link
+from identity_search.model.operations import Reduce
+from identity_search.model.signature import Shape
+from identity_search.model.tree import Tree, apply, leaf
+from identity_search.model.weight import Weight
+from identity_search.plan.contraction import make_rule
+from identity_search.plan.couplings import Operands
+from identity_search.plan.diagrams import plan
+from identity_search.plan.factors import Factor, as_number, combined, entrywise, positions, words
+from identity_search.plan.indexing import read_at
+
+MOST_RISK = 6.0
+"""Many terms of both signs lose digits about in proportion to their number. A form this much faster is taken anyway."""
+
+
+def labels_of(value: Value) -> set[int]:
+    return {label for diagram in value for piece in diagram for label, _ in piece.edges}
+
+
+def is_ordered(value: Value, ring: Ring) -> bool:
+    definitions = ring.atoms.definitions
+    return any(
+        label < EQUAL or isinstance(definitions.get(label), Constraint | Ramp | Decay) for label in labels_of(value)
+    )
+
+
+def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Solver) -> Derivation:
+    solved = _SolvedAtoms(ring, solve)
+    for label in sorted(labels_of(value)):
+        solved.add(label)
+    expansion, signature = as_expansion(value), replace(setting.signature, result=shape)
+    symmetric = frozenset(tree for label, tree in solved.trees.items() if ring.atoms[label].symmetric)
+    minimum = greatest([ring.assumptions.minimum(expansion), *(each.minimum for each in solved.parts.values())])
+    known = [*ring.known, *(Affine({}, Length.of(dim) - size) for dim, size in enumerate(minimum))]
+    with setting.budget.phase("plan"):
+        terms, program = plan(
+            expansion,
+            signature,
+            setting.typical,
+            setting.budget,
+            Operands(solved.trees, solved.links, symmetric),
+            known,
+        )
+    cancels = has_both_signs(value)
+    is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
+    ties = [tie for each in solved.parts.values() for tie in each.ties]
+    risk = min(MOST_RISK, 1.4 + len(value) / 10) if cancels else 1.1
+    return Derivation(terms, program, minimum, risk, is_ordered(value, ring), is_hollow, tuple(ties))
+
+
+class _SolvedAtoms:
+    def __init__(self, ring: Ring, solve: Solver) -> None:
+        self._ring, self._solve = ring, solve
+        self.trees: dict[int, Tree] = {}
+        self.links: dict[int, Link] = {}
+        self.parts: dict[Part, Derivation] = {}
+
+    def add(self, label: int) -> None:
+        if link := self._ring.atoms.link(label):
+            self.links[label] = link
+            for each in (
+                ()
+                if isinstance(link, Constraint)
+                else [link.base]
+                if isinstance(link, Decay)
+                else [link.left, link.right]
+            ):
+                self.add(each)
+        elif label >= 0 and label not in self.trees:
+            self.trees[label] = self._made(label).tree
+
+    def _array(self, label: int, nodes: tuple[int, ...] | None = None) -> Factor:
+        self.add(label)
+        tree = self.trees[label]
+        return as_number(Factor(tree, tuple(range(len(tree.shape))) if nodes is None else nodes))
+
+    def _made(self, label: int) -> Factor:
+        shape = self._ring.atoms[label].shape
+        axes = tuple(range(len(shape)))
+        match self._ring.atoms.definitions.get(label):
+            case Part() as part:
+                self.parts[part] = self._solve(part)
+                return Factor(self.parts[part].program, axes)
+            case Ramp(start, step):
+                return as_number(positions(0, shape[0], start, step))
+            case Conjugate(of):
+                return entrywise("conj", self._array(of))
+            case Centre() as centre:
+                return self._centre(centre)
+            case Centred(of, centre, kept):
+                return combined([(1, self._array(of)), (-1, self._array(centre, kept))], axes)
+        return Factor(leaf(label, shape), axes)
+
+    def _centre(self, centre: Centre) -> Factor:
+        array = self._array(centre.of)
+        kept = tuple(axis for axis in array.nodes if axis not in centre.axes)
+        lengths = [array.tree.shape[axis] for axis in centre.axes]
+        if centre.kind == "mean":
+            total = Factor(apply(make_rule([array.nodes], kept), array.tree), kept)
+            return combined([(math.prod(map(Weight.size, lengths), start=Weight.of(1)) ** -1, total)], kept)
+        if centre.kind == "robust":
+            given, result = words(array.nodes, kept)
+            return Factor(apply(Reduce((given,), result, "centre"), array.tree), kept)
+        for axis, dim in zip(centre.axes, lengths, strict=True):
+            place = Length() if centre.kind == "first" else Length.of(dim) - 1
+            array = read_at(array, axis, Affine({}, place), {}, self._ring.known)
+        return array

@@ -1,0 +1,48 @@
+"""One way to compute a part of a formula."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from identity_search.algebra.atoms import Atoms, Part
+from identity_search.algebra.ring import Ring
+from identity_search.budget import Budget
+from identity_search.model.answer import Term
+from identity_search.model.length import Length
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.tree import Tree
+
+
+@dataclass(frozen=True)
+class Derivation:
+    terms: tuple[Term, ...]
+    program: Tree
+    minimum: Sizes
+    risk: float = 1.0
+    """How many times faster than the form as typed it has to be, to be worth the digits that it may lose."""
+    is_ordered: bool = False
+    """Whether it follows the order of positions."""
+    is_hollow: bool = False
+    """Whether its exact value is 0 where its two axes meet, which rounding may not give."""
+    ties: tuple[Part, ...] = ()
+    """The functions of several indices that could not be split."""
+
+
+Solver: TypeAlias = Callable[[Part], Derivation]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the derivations of all the parts of one formula share."""
+
+    signature: Signature
+    typical: Sizes
+    budget: Budget
+    conditions: tuple[Length, ...] = ()
+
+    def ring(self, effort: int | None = None) -> Ring:
+        return Ring(Atoms(self.signature), self.budget, effort, self.conditions)
+
+
+def greatest(minima: Sequence[Sizes]) -> Sizes:
+    return tuple(map(max, zip(*minima, strict=True)))

@@ -1,0 +1,121 @@
+"""What an expansion keeps as atoms, and small rewritings that prepare a part."""
+
+import math
+
+from identity_search.algebra.atoms import Carrier, Part
+from identity_search.algebra.expander import Policy
+from identity_search.algebra.hoisting import through_positions
+from identity_search.algebra.rewrite import Guarded, is_condition, linear_form, position_of, replaced
+from identity_search.algebra.ring import NoNormalForm
+from identity_search.algebra.scope import Carriers
+from identity_search.derive.form import Setting
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Index, Node
+from identity_search.model.cost import Cost, amount, loops_over
+from identity_search.model.inequalities import Affine
+from identity_search.model.signature import Signature
+
+
+class SmallSums:
+    """Keeps a sum or a selection that is no larger than an input that it reads, such as `x - mean(x)`."""
+
+    def __init__(self, signature: Signature) -> None:
+        self._signature = signature
+        self.has_kept = False
+
+    def __call__(self, node: Node, carriers: Carriers) -> bool:
+        is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
+        is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
+        if not (is_sum or is_selection) or not node.has_input or is_condition(node):
+            return False
+        parts = e.walk(node)
+        if any(isinstance(variable, e.Noise) for variable in node.free):
+            return False
+        entry = through_positions(node, carriers)
+        if isinstance(entry, e.Entry) and isinstance(entry.array, e.Array):
+            shape = [axis.dim for axis in entry.array.axes] + _dims(entry.array, carriers)
+        elif all(isinstance(variable, Index) for variable in node.free):
+            shape = _dims(node, carriers)
+        else:
+            return False
+        read = {
+            self._signature.inputs[part.array].shape
+            for part in parts
+            if isinstance(part, e.Entry) and isinstance(part.array, int)
+        }
+        is_small = Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))
+        self.has_kept |= is_small
+        return is_small
+
+
+def literal_policy(root: Node) -> Policy:
+    """Only the outer loops of this sum, their conditions and the product inside them are expanded."""
+    node = root
+    while isinstance(node, e.Sum | e.Where) and not isinstance(node, Guarded):
+        if isinstance(node, e.Sum) and isinstance(node.binder, e.Noise | e.Shuffle):
+            raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
+        node = node.body
+    inside = e.walk(node)
+    bodies = {part.body for part in inside if isinstance(part, e.Array)}
+    loops = {part.binder for part in inside if isinstance(part, e.Sum)}
+
+    def keeps(node: Node, _: Carriers) -> bool:
+        if isinstance(node, e.Sum):
+            return node.binder in loops
+        is_whole = node in bodies and not isinstance(node, e.Entry)
+        return node.has_input and not is_condition(node) and (is_whole or isinstance(node, e.Add))
+
+    return Policy(keeps, "kept", is_literal=True)
+
+
+def relative_windows(node: Node) -> Node:
+    """With each outer loop over a window, as `range(i, i + w)` is, counted from the window's start."""
+    if isinstance(node, e.Where) and not isinstance(node, Guarded):
+        return e.Where(node.condition, relative_windows(node.body))
+    if not isinstance(node, e.Sum):
+        return node
+    if isinstance(binder := node.binder, e.Range):
+        low, high = linear_form(binder.low), linear_form(binder.high)
+        if low and high and low.terms and not (high - low).terms:
+            step = Index((high - low).offset.dim)
+            body = replaced(node.body, {binder.index: position_of(low + Affine({step: 1}))})
+            return e.Sum(e.Tuples((step,)), relative_windows(body))
+    return e.Sum(node.binder, relative_windows(node.body))
+
+
+def unwrapped(part: Part) -> Part:
+    """The whole of a computed array, as its body."""
+    node, axes = part
+    while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
+        pairs = dict(zip(node.indices, array.axes, strict=True))
+        is_whole = all(isinstance(index, Index) and Carrier(index, axis.dim) in axes for index, axis in pairs.items())
+        if not is_whole or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
+            break
+        node, axes = array.body, tuple(axis._replace(variable=pairs.get(axis.variable, axis.variable)) for axis in axes)
+    return Part(node, axes)
+
+
+def unscaled(node: Node) -> Node:
+    """Without the factors that are functions of the sizes, as a mean has."""
+    if isinstance(node, e.Mul):
+        match [factor for factor in node.factors if factor.has_input or factor.free]:
+            case [factor]:
+                return unscaled(factor)
+    elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
+        return unscaled(node.array.body)
+    return node
+
+
+def steps_as_typed(part: Part, setting: Setting) -> float:
+    """How often the body of the part's outer loops runs, at the typical sizes."""
+    node, dims = unscaled(part.node), list(part.shape)
+    while isinstance(node, e.Sum | e.Where):
+        if isinstance(node, e.Sum) and isinstance(node.binder, e.Noise | e.Shuffle):
+            return math.inf
+        dims += [index.dim for index in e.bound_in(node) if isinstance(index, Index)]
+        node = node.body
+    return math.prod(float(amount((dim,), setting.typical)) for dim in dims)
+
+
+def _dims(node: Node, carriers: Carriers) -> list[int]:
+    return [carriers[variable].dim for variable in node.free if isinstance(variable, Index)]

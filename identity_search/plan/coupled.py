@@ -1,0 +1,190 @@
+"""Variable elimination for a piece that has relations or conditions, by a beam search over its moves.
+
+A move uses a fast routine where one fits, and otherwise forms the dense mask, so there is always a right answer.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from identity_search.budget import Budget
+from identity_search.model.cost import amount, step_loops
+from identity_search.model.inequalities import Affine, along, implies
+from identity_search.model.links import nodes_of
+from identity_search.model.relations import Apply, Band, Comparison
+from identity_search.model.signature import Sizes
+from identity_search.model.tree import Tree, postorder
+from identity_search.plan.applying import convolved, through_relation
+from identity_search.plan.contraction import Contractor
+from identity_search.plan.couplings import Bounded, Coupling, changed, dense, touched
+from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
+from identity_search.plan.indexing import is_inside, read_at
+from identity_search.plan.sorting import presorted
+
+BEAM = 6
+"""Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
+
+
+class _State(NamedTuple):
+    left: frozenset[int]
+    """The nodes still to be summed."""
+    factors: Sequence[Factor]
+    couplings: Sequence[Coupling]
+
+
+class CoupledPlanner:
+    """A step that an earlier piece needed is free for later ones."""
+
+    def __init__(self, maker: Contractor, sizes: Sizes, known: Sequence[Affine], budget: Budget) -> None:
+        self._maker, self._sizes, self._known, self._budget = maker, sizes, known, budget
+        self._paid: set[Tree] = set()
+        self._dims: Mapping[int, int] = {}
+
+    def plan(self, dims: Mapping[int, int], factors: Sequence[Factor], couplings: Sequence[Coupling]) -> list[Factor]:
+        """The sum over the nodes from 0 up, as factors on the others. Some may hold truths."""
+        self._dims = dims
+        state = self._sliced(_State(frozenset(node for node in dims if node >= 0), factors, couplings))
+        waiting = {len(state.left): [_State(state.left, *presorted(*state))]}
+        for count in range(len(state.left), 0, -1):
+            cheapest: dict[frozenset[int], _State] = {}
+            for each in sorted(waiting.pop(count, []), key=self._price):
+                cheapest.setdefault(each.left, each)
+            for each in list(cheapest.values())[:BEAM]:
+                self._budget.tick()
+                for after in self._moves(each):
+                    waiting.setdefault(len(after.left), []).append(after)
+        finished = [
+            _State(each.left, [*each.factors, *(dense(c, dims) for c in each.couplings)], []) for each in waiting[0]
+        ]
+        best = min(finished, key=self._price)
+        self._paid.update(postorder(factor.tree for factor in best.factors))
+        return list(best.factors)
+
+    def _price(self, state: _State) -> float:
+        """Arithmetic operations, where sorting or an FFT counts its logarithm."""
+        total = 0.0
+        for step in postorder(factor.tree for factor in state.factors):
+            if step.operation and step not in self._paid:
+                relation = step.children[0] if isinstance(step.operation, Apply) else None
+                rounds = 1.0
+                if relation and not isinstance(relation.operation, Band):
+                    rounds = math.log2(2 + amount(relation.shape[-1:], self._sizes))
+                    rounds *= len(relation.operation.signs) if isinstance(relation.operation, Comparison) else 1
+                total += 1 + rounds * sum(amount(loops, self._sizes) for loops in step_loops(step))
+        return total
+
+    def _moves(self, state: _State) -> Iterator[_State]:
+        for node in sorted(state.left):
+            yield from self._sums(state, node)
+            for equation in state.couplings:
+                if (position := self._solution(equation, node)) is not None and isinstance(equation, Bounded):
+                    yield self._substituted(state, node, equation, position)
+        yield from self._convolutions(state)
+
+    def _solution(self, equation: Coupling, node: int) -> Affine | None:
+        """The position at which an equation puts a node."""
+        if not isinstance(equation, Bounded) or equation.test == ">=" or abs(equation.form.terms.get(node, 0)) != 1:
+            return None
+        is_exact = equation.wraps in (None, self._dims[node])
+        return Affine({node: 1}) - equation.form * equation.form.terms[node] if is_exact else None
+
+    def _sliced(self, state: _State) -> _State:
+        """With a slice for each node that lies at a fixed place, or in step with another. That costs nothing."""
+        for equation in state.couplings:
+            for node in sorted(state.left & touched(equation)):
+                position = self._solution(equation, node)
+                if position is None or len(position.terms) > 1 or not isinstance(equation, Bounded):
+                    continue
+                if is_inside(position, self._dims[node], self._dims, self._known):
+                    return self._sliced(
+                        self._substituted(state, node, equation._replace(test="=="), position, equation)
+                    )
+        return state
+
+    def _substituted(
+        self, state: _State, node: int, equation: Bounded, position: Affine, used: Coupling | None = None
+    ) -> _State:
+        dims = self._dims
+
+        def read(factor: Factor) -> Factor:
+            return read_at(factor, node, position, dims, self._known)
+
+        factors, couplings = list(state.factors), []
+        for each in state.couplings:
+            if each is (used or equation):
+                continue
+            if equation.test == "mod" and node in touched(each):
+                factors.append(dense(each, dims))  # a position that wraps is not linear
+            else:
+                couplings.append(changed(each, read, lambda form: form.substituted(node, position)))
+        facts = [*self._known, *(form for each in dims if each != node for form in along(each, dims[each]))]
+        facts += [each.form for each in couplings if isinstance(each, Bounded) and each.test != "mod"]
+        ends = [form.substituted(node, position) for form in along(node, dims[node])] if equation.test == "==" else []
+        couplings += [Bounded(end, ">=") for end in ends if not implies(facts, end)]
+        return _State(state.left - {node}, list(map(read, factors)), couplings)
+
+    def _sums(self, state: _State, node: int) -> Iterator[_State]:
+        own = [factor for factor in state.factors if node in factor.nodes]
+        others = [factor for factor in state.factors if node not in factor.nodes]
+        near = [each for each in state.couplings if node in touched(each)]
+        far = [each for each in state.couplings if node not in touched(each)]
+        occupied = {node, *(each for factor in own for each in factor.nodes)}
+        for stays in sorted({each for coupling in near for each in touched(coupling)} - occupied):
+            across = [each for each in near if stays in touched(each)]
+            masks = [dense(each, self._dims) for each in near if stays not in touched(each)]
+            weights = self._maker.product(self._masked([*own, *masks]), self._dims)
+            if result := through_relation(node, stays, across, weights, self._dims):
+                yield _State(state.left - {node}, [*others, *result], far)
+        factors = self._masked([*own, *(dense(each, self._dims) for each in near)])
+        if factors:
+            total = self._maker.eliminate(node, factors, (), self._dims)
+        else:
+            total = self._maker.eliminate(node, [combined([(1, UNIT)], (node,), self._dims)], (), self._dims)
+        yield _State(state.left - {node}, [*others, total], far)
+
+    def _masked(self, factors: Sequence[Factor]) -> list[Factor]:
+        """Numbers only.
+
+        A condition selects from the arrays that it lies within, so that no nan outside it gets through.
+        """
+        numbers = self._maker.grouped(factor for factor in factors if factor.tree.entries == "number")
+        for mask in (factor for factor in factors if factor.tree.entries != "number"):
+            covering = [factor for factor in numbers if set(mask.nodes) <= set(factor.nodes)]
+            numbers = [selected(mask, each) if each in covering else each for each in numbers]
+            numbers += [] if covering else [as_number(mask)]
+        return numbers
+
+    def _convolutions(self, state: _State) -> Iterator[_State]:
+        """Along one axis, and along all that the same two arrays share."""
+        triples = [
+            (node, equation, summed)
+            for equation in state.couplings
+            if isinstance(equation, Bounded) and sorted(map(abs, equation.form.terms.values())) == [1, 1, 1]
+            for node, summed in permutations(sorted(state.left & touched(equation)), 2)
+            if self._solution(equation, node) is not None
+        ]
+        for node, equation, summed in triples:
+            chosen = {node: (equation, summed)}
+            for more, other, partner in triples:
+                is_new = all(touched(other).isdisjoint(touched(each)) for each, _ in chosen.values())
+                pairs = ({node, more}, {summed, partner})
+                if is_new and all(any(pair <= set(factor.nodes) for factor in state.factors) for pair in pairs):
+                    chosen[more] = (other, partner)
+            if after := self._convolved(state, chosen):
+                yield after
+
+    def _convolved(self, state: _State, equations: Mapping[int, tuple[Bounded, int]]) -> _State | None:
+        gone = {*equations, *(summed for _, summed in equations.values())}
+        tied = {node for equation, _ in equations.values() for node in nodes_of(equation.form)}
+        rest = [each for each in state.couplings if not any(each is equation for equation, _ in equations.values())]
+        factors = [*state.factors, *(dense(each, self._dims) for each in rest if touched(each) & gone)]
+        sides = []
+        for nodes in (set(equations), gone - set(equations)):
+            side = [factor for factor in factors if nodes.intersection(factor.nodes)]
+            if any((tied - nodes).intersection(factor.nodes) for factor in side):
+                return None
+            sides.append(self._maker.product(self._masked(side), self._dims))
+        others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
+        far = [each for each in rest if not touched(each) & gone]
+        return _State(state.left - gone, [*others, convolved(equations, sides[0], sides[1], self._dims)], far)

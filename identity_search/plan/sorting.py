@@ -1,0 +1,91 @@
+"""Sorting summed nodes by their keys, once. A sum does not depend on the order of its terms, so nothing is unsorted."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from identity_search.model.operations import Combine
+from identity_search.model.relations import Ranking, Sorted
+from identity_search.model.tree import apply, rebuilt
+from identity_search.plan.couplings import Compared, Coupling, changed, touched
+from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, words
+
+
+def presorted(
+    summed: Collection[int], factors: Sequence[Factor], couplings: Sequence[Coupling]
+) -> tuple[list[Factor], list[Coupling]]:
+    """With every node sorted that is only compared, by one key, with other such nodes."""
+    keys = _keys(summed, factors, couplings)
+    factors, couplings = list(factors), list(couplings)
+    for node, key in keys.items():
+
+        def arranged(factor: Factor, node: int = node, key: Factor = key) -> Factor:
+            return _of_sorted_key(factor, node, key) or _reordered(factor, node, key)
+
+        factors = list(map(arranged, factors))
+        couplings = [changed(each, arranged, lambda form: form) for each in couplings]
+    return factors, [
+        each._replace(is_sorted=True) if isinstance(each, Compared) and touched(each) & set(keys) else each
+        for each in couplings
+    ]
+
+
+def _keys(summed: Collection[int], factors: Sequence[Factor], couplings: Sequence[Coupling]) -> dict[int, Factor]:
+    keys: dict[int, Factor] = {}
+    barred: set[int] = set()
+    pairs: Counter[frozenset[int]] = Counter()
+    for each in couplings:
+        ends = set(each.left.nodes) ^ set(each.right.nodes) if isinstance(each, Compared) else set()
+        if not isinstance(each, Compared) or len(ends) != 2 or len(each.left.nodes) != len(each.right.nodes):
+            barred |= touched(each)
+            continue
+        barred |= touched(each) - ends
+        pairs[frozenset(ends)] += 1
+        for side in (each.left, each.right):
+            [node] = ends.intersection(side.nodes)
+            if node not in summed or keys.setdefault(node, _unshifted(side, node)) != _unshifted(side, node):
+                barred.add(node)
+    barred |= {
+        node
+        for pair, count in pairs.items()
+        for node in pair
+        if count > 1 or any(pair <= set(f.nodes) for f in factors)
+    }
+    while spread := {node for pair in pairs if pair & barred for node in pair} - barred:
+        barred |= spread
+    return {node: key for node, key in keys.items() if node not in barred}
+
+
+def _unshifted(key: Factor, node: int) -> Factor:
+    """What the key rises with: `x` for `2 * x + 1`."""
+    if isinstance(operation := key.tree.operation, Combine):
+        moving = [pair for pair in zip(operation.weights, operands_of(key), strict=True) if node in pair[1].nodes]
+        if len(moving) == 1 and (moving[0][0].as_fraction() or 0) > 0:
+            return _unshifted(moving[0][1], node)
+    return key
+
+
+def _of_sorted_key(factor: Factor, node: int, key: Factor) -> Factor | None:
+    """A function of the key is taken of the sorted key, since sorting values is much quicker than sorting indices."""
+    if node not in factor.nodes:
+        return factor
+    if factor == key:
+        last = _with_last(key, node)
+        [word] = words(last.nodes)
+        return combined([(1, Factor(apply(Sorted((word,), word), last.tree), last.nodes))], key.nodes)
+    if not is_entrywise(factor.tree):
+        return None
+    operands = [_of_sorted_key(each, node, key) for each in operands_of(factor)]
+    trees = [each.tree for each in operands if each]
+    return Factor(rebuilt(factor.tree, trees), factor.nodes) if len(trees) == len(operands) else None
+
+
+def _reordered(factor: Factor, node: int, key: Factor) -> Factor:
+    last = _with_last(key, node)
+    [word] = words(last.nodes)
+    nodes = (*(each for each in last.nodes if each not in factor.nodes), *factor.nodes)
+    result, *operands = words(nodes, factor.nodes, last.nodes)
+    return Factor(apply(Sorted(tuple(operands), result), factor.tree, apply(Ranking((word,), word), last.tree)), nodes)
+
+
+def _with_last(key: Factor, node: int) -> Factor:
+    return combined([(1, key)], (*(each for each in key.nodes if each != node), node))

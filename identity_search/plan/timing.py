@@ -1,0 +1,97 @@
+"""An estimate of a program's time in NumPy, with its memory traffic.
+
+The figures are nanoseconds for one float64 entry, on two cores and for arrays that outgrow the cache. They are good
+to about a factor of two, which is enough to choose between forms.
+"""
+
+import math
+from collections.abc import Iterable
+
+from identity_search.model.cost import amount, step_loops
+from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Slice
+from identity_search.model.relations import Apply, Band, Chunked, Comparison, Ranking, Sorted, Toeplitz
+from identity_search.model.rule import Rule
+from identity_search.model.signature import Sizes
+from identity_search.model.tree import Tree, postorder
+
+CALL = 1000.0
+READ = 0.3
+WRITE = 0.9
+"""Into a new array, whose pages have to be mapped."""
+MULTIPLY_ADD = 0.03
+"""In a matrix product."""
+SCAN = 3.0
+"""A step that waits for the one before, or that reads at a random place."""
+CHUNK = 64
+"""Positions in a chunk of `Chunked`, each of which meets all the others."""
+
+
+def nanoseconds(roots: Iterable[Tree], sizes: Sizes) -> float:
+    return sum(CALL + _step(tree, sizes) for tree in postorder(roots) if tree.operation)
+
+
+def _step(tree: Tree, sizes: Sizes) -> float:
+    operation = tree.operation
+    loops = sum(float(amount(shape, sizes)) for shape in step_loops(tree))
+    read = sum(float(amount(child.shape, sizes)) for child in set(tree.children) if child.entries != "relation")
+    written = 0.0 if tree.entries == "relation" else float(amount(tree.shape, sizes))
+    traffic = READ * read + WRITE * written
+    match operation:
+        case Slice():
+            return 0.0
+        case Combine(weights=weights):
+            scaled = [
+                child
+                for weight, child in zip(weights, tree.children, strict=True)
+                if weight.as_fraction() not in (1, -1)
+            ]
+            if len(weights) == 1:
+                return 0.0 if not scaled and read == written else traffic
+            passes = sum(float(amount(child.shape, sizes)) for child in scaled) + (len(weights) - 2) * written
+            return traffic + (READ + WRITE) * max(passes, 0)
+        case Rule():
+            return _rule(operation, loops, traffic, written)
+        case Entrywise(function=function):
+            own = ELEMENTARY[function].nanoseconds if function in ELEMENTARY else 10.0 if function == "power" else 0.5
+            return traffic + own * written
+        case LinearAlgebra():
+            return traffic + 5 * MULTIPLY_ADD * loops
+        case Chunked():
+            return (
+                traffic + 2 * MULTIPLY_ADD * (loops + CHUNK * read) + CHUNK * amount(tree.children[0].shape[:-1], sizes)
+            )
+        case Ranking() | Sorted(operands=(_,)):
+            return written * _rounds(tree, sizes) * (SCAN if isinstance(operation, Ranking) else 0.5)
+        case Comparison(is_sorted=False):
+            return SCAN * read * _rounds(tree, sizes)
+        case Apply():
+            return traffic + SCAN * loops * _passes(tree.children[0], sizes)
+    return traffic + SCAN * written * isinstance(operation, Gather | Sorted)
+
+
+def _rule(rule: Rule, loops: float, traffic: float, written: float) -> float:
+    if rule.where:
+        return traffic + written * (SCAN if rule.summed else 1.0)
+    if len(rule.operands) == 1:
+        return min(traffic, SCAN * loops + WRITE * written)  # a trace reads only the diagonal
+    left, right = map(set, rule.operands)
+    is_matrix_product = rule.summed and left - right and right - left
+    is_blas = is_matrix_product or not set(rule.result) & left & right
+    return traffic + loops * (MULTIPLY_ADD if is_blas else READ)
+
+
+def _passes(relation: Tree, sizes: Sizes) -> float:
+    """Over the array that a relation is applied to."""
+    match relation.operation:
+        case Band(low=low, high=high):
+            return (1.0 if low and high else 0.5) * (4 if relation.children else 1)
+        case Comparison(signs=signs) if sum(sign != "==" for sign in signs) > 1:
+            return _rounds(relation, sizes)
+        case Toeplitz():
+            return min(_rounds(relation, sizes), amount(relation.shape[-1:], sizes) / 4)
+    return 2.0
+
+
+def _rounds(tree: Tree, sizes: Sizes) -> float:
+    return math.log2(2 + amount(tree.shape[-1:], sizes))
