@@ -33,6 +33,7 @@ _LEGEND = {
     "triu": r"$\operatorname{triu}(M)$ is the upper triangle; $\operatorname{triu}(M,1)$ lacks the diagonal",
     "tril": r"$\operatorname{tril}(M)$ is the lower triangle; $\operatorname{tril}(M,-1)$ lacks the diagonal",
     "function": "functions and divisions of arrays act entry by entry",
+    "member": "a raised number in brackets counts the rounds of a recurrence",
     "+": "$M^{+}$ is the pseudo-inverse",
     "Σ": "indices count from 0, and stay within their axes",
     "[]": "a condition in square brackets is 1 if it holds, else 0",

@@ -27,6 +27,7 @@ _LEGEND = {
     "triu": "triu(M) is the upper triangle; triu(M, 1) lacks the diagonal",
     "tril": "tril(M) is the lower triangle; tril(M, −1) lacks the diagonal",
     "function": "functions and divisions of arrays act entry by entry",
+    "member": "a raised number in brackets counts the rounds of a recurrence",
     "+": "M⁺ is the pseudo-inverse",
     "𝐢": "𝐢 is the imaginary unit",
     "Σ": "indices count from 0, and stay within their axes",

@@ -3,10 +3,11 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import reduce
 
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
-from handmade import PROGRAMS, handmade, total
+from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
 from random_formulas import INPUTS, random_formula
 
 from identity_search.errors import BadInput
@@ -53,6 +54,7 @@ def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options, wid
         derived("sum(chain([A, A.T], k))", "A[n,m]", k=120),
         *(replace(hsic, program=total("->", (weight, hsic.program))) for weight in wide),
         *map(handmade, PROGRAMS),
+        replace(handmade("running mean"), program=reduce(lambda v, _: applied(band(None, NIL), v), range(9), x)),
     ]
     assert compiled(tmp_path, [latex.render(answer, width) for answer in answers], options) > 4
 

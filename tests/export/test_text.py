@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer, value_by_loops
-from handmade import PROGRAMS, expected, handmade, sample
+from handmade import NIL, PROGRAMS, A, X, applied, band, expected, handmade, rule, sample, total, x
 from oracle import brute_force, random_inputs
 from reader import read
 
@@ -117,6 +117,38 @@ def test_long_answers_fit_the_width_and_equal_brute_force(target, k):
     printed = text.render(answer)
     assert max(map(len, printed.splitlines())) <= text.WIDTH
     assert read(printed, values, 4) == brute_force(target[0], {**values, "k": k})
+
+
+def iterated(step, times):
+    value = x
+    for _ in range(times):
+        value = step(value)
+    return replace(handmade("mean"), program=rule("i->", value))
+
+
+def unrolled(printed, rounds):
+    """The text with each round of its recurrences written out, under names of their own."""
+    lines = printed.replace(",   ", "\n  ").split("\n")
+    steps = [at for at, line in enumerate(lines) if "ᵗ" in line]
+    loop = "\n".join(lines[steps[0] : steps[-1] + 1])
+    lines[steps[0] : steps[-1] + 1] = [loop.replace("ᵗ⁺¹", str(t + 1)).replace("ᵗ", str(t)) for t in range(rounds)]
+    lowered = str.maketrans("0123456789⁰¹²³⁴⁵⁶⁷⁸⁹", "₀₁₂₃₄₅₆₇₈₉" * 2)
+    return re.sub("⁽(.*?)⁾", lambda found: "₀₀" + found[1].translate(lowered), "\n".join(lines))
+
+
+def test_a_long_chain_is_a_power():
+    answer = iterated(lambda v: rule("ij,j->i", X, rule("ij,i->j", X, v)), 1000)
+    printed, values = text.render(answer), sample(n=2, m=2)
+    assert "⁹⁹⁹" in printed and "where" not in printed
+    assert read(printed, values, 2) == np.sum(np.linalg.matrix_power(values["X"] @ values["X"].T, 1000) @ values["x"])
+
+
+def test_other_repeats_are_a_recurrence():
+    answer = iterated(lambda v: total("i,i->i", (1, rule("ij,j->i", A, v)), (-1, applied(band(None, NIL), v))), 12)
+    printed, values = text.render(answer), sample()
+    step = values["A"] - np.tril(np.ones((4, 4), dtype=object), -1)
+    assert printed.count("Σ_") == 2
+    assert read(unrolled(printed, 12), values, 4) == np.sum(np.linalg.matrix_power(step, 12) @ values["x"])
 
 
 def test_power_sums_get_their_usual_names_unless_those_are_taken():

@@ -13,6 +13,7 @@ from identity_search.export.written.indexwise import IndexNotation, Surroundings
 from identity_search.export.written.maths import Math
 from identity_search.export.written.matrices import MatrixNotation
 from identity_search.export.written.notation import positive_first, weighted
+from identity_search.export.written.recurrences import Sequences, folded
 from identity_search.export.written.simplified import centred_axes, simplified
 from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Raised, Slice
 from identity_search.model.rule import Rule
@@ -35,21 +36,32 @@ class Transcript(NamedTuple):
     """Nothing is abbreviated yet."""
 
     results: list[Math]
+    recurrences: list[Math]
+    """The definitions of their first and their next members."""
     closed: set[Math]
     """The value of each step. No index is loose in these."""
     atoms: set[Math]
     """The arrays that are no polynomials, and those that are centred. A reader expects them to have names."""
 
 
-def transcript(programs: Sequence[Tree], signature: Signature) -> Transcript:
-    programs = simplified(programs)
-    steps = postorder(programs)
-    writer = _Transcriber(signature, count_uses(steps) + Counter(programs))
+def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) -> Transcript:
+    """`counter` counts the rounds of a recurrence."""
+    loops = folded(simplified(programs))
+    roots = [*(tree for each in loops.recurrences for tree in (each.start, each.step)), *loops.programs]
+    steps = postorder(roots)
+    writer = _Transcriber(signature, count_uses(steps) + Counter(roots))
+    sequences = Sequences(loops, writer.value, counter)
+    may_be_complex = any(map(writer.is_complex_source, steps))
     for step in steps:
-        writer.add(step)
-    results = [writer.result(program) for program in programs]
+        if step in loops.members:
+            writer.values[step] = sequences.member(step)
+            writer.complex.update([step] * may_be_complex)
+        else:
+            writer.add(step)
+    results = [writer.result(program) for program in loops.programs]
+    recurrences = sequences.definitions()
     atoms = {writer.values[step] for step in steps if step.shape and step in writer.values and _is_atom(step)}
-    return Transcript(results, set(writer.values.values()), atoms)
+    return Transcript(results, recurrences, set(writer.values.values()), atoms)
 
 
 class _Precedence(NamedTuple):
@@ -105,6 +117,10 @@ class _Transcriber:
             self.values[step] = self._fractions([term for _, term in terms])
         return self.values[step]
 
+    def is_complex_source(self, step: Tree) -> bool:
+        declared = [place for place, each in enumerate(self.signature.inputs) if each.complex]
+        return step.input in declared or getattr(step.operation, "function", None) == "imaginary_unit"
+
     def _measure(self, step: Tree) -> None:
         around = Surroundings(is_summand=_sums(step))
         lengths = [self.lengths[child] if self._is_in_place(child, around) else 1 for child in step.children]
@@ -112,9 +128,8 @@ class _Transcriber:
         function = step.operation.function if isinstance(step.operation, Entrywise) else None
         if not _sums(step) and (function == "where" or any(child in self.guarded for child in step.children)):
             self.guarded[step] = 1 + sum(map(self.guarded.get, step.children, lengths))
-        is_declared = step.input is not None and self.signature.inputs[step.input].complex
         is_inherited = function not in ("abs", "real", "imag") and not self.complex.isdisjoint(step.children)
-        if is_declared or is_inherited or function == "imaginary_unit":
+        if is_inherited or self.is_complex_source(step):
             self.complex.add(step)
 
     def _is_in_place(self, step: Tree, around: Surroundings) -> bool:

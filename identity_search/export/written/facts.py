@@ -115,8 +115,8 @@ def signs_used(formula: Abbreviated) -> set[str]:
             used.add("∘" if node.kind == "entrywise" else "vector power")
         elif node.kind == "power" and node.rank:
             used.add("entrywise power" if node.text == ENTRYWISE else "matrix power")
-        elif node.kind == "norm":
-            used.add("norm")
+        elif node.kind in ("norm", "member"):
+            used.add(node.kind)
     return used
 
 

@@ -208,6 +208,8 @@ class IndexNotation:
             values = values[2 * len(relation.signs) :]
         else:
             i, j = place[-2:]
+            if tree.shape[-2] == tree.shape[-1]:  # a reader takes both for places on one axis
+                around.read_along.add((self._position(i), tree.shape[-2]))
             low, high = (bound and i * bound.step + bound.start for bound in (relation.low, relation.high))
             conditions = [self._between(low, j, high)]
             if len(values) == 1 and (distance := (low and j - low) or (high and high - j - 1)):

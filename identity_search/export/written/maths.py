@@ -31,6 +31,9 @@ Form = Literal[
     "indexed",  # the array, then its indices
     "array",  # an entry, then each index that runs over the array, or `index < length`; printed only as a definition
     "cases",  # a value, the condition for it, and the value otherwise
+    "sequence",  # defined by a recurrence; it always gets a label
+    "member",  # a sequence, and the round
+    "definition",  # a member, and its value
     "big",  # the body, what stands below the sign, and perhaps what stands above
     "infix",  # a relation, or a list
     "fence",  # the text is the two brackets

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 from identity_search.export.written import maths
-from identity_search.export.written.equations import transcript
+from identity_search.export.written.equations import Transcript, transcript
 from identity_search.export.written.maths import ONES, TIGHT, Math
 from identity_search.export.written.notation import declared_names
 from identity_search.export.written.plain import plain
@@ -18,6 +19,7 @@ LONGEST_ATOM = 20
 WORTH_A_LINE = 14
 """A definition costs the reader about as much as this many characters."""
 _LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
+_ROUND_LETTERS = "tks"
 _POWER_SUM_LETTERS = "pqσπ"
 _LABEL = re.compile(".′*[₀-₉]+")
 
@@ -42,41 +44,56 @@ class Abbreviated(NamedTuple):
 
 def abbreviated(answer: Answer) -> Abbreviated:
     """The fast side of an answer."""
-    answers = (answer, *answer.others)
-    written = transcript([each.program for each in answers], answer.signature)
-    nodes = maths.walk(written.results)
-    uses = Counter(part for node in nodes for part in node.parts) + Counter(written.results)
-    for node in reversed(nodes):
-        if _is_slight(node):  # never named, so its base is written out each time that it is
-            uses[node.parts[0]] += max(uses[node] - 1, 0)
-    loose = _loose(nodes, written.closed, answer.signature)
-    forced = {node.parts[0] for node in nodes if node.kind == "indexed" and node.parts[0].kind != "name"} - loose
-    forced |= {part for node in nodes for part in node.parts if part.kind == "array"}
-    spine = {node for result in written.results for node in _spine(result) if uses[node] == 1}
-    nameable = _reading_inputs(nodes, answer.signature) - loose - spine
-    typed = " ".join(each.source.reading or each.source.text for each in answers)
-    taken = {
-        name.partition("_")[0] for name in [*declared_names(answer.signature), *re.findall(r"(?<![.\w])\w+", typed)]
-    }
+    answers, signature = (answer, *answer.others), answer.signature
+    typed = re.findall(r"(?<![.\w])\w+", " ".join(each.source.reading or each.source.text for each in answers))
+    taken = {name.partition("_")[0] for name in [*declared_names(signature), *typed]}
+    counter = maths.name(_free(_ROUND_LETTERS, taken))
+    written = transcript([each.program for each in answers], signature, counter)
+    namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter)
+    results = [_fast_side(namer.shown[result]) for result in written.results]
+    return Abbreviated(results, namer.definitions if written.recurrences else _arrays_first(namer.definitions))
 
-    shown: dict[Math, Math] = {}
-    definitions = []
-    for node, exponent in _power_sums(nodes, uses).items():
-        shown[node] = _label(_POWER_SUM_LETTERS, taken, exponent, 0)
-        definitions.append(Equation(shown[node], node))
-    counts: Counter[int] = Counter()
-    for node in nodes:
-        if node in shown:
-            continue
-        value = _tidied(replace(node, parts=tuple(shown[part] for part in node.parts)) if node.parts else node)
-        if node in forced or (node in nameable and _deserves_a_name(node, value, uses[node], node in written.atoms)):
-            kind = min(node.rank, 3)
-            counts[kind] += 1
-            label = _label(_LETTERS[kind], taken, counts[kind], node.rank)
-            definitions.append(_definition(label, value))
-            value = label
-        shown[node] = value
-    return Abbreviated([_fast_side(shown[result]) for result in written.results], _arrays_first(definitions))
+
+class _Namer:
+    def __init__(self, written: Transcript, signature: Signature, taken: set[str], counter: Math) -> None:
+        self.shown: dict[Math, Math] = {}
+        """Each node with the named parts replaced by their labels."""
+        self.definitions: list[Equation] = []
+        self._taken, self._counts = taken, Counter[int]()
+
+        nodes = maths.walk([*written.recurrences, *written.results])
+        uses = _uses(nodes, written.results)
+        loose = _loose(nodes, written.closed, signature)
+        forced = {part for node in nodes for part in _in_need_of_names(node)} - loose
+        roots = [*(each.parts[1] for each in written.recurrences), *written.results]
+        spine = {node for root in roots for node in _spine(root) if uses[node] == 1}
+        inputs = {each.name for each in signature.inputs}
+        sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
+        nameable = _holding(nodes, sources) - loose - spine
+        varying = _holding(nodes, [counter])
+
+        for node, exponent in _power_sums(nodes, uses).items():
+            self.shown[node] = Math("label", (maths.number(exponent),), _free(_POWER_SUM_LETTERS, taken))
+            self.definitions.append(Equation(self.shown[node], node))
+        for node in [node for node in nodes if node not in self.shown]:
+            value = _tidied(replace(node, parts=tuple(self.shown[part] for part in node.parts)) if node.parts else node)
+            if node.kind == "sequence":
+                value = self._label(node.rank)
+            elif node.kind == "definition":
+                self.definitions.append(_definition(*value.parts))
+            elif node in forced or (
+                node in nameable and _deserves_a_name(node, value, uses[node], node in written.atoms)
+            ):
+                label = self._label(node.rank)
+                label = Math("member", (label, counter), rank=node.rank) if node in varying else label
+                self.definitions.append(_definition(label, value))
+                value = label
+            self.shown[node] = value
+
+    def _label(self, rank: int) -> Math:
+        kind = min(rank, len(_LETTERS) - 1)
+        self._counts[kind] += 1
+        return Math("label", (maths.number(self._counts[kind]),), _free(_LETTERS[kind], self._taken), rank)
 
 
 def needed_by(text: str, definitions: list[Equation]) -> list[Equation]:
@@ -119,9 +136,23 @@ def _arrays_first(definitions: list[Equation]) -> list[Equation]:
     return sorted(definitions, key=lambda definition: definition.left in late)
 
 
-def _label(letters: str, taken: set[str], subscript: int, rank: int) -> Math:
-    letter = next(text for primes in range(9) for each in letters if (text := each + "′" * primes) not in taken)
-    return Math("label", (maths.number(subscript),), letter, rank)
+def _free(letters: str, taken: set[str]) -> str:
+    return next(text for primes in count() for each in letters if (text := each + "′" * primes) not in taken)
+
+
+def _uses(nodes: list[Math], results: list[Math]) -> Counter[Math]:
+    uses = Counter(part for node in nodes for part in node.parts) + Counter(results)
+    for node in reversed(nodes):
+        if _is_slight(node):  # never named, so its base is written out each time that it is
+            uses[node.parts[0]] += max(uses[node] - 1, 0)
+    return uses
+
+
+def _in_need_of_names(node: Math) -> list[Math]:
+    """The parts that cannot be written in place: an array in index notation, and whatever is indexed."""
+    if node.kind == "indexed" and node.parts[0].kind not in ("name", "member"):
+        return [node.parts[0]]
+    return [part for part in node.parts if part.kind == "array" and node.kind != "definition"]
 
 
 def _is_slight(node: Math) -> bool:
@@ -137,7 +168,7 @@ def _stands_alone(node: Math) -> bool:
     """Terms stay in their sums, and a norm stays with its square."""
     if node.kind in ("times", "ratio"):
         return False
-    return node.kind not in ("name", "norm", "infix", "array") and node.text != TIGHT
+    return node.kind not in ("name", "member", "norm", "infix", "array") and node.text != TIGHT
 
 
 def _spine(root: Math) -> set[Math]:
@@ -149,13 +180,13 @@ def _spine(root: Math) -> set[Math]:
     return found
 
 
-def _reading_inputs(nodes: list[Math], signature: Signature) -> set[Math]:
-    inputs = {each.name for each in signature.inputs}
-    reads: set[Math] = set()
+def _holding(nodes: list[Math], parts: list[Math]) -> set[Math]:
+    """The nodes that are, or hold, one of these parts."""
+    found = set(parts)
     for node in nodes:
-        if (node.kind == "name" and node.text in inputs) or not reads.isdisjoint(node.parts):
-            reads.add(node)
-    return reads
+        if not found.isdisjoint(node.parts):
+            found.add(node)
+    return found
 
 
 def _loose(nodes: list[Math], closed: set[Math], signature: Signature) -> set[Math]:

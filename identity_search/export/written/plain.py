@@ -5,7 +5,7 @@ import re
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
 from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, infix, is_compound, times
 
-_SUPERSCRIPTS = str.maketrans("0123456789+−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789+−()tks", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵗᵏˢ")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -65,6 +65,8 @@ def tokens(node: Math) -> list[Token]:
             return [*tokens(parts[0]), _token("ᵀ")]
         case "inverse":
             return [*tokens(parts[0]), _token(node.text.translate(_SUPERSCRIPTS))]
+        case "member":
+            return [*tokens(parts[0]), _token(f"({plain(parts[1])})".translate(_SUPERSCRIPTS))]
         case "factorial":
             return [*tokens(parts[0]), _token("!")]
         case "call":

@@ -138,6 +138,9 @@ class Typesetter:
                 return _with_script(self.tokens(parts[0]), "^", [Token(node.text.replace("−", "-"), 13)])
             case "transposed":
                 return _with_script(self.tokens(parts[0]), "^", [Token(r"\top", 9)])
+            case "member":
+                member = _with_script(self.tokens(parts[0]), "^", self.tokens(fence("()", parts[1])))
+                return [Token(f"{{{joined(member)}}}", width_of(member))]
             case "factorial":
                 return [*self.tokens(parts[0]), Token("!", 3)]
             case "call":
@@ -147,7 +150,7 @@ class Typesetter:
                 return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
             case "indexed":
                 array = parts[0]
-                has_subscript = array.kind in ("label", "indexed") or "_{" in self.names.get(array.text, "")
+                has_subscript = array.kind in ("label", "member", "indexed") or "_{" in self.names.get(array.text, "")
                 return self._scripted(self.tokens(fence("()", array) if has_subscript else array), "_", parts[1:])
             case "big":
                 return [self._operator(node), *self.tokens(parts[0])]
