@@ -62,12 +62,15 @@ class NumPy(Python):
         degree = max((tree.degree for tree, role in self._roles.items() if role != "number"), default=1)
         return lines + [f"{name} = as_key({name}, {degree}, one)" for name in self.inputs("key")]
 
-    def opening(self, body: list[str]) -> list[str]:
+    def prepared(self, body: list[str]) -> list[str]:
+        if any(map(_discards, self._roles)):
+            quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
+            body = [quiet, *(f"    {line}" for line in body)]
         inputs = zip(self.names.inputs, self.answer.signature.inputs, self.roles, strict=True)
         matrices = ", ".join(name for name, each, role in inputs if len(each.shape) > 1 and role == "number")
         if matrices and self._is_exact and any(map(_multiplies_matrices, self._roles)):
-            return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])"]
-        return []
+            return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
+        return body
 
     def closing(self) -> str:
         results = ", ".join(self.names.results)
@@ -76,11 +79,6 @@ class NumPy(Python):
         if self.answer.others:
             return f"return tuple(map(as_plain, ({results}))) if whole else ({results})"
         return f"return as_plain({results}) if whole else {results}"
-
-    def decorators(self) -> list[str]:
-        return ['@np.errstate(all="ignore")  # entries that are discarded may overflow or be undefined'] * any(
-            map(_discards, self._roles)
-        )
 
     def scaled(self, value: Code, weight: Spelled) -> Code:
         if number := self.bare(weight):

@@ -83,11 +83,11 @@ def _repeat(
         return None
     end, body = start + rounds * period, tuple(steps[start : start + period])
     carried = {old: steps[place[old] + period] for old, moving in moves.items() if moving and place[old] < start}
-    if any(old.entries == "relation" for old in carried):
-        return None
     results = {
         last: first for first, last in zip(body, steps[end - period : end], strict=True) if last_use[last] >= end
     }
-    if any(last.entries == "relation" for last in results):
+    # A relation is no value that a variable could carry, and it reads its operands wherever it is applied.
+    relations = [tree for tree in (*moves, *results) if tree.entries == "relation" and tree not in body]
+    if any(tree in results or carried.keys() & {tree, *tree.children} for tree in relations):
         return None
     return Repeat(body, rounds, carried, results)

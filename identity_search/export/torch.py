@@ -72,10 +72,10 @@ class Torch(Python):
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
         return lines + [f"{name} = as_key({name}, one)" for name in self.inputs("key")]
 
-    def opening(self, body: list[str]) -> list[str]:
+    def prepared(self, body: list[str]) -> list[str]:
         used = set().union(*map(names_in, body))
         pairs = zip(self._exact.dims, self.names.dims, strict=True)
-        return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used]
+        return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
 
     def closing(self) -> str:
         return f"return {', '.join(f'as_plain({name}, dtype)' for name in self.names.results)}"

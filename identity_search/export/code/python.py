@@ -68,9 +68,8 @@ class Python(Language):
 
     def source(self) -> str:
         body = Writer(self).body()
-        lines = [*self.conversion(), *self._checks(), "", *self.opening(body), *body, self.closing()]
+        lines = [*self.conversion(), *self._checks(), "", *self.prepared(body), self.closing()]
         function = [
-            *self.decorators(),
             f"def fast({', '.join(self.names.arguments)}, *, check=False):",
             *(f"    {line}" if line else "" for line in lines),
         ]
@@ -90,12 +89,9 @@ class Python(Language):
     def closing(self) -> str:
         """The return statement."""
 
-    def opening(self, body: list[str]) -> list[str]:
-        """Statements between the checks and the body."""
-        return []
-
-    def decorators(self) -> list[str]:
-        return []
+    @abstractmethod
+    def prepared(self, body: list[str]) -> list[str]:
+        """The body, with what it needs around it."""
 
     def _checks(self) -> list[str]:
         signature, names = self.answer.signature, self.names
