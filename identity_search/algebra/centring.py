@@ -80,7 +80,7 @@ class Centring:
 
         top = max(map(degree, value))
         leading = {diagram: each for diagram, each in value.items() if degree(diagram) == top}
-        if top < 2 or self._simplifier.simplified(self._ring.mapped(leading, constant)):
+        if not top or self._simplifier.simplified(self._ring.mapped(leading, constant)):
             return None
         total, term = dict(value), value
         for order in count(1):

@@ -80,14 +80,14 @@ class Constraints:
         return Region({**free, **dict(enumerate(dims))}, others, forms[">="], forms["=="], Weight.of(1))
 
     def value(self, region: Region) -> Value:
-        edges = [*region.edges]
-        for test, forms in ((">=", region.inequalities), ("==", region.equations)):
-            edges += [self.edge(form, "==" if test == "==" else ">=", region.dims) for form in forms]
+        edges, scale = [*region.edges], constant(region.weight)
+        edges += [self.edge(form, ">=", region.dims) for form in region.inequalities if form.terms]
+        edges += [self.edge(form, "==", region.dims) for form in region.equations if form.terms]
+        for form in (form for form in region.forms if not form.terms):
+            scale = self._ring.multiply(scale, self._ring.holds(form.offset))
         summed = {node: number for number, node in enumerate(node for node in region.dims if node >= 0)}
         edges = [(label, tuple(summed.get(node, node) for node in nodes)) for label, nodes in edges]
-        return self._ring.multiply(
-            self._ring.graph([region.dims[node] for node in summed], edges), constant(region.weight)
-        )
+        return self._ring.multiply(self._ring.graph([region.dims[node] for node in summed], edges), scale)
 
     def simplified(self, region: Region, counts_ranges: bool) -> Value:
         """With no condition that the others imply, and no summed node that conditions alone touch and fix.

@@ -37,9 +37,9 @@ def with_children(node: Node, change: Callable[[Node], Node]) -> Node:
     return replace(node, **{name: changed(getattr(node, name)) for name in names}) if node.children else node
 
 
-def replaced(root: Node, replacements: Mapping[Node, Node]) -> Node:
+def replaced(root: Node, replacements: Mapping[Any, Node]) -> Node:
     """Each loop that is copied gets new indices, so that nothing is captured."""
-    copies = dict(replacements)
+    copies: dict[Node, Node] = dict(replacements)
     variables = frozenset().union(*(node.free for node in replacements))
     is_about_indices = all(node.free for node in replacements)
 

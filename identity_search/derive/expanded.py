@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 
 from identity_search.algebra.atoms import Centre, Centred, Conjugate, Part, Ramp
+from identity_search.algebra.centring import Centring
 from identity_search.algebra.normal_form import as_expansion
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
-from identity_search.model.diagram import EQUAL
+from identity_search.errors import InternalError
+from identity_search.model.diagram import EQUAL, Expansion
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
 from identity_search.model.links import Constraint, Decay, Link
@@ -34,6 +36,17 @@ def is_ordered(value: Value, ring: Ring) -> bool:
     return any(
         label < EQUAL or isinstance(definitions.get(label), Constraint | Ramp | Decay) for label in labels_of(value)
     )
+
+
+def centred(expansion: Expansion, setting: Setting) -> Tree | None:
+    """The program for an expansion over the inputs, if centring changes it."""
+    ring, shape = setting.ring(), setting.signature.result
+    value = Centring(ring, shape).centred(dict(expansion))
+    return None if value == expansion else planned(value, shape, ring, setting, _no_parts).program
+
+
+def _no_parts(part: Part) -> Derivation:
+    raise InternalError("an expansion over the inputs has an atom that is a part of a formula")
 
 
 def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Solver) -> Derivation:

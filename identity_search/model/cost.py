@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple, TypeAlias
 
-from identity_search.model.length import Length, extent
+from identity_search.model.length import MAX_DIMS, Length, extent
 from identity_search.model.operations import LinearAlgebra, Reduce
 from identity_search.model.relations import Apply, Band, Chunked, Ranking, Relation, Sorted
 from identity_search.model.signature import Shape, Signature, Sizes
@@ -59,8 +59,15 @@ def loops_over(shape: Iterable[int]) -> Order:
 
 
 def amount(shape: Shape, sizes: Sizes) -> int:
-    """The product of the sizes of these dimensions."""
-    return math.prod([extent(dim, sizes) for dim in shape])
+    """The product of the typical sizes of these dimensions."""
+    return math.prod([sizes[dim] if dim < MAX_DIMS else _typical_extent(dim, sizes) for dim in shape])
+
+
+def _typical_extent(dim: int, sizes: Sizes) -> int:
+    """At least half of what the length adds up, since typical sizes such as n = w = 1000 do not say that n − w is
+    small."""
+    added = sum(max(slope, 0) * size for slope, size in zip(Length.of(dim).slopes, sizes, strict=False))
+    return max(extent(dim, sizes), added // 2, 1)
 
 
 def step_loops(tree: Tree) -> list[Shape]:

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias
 from identity_search.budget import Budget
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Edge, Piece
-from identity_search.model.length import extent
 from identity_search.model.signature import Shape, Sizes
 from identity_search.model.tree import Tree
 from identity_search.plan.contraction import Contractor
@@ -41,7 +40,7 @@ class _Task:
         self, piece: Piece, trees: Mapping[int, Tree], shape: Shape, sizes: Sizes, maker: Contractor, budget: Budget
     ) -> None:
         self.dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(shape)}}
-        self.amounts = Amounts([max(2, extent(dim, sizes)) for dim in self.dims.values()])
+        self.amounts = Amounts([max(2, amount((dim,), sizes)) for dim in self.dims.values()])
         graph = Graph.of(piece, len(shape))
         self.peak, self.order = best_order(graph, self.amounts, budget)
         entries = [(label, nodes) for label, nodes in piece.edges if label >= 0]

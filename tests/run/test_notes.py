@@ -4,7 +4,7 @@ from answers import HSIC, RBM2, derived
 
 from identity_search.budget import Budget
 from identity_search.model.cost import program_cost
-from identity_search.run.find.notes import notes
+from identity_search.run.find.remarks import notes
 
 GRAM = ("trace(X @ X.T @ X @ X.T)", "X[n,d]")
 

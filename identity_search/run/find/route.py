@@ -6,11 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from identity_search.algebra.atoms import Part
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
 from identity_search.budget import Budget
+from identity_search.derive.choice import Chooser
+from identity_search.derive.equality import proved_equal
+from identity_search.derive.expanded import centred
+from identity_search.derive.form import Derivation, Setting
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.written.notation import describe_diagram
+from identity_search.formula.expression import is_polynomial
+from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer, Check, Stats, Term
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Expansion, expanded
@@ -21,8 +28,8 @@ from identity_search.modular.field import primes
 from identity_search.plan.diagrams import Plan, plan
 from identity_search.plan.express import express
 from identity_search.plan.program import program_of
-from identity_search.run.find.notes import notes
 from identity_search.run.find.options import Options
+from identity_search.run.find.remarks import notes, tie_notes
 from identity_search.run.find.request import Slow
 from identity_search.run.find.verification import verified
 from identity_search.search.probes import depends_on_spacing
@@ -62,19 +69,28 @@ class _Run:
         self._scheduler = Scheduler(problem, self._primes, self._accept, budget)
 
     def answer(self) -> Answer:
-        method = self._options.method
-        if method == "derive":
-            try:
-                return self._derive()
-            except NoNormalForm as error:
-                raise BadInput(f"this target cannot be derived: {error}. Use --method search") from None
-        if method == "auto" and self._slow.formula:
-            try:
-                return self._search(QUICK)
-            except (OutOfEffort, NotFound):
-                self._budget.tick()
-            with suppress(NoNormalForm):
-                return self._derive()
+        method, formula = self._options.method, self._slow.formula
+        if method == "search" or (method == "auto" and formula is None):
+            return self._finished(self._searched())
+        found = None
+        if method == "auto" and formula and is_polynomial(formula):
+            with suppress(OutOfEffort, NotFound):
+                found = self._search(QUICK)
+            self._budget.tick()
+        try:
+            derivation = self._chooser.derived()
+        except NoNormalForm as error:
+            if method == "auto" and formula and is_polynomial(formula):
+                return self._finished(found or self._searched())
+            advice = (
+                "--taylor K gives an approximation" if formula and not is_polynomial(formula) else "Use --method search"
+            )
+            raise BadInput(f"this target cannot be derived: {error}. {advice}") from None
+        if found and found.program is derivation.program and found.evidence == "proved":
+            return self._finished(found)
+        return self._finished(self._derived(derivation), derivation.ties)
+
+    def _searched(self) -> Answer:
         if self._options.is_grammar_named:
             self._require_reach()
         if depends_on_spacing(self._slow.target, MAX_ORDERS, self._budget):
@@ -91,8 +107,15 @@ class _Run:
             if form.expansion != expansion:
                 raise InternalError("the search and the normal form disagree about this target")
             answer = replace(answer, minimum=tuple(map(max, answer.minimum, form.minimum)))
+        elif formula := self._slow.formula:
+            with suppress(NotFound), self._budget.phase("algebra"):
+                least = proved_equal(
+                    formula, meaning(answer.program, self._signature, True), self._budget, PROOF_EFFORT
+                )
+                if least is not None:
+                    answer = replace(answer, evidence="proved", minimum=tuple(map(max, answer.minimum, least)))
         scorer = type(self._options.scorer).__name__.lower()
-        return self._finished(replace(answer, grammar=self._options.grammar.name, scorer=scorer))
+        return replace(answer, grammar=self._options.grammar.name, scorer=scorer)
 
     def _recall(self) -> _Checked | None:
         """An earlier search's terms are planned and checked like a new fit."""
@@ -104,16 +127,19 @@ class _Run:
                 return found
         return None
 
-    def _derive(self) -> Answer:
+    @cached_property
+    def _chooser(self) -> Chooser:
         if self._slow.formula is None:
             raise NoNormalForm("a Python function is known only by its values")
         self._budget.report("expanding the formula into diagrams")
-        with self._budget.phase("algebra"):
-            form = normal_form(self._slow.formula, self._budget)
-        planned = self._plan(form.expansion)
-        answer = Answer(self._signature, self._slow.source, *planned, form.minimum, "derive", "proved", Check())
+        return Chooser(self._slow.formula, self._typical, self._budget, self._options.method == "derive")
+
+    def _derived(self, derivation: Derivation) -> Answer:
+        terms, program, minimum = derivation.terms, derivation.program, derivation.minimum
+        answer = Answer(self._signature, self._slow.source, terms, program, minimum, "derive", "proved", Check())
+        answer = replace(answer, conditions=self._slow.formula.conditions if self._slow.formula else ())
         try:
-            return self._finished(verified(answer, self._slow.target, self._check_prime, self._budget))
+            return verified(answer, self._slow.target, self._check_prime, self._budget)
         except Mismatch as mismatch:
             where = self._signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None
@@ -124,6 +150,10 @@ class _Run:
         planned = self._plan(expansion)
         if self._options.is_grammar_named and not self._is_allowed(planned.terms):
             planned = Plan(tuple(found), program_of(found, self._signature))
+        elif not self._options.is_grammar_named:
+            planned = planned._replace(
+                program=centred(expansion, Setting(self._signature, self._typical, self._budget)) or planned.program
+            )
         answer = Answer(
             self._signature, self._slow.source, *planned, self._signature.least, "search", "checked", Check()
         )
@@ -187,13 +217,16 @@ class _Run:
                 f"{describe_diagram(term, self._signature)}. Leave out --grammar",
             )
 
-    def _finished(self, answer: Answer) -> Answer:
+    def _finished(self, answer: Answer, ties: Sequence[Part] = ()) -> Answer:
         options = self._options
         remarks: tuple[str, ...] = ()
         if not options.is_grammar_named:
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
                 remarks = notes(answer.terms, self._signature, typical, self._budget)
+        if formula := self._slow.formula:
+            answer = replace(answer, gain=self._chooser.gain(answer.program))
+            remarks = tie_notes(ties, formula, answer.program) or remarks
         candidates = self._earlier.candidates + self._scheduler.candidates
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks)

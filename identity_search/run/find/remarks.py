@@ -1,13 +1,23 @@
 """Sentences on the cost of an answer: what sets it, and whether other sizes would favour another form."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.rewrite import position_of, replaced
 from identity_search.budget import Budget
 from identity_search.export.written.notation import describe_diagram
+from identity_search.formula.expression import Call, Formula, Index, walk
+from identity_search.formula.fault import Fault
+from identity_search.formula.notes import Notes, taken
+from identity_search.formula.printing import printed
+from identity_search.formula.series import SERIES
 from identity_search.model.answer import Term
 from identity_search.model.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.model.diagram import Diagram, tree_diagrams
+from identity_search.model.inequalities import Affine
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree, postorder
 from identity_search.model.weight import Weight
@@ -18,6 +28,36 @@ MOST_EDGES = 16
 """Larger diagrams take too long to plan again, and too long to read."""
 OTHER_SIZES = (100 * DEFAULT_SIZE, DEFAULT_SIZE // 100)
 MOST_ALTERNATIVES = 2
+LONGEST_TIE = 200
+"""Characters: two lines of a note."""
+
+
+def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[str, ...]:
+    """Names a function of several indices that had to be computed for all of them, where that sets the cost."""
+    signature = formula.signature
+    for tie in ties:
+        cost = Cost.of([loops_over(tie.shape)])
+        if not cost.is_within(_unavoidable(signature)) and cost.is_within(program_cost(program)):
+            with suppress(Fault), taken(Notes(signature)):
+                axes = tuple(Index(axis.dim) for axis in tie.axes)
+                starts = {
+                    old.variable: position_of(Affine({new: 1}, old.start))
+                    for old, new in zip(tie.axes, axes, strict=True)
+                }
+                text = printed(replace(formula, axes=axes, body=replaced(tie.node, starts)))
+                has_series = any(isinstance(part, Call) and part.function in SERIES for part in walk(tie.node))
+                advice = " Where its argument is small, --taylor K gives a cheaper approximation." * has_series
+                shown = textwrap.shorten(text, LONGEST_TIE, placeholder=" …")
+                return (
+                    f"{shown} ties its indices together: no exact way to split it was found, "
+                    f"so it costs {cost.big_o(signature)}.{advice}",
+                )
+    return ()
+
+
+def _unavoidable(signature: Signature) -> Cost:
+    """Of reading the inputs and writing the result."""
+    return Cost.of(map(loops_over, (signature.result, *(each.shape for each in signature.inputs))))
 
 
 def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, budget: Budget) -> tuple[str, ...]:
@@ -25,8 +65,10 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
     sizes = typical or (DEFAULT_SIZE,) * len(signature.dims)
     factors = list(dict.fromkeys(tree for term in terms for tree in term.factors))
     nodes = postorder(factors)
+    if not all(node.rule or not node.operation for node in nodes):
+        return ()
     orders = {node: step_orders(node)[0] for node in nodes}
-    unavoidable = Cost.of(map(loops_over, (signature.result, *(x.shape for x in signature.inputs)))).orders
+    unavoidable = _unavoidable(signature).orders
     extra = [order for order in Cost.of({*orders.values(), *unavoidable}).orders if order not in unavoidable]
     if not extra:
         return ()
