@@ -10,8 +10,8 @@ import numpy as np
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError
-from identity_search.export.digits import normal_inputs
 from identity_search.export.numpy import compiled
+from identity_search.modular.draw import normal_inputs
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request
 from identity_search.run.find.route import find_answer

@@ -104,7 +104,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
                 with muted(python), progress() as budget.progress:
                     rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
-                click.echo(f"\n{format_rows(answer, rows)}", err=form != "text")
+                click.echo(f"\n{format_rows(answer, rows, slow.target.is_modular)}", err=form != "text")
 
 
 def _show_array(documents: list[str]) -> None:

@@ -22,7 +22,7 @@ def require_width(form: str, width: str | None) -> None:
 
 def show(answer: "Answer", form: str, width: str | None = None) -> None:
     """The answer goes to standard output, shortened only on a terminal, and warnings to standard error."""
-    from identity_search.export import digits, text
+    from identity_search.export import text
 
     if form == "text" and sys.stdout.isatty():
         click.echo(text.render(answer, summary=True).rstrip("\n"))
@@ -30,6 +30,3 @@ def show(answer: "Answer", form: str, width: str | None = None) -> None:
         click.echo(render(answer, form, width), nl=False)
     for warning in answer.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    if form in ("text", "numpy", "torch", "matlab"):
-        for warning in digits.warnings(answer):
-            click.echo(f"Warning: {warning}", err=True)

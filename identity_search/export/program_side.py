@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -23,7 +24,7 @@ from identity_search.model.target import Arithmetic, OutOfReach, Residues, Undef
 from identity_search.model.tree import Tree, is_polynomial_program, postorder
 from identity_search.modular.program import ModularProgram
 from identity_search.precise.library import PreciseNumPy
-from identity_search.precise.number import Objects, precise
+from identity_search.precise.number import Objects, Precise, precise
 
 _STEP_SECONDS = 1e-4
 """To write, compile and call one step of the code."""
@@ -71,22 +72,31 @@ class ProgramSide:
     def fast(self) -> Callable[..., Any]:
         return compiled(self.answer)
 
-    @cached_property
-    def _precisely(self) -> Callable[..., Any]:
-        fast = compiled(self.answer)
-        inspect.unwrap(fast).__globals__["np"] = PreciseNumPy()
-        return fast
+    def _precisely(self, *arguments: Any) -> Any:
+        """The same code, with NumPy's functions and the number 1 replaced by precise ones."""
+        module = inspect.unwrap(self.fast).__globals__
+        usual = dict(module)
+
+        def as_numbers(*inputs: Any, exact: bool = True) -> tuple[Any, Any, bool]:
+            arrays, one, whole = usual["as_numbers"](*inputs, exact=exact)
+            return arrays, one if exact else Precise.of(1), whole
+
+        module.update(np=PreciseNumPy(), as_numbers=as_numbers)
+        try:
+            return self.fast(*arguments)
+        finally:
+            module.update(usual)
 
     @cached_property
     def _modular(self) -> ModularProgram:
         return ModularProgram(self.answer.program, len(self.signature.inputs))
 
     @cached_property
-    def _loops(self) -> dict[Shape, int]:
-        loops: dict[Shape, int] = {}
+    def _loops(self) -> Counter[Shape]:
+        loops = Counter[Shape]()
         for tree in self._trees:
             for shape in _exact_loops(tree):
-                loops[shape] = loops.get(shape, 0) + _passes(tree)
+                loops[shape] += _passes(tree)
         return loops
 
     def _called(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:

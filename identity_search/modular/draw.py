@@ -14,6 +14,9 @@ from identity_search.modular.field import balanced
 DENSITIES = (1.0, 0.5, 0.8, 0.35, 0.65, 0.9, 0.45, 0.7, 0.25, 0.6, 0.95, 0.55, 0.75, 0.4, 0.85)
 """The share of ones in binary samples, in turn. A false identity of degree d can hide in all but one of 2^d samples
 of density 1/2, so the densities are mixed, and the first sample of a stream is all ones."""
+_GRID = 2.0**-40
+"""Normal entries are multiples of this, so that centring them rounds nothing."""
+_STORED_PER_ROW = 10
 
 
 def uniform_inputs(
@@ -39,6 +42,21 @@ def draw_inputs(
         array = (rng.random(shape) < density).astype(np.float64) if declared.binary else entries(shape)
         arrays.append(_constrained(declared, array))
     return tuple(arrays)
+
+
+def normal_inputs(signature: Signature, sizes: Sizes, rng: np.random.Generator) -> list[NDArray[Any]]:
+    """One sample of standard normal entries. Scalars, often probabilities or rates of decay, lie between 0 and 1."""
+    arrays = []
+    for declared in signature.inputs:
+        shape = extents(declared.shape, sizes)
+        array = np.asarray(rng.standard_normal(shape) if shape else rng.uniform(0.25, 0.75))
+        if declared.complex:
+            array = np.asarray(array + 1j * rng.standard_normal(shape))
+        if declared.binary or declared.sparse:
+            density = min(0.5, _STORED_PER_ROW / shape[-1]) if declared.sparse else 0.5
+            array = np.where(rng.random(shape) < density, 1.0 if declared.binary else array, 0)
+        arrays.append(_constrained(declared, np.asarray(np.round(array / _GRID) * _GRID)))
+    return arrays
 
 
 class Style(NamedTuple):

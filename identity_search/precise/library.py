@@ -9,7 +9,7 @@ import numpy as np
 
 from identity_search.precise.entries import FUNCTIONS
 from identity_search.precise.matrices import OF_MATRICES
-from identity_search.precise.number import entrywise, precise
+from identity_search.precise.number import Precise, entrywise, precise
 
 _CORE_AXES = {"inv": "(a,b)->(b,a)", "pinv": "(a,b)->(b,a)", "det": "(a,b)->()"}
 _AS_THEY_ARE = ("abs", "maximum", "minimum")
@@ -32,10 +32,18 @@ def _test(holds: Callable[[Any], bool], array: Any) -> Any:
     return entrywise(holds, array).astype(bool)[()]
 
 
+class _WidestType:
+    """Stands for `np.float64`, both as a dtype and as what makes a number."""
+
+    dtype = np.dtype(object)
+    __call__ = staticmethod(Precise.of)
+
+
 class PreciseNumPy:
     """Stands where the code has `np`."""
 
     linalg = SimpleNamespace(**{name: partial(_of_matrices, name) for name in OF_MATRICES})
+    float64 = _WidestType()
     isfinite = staticmethod(partial(_test, lambda entry: entry.is_finite))
     isnan = staticmethod(partial(_test, lambda entry: entry != entry))
 

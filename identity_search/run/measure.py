@@ -4,28 +4,36 @@ import io
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import partial
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.export.digits import MAX_WORK, Floats, Gauge, normal_inputs
+from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
-from identity_search.model.signature import Sizes
+from identity_search.model.signature import Signature, Sizes
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
+from identity_search.precise.number import precise
 from identity_search.run.find.request import Request, Slow
 from identity_search.target.formula import FormulaTarget
+from identity_search.verify.digits import Gauge, Inputs
+from identity_search.verify.sizes import Region, in_proportion
 
 LONGEST_CALL = 0.5
 """Seconds. Sizes stop growing when the next call looks like taking longer."""
 MAX_ENTRIES = 4_000_000
 MAX_ROWS = 6
+MAX_EXACT_SECONDS = 1.0
+"""For the exact value behind one row's error, by estimate."""
+_ON_PRECISE = "on exact and 256-bit numbers, which is several times slower than loops in Python"
 
 SlowSide = FormulaTarget | Callable[..., Any]
 
@@ -36,7 +44,7 @@ class Row(NamedTuple):
     fast: float
     """Seconds for one value."""
     error: float | None
-    """Of the fast form in float64, relative to the exact value. None where that is zero or too dear to compute."""
+    """Of the fast form in float64, relative to the exact value. None where that is zero or too costly to compute."""
 
     @property
     def speedup(self) -> float:
@@ -50,35 +58,48 @@ def slow_side(request: Request, slow: Slow) -> SlowSide:
 
 def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[Row]:
     """The sizes grow towards the typical ones, until a call takes too long or the budget's time is up."""
-    gauge, signature = Gauge(answer), answer.signature
-    rng = np.random.default_rng(0)
-    timed: list[tuple[Row, list[Floats]]] = []
+    program, signature = ProgramSide(answer), answer.signature
+    timed: list[tuple[Row, Inputs]] = []
     for sizes in _growing(answer, typical or (DEFAULT_SIZE,) * len(signature.dims)):
         expected = _next_seconds([row for row, _ in timed])
         if isinstance(slow, FormulaTarget) and timed:
-            expected = max(expected, slow.seconds(sizes, 1) / 4)
+            expected = max(expected, slow.seconds(sizes, 1, "modular" if slow.is_modular else "precise") / 4)
         if expected > min(LONGEST_CALL, budget.remaining / 4):
             break
         budget.report(f"timing both forms at {signature.describe(sizes)}")
-        inputs = normal_inputs(signature, sizes, rng)
         try:
-            with np.errstate(all="ignore"):
-                fast = best_time(partial(gauge.fast, *inputs))
-                timed.append((Row(sizes, best_time(_slow_call(slow, sizes, inputs, budget)), fast, None), inputs))
-        except (ValueError, Undefined):  # one of the forms has no value at these sizes
-            continue
+            timed += islice(_timings(program, slow, sizes, budget), 1)
         except (OverflowError, OutOfReach, NotFound):
             break
 
     rows = []
     for position in sorted({round(at) for at in np.linspace(0, len(timed) - 1, min(len(timed), MAX_ROWS))}):
         row, inputs = timed[position]
-        affordable = gauge.exact_work(row.sizes) <= MAX_WORK and budget.remaining > 2
-        rows.append(row._replace(error=gauge.error(inputs, gauge.exact(inputs))) if affordable else row)
+        is_affordable = program.seconds(row.sizes, 1, "precise") <= MAX_EXACT_SECONDS and budget.remaining > 2
+        reading = Gauge(program, row.sizes, budget).read(inputs) if is_affordable else None
+        rows.append(row._replace(error=reading.error) if reading else row)
     return rows
 
 
-def format_rows(answer: Answer, rows: Sequence[Row]) -> str:
+def _timings(program: ProgramSide, slow: SlowSide, sizes: Sizes, budget: Budget) -> Iterator[tuple[Row, Inputs]]:
+    """One for each kind of input on which both forms have a value."""
+    signature = program.signature
+    for _, inputs in Gauge(program, sizes, budget).typical_inputs():
+        passed = [
+            _sparse(array) if each.sparse else array for each, array in zip(signature.inputs, inputs, strict=True)
+        ]
+        with suppress(ValueError, ZeroDivisionError, Undefined), np.errstate(all="ignore"):
+            fast = best_time(partial(program.fast, *signature.as_arguments(passed, sizes)))
+            yield Row(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), fast, None), inputs
+
+
+def _sparse(array: NDArray[Any]) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array(array)
+
+
+def format_rows(answer: Answer, rows: Sequence[Row], is_modular: bool = True) -> str:
     if not rows:
         return "Nothing was timed: no size gave a value from both forms in the time left."
     table = [("sizes", "slow", "fast", "speed-up", "float error")]
@@ -88,13 +109,14 @@ def format_rows(answer: Answer, rows: Sequence[Row]) -> str:
         table.append((answer.signature.describe(row.sizes), duration(row.slow), duration(row.fast), speedup, error))
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = ["   ".join([sizes.ljust(first), *map(str.rjust, cells, widths)]) for sizes, *cells in table]
-    slow = "your function" if answer.source.kind == "python" else "the built-in brute-force evaluator, modulo a prime"
+    slow = "the built-in brute-force evaluator, " + ("modulo a prime" if is_modular else _ON_PRECISE)
+    slow = "your function" if answer.source.kind == "python" else slow
     return "\n".join(
         [
             *lines,
             "",
-            f"slow: {slow}. fast: the NumPy export, on standard normal float64 inputs.",
-            "float error: of the fast form, relative to exact arithmetic (-: the value is zero, or too dear to get).",
+            f"slow: {slow}. fast: the NumPy export, on random float64 inputs.",
+            "float error: of the fast form, relative to exact arithmetic (-: the value is zero, or too costly to get).",
         ]
     )
 
@@ -117,20 +139,15 @@ def duration(seconds: float) -> str:
 
 
 def _growing(answer: Answer, typical: Sizes) -> Iterator[Sizes]:
-    """Each size is the same power of its typical size, so that a long axis stays the long one."""
     signature, longest = answer.signature, max([*typical, 4])
-    size, last = 4, None
-    while size <= longest:
-        power = math.log(size) / math.log(longest)
-        sizes = tuple(max(round(each**power), low) for each, low in zip(typical, answer.minimum, strict=True))
-        if (
-            max(amount(shape, sizes) for shape in (signature.result, *(x.shape for x in signature.inputs)))
-            > MAX_ENTRIES
-        ):
-            return
-        if sizes != last:
-            yield (last := sizes)
-        size = max(size + 1, min(longest, size + size // 4))
+    steps = [4]
+    while steps[-1] < longest:
+        steps.append(min(longest, steps[-1] + steps[-1] // 4))
+    shapes = [signature.result, *(each.shape for each in signature.inputs)]
+    candidates = Region(answer.minimum, answer.conditions).entered(
+        in_proportion(signature, typical, step) for step in steps
+    )
+    return takewhile(lambda sizes: max(amount(shape, sizes) for shape in shapes) <= MAX_ENTRIES, candidates)
 
 
 def _next_seconds(rows: Sequence[Row]) -> float:
@@ -139,18 +156,24 @@ def _next_seconds(rows: Sequence[Row]) -> float:
     return float(times[-1] * max(1, times[-1] / times[0]) ** 1.5) if times else 0.0
 
 
-def _slow_call(slow: SlowSide, sizes: Sizes, inputs: Sequence[Floats], budget: Budget) -> Callable[[], object]:
+def _slow_call(
+    slow: SlowSide, signature: Signature, sizes: Sizes, inputs: Inputs, budget: Budget
+) -> Callable[[], object]:
     if isinstance(slow, FormulaTarget):
+        if not slow.is_modular:
+            return partial(slow.value_at, [precise(array) for array in inputs], sizes, budget)
         prime = next(primes(0))
-        residues = uniform_inputs(slow.signature, sizes, prime, np.random.default_rng(0), range(1, 2))
+        residues = uniform_inputs(signature, sizes, prime, np.random.default_rng(0), range(1, 2))
         return partial(slow.evaluate, residues, sizes, prime, budget)
     function = slow
 
     def call() -> None:
         try:
             with redirect_stdout(io.StringIO()):  # standard output is for the answer
-                function(*(array.copy() if array.ndim else float(array) for array in inputs))
+                result = function(*signature.as_arguments([array.copy() for array in inputs], sizes))
         except Exception as error:
             raise Undefined(str(error)) from error
+        if isinstance(result, float) and math.isnan(result):
+            raise Undefined("it returns nan")
 
     return call

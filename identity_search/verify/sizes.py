@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from identity_search.model.length import Length
-from identity_search.model.signature import Sizes
+from identity_search.model.signature import Signature, Sizes
 
 LARGEST = 100
 _PAST_CHUNKS = 135
@@ -151,6 +151,18 @@ class SizeChooser:
                 return
             else:
                 top, size = size - 1, (reached + size) // 2
+
+
+def in_proportion(signature: Signature, typical: Sizes, longest: int) -> Sizes:
+    """Each size is the same power of its typical size, so that a long axis stays the long one.
+
+    An integer input, which is often the length of a window, stays well below that.
+    """
+    power = math.log(longest) / math.log(max([*typical, 2]))
+    integers = {dim for _, dim in signature.integers}
+    return tuple(
+        min(round(size**power), longest // 3 if dim in integers else longest) for dim, size in enumerate(typical)
+    )
 
 
 def moved(sizes: Sizes, dim: int, size: int) -> Sizes:

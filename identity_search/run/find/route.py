@@ -31,7 +31,7 @@ from identity_search.plan.program import program_of
 from identity_search.run.find.options import Options
 from identity_search.run.find.remarks import notes, tie_notes
 from identity_search.run.find.request import Slow
-from identity_search.run.find.verification import verified
+from identity_search.run.find.verification import verified, with_digit_warnings
 from identity_search.search.probes import depends_on_spacing
 from identity_search.search.sampler import OutOfEffort
 from identity_search.search.scheduler import MAX_ORDERS, Effort, Problem, Scheduler
@@ -50,7 +50,8 @@ class _Checked(NamedTuple):
 
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
     """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
-    return slow.completed(_Run(slow, options, budget, recalled).answer())
+    answer = _Run(slow, options, budget, recalled).answer()
+    return slow.completed(with_digit_warnings(answer, slow.target, options.typical(answer.signature), budget))
 
 
 class _Run:

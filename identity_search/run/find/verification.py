@@ -1,15 +1,20 @@
 """Compare the program of an answer with the slow side's own values, before anything is claimed."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from identity_search.budget import Budget
+from identity_search.errors import NotFound
 from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Target
 from identity_search.verify.claim import past_poles, require_equal
 from identity_search.verify.comparison import Comparison
+from identity_search.verify.digits import digit_warnings, gauge_sizes
 from identity_search.verify.sizes import Region
+
+_UNMEASURED = "This answer is too large to measure its floating-point error. Compare with Fraction inputs."
 
 
 def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted: Sizes | None = None) -> Answer:
@@ -27,3 +32,17 @@ def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted:
         comparison = Comparison(target, program, region, prime, budget, answer.evidence == "proved")
         require_equal(comparison, fitted, may_rise=target.opacity is None)
     return replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))
+
+
+def with_digit_warnings(answer: Answer, target: Target, typical: Sizes, budget: Budget) -> Answer:
+    """Run the exported code on floats and on precise numbers, and say where it loses digits that it need not."""
+    if answer.gain == "none":  # it is the slow form itself
+        return answer
+    with budget.phase("check"), suppress(NotFound):
+        program = ProgramSide(answer)
+        sizes = gauge_sizes(program, target, Region(answer.minimum, answer.conditions), typical)
+        if sizes is None:
+            return replace(answer, notes=(*answer.notes, _UNMEASURED))
+        found = digit_warnings(program, target, sizes, answer.program.degree, budget)
+        return replace(answer, warnings=(*answer.warnings, *found))
+    return answer
