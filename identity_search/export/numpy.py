@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from identity_search.export.code.arithmetic_kinds import divides_arrays, is_rational, roles_of
+from identity_search.export.code.arithmetic_kinds import is_rational, is_slow_if_exact, roles_of
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
 from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
@@ -55,8 +55,8 @@ class NumPy(Python):
         if numbers:
             lines.append(f"[{numbers}], one, whole = as_numbers({numbers}{', exact=False' * (not self._is_exact)})")
         elif self._is_exact:
-            divides = any(divides_arrays(tree) for tree, role in self._roles.items() if role == "number")
-            lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not divides})")
+            is_slow = any(is_slow_if_exact(tree) for tree, role in self._roles.items() if role == "number")
+            lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not is_slow})")
         else:
             lines.append("one = np.float64(1)")
         degree = max((tree.degree for tree, role in self._roles.items() if role != "number"), default=1)

@@ -29,7 +29,7 @@ _TABLE: dict[str, Template | str] = {
     "numbers_unequal": Template("torch.ne(*comparable({0}, {1}))"),
     "where_scalars": "torch.where",
     "whole": Template("{0}.long()", ATOM, ATOM),
-    "whole_power": SHARED_TABLE["power"],
+    **dict.fromkeys(("raised", "whole_power"), SHARED_TABLE["power"]),
     "one_whole": Template("torch.full((), {0}, device=one.device)"),
     "positions": Template("torch.arange({0}, device=one.device)"),
     "counts_before": Template("counts_before({0}, {1}, {2}, {3}, one)"),

@@ -3,13 +3,12 @@
 import ast
 import math
 import random
-import shutil
-import subprocess
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from exported import in_matlab, in_octave, torch_function, with_eight_axes
 from programs import (
     CYCLES,
     HSIC,
@@ -239,12 +238,6 @@ def test_the_targets_text_stays_in_the_docstring():
     assert {type(node) for node in module.body[1:]} <= {ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef}
 
 
-def torch_function(answer):
-    module = {}
-    exec(torch_export.render(answer), module)
-    return module["fast"]
-
-
 def test_torch_gives_the_value_and_keeps_dtype_and_device(cases):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     for answer, inputs, wanted in cases:
@@ -277,31 +270,11 @@ def test_torch_explains_an_overflow():
         fast(torch.ones(2000))
 
 
-def in_octave(folder, calls):
-    """For each answer and its arguments as Octave text, one line: the result's size and entries, or the error."""
-    if not shutil.which("octave"):
-        pytest.skip("Octave is not installed")
-    script = []
-    for number, (answer, arguments) in enumerate(calls):
-        source = matlab.render(answer).replace("= fast(", f"= fast{number}(", 1)
-        (folder / f"fast{number}.m").write_text(source, encoding="utf-8")
-        show = "printf('%d ', size(r, 1), size(r, 2), size(r, 3)); printf('%.17g ', r);"
-        script.append(f"try; r = fast{number}({arguments}); {show} catch e; printf('%s', e.message); end; disp('');")
-    (folder / "calls.m").write_text("\n".join(script))
-    command = ["octave", "--no-gui", "--norc", "--quiet", "calls.m"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120).stdout.splitlines()
-
-
 def test_matlab_gives_the_value_in_octave(cases, tmp_path):
-    def written(array, kind):
-        entries = " ".join(map(str, array.ravel("F")))
-        return f"{kind}(reshape([{entries}], [{' '.join(map(str, (1, 1, *array.shape)[-max(array.ndim, 2) :]))}]))"
-
     kinds = ["double", "double", "int8"]
-    calls = [(case[0], ", ".join(written(x, kinds[at % 3]) for x in case[1])) for at, case in enumerate(cases)]
-    for line, (answer, _, wanted) in zip(in_octave(tmp_path, calls), cases, strict=True):
-        assert line.split()[:3] == [str(size) for size in (*wanted.shape, 1, 1, 1)[:3]], matlab.render(answer)
-        assert close(np.array(line.split()[3:], float).reshape(wanted.shape, order="F"), wanted), matlab.render(answer)
+    calls = [(case[0], ", ".join(in_matlab(x, kinds[at % 3]) for x in case[1])) for at, case in enumerate(cases)]
+    for got, (answer, _, wanted) in zip(in_octave(tmp_path, calls), cases, strict=True):
+        assert close(got, with_eight_axes(wanted)), matlab.render(answer)
 
 
 def test_matlab_refuses_clearly(tmp_path):
@@ -311,4 +284,4 @@ def test_matlab_refuses_clearly(tmp_path):
     assert "holds only for n >= 4" in small
     assert "shapes do not fit K[n,n], L[n,n]" in unequal
     assert "mean in place of sum" in huge
-    assert logical.split()[3:] == ["24"]
+    assert logical == 24

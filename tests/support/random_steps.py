@@ -44,12 +44,14 @@ class Example(NamedTuple):
 class Drawing:
     """Each letter has one dimension throughout, and each array is a new input."""
 
-    def __init__(self, rng, longest, smooth):
+    def __init__(self, rng, is_long, smooth):
         self.rng, self.smooth = rng, smooth
-        self.sizes = (rng.randint(1, longest), rng.randint(1, longest), 2, rng.randint(1, 3), rng.randint(0, longest))
+        self.sizes = (rng.randint(1, 5), rng.randint(1, 5), 2, rng.randint(1, 3), rng.randint(0, 5))
+        if is_long:  # past the lengths at which the routines turn to blocks, chunks and transforms
+            self.sizes = (rng.randint(66, 72), rng.randint(66, 72), 2, 1, rng.randint(33, 60))
         self.dims = {"i": 0, "j": 0, "k": 1, "l": 1, "a": 2, "b": 2, "c": 3, "d": 3, "e": 2, "f": 3}
         self.inputs, self.values = [], []
-        self.array("ikac")
+        self.array("ikac", int)
 
     def array(self, word, draw=None):
         """An axis whose length is not declared is gathered from one that is."""
@@ -248,7 +250,7 @@ class Drawing:
         return self.applied(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))
 
     def toeplitz(self):
-        rng, batch, rank = self.rng, self.some("a"), 1 + (self.rng.random() < 0.25 and max(self.sizes) < 13)
+        rng, batch, rank = self.rng, self.some("a"), 1 + (self.rng.random() < 0.25 and max(self.sizes) < 6)
         self.dims.update({letter: self.length() for letter in "ijkl"}, p=0, q=1)
         lags = tuple(Lag(self.start(), *rng.choices([1, -1], k=2), rng.random() < 0.3) for _ in range(rank))
         own, word = batch + "pq"[:rank], batch + "ik"[:rank] + "jl"[:rank]
@@ -297,9 +299,9 @@ KINDS = {
 
 
 @cache
-def example(kind, seed, longest=5, smooth=False):
+def example(kind, seed, is_long=False, smooth=False):
     """`kind` is in KINDS or ELEMENTARY. With `smooth`, no two entries are equal."""
-    drawing = Drawing(random.Random(f"{kind} {seed}"), longest, smooth)
+    drawing = Drawing(random.Random(f"{kind} {seed}"), is_long, smooth)
     program = KINDS[kind](drawing) if kind in KINDS else drawing.elementary(kind)
     signature = Signature(tuple("nmbcw"), tuple(drawing.inputs), program.shape, ((len(drawing.inputs), 4),))
     answer = answer_of(signature, [], signature.least, program=program)

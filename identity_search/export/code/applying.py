@@ -63,9 +63,6 @@ class RelationPrinter(StepPrinter):
             batch = self._renamed(_key_batch(operation))
         elif isinstance(operation, Band):
             batch = ""
-        if is_count(self.tree):
-            counts, own = self.counts()
-            return self.spread(self.spell("number", counts), own, self.result)
         decay = self._decay()
         present = self.words[1] + "".join(own for _, own in decay)
         rest = batch + without(within(self.result, present), batch + stays)
@@ -83,16 +80,18 @@ class RelationPrinter(StepPrinter):
                 )
         return self.spread(value, stays + rest, self.result)
 
-    def counts(self) -> tuple[Code, str]:
-        """As wholes, with their word."""
+    def counts(self) -> Code:
+        """As wholes."""
         operation, (stays, summed) = self.tree.children[0].operation, last_two(self.words[0])
         if isinstance(operation, Comparison):
-            return self.spell(f"{self._kind()}_counts", self.operands[0]), stays + self._renamed(_key_batch(operation))
+            counts = self.spell(f"{self._kind()}_counts", self.operands[0])
+            return self.spread(counts, stays + self._renamed(_key_batch(operation)), self.result)
         assert isinstance(operation, Band)
         bounds = [bound and self.language.length(bound.start) for bound in (operation.low, operation.high)]
         [step] = {bound.step for bound in (operation.low, operation.high) if bound}
         name = "band_counts" if all(bounds) else "counts_from" if operation.low else "counts_before"
-        return self.spell(name, self.extent(summed), *filter(None, bounds), step, self.extent(stays)), stays
+        counts = self.spell(name, self.extent(summed), *filter(None, bounds), step, self.extent(stays))
+        return self.spread(counts, stays, self.result)
 
     def _kind(self) -> str:
         operation = self.tree.children[0].operation

@@ -41,9 +41,11 @@ def is_rational(tree: Tree) -> bool:
     return operation.function not in ELEMENTARY or ELEMENTARY[operation.function].is_rational
 
 
-def divides_arrays(tree: Tree) -> bool:
-    """Whether this one step can make an array of fractions from integers."""
+def is_slow_if_exact(tree: Tree) -> bool:
+    """Whether this one step would take far longer on Python's integers than a sort: it has a matrix, or fractions."""
     operation = tree.operation
+    if tree.entries == "number" and len(tree.shape) > 1:
+        return True
     if isinstance(operation, Combine):
         return bool(tree.shape) and any(weight.as_polynomial() is None for weight in operation.weights)
     is_quotient = isinstance(operation, Entrywise) and operation.function in ("divide", "power")

@@ -49,7 +49,11 @@ class StepPrinter:
             case Combine():
                 return self.filled(signed_sum(self.summands()), "".join(self.words), self.result)
             case Raised():
-                value = self.spell("raised", self.operands[0], operation.exponent)
+                value = self.spell(
+                    "raised" if self.result and operation.exponent > 2 else "plain_power",
+                    self.operands[0],
+                    operation.exponent,
+                )
                 return self.arranged(value, self.words[0], self.result)
             case Entrywise():
                 return self._entrywise(operation.function)

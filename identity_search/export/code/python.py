@@ -35,7 +35,7 @@ SHARED_TABLE: dict[str, Template | str] = {
     "lag": Template("({0}, {1}, {2}, {3}, {4})"),
     "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
     "without_core": Template("{0}", ATOM, ATOM),
-    "raised": Template("{0}**{1}", POWER, ATOM),
+    "plain_power": Template("{0}**{1}", POWER, ATOM),
     "power": Template("{0}**{1}", POWER, ATOM),
     "add": infix("+", SUM, SUM),
     "matmul": infix("@", MATRIX_PRODUCT, POWER),

@@ -76,9 +76,16 @@ class Writer:
         if isinstance(operation, Comparison):
             is_weighted = not all(map(is_count, self._users[tree]))
             return RelationPrinter(language, tree, self._codes).prepared(is_weighted), None
+        if is_count(tree):
+            counts = RelationPrinter(language, tree, self._codes).counts()
+            return counts if self._is_only_summed(tree) else language.spell("number", counts), None
         if isinstance(operation, Apply | Chunked):
             return RelationPrinter(language, tree, self._codes).applied(), None
         printer = StepPrinter(language, tree, self._codes)
+        if self._is_only_summed(tree):
+            return language.arranged(printer.operands[0], printer.words[0], printer.result), None
+        if any(map(self._is_only_summed, tree.children)):
+            return language.spell("number", printer.expression()), None
         if not isinstance(operation, Combine):
             return printer.expression(), None
         name, line = None, list[tuple[int, Code]]()
@@ -88,6 +95,11 @@ class Writer:
                 line = [(1, self._assign(name, signed_sum(line), tree))]
             line.append((sign, summand))
         return printer.filled(signed_sum(line), "".join(operation.operands), operation.result), name
+
+    def _is_only_summed(self, tree: Tree) -> bool:
+        """Whether it holds counts or conditions that can be added up as integers, which is exact and quick."""
+        is_condition = tree.entries == "number" and [child.entries for child in tree.children] == ["truth"]
+        return (is_condition or is_count(tree)) and tree not in self.roots and all(map(_is_sum, self._users[tree]))
 
     def _loop(self, repeat: Repeat) -> None:
         read = {operand for tree in repeat.body for operand in operands_of(tree)}
@@ -138,6 +150,14 @@ class Writer:
 
 def _names(lines: Iterable[str]) -> set[str]:
     return set().union(*map(names_in, lines))
+
+
+def _is_sum(tree: Tree) -> bool:
+    """Whether it only sums one array along some axes."""
+    rule = tree.rule
+    if not rule or len(rule.operands) > 1 or rule.where or not rule.summed:
+        return False
+    return len(rule.operands[0]) == len(rule.letters) == len(rule.result + rule.summed)
 
 
 def _may_be_view(tree: Tree) -> bool:

@@ -19,7 +19,8 @@ def to_numbers(wholes: Array, one: Any) -> Array:
     wholes = np.asarray(wholes)
     if isinstance(one, np.floating):
         return wholes.astype(one.dtype)[()]
-    return wholes.astype(np.int64).astype(object) * one
+    exact = wholes.astype(np.int64, copy=False).astype(object)[()]
+    return exact if type(one) is int else exact * one
 
 
 def scalar_array(x: Any) -> Array:
@@ -64,6 +65,19 @@ def exactly(operation: Callable[[Any, Any], Any], left: Array, right: Array) -> 
 
 def quotient(top: Array, bottom: Array) -> Array:
     return top / bottom if is_float(top) or is_float(bottom) else exactly(lambda a, b: a / b, top, bottom)
+
+
+def raised(x: Array, exponent: int) -> Array:
+    """By squaring. Beyond squares, NumPy's own powers are about 50 times slower."""
+    if x.dtype == object:
+        return x**exponent
+    result = x * x
+    for place, digit in enumerate(f"{exponent:b}"[1:]):
+        if place:
+            result *= result
+        if digit == "1":
+            result *= x
+    return result
 
 
 def whole_power(base: Array, exponent: Array) -> Array:

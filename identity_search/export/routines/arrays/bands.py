@@ -38,8 +38,24 @@ def prefix_totals(x: Array) -> Array:
     """Row p is the sum of the first p rows. A reversed view gives a reversed view, so that turning back is free."""
     totals = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
     totals[0] = 0
-    np.cumsum(x, axis=0, out=totals[1:])
+    # Pairs are about twice as fast as np.cumsum, but for rows of 2 to 11 entries, and keep more of float32's digits.
+    is_narrow = 1 < abs(totals.strides[0]) // x.itemsize < 12
+    if x.dtype == object or (is_narrow and x.dtype != np.float32):
+        np.cumsum(x, axis=0, out=totals[1:])
+    else:
+        totals[1:] = x
+        accumulate_pairs(totals[1:])
     return totals
+
+
+def accumulate_pairs(x: Array) -> None:
+    """A running sum in place: that of the sums of neighbours gives every other row."""
+    if len(x) < 64:
+        np.cumsum(x, axis=0, out=x)
+    else:
+        x[1::2] += x[:-1:2]
+        accumulate_pairs(x[1::2])
+        x[2::2] += x[1:-1:2]
 
 
 def sums_before(x: Array, start: int, step: int, count: int) -> Array:

@@ -23,24 +23,22 @@ def as_array(given: Any) -> Array:
     return x
 
 
+def kinds_in(x: Array) -> set[type]:
+    """The Python types that stand for its entries."""
+    return set(map(type, x.flat)) if x.dtype == object else {{"f": float, "c": complex}.get(x.dtype.kind, int)}
+
+
 def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[Array], Any, bool]:
     """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
     arrays = [as_array(x) for x in inputs]
-    kinds = [set(map(type, x.flat)) if x.dtype == object else {type(x.dtype.type().item())} for x in arrays]
+    kinds = [kinds_in(x) - {bool, int} for x in arrays]
     found = set().union(*kinds)
-    is_foreign = any(x.dtype == object and k - {bool, int, Fraction, float, complex} for x, k in zip(arrays, kinds))
-    if is_foreign or (exact and found <= {bool, int, Fraction}):
-        return (
-            [(x + 0 if x.dtype == bool else x).astype(object) for x in map(np.asarray, arrays)],
-            1,
-            found <= {bool, int},
-        )
-    typed = [x if x.dtype != object else x.astype(complex if complex in k else float) for x, k in zip(arrays, kinds)]
-    strong = [x for x, given in zip(typed, inputs) if type(given) not in (int, float, complex, Fraction)]
-    dtype = np.result_type(np.float32, *strong) if any(x.dtype.kind in "fc" for x in strong) else np.dtype(float)
-    real = np.zeros((), dtype).real.dtype
-    arrays = [x.astype(np.result_type(real, 1j) if x.dtype.kind == "c" else real, copy=False) for x in typed]
-    return arrays, real.type(1), False
+    if found - {Fraction, float, complex} or (exact and found <= {Fraction}):
+        return [(x.view(np.uint8) if x.dtype == bool else x).astype(object) for x in arrays], 1, not found
+    dtypes = [x.dtype for x, given in zip(arrays, inputs) if x.ndim or hasattr(given, "dtype")]  # bare numbers adapt
+    has_floats = any(dtype.kind in "fc" for dtype in dtypes) and object not in dtypes
+    one = np.ones((), np.result_type(np.float32, *dtypes) if has_floats else float).real[()]
+    return [x.astype(type(one * 1j if complex in k else one), copy=False) for x, k in zip(arrays, kinds)], one, False
 
 
 def as_label(given: Any) -> Array:
@@ -60,7 +58,7 @@ def as_key(x: Array, degree: int, one: Any) -> Array:
 
 def counting_unit(*keys: Array, exact: bool) -> tuple[Any, bool]:
     """The number 1 for a program that only counts, and whether its keys are integers that it can count exactly."""
-    kinds = set().union(*(map(type, x.flat) if x.dtype == object else [type(x.dtype.type().item())] for x in keys))
+    kinds = set().union(*map(kinds_in, keys))
     if kinds <= {bool, int}:
         return (1, True) if exact else (np.float64(1), False)
     return (1, False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
@@ -76,12 +74,10 @@ def as_size(given: Any, name: str) -> int:
 def as_plain(exact: Array) -> Array:
     """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
     array = np.array(exact, object)
-    if all(getattr(x, "denominator", 0) == 1 for x in array.flat):
-        if not array.ndim:
-            return int(array[()])
-        if abs(array).max(initial=0) < 2**63:
-            return array.astype(np.int64)
-    return array[()]
+    is_whole = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
+    if is_whole and not array.ndim:
+        return int(array[()])
+    return array.astype(np.int64) if is_whole and abs(array).max(initial=0) < 2**63 else array[()]
 
 
 class BlasIntegers(np.ndarray):
@@ -89,7 +85,7 @@ class BlasIntegers(np.ndarray):
 
     def __matmul__(self, other: Any) -> Any:
         a, b = np.asarray(self), np.asarray(other)
-        are_matrices = min(a.ndim, b.ndim) > 1 and {*map(type, a.flat), *map(type, b.flat)} == {int}
+        are_matrices = min(a.ndim, b.ndim) > 1 and kinds_in(a) | kinds_in(b) == {int}
         if are_matrices and abs(a).max(initial=1) * abs(b).max(initial=1) * a.shape[-1] < 2**53:
             return (a.astype(float) @ b.astype(float)).astype(np.int64).astype(object).view(BlasIntegers)
         return np.matmul(self, other)

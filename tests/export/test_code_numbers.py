@@ -1,0 +1,276 @@
+"""What exported code promises beyond its value: number types, refusals, loops, and no leaks."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from by_loops import program_value
+from exported import in_matlab, in_octave, torch_function
+from handmade import NIL, M, N, W, applied, band, each, rule, step, total
+from programs import answer_of, derived
+
+from identity_search.export import matlab
+from identity_search.export import numpy as numpy_export
+from identity_search.export import torch as torch_export
+from identity_search.export.numpy import compiled
+from identity_search.model.operations import Raised, Reduce
+from identity_search.model.relations import Apply, Chunked, Comparison, Lag, Toeplitz
+from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE, leaf
+from identity_search.model.weight import Weight
+
+x, y = leaf(0, (0,)), leaf(1, (0,))
+VECTORS = ["x[n]", "y[n]"]
+RNG = np.random.default_rng(0)
+
+
+def answer(program, inputs=VECTORS, **fields):
+    signature = replace(Signature.parse(inputs), result=program.shape)
+    return replace(answer_of(signature, [], signature.least, program=program), **fields)
+
+
+def compared(*rows):
+    keys = [key for u, _, v in rows for key in (u, v)]
+    return step(Comparison, ",".join(["j,i"] * len(rows)) + "->ij", *keys, signs=tuple(sign for _, sign, _ in rows))
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture(params=["numpy", "torch", "octave"])
+def run(request, tmp_path):
+    """Call an export on NumPy arrays. Any refusal is a ValueError."""
+
+    def in_torch(found, *arguments, **options):
+        torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+        tensors = [torch.tensor(each) if isinstance(each, np.ndarray) else each for each in arguments]
+        return torch_function(found)(*tensors, **options).numpy()
+
+    def in_matlab_code(found, *arguments, check=False):
+        texts = [
+            f"[{'; '.join(f'int64({v >> 20}) * 2^20 + {v % 2**20}' for v in each.tolist())}]"
+            if np.ndim(each) == 1 and each.dtype == np.int64
+            else in_matlab(each)
+            for each in arguments
+        ]
+        [result] = in_octave(tmp_path, [(found, ", ".join(texts + ["true"] * check))])
+        if isinstance(result, str):
+            raise ValueError(result)
+        return result.squeeze()
+
+    def in_numpy(found, *arguments, **options):
+        return compiled(found)(*arguments, **options)
+
+    return {"numpy": in_numpy, "torch": in_torch, "octave": in_matlab_code}[request.param]
+
+
+def test_huge_labels_are_compared_exactly(run):
+    labels, weights = 2**60 + np.array([0, 1, 0, 2]), np.array([1.0, 2, 4, 8])
+    program = total("i,i->i", (1, applied(compared((x, "==", x)), y)), (16, applied(compared((x, "<", x)), y)))
+    assert run(answer(program), labels, weights).tolist() == [5, 2 + 16 * 5, 5, 8 + 16 * 7]
+
+
+def test_labels_leave_the_arithmetic_in_floats():
+    fast = compiled(answer(applied(compared((x, "==", x)), y)))
+    for labels in (np.array([7, 3, 7]), [10**30, 1, 10**30], np.array([True, False, True]), np.array([7, 3, 7.0])):
+        got = fast(labels, np.array([1, 2, 4], np.float32))
+        assert (got.dtype, got.tolist()) == (np.float32, [5, 2, 5])
+    assert fast(np.array([-100, 100, -100] * 20, np.int8), np.ones(60))[:2].tolist() == [40, 20]
+
+
+def test_keys_of_different_types_and_computed_keys_are_exact():
+    pairs = compiled(answer(rule("i->", applied(compared((x, "<", y)), ONE))))
+    assert pairs(np.array([2**53]), np.array([2**53 + 1], np.uint64)) == 1
+    assert pairs(np.array([2.0**53]), np.array([2**53 + 1])) == 1
+    near = compiled(answer(applied(compared((x, "<", total("i,->i", (1, x), (1, ONE)))), y)))
+    for times in (2**62 + np.array([0, 1, 2]), np.array([253, 254, 255], np.uint8)):
+        assert near(times, np.ones(3)).tolist() == [1, 2, 3]
+
+
+def test_counts_are_exact():
+    counts = applied(compared((x, "<", x)), ONE)
+    fifth_powers = compiled(answer(rule("i->", step(Raised, "i->i", counts, exponent=5)), ["x[n]"]))
+    assert fifth_powers(RNG.permutation(5000)) == sum(i**5 for i in range(5000))
+    pairs = compiled(answer(rule("i->", counts), ["x[n]"]))
+    assert pairs(RNG.permutation(10_003).astype(np.float32)) == math.comb(10_003, 2)
+
+
+@pytest.mark.parametrize(
+    "program", [applied(compared((x, "<", x)), y), each("number", "i->i", each("less", "i,i->i", x, y))]
+)
+def test_a_nan_that_is_compared_is_refused(run, program):
+    with pytest.raises(ValueError, match=r"compared is [nN]a[nN]"):
+        run(answer(program), np.array([1, np.nan]), np.ones(2))
+
+
+X, W_INPUTS = leaf(2, (0, 1)), ["x[n]", "y[n]", "X[n,m]", "w integer"]
+LEAKS = [
+    applied(band(None, NIL), y),
+    applied(band(NIL + 1, None), y),
+    applied(band(NIL, NIL + 3), y),
+    applied(band(-W, NIL), y),
+    applied(band(None, NIL + 1, total("->", (Fraction(-1, 2), ONE))), y),
+    applied(band(None, NIL + 1, total("i->i", (-1, x)), x, words="i,j->ij"), y),
+    applied(compared((x, "==", x)), y),
+    applied(compared((x, "<", x), (each("floor", "i->i", x), "==", each("floor", "i->i", x))), y),
+    applied(compared((x, "<", x), (rule("ij->i", X), ">=", rule("ij->i", X))), y),
+    step(Apply, "ij,j->i", step(Toeplitz, "k->ij", y, shape=[N - M + 1, M], lags=(Lag(NIL, 1, 1),)), rule("ij->j", X)),
+    step(Chunked, "ij,id,jd,j->i", band(None, NIL + 1), X, rule("i,ij->ij", y, X), x),
+]
+
+
+@pytest.mark.parametrize("program", LEAKS)
+def test_an_entry_has_no_effect_where_it_is_not_summed(run, program):
+    rng = np.random.default_rng(0)
+    keys, weights, matrix = rng.integers(1, 30, 100) / 4, rng.random(100), rng.random((100, 2))
+    keys[50] = 4
+    found = answer(program, W_INPUTS)
+    plain = run(found, keys, weights, matrix, 40)
+    holds = compiled(found)(keys, np.arange(100.0) == 50, matrix, 40) != 0
+    assert 0 < holds.sum() < len(holds)
+    for value in (np.nan, 1e200):
+        weights[50] = value
+        spoiled = run(found, keys, weights, matrix, 40)
+        assert np.array_equal(spoiled[~holds], plain[~holds])
+        assert not np.any(abs(spoiled[holds]) < 1e100)
+
+
+def test_two_exponents_do_not_overflow(run):
+    times, weights = 1000.0 * np.arange(5) + [0, -999, 0, -999, 0], np.array([1.0, -2, 3, -4, 5])
+    relation = step(Comparison, "j,i,i,j->ij", x, x, total("i->i", (-1, x)), x, signs=("<",))
+    assert run(answer(applied(relation, y)), times, weights) == pytest.approx([0, 1 / math.e, 0, 3 / math.e, 0])
+
+
+def test_a_centre_is_finite_and_amid_the_data(run):
+    data = 1e6 + RNG.normal(size=(200, 3))
+    data[0, 0], data[4, 1], data[:, 2] = np.nan, 1e300, np.inf
+    centres = run(answer(step(Reduce, "ij->j", leaf(0, (0, 1)), function="centre"), ["X[n,m]"]), data)
+    assert centres == pytest.approx([1e6, 1e6, 0], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "bad"),
+    [
+        ("A[n,n] symmetric", [[1, 0.1 + 0.2], [0.3, 1]], [[1, 2], [3, 1]]),
+        ("A[n,n] hollow", [[0, 2], [3, 0]], [[0, 2], [3, 1]]),
+        ("A[n,n] binary", [[0, 1], [1, 1]], [[0, 2], [1, 1]]),
+        ("A[n,n] centered", [[0.3, 2], [-0.1 - 0.2, -2]], [[1, -1], [1, -1]]),
+        ("A[n,n] distinct", [[1, 2], [3, 4]], [[1, 2], [3, 1]]),
+    ],
+)
+def test_properties_are_checked_on_request(run, declared, good, bad):
+    found = answer(rule("ij->", leaf(0, (0, 0))), [declared])
+    assert run(found, np.array(good, float), check=True) == pytest.approx(np.sum(good))
+    assert run(found, np.array(bad, float)) == np.sum(bad)
+    with pytest.raises(ValueError, match=f"A is declared {declared.split()[1]}, but it is not"):
+        run(found, np.array(bad, float), check=True)
+
+
+def test_sizes_and_complex_entries_outside_the_claim_are_refused(run):
+    found = answer(rule("i->", x), ["x[n]", "w integer"], conditions=(N - M,), assumes_real=True)
+    assert run(found, np.ones(3), 3) == 3
+    for arguments, message in [
+        ((np.ones(3), 4), "n - w >= 0"),
+        ((np.ones(3), -1), "w >= 0"),
+        ((np.ones(3), 1.5), "w must be an integer"),
+        ((np.array([1j, 2]), 1), "Declare it complex"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            run(found, *arguments)
+
+
+def test_real_inputs_stay_real_beside_complex_ones(run):
+    roots = each("sqrt", "i->i", x)
+    found = answer(total("i,->i", (1, roots), (1, rule("i,i->", x, y))), ["x[n]", "y[n] complex"])
+    with np.errstate(invalid="ignore"):
+        got = run(found, np.array([4.0, -1]), np.array([1j, 2]))
+    assert got[0] == 4j
+    assert np.isnan(got[1])
+
+
+def test_several_results_share_their_steps():
+    shared = each("exp", "i->i", x)
+    found = answer(shared, others=(answer(rule("i,i->", shared, y)), answer(shared)))
+    first, second, third = compiled(found)(np.zeros(2), np.ones(2))
+    assert (first.tolist(), second, third.tolist()) == ([1, 1], 2, [1, 1])
+    assert not np.shares_memory(first, third)
+    for export in (numpy_export, torch_export, matlab):
+        assert export.render(found).count("exp(x)") == 1
+    whole = answer(rule("i->", x), others=(answer(rule("i,i->i", x, y)),))
+    assert [np.asarray(each).tolist() for each in compiled(whole)([1, 2], [3, 4])] == [3, [3, 8]]
+
+
+def increasing_products(count):
+    program = x
+    for _ in range(count - 1):
+        program = rule("i,i->i", x, applied(band(None, NIL), program))
+    return rule("i->", program)
+
+
+def two_back(count):
+    """Each round reads the last two, and a value from the middle is used again at the end."""
+    values = [x, y]
+    for _ in range(count):
+        values.append(total("i,i->i", (1, rule("i,i->i", x, values[-1])), (-1, values[-2])))
+    return total("i,i,i->i", (1, values[-1]), (2, values[-2]), (3, values[count // 2]))
+
+
+@pytest.mark.parametrize("program", [increasing_products(25), two_back(30)])
+def test_steps_that_repeat_are_a_loop(run, program):
+    inputs = [np.array([Fraction(1 + (i * step) % 5, 4) for i in range(27)]) for step in (1, 2)]
+    wanted = program_value(program, inputs, (27,)).astype(float)
+    assert run(answer(program), *(each.astype(float) for each in inputs)) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("export", [numpy_export, torch_export, matlab])
+def test_a_long_chain_is_no_longer_than_a_short_one(export):
+    def lines(rounds):
+        matrix = leaf(0, (0, 1))
+        vector = rule("ij->j", matrix)
+        for _ in range(rounds):
+            vector = rule("ij,i->j", matrix, rule("ij,j->i", matrix, vector))
+        return len(export.render(answer(rule("i,i->", vector, vector), ["A[n,m]"])).splitlines())
+
+    assert lines(1000) == lines(10) < 100
+
+
+def test_the_header_gives_the_gain_and_the_warnings():
+    text = numpy_export.render(answer(x, gain="constant", warnings=("It loses 5 digits.",)))
+    assert "cheaper by a constant factor" in text
+    assert "Warning:     It loses 5 digits." in text
+
+
+def test_masked_entries_are_refused_and_int64_objects_do_not_overflow():
+    fast = compiled(answer(rule("i,i->", x, x), ["x[n]"]))
+    with pytest.raises(ValueError, match="masked entries"):
+        fast(np.ma.array([1.0, 2], mask=[True, False]))
+    assert fast(np.ma.array([1.0, 2])) == 5
+    assert fast(np.array([np.int64(2**40), np.int64(1)], object)) == 2**80 + 1
+
+
+def test_a_running_sum_keeps_the_digits_of_float32():
+    fast = compiled(answer(applied(band(None, NIL + 1), x), ["x[n]"]))
+    assert fast(np.full(10**6, 0.1, np.float32))[-1] == pytest.approx(1e5, rel=1e-5)
+
+
+def test_torch_takes_half_precision_and_numpy_arrays(torch):
+    mean_square = torch_function(answer(total("->", (Weight.size(0) ** -1, rule("i,i->", x, x))), ["x[n]"]))
+    for dtype in (torch.float16, torch.bfloat16):
+        got = mean_square(torch.full((100_000,), 3, dtype=dtype))
+        assert (got.dtype, got) == (dtype, 9)
+    assert mean_square(np.array([1j, 3j])[::-1]) == -5
+    assert mean_square([0.1]) == 0.1**2
+    with pytest.raises(ValueError, match="masked entries"):
+        mean_square(np.ma.array([1.0, 2], mask=[True, False]))
+
+
+def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
+    fast = torch_function(derived("sum((v @ x)**2 for v in binary(n)) / (n + 1)", ["x[n]"]))
+    whole = torch.compile(fast, fullgraph=True, backend="eager")
+    for n in range(60, 72):  # more sizes than torch compiles separately
+        assert whole(torch.ones(n, dtype=torch.float64)) == pytest.approx(2.0 ** (n - 2) * n)
+    assert torch.vmap(fast)(torch.ones(3, 70)).tolist() == pytest.approx([2.0**68 * 70] * 3)
