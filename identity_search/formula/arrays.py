@@ -17,8 +17,8 @@ T = TypeVar("T")
 
 MAX_WORKING_AXES = 12
 
-Dtype: TypeAlias = Literal["bool", "int", "float", "complex", "list", None]
-"""What is known of an array's type. A `list` is a Python list that stands for an array."""
+Dtype: TypeAlias = Literal["bool", "int", "float", "complex", "list", "rows", None]
+"""What is known of an array's type. A `list` stands for nested Python lists, and `rows` for a list of arrays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,8 @@ def view_of(base: Numeric, axes: Axes, at: Reads, *, is_plain: bool = True) -> N
     """Entries of `base`. It is plain if `at` hands on its positions unchanged, each to an axis of the same length."""
     found = view(axes, at)
     if isinstance(found, Tensor) and isinstance(base, Tensor):
-        return Tensor(axes, at, base.wraps and is_plain, base.dtype, base.memory)
+        dtype = "float" if base.dtype == "rows" and len(axes) < len(base.axes) else base.dtype
+        return Tensor(axes, at, base.wraps and is_plain, dtype, base.memory)
     return found
 
 

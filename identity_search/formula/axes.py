@@ -77,6 +77,8 @@ UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum 
 
 
 def whole(dim: int) -> Interval:
+    if dim < MAX_DIMS:
+        return Interval(scalars.ZERO, e.Size(dim), dim)
     return between(scalars.ZERO, positions.node_of(Length.of(dim)))
 
 
@@ -228,9 +230,12 @@ def span_of(clauses: Clauses) -> e.Range | None:
 
 
 def guards_of(clauses: Clauses) -> list[Node]:
-    """For `notes.guarded`."""
+    """For `notes.guarded`. A loop over masks or permutations shows as an index of which nothing is known."""
     conditions = [clause for clause in clauses if isinstance(clause, Node)]
-    return [*(each for each in substitution.variables_of(clauses) if isinstance(each, Index)), *conditions]
+    return [
+        *(each if isinstance(each, Index) else Index(0) for each in substitution.variables_of(clauses)),
+        *conditions,
+    ]
 
 
 def folded(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.Sum) -> Node:

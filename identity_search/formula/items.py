@@ -112,6 +112,12 @@ def list_of(values: Iterable[Item]) -> Stream:
     return Stream([((), value) for value in values], is_list=True)
 
 
+def is_list(value: Item) -> bool:
+    if isinstance(value, Tensor):
+        return value.dtype in ("list", "rows")
+    return isinstance(value, Stream) and value.is_list
+
+
 def is_boolean(value: Item) -> bool:
     return isinstance(value, Truth) or (isinstance(value, Tensor) and value.dtype == "bool")
 

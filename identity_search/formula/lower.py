@@ -71,6 +71,8 @@ def finished(text: str, result: Item, ledger: Ledger) -> Formula:
         )
     indices = tuple(index for index in arrays.fresh(tuple(axes)) if isinstance(index, e.Index))
     body = without_infinities(arrays.entry(value, indices))
+    if not body.free <= set(indices):
+        raise Fault("the result depends on the variable of a loop that has ended")
     ledger.enter(e.Array(indices, body), ())
     return Formula(
         text,

@@ -83,12 +83,8 @@ def _arithmetic(operator: type, left: Numeric, right: Numeric) -> Numeric:
     return arrays.elementwise(ARITHMETIC[operator], left, right)
 
 
-def is_list(value: Item) -> bool:
-    return value.dtype == "list" if isinstance(value, Tensor) else isinstance(value, Stream) and value.is_list
-
-
 def _is_sequence(value: Item) -> bool:
-    return is_list(value) or isinstance(value, tuple)
+    return items.is_list(value) or isinstance(value, tuple)
 
 
 def _is_comprehension(value: Item) -> bool:

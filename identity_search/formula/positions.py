@@ -59,8 +59,8 @@ def node_of(linear: Affine | Length) -> Node:
         linear = Affine({}, linear)
     sizes = [(e.Size(dim), slope) for dim, slope in enumerate(linear.offset.slopes) if slope]
     parts = sorted([*_terms(linear), *sizes], key=lambda part: part[1] < 0)
-    terms = [scalars.multiply((scalars.number(times), term)) for term, times in parts]
-    return scalars.add([*terms, scalars.number(linear.offset.offset)])
+    terms = [term if times == 1 else scalars.multiply((scalars.number(times), term)) for term, times in parts]
+    return scalars.add([*terms, scalars.number(linear.offset.offset)] if linear.offset.offset else terms)
 
 
 def plus(*terms: Node | int) -> Node:
@@ -68,7 +68,7 @@ def plus(*terms: Node | int) -> Node:
 
 
 def minus(left: Node, right: Node) -> Node:
-    return tidied(scalars.subtract(left, right))
+    return tidied(left if scalars.whole(right) == 0 else node_of(form(left) - form(right)))
 
 
 def tidied(node: Node) -> Node:

@@ -43,6 +43,7 @@ def defined(body, before=""):
         "p = 1.0;; s = 0;; for a in x:;; > s += p * a;; > p *= g;; return s",
         "sign = 1;; s = 0;; for a in x:;; > s += sign * a;; > sign = -sign;; return s",
         "s, q = 0, 0;; for a in x:;; > s, q = s + a, q + a * s;; return q",
+        "s = 0;; for a in x[1:]:;; > s += x[1];; return s",
         # writes
         "D = np.zeros((n, n));; for i in range(n):;; > for j in range(i + 1, n):;; "
         ">> D[i, j] = D[j, i] = abs(x[i] - x[j]);; return D.sum(axis=1)",
@@ -94,6 +95,9 @@ def defined(body, before=""):
         "s = 0;; for label in np.unique(x):;; > s += X[x == label].sum()**2;; return s + len(set(x))",
         "K = np.outer(x, x);; return K[np.ix_(x > 0, x < 1)].sum() + K[np.triu_indices_from(K, k=1)].sum()",
         "D = 1 + distance.cdist(X, X);; np.fill_diagonal(D, np.inf);; return (1 / D**2 + np.exp(-D / 2) + (D < 2)) @ x",
+        "L = [np.zeros(n) for _ in x];; for i in range(n):;; > L[i] += x * i;; return L[0] + 2 * L[-1]",
+        "return sum(len(v + v) * v[0] for v in itertools.product((0, 1), repeat=n)) + sum(tuple(x) + tuple(x))",
+        "return x[int(n / 2)] + sum((p[0] + p[-1]) @ X[0] for p in itertools.permutations(X))",
         # names
         "def kernel(a, b, scale=2):;; > if a > b:;; >> return g;; > return (a - b) / scale;; g = g + 1;; "
         "return sum(kernel(a, b, scale=4) for a in x for b in x)",
@@ -196,6 +200,9 @@ def test_torch(body):
         ("out = np.full(n, np.nan);; out[1:] = x[1:];; return out", 5, "finite"),
         ("s = 0;; for a in np.unique(x):;; > s = g * s + a;; return s", 4, "no closed form"),
         ("return np.where(x > 0, np.inf, 1) * x", 3, "finite"),
+        ("s = 0;; a, b = x * 1, x * 2;; for v in x:;; > a += v;; > s += b[0];; > b = a;; return s", 7, "shares its"),
+        ("out = [];; a = x * 1;; for v in x:;; > a += v;; > a = x * v;; > out.append(a);; return out", 5, "shares its"),
+        ("y = x.real;; y += 1;; return x", 5, "shares its entries"),
         ("return x[int(g)]", 3, "depends on the values"),
         ("return x[x > 0]", 3, "the result is"),
     ],
@@ -225,6 +232,7 @@ def test_random_programs_are_read_rightly_or_declined():
         function = function_from(random_program(rng))
         try:
             outcomes["equal"] += bool(compared_calls(function, signature, [(1, 2), (2, 1), (3, 2), (4, 2)], rng))
-        except Unreadable:
+        except Unreadable as error:
+            assert error.__cause__ is None and "written down" not in str(error), seed
             outcomes["declined"] += 1
     assert outcomes["equal"] > outcomes["declined"]

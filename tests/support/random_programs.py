@@ -21,7 +21,7 @@ class _Author:
         return self.rng.choice(options)
 
     def function(self):
-        lines = ["n, m = A.shape", "row = np.zeros(m)", "M = np.zeros((n, n))", "found = []"]
+        lines = ["n, m = A.shape", "row, kept = np.zeros(m), np.ones(m)", "M = np.zeros((n, n))", "found = []"]
         lines += [f"{name} = {self.pick('0', '0.0', '1', 'g', 'x[0]')}" for name in self.totals]
         starts = ("np.zeros(n)", "np.zeros(n)", "np.ones_like(x)", "x.copy()", "2 * x", "[0.0] * n")
         lines += [f"{name} = {self.pick(*starts)}" for name in self.vectors]
@@ -131,6 +131,7 @@ class _Author:
             [f"alias = {vector}", f"alias[{index}] += {value}"],
             [f"alias = M[{index}]", f"alias += {value}"],
             ["alias = row", f"row += {value}", f"{number} += alias[0]"],
+            [f"row += {value}", f"{number} += kept[0]", f"kept = {self.pick('row', 'row.copy()', 'row[:]')}"],
             ["alias = row", f"row = row + {value}", f"{number} += alias[0]"],
             [f"x[{index}] = {value}"],
             [f"if {self.condition(scope)}:", f"    {'break' if scope else 'pass'}"],

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from identity_search.formula import arrays, conditions, items, notes, operators, scalars
@@ -65,7 +65,12 @@ def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords
         raise Fault(f"{error}. The arguments of {short} are: {', '.join(signature.parameters)}") from None
     for key, value in bound.arguments.items():
         bound.arguments[key] = _read(signature.parameters[key], value)
-    result = _typed(row, row(*bound.args, **bound.kwargs), [*function.receiver, *arguments])
+    if name.startswith("torch.") and bound.arguments.get("axis") == []:
+        raise Fault("name the dimensions, or leave out dim")
+    arguments = [*function.receiver, *arguments]
+    result = _shared(row, _typed(row, row(*bound.args, **bound.kwargs), arguments), arguments)
+    if isinstance(result, Truth) and name.startswith(("numpy.", "torch.")):
+        result = replace(result, is_numpy=True)
     if dtype is None:
         return result
     if not isinstance(dtype, DataType):
@@ -86,8 +91,16 @@ def _read(parameter: inspect.Parameter, value: Any) -> object:
     )
 
 
+def _shared(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
+    if isinstance(result, arrays.Tensor) and row in spellings.MAY_BE_VIEWS:
+        return replace(result, memory=result.memory.union(*(getattr(each, "memory", ()) for each in arguments)))
+    return result
+
+
 def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
     """As in NumPy, many functions keep the type of their operands."""
+    if not isinstance(result, Numeric):
+        return result
     parts = [part for each in arguments[spellings.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
     if any(getattr(part, "dtype", None) == "float" for part in parts):
         return arrays.typed(items.numeric(result), "float")

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
-from identity_search.formula import arrays, conditions, notes, scalars, series
+from identity_search.formula import arrays, conditions, notes, positions, scalars, series
+from identity_search.formula import expression as e
 from identity_search.formula.arrays import Numeric
 from identity_search.formula.expression import Node
 from identity_search.formula.items import Item
@@ -68,6 +69,11 @@ def negative(value: Node) -> Node:
 
 
 def truncated(value: Node) -> Node:
+    """`int(n / 2)` stays a position."""
+    match value:
+        case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
+            if positions.proves(positions.form(top)):
+                return scalars.quotient(top, number(share.denominator))
     return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
 
 

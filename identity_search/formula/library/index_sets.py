@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 
-from identity_search.formula import arrays, conditions, indexing, items, loops, positions, scalars
+from identity_search.formula import arrays, conditions, indexing, items, loops, notes, positions, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Tensor
+from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.axes import Axis, Interval
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
@@ -50,7 +50,7 @@ def as_list(x: Item = ()) -> Item:
 
 def as_tuple(x: Item = ()) -> Item:
     listed = items.items_of(x)
-    return items.line_of(x) or as_list(x) if listed is None else listed
+    return as_list(x) if listed is None else listed
 
 
 def part(x: Item, key: indexing.SliceKey) -> Item:
@@ -61,7 +61,8 @@ def part(x: Item, key: indexing.SliceKey) -> Item:
         )
         return listed[low : high : key.step] if isinstance(x, tuple) else items.list_of(listed[low : high : key.step])
     line = items.line_of(x) or items.line_of(numeric(x))
-    assert line is not None
+    if line is None:
+        raise Fault("a number has no items to take a part of")
     axis, position = indexing.sliced(line.axis, key)
     found = Line(axis, lambda place: line.item(position(place)))
     return as_list(found) if isinstance(x, Stream) else found
@@ -157,7 +158,14 @@ def _shuffled(line: Line, axis: Interval) -> Branch:
         return arrays.entry(numeric(line.item(e.Image(shuffle, indices[0]))), indices[1:])
 
     inner = arrays.axes_of(numeric(line.item(ax.fresh(axis))))
-    return (shuffle,), Tensor((axis, *inner), at, wraps=not inner)
+    return (shuffle,), _as_sequence(Tensor((axis, *inner), at, wraps=not inner))
+
+
+def _as_sequence(drawn: Numeric) -> Numeric:
+    """What `itertools` yields is an array in a formula, and a tuple in a function."""
+    if not notes.current().is_function:
+        return drawn
+    return arrays.typed(drawn, "rows" if len(arrays.axes_of(drawn)) > 1 else "list")
 
 
 def _chosen(line: Line, count: int, gap: int | None) -> Branch:
@@ -226,6 +234,7 @@ def _draws(shape: Item, law: e.Noise) -> Choices:
 
     def draw() -> list[Branch]:
         noise = e.Noise(dims, law.law, law.values, law.chance)
-        return [((noise,), arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True))]
+        drawn = arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True)
+        return [((noise,), _as_sequence(drawn))]
 
     return Choices(draw)

@@ -29,7 +29,9 @@ def triangle_indices(is_lower: bool, n: Node, k: Node = scalars.ZERO, m: Node | 
 
 
 def triangle_indices_from(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Item:
-    rows, columns = shapes.shape_of(x)[0], shapes.shape_of(x)[-1]
+    if len(axes_of(x)) != 2:
+        raise Fault("the indices of a triangle need a matrix")
+    rows, columns = shapes.shape_of(x)
     return triangle_indices(is_lower, rows, k, columns)
 
 

@@ -36,7 +36,7 @@ class DataType(Special):
 
     def cast(self, value: Numeric) -> Item:
         if self.kind == "bool":
-            return conditions.entrywise(conditions.nonzero, value)
+            return value if items.is_boolean(value) else conditions.entrywise(conditions.nonzero, value)
         sample = arrays.any_entry(value)
         if self.kind != "complex" and sample.is_complex:
             raise Fault("this drops the imaginary part of a complex number. Write real(...)")
@@ -50,12 +50,12 @@ class DataType(Special):
 def copy(x: Numeric) -> Numeric:
     if isinstance(x, Node):
         return x
-    return Tensor(x.axes, x.at, x.wraps, None if x.dtype == "list" else x.dtype)
+    return Tensor(x.axes, x.at, x.wraps, None if items.is_list(x) else x.dtype)
 
 
 def same(x: Numeric) -> Numeric:
     """As `np.asarray`, which copies a list only."""
-    return copy(x) if getattr(x, "dtype", None) == "list" else x
+    return copy(x) if items.is_list(x) else x
 
 
 def as_array(x: Item) -> Item:

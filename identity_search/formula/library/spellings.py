@@ -10,7 +10,6 @@ from functools import partial
 from typing import TypeAlias
 
 from identity_search.formula import conditions, operators, scalars
-from identity_search.formula.expression import Node
 from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item
 from identity_search.formula.library import (
@@ -37,13 +36,6 @@ def _elementary(names: str) -> Spellings:
 def _picked(rows: Spellings, names: str) -> Spellings:
     """`new=old` gives a row another name."""
     return {name.partition("=")[0]: rows[name.rpartition("=")[2]] for name in names.split()}
-
-
-def _of_positions(function: Callable[..., Node]) -> Callable[..., Item]:
-    def row(n: Node, *k: Node) -> Node:
-        return function(n, *k)
-
-    return row
 
 
 def _operator(kind: type) -> Callable[..., Item]:
@@ -238,9 +230,9 @@ _MATH: Spellings = {
     "log": entrywise.logarithm,
     "fsum": reductions.python_total,
     "prod": reductions.python_product,
-    "factorial": _of_positions(scalars.factorial),
-    "comb": _of_positions(scalars.binomial),
-    "perm": _of_positions(scalars.arrangements),
+    "factorial": scalars.factorial,
+    "comb": scalars.binomial,
+    "perm": scalars.arrangements,
     "dist": distances.between_points,
 }
 
@@ -434,11 +426,15 @@ KEEP_TYPES = {
     **_operands(
         "abs amax amin diag tril triu roll pad delete masked_fill array asarray take squeeze tile repeat", slice(1)
     ),
+    **_operands("floor ceil trunc real", slice(1)),
+    **dict.fromkeys((_TORCH["max"], _TORCH["min"]), slice(2)),
     **_operands("concatenate stack vstack hstack column_stack", slice(1)),
     **_operands("maximum minimum outer append", slice(2)),
     **_operands("where", slice(1, 3)),
     **_SUMS,
 }
 """The functions whose result has the type of their operands, with the places of those among the arguments."""
+MAY_BE_VIEWS = frozenset(_picked(_TORCH, "real imag conj adjoint einsum").values())
+"""What these compute may share its entries with an operand."""
 ITERATORS = frozenset([*_picked(_BUILTINS | _NUMPY, "zip enumerate reversed ndindex").values(), *_ITERTOOLS.values()])
 """In a function, what these return can be looped over only once."""

@@ -8,7 +8,7 @@ from identity_search.formula import expression as e
 from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Unknown, numeric
+from identity_search.formula.items import Item, Stream, Truth, Unknown, numeric
 from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.library.shapes import DataType
 from identity_search.formula.reading import ExpressionReader, Scope, parts_for, subscripts
@@ -45,9 +45,9 @@ class AssignmentReader(ExpressionReader):
             raise Fault("only a name or an entry of an array can be assigned to", target)
         else:
             name, keys, old = target.id, [], self.read(target, scope)
-            if operators.is_list(old) and operator is ast.Add:
+            if items.is_list(old) and operator is ast.Add:
                 return self._extend(name, items.branches(self.looped(value)), scope)
-            if not isinstance(old, Tensor) or old.dtype == "list":
+            if not isinstance(old, Tensor) or items.is_list(old):
                 return self._rebind(name, old, operators.binary(operator, old, value), scope)
         array = self.writable(name, scope)
         if operator in (ast.Add, ast.Sub) and array.dtype != "bool":
@@ -58,7 +58,7 @@ class AssignmentReader(ExpressionReader):
 
     def _rebind(self, name: str, old: Item, new: Item, scope: Scope) -> None:
         """A number is not changed in place, unless it is a tensor."""
-        if operators.is_list(old):
+        if items.is_list(old):
             self._replace(name, new, self.memory.of(old), scope)
         elif self.tensors and isinstance(old, Node) and not e.is_position(old):
             memory = self.memory.views[old] = self.memory.of(old) or frozenset([object()])
@@ -77,7 +77,7 @@ class AssignmentReader(ExpressionReader):
                 self._extend(name, [((), self.read(item, scope))], scope, at_front=True)
                 return True
         if isinstance(receiver, ast.Name) and receiver.id in scope.names and len(call.args) == 1 and not call.keywords:
-            name, is_list = receiver.id, operators.is_list(self.read(receiver, scope))
+            name, is_list = receiver.id, items.is_list(self.read(receiver, scope))
             if is_list and method in ("append", "extend"):
                 value = self.read(call.args[0], scope)
                 self._extend(name, [((), value)] if method == "append" else items.branches(self.looped(value)), scope)
@@ -117,7 +117,7 @@ class AssignmentReader(ExpressionReader):
             if not all(isinstance(key, Node) for key in outer) or any(isinstance(key, Tensor) for key in keys):
                 raise Fault("this writes into a part of a part. Give all the indices at once, as in out[i, j]", target)
             keys = outer + keys
-        if operators.is_list(scope.names.get(name)) and not all(isinstance(key, Node) for key in keys):
+        if items.is_list(scope.names.get(name)) and not all(isinstance(key, Node) for key in keys):
             raise Fault("a slice of a list cannot be assigned to here. Use an array", target)
         return name, keys
 
@@ -130,7 +130,7 @@ class AssignmentReader(ExpressionReader):
             rows = self.memory.of(value) - value.memory
             if any(self.memory.shares(other, rows) for key, other in scope.names.items() if key != name):
                 raise Fault(f"the rows of {name} may be one and the same. Make it with np.zeros")
-            value = _stored_as(numeric(_blank(value)), "list", self.memory.of(value))
+            value = _stored_as(numeric(_blank(value)), _list_type(value, name), self.memory.of(value))
             scope.names[name] = value
         if not isinstance(value, Tensor):
             raise Fault(f"{name} is not an array or a list, so it has no entries to assign to")
@@ -140,8 +140,10 @@ class AssignmentReader(ExpressionReader):
         array = self.writable(name, scope)
         if array.dtype != "list":
             value = numeric(_stored_in(DataType.of(array), value, name))
-        elif isinstance(value, Tensor) and not adds:
+        if items.is_list(array) and len(keys) < len(array.axes) and (array.dtype == "list" or not adds):
             raise Fault(f"a whole row of the list {name} is replaced here. Make {name} with np.zeros")
+        if items.is_list(array) and len(keys) == len(array.axes) and isinstance(value, Tensor):
+            raise Fault(f"an array takes the place of a number in the list {name}. Make {name} with np.zeros")
         if not keys and not adds:  # all entries at once: a loop can solve this as it solves a number
             new = _stored_as(arrays.elementwise(lambda _, each: each, array, value), array.dtype, array.memory)
         else:
@@ -166,6 +168,17 @@ def shared_with(name: str, changed: str) -> Unknown:
 def _stored_as(array: Numeric, dtype: arrays.Dtype, memory: frozenset[object]) -> Tensor:
     assert isinstance(array, Tensor)
     return replace(array, dtype=dtype, memory=memory)
+
+
+def _list_type(value: Stream, name: str) -> arrays.Dtype:
+    rows = [item for _, item in items.leaves(value)]
+    if rows and all(isinstance(row, Tensor) and DataType.of(row).kind == "float" for row in rows):
+        return "rows"
+    if any(
+        isinstance(row, Tensor | Truth) or (isinstance(row, Stream) and _list_type(row, name) == "rows") for row in rows
+    ):
+        raise Fault(f"the entries of {name} can be assigned to only if it is an array. Make it with np.zeros")
+    return "list"
 
 
 def _blank(value: Item) -> Item:

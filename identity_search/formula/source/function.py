@@ -53,6 +53,8 @@ def read_function(
         raise Unreadable(reader.place_of(fault) + str(fault)) from None
     except RecursionError:
         raise Unreadable("the function has too many steps that each need the last") from None
+    except Exception as error:  # the function's own objects may raise, and its values can still be used
+        raise Unreadable(f"reading the function failed with {error!r}") from error
     try:
         for formula in formulas:
             lower(formula.text, signature)
@@ -201,8 +203,8 @@ class _FunctionReader(StatementReader):
         with blamed(tree):
             names |= _bound(function, arguments, keywords)
         outer = self.borrowed
-        if self._calls:  # the function that is asked about has its own copies
-            self.borrowed = frozenset().union(*map(self.memory.of, names.values()))
+        given = names if self._calls else function.defaults  # the function that is asked about gets its own copies
+        self.borrowed = frozenset().union(*map(self.memory.of, given.values()))
         self._calls.append(function)
         left = self.run(body, Scope(names, function.outside, scope.loops))
         self._calls.pop()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from identity_search.formula import arrays, items, notes, operators, positions, scalars
+from identity_search.formula import arrays, items, notes, positions, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
 from identity_search.formula.arrays import Tensor
@@ -150,7 +150,7 @@ class StatementReader(AssignmentReader):
         if not loop:
             return turn()
         for name in variables.indexed(node.body) - variables.assigned(node.body):
-            if operators.is_list(scope.names.get(name)):
+            if items.is_list(scope.names.get(name)):
                 self.writable(name, scope)
         before = dict(scope.names)
         _Loop(self, node, loop, scope.names).read(turn)
@@ -165,7 +165,7 @@ class _Loop:
 
     def __init__(self, reader: StatementReader, node: ast.For, loop: Clauses, names: dict[str, Item]) -> None:
         self._memory, self._node, self._loop, self._names = reader.memory, node, loop, names
-        self._first = dict(names)
+        self._first, self._tensors = dict(names), reader.tensors
         self._changed = variables.changed([node.target, *node.body]) & set(names)
         self._complex: set[str] = set()
         self._carried: dict[str, Carried] = {}
@@ -181,6 +181,9 @@ class _Loop:
             if not any([self._widen(name, start[name]) for name in start]):  # noqa: C419
                 break
         ends, written = dict(self._names), frozenset().union(*self._memory.written[count:])
+        reused = [ends[name] for name in start if not written.isdisjoint(self._memory.of(start[name]))]
+        written = frozenset().union(*(self._memory.of(end) for end in reused if not isinstance(end, Stream)))
+        written |= frozenset().union(*(end.memory for end in reused if isinstance(end, Stream)))
         solver = Solver(self._loop, self._carried, {name: self._turn(name, ends[name]) for name in self._carried})
         for name in self._changed:
             try:
@@ -207,7 +210,7 @@ class _Loop:
         if isinstance(stand_in, Tensor):
             self._memory.follow(stand_in)
         else:
-            self._memory.views[stand_in] = self._memory.of(first)
+            self._memory.views[stand_in] = self._memory.of(first) or frozenset([object()] * self._tensors)
         return stand_in
 
     def _widen(self, name: str, start: Item) -> bool:
@@ -222,6 +225,16 @@ class _Loop:
             return not isinstance(start, Unknown)
         if carried is None or not isinstance(end, Node | Tensor):
             return False
+        for other, held in self._names.items():  # what shares its entries now does so when the next turn starts
+            lacking = self._memory.of(self._first[other]) - self._memory.of(first := self._first[name])
+            if (
+                isinstance(first, Tensor)
+                and isinstance(held, Tensor)
+                and lacking
+                and self._memory.shares(end, held.memory)
+            ):
+                self._first[name] = replace(first, memory=first.memory | lacking)
+                return True
         sample = arrays.any_entry(end)
         if sample.is_complex and not arrays.any_entry(carried.stand_in).is_complex:
             self._complex.add(name)
@@ -254,17 +267,12 @@ class _Loop:
         if isinstance(first, Stream) and isinstance(start, Stream) and isinstance(items.known(end), Stream):
             assert isinstance(end, Stream)
             if start.branches[0] in (*end.branches[:1], *end.branches[-1:]):
-                if any(self._memory.shares(item, written & self._kept) for _, item in end.branches):
+                if any(self._memory.shares(item, written) for _, item in end.branches):
                     raise shared_with(name, "an array or list that it holds").fault()
                 if end.branches[0] is start.branches[0]:
                     return replace(first, branches=[*first.branches, solver.appended(end.branches[1:])])
                 return replace(first, branches=[solver.prepended(name, end.branches[:-1]), *first.branches])
         raise Fault(f"{name} is used after the loop that sets it, which may have had no turn. Compute it outside")
-
-    @property
-    def _kept(self) -> frozenset[object]:
-        """The memory that outlives a turn."""
-        return frozenset().union(*map(self._memory.of, self._first.values()))
 
 
 def _may_leave(statement: ast.stmt) -> bool:

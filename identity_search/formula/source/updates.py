@@ -11,6 +11,8 @@ from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.substitution import Clause, Clauses, Replacements, renewed, substituted, variables_of
 
+_ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Equal, e.Less, e.Where)
+
 
 @dataclass(frozen=True, eq=False)
 class Update:
@@ -85,7 +87,8 @@ def summed(clauses: Clauses, body: Node) -> Node:
         span = ax.span_of((binder,))
         mirror = span and _mirror(span.index, inner)
         if not span or not mirror:
-            return ax.counted(binder, inner)
+            is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in e.walk(inner))  # the loop may be empty
+            return ax.counted(binder, inner) if is_count else e.Sum(binder, inner)
         low, high = (positions.plus(mirror, 1, scalars.subtract(scalars.ZERO, end)) for end in (span.high, span.low))
         ((loop, place),) = ax.opened(ax.Interval(low, high, span.index.dim))
         back = positions.minus(mirror, scalars.add((place, low)))
