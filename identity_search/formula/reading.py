@@ -299,8 +299,16 @@ def subscripts(key: Item) -> list[indexing.Subscript]:
     if any(isinstance(each, Truth) for each in keys):
         raise Fault("a single True or False is not a position in NumPy. Write int(...) around it")
     return [
-        each if each is None or each is ... or isinstance(each, indexing.SliceKey) else numeric(each) for each in keys
+        each if each is None or each is ... or isinstance(each, indexing.SliceKey) else _places(each) for each in keys
     ]
+
+
+def _places(key: Item) -> indexing.Subscript:
+    """An input that is declared binary is a mask."""
+    array = numeric(key)
+    sample = arrays.any_entry(array)
+    is_input = isinstance(sample, e.Entry) and isinstance(sample.array, int)
+    return arrays.typed(array, "bool") if is_input and conditions.is_flag(sample) else array
 
 
 def subscripted(value: Item, key: Item) -> Item:

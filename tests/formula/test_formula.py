@@ -125,3 +125,8 @@ def test_an_input_may_have_the_name_of_a_function():
 
 def test_a_result_has_at_most_six_axes():
     assert "up to 6 axes" in refusal("einsum('ab,cd,ef,g', A, A, A, x)")
+
+
+def test_text_from_a_web_page():
+    typed = lower("\ufeff  sum(x)\u00a0+\r\n\tp  # it's a comment (\r\n", SIGNATURE)
+    assert typed.text.startswith("sum(x) +") and len(typed.body.terms) == 2

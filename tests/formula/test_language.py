@@ -147,3 +147,8 @@ def test_what_the_search_can_take_and_what_needs_real_inputs(text, is_polynomial
 def test_a_binary_condition_guards_a_division():
     formula = lower("sum(1 / a for a, b in zip(x, v) if b)", Signature.parse(["x[n]", "v[n] binary"]))
     assert graph_value(formula, {"x": np.array([0.0, 4.0]), "v": np.array([0.0, 1.0])}, (2,)) == 0.25
+
+
+def test_a_binary_input_is_a_mask():
+    formula = lower("sum(x[v]) - 2 * sum(x[~v])", Signature.parse(["x[n]", "v[n] binary"]))
+    assert graph_value(formula, {"x": np.array([1.0, 4.0]), "v": np.array([0.0, 1.0])}, (2,)) == 2
