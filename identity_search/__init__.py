@@ -12,7 +12,7 @@ from identity_search.errors import BadInput, IdentitySearchError, InternalError,
 
 if TYPE_CHECKING:
     from identity_search.api.identity import Identity
-    from identity_search.api.jobs import find, load, train
+    from identity_search.api.jobs import check, find, load, train
     from identity_search.search.scorer import Scorer
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "InternalError",
     "NotFound",
     "Scorer",
+    "check",
     "find",
     "load",
     "train",

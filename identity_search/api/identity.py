@@ -10,6 +10,7 @@ from typing import Any
 
 from identity_search.export import json, latex
 from identity_search.export.formats import render
+from identity_search.export.numpy import compiled
 from identity_search.export.written.naming import abbreviated
 from identity_search.export.written.plain import plain
 from identity_search.files import write_atomically
@@ -135,22 +136,14 @@ class Identity:
 
     @cached_property
     def _on_arrays(self) -> Callable[..., Any]:
-        return _fast_of(self.to_numpy())
+        return compiled(self._answer)
 
     @cached_property
     def _on_tensors(self) -> Callable[..., Any]:
-        return _fast_of(self.to_torch())
+        return compiled(self._answer, "torch")
 
 
 Identity.__module__ = "identity_search"  # pickles name the class, and only its public place is promised to stay
-
-
-def _fast_of(source: str) -> Callable[..., Any]:
-    """The text run here is our own export: of the user's it has only checked names."""
-    module: dict[str, Any] = {"__name__": "identity"}
-    exec(compile(source, "<identity>", "exec"), module)
-    fast: Callable[..., Any] = module["fast"]
-    return fast
 
 
 def _as_text(term: Term, answer: Answer) -> str:

@@ -2,14 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from identity_search.api.identity import Identity
 from identity_search.api.notebook import shown_in_notebook
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
+from identity_search.errors import BadInput, NotFound
 from identity_search.export import json
+from identity_search.run.check.compare import compare_slow, open_formulas
+from identity_search.run.check.verdict import render
+from identity_search.run.find.example import Example, from_example
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request
 from identity_search.run.long.job import started
@@ -18,10 +22,27 @@ from identity_search.run.train.training import Recipe
 from identity_search.search.scorer import Scorer
 
 
+@dataclass(frozen=True, repr=False)
+class Equality:
+    """What `check` found. It is true if the sides are equal, and prints as the reason."""
+
+    equal: bool
+    evidence: str | None
+    """`"proved"` or `"checked"` if they are equal."""
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.equal
+
+    def __repr__(self) -> str:
+        return self.reason
+
+
 def find(
     slow: str | Callable[..., Any] | None = None,
     inputs: Sequence[str] = (),
     *,
+    example: Any = None,
     target: str | Path | None = None,
     k: int | None = None,
     taylor: int | None = None,
@@ -42,12 +63,16 @@ def find(
     >>> identity = find("sum(A @ B)", ["A[n,m]", "B[m,p]"])
     >>> identity([[1, 2]], [[3], [4]])
     11
+    >>> identity = find(lambda A, B: np.trace(A @ B), example=(np.ones((500, 8)), np.ones((8, 500))))
 
     Args:
-        slow: A formula in Python's syntax, or a function.
+        slow: A formula in Python's syntax, or a function on NumPy arrays or torch tensors. A function's source is read,
+            and the answer is proved equal to what was read. If it cannot be read, its values are used.
         inputs: A declaration for each input, in argument order: its name, its dimensions and any properties, as in
             `"A[n,n] symmetric"`. The properties are `symmetric`, `hollow`, `binary`, `centered`, `complex`,
             `distinct` and `sparse`. `"p"` is a number, and `"w integer"` a whole number that may stand in ranges.
+        example: Sample arguments of the function, as a tuple or by name. Their shapes and types give the typical sizes
+            and, unless `inputs` are given too, the declarations. No property of their values is assumed.
         target: In place of `slow` and `inputs`, the name of a built-in family, such as `"sym"`, or a TOML file.
         k: The value of the parameter `k` in the formula or the family.
         taylor: Expand `exp` and the like to this order. The answer is then an approximation.
@@ -73,14 +98,68 @@ def find(
         UserWarning: The fast form can lose digits, or the formula does not mean what Python would compute.
     """
     budget = Budget(timeout, memory, jobs)
-    formula, function = (None, slow) if callable(slow) else (slow, None)
-    request = Request(formula, target, function, inputs, taylor)
-    options = Options.choose(method, scorer, model, grammar, size, seed)
-    with shown_in_notebook(budget), started(request, options, [k], checkpoint, cluster) as job:
-        answer = job.answer(job.open(k, options.seed, budget), options, budget)
-    for sentence in answer.warnings:
+    with shown_in_notebook(budget):
+        sample = None if example is None else from_example(slow, example, inputs, budget)
+        request = replace(_request(slow, inputs, sample, target), taylor=taylor)
+        sizes = {**(sample.sizes if sample else {}), **(size or {})}
+        options = Options.choose(method, scorer, model, grammar, sizes, seed)
+        with started(request, options, [k], checkpoint, cluster) as job:
+            answer = job.answer(job.open(k, options.seed, budget), options, budget)
+    for sentence in dict.fromkeys(each for result in (answer, *answer.others) for each in result.warnings):
         warnings.warn(sentence, stacklevel=2)
     return Identity(answer)
+
+
+def check(
+    first: str | Callable[..., Any],
+    second: str | Callable[..., Any],
+    inputs: Sequence[str] = (),
+    *,
+    example: Any = None,
+    k: int | None = None,
+    seed: int = 0,
+    timeout: float | None = None,
+) -> Equality:
+    """Tell whether two formulas or functions are equal on all inputs.
+
+    >>> verdict = check("trace(A @ B)", "sum(A * B.T)", ["A[n,m]", "B[m,n]"])
+    >>> bool(verdict), verdict.evidence
+    (True, 'proved')
+
+    The result is true if they are equal, and its `evidence` is then `"proved"` or `"checked"`. Printing it gives the
+    grounds, or inputs on which the two differ.
+
+    Args:
+        first, second: Each a formula or a function, as for `find`.
+        inputs: A declaration for each input, in argument order, as in `"A[n,n] symmetric"`.
+        example: Sample arguments, in place of `inputs`, if a side is a function.
+        k: The value of the parameter `k`, in the formulas that have it.
+        seed: The same seed gives the same samples.
+        timeout: Seconds after which to give up.
+
+    Raises:
+        BadInput: A side cannot be used. The message names the cause and the fix.
+        NotFound: It could not be told whether they are equal.
+    """
+    budget = Budget(timeout)
+    seed = Options.choose(scorer="naive", seed=seed).seed
+    with shown_in_notebook(budget):
+        named_by = first if callable(first) else second
+        sample = None if example is None else from_example(named_by, example, inputs, budget)
+        inputs = sample.declarations if sample else inputs
+        texts = [side for side in (first, second) if not callable(side)]
+        formulas = iter(open_formulas(texts, inputs, k, seed, budget))
+        one, other = (
+            _request(side, inputs, sample).open(None, seed, budget) if callable(side) else next(formulas)
+            for side in (first, second)
+        )
+        verdict = compare_slow(one, other, seed, budget)
+    for sentence in [each for side in (one, other) if side.formula for each in side.formula.warnings]:
+        warnings.warn(sentence, stacklevel=2)
+    if not verdict.equal and not verdict.different:
+        raise NotFound("grammar", render(verdict).rstrip())
+    evidence = "proved" if verdict.proof.holds else "checked"
+    return Equality(verdict.equal, evidence if verdict.equal else None, render(verdict).rstrip())
 
 
 def train(
@@ -136,6 +215,18 @@ def load(path: str | Path) -> Identity:
     result.
     """
     return Identity(json.load(path))
+
+
+def _request(
+    slow: str | Callable[..., Any] | None,
+    inputs: Sequence[str],
+    sample: Example | None,
+    family: str | Path | None = None,
+) -> Request:
+    formula, function = (None, slow) if callable(slow) else (slow, None)
+    if sample is None:
+        return Request(formula, family, function, inputs)
+    return Request(formula, family, function, sample.declarations, shown=sample.convention)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -28,5 +28,5 @@ def show(answer: "Answer", form: str, width: str | None = None) -> None:
         click.echo(text.render(answer, summary=True).rstrip("\n"))
     else:
         click.echo(render(answer, form, width), nl=False)
-    for warning in answer.warnings:
+    for warning in dict.fromkeys(each for result in (answer, *answer.others) for each in result.warnings):
         click.echo(f"Warning: {warning}", err=True)

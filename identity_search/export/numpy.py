@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from identity_search.export import formats
 from identity_search.export.code.arithmetic_kinds import is_rational, is_slow_if_exact, roles_of
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
@@ -104,9 +105,9 @@ def render(answer: Answer) -> str:
     return NumPy(answer).source()
 
 
-def compiled(answer: Answer) -> Callable[..., Any]:
+def compiled(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
     """The exported `fast`, ready to call. The text run here is our own: of the user's it has only checked names."""
     module: dict[str, Any] = {"__name__": "identity"}
-    exec(compile(render(answer), "<identity>", "exec"), module)
+    exec(compile(formats.render(answer, form), "<identity>", "exec"), module)
     fast: Callable[..., Any] = module["fast"]
     return fast

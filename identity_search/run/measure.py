@@ -2,6 +2,7 @@
 
 import io
 import math
+import operator
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
@@ -53,7 +54,12 @@ class Row(NamedTuple):
 
 def slow_side(request: Request, slow: Slow) -> SlowSide:
     """What to time: the user's own function, or the formula by brute force on this machine."""
-    return FormulaTarget(slow.formula) if slow.formula else request.loaded_function
+    if slow.formula and request.function is None:
+        return FormulaTarget(slow.formula)
+    signature = slow.target.signature
+    convert: list[Callable[[Any], Any]]
+    convert = signature.as_arguments([each.of for each in slow.convention], [int] * len(signature.dims))
+    return lambda *arguments: request.loaded_function(*map(operator.call, convert, arguments))
 
 
 def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[Row]:

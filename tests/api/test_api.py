@@ -23,8 +23,10 @@ def test_the_public_names():
 
 def test_a_function_a_formula_and_a_family_give_the_same_values(tmp_path):
     found = [
-        identity_search.find(triples, inputs=["x[n]"]),
-        identity_search.find("sum(x[i] * x[j] * x[l] for i, j, l in combinations(range(n), 3))", inputs=["x[n]"]),
+        identity_search.find(triples, inputs=["x[n]"], method="search"),
+        identity_search.find(
+            "sum(x[i] * x[j] * x[l] for i, j, l in combinations(range(n), 3))", inputs=["x[n]"], method="search"
+        ),
         identity_search.find(target="sym", k=3, method="derive"),
     ]
     assert [(each.method, each.evidence) for each in found] == [
@@ -46,10 +48,7 @@ def test_an_identity_shows_itself_in_each_form():
     assert r"\frac" in identity.to_latex()
     assert r"\frac" in identity._repr_latex_()
     assert sympy.Symbol("n") in identity.to_sympy().free_symbols
-    assert all(
-        "fast(x)" in code or "fast(x:" in code
-        for code in (identity.to_numpy(), identity.to_torch(), identity.to_matlab())
-    )
+    assert all("fast(x" in code for code in (identity.to_numpy(), identity.to_torch(), identity.to_matlab()))
     with pytest.raises(ValueError, match="n >= 2"):
         identity(np.ones(1))
 
@@ -84,6 +83,19 @@ def test_inputs_are_passed_by_position_or_by_name(weighted):
         weighted([1, 2], 5)
     with pytest.raises(TypeError, match="'z'"):
         weighted([1, 2], 5, [3], z=1)
+
+
+def test_a_declared_property_is_checked_on_request():
+    identity = identity_search.find("sum(A @ A)", ["A[n,n] symmetric"])
+    assert identity(A=[[1, 2], [2, 0]], check=True) == 13
+    with pytest.raises(ValueError, match="symmetric"):
+        identity([[1, 2], [3, 0]], check=True)
+
+
+def test_a_meaning_that_differs_from_pythons_is_a_warning_at_the_call():
+    with pytest.warns(UserWarning, match="list") as caught:
+        identity_search.find("sum([a for a in x] + [a * a for a in x])", ["x[n]"])
+    assert caught[0].filename == __file__
 
 
 def test_an_input_may_have_the_name_of_a_parameter():

@@ -191,8 +191,8 @@ def functions(tmp_path):
 @pytest.mark.parametrize(
     ("formula", "name", "start"),
     [
-        (PAIRS, "pairs", "Equal: checked"),
-        (PAIRS, "pairs_in_floats", "Equal: checked"),
+        (PAIRS, "pairs", "Equal: proved"),
+        (PAIRS, "pairs_in_floats", "Equal: proved"),
         ("(sum(x)**2 + x @ x) / 2", "pairs", "Different at n = 1."),
         ("sum(x)**2 / 2 - x @ x / 3", "pairs_in_floats", "Different at n = 1."),
         (PAIRS, "pairs_of_six", "Different at n = 7."),

@@ -276,10 +276,14 @@ def test_a_function_that_changed_is_refused(tmp_path):
     def scaled(factor):
         return lambda x: factor * (x @ x)
 
-    identity_search.find(scaled(2), ["x[n]"], checkpoint=tmp_path / "run.db")
-    assert identity_search.find(scaled(2), ["x[n]"], checkpoint=tmp_path / "run.db")(np.arange(3)) == 10
+    def find(factor, method):
+        return identity_search.find(scaled(factor), ["x[n]"], checkpoint=tmp_path / "run.db", method=method)
+
+    find(2, "search")
+    assert find(2, "search")(np.arange(3)) == 10
     with pytest.raises(BadInput, match="gave other values"):
-        identity_search.find(scaled(3), ["x[n]"], checkpoint=tmp_path / "run.db")
+        find(3, "search")
+    assert [find(factor, "auto")(np.arange(3)) for factor in (2, 3)] == [10, 15]
 
 
 def test_a_refused_target_leaves_no_checkpoint(tmp_path):

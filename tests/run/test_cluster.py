@@ -87,7 +87,6 @@ def formula_of(identity):
 def test_a_function_gives_the_local_answer_also_when_a_worker_is_killed(workers, tmp_path, monkeypatch):
     address, processes = workers
     monkeypatch.setattr("sys.path", list(sys.path))
-    monkeypatch.setattr("identity_search.target.function.crosscheck.SECONDS", 0.1)
     (tmp_path / "slow.py").write_text(SLOW)
     (tmp_path / "cube_of_the_user.py").write_text("def cube(a):\n    return a * a * a\n")
     gaps = load_function(f"{tmp_path / 'slow.py'}:gaps")

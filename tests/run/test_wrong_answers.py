@@ -44,7 +44,9 @@ def test_check_looks_below_the_size_from_which_it_has_a_proof():
 
 def test_a_function_that_changes_at_lopsided_sizes_has_no_answer():
     with pytest.raises(NotFound, match="n = 21, m = 1"):
-        identity_search.find(lambda A: A.sum() * (2 if len(A) > 20 and A.shape[1] < 3 else 1), ["A[n,m]"])
+        identity_search.find(
+            lambda A: A.sum() * (2 if len(A) > 20 and A.shape[1] < 3 else 1), ["A[n,m]"], method="search"
+        )
 
 
 @pytest.mark.parametrize(
@@ -57,12 +59,12 @@ def test_a_function_that_changes_at_lopsided_sizes_has_no_answer():
 )
 def test_a_function_that_treats_sparse_inputs_apart_has_no_answer(function, declared):
     with pytest.raises(NotFound, match="zeros"):
-        identity_search.find(function, [declared])
+        identity_search.find(function, [declared], method="search")
 
 
 def test_a_tiny_term_of_a_function_on_floats_is_not_dropped():
     with pytest.raises(NotFound):
-        identity_search.find(lambda x: float(x.sum()) + 1e-12 * float((x**2).sum()), inputs=["x[n]"])
+        identity_search.find(lambda x: float(x.sum()) + 1e-12 * float((x**2).sum()), ["x[n]"], method="search")
 
 
 def test_failures_that_move_with_another_size_do_not_pass_as_a_least_size():
@@ -99,7 +101,7 @@ def test_a_constant_may_be_one_of_the_first_primes_of_the_seed(prime):
 )
 def test_exact_positions_are_told_from_order(slow, declared, depends):
     request = Request(slow, inputs=[declared]) if isinstance(slow, str) else Request(function=slow, inputs=[declared])
-    assert depends_on_spacing(request.open(None, 0, Budget()).target, MAX_ORDERS, Budget()) == depends
+    assert depends_on_spacing(request.open(None, 0, Budget(), method="search").target, MAX_ORDERS, Budget()) == depends
 
 
 def test_a_scalar_input_has_no_positions():

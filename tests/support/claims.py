@@ -13,7 +13,7 @@ PRIME = 4194301
 
 def target_for(slow, inputs):
     request = Request(slow, inputs=inputs) if isinstance(slow, str) else Request(function=slow, inputs=inputs)
-    return request.open(None, 0, Budget()).target
+    return request.open(None, 0, Budget(), method="search").target
 
 
 def claim(slow, fast, inputs, fitted=None):

@@ -410,11 +410,11 @@ def test_a_file_that_cannot_be_loaded_is_explained(source, reference, message, t
 )
 def test_a_function_that_changes_its_rule_has_no_answer(function, where):
     with pytest.raises(NotFound, match=where):
-        identity_search.find(function, ["x[n]"])
+        identity_search.find(function, ["x[n]"], method="search")
 
 
 def test_a_chain_that_divides_by_a_size_at_each_step_is_found():
-    identity = identity_search.find(lambda A: chain(A / len(A)), ["A[n,m]"])
+    identity = identity_search.find(lambda A: chain(A / len(A)), ["A[n,m]"], method="search")
     A = np.arange(-5, 9).reshape(7, 2).astype(object) * Fraction(1)
     assert identity(A) == chain(A / 7)
 
@@ -422,7 +422,7 @@ def test_a_chain_that_divides_by_a_size_at_each_step_is_found():
 @pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])
 def test_answers_are_checked_and_exact_on_fractions(name):
     function, inputs, oracle, _, all_sizes = VALUES[name]
-    identity = identity_search.find(function, inputs)
+    identity = identity_search.find(function, inputs, method="search")
     signature = Signature.parse(inputs)
     values = random_inputs(signature, all_sizes[-1], random.Random(1))
     fractions = [np.array(values[each.name], dtype=object) * Fraction(1) for each in signature.inputs]

@@ -110,7 +110,12 @@ def test_a_comparison_that_changes_nothing_is_accepted(function, declared):
     ],
 )
 def test_only_a_holomorphic_function_is_claimed_for_complex_inputs(function, assumes_real):
-    assert by_values(function)._answer.assumes_real == assumes_real
+    identity, z = by_values(function), np.array([1j, 2 + 1j])
+    if assumes_real:
+        with pytest.raises(ValueError, match="complex"):
+            identity(z)
+    else:
+        assert identity(z) == pytest.approx(function(z))
 
 
 def test_an_answer_for_a_function_on_floats_says_what_could_hide():

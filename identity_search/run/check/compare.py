@@ -47,6 +47,22 @@ def open_formulas(texts: Sequence[str], inputs: Sequence[str], k: int | None, se
 
 def compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdict:
     """Formulas or functions, on the same inputs. Raises NotFound if it cannot be told."""
+    _require_as_many(len(first.others), len(second.others))
+    pairs = zip((first, *first.others), (second, *second.others), strict=True)
+    return _weakest([_compare_one(*pair, seed, budget) for pair in pairs])
+
+
+def _require_as_many(first_others: int, second_others: int) -> None:
+    if first_others != second_others:
+        raise BadInput(f"the sides have {first_others + 1} and {second_others + 1} results, and need equally many")
+
+
+def _weakest(verdicts: Sequence[Verdict]) -> Verdict:
+    """Of those on each result."""
+    return min(verdicts, key=lambda verdict: (not verdict.different, verdict.equal, verdict.proof.holds))
+
+
+def _compare_one(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdict:
     kinds = ["function" if slow.source.kind == "python" else "formula" for slow in (first, second)]
     names = (
         (f"the first {kinds[0]}", f"the second {kinds[1]}")
@@ -74,14 +90,14 @@ def compare_result(path: Path, python: str | None, seed: int, budget: Budget) ->
         (answer, *answer.others), _slow_sides(answer, path, python, seed, budget), strict=True
     ):
         verdicts.append(_compare_answer(result, name, slow, next(primes(seed ^ slow.salt)), budget))
-    return min(verdicts, key=lambda verdict: (verdict.equal, verdict.proof.holds))
+    return _weakest(verdicts)
 
 
 def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budget: Budget) -> list[tuple[str, Slow]]:
     if python is not None:
-        return [
-            ("the function", Request(function=python, inputs=answer.signature.declarations).open(None, seed, budget))
-        ]
+        slow = Request(function=python, inputs=answer.signature.declarations).open(None, seed, budget)
+        _require_as_many(len(slow.others), len(answer.others))
+        return [("the function", each) for each in (slow, *slow.others)]
     sides = []
     for result in (answer, *answer.others):
         source = result.source

@@ -24,6 +24,8 @@ class Options:
     """A named grammar binds the answer too. The default one only guides the search."""
     sizes: Mapping[str, int] = field(default_factory=dict)
     seed: int = 0
+    is_brief: bool = False
+    """Whether an answer is in hand already, so that the search gives up early."""
 
     @classmethod
     def choose(

@@ -16,8 +16,10 @@ from identity_search.model.signature import Signature
 from identity_search.model.target import Target
 from identity_search.target.family import load_family
 from identity_search.target.formula import FormulaTarget
-from identity_search.target.function.call import Runner, run_here
+from identity_search.target.function.call import Runner, name_of, run_here
+from identity_search.target.function.convention import Convention
 from identity_search.target.function.file import load_function
+from identity_search.target.function.probe import require_callable
 
 if TYPE_CHECKING:
     from identity_search.target.function.opaque import FunctionTarget
@@ -25,15 +27,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Slow:
+    """A function that was read has a `formula`. One that is known only by its values has `function` instead."""
+
     source: Source
     target: Target
     formula: Formula | None = None
     function: "FunctionTarget | None" = None
     salt: int = 0
     """Mixed into the seed of the primes, so that a formula cannot hold a prime of its own run but by chance."""
+    convention: Convention = ()
+    """How a function takes its arguments."""
+    notes: tuple[str, ...] = ()
+    others: tuple["Slow", ...] = ()
+    """For a function that returns several results, those after the first."""
+
+    @classmethod
+    def of_formula(cls, source: Source, formula: Formula, seed: int) -> "Slow":
+        salt = zlib.crc32("".join(formula.text.split()).encode(errors="replace"))
+        return cls(replace(source, cost=formula.cost), FormulaTarget(formula, seed ^ salt), formula, salt=salt)
 
     def completed(self, answer: Answer) -> Answer:
         """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""
+        answer = replace(answer, notes=answer.notes + self.notes)
         if self.formula is None:
             return self.function.completed(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
@@ -50,6 +65,8 @@ class Request:
     """The function itself, or `FILE:NAME`."""
     inputs: Sequence[str] = ()
     taylor: int | None = None
+    shown: Convention | None = None
+    """How an example passed the function's arguments."""
 
     def __post_init__(self) -> None:
         if [self.formula, self.family, self.function].count(None) != 2:
@@ -62,9 +79,12 @@ class Request:
         assert self.function is not None
         return load_function(self.function) if isinstance(self.function, str) else self.function
 
-    def open(self, k: int | None, seed: int, budget: Budget, runner: Runner = run_here) -> Slow:
+    def open(self, k: int | None, seed: int, budget: Budget, runner: Runner = run_here, method: str = "auto") -> Slow:
+        """A function is read unless the method is `search`, and known by its values unless it is `derive`."""
         if self.function is not None:
-            return self._open_function(k, seed, budget, runner)
+            if k is not None or self.taylor is not None:
+                raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")
+            return self._open_function(seed, budget, runner, method)
         text, inputs, name = self.formula, self.inputs, None
         if self.family is not None:
             family = load_family(self.family)
@@ -72,18 +92,42 @@ class Request:
         if not isinstance(text, str):
             raise BadInput(f"the slow thing must be a formula or a function, not a {type(text).__name__}")
         formula = lower(text, Signature.parse(inputs), k, self.taylor)
-        source = Source("formula", formula.text, name, k, formula.taylor, formula.cost)
-        salt = zlib.crc32("".join(formula.text.split()).encode(errors="replace"))
-        return Slow(source, FormulaTarget(formula, seed ^ salt), formula, salt=salt)
+        return Slow.of_formula(Source("formula", formula.text, name, k, formula.taylor), formula, seed)
 
-    def _open_function(self, k: int | None, seed: int, budget: Budget, runner: Runner) -> Slow:
+    def _open_function(self, seed: int, budget: Budget, runner: Runner, method: str) -> Slow:
+        from identity_search.formula.source.function import Unreadable
+
+        require_callable(self.loaded_function, Signature.parse(self.inputs))
+        if method == "search":
+            return self._by_values(seed, budget, runner)
+        try:
+            return self._by_reading(seed, budget)
+        except Unreadable as error:
+            cause = f"{self._source.name} could not be read: {str(error).rstrip('.')}"
+        if method == "derive":
+            raise BadInput(f"{cause}.\nOnly a function that can be read can be derived. Or use --method search")
+        try:
+            return replace(self._by_values(seed, budget, runner), notes=(cause,))
+        except BadInput as error:
+            raise BadInput(f"{cause}.\nIts values do not serve either: {error}") from None
+
+    def _by_reading(self, seed: int, budget: Budget) -> Slow:
+        from identity_search.run.find.reading import confirmed_reading
+
+        reading = confirmed_reading(self.loaded_function, Signature.parse(self.inputs), self.shown, seed, budget)
+        first, *others = (
+            Slow.of_formula(replace(self._source, reading=formula.text), formula, seed) for formula in reading.formulas
+        )
+        return replace(first, convention=reading.convention, others=tuple(others))
+
+    def _by_values(self, seed: int, budget: Budget, runner: Runner) -> Slow:
         from identity_search.target.function.opaque import FunctionTarget
 
-        if k is not None or self.taylor is not None:
-            raise BadInput("--k and --taylor apply to formulas, not to Python functions. Drop them")
-        signature = Signature.parse(self.inputs)
-        given, function = self.function, self.loaded_function
-        name = str(getattr(function, "__name__", type(function).__name__))
-        target = FunctionTarget(function, signature, seed, budget, runner)
-        source = Source("python", given if isinstance(given, str) else name, name)
-        return Slow(source, target, function=target)
+        target = FunctionTarget(self.loaded_function, Signature.parse(self.inputs), seed, budget, runner, self.shown)
+        return Slow(self._source, target, function=target, convention=target.convention)
+
+    @property
+    def _source(self) -> Source:
+        """Of a function."""
+        name = name_of(self.loaded_function)
+        return Source("python", self.function if isinstance(self.function, str) else name, name)

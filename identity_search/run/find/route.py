@@ -100,7 +100,7 @@ class _Run:
                 "the target depends on exact positions or distances, as x[0] and x[i] * x[i + 1] do, and no tree with "
                 f"up to {MAX_ORDERS} masks or running sums does. Pass the shifted or selected part as an input",
             )
-        return self._search(Effort())
+        return self._search(QUICK if self._options.is_brief else Effort())
 
     def _search(self, effort: Effort) -> Answer:
         expansion, answer = self._recall() or self._scheduler.run(effort)

@@ -28,6 +28,7 @@ from identity_search.model.target import Residues, Samples, Target
 from identity_search.run.long.journal import Journal, Kept
 from identity_search.run.long.relay import Relay, joined
 from identity_search.target.function.call import Done, Function, Invocation, Outcome, Runner
+from identity_search.target.function.convention import Passing
 from identity_search.target.function.watch import Branching
 
 SLICE_SECONDS = 1.0
@@ -191,6 +192,8 @@ def _call_key(call: Invocation) -> str:
     digest = hashlib.sha256(repr((call.exact, call.repeat, layouts)).encode())
     if call.watched is not None:
         digest.update(b"watched")
+    if any(each != Passing() for each in call.convention):
+        digest.update(repr(call.convention).encode())
     for array in call.inputs:
         digest.update(array.tobytes())
     return f"call {digest.hexdigest()[:32]}"

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
+from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
+from identity_search.model.cost import Cost, loops_over, program_cost
 from identity_search.model.signature import Signature
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request, Slow
@@ -16,6 +17,7 @@ from identity_search.run.find.route import find_answer
 from identity_search.run.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
 from identity_search.run.long.cluster import Cluster, SpreadSamples
 from identity_search.run.long.journal import Journal
+from identity_search.search.sampler import OutOfEffort
 from identity_search.target.family import load_family
 from identity_search.target.function.call import Runner, run_here
 
@@ -23,8 +25,9 @@ from identity_search.target.function.call import Runner, run_here
 class Job:
     """Opens and answers each k of a request. `started` makes one."""
 
-    def __init__(self, request: Request, journal: Journal | None, cluster: Cluster | None) -> None:
+    def __init__(self, request: Request, method: str, journal: Journal | None, cluster: Cluster | None) -> None:
         self._request = request
+        self._method = method
         self._journal = journal
         self._cluster = cluster
         self._runner: Runner = cluster.run_calls if cluster else run_here
@@ -32,20 +35,51 @@ class Job:
         self.has_opened = False
 
     def open(self, k: int | None, seed: int, budget: Budget) -> Slow:
-        slow = self._request.open(k, seed, budget, self._calls or self._runner)
+        slow = self._request.open(k, seed, budget, self._calls or self._runner, self._method)
         self.has_opened = True
-        if slow.formula and self._cluster:
-            slow = replace(slow, target=SpreadSamples(slow.target, self._cluster))
         return slow
 
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
+        """With several results, each is solved by itself. Their programs share steps, since trees are interned."""
+        is_read = slow.source.reading is not None
+        if is_read and options.method == "auto" and not slow.others and not slow.target.is_modular:
+            return self._better_answer(slow, options, budget)
+        first, *others = (self._answer(each, options, budget, at) for at, each in enumerate((slow, *slow.others)))
+        return replace(first, others=tuple(others))
+
+    def _better_answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
+        """A function's values may show a polynomial that its text hides, as `max(a, b) + min(a, b)` does."""
+        try:
+            read = self._answer(slow, options, budget)
+        except (BadInput, NotFound):
+            if fitted := self._from_values(options, budget):
+                return fitted
+            raise
+        cost, signature = program_cost(read.program), read.signature
+        if cost.is_within(Cost.of(map(loops_over, [signature.result, *(each.shape for each in signature.inputs)]))):
+            return read
+        fitted = self._from_values(replace(options, is_brief=True), budget)
+        return fitted if fitted and not cost.is_within(program_cost(fitted.program)) else read
+
+    def _from_values(self, options: Options, budget: Budget) -> Answer | None:
+        try:
+            slow = self._request.open(None, options.seed, budget, self._calls or self._runner, "search")
+            return self._answer(slow, options, budget)
+        except (BadInput, NotFound, OutOfEffort):
+            return None
+
+    def _answer(self, slow: Slow, options: Options, budget: Budget, position: int = 0) -> Answer:
+        """`position` is among the results of a function."""
+        if slow.formula and self._cluster:
+            slow = replace(slow, target=SpreadSamples(slow.target, self._cluster))
         if self._journal is None:
             return find_answer(slow, options, budget)
         if slow.function and self._calls:
             answer = find_answer(slow, options, budget)
             return _with_resumed(answer, self._calls.resumed)
-        key = _answer_key(slow, options)
-        samples = KeptSamples(slow.target, self._journal, f"k={slow.source.k}")
+        key = _answer_key(slow, options) + (f" result {position}" if position else "")
+        which = f" {slow.source.reading}" if slow.source.reading else ""  # a closure can change under the same source
+        samples = KeptSamples(slow.target, self._journal, f"k={slow.source.k}{which}")
         answer = find_answer(replace(slow, target=samples), options, budget, kept_answer(self._journal, key))
         resumed = max(answer.stats.resumed_samples, samples.resumed)
         if answer.method == "search":
@@ -69,7 +103,7 @@ def started(
             if checkpoint is not None:
                 journal = stack.enter_context(closing(Journal(Path(checkpoint), _purpose(request, options, degrees))))
             cluster = None if address is None else stack.enter_context(closing(Cluster(address)))
-            yield (job := Job(request, journal, cluster))
+            yield (job := Job(request, options.method, journal, cluster))
     except BadInput:
         # The checkpoint of a target that was refused would only stand in the way of the corrected command.
         if journal and is_new and not (job and job.has_opened):

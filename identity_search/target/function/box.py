@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,8 @@ from identity_search.errors import NotFound
 from identity_search.model.signature import Signature, Sizes, extents
 from identity_search.model.target import Undefined
 from identity_search.modular.draw import draw_inputs
-from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, Runner
+from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, Runner, name_of
+from identity_search.target.function.convention import Convention
 from identity_search.target.function.watch import Branching
 from identity_search.target.function.work import Measurement, Workload
 
@@ -32,11 +34,10 @@ VECTORISED = 300
 class Box:
     def __init__(self, function: Function, signature: Signature, seed: int, runner: Runner, budget: Budget) -> None:
         self.function = function
-        self.name = str(getattr(function, "__name__", "the function"))
+        self.name = name_of(function)
         self.signature = signature
         self.budget = budget
-        self.binary_type: type = np.float64
-        """Integers only for a function that cannot take its binary inputs as floats, as with `A[i, j] & A[j, k]`."""
+        self.convention: Convention = ()
         self.takes_objects = False
         """Whether it runs on watched numbers, so that its operations inside NumPy can be counted too."""
         self.branchings: set[Branching] = set()
@@ -59,10 +60,7 @@ class Box:
     ) -> Inputs:
         """One sample. Its number sets the density of binary inputs."""
         drawn = draw_inputs(self.signature, sizes, rng, range(number, number + 1), entries)
-        return tuple(
-            array[..., 0].astype(self.binary_type if declared.binary else np.float64)
-            for declared, array in zip(self.signature.inputs, drawn, strict=True)
-        )
+        return tuple(array[..., 0].astype(np.float64) for array in drawn)
 
     def reals(self, sizes: Sizes, key: object, number: int = DENSE, mean: float = 0.0) -> Inputs:
         """Normal entries, with few enough bits that scaling and centering them is exact."""
@@ -79,6 +77,7 @@ class Box:
 
     def run(self, calls: Sequence[Invocation]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
+        calls = [replace(call, convention=self.convention) for call in calls]
         if calls:
             self._runner(self.function, calls, outcomes.__setitem__, self.budget)
         for outcome in outcomes.values():

@@ -22,6 +22,9 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.target import Undefined
+from identity_search.target.function.convention import Convention, Passing, as_array
 from identity_search.target.function.exact import Exact, rational
 from identity_search.target.function.silence import silenced
 from identity_search.target.function.watch import Branching, Watch
@@ -30,6 +33,7 @@ Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]
 Failure: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
 
+_HERE = Path(__file__).parent
 _POLL_SECONDS = 0.05
 """How often the budget is looked at during a call."""
 _UNWIND_SECONDS = 0.2
@@ -48,6 +52,8 @@ class Invocation:
     watched: tuple[int, ...] | None = None
     """If set, the call is for its steps and branchings only. With `exact` it then gets `Watched` numbers, and
     comparisons are noted for the inputs at these positions."""
+    convention: Convention = ()
+    """Empty for NumPy's arrays of floats."""
 
 
 @dataclass(frozen=True)
@@ -115,17 +121,18 @@ def perform(function: Function, call: Invocation) -> Outcome:
     """Make the call on this thread. Whatever goes wrong in the function is an outcome, not an error."""
     watch = Watch()
     if not call.exact:
-        arguments = [array.copy()[()] for array in call.inputs]
+        arrays = list(call.inputs)
     elif call.watched is None:
-        arguments = list(map(_exact, call.inputs))
+        arrays = list(map(_exact, call.inputs))
     else:
-        arguments = [watch.numbers(array, position in call.watched) for position, array in enumerate(call.inputs)]
+        arrays = [watch.numbers(array, position in call.watched) for position, array in enumerate(call.inputs)]
     started = time.thread_time()
     values = np.empty(0)
     fault: Failure | None = None
     detail = ""
     try:
         with np.errstate(all="ignore"):
+            arguments = list(map(Passing.of, call.convention or [Passing()] * len(arrays), arrays))
             if call.watched is None:
                 values = _numbers(function(*arguments), call)
             else:
@@ -140,19 +147,41 @@ def perform(function: Function, call: Invocation) -> Outcome:
     return Outcome(values, time.thread_time() - started, fault, detail, watch.steps, tuple(sorted(watch.branchings)))
 
 
+def result_of(
+    function: Function, signature: Signature, convention: Convention, inputs: Inputs, sizes: Sizes, budget: Budget
+) -> Any:
+    """Whatever one call returns, with `integer` inputs taken from the sizes. Raises `Undefined` if the call raises."""
+    results = []
+
+    def keeping(*arguments: Any) -> int:
+        results.append(function(*signature.as_arguments(arguments, sizes)))
+        return 0
+
+    def done(_: int, outcome: Outcome) -> None:
+        if outcome.fault:
+            raise Undefined(f"at {signature.describe(sizes)}, it {outcome.detail}")
+
+    run_here(keeping, [Invocation(inputs, convention=convention)], done, budget)
+    return results[0]
+
+
+def name_of(function: Function) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
 def describe_error(error: BaseException) -> str:
     """The error, and the last line that ran in the user's own file."""
     text = f"{type(error).__name__}: {error}"[:500].removesuffix(": ")
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    if not frames or frames[0].filename == __file__:
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).parent != _HERE]
+    if not frames:
         return text
     frame = [each for each in frames if each.filename == frames[0].filename][-1]
     return f"{text} ({Path(frame.filename).name}, line {frame.lineno}{f': {frame.line}' if frame.line else ''})"
 
 
-def _exact(array: NDArray[Any]) -> Any:
+def _exact(array: NDArray[Any]) -> NDArray[Any]:
     entries = [Exact(int(x) if x == int(x) else fmpq(*x.as_integer_ratio())) for x in array.ravel().tolist()]
-    return np.array(entries, dtype=object).reshape(array.shape)[()]
+    return np.array(entries, dtype=object).reshape(array.shape)
 
 
 def _numbers(result: Any, call: Invocation) -> NDArray[Any]:
@@ -160,7 +189,7 @@ def _numbers(result: Any, call: Invocation) -> NDArray[Any]:
         return _Unusable("not numbers", f"returns {reprlib.repr(result)}")
 
     try:
-        array = np.asarray(result)
+        array = as_array(result)
     except (ValueError, TypeError, RuntimeError):
         raise not_numbers() from None
     if array.dtype.kind in "biufc" and any(map(np.iscomplexobj, call.inputs)):

@@ -23,6 +23,7 @@ from identity_search.target.function.box import DENSE, EXACT_RANGE, Box
 from identity_search.target.function.branches import require_both_ways, require_no_branch
 from identity_search.target.function.call import Function, Inputs, Invocation, Runner, run_here
 from identity_search.target.function.constants import constants, size_hints
+from identity_search.target.function.convention import Convention, conventions
 from identity_search.target.function.degree import Lines, NotPolynomial
 from identity_search.target.function.floats import FloatSampler, Sample
 from identity_search.target.function.probe import (
@@ -49,14 +50,22 @@ class FunctionTarget:
     is_modular = True
 
     def __init__(
-        self, function: Function, signature: Signature, seed: int, budget: Budget, runner: Runner = run_here
+        self,
+        function: Function,
+        signature: Signature,
+        seed: int,
+        budget: Budget,
+        runner: Runner = run_here,
+        shown: Convention | None = None,
     ) -> None:
         """Probes the function, and raises BadInput if it cannot be a target. The signature's result is found here."""
         self._box = box = Box(function, signature, seed, runner, budget)
         self._samples: dict[tuple[Sizes, int, int], Sample] = {}
         self._surveys: dict[Sizes, tuple[Probe, frozenset[Degree]]] = {}
-        require_callable(box)
-        sizes = first_value(box)
+        require_callable(function, signature)
+        if signature.integers:
+            raise BadInput("an integer input needs a function that can be read. Give it a default, and leave it out")
+        sizes = first_value(box, conventions(function, signature, shown))
         require_repeatable(box, sizes, 2)
         self.signature = box.signature = replace(signature, result=result_shape(box, sizes))
         box.takes_objects = not box.watch([box.reals(sizes, "probe")])[0].fault
@@ -70,6 +79,13 @@ class FunctionTarget:
             raise self._not_polynomial(self._probe.sizes, str(error)) from None
         self._floats = FloatSampler(box, self._probe, degrees)
         self._require_fractions()
+        self._assumes_real = bool(box.scalable) and not is_holomorphic(box, self._probe, self._top)
+        if self._assumes_real and any(each.complex for each in signature.inputs):
+            raise self._not_polynomial(sizes, "it takes the conjugate, modulus or a part of a complex number")
+
+    @property
+    def convention(self) -> Convention:
+        return self._box.convention
 
     def completed(self, answer: Answer) -> Answer:
         """With what the calls have shown of where the answer holds. Raises BadInput if a late one met a branch."""
@@ -84,8 +100,7 @@ class FunctionTarget:
             )
         if box.is_timed:
             notes.append(f"{box.name} works in compiled code, so processor time chose the largest sizes to compare")
-        assumes_real = bool(box.scalable) and not is_holomorphic(box, self._probe, self._top)
-        return replace(answer, assumes_real=assumes_real, notes=tuple(notes))
+        return replace(answer, assumes_real=self._assumes_real, notes=tuple(notes))
 
     @property
     def opacity(self) -> Opacity:
@@ -160,7 +175,9 @@ class FunctionTarget:
         """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""
         box = self._box
         box.budget = budget
-        typed = self._typed(inputs)
+        if any(map(np.iscomplexobj, inputs)):
+            raise OutOfReach("a function has exact values on real numbers only")
+        typed = _floats(inputs)
         if self._probe.exact:
             with suppress(Undefined):
                 return box.values(sizes, [typed], exact=True)[0]
@@ -172,8 +189,8 @@ class FunctionTarget:
 
     def approximate(self, inputs: Sequence[np.ndarray], sizes: Sizes, budget: Budget) -> np.ndarray:
         self._box.budget = budget
-        samples = [self._typed([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
-        return np.stack(self._box.values(sizes, samples), axis=-1).astype(np.float64)
+        samples = [_floats([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
+        return _floats([np.stack(self._box.values(sizes, samples), axis=-1)])[0]
 
     def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         box = self._box
@@ -184,10 +201,6 @@ class FunctionTarget:
                 box.values(sizes, [box.reals(sizes, "probe")])
                 return [sizes]
         return []
-
-    def _typed(self, inputs: Sequence[np.ndarray]) -> Inputs:
-        pairs = zip(self.signature.inputs, inputs, strict=True)
-        return tuple(array.astype(self._box.binary_type if each.binary else np.float64) for each, array in pairs)
 
     def _take(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
         box = self._box
@@ -244,6 +257,10 @@ class FunctionTarget:
             "integers, division by an input or a branch on a value. Pass that part as an input, declare an input of "
             "zeros and ones as binary, or write a formula and use --taylor"
         )
+
+
+def _floats(arrays: Sequence[np.ndarray]) -> Inputs:
+    return tuple(array.astype(complex if np.iscomplexobj(array) else float) for array in arrays)
 
 
 def _residues(exact: np.ndarray, prime: int) -> Residues:

@@ -2,17 +2,18 @@
 
 import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
 from identity_search.errors import BadInput
-from identity_search.model.signature import MAX_AXES, Shape, Sizes
+from identity_search.model.signature import MAX_AXES, Shape, Signature, Sizes
 from identity_search.model.target import Undefined
 from identity_search.target.function.box import DENSE, Box
-from identity_search.target.function.call import Inputs, Invocation, Outcome
+from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, name_of
+from identity_search.target.function.convention import Convention
 from identity_search.target.function.work import ladder
 
 PROBE_SIZE = 4
@@ -37,19 +38,20 @@ class Probe:
     """Whether the function also runs on exact numbers, to the same result."""
 
 
-def require_callable(box: Box) -> None:
-    if not callable(box.function):
-        raise BadInput(f"{box.function!r:.100} is not a function. Pass a function, or a formula as text")
+def require_callable(function: Function, signature: Signature) -> None:
+    """With one argument for each declared input."""
+    if not callable(function):
+        raise BadInput(f"{function!r:.100} is not a function. Pass a function, or a formula as text")
     try:
-        parameters = inspect.signature(box.function)
+        parameters = inspect.signature(function)
     except (ValueError, TypeError):  # a compiled function does not say; its first call will
         return
+    names = signature.as_arguments([declared.name for declared in signature.inputs], signature.dims)
     try:
-        parameters.bind(*box.signature.inputs)
+        parameters.bind(*names)
     except TypeError as error:
-        names = ", ".join(declared.name for declared in box.signature.inputs)
         raise BadInput(
-            f"{box.name}{parameters} cannot be called with the declared inputs ({names}): {error}. "
+            f"{name_of(function)}{parameters} cannot be called with the declared inputs ({', '.join(names)}): {error}. "
             "Declare one input for each argument, in order, and give any other argument a default value"
         ) from None
 
@@ -66,8 +68,9 @@ def rising(box: Box, start: Sizes) -> Iterator[Sizes]:
     return takewhile(lambda sizes: affordable(box, sizes), steps)
 
 
-def first_value(box: Box) -> Sizes:
-    """Small sizes at which the function has a value. Raises BadInput if there seem to be none."""
+def first_value(box: Box, ways: Sequence[Convention]) -> Sizes:
+    """Small sizes at which the function has a value, called in one of these ways. Raises BadInput if none is found."""
+    box.convention = ways[0]
     count = len(box.signature.dims)
     _call(box, (1,) * count)  # a first call may import or compile, which is not the work to count
     level = next((level for level in range(PROBE_SIZE, 2, -1) if affordable(box, (level,) * count)), 2)
@@ -82,12 +85,12 @@ def first_value(box: Box) -> Sizes:
 
     first = None
     for sizes in candidates():
-        for binary_type in (np.float64, np.int64)[: 1 + any(each.binary for each in box.signature.inputs)]:
-            box.binary_type = binary_type
+        for box.convention in ways:
             outcome = _call(box, sizes)
             if not outcome.fault:
                 return sizes
             first = first or outcome
+        box.convention = ways[0]
     assert first is not None
     where = f"at {box.signature.describe(start)} and every other size tried, " if count else ""
     raise BadInput(f"{where}{box.name} {first.detail}. {_ADVICE[str(first.fault)]}")

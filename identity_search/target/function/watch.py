@@ -34,11 +34,11 @@ class Watch:
         """Lines of Python, and operations on watched numbers."""
         self.branchings: set[Branching] = set()
 
-    def numbers(self, array: NDArray[Any], is_tested: bool) -> Any:
+    def numbers(self, array: NDArray[Any], is_tested: bool) -> NDArray[Any]:
         """The array as watched numbers. Unless `is_tested`, comparing them is no branch worth noting."""
         entries = [Watched(entry, self, is_tested) for entry in array.astype(np.float64).flat]
         self.steps += len(entries)
-        return np.array(entries, dtype=object).reshape(array.shape)[()]
+        return np.array(entries, dtype=object).reshape(array.shape)
 
     @contextmanager
     def counting_lines(self) -> Iterator[None]:
