@@ -72,13 +72,13 @@ def _entry(array, *at):
     return array[(*map(int, at), *[0] * is_column)]
 
 
-class _Mean(Fraction):
-    """The one scalar that may be taken from an array."""
+class _Shift(Fraction):
+    """A mean or an extreme: the only scalars that may be taken from an array."""
 
 
 def _same_shape(operation):
     def checked(left, right):
-        assert np.shape(left) == np.shape(right) or isinstance(right, _Mean)
+        assert np.shape(left) == np.shape(right) or isinstance(right, _Shift)
         return operation(left, right)
 
     return checked
@@ -106,9 +106,9 @@ _FUNCTIONS = {
     "Im": _on_floats(np.imag),
     "det": _on_floats(np.linalg.det),
     "not": operator.not_,
-    "max": lambda first, *other: np.maximum(first, *other) if other else np.max(first),
-    "min": lambda first, *other: np.minimum(first, *other) if other else np.min(first),
-    "mean": lambda array: _Mean(np.sum(array), array.size),
+    "max": lambda first, *other: np.maximum(first, *other) if other else _Shift(np.max(first)),
+    "min": lambda first, *other: np.minimum(first, *other) if other else _Shift(np.min(first)),
+    "mean": lambda array: _Shift(np.sum(array), array.size),
     "sum": np.sum,
     "tr": np.trace,
     "diag": lambda matrix: np.diag(matrix)[:, None],

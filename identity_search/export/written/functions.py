@@ -57,6 +57,13 @@ def compared(sign: str, left: Math, right: Math) -> Math:
     return maths.infix(sign, left, right)
 
 
+def about(subject: Math, condition: Math) -> Math:
+    """The condition with the subject on the left, if it stands alone on the right."""
+    if condition.kind == "infix" and condition.text in _REVERSED and condition.parts[1:] == (subject,):
+        return maths.infix(_REVERSED[condition.text], *condition.parts[::-1])
+    return condition
+
+
 def negated(condition: Math) -> Math:
     is_pair = len(condition.parts) == 2 and all(part.text not in _OPPOSITES for part in condition.parts)
     if condition.kind == "infix" and condition.text in _OPPOSITES and is_pair:

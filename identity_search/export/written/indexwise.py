@@ -91,6 +91,9 @@ class IndexNotation:
                 return self._position(self._whole(tree, place, around))
             case Entrywise(function="where"):
                 return self._chosen(_operands(tree, at), around)
+            case Entrywise(function="at_most" | "less" as function) if tree.children[0].entries == "whole":
+                low, high = (self._whole(*operand, around) for operand in _operands(tree, at))
+                return self._ordered(low, high + (function == "at_most"))
             case Entrywise(function=function):
                 entries = [self._entry(*operand, around) for operand in _operands(tree, at)]
                 if function in ("number", "whole"):
@@ -139,9 +142,17 @@ class IndexNotation:
         length = Affine(offset=Length.of(dim))
         low = None if implies(known, form) else Affine()
         high = None if implies(known, length - form - 1) else length
-        if low and not high and (below := {name: -times for name, times in form.terms.items() if times < 0}):
-            return [self._between(None, Affine(below), form + Affine(below) + 1)]
+        if low and not high:
+            return [self._ordered(low, form + 1)]
         return [self._between(low, form, high)] if low or high else []
+
+    def _ordered(self, low: Affine, high: Affine) -> Math:
+        """low < high, with no index subtracted on either side."""
+        gap = high - low
+        below = Affine({name: -times for name, times in gap.terms.items() if times < 0})
+        if below.terms:
+            return self._between(None, below, gap + below)
+        return self._between(Affine(offset=-gap.offset + 1), Affine(gap.terms), None)
 
     def _between(self, low: Affine | None, form: Affine, high: Affine | None) -> Math:
         """low ≤ form < high, with the signs that leave no 1 in a bound."""
@@ -168,6 +179,8 @@ class IndexNotation:
         around = replace(around, is_summand=outer.is_summand or bool(names))
         at = at | {letter: Affine({name: 1}) for letter, name in zip(operation.summed, names, strict=True)}
         conditions = self._conditions_of_rule(operation, at, place) if isinstance(operation, Rule) else []
+        if isinstance(operation, Rule) and operation.is_running_sum:  # a reader takes both for places on one axis
+            around.read_along.update((self._position(at[letter]), tree.dims[letter]) for letter in operation.new)
         factors: list[Math] = []
         for child, own in _operands(tree, at):
             if child.entries == "relation":
@@ -178,7 +191,7 @@ class IndexNotation:
         if names and sign == "Σ":
             guards, factors = _without_guards(factors)
             conditions += guards
-        body = maths.product(maths.power(*each) for each in Counter(factors).items())
+        body = _tidy_product(factors)
         if not names:
             return maths.product([body, *(maths.fence("[]", each) for each in conditions)])
         ranges = [self._range(name, around) or name for name in names]
@@ -266,11 +279,24 @@ def _without_guards(factors: Sequence[Math]) -> tuple[list[Math], list[Math]]:
     return conditions, kept
 
 
+def _tidy_product(factors: Sequence[Math]) -> Math:
+    """Equal factors as a power, and in the usual order: scalars and positions, entries, functions, sums."""
+
+    def order(factor: Math) -> int:
+        if factor.kind in ("indexed", "big"):
+            return 1 if factor.kind == "indexed" else 3
+        return 2 if any(part.kind == "indexed" for part in (factor, *factor.parts)) or factor.kind == "call" else 0
+
+    flat = [part for factor in factors for part in (factor.parts if factor.kind == "times" else [factor])]
+    exponents = sum(map(maths.powers, flat), Counter[Math]())
+    return maths.product(maths.power(base, exponents[base]) for base in sorted(exponents, key=order))
+
+
 def _below(ranges: Sequence[Math], conditions: Sequence[Math]) -> Math:
     """As in `i,j`, `j≤i`, `i≤j<i+w` or `j: t[j]≥t[i]`."""
     if not conditions:
         return maths.infix(",", *ranges)
-    first, *rest = conditions
+    first, *rest = conditions if ranges[1:] else [functions.about(ranges[0], each) for each in conditions]
     bounded = first.parts[1] if first.kind == "infix" and first.parts[1].text in ("<", "≤") else first
     if len(ranges) > 1 or bounded.text not in ("<", "≤", ">", "≥") or bounded.parts[0] != ranges[0]:
         first = maths.infix(":", maths.infix(",", *ranges), first)

@@ -105,6 +105,11 @@ def product(factors: Iterable[Math]) -> Math:
             below.append(factor.parts[1])
         else:
             above.append(factor)
+    above = [part for factor in above for part in (factor.parts if factor.kind == "times" else (factor,))]
+    for factor in list(below):
+        if factor in above:
+            above.remove(factor)
+            below.remove(factor)
     top = times(above)
     value = Math("ratio", (top, times(below)), rank=top.rank) if below else top
     return minus(value) if is_negative else value

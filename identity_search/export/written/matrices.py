@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from identity_search.export.written import functions, maths
 from identity_search.export.written.maths import IDENTITY, ONES, Math
 from identity_search.export.written.notation import positive_first, weighted
-from identity_search.export.written.simplified import centred_axes, is_mean
+from identity_search.export.written.simplified import is_mean, is_shifted
 from identity_search.model.operations import Combine, Entrywise, LinearAlgebra, Raised, Reduce
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
@@ -32,7 +32,7 @@ class MatrixNotation:
                 powers = maths.powers(self._reduced(operands[0], word, result))
                 return self._entrywise(operands, Counter({base: n * exponent for base, n in powers.items()}))
             case Combine():
-                return self._sum(operation, operands, bool(centred_axes(tree)))
+                return self._sum(operation, operands, is_shifted(tree))
             case Entrywise(function=function, operands=words, result=result):
                 return self._function(function, operands, words, result)
             case Reduce(function=function, operands=[word], result="") if word:
@@ -46,10 +46,11 @@ class MatrixNotation:
                 return maths.matmul(inverse, operands[1], len(tree.shape)) if function == "solve" else inverse
         return None
 
-    def _sum(self, operation: Combine, operands: Sequence[Math], is_centred: bool) -> Math:
+    def _sum(self, operation: Combine, operands: Sequence[Math], is_shift: bool) -> Math:
+        """A shift is written `x − mean(x)`. Any other scalar in a sum of arrays is a multiple of ones."""
         terms = []
         for weight, value, word in zip(operation.weights, operands, operation.operands, strict=True):
-            spread = value if is_centred and not word else self._spread(value, word, operation.result)
+            spread = value if is_shift and not word else self._spread(value, word, operation.result)
             terms.append(weighted(weight, spread, self._signature))
         return maths.add(positive_first(terms)) if terms else self._spread(maths.number(0), "", operation.result)
 

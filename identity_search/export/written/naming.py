@@ -215,6 +215,16 @@ def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
     return dict(sorted(busiest.items(), key=lambda each: each[1]))
 
 
+def _turned(matrix: Math) -> Math:
+    return matrix if (matrix.kind, matrix.text) == ("call", "Diag") else maths.transposed(matrix)
+
+
+def _is_simpler_turned(*factors: Math) -> bool:
+    """Whether the transpose of their product is better written as the product of their transposes."""
+    marked = [each for each in factors if _turned(each).kind == "transposed"]
+    return len(marked) < len(factors) and all(each.kind in ("name", "label") for each in marked)
+
+
 def _tidied(value: Math) -> Math:
     """What can be said more simply now that a part is known to stay unnamed, such as `𝟏ᵀ·A` for `(Aᵀ·𝟏)ᵀ`."""
     if value.kind == "add" and value.text != TIGHT:
@@ -224,6 +234,8 @@ def _tidied(value: Math) -> Math:
             right == ONES
         ):
             return maths.matmul(maths.transposed(ONES), matrix, 1)
+        case "transposed", [Math(kind="matmul", parts=[left, right], rank=2)] if _is_simpler_turned(left, right):
+            return Math("matmul", (_turned(right), _turned(left)), rank=2)
         case "power", [base, Math(kind="number") as exponent] if _is_norm(base):
             return maths.power(base.parts[0], int(base.parts[1].text) * int(exponent.text))
     return value

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from identity_search.export.written.simplified import is_mean
 from identity_search.model.relations import Apply, Band, Chunked, Comparison, Toeplitz
 from identity_search.model.tree import Tree, postorder
 
@@ -23,6 +24,7 @@ _FFT = Routine(
     "a convolution is taken by FFT",
     "on floats, an FFT spreads one nan over all its results, and the rounding error of one huge value too",
 )
+_CENTRE = Routine("to keep digits, the code first subtracts a central value, on which no exact value depends")
 _BY_ORDERS = (
     Routine("a sum over equal values is taken by grouping"),
     Routine("a sum over smaller or larger values is a sort and a running sum"),
@@ -35,6 +37,8 @@ def routines_of(program: Tree) -> list[Routine]:
 
 
 def _routine(step: Tree) -> Routine | None:
+    if is_mean(step):
+        return _CENTRE
     if isinstance(step.operation, Chunked):
         return _CHUNKS
     if step.rule and step.rule.is_running_sum:
