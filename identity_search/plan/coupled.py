@@ -25,6 +25,9 @@ from identity_search.plan.sorting import presorted
 BEAM = 6
 """Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
 
+DEPTH = 0.05
+"""The surcharge for each degree of what a relation is applied to. Of equal plans, the shallow one is the likelier to be shared."""
+
 
 class _State(NamedTuple):
     left: frozenset[int]
@@ -71,6 +74,7 @@ class CoupledPlanner:
                 if relation and not isinstance(relation.operation, Band):
                     rounds = math.log2(2 + amount(relation.shape[-1:], self._sizes))
                     rounds *= len(relation.operation.signs) if isinstance(relation.operation, Comparison) else 1
+                rounds *= 1 + DEPTH * step.degree if relation else 1
                 total += 1 + rounds * sum(amount(loops, self._sizes) for loops in step_loops(step))
         return total
 

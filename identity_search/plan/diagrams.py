@@ -79,7 +79,7 @@ def _pieces(
         for piece, factor in plan_pieces(plain, operands.trees, signature.result, typical, maker, budget).items()
     }
     coupled = CoupledPlanner(maker, typical, known, budget)
-    for piece in pieces:
+    for piece in sorted(pieces, key=lambda piece: -len(piece.dims)):  # small pieces then reuse the steps of large ones
         if piece not in planned and (piece.dims or piece.edges[0][0] >= 0):
             dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
             factors = [
