@@ -62,7 +62,9 @@ def as_typed(part: Part, setting: Setting, solve: Solver) -> Derivation:
     if isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1:
         ties = (part._replace(node=function), *ties)
     is_ordered = any(each.is_ordered for each in typist.operands)
-    return Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties)
+    risk = max((each.risk for each in typist.operands), default=1.0)
+    cancels = any(each.cancels for each in typist.operands)
+    return Derivation((term,), program, greatest(typist.minima), risk, cancels, is_ordered, ties=ties)
 
 
 class _Typist:
@@ -207,7 +209,7 @@ class _Typist:
         """A sum of squares that was multiplied out can round to just below 0, or miss an exact 0, and a root shows
         it."""
         derivation = self.operands[-1]
-        if derivation.risk <= 1.1 or not is_not_negative(square, trusts_sizes=True):
+        if not derivation.cancels or not is_not_negative(square, trusts_sizes=True):
             return value
         value = entrywise("maximum", value, number(0))
         if derivation.is_hollow:

@@ -43,8 +43,8 @@ HOPELESS_STEPS = 1e13
 RIVAL_TERMS = 600
 """Planning more terms than this takes seconds. They are not planned where a form that runs in a second is in hand."""
 
-OPENED_RISK = 4.0
-"""Multiplying out a difference such as x − y loses the digits that x and y share, so it has to gain this much."""
+OPENED_RISK = 2.5
+"""Multiplying out a difference such as x − y loses the digits that x and y share, so it has to gain this much more."""
 
 SAME_TIME = 0.8
 """The estimates do not tell times apart that are closer than this."""
@@ -109,7 +109,8 @@ class Chooser:
             return self._real(part, as_typed(part, self._setting, self._literal))
         part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
         value = Expander(part, ring, literal_policy(part.node)).run()
-        return self._real(part, replace(planned(value, part.shape, ring, self._setting, self._literal), risk=1.0))
+        derivation = planned(value, part.shape, ring, self._setting, self._literal)
+        return self._real(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
         """`rivals` are the candidates so far. With one in hand, the algebra gets only a fixed amount of work."""
@@ -134,7 +135,7 @@ class Chooser:
                 if (order == "kept" or not is_ordered(value, ring)) and not (is_quick and len(value) > RIVAL_TERMS):
                     for candidate in self._variants(value, part, ring):
                         is_opened = keeps is not small and has_both_signs(value)
-                        yield replace(candidate, risk=max(candidate.risk, OPENED_RISK)) if is_opened else candidate
+                        yield replace(candidate, risk=candidate.risk * OPENED_RISK) if is_opened else candidate
                 if not is_ordered(value, ring):
                     break
             if not small.has_kept:

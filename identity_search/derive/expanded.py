@@ -23,6 +23,9 @@ from identity_search.plan.diagrams import plan
 from identity_search.plan.factors import Factor, as_number, combined, entrywise, positions, words
 from identity_search.plan.indexing import read_at
 
+LEAST_RISK = 1.1
+"""An expansion that gains less than this is not worth being another form than the one typed."""
+
 MOST_RISK = 6.0
 """Many terms of both signs lose digits about in proportion to their number. A form this much faster is taken anyway."""
 
@@ -69,8 +72,10 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
     cancels = has_both_signs(value)
     is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
     ties = [tie for each in solved.parts.values() for tie in each.ties]
-    risk = min(MOST_RISK, 1.4 + len(value) / 10) if cancels else 1.1
-    return Derivation(terms, program, minimum, risk, is_ordered(value, ring), is_hollow, tuple(ties))
+    risk = min(MOST_RISK, 1.4 + len(value) / 10) if cancels else LEAST_RISK
+    risk = max([risk, *(each.risk for each in solved.parts.values())])
+    cancels |= any(each.cancels for each in solved.parts.values())
+    return Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, tuple(ties))
 
 
 class _SolvedAtoms:

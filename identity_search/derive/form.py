@@ -20,6 +20,8 @@ class Derivation:
     minimum: Sizes
     risk: float = 1.0
     """How many times faster than the form as typed it has to be, to be worth the digits that it may lose."""
+    cancels: bool = False
+    """Whether it, or a part of it, subtracts terms that the formula does not."""
     is_ordered: bool = False
     """Whether it follows the order of positions."""
     is_hollow: bool = False

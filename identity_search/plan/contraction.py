@@ -118,7 +118,8 @@ class Contractor:
 
     def _oriented(self, tree: Tree, nodes: Nodes) -> Factor:
         if len(nodes) > 1 and (symmetries := self._symmetries.get(tree)):
-            nodes = min(tuple([nodes[axis] for axis in order]) for order in symmetries)
+            ways = (tuple([nodes[axis] for axis in order]) for order in symmetries)
+            nodes = min(ways, key=lambda way: [(node >= 0, abs(node)) for node in way])  # the result's axes in order
         return Factor(tree, nodes)
 
 
