@@ -114,7 +114,7 @@ class Constraints:
     def _pruned(self, region: Region) -> Region | None:
         """None if the conditions never all hold."""
         facts = self.facts(region)
-        self._ring.spend(4 * len(region.forms) ** 2)
+        self._ring.spend_on_conditions(4 * len(region.forms) * len(facts))
         if is_impossible(facts + region.forms):
             return None
         equations = [form for form in region.equations if form.terms or form.offset]

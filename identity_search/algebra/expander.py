@@ -19,7 +19,7 @@ from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
 from identity_search.algebra.positions import Placing
-from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, opposite
+from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, opposite, within
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import Separation
@@ -168,7 +168,7 @@ class Expander:
             ring.assumptions.require(binder.dim, least)
             return ring.multiply(mean, constant(ring.assumptions.factorial(Weight.size(binder.dim))))
         if isinstance(binder, ir.Range):
-            for end in (opposite(ir.Less(binder.index, binder.low)), ir.Less(binder.index, binder.high)):
+            for end in within(binder):
                 body = ring.multiply(body, self.value(end))
             return self._summed(body, [binder.index])
         places = range(len(binder.indices))

@@ -17,6 +17,7 @@ from identity_search.algebra.rewrite import (
     position_of,
     replaced,
     with_children,
+    within,
 )
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
@@ -60,7 +61,7 @@ class Guards:
         binder = node.binder
         self._carriers.enter(binder)
         if isinstance(binder, e.Range):
-            return opposite(e.Less(binder.index, binder.low)), e.Less(binder.index, binder.high)
+            return tuple(within(binder))
         if not isinstance(binder, e.Tuples) or not self._is_risky(node):
             return ()
         pairs = combinations(binder.indices, 2)

@@ -30,6 +30,10 @@ _TICK = 4000
 _HEADROOM = 50e6
 """Bytes. More than the terms can grow by between two looks."""
 
+MAX_ON_CONDITIONS = 1_000_000
+"""Work on inequalities stops here, after some seconds, whatever the effort allowed: the form as typed is then the
+answer."""
+
 _LEAST_ASSUMED = 8
 """A condition that holds from a size this small is assumed, so that terms can cancel.
 
@@ -79,7 +83,7 @@ class Ring:
         """Forms in the sizes that are not negative."""
         self._budget = budget
         self._effort = effort
-        self._spent = 0
+        self._spent = self._on_conditions = 0
         self._next_tick = 0
 
     def spend(self, work: int) -> None:
@@ -90,6 +94,12 @@ class Ring:
             self._next_tick = self._spent + _TICK
             self._budget.tick()
             self._budget.reserve(_HEADROOM, "the terms of the normal form")
+
+    def spend_on_conditions(self, work: int) -> None:
+        self._on_conditions += work
+        if self._on_conditions > MAX_ON_CONDITIONS:
+            raise NoNormalForm("its conditions on positions have too many cases")
+        self.spend(work)
 
     def allow_any_effort(self) -> None:
         self._effort = None

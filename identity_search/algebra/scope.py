@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from identity_search.algebra.atoms import Carrier
-from identity_search.algebra.rewrite import linear_form, replaced
+from identity_search.algebra.rewrite import inequality, linear_form, replaced, within
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
@@ -45,7 +45,7 @@ class Carriers:
         """Call before looking at the body of a sum."""
         if not isinstance(binder, e.Range) or binder.index in self._carriers:
             return
-        own, low, high = Affine({binder.index: 1}), linear_form(binder.low), linear_form(binder.high)
+        low, high = linear_form(binder.low), linear_form(binder.high)
         start, stop = self._bound(binder.low, -1), self._bound(binder.high, 1)
         is_fixed = low is not None and high is not None and not low.terms and not high.terms
         carrier = Carrier(binder.index, (stop - start).dim, start)
@@ -58,8 +58,7 @@ class Carriers:
                 carrier = Carrier(binder.index, dim)
                 break
         self._carriers[binder.index] = carrier
-        self._ends[binder.index] = [own - low] if low is not None else []
-        self._ends[binder.index] += [high - own - 1] if high is not None else []
+        self._ends[binder.index] = [form for each in within(binder) if (form := inequality(each)) is not None]
 
     def facts(self, variables: Iterable[object]) -> list[Affine]:
         """Forms that are not negative wherever the formula reads these variables."""

@@ -18,6 +18,7 @@ from identity_search.algebra.rewrite import (
     is_not_negative,
     linear_form,
     minus,
+    negated,
     opposite,
     position_of,
     replaced,
@@ -51,21 +52,28 @@ class Separation:
             case _ if len(node.free) < 2:
                 return None
             case e.Inverse(value):
-                return self._factorwise(value, e.Inverse)
-            case Call("sqrt" | "abs" | "sign" as function, (inner,)):
-                factorwise = self._factorwise(inner, lambda each: Call(function, (each,)), function == "sqrt")
-                return factorwise or (None if function == "sqrt" or inner.is_complex else self.by_cases(node))
+                return self._factorwise(value, e.Inverse, multiply) or self._helpful_cases(node)
+            case Call("abs" | "sign" as function, (inner,)):
+                factorwise = self._factorwise(inner, lambda each: Call(function, (each,)), multiply)
+                return factorwise or (None if inner.is_complex else self.by_cases(node))
             case Call("maximum" | "minimum"):
                 return self.by_cases(node)
+            case Call("sqrt" | "log" | "log2" | "log10" as function, (inner,)) if not inner.is_complex:
+                join = multiply if function == "sqrt" else add  # the product is not negative, but a factor may be
+                return self._factorwise(
+                    inner, lambda each: Call(function, (_size(each),)), join
+                ) or self._helpful_cases(node)
             case Call("exp", (inner,)):
-                return self._exponential(self.parts(inner)) or self._exponential_cases(node)
+                return self._exponential(self.parts(inner)) or self._helpful_cases(node)
             case Call("sin" | "cos" as function, (inner,)) if parts := self.parts(inner):
                 return _wave(function, parts) if len(parts) == 2 or not inner.is_complex else None
             case Call("sinh" | "cosh" as function, (inner,)) if self.parts(inner):
                 up, down = (Call("exp", (each,)) for each in (inner, minus(inner)))
                 return multiply((_HALF, add((up, down if function == "cosh" else minus(down)))))
             case e.Exponential(base, exponent):
-                return self._power(base, exponent) or self._exponential_cases(node)
+                return self._power(base, exponent) or self._helpful_cases(node)
+            case Call():
+                return self._helpful_cases(node)
         return None
 
     def even_power(self, node: e.Power) -> Node | None:
@@ -86,7 +94,8 @@ class Separation:
         widest = [each for each in groups if not any(each.free < other.free for other in groups)]
         if len(widest) < 2:
             return None
-        homes = {each: next(wide for wide in widest if each.free <= wide.free) for each in groups}
+        hosts = sorted(widest, key=_is_negative)  # so that a < b + h and b < a + h have the same keys
+        homes = {each: next(wide for wide in hosts if each.free <= wide.free) for each in groups}
         return [add(each for each in groups if homes[each] is wide) for wide in widest]
 
     def sides(self, difference: Node) -> tuple[Node, Node] | None:
@@ -106,6 +115,8 @@ class Separation:
                 return number(int((new.value > 0 if isinstance(node, e.Less) else new.value == 0) == holds))
             return type(node)(ZERO, new) if holds else opposite(type(node)(ZERO, new))
 
+        if (moduli := _of_squares(difference)) and not self.sides(difference):
+            return compared(moduli)
         if isinstance(node, e.Less) and (simpler := self._convex(difference) or self._product_sign(difference)):
             return simpler if holds else opposite(simpler)
         if (piece := self._piecewise(difference)) is None:
@@ -117,7 +128,7 @@ class Separation:
         flat = with_children(node, self._flat)
         if (piece := self._piecewise(flat)) is None:
             return None
-        branches = [(case, replaced(flat, {piece: value})) for case, value in _branches(piece)]
+        branches = [(case, replaced(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
         return add(e.Where(case, value) for case, value in branches if value is not ZERO)
 
     def _summands(self, node: Node) -> list[Node]:
@@ -139,7 +150,9 @@ class Separation:
     def _flat(self, node: Node) -> Node:
         """With the arrays written out that only do arithmetic or compare."""
         body = self._carriers.inlined(node) if len(node.free) > 1 else node
-        is_open = isinstance(body, e.Add | e.Mul | e.Where | e.Less | e.Equal) and not isinstance(body, Guarded)
+        is_open = isinstance(body, e.Add | e.Mul | e.Power | e.Where | e.Less | e.Equal) and not isinstance(
+            body, Guarded
+        )
         if is_open or (isinstance(body, Call) and body.function in PIECEWISE):
             return with_children(body, self._flat)
         return node
@@ -149,34 +162,29 @@ class Separation:
         is_piece = isinstance(node, e.Where | e.Less | e.Equal) or getattr(node, "function", None) in PIECEWISE
         if isinstance(node, Guarded) or (node.is_complex and is_piece):
             return None
-        if is_piece or isinstance(node, e.Add | e.Mul | e.Entry | e.Exponential | Call):
+        if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | Call):
             children = node.indices if isinstance(node, e.Entry) else node.children
             if inner := next(filter(None, map(self._piecewise, children)), None):
                 return inner
         return node if is_piece and all(self._is_decidable(case) for case, _ in _branches(node)[:1]) else None
 
     def _is_decidable(self, case: Node) -> bool:
-        comparisons = [each for each in e.walk(case) if isinstance(each, e.Less | e.Equal)][-1:]
-        return is_condition(case) and all(
-            linear_form(gap(each)) is not None or self.sides(gap(each)) is not None for each in comparisons
-        )
+        comparison = negated(case) or case
+        if not isinstance(comparison, e.Less | e.Equal):
+            return is_condition(case) and all(map(self._is_decidable, comparison.children))
+        difference = self._flat(gap(comparison))
+        return bool(linear_form(difference) or self.sides(difference) or _of_squares(difference))
 
     def _convex(self, difference: Node) -> Node | None:
-        """0 < c − max(a, b) is two comparisons at once, with no cases. So is 0 < c − |a|."""
-        for term in difference.terms if isinstance(difference, e.Add) else (difference,):
-            sign, call = _signed(term)
-            if (
-                isinstance(call, Call)
-                and call.function in ("abs", "maximum", "minimum")
-                and not call.arguments[0].is_complex
-            ):
+        """0 < c − max(i, j) is two comparisons of positions at once, with no cases. So is 0 < c − |i − j|."""
+        terms = difference.terms if isinstance(difference, e.Add) else (difference,)
+        for place, term in enumerate(terms) if not difference.has_input else ():
+            times, call = _signed(term)
+            if isinstance(call, Call) and call.function in ("abs", "maximum", "minimum"):
                 values = call.arguments if call.function != "abs" else (*call.arguments, minus(*call.arguments))
-                tests = [e.Less(ZERO, replaced(difference, {call: value})) for value in values]
-                if sum(each is call for part in difference.children for each in e.walk(part)) > 1:
-                    continue
-                if call.has_input and not all(self.sides(test.right) or len(test.free) < 2 for test in tests):
-                    continue
-                is_both = (sign > 0) == (call.function == "minimum")
+                rest = (*terms[:place], *terms[place + 1 :])
+                tests = [e.Less(ZERO, add((*rest, multiply((number(times), value))))) for value in values]
+                is_both = (times > 0) == (call.function == "minimum")
                 return conjunction(tests) if is_both else opposite(conjunction(map(opposite, tests)))
         return None
 
@@ -193,16 +201,21 @@ class Separation:
             (e.Where(e.Less(ZERO, first), e.Less(ZERO, second)), e.Where(e.Less(first, ZERO), e.Less(second, ZERO)))
         )
 
-    def _factorwise(self, value: Node, function: Callable[[Node], Node], needs_signs: bool = False) -> Node | None:
+    def _factorwise(
+        self, value: Node, function: Callable[[Node], Node], join: Callable[[Iterable[Node]], Node]
+    ) -> Node | None:
+        """For a function of a product that is the product, or the sum, of its values on the factors."""
         value = self._carriers.inlined(value)
-        if isinstance(value, e.Power) and (inner := self._factorwise(value.base, function, needs_signs)):
-            return e.Power(inner, value.exponent)
-        if not isinstance(value, e.Mul) or all(factor.free == value.free for factor in value.factors if factor.free):
-            return None
+        if isinstance(value, Call) and value.function in ("sqrt", "abs"):
+            value = self.split(value) or value
+        factors = value.factors if isinstance(value, e.Mul) else ()
+        if isinstance(value, e.Power):
+            inner = self._factorwise(value.base, function, join)
+            return inner and join([inner] * value.exponent)
         return (
-            None
-            if needs_signs and not all(map(is_not_negative, value.factors))
-            else multiply(map(function, value.factors))
+            join(map(function, factors))
+            if any(factor.free and factor.free < value.free for factor in factors)
+            else None
         )
 
     def _exponential(self, parts: list[Node] | None) -> Node | None:
@@ -230,12 +243,13 @@ class Separation:
             part = e.Extreme("max", index, replaced(part, {variable: position_of(Affine({index: 1}, start))}))
         return part
 
-    def _exponential_cases(self, node: Node) -> Node | None:
-        """As for exp(−|a − b|) and g^|i − j|: on each side of the diagonal, it decays."""
+    def _helpful_cases(self, node: Node) -> Node | None:
+        """If each branch has fewer indices, as in 1 / min(a, b), or splits or decays, as in exp(−|a − b|)."""
         cases = self.by_cases(node)
-        for case in [] if cases is None else cases.terms if isinstance(cases, e.Add) else [cases]:
-            exponent = case.children[-1].children[-1]
-            if len(exponent.free) > 1 and not self.parts(exponent):
+        for case in () if cases is None else cases.terms if isinstance(cases, e.Add) else (cases,):
+            value = case.children[-1]
+            is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
+            if value.free == node.free and not is_decay and self.split(value) is None:
                 return None
         return cases
 
@@ -251,8 +265,8 @@ class Separation:
         return multiply(e.Exponential(base, part) for part in parts) if parts and (is_safe or is_sign) else None
 
 
-def _branches(piece: Node) -> list[tuple[Node, Node]]:
-    """Conditions of which exactly one holds, each with the value under it. They keep any symmetry of the piece."""
+def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Node]]:
+    """Conditions of which exactly one holds, each with the value under it."""
     match piece:
         case Call("abs" | "sign" as function, (inner,)):
             up, down = (inner, minus(inner)) if function == "abs" else (ONE, MINUS_ONE)
@@ -261,12 +275,29 @@ def _branches(piece: Node) -> list[tuple[Node, Node]]:
             first, second = sorted((first, second), key=lambda each: -len(each.free))
             above, below = e.Less(second, first), e.Less(first, second)
             above, below = (above, below) if function == "maximum" else (below, above)
-            if not second.free or not piece.has_input:
+            if not (keeps_symmetry and second.free and piece.has_input):
                 return [(above, first), (opposite(above), second)]
             return [(above, first), (below, second), (e.Equal(first, second), multiply((_HALF, add((first, second)))))]
         case e.Where(condition, body):
             return [(condition, body), (opposite(condition), ZERO)]
     return [(piece, ONE), (opposite(piece), ZERO)]
+
+
+def _of_squares(difference: Node) -> Node | None:
+    """|a| − |b| for a² − b², which has the same sign."""
+    roots: dict[bool, Node] = {}
+    for term in difference.terms if isinstance(difference, e.Add) and len(difference.terms) == 2 else ():
+        times, square = (term.value, None) if isinstance(term, e.Constant) else _signed(term)
+        scale = Fraction(math.isqrt(abs(times.numerator)), math.isqrt(times.denominator))
+        if scale**2 == abs(times) and square is None:
+            roots[times > 0] = number(scale)
+        elif scale**2 == abs(times) and isinstance(square, e.Power) and square.exponent == 2 and not square.is_complex:
+            roots[times > 0] = multiply((number(scale), Call("abs", (square.base,))))
+    return add((roots[True], minus(roots[False]))) if len(roots) == 2 else None
+
+
+def _size(node: Node) -> Node:
+    return node if is_not_negative(node) else Call("abs", (node,))
 
 
 def _wave(function: str, parts: Sequence[Node]) -> Node:

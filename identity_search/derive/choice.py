@@ -22,6 +22,7 @@ from identity_search.derive.expanded import is_ordered, planned
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.policies import (
     SmallSums,
+    absolute_lags,
     literal_policy,
     relative_windows,
     steps_as_typed,
@@ -46,6 +47,9 @@ RIVAL_TERMS = 600
 OPENED_RISK = 2.5
 """Multiplying out a difference such as x − y loses the digits that x and y share, so it has to gain this much more."""
 
+FEW_SIZES = 16
+"""A form that leaves out more small sizes than this, which another form covers, is the last resort."""
+
 SAME_TIME = 0.8
 """The estimates do not tell times apart that are closer than this."""
 
@@ -59,7 +63,7 @@ class Chooser:
 
     def derived(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
-        derivation = self._best(whole_part(self._formula))
+        derivation = self._best(whole_part(replace(self._formula, body=absolute_lags(self._formula.body))))
         return replace(derivation, program=as_number(Factor(derivation.program, _axes(derivation.program))).tree)
 
     def gain(self, program: Tree) -> Gain | None:
@@ -96,12 +100,11 @@ class Chooser:
             raise failure
         if self._prefers_unordered:
             candidates = [each for each in candidates if not each.is_ordered] or candidates
-        return min(candidates or [self._literal(part)], key=self._score)
-
-    def _score(self, derivation: Derivation) -> tuple[bool, float]:
-        """A form that holds only past the typical sizes is the last resort."""
-        is_out_of_range = any(map(int.__gt__, derivation.minimum, self._setting.typical))
-        return is_out_of_range, derivation.risk * self._time(derivation.program)
+        candidates = candidates or [self._literal(part)]
+        least = min(sum(each.minimum) for each in candidates)
+        return min(
+            candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, each.risk * self._time(each.program))
+        )
 
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)

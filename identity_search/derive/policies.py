@@ -1,11 +1,22 @@
 """What an expansion keeps as atoms, and small rewritings that prepare a part."""
 
 import math
+from itertools import product
 
 from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.expander import Policy
 from identity_search.algebra.hoisting import through_positions
-from identity_search.algebra.rewrite import Guarded, is_condition, linear_form, position_of, replaced
+from identity_search.algebra.rewrite import (
+    Guarded,
+    conjunction,
+    ends_of,
+    is_condition,
+    linear_form,
+    position_of,
+    replaced,
+    with_children,
+    within,
+)
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Setting
@@ -13,6 +24,7 @@ from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
 from identity_search.model.cost import Cost, amount, loops_over
 from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
 from identity_search.model.signature import Signature
 
 
@@ -74,13 +86,53 @@ def relative_windows(node: Node) -> Node:
         return e.Where(node.condition, relative_windows(node.body))
     if not isinstance(node, e.Sum):
         return node
-    if isinstance(binder := node.binder, e.Range):
-        low, high = linear_form(binder.low), linear_form(binder.high)
-        if low and high and low.terms and not (high - low).terms:
-            step = Index((high - low).offset.dim)
-            body = replaced(node.body, {binder.index: position_of(low + Affine({step: 1}))})
-            return e.Sum(e.Tuples((step,)), relative_windows(body))
+    if isinstance(binder := node.binder, e.Range) and (window := _window(binder)):
+        step = Index(window[1].dim)
+        inside = e.Where(conjunction(within(binder)), node.body)
+        body = replaced(inside, {binder.index: position_of(window[0] + Affine({step: 1}))})
+        return e.Sum(e.Tuples((step,)), relative_windows(body))
     return e.Sum(node.binder, relative_windows(node.body))
+
+
+def absolute_lags(root: Node) -> Node:
+    """With each sum such as that of g**k * x[i - k] over all lags k, running over the position read.
+
+    Its decay then shows.
+    """
+    copies: dict[Node, Node] = {}
+    for node in e.walk(root):
+        is_same = all(copies[child] is child for child in node.children)
+        copies[node] = copy = node if is_same else with_children(node, copies.__getitem__)
+        if isinstance(copy, e.Sum) and isinstance(binder := copy.binder, e.Range) and not _window(binder):
+            copies[node] = _over_position(binder, copy.body) or copy
+    return copies[root]
+
+
+def _over_position(binder: e.Range, body: Node) -> Node | None:
+    lag, parts = binder.index, [part for part in e.walk(body) if binder.index in part.free]
+    reads = [
+        linear_form(index) for part in parts if isinstance(part, e.Entry) for index in part.indices if lag in index.free
+    ]
+    decays = any(isinstance(part, e.Exponential) or getattr(part, "function", None) == "exp" for part in parts)
+    read, low, high = next(iter(reads), None), linear_form(binder.low), linear_form(binder.high)
+    if not (decays and read and low and high) or any(each != read for each in reads):
+        return None
+    slope, rest = read.terms[lag], read.substituted(lag, Affine())
+    if abs(slope) != 1 or not rest.terms or not body.free.issuperset(rest.terms):
+        return None
+    place = Index(lag.dim)
+    ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
+    return e.Sum(
+        e.Range(place, *map(position_of, ends)), replaced(body, {lag: position_of((Affine({place: 1}) - rest) * slope)})
+    )
+
+
+def _window(binder: e.Range) -> tuple[Affine, Length] | None:
+    """A start that moves with other indices, and a fixed length within which the range ends."""
+    for low, high in product(*(map(linear_form, ends) for ends in ends_of(binder))):
+        if low and high and low.terms and not (high - low).terms:
+            return low, (high - low).offset
+    return None
 
 
 def unwrapped(part: Part) -> Part:

@@ -26,7 +26,10 @@ BEAM = 6
 """Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
 
 DEPTH = 0.05
-"""The surcharge for each degree of what a relation is applied to. Of equal plans, the shallow one is the likelier to be shared."""
+"""The surcharge for each degree of what a relation is applied to.
+
+Of equal plans, the shallow one is the likelier to be shared.
+"""
 
 
 class _State(NamedTuple):
