@@ -82,5 +82,7 @@ class Answer:
     """Whether it fails on complex values in an input that is not declared complex."""
     warnings: tuple[str, ...] = ()
     """Sentences on lost digits, and on meanings that differ from Python's."""
+    typical: Sizes | None = None
+    """The sizes for which the form was chosen, so that `check` can derive it again."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""

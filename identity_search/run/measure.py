@@ -90,7 +90,7 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | Non
 def _timings(program: ProgramSide, slow: SlowSide, sizes: Sizes, budget: Budget) -> Iterator[tuple[Row, Inputs]]:
     """One for each kind of input on which both forms have a value."""
     signature = program.signature
-    for _, inputs in Gauge(program, sizes, budget).typical_inputs():
+    for inputs in Gauge(program, sizes, budget).typical_inputs().values():
         passed = [
             _sparse(array) if each.sparse else array for each, array in zip(signature.inputs, inputs, strict=True)
         ]

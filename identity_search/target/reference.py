@@ -6,6 +6,7 @@ variables from a list. Positions and conditions are Python's integers, and all e
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -29,6 +30,8 @@ Thunk: TypeAlias = Callable[[], Any]
 MAX_TURNS = 3_000_000
 """Of all loops together, for one value. That is a minute or so."""
 _TURNS_PER_TICK = 1 << 10
+_GROWING = ("exp", "expm1", "sinh", "cosh")
+"""Beyond the range of floats these have no value in Python either."""
 
 
 def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budget: Budget | None = None) -> Objects:
@@ -285,6 +288,8 @@ def _operation(node: Node) -> Callable[..., Any]:
 
 def _call(name: str, arguments: Sequence[Any]) -> Any:
     value = _defined(FUNCTIONS[name](*map(Precise.of, arguments)), f"the formula takes {name} where it has no value")
+    if name in _GROWING and abs(float(value.real)) > sys.float_info.max:
+        raise Undefined(f"{name} overflows in the formula")
     is_position = name in ("abs", "sign", "maximum", "minimum") and all(type(each) is int for each in arguments)
     return int(value.re.p) if is_position else value
 

@@ -47,6 +47,11 @@ def require_equal(comparison: Comparison, fitted: Sizes | None, may_rise: bool) 
             comparison.region = replace(comparison.region, least=least)
         _require_settled(comparison, around)
     witness = comparison.witness(around)
+    smallest = tuple(map(max, comparison.region.least, comparison.trials.first.smallest))
+    if witness and witness.is_undefined and not at_least(witness.sizes, smallest):
+        # While a loop is empty the slow side reads nothing, and so has a value even on singular inputs.
+        comparison.region = replace(comparison.region, least=smallest)
+        witness = comparison.witness(around)
     _refuse(comparison, witness if may_rise or not witness else comparison.lowered(witness))
     _require_values(comparison, around)
 

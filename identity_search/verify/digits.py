@@ -27,6 +27,7 @@ OFFSET = 10_000
 MAX_SECONDS = 0.5
 """For one precise value, by estimate. A larger program is not measured."""
 _QUICK_SECONDS = 0.03
+_SLOW_SIDE_SECONDS = 0.1
 _LONGEST_AXES = (300, 200, 100, 50, 30, 20, 14, 10, 8, 6, 4)
 _EPSILON = Fraction(1, 2**53)
 _HIGH_DEGREE = 30
@@ -48,14 +49,15 @@ class Gauge:
     def __init__(self, program: Side, sizes: Sizes, budget: Budget) -> None:
         self._program, self.sizes, self._budget = program, sizes, budget
 
-    def typical_inputs(self) -> Iterator[tuple[str, Inputs]]:
+    def typical_inputs(self) -> dict[str, Inputs]:
         """Standard normal ones, and then others, for a formula that has no value on those."""
-        signature = self._program.signature
-        normal = normal_inputs(signature, self.sizes, np.random.default_rng(0))
-        yield "standard normal inputs", normal
-        for description, scale in (("positive inputs", 1), ("small positive inputs", 1 / 8)):
-            pairs = zip(signature.inputs, normal, strict=True)
-            yield description, [np.asarray(abs(array) * scale) if _can_shift(each) else array for each, array in pairs]
+        normal = normal_inputs(self._program.signature, self.sizes, np.random.default_rng(0))
+        pairs = list(zip(self._program.signature.inputs, normal, strict=True))
+        return {
+            "standard normal inputs": normal,
+            "positive inputs": [array if each.centered else np.asarray(abs(array)) for each, array in pairs],
+            "small positive inputs": [abs(array) / 8 if _can_shift(each) else array for each, array in pairs],
+        }
 
     def read(self, inputs: Inputs) -> Reading | None:
         """None if the value is undefined, zero, or beyond the range of floats."""
@@ -65,27 +67,26 @@ class Gauge:
                 return Reading(inputs, exact, self._error(self._program, inputs, exact))
         return None
 
-    def unavoidable(self, reading: Reading, target: Side) -> float:
-        """The larger of the error that rounding the inputs causes, and that of the slow form if it is quick to run."""
-        rng, errors = np.random.default_rng(0), [0.0]
+    def conditioning(self, reading: Reading) -> float:
+        """The error that rounding the inputs causes by itself."""
+        rng = np.random.default_rng(0)
+        shaken = self._scaled(reading.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object))
         with suppress(Undefined, OutOfReach):
-            shaken = self._scaled(
-                reading.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object)
+            return _size(self._program.value_at(shaken, self.sizes, self._budget) - reading.exact) / _size(
+                reading.exact
             )
-            errors.append(
-                _size(self._program.value_at(shaken, self.sizes, self._budget) - reading.exact) / _size(reading.exact)
-            )
-        with suppress(Undefined, OutOfReach):
-            if target.opacity and target.seconds(self.sizes, 1, "float") <= MAX_SECONDS:
-                errors.append(self._error(target, reading.inputs, reading.exact))
-            elif target.seconds(self.sizes, 1, "precise") <= MAX_SECONDS:
-                # Balls as wide as float64's rounding grow through a formula as its rounding errors can.
-                blurred = self._scaled(reading.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
-                radii = entrywise(
-                    lambda entry: Precise(ball(entry.re).rad()), target.value_at(blurred, self.sizes, self._budget)
-                )
-                errors.append(_size(radii) / _size(reading.exact))
-        return max(error for error in errors if not math.isnan(error))
+        return 0.0
+
+    def slow_error(self, reading: Reading, target: Side) -> float:
+        """A function's is measured. Through a formula, balls as wide as float64's rounding grow as its errors can."""
+        try:
+            if target.opacity:
+                return self._error(target, reading.inputs, reading.exact)
+            blurred = self._scaled(reading.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
+            values = target.value_at(blurred, self.sizes, self._budget)
+        except (Undefined, OutOfReach):  # it overflows, or loses a divisor
+            return math.inf
+        return _size(entrywise(lambda entry: Precise(ball(entry.re).rad()), values)) / _size(reading.exact)
 
     def _scaled(self, inputs: Inputs, factors: Callable[[tuple[int, ...]], Any]) -> Inputs:
         pairs = zip(self._program.signature.inputs, inputs, strict=True)
@@ -99,43 +100,58 @@ class Gauge:
         return _size(precise(found) - exact) / _size(exact) if np.isfinite(found).all() else math.inf
 
 
-def gauge_sizes(program: Side, target: Side, region: Region, typical: Sizes) -> Sizes | None:
-    """The largest that are quick, but none at which a loop of the slow side is still empty."""
+def gauges(program: Side, target: Side, region: Region, typical: Sizes, budget: Budget) -> list[Gauge]:
+    """One at the largest sizes that are quick, and then one at which the slow side is quick too, if there are any.
+
+    Empty if the program is too large. No loop of the slow side is empty at these sizes.
+    """
     floor = tuple(size + 2 for size in target.smallest)
-    candidates = region.entered(
-        tuple(map(max, floor, in_proportion(program.signature, typical, size))) for size in _LONGEST_AXES
-    )
+    shaped = (in_proportion(program.signature, typical, longest) for longest in _LONGEST_AXES)
+    candidates = region.entered(tuple(map(max, floor, sizes)) for sizes in shaped)
     if not candidates or (least := program.seconds(candidates[-1], 1, "precise")) > MAX_SECONDS:
-        return None
-    return next(sizes for sizes in candidates if program.seconds(sizes, 1, "precise") <= least + _QUICK_SECONDS)
+        return []
+    quick = [sizes for sizes in candidates if program.seconds(sizes, 1, "precise") <= least + _QUICK_SECONDS]
+    both = [sizes for sizes in quick if target.seconds(sizes, 1, "float") <= _SLOW_SIDE_SECONDS]
+    return [Gauge(program, sizes, budget) for sizes in (quick[0], *both[:1])]
 
 
-def digit_warnings(program: Side, target: Side, sizes: Sizes, degree: int, budget: Budget) -> Iterator[str]:
-    """A sentence for each kind of input on which the fast form loses many digits needlessly, with what helps."""
-    gauge, signature = Gauge(program, sizes, budget), program.signature
-    readings = ((description, gauge.read(inputs)) for description, inputs in gauge.typical_inputs())
-    description, plain = next((pair for pair in readings if pair[1]), ("", None))
+def digit_warnings(gauge: Gauge, others: Sequence[Gauge], target: Side, degree: int) -> Iterator[str]:
+    """A sentence for each kind of input on which the fast form loses many digits needlessly, with what helps.
+
+    At the sizes of the `others`, its loss is compared with that of the slow side.
+    """
+    signature = target.signature
+    readings = ((kind, gauge.read(inputs)) for kind, inputs in gauge.typical_inputs().items())
+    kind, plain = next((pair for pair in readings if pair[1]), ("", None))
     if plain is None:
         return
-    at = f" at {signature.describe(sizes)}" if sizes else ""
 
-    def is_needless(reading: Reading) -> bool:
+    def is_needless(reading: Reading, mean: float = 0, spread: float = 1) -> bool:
         lost = _digits(reading.error)
-        return lost >= WORTH_A_WARNING and lost >= _digits(gauge.unavoidable(reading, target)) + CLEARLY_MORE
+        if lost < WORTH_A_WARNING or lost < _digits(gauge.conditioning(reading)) + CLEARLY_MORE:
+            return False
+        for other in others:
+            beside = other.read(_with_mean(signature.inputs, other.typical_inputs()[kind], mean, spread))
+            if beside and min(lost, _digits(beside.error)) >= WORTH_A_WARNING:
+                return _digits(beside.error) >= _digits(other.slow_error(beside, target)) + CLEARLY_MORE
+        return True
 
+    at = f" at {signature.describe(gauge.sizes)}" if gauge.sizes else ""
     is_warned = is_needless(plain)
     if is_warned:
-        yield f"{_loses(plain)} on {description}{at}. {_other_numbers(plain)}"
+        yield f"{_loses(plain)} on {kind}{at}. {_other_numbers(plain)}"
     names = ", ".join(each.name for each in signature.inputs if _can_shift(each))
     mean = 1000.0 if degree <= _HIGH_DEGREE else 1.0
     shifted = gauge.read(_with_mean(signature.inputs, plain.inputs, mean, mean / OFFSET)) if names else None
-    if shifted and not (is_warned and _digits(shifted.error) <= _digits(plain.error) + 1) and is_needless(shifted):
+    if shifted is None or (is_warned and _digits(shifted.error) < _digits(plain.error) + CLEARLY_MORE):
+        return
+    if is_needless(shifted, mean, mean / OFFSET):
         advice = _other_numbers(shifted)
         centred = gauge.read(_with_mean(signature.inputs, shifted.inputs, -mean, 1))
         if (
             centred
             and _digits(centred.error) < WORTH_A_WARNING
-            and all(map(is_same, centred.exact.flat, shifted.exact.flat))
+            and np.all(entrywise(is_same, centred.exact, shifted.exact))
         ):
             what = "one common mean" if "," in names else "the mean"  # each input's own mean may change the value
             advice = f"Subtract {what} from {names} first: the exact value did not depend on it"
@@ -149,7 +165,9 @@ def _can_shift(declared: Input) -> bool:
 
 def _with_mean(declared: Sequence[Input], inputs: Inputs, mean: float, spread: float) -> Inputs:
     return [
-        array * spread + mean * (1 - np.eye(len(array)) if each.hollow else 1) if _can_shift(each) else array
+        np.asarray(array * spread + mean * (1 - np.eye(len(array)) if each.hollow else 1))
+        if _can_shift(each)
+        else array
         for each, array in zip(declared, inputs, strict=True)
     ]
 

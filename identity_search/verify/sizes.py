@@ -13,6 +13,9 @@ LARGEST = 100
 _PAST_CHUNKS = 135
 """Routines work in chunks and blocks of up to 64, and this spans more than two."""
 _EVERY_SIZE_TO = 14
+_FEW_DIMS = 3
+_ALONE_SHARE = 2.5
+"""The one size at which a dimension is longest may cost this many times what others may."""
 _GRID = 64
 _SCATTERED = 150
 """The most sizes of each of the three scattered kinds."""
@@ -87,9 +90,13 @@ class SizeChooser:
         uneven = tuple(size + dim % 2 + (dim == 0) * 2 for dim, size in enumerate(around))
         sizes = self.affordable([tuple(size + 1 for size in around), uneven], 2)
         sizes += self._climb(together, max(around, default=0) + 2, top, every_size_to, 1)
-        for dim in self._dims if len(around) > 1 else ():
-            sizes += self._alone(around, dim, top, 1) + self._alone(self.lean(around), dim, max(top, _PAST_CHUNKS), 3)
-        return list(dict.fromkeys(sizes + self._alone(around, 0, max(top, _PAST_CHUNKS), 3) * (len(around) == 1)))
+        for dim in self._dims:
+            if 1 < len(around) <= _FEW_DIMS:
+                sizes += self._alone(around, dim, top, 1)
+            bases = (self.lean(around), tuple(max(low, 1) for low in self.region.least))
+            roomy = (base for base in bases if self.affordable([moved(base, dim, _PAST_CHUNKS // 2)], _ALONE_SHARE))
+            sizes += self._alone(next(roomy, bases[0]), dim, max(top, _PAST_CHUNKS), _ALONE_SHARE)
+        return list(dict.fromkeys(sizes))
 
     def near(self, thresholds: Sequence[int], around: Sizes) -> list[Sizes]:
         """At each threshold and just past it, in one dimension at a time. These may cost anything."""
@@ -135,8 +142,6 @@ class SizeChooser:
         return chosen
 
     def _alone(self, others: Sizes, dim: int, top: int, times: float) -> list[Sizes]:
-        if not others:
-            return []
         return list(self._climb(lambda size: moved(others, dim, size), others[dim] + 1, top, 0, times))[-1:]
 
     def _climb(

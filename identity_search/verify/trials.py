@@ -55,6 +55,11 @@ class Witness(NamedTuple):
     """A place in the result at which the values differ."""
     values: tuple[object, object]
 
+    @property
+    def is_undefined(self) -> bool:
+        """Whether the second value is nan."""
+        return bool(self.values[1] != self.values[1])
+
 
 class Lack(NamedTuple):
     """A side has no value. The second is asked only where the first has one."""

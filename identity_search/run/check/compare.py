@@ -21,6 +21,7 @@ from identity_search.model.rule import LETTERS, Rule
 from identity_search.model.signature import MAX_DEGREE, Sizes, extents
 from identity_search.model.target import OutOfReach, Side, Target, Undefined
 from identity_search.model.tree import ONE, Tree, apply
+from identity_search.model.weight import Weight
 from identity_search.modular.field import primes
 from identity_search.run.check.counterexample import shrunk
 from identity_search.run.check.proof import Proof, prove_formulas, prove_result
@@ -119,14 +120,15 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, prime: int, budget: B
     if not verdict.equal:
         return verdict
     budget.report("expanding both sides")
-    proof = prove_result(slow.formula, answer, budget) if slow.formula else _OPAQUE
+    total = _sum_of_terms(answer)
+    proof = prove_result(slow.formula, answer, total, budget) if slow.formula else _OPAQUE
     conditions = (*answer.conditions, *(slow.formula.conditions if slow.formula else ()))
     verdict = replace(
         verdict, proof=proof, region=Region(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
     )
-    terms = ProgramSide(replace(answer, program=_sum_of_terms(answer), others=()))
+    terms = ProgramSide(replace(answer, program=total, others=()))
     of_terms = _by_values(verdict, slow.target, terms, prime, budget)
-    if of_terms.witness:
+    if of_terms.witness or total is answer.program:
         return of_terms
     of_program = replace(verdict, names=(name, "the result's program"))
     of_program = _by_values(of_program, slow.target, ProgramSide(replace(answer, others=())), prime, budget)
@@ -142,6 +144,8 @@ def _sum_of_terms(answer: Answer) -> Tree:
         return apply(Rule(("", letters), letters), scalar, tree)
 
     products = [reduce(times, term.factors) if term.factors else ONE for term in answer.terms]
+    if len(products) == 1 and answer.terms[0].weight == Weight.of(1):
+        return products[0]
     total = Combine((word,) * len(products), word, tuple(term.weight for term in answer.terms))
     return apply(total, *products, shape=shape)
 

@@ -1,29 +1,35 @@
 """What the algebra can tell of whether two formulas, or a formula and a saved result, are equal."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.budget import Budget
+from identity_search.derive.choice import Chooser
+from identity_search.derive.equality import proved_equal
 from identity_search.formula.expression import Formula
 from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer
+from identity_search.model.cost import DEFAULT_SIZE
 from identity_search.model.diagram import AT_MOST, LESS, Diagram, Expansion, expanded
 from identity_search.model.signature import Sizes
-from identity_search.model.tree import is_of_rules
+from identity_search.model.tree import Tree, is_of_rules
 from identity_search.model.weight import Weight
 from identity_search.plan.program import program_of
 
-_EFFORT = 8 * PROOF_EFFORT
+_LONG_EFFORT = 8 * PROOF_EFFORT
+"""For a saved result, which may have taken long to derive."""
 _TERMS_PER_TICK = 100
+_UNMET = "the two sides were not brought to one form, which can happen to equal sums over order, or to functions"
 
 
 @dataclass(frozen=True)
 class Proof:
     minimum: Sizes | None = None
-    """The sizes from which both sides were expanded. None if they could not be, and `obstacle` says why."""
-    obstacle: str = ""
+    """The sizes from which the algebra speaks. None if it has nothing to say, and `obstacle` says why."""
+    obstacle: str = _UNMET
     terms: dict[Diagram, tuple[Weight, Weight]] = field(default_factory=dict)
-    """The terms of the normal forms that differ, with the weight on each side."""
+    """For two normal forms, the terms that differ, with the weight on each side."""
 
     @property
     def holds(self) -> bool:
@@ -31,22 +37,39 @@ class Proof:
 
 
 def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
-    try:
-        return _compared(normal_form(first, budget, _EFFORT), normal_form(second, budget, _EFFORT))
-    except NoNormalForm as why:
-        return Proof(obstacle=f"a side has no normal form ({why})")
+    with suppress(NoNormalForm):
+        return _compared(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
+    return Proof(proved_equal(first, second, budget, _LONG_EFFORT))
 
 
-def prove_result(formula: Formula, answer: Answer, budget: Budget) -> Proof:
-    """Of both the terms and the program."""
+def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
+    """Of both the program and the terms, whose sum is `total`."""
     try:
-        form = normal_form(formula, budget, _EFFORT)
-        proof = _compared(form, _form_of_terms(answer, budget))
-        if not proof.holds or answer.program is program_of(answer.terms, answer.signature):
-            return proof
-        return _compared(form, normal_form(meaning(answer.program, answer.signature), budget, _EFFORT))
-    except NoNormalForm as why:
-        return Proof(obstacle=f"a side has no normal form ({why})")
+        claimed = _form_of_terms(answer, budget)
+        of_terms = _compared(normal_form(formula, budget, _LONG_EFFORT), claimed)
+        if of_terms.terms or answer.program is program_of(answer.terms, answer.signature):
+            return of_terms
+        unproved = [answer.program]
+    except NoNormalForm:
+        of_terms, unproved = Proof(answer.signature.least), list(dict.fromkeys([answer.program, total]))
+    minimum = of_terms.minimum or ()
+    for tree in unproved:
+        least = proved_equal(formula, meaning(tree, answer.signature, free_centres=True), budget, PROOF_EFFORT)
+        if least is None:
+            return _derived_again(formula, answer, budget)
+        minimum = tuple(map(max, minimum, least))
+    return Proof(minimum)
+
+
+def _derived_again(formula: Formula, answer: Answer, budget: Budget) -> Proof:
+    """A derivation that gives the very same program and terms proves them too."""
+    typical = answer.typical or (DEFAULT_SIZE,) * len(answer.minimum)
+    for prefers_unordered in (False, True) if answer.method == "derive" else ():
+        with suppress(NoNormalForm):
+            derivation = Chooser(formula, typical, budget, prefers_unordered).derived()
+            if derivation.program is answer.program and tuple(derivation.terms) == answer.terms:
+                return Proof(derivation.minimum)
+    return Proof()
 
 
 def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:
@@ -64,7 +87,7 @@ def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:
 
 
 def _compared(first: NormalForm, second: NormalForm) -> Proof:
-    zero, (one, other) = Weight.of(0), (first.expansion, second.expansion)
+    zero, one, other = Weight.of(0), first.expansion, second.expansion
     weights = {diagram: (one.get(diagram, zero), other.get(diagram, zero)) for diagram in one | other}
     terms = {diagram: pair for diagram, pair in weights.items() if pair[0] != pair[1]}
     return Proof(tuple(map(max, first.minimum, second.minimum)), terms=terms)

@@ -53,7 +53,7 @@ def _equal(verdict: Verdict) -> Iterator[str]:
     compared = [f"{values} on random inputs agree {_at(signature, check.sizes)}."] if check.sizes else []
     if verdict.proof.holds:
         yield f"Equal: proved for {_proved_sizes(verdict)}."
-        sentences = [f"The normal forms of {' and '.join(verdict.names)} are the same.", *compared]
+        sentences = [f"The algebra brings {' and '.join(verdict.names)} to one form.", *compared]
     else:
         yield "Equal: checked, not proved."
         sentences = compared

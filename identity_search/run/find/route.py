@@ -230,4 +230,4 @@ class _Run:
             remarks = tie_notes(ties, formula, answer.program) or remarks
         candidates = self._earlier.candidates + self._scheduler.candidates
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
-        return replace(answer, stats=stats, notes=remarks)
+        return replace(answer, stats=stats, notes=remarks, typical=self._typical)

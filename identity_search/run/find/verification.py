@@ -11,7 +11,7 @@ from identity_search.model.signature import Sizes
 from identity_search.model.target import Target
 from identity_search.verify.claim import past_poles, require_equal
 from identity_search.verify.comparison import Comparison
-from identity_search.verify.digits import digit_warnings, gauge_sizes
+from identity_search.verify.digits import digit_warnings, gauges
 from identity_search.verify.sizes import Region
 
 _UNMEASURED = "This answer is too large to measure its floating-point error. Compare with Fraction inputs."
@@ -39,10 +39,9 @@ def with_digit_warnings(answer: Answer, target: Target, typical: Sizes, budget: 
     if answer.gain == "none":  # it is the slow form itself
         return answer
     with budget.phase("check"), suppress(NotFound):
-        program = ProgramSide(answer)
-        sizes = gauge_sizes(program, target, Region(answer.minimum, answer.conditions), typical)
-        if sizes is None:
+        chosen = gauges(ProgramSide(answer), target, Region(answer.minimum, answer.conditions), typical, budget)
+        if not chosen:
             return replace(answer, notes=(*answer.notes, _UNMEASURED))
-        found = digit_warnings(program, target, sizes, answer.program.degree, budget)
+        found = digit_warnings(chosen[0], chosen[1:], target, answer.program.degree)
         return replace(answer, warnings=(*answer.warnings, *found))
     return answer
