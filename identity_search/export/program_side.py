@@ -4,6 +4,7 @@ import inspect
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -39,7 +40,8 @@ class ProgramSide:
     constants: tuple[Fraction, ...] = ()
 
     def __init__(self, answer: Answer) -> None:
-        self.answer = answer
+        """Of a function with several results, only the first is taken."""
+        self.answer = replace(answer, others=())
         self.signature = answer.signature
         self.smallest = answer.minimum
         self._trees = postorder([answer.program])

@@ -42,7 +42,7 @@ class _WidestType:
 class PreciseNumPy:
     """Stands where the code has `np`."""
 
-    linalg = SimpleNamespace(**{name: partial(_of_matrices, name) for name in OF_MATRICES})
+    linalg = SimpleNamespace(**vars(np.linalg) | {name: partial(_of_matrices, name) for name in OF_MATRICES})
     float64 = _WidestType()
     isfinite = staticmethod(partial(_test, lambda entry: entry.is_finite))
     isnan = staticmethod(partial(_test, lambda entry: entry != entry))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
+from identity_search.export.numpy import compiled
 from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
@@ -64,7 +65,7 @@ def slow_side(request: Request, slow: Slow) -> SlowSide:
 
 def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[Row]:
     """The sizes grow towards the typical ones, until a call takes too long or the budget's time is up."""
-    program, signature = ProgramSide(answer), answer.signature
+    program, fast, signature = ProgramSide(answer), compiled(answer), answer.signature
     timed: list[tuple[Row, Inputs]] = []
     for sizes in _growing(answer, typical or (DEFAULT_SIZE,) * len(signature.dims)):
         expected = _next_seconds([row for row, _ in timed])
@@ -74,7 +75,7 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | Non
             break
         budget.report(f"timing both forms at {signature.describe(sizes)}")
         try:
-            timed += islice(_timings(program, slow, sizes, budget), 1)
+            timed += islice(_timings(program, fast, slow, sizes, budget), 1)
         except (OverflowError, OutOfReach, NotFound):
             break
 
@@ -87,7 +88,9 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | Non
     return rows
 
 
-def _timings(program: ProgramSide, slow: SlowSide, sizes: Sizes, budget: Budget) -> Iterator[tuple[Row, Inputs]]:
+def _timings(
+    program: ProgramSide, fast: Callable[..., Any], slow: SlowSide, sizes: Sizes, budget: Budget
+) -> Iterator[tuple[Row, Inputs]]:
     """One for each kind of input on which both forms have a value."""
     signature = program.signature
     for inputs in Gauge(program, sizes, budget).typical_inputs().values():
@@ -95,8 +98,8 @@ def _timings(program: ProgramSide, slow: SlowSide, sizes: Sizes, budget: Budget)
             _sparse(array) if each.sparse else array for each, array in zip(signature.inputs, inputs, strict=True)
         ]
         with suppress(ValueError, ZeroDivisionError, Undefined), np.errstate(all="ignore"):
-            fast = best_time(partial(program.fast, *signature.as_arguments(passed, sizes)))
-            yield Row(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), fast, None), inputs
+            seconds = best_time(partial(fast, *signature.as_arguments(passed, sizes)))
+            yield Row(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), seconds, None), inputs
 
 
 def _sparse(array: NDArray[Any]) -> Any:

@@ -64,12 +64,8 @@ def _weakest(verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def _compare_one(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdict:
-    kinds = ["function" if slow.source.kind == "python" else "formula" for slow in (first, second)]
-    names = (
-        (f"the first {kinds[0]}", f"the second {kinds[1]}")
-        if kinds[0] == kinds[1]
-        else (f"the {kinds[0]}", f"the {kinds[1]}")
-    )
+    one, other = ("function" if slow.source.kind == "python" else "formula" for slow in (first, second))
+    names = (f"the first {one}", f"the second {one}") if one == other else (f"the {one}", f"the {other}")
     if second.target.opacity and not first.target.opacity:
         first, second, names = second, first, (names[1], names[0])
     verdict = Verdict(names, (first.target.signature, second.target.signature))
@@ -80,18 +76,15 @@ def _compare_one(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdic
     conditions = tuple(each for slow in (first, second) if slow.formula for each in slow.formula.conditions)
     region = Region(first.target.signature.least, conditions)
     prime = next(primes(seed ^ zlib.crc32(f"{first.salt} {second.salt}".encode())))
+    verdict = replace(verdict, readings=_readings(names, (first, second)))
     return _by_values(replace(verdict, proof=proof, region=region), first.target, second.target, prime, budget)
 
 
 def compare_result(path: Path, python: str | None, seed: int, budget: Budget) -> Verdict:
     """Compare a saved result with its own formula, or with `python`. What it says of its evidence is ignored."""
     answer = load(path)
-    verdicts = []
-    for result, (name, slow) in zip(
-        (answer, *answer.others), _slow_sides(answer, path, python, seed, budget), strict=True
-    ):
-        verdicts.append(_compare_answer(result, name, slow, next(primes(seed ^ slow.salt)), budget))
-    return _weakest(verdicts)
+    pairs = zip((answer, *answer.others), _slow_sides(answer, path, python, seed, budget), strict=True)
+    return _weakest([_compare_answer(result, name, slow, seed, budget) for result, (name, slow) in pairs])
 
 
 def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budget: Budget) -> list[tuple[str, Slow]]:
@@ -114,9 +107,11 @@ def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budge
     return sides
 
 
-def _compare_answer(answer: Answer, name: str, slow: Slow, prime: int, budget: Budget) -> Verdict:
+def _compare_answer(answer: Answer, name: str, slow: Slow, seed: int, budget: Budget) -> Verdict:
     """The terms are what is printed and the program is what runs, so both have to be right."""
-    verdict = Verdict((name, "the result"), (slow.target.signature, answer.signature))
+    verdict = Verdict(
+        (name, "the result"), (slow.target.signature, answer.signature), readings=_readings([name], [slow])
+    )
     if not verdict.equal:
         return verdict
     budget.report("expanding both sides")
@@ -126,13 +121,18 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, prime: int, budget: B
     verdict = replace(
         verdict, proof=proof, region=Region(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
     )
-    terms = ProgramSide(replace(answer, program=total, others=()))
+    prime = next(primes(seed ^ slow.salt))
+    terms = ProgramSide(replace(answer, program=total))
     of_terms = _by_values(verdict, slow.target, terms, prime, budget)
     if of_terms.witness or total is answer.program:
         return of_terms
     of_program = replace(verdict, names=(name, "the result's program"))
-    of_program = _by_values(of_program, slow.target, ProgramSide(replace(answer, others=())), prime, budget)
+    of_program = _by_values(of_program, slow.target, ProgramSide(answer), prime, budget)
     return of_program if of_program.witness else of_terms
+
+
+def _readings(names: Sequence[str], sides: Sequence[Slow]) -> dict[str, str]:
+    return {name: slow.source.reading for name, slow in zip(names, sides, strict=True) if slow.source.reading}
 
 
 def _sum_of_terms(answer: Answer) -> Tree:

@@ -32,6 +32,8 @@ class Verdict:
     lacking: dict[Sizes, str] = field(default_factory=dict)
     """Sizes at which one side had no value and the other had, with the name of that side."""
     witness: Witness | None = None
+    readings: dict[str, str] = field(default_factory=dict)
+    """For a function that was read, by its name, the formula that stood for it."""
 
     @property
     def different(self) -> bool:
@@ -44,7 +46,10 @@ class Verdict:
 
 
 def render(verdict: Verdict) -> str:
-    return "\n".join(_equal(verdict) if verdict.equal else _unequal(verdict)) + "\n"
+    lines = list(_equal(verdict) if verdict.equal else _unequal(verdict))
+    for name, reading in verdict.readings.items():
+        lines += ["", f"{name.capitalize()} was read as this formula, which agreed with its calls:", f"  {reading}"]
+    return "\n".join(lines) + "\n"
 
 
 def _equal(verdict: Verdict) -> Iterator[str]:
