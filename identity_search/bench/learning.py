@@ -1,5 +1,6 @@
 """The paper's experiment: how far each scorer carries each family, and what a model of one does for another."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +17,18 @@ from identity_search.search.scorer import Scorer
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like the built-in `map`. The function and the items can be pickled, and each item takes one core."""
+
+
+class ProcessorBudget(Budget):
+    """Counts the time that this process computes, so that other work on the machine changes a result little."""
+
+    def __init__(self, timeout: float, jobs: int) -> None:
+        super().__init__(timeout, jobs=jobs)
+        self._processor = time.process_time()
+
+    @property
+    def elapsed(self) -> float:
+        return time.process_time() - self._processor
 
 
 class Course(NamedTuple):
@@ -44,6 +57,7 @@ FULL = Sweep(
         Course("sum_aat", 8, (9, 11, 13, 15, 30, 60), 11),
         Course("sum_ab", 8, (9, 11, 15, 30, 60), 9),
         Course("sum_a2at", 7, (8, 10, 15, 30, 60), 8),
+        Course("increasing_paths", 4, (5, 6, 8, 14, 24), 5),
         Course("sym", 8, (12, 16, 20), 12),
         Course("rbm1", 8, (12, 16, 20), 12),
         Course("rbm2", 5, (6, 7), 6),
@@ -64,7 +78,7 @@ class Trial(NamedTuple):
     seconds: float
 
 
-class _Trial(NamedTuple):
+class _Assignment(NamedTuple):
     sweep: Sweep
     course: Course
     scorer: str
@@ -73,7 +87,7 @@ class _Trial(NamedTuple):
 
 def run_sweep(sweep: Sweep, spread: Map = map) -> list[Trial]:
     trials = [
-        _Trial(sweep, course, scorer, seed)
+        _Assignment(sweep, course, scorer, seed)
         for scorer in sweep.scorers
         for course in sweep.courses
         for seed in range(sweep.seeds)
@@ -81,7 +95,7 @@ def run_sweep(sweep: Sweep, spread: Map = map) -> list[Trial]:
     return [run for runs in spread(_trial, trials) for run in runs]
 
 
-def _trial(trial: _Trial) -> list[Trial]:
+def _trial(trial: _Assignment) -> list[Trial]:
     sweep, course, name, seed = trial
     grammar = load_grammar(DEFAULT_GRAMMAR)
     is_trained = name in ("ngram", "rnn")
@@ -91,7 +105,7 @@ def _trial(trial: _Trial) -> list[Trial]:
         scorer = load_scorer(None if name == "shipped" else name, None, grammar)
 
     def solve(family: str, k: int, timeout: float) -> Trial:
-        budget = Budget(timeout, jobs=1)
+        budget = ProcessorBudget(timeout, jobs=1)
         try:
             slow = Request(family=family).open(k, seed, budget)
             candidates = find_answer(slow, Options("search", grammar, scorer, seed=seed), budget).stats.candidates

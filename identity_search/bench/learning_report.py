@@ -18,10 +18,10 @@ def render_sweep(sweep: Sweep, runs: Sequence[Trial]) -> str:
     lines = [
         "# Learning to search",
         "",
-        f"Each run has one core and {sweep.timeout:g} s, which covers the search, the check and the proof. "
+        f"Each run has {sweep.timeout:g} s of processor time, which covers the search, the check and the proof. "
         f"Seeds: {sweep.seeds}.",
         "`ngram` and `rnn` are trained on the family's low degrees, and `shipped` is the default model as it comes.",
-        "Its syllabus has low degrees of most of these families. A seed that fails at one k is not tried at the next.",
+        "Its syllabus has none of these families. A seed that fails at one k is not tried at the next.",
         "",
         f"![Success rate, time and candidates against k]({PLOT})",
         "",

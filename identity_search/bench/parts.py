@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import psutil
 
-from identity_search.bench import learning, learning_accuracy, learning_report, runs
+from identity_search.bench import learning, learning_accuracy, learning_report, runs, transfer
 from identity_search.bench.kernels import run_kernels
 from identity_search.bench.peers import render_peers, run_peers
 from identity_search.budget import Budget
@@ -31,6 +31,9 @@ def run_part(part: str, quick: bool, spread: learning.Map, budget: Budget) -> It
         done = learning.run_sweep(sweep, spread)
         yield "learning.md", _page([learning_report.render_sweep(sweep, done)])
         yield learning_report.PLOT, learning_report.plot_sweep(sweep, done)
+    elif part == "transfer":
+        contest = transfer.QUICK if quick else transfer.FULL
+        yield "transfer.md", _page([transfer.render_contest(contest, transfer.run_contest(contest, spread))])
     elif part == "accuracy":
         exam = learning_accuracy.QUICK if quick else learning_accuracy.FULL
         yield "accuracy.md", _page([learning_accuracy.render_exam(learning_accuracy.run_exam(exam, spread))])

@@ -10,8 +10,8 @@ import click
 from identity_search.cli.progress import progress
 from identity_search.files import make_folder, require_writable, write_atomically
 
-PARTS = ("kernels", "families", "methods", "cores", "peers", "learning", "accuracy")
-_NEEDS = {"peers": ("u_stats", "peers"), "learning": ("torch", "torch"), "accuracy": ("torch", "torch")}
+PARTS = ("kernels", "families", "methods", "cores", "peers", "learning", "transfer", "accuracy")
+_NEEDS = {"peers": ("u_stats", "peers"), **dict.fromkeys(("learning", "transfer", "accuracy"), ("torch", "torch"))}
 """For the parts that need an extra: a module of it, and its name."""
 
 
@@ -19,7 +19,7 @@ _NEEDS = {"peers": ("u_stats", "peers"), "learning": ("torch", "torch"), "accura
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--quick", is_flag=True, help="Small sizes: to see that it runs, not to measure.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FOLDER", help="Also save each part there.")
-@click.option("--cluster", metavar="ADDRESS", help="Run the learning and accuracy sweeps on this Dask scheduler.")
+@click.option("--cluster", metavar="ADDRESS", help="Run learning, transfer and accuracy on this Dask scheduler.")
 def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | None) -> None:
     """Measure speed, reach and memory, as Markdown. With no part named, all are run: about half an hour."""
     from identity_search.bench.learning import Map

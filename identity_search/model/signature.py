@@ -25,7 +25,7 @@ Degree = tuple[int, ...]
 PROPERTIES = ("symmetric", "hollow", "binary", "centered", "complex", "distinct", "sparse")
 MAX_AXES = 6
 MAX_INPUTS = 16
-MAX_DEGREE = 512
+MAX_DEGREE = 2048
 MAX_NAME = 64
 
 

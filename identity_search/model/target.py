@@ -13,6 +13,7 @@ from identity_search.model.signature import Degree, Signature, Sizes
 
 Residues: TypeAlias = NDArray[np.float64]
 """Integers modulo a prime, held in floats between -P/2 and P/2. The last axis runs over samples."""
+Reals: TypeAlias = NDArray[np.float64]
 Arithmetic: TypeAlias = Literal["modular", "precise", "float"]
 
 
@@ -112,4 +113,11 @@ class Target(Side, Protocol):
 
         Sample number i of a stream is always the same, whichever span asks for it. Different streams are
         independent. Different primes may share their inputs. Raises `Undefined` or `OutOfReach`.
+        """
+
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+        """On real inputs, the logarithm of |the sum of the result's entries times `weights`|, less a common constant.
+
+        The last axis of each array runs over samples. Unlike those of `approximate`, the values may be beyond the
+        range of floats. Raises `Undefined` or `OutOfReach`.
         """

@@ -12,7 +12,7 @@ from identity_search.model.answer import Answer
 from identity_search.model.diagram import Piece, expanded
 from identity_search.model.grammar import Grammar
 from identity_search.model.signature import Signature
-from identity_search.model.tree import Tree, leaf, postorder
+from identity_search.model.tree import Tree, is_of_rules, leaf, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Graph, members
@@ -24,12 +24,12 @@ MAX_STARTS = 6
 
 
 def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:
-    """Leaves out what the grammar cannot express."""
+    """The trees to learn from an answer. Those that the grammar cannot express are left out."""
     signature = answer.signature
     maker = Contractor(signature.inputs)
     terms = answer.terms[:: 1 + len(answer.terms) // (MAX_TERMS + 1)]
     trees = []
-    for tree in dict.fromkeys(tree for term in terms for tree in term.factors):
+    for tree in filter(is_of_rules, dict.fromkeys(tree for term in terms for tree in term.factors)):
         budget.tick()
         pieces = [piece for diagram in expanded(signature.inputs, [(Weight.of(1), [tree])]) for piece in diagram]
         for spellings in [_spellings(piece, signature, maker) for piece in pieces if piece.dims] or [[tree]]:

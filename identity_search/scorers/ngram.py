@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from identity_search.errors import BadInput
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, postorder
+from identity_search.scorers.excess import BLIND, EXCESS_KEY, TRUST, excess_weights, stored_weights
 from identity_search.scorers.store import Model
 
 MAX_DEPTH = 5
@@ -44,7 +45,7 @@ _CODES = _NEW + _LARGE + 1
 # The columns of a tree's row. The named steps fill the rest, top first.
 _KEY, _DEGREE, _RANK, _LAG, _ANONYMOUS, _NAMED, _STEPS = range(7)
 
-Rows: TypeAlias = NDArray[np.int64]
+Encoded: TypeAlias = NDArray[np.int64]
 Contexts: TypeAlias = tuple[int, ...]
 
 
@@ -57,13 +58,16 @@ class _Reading(NamedTuple):
 
 
 class Ngram:
-    """Implements `Scorer` and `Learner`. With no trees, it only prefers small trees that repeat themselves."""
+    """Implements `Conditioned` and `Learner`. With no trees, it only prefers small trees that repeat themselves."""
 
-    def __init__(self, trees: Sequence[Tree] = (), depth: int = MAX_DEPTH) -> None:
+    def __init__(
+        self, trees: Sequence[Tree] = (), depth: int = MAX_DEPTH, weights: NDArray[np.float32] = BLIND
+    ) -> None:
         if not isinstance(depth, int) or not 1 <= depth <= MAX_DEPTH:
             raise BadInput(f"the depth of an n-gram model is from 1 to {MAX_DEPTH}, not {depth}")
         self.trees = tuple(trees)
         self.depth = depth
+        self.weights = weights
         self._readings: dict[Tree, _Reading] = {}
         self._read(postorder(trees))
         uses = Counter(self._readings[node] for node in postorder(trees) if node.rule)
@@ -73,15 +77,16 @@ class Ngram:
 
     @classmethod
     def from_model(cls, model: Model) -> "Ngram":
-        return cls(model.trees, model.settings["depth"])
+        return cls(model.trees, model.settings["depth"], stored_weights(model.arrays))
 
     def to_model(self) -> Model:
-        return Model("ngram", self.trees, {"depth": self.depth})
+        return Model("ngram", self.trees, {"depth": self.depth}, {EXCESS_KEY: self.weights})
 
     def learn(self, trees: Sequence[Tree]) -> "Ngram":
-        return Ngram([*self.trees, *trees], self.depth)
+        seen = [*self.trees, *trees]
+        return Ngram(seen, self.depth, excess_weights(seen))
 
-    def encode(self, trees: Sequence[Tree]) -> Rows:
+    def encode(self, trees: Sequence[Tree]) -> Encoded:
         self._read(trees)
         rows = np.zeros((len(trees), _STEPS + MAX_LAG), np.int64)
         for row, tree in zip(rows, trees, strict=True):
@@ -90,7 +95,7 @@ class Ngram:
             row[: _STEPS + len(named)] = (tree.key, tree.degree, _rank(tree), lag, *contexts, *named)
         return rows
 
-    def score(self, rule: Rule, operands: Sequence[Rows]) -> NDArray[np.float64]:
+    def score(self, rule: Rule, operands: Sequence[Encoded]) -> NDArray[np.float64]:
         """The better of the two spellings: a mixture would charge every step of a target with other inputs."""
         first, last = operands[0], operands[-1]
         tie = last[:, _RANK] == first[:, _RANK]
@@ -104,6 +109,13 @@ class Ngram:
         code[(trunk[:, _LAG] > 0) & repeats[np.arange(len(step)), trunk[:, _LAG] - 1]] = _AGAIN
         anonymous = self._table(rule)[trunk[:, _ANONYMOUS], side.astype(np.intp), code]
         return np.log(np.maximum(anonymous, self._named.odds(trunk[:, _NAMED], step)), dtype=np.float64)
+
+    @property
+    def is_conditioned(self) -> bool:
+        return bool(self.weights.any())
+
+    def score_given(self, rule: Rule, operands: Sequence[Encoded], excess: NDArray[np.float64]) -> NDArray[np.float64]:
+        return TRUST * self.score(rule, operands) + excess @ self.weights
 
     def _table(self, rule: Rule) -> NDArray[np.float64]:
         """The odds of this rule's anonymous steps, by state, by side of the trunk and by code."""
@@ -197,7 +209,7 @@ class _Counted:
         self._hashes = np.array(sorted(odds), np.int64)
         self._odds = np.array([odds[each] for each in sorted(odds)])
 
-    def odds(self, contexts: Rows, steps: Rows) -> NDArray[np.float64]:
+    def odds(self, contexts: Encoded, steps: Encoded) -> NDArray[np.float64]:
         """Each step's count over that of the commonest in its context; zero if it was not seen there."""
         place = np.searchsorted(self._hashes[:-1], contexts ^ steps)
         return np.where(self._hashes[place] == contexts ^ steps, self._odds[place], 0.0)

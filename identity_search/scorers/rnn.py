@@ -1,6 +1,7 @@
 """The TreeRNN scorer: a linear classifier on the children's vectors says whether a solution would apply a rule."""
 
 import itertools
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from torch import Tensor
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Shape
 from identity_search.model.tree import Tree, postorder
+from identity_search.scorers.excess import BLIND, EXCESS_KEY, TRUST, excess_weights, stored_weights
 from identity_search.scorers.store import Model
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
@@ -22,21 +24,30 @@ UNSEEN = -9.0
 BENEFIT = 1.5
 """Added to every logit. A long tree pays for a doubt at every step, and a wrong turn only once."""
 DRAWS = 3000
-DROPOUT = 0.125
-DECAY = 3e-3
-STEPS = 100
-RATE = 0.2
+"""Unused applications drawn for each rule: about fifty for each of its weights."""
+DROPOUT, DECAY = 0.125, 3e-3
+"""Lessons are few, and without these the classifier leans on features that drift as trees get deeper."""
+STEPS, RATE = 100, 0.2
+"""The problem is convex and small, and settles within this many steps."""
 
 Vectors: TypeAlias = NDArray[np.float32]
 Operands: TypeAlias = tuple[Tree, ...]
 
 
 class Rnn:
-    """Implements `Scorer` and `Learner`. `classifier` has a row of weights for each operand of each rule seen."""
+    """Implements `Conditioned` and `Learner`.
+
+    `classifier` has a row of weights for each operand of each rule seen. All rules share the `weights` of the excess.
+    """
 
     def __init__(
-        self, network: TreeRnn, trees: Sequence[Tree] = (), classifier: Mapping[Rule, Vectors] | None = None
+        self,
+        network: TreeRnn,
+        trees: Sequence[Tree] = (),
+        classifier: Mapping[Rule, Vectors] | None = None,
+        weights: Vectors = BLIND,
     ) -> None:
+        self.weights = weights
         self.network = network
         self.trees = tuple(trees)
         self._classifier = classifier or {}
@@ -48,11 +59,13 @@ class Rnn:
         network = TreeRnn([Rule.parse(text) for text in model.settings["network"]], model.settings["cell"], 0)
         network.load_state_dict({name: torch.tensor(model.arrays[name]) for name in network.state_dict()})
         rules = map(Rule.parse, model.settings["classifier"])
-        return cls(network, model.trees, {rule: model.arrays[str(rule)].reshape(-1, WIDTH + 1) for rule in rules})
+        classifier = {rule: model.arrays[str(rule)].reshape(-1, WIDTH + 1) for rule in rules}
+        return cls(network, model.trees, classifier, stored_weights(model.arrays))
 
     def to_model(self) -> Model:
         arrays = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
         arrays.update({str(rule): weights for rule, weights in self._classifier.items()})
+        arrays[EXCESS_KEY] = self.weights
         rules = {"network": list(map(str, self.network.rules)), "classifier": list(map(str, self._classifier))}
         return Model("rnn", self.trees, {"cell": self.network.cell, **rules}, arrays)
 
@@ -66,7 +79,7 @@ class Rnn:
             for rule, used, unused in _examples(parts):
                 features = self.encode([tree for operands in used + unused for tree in operands])
                 classifier[rule] = _fitted(torch.tensor(features).view(len(used + unused), -1, WIDTH + 1), len(used))
-        return Rnn(self.network, seen, classifier)
+        return Rnn(self.network, seen, classifier, excess_weights(seen))
 
     def encode(self, trees: Sequence[Tree]) -> Vectors:
         fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._vectors]
@@ -80,9 +93,28 @@ class Rnn:
         """How common the rule is beside the commonest, times the chance that it suits these operands."""
         if rule not in self._classifier:
             return np.full(len(operands[0]), UNSEEN)
-        logits = sum(rows @ weights for rows, weights in zip(operands, self._classifier[rule], strict=True))
-        share = self._uses[rule] / max(self._uses.values())
-        return np.asarray(np.log(share) + np.maximum(-np.logaddexp(0, -logits - BENEFIT), UNSEEN), np.float64)
+        return self._share(rule) + np.maximum(_log_chance(self._logits(rule, operands)), UNSEEN)
+
+    @property
+    def is_conditioned(self) -> bool:
+        return bool(self.weights.any())
+
+    def score_given(self, rule: Rule, operands: Sequence[Vectors], excess: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The excess joins the vectors as features of the classifier."""
+        if rule not in self._classifier:
+            return TRUST * UNSEEN + excess @ self.weights
+        return TRUST * self._share(rule) + _log_chance(TRUST * self._logits(rule, operands) + excess @ self.weights)
+
+    def _share(self, rule: Rule) -> float:
+        return math.log(self._uses[rule] / max(self._uses.values()))
+
+    def _logits(self, rule: Rule, operands: Sequence[Vectors]) -> NDArray[np.float64]:
+        pairs = zip(operands, self._classifier[rule], strict=True)
+        return np.asarray(sum(rows @ weights for rows, weights in pairs), np.float64)
+
+
+def _log_chance(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return -np.logaddexp(0, -logits - BENEFIT)
 
 
 def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], list[Operands]]]:

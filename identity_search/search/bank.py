@@ -14,7 +14,7 @@ from identity_search.model.target import Residues
 from identity_search.model.tree import ONE, Tree, apply, leaf
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.evaluate import Steps
-from identity_search.modular.field import balanced
+from identity_search.modular.field import MAX_PRODUCTS, balanced
 from identity_search.modular.fingerprint import (
     ADDRESS,
     COLUMNS,
@@ -36,28 +36,52 @@ from identity_search.search.space import Kind, Space
 
 BATCH = 1 << 16
 """The most candidates in one call of `apply`."""
+_BATCH_ENTRIES = 16 * BATCH
+"""And the most entries of their results, so that a call on large arrays is no longer than one on 4×4 matrices."""
 _SHARED_BATCH = 1 << 12
+"""Fewer candidates than this are done before a second thread has woken."""
+_PLAIN_SIZE = 4
+"""At 3, the identities of 3×3 matrices would merge trees of the degrees that are searched."""
+_CONSTRAINED_SIZE = 5
+"""A symmetric, hollow or centered input has about the freedom of a plain one that is smaller by 1."""
+_ORDERED_SIZE = 6
+"""Room for the five increasing indices that the exhaustive search can reach, and one more."""
+_BINARY_SIZE = 10
+"""An entry holds one bit, so it takes many to tell trees apart."""
+_MOST_GROWTH = 1 << 22
+"""Rows added to an array beyond those needed: a quarter more, but no more than this, which is about 100 MB."""
+_REHASHED = 1 << 20
+"""Rows of the hash table moved between two looks at the clock."""
 
 
-def fingerprint_sizes(space: Space) -> Sizes:
-    """Small, for speed, but large enough to tell apart the trees that a search can reach."""
-    sizes = [6 if dim in space.ordered else 4 for dim in range(len(space.signature.dims))]
+def fingerprint_sizes(space: Space, floor: Sizes) -> Sizes:
+    """Small, for speed, but large enough to tell apart the trees that a search can reach.
+
+    A chain of k increasing indices is zero below the size k, so an ordered dimension goes past the target's `floor`.
+    """
+    axes = max(1, space.most_axes, *(len(each.shape) for each in space.signature.inputs))
+    largest = max(size for size in range(MAX_PRODUCTS + 1) if size**axes <= MAX_PRODUCTS)
+    sizes = [_PLAIN_SIZE] * len(space.signature.dims)
+    for dim in space.ordered:
+        sizes[dim] = max(_ORDERED_SIZE, min(floor[dim] + 2, largest))
     for declared in space.signature.inputs:
+        least = _BINARY_SIZE if declared.binary else _CONSTRAINED_SIZE if declared.properties else _PLAIN_SIZE
         for dim in declared.shape:
-            sizes[dim] = max(sizes[dim], 10 if declared.binary else 5 if declared.properties else 4)
+            sizes[dim] = max(sizes[dim], least)
     return tuple(sizes)
 
 
 class Bank:
     """Node 0 is the constant 1, and the inputs follow. A unary application has node 0 on its right."""
 
-    def __init__(self, space: Space, prime: int, seed: int, budget: Budget) -> None:
+    def __init__(self, space: Space, prime: int, seed: int, budget: Budget, floor: Sizes = ()) -> None:
+        """`floor` is where the target is first not zero. It matters only in ordered dimensions."""
         self.space = space
         self.count = 0
         self.candidates = 0
         self._prime = prime
         self._budget = budget
-        self._sizes = fingerprint_sizes(space)
+        self._sizes = fingerprint_sizes(space, floor)
         self._rng = np.random.default_rng(seed)
         self._top = 0
         self._nodes = np.zeros((256, COLUMNS), np.int32)
@@ -101,7 +125,7 @@ class Bank:
 
     def batch(self, operation: int) -> int:
         """How many candidates of this operation to evaluate at a time."""
-        return max(1, min(BATCH, 16 * BATCH // len(self._tables(self.space.operations[operation])[0])))
+        return max(1, min(BATCH, _BATCH_ENTRIES // len(self._tables(self.space.operations[operation])[0])))
 
     def tree(self, node: int) -> Tree:
         stack = [node]
@@ -172,18 +196,18 @@ class Bank:
         self._top += len(rows)
 
     def _make_room(self, nodes: int, rows: int) -> None:
-        if self._top + rows >= 1 << 31:
+        if self._top + rows > np.iinfo(self._nodes.dtype).max:
             raise NotFound("memory", "memory ran out: a bank holds at most 34 GB of values")
         for array, needed in ((self._nodes, self.count + nodes), (self._pool, self._top + rows)):
             if needed > len(array):
-                length = needed + min(needed // 4, 1 << 22)
+                length = needed + min(needed // 4, _MOST_GROWTH)
                 self._budget.reserve((length - len(array)) * array[0].nbytes, f"a bank of {self.count:,} trees")
                 array.resize((length, array.shape[1]), refcheck=False)
-        if 3 * (self.count + nodes) > 2 * len(self._table):
+        if 3 * (self.count + nodes) > 2 * len(self._table):  # linear probing slows down past two thirds full
             length = 2 << (self.count + nodes).bit_length()
             self._budget.reserve(16 * length, f"a bank of {self.count:,} trees")
             table = np.zeros((length, 2), np.int64)
-            for part in _slices(len(self._table), 1 << 20):
+            for part in _slices(len(self._table), _REHASHED):
                 self._budget.tick()
                 rehash(self._table[part], table)
             self._table = table

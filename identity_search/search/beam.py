@@ -1,4 +1,4 @@
-"""The frontier under a prior: at each degree, only the best few applications for each shape of result."""
+"""Beam search: at each degree, only the applications that a scorer likes best, for each shape of result."""
 
 import math
 from collections import defaultdict
@@ -11,26 +11,37 @@ from numpy.typing import NDArray
 from identity_search.errors import BadInput
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Shape
-from identity_search.modular.layout import Integers
+from identity_search.model.target import Reals
+from identity_search.modular.layout import Integers, Operation
 from identity_search.search.bank import Bank
-from identity_search.search.scorer import Scorer
+from identity_search.search.census import SORTS, Census
+from identity_search.search.rows import Rows
+from identity_search.search.scorer import Conditioned, Scorer
+from identity_search.search.tally import Tally
 
 _ROUNDS = 4
 """How many rules may be stacked within one degree, such as a product, a transpose and a sum."""
 _MARGIN = 4.0
-"""A tree is dropped if its total is this far below the best of its degree, plus twice the log of the width."""
+"""A tree is dropped if its total is this far below the best of its degree, plus a multiple of the log of the width."""
+_WIDENING, _GUIDED_WIDENING = 2.0, 0.5
+"""That multiple. With a census it stays so low that even a wide beam has no room for an excess."""
 _EARLY = 8
 """Low degrees are few, and a prior has little to go on there. Below this degree the beam is wider."""
 _PAIRED = 8
-"""Of two sorted lists, the best w sums of pairs have ranks with (i + 1)(j + 1) <= w. This many widths make w."""
+"""Bounds the pairs that are looked at. Of two sorted lists, the w best sums have ranks with (i + 1)(j + 1) <= w.
+The score of the application is still to come, so w is this many times the width."""
 _SCORED = 32
 """How many applications of one operation are scored, for each one that a round may evaluate."""
 _REMEMBERED = 8
 """A tree knows this many of the operands that it took in last. Taking one again costs only the application."""
+_LONGEST_BRANCH = 32
+"""The highest degree of the smaller operand. Without a bound, a long chain would take quadratic time."""
 _NONE = -1
 
 
 class _Offer(NamedTuple):
+    """An application that has been scored and not yet evaluated."""
+
     total: float
     operation: int
     left: int
@@ -47,7 +58,7 @@ class _Level:
     def __init__(self, width: int, is_wanted: bool) -> None:
         self.width = width
         self.is_wanted = is_wanted
-        """Whether the target has this degree. If not, a scalar is of no use: nothing is built on one."""
+        """Whether the target may have this degree. If not, a scalar is of no use: nothing is built on one."""
         self.unscored: dict[Rule, list[tuple[int, Integers, Integers]]] = defaultdict(list)
         self.offers: dict[Shape, list[NDArray[np.void]]] = defaultdict(list)
         self.built: dict[Shape, list[int]] = defaultdict(list)
@@ -55,50 +66,88 @@ class _Level:
         self.best = -math.inf
 
 
+class _Kept(NamedTuple):
+    """The nodes of one shape that later degrees build on."""
+
+    nodes: Integers
+    """A row for each degree, best first."""
+    counts: Integers
+
+
+class _Guide:
+    """Shows a scorer how each application compares with the census of the target."""
+
+    def __init__(self, scorer: Conditioned, census: Census, leaves: int) -> None:
+        self._scorer = scorer
+        self._census = census
+        self._tally = Tally(census.points)
+        self._excess = Rows(np.zeros((leaves, len(SORTS))))
+
+    def best_case(self, rule: Rule, rows: list[NDArray[Any]]) -> Reals:
+        """The scores if no pattern were in excess, which takes no arithmetic on the trees."""
+        return self._scorer.score_given(rule, rows, np.tile(self._census.spare_axes(rule), (len(rows[0]), 1)))
+
+    def score(self, operation: Operation, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
+        """The operands have already paid for their own excess."""
+        excess = self._census.excess(self._tally.log_totals(operation, left, right))
+        added = np.maximum(excess - self._excess.array[left] - self._excess.array[right], 0)
+        return self._scorer.score_given(operation.rule, rows, added + self._census.spare_axes(operation.rule))
+
+    def add(self, operation: Operation, left: Integers, right: Integers) -> None:
+        self._excess.extend(self._census.excess(self._tally.add(operation, left, right)))
+
+
 class Beam:
-    def __init__(self, bank: Bank, scorer: Scorer, width: int) -> None:
+    def __init__(self, bank: Bank, scorer: Scorer, width: int, top_degree: int, census: Census | None) -> None:
         self.bank = bank
         self._scorer = scorer
         self._width = width
-        self._margin = _MARGIN + 2 * math.log(width)
+        self._top_degree = top_degree
+        self._guide = None
+        if census and isinstance(scorer, Conditioned) and scorer.is_conditioned:
+            self._guide = _Guide(scorer, census, bank.count)
+        self._margin = _MARGIN + (_GUIDED_WIDENING if self._guide else _WIDENING) * math.log(width)
         self._leaves = range(bank.count)
-        self._totals = np.zeros(bank.count)
+        self._totals = Rows(np.zeros(bank.count))
         self._kinds: list[int] = bank.kinds.tolist()
         """Our own copy: a tree that the bank replaces with a cheaper one may still be the better one to build on."""
-        self._degrees = np.array([bank.tree(node).degree for node in self._leaves])
-        self._operands = np.full((bank.count, _REMEMBERED), _NONE)
-        self._features = self._encode(self._leaves)
-        self._kept: dict[Shape, Integers] = {}
-        """For each shape and degree, the nodes that later degrees build on, best first."""
-        self._room = _EARLY * width + len(self._leaves)
+        self._degrees = Rows(np.array([bank.tree(node).degree for node in self._leaves]))
+        self._powers = Rows(np.array([bank.space.visible(bank.space.kinds[kind].degree) for kind in self._kinds]))
+        self._most_powers = np.max(list(bank.space.degrees), axis=0)
+        self._operands = Rows(np.full((bank.count, _REMEMBERED), _NONE))
+        self._features = Rows(self._encode(self._leaves))
+        self._kept: dict[Shape, _Kept] = {}
 
-    def grow(self, degree: int, orders: int) -> Iterator[None]:
-        """Build the best trees of this total degree. Rules that depend on order are left to the exhaustive search."""
-        is_wanted = degree in map(sum, self.bank.space.degrees)
-        level = _Level(self._width * max(1, _EARLY - degree), is_wanted)
+    def grow(self, degree: int) -> Iterator[None]:
+        """Build the best trees of this total degree. All lower degrees must have been built."""
+        level = _Level(self._width * max(1, _EARLY - degree), self.bank.space.may_end_at(degree))
         for shape in self._kept:
             self._pair(level, shape, degree)
-            yield
-        fresh = self._by_shape([node for node in self._leaves if self._degrees[node] == degree])
-        leaves = fresh
+        leaves = fresh = self._by_shape([node for node in self._leaves if self._degrees.array[node] == degree])
         for _ in range(_ROUNDS):
             for shape, nodes in fresh.items():
                 for operation in self.bank.space.fitting(shape):
                     self._propose(level, operation, np.array(nodes), np.zeros(len(nodes), int))
-            for rule in list(level.unscored):
+            for rule in sorted(level.unscored, key=lambda rule: len(rule.result)):  # small results set the bar early
                 self._score(level, rule)
                 yield
-            fresh = self._by_shape(
-                self._evaluate([each for shape in level.offers for each in self._take(level, shape)])
-            )
+            chosen = [each for shape in list(level.offers) for each in self._take(level, shape)]
+            if not chosen:
+                break
+            fresh = self._by_shape(self._evaluate(chosen))
             for shape, nodes in fresh.items():
-                level.built[shape] = sorted(level.built[shape] + nodes, key=self._totals.item, reverse=True)
+                level.built[shape] = sorted(level.built[shape] + nodes, key=self._totals.array.item, reverse=True)
             yield
         for shape in dict.fromkeys([*leaves, *level.built]):
             if best := leaves[shape] + level.built[shape][: level.width]:
-                if shape not in self._kept:
-                    self._kept[shape] = np.full((self.bank.space.top_degree + 1, self._room), _NONE)
-                self._kept[shape][degree, : len(best)] = best
+                self._keep(shape, degree, best)
+
+    def _keep(self, shape: Shape, degree: int, nodes: list[int]) -> None:
+        if shape not in self._kept:
+            degrees, room = self._top_degree + 1, _EARLY * self._width + len(self._leaves)
+            self._kept[shape] = _Kept(np.zeros((degrees, room), np.int64), np.zeros(degrees, np.int64))
+        self._kept[shape].nodes[degree, : len(nodes)] = nodes
+        self._kept[shape].counts[degree] = len(nodes)
 
     def _by_shape(self, nodes: list[int]) -> dict[Shape, list[int]]:
         groups = defaultdict(list)
@@ -108,19 +157,25 @@ class Beam:
 
     def _pair(self, level: _Level, shape: Shape, degree: int) -> None:
         """Propose the most promising pairs that reach this degree and have this shape on the left."""
-        lefts = self._kept[shape][: degree + 1]
-        parts, ranks = np.nonzero(lefts != _NONE)
+        lefts = self._kept[shape]
+        splits = np.arange(degree + 1)
+        splits = splits[np.minimum(splits, degree - splits) <= _LONGEST_BRANCH]
+        parts, ranks = np.repeat(splits, lefts.counts[splits]), _ranges(lefts.counts[splits])
         for other, rights in self._kept.items():
-            if operations := self.bank.space.fitting(shape, other):
-                present = np.count_nonzero(rights != _NONE, axis=1)[degree - parts]
-                counts = np.minimum(present, _PAIRED * level.width // (ranks + 1))
-                places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-                left, right = np.repeat(lefts[parts, ranks], counts), rights[np.repeat(degree - parts, counts), places]
-                if len(left) > _SCORED * level.width:
-                    best = _highest(self._inherited(left, right), _SCORED * level.width)
-                    left, right = left[best], right[best]
-                for operation in operations if len(left) else ():
-                    self._propose(level, operation, left, right)
+            if not (operations := self.bank.space.fitting(shape, other)):
+                continue
+            counts = np.minimum(rights.counts[degree - parts], _PAIRED * level.width // (ranks + 1))
+            if not counts.any():
+                continue
+            left = np.repeat(lefts.nodes[parts, ranks], counts)
+            right = rights.nodes[np.repeat(degree - parts, counts), _ranges(counts)]
+            fitting = (self._powers.array[left] + self._powers.array[right] <= self._most_powers).all(axis=1)
+            left, right = left[fitting], right[fitting]
+            if len(left) > _SCORED * level.width:
+                best = _highest(self._inherited(left, right), _SCORED * level.width)
+                left, right = left[best], right[best]
+            for operation in operations if len(left) else ():
+                self._propose(level, operation, left, right)
 
     def _propose(self, level: _Level, operation: int, left: Integers, right: Integers) -> None:
         made = self.bank.space.operations[operation]
@@ -128,69 +183,92 @@ class Beam:
             level.unscored[made.rule].append((operation, left, right))
 
     def _larger_first(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
-        swap = self._degrees[left] <= self._degrees[right]
+        swap = self._degrees.array[left] <= self._degrees.array[right]
         return np.where(swap, right, left), np.where(swap, left, right)
 
-    def _inherited(self, left: Integers, right: Integers) -> NDArray[np.float64]:
+    def _inherited(self, left: Integers, right: Integers) -> Reals:
         """The totals of both operands, unless the larger has already paid for the smaller."""
         larger, smaller = self._larger_first(left, right)
-        is_paid = (self._operands[larger] == smaller[:, None]).any(axis=1)
-        return np.asarray(self._totals[larger] + np.where(is_paid, 0, self._totals[smaller]))
+        is_paid = (self._operands.array[larger] == smaller[:, None]).any(axis=1)
+        return np.asarray(self._totals.array[larger] + np.where(is_paid, 0, self._totals.array[smaller]))
 
     def _score(self, level: _Level, rule: Rule) -> None:
-        """Turn one rule's proposals into offers, with one call of the scorer."""
+        """Turn one rule's proposals into offers."""
         numbers, lefts, rights = zip(*level.unscored.pop(rule), strict=True)
         left, right = np.concatenate(lefts), np.concatenate(rights)
-        scores = self._scorer.score(rule, [self._features[side] for side in (left, right)[: len(rule.operands)]])
-        if np.shape(scores) != left.shape or not np.all(np.less(scores, math.inf)):
-            raise BadInput("a scorer's `score` must return one number for each row of its operands")
-        totals = self._inherited(left, right) + scores
+        inherited = self._inherited(left, right) if len(rule.operands) == 2 else self._totals.array[left]
+        score = self._guide.best_case if self._guide else self._scorer.score
+        totals = inherited + _checked(score(rule, self._rows(rule, left, right)), len(left))
+        is_close = totals >= level.best - self._margin
+        if not is_close.any():
+            return
         operations = np.repeat(numbers, list(map(len, lefts)))
-        offers = np.empty(len(totals), _OFFER)
-        for name, column in zip(_Offer._fields, (totals, operations, left, right), strict=True):
-            offers[name] = column
-        for operation in dict.fromkeys(operations[totals >= level.best - self._margin].tolist()):
-            own = np.flatnonzero((operations == operation) & (totals >= level.best - self._margin))
+        for operation in dict.fromkeys(operations[is_close].tolist()):
+            own = np.flatnonzero((operations == operation) & is_close)
+            made = self.bank.space.operations[operation]
+            if self._guide:
+                scores = self._guide.score(made, left[own], right[own], self._rows(rule, left[own], right[own]))
+                totals[own] = inherited[own] + _checked(scores, len(own))
             own = own[_highest(totals[own], _ROUNDS * level.width)]
-            level.offers[self.bank.space.operations[operation].shape].append(offers[own])
+            offers = np.empty(len(own), _OFFER)
+            for name, column in zip(_Offer._fields, (totals, operations, left, right), strict=True):
+                offers[name] = column[own]
+            level.offers[made.shape].append(offers)
+            top = _Offer(*offers.item(offers["total"].argmax()))
+            if self._kind(top) is not None:
+                level.best = max(level.best, top.total)
+
+    def _kind(self, offer: _Offer) -> int | None:
+        space = self.bank.space
+        operands = (offer.left, offer.right)[: len(space.operations[offer.operation].rule.operands)]
+        return space.result(offer.operation, *(self._kinds[node] for node in operands))
+
+    def _rows(self, rule: Rule, left: Integers, right: Integers) -> list[NDArray[Any]]:
+        return [self._features.array[side] for side in (left, right)[: len(rule.operands)]]
 
     def _take(self, level: _Level, shape: Shape) -> list[tuple[_Offer, int]]:
         """Remove and return the offers that would be among the best of their shape, each with the kind it makes."""
-        offers, rivals, space = np.concatenate(level.offers[shape], dtype=_OFFER), level.built[shape], self.bank.space
+        rivals = level.built[shape]
+        offers = np.concatenate(level.offers.pop(shape), dtype=_OFFER)
         offers = offers[np.lexsort((-offers["left"] - offers["right"], -offers["operation"], offers["total"]))]
         chosen: list[tuple[_Offer, int]] = []
         waiting = len(offers)
         while waiting and (place := level.width - 1 - len(chosen)) >= 0:
-            total, operation, *nodes = offer = _Offer(*offers.item(waiting - 1))
-            if total < level.best - self._margin or (place < len(rivals) and total <= self._totals[rivals[place]]):
+            offer = _Offer(*offers.item(waiting - 1))
+            is_beaten = place < len(rivals) and offer.total <= self._totals.array[rivals[place]]
+            if is_beaten or offer.total < level.best - self._margin:
                 break
             waiting -= 1
-            arity = len(space.operations[operation].rule.operands)
-            if (kind := space.result(operation, *(self._kinds[node] for node in nodes[:arity]))) is not None:
+            if (kind := self._kind(offer)) is not None:
                 chosen.append((offer, kind))
-                level.best = max(level.best, total)
-        level.offers[shape] = [offers[:waiting]]
+                level.best = max(level.best, offer.total)
+        if chosen and waiting:  # a chosen one may prove to be a duplicate, and leave room for these
+            level.offers[shape] = [offers[:waiting]]
         return chosen
 
     def _evaluate(self, chosen: list[tuple[_Offer, int]]) -> list[int]:
         """Returns the nodes that were new to the bank."""
-        start = self.bank.count
+        start, space = self.bank.count, self.bank.space
         batches = defaultdict(list)
         for offer, kind in sorted(chosen, key=lambda each: -each[0].total):
             batches[offer.operation].append((offer, kind))
         kept: list[tuple[_Offer, int]] = []
         for operation, batch in batches.items():
             left, right, kinds = np.array([(offer.left, offer.right, kind) for offer, kind in batch]).T.copy()
-            kept += [batch[position] for position in self.bank.apply(operation, left, right, kinds)]
+            new = self.bank.apply(operation, left, right, kinds)
+            kept += [batch[position] for position in new]
+            if self._guide and len(new):
+                self._guide.add(space.operations[operation], left[new], right[new])
         if kept:
-            larger, smaller = self._larger_first(*np.array([offer[2:] for offer, _ in kept]).T)
-            shifted = np.column_stack([smaller, self._operands[larger, :-1]])
-            operands = np.where(self._degrees[smaller, None] > 0, shifted, self._operands[larger])
-            self._operands = np.concatenate([self._operands, operands])
-            self._degrees = np.concatenate([self._degrees, self._degrees[larger] + self._degrees[smaller]])
-            self._totals = np.concatenate([self._totals, [offer.total for offer, _ in kept]])
+            larger, smaller = self._larger_first(*np.array([(offer.left, offer.right) for offer, _ in kept]).T)
+            degrees, before = self._degrees.array, self._operands.array[larger]
+            shifted = np.column_stack([smaller, before[:, :-1]])
+            self._operands.extend(np.where(degrees[smaller, None] > 0, shifted, before))
+            self._degrees.extend(degrees[larger] + degrees[smaller])
+            self._powers.extend(self._powers.array[larger] + self._powers.array[smaller])
+            self._totals.extend(np.array([offer.total for offer, _ in kept]))
             self._kinds += [kind for _, kind in kept]
-            self._features = np.concatenate([self._features, self._encode(range(start, self.bank.count))])
+            self._features.extend(self._encode(range(start, self.bank.count)))
         return list(range(start, self.bank.count))
 
     def _encode(self, nodes: range) -> NDArray[Any]:
@@ -200,7 +278,18 @@ class Beam:
         return features
 
 
-def _highest(totals: NDArray[np.float64], count: int) -> Integers:
+def _checked(scores: Reals, count: int) -> Reals:
+    if np.shape(scores) != (count,) or not np.less(scores, math.inf).all():
+        raise BadInput("a scorer's `score` must return one number for each row of its operands")
+    return scores
+
+
+def _ranges(counts: Integers) -> Integers:
+    """`range(count)` for each count, end to end."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _highest(totals: Reals, count: int) -> Integers:
     """The positions of the highest totals, in no order. Among equals, the earliest."""
     if len(totals) <= count:
         return np.arange(len(totals))

@@ -29,15 +29,15 @@ class Exhaustive:
         self._levels: dict[tuple[int, int], Groups] = {}
         self._leaves = bank.kinds.tolist()
 
-    def grow(self, degree: int, orders: int) -> Iterator[None]:
-        """Build every tree of this total degree and number of ordered rules. All lower levels must be complete."""
-        level = (degree, orders)
+    def grow(self, degree: int, relations: int) -> Iterator[None]:
+        """Build every tree of this total degree and number of relations. All lower levels must be complete."""
+        level = (degree, relations)
         if level in self._levels:
             return
         space = self.bank.space
-        blocks = list(self._unary(self._levels.get((degree, orders - 1), {}), orders))
+        blocks = list(self._unary(self._levels.get((degree, relations - 1), {}), relations))
         for (low, few), groups in self._levels.items():
-            blocks += self._binary(groups, self._levels.get((degree - low, orders - few), {}))
+            blocks += self._binary(groups, self._levels.get((degree - low, relations - few), {}))
         degrees = [space.kinds[kind].degree for kind in self._leaves]
         leaves = np.flatnonzero([(sum(each), 0) == level and space.fits(each) for each in degrees])
         first, seeds = self.bank.count, leaves
@@ -51,15 +51,15 @@ class Exhaustive:
             yield from self._evaluate(blocks)
             fresh, seeds = since(start, seeds), seeds[:0]
             constants = since(first, leaves) if level == (0, 0) else self._levels[0, 0]
-            blocks = [*self._unary(fresh, orders), *self._binary(fresh, constants), *self._binary(constants, fresh)]
+            blocks = [*self._unary(fresh, relations), *self._binary(fresh, constants), *self._binary(constants, fresh)]
         self._levels[level] = since(first, leaves)
 
-    def _unary(self, groups: Groups, orders: int) -> Iterator[_Block]:
+    def _unary(self, groups: Groups, relations: int) -> Iterator[_Block]:
         space = self.bank.space
         for operand, nodes in groups.items():
             for operation in space.fitting(space.kinds[operand].shape):
                 kind = space.result(operation, operand)
-                if kind is not None and space.kinds[kind].orders == orders:
+                if kind is not None and space.kinds[kind].relations == relations:
                     yield _Block(operation, kind, nodes, np.zeros(1, np.int64))
 
     def _binary(self, lefts: Groups, rights: Groups) -> Iterator[_Block]:

@@ -20,6 +20,7 @@ from identity_search.modular.field import MAX_PRODUCTS, balanced
 from identity_search.modular.solve import SECONDS_PER_CUBE, echelon, solve
 from identity_search.search.bank import Bank
 from identity_search.search.sampler import Sampler
+from identity_search.search.screening import screened
 from identity_search.search.sparse import short_solution
 from identity_search.search.support import Support
 from identity_search.search.terms import Candidate, singles, whole_terms
@@ -31,17 +32,36 @@ Accept: TypeAlias = Callable[[list[Term], Sizes], T]
 
 _CHEAP = 0.004
 """Seconds for one sample, below which extra samples are taken freely."""
-_DEAR = 0.5
+_SLOW = 0.5
 """Seconds for one sample, above which the hunt for a weight stops growing the sizes."""
 _FEW_TERMS = 150
 """Up to this many, further eliminations cost next to nothing."""
+_SCREENED_TERMS = 800
+"""A solve over fewer takes about as long as screening them."""
 _REFITS = 12
+"""Each raises the sizes by 1 or more, which takes a fit from 3 to beyond the indices of any term that is solved for."""
 _ROOTS = 1 << 15
+"""Trees evaluated at a time, so that their values take some tens of megabytes."""
+_LEAST_SIZE = 3
+"""Below this, too many terms coincide for a fit to mean much."""
+_BATCH_SIZE = 2
+"""The least size for a batch, whose items only cost time. At 1, a weight such as 1/(b - 1) would have no value."""
+_RATIO_SIZE, _BINARY_RATIO_SIZE = 5, 9
+"""For the test by ratio: above the bank's own sizes, or for binary inputs enough entries that few trees match."""
+_MATCHES, _TRIED_MATCHES = 64, 4
+"""Of the trees that match by ratio, how many are priced, and how many of the cheapest go on to a check. More than
+one match means equal trees or sizes that are too small, and further tries help with neither."""
+_SAMPLING_SECONDS, _SAMPLING_SOLVES = 0.3, 4
+"""Sampling for a fit may take this long, plus the time of this many solves: a failure at too small a size costs one."""
+_REFIT_GROWTH = 6
+"""How much more time sampling gets after a failed check. One more index takes about this much more brute force."""
+_MOST_WORK_GROWTH = 300
+"""The hunt for a weight may also go on until a sample takes this many times as long as one of the fit."""
 
 
 class Fitter(Generic[T]):
     def __init__(self, sampler: Sampler, floor: Sizes, ordered: frozenset[int], accept: Accept[T]) -> None:
-        self._sampler = sampler
+        self.sampler = sampler
         self._accept = accept
         self._signature = sampler.target.signature
         self._ordered = ordered
@@ -58,9 +78,12 @@ class Fitter(Generic[T]):
         nodes = whole_terms(bank, start)
         if not len(nodes):
             return None
-        sampler, prime = self._sampler, self._sampler.prime(0)
+        sampler, prime = self.sampler, self.sampler.prime(0)
         is_binary = any(each.binary for each in self._signature.inputs)
-        sizes = self._largest((9 if is_binary else 5,) * len(self.floor), self.floor, _CHEAP)
+        usual = _BINARY_RATIO_SIZE if is_binary else _RATIO_SIZE
+        # At the floor of an ordered target, only one choice of indices may be left.
+        wanted_sizes = [max(usual, low + 2 * (dim in self._ordered)) for dim, low in enumerate(self.floor)]
+        sizes = self._largest(self._unless_batch(wanted_sizes), self.floor, _CHEAP)
         try:
             samples = sampler.take(sizes, prime, WIDTH)
         except (Undefined, OutOfReach):
@@ -76,8 +99,8 @@ class Fitter(Generic[T]):
                 stacked = Evaluator(bank.steps(roots)).stacked(samples.inputs, sizes, prime, sampler.budget)
                 got = project(stacked.reshape(len(roots), -1, WIDTH), directions, prime)
                 differs = balanced(got * wanted[lead] - np.outer(got[:, lead], wanted), prime).any(axis=1)
-            matches = singles(bank, roots[~differs & (got[:, lead] != 0)][:64])
-            for term in sorted(matches, key=lambda term: (term.price, _orders(term)))[:4]:
+            matches = singles(bank, roots[~differs & (got[:, lead] != 0)][:_MATCHES])
+            for term in sorted(matches, key=lambda term: (term.price, _relations(term)))[:_TRIED_MATCHES]:
                 try:
                     if (answer := self._finish([term], [], sizes)) is not None:
                         return answer
@@ -87,20 +110,22 @@ class Fitter(Generic[T]):
 
     def by_solve(self, terms: list[Candidate]) -> T | None:
         """Fit where the terms are independent or, if sampling there is slow, at a smaller size first."""
-        sampler, floor = self._sampler, self.floor
+        sampler, floor = self.sampler, self.floor
         enough = self._enough_for(terms)
-        allowance = (0.3 + 4 * SECONDS_PER_CUBE * len(terms) ** 3) / sampler.rows(len(terms))
+        allowance = (_SAMPLING_SECONDS + _SAMPLING_SOLVES * SECONDS_PER_CUBE * len(terms) ** 3) / sampler.rows(
+            len(terms)
+        )
         for _ in range(_REFITS):
             sizes = self._largest(enough, floor, allowance)
             try:
-                support = self._support(self._preferred(terms, sizes), sizes)
+                support = self._screened_support(self._preferred(terms, sizes), sizes)
                 return None if support is None else self._finish(support, terms, sizes)
             except Mismatch as mismatch:
                 self._note(mismatch)
                 grown = tuple(max(old, min(new, old + 1)) for old, new in zip(sizes, mismatch.sizes, strict=True))
                 floor = grown if sizes != enough else tuple(map(max, sizes, mismatch.sizes))
                 enough = tuple(map(max, enough, floor))
-                allowance *= 6
+                allowance *= _REFIT_GROWTH
                 if floor == sizes:
                     return None
             except Undefined:
@@ -117,7 +142,7 @@ class Fitter(Generic[T]):
 
     def _finish(self, support: list[Candidate], others: list[Candidate], fitted: Sizes) -> T | None:
         """Find the weights of terms that fit at one size, and have the result checked."""
-        self._sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
+        self.sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
         # The support often has fewer indices than the terms that it was chosen from, and small sizes are cheap.
         least = self._lowered(support, tuple(map(min, fitted, self._enough_for(support))))
         terms = None
@@ -138,8 +163,8 @@ class Fitter(Generic[T]):
         return self._accept(terms, fitted)
 
     def _lowered(self, support: list[Candidate], sizes: Sizes) -> Sizes:
-        """If larger sizes are dear, as with n! steps a sample, the smallest at which the terms stay independent."""
-        sampler, prime = self._sampler, self._sampler.prime(0)
+        """If larger sizes are slow, as with n! steps a sample, the smallest at which the terms stay independent."""
+        sampler, prime = self.sampler, self.sampler.prime(0)
         if len(support) > _FEW_TERMS or sampler.target.work(tuple(size + 3 for size in sizes)) < _CHEAP:
             return sizes
         products = Products([term.factors for term in support], self._signature.result)
@@ -152,16 +177,16 @@ class Fitter(Generic[T]):
         return sizes
 
     def _weighted(self, support: list[Candidate], visited: list[Sizes]) -> list[Term]:
-        exact, work = Support(support, self._sampler), self._sampler.target.work
+        exact, work = Support(support, self.sampler), self.sampler.target.work
 
         def values(sizes: Sizes) -> list[Fraction]:
-            self._sampler.budget.tick()
-            if work(sizes) > max(_DEAR, 300 * work(visited[-1])):
+            self.sampler.budget.tick()
+            if work(sizes) > max(_SLOW, _MOST_WORK_GROWTH * work(visited[-1])):
                 raise Unrecognised
             return exact.at(sizes)
 
         try:
-            with self._sampler.budget.phase("weights"):
+            with self.sampler.budget.phase("weights"):
                 for sizes in visited:
                     exact.at(sizes)
                 weights = identify(values, exact.known, lambda sizes: 1 + (work(sizes) < _CHEAP))
@@ -182,8 +207,19 @@ class Fitter(Generic[T]):
             raise mismatch
         return missing
 
+    def _screened_support(self, terms: list[Candidate], sizes: Sizes) -> list[Candidate] | None:
+        """Among many terms, first try those that a probe points to. It can miss some, if their weights cancel."""
+        likely = terms
+        if len(terms) > _SCREENED_TERMS and not self._ordered:
+            with suppress(Undefined, OutOfReach):
+                likely = screened(terms, self.sampler, sizes)
+        if not likely:
+            return None
+        support = self._support(likely, sizes)
+        return self._support(terms, sizes) if support is None and len(likely) < len(terms) else support
+
     def _support(self, terms: list[Candidate], sizes: Sizes, shorten: bool = True) -> list[Candidate] | None:
-        sampler, prime = self._sampler, self._sampler.prime(0)
+        sampler, prime = self.sampler, self.sampler.prime(0)
         products = Products([term.factors for term in terms], self._signature.result)
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
         with sampler.budget.phase("solve"):
@@ -213,21 +249,25 @@ class Fitter(Generic[T]):
         best = floor
         for cap in range(min(floor, default=0) + 1, max(wanted, default=0) + 1):
             sizes = tuple(max(low, min(size, cap)) for low, size in zip(floor, wanted, strict=True))
-            if self._sampler.target.work(sizes) > seconds:
+            if self.sampler.target.work(sizes) > seconds:
                 break
             best = sizes
         return best
 
+    def _unless_batch(self, sizes: list[int]) -> Sizes:
+        return tuple(_BATCH_SIZE if dim in self.sampler.target.dims else size for dim, size in enumerate(sizes))
+
     def _first_with_values(self, floor: Sizes) -> Sizes:
-        for least in range(3, MAX_DEGREE + 4):
-            sizes = tuple(max(size, least) for size in floor)
+        for least in range(_LEAST_SIZE, _LEAST_SIZE + MAX_DEGREE + 1):
+            wanted = [least] * len(floor)
+            sizes = tuple(map(max, floor, self._unless_batch(wanted) if least == _LEAST_SIZE else wanted))
             try:
-                if self._sampler.take(sizes, self._sampler.prime(0), self._sampler.rows(1)).values.any():
+                if self.sampler.take(sizes, self.sampler.prime(0), self.sampler.rows(1)).values.any():
                     return sizes
             except Undefined:
                 continue
         raise OutOfReach(f"the target is zero or undefined at every size up to {MAX_DEGREE}")
 
 
-def _orders(term: Candidate) -> int:
+def _relations(term: Candidate) -> int:
     return sum(bool(tree.rule and tree.rule.where) for tree in postorder(term.factors))

@@ -2,19 +2,29 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.model.signature import Sizes
-from identity_search.model.target import Samples, Target
+from identity_search.model.target import OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.combine import Products, project
 from identity_search.modular.field import balanced, dot, residue
 from identity_search.modular.solve import Solution, System, one_blas_thread, solve, workspace
+from identity_search.search.batch import Unbatched
+from identity_search.search.census import SIZE, Census, Points, take_census
 
 _STREAM = 0
 _CHUNK = 64
+"""Samples that one core evaluates at a time: a few vectors' worth, so that the values stay in its cache."""
+_CENSUS_SECONDS = 2.0
+"""For each of its two rounds of a hundred small samples or so. A slower target could not be fitted soon either."""
+_NOTICEABLE_BYTES = 1e6
+"""Asking for the free memory takes longer than a solve that needs less."""
+_MANY_SAMPLES = 500
+"""Above this, a step is long enough to be reported."""
 
 
 class OutOfEffort(Exception):
@@ -22,7 +32,7 @@ class OutOfEffort(Exception):
 
 
 class Sampler:
-    def __init__(self, target: Target, primes: Iterator[int], budget: Budget, allowance: float = math.inf) -> None:
+    def __init__(self, target: Unbatched, primes: Iterator[int], budget: Budget, allowance: float = math.inf) -> None:
         """`allowance` bounds the target's estimated work, in seconds."""
         self.target = target
         self.budget = budget
@@ -47,22 +57,45 @@ class Sampler:
         samples = self._taken.get((sizes, prime))
         known = samples.values.shape[-1] if samples else 0
         if samples is None or known < count:
-            self._allowance -= (count - known) * self.target.work(sizes)
-            if self._allowance < 0:
-                raise OutOfEffort
-            if count - known > 500:
-                self.budget.report(f"sampling the target {count - known:,} times at {self._describe(sizes)}")
+            self._charge(count - known, sizes)
             with self.budget.phase("sample"):
                 more = self.target.sample(sizes, prime, _STREAM, range(known, count), self.budget)
             samples = self._taken[sizes, prime] = _joined(samples, more) if samples else more
         return _part(samples, slice(count))
 
+    def census(self) -> Census | None:
+        """What the target's values show of its answer, or None if they cannot be had, or not soon.
+
+        Raises `SeveralTerms`.
+        """
+        sizes = (SIZE,) * len(self.target.signature.dims)
+
+        def measure(points: Points) -> Reals:
+            weights = points.weights(len(self.target.signature.result))
+            if self.target.seconds(sizes, weights.shape[-1], "float") > min(_CENSUS_SECONDS, self._allowance):
+                raise OutOfReach
+            return self.target.log_totals(points.inputs, weights, sizes, self.budget)
+
+        with suppress(Undefined, OutOfReach), self.budget.phase("sample"):
+            return take_census(self.target.signature, measure)
+        return None
+
+    def evaluate(self, inputs: tuple[Residues, ...], sizes: Sizes, prime: int) -> Samples:
+        """The target on chosen inputs."""
+        self._charge(inputs[0].shape[-1], sizes)
+        with self.budget.phase("sample"):
+            return Samples(inputs, self.target.evaluate(inputs, sizes, prime, self.budget))
+
     def system(self, products: Products, sizes: Sizes, prime: int, rows: int) -> System:
-        """One equation for each sample: an array result is summed with random coefficients."""
+        """One equation for each of this many random samples."""
         needed = workspace(rows, len(products), self.budget.jobs) + self.budget.jobs * products.footprint(sizes, _CHUNK)
-        if needed > 1e6:
+        if needed > _NOTICEABLE_BYTES:
             self.budget.reserve(needed, f"a solve over {len(products):,} terms")
-        samples = self.take(sizes, prime, rows)
+        return self.equations(products, self.take(sizes, prime, rows), sizes, prime)
+
+    def equations(self, products: Products, samples: Samples, sizes: Sizes, prime: int) -> System:
+        """One for each sample: an array result is summed with random coefficients."""
+        rows = samples.values.shape[-1]
         values = samples.values.reshape(1, -1, rows)
         directions = balanced(np.random.default_rng(prime).integers(1, prime, size=values.shape[1:]), prime)
         system = np.empty((rows, len(products) + 1), np.float32)
@@ -73,7 +106,7 @@ class Sampler:
             inputs = _part(samples, part).inputs
             system[part, :-1] = products.projected(inputs, directions[:, part], sizes, prime, self.budget).T
 
-        if rows > 500:
+        if rows > _MANY_SAMPLES:
             self.budget.report(f"evaluating {len(products):,} terms at {self._describe(sizes)}")
         with self.budget.phase("evaluate"):
             self.budget.map(fill, range(0, rows, _CHUNK))
@@ -97,6 +130,13 @@ class Sampler:
         with self.budget.phase("evaluate"):
             total = products.total(weights, samples.inputs, sizes, prime, self.budget)
         return np.array_equal(total, balanced(samples.values, prime))
+
+    def _charge(self, samples: int, sizes: Sizes) -> None:
+        self._allowance -= samples * self.target.work(sizes)
+        if self._allowance < 0:
+            raise OutOfEffort
+        if samples > _MANY_SAMPLES:
+            self.budget.report(f"sampling the target {samples:,} times at {self._describe(sizes)}")
 
     def _describe(self, sizes: Sizes) -> str:
         return self.target.signature.describe(sizes)

@@ -3,9 +3,10 @@
 import itertools
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
@@ -14,7 +15,9 @@ from identity_search.model.rule import Rule
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch, OutOfReach, Target
 from identity_search.search.bank import Bank
+from identity_search.search.batch import Unbatched, batch_dims
 from identity_search.search.beam import Beam
+from identity_search.search.census import SeveralTerms
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.fit import Accept, Fitter
 from identity_search.search.sampler import OutOfEffort, Sampler
@@ -26,15 +29,36 @@ from identity_search.search.traits import Traits, probe
 T = TypeVar("T")
 
 MAX_BINARY_DEGREE = 12
-MAX_ORDERS = 4
-MAX_WIDTH = 1024
+MAX_RELATIONS = 4
+"""Values show neither the degree in a binary input nor the number of masks and running sums. The exhaustive search
+raises each up to its limit, which is about where a solve stops fitting in memory."""
 MAX_TERMS = 40_000
+"""A solve over this many takes 6.4 GB."""
 MAX_ORDERED_TERMS = 6000
 """Lower, because there is a solve for each number of masks and running sums."""
 _EAGER_TERMS = 1000
-"""A larger solve waits for the next stage, whose terms include these."""
-_BEAM_TERMS = 500
+"""A larger solve takes longer than the next stage's enumeration. It waits for that, whose terms include these."""
+_BYTES_PER_ENTRY = 6
+"""Of a solve's matrix: a float32, and half as much again for the samples and the work space."""
 _UNTESTED = 1 << 20
+"""New trees are compared with the target at least this often, which is every second or so."""
+
+MAX_WIDTH = 1024
+"""A sweep of the beam at this width takes about a minute."""
+_WIDENING = 4
+"""All the earlier sweeps together then cost a third of the last."""
+_BEAM_TERMS = 500
+"""More whole terms than this in a beam mean that its scorer has not singled out an answer."""
+_BEAM_BINARY_DEGREE = 40
+"""How far a beam goes in binary inputs. Its work grows only linearly with the degree."""
+_SMALL_SEARCH = 1000
+"""A search that ends within this many candidates takes less time than consulting a scorer would."""
+_SCORED_COST = 100
+"""About how many exhaustive candidates take as long as one that is scored."""
+_HEAD_START = 50_000
+"""Scored candidates, a few seconds' worth, that need not wait for the exhaustive search to have had equal time."""
+_HEAD_START_PER_DEGREE = 20
+"""And for each degree, as many as the narrowest beam takes."""
 
 
 @dataclass(frozen=True)
@@ -54,30 +78,41 @@ class Problem:
     scorer: Scorer
     typical: Sizes
     seed: int
+    is_grammar_binding: bool = False
+    """Whether the trees that are found must be in the grammar's rules, which rules with batch axes are not."""
+
+
+class _Attempt(NamedTuple):
+    """Limits for the exhaustive search, on what values do not show."""
+
+    binary_degree: int
+    relations: int
+    lag: int
+    """How many steps of the other two limits its stages wait."""
 
 
 class Scheduler(Generic[T]):
-    """A scorer's sweeps and an uninformed sweep take turns, each with its own bank, so a wrong prior only delays."""
+    """A beam and an exhaustive search take turns, each with its own bank, so a wrong prior only delays."""
 
     def __init__(self, problem: Problem, primes: Iterator[int], accept: Accept[T], budget: Budget) -> None:
         self._problem = problem
         self._primes = primes
         self._accept = accept
         self._budget = budget
-        self._spent = [0, 0]
-        """Candidates of the uninformed sweep and of the scorer's."""
+        self._is_binary = any(each.binary for each in problem.target.signature.inputs)
+        self._spent = {Exhaustive: 0, Beam: 0}
+        self._head_start = 0
         self._effort = Effort()
         self._narrowed: NotFound | None = None
 
     @property
     def candidates(self) -> int:
-        return sum(self._spent)
+        return sum(self._spent.values())
 
     def run(self, effort: Effort) -> T:
         """Raises NotFound, or OutOfEffort."""
         self._effort = effort
         target = self._problem.target
-        sampler = Sampler(target, self._primes, self._budget, effort.sampling)
         floor = (1,) * len(target.signature.dims)
         traits = probe(target, floor, self._budget)
         try:
@@ -88,7 +123,7 @@ class Scheduler(Generic[T]):
                     except Mismatch as mismatch:
                         floor, obstacle = mismatch.sizes, None
                 else:
-                    fitter = Fitter(sampler, floor, traits.ordered, self._accept)
+                    fitter = self._fitter(floor, traits)
                     answer = self._take_turns(fitter, traits)
                     if answer is not None:
                         return answer
@@ -101,6 +136,13 @@ class Scheduler(Generic[T]):
         except OutOfReach as error:
             raise NotFound("time", f"the target cannot be sampled at the sizes that a fit needs: {error}") from None
 
+    def _fitter(self, floor: Sizes, traits: Traits) -> Fitter[T]:
+        whole = self._problem.target
+        batch = () if self._problem.is_grammar_binding else batch_dims(whole.signature, traits.separate)
+        target = Unbatched(whole, batch)
+        sampler = Sampler(target, self._primes, self._budget, self._effort.sampling)
+        return Fitter(sampler, floor, traits.ordered, lambda terms, sizes: self._accept(target.restored(terms), sizes))
+
     def _miss(self, obstacle: str | None, is_ordered: bool) -> NotFound:
         if self._narrowed and not obstacle:
             return self._narrowed
@@ -110,32 +152,27 @@ class Scheduler(Generic[T]):
         cause = obstacle or f"no weighted sum of its trees{within} equals the target at every size"
         return NotFound("grammar", f"the grammar {self._problem.grammar.name} is exhausted: {cause}")
 
-    @property
-    def _is_binary(self) -> bool:
-        return any(each.binary for each in self._problem.target.signature.inputs)
-
     def _take_turns(self, fitter: Fitter[T], traits: Traits) -> T | None:
-        sweeps = {0: self._uninformed(fitter, traits)}
-        if not (isinstance(self._problem.scorer, Naive) or traits.ordered or self._is_binary):
-            sweeps[1] = self._informed(fitter, traits)
+        sweeps = {Exhaustive: self._exhaustive(fitter, traits), Beam: self._beams(fitter, traits)}
+        # Only where the exhaustive search stops at a limit of its own can a beam reach what it does not.
+        can_outlast = bool(traits.ordered) or self._is_binary
         probed = fitter.refuted
         while sweeps:
-            # Scored candidates are a hundred times slower, so their share falls once the run is long.
-            uninformed, informed = self._spent
-            is_due = informed < min(2 * uninformed, 20_000 + uninformed / 100)
-            turn = 1 if 0 not in sweeps or (1 in sweeps and is_due) else 0
+            turn = Beam if Exhaustive not in sweeps or (Beam in sweeps and self._is_beam_due()) else Exhaustive
             try:
                 with self._budget.phase("enumerate"):
                     answer = next(sweeps[turn])
             except StopIteration:
                 del sweeps[turn]
-                if turn == 0 and not self._narrowed:
+                if turn is Exhaustive and not (self._narrowed or can_outlast):
                     return None
                 continue
             if answer is not None:
                 return answer
             if fitter.obstacle and not traits.ordered:
                 return None  # the terms of a target are unique, so more trees cannot help
+            if Exhaustive not in sweeps and not self._narrowed and self._spent[Beam] > self._head_start:
+                return None
             if self.candidates > self._effort.candidates:
                 raise OutOfEffort
             if fitter.refuted != probed:
@@ -144,59 +181,73 @@ class Scheduler(Generic[T]):
                     return None
         return None
 
-    def _bank(self, costs: dict[Rule, str], traits: Traits) -> Bank:
-        problem = self._problem
-        space = Space(problem.target.signature, costs, traits, problem.typical)
-        return Bank(space, next(self._primes), problem.seed, self._budget)
+    def _is_beam_due(self) -> bool:
+        """It has equal time and, if it may well succeed, a head start. It never has over twice the candidates."""
+        exhaustive = self._spent[Exhaustive]
+        share = min(2 * exhaustive, self._head_start + exhaustive / _SCORED_COST)
+        return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < share
 
-    def _sweep(self, frontier: Exhaustive | Beam, degree: int, orders: int, fitter: Fitter[T]) -> Iterator[T | None]:
-        """Grow a bank to these limits, testing each new term against the target by ratio."""
+    def _bank(self, costs: dict[Rule, str], fitter: Fitter[T], traits: Traits) -> Bank:
+        space = Space(fitter.sampler.target.signature, costs, traits, self._problem.typical)
+        return Bank(space, next(self._primes), self._problem.seed, self._budget, fitter.floor)
+
+    def _sweep(self, frontier: Exhaustive | Beam, steps: Iterable[int], fitter: Fitter[T]) -> Iterator[T | None]:
+        """Run a frontier's steps, which each yield their degree, and test each new term by ratio."""
         bank = frontier.bank
         tested, counted = (bank.count if bank.candidates else 0), bank.candidates
-        for level in itertools.product(range(degree + 1), range(orders + 1)):
-            for _ in frontier.grow(*level):
-                self._spent[isinstance(frontier, Beam)] += bank.candidates - counted
-                counted = bank.candidates
-                self._budget.report(f"degree {level[0]} of {degree}: {self.candidates:,} candidates")
-                if bank.count - tested > _UNTESTED:
-                    yield fitter.by_ratio(bank, tested)
-                    tested = bank.count
-                yield None
+        for degree in steps:
+            self._spent[type(frontier)] += bank.candidates - counted
+            counted = bank.candidates
+            self._budget.report(f"degree {degree}: {self.candidates:,} candidates")
+            if bank.count - tested > _UNTESTED:
+                yield fitter.by_ratio(bank, tested)
+                tested = bank.count
+            yield None
         yield fitter.by_ratio(bank, tested)
 
-    def _informed(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
-        costs = stages(self._problem.target.signature, self._problem.grammar.costs).flat
+    def _beams(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
+        """Ever wider beams. They leave sums of ordered or binary terms alone, whose shortest form they may lack."""
+        scorer, top = self._problem.scorer, max(map(sum, traits.degrees))
+        if isinstance(scorer, Naive):
+            return
+        census = None
+        # An answer of many terms needs most of the trees of its degree. That leaves a prior little to skip.
+        with suppress(SeveralTerms):
+            census = None if traits.ordered else fitter.sampler.census()
+            self._head_start = _HEAD_START + _HEAD_START_PER_DEGREE * top
+        may_be_a_sum = not (traits.ordered or self._is_binary or census)
+        top += _BEAM_BINARY_DEGREE * self._is_binary
+        costs = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat
         width = 1
         while width <= MAX_WIDTH:
-            bank = self._bank(costs, traits)
-            yield from self._sweep(Beam(bank, self._problem.scorer, width), bank.space.top_degree, 0, fitter)
-            if 1 < len(nodes := whole_terms(bank)) <= _BEAM_TERMS:
-                yield fitter.by_solve(singles(bank, nodes))
-            width *= 4
+            beam = Beam(self._bank(costs, fitter, traits), scorer, width, top, census)
+            steps = (degree for degree in range(top + 1) for _ in beam.grow(degree))
+            yield from self._sweep(beam, steps, fitter)
+            if may_be_a_sum and 1 < len(nodes := whole_terms(beam.bank)) <= _BEAM_TERMS:
+                yield fitter.by_solve(singles(beam.bank, nodes))
+            width *= _WIDENING
 
-    def _uninformed(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
+    def _exhaustive(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
         """Each stage of the grammar in turn, deepening the limits that values do not reveal.
 
         A stage that runs out of memory is dropped, and the others go on.
         """
-        light, compact, flat, whole = stages(self._problem.target.signature, self._problem.grammar.costs)
+        parts = stages(fitter.sampler.target.signature, self._problem.grammar.costs)
+        live = {stage: costs for stage, costs in enumerate(parts) if not stage or costs != parts[stage - 1]}
         # Repeats, and three axes still more, multiply the candidates, so those stages lag behind in depth.
-        lags = [(light, 0), (compact, 0), (flat, int(bool(traits.ordered))), (whole, 3)]
-        live = {stage: costs for stage, (costs, _) in enumerate(lags) if not stage or costs != lags[stage - 1][0]}
-        extras, counts = range(1 + MAX_BINARY_DEGREE * self._is_binary), range(1 + MAX_ORDERS * bool(traits.ordered))
-        attempts = sorted(itertools.product(extras, counts, live), key=lambda each: sum(each[:2]) + lags[each[2]][1])
-        if traits.ordered:
-            attempts = [each for each in attempts if each[1] + lags[each[2]][1] <= MAX_ORDERS]
+        lags = (0, 0, int(bool(traits.ordered)), 3)
         frontiers: dict[int, Exhaustive] = {}
-        for (extra, orders, _), group in itertools.groupby(attempts, key=lambda each: (*each[:2], lags[each[2]][1])):
+        for attempt in self._attempts({lags[stage] for stage in live}, bool(traits.ordered)):
             waiting: tuple[Bank, list[Picks]] | None = None
-            for stage in [stage for *_, stage in group if stage in live]:
+            for stage in [stage for stage in live if lags[stage] == attempt.lag]:
                 try:
                     if stage not in frontiers:
-                        frontiers[stage] = Exhaustive(self._bank(live[stage], traits))
-                    degree = frontiers[stage].bank.space.top_degree + extra
-                    yield from self._sweep(frontiers[stage], degree, orders, fitter)
-                    terms = self._terms(frontiers[stage].bank, degree, orders)
+                        frontiers[stage] = Exhaustive(self._bank(live[stage], fitter, traits))
+                    top = frontiers[stage].bank.space.top_degree + attempt.binary_degree
+                    levels = itertools.product(range(top + 1), range(attempt.relations + 1))
+                    steps = (degree for degree, count in levels for _ in frontiers[stage].grow(degree, count))
+                    yield from self._sweep(frontiers[stage], steps, fitter)
+                    terms = self._terms(frontiers[stage].bank, top, attempt.relations)
                 except NotFound as miss:
                     if miss.reason != "memory":
                         raise
@@ -206,17 +257,25 @@ class Scheduler(Generic[T]):
                     waiting = frontiers[stage].bank, terms
                 elif terms:
                     yield fitter.by_solve(products(frontiers[stage].bank, terms))
-                if stage not in live or len(extras) == len(counts) == 1:
+                if stage not in live or not (self._is_binary or traits.ordered):
                     frontiers.pop(stage, None)
             if waiting:
                 listed, waiting = products(*waiting), None  # which frees the bank for the solve
                 yield fitter.by_solve(listed)
 
-    def _terms(self, bank: Bank, degree: int, orders: int) -> list[Picks]:
+    def _attempts(self, lags: set[int], is_ordered: bool) -> list[_Attempt]:
+        """Shallowest first."""
+        degrees = range(1 + MAX_BINARY_DEGREE * self._is_binary)
+        relations = range(1 + MAX_RELATIONS * is_ordered)
+        attempts = itertools.starmap(_Attempt, itertools.product(degrees, relations, sorted(lags)))
+        allowed = [each for each in attempts if not is_ordered or each.relations + each.lag <= MAX_RELATIONS]
+        return sorted(allowed, key=sum)
+
+    def _terms(self, bank: Bank, degree: int, relations: int) -> list[Picks]:
         """All terms or, if a solve over them would not fit in memory, none."""
         most = min(self._effort.terms, MAX_ORDERED_TERMS if bank.space.ordered else MAX_TERMS)
-        limit = min(most, math.isqrt(max(0, int(self._budget.free_memory)) // 6))
-        terms = all_terms(bank, degree, orders, limit, self._budget)
+        limit = min(most, math.isqrt(max(0, int(self._budget.free_memory)) // _BYTES_PER_ENTRY))
+        terms = all_terms(bank, degree, relations, limit, self._budget)
         if terms is None:
             if limit == self._effort.terms:
                 raise OutOfEffort

@@ -21,6 +21,24 @@ class Scorer(Protocol):
         """The log-probability of each application of `rule`. Row i of each operand encodes a child of the i-th."""
 
 
+@runtime_checkable
+class Conditioned(Scorer, Protocol):
+    """A scorer that also looks at what the target's values show of its answer."""
+
+    @property
+    def is_conditioned(self) -> bool:
+        """False for a model that has not learned to, which is then asked through `score`."""
+
+    def score_given(
+        self, rule: Rule, operands: Sequence[NDArray[Any]], excess: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Replaces `score` where the target can be probed. It must not rise with the excess.
+
+        `excess` has a row for each application and a column for each of `census.SORTS`: how many patterns of that
+        sort the application adds beyond those that the answer has.
+        """
+
+
 class Naive:
     """No prior. Every application ties, so the scheduler takes them all, lowest degree first."""
 

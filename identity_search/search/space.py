@@ -14,6 +14,8 @@ from identity_search.modular.layout import Operation
 from identity_search.search.traits import Traits
 
 UNTOUCHED = -1
+_PRICE_STEPS = 16
+"""Prices are whole numbers, this many to a doubling of the cost. Costs within 4% of each other tie."""
 
 
 class Kind(NamedTuple):
@@ -23,7 +25,7 @@ class Kind(NamedTuple):
     degree: Degree
     links: tuple[int, ...]
     """For each axis, which connected part of the tree's diagram it is in, or UNTOUCHED if it only repeats."""
-    orders: int
+    relations: int
     """How many masks and running sums the tree has. A strict mask directly on an input is not counted."""
     is_input: bool = False
 
@@ -36,7 +38,9 @@ class Space:
         self.degrees = traits.degrees
         self.ordered = traits.ordered
         shapes = [signature.result, *(each.shape for each in signature.inputs)]
-        self._most_axes = {dim: max(shape.count(dim) for shape in shapes) for dim in traits.separate}
+        self._most_copies = {dim: max(shape.count(dim) for shape in shapes) for dim in traits.separate}
+        self.most_axes = max(len(rule.result) for rule in costs) if costs else 0
+        """Of any result."""
         self.operations: list[Operation] = []
         self.prices: list[int] = []
         """The cost of each operation at the typical sizes, on a logarithmic scale."""
@@ -52,6 +56,12 @@ class Space:
     def top_degree(self) -> int:
         """Not counting binary inputs, whose degree values do not show."""
         return max(map(sum, self.degrees), default=0)
+
+    def may_end_at(self, degree: int) -> bool:
+        """Whether a whole term can have this total degree."""
+        if any(each.binary for each in self.signature.inputs):
+            return degree >= min(map(sum, self.degrees))
+        return degree in map(sum, self.degrees)
 
     def number(self, kind: Kind) -> int:
         if kind not in self._numbers:
@@ -78,10 +88,10 @@ class Space:
                 dims.update(zip(free, choice, strict=True))
                 operation = Operation(rule, tuple(dims[letter] for letter in rule.letters))
                 summed, shape = operation.shape_of(rule.summed), operation.shape
-                if any(dim in summed or shape.count(dim) > most for dim, most in self._most_axes.items()):
+                if any(dim in summed or shape.count(dim) > most for dim, most in self._most_copies.items()):
                     continue
                 self.operations.append(operation)
-                self.prices.append(round(16 * math.log2(amount(tuple(dims[x] for x in cost), self._typical))))
+                self.prices.append(round(_PRICE_STEPS * math.log2(amount(tuple(dims[x] for x in cost), self._typical))))
         return list(range(start, len(self.operations)))
 
     def _result(self, operation: int, *operands: int) -> int | None:
@@ -97,8 +107,8 @@ class Space:
         if not self.fits(degree) or (links := _links(rule, tuple(kind.links for kind in kinds))) is None:
             return None
         counted = bool(rule.where and not (kinds[0].is_input and rule.where[1] == "<" and not rule.summed))
-        orders = counted + sum(kind.orders for kind in kinds)
-        return self.number(Kind(self.operations[operation].shape, degree, links, orders))
+        relations = counted + sum(kind.relations for kind in kinds)
+        return self.number(Kind(self.operations[operation].shape, degree, links, relations))
 
 
 class Stages(NamedTuple):

@@ -13,12 +13,12 @@ from identity_search.modular.solve import System, echelon
 
 def short_solution(system: System, prices: list[int], prime: int, budget: Budget) -> list[int] | None:
     """The columns used, or None. Starting from the leftmost solution, a column is brought in whenever that lets
-    more than one go, and it costs no more than the dearest of the first solution."""
+    more than one go, and it costs no more than the costliest of the first solution."""
     table, pivots = echelon(system, prime)
     if len(prices) in pivots:
         return None
-    dearest = max((prices[column] for column in pivots[table[:, -1] != 0]), default=0)
-    allowed = np.flatnonzero(np.array(prices) <= dearest)
+    highest = max((prices[column] for column in pivots[table[:, -1] != 0]), default=0)
+    allowed = np.flatnonzero(np.array(prices) <= highest)
     while True:
         budget.tick()
         used = np.flatnonzero(table[:, -1])

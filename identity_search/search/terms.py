@@ -18,7 +18,7 @@ from identity_search.search.space import Space
 Picks: TypeAlias = tuple[int, ...]
 """A term, as the nodes of its factors."""
 _Class: TypeAlias = tuple[Degree, int]
-"""A degree and a number of ordered rules."""
+"""A degree and a number of relations."""
 
 
 class Candidate(NamedTuple):
@@ -39,8 +39,8 @@ def singles(bank: Bank, nodes: Integers) -> list[Candidate]:
     return products(bank, [(node,) for node in nodes.tolist()])
 
 
-def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) -> list[Picks] | None:
-    """Every term within this total degree and number of ordered rules, or None if there are more than `limit`."""
+def all_terms(bank: Bank, degree: int, relations: int, limit: int, budget: Budget) -> list[Picks] | None:
+    """Every term within this total degree and number of relations, or None if there are more than `limit`."""
     space, result = bank.space, bank.space.signature.result
     useful = np.flatnonzero(np.array([*(kind.shape in ((), result) for kind in space.kinds), False])[bank.kinds])
     if len(useful) > 4 * limit + 1000:
@@ -50,14 +50,14 @@ def all_terms(bank: Bank, degree: int, orders: int, limit: int, budget: Budget) 
     for node, number in zip(useful.tolist(), bank.kinds[useful].tolist(), strict=True):
         kind = space.kinds[number]
         if kind.shape or any(kind.degree):
-            (arrays if kind.shape else scalars)[kind.degree, kind.orders].append(node)
+            (arrays if kind.shape else scalars)[kind.degree, kind.relations].append(node)
     classes = sorted(scalars, key=lambda each: -sum(each[0]))
     ends = {each: [(node,) for node in nodes] for each, nodes in arrays.items()}
     starts = ends if result else {((0,) * len(space.signature.inputs), 0): [()]}
 
     def combinations() -> Iterator[Picks]:
         for start, last in starts.items():
-            for multiset in _multisets(space, classes, start, (degree, orders), budget):
+            for multiset in _multisets(space, classes, start, (degree, relations), budget):
                 choices = [
                     itertools.islice(itertools.combinations_with_replacement(scalars[each], len(list(run))), limit + 1)
                     for each, run in itertools.groupby(multiset)
@@ -73,8 +73,8 @@ def _multisets(
 ) -> Iterator[tuple[_Class, ...]]:
     stack: list[tuple[tuple[_Class, ...], int, _Class]] = [((), 0, start)]
     while stack:
-        chosen, first, (degree, orders) = stack.pop()
-        if sum(degree) > most[0] or orders > most[1] or not space.fits(degree):
+        chosen, first, (degree, relations) = stack.pop()
+        if sum(degree) > most[0] or relations > most[1] or not space.fits(degree):
             continue
         budget.tick()
         if space.visible(degree) in space.degrees:
@@ -82,7 +82,7 @@ def _multisets(
         room = most[0] - sum(degree)
         for position, (more, extra) in enumerate(classes[first:], first):
             if sum(more) <= room:
-                total = (tuple(map(operator.add, degree, more)), orders + extra)
+                total = (tuple(map(operator.add, degree, more)), relations + extra)
                 stack.append(((*chosen, classes[position]), position, total))
 
 

@@ -15,10 +15,10 @@ from identity_search.errors import BadInput
 from identity_search.formula import bounds
 from identity_search.formula.expression import Formula, is_polynomial
 from identity_search.model.signature import Degree, Signature, Sizes, extents
-from identity_search.model.target import Arithmetic, OutOfReach, Residues, Samples, Undefined
+from identity_search.model.target import Arithmetic, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
-from identity_search.precise.number import Objects, rounded
+from identity_search.precise.number import Objects, Precise, ball, entrywise, rounded
 from identity_search.target import formula_degrees
 from identity_search.target.machine.compiler import compile_formula
 from identity_search.target.machine.executable import Executable
@@ -95,6 +95,15 @@ class FormulaTarget:
         program = self._program(sizes)
         inputs = self._inputs(sizes, prime, stream, span, budget)
         return Samples(inputs, program.run(inputs, prime, budget))
+
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+        """On balls, which do not overflow, and do not grow with the degree as fractions do."""
+        balls = [entrywise(lambda entry: Precise(ball(entry.re)), array) for array in inputs]
+        logs = []
+        for number in range(weights.shape[-1]):
+            values = self.value_at([array[..., number] for array in balls], sizes, budget)
+            logs.append(abs(Precise.of(np.sum(values * weights[..., number]))).through("log"))
+        return np.array([float(each - logs[0]) for each in logs])
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         found: set[Degree] = set()

@@ -104,7 +104,7 @@ def test_a_refusal_underlines_the_fault_and_names_the_fix(text, underlined, advi
         "-" * 5000 + "p",
         "(" * 300 + "p" + ")" * 300,
         "sum(p for i in range(9999) for j in range(9999))",
-        "chain([S], 513)",
+        "chain([S], 2049)",
     ],
     ids=["length", "operators", "signs", "brackets", "unrolling", "degree"],
 )

@@ -34,7 +34,7 @@ from identity_search.run.find.request import Slow
 from identity_search.run.find.verification import verified, with_digit_warnings
 from identity_search.search.probes import depends_on_spacing
 from identity_search.search.sampler import OutOfEffort
-from identity_search.search.scheduler import MAX_ORDERS, Effort, Problem, Scheduler
+from identity_search.search.scheduler import MAX_RELATIONS, Effort, Problem, Scheduler
 
 QUICK = Effort(candidates=200_000, terms=400, sampling=0.5)
 """What `auto` spends on the search before it derives."""
@@ -66,7 +66,9 @@ class _Run:
         self._typical = options.typical(self._signature)
         self._primes = primes(options.seed ^ slow.salt)
         self._check_prime = next(self._primes)
-        problem = Problem(slow.target, options.grammar, options.scorer, self._typical, options.seed)
+        problem = Problem(
+            slow.target, options.grammar, options.scorer, self._typical, options.seed, options.is_grammar_named
+        )
         self._scheduler = Scheduler(problem, self._primes, self._accept, budget)
 
     def answer(self) -> Answer:
@@ -94,11 +96,11 @@ class _Run:
     def _searched(self) -> Answer:
         if self._options.is_grammar_named:
             self._require_reach()
-        if depends_on_spacing(self._slow.target, MAX_ORDERS, self._budget):
+        if depends_on_spacing(self._slow.target, MAX_RELATIONS, self._budget):
             raise NotFound(
                 "grammar",
                 "the target depends on exact positions or distances, as x[0] and x[i] * x[i + 1] do, and no tree with "
-                f"up to {MAX_ORDERS} masks or running sums does. Pass the shifted or selected part as an input",
+                f"up to {MAX_RELATIONS} masks or running sums does. Pass the shifted or selected part as an input",
             )
         return self._search(QUICK if self._options.is_brief else Effort())
 

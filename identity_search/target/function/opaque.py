@@ -17,7 +17,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Degree, Signature, Sizes, extents
-from identity_search.model.target import Arithmetic, Opacity, OutOfReach, Residues, Samples, Undefined
+from identity_search.model.target import Arithmetic, Opacity, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.field import balanced, residue
 from identity_search.target.function.box import DENSE, EXACT_RANGE, Box
 from identity_search.target.function.branches import require_both_ways, require_no_branch
@@ -191,6 +191,11 @@ class FunctionTarget:
         self._box.budget = budget
         samples = [_floats([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
         return _floats([np.stack(self._box.values(sizes, samples), axis=-1)])[0]
+
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+        values = self.approximate(inputs, sizes, budget) * weights
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(np.abs(values.reshape(-1, weights.shape[-1]).sum(axis=0))))
 
     def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         box = self._box

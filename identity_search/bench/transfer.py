@@ -1,0 +1,146 @@
+"""Whether the shipped scorers help on targets that they have never met, and whether the census is why."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from identity_search.bench.learning import Map, ProcessorBudget
+from identity_search.bench.table import table
+from identity_search.budget import Budget
+from identity_search.errors import NotFound
+from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
+from identity_search.model.target import Target
+from identity_search.run.find.options import Options
+from identity_search.run.find.request import Request, Slow
+from identity_search.run.find.route import find_answer
+from identity_search.run.long.relay import Relay
+from identity_search.run.train.syllabus import Contraction, branching
+from identity_search.scorers.registry import load_scorer
+
+SHAPES = {"A": "nm", "B": "mp", "C": "nn", "x": "n", "y": "m"}
+FACTORS = range(8, 15)
+CONTROLS = {"own": "", "hidden": ", census hidden", "other": ", census of another target"}
+
+
+class Entrant(NamedTuple):
+    scorer: str
+    census: str = "own"
+    """One of `CONTROLS`."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    targets: int
+    entrants: tuple[Entrant, ...]
+    seconds: float
+
+
+FULL = Contest(28, (Entrant("naive"), *(Entrant(name, each) for name in ("ngram", "rnn") for each in CONTROLS)), 8)
+QUICK = Contest(3, (Entrant("naive"), Entrant("ngram"), Entrant("ngram", "hidden"), Entrant("ngram", "other")), 4)
+
+
+class _Blindfolded:
+    """A scorer with only the two methods that every scorer has."""
+
+    def __init__(self, scorer: Any) -> None:
+        self.encode, self.score = scorer.encode, scorer.score
+
+
+class _Impostor(Relay):
+    """A target whose census is another's."""
+
+    def __init__(self, target: Target, other: Target) -> None:
+        super().__init__(target)
+        self.log_totals = other.log_totals
+
+
+def unseen(number: int) -> Contraction:
+    return branching(random.Random(f"unseen {number}"), SHAPES, FACTORS[number % len(FACTORS)])
+
+
+def run_contest(contest: Contest, spread: Map = map) -> list[list[int | None]]:
+    """For each target and entrant, the candidates that it took; None if it was not solved in time."""
+    return list(spread(_contested, [(contest, number) for number in range(contest.targets)]))
+
+
+def _contested(task: tuple[Contest, int]) -> list[int | None]:
+    contest, number = task
+    _candidates(unseen(0), Entrant("ngram"), 600)  # so that no timed run loads or compiles kernels
+    return [_candidates(unseen(number), entrant, contest.seconds) for entrant in contest.entrants]
+
+
+def _candidates(target: Contraction, entrant: Entrant, seconds: float) -> int | None:
+    grammar = load_grammar(DEFAULT_GRAMMAR)
+    scorer = load_scorer(entrant.scorer, None, grammar)
+    other = _opened(rewired(target), Budget(jobs=1)).target if entrant.census == "other" else None
+    budget = ProcessorBudget(seconds, jobs=1)
+    try:
+        slow = _opened(target, budget)
+        if other:
+            slow = replace(slow, target=_Impostor(slow.target, other))
+        options = Options("search", grammar, _Blindfolded(scorer) if entrant.census == "hidden" else scorer)
+        return find_answer(slow, options, budget).stats.candidates
+    except NotFound:
+        return None
+
+
+def _opened(target: Contraction, budget: Budget) -> Slow:
+    """As a Python function that is known by its values only."""
+    places = [target.names.index(name) for name, _ in target.factors]
+
+    def slow(*inputs: Any) -> Any:
+        return np.einsum(target.subscripts, *(inputs[place] for place in places), optimize="greedy")
+
+    return Request(function=slow, inputs=target.inputs).open(None, 0, budget)
+
+
+def rewired(target: Contraction) -> Contraction:
+    """Another draw with the same factors, so that the degrees do not give the exchange away."""
+    rng, names = random.Random(target.subscripts), sorted(name for name, _ in target.factors)
+    shapes = {name: target.shapes[name] for name in names}
+    while True:
+        other = branching(rng, shapes, len(names))
+        if sorted(name for name, _ in other.factors) == names:
+            return other
+
+
+def render_contest(contest: Contest, rows: Sequence[Sequence[int | None]]) -> str:
+    """As Markdown."""
+    labels = [f"`{entrant.scorer}`{CONTROLS[entrant.census]}" for entrant in contest.entrants]
+    by_all = [row for row in rows if None not in row]
+
+    def summary(column: int) -> list[object]:
+        counts = [row[column] or 0 for row in by_all]
+        solved = sum(row[column] is not None for row in rows)
+        return [labels[column], f"{solved} of {len(rows)}", f"{median(counts):,.0f}" if counts else "–"]
+
+    return "\n".join(
+        [
+            "# Targets that no scorer has met",
+            "",
+            f"Random branching contractions of {FACTORS[0]} to {FACTORS[-1]} factors in `A[n,m]`, `B[m,p]`, `C[n,n]`, "
+            "`x[n]` and `y[m]`, each given as a",
+            "Python function and known by its values only. The scorers have their shipped models, whose syllabus holds",
+            f"none of these. Each run has {contest.seconds:g} s of processor time, which covers the probes, the search "
+            "and the check.",
+            "The controls hide the census from the scorer, or take it from another draw with the same factors.",
+            "",
+            *table(
+                ["Scorer", "Solved", f"Median candidates, on the {len(by_all)} that all solved"],
+                map(summary, range(len(labels))),
+            ),
+            "## Candidates for each target",
+            "",
+            *table(
+                ["Target", "Factors", *labels],
+                (
+                    [number, len(unseen(number).factors), *("–" if each is None else f"{each:,}" for each in row)]
+                    for number, row in enumerate(rows)
+                ),
+            ),
+        ]
+    )

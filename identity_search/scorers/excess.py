@@ -1,0 +1,95 @@
+"""How much it counts against an application that it has more of some pattern than the target has.
+
+Each solved tree stands for a target of its own. A logistic regression learns to tell its products from all the others
+that its parts could form, by their excess alone.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.model.rule import Rule
+from identity_search.model.signature import Input, Shape, Signature
+from identity_search.model.target import Reals
+from identity_search.model.tree import Tree, postorder
+from identity_search.modular.evaluate import Steps, flatten
+from identity_search.modular.layout import Operation
+from identity_search.search.census import SORTS, Points, SeveralTerms, take_census
+from identity_search.search.tally import Tally
+
+EXCESS_KEY = "excess"
+"""The name of the weights in a model file."""
+BLIND = np.zeros(len(SORTS), np.float32)
+"""The weights of a scorer that ignores the target."""
+TRUST = 0.2
+"""What is left of a prior beside a census. At full strength, its taste for repetition drives the parts of a branching
+answer out of the beam."""
+_MOST_TREES = 40
+"""So few weights need no more examples than these give."""
+_HIGHEST_DEGREE = 32
+"""The pairs of parts grow with the square of the degree, and a longer tree teaches nothing more."""
+_DECAY = 1e-4
+"""Solutions have next to no excess, so only this penalty keeps the weights finite."""
+_NEWTON_STEPS = 40
+"""On classes that are all but separable, each step adds about 1 to a weight, and the weights end below 20."""
+
+
+def stored_weights(arrays: Mapping[str, NDArray[np.float32]]) -> NDArray[np.float32]:
+    """Models of the first release have none."""
+    return arrays.get(EXCESS_KEY, BLIND).reshape(BLIND.shape)
+
+
+def excess_weights(trees: Sequence[Tree]) -> NDArray[np.float32]:
+    """The log-odds for each surplus pattern, by sort. Rounded, so that every machine trains the same model."""
+    usable = [tree for tree in trees if tree.degree <= _HIGHEST_DEGREE and not _is_ordered(tree)]
+    rules = dict.fromkeys(part.rule for part in postorder(usable))
+    products = [rule for rule in rules if rule and len(rule.operands) == 2 and not rule.new]
+    examples = [each for tree in usable[:: 1 + len(usable) // _MOST_TREES] for each in _examples(tree, products)]
+    if not examples:
+        return BLIND
+    excess, is_used = map(np.concatenate, zip(*examples, strict=True))
+    features = np.column_stack([excess, np.ones(len(excess))])
+    weights = np.zeros(features.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        chance = np.exp(-np.logaddexp(0, -features @ weights))
+        curvature = (features.T * chance * (1 - chance)) @ features + _DECAY * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, features.T @ (is_used - chance) - _DECAY * weights)
+    return np.asarray(np.minimum(weights[:-1], 0).round(1), np.float32)
+
+
+def _is_ordered(tree: Tree) -> bool:
+    return any(part.rule and part.rule.where for part in postorder([tree]))
+
+
+def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArray[np.bool_]]]:
+    """The excess of applications on the parts of a tree, and whether the tree has each."""
+    steps = flatten([tree])
+    signature = Signature((), tuple(Input("", shape) for _, shape in steps.leaves), tree.shape)
+    census = None
+    with suppress(SeveralTerms):  # so many factors meet at one index that the counts are lost in truncation
+        census = take_census(signature, lambda points: _tallied(steps, points)[1])
+    if census is None:
+        return
+    tally, _ = _tallied(steps, census.points)
+    results = [steps.operations[number].shape for number in steps.code[:, 0]]
+    parts: dict[Shape, list[int]] = defaultdict(list)
+    for node, shape in enumerate([*(shape for _, shape in steps.leaves), *results], 1):
+        parts[shape].append(node)
+    used = {(steps.operations[number], left, right) for number, left, right in steps.code.tolist()}
+    for rule, shapes in itertools.product(rules, itertools.product(parts, repeat=2)):
+        if dims := rule.bind(shapes):
+            operation = Operation(rule, tuple(map(dims.__getitem__, rule.letters)))
+            pairs = list(itertools.product(*map(parts.__getitem__, shapes)))
+            excess = census.excess(tally.log_totals(operation, *np.array(pairs).T)) + census.spare_axes(rule)
+            yield excess, np.array([(operation, *pair) in used for pair in pairs])
+
+
+def _tallied(steps: Steps, points: Points) -> tuple[Tally, Reals]:
+    """The parts of one tree, and the `log_totals` of its root."""
+    tally = Tally(points)
+    totals = [tally.add(steps.operations[step[0]], step[1:2], step[2:3]) for step in steps.code]
+    return tally, totals[-1][0]
