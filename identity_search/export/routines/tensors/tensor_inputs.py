@@ -52,9 +52,10 @@ def as_key(given: Any, one: Tensor) -> Tensor:
 
 
 def as_size(given: Any, name: str) -> int:
-    if isinstance(given, float) or not hasattr(given, "__index__"):
-        raise ValueError(f"{name} must be an integer, but it is {given!r}")
-    return given if isinstance(given, int) else operator.index(given)
+    try:
+        return given if isinstance(given, int) else operator.index(given)  # an int stays open while compiling
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
 
 
 def as_plain(result: Tensor, dtype: torch.dtype) -> Tensor:
