@@ -78,6 +78,8 @@ _TABLE: dict[str, Template | str] = {
     "positions": Template("(0:{0} - 1).'", POWER),
     "where": "chosen",
     "where_scalars": "chosen",
+    "where_constant": "chosen",
+    "ramp": Template("({0}:{2}:{1} - ({2})).'", POWER),
     "fraction": Template("{0} / {1}", PRODUCT),
     "repeated": "repeated_to",
     "reshaped": "reshape",

@@ -5,6 +5,7 @@ from typing import Any
 
 from identity_search.export import formats
 from identity_search.export.code.arithmetic_kinds import is_rational, is_slow_if_exact, roles_of
+from identity_search.export.code.expressions import TYPED_ONE
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
 from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
@@ -12,7 +13,7 @@ from identity_search.export.code.spelling import UNIT, Spelled
 from identity_search.model.answer import Answer
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.operations import COMPARISONS, Entrywise
-from identity_search.model.relations import Chunked
+from identity_search.model.relations import Band, Chunked
 from identity_search.model.tree import Tree
 
 _TABLE: dict[str, Template | str] = {
@@ -30,6 +31,10 @@ _TABLE: dict[str, Template | str] = {
     "whole": Template("np.asarray({0}, int)"),
     "one_whole": "np.int64",
     "positions": "np.arange",
+    "ramp": "np.arange",
+    "presorted": "presorted",
+    "where_constant": "kept_where",
+    "update": Template("{0} {1}= {2}"),
     "fraction": "Fraction",
     "repeated": "repeated_to",
     "diagonal_matrix": "np.diag",
@@ -46,7 +51,7 @@ class NumPy(Python):
         super().__init__(answer)
         self._roles = roles_of(self.roots)
         self._is_exact = all(map(is_rational, self._roles))
-        self.table = _TABLE | {"divide": "quotient"} if self._is_exact else _TABLE
+        self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
         exact = "are exact, and slower" if self._is_exact else "become float64"
         self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
 
@@ -84,6 +89,13 @@ class NumPy(Python):
     def scaled(self, value: Code, weight: Spelled) -> Code:
         if number := self.bare(weight):
             return value if number == UNIT else product(number, "*", value)
+        (_, top, bottom), *others = weight.ratios
+        if not others and weight.bits <= self.plain_bits:  # an operator can reuse the memory of a temporary
+            ratio = product(TYPED_ONE, "*", bottom if top == UNIT else top)
+            if top == UNIT:
+                return product(TYPED_ONE, "/", bottom) if value == TYPED_ONE else product(value, "/", ratio)
+            ratio = product(ratio, "/", bottom)
+            return ratio if value == TYPED_ONE else product(value, "*", ratio)
         ratios = [(sign, top if low == UNIT else call("Fraction", top, low)) for sign, top, low in weight.ratios]
         return call("times_weight", value, signed_sum(ratios))
 
@@ -93,12 +105,13 @@ def _multiplies_matrices(tree: Tree) -> bool:
 
 
 def _discards(tree: Tree) -> bool:
-    """Whether some entries that the step reads or computes have no part in its value."""
+    """Whether the step computes or reads entries that have no part in its value."""
     operation = tree.operation
-    is_where = isinstance(operation, Entrywise) and operation.function == "where"
-    return (
-        is_where or tree.entries == "relation" or isinstance(operation, Chunked) or bool(tree.rule and tree.rule.where)
-    )
+    if isinstance(operation, Entrywise):
+        return operation.function == "where"
+    if tree.entries == "relation":
+        return (isinstance(operation, Band) and bool(tree.children)) or not is_rational(tree)
+    return isinstance(operation, Chunked) or bool(tree.rule and tree.rule.where and not tree.rule.is_running_sum)
 
 
 def render(answer: Answer) -> str:

@@ -1,5 +1,7 @@
 """Relations as calls of routines, which have the summed axis first, then batch axes, then the weights' own."""
 
+from collections.abc import Mapping
+
 from identity_search.export.code.expressions import StepPrinter, last_two
 from identity_search.export.code.language import within, without
 from identity_search.export.code.source import Code, product
@@ -17,6 +19,16 @@ def is_count(tree: Tree) -> bool:
     if not isinstance(tree.operation, Apply) or tree.children[1] is not ONE:
         return False
     return not isinstance(tree.children[0].operation, Toeplitz) and not _decay_of(tree.children[0])
+
+
+def has_plain_orders(tree: Tree) -> bool:
+    """Whether it is a comparison with no equality, on keys that are vectors."""
+    operation = tree.operation
+    if not isinstance(operation, Comparison) or "==" in operation.signs:
+        return False
+    return all(
+        word == operation.result[-1 - at % 2] for at, word in enumerate(operation.operands[: 2 * len(operation.signs)])
+    )
 
 
 def operands_of(tree: Tree) -> tuple[Tree, ...]:
@@ -39,8 +51,8 @@ def _key_batch(operation: Comparison) -> str:
 
 
 class RelationPrinter(StepPrinter):
-    def prepared(self, is_weighted: bool) -> Code:
-        """A comparison, for all that apply it."""
+    def prepared(self, is_weighted: bool, presorted: Mapping[Tree, Code]) -> Code:
+        """A comparison, for all that apply it. Some keys may have been sorted for several comparisons."""
         operation = self.tree.operation
         assert isinstance(operation, Comparison)
         batch, (stays, summed) = _key_batch(operation), last_two(self.result)
@@ -48,7 +60,8 @@ class RelationPrinter(StepPrinter):
         for at, sign in sorted(enumerate(operation.signs), key=lambda each: each[1] == "=="):
             arguments += [f"'{sign}'"] * (sign != "==")
             for place, letter in ((2 * at, summed), (2 * at + 1, stays)):
-                arguments.append(self._leading(self.operands[place], self.words[place], letter, batch))
+                key = presorted.get(self.tree.children[place]) if has_plain_orders(self.tree) else None
+                arguments.append(key or self._leading(self.operands[place], self.words[place], letter, batch))
         orders = sum(sign != "==" for sign in operation.signs)
         return self.spell(_PREPARE[orders], *[int(is_weighted)] * (orders == 2), *arguments)
 
@@ -71,7 +84,10 @@ class RelationPrinter(StepPrinter):
             value = self._lagged(operation, x, stays, rest)
         else:
             leads = ["", stays + summed][len(decay) // 2] or [""]
-            factors = [self._leading(code, own, lead, rest) for (code, own), lead in zip(decay, leads, strict=False)]
+            factors = [
+                self._leading(code, own, lead, rest) if own or lead else code
+                for (code, own), lead in zip(decay, leads, strict=False)
+            ]
             if isinstance(operation, Band):
                 value = self._banded(operation, x, self.extent(stays), factors)
             else:

@@ -1,6 +1,6 @@
 """What a program does with its inputs, which decides the number types that exported code computes in."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Literal, TypeAlias
 
 from identity_search.model.elementary import ELEMENTARY
@@ -27,6 +27,22 @@ def roles_of(roots: Sequence[Tree]) -> dict[Tree, Role]:
 def input_roles(roots: Sequence[Tree], signature: Signature) -> list[Role]:
     read = {tree.input: role for tree, role in roles_of(roots).items()}
     return [read.get(position, "number") for position in range(len(signature.inputs))]
+
+
+def complex_sources(roots: Sequence[Tree], maybe_complex: Container[int]) -> dict[Tree, frozenset[Tree]]:
+    """For each step, the inputs and the imaginary unit, of which any makes it complex by being so."""
+    sources: dict[Tree, frozenset[Tree]] = {}
+    for tree in postorder(roots):
+        operation = tree.operation
+        function = operation.function if isinstance(operation, Entrywise) else None
+        operands = tree.children[2 * len(operation.signs) :] if isinstance(operation, Comparison) else tree.children
+        if function == "imaginary_unit" or tree.input in maybe_complex:
+            sources[tree] = frozenset([tree])
+        elif function in ("abs", "real", "imag") or tree.entries in ("whole", "truth"):
+            sources[tree] = frozenset()
+        else:
+            sources[tree] = frozenset().union(*(sources[operand] for operand in operands))
+    return sources
 
 
 def is_rational(tree: Tree) -> bool:

@@ -119,6 +119,8 @@ class StepPrinter:
             return reduce(partial(self.spell, function), operands)
         if function == "power" and is_whole:
             return self.spell("whole_power", *operands)
+        if function == "where" and self.words[1] and children[1].entries == "number" and operands[2].text in ("0", "1"):
+            return self.spell("where_constant", *operands)
         if function == "where" and self.tree.entries == "number" and not any(self.words[1:]):
             return self.spell("where_scalars", *operands)
         return self.spell(function, *operands)
@@ -143,6 +145,10 @@ class StepPrinter:
             return self.spell("one_whole", start)
         if not operation.step:
             return self.filled(self.spell("one_whole", start), "", self.result)
+        length = Length.of(self.tree.shape[0])
+        if (operation.start or operation.step != 1) and self.language.is_never_negative(length):
+            stop = self.language.length(operation.start + length * operation.step)
+            return self.spell("ramp", start, stop, operation.step)
         ramp = self.spell("positions", self.extent(self.result))
         if abs(operation.step) > 1:
             ramp = product(Code(str(abs(operation.step))), "*", ramp)

@@ -28,7 +28,10 @@ class Template(NamedTuple):
 
 class Language(ABC):
     table: Mapping[str, Template | str]
-    """The spelling of each function, or just its name. One that is not here is a routine, and has its own name."""
+    """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
+
+    Two are optional: `update`, which adds to an array in place, and `presorted`, which sorts a key for several uses.
+    """
     routines: str
     """The folder in `export.routines`."""
     takes_bare_numbers: frozenset[str]

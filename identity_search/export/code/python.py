@@ -178,6 +178,18 @@ class Python(Language):
             return call("inner_product", left, self.arranged(right, second, first))
         if not (rows and columns) and (batch or len(summed) > 1):
             return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
+        if rows and columns and rule.result.index(columns[0]) < rule.result.index(rows[0]):
+            left, right, first, second, rows, columns = (
+                right,
+                left,
+                second,
+                first,
+                columns,
+                rows,
+            )  # stored as it is read
+        if not batch and max(len(rows), len(columns)) > 1:
+            operands = self.arranged(left, first, rows + summed), self.arranged(right, second, summed + columns)
+            return self.arranged(self.spell("tensor_product", *operands, len(summed)), rows + columns, rule.result)
         rows, columns = within(first, rows), within(second, columns)
 
         def matrices(value: Code, word: str, *groups: str) -> Code:

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from identity_search.export.code.applying import RelationPrinter, is_count, operands_of
-from identity_search.export.code.arithmetic_kinds import only_moves
+from identity_search.export.code.applying import RelationPrinter, has_plain_orders, is_count, operands_of
+from identity_search.export.code.arithmetic_kinds import complex_sources, only_moves, roles_of
 from identity_search.export.code.copying import names_in
 from identity_search.export.code.expressions import TYPED_ONE, StepPrinter, is_constant
 from identity_search.export.code.language import Language
 from identity_search.export.code.source import Code, signed_sum
 from identity_search.export.repeats import Repeat, rolled
-from identity_search.model.operations import Combine, Entrywise
-from identity_search.model.relations import Apply, Chunked, Comparison
-from identity_search.model.tree import ONE, Tree, postorder
+from identity_search.model.operations import Combine, Entrywise, Gather
+from identity_search.model.relations import Apply, Chunked, Comparison, Sorted
+from identity_search.model.tree import Tree, postorder
 
 LONGEST_INLINE = 48
 LONGEST_SUM = 90
@@ -35,22 +35,33 @@ class Writer:
             self._uses.update(operands_of(tree))
             for child in tree.children:
                 self._users[child].append(tree)
+        self._items = rolled(self.roots)
+        loops = [item for item in self._items if isinstance(item, Repeat)]
+        pairs = [pair for loop in loops for pair in (*loop.carried.items(), *loop.results.items())]
+        self._handed_on = {*self.roots, *(tree for pair in pairs for tree in pair)}
+        """The steps whose values go elsewhere than to their own users: to the caller, or into or out of a loop."""
+        self._in_loops = {tree for loop in loops for tree in loop.body}
         self._codes: dict[Tree, Code] = {}
+        self._presorted: dict[Tree, Code] = {}
+        inputs = language.answer.signature.inputs
+        maybe_complex = {at for at, each in enumerate(inputs) if each.complex or not language.assumes_real}
+        self._roles, self._sources = roles_of(self.roots), complex_sources(self.roots, maybe_complex)
+        self._has_sparse = any(each.sparse for each in inputs)
         self._statements: list[Statement] = []
         self._large: set[str] = set()
         # Beside an input that is a matrix, vectors take too little memory to be worth a line.
-        self._fewest_axes = min(2, max(1, *(len(each.shape) for each in language.answer.signature.inputs)))
+        self._fewest_axes = min(2, max(1, *(len(each.shape) for each in inputs)))
 
     def body(self) -> list[str]:
         """Statements that leave the values in the variables `names.results`."""
-        for item in rolled(self.roots):
+        for item in self._items:
             if isinstance(item, Repeat):
                 self._loop(item)
             else:
                 self._step(item)
-        for at, (name, root) in enumerate(zip(self.names.results, self.roots, strict=True)):
+        for name, root in zip(self.names.results, self.roots, strict=True):
             code = self._codes[root]
-            if root in self.roots[:at] or _may_be_view(root):
+            if self._may_share_memory(root):
                 code = self.language.spell("copy" if root.shape else "scalar_copy", code)
             self._assign(name, code, root)
         return self._released()
@@ -75,7 +86,8 @@ class Writer:
         language, operation = self.language, tree.operation
         if isinstance(operation, Comparison):
             is_weighted = not all(map(is_count, self._users[tree]))
-            return RelationPrinter(language, tree, self._codes).prepared(is_weighted), None
+            self._presort(tree)
+            return RelationPrinter(language, tree, self._codes).prepared(is_weighted, self._presorted), None
         if is_count(tree):
             counts = RelationPrinter(language, tree, self._codes).counts()
             return counts if self._is_only_summed(tree) else language.spell("number", counts), None
@@ -86,20 +98,65 @@ class Writer:
             return language.arranged(printer.operands[0], printer.words[0], printer.result), None
         if any(map(self._is_only_summed, tree.children)):
             return language.spell("number", printer.expression()), None
-        if not isinstance(operation, Combine):
-            return printer.expression(), None
-        name, line = None, list[tuple[int, Code]]()
-        for sign, summand in printer.summands():  # a long sum is built up in one variable, over several lines
-            if len(line) > 1 and sum(len(code.text) + 3 for _, code in line) + len(summand.text) > LONGEST_SUM:
+        return self._sum(printer) if isinstance(operation, Combine) else (printer.expression(), None)
+
+    def _sum(self, printer: StepPrinter) -> tuple[Code, str | None]:
+        """A long sum is built up in one variable over several lines, in place where that is safe."""
+        tree, (first, *others) = printer.tree, printer.summands()
+        name, line, updatable = None, [first], self._updatable(tree)
+        for at, (sign, summand) in enumerate(others, 1):
+            is_long = sum(len(code.text) + 3 for _, code in line) + len(summand.text) > LONGEST_SUM
+            # An operator reuses a temporary only if the other operand is a scalar or has the same shape.
+            is_broadcast = 0 < len(printer.words[at]) < len(printer.result)
+            if is_long or (at >= updatable and (is_broadcast or name)):
                 name = name or self.names.of(tree)
                 line = [(1, self._assign(name, signed_sum(line), tree))]
-            line.append((sign, summand))
-        return printer.filled(signed_sum(line), "".join(operation.operands), operation.result), name
+            if name and at >= updatable:
+                update = self.language.spell("update", name, "+" if sign > 0 else "-", summand)
+                self._statements.append(Statement([update.text], True))
+            else:
+                line.append((sign, summand))
+        return printer.filled(signed_sum(line), "".join(printer.words), printer.result), name
+
+    def _updatable(self, tree: Tree) -> int:
+        """After how many summands the partial sum is an array of its own, with the shape and the type of the whole."""
+        operation, first = tree.operation, tree.children[:1]
+        assert isinstance(operation, Combine)
+        if "update" in self.language.table and tree.shape and self._roles[tree] == "number" and not self._has_sparse:
+            is_spare = any(self._uses[x] == 1 and x not in self._handed_on and _is_product(x) for x in first)
+            letters, sources = set[str](), frozenset[Tree]()
+            for count, (word, child) in enumerate(zip(operation.operands, tree.children, strict=True), 1):
+                letters, sources = letters | set(word), sources | self._sources[child]
+                is_own = count > 1 or is_spare or operation.weights[0].as_fraction() != 1
+                if is_own and len(letters) == len(tree.shape) and sources == self._sources[tree]:
+                    return count
+        return len(tree.children)
+
+    def _presort(self, relation: Tree) -> None:
+        """Sort each of its keys that other comparisons would sort again."""
+        if "presorted" in self.language.table and has_plain_orders(relation) and relation not in self._in_loops:
+            for key in dict.fromkeys(operands_of(relation)):
+                users = {user for user in self._users[key] if has_plain_orders(user)}
+                if len(users) > 1 and key not in self._presorted and key not in self._handed_on:
+                    name = self.names.claim(f"{self._codes[key].text}_in_order")
+                    self._presorted[key] = self._assign(name, self.language.spell("presorted", self._codes[key]), key)
+
+    def _may_share_memory(self, tree: Tree) -> bool:
+        """With an input, or with another result."""
+        while tree.shape and not (self.language.answer.others and self._uses[tree] > 1):
+            operation = tree.operation
+            function = operation.function if isinstance(operation, Entrywise) else None
+            if operation is None or function == "imag":
+                return True
+            if function not in ("real", "conj") and (not only_moves(tree) or isinstance(operation, Gather | Sorted)):
+                return False
+            tree = tree.children[0]
+        return bool(tree.shape) or tree.input is not None or only_moves(tree)
 
     def _is_only_summed(self, tree: Tree) -> bool:
         """Whether it holds counts or conditions that can be added up as integers, which is exact and quick."""
         is_condition = tree.entries == "number" and [child.entries for child in tree.children] == ["truth"]
-        return (is_condition or is_count(tree)) and tree not in self.roots and all(map(_is_sum, self._users[tree]))
+        return (is_condition or is_count(tree)) and tree not in self._handed_on and all(map(_is_sum, self._users[tree]))
 
     def _loop(self, repeat: Repeat) -> None:
         read = {operand for tree in repeat.body for operand in operands_of(tree)}
@@ -111,8 +168,7 @@ class Writer:
             self._codes[tree] = self._assign(self.names.numbered(tree), code, tree)
         outside, self._statements = self._statements, []
         for tree in repeat.body:
-            is_kept = tree in repeat.results.values() or tree in repeat.carried.values()
-            self._step(tree, needs_name=is_kept)
+            self._step(tree, needs_name=tree in repeat.results.values() or tree in repeat.carried.values())
         for old, new in repeat.carried.items():
             self._assign(self._codes[old].text, self._codes[new], old)
         inside = [f"    {line}" for statement in self._statements for line in statement.lines]
@@ -160,9 +216,5 @@ def _is_sum(tree: Tree) -> bool:
     return len(rule.operands[0]) == len(rule.letters) == len(rule.result + rule.summed)
 
 
-def _may_be_view(tree: Tree) -> bool:
-    """Whether the step's value may share its memory with an input or with another result."""
-    operation = tree.operation
-    if isinstance(operation, Entrywise):
-        return operation.function in ("real", "imag", "conj")
-    return tree is not ONE and (operation is None or (only_moves(tree) and bool(tree.shape)))
+def _is_product(tree: Tree) -> bool:
+    return bool(tree.rule and len(tree.children) == 2)

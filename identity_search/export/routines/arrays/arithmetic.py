@@ -1,9 +1,8 @@
 """Arithmetic that keeps floats in their type and exact numbers exact."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,8 +18,7 @@ def to_numbers(wholes: Array, one: Any) -> Array:
     wholes = np.asarray(wholes)
     if isinstance(one, np.floating):
         return wholes.astype(one.dtype)[()]
-    exact = wholes.astype(np.int64, copy=False).astype(object)[()]
-    return exact if type(one) is int else exact * one
+    return wholes.astype(np.int64, copy=False).astype(object)[()]
 
 
 def scalar_array(x: Any) -> Array:
@@ -38,7 +36,7 @@ def times_weight(value: Array, weight: Fraction | int) -> Array:
         return value * weight
     shift = weight.numerator.bit_length() - weight.denominator.bit_length()
     if abs(shift) < 60:
-        return value / float(weight.denominator) if weight.numerator == 1 else value * float(weight)
+        return value * float(weight)
     with np.errstate(over="ignore", invalid="ignore"):
         result = value * float(weight / Fraction(2) ** shift)
         for left in range(min(abs(shift), 33000), 0, -60):  # in steps that every type can hold
@@ -51,20 +49,11 @@ def times_weight(value: Array, weight: Fraction | int) -> Array:
     return result
 
 
-def exactly(operation: Callable[[Any, Any], Any], left: Array, right: Array) -> Array:
-    """On each pair of objects, with integers as fractions. Division by zero gives nan, which a `where` may discard."""
-
-    def entry(a: Any, b: Any) -> Any:
-        try:
-            return operation(Fraction(a) if isinstance(a, int) else a, b)
-        except ZeroDivisionError:
-            return math.nan
-
-    return np.frompyfunc(entry, 2, 1)(left, right)
-
-
-def quotient(top: Array, bottom: Array) -> Array:
-    return top / bottom if is_float(top) or is_float(bottom) else exactly(lambda a, b: a / b, top, bottom)
+def divisor(x: Array) -> Array:
+    """Ready to divide by: integers as fractions, and an exact zero as nan, which a `where` may yet discard."""
+    if is_float(x):
+        return x
+    return np.frompyfunc(lambda v: (Fraction(v) or math.nan) if isinstance(v, int | Fraction) else v, 1, 1)(x)
 
 
 def raised(x: Array, exponent: int) -> Array:
@@ -83,7 +72,7 @@ def raised(x: Array, exponent: int) -> Array:
 def whole_power(base: Array, exponent: Array) -> Array:
     if is_float(base):
         return base ** np.asarray(exponent, np.real(base).dtype)
-    return exactly(pow, base, exponent)
+    return np.frompyfunc(lambda v, times: (divisor(v) if times < 0 else v) ** times, 2, 1)(base, exponent)
 
 
 def factorials(wholes: Array, one: Any) -> Array:
@@ -102,6 +91,16 @@ def imaginary_part(x: Array) -> Array:
     return x.imag if is_float(x) else np.frompyfunc(lambda entry: entry.imag, 1, 1)(x)
 
 
+def kept_where(condition: Array, x: Array, otherwise: Literal[0, 1]) -> Array:
+    """`np.where`. Clearing the bits of floats takes no branches, and is 3 times as fast on an irregular condition."""
+    if x.dtype not in (np.float32, np.float64):
+        return np.where(condition, x, otherwise)
+    result = (x.view(f"i{x.itemsize}") * condition).view(x.dtype)
+    if otherwise:
+        result += np.logical_not(condition)
+    return result
+
+
 def chosen(condition: Array, holds: Array, fails: Array) -> Array:
     """`np.where` between two scalars, which may be bare Python integers."""
     if not (is_float(holds) or is_float(fails)):
@@ -115,6 +114,25 @@ def sum_over(x: Array, axes: int | tuple[int, ...]) -> Array:
         ones = np.ones(x.shape[axes], x.dtype)
         return x @ ones if axes == x.ndim - 1 else ones @ x
     return x.sum(axes)
+
+
+def tensor_product(a: Array, b: Array, count: int) -> Array:
+    """`np.tensordot(a, b, count)`, in the order in which the larger operand is stored, so that it is not copied."""
+    if a.size < b.size:
+        return tensor_product(b.T, a.T, count).T
+    kept, columns = a.ndim - count, b.shape[count:]
+    stored = sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis]))
+    rows, summed = [axis for axis in stored if axis < kept], [axis for axis in stored if axis >= kept]
+    sizes, split = [a.shape[axis] for axis in rows], stored.index(summed[0])
+    b = b.transpose(*(axis - kept for axis in summed), *range(count, b.ndim))
+    b = b.reshape(math.prod(b.shape[:count]), math.prod(columns))
+    if math.prod(sizes[split:]) < 16:  # BLAS is slow on many thin matrices
+        split, result = kept, a.transpose(rows + summed).reshape(math.prod(sizes), len(b)) @ b
+    else:
+        a = a.transpose(rows[:split] + summed + rows[split:])
+        result = b.T @ a.reshape(math.prod(sizes[:split]), len(b), math.prod(sizes[split:]))
+    axes = [*rows[:split], *range(kept, kept + len(columns)), *rows[split:]]
+    return result.reshape(*sizes[:split], *columns, *sizes[split:]).transpose(np.argsort(axes))
 
 
 def inner_product(a: Array, b: Array) -> Array:

@@ -34,7 +34,7 @@ def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[Array], Any, bool
     kinds = [kinds_in(x) - {bool, int} for x in arrays]
     found = set().union(*kinds)
     if found - {Fraction, float, complex} or (exact and found <= {Fraction}):
-        return [(x.view(np.uint8) if x.dtype == bool else x).astype(object) for x in arrays], 1, not found
+        return [(x.view(np.uint8) if x.dtype == bool else x).astype(object) for x in arrays], Fraction(1), not found
     dtypes = [x.dtype for x, given in zip(arrays, inputs) if x.ndim or hasattr(given, "dtype")]  # bare numbers adapt
     has_floats = any(dtype.kind in "fc" for dtype in dtypes) and object not in dtypes
     one = np.ones((), np.result_type(np.float32, *dtypes) if has_floats else float).real[()]
@@ -60,8 +60,8 @@ def counting_unit(*keys: Array, exact: bool) -> tuple[Any, bool]:
     """The number 1 for a program that only counts, and whether its keys are integers that it can count exactly."""
     kinds = set().union(*map(kinds_in, keys))
     if kinds <= {bool, int}:
-        return (1, True) if exact else (np.float64(1), False)
-    return (1, False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
+        return (Fraction(1), True) if exact else (np.float64(1), False)
+    return (Fraction(1), False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
 
 
 def as_size(given: Any, name: str) -> int:

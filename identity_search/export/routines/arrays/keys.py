@@ -52,26 +52,41 @@ def finite_key(key: Array) -> Array:
     return key
 
 
-def key_pair(u: Array, v: Array) -> tuple[Array, Array]:
-    """Both sides of a relation, on the same batch axes. If they are one array, they come back as one object."""
-    if is_same_view(u, v):
-        return (finite_key(u),) * 2
+def on_one_batch(u: Array, v: Array) -> tuple[Array, Array]:
+    """Both sides of a relation, in one type and on the same batch axes."""
     batch = np.broadcast_shapes(u.shape[1:], v.shape[1:])
-    u, v = in_one_type(finite_key(u), finite_key(v))
+    u, v = in_one_type(u, v)
     return np.broadcast_to(u, (len(u), *batch)), np.broadcast_to(v, (len(v), *batch))
 
 
+def integer_span(key: Array) -> float:
+    """How many integers lie between the least and the largest key; infinite if the keys are of another type."""
+    return int(key.max()) - int(key.min()) + 1 if key.dtype.kind in "iu" and key.size else math.inf
+
+
+def above_least(key: Array, dtype: type) -> Array:
+    return np.subtract(key, key.min(), dtype=np.intp, casting="unsafe").astype(dtype, copy=False)
+
+
 def sorted_key(key: Array) -> Array:
+    if key.ndim == 1 and integer_span(key) <= len(key):  # counting is faster than sorting
+        counts = np.bincount(above_least(key, np.intp))
+        return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.min(), counts)
     return np.sort(finite_key(key), axis=0).astype(key.dtype, copy=False)
 
 
 def ranking_of(key: Array) -> Array:
+    if integer_span(key) <= 2**16:  # NumPy sorts these by radix
+        return np.argsort(above_least(key, np.uint16), axis=0, kind="stable")
     return np.argsort(finite_key(key), axis=0)
 
 
 def sorting_order(key: Array) -> Array:
     """The places that sort a key, or None if it is sorted."""
-    return None if np.all(key[:-1] <= key[1:]) else np.argsort(key, axis=0)
+    descents = np.count_nonzero(key[1:] < key[:-1])
+    if not descents:
+        return None
+    return np.argsort(key, axis=0, kind="stable") if descents == 1 else ranking_of(key)  # two runs need only a merge
 
 
 def rows_back(x: Array, order: Array) -> Array:
@@ -89,17 +104,19 @@ def rows_back(x: Array, order: Array) -> Array:
 
 def key_codes(u: Array, v: Array) -> tuple[Array, Array, int]:
     """Small whole numbers that compare as the keys of one batch do, and a bound on them."""
-    u, v = key_pair(u, v)
-    both = u if u is v else np.concatenate([u, v])
+    is_shared = is_same_view(u, v)
+    both = finite_key(u) if is_shared else np.concatenate(on_one_batch(finite_key(u), finite_key(v)))
     # Up to a few times the number of keys, a table with a row for every integer is cheaper than a sort.
-    if both.dtype.kind in "iu" and both.size and (span := int(both.max()) - int(both.min()) + 1) <= 4 * len(both):
-        codes = np.subtract(both, both.min(), dtype=np.intp, casting="unsafe")
+    if (span := integer_span(both)) <= 4 * len(both):
+        codes = above_least(both, np.intp)
     else:
         order = sorting_order(both)
-        both, codes = rows_at(both, order), np.zeros(both.shape, np.intp)
-        np.cumsum(both[1:] != both[:-1], axis=0, out=codes[1:])
-        codes, span = rows_back(codes, order), int(codes[-1:].max(initial=0)) + 1
-    return (codes, codes, span) if u is v else (codes[: len(u)], codes[len(u) :], span)
+        both = rows_at(both, order)
+        differs = both[1:] != both[:-1]
+        both = np.zeros(both.shape, np.intp)
+        np.cumsum(differs, axis=0, out=both[1:])
+        codes, span = rows_back(both, order), both[-1:].max(initial=0) + 1
+    return (codes, codes, int(span)) if is_shared else (codes[: len(u)], codes[len(u) :], int(span))
 
 
 def joint_codes(*keys: Array) -> tuple[Array, Array, int]:

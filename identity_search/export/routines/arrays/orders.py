@@ -14,7 +14,15 @@ from identity_search.export.routines.arrays.bands import (
     rows_at,
     scanned_in_runs,
 )
-from identity_search.export.routines.arrays.keys import joint_codes, key_codes, key_pair, rows_back, sorting_order
+from identity_search.export.routines.arrays.keys import (
+    finite_key,
+    is_same_view,
+    joint_codes,
+    key_codes,
+    on_one_batch,
+    rows_back,
+    sorting_order,
+)
 
 
 class Prefixes(NamedTuple):
@@ -39,7 +47,7 @@ def places_in(u: Array, v: Array, after_ties: bool) -> Array:
     """`np.searchsorted` along the first axis, for keys that are both sorted."""
     if u is v:
         differs = u[1:] != u[:-1]
-        if differs.all():
+        if len(u) and differs.all():
             return slice(int(after_ties), len(u) + after_ties)
         direction = -1 if after_ties else 1
         starts = np.zeros_like(u, np.intp)
@@ -48,18 +56,28 @@ def places_in(u: Array, v: Array, after_ties: bool) -> Array:
         return len(u) - starts[::-1] if after_ties else starts
     both = np.moveaxis(np.concatenate([u, v] if after_ties else [v, u]), 0, -1)
     merged = np.argsort(both, kind="stable")  # two sorted runs are merged in linear time
+    del both
     places = np.nonzero(merged >= len(u) if after_ties else merged < len(v))[-1]
     return np.moveaxis(places.reshape(*v.shape[1:], len(v)) - np.arange(len(v)), -1, 0)
 
 
-def sorted_prefixes(sign: str, u: Array, v: Array) -> Prefixes:
-    u, v = key_pair(u, v)
-    if u.dtype.kind == "c":
+def presorted(key: Array) -> tuple[Array, Array]:
+    """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`, without equalities."""
+    if isinstance(key, tuple):
+        return key
+    key = finite_key(key)
+    if key.dtype.kind == "c":
         raise ValueError("complex numbers have no order")
-    order = sorting_order(u)
-    asked = order if u is v else sorting_order(v)
-    keys = rows_at(u, order)
-    reach = places_in(keys, keys if u is v else rows_at(v, asked), sign in ("<=", ">"))
+    order = sorting_order(key)
+    return rows_at(key, order), order
+
+
+def sorted_prefixes(sign: str, first: Array, second: Array) -> Prefixes:
+    u, order = presorted(first)
+    is_shared = first is second or (tuple not in (type(first), type(second)) and is_same_view(first, second))
+    v, asked = (u, order) if is_shared else presorted(second)
+    u, v = (u, u) if is_shared else on_one_batch(u, v)
+    reach = places_in(u, v, sign in ("<=", ">"))
     if sign[0] == "<":
         return Prefixes(order, 1, asked, reach, u.shape)
     if isinstance(reach, slice):
@@ -155,7 +173,7 @@ def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, *key
     places = rows_back(at[:: second.direction], second.order) + offsets
     held = np.tile(np.arange(size, dtype=index), batches)
     held[places] = ranks
-    start = offsets + np.zeros((len(v), *shape[1:]), index)
+    start = offsets + np.zeros((len(reach_of(first)), *shape[1:]), index)
     stop = start + rows_at(order_counts(second), first.asked).astype(index)
     reach = np.broadcast_to(reach_of(first), start.shape).astype(index)
     counts, levels = halved(held, size, reach, start, stop, is_weighted)
