@@ -10,6 +10,7 @@ from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Line, Special, Stream, Truth, numeric
+from identity_search.formula.substitution import substituted
 
 
 def equal(left: Node, right: Node) -> Node:
@@ -25,6 +26,9 @@ def less(left: Node, right: Node) -> Node:
 
 
 def nonzero(value: Node) -> Node:
+    match value:
+        case e.Entry(e.Array(axes, e.Equal() as body), indices) if all(isinstance(each, e.Index) for each in indices):
+            return substituted(body, dict(zip(axes, indices, strict=True)))
     return value if is_condition(value) else scalars.negation(equal(value, scalars.ZERO))
 
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable
 
-from identity_search.formula import arrays, conditions, items, notes, scalars
+from identity_search.formula import arrays, conditions, contractions, items, notes, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
@@ -77,7 +77,7 @@ def _logical(connective: Callable[[Node, Node], Node], left: Item, right: Item, 
 
 def _arithmetic(operator: type, left: Numeric, right: Numeric) -> Numeric:
     if operator is ast.MatMult:
-        return arrays.matmul(left, right)
+        return contractions.matmul(left, right)
     if operator not in ARITHMETIC:
         raise Fault("<< and >> are not part of the language. Multiply or divide by a power of 2")
     return arrays.elementwise(ARITHMETIC[operator], left, right)

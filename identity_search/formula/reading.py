@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from identity_search.formula import arrays, conditions, indexing, items, notes, operators, positions, scalars
+from identity_search.formula import arrays, conditions, items, notes, operators, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
 from identity_search.formula.arrays import Tensor
@@ -16,10 +16,10 @@ from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Stream, Truth, numeric
 from identity_search.formula.ledger import Ledger, steps_of
-from identity_search.formula.library import index_sets
 from identity_search.formula.library.calls import LibraryName, called
-from identity_search.formula.library.shapes import DataType
+from identity_search.formula.library.creation import DataType
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.formula.picking import slice_key, subscripted, unpacked
 from identity_search.formula.substitution import Clauses
 from identity_search.model.cost import Order
 
@@ -105,11 +105,10 @@ class ExpressionReader:
                 return subscripted(self.read(node.value, scope), self.read(node.slice, scope))
             case ast.Slice():
                 ends = [None if end is None else self.read(end, scope) for end in (node.lower, node.upper, node.step)]
-                return _slice(*ends)
+                return slice_key(*ends)
             case ast.Call():
                 function = self.callee(node.func, scope)
-                keywords = {keyword.arg or "**": self.read(keyword.value, scope) for keyword in node.keywords}
-                return self.call(function, self.listed(node.args, scope), keywords, scope)
+                return self.call(function, self.listed(node.args, scope), self.keywords(node, scope), scope)
             case ast.GeneratorExp():
                 return Stream(self._branches(node.elt, node.generators, scope))
             case ast.ListComp():
@@ -117,6 +116,9 @@ class ExpressionReader:
             case ast.Set():
                 return items.Members(tuple(self.listed(node.elts, scope)))
         raise Fault("this kind of expression cannot be read")
+
+    def keywords(self, node: ast.Call, scope: Scope) -> dict[str, Item]:
+        return {keyword.arg or "**": self.read(keyword.value, scope) for keyword in node.keywords}
 
     def listed(self, nodes: Sequence[ast.expr], scope: Scope) -> list[Item]:
         found: list[Item] = []
@@ -283,68 +285,3 @@ def why_not_read(name: str) -> str:
 def _advice(name: str, known: Sequence[str]) -> str:
     close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
     return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
-
-
-def _slice(low: Item, high: Item, step: Item) -> indexing.SliceKey:
-    stride = 1 if step is None else items.fixed(step, "the step of a slice")
-    if stride == 0:
-        raise Fault("the step of a slice cannot be 0")
-    start, stop = (None if end is None else items.scalar(end) for end in (low, high))
-    return indexing.SliceKey(start, stop, stride)
-
-
-def subscripts(key: Item) -> list[indexing.Subscript]:
-    """As in NumPy, a tuple has one key for each axis, and a list picks along one."""
-    keys = key if isinstance(key, tuple) else (key,)
-    if any(isinstance(each, Truth) for each in keys):
-        raise Fault("a single True or False is not a position in NumPy. Write int(...) around it")
-    return [
-        each if each is None or each is ... or isinstance(each, indexing.SliceKey) else _places(each) for each in keys
-    ]
-
-
-def _places(key: Item) -> indexing.Subscript:
-    """An input that is declared binary is a mask."""
-    array = numeric(key)
-    sample = arrays.any_entry(array)
-    is_input = isinstance(sample, e.Entry) and isinstance(sample.array, int)
-    return arrays.typed(array, "bool") if is_input and conditions.is_flag(sample) else array
-
-
-def subscripted(value: Item, key: Item) -> Item:
-    if isinstance(value, tuple | items.Line) or (
-        isinstance(value, Stream) and not (value.stacked and isinstance(key, tuple))
-    ):
-        if isinstance(key, indexing.SliceKey):
-            return (
-                index_sets.part(value, key)
-                if not getattr(value, "stacked", False)
-                else subscripted(numeric(value), key)
-            )
-        place, listed = items.scalar(key), items.items_of(value)
-        if listed is not None and (known := scalars.whole(place)) is not None:
-            if not -len(listed) <= known < len(listed):
-                raise Fault(f"index {known} is out of range for {len(listed)} items. Indices count from 0")
-            return items.known(listed[known])
-        if listed is None and (line := items.line_of(value)):
-            return line.item(positions.wrapped(scalars.position(place, "an index"), ax.numbered(line.axis).length))
-        key = place
-    array = numeric(value)
-    return items.part_of(array, indexing.subscript(array, subscripts(key)))
-
-
-def unpacked(target: ast.expr, value: Item) -> dict[str, Item]:
-    if isinstance(target, ast.Name):
-        return {target.id: value}
-    if not isinstance(target, ast.Tuple | ast.List):
-        raise Fault("a loop variable must be a name", target)
-    pairs = zip(target.elts, parts_for(target, value), strict=True)
-    return {name: each for part, item in pairs for name, each in unpacked(part, item).items()}
-
-
-def parts_for(target: ast.Tuple | ast.List, value: Item) -> tuple[Item, ...]:
-    listed = items.items_of(items.known(value))
-    if listed is None or len(listed) != len(target.elts):
-        given = "is not a tuple of fixed length" if listed is None else f"has {len(listed)}"
-        raise Fault(f"there are {len(target.elts)} names here, but each item {given}. Match them", target)
-    return listed

@@ -98,6 +98,9 @@ def defined(body, before=""):
         "L = [np.zeros(n) for _ in x];; for i in range(n):;; > L[i] += x * i;; return L[0] + 2 * L[-1]",
         "return sum(len(v + v) * v[0] for v in itertools.product((0, 1), repeat=n)) + sum(tuple(x) + tuple(x))",
         "return x[int(n / 2)] + sum((p[0] + p[-1]) @ X[0] for p in itertools.permutations(X))",
+        "s = 0;; for i in range(n):;; > for j in range(n):;; >> if j > i + w:;; >>> break;; >> s += x[i];; return s",
+        "return [np.corrcoef(x[:i], X[:i, 0] + np.arange(i))[0, 1] for i in range(3, n + 1)]",
+        "m = x[:, None] > x;; np.fill_diagonal(m, True);; return x[m[0] & ~np.eye(n, dtype=bool)[-1]].sum() + m @ x",
         # names
         "def kernel(a, b, scale=2):;; > if a > b:;; >> return g;; > return (a - b) / scale;; g = g + 1;; "
         "return sum(kernel(a, b, scale=4) for a in x for b in x)",
@@ -144,6 +147,10 @@ def test_lambdas_methods_and_partials():
     ]
 
 
+def test_an_axis_of_length_one_is_dropped():
+    assert read_function(defined("return X.sum(axis=0, keepdims=True)"), SIGNATURE).signature.result == (1,)
+
+
 def test_several_results_and_the_cost_as_written():
     function = defined("s = 0;; out = np.zeros(n);; for i in range(n):;; > s += x[i];; > out[i] = s;; return s, out")
     total, running = read_function(function, SIGNATURE)
@@ -161,6 +168,7 @@ def test_several_results_and_the_cost_as_written():
         "s = 0.0;; for a in x:;; > s += a.item() * g;; > s = s + F.relu(a);; return s",
         "K = X @ X.t();; K.fill_diagonal_(0);; return K.masked_fill(~torch.eye(n, dtype=torch.bool), 2).view(-1).sum()",
         "mask = torch.ones(n, n).triu(1).bool();; return (X @ X.T).masked_fill(mask, float('-inf')).softmax(-1) @ X",
+        "K = (X @ X.T).fill_diagonal_(0).pow_(2);; for a in x:;; > K.add_(a);; K.clamp_(min=1);; return K.sum(1)",
         "B = X[None];; return (B.flatten(1).pow(2).sum(1) + x.unsqueeze(0).repeat(n, 1).mean()).squeeze()",
     ],
 )
@@ -203,6 +211,7 @@ def test_torch(body):
         ("s = 0;; a, b = x * 1, x * 2;; for v in x:;; > a += v;; > s += b[0];; > b = a;; return s", 7, "shares its"),
         ("out = [];; a = x * 1;; for v in x:;; > a += v;; > a = x * v;; > out.append(a);; return out", 5, "shares its"),
         ("y = x.real;; y += 1;; return x", 5, "shares its entries"),
+        ("s = 0;; for j in range(n):;; > if j == w:;; >> break;; > s += x[j];; return s", 6, "break"),
         ("return x[int(g)]", 3, "depends on the values"),
         ("return x[x > 0]", 3, "the result is"),
     ],

@@ -23,7 +23,7 @@ ARGUMENTS = {
     "x / 2": "arcsin arccos arctanh asin acos atanh",
     "z": "abs absolute conj conjugate real imag angle .real .imag",
     "x, u": "euclidean add subtract sub multiply mul maximum minimum fmax fmin hypot arctan2 atan2 logaddexp dot dist "
-    "logical_and logical_or logical_xor mse_loss l1_loss huber_loss append",
+    "logical_and logical_or logical_xor mse_loss l1_loss huber_loss smooth_l1_loss append",
     "u, x**2 + 1": "divide div true_divide remainder mod floor_divide xlogy",
     "x**2 + 1, u": "pow power float_power",
     "u, u * u": "equal eq not_equal ne less lt less_equal le greater gt greater_equal ge isclose heaviside",
@@ -89,6 +89,9 @@ SPECIAL = {
     "empty": "0 * len({}(len(x))) + len({}((len(y), 2)))",
     "pdist": "({}(A)**3).sum()",
     "squareform": "{}(scipy.spatial.distance.pdist(A, 'cityblock')) + {}(scipy.spatial.distance.pdist(S, 'cosine'))",
+    "torch.nn.functional.pad": "{}(A, (1, 0, 0, len(y)), value=2.0)",
+    "conv1d": "{}(T, T[:, :, 1:], padding=1)",
+    "avg_pool1d": "{}(T, 2, stride=1)",
     "atleast_1d": "{}(x[0])[0] + {}(x)",
     "accumulate": "list({}(x))",
     "nonzero": "A[{}(A > 0)].sum()",
@@ -157,6 +160,7 @@ OWN_TO_FORMULAS = {
 NOT_A_RESULT = {
     "ravel": ("A", "({}**3).sum()"),
     "flatten": ("A", "({}**3).sum()"),
+    "masked_select": ("A, y > 0", "({}**3).sum()"),
     "unique": ("u", "({}**3).sum()"),
     "shape": ("T", "list({})"),
     ".shape": ("T", "list({})"),

@@ -13,8 +13,8 @@ from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item, Special, Truth
 from identity_search.formula.library import spellings
+from identity_search.formula.library.creation import DataType
 from identity_search.formula.library.reductions import AxisNumbers
-from identity_search.formula.library.shapes import DataType
 
 _READERS: dict[object, Callable[[Item, str], object]] = {
     Numeric: lambda value, _: items.numeric(value),

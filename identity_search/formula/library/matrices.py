@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from identity_search.formula import arrays, indexing, items, positions, scalars
+from identity_search.formula import arrays, contractions, indexing, items, positions, scalars
 from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
 from identity_search.formula.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
@@ -25,11 +25,11 @@ def dot(x: Numeric, other: Numeric) -> Numeric:
         return elementwise(times, x, other)
     if len(other.axes) > 2:
         raise Fault("dot is ambiguous on three axes. Write @ or einsum")
-    return arrays.matmul(x, other)
+    return contractions.matmul(x, other)
 
 
 def matmul(x: Numeric, other: Numeric) -> Numeric:
-    return arrays.matmul(x, other)
+    return contractions.matmul(x, other)
 
 
 def multi_dot(factors: Item) -> Numeric:
@@ -39,10 +39,14 @@ def multi_dot(factors: Item) -> Numeric:
 def vdot(x: Numeric, other: Numeric) -> Numeric:
     if list(map(bool, axes_of(x))) != list(map(bool, axes_of(other))):
         raise Fault(f"shape mismatch: vdot takes equal shapes, not {describe(x)} and {describe(other)}")
-    return vecdot(x, other, axis=None)
+    return _conjugate_sum(x, other, None)
 
 
-def vecdot(x: Numeric, other: Numeric, *, axis: reductions.AxisNumbers = [-1]) -> Numeric:  # noqa: B006
+def vecdot(x: Numeric, other: Numeric, *, axis: int = -1) -> Numeric:
+    return _conjugate_sum(x, other, [axis])
+
+
+def _conjugate_sum(x: Numeric, other: Numeric, axis: list[int] | None) -> Numeric:
     return arrays.reduced(elementwise(lambda left, right: times(entrywise.conj(left), right), x, other), axis, False)
 
 
@@ -65,13 +69,13 @@ def _contracted(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence
     for one, two in zip(arrays.axis_numbers(x, own), arrays.axis_numbers(other, others), strict=True):
         right[two] = left[one]
     kept = [letter for letter in [*left, *right] if (letter in left) != (letter in right)]
-    return arrays.einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, other)
+    return contractions.einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, other)
 
 
 def einsum(subscripts: Item, *operands: Numeric, optimize: Item = None) -> Numeric:
     if not isinstance(subscripts, str):
         raise Fault("einsum starts with its subscripts in quotes, as in einsum('ij,jk->ik', A, B)")
-    return arrays.einsum(subscripts, *operands)
+    return contractions.einsum(subscripts, *operands)
 
 
 def outer(x: Numeric, other: Numeric) -> Numeric:
@@ -100,23 +104,23 @@ def chain(factors: Item, length: int) -> Numeric:
     if not all(len(axes_of(factor)) >= 2 for factor in listed):  # with vectors, @ is not associative
         result = listed[0]
         for step in range(1, length):
-            result = arrays.matmul(result, listed[step % len(listed)])
+            result = contractions.matmul(result, listed[step % len(listed)])
         return result
     known = {(start, 1): factor for start, factor in enumerate(listed)}
 
     def part(start: int, size: int) -> Numeric:
         if (start, size) not in known:
             half = 1 << (size - 1).bit_length() - 1
-            known[start, size] = arrays.matmul(part(start, half), part((start + half) % len(listed), size - half))
+            known[start, size] = contractions.matmul(part(start, half), part((start + half) % len(listed), size - half))
         return known[start, size]
 
     return part(0, length)
 
 
 def matrix_power(x: Numeric, n: int) -> Numeric:
-    side = arrays.square_side(x, "matrix_power")
+    side = contractions.square_side(x, "matrix_power")
     if n == 0:
-        return arrays.computed(axes_of(x), lambda at: entry(arrays.identity(side, side), at))
+        return arrays.computed(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
     return chain((x if n > 0 else inverse(x),), abs(n))
 
 
@@ -125,7 +129,7 @@ def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int
         raise Fault(f"shape mismatch: a diagonal needs a square matrix, and this is {describe(x)}")
     pair = arrays.axis_numbers(x, [axis1, axis2])
     last = arrays.transpose(x, [*(number for number in range(len(axes_of(x))) if number not in pair), *pair])
-    side = arrays.square_side(last, "a diagonal")
+    side = contractions.square_side(last, "a diagonal")
     row, column = (positions.tidied(entrywise.relu(shift)) for shift in (entrywise.negative(offset), offset))
     if scalars.whole(offset) != 0:
         square = ax.numbered(side)
@@ -158,12 +162,19 @@ def diagonal_matrices(x: Numeric) -> Numeric:
     return arrays.computed(axes, lambda at: scalars.where(scalars.equal(*at[-2:]), entry(x, at[:-1])))
 
 
+def with_diagonal(x: Numeric, value: Node) -> Numeric:
+    if len(axes_of(x)) != 2:
+        raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
+    found = arrays.computed(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
+    return arrays.typed(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
+
+
 def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:
     if not isinstance(x, Tensor) or len(x.axes) < 2:
         raise Fault(f"shape mismatch: a triangle needs a matrix, and this is {describe(x)}")
 
     def at(indices: Sequence[Node]) -> Node:
-        return scalars.where(in_triangle(is_lower, *indices[-2:], k), entry(x, indices))  # type: ignore[call-arg]
+        return scalars.where(in_triangle(is_lower, indices[-2], indices[-1], k), entry(x, indices))
 
     return arrays.view(x.axes, at) if x.dtype == "bool" else arrays.computed(x.axes, at)
 
@@ -174,7 +185,7 @@ def in_triangle(is_lower: bool, row: Node, column: Node, offset: Node) -> Node:
 
 
 def inverse(x: Numeric) -> Numeric:
-    side = arrays.square_side(x, "inv")
+    side = contractions.square_side(x, "inv")
     return _of_matrices("inv", [(x, 2)], (side, side))
 
 
@@ -185,12 +196,12 @@ def pseudo_inverse(x: Numeric) -> Numeric:
 
 
 def determinant(x: Numeric) -> Numeric:
-    arrays.square_side(x, "det")
+    contractions.square_side(x, "det")
     return _of_matrices("det", [(x, 2)], ())
 
 
 def solve(x: Numeric, other: Numeric) -> Numeric:
-    side, rank = arrays.square_side(x, "solve"), min(len(axes_of(other)), 2)
+    side, rank = contractions.square_side(x, "solve"), min(len(axes_of(other)), 2)
     if not rank or ((side or axes_of(other)[-rank]) and not ax.common(side, axes_of(other)[-rank])):
         raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
     return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
@@ -200,7 +211,7 @@ def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
     if rcond is not None:
         raise Fault("lstsq is read only with rcond=None")
     rest = items.Unknown("of what lstsq returns, only the solution can be read")
-    return arrays.matmul(pseudo_inverse(x), other), rest, rest, rest
+    return contractions.matmul(pseudo_inverse(x), other), rest, rest, rest
 
 
 def log_determinant(x: Numeric) -> Item:
@@ -235,7 +246,9 @@ def covariance(
     centred = reductions.centred(rows(x) if y is None else arrays.joined([rows(x), rows(y)], 0), [1])
     is_complex = arrays.any_entry(centred).is_complex
     entrywise.conj(arrays.any_entry(centred))  # notes that real entries are assumed, if they are
-    products = arrays.matmul(centred, arrays.transpose(elementwise(entrywise.conj, centred) if is_complex else centred))
+    products = contractions.matmul(
+        centred, arrays.transpose(elementwise(entrywise.conj, centred) if is_complex else centred)
+    )
     freedom = scalars.subtract(ax.count(axes_of(centred)[1]), ddof or scalars.number(int(not bias)))
     found = elementwise(scalars.divide, products, freedom)
     return found if any(axes_of(found)) else arrays.any_entry(found)

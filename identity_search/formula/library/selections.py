@@ -6,7 +6,7 @@ from identity_search.formula.arrays import Numeric, Tensor, axes_of
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item
-from identity_search.formula.library import entrywise, matrices, shapes
+from identity_search.formula.library import creation, entrywise, matrices, shapes
 
 
 def nonzero(x: Numeric) -> tuple[Numeric, ...]:
@@ -40,7 +40,7 @@ def torch_triangle_indices(is_lower: bool, row: Node, col: Node, offset: Node = 
 
 
 def diagonal_indices(n: Node) -> Item:
-    return (shapes.arange(n),) * 2
+    return (creation.arange(n),) * 2
 
 
 def all_indices(shape: Item) -> Item:

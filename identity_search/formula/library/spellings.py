@@ -13,6 +13,7 @@ from identity_search.formula import conditions, operators, scalars
 from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.items import Item
 from identity_search.formula.library import (
+    creation,
     distances,
     entrywise,
     index_sets,
@@ -22,8 +23,8 @@ from identity_search.formula.library import (
     shapes,
     torch_forms,
 )
+from identity_search.formula.library.creation import DataType
 from identity_search.formula.library.entrywise import binary, comparison, connective, unary
-from identity_search.formula.library.shapes import DataType
 from identity_search.formula.scalars import ONE, ZERO
 
 Spellings: TypeAlias = dict[str, Callable[..., Item]]
@@ -40,7 +41,7 @@ def _picked(rows: Spellings, names: str) -> Spellings:
 
 def _operator(kind: type) -> Callable[..., Item]:
     def row(x: Item, other: Item) -> Item:
-        return operators.binary(kind, *(shapes.as_array(side) for side in (x, other)))
+        return operators.binary(kind, *(creation.as_array(side) for side in (x, other)))
 
     return row
 
@@ -104,15 +105,15 @@ _SHARED: Spellings = {
     "tril": partial(matrices.triangle, True),
     "triu": partial(matrices.triangle, False),
     "corrcoef": matrices.correlation,
-    "asarray": shapes.same,
-    "eye": shapes.eye,
-    "full": shapes.full,
-    "zeros_like": partial(shapes.constant_like, ZERO),
-    "empty_like": partial(shapes.constant_like, ZERO),
-    "ones_like": partial(shapes.constant_like, ONE),
-    "full_like": shapes.full_like,
-    "arange": shapes.arange,
-    "linspace": shapes.linspace,
+    "asarray": creation.same,
+    "eye": creation.eye,
+    "full": creation.full,
+    "zeros_like": partial(creation.constant_like, ZERO),
+    "empty_like": partial(creation.constant_like, ZERO),
+    "ones_like": partial(creation.constant_like, ONE),
+    "full_like": creation.full_like,
+    "arange": creation.arange,
+    "linspace": creation.linspace,
     "swapaxes": shapes.swap_axes,
     "moveaxis": shapes.move_axis,
     "squeeze": shapes.squeeze,
@@ -166,11 +167,11 @@ _NUMPY: Spellings = {
     "shape": shapes.shape_of,
     "size": shapes.size_of,
     "ndim": shapes.rank_of,
-    "zeros": partial(shapes.constant, ZERO),
-    "empty": partial(shapes.constant, ZERO),
-    "ones": partial(shapes.constant, ONE),
-    "identity": shapes.eye,
-    "tri": shapes.tri,
+    "zeros": partial(creation.constant, ZERO),
+    "empty": partial(creation.constant, ZERO),
+    "ones": partial(creation.constant, ONE),
+    "identity": creation.eye,
+    "tri": creation.tri,
     "tril_indices": partial(selections.triangle_indices, True),
     "triu_indices": partial(selections.triangle_indices, False),
     "diag_indices": selections.diagonal_indices,
@@ -185,8 +186,8 @@ _NUMPY: Spellings = {
     "repeat": shapes.repeat,
     "atleast_1d": partial(shapes.at_least, 1),
     "atleast_2d": partial(shapes.at_least, 2),
-    "ascontiguousarray": shapes.same,
-    "fromiter": shapes.from_iterable,
+    "ascontiguousarray": creation.same,
+    "fromiter": creation.from_iterable,
     "nonzero": selections.nonzero,
     "flatnonzero": selections.flat_nonzero,
     "tril_indices_from": partial(selections.triangle_indices_from, True),
@@ -211,9 +212,9 @@ _NDARRAY: Spellings = {
     **_picked(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
     ".dtype": DataType.of,
     "sum": reductions.method_total,
-    "astype": shapes.as_type,
-    "item": shapes.python_number,
-    "tolist": shapes.as_nested_list,
+    "astype": creation.as_type,
+    "item": creation.python_number,
+    "tolist": creation.as_nested_list,
 }
 
 _SPECIAL: Spellings = {
@@ -278,6 +279,7 @@ _TORCH: Spellings = {
     "triu_indices": partial(selections.torch_triangle_indices, False),
     "relu": unary(entrywise.relu),
     "rsqrt": unary(lambda value: scalars.inverse(scalars.call("sqrt", value))),
+    "masked_select": torch_forms.masked_select,
     "clamp_max": torch_forms.clamp_max,
     "masked_fill": torch_forms.masked_fill,
     "var": torch_forms.unbiased(reductions.variance),
@@ -328,10 +330,14 @@ _FUNCTIONAL: Spellings = {
     "leaky_relu": torch_forms.leaky_relu,
     "softplus": torch_forms.softplus,
     "normalize": torch_forms.normalize,
+    "pad": torch_forms.pad,
+    "conv1d": torch_forms.conv1d,
+    "avg_pool1d": torch_forms.avg_pool1d,
     "linear": torch_forms.linear,
     "mse_loss": torch_forms.loss(scalars.square),
     "l1_loss": torch_forms.loss(entrywise.absolute),
     "huber_loss": torch_forms.huber_loss,
+    "smooth_l1_loss": torch_forms.smooth_l1_loss,
     "margin_ranking_loss": torch_forms.margin_ranking_loss,
 }
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from identity_search.formula import arrays, indexing, items, scalars
+from identity_search.formula import arrays, contractions, indexing, items, scalars
 from identity_search.formula.arrays import Numeric, axes_of, elementwise
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Truth, Unknown
-from identity_search.formula.library import entrywise, matrices, reductions, shapes
+from identity_search.formula.library import creation, entrywise, matrices, reductions, shapes
 from identity_search.formula.library.reductions import AxisNumbers, Extremum
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
 
@@ -42,7 +42,7 @@ def norm(x: Numeric, p: Item = "fro", axis: AxisNumbers = None, keepdims: bool =
 
 
 def constant(value: Node, *shape: Item) -> Numeric:
-    return shapes.constant(value, shape[0] if len(shape) == 1 else shape)
+    return creation.constant(value, shape[0] if len(shape) == 1 else shape)
 
 
 def constant_beside(value: Node, _: Numeric, *shape: Item) -> Numeric:
@@ -56,8 +56,8 @@ def size(x: Numeric, axis: int | None = None) -> Item:
 def converted(x: Numeric, *targets: Item) -> Item:
     """`to` and `type_as`. A device changes nothing."""
     for target in targets:
-        if isinstance(target, shapes.DataType | Node | arrays.Tensor):
-            return (target if isinstance(target, shapes.DataType) else shapes.DataType.of(target)).cast(x)
+        if isinstance(target, creation.DataType | Node | arrays.Tensor):
+            return (target if isinstance(target, creation.DataType) else creation.DataType.of(target)).cast(x)
     return x
 
 
@@ -127,20 +127,43 @@ def softplus(x: Numeric, beta: Node = ONE, threshold: Node = number(20)) -> Nume
     return elementwise(one, x)
 
 
-def normalize(x: Numeric, p: Node = TWO, axis: AxisNumbers = [1], eps: Node = scalars.decimal("1e-12")) -> Numeric:  # noqa: B006
-    return elementwise(scalars.divide, x, entrywise.clip(reductions.vector_norm(x, p, axis, True), eps))
+def normalize(x: Numeric, p: Node = TWO, axis: int = 1, eps: Node = scalars.decimal("1e-12")) -> Numeric:
+    return elementwise(scalars.divide, x, entrywise.clip(reductions.vector_norm(x, p, [axis], True), eps))
 
 
 def cosine_similarity(x: Numeric, other: Numeric, axis: int = 1, eps: Node = scalars.decimal("1e-8")) -> Numeric:
     axes = arrays.broadcast([x, other])
-    own = [arrays.axis_numbers(arrays.filled(axes), [axis])[0] - len(axes)]
-    if any(len(axes_of(side)) < -own[0] or axes_of(side)[own[0]] is None for side in (x, other)):
+    own = arrays.axis_numbers(arrays.filled(axes), [axis])[0] - len(axes)
+    if any(len(axes_of(side)) < -own or axes_of(side)[own] is None for side in (x, other)):
         raise Fault("shape mismatch: both tensors need the axis along which their cosine is taken")
     return matrices.vecdot(normalize(x, TWO, own, eps), normalize(other, TWO, own, eps), axis=own)
 
 
+def masked_select(x: Numeric, mask: Numeric) -> Numeric:
+    return shapes.copy(indexing.subscript(x, [shapes.broadcast_to(mask, shapes.shape_of(x))]))
+
+
+def pad(x: Numeric, pad: Item, *, value: Node = ZERO) -> Numeric:
+    """The widths come in pairs, from the last axis backwards."""
+    widths = items.items_of(pad) or ()
+    pairs = [widths[place : place + 2] for place in range(0, len(widths), 2)][::-1]
+    untouched = [(ZERO, ZERO)] * (len(axes_of(x)) - len(pairs))
+    return shapes.pad(x, items.numeric((*untouched, *pairs)), constant_values=value)
+
+
+def conv1d(x: Numeric, weight: Numeric, *, padding: Node = ZERO) -> Numeric:
+    if len(axes_of(weight)) != 3:
+        raise Fault("shape mismatch: the weight of conv1d has three axes")
+    padded = x if scalars.whole(padding) == 0 else pad(x, (padding, padding))
+    return contractions.einsum("...ctk,ock->...ot", shapes.windows(padded, shapes.size_of(weight, 2), [-1]), weight)
+
+
+def avg_pool1d(x: Numeric, kernel_size: Node, stride: int) -> Numeric:
+    return reductions.mean(unfold(x, -1, kernel_size, stride), [-1])
+
+
 def linear(x: Numeric, weight: Numeric, bias: Numeric | None = None) -> Numeric:
-    found = arrays.matmul(x, arrays.transpose(weight))
+    found = contractions.matmul(x, arrays.transpose(weight))
     return found if bias is None else elementwise(lambda *terms: add(terms), found, bias)
 
 
@@ -166,6 +189,10 @@ def huber_loss(x: Numeric, target: Numeric, reduction: Item = "mean", delta: Nod
         return scalars.choice(scalars.less(size, delta), multiply((HALF, scalars.square(gap))), far)
 
     return loss(penalty)(x, target, reduction=reduction)
+
+
+def smooth_l1_loss(x: Numeric, target: Numeric, *, reduction: Item = "mean", beta: Node = ONE) -> Numeric:
+    return elementwise(scalars.divide, huber_loss(x, target, reduction, beta), beta)
 
 
 def margin_ranking_loss(

@@ -9,19 +9,22 @@ from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Stream, Truth, Unknown, numeric
+from identity_search.formula.library import matrices
 from identity_search.formula.library.calls import LibraryName
-from identity_search.formula.library.shapes import DataType
-from identity_search.formula.reading import ExpressionReader, Scope, parts_for, subscripts
+from identity_search.formula.library.creation import DataType
+from identity_search.formula.picking import parts_for, subscripts
+from identity_search.formula.reading import ExpressionReader, Scope
 from identity_search.formula.source import updates as writes
+from identity_search.formula.source.recurrences import fits
 from identity_search.formula.source.variables import Memory, root_name
 
-_IN_PLACE: dict[str, type] = {"add_": ast.Add, "sub_": ast.Sub, "mul_": ast.Mult, "div_": ast.Div}
+_FILL_DIAGONAL = LibraryName("numpy.fill_diagonal")
 
 
 class AssignmentReader(ExpressionReader):
     def __init__(self, tensors: bool) -> None:
         super().__init__()
-        self.tensors, self.memory = tensors, Memory()
+        self.tensors, self.memory = tensors, Memory(tensors)
         self.borrowed: frozenset[object] = frozenset()
         """The memory that the present function did not make, and so must not change."""
 
@@ -70,36 +73,41 @@ class AssignmentReader(ExpressionReader):
 
     def change_by_call(self, call: ast.Call, scope: Scope) -> bool:
         """Carry out a call that is made for its effect, such as `out.append(a)`. False if it is no such call."""
-        receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
-        method = getattr(call.func, "attr", "")
         match call:
-            case ast.Call(ast.Attribute(ast.Name(name), "insert"), [ast.Constant(0), item]) if name in scope.names:
-                self._extend(name, [((), self.read(item, scope))], scope, at_front=True)
-                return True
-        if isinstance(receiver, ast.Name) and receiver.id in scope.names and len(call.args) == 1 and not call.keywords:
-            name, is_list = receiver.id, items.is_list(self.read(receiver, scope))
-            if is_list and method in ("append", "extend"):
-                value = self.read(call.args[0], scope)
-                self._extend(name, [((), value)] if method == "append" else items.branches(self.looped(value)), scope)
-            elif method in _IN_PLACE and self.tensors:
-                self.augment(receiver, _IN_PLACE[method], self.read(call.args[0], scope), scope)
-            elif method in ("fill", "fill_", "fill_diagonal_") and not is_list:
-                self._fill(name, self.read(call.args[0], scope), scope, is_diagonal="diagonal" in method)
-            else:
+            case ast.Call(ast.Attribute(ast.Name(name), method), arguments, []) if items.is_list(scope.names.get(name)):
+                match method, self.listed(arguments, scope):
+                    case "append", [item]:
+                        self._extend(name, [((), item)], scope)
+                    case "extend", [more]:
+                        self._extend(name, items.branches(self.looped(more)), scope)
+                    case "insert", [e.Constant(0), item]:
+                        self._extend(name, [((), item)], scope, at_front=True)
+                    case _:
+                        return False
+            case ast.Call(ast.Attribute(ast.Name(name), "fill"), [filling], []) if name in scope.names:
+                self._write(name, [], numeric(self.read(filling, scope)), scope, adds=False)
+            case ast.Call(ast.Attribute(attr=method)) if method.endswith("_"):
                 return False
-            return True
-        match self.callee(call.func, scope), call.args:
-            case LibraryName("builtins.print"), _:
-                return True
-            case LibraryName("numpy.fill_diagonal"), [ast.Name(id=name), filling] if not call.keywords:
-                self._fill(name, self.read(filling, scope), scope, is_diagonal=True)
-                return True
-        return False
+            case ast.Call(function, [ast.Name(name), filling], []) if self.callee(function, scope) == _FILL_DIAGONAL:
+                filled = matrices.with_diagonal(self.writable(name, scope), items.scalar(self.read(filling, scope)))
+                self._write(name, [], filled, scope, adds=False)
+            case _:
+                return self.callee(call.func, scope) == LibraryName("builtins.print")
+        return True
 
-    def _fill(self, name: str, value: Item, scope: Scope, *, is_diagonal: bool) -> None:
-        array = self.writable(name, scope)
-        along = Tensor((arrays.square_side(array, "fill_diagonal"),), lambda at: at[0]) if is_diagonal else None
-        self._write(name, [along] * len(array.axes) if along else [], numeric(value), scope, adds=False)
+    def in_place(self, receiver: ast.expr, method: str, call: ast.Call, scope: Scope) -> Item:
+        """As in `x.clamp_(min=0)`: the tensor takes the value that the method without the underscore returns."""
+        old = self.read(receiver, scope)
+        arguments, keywords = self.listed(call.args, scope), self.keywords(call, scope)
+        if method == "fill_diagonal" and len(arguments) == 1:
+            new: Item = matrices.with_diagonal(numeric(old), items.scalar(arguments[0]))
+        else:
+            new = self.call(self.attribute(old, method, is_called=True), arguments, keywords, scope)
+        if not isinstance(old, Tensor) or not fits(numeric(new), old):
+            raise Fault(f".{method}_ can be read only on a tensor with axes, whose shape it keeps")
+        new = _stored_as(numeric(_stored_in(DataType.of(old), numeric(new), "it")), old.dtype, old.memory)
+        self._replace(receiver.id if isinstance(receiver, ast.Name) else None, new, old.memory, scope)
+        return new
 
     def _extend(self, name: str, branches: list[items.Branch], scope: Scope, *, at_front: bool = False) -> None:
         old = scope.names[name]
@@ -151,14 +159,15 @@ class AssignmentReader(ExpressionReader):
         self._replace(name, new, array.memory, scope)
         self.book(value, scope)
 
-    def _replace(self, name: str, value: Item, memory: frozenset[object], scope: Scope) -> None:
+    def _replace(self, name: str | None, value: Item, memory: frozenset[object], scope: Scope) -> None:
         if not memory.isdisjoint(self.borrowed):
-            raise Fault(f"this changes {name} in place, which the caller sees too. Change a copy")
+            raise Fault(f"this changes {name or 'a tensor'} in place, which the caller sees too. Change a copy")
         self.memory.written.append(memory)
         for other, held in scope.names.items():
             if other != name and self.memory.shares(held, memory):
-                scope.names[other] = shared_with(other, name)
-        scope.names[name] = value
+                scope.names[other] = shared_with(other, name or "a view")
+        if name:
+            scope.names[name] = value
 
 
 def shared_with(name: str, changed: str) -> Unknown:

@@ -16,7 +16,7 @@ from identity_search.formula.arrays import Tensor
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Stream, Unknown
-from identity_search.formula.library import index_sets
+from identity_search.formula.library import index_sets, shapes
 from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.library.spellings import ITERATORS, SPELLINGS
 from identity_search.formula.lower import finished, input_arrays, lower
@@ -39,7 +39,8 @@ def read_function(
     """The formula that the function computes, or one for each result in a tuple. Raises `Unreadable`.
 
     The function is not called. Its arguments are the declared inputs, as PyTorch's tensors if `tensors`, and any
-    further ones take their defaults. The text of each formula is one that `lower` reads back.
+    further ones take their defaults. Axes that always have length 1 are dropped from a result.
+    The text of each formula is one that `lower` reads back.
     """
     reader = _FunctionReader(tensors)
     try:
@@ -82,7 +83,8 @@ class _FunctionReader(StatementReader):
         result = self.call(closure, arguments, {}, Scope({}, closure.outside))
         if result is None or result == ():
             raise Fault("the function returns nothing")
-        return result
+        results = [shapes.squeeze(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
+        return tuple(results) if isinstance(result, tuple) else results[0]
 
     def place_of(self, fault: Fault) -> str:
         """As in `slow.py, line 7: while a < b: `."""
@@ -103,6 +105,8 @@ class _FunctionReader(StatementReader):
                 found = items.known(scope.outside(name))
                 self.borrowed |= self.memory.of(found)
                 return found
+            case ast.Call(ast.Attribute(receiver, method)) if self.tensors and method.endswith("_"):
+                return self.in_place(receiver, method[:-1], node, scope)
             case ast.GeneratorExp():
                 return Once(super().value(node, scope), notes.current().guards, _watched(node, scope))
             case ast.Subscript() if self.tensors and (name := variables.root_name(node) or "") in scope.names:
@@ -150,6 +154,8 @@ class _FunctionReader(StatementReader):
         name = function.name if isinstance(function, LibraryName) else ""
         if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):
             raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
+        if name.endswith(".detach"):
+            notes.warn("The function detaches a tensor. The answer has its value, but its gradient is not cut there.")
         return Once(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result
 
     def _mapped(self, function: Item, sources: list[Item], scope: Scope) -> Item:

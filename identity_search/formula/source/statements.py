@@ -11,14 +11,13 @@ from identity_search.formula import expression as e
 from identity_search.formula.arrays import Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Unknown
+from identity_search.formula.items import Item
 from identity_search.formula.library.calls import LibraryName
-from identity_search.formula.library.shapes import DataType
 from identity_search.formula.reading import Scope, blamed, chosen
 from identity_search.formula.source import variables
-from identity_search.formula.source.assignments import AssignmentReader, shared_with
-from identity_search.formula.source.recurrences import Carried, Solver, Turn
-from identity_search.formula.substitution import Clauses, variables_of
+from identity_search.formula.source.assignments import AssignmentReader
+from identity_search.formula.source.carrying import SymbolicLoop
+from identity_search.formula.substitution import Clauses, substituted, variables_of
 
 _REFUSED: dict[type, str] = {
     ast.While: "a while loop cannot be read. Write a for loop over a range",
@@ -142,10 +141,14 @@ class StatementReader(AssignmentReader):
             for name in variables.assigned([node.target]) if self.tensors else ():
                 if isinstance(entry := inside.names[name], Node) and entry.has_input:
                     self.memory.views[entry] = sources
-            return self.run(node.body, inside)
+            return self.run(self._without_break(node, clauses, inside), inside)
 
         def turn() -> Exit | None:
             return self._either(test, body, lambda: None, inside)
+
+        def whole_turn() -> None:
+            if (left := turn()) and left.kind != "continue":
+                raise _leaves_early(left)
 
         if not loop:
             return turn()
@@ -153,126 +156,25 @@ class StatementReader(AssignmentReader):
             if items.is_list(scope.names.get(name)):
                 self.writable(name, scope)
         before = dict(scope.names)
-        _Loop(self, node, loop, scope.names).read(turn)
+        SymbolicLoop(node, loop, scope.names, self.memory).read(whole_turn)
         for name, value in scope.names.items():
             if value is not before[name] and isinstance(value, Node | Tensor):
                 self.ledger.enter(arrays.any_entry(value), None)
         return None
 
-
-class _Loop:
-    """A loop whose number of turns depends on the sizes."""
-
-    def __init__(self, reader: StatementReader, node: ast.For, loop: Clauses, names: dict[str, Item]) -> None:
-        self._memory, self._node, self._loop, self._names = reader.memory, node, loop, names
-        self._first, self._tensors = dict(names), reader.tensors
-        self._changed = variables.changed([node.target, *node.body]) & set(names)
-        self._complex: set[str] = set()
-        self._carried: dict[str, Carried] = {}
-
-    def read(self, turn: Callable[[], Exit | None]) -> None:
-        """Leaves in the names what they hold afterwards. A turn is read again while it shows that more can change."""
-        while True:
-            start, count = {name: self._stand_in(name) for name in self._first}, len(self._memory.written)
-            self._names.update(start)
-            with notes.guarded(*ax.guards_of(self._loop)):
-                if (left := turn()) and left.kind != "continue":
-                    raise _leaves_early(left)
-            if not any([self._widen(name, start[name]) for name in start]):  # noqa: C419
-                break
-        ends, written = dict(self._names), frozenset().union(*self._memory.written[count:])
-        reused = [ends[name] for name in start if not written.isdisjoint(self._memory.of(start[name]))]
-        written = frozenset().union(*(self._memory.of(end) for end in reused if not isinstance(end, Stream)))
-        written |= frozenset().union(*(end.memory for end in reused if isinstance(end, Stream)))
-        solver = Solver(self._loop, self._carried, {name: self._turn(name, ends[name]) for name in self._carried})
-        for name in self._changed:
-            try:
-                self._names[name] = self._last(name, start[name], ends[name], solver, written)
-            except Fault as fault:
-                self._names[name] = Unknown(str(fault), fault.node or self._node)
-
-    def _stand_in(self, name: str) -> Item:
-        first = self._first[name]
-        self._carried.pop(name, None)
-        if name not in self._changed or isinstance(first, Unknown):
-            return first
-        if isinstance(first, Stream) and first.is_list:
-            return replace(first, branches=[((), Unknown(f"{name} is read in the loop that fills it. Use an array"))])
-        if not isinstance(first, Node | Tensor):
-            is_assigned = name in variables.assigned([self._node])
-            return (
-                Unknown(f"{name} is carried through a loop, and is no number, array or list") if is_assigned else first
-            )
-        is_complex = name in self._complex or DataType.of(first).kind == "complex"
-        if isinstance(first, Tensor) and first.dtype is None:
-            first = replace(first, dtype=DataType.of(first).kind)
-        stand_in = self._carried.setdefault(name, Carried.of(first, is_complex)).stand_in
-        if isinstance(stand_in, Tensor):
-            self._memory.follow(stand_in)
-        else:
-            self._memory.views[stand_in] = self._memory.of(first) or frozenset([object()] * self._tensors)
-        return stand_in
-
-    def _widen(self, name: str, start: Item) -> bool:
-        """Whether the turn has shown that the name must start as something more general."""
-        end, carried = self._names[name], self._carried.get(name)
-        if end is start:
-            is_idle = name in self._changed and name not in variables.assigned([self._node])
-            self._changed -= {name} if is_idle else set()
-            return is_idle and carried is not None
-        if name not in self._changed:
-            self._first[name] = end if isinstance(end, Unknown) else shared_with(name, "another variable")
-            return not isinstance(start, Unknown)
-        if carried is None or not isinstance(end, Node | Tensor):
-            return False
-        for other, held in self._names.items():  # what shares its entries now does so when the next turn starts
-            lacking = self._memory.of(self._first[other]) - self._memory.of(first := self._first[name])
-            if (
-                isinstance(first, Tensor)
-                and isinstance(held, Tensor)
-                and lacking
-                and self._memory.shares(end, held.memory)
-            ):
-                self._first[name] = replace(first, memory=first.memory | lacking)
-                return True
-        sample = arrays.any_entry(end)
-        if sample.is_complex and not arrays.any_entry(carried.stand_in).is_complex:
-            self._complex.add(name)
-            return True
-        if isinstance(start, Node) and isinstance(end, Tensor) and carried.unknown in sample.free:
-            axes = arrays.axes_of(arrays.detached(end, variables_of(self._loop)))
-            self._first[name] = DataType.of(end).cast(arrays.filled(axes, items.scalar(carried.first)))
-            return True
-        return False
-
-    def _turn(self, name: str, end: Item) -> Turn | Unknown:
-        if (log := self._memory.writes_since(self._carried[name].stand_in, end)) is not None:
-            return log
-        if isinstance(end, Node | Tensor | Unknown):
-            return end
-        return Unknown(f"{name} changes its kind in this loop", self._node)
-
-    def _last(self, name: str, start: Item, end: Item, solver: Solver, written: frozenset[object]) -> Item:
-        first = self._first[name]
-        if end is start:
-            return first
-        if name in self._carried:
-            last = solver.solution(name).last
-            if isinstance(last, list):
-                assert isinstance(first, Tensor)
-                return self._memory.updated(first, last)
-            if isinstance(end, Tensor) and isinstance(last, Tensor):
-                return replace(last, dtype=end.dtype, memory=end.memory | self._memory.of(first))
-            return last
-        if isinstance(first, Stream) and isinstance(start, Stream) and isinstance(items.known(end), Stream):
-            assert isinstance(end, Stream)
-            if start.branches[0] in (*end.branches[:1], *end.branches[-1:]):
-                if any(self._memory.shares(item, written) for _, item in end.branches):
-                    raise shared_with(name, "an array or list that it holds").fault()
-                if end.branches[0] is start.branches[0]:
-                    return replace(first, branches=[*first.branches, solver.appended(end.branches[1:])])
-                return replace(first, branches=[solver.prepended(name, end.branches[:-1]), *first.branches])
-        raise Fault(f"{name} is used after the loop that sets it, which may have had no turn. Compute it outside")
+    def _without_break(self, node: ast.For, clauses: Clauses, scope: Scope) -> Sequence[ast.stmt]:
+        """An opening `if j > i: break` is a `continue`, if its test stays true in all later turns."""
+        match node.body[0], ax.span_of(clauses):
+            case ast.If(test, [ast.Break() as jump], []) as first, e.Range(index) if not node.orelse:
+                is_steady = not any(
+                    getattr(each, "id", None) in variables.changed(node.body) for each in ast.walk(test)
+                )
+                if is_steady and e.is_position(now := self.truth(test, scope)):
+                    later = substituted(now, {index: positions.plus(index, 1)})
+                    if positions.excludes([now, scalars.negation(later)]):
+                        skip = ast.If(test, [ast.copy_location(ast.Continue(), jump)], [])
+                        return [ast.copy_location(skip, first), *node.body[1:]]
+        return node.body
 
 
 def _may_leave(statement: ast.stmt) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from identity_search.formula import arrays, indexing, notes, positions, scalars
 from identity_search.formula import axes as ax
@@ -61,7 +62,8 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
 def applied(array: Tensor, updates: Sequence[Update]) -> Tensor:
     """The same memory, with new contents."""
 
-    found = arrays.computed(array.axes, lambda at: entry_after(array, updates, at), is_costly=True)
+    at = partial(entry_after, array, updates)
+    found = arrays.view(array.axes, at) if array.dtype == "bool" else arrays.computed(array.axes, at, is_costly=True)
     assert isinstance(found, Tensor)
     return replace(found, dtype=array.dtype, memory=array.memory)
 
@@ -84,6 +86,8 @@ def summed(clauses: Clauses, body: Node) -> Node:
     """The sum over the loops. One that reads its arrays backwards is turned round."""
 
     def total(binder: e.Binder, inner: Node) -> Node:
+        if scalars.whole(inner) == 0:
+            return inner
         span = ax.span_of((binder,))
         mirror = span and _mirror(span.index, inner)
         if not span or not mirror:

@@ -7,7 +7,7 @@ from functools import partial
 
 from identity_search.formula import arrays, items, scalars
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Tensor
+from identity_search.formula.arrays import Numeric, Tensor
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.items import Item, Line, Special, Stream, Unknown
@@ -82,7 +82,8 @@ EVERYTHING = object()
 class Memory:
     """Which values share their entries, and the writes that lead from a loop's stand-ins to the present arrays."""
 
-    def __init__(self) -> None:
+    def __init__(self, tensors: bool) -> None:
+        self._tensors = tensors
         self.views: dict[Node, frozenset[object]] = {}
         """In PyTorch, a single entry is a view too."""
         self.written: list[frozenset[object]] = []
@@ -102,8 +103,11 @@ class Memory:
     def shares(self, value: Item, memory: frozenset[object]) -> bool:
         return bool(memory) and not self.of(value).isdisjoint({*memory, EVERYTHING})
 
-    def follow(self, stand_in: Tensor) -> None:
-        self._logs[stand_in] = stand_in, []
+    def follow(self, stand_in: Numeric, first: Numeric) -> None:
+        if isinstance(stand_in, Tensor):
+            self._logs[stand_in] = stand_in, []
+        elif self._tensors:
+            self.views[stand_in] = self.of(first) or frozenset([object()])
 
     def writes_since(self, stand_in: Item, array: Item) -> list[Update] | None:
         base, log = self._logs.get(array, (None, None)) if isinstance(array, Tensor) else (None, None)

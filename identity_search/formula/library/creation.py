@@ -1,0 +1,117 @@
+"""Making arrays, and changing their types."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from identity_search.formula import arrays, conditions, contractions, items, notes, positions, scalars
+from identity_search.formula import axes as ax
+from identity_search.formula.arrays import Numeric, axes_of
+from identity_search.formula.expression import Node
+from identity_search.formula.fault import Fault
+from identity_search.formula.items import Item, Special, numeric
+from identity_search.formula.library import entrywise, index_sets, matrices, shapes
+
+
+@dataclass(frozen=True)
+class DataType(Special):
+    """Widths are not told apart: every number is exact."""
+
+    kind: Literal["bool", "int", "float", "complex"]
+
+    @staticmethod
+    def of(value: Item) -> "DataType":
+        if items.is_boolean(value):
+            return DataType("bool")
+        sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
+        if dtype == "int":
+            return DataType("int")
+        if dtype == "complex" or sample.is_complex:
+            return DataType("complex")
+        return DataType("float" if dtype == "float" or not scalars.is_whole(sample) else "int")
+
+    def cast(self, value: Numeric) -> Item:
+        if self.kind == "bool":
+            return value if items.is_boolean(value) else conditions.entrywise(conditions.nonzero, value)
+        sample = arrays.any_entry(value)
+        if self.kind != "complex" and sample.is_complex:
+            raise Fault("this drops the imaginary part of a complex number. Write real(...)")
+        if self.kind == "int":
+            return arrays.typed(
+                value if scalars.is_whole(sample) else arrays.elementwise(entrywise.truncated, value), None
+            )
+        return arrays.typed(value, self.kind)
+
+
+def same(x: Numeric) -> Numeric:
+    """As `np.asarray`, which copies a list only."""
+    return shapes.copy(x) if items.is_list(x) else x
+
+
+def as_array(x: Item) -> Item:
+    """A boolean stays one, and is NumPy's."""
+    return items.Truth(x.condition, is_numpy=True) if isinstance(x, items.Truth) else same(numeric(x))
+
+
+def python_number(x: Numeric) -> Node:
+    notes.current().used.add("python number")
+    return items.scalar(shapes.squeeze(x))
+
+
+def as_nested_list(x: Numeric) -> Item:
+    notes.current().used.add("python number")
+    return (
+        x
+        if isinstance(x, Node)
+        else items.Stream([(c, as_nested_list(numeric(row))) for c, row in items.branches(x)], True)
+    )
+
+
+def as_type(x: Numeric, dtype: Item) -> Item:
+    if not isinstance(dtype, DataType):
+        raise Fault("a type is needed here, such as float or int")
+    return dtype.cast(shapes.copy(x))
+
+
+def from_iterable(x: Numeric, dtype: Item, count: Item = None) -> Item:
+    if count is not None and not positions.are_equal(items.scalar(count), shapes.size_of(x)):
+        raise Fault("fromiter is read only if it takes all the items. Drop the count")
+    return as_type(x, dtype)
+
+
+def constant(value: Node, shape: Item) -> Numeric:
+    return arrays.typed(full(shape, value), "float")
+
+
+def full(shape: Item, fill_value: Node) -> Numeric:
+    return arrays.filled(shapes.axes_for(shape), fill_value)
+
+
+def constant_like(value: Node, x: Numeric) -> Item:
+    return full_like(x, value)
+
+
+def full_like(x: Numeric, fill_value: Node) -> Item:
+    return DataType.of(x).cast(arrays.filled(axes_of(x), fill_value))
+
+
+def eye(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(contractions.identity(ax.of_length(n), ax.of_length(m or n), k), "float")
+
+
+def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(matrices.triangle(True, full((n, m or n), scalars.ONE), k), "float")
+
+
+def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
+    notes.current().used.add("numpy position")
+    numbers = index_sets.span(start, stop, step)
+    if isinstance(numbers, items.Line):
+        line = numbers
+        return arrays.view((line.axis,), lambda at: items.scalar(line.item(at[0])))
+    return numeric(numbers)
+
+
+def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True) -> Numeric:
+    gaps = positions.plus(num, -endpoint)
+    step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
+    return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))
