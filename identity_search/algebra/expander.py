@@ -42,6 +42,8 @@ class Policy(NamedTuple):
     """Conditions on the order of positions stay as relations, or are removed wherever they can be shown to cancel."""
     is_literal: bool = False
     """Whether functions and comparisons stay as typed, and are not split."""
+    is_for_proof: bool = False
+    """Whether a comparison that becomes an atom is written with `<` alone, so that it cancels with its opposite."""
 
 
 class Expander:
@@ -157,7 +159,15 @@ class Expander:
                 return self.value(simpler)
             if sides := self._separation.sides(gap(node)):
                 return self._opaque.ordering(node, *sides, holds)
+        if self._policy.is_for_proof and node.has_input and not gap(node).is_complex:
+            return self._by_strict_order(node, holds)
         return self._opaque.atom(node if holds else opposite(node))
+
+    def _by_strict_order(self, node: ir.Less | ir.Equal, holds: bool) -> Value:
+        value = self._opaque.atom(ir.Less(node.left, node.right))
+        if isinstance(node, ir.Equal):
+            value, holds = self._ring.add(value, self._opaque.atom(ir.Less(node.right, node.left))), not holds
+        return value if holds else self._ring.subtract(constant(1), value)
 
     def _sum(self, binder: ir.Binder, body: Value) -> Value:
         ring = self._ring

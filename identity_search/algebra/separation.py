@@ -115,6 +115,8 @@ class Separation:
                 return number(int((new.value > 0 if isinstance(node, e.Less) else new.value == 0) == holds))
             return type(node)(ZERO, new) if holds else opposite(type(node)(ZERO, new))
 
+        if node.has_input and (keys := self.sides(difference)) and all(len(key.free) == 1 for key in keys):
+            return None  # each side is one key to sort by, whatever functions it has
         if (moduli := _of_squares(difference)) and not self.sides(difference):
             return compared(moduli)
         if isinstance(node, e.Less) and (simpler := self._convex(difference) or self._product_sign(difference)):

@@ -64,7 +64,9 @@ def as_typed(part: Part, setting: Setting, solve: Solver) -> Derivation:
     is_ordered = any(each.is_ordered for each in typist.operands)
     risk = max((each.risk for each in typist.operands), default=1.0)
     cancels = any(each.cancels for each in typist.operands)
-    return Derivation((term,), program, greatest(typist.minima), risk, cancels, is_ordered, ties=ties)
+    is_searched = any(each.is_searched for each in typist.operands)
+    minimum = greatest(typist.minima)
+    return Derivation((term,), program, minimum, risk, cancels, is_ordered, ties=ties, is_searched=is_searched)
 
 
 class _Typist:

@@ -20,6 +20,7 @@ from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
 from identity_search.derive.expanded import is_ordered, planned
 from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
     SmallSums,
     absolute_lags,
@@ -55,9 +56,16 @@ SAME_TIME = 0.8
 
 
 class Chooser:
-    def __init__(self, formula: e.Formula, typical: Sizes, budget: Budget, prefers_unordered: bool = False) -> None:
+    def __init__(
+        self,
+        formula: e.Formula,
+        typical: Sizes,
+        budget: Budget,
+        prefers_unordered: bool = False,
+        search: PatternSearch | None = None,
+    ) -> None:
         """With `prefers_unordered`, a sum in which the order cancels is given without it, whatever that costs."""
-        self._formula, self._prefers_unordered = formula, prefers_unordered
+        self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions)
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
 
@@ -100,6 +108,8 @@ class Chooser:
             raise failure
         if self._prefers_unordered:
             candidates = [each for each in candidates if not each.is_ordered] or candidates
+        if self._search and self._search.is_required:
+            candidates = [each for each in candidates if each.is_searched] or candidates
         candidates = candidates or [self._literal(part)]
         least = min(sum(each.minimum) for each in candidates)
         return min(
@@ -153,6 +163,14 @@ class Chooser:
         for each in [value] if untangled == value else [value, untangled]:
             centred = Centring(ring, part.shape).centred(each)
             yield self._real(part, planned(centred, part.shape, ring, self._setting, self._best))
+        is_due = self._search and (self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring)))
+        if (
+            self._search
+            and is_due
+            and (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None
+        ):
+            trees = planned(simplifier.simplified(found), part.shape, ring, self._setting, self._best)
+            yield self._real(part, replace(trees, is_searched=True))
 
     def _real(self, part: Part, derivation: Derivation) -> Derivation:
         """A real value that was computed through complex numbers, without its imaginary part of zero."""

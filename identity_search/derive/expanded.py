@@ -75,7 +75,10 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
     risk = min(MOST_RISK, 1.4 + len(value) / 10) if cancels else LEAST_RISK
     risk = max([risk, *(each.risk for each in solved.parts.values())])
     cancels |= any(each.cancels for each in solved.parts.values())
-    return Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, tuple(ties))
+    is_searched = any(each.is_searched for each in solved.parts.values())
+    return Derivation(
+        terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, tuple(ties), is_searched
+    )
 
 
 class _SolvedAtoms:

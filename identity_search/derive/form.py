@@ -28,6 +28,8 @@ class Derivation:
     """Whether its exact value is 0 where its two axes meet, which rounding may not give."""
     ties: tuple[Part, ...] = ()
     """The functions of several indices that could not be split."""
+    is_searched: bool = False
+    """Whether the search found some part of it."""
 
 
 Solver: TypeAlias = Callable[[Part], Derivation]

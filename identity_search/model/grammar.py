@@ -8,8 +8,12 @@ from identity_search.errors import BadInput
 from identity_search.files import locate, read_toml
 from identity_search.model.rule import LETTERS, Rule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `relations`, and is otherwise the same."""
 DEFAULT_GRAMMAR = "wide"
+RELATIONS_GRAMMAR = "relations"
+"""Takes the default's place for a target that compares values or shifts positions."""
+RELATIONS = ("earlier", "less", "equal", "shift", "circular_shift")
 MAX_RULES = 200
 MAX_RULE_AXES = 3
 MAX_LETTERS = 5
@@ -21,6 +25,8 @@ class Grammar:
     about: str
     costs: dict[Rule, str]
     """Each rule, with the letters whose sizes multiply to its cost."""
+    relations: tuple[str, ...] = ()
+    """Those of `RELATIONS` that are leaves beside the inputs."""
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -37,15 +43,18 @@ def load_grammar(name: str | Path) -> Grammar:
 
 
 def _grammar(name: str, table: dict[str, Any]) -> Grammar:
-    if table.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise BadInput(f"this release reads grammars of format_version {FORMAT_VERSION}. Upgrade identity-search")
-    if unknown := sorted(set(table) - {"format_version", "about", "rules"}):
-        raise BadInput(f"unknown key {unknown[0]!r}. A grammar has `about` and a table `rules`")
+    if table.get("format_version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+        raise BadInput(f"this release reads grammars up to format_version {FORMAT_VERSION}. Upgrade identity-search")
+    if unknown := sorted(set(table) - {"format_version", "about", "relations", "rules"}):
+        raise BadInput(f"unknown key {unknown[0]!r}. A grammar has `about`, `relations` and a table `rules`")
     rules, about = table.get("rules"), table.get("about", "")
     if not isinstance(about, str):
         raise BadInput("`about` is a line of text in quotes")
     if not isinstance(rules, dict) or not rules:
         raise BadInput('there are no rules. Under [rules], add: product = { signature = "ij,jk->ik", cost = "ijk" }')
+    relations = table.get("relations", [])
+    if not isinstance(relations, list) or not all(each in RELATIONS for each in relations):
+        raise BadInput(f"`relations` is a list of some of {list(RELATIONS)}")
     costs: dict[Rule, str] = {}
     for label, entry in rules.items():
         try:
@@ -54,7 +63,7 @@ def _grammar(name: str, table: dict[str, Any]) -> Grammar:
             raise BadInput(f"rule {label!r}: {error}") from None
     if len(costs) > MAX_RULES:
         raise BadInput(f"a grammar has at most {MAX_RULES} signatures")
-    return Grammar(name, about, costs)
+    return Grammar(name, about, costs, tuple(relations))
 
 
 def _entry(entry: object) -> dict[Rule, str]:

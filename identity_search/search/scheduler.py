@@ -3,7 +3,7 @@
 import itertools
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -23,7 +23,7 @@ from identity_search.search.fit import Accept, Fitter
 from identity_search.search.sampler import OutOfEffort, Sampler
 from identity_search.search.scorer import Naive, Scorer
 from identity_search.search.space import Space, stages
-from identity_search.search.terms import Picks, all_terms, products, singles, whole_terms
+from identity_search.search.terms import Candidate, Picks, all_terms, products, singles, whole_terms
 from identity_search.search.traits import Traits, probe
 
 T = TypeVar("T")
@@ -80,6 +80,8 @@ class Problem:
     seed: int
     is_grammar_binding: bool = False
     """Whether the trees that are found must be in the grammar's rules, which rules with batch axes are not."""
+    price: Callable[[Candidate], int | None] = lambda term: term.price
+    """A solve takes the terms of the lowest price first, and none that has no price."""
 
 
 class _Attempt(NamedTuple):
@@ -187,6 +189,10 @@ class Scheduler(Generic[T]):
         share = min(2 * exhaustive, self._head_start + exhaustive / _SCORED_COST)
         return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < share
 
+    def _priced(self, bank: Bank, terms: list[Picks]) -> list[Candidate]:
+        prices = ((term, self._problem.price(term)) for term in products(bank, terms))
+        return [term._replace(price=price) for term, price in prices if price is not None]
+
     def _bank(self, costs: dict[Rule, str], fitter: Fitter[T], traits: Traits) -> Bank:
         space = Space(fitter.sampler.target.signature, costs, traits, self._problem.typical)
         return Bank(space, next(self._primes), self._problem.seed, self._budget, fitter.floor)
@@ -256,11 +262,11 @@ class Scheduler(Generic[T]):
                 if len(terms) > _EAGER_TERMS:
                     waiting = frontiers[stage].bank, terms
                 elif terms:
-                    yield fitter.by_solve(products(frontiers[stage].bank, terms))
+                    yield fitter.by_solve(self._priced(frontiers[stage].bank, terms))
                 if stage not in live or not (self._is_binary or traits.ordered):
                     frontiers.pop(stage, None)
             if waiting:
-                listed, waiting = products(*waiting), None  # which frees the bank for the solve
+                listed, waiting = self._priced(*waiting), None  # which frees the bank for the solve
                 yield fitter.by_solve(listed)
 
     def _attempts(self, lags: set[int], is_ordered: bool) -> list[_Attempt]:

@@ -29,7 +29,7 @@ def test_the_cost_follows_the_letters_as_written(tmp_path):
     [
         ("", "no rules"),
         ("[rules", "not valid TOML"),
-        ("format_version = 2", "Upgrade"),
+        ("format_version = 3", "Upgrade"),
         ("[rule]\nr = 1", "unknown key 'rule'"),
         ('[rules]\nr = "ij->i"', "signature and a cost"),
         ('[rules]\nr = { signature = "ij=>i", cost = "ij" }', "not a signature"),

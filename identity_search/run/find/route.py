@@ -14,6 +14,7 @@ from identity_search.derive.choice import Chooser
 from identity_search.derive.equality import proved_equal
 from identity_search.derive.expanded import centred
 from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.patterns import PatternSearch
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.written.notation import describe_diagram
 from identity_search.formula.expression import is_polynomial
@@ -21,6 +22,7 @@ from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer, Check, Stats, Term
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Expansion, expanded
+from identity_search.model.grammar import RELATIONS_GRAMMAR, load_grammar
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch
 from identity_search.model.tree import Tree, postorder
@@ -70,9 +72,13 @@ class _Run:
             slow.target, options.grammar, options.scorer, self._typical, options.seed, options.is_grammar_named
         )
         self._scheduler = Scheduler(problem, self._primes, self._accept, budget)
+        related = options.grammar if options.is_grammar_named else load_grammar(RELATIONS_GRAMMAR)
+        self._patterns = PatternSearch(related, self._primes, options.seed, options.method == "search")
 
     def answer(self) -> Answer:
         method, formula = self._options.method, self._slow.formula
+        if method == "search" and formula and not is_polynomial(formula):
+            return self._finished(self._among_patterns())
         if method == "search" or (method == "auto" and formula is None):
             return self._finished(self._searched())
         found = None
@@ -92,6 +98,16 @@ class _Run:
         if found and found.program is derivation.program and found.evidence == "proved":
             return self._finished(found)
         return self._finished(self._derived(derivation), derivation.ties)
+
+    def _among_patterns(self) -> Answer:
+        with suppress(NoNormalForm):
+            if (derivation := self._chooser.derived()).is_searched:
+                return self._derived(derivation)
+        raise NotFound(
+            "grammar",
+            f"the target is not a polynomial, and the search found no sum of trees of the grammar "
+            f"{self._patterns.grammar.name} for its comparisons, if it has any. Leave out --method and --grammar",
+        )
 
     def _searched(self) -> Answer:
         if self._options.is_grammar_named:
@@ -135,12 +151,15 @@ class _Run:
         if self._slow.formula is None:
             raise NoNormalForm("a Python function is known only by its values")
         self._budget.report("expanding the formula into diagrams")
-        return Chooser(self._slow.formula, self._typical, self._budget, self._options.method == "derive")
+        is_plain = self._options.method == "derive"
+        return Chooser(self._slow.formula, self._typical, self._budget, is_plain, None if is_plain else self._patterns)
 
     def _derived(self, derivation: Derivation) -> Answer:
         terms, program, minimum = derivation.terms, derivation.program, derivation.minimum
         answer = Answer(self._signature, self._slow.source, terms, program, minimum, "derive", "proved", Check())
         answer = replace(answer, conditions=self._slow.formula.conditions if self._slow.formula else ())
+        if derivation.is_searched:
+            answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")
         try:
             return verified(answer, self._slow.target, self._check_prime, self._budget)
         except Mismatch as mismatch:
@@ -230,6 +249,6 @@ class _Run:
         if formula := self._slow.formula:
             answer = replace(answer, gain=self._chooser.gain(answer.program))
             remarks = tie_notes(ties, formula, answer.program) or remarks
-        candidates = self._earlier.candidates + self._scheduler.candidates
+        candidates = self._earlier.candidates + self._scheduler.candidates + self._patterns.candidates
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks, typical=self._typical)
