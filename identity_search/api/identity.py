@@ -15,8 +15,8 @@ from identity_search.export.written.naming import abbreviated
 from identity_search.export.written.plain import plain
 from identity_search.files import write_atomically
 from identity_search.model.answer import Answer, Term
-from identity_search.model.cost import program_cost
 from identity_search.plan.program import program_of
+from identity_search.plan.stored_entries import cost_of
 
 
 class Identity:
@@ -56,7 +56,7 @@ class Identity:
     @property
     def cost(self) -> str:
         """How the fast form's work grows with the sizes, as in `"O(n·d²)"`."""
-        return program_cost(*(each.program for each in self._results)).big_o(self._answer.signature)
+        return cost_of(self._answer.signature, *(each.program for each in self._results)).big_o(self._answer.signature)
 
     @cached_property
     def terms(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ The candidates are the part as typed, and its expansions: with small sums such a
 out, and with the order of positions followed or cancelled. An atom's definition is a part too, and is chosen likewise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -32,12 +32,11 @@ from identity_search.derive.policies import (
 )
 from identity_search.formula import expression as e
 from identity_search.model.answer import Gain
-from identity_search.model.cost import program_cost
 from identity_search.model.operations import Entrywise
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
 from identity_search.plan.factors import Factor, as_number, entrywise
-from identity_search.plan.timing import nanoseconds
+from identity_search.plan.stored_entries import cost_of
 
 HOPELESS_STEPS = 1e13
 """A sum with more steps than this as typed takes hours, so any amount of algebra is worth trying first."""
@@ -63,10 +62,11 @@ class Chooser:
         budget: Budget,
         prefers_unordered: bool = False,
         search: PatternSearch | None = None,
+        stored: Mapping[int, int] | None = None,
     ) -> None:
         """With `prefers_unordered`, a sum in which the order cancels is given without it, whatever that costs."""
         self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
-        self._setting = Setting(formula.signature, typical, budget, formula.conditions)
+        self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
 
     def derived(self) -> Derivation:
@@ -76,7 +76,7 @@ class Chooser:
 
     def gain(self, program: Tree) -> Gain | None:
         """None if the program is slower than the formula as typed, as the answer of a search may be."""
-        if not self._formula.cost.is_within(program_cost(program)):
+        if not self._formula.cost.is_within(cost_of(self._formula.signature, program)):
             return "order"
         with suppress(NoNormalForm):
             share = self._time(program) / self._time(self._literal(whole_part(self._formula)).program)
@@ -84,7 +84,7 @@ class Chooser:
         return None
 
     def _time(self, program: Tree) -> float:
-        return 1 + nanoseconds([program], self._setting.typical)
+        return 1 + self._setting.timer.nanoseconds([program])
 
     def _choose(self, part: Part) -> Derivation:
         part = unwrapped(part)

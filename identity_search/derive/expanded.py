@@ -68,6 +68,7 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
             setting.budget,
             Operands(solved.trees, solved.links, symmetric),
             known,
+            setting.timer,
         )
     cancels = has_both_signs(value)
     is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})

@@ -1,7 +1,8 @@
 """One way to compute a part of a formula."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 from identity_search.algebra.atoms import Atoms, Part
@@ -11,6 +12,7 @@ from identity_search.model.answer import Term
 from identity_search.model.length import Length
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import Tree
+from identity_search.plan.timing import Timer
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Setting:
     typical: Sizes
     budget: Budget
     conditions: tuple[Length, ...] = ()
+    stored: Mapping[int, int] = field(default_factory=dict)
+    """The typical stored entries of sparse inputs, by position, where the user gave them."""
+
+    @cached_property
+    def timer(self) -> Timer:
+        return Timer(self.signature, self.typical, self.stored)
 
     def ring(self, effort: int | None = None) -> Ring:
         return Ring(Atoms(self.signature), self.budget, effort, self.conditions)

@@ -20,11 +20,11 @@ from identity_search.export.written.notation import describe_weight, free_indice
 from identity_search.export.written.plain import plain
 from identity_search.export.written.slow_side import slow_side
 from identity_search.model.answer import Answer, Term
-from identity_search.model.cost import program_cost
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Signature
 from identity_search.model.tree import is_of_rules, postorder
+from identity_search.plan.stored_entries import cost_of
 
 MOST_TERMS = 12
 MOST_DEFINITIONS = 12
@@ -62,7 +62,7 @@ def _figure(answer: Answer) -> Figure:
     page.set_axis_off()
 
     before = f": {answer.source.cost.big_o(signature)}" if answer.source.cost else ""
-    after = program_cost(answer.program).big_o(signature)
+    after = cost_of(signature, answer.program).big_o(signature)
     value, axes = formula.results[0]
     entry = ", result 0" * bool(answer.others) + f", entry [{','.join(map(plain, axes))}]" * bool(axes)
     fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"

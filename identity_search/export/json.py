@@ -12,10 +12,10 @@ from identity_search.export.stored.nodes import NodeTable, write_nodes
 from identity_search.export.written.notation import describe_weight
 from identity_search.files import read_text
 from identity_search.model.answer import Answer, Term
-from identity_search.model.cost import program_cost
 from identity_search.model.signature import MAX_AXES, Signature
 from identity_search.model.tree import Tree
 from identity_search.model.weight import Weight
+from identity_search.plan.stored_entries import cost_of
 
 FORMAT_VERSION = 2
 MAX_BYTES = 512_000_000
@@ -79,7 +79,7 @@ def _written(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[st
     record = codec.write_record(answer, given)
     del record["signature"]
     record["source"]["cost_text"] = answer.source.cost and answer.source.cost.big_o(signature)
-    cost = program_cost(answer.program).big_o(signature)
+    cost = cost_of(signature, answer.program).big_o(signature)
     return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
 
 

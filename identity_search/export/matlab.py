@@ -82,6 +82,7 @@ _TABLE: dict[str, Template | str] = {
     "ramp": Template("({0}:{2}:{1} - ({2})).'", POWER),
     "fraction": Template("{0} / {1}", PRODUCT),
     "repeated": "repeated_to",
+    "length_along": Template("size({0}, {1} + 1)"),
     "reshaped": "reshape",
     "diagonal_matrix": Template("full(diag({0}))"),  # Octave's own diagonal type does not broadcast
     "copy": Template("{0}"),
@@ -129,7 +130,8 @@ class Matlab(Language):
         names, signature = self.names, self.answer.signature
         inputs = list(zip(names.inputs, signature.inputs, strict=True))
         passed = {dim: names.dims[dim] for _, dim in signature.integers}
-        lines = [f"{name} = floating({name});" for name in self.inputs("number", "key")]
+        lines = [f"{each.text};" for each in self.dense_requirements()]
+        lines += [f"{name} = floating({name});" for name in self.inputs("number", "key")]
         lines += [f"{name} = as_size({name}, '{name}');" for name in passed.values()]
         lines.append(f"one = unit_of({', '.join(self.inputs('number'))});")
         faults, first = [], dict(passed)
@@ -145,14 +147,14 @@ class Matlab(Language):
         lines += [f"{name} = {name}(:);" for name, each in inputs if len(each.shape) == 1]
         valid = self.domain.describe(self.speller)
         lines += _refusal(self.domain.faults(self.speller), "size", f"this identity holds only for {valid}")
-        lines += [f"require_real({name}, '{name}');" for name in self.real_inputs()]
+        lines += [f"{routine}({name}, '{name}');" for name, routine in self.real_inputs()]
         if required := self.requirements():
             lines += [
                 f"if nargin > {len(names.arguments)} && check",
                 *(f"    {each.text};" for each in required),
                 "end",
             ]
-        return lines
+        return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
 
     def listed(self, names: Sequence[str]) -> str:
         return " ".join(names)

@@ -20,6 +20,7 @@ _TABLE: dict[str, Template | str] = {
     **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
     **SHARED_TABLE,
     "pi": Template("np.pi * one", PRODUCT),
+    "sparse_input": Template("sparse_input({0}, is_binary={1})"),
     "real": "real_part",
     "imag": "imaginary_part",
     "not": "np.logical_not",
@@ -73,7 +74,9 @@ class NumPy(Python):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
         inputs = zip(self.names.inputs, self.answer.signature.inputs, self.roles, strict=True)
-        matrices = ", ".join(name for name, each, role in inputs if len(each.shape) > 1 and role == "number")
+        matrices = ", ".join(
+            name for name, each, role in inputs if len(each.shape) > 1 and role == "number" and not each.sparse
+        )
         if matrices and self._is_exact and any(map(_multiplies_matrices, self._roles)):
             return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
         return body

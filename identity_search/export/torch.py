@@ -21,6 +21,7 @@ _TABLE: dict[str, Template | str] = {
     "sign": "torch.sgn",
     "conj": "torch.conj_physical",
     "imag": "imaginary_part",
+    "sparse_input": Template("sparse_input({0})"),
     "cbrt": "cube_root",
     "not": "torch.logical_not",
     "numbers_less": Template("torch.lt(*comparable({0}, {1}))"),

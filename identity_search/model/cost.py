@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,6 +12,7 @@ from identity_search.model.length import MAX_DIMS, Length, extent
 from identity_search.model.operations import LinearAlgebra, Reduce
 from identity_search.model.relations import Apply, Band, Chunked, Ranking, Relation, Sorted
 from identity_search.model.signature import Shape, Signature, Sizes
+from identity_search.model.sparse_steps import function_of, matrices_by_dim
 from identity_search.model.tree import Tree, postorder
 
 DEFAULT_SIZE = 1000
@@ -21,10 +23,13 @@ _RAISED = str.maketrans("0123456789+abcdefghijklmnoprstuvwxyz", "⁰¹²³⁴⁵
 class Scale(NamedTuple):
     """One factor of an order of growth: a function of the product of the sizes of `dims`."""
 
-    kind: Literal["dimension", "exponential", "factorial", "logarithm"]
+    kind: Literal["dimension", "exponential", "factorial", "logarithm", "stored", "divisor"]
+    """`stored` is the number of entries that a sparse input with these dimensions stores."""
     dims: Shape
     base: int = 0
     """Of an exponential."""
+    input: int = 0
+    """The position of the sparse input."""
 
 
 Order: TypeAlias = tuple[Scale, ...]
@@ -51,7 +56,7 @@ class Cost:
 
     def big_o(self, signature: Signature) -> str:
         """As in `O(n²·d + n·log n)` or `O(n·m·2ⁿ⁺ᵐ)`."""
-        return f"O({' + '.join(_spelled(order, signature.dims) for order in self.orders) or '1'})"
+        return f"O({' + '.join(_spelled(order, signature) for order in self.orders) or '1'})"
 
 
 def loops_over(shape: Iterable[int]) -> Order:
@@ -101,36 +106,102 @@ def step_orders(tree: Tree) -> list[Order]:
 
 def program_cost(*roots: Tree) -> Cost:
     """Reading an input counts with the operation that reads it, because a trace reads only the diagonal."""
-    steps = (tree for tree in postorder(roots) if tree.operation or tree in roots)
-    return Cost.of(order for tree in steps for order in step_orders(tree))
+    steps = [tree for tree in postorder(roots) if tree.operation or tree in roots]
+    matrices = matrices_by_dim(steps)
+
+    def spelled_out(order: Order) -> list[Order]:
+        """With the stored entries in place of a dimension that counts them."""
+        choices = (_stored(matrices[scale.dims[0]]) if scale.dims[0] < 0 else [(scale,)] for scale in order)
+        return [sum(each, ()) for each in product(*choices)]
+
+    orders = (order for tree in steps for order in (_sparse_orders if function_of(tree) else step_orders)(tree))
+    return Cost.of(each for order in orders for each in spelled_out(order))
+
+
+def _sparse_orders(step: Tree) -> list[Order]:
+    first, function = step.children[0], function_of(step)
+    if function in ("holding", "transposed", "result"):
+        return []
+    if function in ("selection", "union", "product"):
+        return list(_stored(step))
+    if function == "row_products":
+        return [loops_over((*step.shape, first.shape[1]))]
+    if function in ("looked_up", "times_dense", "row_sums", "row_max", "row_min"):
+        return [loops_over(step.shape), *(order + loops_over(step.shape[1:]) for order in _stored(first))]
+    return [loops_over(step.shape)]
+
+
+@lru_cache(maxsize=1 << 12)
+def _stored(matrix: Tree) -> tuple[Order, ...]:
+    """The entries that a sparse matrix stores. For a product, that holds if the operands' are spread evenly."""
+    if matrix.input is not None:
+        return ((Scale("stored", matrix.shape, input=matrix.input),),)
+    match function_of(matrix), matrix.children:
+        case "selection", _:
+            return (loops_over(matrix.shape[:1]),)
+        case "union", (first, second):
+            return Cost.of((*_stored(first), *_stored(second))).orders
+        case "product", (first, second) if function_of(first) != "selection":
+            inner = (Scale("divisor", second.shape[:1]),)
+            return Cost.of(_cancelled(a + b + inner) for a, b in product(_stored(first), _stored(second))).orders
+    return _stored(matrix.children[-1])
+
+
+def _cancelled(order: Order) -> Order:
+    above = Counter(scale for scale in order if scale.kind != "divisor")
+    below = Counter(scale._replace(kind="dimension") for scale in order if scale.kind == "divisor")
+    return (*(above - below).elements(), *(scale._replace(kind="divisor") for scale in (below - above).elements()))
 
 
 def _declared(scale: Scale) -> list[Scale]:
     """The summands of a factor whose dimension is a length such as n + m - 1. With no dimensions, it is constant."""
+    if scale.kind == "stored":
+        return [scale]
     choices = ([dim for dim, slope in enumerate(Length.of(each).slopes) if slope > 0] for each in scale.dims)
     return [scale._replace(dims=dims) for dims in product(*choices)] or [scale._replace(dims=())]
 
 
 def _is_within(order: Order, other: Order) -> bool:
-    """Whether each factor is matched by one of the other's, or is a logarithm that a spare factor outgrows."""
+    """Whether each factor is matched by one of the other's, or is a logarithm that a spare factor outgrows.
+
+    A sparse input stores at most all its entries, and is taken to store as many as it has rows or columns.
+    """
     extra, spare = Counter(order) - Counter(other), Counter(other) - Counter(order)
+    if any(scale.kind == "divisor" for scale in extra + spare):
+        return _is_within(_cross_multiplied(extra, spare), _cross_multiplied(spare, extra))
+    for scale in (each for each in extra if each.kind == "stored"):
+        return _is_within((*(extra - Counter([scale])).elements(), *loops_over(scale.dims)), tuple(spare.elements()))
+    for scale in (each for each in spare if each.kind == "stored" and extra):
+        rest = tuple((spare - Counter([scale])).elements())
+        return any(_is_within(tuple(extra.elements()), rest + loops_over([dim])) for dim in set(scale.dims))
     outgrown = {dim for scale in spare if scale.kind != "logarithm" for dim in scale.dims}
     return all(scale.kind == "logarithm" and scale.dims[0] in outgrown for scale in extra)
 
 
-def _spelled(order: Order, names: tuple[str, ...]) -> str:
-    parts = []
+def _cross_multiplied(own: Counter[Scale], other: Counter[Scale]) -> Order:
+    """One side of a comparison, without its own divisors and times the other's."""
+    divisors = (scale._replace(kind="dimension") for scale in other.elements() if scale.kind == "divisor")
+    return (*(scale for scale in own.elements() if scale.kind != "divisor"), *divisors)
+
+
+def _spelled(order: Order, signature: Signature) -> str:
+    parts, below, names = [], "", signature.dims
+    inputs = {position: each.name for position, each in enumerate(signature.inputs)}
     exponents: dict[int, list[str]] = {}
-    for scale, times in Counter(order).items():
+    for scale, times in sorted(Counter(order).items(), key=lambda item: item[0].kind != "stored"):
         size = "·".join(names[dim] for dim in scale.dims)
         if scale.kind == "exponential":
             exponents.setdefault(scale.base, []).append(f"{times if times > 1 else ''}{size}")
+        elif scale.kind == "stored":
+            parts.append(_power(f"nnz({inputs.get(scale.input)})", str(times)))
+        elif scale.kind == "divisor":
+            below += f"/{_power(size, str(times))}"
         elif scale.kind == "logarithm":
             parts.append(f"{_power('log', str(times))} {size}")
         else:
             parts.append(_power(size + "!" * (scale.kind == "factorial"), str(times)))
     parts += [_power(str(base), "+".join(sizes)) for base, sizes in exponents.items()]
-    return "·".join(parts) or "1"
+    return ("·".join(parts) or "1") + below
 
 
 def _power(base: str, exponent: str) -> str:

@@ -25,6 +25,7 @@ from identity_search.model.operations import (
 from identity_search.model.relations import Ranking, Relation, Sorted
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Shape
+from identity_search.model.sparse_steps import GATHERING, SparseStep
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,8 @@ def _digest(operation: Worded) -> int:
 
 def _degree(operation: Worded, children: tuple[Tree, ...]) -> int:
     degrees = [child.degree for child in children]
+    if isinstance(operation, SparseStep) and operation.function in GATHERING:
+        return degrees[0]
     if isinstance(operation, Combine | Entrywise | Sorted):
         return max(degrees, default=0)
     return sum(degrees) * (operation.exponent if isinstance(operation, Raised) else 1)
@@ -130,7 +133,7 @@ def _entries(operation: Worded, children: tuple[Tree, ...]) -> Entries:
         return "relation"
     if isinstance(operation, Positions | Ranking):
         return "whole"
-    if isinstance(operation, Slice | Gather | Sorted):
+    if isinstance(operation, Slice | Gather | Sorted) or getattr(operation, "function", None) in GATHERING:
         return children[0].entries
     if not isinstance(operation, Entrywise) or operation.function in ("number", "factorial", "power"):
         return "number"

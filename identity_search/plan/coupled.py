@@ -1,4 +1,4 @@
-"""Variable elimination for a piece that has relations or conditions, by a beam search over its moves.
+"""Variable elimination for a piece that has relations, conditions or sparse matrices, by a beam search over its moves.
 
 A move uses a fast routine where one fits, and otherwise forms the dense mask, so there is always a right answer.
 """
@@ -13,7 +13,6 @@ from identity_search.model.cost import amount, step_loops
 from identity_search.model.inequalities import Affine, along, implies
 from identity_search.model.links import nodes_of
 from identity_search.model.relations import Apply, Band, Comparison
-from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
 from identity_search.plan.applying import convolved, through_relation
 from identity_search.plan.contraction import Contractor
@@ -21,6 +20,7 @@ from identity_search.plan.couplings import Bounded, Coupling, changed, dense, to
 from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
 from identity_search.plan.indexing import is_inside, read_at
 from identity_search.plan.sorting import presorted
+from identity_search.plan.timing import Timer
 
 BEAM = 6
 """Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
@@ -42,8 +42,9 @@ class _State(NamedTuple):
 class CoupledPlanner:
     """A step that an earlier piece needed is free for later ones."""
 
-    def __init__(self, maker: Contractor, sizes: Sizes, known: Sequence[Affine], budget: Budget) -> None:
-        self._maker, self._sizes, self._known, self._budget = maker, sizes, known, budget
+    def __init__(self, maker: Contractor, timer: Timer, known: Sequence[Affine], budget: Budget) -> None:
+        self._maker, self._timer, self._known, self._budget = maker, timer, known, budget
+        self._sizes = timer.sizes
         self._paid: set[Tree] = set()
         self._dims: Mapping[int, int] = {}
 
@@ -51,7 +52,9 @@ class CoupledPlanner:
         """The sum over the nodes from 0 up, as factors on the others. Some may hold truths."""
         self._dims = dims
         state = self._sliced(_State(frozenset(node for node in dims if node >= 0), factors, couplings))
-        waiting = {len(state.left): [_State(state.left, *presorted(*state))]}
+        sparse = {node for each in state.factors if self._timer.lowering.has_pattern(each.tree) for node in each.nodes}
+        sorted_first = presorted(state.left - sparse, state.factors, state.couplings)
+        waiting = {len(state.left): [_State(state.left, *sorted_first)]}
         for count in range(len(state.left), 0, -1):
             cheapest: dict[frozenset[int], _State] = {}
             for each in sorted(waiting.pop(count, []), key=self._price):
@@ -64,11 +67,13 @@ class CoupledPlanner:
             _State(each.left, [*each.factors, *(dense(c, dims) for c in each.couplings)], []) for each in waiting[0]
         ]
         best = min(finished, key=self._price)
-        self._paid.update(postorder(factor.tree for factor in best.factors))
+        self._paid.update(postorder(self._timer.lowering.needed(best.factors)))
         return list(best.factors)
 
     def _price(self, state: _State) -> float:
-        """Arithmetic operations, where sorting or an FFT counts its logarithm."""
+        """Arithmetic operations, where sorting or an FFT counts its logarithm. Beside a sparse input, the time."""
+        if self._timer.lowering.inputs:
+            return self._timer.of_steps(postorder(self._timer.lowering.needed(state.factors)), self._paid)
         total = 0.0
         for step in postorder(factor.tree for factor in state.factors):
             if step.operation and step not in self._paid:

@@ -18,6 +18,7 @@ from identity_search.plan.couplings import Operands, coupling_of
 from identity_search.plan.factors import Factor, combined
 from identity_search.plan.program import Frame, Summand, as_term, assembled
 from identity_search.plan.sharing import plan_pieces
+from identity_search.plan.timing import Timer
 
 AVERAGED_FROM = 5
 """Where a weight divides by this power of the sizes, sums are divided as they are formed. n⁵ overflows a float32 once
@@ -36,6 +37,7 @@ def plan(
     budget: Budget,
     operands: Operands | None = None,
     known: Sequence[Affine] = (),
+    timer: Timer | None = None,
 ) -> Plan:
     """One term for each diagram, at the lowest order of cost for the typical sizes, with work shared between them.
 
@@ -44,7 +46,13 @@ def plan(
     operands = operands or Operands({label: leaf(label, each.shape) for label, each in enumerate(signature.inputs)}, {})
     maker = Contractor(signature.inputs, operands.symmetric)
     planned = _pieces(
-        sorted({piece for each in expansion for piece in each}), operands, signature, typical, maker, known, budget
+        sorted({piece for each in expansion for piece in each}),
+        operands,
+        signature,
+        timer or Timer(signature, typical),
+        maker,
+        known,
+        budget,
     )
     summands = []
     for diagram in sorted(expansion, key=lambda diagram: (-len(diagram), diagram)):
@@ -63,7 +71,7 @@ def _pieces(
     pieces: Sequence[Piece],
     operands: Operands,
     signature: Signature,
-    typical: Sizes,
+    timer: Timer,
     maker: Contractor,
     known: Sequence[Affine],
     budget: Budget,
@@ -73,12 +81,14 @@ def _pieces(
     def is_plain(label: int) -> bool:
         return label < 0 or (label in operands.trees and operands.trees[label].entries == "number")
 
-    plain = [piece for piece in pieces if piece.dims and all(is_plain(label) for label, _ in piece.edges)]
+    typical = timer.sizes
+    sparse = {label for label, tree in operands.trees.items() if timer.lowering.has_pattern(tree)}
+    plain = [p for p in pieces if p.dims and all(is_plain(label) and label not in sparse for label, _ in p.edges)]
     planned = {
         piece: [factor]
         for piece, factor in plan_pieces(plain, operands.trees, signature.result, typical, maker, budget).items()
     }
-    coupled = CoupledPlanner(maker, typical, known, budget)
+    coupled = CoupledPlanner(maker, timer, known, budget)
     for piece in sorted(pieces, key=lambda piece: -len(piece.dims)):  # small pieces then reuse the steps of large ones
         if piece not in planned and (piece.dims or piece.edges[0][0] >= 0):
             dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}

@@ -5,15 +5,17 @@ to about a factor of two, which is enough to choose between forms.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Slice
 from identity_search.model.relations import Apply, Band, Chunked, Comparison, Ranking, Sorted, Toeplitz
 from identity_search.model.rule import Rule
-from identity_search.model.signature import Sizes
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.sparse_steps import function_of, matrices_by_dim
 from identity_search.model.tree import Tree, postorder
+from identity_search.plan.stored_entries import SparseLowering
 
 CALL = 1000.0
 READ = 0.3
@@ -25,10 +27,69 @@ SCAN = 3.0
 """A step that waits for the one before, or that reads at a random place."""
 CHUNK = 64
 """Positions in a chunk of `Chunked`, each of which meets all the others."""
+MERGE = 15.0
+"""For each entry of a sparse matrix that has to be put together, as a product or a union is."""
+STORED_PER_ROW = 10
+"""Of a sparse input for which the user gives no number."""
 
 
-def nanoseconds(roots: Iterable[Tree], sizes: Sizes) -> float:
-    return sum(CALL + _step(tree, sizes) for tree in postorder(roots) if tree.operation)
+class Timer:
+    """Estimates at the typical sizes. `stored` has the typical stored entries of sparse inputs, by position."""
+
+    def __init__(self, signature: Signature, sizes: Sizes, stored: Mapping[int, int] | None = None) -> None:
+        self.sizes, self.lowering = sizes, SparseLowering(signature)
+        self._counts: dict[Tree, float] = {
+            tree: (stored or {}).get(tree.input or 0, STORED_PER_ROW * amount(tree.shape[:1], sizes))
+            for tree in self.lowering.inputs
+        }
+
+    def nanoseconds(self, programs: Iterable[Tree]) -> float:
+        return self.of_steps(postorder(map(self.lowering.result, programs)))
+
+    def of_steps(self, steps: Sequence[Tree], free: Container[Tree] = ()) -> float:
+        """For a program that is on its stored entries already."""
+        sizes = self.with_stored(steps)
+        paid = (tree for tree in steps if tree.operation and tree not in free)
+        return sum(CALL + (self._sparse_step if function_of(tree) else _step)(tree, sizes) for tree in paid)
+
+    def with_stored(self, steps: Sequence[Tree]) -> Sizes:
+        """The sizes, and after them those of the negative dimensions, which count from the end."""
+        counts = {dim: round(self.stored(matrix)) for dim, matrix in matrices_by_dim(steps).items()}
+        return (*self.sizes, *(counts.get(dim, 0) for dim in range(min(counts, default=0), 0)))
+
+    def stored(self, matrix: Tree) -> float:
+        """The entries that a sparse matrix stores, if those of the inputs are spread evenly."""
+        if matrix not in self._counts:
+            self._counts[matrix] = self._merged(matrix)
+        return min(self._counts[matrix], amount(matrix.shape[:2], self.sizes))
+
+    def _merged(self, matrix: Tree) -> float:
+        """The entries that go into it, before those at the same place are added up."""
+        match function_of(matrix), matrix.children:
+            case "selection", _:
+                return amount(matrix.shape[:1], self.sizes)
+            case "union", (first, second):
+                return self.stored(first) + self.stored(second)
+            case "product", (first, second):
+                return self.stored(first) * self.stored(second) / amount(second.shape[:1], self.sizes)
+        return self.stored(matrix.children[-1])
+
+    def _sparse_step(self, step: Tree, sizes: Sizes) -> float:
+        first, written = step.children[0], float(amount(step.shape, sizes))
+        match function_of(step):
+            case "selection" | "union" | "product":
+                return MERGE * self._merged(step)
+            case "looked_up":
+                return SCAN * self.stored(first) + 2 * MERGE * written
+            case "at_rows" | "at_entries":
+                return SCAN * amount(step.shape[:1], sizes) + 2 * WRITE * written
+            case "row_products":
+                return written * (2 * SCAN + 2 * WRITE * amount(first.shape[1:], sizes))
+            case "times_dense" | "row_sums" | "row_max" | "row_min":
+                return self.stored(first) * WRITE * (1 + amount(step.shape[1:], sizes)) + WRITE * written
+            case "to_dense":
+                return WRITE * written
+        return 0.0
 
 
 def _step(tree: Tree, sizes: Sizes) -> float:

@@ -12,8 +12,8 @@ from identity_search.export.stored.fields import Field
 from identity_search.export.written import facts
 from identity_search.files import read_text, read_toml, require_writable, write_atomically
 from identity_search.model.answer import Answer
-from identity_search.model.cost import program_cost
 from identity_search.model.signature import MAX_DEGREE, MAX_INPUTS
+from identity_search.plan.stored_entries import cost_of
 from identity_search.run.find.options import MAX_TYPICAL_SIZE, Options
 from identity_search.run.find.request import Request
 from identity_search.run.find.route import find_answer
@@ -67,7 +67,7 @@ def page(solved: Sequence[tuple[Example, Answer]]) -> str:
         "| --- | --- | --- | --- | --- |",
     ]
     for example, answer in solved:
-        after = program_cost(answer.program).big_o(answer.signature)
+        after = cost_of(answer.signature, answer.program).big_o(answer.signature)
         before = answer.source.cost and answer.source.cost.big_o(answer.signature)
         cells = [f"[{example.name}](#{example.name})", before, after, len(answer.terms), answer.evidence]
         lines.append(f"| {' | '.join(map(str, cells))} |")

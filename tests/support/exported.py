@@ -31,7 +31,7 @@ def in_octave(folder, calls):
     for number, (answer, arguments) in enumerate(calls):
         source = matlab.render(answer).replace("= fast(", f"= fast{number}(", 1)
         (folder / f"fast{number}.m").write_text(source, encoding="utf-8")
-        show = "printf('= %s ', class(r)); printf('%.17g ', size(r, 1:8), real(r), imag(r));"
+        show = "printf('= %s ', class(r)); printf('%.17g ', size(r, 1:8), full(real(r)), full(imag(r)));"
         script.append(f"try; r = fast{number}({arguments}); {show} catch e; printf('%s', e.message); end; disp('');")
     (folder / "calls.m").write_text("\n".join(script))
     command = ["octave", "--no-gui", "--norc", "--quiet", "calls.m"]

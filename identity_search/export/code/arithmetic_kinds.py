@@ -7,6 +7,7 @@ from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Slice
 from identity_search.model.relations import Band, Comparison, Ranking, Sorted
 from identity_search.model.signature import Signature
+from identity_search.model.sparse_steps import GATHERING, function_of
 from identity_search.model.tree import Tree, postorder
 
 Role: TypeAlias = Literal["label", "key", "number"]
@@ -26,7 +27,7 @@ def roles_of(roots: Sequence[Tree]) -> dict[Tree, Role]:
 
 def input_roles(roots: Sequence[Tree], signature: Signature) -> list[Role]:
     read = {tree.input: role for tree, role in roles_of(roots).items()}
-    return [read.get(position, "number") for position in range(len(signature.inputs))]
+    return ["number" if each.sparse else read.get(at, "number") for at, each in enumerate(signature.inputs)]
 
 
 def complex_sources(roots: Sequence[Tree], maybe_complex: Container[int]) -> dict[Tree, frozenset[Tree]]:
@@ -84,6 +85,8 @@ def _asked(tree: Tree, place: int, own: Role) -> Role:
         return "label" if place < 2 * len(operation.signs) else "number"
     if isinstance(operation, Ranking) or (isinstance(operation, Entrywise) and operation.function in COMPARISONS):
         return "label"
+    if function_of(tree):
+        return own if function_of(tree) in GATHERING and place == 0 else "number"
     if not is_rational(tree):
         return "number"
     return own if only_moves(tree) else max(own, "key", key=_ROLES.index)

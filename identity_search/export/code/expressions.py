@@ -20,6 +20,7 @@ from identity_search.model.operations import (
 from identity_search.model.relations import Ranking, Sorted
 from identity_search.model.rule import LETTERS, Rule
 from identity_search.model.signature import Signature
+from identity_search.model.sparse_steps import SparseStep
 from identity_search.model.tree import ONE, Tree
 
 TYPED_ONE = Code("one")
@@ -72,10 +73,15 @@ class StepPrinter:
                 return self._linear_algebra(operation.function)
             case Ranking() | Sorted():
                 return self._sorting(operation)
+            case SparseStep():
+                return self.spell(f"sparse_{operation.function}", *self.operands)
         raise ValueError(f"the operation {operation} has no code")
 
     def extent(self, letter: str) -> Code:
-        return self.language.extent(self.tree.dims[letter])
+        if (dim := self.tree.dims[letter]) >= 0:
+            return self.language.extent(dim)
+        code, word = next(pair for pair in zip(self.operands, self.words, strict=True) if letter in pair[1])
+        return self.spell("length_along", code, word.index(letter))  # only the data tell how many entries are stored
 
     def filled(self, value: Code, present: str, word: str) -> Code:
         """A value that broadcasts against the word, repeated along the letters that are not present."""

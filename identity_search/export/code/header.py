@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from identity_search.export.code.spelling import Speller
 from identity_search.model.answer import Answer
-from identity_search.model.cost import program_cost
 from identity_search.model.length import Length
 from identity_search.model.operations import Combine
 from identity_search.model.signature import Signature, Sizes
 from identity_search.model.tree import postorder
 from identity_search.model.weight import Polynomial, Weight
+from identity_search.plan.stored_entries import cost_of
 
 WIDTH = 100
 ASSUMPTIONS = {
@@ -70,7 +70,7 @@ def header(answer: Answer, speller: Speller, renamed: dict[str, str], numbers: s
         target += f", at k = {source.k}"
     declared = [(each.name, word) for each in signature.inputs for word in each.properties]
     assumed = [f"{name} {ASSUMPTIONS[word]}" for name, word in declared if word in ASSUMPTIONS]
-    cost = program_cost(*(each.program for each in answers)).big_o(signature)
+    cost = cost_of(signature, *(each.program for each in answers)).big_o(signature)
     if source.cost:
         cost += f", against {source.cost.big_o(signature)} as written"
     gains = ", ".join(dict.fromkeys(_GAINS[each.gain] for each in answers if each.gain))

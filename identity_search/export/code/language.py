@@ -15,7 +15,9 @@ from identity_search.export.code.spelling import Spelled, Speller
 from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.rule import Rule
+from identity_search.model.signature import Input
 from identity_search.model.weight import Weight
+from identity_search.plan.stored_entries import on_stored_entries
 
 
 class Template(NamedTuple):
@@ -40,7 +42,7 @@ class Language(ABC):
     def __init__(self, answer: Answer, names: Names, speller: Speller) -> None:
         self.answer, self.names, self.speller = answer, names, speller
         self.domain = Domain.of(answer)
-        self.roots = [each.program for each in (answer, *answer.others)]
+        self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
         self.roles = input_roles(self.roots, answer.signature)
         self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
 
@@ -54,15 +56,39 @@ class Language(ABC):
     def inputs(self, *roles: Role) -> list[str]:
         return [name for name, role in zip(self.names.inputs, self.roles, strict=True) if role in roles]
 
-    def real_inputs(self) -> list[str]:
-        """Those that must be refused if they are complex."""
+    def real_inputs(self) -> list[tuple[str, str]]:
+        """Those that must be refused if they are complex, each with the routine that does so."""
         inputs = zip(self.names.inputs, self.answer.signature.inputs, strict=True)
-        return [name for name, each in inputs if self.assumes_real and not each.complex]
+        return [
+            (name, "sparse_" * each.sparse + "require_real")
+            for name, each in inputs
+            if self.assumes_real and not each.complex
+        ]
+
+    def sparse_inputs(self) -> dict[str, Input]:
+        return {
+            name: each
+            for name, each in zip(self.names.inputs, self.answer.signature.inputs, strict=True)
+            if each.sparse
+        }
+
+    def dense_requirements(self) -> list[Code]:
+        """A call for each matrix that is not declared sparse, which fails if it is."""
+        signature = self.answer.signature
+        return [
+            call(
+                "require_dense",
+                name,
+                f"'{' '.join([each.name + signature.brackets(each.shape), *each.properties])} sparse'",
+            )
+            for name, each in zip(self.names.inputs, signature.inputs, strict=True)
+            if len(each.shape) == 2 and not each.sparse
+        ]
 
     def requirements(self) -> list[Code]:
         """A call for each declared property, which fails if the input lacks it."""
         return [
-            call("require_property", name, f"'{name}'", f"'{word}'")
+            call("sparse_" * each.sparse + "require_property", name, f"'{name}'", f"'{word}'")
             for name, each in zip(self.names.inputs, self.answer.signature.inputs, strict=True)
             for word in each.properties
             if word in ASSUMPTIONS

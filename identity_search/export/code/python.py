@@ -35,6 +35,7 @@ SHARED_TABLE: dict[str, Template | str] = {
     "lag": Template("({0}, {1}, {2}, {3}, {4})"),
     "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
     "without_core": Template("{0}", ATOM, ATOM),
+    "length_along": Template("{0}.shape[{1}]", ATOM, ATOM),
     "plain_power": Template("{0}**{1}", POWER, ATOM),
     "power": Template("{0}**{1}", POWER, ATOM),
     "add": infix("+", SUM, SUM),
@@ -68,7 +69,7 @@ class Python(Language):
 
     def source(self) -> str:
         body = Writer(self).body()
-        lines = [*self.conversion(), *self._checks(), "", *self.prepared(body), self.closing()]
+        lines = [*self._converted(), *self._checks(), "", *self.prepared(body), self.closing()]
         function = [
             f"def fast({', '.join(self.names.arguments)}, *, check=False):",
             *(f"    {line}" if line else "" for line in lines),
@@ -93,6 +94,15 @@ class Python(Language):
     def prepared(self, body: list[str]) -> list[str]:
         """The body, with what it needs around it."""
 
+    def _converted(self) -> list[str]:
+        """The values of a sparse input are converted like any array."""
+        before, after = [each.text for each in self.dense_requirements()], []
+        for name, each in self.sparse_inputs().items():
+            stored = self.names.claim(f"stored_{name}")
+            before.append(f"{stored}, {name} = {self.spell('sparse_input', name, each.binary).text}")
+            after.append(f"{name} = sparse_typed({stored}, {name})")
+        return [*before, *self.conversion(), *after]
+
     def _checks(self) -> list[str]:
         signature, names = self.answer.signature, self.names
         inputs = list(zip(names.inputs, signature.inputs, strict=True))
@@ -113,7 +123,7 @@ class Python(Language):
         sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
         valid = self.domain.describe(self.speller)
         lines += _refusal(self.domain.faults(self.speller), f"this identity holds for {valid}, but {sizes}")
-        lines += [f'{name} = require_real({name}, "{name}")' for name in self.real_inputs()]
+        lines += [f'{name} = {routine}({name}, "{name}")' for name, routine in self.real_inputs()]
         if required := self.requirements():
             lines += ["if check:", *(f"    {each.text}" for each in required)]
         return lines

@@ -10,6 +10,7 @@ from identity_search.export.stored.wellformed import fault
 from identity_search.model.operations import Worded
 from identity_search.model.rule import Rule
 from identity_search.model.signature import MAX_DEGREE, Signature
+from identity_search.model.sparse_steps import SparseStep
 from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
 
 MAX_NODE_AXES = 32
@@ -43,7 +44,7 @@ class NodeTable:
     def __init__(self, field: Field, signature: Signature, codec: Codec) -> None:
         self._codec = codec
         self._leaves = {each.name: leaf(position, each.shape) for position, each in enumerate(signature.inputs)}
-        self._operations = {kind.__name__: kind for kind in Worded.__subclasses__() if kind is not Rule}
+        self._operations = {kind.__name__: kind for kind in Worded.__subclasses__() if kind not in (Rule, SparseStep)}
         self._trees: list[Tree] = []
         self._unfolded: dict[Tree, int] = {}
         """For each tree of rules, its nodes when nothing is shared."""

@@ -11,10 +11,10 @@ from identity_search.export.written.notation import polynomial, position
 from identity_search.export.written.plain import plain
 from identity_search.export.written.routines_used import routines_of
 from identity_search.model.answer import Answer
-from identity_search.model.cost import program_cost
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
+from identity_search.plan.stored_entries import cost_of
 
 MOST_RUNS = 6
 """Of compared sizes in one dimension. The result file lists them all."""
@@ -88,7 +88,7 @@ def compared_sizes(answer: Answer) -> str:
 
 
 def describe_cost(answer: Answer) -> str:
-    cost, written = program_cost(answer.program), answer.source.cost
+    cost, written = cost_of(answer.signature, answer.program), answer.source.cost
     after = cost.big_o(answer.signature)
     if written is None:
         return after

@@ -53,9 +53,17 @@ class Options:
         return cls(method, rules, scorer, grammar is not None, dict(sizes or {}), int(seed))
 
     def typical(self, signature: Signature) -> Sizes:
+        sparse = [each.name for each in signature.inputs if each.sparse]
         for name, size in self.sizes.items():
-            if name not in signature.dims:
-                raise BadInput(f"--size names {name!r}, but the dimensions are: {', '.join(signature.dims) or 'none'}")
+            if name not in (*signature.dims, *sparse):
+                known = (", ".join(signature.dims) or "none") + f", and the sparse inputs: {', '.join(sparse)}" * bool(
+                    sparse
+                )
+                raise BadInput(f"--size names {name!r}, but the dimensions are: {known}")
             if not isinstance(size, numbers.Real) or not 1 <= size <= MAX_TYPICAL_SIZE:
                 raise BadInput(f"the size of {name} must be from 1 to {MAX_TYPICAL_SIZE:.0e}, not {size!r}")
         return tuple(int(self.sizes.get(name, DEFAULT_SIZE)) for name in signature.dims)
+
+    def stored(self, signature: Signature) -> dict[int, int]:
+        """The typical stored entries of each sparse input that has a size, by position."""
+        return {at: int(self.sizes[each.name]) for at, each in enumerate(signature.inputs) if each.name in self.sizes}

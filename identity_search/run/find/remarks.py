@@ -1,5 +1,6 @@
 """Sentences on the cost of an answer: what sets it, and whether other sizes would favour another form."""
 
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,10 +19,14 @@ from identity_search.model.answer import Term
 from identity_search.model.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.model.diagram import Diagram, tree_diagrams
 from identity_search.model.inequalities import Affine
+from identity_search.model.length import Length
 from identity_search.model.signature import Signature, Sizes
-from identity_search.model.tree import Tree, postorder
+from identity_search.model.sparse_steps import MAKING_MATRICES, function_of
+from identity_search.model.tree import Tree, leaf, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.diagrams import plan
+from identity_search.plan.stored_entries import cost_of
+from identity_search.plan.timing import Timer
 
 TREES_TRIED = 3
 MOST_EDGES = 16
@@ -30,6 +35,8 @@ OTHER_SIZES = (100 * DEFAULT_SIZE, DEFAULT_SIZE // 100)
 MOST_ALTERNATIVES = 2
 LONGEST_TIE = 200
 """Characters: two lines of a note."""
+NOTABLE_DENSE, NOTABLE_FILL = 2, 50
+"""An array is worth a note at this multiple of the inputs' entries. Anyone expects A·A to store ten times as many."""
 
 
 def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[str, ...]:
@@ -37,7 +44,7 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
     signature = formula.signature
     for tie in ties:
         cost = Cost.of([loops_over(tie.shape)])
-        if not cost.is_within(_unavoidable(signature)) and cost.is_within(program_cost(program)):
+        if not cost.is_within(_unavoidable(signature)) and cost.is_within(cost_of(signature, program)):
             with suppress(Fault), taken(Notes(signature)):
                 axes = tuple(Index(axis.dim) for axis in tie.axes)
                 starts = {
@@ -53,6 +60,35 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
                     f"so it costs {cost.big_o(signature)}.{advice}",
                 )
     return ()
+
+
+def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, ...]:
+    """Beside a sparse input: the largest array that is far larger than the inputs are as they are stored."""
+    steps = postorder([timer.lowering.result(program)])
+    sizes = timer.with_stored(steps)
+
+    def is_sparse(tree: Tree) -> bool:
+        return tree in timer.lowering.inputs or function_of(tree) in MAKING_MATRICES
+
+    def entries(tree: Tree) -> float:
+        return timer.stored(tree) * amount(tree.shape[2:], sizes) if is_sparse(tree) else amount(tree.shape, sizes)
+
+    given = sum(entries(leaf(position, each.shape)) for position, each in enumerate(signature.inputs))
+    largest = max((tree for tree in steps if tree.entries != "relation"), key=entries)
+    count, where = entries(largest), signature.describe(timer.sizes)
+    size = f"about {count:.2g} entries ({_in_bytes(8 * count)} in float64) at {where}".replace("e+0", "e").replace(
+        "e+", "e"
+    )
+    if is_sparse(largest):
+        return (f"A product of sparse matrices fills in: it stores {size}.",) * (count > NOTABLE_FILL * given)
+    axes = ",".join("nnz" if dim < 0 else Length.of(dim).spelled(signature.dims) for dim in largest.shape)
+    what = "The result is a dense array" if largest is steps[-1] else "No way was found around a dense array"
+    return (f"{what} [{axes}], which has {size}.",) * (count > NOTABLE_DENSE * given)
+
+
+def _in_bytes(count: float) -> str:
+    power = min(int(math.log(max(count, 1), 1000)), 5)
+    return f"{count / 1000**power:,.3g} {['bytes', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}"
 
 
 def _unavoidable(signature: Signature) -> Cost:

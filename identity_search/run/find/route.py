@@ -31,7 +31,7 @@ from identity_search.plan.diagrams import Plan, plan
 from identity_search.plan.express import express
 from identity_search.plan.program import program_of
 from identity_search.run.find.options import Options
-from identity_search.run.find.remarks import notes, tie_notes
+from identity_search.run.find.remarks import notes, size_notes, tie_notes
 from identity_search.run.find.request import Slow
 from identity_search.run.find.verification import verified, with_digit_warnings
 from identity_search.search.probes import depends_on_spacing
@@ -66,6 +66,7 @@ class _Run:
         self._started = budget.elapsed
         self._signature = slow.target.signature
         self._typical = options.typical(self._signature)
+        self._setting = Setting(self._signature, self._typical, budget, stored=options.stored(self._signature))
         self._primes = primes(options.seed ^ slow.salt)
         self._check_prime = next(self._primes)
         problem = Problem(
@@ -152,7 +153,8 @@ class _Run:
             raise NoNormalForm("a Python function is known only by its values")
         self._budget.report("expanding the formula into diagrams")
         is_plain = self._options.method == "derive"
-        return Chooser(self._slow.formula, self._typical, self._budget, is_plain, None if is_plain else self._patterns)
+        search = None if is_plain else self._patterns
+        return Chooser(self._slow.formula, self._typical, self._budget, is_plain, search, self._setting.stored)
 
     def _derived(self, derivation: Derivation) -> Answer:
         terms, program, minimum = derivation.terms, derivation.program, derivation.minimum
@@ -173,9 +175,7 @@ class _Run:
         if self._options.is_grammar_named and not self._is_allowed(planned.terms):
             planned = Plan(tuple(found), program_of(found, self._signature))
         elif not self._options.is_grammar_named:
-            planned = planned._replace(
-                program=centred(expansion, Setting(self._signature, self._typical, self._budget)) or planned.program
-            )
+            planned = planned._replace(program=centred(expansion, self._setting) or planned.program)
         answer = Answer(
             self._signature, self._slow.source, *planned, self._signature.least, "search", "checked", Check()
         )
@@ -205,7 +205,7 @@ class _Run:
     def _plan(self, expansion: Expansion) -> Plan:
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
         with self._budget.phase("plan"):
-            return plan(expansion, self._signature, self._typical, self._budget)
+            return plan(expansion, self._signature, self._typical, self._budget, timer=self._setting.timer)
 
     def _is_allowed(self, planned: Sequence[Term]) -> bool:
         """Whether the grammar's own rules can follow the plan, at no higher order of cost than the plan shows."""
@@ -242,13 +242,16 @@ class _Run:
     def _finished(self, answer: Answer, ties: Sequence[Part] = ()) -> Answer:
         options = self._options
         remarks: tuple[str, ...] = ()
-        if not options.is_grammar_named:
+        has_sparse = any(each.sparse for each in self._signature.inputs)
+        if not (options.is_grammar_named or has_sparse):
             with suppress(NotFound), self._budget.phase("plan"):
                 typical = self._typical if options.sizes else None
                 remarks = notes(answer.terms, self._signature, typical, self._budget)
         if formula := self._slow.formula:
             answer = replace(answer, gain=self._chooser.gain(answer.program))
             remarks = tie_notes(ties, formula, answer.program) or remarks
+        if has_sparse:
+            remarks += size_notes(answer.program, self._signature, self._setting.timer)
         candidates = self._earlier.candidates + self._scheduler.candidates + self._patterns.candidates
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks, typical=self._typical)

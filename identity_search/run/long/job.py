@@ -9,8 +9,9 @@ from pathlib import Path
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
-from identity_search.model.cost import Cost, loops_over, program_cost
+from identity_search.model.cost import Cost, loops_over
 from identity_search.model.signature import Signature
+from identity_search.plan.stored_entries import cost_of
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request, Slow
 from identity_search.run.find.route import find_answer
@@ -55,11 +56,11 @@ class Job:
             if fitted := self._from_values(options, budget):
                 return fitted
             raise
-        cost, signature = program_cost(read.program), read.signature
+        cost, signature = cost_of(read.signature, read.program), read.signature
         if cost.is_within(Cost.of(map(loops_over, [signature.result, *(each.shape for each in signature.inputs)]))):
             return read
         fitted = self._from_values(replace(options, is_brief=True), budget)
-        return fitted if fitted and not cost.is_within(program_cost(fitted.program)) else read
+        return fitted if fitted and not cost.is_within(cost_of(read.signature, fitted.program)) else read
 
     def _from_values(self, options: Options, budget: Budget) -> Answer | None:
         try:

@@ -1,0 +1,3 @@
+function S = sparse_holding(values, S)
+    S.values = values;
+end

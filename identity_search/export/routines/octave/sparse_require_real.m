@@ -1,0 +1,3 @@
+function sparse_require_real(x, name)
+    require_real(nonzeros(x), name);
+end

@@ -1,0 +1,3 @@
+function y = sparse_row_min(S)
+    y = -sparse_row_max(sparse_holding(-S.values, S));
+end

@@ -1,0 +1,3 @@
+function values = sparse_values(S)
+    values = S.values;
+end

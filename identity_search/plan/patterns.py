@@ -1,0 +1,106 @@
+"""Sparse matrices on the nodes of a diagram, as the steps of `model.sparse_steps`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from identity_search.model.length import Length
+from identity_search.model.sparse_steps import SparseStep, function_of
+from identity_search.model.tree import Tree, apply
+from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, positions, whole, words
+
+ENTRY = -1000
+"""The node that runs over the stored entries. No axis of a result has it."""
+
+
+def sparse_step(function: str, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
+    """`dims` is needed for the nodes that no operand has."""
+    result, *given = words(nodes, *(each.nodes for each in operands))
+    shape = tuple(map({**dims_of(operands), **dims}.__getitem__, nodes))
+    operation = SparseStep(tuple(given), result, function)
+    return Factor(apply(operation, *(each.tree for each in operands), shape=shape), nodes)
+
+
+def leading(array: Factor, *first: int) -> Factor:
+    """A dense array, with its axes on these nodes first."""
+    return combined([(1, array)], (*first, *(node for node in array.nodes if node not in first)))
+
+
+class Patterns:
+    """Builds sparse matrices, and remembers what it knows of the entries that they store."""
+
+    def __init__(self, symmetric: Iterable[Tree]) -> None:
+        self._roots: dict[Tree, Tree] = {tree: tree for tree in symmetric}
+        """For each matrix that is symmetric, the one that it is a power of."""
+        self._dims: dict[Tree, int] = {}
+        self._depths: dict[Tree, float] = {}
+        self._members: dict[Tree, set[Factor]] = {}
+        """For a union, what it is the union of, on the nodes 0 and 1."""
+
+    def depth(self, matrix: Tree) -> float:
+        """How many inputs were multiplied to make it. At any size, the deeper of two is taken to store more."""
+        return self._depths.get(matrix, 1)
+
+    def is_same(self, first: Factor, second: Factor) -> bool:
+        return first.tree is second.tree and (first.nodes == second.nodes or first.tree in self._roots)
+
+    def on_entries(self, function: str, operands: Sequence[Factor], pattern: Factor, rest: Nodes = ()) -> Factor:
+        """A step that gives a value for each stored entry, and for each place on the nodes `rest`."""
+        base = pattern.tree.children[0] if function_of(pattern.tree) == "transposed" else pattern.tree
+        dim = self._dims.setdefault(base, ~len(self._dims))
+        return sparse_step(function, [*operands, pattern], (ENTRY, *rest), {ENTRY: dim})
+
+    def by_rows(self, pattern: Factor, row: int) -> Factor:
+        """The same entries in the same order, with the rows on this node."""
+        if pattern.nodes[0] == row:
+            return pattern
+        if function_of(pattern.tree) == "transposed":
+            return Factor(pattern.tree.children[0], pattern.nodes[::-1])
+        return sparse_step("transposed", [pattern], pattern.nodes[::-1])
+
+    def facing(self, matrix: Factor, row: int) -> Factor:
+        """The same matrix with its rows on this node, and its entries in any order."""
+        if matrix.nodes[0] != row and matrix.tree in self._roots:
+            return Factor(matrix.tree, matrix.nodes[::-1])
+        return self.by_rows(matrix, row)
+
+    def holding(self, values: Factor, pattern: Factor, row: int) -> Factor:
+        """The matrix with these values at the pattern's entries, and its rows on this node."""
+        if function_of(values.tree) == "values":
+            return self.facing(pattern, row)
+        values, pattern = leading(values, ENTRY), self.by_rows(pattern, row)
+        return sparse_step("holding", [values, pattern], (*pattern.nodes, *values.nodes[1:]))
+
+    def selection(self, places: Factor, column: int, dim: int) -> Factor:
+        """The matrix that picks these places out of an axis of this dimension."""
+        matrix = sparse_step("selection", [places, whole(Length.of(dim)), UNIT], (*places.nodes, column), {column: dim})
+        self._depths[matrix.tree] = 0
+        return matrix
+
+    def identity(self, dim: int) -> Factor:
+        matrix = self.selection(positions(0, dim, Length()), 1, dim)
+        self._roots[matrix.tree] = matrix.tree
+        return matrix
+
+    def product(self, left: Factor, right: Factor, depth: float) -> Factor:
+        """The columns of the left are on the node of the right's rows."""
+        matrix = sparse_step("product", [left, right], (left.nodes[0], right.nodes[1]))
+        self._depths[matrix.tree] = depth
+        if left.tree in self._roots and self._roots[left.tree] is self._roots.get(right.tree):
+            self._roots[matrix.tree] = self._roots[left.tree]
+        return matrix
+
+    def union(self, first: Factor, second: Factor) -> Factor:
+        own, others = (self._parts(each, first.nodes[0]) for each in (first, second))
+        if others <= own or own <= others:
+            return first if others <= own else second
+        matrix = sparse_step("union", [first, self.facing(second, first.nodes[0])], first.nodes)
+        self._members[matrix.tree] = own | others
+        self._depths[matrix.tree] = max(self.depth(first.tree), self.depth(second.tree)) + 0.1
+        return matrix
+
+    def _parts(self, pattern: Factor, row: int) -> set[Factor]:
+        """The matrices that it is the union of, with this node as 0 and the other as 1."""
+        members = self._members.get(pattern.tree, {Factor(pattern.tree, (0, 1))})
+        is_flipped = pattern.nodes[0] != row
+        return {
+            Factor(tree, nodes[::-1] if is_flipped and tree not in self._roots else nodes) for tree, nodes in members
+        }

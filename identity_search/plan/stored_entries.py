@@ -1,0 +1,293 @@
+"""A program on the stored entries of its sparse inputs.
+
+An array that is zero outside a sparse pattern is computed only there: the pattern is pushed down its tree, through
+every operation on entries, until it meets a vector, a matrix product or another sparse matrix. What cannot be done so
+is done on dense arrays, so every program has such a form.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+
+from identity_search.model.cost import Cost, program_cost
+from identity_search.model.operations import Entrywise, Positions, Reduce, Slice
+from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE, Tree, apply, leaf, postorder, rebuilt
+from identity_search.plan.backgrounds import Background, is_sparse, of_entries
+from identity_search.plan.contraction import make_rule
+from identity_search.plan.factors import (
+    Factor,
+    Nodes,
+    combined,
+    dims_of,
+    is_entrywise,
+    operands_of,
+    positions,
+    spanned,
+    words,
+)
+from identity_search.plan.patterns import ENTRY, Patterns, leading, sparse_step
+from identity_search.plan.sparse_forms import restated
+
+
+def on_stored_entries(programs: Sequence[Tree], signature: Signature) -> list[Tree]:
+    """The same programs, if no input is sparse."""
+    lowering = SparseLowering(signature)
+    return [lowering.result(program) for program in programs]
+
+
+def cost_of(signature: Signature, *programs: Tree) -> Cost:
+    return program_cost(*on_stored_entries(programs, signature))
+
+
+def _whole(tree: Tree) -> Factor:
+    return Factor(tree, tuple(range(len(tree.shape))))
+
+
+def _placed(pattern: Factor, nodes: Nodes) -> Factor:
+    """From the axes of an array to the nodes that they lie on."""
+    return Factor(pattern.tree, tuple(nodes[axis] for axis in pattern.nodes))
+
+
+class SparseLowering:
+    def __init__(self, signature: Signature) -> None:
+        inputs = {leaf(position, each.shape): each for position, each in enumerate(signature.inputs) if each.sparse}
+        self.inputs = list(inputs)
+        self._patterns = Patterns(tree for tree, each in inputs.items() if each.symmetric)
+        self._backgrounds: dict[Tree, Background | None] = {}
+        self._dense: dict[Tree, Tree] = {}
+        self._matrices = {tree: _whole(tree) for tree in inputs}
+        """The sparse matrix that a tree is, where that is an input or a product and has values of its own."""
+        self._restated: dict[Tree, Tree] = {}
+        self._sampled = cache(self._sample)
+
+    def result(self, program: Tree) -> Tree:
+        """A sparse matrix stays one."""
+        if not self.inputs:
+            return program
+        whole = _whole(program)
+        pattern = self.pattern(whole)
+        if pattern is None or len(program.shape) > 2 or not self._reads_sparse(program) or program.entries != "number":
+            return self.dense(whole).tree
+        inputs = [Factor(tree, (2 * at + 2, 2 * at + 3)) for at, tree in enumerate(self.inputs)]
+        return sparse_step("result", [self._matrix(whole, 0), *inputs], whole.nodes).tree
+
+    def needed(self, factors: Sequence[Factor]) -> list[Tree]:
+        """What is computed of each factor of a product: no more than its values under the sparsest of them."""
+        if not self.inputs:
+            return [factor.tree for factor in factors]
+        patterns = sorted(filter(None, map(self.pattern, factors)), key=lambda each: self._patterns.depth(each.tree))
+        over = (next((each for each in patterns if {*each.nodes} <= {*factor.nodes}), None) for factor in factors)
+        return [(self.at(p, each) if p else self.dense(each)).tree for p, each in zip(over, factors, strict=True)]
+
+    def has_pattern(self, tree: Tree) -> bool:
+        return bool(self.inputs) and self.pattern(_whole(tree)) is not None
+
+    def _reads_sparse(self, tree: Tree) -> bool:
+        return not set(self.inputs).isdisjoint(postorder([tree]))
+
+    def pattern(self, array: Factor) -> Factor | None:
+        """A sparse matrix on two of its nodes, outside whose entries it is zero."""
+        background = self._background(array)
+        return background.pattern if background and is_sparse(background) else None
+
+    def dense(self, array: Factor) -> Factor:
+        self._add(array.tree)
+        return Factor(self._dense[array.tree], array.nodes)
+
+    def at(self, pattern: Factor, array: Factor) -> Factor:
+        """The array at the pattern's entries: on the node ENTRY, in place of those that the two share."""
+        self._add(array.tree)
+        if set(pattern.nodes).isdisjoint(array.nodes):
+            return self.dense(array)
+        rest = [node for node in array.nodes if node not in pattern.nodes]
+        nodes = [*pattern.nodes, *rest]
+        value = self._sampled(pattern.tree, Factor(array.tree, tuple(map(nodes.index, array.nodes))))
+        return Factor(value.tree, tuple(node if node == ENTRY else nodes[node] for node in value.nodes))
+
+    def _add(self, root: Tree) -> None:
+        """Operands first, so that a deep program needs little recursion."""
+        for tree in () if root in self._dense else postorder([root]):
+            if tree not in self._dense:
+                self._lower(tree)
+
+    def _lower(self, tree: Tree) -> None:
+        whole = _whole(tree)
+        operands = operands_of(whole)
+        if other := restated(whole, operands, list(map(self._background, operands))):
+            self._restated[tree], self._dense[tree] = other, self.dense(_whole(other)).tree
+            self._backgrounds[tree] = self._backgrounds[other]
+            return
+        if matrix := self._matrices.get(tree) or self._product(whole, operands):
+            self._matrices[tree], self._backgrounds[tree] = matrix, Background(Fraction(0), matrix)
+        else:
+            self._backgrounds[tree] = self._inferred(whole, operands)
+        self._dense[tree] = rebuilt(tree, [self._dense[child] for child in tree.children])
+        background = self._backgrounds[tree]
+        if background and background.pattern and is_sparse(background):
+            if tree.entries == "number":
+                matrix = self._matrix(whole, background.pattern.nodes[0])
+                self._dense[tree] = leading(sparse_step("to_dense", [matrix], matrix.nodes), *whole.nodes).tree
+        elif reduced := self._reduced(whole, operands):
+            self._dense[tree] = combined([(1, reduced)], whole.nodes, dims_of([whole])).tree
+
+    def _background(self, array: Factor) -> Background | None:
+        self._add(array.tree)
+        background = self._backgrounds[array.tree]
+        if background is None or background.pattern is None:
+            return background
+        pattern = _placed(background.pattern, array.nodes)
+        return background._replace(pattern=pattern) if len(set(pattern.nodes)) == 2 else None
+
+    def _inferred(self, whole: Factor, operands: Sequence[Factor]) -> Background | None:
+        tree, rule = whole.tree, whole.tree.rule
+        if tree is ONE:
+            return Background(Fraction(1))
+        if _is_identity(tree):
+            return Background(Fraction(0), self._patterns.identity(tree.shape[0]))
+        backgrounds = list(map(self._background, operands))
+        if is_entrywise(tree):
+            return of_entries(tree, backgrounds, self._patterns)
+        if rule and _is_plain_sum(tree):  # over other axes than the pattern's
+            kept = (each for each in backgrounds if each and each.pattern and set(each.pattern.nodes) <= {*whole.nodes})
+            return next(filter(is_sparse, kept), None)
+        return None
+
+    def _matrix(self, array: Factor, row: int) -> Factor:
+        """An array that has a pattern, as a sparse matrix with its rows on this node."""
+        pattern = self.pattern(array)
+        assert pattern
+        return self._patterns.holding(self.at(pattern, array), pattern, row)
+
+    def _product(self, whole: Factor, operands: Sequence[Factor]) -> Factor | None:
+        """A product of two sparse matrices. Slicing one is a product with a selection."""
+        operation, patterns = whole.tree.operation, self._patterns
+        if len(whole.nodes) != 2 or not operands or len(operands[0].nodes) != 2 or whole.tree.entries != "number":
+            return None
+        first, last = operands[0], operands[-1]
+        if not (pattern := self.pattern(first)):
+            return None
+        depth = patterns.depth(pattern.tree)
+        if isinstance(operation, Slice) and len(gone := set(first.nodes) - set(whole.nodes)) == 1:
+            [inner], [new] = gone, set(whole.nodes) - set(first.nodes)
+            places = positions(new, dims_of([whole])[new], operation.start, operation.step)
+            selection = patterns.selection(places, inner, dims_of([first])[inner])
+            return patterns.product(selection, self._matrix(first, inner), depth)
+        other, shared = self.pattern(last), set(first.nodes) & set(last.nodes)
+        if not (_is_plain_sum(whole.tree) and other and len(last.nodes) == 2 and len(shared) == 1):
+            return None
+        if {*first.nodes} ^ {*last.nodes} != {*whole.nodes}:
+            return None
+        if 0 not in first.nodes:
+            first, last = last, first
+        return patterns.product(self._matrix(first, 0), self._matrix(last, *shared), depth + patterns.depth(other.tree))
+
+    def _reduced(self, whole: Factor, operands: Sequence[Factor]) -> Factor | None:
+        """A sum, a maximum or a diagonal along an axis of a sparse operand."""
+        tree, operation = whole.tree, whole.tree.operation
+        if tree.rule and str(tree.rule) in ("ii->i", "ii->"):
+            matrix = _whole(tree.children[0])
+            identity = self._patterns.identity(matrix.tree.shape[0])
+            return self._summed(identity, [matrix], whole.nodes)
+        sparse = [(pattern, each) for each in operands if (pattern := self.pattern(each))]
+        if not sparse:
+            return None
+        pattern, array = min(sparse, key=lambda pair: self._patterns.depth(pair[0].tree))
+        if isinstance(operation, Reduce) and operation.function != "centre" and len(array.nodes) == 2:
+            row = (whole.nodes or array.nodes)[0]
+            rows = sparse_step(f"row_{operation.function}", [self._matrix(array, row)], (row,))
+            return rows if whole.nodes else Factor(apply(Reduce(("i",), "", operation.function), rows.tree), ())
+        if not _is_plain_sum(tree):
+            return None
+        staying = [node for node in pattern.nodes if node in whole.nodes]
+        other = operands[operands[0] == array] if len(operands) == 2 else None
+        if other and len(array.nodes) == 2 and len(staying) == 1:
+            [row], [column] = staying, set(pattern.nodes) - set(staying)
+            if set(other.nodes) - set(whole.nodes) == {column} and row not in other.nodes:
+                x = leading(self.dense(other), column)
+                return sparse_step("times_dense", [self._matrix(array, row), x], (row, *x.nodes[1:]))
+        return self._summed(pattern, operands, whole.nodes)
+
+    def _summed(self, pattern: Factor, operands: Sequence[Factor], nodes: Nodes) -> Factor:
+        """The product of the operands at the pattern's entries, summed over all nodes but these."""
+        values = [self.at(pattern, each) for each in operands]
+        rest = tuple(node for node in nodes if node in dims_of(values))
+        row = next((node for node in pattern.nodes if node in nodes), None)
+        if row is None:
+            return _contracted(values, rest)
+        matrix = self._patterns.holding(_contracted(values, (ENTRY, *rest)), pattern, row)
+        return sparse_step("row_sums", [matrix], (row, *matrix.nodes[2:]))
+
+    def _sample(self, matrix: Tree, array: Factor) -> Factor:
+        """`at`, for a pattern on the nodes 0 and 1, and an array whose other nodes count from 2."""
+        pattern, patterns, tree = Factor(matrix, (0, 1)), self._patterns, array.tree
+        rest = tuple(sorted(node for node in array.nodes if node > 1))
+        if len(array.nodes) - len(rest) == 1:
+            row = min(array.nodes)
+            return self._gathered("at_rows", leading(self.dense(array), row, *rest), patterns.by_rows(pattern, row))
+        if tree in self._restated:
+            return self.at(pattern, Factor(self._restated[tree], array.nodes))
+        if tree in self._matrices:
+            own = _placed(self._matrices[tree], array.nodes)
+            if patterns.is_same(own, pattern):
+                return patterns.on_entries("values", [], pattern)
+            return patterns.on_entries("looked_up", [patterns.facing(own, 0)], pattern)
+        value = self._pushed(pattern, array)
+        if value is None:
+            return self._gathered("at_entries", leading(self.dense(array), 0, 1, *rest), pattern)
+        dims = dims_of([array])
+        if ENTRY not in value.nodes:  # it only repeats along the pattern's axes
+            return self._gathered("at_rows", combined([(1, value)], (0, *rest), dims), pattern)
+        return combined([(1, value)], (ENTRY, *rest), dims)
+
+    def _gathered(self, function: str, array: Factor, pattern: Factor) -> Factor:
+        rest = tuple(node for node in array.nodes if node not in pattern.nodes)
+        return self._patterns.on_entries(function, [array], pattern, rest)
+
+    def _pushed(self, pattern: Factor, array: Factor) -> Factor | None:
+        """The array's own operation, on its operands at the pattern's entries. None if it cannot be done so."""
+        tree, operation = array.tree, array.tree.operation
+        operands = operands_of(array)
+        if tree.rule and (is_entrywise(tree) or _is_plain_sum(tree)):
+            inner = (self.pattern(each) for each in operands)
+            if any(each and not set(each.nodes) <= set(array.nodes) for each in inner):
+                return None
+            first, last = sorted((operands[0], operands[-1]), key=lambda each: 1 in each.nodes)
+            if len(array.nodes) == 2 and (sorted(first.nodes), sorted(last.nodes)) == ([0, 2], [1, 2]):
+                rows = [leading(self.dense(each), node) for node, each in enumerate((first, last))]
+                return self._patterns.on_entries("row_products", rows, pattern)
+            values = [self.at(pattern, each) for each in operands]
+            return _contracted(values, tuple(n for n in spanned(values) if n == ENTRY or n in array.nodes))
+        if operation is None or not is_entrywise(tree):
+            return None
+        values = [self.at(pattern, each) for each in operands]
+        nodes = tuple(sorted(spanned(values)))
+        result, *given = words(nodes, *(each.nodes for each in values))
+        step = replace(operation, operands=tuple(given), result=result)
+        return Factor(apply(step, *(each.tree for each in values)), nodes)
+
+
+def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
+    """The product of one or two arrays, summed over all nodes but these."""
+    is_batched = len({frozenset(each.nodes) for each in values}) > 1 and any(len(each.nodes) > 2 for each in values)
+    if is_batched and set(nodes) != set(spanned(values)):
+        values = [_contracted(values, spanned(values))]
+    if len(values) == 1 and set(values[0].nodes) == set(nodes):
+        return combined([(1, values[0])], nodes)
+    return Factor(apply(make_rule([each.nodes for each in values], nodes), *(each.tree for each in values)), nodes)
+
+
+def _is_plain_sum(tree: Tree) -> bool:
+    """Whether it is a rule that sums, with no order and no diagonal."""
+    rule = tree.rule
+    if rule is None or rule.where or not rule.summed:
+        return False
+    return all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
+
+
+def _is_identity(tree: Tree) -> bool:
+    """Whether it is the condition i == j."""
+    if not (isinstance(tree.operation, Entrywise) and tree.operation.function == "equal" and len(tree.shape) == 2):
+        return False
+    return len(set(tree.children)) == 1 and isinstance(tree.children[0].operation, Positions)
