@@ -168,7 +168,10 @@ def joined(parts: Sequence[Numeric], number: int) -> Numeric:
                 terms.append(scalars.where(test, entry(part, replaced(indices, along, place))))
         return scalars.add(terms)
 
-    return computed(tuple(replaced(others, along, ax.of_length(starts[-1]))), at)
+    whole = ax.of_length(starts[-1])
+    if isinstance(whole, Interval) and any(start.free for start in starts):
+        whole = replace(whole, cuts=tuple(starts[1:-1]))
+    return computed(tuple(replaced(others, along, whole)), at)
 
 
 def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from identity_search.formula import expression as e
@@ -29,6 +30,8 @@ class Interval:
     """If given, a sum runs over all of `home`, and tests these ends. That clips without leaving the polynomials."""
     is_listed: bool = False
     """Whether its entries are written out one by one. A sum over it is written out too."""
+    cuts: tuple[Node, ...] = ()
+    """Where one array ends and the next starts, if they are joined at places that move. A sum takes each in turn."""
 
     @property
     def length(self) -> Node:
@@ -42,11 +45,11 @@ class Interval:
 
     @property
     def has_dim(self) -> bool:
-        return not self.is_listed and self.dim is not None
+        return not self.is_listed and not self.cuts and self.dim is not None
 
     @property
     def is_whole(self) -> bool:
-        return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size)
+        return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +139,7 @@ def _holds(axis: Axis, variables: Sequence[e.Variable]) -> bool:
     if isinstance(axis, Selection):
         parts = [folded(clauses, scalars.ONE) for clauses in axis.branches]
     else:
-        parts = [axis.start, axis.stop, *axis.needs] if axis else []
+        parts = [axis.start, axis.stop, *axis.needs, *axis.cuts] if axis else []
     return any(not part.free.isdisjoint(variables) for part in parts)
 
 
@@ -161,7 +164,7 @@ def common(first: Axis, second: Axis) -> Axis:
             first, second = unclipped(first), unclipped(second)
         if not _are_as_long(first, second):
             return None
-        return max(first, second, key=lambda axis: (axis.is_listed, axis.is_whole, not axis.needs))
+        return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_whole, not axis.needs))
     if isinstance(first, Selection) and isinstance(second, Selection):
         return first if substitution.are_alike(first.branches, second.branches) else None
     return None
@@ -196,6 +199,9 @@ def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
         return [(clauses, Pick(place, substitution.variables_of(clauses))) for place, clauses in enumerate(copies)]
     if axis.is_listed:
         return [((), scalars.number(place)) for place in range(scalars.whole(axis.length) or 0)]
+    if axis.cuts:
+        parts = [Interval(low, high, axis.home) for low, high in pairwise((axis.start, *axis.cuts, axis.stop))]
+        return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in opened(part)]
     start, stop = positions.tidied(axis.start), positions.tidied(axis.stop)
     clauses: Clauses
     if scalars.whole(start) == 0 and isinstance(stop, e.Size):
@@ -272,6 +278,8 @@ def counted(binder: e.Binder, body: Node) -> Node:
 
 def count(axis: Axis) -> Node:
     """The number of entries, as a factor."""
+    if isinstance(axis, Interval) and axis.cuts:
+        return axis.length
     return scalars.add(folded(clauses, scalars.ONE, counted) for clauses, _ in opened(axis))
 
 

@@ -124,10 +124,13 @@ def _member(value: Item, others: Item) -> Node:
 
 def size_of(members: items.Members) -> Node:
     """Each item counts if it differs from all before it."""
-    return scalars.add(
+    counts = [
         scalars.conjunction(scalars.negation(_same(other, item)) for other in members.listed[:place])
         for place, item in enumerate(members.listed)
-    )
+    ]
+    tests = [count for count in counts if not isinstance(count, e.Constant)]
+    certain = scalars.add(count for count in counts if isinstance(count, e.Constant))
+    return e.Add((*tests, certain)) if tests else certain  # not flattened, so that `_all_count` sees each test
 
 
 def _all_count(total: Node, most: Node) -> Node | None:

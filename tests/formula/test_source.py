@@ -101,6 +101,7 @@ def defined(body, before=""):
         "s = 0;; for i in range(n):;; > for j in range(n):;; >> if j > i + w:;; >>> break;; >> s += x[i];; return s",
         "return [np.corrcoef(x[:i], X[:i, 0] + np.arange(i))[0, 1] for i in range(3, n + 1)]",
         "m = x[:, None] > x;; np.fill_diagonal(m, True);; return x[m[0] & ~np.eye(n, dtype=bool)[-1]].sum() + m @ x",
+        "return [np.max(r := np.append(x[:i], x[i + 1:])) + np.cumsum(r)[-1] + r @ r[::-1] + sum(r) for i in range(n)]",
         # names
         "def kernel(a, b, scale=2):;; > if a > b:;; >> return g;; > return (a - b) / scale;; g = g + 1;; "
         "return sum(kernel(a, b, scale=4) for a in x for b in x)",

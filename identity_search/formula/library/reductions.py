@@ -1,6 +1,7 @@
 """Sums, means, extremes and other statistics of arrays and loops."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Literal, TypeAlias
 
@@ -206,6 +207,7 @@ def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
 
 def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     def fold(axes: Axes, term: Reads) -> Node:
+        axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
         parts = [_extreme(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
         if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
             raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")

@@ -13,7 +13,7 @@ from identity_search.formula.items import Item, Stream, Unknown
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.source import variables
 from identity_search.formula.source.assignments import shared_with
-from identity_search.formula.source.recurrences import Carried, Solver, Turn
+from identity_search.formula.source.recurrences import Carried, LoopSolver, Turn
 from identity_search.formula.source.variables import Memory
 from identity_search.formula.substitution import Clauses, variables_of
 
@@ -39,7 +39,7 @@ class SymbolicLoop:
         ends, written = dict(self._names), frozenset().union(*self._memory.written[count:])
         reused = [ends[name] for name in start if not written.isdisjoint(self._memory.of(start[name]))]
         rewritten = frozenset().union(*(x.memory if isinstance(x, Stream) else self._memory.of(x) for x in reused))
-        solver = Solver(self._loop, self._carried, {name: self._turn(name, ends[name]) for name in self._carried})
+        solver = LoopSolver(self._loop, self._carried, {name: self._turn(name, ends[name]) for name in self._carried})
         for name in self._changed:
             try:
                 self._names[name] = self._last(name, start[name], ends[name], solver, rewritten)
@@ -103,7 +103,7 @@ class SymbolicLoop:
             return end
         return Unknown(f"{name} changes its kind in this loop", self._node)
 
-    def _last(self, name: str, start: Item, end: Item, solver: Solver, rewritten: frozenset[object]) -> Item:
+    def _last(self, name: str, start: Item, end: Item, solver: LoopSolver, rewritten: frozenset[object]) -> Item:
         """`rewritten` is the memory that the next turn writes into."""
         first = self._first[name]
         if end is start:

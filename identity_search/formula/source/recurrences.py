@@ -50,7 +50,7 @@ Turn = Numeric | list[Update]
 """What one turn makes of a variable: its new value, or the writes into it."""
 
 
-class Solver:
+class LoopSolver:
     """Solves each variable after those that it reads."""
 
     def __init__(self, loop: Clauses, carried: Mapping[str, Carried], turns: Mapping[str, Turn | Unknown]) -> None:
