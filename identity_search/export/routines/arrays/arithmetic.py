@@ -93,7 +93,7 @@ def imaginary_part(x: Array) -> Array:
 
 def kept_where(condition: Array, x: Array, otherwise: Literal[0, 1]) -> Array:
     """`np.where`. Clearing the bits of floats takes no branches, and is 3 times as fast on an irregular condition."""
-    if x.dtype not in (np.float32, np.float64):
+    if x.dtype.kind != "f" or x.itemsize > 8:
         return np.where(condition, x, otherwise)
     result = (x.view(f"i{x.itemsize}") * condition).view(x.dtype)
     if otherwise:
