@@ -40,10 +40,12 @@ def run(command):
 def test_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     scope = {"__name__": "example"}
-    for kind, text in blocks(page):
+    for number, (kind, text) in enumerate(blocks(page)):
         if kind == "python":
             capsys.readouterr()
-            exec(text, scope)
+            script = tmp_path / f"example_{number}.py"  # a function is read from its file
+            script.write_text(text, encoding="utf-8")
+            exec(compile(text, script, "exec"), scope)
         elif kind == "output":
             printed = capsys.readouterr().out
             assert [line for line in text.splitlines() if line not in printed] == []

@@ -13,7 +13,7 @@ from identity_search.errors import BadInput, NotFound
 from identity_search.export import json
 from identity_search.run.check.compare import compare_slow, open_formulas
 from identity_search.run.check.verdict import render
-from identity_search.run.find.example import Example, from_example
+from identity_search.run.find.example import ExampleFacts, from_example
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request
 from identity_search.run.long.job import started
@@ -220,7 +220,7 @@ def load(path: str | Path) -> Identity:
 def _request(
     slow: str | Callable[..., Any] | None,
     inputs: Sequence[str],
-    sample: Example | None,
+    sample: ExampleFacts | None,
     family: str | Path | None = None,
 ) -> Request:
     formula, function = (None, slow) if callable(slow) else (slow, None)

@@ -9,7 +9,7 @@ from identity_search import BadInput
 from identity_search.budget import Budget
 from identity_search.run.find.example import from_example
 
-SQUARE, VECTOR = np.ones((5, 5)), np.ones(5)
+SQUARE, VECTOR = np.ones((300, 300)), np.ones(300)
 
 
 def described(function, given, inputs=()):
@@ -20,14 +20,14 @@ def described(function, given, inputs=()):
 @pytest.mark.parametrize(
     ("function", "given", "declarations", "sizes"),
     [
-        (lambda X, y, scale=2: X.T @ y * scale, (np.ones((9, 3)), np.ones(9)), "X[n,d]; y[n]", {"n": 9, "d": 3}),
-        (lambda x, n: x * n, {"n": 0.5, "x": VECTOR}, "x[m]; n", {"m": 5}),
-        (lambda x, w: x[:w].sum(), [VECTOR, 3], "x[n]; w integer", {"n": 5, "w": 3}),
-        (lambda z: z.sum(), VECTOR * 1j, "z[n] complex", {"n": 5}),
-        (lambda x: sum(x), [1.0, 2.0], "x[n]", {"n": 2}),
-        (lambda A: A.sum(), scipy.sparse.eye_array(6, 8), "A[n,d] sparse", {"n": 6, "d": 8, "A": 6}),
-        (lambda x, keep: x[keep].sum(), (VECTOR, VECTOR > 0), "x[n]; keep[n] binary", {"n": 5}),
-        (np.dot, (np.ones((2, 3)), np.ones(3)), None, {"n": 2, "d": 3}),
+        (lambda X, y, scale=2: X.T @ y * scale, (np.ones((900, 3)), np.ones(900)), "X[n,d]; y[n]", {"n": 900, "d": 3}),
+        (lambda x, n: x * n, {"n": 0.5, "x": VECTOR}, "x[m]; n", {"m": 300}),
+        (lambda x, w: x[:w].sum(), [VECTOR, 3], "x[n]; w integer", {"n": 300, "w": 3}),
+        (lambda z: z.sum(), VECTOR * 1j, "z[n] complex", {"n": 300}),
+        (lambda x: sum(x), [1.0, 2.0], "x[n]", {"n": 1000}),
+        (lambda A: A.sum(), scipy.sparse.eye_array(600, 800), "A[n,d] sparse", {"n": 600, "d": 800, "A": 600}),
+        (lambda x, keep: x[keep].sum(), (VECTOR, VECTOR > 0), "x[n]; keep[n] binary", {"n": 300}),
+        (np.dot, (np.ones((2, 4)), np.ones(4)), None, {"n": 500, "d": 1000}),
     ],
 )
 def test_shapes_and_types_give_the_declarations(function, given, declarations, sizes):
@@ -59,12 +59,16 @@ def test_no_property_is_guessed(dtype):
 
 def test_tensors_are_described_too():
     torch = pytest.importorskip("torch")
-    given = (torch.ones(7, 2, requires_grad=True), torch.eye(7).to_sparse())
-    assert described(lambda X, A: A @ X, given) == ("X[n,d]; A[m,n] sparse", {"n": 7, "d": 2, "m": 7, "A": 7})
+    given = (torch.ones(700, 2, requires_grad=True), torch.eye(700).to_sparse())
+    assert described(lambda X, A: A @ X, given) == ("X[n,d]; A[m,n] sparse", {"n": 700, "d": 2, "m": 700, "A": 700})
 
 
 def test_declarations_are_kept_and_the_example_gives_the_sizes():
-    assert described("sum(A)", SQUARE, ["A[v,v] symmetric"]) == ("A[v,v] symmetric", {"v": 5})
+    assert described("sum(A)", SQUARE, ["A[v,v] symmetric"]) == ("A[v,v] symmetric", {"v": 300})
+
+
+def test_a_small_example_still_gets_the_lower_order():
+    assert identity_search.find(lambda x: np.abs(x[:, None] - x).sum(), example=np.ones(5)).cost == "O(n·log n)"
 
 
 def test_the_typical_sizes_choose_the_form():

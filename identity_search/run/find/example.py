@@ -17,6 +17,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.formula.expression import walk
 from identity_search.formula.source.function import Unreadable
+from identity_search.model.cost import DEFAULT_SIZE
 from identity_search.model.signature import Signature
 from identity_search.run.find.reading import confirmed_reading, formulas_of
 from identity_search.target.function.convention import Convention, Passing
@@ -25,12 +26,15 @@ _FIRST_AXES = "nmpqrstuvw"
 _LATER_AXES = "dhgfcba"
 _MOST_READINGS = 300
 """For telling apart the axes of equal length. One takes milliseconds."""
+_SMALL = 256
+"""An example whose axes are all shorter is small because the function is slow. On so few entries the form with the
+fewest calls would win whatever its order, so only the proportions are kept."""
 
-Axis: TypeAlias = tuple[int, int]
+ArgumentAxis: TypeAlias = tuple[int, int]
 """The position of an argument, and of one of its axes."""
 
 
-class Example(NamedTuple):
+class ExampleFacts(NamedTuple):
     declarations: list[str]
     sizes: dict[str, int]
     convention: Convention
@@ -55,7 +59,7 @@ class _Argument(NamedTuple):
         return [name for name, holds in found.items() if holds]
 
 
-def from_example(slow: object, given: Any, declarations: Sequence[str], budget: Budget) -> Example:
+def from_example(slow: object, given: Any, declarations: Sequence[str], budget: Budget) -> ExampleFacts:
     """`given` holds the arguments by position or by name, or is the only one. Any `declarations` are kept."""
     function = slow if callable(slow) else None
     if function is None and not declarations:
@@ -67,7 +71,7 @@ def from_example(slow: object, given: Any, declarations: Sequence[str], budget: 
     signature = Signature.parse(declarations)
     integers = {place for place, _ in signature.integers}
     convention = tuple(each.passing for place, each in enumerate(arguments) if place not in integers)
-    return Example(list(declarations), _typical_sizes(signature, arguments), convention)
+    return ExampleFacts(list(declarations), _typical_sizes(signature, arguments), convention)
 
 
 def _named(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> dict[str, Any]:
@@ -122,20 +126,21 @@ def _described(name: str, value: Any) -> _Argument:
         )
     if not array.ndim:
         return _Argument((), Passing(dtype="complex128" if array.dtype.kind == "c" else "float64"))
-    return _Argument(array.shape, Passing(None if type(value) is np.ndarray else type(value), array.dtype.name))
+    container = list if isinstance(value, range) else None if type(value) is np.ndarray else type(value)
+    return _Argument(array.shape, Passing(container, array.dtype.name))
 
 
 def _most_general(
     function: Callable[..., Any], names: list[str], arguments: list[_Argument], budget: Budget
 ) -> list[str]:
     """Axes of equal length share a dimension, unless the function reads the same when they do not."""
-    by_length: dict[int, list[Axis]] = {}
+    by_length: dict[int, list[ArgumentAxis]] = {}
     for place, argument in enumerate(arguments):
         for axis, length in enumerate(argument.shape):
             by_length.setdefault(length, []).append((place, axis))
     convention = tuple(each.passing for each in arguments if each.integer is None)
 
-    def outline(groups: list[list[Axis]]) -> list[tuple[int, int]] | None:
+    def outline(groups: list[list[ArgumentAxis]]) -> list[tuple[int, int]] | None:
         """A reading that has to allow for unequal lengths, as for `zip`, has more nodes or conditions."""
         budget.tick()
         try:
@@ -162,7 +167,7 @@ def _most_general(
     return _declared(names, arguments, list(by_length.values()))
 
 
-def _splits(groups: list[list[Axis]]) -> Iterator[list[list[Axis]]]:
+def _splits(groups: list[list[ArgumentAxis]]) -> Iterator[list[list[ArgumentAxis]]]:
     """Each way to take some axes out of one group, the fewest first."""
     for count in range(1, max(map(len, groups), default=0) // 2 + 1):
         for group in groups:
@@ -171,9 +176,9 @@ def _splits(groups: list[list[Axis]]) -> Iterator[list[list[Axis]]]:
                 yield [*others, list(part), [axis for axis in group if axis not in part]]
 
 
-def _declared(names: list[str], arguments: list[_Argument], groups: list[list[Axis]]) -> list[str]:
+def _declared(names: list[str], arguments: list[_Argument], groups: list[list[ArgumentAxis]]) -> list[str]:
     taken = set(names)
-    dims: dict[Axis, str] = {}
+    dims: dict[ArgumentAxis, str] = {}
     for group in sorted(groups):
         letters = _LATER_AXES + _FIRST_AXES if group[0][1] else _FIRST_AXES + _LATER_AXES
         numbered = (f"n{number}" for number in itertools.count(1))
@@ -202,4 +207,7 @@ def _typical_sizes(signature: Signature, arguments: list[_Argument]) -> dict[str
                 sizes[each.name] = argument.stored
         if not fits:
             raise BadInput(f"the example for {text} does not fit: it has the shape {argument.shape}")
-    return {name: max(size, 1) for name, size in sizes.items()}
+    longest = max([1, *(length for argument in arguments for length in argument.shape)])
+    scale = DEFAULT_SIZE / longest if longest < _SMALL else 1
+    integers = {signature.dims[dim] for _, dim in signature.integers}
+    return {name: max(size if name in integers else round(size * scale), 1) for name, size in sizes.items()}

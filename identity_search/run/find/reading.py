@@ -35,7 +35,7 @@ _TENSOR_TOLERANCE = 1e-4
 """Torch makes constants in float32, whatever the inputs are."""
 
 
-class Reading(NamedTuple):
+class ConfirmedReading(NamedTuple):
     formulas: tuple[Formula, ...]
     """One for each result."""
     convention: Convention
@@ -54,7 +54,7 @@ def formulas_of(function: Function, signature: Signature, convention: Convention
 
 def confirmed_reading(
     function: Function, signature: Signature, shown: Convention | None, seed: int, budget: Budget
-) -> Reading:
+) -> ConfirmedReading:
     """`shown` is how an example passed the arguments. Raises `Unreadable`, with the cause for the likeliest way."""
     failures = []
     for convention in conventions(function, signature, shown):
@@ -74,7 +74,7 @@ def confirmed_reading(
                 raise
             failures.append(failure)  # x[mask] means one thing for integers, and another for booleans
         else:
-            return Reading(formulas, convention)
+            return ConfirmedReading(formulas, convention)
     raise failures[0]
 
 

@@ -27,7 +27,7 @@ from identity_search.model.signature import Sizes
 from identity_search.model.target import Residues, Samples, Target
 from identity_search.run.long.journal import Journal, Kept
 from identity_search.run.long.relay import Relay, joined
-from identity_search.target.function.call import Done, Function, Invocation, Outcome, Runner
+from identity_search.target.function.call import CallOutcome, Done, Function, Invocation, Runner
 from identity_search.target.function.convention import Passing
 from identity_search.target.function.watch import Branching
 
@@ -131,17 +131,17 @@ class KeptCalls:
             else:
                 missing.append(position)
 
-        def keep(index: int, outcome: Outcome) -> None:
+        def keep(index: int, outcome: CallOutcome) -> None:
             self._journal.put(keys[missing[index]], range(1), _encoded(outcome))
             done(missing[index], outcome)
 
         if missing:
             self._runner(function, [calls[position] for position in missing], keep, budget)
 
-    def _verify(self, function: Function, call: Invocation, stored: Outcome, budget: Budget) -> None:
+    def _verify(self, function: Function, call: Invocation, stored: CallOutcome, budget: Budget) -> None:
         """The source says nothing of other files or of a closure, so the first value that is not zero is made again."""
 
-        def compare(_: int, fresh: Outcome) -> None:
+        def compare(_: int, fresh: CallOutcome) -> None:
             slack = _TOLERANCE * np.abs(stored.values).max(initial=0)
             if fresh.values.shape != stored.values.shape or (np.abs(fresh.values - stored.values) > slack).any():
                 raise self._journal.foreign("a function that gave other values")
@@ -199,7 +199,7 @@ def _call_key(call: Invocation) -> str:
     return f"call {digest.hexdigest()[:32]}"
 
 
-def _encoded(outcome: Outcome) -> bytes:
+def _encoded(outcome: CallOutcome) -> bytes:
     """Exact values are written in hexadecimal, which Python converts at any length."""
     values = outcome.values
     entries = values.ravel().tolist()
@@ -210,7 +210,7 @@ def _encoded(outcome: Outcome) -> bytes:
     return json.dumps({**vars(outcome), "values": [values.dtype.name, values.shape, entries]}).encode()
 
 
-def _decoded(data: bytes) -> Outcome:
+def _decoded(data: bytes) -> CallOutcome:
     fields = json.loads(data)
     kind, shape, entries = fields.pop("values")
     fields.pop("wall", None)  # the first release stored a second clock
@@ -218,4 +218,4 @@ def _decoded(data: bytes) -> Outcome:
     fields.update(processor=float(fields["processor"]), steps=int(fields.get("steps", 0)), branchings=branchings)
     if kind == "object":
         entries = [Fraction(int(top, 16), int(bottom, 16)) for top, bottom in entries]
-    return Outcome(np.array(entries, dtype=kind).reshape(shape), **fields)
+    return CallOutcome(np.array(entries, dtype=kind).reshape(shape), **fields)

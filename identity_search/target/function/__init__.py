@@ -1,1 +1,1 @@
-"""A Python function as a source of values. `target` joins the parts."""
+"""A Python function as a source of values. `opaque` joins the parts."""

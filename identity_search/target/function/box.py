@@ -15,7 +15,7 @@ from identity_search.errors import NotFound
 from identity_search.model.signature import Signature, Sizes, extents
 from identity_search.model.target import Undefined
 from identity_search.modular.draw import draw_inputs
-from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, Runner, name_of
+from identity_search.target.function.call import CallOutcome, Function, Inputs, Invocation, Runner, name_of
 from identity_search.target.function.convention import Convention
 from identity_search.target.function.watch import Branching
 from identity_search.target.function.work import Measurement, Workload
@@ -23,6 +23,7 @@ from identity_search.target.function.work import Measurement, Workload
 MAX_ENTRIES = 300_000
 """The most entries in the inputs and result of one call."""
 EXACT_RANGE = 1 << 20
+"""Of the entries of exact samples: nearly as many values as there are residues."""
 DENSE = 2
 """The number of a sample whose binary inputs are mostly ones, but not all."""
 STEP_SECONDS = 5e-7
@@ -32,11 +33,13 @@ VECTORISED = 300
 
 
 class Box:
+    """Draws repeatable inputs, makes the calls, and remembers what they cost and which branches they took."""
+
     def __init__(self, function: Function, signature: Signature, seed: int, runner: Runner, budget: Budget) -> None:
         self.function = function
         self.name = name_of(function)
         self.signature = signature
-        self.budget = budget
+        self._budget = budget
         self.convention: Convention = ()
         self.takes_objects = False
         """Whether it runs on watched numbers, so that its operations inside NumPy can be counted too."""
@@ -62,36 +65,36 @@ class Box:
         drawn = draw_inputs(self.signature, sizes, rng, range(number, number + 1), entries)
         return tuple(array[..., 0].astype(np.float64) for array in drawn)
 
-    def reals(self, sizes: Sizes, key: object, number: int = DENSE, mean: float = 0.0) -> Inputs:
+    def reals(self, sizes: Sizes, key: object, number: int = DENSE) -> Inputs:
         """Normal entries, with few enough bits that scaling and centering them is exact."""
         rng = self.rng("reals", sizes, key, number)
-        return self.draw(sizes, rng, number, lambda shape: np.rint(rng.normal(mean, size=shape) * 2**30) / 2**30)
+        return self.draw(sizes, rng, number, lambda shape: np.rint(rng.normal(size=shape) * 2**30) / 2**30)
 
-    def integers(self, sizes: Sizes, key: object, number: int, largest: int = EXACT_RANGE) -> Inputs:
+    def integers(self, sizes: Sizes, key: object, number: int) -> Inputs:
         rng = self.rng("integers", sizes, key, number)
-        return self.draw(sizes, rng, number, lambda shape: rng.integers(-largest, largest + 1, shape).astype(float))
+        return self.draw(sizes, rng, number, lambda shape: rng.integers(-EXACT_RANGE, EXACT_RANGE + 1, shape) * 1.0)
 
     def scaled(self, inputs: Inputs, factor: float, positions: Sequence[int] | None = None) -> Inputs:
         chosen = self.scalable if positions is None else positions
         return tuple(np.asarray(x * factor) if position in chosen else x for position, x in enumerate(inputs))
 
-    def run(self, calls: Sequence[Invocation]) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
+    def run(self, calls: Sequence[Invocation]) -> list[CallOutcome]:
+        outcomes: dict[int, CallOutcome] = {}
         calls = [replace(call, convention=self.convention) for call in calls]
         if calls:
-            self._runner(self.function, calls, outcomes.__setitem__, self.budget)
+            self._runner(self.function, calls, outcomes.__setitem__, self._budget)
         for outcome in outcomes.values():
             self.branchings.update(outcome.branchings)
         return [outcomes[position] for position in range(len(calls))]
 
-    def watch(self, samples: Sequence[Inputs]) -> list[Outcome]:
+    def watch(self, samples: Sequence[Inputs]) -> list[CallOutcome]:
         """Call it on watched numbers. A branch on binary inputs is no fault: any function of bits is a polynomial."""
         return self.run([Invocation(inputs, exact=True, watched=tuple(self.scalable)) for inputs in samples])
 
     def values(self, sizes: Sizes, samples: Sequence[Inputs], exact: bool = False) -> list[NDArray[Any]]:
         return [self.value(sizes, outcome) for outcome in self.run([Invocation(inputs, exact) for inputs in samples])]
 
-    def value(self, sizes: Sizes, outcome: Outcome) -> NDArray[Any]:
+    def value(self, sizes: Sizes, outcome: CallOutcome) -> NDArray[Any]:
         """The values in the shape of the result. Raises `Undefined` after a fault."""
         where = self.signature.describe(sizes)
         if outcome.fault:

@@ -57,7 +57,7 @@ class Invocation:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CallOutcome:
     values: NDArray[Any]
     """Floats, or for an exact call integers and Fractions. Empty after a fault, and for a watched call."""
     processor: float
@@ -70,7 +70,7 @@ class Outcome:
     """What a watched call did, up to its end or its fault."""
 
 
-Done: TypeAlias = Callable[[int, Outcome], None]
+Done: TypeAlias = Callable[[int, CallOutcome], None]
 Runner: TypeAlias = Callable[[Function, Sequence[Invocation], Done, Budget], None]
 """Makes the calls in any order, and hands over each position and outcome as soon as it has them."""
 
@@ -85,7 +85,7 @@ class _Abandoned(BaseException):
 
 def run_here(function: Function, calls: Sequence[Invocation], done: Done, budget: Budget) -> None:
     """The calls run on a thread of their own, which leaves this one free to notice Ctrl-C and the time limit."""
-    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+    outcomes: queue.SimpleQueue[CallOutcome] = queue.SimpleQueue()
     stop = threading.Event()
 
     def work() -> None:
@@ -117,7 +117,7 @@ def run_here(function: Function, calls: Sequence[Invocation], done: Done, budget
             raise
 
 
-def perform(function: Function, call: Invocation) -> Outcome:
+def perform(function: Function, call: Invocation) -> CallOutcome:
     """Make the call on this thread. Whatever goes wrong in the function is an outcome, not an error."""
     watch = Watch()
     if not call.exact:
@@ -144,7 +144,9 @@ def perform(function: Function, call: Invocation) -> Outcome:
         raise
     except BaseException as error:  # also sys.exit
         fault, detail = "raises", f"raises {describe_error(error)}"
-    return Outcome(values, time.thread_time() - started, fault, detail, watch.steps, tuple(sorted(watch.branchings)))
+    return CallOutcome(
+        values, time.thread_time() - started, fault, detail, watch.steps, tuple(sorted(watch.branchings))
+    )
 
 
 def result_of(
@@ -157,7 +159,7 @@ def result_of(
         results.append(function(*signature.as_arguments(arguments, sizes)))
         return 0
 
-    def done(_: int, outcome: Outcome) -> None:
+    def done(_: int, outcome: CallOutcome) -> None:
         if outcome.fault:
             raise Undefined(f"at {signature.describe(sizes)}, it {outcome.detail}")
 

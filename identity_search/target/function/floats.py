@@ -21,7 +21,7 @@ from identity_search.target.function.call import Inputs, Invocation
 from identity_search.target.function.exact import simplest_between
 from identity_search.target.function.probe import Probe
 
-Sample = tuple[Inputs, NDArray[Any]]
+ExactSample = tuple[Inputs, NDArray[Any]]
 
 SAFETY = 16
 """Rounding is assumed to stay within this many times what was measured."""
@@ -55,9 +55,9 @@ class FloatSampler:
         self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
         self._calibrations: dict[tuple[Sizes, bool], _Calibration | None] = {}
 
-    def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
+    def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[ExactSample]:
         """A sample whose value cannot be read is drawn again, with a surer denominator and then smaller entries."""
-        found: dict[int, Sample] = {}
+        found: dict[int, ExactSample] = {}
         hasty = 4 if self._top > HIGH_DEGREE else 0  # there, it is mostly the size of a value that fails
         for attempt in range(ATTEMPTS if self._box.scalable else 2):
             if not (calibration := self.calibration(sizes, thorough=attempt > hasty)):

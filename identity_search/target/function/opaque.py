@@ -5,7 +5,7 @@ function on exact numbers where it allows that, and otherwise from floats (`floa
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -25,7 +25,7 @@ from identity_search.target.function.call import Function, Inputs, Invocation, R
 from identity_search.target.function.constants import constants, size_hints
 from identity_search.target.function.convention import Convention, conventions
 from identity_search.target.function.degree import Lines, NotPolynomial
-from identity_search.target.function.floats import FloatSampler, Sample
+from identity_search.target.function.floats import ExactSample, FloatSampler
 from identity_search.target.function.probe import (
     Probe,
     first_value,
@@ -38,7 +38,11 @@ from identity_search.target.function.probe import (
 )
 
 _PROBE_STREAM = -1
+"""Of samples that neither a fit nor a check uses."""
 MAX_CALL_SECONDS = 600.0
+"""A size at which one call would take longer is out of reach."""
+_CALL_OVERHEAD = 1e-4
+"""Seconds, for drawing the inputs and passing them to the calling thread."""
 _SLOW_SECONDS = 0.002
 """A call that takes longer than this at the least sizes is priced as if it took just this long there."""
 SURVEY_SECONDS = 0.005
@@ -60,7 +64,7 @@ class FunctionTarget:
     ) -> None:
         """Probes the function, and raises BadInput if it cannot be a target. The signature's result is found here."""
         self._box = box = Box(function, signature, seed, runner, budget)
-        self._samples: dict[tuple[Sizes, int, int], Sample] = {}
+        self._samples: dict[tuple[Sizes, int, int], ExactSample] = {}
         self._surveys: dict[Sizes, tuple[Probe, frozenset[Degree]]] = {}
         require_callable(function, signature)
         if signature.integers:
@@ -69,19 +73,15 @@ class FunctionTarget:
         require_repeatable(box, sizes, 2)
         self.signature = box.signature = replace(signature, result=result_shape(box, sizes))
         box.takes_objects = not box.watch([box.reals(sizes, "probe")])[0].fault
-        try:
+        with self._refusing(sizes):
             self._probe, degrees = self._first_nonzero(sizes)
             self._top = max(map(sum, degrees), default=0)
             require_no_branch(box, self._probe, self._top)
-        except Undefined as error:
-            raise self._not_polynomial(sizes, f"for some inputs {error}") from None
-        except NotPolynomial as error:
-            raise self._not_polynomial(self._probe.sizes, str(error)) from None
+            self._assumes_real = not is_holomorphic(box, self._probe, self._top)
+            if self._assumes_real and any(each.complex for each in signature.inputs):
+                raise NotPolynomial("it takes the conjugate, modulus or a part of a complex number")
         self._floats = FloatSampler(box, self._probe, degrees)
         self._require_fractions()
-        self._assumes_real = bool(box.scalable) and not is_holomorphic(box, self._probe, self._top)
-        if self._assumes_real and any(each.complex for each in signature.inputs):
-            raise self._not_polynomial(sizes, "it takes the conjugate, modulus or a part of a complex number")
 
     @property
     def convention(self) -> Convention:
@@ -90,10 +90,8 @@ class FunctionTarget:
     def completed(self, answer: Answer) -> Answer:
         """With what the calls have shown of where the answer holds. Raises BadInput if a late one met a branch."""
         box, notes = self._box, list(answer.notes)
-        try:
+        with self._refusing(self._probe.sizes):
             require_both_ways(box.branchings)
-        except NotPolynomial as error:
-            raise self._not_polynomial(self._probe.sizes, str(error)) from None
         if box.scalable and not self._probe.exact:
             notes.append(
                 f"{box.name} runs on floats only, so a branch on a value that no sample met would not be noticed"
@@ -122,7 +120,6 @@ class FunctionTarget:
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         """A term can vanish until the sizes reach its degree, so larger sizes are probed until nothing new shows."""
         box = self._box
-        box.budget = budget
         sizes = tuple(map(max, floor, self._probe.sizes))
         found = self._surveys[self._probe.sizes][1]
         tops = [self._top]
@@ -136,7 +133,7 @@ class FunctionTarget:
                     break
                 found |= degrees
                 tops.append(max(map(sum, found), default=0))
-        if len(set(tops)) > 3:
+        if len(set(tops)) > 3:  # a late term raises the degree once or twice, but not at every step
             raise NotFound("grammar", f"the degree of {box.name} grows with the sizes, and that of a formula cannot")
         return found
 
@@ -146,7 +143,7 @@ class FunctionTarget:
             seconds *= self._floats.calls_per_sample
         elif seconds <= MAX_CALL_SECONDS:  # an exact call may fail at once, and leave the work to one on floats
             seconds = max(seconds, self._box.seconds(sizes, exact=True))
-        return seconds + 1e-4 if seconds <= MAX_CALL_SECONDS else float("inf")
+        return seconds + _CALL_OVERHEAD if seconds <= MAX_CALL_SECONDS else float("inf")
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         """A function that is slow at every size is still to be compared at large ones, so it is priced lower."""
@@ -155,7 +152,6 @@ class FunctionTarget:
         return samples * (each(sizes) if least < _SLOW_SECONDS else each(sizes) * _SLOW_SECONDS / least)
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
-        self._box.budget = budget
         if missing := [number for number in span if (sizes, stream, number) not in self._samples]:
             if self.work(sizes) > MAX_CALL_SECONDS:
                 raise OutOfReach(f"at {self.signature.describe(sizes)}, a call of {self._box.name} takes too long")
@@ -174,7 +170,6 @@ class FunctionTarget:
     def value_at(self, inputs: Sequence[Residues], sizes: Sizes, budget: Budget) -> np.ndarray:
         """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""
         box = self._box
-        box.budget = budget
         if any(map(np.iscomplexobj, inputs)):
             raise OutOfReach("a function has exact values on real numbers only")
         typed = _floats(inputs)
@@ -188,7 +183,6 @@ class FunctionTarget:
         return np.stack([_residues(self.value_at(sample, sizes, budget), prime) for sample in samples], axis=-1)
 
     def approximate(self, inputs: Sequence[np.ndarray], sizes: Sizes, budget: Budget) -> np.ndarray:
-        self._box.budget = budget
         samples = [_floats([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
         return _floats([np.stack(self._box.values(sizes, samples), axis=-1)])[0]
 
@@ -199,7 +193,6 @@ class FunctionTarget:
 
     def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         box = self._box
-        box.budget = budget
         start = tuple(map(max, floor, self._probe.sizes))
         for sizes in chain([start], rising(box, start)):
             with suppress(Undefined):
@@ -207,9 +200,9 @@ class FunctionTarget:
                 return [sizes]
         return []
 
-    def _take(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[Sample]:
+    def _take(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[ExactSample]:
         box = self._box
-        found: dict[int, Sample] = {}
+        found: dict[int, ExactSample] = {}
         if self._probe.exact:
             calls = [Invocation(box.integers(sizes, stream, number), exact=True) for number in numbers]
             for number, call, outcome in zip(numbers, calls, box.run(calls), strict=True):
@@ -221,24 +214,21 @@ class FunctionTarget:
         return [found[number] for number in numbers]
 
     def _survey(self, sizes: Sizes) -> tuple[Probe, frozenset[Degree]]:
+        """Raises `Undefined` if the function has no value at these sizes."""
         if sizes not in self._surveys:
             seen = probe(self._box, sizes)
-            try:
+            with self._refusing(sizes):
                 self._surveys[sizes] = seen, Lines(self._box, seen).degrees()
-            except Undefined as error:
-                raise self._not_polynomial(sizes, f"for some inputs {error}") from None
-            except NotPolynomial as error:
-                raise self._not_polynomial(sizes, str(error)) from None
         return self._surveys[sizes]
 
     def _first_nonzero(self, start: Sizes) -> tuple[Probe, frozenset[Degree]]:
-        first = self._survey(start)
-        return first if first[1] else next((survey for survey in self._larger_surveys(start) if survey[1]), first)
-
-    def _larger_surveys(self, start: Sizes) -> Iterator[tuple[Probe, frozenset[Degree]]]:
-        for sizes in rising(self._box, start):
-            with suppress(Undefined):
-                yield self._survey(sizes)
+        """A sum over seven distinct indices is zero until there are seven."""
+        if not self._survey(start)[1]:
+            for sizes in rising(self._box, start):
+                with suppress(Undefined):
+                    if self._survey(sizes)[1]:
+                        return self._survey(sizes)
+        return self._survey(start)
 
     def _require_fractions(self) -> None:
         """At two sizes, because a square root can be whole at one."""
@@ -255,13 +245,19 @@ class FunctionTarget:
                     "constant such as pi or sqrt(n) as a scalar input, and compute in float64 or without converting"
                 ) from None
 
-    def _not_polynomial(self, sizes: Sizes, sign: str) -> BadInput:
-        require_repeatable(self._box, sizes, 12)  # a coin toss can pass the first test, and looks like a branch
-        return BadInput(
-            f"{self._box.name} is not a polynomial in its inputs: {sign}. Look for abs, max, sqrt, exp, rounding to "
-            "integers, division by an input or a branch on a value. Pass that part as an input, declare an input of "
-            "zeros and ones as binary, or write a formula and use --taylor"
-        )
+    @contextmanager
+    def _refusing(self, sizes: Sizes) -> Iterator[None]:
+        """Turns a sign that the function is no polynomial into the user's error."""
+        try:
+            yield
+        except (NotPolynomial, Undefined) as error:
+            require_repeatable(self._box, sizes, 12)  # a coin toss can pass the first test, and looks like a branch
+            sign = f"for some inputs {error}" if isinstance(error, Undefined) else error
+            raise BadInput(
+                f"{self._box.name} is not a polynomial in its inputs: {sign}. Look for abs, max, sqrt, exp, rounding "
+                "to integers, division by an input or a branch on a value. Pass that part as an input, or declare an "
+                "input of zeros and ones as binary"
+            ) from None
 
 
 def _floats(arrays: Sequence[np.ndarray]) -> Inputs:

@@ -12,12 +12,14 @@ from identity_search.errors import BadInput
 from identity_search.model.signature import MAX_AXES, Shape, Signature, Sizes
 from identity_search.model.target import Undefined
 from identity_search.target.function.box import DENSE, Box
-from identity_search.target.function.call import Function, Inputs, Invocation, Outcome, name_of
+from identity_search.target.function.call import CallOutcome, Function, Inputs, Invocation, name_of
 from identity_search.target.function.convention import Convention
 from identity_search.target.function.work import ladder
 
 PROBE_SIZE = 4
+"""Most sums have all their kinds of terms by then, and even 2^(n·m) steps are bearable."""
 LARGEST_PROBE = 40
+"""A function that is zero, or has no value, up to this size counts as such."""
 _ADVICE = {
     "raises": "Correct the function, or check that the inputs are declared in its order, with the right axes",
     "not numbers": "It has to return one real number, or one array or list of them",
@@ -161,6 +163,8 @@ def is_holomorphic(box: Box, probe: Probe, top: int) -> bool:
 
     A function that takes `conj`, `abs` or a real part agrees with a polynomial on real inputs only.
     """
+    if not box.scalable:
+        return True
     real, imaginary, direction = (box.reals(probe.sizes, "complex", number) for number in (DENSE, 3, 4))
     step = 2.0**-10 / max(top, 1)  # a central difference is then right to about six digits
 
@@ -178,5 +182,5 @@ def is_holomorphic(box: Box, probe: Probe, top: int) -> bool:
     return bool(np.abs(1j * (right - left) - (up - down)).max() <= 1e-4 * np.abs(right - left).max() + rounding)
 
 
-def _call(box: Box, sizes: Sizes) -> Outcome:
+def _call(box: Box, sizes: Sizes) -> CallOutcome:
     return box.run([Invocation(box.reals(sizes, "probe"))])[0]
