@@ -30,7 +30,7 @@ _TICK = 4000
 _HEADROOM = 50e6
 """Bytes. More than the terms can grow by between two looks."""
 
-MAX_ON_CONDITIONS = 1_000_000
+MAX_ON_CONDITIONS = 400_000
 """Work on inequalities stops here, after some seconds, whatever the effort allowed: the form as typed is then the
 answer."""
 
