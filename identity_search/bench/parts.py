@@ -9,6 +9,7 @@ import psutil
 from identity_search.bench import learning, learning_accuracy, learning_report, runs, transfer
 from identity_search.bench.kernels import run_kernels
 from identity_search.bench.peers import render_peers, run_peers
+from identity_search.bench.typed import run_typed
 from identity_search.budget import Budget
 
 
@@ -39,6 +40,8 @@ def run_part(part: str, quick: bool, spread: learning.Map, budget: Budget) -> It
         yield "accuracy.md", _page([learning_accuracy.render_exam(learning_accuracy.run_exam(exam, spread))])
     elif part == "peers":
         yield "peers.md", _page(["## Peers", "", render_peers(run_peers(0.1 if quick else 1, budget.report))])
+    elif part == "typed":
+        yield "typed.md", _page(run_typed(0.1 if quick else 1, budget.report))
     elif part == "kernels":
         yield "kernels.md", _page(run_kernels(quick))
     else:

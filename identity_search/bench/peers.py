@@ -11,6 +11,7 @@ from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError
 from identity_search.export.numpy import compiled
+from identity_search.model.answer import Answer
 from identity_search.modular.draw import normal_inputs
 from identity_search.run.find.options import Options
 from identity_search.run.find.request import Request
@@ -72,18 +73,25 @@ def render_peers(rows: Sequence[Race]) -> str:
     return "\n".join([*lines, f"{verdict}. Geometric mean of the ratios: {means}.", ""])
 
 
-def race(case: Case, scale: float) -> Race:
+def answer_to(case: Case) -> Answer:
     budget = Budget()
-    options = Options.choose("derive", None, None, None, case.sizes, 0)
-    answer = find_answer(Request(case.formula, inputs=case.inputs).open(None, 0, budget), options, budget)
+    options = Options.choose("auto", None, None, None, case.sizes, 0)
+    return find_answer(Request(case.formula, inputs=case.inputs).open(None, 0, budget), options, budget)
+
+
+def race(case: Case, scale: float) -> Race:
+    answer = answer_to(case)
     sizes = tuple(max(6, round(case.sizes[dim] * scale)) for dim in answer.signature.dims)
     inputs = [np.ascontiguousarray(each) for each in normal_inputs(answer.signature, sizes, np.random.default_rng(0))]
-    theirs, ours = partial(case.run, *inputs), partial(compiled(answer), *inputs)
+    return timed(case, answer.signature.describe(sizes), partial(case.run, *inputs), partial(compiled(answer), *inputs), scale)
+
+
+def timed(case: Case, sizes: str, theirs: Callable[[], Any], ours: Callable[[], Any], scale: float) -> Race:
     wanted = theirs()
     if not np.abs(ours() - wanted).max() <= 1e-6 * np.abs(wanted).max():
         raise InternalError(f"our value for {case.name} differs from that of {case.peer}")
     rounds = [(best_time(theirs, 0.02 * scale), best_time(ours, 0.02 * scale)) for _ in range(ROUNDS)]
-    return Race(case.name, answer.signature.describe(sizes), case.peer, *map(min, zip(*rounds, strict=True)))
+    return Race(case.name, sizes, case.peer, *map(min, zip(*rounds, strict=True)))
 
 
 def _u_statistics() -> Iterator[Case]:
