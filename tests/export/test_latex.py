@@ -1,12 +1,10 @@
 import random
-import re
-import shutil
-import subprocess
 from dataclasses import replace
 from functools import reduce
 
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
+from exported import latex_pages, needs_pdflatex
 from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
 from random_formulas import INPUTS, random_formula
 
@@ -16,8 +14,6 @@ from identity_search.export.written.latex_names import spellings
 from identity_search.export.written.slow_side import slow_side
 from identity_search.model.answer import Source
 from identity_search.model.weight import Weight
-
-needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 NAMES = ["N", "S", "E", "I", "lambda_", "α", "alpha", "x_1", "x_1_2", "_", "é", "ж", "数据", "a_long_name", "Δt"]
 LOOPS = [
@@ -30,17 +26,6 @@ LOOPS = [
     "trace(matrix_power(A + eye(n), 3)) + sum(A[:, a] @ x[None, :].T for a in range(n))[0]",
     " + ".join(f"{t} * sum(x**{t})" for t in range(1, 40)),
 ]
-
-
-def compiled(folder, fragments, options="10pt"):
-    """The number of pages."""
-    document = [rf"\documentclass[{options}]{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}", *fragments]
-    (folder / "all.tex").write_text("\n".join([*document, r"\end{document}"]), encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "all.tex"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert not re.findall("Overfull.*|Missing character.*", (folder / "all.log").read_text(errors="replace"))
-    return int(re.search(r"\((\d+) pages?", done.stdout)[1])
 
 
 @needs_pdflatex
@@ -56,7 +41,7 @@ def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options, wid
         *map(handmade, PROGRAMS),
         replace(handmade("running mean"), program=reduce(lambda v, _: applied(band(None, NIL), v), range(9), x)),
     ]
-    assert compiled(tmp_path, [latex.render(answer, width) for answer in answers], options) > 4
+    assert latex_pages(tmp_path, [latex.render(answer, width) for answer in answers], options) > 4
 
 
 @needs_pdflatex
@@ -67,7 +52,7 @@ def test_every_notation_compiles(tmp_path):
         source = Source("formula", random_formula(random.Random(seed)))
         answers.append(replace(derived("sum(A)", *INPUTS), source=source))
     answers.append(derived("sum(exp(v @ x) for v in signs(n))", "x[n]", taylor=4))
-    assert compiled(tmp_path, map(latex.render, answers)) > 4
+    assert latex_pages(tmp_path, map(latex.render, answers)) > 4
 
 
 @needs_pdflatex
@@ -76,7 +61,7 @@ def test_any_legal_name_compiles_and_users_text_stays_text(tmp_path):
     answers += [derived(f"sum(sum(x**2) for v in binary({name}))", f"x[{name}]") for name in NAMES]
     hostile = "a\n\\no{$&%#^^M\r\\no"
     answers.append(replace(answers[0], source=Source("python", hostile, hostile), notes=(hostile,)))
-    assert compiled(tmp_path, map(latex.render, answers)) > 1
+    assert latex_pages(tmp_path, map(latex.render, answers)) > 1
 
 
 def test_different_names_look_different():
@@ -145,4 +130,4 @@ def test_the_form_for_notebooks_is_one_short_display(tmp_path):
     short, long = latex.for_notebook(derived(RBM1, "x[n]", k=3)), latex.for_notebook(derived(SYM, "x[n]", k=16))
     assert "more lines" in long and "more lines" not in short
     assert all(each.count("$") == 4 and each.count("\n") < 32 for each in (short, long))
-    assert compiled(tmp_path, [r"\hfuzz=\maxdimen", short, long]) >= 1
+    assert latex_pages(tmp_path, [r"\hfuzz=\maxdimen", short, long]) >= 1

@@ -5,19 +5,11 @@ import numpy as np
 import pytest
 import sympy as sp
 from answers import HSIC, RBM1, RBM2, derived, random_answer, value_by_loops
+from exported import substituted
 from handmade import PROGRAMS, expected, handmade, rule, sample, total, x
 from oracle import brute_force, random_inputs
 
 from identity_search.export import sympy
-
-
-def substituted(expression, values):
-    table = {
-        sp.IndexedBase(name) if np.ndim(value) else sp.Symbol(name): sp.Array(value) if np.ndim(value) else value
-        for name, value in values.items()
-    }
-    result = expression.subs(table).doit()
-    return result.tolist() if isinstance(result, sp.NDimArray) else result
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
-"""Running the PyTorch and MATLAB exports."""
+"""Running the exports for real."""
 
+import re
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
+import sympy as sp
 
 from identity_search.export import matlab
 from identity_search.export import torch as torch_export
+
+needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
 def torch_function(answer):
@@ -46,3 +50,22 @@ def _parsed(kind, *words):
 
 def with_eight_axes(array):
     return array.reshape(array.shape + (1,) * (8 - array.ndim))
+
+
+def substituted(expression, values):
+    table = {
+        sp.IndexedBase(name) if np.ndim(value) else sp.Symbol(name): sp.Array(value) if np.ndim(value) else value
+        for name, value in values.items()
+    }
+    result = expression.subs(table).doit()
+    return result.tolist() if isinstance(result, sp.NDimArray) else result
+
+
+def latex_pages(folder, fragments, options="10pt"):
+    document = [rf"\documentclass[{options}]{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}", *fragments]
+    (folder / "all.tex").write_text("\n".join([*document, r"\end{document}"]), encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "all.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert not re.findall("Overfull.*|Missing character.*", (folder / "all.log").read_text(errors="replace"))
+    return int(re.search(r"\((\d+) pages?", done.stdout)[1])

@@ -1,0 +1,156 @@
+"""What is kept as typed, what is expanded, and what the choice does for the digits."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from forms import QKV, chosen
+from scipy import stats
+
+import identity_search
+from identity_search.export.numpy import compiled
+from identity_search.model.cost import program_cost
+from identity_search.model.tree import postorder
+
+PAIR = ("A[n,n]", "B[n,n]")
+CUMULANT = (
+    "mean(a**4 - 4 * a**3 * b - 3 * a**2 * b**2 + 12 * a**2 * b * c - 6 * a * b * c * e"
+    " for a, b, c, e in permutations(x, 4))"
+)
+
+
+def fast(text, *inputs, **typical):
+    return compiled(chosen(text, *inputs, **typical))
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs", "gain"),
+    [
+        ("matrix_power(A + B, 5)", PAIR, "none"),
+        ("sum((x - y)**2)", ("x[n]", "y[n]"), "none"),
+        ("sum(exp(a * b) for a in x for b in y)", ("x[n]", "y[m]"), "none"),
+        ("A @ B + A @ A + A @ B.T", PAIR, "constant"),
+        ("sum(matrix_power(A - B, 16))", PAIR, "order"),
+    ],
+)
+def test_the_gain_is_stated(text, inputs, gain):
+    assert chosen(text, *inputs, n=500, m=500).gain == gain
+
+
+def test_a_power_of_a_sum_is_not_multiplied_out():
+    steps = postorder([chosen("matrix_power(A + B, 5)", *PAIR, n=500).program])
+    assert sum(bool(step.rule and step.rule.summed) for step in steps) == 3
+
+
+def test_the_typical_sizes_choose_the_form():
+    wide, long = (chosen("tril(Q @ K.T) @ V", *QKV, n=n, d=d, e=d) for n, d in ((20, 2000), (10**5, 20)))
+    assert program_cost(wide.program).big_o(wide.signature) == "O(n²·d + n²·e)"
+    assert program_cost(long.program).big_o(long.signature) == "O(n·d·e)"
+
+
+def test_a_difference_is_taken_before_it_is_squared():
+    assert fast("sum((x - y)**2)", "x[n]", "y[n]")(np.float32([10000]), np.float32([10001])) == 1
+
+
+def test_a_mean_is_scaled_before_it_is_raised():
+    assert fast("mean(x)**8", "x[n]")(np.ones(100_000, np.float32)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs"),
+    [
+        (CUMULANT, ["x[n]"]),
+        ("mean((a - b)**2 for a in x for b in y)", ["x[n]", "y[m]"]),
+        ("sum(abs(a - b) for a in x for b in x)", ["x[n]"]),
+        ("[var(x[i:i + 20]) for i in range(n - 19)]", ["x[n]"]),
+        ("[var(x[:i + 1]) for i in range(n)]", ["x[n]"]),
+        ("[mean((x[t + h] - x[t])**2 for t in range(n - h)) for h in range(n)]", ["x[n]"]),
+    ],
+)
+def test_a_large_mean_costs_no_digits(text, inputs):
+    program, arrays = fast(text, *inputs), [normal(60, seed=seed) + 1e6 for seed in range(len(inputs))]
+    exact = program(*(np.array([*map(Fraction, array)]) for array in arrays))
+    np.testing.assert_allclose(program(*arrays), np.array(exact, float), rtol=1e-8, atol=1e-9)
+
+
+def test_split_exponentials_do_not_overflow():
+    x = normal(30) + 1000
+    assert fast("sum(exp(a - b) for a in x for b in x)", "x[n]")(x) == pytest.approx(np.exp(x[:, None] - x).sum())
+
+
+def test_decay_over_earlier_events_does_not_overflow():
+    t = np.random.default_rng(0).uniform(0, 5000, 3000)
+    wanted = [np.exp(-2 * (now - t[t < now])).sum() for now in t]
+    found = fast("[sum(exp(-b * (now - s)) for s in t if s < now) for now in t]", "t[n]", "b")(t, 2.0)
+    np.testing.assert_allclose(found, wanted, rtol=1e-8, atol=1e-300)
+
+
+@pytest.mark.parametrize("spoiler", [np.nan, 1e30])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[var(x[:i + 1]) for i in range(n)]",
+        "[sum(x[j] * x[l] for j, l in combinations(range(i + 1), 2)) for i in range(n)]",
+        "[log(sum(exp(x[:i + 1]))) for i in range(n)]",
+        "[sum(0.9**(i - j) * x[j] for j in range(i + 1)) for i in range(n)]",
+    ],
+)
+def test_a_running_result_ignores_later_entries(text, spoiler):
+    program, x = fast(text, "x[n]"), normal(200)
+    with np.errstate(all="ignore"):
+        assert np.array_equal(program(np.append(x[:-1], spoiler))[:-1], program(x)[:-1])
+
+
+def test_a_nan_in_the_last_key_spoils_only_the_last_row():
+    queries, keys, values = normal(3, 150, 4)
+    keys[-1] = np.nan
+    found = fast("tril(Q @ K.T + (Q @ K.T)**2) @ V", *QKV, d=4, e=4)(queries, keys, values)
+    assert np.isfinite(found[:-1]).all()
+
+
+@pytest.mark.parametrize("spoiler", [np.nan, 1e30])
+@pytest.mark.parametrize("function", ["mean", "var"])
+def test_an_entry_spoils_only_its_own_windows(function, spoiler):
+    x = normal(300)
+    x[150] = spoiler
+    wanted = getattr(np, function)(np.lib.stride_tricks.sliding_window_view(x, 70), axis=1)
+    found = fast(f"[{function}(x[i:i + w]) for i in range(n - w + 1)]", "x[n]", "w integer")(x, 70)
+    np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-12)
+
+
+def test_auto_uses_running_sums_and_derive_uses_power_sums():
+    running, powers = (identity_search.find(target="sym", k=12, method=method) for method in ("auto", "derive"))
+    assert (len(running.terms), len(powers.terms)) == (1, 77)  # one term for each partition of 12
+    assert running(np.ones(30)) == math.comb(30, 12)
+
+
+def test_what_ties_the_indices_is_named():
+    identity = identity_search.find("sum(exp(x[i] * y[j]) for i in range(n) for j in range(m))", ["x[n]", "y[m]"])
+    assert "exp(x[i] * y[j]) ties its indices together" in " ".join(str(identity).split())
+
+
+def test_a_condition_on_a_size_holds_at_every_size():
+    assert [fast("sum(x) * (n > 20000)", "x[n]")(np.ones(n)) for n in (20000, 20001)] == [0, 20001]
+    program = fast("sum(x) * (1 + comb(n // 2, 70))", "x[n]")
+    assert [program(np.ones(n, int)) for n in (139, 142)] == [139, 142 * 72]
+
+
+def test_kendall_s_tau_equals_scipy_s():
+    def over_pairs(body):
+        return f"sum({body} for i, j in combinations(range(n), 2))"
+
+    agreement = over_pairs("sign(x[i] - x[j]) * sign(y[i] - y[j])")
+    tau = fast(f"{agreement} / sqrt({over_pairs('x[i] != x[j]')} * {over_pairs('y[i] != y[j]')})", "x[n]", "y[n]")
+    x, noise = normal(2, 3000).round(1)
+    assert tau(x, x + noise) == pytest.approx(stats.kendalltau(x, x + noise).statistic, rel=1e-12)
+
+
+def test_mann_whitney_s_u_equals_scipy_s():
+    statistic = fast("sum((a > b) + (a == b) / 2 for a in x for b in y)", "x[n]", "y[m]")
+    x, y = normal(3000).round(1), normal(2000, seed=1).round(1)
+    assert statistic(x, y) == stats.mannwhitneyu(x, y).statistic
