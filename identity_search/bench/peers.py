@@ -83,7 +83,9 @@ def race(case: Case, scale: float) -> Race:
     answer = answer_to(case)
     sizes = tuple(max(6, round(case.sizes[dim] * scale)) for dim in answer.signature.dims)
     inputs = [np.ascontiguousarray(each) for each in normal_inputs(answer.signature, sizes, np.random.default_rng(0))]
-    return timed(case, answer.signature.describe(sizes), partial(case.run, *inputs), partial(compiled(answer), *inputs), scale)
+    return timed(
+        case, answer.signature.describe(sizes), partial(case.run, *inputs), partial(compiled(answer), *inputs), scale
+    )
 
 
 def timed(case: Case, sizes: str, theirs: Callable[[], Any], ours: Callable[[], Any], scale: float) -> Race:

@@ -21,7 +21,9 @@ def run_typed(scale: float, report: Callable[[str], None]) -> list[str]:
         report(case.formula)
         rows.append(race(case, scale))
     gradient = _attention_gradient(scale)
-    cells = ([f"`{row.case}`", row.sizes, *map(duration, (row.theirs, row.ours)), f"{1 / row.ratio:.2f}"] for row in rows)
+    cells = (
+        [f"`{row.case}`", row.sizes, *map(duration, (row.theirs, row.ours)), f"{1 / row.ratio:.2f}"] for row in rows
+    )
     return [
         "## Formulas that are already good",
         "",
@@ -61,7 +63,9 @@ def _cases() -> Iterator[Case]:
     yield _case("X - mean(X, axis=0)", "X[n,d]", lambda x: x - x.mean(axis=0), **rows)
     yield _case("sum((X @ w - y)**2)", fit, lambda x, w, y: ((x @ w - y) ** 2).sum(), **rows)
     yield _case("X.T @ (X @ w - y)", fit, lambda x, w, y: x.T @ (x @ w - y), **rows)
-    yield _case("mean(log(1 + exp(-y * (X @ w))))", fit, lambda x, w, y: np.log(1 + np.exp(-y * (x @ w))).mean(), **rows)
+    yield _case(
+        "mean(log(1 + exp(-y * (X @ w))))", fit, lambda x, w, y: np.log(1 + np.exp(-y * (x @ w))).mean(), **rows
+    )
     yield _case("tanh(X @ W) @ V", "X[n,d] W[d,d] V[d,d]", lambda x, w, v: np.tanh(x @ w) @ v, **rows)
     yield _attention(600, lambda q, k, v: np.tril(q @ k.T) @ v)
 

@@ -11,7 +11,10 @@ from identity_search.cli.progress import progress
 from identity_search.files import make_folder, require_writable, write_atomically
 
 PARTS = ("kernels", "families", "methods", "cores", "peers", "typed", "learning", "transfer", "accuracy")
-_NEEDS = {"peers": ("u_stats", "peers"), **dict.fromkeys(("typed", "learning", "transfer", "accuracy"), ("torch", "torch"))}
+_NEEDS = {
+    "peers": ("u_stats", "peers"),
+    **dict.fromkeys(("typed", "learning", "transfer", "accuracy"), ("torch", "torch")),
+}
 """For the parts that need an extra: a module of it, and its name."""
 
 

@@ -46,16 +46,15 @@ from identity_search.plan.rewriting import tightened
 _ON_WHOLES = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
 
 
-def as_typed(part: Part, setting: Setting, solve: Solver) -> Derivation:
-    """For any part but a sum. The program of a condition holds truths."""
+def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = False) -> Derivation:
+    """For any part but a sum. The program of a condition holds truths. Unless `is_verbatim`, it is tightened."""
     typist = _Typist(part, setting, solve)
     nodes = tuple(typist.carriers.dims)[: len(part.axes)]
     value = typist.truth(part.node) if is_condition(part.node) else typist.root(part.node)
     if set(value.nodes) == set(nodes):
         value = oriented(value, nodes)
-    program = tightened(
-        combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
-    )
+    program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
+    program = program if is_verbatim else tightened(program)
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
     ties = tuple(tie for each in typist.operands for tie in each.ties)
     function = part.node.body if isinstance(part.node, Guarded) else negated(part.node) or part.node

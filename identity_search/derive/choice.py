@@ -23,12 +23,12 @@ from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
     SmallSums,
-    absolute_lags,
     literal_policy,
     relative_windows,
     steps_as_typed,
     unscaled,
     unwrapped,
+    with_lags_shown,
 )
 from identity_search.formula import expression as e
 from identity_search.model.answer import Gain
@@ -71,7 +71,7 @@ class Chooser:
 
     def derived(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
-        derivation = self._best(whole_part(replace(self._formula, body=absolute_lags(self._formula.body))))
+        derivation = self._best(whole_part(replace(self._formula, body=with_lags_shown(self._formula.body))))
         return replace(derivation, program=as_number(Factor(derivation.program, _axes(derivation.program))).tree)
 
     def gain(self, program: Tree) -> Gain | None:
@@ -119,7 +119,7 @@ class Chooser:
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)
         if not isinstance(part.node, e.Sum):
-            return self._real(part, as_typed(part, self._setting, self._literal))
+            return self._real(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
         part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
         value = Expander(part, ring, literal_policy(part.node)).run()
         derivation = planned(value, part.shape, ring, self._setting, self._literal)

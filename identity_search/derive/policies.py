@@ -10,6 +10,7 @@ from identity_search.algebra.rewrite import (
     Guarded,
     conjunction,
     ends_of,
+    inequality,
     is_condition,
     linear_form,
     position_of,
@@ -86,26 +87,51 @@ def relative_windows(node: Node) -> Node:
         return e.Where(node.condition, relative_windows(node.body))
     if not isinstance(node, e.Sum):
         return node
-    if isinstance(binder := node.binder, e.Range) and (window := _window(binder)):
-        step = Index(window[1].dim)
-        inside = e.Where(conjunction(within(binder)), node.body)
-        body = replaced(inside, {binder.index: position_of(window[0] + Affine({step: 1}))})
-        return e.Sum(e.Tuples((step,)), relative_windows(body))
+    node = _from_start(node)
     return e.Sum(node.binder, relative_windows(node.body))
 
 
-def absolute_lags(root: Node) -> Node:
-    """With each sum such as that of g**k * x[i - k] over all lags k, running over the position read.
+def _from_start(node: e.Sum) -> e.Sum:
+    if not isinstance(binder := node.binder, e.Range) or not (window := _window(binder)):
+        return node
+    start, length = window
+    step, spanned = (
+        Index(length.dim),
+        [Affine({binder.index: 1}) - start, start + length - 1 - Affine({binder.index: 1})],
+    )
+    clipping = [each for each in within(binder) if inequality(each) not in spanned]
+    inside = e.Where(conjunction(clipping), node.body) if clipping else node.body
+    places = {
+        part: position_of(form.substituted(binder.index, start + Affine({step: 1})))
+        for part in e.walk(inside)
+        if binder.index in part.free and part.free <= inside.free and (form := linear_form(part)) is not None
+    }
+    return e.Sum(e.Tuples((step,)), replaced(inside, places))
 
-    Its decay then shows.
+
+def with_lags_shown(root: Node) -> Node:
+    """With each weighted sum over lags counted so that its fast routine shows.
+
+    That of g**k * x[i - k] over all lags k runs over the position read, and is a scan. Over a window, it runs over the
+    lag, and is a convolution with a short kernel.
     """
     copies: dict[Node, Node] = {}
     for node in e.walk(root):
         is_same = all(copies[child] is child for child in node.children)
         copies[node] = copy = node if is_same else with_children(node, copies.__getitem__)
-        if isinstance(copy, e.Sum) and isinstance(binder := copy.binder, e.Range) and not _window(binder):
-            copies[node] = _over_position(binder, copy.body) or copy
+        if isinstance(copy, e.Sum) and isinstance(binder := copy.binder, e.Range):
+            if not _window(binder):
+                copies[node] = _over_position(binder, copy.body) or copy
+            elif any(_is_kernel(part, binder.index) for part in e.walk(copy.body)):
+                copies[node] = _from_start(copy)
     return copies[root]
+
+
+def _is_kernel(node: Node, index: Index) -> bool:
+    """Whether it is a function of the distance of this index from another, and no polynomial."""
+    if not isinstance(node, e.Exponential | e.Call | e.Inverse) or index not in node.free or len(node.free) < 2:
+        return False
+    return not any(isinstance(part, e.Entry) and index in part.free for part in e.walk(node))
 
 
 def _over_position(binder: e.Range, body: Node) -> Node | None:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from exported import in_matlab, in_octave, torch_function, with_eight_axes
 from forms import QKV, chosen
 from scipy import stats
 
@@ -34,7 +35,7 @@ def normal(*shape, seed=0):
         ("matrix_power(A + B, 5)", PAIR, "none"),
         ("sum((x - y)**2)", ("x[n]", "y[n]"), "none"),
         ("sum(exp(a * b) for a in x for b in y)", ("x[n]", "y[m]"), "none"),
-        ("A @ B + A @ A + A @ B.T", PAIR, "constant"),
+        ("A @ B + A @ A", PAIR, "constant"),
         ("sum(matrix_power(A - B, 16))", PAIR, "order"),
     ],
 )
@@ -106,11 +107,16 @@ def test_a_running_result_ignores_later_entries(text, spoiler):
         assert np.array_equal(program(np.append(x[:-1], spoiler))[:-1], program(x)[:-1])
 
 
-def test_a_nan_in_the_last_key_spoils_only_the_last_row():
-    queries, keys, values = normal(3, 150, 4)
-    keys[-1] = np.nan
-    found = fast("tril(Q @ K.T + (Q @ K.T)**2) @ V", *QKV, d=4, e=4)(queries, keys, values)
-    assert np.isfinite(found[:-1]).all()
+@pytest.mark.parametrize("spoilt", range(3), ids="QKV".__getitem__)
+def test_a_nan_in_the_last_row_spoils_only_that_row(spoilt, tmp_path):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    answer, inputs = chosen("tril(Q @ K.T + (Q @ K.T)**2) @ V", *QKV, d=4, e=4), normal(3, 150, 4)
+    wanted = compiled(answer)(*inputs)
+    inputs[spoilt, -1] = wanted[-1] = np.nan
+    np.testing.assert_array_equal(compiled(answer)(*inputs), wanted)
+    np.testing.assert_allclose(torch_function(answer)(*torch.tensor(inputs)), wanted)
+    (found,) = in_octave(tmp_path, [(answer, ", ".join(map(in_matlab, inputs)))])
+    np.testing.assert_allclose(found.real, with_eight_axes(wanted))
 
 
 @pytest.mark.parametrize("spoiler", [np.nan, 1e30])
@@ -131,7 +137,9 @@ def test_auto_uses_running_sums_and_derive_uses_power_sums():
 
 def test_what_ties_the_indices_is_named():
     identity = identity_search.find("sum(exp(x[i] * y[j]) for i in range(n) for j in range(m))", ["x[n]", "y[m]"])
-    assert "exp(x[i] * y[j]) ties its indices together" in " ".join(str(identity).split())
+    assert "[[exp(x[i] * y[j]) for j in range(m)] for i in range(n)] ties its indices" in " ".join(
+        str(identity).split()
+    )
 
 
 def test_a_condition_on_a_size_holds_at_every_size():

@@ -78,7 +78,7 @@ def test_operations_read_as_if_written_by_hand(name, right):
         ("risk sets", "a sort", None),
         ("dominance", "dominance sum", None),
         ("correlation", "by FFT", "an FFT spreads one nan"),
-        ("chunks", "chunks of positions", "may spoil its own chunk"),
+        ("chunks", "chunks of positions", None),
     ],
 )
 def test_routines_and_their_exceptions_are_stated(name, routine, exception):

@@ -16,10 +16,7 @@ class Routine(NamedTuple):
 _RUNNING_SUM = Routine("a sum over earlier or later positions is a running sum")
 _SCAN = Routine("a sum that decays is a scan, which takes no negative power")
 _WINDOW = Routine("a sum over a window is put together from blocks, with no subtraction")
-_CHUNKS = Routine(
-    "a running sum of products is taken by matrix products on chunks of positions",
-    "a nan in the values of a running sum of products may spoil its own chunk, earlier positions included",
-)
+_CHUNKS = Routine("a running sum of products is taken by matrix products on chunks of positions")
 _FFT = Routine(
     "a convolution is taken by FFT",
     "on floats, an FFT spreads one nan over all its results, and the rounding error of one huge value too",

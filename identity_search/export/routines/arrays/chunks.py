@@ -57,5 +57,8 @@ def chunk_sums(q: Array, k: Array, v: Array, state: Array, g: Array = None) -> t
     else:
         states = decayed(states, powers[..., size:])
     sums = q @ np.moveaxis(states[:-1], 0, -3)
+    if v.dtype.kind in "fc" and not np.isfinite(v).all():  # the zeros of the mask would carry a nan to earlier rows
+        sums = sums + np.cumsum(0 * v, -2)
+        v = np.where(np.isfinite(v), v, 0)
     sums += scores @ v
     return sums, states[-1]

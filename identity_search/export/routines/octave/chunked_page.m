@@ -7,7 +7,10 @@ function y = chunked_page(q, k, v, gap, g)
         rows = first:min(first + longest - 1, size(q, 1) - gap);
         at = (1:numel(rows)).';
         scores = tril((q(rows + gap, :) * k(rows, :).') .* g.^abs(at - at.'));
-        y(rows + gap, :) = scores * v(rows, :) + g.^at .* (q(rows + gap, :) * state);
+        finite = v(rows, :);
+        spoilt = cumsum(0 * finite, 1);  % the zeros of the mask would carry a nan to earlier rows
+        finite(spoilt ~= 0) = 0;
+        y(rows + gap, :) = scores * finite + spoilt + g.^at .* (q(rows + gap, :) * state);
         state = g^numel(rows) * state + (g.^(numel(rows) - at) .* k(rows, :)).' * v(rows, :);
     end
 end

@@ -155,5 +155,7 @@ def chunked_products(q: Tensor, k: Tensor, v: Tensor, direction: int, gap: int, 
         q, k = q * powers[..., 1:, None], k * powers[..., :size, None].flip(-2)
     states = padded((k.mT @ v).movedim(-3, 0), 1, 0)[:-1]
     states = states.cumsum(0) if g is None else decayed(states, powers[None, ..., size:])
-    sums = (q @ states.movedim(0, -3) + scores.tril() @ v).flatten(-3, -2)
+    # The zeros of the mask would carry a nan in v to earlier rows, so it takes a way of its own.
+    spoilt = (0 * v.detach()).cumsum(-2)
+    sums = (q @ states.movedim(0, -3) + spoilt + scores.tril() @ v.where(spoilt == 0, 0)).flatten(-3, -2)
     return (pad(sums, (0, 0, gap, 0)) if gap else sums)[..., :length, :]
