@@ -44,10 +44,10 @@ def sign_of(part: Part) -> float:
         return 1
     if part < 0:
         return -1
+    if isinstance(part, arb) and not part.is_finite():
+        return math.nan
     if isinstance(part, fmpq) or part.rad() < _NARROW:
         return 0
-    if not part.is_finite():
-        return math.nan
     raise OutOfReach("a comparison is lost in rounding")
 
 
@@ -198,10 +198,10 @@ class Precise(numbers.Number):
         return complex(float(self.real), float(self.imag))
 
     def __repr__(self) -> str:
-        re, im = (str(part) if isinstance(part, fmpq) else part.str(15, radius=False) for part in self.parts)
+        re, im = (str(part) if isinstance(part, fmpq) else f"{float(part):.15g}" for part in self.parts)
         if not self.imag:
             return re
-        return f"{re}{'' if im[0] == '-' else '+'}{im}j"
+        return f"{re}{'' if im[0] == '-' else '+'}{im}j" if self.real else f"{im}j"
 
 
 NAN = Precise(arb("nan"))

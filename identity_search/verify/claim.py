@@ -101,6 +101,7 @@ def _require_values(comparison: Comparison, around: Sizes) -> None:
         if outcome.lack and at_least(sizes, smallest):
             if outcome.lack.is_second:
                 raise Mismatch(sizes)
-            raise BadInput(f"{outcome.lack.cause}, at every size that was tried. Check its ranges and divisors")
+            advice = "Every entry of the result needs a value: check its ranges, divisors and arguments"
+            raise BadInput(f"{outcome.lack.cause}, at every size that was tried. {advice}")
     where = comparison.trials.first.signature.describe(around)
     raise NotFound("time", f"no answer can be checked: the slow side takes too long even at {where}")

@@ -53,7 +53,7 @@ class Witness(NamedTuple):
     """Of the kind of inputs."""
     entry: tuple[int, ...]
     """A place in the result at which the values differ."""
-    values: tuple[object, object]
+    values: tuple[Any, Any]
 
     @property
     def is_undefined(self) -> bool:

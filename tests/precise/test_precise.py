@@ -11,7 +11,7 @@ from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.target import OutOfReach
 from identity_search.precise.entries import FUNCTIONS
 from identity_search.precise.matrices import OF_MATRICES
-from identity_search.precise.number import Precise, precise, rounded
+from identity_search.precise.number import Precise, is_same, precise, rounded
 
 REALS = [-2.5, -1.0, -0.25, 0.0, 0.75, 1.0, 3.0]
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
@@ -39,6 +39,11 @@ def test_arithmetic_mixes_with_pythons_numbers_on_either_side(operation):
             expected = operation(np.array(left), np.array(right))
             assert_as_numpy(operation(Precise.of(left), right), expected)
             assert_as_numpy(operation(left, Precise.of(right)), expected)
+
+
+@pytest.mark.parametrize("nan", [Precise.of(np.nan), Precise.of(1) / 0, Precise.of(np.nan) * 0 + 1])
+def test_nan_equals_nothing(nan):
+    assert not any(nan == other or is_same(Precise.of(other), nan) or nan <= other for other in (nan, 0, 1, 1j))
 
 
 def test_rational_values_stay_exact():

@@ -2,14 +2,17 @@ import ast
 import json
 import random
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from oracle import brute_force, random_inputs
+from programs import derived
 
 from identity_search.cli.main import main
+from identity_search.export.formats import render
 from identity_search.model.signature import Signature
 
 KERNELS = ["K[n,n] symmetric hollow", "L[n,n] symmetric hollow"]
@@ -33,7 +36,7 @@ IDENTITIES = [
         "sum(A @ A, axis=1) - 1 * sum(A * A.T, axis=1)",
         ["A[n,n] hollow binary"],
     ),
-    (  # the order matters, so only values can tell
+    (  # the order matters
         "sum(F[i, j] * (x[i] - x[j])**2 for i, j in combinations(range(n), 2))",
         "sum(sum(F.T[j, i] * (x[i]**2 - 2 * x[i] * x[j] + x[j]**2) for i in range(j)) for j in range(n))",
         ["F[n,n]", "x[n]"],
@@ -139,7 +142,7 @@ def test_a_formula_that_is_right_at_some_sizes_only_is_rejected_at_the_first_oth
     [
         (["trace(A @ B)", "sum(A * B.T)"], ["A[n,m]", "B[m,n]"], 0, ["proved for all sizes"]),
         ([HSIC, FAST_HSIC], KERNELS, 0, ["proved for n ≥ 4"]),
-        (IDENTITIES[-1][:2], IDENTITIES[-1][2], 0, ["checked, not proved", "n from 1 to", "order matters"]),
+        (IDENTITIES[-1][:2], IDENTITIES[-1][2], 0, ["proved for all sizes", "n from 1 to"]),
         (["sum(x**k)", "x @ x", "--k", 2], ["x[n]"], 0, ["proved"]),
         (["-sum(x[i] for i in range(n))", "sum(-x)"], ["x[n]"], 0, ["proved"]),
         (["p * p", "p"], ["p binary"], 0, ["proved"]),
@@ -154,6 +157,20 @@ def test_a_formula_that_is_right_at_some_sizes_only_is_rejected_at_the_first_oth
         (["sum(x)", "sum(y)"], ["x[n]"], 2, ["y is not declared"]),
         (["sum(x)", "sum(x)", "--k", 2], ["x[n]"], 2, ["--k"]),
         (["sum(x)", "sum(x[i + 1] for i in range(n))"], ["x[n]"], 2, ["the second formula has no value"]),
+        (["sum(a < b for a in x for b in x)", "n * (n - 1) / 2"], ["x[n]"], 1, ["n = 2", "x = [0, 0]"]),
+        (["sum(x * (x != 7))", "sum(x)"], ["x[n]"], 1, ["the first formula gives 0", "the second formula gives 7"]),
+        (["sum(x >= 0.1)", "sum(x > 0.1)"], ["x[n]"], 1, ["1/10"]),
+        (["sum(clip(x, -1e7, 1e7))", "sum(x)"], ["x[n]"], 1, ["10000001"]),
+        (["sum(sqrt(x**2))", "sum(x)"], ["x[n]"], 1, ["x = [-1]"]),
+        (["sum(exp(x))", "sum(exp(x)) * (1 + 1e-30)"], ["x[n]"], 1, ["they differ by -1e-30"]),
+        (["vdot(z, z)", "z @ z"], ["z[n] complex"], 1, ["z = [1j]", "gives -1"]),
+        (["sum(x[:w])", "sum(x[:w]) + (w == 0)"], ["x[n]", "w integer"], 1, ["n = 1, w = 0"]),
+        (["sum(x) * (1 + comb(n // 2, 70))", "sum(x)"], ["x[n]"], 1, ["n = 140."]),
+        (["sum(x) * (n > 20000)", "0"], ["x[n]"], 1, ["n = 20001.", "x = zeros((20001,)), but for"]),
+        (["sum(exp(a - b) for a in x for b in x)", "sum(exp(x)) * sum(exp(-x))"], ["x[n]"], 0, ["Equal: proved"]),
+        (["sum(sqrt(x)**2)", "sum(x)"], ["x[n]"], 0, ["for some inputs", "the first formula has none"]),
+        (["tanh(p)", "sinh(p) / cosh(p)"], ["p"], 0, ["checked, not proved", "256 bits"]),
+        (["log(-1 - p**2)", "0"], ["p"], 2, ["the first formula has no value"]),
         (["missing.json"], [], 2, ["cannot read"]),
         (["missing.json"], ["x[n]"], 2, ["its own inputs"]),
         (["sum(x)", "sum(x)", "--timeout", 1e-6], ["x[n]"], 1, ["Undecided", "time"]),
@@ -239,10 +256,29 @@ def test_a_result_that_claims_too_small_a_size_is_rejected(tmp_path):
     assert run("check", path).output.startswith("Different at n = 1.")
 
 
+@pytest.mark.parametrize("least", [40, 10**6])
+def test_a_result_may_claim_a_large_size(tmp_path, least):
+    path = tmp_path / "result.json"
+    run("find", "sum(x) * sum(x**2)", "--method", "derive", "--out", path, inputs=["x[n]"])
+    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8")) | {"minimum": {"n": least}}))
+    assert run("check", path).output.startswith(f"Equal: proved for n ≥ {least}")
+
+
+def test_the_program_of_a_result_has_to_be_right_as_well_as_its_terms(tmp_path):
+    path = tmp_path / "result.json"
+    right, wrong = (derived(text, ["x[n]"]) for text in ("sum(x)**2 - x @ x", "sum(x)**2 + x @ x"))
+    path.write_text(render(replace(right, program=wrong.program), "json"), encoding="utf-8")
+    result = run("check", path)
+    assert (result.exit_code, "the result's program gives 2" in result.output) == (1, True)
+
+
 def test_a_result_never_runs_the_file_that_it_names(tmp_path, functions):
     path, trace = tmp_path / "result.json", tmp_path / "ran"
-    run("find", "--python", f"{functions}:pairs", "--out", path, "--format", "json", inputs=["x[n]"])
+    read = tmp_path / "read.json"
+    run("find", "--python", f"{functions}:pairs", "--out", path, "--method", "search", inputs=["x[n]"])
+    run("find", "--python", f"{functions}:pairs", "--out", read, "--method", "derive", inputs=["x[n]"])
     functions.write_text(f"{FUNCTIONS}\nopen({str(trace)!r}, 'w').close()")
+    assert run("check", read).output.startswith("Equal: proved")
     result = run("check", path)
     assert (result.exit_code, "--python" in result.output, trace.exists()) == (2, True, False)
     assert run("check", path, "--python", f"{functions}:pairs").exit_code == 0

@@ -103,7 +103,7 @@ def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budge
             )
         slow = Request(text, inputs=result.signature.declarations, taylor=source.taylor).open(source.k, seed, budget)
         name = "its formula" if source.taylor is None else f"its series to order {source.taylor}"
-        sides.append(("the formula read from its function" if source.reading else name, slow))
+        sides.append(("its function" if source.reading else name, slow))
     return sides
 
 

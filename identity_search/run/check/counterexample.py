@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from identity_search.modular.draw import Style, styled_inputs
+from identity_search.modular.draw import BLANK_STYLES, Style, styled_inputs
 from identity_search.verify.comparison import Comparison
 from identity_search.verify.trials import Sample, Trials, Witness
 
@@ -35,6 +35,8 @@ def shrunk(comparison: Comparison, witness: Witness) -> Witness:
 def _small_inputs(trials: Trials, witness: Witness, is_quick: bool) -> Iterator[Sample]:
     """The smallest first. A difference can show on few binary inputs, so every range also tries the witness's."""
     signature, rng = trials.first.signature, np.random.default_rng(trials.prime)
+    for style in () if is_quick else BLANK_STYLES:  # these will not be thinned, and may have to be printed
+        yield styled_inputs(signature, witness.sizes, rng, style)
     for low, high in _RANGES if is_quick else _RANGES[3:]:
         style = Style("whole numbers", low, high)
         samples = [styled_inputs(signature, witness.sizes, rng, style) for _ in range(_TRIES if is_quick else 1)]

@@ -20,7 +20,7 @@ from identity_search.plan.program import program_of
 _LONG_EFFORT = 8 * PROOF_EFFORT
 """For a saved result, which may have taken long to derive."""
 _TERMS_PER_TICK = 100
-_UNMET = "the two sides were not brought to one form, which can happen to equal sums over order, or to functions"
+_UNMET = "the algebra did not bring the two sides to one form"
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,8 @@ def _unequal(verdict: Verdict) -> Iterator[str]:
         where = f" at entry {list(witness.entry)}" if witness.entry else ""
         for name, value in zip(names, witness.values, strict=True):
             yield f"  {name} gives {value}{where}"
+        if len(set(map(str, witness.values))) == 1:
+            yield f"  they differ by {witness.values[0] - witness.values[1]}"
     if differing := verdict.proof.terms:
         yield from ("", "Terms that differ, and their weights:")
         terms = sorted(differing, key=lambda diagram: (sum(len(piece.dims) for piece in diagram), diagram))
