@@ -1,8 +1,10 @@
 """Whether the shipped scorers help on targets that they have never met, and whether the census is why."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -39,8 +41,9 @@ class Contest:
     seconds: float
 
 
-FULL = Contest(28, (Entrant("naive"), *(Entrant(name, each) for name in ("ngram", "rnn") for each in CONTROLS)), 8)
-QUICK = Contest(3, (Entrant("naive"), Entrant("ngram"), Entrant("ngram", "hidden"), Entrant("ngram", "other")), 4)
+_ENTRANTS = (Entrant("naive"), Entrant("ngram"), Entrant("ngram", "hidden"), Entrant("rnn"), Entrant("rnn", "other"))
+FULL = Contest(28, _ENTRANTS, 10)
+QUICK = Contest(2, _ENTRANTS, 5)
 
 
 class _Blindfolded:
@@ -69,8 +72,14 @@ def run_contest(contest: Contest, spread: Map = map) -> list[list[int | None]]:
 
 def _contested(task: tuple[Contest, int]) -> list[int | None]:
     contest, number = task
-    _candidates(unseen(0), Entrant("ngram"), 600)  # so that no timed run loads or compiles kernels
+    _warm_up()
     return [_candidates(unseen(number), entrant, contest.seconds) for entrant in contest.entrants]
+
+
+@cache
+def _warm_up() -> None:
+    """So that no timed run loads or compiles kernels."""
+    _candidates(unseen(0), Entrant("ngram"), math.inf)
 
 
 def _candidates(target: Contraction, entrant: Entrant, seconds: float) -> int | None:
@@ -95,7 +104,7 @@ def _opened(target: Contraction, budget: Budget) -> Slow:
     def slow(*inputs: Any) -> Any:
         return np.einsum(target.subscripts, *(inputs[place] for place in places), optimize="greedy")
 
-    return Request(function=slow, inputs=target.inputs).open(None, 0, budget)
+    return Request(function=slow, inputs=target.inputs).open(None, 0, budget, method="search")
 
 
 def rewired(target: Contraction) -> Contraction:

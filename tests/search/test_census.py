@@ -32,7 +32,7 @@ SHAPES = {"A": "nm", "C": "nn", "x": "n", "y": "m"}
 
 
 def census_of(request):
-    target = request.open(None, 0, Budget()).target
+    target = request.open(None, 0, Budget(), method="search").target
     return Sampler(Unbatched(target, ()), iter(()), Budget()).census()
 
 
