@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from statistics import median
 from typing import Any, NamedTuple
@@ -14,14 +14,19 @@ from identity_search.bench.learning import Map, ProcessorBudget
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
+from identity_search.model.answer import Term
+from identity_search.model.cost import DEFAULT_SIZE
+from identity_search.model.diagram import Diagram, expanded, reduced
 from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-from identity_search.model.target import Target
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request, Slow
-from identity_search.run.find.route import find_answer
+from identity_search.model.signature import Signature, Sizes
+from identity_search.model.target import Mismatch, Target
+from identity_search.model.weight import Weight
+from identity_search.modular.field import primes
+from identity_search.run.find.request import Request
 from identity_search.run.long.relay import Relay
 from identity_search.run.train.syllabus import Contraction, branching
 from identity_search.scorers.registry import load_scorer
+from identity_search.search.scheduler import Effort, Problem, Scheduler
 
 SHAPES = {"A": "nm", "B": "mp", "C": "nn", "x": "n", "y": "m"}
 FACTORS = range(8, 15)
@@ -42,8 +47,8 @@ class Contest:
 
 
 _ENTRANTS = (Entrant("naive"), Entrant("ngram"), Entrant("ngram", "hidden"), Entrant("rnn"), Entrant("rnn", "other"))
-FULL = Contest(28, _ENTRANTS, 10)
-QUICK = Contest(2, _ENTRANTS, 5)
+FULL = Contest(28, _ENTRANTS, 5)
+QUICK = Contest(2, _ENTRANTS, 2)
 
 
 class _Blindfolded:
@@ -82,29 +87,51 @@ def _warm_up() -> None:
     _candidates(unseen(0), Entrant("ngram"), math.inf)
 
 
-def _candidates(target: Contraction, entrant: Entrant, seconds: float) -> int | None:
+def _candidates(contraction: Contraction, entrant: Entrant, seconds: float) -> int | None:
+    """The search alone. The usual check takes as long whatever the scorer, and here the true diagram is at hand."""
     grammar = load_grammar(DEFAULT_GRAMMAR)
     scorer = load_scorer(entrant.scorer, None, grammar)
-    other = _opened(rewired(target), Budget(jobs=1)).target if entrant.census == "other" else None
+    if entrant.census == "hidden":
+        scorer = _Blindfolded(scorer)
+    other = _opened(rewired(contraction), Budget(jobs=1)) if entrant.census == "other" else None
     budget = ProcessorBudget(seconds, jobs=1)
+    target = _opened(contraction, budget)
+
+    def accept(terms: list[Term], sizes: Sizes) -> bool:
+        if expanded(target.signature.inputs, terms) != {_diagram(contraction, target.signature): Weight.of(1)}:
+            raise Mismatch(sizes)
+        return True
+
+    typical = (DEFAULT_SIZE,) * len(target.signature.dims)
+    problem = Problem(_Impostor(target, other) if other else target, grammar, scorer, typical, 0)
+    scheduler = Scheduler(problem, primes(0), accept, budget)
     try:
-        slow = _opened(target, budget)
-        if other:
-            slow = replace(slow, target=_Impostor(slow.target, other))
-        options = Options("search", grammar, _Blindfolded(scorer) if entrant.census == "hidden" else scorer)
-        return find_answer(slow, options, budget).stats.candidates
+        scheduler.run(Effort())
     except NotFound:
         return None
+    return scheduler.candidates
 
 
-def _opened(target: Contraction, budget: Budget) -> Slow:
+def _diagram(contraction: Contraction, signature: Signature) -> Diagram | None:
+    factors = [(contraction.names.index(name), indices) for name, indices in contraction.factors]
+    dims = {
+        index: dim
+        for place, indices in factors
+        for index, dim in zip(indices, signature.inputs[place].shape, strict=True)
+    }
+    edges = [(place, tuple(map(list(dims).index, indices))) for place, indices in factors]
+    form = reduced(signature.inputs, list(dims.values()), edges)
+    return form[1] if form else None
+
+
+def _opened(contraction: Contraction, budget: Budget) -> Target:
     """As a Python function that is known by its values only."""
-    places = [target.names.index(name) for name, _ in target.factors]
+    places = [contraction.names.index(name) for name, _ in contraction.factors]
 
     def slow(*inputs: Any) -> Any:
-        return np.einsum(target.subscripts, *(inputs[place] for place in places), optimize="greedy")
+        return np.einsum(contraction.subscripts, *(inputs[place] for place in places), optimize="greedy")
 
-    return Request(function=slow, inputs=target.inputs).open(None, 0, budget, method="search")
+    return Request(function=slow, inputs=contraction.inputs).open(None, 0, budget, method="search").target
 
 
 def rewired(target: Contraction) -> Contraction:
@@ -134,8 +161,9 @@ def render_contest(contest: Contest, rows: Sequence[Sequence[int | None]]) -> st
             f"Random branching contractions of {FACTORS[0]} to {FACTORS[-1]} factors in `A[n,m]`, `B[m,p]`, `C[n,n]`, "
             "`x[n]` and `y[m]`, each given as a",
             "Python function and known by its values only. The scorers have their shipped models, whose syllabus holds",
-            f"none of these. Each run has {contest.seconds:g} s of processor time, which covers the probes, the search "
-            "and the check.",
+            f"none of these. Each run has {contest.seconds:g} s of processor time, for the probes and the search. "
+            "It counts as",
+            "solved if the answer's diagram is the target's.",
             "The controls hide the census from the scorer, or take it from another draw with the same factors.",
             "",
             *table(

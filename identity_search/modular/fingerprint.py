@@ -19,7 +19,7 @@ from identity_search.modular.layout import Integers
 Pool: TypeAlias = NDArray[np.float32]
 """A row for each entry of each array, and a column for each sample."""
 
-NodeTable: TypeAlias = NDArray[np.int32]
+BankRows: TypeAlias = NDArray[np.int32]
 
 SAMPLES = 4
 ADDRESS, OPERATION, LEFT, RIGHT, PEAK, KIND = range(6)
@@ -28,7 +28,9 @@ COLUMNS = 6
 REPLACED = -1
 """The KIND of a node for which a cheaper equal has been found."""
 _MIXER = 0x1E3779B97F4A7C15
+"""Fibonacci hashing: the low bits of 2⁶⁴ over the golden ratio."""
 _AHEAD = 32
+"""How many candidates early a slot of the table is fetched, which hides one wait for memory."""
 _CHAINS = 8
 """Running products that are kept at once, so that the processor need not wait for each."""
 
@@ -36,7 +38,7 @@ _CHAINS = 8
 @kernel
 def fingerprint(
     pool: Pool,
-    nodes: NodeTable,
+    nodes: BankRows,
     left: Integers,
     right: Integers,
     outer: Integers,
@@ -78,7 +80,7 @@ def fingerprint(
 
 @kernel
 def fill_values(
-    pool: Pool, nodes: NodeTable, first: int, last: int, outer: Integers, inner: Integers, prime: float
+    pool: Pool, nodes: BankRows, first: int, last: int, outer: Integers, inner: Integers, prime: float
 ) -> None:
     """Compute the entries of the nodes from `first` up to `last`, which all have the operation of these tables."""
     modulus, reciprocal = spread(prime, SAMPLES), spread(1 / prime, SAMPLES)
@@ -128,7 +130,7 @@ def _name(sums: Pool, salt: int, prime: float, keys: Integers) -> None:
 @kernel
 def file_away(
     table: Integers,
-    nodes: NodeTable,
+    nodes: BankRows,
     count: int,
     top: int,
     entries: int,

@@ -19,6 +19,7 @@ System: TypeAlias = NDArray[np.float32]
 BLOCK = 192
 """Columns eliminated at a time. At most `field.MAX_PRODUCTS`."""
 _TILE = 256
+"""Rows that one core updates at a time: enough for BLAS to reach its speed, and done within a tick of the budget."""
 SECONDS_PER_CUBE = 1e-11
 """A rough cost of a solve, over the cube of its unknowns, for planning work."""
 

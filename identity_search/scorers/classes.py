@@ -26,7 +26,7 @@ UNARY_ROUNDS = 4
 """Enough to sum a matrix twice, repeat the sum, and see what that gives."""
 SAMPLES = 3
 
-Form: TypeAlias = tuple[int, ...]
+Spelling: TypeAlias = tuple[int, ...]
 
 
 class Labelled(NamedTuple):
@@ -73,10 +73,10 @@ class Classes:
             value: (tree, scale) for tree, (value, scale) in zip(leaves, self._prints(leaves), strict=True)
         }
         self._trees: dict[tuple[Tree, int], list[Tree]] = {}
-        self._forms: dict[Tree, Form] = {}
+        self._forms: dict[Tree, Spelling] = {}
         self._factors: dict[Hashable, int] = {}
-        self._trained: set[Form] = set()
-        self._held: set[Form] = set()
+        self._trained: set[Spelling] = set()
+        self._held: set[Spelling] = set()
         self._levels = [[], self._closed(list(leaves))]
 
     def dataset(self, degree: int, count: int) -> Dataset:
@@ -197,10 +197,10 @@ class Classes:
                 break
         return list(kept.values())
 
-    def _parts(self, tree: Tree) -> list[Form]:
+    def _parts(self, tree: Tree) -> list[Spelling]:
         return [self._form(tree), *(form for child in tree.children for form in self._parts(child))]
 
-    def _form(self, tree: Tree) -> Form:
+    def _form(self, tree: Tree) -> Spelling:
         """The factors of an elementwise product, numbered and sorted, so that their order and grouping are lost."""
         if tree not in self._forms:
             forms = [self._form(child) for child in tree.children]

@@ -21,6 +21,7 @@ from identity_search.plan.express import express
 MAX_TERMS = 200
 """Of a longer answer, this many terms are taken, evenly spaced."""
 MAX_STARTS = 6
+"""How many nodes a spelling is started from. A chain has two ends, and in a cycle all nodes are much alike."""
 
 
 def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:

@@ -36,6 +36,7 @@ UNSEEN = 1e-3
 NEW_SHARE = 0.5
 """What a new step keeps of its odds for each operand, so that trees with few different steps come first."""
 LEAST_ODDS = 3e-4
+"""The floor for any step. Its logarithm is within the margin of a beam of width 16, so no step is ruled out."""
 
 # A step's code is its lag, from 1 to MAX_LAG, or one of these. AGAIN is the lag that the step below had.
 _AGAIN, _TRUNK, _NEW = 0, MAX_LAG + 1, MAX_LAG + 2
@@ -49,7 +50,7 @@ Encoded: TypeAlias = NDArray[np.int64]
 Contexts: TypeAlias = tuple[int, ...]
 
 
-class _Reading(NamedTuple):
+class _Top(NamedTuple):
     """The top steps of a tree, top first, in both spellings. A leaf counts as a step."""
 
     anonymous: Contexts
@@ -68,7 +69,7 @@ class Ngram:
         self.trees = tuple(trees)
         self.depth = depth
         self.weights = weights
-        self._readings: dict[Tree, _Reading] = {}
+        self._readings: dict[Tree, _Top] = {}
         self._read(postorder(trees))
         uses = Counter(self._readings[node] for node in postorder(trees) if node.rule)
         self._anonymous = _Smoothed((reading.anonymous[:depth], count) for reading, count in uses.items())
@@ -132,7 +133,7 @@ class Ngram:
         """What `score` works out for many applications at once, for trees that exist."""
         for tree in trees:
             if tree.rule is None:
-                self._readings[tree] = _Reading((len(tree.shape) + tree.degree,), (tree.key,), 0)
+                self._readings[tree] = _Top((len(tree.shape) + tree.degree,), (tree.key,), 0)
                 continue
             first, last = tree.children[0], tree.children[-1]
             side = (_rank(last), last.key) > (_rank(first), first.key)
@@ -145,7 +146,7 @@ class Ngram:
             else:
                 lag = named.index(move ^ key) + 1 if move ^ key in named else 0
                 code = lag or (_TRUNK if key == trunk.key else _NEW + min(degree, _LARGE))
-            self._readings[tree] = _Reading((move + code, *anonymous)[:MAX_DEPTH], (move ^ key, *named)[:MAX_LAG], lag)
+            self._readings[tree] = _Top((move + code, *anonymous)[:MAX_DEPTH], (move ^ key, *named)[:MAX_LAG], lag)
 
 
 class _Smoothed:

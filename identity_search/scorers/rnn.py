@@ -31,7 +31,7 @@ STEPS, RATE = 100, 0.2
 """The problem is convex and small, and settles within this many steps."""
 
 Vectors: TypeAlias = NDArray[np.float32]
-Operands: TypeAlias = tuple[Tree, ...]
+Children: TypeAlias = tuple[Tree, ...]
 
 
 class Rnn:
@@ -117,7 +117,7 @@ def _log_chance(logits: NDArray[np.float64]) -> NDArray[np.float64]:
     return -np.logaddexp(0, -logits - BENEFIT)
 
 
-def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], list[Operands]]]:
+def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Children], list[Children]]]:
     """For each rule that solutions use: the parts that they apply it to, and parts that they could have.
 
     Rules alone cannot rank one pair of children above another, so the unused applications are needed too. Those on
@@ -126,7 +126,7 @@ def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Operands], lis
     rng = random.Random(0)
     # Where solutions stop growing, they do not tell how a larger one would go on.
     continued = set(postorder(child for tree in parts if len(tree.children) == 2 for child in tree.children))
-    used: dict[Rule, list[Operands]] = defaultdict(list)
+    used: dict[Rule, list[Children]] = defaultdict(list)
     by_shape: dict[Shape, list[Tree]] = defaultdict(list)
     for tree in parts:
         by_shape[tree.shape].append(tree)

@@ -24,7 +24,7 @@ from identity_search.modular.fingerprint import (
     PEAK,
     RIGHT,
     SAMPLES,
-    NodeTable,
+    BankRows,
     Pool,
     file_away,
     fill_values,
@@ -98,7 +98,7 @@ class Bank:
             self._add_leaf(Kind(tree.shape, degree, (0,) * len(tree.shape), 0, tree is not ONE), values)
 
     @property
-    def kinds(self) -> NodeTable:
+    def kinds(self) -> BankRows:
         """The kind of each node, or REPLACED. A view, which the next `apply` invalidates."""
         return self._nodes[: self.count, KIND]
 

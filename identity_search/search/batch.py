@@ -32,6 +32,7 @@ class Unbatched:
         self._target = target
         self._whole = target.signature
         self.dims = dims
+        """Those of the batch."""
         inputs = tuple(replace(each, shape=self._stripped(each.shape)) for each in self._whole.inputs)
         self.signature = replace(self._whole, inputs=inputs, result=self._stripped(self._whole.result))
         self.generic = target.generic

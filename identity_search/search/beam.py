@@ -66,7 +66,7 @@ class _Level:
         self.best = -math.inf
 
 
-class _Kept(NamedTuple):
+class _Survivors(NamedTuple):
     """The nodes of one shape that later degrees build on."""
 
     nodes: Integers
@@ -116,7 +116,7 @@ class Beam:
         self._most_powers = np.max(list(bank.space.degrees), axis=0)
         self._operands = Rows(np.full((bank.count, _REMEMBERED), _NONE))
         self._features = Rows(self._encode(self._leaves))
-        self._kept: dict[Shape, _Kept] = {}
+        self._kept: dict[Shape, _Survivors] = {}
 
     def grow(self, degree: int) -> Iterator[None]:
         """Build the best trees of this total degree. All lower degrees must have been built."""
@@ -145,7 +145,7 @@ class Beam:
     def _keep(self, shape: Shape, degree: int, nodes: list[int]) -> None:
         if shape not in self._kept:
             degrees, room = self._top_degree + 1, _EARLY * self._width + len(self._leaves)
-            self._kept[shape] = _Kept(np.zeros((degrees, room), np.int64), np.zeros(degrees, np.int64))
+            self._kept[shape] = _Survivors(np.zeros((degrees, room), np.int64), np.zeros(degrees, np.int64))
         self._kept[shape].nodes[degree, : len(nodes)] = nodes
         self._kept[shape].counts[degree] = len(nodes)
 

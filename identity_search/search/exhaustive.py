@@ -36,8 +36,8 @@ class Exhaustive:
             return
         space = self.bank.space
         blocks = list(self._unary(self._levels.get((degree, relations - 1), {}), relations))
-        for (low, few), groups in self._levels.items():
-            blocks += self._binary(groups, self._levels.get((degree - low, relations - few), {}))
+        for (low, used), groups in self._levels.items():
+            blocks += self._binary(groups, self._levels.get((degree - low, relations - used), {}))
         degrees = [space.kinds[kind].degree for kind in self._leaves]
         leaves = np.flatnonzero([(sum(each), 0) == level and space.fits(each) for each in degrees])
         first, seeds = self.bank.count, leaves

@@ -11,6 +11,7 @@ from identity_search.budget import Budget
 from identity_search.model.signature import Sizes
 from identity_search.model.target import OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.combine import Products, project
+from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import balanced, dot, residue
 from identity_search.modular.solve import Solution, System, one_blas_thread, solve, workspace
 from identity_search.search.batch import Unbatched
@@ -50,7 +51,7 @@ class Sampler:
     def rows(self, unknowns: int) -> int:
         """Equations for a solve. Samples of 0s and 1s, or of small integers, say less than uniform ones."""
         if self._is_binary:
-            return 2 * unknowns + 28
+            return 2 * unknowns + 2 * (len(DENSITIES) - 1)  # every density twice, even for no unknowns
         return unknowns + (3 if self.target.generic else unknowns // 4 + 5)
 
     def take(self, sizes: Sizes, prime: int, count: int) -> Samples:

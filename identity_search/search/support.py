@@ -11,6 +11,9 @@ from identity_search.search.sampler import Sampler
 from identity_search.search.terms import Candidate
 
 MAX_PRIMES = 200
+"""Enough for a weight of 4,000 bits, above and below the line together."""
+_BASIS_SHARE = 3
+"""Known weights are tried as a basis only while they are this many times fewer than the terms."""
 
 
 class Support:
@@ -29,7 +32,9 @@ class Support:
         combination of those already seen, and a handful of samples finds it.
         """
         if sizes not in self.known:
-            weights = self._exact(sizes, self._basis) if 0 < 3 * len(self._basis) < len(self._products) else None
+            weights = (
+                self._exact(sizes, self._basis) if 0 < _BASIS_SHARE * len(self._basis) < len(self._products) else None
+            )
             if weights is None:
                 weights = self._exact(sizes, [])
                 if weights is None:

@@ -43,7 +43,7 @@ def all_terms(bank: Bank, degree: int, relations: int, limit: int, budget: Budge
     """Every term within this total degree and number of relations, or None if there are more than `limit`."""
     space, result = bank.space, bank.space.signature.result
     useful = np.flatnonzero(np.array([*(kind.shape in ((), result) for kind in space.kinds), False])[bank.kinds])
-    if len(useful) > 4 * limit + 1000:
+    if len(useful) > 4 * limit + 1000:  # those of lower degrees are factors, and far fewer than the terms they make
         return None
     scalars: dict[_Class, list[int]] = defaultdict(list)
     arrays: dict[_Class, list[int]] = defaultdict(list)

@@ -20,7 +20,9 @@ Values: TypeAlias = Callable[[Sizes], Fraction]
 MAX_POINTS = 40
 """Along one dimension, so the degrees above and below the line add up to a little less."""
 _MAX_UNKNOWNS = 300
+"""Of a weight in several sizes at once. Each takes a solve at sizes of its own."""
 _MAX_FALLING = 12
+"""The most factors of n(n-1)... that are tried as a denominator: more distinct indices cannot be sampled."""
 _PRIME = 2**61 - 1
 
 

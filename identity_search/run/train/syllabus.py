@@ -53,14 +53,14 @@ class Contraction(NamedTuple):
         return f"sum({product} for {', '.join(letters)} in combinations(range(n), {len(letters)}))"
 
 
-_Draw: TypeAlias = Callable[[random.Random], Contraction]
+_Generator: TypeAlias = Callable[[random.Random], Contraction]
 """What it gives may be too small or too large, and is then drawn again."""
 
 
 def syllabus() -> Iterator[Contraction]:
     """Always the same. The counts keep the rebuilding of the n-gram model within some seconds."""
     rng = random.Random("syllabus")
-    draws: list[_Draw] = [*[_tree] * 30, *[_with_cycles] * 10, *[_increasing] * 3]
+    draws: list[_Generator] = [*[_tree] * 30, *[_with_cycles] * 10, *[_increasing] * 3]
     draws += [_increasing_walk] * 3
     for period, count in ((1, 6), (2, 14), (3, 8)):
         draws += [partial(_periodic, period, False)] * count
@@ -79,7 +79,7 @@ def branching(rng: random.Random, shapes: Shapes, count: int) -> Contraction:
     return Contraction(shapes, factors)
 
 
-def _accepted(draw: _Draw, rng: random.Random) -> Contraction:
+def _accepted(draw: _Generator, rng: random.Random) -> Contraction:
     while True:
         drawn = draw(rng)
         if len(drawn.names) >= _LEAST_INPUTS and _LEAST_FACTORS <= len(drawn.factors) <= _MOST_FACTORS:
