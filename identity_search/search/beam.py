@@ -80,7 +80,7 @@ class _Guide:
     def __init__(self, scorer: Conditioned, census: Census, leaves: int) -> None:
         self._scorer = scorer
         self._census = census
-        self._tally = Tally(census.points)
+        self.tally = Tally(census.points)
         self._excess = Rows(np.zeros((leaves, len(SORTS))))
 
     def best_case(self, rule: Rule, rows: list[NDArray[Any]]) -> Reals:
@@ -89,12 +89,12 @@ class _Guide:
 
     def score(self, operation: Operation, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
         """The operands have already paid for their own excess."""
-        excess = self._census.excess(self._tally.log_totals(operation, left, right))
+        excess = self._census.excess(self.tally.log_totals(operation, left, right))
         added = np.maximum(excess - self._excess.array[left] - self._excess.array[right], 0)
         return self._scorer.score_given(operation.rule, rows, added + self._census.spare_axes(operation.rule))
 
     def add(self, operation: Operation, left: Integers, right: Integers) -> None:
-        self._excess.extend(self._census.excess(self._tally.add(operation, left, right)))
+        self._excess.extend(self._census.excess(self.tally.add(operation, left, right)))
 
 
 class Beam:
@@ -117,6 +117,11 @@ class Beam:
         self._operands = Rows(np.full((bank.count, _REMEMBERED), _NONE))
         self._features = Rows(self._encode(self._leaves))
         self._kept: dict[Shape, _Survivors] = {}
+
+    @property
+    def bytes(self) -> int:
+        """Of the values at the census's points, beside which the bank is small."""
+        return self._guide.tally.bytes if self._guide else 0
 
     def grow(self, degree: int) -> Iterator[None]:
         """Build the best trees of this total degree. All lower degrees must have been built."""

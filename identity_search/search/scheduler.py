@@ -231,6 +231,8 @@ class Scheduler(Generic[T]):
             yield from self._sweep(beam, steps, fitter)
             if may_be_a_sum and 1 < len(nodes := whole_terms(beam.bank)) <= _BEAM_TERMS:
                 yield fitter.by_solve(singles(beam.bank, nodes))
+            if _WIDENING * beam.bytes > self._budget.free_memory / 2:  # the other half is the exhaustive search's
+                return
             width *= _WIDENING
 
     def _exhaustive(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:

@@ -26,6 +26,10 @@ class Tally:
         self._addresses = Rows(np.cumsum([0, *map(len, leaves[:-1])]))
         self._exponents = Rows(np.zeros((len(leaves), self._width)))
 
+    @property
+    def bytes(self) -> int:
+        return self._pool.array.nbytes
+
     def log_totals(self, operation: Operation, left: Integers, right: Integers) -> Reals:
         """For each application, what `Target.log_totals` would give."""
         totals = self._applied(operation, left, right, self._weights(len(operation.shape)), 1)[:, 0]
