@@ -13,7 +13,7 @@ from itertools import groupby, permutations, product
 from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.model.signature import Atom, Shape
-from identity_search.model.tree import Tree, postorder
+from identity_search.model.tree import Tree
 from identity_search.model.weight import Weight
 
 EQUAL = -1
@@ -69,13 +69,13 @@ def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -
         (once.add if idempotent else kept.append)((label, nodes))
     kept += once
 
-    touches = Counter([node for _, nodes in kept for node in nodes if node >= 0])
-    if any(label >= 0 and atoms[label].centered and touches[nodes[0]] == 1 for label, nodes in kept):
+    touches = [node for _, nodes in kept for node in nodes if node >= 0]
+    if any(touches.count(nodes[0]) == 1 for label, nodes in kept if label >= 0 and atoms[label].centered):
         return None
     undirected = _undirected(atoms)
     pieces = [_canonical(*_renumbered(dims, group), undirected) for group in _connected(kept)]
-    untouched = [dim for node, dim in enumerate(dims) if node not in touches and node not in merged]
-    return tuple(sorted(untouched)), tuple(sorted(pieces))
+    untouched = set(range(len(dims))).difference(touches, merged)
+    return tuple(sorted([dims[node] for node in untouched])), tuple(sorted(pieces))
 
 
 def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
@@ -102,10 +102,7 @@ def symmetries(atoms: Sequence[Atom], piece: Piece) -> list[list[int]]:
 
 def tree_diagrams(atoms: Sequence[Atom], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
     """What `reduced` gives for each tree."""
-    graphs: dict[Tree, tuple[list[int], list[Edge]]] = {}
-    for tree in postorder(trees):
-        graphs[tree] = _graph(tree, [graphs[child] for child in tree.children])
-    return {tree: reduced(atoms, *graphs[tree]) for tree in trees}
+    return {tree: reduced(atoms, *_graph(tree)) for tree in dict.fromkeys(trees)}
 
 
 def expanded(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
@@ -132,22 +129,28 @@ def _is_flag(atoms: Sequence[Atom], label: int) -> bool:
     return label >= 0 and atoms[label].binary
 
 
-def _graph(tree: Tree, children: list[tuple[list[int], list[Edge]]]) -> tuple[list[int], list[Edge]]:
-    rule = tree.rule
-    if rule is None:
-        return [], [] if tree.input is None else [(tree.input, tuple(~axis for axis in range(len(tree.shape))))]
-    node = {letter: ~rule.result.index(letter) for letter in rule.result}
-    node.update({letter: number for number, letter in enumerate(rule.summed)})
-    dims = [tree.dims[letter] for letter in rule.summed]
-    edges: list[Edge] = [(EQUAL, (node[x], ~axis)) for axis, x in enumerate(rule.result) if node[x] != ~axis]
-    if rule.where:
-        low, relation, high = rule.where
-        edges.append((LESS if relation == "<" else AT_MOST, (node[low], node[high])))
-    for letters, (inner_dims, inner_edges) in zip(rule.operands, children, strict=True):
-        start = len(dims)
-        dims += inner_dims
-        for label, nodes in inner_edges:
-            edges.append((label, tuple([n + start if n >= 0 else node[letters[~n]] for n in nodes])))
+def _graph(root: Tree) -> tuple[list[int], list[Edge]]:
+    """The arguments of `reduced` for a tree. From the root down, so that each edge is made once however deep it is."""
+    dims: list[int] = []
+    edges: list[Edge] = []
+    stack = [(root, tuple([~axis for axis in range(len(root.shape))]))]
+    while stack:
+        tree, ends = stack.pop()
+        if tree.input is not None:
+            edges.append((tree.input, ends))
+        elif rule := tree.rule:
+            node: dict[str, int] = {}
+            for letter, end in zip(rule.result, ends, strict=True):
+                if node.setdefault(letter, end) != end:
+                    edges.append((EQUAL, (node[letter], end)))
+            for letter in rule.summed:
+                node[letter] = len(dims)
+                dims.append(tree.dims[letter])
+            if rule.where:
+                low, relation, high = rule.where
+                edges.append((LESS if relation == "<" else AT_MOST, (node[low], node[high])))
+            for child, letters in zip(tree.children, rule.operands, strict=True):
+                stack.append((child, tuple([node[letter] for letter in letters])))
     return dims, edges
 
 
@@ -161,9 +164,11 @@ def merged_nodes(groups: Iterable[Sequence[int]]) -> dict[int, int]:
         return node
 
     for group in groups:
-        roots = sorted({root(node) for node in group}, key=lambda node: (node >= 0, abs(node)))
-        for node in roots[1:]:
-            parent[node] = roots[0]
+        for node in group[1:]:
+            first, second = root(group[0]), root(node)
+            if first != second:
+                is_first_kept = first > second if first < 0 and second < 0 else first < second
+                parent[second if is_first_kept else first] = first if is_first_kept else second
     return {node: root(node) for node in parent}
 
 

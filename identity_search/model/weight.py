@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz
@@ -135,7 +136,7 @@ class Weight:
         parts: dict[Growth, _Quotient] = {}
         for growth, (a, b) in self._parts.items():
             for more, (c, d) in other._parts.items():
-                _accumulate(parts, _merged(growth + more) if more else growth, _lowest(a * c, b * d))
+                _accumulate(parts, _product(growth, more), _lowest(a * c, b * d))
         return Weight(parts)
 
     __radd__ = __add__
@@ -230,6 +231,11 @@ def _merged(growth: Iterable[Superpolynomial]) -> Growth:
         exponents[base, tuple(sorted(set(dims))) if base == -1 else dims] += exponent
     reduced = (Superpolynomial(base, dims, e % 2 if base == -1 else e) for (base, dims), e in exponents.items())
     return tuple(sorted(fast for fast in reduced if fast.exponent))
+
+
+@lru_cache(maxsize=1 << 10)
+def _product(first: Growth, second: Growth) -> Growth:
+    return _merged(first + second)
 
 
 def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _Quotient:

@@ -19,8 +19,8 @@ class Tally:
     """
 
     def __init__(self, points: Points) -> None:
-        self._width = points.axis_weights.shape[-1]
-        self._weights = cache(lambda axes: points.weights(axes).reshape(-1, self._width))
+        self._width = width = points.axis_weights.shape[-1]
+        self._weights = cache(lambda axes: points.weights(axes).reshape(-1, width))
         leaves = [array.reshape(-1, self._width) for array in (points.weights(0), *points.inputs)]
         self._pool = Rows(np.concatenate(leaves))
         self._addresses = Rows(np.cumsum([0, *map(len, leaves[:-1])]))
