@@ -30,6 +30,8 @@ def constants(function: Function) -> list[int | float]:
             waiting += item.co_consts
             # From Python 3.14 on, a small integer is an instruction's own argument.
             waiting += [each.argval for each in dis.get_instructions(item) if each.opname == "LOAD_SMALL_INT"]
+        elif isinstance(item, slice):  # which is a constant from Python 3.14 on
+            waiting += [item.start, item.stop, item.step]
         elif isinstance(item, tuple | frozenset):
             waiting += list(item)[:_MOST_OF_A_TUPLE]
         elif inspect.isfunction(item) and item.__module__ == module:
