@@ -9,7 +9,7 @@ from typing import NamedTuple
 _ROUTINES = "identity_search.export.routines"
 
 
-class Definition(NamedTuple):
+class CopiedSource(NamedTuple):
     source: str
     needs: frozenset[str]
     is_import: bool = False
@@ -20,7 +20,7 @@ def names_in(text: str) -> set[str]:
     return set(re.findall(r"(?<![\w.])[^\W\d]\w*", re.sub(r"\"[^\"]*\"|(?<![\w).\]])'[^']*'", "", text)))
 
 
-def copied(folder: str, code: list[str]) -> list[Definition]:
+def copied(folder: str, code: list[str]) -> list[CopiedSource]:
     """What these lines rely on from a folder of `export.routines`, in the order of its files."""
     known = definitions(folder)
     needed: set[str] = set()
@@ -32,31 +32,33 @@ def copied(folder: str, code: list[str]) -> list[Definition]:
 
 
 @cache
-def definitions(folder: str) -> dict[str, Definition]:
+def definitions(folder: str) -> dict[str, CopiedSource]:
     """The files are read and not imported, so writing PyTorch code does not need PyTorch."""
-    found: dict[str, Definition] = {}
+    found: dict[str, CopiedSource] = {}
     for file in sorted((files(_ROUTINES) / folder).iterdir(), key=lambda file: file.name):
         if file.name.endswith(".py"):
             found |= _in_python(file.read_text(encoding="utf-8"))
         elif file.name.endswith(".m"):
             source = file.read_text(encoding="utf-8").strip()
-            found[file.name[:-2]] = Definition(source, frozenset(names_in(re.sub(r"%.*", "", source))))
+            found[file.name[:-2]] = CopiedSource(source, frozenset(names_in(re.sub(r"%.*", "", source))))
     return found
 
 
-def _in_python(source: str) -> dict[str, Definition]:
+def _in_python(source: str) -> dict[str, CopiedSource]:
     lines, found = source.splitlines(), {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
             for alias in node.names:
-                found[alias.asname or alias.name.split(".")[0]] = Definition(ast.unparse(node), frozenset(), True)
+                found[alias.asname or alias.name.split(".")[0]] = CopiedSource(ast.unparse(node), frozenset(), True)
         elif isinstance(node, ast.ImportFrom) and not str(node.module).startswith(_ROUTINES):
             for alias in node.names:
-                found[alias.name] = Definition(f"from {node.module} import {alias.name}", frozenset(), True)
+                found[alias.name] = CopiedSource(f"from {node.module} import {alias.name}", frozenset(), True)
         elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
             text = _without_annotations(node, lines)
             needs = frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
-            found[ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name] = Definition(text, needs)
+            found[ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name] = CopiedSource(
+                text, needs
+            )
     return found
 
 

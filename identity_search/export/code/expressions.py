@@ -92,27 +92,34 @@ class StepPrinter:
     def spread(self, value: Code, word: str, target: str) -> Code:
         return self.filled(self.arranged(value, word, target), word, target)
 
+    def broadcast(self, operands: Sequence[Code], words: Sequence[str], result: str) -> list[Code]:
+        """The operands of a step that works entry by entry."""
+        codes = [self.arranged(code, word, result) for code, word in zip(operands, words, strict=True)]
+        is_outer = all(result[-1] in word and 1 < len(word) < len(result) for word in words if word)
+        if is_outer and "short_axis_first" in self.language.table and sum(map(bool, words)) > 1:
+            return [
+                self.spell("short_axis_first", code) if word else code for code, word in zip(codes, words, strict=True)
+            ]
+        return codes
+
     def summands(self) -> list[tuple[int, Code]]:
         """Of a weighted sum, each with its sign."""
         operation, language = self.tree.operation, self.language
         assert isinstance(operation, Combine)
         summands, is_typed = [], any(child is not ONE for child in self.tree.children)
-        for weight, child, code, word in zip(
-            operation.weights, self.tree.children, self.operands, self.words, strict=True
-        ):
+        operands = self.broadcast(self.operands, self.words, self.result)
+        for weight, child, code in zip(operation.weights, self.tree.children, operands, strict=True):
             if weight:
                 spelled = language.weight(weight)
                 bare = language.bare(spelled) if child is ONE and is_typed else None
-                summands.append(
-                    (spelled.sign, bare or language.scaled(self.arranged(code, word, self.result), spelled))
-                )
+                summands.append((spelled.sign, bare or language.scaled(code, spelled)))
             else:
-                summands.append((1, product(Code("0"), "*", self.arranged(code, word, self.result))))
+                summands.append((1, product(Code("0"), "*", code)))
         return summands or [(1, Code("0 * one", PRODUCT))]
 
     def _entrywise(self, function: str) -> Code:
         children = self.tree.children
-        operands = [self.arranged(*each, self.result) for each in zip(self.operands, self.words, strict=True)]
+        operands = self.broadcast(self.operands, self.words, self.result)
         is_whole = bool(children) and children[-1].entries == "whole"
         if function in self.language.takes_bare_numbers:
             numbers = [at for at, child in enumerate(children) if child.entries == "number"]
@@ -235,7 +242,7 @@ class StepPrinter:
             if is_square and _is_symmetric(self.tree.children[0], self.language.answer.signature):
                 rule = Rule((first, second[::-1]), rule.result)  # as a Gram matrix, BLAS computes only one triangle
             return self.language.contracted(rule, left, right, self.extent)
-        operands = [self.arranged(*each, rule.result) for each in zip((left, right), rule.operands, strict=True)]
+        operands = self.broadcast((left, right), rule.operands, rule.result)
         return self.spell("multiply" if all(rule.operands) else "scalar_multiply", *operands)
 
     def _running_sum(self, rule: Rule) -> Code:

@@ -4,5 +4,5 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray | Any
+AnyArray: TypeAlias = np.ndarray | Any
 """With no axes, it may be a bare number."""

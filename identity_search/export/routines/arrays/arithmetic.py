@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 
 
-def is_float(x: Array) -> bool:
+def is_float(x: AnyArray) -> bool:
     return isinstance(x, np.ndarray | np.generic | float | complex) and np.asarray(x).dtype.kind in "fc"
 
 
-def to_numbers(wholes: Array, one: Any) -> Array:
+def to_numbers(wholes: AnyArray, one: Any) -> AnyArray:
     """Positions, counts or conditions, in the type of `one`."""
     wholes = np.asarray(wholes)
     if isinstance(one, np.floating):
@@ -21,16 +21,16 @@ def to_numbers(wholes: Array, one: Any) -> Array:
     return wholes.astype(np.int64, copy=False).astype(object)[()]
 
 
-def scalar_array(x: Any) -> Array:
+def scalar_array(x: Any) -> AnyArray:
     """`np.asarray`, which by itself would turn a bare Python integer into int64."""
     return np.asarray(x, object if isinstance(x, int) else None)
 
 
-def repeated_to(x: Array, shape: tuple[int, ...]) -> Array:
+def repeated_to(x: AnyArray, shape: tuple[int, ...]) -> AnyArray:
     return np.full(shape, scalar_array(x))
 
 
-def times_weight(value: Array, weight: Fraction | int) -> Array:
+def times_weight(value: AnyArray, weight: Fraction | int) -> AnyArray:
     """Multiply by an exact weight, which may itself be beyond the range of floats."""
     if np.asarray(value).dtype.kind not in "fc":
         return value * weight
@@ -49,14 +49,14 @@ def times_weight(value: Array, weight: Fraction | int) -> Array:
     return result
 
 
-def divisor(x: Array) -> Array:
+def divisor(x: AnyArray) -> AnyArray:
     """Ready to divide by: integers as fractions, and an exact zero as nan, which a `where` may yet discard."""
     if is_float(x):
         return x
     return np.frompyfunc(lambda v: (Fraction(v) or math.nan) if isinstance(v, int | Fraction) else v, 1, 1)(x)
 
 
-def raised(x: Array, exponent: int) -> Array:
+def raised(x: AnyArray, exponent: int) -> AnyArray:
     """By squaring. Beyond squares, NumPy's own powers are about 50 times slower."""
     if x.dtype == object:
         return x**exponent
@@ -69,13 +69,13 @@ def raised(x: Array, exponent: int) -> Array:
     return result
 
 
-def whole_power(base: Array, exponent: Array) -> Array:
+def whole_power(base: AnyArray, exponent: AnyArray) -> AnyArray:
     if is_float(base):
         return base ** np.asarray(exponent, np.real(base).dtype)
     return np.frompyfunc(lambda v, times: (divisor(v) if times < 0 else v) ** times, 2, 1)(base, exponent)
 
 
-def factorials(wholes: Array, one: Any) -> Array:
+def factorials(wholes: AnyArray, one: Any) -> AnyArray:
     wholes = np.maximum(wholes, 0)
     if isinstance(one, np.floating):
         wholes = np.minimum(wholes, 2000)  # no float holds more
@@ -83,15 +83,15 @@ def factorials(wholes: Array, one: Any) -> Array:
     return to_numbers(factors, one).cumprod()[wholes]
 
 
-def real_part(x: Array) -> Array:
+def real_part(x: AnyArray) -> AnyArray:
     return x.real if is_float(x) else np.frompyfunc(lambda entry: entry.real, 1, 1)(x)
 
 
-def imaginary_part(x: Array) -> Array:
+def imaginary_part(x: AnyArray) -> AnyArray:
     return x.imag if is_float(x) else np.frompyfunc(lambda entry: entry.imag, 1, 1)(x)
 
 
-def kept_where(condition: Array, x: Array, otherwise: Literal[0, 1]) -> Array:
+def kept_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> AnyArray:
     """`np.where`. Clearing the bits of floats takes no branches, and is 3 times as fast on an irregular condition."""
     if x.dtype.kind != "f" or x.itemsize > 8:
         return np.where(condition, x, otherwise)
@@ -101,14 +101,19 @@ def kept_where(condition: Array, x: Array, otherwise: Literal[0, 1]) -> Array:
     return result
 
 
-def chosen(condition: Array, holds: Array, fails: Array) -> Array:
+def chosen(condition: AnyArray, holds: AnyArray, fails: AnyArray) -> AnyArray:
     """`np.where` between two scalars, which may be bare Python integers."""
     if not (is_float(holds) or is_float(fails)):
         holds, fails = np.asarray(holds, object), np.asarray(fails, object)
     return np.where(condition, holds, fails)[()]
 
 
-def sum_over(x: Array, axes: int | tuple[int, ...]) -> Array:
+def short_axis_first(x: AnyArray) -> AnyArray:
+    """The same array, stored with its last axis first if that is short. NumPy is slow in short inner loops."""
+    return np.moveaxis(np.moveaxis(x, -1, 0).copy(), 0, -1) if x.shape[-1] < 12 else x
+
+
+def sum_over(x: AnyArray, axes: int | tuple[int, ...]) -> AnyArray:
     """`x.sum(axes)`, which is slow where the last axis is short. A product with ones is not."""
     if x.dtype.kind in "fc" and isinstance(axes, int) and axes >= x.ndim - 2:
         ones = np.ones(x.shape[axes], x.dtype)
@@ -116,7 +121,7 @@ def sum_over(x: Array, axes: int | tuple[int, ...]) -> Array:
     return x.sum(axes)
 
 
-def tensor_product(a: Array, b: Array, count: int) -> Array:
+def tensor_product(a: AnyArray, b: AnyArray, count: int) -> AnyArray:
     """`np.tensordot(a, b, count)`, in the order in which the larger operand is stored, so that it is not copied."""
     if a.size < b.size:
         return tensor_product(b.T, a.T, count).T
@@ -135,7 +140,7 @@ def tensor_product(a: Array, b: Array, count: int) -> Array:
     return result.reshape(*sizes[:split], *columns, *sizes[split:]).transpose(np.argsort(axes))
 
 
-def inner_product(a: Array, b: Array) -> Array:
+def inner_product(a: AnyArray, b: AnyArray) -> AnyArray:
     """The sum of `a * b`, with no copy of either."""
     if a.flags.c_contiguous and b.flags.c_contiguous:
         return a.ravel() @ b.ravel()
@@ -144,13 +149,13 @@ def inner_product(a: Array, b: Array) -> Array:
     return np.einsum(a, range(a.ndim), b, range(a.ndim), []) if is_float(a) else (a * b).sum()
 
 
-def extreme(x: Array, count: int, sign: int) -> Array:
+def extreme(x: AnyArray, count: int, sign: int) -> AnyArray:
     """The largest (sign 1) or least entry over the first `count` axes, or 0 if they are empty."""
     axes = tuple(range(count))
     return x.sum(axes) if not x.size else x.max(axes) if sign > 0 else x.min(axes)
 
 
-def centre_of(x: Array, count: int) -> Array:
+def centre_of(x: AnyArray, count: int) -> AnyArray:
     """A value amid the entries of the first `count` axes: the median of a sample. Exact numbers need none."""
     if x.dtype == object or not x.size:
         return np.zeros(x.shape[count:], x.dtype)[()]
@@ -163,7 +168,7 @@ def centre_of(x: Array, count: int) -> Array:
     return np.nan_to_num(middle)[0]
 
 
-def gathered(x: Array, *places: Array) -> Array:
+def gathered(x: AnyArray, *places: AnyArray) -> AnyArray:
     """The entries at these places, one for each axis, taken modulo its length."""
     if not x.size:
         return np.zeros(np.broadcast_shapes(*map(np.shape, places)), x.dtype)[()]

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.arithmetic import is_float, real_part, scalar_array, whole_power
 
 
-def aligned(x: Array, like: Array) -> Array:
+def aligned(x: AnyArray, like: AnyArray) -> AnyArray:
     """With axes of length 1 added at the end, so that it broadcasts from the first axis on."""
     return x.reshape(x.shape + (1,) * (like.ndim - x.ndim))
 
 
-def padded(x: Array, start: int, stop: int) -> Array:
+def padded(x: AnyArray, start: int, stop: int) -> AnyArray:
     """`x[start:stop]`, with zeros beyond both ends."""
     if 0 <= start <= stop <= len(x):
         return x[start:stop]
@@ -27,14 +27,14 @@ def padded(x: Array, start: int, stop: int) -> Array:
     return result
 
 
-def clipped(x: Array, start: int, step: int, count: int) -> Array:
+def clipped(x: AnyArray, start: int, step: int, count: int) -> AnyArray:
     """The rows at the bounds, each moved to the nearest row that exists."""
     if step and 0 <= start < len(x) and 0 <= start + step * (count - 1) < len(x):
         return x[start::step][:count]
     return x[np.clip(start + step * np.arange(count), 0, len(x) - 1)]
 
 
-def prefix_totals(x: Array) -> Array:
+def prefix_totals(x: AnyArray) -> AnyArray:
     """Row p is the sum of the first p rows. A reversed view gives a reversed view, so that turning back is free."""
     totals = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
     totals[0] = 0
@@ -48,7 +48,7 @@ def prefix_totals(x: Array) -> Array:
     return totals
 
 
-def accumulate_pairs(x: Array) -> None:
+def accumulate_pairs(x: AnyArray) -> None:
     """A running sum in place: that of the sums of neighbours gives every other row."""
     if len(x) < 64:
         np.cumsum(x, axis=0, out=x)
@@ -58,30 +58,30 @@ def accumulate_pairs(x: Array) -> None:
         x[2::2] += x[1:-1:2]
 
 
-def sums_before(x: Array, start: int, step: int, count: int) -> Array:
+def sums_before(x: AnyArray, start: int, step: int, count: int) -> AnyArray:
     return clipped(prefix_totals(x), start, step, count)
 
 
-def sums_from(x: Array, start: int, step: int, count: int) -> Array:
+def sums_from(x: AnyArray, start: int, step: int, count: int) -> AnyArray:
     return clipped(prefix_totals(x[::-1])[::-1], start, step, count)
 
 
-def counts_before(length: int, start: int, step: int, count: int) -> Array:
+def counts_before(length: int, start: int, step: int, count: int) -> AnyArray:
     """How many places of an axis of this length lie before each bound."""
     if step and 0 <= start <= length and 0 <= start + step * (count - 1) <= length:
         return np.arange(start, start + step * count, step)
     return np.clip(start + step * np.arange(count), 0, length)
 
 
-def counts_from(length: int, start: int, step: int, count: int) -> Array:
+def counts_from(length: int, start: int, step: int, count: int) -> AnyArray:
     return counts_before(length, length - start, -step, count)
 
 
-def band_counts(length: int, low: int, high: int, step: int, count: int) -> Array:
+def band_counts(length: int, low: int, high: int, step: int, count: int) -> AnyArray:
     return counts_before(length, max(low, high), step, count) - counts_before(length, low, step, count)
 
 
-def window_sums(x: Array, low: int, high: int, step: int, count: int) -> Array:
+def window_sums(x: AnyArray, low: int, high: int, step: int, count: int) -> AnyArray:
     width, travel = high - low, step * (count - 1)
     if width <= 0 or not count or not x.size:
         return np.zeros((count, *x.shape[1:]), x.dtype)
@@ -94,7 +94,7 @@ def window_sums(x: Array, low: int, high: int, step: int, count: int) -> Array:
     return clipped(sliding(x, first, last - first + 1, width), low - first, step, count)
 
 
-def doubled_windows(x: Array, first: int, count: int, width: int) -> Array:
+def doubled_windows(x: AnyArray, first: int, count: int, width: int) -> AnyArray:
     """Windows of 1, 2, 4, ... entries, joined by the binary digits of the width."""
     x, span, done, parts = padded(x, first, first + count + width - 1), 1, 0, []
     while done < width:
@@ -109,7 +109,7 @@ def doubled_windows(x: Array, first: int, count: int, width: int) -> Array:
     return total
 
 
-def blocked_windows(x: Array, first: int, count: int, width: int) -> Array:
+def blocked_windows(x: AnyArray, first: int, count: int, width: int) -> AnyArray:
     """With blocks as long as the window, each window is the tail of one block and the head of the next."""
     blocks = -(-count // width)
     x = padded(x, first, first + (blocks + 1) * width).reshape(blocks + 1, width, *x.shape[1:])
@@ -119,7 +119,7 @@ def blocked_windows(x: Array, first: int, count: int, width: int) -> Array:
     return tails.reshape(blocks * width, *x.shape[2:])[:count]
 
 
-def scanned(join: Callable[..., Sequence[Array]], *parts: Array) -> Sequence[Array]:
+def scanned(join: Callable[..., Sequence[AnyArray]], *parts: AnyArray) -> Sequence[AnyArray]:
     """Every prefix under an associative `join(*earlier, *later)`, in linear work, by pairing neighbours."""
     if len(parts[0]) < 2:
         return parts
@@ -131,10 +131,10 @@ def scanned(join: Callable[..., Sequence[Array]], *parts: Array) -> Sequence[Arr
     return results
 
 
-def scanned_in_runs(join: Callable[..., Sequence[Array]], heads: Array, *parts: Array) -> Sequence[Array]:
+def scanned_in_runs(join: Callable[..., Sequence[AnyArray]], heads: AnyArray, *parts: AnyArray) -> Sequence[AnyArray]:
     """A scan that starts afresh wherever `heads` holds, if that is given."""
 
-    def restarting(*both: Array) -> list[Array]:
+    def restarting(*both: AnyArray) -> list[AnyArray]:
         (was_head, *earlier), (is_head, *later) = both[: len(both) // 2], both[len(both) // 2 :]
         joined = zip(later, join(*earlier, *later))
         return [was_head | is_head, *(np.where(aligned(is_head, own), own, longer) for own, longer in joined)]
@@ -142,7 +142,7 @@ def scanned_in_runs(join: Callable[..., Sequence[Array]], heads: Array, *parts: 
     return scanned(join, *parts) if heads is None else scanned(restarting, heads, *parts)[1:]
 
 
-def decayed(x: Array, g: Array) -> Array:
+def decayed(x: AnyArray, g: AnyArray) -> AnyArray:
     """y[i] = x[i] + g * y[i - 1], by the same pairing of neighbours. No negative power of g is formed."""
     y = np.empty_like(x, np.result_type(x, g), shape=np.broadcast_shapes(x.shape, g.shape))
     y[:1] = x[:1]
@@ -152,7 +152,7 @@ def decayed(x: Array, g: Array) -> Array:
     return y
 
 
-def decayed_before(x: Array, start: int, count: int, g: Any) -> Array:
+def decayed_before(x: AnyArray, start: int, count: int, g: Any) -> AnyArray:
     """The sum over j < start + i of g**(start + i - 1 - j) * x[j]."""
     g = aligned(scalar_array(g)[None], x)
     y = padded(decayed(x, g), start - 1, start - 1 + count)
@@ -162,12 +162,12 @@ def decayed_before(x: Array, start: int, count: int, g: Any) -> Array:
     return y
 
 
-def decayed_from(x: Array, start: int, count: int, g: Any) -> Array:
+def decayed_from(x: AnyArray, start: int, count: int, g: Any) -> AnyArray:
     """The sum over j >= start + i of g**(j - start - i) * x[j]."""
     return decayed_before(x[::-1], len(x) - start - count + 1, count, g)[::-1]
 
 
-def rows_at(x: Array, places: Array) -> Array:
+def rows_at(x: AnyArray, places: AnyArray) -> AnyArray:
     """`x[places]` along the first axis, for each batch by itself. A slice or None stands for a run of rows, or all."""
     if not isinstance(places, np.ndarray):
         return x if places is None else x[places]
@@ -176,10 +176,10 @@ def rows_at(x: Array, places: Array) -> Array:
     return np.take_along_axis(x, aligned(places, x), axis=0)
 
 
-def exponential_totals(x: Array, a: Array, b: Array, reach: Array, heads: Array = None) -> Array:
+def exponential_totals(x: AnyArray, a: AnyArray, b: AnyArray, reach: AnyArray, heads: AnyArray = None) -> AnyArray:
     """The sum over j < reach[i] of exp(a[i] + b[j]) * x[j]. Each partial sum has its own largest exponent taken out."""
 
-    def join(earlier: Array, low: Array, later: Array, high: Array) -> tuple[Array, Array]:
+    def join(earlier: AnyArray, low: AnyArray, later: AnyArray, high: AnyArray) -> tuple[AnyArray, AnyArray]:
         top = np.maximum(low, high)
         return earlier * np.exp(low - top) + later * np.exp(high - top), top
 
@@ -189,9 +189,9 @@ def exponential_totals(x: Array, a: Array, b: Array, reach: Array, heads: Array 
     return rows_at(totals, reach) * np.exp(exponents)
 
 
-def exponentials_before(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
+def exponentials_before(x: AnyArray, start: int, count: int, a: AnyArray, b: AnyArray) -> AnyArray:
     return exponential_totals(x, a, b, counts_before(len(x), start, 1, count))
 
 
-def exponentials_from(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
+def exponentials_from(x: AnyArray, start: int, count: int, a: AnyArray, b: AnyArray) -> AnyArray:
     return exponential_totals(x[::-1], a, b[::-1], counts_from(len(x), start, 1, count))

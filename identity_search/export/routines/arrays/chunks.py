@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.arithmetic import scalar_array, whole_power
 from identity_search.export.routines.arrays.bands import decayed
 
 
-def chunked_products(q: Array, k: Array, v: Array, direction: int, gap: int, g: Any = None) -> Array:
+def chunked_products(q: AnyArray, k: AnyArray, v: AnyArray, direction: int, gap: int, g: Any = None) -> AnyArray:
     """Row i is the sum of g**(i - gap - j) * (q[i] @ k[j]) * v[j] over j <= i - gap; mirrored for direction -1.
 
     Positions are the second last axis. Within a chunk, this is a masked product. Earlier chunks act through the sum
@@ -38,7 +38,7 @@ def chunked_products(q: Array, k: Array, v: Array, direction: int, gap: int, g: 
     return result
 
 
-def chunk_sums(q: Array, k: Array, v: Array, state: Array, g: Array = None) -> tuple[Array, Array]:
+def chunk_sums(q: AnyArray, k: AnyArray, v: AnyArray, state: AnyArray, g: AnyArray = None) -> tuple[AnyArray, AnyArray]:
     """The rows of some chunks, and the state after them. The last axes are the chunk, the position and the feature."""
     chunks, size = q.shape[-3:-1]
     at = np.arange(size)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 
 
-def as_array(given: Any) -> Array:
+def as_array(given: Any) -> AnyArray:
     """An input as an array of numbers, with no digit lost."""
     if hasattr(given, "mask") and np.ma.is_masked(given):
         raise ValueError("an input has masked entries. Fill them or leave them out first")
@@ -23,12 +23,12 @@ def as_array(given: Any) -> Array:
     return x
 
 
-def kinds_in(x: Array) -> set[type]:
+def kinds_in(x: AnyArray) -> set[type]:
     """The Python types that stand for its entries."""
     return set(map(type, x.flat)) if x.dtype == object else {{"f": float, "c": complex}.get(x.dtype.kind, int)}
 
 
-def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[Array], Any, bool]:
+def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, bool]:
     """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
     arrays = [as_array(x) for x in inputs]
     kinds = [kinds_in(x) - {bool, int} for x in arrays]
@@ -41,13 +41,13 @@ def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[Array], Any, bool
     return [x.astype(type(one * 1j if complex in k else one), copy=False) for x, k in zip(arrays, kinds)], one, False
 
 
-def as_label(given: Any) -> Array:
+def as_label(given: Any) -> AnyArray:
     """An input that is only compared keeps its own type."""
     x = as_array(given)
     return x.view(np.uint8) if x.dtype == bool else x
 
 
-def as_key(x: Array, degree: int, one: Any) -> Array:
+def as_key(x: AnyArray, degree: int, one: Any) -> AnyArray:
     """An input that is compared after arithmetic of this degree. Integers become floats only if that is exact."""
     if x.dtype.kind in "iu" and isinstance(one, np.floating):
         largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
@@ -56,7 +56,7 @@ def as_key(x: Array, degree: int, one: Any) -> Array:
     return as_numbers(x)[0][0]
 
 
-def counting_unit(*keys: Array, exact: bool) -> tuple[Any, bool]:
+def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:
     """The number 1 for a program that only counts, and whether its keys are integers that it can count exactly."""
     kinds = set().union(*map(kinds_in, keys))
     if kinds <= {bool, int}:
@@ -71,7 +71,7 @@ def as_size(given: Any, name: str) -> int:
         raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
 
 
-def as_plain(exact: Array) -> Array:
+def as_plain(exact: AnyArray) -> AnyArray:
     """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
     array = np.array(exact, object)
     is_whole = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
@@ -91,17 +91,17 @@ class BlasIntegers(np.ndarray):
         return np.matmul(self, other)
 
 
-def with_blas(x: Array) -> Array:
+def with_blas(x: AnyArray) -> AnyArray:
     return x.view(BlasIntegers)
 
 
-def require_real(x: Array, name: str) -> Array:
+def require_real(x: AnyArray, name: str) -> AnyArray:
     if x.dtype.kind == "c" and x.imag.any():
         raise ValueError(f"{name} has complex entries, and this identity is for real ones. Declare it complex")
     return x.real
 
 
-def require_property(x: Array, name: str, declared: str) -> None:
+def require_property(x: AnyArray, name: str, declared: str) -> None:
     """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
     slack = np.finfo(x.dtype).eps ** 0.5 if x.dtype.kind in "fc" else 0
     if declared == "symmetric":

@@ -1,19 +1,22 @@
-"""Convolution and correlation: by slices where an axis is short or the numbers are exact, and otherwise by FFT."""
+"""Convolution and correlation: by slices where an axis is short, and otherwise by FFT or one exact long product."""
 
+import decimal
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.bands import padded
+from identity_search.export.routines.arrays.conversion import kinds_in
 from identity_search.export.routines.arrays.keys import is_same_view
 
 SHORT_AXES = 64
 """Up to so many slices take about as long as an FFT, and keep a nan or a huge value out of the other sums."""
 
 
-def lagged_sums(c: Array, x: Array, *lags: Sequence[int]) -> Array:
+def lagged_sums(c: AnyArray, x: AnyArray, *lags: Sequence[int]) -> AnyArray:
     """The sum over j of c[start + outer * i + inner * j] * x[j], on as many leading axes as there are lags.
 
     A lag is (start, outer, inner, is_cyclic, the number of i). Outside its axes c is zero, unless it is cyclic.
@@ -22,24 +25,27 @@ def lagged_sums(c: Array, x: Array, *lags: Sequence[int]) -> Array:
     if not (c.size and x.size and all(counts)):
         return np.zeros((*counts, *np.broadcast_shapes(c.shape[len(lags) :], x.shape[len(lags) :])), x.dtype)
     x = x[tuple(slice(None, None, -lag[2]) for lag in lags)]
-    is_direct = c.dtype == object or min(map(math.prod, (counts, x.shape[: len(lags)]))) <= SHORT_AXES
+    is_short = min(map(math.prod, (counts, x.shape[: len(lags)]))) <= SHORT_AXES
     starts, periods = [], []
     for axis, (start, outer, inner, is_cyclic, count) in enumerate(lags):
         length, terms = c.shape[axis], x.shape[axis]
         start += (terms - 1) * (inner > 0) - (count - 1) * (outer < 0)
-        wraps = is_cyclic and not is_direct and terms <= length == fast_length(length)
+        wraps = is_cyclic and not is_short and c.dtype != object and terms <= length == fast_length(length)
         if is_cyclic and not wraps:
             c, start = c.take(np.arange(start - terms + 1, start + count) % length, axis), terms - 1
         starts.append(start)
         periods.append(length if wraps else 0)
-    if is_direct or (math.prod(c.shape[: len(lags)]) <= SHORT_AXES and not any(periods)):
+    if is_short or (math.prod(c.shape[: len(lags)]) <= SHORT_AXES and not any(periods)):
         result = sliced_convolution(c, x, starts, counts)
+    elif c.dtype == object:
+        are_rational = kinds_in(c) | kinds_in(x) <= {int, Fraction}
+        result = (rational_convolution if are_rational else sliced_convolution)(c, x, starts, counts)
     else:
         result = fourier_convolution(c, x, starts, counts, periods)
     return result[tuple(slice(None, None, lag[1]) for lag in lags)]
 
 
-def sliced_convolution(c: Array, x: Array, starts: Sequence[int], counts: Sequence[int]) -> Array:
+def sliced_convolution(c: AnyArray, x: AnyArray, starts: Sequence[int], counts: Sequence[int]) -> AnyArray:
     """The sum over j of c[start + i - j] * x[j], with a loop over whichever of i, j and the lag has fewest values."""
     rank = len(starts)
     if math.prod(c.shape[:rank]) < math.prod(x.shape[:rank]):
@@ -70,9 +76,41 @@ def overlap(first: Sequence[int], second: Sequence[int], shifts: Sequence[int]) 
     return [tuple(map(slice, lows, highs)), tuple(moved)]
 
 
+def rational_convolution(c: AnyArray, x: AnyArray, starts: Sequence[int], counts: Sequence[int]) -> AnyArray:
+    """The same sum, exactly: each array is written as the digits of one long number (Kronecker substitution)."""
+    rank = len(starts)
+    whole = [a + b - 1 for a, b in zip(c.shape[:rank], x.shape)]
+    result = np.zeros((*counts, *np.broadcast_shapes(c.shape[rank:], x.shape[rank:])), object)
+    rows, inside = overlap(counts, whole, starts)
+    for batch in np.ndindex(result.shape[rank:]):
+        lanes = [np.broadcast_to(y, y.shape[:rank] + result.shape[rank:])[(..., *batch)] for y in (c, x)]
+        flat = [np.pad(y, [(0, total - own) for total, own in zip(whole, y.shape)]).ravel() for y in lanes]
+        result[rows + batch] = np.array(polynomial_product(flat[0], flat[1]), object).reshape(whole)[inside]
+    return result
+
+
+def polynomial_product(a: AnyArray, b: AnyArray) -> list[int | Fraction]:
+    """The first len(a) coefficients. `decimal` multiplies long numbers in n log n, which `int` does not."""
+    scales = [math.lcm(*(int(v.denominator) for v in y)) for y in (a, b)]
+    wholes = [[int(v.numerator) * (scale // int(v.denominator)) for v in y] for y, scale in zip((a, b), scales)]
+    bound = max(map(abs, wholes[0])) * max(map(abs, wholes[1])) * len(a)
+    if not bound:
+        return [0] * len(a)
+    width = len(str(decimal.Decimal(bound))) + 1
+
+    def packed(values: list[int]) -> decimal.Decimal:
+        return decimal.Decimal("".join(str(decimal.Decimal(max(v, 0))).zfill(width) for v in reversed(values)))
+
+    with decimal.localcontext(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX):
+        first, second = (packed(y) - packed([-v for v in y]) for y in wholes)
+        digits = str(first * second + packed([bound] * 2 * len(a))).zfill(width * len(a))  # no place is then negative
+    places = (int(decimal.Decimal(digits[-width * (at + 1) : -width * at or None])) - bound for at in range(len(a)))
+    return list(places) if scales == [1, 1] else [Fraction(v, scales[0] * scales[1]) for v in places]
+
+
 def fourier_convolution(
-    c: Array, x: Array, starts: Sequence[int], counts: Sequence[int], periods: Sequence[int]
-) -> Array:
+    c: AnyArray, x: AnyArray, starts: Sequence[int], counts: Sequence[int], periods: Sequence[int]
+) -> AnyArray:
     """The same sum, on axes just so long that what wraps round misses the rows asked for, or on those with a period."""
     axes = tuple(range(len(starts)))
     needed = [max(s + n, a + b - 1 - s, a, b) for s, n, a, b in zip(starts, counts, c.shape, x.shape)]

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.arithmetic import scalar_array
 from identity_search.export.routines.arrays.bands import aligned, rows_at
 
 
-def is_same_view(a: Array, b: Array) -> bool:
+def is_same_view(a: AnyArray, b: AnyArray) -> bool:
     return bool(a.__array_interface__ == b.__array_interface__)
 
 
-def as_native(key: Any) -> Array:
+def as_native(key: Any) -> AnyArray:
     """Python's numbers as NumPy's, which compare much faster, if that loses nothing."""
     key = scalar_array(key)
     kinds = set(map(type, key.flat)) if key.dtype == object else None
@@ -24,7 +24,7 @@ def as_native(key: Any) -> Array:
     return key.astype(float) if kinds == {float} else key
 
 
-def in_one_type(u: Array, v: Array) -> tuple[Array, Array]:
+def in_one_type(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Two keys in a type that holds both exactly. NumPy would round large integers to floats."""
     dtype = np.result_type(u, v)
     wholes = [x for x in (u, v) if x.dtype.kind in "iu" and x.size]
@@ -33,7 +33,7 @@ def in_one_type(u: Array, v: Array) -> tuple[Array, Array]:
     return u.astype(dtype, copy=False), v.astype(dtype, copy=False)
 
 
-def comparable(u: Any, v: Any) -> tuple[Array, Array]:
+def comparable(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     """The two sides of a comparison of entries. A bare constant is rounded like the floats that it meets."""
     sides = [as_native(u), as_native(v)]
     for at, side in enumerate((u, v)):
@@ -44,7 +44,7 @@ def comparable(u: Any, v: Any) -> tuple[Array, Array]:
     return in_one_type(*sides)
 
 
-def finite_key(key: Array) -> Array:
+def finite_key(key: AnyArray) -> AnyArray:
     key = as_native(key)
     floats = np.array([x for x in key.flat if isinstance(x, float)]) if key.dtype == object else key
     if floats.dtype.kind in "fc" and not np.isfinite(floats).all():
@@ -52,36 +52,36 @@ def finite_key(key: Array) -> Array:
     return key
 
 
-def on_one_batch(u: Array, v: Array) -> tuple[Array, Array]:
+def on_one_batch(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Both sides of a relation, in one type and on the same batch axes."""
     batch = np.broadcast_shapes(u.shape[1:], v.shape[1:])
     u, v = in_one_type(u, v)
     return np.broadcast_to(u, (len(u), *batch)), np.broadcast_to(v, (len(v), *batch))
 
 
-def integer_span(key: Array) -> float:
+def integer_span(key: AnyArray) -> float:
     """How many integers lie between the least and the largest key; infinite if the keys are of another type."""
     return int(key.max()) - int(key.min()) + 1 if key.dtype.kind in "iu" and key.size else math.inf
 
 
-def above_least(key: Array, dtype: type) -> Array:
+def above_least(key: AnyArray, dtype: type) -> AnyArray:
     return np.subtract(key, key.min(), dtype=np.intp, casting="unsafe").astype(dtype, copy=False)
 
 
-def sorted_key(key: Array) -> Array:
+def sorted_key(key: AnyArray) -> AnyArray:
     if key.ndim == 1 and integer_span(key) <= len(key):  # counting is faster than sorting
         counts = np.bincount(above_least(key, np.intp))
         return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.min(), counts)
     return np.sort(finite_key(key), axis=0).astype(key.dtype, copy=False)
 
 
-def ranking_of(key: Array) -> Array:
+def ranking_of(key: AnyArray) -> AnyArray:
     if integer_span(key) <= 2**16:  # NumPy sorts these by radix
         return np.argsort(above_least(key, np.uint16), axis=0, kind="stable")
     return np.argsort(finite_key(key), axis=0)
 
 
-def sorting_order(key: Array) -> Array:
+def sorting_order(key: AnyArray) -> AnyArray:
     """The places that sort a key, or None if it is sorted."""
     descents = np.count_nonzero(key[1:] < key[:-1])
     if not descents:
@@ -89,7 +89,7 @@ def sorting_order(key: Array) -> Array:
     return np.argsort(key, axis=0, kind="stable") if descents == 1 else ranking_of(key)  # two runs need only a merge
 
 
-def rows_back(x: Array, order: Array) -> Array:
+def rows_back(x: AnyArray, order: AnyArray) -> AnyArray:
     """Undo `rows_at(x, order)`."""
     if order is None:
         return x
@@ -102,7 +102,7 @@ def rows_back(x: Array, order: Array) -> Array:
     return result
 
 
-def key_codes(u: Array, v: Array) -> tuple[Array, Array, int]:
+def key_codes(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray, int]:
     """Small whole numbers that compare as the keys of one batch do, and a bound on them."""
     is_shared = is_same_view(u, v)
     both = finite_key(u) if is_shared else np.concatenate(on_one_batch(finite_key(u), finite_key(v)))
@@ -119,7 +119,7 @@ def key_codes(u: Array, v: Array) -> tuple[Array, Array, int]:
     return (codes, codes, int(span)) if is_shared else (codes[: len(u)], codes[len(u) :], int(span))
 
 
-def joint_codes(*keys: Array) -> tuple[Array, Array, int]:
+def joint_codes(*keys: AnyArray) -> tuple[AnyArray, AnyArray, int]:
     """Codes that are equal where each pair of keys is. The keys are u and v in turn."""
     u, v, span = key_codes(*keys[:2])
     for at in range(2, len(keys), 2):
@@ -129,7 +129,7 @@ def joint_codes(*keys: Array) -> tuple[Array, Array, int]:
     return u, v, span
 
 
-def equal_groups(*keys: Array) -> tuple[Array, Array, int]:
+def equal_groups(*keys: AnyArray) -> tuple[AnyArray, AnyArray, int]:
     """For each j and each i the number of its group, and how many numbers there are. Batches share no group."""
     u, v, span = joint_codes(*keys)
     if u.ndim == 1:
@@ -139,12 +139,12 @@ def equal_groups(*keys: Array) -> tuple[Array, Array, int]:
     return u + offsets, v + offsets, span * batches
 
 
-def group_counts(groups: tuple[Array, Array, int]) -> Array:
+def group_counts(groups: tuple[AnyArray, AnyArray, int]) -> AnyArray:
     u, v, span = groups
     return np.bincount(u.ravel(), minlength=span).take(v)
 
 
-def group_sums(groups: tuple[Array, Array, int], x: Array) -> Array:
+def group_sums(groups: tuple[AnyArray, AnyArray, int], x: AnyArray) -> AnyArray:
     u, v, span = groups
     extra = x.shape[u.ndim :]
     width = math.prod(extra)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 
 
-def row_reduced(matrix: Array, columns: int) -> tuple[Array, list[int], Any]:
+def row_reduced(matrix: AnyArray, columns: int) -> tuple[AnyArray, list[int], Any]:
     """The reduced echelon form in the first `columns` columns, its pivot columns, and their determinant."""
     rows = np.array(matrix) * Fraction(1)
     pivots: list[int] = []
@@ -27,7 +27,7 @@ def row_reduced(matrix: Array, columns: int) -> tuple[Array, list[int], Any]:
     return rows, pivots, determinant
 
 
-def matrix_solve(a: Array, b: Array) -> Array:
+def matrix_solve(a: AnyArray, b: AnyArray) -> AnyArray:
     if a.dtype != object:
         return np.linalg.solve(a, b)
     batch, size = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-1]
@@ -39,11 +39,11 @@ def matrix_solve(a: Array, b: Array) -> Array:
     return both[..., size:]
 
 
-def matrix_inv(a: Array) -> Array:
+def matrix_inv(a: AnyArray) -> AnyArray:
     return np.linalg.inv(a) if a.dtype != object else matrix_solve(a, np.eye(a.shape[-1], dtype=object))
 
 
-def matrix_det(a: Array) -> Array:
+def matrix_det(a: AnyArray) -> AnyArray:
     if a.dtype != object:
         return np.linalg.det(a)
     result = np.empty(a.shape[:-2], object)
@@ -53,7 +53,7 @@ def matrix_det(a: Array) -> Array:
     return result[()]
 
 
-def matrix_pinv(a: Array) -> Array:
+def matrix_pinv(a: AnyArray) -> AnyArray:
     """For exact numbers, from a factorisation into independent columns and independent rows."""
     if a.dtype != object:
         return np.linalg.pinv(a) if a.shape[-2] >= a.shape[-1] else np.linalg.pinv(a.mT).mT  # tall is faster

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.bands import (
     aligned,
     exponential_totals,
@@ -28,22 +28,22 @@ from identity_search.export.routines.arrays.keys import (
 class Prefixes(NamedTuple):
     """With the j in the order of their keys, each i is related to the first few."""
 
-    order: Array
+    order: AnyArray
     """Of the j, ascending; None if they are in order. For `>` and `>=`, `direction` then reverses them."""
     direction: int
-    asked: Array
+    asked: AnyArray
     """The order of the i, in which `reach` is given."""
-    reach: Array
+    reach: AnyArray
     """How many; a slice of 0, 1, 2, ... where there are no ties."""
     shape: tuple[int, ...]
     """Of u."""
-    heads: Array = None
+    heads: AnyArray = None
     """With equalities: where a group begins, and with it a new sum."""
-    skipped: Array = 0
+    skipped: AnyArray = 0
     """With equalities: how many of the first few are in other groups."""
 
 
-def places_in(u: Array, v: Array, after_ties: bool) -> Array:
+def places_in(u: AnyArray, v: AnyArray, after_ties: bool) -> AnyArray:
     """`np.searchsorted` along the first axis, for keys that are both sorted."""
     if u is v:
         differs = u[1:] != u[:-1]
@@ -61,7 +61,7 @@ def places_in(u: Array, v: Array, after_ties: bool) -> Array:
     return np.moveaxis(places.reshape(*v.shape[1:], len(v)) - np.arange(len(v)), -1, 0)
 
 
-def presorted(key: Array) -> tuple[Array, Array]:
+def presorted(key: AnyArray) -> tuple[AnyArray, AnyArray]:
     """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`, without equalities."""
     if isinstance(key, tuple):
         return key
@@ -72,7 +72,7 @@ def presorted(key: Array) -> tuple[Array, Array]:
     return rows_at(key, order), order
 
 
-def sorted_prefixes(sign: str, first: Array, second: Array) -> Prefixes:
+def sorted_prefixes(sign: str, first: AnyArray, second: AnyArray) -> Prefixes:
     u, order = presorted(first)
     is_shared = first is second or (tuple not in (type(first), type(second)) and is_same_view(first, second))
     v, asked = (u, order) if is_shared else presorted(second)
@@ -85,7 +85,7 @@ def sorted_prefixes(sign: str, first: Array, second: Array) -> Prefixes:
     return Prefixes(order, -1, asked, len(u) - reach, u.shape)
 
 
-def within_groups(sign: str, u: Array, v: Array, of_u: Array, of_v: Array) -> Prefixes:
+def within_groups(sign: str, u: AnyArray, v: AnyArray, of_u: AnyArray, of_v: AnyArray) -> Prefixes:
     """Sorted by group first, so that each i reaches the earlier groups, and what is related to it in its own."""
     u, v, span = key_codes(u, v)
     direction = 1 if sign[0] == "<" else -1
@@ -93,14 +93,14 @@ def within_groups(sign: str, u: Array, v: Array, of_u: Array, of_v: Array) -> Pr
     return sorted_prefixes("<" + sign[1:], joint, joint if u is v and of_u is of_v else of_v * span + direction * v)
 
 
-def reach_of(prefixes: Prefixes) -> Array:
+def reach_of(prefixes: Prefixes) -> AnyArray:
     if isinstance(prefixes.reach, slice):
         counts = np.arange(prefixes.shape[0] + 1)[prefixes.reach]
         return np.broadcast_to(counts.reshape(-1, *[1] * (len(prefixes.shape) - 1)), prefixes.shape)
     return prefixes.reach
 
 
-def one_order(sign: str, u: Array, v: Array, *equal: Array) -> Prefixes:
+def one_order(sign: str, u: AnyArray, v: AnyArray, *equal: AnyArray) -> Prefixes:
     """Prepare `u[j] sign v[i]`, within the groups of any further pairs of keys."""
     if not equal:
         return sorted_prefixes(sign, u, v)
@@ -115,17 +115,17 @@ def one_order(sign: str, u: Array, v: Array, *equal: Array) -> Prefixes:
     return prefixes._replace(reach=np.where(is_empty, 0, reach), heads=heads, skipped=np.where(is_empty, 0, skipped))
 
 
-def order_counts(prefixes: Prefixes) -> Array:
+def order_counts(prefixes: Prefixes) -> AnyArray:
     reach = reach_of(prefixes)
     return rows_back(reach if prefixes.heads is None else reach - prefixes.skipped, prefixes.asked)
 
 
-def in_order(prefixes: Prefixes, x: Array) -> Array:
+def in_order(prefixes: Prefixes, x: AnyArray) -> AnyArray:
     x = np.broadcast_to(x, np.broadcast_shapes(x.shape, prefixes.shape + x.shape[len(prefixes.shape) :]))
     return rows_at(x, prefixes.order)[:: prefixes.direction]
 
 
-def order_sums(prefixes: Prefixes, x: Array) -> Array:
+def order_sums(prefixes: Prefixes, x: AnyArray) -> AnyArray:
     x = in_order(prefixes, x)
     if prefixes.heads is None:
         totals = prefix_totals(x)
@@ -134,7 +134,7 @@ def order_sums(prefixes: Prefixes, x: Array) -> Array:
     return rows_back(rows_at(totals, prefixes.reach), prefixes.asked)
 
 
-def order_exponentials(prefixes: Prefixes, x: Array, a: Array, b: Array) -> Array:
+def order_exponentials(prefixes: Prefixes, x: AnyArray, a: AnyArray, b: AnyArray) -> AnyArray:
     """With each term times exp(a[i] + b[j])."""
     x, a, b = in_order(prefixes, x), rows_at(a, prefixes.asked), in_order(prefixes, b)
     return rows_back(exponential_totals(x, a, b, reach_of(prefixes), prefixes.heads), prefixes.asked)
@@ -147,17 +147,17 @@ class Halvings(NamedTuple):
     block of each size, and that is the first half of a larger one.
     """
 
-    counts: Array
+    counts: AnyArray
     shape: tuple[int, ...]
     """Of u."""
-    places: Array
+    places: AnyArray
     """Where each j lies before the first halving."""
-    levels: list[tuple[int, Array, Array]]
+    levels: list[tuple[int, AnyArray, AnyArray]]
     """The size of the halves, the order that splits the blocks, and where each i finds its part among their totals."""
-    asked: Array
+    asked: AnyArray
 
 
-def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, *keys: Array) -> Halvings:
+def two_orders(is_weighted: int, sign: str, u: AnyArray, v: AnyArray, other: str, *keys: AnyArray) -> Halvings:
     """Prepare `u[j] sign v[i]` and the same for the next two keys, within the groups of any further pairs."""
     if keys[2:]:  # only its own group comes first both in ascending and in descending order
         of_u, of_v, _ = joint_codes(*keys[2:])
@@ -181,8 +181,8 @@ def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, *key
 
 
 def halved(
-    held: Array, size: int, reach: Array, start: Array, stop: Array, is_weighted: int
-) -> tuple[Array, list[tuple[int, Array, Array]]]:
+    held: AnyArray, size: int, reach: AnyArray, start: AnyArray, stop: AnyArray, is_weighted: int
+) -> tuple[AnyArray, list[tuple[int, AnyArray, AnyArray]]]:
     """For each i, count the ranks below reach[i] in held[start[i]:stop[i]], by one binary digit at a time."""
     counts, levels, middle = np.zeros_like(reach), [], len(held) // 2
     lower = np.zeros(len(held) + 1, held.dtype)
@@ -202,11 +202,11 @@ def halved(
     return counts, levels
 
 
-def dominance_counts(halvings: Halvings) -> Array:
+def dominance_counts(halvings: Halvings) -> AnyArray:
     return halvings.counts
 
 
-def dominance_sums(halvings: Halvings, x: Array) -> Array:
+def dominance_sums(halvings: Halvings, x: AnyArray) -> AnyArray:
     extra = x.shape[len(halvings.shape) :]
     total = np.zeros(halvings.counts.shape + extra, x.dtype)
     if not (x.size and total.size):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.conversion import as_array, as_plain, require_real
 from identity_search.export.routines.arrays.sparse_integers import as_checked
 from identity_search.export.routines.arrays.sparse_matrices import (
@@ -25,7 +25,7 @@ def require_dense(given: Any, declaration: str) -> None:
         raise ValueError(f'an input is sparse, but this identity is for a dense one. Declare it as "{declaration}"')
 
 
-def sparse_input(given: Any, is_binary: bool) -> tuple[SparseMatrix, Array]:
+def sparse_input(given: Any, is_binary: bool) -> tuple[SparseMatrix, AnyArray]:
     """The matrix with no duplicate and no stored zero, and as few of its values as show their type."""
     if hasattr(given, "adjacency"):
         given = adjacency_matrix(given, is_binary)
@@ -57,7 +57,7 @@ def adjacency_matrix(graph: Any, is_binary: bool) -> Any:
     return matrix.sign() if is_binary else matrix
 
 
-def sparse_typed(matrix: SparseMatrix, sample: Array) -> SparseMatrix:
+def sparse_typed(matrix: SparseMatrix, sample: AnyArray) -> SparseMatrix:
     """With its values in the type that their sample was converted to."""
     values = sample if matrix.values.dtype == object else matrix.values
     is_whole = sample.dtype == object and values.dtype.kind in "biuO"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 
 
 class CheckedIntegers(np.ndarray):
@@ -29,7 +29,7 @@ class CheckedIntegers(np.ndarray):
         return function(*map(as_unchecked, inputs), **options)
 
 
-def integer_bound(ufunc: Any, operands: list[Array]) -> float:
+def integer_bound(ufunc: Any, operands: list[AnyArray]) -> float:
     """Of the entries that it can give, or of the terms that it sums."""
     first, last = magnitude_of(operands[0]), magnitude_of(operands[-1])
     if ufunc in (np.negative, np.absolute, np.sign, np.maximum, np.minimum, np.equal, np.not_equal):
@@ -39,7 +39,7 @@ def integer_bound(ufunc: Any, operands: list[Array]) -> float:
     return first * last if ufunc in (np.multiply, np.matmul) else math.inf
 
 
-def as_checked(given: Any) -> Array:
+def as_checked(given: Any) -> AnyArray:
     """As `CheckedIntegers` if it holds only integers that fit, and else as objects. Floats stay as they are."""
     x = np.asarray(given, object if isinstance(given, int) else None)
     if x.dtype.kind in "bi" or (x.dtype.kind == "u" and magnitude_of(x) < 2**63):
@@ -49,7 +49,7 @@ def as_checked(given: Any) -> Array:
     return x.astype(object) if x.dtype.kind == "u" else x
 
 
-def as_checked_view(x: Array) -> Array:
+def as_checked_view(x: AnyArray) -> AnyArray:
     """What came of `CheckedIntegers` as such, unless it holds conditions."""
     return x if x.dtype == bool else x.view(CheckedIntegers)
 
@@ -59,6 +59,6 @@ def as_unchecked(x: Any) -> Any:
     return np.asarray(x).astype(object) if isinstance(x, CheckedIntegers) else x
 
 
-def magnitude_of(integers: Array) -> int:
+def magnitude_of(integers: AnyArray) -> int:
     x = np.asarray(integers)
     return max(int(x.max(initial=0)), -int(x.min(initial=0)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from identity_search.export.routines.arrays import Array
+from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.sparse_integers import (
     CheckedIntegers,
     as_checked,
@@ -18,9 +18,9 @@ from identity_search.export.routines.arrays.sparse_integers import (
 class SparseMatrix(NamedTuple):
     """Compressed rows, or columns. Unlike SciPy's, its values may be any objects and have further axes."""
 
-    starts: Array
-    places: Array
-    values: Array
+    starts: AnyArray
+    places: AnyArray
+    values: AnyArray
     shape: tuple[int, int]
     by_columns: bool = False
     came_dense: bool = False
@@ -30,7 +30,7 @@ class SparseMatrix(NamedTuple):
         return 2
 
 
-def to_scipy(matrix: SparseMatrix, values: Array) -> Any:
+def to_scipy(matrix: SparseMatrix, values: AnyArray) -> Any:
     kind = scipy.sparse.csc_array if matrix.by_columns else scipy.sparse.csr_array
     return kind((np.asarray(values), matrix.places, matrix.starts), matrix.shape)
 
@@ -39,22 +39,22 @@ def from_scipy(x: Any) -> SparseMatrix:
     return SparseMatrix(x.indptr, x.indices, x.data, x.shape, x.format == "csc")
 
 
-def sparse_of_sorted(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> SparseMatrix:
+def sparse_of_sorted(rows: AnyArray, columns: AnyArray, values: AnyArray, shape: tuple[int, int]) -> SparseMatrix:
     return SparseMatrix(np.searchsorted(rows, np.arange(shape[0] + 1)), columns, values, shape)
 
 
-def fits_scipy(terms: int, *factors: Array) -> bool:
+def fits_scipy(terms: int, *factors: AnyArray) -> bool:
     """Whether sums of this many products can be left to SciPy."""
     if all(isinstance(x, CheckedIntegers) for x in factors):
         return terms * math.prod(map(magnitude_of, factors)) < 2**63
     return all(x.dtype.kind in "fc" for x in factors)
 
 
-def sparse_values(matrix: SparseMatrix) -> Array:
+def sparse_values(matrix: SparseMatrix) -> AnyArray:
     return matrix.values
 
 
-def sparse_holding(values: Array, matrix: SparseMatrix) -> SparseMatrix:
+def sparse_holding(values: AnyArray, matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(values=as_checked(values))
 
 
@@ -62,21 +62,21 @@ def sparse_transposed(matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(shape=(matrix.shape[1], matrix.shape[0]), by_columns=not matrix.by_columns)
 
 
-def sparse_rows(matrix: SparseMatrix) -> Array:
+def sparse_rows(matrix: SparseMatrix) -> AnyArray:
     """The row of each stored entry."""
     return matrix.places if matrix.by_columns else np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.starts))
 
 
-def sparse_at_rows(x: Array, matrix: SparseMatrix) -> Array:
+def sparse_at_rows(x: AnyArray, matrix: SparseMatrix) -> AnyArray:
     x = as_checked(x) if x.dtype == object else x
     return x.take(matrix.places, axis=0) if matrix.by_columns else x.repeat(np.diff(matrix.starts), axis=0)
 
 
-def sparse_at_entries(x: Array, matrix: SparseMatrix) -> Array:
+def sparse_at_entries(x: AnyArray, matrix: SparseMatrix) -> AnyArray:
     return np.asarray(x)[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))]
 
 
-def sparse_row_products(u: Array, v: Array, matrix: SparseMatrix) -> Array:
+def sparse_row_products(u: AnyArray, v: AnyArray, matrix: SparseMatrix) -> AnyArray:
     """`u @ v.T` at the stored entries, a few thousand at a time, so that the rows that they read stay in the cache."""
     rows, columns = sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))
     u, v = as_checked(u), as_checked(v)
@@ -89,7 +89,7 @@ def sparse_row_products(u: Array, v: Array, matrix: SparseMatrix) -> Array:
     return as_checked(products)
 
 
-def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> Array:
+def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> AnyArray:
     """The entries of the source at those that the matrix stores."""
     if source.values.dtype == object:
         numbered = source._replace(values=np.arange(1, len(source.places) + 1))
@@ -102,7 +102,7 @@ def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> Array:
     return as_checked(kept[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))])
 
 
-def sparse_selection(places: Array, length: int, one: Any) -> SparseMatrix:
+def sparse_selection(places: AnyArray, length: int, one: Any) -> SparseMatrix:
     ones = as_checked(np.full(len(places), one))
     return SparseMatrix(np.arange(len(places) + 1), places, ones, (len(places), int(length)))
 
@@ -138,7 +138,7 @@ def sparse_product_of_objects(first: SparseMatrix, second: SparseMatrix) -> Spar
     return sparse_of_sorted(cells // max(shape[1], 1), cells % max(shape[1], 1), values, shape)
 
 
-def sparse_times_dense(matrix: SparseMatrix, x: Array) -> Array:
+def sparse_times_dense(matrix: SparseMatrix, x: AnyArray) -> AnyArray:
     columns = as_checked(x.reshape(len(x), math.prod(x.shape[1:])))
     if fits_scipy(len(x), matrix.values, columns):
         product = as_unchecked(as_checked(to_scipy(matrix, matrix.values) @ np.asarray(columns)))
@@ -148,7 +148,7 @@ def sparse_times_dense(matrix: SparseMatrix, x: Array) -> Array:
     return product.reshape(matrix.shape[0], *x.shape[1:])
 
 
-def sparse_row_sums(matrix: SparseMatrix) -> Array:
+def sparse_row_sums(matrix: SparseMatrix) -> AnyArray:
     values, shape = matrix.values, (matrix.shape[0], *matrix.values.shape[1:])
     if not fits_scipy(matrix.shape[1], values):
         totals = np.zeros(shape, object)
@@ -160,7 +160,7 @@ def sparse_row_sums(matrix: SparseMatrix) -> Array:
     return sparse_times_dense(sparse_transposed(sparse_selection(sparse_rows(matrix), shape[0], one)), values)
 
 
-def sparse_row_extremes(matrix: SparseMatrix, larger: Any) -> Array:
+def sparse_row_extremes(matrix: SparseMatrix, larger: Any) -> AnyArray:
     """A row that is not full has a zero among its entries."""
     rows, values = sparse_rows(matrix), as_unchecked(matrix.values)
     extremes = np.zeros(matrix.shape[0], values.dtype)
@@ -170,15 +170,15 @@ def sparse_row_extremes(matrix: SparseMatrix, larger: Any) -> Array:
     return extremes
 
 
-def sparse_row_max(matrix: SparseMatrix) -> Array:
+def sparse_row_max(matrix: SparseMatrix) -> AnyArray:
     return sparse_row_extremes(matrix, np.maximum)
 
 
-def sparse_row_min(matrix: SparseMatrix) -> Array:
+def sparse_row_min(matrix: SparseMatrix) -> AnyArray:
     return sparse_row_extremes(matrix, np.minimum)
 
 
-def sparse_to_dense(matrix: SparseMatrix) -> Array:
+def sparse_to_dense(matrix: SparseMatrix) -> AnyArray:
     values = as_unchecked(matrix.values)
     x = np.zeros(matrix.shape + values.shape[1:], values.dtype)
     x[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))] = values
