@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from identity_search.export.sketch import Label, Layout, Point, boxes, layout
+from identity_search.export.sketch import Label, Layout, Spot, boxes, layout
 from identity_search.export.written import facts, maths
 from identity_search.export.written.lines import Token, broken
 from identity_search.export.written.naming import abbreviated, needed_by
@@ -28,6 +28,8 @@ from identity_search.plan.stored_entries import cost_of
 
 MOST_TERMS = 12
 MOST_DEFINITIONS = 12
+MOST_EDGES = 200
+"""More would merge into a ring, and take seconds to draw."""
 MOST_LABELLED = 24
 """A diagram with more edges is drawn without their names."""
 
@@ -87,7 +89,7 @@ def _figure(answer: Answer) -> Figure:
     return figure
 
 
-def _tree(page: Axes, heading: str, tree: list[Label], left: float, colour: str) -> Point:
+def _tree(page: Axes, heading: str, tree: list[Label], left: float, colour: str) -> Spot:
     """Returns its bottom right corner."""
     width = max(2 * tree[0].x * CHARACTER, len(heading) * 1.4 * CHARACTER)
     page.text(left + width / 2, 0.4, heading, size=11, weight="bold", ha="center")
@@ -145,10 +147,11 @@ def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
 
 def _has_diagram(term: Term) -> bool:
     dims = (dim for tree in postorder(term.factors) for dim in tree.shape)
-    return all(map(is_of_rules, term.factors)) and all(dim < MAX_DIMS for dim in dims)
+    is_small = sum(tree.degree for tree in term.factors) <= MOST_EDGES
+    return is_small and all(map(is_of_rules, term.factors)) and all(dim < MAX_DIMS for dim in dims)
 
 
-def _diagram(page: Axes, shape: Layout, centre: Point, signature: Signature) -> None:
+def _diagram(page: Axes, shape: Layout, centre: Spot, signature: Signature) -> None:
     at = _fitted(shape.nodes, centre)
     is_small = len(shape.edges) <= MOST_LABELLED
     radius = 0.06 if is_small else 0.015
@@ -189,14 +192,14 @@ def _colour(dim: int) -> str:
     return _COLOURS[dim % len(_COLOURS)]
 
 
-def _fitted(nodes: dict[int, Point], centre: Point) -> dict[int, Point]:
+def _fitted(nodes: dict[int, Spot], centre: Spot) -> dict[int, Spot]:
     xs, ys = zip(*nodes.values(), strict=True) if nodes else ((0.0,), (0.0,))
     scale = min(0.75, 0.8 * CELL[0] / (max(xs) - min(xs) or 1), 0.55 * CELL[1] / (max(ys) - min(ys) or 1))
     x0, y0 = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
     return {node: (centre[0] + (x - x0) * scale, centre[1] + (y - y0) * scale) for node, (x, y) in nodes.items()}
 
 
-def _link(page: Axes, start: Point, end: Point, offset: float, text: str, has_direction: bool) -> None:
+def _link(page: Axes, start: Spot, end: Spot, offset: float, text: str, has_direction: bool) -> None:
     """Parallel entries bend apart, by `offset`."""
     bend, gap = 0.8 * offset, 5 if text else 0
     style = {"arrowstyle": "-|>" if has_direction else "-", "connectionstyle": f"arc3,rad={bend}", "color": "#444444"}
@@ -205,7 +208,7 @@ def _link(page: Axes, start: Point, end: Point, offset: float, text: str, has_di
     _tag(page, (start[0] + dx / 2 - bend * dy / 2, start[1] + dy / 2 + bend * dx / 2), text)
 
 
-def _hub(page: Axes, ends: list[Point], offset: float, text: str) -> None:
+def _hub(page: Axes, ends: list[Spot], offset: float, text: str) -> None:
     """An entry with three indices: its spokes are numbered by axis."""
     x, y = (sum(values) / len(ends) + 0.25 * offset for values in zip(*ends, strict=True))
     for axis, end in enumerate(ends):
@@ -214,10 +217,10 @@ def _hub(page: Axes, ends: list[Point], offset: float, text: str) -> None:
     _tag(page, (x, y), text)
 
 
-def _tag(page: Axes, point: Point, text: str) -> None:
+def _tag(page: Axes, point: Spot, text: str) -> None:
     frame = {"boxstyle": "round,pad=0.08", "facecolor": "white", "edgecolor": "none"}
     page.text(*point, text, size=8, ha="center", va="center", bbox=frame)
 
 
-def _line(page: Axes, start: Point, end: Point, colour: str) -> None:
+def _line(page: Axes, start: Spot, end: Spot, colour: str) -> None:
     page.add_line(Line2D(*zip(start, end, strict=True), color=colour, linewidth=0.9, zorder=1))

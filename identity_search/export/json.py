@@ -8,7 +8,7 @@ from typing import Any
 from identity_search.errors import BadInput
 from identity_search.export.stored.codec import Codec
 from identity_search.export.stored.fields import Field
-from identity_search.export.stored.nodes import NodeTable, write_nodes
+from identity_search.export.stored.nodes import StoredNodes, write_nodes
 from identity_search.export.written.notation import describe_weight
 from identity_search.files import read_text
 from identity_search.model.answer import Answer, Term
@@ -98,7 +98,7 @@ def _laid_out(table: dict[str, Any]) -> str:
 def _read(top: Field, version: int) -> Answer:
     declared = Signature.parse([entry.text() for entry in top["inputs"].entries()])
     codec = Codec(declared.dims)
-    nodes = NodeTable(top["nodes"], declared, codec)
+    nodes = StoredNodes(top["nodes"], declared, codec)
 
     def answer(field: Field, others: tuple[Answer, ...] = ()) -> Answer:
         signature = replace(declared, result=codec.read_shape(field["result"], MAX_AXES))
@@ -115,7 +115,7 @@ def _read(top: Field, version: int) -> Answer:
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())
 
 
-def _term(field: Field, nodes: NodeTable, signature: Signature, codec: Codec) -> Term:
+def _term(field: Field, nodes: StoredNodes, signature: Signature, codec: Codec) -> Term:
     factors = nodes.factors(field["factors"])
     shapes = [tree.shape for tree in factors] or [()]
     if any(shapes[:-1]) or shapes[-1] != signature.result or any(tree.entries == "relation" for tree in factors):

@@ -1,6 +1,7 @@
 """An answer as LaTeX: a fragment for a document that loads amsmath and amssymb, or a formula for a notebook."""
 
 import textwrap
+from dataclasses import replace
 from typing import NamedTuple
 
 from identity_search.export.formats import line_width
@@ -146,7 +147,9 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
         properties = ", ".join(_PROPERTIES.get(name, name) for name in each.properties if name != "complex")
         inputs.append(declared + f" ({properties})" * bool(properties))
     whole = [f"${setter.latex(maths.infix('∈', maths.name(dim), Math('symbol', text='ℕ')))}$" for dim in signature.dims]
-    conditions = dict.fromkeys(each for result in (answer, *answer.others) for each in facts.conditions(result))
+    results = (answer, *answer.others)
+    minimum = tuple(map(max, zip(*(each.minimum for each in results), strict=True)))
+    conditions = dict.fromkeys(part for each in results for part in facts.conditions(replace(each, minimum=minimum)))
     sizes = ", ".join(f"${setter.latex(condition)}$" for condition in conditions)
     sentences = [f"Here {', '.join(signature.as_arguments(inputs, whole))}{f', for {sizes}' if sizes else ''}."]
     if (axes := formula.results[0].axes) and not answer.others:
@@ -158,7 +161,7 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
         sentences.append(f"Notation: {legend}.")
     if answer.source.taylor is not None:
         sentences.append(f"This is an approximation: the Taylor expansion to order {answer.source.taylor}.")
-    if any(result.evidence == "checked" for result in (answer, *answer.others)):
+    if any(result.evidence == "checked" for result in results):
         sentences.append(
             f"Checked on random inputs at {facts.count(len(answer.check.sizes), 'size')} only, not proved."
         )

@@ -21,7 +21,7 @@ GAP = 0.7
 MOST_SPRUNG = 14
 """A piece with more nodes is laid on a circle."""
 
-Point = tuple[float, float]
+Spot = tuple[float, float]
 
 
 class Label(NamedTuple):
@@ -98,7 +98,7 @@ class Layout(NamedTuple):
     dims: list[int]
     """Of the summed nodes."""
     edges: Counter[Edge]
-    nodes: dict[int, Point]
+    nodes: dict[int, Spot]
     """Neighbours are about 1 apart."""
 
 
@@ -115,7 +115,7 @@ def layout(diagram: Diagram, free: int) -> Layout:
         points = _spread(graph.subgraph(order), order)
         parts.append((order, points - points.min(0), np.ptp(points, axis=0) + GAP))
     widest = max(4.0, math.sqrt(2 * sum(extent.prod() for _, _, extent in parts)))
-    places: dict[int, Point] = {}
+    places: dict[int, Spot] = {}
     left = top = bottom = 0.0
     for order, points, (width, height) in parts:
         if left and left + width > widest:

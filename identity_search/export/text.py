@@ -1,5 +1,6 @@
 """An answer as plain text, for a terminal or a message."""
 
+import re
 import textwrap
 from dataclasses import replace
 
@@ -112,6 +113,9 @@ def _cut(lines: list[str]) -> list[str]:
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    """No line ends inside `n = 5`: those spaces are unbreakable while it is wrapped."""
+    tied = re.sub(" ([=≥≠]) ", "\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", text)
+    lines = textwrap.wrap(
+        tied, WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
     )
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]

@@ -32,7 +32,13 @@ def test_every_operation_comes_back(name):
 def test_every_field_comes_back():
     answer = handmade("window")
     source = replace(answer.source, kind="python", reading="sum(x)", cost=derived(RBM2, "A[n,m]", k=2).source.cost)
-    fields = {"gain": "constant", "conditions": (Length((1, 0, -2), 5),), "assumes_real": True, "warnings": ("a", "b")}
+    fields = {
+        "typical": (9, 8, 7),
+        "gain": "constant",
+        "conditions": (Length((1, 0, -2), 5),),
+        "assumes_real": True,
+        "warnings": ("a", "b"),
+    }
     answer = replace(answer, source=source, others=(handmade("mean"), handmade("chunks")), **fields)
     assert json.parse(json.render(answer), "memory") == answer
 
@@ -126,7 +132,7 @@ SQUARES = [{"rule": "i,i->i", "of": [at, at], "shape": ["n"]} for at in range(10
         ((*WEIGHT, "bottom"), [], "is zero"),
         ((*WEIGHT, "top", 0, "times"), "1e999999999", "in digits"),
         ((*WEIGHT, "top", 0, "times"), "1/0", "in digits"),
-        ((*WEIGHT, "top", 0, "sizes"), ["n"] * 5000, "at most"),
+        ((*WEIGHT, "top", 0, "sizes"), ["n"] * 10_000, "at most"),
         ((*WEIGHT, "growth", 0, "times"), 10**6, "grows too fast"),
         ((*WEIGHT, "growth", 0, "base"), 4, "a prime"),
     ],

@@ -5,9 +5,11 @@ from functools import reduce
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
 from exported import latex_pages, needs_pdflatex
+from click.testing import CliRunner
 from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
 from random_formulas import INPUTS, random_formula
 
+from identity_search.cli.main import main
 from identity_search.errors import BadInput
 from identity_search.export import latex
 from identity_search.export.written.latex_names import spellings
@@ -118,6 +120,27 @@ def test_the_wider_language_is_set_as_mathematics(name, slow):
 def test_a_bad_width_is_refused(width):
     with pytest.raises(BadInput, match="page, column, or a number"):
         latex.render(handmade("count"), width)
+
+
+@needs_pdflatex
+def test_a_function_that_was_read_shows_its_formulas(tmp_path):
+    first, second = (
+        replace(each, source=Source("python", "f", "f", reading=each.source.text))
+        for each in map(handmade, ("count", "mean"))
+    )
+    printed = latex.render(replace(first, others=(second,)))
+    assert "[a > 0]" in printed and r"\lVert" in printed
+    assert latex_pages(tmp_path, [printed]) == 1
+
+
+def test_the_width_is_an_option_of_the_commands(tmp_path):
+    saved, words = str(tmp_path / "saved.json"), ["--format", "latex", "--width", "column"]
+    found = CliRunner().invoke(
+        main, ["find", "--target", "sym", "--k", "5", "--method", "derive", "--out", saved, *words]
+    )
+    assert found.stdout == CliRunner().invoke(main, ["export", saved, *words]).stdout
+    assert found.stdout.count("\n&") > CliRunner().invoke(main, ["export", saved, *words[:2]]).stdout.count("\n&") > 0
+    assert "Add --format latex" in CliRunner().invoke(main, ["export", saved, *words[2:]]).stderr
 
 
 def test_the_fast_side():

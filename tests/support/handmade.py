@@ -202,6 +202,7 @@ PROGRAMS = {
         each("divide", "i,i->i", applied(band(None, NIL + 1), x), each("number", "i->i", counts)),
     ),
     "window": ("[sum(x[i:i + w]) for i in range(n - w + 1)]", applied(window, x)),
+    "repeats": ("w * g", rule("i->", step(Combine, "->i", g, shape=[W], weights=(Weight.of(1),)))),
     "clipped window": ("[sum(x[max(0, i - w):i + w + 1]) for i in range(n)]", applied(band(-W, W + 1), x)),
     "decay": (
         "[sum(g**(j - i - 1) * x[j] for j in range(i + 1, n)) for i in range(n)]",

@@ -37,13 +37,14 @@ class _Dimension:
     """Marks an integer that is a dimension."""
 
 
-class _Sizes:
+class _SizesByName:
     """Marks a tuple that has a size for each declared dimension."""
 
 
 _MARKED: dict[tuple[type, str], Any] = {
-    (Answer, "minimum"): _Sizes,
-    (Check, "sizes"): tuple[_Sizes, ...],
+    (Answer, "minimum"): _SizesByName,
+    (Answer, "typical"): _SizesByName | None,
+    (Check, "sizes"): tuple[_SizesByName, ...],
     (Scale, "dims"): tuple[_Dimension, ...],
 }
 
@@ -59,7 +60,7 @@ class Codec:
             float: (float, Field.number),
             str: (lambda text: text.encode(errors="replace").decode(), Field.text),
             _Dimension: (self._write_dimension, self._read_dimension),
-            _Sizes: (lambda sizes: dict(zip(dims, sizes, strict=True)), self._read_sizes),
+            _SizesByName: (lambda sizes: dict(zip(dims, sizes, strict=True)), self._read_sizes),
             Length: (self._write_length, self._read_length),
             Weight: (self._write_weight, self._read_weight),
         }

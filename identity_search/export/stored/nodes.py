@@ -38,7 +38,7 @@ def write_nodes(roots: Iterable[Tree], signature: Signature, codec: Codec) -> di
     return {tree: entry(tree) for tree in position}
 
 
-class NodeTable:
+class StoredNodes:
     """A table that was read, and in which every node is well formed."""
 
     def __init__(self, field: Field, signature: Signature, codec: Codec) -> None:

@@ -49,7 +49,7 @@ def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) ->
     loops = folded(simplified(programs))
     roots = [*(tree for each in loops.recurrences for tree in (each.start, each.step)), *loops.programs]
     steps = postorder(roots)
-    writer = _Transcriber(signature, count_uses(steps) + Counter(roots))
+    writer = _Transcriber(signature, steps, roots)
     sequences = Sequences(loops, writer.value, counter)
     may_be_complex = any(map(writer.is_complex_source, steps))
     for step in steps:
@@ -73,8 +73,10 @@ class _Precedence(NamedTuple):
 
 
 class _Transcriber:
-    def __init__(self, signature: Signature, uses: Counter[Tree]) -> None:
-        self.signature, self.uses = signature, uses
+    def __init__(self, signature: Signature, steps: Sequence[Tree], roots: Sequence[Tree]) -> None:
+        self.signature, self.uses = signature, count_uses(steps) + Counter(roots)
+        self.roots = set(roots) - set(count_uses(steps))
+        """Those that no step uses."""
         self.matrices = MatrixNotation(signature)
         self.indexwise = IndexNotation(signature, self.value, self._is_in_place)
         self.values: dict[Tree, Math] = {ONE: maths.number(1)}
@@ -150,6 +152,13 @@ class _Transcriber:
         """Not if an operand would need a name only for that."""
         if any(len(each.shape) > 2 or each.entries != "number" for each in (step, *step.children)):
             return None
+        operation = step.operation
+        if (
+            isinstance(operation, Combine)
+            and set(operation.result) - set("".join(operation.operands))
+            and step not in self.roots
+        ):
+            return None  # nothing would show the length of the vector of ones
         operands = [self.value(child) for child in step.children]
         around = Surroundings(is_summand=_sums(step))
         for child, value in zip(step.children, operands, strict=True):

@@ -64,6 +64,8 @@ def facts(answer: Answer) -> list[tuple[str, str]]:
         for number, own in enumerate(each)
         for heading, sentence in own
     ]
+    if answer.others and answer.source.cost:
+        rows.append(("Cost", "the cost as written is that of the whole function"))
     return sorted(dict.fromkeys(rows), key=lambda row: _HEADINGS.index(row[0]))
 
 

@@ -20,9 +20,9 @@ from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
 from identity_search.model.tree import Tree
 
-_Place: TypeAlias = Sequence[Affine]
+_Forms: TypeAlias = Sequence[Affine]
 """A position for each axis. The variables are `Math`: indices, and whole numbers that are not linear in them."""
-_Operand: TypeAlias = tuple[Tree, _Place]
+_Placed: TypeAlias = tuple[Tree, _Forms]
 _SIGNS = {"<": "<", "<=": "≤", "==": "=", ">=": "≥", ">": ">"}
 _ZERO = maths.number(0)
 
@@ -67,14 +67,14 @@ class IndexNotation:
     def _position(self, form: Affine) -> Math:
         return position(form, self._signature)
 
-    def _entry(self, tree: Tree, place: _Place, around: Surroundings) -> Math:
+    def _entry(self, tree: Tree, place: _Forms, around: Surroundings) -> Math:
         if tree.operation and self._is_in_place(tree, around):
             return self._body(tree, place, around)
         written = [self._position(form) for form in place]
         around.read_along.update(zip(written, tree.shape, strict=False))
         return _entry_of(self._value(tree), written)
 
-    def _body(self, tree: Tree, place: _Place, around: Surroundings) -> Math:
+    def _body(self, tree: Tree, place: _Forms, around: Surroundings) -> Math:
         operation = tree.operation
         assert operation
         at = dict(zip(operation.result[::-1], place[::-1], strict=True))
@@ -117,7 +117,7 @@ class IndexNotation:
         assert isinstance(operation, Sorted)
         return self._entry(*_operands(tree, at)[0], around)
 
-    def _whole(self, tree: Tree, place: _Place, around: Surroundings) -> Affine:
+    def _whole(self, tree: Tree, place: _Forms, around: Surroundings) -> Affine:
         match tree.operation:
             case Positions(start=start, step=step):
                 return sum((form * step for form in place), Affine(offset=start))
@@ -166,13 +166,13 @@ class IndexNotation:
             return maths.infix("≤<"[is_open], bound, written) if high else maths.infix("≥>"[is_open], written, bound)
         return written
 
-    def _chosen(self, operands: Sequence[_Operand], around: Surroundings) -> Math:
+    def _chosen(self, operands: Sequence[_Placed], around: Surroundings) -> Math:
         condition = self._entry(*operands[0], around)
         given = frozenset(functions.joined_by("and", condition))
         chosen = self._entry(*operands[1], replace(around, known=around.known | given))
         return chosen if given <= around.known else maths.cases(chosen, condition, self._entry(*operands[2], around))
 
-    def _summed(self, tree: Tree, at: dict[str, Affine], place: _Place, outer: Surroundings) -> Math:
+    def _summed(self, tree: Tree, at: dict[str, Affine], place: _Forms, outer: Surroundings) -> Math:
         operation = tree.operation
         assert operation
         names, around = self._fresh([tree.dims[letter] for letter in operation.summed], outer)
@@ -197,7 +197,7 @@ class IndexNotation:
         ranges = [self._range(name, around) or name for name in names]
         return Math("big", (body, _below(ranges, list(dict.fromkeys(conditions)))), sign)
 
-    def _conditions_of_rule(self, rule: Rule, at: Mapping[str, Affine], place: _Place) -> list[Math]:
+    def _conditions_of_rule(self, rule: Rule, at: Mapping[str, Affine], place: _Forms) -> list[Math]:
         """A diagonal that it fills, and its order."""
         pairs = [(at[letter], form) for letter, form in zip(rule.result, place, strict=True) if at[letter] != form]
         conditions = [maths.infix("=", *map(self._position, pair)) for pair in pairs]
@@ -207,7 +207,7 @@ class IndexNotation:
             conditions.append(maths.infix(_SIGNS[sign], *(self._position(at[letter]) for letter in sides)))
         return conditions
 
-    def _relation(self, tree: Tree, place: _Place, around: Surroundings) -> tuple[list[Math], list[Math]]:
+    def _relation(self, tree: Tree, place: _Forms, around: Surroundings) -> tuple[list[Math], list[Math]]:
         """The conditions under which an entry is not 0, and the factors of its value there."""
         relation = tree.operation
         if isinstance(relation, Toeplitz):
@@ -230,7 +230,7 @@ class IndexNotation:
         return conditions, [maths.call("exp", maths.add(positive_first(values)))] if values else []
 
     def _lagged(
-        self, kernel: Tree, relation: Toeplitz, place: _Place, around: Surroundings
+        self, kernel: Tree, relation: Toeplitz, place: _Forms, around: Surroundings
     ) -> tuple[list[Math], list[Math]]:
         many = len(relation.lags)
         batch, outer, inner = place[: -2 * many], place[-2 * many : -many], place[-many:]
@@ -255,7 +255,7 @@ class IndexNotation:
         return maths.indexed(maths.matmul(inverse, matrices[1], len(own)) if matrices[1:] else inverse, own)
 
 
-def _operands(tree: Tree, at: Mapping[str, Affine]) -> list[_Operand]:
+def _operands(tree: Tree, at: Mapping[str, Affine]) -> list[_Placed]:
     assert tree.operation
     pairs = zip(tree.children, tree.operation.operands, strict=True)
     return [(child, [at[letter] for letter in word]) for child, word in pairs]

@@ -24,7 +24,8 @@ def operated(operator: type, left: Math, right: Math) -> Math:
     if operator is ast.Mult and left.rank and right.rank:
         return Math("entrywise", (*(left.parts if left.kind == "entrywise" else [left]), right))
     if operator is ast.Mult:
-        return maths.times([left, right])
+        is_negative = left.kind == "minus"
+        return maths.minus(maths.times([left.parts[0], right])) if is_negative else maths.times([left, right])
     if operator is ast.MatMult:
         factors = left.parts if left.kind == "matmul" and left.rank > 1 else (left,)
         if left.rank == 1:

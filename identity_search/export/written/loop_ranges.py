@@ -14,7 +14,10 @@ def span(target: Math, low: Math, high: Math, with_limits: bool) -> tuple[list[M
 
 
 def membership(function: str, arguments: Sequence[Math], target: Math) -> list[Math]:
-    """The rows that say what the target runs over, for the index sets that have a usual notation."""
+    """The rows that say what the target runs over, for the index sets that have a usual notation.
+
+    The `repeat` of a product is left out of the arguments, since the target shows it.
+    """
     match function, arguments:
         case "binary" | "signs", [shape]:
             values = maths.infix(",", maths.number(0 if function == "binary" else -1), maths.number(1))
@@ -39,6 +42,12 @@ def membership(function: str, arguments: Sequence[Math], target: Math) -> list[M
             if target.kind == "name":
                 return [maths.infix("∈", target, Math("power", (maths.fence("[]", size), *length))), distinct]
             return [maths.infix("<", maths.infix(",", *items_of(target)), size), distinct]
+        case "combinations", [items, length]:
+            return [maths.infix("∈", target, Math("binomial", (items, length)))]
+        case "permutations", [items, _] if target.kind == "fence":
+            return [maths.infix("∈", maths.infix(",", *items_of(target)), items), Math("words", text="distinct places")]
+        case "product", [Math(kind="call", text="range", parts=[size])] if target.kind == "fence":
+            return [maths.infix("<", maths.infix(",", *items_of(target)), size)]
     return []
 
 
@@ -53,4 +62,6 @@ def _before(limit: Math) -> Math:
     if limit.kind == "number" and limit.text.isdigit():
         return maths.number(int(limit.text) - 1)
     terms = list(limit.parts) if limit.kind == "add" else [limit]
+    if terms[-1].kind == "minus" and terms[-1].parts[0].text.isdigit():
+        return maths.add([*terms[:-1], maths.number(-int(terms[-1].parts[0].text) - 1)])
     return maths.add(terms[:-1] if terms[-1] == maths.number(1) else [*terms, maths.number(-1)])

@@ -8,7 +8,7 @@ from typing import Literal
 
 from flint import fmpz
 
-Form = Literal[
+MathKind = Literal[
     "name",  # the user's, or an index
     "label",  # ours: a letter, with the one part as its subscript
     "number",
@@ -46,7 +46,7 @@ ENTRYWISE = "∘"
 class Math:
     """Nodes share parts and can be hundreds deep, so they compare by a digest."""
 
-    kind: Form = field(compare=False)
+    kind: MathKind = field(compare=False)
     parts: tuple["Math", ...] = field(default=(), compare=False, repr=False)
     text: str = field(default="", compare=False)
     rank: int = field(default=0, compare=False)

@@ -17,7 +17,7 @@ from identity_search.model.weight import Weight
 _ONE = Weight.of(1)
 
 
-class _Addend(NamedTuple):
+class _Weighted(NamedTuple):
     weight: Weight
     tree: Tree
     word: str
@@ -84,7 +84,7 @@ def _is_zero(tree: Tree) -> bool:
     return isinstance(tree.operation, Combine) and not tree.children
 
 
-def _sum_of(parts: Sequence[_Addend], word: str, like: Tree) -> Tree:
+def _sum_of(parts: Sequence[_Weighted], word: str, like: Tree) -> Tree:
     if [(part.weight, part.word) for part in parts] == [(_ONE, word)]:
         return parts[0].tree
     operation = Combine(tuple(part.word for part in parts), word, tuple(part.weight for part in parts))
@@ -94,20 +94,20 @@ def _sum_of(parts: Sequence[_Addend], word: str, like: Tree) -> Tree:
 def _simpler_sum(tree: Tree, operation: Combine) -> Tree:
     """Without zeros or multiples of multiples. In a difference, a mean that is taken from an array is marked as one."""
     parts = [
-        _unscaled(_Addend(*each)) for each in zip(operation.weights, tree.children, operation.operands, strict=True)
+        _unscaled(_Weighted(*each)) for each in zip(operation.weights, tree.children, operation.operands, strict=True)
     ]
     parts = [part for part in parts if not _is_zero(part.tree)]
     if len(parts) == 2:
         array, other = sorted(parts, key=lambda part: -len(part.word))
         if len(other.word) < len(array.word) and (mean := _as_mean(-other.weight, other.tree)):
-            parts = [array, _Addend(-_ONE, mean, other.word)]
+            parts = [array, _Weighted(-_ONE, mean, other.word)]
     return _sum_of(parts, operation.result, tree)
 
 
-def _unscaled(part: _Addend) -> _Addend:
+def _unscaled(part: _Weighted) -> _Weighted:
     operation = part.tree.operation
     if isinstance(operation, Combine) and operation.operands == (operation.result,):
-        return _Addend(part.weight * operation.weights[0], part.tree.children[0], part.word)
+        return _Weighted(part.weight * operation.weights[0], part.tree.children[0], part.word)
     return part
 
 
@@ -116,7 +116,7 @@ def _simpler_ratio(tree: Tree) -> Tree:
     (above, top), (below, bottom) = map(_factored, tree.children)
     if len(below.parts()) != 1:
         return tree
-    return _sum_of([_Addend(above / below, rebuilt(tree, [top, bottom]), "")], "", tree)
+    return _sum_of([_Weighted(above / below, rebuilt(tree, [top, bottom]), "")], "", tree)
 
 
 def _factored(scalar: Tree) -> tuple[Weight, Tree]:
@@ -125,7 +125,7 @@ def _factored(scalar: Tree) -> tuple[Weight, Tree]:
         return _ONE, scalar
     common = Weight.common(operation.weights)
     parts = [
-        _Addend(weight / common, child, "") for weight, child in zip(operation.weights, scalar.children, strict=True)
+        _Weighted(weight / common, child, "") for weight, child in zip(operation.weights, scalar.children, strict=True)
     ]
     return common, _sum_of(parts, "", scalar)
 

@@ -14,7 +14,7 @@ from identity_search.formula.ranks import ranks
 from identity_search.formula.syntax import checked
 from identity_search.model.answer import Answer
 
-_Scope: TypeAlias = Mapping[str, Math]
+_Renamings: TypeAlias = Mapping[str, Math]
 """The names that are not written as they were typed."""
 
 _RELATIONS: dict[type, str] = {
@@ -49,7 +49,7 @@ class _Setter:
     def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math]) -> None:
         self._ranks, self._axes = ranks, axes
 
-    def entry(self, node: ast.expr, axes: Sequence[Math], scope: _Scope) -> Math:
+    def entry(self, node: ast.expr, axes: Sequence[Math], scope: _Renamings) -> Math:
         """The variable of a loop that fills an axis from 0 becomes that axis."""
         match node, axes:
             case ast.ListComp(generators=[ast.comprehension(target=ast.Name(id=name), ifs=[]) as loop]), [axis, *rest]:
@@ -59,17 +59,17 @@ class _Setter:
         value = self._number(node, scope)
         return maths.indexed(maths.fence("()", value, value.rank) if axes and value.kind == "indexed" else value, axes)
 
-    def _number(self, node: ast.expr, scope: _Scope) -> Math:
+    def _number(self, node: ast.expr, scope: _Renamings) -> Math:
         """A condition that is used as a number is put in square brackets."""
         value = self._math(node, scope)
         is_condition = (value.kind == "infix" and value.text != "mod") or (value.kind, value.text) == ("call", "not")
         return maths.fence("[]", value, value.rank) if is_condition else value
 
-    def _math(self, node: ast.expr, scope: _Scope) -> Math:
+    def _math(self, node: ast.expr, scope: _Renamings) -> Math:
         value = self._unranked(node, scope)
         return replace(value, rank=self._ranks[node]) if node in self._ranks else value
 
-    def _unranked(self, node: ast.expr, scope: _Scope) -> Math:
+    def _unranked(self, node: ast.expr, scope: _Renamings) -> Math:
         match node:
             case ast.Name(id=name):
                 return scope.get(name) or maths.name(name)
@@ -112,7 +112,7 @@ class _Setter:
                 return self._call(node, scope)
         return Math("code", text=ast.unparse(node))
 
-    def _sum(self, node: ast.expr, scope: _Scope) -> Math:
+    def _sum(self, node: ast.expr, scope: _Renamings) -> Math:
         terms = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
             term = self._number(node.right, scope)
@@ -120,7 +120,7 @@ class _Setter:
             node = node.left
         return maths.add([self._number(node, scope), *reversed(terms)])
 
-    def _comparison(self, node: ast.Compare, scope: _Scope) -> Math:
+    def _comparison(self, node: ast.Compare, scope: _Renamings) -> Math:
         sides = [self._number(each, scope) for each in (node.left, *node.comparators)]
         signs = [_RELATIONS[type(op)] for op in node.ops]
         if len(set(signs)) == 1 and signs[0] not in "∈∉":
@@ -131,7 +131,7 @@ class _Setter:
             pairs.append(maths.infix(sign, left, replace(right, text="{}") if is_set else right))
         return maths.infix("and", *pairs)
 
-    def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Scope) -> Math:
+    def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Renamings) -> Math:
         """`A[i][j]` is written as `A[i, j]`."""
         array, written = self._number(node, scope), [self._math(each, scope) for each in indices]
         if array.kind == "indexed" and all(
@@ -140,7 +140,7 @@ class _Setter:
             return Math("indexed", (*array.parts, *written))
         return Math("indexed", (array, *written))
 
-    def _call(self, node: ast.Call, scope: _Scope) -> Math:
+    def _call(self, node: ast.Call, scope: _Renamings) -> Math:
         function, arguments, keywords = _call_of(node)
         match arguments:
             case [ast.GeneratorExp() | ast.ListComp() as loops] if function in _SIGNS and not keywords:
@@ -160,14 +160,14 @@ class _Setter:
         ]
         return called(function, values, named)
 
-    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
+    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: _Renamings) -> Math:
         ranges = []
         for loop in node.generators:
             scope, below, _ = self._binder(loop, scope, with_limits=False)
             ranges += below
         return Math("indexed", (maths.fence("[]", self._number(node.elt, scope)), *ranges))
 
-    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: _Scope) -> Math:
+    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: _Renamings) -> Math:
         """Each loop gets its own sign, but a mean has one for all: with conditions, a mean of means differs."""
         limits = []
         for loop in node.generators:
@@ -183,8 +183,8 @@ class _Setter:
         return total
 
     def _binder(
-        self, loop: ast.comprehension, outer: _Scope, with_limits: bool
-    ) -> tuple[_Scope, list[Math], list[Math]]:
+        self, loop: ast.comprehension, outer: _Renamings, with_limits: bool
+    ) -> tuple[_Renamings, list[Math], list[Math]]:
         """The scope inside a loop, the rows below its sign, and what stands above it. Indices count from 0."""
         function, given, keywords = _call_of(loop.iter)
         arguments = [self._number(each, outer) for each in given]
@@ -197,7 +197,7 @@ class _Setter:
             low, high = [maths.number(0), *arguments][-2:]
             below, above = span(target, low, high, with_limits)
         else:
-            usual = [] if keywords else membership(function, arguments, target)
+            usual = [] if keywords and function != "product" else membership(function, arguments, target)
             below = usual or [maths.infix("∈", target, self._number(loop.iter, outer))]
         for condition in loop.ifs:
             below += functions.joined_by("and", self._math(condition, scope))

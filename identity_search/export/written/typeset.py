@@ -5,6 +5,7 @@ Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line bre
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from identity_search.export.written.latex_names import literal, spellings, verbatim
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width_of
@@ -25,6 +26,8 @@ WIDEST_LIMITS = 0.3
 WIDEST_SCRIPT = 0.35
 """As shares of a line. None of these can be broken, so what is wider is set in another way."""
 _SCRIPT = 0.75
+_SHORT = 16
+"""In characters. Indices this short share the subscript of a label, and a fraction this short fits any line."""
 _DIGITS_A_PIECE = 15
 
 _SYMBOLS = {
@@ -51,6 +54,7 @@ _SIGNS = {
     "or": r"\vee ",
     "for": r"\quad\text{for }",
     "to": "{:}",
+    ":": r"\,:\,",
     "…": r"\dots ",
     "±": r"\pm ",
 }
@@ -108,15 +112,15 @@ class Typesetter:
             case "minus":
                 return [Token("-", 8), *self.tokens(parts[0])]
             case "times" | "matmul":
-                return self._product(parts)
+                return _juxtaposed([self._factor(*pair) for pair in zip(node.parts, parts, strict=True)])
             case "entrywise":
                 return self._separated(Token(r" \circ ", 10, AT_PRODUCT), parts)
             case "infix" if node.text == ",":
                 return self._listed(parts)
             case "infix":
-                return self._separated(
-                    Token(f" {_SIGNS.get(node.text, node.text)} ", 10 + 6 * len(node.text), 2), parts
-                )
+                penalty = AT_SIGN if node.text in ("for", "and", "or") else AT_PRODUCT
+                joint = Token(f" {_SIGNS.get(node.text, node.text)} ", 10 + 6 * len(node.text), penalty)
+                return self._separated(joint, parts)
             case "cases":
                 value, condition, otherwise = map(self.tokens, parts)
                 words = [Token(rf" \;\text{{ {word} }}\; ", 13 + 4 * len(word), 1) for word in ("if", "else")]
@@ -148,6 +152,9 @@ class Typesetter:
             case "norm":
                 inside = self._enclosed(parts[0], r"\lVert ", r"\rVert ")
                 return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
+            case "indexed" if parts[0].kind == "label" and node.size - parts[0].size <= _SHORT:
+                letter, joint = self.tokens(replace(parts[0], parts=())), Token(",", 4)
+                return _with_script(letter, "_", [*self.tokens(parts[0].parts[0]), joint, *self._indices(parts[1:])])
             case "indexed":
                 array = parts[0]
                 has_subscript = array.kind in ("label", "member", "indexed") or "_{" in self.names.get(array.text, "")
@@ -168,12 +175,16 @@ class Typesetter:
         return [Token(name, 2 + _name_width(name)), *self._enclosed(arguments, "(", ")")]
 
     def _scripted(self, base: list[Token], place: str, parts: Sequence[Math]) -> list[Token]:
-        if all(part.kind == "name" and len(part.text) == 1 for part in parts):
-            return _with_script(base, place, [token for part in parts for token in self.tokens(part)])
-        listed = self._listed(parts)
+        listed = self._indices(parts)
         if _SCRIPT * width_of(listed) > WIDEST_SCRIPT * self.line:
             return [*base, Token("[", 3), *nested(listed), Token("]", 3)]
         return _with_script(base, place, listed)
+
+    def _indices(self, parts: Sequence[Math]) -> list[Token]:
+        """Single letters need no commas."""
+        if all(part.kind == "name" and len(part.text) == 1 for part in parts):
+            return [token for part in parts for token in self.tokens(part)]
+        return self._listed(parts)
 
     def _separated(self, sign: Token, parts: Sequence[Math]) -> list[Token]:
         return [token for part in parts for token in (sign, *self.tokens(part))][1:]
@@ -184,8 +195,10 @@ class Typesetter:
             line += [Token(",", 5), Token("", 0, AT_PRODUCT), *self.tokens(part)]
         return line
 
-    def _product(self, parts: Sequence[Math]) -> list[Token]:
-        return _juxtaposed([self.tokens(part) for part in parts])
+    def _factor(self, bare: Math, enclosed: Math) -> list[Token]:
+        """A fraction that is set with a line needs no brackets."""
+        is_fraction = bare.kind == "ratio" and len(bare.parts) == 2 and bare.size <= _SHORT
+        return self.tokens(bare if is_fraction else enclosed)
 
     def _ratio(self, top: Math, bottom: Math, body: Math | None = None) -> list[Token]:
         if body and top == number(1) and width_of(self.tokens(body)) < 80 and not _is_tall(self.tokens(body)):
