@@ -4,8 +4,8 @@ from functools import reduce
 
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
-from exported import latex_pages, needs_pdflatex
 from click.testing import CliRunner
+from exported import latex_pages, needs_pdflatex
 from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
 from random_formulas import INPUTS, random_formula
 

@@ -1,3 +1,4 @@
+import math
 import random
 import re
 from dataclasses import replace
@@ -6,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer, value_by_loops
-from handmade import NIL, PROGRAMS, A, X, applied, band, expected, handmade, rule, sample, total, x
+from handmade import NIL, PROGRAMS, A, X, applied, band, expected, handmade, rule, sample, step, total, x
 from oracle import brute_force, random_inputs
 from reader import read
 
@@ -14,7 +15,9 @@ from identity_search.export import text
 from identity_search.export.written.notation import describe_diagram, describe_weight
 from identity_search.model.answer import Source, Stats, Term
 from identity_search.model.diagram import expanded
+from identity_search.model.operations import Raised
 from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 
 N, M = Weight.size(0), Weight.size(1)
@@ -149,6 +152,25 @@ def test_other_repeats_are_a_recurrence():
     step = values["A"] - np.tril(np.ones((4, 4), dtype=object), -1)
     assert printed.count("Σ_") == 2
     assert read(unrolled(printed, 12), values, 4) == np.sum(np.linalg.matrix_power(step, 12) @ values["x"])
+
+
+def test_a_product_of_many_sums_is_not_multiplied_out():
+    program = first = rule("i->", x)
+    for shift in range(1, 70):
+        program = rule(",->", program, total(",->", (1, first), (-shift, ONE)))
+    printed, values = (
+        text.render(replace(handmade("mean"), program=program)),
+        sample() | {"x": np.array([70, 0, 0, 5], object)},
+    )
+    assert printed.count("\n") < 25
+    assert read(printed, values, 4) == math.perm(75, 70)
+
+
+def test_shared_sums_are_not_multiplied_out_without_end():
+    program, factors = rule("i->", x), [rule("i->", step(Raised, "i->i", x, exponent=n)) for n in range(2, 42)]
+    for factor in factors:
+        program = total(",->", (1, program), (1, rule(",->", factor, program)))
+    assert text.render(replace(handmade("mean"), program=program)).count("\n") < 2000
 
 
 def test_power_sums_get_their_usual_names_unless_those_are_taken():

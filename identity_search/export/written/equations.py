@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.export.written import maths
 from identity_search.export.written.indexwise import IndexNotation, Surroundings
-from identity_search.export.written.maths import Math
+from identity_search.export.written.maths import TIGHT, Math
 from identity_search.export.written.matrices import MatrixNotation
 from identity_search.export.written.notation import positive_first, weighted
 from identity_search.export.written.recurrences import Sequences, folded
@@ -194,8 +194,13 @@ class _Transcriber:
     def _terms(self, step: Tree) -> _Terms:
         return self.polynomials[step] if step in self.polynomials else self._whole(step)
 
+    def _operand(self, step: Tree) -> _Terms:
+        """A nested form has a step for each term. More terms come from shared steps, and could double each time."""
+        terms = self._terms(step)
+        return self._whole(step) if len(terms) > len(self.uses) + 1 else terms
+
     def _polynomial(self, step: Tree) -> _Terms:
-        operation, operands = step.operation, [self._terms(child) for child in step.children]
+        operation, operands = step.operation, [self._operand(child) for child in step.children]
         if isinstance(operation, Combine):
             pairs = zip(operation.weights, operands, strict=True)
             return _collected((weight * inner, factors) for weight, terms in pairs for inner, factors in terms)
@@ -205,8 +210,16 @@ class _Transcriber:
             return [(weight**exponent, Counter({factor: n * exponent for factor, n in factors.items()}))]
         if len(operands) == 1:
             return operands[0]
-        first, second = map(self._whole, step.children) if min(map(len, operands)) > 1 else operands
+        first, second = operands
+        if all(len(terms) > 1 or any(_is_sum(each) for _, factors in terms for each in factors) for terms in operands):
+            first, second = (
+                own if len(own) < 2 else self._whole(child) for own, child in zip(operands, step.children, strict=True)
+            )
         return _collected((a * b, left + right) for a, left in first for b, right in second)
+
+
+def _is_sum(factor: Math) -> bool:
+    return factor.kind == "add" and factor.text != TIGHT
 
 
 def _sums(step: Tree) -> bool:

@@ -111,8 +111,15 @@ def product(factors: Iterable[Math]) -> Math:
             above.remove(factor)
             below.remove(factor)
     top = times(above)
-    value = Math("ratio", (top, times(below)), rank=top.rank) if below else top
+    value = Math("ratio", (top, gathered(below)), rank=top.rank) if below else top
     return minus(value) if is_negative else value
+
+
+def gathered(scalars: Iterable[Math]) -> Math:
+    """Their product, with equal factors as one power."""
+    flat = [part for factor in scalars for part in (factor.parts if factor.kind == "times" else (factor,))]
+    exponents = sum(map(powers, flat), Counter[Math]())
+    return times(power(base, exponent) for base, exponent in exponents.items() if base != number(1))
 
 
 def over(top: Math, bottom: Math) -> Math:

@@ -69,6 +69,7 @@ class _Namer:
         spine = {node for root in roots for node in _spine(root) if uses[node] == 1}
         inputs = {each.name for each in signature.inputs}
         sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
+        sources += [node for node in written.closed if node.size > LONGEST_PART]
         nameable = _holding(nodes, sources) - loose - spine
         varying = _holding(nodes, [counter])
 

@@ -93,7 +93,7 @@ def _scaled(ratio: Ratio[Math], body: Math) -> Math:
     if body.kind == "minus":
         sign, body = -sign, body.parts[0]
     if body.kind == "ratio" and not body.parts[1].rank:
-        below, body = maths.times([below, body.parts[1]]), maths.times([body.parts[0], *body.parts[2:]])
+        below, body = maths.gathered([below, body.parts[1]]), maths.times([body.parts[0], *body.parts[2:]])
     if below == maths.number(1):
         product = maths.times([above, body])
     else:
