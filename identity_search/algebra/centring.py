@@ -21,6 +21,9 @@ from identity_search.model.signature import Atom, Shape
 MAX_GROWTH = 4
 """Where the centre does not drop out, the terms multiply. Past this factor they cost more than the digits are worth."""
 
+MAX_SHARED_GROWTH = 2
+"""The same for a centre of several atoms, which gains only if they happen to share an offset."""
+
 MAX_SHIFTED = 4
 """Among more atoms than this, only each alone and all together are tried for a shared centre."""
 
@@ -101,7 +104,8 @@ class Centring:
             for each, axes in shift.items()
         }
         total = self._ring.mapped(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
-        return total if len(total) <= MAX_GROWTH * (len(value) + 1) else None
+        most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
+        return total if len(total) <= most else None
 
     def _centred(self, label: int, centre: int, kept: tuple[int, ...], sums_to_zero: bool) -> int:
         atom = self._atoms[label]

@@ -50,6 +50,12 @@ OPENED_RISK = 2.5
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
 
+FEW_TERMS = 12
+"""Power sums give e₆ in 11 terms, which can be read, and which lose a digit or two at most."""
+
+MUCH_CHEAPER = 4.0
+"""Twice the error of the estimates."""
+
 SAME_TIME = 0.8
 """The estimates do not tell times apart that are closer than this."""
 
@@ -106,7 +112,7 @@ class Chooser:
                 failure = error
         if not candidates and not (is_sum and is_hopeless):
             raise failure
-        if self._prefers_unordered:
+        if self._prefers_unordered or any(self._is_short(each, candidates) for each in candidates):
             candidates = [each for each in candidates if not each.is_ordered] or candidates
         if self._search and self._search.is_required:
             candidates = [each for each in candidates if each.is_searched] or candidates
@@ -115,6 +121,11 @@ class Chooser:
         return min(
             candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, each.risk * self._time(each.program))
         )
+
+    def _is_short(self, form: Derivation, rivals: Sequence[Derivation]) -> bool:
+        """Whether it is a closed form, with no order of positions, that running sums do not beat by much."""
+        is_closed = not form.is_ordered and form.cancels and len(form.terms) <= FEW_TERMS
+        return is_closed and all(self._time(form.program) < MUCH_CHEAPER * self._time(each.program) for each in rivals)
 
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)

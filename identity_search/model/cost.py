@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.model.length import MAX_DIMS, Length, extent
 from identity_search.model.operations import LinearAlgebra, Reduce
-from identity_search.model.relations import Apply, Band, Chunked, Ranking, Relation, Sorted
+from identity_search.model.relations import Apply, Band, Chunked, Ranking, Relation, Sorted, Toeplitz
 from identity_search.model.signature import Shape, Signature, Sizes
 from identity_search.model.sparse_steps import function_of, matrices_by_dim
 from identity_search.model.tree import Tree, postorder
@@ -95,13 +95,15 @@ def step_loops(tree: Tree) -> list[Shape]:
 
 def step_orders(tree: Tree) -> list[Order]:
     """A sort or an FFT brings the logarithm of its axis."""
-    operation, along = tree.operation, None
+    operation = tree.operation
+    along: Shape = ()
     if isinstance(operation, Apply) and not isinstance(tree.children[0].operation, Band):
-        along = tree.children[0].shape[-1]
+        relation = tree.children[0]
+        along = relation.shape[-len(relation.operation.lags) if isinstance(relation.operation, Toeplitz) else -1 :]
     elif isinstance(operation, Ranking) or (isinstance(operation, Sorted) and len(tree.children) == 1):
-        along = tree.shape[-1]
-    logarithm = () if along is None else (Scale("logarithm", (along,)),)
-    return [loops_over(shape) + logarithm for shape in step_loops(tree)]
+        along = tree.shape[-1:]
+    logarithms: list[Order] = [(Scale("logarithm", (dim,)),) for dim in along]
+    return [loops_over(shape) + logarithm for shape in step_loops(tree) for logarithm in logarithms or [()]]
 
 
 def program_cost(*roots: Tree) -> Cost:

@@ -1,14 +1,12 @@
-import random
-
-import numpy as np
 import pytest
-from answers import value_by_loops
 from click.testing import CliRunner
-from oracle import brute_force, random_inputs
+from forms import samples
+from oracle import brute_force, float_value, is_close
 from paths import ROOT
 
 from identity_search.cli.main import main
 from identity_search.export import json
+from identity_search.export.numpy import compiled
 from identity_search.run.examples import load_examples, page
 from identity_search.target.family import load_family
 
@@ -16,16 +14,18 @@ RESULTS = ROOT / "results"
 EXAMPLES = load_examples(RESULTS / "gallery.toml")
 
 
+def with_noise(formula, values):
+    return brute_force(formula, values).astype(float)
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_each_result_equals_brute_force_on_the_listed_formula(example):
     answer, request = json.load(RESULTS / f"{example.name}.json"), example.request
     formula = request.formula or load_family(request.family).formula
     assert (answer.source.text, answer.source.k) == (formula, example.k)
-    least = tuple(max(size, 1) for size in answer.minimum)
-    larger = {1: (8,), 2: (4, 3), 3: (4, 3, 2)}[len(least)] if "permutations(range(n))" not in formula else (5,)
-    for sizes in (least, larger):
-        values = random_inputs(answer.signature, sizes, random.Random(0))
-        assert np.array_equal(value_by_loops(answer, values), brute_force(formula, {**values, "k": example.k}))
+    oracle = with_noise if "bernoulli" in formula else float_value
+    for _, arguments, wanted in samples(answer, 2, largest=max(4, *answer.minimum), oracle=oracle):
+        assert is_close(compiled(answer)(*arguments), wanted)
 
 
 def test_the_page_shows_the_stored_results():

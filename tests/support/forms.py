@@ -109,7 +109,7 @@ def chosen(text, *inputs, k=None, **typical):
     )
 
 
-def samples(answer, count, largest=6, ties=True):
+def samples(answer, count, largest=6, ties=True, oracle=float_value):
     """Values by name, the arguments in order, and Python's value of the formula, at sizes that the answer claims."""
     rng, found = random.Random(answer.source.text), []
     for _ in range(100 * count):
@@ -118,7 +118,7 @@ def samples(answer, count, largest=6, ties=True):
             continue
         values = float_inputs(answer.signature, sizes, rng, ties=ties)
         try:
-            wanted = float_value(answer.source.text, values)
+            wanted = oracle(answer.source.text, {"k": answer.source.k} | values)
         except NoValue:
             continue
         if wanted.size and all(condition.at(sizes) >= 0 for condition in answer.conditions):
