@@ -4,7 +4,6 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -53,12 +52,27 @@ _BEAM_BINARY_DEGREE = 40
 """How far a beam goes in binary inputs. Its work grows only linearly with the degree."""
 _SMALL_SEARCH = 1000
 """A search that ends within this many candidates takes less time than consulting a scorer would."""
-_SCORED_COST = 100
-"""About how many exhaustive candidates take as long as one that is scored."""
-_HEAD_START = 50_000
-"""Scored candidates, a few seconds' worth, that need not wait for the exhaustive search to have had equal time."""
 _HEAD_START_PER_DEGREE = 20
-"""And for each degree, as many as the narrowest beam takes."""
+"""Added to every head start: what the narrowest beam takes."""
+_QUICK_HEAD_START = 0.01
+"""Of a limited effort, the most that is a head start. It then takes about as long as the rest."""
+
+
+class _Share(NamedTuple):
+    """How many candidates a beam may score, beside the exhaustive search. A scored one takes 1,000 times as long."""
+
+    head_start: float
+    rate: float
+    """For each candidate of the exhaustive search."""
+
+
+_PROMISING = _Share(50_000, 1 / 1000)
+"""Where the answer has one term, or there are too many terms to solve for, the beam is the better hope. It gets some
+seconds, which take it to a width of 256 or more, and then equal time."""
+_UNKNOWN = _Share(2000, 1 / 1000)
+"""With no census, a beam succeeds while it is narrow or hardly at all."""
+_SEVERAL_TERMS = _Share(0, 1 / 10_000)
+"""Such answers mostly need all the trees of their degree, which leaves a prior nothing to skip."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +117,7 @@ class Scheduler(Generic[T]):
         self._budget = budget
         self._is_binary = any(each.binary for each in problem.target.signature.inputs)
         self._spent = {Exhaustive: 0, Beam: 0}
-        self._head_start = 0
+        self._share = _UNKNOWN
         self._effort = Effort()
         self._narrowed: NotFound | None = None
 
@@ -173,7 +187,7 @@ class Scheduler(Generic[T]):
                 return answer
             if fitter.obstacle and not traits.ordered:
                 return None  # the terms of a target are unique, so more trees cannot help
-            if Exhaustive not in sweeps and not self._narrowed and self._spent[Beam] > self._head_start:
+            if Exhaustive not in sweeps and not self._narrowed and self._spent[Beam] > self._share.head_start:
                 return None
             if self.candidates > self._effort.candidates:
                 raise OutOfEffort
@@ -184,10 +198,10 @@ class Scheduler(Generic[T]):
         return None
 
     def _is_beam_due(self) -> bool:
-        """It has equal time and, if it may well succeed, a head start. It never has over twice the candidates."""
+        """Whatever its share, it never has over twice the candidates of the exhaustive search."""
         exhaustive = self._spent[Exhaustive]
-        share = min(2 * exhaustive, self._head_start + exhaustive / _SCORED_COST)
-        return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < share
+        head_start, rate = _PROMISING if self._narrowed else self._share
+        return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < min(2 * exhaustive, head_start + rate * exhaustive)
 
     def _priced(self, bank: Bank, terms: list[Picks]) -> list[Candidate]:
         prices = ((term, self._problem.price(term)) for term in products(bank, terms))
@@ -216,11 +230,13 @@ class Scheduler(Generic[T]):
         scorer, top = self._problem.scorer, max(map(sum, traits.degrees))
         if isinstance(scorer, Naive):
             return
-        census = None
-        # An answer of many terms needs most of the trees of its degree. That leaves a prior little to skip.
-        with suppress(SeveralTerms):
+        try:
             census = None if traits.ordered else fitter.sampler.census()
-            self._head_start = _HEAD_START + _HEAD_START_PER_DEGREE * top
+            share = _PROMISING if census else _UNKNOWN
+        except SeveralTerms:
+            census, share = None, _SEVERAL_TERMS
+        head_start = min(share.head_start + _HEAD_START_PER_DEGREE * top, _QUICK_HEAD_START * self._effort.candidates)
+        self._share = share._replace(head_start=head_start)
         may_be_a_sum = not (traits.ordered or self._is_binary or census)
         top += _BEAM_BINARY_DEGREE * self._is_binary
         costs = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat
