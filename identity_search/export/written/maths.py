@@ -139,6 +139,8 @@ def power(base: Math, exponent: int) -> Math:
     """Of each entry."""
     if exponent == 1:
         return base
+    if base.kind == "ratio" and not base.rank and base.parts[:-1] == (number(1),):
+        return Math("ratio", (number(1), power(base.parts[1], exponent)))
     return Math("power", (base, number(exponent)), ENTRYWISE if base.rank > 1 else "", base.rank)
 
 
