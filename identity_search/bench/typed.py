@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.bench.peers import Case, Race, answer_to, race, timed
+from identity_search.bench.peer_cases import Case
+from identity_search.bench.peers import Race, answer_to, race, timed
 from identity_search.bench.table import table
 from identity_search.export.numpy import compiled
 from identity_search.run.measure import duration

@@ -174,6 +174,9 @@ class Chooser:
         for each in [value] if untangled == value else [value, untangled]:
             centred = Centring(ring, part.shape).centred(each)
             yield self._real(part, planned(centred, part.shape, ring, self._setting, self._best))
+            if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
+                plain = planned(each, part.shape, ring, self._setting, self._best)
+                yield self._real(part, replace(plain, risk=plain.risk * OPENED_RISK))
         is_due = self._search and (self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring)))
         if (
             self._search

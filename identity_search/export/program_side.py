@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,12 @@ class ProgramSide:
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
         samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
-        return np.stack([self._called(self.fast, sample, sizes) for sample in samples], axis=-1)
+        return np.stack([self._called(self.fast, self.as_passed(sample), sizes) for sample in samples], axis=-1)
+
+    def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
+        """With SciPy's arrays for the sparse inputs, as a user would have them."""
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        return [import_module("scipy.sparse").csr_array(array) if each.sparse else array for each, array in pairs]
 
     @cached_property
     def fast(self) -> Callable[..., Any]:
@@ -110,7 +116,8 @@ class ProgramSide:
         shape = extents(self.signature.result, sizes)
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(fast(*self.signature.as_arguments(inputs, sizes)))
+                result = fast(*self.signature.as_arguments(inputs, sizes))
+            values = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
         except (ArithmeticError, ValueError) as error:  # it refuses nan keys, singular matrices and huge weights
             if inputs[0].dtype != object:
                 raise OutOfReach(str(error)) from error

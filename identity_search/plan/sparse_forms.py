@@ -1,10 +1,14 @@
 """Operations that would make a sparse operand dense, restated in those that keep to its stored entries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, reduce
+from typing import TypeAlias
 
 from identity_search.model.length import Length
-from identity_search.model.operations import Slice
+from identity_search.model.operations import Slice, Worded
+from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, apply
 from identity_search.model.weight import Weight
 from identity_search.plan.backgrounds import Background, is_sparse
@@ -13,19 +17,28 @@ from identity_search.plan.factors import (
     UNIT,
     Factor,
     Nodes,
+    as_number,
     combined,
     dims_of,
     entrywise,
+    is_entrywise,
+    number,
+    operands_of,
     oriented,
     positions,
     selected,
+    spanned,
     whole,
+    words,
 )
 
+_Analysis: TypeAlias = Callable[[Factor], Background | None]
 
-def restated(step: Factor, operands: Sequence[Factor], backgrounds: Sequence[Background | None]) -> Tree | None:
+
+def restated(step: Factor, operands: Sequence[Factor], background_of: _Analysis) -> Tree | None:
     """The step, which lies on the nodes from 0 up, as another tree. None if it needs none."""
     rule, operation, dims = step.tree.rule, step.tree.operation, dims_of([step, *operands])
+    backgrounds = list(map(background_of, operands))
 
     def ramp(node: int) -> Factor:
         return positions(node, dims[node], Length())
@@ -41,24 +54,75 @@ def restated(step: Factor, operands: Sequence[Factor], backgrounds: Sequence[Bac
         if array.tree.entries == "number":
             line = entrywise("equal", ramp(array.nodes[operation.axis]), whole(operation.start))
             return _rule([selected(line, array)], step.nodes).tree
-    if rule and rule.summed and not rule.where and not any(map(is_sparse, backgrounds)):
-        for place, background in enumerate(backgrounds):
-            if background and background.pattern and len(set(rule.result)) == len(rule.result):
-                return _around(step, operands, place, background)
-    return None
+    if not is_plain_sum(step.tree) or any(map(is_sparse, backgrounds)):
+        return None
+    for place, background in enumerate(backgrounds):
+        if background and background.pattern:
+            return _around(step, operands, place, background)
+    return _by_counts(step, operands, background_of) if len(dims) == 2 else None
 
 
-def _around(step: Factor, operands: Sequence[Factor], place: int, background: Background) -> Tree | None:
+def is_plain_sum(tree: Tree) -> bool:
+    """Whether it is a rule that sums, with no order and no diagonal."""
+    rule = tree.rule
+    if rule is None or rule.where or not rule.summed:
+        return False
+    return all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
+
+
+def _around(step: Factor, operands: Sequence[Factor], place: int, background: Background) -> Tree:
     """A sum of c + S, for a constant c and a sparse S, as the sum of S and that of c."""
     array, others = operands[place], [*operands[:place], *operands[place + 1 :]]
-    if any(len(set(each.nodes)) < len(each.nodes) for each in operands):
-        return None
     dims = dims_of([step, *operands])
     excess = combined([(1, array), (-background.value, UNIT)], array.nodes)
     lengths = (Weight.size(dims[node]) for node in array.nodes if node not in (*step.nodes, *dims_of(others)))
     count = math.prod(lengths, start=Weight.of(background.value))
     rest = _rule(others, step.nodes) if others else UNIT
     return combined([(1, _rule([excess, *others], step.nodes)), (count, rest)], step.nodes, dims).tree
+
+
+def _by_counts(step: Factor, operands: Sequence[Factor], background_of: _Analysis) -> Tree | None:
+    """A sum such as that of abs(X - t) or abs(X - x[:, None]), whose other terms are the same all along a line.
+
+    It is the sum where a sparse operand is not zero, plus each line's other term times the number of its zeros.
+    """
+    conditions: dict[Factor, None] = {}
+
+    @cache
+    def elsewhere(array: Factor) -> Factor | None:
+        """Its value where the sparse arrays in it are zero, if that has fewer axes."""
+        operation = array.tree.operation
+        if len(array.nodes) < 2:
+            return array
+        if is_sparse(background_of(array)) and array.tree.entries == "number":
+            conditions[entrywise("unequal", array, number(0))] = None
+            return number(0)
+        if operation is None or not is_entrywise(array.tree):
+            return None
+        known = list(filter(None, map(elsewhere, operands_of(array))))
+        is_on_line = len(known) == len(array.tree.children) and len(spanned(known)) < 2
+        return on_operands(operation, known) if is_on_line else None
+
+    terms = _rule(operands, spanned(operands))
+    rest = elsewhere(terms) if len(terms.nodes) == 2 else None
+    if rest is None or not conditions or len({*rest.nodes, *step.nodes}) > 1:
+        return None
+    is_stored = reduce(lambda *pair: entrywise("or", *pair), conditions)
+    line, dims = rest.nodes or step.nodes, dims_of([terms])
+    entries = math.prod((Weight.size(dims[node]) for node in dims if node not in line), start=Weight.of(1))
+    zeros = combined([(entries, UNIT), (-1, _rule([as_number(is_stored)], line))], line)
+    others = selected(entrywise("unequal", zeros, number(0)), _rule([zeros, rest], line))
+    return combined([(1, _rule([each], step.nodes)) for each in (selected(is_stored, terms), others)], step.nodes).tree
+
+
+def on_operands(operation: Worded, operands: Sequence[Factor]) -> Factor:
+    """An operation on entries, on other operands, which may lie on other nodes."""
+    nodes = tuple(sorted(spanned(operands)))
+    if isinstance(operation, Rule):
+        return _rule(operands, nodes)
+    result, *given = words(nodes, *(each.nodes for each in operands))
+    step = replace(operation, operands=tuple(given), result=result)
+    return Factor(apply(step, *(each.tree for each in operands)), nodes)
 
 
 def _rule(operands: Sequence[Factor], kept: Nodes) -> Factor:

@@ -6,7 +6,6 @@ is done on dense arrays, so every program has such a form.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 
@@ -25,10 +24,9 @@ from identity_search.plan.factors import (
     operands_of,
     positions,
     spanned,
-    words,
 )
 from identity_search.plan.patterns import ENTRY, Patterns, leading, sparse_step
-from identity_search.plan.sparse_forms import restated
+from identity_search.plan.sparse_forms import is_plain_sum, on_operands, restated
 
 
 def on_stored_entries(programs: Sequence[Tree], signature: Signature) -> list[Tree]:
@@ -115,7 +113,7 @@ class SparseLowering:
     def _lower(self, tree: Tree) -> None:
         whole = _whole(tree)
         operands = operands_of(whole)
-        if other := restated(whole, operands, list(map(self._background, operands))):
+        if other := restated(whole, operands, self._background):
             self._restated[tree], self._dense[tree] = other, self.dense(_whole(other)).tree
             self._backgrounds[tree] = self._backgrounds[other]
             return
@@ -149,7 +147,7 @@ class SparseLowering:
         backgrounds = list(map(self._background, operands))
         if is_entrywise(tree):
             return of_entries(tree, backgrounds, self._patterns)
-        if rule and _is_plain_sum(tree):  # over other axes than the pattern's
+        if rule and is_plain_sum(tree):  # over other axes than the pattern's
             kept = (each for each in backgrounds if each and each.pattern and set(each.pattern.nodes) <= {*whole.nodes})
             return next(filter(is_sparse, kept), None)
         return None
@@ -175,7 +173,7 @@ class SparseLowering:
             selection = patterns.selection(places, inner, dims_of([first])[inner])
             return patterns.product(selection, self._matrix(first, inner), depth)
         other, shared = self.pattern(last), set(first.nodes) & set(last.nodes)
-        if not (_is_plain_sum(whole.tree) and other and len(last.nodes) == 2 and len(shared) == 1):
+        if not (is_plain_sum(whole.tree) and other and len(last.nodes) == 2 and len(shared) == 1):
             return None
         if {*first.nodes} ^ {*last.nodes} != {*whole.nodes}:
             return None
@@ -198,7 +196,7 @@ class SparseLowering:
             row = (whole.nodes or array.nodes)[0]
             rows = sparse_step(f"row_{operation.function}", [self._matrix(array, row)], (row,))
             return rows if whole.nodes else Factor(apply(Reduce(("i",), "", operation.function), rows.tree), ())
-        if not _is_plain_sum(tree):
+        if not is_plain_sum(tree):
             return None
         staying = [node for node in pattern.nodes if node in whole.nodes]
         other = operands[operands[0] == array] if len(operands) == 2 else None
@@ -249,7 +247,7 @@ class SparseLowering:
         """The array's own operation, on its operands at the pattern's entries. None if it cannot be done so."""
         tree, operation = array.tree, array.tree.operation
         operands = operands_of(array)
-        if tree.rule and (is_entrywise(tree) or _is_plain_sum(tree)):
+        if is_plain_sum(tree):
             inner = (self.pattern(each) for each in operands)
             if any(each and not set(each.nodes) <= set(array.nodes) for each in inner):
                 return None
@@ -261,11 +259,7 @@ class SparseLowering:
             return _contracted(values, tuple(n for n in spanned(values) if n == ENTRY or n in array.nodes))
         if operation is None or not is_entrywise(tree):
             return None
-        values = [self.at(pattern, each) for each in operands]
-        nodes = tuple(sorted(spanned(values)))
-        result, *given = words(nodes, *(each.nodes for each in values))
-        step = replace(operation, operands=tuple(given), result=result)
-        return Factor(apply(step, *(each.tree for each in values)), nodes)
+        return on_operands(operation, [self.at(pattern, each) for each in operands])
 
 
 def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
@@ -276,14 +270,6 @@ def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
     if len(values) == 1 and set(values[0].nodes) == set(nodes):
         return combined([(1, values[0])], nodes)
     return Factor(apply(make_rule([each.nodes for each in values], nodes), *(each.tree for each in values)), nodes)
-
-
-def _is_plain_sum(tree: Tree) -> bool:
-    """Whether it is a rule that sums, with no order and no diagonal."""
-    rule = tree.rule
-    if rule is None or rule.where or not rule.summed:
-        return False
-    return all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
 
 
 def _is_identity(tree: Tree) -> bool:

@@ -71,7 +71,8 @@ class Timer:
             case "union", (first, second):
                 return self.stored(first) + self.stored(second)
             case "product", (first, second):
-                return self.stored(first) * self.stored(second) / amount(second.shape[:1], self.sizes)
+                pairs = self.stored(first) * self.stored(second) / amount(second.shape[:1], self.sizes)
+                return pairs * 0.5 ** sum(map(_is_masked, matrix.children))
         return self.stored(matrix.children[-1])
 
     def _sparse_step(self, step: Tree, sizes: Sizes) -> float:
@@ -90,6 +91,13 @@ class Timer:
             case "to_dense":
                 return WRITE * written
         return 0.0
+
+
+def _is_masked(matrix: Tree) -> bool:
+    """Whether a triangle has made about half of its values zero, which a product skips."""
+    if function_of(matrix) != "holding" or getattr(matrix.children[0].operation, "function", None) != "where":
+        return False
+    return any(side.entries == "whole" for side in matrix.children[0].children[0].children)
 
 
 def _step(tree: Tree, sizes: Sizes) -> float:

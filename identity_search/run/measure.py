@@ -11,7 +11,6 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
@@ -94,18 +93,10 @@ def _timings(
     """One for each kind of input on which both forms have a value."""
     signature = program.signature
     for inputs in Gauge(program, sizes, budget).typical_inputs().values():
-        passed = [
-            _sparse(array) if each.sparse else array for each, array in zip(signature.inputs, inputs, strict=True)
-        ]
+        passed = program.as_passed(inputs)
         with suppress(ValueError, ZeroDivisionError, Undefined), np.errstate(all="ignore"):
             seconds = best_time(partial(fast, *signature.as_arguments(passed, sizes)))
             yield Row(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), seconds, None), inputs
-
-
-def _sparse(array: NDArray[Any]) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array(array)
 
 
 def format_rows(answer: Answer, rows: Sequence[Row], is_modular: bool = True) -> str:

@@ -124,7 +124,8 @@ class Comparison:
             chosen = chooser.large(around, _LARGEST_ON_FLOATS, 0)
             chosen += chooser.affordable(chooser.near(thresholds, around), _GUESS_SHARE)
         else:
-            chosen = _spread(chooser.affordable(self.agreed, 2)) * (self.arithmetic == "precise")
+            has_own_path = self.arithmetic == "precise" or any(each.sparse for each in first.signature.inputs)
+            chosen = _spread(chooser.affordable(self.agreed, 2)) * has_own_path
         for sizes in dict.fromkeys(chosen):
             outcome = self.trials.run(sizes, "float")
             self._on_floats += [sizes] * bool(outcome.samples)

@@ -49,10 +49,10 @@ def test_the_flag_keeps_the_table_out_of_code(form):
 
 
 def test_the_peers_compute_the_same_values():
-    for module in ("u_stats", "opt_einsum", "scipy"):
+    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas", "dcor"):
         pytest.importorskip(module, reason="the peers extra is not installed")
     rows = peers.run_peers(scale=0.001)
-    assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy"}
+    assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx"}
     assert peers.render_peers(rows).count("\n|") == len(rows) + 1
 
 

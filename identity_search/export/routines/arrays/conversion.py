@@ -77,6 +77,8 @@ def as_plain(exact: AnyArray) -> AnyArray:
     is_whole = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
     if is_whole and not array.ndim:
         return int(array[()])
+    if is_whole:
+        array = np.frompyfunc(operator.attrgetter("numerator"), 1, 1)(array)  # fractions are slow even to compare
     return array.astype(np.int64) if is_whole and abs(array).max(initial=0) < 2**63 else array[()]
 
 

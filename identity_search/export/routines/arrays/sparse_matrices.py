@@ -97,13 +97,14 @@ def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> AnyArray:
     if not len(matrix.places):
         return source.values[:0]
     # A product keeps just these entries, in one pass over a source whose rows need not be sorted.
-    kept = to_scipy(source, source.values).multiply(to_scipy(matrix, np.ones(len(matrix.places), source.values.dtype)))
+    ones = matrix._replace(values=np.ones(len(matrix.places), source.values.dtype))
+    kept = to_scipy(source, source.values).multiply(to_lean_scipy(ones))
     kept.sum_duplicates()
     return as_checked(kept[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))])
 
 
 def sparse_selection(places: AnyArray, length: int, one: Any) -> SparseMatrix:
-    ones = as_checked(np.full(len(places), one))
+    ones = as_checked(np.ones(len(places), getattr(one, "dtype", int)))
     return SparseMatrix(np.arange(len(places) + 1), places, ones, (len(places), int(length)))
 
 
@@ -115,12 +116,19 @@ def sparse_union(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
 def sparse_product(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
     if not fits_scipy(second.shape[0], first.values, second.values):
         return sparse_product_of_objects(first, second)
-    left, right = (to_scipy(each, each.values) for each in (first, second))
-    for x in (left, right):  # SciPy then gives a product indices of half the size, unless it needs more
-        if max(x.nnz, *x.shape) < 2**31:
-            x.indices, x.indptr = x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32, copy=False)
-    product = from_scipy(left @ right)
+    product = from_scipy(to_lean_scipy(first) @ to_lean_scipy(second))
     return sparse_holding(product.values, product)
+
+
+def to_lean_scipy(matrix: SparseMatrix) -> Any:
+    """Without the zeros that a mask has left, and with short indices, which a product then has too if it can."""
+    x = to_scipy(matrix, matrix.values)
+    if not x.data.all():
+        x = x.copy()
+        x.eliminate_zeros()
+    if max(x.nnz, *x.shape) < 2**31:
+        x.indices, x.indptr = x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32, copy=False)
+    return x
 
 
 def sparse_product_of_objects(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
