@@ -58,6 +58,10 @@ class Graph(NamedTuple):
         ordered = self.ordered[node]
         return self.near[node] | ordered & ordered - 1
 
+    def neighbours(self, node: int) -> Iterator[int]:
+        """The nodes still to be summed whose loops can change when `node` is."""
+        return members((self.near[node] | self.ordered[node]) & self.left & ~(1 << node))
+
     def without(self, node: int) -> "Graph":
         keep = ~(1 << node)
         scope = (self.near[node] | self.ordered[node]) & keep
@@ -72,9 +76,12 @@ def best_order(graph: Graph, amounts: Amounts, budget: Budget) -> tuple[int, lis
     """The least cost of the dearest step, and an order that has it."""
     order = []
     rest = graph
-    while rest.left:
-        order.append(min(members(rest.left), key=lambda node: amounts[rest.loops(node)]))
-        rest = rest.without(order[-1])
+    costs = {node: amounts[graph.loops(node)] for node in members(graph.left)}
+    while costs:
+        order.append(node := min(costs, key=costs.__getitem__))
+        changed, rest = rest.neighbours(node), rest.without(node)
+        del costs[node]
+        costs.update({other: amounts[rest.loops(other)] for other in changed})
     peak = _peak(graph, order, amounts)
     size = amounts.sizes[0]
     if peak <= size**3 and set(amounts.sizes) == {size} and not any(graph.ordered):

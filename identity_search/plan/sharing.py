@@ -1,5 +1,6 @@
 """Choosing a tree for every piece at once, so that they share as much work as they can."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -31,6 +32,13 @@ class _Partial(NamedTuple):
     relations: tuple[Edge, ...]
     work: Work
     graph: Graph
+    loops: dict[int, float]
+    """For each node still to be summed, the loops that its sum takes; infinite if that is above the peak."""
+
+    def moves(self) -> list[int]:
+        """The nodes within the peak whose sums have the fewest loops."""
+        fewest = min(self.loops.values())
+        return [node for node, count in self.loops.items() if count == fewest] if fewest < math.inf else []
 
 
 class _Task:
@@ -45,14 +53,21 @@ class _Task:
         self.peak, self.order = best_order(graph, self.amounts, budget)
         entries = [(label, nodes) for label, nodes in piece.edges if label >= 0]
         factors = tuple(maker.place(trees[label], nodes) for label, nodes in entries)
-        self.start = _Partial(0, factors, tuple(edge for edge in piece.edges if edge[0] < 0), {}, graph)
+        relations = tuple(edge for edge in piece.edges if edge[0] < 0)
+        self.start = _Partial(0, factors, relations, {}, graph, self.loops(graph, members(graph.left)))
         self.sums: dict[tuple[object, ...], tuple[Factor, Work]] = {}
 
-    def moves(self, graph: Graph) -> list[int]:
-        """The nodes within the peak whose sums have the fewest loops."""
-        loops = {n: mask.bit_count() for n in members(graph.left) if self.amounts[mask := graph.loops(n)] <= self.peak}
-        fewest = min(loops.values(), default=0)
-        return [node for node, count in loops.items() if count == fewest]
+    def loops(self, graph: Graph, nodes: Iterable[int]) -> dict[int, float]:
+        masks = {node: graph.loops(node) for node in nodes}
+        return {node: mask.bit_count() if self.amounts[mask] <= self.peak else math.inf for node, mask in masks.items()}
+
+    def advanced(self, partial: _Partial, node: int, price: int, factor: Factor, work: Work) -> _Partial:
+        factors = (*[each for each in partial.factors if node not in each.nodes], factor)
+        relations = tuple([relation for relation in partial.relations if node not in relation[1]])
+        graph = partial.graph.without(node)
+        loops = partial.loops | self.loops(graph, partial.graph.neighbours(node))
+        del loops[node]
+        return _Partial(price, factors, relations, partial.work | work, graph, loops)
 
 
 def plan_pieces(
@@ -123,19 +138,19 @@ class _Planner:
         beam = [problem.start]
         for _ in problem.order:
             self._budget.tick()
-            options = [(*self._sum(problem, p, n, banned), p, n) for p in beam for n in problem.moves(p.graph)]
+            options = [(*self._sum(problem, p, n, banned), p, n) for p in beam for n in p.moves()]
             options.sort(key=lambda option: option[0])
             reached: dict[int, _Partial] = {}
             for price, factor, work, partial, node in options:
                 left = partial.graph.left ^ 1 << node
                 if left not in reached and len(reached) < self._beam:
-                    reached[left] = _advanced(partial, node, price, factor, work)
+                    reached[left] = problem.advanced(partial, node, price, factor, work)
             beam = list(reached.values())
         if beam:
             return beam[0]
         partial = problem.start
         for node in problem.order:
-            partial = _advanced(partial, node, *self._sum(problem, partial, node, banned))
+            partial = problem.advanced(partial, node, *self._sum(problem, partial, node, banned))
         return partial
 
     def _sum(self, problem: _Task, partial: _Partial, node: int, banned: int | None) -> tuple[int, Factor, Work]:
@@ -167,9 +182,3 @@ class _Planner:
                 work[tree.key] = self._costs[tree.key]
                 stack += tree.children
         return work
-
-
-def _advanced(partial: _Partial, node: int, price: int, factor: Factor, work: Work) -> _Partial:
-    factors = (*[each for each in partial.factors if node not in each.nodes], factor)
-    relations = tuple([relation for relation in partial.relations if node not in relation[1]])
-    return _Partial(price, factors, relations, partial.work | work, partial.graph.without(node))
