@@ -49,9 +49,9 @@ def abbreviated(answer: Answer) -> Abbreviated:
     taken = {name.partition("_")[0] for name in [*declared_names(signature), *typed]}
     counter = maths.name(_free(_ROUND_LETTERS, taken))
     written = transcript([each.program for each in answers], signature, counter)
-    namer = _Namer(written, signature, taken | {counter.text} if written.sequences else taken, counter)
+    namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter)
     results = [_fast_side(namer.shown[result]) for result in written.results]
-    return Abbreviated(results, namer.definitions if written.sequences else _arrays_first(namer.definitions))
+    return Abbreviated(results, namer.definitions if written.recurrences else _arrays_first(namer.definitions))
 
 
 class _Namer:
@@ -61,11 +61,11 @@ class _Namer:
         self.definitions: list[Equation] = []
         self._taken, self._counts = taken, Counter[int]()
 
-        nodes = maths.walk([*written.sequences, *written.results])
+        nodes = maths.walk([*written.recurrences, *written.results])
         uses = _uses(nodes, written.results)
         loose = _loose(nodes, written.closed, signature)
         forced = {part for node in nodes for part in _in_need_of_names(node)} - loose
-        roots = [*(each.parts[1] for each in written.sequences), *written.results]
+        roots = [*(each.parts[1] for each in written.recurrences), *written.results]
         spine = {node for root in roots for node in _spine(root) if uses[node] == 1}
         inputs = {each.name for each in signature.inputs}
         sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
