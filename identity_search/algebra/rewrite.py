@@ -99,19 +99,9 @@ def conjunction(conditions: Iterable[Node]) -> Node:
     return result
 
 
-def ends_of(binder: e.Range) -> tuple[list[Node], list[Node]]:
-    """Positions that the index is at least, and those that it is below. `range(max(a, b), c)` has two of the first."""
-
-    def parts(end: Node, function: str) -> list[Node]:
-        is_several = isinstance(end, e.Call) and end.function == function
-        return [part for each in end.children for part in parts(each, function)] if is_several else [end]
-
-    return parts(binder.low, "maximum"), parts(binder.high, "minimum")
-
-
 def within(binder: e.Range) -> list[Node]:
     """The conditions that keep its index in the range."""
-    lows, highs = ends_of(binder)
+    lows, highs = e.ends_of(binder)
     return [*(opposite(e.Less(binder.index, low)) for low in lows), *(e.Less(binder.index, high) for high in highs)]
 
 

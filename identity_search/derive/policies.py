@@ -9,7 +9,6 @@ from identity_search.algebra.hoisting import through_positions
 from identity_search.algebra.rewrite import (
     Guarded,
     conjunction,
-    ends_of,
     inequality,
     is_condition,
     linear_form,
@@ -155,7 +154,7 @@ def _over_position(binder: e.Range, body: Node) -> Node | None:
 
 def _window(binder: e.Range) -> tuple[Affine, Length] | None:
     """A start that moves with other indices, and a fixed length within which the range ends."""
-    for low, high in product(*(map(linear_form, ends) for ends in ends_of(binder))):
+    for low, high in product(*(map(linear_form, ends) for ends in e.ends_of(binder))):
         if low and high and low.terms and not (high - low).terms:
             return low, (high - low).offset
     return None

@@ -401,3 +401,13 @@ def _is_polynomial_step(node: Node) -> bool:
         case Where():
             return is_position(node.condition)
     return True
+
+
+def ends_of(binder: Range) -> tuple[list[Node], list[Node]]:
+    """Positions that the index is at least, and those that it is below. `range(max(a, b), c)` has two of the first."""
+
+    def parts(end: Node, function: str) -> list[Node]:
+        is_several = isinstance(end, Call) and end.function == function
+        return [part for each in end.children for part in parts(each, function)] if is_several else [end]
+
+    return parts(binder.low, "maximum"), parts(binder.high, "minimum")

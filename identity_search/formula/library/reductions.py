@@ -1,5 +1,6 @@
 """Sums, means, extremes and other statistics of arrays and loops."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -221,6 +222,11 @@ def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
     if body.is_complex:
         raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
     indices, test = _over_whole_dimensions(clauses)
+    windows = [window for each in clauses if isinstance(each, e.Range) and (window := _window(each, indices))]
+    if windows and len(windows) == len(clauses):
+        steps, places = zip(*windows, strict=True)
+        body = substituted(body, dict(zip(indices, places, strict=True)))
+        indices, test = list(steps), scalars.ONE
 
     def over_all(function: Extremum, value: Node) -> Node:
         ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})
@@ -235,6 +241,24 @@ def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
         return over_all(side, body)
     loser = over_all("min" if side == "max" else "max", scalars.where(test, body))
     return over_all(side, scalars.choice(test, body, loser))
+
+
+def _window(span: e.Range, own: Sequence[e.Index]) -> tuple[e.Index, Node] | None:
+    """For a range that slides with an outer index, an index along its length, and the position.
+
+    Where the range is clipped, the position stays at its end, and a repeated entry changes no extreme.
+    """
+    for low, high in itertools.product(*e.ends_of(span)):
+        slides = low.free and (span.low.free | span.high.free).isdisjoint(own)
+        if slides and (length := positions.length_of(positions.minus(high, low))):
+            step = e.Index(length.dim)
+            place = scalars.add((low, step))
+            if low is not span.low:
+                place = scalars.call("maximum", place, span.low)
+            if high is not span.high:
+                place = scalars.call("minimum", place, positions.plus(span.high, -1))
+            return step, place
+    return None
 
 
 def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
