@@ -4,7 +4,7 @@ Write x = c + d, where c is a computed centre. The expansion in d is Taylor's se
 c. If it has a lower degree in c than the sum has in x, the large parts have cancelled here and not in floating point.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, count
 from typing import Literal, TypeAlias
@@ -13,7 +13,7 @@ from identity_search.algebra.atoms import Centre, Centred, Part, Ramp
 from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
-from identity_search.model.diagram import Diagram, Edge, flattened
+from identity_search.model.diagram import Edge, flattened
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.links import nodes_of
 from identity_search.model.signature import Atom, Shape
@@ -27,6 +27,7 @@ MAX_SHARED_GROWTH = 2
 MAX_SHIFTED = 4
 """Among more atoms than this, only each alone and all together are tried for a shared centre."""
 
+_Kind: TypeAlias = Literal["mean", "first", "last", "robust"]
 _Shift: TypeAlias = Mapping[int, tuple[int, ...]]
 """Atoms that move together, each with the axes along which the centre varies."""
 
@@ -44,7 +45,9 @@ class Centring:
         movable = list(filter(self._can_move, labels))
         sizes = range(1, len(movable) + 1) if len(movable) <= MAX_SHIFTED else (1, len(movable))
         for group in (group for size in sizes for group in combinations(movable, size)):
-            for shift in self._shifts(group) if set(group) <= set(movable) else ():
+            if not set(group) <= set(movable) or not self._cancels(value, dict.fromkeys(group, ())):
+                continue  # what one centre for all entries leaves, no other centre takes away
+            for shift in self._shifts(group):
                 if (moved := self._moved(value, shift)) is not None:
                     value, movable = moved, [label for label in movable if label not in group]
                     break
@@ -66,25 +69,36 @@ class Centring:
                 yield {label: each[0] for label, each in zip(group, choices, strict=True)}
         yield dict.fromkeys(group, ())
 
-    def _moved(self, value: Value, shift: _Shift) -> Value | None:
-        """None if the centre's degree is no lower than that of the atoms."""
+    def _at_centre(self, shift: _Shift, kind: _Kind) -> tuple[int, Callable[[Edge], Edge]]:
+        """The label of the centre, and the map that puts it in place of each shifted atom."""
         label, kept = next(iter(shift.items()))
         atom = self._atoms[label]
         gone = tuple(axis for axis in range(len(atom.shape)) if axis not in kept)
-        kind = self._kind(value, shift, {atom.shape[axis] for axis in gone})
         shape = tuple(atom.shape[axis] for axis in kept)
         centre = self._atoms.label(Centre(label, gone, kind), Atom("", shape, complex=atom.complex))
-
-        def degree(diagram: Diagram) -> int:
-            return sum(each in shift for _, edges in diagram for each, _ in edges)
 
         def constant(edge: Edge) -> Edge:
             return (centre, tuple(edge[1][axis] for axis in shift[edge[0]])) if edge[0] in shift else edge
 
-        top = max(map(degree, value))
-        leading = {diagram: each for diagram, each in value.items() if degree(diagram) == top}
-        if not top or self._simplifier.simplified(self._ring.mapped(leading, constant)):
+        return centre, constant
+
+    def _cancels(self, value: Value, shift: _Shift) -> bool:
+        """Whether the centre's degree is lower than that of the atoms."""
+        degrees = {diagram: sum(each in shift for _, edges in diagram for each, _ in edges) for diagram in value}
+        top = max(degrees.values())
+        leading = {diagram: each for diagram, each in value.items() if degrees[diagram] == top}
+        _, constant = self._at_centre(shift, "mean")
+        return top > 0 and not self._simplifier.simplified(self._ring.mapped(leading, constant))
+
+    def _moved(self, value: Value, shift: _Shift) -> Value | None:
+        """None if that gains nothing, or takes too many terms."""
+        if not self._cancels(value, shift):
             return None
+        label, kept = next(iter(shift.items()))
+        shape = self._atoms[label].shape
+        gone = tuple(axis for axis in range(len(shape)) if axis not in kept)
+        kind = self._kind(value, shift, {shape[axis] for axis in gone})
+        centre, constant = self._at_centre(shift, kind)
         total, term = dict(value), value
         for order in count(1):
             derivative: Value = {}
@@ -115,7 +129,7 @@ class Centring:
             Atom("", atom.shape, atom.symmetric, centered=sums_to_zero, complex=is_complex),
         )
 
-    def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> Literal["mean", "first", "last", "robust"]:
+    def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> _Kind:
         """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
         regions = [self._simplifier.constraints.region(*flattened(diagram), self._free) for diagram in value]
         parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)
