@@ -1,5 +1,6 @@
 """What exported code promises beyond its value: number types, refusals, loops, and no leaks."""
 
+import itertools
 import math
 from dataclasses import replace
 from fractions import Fraction
@@ -132,11 +133,9 @@ def test_an_entry_has_no_effect_where_it_is_not_summed(run, program):
     plain = run(found, keys, weights, matrix, 40)
     holds = compiled(found)(keys, np.arange(100.0) == 50, matrix, 40) != 0
     assert 0 < holds.sum() < len(holds)
-    for value in (np.nan, 1e200):
-        weights[50] = value
-        spoiled = run(found, keys, weights, matrix, 40)
-        assert np.array_equal(spoiled[~holds], plain[~holds])
-        assert not np.any(abs(spoiled[holds]) < 1e100)
+    weights[50] = np.nan
+    spoiled = run(found, keys, weights, matrix, 40)
+    assert np.array_equal(spoiled, np.where(holds, np.nan, plain), equal_nan=True)
 
 
 def test_two_exponents_do_not_overflow(run):
@@ -190,6 +189,25 @@ def test_real_inputs_stay_real_beside_complex_ones(run):
         got = run(found, np.array([4.0, -1]), np.array([1j, 2]))
     assert got[0] == 4j
     assert np.isnan(got[1])
+
+
+def test_a_sum_is_updated_in_place_only_once_it_has_its_type_and_its_own_memory():
+    matrix = leaf(2, (0, 0))
+    program = total("ij,i,j,i->ij", (1, matrix), (1, x), (2, x), (-1, y))
+    found = answer(total("ij,j,i->ij", (2, program), (1, y), (-1, x)), [*VECTORS, "A[n,n]"])
+    assert "-=" in numpy_export.render(found)
+    for kinds in itertools.product([1, 1j], repeat=3):
+        u, v, given = (kind * RNG.normal(size=shape) for kind, shape in zip(kinds, [3, 3, (3, 3)], strict=True))
+        got = compiled(found)(u, v, given)
+        assert np.allclose(got, 2 * (given + (u - v)[:, None] + 2 * u) + v - u[:, None])
+
+
+def test_a_key_is_sorted_once_for_all_its_comparisons():
+    relations = [compared((x, "<", x)), compared((y, ">=", x)), compared((x, ">", x), (y, "<", y))]
+    program = total("i,i,i->i", *((1, applied(relation, y)) for relation in relations))
+    assert numpy_export.render(answer(program)).count("presorted(x)") == 1
+    inputs = RNG.integers(0, 5, (2, 12)).astype(object)
+    assert np.all(compiled(answer(program))(*inputs) == program_value(program, inputs, (12,)))
 
 
 def test_several_results_share_their_steps():

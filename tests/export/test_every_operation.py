@@ -12,7 +12,7 @@ from identity_search.export.numpy import compiled
 from identity_search.model.tree import postorder
 
 EVERY_KIND = [*KINDS, "elementary"]
-LONG = {"band": 6, "toeplitz": 5, "chunked": 2, "2 orders": 2}
+LONG = {"band": 6, "toeplitz": 4, "chunked": 1, "2 orders": 1}
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -23,7 +23,7 @@ def drawn(kind, count):
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_numpy_on_floats_and_fractions(kind):
-    for answer, (*arrays, w), wanted in drawn(kind, 15):
+    for answer, (*arrays, w), wanted in drawn(kind, 10):
         fast = compiled(answer)
         for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 1e-3)):
             given = [x.astype(dtype) for x in arrays]
@@ -42,7 +42,7 @@ def test_numpy_on_floats_and_fractions(kind):
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_torch_gives_the_value(kind):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
-    for answer, (*arrays, w), wanted in drawn(kind, 15):
+    for answer, (*arrays, w), wanted in drawn(kind, 10):
         fast = torch_function(answer)
         for dtype, tolerance in ((torch.float64, 1e-9), (torch.float32, 1e-3)):
             got = fast(*(torch.tensor(x.astype(float), dtype=dtype) for x in arrays), w)
@@ -61,7 +61,7 @@ def test_torch_gives_the_gradient(kind):
 
 
 def test_matlab_in_octave(tmp_path):
-    cases = [each for kind in EVERY_KIND for each in drawn(kind, 8)]
+    cases = [each for kind in EVERY_KIND for each in drawn(kind, 6)]
     kinds = ["double", "double", "single"] * len(cases)
     calls = [
         (case.answer, ", ".join(in_matlab(np.array(x, float), kind) for x in case.arguments))

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from identity_search.export.code.arithmetic_kinds import Role, input_roles
-from identity_search.export.code.header import ASSUMPTIONS, Domain
+from identity_search.export.code.header import ASSUMPTIONS
 from identity_search.export.code.names import Names
 from identity_search.export.code.source import ATOM, SUM, Code, call
 from identity_search.export.code.spelling import Spelled, Speller
+from identity_search.export.code.validity import Domain
 from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.rule import Rule

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from identity_search.export.code.header import Domain
+from identity_search.export.code.validity import Domain
 from identity_search.export.written import maths
 from identity_search.export.written.maths import ENTRYWISE, Math
 from identity_search.export.written.naming import Abbreviated

@@ -1,0 +1,91 @@
+"""The NumPy routines' quick paths, at sizes and types that the programs of the other tests do not reach."""
+
+import builtins
+import itertools
+import symtable
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from identity_search.export.code.copying import copied, definitions
+from identity_search.export.routines.arrays import arithmetic, chunks, convolution, keys, orders
+
+SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_tensor_product_in_any_order_of_storage(rng, count):
+    for order in itertools.permutations(range(4)):
+        large = rng.normal(size=(3, 4, 5, 17)).transpose(order)
+        small = rng.normal(size=(*large.shape[-count:], 2))
+        wanted = np.tensordot(large, small, count)
+        assert np.allclose(arithmetic.tensor_product(large, small, count), wanted)
+        assert np.allclose(arithmetic.tensor_product(small.T, large.T, count), wanted.T)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"), [(np.int8, -128, 128), (np.uint64, 2**64 - 9, 2**64), (int, -9, 9999)]
+)
+def test_small_ranges_of_integers_are_sorted_and_grouped_without_comparing(rng, dtype, low, high):
+    key = rng.integers(low, high, 300, dtype)
+    assert keys.sorted_key(key).tolist() == key[keys.ranking_of(key)].tolist() == sorted(key.tolist())
+    assert np.array_equal(keys.group_counts(keys.equal_groups(key, key[:50])), (key == key[:50, None]).sum(axis=1))
+
+
+@pytest.mark.parametrize(("first", "second"), list(itertools.product(SIGNS, repeat=2)))
+def test_keys_that_are_sorted_beforehand(rng, first, second):
+    x, y, weights = rng.integers(0, 40, 150), rng.normal(size=150), rng.normal(size=(150, 2))
+    sorted_x, sorted_y = orders.presorted(x), orders.presorted(y)
+    related = SIGNS[first](x, x[:, None]) & SIGNS[second](y, y[:, None])
+    halvings = orders.two_orders(1, first, sorted_x, sorted_x, second, sorted_y, sorted_y)
+    assert np.allclose(orders.dominance_sums(halvings, weights), related @ weights)
+    prefixes = orders.one_order(first, sorted_x, 20 * y)
+    assert np.allclose(orders.order_sums(prefixes, weights), SIGNS[first](x, 20 * y[:, None]) @ weights)
+
+
+@pytest.mark.parametrize("scale", [1, 10**5000, Fraction(1, 7), 0], ids=["whole", "huge", "fraction", "zero"])
+def test_a_long_convolution_of_exact_numbers(rng, scale):
+    c, x = rng.integers(-99, 99, (2, 70))
+    got = convolution.lagged_sums(c.astype(object) * scale, x.astype(object), (0, 1, -1, 0, 139))
+    assert np.all(got == np.convolve(c, x).astype(object) * scale)
+
+
+@pytest.mark.parametrize("inner", [1, -1])
+@pytest.mark.parametrize("outer", [1, -1])
+@pytest.mark.parametrize("is_cyclic", [0, 1])
+def test_transforms_of_one_array_with_itself_and_on_two_axes(rng, outer, inner, is_cyclic):
+    for c in (rng.normal(size=(9, 10)), rng.normal(size=(9, 10)) + 1j):
+        lags = [3 + outer * np.arange(n)[:, None] + inner * np.arange(n) for n in c.shape]
+        rows, columns = (
+            lag % len(lag) if is_cyclic else np.where((lag >= 0) & (lag < len(lag)), lag, -1) for lag in lags
+        )
+        dense = np.pad(c, (0, 1))[rows[:, None, :, None], columns[:, None, :]]
+        got = convolution.lagged_sums(c, c, *((3, outer, inner, is_cyclic, n) for n in c.shape))
+        assert np.allclose(got, np.tensordot(dense, c))
+
+
+@pytest.mark.parametrize("g", [None, -0.99])
+def test_chunks_carry_their_state_from_one_group_to_the_next(rng, g):
+    q, k, v = rng.normal(size=(3, 2, 700, 30))
+    lag = np.arange(700)[:, None] - np.arange(700)
+    assert np.allclose(chunks.chunked_products(q, k, v, 1, 0, g), np.tril(q @ k.mT * (g or 1) ** abs(lag)) @ v)
+
+
+def test_each_copied_routine_brings_all_that_it_needs():
+    """Each name that its source leaves open is a builtin, or is copied with it."""
+
+    def open_names(table):
+        own = {each.get_name() for each in table.get_symbols() if each.is_global() and each.is_referenced()}
+        return own.union(*map(open_names, table.get_children()))
+
+    for folder in ("arrays", "tensors"):
+        for name in definitions(folder):
+            table = symtable.symtable("\n".join(each.source for each in copied(folder, [name])), name, "exec")
+            defined = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
+            assert open_names(table) <= defined | set(dir(builtins)), name
