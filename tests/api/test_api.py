@@ -110,7 +110,7 @@ def test_tensors_give_a_tensor_with_a_gradient(weighted):
 
 
 def test_an_identity_describes_itself_in_plain_values():
-    identity = identity_search.find(target="sym", k=2)
+    identity = identity_search.find(target="sym", k=2, method="derive")
     assert (identity.inputs, identity.cost) == (("x[n]",), "O(n)")
     assert len(set(identity.terms)) == 2
     assert all(isinstance(term, str) and "x" in term for term in identity.terms)
