@@ -70,6 +70,14 @@ def test_transforms_of_one_array_with_itself_and_on_two_axes(rng, outer, inner, 
         assert np.allclose(got, np.tensordot(dense, c))
 
 
+@pytest.mark.parametrize("terms", [3, 100, 300])
+@pytest.mark.parametrize(("start", "count"), [(-500, 400), (-20, 30), (250, 400), (690, 400), (1100, 400)])
+def test_any_stretch_of_a_convolution_of_vectors(rng, terms, start, count):
+    c, x = rng.normal(size=700), rng.normal(size=terms)
+    wanted = np.pad(np.convolve(c, x), 1000)[1000 + start :][:count]
+    assert np.allclose(convolution.lagged_sums(c, x, (start, 1, -1, 0, count)), wanted)
+
+
 @pytest.mark.parametrize("g", [None, -0.99])
 def test_chunks_carry_their_state_from_one_group_to_the_next(rng, g):
     q, k, v = rng.normal(size=(3, 2, 700, 30))

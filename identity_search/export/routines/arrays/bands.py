@@ -38,8 +38,9 @@ def prefix_totals(x: AnyArray) -> AnyArray:
     """Row p is the sum of the first p rows. A reversed view gives a reversed view, so that turning back is free."""
     totals = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
     totals[0] = 0
-    # Pairs are about twice as fast as np.cumsum, but for rows of 2 to 11 entries, and keep more of float32's digits.
-    is_narrow = 1 < abs(totals.strides[0]) // x.itemsize < 12
+    # Pairs keep more of float32's digits than np.cumsum. They are also about twice as fast, except for many sums
+    # whose terms lie fewer than 12 entries apart.
+    is_narrow = x.size > len(x) and abs(totals.strides[0]) // x.itemsize < 12
     if x.dtype == object or (is_narrow and x.dtype != np.float32):
         np.cumsum(x, axis=0, out=totals[1:])
     else:
@@ -173,7 +174,7 @@ def rows_at(x: AnyArray, places: AnyArray) -> AnyArray:
         return x if places is None else x[places]
     if places.size == len(places) and places.size:
         return x[places.ravel()] if x.ndim > 1 and not x.flags.c_contiguous else x.take(places.ravel(), axis=0)
-    return np.take_along_axis(x, aligned(places, x), axis=0)
+    return np.take_along_axis(x.T, aligned(places, x).T, axis=-1).T  # one batch after the other, for the cache
 
 
 def exponential_totals(x: AnyArray, a: AnyArray, b: AnyArray, reach: AnyArray, heads: AnyArray = None) -> AnyArray:

@@ -35,7 +35,10 @@ def lagged_sums(c: AnyArray, x: AnyArray, *lags: Sequence[int]) -> AnyArray:
             c, start = c.take(np.arange(start - terms + 1, start + count) % length, axis), terms - 1
         starts.append(start)
         periods.append(length if wraps else 0)
-    if is_short or (math.prod(c.shape[: len(lags)]) <= SHORT_AXES and not any(periods)):
+    is_short |= not any(periods) and math.prod(c.shape[: len(lags)]) <= SHORT_AXES
+    # NumPy's own loop on two vectors of floats stays ahead of an FFT for longer.
+    is_short |= not any(periods) and c.ndim == 1 and c.dtype.kind == "f" and min(len(c), len(x)) <= 4 * SHORT_AXES
+    if is_short:
         result = sliced_convolution(c, x, starts, counts)
     elif c.dtype == object:
         are_rational = kinds_in(c) | kinds_in(x) <= {int, Fraction}
@@ -51,15 +54,19 @@ def sliced_convolution(c: AnyArray, x: AnyArray, starts: Sequence[int], counts: 
     if math.prod(c.shape[:rank]) < math.prod(x.shape[:rank]):
         c, x = x, c
     has_few_rows = math.prod(counts) < math.prod(x.shape[:rank])
-    if c.ndim == 1 and c.dtype != object and not has_few_rows and 2 * counts[0] > len(c):
-        return padded(np.convolve(c, x), starts[0], starts[0] + counts[0])
+    if c.ndim == 1 and c.dtype != object and not has_few_rows:
+        first = min(max(starts[0] - len(x) + 1, 0), len(c) - 1)
+        whole = np.convolve(c[first : max(starts[0] + counts[0], first + 1)], x)
+        return padded(whole, starts[0] - first, starts[0] - first + counts[0])
     result = np.zeros((*counts, *np.broadcast_shapes(c.shape[rank:], x.shape[rank:])), np.result_type(c, x))
     if has_few_rows:
         x, axes = np.flip(x, tuple(range(rank))), "ijklmn"[:rank]
         for i in np.ndindex(*counts):
             shifts = [start + at - terms + 1 for start, at, terms in zip(starts, i, x.shape)]
             of_x, of_c = overlap(x.shape, c.shape, shifts)
-            if x[of_x].size:
+            if c.ndim == 1:
+                result[i] = c[of_c] @ x[of_x]
+            elif x[of_x].size:
                 result[i] = np.einsum(f"{axes}...,{axes}...->...", c[of_c], x[of_x])
     else:
         for j in np.ndindex(x.shape[:rank]):

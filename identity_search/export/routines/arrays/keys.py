@@ -77,8 +77,8 @@ def sorted_key(key: AnyArray) -> AnyArray:
 
 def ranking_of(key: AnyArray) -> AnyArray:
     if integer_span(key) <= 2**16:  # NumPy sorts these by radix
-        return np.argsort(above_least(key, np.uint16), axis=0, kind="stable")
-    return np.argsort(finite_key(key), axis=0)
+        return np.argsort(above_least(key, np.uint16).T, kind="stable").T
+    return np.argsort(finite_key(key).T).T
 
 
 def sorting_order(key: AnyArray) -> AnyArray:
@@ -97,8 +97,8 @@ def rows_back(x: AnyArray, order: AnyArray) -> AnyArray:
         result = np.empty(x.shape, x.dtype)
         result[order] = x
     else:
-        result = np.empty(np.broadcast_shapes(x.shape, aligned(order, x).shape), x.dtype)
-        np.put_along_axis(result, aligned(order, x), x, axis=0)
+        result = np.empty(np.broadcast_shapes(x.shape, aligned(order, x).shape), x.dtype, order="F")
+        np.put_along_axis(result.T, aligned(order, x).T, x.T, axis=-1)
     return result
 
 
