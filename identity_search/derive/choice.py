@@ -32,6 +32,7 @@ from identity_search.derive.policies import (
 )
 from identity_search.formula import expression as e
 from identity_search.model.answer import Gain
+from identity_search.model.cost import Cost
 from identity_search.model.operations import Entrywise
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
@@ -70,7 +71,7 @@ class Chooser:
         search: PatternSearch | None = None,
         stored: Mapping[int, int] | None = None,
     ) -> None:
-        """With `prefers_unordered`, a sum in which the order cancels is given without it, whatever that costs."""
+        """With `prefers_unordered`, a sum in which the order cancels is given without it, however long that is."""
         self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
@@ -112,8 +113,9 @@ class Chooser:
                 failure = error
         if not candidates and not (is_sum and is_hopeless):
             raise failure
-        if self._prefers_unordered or any(self._is_short(each, candidates) for each in candidates):
-            candidates = [each for each in candidates if not each.is_ordered] or candidates
+        closed = [each for each in candidates if self._is_closed(each, candidates)]
+        if closed and (self._prefers_unordered or any(self._is_short(each, candidates) for each in closed)):
+            candidates = closed
         if self._search and self._search.is_required:
             candidates = [each for each in candidates if each.is_searched] or candidates
         candidates = candidates or [self._literal(part)]
@@ -122,10 +124,18 @@ class Chooser:
             candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, each.risk * self._time(each.program))
         )
 
+    def _is_closed(self, form: Derivation, rivals: Sequence[Derivation]) -> bool:
+        """Whether it follows no order of positions, and no form that does has a lower order of cost."""
+        ordered = [self._cost(each) for each in rivals if each.is_ordered]
+        return bool(ordered) and not form.is_ordered and all(map(self._cost(form).is_within, ordered))
+
     def _is_short(self, form: Derivation, rivals: Sequence[Derivation]) -> bool:
-        """Whether it is a closed form, with no order of positions, that running sums do not beat by much."""
-        is_closed = not form.is_ordered and form.cancels and len(form.terms) <= FEW_TERMS
-        return is_closed and all(self._time(form.program) < MUCH_CHEAPER * self._time(each.program) for each in rivals)
+        """Whether it has few terms, and no rival beats it by much."""
+        is_quick = all(self._time(form.program) < MUCH_CHEAPER * self._time(each.program) for each in rivals)
+        return form.cancels and len(form.terms) <= FEW_TERMS and is_quick
+
+    def _cost(self, form: Derivation) -> Cost:
+        return cost_of(self._formula.signature, form.program)
 
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)

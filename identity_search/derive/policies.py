@@ -140,13 +140,13 @@ def _over_position(binder: e.Range, body: Node) -> Node | None:
     ]
     decays = any(isinstance(part, e.Exponential) or getattr(part, "function", None) == "exp" for part in parts)
     read, low, high = next(iter(reads), None), linear_form(binder.low), linear_form(binder.high)
-    if not (decays and read and low and high) or any(each != read for each in reads):
+    if not (decays and read and low and high) or any(not each or each.terms != read.terms for each in reads):
         return None
     slope, rest = read.terms[lag], read.substituted(lag, Affine())
     if abs(slope) != 1 or not rest.terms or not body.free.issuperset(rest.terms):
         return None
-    place = Index(lag.dim)
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
+    place = Index(lag.dim if ends[1].terms else ends[1].offset.dim)
     return e.Sum(
         e.Range(place, *map(position_of, ends)), replaced(body, {lag: position_of((Affine({place: 1}) - rest) * slope)})
     )

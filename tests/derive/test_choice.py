@@ -130,9 +130,14 @@ def test_an_entry_spoils_only_its_own_windows(function, spoiler):
 
 
 def test_auto_uses_running_sums_and_derive_uses_power_sums():
-    running, powers = (identity_search.find(target="sym", k=12, method=method) for method in ("auto", "derive"))
-    assert (len(running.terms), len(powers.terms)) == (1, 77)  # one term for each partition of 12
-    assert running(np.ones(30)) == math.comb(30, 12)
+    running, powers = (identity_search.find(target="sym", k=9, method=method) for method in ("auto", "derive"))
+    assert (len(running.terms), len(powers.terms)) == (1, 30)  # one term for each partition of 9
+    assert running(np.ones(30)) == math.comb(30, 9)
+
+
+def test_derive_keeps_an_order_that_lowers_the_cost():
+    text = "[var(x[i:i + w]) for i in range(n - w + 1)]"
+    assert identity_search.find(text, ["x[n]", "w integer"], method="derive").cost == "O(n)"
 
 
 def test_what_ties_the_indices_is_named():

@@ -52,6 +52,7 @@ POSITIONS = [
     ("O(n·m)", "[[sum(P[:i + 1, :j + 1]) for j in range(m)] for i in range(n)]", "P[n,m]"),
     ("O(n)", "[sum(g**(j - i) * x[j] for j in range(i, n)) for i in range(n)]", x, "g"),
     ("O(n·log w + w·log w)", "[sum(g**(j - i) * x[j] for j in range(i, min(n, i + w))) for i in range(n)]", x, "g", w),
+    ("O(n)", "[sum(g**s * (x[t + s + 1] - x[t + s]) for s in range(n - 1 - t)) for t in range(n - 1)]", x, "g"),
     ("O(n)", "[sum(exp(-abs(i - j) / 3) * x[j] for j in range(n)) for i in range(n)]", x),
     ("O(n)", "sum(sum(x[i:j + 1])**2 for i in range(n) for j in range(i, n))", x),
     ("O(n)", f"sum(min(i, j) * x[i] * x[j] {BOTH})", x),
