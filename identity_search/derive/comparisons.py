@@ -1,5 +1,6 @@
 """A sum of diagrams that compare positions and values, as a target for the search, with its relations as leaves."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -35,13 +36,15 @@ from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced
 from identity_search.modular.program import ModularProgram
 from identity_search.plan.diagrams import plan
-from identity_search.search.related import Related
+from identity_search.search.related import Related, compositions
 from identity_search.search.terms import Candidate
 
 POSITION = -1
 """In place of a key's label: the index itself."""
 MAX_ORDERS_APPLIED = 2
 """A dominance sum applies two orders at once, and no routine applies three."""
+_MOST_DEGREES = 1000
+"""With more ways to choose a term's relations than this, there would be too many terms."""
 _ROOM = 4
 """Samples have this many times as many entries as a diagram has points, so that most patterns occur in each."""
 _TESTS = {"<": np.less, "<=": np.less_equal, "==": np.equal}
@@ -83,16 +86,19 @@ class Comparisons:
         self._program = ModularProgram(program, len(typed.inputs))
         self.signature = self._signature(whole, self._relations)
 
-    def target(self) -> Related:
-        """A tree on as many points as the largest diagram has one relation fewer."""
+    def target(self) -> Related | None:
+        """A tree has one relation fewer than it has points. None if that leaves too many choices."""
+        if math.comb(len(self._relations) + self._points - 1, self._points - 1) > _MOST_DEGREES:
+            return None
         counts = ([label for label, _ in flattened(diagram)[1]].count for diagram in self._value)
-        degrees = {tuple(map(count, self._factors)) for count in counts}
+        totals = {(*map(count, self._factors), applied) for count in counts for applied in range(self._points)}
+        sources = [*range(len(self._factors)), *[len(self._factors)] * len(self._relations)]
         smallest = (_ROOM * self._points,) * len(self.signature.dims)
 
         def work(sizes: Sizes) -> float:
             return self._program.seconds(sizes, WIDTH) / WIDTH
 
-        return Related(self.signature, len(self._relations), degrees, self._points - 1, smallest, self._draw, work)
+        return Related(self.signature, frozenset(compositions(totals, sources)), smallest, self._draw, work)
 
     def price(self, term: Candidate) -> int | None:
         """None for a term with more points than any diagram has."""

@@ -45,10 +45,10 @@ def centred(expansion: Expansion, setting: Setting) -> Tree | None:
     """The program for an expansion over the inputs, if centring changes it."""
     ring, shape = setting.ring(), setting.signature.result
     value = Centring(ring, shape).centred(dict(expansion))
-    return None if value == expansion else planned(value, shape, ring, setting, _no_parts).program
+    return None if value == expansion else planned(value, shape, ring, setting, no_parts).program
 
 
-def _no_parts(part: Part) -> Derivation:
+def no_parts(part: Part) -> Derivation:
     raise InternalError("an expansion over the inputs has an atom that is a part of a formula")
 
 

@@ -4,7 +4,6 @@ The count of i < j < l with x[i] < x[l] < x[j] is a triangle, which takes n² st
 a difference of trees, each of which takes n·log n. Even-Zohar and Leng count permutation patterns in this way.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,9 +29,8 @@ from identity_search.search.scorer import Naive
 
 EFFORT = Effort(candidates=200_000, terms=3000, sampling=5.0)
 """A second or two. That is enough for 4 points with two keys and ties, and for 5 with no ties."""
-_MOST_DEGREES = 1000
-"""With more ways to choose a term's relations than this, there would be too many terms."""
 _MOST_POINTS = 6
+"""The proof tries every order of the points: for seven, that takes minutes."""
 _PROOF_EFFORT = 10 * PROOF_EFFORT
 """A fit is almost surely right and lowers the order of cost, so its proof is worth more than a guess."""
 
@@ -71,8 +69,7 @@ class PatternSearch:
         common = Weight.common(map(Weight.of, value.values()))
         value = ring.multiply(value, constant(common**-1))
         comparisons = Comparisons(value, shape, ring, setting, self.grammar.relations)
-        target = comparisons.target()
-        if math.comb(target.relations + target.most_applied, target.relations) > _MOST_DEGREES:
+        if (target := comparisons.target()) is None:
             return None
 
         def accept(terms: list[Term], fitted: Sizes) -> Value:

@@ -12,7 +12,7 @@ FORMAT_VERSION = 2
 """Version 1 has no `relations`, and is otherwise the same."""
 DEFAULT_GRAMMAR = "wide"
 RELATIONS_GRAMMAR = "relations"
-"""Takes the default's place for a target that compares values or shifts positions."""
+"""Takes the default's place for a target that compares values."""
 RELATIONS = ("earlier", "less", "equal", "shift", "circular_shift")
 MAX_RULES = 200
 MAX_RULE_AXES = 3

@@ -39,6 +39,16 @@ def is_ordered(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     return False
 
 
+def is_circular(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
+    """Whether rotating this dimension of the inputs only rotates the result."""
+    for sizes in target.probe_sizes(floor, budget):
+        rotation = partial(_shuffled, dim=dim, order=[*range(1, sizes[dim]), 0])
+        with suppress(Undefined, OutOfReach):
+            [(_, before, after)] = _changed(target, [rotation], sizes, budget)
+            return np.array_equal(rotation(before, target.signature.result), after)
+    return False
+
+
 def is_mixed(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     """Whether blanking one index of this dimension in the inputs changes the result at other indices.
 

@@ -1,9 +1,9 @@
-"""A target with relations among its inputs, so that the search can apply them like any other matrix."""
+"""A target with relations as further inputs, so that the search treats them like any other leaf."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement, product
 from typing import NoReturn
 
 from identity_search.budget import Budget
@@ -13,15 +13,10 @@ from identity_search.model.target import Arithmetic, OutOfReach, Samples, Undefi
 
 @dataclass(frozen=True)
 class Related:
-    """The relations are the last inputs. They are not free, so there are values only on the samples that it draws."""
+    """Its inputs depend on each other, so there are values only on the samples that it draws itself."""
 
     signature: Signature
-    relations: int
-    """How many of the inputs are relations."""
-    own_degrees: Iterable[Degree]
-    """In the other inputs."""
-    most_applied: int
-    """How many relations a term may have."""
+    known_degrees: frozenset[Degree]
     smallest: Sizes
     """Below these sizes, different trees are too often equal for a fit to mean much."""
     draw: Callable[[Sizes, int, int, range, Budget], Samples]
@@ -39,11 +34,7 @@ class Related:
         return self.draw(sizes, prime, stream, span, budget)
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
-        kinds = range(self.relations)
-        choices = (
-            each for count in range(self.most_applied + 1) for each in combinations_with_replacement(kinds, count)
-        )
-        return frozenset((*own, *map(choice.count, kinds)) for choice in choices for own in self.own_degrees)
+        return self.known_degrees
 
     def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         return [tuple(map(max, floor, self.smallest))]
@@ -52,6 +43,15 @@ class Related:
         return samples * self.work(sizes)
 
     def _on_chosen_inputs(self, *arguments: object, **named: object) -> NoReturn:
-        raise OutOfReach("an arbitrary matrix is no relation")
+        raise OutOfReach("inputs that are chosen freely are not related")
 
     evaluate = value_at = approximate = log_totals = _on_chosen_inputs
+
+
+def compositions(degrees: Iterable[Degree], sources: Sequence[int]) -> Iterator[Degree]:
+    """Each way to share out a degree among the leaves. `sources` has the entry that each leaf draws on."""
+    leaves = range(len(sources))
+    for degree in degrees:
+        owned = ([leaf for leaf in leaves if sources[leaf] == source] for source in range(len(degree)))
+        for choice in product(*map(combinations_with_replacement, owned, degree)):
+            yield tuple(map(list(chain(*choice)).count, leaves))

@@ -29,6 +29,7 @@ def test_the_cost_follows_the_letters_as_written(tmp_path):
     [
         ("", "no rules"),
         ("[rules", "not valid TOML"),
+        ('relations = ["above"]\n[rules]\ntotal = { signature = "i->", cost = "i" }', "`relations` is a list"),
         ("format_version = 3", "Upgrade"),
         ("[rule]\nr = 1", "unknown key 'rule'"),
         ('[rules]\nr = "ij->i"', "signature and a cost"),

@@ -109,7 +109,7 @@ def test_a_scalar_input_has_no_positions():
     assert not depends_on_spacing(slow.open(None, 0, Budget()).target, MAX_ORDERS, Budget())
 
 
-def test_a_shifted_index_is_a_miss_that_says_so():
+def test_a_shift_that_the_grammar_lacks_is_a_miss_that_says_so():
     with pytest.raises(NotFound, match="exact positions") as caught:
-        identity_search.find("sum(x[i] * x[i + 1] for i in range(n - 1))", ["x[n]"], method="search")
+        identity_search.find("sum(x[i] * x[i + 1] for i in range(n - 1))", ["x[n]"], grammar="paper")
     assert caught.value.reason == "grammar"

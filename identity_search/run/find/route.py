@@ -15,6 +15,7 @@ from identity_search.derive.equality import proved_equal
 from identity_search.derive.expanded import centred
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch
+from identity_search.derive.shifts import ShiftSearch
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.written.notation import describe_diagram
 from identity_search.formula.expression import is_polynomial
@@ -23,6 +24,7 @@ from identity_search.model.answer import Answer, Check, Stats, Term
 from identity_search.model.cost import amount, step_loops
 from identity_search.model.diagram import Expansion, expanded
 from identity_search.model.grammar import RELATIONS_GRAMMAR, load_grammar
+from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch
 from identity_search.model.tree import Tree, postorder
@@ -73,6 +75,7 @@ class _Run:
             slow.target, options.grammar, options.scorer, self._typical, options.seed, options.is_grammar_named
         )
         self._scheduler = Scheduler(problem, self._primes, self._accept, budget)
+        self._shifts = ShiftSearch(problem, self._primes, self._accept_shifted, self._setting)
         related = options.grammar if options.is_grammar_named else load_grammar(RELATIONS_GRAMMAR)
         self._patterns = PatternSearch(related, self._primes, options.seed, options.method == "search")
 
@@ -106,20 +109,30 @@ class _Run:
                 return self._derived(derivation)
         raise NotFound(
             "grammar",
-            f"the target is not a polynomial, and the search found no sum of trees of the grammar "
-            f"{self._patterns.grammar.name} for its comparisons, if it has any. Leave out --method and --grammar",
+            "the target is not a polynomial over the declared axes, and the search found no sum of trees of "
+            f"the grammar {self._patterns.grammar.name} for any comparisons in it. Leave out --method and --grammar",
         )
 
     def _searched(self) -> Answer:
         if self._options.is_grammar_named:
             self._require_reach()
-        if depends_on_spacing(self._slow.target, MAX_RELATIONS, self._budget):
+        is_shortened = any(dim >= MAX_DIMS for dim in self._signature.result)
+        if is_shortened or depends_on_spacing(self._slow.target, MAX_RELATIONS, self._budget):
+            if answer := self._shifts.run():
+                return self._with_proof(answer)
             raise NotFound(
                 "grammar",
-                "the target depends on exact positions or distances, as x[0] and x[i] * x[i + 1] do, and no tree with "
-                f"up to {MAX_RELATIONS} masks or running sums does. Pass the shifted or selected part as an input",
+                "the target depends on exact positions or distances, as x[2 * i] and x[::-1] do, and the grammar "
+                f"{self._options.grammar.name} has no shift or short window that gives it. "
+                "Pass the shifted or selected part as an input",
             )
-        return self._search(QUICK if self._options.is_brief else Effort())
+        try:
+            return self._search(QUICK if self._options.is_brief else Effort())
+        except NotFound as miss:
+            # The probe's gap is too narrow to show a long shift.
+            if miss.reason == "grammar" and (answer := self._shifts.run()):
+                return self._with_proof(answer)
+            raise
 
     def _search(self, effort: Effort) -> Answer:
         expansion, answer = self._recall() or self._scheduler.run(effort)
@@ -127,15 +140,20 @@ class _Run:
             if form.expansion != expansion:
                 raise InternalError("the search and the normal form disagree about this target")
             answer = replace(answer, minimum=tuple(map(max, answer.minimum, form.minimum)))
-        elif formula := self._slow.formula:
+        else:
+            answer = self._with_proof(answer)
+        scorer = type(self._options.scorer).__name__.lower()
+        return replace(answer, grammar=self._options.grammar.name, scorer=scorer)
+
+    def _with_proof(self, answer: Answer) -> Answer:
+        if formula := self._slow.formula:
             with suppress(NotFound), self._budget.phase("algebra"):
                 least = proved_equal(
                     formula, meaning(answer.program, self._signature, True), self._budget, PROOF_EFFORT
                 )
                 if least is not None:
-                    answer = replace(answer, evidence="proved", minimum=tuple(map(max, answer.minimum, least)))
-        scorer = type(self._options.scorer).__name__.lower()
-        return replace(answer, grammar=self._options.grammar.name, scorer=scorer)
+                    return replace(answer, evidence="proved", minimum=tuple(map(max, answer.minimum, least)))
+        return answer
 
     def _recall(self) -> _Checked | None:
         """An earlier search's terms are planned and checked like a new fit."""
@@ -186,6 +204,14 @@ class _Run:
         except Mismatch as mismatch:
             self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
+
+    def _accept_shifted(self, fit: Derivation, fitted: Sizes) -> Answer:
+        answer = Answer(
+            self._signature, self._slow.source, fit.terms, fit.program, fit.minimum, "search", "checked", Check()
+        )
+        conditions = self._slow.formula.conditions if self._slow.formula else ()
+        answer = replace(answer, conditions=conditions, grammar=self._options.grammar.name, scorer="naive")
+        return verified(answer, self._slow.target, self._check_prime, self._budget, fitted)
 
     def _refuse_change_of_rule(self, failed: Sizes, fitted: Sizes) -> None:
         """A term that the fit lacks shows just above its sizes. A failure elsewhere is beyond any formula."""
@@ -252,6 +278,6 @@ class _Run:
             remarks = tie_notes(ties, formula, answer.program) or remarks
         if has_sparse:
             remarks += size_notes(answer.program, self._signature, self._setting.timer)
-        candidates = self._earlier.candidates + self._scheduler.candidates + self._patterns.candidates
+        candidates = sum(each.candidates for each in (self._earlier, self._scheduler, self._patterns, self._shifts))
         stats = Stats(candidates, self._budget.elapsed - self._started, self._earlier.resumed_samples)
         return replace(answer, stats=stats, notes=remarks, typical=self._typical)

@@ -101,6 +101,8 @@ class Box:
             raise Undefined(f"at {where}, {self.name} {outcome.detail}")
         shape = extents(self.signature.result, sizes)
         if np.squeeze(outcome.values).shape != tuple(extent for extent in shape if extent != 1):
+            if 0 in shape:
+                raise Undefined(f"at {where}, {self.name} has no room for a window")
             raise NotFound(
                 "grammar",
                 f"at {where}, {self.name} returns the shape {outcome.values.shape} where other sizes suggest {shape}, "

@@ -9,6 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from identity_search.errors import BadInput
+from identity_search.model.length import Length
 from identity_search.model.signature import MAX_AXES, Shape, Signature, Sizes
 from identity_search.model.target import Undefined
 from identity_search.target.function.box import DENSE, Box
@@ -89,11 +90,13 @@ def first_value(box: Box, ways: Sequence[Convention]) -> Sizes:
     for sizes in candidates():
         for box.convention in ways:
             outcome = _call(box, sizes)
-            if not outcome.fault:
+            if outcome.fault:
+                first = first or outcome
+            elif outcome.values.size:  # an empty result, as of windows longer than the data, shows nothing
                 return sizes
-            first = first or outcome
         box.convention = ways[0]
-    assert first is not None
+    if first is None:
+        raise BadInput(f"{box.name} returns an empty array at every size that was tried")
     where = f"at {box.signature.describe(start)} and every other size tried, " if count else ""
     raise BadInput(f"{where}{box.name} {first.detail}. {_ADVICE[str(first.fault)]}")
 
@@ -125,12 +128,13 @@ def result_shape(box: Box, sizes: Sizes) -> Shape:
             advice = f"It has to work for any {name}: give axes of equal length the same name"
             raise BadInput(f"{faults[0]}. {advice if outcome.fault == 'raises' else _ADVICE[str(outcome.fault)]}")
         for axis, (before, after) in enumerate(zip(shape, outcome.values.shape, strict=False)):
-            if (before, after) == (sizes[dim], other[dim]):
-                axes[axis] = dim
+            if after - before == other[dim] - sizes[dim] and before <= sizes[dim]:
+                axes[axis] = (Length.of(dim) - (sizes[dim] - before)).dim
     if len(axes) > MAX_AXES or any(extent != 1 and axis not in axes for axis, extent in enumerate(shape)):
         raise BadInput(
             f"at {box.signature.describe(sizes)}, {box.name} returns the shape {shape}. Return one number, or one "
-            f"array of up to {MAX_AXES} axes, each as long as a declared dimension. Take several results one at a time"
+            f"array of up to {MAX_AXES} axes, each as long as a declared dimension or shorter by a fixed number. "
+            " Take several results one at a time"
         )
     return tuple(axes[axis] for axis in sorted(axes))
 
