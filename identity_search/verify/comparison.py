@@ -19,6 +19,8 @@ _GUESS_SHARE = 20
 """A threshold that is only a guess, or that a proof speaks for, may take this many times the allowance."""
 _SPARE_SHARE = 1 / 6
 """At one size, samples beyond the necessary ones are taken while they cost less than this share of the allowance."""
+_SECOND_SHARE = 0.25
+"""Of the allowance, for a second arithmetic at one size."""
 _USUAL_SIZE = 4
 _LARGEST_ON_FLOATS = 3000
 _SECOND_OPINIONS = 4
@@ -115,13 +117,16 @@ class Comparison:
     def _second_opinions(self, around: Sizes) -> Iterator[Witness | None]:
         first, second = self.trials.first, self.trials.second
         if self.arithmetic == "modular":
-            quick = self.chooser("precise").affordable(self.agreed, 0.25)
+            chooser = self.chooser("precise")
+            quick = chooser.affordable(self.agreed, _SECOND_SHARE)
+            if first.opacity and not quick:  # a function has to meet zeros and ties somewhere
+                quick = chooser.affordable([around], _GUESS_SHARE)
             for sizes in _spread(quick):
                 yield self.trials.run(sizes, "precise").witness
         chooser = self.chooser("float")
         if first.opacity:
             thresholds = sorted({*first.thresholds, *second.thresholds})
-            chosen = chooser.large(around, _LARGEST_ON_FLOATS, 0)
+            chosen = chooser.growing(around, _LARGEST_ON_FLOATS)
             chosen += chooser.affordable(chooser.near(thresholds, around), _GUESS_SHARE)
         else:
             has_own_path = self.arithmetic == "precise" or any(each.sparse for each in first.signature.inputs)

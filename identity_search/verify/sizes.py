@@ -78,24 +78,25 @@ class SizeChooser:
         candidates = _in_turns(diagonal, (sizes for sizes in lines if at_least(around, sizes)), corner, most=_GRID)
         return sorted(self._group(candidates, self.allowance), key=lambda sizes: (sum(sizes), sizes))
 
-    def large(self, around: Sizes, top: int = LARGEST, every_size_to: int = _EVERY_SIZE_TO) -> list[Sizes]:
-        """Above `around`: each size for a while, then in growing steps, to the largest that is affordable.
-
-        Dimensions get different sizes. Each also grows alone, and then again with the others as small as is of use.
-        """
+    def growing(self, around: Sizes, top: int, every_size_to: int = 0) -> list[Sizes]:
+        """All dimensions together, each with its own size, up to the largest that is affordable."""
 
         def together(size: int) -> Sizes:
             return tuple(max(low, size - dim % 3) for dim, low in enumerate(around))
 
+        return list(self._climb(together, max(around, default=0) + 2, top, every_size_to, 1))
+
+    def large(self, around: Sizes) -> list[Sizes]:
+        """Above `around`: all dimensions together, then each alone, and again with the others as small as is of use."""
         uneven = tuple(size + dim % 2 + (dim == 0) * 2 for dim, size in enumerate(around))
         sizes = self.affordable([tuple(size + 1 for size in around), uneven], 2)
-        sizes += self._climb(together, max(around, default=0) + 2, top, every_size_to, 1)
+        sizes += self.growing(around, LARGEST, _EVERY_SIZE_TO)
         for dim in self._dims:
             if 1 < len(around) <= _FEW_DIMS:
-                sizes += self._alone(around, dim, top, 1)
+                sizes += self._alone(around, dim, LARGEST, 1)
             bases = (self.lean(around), tuple(max(low, 1) for low in self.region.least))
             roomy = (base for base in bases if self.affordable([moved(base, dim, _PAST_CHUNKS // 2)], _ALONE_SHARE))
-            sizes += self._alone(next(roomy, bases[0]), dim, max(top, _PAST_CHUNKS), _ALONE_SHARE)
+            sizes += self._alone(next(roomy, bases[0]), dim, _PAST_CHUNKS, _ALONE_SHARE)
         return list(dict.fromkeys(sizes))
 
     def near(self, thresholds: Sequence[int], around: Sizes) -> list[Sizes]:
