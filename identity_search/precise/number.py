@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from identity_search.model.target import OutOfReach
 
-Part: TypeAlias = Any
+RealPart: TypeAlias = Any
 """An `fmpq` or an `arb`. FLINT mixes the two in arithmetic, which its type stubs do not say."""
 Objects: TypeAlias = NDArray[Any]
 """An array of dtype object that holds `Precise` numbers."""
@@ -31,14 +31,14 @@ _LONGEST_POWER = 1 << 16
 _ZERO = fmpq(0)
 
 
-def ball(part: Part) -> Part:
+def ball(part: RealPart) -> RealPart:
     """All balls are made here, because FLINT's precision is one setting for the whole process."""
     if ctx.prec < BITS:
         ctx.prec = BITS
     return arb(part)
 
 
-def sign_of(part: Part) -> float:
+def sign_of(part: RealPart) -> float:
     """-1, 0, 1 or nan."""
     if part > 0:
         return 1
@@ -67,7 +67,7 @@ def _operator(method: Callable[["Precise", "Precise"], Any]) -> Callable[["Preci
 class Precise(numbers.Number):
     __slots__ = ("im", "re")
 
-    def __init__(self, re: Part, im: Part | None = None) -> None:
+    def __init__(self, re: RealPart, im: RealPart | None = None) -> None:
         """With no `im` the number is of a real type, so its square root may have no value."""
         self.re, self.im = re, im
 
@@ -84,7 +84,7 @@ class Precise(numbers.Number):
         return Precise(_from_float(float(value)))
 
     @property
-    def parts(self) -> tuple[Part, Part]:
+    def parts(self) -> tuple[RealPart, RealPart]:
         return self.re, _ZERO if self.im is None else self.im
 
     @property
@@ -238,7 +238,7 @@ def rounded(values: Objects) -> NDArray[Any]:
     return entries.astype(float if all(entry.im is None for entry in entries.flat) else complex)
 
 
-def _from_float(value: float) -> Part:
+def _from_float(value: float) -> RealPart:
     if not math.isfinite(value):
         return ball(value)
     top, bottom = value.as_integer_ratio()

@@ -25,8 +25,8 @@ from identity_search.modular.field import primes
 from identity_search.precise.number import precise
 from identity_search.run.find.request import Request, Slow
 from identity_search.target.formula import FormulaTarget
-from identity_search.verify.digits import Gauge, Inputs
-from identity_search.verify.sizes import Region, in_proportion
+from identity_search.verify.digits import Arrays, Gauge
+from identity_search.verify.sizes import ValidSizes, in_proportion
 
 LONGEST_CALL = 0.5
 """Seconds. Sizes stop growing when the next call looks like taking longer."""
@@ -39,7 +39,7 @@ _ON_PRECISE = "on exact and 256-bit numbers, which is several times slower than 
 SlowSide = FormulaTarget | Callable[..., Any]
 
 
-class Row(NamedTuple):
+class TimedRow(NamedTuple):
     sizes: Sizes
     slow: float
     fast: float
@@ -62,10 +62,10 @@ def slow_side(request: Request, slow: Slow) -> SlowSide:
     return lambda *arguments: request.loaded_function(*map(operator.call, convert, arguments))
 
 
-def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[Row]:
+def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[TimedRow]:
     """The sizes grow towards the typical ones, until a call takes too long or the budget's time is up."""
     program, fast, signature = ProgramSide(answer), compiled(answer), answer.signature
-    timed: list[tuple[Row, Inputs]] = []
+    timed: list[tuple[TimedRow, Arrays]] = []
     for sizes in _growing(answer, typical or (DEFAULT_SIZE,) * len(signature.dims)):
         expected = _next_seconds([row for row, _ in timed])
         if isinstance(slow, FormulaTarget) and timed:
@@ -89,17 +89,17 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | Non
 
 def _timings(
     program: ProgramSide, fast: Callable[..., Any], slow: SlowSide, sizes: Sizes, budget: Budget
-) -> Iterator[tuple[Row, Inputs]]:
+) -> Iterator[tuple[TimedRow, Arrays]]:
     """One for each kind of input on which both forms have a value."""
     signature = program.signature
     for inputs in Gauge(program, sizes, budget).typical_inputs().values():
         passed = program.as_passed(inputs)
         with suppress(ValueError, ZeroDivisionError, Undefined), np.errstate(all="ignore"):
             seconds = best_time(partial(fast, *signature.as_arguments(passed, sizes)))
-            yield Row(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), seconds, None), inputs
+            yield TimedRow(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), seconds, None), inputs
 
 
-def format_rows(answer: Answer, rows: Sequence[Row], is_modular: bool = True) -> str:
+def format_rows(answer: Answer, rows: Sequence[TimedRow], is_modular: bool = True) -> str:
     if not rows:
         return "Nothing was timed: no size gave a value from both forms in the time left."
     table = [("sizes", "slow", "fast", "speed-up", "float error")]
@@ -144,20 +144,20 @@ def _growing(answer: Answer, typical: Sizes) -> Iterator[Sizes]:
     while steps[-1] < longest:
         steps.append(min(longest, steps[-1] + steps[-1] // 4))
     shapes = [signature.result, *(each.shape for each in signature.inputs)]
-    candidates = Region(answer.minimum, answer.conditions).entered(
+    candidates = ValidSizes(answer.minimum, answer.conditions).entered(
         in_proportion(signature, typical, step) for step in steps
     )
     return takewhile(lambda sizes: max(amount(shape, sizes) for shape in shapes) <= MAX_ENTRIES, candidates)
 
 
-def _next_seconds(rows: Sequence[Row]) -> float:
+def _next_seconds(rows: Sequence[TimedRow]) -> float:
     """Steps get longer, so the next is taken to grow by more than the last did."""
     times = [max(row.slow, row.fast) for row in rows[-2:]]
     return float(times[-1] * max(1, times[-1] / times[0]) ** 1.5) if times else 0.0
 
 
 def _slow_call(
-    slow: SlowSide, signature: Signature, sizes: Sizes, inputs: Inputs, budget: Budget
+    slow: SlowSide, signature: Signature, sizes: Sizes, inputs: Arrays, budget: Budget
 ) -> Callable[[], object]:
     if isinstance(slow, FormulaTarget):
         if not slow.is_modular:

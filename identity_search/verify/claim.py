@@ -7,10 +7,11 @@ from identity_search.errors import BadInput, NotFound
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Mismatch
 from identity_search.model.weight import Weight
-from identity_search.verify.comparison import ALLOWANCE, Comparison
+from identity_search.verify.comparison import ALLOWANCE, ValueCheck
 from identity_search.verify.sizes import at_least, moved
 from identity_search.verify.trials import Witness
 
+_SETTLING_SECONDS = 10 * ALLOWANCE
 _NEAR_POLE = 64
 """A pole at a larger size than this is left out by itself, with the sizes below it still claimed."""
 
@@ -18,18 +19,16 @@ _NEAR_POLE = 64
 def past_poles(weights: Iterable[Weight], least: Sizes) -> Sizes:
     """The least sizes above the roots of denominators such as n - 3."""
     raised = list(least)
-    for polynomial, exponent in {
-        (frozenset(f.items()), e) for weight in weights for part in weight.factored() for f, e in part.factors
-    }:
-        terms = dict(polynomial)
-        if exponent < 0 and len(terms) == 2 and () in terms and len(linear := max(terms)) == 1:
-            root = -terms[()] / terms[linear]
+    factors = (factor for weight in weights for part in weight.factored() for factor in part.factors)
+    for polynomial, exponent in factors:
+        if exponent < 0 and len(polynomial) == 2 and () in polynomial and len(linear := max(polynomial)) == 1:
+            root = -polynomial[()] / polynomial[linear]
             if root.denominator == 1 and root < _NEAR_POLE:
                 raised[linear[0]] = max(raised[linear[0]], int(root) + 1)
     return tuple(raised)
 
 
-def require_equal(comparison: Comparison, fitted: Sizes | None, may_rise: bool) -> None:
+def require_equal(comparison: ValueCheck, fitted: Sizes | None, may_rise: bool) -> None:
     """Raises Mismatch. A fit has to hold above the sizes `fitted`, and its least sizes become those of the region.
 
     They rise past sizes where the target has no value, and if `may_rise` also past those where the two differ.
@@ -37,8 +36,7 @@ def require_equal(comparison: Comparison, fitted: Sizes | None, may_rise: bool) 
     around = comparison.usual_sizes()
     if fitted is not None:
         around = tuple(map(max, fitted, comparison.region.least))
-        above = [tuple(size + 1 for size in around)]
-        above += [sizes for sizes in comparison.chooser().large(around) if at_least(sizes, around)]
+        above = [tuple(size + 1 for size in around), *comparison.chooser().large(around)]
         _refuse(comparison, comparison.first_witness(above))
         if not any(comparison.at(sizes).samples for sizes in above):
             raise NotFound("time", "a fit was found, but the target has no exact value at larger sizes to check it")
@@ -56,7 +54,7 @@ def require_equal(comparison: Comparison, fitted: Sizes | None, may_rise: bool) 
     _require_values(comparison, around)
 
 
-def _refuse(comparison: Comparison, witness: Witness | None) -> None:
+def _refuse(comparison: ValueCheck, witness: Witness | None) -> None:
     if witness and comparison.trials.first.opacity and witness.arithmetic != "modular":
         raise NotFound(
             "grammar",
@@ -68,7 +66,7 @@ def _refuse(comparison: Comparison, witness: Witness | None) -> None:
         raise Mismatch(witness.sizes)
 
 
-def _least(comparison: Comparison, around: Sizes, dim: int, may_rise: bool) -> int:
+def _least(comparison: ValueCheck, around: Sizes, dim: int, may_rise: bool) -> int:
     least = comparison.region.least[dim]
     failures = [size for size in range(least, around[dim]) if comparison.at(moved(around, dim, size)).witness]
     if failures and not may_rise:
@@ -79,20 +77,19 @@ def _least(comparison: Comparison, around: Sizes, dim: int, may_rise: bool) -> i
     return least
 
 
-def _require_settled(comparison: Comparison, around: Sizes) -> None:
+def _require_settled(comparison: ValueCheck, around: Sizes) -> None:
     """Failures may be left out of the claim only if they stay behind: not those at n % 9 == 0, or at n > 3 * m."""
     for dim, low in enumerate(comparison.region.least):
         if low > 1 and comparison.at(moved(around, dim, low - 1)).witness:
             later = [moved(around, dim, size) for size in range(low, 2 * low + 1)]
             later.append(moved(tuple(2 * size + 1 for size in around), dim, low))
-            if witness := comparison.first_witness(
-                each for each in later if comparison.seconds(each) <= 10 * ALLOWANCE
-            ):
+            affordable = (sizes for sizes in later if comparison.seconds(sizes) <= _SETTLING_SECONDS)
+            if witness := comparison.first_witness(affordable):
                 where = comparison.trials.first.signature.describe(witness.sizes)
                 raise NotFound("grammar", f"the target keeps changing its rule with the sizes, as at {where}")
 
 
-def _require_values(comparison: Comparison, around: Sizes) -> None:
+def _require_values(comparison: ValueCheck, around: Sizes) -> None:
     """Agreement where the loops are still empty does not count."""
     smallest = tuple(map(min, around, comparison.trials.first.smallest))
     if any(at_least(sizes, smallest) for sizes in comparison.agreed):

@@ -8,7 +8,7 @@ from identity_search.errors import NotFound
 from identity_search.model.answer import Check
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Arithmetic, Side, Target
-from identity_search.verify.sizes import Region, SizeChooser, at_least
+from identity_search.verify.sizes import SizeChooser, ValidSizes, at_least
 from identity_search.verify.trials import Outcome, Trials, Witness
 
 ALLOWANCE = 0.06
@@ -16,7 +16,7 @@ ALLOWANCE = 0.06
 REQUIRED_SECONDS = 30.0
 """For a size without which the comparison would mean nothing."""
 _GUESS_SHARE = 20
-"""A threshold that is only a guess, or that a proof speaks for, may take this many times the allowance."""
+"""A size that a constant in a function points to may take this many times the allowance."""
 _SPARE_SHARE = 1 / 6
 """At one size, samples beyond the necessary ones are taken while they cost less than this share of the allowance."""
 _SECOND_SHARE = 0.25
@@ -27,7 +27,7 @@ _SECOND_OPINIONS = 4
 """At this many of the sizes, a second arithmetic is tried too."""
 
 
-class Comparison:
+class ValueCheck:
     """Polynomials are compared modulo a prime, and all else on precise numbers. Other arithmetics then look for what
     that one cannot see: a function's branch on a value, or a fault in the exported code."""
 
@@ -35,7 +35,7 @@ class Comparison:
         self,
         first: Target,
         second: Side,
-        region: Region,
+        region: ValidSizes,
         prime: int,
         budget: Budget,
         is_proved: bool = False,
@@ -75,9 +75,8 @@ class Comparison:
         return SizeChooser(self.region, seconds, self._allowance)
 
     def usual_sizes(self) -> Sizes:
-        return self.chooser().usual(
-            tuple(map(max, self.trials.first.smallest, self.trials.second.smallest)), _USUAL_SIZE
-        )
+        smallest = tuple(map(max, self.trials.first.smallest, self.trials.second.smallest))
+        return self.chooser().usual(smallest, _USUAL_SIZE)
 
     def first_witness(self, candidates: Iterable[Sizes]) -> Witness | None:
         return next(filter(None, (self.at(sizes).witness for sizes in candidates)), None)
@@ -95,9 +94,12 @@ class Comparison:
             witness = smaller
 
     def _sizes(self, around: Sizes) -> Iterator[Sizes]:
+        """Small and large ones, the least at which every loop runs, those near thresholds, and scattered ones."""
         chooser = self.chooser()
         yield from chooser.small(around)
         yield from chooser.large(around)
+        if not (self._is_proved and self.arithmetic == "modular"):  # the kernels have no chunks
+            yield from chooser.long(around)
         larger = [around, tuple(size + 1 for size in around)]
         for sizes in self.region.entered(larger):
             if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
@@ -118,7 +120,8 @@ class Comparison:
         first, second = self.trials.first, self.trials.second
         if self.arithmetic == "modular":
             chooser = self.chooser("precise")
-            quick = chooser.affordable(self.agreed, _SECOND_SHARE)
+            is_small = second.seconds(self.region.least, 1, "precise") <= _SECOND_SHARE * self._allowance
+            quick = chooser.affordable(self.agreed, _SECOND_SHARE) if is_small else []
             if first.opacity and not quick:  # a function has to meet zeros and ties somewhere
                 quick = chooser.affordable([around], _GUESS_SHARE)
             for sizes in _spread(quick):
@@ -139,4 +142,4 @@ class Comparison:
 
 def _spread(sizes: list[Sizes]) -> list[Sizes]:
     """A few of these, the largest among them."""
-    return sorted(sizes, key=max, reverse=True)[:: 1 + len(sizes) // _SECOND_OPINIONS] if any(sizes) else sizes
+    return sorted(sizes, key=sum, reverse=True)[:: 1 + len(sizes) // _SECOND_OPINIONS]

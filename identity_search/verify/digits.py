@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import arb
@@ -15,7 +15,7 @@ from identity_search.model.signature import Input, Sizes
 from identity_search.model.target import OutOfReach, Side, Undefined
 from identity_search.modular.draw import normal_inputs
 from identity_search.precise.number import Objects, Precise, ball, entrywise, is_same, precise, rounded
-from identity_search.verify.sizes import Region, in_proportion
+from identity_search.verify.sizes import ValidSizes, in_proportion
 
 DIGITS = 16
 WORTH_A_WARNING = 4
@@ -33,13 +33,13 @@ _EPSILON = Fraction(1, 2**53)
 _HIGH_DEGREE = 30
 """Above this, a mean of 1,000 would overflow."""
 
-Inputs = Sequence[NDArray[Any]]
+Arrays: TypeAlias = Sequence[NDArray[Any]]
 
 
 class Reading(NamedTuple):
     """A program on one sample."""
 
-    inputs: Inputs
+    inputs: Arrays
     exact: Objects
     error: float
     """The largest in float64, relative to the largest entry of the value."""
@@ -49,7 +49,7 @@ class Gauge:
     def __init__(self, program: Side, sizes: Sizes, budget: Budget) -> None:
         self._program, self.sizes, self._budget = program, sizes, budget
 
-    def typical_inputs(self) -> dict[str, Inputs]:
+    def typical_inputs(self) -> dict[str, Arrays]:
         """Standard normal ones, and then others, for a formula that has no value on those."""
         normal = normal_inputs(self._program.signature, self.sizes, np.random.default_rng(0))
         pairs = list(zip(self._program.signature.inputs, normal, strict=True))
@@ -59,7 +59,7 @@ class Gauge:
             "small positive inputs": [abs(array) / 8 if _can_shift(each) else array for each, array in pairs],
         }
 
-    def read(self, inputs: Inputs) -> Reading | None:
+    def read(self, inputs: Arrays) -> Reading | None:
         """None if the value is undefined, zero, or beyond the range of floats."""
         with suppress(Undefined, OutOfReach):
             exact = self._program.value_at(inputs, self.sizes, self._budget)
@@ -88,11 +88,11 @@ class Gauge:
             return math.inf
         return _size(entrywise(lambda entry: Precise(ball(entry.re).rad()), values)) / _size(reading.exact)
 
-    def _scaled(self, inputs: Inputs, factors: Callable[[tuple[int, ...]], Any]) -> Inputs:
+    def _scaled(self, inputs: Arrays, factors: Callable[[tuple[int, ...]], Any]) -> Arrays:
         pairs = zip(self._program.signature.inputs, inputs, strict=True)
         return [array if each.binary else precise(precise(array) * factors(array.shape)) for each, array in pairs]
 
-    def _error(self, side: Side, inputs: Inputs, exact: Objects) -> float:
+    def _error(self, side: Side, inputs: Arrays, exact: Objects) -> float:
         try:
             found = side.approximate([array[..., None] for array in inputs], self.sizes, self._budget)[..., 0]
         except OutOfReach:
@@ -100,7 +100,7 @@ class Gauge:
         return _size(precise(found) - exact) / _size(exact) if np.isfinite(found).all() else math.inf
 
 
-def gauges(program: Side, target: Side, region: Region, typical: Sizes, budget: Budget) -> list[Gauge]:
+def gauges(program: Side, target: Side, region: ValidSizes, typical: Sizes, budget: Budget) -> list[Gauge]:
     """One at the largest sizes that are quick, and then one at which the slow side is quick too, if there are any.
 
     Empty if the program is too large. No loop of the slow side is empty at these sizes.
@@ -163,7 +163,7 @@ def _can_shift(declared: Input) -> bool:
     return bool(declared.shape) and not (declared.binary or declared.centered or declared.sparse)
 
 
-def _with_mean(declared: Sequence[Input], inputs: Inputs, mean: float, spread: float) -> Inputs:
+def _with_mean(declared: Sequence[Input], inputs: Arrays, mean: float, spread: float) -> Arrays:
     return [
         np.asarray(array * spread + mean * (1 - np.eye(len(array)) if each.hollow else 1))
         if _can_shift(each)

@@ -26,7 +26,7 @@ _OVERHEAD = 0.001
 
 
 @dataclass(frozen=True)
-class Region:
+class ValidSizes:
     """The sizes that are at least `least`, and at which no condition is negative."""
 
     least: Sizes
@@ -57,7 +57,7 @@ class Region:
 
 
 class SizeChooser:
-    def __init__(self, region: Region, seconds: Callable[[Sizes], float], allowance: float) -> None:
+    def __init__(self, region: ValidSizes, seconds: Callable[[Sizes], float], allowance: float) -> None:
         """`seconds` estimates a comparison at given sizes, and `allowance` is what one size may usually take."""
         self.region, self.allowance = region, allowance
         self.seconds = cache(seconds)
@@ -86,18 +86,22 @@ class SizeChooser:
 
         return list(self._climb(together, max(around, default=0) + 2, top, every_size_to, 1))
 
-    def large(self, around: Sizes) -> list[Sizes]:
-        """Above `around`: all dimensions together, then each alone, and again with the others as small as is of use."""
+    def large(self, around: Sizes, top: int = LARGEST, every_size_to: int = _EVERY_SIZE_TO) -> list[Sizes]:
+        """Above `around`: all dimensions together, and then each alone."""
         uneven = tuple(size + dim % 2 + (dim == 0) * 2 for dim, size in enumerate(around))
         sizes = self.affordable([tuple(size + 1 for size in around), uneven], 2)
-        sizes += self.growing(around, LARGEST, _EVERY_SIZE_TO)
+        sizes += self.growing(around, top, every_size_to)
+        for dim in self._dims if 1 < len(around) <= _FEW_DIMS else ():
+            sizes += self._alone(around, dim, top, 1)
+        return list(dict.fromkeys(sizes))
+
+    def long(self, around: Sizes) -> list[Sizes]:
+        """Each dimension longer than a chunk if it can be, with the others as small as that takes."""
+        bases, sizes = (self.lean(around), tuple(max(low, 1) for low in self.region.least)), []
         for dim in self._dims:
-            if 1 < len(around) <= _FEW_DIMS:
-                sizes += self._alone(around, dim, LARGEST, 1)
-            bases = (self.lean(around), tuple(max(low, 1) for low in self.region.least))
             roomy = (base for base in bases if self.affordable([moved(base, dim, _PAST_CHUNKS // 2)], _ALONE_SHARE))
             sizes += self._alone(next(roomy, bases[0]), dim, _PAST_CHUNKS, _ALONE_SHARE)
-        return list(dict.fromkeys(sizes))
+        return sizes
 
     def near(self, thresholds: Sequence[int], around: Sizes) -> list[Sizes]:
         """At each threshold and just past it, in one dimension at a time. These may cost anything."""

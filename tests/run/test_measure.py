@@ -6,7 +6,7 @@ from identity_search.bench import peers
 from identity_search.budget import Budget
 from identity_search.cli.main import main
 from identity_search.errors import InternalError
-from identity_search.run.measure import Row, format_rows, measure
+from identity_search.run.measure import TimedRow, format_rows, measure
 
 
 def test_a_function_is_timed_on_growing_valid_sizes(capsys):
@@ -33,7 +33,7 @@ def test_nothing_is_timed_after_the_time_limit():
 
 def test_the_table():
     lines = format_rows(
-        derived(HSIC, KERNELS), [Row((4,), 3e-5, 2e-5, 2e-16), Row((40,), 2.5, 1e-3, None)]
+        derived(HSIC, KERNELS), [TimedRow((4,), 3e-5, 2e-5, 2e-16), TimedRow((40,), 2.5, 1e-3, None)]
     ).splitlines()
     assert lines[1].split() == "n = 4 30 µs 20 µs 1.5× 2e-16".split()  # noqa: SIM905
     assert lines[2].split() == "n = 40 2.5 s 1.0 ms 2,500× -".split()  # noqa: SIM905

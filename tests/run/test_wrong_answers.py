@@ -14,7 +14,7 @@ from identity_search.model.target import Mismatch
 from identity_search.modular.field import primes
 from identity_search.run.find.request import Request
 from identity_search.search.probes import depends_on_spacing
-from identity_search.search.scheduler import MAX_ORDERS
+from identity_search.search.scheduler import MAX_RELATIONS
 
 TIES = ["n == m + 7", "n * m == 35", "n - m > 150", "n % 7 == 0 and m % 5 == 0", "n == 2 * m + 5", "n * n == 729"]
 
@@ -101,12 +101,14 @@ def test_a_constant_may_be_one_of_the_first_primes_of_the_seed(prime):
 )
 def test_exact_positions_are_told_from_order(slow, declared, depends):
     request = Request(slow, inputs=[declared]) if isinstance(slow, str) else Request(function=slow, inputs=[declared])
-    assert depends_on_spacing(request.open(None, 0, Budget(), method="search").target, MAX_ORDERS, Budget()) == depends
+    assert (
+        depends_on_spacing(request.open(None, 0, Budget(), method="search").target, MAX_RELATIONS, Budget()) == depends
+    )
 
 
 def test_a_scalar_input_has_no_positions():
     slow = Request("p * sum(x[i] * x[j] for i in range(n) for j in range(i))", inputs=["p", "x[n]"])
-    assert not depends_on_spacing(slow.open(None, 0, Budget()).target, MAX_ORDERS, Budget())
+    assert not depends_on_spacing(slow.open(None, 0, Budget()).target, MAX_RELATIONS, Budget())
 
 
 def test_a_shift_that_the_grammar_lacks_is_a_miss_that_says_so():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from claims import target_for
 from handmade import each, handmade, rule, total, x, y
-from programs import CYCLES, HSIC, KERNELS, RBM2, derived
+from programs import CYCLES, KERNELS, RBM2, derived
 
 from identity_search.budget import Budget
 from identity_search.export.numpy import compiled
@@ -17,6 +17,7 @@ from identity_search.run.find.verification import with_digit_warnings
 from identity_search.verify import digits
 
 DISTANCES = "sum(sum((X[i] - X[j])**2) for i, j in combinations(range(n), 2))"
+GAPS = "mean((K[i, j] - K[q, r]) * (L[i, j] - L[q, r]) for i, j, q, r in permutations(range(n), 4))"
 
 
 def gauged(answer):
@@ -61,7 +62,7 @@ def test_the_expanded_distance_is_warned_of_and_the_advice_works():
 
 
 def test_a_zero_diagonal_is_kept_out_of_the_shift():
-    [warning] = gauged(derived(HSIC, KERNELS)).warnings
+    [warning] = gauged(derived(GAPS, KERNELS)).warnings
     assert "Subtract one common mean from K, L" in warning
     assert "zero diagonal" in warning
 

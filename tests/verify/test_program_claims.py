@@ -13,15 +13,15 @@ from identity_search.model.length import Length
 from identity_search.model.operations import Reduce
 from identity_search.model.target import Mismatch
 from identity_search.verify.claim import require_equal
-from identity_search.verify.comparison import Comparison
-from identity_search.verify.sizes import Region, SizeChooser
+from identity_search.verify.comparison import ValueCheck
+from identity_search.verify.sizes import SizeChooser, ValidSizes
 
 
 def compared(answer, formula=None, allowance=0.002):
     """With a small allowance, which the sizes follow."""
     target = target_for(formula or answer.source.text, answer.signature.declarations)
-    region = Region(answer.minimum, answer.conditions)
-    comparison = Comparison(target, ProgramSide(answer), region, PRIME, Budget(), True, allowance)
+    region = ValidSizes(answer.minimum, answer.conditions)
+    comparison = ValueCheck(target, ProgramSide(answer), region, PRIME, Budget(), True, allowance)
     require_equal(comparison, None, may_rise=False)
     return comparison
 
@@ -65,7 +65,7 @@ def test_a_formula_that_has_no_value_anywhere_is_bad_input():
 
 
 def test_sizes_keep_to_the_conditions_and_reach_their_edges():
-    region = Region((1, 1, 0), (N - W * 2 - 5, M - N))
+    region = ValidSizes((1, 1, 0), (N - W * 2 - 5, M - N))
     chooser = SizeChooser(region, lambda sizes: 1e-6 * sizes[0] * sizes[1], 0.06)
     around = chooser.usual(region.least, 4)
     chosen = [*chooser.small(around), *chooser.large(around), *chooser.scattered([])]

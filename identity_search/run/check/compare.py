@@ -27,8 +27,8 @@ from identity_search.run.check.counterexample import shrunk
 from identity_search.run.check.proof import Proof, prove_formulas, prove_result
 from identity_search.run.check.verdict import Verdict
 from identity_search.run.find.request import Request, Slow
-from identity_search.verify.comparison import ALLOWANCE, REQUIRED_SECONDS, Comparison
-from identity_search.verify.sizes import Region, at_least
+from identity_search.verify.comparison import ALLOWANCE, REQUIRED_SECONDS, ValueCheck
+from identity_search.verify.sizes import ValidSizes, at_least
 
 _UNPROVED_ALLOWANCE = 3 * ALLOWANCE
 """Where values are all the evidence, they get more time."""
@@ -74,7 +74,7 @@ def _compare_one(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdic
     budget.report("expanding both sides")
     proof = prove_formulas(first.formula, second.formula, budget) if first.formula and second.formula else _OPAQUE
     conditions = tuple(each for slow in (first, second) if slow.formula for each in slow.formula.conditions)
-    region = Region(first.target.signature.least, conditions)
+    region = ValidSizes(first.target.signature.least, conditions)
     prime = next(primes(seed ^ zlib.crc32(f"{first.salt} {second.salt}".encode())))
     verdict = replace(verdict, readings=_readings(names, (first, second)))
     return _by_values(replace(verdict, proof=proof, region=region), first.target, second.target, prime, budget)
@@ -119,7 +119,7 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, seed: int, budget: Bu
     proof = prove_result(slow.formula, answer, total, budget) if slow.formula else _OPAQUE
     conditions = (*answer.conditions, *(slow.formula.conditions if slow.formula else ()))
     verdict = replace(
-        verdict, proof=proof, region=Region(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
+        verdict, proof=proof, region=ValidSizes(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
     )
     prime = next(primes(seed ^ slow.salt))
     terms = ProgramSide(replace(answer, program=total))
@@ -155,7 +155,7 @@ def _by_values(verdict: Verdict, first: Target, second: Side, prime: int, budget
     proof, region = verdict.proof, verdict.region
     is_settled = proof.holds and at_least(region.least, proof.minimum or ())
     allowance = ALLOWANCE if proof.minimum is not None else _UNPROVED_ALLOWANCE
-    comparison = Comparison(first, second, region, prime, budget, is_settled, allowance)
+    comparison = ValueCheck(first, second, region, prime, budget, is_settled, allowance)
     around = comparison.usual_sizes()
     try:
         witness = comparison.first_witness(comparison.chooser().small(around))
@@ -184,7 +184,7 @@ def _by_values(verdict: Verdict, first: Target, second: Side, prime: int, budget
     return replace(verdict, check=comparison.record(MAX_DEGREE), lacking=lacking)
 
 
-def _one_sided(comparison: Comparison, budget: Budget) -> Iterator[tuple[Sizes, bool]]:
+def _one_sided(comparison: ValueCheck, budget: Budget) -> Iterator[tuple[Sizes, bool]]:
     """The sizes at which only one side had a value on some sample, and whether it is the second that had none."""
     second = comparison.trials.second
     for sizes, (_, _, lack) in comparison.outcomes.items():
@@ -197,7 +197,7 @@ def _one_sided(comparison: Comparison, budget: Budget) -> Iterator[tuple[Sizes, 
             yield sizes, True
 
 
-def _telling_sizes(comparison: Comparison, proof: Proof) -> list[Sizes]:
+def _telling_sizes(comparison: ValueCheck, proof: Proof) -> list[Sizes]:
     """Where a term that differs has room for all its nodes, and its two weights are not equal by accident."""
     found = set()
     for diagram, (first, second) in proof.terms.items():

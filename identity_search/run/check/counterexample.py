@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from identity_search.modular.draw import BLANK_STYLES, Style, styled_inputs
-from identity_search.verify.comparison import Comparison
+from identity_search.verify.comparison import ValueCheck
 from identity_search.verify.trials import Sample, Trials, Witness
 
 _RANGES = ((0, 1), (1, 2), (-2, 2), (-4, 4), (-9, 9), (-99, 99))
@@ -19,7 +19,7 @@ _QUICK_SECONDS = 0.03
 _LONGEST_SECONDS = 5.0
 
 
-def shrunk(comparison: Comparison, witness: Witness) -> Witness:
+def shrunk(comparison: ValueCheck, witness: Witness) -> Witness:
     """First the sizes shrink, then the entries, and then as many of those as can be become zero."""
     trials = comparison.trials
     witness = comparison.lowered(witness)

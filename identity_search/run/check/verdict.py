@@ -13,7 +13,7 @@ from identity_search.model.answer import Check
 from identity_search.model.signature import Signature, Sizes
 from identity_search.precise.number import precise
 from identity_search.run.check.proof import Proof
-from identity_search.verify.sizes import Region
+from identity_search.verify.sizes import ValidSizes
 from identity_search.verify.trials import Witness
 
 _MAX_TERMS = 8
@@ -25,7 +25,7 @@ _MANY_ENTRIES = 50
 class Verdict:
     names: tuple[str, str]
     signatures: tuple[Signature, Signature]
-    region: Region = field(default_factory=lambda: Region(()))
+    region: ValidSizes = field(default_factory=lambda: ValidSizes(()))
     """The sizes that were in question."""
     proof: Proof = field(default_factory=Proof)
     check: Check = field(default_factory=Check)

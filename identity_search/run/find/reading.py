@@ -21,7 +21,7 @@ from identity_search.target.formula import FormulaTarget
 from identity_search.target.function.call import Function, result_of
 from identity_search.target.function.constants import size_hints
 from identity_search.target.function.convention import Convention, as_array, conventions
-from identity_search.verify.sizes import Region, SizeChooser
+from identity_search.verify.sizes import SizeChooser, ValidSizes
 from identity_search.verify.trials import Lack, Outcome, Sample, Trials, Witness
 
 _ALLOWANCE = 0.02
@@ -95,14 +95,14 @@ class _CallTrials(Trials):
         super().__init__(target, target, next(primes(seed)), False, _ALLOWANCE, budget)
         self._function, self._position = function, position
         self._convention, self._shown = convention, shown
-        self._region = Region(formula.signature.least, formula.conditions)
+        self._region = ValidSizes(formula.signature.least, formula.conditions)
         self._has_exact_ties = _has_exact_ties(formula)
         self._relative = _TENSOR_TOLERANCE if any(each.is_tensor for each in convention) else _TOLERANCE
 
     def require_agreement(self) -> None:
         chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
         around = chooser.usual(self.first.smallest, _USUAL_SIZE)
-        larger = [around, *chooser.large(around, _LARGEST, 0)]
+        larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
         outcomes = [self._compared(sizes) for sizes in larger]
         if not any(outcome.samples for outcome in outcomes):
             cause = outcomes[0].lack.cause if outcomes[0].lack else "it is too costly to compare"

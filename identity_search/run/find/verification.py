@@ -10,9 +10,9 @@ from identity_search.model.answer import Answer
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Target
 from identity_search.verify.claim import past_poles, require_equal
-from identity_search.verify.comparison import Comparison
+from identity_search.verify.comparison import ValueCheck
 from identity_search.verify.digits import digit_warnings, gauges
-from identity_search.verify.sizes import Region
+from identity_search.verify.sizes import ValidSizes
 
 _UNMEASURED = "This answer is too large to measure its floating-point error. Compare with Fraction inputs."
 
@@ -28,8 +28,8 @@ def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted:
     with budget.phase("check"):
         budget.report("checking on fresh samples")
         program = ProgramSide(answer)
-        region = Region(past_poles(program.weights, answer.minimum), answer.conditions)
-        comparison = Comparison(target, program, region, prime, budget, answer.evidence == "proved")
+        region = ValidSizes(past_poles(program.weights, answer.minimum), answer.conditions)
+        comparison = ValueCheck(target, program, region, prime, budget, answer.evidence == "proved")
         require_equal(comparison, fitted, may_rise=target.opacity is None)
     return replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))
 
@@ -39,7 +39,7 @@ def with_digit_warnings(answer: Answer, target: Target, typical: Sizes, budget: 
     if answer.gain == "none":  # it is the slow form itself
         return answer
     with budget.phase("check"), suppress(NotFound):
-        chosen = gauges(ProgramSide(answer), target, Region(answer.minimum, answer.conditions), typical, budget)
+        chosen = gauges(ProgramSide(answer), target, ValidSizes(answer.minimum, answer.conditions), typical, budget)
         if not chosen:
             return replace(answer, notes=(*answer.notes, _UNMEASURED))
         found = digit_warnings(chosen[0], chosen[1:], target, answer.program.degree)
