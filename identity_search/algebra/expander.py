@@ -55,7 +55,7 @@ class Expander:
         self._chains = Chains(ring) if cancels else None
         self._simplifier = Simplifier(ring, self.carriers.dims, keeps_chains=cancels)
         self._guards = Guards(self.carriers, follows_order=not cancels)
-        self._separation = Separation(self.carriers)
+        self._separation = Separation(self.carriers, shifts_exponents=not policy.is_for_proof)
         self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal)
         self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
         self._values: dict[ir.Node, Value] = {}

@@ -40,8 +40,9 @@ _HALF = number(Fraction(1, 2))
 class Separation:
     """Each method returns None where it gains nothing."""
 
-    def __init__(self, carriers: Carriers) -> None:
-        self._carriers = carriers
+    def __init__(self, carriers: Carriers, shifts_exponents: bool = True) -> None:
+        """A proof leaves exponents unshifted, so that the factors of exp(a + b) meet exp(a) and exp(b) as typed."""
+        self._carriers, self._shifts_exponents = carriers, shifts_exponents
 
     def split(self, node: Node) -> Node | None:
         match node:
@@ -230,7 +231,7 @@ class Separation:
         for part in parts:
             own = part.free - axes - frozenset().union(*(other.free for other in parts if other is not part))
             if part is not outer:
-                shifts.append(ZERO if part.is_complex else self._largest(part, own))
+                shifts.append(ZERO if part.is_complex or not self._shifts_exponents else self._largest(part, own))
                 factors.append(Call("exp", (add((part, minus(shifts[-1]))),)))
         return multiply(
             [*factors, Call("exp", (add(shifts),))] if any(each is not ZERO for each in shifts) else factors

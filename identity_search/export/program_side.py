@@ -101,7 +101,8 @@ class ProgramSide:
 
     @cached_property
     def _loops(self) -> Counter[Shape]:
-        loops = Counter[Shape]()
+        """With the conversion of each input, which a program need not read whole, or at all."""
+        loops = Counter([each.shape for each in self.signature.inputs] * 2)
         for tree in self._trees:
             for shape in _exact_loops(tree):
                 loops[shape] += _passes(tree)

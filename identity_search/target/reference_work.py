@@ -17,6 +17,8 @@ from identity_search.target.reference import MAX_TURNS, noise_outcomes, referenc
 _STEP_SECONDS = 1e-6
 """For one evaluation of a plain node."""
 _BUILDING_STEPS = 6
+_READING_STEPS = 2
+"""To convert one entry of an input, whether or not it is used."""
 _FUNCTION_STEPS = 10
 _ELIMINATION_STEPS = 6
 """For each entry of a matrix and each pivot."""
@@ -49,6 +51,7 @@ class ReferenceWork:
         body = self._formula.body
         kept, calls = remembered(body), defaultdict[Node, float](float)
         steps = calls[body] = combinations(self._formula.axes)
+        steps += _READING_STEPS * sum(math.prod(extents(each.shape, sizes)) for each in self._formula.signature.inputs)
         for node in self._nodes:
             runs = min(calls[node], combinations(node.free)) if node in kept else calls[node]
             steps += _BUILDING_STEPS + calls[node] + runs * _FUNCTION_STEPS * isinstance(node, e.Call | e.Exponential)

@@ -73,9 +73,16 @@ def test_failures_that_move_with_another_size_do_not_pass_as_a_least_size():
     assert check_total("m < 6", (9, 9)).minimum == (1, 6)
 
 
+def test_a_factor_that_is_one_at_all_small_sizes_is_not_dropped():
+    formula = "sum(x) * (1 + comb(n // 2, 70))"
+    assert identity_search.find(formula, ["x[n]"])([1] * 140) == 280
+    with pytest.raises(NotFound, match="not at n = 14"):
+        identity_search.find(formula, ["x[n]"], method="search")
+
+
 def test_a_change_at_a_huge_size_is_named_and_not_fitted():
     with pytest.raises(NotFound, match=r"not at n = 9,?00[01]"):
-        identity_search.find("sum(x) * sum(1 for i in range(n) if i < 9000)", ["x[n]"])
+        identity_search.find("sum(x) * sum(1 for i in range(n) if i < 9000)", ["x[n]"], method="search")
 
 
 @pytest.mark.parametrize("prime", list(itertools.islice(primes(0), 2)))

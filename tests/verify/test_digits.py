@@ -32,6 +32,7 @@ def gauged(answer):
         (RBM2.replace("**k", "**4"), ["A[n,m]"]),
         (re.sub(r"\bk\b", "5", CYCLES), ["A[n,n] symmetric hollow binary"]),
         ("sum(x) - sum(x)", ["x[n]"]),
+        ("trace(S) * sum(x)", ["T[b,h,n,m]", "S[n,n]", "x[n]"]),  # T is not read, and must still be small
         ("p * q + 1", ["p", "q"]),
         ("sum(A) / (n - m)", ["A[n,m]"]),
         ("sum((x[i] - x[j])**2 for i, j in combinations(range(n), 2))", ["x[n] centered"]),
