@@ -4,6 +4,7 @@ The candidates are the part as typed, and its expansions: with small sums such a
 out, and with the order of positions followed or cancelled. An atom's definition is a part too, and is chosen likewise.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -50,6 +51,9 @@ OPENED_RISK = 2.5
 
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
+
+STEEPNESS = 2.0
+"""Equal sizes are the default, and say nothing. A form pays this for each power of one size: n·d·e beats n²·d."""
 
 FEW_TERMS = 12
 """Power sums give e₆ in 11 terms, which can be read, and which lose a digit or two at most."""
@@ -120,9 +124,14 @@ class Chooser:
             candidates = [each for each in candidates if each.is_searched] or candidates
         candidates = candidates or [self._literal(part)]
         least = min(sum(each.minimum) for each in candidates)
-        return min(
-            candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, each.risk * self._time(each.program))
-        )
+        return min(candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, self._price(each)))
+
+    def _price(self, form: Derivation) -> float:
+        price = form.risk * self._time(form.program)
+        if len(self._setting.typical) > 1 == len(set(self._setting.typical)):
+            powers = [times for order in self._cost(form).orders for times in Counter(order).values()]
+            price *= STEEPNESS ** max(powers, default=0)
+        return price
 
     def _is_closed(self, form: Derivation, rivals: Sequence[Derivation]) -> bool:
         """Whether it follows no order of positions, and no form that does has a lower order of cost."""

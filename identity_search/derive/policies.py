@@ -100,12 +100,17 @@ def _from_start(node: e.Sum) -> e.Sum:
     )
     clipping = [each for each in within(binder) if inequality(each) not in spanned]
     inside = e.Where(conjunction(clipping), node.body) if clipping else node.body
+    return e.Sum(e.Tuples((step,)), _put(inside, binder.index, start + Affine({step: 1})))
+
+
+def _put(body: Node, index: Index, position: Affine) -> Node:
+    """With the position in place of the index, and like terms collected, so that indices that cancel are gone."""
     places = {
-        part: position_of(form.substituted(binder.index, start + Affine({step: 1})))
-        for part in e.walk(inside)
-        if binder.index in part.free and part.free <= inside.free and (form := linear_form(part)) is not None
+        part: position_of(form.substituted(index, position))
+        for part in e.walk(body)
+        if index in part.free and part.free <= body.free and (form := linear_form(part)) is not None
     }
-    return e.Sum(e.Tuples((step,)), replaced(inside, places))
+    return replaced(body, places)
 
 
 def with_lags_shown(root: Node) -> Node:
@@ -147,9 +152,7 @@ def _over_position(binder: e.Range, body: Node) -> Node | None:
         return None
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
     place = Index(lag.dim if ends[1].terms else ends[1].offset.dim)
-    return e.Sum(
-        e.Range(place, *map(position_of, ends)), replaced(body, {lag: position_of((Affine({place: 1}) - rest) * slope)})
-    )
+    return e.Sum(e.Range(place, *map(position_of, ends)), _put(body, lag, (Affine({place: 1}) - rest) * slope))
 
 
 def _window(binder: e.Range) -> tuple[Affine, Length] | None:

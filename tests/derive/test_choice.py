@@ -54,6 +54,11 @@ def test_the_typical_sizes_choose_the_form():
     assert program_cost(long.program).big_o(long.signature) == "O(n·d·e)"
 
 
+def test_equal_sizes_favour_the_form_that_is_linear_in_each():
+    answer = chosen("tril(Q @ K.T) @ V", *QKV, n=1000, d=1000, e=1000)
+    assert program_cost(answer.program).big_o(answer.signature) == "O(n·d·e)"
+
+
 def test_a_difference_is_taken_before_it_is_squared():
     assert fast("sum((x - y)**2)", "x[n]", "y[n]")(np.float32([10000]), np.float32([10001])) == 1
 
