@@ -284,7 +284,7 @@ def broken(x):
         (lambda x: 1j * x.sum(), "one real number"),
         (lambda x: (x.sum(), x), "one real number"),
         (lambda x: (x.sum(), x @ x), r"shape \(2,\)"),
-        (np.diff, r"shape \(3,\)"),
+        (lambda x: np.append(x, x), r"shape \(8,\)"),
         (lambda x: np.pi * x.sum(), "exact fractions"),
         (lambda x: x.sum() / np.sqrt(len(x)), "exact fractions"),
         (3, "not a function"),
