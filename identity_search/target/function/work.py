@@ -7,6 +7,7 @@ has to stand in.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from identity_search.model.signature import Sizes
@@ -14,6 +15,7 @@ from identity_search.model.signature import Sizes
 PROBE_SECONDS = 0.02
 """No call that is expected to take longer is made just to measure it."""
 NEGLIGIBLE = 0.0005
+"""A call this quick is not told apart from smaller ones."""
 JITTER = 0.00002
 """What differs between two calls of equal work, such as a branch on a binary input."""
 STEEPEST_POWER = 7.0
@@ -46,6 +48,9 @@ class Workload:
         self.is_timed = False
         self._measure = measure
         self._measured: dict[Sizes, Measurement] = {}
+        self._overhead = 0.0
+        """The quickest call so far."""
+        self._ceiling = cache(self._quickest_above)
 
     def estimate(self, sizes: Sizes) -> float:
         """Seconds. Climbs towards the sizes for as long as calls are quick, and extrapolates from there."""
@@ -53,7 +58,8 @@ class Workload:
         if not self._is_known(sizes):
             for level in ladder():
                 expected = self._extrapolated(rungs, level)
-                if len(rungs) > 1 and (level >= max(sizes) or expected > max(PROBE_SECONDS, 3 * self._overhead)):
+                patience = max(PROBE_SECONDS, 3 * self._overhead)
+                if len(rungs) > 1 and (level >= max(sizes) or expected > patience):
                     return min(self._extrapolated(rungs, max(sizes)), self._ceiling(sizes))
                 rungs.append(tuple(min(size, level) for size in sizes))
                 if not self._is_known(rungs[-1]):
@@ -71,18 +77,16 @@ class Workload:
             measured = self._measure(sizes, 1)
         self.is_timed |= is_uncounted(measured)
         self._measured[sizes] = measured
+        self._overhead = min(map(self._seconds, self._measured.values()))
+        self._ceiling.cache_clear()
 
     def _seconds(self, measured: Measurement) -> float:
         return max(measured) if self.is_timed else measured.counted
 
-    @property
-    def _overhead(self) -> float:
-        return min(map(self._seconds, self._measured.values()), default=0)
-
     def _is_known(self, sizes: Sizes) -> bool:
         return sizes in self._measured or self._ceiling(sizes) < max(NEGLIGIBLE, 1.5 * self._overhead)
 
-    def _ceiling(self, sizes: Sizes) -> float:
+    def _quickest_above(self, sizes: Sizes) -> float:
         """The quickest call that was at least as large."""
         larger = (measured for other, measured in self._measured.items() if all(map(int.__ge__, other, sizes)))
         return min(map(self._seconds, larger), default=math.inf)
