@@ -14,7 +14,6 @@ from identity_search.algebra.rewrite import (
     inequality,
     negated,
     opposite,
-    position_of,
     replaced,
     with_children,
     within,
@@ -23,6 +22,7 @@ from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.positions import node_of
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.inequalities import Affine, along, implies, projected
 
@@ -106,7 +106,7 @@ class Guards:
         forms += self._hull({variable for form in forms for variable in form.terms} - node.free)
         hull = self._hull(set(node.free))
         reach = [form for form in projected(forms, node.free) if form.terms and not implies(hull, form)]
-        return own + [opposite(e.Less(position_of(form), scalars.ZERO)) for form in reach]
+        return own + [opposite(e.Less(node_of(form), scalars.ZERO)) for form in reach]
 
     def _hull(self, variables: set[object]) -> list[Affine]:
         carriers = [self._carriers[variable] for variable in variables if isinstance(variable, Index)]
@@ -123,7 +123,7 @@ class Guards:
         for variable in [each for each in e.walk(count) if isinstance(each, Index) and each in count.free - node.free]:
             _, dim, start = self._carriers[variable]
             index = Index(dim)
-            count = e.Sum(e.Tuples((index,)), replaced(count, {variable: position_of(Affine({index: 1}, start))}))
+            count = e.Sum(e.Tuples((index,)), replaced(count, {variable: node_of(Affine({index: 1}, start))}))
         return count
 
 

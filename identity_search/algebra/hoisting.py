@@ -7,12 +7,13 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, permutations
 
 from identity_search.algebra.atoms import Carrier, Part
-from identity_search.algebra.rewrite import gap, is_condition, linear_form, position_of, replaced, with_children
+from identity_search.algebra.rewrite import gap, is_condition, linear_form, replaced, with_children
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.positions import node_of
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
 from identity_search.model.signature import Atom
@@ -86,7 +87,7 @@ def through_positions(node: Node, carriers: Carriers) -> Node | None:
     if len(node.free) < 2 or is_condition(node):
         return None
     seen: list[Affine] = []
-    _with_forms(node, node.free, lambda form: seen.append(form) or position_of(form))  # type: ignore[func-returns-value]
+    _with_forms(node, node.free, lambda form: seen.append(form) or node_of(form))  # type: ignore[func-returns-value]
     for lag in seen:
         variables = frozenset(each for each in lag.terms if isinstance(each, Index))
         touching = [form for form in seen if not variables.isdisjoint(form.terms)]
@@ -97,7 +98,7 @@ def through_positions(node: Node, carriers: Carriers) -> Node | None:
 
 def _of_lag(node: Node, lag: Affine, variables: frozenset[e.Variable], carriers: Carriers) -> Node:
     declared = range(len(carriers.least))
-    dim, start = next((dim for dim in declared if carriers.is_inside(position_of(lag), dim)), None), Length()
+    dim, start = next((dim for dim in declared if carriers.is_inside(node_of(lag), dim)), None), Length()
     if dim is None:
         start = carriers.extreme(lag, -1)
         dim = (carriers.extreme(lag, 1) - start + 1).dim
@@ -105,9 +106,9 @@ def _of_lag(node: Node, lag: Affine, variables: frozenset[e.Variable], carriers:
 
     def renamed(form: Affine) -> Node:
         times = _multiple(form, lag)
-        return position_of(form + (Affine({axis: 1}, start) - lag) * times)
+        return node_of(form + (Affine({axis: 1}, start) - lag) * times)
 
-    return e.Entry(e.Array((axis,), _with_forms(node, variables, renamed)), (position_of(lag - start),))
+    return e.Entry(e.Array((axis,), _with_forms(node, variables, renamed)), (node_of(lag - start),))
 
 
 def _multiple(form: Affine, lag: Affine) -> int:

@@ -143,14 +143,6 @@ def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
     return isinstance(node, e.Add | e.Mul | e.Inverse | e.Power) and all(map(check, set(node.children)))
 
 
-def position_of(form: Affine) -> Node:
-    """For a form whose variables are nodes."""
-    terms = [(term, times) for term, times in form.terms.items() if isinstance(term, Node)]
-    terms += [(e.Size(dim), slope) for dim, slope in enumerate(form.offset.slopes) if slope]
-    parts = (scalars.multiply((scalars.number(times), term)) for term, times in terms)
-    return scalars.add([*parts, scalars.number(form.offset.offset)])
-
-
 def linear_form(node: Node) -> Affine | None:
     """The position as a form whose variables are indices and images under a permutation, if it is linear in them."""
     match node:

@@ -31,8 +31,7 @@ _HEADROOM = 50e6
 """Bytes. More than the terms can grow by between two looks."""
 
 MAX_ON_CONDITIONS = 400_000
-"""Work on inequalities stops here, after some seconds, whatever the effort allowed: the form as typed is then the
-answer."""
+"""Some seconds of work on inequalities. Past it, whatever the effort allowed, the form as typed is the answer."""
 
 _LEAST_ASSUMED = 8
 """A condition that holds from a size this small is assumed, so that terms can cancel.

@@ -20,13 +20,13 @@ from identity_search.algebra.rewrite import (
     minus,
     negated,
     opposite,
-    position_of,
     replaced,
     with_children,
 )
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Call, Index, Node
+from identity_search.formula.positions import node_of
 from identity_search.formula.scalars import MINUS_ONE, ONE, ZERO, add, multiply, number
 from identity_search.model.inequalities import Affine
 
@@ -243,7 +243,7 @@ class Separation:
         for variable in [each for each in e.walk(part) if isinstance(each, Index) and each in variables]:
             _, dim, start = self._carriers[variable]
             index = Index(dim)
-            part = e.Extreme("max", index, replaced(part, {variable: position_of(Affine({index: 1}, start))}))
+            part = e.Extreme("max", index, replaced(part, {variable: node_of(Affine({index: 1}, start))}))
         return part
 
     def _helpful_cases(self, node: Node) -> Node | None:

@@ -207,8 +207,7 @@ class _Typist:
         raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
 
     def _mended(self, square: Node, value: Factor) -> Factor:
-        """A sum of squares that was multiplied out can round to just below 0, or miss an exact 0, and a root shows
-        it."""
+        """A sum of squares that was multiplied out can round to below 0, or miss an exact 0. A root would show it."""
         derivation = self.operands[-1]
         if not derivation.cancels or not is_not_negative(square, trusts_sizes=True):
             return value

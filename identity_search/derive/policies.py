@@ -12,7 +12,6 @@ from identity_search.algebra.rewrite import (
     inequality,
     is_condition,
     linear_form,
-    position_of,
     replaced,
     with_children,
     within,
@@ -22,6 +21,7 @@ from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Setting
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.positions import node_of
 from identity_search.model.cost import Cost, amount, loops_over
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
@@ -106,7 +106,7 @@ def _from_start(node: e.Sum) -> e.Sum:
 def _put(body: Node, index: Index, position: Affine) -> Node:
     """With the position in place of the index, and like terms collected, so that indices that cancel are gone."""
     places = {
-        part: position_of(form.substituted(index, position))
+        part: node_of(form.substituted(index, position))
         for part in e.walk(body)
         if index in part.free and part.free <= body.free and (form := linear_form(part)) is not None
     }
@@ -152,7 +152,7 @@ def _over_position(binder: e.Range, body: Node) -> Node | None:
         return None
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
     place = Index(lag.dim if ends[1].terms else ends[1].offset.dim)
-    return e.Sum(e.Range(place, *map(position_of, ends)), _put(body, lag, (Affine({place: 1}) - rest) * slope))
+    return e.Sum(e.Range(place, *map(node_of, ends)), _put(body, lag, (Affine({place: 1}) - rest) * slope))
 
 
 def _window(binder: e.Range) -> tuple[Affine, Length] | None:

@@ -45,8 +45,7 @@ def _chunked(running: Factor, query: Factor, whole: Factor) -> Factor | None:
 
 
 def _running_sum(factor: Factor, spare: int) -> tuple[Factor, Factor] | None:
-    """The relation and the operand, if this is a running sum along one dimension that includes i or stops just
-    short."""
+    """The relation and the operand, if this is a running sum along one dimension that ends at i or beside it."""
     rule, operands = factor.tree.rule, operands_of(factor, spare)
     if rule and rule.where and rule.is_running_sum:
         low, sign, _ = rule.where

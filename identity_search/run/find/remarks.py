@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from identity_search.algebra.atoms import Part
-from identity_search.algebra.rewrite import position_of, replaced
+from identity_search.algebra.rewrite import replaced
 from identity_search.budget import Budget
 from identity_search.export.written.notation import describe_diagram
 from identity_search.formula.expression import Call, Formula, Index, walk
 from identity_search.formula.fault import Fault
 from identity_search.formula.notes import Notes, taken
+from identity_search.formula.positions import node_of
 from identity_search.formula.printing import printed
 from identity_search.formula.series import SERIES
 from identity_search.model.answer import Term
@@ -48,8 +49,7 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
             with suppress(Fault), taken(Notes(signature)):
                 axes = tuple(Index(axis.dim) for axis in tie.axes)
                 starts = {
-                    old.variable: position_of(Affine({new: 1}, old.start))
-                    for old, new in zip(tie.axes, axes, strict=True)
+                    old.variable: node_of(Affine({new: 1}, old.start)) for old, new in zip(tie.axes, axes, strict=True)
                 }
                 text = printed(replace(formula, axes=axes, body=replaced(tie.node, starts)))
                 has_series = any(isinstance(part, Call) and part.function in SERIES for part in walk(tie.node))
