@@ -34,6 +34,7 @@ _TABLE: dict[str, Template | str] = {
     "positions": "np.arange",
     "ramp": "np.arange",
     "presorted": "presorted",
+    "in_place": Template("in_place(np.{0}, {1})"),
     "short_axis_first": "short_axis_first",
     "where_constant": "kept_where",
     "update": Template("{0} {1}= {2}"),

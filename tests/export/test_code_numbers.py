@@ -202,6 +202,14 @@ def test_a_sum_is_updated_in_place_only_once_it_has_its_type_and_its_own_memory(
         assert np.allclose(got, 2 * (given + (u - v)[:, None] + 2 * u) + v - u[:, None])
 
 
+def test_a_function_overwrites_only_what_is_not_needed_again():
+    gap, product = total("i,i->i", (1, x), (-1, y)), rule("i,i->i", x, y)
+    terms = [(1, each("exp", "i->i", argument)) for argument in (x, gap, product)]
+    found, (u, v) = answer(total("i,i,i,i->i", *terms, (1, gap))), RNG.normal(size=(2, 3))
+    assert "in_place(np.exp, x * y)" in numpy_export.render(found)
+    assert np.allclose(compiled(found)(u, v), np.exp(u) + np.exp(u - v) + np.exp(u * v) + u - v)
+
+
 def test_a_key_is_sorted_once_for_all_its_comparisons():
     relations = [compared((x, "<", x)), compared((y, ">=", x)), compared((x, ">", x), (y, "<", y))]
     program = total("i,i,i->i", *((1, applied(relation, y)) for relation in relations))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from identity_search.export.code.applying import RelationPrinter, has_plain_orders, is_count, operands_of
-from identity_search.export.code.arithmetic_kinds import complex_sources, only_moves, roles_of
+from identity_search.export.code.arithmetic_kinds import complex_sources, is_rational, only_moves, roles_of
 from identity_search.export.code.copying import names_in
 from identity_search.export.code.expressions import TYPED_ONE, StepPrinter, is_constant
 from identity_search.export.code.language import Language
@@ -98,6 +98,10 @@ class Writer:
             return language.arranged(printer.operands[0], printer.words[0], printer.result), None
         if any(map(self._is_only_summed, tree.children)):
             return language.spell("number", printer.expression()), None
+        can_overwrite = "in_place" in language.table and len(tree.children) == 1 and self._is_spare(tree.children[0])
+        if can_overwrite and isinstance(operation, Entrywise) and not is_rational(tree):
+            value = language.spell("in_place", operation.function, printer.operands[0])
+            return language.arranged(value, printer.words[0], printer.result), None
         return self._sum(printer) if isinstance(operation, Combine) else (printer.expression(), None)
 
     def _sum(self, printer: StepPrinter) -> tuple[Code, str | None]:
@@ -123,7 +127,7 @@ class Writer:
         operation, first = tree.operation, tree.children[:1]
         assert isinstance(operation, Combine)
         if "update" in self.language.table and tree.shape and self._roles[tree] == "number" and not self._has_sparse:
-            is_spare = any(self._uses[x] == 1 and x not in self._handed_on and _is_product(x) for x in first)
+            is_spare = any(map(self._is_spare, first))
             letters, sources = set[str](), frozenset[Tree]()
             for count, (word, child) in enumerate(zip(operation.operands, tree.children, strict=True), 1):
                 letters, sources = letters | set(word), sources | self._sources[child]
@@ -131,6 +135,15 @@ class Writer:
                 if is_own and len(letters) == len(tree.shape) and sources == self._sources[tree]:
                     return count
         return len(tree.children)
+
+    def _is_spare(self, tree: Tree) -> bool:
+        """Whether it is a new array that only one step reads."""
+        operation = tree.operation
+        is_sum = isinstance(operation, Combine) and not only_moves(tree)
+        is_new = is_sum or bool(tree.rule and len(tree.children) == 2)
+        is_new |= isinstance(operation, Entrywise) and (operation.function == "where" or not is_rational(tree))
+        is_own = self._uses[tree] == 1 and tree not in self._handed_on
+        return is_new and is_own and bool(tree.shape) and not self._has_sparse
 
     def _presort(self, relation: Tree) -> None:
         """Sort each of its keys that other comparisons would sort again."""
@@ -214,7 +227,3 @@ def _is_sum(tree: Tree) -> bool:
     if not rule or len(rule.operands) > 1 or rule.where or not rule.summed:
         return False
     return len(rule.operands[0]) == len(rule.letters) == len(rule.result + rule.summed)
-
-
-def _is_product(tree: Tree) -> bool:
-    return bool(tree.rule and len(tree.children) == 2)

@@ -108,6 +108,11 @@ def chosen(condition: AnyArray, holds: AnyArray, fails: AnyArray) -> AnyArray:
     return np.where(condition, holds, fails)[()]
 
 
+def in_place(function: Any, spare: AnyArray) -> AnyArray:
+    """A function of entries, written over an array that is not needed again."""
+    return function(spare, out=spare) if is_float(spare) else function(spare)
+
+
 def short_axis_first(x: AnyArray) -> AnyArray:
     """The same array, stored with its last axis first if that is short. NumPy is slow in short inner loops."""
     return np.moveaxis(np.moveaxis(x, -1, 0).copy(), 0, -1) if x.shape[-1] < 12 else x
