@@ -105,6 +105,8 @@ def _check_index(index: Node, axis: Axis) -> None:
     dim = index.shuffle.dim if isinstance(index, e.Image) else high.dim if isinstance(high, e.Size) else None
     if dim is None or not interval.is_whole or dim == interval.dim or not signature.least[dim]:
         return
+    if positions.proves(positions.form(interval.length) - positions.form(index) - 1):
+        return
     if not notes.current().is_function or not positions.require(positions.minus(interval.length, e.Size(dim))):
         names = signature.dims[dim], ax.describe(axis)
         raise Fault(f"shape mismatch: an index that runs over {names[0]} is used on an axis of {names[1]}")

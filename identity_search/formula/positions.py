@@ -102,13 +102,15 @@ def length_of(node: Node) -> Length | None:
 
 def floored(length: Node) -> Node:
     """max(length, 0)."""
-    return length if proves(form(length)) else scalars.where(scalars.less(scalars.ZERO, length), length)
+    if proves(form(length)):
+        return length
+    return scalars.where(scalars.negation(scalars.less(length, scalars.ZERO)), length)
 
 
 def unfloored(length: Node) -> Node:
     """Undoes `floored`, for the length of a loop or an axis, where a negative one means empty."""
-    match length:
-        case e.Where(e.Less(e.Constant(0), inner), body) if inner is body:
+    match length, isinstance(length, e.Where) and scalars.negated(length.condition):
+        case e.Where(_, body), e.Less(inner, e.Constant(0)) if inner is body:
             return body
     return length
 

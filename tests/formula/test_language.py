@@ -47,6 +47,7 @@ def compare(text, oracle):
         "np.vdot(z, z) + np.var(z) + np.linalg.norm(z) + np.std(z) + z.conj() @ x + np.cov(z)",
         "np.arange(n)[-1] + x[1:][-1] + x[::-1][-1] + np.tril(X[1:])[0, -1] + np.diff(x)[-1]",
         "x[1:] - x[:-1]",
+        "sum(x[i] * y[i] for i in range(n) if i < m)",
         "x[:w] @ u[:w] + np.sum(x[:2]) + np.sum(x[-w:]) + len(x[w:]) + len(x[:3]) + x[1:][:-1].sum()",
         "x[:m] @ y + np.sum(x[::2]) + np.sum(x[-2::-2]) + np.sum(x[w:0:-1] * u[w:0:-1])",
         "np.array([x[h:] @ u[:-h] for h in range(1, n)])",

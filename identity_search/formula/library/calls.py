@@ -26,7 +26,14 @@ _READERS: dict[object, Callable[[Item, str], object]] = {
     bool: lambda value, role: bool(items.fixed(value, role)),
     AxisNumbers: lambda value, _: items.axis_numbers(value),
 }
-_NUMPY_KEYWORDS = {"a": "x", "a_min": "min", "a_max": "max", "N": "n", "M": "m"}
+_NUMPY_KEYWORDS = {
+    **dict.fromkeys(("a", "array", "matrix", "items"), "x"),
+    "exponent": "n",
+    "a_min": "min",
+    "a_max": "max",
+    "N": "n",
+    "M": "m",
+}
 _TORCH_KEYWORDS = {
     "input": "x",
     "dim": "axis",
