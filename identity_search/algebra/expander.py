@@ -18,7 +18,7 @@ from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
-from identity_search.algebra.positions import Placing
+from identity_search.algebra.position_edges import Placing
 from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, opposite, within
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers

@@ -19,7 +19,7 @@ Legs = tuple[tuple[int, ...], ...]
 """The nodes of each of some legs."""
 
 
-class _Selection(NamedTuple):
+class _Picked(NamedTuple):
     """Legs of one piece that join the block, and the number of choices that are the same by symmetry."""
 
     legs: Legs
@@ -45,7 +45,7 @@ class _Partitioner:
         self._largest = max((size for size, weight in enumerate(weights, 1) if weight), default=0)
         self._marks = marks
         self._counts: dict[Piece, int] = {}
-        self._choices: dict[tuple[Piece, bool], list[_Selection]] = {}
+        self._choices: dict[tuple[Piece, bool], list[_Picked]] = {}
         self._joined: dict[Group, Value] = {}
 
     def run(self, value: Value) -> Value:
@@ -118,17 +118,17 @@ class _Partitioner:
                             )
                         )
 
-    def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Selection]:
+    def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Picked]:
         """The non-empty sets of legs of a piece, up to exchanging twins."""
         if (piece, with_pivot) not in self._choices:
             classes = self._twins(piece)
-            choices = [_Selection(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
+            choices = [_Picked(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
             if with_pivot:
                 classes[0] = classes[0][1:]
             for twins in classes:
                 self._ring.spend(len(choices) * (len(twins) + 1))
                 choices = [
-                    _Selection(legs + twins[:count], ways * math.comb(len(twins), count))
+                    _Picked(legs + twins[:count], ways * math.comb(len(twins), count))
                     for (legs, ways), count in product(choices, range(len(twins) + 1))
                     if len(legs) + count <= self._largest
                 ]

@@ -40,8 +40,8 @@ from identity_search.plan.factors import (
     whole,
     words,
 )
-from identity_search.plan.indexing import gathered, read_at, wholes
 from identity_search.plan.rewriting import tightened
+from identity_search.plan.slicing import gathered, read_at, wholes
 
 _ON_WHOLES = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
 

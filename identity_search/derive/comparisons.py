@@ -34,7 +34,7 @@ from identity_search.model.tree import postorder
 from identity_search.model.weight import Weight
 from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced
-from identity_search.modular.program import ModularProgram
+from identity_search.modular.program_values import ModularProgram
 from identity_search.plan.diagrams import plan
 from identity_search.search.related import Related, compositions
 from identity_search.search.terms import Candidate

@@ -21,7 +21,7 @@ from identity_search.plan.contraction import make_rule
 from identity_search.plan.couplings import Operands
 from identity_search.plan.diagrams import plan
 from identity_search.plan.factors import Factor, as_number, combined, entrywise, positions, words
-from identity_search.plan.indexing import read_at
+from identity_search.plan.slicing import read_at
 
 LEAST_RISK = 1.1
 """An expansion that gains less than this is not worth being another form than the one typed."""

@@ -24,7 +24,7 @@ from identity_search.model.relations import Apply, Chunked, Toeplitz
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import Arithmetic, OutOfReach, Residues, Undefined
 from identity_search.model.tree import Tree, is_polynomial_program, postorder
-from identity_search.modular.program import ModularProgram
+from identity_search.modular.program_values import ModularProgram
 from identity_search.precise.library import PreciseNumPy
 from identity_search.precise.number import Objects, Precise, precise
 

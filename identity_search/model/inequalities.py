@@ -15,7 +15,7 @@ _Row = dict[Hashable, int]
 """Coefficients by variable. The constant is under None."""
 
 
-class _Size(NamedTuple):
+class _SizeOf(NamedTuple):
     dim: int
 
 
@@ -64,9 +64,9 @@ def is_impossible(forms: Iterable[Affine]) -> bool:
 def projected(forms: Iterable[Affine], kept: Container[Hashable]) -> list[Affine]:
     """Consequences of the forms being >= 0 that hold only the variables that are kept, and sizes."""
     found = []
-    for row in _consequences(forms, lambda variable: variable not in kept and not isinstance(variable, _Size)) or ():
-        sizes = (Length.of(each.dim) * times for each, times in row.items() if isinstance(each, _Size))
-        terms = {each: times for each, times in row.items() if each is not None and not isinstance(each, _Size)}
+    for row in _consequences(forms, lambda variable: variable not in kept and not isinstance(variable, _SizeOf)) or ():
+        sizes = (Length.of(each.dim) * times for each, times in row.items() if isinstance(each, _SizeOf))
+        terms = {each: times for each, times in row.items() if each is not None and not isinstance(each, _SizeOf)}
         found.append(Affine(terms, sum(sizes, Length(offset=row[None]))))
     return found
 
@@ -75,7 +75,7 @@ def _consequences(forms: Iterable[Affine], is_gone: Callable[[Hashable], bool]) 
     """None if the forms contradict each other."""
     rows: list[_Row] = []
     for form in forms:
-        sizes: _Row = {_Size(dim): slope for dim, slope in enumerate(form.offset.slopes) if slope}
+        sizes: _Row = {_SizeOf(dim): slope for dim, slope in enumerate(form.offset.slopes) if slope}
         rows += [{**form.terms, **sizes, None: form.offset.offset}, *({size: 1} for size in sizes)]
     while len(rows) <= MAX_INEQUALITIES:
         strongest: dict[frozenset[tuple[Hashable, int]], _Row] = {}

@@ -31,7 +31,7 @@ class Superpolynomial(NamedTuple):
 
 
 Growth: TypeAlias = tuple[Superpolynomial, ...]
-_Quotient: TypeAlias = tuple[fmpq_mpoly, fmpq_mpoly]
+_RationalFunction: TypeAlias = tuple[fmpq_mpoly, fmpq_mpoly]
 Number: TypeAlias = "Weight | Fraction | int"
 
 _RING = fmpq_mpoly_ctx.get(("s", MAX_DIMS), "deglex")
@@ -52,7 +52,7 @@ class Weight:
 
     __slots__ = ("_hash", "_parts")
 
-    def __init__(self, parts: dict[Growth, _Quotient]) -> None:
+    def __init__(self, parts: dict[Growth, _RationalFunction]) -> None:
         """For this module only. Each ratio is non-zero and in lowest terms, with a monic denominator."""
         self._parts = parts
         self._hash: int | None = None
@@ -133,7 +133,7 @@ class Weight:
         if not isinstance(other, Weight):
             scale = fmpq(other.numerator, other.denominator)
             return Weight({g: (top * scale, bottom) for g, (top, bottom) in self._parts.items()} if other else {})
-        parts: dict[Growth, _Quotient] = {}
+        parts: dict[Growth, _RationalFunction] = {}
         for growth, (a, b) in self._parts.items():
             for more, (c, d) in other._parts.items():
                 _accumulate(parts, _product(growth, more), _lowest(a * c, b * d))
@@ -238,14 +238,14 @@ def _product(first: Growth, second: Growth) -> Growth:
     return _merged(first + second)
 
 
-def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _Quotient:
+def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _RationalFunction:
     if bottom.is_one():
         return top, _UNIT
     common = top.gcd(bottom) * bottom.leading_coefficient()
     return top / common, bottom / common
 
 
-def _accumulate(parts: dict[Growth, _Quotient], growth: Growth, ratio: _Quotient) -> None:
+def _accumulate(parts: dict[Growth, _RationalFunction], growth: Growth, ratio: _RationalFunction) -> None:
     if growth in parts:
         (a, b), (c, d) = parts.pop(growth), ratio
         ratio = _lowest(a + c, b) if b == d else _lowest(a * d + c * b, b * d)

@@ -15,7 +15,7 @@ from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.operations import Combine, Entrywise, Raised
 from identity_search.model.tree import Tree
 from identity_search.plan.factors import Factor
-from identity_search.plan.patterns import Patterns
+from identity_search.plan.sparsity import Patterns
 
 _EXACT: dict[str, Callable[..., Fraction | int]] = {
     **dict.fromkeys(("number", "whole", "conj", "real"), lambda x: x),

@@ -14,11 +14,11 @@ from identity_search.model.inequalities import Affine, along, implies
 from identity_search.model.links import nodes_of
 from identity_search.model.relations import Apply, Band, Comparison
 from identity_search.model.tree import Tree, postorder
-from identity_search.plan.applying import convolved, through_relation
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.couplings import Bounded, Coupling, changed, dense, touched
 from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
-from identity_search.plan.indexing import is_inside, read_at
+from identity_search.plan.fast_sums import convolved, through_relation
+from identity_search.plan.slicing import is_inside, read_at
 from identity_search.plan.sorting import presorted
 from identity_search.plan.timing import Timer
 

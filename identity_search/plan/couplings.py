@@ -10,7 +10,7 @@ from identity_search.model.links import Constraint, Decay, Link, Ordering, Test,
 from identity_search.model.relations import Sign
 from identity_search.model.tree import Tree
 from identity_search.plan.factors import Factor, as_number, combined, entrywise, spanned, whole
-from identity_search.plan.indexing import wholes
+from identity_search.plan.slicing import wholes
 
 _FUNCTIONS = {"<": "less", "<=": "at_most", "==": "equal"}
 

@@ -34,7 +34,7 @@ class Summand(NamedTuple):
 _Powers = frozenset[tuple[Factor, int]]
 
 
-class _Key(NamedTuple):
+class _LikeTerms(NamedTuple):
     frame: Frame
     arrays: _Powers
     scalars: _Powers
@@ -114,17 +114,17 @@ def _monomial(powers: _Powers) -> Monomial:
     return dict(sorted(powers, key=lambda power: (power[0].tree.degree, power[0].tree.key, power[0].nodes)))
 
 
-def _collected(summands: Iterable[Summand]) -> dict[_Key, Weight]:
-    weights: dict[_Key, Weight] = {}
+def _collected(summands: Iterable[Summand]) -> dict[_LikeTerms, Weight]:
+    weights: dict[_LikeTerms, Weight] = {}
     for weight, factors, frame in summands:
         powers = frozenset(Counter([factor for factor in factors if factor != UNIT]).items())
         arrays = frozenset([power for power in powers if power[0].nodes])
-        key = _Key(frame, arrays, powers - arrays)
+        key = _LikeTerms(frame, arrays, powers - arrays)
         weights[key] = weights[key] + weight if key in weights else weight
     return {key: weight for key, weight in weights.items() if weight}
 
 
-def _common_weight(weights: dict[_Key, Weight], axes: int) -> Weight:
+def _common_weight(weights: dict[_LikeTerms, Weight], axes: int) -> Weight:
     """One, where taking out the rest would cost more passes over an array than it saves.
 
     Nor are fractions brought to a denominator that none of them has, such as n(n-1)m(m-1) for two samples.

@@ -41,7 +41,7 @@ class _Partial(NamedTuple):
         return [node for node, count in self.loops.items() if count == fewest] if fewest < math.inf else []
 
 
-class _Task:
+class _BoundedPiece:
     """One piece, with the cost that none of its steps may exceed."""
 
     def __init__(
@@ -76,7 +76,7 @@ def plan_pieces(
     """A tree for each piece, all of which have summed nodes. Each has the lowest order of cost that it can have."""
     sizes = tuple(max(size, 2) for size in typical)
     ordered = sorted(pieces, key=lambda piece: (len(piece.edges), len(piece.dims), piece))
-    problems = [_Task(piece, trees, shape, sizes, maker, budget) for piece in ordered]
+    problems = [_BoundedPiece(piece, trees, shape, sizes, maker, budget) for piece in ordered]
     planner = _Planner(problems, sizes, maker, budget)
     planner.revise()
     return {piece: plan.factors[0] for piece, plan in zip(ordered, planner.plans, strict=True)}
@@ -85,7 +85,7 @@ def plan_pieces(
 class _Planner:
     """Each piece pays only for the steps that no other piece has."""
 
-    def __init__(self, problems: Sequence[_Task], sizes: Sizes, maker: Contractor, budget: Budget) -> None:
+    def __init__(self, problems: Sequence[_BoundedPiece], sizes: Sizes, maker: Contractor, budget: Budget) -> None:
         self._problems, self._maker, self._budget = problems, maker, budget
         # Between equal costs, lean to one side throughout: the first dimension is usually the longest.
         self._sizes = tuple(size * 64 + len(sizes) - dim for dim, size in enumerate(sizes))
@@ -133,7 +133,7 @@ class _Planner:
             self._users[key] = was + change
             self._total += cost * (bool(was + change) - bool(was))
 
-    def _plan(self, problem: _Task, banned: int | None) -> _Partial:
+    def _plan(self, problem: _BoundedPiece, banned: int | None) -> _Partial:
         """A beam search over the orders of summation. If it strays to where the peak cannot be kept, the safe order."""
         beam = [problem.start]
         for _ in problem.order:
@@ -153,7 +153,9 @@ class _Planner:
             partial = problem.advanced(partial, node, *self._sum(problem, partial, node, banned))
         return partial
 
-    def _sum(self, problem: _Task, partial: _Partial, node: int, banned: int | None) -> tuple[int, Factor, Work]:
+    def _sum(
+        self, problem: _BoundedPiece, partial: _Partial, node: int, banned: int | None
+    ) -> tuple[int, Factor, Work]:
         self._tried += 1 + len(partial.factors) // 8
         factors = [factor for factor in partial.factors if node in factor.nodes]
         relations = [relation for relation in partial.relations if node in relation[1]]

@@ -25,8 +25,8 @@ from identity_search.plan.factors import (
     positions,
     spanned,
 )
-from identity_search.plan.patterns import ENTRY, Patterns, leading, sparse_step
 from identity_search.plan.sparse_forms import is_plain_sum, on_operands, restated
+from identity_search.plan.sparsity import ENTRY, Patterns, leading, sparse_step
 
 
 def on_stored_entries(programs: Sequence[Tree], signature: Signature) -> list[Tree]:

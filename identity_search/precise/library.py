@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from identity_search.precise.entries import FUNCTIONS
-from identity_search.precise.matrices import OF_MATRICES
+from identity_search.precise.gauss_jordan import OF_MATRICES
 from identity_search.precise.number import Precise, entrywise, precise
 
 _CORE_AXES = {"inv": "(a,b)->(b,a)", "pinv": "(a,b)->(b,a)", "det": "(a,b)->()"}

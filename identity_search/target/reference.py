@@ -21,7 +21,7 @@ from identity_search.model.length import extent
 from identity_search.model.signature import Sizes, extents
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.precise.entries import FUNCTIONS
-from identity_search.precise.matrices import OF_MATRICES
+from identity_search.precise.gauss_jordan import OF_MATRICES
 from identity_search.precise.number import Objects, Precise, precise
 from identity_search.target.machine.outcomes import Outcomes, outcomes
 

@@ -78,7 +78,7 @@ def test_list_names_every_target_and_says_what_k_counts(run):
         ([*RBM1, "--seed", "-1"], "seed"),
         ([*RBM1, "--method", "derive", "--scorer", "naive"], "belong to the search"),
         ([*RBM1, "--out", "no/such/folder.json"], "cannot write"),
-        (["find", "sum(i * x[i] for i in range(n))", "-i", "x[n]", "--method", "derive"], "cannot be derived"),
+        (["find", "mean(exp(v @ x) for v in binary(n))", "-i", "x[n]", "--method", "derive"], "cannot be derived"),
         (["export", "missing.json"], "cannot read"),
     ],
 )
@@ -143,10 +143,9 @@ main({[*RBM1, "--timeout", timeout]})
 
 
 def test_a_wrong_proof_is_an_internal_error_and_no_answer(run, monkeypatch):
-    from identity_search.run.find import route as find
+    from identity_search.algebra.expander import Expander
 
-    true_form = find.normal_form
-    monkeypatch.setattr(find, "normal_form", lambda *a: true_form(*a)._replace(expansion={}))
+    monkeypatch.setattr(Expander, "run", lambda self: {})
     for method in ("search", "derive"):
         result = run(*RBM1, "--method", method)
         assert (result.exit_code, result.stdout) == (70, "")

@@ -9,7 +9,7 @@ from programs import HSIC, KERNELS, derived
 
 from identity_search.budget import Budget
 from identity_search.modular.field import residue
-from identity_search.modular.program import ModularProgram
+from identity_search.modular.program_values import ModularProgram
 
 PRIME = 4194301
 INPUTS = ["A[n,m]", "x[n]", "p"]

@@ -10,7 +10,7 @@ import pytest
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.target import OutOfReach
 from identity_search.precise.entries import FUNCTIONS
-from identity_search.precise.matrices import OF_MATRICES
+from identity_search.precise.gauss_jordan import OF_MATRICES
 from identity_search.precise.number import Precise, is_same, precise, rounded
 
 REALS = [-2.5, -1.0, -0.25, 0.0, 0.75, 1.0, 3.0]

@@ -16,7 +16,7 @@ from identity_search.cli.main import main
 from identity_search.formula.lower import lower
 from identity_search.formula.source.function import Unreadable
 from identity_search.model.signature import Signature
-from identity_search.run.find import reading
+from identity_search.run.find import confirmation
 
 X = np.array([3, -1, 4, 1, 5]) * Fraction(1)
 
@@ -49,7 +49,7 @@ def source_of(identity):
 
 
 def confirmed(function, *inputs):
-    return reading.confirmed_reading(function, Signature.parse(inputs), None, 0, Budget())
+    return confirmation.confirmed_reading(function, Signature.parse(inputs), None, 0, Budget())
 
 
 @pytest.mark.parametrize("method", ["auto", "derive"])
@@ -103,13 +103,13 @@ def test_a_refusal_points_at_the_line(method, ending):
     ],
 )
 def test_a_wrong_reading_is_caught_by_calls(function, misread, monkeypatch):
-    monkeypatch.setattr(reading, "read_function", lambda _, signature, tensors: lower(misread, signature))
+    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, tensors: lower(misread, signature))
     with pytest.raises(Unreadable, match="its source reads as"):
         confirmed(function, "x[n]")
 
 
 def test_after_a_wrong_reading_the_answer_comes_from_values(monkeypatch):
-    monkeypatch.setattr(reading, "read_function", lambda _, signature, tensors: lower("sum(x)**2", signature))
+    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, tensors: lower("sum(x)**2", signature))
     identity = identity_search.find(pairs, ["x[n]"])
     assert (identity.evidence, identity(X)) == ("checked", pairs(X))
 

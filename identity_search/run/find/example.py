@@ -19,7 +19,7 @@ from identity_search.formula.expression import walk
 from identity_search.formula.source.function import Unreadable
 from identity_search.model.cost import DEFAULT_SIZE
 from identity_search.model.signature import Signature
-from identity_search.run.find.reading import confirmed_reading, formulas_of
+from identity_search.run.find.confirmation import confirmed_reading, formulas_of
 from identity_search.target.function.convention import Convention, Passing
 
 _FIRST_AXES = "nmpqrstuvw"

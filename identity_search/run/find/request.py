@@ -112,7 +112,7 @@ class Request:
             raise BadInput(f"{cause}.\nIts values do not serve either: {error}") from None
 
     def _by_reading(self, seed: int, budget: Budget) -> Slow:
-        from identity_search.run.find.reading import confirmed_reading
+        from identity_search.run.find.confirmation import confirmed_reading
 
         reading = confirmed_reading(self.loaded_function, Signature.parse(self.inputs), self.shown, seed, budget)
         first, *others = (

@@ -10,7 +10,7 @@ from identity_search.model.relations import Apply, Band, Bound, Comparison, Lag,
 from identity_search.model.tree import apply
 from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, entrywise, whole, words
-from identity_search.plan.indexing import wholes
+from identity_search.plan.slicing import wholes
 
 _FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}
 
