@@ -15,9 +15,9 @@ from programs import (
     KERNELS,
     RBM2,
     answer_of,
-    derived,
     expansion_value,
     integer_inputs,
+    multiplied_out,
     random_expansion,
     random_signature,
     random_terms,
@@ -73,7 +73,9 @@ def random_cases(count):
 
 
 def awkward_cases():
-    answer = derived("sum(A @ A.T @ A @ x) / n + mean(A)**2 * sum(A * A) + sum(A)**3 + 1 / m", ["A[n,m]", "x[m]"])
+    answer = multiplied_out(
+        "sum(A @ A.T @ A @ x) / n + mean(A)**2 * sum(A * A) + sum(A)**3 + 1 / m", ["A[n,m]", "x[m]"]
+    )
     inputs = integer_inputs(answer.signature, (3, 2), random.Random(0))
     wanted = terms_value(answer.terms, answer.signature, inputs, (3, 2))
     for a, x, n, m in AWKWARD_NAMES:
@@ -88,7 +90,7 @@ def cases():
         (answer_of(replace(nothing, result=(0,) * axes), []), [np.ones(2, object)], np.zeros((2,) * axes, object))
         for axes in (0, 2)
     ]
-    long = derived(RBM2, ["A[n,m]"], 8)  # it has enough matrices to release them as it goes
+    long = multiplied_out(RBM2, ["A[n,m]"], 8)  # it has enough matrices to release them as it goes
     matrix = integer_inputs(long.signature, (2, 3), random.Random(0), 1)
     many = (long, matrix, terms_value(long.terms, long.signature, matrix, (2, 3)))
     return [*random_cases(120), *awkward_cases(), *zeros, many]
@@ -132,18 +134,18 @@ def test_numpy_keeps_the_type_and_returns_an_array_of_its_own(cases, dtype, tole
 @pytest.mark.parametrize("formula", ["A", "A.T", "diag(A)"])
 def test_a_result_is_never_a_view_of_an_input(formula):
     matrix = np.ones((3, 3))
-    compiled(derived(formula, ["A[n,n]"]))(matrix)[...] = 0
+    compiled(multiplied_out(formula, ["A[n,n]"]))(matrix)[...] = 0
     assert matrix.all()
 
 
 def test_a_product_of_names_is_not_a_keyword():
-    fast = compiled(derived("sum((i @ f)**3)", ["i[n,n]", "f[n,n]"]))
+    fast = compiled(multiplied_out("sum((i @ f)**3)", ["i[n,n]", "f[n,n]"]))
     assert fast([[2]], [[3]]) == 216
 
 
 def test_complex_entries_are_not_conjugated():
     matrix = np.array([[1 + 2j, 3j], [2, 1 - 1j]])
-    assert compiled(derived("sum(A * A) + trace(A @ A.T @ A)", ["A[n,n]"]))(matrix) == pytest.approx(
+    assert compiled(multiplied_out("sum(A * A) + trace(A @ A.T @ A)", ["A[n,n]"]))(matrix) == pytest.approx(
         (matrix * matrix).sum() + np.trace(matrix @ matrix.T @ matrix)
     )
 
@@ -151,17 +153,20 @@ def test_complex_entries_are_not_conjugated():
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, np.int64])
 def test_small_integer_types_do_not_wrap(dtype):
     complete = (1 - np.eye(200)).astype(dtype)
-    count = compiled(derived(CYCLES, ["A[n,n] symmetric hollow binary"], 7))(complete)
+    count = compiled(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], 7))(complete)
     assert type(count) is int
     assert count == math.perm(200, 7) // 14
 
 
 def test_integers_are_exact_above_what_floats_hold():
-    fast = compiled(derived("A @ A @ x", ["A[n,n]", "x[n]"]))
+    fast = compiled(multiplied_out("A @ A @ x", ["A[n,n]", "x[n]"]))
     big = 2**40 + 1
     assert fast(np.array([[big, 1], [0, 1]]), np.array([1, 0], np.uint64)).tolist() == [big**2, 0]
-    assert compiled(derived("A @ A", ["A[n,n]"]))(np.array([[big, 1], [0, 1]])).tolist() == [[big**2, big + 1], [0, 1]]
-    total = compiled(derived("p * sum(x)", ["x[n]", "p"]))
+    assert compiled(multiplied_out("A @ A", ["A[n,n]"]))(np.array([[big, 1], [0, 1]])).tolist() == [
+        [big**2, big + 1],
+        [0, 1],
+    ]
+    total = compiled(multiplied_out("p * sum(x)", ["x[n]", "p"]))
     assert total([2**63 + 1, -1], 1) == 2**63
     assert total(np.array([1, 2], np.int8), 10**30 + 1) == 3 * 10**30 + 3
     assert total(np.array([100, 100], np.int8), 0.5) == 100
@@ -169,7 +174,7 @@ def test_integers_are_exact_above_what_floats_hold():
 
 
 def test_a_huge_weight_gives_the_right_value_or_points_to_mean():
-    fast = compiled(derived(RBM1, ["x[n]"], 2))
+    fast = compiled(multiplied_out(RBM1, ["x[n]"], 2))
     with pytest.raises(OverflowError, match="mean in place of sum"):
         fast(np.ones(2000))
     with pytest.raises(OverflowError, match="mean in place of sum"):
@@ -177,7 +182,7 @@ def test_a_huge_weight_gives_the_right_value_or_points_to_mean():
     assert fast(np.ones(2000, int)) == 2**1998 * 2000 * 2001
     assert fast(np.full(1100, 2.0**-100)) == 2.0**898 * 1100 * 1101
     assert fast(np.zeros(2000)) == 0
-    assert compiled(derived(RBM1.replace("sum", "mean"), ["x[n]"], 2))(np.ones(2000)) == 2000 * 2001 / 4
+    assert compiled(multiplied_out(RBM1.replace("sum", "mean"), ["x[n]"], 2))(np.ones(2000)) == 2000 * 2001 / 4
 
 
 def test_constants_of_any_length_are_written():
@@ -199,11 +204,11 @@ def test_constants_of_any_length_are_written():
 )
 def test_wrong_shapes_and_sizes_are_refused(shapes, message):
     with pytest.raises(ValueError, match=message):
-        compiled(derived(HSIC, KERNELS))(*map(np.ones, shapes))
+        compiled(multiplied_out(HSIC, KERNELS))(*map(np.ones, shapes))
 
 
 def test_a_pole_above_the_minimum_is_refused():
-    fast = compiled(derived("sum(A) / (n - m)", ["A[n,m]"]))
+    fast = compiled(multiplied_out("sum(A) / (n - m)", ["A[n,m]"]))
     assert fast(np.ones((3, 2))) == 6
     with pytest.raises(ValueError, match="n - m != 0, but n = 2, m = 2"):
         fast(np.ones((2, 2)))
@@ -211,12 +216,12 @@ def test_a_pole_above_the_minimum_is_refused():
 
 def test_text_is_refused():
     with pytest.raises(ValueError, match="must hold numbers"):
-        compiled(derived("sum(x)", ["x[n]"]))(["1", "2"])
+        compiled(multiplied_out("sum(x)", ["x[n]"]))(["1", "2"])
 
 
 @pytest.mark.parametrize("export", [numpy_export, torch_export, matlab])
 def test_the_header_states_the_terms_of_use(export):
-    answer = derived(HSIC, KERNELS)
+    answer = multiplied_out(HSIC, KERNELS)
     source = replace(answer.source, taylor=3, cost=Cost.of([loops_over((0,) * 4)]))
     text = " ".join(export.render(replace(answer, source=source, evidence="checked")).replace("%", "").split())
     for fact in (
@@ -255,7 +260,7 @@ def test_torch_gives_the_value_and_keeps_dtype_and_device(cases):
 def test_torch_passes_gradcheck(cases):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     rng = random.Random(0)
-    named = [derived(RBM2, ["A[n,m]"], 4), derived(HSIC, KERNELS)]
+    named = [multiplied_out(RBM2, ["A[n,m]"], 4), multiplied_out(HSIC, KERNELS)]
     chosen = [(answer, integer_inputs(answer.signature, (4, 3), rng)) for answer in named]
     for answer, inputs in chosen + [case[:2] for case in cases[:16]]:
         given = [torch.tensor(x.astype(float) / 8, requires_grad=True) for x in inputs]
@@ -264,7 +269,7 @@ def test_torch_passes_gradcheck(cases):
 
 def test_torch_explains_an_overflow():
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
-    fast = torch_function(derived(RBM1, ["x[n]"], 2))
+    fast = torch_function(multiplied_out(RBM1, ["x[n]"], 2))
     assert fast(torch.ones(100, dtype=torch.float64)) == 2.0**98 * 100 * 101
     with pytest.raises(OverflowError, match="mean in place of sum"):
         fast(torch.ones(2000))
@@ -278,7 +283,7 @@ def test_matlab_gives_the_value_in_octave(cases, tmp_path):
 
 
 def test_matlab_refuses_clearly(tmp_path):
-    hsic, rbm1 = derived(HSIC, KERNELS), derived(RBM1, ["x[n]"], 2)
+    hsic, rbm1 = multiplied_out(HSIC, KERNELS), multiplied_out(RBM1, ["x[n]"], 2)
     calls = [(hsic, "ones(3), ones(3)"), (hsic, "ones(4), ones(5)"), (rbm1, "ones(2000, 1)"), (rbm1, "true(1, 3)")]
     small, unequal, huge, logical = in_octave(tmp_path, calls)
     assert "holds only for n >= 4" in small

@@ -10,7 +10,7 @@ import pytest
 from by_loops import program_value
 from exported import in_matlab, in_octave, torch_function
 from handmade import NIL, M, N, W, applied, band, each, rule, step, total
-from programs import answer_of, derived
+from programs import answer_of, multiplied_out
 
 from identity_search.export import matlab
 from identity_search.export import numpy as numpy_export
@@ -295,7 +295,7 @@ def test_torch_takes_half_precision_and_numpy_arrays(torch):
 
 
 def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
-    fast = torch_function(derived("sum((v @ x)**2 for v in binary(n)) / (n + 1)", ["x[n]"]))
+    fast = torch_function(multiplied_out("sum((v @ x)**2 for v in binary(n)) / (n + 1)", ["x[n]"]))
     whole = torch.compile(fast, fullgraph=True, backend="eager")
     for n in range(60, 72):  # more sizes than torch compiles separately
         assert whole(torch.ones(n, dtype=torch.float64)) == pytest.approx(2.0 ** (n - 2) * n)

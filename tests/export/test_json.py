@@ -3,10 +3,11 @@ import random
 from dataclasses import replace
 
 import pytest
-from answers import HSIC, RBM2, derived, random_answer, value_by_loops
+from answers import HSIC, derived, random_answer, value_by_loops
 from handmade import PROGRAMS, handmade
 from oracle import brute_force, random_inputs
 from paths import DATA
+from programs import RBM2
 
 import identity_search
 from identity_search.errors import BadInput

@@ -3,10 +3,11 @@ from dataclasses import replace
 from functools import reduce
 
 import pytest
-from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer
+from answers import HSIC, RBM1, SYM, derived, random_answer
 from click.testing import CliRunner
 from exported import latex_pages, needs_pdflatex
 from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
+from programs import RBM2
 from random_formulas import INPUTS, random_formula
 
 from identity_search.cli.main import main

@@ -4,10 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sympy as sp
-from answers import HSIC, RBM1, RBM2, derived, random_answer, value_by_loops
+from answers import HSIC, RBM1, derived, random_answer, value_by_loops
 from exported import substituted
 from handmade import PROGRAMS, expected, handmade, rule, sample, total, x
 from oracle import brute_force, random_inputs
+from programs import RBM2
 
 from identity_search.export import sympy
 

@@ -6,9 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from answers import HSIC, RBM1, RBM2, SYM, derived, random_answer, value_by_loops
+from answers import HSIC, RBM1, SYM, derived, random_answer, value_by_loops
 from handmade import NIL, PROGRAMS, A, X, applied, band, expected, handmade, rule, sample, step, total, x
 from oracle import brute_force, random_inputs
+from programs import RBM2
 from reader import read
 
 from identity_search.export import text

@@ -68,7 +68,7 @@ def test_declarations_as_users_type_them():
         (["A[n,m] symmetric"], "square"),
         (["A[n,n] centered hollow"], "does not combine"),
         (["A[n,n] positive"], "unknown property"),
-        (["T[a,b,c,d]"], "at most 3 axes"),
+        (["T[a,b,c,d,e,f,g]"], "at most 6 axes"),
     ],
 )
 def test_bad_declarations_are_refused(declarations, cause):

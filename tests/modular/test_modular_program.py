@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from oracle import brute_force, random_inputs
-from programs import HSIC, KERNELS, derived
+from programs import HSIC, KERNELS, multiplied_out
 
 from identity_search.budget import Budget
 from identity_search.modular.field import residue
@@ -28,7 +28,7 @@ INPUTS = ["A[n,m]", "x[n]", "p"]
     ],
 )
 def test_values_are_pythons(text, inputs):
-    answer = derived(text, inputs)
+    answer = multiplied_out(text, inputs)
     sizes = (5, 2)[: len(answer.minimum)]
     values = random_inputs(answer.signature, sizes, random.Random(0))
     arrays = [np.array(values[each.name], float)[..., None] for each in answer.signature.inputs]

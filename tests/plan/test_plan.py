@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from programs import CYCLES, RBM2, derived, random_expansion, random_signature
+from programs import CYCLES, RBM2, multiplied_out, random_expansion, random_signature
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
@@ -87,7 +87,7 @@ def test_no_order_of_summation_has_a_cheaper_dearest_step(seed):
     ],
 )
 def test_the_typical_sizes_decide_the_order(formula, inputs, typical, order):
-    answer = derived(formula, inputs, **typical)
+    answer = multiplied_out(formula, inputs, **typical)
     assert big_o([answer.program], answer.signature) == order
 
 
@@ -105,13 +105,13 @@ def test_an_increasing_chain_is_linear():
 
 
 def test_a_plan_does_not_depend_on_the_order_of_the_diagrams():
-    answer = derived(RBM2, ["A[n,m]"], 5)
+    answer = multiplied_out(RBM2, ["A[n,m]"], 5)
     backwards = dict(reversed(expanded(answer.signature.inputs, answer.terms).items()))
     assert plan_terms(backwards, answer.signature, (1000, 1000), Budget()) == answer.terms
 
 
 def test_planning_stops_when_time_is_up():
-    answer = derived(RBM2, ["A[n,m]"], 2)
+    answer = multiplied_out(RBM2, ["A[n,m]"], 2)
     with pytest.raises(NotFound):
         plan_terms(expanded(answer.signature.inputs, answer.terms), answer.signature, (9, 9), Budget(timeout=1e-9))
 
@@ -153,5 +153,5 @@ def test_steps_are_expressed_in_the_shortest_way(step, grammar, rules):
 
 def test_the_nine_rules_express_cycles_up_to_length_seven():
     for k, fits in ((7, True), (8, False)):
-        trees = trees_of(derived(CYCLES, ["A[n,n] symmetric hollow binary"], k).terms)
+        trees = trees_of(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], k).terms)
         assert all(express(tree, PAPER) for tree in trees) == fits

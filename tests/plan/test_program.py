@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from oracle import brute_force, random_inputs
-from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, derived, random_signature, random_terms
+from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, multiplied_out, random_signature, random_terms
 
 from identity_search.export.numpy import compiled
 from identity_search.model.grammar import load_grammar
@@ -52,7 +52,7 @@ def operations(answer, size):
     ],
 )
 def test_exports_do_about_as_few_operations_as_formulas_written_by_hand(formula, inputs, k, by_hand):
-    answer = derived(formula, inputs, k, n=256, d=16384)
+    answer = multiplied_out(formula, inputs, k, n=256, d=16384)
     assert 0.8 * by_hand < operations(answer, 24) <= 1.25 * by_hand
     values = random_inputs(answer.signature, (4, 2)[: len(answer.signature.dims)], random.Random(0))
     got = compiled(answer)(*(values[each.name] * Fraction(1) for each in answer.signature.inputs))
@@ -60,7 +60,7 @@ def test_exports_do_about_as_few_operations_as_formulas_written_by_hand(formula,
 
 
 def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
-    answer = derived(RBM2, ["A[n,m]"], 6)
+    answer = multiplied_out(RBM2, ["A[n,m]"], 6)
     steps = postorder([answer.program])
 
     def count(step):
@@ -80,14 +80,14 @@ def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
 
 
 def test_the_common_weight_leaves_whole_numbers():
-    *inner, last = [step.operation for step in postorder([derived(RBM2, ["A[n,m]"], 4).program])]
+    *inner, last = [step.operation for step in postorder([multiplied_out(RBM2, ["A[n,m]"], 4).program])]
     assert [weight.at((5, 7)) for weight in last.weights] == [2 ** (5 + 7 - 8)]
     weights = [weight.as_fraction() for each in inner if isinstance(each, Combine) for weight in each.weights]
     assert {weight.denominator for weight in weights} == {1}
 
 
 def test_a_power_of_a_matrix_takes_few_products():
-    steps = postorder([derived("trace(matrix_power(S, 32))", ["S[n,n] symmetric"]).program])
+    steps = postorder([multiplied_out("trace(matrix_power(S, 32))", ["S[n,n] symmetric"]).program])
     assert sum(len(step.rule.letters) == 3 for step in steps if step.rule) == 4
 
 
@@ -101,7 +101,7 @@ def test_a_power_of_a_matrix_takes_few_products():
     ],
 )
 def test_a_common_matrix_is_taken_out_of_a_sum_of_products(formula, products):
-    answer = derived(formula, ["A[n,n]", "B[n,n]", "C[n,n]"])
+    answer = multiplied_out(formula, ["A[n,n]", "B[n,n]", "C[n,n]"])
     assert sum(bool(step.rule.summed) for step in postorder([answer.program]) if step.rule) <= products
     values = random_inputs(answer.signature, (3,), random.Random(0))
     assert np.all(compiled(answer)(*map(values.get, "ABC")) == brute_force(formula, values))
@@ -121,7 +121,7 @@ def test_programs_keep_the_promises_of_their_data_types():
 
 
 def test_thousands_of_terms_compile_and_are_exact():
-    answer = derived("sum(prod(x[i] for i in S) for S in combinations(range(n), k))", ["x[n]"], 23)
+    answer = multiplied_out("sum(prod(x[i] for i in S) for S in combinations(range(n), k))", ["x[n]"], 23)
     entries = list(range(-12, 16))
     sums = [1] + [0] * 23
     for entry in entries:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from oracle import brute_force, random_inputs
-from programs import derived
+from programs import multiplied_out
 
 from identity_search.cli.main import main
 from identity_search.export.formats import render
@@ -266,7 +266,7 @@ def test_a_result_may_claim_a_large_size(tmp_path, least):
 
 def test_the_program_of_a_result_has_to_be_right_as_well_as_its_terms(tmp_path):
     path = tmp_path / "result.json"
-    right, wrong = (derived(text, ["x[n]"]) for text in ("sum(x)**2 - x @ x", "sum(x)**2 + x @ x"))
+    right, wrong = (multiplied_out(text, ["x[n]"]) for text in ("sum(x)**2 - x @ x", "sum(x)**2 + x @ x"))
     path.write_text(render(replace(right, program=wrong.program), "json"), encoding="utf-8")
     result = run("check", path)
     assert (result.exit_code, "the result's program gives 2" in result.output) == (1, True)

@@ -1,6 +1,6 @@
 import pytest
 from click.testing import CliRunner
-from programs import HSIC, KERNELS, derived
+from programs import HSIC, KERNELS, multiplied_out
 
 from identity_search.bench import peers
 from identity_search.budget import Budget
@@ -19,7 +19,7 @@ def test_a_function_is_timed_on_growing_valid_sizes(capsys):
         if len(first) == 5:
             raise RuntimeError("not at this size")
 
-    rows = measure(derived(HSIC, KERNELS), slow, Budget(), typical=(7,))
+    rows = measure(multiplied_out(HSIC, KERNELS), slow, Budget(), typical=(7,))
     assert sorted(set(seen)) == [4, 5, 6, 7]
     assert [row.sizes for row in rows] == [(4,), (6,), (7,)]
     assert all(row.slow > 0 and row.fast > 0 and 0 < row.error < 1e-11 for row in rows)
@@ -27,13 +27,13 @@ def test_a_function_is_timed_on_growing_valid_sizes(capsys):
 
 
 def test_nothing_is_timed_after_the_time_limit():
-    answer = derived(HSIC, KERNELS)
+    answer = multiplied_out(HSIC, KERNELS)
     assert "Nothing was timed" in format_rows(answer, measure(answer, print, Budget(timeout=1e-9)))
 
 
 def test_the_table():
     lines = format_rows(
-        derived(HSIC, KERNELS), [TimedRow((4,), 3e-5, 2e-5, 2e-16), TimedRow((40,), 2.5, 1e-3, None)]
+        multiplied_out(HSIC, KERNELS), [TimedRow((4,), 3e-5, 2e-5, 2e-16), TimedRow((40,), 2.5, 1e-3, None)]
     ).splitlines()
     assert lines[1].split() == "n = 4 30 µs 20 µs 1.5× 2e-16".split()  # noqa: SIM905
     assert lines[2].split() == "n = 40 2.5 s 1.0 ms 2,500× -".split()  # noqa: SIM905

@@ -1,6 +1,7 @@
 import re
 
-from answers import HSIC, RBM2, derived
+from answers import HSIC, derived
+from programs import RBM2
 
 from identity_search.budget import Budget
 from identity_search.model.cost import program_cost
@@ -25,11 +26,11 @@ def test_the_part_that_sets_the_cost_is_named():
 def test_the_size_that_is_suggested_gives_the_cost_that_is_promised():
     _, note = notes_on(derived(*GRAM))
     promised, dim, size = re.search(r"(O\(.*?\)) with `--size (\w)=(\d+)", note).groups()
-    other = derived(*GRAM, typical=tuple(int(size) if name == dim else 1000 for name in "nd"))
+    other = derived(*GRAM, **{dim: int(size)})
     assert program_cost(other.program).big_o(other.signature) == promised
     assert promised not in notes_on(derived(*GRAM))[0]
 
 
 def test_no_size_is_suggested_to_someone_who_gave_one():
-    [note] = notes_on(derived(*GRAM, typical=(100_000, 50)), (100_000, 50))
+    [note] = notes_on(derived(*GRAM, n=100_000, d=50), (100_000, 50))
     assert "O(n·d²)" in note

@@ -1,27 +1,23 @@
 """Answers for the tests of the exports: derived from formulas, or random trees with their values by plain loops."""
 
-import itertools
-import math
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 
 import numpy as np
+from programs import multiplied_out, terms_value
 
-from identity_search.algebra.normal_form import normal_form
 from identity_search.budget import Budget
-from identity_search.formula.lower import lower
 from identity_search.model.answer import Answer, Check, Source, Term
 from identity_search.model.diagram import expanded
 from identity_search.model.grammar import load_grammar
-from identity_search.model.signature import Signature, extents
-from identity_search.model.tree import ONE, apply, leaf, postorder
+from identity_search.model.signature import Signature
+from identity_search.model.tree import ONE, apply, leaf
 from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 from identity_search.plan.diagrams import plan
 from identity_search.plan.program import program_of
 
 RBM1 = "sum((v @ x)**k for v in binary(n))"
-RBM2 = "sum((v @ A @ h)**k for v in binary(n) for h in binary(m))"
 SYM = "sum(prod(x[i] for i in S) for S in combinations(range(n), k))"
 HSIC = (
     "mean(K[a, b] * (L[a, b] - 2 * L[a, c] + L[c, d]) for a, b, c, d in permutations(range(n), 4))",
@@ -31,13 +27,10 @@ HSIC = (
 
 
 @cache
-def derived(text, *inputs, k=None, taylor=None, typical=None):
-    formula, budget = lower(text, Signature.parse(inputs), k, taylor), Budget()
-    form, signature = normal_form(formula, budget), formula.signature
-    planned = plan(form.expansion, signature, typical or (1000,) * len(signature.dims), budget)
-    source = Source("formula", text, None, k, formula.taylor, formula.cost)
-    check = Check(((5,) * len(signature.dims),), 4194301, 8, 1e-30)
-    return Answer(signature, source, *planned, form.minimum, "derive", "proved", check)
+def derived(text, *inputs, **options):
+    """With a record of checks to print."""
+    answer = multiplied_out(text, inputs, **options)
+    return replace(answer, check=Check(((5,) * len(answer.signature.dims),), 4194301, 8, 1e-30))
 
 
 def random_answer(rng):
@@ -95,20 +88,5 @@ def _random_weight(rng):
 def value_by_loops(answer, values):
     """`values` has the inputs and the sizes by name."""
     signature = answer.signature
-    sizes = tuple(values[dim] for dim in signature.dims)
-    known = {}
-    for tree in postorder(tree for term in answer.terms for tree in term.factors):
-        if tree.rule is None:
-            known[tree] = np.array(1 if tree is ONE else values[signature.inputs[tree.input].name], dtype=object)
-            continue
-        rule, known[tree] = tree.rule, np.zeros(extents(tree.shape, sizes), dtype=object)
-        for point in itertools.product(*(range(sizes[tree.dims[letter]]) for letter in rule.letters)):
-            at = dict(zip(rule.letters, point, strict=True))
-            if not rule.where or at[rule.where[0]] < at[rule.where[2]] + (rule.where[1] == "<="):
-                operands = zip(tree.children, rule.operands, strict=True)
-                entries = [known[child][tuple(map(at.get, letters))] for child, letters in operands]
-                known[tree][tuple(map(at.get, rule.result))] += math.prod(entries)
-    total = np.zeros(extents(signature.result, sizes), dtype=object)
-    for weight, factors in answer.terms:
-        total = total + weight.at(sizes) * math.prod(known[tree][()] for tree in factors)
-    return np.array(total, dtype=object)
+    inputs = [np.array(values[each.name], dtype=object) for each in signature.inputs]
+    return np.array(terms_value(answer.terms, signature, inputs, tuple(values[dim] for dim in signature.dims)), object)

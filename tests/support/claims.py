@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from programs import derived
+from programs import multiplied_out
 
 from identity_search.budget import Budget
 from identity_search.run.find.request import Request
@@ -19,4 +19,4 @@ def target_for(slow, inputs):
 def claim(slow, fast, inputs, fitted=None):
     """Claim, with no proof, that the program derived for the formula `fast` equals a formula or a target."""
     target = target_for(slow, inputs) if isinstance(slow, str) else slow
-    return verified(replace(derived(fast, inputs), evidence="checked"), target, PRIME, Budget(), fitted)
+    return verified(replace(multiplied_out(fast, inputs), evidence="checked"), target, PRIME, Budget(), fitted)

@@ -40,12 +40,14 @@ def answer_of(signature, terms, minimum=None, text="a test", program=None):
     )
 
 
-def derived(text, inputs, k=None, **typical):
-    formula = lower(text, Signature.parse(inputs), k)
+def multiplied_out(text, inputs, k=None, taylor=None, **typical):
+    """The planned normal form of a polynomial."""
+    formula = lower(text, Signature.parse(inputs), k, taylor)
     signature = formula.signature
     form = normal_form(formula, Budget())
     terms, program = plan(form.expansion, signature, tuple(typical.get(dim, 1000) for dim in signature.dims), Budget())
-    return answer_of(signature, terms, form.minimum, text, program)
+    source = Source("formula", text, None, k, formula.taylor, formula.cost)
+    return replace(answer_of(signature, terms, form.minimum, text, program), source=source)
 
 
 def random_signature(rng):

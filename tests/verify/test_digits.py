@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from claims import target_for
 from handmade import each, handmade, rule, total, x, y
-from programs import CYCLES, KERNELS, RBM2, derived
+from programs import CYCLES, KERNELS, RBM2, multiplied_out
 
 from identity_search.budget import Budget
 from identity_search.export.numpy import compiled
@@ -41,7 +41,7 @@ def gauged(answer):
     ],
 )
 def test_a_form_that_is_no_worse_than_need_be_gets_no_warning(formula, inputs):
-    assert gauged(derived(formula, inputs)).warnings == ()
+    assert gauged(multiplied_out(formula, inputs)).warnings == ()
 
 
 @pytest.mark.parametrize("name", ["functions", "complex", "guard", "inverse", "centre", "window", "risk sets"])
@@ -51,7 +51,7 @@ def test_stable_programs_of_every_kind_get_no_warning(name):
 
 
 def test_the_expanded_distance_is_warned_of_and_the_advice_works():
-    answer = derived(DISTANCES, ["X[n,d]"])
+    answer = multiplied_out(DISTANCES, ["X[n,d]"])
     [warning] = gauged(answer).warnings
     assert 7 <= int(re.search(r"loses about (\d+)", warning)[1]) <= 9
     assert "Subtract the mean from X" in warning
@@ -63,19 +63,19 @@ def test_the_expanded_distance_is_warned_of_and_the_advice_works():
 
 
 def test_a_zero_diagonal_is_kept_out_of_the_shift():
-    [warning] = gauged(derived(GAPS, KERNELS)).warnings
+    [warning] = gauged(multiplied_out(GAPS, KERNELS)).warnings
     assert "Subtract one common mean from K, L" in warning
     assert "zero diagonal" in warning
 
 
 def test_centring_is_not_advised_when_it_would_change_the_value():
-    [warning] = gauged(derived(f"mean(X) * {DISTANCES}", ["X[n,d]"])).warnings
+    [warning] = gauged(multiplied_out(f"mean(X) * {DISTANCES}", ["X[n,d]"])).warnings
     assert "Subtract" not in warning
     assert "Fractions" in warning
 
 
 def test_cancellation_without_a_mean_is_reported_and_fractions_avoid_it():
-    answer = derived("(p - q)**20", ["p", "q"])
+    answer = multiplied_out("(p - q)**20", ["p", "q"])
     [warning] = gauged(answer).warnings
     assert "standard normal inputs" in warning and "Fractions" in warning
     assert compiled(answer)(Fraction(3, 5), Fraction(1, 2)) == Fraction(1, 10**20)
@@ -90,4 +90,4 @@ def test_an_overflow_of_the_fast_form_alone_is_reported():
 
 def test_an_answer_that_is_too_large_says_that_it_was_not_measured(monkeypatch):
     monkeypatch.setattr(digits, "MAX_SECONDS", 0)
-    assert "too large to measure" in gauged(derived("sum(x)", ["x[n]"])).notes[0]
+    assert "too large to measure" in gauged(multiplied_out("sum(x)", ["x[n]"])).notes[0]
