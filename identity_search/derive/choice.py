@@ -19,7 +19,7 @@ from identity_search.algebra.ring import NoNormalForm, Ring, Value, has_both_sig
 from identity_search.algebra.simplification import Simplifier
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
-from identity_search.derive.expanded import is_ordered, planned
+from identity_search.derive.expanded import is_ordered, labels_of, planned
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -192,7 +192,11 @@ class Chooser:
         untangled = simplifier.untangled(value) if len(value) <= RIVAL_TERMS else value
         for each in [value] if untangled == value else [value, untangled]:
             centred = Centring(ring, part.shape).centred(each)
-            yield self._real(part, planned(centred, part.shape, ring, self._setting, self._best))
+            form = planned(centred, part.shape, ring, self._setting, self._best)
+            if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
+                # As after a search, the terms stay in the inputs, so that a scorer can learn from them.
+                form = replace(form, terms=planned(each, part.shape, ring, self._setting, self._best).terms)
+            yield self._real(part, form)
             if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
                 plain = planned(each, part.shape, ring, self._setting, self._best)
                 yield self._real(part, replace(plain, risk=plain.risk * OPENED_RISK))

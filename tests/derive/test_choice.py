@@ -145,6 +145,12 @@ def test_derive_keeps_an_order_that_lowers_the_cost():
     assert identity_search.find(text, ["x[n]", "w integer"], method="derive").cost == "O(n)"
 
 
+def test_a_centred_polynomial_can_train_a_scorer(tmp_path):
+    identity_search.find(target="k_statistic", k=3, method="derive").save(tmp_path / "result.json")
+    identity_search.train([tmp_path / "result.json"], out=tmp_path / "learned.model")
+    assert identity_search.find(target="k_statistic", k=4, model=tmp_path / "learned.model").cost == "O(n)"
+
+
 def test_what_ties_the_indices_is_named():
     identity = identity_search.find("sum(exp(x[i] * y[j]) for i in range(n) for j in range(m))", ["x[n]", "y[m]"])
     assert "[[exp(x[i] * y[j]) for j in range(m)] for i in range(n)] ties its indices" in " ".join(

@@ -1,13 +1,17 @@
-"""Search and derivation are independent routes, and have to arrive at the same diagrams."""
+"""Search and derivation are independent routes, and have to arrive at the same exact values."""
 
 import json
+import random
+from fractions import Fraction
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from oracle import arguments_of, random_inputs
 
 from identity_search.cli.main import main
 from identity_search.export.json import load
-from identity_search.model.diagram import expanded
+from identity_search.export.numpy import compiled
 
 GRAPH = "A[n,n] symmetric hollow binary"
 KERNELS = ["K[n,n] symmetric hollow", "L[n,n] symmetric hollow"]
@@ -42,15 +46,16 @@ def test_search_and_derivation_agree_and_are_proved(given, tmp_path):
         assert result.exit_code == 0, result.output
         answer = load(tmp_path / "result.json")
         assert (answer.method, answer.evidence) == (method, "proved")
-        forms.append((expanded(answer.signature.inputs, answer.terms), answer.minimum))
+        values = random_inputs(answer.signature, (7, 4)[: len(answer.minimum)], random.Random(0))
+        exact = (argument * Fraction(1) for argument in arguments_of(answer.signature, values))
+        forms.append((np.array(compiled(answer)(*exact)).tolist(), answer.minimum))
     assert forms[0] == forms[1]
 
 
-def test_a_sum_in_which_order_matters_is_checked_and_cannot_be_derived():
+@pytest.mark.parametrize("method", ["search", "derive"])
+def test_a_sum_in_which_order_matters_is_proved(method):
     given = declared("sum(x[i] * y[j] for i, j in combinations(range(n), 2))", ["x[n]", "y[n]"])
-    assert json.loads(find(given).stdout)["evidence"] == "checked"
-    refused = find(given, "--method", "derive")
-    assert (refused.exit_code, "order matters" in refused.stderr) == (2, True)
+    assert json.loads(find(given, "--method", method).stdout)["evidence"] == "proved"
 
 
 def test_a_target_beyond_the_grammar_is_refused_with_the_term():

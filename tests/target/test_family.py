@@ -21,8 +21,8 @@ def value_of(name, k, **values):
     return brute_force(load_family(name).formula, {"k": k, **values})[()]
 
 
-@pytest.mark.parametrize("name", shipped("targets"))
-def test_a_built_in_family_has_pythons_values(name):
+@pytest.mark.parametrize("name", sorted(set(shipped("targets")) - {"flow"}))  # the gallery's test has that one
+def test_a_polynomial_family_has_pythons_values(name):
     family = load_family(name)
     target = target_of(family.formula, family.inputs, k=3)
     sizes = (3 if "normal" in family.formula else 5, 4, 2)[: len(target.signature.dims)]
