@@ -174,6 +174,8 @@ class Chooser:
                 except NoNormalForm as error:
                     failure = error
                     continue
+                if _holds_itself(part, value, ring):
+                    continue
                 is_quick = any(self._time(each.program) < 1e9 for each in rivals) and not is_needed
                 if (order == "kept" or not is_ordered(value, ring)) and not (is_quick and len(value) > RIVAL_TERMS):
                     for candidate in self._variants(value, part, ring):
@@ -224,6 +226,13 @@ def _is_worth_expanding(node: e.Node) -> bool:
         node, Guarded
     )
     return is_polynomial and not is_condition(node) and any(isinstance(part, e.Sum) for part in e.walk(node))
+
+
+def _holds_itself(part: Part, value: Value, ring: Ring) -> bool:
+    """Whether an atom of the expansion is no simpler than the part, so that solving it would never end."""
+    atoms = (ring.atoms.definitions.get(label) for label in labels_of(value))
+    alike = (each.node for each in atoms if isinstance(each, Part) and type(each.node) is type(part.node))
+    return any(len(e.walk(node)) >= len(e.walk(part.node)) for node in alike)
 
 
 def _is_complex(program: Tree, setting: Setting) -> bool:

@@ -151,6 +151,12 @@ def test_a_centred_polynomial_can_train_a_scorer(tmp_path):
     assert identity_search.find(target="k_statistic", k=4, model=tmp_path / "learned.model").cost == "O(n)"
 
 
+def test_a_computed_array_read_at_a_place_that_is_not_linear():
+    rows, kernel = normal(30, 5), normal(5, seed=1)
+    found = fast("correlate(mean(A, axis=1), y, 'same')", "A[n,m]", "y[m]", m=8)(rows, kernel)
+    np.testing.assert_allclose(found, np.correlate(rows.mean(axis=1), kernel, "same"))
+
+
 def test_what_ties_the_indices_is_named():
     identity = identity_search.find("sum(exp(x[i] * y[j]) for i in range(n) for j in range(m))", ["x[n]", "y[m]"])
     assert "[[exp(x[i] * y[j]) for j in range(m)] for i in range(n)] ties its indices" in " ".join(
