@@ -34,6 +34,9 @@ def tightened(program: Tree) -> Tree:
             new[step] = joined
         elif other := restructured(rebuilt(step, operands)):
             new[step] = other
+        elif (short := _stopping_short(step)) and short in uses:  # one running sum serves both
+            addends = (rebuilt(short, operands), *operands)
+            new[step] = _sum_of([_Addend(Weight.of(1), each, "i") for each in addends], "i", step)
         elif isinstance(operation, Combine) and step.shape:
             parts = [_Addend(*each) for each in zip(operation.weights, operands, operation.operands, strict=True)]
             new[step] = _sum_of(_distributed(parts, alone), operation.result, step)
@@ -48,6 +51,15 @@ def _only_rearranges(rule: Rule) -> bool:
         and not rule.where
         and all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
     )
+
+
+def _stopping_short(step: Tree) -> Tree | None:
+    """For the running sum of a vector up to and including each place, the one that leaves that place out."""
+    rule = step.rule
+    if not (rule and rule.where and rule.is_running_sum and rule.where[1] == "<=" and len(rule.letters) == 2):
+        return None
+    strict = Rule(rule.operands, rule.result, (rule.where[0], "<", rule.where[2]))
+    return apply(strict, *step.children, shape=step.shape) if [step.shape] == [c.shape for c in step.children] else None
 
 
 def _sum_of(parts: list[_Addend], word: str, like: Tree) -> Tree:
