@@ -19,6 +19,9 @@ from identity_search.model.length import Length
 from identity_search.model.signature import Atom
 from identity_search.model.weight import Weight
 
+ITSELF = "itself"
+"""The function of an atom that equals its one argument."""
+
 MAX_ORIENTATIONS = 24
 """All the orders of four axes. An atom with more may be met again under another label, which only costs work."""
 
@@ -43,7 +46,7 @@ def hoisted(
 ) -> tuple[int, tuple[int, ...]]:
     """The edge for a node that is this function of these expansions, in which it binds the indices `inner`.
 
-    A `Guarded` node is 0 where its first argument is, and a sum is its one argument.
+    A `Where` is 0 wherever its first argument is.
     """
     axes = axes_of(node, carriers)
     bound = [carriers.node(index) for index in inner]
@@ -64,9 +67,8 @@ def hoisted(
             return label, tuple(carriers.node(axis.variable) for axis in order)
     nodes = tuple(carriers.node(axis.variable) for axis in axes)
     is_square = len(axes) == 2 and axes[0].dim == axes[1].dim and bool(arguments)
-    is_hollow = (
-        is_square and isinstance(node, e.Where | e.Add) and not ring.substituted(arguments[0], {nodes[1]: nodes[0]})
-    )
+    follows_first = function == ITSELF or isinstance(node, e.Where)
+    is_hollow = is_square and follows_first and not ring.substituted(arguments[0], {nodes[1]: nodes[0]})
     part = Part(node, axes)
     is_symmetric = is_square and key(axes) == key(axes[::-1])
     atom = Atom("", part.shape, is_symmetric, is_hollow, is_condition(node), complex=node.is_complex)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from identity_search.algebra.hoisting import axes_of, hoisted, through_positions
+from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted, through_positions
 from identity_search.algebra.orderings import Ordered, ordering_edges
 from identity_search.algebra.rewrite import Guarded, gap, inequality, linear_form, negated, opposite
 from identity_search.algebra.ring import Ring, Value, constant
@@ -99,7 +99,7 @@ class OpaqueParts:
         return self._sum_edge(node, value)
 
     def _sum_edge(self, node: Node, value: Value) -> Edge:
-        return hoisted(self._ring, self._carriers, node, "itself", [value])
+        return hoisted(self._ring, self._carriers, node, ITSELF, [value])
 
     def _identity(self, node: Node) -> tuple[Hashable, list[Value], list[Index]]:
         """The function, the expansions of its arguments, and the indices that it binds in them."""

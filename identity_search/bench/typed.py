@@ -12,7 +12,8 @@ from identity_search.bench.table import table
 from identity_search.export.numpy import compiled
 from identity_search.run.measure import duration
 
-_LONG = 1_000_000
+_LONG = 4_000_000
+"""A call spends some tens of microseconds on checking its inputs. At these sizes, that is not what is measured."""
 
 
 def run_typed(scale: float, report: Callable[[str], None]) -> list[str]:
@@ -59,7 +60,7 @@ def _cases() -> Iterator[Case]:
     yield _case("cumsum(x)", "x[n]", np.cumsum, n=_LONG)
     yield _case("exp(x) / sum(exp(x))", "x[n]", lambda x: np.exp(x) / np.exp(x).sum(), n=_LONG)
     yield _case("sum(exp(outer(x, y)))", vectors, lambda x, y: np.exp(np.outer(x, y)).sum(), n=1000)
-    rows, fit = {"n": 20_000, "d": 100}, "X[n,d] w[d] y[n]"
+    rows, fit = {"n": 100_000, "d": 100}, "X[n,d] w[d] y[n]"
     yield _case("X.T @ X", "X[n,d]", lambda x: x.T @ x, **rows)
     yield _case("X - mean(X, axis=0)", "X[n,d]", lambda x: x - x.mean(axis=0), **rows)
     yield _case("sum((X @ w - y)**2)", fit, lambda x, w, y: ((x @ w - y) ** 2).sum(), **rows)

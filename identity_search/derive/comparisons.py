@@ -45,6 +45,8 @@ MAX_ORDERS_APPLIED = 2
 """A dominance sum applies two orders at once, and no routine applies three."""
 _MOST_DEGREES = 1000
 """With more ways to choose a term's relations than this, there would be too many terms."""
+_MOST_CONJUNCTIONS = 100_000
+"""Listing more takes seconds, and leaves far more relations than a search can use."""
 _ROOM = 4
 """Samples have this many times as many entries as a diagram has points, so that most patterns occur in each."""
 _TESTS = {"<": np.less, "<=": np.less_equal, "==": np.equal}
@@ -88,7 +90,7 @@ class Comparisons:
 
     def target(self) -> Related | None:
         """A tree has one relation fewer than it has points. None if that leaves too many choices."""
-        if math.comb(len(self._relations) + self._points - 1, self._points - 1) > _MOST_DEGREES:
+        if not 1 < math.comb(len(self._relations) + self._points - 1, self._points - 1) <= _MOST_DEGREES:
             return None
         counts = ([label for label, _ in flattened(diagram)[1]].count for diagram in self._value)
         totals = {(*map(count, self._factors), applied) for count in counts for applied in range(self._points)}
@@ -158,6 +160,8 @@ class Comparisons:
             ]
             if "earlier" in kinds and any(m.shape == shape and m.tests[0].left == POSITION for m in self._typed):
                 choices.append([Ordering("<", POSITION, POSITION)])
+            if math.prod(1 + len(choice) for choice in choices) > _MOST_CONJUNCTIONS:
+                continue
             for tests in product(*([None, *choice] for choice in choices)):
                 relation = Conjunction(shape, tuple(filter(None, tests)))
                 if relation.tests and relation.orders <= MAX_ORDERS_APPLIED:

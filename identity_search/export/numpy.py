@@ -8,7 +8,7 @@ from identity_search.export.code.arithmetic_kinds import is_rational, is_slow_if
 from identity_search.export.code.expressions import TYPED_ONE
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
-from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
+from identity_search.export.code.source import ATOM, POWER, PRODUCT, Code, call, product, signed_sum
 from identity_search.export.code.spelling import UNIT, Spelled
 from identity_search.model.answer import Answer
 from identity_search.model.elementary import ELEMENTARY
@@ -34,6 +34,7 @@ _TABLE: dict[str, Template | str] = {
     "positions": "np.arange",
     "ramp": "np.arange",
     "presorted": "presorted",
+    "square": Template("{0}**2", POWER, ATOM),
     "in_place": Template("in_place(np.{0}, {1})"),
     "short_axis_first": "short_axis_first",
     "where_constant": "kept_where",

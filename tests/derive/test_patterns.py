@@ -45,6 +45,12 @@ def by_python(formula, arrays):
     return eval(formula, {**vars(itertools), **names, "mean": mean, "n": len(names["x"])})
 
 
+def test_a_cycle_among_many_keys_is_left_as_it_was_derived():
+    text = "sum(abs(x[i] - y[j]) < 1 or abs(y[i] - y[j]) >= 1 for i, j in combinations(range(n), 2))"
+    arrays = dict(zip("xy", np.random.default_rng(0).integers(4, size=(2, 12)), strict=True))
+    assert identity_search.find(text, ["x[n]", "y[n]"], size={"n": 10**5})(**arrays) == by_python(text, arrays)
+
+
 def count_of(pattern):
     chain = " < ".join(f"x[{'ijkl'[pattern.index(rank)]}]" for rank in sorted(pattern))
     return f"sum({chain} for i, j, k, l in combinations(range(n), 4))"

@@ -75,6 +75,8 @@ COMPARISONS = [
     ("O(n·log n)", f"sum(u[i] * u[j] * sign(x[i] - x[j]) * sign(y[i] - y[j]) {PAIRS})", x, yn, u),
     ("O(n·log n)", f"sum(max(0, 1 - (x[i] - x[j])) {BOTH} if y[i] > y[j])", x, yn),
     ("O(n·log n)", "sum(x[i] < x[j] < x[l] for i, j, l in combinations(range(n), 3))", x),
+    ("O(n²)", "sum((x[i] < S[i, j] <= S[j, i]) * x[j] for i, j in permutations(range(n), 2))", x, "S[n,n] symmetric"),
+    ("O(n²)", f"sum(log(S[i, j]) if S[i, j] > 0 else x[i] {BOTH} if i <= j)", x, "S[n,n] hollow"),
     ("O(n²)", f"sum(x[i] < x[j] and y[i] < y[j] and u[i] < u[j] {BOTH})", x, yn, u),
 ]
 

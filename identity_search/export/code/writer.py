@@ -47,6 +47,8 @@ class Writer:
         maybe_complex = {at for at, each in enumerate(inputs) if each.complex or not language.assumes_real}
         self._roles, self._sources = roles_of(self.roots), complex_sources(self.roots, maybe_complex)
         self._has_sparse = any(each.sparse for each in inputs)
+        self._squares = set(filter(self._is_square_of_sum, postorder(self.roots)))
+        self._uses.subtract(square.children[0] for square in self._squares)
         self._statements: list[Statement] = []
         self._large: set[str] = set()
         # Beside an input that is a matrix, vectors take too little memory to be worth a line.
@@ -96,6 +98,8 @@ class Writer:
         printer = StepPrinter(language, tree, self._codes)
         if self._is_only_summed(tree):
             return language.arranged(printer.operands[0], printer.words[0], printer.result), None
+        if tree in self._squares:
+            return language.spell("square", printer.operands[0]), None
         if any(map(self._is_only_summed, tree.children)):
             return language.spell("number", printer.expression()), None
         can_overwrite = "in_place" in language.table and len(tree.children) == 1 and self._is_spare(tree.children[0])
@@ -135,6 +139,16 @@ class Writer:
                 if is_own and len(letters) == len(tree.shape) and sources == self._sources[tree]:
                     return count
         return len(tree.children)
+
+    def _is_square_of_sum(self, tree: Tree) -> bool:
+        """Whether it can be written as `(x + y)**2`, which needs no array beside that of the sum."""
+        if not tree.rule or tree.rule.where or tree.rule.operands != (tree.rule.result,) * 2 or not tree.shape:
+            return False
+        base, other = tree.children
+        is_sum = base is other and isinstance(base.operation, Combine) and not only_moves(base)
+        is_own = self._uses[base] == 2 and base not in self._handed_on and tree not in self._in_loops
+        is_plain = "square" in self.language.table and self._roles[tree] == "number" and not self._has_sparse
+        return is_sum and is_own and is_plain
 
     def _is_spare(self, tree: Tree) -> bool:
         """Whether it is a new array that only one step reads."""
