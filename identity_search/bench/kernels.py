@@ -22,9 +22,9 @@ from identity_search.modular.jit import kernel
 from identity_search.modular.solve import solve
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
+from identity_search.search.probes import Traits
 from identity_search.search.space import Space
 from identity_search.search.terms import whole_terms
-from identity_search.search.traits import Traits
 
 _SIGNATURE = Signature.parse(["A[n,m]"])
 _MERSENNE = 2**31 - 1

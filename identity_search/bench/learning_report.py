@@ -6,6 +6,7 @@ from statistics import median
 
 from identity_search.bench.learning import Course, Sweep, Trial
 from identity_search.bench.table import table
+from identity_search.scorers.registry import LEARNED
 
 PUBLISHED = {"sum_aat": (10, 15), "sum_a2at": (6, 15), "sym": (12, 12), "rbm1": (9, 15), "rbm2": (5, 5)}
 """The highest k that the paper solved in any of 10 runs of 10 minutes, naive and learned. It tried none past 15."""
@@ -18,10 +19,11 @@ def render_sweep(sweep: Sweep, runs: Sequence[Trial]) -> str:
     lines = [
         "# Learning to search",
         "",
-        f"Each run has {sweep.timeout:g} s of processor time, which covers the search, the check and the proof. "
-        f"Seeds: {sweep.seeds}.",
+        f"Each run has one core and {sweep.timeout:g} s of processor time, which covers the search, the check",
+        f"and the proof. Seeds: {sweep.seeds}.",
         "`ngram` and `rnn` are trained on the family's low degrees, and `shipped` is the default model as it comes.",
         "Its syllabus has none of these families. A seed that fails at one k is not tried at the next.",
+        "Where order matters, as in `increasing_paths`, there is no census, and only training helps.",
         "",
         f"![Success rate, time and candidates against k]({PLOT})",
         "",
@@ -50,7 +52,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Trial]) -> str:
         "",
         "Candidates with seed 0, and their ratio to the naive scorer's.",
         "",
-        *_transfer(sweep, runs),
+        *_across(sweep, runs),
     ]
     return "\n".join(lines)
 
@@ -86,7 +88,8 @@ def plot_sweep(sweep: Sweep, runs: Sequence[Trial]) -> bytes:
 
 
 def _solved(runs: Sequence[Trial], scorer: str, course: Course, k: int) -> list[Trial]:
-    return [run for run in runs if run[:4] == (scorer, course.family, course.family, k) and run.candidates is not None]
+    own = (run for run in runs if run.teacher == run.family == course.family)
+    return [run for run in own if (run.scorer, run.k) == (scorer, k) and run.candidates is not None]
 
 
 def _candidates(solved: Sequence[Trial]) -> float:
@@ -129,8 +132,9 @@ def _verdict(naive: float, solved: Sequence[Trial]) -> str:
     return f"{1 / ratio:,.0f} times fewer" if ratio * _HELPS <= 1 else f"no help: {ratio:.2f} times as many"
 
 
-def _transfer(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
-    counts = {run[:4]: run.candidates for run in runs if run.seed == 0}
+def _across(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
+    counts = {(run.scorer, run.teacher, run.family, run.k): run.candidates for run in runs if run.seed == 0}
+    courses = [course for course in sweep.courses if course.probe]
 
     def cell(scorer: str, teacher: str | None, course: Course) -> str:
         own = counts.get((scorer, teacher or course.family, course.family, course.probe))
@@ -138,8 +142,8 @@ def _transfer(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
         return "not solved" if own is None else f"{own:,}" + (f" ({own / naive:.2g})" if naive else "")
 
     rows = [
-        [f"{name}, on {teacher}" if teacher else name, *(cell(name, teacher, course) for course in sweep.courses)]
+        [f"{name}, on {teacher}" if teacher else name, *(cell(name, teacher, course) for course in courses)]
         for name in sweep.scorers
-        for teacher in ([course.family for course in sweep.courses] if name in ("ngram", "rnn") else [""])
+        for teacher in ([course.family for course in courses] if name in LEARNED else [""])
     ]
-    return table(["Scorer", *(f"{course.family}, k = {course.probe}" for course in sweep.courses)], rows)
+    return table(["Scorer", *(f"{course.family}, k = {course.probe}" for course in courses)], rows)

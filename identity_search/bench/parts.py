@@ -6,9 +6,10 @@ from importlib.metadata import version
 
 import psutil
 
-from identity_search.bench import learning, learning_accuracy, learning_report, runs, transfer
+from identity_search.bench import accuracy, learning, learning_report, runs, transfer
 from identity_search.bench.kernels import run_kernels
 from identity_search.bench.peers import render_peers, run_peers
+from identity_search.bench.spread import Map
 from identity_search.bench.typed import run_typed
 from identity_search.budget import Budget
 
@@ -24,7 +25,7 @@ def machine() -> str:
     )
 
 
-def run_part(part: str, quick: bool, spread: learning.Map, budget: Budget) -> Iterator[tuple[str, bytes]]:
+def run_part(part: str, quick: bool, spread: Map, budget: Budget) -> Iterator[tuple[str, bytes]]:
     """The name and content of each file. The first is Markdown."""
     budget.report(part)
     if part == "learning":
@@ -36,8 +37,8 @@ def run_part(part: str, quick: bool, spread: learning.Map, budget: Budget) -> It
         contest = transfer.QUICK if quick else transfer.FULL
         yield "transfer.md", _page([transfer.render_contest(contest, transfer.run_contest(contest, spread))])
     elif part == "accuracy":
-        exam = learning_accuracy.QUICK if quick else learning_accuracy.FULL
-        yield "accuracy.md", _page([learning_accuracy.render_exam(learning_accuracy.run_exam(exam, spread))])
+        exam = accuracy.QUICK if quick else accuracy.FULL
+        yield "accuracy.md", _page([accuracy.render_exam(accuracy.run_exam(exam, spread))])
     elif part == "peers":
         yield "peers.md", _page(["## Peers", "", render_peers(run_peers(0.1 if quick else 1, budget.report))])
     elif part == "typed":

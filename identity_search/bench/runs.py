@@ -1,6 +1,7 @@
 """Whole runs of `find`: time and memory by family, search beside derivation, and one core beside all."""
 
 import multiprocessing
+import os
 import tomllib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -19,7 +20,9 @@ from identity_search.run.find.route import find_answer
 
 PHASES = ("sample", "enumerate", "evaluate", "solve", "weights", "plan", "check", "algebra")
 _TIMEOUT = 120
+"""Seconds, several times what the slowest listed run takes."""
 _WARM_UP = ("rbm2", 4)
+"""A small run that loads every kernel."""
 
 
 class Task(NamedTuple):
@@ -89,16 +92,12 @@ def _isolated(task: Task, report: Callable[[str], None]) -> Timed:
     report(f"{task.family} at k = {task.k}, by {task.method}")
     peak = 0
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        worker = pool.submit(_process_id).result()
+        worker = pool.submit(os.getpid).result()
         future = pool.submit(_timed, task)
         while wait([future], 0.02).not_done:
             with suppress(psutil.Error):
                 peak = max(peak, psutil.Process(worker).memory_info().rss)
         return future.result()._replace(peak=peak)
-
-
-def _process_id() -> int:
-    return psutil.Process().pid
 
 
 def _timed(task: Task) -> Timed:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from identity_search.bench.learning import Map, ProcessorBudget
+from identity_search.bench.spread import Map, ProcessorBudget
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
@@ -94,7 +94,7 @@ def _candidates(contraction: Contraction, entrant: Entrant, seconds: float) -> i
     if entrant.census == "hidden":
         scorer = _Blindfolded(scorer)
     other = _opened(rewired(contraction), Budget(jobs=1)) if entrant.census == "other" else None
-    budget = ProcessorBudget(seconds, jobs=1)
+    budget = ProcessorBudget(seconds)
     target = _opened(contraction, budget)
 
     def accept(terms: list[Term], sizes: Sizes) -> bool:

@@ -25,8 +25,8 @@ _NEEDS = {
 @click.option("--cluster", metavar="ADDRESS", help="Run learning, transfer and accuracy on this Dask scheduler.")
 def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | None) -> None:
     """Measure speed, reach and memory, as Markdown. With no part named, all are run: about half an hour."""
-    from identity_search.bench.learning import Map
     from identity_search.bench.parts import machine, run_part
+    from identity_search.bench.spread import Map, on_every_core
     from identity_search.budget import Budget
     from identity_search.run.long.cluster import Cluster
 
@@ -35,7 +35,7 @@ def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | 
         make_folder(out)
         require_writable(out / f"{PARTS[0]}.md")
     with ExitStack() as stack:
-        spread: Map = map
+        spread: Map = on_every_core
         if cluster:
             spread = partial(stack.enter_context(closing(Cluster(cluster))).map, budget=budget)
         click.echo(f"Machine: {machine()}\n")

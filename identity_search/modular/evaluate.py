@@ -16,9 +16,11 @@ from identity_search.modular.lanes import aligned_zeros, load, multiply_add, red
 from identity_search.modular.layout import Addition, Integers, Operation
 
 WIDTH = 16
+"""Samples that are evaluated together: one cache line of float32."""
 SECONDS_PER_PRODUCT = 3e-9
 """A rough cost of one multiply-add on `WIDTH` samples, for planning work."""
 _PRODUCTS_PER_CALL = 20_000_000
+"""So that the kernel returns within a tick of the budget."""
 _RUN = 512
 """Products summed between two reductions: a power of two, and at most `field.MAX_PRODUCTS`."""
 

@@ -21,6 +21,7 @@ from identity_search.modular.layout import Addition, Operation
 
 _UNIT, _NOTHING = Weight.of(1), Weight.of(0)
 _SECONDS_PER_BYTE = 1e-9
+"""A rough cost of clearing and filling the working memory."""
 
 
 class ModularProgram:

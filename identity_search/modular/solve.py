@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from identity_search.budget import Budget
 from identity_search.model.target import Residues
-from identity_search.modular.field import balanced, dot, invert, reduce
+from identity_search.modular.field import balanced, dot, inverses, invert, reduce
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers
 
@@ -71,6 +71,33 @@ def echelon(system: System, prime: int) -> tuple[Residues, Integers]:
     chosen = np.full(len(matrix), -1)
     _pivot(matrix, matrix.shape[1], float(prime), chosen)
     return balanced(matrix[chosen >= 0], prime), chosen[chosen >= 0]
+
+
+def short_solution(system: System, prices: list[int], prime: int, budget: Budget) -> list[int] | None:
+    """The columns of a solution that uses few, or None. Where columns are dependent, `solve` may spell one as three.
+
+    Starting from the leftmost solution, a column is brought in whenever that lets more than one go, and it costs no
+    more than the costliest of the first solution.
+    """
+    table, pivots = echelon(system, prime)
+    if len(prices) in pivots:
+        return None
+    highest = max((prices[column] for column in pivots[table[:, -1] != 0]), default=0)
+    allowed = np.flatnonzero(np.array(prices) <= highest)
+    while True:
+        budget.tick()
+        used = np.flatnonzero(table[:, -1])
+        ratios = balanced(table[used][:, allowed] * inverses(table[used, -1], prime)[:, None], prime)
+        joining = 1 + np.count_nonzero(table[table[:, -1] == 0][:, allowed], axis=0)
+        # Entries of the solution that stand in the same ratio to a column all cancel together.
+        leaving = np.array([np.count_nonzero((ratios == row) & (row != 0), axis=0) for row in ratios])
+        if not len(used) or (leaving - joining).max() <= 0:
+            return sorted(pivots[used].tolist())
+        place, choice = np.unravel_index(np.argmax(leaving - joining), leaving.shape)
+        row, column = used[place], allowed[choice]
+        scaled = balanced(table[row] * inverses(table[row, [column]], prime), prime)
+        table = balanced(table - np.outer(table[:, column], scaled), prime)
+        table[row], pivots[row] = scaled, column
 
 
 @cache

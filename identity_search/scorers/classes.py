@@ -18,6 +18,7 @@ from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import balanced, primes
 
 TREES_PER_CLASS = 15
+"""At most. The paper's classes have 10 to 14 on average."""
 HELD_OUT = 5
 """One tree in five is held out, and so a class needs five."""
 MAX_EXTRA_SIZE = 6
@@ -25,6 +26,7 @@ MAX_EXTRA_SIZE = 6
 UNARY_ROUNDS = 4
 """Enough to sum a matrix twice, repeat the sum, and see what that gives."""
 SAMPLES = 3
+"""Enough that no two classes collide, by the bound in `modular.field`."""
 
 Spelling: TypeAlias = tuple[int, ...]
 

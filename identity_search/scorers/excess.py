@@ -45,7 +45,7 @@ def stored_weights(arrays: Mapping[str, NDArray[np.float32]]) -> NDArray[np.floa
 
 def excess_weights(trees: Sequence[Tree]) -> NDArray[np.float32]:
     """The log-odds for each surplus pattern, by sort. Rounded, so that every machine trains the same model."""
-    usable = [tree for tree in trees if tree.degree <= _HIGHEST_DEGREE and not _is_ordered(tree)]
+    usable = [tree for tree in trees if 0 < tree.degree <= _HIGHEST_DEGREE and not _is_ordered(tree)]
     rules = dict.fromkeys(part.rule for part in postorder(usable))
     products = [rule for rule in rules if rule and len(rule.operands) == 2 and not rule.new]
     examples = [each for tree in usable[:: 1 + len(usable) // _MOST_TREES] for each in _examples(tree, products)]

@@ -14,16 +14,24 @@ from identity_search.scorers.classes import Classes, Dataset, Labelled
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
 BATCH = 256
-RATE = 0.01
-SOFTMAX_RATE = 0.05
-SHARPNESS = 2.5
-"""The length of a class's vector in the softmax."""
+"""Trees in one step. Each rule at each level is one call into torch, which many trees then share."""
+RATE, SOFTMAX_RATE = 0.01, 0.05
+"""Adam's peak rates for the network and for the classes' vectors.
+
+Those are new at each stage, and have further to go.
+"""
 WARM_UP = 10
+"""Steps over which the rates rise, so that a new softmax does not undo what earlier stages taught."""
+SHARPNESS = 2.5
+"""The length of a class's vector in the softmax. It is fixed, so that only directions tell classes apart."""
 STEPS_PER_ROOT = 3.0
 """A stage takes this many steps, times the square root of its number of trees."""
+BALANCE = 0.3
+"""A tree is drawn in inverse proportion to this power of its degree's count, or the low degrees would be forgotten."""
 CLASSES = {2: 50, 3: 150, 4: 300}
-"""How many classes of each degree a scorer's network is pretrained on."""
+"""How many classes of each degree a scorer's network is pretrained on. That takes some seconds."""
 EFFORT = 2000
+"""Applications tried in each round of making classes, which is several for each class that is wanted."""
 MAX_BINARY_RULES = 16
 """Each takes WIDTH³ weights."""
 
@@ -34,8 +42,8 @@ def pretrained(
     """A network for a scorer, and by degree its number of classes and its accuracy."""
     axes = max(2, *(len(tree.shape) for tree in leaves))
     flat = [rule for rule in rules if max(map(len, [*rule.operands, rule.result])) <= axes]
-    excess = [rule for rule in flat if len(rule.operands) == 2][MAX_BINARY_RULES:]
-    network = TreeRnn([rule for rule in flat if rule not in excess], cell, seed)
+    surplus = [rule for rule in flat if len(rule.operands) == 2][MAX_BINARY_RULES:]
+    network = TreeRnn([rule for rule in flat if rule not in surplus], cell, seed)
     budget.report("sorting small trees into classes")
     classes = Classes(leaves, [rule for rule in network.rules if not rule.where], seed, EFFORT, budget)
     datasets = {degree: each for degree, count in CLASSES.items() if (each := classes.dataset(degree, count)).classes}
@@ -60,7 +68,7 @@ def pretrain(network: TreeRnn, datasets: Sequence[Dataset], seed: int, budget: B
         for stage in range(1, len(datasets) + 1):
             parts = [each.train for each in datasets[:stage]]
             rows, labels = arrays(parts)
-            shares = np.concatenate([np.full(len(part), len(part) ** -0.3) for part in parts])  # keep up the small ones
+            shares = np.concatenate([np.full(len(part), len(part) ** -BALANCE) for part in parts])
             with torch.no_grad():
                 sums = torch.zeros(starts[stage], WIDTH).index_add_(0, labels, network(forest, rows)[:, :WIDTH])
             centres = torch.nn.Parameter(normalize(sums))

@@ -20,6 +20,7 @@ from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
 
 FORMAT_VERSION = 1
 MAX_BYTES = 50_000_000
+"""Far above any model that training writes, so a wrong file is refused before it is read."""
 HEADER_KEY = "identity_search"
 """The only key of the metadata: safetensors writes several in a random order, so that files would not repeat."""
 

@@ -14,10 +14,11 @@ from identity_search.model.signature import MAX_INPUTS
 from identity_search.model.tree import Tree
 
 WIDTH = 30
+"""The length of a tree's vector, as in the paper. Stored networks have it too."""
 AXES, DIMS = 3, 8
 """The axes and dimensions that a stored network tells apart."""
-
 NOISE = 0.1
+"""Of the first weights: enough to tell rules apart, while each still hands on most of its operand."""
 CELLS = ("linear", "relu")
 """`relu` is the paper's cell. `linear` has no ReLU, like the operations that it imitates, and learns better."""
 

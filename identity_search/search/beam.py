@@ -16,7 +16,7 @@ from identity_search.modular.layout import Integers, Operation
 from identity_search.search.bank import Bank
 from identity_search.search.census import SORTS, Census
 from identity_search.search.rows import Rows
-from identity_search.search.scorer import Conditioned, Scorer
+from identity_search.search.scorer import Conditioned, Scorer, is_conditioned
 from identity_search.search.tally import Tally
 
 _ROUNDS = 4
@@ -37,6 +37,7 @@ _REMEMBERED = 8
 _LONGEST_BRANCH = 32
 """The highest degree of the smaller operand. Without a bound, a long chain would take quadratic time."""
 _NONE = -1
+"""In place of an operand that a tree has not taken in yet."""
 
 
 class _Offer(NamedTuple):
@@ -103,9 +104,7 @@ class Beam:
         self._scorer = scorer
         self._width = width
         self._top_degree = top_degree
-        self._guide = None
-        if census and isinstance(scorer, Conditioned) and scorer.is_conditioned:
-            self._guide = _Guide(scorer, census, bank.count)
+        self._guide = _Guide(scorer, census, bank.count) if census and is_conditioned(scorer) else None
         self._margin = _MARGIN + (_GUIDED_WIDENING if self._guide else _WIDENING) * math.log(width)
         self._leaves = range(bank.count)
         self._totals = Rows(np.zeros(bank.count))

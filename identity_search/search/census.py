@@ -67,12 +67,12 @@ class _RankOne:
     tail: float = 1.0
 
 
-_Setting: TypeAlias = tuple[_Nudge, ...] | _RankOne
+_Point: TypeAlias = tuple[_Nudge, ...] | _RankOne
 
 
 class _Pattern(NamedTuple):
     sort: str
-    shares: dict[_Setting, float]
+    shares: dict[_Point, float]
     """The coefficient of the logarithm of the value at each point."""
 
 
@@ -221,7 +221,7 @@ def _laid_out(patterns: Sequence[_Pattern], inputs: Sequence[Input]) -> tuple[Po
     return Points(tuple(arrays), np.stack(weights, -1)), shares
 
 
-def _input_at(point: _Setting, position: int, declared: Input) -> Reals:
+def _input_at(point: _Point, position: int, declared: Input) -> Reals:
     axes = range(len(declared.shape))
     if isinstance(point, _RankOne):
         tails = [point.tail * (_End(position, 0 if declared.symmetric else axis) in point.ends) for axis in axes]

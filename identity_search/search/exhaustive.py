@@ -68,9 +68,8 @@ class Exhaustive:
             for right, right_nodes in rights.items():
                 for operation in space.fitting(space.kinds[left].shape, space.kinds[right].shape):
                     first, second = space.operations[operation].rule.operands
-                    if (first != second or left <= right) and (
-                        kind := space.result(operation, left, right)
-                    ) is not None:
+                    is_mirrored = first == second and left > right
+                    if not is_mirrored and (kind := space.result(operation, left, right)) is not None:
                         yield _Block(operation, kind, left_nodes, right_nodes)
 
     def _evaluate(self, blocks: list[_Block]) -> Iterator[None]:
@@ -86,7 +85,8 @@ class Exhaustive:
                     filled = 0
                     yield
                 columns = max(left.shape[-1], right.shape[-1])
-                tile = batch[:, filled : (filled := filled + left.size * right.size)].reshape(3, -1, columns)
+                start, filled = filled, filled + left.size * right.size
+                tile = batch[:, start:filled].reshape(3, -1, columns)
                 tile[0], tile[1], tile[2] = left, right, kind
             self.bank.apply(operation, *batch[:, :filled])
             yield

@@ -17,11 +17,10 @@ from identity_search.model.tree import postorder
 from identity_search.modular.combine import Products, project
 from identity_search.modular.evaluate import WIDTH, Evaluator
 from identity_search.modular.field import MAX_PRODUCTS, balanced
-from identity_search.modular.solve import SECONDS_PER_CUBE, echelon, solve
+from identity_search.modular.solve import SECONDS_PER_CUBE, echelon, short_solution, solve
 from identity_search.search.bank import Bank
-from identity_search.search.sampler import Sampler
+from identity_search.search.sampler import Sampler, summed
 from identity_search.search.screening import screened
-from identity_search.search.sparse import short_solution
 from identity_search.search.support import Support
 from identity_search.search.terms import Candidate, singles, whole_terms
 from identity_search.search.weights import Unrecognised, identify
@@ -42,7 +41,7 @@ _REFITS = 12
 """Each raises the sizes by 1 or more, which takes a fit from 3 to beyond the indices of any term that is solved for."""
 _ROOTS = 1 << 15
 """Trees evaluated at a time, so that their values take some tens of megabytes."""
-_LEAST_SIZE = 3
+LEAST_SIZE = 3
 """Below this, too many terms coincide for a fit to mean much."""
 _BATCH_SIZE = 2
 """The least size for a batch, whose items only cost time. At 1, a weight such as 1/(b - 1) would have no value."""
@@ -67,6 +66,7 @@ class Fitter(Generic[T]):
         self._ordered = ordered
         centered = {each.shape[0] for each in self._signature.inputs if each.centered}
         self._slack = tuple(int(dim in ordered or dim in centered) for dim in range(len(floor)))
+        """In each dimension, how much more room than their indices terms need to be independent."""
         self.floor = self._first_with_values(floor)
         self.refuted: Sizes = self.floor
         """The largest sizes at which a fit has failed its check."""
@@ -79,8 +79,7 @@ class Fitter(Generic[T]):
         if not len(nodes):
             return None
         sampler, prime = self.sampler, self.sampler.prime(0)
-        is_binary = any(each.binary for each in self._signature.inputs)
-        usual = _BINARY_RATIO_SIZE if is_binary else _RATIO_SIZE
+        usual = _BINARY_RATIO_SIZE if sampler.is_binary else _RATIO_SIZE
         # At the floor of an ordered target, only one choice of indices may be left.
         wanted_sizes = [max(usual, low + 2 * (dim in self._ordered)) for dim, low in enumerate(self.floor)]
         sizes = self._largest(self._unless_batch(wanted_sizes), self.floor, _CHEAP)
@@ -89,9 +88,7 @@ class Fitter(Generic[T]):
         except (Undefined, OutOfReach):
             sizes = self.floor
             samples = sampler.take(sizes, prime, WIDTH)
-        values = samples.values.reshape(1, -1, WIDTH)
-        directions = balanced(np.random.default_rng(prime).integers(1, prime, size=values.shape[1:]), prime)
-        wanted = project(values, directions, prime)[0]
+        wanted, directions = summed(samples.values, prime)
         lead = int(np.argmax(wanted != 0))
         for first in range(0, len(nodes), _ROOTS):
             roots = nodes[first : first + _ROOTS]
@@ -112,9 +109,8 @@ class Fitter(Generic[T]):
         """Fit where the terms are independent or, if sampling there is slow, at a smaller size first."""
         sampler, floor = self.sampler, self.floor
         enough = self._enough_for(terms)
-        allowance = (_SAMPLING_SECONDS + _SAMPLING_SOLVES * SECONDS_PER_CUBE * len(terms) ** 3) / sampler.rows(
-            len(terms)
-        )
+        seconds = _SAMPLING_SECONDS + _SAMPLING_SOLVES * SECONDS_PER_CUBE * len(terms) ** 3
+        allowance = seconds / sampler.rows(len(terms))
         for _ in range(_REFITS):
             sizes = self._largest(enough, floor, allowance)
             try:
@@ -223,6 +219,7 @@ class Fitter(Generic[T]):
         products = Products([term.factors for term in terms], self._signature.result)
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
         with sampler.budget.phase("solve"):
+            # Masks make terms dependent, as in A = upper + lower + diagonal, and so do centered inputs at small sizes.
             if shorten and len(terms) < (MAX_PRODUCTS if self._ordered else _FEW_TERMS * any(self._slack)):
                 prices = [term.price if self._fits(term, sizes) else sys.maxsize for term in terms]
                 used = short_solution(system, prices, prime, sampler.budget)
@@ -236,7 +233,7 @@ class Fitter(Generic[T]):
         return sorted(terms, key=lambda term: (term.price if self._fits(term, sizes) else math.inf, sum(term.nodes)))
 
     def _enough_for(self, terms: list[Candidate]) -> Sizes:
-        return tuple(map(max, self.floor, self.floor, *map(self._enough, terms)))
+        return tuple(map(max, zip(self.floor, *map(self._enough, terms), strict=True)))
 
     def _enough(self, term: Candidate) -> Sizes:
         return tuple(map(operator.add, term.nodes, self._slack))
@@ -258,9 +255,9 @@ class Fitter(Generic[T]):
         return tuple(_BATCH_SIZE if dim in self.sampler.target.dims else size for dim, size in enumerate(sizes))
 
     def _first_with_values(self, floor: Sizes) -> Sizes:
-        for least in range(_LEAST_SIZE, _LEAST_SIZE + MAX_DEGREE + 1):
+        for least in range(LEAST_SIZE, LEAST_SIZE + MAX_DEGREE + 1):
             wanted = [least] * len(floor)
-            sizes = tuple(map(max, floor, self._unless_batch(wanted) if least == _LEAST_SIZE else wanted))
+            sizes = tuple(map(max, floor, self._unless_batch(wanted) if least == LEAST_SIZE else wanted))
             try:
                 if self.sampler.take(sizes, self.sampler.prime(0), self.sampler.rows(1)).values.any():
                     return sizes

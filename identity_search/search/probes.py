@@ -1,26 +1,52 @@
-"""What a target's values on chosen inputs show of how it uses the positions along a dimension."""
+"""What a target's values on chosen inputs reveal, and so which trees it can need."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Shape, Sizes, extents
+from identity_search.model.signature import Degree, Shape, Sizes, extents
 from identity_search.model.target import OutOfReach, Residues, Target, Undefined
 from identity_search.modular.draw import DENSITIES, draw_inputs
 from identity_search.modular.field import balanced, primes
 
 _PRIME = next(primes(1))
 _STREAM = -2
+"""Apart from the streams of the fit and the check."""
 _ENTRIES = 4
 """Along each axis of the block that is moved apart."""
 _RESULT_AXES = 3
+"""The most that a rule has. Summing over each raises the degree in the width of a gap by one."""
 _SPACING_SECONDS = 0.005
+"""For one sample. The probe takes some twenty, and only spares a search that would fail."""
 
 _Change = Callable[[Residues, Shape], Residues]
+
+
+class Traits(NamedTuple):
+    degrees: frozenset[Degree]
+    ordered: frozenset[int] = frozenset()
+    """The dimensions whose order matters."""
+    separate: frozenset[int] = frozenset()
+    """The dimensions that are never summed over, such as that of a batch."""
+
+    def widened(self, other: "Traits") -> "Traits":
+        return Traits(self.degrees | other.degrees, self.ordered | other.ordered, self.separate & other.separate)
+
+
+def probe(target: Target, floor: Sizes, budget: Budget) -> Traits:
+    signature = target.signature
+    # Blanking a slice would break `centered`, and a few binary samples can hide that it matters.
+    unclear = {dim for each in signature.inputs if each.centered or each.binary for dim in each.shape}
+    with budget.phase("sample"):
+        degrees = target.degrees(floor, budget)
+        ordered = frozenset(dim for dim in range(len(floor)) if is_ordered(target, dim, floor, budget))
+        # A position is a running sum of ones, which sums over its dimension and mixes no inputs.
+        free = set(signature.result) - unclear - ordered
+        return Traits(degrees, ordered, frozenset(dim for dim in free if not _is_mixed(target, dim, floor, budget)))
 
 
 def is_ordered(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
@@ -49,7 +75,7 @@ def is_circular(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     return False
 
 
-def is_mixed(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
+def _is_mixed(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     """Whether blanking one index of this dimension in the inputs changes the result at other indices.
 
     Both ends are blanked in turn, since a running sum carries only one of them to the others.
@@ -87,10 +113,7 @@ def depends_on_spacing(target: Target, orders: int, budget: Budget) -> bool:
                 array[..., width][np.ix_(*[places] * (array.ndim - 1))] = block[..., 0]
         with suppress(Undefined, OutOfReach):
             totals = target.evaluate(inputs, sizes, _PRIME, budget).reshape(-1, widest + 1).sum(axis=0)
-            if (
-                sum((-1) ** width * math.comb(widest, width) * int(total) for width, total in enumerate(totals))
-                % _PRIME
-            ):
+            if np.diff(totals.astype(np.int64), widest)[0] % _PRIME:
                 return True
     return False
 

@@ -41,7 +41,7 @@ class Sampler:
         self._more_primes = primes
         self._allowance = allowance
         self._taken: dict[tuple[Sizes, int], Samples] = {}
-        self._is_binary = any(each.binary for each in target.signature.inputs)
+        self.is_binary = any(each.binary for each in target.signature.inputs)
 
     def prime(self, number: int) -> int:
         while len(self._primes) <= number:
@@ -50,7 +50,7 @@ class Sampler:
 
     def rows(self, unknowns: int) -> int:
         """Equations for a solve. Samples of 0s and 1s, or of small integers, say less than uniform ones."""
-        if self._is_binary:
+        if self.is_binary:
             return 2 * unknowns + 2 * (len(DENSITIES) - 1)  # every density twice, even for no unknowns
         return unknowns + (3 if self.target.generic else unknowns // 4 + 5)
 
@@ -95,12 +95,10 @@ class Sampler:
         return self.equations(products, self.take(sizes, prime, rows), sizes, prime)
 
     def equations(self, products: Products, samples: Samples, sizes: Sizes, prime: int) -> System:
-        """One for each sample: an array result is summed with random coefficients."""
+        """One for each sample."""
         rows = samples.values.shape[-1]
-        values = samples.values.reshape(1, -1, rows)
-        directions = balanced(np.random.default_rng(prime).integers(1, prime, size=values.shape[1:]), prime)
         system = np.empty((rows, len(products) + 1), np.float32)
-        system[:, -1] = project(values, directions, prime)[0]
+        system[:, -1], directions = summed(samples.values, prime)
 
         def fill(start: int) -> None:
             part = slice(start, start + _CHUNK)
@@ -141,6 +139,13 @@ class Sampler:
 
     def _describe(self, sizes: Sizes) -> str:
         return self.target.signature.describe(sizes)
+
+
+def summed(values: Residues, prime: int) -> tuple[Residues, Residues]:
+    """One number for each sample of an array, as a sum of its entries; and the random coefficients of those sums."""
+    flat = values.reshape(1, -1, values.shape[-1])
+    directions = balanced(np.random.default_rng(prime).integers(1, prime, size=flat.shape[1:]), prime)
+    return project(flat, directions, prime)[0], directions
 
 
 def _part(samples: Samples, part: slice) -> Samples:

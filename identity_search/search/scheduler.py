@@ -18,12 +18,12 @@ from identity_search.search.batch import Unbatched, batch_dims
 from identity_search.search.beam import Beam
 from identity_search.search.census import SeveralTerms
 from identity_search.search.exhaustive import Exhaustive
-from identity_search.search.fit import Accept, Fitter
+from identity_search.search.fit import LEAST_SIZE, Accept, Fitter
+from identity_search.search.probes import Traits, probe
 from identity_search.search.sampler import OutOfEffort, Sampler
-from identity_search.search.scorer import Naive, Scorer
+from identity_search.search.scorer import Naive, Scorer, is_conditioned
 from identity_search.search.space import Space, stages
 from identity_search.search.terms import Candidate, Picks, all_terms, products, singles, whole_terms
-from identity_search.search.traits import Traits, probe
 
 T = TypeVar("T")
 
@@ -52,27 +52,19 @@ _BEAM_BINARY_DEGREE = 40
 """How far a beam goes in binary inputs. Its work grows only linearly with the degree."""
 _SMALL_SEARCH = 1000
 """A search that ends within this many candidates takes less time than consulting a scorer would."""
-_HEAD_START_PER_DEGREE = 20
-"""Added to every head start: what the narrowest beam takes."""
+_SCORING_COST = 1000
+"""A scored candidate takes about as long as this many of the exhaustive search. The two get equal time."""
+_FIRST_SWEEP_PER_DEGREE = 20
+"""The candidates of the narrowest beam, which every scorer may try at once."""
+_PROMISING = 50_000
+"""The beam's head start, in its own candidates, where a census guides it or there are too many terms to solve for.
+That is some seconds, which take it to a width of 256 or more."""
+_UNKNOWN = 2000
+"""Its head start with no census: it then succeeds while it is narrow, or hardly at all."""
+_SEVERAL_TERMS = -6000
+"""Such answers mostly need all the trees of their degree, so the exhaustive search has some seconds to itself."""
 _QUICK_HEAD_START = 0.01
-"""Of a limited effort, the most that is a head start. It then takes about as long as the rest."""
-
-
-class _Share(NamedTuple):
-    """How many candidates a beam may score, beside the exhaustive search. A scored one takes 1,000 times as long."""
-
-    head_start: float
-    rate: float
-    """For each candidate of the exhaustive search."""
-
-
-_PROMISING = _Share(50_000, 1 / 1000)
-"""Where the answer has one term, or there are too many terms to solve for, the beam is the better hope. It gets some
-seconds, which take it to a width of 256 or more, and then equal time."""
-_UNKNOWN = _Share(2000, 1 / 1000)
-"""With no census, a beam succeeds while it is narrow or hardly at all."""
-_SEVERAL_TERMS = _Share(0, 1 / 10_000)
-"""Such answers mostly need all the trees of their degree, which leaves a prior nothing to skip."""
+"""Of a limited effort, the most that a beam has in advance. It then takes about as long as the rest."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +109,8 @@ class Scheduler(Generic[T]):
         self._budget = budget
         self._is_binary = any(each.binary for each in problem.target.signature.inputs)
         self._spent = {Exhaustive: 0, Beam: 0}
-        self._share = _UNKNOWN
+        self._first_sweep: float = 0
+        self._head_start: float = _UNKNOWN
         self._effort = Effort()
         self._narrowed: NotFound | None = None
 
@@ -135,7 +128,7 @@ class Scheduler(Generic[T]):
             while True:
                 if not traits.degrees:
                     try:
-                        return self._accept([], tuple(max(size, 3) for size in floor))
+                        return self._accept([], tuple(max(size, LEAST_SIZE) for size in floor))
                     except Mismatch as mismatch:
                         floor, obstacle = mismatch.sizes, None
                 else:
@@ -187,7 +180,8 @@ class Scheduler(Generic[T]):
                 return answer
             if fitter.obstacle and not traits.ordered:
                 return None  # the terms of a target are unique, so more trees cannot help
-            if Exhaustive not in sweeps and not self._narrowed and self._spent[Beam] > self._share.head_start:
+            is_beam_spent = self._spent[Beam] > self._first_sweep + self._head_start
+            if Exhaustive not in sweeps and not self._narrowed and is_beam_spent:
                 return None
             if self.candidates > self._effort.candidates:
                 raise OutOfEffort
@@ -198,10 +192,11 @@ class Scheduler(Generic[T]):
         return None
 
     def _is_beam_due(self) -> bool:
-        """Whatever its share, it never has over twice the candidates of the exhaustive search."""
+        """Whatever its head start, it never has over twice the candidates of the exhaustive search."""
         exhaustive = self._spent[Exhaustive]
-        head_start, rate = _PROMISING if self._narrowed else self._share
-        return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < min(2 * exhaustive, head_start + rate * exhaustive)
+        head_start = _PROMISING if self._narrowed else self._head_start
+        allowed = self._first_sweep + max(0, head_start + exhaustive / _SCORING_COST)
+        return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < min(2 * exhaustive, allowed)
 
     def _priced(self, bank: Bank, terms: list[Picks]) -> list[Candidate]:
         prices = ((term, self._problem.price(term)) for term in products(bank, terms))
@@ -232,11 +227,12 @@ class Scheduler(Generic[T]):
             return
         try:
             census = None if traits.ordered else fitter.sampler.census()
-            share = _PROMISING if census else _UNKNOWN
+            head_start = _PROMISING if census and is_conditioned(scorer) else _UNKNOWN
         except SeveralTerms:
-            census, share = None, _SEVERAL_TERMS
-        head_start = min(share.head_start + _HEAD_START_PER_DEGREE * top, _QUICK_HEAD_START * self._effort.candidates)
-        self._share = share._replace(head_start=head_start)
+            census, head_start = None, _SEVERAL_TERMS
+        most = _QUICK_HEAD_START * self._effort.candidates
+        self._first_sweep = min(_FIRST_SWEEP_PER_DEGREE * top, most)
+        self._head_start = min(head_start, most - self._first_sweep)
         may_be_a_sum = not (traits.ordered or self._is_binary or census)
         top += _BEAM_BINARY_DEGREE * self._is_binary
         costs = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat

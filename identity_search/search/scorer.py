@@ -1,7 +1,7 @@
 """What the scheduler asks of a prior."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,10 @@ class Conditioned(Scorer, Protocol):
         `excess` has a row for each application and a column for each of `census.SORTS`: how many patterns of that
         sort the application adds beyond those that the answer has.
         """
+
+
+def is_conditioned(scorer: Scorer) -> TypeGuard[Conditioned]:
+    return isinstance(scorer, Conditioned) and scorer.is_conditioned
 
 
 class Naive:

@@ -11,7 +11,7 @@ from identity_search.model.cost import amount
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Degree, Shape, Signature, Sizes
 from identity_search.modular.layout import Operation
-from identity_search.search.traits import Traits
+from identity_search.search.probes import Traits
 
 UNTOUCHED = -1
 _PRICE_STEPS = 16
@@ -133,6 +133,7 @@ def stages(signature: Signature, costs: dict[Rule, str]) -> Stages:
 
 @cache
 def _links(rule: Rule, operands: Sequence[tuple[int, ...]]) -> tuple[int, ...] | None:
+    """`Kind.links` of an application. None if it closes a part of the diagram off from the rest, as a scalar factor."""
     joints = [
         {letter for letter, link in zip(letters, links, strict=True) if link == part}
         for letters, links in zip(rule.operands, operands, strict=True)

@@ -32,9 +32,8 @@ class Support:
         combination of those already seen, and a handful of samples finds it.
         """
         if sizes not in self.known:
-            weights = (
-                self._exact(sizes, self._basis) if 0 < _BASIS_SHARE * len(self._basis) < len(self._products) else None
-            )
+            has_basis = 0 < _BASIS_SHARE * len(self._basis) < len(self._products)
+            weights = self._exact(sizes, self._basis) if has_basis else None
             if weights is None:
                 weights = self._exact(sizes, [])
                 if weights is None:
@@ -58,8 +57,7 @@ class Support:
             if basis:
                 weights = [sum(map(operator.mul, weights, column), Fraction(0)) for column in zip(*basis, strict=True)]
             following = sampler.prime(number + 1)
-            if all(w.denominator % following for w in weights) and sampler.agrees(
-                self._products, weights, sizes, following
-            ):
+            has_residues = all(weight.denominator % following for weight in weights)
+            if has_residues and sampler.agrees(self._products, weights, sizes, following):
                 return weights
         return None

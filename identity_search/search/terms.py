@@ -71,6 +71,7 @@ def all_terms(bank: Bank, degree: int, relations: int, limit: int, budget: Budge
 def _multisets(
     space: Space, classes: list[_Class], start: _Class, most: tuple[int, int], budget: Budget
 ) -> Iterator[tuple[_Class, ...]]:
+    """The choices of scalar factors that complete `start` to a degree of the target, within `most`."""
     stack: list[tuple[tuple[_Class, ...], int, _Class]] = [((), 0, start)]
     while stack:
         chosen, first, (degree, relations) = stack.pop()
@@ -87,6 +88,7 @@ def _multisets(
 
 
 def products(bank: Bank, listed: list[Picks]) -> list[Candidate]:
+    """The terms as trees, each with its indices counted and the price of its costliest step."""
     dims = range(len(bank.space.signature.dims))
     trees = {node: bank.tree(node) for nodes in listed for node in nodes}
     summed: dict[Tree, list[int]] = {}

@@ -24,13 +24,14 @@ _MAX_UNKNOWNS = 300
 _MAX_FALLING = 12
 """The most factors of n(n-1)... that are tried as a denominator: more distinct indices cannot be sampled."""
 _PRIME = 2**61 - 1
+"""For a quick test of a guess. It is far above every size, and so divides no difference of two."""
 
 
 class Unrecognised(Exception):
     """A weight is not of the form that this module knows."""
 
 
-class _Ray(NamedTuple):
+class _Line(NamedTuple):
     """A weight along one dimension, up to a constant: growth * top / bottom."""
 
     growth: Growth
@@ -63,9 +64,10 @@ def identify(
 
 
 def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> Weight:
+    """One weight, from its lines through `anchor`: their product if that holds off the lines, or else a wider fit."""
     dims = range(len(anchor))
     lines = [_line(value, anchor, dim, spare) for dim in dims]
-    growth = Weight.growing({fast for line in lines for fast in line.growth})
+    growth = Weight.growing({factor for line in lines for factor in line.growth})
     below = math.prod((_weight(line.bottom, dim) for dim, line in enumerate(lines)), start=Weight.of(1))
     above = math.prod((_weight(line.top, dim) for dim, line in enumerate(lines)), start=Weight.of(1))
     tops, bottoms = [line.top.degree() for line in lines], [line.bottom.degree() for line in lines]
@@ -85,7 +87,7 @@ def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> We
     raise Unrecognised
 
 
-def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Ray:
+def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int]) -> _Line:
     sizes: list[int] = []
     scaled: dict[Growth, list[Fraction]] = {growth: [] for growth in _growths(dim, len(anchor))}
     for size in range(anchor[dim], anchor[dim] + MAX_POINTS):
@@ -96,13 +98,13 @@ def _line(value: Values, anchor: Sizes, dim: int, spare: Callable[[Sizes], int])
             values.append(number / Weight.growing(growth).at(point))
             # Over the rationals a wrong guess makes huge numbers, so each is first tried modulo a prime.
             if most >= 0 and _ratio(_modular, sizes, values, most) and (ratio := _ratio(_exact, sizes, values, most)):
-                return _Ray(growth, *ratio)
+                return _Line(growth, *ratio)
         if most >= 1 and (line := _power(sizes, scaled[()])):
             return line
     raise Unrecognised
 
 
-def _power(sizes: list[int], values: list[Fraction]) -> _Ray | None:
+def _power(sizes: list[int], values: list[Fraction]) -> _Line | None:
     """One power of the size, as when a long chain divides by n at each step. `_ratio` would need as many sizes."""
     if values[0] * values[1] <= 0:
         return None
@@ -110,7 +112,7 @@ def _power(sizes: list[int], values: list[Fraction]) -> _Ray | None:
     power = round((math.log(gain.numerator) - math.log(gain.denominator)) / math.log(sizes[1] / sizes[0]))
     if len({number / Fraction(size) ** power for size, number in zip(sizes, values, strict=True)}) > 1:
         return None
-    return _Ray((), _exact([0] * max(power, 0) + [1]), _exact([0] * max(-power, 0) + [1]))
+    return _Line((), _exact([0] * max(power, 0) + [1]), _exact([0] * max(-power, 0) + [1]))
 
 
 def _exact(coefficients: Sequence[int | Fraction]) -> fmpq_poly:
@@ -136,7 +138,7 @@ def _growths(dim: int, dims: int) -> Iterator[Growth]:
 def _ratio(
     polynomial: Callable[[Sequence[int | Fraction]], Any], sizes: list[int], values: list[Fraction], most: int
 ) -> tuple[Any, Any] | None:
-    """Polynomials with top / bottom = values, whose degrees add up to at most `most`."""
+    """Cauchy interpolation: polynomials with top / bottom = values, whose degrees add up to at most `most`."""
     through, vanishing = polynomial([0]), polynomial([1])
     for size, number in zip(sizes, values, strict=True):
         through += vanishing * (polynomial([number]) - through(size)) * (1 / vanishing(size))

@@ -22,9 +22,9 @@ from identity_search.modular.field import primes
 from identity_search.modular.solve import echelon
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
+from identity_search.search.probes import Traits
 from identity_search.search.space import Space
 from identity_search.search.terms import all_terms, products
-from identity_search.search.traits import Traits
 
 GRAMMAR = load_grammar("relations")
 TRIPLES = "for i, j, l in combinations(range(n), 3)"

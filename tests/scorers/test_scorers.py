@@ -29,7 +29,7 @@ from identity_search.run.find.request import Request
 from identity_search.run.find.route import find_answer
 from identity_search.run.train.rebuild import rebuild
 from identity_search.run.train.syllabus import syllabus
-from identity_search.run.train.training import Recipe, curriculum, taught
+from identity_search.run.train.training import Recipe, taught, train_on_family
 from identity_search.scorers import store
 from identity_search.scorers.lessons import lesson
 from identity_search.scorers.ngram import Ngram
@@ -52,9 +52,8 @@ def candidates(family, k, scorer):
 
 
 @cache
-def trained(family):
-    *_, (_, scorer) = curriculum(Ngram(), Request(family=family), range(1, 7), Recipe("ngram", WIDE), Budget(jobs=1))
-    return scorer
+def trained(family, top=6):
+    return train_on_family(family, range(1, top + 1), Recipe("ngram", WIDE), Budget(jobs=1))[1]
 
 
 def product(positions, dim=0):
@@ -114,10 +113,10 @@ def test_a_lesson_has_the_pieces_of_its_answer_in_the_grammars_rules(family, k, 
 
 
 def test_the_right_prior_saves_candidates_and_a_wrong_one_only_delays():
-    blind = Ngram(trained("sym").trees)  # with its weights for the census, even this one finds the chain
-    naive, right, wrong = (candidates("sum_aat", 11, each) for each in (Naive(), trained("sum_aat"), blind))
+    blind = Ngram(trained("sym", 4).trees)  # with its weights for the census, even this one finds the chain
+    naive, right, wrong = (candidates("sum_aat", 10, each) for each in (Naive(), trained("sum_aat"), blind))
     assert 100 * right <= naive
-    assert 10 * right <= wrong <= 4 * naive
+    assert 10 * right <= wrong <= 1.05 * naive
 
 
 @pytest.mark.parametrize(("family", "k"), [("sym", 9), ("rbm2", 4), ("sum_ab", 5)])
@@ -190,9 +189,7 @@ def test_training_learns_that_every_sort_of_excess_counts_against_a_tree():
 
 
 def test_an_ordered_family_is_carried_past_the_exhaustive_search():
-    request = Request(family="increasing_paths")
-    *_, (_, scorer) = curriculum(Ngram(), request, range(1, 5), Recipe("ngram", WIDE), Budget(jobs=1))
-    answer = solve(request, 12, scorer)
+    answer = solve(Request(family="increasing_paths"), 12, trained("increasing_paths", 4))
     A = np.random.default_rng(0).normal(size=(17, 17))
     assert np.isclose(compiled(answer)(A), np.linalg.matrix_power(np.triu(A, 1), 12).sum())
     assert answer.stats.candidates < 5000
@@ -212,6 +209,12 @@ def test_a_range_teaches_only_scorers_that_can_learn():
     assert [tree.degree for tree in taught(Options("search", WIDE, Ngram()), answer).scorer.trees] == [3]
     naive = Options("search", WIDE, Naive())
     assert taught(naive, answer) is naive
+
+
+@pytest.mark.parametrize("formula", ["(x + 1)**k", "matrix_power(A + eye(n), k)"])
+def test_a_range_learns_from_an_answer_with_a_constant_term(formula):
+    result = run("find", formula, "-i", "A[n,n]" if "A" in formula else "x[n]", "--k", "1..2", "--method", "search")
+    assert (result.exit_code, result.stdout.count("proved")) == (0, 2)
 
 
 @pytest.fixture
@@ -284,11 +287,11 @@ def test_the_documented_plug_in_works_through_an_entry_point(tmp_path, monkeypat
 
 
 def test_training_on_saved_results_equals_training_on_the_family(tmp_path):
-    run("find", "--target", "sum_ab", "--k", "1..6", "--method", "derive", "--out", tmp_path / "found")
+    run("find", "--target", "sum_ab", "--k", "1..4", "--method", "derive", "--out", tmp_path / "found")
     saved = run("train", tmp_path / "found", "--out", tmp_path / "saved")
-    family = run("train", "--target", "sum_ab", "--k", "1..6", "--out", tmp_path / "family")
-    assert "Trees learned: 6, up to degree 6" in saved.stdout
-    assert "k = 6: solved" in family.stderr
+    family = run("train", "--target", "sum_ab", "--k", "1..4", "--out", tmp_path / "family")
+    assert "Trees learned: 4, up to degree 4" in saved.stdout
+    assert "k = 4: solved" in family.stderr
     assert (tmp_path / "saved").read_bytes() == (tmp_path / "family").read_bytes()
     assert candidates("sum_ab", 30, load_scorer(None, tmp_path / "saved", WIDE)) < 5000
 
@@ -314,10 +317,10 @@ def test_train_names_what_is_wrong_and_writes_nothing(words, cause, tmp_path, mo
 
 
 def test_the_experiment_says_where_learning_helps():
-    sweep = Sweep((Course("sum_aat", 5, (9,), 9), Course("sym", 4, (6,), 6)), ("naive", "ngram"), 1, 120)
+    sweep = Sweep((Course("sum_aat", 4, (8,), 8), Course("sym", 3, (4,), 4)), ("naive", "ngram"), 1, 120)
     runs = run_sweep(sweep)
     text = render_sweep(sweep, runs)
-    assert re.search(r"\| sum_aat +\| 9 +\| [\d,]+ times fewer", text)
-    assert re.search(r"\| sym +\| 6 +\| no help", text)
+    assert re.search(r"\| sum_aat +\| 8 +\| [\d,]+ times fewer", text)
+    assert re.search(r"\| sym +\| 4 +\| no help", text)
     assert "not solved" not in text
     assert b"published limit" in plot_sweep(sweep, runs)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from identity_search.bench.learning_accuracy import Exam, render_exam, run_exam
+from identity_search.bench.accuracy import Exam, render_exam, run_exam
 from identity_search.budget import Budget
 from identity_search.model.diagram import tree_diagrams
 from identity_search.model.grammar import load_grammar

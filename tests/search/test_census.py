@@ -21,11 +21,11 @@ from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched
 from identity_search.search.beam import Beam
 from identity_search.search.census import SORTS, SeveralTerms, take_census
+from identity_search.search.probes import Traits
 from identity_search.search.sampler import Sampler
 from identity_search.search.space import Space, stages
 from identity_search.search.tally import Tally
 from identity_search.search.terms import whole_terms
-from identity_search.search.traits import Traits
 
 WIDE = load_grammar("wide")
 SHAPES = {"A": "nm", "C": "nn", "x": "n", "y": "m"}

@@ -22,9 +22,9 @@ from identity_search.run.find.request import Request
 from identity_search.run.find.route import find_answer
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
+from identity_search.search.probes import Traits
 from identity_search.search.space import Space
 from identity_search.search.terms import all_terms, whole_terms
-from identity_search.search.traits import Traits
 
 PRIME = 4194301
 

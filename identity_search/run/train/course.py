@@ -1,16 +1,15 @@
 """One whole training, from what there is to learn to the model file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from identity_search.budget import Budget
-from identity_search.errors import BadInput, NotFound
+from identity_search.errors import BadInput
 from identity_search.export.json import load
 from identity_search.files import require_writable
 from identity_search.model.answer import Answer
-from identity_search.run.find.request import Request
-from identity_search.run.train.training import Recipe, Start, Trained, curriculum, lessons, start
+from identity_search.run.train.training import OnSolved, Recipe, Start, Trained, lessons, start, train_on_family
 from identity_search.scorers.store import save_model
 
 
@@ -35,7 +34,7 @@ def train_model(
     recipe: Recipe,
     out: Path,
     budget: Budget,
-    on_solved: Callable[[Answer, Trained], None] = lambda answer, scorer: None,
+    on_solved: OnSolved = lambda answer, scorer: None,
 ) -> tuple[Start, Trained]:
     """Write the model. Returns the scorer before and after it learned."""
     require_writable(out)
@@ -46,28 +45,9 @@ def train_model(
         begun = start(recipe, [answer.signature for answer in answers], budget)
         scorer = begun.scorer.learn(trees)
     else:
-        begun, scorer = _from_family(course, recipe, budget, on_solved)
+        begun, scorer = train_on_family(course.family, course.degrees or [None], recipe, budget, on_solved)
         _require_lessons(len(scorer.trees), recipe)
     save_model(scorer.to_model(), recipe.grammar, out)
-    return begun, scorer
-
-
-def _from_family(
-    course: Curriculum, recipe: Recipe, budget: Budget, on_solved: Callable[[Answer, Trained], None]
-) -> tuple[Start, Trained]:
-    request = Request(family=course.family)
-    degrees: Sequence[int | None] = course.degrees or [None]
-    begun = start(recipe, [request.open(degrees[0], recipe.seed, budget).target.signature], budget)
-    scorer, solved = begun.scorer, 0
-    try:
-        for answer, scorer in curriculum(begun.scorer, request, degrees, recipe, budget):
-            solved += 1
-            on_solved(answer, scorer)
-    except NotFound as miss:
-        if not 0 < solved < len(degrees):
-            raise
-        advice = f"or train on --k {degrees[0]}..{degrees[solved - 1]}"
-        raise NotFound(miss.reason, f"at k = {degrees[solved]}, {miss}, {advice}") from None
     return begun, scorer
 
 

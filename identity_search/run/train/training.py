@@ -1,13 +1,13 @@
 """Training a scorer: from a family, a degree at a time, or from results that were saved."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
+from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
 from identity_search.model.grammar import Grammar
 from identity_search.model.signature import Shape, Signature
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from identity_search.scorers.rnn import Rnn
 
 Trained: TypeAlias = "Ngram | Rnn"
+OnSolved: TypeAlias = Callable[[Answer, Trained], None]
+"""Told of each answer, with the scorer that has seen it."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,29 @@ def start(recipe: Recipe, signatures: Sequence[Signature], budget: Budget) -> St
     return Start(Rnn(network), accuracy)
 
 
-def curriculum(
-    scorer: Trained, request: Request, degrees: Iterable[int | None], recipe: Recipe, budget: Budget
-) -> Iterator[tuple[Answer, Trained]]:
-    """Search for each degree with what the earlier ones taught. Gives each answer, and the scorer that has seen it."""
-    for k in degrees:
+def train_on_family(
+    family: str | Path,
+    degrees: Sequence[int | None],
+    recipe: Recipe,
+    budget: Budget,
+    on_solved: OnSolved = lambda answer, scorer: None,
+) -> tuple[Start, Trained]:
+    """Search for each degree with what the earlier ones taught. Returns the scorer before and after it learned."""
+    request = Request(family=family)
+    begun = start(recipe, [request.open(degrees[0], recipe.seed, budget).target.signature], budget)
+    scorer = begun.scorer
+    for solved, k in enumerate(degrees):
         options = Options("search", recipe.grammar, scorer, seed=recipe.seed)
-        answer = find_answer(request.open(k, recipe.seed, budget), options, budget)
-        scorer = scorer.learn(lesson(answer, recipe.grammar, budget))
-        yield answer, scorer
+        try:
+            answer = find_answer(request.open(k, recipe.seed, budget), options, budget)
+            scorer = scorer.learn(lesson(answer, recipe.grammar, budget))
+        except NotFound as miss:
+            if not solved:
+                raise
+            advice = f"or train on --k {degrees[0]}..{degrees[solved - 1]}"
+            raise NotFound(miss.reason, f"at k = {k}, {miss}, {advice}") from None
+        on_solved(answer, scorer)
+    return begun, scorer
 
 
 def lessons(answers: Iterable[Answer], grammar: Grammar, budget: Budget) -> list[Tree]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from identity_search.bench.learning import Map
+from identity_search.bench.spread import Map
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.model.grammar import load_grammar
@@ -36,6 +36,7 @@ NETWORKS = {
 _WARM_UP_CLASSES = 12
 """Of degree 2, where the curriculum starts."""
 _EFFORT = 20_000
+"""Applications tried in each round of making classes: enough for as many classes as were published."""
 
 
 @dataclass(frozen=True)
