@@ -68,8 +68,7 @@ class ProgramSide:
         return precise(self._called(self._precisely, [precise(array) for array in inputs], sizes))
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
-        return np.stack([self._called(self.fast, self.as_passed(sample), sizes) for sample in samples], axis=-1)
+        return self._called(self.fast, self.as_passed(inputs), sizes)
 
     def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
         """With SciPy's arrays for the sparse inputs, as a user would have them."""

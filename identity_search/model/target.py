@@ -86,7 +86,7 @@ class Side(Protocol):
         """For one sample, as objects: exact where the value is rational, and otherwise to hundreds of bits."""
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        """On floats, with the samples on the last axis."""
+        """For one sample, on floats."""
 
 
 class Target(Side, Protocol):

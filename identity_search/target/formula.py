@@ -88,8 +88,7 @@ class FormulaTarget:
         return reference_value(self.formula, inputs, sizes, budget)
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
-        return np.stack([rounded(self.value_at(sample, sizes, budget)) for sample in samples], axis=-1)
+        return rounded(self.value_at(inputs, sizes, budget))
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         program = self._program(sizes)

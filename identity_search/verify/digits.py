@@ -94,7 +94,7 @@ class Gauge:
 
     def _error(self, side: Side, inputs: Arrays, exact: Objects) -> float:
         try:
-            found = side.approximate([array[..., None] for array in inputs], self.sizes, self._budget)[..., 0]
+            found = side.approximate(inputs, self.sizes, self._budget)
         except OutOfReach:
             return math.inf
         return _size(precise(found) - exact) / _size(exact) if np.isfinite(found).all() else math.inf

@@ -207,8 +207,7 @@ class Trials:
         yield "small numbers", self._scaled(signed, max(1 / large, 2.0**-12))  # below it, (x + 1)**2 - 1 loses x**2
 
     def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
-        stacked = [array[..., None] for array in inputs]
-        first, second = (side.approximate(stacked, sizes, self._budget)[..., 0] for side in (self.first, self.second))
+        first, second = (side.approximate(inputs, sizes, self._budget) for side in (self.first, self.second))
         if not (np.isfinite(first).all() and np.isfinite(second).all()):
             raise OutOfReach("a value is beyond the range of floats")
         return first, second

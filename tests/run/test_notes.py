@@ -5,13 +5,13 @@ from programs import RBM2
 
 from identity_search.budget import Budget
 from identity_search.model.cost import program_cost
-from identity_search.run.find.remarks import notes
+from identity_search.run.find.remarks import cost_notes
 
 GRAM = ("trace(X @ X.T @ X @ X.T)", "X[n,d]")
 
 
 def notes_on(answer, typical=None):
-    return notes(answer.terms, answer.signature, typical, Budget())
+    return cost_notes(answer.terms, answer.signature, typical, Budget())
 
 
 def test_nothing_is_said_of_the_cost_of_reading_the_inputs():

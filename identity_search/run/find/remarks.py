@@ -45,7 +45,7 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
     signature = formula.signature
     for tie in ties:
         cost = Cost.of([loops_over(tie.shape)])
-        if not cost.is_within(_unavoidable(signature)) and cost.is_within(cost_of(signature, program)):
+        if not cost.is_within(unavoidable_cost(signature)) and cost.is_within(cost_of(signature, program)):
             with suppress(Fault), taken(Notes(signature)):
                 axes = tuple(Index(axis.dim) for axis in tie.axes)
                 starts = {
@@ -91,12 +91,12 @@ def _in_bytes(count: float) -> str:
     return f"{count / 1000**power:,.3g} {['bytes', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}"
 
 
-def _unavoidable(signature: Signature) -> Cost:
+def unavoidable_cost(signature: Signature) -> Cost:
     """Of reading the inputs and writing the result."""
     return Cost.of(map(loops_over, (signature.result, *(each.shape for each in signature.inputs))))
 
 
-def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, budget: Budget) -> tuple[str, ...]:
+def cost_notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, budget: Budget) -> tuple[str, ...]:
     """`typical` is None if the user gave no sizes. There is nothing to say of a cost that reading the inputs has."""
     sizes = typical or (DEFAULT_SIZE,) * len(signature.dims)
     factors = list(dict.fromkeys(tree for term in terms for tree in term.factors))
@@ -104,7 +104,7 @@ def notes(terms: Sequence[Term], signature: Signature, typical: Sizes | None, bu
     if not all(node.rule or not node.operation for node in nodes):
         return ()
     orders = {node: step_orders(node)[0] for node in nodes}
-    unavoidable = _unavoidable(signature).orders
+    unavoidable = unavoidable_cost(signature).orders
     extra = [order for order in Cost.of({*orders.values(), *unavoidable}).orders if order not in unavoidable]
     if not extra:
         return ()

@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.formula.expression import Formula
 from identity_search.formula.lower import lower
-from identity_search.model.answer import Answer, Source
-from identity_search.model.signature import Signature
+from identity_search.model.answer import Answer, Check, Source, Term
+from identity_search.model.signature import Signature, Sizes
 from identity_search.model.target import Target
+from identity_search.model.tree import Tree
 from identity_search.target.family import load_family
 from identity_search.target.formula import FormulaTarget
 from identity_search.target.function.call import Runner, name_of, run_here
@@ -45,6 +46,19 @@ class Slow:
     def of_formula(cls, source: Source, formula: Formula, seed: int) -> "Slow":
         salt = zlib.crc32("".join(formula.text.split()).encode(errors="replace"))
         return cls(replace(source, cost=formula.cost), FormulaTarget(formula, seed ^ salt), formula, salt=salt)
+
+    def claim(
+        self,
+        terms: tuple[Term, ...],
+        program: Tree,
+        minimum: Sizes,
+        method: Literal["search", "derive"],
+        is_proved: bool,
+    ) -> Answer:
+        """The answer that this program equals the slow side. It has yet to be checked."""
+        evidence: Literal["proved", "checked"] = "proved" if is_proved else "checked"
+        answer = Answer(self.target.signature, self.source, terms, program, minimum, method, evidence, Check())
+        return replace(answer, conditions=self.formula.conditions) if self.formula else answer
 
     def completed(self, answer: Answer) -> Answer:
         """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""

@@ -1,7 +1,9 @@
 """Compare the program of an answer with the slow side's own values, before anything is claimed."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
@@ -13,6 +15,9 @@ from identity_search.verify.claim import past_poles, require_equal
 from identity_search.verify.comparison import ValueCheck
 from identity_search.verify.digits import digit_warnings, gauges
 from identity_search.verify.sizes import ValidSizes
+
+Verify: TypeAlias = Callable[..., Answer]
+"""`verified`, for the target, prime and budget of one run."""
 
 _UNMEASURED = "This answer is too large to measure its floating-point error. Compare with Fraction inputs."
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
-from identity_search.model.cost import Cost, loops_over
 from identity_search.model.signature import Signature
 from identity_search.plan.stored_entries import cost_of
 from identity_search.run.find.options import Options
+from identity_search.run.find.remarks import unavoidable_cost
 from identity_search.run.find.request import Request, Slow
 from identity_search.run.find.route import find_answer
 from identity_search.run.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
@@ -56,8 +56,8 @@ class Job:
             if fitted := self._from_values(options, budget):
                 return fitted
             raise
-        cost, signature = cost_of(read.signature, read.program), read.signature
-        if cost.is_within(Cost.of(map(loops_over, [signature.result, *(each.shape for each in signature.inputs)]))):
+        cost = cost_of(read.signature, read.program)
+        if cost.is_within(unavoidable_cost(read.signature)):
             return read
         fitted = self._from_values(replace(options, is_brief=True), budget)
         return fitted if fitted and not cost.is_within(cost_of(read.signature, fitted.program)) else read

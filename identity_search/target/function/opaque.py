@@ -179,15 +179,13 @@ class FunctionTarget:
         return self._floats.value(sizes, typed)
 
     def evaluate(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
-        samples = ([array[..., number] for array in inputs] for number in range(inputs[0].shape[-1]))
-        return np.stack([_residues(self.value_at(sample, sizes, budget), prime) for sample in samples], axis=-1)
+        return np.stack([_residues(self.value_at(each, sizes, budget), prime) for each in _samples(inputs)], axis=-1)
 
     def approximate(self, inputs: Sequence[np.ndarray], sizes: Sizes, budget: Budget) -> np.ndarray:
-        samples = [_floats([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
-        return _floats([np.stack(self._box.values(sizes, samples), axis=-1)])[0]
+        return _floats(self._box.values(sizes, [_floats(inputs)]))[0]
 
     def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
-        values = self.approximate(inputs, sizes, budget) * weights
+        values = np.stack(self._box.values(sizes, _samples(inputs)), axis=-1) * weights
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(np.abs(values.reshape(-1, weights.shape[-1]).sum(axis=0))))
 
@@ -262,6 +260,11 @@ class FunctionTarget:
 
 def _floats(arrays: Sequence[np.ndarray]) -> Inputs:
     return tuple(array.astype(complex if np.iscomplexobj(array) else float) for array in arrays)
+
+
+def _samples(inputs: Sequence[np.ndarray]) -> list[Inputs]:
+    """From arrays whose last axis runs over them."""
+    return [_floats([array[..., number] for array in inputs]) for number in range(inputs[0].shape[-1])]
 
 
 def _residues(exact: np.ndarray, prime: int) -> Residues:
