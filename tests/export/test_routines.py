@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from identity_search.export.code.copying import copied, definitions
-from identity_search.export.routines.arrays import arithmetic, chunks, convolution, keys, orders
+from identity_search.export.routines.arrays import arithmetic, bands, chunks, convolution, keys, orders
 
 SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
@@ -76,6 +76,22 @@ def test_any_stretch_of_a_convolution_of_vectors(rng, terms, start, count):
     c, x = rng.normal(size=700), rng.normal(size=terms)
     wanted = np.pad(np.convolve(c, x), 1000)[1000 + start :][:count]
     assert np.allclose(convolution.lagged_sums(c, x, (start, 1, -1, 0, count)), wanted)
+
+
+@pytest.mark.parametrize("shape", [(5000,), (5000, 2), (700, 13)])
+@pytest.mark.parametrize("order", "CF")
+def test_windows_and_running_sums_span_tiles(rng, monkeypatch, shape, order):
+    monkeypatch.setattr(bands, "TILE", 256)
+    whole = rng.integers(-99, 99, shape)
+    totals = np.concatenate([0 * whole[:1], whole.cumsum(axis=0)])
+    x = np.array(whole, np.float32, order=order)
+    assert np.array_equal(bands.sums_before(x, 0, 1, len(x) + 1), totals)
+    x[333] = np.nan
+    for width in (1, 16, 17, 18, 51, 100, len(x) - 2, len(x) - 1, len(x)):
+        lows = np.arange(-3, len(x))
+        wanted = totals[np.clip(lows + width, 0, len(x))] - totals[np.maximum(lows, 0)] + 0.0
+        wanted[(lows <= 333) & (lows + width > 333)] = np.nan
+        assert np.array_equal(bands.window_sums(x, -3, width - 3, 1, len(lows)), wanted, equal_nan=True)
 
 
 @pytest.mark.parametrize("g", [None, -0.99])

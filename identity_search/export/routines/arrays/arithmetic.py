@@ -168,6 +168,8 @@ def centre_of(x: AnyArray, count: int) -> AnyArray:
     sample = x[tuple(slice(None, None, 1 + length // share) for length in x.shape[:count])]
     sample = sample.reshape(-1, *x.shape[count:])
     is_finite = np.isfinite(sample)
+    if is_finite.all():
+        return np.sort(sample, axis=0)[len(sample) // 2]
     sample = np.sort(np.where(is_finite, sample, np.nan), axis=0)
     middle = np.take_along_axis(sample, is_finite.sum(axis=0, keepdims=True) // 2, axis=0)
     return np.nan_to_num(middle)[0]

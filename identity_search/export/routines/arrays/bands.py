@@ -11,6 +11,14 @@ import numpy as np
 from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.arithmetic import is_float, real_part, scalar_array, whole_power
 
+TILE = 2**17
+"""So many entries stay in the cache from one pass to the next."""
+
+
+def is_narrow(x: AnyArray) -> bool:
+    """Whether its rows are so short that NumPy's loops are slow on every other row. That ends at about 12 entries."""
+    return bool(x.size > len(x) and abs(x.strides[0]) < 12 * x.itemsize)
+
 
 def aligned(x: AnyArray, like: AnyArray) -> AnyArray:
     """With axes of length 1 added at the end, so that it broadcasts from the first axis on."""
@@ -38,21 +46,22 @@ def prefix_totals(x: AnyArray) -> AnyArray:
     """Row p is the sum of the first p rows. A reversed view gives a reversed view, so that turning back is free."""
     totals = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
     totals[0] = 0
-    # Pairs keep more of float32's digits than np.cumsum. They are also about twice as fast, except for many sums
-    # whose terms lie fewer than 12 entries apart.
-    is_narrow = x.size > len(x) and abs(totals.strides[0]) // x.itemsize < 12
-    if x.dtype == object or (is_narrow and x.dtype != np.float32):
-        np.cumsum(x, axis=0, out=totals[1:])
-    else:
-        totals[1:] = x
-        accumulate_pairs(totals[1:])
+    # Pairs keep more of float32's digits than np.cumsum. They are also faster, but for narrow rows and for fewer than
+    # about 10,000 entries.
+    if x.dtype == object or (x.dtype != np.float32 and (x.size < 10_000 or is_narrow(totals))):
+        np.add.accumulate(x, out=totals[1:])
+        return totals
+    rows = TILE if x.ndim == 1 else len(x) + 1
+    for start in range(0, len(x), rows):
+        totals[start + 1 : start + rows + 1] = x[start : start + rows]
+        accumulate_pairs(totals[start : start + rows + 1])
     return totals
 
 
 def accumulate_pairs(x: AnyArray) -> None:
     """A running sum in place: that of the sums of neighbours gives every other row."""
     if len(x) < 64:
-        np.cumsum(x, axis=0, out=x)
+        np.add.accumulate(x, out=x)
     else:
         x[1::2] += x[:-1:2]
         accumulate_pairs(x[1::2])
@@ -90,14 +99,45 @@ def window_sums(x: AnyArray, low: int, high: int, step: int, count: int) -> AnyA
         from_the_start = aligned(low + step * np.arange(count) <= 0, x)
         return np.where(from_the_start, sums_before(x, high, step, count), sums_from(x, low, step, count))
     first, last = (min(max(place, -width), len(x)) for place in sorted((low, low + travel)))
-    # Up to a width of about 32, a few whole passes are faster than two running sums over many short blocks.
-    sliding = doubled_windows if width <= 32 else blocked_windows
-    return clipped(sliding(x, first, last - first + 1, width), low - first, step, count)
+    return clipped(whole_windows(padded(x, first, last + width), width), low - first, step, count)
 
 
-def doubled_windows(x: AnyArray, first: int, count: int, width: int) -> AnyArray:
+def whole_windows(x: AnyArray, width: int) -> AnyArray:
+    """The sum of each window that lies inside the array, a tile at a time."""
+    if width <= 16:  # so few passes gain nothing from tiles
+        return doubled_windows(x, width)
+    if x.ndim > 1 and x.flags.f_contiguous:  # as one vector, without the windows that span two columns
+        return tiled_windows(x.ravel("F"), width).reshape(x.shape, order="F")[: len(x) - width + 1]
+    return tiled_windows(x, width)[: len(x) - width + 1]
+
+
+def tiled_windows(x: AnyArray, width: int) -> AnyArray:
+    """In an array as long as x, whose last rows are not set."""
+    sums, count = np.empty_like(x), len(x) - width + 1
+    rows = max(TILE * len(x) // x.size, 4 * width)  # neighbouring tiles overlap by a window
+    for start in range(0, count, rows):
+        sums[start : min(start + rows, count)] = paired_windows(x[start : start + rows + width - 1], width)
+    return sums
+
+
+def paired_windows(x: AnyArray, width: int) -> AnyArray:
+    """In linear work. Two neighbouring windows share all but their ends, and that is a window of sums of pairs."""
+    if width <= (4096 if is_narrow(x) else 8):  # up to here, the passes of doubling are faster
+        return doubled_windows(x, width)
+    count, pairs = len(x) - width + 1, (width - 1) // 2
+    stop = 2 * ((count - 1) // 2 + pairs)
+    shared = paired_windows(x[1:stop:2] + x[2 : stop + 1 : 2], pairs)
+    if width % 2 == 0:
+        shared += x[width - 1 :: 2]
+    sums = np.empty_like(x[:count])
+    np.add(x[:count:2], shared, out=sums[::2])
+    np.add(shared[: count // 2], x[width::2], out=sums[1::2])
+    return sums
+
+
+def doubled_windows(x: AnyArray, width: int) -> AnyArray:
     """Windows of 1, 2, 4, ... entries, joined by the binary digits of the width."""
-    x, span, done, parts = padded(x, first, first + count + width - 1), 1, 0, []
+    count, span, done, parts = len(x) - width + 1, 1, 0, []
     while done < width:
         if width & span:
             parts.append(x[done : done + count])
@@ -108,16 +148,6 @@ def doubled_windows(x: AnyArray, first: int, count: int, width: int) -> AnyArray
     for part in parts:
         total += part
     return total
-
-
-def blocked_windows(x: AnyArray, first: int, count: int, width: int) -> AnyArray:
-    """With blocks as long as the window, each window is the tail of one block and the head of the next."""
-    blocks = -(-count // width)
-    x = padded(x, first, first + (blocks + 1) * width).reshape(blocks + 1, width, *x.shape[1:])
-    tails = np.empty_like(x[:-1])
-    np.cumsum(x[:-1, ::-1], axis=1, out=tails[:, ::-1])
-    tails[:, 1:] += np.cumsum(x[1:, :-1], axis=1)
-    return tails.reshape(blocks * width, *x.shape[2:])[:count]
 
 
 def scanned(join: Callable[..., Sequence[AnyArray]], *parts: AnyArray) -> Sequence[AnyArray]:

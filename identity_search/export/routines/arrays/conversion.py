@@ -11,6 +11,8 @@ from identity_search.export.routines.arrays import AnyArray
 
 def as_array(given: Any) -> AnyArray:
     """An input as an array of numbers, with no digit lost."""
+    if type(given) is np.ndarray and given.dtype.kind in "biufc":
+        return given
     if hasattr(given, "mask") and np.ma.is_masked(given):
         raise ValueError("an input has masked entries. Fill them or leave them out first")
     x = np.asarray(given)
@@ -30,6 +32,9 @@ def kinds_in(x: AnyArray) -> set[type]:
 
 def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, bool]:
     """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
+    are_alike = all(type(x) is np.ndarray and x.dtype == inputs[0].dtype for x in inputs)
+    if are_alike and inputs[0].dtype in (np.float64, np.float32):  # the rest takes longer than a small sum
+        return list(inputs), inputs[0].dtype.type(1), False
     arrays = [as_array(x) for x in inputs]
     kinds = [kinds_in(x) - {bool, int} for x in arrays]
     found = set().union(*kinds)
