@@ -11,7 +11,7 @@ from typing import Any
 from identity_search.export import json, latex
 from identity_search.export.formats import render
 from identity_search.export.numpy import compiled
-from identity_search.export.written.naming import abbreviated
+from identity_search.export.written.fast.naming import abbreviated
 from identity_search.export.written.plain import plain
 from identity_search.files import write_atomically
 from identity_search.model.answer import Answer, Term

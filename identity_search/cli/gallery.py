@@ -13,7 +13,7 @@ def gallery(examples: Path) -> None:
     A result file for each, and a README.md that shows them all, are written beside it.
     """
     from identity_search.budget import Budget
-    from identity_search.export.written.facts import describe_cost
+    from identity_search.export.facts import describe_cost
     from identity_search.files import write_atomically
     from identity_search.run.examples import load_examples, page, page_path, solve
 

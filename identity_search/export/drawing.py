@@ -12,13 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
+from identity_search.export import facts
 from identity_search.export.sketch import Label, Layout, Spot, boxes, layout
-from identity_search.export.written import facts, maths
+from identity_search.export.written import maths
+from identity_search.export.written.fast.naming import abbreviated, needed_by
 from identity_search.export.written.lines import Token, broken
-from identity_search.export.written.naming import abbreviated, needed_by
 from identity_search.export.written.notation import describe_weight, free_indices
 from identity_search.export.written.plain import plain
-from identity_search.export.written.slow_side import slow_side
+from identity_search.export.written.slow.slow_side import slow_side
 from identity_search.model.answer import Answer, Term
 from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
 from identity_search.model.length import MAX_DIMS

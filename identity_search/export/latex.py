@@ -4,14 +4,15 @@ import textwrap
 from dataclasses import replace
 from typing import NamedTuple
 
+from identity_search.export import facts
 from identity_search.export.formats import line_width
-from identity_search.export.written import facts, maths
+from identity_search.export.written import maths
+from identity_search.export.written.fast.naming import Abbreviated, Equation, abbreviated
 from identity_search.export.written.lines import Token, broken, joined, width_of
-from identity_search.export.written.loop_ranges import span
 from identity_search.export.written.maths import Math
-from identity_search.export.written.naming import Abbreviated, Equation, abbreviated
 from identity_search.export.written.notation import declared_names, position
-from identity_search.export.written.slow_side import slow_side
+from identity_search.export.written.slow.loop_ranges import span
+from identity_search.export.written.slow.slow_side import slow_side
 from identity_search.export.written.typeset import Typesetter
 from identity_search.model.answer import Answer
 from identity_search.model.inequalities import Affine

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from identity_search.errors import BadInput
+from identity_search.export import facts
 from identity_search.export.sympy_classes import CLASSES
-from identity_search.export.written import facts
 from identity_search.export.written.notation import declared_names
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Formula, Index, Node

@@ -4,9 +4,9 @@ import re
 import textwrap
 from dataclasses import replace
 
-from identity_search.export.written import facts
+from identity_search.export import facts
+from identity_search.export.written.fast.naming import Equation, FastSide, abbreviated, needed_by
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
-from identity_search.export.written.naming import Equation, FastSide, abbreviated, needed_by
 from identity_search.export.written.plain import plain, tokens
 from identity_search.model.answer import Answer
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
-from identity_search.export import json, text
+from identity_search.export import facts, json, text
 from identity_search.export.stored.fields import Field
-from identity_search.export.written import facts
 from identity_search.files import read_text, read_toml, require_writable, write_atomically
 from identity_search.model.answer import Answer
 from identity_search.model.signature import MAX_DEGREE, MAX_INPUTS

@@ -15,7 +15,6 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.export.numpy import compiled
-from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
 from identity_search.model.signature import Signature, Sizes
@@ -24,6 +23,7 @@ from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.precise.number import precise
 from identity_search.run.find.request import Request, Slow
+from identity_search.run.program_side import ProgramSide
 from identity_search.target.formula import FormulaTarget
 from identity_search.verify.digits import Arrays, Gauge
 from identity_search.verify.sizes import ValidSizes, in_proportion

@@ -14,7 +14,7 @@ from identity_search.cli.main import main
 from identity_search.errors import BadInput
 from identity_search.export import latex
 from identity_search.export.written.latex_names import spellings
-from identity_search.export.written.slow_side import slow_side
+from identity_search.export.written.slow.slow_side import slow_side
 from identity_search.model.answer import Source
 from identity_search.model.weight import Weight
 

@@ -8,10 +8,10 @@ from handmade import PROGRAMS, M, N, W, applied, band, each, handmade, rule, ste
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
-from identity_search.export.program_side import ProgramSide
 from identity_search.model.length import Length
 from identity_search.model.operations import Reduce
 from identity_search.model.target import Mismatch
+from identity_search.run.program_side import ProgramSide
 from identity_search.verify.claim import require_equal
 from identity_search.verify.comparison import ValueCheck
 from identity_search.verify.sizes import SizeChooser, ValidSizes

@@ -3,8 +3,8 @@
 import textwrap
 
 from identity_search.export.code.spelling import Speller
-from identity_search.export.code.validity import Domain
-from identity_search.export.written.facts import compared_sizes
+from identity_search.export.facts import compared_sizes
+from identity_search.export.validity import Domain
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
 from identity_search.plan.stored_entries import cost_of

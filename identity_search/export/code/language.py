@@ -12,7 +12,7 @@ from identity_search.export.code.header import ASSUMPTIONS
 from identity_search.export.code.names import Names
 from identity_search.export.code.source import ATOM, SUM, Code, call
 from identity_search.export.code.spelling import Spelled, Speller
-from identity_search.export.code.validity import Domain
+from identity_search.export.validity import Domain
 from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.rule import Rule

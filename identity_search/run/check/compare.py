@@ -13,7 +13,6 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError, NotFound
 from identity_search.export.json import load
-from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.diagram import flattened
 from identity_search.model.operations import Combine
@@ -27,6 +26,7 @@ from identity_search.run.check.counterexample import shrunk
 from identity_search.run.check.proof import Proof, prove_formulas, prove_result
 from identity_search.run.check.verdict import Verdict
 from identity_search.run.find.request import Request, Slow
+from identity_search.run.program_side import ProgramSide
 from identity_search.verify.comparison import ALLOWANCE, REQUIRED_SECONDS, ValueCheck
 from identity_search.verify.sizes import ValidSizes, at_least
 

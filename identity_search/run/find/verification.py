@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.export.program_side import ProgramSide
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Target
+from identity_search.run.program_side import ProgramSide
 from identity_search.verify.claim import past_poles, require_equal
 from identity_search.verify.comparison import ValueCheck
 from identity_search.verify.digits import digit_warnings, gauges

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from identity_search.export.written.simplified import is_mean
+from identity_search.export.written.fast.simplified import is_mean
 from identity_search.model.relations import Apply, Band, Chunked, Comparison, Toeplitz
 from identity_search.model.tree import Tree, postorder
 

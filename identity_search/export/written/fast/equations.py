@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.export.written import maths
-from identity_search.export.written.index_notation import IndexNotation, Surroundings
+from identity_search.export.written.fast.index_notation import IndexNotation, Surroundings
+from identity_search.export.written.fast.matrix_notation import MatrixNotation
+from identity_search.export.written.fast.sequences import Sequences, folded
+from identity_search.export.written.fast.simplified import centred_axes, simplified
 from identity_search.export.written.maths import TIGHT, Math
-from identity_search.export.written.matrix_notation import MatrixNotation
 from identity_search.export.written.notation import positive_first, weighted
-from identity_search.export.written.sequences import Sequences, folded
-from identity_search.export.written.simplified import centred_axes, simplified
 from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Raised, Slice
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature

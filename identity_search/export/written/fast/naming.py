@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from identity_search.export.written import maths
-from identity_search.export.written.equations import Transcript, transcript
+from identity_search.export.written.fast.equations import Transcript, transcript
 from identity_search.export.written.maths import ONES, TIGHT, Math
 from identity_search.export.written.notation import declared_names
 from identity_search.export.written.plain import plain

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from identity_search.errors import BadInput
-from identity_search.export.written import facts, functions, maths
-from identity_search.export.written.library_calls import OPERATORS, called, operated
-from identity_search.export.written.loop_ranges import membership, span
+from identity_search.export import facts
+from identity_search.export.written import functions, maths
 from identity_search.export.written.maths import Math
+from identity_search.export.written.slow.library_calls import OPERATORS, called, operated
+from identity_search.export.written.slow.loop_ranges import membership, span
 from identity_search.formula.ranks import ranks
 from identity_search.formula.syntax import checked
 from identity_search.model.answer import Answer

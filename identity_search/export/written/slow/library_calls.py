@@ -4,8 +4,8 @@ import ast
 from collections.abc import Sequence
 
 from identity_search.export.written import functions, maths
-from identity_search.export.written.loop_ranges import items_of
 from identity_search.export.written.maths import IDENTITY, ONES, Math
+from identity_search.export.written.slow.loop_ranges import items_of
 from identity_search.model.elementary import ELEMENTARY
 
 OPERATORS: dict[str, type] = {

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from identity_search.export.written import functions, maths
+from identity_search.export.written.fast.simplified import is_mean, is_shifted
 from identity_search.export.written.maths import IDENTITY, ONES, Math
 from identity_search.export.written.notation import positive_first, weighted
-from identity_search.export.written.simplified import is_mean, is_shifted
 from identity_search.model.operations import Combine, Entrywise, LinearAlgebra, Raised, Reduce
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature

@@ -3,13 +3,13 @@
 import re
 from itertools import groupby
 
-from identity_search.export.code.validity import Domain
+from identity_search.export.routines_used import routines_of
+from identity_search.export.validity import Domain
 from identity_search.export.written import maths
+from identity_search.export.written.fast.naming import Abbreviated
 from identity_search.export.written.maths import ENTRYWISE, Math
-from identity_search.export.written.naming import Abbreviated
 from identity_search.export.written.notation import polynomial, position
 from identity_search.export.written.plain import plain
-from identity_search.export.written.routines_used import routines_of
 from identity_search.model.answer import Answer
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.inequalities import Affine

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from identity_search.export.written import functions, maths
+from identity_search.export.written.fast.simplified import is_mean
 from identity_search.export.written.maths import Math
 from identity_search.export.written.notation import indices, position, positive_first, weighted
-from identity_search.export.written.simplified import is_mean
 from identity_search.model.inequalities import Affine, along, implies
 from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice

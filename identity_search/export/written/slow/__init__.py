@@ -1,0 +1,1 @@
+"""The formula that the user typed, as mathematics."""
