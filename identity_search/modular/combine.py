@@ -10,7 +10,7 @@ from identity_search.budget import Budget
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import Residues
 from identity_search.model.tree import ONE, Tree
-from identity_search.modular.evaluate import SECONDS_PER_PRODUCT, WIDTH, Evaluator
+from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import MAX_PRODUCTS, balanced, reduce, residue
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers
@@ -33,10 +33,6 @@ class Products:
 
     def __len__(self) -> int:
         return len(self._ends)
-
-    def work(self, sizes: Sizes) -> float:
-        """About how many seconds one sample takes, in a full batch."""
-        return self._evaluator.products(sizes) * SECONDS_PER_PRODUCT / WIDTH
 
     def footprint(self, sizes: Sizes, samples: int) -> int:
         rows = self._scalars + len(self) + 3 * self._arrays * math.prod(extents(self._shape, sizes))

@@ -1,7 +1,7 @@
 """Solve a linear system modulo a prime, by block elimination whose updates run exactly on BLAS."""
 
 from functools import cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +24,6 @@ SECONDS_PER_CUBE = 1e-11
 """A rough cost of a solve, over the cube of its unknowns, for planning work."""
 
 
-class Solution(NamedTuple):
-    values: Residues
-    """Columns are used from the left: one that depends on earlier ones, or is not needed, gets zero."""
-    rank: int
-    """How many columns were used as pivots before the right-hand side fell in their span."""
-
-
 def workspace(rows: int, columns: int, jobs: int) -> int:
     """The bytes that a system and its solve take."""
     return 4 * rows * columns + 8 * columns * (4 * BLOCK + min(rows, _TILE) * jobs)
@@ -41,8 +34,11 @@ def one_blas_thread() -> ThreadpoolController:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def solve(system: System, prime: int, budget: Budget) -> Solution | None:
-    """None if there is no solution. Overwrites `system`."""
+def solve(system: System, prime: int, budget: Budget) -> Residues | None:
+    """None if there is no solution. Overwrites `system`.
+
+    Columns are used from the left: one that depends on earlier ones, or is not needed, gets zero.
+    """
     unknowns = system.shape[1] - 1
     blocks: list[tuple[int, Integers, int]] = []
     rank = 0
@@ -62,7 +58,7 @@ def solve(system: System, prime: int, budget: Budget) -> Solution | None:
         for row, pivots, end in reversed(blocks):
             rows = system[row : row + len(pivots), end:].astype(np.float64)
             values[pivots] = balanced(rows[:, -1] - dot(rows[:, :-1], values[end:], prime), prime)
-    return Solution(values, rank)
+    return values
 
 
 def echelon(system: System, prime: int) -> tuple[Residues, Integers]:

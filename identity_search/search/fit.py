@@ -225,7 +225,7 @@ class Fitter(Generic[T]):
                 used = short_solution(system, prices, prime, sampler.budget)
             else:
                 solution = solve(system, prime, sampler.budget)
-                used = np.flatnonzero(solution.values).tolist() if solution else None
+                used = None if solution is None else np.flatnonzero(solution).tolist()
         return None if used is None else [terms[column] for column in used]
 
     def _preferred(self, terms: list[Candidate], sizes: Sizes) -> list[Candidate]:

@@ -13,7 +13,7 @@ from identity_search.model.target import OutOfReach, Reals, Residues, Samples, U
 from identity_search.modular.combine import Products, project
 from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import balanced, dot, residue
-from identity_search.modular.solve import Solution, System, one_blas_thread, solve, workspace
+from identity_search.modular.solve import System, one_blas_thread, solve, workspace
 from identity_search.search.batch import Unbatched
 from identity_search.search.census import SIZE, Census, Points, take_census
 
@@ -113,7 +113,7 @@ class Sampler:
 
     def solve(
         self, products: Products, sizes: Sizes, prime: int, basis: Sequence[Sequence[Fraction]] = (), repeat: int = 1
-    ) -> Solution | None:
+    ) -> Residues | None:
         """The weights of the products or, given a basis of weight vectors, the coordinates in it."""
         system = self.system(products, sizes, prime, repeat * self.rows(len(basis) or len(products)))
         with self.budget.phase("solve"):

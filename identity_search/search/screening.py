@@ -49,7 +49,7 @@ def screened(terms: list[Candidate], sampler: Sampler, sizes: Sizes) -> list[Can
     system = sampler.equations(chosen, samples, sizes, prime)
     with budget.phase("solve"):
         solution = solve(system, prime, budget)
-    present = set(firsts[solution.values != 0]) if solution else set()
+    present = set() if solution is None else set(firsts[solution != 0])
     return [term for term, first in zip(terms, classes, strict=True) if first in present]
 
 

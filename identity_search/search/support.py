@@ -52,7 +52,7 @@ class Support:
             solution = sampler.solve(self._products, sizes, prime, basis, repeat)
             if solution is None:
                 return None
-            remainders.add(solution.values, prime)
+            remainders.add(solution, prime)
             weights = remainders.guess()
             if basis:
                 weights = [sum(map(operator.mul, weights, column), Fraction(0)) for column in zip(*basis, strict=True)]

@@ -65,10 +65,10 @@ def test_solve_agrees_with_flint(unknowns, rank, density):
     matrix = dot(sparse(rows, rank), sparse(rank, unknowns), prime)
     inside = dot(matrix, balanced(rng.integers(prime, size=unknowns), prime), prime)
     solution = solve(np.column_stack([matrix, inside]).astype(np.float32), prime, Budget())
-    assert np.all((matrix.astype(int).astype(object) @ solution.values.astype(int) - inside.astype(int)) % prime == 0)
+    assert np.all((matrix.astype(int).astype(object) @ solution.astype(int) - inside.astype(int)) % prime == 0)
     echelon, true_rank = nmod_mat(matrix.astype(int).tolist(), prime).rref()
     leftmost = [next(j for j, entry in enumerate(row) if entry != 0) for row in echelon.tolist()[:true_rank]]
-    assert np.flatnonzero(solution.values).tolist() == leftmost
+    assert np.flatnonzero(solution).tolist() == leftmost
     outside = balanced(rng.integers(prime, size=rows), prime)
     assert solve(np.column_stack([matrix, outside]).astype(np.float32), prime, Budget()) is None
 
