@@ -9,11 +9,13 @@ diagrams, far more slowly than the Bell numbers.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from identity_search.algebra.ring import Ring, Value, accumulate, count_edges
+from identity_search.algebra.ring import Ring, Value, accumulate, constant, count_edges
 from identity_search.model.diagram import EQUAL, Diagram, Edge, Piece, flattened, symmetries
+from identity_search.model.weight import Weight
 
 Legs = tuple[tuple[int, ...], ...]
 """The nodes of each of some legs."""
@@ -34,7 +36,21 @@ def partitioned(ring: Ring, value: Value, label: int, weights: Sequence[Value], 
 
     Larger blocks weigh nothing. If `marks` are given, each block leaves an edge with one of them on each of its nodes.
     """
-    return _Partitioner(ring, label, weights, marks).run(value)
+    # Whole numbers are several times quicker. So each leg is scaled to clear the denominators of the blocks' weights,
+    # and the common factor of the terms waits outside.
+    scale = math.lcm(
+        *(each.denominator for weight in weights for each in weight.values() if isinstance(each, Fraction))
+    )
+    blocks = [ring.multiply(weight, constant(scale**size)) for size, weight in enumerate(weights, 1)]
+    terms = {diagram: Weight.of(each) / scale ** count_edges(diagram, label) for diagram, each in value.items()}
+    common = Weight.common(terms.values())
+    partitioner = _Partitioner(ring, label, [_plain(block) for block in blocks], marks)
+    total = partitioner.run(_plain(ring.multiply(dict(terms), constant(common**-1))))
+    return ring.multiply(total, _plain({(): common}))
+
+
+def _plain(value: Value) -> Value:
+    return {diagram: Weight.of(each).plain() for diagram, each in value.items()}
 
 
 class _Partitioner:

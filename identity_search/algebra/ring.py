@@ -13,7 +13,7 @@ from identity_search.model.inequalities import Affine, implies
 from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.links import Constraint, Linear
 from identity_search.model.signature import Atom
-from identity_search.model.weight import Weight
+from identity_search.model.weight import Weight, sign
 
 __all__ = ["NoNormalForm", "Ring", "Value", "accumulate", "constant", "count_edges", "has_both_signs"]
 
@@ -47,18 +47,15 @@ def constant(number: Coefficient) -> Value:
 
 
 def accumulate(total: Value, diagram: Diagram, coefficient: Coefficient) -> None:
-    if diagram in total:
-        coefficient = coefficient + total.pop(diagram)
+    if known := total.pop(diagram, 0):
+        coefficient = coefficient + known
     if coefficient:
         total[diagram] = coefficient
 
 
 def has_both_signs(value: Value) -> bool:
     """Whether terms can cancel even where no entry is negative."""
-    leading = (
-        each if not isinstance(each, Weight) else next(iter(each.parts()[0][1].values())) for each in value.values()
-    )
-    return len({number > 0 for number in leading}) > 1
+    return len(set(map(sign, value.values()))) > 1
 
 
 def count_edges(pieces: Iterable[Piece], label: int) -> int:
@@ -131,19 +128,22 @@ class Ring:
         return Weight.size(dim)
 
     def mapped(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
-        total: Value = {}
+        changed: Value = {}  # many may become the same, and are then reduced once
         for diagram, coefficient in value.items():
             dims, edges = flattened(diagram)
-            self.add_to(total, self.graph(dims, list(map(change, edges))), coefficient)
+            accumulate(changed, (Piece(tuple(dims), tuple(map(change, edges))),), coefficient)
+        total: Value = {}
+        for [graph], coefficient in changed.items():
+            self.add_to(total, self.graph(*graph), coefficient)
         return total
 
     def edge(self, label: int, *nodes: int) -> Value:
         return self.graph((), [(label, nodes)])
 
     def add_to(self, total: Value, value: Value, scale: Coefficient = 1) -> None:
+        self.spend(len(value))
         for diagram, coefficient in value.items():
-            self.spend(1)
-            accumulate(total, diagram, coefficient * scale)
+            accumulate(total, diagram, coefficient if scale == 1 else coefficient * scale)
 
     def add(self, *values: Value) -> Value:
         total: Value = {}
@@ -163,9 +163,12 @@ class Ring:
 
     def add_product(self, total: Value, left: Value, right: Value) -> None:
         for second, scale in right.items():
+            if not second:
+                self.add_to(total, left, scale)
+                continue
             second_overlap = self._overlap(second)
             for first, coefficient in left.items():
-                if first and second and second_overlap + self._overlap(first) > 1:
+                if first and second_overlap + self._overlap(first) > 1:
                     self.add_to(total, self._rewritten(first + second, {}, (), ()), coefficient * scale)
                 else:
                     self.spend(1 + (len(first) + len(second)) // 8)

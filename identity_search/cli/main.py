@@ -28,7 +28,7 @@ class _Commands(click.Group):
         # A stream that the shell closed is None.
         sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
         heed_interrupts(INTERRUPTED)
-        gc.set_threshold(100_000)  # a large answer is millions of tuples, and few cycles: collecting took a quarter
+        gc.set_threshold(5_000_000)  # a large answer is millions of tuples, and few cycles: collecting took a quarter
         try:
             # On Windows, click would take the declaration x[n] for a pattern of file names.
             return self.main(*args, obj=OWN_PROCESS, windows_expand_args=False, **kwargs)

@@ -122,7 +122,8 @@ class Chooser:
             candidates = closed
         if self._search and self._search.is_required:
             candidates = [each for each in candidates if each.is_searched] or candidates
-        candidates = candidates or [self._literal(part)]
+        if len(candidates) < 2:
+            return candidates[0] if candidates else self._literal(part)
         least = min(sum(each.minimum) for each in candidates)
         return min(candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, self._price(each)))
 

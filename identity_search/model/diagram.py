@@ -5,9 +5,7 @@ result. An edge's label is the place of an atom in a list that begins with the i
 between its nodes.
 """
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, permutations, product
 from typing import Any, NamedTuple, TypeAlias
@@ -36,9 +34,8 @@ Diagram: TypeAlias = tuple[Piece, ...]
 """A sorted product of pieces. Free nodes that are equal appear as the highest of them, plus EQUAL edges from it."""
 Expansion: TypeAlias = dict[Diagram, Weight]
 
-_Colour: TypeAlias = tuple[int, tuple[tuple[int, ...], ...]]
-_Joint: TypeAlias = list[tuple[int, tuple[int, ...]]]
-_FEW_NODES = 4
+_FEW_NODES = 5
+"""Up to here, trying the orders of the nodes is quick, and small problems need not wait for igraph to load."""
 
 
 def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
@@ -47,20 +44,26 @@ def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -
     The first part holds the dimensions of the summed nodes that no edge touches: their sizes multiply the diagram.
     """
     listed = list(edges)
-    merged = merged_nodes(nodes for label, nodes in listed if label == EQUAL)
+    merged = merged_nodes([nodes for label, nodes in listed if label == EQUAL])
+    summed = [node for node in range(len(dims)) if node not in merged]
+    number = {node: place for place, node in enumerate(summed)}
+    number.update({node: number.get(root, root) for node, root in merged.items()})
     kept: list[Edge] = [(EQUAL, (root, node)) for node, root in merged.items() if node < 0]
     once: set[Edge] = set()
+    centred = []
     for label, nodes in listed:
         if label == EQUAL:
             continue
         if merged:
-            nodes = tuple([merged.get(node, node) for node in nodes])
+            nodes = tuple(map(number.get, nodes, nodes))
         if label >= 0:
             declared = atoms[label]
             if declared.hollow and nodes[0] == nodes[1]:
                 return None
             if declared.symmetric and nodes[0] > nodes[1]:
                 nodes = nodes[::-1]
+            if declared.centered and nodes[0] >= 0:
+                centred.append(nodes[0])
             idempotent = declared.binary
         elif (idempotent := label >= AT_MOST) and nodes[0] == nodes[1]:
             if label == LESS:
@@ -68,14 +71,9 @@ def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -
             continue
         (once.add if idempotent else kept.append)((label, nodes))
     kept += once
-
-    touches = [node for _, nodes in kept for node in nodes if node >= 0]
-    if any(touches.count(nodes[0]) == 1 for label, nodes in kept if label >= 0 and atoms[label].centered):
+    if any(sum(nodes.count(node) for _, nodes in kept) == 1 for node in set(centred)):
         return None
-    undirected = _undirected(atoms)
-    pieces = [_canonical(*_renumbered(dims, group), undirected) for group in _connected(kept)]
-    untouched = set(range(len(dims))).difference(touches, merged)
-    return tuple(sorted([dims[node] for node in untouched])), tuple(sorted(pieces))
+    return _in_pieces(tuple([dims[node] for node in summed]), sorted(kept), _undirected(atoms))
 
 
 def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
@@ -85,19 +83,19 @@ def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
     for piece in pieces:
         start = len(dims)
         dims += piece.dims
-        edges += [(label, tuple([n + start if n >= 0 else n for n in nodes])) for label, nodes in piece.edges]
+        edges += [_shifted(edge, start) for edge in piece.edges] if start else piece.edges
     return dims, edges
 
 
 def symmetries(atoms: Sequence[Atom], piece: Piece) -> list[list[int]]:
     """Generators of the group that maps a piece to itself, each as the image of every summed node."""
     undirected = _undirected(atoms)
-    colours, joints = _colours(*piece, undirected)
-    if orders := _few_orders(colours):
+    if len(piece.dims) <= _FEW_NODES:
+        orders = _orders(*piece, undirected)
         images = ([image for _, image in sorted(zip(orders[0], order, strict=True))] for order in orders[1:])
         return [image for image in images if _reordered(piece.edges, image, undirected) == piece.edges]
-    graph, ranks = _bliss_graph(colours, joints)
-    return [image[: len(piece.dims)] for image in graph.automorphism_group(color=ranks)]
+    graph, colours = _bliss_graph(*piece, undirected)
+    return [image[: len(piece.dims)] for image in graph.automorphism_group(color=colours)]
 
 
 def tree_diagrams(atoms: Sequence[Atom], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
@@ -119,6 +117,11 @@ def expanded(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]
             diagram = tuple(sorted([*flags, *(piece for piece in pieces if piece not in flags)]))
             total[diagram] = weight * Weight.polynomial({sizes: 1}) + total.get(diagram, 0)
     return {diagram: weight for diagram, weight in total.items() if weight}
+
+
+@lru_cache(maxsize=1 << 14)
+def _shifted(edge: Edge, start: int) -> Edge:
+    return edge[0], tuple([node + start if node >= 0 else node for node in edge[1]])
 
 
 def _undirected(atoms: Sequence[Atom]) -> tuple[int, ...]:
@@ -172,76 +175,100 @@ def merged_nodes(groups: Iterable[Sequence[int]]) -> dict[int, int]:
     return {node: root(node) for node in parent}
 
 
-def _connected(edges: list[Edge]) -> list[list[Edge]]:
-    summed = [[node for node in nodes if node >= 0] for _, nodes in edges]
-    roots = merged_nodes(nodes for nodes in summed if len(nodes) > 1)
-    groups: dict[int, list[Edge]] = defaultdict(list)
-    for position, (edge, nodes) in enumerate(zip(edges, summed, strict=True)):
-        groups[roots.get(nodes[0], nodes[0]) if nodes else ~position].append(edge)
-    return list(groups.values())
+def members(mask: int) -> Iterator[int]:
+    """The nodes in a set that is held as a bit mask."""
+    while mask:
+        low = mask & -mask
+        yield low.bit_length() - 1
+        mask ^= low
 
 
-def _renumbered(dims: Sequence[int], edges: list[Edge]) -> tuple[Shape, tuple[Edge, ...]]:
-    number: dict[int, int] = {}
-    renamed = [(k, tuple([n if n < 0 else number.setdefault(n, len(number)) for n in ns])) for k, ns in sorted(edges)]
-    return tuple([dims[node] for node in number]), tuple(renamed)
+def _in_pieces(dims: Shape, edges: list[Edge], undirected: tuple[int, ...]) -> tuple[Shape, Diagram]:
+    """The dimensions of the nodes that no edge touches, and the connected components. A set of nodes is a bit mask."""
+    masks = [_mask(nodes) for _, nodes in edges]
+    components: list[int] = []
+    for mask in filter(None, dict.fromkeys(masks)):
+        apart = [each for each in components if not each & mask]
+        components = [*apart, mask | (sum(components) - sum(apart))]
+    if components == [(1 << len(dims)) - 1] and all(masks):
+        return (), (_canonical(dims, tuple(edges), undirected),)
+    pieces = [Piece((), (edge,)) for edge, mask in zip(edges, masks, strict=True) if not mask]
+    for component in components:
+        nodes = list(members(component))
+        own = [edge for edge, mask in zip(edges, masks, strict=True) if mask & component]
+        pieces.append(_canonical(tuple([dims[node] for node in nodes]), _reordered(own, nodes, ()), undirected))
+    untouched = members((1 << len(dims)) - 1 - sum(components))
+    return tuple(sorted([dims[node] for node in untouched])), tuple(sorted(pieces))
+
+
+@lru_cache(maxsize=1 << 14)
+def _mask(nodes: tuple[int, ...]) -> int:
+    return sum({1 << node for node in nodes if node >= 0})
 
 
 @lru_cache(maxsize=1 << 16)
 def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> Piece:
-    orders: list[Sequence[int]] = [range(len(dims))]
-    if len(dims) > 1:
-        colours, joints = _colours(dims, edges, undirected)
-        if not (orders := _few_orders(colours)):
-            graph, ranks = _bliss_graph(colours, joints)
-            orders = [[vertex for vertex in graph.canonical_permutation(color=ranks) if vertex < len(dims)]]
-    least = min(_reordered(edges, order, undirected) for order in orders)
+    if len(dims) <= _FEW_NODES:
+        orders = _orders(dims, edges, undirected)
+    else:
+        graph, colours = _bliss_graph(dims, edges, undirected)
+        orders = [[vertex for vertex in graph.canonical_permutation(color=colours) if vertex < len(dims)]]
+    least = min([_reordered(edges, order, undirected) for order in orders])
     return Piece(tuple([dims[node] for node in orders[0]]), least)
 
 
-def _reordered(edges: tuple[Edge, ...], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
-    number = {node: position for position, node in enumerate(order)}
-    renamed = []
-    for label, nodes in edges:
-        moved = [number.get(node, node) for node in nodes]
-        renamed.append((label, tuple(sorted(moved) if label in undirected else moved)))
+def _reordered(edges: Sequence[Edge], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
+    number = {node: position for position, node in enumerate(order)}.get
+    renamed = [(label, tuple(map(number, nodes, nodes))) for label, nodes in edges]
+    if undirected:
+        renamed = [(label, tuple(sorted(nodes)) if label in undirected else nodes) for label, nodes in renamed]
     return tuple(sorted(renamed))
 
 
-def _colours(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[list[_Colour], list[_Joint]]:
-    """What touches each node, and the edges that join several nodes."""
-    around: list[list[tuple[int, ...]]] = [[(dim,)] for dim in dims]
-    joints = []
-    for (label, nodes), count in Counter(edges).items():
-        ends = []
-        for node in {node for node in nodes if node >= 0}:
-            view = [1 if other == node else min(other, 0) for other in nodes]
-            role = (label, count, *(sorted(view) if label in undirected else view))
-            around[node].append(role)
-            ends.append((node, role))
-        if len(ends) > 1:
-            joints.append(ends)
-    return [(dim, tuple(sorted(roles))) for dim, roles in zip(dims, around, strict=True)], joints
-
-
-def _few_orders(colours: list[_Colour]) -> list[Sequence[int]]:
-    """Every order of the nodes by colour, unless ties allow many. Small problems then never import igraph."""
-    ties = [list(tie) for _, tie in groupby(sorted(range(len(colours)), key=colours.__getitem__), colours.__getitem__)]
-    if math.prod([math.factorial(len(tie)) for tie in ties]) > 2 and len(colours) > _FEW_NODES:
-        return []
+def _orders(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> list[list[int]]:
+    """Every order of the nodes that sorts them by their dimensions and the roles that they have in edges."""
+    roles: list[list[str]] = [[] for _ in dims]
+    for edge in edges:
+        for node, role in _roles(edge, undirected):
+            roles[node].append(role)
+    colour = [(dim, sorted(each)) for dim, each in zip(dims, roles, strict=True)].__getitem__
+    ties = [list(tie) for _, tie in groupby(sorted(range(len(dims)), key=colour), colour)]
     return [[node for tie in choice for node in tie] for choice in product(*map(permutations, ties))]
 
 
-def _bliss_graph(colours: list[_Colour], joints: list[_Joint]) -> tuple[Any, list[int]]:
-    """An equivalent simple graph and its colours. The nodes come first, then a vertex for each end of a joint."""
+@lru_cache(maxsize=1 << 14)
+def _roles(edge: Edge, undirected: tuple[int, ...]) -> list[tuple[int, str]]:
+    """How each summed node sees the edge: its label, and its ends as 1 (itself), 0 (another) or a free node.
+
+    A role is a string, since that is quick to compare and to hash.
+    """
+    label, ends = edge
+    views = {node: [1 if end == node else min(end, 0) for end in ends] for node in ends if node >= 0}
+    return [(node, str((label, sorted(view) if label in undirected else view))) for node, view in views.items()]
+
+
+def _bliss_graph(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[Any, list[int]]:
+    """An equivalent directed graph and its colours. The nodes come first. The edges are sorted."""
     import igraph  # slow to import
 
-    vertices: list[tuple[int, object]] = list(colours)
-    links = []
-    for ends in joints:
-        start = len(vertices)
-        for node, role in ends:
-            links += [(node, len(vertices)), *((port, len(vertices)) for port in range(start, len(vertices)))]
-            vertices.append((-1, role))
+    vertices = list(map(str, dims))
+    links: list[tuple[int, int]] = []
+    for edge, copies in groupby(edges):
+        more_vertices, more_links = _gadget(edge, len(list(copies)), len(vertices), undirected)
+        vertices += more_vertices
+        links += more_links
     rank = {colour: number for number, colour in enumerate(sorted(set(vertices)))}
-    return igraph.GraphBase(len(vertices), links), [rank[colour] for colour in vertices]
+    return igraph.GraphBase(len(vertices), links, directed=True), [rank[colour] for colour in vertices]
+
+
+@lru_cache(maxsize=1 << 14)
+def _gadget(
+    edge: Edge, copies: int, start: int, undirected: tuple[int, ...]
+) -> tuple[list[str], list[tuple[int, int]]]:
+    """New vertices from `start` on, coloured by roles, and their arcs. The fewer they are, the quicker BLISS is."""
+    ends = sorted(_roles(edge, undirected), key=lambda end: end[1])
+    colours = [f"{role} * {copies}" for _, role in ends]
+    if len(ends) == 2 and colours[0] != colours[1]:
+        return [" to ".join(colours)], [(ends[0][0], start), (start, ends[1][0])]
+    ports = range(start, start + len(ends))
+    return colours, [*((node, port) for (node, _), port in zip(ends, ports, strict=True)), *permutations(ports, 2)]

@@ -91,11 +91,12 @@ def postorder(roots: Iterable[Tree]) -> list[Tree]:
     for root in roots:
         stack = [(root, iter(root.children))]
         while stack:
-            waiting = next((child for child in stack[-1][1] if child not in done), None)
-            if waiting is None:
-                done[stack.pop()[0]] = None
+            for child in stack[-1][1]:
+                if child not in done:
+                    stack.append((child, iter(child.children)))
+                    break
             else:
-                stack.append((waiting, iter(waiting.children)))
+                done[stack.pop()[0]] = None
     return list(done)
 
 

@@ -112,9 +112,9 @@ class Weight:
             return Weight.of(1)
         top, bottom, scale = _RING.constant(0), _UNIT, fmpq(0)
         for _, (a, b) in parts:
-            top, bottom = top.gcd(a), bottom * (b / bottom.gcd(b))
+            top, bottom = top if top.is_one() else top.gcd(a), bottom if b.is_one() else bottom * (b / bottom.gcd(b))
         for _, (a, b) in parts:
-            for value in (a / top * (bottom / b)).coeffs():
+            for value in (a if top.is_one() and bottom.is_one() else a / top * (bottom / b)).coeffs():
                 scale = scale.gcd(value)
         growths = [{fast[:2]: fast.exponent for fast in growth} for growth in {growth for growth, _ in parts}]
         exponents = {key: [growth.get(key, 0) for growth in growths] for key in growths[0]}
@@ -149,12 +149,12 @@ class Weight:
         return self + -other
 
     def __truediv__(self, other: Number) -> "Weight":
-        return self * Weight.of(other) ** -1
+        return self * (other if isinstance(other, Weight) else Fraction(other)) ** -1
 
     def __pow__(self, exponent: int) -> "Weight":
         """A negative power raises ZeroDivisionError for zero, and ValueError for a sum of growths such as 2^n - 1."""
         if exponent >= 0:
-            return math.prod([self] * exponent, start=Weight.of(1))
+            return math.prod([self] * (exponent - 1), start=self) if exponent else Weight.of(1)
         if not self:
             raise ZeroDivisionError("division by a weight that is zero")
         if len(self._parts) > 1:
@@ -206,8 +206,24 @@ class Weight:
 
     def as_fraction(self) -> Fraction | None:
         """The value, if it does not depend on the sizes."""
-        terms = self.as_polynomial()
-        return None if terms is None or set(terms) - {()} else terms.get((), Fraction(0))
+        if not self:
+            return Fraction(0)
+        (growth, (top, bottom)), *others = self._parts.items()
+        is_constant = not growth and not others and top.is_constant() and bottom.is_one()
+        return _fraction(top.leading_coefficient()) if is_constant else None
+
+    def sign(self) -> int:
+        """That of the leading coefficient, for a weight that is not zero."""
+        return 1 if self._parts[max(self._parts)][0].leading_coefficient() > 0 else -1
+
+    def degree(self) -> int:
+        """The power of the sizes by which it multiplies, growth aside: the lowest among its summands."""
+        return min(int(top.total_degree() - bottom.total_degree()) for top, bottom in self._parts.values())
+
+    def plain(self) -> "Weight | int":
+        """A whole number as an `int`, which is far quicker to multiply, to compare and to hash."""
+        value = self.as_fraction()
+        return int(value) if value is not None and value.denominator == 1 else self
 
     def factored(self) -> list[Factored]:
         """The summands, one for each growth. A negative exponent marks a factor of the denominator."""
@@ -223,6 +239,10 @@ class Weight:
         """The summands as they are stored: growth, numerator and denominator."""
         ordered = sorted(self._parts.items(), key=lambda part: part[0], reverse=True)
         return [(growth, _polynomial(top), _polynomial(bottom)) for growth, (top, bottom) in ordered]
+
+
+def sign(weight: Number) -> int:
+    return weight.sign() if isinstance(weight, Weight) else 1 if weight > 0 else -1
 
 
 def _merged(growth: Iterable[Superpolynomial]) -> Growth:
@@ -241,6 +261,8 @@ def _product(first: Growth, second: Growth) -> Growth:
 def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _RationalFunction:
     if bottom.is_one():
         return top, _UNIT
+    if bottom.is_constant():
+        return top / bottom.leading_coefficient(), _UNIT
     common = top.gcd(bottom) * bottom.leading_coefficient()
     return top / common, bottom / common
 
@@ -259,6 +281,6 @@ def _fraction(value: fmpq) -> Fraction:
 
 def _polynomial(polynomial: fmpq_mpoly) -> Polynomial:
     return {
-        tuple(dim for dim, power in enumerate(powers) for _ in range(power)): _fraction(value)
+        tuple([dim for dim, power in enumerate(powers) if power for _ in range(power)]): _fraction(value)
         for powers, value in polynomial.terms()
     }

@@ -62,7 +62,7 @@ def plan(
         frame = Frame(tuple(piece.edges[0] for piece in diagram if piece not in planned), conditions)
         summands.append((diagram, Summand(expansion[diagram], tuple(f for f in factors if f not in conditions), frame)))
     terms = tuple(as_term(summand, signature.result, maker) for _, summand in summands)
-    if any(_falls(weight) >= AVERAGED_FROM for weight in expansion.values()):
+    if any(-weight.degree() >= AVERAGED_FROM for weight in expansion.values()):
         summands = [(diagram, _averaged(summand, diagram, planned)) for diagram, summand in summands]
     return Plan(terms, assembled([summand for _, summand in summands], signature.result))
 
@@ -98,11 +98,6 @@ def _pieces(
             couplings = [each for edge in piece.edges if (each := coupling_of(edge, operands, dims, maker.place))]
             planned[piece] = coupled.plan(dims, factors, couplings)
     return planned
-
-
-def _falls(weight: Weight) -> int:
-    """The power of the sizes by which the weight divides."""
-    return max(max(map(len, bottom)) - max(map(len, top)) for _, top, bottom in weight.parts())
 
 
 def _averaged(summand: Summand, diagram: Diagram, planned: dict[Piece, list[Factor]]) -> Summand:

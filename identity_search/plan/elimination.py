@@ -1,20 +1,13 @@
-"""The order in which to sum a piece's nodes so that the dearest step is as cheap as it can be."""
+"""Variable elimination: the order in which to sum a piece's nodes so that the costliest step is cheapest."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.model.diagram import Piece
+from identity_search.model.diagram import Piece, members
 
 MAX_STATES = 20_000
 """The exact search keeps the best order so far after this many dead ends. No piece of 14 nodes has that many."""
-
-
-def members(mask: int) -> Iterator[int]:
-    while mask:
-        low = mask & -mask
-        yield low.bit_length() - 1
-        mask ^= low
 
 
 class Amounts(dict[int, int]):
@@ -73,16 +66,14 @@ class Graph(NamedTuple):
 
 
 def best_order(graph: Graph, amounts: Amounts, budget: Budget) -> tuple[int, list[int]]:
-    """The least cost of the dearest step, and an order that has it."""
-    order = []
-    rest = graph
+    """The least cost of the costliest step, and an order that has it."""
+    order, peak, rest = [], 0, graph
     costs = {node: amounts[graph.loops(node)] for node in members(graph.left)}
     while costs:
         order.append(node := min(costs, key=costs.__getitem__))
         changed, rest = rest.neighbours(node), rest.without(node)
-        del costs[node]
+        peak = max(peak, costs.pop(node))
         costs.update({other: amounts[rest.loops(other)] for other in changed})
-    peak = _peak(graph, order, amounts)
     size = amounts.sizes[0]
     if peak <= size**3 and set(amounts.sizes) == {size} and not any(graph.ordered):
         return peak, order  # the greedy order is exact up to treewidth 2

@@ -7,12 +7,12 @@ from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 from identity_search.model.tree import apply
-from identity_search.model.weight import Weight
+from identity_search.model.weight import Weight, sign
 from identity_search.plan.contraction import make_rule
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
 
 Multiple: TypeAlias = int | Weight
-"""Whole numbers stay `int`, which is far quicker to compare and to hash."""
+"""As `Weight.plain` gives it."""
 
 MAX_NESTING = 48
 """Brackets within brackets. Deeper than this, products are written out."""
@@ -29,17 +29,6 @@ class Scaled(NamedTuple):
     @property
     def scope(self) -> Nodes:
         return _scope(self.factors)
-
-
-def coefficient(weight: Weight) -> Multiple:
-    value = weight.as_fraction()
-    return int(value) if value is not None and value.denominator == 1 else weight
-
-
-def sign(weight: Multiple) -> int:
-    """For a function of the sizes, that of its leading coefficient."""
-    leading = weight if isinstance(weight, int) else next(iter(weight.parts()[0][1].values()))
-    return 1 if leading > 0 else -1
 
 
 def horner(terms: Sequence[tuple[Multiple, Monomial]], depth: int = 0) -> Scaled:

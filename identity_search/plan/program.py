@@ -11,7 +11,7 @@ from identity_search.model.signature import Shape, Signature
 from identity_search.model.tree import Tree, apply, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor, make_rule
-from identity_search.plan.factoring import Monomial, Multiple, Scaled, add, coefficient, horner, multiplied
+from identity_search.plan.factoring import Monomial, Multiple, Scaled, add, horner, multiplied
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, entrywise, selected
 from identity_search.plan.rewriting import tightened
 
@@ -50,7 +50,7 @@ def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
     inverse = common**-1
     polynomials: dict[tuple[Frame, _Powers], list[tuple[Multiple, Monomial]]] = defaultdict(list)
     for key, weight in weights.items():
-        polynomials[key.frame, key.arrays].append((coefficient(weight * inverse), _monomial(key.scalars)))
+        polynomials[key.frame, key.arrays].append(((weight * inverse).plain(), _monomial(key.scalars)))
     alike: dict[tuple[Frame, frozenset[int]], list[tuple[Multiple, Monomial]]] = defaultdict(list)
     for (frame, arrays), polynomial in polynomials.items():
         scalar = horner(polynomial)
@@ -60,7 +60,7 @@ def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
     for (frame, _), terms in alike.items():
         frames[frame].append(horner(terms))
     total = add([_in_frame(add(each), frame, dims) for frame, each in frames.items()])
-    last = multiplied(Scaled(coefficient(common * total.weight), total.factors))
+    last = multiplied(Scaled((common * total.weight).plain(), total.factors))
     return tightened(combined([last], tuple(dims), dims).tree)
 
 

@@ -2,23 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
 from identity_search.model.cost import amount, step_loops
-from identity_search.model.diagram import Edge, Piece
+from identity_search.model.diagram import Edge, Piece, members
 from identity_search.model.signature import Shape, Sizes
 from identity_search.model.tree import Tree
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.elimination import Amounts, Graph, best_order, members
+from identity_search.plan.elimination import Amounts, Graph, best_order
 from identity_search.plan.factors import Factor
 
 MAX_BEAM = 8
 BEAM_NODES = 1500
 """The beam is this, divided by the number of nodes in all pieces."""
-REVISION_EFFORT = 12_000
-"""Sums tried while improving on the first plans. It is a count and not a time, so that runs repeat."""
+EFFORT = 15_000
+"""Plans are revised until this many sums have been tried: half a second. It is a count, so that runs repeat."""
 STEP_OVERHEAD = 500
 """What a call costs, in arithmetic operations."""
 
@@ -35,10 +35,21 @@ class _Partial(NamedTuple):
     loops: dict[int, float]
     """For each node still to be summed, the loops that its sum takes; infinite if that is above the peak."""
 
-    def moves(self) -> list[int]:
+    def next_nodes(self) -> list[int]:
         """The nodes within the peak whose sums have the fewest loops."""
         fewest = min(self.loops.values())
         return [node for node, count in self.loops.items() if count == fewest] if fewest < math.inf else []
+
+
+class _Move(NamedTuple):
+    """The sum over one node."""
+
+    start: _Partial
+    node: int
+    price: int
+    """Of the whole plan so far."""
+    result: Factor
+    work: Work
 
 
 class _BoundedPiece:
@@ -55,13 +66,13 @@ class _BoundedPiece:
         factors = tuple(maker.place(trees[label], nodes) for label, nodes in entries)
         relations = tuple(edge for edge in piece.edges if edge[0] < 0)
         self.start = _Partial(0, factors, relations, {}, graph, self.loops(graph, members(graph.left)))
-        self.sums: dict[tuple[object, ...], tuple[Factor, Work]] = {}
 
     def loops(self, graph: Graph, nodes: Iterable[int]) -> dict[int, float]:
         masks = {node: graph.loops(node) for node in nodes}
         return {node: mask.bit_count() if self.amounts[mask] <= self.peak else math.inf for node, mask in masks.items()}
 
-    def advanced(self, partial: _Partial, node: int, price: int, factor: Factor, work: Work) -> _Partial:
+    def advanced(self, move: _Move) -> _Partial:
+        partial, node, price, factor, work = move
         factors = (*[each for each in partial.factors if node not in each.nodes], factor)
         relations = tuple([relation for relation in partial.relations if node not in relation[1]])
         graph = partial.graph.without(node)
@@ -92,6 +103,7 @@ class _Planner:
         self._beam = max(1, min(MAX_BEAM, BEAM_NODES // (1 + sum(len(problem.order) for problem in problems))))
         self._users: Counter[int] = Counter()
         self._costs: Work = {}
+        self._sums: dict[tuple[object, ...], tuple[Factor, Work]] = {}
         self._total = self._tried = 0
         self.plans: list[_Partial] = []
         for problem in problems:
@@ -100,12 +112,11 @@ class _Planner:
 
     def revise(self) -> None:
         """Take out one piece, or all that use one step, and plan them again without it; keep what is cheaper."""
-        limit = self._tried + REVISION_EFFORT
         before = None
-        while before != self._total and self._tried < limit:
+        while before != self._total and self._tried < EFFORT:
             before = self._total
             for key in sorted(+self._users, key=lambda key: -self._costs[key]):
-                if self._tried < limit and self._users[key]:
+                if self._tried < EFFORT and self._users[key]:
                     self._replan([at for at, plan in enumerate(self.plans) if key in plan.work], key)
 
     def _replan(self, positions: list[int], banned: int) -> None:
@@ -138,38 +149,41 @@ class _Planner:
         beam = [problem.start]
         for _ in problem.order:
             self._budget.tick()
-            options = [(*self._sum(problem, p, n, banned), p, n) for p in beam for n in p.moves()]
-            options.sort(key=lambda option: option[0])
             reached: dict[int, _Partial] = {}
-            for price, factor, work, partial, node in options:
-                left = partial.graph.left ^ 1 << node
+            for move in sorted(self._moves(problem, beam, banned), key=lambda move: move.price):
+                left = move.start.graph.left ^ 1 << move.node
                 if left not in reached and len(reached) < self._beam:
-                    reached[left] = problem.advanced(partial, node, price, factor, work)
+                    reached[left] = problem.advanced(move)
             beam = list(reached.values())
         if beam:
             return beam[0]
         partial = problem.start
         for node in problem.order:
-            partial = problem.advanced(partial, node, *self._sum(problem, partial, node, banned))
+            partial = problem.advanced(self._move(problem, partial, node, banned))
         return partial
 
-    def _sum(
-        self, problem: _BoundedPiece, partial: _Partial, node: int, banned: int | None
-    ) -> tuple[int, Factor, Work]:
+    def _moves(self, problem: _BoundedPiece, beam: list[_Partial], banned: int | None) -> Iterator[_Move]:
+        for partial in beam:
+            for node in partial.next_nodes():
+                yield (move := self._move(problem, partial, node, banned))
+                if self._beam == 1 and move.price == partial.price:
+                    return  # nothing beats a step that is paid for
+
+    def _move(self, problem: _BoundedPiece, partial: _Partial, node: int, banned: int | None) -> _Move:
         self._tried += 1 + len(partial.factors) // 8
         factors = [factor for factor in partial.factors if node in factor.nodes]
         relations = [relation for relation in partial.relations if node in relation[1]]
-        key = (node, *factors, *relations)
-        if (known := problem.sums.get(key)) is None:
+        key = (node, *factors, *relations, problem.dims[node])
+        if (known := self._sums.get(key)) is None:
             result = self._maker.eliminate(node, factors, relations, problem.dims)
-            known = problem.sums[key] = result, self._work(result.tree, [factor.tree for factor in factors])
+            known = self._sums[key] = result, self._work(result.tree, [factor.tree for factor in factors])
         price = partial.price
         for step, cost in known[1].items():
             if step == banned:
                 price += 4 * cost
             elif not self._users.get(step) and step not in partial.work:
                 price += cost
-        return price, *known
+        return _Move(partial, node, price, *known)
 
     def _work(self, root: Tree, given: list[Tree]) -> Work:
         work: Work = {}

@@ -9,13 +9,13 @@ from functools import reduce
 
 from identity_search.budget import Budget
 from identity_search.model.answer import Answer
-from identity_search.model.diagram import Piece, expanded
+from identity_search.model.diagram import Piece, expanded, members
 from identity_search.model.grammar import Grammar
 from identity_search.model.signature import Signature
 from identity_search.model.tree import Tree, is_of_rules, leaf, postorder
 from identity_search.model.weight import Weight
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.elimination import Graph, members
+from identity_search.plan.elimination import Graph
 from identity_search.plan.express import express
 
 MAX_TERMS = 200

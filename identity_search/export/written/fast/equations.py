@@ -19,8 +19,7 @@ from identity_search.model.operations import Combine, Entrywise, Gather, LinearA
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
 from identity_search.model.tree import ONE, Tree, count_uses, postorder
-from identity_search.model.weight import Weight
-from identity_search.plan.factoring import sign
+from identity_search.model.weight import Weight, sign
 
 MOST_IN_PLACE = 14
 MOST_REPEATED = 3
