@@ -154,10 +154,8 @@ def joined(parts: Sequence[Numeric], number: int) -> Numeric:
     if len({len(axes_of(part)) for part in parts}) != 1:
         raise Fault(f"shape mismatch: cannot join {_shapes(parts)}")
     (along,) = axis_numbers(parts[0], [number])
-    sides = [ax.unclipped(axes_of(part)[along]) for part in parts]
-    if not all(positions.require(side.length) for side in sides):
-        raise Fault("the length of a part that is joined here may be negative. Write its ends with max and min")
-    starts = [positions.plus(*(side.length for side in sides[:count])) for count in range(len(sides) + 1)]
+    lengths = [ax.sure_length(axes_of(part)[along]) for part in parts]
+    starts = [positions.plus(*lengths[:count]) for count in range(len(parts) + 1)]
     others = same_axes([filled(tuple(replaced(axes_of(part), along, None))) for part in parts])
 
     def at(indices: Sequence[Node]) -> Node:

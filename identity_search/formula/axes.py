@@ -123,6 +123,14 @@ def unclipped(axis: Axis) -> Interval:
     return interval
 
 
+def sure_length(axis: Axis) -> Node:
+    """Its length, to add to others: at the sizes where that is not negative, which become conditions of the formula."""
+    length = unclipped(axis).length
+    if not positions.require(length):
+        raise Fault("the length of a part that is joined here may be negative. Write its ends with max and min")
+    return length
+
+
 def detached(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
     """An axis of the same length, for use outside the loops that bind these variables."""
     if isinstance(axis, Interval) and _holds(axis, variables):

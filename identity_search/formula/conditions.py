@@ -136,9 +136,10 @@ def size_of(members: items.Members) -> Node:
 def _all_count(total: Node, most: Node) -> Node | None:
     """If the total counts conditions and can be no more than this, as in `len({i, j, l}) == 3`: that they all hold."""
     *tests, constant = total.terms if isinstance(total, e.Add) else (total,)
-    if tests and all(map(is_condition, tests)) and scalars.whole(constant) == (scalars.whole(most) or 0) - len(tests):
-        return scalars.conjunction(tests)
-    return None
+    if not (tests and isinstance(constant, e.Constant) and isinstance(most, e.Constant)):
+        return None
+    is_reached_by_all = constant.value + len(tests) == most.value
+    return scalars.conjunction(tests) if is_reached_by_all and all(map(is_condition, tests)) else None
 
 
 def require_boolean(value: Item, sign: str) -> Numeric:

@@ -122,6 +122,10 @@ class Array(Node):
     axes: tuple[Index, ...]
     body: Node
 
+    @property
+    def shape(self) -> Shape:
+        return tuple(axis.dim for axis in self.axes)
+
     def _children(self) -> tuple[Node, ...]:
         return (self.body,)
 
@@ -140,6 +144,10 @@ class Entry(Node):
     indices: tuple[Node, ...]
     of_complex: bool = False
     """Whether it reads an input that is declared complex."""
+
+    def shape_in(self, signature: Signature) -> Shape:
+        """Of the array that it reads."""
+        return (signature.inputs[self.array] if isinstance(self.array, int) else self.array).shape
 
     def _is_complex(self) -> bool:
         return self.of_complex or super()._is_complex()
@@ -354,6 +362,16 @@ class Formula:
     warnings: tuple[str, ...] = ()
     """Sentences on the places where the formula does not mean what Python would compute."""
 
+    @property
+    def result(self) -> Array:
+        """All entries as one node. If the body only reads an array, entry by entry, it is that array."""
+        match self.body:
+            case Entry(Array() as array, self.axes) if not array.free and array.shape == tuple(
+                each.dim for each in self.axes
+            ):
+                return array
+        return Array(self.axes, self.body)
+
 
 def is_polynomial(formula: Formula) -> bool:
     """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
@@ -369,11 +387,8 @@ def is_polynomial(formula: Formula) -> bool:
 
 def _read_along(node: Entry, signature: Signature) -> list[tuple[Index, int]]:
     """Each plain index, with the dimension of the axis that it reads."""
-    if isinstance(node.array, Array):
-        shape = tuple(axis.dim for axis in node.array.axes)
-    else:
-        shape = node.array.shape if isinstance(node.array, Noise) else signature.inputs[node.array].shape
-    return [(index, dim) for index, dim in zip(node.indices, shape, strict=True) if isinstance(index, Index)]
+    pairs = zip(node.indices, node.shape_in(signature), strict=True)
+    return [(index, dim) for index, dim in pairs if isinstance(index, Index)]
 
 
 def is_position(node: Node) -> bool:

@@ -26,17 +26,29 @@ _OPERATORS: dict[type, ast.operator] = {e.Modulo: ast.Mod(), e.Quotient: ast.Flo
 _SHORT = {"maximum": "max", "minimum": "min"}
 
 
-def printed(formula: Formula) -> str:
-    """Text that `lower` reads back to the same value. It is made during the reading that made the formula."""
-    body = formula.body
-    whole = e.Array(formula.axes, body)
-    if isinstance(body, e.Entry) and isinstance(body.array, e.Array) and body.indices == formula.axes:
-        whole = whole if body.array.free else body.array
-    printer, scope = _Printer(whole), _InScope()
-    named = printer.named(whole, scope)
-    tree = printer.array(whole, scope)
+def printed(formula: Formula, *, names_arrays: bool = True) -> str:
+    """Text that `lower` reads back to the same value. Raises a `Fault` if that is too long.
+
+    With `names_arrays`, an array that is used twice gets a name however short it is, as it had in a function.
+    """
+    whole = formula.result
+    with notes.taken(notes.Notes(formula.signature, ranges=_ranges_in(whole), conditions=[*formula.conditions])):
+        printer, scope = _Printer(whole, names_arrays), _InScope()
+        named = printer.named(whole, scope)
+        tree = printer.array(whole, scope)
     text = ast.unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
     return _with_plain_brackets(text.replace(" ** ", "**"))
+
+
+def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
+    ranges = {}
+    for node in e.walk(root):
+        if isinstance(node, e.Sum) and isinstance(span := node.binder, e.Range):
+            ranges[span.index] = span.low, span.high
+        else:
+            indices = (each for each in e.bound_in(node) if isinstance(each, e.Index))
+            ranges.update({index: (scalars.ZERO, positions.node_of(Length.of(index.dim))) for index in indices})
+    return ranges
 
 
 def _with_plain_brackets(text: str) -> str:
@@ -68,7 +80,7 @@ class _InScope:
 
 
 class _Printer:
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, names_arrays: bool) -> None:
         self._signature = notes.current().signature
         self._steps = 0
         nodes = e.walk(root)
@@ -77,7 +89,7 @@ class _Printer:
         sizes: dict[Node, int] = {}
         for node in nodes:
             sizes[node] = 1 + sum(sizes[child] for child in node.children)
-            is_long = sizes[node] > MAX_REPEATED or isinstance(node, e.Array)
+            is_long = sizes[node] > MAX_REPEATED or (names_arrays and isinstance(node, e.Array))
             if uses[node] > 1 and is_long and node.has_input and not conditions.is_condition(node):
                 self._shared.add(node)
                 sizes[node] = 1
@@ -138,12 +150,8 @@ class _Printer:
         if node.axes and getattr(body, "indices", None) == node.axes:
             if isinstance(body, e.MatrixCall) and all(each.free.isdisjoint(node.axes) for each in body.operands):
                 return self._matrix(body, scope)
-            is_whole = isinstance(body, e.Entry) and self._shape(body) == tuple(axis.dim for axis in node.axes)
-            if (
-                is_whole
-                and isinstance(body, e.Entry)
-                and getattr(body.array, "free", frozenset()).isdisjoint(node.axes)
-            ):
+            is_whole = isinstance(body, e.Entry) and body.shape_in(self._signature) == node.shape
+            if isinstance(body, e.Entry) and is_whole and not set(node.axes) & getattr(body.array, "free", set()):
                 return self._source(body, scope)
         scope = scope.copy()
         loops = [[self._clause(e.Tuples((axis,)), scope), *self.named(body, scope)] for axis in node.axes]
@@ -151,11 +159,6 @@ class _Printer:
 
     def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
         return _call(node.function, *(self.value(operand, scope) for operand in node.operands))
-
-    def _shape(self, node: e.Entry) -> tuple[int, ...]:
-        if isinstance(node.array, e.Array):
-            return tuple(axis.dim for axis in node.array.axes)
-        return node.array.shape if isinstance(node.array, e.Noise) else self._signature.inputs[node.array].shape
 
     def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
         if isinstance(node.array, int):
@@ -173,7 +176,7 @@ class _Printer:
                 if self._shared.isdisjoint(each for each in _unnamed(array.body, scope) if each.free & set(array.axes)):
                     return self.value(array.body, inside)
         source = self._source(node, scope)
-        ends = [_end_of(index, dim) for index, dim in zip(node.indices, self._shape(node), strict=True)]
+        ends = [_end_of(index, dim) for index, dim in zip(node.indices, node.shape_in(self._signature), strict=True)]
         if any(ends):  # a formula may not use the index of one dimension on another
             parts: list[ast.expr] = [ast.Slice(upper=self.value(end, scope) if end else None) for end in ends]
             source = ast.Subscript(source, parts[0] if len(parts) == 1 else ast.Tuple(parts))

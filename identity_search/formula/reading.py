@@ -33,6 +33,10 @@ _NOT_READ = {
     "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
     "tr": "did you mean trace?",
 }
+_BROADCAST_BRANCHES = (
+    "In a formula the two sides of `a if c else b` are broadcast to one shape, as by np.where. "
+    "Python would keep the shape of the side that it takes."
+)
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ class ExpressionReader:
     def comprehension(self, stream: Stream) -> Item:
         """In a formula, it is an array."""
         match list(items.leaves(stream)):
-            case [((e.Tuples(indices=(_,)),), Node() | Tensor() as item)] if all(
+            case [((e.Tuples(indices=(_,)),), Node() | Tensor() as item)] if not items.is_boolean(item) and all(
                 axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)
             ):
                 return arrays.typed(numeric(stream), "list")
@@ -246,7 +250,11 @@ def chosen(test: Node, yes: Item, no: Item) -> Item:
     """`yes if test else no`."""
     if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
         return tuple(chosen(test, *pair) for pair in zip(yes, no, strict=True))
-    found = arrays.elementwise(partial(scalars.choice, test), numeric(yes), numeric(no))
+    sides = numeric(yes), numeric(no)
+    found = arrays.elementwise(partial(scalars.choice, test), *sides)
+    shapes = {arrays.describe(side) for side in sides if scalars.whole(side) != 0}  # zeros add nothing, in any shape
+    if len(shapes) > 1 and not notes.current().is_function:
+        notes.warn(_BROADCAST_BRANCHES)
     if items.is_boolean(yes) and items.is_boolean(no):
         return items.as_boolean(found, is_numpy=getattr(yes, "is_numpy", True))
     return found

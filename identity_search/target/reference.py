@@ -240,7 +240,7 @@ class _Closures:
         return self._slots[variable]
 
     def _shape(self, array: e.Array) -> tuple[int, ...]:
-        return extents(tuple(axis.dim for axis in array.axes), self._sizes)
+        return extents(array.shape, self._sizes)
 
 
 class _Draw:

@@ -81,6 +81,8 @@ def test_shape_and_cost_as_written(text, result, cost):
         ("sum(x, dim=0)", "sum(x, dim=0)", "axis"),
         ("sum(x[i] for i in n)", "n", "range(n)"),
         ("sum(x**k)", "k", "--k"),
+        ("p + full_like(floor(x), 0.5)", "full_like(floor(x), 0.5)", "dtype=float"),
+        ("x + linspace(-1, 1, n, dtype=int)", "linspace(-1, 1, n, dtype=int)", "floor"),
         ("p / (2 - 2)", "p / (2 - 2)", "zero"),
         ("p +\n  'é' * p", "'é' * p", "a number or an array"),
         ("1 + 9**9**9", "9**9**9", "limit"),

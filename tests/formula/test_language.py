@@ -71,6 +71,11 @@ def compare(text, oracle):
         "X[np.arange(n)[:, None], np.arange(m)] + X[(np.arange(n) + w) % n] + X[..., ::-1]",
         "sum(sum(a * b for a in L for b in L) for L in [[v for v in x if v > 0]])",
         "np.sum([1, 2] + [g]) + sum((g,) * 3) + sum([g] * n)",
+        "np.sum((x > 0) - 1 < u) + np.sum((x > 0) - 1 == u) + sum((a > 0) - 1 < 0.5 for a in x)",
+        "np.sum(x + 0.5, dtype=int) + np.cumsum(x + 0.5, dtype=int) + np.full_like(np.arange(n), 0.5, dtype=float)",
+        "np.add(x > 0, u > 0, dtype=int) + np.greater(x, u, dtype=bool) + np.sum(x - x[::-1], dtype=bool)",
+        "x[np.full(n, True)].sum() + X[[np.arange(m) > i for i in range(n)]].sum()",
+        "np.sum(np.pad(x[2:-2], 1, constant_values=g)) + len(np.pad(np.arange(w, n), 1))",
     ],
 )
 def test_a_formula_in_numpys_spelling_means_what_python_computes(text):
@@ -84,6 +89,7 @@ def test_a_formula_in_numpys_spelling_means_what_python_computes(text):
         ("2 * [a for a in x]", "entry by entry"),
         ("sum([outer(a, a) for a in X])", "all their entries"),
         ("sum(X) + np.sum(x)", "add its rows"),
+        ("x + (u if g > 0 else 1)", "one shape"),
     ],
 )
 def test_a_meaning_that_is_not_pythons_is_kept_with_a_warning(text, warning):
@@ -91,7 +97,10 @@ def test_a_meaning_that_is_not_pythons_is_kept_with_a_warning(text, warning):
     assert warning in sentence
 
 
-@pytest.mark.parametrize("text", ["sum(X) + sum(x)", "sum([a for a in x])", "x + [a for a in x]", "(x > 0) + (u > 0)"])
+@pytest.mark.parametrize(
+    "text",
+    ["sum(X) + sum(x)", "sum([a for a in x])", "x + [a for a in x]", "(x > 0) + (u > 0)", "x + (u if g > 0 else 0)"],
+)
 def test_no_warning_is_needed(text):
     assert not compare(text, float_value).warnings
 

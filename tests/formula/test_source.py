@@ -10,6 +10,7 @@ import pytest
 from random_programs import INPUTS, random_program
 from readings import compared_calls, function_from
 
+from identity_search.formula.printing import printed
 from identity_search.formula.source.function import Unreadable, read_function
 from identity_search.model.signature import Signature
 
@@ -78,6 +79,7 @@ def defined(body, before=""):
         "> s += x[i] * X[j];; return s * np.ones(X.shape[1]) / (1 + len(pairs))",
         "out = [];; for a in x:;; > if a > 0:;; >> out.append(a);; > else:;; >> out.append(g);; return out",
         "K = [];; for a in X:;; > row = [];; > for b in X:;; >> row.append(a @ b);; > K.append(row);; return K",
+        "return np.matmul(X > 0, (X > 0).T, dtype=int) + np.einsum('ij,kj', X > 0, X < 0, dtype=float)",
         "out = [g];; for a in x:;; > out += [2 * a];; return np.array(out + [1])",
         "return sum(x[i] * x[j] * x[l] for i, j, l in itertools.product(range(n), repeat=3) if len({i, j, l}) == 3)",
         "return sum(d for a in x for b in x if (d := a - b) > 0) + sum(map(lambda a: a * a, x))",
@@ -146,6 +148,14 @@ def test_lambdas_methods_and_partials():
         "sum(x[i] + 1 for i in range(n))",
         "3 * sum(x[i]**3 for i in range(n))",
     ]
+
+
+def test_a_graph_is_printed_in_index_notation_after_its_reading_has_ended():
+    function = defined("squares = (X**2).sum(1);; return np.exp(squares[:, None] - squares)")
+    assert printed(read_function(function, SIGNATURE), names_arrays=False) == (
+        "[[exp(sum(X[i, l]**2 for l in range(d)) - sum(X[j, l]**2 for l in range(d))) for j in range(n)] "
+        "for i in range(n)]"
+    )
 
 
 def test_an_axis_of_length_one_is_dropped():

@@ -70,19 +70,29 @@ def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords
     except TypeError as error:
         short = name.rpartition(".")[2]
         raise Fault(f"{error}. The arguments of {short} are: {', '.join(signature.parameters)}") from None
+    if dtype is not None:
+        if not isinstance(dtype, DataType):
+            raise Fault("a type is needed as the dtype, such as float or int")
+        _convert_operands(bound.arguments, dtype)
+    arguments = bound.args
     for key, value in bound.arguments.items():
         bound.arguments[key] = _read(signature.parameters[key], value)
     if name.startswith("torch.") and bound.arguments.get("axis") == []:
         raise Fault("name the dimensions, or leave out dim")
-    arguments = [*function.receiver, *arguments]
     result = _shared(row, _typed(row, row(*bound.args, **bound.kwargs), arguments), arguments)
     if isinstance(result, Truth) and name.startswith(("numpy.", "torch.")):
         result = replace(result, is_numpy=True)
-    if dtype is None:
-        return result
-    if not isinstance(dtype, DataType):
-        raise Fault("a type is needed as the dtype, such as float or int")
-    return dtype.cast(items.numeric(result))
+    return dtype.cast(items.numeric(result)) if dtype else result
+
+
+def _convert_operands(arguments: dict[str, Any], dtype: DataType) -> None:
+    """As in NumPy, `dtype` is the type that a function computes in. For a comparison it is only that of the result."""
+    if dtype.kind == "bool" and "other" in arguments:
+        return
+    for key in arguments.keys() & {"x", "other"}:
+        arguments[key] = dtype.cast(items.numeric(arguments[key]))
+    if "operands" in arguments:
+        arguments["operands"] = tuple(dtype.cast(items.numeric(each)) for each in arguments["operands"])
 
 
 @functools.cache

@@ -17,17 +17,18 @@ class DataType(Special):
     """Widths are not told apart: every number is exact."""
 
     kind: Literal["bool", "int", "float", "complex"]
+    is_inferred: bool = False
+    """Whether it is `int` only because the entries are whole. Those of `floor(x)` are, and they are floats."""
 
     @staticmethod
     def of(value: Item) -> "DataType":
         if items.is_boolean(value):
             return DataType("bool")
         sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
-        if dtype == "int":
-            return DataType("int")
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
-        return DataType("float" if dtype == "float" or not scalars.is_whole(sample) else "int")
+        is_whole = dtype == "int" or (dtype != "float" and scalars.is_whole(sample))
+        return DataType("int", is_inferred=True) if is_whole else DataType("float")
 
     def cast(self, value: Numeric) -> Item:
         if self.kind == "bool":
@@ -35,11 +36,13 @@ class DataType(Special):
         sample = arrays.any_entry(value)
         if self.kind != "complex" and sample.is_complex:
             raise Fault("this drops the imaginary part of a complex number. Write real(...)")
-        if self.kind == "int":
-            return arrays.typed(
-                value if scalars.is_whole(sample) else arrays.elementwise(entrywise.truncated, value), None
-            )
-        return arrays.typed(value, self.kind)
+        if self.kind != "int":
+            return arrays.typed(value, self.kind)
+        if scalars.is_whole(sample):
+            return arrays.typed(value, None)
+        if self.is_inferred:
+            raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
+        return arrays.elementwise(entrywise.truncated, value)
 
 
 def same(x: Numeric) -> Numeric:
@@ -111,7 +114,9 @@ def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
     return numeric(numbers)
 
 
-def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True) -> Numeric:
+def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True, *, dtype: Item = None) -> Numeric:
+    if dtype not in (None, DataType("float"), DataType("complex")):
+        raise Fault("the libraries differ in how linspace rounds. Write floor(linspace(...))")
     gaps = positions.plus(num, -endpoint)
     step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
     return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))

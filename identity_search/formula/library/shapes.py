@@ -203,7 +203,7 @@ def column_stack(parts: Item) -> Numeric:
 def pad(x: Numeric, pad_width: Numeric, mode: Item = "constant", *, constant_values: Node = scalars.ZERO) -> Numeric:
     if mode not in ("constant", "edge", "wrap"):
         raise Fault("pad is read in the modes 'constant', 'edge' and 'wrap'")
-    lengths = [ax.unclipped(axis).length for axis in axes_of(x)]
+    lengths = [ax.sure_length(axis) for axis in axes_of(x)]
     widths = [
         [
             scalars.position(entry(pad_width, [scalars.number(number), side]), "a width")

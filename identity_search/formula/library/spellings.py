@@ -436,6 +436,7 @@ KEEP_TYPES = {
     **dict.fromkeys((_TORCH["max"], _TORCH["min"]), slice(2)),
     **_operands("concatenate stack vstack hstack column_stack", slice(1)),
     **_operands("maximum minimum outer append", slice(2)),
+    **_operands("full", slice(1, 2)),
     **_operands("where", slice(1, 3)),
     **_SUMS,
 }

@@ -105,7 +105,7 @@ class AssignmentReader(ExpressionReader):
             new = self.call(self.attribute(old, method, is_called=True), arguments, keywords, scope)
         if not isinstance(old, Tensor) or not fits(numeric(new), old):
             raise Fault(f".{method}_ can be read only on a tensor with axes, whose shape it keeps")
-        new = _stored_as(numeric(_stored_in(DataType.of(old), numeric(new), "it")), old.dtype, old.memory)
+        new = _stored_as(numeric(DataType.of(old).cast(numeric(new))), old.dtype, old.memory)
         self._replace(receiver.id if isinstance(receiver, ast.Name) else None, new, old.memory, scope)
         return new
 
@@ -147,7 +147,7 @@ class AssignmentReader(ExpressionReader):
     def _write(self, name: str, keys: list[indexing.Subscript], value: Numeric, scope: Scope, *, adds: bool) -> None:
         array = self.writable(name, scope)
         if array.dtype != "list":
-            value = numeric(_stored_in(DataType.of(array), value, name))
+            value = numeric(DataType.of(array).cast(value))
         if items.is_list(array) and len(keys) < len(array.axes) and (array.dtype == "list" or not adds):
             raise Fault(f"a whole row of the list {name} is replaced here. Make {name} with np.zeros")
         if items.is_list(array) and len(keys) == len(array.axes) and isinstance(value, Tensor):
@@ -195,9 +195,3 @@ def _blank(value: Item) -> Item:
     if isinstance(value, Stream):
         return replace(value, branches=[(clauses, _blank(item)) for clauses, item in value.branches])
     return scalars.ZERO if value is None else value
-
-
-def _stored_in(dtype: DataType, value: Numeric, name: str) -> Item:
-    if dtype.kind == "int" and not scalars.is_whole(arrays.any_entry(value)):
-        raise Fault(f"{name} may hold integers, and would cut this value to one. Make it with dtype=float")
-    return dtype.cast(value)

@@ -12,7 +12,6 @@ from identity_search.budget import Budget
 from identity_search.export.written.notation import describe_diagram
 from identity_search.formula.expression import Call, Formula, Index, walk
 from identity_search.formula.fault import Fault
-from identity_search.formula.notes import Notes, taken
 from identity_search.formula.positions import node_of
 from identity_search.formula.printing import printed
 from identity_search.formula.series import SERIES
@@ -46,12 +45,12 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
     for tie in ties:
         cost = Cost.of([loops_over(tie.shape)])
         if not cost.is_within(unavoidable_cost(signature)) and cost.is_within(cost_of(signature, program)):
-            with suppress(Fault), taken(Notes(signature)):
+            with suppress(Fault):
                 axes = tuple(Index(axis.dim) for axis in tie.axes)
                 starts = {
                     old.variable: node_of(Affine({new: 1}, old.start)) for old, new in zip(tie.axes, axes, strict=True)
                 }
-                text = printed(replace(formula, axes=axes, body=replaced(tie.node, starts)))
+                text = printed(replace(formula, axes=axes, body=replaced(tie.node, starts)), names_arrays=False)
                 has_series = any(isinstance(part, Call) and part.function in SERIES for part in walk(tie.node))
                 advice = " Where its argument is small, --taylor K gives a cheaper approximation." * has_series
                 shown = textwrap.shorten(text, LONGEST_TIE, placeholder=" …")

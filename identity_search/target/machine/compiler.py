@@ -30,10 +30,7 @@ def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
         raise OutOfReach("it is not a polynomial on declared dimensions")
     compiler = _Compiler(formula, sizes)
     out = compiler.out
-    whole = e.Array(formula.axes, formula.body)
-    if isinstance(formula.body, e.Entry) and isinstance(formula.body.array, e.Array):
-        whole = formula.body.array if formula.body.indices == formula.axes else whole
-    result = compiler.value(whole, out.top)
+    result = compiler.value(formula.result, out.top)
     out.emit(out.top, Op.HALT)
     starts = [out.extent(first).bound for first in compiler.inputs]
     return Executable(out, starts, out.extent(result).bound, extents(formula.signature.result, sizes))
@@ -132,7 +129,7 @@ class _Compiler:
         """The row of an entry where `along` is 0, and the distance to the next."""
         array = node.array
         if isinstance(array, e.Array):
-            first, shape = self.value(array, block), tuple(axis.dim for axis in array.axes)
+            first, shape = self.value(array, block), array.shape
         elif isinstance(array, e.Noise):
             first, shape = self.positions.bound[array], array.shape
         else:
@@ -158,7 +155,7 @@ class _Compiler:
         return self._multiply_add(*self._product([dot, *(self.value(x, block) for x in others)]), self.out.zero)
 
     def _array(self, node: e.Array, block: Body) -> Operand:
-        first = self.out.allocate(self._entries(tuple(axis.dim for axis in node.axes)), block)
+        first = self.out.allocate(self._entries(node.shape), block)
         inner, row = self._over_axes(node.axes, first, block)
         if _sums_whole_arrays(node):
             self._write(row, self.out.zero, self.out.zero, self.out.zero, inner)
