@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from numbers import Integral, Real
 from typing import TypeVar
 
 import psutil
@@ -32,15 +33,15 @@ class Budget:
         progress: Callable[[str], None] | None = None,
     ) -> None:
         for name, value in (("timeout", timeout), ("memory", memory), ("jobs", jobs)):
-            if value is not None and not (isinstance(value, int if name == "jobs" else int | float) and value > 0):
+            if value is not None and not (isinstance(value, Integral if name == "jobs" else Real) and float(value) > 0):
                 raise BadInput(f"--{name} must be a number above zero, not {value!r}")
         self.started = time.monotonic()
-        self.timeout = math.inf if timeout is None else timeout
+        self.timeout = math.inf if timeout is None else float(timeout)
         self._process = psutil.Process()
         usual = min(DEFAULT_MEMORY, usable_memory() / 2)
         # The limit counts the whole process, and a caller's own data may already fill the usual amount.
         self.memory = memory or max(usual, self._process.memory_info().rss + usual / 2)
-        self.jobs = jobs or usable_cores()
+        self.jobs = int(jobs or usable_cores())
         self.spent: dict[str, float] = defaultdict(float)
         """Seconds by phase. A phase inside another is not counted twice."""
         self.progress = progress

@@ -121,6 +121,11 @@ def test_a_result_runs_in_torch(name):
     assert np.allclose(fast(*(torch.tensor(array.astype(float)) for array in inputs)), np.asarray(wanted, float))
 
 
+def test_a_result_that_loses_digits_is_exported_with_a_warning(run):
+    assert "Subtract the mean from X" in " ".join(run("export", "matrix.json").split())
+    assert "Warning" not in run("export", "searched.json")
+
+
 def test_a_result_is_drawn(run):
     assert "<svg" in run("export", "ordered.json", "--format", "svg")
 

@@ -1,5 +1,6 @@
 """The public functions. Each runs the same job as the command of its name."""
 
+import numbers
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,10 @@ from identity_search.api.notebook import shown_in_notebook
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.export import json
-from identity_search.run.check.compare import compare_slow, open_formulas
+from identity_search.run.check.compare import compare_requests
 from identity_search.run.check.verdict import render
 from identity_search.run.find.example import ExampleFacts, from_example
-from identity_search.run.find.options import Options
+from identity_search.run.find.options import Options, valid_seed
 from identity_search.run.find.request import Request
 from identity_search.run.long.job import started
 from identity_search.run.train.course import Curriculum, train_model
@@ -97,16 +98,17 @@ def find(
     Warns:
         UserWarning: The fast form can lose digits, or the formula does not mean what Python would compute.
     """
-    budget = Budget(timeout, memory, jobs)
+    budget, k = Budget(timeout, memory, jobs), _plain(k)
+    if not isinstance(size or {}, Mapping):
+        raise BadInput(f'size gives each dimension by name, as in size={{"n": 100_000}}, and is not {size!r:.100}')
     with shown_in_notebook(budget):
         sample = None if example is None else from_example(slow, example, inputs, budget)
-        request = replace(_request(slow, inputs, sample, target), taylor=taylor)
+        request = replace(_request(slow, inputs, sample, target), taylor=_plain(taylor))
         sizes = {**(sample.sizes if sample else {}), **(size or {})}
         options = Options.choose(method, scorer, model, grammar, sizes, seed)
         with started(request, options, [k], checkpoint, cluster) as job:
             answer = job.answer(job.open(k, options.seed, budget), options, budget)
-    for sentence in dict.fromkeys(each for result in (answer, *answer.others) for each in result.warnings):
-        warnings.warn(sentence, stacklevel=2)
+    _warn(each for result in (answer, *answer.others) for each in result.warnings)
     return Identity(answer)
 
 
@@ -142,20 +144,12 @@ def check(
         NotFound: It could not be told whether they are equal.
     """
     budget = Budget(timeout)
-    seed = Options.choose(scorer="naive", seed=seed).seed
     with shown_in_notebook(budget):
         named_by = first if callable(first) else second
         sample = None if example is None else from_example(named_by, example, inputs, budget)
-        inputs = sample.declarations if sample else inputs
-        texts = [side for side in (first, second) if not callable(side)]
-        formulas = iter(open_formulas(texts, inputs, k, seed, budget))
-        one, other = (
-            _request(side, inputs, sample).open(None, seed, budget) if callable(side) else next(formulas)
-            for side in (first, second)
-        )
-        verdict = compare_slow(one, other, seed, budget)
-    for sentence in [each for side in (one, other) if side.formula for each in side.formula.warnings]:
-        warnings.warn(sentence, stacklevel=2)
+        one, other = (_request(side, inputs, sample) for side in (first, second))
+        verdict = compare_requests(one, other, _plain(k), valid_seed(seed), budget)
+    _warn(verdict.warnings)
     if not verdict.equal and not verdict.different:
         raise NotFound("grammar", render(verdict).rstrip())
     evidence = "proved" if verdict.proof.holds else "checked"
@@ -202,7 +196,7 @@ def train(
     if not all(isinstance(each, Identity | str | Path) for each in given):
         raise BadInput("results are identities, or the paths of saved ones")
     solved = [each._answer if isinstance(each, Identity) else Path(each) for each in given]
-    course = Curriculum(solved, target, None if k is None else _listed(k))
+    course = Curriculum(solved, target, None if k is None else list(map(_plain, _listed(k))))
     with shown_in_notebook(budget):
         train_model(course, Recipe.choose(scorer, grammar, seed, depth, cell), Path(out), budget)
     return Path(out)
@@ -227,6 +221,17 @@ def _request(
     if sample is None:
         return Request(formula, family, function, inputs)
     return Request(formula, family, function, sample.declarations, shown=sample.convention)
+
+
+def _warn(sentences: Iterable[str]) -> None:
+    """At the line that called the public function."""
+    for sentence in dict.fromkeys(sentences):
+        warnings.warn(sentence, stacklevel=3)
+
+
+def _plain(number: Any) -> Any:
+    """NumPy's integers become Python's, which can be stored. Anything else is left to be refused by name."""
+    return int(number) if isinstance(number, numbers.Integral) and not isinstance(number, bool) else number
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""How option values are written: ranges of k, typical sizes and amounts of memory."""
+"""How arguments are written: formulas, ranges of k, typical sizes and amounts of memory."""
 
 import math
 import re
@@ -16,6 +16,12 @@ _SIZE = re.compile(
     ) \s*""",
     re.VERBOSE,
 )
+
+
+class FormulaCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A formula that starts with a minus sign is not an option. A space in front tells click so."""
+        return super().parse_args(ctx, [f" {arg}" if re.match(r"-(?!-).*[(*@+/]", arg) else arg for arg in args])
 
 
 def degrees(_: click.Context, __: click.Parameter, text: str | None) -> range | None:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from identity_search.cli.arguments import FormulaCommand
 from identity_search.cli.backstop import deadline
-from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
+from identity_search.cli.show import show_warnings
 from identity_search.errors import BadInput, NotFound
 
 DIFFERENT = 1
@@ -47,22 +48,21 @@ def check(
     if not is_result and len(things) + (python is not None) != 2:
         raise BadInput("give two formulas, each in quotes, or a formula and --python FILE:FUNCTION, or a saved result")
 
-    from identity_search.run.check import compare
+    from identity_search.run.check.compare import compare_requests, compare_result
     from identity_search.run.check.verdict import render
     from identity_search.run.find.request import Request
 
     try:
         with deadline(budget, "Undecided"), muted(python), progress() as budget.progress:
             if is_result:
-                verdict = compare.compare_result(Path(things[0]), python, seed, budget)
+                verdict = compare_result(Path(things[0]), python, seed, budget)
             else:
-                sides = compare.open_formulas(things, inputs, k, seed, budget)
-                if python is not None:
-                    sides.insert(0, Request(function=python, inputs=inputs).open(None, seed, budget))
-                verdict = compare.compare_slow(sides[0], sides[1], seed, budget)
+                first = Request(things[0], inputs=inputs) if python is None else Request(function=python, inputs=inputs)
+                verdict = compare_requests(first, Request(things[-1], inputs=inputs), k, seed, budget)
     except NotFound as error:
         click.echo(f"Undecided: {error}", err=True)
         raise click.exceptions.Exit(DIFFERENT) from None
     click.echo(render(verdict), nl=False)
+    show_warnings(verdict.warnings)
     if not verdict.equal:
         raise click.exceptions.Exit(DIFFERENT)

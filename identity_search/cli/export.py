@@ -7,7 +7,7 @@ import click
 
 from identity_search.cli.show import require_width, show
 from identity_search.errors import BadInput
-from identity_search.export.formats import FORMATS, PICTURES, render
+from identity_search.export.formats import CODE, FORMATS, PICTURES, render
 from identity_search.files import require_apart, require_writable, write_atomically
 
 _BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", ".svg": "svg", ".png": "png"}
@@ -28,6 +28,11 @@ def export(result: Path, form: str | None, out: Path | None, width: str | None) 
     if out:
         require_writable(out)
         require_apart(out, result if form != "json" else None)
+    if answer.typical is None and form in ("text", *CODE):  # version 1 stored neither those sizes nor its warnings
+        from identity_search.budget import Budget
+        from identity_search.run.find.verification import with_digit_warnings
+
+        answer = with_digit_warnings(answer, None, Budget())
     if form in PICTURES:
         from identity_search.export.drawing import draw
 

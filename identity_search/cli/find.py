@@ -9,7 +9,6 @@ import click
 
 from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
-from identity_search.cli.formula_command import FormulaCommand
 from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
 from identity_search.cli.show import require_width, show
@@ -18,7 +17,7 @@ from identity_search.export.formats import CODE, FORMATS, render
 from identity_search.files import make_folder, require_apart, require_writable, write_atomically
 
 
-@click.command(cls=FormulaCommand)
+@click.command(cls=arguments.FormulaCommand)
 @click.argument("formula", required=False)
 @click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
 @click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function.")
@@ -103,7 +102,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                 from identity_search.run.measure import format_rows, measure, slow_side
 
                 with muted(python), progress() as budget.progress:
-                    rows = measure(answer, slow_side(request, slow), budget, options.typical(answer.signature))
+                    rows = measure(answer, slow_side(request, slow), budget, options.stored(answer.signature))
                 click.echo(f"\n{format_rows(answer, rows, slow.target.is_modular)}", err=form != "text")
 
 

@@ -15,7 +15,7 @@ def gallery(examples: Path) -> None:
     from identity_search.budget import Budget
     from identity_search.export.facts import describe_cost
     from identity_search.files import write_atomically
-    from identity_search.run.examples import load_examples, page, page_path, solve
+    from identity_search.run.showcase import load_examples, page, page_path, solve
 
     listed, path = load_examples(examples), page_path(examples.parent)
     solved = []

@@ -1,6 +1,7 @@
 """Printing an answer."""
 
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -28,5 +29,9 @@ def show(answer: "Answer", form: str, width: str | None = None) -> None:
         click.echo(text.render(answer, summary=True).rstrip("\n"))
     else:
         click.echo(render(answer, form, width), nl=False)
-    for warning in dict.fromkeys(each for result in (answer, *answer.others) for each in result.warnings):
+    show_warnings(each for result in (answer, *answer.others) for each in result.warnings)
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
         click.echo(f"Warning: {warning}", err=True)

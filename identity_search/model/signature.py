@@ -6,7 +6,7 @@ Past this module, inputs and dimensions are known by position only, so nothing d
 import keyword
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -64,7 +64,8 @@ class Signature:
     @classmethod
     def parse(cls, declarations: Sequence[str]) -> "Signature":
         """Read declarations such as `A[n,n] symmetric hollow`. The result is left scalar."""
-        if isinstance(declarations, str | Mapping) or not all(isinstance(text, str) for text in declarations):
+        is_list = isinstance(declarations, Collection) and not isinstance(declarations, str | Mapping)
+        if not (is_list and all(isinstance(text, str) for text in declarations)):
             raise BadInput('inputs are a list of declarations, as in ["A[n,m]", "x[m]"]')
         if not 0 < len(declarations) <= MAX_INPUTS:
             raise BadInput(f'declare from 1 to {MAX_INPUTS} inputs, in argument order, as in -i "A[n,m]" -i "x[m]"')

@@ -1,6 +1,6 @@
 """Random inputs that have their declared properties."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -44,16 +44,22 @@ def draw_inputs(
     return tuple(arrays)
 
 
-def normal_inputs(signature: Signature, sizes: Sizes, rng: np.random.Generator) -> list[NDArray[Any]]:
-    """One sample of standard normal entries. Scalars, often probabilities or rates of decay, lie between 0 and 1."""
+def normal_inputs(
+    signature: Signature, sizes: Sizes, rng: np.random.Generator, densities: Mapping[int, float] | None = None
+) -> list[NDArray[Any]]:
+    """One sample of standard normal entries. Scalars, often probabilities or rates of decay, lie between 0 and 1.
+
+    `densities` has the share of stored entries of some sparse inputs, by position.
+    """
     arrays = []
-    for declared in signature.inputs:
+    for position, declared in enumerate(signature.inputs):
         shape = extents(declared.shape, sizes)
         array = np.asarray(rng.standard_normal(shape) if shape else rng.uniform(0.25, 0.75))
         if declared.complex:
             array = np.asarray(array + 1j * rng.standard_normal(shape))
         if declared.binary or declared.sparse:
             density = min(0.5, _STORED_PER_ROW / shape[-1]) if declared.sparse else 0.5
+            density = (densities or {}).get(position, density)
             array = np.where(rng.random(shape) < density, 1.0 if declared.binary else array, 0)
         arrays.append(_constrained(declared, np.asarray(np.round(array / _GRID) * _GRID)))
     return arrays

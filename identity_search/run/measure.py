@@ -1,11 +1,11 @@
 """Timing the slow and the fast form on growing random inputs."""
 
-import io
 import math
 import operator
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from identity_search.errors import NotFound
 from identity_search.export.numpy import compiled
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
-from identity_search.model.signature import Signature, Sizes
+from identity_search.model.signature import Shape, Signature, Sizes
 from identity_search.model.target import OutOfReach, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
@@ -25,7 +25,8 @@ from identity_search.precise.number import precise
 from identity_search.run.find.request import Request, Slow
 from identity_search.run.program_side import ProgramSide
 from identity_search.target.formula import FormulaTarget
-from identity_search.verify.digits import Arrays, Gauge
+from identity_search.target.function.silence import silenced
+from identity_search.verify.digits import Arrays, Gauge, typical_inputs
 from identity_search.verify.sizes import ValidSizes, in_proportion
 
 LONGEST_CALL = 0.5
@@ -46,6 +47,8 @@ class TimedRow(NamedTuple):
     """Seconds for one value."""
     error: float | None
     """Of the fast form in float64, relative to the exact value. None where that is zero or too costly to compute."""
+    stored: tuple[int, ...] = ()
+    """The entries of each sparse input."""
 
     @property
     def speedup(self) -> float:
@@ -62,19 +65,25 @@ def slow_side(request: Request, slow: Slow) -> SlowSide:
     return lambda *arguments: request.loaded_function(*map(operator.call, convert, arguments))
 
 
-def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | None = None) -> list[TimedRow]:
-    """The sizes grow towards the typical ones, until a call takes too long or the budget's time is up."""
+def measure(answer: Answer, slow: SlowSide, budget: Budget, stored: Mapping[int, int]) -> list[TimedRow]:
+    """The sizes grow towards the typical ones, until a call takes too long or the budget's time is up.
+
+    `stored` has the typical stored entries of sparse inputs, by position, where the user gave them.
+    """
     program, fast, signature = ProgramSide(answer), compiled(answer), answer.signature
+    typical = answer.typical or (DEFAULT_SIZE,) * len(signature.dims)
     timed: list[tuple[TimedRow, Arrays]] = []
-    for sizes in _growing(answer, typical or (DEFAULT_SIZE,) * len(signature.dims)):
+    for sizes in _growing(answer, typical):
         expected = _next_seconds([row for row, _ in timed])
         if isinstance(slow, FormulaTarget) and timed:
             expected = max(expected, slow.seconds(sizes, 1, "modular" if slow.is_modular else "precise") / 4)
         if expected > min(LONGEST_CALL, budget.remaining / 4):
             break
         budget.report(f"timing both forms at {signature.describe(sizes)}")
+        densities = {at: _density(signature.inputs[at].shape, count, typical, sizes) for at, count in stored.items()}
         try:
-            timed += islice(_timings(program, fast, slow, sizes, budget), 1)
+            with silenced(threading.current_thread()):
+                timed += islice(_timings(program, fast, slow, sizes, densities, budget), 1)
         except (OverflowError, OutOfReach, NotFound):
             break
 
@@ -88,25 +97,36 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, typical: Sizes | Non
 
 
 def _timings(
-    program: ProgramSide, fast: Callable[..., Any], slow: SlowSide, sizes: Sizes, budget: Budget
+    program: ProgramSide,
+    fast: Callable[..., Any],
+    slow: SlowSide,
+    sizes: Sizes,
+    densities: Mapping[int, float],
+    budget: Budget,
 ) -> Iterator[tuple[TimedRow, Arrays]]:
     """One for each kind of input on which both forms have a value."""
     signature = program.signature
-    for inputs in Gauge(program, sizes, budget).typical_inputs().values():
+    for inputs in typical_inputs(signature, sizes, densities).values():
         passed = program.as_passed(inputs)
+        stored = tuple(array.nnz for each, array in zip(signature.inputs, passed, strict=True) if each.sparse)
         with suppress(ValueError, ZeroDivisionError, Undefined), np.errstate(all="ignore"):
-            seconds = best_time(partial(fast, *signature.as_arguments(passed, sizes)))
-            yield TimedRow(sizes, best_time(_slow_call(slow, signature, sizes, inputs, budget)), seconds, None), inputs
+            fast_seconds = best_time(partial(fast, *signature.as_arguments(passed, sizes)))
+            slow_seconds = best_time(_slow_call(slow, signature, sizes, inputs, budget))
+            yield TimedRow(sizes, slow_seconds, fast_seconds, None, stored), inputs
 
 
 def format_rows(answer: Answer, rows: Sequence[TimedRow], is_modular: bool = True) -> str:
     if not rows:
         return "Nothing was timed: no size gave a value from both forms in the time left."
+    sparse = [each.name for each in answer.signature.inputs if each.sparse]
     table = [("sizes", "slow", "fast", "speed-up", "float error")]
     for row in rows:
         speedup = f"{row.speedup:,.0f}×" if row.speedup >= 10 else f"{row.speedup:.2g}×"
         error = "-" if row.error is None else f"{row.error:.0e}" if row.error else "0"
-        table.append((answer.signature.describe(row.sizes), duration(row.slow), duration(row.fast), speedup, error))
+        stored = "".join(f", {name} = {count}" for name, count in zip(sparse, row.stored, strict=True))
+        table.append(
+            (answer.signature.describe(row.sizes) + stored, duration(row.slow), duration(row.fast), speedup, error)
+        )
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = ["   ".join([sizes.ljust(first), *map(str.rjust, cells, widths)]) for sizes, *cells in table]
     slow = "the built-in brute-force evaluator, " + ("modulo a prime" if is_modular else _ON_PRECISE)
@@ -150,6 +170,12 @@ def _growing(answer: Answer, typical: Sizes) -> Iterator[Sizes]:
     return takewhile(lambda sizes: max(amount(shape, sizes) for shape in shapes) <= MAX_ENTRIES, candidates)
 
 
+def _density(shape: Shape, stored: int, typical: Sizes, sizes: Sizes) -> float:
+    """The stored entries are the same power of all entries as they are at the typical sizes."""
+    entries = amount(shape, sizes)
+    return float(entries ** math.log(stored, max(amount(shape, typical), 2)) / entries)
+
+
 def _next_seconds(rows: Sequence[TimedRow]) -> float:
     """Steps get longer, so the next is taken to grow by more than the last did."""
     times = [max(row.slow, row.fast) for row in rows[-2:]]
@@ -169,8 +195,7 @@ def _slow_call(
 
     def call() -> None:
         try:
-            with redirect_stdout(io.StringIO()):  # standard output is for the answer
-                result = function(*signature.as_arguments([array.copy() for array in inputs], sizes))
+            result = function(*signature.as_arguments([array.copy() for array in inputs], sizes))
         except Exception as error:
             raise Undefined(str(error)) from error
         if isinstance(result, float) and math.isnan(result):

@@ -1,7 +1,7 @@
 """How many digits the exported code loses in floating point, beyond those that any form of the problem would."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +11,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Input, Sizes
+from identity_search.model.signature import Input, Signature, Sizes
 from identity_search.model.target import OutOfReach, Side, Undefined
 from identity_search.modular.draw import normal_inputs
 from identity_search.precise.number import Objects, Precise, ball, entrywise, is_same, precise, rounded
@@ -45,19 +45,24 @@ class Reading(NamedTuple):
     """The largest in float64, relative to the largest entry of the value."""
 
 
+def typical_inputs(
+    signature: Signature, sizes: Sizes, densities: Mapping[int, float] | None = None
+) -> dict[str, Arrays]:
+    """Standard normal ones, and then others, for a formula that has no value on those."""
+    normal = normal_inputs(signature, sizes, np.random.default_rng(0), densities)
+    pairs = list(zip(signature.inputs, normal, strict=True))
+    return {
+        "standard normal inputs": normal,
+        "positive inputs": [array if each.centered else np.asarray(abs(array)) for each, array in pairs],
+        "small positive inputs": [abs(array) / 8 if _can_shift(each) else array for each, array in pairs],
+    }
+
+
 class Gauge:
+    """Measures the rounding errors of a program at given sizes."""
+
     def __init__(self, program: Side, sizes: Sizes, budget: Budget) -> None:
         self._program, self.sizes, self._budget = program, sizes, budget
-
-    def typical_inputs(self) -> dict[str, Arrays]:
-        """Standard normal ones, and then others, for a formula that has no value on those."""
-        normal = normal_inputs(self._program.signature, self.sizes, np.random.default_rng(0))
-        pairs = list(zip(self._program.signature.inputs, normal, strict=True))
-        return {
-            "standard normal inputs": normal,
-            "positive inputs": [array if each.centered else np.asarray(abs(array)) for each, array in pairs],
-            "small positive inputs": [abs(array) / 8 if _can_shift(each) else array for each, array in pairs],
-        }
 
     def read(self, inputs: Arrays) -> Reading | None:
         """None if the value is undefined, zero, or beyond the range of floats."""
@@ -72,9 +77,8 @@ class Gauge:
         rng = np.random.default_rng(0)
         shaken = self._scaled(reading.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object))
         with suppress(Undefined, OutOfReach):
-            return _size(self._program.value_at(shaken, self.sizes, self._budget) - reading.exact) / _size(
-                reading.exact
-            )
+            change = self._program.value_at(shaken, self.sizes, self._budget) - reading.exact
+            return _size(change) / _size(reading.exact)
         return 0.0
 
     def slow_error(self, reading: Reading, target: Side) -> float:
@@ -100,28 +104,28 @@ class Gauge:
         return _size(precise(found) - exact) / _size(exact) if np.isfinite(found).all() else math.inf
 
 
-def gauges(program: Side, target: Side, region: ValidSizes, typical: Sizes, budget: Budget) -> list[Gauge]:
-    """One at the largest sizes that are quick, and then one at which the slow side is quick too, if there are any.
+def gauged_sizes(program: Side, smallest: Sizes, region: ValidSizes, typical: Sizes) -> list[Sizes]:
+    """Those at which a precise value is quick, the largest first. Empty if the program is too large.
 
-    Empty if the program is too large. No loop of the slow side is empty at these sizes.
+    They are above the `smallest`, so that no loop of the slow side is empty.
     """
-    floor = tuple(size + 2 for size in target.smallest)
+    floor = tuple(size + 2 for size in smallest)
     shaped = (in_proportion(program.signature, typical, longest) for longest in _LONGEST_AXES)
     candidates = region.entered(tuple(map(max, floor, sizes)) for sizes in shaped)
     if not candidates or (least := program.seconds(candidates[-1], 1, "precise")) > MAX_SECONDS:
         return []
-    quick = [sizes for sizes in candidates if program.seconds(sizes, 1, "precise") <= least + _QUICK_SECONDS]
-    both = [sizes for sizes in quick if target.seconds(sizes, 1, "float") <= _SLOW_SIDE_SECONDS]
-    return [Gauge(program, sizes, budget) for sizes in (quick[0], *both[:1])]
+    return [sizes for sizes in candidates if program.seconds(sizes, 1, "precise") <= least + _QUICK_SECONDS]
 
 
-def digit_warnings(gauge: Gauge, others: Sequence[Gauge], target: Side, degree: int) -> Iterator[str]:
+def digit_warnings(
+    program: Side, target: Side | None, quick: Sequence[Sizes], degree: int, budget: Budget
+) -> Iterator[str]:
     """A sentence for each kind of input on which the fast form loses many digits needlessly, with what helps.
 
-    At the sizes of the `others`, its loss is compared with that of the slow side.
+    It is measured at the first of the `quick` sizes, and compared with the target at the first that it can reach.
     """
-    signature = target.signature
-    readings = ((kind, gauge.read(inputs)) for kind, inputs in gauge.typical_inputs().items())
+    signature, gauge = program.signature, Gauge(program, quick[0], budget)
+    readings = ((kind, gauge.read(inputs)) for kind, inputs in typical_inputs(signature, gauge.sizes).items())
     kind, plain = next((pair for pair in readings if pair[1]), ("", None))
     if plain is None:
         return
@@ -130,10 +134,12 @@ def digit_warnings(gauge: Gauge, others: Sequence[Gauge], target: Side, degree: 
         lost = _digits(reading.error)
         if lost < WORTH_A_WARNING or lost < _digits(gauge.conditioning(reading)) + CLEARLY_MORE:
             return False
-        for other in others:
-            beside = other.read(_with_mean(signature.inputs, other.typical_inputs()[kind], mean, spread))
-            if beside and min(lost, _digits(beside.error)) >= WORTH_A_WARNING:
-                return _digits(beside.error) >= _digits(other.slow_error(beside, target)) + CLEARLY_MORE
+        shared = (sizes for sizes in quick if target and target.seconds(sizes, 1, "float") <= _SLOW_SIDE_SECONDS)
+        if target and (sizes := next(shared, None)) is not None:
+            both = Gauge(program, sizes, budget)
+            beside = both.read(_with_mean(signature.inputs, typical_inputs(signature, sizes)[kind], mean, spread))
+            if beside and _digits(beside.error) >= WORTH_A_WARNING:
+                return _digits(beside.error) >= _digits(both.slow_error(beside, target)) + CLEARLY_MORE
         return True
 
     at = f" at {signature.describe(gauge.sizes)}" if gauge.sizes else ""

@@ -39,7 +39,7 @@ _RARE_SAMPLES = (4096, 1024, 256)
 _DRAW_SECONDS = 1e-7
 _NUDGES = [(-1) ** step * (3.1 + 1.3 * step) * 1e-5 for step in range(16)]
 """Rounding can turn a tie either way, so it takes this many to rule it out."""
-_COARSE = 1e-5
+COARSE = 1e-5
 """The tolerance for floats where the exact values are compared too."""
 
 
@@ -216,7 +216,7 @@ class Trials:
         """Nudges expose rounding only where they move the value. A count ignores them, so it gets a fixed slack."""
         scale = float(np.abs([first, second]).max(initial=0))
         if self._opacity is None:
-            return _COARSE * max(scale, 1)
+            return COARSE * max(scale, 1)
         noise = max(side.opacity.noise for side in (self.first, self.second) if side.opacity)
         is_count = all(each.binary for each in self._signature.inputs)
         return max(1e-8, min(1000 * noise, 1e-2)) * max(scale, is_count)

@@ -64,12 +64,21 @@ def test_an_identity_shows_itself_in_each_form():
         {"target": "sym", "k": 2, "method": "guess"},
         {"target": "sym", "k": 2, "scorer": object()},
         {"target": "sym", "k": 2, "size": {"n": "big"}},
+        {"target": "sym", "k": 2, "size": 1000},
+        {"slow": "sum(x)", "inputs": None},
         {"target": "sym", "k": 2, "timeout": "soon"},
     ],
 )
 def test_bad_arguments_raise_bad_input(arguments):
     with pytest.raises(identity_search.BadInput):
         identity_search.find(**arguments)
+
+
+def test_numpy_integers_serve_as_options(tmp_path):
+    identity = identity_search.find(target="sym", k=np.int64(2), jobs=np.int64(1), timeout=np.float32(600))
+    identity.save(tmp_path / "pairs.json")
+    assert identity_search.load(tmp_path / "pairs.json")([1, 2, 3]) == 11
+    assert identity_search.check("sum(x**k)", "x @ x", ["x[n]"], k=np.int64(2))
 
 
 @pytest.fixture(scope="module")

@@ -145,6 +145,8 @@ def test_a_formula_that_is_right_at_some_sizes_only_is_rejected_at_the_first_oth
         (IDENTITIES[-1][:2], IDENTITIES[-1][2], 0, ["proved for all sizes", "n from 1 to"]),
         (["sum(x**k)", "x @ x", "--k", 2], ["x[n]"], 0, ["proved"]),
         (["-sum(x[i] for i in range(n))", "sum(-x)"], ["x[n]"], 0, ["proved"]),
+        (["-inv(A)", "inv(A) * -1"], ["A[n,n]"], 0, ["proved"]),
+        (["sum([a for a in x] + [a for a in x])", "2 * sum(x)"], ["x[n]"], 0, ["proved", "Warning", "list"]),
         (["p * p", "p"], ["p binary"], 0, ["proved"]),
         (["p * p", "p"], ["p"], 1, ["Counterexample"]),
         (["sum(x)", "sum(x) * (n - 1) / (n - 1)"], ["x[n]"], 0, ["n ≥ 2", "the second formula has none"]),
@@ -245,6 +247,19 @@ def test_a_saved_result_is_recomputed_and_not_trusted(tmp_path):
     ):
         result = check_after(change)
         assert (result.exit_code, "Counterexample" in result.output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "inputs", "options"),
+    [
+        ("sum(x[i] < x[l] < x[j] for i, j, l in combinations(range(n), 3))", ["x[n]"], ["--seed", 5]),
+        ("sum(abs(Z - outer(x, c))**2)", ["Z[n,n] complex sparse", "x[n]", "c[n]"], ["--size", "Z=300000"]),
+        ("sum(x) * (n > 200)", ["x[n]"], []),
+    ],
+)
+def test_a_saved_result_is_proved_wherever_find_proved_it(formula, inputs, options, tmp_path):
+    assert "proved for all" in run("find", formula, *options, "--out", tmp_path / "result.json", inputs=inputs).output
+    assert run("check", tmp_path / "result.json").output.startswith("Equal: proved for all sizes")
 
 
 def test_a_result_that_claims_too_small_a_size_is_rejected(tmp_path):

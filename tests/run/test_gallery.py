@@ -7,7 +7,7 @@ from paths import ROOT
 from identity_search.cli.main import main
 from identity_search.export import json
 from identity_search.export.numpy import compiled
-from identity_search.run.examples import load_examples, page
+from identity_search.run.showcase import load_examples, page
 from identity_search.target.family import load_family
 
 RESULTS = ROOT / "results"

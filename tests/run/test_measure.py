@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import pytest
 from click.testing import CliRunner
 from programs import HSIC, KERNELS, multiplied_out
@@ -19,7 +22,7 @@ def test_a_function_is_timed_on_growing_valid_sizes(capsys):
         if len(first) == 5:
             raise RuntimeError("not at this size")
 
-    rows = measure(multiplied_out(HSIC, KERNELS), slow, Budget(), typical=(7,))
+    rows = measure(replace(multiplied_out(HSIC, KERNELS), typical=(7,)), slow, Budget(), {})
     assert sorted(set(seen)) == [4, 5, 6, 7]
     assert [row.sizes for row in rows] == [(4,), (6,), (7,)]
     assert all(row.slow > 0 and row.fast > 0 and 0 < row.error < 1e-11 for row in rows)
@@ -28,7 +31,7 @@ def test_a_function_is_timed_on_growing_valid_sizes(capsys):
 
 def test_nothing_is_timed_after_the_time_limit():
     answer = multiplied_out(HSIC, KERNELS)
-    assert "Nothing was timed" in format_rows(answer, measure(answer, print, Budget(timeout=1e-9)))
+    assert "Nothing was timed" in format_rows(answer, measure(answer, print, Budget(timeout=1e-9), {}))
 
 
 def test_the_table():
@@ -46,6 +49,12 @@ def test_the_flag_keeps_the_table_out_of_code(form):
     result = CliRunner().invoke(main, arguments)
     assert result.exit_code == 0, result.output
     assert ("speed-up" in result.stdout, "speed-up" in result.stderr) == (form == "text", form != "text")
+
+
+def test_a_sparse_input_is_timed_with_the_stored_entries_of_its_size():
+    arguments = ["find", "sum(A @ A)", "-i", "A[n,n] sparse", "--size", "n=10,A=90", "--measure"]
+    [stored] = re.findall(r"n = 10, A = (\d+)", CliRunner().invoke(main, arguments).stdout)
+    assert 80 < int(stored) < 100
 
 
 def test_the_peers_compute_the_same_values():

@@ -22,7 +22,7 @@ GAPS = "mean((K[i, j] - K[q, r]) * (L[i, j] - L[q, r]) for i, j, q, r in permuta
 
 def gauged(answer):
     target = target_for(answer.source.text, answer.signature.declarations)
-    return with_digit_warnings(answer, target, (1000,) * len(answer.minimum), Budget())
+    return with_digit_warnings(answer, target, Budget())
 
 
 @pytest.mark.parametrize(

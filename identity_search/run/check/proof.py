@@ -1,25 +1,34 @@
 """What the algebra can tell of whether two formulas, or a formula and a saved result, are equal."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.budget import Budget
-from identity_search.derive.choice import Chooser
 from identity_search.derive.equality import proved_equal
-from identity_search.formula.expression import Formula
+from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.patterns import PatternSearch
+from identity_search.formula.expression import Formula, is_polynomial
 from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer
-from identity_search.model.cost import DEFAULT_SIZE
+from identity_search.model.cost import DEFAULT_SIZE, amount
 from identity_search.model.diagram import AT_MOST, LESS, Diagram, Expansion, expanded
+from identity_search.model.grammar import RELATIONS_GRAMMAR, load_grammar
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, is_of_rules
 from identity_search.model.weight import Weight
+from identity_search.modular.field import primes
 from identity_search.plan.program import program_of
+from identity_search.run.find.by_derivation import chooser_for
+from identity_search.verify.sizes import at_least
 
 _LONG_EFFORT = 8 * PROOF_EFFORT
 """For a saved result, which may have taken long to derive."""
 _TERMS_PER_TICK = 100
+_STORED_POWERS = (1, 0.9, 0.75, 0.5, 0)
+"""Guesses at the `--size` of a sparse input, as powers of its number of entries. A form is best over a wide range."""
 _UNMET = "the algebra did not bring the two sides to one form"
 
 
@@ -44,6 +53,16 @@ def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
 
 def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
     """Of both the program and the terms, whose sum is `total`."""
+    proof = _by_expansion(formula, answer, total, budget)
+    if proof.minimum is not None and (proof.terms or at_least(answer.minimum, proof.minimum)):
+        return proof
+    for derivation in _derivations(formula, answer, budget):  # the very same program and terms prove them too
+        if derivation.program is answer.program and derivation.terms == answer.terms:
+            return Proof(derivation.minimum)
+    return proof
+
+
+def _by_expansion(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
     try:
         claimed = _form_of_terms(answer, budget)
         of_terms = _compared(normal_form(formula, budget, _LONG_EFFORT), claimed)
@@ -56,20 +75,23 @@ def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) 
     for tree in unproved:
         least = proved_equal(formula, meaning(tree, answer.signature, free_centres=True), budget, PROOF_EFFORT)
         if least is None:
-            return _derived_again(formula, answer, budget)
+            return Proof()
         minimum = tuple(map(max, minimum, least))
     return Proof(minimum)
 
 
-def _derived_again(formula: Formula, answer: Answer, budget: Budget) -> Proof:
-    """A derivation that gives the very same program and terms proves them too."""
+def _derivations(formula: Formula, answer: Answer, budget: Budget) -> Iterator[Derivation]:
+    """What `find` gives with each option that may have led to this result, and that the file does not record."""
+    if answer.method == "search" and is_polynomial(formula):  # no derivation had a part in it
+        return
     typical = answer.typical or (DEFAULT_SIZE,) * len(answer.minimum)
-    for prefers_unordered in (False, True) if answer.method == "derive" else ():
+    entries = {at: amount(each.shape, typical) for at, each in enumerate(answer.signature.inputs) if each.sparse}
+    guesses = [{at: round(count**power) for at, count in entries.items()} for power in _STORED_POWERS if entries]
+    for stored, method in product([{}, *guesses], ("auto", answer.method)):
+        setting = Setting(formula.signature, typical, budget, stored=stored)
+        patterns = PatternSearch(load_grammar(RELATIONS_GRAMMAR), primes(0), 0, method == "search")
         with suppress(NoNormalForm):
-            derivation = Chooser(formula, typical, budget, prefers_unordered).derived()
-            if derivation.program is answer.program and tuple(derivation.terms) == answer.terms:
-                return Proof(derivation.minimum)
-    return Proof()
+            yield chooser_for(formula, method, setting, patterns).derived()
 
 
 def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:

@@ -34,6 +34,8 @@ class Verdict:
     witness: Witness | None = None
     readings: dict[str, str] = field(default_factory=dict)
     """For a function that was read, by its name, the formula that stood for it."""
+    warnings: tuple[str, ...] = ()
+    """Where a formula does not mean what Python would compute."""
 
     @property
     def different(self) -> bool:

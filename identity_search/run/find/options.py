@@ -15,6 +15,12 @@ from identity_search.search.scorer import Scorer
 MAX_TYPICAL_SIZE = 10**15
 
 
+def valid_seed(seed: int) -> int:
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
+        raise BadInput(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    return int(seed)
+
+
 @dataclass(frozen=True)
 class Options:
     method: str
@@ -39,8 +45,6 @@ class Options:
     ) -> "Options":
         if method not in ("auto", "search", "derive"):
             raise BadInput(f"unknown method {method!r}. Choose from auto, search, derive")
-        if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
-            raise BadInput(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
         if (scorer, model, grammar) != (None, None, None):
             if method == "derive":
                 raise BadInput("a scorer, a model and a grammar belong to the search. Drop them, or --method derive")
@@ -50,15 +54,15 @@ class Options:
             scorer = load_scorer(scorer, None if model is None else Path(model), rules)
         elif model is not None or not isinstance(scorer, Scorer):
             raise BadInput("a scorer is a name, or an object with the methods `encode` and `score` and no `model`")
-        return cls(method, rules, scorer, grammar is not None, dict(sizes or {}), int(seed))
+        return cls(method, rules, scorer, grammar is not None, dict(sizes or {}), valid_seed(seed))
 
     def typical(self, signature: Signature) -> Sizes:
         sparse = [each.name for each in signature.inputs if each.sparse]
         for name, size in self.sizes.items():
             if name not in (*signature.dims, *sparse):
-                known = (", ".join(signature.dims) or "none") + f", and the sparse inputs: {', '.join(sparse)}" * bool(
-                    sparse
-                )
+                known = ", ".join(signature.dims) or "none"
+                if sparse:
+                    known += f", and the sparse inputs: {', '.join(sparse)}"
                 raise BadInput(f"--size names {name!r}, but the dimensions are: {known}")
             if not isinstance(size, numbers.Real) or not 1 <= size <= MAX_TYPICAL_SIZE:
                 raise BadInput(f"the size of {name} must be from 1 to {MAX_TYPICAL_SIZE:.0e}, not {size!r}")

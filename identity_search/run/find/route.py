@@ -35,7 +35,7 @@ def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer |
     notes = (*answer.notes, *_remarks(answer, options, setting))
     stats = Stats(candidates + search.candidates, budget.elapsed - started, search.resumed_samples)
     answer = replace(answer, stats=stats, notes=notes, typical=setting.typical)
-    return slow.completed(with_digit_warnings(answer, slow.target, setting.typical, budget))
+    return slow.completed(with_digit_warnings(answer, slow.target, budget))
 
 
 def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: DerivationRoute) -> Answer:

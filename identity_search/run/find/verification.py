@@ -8,12 +8,14 @@ from typing import TypeAlias
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.model.answer import Answer
+from identity_search.model.cost import DEFAULT_SIZE
 from identity_search.model.signature import Sizes
 from identity_search.model.target import Target
+from identity_search.run.find.fft_check import WithEveryFFT, fft_warnings, takes_fft
 from identity_search.run.program_side import ProgramSide
 from identity_search.verify.claim import past_poles, require_equal
 from identity_search.verify.comparison import ValueCheck
-from identity_search.verify.digits import digit_warnings, gauges
+from identity_search.verify.digits import digit_warnings, gauged_sizes
 from identity_search.verify.sizes import ValidSizes
 
 Verify: TypeAlias = Callable[..., Answer]
@@ -36,17 +38,23 @@ def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted:
         region = ValidSizes(past_poles(program.weights, answer.minimum), answer.conditions)
         comparison = ValueCheck(target, program, region, prime, budget, answer.evidence == "proved")
         require_equal(comparison, fitted, may_rise=target.opacity is None)
-    return replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))
+        answer = replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))
+        return replace(answer, warnings=(*answer.warnings, *fft_warnings(answer, comparison, budget)))
 
 
-def with_digit_warnings(answer: Answer, target: Target, typical: Sizes, budget: Budget) -> Answer:
-    """Run the exported code on floats and on precise numbers, and say where it loses digits that it need not."""
+def with_digit_warnings(answer: Answer, target: Target | None, budget: Budget) -> Answer:
+    """Run the exported code on floats and on precise numbers, and say where it loses digits that it need not.
+
+    With no target, a loss counts even if the slow form has it too.
+    """
     if answer.gain == "none":  # it is the slow form itself
         return answer
+    typical = answer.typical or (DEFAULT_SIZE,) * len(answer.minimum)
+    program = WithEveryFFT(answer) if takes_fft(answer.program, typical) else ProgramSide(answer)
     with budget.phase("check"), suppress(NotFound):
-        chosen = gauges(ProgramSide(answer), target, ValidSizes(answer.minimum, answer.conditions), typical, budget)
-        if not chosen:
+        region = ValidSizes(answer.minimum, answer.conditions)
+        if not (quick := gauged_sizes(program, (target or program).smallest, region, typical)):
             return replace(answer, notes=(*answer.notes, _UNMEASURED))
-        found = digit_warnings(chosen[0], chosen[1:], target, answer.program.degree)
-        return replace(answer, warnings=(*answer.warnings, *found))
+        found = digit_warnings(program, target, quick, answer.program.degree, budget)
+        return replace(answer, warnings=tuple(dict.fromkeys([*answer.warnings, *found])))
     return answer
