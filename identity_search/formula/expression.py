@@ -12,13 +12,16 @@ A `Sum` may be used many times, as in `Mul((s, s))`, and each use sums on its ow
 binder, as a mean and its count do, but a variable is never bound again inside its own binder.
 """
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from identity_search.model.cost import Cost
-from identity_search.model.length import MAX_DIMS, Length
+from identity_search.model.length import Length
 from identity_search.model.signature import Shape, Signature
+
+Law: TypeAlias = Literal["values", "bernoulli", "normal"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class Noise:
     """
 
     shape: Shape
-    law: Literal["values", "bernoulli", "normal"]
+    law: Law
     values: tuple[Fraction, ...] = ()
     chance: "Node | None" = None
 
@@ -58,14 +61,13 @@ class Node:
         free = frozenset().union(*(child.free for child in children), self._reads()) - self._binds()
         object.__setattr__(self, "children", children)
         object.__setattr__(self, "free", free)
-        object.__setattr__(self, "has_input", isinstance(self, Entry) and not isinstance(self.array, Array))
-        if any(child.has_input for child in children):
-            object.__setattr__(self, "has_input", True)
+        reads_input = isinstance(self, Entry) and not isinstance(self.array, Array)
+        object.__setattr__(self, "has_input", reads_input or any(child.has_input for child in children))
         object.__setattr__(self, "is_complex", self._is_complex())
         object.__setattr__(self, "depth", 1 + max((child.depth for child in children), default=0))
 
     def _children(self) -> tuple["Node", ...]:
-        values = (getattr(self, each.name) for each in fields(self) if each.init)
+        values = parts_of(self).values()
         parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
         return tuple(part for part in parts if isinstance(part, Node))
 
@@ -324,6 +326,24 @@ def bound_in(node: Node) -> tuple[Variable, ...]:
     return node.axes if isinstance(node, Array) else (node.index,) if isinstance(node, Extreme) else ()
 
 
+def parts_of(node: Node | Binder) -> dict[str, object]:
+    """What it was made from, by the names of its fields."""
+    return {each.name: getattr(node, each.name) for each in fields(node) if each.init}
+
+
+def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
+    """The same operation on changed operands, with nothing folded. A binder stays as it is."""
+
+    def changed(part: object) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(changed, part))
+        return change(part) if isinstance(part, Node) else part
+
+    if isinstance(node, Sum | Array | Extreme):
+        return replace(node, body=change(node.body))
+    return replace(node, **{name: changed(part) for name, part in parts_of(node).items()})
+
+
 def walk(root: Node) -> list[Node]:
     """Every node once, children before parents."""
     seen: set[Node] = set()
@@ -373,24 +393,6 @@ class Formula:
         return Array(self.axes, self.body)
 
 
-def is_polynomial(formula: Formula) -> bool:
-    """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
-    if formula.signature.integers or formula.conditions:
-        return False
-    nodes = walk(formula.body)
-    indices = [*formula.axes, *(each for node in nodes for each in bound_in(node) if isinstance(each, Index))]
-    ranged = {node.binder.index for node in nodes if isinstance(node, Sum) and isinstance(node.binder, Range)}
-    reads = [pair for node in nodes if isinstance(node, Entry) for pair in _read_along(node, formula.signature)]
-    is_at_home = all(index.dim == dim or index in ranged for index, dim in reads)
-    return is_at_home and all(map(_is_polynomial_step, nodes)) and all(index.dim < MAX_DIMS for index in indices)
-
-
-def _read_along(node: Entry, signature: Signature) -> list[tuple[Index, int]]:
-    """Each plain index, with the dimension of the axis that it reads."""
-    pairs = zip(node.indices, node.shape_in(signature), strict=True)
-    return [(index, dim) for index, dim in pairs if isinstance(index, Index)]
-
-
 def is_position(node: Node) -> bool:
     return not node.has_input and all(map(_is_position_step, walk(node)))
 
@@ -401,21 +403,6 @@ def _is_position_step(node: Node) -> bool:
     if isinstance(node, Constant):
         return node.value.denominator == 1
     return isinstance(node, Size | Index | Image | Add | Mul | Power | Modulo | Quotient | Equal | Less | Where)
-
-
-def _is_polynomial_step(node: Node) -> bool:
-    match node:
-        case Call() | MatrixCall() | Extreme() | Entry(of_complex=True):
-            return False
-        case Inverse():
-            return not node.has_input
-        case Exponential():
-            return not node.has_input and is_position(node.exponent)
-        case Equal() | Less():
-            return is_position(node)
-        case Where():
-            return is_position(node.condition)
-    return True
 
 
 def ends_of(binder: Range) -> tuple[list[Node], list[Node]]:

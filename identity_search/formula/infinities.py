@@ -5,8 +5,7 @@ overwritten or by one of the limits here.
 """
 
 import functools
-from dataclasses import fields, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
@@ -90,12 +89,7 @@ def _is_positive(node: Node) -> bool:
 
 
 def _rebuilt(node: Node, children: dict[Node, Node]) -> Node:
-    def part(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(part, value))
-        return children.get(value, value) if isinstance(value, Node) else value
-
-    copy = replace(node, **{each.name: part(getattr(node, each.name)) for each in fields(node) if each.init})
+    copy = e.with_operands(node, children.__getitem__)
     if isinstance(copy, e.Where) and scalars.whole(copy.body) == 0:
         return scalars.ZERO
     return scalars.add(copy.terms) if isinstance(copy, e.Add) else copy

@@ -1,13 +1,12 @@
 """The running account of a formula that is being lowered: its size, degree and cost."""
 
-from collections.abc import Iterable
 from itertools import product
 
-from identity_search.formula import bounds, positions
+from identity_search.formula import analysis, positions
 from identity_search.formula import expression as e
-from identity_search.formula.axes import UNNUMBERED, Pick
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.values.axes import UNNUMBERED, Pick
 from identity_search.model.cost import Order, Scale, loops_over
 from identity_search.model.signature import MAX_DEGREE
 
@@ -23,23 +22,11 @@ def steps_of(binder: e.Binder) -> Order:
     if isinstance(binder, e.Noise):
         return (Scale("exponential", binder.shape, len(binder.values) or 2),) if binder.shape else ()
     if isinstance(binder, e.Range):
-        for high, low in product(_bounds(binder.high, "minimum"), _bounds(binder.low, "maximum")):
+        lows, highs = (sorted(ends, key=lambda end: not end.free) for ends in e.ends_of(binder))
+        for high, low in product(highs, lows):  # any two ends bound a clipped range, and those that slide come first
             if (length := positions.length_of(positions.minus(high, low))) is not None:
                 return loops_over([length.dim])
-    return along(binder.indices if isinstance(binder, e.Tuples) else (binder.index,))
-
-
-def _bounds(end: Node, clip: str) -> tuple[Node, ...]:
-    """A clipped end lies within each of the two that it is chosen from."""
-    return (
-        tuple(sorted(end.arguments, key=lambda each: not each.free))
-        if isinstance(end, e.Call) and end.function == clip
-        else (end,)
-    )
-
-
-def along(indices: Iterable[e.Index]) -> Order:
-    return loops_over(index.dim for index in indices)
+    return loops_over(index.dim for index in (binder.indices if isinstance(binder, e.Tuples) else (binder.index,)))
 
 
 class Ledger:
@@ -47,7 +34,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.orders: set[Order] = set()
-        self._degrees: dict[Node, bounds.Span] = {}
+        self._degrees: dict[Node, analysis.Span] = {}
         self._powers: dict[Node, int] = {}
         """The degree in sizes and positions."""
         self._operations = 0
@@ -89,7 +76,7 @@ class Ledger:
         self.count(1 + len(node.children) // 8)
         for child in node.children:
             self._book(child, written, around)
-        self._degrees[node] = bounds.own_degree(node, self._degrees, lambda _: True)
+        self._degrees[node] = analysis.own_degree(node, self._degrees, lambda _: True)
         below = [self._powers[child] for child in node.children]
         power = sum(below) if isinstance(node, e.Mul) else max(below, default=int(isinstance(node, e.Size | e.Index)))
         if isinstance(node, e.Entry):

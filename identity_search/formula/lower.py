@@ -7,18 +7,19 @@ from dataclasses import replace
 from functools import partial
 
 from identity_search.errors import BadInput
-from identity_search.formula import arrays, notes, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
+from identity_search.formula import notes, scalars
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import without_infinities
-from identity_search.formula.items import Item, numeric
 from identity_search.formula.ledger import Ledger
-from identity_search.formula.library.calls import LibraryName
+from identity_search.formula.library.calls import LibraryName, spelled
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
-from identity_search.formula.reading import ExpressionReader, Scope, blamed, spelled
+from identity_search.formula.reading import ExpressionReader, Scope, blamed
 from identity_search.formula.syntax import checked, cleaned
+from identity_search.formula.values import arrays
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.items import Item, numeric
 from identity_search.model.cost import Cost
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, Signature
 

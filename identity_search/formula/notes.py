@@ -8,12 +8,20 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 from identity_search.formula.expression import Index, Node, Noise
 from identity_search.formula.infinities import STAND_INS
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
 from identity_search.model.signature import Signature
+
+Usage: TypeAlias = Literal["k", "series", "numpy sum", "bare sum of a matrix", "python number", "numpy position"]
+"""What has been met, where another place depends on that.
+
+After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a
+`numpy position` from `arange`, a comparison of positions may give NumPy's.
+"""
 
 
 @dataclass
@@ -23,8 +31,7 @@ class Notes:
     """Whether Python's meanings hold where a formula's differ."""
     taylor: int | None = None
     """The order at which series are cut off, if they are expanded."""
-    used: set[str] = field(default_factory=set)
-    """Some things that have been met, such as `series` and `numpy sum`."""
+    used: set[Usage] = field(default_factory=set)
     ranges: dict[Index, tuple[Node, Node]] = field(default_factory=dict)
     """Each index is in `range(low, high)` wherever it is bound."""
     guards: tuple[Node, ...] = ()

@@ -85,11 +85,10 @@ def tidied(node: Node) -> Node:
 def _resolved(term: Node) -> Node | None:
     match term:
         case e.Call("maximum" | "minimum", (first, second)):
-            sign = 1 if term.function == "maximum" else -1
             for winner, loser in ((first, second), (second, first)):
-                if proves((form(winner) - form(loser)) * sign):
+                if is_at_least(winner, loser) if term.function == "maximum" else is_at_least(loser, winner):
                     return winner
-        case e.Where(condition, body) if (known := decided(condition)) is not None:
+        case e.Where(condition, body) if (known := _decided(condition)) is not None:
             return body if known else scalars.ZERO
     return None
 
@@ -102,7 +101,7 @@ def length_of(node: Node) -> Length | None:
 
 def floored(length: Node) -> Node:
     """max(length, 0)."""
-    if proves(form(length)):
+    if is_at_least(length):
         return length
     return scalars.where(scalars.negation(scalars.less(length, scalars.ZERO)), length)
 
@@ -128,26 +127,30 @@ def within(position: Node, low: Node, high: Node) -> Node:
 
 def settled(condition: Node) -> Node:
     """The condition, or its value if that is known."""
-    known = decided(condition)
+    known = _decided(condition)
     return condition if known is None else scalars.number(int(known))
 
 
-def decided(condition: Node) -> bool | None:
+def _decided(condition: Node) -> bool | None:
     if isinstance(condition, e.Constant):
         return bool(condition.value)
     return False if excludes([condition]) else True if excludes([scalars.negation(condition)]) else None
 
 
-def proves(claim: Affine) -> bool:
+def _proves(claim: Affine) -> bool:
     """Whether it is never negative here. False means only that this could not be shown."""
     if not claim.terms and not claim.offset.slopes:
         return claim.offset.offset >= 0
     return _is_impossible([[[-claim - 1]]])
 
 
+def is_at_least(position: Node, least: Node = scalars.ZERO) -> bool:
+    """Whether that can be shown here."""
+    return _proves(form(position) - form(least))
+
+
 def are_equal(first: Node, second: Node) -> bool:
-    gap = form(first) - form(second)
-    return proves(gap) and proves(-gap)
+    return is_at_least(first, second) and is_at_least(second, first)
 
 
 def excludes(conditions: Iterable[Node]) -> bool:
@@ -159,7 +162,7 @@ def excludes(conditions: Iterable[Node]) -> bool:
 def require(position: Node) -> bool:
     """Make sure that it is not negative, if need be by a condition on the sizes. False if none will do."""
     claim, known = form(position), notes.current()
-    if proves(claim):
+    if _proves(claim):
         return True
     while claim.terms:
         term, times = max(_terms(claim), key=lambda pair: _nesting(pair[0]))
@@ -167,7 +170,7 @@ def require(position: Node) -> bool:
             return False
         low, high = known.ranges[term]
         claim = claim.substituted(term, form(low) if times > 0 else form(high) - 1)
-    if proves(-claim - 1):
+    if _proves(-claim - 1):
         return False
     known.conditions.append(claim.offset)
     return True

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
 
-from identity_search.formula import conditions, notes, positions, scalars
 from identity_search.formula import expression as e
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.syntax import MAX_LENGTH
+from identity_search.formula.values import conditions
 from identity_search.model.length import Length
 
 MAX_REPEATED = 12
@@ -169,7 +170,7 @@ class _Printer:
         array = node.array
         if isinstance(array, e.Array) and array not in scope.known:
             is_plain = all(isinstance(index, e.Index | e.Constant) for index in node.indices)
-            if is_plain and all(positions.proves(positions.form(index)) for index in node.indices):
+            if is_plain and all(positions.is_at_least(index) for index in node.indices):
                 inside = scope.copy()
                 for axis, index in zip(array.axes, node.indices, strict=True):
                     inside.known[axis] = self.value(index, scope)

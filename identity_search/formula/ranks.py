@@ -5,12 +5,13 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from identity_search.formula import items, notes
-from identity_search.formula.arrays import Tensor
+from identity_search.formula import notes
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item
 from identity_search.formula.lower import FormulaReader
 from identity_search.formula.reading import Scope
+from identity_search.formula.values import items
+from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values.items import Item
 from identity_search.model.signature import Signature
 
 

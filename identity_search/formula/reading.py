@@ -1,38 +1,28 @@
 """Reading one Python expression. A formula is one; a function's statements are made of them."""
 
 import ast
-import difflib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from identity_search.formula import arrays, conditions, items, notes, operators, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Tensor
+from identity_search.formula import notes, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Truth, numeric
 from identity_search.formula.ledger import Ledger, steps_of
-from identity_search.formula.library.calls import LibraryName, called
+from identity_search.formula.library.calls import LibraryName, called, member, spelled
 from identity_search.formula.library.creation import DataType
-from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
-from identity_search.formula.picking import slice_key, subscripted, unpacked
+from identity_search.formula.library.spellings import SPELLINGS
 from identity_search.formula.substitution import Clauses
+from identity_search.formula.values import arrays, conditions, items, operators
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values.items import Item, Stream, Truth, numeric
+from identity_search.formula.values.subscripts import slice_key, subscripted
 from identity_search.model.cost import Order
 
-_VALUE_ORDER = "it puts values in order, and only comparisons can be read. A rank is sum(b < a for b in x)"
-_NOT_READ = {
-    **dict.fromkeys(
-        ("sort", "sorted", "argsort", "median", "quantile", "percentile", "argmax", "argmin"), _VALUE_ORDER
-    ),
-    "bincount": "the length of its result depends on values. Compare the labels, as in g[i] == g[j]",
-    **dict.fromkeys(("isnan", "isfinite", "nansum", "nanmean", "nan_to_num"), "every input here is a finite number"),
-    "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
-    "tr": "did you mean trace?",
-}
 _BROADCAST_BRANCHES = (
     "In a formula the two sides of `a if c else b` are broadcast to one shape, as by np.where. "
     "Python would keep the shape of the side that it takes."
@@ -158,11 +148,7 @@ class ExpressionReader:
     def attribute(self, value: Item, name: str, *, is_called: bool) -> Item:
         if isinstance(value, LibraryName):
             return spelled(value.name, name)
-        row = f"{self.methods}.{name}" if is_called else f"{self.methods}..{name}"
-        if row not in SPELLINGS:
-            others = [key.rpartition(".")[2] for key in SPELLINGS if key.startswith(self.methods)]
-            kind = "a method" if is_called else "an attribute"
-            raise Fault(f".{name} is not {kind} that can be read{_advice(name, others)}")
+        row = member(self.methods, name, is_called=is_called)
         return LibraryName(row, (value,)) if is_called else called(LibraryName(row), [value], {})
 
     def truth(self, node: ast.expr, scope: Scope) -> Node:
@@ -275,21 +261,18 @@ def literal(value: object) -> Item:
     return scalars.number(value) if isinstance(value, int) else value if value is None or value is ... else str(value)
 
 
-def spelled(library: str, name: str) -> Item:
-    """A function, a constant or a module of a library."""
-    full = f"{library}.{name}"
-    if full in CONSTANTS:
-        return CONSTANTS[full]
-    if full in SPELLINGS or any(key.startswith(f"{full}.") for key in SPELLINGS):
-        return LibraryName(full)
-    others = [key.removeprefix(f"{library}.") for key in SPELLINGS if key.startswith(f"{library}.")]
-    raise Fault(f"{full.removeprefix('formula.')} is not a function that can be read{_advice(name, others)}")
+def unpacked(target: ast.expr, value: Item) -> dict[str, Item]:
+    if isinstance(target, ast.Name):
+        return {target.id: value}
+    if not isinstance(target, ast.Tuple | ast.List):
+        raise Fault("a loop variable must be a name", target)
+    pairs = zip(target.elts, parts_for(target, value), strict=True)
+    return {name: each for part, item in pairs for name, each in unpacked(part, item).items()}
 
 
-def why_not_read(name: str) -> str:
-    return f": {_NOT_READ[name.lower()]}" if name.lower() in _NOT_READ else ""
-
-
-def _advice(name: str, known: Sequence[str]) -> str:
-    close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
-    return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
+def parts_for(target: ast.Tuple | ast.List, value: Item) -> tuple[Item, ...]:
+    listed = items.items_of(items.known(value))
+    if listed is None or len(listed) != len(target.elts):
+        given = "is not a tuple of fixed length" if listed is None else f"has {len(listed)}"
+        raise Fault(f"there are {len(target.elts)} names here, but each item {given}. Match them", target)
+    return listed

@@ -1,7 +1,7 @@
 """Copies of a graph with other values for its free variables, and equality up to the names of bound ones."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from identity_search.formula import expression as e
@@ -81,7 +81,7 @@ class _Copier:
             case Index():
                 return own[node]  # type: ignore[no-any-return]
             case e.Image():
-                return e.Image(own.get(node.shuffle, node.shuffle), self.node(node.position))
+                return positions.tidied(e.Image(own.get(node.shuffle, node.shuffle), self.node(node.position)))
             case e.Entry(array=e.Noise() as noise) if noise in own:
                 indices = tuple(map(self.node, node.indices))
                 return own[noise](indices) if callable(own[noise]) else e.Entry(own[noise], indices)
@@ -105,12 +105,7 @@ class _Copier:
             case e.Equal() | e.Less():
                 compare = scalars.equal if isinstance(node, e.Equal) else scalars.less
                 return compare(self.node(node.left), self.node(node.right))
-        return replace(node, **{name: self._part(part) for name, part in _parts(node)})
-
-    def _part(self, part: object) -> Any:
-        if isinstance(part, tuple):
-            return tuple(map(self._part, part))
-        return self.node(part) if isinstance(part, Node) else part
+        return e.with_operands(node, self.node)
 
 
 def _absorbed(total: Node) -> Node:
@@ -121,21 +116,14 @@ def _absorbed(total: Node) -> Node:
             following, rest = substituted(term.body, {span.index: span.high}), [t for t in terms if t is not term]
             parts = following.terms if isinstance(following, e.Add) else (following,)
             twins = {next((other for other in rest if are_alike(((part,),), ((other,),))), None) for part in parts}
-            if len(twins - {None}) == len(parts) and positions.proves(
-                positions.form(span.high) - positions.form(span.low)
-            ):
+            if len(twins - {None}) == len(parts) and positions.is_at_least(span.high, span.low):
                 stop = positions.plus(span.high, 1)
                 index = positions.counter(span.low, stop, span.index.dim)
                 for twin in filter(None, twins):
                     rest.remove(twin)
-                return scalars.add(
-                    [e.Sum(e.Range(index, span.low, stop), substituted(term.body, {span.index: index})), *rest]
-                )
+                longer = e.Sum(e.Range(index, span.low, stop), substituted(term.body, {span.index: index}))
+                return scalars.add([longer, *rest])
     return total
-
-
-def _parts(node: Node | Binder) -> list[tuple[str, object]]:
-    return [(each.name, getattr(node, each.name)) for each in fields(node) if each.init]
 
 
 def are_alike(first: tuple[Clauses, ...], second: tuple[Clauses, ...]) -> bool:
@@ -159,7 +147,7 @@ def are_alike(first: tuple[Clauses, ...], second: tuple[Clauses, ...]) -> bool:
             return one == other
         if isinstance(one, Node) and isinstance(other, Node):
             declare(e.bound_in(one), e.bound_in(other))
-        if found := all(alike(a, b) for (_, a), (_, b) in zip(_parts(one), _parts(other), strict=True)):
+        if found := all(map(alike, e.parts_of(one).values(), e.parts_of(other).values())):
             matched.add((one, other))
         return found
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
-from identity_search.formula import bounds
-from identity_search.formula.expression import Formula, is_polynomial
+from identity_search.formula import analysis
+from identity_search.formula.expression import Formula
 from identity_search.model.signature import Degree, Signature, Sizes, extents
 from identity_search.model.target import Arithmetic, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.draw import uniform_inputs
@@ -43,8 +43,8 @@ class FormulaTarget:
         self.formula, self.seed = formula, seed
         self._programs: dict[Sizes, Executable] = {}
         self._probed: dict[Sizes, list[Sizes]] = {}
-        self.smallest = bounds.tuple_lengths(formula.body, len(formula.signature.dims))
-        self.is_modular = is_polynomial(formula)
+        self.smallest = analysis.tuple_lengths(formula.body, len(formula.signature.dims))
+        self.is_modular = analysis.is_polynomial(formula)
         if self.is_modular:
             self._require_reach(self.smallest)
 
@@ -58,11 +58,11 @@ class FormulaTarget:
 
     @cached_property
     def thresholds(self) -> tuple[int, ...]:
-        return bounds.thresholds(self.formula.body)
+        return analysis.thresholds(self.formula.body)
 
     @cached_property
     def constants(self) -> tuple[Fraction, ...]:
-        return bounds.compared_constants(self.formula.body)
+        return analysis.compared_constants(self.formula.body)
 
     @cached_property
     def _reference_work(self) -> ReferenceWork:
@@ -179,13 +179,13 @@ class FormulaTarget:
     def _costlier(self, least: Sizes, growing: list[Sizes]) -> Iterator[Sizes]:
         """A formula counts as zero only after a size where all its nested indices can differ, whatever that costs."""
         yield from itertools.takewhile(lambda sizes: self.seconds(sizes, LANES) <= COSTLY_SECONDS, growing)
-        nested = bounds.nested_indices(self.formula.body)
+        nested = analysis.nested_indices(self.formula.body)
         yield tuple(max(low, nested[dim]) for dim, low in enumerate(least))
 
     def _growing(self, floor: Sizes) -> list[Sizes]:
         """Growing sizes, up to where every monomial has room for its indices. Dimensions take turns to be larger."""
         growing = [least := tuple(map(max, floor, self.smallest))]
-        enough = max(*least, 1 + bounds.index_count(self.formula.body), *self.thresholds, bounds.FEW_ROOTS) + 2
+        enough = max(*least, 1 + analysis.index_count(self.formula.body), *self.thresholds, analysis.FEW_ROOTS) + 2
         size = min(least, default=enough)
         while size < enough:
             size = min(enough, size + 1 + size // 4)

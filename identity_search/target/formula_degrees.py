@@ -9,7 +9,7 @@ import numpy as np
 from flint import nmod_mat
 
 from identity_search.errors import BadInput
-from identity_search.formula.bounds import degree_span
+from identity_search.formula.analysis import degree_span
 from identity_search.formula.expression import Formula
 from identity_search.model.signature import Degree
 from identity_search.model.target import Residues

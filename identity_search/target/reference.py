@@ -4,9 +4,11 @@ It follows the graph loop by loop, and shares nothing with derivation. Each node
 variables from a list. Positions and conditions are Python's integers, and all else is `Precise`.
 """
 
+import functools
 import itertools
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -15,7 +17,6 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.formula import expression as e
-from identity_search.formula.bounds import UNBOUNDED, degree_span, remembered
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.length import extent
 from identity_search.model.signature import Sizes, extents
@@ -23,7 +24,7 @@ from identity_search.model.target import OutOfReach, Undefined
 from identity_search.precise.entries import FUNCTIONS
 from identity_search.precise.gauss_jordan import OF_MATRICES
 from identity_search.precise.number import Objects, Precise, precise
-from identity_search.target.machine.outcomes import Outcomes, outcomes
+from identity_search.target.outcomes import Outcomes, outcomes
 
 Thunk: TypeAlias = Callable[[], Any]
 
@@ -43,11 +44,17 @@ def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budge
     return precise(_Closures(formula.body, inputs, sizes, budget).whole(whole)())
 
 
-def noise_outcomes(noise: e.Noise, body: Node, entries: int) -> Outcomes:
-    degree = degree_span(body, lambda source: source is noise)[1]
-    if noise.law == "normal" and degree >= UNBOUNDED:
-        raise OutOfReach("only a polynomial has an exact mean over normal noise")
-    return outcomes(noise, entries, degree)
+@functools.lru_cache(maxsize=4)
+def remembered(root: Node) -> set[Node]:
+    """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
+    nodes = e.walk(root)
+    uses = Counter(child for node in nodes for child in node.children)
+    kept = {node for node, count in uses.items() if count > 1}
+    for node in nodes:
+        moving = node.free.union(e.bound_by(node.binder)) if isinstance(node, e.Sum) else node.free
+        is_loop = isinstance(node, e.Array | e.Extreme)
+        kept.update(child for child in node.children if is_loop or child.free < moving)
+    return {node for node in kept if node.children}
 
 
 class _Closures:
@@ -198,7 +205,7 @@ class _Closures:
 
     def _draws(self, noise: e.Noise, body: Node) -> Callable[[], Iterator[Any]]:
         shape, slot = extents(noise.shape, self._sizes), self._slot(noise)
-        found = noise_outcomes(noise, body, math.prod(shape))
+        found = outcomes(noise, body, math.prod(shape))
         values = precise(np.array(found.values, object))
         weights = [self.of(weight) for weight in found.weights]
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from identity_search.formula import expression as e
-from identity_search.formula.bounds import remembered
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.length import extent
 from identity_search.model.signature import Sizes, extents
 from identity_search.model.target import OutOfReach, Undefined
-from identity_search.target.reference import MAX_TURNS, noise_outcomes, reference_value
+from identity_search.target.outcomes import outcomes
+from identity_search.target.reference import MAX_TURNS, reference_value, remembered
 
 _STEP_SECONDS = 1e-6
 """For one evaluation of a plain node."""
@@ -77,7 +77,7 @@ class ReferenceWork:
     def _turns(self, node: e.Sum, sizes: Sizes) -> float:
         binder = node.binder
         if isinstance(binder, e.Noise):
-            return noise_outcomes(binder, node.body, math.prod(extents(binder.shape, sizes))).count
+            return outcomes(binder, node.body, math.prod(extents(binder.shape, sizes))).count
         if isinstance(binder, e.Shuffle):
             return math.gamma(extent(binder.dim, sizes) + 1)
         if isinstance(binder, e.Tuples):

@@ -10,6 +10,7 @@ from oracle import NoValue, float_inputs, float_value, is_close, python_value
 from random_formulas import FEATURES, random_case, random_sizes
 from readings import graph_value, is_covered
 
+from identity_search.formula import analysis
 from identity_search.formula import expression as e
 from identity_search.formula.lower import lower
 from identity_search.model.signature import Signature
@@ -151,7 +152,7 @@ def test_conditions_on_the_sizes(text, conditions):
 )
 def test_what_the_search_can_take_and_what_needs_real_inputs(text, is_polynomial, assumes_real):
     formula = lower(text, Signature.parse(["x[n]", "v[n] binary", "y[m]"]))
-    assert (e.is_polynomial(formula), formula.assumes_real) == (is_polynomial, assumes_real)
+    assert (analysis.is_polynomial(formula), formula.assumes_real) == (is_polynomial, assumes_real)
 
 
 def test_a_binary_condition_guards_a_division():

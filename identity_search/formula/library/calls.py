@@ -1,20 +1,23 @@
-"""Calling a row of the table: each argument is read as its parameter's annotation says."""
+"""Finding a row of the table, and calling it: each argument is read as its parameter's annotation says."""
 
+import difflib
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from identity_search.formula import arrays, conditions, items, notes, operators, scalars
-from identity_search.formula.arrays import Numeric
+from identity_search.formula import notes, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY, NAN
-from identity_search.formula.items import Item, Special, Truth
-from identity_search.formula.library import spellings
+from identity_search.formula.library import traits
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.library.reductions import AxisNumbers
+from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.formula.values import arrays, conditions, items, operators
+from identity_search.formula.values.arrays import Numeric
+from identity_search.formula.values.items import Item, Special, Truth
 
 _READERS: dict[object, Callable[[Item, str], object]] = {
     Numeric: lambda value, _: items.numeric(value),
@@ -45,6 +48,16 @@ _TORCH_KEYWORDS = {
     "dim0": "axis1",
 }
 _IGNORED = ("device", "requires_grad")
+_VALUE_ORDER = "it puts values in order, and only comparisons can be read. A rank is sum(b < a for b in x)"
+_NOT_READ = {
+    **dict.fromkeys(
+        ("sort", "sorted", "argsort", "median", "quantile", "percentile", "argmax", "argmin"), _VALUE_ORDER
+    ),
+    "bincount": "the length of its result depends on values. Compare the labels, as in g[i] == g[j]",
+    **dict.fromkeys(("isnan", "isfinite", "nansum", "nanmean", "nan_to_num"), "every input here is a finite number"),
+    "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
+    "tr": "did you mean trace?",
+}
 
 
 @dataclass(frozen=True)
@@ -55,10 +68,41 @@ class LibraryName(Special):
     receiver: tuple[Item, ...] = ()
 
 
+def spelled(library: str, name: str) -> Item:
+    """A function, a constant or a module of a library."""
+    full = f"{library}.{name}"
+    if full in CONSTANTS:
+        return CONSTANTS[full]
+    if full in SPELLINGS or any(key.startswith(f"{full}.") for key in SPELLINGS):
+        return LibraryName(full)
+    others = [key.removeprefix(f"{library}.") for key in SPELLINGS if key.startswith(f"{library}.")]
+    raise Fault(f"{full.removeprefix('formula.')} is not a function that can be read{_advice(name, others)}")
+
+
+def member(kind: str, name: str, *, is_called: bool) -> str:
+    """The full name of a method or an attribute of an array."""
+    full = f"{kind}.{name}" if is_called else f"{kind}..{name}"
+    if full not in SPELLINGS:
+        others = [key.rpartition(".")[2] for key in SPELLINGS if key.startswith(kind)]
+        raise Fault(
+            f".{name} is not {'a method' if is_called else 'an attribute'} that can be read{_advice(name, others)}"
+        )
+    return full
+
+
+def why_not_read(name: str) -> str:
+    return f": {_NOT_READ[name.lower()]}" if name.lower() in _NOT_READ else ""
+
+
+def _advice(name: str, known: Sequence[str]) -> str:
+    close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
+    return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
+
+
 def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
     if isinstance(function, DataType):
         return _converted(function, arguments, keywords)
-    name, row = function.name, spellings.SPELLINGS[function.name]
+    name, row = function.name, SPELLINGS[function.name]
     if name.startswith(("math.", "statistics.")):
         notes.current().used.add("python number")
     renamed = _TORCH_KEYWORDS if name.startswith("torch.") else _NUMPY_KEYWORDS
@@ -109,7 +153,7 @@ def _read(parameter: inspect.Parameter, value: Any) -> object:
 
 
 def _shared(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
-    if isinstance(result, arrays.Tensor) and row in spellings.MAY_BE_VIEWS:
+    if isinstance(result, arrays.Tensor) and row in traits.MAY_BE_VIEWS:
         return replace(result, memory=result.memory.union(*(getattr(each, "memory", ()) for each in arguments)))
     return result
 
@@ -118,12 +162,12 @@ def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) ->
     """As in NumPy, many functions keep the type of their operands."""
     if not isinstance(result, Numeric):
         return result
-    parts = [part for each in arguments[spellings.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
+    parts = [part for each in arguments[traits.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
     if any(getattr(part, "dtype", None) == "float" for part in parts):
         return arrays.typed(items.numeric(result), "float")
     if not parts or not all(map(items.is_boolean, parts)):
         return result
-    if row not in spellings.ADD_UP:
+    if row not in traits.ADD_UP:
         return items.as_boolean(items.numeric(result))
     if operators.are_numpy_booleans(*parts):
         return conditions.entrywise(conditions.nonzero, items.numeric(result))

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from identity_search.formula import arrays, conditions, contractions, items, notes, positions, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, axes_of
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Special, numeric
 from identity_search.formula.library import entrywise, index_sets, matrices, shapes
+from identity_search.formula.values import arrays, conditions, contractions, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, axes_of
+from identity_search.formula.values.items import Item, Special, numeric
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,9 @@ def python_number(x: Numeric) -> Node:
 
 def as_nested_list(x: Numeric) -> Item:
     notes.current().used.add("python number")
-    return (
-        x
-        if isinstance(x, Node)
-        else items.Stream([(c, as_nested_list(numeric(row))) for c, row in items.branches(x)], True)
-    )
+    if isinstance(x, Node):
+        return x
+    return items.Stream([(clauses, as_nested_list(numeric(row))) for clauses, row in items.branches(x)], is_list=True)
 
 
 def as_type(x: Numeric, dtype: Item) -> Item:
@@ -107,10 +106,8 @@ def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
 
 def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
     notes.current().used.add("numpy position")
-    numbers = index_sets.span(start, stop, step)
-    if isinstance(numbers, items.Line):
-        line = numbers
-        return arrays.view((line.axis,), lambda at: items.scalar(line.item(at[0])))
+    if isinstance(numbers := index_sets.span(start, stop, step), items.Line):
+        return arrays.view((numbers.axis,), lambda at: items.scalar(numbers.item(at[0])))
     return numeric(numbers)
 
 

@@ -2,30 +2,31 @@
 
 from collections.abc import Sequence
 
-from identity_search.formula import arrays, indexing, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, axes_of, elementwise
+from identity_search.formula import scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item
 from identity_search.formula.library import matrices, reductions, shapes
 from identity_search.formula.substitution import variables_of
+from identity_search.formula.values import arrays, indexing
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, axes_of, elementwise
+from identity_search.formula.values.items import Item
 
 
 def between_points(x: Numeric, other: Numeric) -> Numeric:
-    return reductions.vector_norm(elementwise(scalars.subtract, x, other))
+    return reductions.vector_norm(arrays.subtract(x, other))
 
 
 def in_norm(x: Numeric, other: Numeric, p: Node = scalars.number(2)) -> Numeric:
-    gaps = elementwise(scalars.subtract, shapes.expand_dims(x, -2), shapes.expand_dims(other, -3))
+    gaps = arrays.subtract(shapes.expand_dims(x, -2), shapes.expand_dims(other, -3))
     return reductions.vector_norm(gaps, p, [-1])
 
 
 def by_name(x: Numeric, other: Numeric, metric: Item = "euclidean") -> Numeric:
     if metric == "cosine":
         lengths = matrices.outer(*(reductions.vector_norm(side, None, [1]) for side in (x, other)))
-        cosines = elementwise(scalars.divide, matrices.inner(x, other), lengths)
-        return elementwise(scalars.subtract, scalars.ONE, cosines)
+        cosines = arrays.divide(matrices.inner(x, other), lengths)
+        return arrays.subtract(scalars.ONE, cosines)
     if metric not in ("euclidean", "sqeuclidean", "cityblock"):
         raise Fault("the metrics that can be read are euclidean, sqeuclidean, cityblock and cosine")
     found = in_norm(x, other, scalars.number(1 if metric == "cityblock" else 2))
@@ -49,10 +50,8 @@ def square_form(x: Numeric) -> Numeric:
     if len(axes_of(x)) == 2:
         return _above_diagonal(x)
     axis = next(iter(axes_of(x)), None)
-    index = (
-        next(iter(variables_of(axis.branches[0])), None) if isinstance(axis, ax.Selection) and axis.branches else None
-    )
-    grid = (ax.whole(getattr(index, "dim", 0)),) * 2
+    bound = variables_of(axis.branches[0]) if isinstance(axis, ax.Selection) and axis.branches else ()
+    grid = (ax.whole(getattr(bound[0], "dim", 0) if bound else 0),) * 2
     if not ax.common(axis, axes_of(_above_diagonal(arrays.filled(grid)))[0]):
         raise Fault("squareform is read only of a square matrix, or of what pdist returns")
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
-from identity_search.formula import arrays, conditions, notes, positions, scalars, series
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric
+from identity_search.formula import notes, positions, scalars, series
 from identity_search.formula.expression import Node
-from identity_search.formula.items import Item
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
+from identity_search.formula.values import arrays, conditions
+from identity_search.formula.values.arrays import Numeric
+from identity_search.formula.values.items import Item
 
 PI = call("pi")
 
@@ -72,7 +73,7 @@ def truncated(value: Node) -> Node:
     """`int(n / 2)` stays a position."""
     match value:
         case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
-            if positions.proves(positions.form(top)):
+            if positions.is_at_least(top):
                 return scalars.quotient(top, number(share.denominator))
     return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
 

@@ -1,19 +1,20 @@
 """What loops run over: `range`, `zip`, `itertools`, masks and noise."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 
-from identity_search.formula import arrays, conditions, indexing, items, loops, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
-from identity_search.formula.axes import Axis, Interval
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Branch, Choices, Item, Line, Stream, numeric, unrolled
 from identity_search.formula.substitution import Clause
+from identity_search.formula.values import arrays, conditions, indexing, items, loops, subscripts
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.axes import Axis, Interval
+from identity_search.formula.values.items import Branch, Item, Line, Stream, numeric, unrolled
 from identity_search.model.signature import MAX_DEGREE
 
 
@@ -53,23 +54,8 @@ def as_tuple(x: Item = ()) -> Item:
     return as_list(x) if listed is None else listed
 
 
-def part(x: Item, key: indexing.SliceKey) -> Item:
-    """A slice of a list, a tuple or a range."""
-    if (listed := items.items_of(x)) is not None:
-        low, high = (
-            None if end is None else items.fixed(end, "a slice of a short list") for end in (key.low, key.high)
-        )
-        return listed[low : high : key.step] if isinstance(x, tuple) else items.list_of(listed[low : high : key.step])
-    line = items.line_of(x) or items.line_of(numeric(x))
-    if line is None:
-        raise Fault("a number has no items to take a part of")
-    axis, position = indexing.sliced(line.axis, key)
-    found = Line(axis, lambda place: line.item(position(place)))
-    return as_list(found) if isinstance(x, Stream) else found
-
-
 def backwards(x: Item) -> Item:
-    return part(x, indexing.SliceKey(step=-1))
+    return subscripts.sliced(x, indexing.SliceKey(step=-1))
 
 
 def zipped(first: Item, *others: Item, strict: bool = False) -> Item:
@@ -102,7 +88,7 @@ def enumerated(x: Item, start: Node = scalars.ZERO) -> Item:
 
 
 def pairwise(x: Item) -> Item:
-    return zipped(x, part(x, indexing.SliceKey(low=scalars.ONE)))
+    return zipped(x, subscripts.sliced(x, indexing.SliceKey(low=scalars.ONE)))
 
 
 def chained(*sources: Item) -> Item:
@@ -117,41 +103,36 @@ def _numbered(x: Item, function: str) -> Line:
 
 
 def combinations(x: Item, r: int) -> Item:
-    if (listed := items.items_of(x)) is not None:
-        return tuple(unrolled(itertools.combinations(listed, _few(r)), r))
-    line = _numbered(x, "combinations")
-    return Choices(lambda: [_chosen(line, _few(r), gap=1)])
+    return _choices(itertools.combinations, x, r, gap=1)
 
 
 def multisets(x: Item, r: int) -> Item:
-    if (listed := items.items_of(x)) is not None:
-        return tuple(unrolled(itertools.combinations_with_replacement(listed, _few(r)), r))
-    line = _numbered(x, "combinations_with_replacement")
-    return Choices(lambda: [_chosen(line, _few(r), gap=0)])
+    return _choices(itertools.combinations_with_replacement, x, r, gap=0)
 
 
 def permutations(x: Item, r: Node | None = None) -> Item:
-    role = "the number of items to choose"
     if (listed := items.items_of(x)) is not None:
-        count = len(listed) if r is None else _few(items.fixed(r, role))
-        return tuple(unrolled(itertools.permutations(listed, count), count))
-    line = _numbered(x, "permutations")
-    axis = ax.numbered(line.axis)
-    if r is not None and not (isinstance(r, e.Size) and r.dim == axis.dim):
-        count = _few(items.fixed(r, role))
-        return Choices(lambda: [_chosen(line, count, gap=None)])
-    if not axis.is_whole:
-        raise Fault("choose from range(n), from an array, or from a list of fixed length")
-    return Choices(lambda: [_shuffled(line, axis)])
+        r = r or scalars.number(len(listed))
+    else:
+        line = _numbered(x, "permutations")
+        if r is None or (isinstance(r, e.Size) and r.dim == ax.numbered(line.axis).dim):
+            return Stream([_shuffled(line)])
+    return _choices(itertools.permutations, x, items.fixed(r, "the number of items to choose"), gap=None)
 
 
-def _few(count: int) -> int:
+def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, count: int, gap: int | None) -> Item:
+    """Of a list of fixed length, Python's own function chooses."""
     if not 0 <= count <= MAX_DEGREE:
         raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
-    return count
+    if (listed := items.items_of(x)) is not None:
+        return tuple(unrolled(choose(listed, count), count))
+    return Stream([_chosen(_numbered(x, choose.__name__), count, gap)])
 
 
-def _shuffled(line: Line, axis: Interval) -> Branch:
+def _shuffled(line: Line) -> Branch:
+    """All n! orders of the items."""
+    if not (axis := ax.numbered(line.axis)).is_whole:
+        raise Fault("choose from range(n), from an array, or from a list of fixed length")
     shuffle = e.Shuffle(axis.home)
 
     def at(indices: Sequence[Node]) -> Node:
@@ -189,52 +170,45 @@ def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:
         numbers = [numeric(item) for item in listed]
         values = tuple(item.value for item in numbers if isinstance(item, e.Constant))
         if len(values) == len(listed):
-            return _draws(repeat, e.Noise((), "values", values))
+            return _draws(repeat, "values", values)
     times = items.fixed(repeat, "repeat, except over a list of numbers,")
     if not 0 <= times * len(sources) <= MAX_DEGREE:
         raise Fault(f"a product has from 0 to {MAX_DEGREE} factors")
-
-    def combined() -> list[Branch]:
-        factors = list(sources) * times
-        unrolled(item for source in factors for item in items.items_of(source) or ())
-        picks = unrolled(itertools.product(*map(items.branches, factors)), len(factors))
-        return [(tuple(step for steps, _ in pick for step in steps), tuple(item for _, item in pick)) for pick in picks]
-
-    return Choices(combined)
+    factors = list(sources) * times
+    unrolled(item for source in factors for item in items.items_of(source) or ())  # raises if they are too many
+    picks = unrolled(itertools.product(*map(items.branches, factors)), len(factors))
+    return Stream(
+        [(tuple(step for steps, _ in pick for step in steps), tuple(item for _, item in pick)) for pick in picks]
+    )
 
 
 def grid(*shape: Item) -> Item:
     """As `np.ndindex`."""
-    lengths = items.items_of(shape[0]) or shape if len(shape) == 1 else shape
-    return product(*(span(items.scalar(each)) for each in lengths))
+    return product(*(span(items.scalar(each)) for each in items.several(*shape)))
 
 
 def binary(shape: Item) -> Item:
-    return _draws(shape, e.Noise((), "values", (Fraction(0), Fraction(1))))
+    return _draws(shape, "values", (Fraction(0), Fraction(1)))
 
 
 def signs(shape: Item) -> Item:
-    return _draws(shape, e.Noise((), "values", (Fraction(-1), Fraction(1))))
+    return _draws(shape, "values", (Fraction(-1), Fraction(1)))
 
 
 def bernoulli(p: Node, shape: Item) -> Item:
-    return _draws(shape, e.Noise((), "bernoulli", chance=p))
+    return _draws(shape, "bernoulli", chance=p)
 
 
 def normal(shape: Item) -> Item:
-    return _draws(shape, e.Noise((), "normal"))
+    return _draws(shape, "normal")
 
 
-def _draws(shape: Item, law: e.Noise) -> Choices:
-    """Arrays of this shape, whose entries are independent copies of a scalar law."""
+def _draws(shape: Item, law: e.Law, values: tuple[Fraction, ...] = (), chance: Node | None = None) -> Stream:
+    """Arrays of this shape, with independent entries: see `Noise`."""
     sizes = shape if isinstance(shape, tuple) else (shape,)
     dims = tuple(size.dim for size in sizes if isinstance(size, e.Size))
     if len(dims) < len(sizes):
         raise Fault("each length of a mask or of noise must be a declared dimension")
-
-    def draw() -> list[Branch]:
-        noise = e.Noise(dims, law.law, law.values, law.chance)
-        drawn = arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True)
-        return [((noise,), _as_sequence(drawn))]
-
-    return Choices(draw)
+    noise = e.Noise(dims, law, values, chance)
+    drawn = arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True)
+    return Stream([((noise,), _as_sequence(drawn))])

@@ -2,33 +2,26 @@
 
 from collections.abc import Callable, Sequence
 
-from identity_search.formula import arrays, contractions, indexing, items, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
-from identity_search.formula.axes import Interval
+from identity_search.formula import positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item
 from identity_search.formula.library import entrywise, reductions
+from identity_search.formula.values import arrays, contractions, indexing, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
+from identity_search.formula.values.axes import Interval
+from identity_search.formula.values.items import Item
 from identity_search.model.signature import MAX_DEGREE
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
-def times(*factors: Node) -> Node:
-    return scalars.multiply(factors)
-
-
 def dot(x: Numeric, other: Numeric) -> Numeric:
     if isinstance(x, Node) or isinstance(other, Node):
-        return elementwise(times, x, other)
+        return arrays.multiply(x, other)
     if len(other.axes) > 2:
         raise Fault("dot is ambiguous on three axes. Write @ or einsum")
-    return contractions.matmul(x, other)
-
-
-def matmul(x: Numeric, other: Numeric) -> Numeric:
     return contractions.matmul(x, other)
 
 
@@ -39,15 +32,15 @@ def multi_dot(factors: Item) -> Numeric:
 def vdot(x: Numeric, other: Numeric) -> Numeric:
     if list(map(bool, axes_of(x))) != list(map(bool, axes_of(other))):
         raise Fault(f"shape mismatch: vdot takes equal shapes, not {describe(x)} and {describe(other)}")
-    return _conjugate_sum(x, other, None)
+    return arrays.reduced(arrays.multiply(_conjugated(x), other), None, False)
 
 
 def vecdot(x: Numeric, other: Numeric, *, axis: int = -1) -> Numeric:
-    return _conjugate_sum(x, other, [axis])
+    return arrays.reduced(arrays.multiply(_conjugated(x), other), [axis], False)
 
 
-def _conjugate_sum(x: Numeric, other: Numeric, axis: list[int] | None) -> Numeric:
-    return arrays.reduced(elementwise(lambda left, right: times(entrywise.conj(left), right), x, other), axis, False)
+def _conjugated(x: Numeric) -> Numeric:
+    return arrays.view(axes_of(x), lambda at: entrywise.conj(entry(x, at)))
 
 
 def inner(x: Numeric, other: Numeric) -> Numeric:
@@ -58,7 +51,7 @@ def tensordot(x: Numeric, other: Numeric, axes: Item = scalars.number(2)) -> Num
     if (pair := items.items_of(axes)) is None:
         count = items.fixed(axes, "the number of axes")
         return _contracted(x, other, range(-count, 0), range(count))
-    sides = [[items.fixed(each, "an axis") for each in items.items_of(side) or (side,)] for side in pair]
+    sides = [items.axis_numbers(side) or [] for side in pair]
     if len(sides) != 2 or len(sides[0]) != len(sides[1]):
         raise Fault("tensordot takes as many axes of one array as of the other")
     return _contracted(x, other, *sides)
@@ -82,7 +75,7 @@ def outer(x: Numeric, other: Numeric) -> Numeric:
     if any(sum(map(bool, axes_of(side))) > 1 or not axes_of(side) for side in (x, other)):
         raise Fault(f"shape mismatch: outer takes two vectors, not {describe(x)} and {describe(other)}")
     rows, columns = (indexing.merged(side, 0, len(axes_of(side))) for side in (x, other))
-    return elementwise(times, indexing.subscript(rows, [..., None]), columns)
+    return arrays.multiply(indexing.subscript(rows, [..., None]), columns)
 
 
 def every_pair(operation: Callable[..., Item]) -> Callable[..., Item]:
@@ -244,20 +237,16 @@ def covariance(
         return arrays.stacked([data]) if len(axes_of(data)) == 1 else data if rowvar else arrays.transpose(data)
 
     centred = reductions.centred(rows(x) if y is None else arrays.joined([rows(x), rows(y)], 0), [1])
-    is_complex = arrays.any_entry(centred).is_complex
-    entrywise.conj(arrays.any_entry(centred))  # notes that real entries are assumed, if they are
-    products = contractions.matmul(
-        centred, arrays.transpose(elementwise(entrywise.conj, centred) if is_complex else centred)
-    )
+    products = contractions.matmul(centred, arrays.transpose(_conjugated(centred)))
     freedom = scalars.subtract(ax.count(axes_of(centred)[1]), ddof or scalars.number(int(not bias)))
-    found = elementwise(scalars.divide, products, freedom)
+    found = arrays.divide(products, freedom)
     return found if any(axes_of(found)) else arrays.any_entry(found)
 
 
 def correlation(x: Numeric, y: Numeric | None = None, rowvar: bool = True) -> Numeric:
     matrix = covariance(x, y, rowvar)
     scales = reductions.root(elementwise(entrywise.real, diagonal(matrix)))
-    return elementwise(scalars.divide, matrix, outer(scales, scales))
+    return arrays.divide(matrix, outer(scales, scales))
 
 
 def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
@@ -277,7 +266,7 @@ def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
         def term(inner: Sequence[Node]) -> Node:
             place = positions.minus(scalars.add((indices[0], shift)), inner[0])
             inside = positions.within(place, scalars.ZERO, data.length)
-            return scalars.where(inside, times(entry(x, [place]), entry(other, inner)))
+            return scalars.where(inside, scalars.multiply((entry(x, [place]), entry(other, inner))))
 
         return ax.summed((kernel,), term)
 
@@ -286,4 +275,4 @@ def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
 
 def cross_correlation(x: Numeric, other: Numeric, mode: Item = "valid") -> Numeric:
     flipped = indexing.subscript(other, [indexing.SliceKey(step=-1)])
-    return convolution(x, arrays.view(axes_of(flipped), lambda at: entrywise.conj(entry(flipped, at))), mode)
+    return convolution(x, _conjugated(flipped), mode)

@@ -6,17 +6,18 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Literal, TypeAlias
 
-from identity_search.formula import arrays, conditions, indexing, items, loops, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor, elementwise
-from identity_search.formula.axes import Axes
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY
-from identity_search.formula.items import Item, Stream, Truth, numeric
 from identity_search.formula.library import entrywise
 from identity_search.formula.substitution import Clauses, Reads, renewed, substituted
+from identity_search.formula.values import arrays, conditions, indexing, items, loops
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor, elementwise
+from identity_search.formula.values.axes import Axes
+from identity_search.formula.values.items import Item, Stream, Truth, numeric
 
 AxisNumbers: TypeAlias = list[int] | None
 Extremum: TypeAlias = Literal["max", "min"]
@@ -42,21 +43,26 @@ def method_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> N
 
 def bare_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     """A formula's `sum`: NumPy's for an array or a list comprehension, and otherwise Python's."""
-    if axis is None and isinstance(x, Tensor) and len(x.axes) > 1:
-        notes.warn(_LIST_OF_ARRAYS) if x.dtype == "list" else notes.current().used.add("bare sum of a matrix")
-    is_array = isinstance(x, Stream) and x.stacked
-    if axis is None and isinstance(x, Stream) and x.stacked and any(isinstance(i, Tensor) for _, i in items.leaves(x)):
+    if axis is None and items.is_comprehension(x) and _holds_arrays(x):
         notes.warn(_LIST_OF_ARRAYS)
-    return _total(x, axis, keepdims, mean=False, is_array=is_array)
+    elif axis is None and isinstance(x, Tensor) and _holds_arrays(x):
+        notes.current().used.add("bare sum of a matrix")
+    return _total(x, axis, keepdims, mean=False, is_array=items.is_comprehension(x))
+
+
+def _holds_arrays(x: Item) -> bool:
+    if isinstance(x, Stream):
+        return any(isinstance(item, Tensor) for _, item in items.leaves(x))
+    return isinstance(x, Tensor) and len(x.axes) > 1
 
 
 def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    return _total(x, axis, keepdims, mean=True, is_array=isinstance(x, Stream) and x.stacked)
+    return _total(x, axis, keepdims, mean=True, is_array=items.is_comprehension(x))
 
 
 def python_total(x: Item, start: Numeric = scalars.ZERO) -> Numeric:
     found = arrays.reduced(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
-    return found if scalars.whole(start) == 0 else elementwise(lambda *terms: scalars.add(terms), start, found)
+    return found if scalars.whole(start) == 0 else arrays.add(start, found)
 
 
 def python_mean(x: Item) -> Numeric:
@@ -86,19 +92,19 @@ def average(x: Item, axis: AxisNumbers = None, weights: Numeric | None = None, *
         later = rank - 1 - arrays.axis_numbers(values, axis)[0]
         weights = indexing.subscript(weights, [indexing.SliceKey(), *[None] * later])
     spread = elementwise(lambda _, weight: weight, values, weights)
-    top = arrays.reduced(elementwise(lambda *factors: scalars.multiply(factors), values, weights), axis, keepdims)
-    return elementwise(scalars.divide, top, arrays.reduced(spread, axis, keepdims))
+    top = arrays.reduced(arrays.multiply(values, weights), axis, keepdims)
+    return arrays.divide(top, arrays.reduced(spread, axis, keepdims))
 
 
 def centred(x: Numeric, axis: AxisNumbers) -> Numeric:
-    return elementwise(scalars.subtract, x, arrays.reduced(x, axis, True, arrays.averaged))
+    return arrays.subtract(x, arrays.reduced(x, axis, True, arrays.averaged))
 
 
 def variance(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
     centre = arrays.reduced(x, axis, True, arrays.averaged)
     squares = elementwise(lambda value, middle: entrywise.modulus_squared(scalars.subtract(value, middle)), x, centre)
     count = scalars.multiply(ax.count(arrays.axes_of(x)[number]) for number in arrays.axis_numbers(x, axis))
-    return elementwise(scalars.divide, arrays.reduced(squares, axis, keepdims), scalars.subtract(count, ddof))
+    return arrays.divide(arrays.reduced(squares, axis, keepdims), scalars.subtract(count, ddof))
 
 
 def deviation(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
@@ -134,17 +140,13 @@ def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool 
 
 def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
     found = loops.multiplied(x)
-    return found if start is scalars.ONE else elementwise(lambda *factors: scalars.multiply(factors), start, found)
+    return found if start is scalars.ONE else arrays.multiply(start, found)
 
 
 def product(x: Item, axis: AxisNumbers = None) -> Numeric:
     if axis is not None:
-        rest = [
-            number
-            for number in arrays.axis_numbers(numeric(x), None)
-            if number not in arrays.axis_numbers(numeric(x), axis)
-        ]
-        x = arrays.transpose(numeric(x), [*axis, *rest])
+        gone = arrays.axis_numbers(x := numeric(x), axis)
+        x = arrays.transpose(x, [*gone, *(number for number in arrays.axis_numbers(x, None) if number not in gone)])
     found = loops.multiplied(x)
     for _ in range(len(arrays.axes_of(found)) if axis is None else len(axis) - 1):
         found = loops.multiplied(found)
@@ -152,7 +154,7 @@ def product(x: Item, axis: AxisNumbers = None) -> Numeric:
 
 
 def bare_product(x: Item) -> Numeric:
-    return product(x) if isinstance(x, Tensor) or (isinstance(x, Stream) and x.stacked) else loops.multiplied(x)
+    return product(x) if isinstance(x, Tensor) or items.is_comprehension(x) else loops.multiplied(x)
 
 
 def running_total(x: Numeric, axis: int | None = None) -> Numeric:
@@ -297,7 +299,7 @@ def python_extreme(
 
 
 def spread(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
-    return elementwise(scalars.subtract, extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))
+    return arrays.subtract(extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))
 
 
 def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
@@ -306,8 +308,8 @@ def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) ->
 
 def softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
     weights = elementwise(entrywise.exp, x)
-    return elementwise(scalars.divide, weights, arrays.reduced(weights, axis, True))
+    return arrays.divide(weights, arrays.reduced(weights, axis, True))
 
 
 def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
-    return elementwise(scalars.subtract, x, log_sum_exp(x, axis, True))
+    return arrays.subtract(x, log_sum_exp(x, axis, True))

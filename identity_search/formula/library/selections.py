@@ -1,12 +1,13 @@
 """Arrays of positions, and arrays whose length depends on values."""
 
-from identity_search.formula import arrays, conditions, indexing, items, positions, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, Tensor, axes_of
+from identity_search.formula import positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item
 from identity_search.formula.library import creation, entrywise, matrices, shapes
+from identity_search.formula.values import arrays, conditions, indexing, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor, axes_of
+from identity_search.formula.values.items import Item
 
 
 def nonzero(x: Numeric) -> tuple[Numeric, ...]:
@@ -25,7 +26,7 @@ def where(condition: Numeric, x: Numeric | None = None, y: Numeric | None = None
 
 
 def triangle_indices(is_lower: bool, n: Node, k: Node = scalars.ZERO, m: Node | None = None) -> Item:
-    return nonzero(Tensor(shapes.axes_for((n, m or n)), lambda at: matrices.in_triangle(is_lower, at[0], at[1], k)))
+    return nonzero(Tensor(shapes.axes_for(n, m or n), lambda at: matrices.in_triangle(is_lower, at[0], at[1], k)))
 
 
 def triangle_indices_from(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Item:
@@ -60,18 +61,17 @@ def mesh(x: Numeric, other: Numeric, *, indexing: Item = "xy") -> Item:
     first, second = (1, 0) if indexing == "xy" else (0, 1)
     sides = (*axes_of(x), *axes_of(other))
     grid = (sides[first], sides[second])
-    return Tensor(grid, lambda at: arrays.entry(x, [at[first]])), Tensor(
-        grid, lambda at: arrays.entry(other, [at[second]])
-    )
+    of_x = Tensor(grid, lambda at: arrays.entry(x, [at[first]]))
+    return of_x, Tensor(grid, lambda at: arrays.entry(other, [at[second]]))
 
 
 def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
     x = shapes.ravel(x) if axis is None else x
     (number,) = arrays.axis_numbers(x, [axis or 0])
-    along, listed = ax.numbered(axes_of(x)[number]), items.items_of(obj)
-    if any(map(items.is_boolean, (obj, *(listed or ())))):
+    along, listed = ax.numbered(axes_of(x)[number]), items.several(obj)
+    if any(map(items.is_boolean, listed)):
         raise Fault("delete takes positions here. For a mask, write x[~mask]")
-    places = [scalars.position(items.scalar(each), "an index") for each in ((obj,) if listed is None else listed)]
+    places = [scalars.position(items.scalar(each), "an index") for each in listed]
     gone = [positions.wrapped(place, along.length) for place in places]
     mask = Tensor((along,), lambda at: scalars.conjunction(scalars.negation(scalars.equal(at[0], g)) for g in gone))
     return shapes.copy(indexing.filtered(x, mask, number, number))

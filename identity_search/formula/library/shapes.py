@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from itertools import permutations
 
-from identity_search.formula import arrays, indexing, items, positions, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, Tensor, axes_of, describe, entry
-from identity_search.formula.axes import Axes, Axis, Interval
+from identity_search.formula import positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.indexing import SliceKey
-from identity_search.formula.items import Item, numeric
 from identity_search.formula.library import entrywise
 from identity_search.formula.library.reductions import AxisNumbers
+from identity_search.formula.values import arrays, indexing, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor, axes_of, describe, entry
+from identity_search.formula.values.axes import Axes, Axis, Interval
+from identity_search.formula.values.indexing import SliceKey
+from identity_search.formula.values.items import Item, numeric
 
 
 def copy(x: Numeric) -> Numeric:
@@ -21,9 +22,8 @@ def copy(x: Numeric) -> Numeric:
     return Tensor(x.axes, x.at, x.wraps, None if items.is_list(x) else x.dtype)
 
 
-def axes_for(shape: Item) -> Axes:
-    lengths = items.items_of(shape)
-    return tuple(ax.of_length(items.scalar(length)) for length in ((shape,) if lengths is None else lengths))
+def axes_for(*shape: Item) -> Axes:
+    return tuple(ax.of_length(items.scalar(length)) for length in items.several(*shape))
 
 
 def shape_of(x: Numeric) -> tuple[Node, ...]:
@@ -39,8 +39,7 @@ def rank_of(x: Numeric) -> Node:
 
 
 def transpose(x: Numeric, *order: Item, axes: AxisNumbers = None) -> Numeric:
-    listed = items.items_of(order[0]) or order if len(order) == 1 else order
-    return arrays.transpose(x, [items.fixed(number, "an axis") for number in listed] or axes)
+    return arrays.transpose(x, items.axis_numbers(items.several(*order)) or axes)
 
 
 def swap_axes(x: Numeric, axis1: int, axis2: int) -> Numeric:
@@ -73,7 +72,7 @@ def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
 
 def reshape(x: Numeric, *shape: Item) -> Numeric:
     """Axes of length 1 may come and go, and axes that follow each other may be merged."""
-    lengths = [items.scalar(each) for each in (items.items_of(shape[0]) or shape if len(shape) == 1 else shape)]
+    lengths = [items.scalar(each) for each in items.several(*shape)]
     wanted = [length for length in lengths if scalars.whole(length) != 1]
     core = squeeze(x)
     for number, length in enumerate(wanted):
@@ -103,7 +102,7 @@ def flatten(x: Numeric, start_dim: int = 0, end_dim: int = -1) -> Numeric:
 
 def tile(x: Numeric, *reps: Item) -> Numeric:
     """Only new axes, and those of length 1, can be repeated."""
-    counts = axes_for(reps[0] if len(reps) == 1 else reps)
+    counts = axes_for(*reps)
     if any(own and count for own, count in zip(axes_of(x)[::-1], counts[::-1], strict=False)):
         raise Fault("only an axis of length 1 can be repeated. Add one, as in x[:, None]")
     return arrays.view(arrays.broadcast([x, arrays.filled(counts)]), lambda at: entry(x, at))
@@ -162,7 +161,7 @@ def roll(x: Numeric, shift: Item, axis: AxisNumbers = None) -> Numeric:
 def difference(x: Numeric, n: int = 1, axis: int = -1) -> Numeric:
     for _ in items.unrolled(range(n)):
         later, earlier = _along(x, axis, SliceKey(low=scalars.ONE)), _along(x, axis, SliceKey(high=scalars.MINUS_ONE))
-        x = arrays.elementwise(scalars.subtract, later, earlier)
+        x = arrays.subtract(later, earlier)
     return x
 
 
@@ -204,13 +203,11 @@ def pad(x: Numeric, pad_width: Numeric, mode: Item = "constant", *, constant_val
     if mode not in ("constant", "edge", "wrap"):
         raise Fault("pad is read in the modes 'constant', 'edge' and 'wrap'")
     lengths = [ax.sure_length(axis) for axis in axes_of(x)]
-    widths = [
-        [
-            scalars.position(entry(pad_width, [scalars.number(number), side]), "a width")
-            for side in (scalars.ZERO, scalars.ONE)
-        ]
-        for number in range(len(lengths))
-    ]
+
+    def width(number: int, side: int) -> Node:
+        return scalars.position(entry(pad_width, [scalars.number(number), scalars.number(side)]), "a width")
+
+    widths = [(width(number, 0), width(number, 1)) for number in range(len(lengths))]
 
     def at(indices: Sequence[Node]) -> Node:
         places = [positions.minus(index, before) for index, (before, _) in zip(indices, widths, strict=True)]
@@ -220,10 +217,10 @@ def pad(x: Numeric, pad_width: Numeric, mode: Item = "constant", *, constant_val
         if mode == "edge":
             return entry(x, [entrywise.minimum(entrywise.relu(place), positions.plus(n, -1)) for place, n in pairs])
         inside = scalars.conjunction(positions.within(place, scalars.ZERO, length) for place, length in pairs)
-        outside = scalars.multiply((constant_values, scalars.negation(inside)))
-        return scalars.add(
-            (scalars.where(inside, entry(x, places)), *[outside] * (scalars.whole(constant_values) != 0))
-        )
+        value = scalars.where(inside, entry(x, places))
+        if scalars.whole(constant_values) == 0:
+            return value
+        return scalars.add((value, scalars.multiply((constant_values, scalars.negation(inside)))))
 
     return arrays.view(
         tuple(ax.of_length(positions.plus(n, *pair)) for n, pair in zip(lengths, widths, strict=True)), at

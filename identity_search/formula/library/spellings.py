@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeAlias
 
-from identity_search.formula import conditions, operators, scalars
+from identity_search.formula import scalars
 from identity_search.formula.infinities import INFINITY, NAN
-from identity_search.formula.items import Item
 from identity_search.formula.library import (
     creation,
     distances,
@@ -26,6 +25,8 @@ from identity_search.formula.library import (
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.library.entrywise import binary, comparison, connective, unary
 from identity_search.formula.scalars import ONE, ZERO
+from identity_search.formula.values import conditions, operators
+from identity_search.formula.values.items import Item
 
 Spellings: TypeAlias = dict[str, Callable[..., Item]]
 
@@ -324,7 +325,7 @@ _TENSOR: Spellings = {
 }
 _FUNCTIONAL: Spellings = {
     **_picked(_TORCH, "relu sigmoid tanh softmax log_softmax cosine_similarity pdist"),
-    "silu": unary(lambda value: matrices.times(value, entrywise.sigmoid(value))),
+    "silu": unary(lambda value: scalars.multiply((value, entrywise.sigmoid(value)))),
     "logsigmoid": unary(lambda value: entrywise.negative(entrywise.log_add_exp(ZERO, entrywise.negative(value)))),
     "elu": torch_forms.elu,
     "leaky_relu": torch_forms.leaky_relu,
@@ -403,7 +404,7 @@ def _each(names: Iterable[str], value: Item) -> dict[str, Item]:
 CONSTANTS: dict[str, Item] = {
     **_each(("formula.pi", "math.pi", "numpy.pi", "torch.pi"), entrywise.PI),
     **_each(("math.e", "numpy.e", "torch.e"), entrywise.exp(ONE)),
-    "math.tau": matrices.times(scalars.number(2), entrywise.PI),
+    "math.tau": scalars.multiply((scalars.number(2), entrywise.PI)),
     **_each(("math.inf", "numpy.inf", "torch.inf"), INFINITY),
     "numpy.nan": NAN,
     "numpy.newaxis": None,
@@ -415,33 +416,3 @@ CONSTANTS: dict[str, Item] = {
     **_each(("torch.float64", "torch.float32"), DataType("float")),
     **_each(("builtins.complex", "numpy.complex128", "numpy.complex64", "torch.complex128"), DataType("complex")),
 }
-
-
-def _operands(names: str, place: slice) -> dict[Callable[..., Item], slice]:
-    return dict.fromkeys(_picked(_TORCH | _LINALG | _NUMPY, names).values(), place)
-
-
-_SUMS = {
-    **_operands("diff matrix_power", slice(1)),
-    **_operands("dot vdot inner tensordot convolve correlate", slice(2)),
-    **_operands("einsum", slice(1, None)),
-}
-ADD_UP = frozenset(_SUMS)
-"""Given only booleans, NumPy returns whether what these would give on numbers is not zero."""
-KEEP_TYPES = {
-    **_operands(
-        "abs amax amin diag tril triu roll pad delete masked_fill array asarray take squeeze tile repeat", slice(1)
-    ),
-    **_operands("floor ceil trunc real", slice(1)),
-    **dict.fromkeys((_TORCH["max"], _TORCH["min"]), slice(2)),
-    **_operands("concatenate stack vstack hstack column_stack", slice(1)),
-    **_operands("maximum minimum outer append", slice(2)),
-    **_operands("full", slice(1, 2)),
-    **_operands("where", slice(1, 3)),
-    **_SUMS,
-}
-"""The functions whose result has the type of their operands, with the places of those among the arguments."""
-MAY_BE_VIEWS = frozenset(_picked(_TORCH, "real imag conj adjoint einsum").values())
-"""What these compute may share its entries with an operand."""
-ITERATORS = frozenset([*_picked(_BUILTINS | _NUMPY, "zip enumerate reversed ndindex").values(), *_ITERTOOLS.values()])
-"""In a function, what these return can be looped over only once."""

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from identity_search.formula import arrays, contractions, indexing, items, scalars
-from identity_search.formula.arrays import Numeric, axes_of, elementwise
+from identity_search.formula import scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Truth, Unknown
 from identity_search.formula.library import creation, entrywise, matrices, reductions, shapes
 from identity_search.formula.library.reductions import AxisNumbers, Extremum
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
+from identity_search.formula.values import arrays, contractions, indexing, items
+from identity_search.formula.values.arrays import Numeric, axes_of, elementwise
+from identity_search.formula.values.items import Item, Truth, Unknown
 
 TWO = number(2)
 
@@ -42,7 +43,7 @@ def norm(x: Numeric, p: Item = "fro", axis: AxisNumbers = None, keepdims: bool =
 
 
 def constant(value: Node, *shape: Item) -> Numeric:
-    return creation.constant(value, shape[0] if len(shape) == 1 else shape)
+    return creation.constant(value, items.several(*shape))
 
 
 def constant_beside(value: Node, _: Numeric, *shape: Item) -> Numeric:
@@ -62,7 +63,7 @@ def converted(x: Numeric, *targets: Item) -> Item:
 
 
 def expand(x: Numeric, *shape: Item) -> Numeric:
-    lengths = items.items_of(shape[0]) or shape if len(shape) == 1 else shape
+    lengths = items.several(*shape)
     return shapes.broadcast_to(x, tuple(ONE if scalars.whole(length) == -1 else length for length in lengths))
 
 
@@ -128,7 +129,7 @@ def softplus(x: Numeric, beta: Node = ONE, threshold: Node = number(20)) -> Nume
 
 
 def normalize(x: Numeric, p: Node = TWO, axis: int = 1, eps: Node = scalars.decimal("1e-12")) -> Numeric:
-    return elementwise(scalars.divide, x, entrywise.clip(reductions.vector_norm(x, p, [axis], True), eps))
+    return arrays.divide(x, entrywise.clip(reductions.vector_norm(x, p, [axis], True), eps))
 
 
 def cosine_similarity(x: Numeric, other: Numeric, axis: int = 1, eps: Node = scalars.decimal("1e-8")) -> Numeric:
@@ -164,15 +165,15 @@ def avg_pool1d(x: Numeric, kernel_size: Node, stride: int) -> Numeric:
 
 def linear(x: Numeric, weight: Numeric, bias: Numeric | None = None) -> Numeric:
     found = contractions.matmul(x, arrays.transpose(weight))
-    return found if bias is None else elementwise(lambda *terms: add(terms), found, bias)
+    return found if bias is None else arrays.add(found, bias)
 
 
 def _reduced(losses: Numeric, reduction: Item) -> Numeric:
     if reduction not in ("mean", "sum", "none"):
         raise Fault("the reduction is 'mean', 'sum' or 'none'")
-    return (
-        losses if reduction == "none" else reductions.mean(losses) if reduction == "mean" else reductions.total(losses)
-    )
+    if reduction == "none":
+        return losses
+    return reductions.mean(losses) if reduction == "mean" else reductions.total(losses)
 
 
 def loss(penalty: Callable[[Node], Node]) -> Callable[..., Numeric]:
@@ -192,7 +193,7 @@ def huber_loss(x: Numeric, target: Numeric, reduction: Item = "mean", delta: Nod
 
 
 def smooth_l1_loss(x: Numeric, target: Numeric, *, reduction: Item = "mean", beta: Node = ONE) -> Numeric:
-    return elementwise(scalars.divide, huber_loss(x, target, reduction, beta), beta)
+    return arrays.divide(huber_loss(x, target, reduction, beta), beta)
 
 
 def margin_ranking_loss(

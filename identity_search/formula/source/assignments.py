@@ -3,20 +3,20 @@
 import ast
 from dataclasses import replace
 
-from identity_search.formula import arrays, indexing, items, operators, scalars
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Truth, Unknown, numeric
 from identity_search.formula.library import matrices
 from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.library.creation import DataType
-from identity_search.formula.picking import parts_for, subscripts
-from identity_search.formula.reading import ExpressionReader, Scope
-from identity_search.formula.source import updates as writes
-from identity_search.formula.source.recurrences import fits
+from identity_search.formula.reading import ExpressionReader, Scope, parts_for
+from identity_search.formula.source import writes
 from identity_search.formula.source.variables import Memory, root_name
+from identity_search.formula.values import arrays, indexing, items, operators
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.items import Item, Stream, Truth, Unknown, numeric
+from identity_search.formula.values.subscripts import keys_of
 
 _FILL_DIAGONAL = LibraryName("numpy.fill_diagonal")
 
@@ -103,7 +103,7 @@ class AssignmentReader(ExpressionReader):
             new: Item = matrices.with_diagonal(numeric(old), items.scalar(arguments[0]))
         else:
             new = self.call(self.attribute(old, method, is_called=True), arguments, keywords, scope)
-        if not isinstance(old, Tensor) or not fits(numeric(new), old):
+        if not isinstance(old, Tensor) or not arrays.fits(numeric(new), old):
             raise Fault(f".{method}_ can be read only on a tensor with axes, whose shape it keeps")
         new = _stored_as(numeric(DataType.of(old).cast(numeric(new))), old.dtype, old.memory)
         self._replace(receiver.id if isinstance(receiver, ast.Name) else None, new, old.memory, scope)
@@ -119,7 +119,7 @@ class AssignmentReader(ExpressionReader):
         """`out[i][j]` is `out[i, j]`."""
         if (name := root_name(target)) is None:
             raise Fault("give this array a name before you write into it", target)
-        keys = subscripts(self.read(target.slice, scope))
+        keys = keys_of(self.read(target.slice, scope))
         if isinstance(target.value, ast.Subscript):
             outer = self._located(target.value, scope)[1]
             if not all(isinstance(key, Node) for key in outer) or any(isinstance(key, Tensor) for key in keys):

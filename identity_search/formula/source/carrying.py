@@ -4,18 +4,19 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from identity_search.formula import arrays, items, notes
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Tensor
+from identity_search.formula import notes
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Unknown
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.source import variables
 from identity_search.formula.source.assignments import shared_with
 from identity_search.formula.source.recurrences import Carried, LoopSolver, Turn
 from identity_search.formula.source.variables import Memory
 from identity_search.formula.substitution import Clauses, variables_of
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values.items import Item, Stream, Unknown
 
 
 class SymbolicLoop:

@@ -11,14 +11,13 @@ from typing import Any
 
 from identity_search.errors import BadInput
 from identity_search.formula import expression as e
-from identity_search.formula import items, notes
-from identity_search.formula.arrays import Tensor
+from identity_search.formula import notes
 from identity_search.formula.expression import Formula, Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Unknown
 from identity_search.formula.library import index_sets, shapes
 from identity_search.formula.library.calls import LibraryName
-from identity_search.formula.library.spellings import ITERATORS, SPELLINGS
+from identity_search.formula.library.spellings import SPELLINGS
+from identity_search.formula.library.traits import ITERATORS
 from identity_search.formula.lower import finished, input_arrays, lower
 from identity_search.formula.printing import printed
 from identity_search.formula.reading import Scope, blamed
@@ -26,6 +25,9 @@ from identity_search.formula.source import variables
 from identity_search.formula.source.outside import Closure, Foreign, World, not_readable
 from identity_search.formula.source.statements import StatementReader
 from identity_search.formula.source.variables import Once
+from identity_search.formula.values import items
+from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values.items import Item, Stream, Unknown
 from identity_search.model.signature import Signature
 
 

@@ -14,13 +14,14 @@ from fractions import Fraction
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from identity_search.formula import arrays, items, scalars
+from identity_search.formula import scalars
 from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY, NAN
-from identity_search.formula.items import Item, Special, Unknown
-from identity_search.formula.library.calls import LibraryName
+from identity_search.formula.library.calls import LibraryName, why_not_read
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
-from identity_search.formula.reading import literal, why_not_read
+from identity_search.formula.reading import literal
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values.items import Item, Special, Unknown
 
 MAX_CONSTANTS = 1000
 """Entries of an array that is no argument. Each is written out in the formula."""

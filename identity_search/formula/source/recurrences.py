@@ -8,16 +8,17 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from identity_search.formula import arrays, items, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Unknown
-from identity_search.formula.source import updates as writes
-from identity_search.formula.source.updates import Update
+from identity_search.formula.source import writes
+from identity_search.formula.source.writes import Update
 from identity_search.formula.substitution import Clauses, Reads, Replacements, renewed, substituted, variables_of
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.items import Item, Stream, Unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ class LoopSolver:
             except Fault:
                 assert isinstance(carried.stand_in, Tensor)
                 turn = writes.applied(carried.stand_in, turn)
-        if not fits(turn, carried.first):
+        if not arrays.fits(turn, carried.first):
             raise Fault(f"{name} changes its shape in this loop")
         values = self._values_for([arrays.any_entry(turn)], carried.unknown)
         return _linear(name, self._loop, carried, items.numeric(items.moved(turn, values)))
@@ -114,12 +115,6 @@ def _nodes_in(value: Item) -> list[Node]:
         return [node for part in value for node in _nodes_in(part)]
     array = items.numeric(value)
     return [ax.summed(arrays.axes_of(array), functools.partial(arrays.entry, array))]
-
-
-def fits(value: Numeric, first: Numeric) -> bool:
-    pairs = list(zip(arrays.axes_of(value), arrays.axes_of(first), strict=False))
-    is_as_long = len(arrays.axes_of(value)) == len(arrays.axes_of(first))
-    return is_as_long and all(one is other or ax.common(one, other) for one, other in pairs)
 
 
 def _in_order(name: str, loop: Clauses) -> e.Range:

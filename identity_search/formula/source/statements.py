@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from identity_search.formula import arrays, items, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Tensor
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item
 from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.reading import Scope, blamed, chosen
 from identity_search.formula.source import variables
 from identity_search.formula.source.assignments import AssignmentReader
 from identity_search.formula.source.carrying import SymbolicLoop
 from identity_search.formula.substitution import Clauses, substituted, variables_of
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values.items import Item
 
 _REFUSED: dict[type, str] = {
     ast.While: "a while loop cannot be read. Write a for loop over a range",

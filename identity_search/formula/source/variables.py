@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from identity_search.formula import arrays, items, scalars
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Line, Special, Stream, Unknown
 from identity_search.formula.reading import chosen
-from identity_search.formula.source import updates as writes
-from identity_search.formula.source.recurrences import fits
-from identity_search.formula.source.updates import Update
+from identity_search.formula.source import writes
+from identity_search.formula.source.writes import Update
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.items import Item, Line, Special, Stream, Unknown
 
 
 @dataclass(eq=False)
@@ -146,9 +146,8 @@ class Memory:
             self.views[found] = self.of(yes) | self.of(no)
             return found
         if isinstance(yes, Tensor) and isinstance(no, Tensor):
-            if not fits(yes, no) or (
-                ("list" in (yes.dtype, no.dtype) or "bool" in (yes.dtype, no.dtype)) and yes.dtype != no.dtype
-            ):
+            are_of_one_kind = yes.dtype == no.dtype or {yes.dtype, no.dtype}.isdisjoint(("list", "bool"))
+            if not (arrays.fits(yes, no) and are_of_one_kind):
                 raise Fault(f"it is {arrays.describe(yes)} in one and {arrays.describe(no)} in the other")
             if yes in self._logs and no in self._logs and self._logs[yes][0] is self._logs[no][0]:
                 before, first, second = _parted(self._logs[yes][1], self._logs[no][1])

@@ -8,7 +8,8 @@ from identity_search.algebra.normal_form import NoNormalForm
 from identity_search.budget import Budget
 from identity_search.derive.form import Setting
 from identity_search.errors import BadInput, NotFound
-from identity_search.formula.expression import Formula, is_polynomial
+from identity_search.formula.analysis import is_polynomial
+from identity_search.formula.expression import Formula
 from identity_search.model.answer import Answer, Stats
 from identity_search.modular.field import primes
 from identity_search.run.find.by_derivation import DerivationRoute

@@ -8,7 +8,7 @@ import math
 from fractions import Fraction
 
 from identity_search.formula import expression as e
-from identity_search.formula.bounds import degree_span
+from identity_search.formula.analysis import is_polynomial
 from identity_search.formula.expression import Formula, Node
 from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import OutOfReach
@@ -17,7 +17,7 @@ from identity_search.target.machine.builder import Assembly, Body, Extent, Opera
 from identity_search.target.machine.counters import Counters
 from identity_search.target.machine.executable import Executable
 from identity_search.target.machine.interpreter import Op
-from identity_search.target.machine.outcomes import outcomes
+from identity_search.target.outcomes import outcomes
 
 DOT_SWEEPS = 0.6
 """What one product in a dot costs, with no reduction or store of its own."""
@@ -26,7 +26,7 @@ INVERSE_SWEEPS = 40
 
 def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
     """Raises `OutOfReach` if the loops are far too long, or if it has no values modulo a prime."""
-    if not e.is_polynomial(formula):
+    if not is_polynomial(formula):
         raise OutOfReach("it is not a polynomial on declared dimensions")
     compiler = _Compiler(formula, sizes)
     out = compiler.out
@@ -72,9 +72,7 @@ class _Compiler:
                 for left, right in sorted(pairs, key=lambda pair: (innermost(*pair).depth, pair[0] != out.one)):
                     total = self._multiply_add(left, right, total)
                 return total
-            case e.Mul():
-                return self._multiply_add(*self._pair(node, block), out.zero)
-            case e.Power(exponent=2):
+            case e.Mul() | e.Power(exponent=2):
                 return self._multiply_add(*self._pair(node, block), out.zero)
             case e.Power():
                 sweeps = node.exponent.bit_length() + node.exponent.bit_count() - 1.5
@@ -213,7 +211,7 @@ class _Compiler:
     def _draw(self, noise: e.Noise, body: Node, block: Body) -> tuple[Body, Operand | None]:
         """Open the loop over the outcomes of noise. Returns its block, and the row of the outcome's weight if any."""
         out, entries = self.out, self._entries(noise.shape)
-        found = outcomes(noise, entries, 0 if noise.values else degree_span(body, lambda source: source is noise)[1])
+        found = outcomes(noise, body, entries)
         weights = out.allocate(len(found.weights), block)
         for kind, weight in enumerate(found.weights):
             row = self.positions.address(weights, [(out.integer(kind), 1)])

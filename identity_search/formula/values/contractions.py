@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from identity_search.formula import arrays, positions, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, Tensor
-from identity_search.formula.axes import Axis
+from identity_search.formula import positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.values import arrays
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.axes import Axis
 
 
 def _joint(first: Axis, second: Axis, complaint: str) -> Axis:

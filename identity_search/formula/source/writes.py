@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from identity_search.formula import arrays, indexing, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.substitution import Clause, Clauses, Replacements, renewed, substituted, variables_of
+from identity_search.formula.values import arrays, indexing
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
 
 _ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Equal, e.Less, e.Where)
 

@@ -6,13 +6,14 @@ from operator import itemgetter
 from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
-from identity_search.formula import arrays, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
-from identity_search.formula.axes import Axes, Axis, Interval
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
+from identity_search.formula.values import arrays
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.axes import Axes, Axis, Interval
 from identity_search.model.length import MAX_DIMS
 
 
@@ -105,7 +106,7 @@ def _check_index(index: Node, axis: Axis) -> None:
     dim = index.shuffle.dim if isinstance(index, e.Image) else high.dim if isinstance(high, e.Size) else None
     if dim is None or not interval.is_whole or dim == interval.dim or not signature.least[dim]:
         return
-    if positions.proves(positions.form(interval.length) - positions.form(index) - 1):
+    if positions.is_at_least(interval.length, scalars.add((index, scalars.ONE))):
         return
     if not notes.current().is_function or not positions.require(positions.minus(interval.length, e.Size(dim))):
         names = signature.dims[dim], ax.describe(axis)
@@ -127,7 +128,7 @@ def sliced(axis: Axis, key: SliceKey) -> tuple[Axis, Callable[[Node], Node]]:
     else:
         start = _clipped("minimum", low, last, needs)
         distance = positions.minus(start, _clipped("maximum", high, scalars.MINUS_ONE, needs))
-    unproved = tuple(need for need in needs if not positions.proves(positions.form(need)))
+    unproved = tuple(need for need in needs if not positions.is_at_least(need))
     count = steps(distance, abs(key.step))
     part: Axis
     if (known := scalars.whole(count)) is not None and (known == 1 or whole.is_listed):
@@ -149,7 +150,7 @@ def steps(distance: Node, stride: int) -> Node:
 
 def _from_start(end: Node, size: Node, needs: list[Node]) -> Node:
     scalars.position(end, "each end of a slice")
-    is_backwards = positions.proves(-positions.form(end)) and scalars.whole(end) != 0
+    is_backwards = positions.is_at_least(scalars.ZERO, end) and scalars.whole(end) != 0
     needs.append(positions.minus(scalars.MINUS_ONE, end) if is_backwards else end)
     return positions.wrapped(end, size)
 

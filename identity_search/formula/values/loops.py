@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from identity_search.formula import arrays, items, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric
+from identity_search.formula import scalars
 from identity_search.formula.expression import Binder, Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Nested, Stream, numeric
 from identity_search.formula.substitution import variables_of
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric
+from identity_search.formula.values.items import Item, Nested, Stream, numeric
 
 
 def stream_of(value: Item) -> Stream:
@@ -32,7 +33,7 @@ def total(value: Item, *, mean: bool = False, all_entries: bool = False) -> Nume
         lambda at: _folded(stream, lambda item: arrays.entry(terms[id(item)], at), e.Sum),
         is_costly=any(clauses for clauses, _ in leaves),
     )
-    return arrays.elementwise(scalars.divide, result, count(stream)) if mean else result
+    return arrays.divide(result, count(stream)) if mean else result
 
 
 def count(stream: Stream) -> Node:

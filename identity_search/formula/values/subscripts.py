@@ -1,13 +1,11 @@
-"""Taking parts of any item: subscripts, and the names that a tuple is unpacked into."""
+"""Subscripts of any item: Python's on lists, tuples and ranges, and otherwise NumPy's, from `indexing`."""
 
-import ast
-
-from identity_search.formula import arrays, conditions, indexing, items, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
+from identity_search.formula import positions, scalars
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Truth, numeric
-from identity_search.formula.library import index_sets
+from identity_search.formula.values import arrays, conditions, indexing, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.items import Item, Line, Stream, Truth, numeric
 
 
 def slice_key(low: Item, high: Item, step: Item) -> indexing.SliceKey:
@@ -18,7 +16,7 @@ def slice_key(low: Item, high: Item, step: Item) -> indexing.SliceKey:
     return indexing.SliceKey(start, stop, stride)
 
 
-def subscripts(key: Item) -> list[indexing.Subscript]:
+def keys_of(key: Item) -> list[indexing.Subscript]:
     """As in NumPy, a tuple has one key for each axis, and a list picks along one."""
     keys = key if isinstance(key, tuple) else (key,)
     if any(isinstance(each, Truth) for each in keys):
@@ -37,15 +35,10 @@ def _places(key: Item) -> indexing.Subscript:
 
 
 def subscripted(value: Item, key: Item) -> Item:
-    if isinstance(value, tuple | items.Line) or (
-        isinstance(value, Stream) and not (value.stacked and isinstance(key, tuple))
-    ):
+    is_array = isinstance(value, Stream) and value.stacked and isinstance(key, tuple | indexing.SliceKey)
+    if isinstance(value, tuple | Line | Stream) and not is_array:
         if isinstance(key, indexing.SliceKey):
-            return (
-                index_sets.part(value, key)
-                if not getattr(value, "stacked", False)
-                else subscripted(numeric(value), key)
-            )
+            return sliced(value, key)
         place, listed = items.scalar(key), items.items_of(value)
         if listed is not None and (known := scalars.whole(place)) is not None:
             if not -len(listed) <= known < len(listed):
@@ -55,21 +48,19 @@ def subscripted(value: Item, key: Item) -> Item:
             return line.item(positions.wrapped(scalars.position(place, "an index"), ax.numbered(line.axis).length))
         key = place
     array = numeric(value)
-    return items.part_of(array, indexing.subscript(array, subscripts(key)))
+    return items.part_of(array, indexing.subscript(array, keys_of(key)))
 
 
-def unpacked(target: ast.expr, value: Item) -> dict[str, Item]:
-    if isinstance(target, ast.Name):
-        return {target.id: value}
-    if not isinstance(target, ast.Tuple | ast.List):
-        raise Fault("a loop variable must be a name", target)
-    pairs = zip(target.elts, parts_for(target, value), strict=True)
-    return {name: each for part, item in pairs for name, each in unpacked(part, item).items()}
-
-
-def parts_for(target: ast.Tuple | ast.List, value: Item) -> tuple[Item, ...]:
-    listed = items.items_of(items.known(value))
-    if listed is None or len(listed) != len(target.elts):
-        given = "is not a tuple of fixed length" if listed is None else f"has {len(listed)}"
-        raise Fault(f"there are {len(target.elts)} names here, but each item {given}. Match them", target)
-    return listed
+def sliced(x: Item, key: indexing.SliceKey) -> Item:
+    """A slice of a list, a tuple or a range."""
+    if (listed := items.items_of(x)) is not None:
+        low, high = (
+            None if end is None else items.fixed(end, "a slice of a short list") for end in (key.low, key.high)
+        )
+        return listed[low : high : key.step] if isinstance(x, tuple) else items.list_of(listed[low : high : key.step])
+    line = items.line_of(x) or items.line_of(numeric(x))
+    if line is None:
+        raise Fault("a number has no items to take a part of")
+    axis, position = indexing.sliced(line.axis, key)
+    found = Line(axis, lambda place: line.item(position(place)))
+    return Stream(items.branches(found), is_list=True) if isinstance(x, Stream) else found

@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 from identity_search.formula import expression as e
-from identity_search.formula.expression import Node
+from identity_search.formula.expression import Formula, Node
 from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.length import MAX_DIMS
+from identity_search.model.signature import Signature
 
 Span = tuple[int, int]
 Origin = int | e.Noise
@@ -20,6 +22,39 @@ _NEAR_STEPS = 2
 """Any check goes this far past a threshold."""
 UNBOUNDED = 10**18
 """The degree of what is not a polynomial."""
+
+
+def is_polynomial(formula: Formula) -> bool:
+    """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
+    if formula.signature.integers or formula.conditions:
+        return False
+    nodes = e.walk(formula.body)
+    indices = [*formula.axes, *(each for node in nodes for each in e.bound_in(node) if isinstance(each, e.Index))]
+    ranged = {node.binder.index for node in nodes if isinstance(node, e.Sum) and isinstance(node.binder, e.Range)}
+    reads = [pair for node in nodes if isinstance(node, e.Entry) for pair in _read_along(node, formula.signature)]
+    is_at_home = all(index.dim == dim or index in ranged for index, dim in reads)
+    return is_at_home and all(map(_is_polynomial_step, nodes)) and all(index.dim < MAX_DIMS for index in indices)
+
+
+def _read_along(node: e.Entry, signature: Signature) -> list[tuple[e.Index, int]]:
+    """Each plain index, with the dimension of the axis that it reads."""
+    pairs = zip(node.indices, node.shape_in(signature), strict=True)
+    return [(index, dim) for index, dim in pairs if isinstance(index, e.Index)]
+
+
+def _is_polynomial_step(node: Node) -> bool:
+    match node:
+        case e.Call() | e.MatrixCall() | e.Extreme() | e.Entry(of_complex=True):
+            return False
+        case e.Inverse():
+            return not node.has_input
+        case e.Exponential():
+            return not node.has_input and e.is_position(node.exponent)
+        case e.Equal() | e.Less():
+            return e.is_position(node)
+        case e.Where():
+            return e.is_position(node.condition)
+    return True
 
 
 def degree_span(root: Node, counted: Callable[[Origin], bool]) -> Span:
@@ -53,19 +88,6 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
     return sum(lows) * times, sum(highs) * times
 
 
-@functools.lru_cache(maxsize=4)
-def remembered(root: Node) -> set[Node]:
-    """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
-    nodes = e.walk(root)
-    uses = Counter(child for node in nodes for child in node.children)
-    kept = {node for node, count in uses.items() if count > 1}
-    for node in nodes:
-        moving = node.free.union(e.bound_by(node.binder)) if isinstance(node, e.Sum) else node.free
-        is_loop = isinstance(node, e.Array | e.Extreme)
-        kept.update(child for child in node.children if is_loop or child.free < moving)
-    return {node for node in kept if node.children}
-
-
 def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
     """For each dimension, the most distinct indices that one loop takes. Below that size, the loop is empty."""
     sets = [node.binder for node in e.walk(root) if isinstance(node, e.Sum) and isinstance(node.binder, e.Tuples)]
@@ -95,7 +117,7 @@ def index_count(root: Node) -> int:
     return counts[root]
 
 
-def root_count(root: Node) -> int:
+def _root_count(root: Node) -> int:
     """The most factors in sizes or positions that a term has: `comb(n, 30)` hides its term at 30 sizes."""
     counts: dict[Node, int] = {}
     for node in e.walk(root):
@@ -105,9 +127,8 @@ def root_count(root: Node) -> int:
         elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
             counts[node] = counts[node.array]
         else:
-            counts[node] = int(
-                isinstance(node, e.Size | e.Index | e.Modulo | e.Quotient | e.Call) and not node.has_input
-            )
+            is_factor = isinstance(node, e.Size | e.Index | e.Modulo | e.Quotient | e.Call) and not node.has_input
+            counts[node] = int(is_factor)
     return counts[root]
 
 
@@ -145,7 +166,7 @@ def thresholds(root: Node) -> tuple[int, ...]:
                 marks.update(offsets[child] * strides[child] for child in node.children)
     marks = {mark for mark in marks if mark > 1}
     # Factors and nested loops each need one more step of a position before a term shows, as in comb(n // 2 - 9, 70).
-    roots, stride = root_count(root), max(strides.values())
+    roots, stride = _root_count(root), max(strides.values())
     steps = (roots + (max(nested_indices(root).values(), default=0) if marks else 0)) * stride
     if steps > (_NEAR_STEPS if marks else FEW_ROOTS):
         marks.add(max(marks, default=0) + steps)

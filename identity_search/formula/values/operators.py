@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Callable
 
-from identity_search.formula import arrays, conditions, contractions, items, notes, scalars
-from identity_search.formula import axes as ax
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import notes, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Stream, Truth, numeric
+from identity_search.formula.values import arrays, conditions, contractions, items
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.items import Item, Stream, Truth, numeric
 
 ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
     ast.Add: lambda left, right: scalars.add((left, right)),
@@ -87,24 +88,18 @@ def _is_sequence(value: Item) -> bool:
     return items.is_list(value) or isinstance(value, tuple)
 
 
-def _is_comprehension(value: Item) -> bool:
-    """Whether it is a formula's list comprehension, which counts as an array."""
-    return not notes.current().is_function and (isinstance(value, Tensor) or getattr(value, "stacked", False))
-
-
 def _joined(left: Item, right: Item) -> Item:
     if isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
-    if _is_comprehension(left) and _is_comprehension(right):
+    if items.is_comprehension(left) and items.is_comprehension(right):
         notes.warn(_ENTRY_BY_ENTRY)
         return arrays.typed(_arithmetic(ast.Add, numeric(left), numeric(right)), "list")
-    return Stream(
-        (left.branches if isinstance(left, Stream) else items.branches(left)) + items.branches(right), is_list=True
-    )
+    first = left.branches if isinstance(left, Stream) else items.branches(left)
+    return Stream(first + items.branches(right), is_list=True)
 
 
 def _repeated(sequence: Item, times: Node) -> Item:
-    if _is_comprehension(sequence):
+    if items.is_comprehension(sequence):
         notes.warn(_ENTRY_BY_ENTRY)
         return arrays.typed(_arithmetic(ast.Mult, times, numeric(sequence)), "list")
     scalars.position(times, "the number of times that a list is repeated")

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import TypeAlias, TypeVar
 
-from identity_search.formula import arrays, positions, scalars, substitution
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
-from identity_search.formula.axes import Axis, Interval
+from identity_search.formula import notes, positions, scalars, substitution
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.indexing import SliceKey
 from identity_search.formula.substitution import Clauses, Replacements, substituted, variables_of
+from identity_search.formula.values import arrays
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.axes import Axis, Interval
+from identity_search.formula.values.indexing import SliceKey
 
 T = TypeVar("T")
 
@@ -43,15 +44,11 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
-    """Any other index set. Each call of `branches` makes new variables, so that a set can be looped over twice."""
-
-    branches: Callable[[], list[Branch]]
-
-
-@dataclass(frozen=True, eq=False)
 class Stream:
-    """The items of a generator or a list; `Nested` ones come from an inner `for`."""
+    """The items of a generator, a list or an index set such as `combinations`.
+
+    Each loop over it renews its variables.
+    """
 
     branches: list[Branch]
     is_list: bool = False
@@ -61,7 +58,7 @@ class Stream:
 
 
 class Nested(Stream):
-    pass
+    """The items of an inner `for`. They count as items of the stream that holds them."""
 
 
 class Special:
@@ -80,18 +77,7 @@ class Unknown(Special):
 
 
 Item: TypeAlias = (
-    Node
-    | Tensor
-    | Truth
-    | Line
-    | Choices
-    | Stream
-    | SliceKey
-    | Special
-    | tuple["Item", ...]
-    | str
-    | EllipsisType
-    | None
+    Node | Tensor | Truth | Line | Stream | SliceKey | Special | tuple["Item", ...] | str | EllipsisType | None
 )
 
 
@@ -118,6 +104,11 @@ def is_list(value: Item) -> bool:
     return isinstance(value, Stream) and value.is_list
 
 
+def is_comprehension(value: Item) -> bool:
+    """Whether it is a formula's list comprehension, which counts as an array."""
+    return is_list(value) and not notes.current().is_function and (not isinstance(value, Stream) or value.stacked)
+
+
 def is_boolean(value: Item) -> bool:
     return isinstance(value, Truth) or (isinstance(value, Tensor) and value.dtype == "bool")
 
@@ -139,7 +130,7 @@ def numeric(value: Item) -> Numeric:
         return value.condition
     if isinstance(value, Node | Tensor):
         return value
-    if not isinstance(value, Stream | Line | Choices | tuple):
+    if not isinstance(value, Stream | Line | tuple):
         raise Fault("a number or an array is needed here")
     flat = list(leaves(value)) if isinstance(value, Stream) else branches(value)
     array = _array_of([(clauses, numeric(item)) for clauses, item in flat])
@@ -189,8 +180,13 @@ def fixed(value: Item, role: str) -> int:
 
 
 def axis_numbers(value: Item) -> list[int] | None:
-    listed = items_of(value)
-    return None if value is None else [fixed(each, "an axis") for each in ((value,) if listed is None else listed)]
+    return None if value is None else [fixed(each, "an axis") for each in several(value)]
+
+
+def several(*values: Item) -> tuple[Item, ...]:
+    """As a shape or axes may be given: one by one, or as one tuple or list."""
+    listed = items_of(values[0]) if len(values) == 1 else None
+    return values if listed is None else listed
 
 
 def unrolled(values: Iterable[T], length: int = 1) -> list[T]:
@@ -236,8 +232,6 @@ def branches(value: Item) -> list[Branch]:
         return [((), item) for item in value]
     if isinstance(value, Stream):
         return _renewed(list(leaves(value)), {})
-    if isinstance(value, Choices):
-        return value.branches()
     if line := line_of(value):
         return [(clauses, line.item(place)) for clauses, place in ax.opened(line.axis)]
     raise Fault("this cannot be looped over. For the indices of a dimension, write range(n)")

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Literal, TypeAlias, TypeVar
 
-from identity_search.formula import axes as ax
 from identity_search.formula import notes, positions, scalars
-from identity_search.formula.axes import Axes, Axis, Interval
 from identity_search.formula.expression import Array, Entry, Equal, Index, Less, Node, Variable, Where, is_position
 from identity_search.formula.fault import Fault
 from identity_search.formula.substitution import Clauses, Reads, substituted, variables_of
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.axes import Axes, Axis, Interval
 
 T = TypeVar("T")
 
@@ -132,7 +132,7 @@ def as_array(value: Numeric) -> Array:
     indices = fresh(whole)
     body = entry(value, indices)
     if isinstance(body, Entry) and isinstance(body.array, Array) and body.indices == indices:
-        is_same = [axis.dim for axis in body.array.axes] == [axis.dim for axis in whole]
+        is_same = body.array.shape == tuple(axis.dim for axis in whole)
         if is_same and body.array.free.isdisjoint(indices):
             return body.array
     return Array(tuple(index for index in indices if isinstance(index, Index)), body)
@@ -205,6 +205,13 @@ def same_axes(items: Sequence[Numeric]) -> Axes:
     return broadcast(items)
 
 
+def fits(value: Numeric, first: Numeric) -> bool:
+    """Whether the two have the same shape."""
+    pairs = list(zip(axes_of(value), axes_of(first), strict=False))
+    is_as_long = len(axes_of(value)) == len(axes_of(first))
+    return is_as_long and all(one is other or ax.common(one, other) for one, other in pairs)
+
+
 def _shapes(values: Sequence[Numeric]) -> str:
     return " and ".join(dict.fromkeys(map(describe, values)))
 
@@ -223,6 +230,17 @@ def broadcast(values: Sequence[Numeric]) -> Axes:
 
 def elementwise(operation: Callable[..., Node], *values: Numeric) -> Numeric:
     return computed(broadcast(values), lambda at: operation(*(entry(value, at) for value in values)))
+
+
+def add(*terms: Numeric) -> Numeric:
+    return elementwise(lambda *entries: scalars.add(entries), *terms)
+
+
+def multiply(*factors: Numeric) -> Numeric:
+    return elementwise(lambda *entries: scalars.multiply(entries), *factors)
+
+
+subtract, divide = partial(elementwise, scalars.subtract), partial(elementwise, scalars.divide)
 
 
 def transpose(value: Numeric, order: Sequence[int] | None = None) -> Numeric:

@@ -3,14 +3,15 @@
 import ast
 from collections.abc import Callable
 
-from identity_search.formula import arrays, items, loops, notes, positions, scalars
-from identity_search.formula import axes as ax
 from identity_search.formula import expression as e
-from identity_search.formula.arrays import Numeric, Tensor
+from identity_search.formula import notes, positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.items import Item, Line, Special, Stream, Truth, numeric
 from identity_search.formula.substitution import substituted
+from identity_search.formula.values import arrays, items, loops
+from identity_search.formula.values import axes as ax
+from identity_search.formula.values.arrays import Numeric, Tensor
+from identity_search.formula.values.items import Item, Line, Special, Stream, Truth, numeric
 
 
 def equal(left: Node, right: Node) -> Node:

@@ -13,6 +13,7 @@ from fractions import Fraction
 from flint import fmpq, fmpq_poly
 
 from identity_search.formula import scalars
+from identity_search.formula.analysis import UNBOUNDED, degree_span
 from identity_search.formula.expression import Node, Noise
 from identity_search.model.target import OutOfReach
 
@@ -33,13 +34,15 @@ class Outcomes:
     """By kind; none for a plain sum."""
 
 
-def outcomes(noise: Noise, entries: int, degree: int) -> Outcomes:
-    """`degree` bounds the degree of the summand in the noise."""
-    if noise.law == "normal":
-        return _normal(entries, degree // 2)
+def outcomes(noise: Noise, summand: Node, entries: int) -> Outcomes:
+    if noise.law == "values":
+        return Outcomes(_few(len(noise.values) ** min(entries, 64)), noise.values, (0,) * len(noise.values))
+    degree = degree_span(summand, lambda source: source is noise)[1]
     if noise.chance is not None:
         return _bernoulli(noise.chance, entries, min(degree, entries))
-    return Outcomes(_few(len(noise.values) ** min(entries, 64)), noise.values, (0,) * len(noise.values))
+    if degree >= UNBOUNDED:
+        raise OutOfReach("only a polynomial has an exact mean over normal noise")
+    return _normal(entries, degree // 2)
 
 
 def _few(count: int) -> int:

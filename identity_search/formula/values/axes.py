@@ -269,7 +269,7 @@ def counted(binder: e.Binder, body: Node) -> Node:
         return e.Sum(binder, body)
     if isinstance(binder, e.Range):
         count = positions.minus(binder.high, binder.low)
-        if not positions.proves(positions.form(count)):
+        if not positions.is_at_least(count):
             return e.Sum(binder, body)
     elif isinstance(binder, e.Shuffle):
         count = scalars.factorial(e.Size(binder.dim))
