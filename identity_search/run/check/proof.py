@@ -10,7 +10,8 @@ from identity_search.budget import Budget
 from identity_search.derive.equality import proved_equal
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch
-from identity_search.formula.expression import Formula, is_polynomial
+from identity_search.formula.analysis import is_polynomial
+from identity_search.formula.expression import Formula
 from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
