@@ -13,7 +13,7 @@ from identity_search.algebra.atoms import Centre, Centred, Part, Ramp
 from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
-from identity_search.model.diagram import Edge, flattened
+from identity_search.model.diagram import Edge, flattened, labels_of, node_dims
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.links import nodes_of
 from identity_search.model.signature import Atom, Shape
@@ -35,13 +35,13 @@ _Shift: TypeAlias = Mapping[int, tuple[int, ...]]
 class Centring:
     def __init__(self, ring: Ring, shape: Shape) -> None:
         self._ring, self._atoms, self._shape = ring, ring.atoms, shape
-        self._free = {~axis: dim for axis, dim in enumerate(shape)}
+        self._free = node_dims((), shape)
         self._simplifier = Simplifier(ring, self._free)
 
     def centred(self, value: Value) -> Value:
         if not has_both_signs(value):
             return value
-        labels = sorted({label for diagram in value for _, edges in diagram for label, _ in edges})
+        labels = sorted(labels_of(value))
         movable = list(filter(self._can_move, labels))
         sizes = range(1, len(movable) + 1) if len(movable) <= MAX_SHIFTED else (1, len(movable))
         for group in (group for size in sizes for group in combinations(movable, size)):

@@ -14,7 +14,6 @@ from identity_search.algebra.rewrite import (
     inequality,
     negated,
     opposite,
-    replaced,
     with_children,
     within,
 )
@@ -120,11 +119,7 @@ class Guards:
     def _count(self, node: Node, conditions: Sequence[Node]) -> Node:
         """How many values of the other indices meet the conditions."""
         count = conjunction(conditions)
-        for variable in [each for each in e.walk(count) if isinstance(each, Index) and each in count.free - node.free]:
-            _, dim, start = self._carriers[variable]
-            index = Index(dim)
-            count = e.Sum(e.Tuples((index,)), replaced(count, {variable: node_of(Affine({index: 1}, start))}))
-        return count
+        return self._carriers.rebound(count, count.free - node.free, lambda i, body: e.Sum(e.Tuples((i,)), body))
 
 
 def _is_distinctness(condition: Node) -> bool:

@@ -7,7 +7,7 @@ from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.budget import Budget
 from identity_search.formula.expression import Formula
-from identity_search.model.diagram import EQUAL, Expansion
+from identity_search.model.diagram import EQUAL, Expansion, labels_of
 from identity_search.model.signature import Sizes
 from identity_search.model.weight import Weight
 
@@ -27,7 +27,7 @@ def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> 
     """Raises `NoNormalForm` if there is none, or after `effort` units of work, which are the same in every run."""
     ring = Ring(Atoms(formula.signature), budget, effort, formula.conditions)
     value = Expander(whole_part(formula), ring, Policy()).run()
-    labels = {label for diagram in value for piece in diagram for label, _ in piece.edges}
+    labels = labels_of(value)
     if any(label >= 0 and label in ring.atoms.definitions and not ring.atoms.link(label) for label in labels):
         raise NoNormalForm(
             "it is not a polynomial with weights made of polynomials, powers and factorials of the sizes"

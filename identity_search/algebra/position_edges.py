@@ -37,18 +37,14 @@ class Placing:
         """None if the position is not linear."""
         if (linear := linear_form(position)) is None:
             return None
-        total = Affine({}, linear.offset)
-        for variable, slope in linear.terms.items():
-            if isinstance(variable, e.Index):
-                total += Affine({self._carriers.node(variable): 1}, self._carriers[variable].start) * slope
-                continue
-            assert isinstance(variable, e.Image)
+        total = self._carriers.on_nodes(linear)
+        for variable in (each for each in linear.terms if isinstance(each, e.Image)):
             dim = variable.shuffle.dim
             if (start := self.located(variable.position, dim)) is None:
                 raise NoNormalForm("it reads a permutation at a position that is not linear")
             end = self._carriers.new_node(dim)
             self._added.append((end, self._ring.edge(self._ring.atoms.marker(variable.shuffle), start, end)))
-            total += Affine({end: slope})
+            total += Affine({end: linear.terms[variable]})
         return total
 
     def located(self, position: Node, dim: int) -> int | None:

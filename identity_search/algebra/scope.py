@@ -1,12 +1,13 @@
 """The indices around a point of a formula: the axis that carries each, its node, and what is known of its range."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from identity_search.algebra.atoms import Carrier
 from identity_search.algebra.rewrite import inequality, linear_form, replaced, within
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.positions import node_of
 from identity_search.model.inequalities import Affine, along, implies
 from identity_search.model.length import MAX_DIMS, Length
 
@@ -39,6 +40,19 @@ class Carriers:
 
     def new_node(self, dim: int) -> int:
         self.dims[node := ~len(self.dims)] = dim
+        return node
+
+    def on_nodes(self, form: Affine) -> Affine:
+        """The part of a form that is in indices and sizes, as a form in the nodes."""
+        indices = [each for each in form.terms if isinstance(each, Index)]
+        places = (Affine({self.node(each): 1}, self[each].start) * form.terms[each] for each in indices)
+        return sum(places, Affine({}, form.offset))
+
+    def rebound(self, node: Node, variables: Container[object], bind: Callable[[Index, Node], Node]) -> Node:
+        """The node with each of these indices run over its whole axis, by the loop that `bind` makes."""
+        for variable in [each for each in e.walk(node) if isinstance(each, Index) and each in variables]:
+            index = Index(self[variable].dim)
+            node = bind(index, replaced(node, {variable: node_of(Affine({index: 1}, self[variable].start))}))
         return node
 
     def enter(self, binder: e.Binder) -> None:

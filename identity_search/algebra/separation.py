@@ -7,6 +7,7 @@ polynomials times comparisons, and a comparison's terms are moved until each sid
 import math
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 from identity_search.algebra.rewrite import (
@@ -26,7 +27,6 @@ from identity_search.algebra.rewrite import (
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Call, Index, Node
-from identity_search.formula.positions import node_of
 from identity_search.formula.scalars import MINUS_ONE, ONE, ZERO, add, multiply, number
 from identity_search.model.inequalities import Affine
 
@@ -240,11 +240,7 @@ class Separation:
     def _largest(self, part: Node, variables: frozenset[e.Variable]) -> Node:
         if not variables or not all(isinstance(each, Index) for each in part.free):
             return ZERO
-        for variable in [each for each in e.walk(part) if isinstance(each, Index) and each in variables]:
-            _, dim, start = self._carriers[variable]
-            index = Index(dim)
-            part = e.Extreme("max", index, replaced(part, {variable: node_of(Affine({index: 1}, start))}))
-        return part
+        return self._carriers.rebound(part, variables, partial(e.Extreme, "max"))
 
     def _helpful_cases(self, node: Node) -> Node | None:
         """If each branch has fewer indices, as in 1 / min(a, b), or splits or decays, as in exp(−|a − b|)."""

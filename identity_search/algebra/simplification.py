@@ -8,7 +8,7 @@ from itertools import combinations
 from identity_search.algebra.constraints import Constraints, Region
 from identity_search.algebra.orderings import Ordered, closure, ordering_edges, orderings_in, reduced_orderings
 from identity_search.algebra.ring import Ring, Value
-from identity_search.model.diagram import AT_MOST, LESS, Diagram, Edge, flattened, merged_nodes
+from identity_search.model.diagram import AT_MOST, LESS, Diagram, Edge, flattened, labels_of, merged_nodes
 from identity_search.model.inequalities import Affine
 from identity_search.model.links import Constraint, nodes_of
 
@@ -42,7 +42,7 @@ class Simplifier:
         """Simplifying can merge nodes, which may leave more to simplify."""
         if diagram not in self._done:
             self._done[diagram] = {diagram: 1}
-            if any(self._has_rules(label) for piece in diagram for label, _ in piece.edges):
+            if any(map(self._has_rules, labels_of([diagram]))):
                 self._done[diagram] = self.simplified(self._once(diagram))
         return self._done[diagram]
 

@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.orderings import Key, Ordered, orderings_in
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes
+from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes, node_dims
+from identity_search.model.relations import TESTS
 from identity_search.model.signature import Input, Shape
 from identity_search.model.weight import Growth, Weight
 
@@ -27,7 +28,6 @@ MAX_RANKED = 7
 _CASES_PER_UNIT = 500
 """NumPy tests about this many orders in the time of one unit of the ring's work."""
 
-_TESTS = {"<": np.less, "<=": np.less_equal, "==": np.equal}
 _SIGNS = {LESS: "<", AT_MOST: "<=", EQUAL: "=="}
 
 _Conditions: TypeAlias = dict[frozenset[Ordered], int]
@@ -59,8 +59,7 @@ def is_zero_in_every_order(value: Value, shape: Shape, ring: Ring) -> bool:
         summed, edges = flattened(diagram)
         for growth, polynomial, _ in (weight / common).parts():
             for monomial, coefficient in polynomial.items():
-                nodes = dict(enumerate([*summed, *(dim for dim in monomial if dim in dims)]))
-                nodes.update({~axis: dim for axis, dim in enumerate(shape)})
+                nodes = node_dims([*summed, *(dim for dim in monomial if dim in dims)], shape)
                 sizes = tuple(dim for dim in monomial if dim not in dims)
                 for counts, point in _placings(nodes, edges, dims, ring):
                     if placed := _placed(edges, point, ring.atoms):
@@ -90,7 +89,7 @@ def _placings(
         for label, ends in edges:
             if label in _SIGNS and ends[0] in group:
                 low, high = (ranks[:, group.index(end)] for end in ends)
-                ranks = ranks[_TESTS[_SIGNS[label]](low, high)]
+                ranks = ranks[TESTS[_SIGNS[label]](low, high)]
         choices.append(ranks.tolist())
     ring.spend(math.prod(map(len, choices)) * (1 + len(edges)))
     for choice in product(*choices):
@@ -132,7 +131,7 @@ def _cancels(conditions: _Conditions, ring: Ring) -> bool:
         for row, facts in zip(last, terms, strict=True):
             for low, sign, high in facts:
                 if low in keys:
-                    row &= _TESTS[sign](ranks[:, keys.index(low)], ranks[:, keys.index(high)])
+                    row &= TESTS[sign](ranks[:, keys.index(low)], ranks[:, keys.index(high)])
     return not (table.T @ last).any()
 
 

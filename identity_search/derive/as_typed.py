@@ -32,13 +32,13 @@ from identity_search.plan.factors import (
     dims_of,
     entrywise,
     number,
+    operated,
     oriented,
     positions,
     raised,
     selected,
     spanned,
     whole,
-    words,
 )
 from identity_search.plan.rewriting import tightened
 from identity_search.plan.slicing import gathered, read_at, wholes
@@ -56,16 +56,12 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
     program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
     program = program if is_verbatim else tightened(program)
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
-    ties = tuple(tie for each in typist.operands for tie in each.ties)
     function = part.node.body if isinstance(part.node, Guarded) else negated(part.node) or part.node
-    if isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1:
-        ties = (part._replace(node=function), *ties)
+    is_tie = isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1
+    ties = (part._replace(node=function),) if is_tie else ()
     is_ordered = any(each.is_ordered for each in typist.operands)
-    risk = max((each.risk for each in typist.operands), default=1.0)
-    cancels = any(each.cancels for each in typist.operands)
-    is_searched = any(each.is_searched for each in typist.operands)
-    minimum = greatest(typist.minima)
-    return Derivation((term,), program, minimum, risk, cancels, is_ordered, ties=ties, is_searched=is_searched)
+    own = Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties)
+    return own.built_on(typist.operands)
 
 
 class _Typist:
@@ -101,8 +97,7 @@ class _Typist:
                 return self._where(node)
             case e.Extreme():
                 body = self._over(node.body, (node.index,))
-                given, result = words(body.nodes, body.nodes[:-1])
-                return Factor(apply(Reduce((given,), result, node.function), body.tree), body.nodes[:-1])
+                return operated(Reduce, [body], body.nodes[:-1], function=node.function)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
@@ -133,7 +128,6 @@ class _Typist:
         axes = (*own, *(Carrier(index, index.dim) for index in last))
         derivation = self._solve(Part(node, axes))
         self.operands.append(derivation)
-        self.minima.append(derivation.minimum)
         apart = (self.carriers.new_node(index.dim) for index in last)
         return as_number(Factor(derivation.program, (*(self.carriers.node(axis.variable) for axis in own), *apart)))
 
@@ -250,20 +244,16 @@ class _Typist:
             sides = [Factor(sides[0].tree, (*sides[0].nodes[:-count], *own[1]))]
         last = {"det": (), "solve": (columns, *own[-1][1:])}.get(call.function, (columns, rows))
         batch = [node for node in spanned([matrix, *sides]) if not any(node in each for each in own)]
-        result, *given = words((*batch, *last), *(each.nodes for each in (matrix, *sides)))
-        tree = apply(LinearAlgebra(tuple(given), result, call.function), matrix.tree, *(each.tree for each in sides))
-        return self._read(Factor(tree, (*batch, *last)), call.indices)
+        result = operated(LinearAlgebra, [matrix, *sides], (*batch, *last), function=call.function)
+        return self._read(result, call.indices)
 
     def _form(self, position: Node) -> Affine | None:
         """In the nodes."""
         if (form := linear_form(position)) is None:
             return None
-        total = Affine({}, form.offset)
-        for index, slope in form.terms.items():
-            if not isinstance(index, Index):
-                raise NoNormalForm("a permutation stands inside a function that is not a polynomial")
-            total += Affine({self.carriers.node(index): 1}, self.carriers[index].start) * slope
-        return total
+        if not all(isinstance(index, Index) for index in form.terms):
+            raise NoNormalForm("a permutation stands inside a function that is not a polynomial")
+        return self.carriers.on_nodes(form)
 
     def _whole(self, node: Node) -> Factor:
         if (form := self._form(node)) is not None:

@@ -19,7 +19,7 @@ from identity_search.algebra.ring import NoNormalForm, Ring, Value, has_both_sig
 from identity_search.algebra.simplification import Simplifier
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
-from identity_search.derive.expanded import is_ordered, labels_of, planned
+from identity_search.derive.expanded import is_ordered, planned
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -34,6 +34,7 @@ from identity_search.derive.policies import (
 from identity_search.formula import expression as e
 from identity_search.model.answer import Gain
 from identity_search.model.cost import Cost
+from identity_search.model.diagram import labels_of, node_dims
 from identity_search.model.operations import Entrywise
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
@@ -191,7 +192,7 @@ class Chooser:
 
     def _variants(self, value: Value, part: Part, ring: Ring) -> Iterator[Derivation]:
         ring.allow_any_effort()
-        simplifier = Simplifier(ring, {~axis: dim for axis, dim in enumerate(part.shape)})
+        simplifier = Simplifier(ring, node_dims((), part.shape))
         untangled = simplifier.untangled(value) if len(value) <= RIVAL_TERMS else value
         for each in [value] if untangled == value else [value, untangled]:
             centred = Centring(ring, part.shape).centred(each)

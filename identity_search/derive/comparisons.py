@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from identity_search.algebra.orderings import Ordered, ordering_edges
 from identity_search.algebra.ring import Ring, Value
 from identity_search.budget import Budget
-from identity_search.derive.expanded import labels_of
 from identity_search.derive.form import Setting
 from identity_search.model.answer import Term
 from identity_search.model.diagram import (
@@ -23,11 +22,13 @@ from identity_search.model.diagram import (
     Expansion,
     expanded,
     flattened,
+    labels_of,
     merged_nodes,
+    node_dims,
     reduced,
 )
 from identity_search.model.links import Ordering
-from identity_search.model.relations import Sign
+from identity_search.model.relations import TESTS, Sign
 from identity_search.model.signature import Input, Shape, Signature, Sizes, extents
 from identity_search.model.target import Residues, Samples
 from identity_search.model.tree import postorder
@@ -49,7 +50,6 @@ _MOST_CONJUNCTIONS = 100_000
 """Listing more takes seconds, and leaves far more relations than a search can use."""
 _ROOM = 4
 """Samples have this many times as many entries as a diagram has points, so that most patterns occur in each."""
-_TESTS = {"<": np.less, "<=": np.less_equal, "==": np.equal}
 _ORDER_PRICE, _WEIGHTED_PRICE, _POINT_PRICE = 8, 3, 10_000
 """A dominance sum takes about 8 times as long as a sort, and either takes 3 times as long with weights as a count.
 Fewer points come before all that, since a term that is used in place of a smaller one gets a weight with a pole."""
@@ -133,7 +133,7 @@ class Comparisons:
         expansion: Expansion = {}
         for diagram, coefficient in self._value.items():
             dims, edges = flattened(diagram)
-            dim_of = {**dict(enumerate(dims)), **{~axis: dim for axis, dim in enumerate(shape)}}
+            dim_of = node_dims(dims, shape)
             plain: list[Edge] = []
             for label, nodes in edges:
                 if label in self._factors:
@@ -206,7 +206,7 @@ class Comparisons:
         def dense(matrix: Conjunction) -> Residues:
             rows, columns = extents(matrix.shape, sizes)
             held = (
-                _TESTS[sign](keys[left][None, :columns], keys[right][:rows, None]) for sign, left, right in matrix.tests
+                TESTS[sign](keys[left][None, :columns], keys[right][:rows, None]) for sign, left, right in matrix.tests
             )
             return np.asarray(np.all(list(held), axis=0), np.float64)
 

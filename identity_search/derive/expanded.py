@@ -9,29 +9,25 @@ from identity_search.algebra.normal_form import as_expansion
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.errors import InternalError
-from identity_search.model.diagram import EQUAL, Expansion
+from identity_search.model.diagram import EQUAL, Expansion, labels_of
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
-from identity_search.model.links import Constraint, Decay, Link
+from identity_search.model.links import Constraint, Decay, Link, atoms_read
 from identity_search.model.operations import Reduce
 from identity_search.model.signature import Shape
-from identity_search.model.tree import Tree, apply, leaf
+from identity_search.model.tree import Tree, leaf
 from identity_search.model.weight import Weight
-from identity_search.plan.contraction import make_rule
+from identity_search.plan.contraction import contracted
 from identity_search.plan.couplings import Operands
 from identity_search.plan.diagrams import plan
-from identity_search.plan.factors import Factor, as_number, combined, entrywise, positions, words
+from identity_search.plan.factors import Factor, as_number, combined, entrywise, on_axes, operated, positions
 from identity_search.plan.slicing import read_at
 
 LEAST_RISK = 1.1
 """An expansion that gains less than this is not worth being another form than the one typed."""
 
-MOST_RISK = 6.0
-"""Many terms of both signs lose digits about in proportion to their number. A form this much faster is taken anyway."""
-
-
-def labels_of(value: Value) -> set[int]:
-    return {label for diagram in value for piece in diagram for label, _ in piece.edges}
+CANCELLING_RISK, RISK_PER_TERM, MOST_RISK = 1.4, 0.1, 6.0
+"""Terms of both signs lose digits about in proportion to their number. A form 6 times as fast is taken anyway."""
 
 
 def is_ordered(value: Value, ring: Ring) -> bool:
@@ -72,14 +68,9 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
         )
     cancels = has_both_signs(value)
     is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
-    ties = [tie for each in solved.parts.values() for tie in each.ties]
-    risk = min(MOST_RISK, 1.4 + len(value) / 10) if cancels else LEAST_RISK
-    risk = max([risk, *(each.risk for each in solved.parts.values())])
-    cancels |= any(each.cancels for each in solved.parts.values())
-    is_searched = any(each.is_searched for each in solved.parts.values())
-    return Derivation(
-        terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, tuple(ties), is_searched
-    )
+    risk = min(MOST_RISK, CANCELLING_RISK + len(value) * RISK_PER_TERM) if cancels else LEAST_RISK
+    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow)
+    return own.built_on(solved.parts.values())
 
 
 class _SolvedAtoms:
@@ -92,13 +83,7 @@ class _SolvedAtoms:
     def add(self, label: int) -> None:
         if link := self._ring.atoms.link(label):
             self.links[label] = link
-            for each in (
-                ()
-                if isinstance(link, Constraint)
-                else [link.base]
-                if isinstance(link, Decay)
-                else [link.left, link.right]
-            ):
+            for each in atoms_read(link):
                 self.add(each)
         elif label >= 0 and label not in self.trees:
             self.trees[label] = self._made(label).tree
@@ -106,7 +91,7 @@ class _SolvedAtoms:
     def _array(self, label: int, nodes: tuple[int, ...] | None = None) -> Factor:
         self.add(label)
         tree = self.trees[label]
-        return as_number(Factor(tree, tuple(range(len(tree.shape))) if nodes is None else nodes))
+        return as_number(on_axes(tree) if nodes is None else Factor(tree, nodes))
 
     def _made(self, label: int) -> Factor:
         shape = self._ring.atoms[label].shape
@@ -130,11 +115,10 @@ class _SolvedAtoms:
         kept = tuple(axis for axis in array.nodes if axis not in centre.axes)
         lengths = [array.tree.shape[axis] for axis in centre.axes]
         if centre.kind == "mean":
-            total = Factor(apply(make_rule([array.nodes], kept), array.tree), kept)
+            total = contracted([array], kept)
             return combined([(math.prod(map(Weight.size, lengths), start=Weight.of(1)) ** -1, total)], kept)
         if centre.kind == "robust":
-            given, result = words(array.nodes, kept)
-            return Factor(apply(Reduce((given,), result, "centre"), array.tree), kept)
+            return operated(Reduce, [array], kept, function="centre")
         for axis, dim in zip(centre.axes, lengths, strict=True):
             place = Length() if centre.kind == "first" else Length.of(dim) - 1
             array = read_at(array, axis, Affine({}, place), {}, self._ring.known)

@@ -1,7 +1,7 @@
 """One way to compute a part of a formula."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -32,6 +32,18 @@ class Derivation:
     """The functions of several indices that could not be split."""
     is_searched: bool = False
     """Whether the search found some part of it."""
+
+    def built_on(self, parts: Iterable["Derivation"]) -> "Derivation":
+        """With the limits and the risks of the parts that its program reads."""
+        forms = [self, *parts]
+        return replace(
+            self,
+            minimum=greatest([each.minimum for each in forms]),
+            risk=max(each.risk for each in forms),
+            cancels=any(each.cancels for each in forms),
+            ties=tuple(tie for each in forms for tie in each.ties),
+            is_searched=any(each.is_searched for each in forms),
+        )
 
 
 Solver: TypeAlias = Callable[[Part], Derivation]

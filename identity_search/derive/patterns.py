@@ -12,11 +12,10 @@ from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.total_orders import is_zero_in_every_order
 from identity_search.derive.comparisons import MAX_ORDERS_APPLIED, Comparisons
-from identity_search.derive.expanded import labels_of
 from identity_search.derive.form import Setting
 from identity_search.errors import NotFound
 from identity_search.model.answer import Term
-from identity_search.model.diagram import AT_MOST, LESS, Diagram, flattened, merged_nodes
+from identity_search.model.diagram import AT_MOST, LESS, Diagram, flattened, labels_of, merged_nodes
 from identity_search.model.grammar import Grammar
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.links import Ordering

@@ -13,7 +13,7 @@ from identity_search.derive.expanded import no_parts, planned
 from identity_search.derive.form import Derivation, Setting, greatest
 from identity_search.errors import NotFound
 from identity_search.model.answer import Term
-from identity_search.model.diagram import EQUAL, Diagram, expanded, flattened
+from identity_search.model.diagram import EQUAL, Diagram, expanded, flattened, node_dims
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import MAX_DIMS, Length
 from identity_search.model.signature import Shape, Sizes
@@ -68,7 +68,7 @@ class ShiftSearch(Generic[T]):
         value: Value = {}
         for diagram, weight in expanded(shifted.signature.inputs, terms).items():
             ring.add_to(value, _over_inputs(diagram, shifted, shape, ring), weight)
-        simplifier = Simplifier(ring, {~axis: dim for axis, dim in enumerate(shape)})
+        simplifier = Simplifier(ring, node_dims((), shape))
         derivation = planned(simplifier.simplified(value), shape, ring, self._setting, no_parts)
         with suppress(Mismatch, NotFound):
             return self._accept(derivation, fitted)
@@ -83,7 +83,7 @@ def _over_inputs(diagram: Diagram, shifted: Shifted, shape: Shape, ring: Ring) -
     A summed node that skips the borders runs over the windows, so that the inputs are read by slices.
     """
     summed, copies = flattened(diagram)
-    dims = {**dict(enumerate(summed)), **{~axis: dim for axis, dim in enumerate(shape)}}
+    dims = node_dims(summed, shape)
     before, after, border = shifted.stencil
     constraints, edges = Constraints(ring), [edge for edge in copies if edge[0] == EQUAL]
     entries = [(shifted.copies[leaf], nodes) for leaf, nodes in copies if leaf != EQUAL]

@@ -76,6 +76,15 @@ def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -
     return _in_pieces(tuple([dims[node] for node in summed]), sorted(kept), _undirected(atoms))
 
 
+def node_dims(summed: Iterable[int], shape: Shape) -> dict[int, int]:
+    """The dimension of each node, from those of the summed nodes and the shape of the result."""
+    return dict(enumerate(summed)) | {~axis: dim for axis, dim in enumerate(shape)}
+
+
+def labels_of(diagrams: Iterable[Diagram]) -> set[int]:
+    return {label for diagram in diagrams for piece in diagram for label, _ in piece.edges}
+
+
 def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
     """The pieces as one graph, with their summed nodes numbered in sequence: the arguments of `reduced`."""
     dims: list[int] = []

@@ -55,6 +55,12 @@ class Exponents(NamedTuple):
 Link: TypeAlias = Constraint | Ordering | Decay | Exponents
 
 
+def atoms_read(link: Link) -> tuple[int, ...]:
+    if isinstance(link, Constraint):
+        return ()
+    return (link.base,) if isinstance(link, Decay) else (link.left, link.right)
+
+
 def below(label: int, nodes: Sequence[int]) -> Affine:
     """The form that an edge LESS or AT_MOST keeps from being negative."""
     return Linear((-1, 1), Length(offset=-(label == LESS))).on(nodes)

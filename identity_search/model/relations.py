@@ -4,6 +4,7 @@ A relation is an array R[batch..., i, j]: its word ends with the letter that sta
 It is a step of its own, so that what it prepares, such as a sort, serves every `Apply` of it.
 """
 
+import operator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,6 +12,7 @@ from identity_search.model.length import Length
 from identity_search.model.operations import Worded
 
 Sign: TypeAlias = Literal["<", "<=", "==", ">=", ">"]
+TESTS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 
 
 class Bound(NamedTuple):

@@ -56,6 +56,11 @@ class Rule(Worded):
         """The letters of the result that no operand has."""
         return "".join(letter for letter in self.letters if letter not in "".join(self.operands))
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it has no order and no diagonal."""
+        return not self.where and all(len(set(word)) == len(word) for word in (*self.operands, self.result))
+
     @property
     def is_running_sum(self) -> bool:
         return bool(self.where and self.summed)

@@ -9,8 +9,8 @@ from typing import TypeAlias
 from identity_search.model.diagram import LESS, Edge
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Input, Shape
-from identity_search.model.tree import ONE, Tree, apply, leaf
-from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, entrywise, number, words
+from identity_search.model.tree import Tree, apply, leaf
+from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, dims_of, entrywise, number, on_axes, words
 
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
 """Orders of an array's axes that leave it unchanged, the identity among them."""
@@ -31,7 +31,7 @@ class Contractor:
         """The tree with its axes on these nodes. A node given twice takes a diagonal."""
         if len(set(nodes)) == len(nodes):
             return self._oriented(tree, nodes)
-        diagonal = self._step([Factor(as_number(Factor(tree, tuple(range(len(nodes))))).tree, nodes)])
+        diagonal = self._step([Factor(as_number(on_axes(tree)).tree, nodes)])
         return diagonal if tree.entries == "number" else entrywise("unequal", diagonal, number(0))
 
     def eliminate(
@@ -49,9 +49,9 @@ class Contractor:
             elif running is None and sum(set(ends) == pair for _, ends in relations) == 1:
                 running = relation
             else:
-                groups.append(self.mask(_ones(relation[1], dims), relation))
+                groups.append(self.mask(contracted([UNIT], relation[1], dims), relation))
         if running:
-            whole = self._merged(groups, 1, dims)[0] if groups else _ones((node,), dims)
+            whole = self._merged(groups, 1, dims)[0] if groups else contracted([UNIT], (node,), dims)
             return self._step([whole], node, running)
         return self._step(self._merged(groups, 2, dims), node)
 
@@ -132,8 +132,18 @@ def make_rule(operands: Sequence[Sequence[int]], result: Sequence[int], relation
     return Rule.parse(text)
 
 
-def _ones(nodes: Nodes, dims: Mapping[int, int]) -> Factor:
-    return Factor(apply(make_rule([()], nodes), ONE, shape=tuple(dims[node] for node in nodes)), nodes)
+def contracted(
+    operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}, relation: Edge | None = None
+) -> Factor:
+    """The product of one or two arrays, summed over all nodes but these.
+
+    `dims` is needed for those that it repeats on.
+    """
+    if len(operands) == 1 and operands[0].nodes == nodes and not relation:
+        return operands[0]
+    shape = tuple(map({**dims, **dims_of(operands)}.__getitem__, nodes))
+    rule = make_rule([each.nodes for each in operands], nodes, relation)
+    return Factor(apply(rule, *(each.tree for each in operands), shape=shape), nodes)
 
 
 def _place(tree: Tree) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from identity_search.budget import Budget
 from identity_search.model.answer import Term
-from identity_search.model.diagram import Diagram, Expansion, Piece
+from identity_search.model.diagram import Diagram, Expansion, Piece, node_dims
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Signature, Sizes
@@ -91,7 +91,7 @@ def _pieces(
     coupled = CoupledPlanner(maker, timer, known, budget)
     for piece in sorted(pieces, key=lambda piece: -len(piece.dims)):  # small pieces then reuse the steps of large ones
         if piece not in planned and (piece.dims or piece.edges[0][0] >= 0):
-            dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
+            dims = node_dims(piece.dims, signature.result)
             factors = [
                 maker.place(operands.trees[label], nodes) for label, nodes in piece.edges if label in operands.trees
             ]

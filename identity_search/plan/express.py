@@ -11,7 +11,7 @@ from identity_search.model.rule import LETTERS, Rule
 from identity_search.model.tree import ONE, Tree, apply, postorder
 
 LOOP_COST = 32
-"""How much dearer a rule is for each index in its cost. Large enough that the order of cost decides first."""
+"""How much more a rule costs for each index in its cost. Large enough that the order of cost decides first."""
 _IDENTITY = Rule.parse("->ii")
 
 
@@ -55,7 +55,7 @@ def _followed(recipe: _Composition, children: Sequence[Tree], dims: dict[str, in
 def _applied(rule: Rule, children: Sequence[Tree], shape: tuple[int, ...]) -> Tree:
     """Two swaps of the same axes cancel."""
     [word, *others], result = rule.operands, rule.result
-    swaps = not others and not rule.where and len(word) == len(result) == len(set(word)) and set(word) == set(result)
+    swaps = not others and rule.is_plain and set(word) == set(result)
     if swaps and children[0].rule == rule and result.translate(str.maketrans(word, result)) == word:
         return children[0].children[0]
     return apply(rule, *children, shape=shape)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
-from identity_search.model.tree import apply
 from identity_search.model.weight import Weight, sign
-from identity_search.plan.contraction import make_rule
+from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
 
 Multiple: TypeAlias = int | Weight
@@ -124,8 +123,7 @@ def _scope(factors: Iterable[Factor]) -> Nodes:
 
 
 def _times(left: Factor, right: Factor) -> Factor:
-    nodes = _scope((left, right))
-    return Factor(apply(make_rule([left.nodes, right.nodes], nodes), left.tree, right.tree), nodes)
+    return contracted([left, right], _scope((left, right)))
 
 
 def _power(base: Factor, exponent: int) -> Factor:

@@ -1,12 +1,12 @@
 """Arrays whose axes lie on the nodes of a diagram, and the operations that act on them entry by entry."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.model.length import Length
-from identity_search.model.operations import Combine, Entrywise, Positions, Raised
+from identity_search.model.operations import Combine, Entrywise, Positions, Raised, Worded
 from identity_search.model.rule import LETTERS
 from identity_search.model.tree import ONE, Tree, apply, rebuilt
 from identity_search.model.weight import Number, Weight
@@ -21,6 +21,11 @@ class Factor(NamedTuple):
 
 
 UNIT = Factor(ONE, ())
+
+
+def on_axes(tree: Tree) -> Factor:
+    """On the nodes from 0 up."""
+    return Factor(tree, tuple(range(len(tree.shape))))
 
 
 def words(*groups: Sequence[int]) -> list[str]:
@@ -38,15 +43,27 @@ def spanned(factors: Iterable[Factor]) -> Nodes:
     return tuple(dims_of(sorted(factors, key=lambda factor: -len(factor.nodes))))
 
 
-def combined(parts: Sequence[tuple[Number, Factor]], nodes: Nodes, dims: Mapping[int, int] | None = None) -> Factor:
-    """The weighted sum, on these nodes. `dims` is needed for those that no part has."""
+def operated(
+    kind: type[Worded], operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}, **details: Any
+) -> Factor:
+    """An operation of this kind, with its result on these nodes. `dims` is needed for those that no operand has."""
+    result, *given = words(nodes, *(each.nodes for each in operands))
+    shape = tuple(map({**dims, **dims_of(operands)}.__getitem__, nodes))
+    return Factor(apply(kind(tuple(given), result, **details), *(each.tree for each in operands), shape=shape), nodes)
+
+
+def reworded(operation: Worded, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
+    """The same operation, with its operands and its result on other nodes."""
+    details = {each.name: getattr(operation, each.name) for each in fields(operation)[len(fields(Worded)) :]}
+    return operated(type(operation), operands, nodes, dims, **details)
+
+
+def combined(parts: Sequence[tuple[Number, Factor]], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
+    """The weighted sum, on these nodes."""
     if len(parts) == 1 and Weight.of(parts[0][0]) == Weight.of(1) and parts[0][1].nodes == nodes:
         return parts[0][1]
-    dims = {**(dims or {}), **dims_of(factor for _, factor in parts)}
-    result, *operands = words(nodes, *(factor.nodes for _, factor in parts))
-    operation = Combine(tuple(operands), result, tuple(Weight.of(weight) for weight, _ in parts))
-    shape = tuple([dims[node] for node in nodes])
-    return Factor(apply(operation, *(factor.tree for _, factor in parts), shape=shape), nodes)
+    weights = tuple(Weight.of(weight) for weight, _ in parts)
+    return operated(Combine, [factor for _, factor in parts], nodes, dims, weights=weights)
 
 
 def number(value: Number) -> Factor:
@@ -54,22 +71,19 @@ def number(value: Number) -> Factor:
 
 
 def entrywise(function: str, *operands: Factor) -> Factor:
-    nodes = spanned(operands)
-    result, *given = words(nodes, *(factor.nodes for factor in operands))
-    return Factor(apply(Entrywise(tuple(given), result, function), *(factor.tree for factor in operands)), nodes)
+    return operated(Entrywise, operands, spanned(operands), function=function)
 
 
 def raised(base: Factor, exponent: int) -> Factor:
-    [word] = words(base.nodes)
-    return Factor(apply(Raised((word,), word, exponent), base.tree), base.nodes) if exponent > 1 else base
+    return operated(Raised, [base], base.nodes, exponent=exponent) if exponent > 1 else base
 
 
 def whole(value: Length) -> Factor:
-    return Factor(apply(Positions((), "", value, 0), shape=()), ())
+    return operated(Positions, [], (), start=value, step=0)
 
 
 def positions(node: int, dim: int, start: Length, step: int = 1) -> Factor:
-    return Factor(apply(Positions((), LETTERS[0], start, step), shape=(dim,)), (node,))
+    return operated(Positions, [], (node,), {node: dim}, start=start, step=step)
 
 
 def as_number(factor: Factor) -> Factor:
@@ -87,7 +101,7 @@ def is_entrywise(tree: Tree) -> bool:
     """Whether each entry comes from the operands' entries at the same place."""
     rule = tree.rule
     if rule:
-        return not rule.summed and not rule.where and all(len(set(x)) == len(x) for x in (*rule.operands, rule.result))
+        return rule.is_plain and not rule.summed
     return isinstance(tree.operation, Combine | Entrywise | Raised)
 
 
@@ -107,11 +121,7 @@ def oriented(factor: Factor, nodes: Nodes) -> Factor:
     operation = factor.tree.operation
     if factor.nodes == nodes or not isinstance(operation, Combine | Entrywise):
         return combined([(1, factor)], nodes)
-    result, *given = words(nodes, *(each.nodes for each in operands_of(factor)))
-    shape = tuple(map(dims_of([factor]).__getitem__, nodes))
-    return Factor(
-        apply(replace(operation, operands=tuple(given), result=result), *factor.tree.children, shape=shape), nodes
-    )
+    return reworded(operation, operands_of(factor), nodes, dims_of([factor]))
 
 
 def _unselected(value: Factor, condition: Factor) -> Factor:

@@ -1,15 +1,23 @@
 """Summing a node through a relation, by a fast routine: running sums and windows, sorting, and convolution."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from identity_search.model.inequalities import Affine
 from identity_search.model.links import nodes_of
 from identity_search.model.operations import Worded
 from identity_search.model.relations import Apply, Band, Bound, Comparison, Lag, Sign, Toeplitz
-from identity_search.model.tree import apply
 from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, entrywise, whole, words
+from identity_search.plan.factors import (
+    UNIT,
+    Factor,
+    Nodes,
+    combined,
+    dims_of,
+    entrywise,
+    operated,
+    reworded,
+    whole,
+)
 from identity_search.plan.slicing import wholes
 
 _FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}
@@ -85,17 +93,10 @@ def _applied(
     """`hidden` are the nodes of operands that are not axes of the relation."""
     batch = [node for node in dims_of(operands) if node not in (*staying, *summed, *hidden)]
     axes = (*batch, *staying, *summed)
-    result, *given = words(axes, *(each.nodes for each in operands))
-    worded = replace(operation, operands=tuple(given), result=result)
-    relation = apply(worded, *(each.tree for each in operands), shape=tuple(dims[node] for node in axes))
+    relation = reworded(operation, operands, axes, dims)
     moved = dict(zip(summed, staying, strict=True))
-    nodes = tuple(
-        dict.fromkeys(
-            [*(n for n in batch if n not in weights.nodes), *(moved.get(n, n) for n in weights.nodes), *staying]
-        )
-    )
-    *given, result = words(axes, weights.nodes, nodes)
-    return Factor(apply(Apply(tuple(given), result), relation, weights.tree), nodes)
+    nodes = [*(n for n in batch if n not in weights.nodes), *(moved.get(n, n) for n in weights.nodes), *staying]
+    return operated(Apply, [relation, weights], tuple(dict.fromkeys(nodes)))
 
 
 def _band(summed: int, stays: int, conditions: Sequence[Bounded | Compared]) -> Band | None:

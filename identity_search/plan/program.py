@@ -6,13 +6,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from identity_search.model.answer import Term
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge
+from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge, node_dims
 from identity_search.model.signature import Shape, Signature
 from identity_search.model.tree import Tree, apply, postorder
 from identity_search.model.weight import Weight
-from identity_search.plan.contraction import Contractor, make_rule
+from identity_search.plan.contraction import Contractor, contracted, make_rule
 from identity_search.plan.factoring import Monomial, Multiple, Scaled, add, horner, multiplied
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, entrywise, selected
+from identity_search.plan.factors import UNIT, Factor, combined, entrywise, selected
 from identity_search.plan.rewriting import tightened
 
 
@@ -42,7 +42,7 @@ class _LikeTerms(NamedTuple):
 
 def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
     """Each array is multiplied once, by the whole scalar polynomial that goes with it. The common weight comes last."""
-    dims = {~axis: dim for axis, dim in enumerate(shape)}
+    dims = node_dims((), shape)
     weights = _collected(summands)
     if not weights:
         return combined([], tuple(dims), dims).tree
@@ -69,9 +69,10 @@ def as_term(summand: Summand, shape: Shape, maker: Contractor) -> Term:
     scalars = tuple(factor.tree for factor in summand.factors if not factor.nodes)
     if not shape and not summand.frame.conditions:
         return Term(summand.weight, scalars)
-    dims = {~axis: dim for axis, dim in enumerate(shape)}
+    dims = node_dims((), shape)
     product = maker.product([factor for factor in summand.factors if factor.nodes], dims)
-    return Term(summand.weight, (*scalars, _spread(_framed(product, summand.frame, dims), tuple(dims), dims).tree))
+    array = contracted([_framed(product, summand.frame, dims)], tuple(dims), dims)  # a rule, as the search would use
+    return Term(summand.weight, (*scalars, array.tree))
 
 
 def program_of(terms: Sequence[Term], signature: Signature) -> Tree:
@@ -92,7 +93,7 @@ def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Fac
         return Factor(tree, tuple(~axis for axis in range(len(tree.shape))))
     node = {letter: ~rule.result.index(letter) for letter in rule.result}
     node.update({letter: number for number, letter in enumerate(rule.summed)})
-    dims = {**{~axis: dim for axis, dim in enumerate(tree.shape)}, **{node[x]: dim for x, dim in tree.dims.items()}}
+    dims = node_dims((), tree.shape) | {node[x]: dim for x, dim in tree.dims.items()}
     operands = zip(children, rule.operands, strict=True)
     factors = [maker.place(each.tree, tuple(node[word[~n]] for n in each.nodes)) for each, word in operands]
     factors = [factor for factor in factors if factor != UNIT]
@@ -160,17 +161,10 @@ def _framed(value: Factor, frame: Frame, dims: Mapping[int, int]) -> Factor:
         value = selected(reduce(lambda *pair: entrywise("and", *pair), frame.conditions), value)
     for label, pair in frame.edges:
         if label != EQUAL:
-            value = _spread(value, tuple(sorted({*value.nodes, *pair}, reverse=True)), dims)
-            value = Factor(apply(make_rule([value.nodes], value.nodes, (label, pair)), value.tree), value.nodes)
+            value = contracted([value], tuple(sorted({*value.nodes, *pair}, reverse=True)), dims)
+            value = contracted([value], value.nodes, relation=(label, pair))
     if roots := {pair[1]: pair[0] for label, pair in frame.edges if label == EQUAL}:
-        value = _spread(value, tuple(sorted({*value.nodes, *roots.values()}, reverse=True)), dims)
+        value = contracted([value], tuple(sorted({*value.nodes, *roots.values()}, reverse=True)), dims)
         nodes = tuple(sorted({*value.nodes, *roots}, reverse=True))
         value = Factor(apply(make_rule([value.nodes], [roots.get(node, node) for node in nodes]), value.tree), nodes)
     return value
-
-
-def _spread(value: Factor, nodes: Nodes, dims: Mapping[int, int]) -> Factor:
-    """Transposed and repeated by a rule, so that a term stays a tree that the search could have built."""
-    if value.nodes == nodes:
-        return value
-    return Factor(apply(make_rule([value.nodes], nodes), value.tree, shape=tuple(dims[node] for node in nodes)), nodes)

@@ -5,13 +5,13 @@ from identity_search.model.operations import Combine
 from identity_search.model.relations import Apply, Band, Bound, Chunked
 from identity_search.model.tree import Tree, apply
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.factors import Factor, combined, dims_of, is_entrywise, operands_of, words
+from identity_search.plan.factors import Factor, combined, dims_of, is_entrywise, on_axes, operands_of, operated
 
 
 def restructured(step: Tree) -> Tree | None:
     if step.rule is None or len(step.children) != 2 or not step.rule.summed:
         return None
-    whole = Factor(step, tuple(range(len(step.shape))))
+    whole = on_axes(step)
     first, second = operands_of(whole)
     for large, other in ((first, second), (second, first)):
         if new := _chunked(large, other, whole) or _around_diagonal(large, other, whole):
@@ -39,9 +39,7 @@ def _chunked(running: Factor, query: Factor, whole: Factor) -> Factor | None:
         return None
     if not set(query.nodes) - {stays} <= set(key.nodes) or inner.intersection(relation.nodes):
         return None
-    operands = (relation, query, key, value)
-    *given, result = words(*(each.nodes for each in operands), whole.nodes)
-    return Factor(apply(Chunked(tuple(given), result), *(each.tree for each in operands)), whole.nodes)
+    return operated(Chunked, [relation, query, key, value], whole.nodes)
 
 
 def _running_sum(factor: Factor, spare: int) -> tuple[Factor, Factor] | None:

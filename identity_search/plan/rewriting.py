@@ -28,7 +28,7 @@ def tightened(program: Tree) -> Tree:
         rule, operation = step.rule, step.operation
         operands = [new[child] for child in step.children]
         alone = {new[child] for child in step.children if uses[child] == 1}
-        if rule and len(operands) == 1 and _only_rearranges(rule):
+        if rule and len(operands) == 1 and rule.is_plain and not rule.summed:
             new[step] = apply(Combine(rule.operands, rule.result, (Weight.of(1),)), *operands, shape=step.shape)
         elif rule and len(operands) == len(alone) == 1 and (joined := _joined(rule, operands[0])):
             new[step] = joined
@@ -43,14 +43,6 @@ def tightened(program: Tree) -> Tree:
         else:
             new[step] = rebuilt(step, operands)
     return new[program]
-
-
-def _only_rearranges(rule: Rule) -> bool:
-    return (
-        not rule.summed
-        and not rule.where
-        and all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
-    )
 
 
 def _stopping_short(step: Tree) -> Tree | None:

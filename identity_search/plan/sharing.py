@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
 from identity_search.model.cost import amount, step_loops
-from identity_search.model.diagram import Edge, Piece, members
+from identity_search.model.diagram import Edge, Piece, members, node_dims
 from identity_search.model.signature import Shape, Sizes
 from identity_search.model.tree import Tree
 from identity_search.plan.contraction import Contractor
@@ -58,7 +58,7 @@ class _BoundedPiece:
     def __init__(
         self, piece: Piece, trees: Mapping[int, Tree], shape: Shape, sizes: Sizes, maker: Contractor, budget: Budget
     ) -> None:
-        self.dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(shape)}}
+        self.dims = node_dims(piece.dims, shape)
         self.amounts = Amounts([max(2, amount((dim,), sizes)) for dim in self.dims.values()])
         graph = Graph.of(piece, len(shape))
         self.peak, self.order = best_order(graph, self.amounts, budget)

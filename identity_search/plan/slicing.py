@@ -7,8 +7,7 @@ from identity_search.model.inequalities import Affine, along, implies
 from identity_search.model.length import Length
 from identity_search.model.links import nodes_of
 from identity_search.model.operations import Gather, Slice
-from identity_search.model.tree import apply
-from identity_search.plan.factors import Factor, dims_of, entrywise, positions, whole, words
+from identity_search.plan.factors import Factor, dims_of, entrywise, operated, positions, whole
 
 
 def wholes(form: Affine, dims: Mapping[int, int]) -> Factor:
@@ -39,9 +38,7 @@ def read_at(array: Factor, node: int, form: Affine, dims: Mapping[int, int], kno
     step = sum(form.terms.values())
     if step == 1 and not form.offset and dims[others[0]] == dim:
         return Factor(array.tree, nodes)
-    given, result = words(array.nodes, nodes)
-    shape = tuple({**dims, **dims_of([array])}[each] for each in nodes)
-    return Factor(apply(Slice((given,), result, axis, form.offset, step), array.tree, shape=shape), nodes)
+    return operated(Slice, [array], nodes, dims, axis=axis, start=form.offset, step=step)
 
 
 def gathered(array: Factor, indices: Mapping[int, Factor]) -> Factor:
@@ -49,6 +46,5 @@ def gathered(array: Factor, indices: Mapping[int, Factor]) -> Factor:
     own = dims_of([array])
     picks = [indices.get(node) or positions(node, own[node], Length()) for node in array.nodes]
     nodes = tuple(dims_of(picks))
-    apart = [(max((*nodes, 0)) + 1 + axis) for axis in range(len(picks))]
-    result, *operands = words(nodes, apart, *(pick.nodes for pick in picks))
-    return Factor(apply(Gather(tuple(operands), result), array.tree, *(pick.tree for pick in picks)), nodes)
+    apart = tuple(max((*nodes, 0)) + 1 + axis for axis in range(len(picks)))
+    return operated(Gather, [Factor(array.tree, apart), *picks], nodes)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 
 from identity_search.model.operations import Combine
 from identity_search.model.relations import Ranking, Sorted
-from identity_search.model.tree import apply, rebuilt
+from identity_search.model.tree import rebuilt
 from identity_search.plan.couplings import Compared, Coupling, changed, touched
-from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, words
+from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, operated
 
 
 def presorted(
@@ -70,8 +70,7 @@ def _of_sorted_key(factor: Factor, node: int, key: Factor) -> Factor | None:
         return factor
     if factor == key:
         last = _with_last(key, node)
-        [word] = words(last.nodes)
-        return combined([(1, Factor(apply(Sorted((word,), word), last.tree), last.nodes))], key.nodes)
+        return combined([(1, operated(Sorted, [last], last.nodes))], key.nodes)
     if not is_entrywise(factor.tree):
         return None
     operands = [_of_sorted_key(each, node, key) for each in operands_of(factor)]
@@ -81,10 +80,8 @@ def _of_sorted_key(factor: Factor, node: int, key: Factor) -> Factor | None:
 
 def _reordered(factor: Factor, node: int, key: Factor) -> Factor:
     last = _with_last(key, node)
-    [word] = words(last.nodes)
     nodes = (*(each for each in last.nodes if each not in factor.nodes), *factor.nodes)
-    result, *operands = words(nodes, factor.nodes, last.nodes)
-    return Factor(apply(Sorted(tuple(operands), result), factor.tree, apply(Ranking((word,), word), last.tree)), nodes)
+    return operated(Sorted, [factor, operated(Ranking, [last], last.nodes)], nodes)
 
 
 def _with_last(key: Factor, node: int) -> Factor:

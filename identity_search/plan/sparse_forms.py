@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, reduce
 from typing import TypeAlias
 
 from identity_search.model.length import Length
 from identity_search.model.operations import Slice, Worded
 from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree, apply
+from identity_search.model.tree import Tree
 from identity_search.model.weight import Weight
 from identity_search.plan.backgrounds import Background, is_sparse
-from identity_search.plan.contraction import make_rule
+from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (
     UNIT,
     Factor,
@@ -26,10 +25,10 @@ from identity_search.plan.factors import (
     operands_of,
     oriented,
     positions,
+    reworded,
     selected,
     spanned,
     whole,
-    words,
 )
 
 _Analysis: TypeAlias = Callable[[Factor], Background | None]
@@ -64,10 +63,7 @@ def restated(step: Factor, operands: Sequence[Factor], background_of: _Analysis)
 
 def is_plain_sum(tree: Tree) -> bool:
     """Whether it is a rule that sums, with no order and no diagonal."""
-    rule = tree.rule
-    if rule is None or rule.where or not rule.summed:
-        return False
-    return all(len(set(word)) == len(word) for word in (*rule.operands, rule.result))
+    return bool(tree.rule and tree.rule.is_plain and tree.rule.summed)
 
 
 def _around(step: Factor, operands: Sequence[Factor], place: int, background: Background) -> Tree:
@@ -118,11 +114,7 @@ def _by_counts(step: Factor, operands: Sequence[Factor], background_of: _Analysi
 def on_operands(operation: Worded, operands: Sequence[Factor]) -> Factor:
     """An operation on entries, on other operands, which may lie on other nodes."""
     nodes = tuple(sorted(spanned(operands)))
-    if isinstance(operation, Rule):
-        return _rule(operands, nodes)
-    result, *given = words(nodes, *(each.nodes for each in operands))
-    step = replace(operation, operands=tuple(given), result=result)
-    return Factor(apply(step, *(each.tree for each in operands)), nodes)
+    return _rule(operands, nodes) if isinstance(operation, Rule) else reworded(operation, operands, nodes)
 
 
 def _rule(operands: Sequence[Factor], kept: Nodes) -> Factor:
@@ -130,4 +122,4 @@ def _rule(operands: Sequence[Factor], kept: Nodes) -> Factor:
     nodes = tuple(node for node in kept if node in dims_of(operands))
     if len(operands) == 1 and set(operands[0].nodes) == set(nodes):
         return operands[0]
-    return Factor(apply(make_rule([each.nodes for each in operands], nodes), *(each.tree for each in operands)), nodes)
+    return contracted(operands, nodes)

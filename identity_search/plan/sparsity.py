@@ -4,19 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from identity_search.model.length import Length
 from identity_search.model.sparse_steps import SparseStep, function_of
-from identity_search.model.tree import Tree, apply
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, positions, whole, words
+from identity_search.model.tree import Tree
+from identity_search.plan.factors import UNIT, Factor, Nodes, combined, operated, positions, whole
 
 ENTRY = -1000
 """The node that runs over the stored entries. No axis of a result has it."""
 
 
 def sparse_step(function: str, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
-    """`dims` is needed for the nodes that no operand has."""
-    result, *given = words(nodes, *(each.nodes for each in operands))
-    shape = tuple(map({**dims_of(operands), **dims}.__getitem__, nodes))
-    operation = SparseStep(tuple(given), result, function)
-    return Factor(apply(operation, *(each.tree for each in operands), shape=shape), nodes)
+    return operated(SparseStep, operands, nodes, dims, function=function)
 
 
 def leading(array: Factor, *first: int) -> Factor:

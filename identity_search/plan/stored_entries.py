@@ -12,17 +12,19 @@ from functools import cache
 from identity_search.model.cost import Cost, program_cost
 from identity_search.model.operations import Entrywise, Positions, Reduce, Slice
 from identity_search.model.signature import Signature
-from identity_search.model.tree import ONE, Tree, apply, leaf, postorder, rebuilt
+from identity_search.model.tree import ONE, Tree, leaf, postorder, rebuilt
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
-from identity_search.plan.contraction import make_rule
+from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (
     Factor,
     Nodes,
     combined,
     dims_of,
     is_entrywise,
+    on_axes,
     operands_of,
     positions,
+    reworded,
     spanned,
 )
 from identity_search.plan.sparse_forms import is_plain_sum, on_operands, restated
@@ -39,10 +41,6 @@ def cost_of(signature: Signature, *programs: Tree) -> Cost:
     return program_cost(*on_stored_entries(programs, signature))
 
 
-def _whole(tree: Tree) -> Factor:
-    return Factor(tree, tuple(range(len(tree.shape))))
-
-
 def _placed(pattern: Factor, nodes: Nodes) -> Factor:
     """From the axes of an array to the nodes that they lie on."""
     return Factor(pattern.tree, tuple(nodes[axis] for axis in pattern.nodes))
@@ -55,7 +53,7 @@ class SparseLowering:
         self._patterns = Patterns(tree for tree, each in inputs.items() if each.symmetric)
         self._backgrounds: dict[Tree, Background | None] = {}
         self._dense: dict[Tree, Tree] = {}
-        self._matrices = {tree: _whole(tree) for tree in inputs}
+        self._matrices = {tree: on_axes(tree) for tree in inputs}
         """The sparse matrix that a tree is, where that is an input or a product and has values of its own."""
         self._restated: dict[Tree, Tree] = {}
         self._sampled = cache(self._sample)
@@ -64,7 +62,7 @@ class SparseLowering:
         """A sparse matrix stays one."""
         if not self.inputs:
             return program
-        whole = _whole(program)
+        whole = on_axes(program)
         pattern = self.pattern(whole)
         if pattern is None or len(program.shape) > 2 or not self._reads_sparse(program) or program.entries != "number":
             return self.dense(whole).tree
@@ -80,7 +78,7 @@ class SparseLowering:
         return [(self.at(p, each) if p else self.dense(each)).tree for p, each in zip(over, factors, strict=True)]
 
     def has_pattern(self, tree: Tree) -> bool:
-        return bool(self.inputs) and self.pattern(_whole(tree)) is not None
+        return bool(self.inputs) and self.pattern(on_axes(tree)) is not None
 
     def _reads_sparse(self, tree: Tree) -> bool:
         return not set(self.inputs).isdisjoint(postorder([tree]))
@@ -111,10 +109,10 @@ class SparseLowering:
                 self._lower(tree)
 
     def _lower(self, tree: Tree) -> None:
-        whole = _whole(tree)
+        whole = on_axes(tree)
         operands = operands_of(whole)
         if other := restated(whole, operands, self._background):
-            self._restated[tree], self._dense[tree] = other, self.dense(_whole(other)).tree
+            self._restated[tree], self._dense[tree] = other, self.dense(on_axes(other)).tree
             self._backgrounds[tree] = self._backgrounds[other]
             return
         if matrix := self._matrices.get(tree) or self._product(whole, operands):
@@ -185,7 +183,7 @@ class SparseLowering:
         """A sum, a maximum or a diagonal along an axis of a sparse operand."""
         tree, operation = whole.tree, whole.tree.operation
         if tree.rule and str(tree.rule) in ("ii->i", "ii->"):
-            matrix = _whole(tree.children[0])
+            matrix = on_axes(tree.children[0])
             identity = self._patterns.identity(matrix.tree.shape[0])
             return self._summed(identity, [matrix], whole.nodes)
         sparse = [(pattern, each) for each in operands if (pattern := self.pattern(each))]
@@ -195,7 +193,7 @@ class SparseLowering:
         if isinstance(operation, Reduce) and operation.function != "centre" and len(array.nodes) == 2:
             row = (whole.nodes or array.nodes)[0]
             rows = sparse_step(f"row_{operation.function}", [self._matrix(array, row)], (row,))
-            return rows if whole.nodes else Factor(apply(Reduce(("i",), "", operation.function), rows.tree), ())
+            return rows if whole.nodes else reworded(operation, [rows], ())
         if not is_plain_sum(tree):
             return None
         staying = [node for node in pattern.nodes if node in whole.nodes]
@@ -269,7 +267,7 @@ def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
         values = [_contracted(values, spanned(values))]
     if len(values) == 1 and set(values[0].nodes) == set(nodes):
         return combined([(1, values[0])], nodes)
-    return Factor(apply(make_rule([each.nodes for each in values], nodes), *(each.tree for each in values)), nodes)
+    return contracted(values, nodes)
 
 
 def _is_identity(tree: Tree) -> bool:

@@ -9,7 +9,7 @@ from functools import reduce
 
 from identity_search.budget import Budget
 from identity_search.model.answer import Answer
-from identity_search.model.diagram import Piece, expanded, members
+from identity_search.model.diagram import Piece, expanded, members, node_dims
 from identity_search.model.grammar import Grammar
 from identity_search.model.signature import Signature
 from identity_search.model.tree import Tree, is_of_rules, leaf, postorder
@@ -58,7 +58,7 @@ def _cheapest(graph: Graph) -> list[int]:
 
 def _spelled(piece: Piece, signature: Signature, maker: Contractor, start: int, way: int) -> Tree:
     """Sum the cheapest node each time, the one met last, so that one operand grows at one end. `way` breaks ties."""
-    dims = {**dict(enumerate(piece.dims)), **{~axis: dim for axis, dim in enumerate(signature.result)}}
+    dims = node_dims(piece.dims, signature.result)
     entries = Counter(
         maker.place(leaf(label, signature.inputs[label].shape), nodes) for label, nodes in piece.edges if label >= 0
     )
