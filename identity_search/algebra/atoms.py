@@ -40,12 +40,15 @@ class Conjugate(NamedTuple):
     of: int
 
 
+CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"]
+
+
 class Centre(NamedTuple):
     """A value amid the entries of an atom, taken over some of its axes."""
 
     of: int
     axes: tuple[int, ...]
-    kind: Literal["mean", "first", "last", "robust"]
+    kind: CentreKind
 
 
 class Centred(NamedTuple):

@@ -7,9 +7,9 @@ c. If it has a lower degree in c than the sum has in x, the large parts have can
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, count
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
-from identity_search.algebra.atoms import Centre, Centred, Part, Ramp
+from identity_search.algebra.atoms import Centre, Centred, CentreKind, Part, Ramp
 from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
@@ -27,7 +27,6 @@ MAX_SHARED_GROWTH = 2
 MAX_SHIFTED = 4
 """Among more atoms than this, only each alone and all together are tried for a shared centre."""
 
-_CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"]
 _Shift: TypeAlias = Mapping[int, tuple[int, ...]]
 """Atoms that move together, each with the axes along which the centre varies."""
 
@@ -69,7 +68,7 @@ class Centring:
                 yield {label: each[0] for label, each in zip(group, choices, strict=True)}
         yield dict.fromkeys(group, ())
 
-    def _at_centre(self, shift: _Shift, kind: _CentreKind) -> tuple[int, Callable[[Edge], Edge]]:
+    def _at_centre(self, shift: _Shift, kind: CentreKind) -> tuple[int, Callable[[Edge], Edge]]:
         """The label of the centre, and the map that puts it in place of each shifted atom."""
         label, kept = next(iter(shift.items()))
         atom = self._atoms[label]
@@ -129,7 +128,7 @@ class Centring:
             Atom("", atom.shape, atom.symmetric, centered=sums_to_zero, complex=is_complex),
         )
 
-    def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> _CentreKind:
+    def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> CentreKind:
         """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
         regions = [self._simplifier.constraints.region(*flattened(diagram), self._free) for diagram in value]
         parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)

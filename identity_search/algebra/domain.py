@@ -13,6 +13,7 @@ from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
 _MAX_SHIFT = 1000
 """The largest c in factorial(n + c), and in a constant power."""
 _MAX_GRID = 1000
+"""Points at which a remainder is tried. That is a few milliseconds, and enough for a cubic in four sizes."""
 
 _Divisor = frozenset[tuple[Shape, Fraction]]
 

@@ -18,14 +18,17 @@ from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
+from identity_search.algebra.piecewise import Cases
 from identity_search.algebra.position_edges import Placing
-from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, opposite, within
+from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, within
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import Separation
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
+from identity_search.algebra.summands import sides
 from identity_search.formula import expression as ir
+from identity_search.formula.scalars import negation
 from identity_search.model.diagram import LESS, Edge
 from identity_search.model.weight import Weight
 
@@ -56,6 +59,7 @@ class Expander:
         self._simplifier = Simplifier(ring, self.carriers.dims, keeps_chains=cancels)
         self._guards = Guards(self.carriers, follows_order=not cancels)
         self._separation = Separation(self.carriers, shifts_exponents=not policy.is_for_proof)
+        self._cases = Cases(self.carriers)
         self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal)
         self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
         self._values: dict[ir.Node, Value] = {}
@@ -116,7 +120,7 @@ class Expander:
                 return self._sizes.value(node)
         conditions = tuple(conjuncts(guarded.condition)) if isinstance(guarded, Guarded) else ()
         if not self._policy.is_literal:
-            if (decay := self._opaque.decay(node, conditions, self._separation)) is not None:
+            if (decay := self._opaque.decay(node, conditions)) is not None:
                 return decay
             if (split := self._separation.split(node)) is not None:
                 return self.value(self._guards.marked(split, conditions))
@@ -131,7 +135,7 @@ class Expander:
         located = [placing.located(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
         nodes = [node for node in located if node is not None]
         if len(nodes) < len(located):
-            cases = self._separation.by_cases(entry)
+            cases = self._cases.by_cases(entry)
             return self._opaque.atom(entry) if cases is None else self.value(cases)
         if isinstance(array, ir.Array):
             axes = map(self.carriers.node, array.axes)
@@ -143,7 +147,7 @@ class Expander:
         if isinstance(condition, ir.Less | ir.Equal):
             return self._comparison(condition, False)
         if isinstance(condition, ir.Where) and is_condition(condition):
-            first, second = (self.value(opposite(each)) for each in condition.children)
+            first, second = (self.value(negation(each)) for each in condition.children)
             return self._ring.add(first, self._ring.multiply(self.value(condition.condition), second))
         return self._ring.subtract(constant(1), self.value(condition))
 
@@ -155,13 +159,13 @@ class Expander:
             equal = placing.closed(placing.is_zero(form))
             return equal if holds else ring.subtract(constant(1), equal)
         if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
-            if (simpler := self._separation.comparison(node, holds)) is not None:
+            if (simpler := self._cases.comparison(node, holds)) is not None:
                 return self.value(simpler)
-            if sides := self._separation.sides(gap(node)):
-                return self._opaque.ordering(node, *sides, holds)
+            if keys := sides(gap(node), self.carriers):
+                return self._opaque.ordering(node, *keys, holds)
         if self._policy.is_for_proof and node.has_input and not gap(node).is_complex:
             return self._by_strict_order(node, holds)
-        return self._opaque.atom(node if holds else opposite(node))
+        return self._opaque.atom(node if holds else negation(node))
 
     def _by_strict_order(self, node: ir.Less | ir.Equal, holds: bool) -> Value:
         value = self._opaque.atom(ir.Less(node.left, node.right))

@@ -7,21 +7,13 @@ part that can be singular is marked with the conditions under which it is read, 
 from collections.abc import Sequence
 from itertools import combinations
 
-from identity_search.algebra.rewrite import (
-    Guarded,
-    conjunction,
-    conjuncts,
-    inequality,
-    negated,
-    opposite,
-    with_children,
-    within,
-)
+from identity_search.algebra.rewrite import Guarded, conjuncts, inequality, negated, with_children, within
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
 from identity_search.formula.expression import Index, Node
 from identity_search.formula.positions import node_of
+from identity_search.formula.scalars import conjunction, negation
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.inequalities import Affine, along, implies, projected
 
@@ -64,7 +56,7 @@ class Guards:
         if not isinstance(binder, e.Tuples) or not self._is_risky(node):
             return ()
         pairs = combinations(binder.indices, 2)
-        return tuple(e.Less(*pair) if binder.increasing else opposite(e.Equal(*pair)) for pair in pairs)
+        return tuple(e.Less(*pair) if binder.increasing else negation(e.Equal(*pair)) for pair in pairs)
 
     def _is_risky(self, node: Node) -> bool:
         if node not in self._risky:
@@ -105,7 +97,7 @@ class Guards:
         forms += self._hull({variable for form in forms for variable in form.terms} - node.free)
         hull = self._hull(set(node.free))
         reach = [form for form in projected(forms, node.free) if form.terms and not implies(hull, form)]
-        return own + [opposite(e.Less(node_of(form), scalars.ZERO)) for form in reach]
+        return own + [negation(e.Less(node_of(form), scalars.ZERO)) for form in reach]
 
     def _hull(self, variables: set[object]) -> list[Affine]:
         carriers = [self._carriers[variable] for variable in variables if isinstance(variable, Index)]

@@ -89,7 +89,12 @@ def through_positions(node: Node, carriers: Carriers) -> Node | None:
     if len(node.free) < 2 or is_condition(node):
         return None
     seen: list[Affine] = []
-    _with_forms(node, node.free, lambda form: seen.append(form) or node_of(form))  # type: ignore[func-returns-value]
+
+    def noted(form: Affine) -> Node:
+        seen.append(form)
+        return node_of(form)
+
+    _with_forms(node, node.free, noted)
     for lag in seen:
         variables = frozenset(each for each in lag.terms if isinstance(each, Index))
         touching = [form for form in seen if not variables.isdisjoint(form.terms)]

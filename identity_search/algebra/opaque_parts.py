@@ -4,13 +4,15 @@ from collections.abc import Callable, Hashable, Sequence
 
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted, through_positions
 from identity_search.algebra.orderings import Ordered, ordering_edges
-from identity_search.algebra.rewrite import Guarded, gap, inequality, linear_form, negated, opposite
+from identity_search.algebra.rewrite import Guarded, gap, inequality, linear_form, negated
 from identity_search.algebra.ring import Ring, Value, constant
 from identity_search.algebra.scope import Carriers
-from identity_search.algebra.separation import IMAGINARY_UNIT, Separation
+from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
+from identity_search.algebra.summands import separated
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.scalars import negation
 from identity_search.model.diagram import EQUAL, LESS, Edge
 from identity_search.model.inequalities import implies
 from identity_search.model.links import Decay, Exponents, Linear
@@ -56,14 +58,14 @@ class OpaqueParts:
         equal = self._ring.graph((), ordering_edges(self._ring.atoms, Ordered(low, "==", high)))
         return equal if holds else self._ring.subtract(constant(1), equal)
 
-    def decay(self, node: Node, conditions: Sequence[Node], separation: Separation) -> Value | None:
+    def decay(self, node: Node, conditions: Sequence[Node]) -> Value | None:
         """An edge for a power or an exponential that is read on one side of an order only.
 
         Its factors would overflow.
         """
         atoms = self._ring.atoms
         if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:
-            parts = separation.parts(node.arguments[0]) or []
+            parts = separated(node.arguments[0], self._carriers) or []
             orders = [each for each in conditions if isinstance(negated(each) or each, e.Less)]
             across = [each for each in orders if not any(each.free <= part.free for part in parts)]
             if len(parts) != 2 or len(across) != 1:
@@ -124,7 +126,7 @@ class OpaqueParts:
         function, arguments, inner = self._identity(node.body)
         plain = hoisted(ring, self._carriers, node.body, function, arguments, inner)
         if ring.atoms[plain[0]].symmetric and guard in [ring.edge(LESS, *plain[1][::step]) for step in (1, -1)]:
-            apart = opposite(e.Equal(*(axis.variable for axis in axes_of(node, self._carriers))))
+            apart = negation(e.Equal(*(axis.variable for axis in axes_of(node, self._carriers))))
             node, guard = Guarded(apart, node.body), ring.subtract(constant(1), ring.edge(EQUAL, *plain[1]))
         return self._edge(hoisted(ring, self._carriers, node, ("guarded", function), [guard, *arguments], inner))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from typing import Any
 
 from identity_search.algebra.ring import NoNormalForm
@@ -11,8 +10,6 @@ from identity_search.formula import scalars
 from identity_search.formula.expression import Index, Node
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
-
-PIECEWISE = ("abs", "sign", "maximum", "minimum")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +70,9 @@ def replaced(root: Node, replacements: Mapping[Any, Node]) -> Node:
 
 
 def negated(node: Node) -> Node | None:
-    """The condition whose negation this is."""
-    match node:
-        case e.Add((e.Mul((e.Constant(-1), *factors)), e.Constant(1))) if all(map(is_condition, factors)):
-            return scalars.multiply(factors)
-    return None
+    """The condition whose negation this is. `1 - x` is none, for a number x."""
+    denied = scalars.negated(node)
+    return denied if denied and is_condition(denied) else None
 
 
 def is_condition(node: Node) -> bool:
@@ -92,21 +87,13 @@ def conjuncts(condition: Node) -> list[Node]:
     return [condition]
 
 
-def conjunction(conditions: Iterable[Node]) -> Node:
-    *first, result = [*conditions] or [scalars.ONE]
-    for condition in reversed(first):
-        result = e.Where(condition, result)
-    return result
-
-
 def within(binder: e.Range) -> list[Node]:
     """The conditions that keep its index in the range."""
     lows, highs = e.ends_of(binder)
-    return [*(opposite(e.Less(binder.index, low)) for low in lows), *(e.Less(binder.index, high) for high in highs)]
-
-
-def opposite(condition: Node) -> Node:
-    return negated(condition) or scalars.subtract(scalars.ONE, condition)
+    return [
+        *(scalars.negation(e.Less(binder.index, low)) for low in lows),
+        *(e.Less(binder.index, high) for high in highs),
+    ]
 
 
 def minus(node: Node) -> Node:
@@ -117,30 +104,6 @@ def minus(node: Node) -> Node:
 def gap(comparison: e.Less | e.Equal) -> Node:
     """The right side minus the left."""
     return scalars.add((comparison.right, minus(comparison.left)))
-
-
-def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
-    """Whether its form shows that, as that of a sum of squares does.
-
-    `trusts_sizes` takes counts such as n − 1 on trust.
-    """
-    check = partial(is_not_negative, trusts_sizes=trusts_sizes)
-    match node:
-        case _ if node.is_complex:
-            return False
-        case e.Constant():
-            return node.value >= 0
-        case _ if trusts_sizes and not node.has_input:
-            return True
-        case e.Power() if node.exponent % 2 == 0:
-            return True
-        case e.Call("exp" | "sqrt" | "abs" | "cosh") | e.Size() | e.Less() | e.Equal():
-            return True
-        case e.Entry(e.Array(body=body)) | e.Sum(body=body) | e.Where(body=body):
-            return check(body)
-        case e.Mul((e.Entry() as first, e.Entry() as second)) if first.array == second.array:
-            return first.indices == second.indices or (check(first) and check(second))
-    return isinstance(node, e.Add | e.Mul | e.Inverse | e.Power) and all(map(check, set(node.children)))
 
 
 def linear_form(node: Node) -> Affine | None:

@@ -7,13 +7,14 @@ from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.guards import Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
-from identity_search.algebra.rewrite import Guarded, conjuncts, is_condition, is_not_negative, linear_form, negated
+from identity_search.algebra.rewrite import Guarded, conjuncts, is_condition, linear_form, negated
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
 from identity_search.formula.expression import Index, Node
+from identity_search.formula.scalars import is_not_negative
 from identity_search.model.answer import Term
 from identity_search.model.diagram import AT_MOST, LESS
 from identity_search.model.elementary import ELEMENTARY

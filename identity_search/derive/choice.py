@@ -4,6 +4,7 @@ The candidates are the part as typed, and its expansions: with small sums such a
 out, and with the order of positions followed or cancelled. An atom's definition is a part too, and is chosen likewise.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import PROOF_EFFORT, whole_part
 from identity_search.algebra.rewrite import Guarded, is_condition
-from identity_search.algebra.ring import NoNormalForm, Ring, Value, has_both_signs
+from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.simplification import Simplifier
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
@@ -38,7 +39,7 @@ from identity_search.model.diagram import labels_of, node_dims
 from identity_search.model.operations import Entrywise
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
-from identity_search.plan.factors import Factor, as_number, entrywise
+from identity_search.plan.factors import as_number, entrywise, on_axes
 from identity_search.plan.stored_entries import cost_of
 
 HOPELESS_STEPS = 1e13
@@ -47,14 +48,20 @@ HOPELESS_STEPS = 1e13
 RIVAL_TERMS = 600
 """Planning more terms than this takes seconds. They are not planned where a form that runs in a second is in hand."""
 
+A_SECOND = 1e9
+"""In the nanoseconds of the estimates."""
+
 OPENED_RISK = 2.5
-"""Multiplying out a difference such as x − y loses the digits that x and y share, so it has to gain this much more."""
+"""Multiplying out x − y or I + A loses the digits that its two parts share, so it has to gain this much more."""
+
+OPENED_EFFORT = PROOF_EFFORT // 4
+"""Less than for the expansion that keeps small sums whole, since that one is nearly always the better."""
 
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
 
 STEEPNESS = 2.0
-"""Equal sizes are the default, and say nothing. A form pays this for each power of one size: n·d·e beats n²·d."""
+"""Where all sizes are equal, as by default, a form pays this for each power of one size, so that n·d·e beats n²·d."""
 
 FEW_TERMS = 12
 """Power sums give e₆ in 11 terms, which can be read, and which lose a digit or two at most."""
@@ -84,7 +91,7 @@ class Chooser:
     def derived(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
         derivation = self._best(whole_part(replace(self._formula, body=with_lags_shown(self._formula.body))))
-        return replace(derivation, program=as_number(Factor(derivation.program, _axes(derivation.program))).tree)
+        return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
 
     def gain(self, program: Tree) -> Gain | None:
         """None if the program is slower than the formula as typed, as the answer of a search may be."""
@@ -112,7 +119,7 @@ class Chooser:
                 failure = error
         if _is_worth_expanding(node):
             try:
-                for candidate in self._expansions(part, candidates):
+                for candidate in self._expansions(part, candidates):  # each is a rival of the next
                     candidates.append(candidate)
             except NoNormalForm as error:
                 failure = error
@@ -161,29 +168,28 @@ class Chooser:
         """`rivals` are the candidates so far. With one in hand, the algebra gets only a fixed amount of work."""
         small = SmallSums(self._setting.signature)
         failure = None
-        for keeps in (small, Policy().keeps):
+        for is_opened in (False, True):
             for order in ("kept", "cancelled"):
-                is_needed = not any(
-                    self._time(each.program) < HOPELESS_STEPS and not (each.is_ordered and self._prefers_unordered)
-                    for each in rivals
-                )
-                ring = self._setting.ring(
-                    None if is_needed and keeps is small else PROOF_EFFORT // (1 if keeps is small else 4)
-                )
+                times = [
+                    self._time(each.program) for each in rivals if not (each.is_ordered and self._prefers_unordered)
+                ]
+                best = min(times, default=math.inf)
+                effort = OPENED_EFFORT if is_opened else PROOF_EFFORT if best < HOPELESS_STEPS else None
+                ring = self._setting.ring(effort)
+                policy = Policy(order=order) if is_opened else Policy(small, order)
                 try:
                     with self._setting.budget.phase("algebra"):
-                        value = Expander(part, ring, Policy(keeps, order)).run()
+                        value = Expander(part, ring, policy).run()
                 except NoNormalForm as error:
                     failure = error
                     continue
                 if _holds_itself(part, value, ring):
                     continue
-                is_quick = any(self._time(each.program) < 1e9 for each in rivals) and not is_needed
-                if (order == "kept" or not is_ordered(value, ring)) and not (is_quick and len(value) > RIVAL_TERMS):
-                    for candidate in self._variants(value, part, ring):
-                        is_opened = keeps is not small and has_both_signs(value)
-                        yield replace(candidate, risk=candidate.risk * OPENED_RISK) if is_opened else candidate
-                if not is_ordered(value, ring):
+                has_order = is_ordered(value, ring)
+                if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
+                    for form in self._variants(value, part, ring):
+                        yield replace(form, risk=form.risk * OPENED_RISK) if is_opened else form
+                if not has_order:
                     break
             if not small.has_kept:
                 break
@@ -204,12 +210,11 @@ class Chooser:
             if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
                 plain = planned(each, part.shape, ring, self._setting, self._best)
                 yield self._real(part, replace(plain, risk=plain.risk * OPENED_RISK))
-        is_due = self._search and (self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring)))
-        if (
-            self._search
-            and is_due
-            and (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None
+        if not self._search or not (
+            self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring))
         ):
+            return
+        if (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None:
             trees = planned(simplifier.simplified(found), part.shape, ring, self._setting, self._best)
             yield self._real(part, replace(trees, is_searched=True))
 
@@ -217,9 +222,7 @@ class Chooser:
         """A real value that was computed through complex numbers, without its imaginary part of zero."""
         if part.node.is_complex or not _is_complex(derivation.program, self._setting):
             return derivation
-        return replace(
-            derivation, program=entrywise("real", Factor(derivation.program, _axes(derivation.program))).tree
-        )
+        return replace(derivation, program=entrywise("real", on_axes(derivation.program)).tree)
 
 
 def _is_worth_expanding(node: e.Node) -> bool:
@@ -247,7 +250,3 @@ def _is_complex(program: Tree, setting: Setting) -> bool:
         if (is_source or not found.isdisjoint(step.children)) and function not in ("real", "imag", "abs"):
             found.add(step)
     return program in found and program.entries == "number"
-
-
-def _axes(tree: Tree) -> tuple[int, ...]:
-    return tuple(range(len(tree.shape)))

@@ -8,7 +8,6 @@ from identity_search.algebra.expander import Policy
 from identity_search.algebra.hoisting import through_positions
 from identity_search.algebra.rewrite import (
     Guarded,
-    conjunction,
     inequality,
     is_condition,
     linear_form,
@@ -22,6 +21,7 @@ from identity_search.derive.form import Setting
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Index, Node
 from identity_search.formula.positions import node_of
+from identity_search.formula.scalars import conjunction
 from identity_search.model.cost import Cost, amount, loops_over
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 
 from identity_search.formula import expression as e
 from identity_search.formula.expression import Constant, Node, is_position
@@ -57,6 +58,30 @@ def is_whole(node: Node) -> bool:
     return isinstance(node, e.Equal | e.Less | e.Factorial) or is_position(node)
 
 
+def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
+    """Whether its form shows that, as that of a sum of squares does.
+
+    `trusts_sizes` takes counts such as n − 1 on trust.
+    """
+    check = partial(is_not_negative, trusts_sizes=trusts_sizes)
+    match node:
+        case _ if node.is_complex:
+            return False
+        case e.Constant():
+            return node.value >= 0
+        case _ if trusts_sizes and not node.has_input:
+            return True
+        case e.Power() if node.exponent % 2 == 0:
+            return True
+        case e.Call("exp" | "sqrt" | "abs" | "cosh") | e.Size() | e.Less() | e.Equal():
+            return True
+        case e.Entry(e.Array(body=body)) | e.Sum(body=body) | e.Where(body=body):
+            return check(body)
+        case e.Mul((e.Entry() as first, e.Entry() as second)) if first.array == second.array:
+            return first.indices == second.indices or (check(first) and check(second))
+    return isinstance(node, e.Add | e.Mul | e.Inverse | e.Power) and all(map(check, set(node.children)))
+
+
 def add(terms: Iterable[Node]) -> Node:
     constant, rest = ZERO, []
     for term in terms:
@@ -104,7 +129,7 @@ def power(base: Node, exponent: Node) -> Node:
     match base:
         case e.Call("exp", (Constant(1),)):
             return call("exp", exponent)
-        case e.Call("sqrt", (square,)) if times and times % 2 == 0 and _is_never_negative(square):
+        case e.Call("sqrt", (square,)) if times and times % 2 == 0 and is_not_negative(square):
             return power(square, number(times // 2))
     if times is None:
         is_root = isinstance(exponent, Constant) and exponent.value == HALF.value
@@ -208,8 +233,8 @@ def negation(condition: Node) -> Node:
 def negated(condition: Node) -> Node | None:
     """The condition that this one denies, if it is a negation."""
     match condition:
-        case e.Add((e.Mul((Constant(-1), denied)), Constant(1))):
-            return denied
+        case e.Add((e.Mul((Constant(-1), *denied)), Constant(1))):
+            return multiply(denied)
     return None
 
 
@@ -253,19 +278,6 @@ def _is_singular(node: Node) -> bool:
     if isinstance(node, e.Call):
         return ELEMENTARY[node.function].safe is not None
     return node.has_input and isinstance(node, e.Inverse | e.Exponential | e.MatrixCall)
-
-
-def _is_never_negative(node: Node) -> bool:
-    match node:
-        case e.Power():
-            return node.exponent % 2 == 0 and not node.is_complex
-        case e.Sum() | e.Where() | e.Array():
-            return _is_never_negative(node.body)
-        case e.Entry(array=e.Array() as array):
-            return _is_never_negative(array)
-        case e.Mul() | e.Add() | e.Inverse():
-            return all(map(_is_never_negative, node.children))
-    return isinstance(node, e.Size) or (isinstance(node, Constant) and node.value >= 0)
 
 
 def _require_real(purpose: str, *nodes: Node) -> None:

@@ -7,17 +7,7 @@ from identity_search.model.links import nodes_of
 from identity_search.model.operations import Worded
 from identity_search.model.relations import Apply, Band, Bound, Comparison, Lag, Sign, Toeplitz
 from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
-from identity_search.plan.factors import (
-    UNIT,
-    Factor,
-    Nodes,
-    combined,
-    dims_of,
-    entrywise,
-    operated,
-    reworded,
-    whole,
-)
+from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, entrywise, operated, reworded, whole
 from identity_search.plan.slicing import wholes
 
 _FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}

@@ -1,0 +1,79 @@
+"""An expression in several indices as a sum of parts that each have fewer."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import product
+
+from identity_search.algebra.rewrite import minus
+from identity_search.algebra.scope import Carriers
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Node
+from identity_search.formula.scalars import add, multiply, number
+
+MAX_SUMMANDS = 16
+"""A product of sums is multiplied out only up to this many terms. Past that, each is more work than it saves."""
+
+
+def separated(node: Node, carriers: Carriers) -> list[Node] | None:
+    """Two or more nodes that add up to this one, none of which has all its indices."""
+    groups = _grouped(_summands(node, carriers))
+    widest = [each for each in groups if not any(each.free < other.free for other in groups)]
+    if len(widest) < 2:
+        return None
+    hosts = sorted(widest, key=is_negative)  # so that a < b + h and b < a + h have the same keys
+    homes = {each: next(wide for wide in hosts if each.free <= wide.free) for each in groups}
+    return [add(each for each in groups if homes[each] is wide) for wide in widest]
+
+
+def sides(difference: Node, carriers: Carriers) -> tuple[Node, Node] | None:
+    """(left, right) with right − left equal to the difference, and indices on each side that the other lacks."""
+    parts = separated(difference, carriers)
+    if parts is None or add(parts[:-1]).free >= parts[-1].free:
+        return None
+    first, last = add(parts[:-1]), parts[-1]
+    return (minus(first), last) if is_negative(first) else (minus(last), first)
+
+
+def _summands(node: Node, carriers: Carriers) -> list[Node]:
+    if len(node.free) < 2:
+        return [node]
+    match carriers.inlined(node):
+        case e.Add(terms):
+            return [each for term in terms for each in _summands(term, carriers)]
+        case e.Mul(factors):
+            choices = [_grouped(_summands(factor, carriers)) for factor in factors]
+            if math.prod(map(len, choices)) <= MAX_SUMMANDS:
+                return [multiply(choice) for choice in product(*choices)]
+        case e.Sum(e.Range() | e.Tuples() as binder, body):
+            carriers.enter(binder)
+            if len(terms := tuple(_summands(body, carriers))) > 1:
+                return [_summed(binder, term) for term in terms]
+    return [node]
+
+
+def _summed(binder: e.Binder, body: Node) -> Node:
+    """With a constant factor outside, where it shows the sign."""
+    sign, rest = signed(body)
+    return multiply((number(sign), e.Sum(binder, rest)))
+
+
+def signed(node: Node) -> tuple[Fraction, Node]:
+    """A constant factor, and the rest."""
+    if isinstance(node, e.Mul) and isinstance(first := node.factors[0], e.Constant):
+        return first.value, multiply(node.factors[1:])
+    return Fraction(1), node
+
+
+def is_negative(node: Node) -> bool:
+    """Whether its widest term has a minus sign."""
+    terms = node.terms if isinstance(node, e.Add) else (node,)
+    return signed(max(terms, key=lambda term: len(term.free)))[0] < 0
+
+
+def _grouped(terms: Iterable[Node]) -> list[Node]:
+    """The sums of the terms that have the same indices."""
+    groups: dict[frozenset[e.Variable], list[Node]] = {}
+    for term in terms:
+        groups.setdefault(term.free, []).append(term)
+    return [add(group) for group in groups.values()]
