@@ -17,11 +17,11 @@ from identity_search.export.sketch import Label, Layout, Spot, boxes, layout
 from identity_search.export.written import maths
 from identity_search.export.written.fast.naming import abbreviated, needed_by
 from identity_search.export.written.lines import Token, broken
-from identity_search.export.written.notation import describe_weight, free_indices
+from identity_search.export.written.notation import RELATIONS, describe_weight, free_indices
 from identity_search.export.written.plain import plain
 from identity_search.export.written.slow.slow_side import slow_side
 from identity_search.model.answer import Answer, Term
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, expanded
+from identity_search.model.diagram import EQUAL, expanded
 from identity_search.model.length import MAX_DIMS
 from identity_search.model.signature import Signature
 from identity_search.model.tree import is_of_rules, postorder
@@ -37,7 +37,6 @@ MOST_LABELLED = 24
 CHARACTER, LEVEL, LINE, CELL, MARGIN = 0.075, 0.5, 0.2, (2.6, 1.9), 0.3
 """In inches."""
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f", "#000000")
-_RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
 _STYLE = {
     "font.family": ["DejaVu Sans", "STIXGeneral"],
     "font.size": 9,
@@ -159,7 +158,7 @@ def _diagram(page: Axes, shape: Layout, centre: Spot, signature: Signature) -> N
     marks: dict[int | None, list[str]] = defaultdict(list)
     links: dict[frozenset[int], list[tuple[str, tuple[int, ...], bool]]] = defaultdict(list)
     for (label, nodes), repeats in shape.edges.items():
-        name = _RELATIONS[label] if label < 0 else signature.inputs[label].name
+        name = RELATIONS[label] if label < 0 else signature.inputs[label].name
         name = f"diag({name})" if len(set(nodes)) == 1 < len(nodes) else name
         text = plain(maths.power(maths.name(name), repeats)) if is_small else ""
         if len(set(nodes)) < 2:

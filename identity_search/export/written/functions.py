@@ -40,7 +40,7 @@ def applied(function: str, arguments: Sequence[Math]) -> Math:
         case "floordiv", [top, bottom]:
             return maths.fence("⌊⌋", Math("ratio", (top, bottom), rank=rank), rank)
         case "and" | "or", _:
-            return maths.infix(function, *(part for each in arguments for part in joined_by(function, each)))
+            return maths.infix(function, *(part for each in arguments for part in maths.joined_by(function, each)))
         case "not", [condition]:
             return negated(condition)
         case _, [left, right] if function in _SIGNS:
@@ -69,10 +69,6 @@ def negated(condition: Math) -> Math:
     if condition.kind == "infix" and condition.text in _OPPOSITES and is_pair:
         return maths.infix(_OPPOSITES[condition.text], *condition.parts)
     return maths.call("not", condition)
-
-
-def joined_by(connective: str, condition: Math) -> Sequence[Math]:
-    return condition.parts if (condition.kind, condition.text) == ("infix", connective) else [condition]
 
 
 def inverse(matrix: Math, function: str = "inv") -> Math:

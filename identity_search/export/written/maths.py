@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from hashlib import blake2b
+from functools import lru_cache
 from typing import Literal
+from weakref import WeakValueDictionary
 
 from flint import fmpz
 
@@ -42,26 +42,32 @@ TIGHT = "tight"
 ENTRYWISE = "∘"
 
 
-@dataclass(frozen=True)
 class Math:
-    """Nodes share parts and can be hundreds deep, so they compare by a digest."""
+    """Immutable and interned: nodes share parts and can be hundreds deep, so equal ones are the same object."""
 
-    kind: MathKind = field(compare=False)
-    parts: tuple["Math", ...] = field(default=(), compare=False, repr=False)
-    text: str = field(default="", compare=False)
-    rank: int = field(default=0, compare=False)
+    __slots__ = ("__weakref__", "kind", "parts", "rank", "size", "text")
+    kind: MathKind
+    parts: tuple["Math", ...]
+    text: str
+    rank: int
     """The number of axes."""
-    digest: bytes = field(init=False, repr=False)
-    size: int = field(init=False, compare=False)
+    size: int
     """About how many characters it takes, with nothing abbreviated."""
 
-    def __post_init__(self) -> None:
-        content = f"{self.kind} {self.rank} {self.text!r}".encode() + b"".join(part.digest for part in self.parts)
-        object.__setattr__(self, "digest", blake2b(content, digest_size=16).digest())
-        joints = len(self.parts) * {"add": 1 if self.text else 3, "transposed": 0}.get(self.kind, 1)
-        own = len(self.text) if self.kind != "add" else 0
-        object.__setattr__(self, "size", own + joints + sum(part.size for part in self.parts))
+    def __new__(cls, kind: MathKind, parts: tuple["Math", ...] = (), text: str = "", rank: int = 0) -> "Math":
+        if node := _interned.get((kind, parts, text, rank)):
+            return node
+        node = super().__new__(cls)
+        node.kind, node.parts, node.text, node.rank = kind, parts, text, rank
+        own, joint = (0, 1 if text == TIGHT else 3) if kind == "add" else (len(text), kind != "transposed")
+        node.size = own + sum([joint + part.size for part in parts])
+        return _interned.setdefault((kind, parts, text, rank), node)
 
+    def with_parts(self, parts: Iterable["Math"]) -> "Math":
+        return Math(self.kind, tuple(parts), self.text, self.rank)
+
+
+_interned: WeakValueDictionary[tuple[object, ...], Math] = WeakValueDictionary()
 
 ONES = Math("symbol", text="𝟏", rank=1)
 IDENTITY = Math("symbol", text="𝐈", rank=2)
@@ -71,6 +77,7 @@ def name(text: str, rank: int = 0) -> Math:
     return Math("name", text=text, rank=rank)
 
 
+@lru_cache(maxsize=1 << 10)
 def number(value: int) -> Math:
     digits = Math("number", text=str(fmpz(abs(value))))  # Python's own `str` stops at 4,300 digits
     return minus(digits) if value < 0 else digits
@@ -86,9 +93,12 @@ def add(terms: Sequence[Math], style: str = "") -> Math:
     return Math("add", tuple(terms), style, max(term.rank for term in terms))
 
 
+def factors_of(products: Iterable[Math]) -> list[Math]:
+    return [part for each in products for part in (each.parts if each.kind == "times" else (each,))]
+
+
 def times(factors: Iterable[Math]) -> Math:
-    flat = [part for factor in factors for part in (factor.parts if factor.kind == "times" else (factor,))]
-    kept = [factor for factor in flat if (factor.kind, factor.text) != ("number", "1")]
+    kept = [factor for factor in factors_of(factors) if (factor.kind, factor.text) != ("number", "1")]
     if len(kept) < 2:
         return kept[0] if kept else number(1)
     return Math("times", tuple(kept), rank=max(factor.rank for factor in kept))
@@ -105,7 +115,7 @@ def product(factors: Iterable[Math]) -> Math:
             below.append(factor.parts[1])
         else:
             above.append(factor)
-    above = [part for factor in above for part in (factor.parts if factor.kind == "times" else (factor,))]
+    above = factors_of(above)
     for factor in list(below):
         if factor in above:
             above.remove(factor)
@@ -117,8 +127,7 @@ def product(factors: Iterable[Math]) -> Math:
 
 def gathered(scalars: Iterable[Math]) -> Math:
     """Their product, with equal factors as one power."""
-    flat = [part for factor in scalars for part in (factor.parts if factor.kind == "times" else (factor,))]
-    exponents = sum(map(powers, flat), Counter[Math]())
+    exponents = powers(*factors_of(scalars))
     return times(power(base, exponent) for base, exponent in exponents.items() if base != number(1))
 
 
@@ -144,10 +153,10 @@ def power(base: Math, exponent: int) -> Math:
     return Math("power", (base, number(exponent)), ENTRYWISE if base.rank > 1 else "", base.rank)
 
 
-def powers(value: Math) -> Counter[Math]:
-    """The exponent of each factor of an entrywise product."""
+def powers(*values: Math) -> Counter[Math]:
+    """The exponent of each factor of their entrywise product."""
     found: Counter[Math] = Counter()
-    for factor in value.parts if value.kind == "entrywise" else (value,):
+    for factor in (part for each in values for part in (each.parts if each.kind == "entrywise" else (each,))):
         is_fixed = factor.kind == "power" and factor.parts[1].kind == "number"
         if is_fixed and (factor.rank < 2 or factor.text == ENTRYWISE):
             found[factor.parts[0]] += int(factor.parts[1].text)
@@ -195,6 +204,11 @@ def fence(brackets: str, inside: Math, rank: int = 0) -> Math:
 
 def summed(body: Math, below: Sequence[Math]) -> Math:
     return Math("big", (body, infix(",", *below)), "Σ") if below else body
+
+
+def joined_by(sign: str, node: Math) -> Sequence[Math]:
+    """The parts that `infix` joined with this sign."""
+    return node.parts if (node.kind, node.text) == ("infix", sign) else [node]
 
 
 def is_compound(node: Math) -> bool:

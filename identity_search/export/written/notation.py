@@ -14,7 +14,7 @@ from identity_search.model.signature import Signature
 from identity_search.model.weight import Polynomial, Weight
 
 _INDICES = "ijlqrabcefgh"  # k is the parameter of a family
-_RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
+RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
 
 
 def describe_weight(weight: Weight, signature: Signature) -> str:
@@ -45,6 +45,9 @@ def indices(signature: Signature, many: int) -> list[Math]:
 
 def weighted(weight: Weight, body: Math, signature: Signature) -> Math:
     """The product, with any sign outermost so that a sum can show it as a subtraction."""
+    if constant := weight.as_fraction():  # as most are. Factoring takes far longer
+        top, bottom = maths.number(abs(constant.numerator)), maths.number(constant.denominator)
+        return _scaled(Ratio(1 if constant > 0 else -1, top, bottom), body)
     ratios = _vocabulary(signature).ratios(weight)
     if len(ratios) == 1:
         return _scaled(ratios[0], body)
@@ -110,7 +113,7 @@ def _piece(piece: Piece, signature: Signature) -> Math:
     for (label, nodes), repeats in Counter(piece.edges).items():
         ends = [names[~node if node < 0 else free + seen.index(node)] for node in nodes]
         if label < 0:
-            conditions.append(maths.fence("[]", maths.infix(_RELATIONS[label], *ends)))
+            conditions.append(maths.fence("[]", maths.infix(RELATIONS[label], *ends)))
         else:
             entries.append(maths.power(maths.indexed(maths.name(signature.inputs[label].name), ends), repeats))
     return maths.summed(maths.times(entries + conditions), names[free:])

@@ -3,7 +3,7 @@
 import re
 
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
-from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, infix, is_compound, times
+from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, infix, is_compound, joined_by, times
 
 _SUPERSCRIPTS = str.maketrans("0123456789+−()tks", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵗᵏˢ")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -16,8 +16,7 @@ def plain(node: Math) -> str:
 def operator(node: Math) -> str:
     """The sign of a sum, product or mean, with what it runs over."""
     _, below, *above = node.parts
-    rows = below.parts if below.kind == "infix" and below.text == "and" else (below,)
-    limits = ", ".join(re.sub(r" ?([<≤>≥=≠∈∉∼×,+−]) ?", r"\1", plain(row)) for row in rows)
+    limits = ", ".join(re.sub(r" ?([<≤>≥=≠∈∉∼×,+−]) ?", r"\1", plain(row)) for row in joined_by("and", below))
     limits += "".join(f"…{plain(top).replace(' ', '')}" for top in above)
     return f"{node.text}_{limits}" if below.kind == "name" else f"{node.text}_{{{limits}}}"
 

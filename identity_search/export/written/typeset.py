@@ -5,7 +5,6 @@ Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line bre
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from identity_search.export.written.latex_names import literal, spellings, verbatim
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested, width_of
@@ -14,9 +13,11 @@ from identity_search.export.written.maths import (
     TIGHT,
     Math,
     bracketed,
+    factors_of,
     fence,
     infix,
     is_compound,
+    joined_by,
     number,
     times,
 )
@@ -153,7 +154,7 @@ class Typesetter:
                 inside = self._enclosed(parts[0], r"\lVert ", r"\rVert ")
                 return _with_script(inside, "_", [Token("F", 3)]) if parts[0].rank > 1 else inside
             case "indexed" if parts[0].kind == "label" and node.size - parts[0].size <= _SHORT:
-                letter, joint = self.tokens(replace(parts[0], parts=())), Token(",", 4)
+                letter, joint = self.tokens(parts[0].with_parts(())), Token(",", 4)
                 return _with_script(letter, "_", [*self.tokens(parts[0].parts[0]), joint, *self._indices(parts[1:])])
             case "indexed":
                 array = parts[0]
@@ -214,15 +215,14 @@ class Typesetter:
         fraction = Token(rf"\frac{{{joined(above)}}}{{{joined(below)}}}", 3 + max(width_of(above), width_of(below)))
         if body is None:
             return [fraction]
-        factors = body.parts if body.kind == "times" else (body,)
+        factors = factors_of([body])
         return _juxtaposed([[fraction], *map(self.tokens, bracketed(Math("times", (number(1), *factors)))[1:])])
 
     def _operator(self, node: Math) -> Token:
         """The limits below go on several rows if they are long."""
         _, below, *above = node.parts
-        conditions = below.parts if below.kind == "infix" and below.text == "and" else (below,)
         rows: list[list[Token]] = []
-        for condition in conditions:
+        for condition in joined_by("and", below):
             rows.append([])
             for token in self.tokens(condition):
                 if token.penalty is not None and width_of(rows[-1]) * _SCRIPT > WIDEST_LIMITS * self.line:

@@ -3,7 +3,6 @@
 Relations and guards become conditions below the Σ. The range of an index is stated unless an axis shows it.
 """
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -168,7 +167,7 @@ class IndexNotation:
 
     def _chosen(self, operands: Sequence[_Placed], around: Surroundings) -> Math:
         condition = self._entry(*operands[0], around)
-        given = frozenset(functions.joined_by("and", condition))
+        given = frozenset(maths.joined_by("and", condition))
         chosen = self._entry(*operands[1], replace(around, known=around.known | given))
         return chosen if given <= around.known else maths.cases(chosen, condition, self._entry(*operands[2], around))
 
@@ -270,10 +269,10 @@ def _without_guards(factors: Sequence[Math]) -> tuple[list[Math], list[Math]]:
         if factor.kind == "times":
             waiting += factor.parts[::-1]
         elif factor.kind == "cases" and factor.parts[2] == _ZERO:
-            conditions += functions.joined_by("and", factor.parts[1])
+            conditions += maths.joined_by("and", factor.parts[1])
             waiting.append(factor.parts[0])
         elif (factor.kind, factor.text) == ("fence", "[]"):
-            conditions += functions.joined_by("and", factor.parts[0])
+            conditions += maths.joined_by("and", factor.parts[0])
         else:
             kept.append(factor)
     return conditions, kept
@@ -287,8 +286,7 @@ def _tidy_product(factors: Sequence[Math]) -> Math:
             return 1 if factor.kind == "indexed" else 3
         return 2 if any(part.kind == "indexed" for part in (factor, *factor.parts)) or factor.kind == "call" else 0
 
-    flat = [part for factor in factors for part in (factor.parts if factor.kind == "times" else [factor])]
-    exponents = sum(map(maths.powers, flat), Counter[Math]())
+    exponents = maths.powers(*maths.factors_of(factors))
     return maths.product(maths.power(base, exponents[base]) for base in sorted(exponents, key=order))
 
 

@@ -111,7 +111,7 @@ class MatrixNotation:
             return None
         if set(first) == set(second):
             factors = [left, self._reduced(right, second, first)]
-            return self._reduced(self._entrywise(factors, sum(map(maths.powers, factors), Counter())), first, result)
+            return self._reduced(self._entrywise(factors, maths.powers(*factors)), first, result)
         if len(first) == 1:
             left, right = (left, right) if result == first + second else (right, left)
             return maths.matmul(left, maths.transposed(right), 2)

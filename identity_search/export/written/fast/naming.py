@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -16,8 +15,11 @@ from identity_search.model.signature import Signature
 
 LONGEST_PART = 56
 LONGEST_ATOM = 20
+"""In characters. A longer one gets a name even if it is used once, so that a formula stays within about a line."""
 WORTH_A_LINE = 14
 """A definition costs the reader about as much as this many characters."""
+FEWEST_POWER_SUMS = 7
+"""Uses of sums of powers. Fewer read better as `sum(x²)` than as `p₂` with its definition."""
 _LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
 _ROUND_LETTERS = "tks"
 _POWER_SUM_LETTERS = "pqσπ"
@@ -77,7 +79,7 @@ class _Namer:
             self.shown[node] = Math("label", (maths.number(exponent),), _free(_POWER_SUM_LETTERS, taken))
             self.definitions.append(Equation(self.shown[node], node))
         for node in [node for node in nodes if node not in self.shown]:
-            value = _tidied(replace(node, parts=tuple(self.shown[part] for part in node.parts)) if node.parts else node)
+            value = _tidied(node.with_parts(self.shown[part] for part in node.parts))
             if node.kind == "sequence":
                 value = self._label(node.rank)
             elif node.kind == "definition":
@@ -211,7 +213,7 @@ def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
                 case [(base, exponent)] if base.kind == "name" and base.rank == 1:
                     found.setdefault(base, {})[node] = exponent
     busiest = max(found.values(), key=len, default={})
-    if sum(uses[node] for node in busiest) < 7 or len(busiest) < 2:
+    if sum(uses[node] for node in busiest) < FEWEST_POWER_SUMS or len(busiest) < 2:
         return {}
     return dict(sorted(busiest.items(), key=lambda each: each[1]))
 

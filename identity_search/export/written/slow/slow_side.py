@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TypeAlias
 
 from identity_search.errors import BadInput
@@ -68,7 +67,7 @@ class _Setter:
 
     def _math(self, node: ast.expr, scope: _Renamings) -> Math:
         value = self._unranked(node, scope)
-        return replace(value, rank=self._ranks[node]) if node in self._ranks else value
+        return Math(value.kind, value.parts, value.text, self._ranks.get(node, value.rank))
 
     def _unranked(self, node: ast.expr, scope: _Renamings) -> Math:
         match node:
@@ -129,7 +128,7 @@ class _Setter:
         pairs = []
         for sign, left, right in zip(signs, sides, sides[1:], strict=False):
             is_set = sign in "∈∉" and right.kind == "fence"
-            pairs.append(maths.infix(sign, left, replace(right, text="{}") if is_set else right))
+            pairs.append(maths.infix(sign, left, maths.fence("{}", right.parts[0], right.rank) if is_set else right))
         return maths.infix("and", *pairs)
 
     def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Renamings) -> Math:
@@ -201,7 +200,7 @@ class _Setter:
             usual = [] if keywords and function != "product" else membership(function, arguments, target)
             below = usual or [maths.infix("∈", target, self._number(loop.iter, outer))]
         for condition in loop.ifs:
-            below += functions.joined_by("and", self._math(condition, scope))
+            below += maths.joined_by("and", self._math(condition, scope))
         return scope, below, above
 
 
