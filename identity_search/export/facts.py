@@ -1,19 +1,21 @@
 """What a reader has to know beside the formula: where it holds, what it costs, and how far to trust it."""
 
 import re
+import textwrap
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 
 from identity_search.export.routines_used import routines_of
 from identity_search.export.validity import Domain
 from identity_search.export.written import maths
-from identity_search.export.written.fast.naming import Abbreviated
-from identity_search.export.written.maths import ENTRYWISE, Math
+from identity_search.export.written.maths import Math
 from identity_search.export.written.notation import polynomial, position
 from identity_search.export.written.plain import plain
 from identity_search.model.answer import Answer
-from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.inequalities import Affine
 from identity_search.model.length import Length
+from identity_search.model.signature import Signature
 from identity_search.plan.stored_entries import cost_of
 
 MOST_RUNS = 6
@@ -25,11 +27,14 @@ _GAINS = {
     "none": "Unchanged: nothing cheaper was found",
     None: "No lower order was found",
 }
-_MEANINGS = {
+ASSUMPTIONS = {
+    "symmetric": "symmetric",
     "hollow": "hollow (zero diagonal)",
     "binary": "binary (entries 0 or 1)",
     "centered": "centered (sums to zero along its first axis)",
+    "distinct": "distinct (no two entries equal)",
 }
+"""The declared properties that an input can lack, in words."""
 
 
 def one_line(text: str) -> str:
@@ -48,17 +53,19 @@ def function_name(answer: Answer) -> str:
     return one_line(answer.source.name or answer.source.text.rpartition(":")[2])
 
 
+def arguments(signature: Signature) -> list[str]:
+    return signature.as_arguments([each.name for each in signature.inputs], signature.dims)
+
+
 def slow_text(answer: Answer) -> str:
-    signature = answer.signature
     if answer.source.kind == "formula":
         return one_line(re.sub(r"#.*", "", answer.source.text))
-    arguments = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
-    return f"{function_name(answer)}({', '.join(arguments)})"
+    return f"{function_name(answer)}({', '.join(arguments(answer.signature))})"
 
 
 def facts(answer: Answer) -> list[tuple[str, str]]:
     """Sentences, each with its heading. With several results, one that does not hold for all says whose it is."""
-    each = [_facts_of_one(result) for result in (answer, *answer.others)]
+    each = [_facts_of_one(replace(result, others=())) for result in (answer, *answer.others)]
     rows = [
         (heading, sentence if all((heading, sentence) in other for other in each) else f"result {number}: {sentence}")
         for number, own in enumerate(each)
@@ -69,19 +76,25 @@ def facts(answer: Answer) -> list[tuple[str, str]]:
     return sorted(dict.fromkeys(rows), key=lambda row: _HEADINGS.index(row[0]))
 
 
+def comment(sentences: Iterable[str], mark: str) -> list[str]:
+    """As the comment lines of a language."""
+    wrapper = textwrap.TextWrapper(110, initial_indent=f"{mark} ", subsequent_indent=f"{mark}   ")
+    return [line for text in sentences for line in wrapper.wrap(text)]
+
+
 def conditions(answer: Answer) -> list[Math]:
     """The least sizes, the conditions between sizes, and any sizes at which a weight divides by zero."""
-    signature = answer.signature
-    least = zip(signature.dims, map(max, answer.minimum, signature.least), strict=True)
+    signature, domain = answer.signature, Domain.of(answer)
+    least = zip(signature.dims, domain.minimum, strict=True)
     found = [maths.infix("≥", maths.name(dim), maths.number(size)) for dim, size in least]
-    for length in answer.conditions:
+    for length in domain.conditions:
         below = Length(tuple(max(-slope, 0) for slope in length.slopes), -length.offset)
         found.append(maths.infix("≥", *(position(Affine(offset=side), signature) for side in (length + below, below))))
-    found += [maths.infix("≠", polynomial(pole, signature), maths.number(0)) for pole in Domain.of(answer).poles]
+    found += [maths.infix("≠", polynomial(pole, signature), maths.number(0)) for pole in domain.poles]
     return list(dict.fromkeys(found))
 
 
-def compared_sizes(answer: Answer) -> str:
+def _compared_sizes(answer: Answer) -> str:
     """As in `12 sizes (n = 1 to 4, 9; m = 2)`."""
     sizes = answer.check.sizes
     columns = zip(answer.signature.dims, zip(*sizes, strict=True), strict=False)
@@ -100,26 +113,6 @@ def describe_cost(answer: Answer) -> str:
         return f"{after} instead of {before}"
     orders = f"{after}, the same order as written" if after == before else f"{after}, against {before} as written"
     return f"{orders}. {_GAINS[answer.gain]}"
-
-
-def signs_used(formula: Abbreviated) -> set[str]:
-    """Those that a legend may have to explain."""
-    used = set()
-    for node in maths.walk([*(side.value for side in formula.results), *(right for _, right in formula.definitions)]):
-        is_function = node.text in ELEMENTARY or node.text in ("max", "min", "Re", "Im", "||")
-        if node.rank and (
-            (node.kind == "ratio" and node.parts[1].rank) or (node.kind in ("call", "fence") and is_function)
-        ):
-            used.add("function")
-        elif node.kind in ("call", "fence", "symbol", "inverse", "big"):
-            used.add(node.text)
-        elif node.kind == "entrywise" or (node.kind == "power" and node.rank == 1):
-            used.add("∘" if node.kind == "entrywise" else "vector power")
-        elif node.kind == "power" and node.rank:
-            used.add("entrywise power" if node.text == ENTRYWISE else "matrix power")
-        elif node.kind in ("norm", "member"):
-            used.add(node.kind)
-    return used
 
 
 def count(number: int, noun: str) -> str:
@@ -148,7 +141,9 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
 def _inputs(answer: Answer) -> str:
     signature = answer.signature
     described = [
-        " ".join([each.name + signature.brackets(each.shape), ", ".join(_MEANINGS.get(p, p) for p in each.properties)])
+        " ".join(
+            [each.name + signature.brackets(each.shape), ", ".join(ASSUMPTIONS.get(p, p) for p in each.properties)]
+        )
         for each in signature.inputs
     ]
     described = signature.as_arguments(
@@ -185,7 +180,7 @@ def _origin(answer: Answer) -> str:
 
 def _evidence(answer: Answer) -> str:
     check = answer.check
-    compared = "fresh random inputs" + f" at {compared_sizes(answer)}" * bool(answer.signature.dims)
+    compared = "fresh random inputs" + f" at {_compared_sizes(answer)}" * bool(answer.signature.dims)
     if answer.evidence == "proved":
         return "proved for all valid sizes" + f", and checked on {compared}" * bool(check.sizes)
     checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each"

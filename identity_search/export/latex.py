@@ -1,13 +1,12 @@
 """An answer as LaTeX: a fragment for a document that loads amsmath and amssymb, or a formula for a notebook."""
 
-import textwrap
-from dataclasses import replace
 from typing import NamedTuple
 
 from identity_search.export import facts
 from identity_search.export.formats import line_width
 from identity_search.export.written import maths
 from identity_search.export.written.fast.naming import Abbreviated, Equation, abbreviated
+from identity_search.export.written.legend import legend
 from identity_search.export.written.lines import Token, broken, joined, width_of
 from identity_search.export.written.maths import Math
 from identity_search.export.written.notation import declared_names, position
@@ -23,29 +22,7 @@ ROWS_A_BLOCK = 60
 """TeX holds a whole `align*` in memory, so a long formula is set as several."""
 ROWS_IN_A_NOTEBOOK = 24
 
-_LEGEND = {
-    "𝟏": r"$\mathbf{1}$ is a vector of ones",
-    "𝐈": r"$\mathbf{I}$ is the identity matrix",
-    "sum": r"$\operatorname{sum}$ adds all entries",
-    "∘": r"$\circ$ multiplies entry by entry",
-    "vector power": "powers of a vector are taken entry by entry",
-    "entrywise power": r"$M^{\circ r}$ raises each entry to the power $r$",
-    "diag": r"$\operatorname{diag}(M)$ is the diagonal of $M$",
-    "Diag": r"$\operatorname{Diag}(v)$ is the diagonal matrix of $v$",
-    "triu": r"$\operatorname{triu}(M)$ is the upper triangle; $\operatorname{triu}(M,1)$ lacks the diagonal",
-    "tril": r"$\operatorname{tril}(M)$ is the lower triangle; $\operatorname{tril}(M,-1)$ lacks the diagonal",
-    "function": "functions and divisions of arrays act entry by entry",
-    "member": "a raised number in brackets counts the rounds of a recurrence",
-    "+": "$M^{+}$ is the pseudo-inverse",
-    "Σ": "indices count from 0, and stay within their axes",
-    "[]": "a condition in square brackets is 1 if it holds, else 0",
-}
-_PROPERTIES = {
-    "distinct": "no two entries equal",
-    "hollow": "zero diagonal",
-    "binary": "entries 0 or 1",
-    "centered": "sums to zero along its first axis",
-}
+_OBVIOUS = ("matrix power", "norm", "⟨⟩", "𝐢")
 
 
 class _Page(NamedTuple):
@@ -58,9 +35,7 @@ def render(answer: Answer, width: float | str = "page") -> str:
     """`width` is that of a line: one of `formats.WIDTHS`, or a number of points at a 10 pt font."""
     page = _page(answer, line_width(width))
     comments = [facts.title(answer), "Needs amsmath and amssymb.", *map(": ".join, facts.facts(answer))]
-    lines = [
-        line for text in comments for line in textwrap.wrap(text, 110, initial_indent="% ", subsequent_indent="%   ")
-    ]
+    lines = facts.comment(comments, "%")
     lines += [r"\begingroup\allowdisplaybreaks", *_blocks(page.identity)]
     if page.definitions:
         lines += ["where", *_blocks(page.definitions)]
@@ -139,30 +114,29 @@ def _blocks(rows: list[str]) -> list[str]:
 def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list[str]:
     """Text with inline mathematics. All of its words are ours."""
     signature = answer.signature
+
+    def inline(node: Math) -> str:
+        return f"${setter.latex(node)}$"
+
     inputs = []
     for each in signature.inputs:
         space = Math("symbol", text="ℂ" if each.complex else "ℝ")
         if each.shape:
             space = Math("power", (space, maths.infix("×", *(maths.name(signature.dims[dim]) for dim in each.shape))))
-        declared = f"${setter.latex(maths.infix('∈', maths.name(each.name), space))}$"
-        properties = ", ".join(_PROPERTIES.get(name, name) for name in each.properties if name != "complex")
-        inputs.append(declared + f" ({properties})" * bool(properties))
-    whole = [f"${setter.latex(maths.infix('∈', maths.name(dim), Math('symbol', text='ℕ')))}$" for dim in signature.dims]
-    results = (answer, *answer.others)
-    minimum = tuple(map(max, zip(*(each.minimum for each in results), strict=True)))
-    conditions = dict.fromkeys(part for each in results for part in facts.conditions(replace(each, minimum=minimum)))
-    sizes = ", ".join(f"${setter.latex(condition)}$" for condition in conditions)
+        properties = ", ".join(facts.ASSUMPTIONS.get(name, name) for name in each.properties if name != "complex")
+        inputs.append(f"{inline(maths.infix('∈', maths.name(each.name), space))} {properties}".strip())
+    whole = [inline(maths.infix("∈", maths.name(dim), Math("symbol", text="ℕ"))) for dim in signature.dims]
+    sizes = ", ".join(map(inline, facts.conditions(answer)))
     sentences = [f"Here {', '.join(signature.as_arguments(inputs, whole))}{f', for {sizes}' if sizes else ''}."]
     if (axes := formula.results[0].axes) and not answer.others:
         lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in signature.result]
         ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=True)]
-        sentences.append(f"The result has an entry for each {', '.join(f'${setter.latex(each)}$' for each in ranges)}.")
-    used = facts.signs_used(formula)
-    if legend := "; ".join(sentence for sign, sentence in _LEGEND.items() if sign in used):
-        sentences.append(f"Notation: {legend}.")
+        sentences.append(f"The result has an entry for each {', '.join(map(inline, ranges))}.")
+    if notation := legend(formula, inline, _OBVIOUS):
+        sentences.append(f"Notation: {notation}.")
     if answer.source.taylor is not None:
         sentences.append(f"This is an approximation: the Taylor expansion to order {answer.source.taylor}.")
-    if any(result.evidence == "checked" for result in results):
+    if any(result.evidence == "checked" for result in (answer, *answer.others)):
         sentences.append(
             f"Checked on random inputs at {facts.count(len(answer.check.sizes), 'size')} only, not proved."
         )

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from identity_search.export.code.copying import copied, definitions
-from identity_search.export.code.header import header, listed_inputs
 from identity_search.export.code.language import Language, Template, groups_of, infix
 from identity_search.export.code.names import Names
 from identity_search.export.code.source import (
@@ -18,7 +17,6 @@ from identity_search.export.code.source import (
     Code,
     call,
     product,
-    signed_sum,
 )
 from identity_search.export.code.spelling import UNIT, Spelled, Speller
 from identity_search.export.code.writer import Writer
@@ -28,14 +26,13 @@ from identity_search.model.length import Length
 from identity_search.model.operations import COMPARISONS
 from identity_search.model.rule import LETTERS, Rule
 
-_NUMBERS = "single and double keep their type; integers and logicals become double. Save this file as fast.m"
 _LONGEST_NAME = 56
 _RESERVED = """
     break case catch classdef continue do else elseif end end_try_catch end_unwind_protect endarguments endclassdef
     endenumeration endevents endfor endfunction endif endmethods endparfor endproperties endspmd endswitch endwhile
     for function global if otherwise parfor persistent return spmd switch try until unwind_protect
     unwind_protect_cleanup while arguments enumeration events methods properties varargin varargout nargin nargout ans
-    fast one check pass clear diag double error factorial full isscalar isvector max min mod
+    fast one key_one check pass clear diag double error factorial full isscalar isvector max min mod
     ndims numel permute reshape size sum trace tril triu Inf
 """
 _SIGNS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "~="}
@@ -52,8 +49,8 @@ _TABLE: dict[str, Template | str] = {
     "release": Template("clear {0}"),
     "loop": Template("for pass = 1:{0}\nend"),
     "lag": Template("[{0}, {1}, {2}, {3}, {4}]"),
-    "pi": Template("pi * one", PRODUCT),
-    "imaginary_unit": Template("1i * one", PRODUCT),
+    "pi": Template("pi * {one}", PRODUCT),
+    "imaginary_unit": Template("1i * {one}", PRODUCT),
     **{name: Template(f"real_valued(@{name}, {{0}})") for name in ("sqrt", "log", "log2", "log10", "log1p")},
     **{
         name: Template(f"real_valued(@{_INVERSES[name]}, {{0}})") for name in ("arcsin", "arccos", "arccosh", "arctanh")
@@ -71,8 +68,8 @@ _TABLE: dict[str, Template | str] = {
     "and": infix("&", COMPARISON, POWER),
     "or": infix("|", COMPARISON, POWER),
     "not": Template("~{0}", COMPARISON, ATOM),
-    "factorial": Template("one * factorial(max({0}, 0))", PRODUCT),
-    "number": Template("one * {0}", PRODUCT, POWER),
+    "factorial": Template("{one} * factorial(max({0}, 0))", PRODUCT),
+    "number": Template("{one} * {0}", PRODUCT, POWER),
     "whole": "double",
     "one_whole": Template("{0}", ATOM, ATOM),
     "positions": Template("(0:{0} - 1).'", POWER),
@@ -81,6 +78,7 @@ _TABLE: dict[str, Template | str] = {
     "where_constant": "chosen",
     "ramp": Template("({0}:{2}:{1} - ({2})).'", POWER),
     "fraction": Template("{0} / {1}", PRODUCT),
+    "ratio": infix("/", PRODUCT, POWER),
     "repeated": "repeated_to",
     "length_along": Template("size({0}, {1} + 1)"),
     "reshaped": "reshape",
@@ -107,7 +105,9 @@ def _spelled(name: str) -> str:
 
 
 class Matlab(Language):
-    table, routines = _TABLE, "octave"
+    table, routines, plain_bits = _TABLE, "octave", 1000
+    numbers = "single and double keep their type; integers and logicals become double. Save this file as fast.m"
+    checking = "if a last argument, check, is true"
     takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "power", "maximum", "minimum"})
 
     def __init__(self, answer: Answer) -> None:
@@ -117,36 +117,22 @@ class Matlab(Language):
 
     def source(self) -> str:
         names, code = self.names, [*self._checks(), "", *Writer(self).body()]
-        checking = "That is checked only if a last argument, check, is true"
-        comment = [
-            f"% {line}".rstrip() for line in header(self.answer, self.speller, names.renamed, _NUMBERS, checking)
-        ]
+        comment = [f"% {line}".rstrip() for line in self.header()]
         lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
         results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
         function = f"function {results} = fast({', '.join(names.arguments)}, check)\n{lines}\nend"
         return "\n\n".join([function, *(each.source for each in copied(self.routines, code))]) + "\n"
 
     def _checks(self) -> list[str]:
-        names, signature = self.names, self.answer.signature
-        inputs = list(zip(names.inputs, signature.inputs, strict=True))
-        passed = {dim: names.dims[dim] for _, dim in signature.integers}
+        names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
         lines = [f"{each.text};" for each in self.dense_requirements()]
         lines += [f"{name} = floating({name});" for name in self.inputs("number", "key")]
-        lines += [f"{name} = as_size({name}, '{name}');" for name in passed.values()]
-        lines.append(f"one = unit_of({', '.join(self.inputs('number'))});")
-        faults, first = [], dict(passed)
-        for name, each in inputs:
-            rank = len(each.shape)
-            faults.append(f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})")
-            for axis, dim in enumerate(each.shape, 1):
-                extent = f"size({name}, {axis})" if rank > 1 else f"numel({name})"
-                if first.setdefault(dim, extent) != extent:
-                    faults.append(f"{extent} ~= {first[dim]}")
-        lines += _refusal(faults, "shape", f"the shapes do not fit {listed_inputs(signature)}")
-        lines += [f"{names.dims[dim]} = {first[dim]};" for dim in sorted(first.keys() - passed.keys())]
-        lines += [f"{name} = {name}(:);" for name, each in inputs if len(each.shape) == 1]
-        valid = self.domain.describe(self.speller)
-        lines += _refusal(self.domain.faults(self.speller), "size", f"this identity holds only for {valid}")
+        lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
+        lines += [f"one = unit_of({', '.join(self.inputs('number'))});", *["key_one = 1;"] * bool(self.inputs("key"))]
+        lines += _refusal(shapes.faults, "shape", f"the shapes do not fit {shapes.expected}")
+        lines += [f"{name} = {length};" for name, length in shapes.sizes.items()]
+        lines += [f"{name} = {name}(:);" for name, each in self.declared.items() if len(each.shape) == 1]
+        lines += _refusal(faults, "size", f"this identity holds only for {valid}")
         lines += [f"{routine}({name}, '{name}');" for name, routine in self.real_inputs()]
         if required := self.requirements():
             lines += [
@@ -155,6 +141,12 @@ class Matlab(Language):
                 "end",
             ]
         return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
+
+    def rank_fault(self, name: str, rank: int) -> str:
+        return f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})"
+
+    def axis_length(self, name: str, axis: int) -> str:
+        return f"size({name}, {axis + 1})" if len(self.declared[name].shape) > 1 else f"numel({name})"
 
     def listed(self, names: Sequence[str]) -> str:
         return " ".join(names)
@@ -197,15 +189,10 @@ class Matlab(Language):
 
     def bare(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
-        return None if others or weight.bits > 1000 else top if bottom == UNIT else product(top, "/", bottom)
+        return None if others or weight.bits > self.plain_bits else top if bottom == UNIT else product(top, "/", bottom)
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
-        _, top, bottom = weight.ratios[0]
-        if not self.bare(weight):
-            ratios = [(sign, top if low == UNIT else product(top, "/", low)) for sign, top, low in weight.ratios]
-            return call("in_range", value, signed_sum(ratios))
-        value = value if top == UNIT else product(top, "*", value)
-        return value if bottom == UNIT else product(value, "/", bottom)
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        return product(value if top == UNIT else product(top, "*", value), "/", bottom)
 
     def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
         if len(word) == 2 and word[0] == word[1]:

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from identity_search.export import formats
-from identity_search.export.code.arithmetic_kinds import is_rational, is_slow_if_exact, roles_of
-from identity_search.export.code.expressions import TYPED_ONE
+from identity_search.export.code.arithmetic_kinds import degree_of_keys, is_rational, is_slow_if_exact
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
-from identity_search.export.code.source import ATOM, POWER, PRODUCT, Code, call, product, signed_sum
-from identity_search.export.code.spelling import UNIT, Spelled
+from identity_search.export.code.source import ATOM, POWER, PRODUCT, Code, product
+from identity_search.export.code.spelling import UNIT
 from identity_search.model.answer import Answer
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.operations import COMPARISONS, Entrywise
@@ -19,7 +18,7 @@ from identity_search.model.tree import Tree
 _TABLE: dict[str, Template | str] = {
     **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
     **SHARED_TABLE,
-    "pi": Template("np.pi * one", PRODUCT),
+    "pi": Template("np.pi * {one}", PRODUCT),
     "sparse_input": Template("sparse_input({0}, is_binary={1})"),
     "real": "real_part",
     "imag": "imaginary_part",
@@ -40,6 +39,7 @@ _TABLE: dict[str, Template | str] = {
     "where_constant": "kept_where",
     "update": Template("{0} {1}= {2}"),
     "fraction": "Fraction",
+    "ratio": "Fraction",
     "repeated": "repeated_to",
     "diagonal_matrix": "np.diag",
     "copy": Template("{0}.copy()", ATOM, ATOM),
@@ -53,8 +53,7 @@ class NumPy(Python):
 
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
-        self._roles = roles_of(self.roots)
-        self._is_exact = all(map(is_rational, self._roles))
+        self._is_exact = all(map(is_rational, self.roles))
         self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
         exact = "are exact, and slower" if self._is_exact else "become float64"
         self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
@@ -65,22 +64,21 @@ class NumPy(Python):
         if numbers:
             lines.append(f"[{numbers}], one, whole = as_numbers({numbers}{', exact=False' * (not self._is_exact)})")
         elif self._is_exact:
-            is_slow = any(is_slow_if_exact(tree) for tree, role in self._roles.items() if role == "number")
+            is_slow = any(is_slow_if_exact(tree) for tree, role in self.roles.items() if role == "number")
             lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not is_slow})")
         else:
             lines.append("one = np.float64(1)")
-        degree = max((tree.degree for tree, role in self._roles.items() if role != "number"), default=1)
-        return lines + [f"{name} = as_key({name}, {degree}, one)" for name in self.inputs("key")]
+        if keys := ", ".join(self.inputs("key")):
+            lines.append(f"[{keys}], key_one = as_keys([{keys}], {degree_of_keys(self.roles)}, one)")
+        return lines
 
     def prepared(self, body: list[str]) -> list[str]:
-        if any(map(_discards, self._roles)):
+        if any(map(_discards, self.roles)):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
-        inputs = zip(self.names.inputs, self.answer.signature.inputs, self.roles, strict=True)
-        matrices = ", ".join(
-            name for name, each, role in inputs if len(each.shape) > 1 and role == "number" and not each.sparse
-        )
-        if matrices and self._is_exact and any(map(_multiplies_matrices, self._roles)):
+        dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
+        matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
+        if matrices and self._is_exact and any(map(_multiplies_matrices, self.roles)):
             return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
         return body
 
@@ -92,18 +90,13 @@ class NumPy(Python):
             return f"return tuple(map(as_plain, ({results}))) if whole else ({results})"
         return f"return as_plain({results}) if whole else {results}"
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
-        if number := self.bare(weight):
-            return value if number == UNIT else product(number, "*", value)
-        (_, top, bottom), *others = weight.ratios
-        if not others and weight.bits <= self.plain_bits:  # an operator can reuse the memory of a temporary
-            ratio = product(TYPED_ONE, "*", bottom if top == UNIT else top)
-            if top == UNIT:
-                return product(TYPED_ONE, "/", bottom) if value == TYPED_ONE else product(value, "/", ratio)
-            ratio = product(ratio, "/", bottom)
-            return ratio if value == TYPED_ONE else product(value, "*", ratio)
-        ratios = [(sign, top if low == UNIT else call("Fraction", top, low)) for sign, top, low in weight.ratios]
-        return call("times_weight", value, signed_sum(ratios))
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        """By an operator, which can reuse the memory of a temporary."""
+        one = self.one
+        if top == UNIT:
+            return product(value, "/", bottom if value == one else product(one, "*", bottom))
+        ratio = product(product(one, "*", top), "/", bottom)
+        return ratio if value == one else product(value, "*", ratio)
 
 
 def _multiplies_matrices(tree: Tree) -> bool:

@@ -59,10 +59,7 @@ _FORMS: dict[type, str] = {
 def render(answer: Answer) -> str:
     usage = "To evaluate: expression.subs(...).doit(), with a number for each size and a sympy.Array for each array."
     comments = [facts.title(answer), f"Target: {facts.slow_text(answer)}", *map(": ".join, facts.facts(answer)), usage]
-    header = [
-        line for text in comments for line in textwrap.wrap(text, 110, initial_indent="# ", subsequent_indent="#   ")
-    ]
-    lines = ["# An identity from identity-search.", "#", *header, "", "import sympy as sp", ""]
+    lines = ["# An identity from identity-search.", "#", *facts.comment(comments, "#"), "", "import sympy as sp", ""]
     formulas = [meaning(each.program, answer.signature) for each in (answer, *answer.others)]
     return "\n".join([*lines, *_Module(answer.signature).lines(formulas)]) + "\n"
 

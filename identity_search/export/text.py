@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from identity_search.export import facts
 from identity_search.export.written.fast.naming import Equation, FastSide, abbreviated, needed_by
+from identity_search.export.written.legend import legend
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
 from identity_search.export.written.plain import plain, tokens
 from identity_search.model.answer import Answer
@@ -15,25 +16,7 @@ LONGEST_IN_FULL = 32
 """Lines of formula. A summary of more than these shows only the first few."""
 SUMMARY_LINES = 5
 
-_LEGEND = {
-    "𝟏": "𝟏 is a vector of ones",
-    "𝐈": "𝐈 is the identity matrix",
-    "∘": "∘ multiplies entry by entry",
-    "entrywise power": "M°² squares each entry, and so on",
-    "matrix power": "M² is the matrix product M·M",
-    "norm": "‖M‖² is the sum of the squared entries",
-    "⟨⟩": "⟨u, v⟩ is the dot product",
-    "diag": "diag(M) is the diagonal of M",
-    "Diag": "Diag(v) is the diagonal matrix of v",
-    "triu": "triu(M) is the upper triangle; triu(M, 1) lacks the diagonal",
-    "tril": "tril(M) is the lower triangle; tril(M, −1) lacks the diagonal",
-    "function": "functions and divisions of arrays act entry by entry",
-    "member": "a raised number in brackets counts the rounds of a recurrence",
-    "+": "M⁺ is the pseudo-inverse",
-    "𝐢": "𝐢 is the imaginary unit",
-    "Σ": "indices count from 0, and stay within their axes",
-    "[]": "a condition in square brackets is 1 if it holds, else 0",
-}
+_OBVIOUS = ("sum", "vector power")
 
 
 def render(answer: Answer, summary: bool = False) -> str:
@@ -55,9 +38,8 @@ def render(answer: Answer, summary: bool = False) -> str:
         pointer = f"the formula has {whole}. To see them all, add `| less` or `> answer.txt` to the command"
         rows = [("Shortened", pointer), *facts.facts(answer)]
     else:
-        used = facts.signs_used(formula)
-        legend = "; ".join(sentence for sign, sentence in _LEGEND.items() if sign in used)
-        rows = [*facts.facts(answer), *[("Notation", legend)] * bool(legend)]
+        notation = legend(formula, plain, _OBVIOUS)
+        rows = [*facts.facts(answer), *[("Notation", notation)] * bool(notation)]
     identities = [
         [*_slow_side(each, side, f"result {number} of " * bool(answer.others)), *results[number]]
         for number, (each, side) in enumerate(zip(answers, formula.results, strict=True))

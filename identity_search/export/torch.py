@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
+from identity_search.export.code.arithmetic_kinds import degree_of_keys, keys_stay_whole
 from identity_search.export.code.copying import names_in
 from identity_search.export.code.language import Template
 from identity_search.export.code.python import SHARED_TABLE, Python
-from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product, signed_sum
-from identity_search.export.code.spelling import UNIT, Spelled
+from identity_search.export.code.source import ATOM, PRODUCT, Code, call, product
+from identity_search.export.code.spelling import Spelled
 from identity_search.model.answer import Answer
 from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.length import Length
 from identity_search.model.operations import Entrywise
-from identity_search.model.tree import postorder
 from identity_search.model.weight import Weight
 
 _TABLE: dict[str, Template | str] = {
     **{name: f"torch.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
     **SHARED_TABLE,
-    "pi": Template("torch.pi * one", PRODUCT),
+    "pi": Template("torch.pi * {one}", PRODUCT),
     "sign": "torch.sgn",
     "conj": "torch.conj_physical",
     "imag": "imaginary_part",
@@ -59,9 +59,9 @@ class Torch(Python):
 
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
-        functions = {tree.operation.function for tree in postorder(self.roots) if isinstance(tree.operation, Entrywise)}
+        functions = {tree.operation.function for tree in self.roles if isinstance(tree.operation, Entrywise)}
         has_complex = "imaginary_unit" in functions or any(each.complex for each in answer.signature.inputs)
-        self._mixes = has_complex or "key" in self.roles
+        self._mixes = has_complex or "key" in self.input_roles
         """Whether operands may differ in dtype, which PyTorch's products refuse."""
         self.table = _TABLE | {"matmul": Template("torch.matmul(*promoted({0}, {1}))")} if self._mixes else _TABLE
         self._exact = self.speller._replace(
@@ -74,7 +74,10 @@ class Torch(Python):
         options += f", beside=[{', '.join(compared)}]" * bool(compared)
         lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
-        return lines + [f"{name} = as_key({name}, one)" for name in self.inputs("key")]
+        if keys := ", ".join(self.inputs("key")):
+            kind = f"{degree_of_keys(self.roles)}, one, stay_whole={keys_stay_whole(self.roles)}"
+            lines.append(f"[{keys}], key_one = as_keys([{keys}], {kind})")
+        return lines
 
     def prepared(self, body: list[str]) -> list[str]:
         used = set().union(*map(names_in, body))
@@ -89,11 +92,10 @@ class Torch(Python):
         spelled = self.speller.weight(weight)
         return spelled if self.bare(spelled) else self._exact.weight(weight)
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
-        if number := self.bare(weight):
-            return value if number == UNIT else product(number, "*", value)
-        ratios = [(sign, top if low == UNIT else call("ratio", top, low)) for sign, top, low in weight.ratios]
-        return call("times_weight", value, signed_sum(ratios))
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        return (
+            product(value, "/", bottom) if self.is_for_keys else call("times_weight", value, call("ratio", top, bottom))
+        )
 
     def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         if step > 0:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from identity_search.export.code.spelling import Speller
 from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.operations import Combine
@@ -35,17 +34,6 @@ class Domain(NamedTuple):
         poles = [factor for factor, exponent in common.factors if exponent < 0 and not _stays_positive(factor, minimum)]
         conditions = tuple(dict.fromkeys(length for each in answers for length in each.conditions))
         return Domain(minimum, poles, grows, conditions)
-
-    def faults(self, speller: Speller) -> list[str]:
-        """Conditions on the sizes, in code, each of which puts them outside the domain."""
-        small = [f"{name} < {low}" for name, low in zip(speller.dims, self.minimum, strict=True)]
-        negative = [f"{length.spelled(tuple(speller.dims))} < 0" for length in self.conditions]
-        return small + negative + [f"{speller.polynomial(pole).text} == 0" for pole in self.poles]
-
-    def describe(self, speller: Speller) -> str:
-        bounds = [f"{name} >= {low}" for name, low in zip(speller.dims, self.minimum, strict=True)]
-        bounds += [f"{length.spelled(tuple(speller.dims))} >= 0" for length in self.conditions]
-        return ", ".join(bounds + [f"{speller.polynomial(pole).text} != 0" for pole in self.poles]) or "all sizes"
 
 
 def _stays_positive(polynomial: Polynomial, minimum: Sizes) -> bool:

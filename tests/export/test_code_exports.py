@@ -96,14 +96,18 @@ def cases():
     return [*random_cases(120), *awkward_cases(), *zeros, many]
 
 
+@pytest.fixture(scope="module")
+def in_numpy(cases):
+    return [compiled(answer) for answer, _, _ in cases]
+
+
 def close(got, wanted, tolerance=1e-9):
     wanted = wanted.astype(float)
     return np.shape(got) == wanted.shape and np.allclose(got, wanted, rtol=0, atol=tolerance * (1 + abs(wanted).max()))
 
 
-def test_numpy_is_exact_on_fractions_and_integers(cases):
-    for answer, inputs, wanted in cases:
-        fast = compiled(answer)
+def test_numpy_is_exact_on_fractions_and_integers(cases, in_numpy):
+    for (_, inputs, wanted), fast in zip(cases, in_numpy, strict=True):
         for given in (
             [x * Fraction(1) for x in inputs],
             [x.astype(np.int8) for x in inputs],
@@ -116,10 +120,10 @@ def test_numpy_is_exact_on_fractions_and_integers(cases):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 1e-3), (np.complex128, 1e-9)])
-def test_numpy_keeps_the_type_and_returns_an_array_of_its_own(cases, dtype, tolerance):
-    for answer, inputs, wanted in cases:
+def test_numpy_keeps_the_type_and_returns_an_array_of_its_own(cases, in_numpy, dtype, tolerance):
+    for (answer, inputs, wanted), fast in zip(cases, in_numpy, strict=True):
         given = [x.astype(dtype) for x in inputs]
-        got = compiled(answer)(*given)
+        got = fast(*given)
         assert got.dtype == (dtype if answer.program.degree else np.finfo(dtype).dtype)
         assert close(got, wanted, tolerance)
         assert all(np.all(x == before) for x, before in zip(given, inputs, strict=True))
@@ -150,12 +154,12 @@ def test_complex_entries_are_not_conjugated():
     )
 
 
-@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, np.int64])
-def test_small_integer_types_do_not_wrap(dtype):
-    complete = (1 - np.eye(200)).astype(dtype)
-    count = compiled(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], 7))(complete)
-    assert type(count) is int
-    assert count == math.perm(200, 7) // 14
+def test_small_integer_types_do_not_wrap():
+    fast = compiled(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], 7))
+    for dtype in (bool, np.int8, np.uint8, np.int64):
+        count = fast((1 - np.eye(200)).astype(dtype))
+        assert type(count) is int
+        assert count == math.perm(200, 7) // 14
 
 
 def test_integers_are_exact_above_what_floats_hold():
@@ -226,10 +230,10 @@ def test_the_header_states_the_terms_of_use(export):
     text = " ".join(export.render(replace(answer, source=source, evidence="checked")).replace("%", "").split())
     for fact in (
         HSIC,
-        "K[n,n], L[n,n]",
-        "L is symmetric",
-        "n >= 4",
-        "O(n²), against O(n⁴)",
+        "K[n,n] symmetric, hollow (zero diagonal); L[n,n] symmetric",
+        "properties are checked only",
+        "for n ≥ 4",
+        "O(n²) instead of O(n⁴)",
         "not proved",
         "to order 3",
     ):

@@ -16,7 +16,10 @@ from identity_search.export import matlab
 from identity_search.export import numpy as numpy_export
 from identity_search.export import torch as torch_export
 from identity_search.export.numpy import compiled
-from identity_search.model.operations import Raised, Reduce
+from identity_search.export.repeats import Repeat, rolled
+from identity_search.model.answer import Source
+from identity_search.model.cost import Cost, loops_over
+from identity_search.model.operations import Positions, Raised, Reduce
 from identity_search.model.relations import Apply, Chunked, Comparison, Lag, Toeplitz
 from identity_search.model.signature import Signature
 from identity_search.model.tree import ONE, leaf
@@ -90,6 +93,54 @@ def test_keys_of_different_types_and_computed_keys_are_exact():
     near = compiled(answer(applied(compared((x, "<", total("i,->i", (1, x), (1, ONE)))), y)))
     for times in (2**62 + np.array([0, 1, 2]), np.array([253, 254, 255], np.uint8)):
         assert near(times, np.ones(3)).tolist() == [1, 2, 3]
+
+
+SECONDS = 1_700_000_000 + np.arange(3)
+
+
+def below(key, bound):
+    """For each i, the sum of the third input over the j with key[j] < bound[i]."""
+    return answer(applied(compared((key, "<", bound)), leaf(2, (0,))), [*VECTORS, "weights[n]"])
+
+
+def in_float32(run, found, *keys):
+    return run(found, *map(np.array, keys), np.array([1, 2, 4], np.float32)).tolist()
+
+
+def test_arithmetic_on_keys_has_their_precision_and_not_that_of_the_weights(run):
+    shifted = below(x, total("i,->i", (1, y), (Fraction(1, 10), ONE)))
+    assert in_float32(run, shifted, SECONDS, SECONDS) == [1, 3, 7]
+    assert in_float32(run, shifted, [0.1000000005, 5, 7], [0.0, 6, 2]) == [0, 3, 1]
+    places = each("number", "i->i", step(Positions, "->i", shape=[N], start=NIL, step=1))
+    assert in_float32(run, below(total("i,i->i", (1, x), (-1, places)), y), SECONDS + np.arange(3), SECONDS) == [
+        0,
+        1,
+        3,
+    ]
+    ratios = each("divide", "i,i->i", x, y)
+    assert in_float32(run, below(ratios, ratios), [10001, 10002, 3], [10000, 10001, 1]) == [2, 0, 3]
+
+
+def test_integer_keys_keep_their_ties_and_do_not_wrap(run):
+    assert in_float32(run, below(total("i->i", (Fraction(7, 10), x)), y), [90, 170, 350], [63, 119, 245]) == [0, 1, 3]
+    squares = below(rule("i,i->i", x, x), rule("i,i->i", y, y))
+    assert in_float32(run, squares, [2**32, 5, 7], [3, 6, 2**33]) == [0, 2, 7]
+
+
+def test_keys_beyond_floats_stay_exact_or_are_refused(torch):
+    times, weights = 2**60 + np.arange(3), np.array([1.0, 2, 4])
+    whole, half = (below(x, total("i,->i", (1, y), (shift, ONE))) for shift in (1, Fraction(1, 2)))
+    for fast in (compiled(whole), compiled(half), torch_function(whole)):
+        assert fast(times, times, weights).tolist() == [1, 3, 7]
+    with pytest.raises(ValueError, match="integers beyond 2"):
+        torch_function(half)(times, times, weights)
+
+
+def test_a_convolution_of_whole_numbers_is_whole(run):
+    u, v = 1.0 * (RNG.random((2, 400)) < 0.02)
+    cyclic = step(Toeplitz, "k->ij", y, shape=[N, N], lags=(Lag(NIL, 1, -1, True),))
+    wanted = v[np.arange(400)[:, None] - np.arange(400)] @ u
+    assert np.array_equal(run(answer(step(Apply, "ij,j->i", cyclic, x)), u, v), wanted)
 
 
 def test_counts_are_exact():
@@ -245,7 +296,20 @@ def two_back(count):
     return total("i,i,i->i", (1, values[-1]), (2, values[-2]), (3, values[count // 2]))
 
 
-@pytest.mark.parametrize("program", [increasing_products(25), two_back(30)])
+def in_either_order(count):
+    program = y
+    for number in range(count):
+        factors = (x, program) if number % 3 else (program, x)
+        program = total("i,i->i", (1, rule("i,i->i", *factors)), (-1, applied(band(None, NIL), program)))
+    return program
+
+
+def test_a_loop_takes_factors_in_either_order_and_carries_little():
+    [loop] = [item for item in rolled([in_either_order(9)]) if isinstance(item, Repeat)]
+    assert (loop.rounds, len(loop.carried)) == (8, 1)
+
+
+@pytest.mark.parametrize("program", [increasing_products(25), two_back(30), in_either_order(9)])
 def test_steps_that_repeat_are_a_loop(run, program):
     inputs = [np.array([Fraction(1 + (i * step) % 5, 4) for i in range(27)]) for step in (1, 2)]
     wanted = program_value(program, inputs, (27,)).astype(float)
@@ -265,8 +329,9 @@ def test_a_long_chain_is_no_longer_than_a_short_one(export):
 
 
 def test_the_header_gives_the_gain_and_the_warnings():
-    text = numpy_export.render(answer(x, gain="constant", warnings=("It loses 5 digits.",)))
-    assert "cheaper by a constant factor" in text
+    source = Source("formula", "x", cost=Cost.of([loops_over((0,))]))
+    text = numpy_export.render(answer(x, source=source, gain="constant", warnings=("It loses 5 digits.",)))
+    assert "Cheaper by a constant factor" in text
     assert "Warning:     It loses 5 digits." in text
 
 

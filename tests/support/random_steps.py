@@ -299,6 +299,7 @@ KINDS = {
 
 
 @cache
+@cache
 def example(kind, seed, is_long=False, smooth=False):
     """`kind` is in KINDS or ELEMENTARY. With `smooth`, no two entries are equal."""
     drawing = Drawing(random.Random(f"{kind} {seed}"), is_long, smooth)

@@ -1,12 +1,11 @@
 """What a program does with its inputs, which decides the number types that exported code computes in."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, TypeAlias
 
-from identity_search.model.elementary import ELEMENTARY
+from identity_search.model.elementary import ELEMENTARY, MATRIX_FUNCTIONS
 from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Slice
 from identity_search.model.relations import Band, Comparison, Ranking, Sorted
-from identity_search.model.signature import Signature
 from identity_search.model.sparse_steps import GATHERING, function_of
 from identity_search.model.tree import Tree, postorder
 
@@ -25,9 +24,23 @@ def roles_of(roots: Sequence[Tree]) -> dict[Tree, Role]:
     return roles
 
 
-def input_roles(roots: Sequence[Tree], signature: Signature) -> list[Role]:
-    read = {tree.input: role for tree, role in roles_of(roots).items()}
-    return ["number" if each.sparse else read.get(at, "number") for at, each in enumerate(signature.inputs)]
+def degree_of_keys(roles: Mapping[Tree, Role]) -> int:
+    return max(tree.degree for tree, role in roles.items() if role != "number")
+
+
+def keys_stay_whole(roles: Mapping[Tree, Role]) -> bool:
+    """Whether the arithmetic on keys gives integers on integers: it does not divide, and meets no other number."""
+    for tree in (tree for tree, role in roles.items() if role != "number" and tree.entries == "number"):
+        operation = tree.operation
+        weights = operation.weights if isinstance(operation, Combine) else ()
+        polynomials = [weight.as_polynomial() for weight in weights]
+        if any(each is None or any(value.denominator > 1 for value in each.values()) for each in polynomials):
+            return False
+        if getattr(operation, "function", None) in ("divide", "power", "number", *MATRIX_FUNCTIONS):
+            return False
+        if any(roles[child] == "number" and child.degree for child in tree.children):
+            return False
+    return True
 
 
 def complex_sources(roots: Sequence[Tree], maybe_complex: Container[int]) -> dict[Tree, frozenset[Tree]]:

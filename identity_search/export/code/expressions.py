@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 
 from identity_search.export.code.language import Language, within, without
-from identity_search.export.code.source import PRODUCT, Code, product, signed_sum
+from identity_search.export.code.source import Code, product, signed_sum
 from identity_search.model.length import Length
 from identity_search.model.operations import (
     COMPARISONS,
@@ -23,9 +23,6 @@ from identity_search.model.signature import Signature
 from identity_search.model.sparse_steps import SparseStep
 from identity_search.model.tree import ONE, Tree
 
-TYPED_ONE = Code("one")
-"""The number 1, in the type that the program computes in."""
-
 
 def is_constant(tree: Tree) -> bool:
     return tree is ONE or (isinstance(tree.operation, Combine) and not tree.shape and set(tree.children) <= {ONE})
@@ -40,7 +37,7 @@ class StepPrinter:
         assert tree.operation
         self.language, self.tree, self.codes = language, tree, codes
         self.words, self.result = tree.operation.operands, tree.operation.result
-        self.operands = [codes[child] for child in tree.children]
+        self.operands = [language.one if child is ONE else codes[child] for child in tree.children]
         self.spell, self.arranged = language.spell, language.arranged
 
     def expression(self) -> Code:
@@ -115,7 +112,7 @@ class StepPrinter:
                 summands.append((spelled.sign, bare or language.scaled(code, spelled)))
             else:
                 summands.append((1, product(Code("0"), "*", code)))
-        return summands or [(1, Code("0 * one", PRODUCT))]
+        return summands or [(1, product(Code("0"), "*", language.one))]
 
     def _entrywise(self, function: str) -> Code:
         children = self.tree.children

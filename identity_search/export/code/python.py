@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from identity_search.export.code.copying import copied, definitions
-from identity_search.export.code.header import header, listed_inputs
 from identity_search.export.code.language import Language, Template, groups_of, infix, within
 from identity_search.export.code.names import Names
 from identity_search.export.code.source import (
@@ -26,7 +25,7 @@ from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.rule import Rule
 
-_RESERVED = "fast check whole dtype one max map tuple int range ValueError _ __debug__"
+_RESERVED = "fast check whole dtype one key_one max map tuple int range ValueError _ __debug__"
 
 SHARED_TABLE: dict[str, Template | str] = {
     "assign": Template("{0} = {1}"),
@@ -49,19 +48,16 @@ SHARED_TABLE: dict[str, Template | str] = {
     "unequal": infix("!=", COMPARISON, SUM),
     "and": infix("&", COMPARISON, POWER),
     "or": infix("|", COMPARISON, POWER),
-    "number": Template("to_numbers({0}, one)"),
-    "factorial": Template("factorials({0}, one)"),
-    "imaginary_unit": Template("one * 1j", PRODUCT),
+    "number": Template("to_numbers({0}, {one})"),
+    "factorial": Template("factorials({0}, {one})"),
+    "imaginary_unit": Template("{one} * 1j", PRODUCT),
 }
 
 
 class Python(Language):
     module: str
     permute: str
-    plain_bits: int
-    """A Python integer of up to this length can multiply an array of any type."""
-    numbers: str
-    """What the header says of number types."""
+    checking = "with check=True"
 
     def __init__(self, answer: Answer) -> None:
         names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
@@ -74,9 +70,7 @@ class Python(Language):
             f"def fast({', '.join(self.names.arguments)}, *, check=False):",
             *(f"    {line}" if line else "" for line in lines),
         ]
-        checking = "That is checked only with check=True"
-        comment = header(self.answer, self.speller, self.names.renamed, self.numbers, checking)
-        text = "\n".join(comment).replace("\\", "\\\\").replace('"', '\\"')
+        text = "\n".join(self.header()).replace("\\", "\\\\").replace('"', '\\"')
         needed = copied(self.routines, function)
         imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))
         top = f'"""{text}\n"""\n\n' + "\n".join(imports)
@@ -97,32 +91,23 @@ class Python(Language):
     def _converted(self) -> list[str]:
         """The values of a sparse input are converted like any array."""
         before, after = [each.text for each in self.dense_requirements()], []
-        for name, each in self.sparse_inputs().items():
+        for name in self.sparse_inputs():
             stored = self.names.claim(f"stored_{name}")
-            before.append(f"{stored}, {name} = {self.spell('sparse_input', name, each.binary).text}")
+            before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
             after.append(f"{name} = sparse_typed({stored}, {name})")
         return [*before, *self.conversion(), *after]
 
     def _checks(self) -> list[str]:
-        signature, names = self.answer.signature, self.names
-        inputs = list(zip(names.inputs, signature.inputs, strict=True))
-        passed = {dim: names.dims[dim] for _, dim in signature.integers}
-        lines = [f'{name} = as_size({name}, "{name}")' for name in passed.values()]
-        first = dict(passed)
-        faults = [f"{name}.ndim != {len(each.shape)}" for name, each in inputs]
-        for name, each in inputs:
-            for axis, dim in enumerate(each.shape):
-                if first.setdefault(dim, extent := f"{name}.shape[{axis}]") != extent:
-                    faults.append(f"{extent} != {first[dim]}")
+        names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
+        lines = [f'{name} = as_size({name}, "{name}")' for name in self.passed_sizes]
         got = ", ".join(f"{{{name}.shape}}" for name in names.inputs)
         lines += _refusal(
-            faults, f"expected {listed_inputs(signature)}, but got the shape{'s' * (len(inputs) > 1)} {got}"
+            shapes.faults, f"expected {shapes.expected}, but got the shape{'s' * (len(names.inputs) > 1)} {got}"
         )
-        if read := sorted(first.keys() - passed.keys()):
-            lines.append(f"{', '.join(names.dims[dim] for dim in read)} = {', '.join(first[dim] for dim in read)}")
+        if shapes.sizes:
+            lines.append(f"{', '.join(shapes.sizes)} = {', '.join(shapes.sizes.values())}")
         sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
-        valid = self.domain.describe(self.speller)
-        lines += _refusal(self.domain.faults(self.speller), f"this identity holds for {valid}, but {sizes}")
+        lines += _refusal(faults, f"this identity holds for {valid}, but {sizes}")
         lines += [f'{name} = {routine}({name}, "{name}")' for name, routine in self.real_inputs()]
         if required := self.requirements():
             lines += ["if check:", *(f"    {each.text}" for each in required)]
@@ -133,6 +118,12 @@ class Python(Language):
             left, right = (each for each in operands if isinstance(each, Code))
             return product(left, "*", right)
         return super().spell(function, *operands)
+
+    def rank_fault(self, name: str, rank: int) -> str:
+        return f"{name}.ndim != {rank}"
+
+    def axis_length(self, name: str, axis: int) -> str:
+        return f"{name}.shape[{axis}]"
 
     def listed(self, names: Sequence[str]) -> str:
         return ", ".join(names)
@@ -189,14 +180,7 @@ class Python(Language):
         if not (rows and columns) and (batch or len(summed) > 1):
             return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
         if rows and columns and rule.result.index(columns[0]) < rule.result.index(rows[0]):
-            left, right, first, second, rows, columns = (
-                right,
-                left,
-                second,
-                first,
-                columns,
-                rows,
-            )  # stored as it is read
+            return self.contracted(Rule((second, first), rule.result), right, left, extent)  # stored as it is read
         if not batch and max(len(rows), len(columns)) > 1:
             operands = self.arranged(left, first, rows + summed), self.arranged(right, second, summed + columns)
             return self.arranged(self.spell("tensor_product", *operands, len(summed)), rows + columns, rule.result)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from identity_search.export.code.source import ATOM, POWER, SUM, Code, call, product, signed_sum
 from identity_search.model.ratios import Ratio, Vocabulary
-from identity_search.model.weight import Factored, Polynomial, Weight
+from identity_search.model.weight import Factored, Weight
 
 SIZE_BITS = 31
 """No axis is longer than this many bits can count."""
@@ -34,9 +34,6 @@ class Speller(NamedTuple):
         ratios = list(map(self.vocabulary.ratio, summands))
         sign = ratios[0].sign
         return Spelled([each._replace(sign=each.sign * sign) for each in ratios], sign, max(map(_bits, summands)))
-
-    def polynomial(self, coefficients: Polynomial) -> Code:
-        return self.vocabulary.polynomial(coefficients)
 
     @property
     def vocabulary(self) -> Vocabulary[Code]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from identity_search.export.code.applying import RelationPrinter, has_plain_orders, is_count, operands_of
-from identity_search.export.code.arithmetic_kinds import complex_sources, is_rational, only_moves, roles_of
+from identity_search.export.code.arithmetic_kinds import complex_sources, is_rational, only_moves
 from identity_search.export.code.copying import names_in
-from identity_search.export.code.expressions import TYPED_ONE, StepPrinter, is_constant
+from identity_search.export.code.expressions import StepPrinter, is_constant
 from identity_search.export.code.language import Language
 from identity_search.export.code.source import Code, signed_sum
 from identity_search.export.repeats import Repeat, rolled
@@ -45,7 +45,7 @@ class Writer:
         self._presorted: dict[Tree, Code] = {}
         inputs = language.answer.signature.inputs
         maybe_complex = {at for at, each in enumerate(inputs) if each.complex or not language.assumes_real}
-        self._roles, self._sources = roles_of(self.roots), complex_sources(self.roots, maybe_complex)
+        self._roles, self._sources = language.roles, complex_sources(self.roots, maybe_complex)
         self._has_sparse = any(each.sparse for each in inputs)
         self._squares = set(filter(self._is_square_of_sum, postorder(self.roots)))
         self._uses.subtract(square.children[0] for square in self._squares)
@@ -71,7 +71,7 @@ class Writer:
     def _step(self, tree: Tree, *, needs_name: bool = False) -> None:
         self.names.note(tree)
         if tree.operation is None:
-            self._codes[tree] = TYPED_ONE if tree.input is None else Code(self.names.inputs[tree.input])
+            self._codes[tree] = self.language.one if tree.input is None else Code(self.names.inputs[tree.input])
             return
         if tree.entries == "relation" and not isinstance(tree.operation, Comparison):
             self._codes[tree] = Code("")  # it prepares nothing
@@ -85,7 +85,7 @@ class Writer:
 
     def _expression(self, tree: Tree) -> tuple[Code, str | None]:
         """With the name that it must get, if earlier statements began it."""
-        language, operation = self.language, tree.operation
+        language, operation = self.language if self._roles[tree] == "number" else self.language.for_keys, tree.operation
         if isinstance(operation, Comparison):
             is_weighted = not all(map(is_count, self._users[tree]))
             self._presort(tree)

@@ -41,6 +41,7 @@ _SYMBOLS = {
     "ℕ": r"\mathbb{N}",
     "π": r"\pi ",
     "𝐢": r"\mathrm{i}",
+    "∘": r"\circ ",
 }
 _SIGNS = {
     "≤": r"\le ",
@@ -57,7 +58,6 @@ _SIGNS = {
     "to": "{:}",
     ":": r"\,:\,",
     "…": r"\dots ",
-    "±": r"\pm ",
 }
 _BIG = {
     "Σ": r"\sum",

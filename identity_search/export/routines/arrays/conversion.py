@@ -52,13 +52,22 @@ def as_label(given: Any) -> AnyArray:
     return x.view(np.uint8) if x.dtype == bool else x
 
 
-def as_key(x: AnyArray, degree: int, one: Any) -> AnyArray:
-    """An input that is compared after arithmetic of this degree. Integers become floats only if that is exact."""
-    if x.dtype.kind in "iu" and isinstance(one, np.floating):
-        largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
-        if largest**degree * x.size < 2**45:  # which leaves 8 bits for constant factors
-            return x.astype(float)
-    return as_numbers(x)[0][0]
+def as_keys(inputs: list[AnyArray], degree: int, one: Any) -> tuple[list[AnyArray], Any]:
+    """Inputs that are compared after arithmetic of this degree, and the number 1 in the precision that it needs."""
+    if not isinstance(one, np.floating):
+        return [as_numbers(x)[0][0] for x in inputs], one
+    keys = [x.astype(float) if is_exact_in_floats(x, degree) else as_numbers(x)[0][0] for x in inputs]
+    if any(kinds_in(x) - {int} or np.max(np.abs(x), initial=0) > 2**53 for x in keys if x.dtype == object):
+        return keys, Fraction(1)
+    return keys, np.result_type(one, *(float if x.dtype == object else x for x in keys)).type(1).real
+
+
+def is_exact_in_floats(x: AnyArray, degree: int) -> bool:
+    """Whether it holds integers so small that floats hold every sum of their products of this degree."""
+    if x.dtype.kind not in "iu":
+        return False
+    largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
+    return bool(largest**degree * x.size < 2**45)  # which leaves 8 bits for constant factors
 
 
 def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:

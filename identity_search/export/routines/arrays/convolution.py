@@ -137,7 +137,12 @@ def fourier_convolution(
             result = result[(slice(None),) * axis + (slice(first, first + count),)]
         else:
             result = result.take(np.arange(first, first + count) % size, axis)
-    return result
+    return np.rint(result) if holds_integers(c) and holds_integers(x) else result  # a count may yet be compared with 0
+
+
+def holds_integers(x: AnyArray) -> bool:
+    """Whether all its floats are whole numbers. The first row settles that for most data."""
+    return all(np.array_equal(part, np.rint(part)) for part in (x[:1], x))
 
 
 def fast_length(least: int) -> int:

@@ -69,7 +69,11 @@ def fourier_convolution(c: Tensor, x: Tensor, starts: Sequence[int], counts: Seq
     needed = [max(s + n, a + b - 1 - max(s, 0), a, b) for s, n, a, b in zip(starts, counts, c.shape, x.shape)]
     sizes = [fast_length(least) for least in needed]
     forward, backward = (torch.fft.fftn, torch.fft.ifftn) if c.is_complex() else (torch.fft.rfftn, torch.fft.irfftn)
-    return framed(backward(forward(c, sizes, axes) * forward(x, sizes, axes), sizes, axes), starts, counts)
+    result = framed(backward(forward(c, sizes, axes) * forward(x, sizes, axes), sizes, axes), starts, counts)
+    if c.is_complex():
+        return result
+    are_whole = (c == c.round()).all() & (x == x.round()).all()  # a count may yet be compared with 0
+    return result + torch.where(are_whole, result.round() - result, 0).detach()
 
 
 def fast_length(least: int) -> int:

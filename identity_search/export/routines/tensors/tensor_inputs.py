@@ -45,10 +45,24 @@ def as_label(given: Any, one: Tensor) -> Tensor:
     return x.long() if x.dtype == torch.bool else x
 
 
-def as_key(given: Any, one: Tensor) -> Tensor:
-    """An input that is compared after some arithmetic."""
-    x = as_tensor(given, one.device)
-    return x.to(torch.promote_types(x.dtype, torch.float32 if x.is_floating_point() else torch.int64))
+def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, stay_whole: bool) -> tuple[list[Tensor], Tensor]:
+    """Inputs that are compared after arithmetic of this degree, and the number 1 in the precision that it needs.
+
+    Integers stay so only where they meet no float and cannot overflow, because PyTorch would round them to float32.
+    """
+    given, keys = [as_tensor(x, one.device) for x in inputs], []
+    has_floats = any(x.is_floating_point() or x.is_complex() for x in given)
+    for x in given:
+        if x.is_floating_point() or x.is_complex():
+            keys.append(x.to(torch.promote_types(x.dtype, torch.float32)))
+        else:
+            size = x.double().abs()
+            is_huge = is_seen(size > 2.0**53)
+            if is_huge and not stay_whole:
+                raise ValueError("integers beyond 2**53 cannot be compared with floats exactly")
+            is_kept = stay_whole and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
+            keys.append(x.long() if is_kept else x.double())
+    return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.double()
 
 
 def as_size(given: Any, name: str) -> int:

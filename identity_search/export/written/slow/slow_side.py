@@ -39,7 +39,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     try:
         tree = checked(source.text if source.kind == "formula" else source.reading or "")
     except BadInput:
-        arguments = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
+        arguments = facts.arguments(signature)
         return maths.indexed(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
     scope = {"k": maths.number(source.k)} if source.k is not None else {}
     return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)

@@ -1,4 +1,4 @@
-function result = in_range(value, weight)
+function result = times_weight(value, weight)
     % The product, or an error if the weight makes it overflow.
     result = weight * value;
     if all(isfinite(value(:))) && ~all(isfinite(result(:)))
