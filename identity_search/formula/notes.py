@@ -41,6 +41,8 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     unknowns: set[Noise] = field(default_factory=lambda: set(STAND_INS))
     """Stand-ins for inf and nan, and for what the variables hold when a turn of a loop starts."""
+    floats: set[Node] = field(default_factory=set)
+    """The constants that were written as floats. An array that is made from `0.0` holds floats."""
     forms: dict[Node, Affine] = field(default_factory=dict)
     terms: dict[Hashable, Node] = field(default_factory=dict)
     """One node for each position that is not linear, by its structure."""

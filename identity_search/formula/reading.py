@@ -2,7 +2,8 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +24,8 @@ from identity_search.formula.values.items import Item, Stream, Truth, numeric
 from identity_search.formula.values.subscripts import slice_key, subscripted
 from identity_search.model.cost import Order
 
+_LOOP_HAS_ENDED = items.Unknown("this is read when the loop that sets it has moved on. Pass it in as an argument")
+"""What a lambda or a generator that outlives its turn of a comprehension finds in the loop's variables."""
 _BROADCAST_BRANCHES = (
     "In a formula the two sides of `a if c else b` are broadcast to one shape, as by np.where. "
     "Python would keep the shape of the side that it takes."
@@ -31,15 +34,15 @@ _BROADCAST_BRANCHES = (
 
 @dataclass(frozen=True)
 class Scope:
-    names: dict[str, Item]
+    names: MutableMapping[str, Item]
     outside: Callable[[str], Item]
     """Finds every other name, or raises a `Fault`."""
     loops: Order = ()
 
     def within(self, clauses: Clauses) -> "Scope":
-        """A copy, for the inside of these loops."""
+        """For the inside of these loops, whose variables hide those outside."""
         steps = (factor for clause in clauses if not isinstance(clause, Node) for factor in steps_of(clause))
-        return replace(self, names=dict(self.names), loops=(*self.loops, *steps))
+        return replace(self, names=ChainMap({}, self.names), loops=(*self.loops, *steps))
 
 
 @contextmanager
@@ -205,13 +208,14 @@ class ExpressionReader:
         for clauses, value in source:
             self.ledger.count(1 + len(clauses))
             here = scope.within(clauses)
-            here.names.update(unpacked(loop.target, value))
+            here.names.update(variables := unpacked(loop.target, value))
             with notes.guarded(*ax.guards_of(clauses)):
                 test = _joined(ast.And(), [partial(self.truth, part, here) for part in loop.ifs])
                 if scalars.whole(test) == 0:
                     continue
                 with notes.guarded(test):
                     value = items.Nested(self._branches(item, inner, here)) if inner else self.read(item, here)
+            here.names.update(dict.fromkeys(variables, _LOOP_HAS_ENDED))
             found.append((clauses if isinstance(test, e.Constant) else (*clauses, test), value))
         return found
 
@@ -241,6 +245,8 @@ def chosen(test: Node, yes: Item, no: Item) -> Item:
     shapes = {arrays.describe(side) for side in sides if scalars.whole(side) != 0}  # zeros add nothing, in any shape
     if len(shapes) > 1 and not notes.current().is_function:
         notes.warn(_BROADCAST_BRANCHES)
+    if isinstance(found, Tensor):  # it is one of the two, and no copy
+        found = replace(found, memory=found.memory.union(*(getattr(side, "memory", ()) for side in (yes, no))))
     if items.is_boolean(yes) and items.is_boolean(no):
         return items.as_boolean(found, is_numpy=getattr(yes, "is_numpy", True))
     return found
@@ -255,7 +261,7 @@ def literal(value: object) -> Item:
     if isinstance(value, float):
         if not math.isfinite(value):
             raise Fault("this number is too large for a decimal. Write it as a power, as in 10**400")
-        return scalars.decimal(repr(value))
+        return items.as_float(scalars.decimal(repr(value)))
     if isinstance(value, bytes):
         raise Fault("bytes are not part of the language")
     return scalars.number(value) if isinstance(value, int) else value if value is None or value is ... else str(value)

@@ -65,6 +65,9 @@ def defined(body, before=""):
         "out = np.zeros(n);; for k in range(w):;; > out[k:] += x[:n - k];; return out",
         "out = np.zeros(n);; for i in range(n):;; > if i >= w:;; >> out[i] = x[i - w:i].sum();; > else:;; "
         ">> out[i] = x[:i].sum();; return out",
+        "a, b, c = np.full(n, 0.0), np.array([0.0] * n), np.zeros(n, float);; "
+        "a += x;; b[0] = g;; c -= x;; return a + b * c",
+        "r = np.arange(n) / 1;; r += x;; c = (x > 0) * 1.0;; c *= g;; r[0], r[-1] = r[-1], r[0];; return r + c",
         "x = x.copy();; x -= x.mean();; y = x;; x = x * 2;; return x + y",
         "counts = np.zeros(n, dtype=int);; for i in range(n):;; > for j in range(n):;; >> if x[j] < x[i]:;; "
         ">>> counts[i] += 1;; return counts",
@@ -180,6 +183,7 @@ def test_several_results_and_the_cost_as_written():
         "K = X @ X.t();; K.fill_diagonal_(0);; return K.masked_fill(~torch.eye(n, dtype=torch.bool), 2).view(-1).sum()",
         "mask = torch.ones(n, n).triu(1).bool();; return (X @ X.T).masked_fill(mask, float('-inf')).softmax(-1) @ X",
         "K = (X @ X.T).fill_diagonal_(0).pow_(2);; for a in x:;; > K.add_(a);; K.clamp_(min=1);; return K.sum(1)",
+        "return torch.max(x, torch.tensor(0.0)) + torch.tensordot(X, X.T, dims=1)",
         "B = X[None];; return (B.flatten(1).pow(2).sum(1) + x.unsqueeze(0).repeat(n, 1).mean()).squeeze()",
     ],
 )
@@ -223,6 +227,10 @@ def test_torch(body):
         ("out = [];; a = x * 1;; for v in x:;; > a += v;; > a = x * v;; > out.append(a);; return out", 5, "shares its"),
         ("y = x.real;; y += 1;; return x", 5, "shares its entries"),
         ("s = 0;; for j in range(n):;; > if j == w:;; >> break;; > s += x[j];; return s", 6, "break"),
+        ("y = x if g > 0 else 2 * x;; y *= 2;; return x", 5, "shares its entries"),
+        ("Y = X.copy();; Y[0], Y[-1] = Y[-1], Y[0];; return Y", 4, "shares its entries"),
+        ("fs = [lambda v: v * k for k in range(3)];; return sum(f(g) for f in fs)", 3, "has moved on"),
+        ("gs = [(a * k for a in x) for k in range(3) for _ in (0, 1)];; return sum(map(sum, gs))", 4, "has changed"),
         ("return x[int(g)]", 3, "depends on the values"),
         ("return x[x > 0]", 3, "the result is"),
     ],

@@ -108,7 +108,11 @@ def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords
     renamed = _TORCH_KEYWORDS if name.startswith("torch.") else _NUMPY_KEYWORDS
     keywords = {renamed.get(key, key): value for key, value in keywords.items() if key not in _IGNORED}
     signature = _signature(row)
-    dtype = keywords.pop("dtype", None) if "dtype" not in signature.parameters else None
+    dtype = None
+    if "dtype" not in signature.parameters:
+        if arguments and isinstance(arguments[-1], DataType):  # as in np.zeros(n, float)
+            *arguments, dtype = arguments
+        dtype = keywords.pop("dtype", dtype)
     try:
         bound = signature.bind(*function.receiver, *arguments, **keywords)
     except TypeError as error:
@@ -163,7 +167,7 @@ def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) ->
     if not isinstance(result, Numeric):
         return result
     parts = [part for each in arguments[traits.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
-    if any(getattr(part, "dtype", None) == "float" for part in parts):
+    if any(map(items.is_float, parts)):
         return arrays.typed(items.numeric(result), "float")
     if not parts or not all(map(items.is_boolean, parts)):
         return result

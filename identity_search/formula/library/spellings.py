@@ -293,6 +293,7 @@ _TORCH: Spellings = {
     "pdist": distances.pairs_in_norm,
     "cosine_similarity": torch_forms.cosine_similarity,
     "diagonal": torch_forms.diagonal,
+    "tensordot": torch_forms.tensordot,
     "diag_embed": matrices.diagonal_matrices,
     "adjoint": torch_forms.adjoint,
     "zeros": partial(torch_forms.constant, ZERO),

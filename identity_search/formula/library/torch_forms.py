@@ -32,7 +32,7 @@ def extreme(side: Extremum, x: Numeric, axis: Item = None, keepdims: bool = Fals
     """Of all entries, of two tensors, or along an axis with the places too."""
     if axis is None:
         return reductions.extreme(side, x)
-    if scalars.whole(axis) is None:
+    if scalars.whole(axis) is None or items.is_float(axis):
         return elementwise(lambda *pair: scalars.call(f"{side}imum", *pair), x, items.numeric(axis))
     places = Unknown(f"the place of a {side} depends on values, and cannot be read")
     return reductions.extreme(side, x, items.axis_numbers(axis), keepdims), places
@@ -73,6 +73,11 @@ def expand_as(x: Numeric, other: Numeric) -> Numeric:
 
 def diagonal(x: Numeric, offset: Node = ZERO, dim1: int = 0, dim2: int = 1) -> Numeric:
     return matrices.diagonal(x, offset, dim1, dim2)
+
+
+def tensordot(x: Numeric, other: Numeric, axis: Item = TWO) -> Numeric:
+    """Its keyword `dims` arrives as `axis`."""
+    return matrices.tensordot(x, other, axis)
 
 
 def adjoint(x: Numeric) -> Numeric:

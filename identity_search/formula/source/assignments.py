@@ -1,6 +1,7 @@
 """Assignments and writes in place. Whatever shares memory with a changed array or list can no longer be read."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import replace
 
 from identity_search.formula import expression as e
@@ -33,13 +34,20 @@ class AssignmentReader(ExpressionReader):
             case ast.Name():
                 scope.names[target.id] = value
             case ast.Tuple() | ast.List():
-                for part, item in zip(target.elts, parts_for(target, self.looped(value)), strict=True):
-                    self.assign(part, item, scope)
+                self.assign_each(target.elts, parts_for(target, self.looped(value)), scope)
             case ast.Subscript():
                 name, keys = self._located(target, scope)
                 self._write(name, keys, numeric(value), scope, adds=False)
             case _:
                 raise Fault("only a name or an entry of an array can be assigned to", target)
+
+    def assign_each(self, targets: Sequence[ast.expr], values: Sequence[Item], scope: Scope) -> None:
+        """In `A[i], A[j] = A[j], A[i]`, the first write changes the row that waits for the second."""
+        start = len(self.memory.written)
+        for target, value in zip(targets, values, strict=True):
+            if any(self.memory.shares(value, memory) for memory in self.memory.written[start:]):
+                raise shared_with("a value on the right", "an array on the left").fault()
+            self.assign(target, value, scope)
 
     def augment(self, target: ast.expr, operator: type, value: Item, scope: Scope) -> None:
         if isinstance(target, ast.Subscript):

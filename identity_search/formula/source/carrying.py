@@ -1,7 +1,7 @@
 """Reading a loop whose number of turns depends on the sizes: which variables one turn hands to the next."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import replace
 
 from identity_search.formula import notes
@@ -20,7 +20,7 @@ from identity_search.formula.values.items import Item, Stream, Unknown
 
 
 class SymbolicLoop:
-    def __init__(self, node: ast.For, loop: Clauses, names: dict[str, Item], memory: Memory) -> None:
+    def __init__(self, node: ast.For, loop: Clauses, names: MutableMapping[str, Item], memory: Memory) -> None:
         self._node, self._loop, self._names, self._memory = node, loop, names, memory
         self._first = dict(names)
         self._assigned = variables.assigned([node.target, *node.body])

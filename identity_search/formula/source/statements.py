@@ -52,9 +52,7 @@ class StatementReader(AssignmentReader):
         """An `if` that may leave its block is given the `rest` of it, to run in each branch that does not."""
         match node:
             case ast.Assign(targets, value):
-                found = self.read(value, scope)
-                for target in targets:
-                    self.assign(target, found, scope)
+                self.assign_each(targets, [self.read(value, scope)] * len(targets), scope)
             case ast.AnnAssign(target, _, value) if value:
                 self.assign(target, self.read(value, scope), scope)
             case ast.AugAssign(target, operator, value):

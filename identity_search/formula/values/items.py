@@ -113,6 +113,20 @@ def is_boolean(value: Item) -> bool:
     return isinstance(value, Truth) or (isinstance(value, Tensor) and value.dtype == "bool")
 
 
+def as_float(constant: Node) -> Node:
+    notes.current().floats.add(constant)
+    return constant
+
+
+def is_float(value: Item) -> bool:
+    """Whether it is known to be a float, or to hold floats, even where its value is whole."""
+    return (
+        value.dtype == "float"
+        if isinstance(value, Tensor)
+        else isinstance(value, Node) and value in notes.current().floats
+    )
+
+
 def as_boolean(value: Numeric, *, is_numpy: bool = True) -> Truth | Tensor:
     """A value whose entries are conditions."""
     return Truth(value, is_numpy) if isinstance(value, Node) else replace(value, dtype="bool")

@@ -42,8 +42,11 @@ def binary(operator: type, left: Item, right: Item) -> Item:
         return conditions.entrywise(conditions.nonzero, result)
     if operator is ast.Mult and items.is_boolean(left) and items.is_boolean(right):
         return _logical(scalars.where, left, right, numeric(left), numeric(right))
-    dtypes = [side.dtype for side in (left, right) if isinstance(side, Tensor)]
-    return arrays.typed(result, "complex" if "complex" in dtypes else "float" if "float" in dtypes else None)
+    if any(isinstance(side, Tensor) and side.dtype == "complex" for side in (left, right)):
+        return arrays.typed(result, "complex")
+    return arrays.typed(
+        result, "float" if operator is ast.Div or items.is_float(left) or items.is_float(right) else None
+    )
 
 
 def unary(operator: ast.unaryop, value: Item) -> Item:
