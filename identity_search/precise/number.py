@@ -56,7 +56,7 @@ def _operator(method: Callable[["Precise", "Precise"], Any]) -> Callable[["Preci
 
     def converting(self: "Precise", other: Any) -> Any:
         if type(other) is not Precise:
-            if not isinstance(other, numbers.Number | np.bool_):
+            if type(other) is not int and not isinstance(other, numbers.Number | np.bool_):
                 return NotImplemented
             other = Precise.of(other)
         return method(self, other)
@@ -73,9 +73,9 @@ class Precise(numbers.Number):
 
     @staticmethod
     def of(value: Any) -> "Precise":
-        if isinstance(value, Precise):
+        if type(value) is Precise:
             return value
-        if isinstance(value, int | np.integer | np.bool_):
+        if isinstance(value, (int, np.integer, np.bool_)):
             return Precise(fmpq(int(value)))
         if isinstance(value, Fraction):
             return Precise(fmpq(value.numerator, value.denominator))
@@ -97,11 +97,11 @@ class Precise(numbers.Number):
 
     @property
     def is_exact(self) -> bool:
-        return all(isinstance(part, fmpq) for part in self.parts)
+        return type(self.re) is fmpq and type(self.im) is not arb
 
     @property
     def is_finite(self) -> bool:
-        return all(isinstance(part, fmpq) or part.is_finite() for part in self.parts)
+        return self.is_exact or all(type(part) is fmpq or part.is_finite() for part in self.parts)
 
     def conjugate(self) -> "Precise":
         return self if self.im is None else Precise(self.re, -self.im)
@@ -115,6 +115,9 @@ class Precise(numbers.Number):
         if self.im is None or other.im is None:
             return Precise(self.re + other.re, other.im if self.im is None else self.im)
         return Precise(self.re + other.re, self.im + other.im)
+
+    def _subtract(self, other: "Precise") -> "Precise":
+        return Precise(self.re - other.re, self.im) if other.im is None else self._add(-other)
 
     def _multiply(self, other: "Precise") -> "Precise":
         if self.im is None and other.im is None:
@@ -167,8 +170,8 @@ class Precise(numbers.Number):
 
     __add__ = __radd__ = _operator(_add)
     __mul__ = __rmul__ = _operator(_multiply)
-    __sub__ = _operator(lambda left, right: left._add(-right))
-    __rsub__ = _operator(lambda right, left: left._add(-right))
+    __sub__ = _operator(_subtract)
+    __rsub__ = _operator(lambda right, left: left._subtract(right))
     __truediv__ = _operator(lambda left, right: left._multiply(right.inverse()))
     __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
     __pow__ = _operator(_power)
@@ -217,6 +220,8 @@ def precise(values: Any) -> Objects:
     """Unlike a float in arithmetic, a float in data is exactly the number that it holds."""
 
     def converted(entry: Any) -> Precise:
+        if type(entry) is Precise:
+            return entry
         if isinstance(entry, complex | np.complexfloating):
             return Precise(converted(entry.real).re, converted(entry.imag).re)
         is_float = isinstance(entry, float | np.floating) and math.isfinite(entry)

@@ -32,6 +32,7 @@ from identity_search.verify.sizes import ValidSizes, in_proportion
 LONGEST_CALL = 0.5
 """Seconds. Sizes stop growing when the next call looks like taking longer."""
 MAX_ENTRIES = 4_000_000
+"""In one array, which is then 32 MB."""
 MAX_ROWS = 6
 MAX_EXACT_SECONDS = 1.0
 """For the exact value behind one row's error, by estimate."""
@@ -91,8 +92,8 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, stored: Mapping[int,
     for position in sorted({round(at) for at in np.linspace(0, len(timed) - 1, min(len(timed), MAX_ROWS))}):
         row, inputs = timed[position]
         is_affordable = program.seconds(row.sizes, 1, "precise") <= MAX_EXACT_SECONDS and budget.remaining > 2
-        reading = Gauge(program, row.sizes, budget).read(inputs) if is_affordable else None
-        rows.append(row._replace(error=reading.error) if reading else row)
+        gauged = Gauge(program, row.sizes, budget).on(inputs) if is_affordable else None
+        rows.append(row._replace(error=gauged.error) if gauged else row)
     return rows
 
 

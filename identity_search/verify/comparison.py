@@ -21,8 +21,10 @@ _SPARE_SHARE = 1 / 6
 """At one size, samples beyond the necessary ones are taken while they cost less than this share of the allowance."""
 _SECOND_SHARE = 0.25
 """Of the allowance, for a second arithmetic at one size."""
-_USUAL_SIZE = 4
+USUAL_SIZE = 4
+"""Most sums have all their kinds of terms by then."""
 _LARGEST_ON_FLOATS = 3000
+"""Past the blocks and batches that a function usually works in."""
 _SECOND_OPINIONS = 4
 """At this many of the sizes, a second arithmetic is tried too."""
 
@@ -76,7 +78,7 @@ class ValueCheck:
 
     def usual_sizes(self) -> Sizes:
         smallest = tuple(map(max, self.trials.first.smallest, self.trials.second.smallest))
-        return self.chooser().usual(smallest, _USUAL_SIZE)
+        return self.chooser().usual(smallest, USUAL_SIZE)
 
     def first_witness(self, candidates: Iterable[Sizes]) -> Witness | None:
         return next(filter(None, (self.at(sizes).witness for sizes in candidates)), None)

@@ -27,8 +27,11 @@ OFFSET = 10_000
 MAX_SECONDS = 0.5
 """For one precise value, by estimate. A larger program is not measured."""
 _QUICK_SECONDS = 0.03
+"""What longer axes may add to one precise value. A warning takes up to a dozen of those."""
 _SLOW_SIDE_SECONDS = 0.1
+"""For one value of the slow side, which is needed only once many digits are lost."""
 _LONGEST_AXES = (300, 200, 100, 50, 30, 20, 14, 10, 8, 6, 4)
+"""Errors grow with the length of a sum, so the longest that is quick is taken."""
 _EPSILON = Fraction(1, 2**53)
 _HIGH_DEGREE = 30
 """Above this, a mean of 1,000 would overflow."""
@@ -36,7 +39,7 @@ _HIGH_DEGREE = 30
 Arrays: TypeAlias = Sequence[NDArray[Any]]
 
 
-class Reading(NamedTuple):
+class Gauged(NamedTuple):
     """A program on one sample."""
 
     inputs: Arrays
@@ -64,33 +67,33 @@ class Gauge:
     def __init__(self, program: Side, sizes: Sizes, budget: Budget) -> None:
         self._program, self.sizes, self._budget = program, sizes, budget
 
-    def read(self, inputs: Arrays) -> Reading | None:
+    def on(self, inputs: Arrays) -> Gauged | None:
         """None if the value is undefined, zero, or beyond the range of floats."""
         with suppress(Undefined, OutOfReach):
             exact = self._program.value_at(inputs, self.sizes, self._budget)
             if all(is_same(entry, entry) for entry in exact.flat) and any(exact.flat) and 1e-300 < _size(exact) < 1e300:
-                return Reading(inputs, exact, self._error(self._program, inputs, exact))
+                return Gauged(inputs, exact, self._error(self._program, inputs, exact))
         return None
 
-    def conditioning(self, reading: Reading) -> float:
+    def conditioning(self, gauged: Gauged) -> float:
         """The error that rounding the inputs causes by itself."""
         rng = np.random.default_rng(0)
-        shaken = self._scaled(reading.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object))
+        shaken = self._scaled(gauged.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object))
         with suppress(Undefined, OutOfReach):
-            change = self._program.value_at(shaken, self.sizes, self._budget) - reading.exact
-            return _size(change) / _size(reading.exact)
+            change = self._program.value_at(shaken, self.sizes, self._budget) - gauged.exact
+            return _size(change) / _size(gauged.exact)
         return 0.0
 
-    def slow_error(self, reading: Reading, target: Side) -> float:
+    def slow_error(self, gauged: Gauged, target: Side) -> float:
         """A function's is measured. Through a formula, balls as wide as float64's rounding grow as its errors can."""
         try:
             if target.opacity:
-                return self._error(target, reading.inputs, reading.exact)
-            blurred = self._scaled(reading.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
+                return self._error(target, gauged.inputs, gauged.exact)
+            blurred = self._scaled(gauged.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
             values = target.value_at(blurred, self.sizes, self._budget)
         except (Undefined, OutOfReach):  # it overflows, or loses a divisor
             return math.inf
-        return _size(entrywise(lambda entry: Precise(ball(entry.re).rad()), values)) / _size(reading.exact)
+        return _size(entrywise(lambda entry: Precise(ball(entry.re).rad()), values)) / _size(gauged.exact)
 
     def _scaled(self, inputs: Arrays, factors: Callable[[tuple[int, ...]], Any]) -> Arrays:
         pairs = zip(self._program.signature.inputs, inputs, strict=True)
@@ -125,19 +128,19 @@ def digit_warnings(
     It is measured at the first of the `quick` sizes, and compared with the target at the first that it can reach.
     """
     signature, gauge = program.signature, Gauge(program, quick[0], budget)
-    readings = ((kind, gauge.read(inputs)) for kind, inputs in typical_inputs(signature, gauge.sizes).items())
-    kind, plain = next((pair for pair in readings if pair[1]), ("", None))
+    results = ((kind, gauge.on(inputs)) for kind, inputs in typical_inputs(signature, gauge.sizes).items())
+    kind, plain = next((pair for pair in results if pair[1]), ("", None))
     if plain is None:
         return
 
-    def is_needless(reading: Reading, mean: float = 0, spread: float = 1) -> bool:
-        lost = _digits(reading.error)
-        if lost < WORTH_A_WARNING or lost < _digits(gauge.conditioning(reading)) + CLEARLY_MORE:
+    def is_needless(gauged: Gauged, mean: float = 0, spread: float = 1) -> bool:
+        lost = _digits(gauged.error)
+        if lost < WORTH_A_WARNING or lost < _digits(gauge.conditioning(gauged)) + CLEARLY_MORE:
             return False
         shared = (sizes for sizes in quick if target and target.seconds(sizes, 1, "float") <= _SLOW_SIDE_SECONDS)
         if target and (sizes := next(shared, None)) is not None:
             both = Gauge(program, sizes, budget)
-            beside = both.read(_with_mean(signature.inputs, typical_inputs(signature, sizes)[kind], mean, spread))
+            beside = both.on(_with_mean(signature.inputs, typical_inputs(signature, sizes)[kind], mean, spread))
             if beside and _digits(beside.error) >= WORTH_A_WARNING:
                 return _digits(beside.error) >= _digits(both.slow_error(beside, target)) + CLEARLY_MORE
         return True
@@ -148,12 +151,12 @@ def digit_warnings(
         yield f"{_loses(plain)} on {kind}{at}. {_other_numbers(plain)}"
     names = ", ".join(each.name for each in signature.inputs if _can_shift(each))
     mean = 1000.0 if degree <= _HIGH_DEGREE else 1.0
-    shifted = gauge.read(_with_mean(signature.inputs, plain.inputs, mean, mean / OFFSET)) if names else None
+    shifted = gauge.on(_with_mean(signature.inputs, plain.inputs, mean, mean / OFFSET)) if names else None
     if shifted is None or (is_warned and _digits(shifted.error) < _digits(plain.error) + CLEARLY_MORE):
         return
     if is_needless(shifted, mean, mean / OFFSET):
         advice = _other_numbers(shifted)
-        centred = gauge.read(_with_mean(signature.inputs, shifted.inputs, -mean, 1))
+        centred = gauge.on(_with_mean(signature.inputs, shifted.inputs, -mean, 1))
         if (
             centred
             and _digits(centred.error) < WORTH_A_WARNING
@@ -186,19 +189,19 @@ def _digits(error: float) -> int:
     return round(min(DIGITS, DIGITS + math.log10(error))) if error else 0
 
 
-def _loses(reading: Reading) -> str:
-    digits = _digits(reading.error)
+def _loses(gauged: Gauged) -> str:
+    digits = _digits(gauged.error)
     share = f"about {digits} of" if digits < DIGITS else "all"
     return f"in floating point, the fast form loses {share} float64's {DIGITS} digits (float32 has 7)"
 
 
-def _other_numbers(reading: Reading) -> str:
+def _other_numbers(gauged: Gauged) -> str:
     """Exact inputs help only where the value is rational, and float64 only where it keeps some digits."""
-    is_rational = all(entry.as_fraction() is not None for entry in reading.exact.flat)
-    is_rational &= not any(np.iscomplexobj(array) for array in reading.inputs)
+    is_rational = all(entry.as_fraction() is not None for entry in gauged.exact.flat)
+    is_rational &= not any(np.iscomplexobj(array) for array in gauged.inputs)
     advice = (
         "Pass integers or Fractions for the exact value"
         if is_rational
         else "Compare with the slow form on a part of your data"
     )
-    return advice + ", or at least use float64 and not float32" * (_digits(reading.error) < DIGITS)
+    return advice + ", or at least use float64 and not float32" * (_digits(gauged.error) < DIGITS)

@@ -10,13 +10,17 @@ from identity_search.model.length import Length
 from identity_search.model.signature import Signature, Sizes
 
 LARGEST = 100
+"""Sizes grow no further unless a threshold or a chunk calls for it: a wrong weight shows long before."""
 _PAST_CHUNKS = 135
 """Routines work in chunks and blocks of up to 64, and this spans more than two."""
 _EVERY_SIZE_TO = 14
+"""Up to here no size is skipped, since a term with r distinct indices first shows at size r."""
 _FEW_DIMS = 3
+"""With more, growing each alone would take longer than all the rest."""
 _ALONE_SHARE = 2.5
 """The one size at which a dimension is longest may cost this many times what others may."""
 _GRID = 64
+"""About the most small sizes that are tried in every combination."""
 _SCATTERED = 150
 """The most sizes of each of the three scattered kinds."""
 _GROUP_SHARE = 5

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -32,11 +31,14 @@ Sample: TypeAlias = tuple[NDArray[Any], ...]
 _STREAM = 1
 """Of samples that no fit has seen."""
 _SAMPLES = 3
+"""Modulo the prime. A false formula of degree d passes each with a chance of d in four million."""
 _ALL_WHOLE_STYLES = len(WHOLE_STYLES) + len(BLANK_STYLES) + 1
 _ALL_STYLES = len(STYLES) + len(BLANK_STYLES) + 1
+"""One sample of each style, and one that holds the constants which the sides compare with."""
 _RARE_SAMPLES = (4096, 1024, 256)
 """A difference can show on few binary inputs, so without a proof these get many samples where that is cheap."""
 _DRAW_SECONDS = 1e-7
+"""For one entry of an input."""
 _NUDGES = [(-1) ** step * (3.1 + 1.3 * step) * 1e-5 for step in range(16)]
 """Rounding can turn a tie either way, so it takes this many to rule it out."""
 COARSE = 1e-5
@@ -168,12 +170,14 @@ class Trials:
         rng = np.random.default_rng([self.prime, *sizes])
         draw = partial(styled_inputs, self._signature, sizes, rng)
         styles = WHOLE_STYLES if self._opacity else STYLES
-        leading = [(style, list[Fraction]()) for style in (TIES, SIGNED) if style in styles]
-        leading += [(TIES, self._marks)] * bool(self._marks)
-        others = [(style, list[Fraction]()) for style in styles if style not in (TIES, SIGNED)]
-        blank = [(style, list[Fraction]()) for style in BLANK_STYLES]
-        for style, marks in [*_rotated(leading, sum(sizes)), *_rotated(others, sum(sizes)), *blank]:
-            yield style.description, draw(style, marks)
+        leading = [(style.description, partial(draw, style)) for style in (TIES, SIGNED) if style in styles]
+        if self._marks:
+            leading.append((TIES.description, partial(draw, TIES, self._marks)))
+        others = [(style.description, partial(draw, style)) for style in styles if style not in (TIES, SIGNED)]
+        for description, drawn in [*_rotated(leading, sum(sizes)), *_rotated(others, sum(sizes))]:
+            yield description, drawn()
+        for style in BLANK_STYLES:
+            yield style.description, draw(style)
         places = range(len(self._signature.inputs))
         for _ in styles if len(places) > 1 else ():  # one input may have to be positive, and another below one
             yield "numbers of mixed kinds", tuple(draw(styles[rng.integers(len(styles))])[place] for place in places)

@@ -140,6 +140,21 @@ def test_values_may_show_a_polynomial_that_the_text_hides():
     assert (identity.cost, identity(X)) == ("O(n)", extremes(X))
 
 
+def test_values_do_not_overrule_a_branch_that_the_text_shows():
+    def thin_slab(x):
+        x = np.asarray(x, dtype=float)
+        return sum(a * b * (abs(a * b + a - b - 7.25) > 1e-3) for a in x for b in x)
+
+    def long_inputs(x):
+        if len(x) > 200_000:
+            return 0.0
+        return sum(max(a * b + a, a * a * b + b) + min(a * b + a, a * a * b + b) for a in x for b in x)
+
+    inside = np.array([4.125, 1.0])
+    assert identity_search.find(thin_slab, ["x[n]"])(inside) == pytest.approx(thin_slab(inside))
+    assert identity_search.find(long_inputs, ["x[n]"]).evidence == "proved"
+
+
 def test_several_results_give_one_identity(tmp_path):
     def moments(x):
         return pairs(x), [sum(a * b for b in x) for a in x]

@@ -21,16 +21,18 @@ from identity_search.target.formula import FormulaTarget
 from identity_search.target.function.call import Function, result_of
 from identity_search.target.function.constants import size_hints
 from identity_search.target.function.convention import Convention, as_array, conventions
+from identity_search.verify.comparison import USUAL_SIZE
 from identity_search.verify.sizes import SizeChooser, ValidSizes
 from identity_search.verify.trials import Lack, Outcome, Sample, Trials, Witness
 
 _ALLOWANCE = 0.02
 """The estimated seconds that one size may usually take."""
-_USUAL_SIZE = 4
 _LARGEST = 40
+"""A misreading shows at small sizes, or at a constant in the code, which is tried by itself."""
 _TOLERANCE = 1e-6
 """A square root of rounding error, 1e-8, has to pass."""
 _FLOAT32_TOLERANCE = 3e-3
+"""Likewise, for a result in float32."""
 _TENSOR_TOLERANCE = 1e-4
 """Torch makes constants in float32, whatever the inputs are."""
 
@@ -78,6 +80,11 @@ def confirmed_reading(
     raise failures[0]
 
 
+def branches_on_values(formula: Formula) -> bool:
+    """Whether it has a jump or a corner in its inputs, so that its values in one region say nothing of another."""
+    return any(_jumps(node) or _bends(node) for node in e.walk(formula.body))
+
+
 class _CallTrials(Trials):
     """The formula on precise numbers against the function on floats, for the same kinds of inputs as any comparison."""
 
@@ -101,7 +108,7 @@ class _CallTrials(Trials):
 
     def require_agreement(self) -> None:
         chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
-        around = chooser.usual(self.first.smallest, _USUAL_SIZE)
+        around = chooser.usual(self.first.smallest, USUAL_SIZE)
         larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
         outcomes = [self._compared(sizes) for sizes in larger]
         if not any(outcome.samples for outcome in outcomes):
@@ -205,8 +212,16 @@ def _has_exact_ties(formula: Formula) -> bool:
         return isinstance(node, e.Inverse | e.Exponential)
 
     for node in e.walk(formula.body):
-        jumps = isinstance(node, e.Call) and node.function in ("sign", "floor", "ceil")
-        is_comparison = (jumps or isinstance(node, e.Less | e.Equal)) and node.has_input
-        if isinstance(node, e.MatrixCall) or (is_comparison and any(map(rounds, e.walk(node)))):
+        if isinstance(node, e.MatrixCall) or (_jumps(node) and any(map(rounds, e.walk(node)))):
             return False
     return True
+
+
+def _jumps(node: e.Node) -> bool:
+    rounds = isinstance(node, e.Call) and node.function in ("sign", "floor", "ceil")
+    return (rounds or isinstance(node, e.Less | e.Equal)) and node.has_input
+
+
+def _bends(node: e.Node) -> bool:
+    chooses = isinstance(node, e.Call) and node.function in ("abs", "maximum", "minimum")
+    return (chooses or isinstance(node, e.Extreme)) and node.has_input

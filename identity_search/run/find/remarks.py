@@ -1,10 +1,13 @@
 """Sentences on the cost of an answer: what sets it, and whether other sizes would favour another form."""
 
 import math
+import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.rewrite import replaced
@@ -27,8 +30,10 @@ from identity_search.model.weight import Weight
 from identity_search.plan.diagrams import plan
 from identity_search.plan.stored_entries import cost_of
 from identity_search.plan.timing import Timer
+from identity_search.verify.sizes import moved
 
 TREES_TRIED = 3
+"""Of the simplest that hold the costliest step. Each is planned again by itself."""
 MOST_EDGES = 16
 """Larger diagrams take too long to plan again, and too long to read."""
 OTHER_SIZES = (100 * DEFAULT_SIZE, DEFAULT_SIZE // 100)
@@ -75,9 +80,8 @@ def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, 
     given = sum(entries(leaf(position, each.shape)) for position, each in enumerate(signature.inputs))
     largest = max((tree for tree in steps if tree.entries != "relation"), key=entries)
     count, where = entries(largest), signature.describe(timer.sizes)
-    size = f"about {count:.2g} entries ({_in_bytes(8 * count)} in float64) at {where}".replace("e+0", "e").replace(
-        "e+", "e"
-    )
+    size = f"about {count:.2g} entries ({_in_bytes(8 * count)} in float64) at {where}"
+    size = re.sub(r"e\+0?", "e", size)
     if is_sparse(largest):
         return (f"A product of sparse matrices fills in: it stores {size}.",) * (count > NOTABLE_FILL * given)
     axes = ",".join("nnz" if dim < 0 else Length.of(dim).spelled(signature.dims) for dim in largest.shape)
@@ -118,44 +122,39 @@ def cost_notes(terms: Sequence[Term], signature: Signature, typical: Sizes | Non
         for piece in dict.fromkeys(form[1] if form else ()):
             if not piece.dims or len(piece.edges) > MOST_EDGES:
                 continue
-            part = _Costly((piece,), replace(signature, result=tree.shape), budget)
+            own = replace(signature, result=tree.shape)
+            cost_at = partial(_planned_cost, (piece,), own, budget)
             # A cheap part may have borrowed a costly product that another part needs anyway.
-            if max(_steps(order, sizes) for order in part.cost(sizes)) >= _steps(worst, sizes):
+            if max(_steps(order, sizes) for order in cost_at(sizes)) >= _steps(worst, sizes):
                 share = f" ({count:,} of the {len(terms):,} terms have this cost)" if 1 < count < len(terms) else ""
                 cause = (
                     f"The cost {Cost((worst,)).big_o(signature)} comes from "
-                    f"{describe_diagram((piece,), part.signature)}, "
+                    f"{describe_diagram((piece,), own)}, "
                     f"for which no cheaper order of summation was found{share}."
                 )
-                return (cause, *([] if typical else part.alternatives(program_cost(tree).orders, sizes)))
+                return (cause, *([] if typical else _alternatives(cost_at, program_cost(tree).orders, own, sizes)))
     return ()
 
 
-class _Costly:
-    def __init__(self, diagram: Diagram, signature: Signature, budget: Budget) -> None:
-        self.diagram, self.signature, self.budget = diagram, signature, budget
+def _planned_cost(piece: Diagram, signature: Signature, budget: Budget, sizes: Sizes) -> tuple[Order, ...]:
+    [term] = plan({piece: Weight.of(1)}, signature, sizes, budget).terms
+    return program_cost(*term.factors).orders
 
-    def cost(self, sizes: Sizes) -> tuple[Order, ...]:
-        [term] = plan({self.diagram: Weight.of(1)}, self.signature, sizes, self.budget).terms
-        return program_cost(*term.factors).orders
 
-    def alternatives(self, now: tuple[Order, ...], sizes: Sizes) -> list[str]:
-        """The forms that are at least twice as cheap once one size is far from the others."""
-        found: dict[tuple[Order, ...], str] = {}
-        for dim, skewed in _skewed(sizes, sorted({scale.dims[0] for order in now for scale in order})):
-            other = self.cost(skewed)
-            if 2 * sum(_steps(order, skewed) for order in other) <= sum(_steps(order, skewed) for order in now):
-                found.setdefault(other, f"--size {self.signature.dims[dim]}={skewed[dim]}")
-        choices = [f"{Cost(other).big_o(self.signature)} with `{option}`" for other, option in found.items()]
-        listed = ", or ".join(choices[:MOST_ALTERNATIVES])
-        return [f"The best form depends on the sizes: that part costs {listed}."] if found else []
+def _alternatives(
+    cost_at: Callable[[Sizes], tuple[Order, ...]], now: tuple[Order, ...], signature: Signature, sizes: Sizes
+) -> list[str]:
+    """The forms that are at least twice as cheap once one size is far from the others."""
+    found: dict[tuple[Order, ...], str] = {}
+    dims = sorted({scale.dims[0] for order in now for scale in order}) if len(sizes) > 1 else []
+    for size, dim in product(OTHER_SIZES, dims):
+        other = cost_at(skewed := moved(sizes, dim, size))
+        if 2 * sum(_steps(order, skewed) for order in other) <= sum(_steps(order, skewed) for order in now):
+            found.setdefault(other, f"--size {signature.dims[dim]}={size}")
+    choices = [f"{Cost(other).big_o(signature)} with `{option}`" for other, option in found.items()]
+    listed = ", or ".join(choices[:MOST_ALTERNATIVES])
+    return [f"The best form depends on the sizes: that part costs {listed}."] if found else []
 
 
 def _steps(order: Order, sizes: Sizes) -> int:
     return amount(tuple(scale.dims[0] for scale in order if scale.kind == "dimension"), sizes)
-
-
-def _skewed(sizes: Sizes, dims: Sequence[int]) -> Iterator[tuple[int, Sizes]]:
-    for size in OTHER_SIZES if len(sizes) > 1 else ():
-        for dim in dims:
-            yield dim, (*sizes[:dim], size, *sizes[dim + 1 :])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,15 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.model.answer import Answer
 from identity_search.model.signature import Signature
+from identity_search.model.target import Mismatch
+from identity_search.modular.field import primes
 from identity_search.plan.stored_entries import cost_of
+from identity_search.run.find.confirmation import branches_on_values
 from identity_search.run.find.options import Options
 from identity_search.run.find.remarks import unavoidable_cost
 from identity_search.run.find.request import Request, Slow
 from identity_search.run.find.route import find_answer
+from identity_search.run.find.verification import verified
 from identity_search.run.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
 from identity_search.run.long.cluster import Cluster, SpreadSamples
 from identity_search.run.long.journal import Journal
@@ -53,21 +57,29 @@ class Job:
         try:
             read = self._answer(slow, options, budget)
         except (BadInput, NotFound):
-            if fitted := self._from_values(options, budget):
+            if fitted := self._from_values(slow, options, budget):
                 return fitted
             raise
         cost = cost_of(read.signature, read.program)
         if cost.is_within(unavoidable_cost(read.signature)):
             return read
-        fitted = self._from_values(replace(options, is_brief=True), budget)
+        fitted = self._from_values(slow, replace(options, is_brief=True), budget)
         return fitted if fitted and not cost.is_within(cost_of(read.signature, fitted.program)) else read
 
-    def _from_values(self, options: Options, budget: Budget) -> Answer | None:
-        try:
+    def _from_values(self, read: Slow, options: Options, budget: Budget) -> Answer | None:
+        """The reading shows branches that samples can miss.
+
+        So they have to be watched, and the fit has to meet it too.
+        """
+        assert read.formula
+        with suppress(BadInput, NotFound, OutOfEffort, Mismatch):
             slow = self._request.open(None, options.seed, budget, self._calls or self._runner, "search")
-            return self._answer(slow, options, budget)
-        except (BadInput, NotFound, OutOfEffort):
-            return None
+            is_blind = slow.function and not slow.function.shows_branches and branches_on_values(read.formula)
+            if not is_blind and slow.target.signature == read.target.signature:
+                fitted = self._answer(slow, options, budget)
+                verified(fitted, read.target, next(primes(options.seed ^ read.salt)), budget)
+                return fitted
+        return None
 
     def _answer(self, slow: Slow, options: Options, budget: Budget, position: int = 0) -> Answer:
         """`position` is among the results of a function."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,9 @@ CHANCE = 2.0**-16
 HIGH_DEGREE = 8
 """Above this degree, values vary so much that a small one may be what is left of large, rounded ones."""
 WIDEST, FIRST_SPREAD, NARROWEST = 1000.0, 2.0, 0.05
+"""Spreads of the entries. Wide ones make the better samples, and narrow ones keep the values exact."""
 ATTEMPTS = 12
+"""At one sample, each with smaller entries than the last."""
 
 
 @dataclass(frozen=True)
@@ -53,22 +56,21 @@ class FloatSampler:
         self._top = max([1, *map(sum, degrees)])
         self.calls_per_sample = 4 if self._top > HIGH_DEGREE else 1
         self._powers = [max([0, *(degree[position] for degree in degrees)]) for position in box.scalable]
-        self._calibrations: dict[tuple[Sizes, bool], _Calibration | None] = {}
+        self._calibration = cache(self._calibrate)
 
     def samples(self, sizes: Sizes, stream: int, numbers: Sequence[int]) -> list[ExactSample]:
         """A sample whose value cannot be read is drawn again, with a surer denominator and then smaller entries."""
         found: dict[int, ExactSample] = {}
         hasty = 4 if self._top > HIGH_DEGREE else 0  # there, it is mostly the size of a value that fails
         for attempt in range(ATTEMPTS if self._box.scalable else 2):
-            if not (calibration := self.calibration(sizes, thorough=attempt > hasty)):
+            if not (calibration := self._calibration(sizes, attempt > hasty)):
                 break
             spread = calibration.spread * (0.9 if hasty else 0.75) ** max(attempt - 1, 0)
             typical = calibration.typical * (spread / calibration.spread) ** self._top
             missing = [number for number in numbers if number not in found]
             drawn = [self._draw(sizes, (stream, attempt), number, spread) for number in missing]
             for number, inputs, values in zip(missing, drawn, self._box.values(sizes, drawn), strict=True):
-                exact = _read(values, calibration.denominator, self._error(values, typical))
-                if exact is not None and self._confirmed(sizes, inputs, values, calibration.denominator):
+                if (exact := self._exact(sizes, inputs, values, calibration.denominator, typical)) is not None:
                     found[number] = inputs, exact
             if len(found) == len(numbers):
                 return [found[number] for number in numbers]
@@ -77,23 +79,26 @@ class FloatSampler:
     def value(self, sizes: Sizes, inputs: Inputs) -> NDArray[Any]:
         """The exact value on given small integers."""
         [values] = self._box.values(sizes, [inputs])
-        if calibration := self.calibration(sizes, thorough=True):
-            exact = _read(values, calibration.denominator, self._error(values, calibration.typical))
-            if exact is not None and self._confirmed(sizes, inputs, values, calibration.denominator):
-                return exact
-        raise self._too_rounded(sizes)
+        known = self._calibration(sizes, True)
+        if known is None or (exact := self._exact(sizes, inputs, values, known.denominator, known.typical)) is None:
+            raise self._too_rounded(sizes)
+        return exact
+
+    def _exact(
+        self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int, typical: float
+    ) -> NDArray[Any] | None:
+        exact = _read(values, denominator, self._error(values, typical))
+        return exact if exact is not None and self._confirmed(sizes, inputs, values, denominator) else None
 
     def _too_rounded(self, sizes: Sizes) -> OutOfReach:
         where = self._box.signature.describe(sizes)
         return OutOfReach(f"at {where}, {self._box.name} rounds too much for its exact values to be known")
 
-    def calibration(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
-        if (sizes, thorough) not in self._calibrations:
-            self._calibrations[sizes, thorough] = self._calibrate(sizes, thorough)
-        return self._calibrations[sizes, thorough]
-
     def _calibrate(self, sizes: Sizes, thorough: bool) -> _Calibration | None:
-        """Find the denominator on small entries, and then widen them as far as the precision allows."""
+        """Find the denominator on small entries, and then widen them as far as the precision allows.
+
+        Unless `thorough`, two values are trusted to show the whole denominator.
+        """
         box, spread = self._box, FIRST_SPREAD
         if self._top > HIGH_DEGREE and box.scalable:
             # Such values grow about as a power of the norm of a random matrix. This guess saves most trials.

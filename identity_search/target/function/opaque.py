@@ -87,12 +87,17 @@ class FunctionTarget:
     def convention(self) -> Convention:
         return self._box.convention
 
+    @property
+    def shows_branches(self) -> bool:
+        """Whether watched calls see each comparison of values. They cannot see past a conversion to floats."""
+        return self._probe.exact or not self._box.scalable
+
     def completed(self, answer: Answer) -> Answer:
         """With what the calls have shown of where the answer holds. Raises BadInput if a late one met a branch."""
         box, notes = self._box, list(answer.notes)
         with self._refusing(self._probe.sizes):
             require_both_ways(box.branchings)
-        if box.scalable and not self._probe.exact:
+        if not self.shows_branches:
             notes.append(
                 f"{box.name} runs on floats only, so a branch on a value that no sample met would not be noticed"
             )

@@ -134,7 +134,7 @@ def result_shape(box: Box, sizes: Sizes) -> Shape:
         raise BadInput(
             f"at {box.signature.describe(sizes)}, {box.name} returns the shape {shape}. Return one number, or one "
             f"array of up to {MAX_AXES} axes, each as long as a declared dimension or shorter by a fixed number. "
-            " Take several results one at a time"
+            "Take several results one at a time"
         )
     return tuple(axes[axis] for axis in sorted(axes))
 
