@@ -94,7 +94,7 @@ class Torch(Python):
 
     def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
         return (
-            product(value, "/", bottom) if self.is_for_keys else call("times_weight", value, call("ratio", top, bottom))
+            product(value, "/", bottom) if self.keeps_ties else call("times_weight", value, call("ratio", top, bottom))
         )
 
     def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:

@@ -127,6 +127,16 @@ def test_integer_keys_keep_their_ties_and_do_not_wrap(run):
     assert in_float32(run, squares, [2**32, 5, 7], [3, 6, 2**33]) == [0, 2, 7]
 
 
+def test_a_whole_ratio_is_not_rounded_down(run):
+    floors = each("floor", "i->i", total("i->i", (Fraction(7, 10), x)))
+    assert run(answer(floors, ["x[n]"]), np.array([90.0, 170, 350])).tolist() == [63, 119, 245]
+
+
+def test_complex_labels_are_grouped(run):
+    found = answer(applied(compared((x, "==", x)), y), ["x[n] complex", "y[n]"])
+    assert run(found, np.array([1j, 2j, 1, 1j, -1j]), 2.0 ** np.arange(5)).tolist() == [9, 2, 4, 9, 16]
+
+
 def test_keys_beyond_floats_stay_exact_or_are_refused(torch):
     times, weights = 2**60 + np.arange(3), np.array([1.0, 2, 4])
     whole, half = (below(x, total("i,->i", (1, y), (shift, ONE))) for shift in (1, Fraction(1, 2)))

@@ -45,8 +45,17 @@ def test_keys_that_are_sorted_beforehand(rng, first, second):
     related = SIGNS[first](x, x[:, None]) & SIGNS[second](y, y[:, None])
     halvings = orders.two_orders(1, first, sorted_x, sorted_x, second, sorted_y, sorted_y)
     assert np.allclose(orders.dominance_sums(halvings, weights), related @ weights)
+    unweighted = orders.two_orders(0, first, sorted_x, sorted_x, second, sorted_y, sorted_y)
+    assert np.array_equal(orders.dominance_counts(unweighted), related.sum(axis=1))
     prefixes = orders.one_order(first, sorted_x, 20 * y)
     assert np.allclose(orders.order_sums(prefixes, weights), SIGNS[first](x, 20 * y[:, None]) @ weights)
+
+
+@pytest.mark.parametrize("length", [0, 1, 31, 63, 64, 65, 300])
+def test_counts_under_two_orders_in_batches(rng, length):
+    u, v = rng.integers(0, 50, (2, 2, length, 3))
+    wanted = ((u[0] < v[0][:, None]) & (u[1] >= v[1][:, None])).sum(axis=1)
+    assert np.array_equal(orders.two_orders(0, "<", u[0], v[0], ">=", u[1], v[1]).counts, wanted)
 
 
 @pytest.mark.parametrize("scale", [1, 10**5000, Fraction(1, 7), 0], ids=["whole", "huge", "fraction", "zero"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from identity_search.export.code.arithmetic_kinds import decay_of
 from identity_search.export.code.expressions import StepPrinter, last_two
 from identity_search.export.code.language import within, without
 from identity_search.export.code.source import Code, product
@@ -18,7 +19,7 @@ def is_count(tree: Tree) -> bool:
     """Whether it applies a relation that holds only 0 and 1 to `ONE`."""
     if not isinstance(tree.operation, Apply) or tree.children[1] is not ONE:
         return False
-    return not isinstance(tree.children[0].operation, Toeplitz) and not _decay_of(tree.children[0])
+    return not isinstance(tree.children[0].operation, Toeplitz) and not decay_of(tree.children[0])
 
 
 def has_plain_orders(tree: Tree) -> bool:
@@ -34,16 +35,10 @@ def has_plain_orders(tree: Tree) -> bool:
 def operands_of(tree: Tree) -> tuple[Tree, ...]:
     """The values that a step's code reads. Only the keys of a comparison are read where the relation is made."""
     if tree.entries == "relation":
-        return tree.children[: len(tree.children) - len(_decay_of(tree))]
+        return tree.children[: len(tree.children) - len(decay_of(tree))]
     if isinstance(tree.operation, Apply | Chunked):
-        return (*tree.children, *_decay_of(tree.children[0]))
+        return (*tree.children, *decay_of(tree.children[0]))
     return tree.children
-
-
-def _decay_of(relation: Tree) -> tuple[Tree, ...]:
-    """The operands that are not keys."""
-    operation = relation.operation
-    return relation.children[2 * len(operation.signs) :] if isinstance(operation, Comparison) else relation.children
 
 
 def _key_batch(operation: Comparison) -> str:
@@ -123,7 +118,7 @@ class RelationPrinter(StepPrinter):
     def _decay(self) -> list[tuple[Code, str]]:
         relation = self.tree.children[0]
         assert relation.operation
-        pairs = zip(reversed(_decay_of(relation)), reversed(relation.operation.operands), strict=False)
+        pairs = zip(reversed(decay_of(relation)), reversed(relation.operation.operands), strict=False)
         return [(self.codes[child], self._renamed(word)) for child, word in pairs][::-1]
 
     def _leading(self, value: Code, word: str, first: str, rest: str) -> Code:

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from identity_search.model.elementary import ELEMENTARY, MATRIX_FUNCTIONS
 from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Slice
-from identity_search.model.relations import Band, Comparison, Ranking, Sorted
+from identity_search.model.relations import Comparison, Ranking, Sorted
 from identity_search.model.sparse_steps import GATHERING, function_of
 from identity_search.model.tree import Tree, postorder
 
@@ -22,6 +22,22 @@ def roles_of(roots: Sequence[Tree]) -> dict[Tree, Role]:
         for place, child in enumerate(tree.children):
             roles[child] = max(roles.get(child, "label"), _asked(tree, place, roles[tree]), key=_ROLES.index)
     return roles
+
+
+def tie_sensitive(roots: Sequence[Tree]) -> set[Tree]:
+    """The steps whose values go on to be compared or rounded, where an error in the last digit changes the result."""
+    found: set[Tree] = set()
+    for tree in reversed(postorder(roots)):
+        jumps = getattr(tree.operation, "function", None) in ("floor", "ceil", "sign", *COMPARISONS)
+        if jumps or tree in found or isinstance(tree.operation, Comparison | Ranking):
+            found.update(tree.children)
+    return found
+
+
+def decay_of(relation: Tree) -> tuple[Tree, ...]:
+    """The operands that are not keys of a comparison."""
+    operation = relation.operation
+    return relation.children[2 * len(operation.signs) :] if isinstance(operation, Comparison) else relation.children
 
 
 def degree_of_keys(roles: Mapping[Tree, Role]) -> int:
@@ -49,21 +65,20 @@ def complex_sources(roots: Sequence[Tree], maybe_complex: Container[int]) -> dic
     for tree in postorder(roots):
         operation = tree.operation
         function = operation.function if isinstance(operation, Entrywise) else None
-        operands = tree.children[2 * len(operation.signs) :] if isinstance(operation, Comparison) else tree.children
         if function == "imaginary_unit" or tree.input in maybe_complex:
             sources[tree] = frozenset([tree])
         elif function in ("abs", "real", "imag") or tree.entries in ("whole", "truth"):
             sources[tree] = frozenset()
         else:
-            sources[tree] = frozenset().union(*(sources[operand] for operand in operands))
+            sources[tree] = frozenset().union(*(sources[operand] for operand in decay_of(tree)))
     return sources
 
 
 def is_rational(tree: Tree) -> bool:
     """Whether this one step keeps fractions as fractions."""
     operation = tree.operation
-    if isinstance(operation, Band | Comparison):  # with two exponents, it is not
-        return len(tree.children) < 2 + 2 * len(operation.signs if isinstance(operation, Comparison) else ())
+    if tree.entries == "relation":  # with two exponents, it is not
+        return len(decay_of(tree)) < 2
     if not isinstance(operation, Entrywise):
         return True
     if operation.function == "power":

@@ -39,9 +39,13 @@ def definitions(folder: str) -> dict[str, CopiedSource]:
         if file.name.endswith(".py"):
             found |= _in_python(file.read_text(encoding="utf-8"))
         elif file.name.endswith(".m"):
-            source = file.read_text(encoding="utf-8").strip()
-            found[file.name[:-2]] = CopiedSource(source, frozenset(names_in(re.sub(r"%.*", "", source))))
+            found |= _in_octave(file.read_text(encoding="utf-8"))
     return found
+
+
+def _in_octave(source: str) -> dict[str, CopiedSource]:
+    functions = re.finditer(r"^function [^(]*?(\w+)\(.*?^end$", source, re.MULTILINE | re.DOTALL)
+    return {each[1]: CopiedSource(each[0], frozenset(names_in(re.sub(r"%.*", "", each[0])))) for each in functions}
 
 
 def _in_python(source: str) -> dict[str, CopiedSource]:

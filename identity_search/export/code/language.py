@@ -7,11 +7,10 @@ import copy
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple, Self
 
 from identity_search.export import facts
-from identity_search.export.code.arithmetic_kinds import Role, roles_of
+from identity_search.export.code.arithmetic_kinds import Role, roles_of, tie_sensitive
 from identity_search.export.code.names import Names
 from identity_search.export.code.source import ATOM, SUM, Code, call, product, signed_sum
 from identity_search.export.code.spelling import UNIT, Spelled, Speller
@@ -19,6 +18,7 @@ from identity_search.export.validity import Domain
 from identity_search.model.answer import Answer
 from identity_search.model.length import Length
 from identity_search.model.rule import Rule
+from identity_search.model.tree import Tree
 from identity_search.model.weight import Weight
 from identity_search.plan.stored_entries import on_stored_entries
 
@@ -60,13 +60,14 @@ class Language(ABC):
     """What the header says of number types, and of how to have the declared properties checked."""
     one = Code("one")
     """The number 1, in the type that a step computes in."""
-    is_for_keys = False
+    keeps_ties = False
+    """Whether to divide last: at t = 90, `7 * t / 10` is 63, and `0.7 * t` is less."""
 
     def __init__(self, answer: Answer, names: Names, speller: Speller) -> None:
         self.answer, self.names, self.speller = answer, names, speller
         self.domain = Domain.of(answer)
         self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
-        self.roles = roles_of(self.roots)
+        self.roles, self._tie_sensitive = roles_of(self.roots), tie_sensitive(self.roots)
         read = {tree.input: role for tree, role in self.roles.items()}
         inputs = enumerate(answer.signature.inputs)
         self.input_roles = ["number" if each.sparse else read.get(at, "number") for at, each in inputs]
@@ -75,11 +76,13 @@ class Language(ABC):
         self.passed_sizes = [names.dims[dim] for _, dim in answer.signature.integers]
         self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
 
-    @cached_property
-    def for_keys(self) -> Self:
-        """For the steps whose values are only compared. They compute in the keys' precision, not in the weights'."""
+    def for_step(self, step: Tree) -> Self:
+        """A step that is only compared computes in the precision of the keys, and not in that of the weights."""
+        if step not in self._tie_sensitive:
+            return self
         language = copy.copy(self)
-        language.one, language.is_for_keys = Code("key_one") if self.inputs("key") else self.one, True
+        language.keeps_ties = True
+        language.one = Code("key_one") if self.roles[step] != "number" and self.inputs("key") else self.one
         return language
 
     def header(self) -> list[str]:
@@ -165,7 +168,7 @@ class Language(ABC):
         if others or weight.bits > self.plain_bits:
             ratios = [(sign, up if low == UNIT else self.spell("ratio", up, low)) for sign, up, low in weight.ratios]
             return call("times_weight", value, signed_sum(ratios))
-        if top != UNIT and (bottom == UNIT or self.is_for_keys):  # 7 * t / 10 keeps a tie that 0.7 * t would break
+        if top != UNIT and (bottom == UNIT or self.keeps_ties):
             value, top = product(top, "*", value), UNIT
         return value if bottom == UNIT else self.times_ratio(value, top, bottom)
 

@@ -85,7 +85,7 @@ class Writer:
 
     def _expression(self, tree: Tree) -> tuple[Code, str | None]:
         """With the name that it must get, if earlier statements began it."""
-        language, operation = self.language if self._roles[tree] == "number" else self.language.for_keys, tree.operation
+        language, operation = self.language.for_step(tree), tree.operation
         if isinstance(operation, Comparison):
             is_weighted = not all(map(is_count, self._users[tree]))
             self._presort(tree)

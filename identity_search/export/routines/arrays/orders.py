@@ -186,7 +186,7 @@ def halved(
     """For each i, count the ranks below reach[i] in held[start[i]:stop[i]], by one binary digit at a time."""
     counts, levels, middle = np.zeros_like(reach), [], len(held) // 2
     lower = np.zeros(len(held) + 1, held.dtype)
-    for digit in reversed(range(size.bit_length() - 1)):
+    for digit in reversed(range(0 if is_weighted else 6, size.bit_length() - 1)):
         is_low = held & (1 << digit) == 0
         np.cumsum(is_low, out=lower[1:])
         split = np.concatenate([np.flatnonzero(is_low), np.flatnonzero(~is_low)])
@@ -199,6 +199,10 @@ def halved(
             levels.append((1 << digit, split.astype(held.dtype), low_stop * (found > 0)))
         stop = low_stop + passes * (middle + stop - 2 * low_stop)
         start += passes * middle
+    if not is_weighted:  # the last 6 digits at once: the ranks in a block of 64 are a set of bits
+        seen = np.bitwise_xor.accumulate(np.append(np.uint64(0), np.uint64(1) << (held & 63).astype(np.uint8)))
+        below = (np.uint64(1) << (reach & 63).astype(np.uint8)) - np.uint64(1)
+        counts += np.bitwise_count((seen.take(stop) ^ seen.take(start)) & below)
     return counts, levels
 
 

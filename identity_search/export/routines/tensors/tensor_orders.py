@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from identity_search.export.routines.tensors.tensor_arithmetic import imaginary_part
 from identity_search.export.routines.tensors.tensor_bands import (
     aligned,
     exponential_totals,
@@ -70,6 +71,8 @@ def sorted_prefixes(sign: str, u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
 
 def key_codes(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     """Whole numbers that compare as the keys of one batch do, below their number."""
+    if u.is_complex() or v.is_complex():  # which PyTorch does not sort
+        return joint_codes(u.real, v.real, imaginary_part(u), imaginary_part(v))
     batch = torch.broadcast_shapes(u.shape[1:], v.shape[1:])
     both = torch.cat([x.expand(len(x), *batch) for x in in_one_type(u, v)])
     keys, order = finite_key(both).detach().sort(dim=0)

@@ -1,0 +1,65 @@
+% Weights, and functions of entries as NumPy has them.
+
+function result = times_weight(value, weight)
+    % The product, or an error if the weight makes it overflow.
+    result = weight * value;
+    if all(isfinite(value(:))) && ~all(isfinite(result(:)))
+        error('fast:overflow', ['a weight takes the result beyond the range of floats. ', ...
+            'Write the formula with mean in place of sum to get the normalised value']);
+    end
+end
+
+function y = chosen(condition, holds, fails)
+    % One value where the condition holds and the other elsewhere, even if the one that is discarded is NaN.
+    shape = joint_size(size(condition), size(holds), size(fails));
+    condition = repeated_to(condition, shape);
+    holds = repeated_to(holds, shape);
+    y = repeated_to(fails, shape);
+    y(condition) = holds(condition);
+    if isa(holds, 'single')
+        y = single(y);
+    end
+end
+
+function y = larger(a, b)
+    % max, which by itself would pass over a NaN.
+    y = chosen(isnan(a) | isnan(b), NaN, max(a, b));
+end
+
+function y = smaller(a, b)
+    y = -larger(-a, -b);
+end
+
+function x = not_nan(x)
+    if any(isnan(x(:)))
+        error('fast:nan', 'a value that is compared is NaN');
+    end
+end
+
+function y = real_valued(operation, varargin)
+    % As in NumPy, real arguments outside the function's domain give NaN, and not a complex number.
+    y = operation(varargin{:});
+    if all(cellfun(@isreal, varargin)) && ~isreal(y)
+        y = chosen(imag(y) == 0, real(y), NaN);
+    end
+end
+
+function y = cube_root(x)
+    y = nthroot(x, 3);
+end
+
+function y = extreme(x, count, direction)
+    % The largest (direction 1) or least entry over the first count axes, or 0 if they are empty.
+    [x, shape] = merged_axes(x, count);
+    x = padded(x, 0, double(size(x, 1) == 0));
+    y = reshape(chosen(any(isnan(x), 1), NaN, direction * max(direction * x, [], 1)), shape);
+end
+
+function y = centre_of(x, count)
+    % A value amid the entries of the first count axes: the median of the finite ones in a sample.
+    [x, shape] = merged_axes(x, count);
+    sample = x(1:1 + floor(size(x, 1) / 64):end, :);  % the median of 64 is within about a sixth of the spread
+    middle = floor(sum(isfinite(sample), 1) / 2);
+    y = rows_at(padded(sort(chosen(isfinite(sample), sample, NaN), 1), 0, 1), middle);
+    y = reshape(chosen(isnan(y), 0, y), shape);
+end

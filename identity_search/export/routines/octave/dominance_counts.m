@@ -1,3 +1,0 @@
-function counts = dominance_counts(halvings)
-    counts = halvings.counts;
-end

@@ -1,3 +1,0 @@
-function counts = order_counts(prefixes)
-    counts = prefixes.counts;
-end

@@ -1,3 +1,0 @@
-function y = smaller(a, b)
-    y = -larger(-a, -b);
-end

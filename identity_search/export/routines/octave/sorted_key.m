@@ -1,3 +1,0 @@
-function y = sorted_key(key)
-    y = sort(finite_key(key), 1);
-end

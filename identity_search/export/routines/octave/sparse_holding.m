@@ -1,3 +1,0 @@
-function S = sparse_holding(values, S)
-    S.values = values;
-end

@@ -1,3 +1,0 @@
-function values = sparse_values(S)
-    values = S.values;
-end
