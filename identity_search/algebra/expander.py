@@ -27,9 +27,11 @@ from identity_search.algebra.separation import Separation
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
 from identity_search.algebra.summands import sides
+from identity_search.algebra.symmetry import is_symmetric
 from identity_search.formula import expression as ir
 from identity_search.formula.scalars import negation
-from identity_search.model.diagram import LESS, Edge
+from identity_search.model.diagram import LESS, Edge, labels_of
+from identity_search.model.links import Ordering
 from identity_search.model.weight import Weight
 
 _FRAMES = 8000
@@ -108,7 +110,7 @@ class Expander:
                 return self._comparison(node, True)
             case ir.Sum():
                 self.carriers.enter(node.binder)
-                return self.tidied(self._sum(node.binder, self.value(node.body)))
+                return self.tidied(self._sum(node))
             case ir.Call("conj", (inner,)):
                 return ring.mapped(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
         return self._function(node, node)
@@ -128,10 +130,7 @@ class Expander:
 
     def _entry(self, entry: ir.Entry) -> Value:
         array, ring, placing = entry.array, self._ring, self._placing()
-        if isinstance(array, ir.Array):
-            shape = tuple(axis.dim for axis in array.axes)
-        else:
-            shape = array.shape if isinstance(array, ir.Noise) else ring.atoms[array].shape
+        shape = entry.shape_in(ring.atoms.signature)
         located = [placing.located(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
         nodes = [node for node in located if node is not None]
         if len(nodes) < len(located):
@@ -173,8 +172,8 @@ class Expander:
             value, holds = self._ring.add(value, self._opaque.atom(ir.Less(node.right, node.left))), not holds
         return value if holds else self._ring.subtract(constant(1), value)
 
-    def _sum(self, binder: ir.Binder, body: Value) -> Value:
-        ring = self._ring
+    def _sum(self, node: ir.Sum) -> Value:
+        ring, binder, body = self._ring, node.binder, self.value(node.body)
         if isinstance(binder, ir.Noise):
             return self._noise_sum(binder, body)
         if isinstance(binder, ir.Shuffle):
@@ -186,10 +185,19 @@ class Expander:
                 body = ring.multiply(body, self.value(end))
             return self._summed(body, [binder.index])
         places = range(len(binder.indices))
-        if binder.increasing or len(places) < 2:
+        if len(places) < 2 or (binder.increasing and not self._drops_order(node.body, body, binder.indices)):
             return self._summed(body, binder.indices, [(LESS, pair) for pair in pairwise(places)])
         label = ring.atoms.marker("distinct")
-        return distinct(ring, self._summed(body, binder.indices, [(label, (place,)) for place in places]), label)
+        total = distinct(ring, self._summed(body, binder.indices, [(label, (place,)) for place in places]), label)
+        return ring.multiply(total, constant(Fraction(1, math.factorial(len(places))))) if binder.increasing else total
+
+    def _drops_order(self, body: ir.Node, value: Value, indices: Sequence[ir.Index]) -> bool:
+        """A symmetric sum over i < j < l is one over distinct indices, over 3!.
+
+        The order is kept for its running sums, but beside comparisons of values it would only be one more to sort by.
+        """
+        compares = any(isinstance(self._ring.atoms.link(label), Ordering) for label in labels_of(value))
+        return (compares or self._policy.order == "cancelled") and is_symmetric(body, indices)
 
     def _noise_sum(self, noise: ir.Noise, body: Value) -> Value:
         def moment(order: int) -> Value:

@@ -1,6 +1,7 @@
 """`abs`, `sign`, `maximum` and `minimum` as polynomials times comparisons, and comparisons in terms of simpler ones."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 from identity_search.algebra.rewrite import (
@@ -71,7 +72,7 @@ class Cases:
         if isinstance(node, Guarded) or (node.is_complex and is_piece):
             return None
         if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | Call):
-            children = node.indices if isinstance(node, e.Entry) else node.children
+            children = node.indices if isinstance(node, e.Entry) else _operands(node)
             if inner := next(filter(None, map(self._piecewise, children)), None):
                 return inner
         return node if is_piece and all(self._is_decidable(case) for case, _ in _branches(node)[:1]) else None
@@ -110,19 +111,37 @@ class Cases:
         )
 
 
+def _operands(node: Node) -> Sequence[Node]:
+    """Nested maxima or minima count as one, where each of their arguments has indices of its own."""
+    if isinstance(node, Call) and node.function in ("maximum", "minimum"):
+        values = e.arguments_of(node, node.function)
+        if all(each.free for each in values) and sum(len(each.free) for each in values) == len(node.free):
+            return values
+    return node.children
+
+
 def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Node]]:
     """Conditions of which exactly one holds, each with the value under it."""
     match piece:
         case Call("abs" | "sign" as function, (inner,)):
             up, down = (inner, minus(inner)) if function == "abs" else (ONE, MINUS_ONE)
             return [(e.Less(ZERO, inner), up), (e.Less(inner, ZERO), down), (e.Equal(ZERO, inner), ZERO)]
-        case Call(function, (first, second)):
-            first, second = sorted((first, second), key=lambda each: -len(each.free))
-            above, below = e.Less(second, first), e.Less(first, second)
-            above, below = (above, below) if function == "maximum" else (below, above)
-            if not (keeps_symmetry and second.free and piece.has_input):
-                return [(above, first), (negation(above), second)]
-            return [(above, first), (below, second), (e.Equal(first, second), multiply((HALF, add((first, second)))))]
+        case Call(function):
+            values = sorted(_operands(piece), key=lambda each: -len(each.free))
+
+            def beats(one: Node, other: Node) -> Node:
+                return e.Less(other, one) if function == "maximum" else e.Less(one, other)
+
+            if len(values) == 2 and keeps_symmetry and values[1].free and piece.has_input:
+                tie = (e.Equal(*values), multiply((HALF, add(values))))
+                return [(beats(*values), values[0]), (beats(*values[::-1]), values[1]), tie]
+            branches = []
+            for place, value in enumerate(
+                values
+            ):  # only the winner is compared with the others, and the last wins a tie
+                held = [negation(beats(other, value)) for other in values[:place]]
+                branches.append((conjunction([*held, *(beats(value, other) for other in values[place + 1 :])]), value))
+            return branches
         case e.Where(condition, body):
             return [(condition, body), (negation(condition), ZERO)]
     return [(piece, ONE), (negation(piece), ZERO)]

@@ -1,7 +1,7 @@
 """Copies of an expression graph with some parts replaced, and the plain facts that rewriting needs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
 from identity_search.algebra.ring import NoNormalForm
@@ -18,20 +18,12 @@ class Guarded(e.Where):
 
 
 def with_children(node: Node, change: Callable[[Node], Node]) -> Node:
-    """The same operation on changed operands. Its binder stays."""
+    """The same operation on changed operands, with constants folded."""
     if isinstance(node, e.Add | e.Mul):
         return (scalars.add if isinstance(node, e.Add) else scalars.multiply)(map(change, node.children))
-
     if isinstance(node, e.Where) and isinstance(condition := change(node.condition), e.Constant):
         return change(node.body) if condition.value else scalars.ZERO
-
-    def changed(value: object) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(changed, value))
-        return change(value) if isinstance(value, Node) else value
-
-    names = ["body"] if isinstance(node, e.Sum | e.Array | e.Extreme) else [f.name for f in fields(node) if f.init]
-    return replace(node, **{name: changed(getattr(node, name)) for name in names}) if node.children else node
+    return e.with_operands(node, change) if node.children else node
 
 
 def replaced(root: Node, replacements: Mapping[Any, Node]) -> Node:

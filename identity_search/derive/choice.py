@@ -20,7 +20,7 @@ from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.simplification import Simplifier
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
-from identity_search.derive.expanded import is_ordered, planned
+from identity_search.derive.expanded import cancelling_risk, is_ordered, planned
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -54,8 +54,8 @@ A_SECOND = 1e9
 OPENED_RISK = 2.5
 """Multiplying out x − y or I + A loses the digits that its two parts share, so it has to gain this much more."""
 
-OPENED_EFFORT = PROOF_EFFORT // 4
-"""Less than for the expansion that keeps small sums whole, since that one is nearly always the better."""
+SECOND_EFFORT = PROOF_EFFORT // 4
+"""For each expansion after the first, which keeps small sums whole and is nearly always the best."""
 
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
@@ -165,36 +165,46 @@ class Chooser:
         return self._real(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
-        """`rivals` are the candidates so far. With one in hand, the algebra gets only a fixed amount of work."""
+        """With small sums kept whole, and then multiplied out. If even the first is too long, with all sums kept.
+
+        `rivals` are the candidates so far.
+        """
         small = SmallSums(self._setting.signature)
-        failure = None
-        for is_opened in (False, True):
-            for order in ("kept", "cancelled"):
-                times = [
-                    self._time(each.program) for each in rivals if not (each.is_ordered and self._prefers_unordered)
-                ]
-                best = min(times, default=math.inf)
-                effort = OPENED_EFFORT if is_opened else PROOF_EFFORT if best < HOPELESS_STEPS else None
-                ring = self._setting.ring(effort)
-                policy = Policy(order=order) if is_opened else Policy(small, order)
-                try:
-                    with self._setting.budget.phase("algebra"):
-                        value = Expander(part, ring, policy).run()
-                except NoNormalForm as error:
-                    failure = error
-                    continue
-                if _holds_itself(part, value, ring):
-                    continue
-                has_order = is_ordered(value, ring)
-                if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
-                    for form in self._variants(value, part, ring):
-                        yield replace(form, risk=form.risk * OPENED_RISK) if is_opened else form
-                if not has_order:
-                    break
-            if not small.has_kept:
-                break
-        if failure and not rivals:
-            raise failure
+        try:
+            yield from self._by_order(part, Policy(small), rivals, None)
+        except NoNormalForm:
+            whole = SmallSums(self._setting.signature, is_any_size=True)
+            with suppress(NoNormalForm):
+                yield from self._by_order(part, Policy(whole), rivals, SECOND_EFFORT)
+            if not rivals and not small.has_kept:
+                raise
+        for form in self._by_order(part, Policy(), rivals, SECOND_EFFORT) if small.has_kept else ():
+            yield replace(form, risk=max(form.risk, cancelling_risk(len(form.terms))) * OPENED_RISK)
+
+    def _by_order(
+        self, part: Part, policy: Policy, rivals: Sequence[Derivation], effort: int | None
+    ) -> Iterator[Derivation]:
+        """With the order of positions followed, and cancelled. Raises `NoNormalForm` if neither can be done."""
+        failures = []
+        for order in ("kept", "cancelled"):
+            times = [self._time(each.program) for each in rivals if not (each.is_ordered and self._prefers_unordered)]
+            best = min(times, default=math.inf)
+            ring = self._setting.ring(effort or (PROOF_EFFORT if best < HOPELESS_STEPS else None))
+            try:
+                with self._setting.budget.phase("algebra"):
+                    value = Expander(part, ring, policy._replace(order=order)).run()
+            except NoNormalForm as error:
+                failures.append(error)
+                continue
+            if _holds_itself(part, value, ring):
+                continue
+            has_order = is_ordered(value, ring)
+            if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
+                yield from self._variants(value, part, ring)
+            if not has_order:
+                return
+        if len(failures) == 2:
+            raise failures[-1]
 
     def _variants(self, value: Value, part: Part, ring: Ring) -> Iterator[Derivation]:
         ring.allow_any_effort()

@@ -26,8 +26,10 @@ from identity_search.plan.slicing import read_at
 LEAST_RISK = 1.1
 """An expansion that gains less than this is not worth being another form than the one typed."""
 
-CANCELLING_RISK, RISK_PER_TERM, MOST_RISK = 1.4, 0.1, 6.0
-"""Terms of both signs lose digits about in proportion to their number. A form 6 times as fast is taken anyway."""
+
+def cancelling_risk(terms: int) -> float:
+    """Terms of both signs lose digits about in proportion to their number. A form 6 times as fast is taken anyway."""
+    return min(1.4 + terms / 10, 6.0)
 
 
 def is_ordered(value: Value, ring: Ring) -> bool:
@@ -68,7 +70,7 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
         )
     cancels = has_both_signs(value)
     is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
-    risk = min(MOST_RISK, CANCELLING_RISK + len(value) * RISK_PER_TERM) if cancels else LEAST_RISK
+    risk = cancelling_risk(len(value)) if cancels else LEAST_RISK
     own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow)
     return own.built_on(solved.parts.values())
 

@@ -31,8 +31,8 @@ from identity_search.model.signature import Signature
 class SmallSums:
     """Keeps a sum or a selection that is no larger than an input that it reads, such as `x - mean(x)`."""
 
-    def __init__(self, signature: Signature) -> None:
-        self._signature = signature
+    def __init__(self, signature: Signature, is_any_size: bool = False) -> None:
+        self._signature, self._is_any_size = signature, is_any_size
         self.has_kept = False
 
     def __call__(self, node: Node, carriers: Carriers) -> bool:
@@ -55,7 +55,7 @@ class SmallSums:
             for part in parts
             if isinstance(part, e.Entry) and isinstance(part.array, int)
         }
-        is_small = Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))
+        is_small = self._is_any_size or Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))
         self.has_kept |= is_small
         return is_small
 

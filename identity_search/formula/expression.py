@@ -407,9 +407,10 @@ def _is_position_step(node: Node) -> bool:
 
 def ends_of(binder: Range) -> tuple[list[Node], list[Node]]:
     """Positions that the index is at least, and those that it is below. `range(max(a, b), c)` has two of the first."""
+    return arguments_of(binder.low, "maximum"), arguments_of(binder.high, "minimum")
 
-    def parts(end: Node, function: str) -> list[Node]:
-        is_several = isinstance(end, Call) and end.function == function
-        return [part for each in end.children for part in parts(each, function)] if is_several else [end]
 
-    return parts(binder.low, "maximum"), parts(binder.high, "minimum")
+def arguments_of(node: Node, function: str) -> list[Node]:
+    """Of nested calls of `maximum` or `minimum`, as of one call. Any other node is the only argument."""
+    is_call = isinstance(node, Call) and node.function == function
+    return [part for each in node.children for part in arguments_of(each, function)] if is_call else [node]

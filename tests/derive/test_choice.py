@@ -184,3 +184,17 @@ def test_mann_whitney_s_u_equals_scipy_s():
     statistic = fast("sum((a > b) + (a == b) / 2 for a in x for b in y)", "x[n]", "y[m]")
     x, y = normal(3000).round(1), normal(2000, seed=1).round(1)
     assert statistic(x, y) == stats.mannwhitneyu(x, y).statistic
+
+
+def test_a_sum_that_is_larger_than_the_inputs_is_kept_whole_if_it_cannot_be_multiplied_out():
+    answer = chosen("sum(matrix_power(X @ X.T - diag(x), 14))", "X[n,d]", "x[n]", n=3000)
+    assert program_cost(answer.program).big_o(answer.signature) == "O(n²·d)"
+    X, x = np.arange(6).reshape(3, 2).astype(object), np.array([1, -2, 3], object)
+    assert compiled(answer)(X, x) == np.linalg.matrix_power(X @ X.T - np.diag(x), 14).sum()
+
+
+def test_a_power_of_the_identity_plus_a_matrix_keeps_its_digits():
+    A = -np.eye(4) + 1e-3 * normal(4, 4)
+    wanted = np.linalg.matrix_power(np.eye(4) + A, 8) @ np.ones(4)
+    found = fast("matrix_power(eye(n) + A, 8) @ x", "A[n,n]", "x[n]", n=2000)(A, np.ones(4))
+    np.testing.assert_allclose(found, wanted, rtol=1e-9)

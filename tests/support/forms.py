@@ -62,6 +62,9 @@ POSITIONS = [
 COMPARISONS = [
     ("O(n·log n)", f"sum(abs(x[i] - x[j]) {BOTH})", x),
     ("O(n·log n)", "mean(max(a, b) for a, b in combinations(x, 2))", x),
+    ("O(n·log n)", "mean(max(a, b, c) - min(c, a, b) for a, b, c in combinations(x, 3))", x),
+    ("O(n·log n)", "mean(min(S)**2 for S in combinations(x, 4))", x),
+    ("O(n·log n)", "sum(len({a, b, c}) == 3 for a, b, c in combinations(x, 3))", x),
     ("O(n·log n)", "sum(abs(a - b) < h for a, b in combinations(x, 2))", x, "h"),
     ("O(n·log n)", "[sum(b < a for b in x) + (sum(b == a for b in x) + 1) / 2 for a in x]", x),
     ("O(n·log n + m·log n)", "[mean(x <= t) for t in y]", x, y),

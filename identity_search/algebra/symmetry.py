@@ -1,0 +1,46 @@
+"""Whether an expression is plainly symmetric in some indices, as `max(a, b, c)` is although it is taken two at a
+time."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+
+from identity_search.algebra.rewrite import conjuncts, is_condition
+from identity_search.formula import expression as e
+from identity_search.formula.expression import Index, Node
+
+
+def is_symmetric(node: Node, indices: Sequence[Index]) -> bool:
+    """Up to the order of the operands of sums, products, maxima, minima, `==` and `and`. False proves nothing."""
+    first, second, *rest = indices
+    numbers: dict[object, int] = {}
+    orders = (indices, (second, first, *rest), (second, *rest, first))  # a swap and a rotation generate every order
+    return len({_number(node, dict(zip(indices, order, strict=True)), numbers) for order in orders}) == 1
+
+
+def _number(root: Node, renaming: Mapping[Index, Index], numbers: dict[object, int]) -> int:
+    """Value numbering: expressions that are written alike after the renaming get the same number."""
+
+    @cache
+    def number(part: object) -> int:
+        return numbers.setdefault(described(part), len(numbers))
+
+    def described(part: object) -> object:
+        match part:
+            case Index():
+                return renaming.get(part, part)
+            case e.Add() | e.Mul() | e.Equal():
+                return type(part), frozenset(Counter(map(number, part.children)).items())
+            case e.Where() if is_condition(part):
+                return "and", frozenset(map(number, conjuncts(part)))
+            case e.Call("maximum" | "minimum" as function):
+                return function, frozenset(map(number, e.arguments_of(part, function)))
+            case Node():
+                own = (getattr(part, each.name) for each in fields(part) if each.init)
+                return type(part), *map(number, own), *map(number, part.children)
+            case tuple():
+                return tuple(map(number, part))
+        return part
+
+    return number(root)
