@@ -9,10 +9,11 @@ from identity_search.export.code.arithmetic_kinds import complex_sources, is_rat
 from identity_search.export.code.copying import names_in
 from identity_search.export.code.expressions import StepPrinter, is_constant
 from identity_search.export.code.language import Language
-from identity_search.export.code.source import Code, signed_sum
+from identity_search.export.code.source import Code, product, signed_sum
+from identity_search.export.code.spelling import UNIT
 from identity_search.export.repeats import Repeat, rolled
 from identity_search.model.operations import Combine, Entrywise, Gather
-from identity_search.model.relations import Apply, Chunked, Comparison, Sorted
+from identity_search.model.relations import Apply, Band, Chunked, Comparison, Sorted
 from identity_search.model.tree import Tree, postorder
 
 LONGEST_INLINE = 48
@@ -106,7 +107,22 @@ class Writer:
         if can_overwrite and isinstance(operation, Entrywise) and not is_rational(tree):
             value = language.spell("in_place", operation.function, printer.operands[0])
             return language.arranged(value, printer.words[0], printer.result), None
+        if can_overwrite and self._roles[tree] == "number" and (name := self._divided_in_place(printer)):
+            return Code(name), name
         return self._sum(printer) if isinstance(operation, Combine) else (printer.expression(), None)
+
+    def _divided_in_place(self, printer: StepPrinter) -> str | None:
+        """The variable of a spare operand, if the step only divides it. An operator reuses no array that has a name."""
+        operation, name = printer.tree.operation, printer.operands[0].text
+        if not isinstance(operation, Combine) or operation.operands != (operation.result,) or not name.isidentifier():
+            return None
+        language, weight = self.language, self.language.weight(operation.weights[0])
+        (_, top, bottom), *others = weight.ratios
+        if others or (weight.sign, top) != (1, UNIT) or bottom == UNIT or weight.bits > language.plain_bits:
+            return None
+        update = language.spell("update", name, "/", product(language.one, "*", bottom))
+        self._statements.append(Statement([update.text], False))
+        return name
 
     def _sum(self, printer: StepPrinter) -> tuple[Code, str | None]:
         """A long sum is built up in one variable over several lines, in place where that is safe."""
@@ -156,6 +172,7 @@ class Writer:
         is_sum = isinstance(operation, Combine) and not only_moves(tree)
         is_new = is_sum or bool(tree.rule and len(tree.children) == 2)
         is_new |= isinstance(operation, Entrywise) and (operation.function == "where" or not is_rational(tree))
+        is_new |= isinstance(operation, Apply) and isinstance(tree.children[0].operation, Band)
         is_own = self._uses[tree] == 1 and tree not in self._handed_on
         return is_new and is_own and bool(tree.shape) and not self._has_sparse
 

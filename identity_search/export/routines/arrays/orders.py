@@ -189,14 +189,15 @@ def halved(
     for digit in reversed(range(0 if is_weighted else 6, size.bit_length() - 1)):
         is_low = held & (1 << digit) == 0
         np.cumsum(is_low, out=lower[1:])
-        split = np.concatenate([np.flatnonzero(is_low), np.flatnonzero(~is_low)])
-        held = held.take(split)
+        held = low_first(held, is_low)
         passes = reach >> digit & 1
         start, low_stop = start >> 1, lower.take(stop)
         found = (low_stop - start) * passes
         counts += found
         if is_weighted:
-            levels.append((1 << digit, split.astype(held.dtype), low_stop * (found > 0)))
+            levels.append(
+                (1 << digit, low_first(np.arange(len(held), dtype=held.dtype), is_low), low_stop * (found > 0))
+            )
         stop = low_stop + passes * (middle + stop - 2 * low_stop)
         start += passes * middle
     if not is_weighted:  # the last 6 digits at once: the ranks in a block of 64 are a set of bits
@@ -204,6 +205,10 @@ def halved(
         below = (np.uint64(1) << (reach & 63).astype(np.uint8)) - np.uint64(1)
         counts += np.bitwise_count((seen.take(stop) ^ seen.take(start)) & below)
     return counts, levels
+
+
+def low_first(x: AnyArray, is_low: AnyArray) -> AnyArray:
+    return np.concatenate([x.compress(is_low), x.compress(~is_low)])
 
 
 def dominance_counts(halvings: Halvings) -> AnyArray:
