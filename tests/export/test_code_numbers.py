@@ -46,30 +46,40 @@ def torch():
 
 
 @pytest.fixture(params=["numpy", "torch", "octave"])
-def run(request, tmp_path):
-    """Call an export on NumPy arrays. Any refusal is a ValueError."""
+def run_each(request, tmp_path):
+    """Call an export on each list of NumPy arrays, with one start of Octave. A refusal gives its message.
 
-    def in_torch(found, *arguments, **options):
-        torch = pytest.importorskip("torch", reason="PyTorch is not installed")
-        tensors = [torch.tensor(each) if isinstance(each, np.ndarray) else each for each in arguments]
-        return torch_function(found)(*tensors, **options).numpy()
+    A last argument True asks for the check of properties.
+    """
 
-    def in_matlab_code(found, *arguments, check=False):
-        texts = [
-            f"[{'; '.join(f'int64({v >> 20}) * 2^20 + {v % 2**20}' for v in each.tolist())}]"
-            if np.ndim(each) == 1 and each.dtype == np.int64
-            else in_matlab(each)
-            for each in arguments
-        ]
-        [result] = in_octave(tmp_path, [(found, ", ".join(texts + ["true"] * check))])
-        if isinstance(result, str):
-            raise ValueError(result)
-        return result.squeeze()
+    def in_matlab_code(found, *calls):
+        results = in_octave(tmp_path, [(found, ", ".join(map(matlab_argument, each))) for each in calls])
+        return [each if isinstance(each, str) else each.squeeze() for each in results]
 
-    def in_numpy(found, *arguments, **options):
-        return compiled(found)(*arguments, **options)
+    def in_python(found, *calls):
+        torch = request.getfixturevalue("torch") if request.param == "torch" else None
+        fast, results = (torch_function if torch else compiled)(found), []
+        for call in calls:
+            check = call[-1] is True
+            arguments = [torch.tensor(each) if torch and isinstance(each, np.ndarray) else each for each in call]
+            try:
+                results.append(np.asarray(fast(*arguments[: len(call) - check], check=check)))
+            except ValueError as error:
+                results.append(str(error))
+        return results
 
-    return {"numpy": in_numpy, "torch": in_torch, "octave": in_matlab_code}[request.param]
+    return in_matlab_code if request.param == "octave" else in_python
+
+
+@pytest.fixture
+def run(run_each):
+    return lambda found, *arguments: run_each(found, arguments)[0]
+
+
+def matlab_argument(value):
+    if np.ndim(value) == 1 and value.dtype == np.int64:
+        return f"[{'; '.join(f'int64({v >> 20}) * 2^20 + {v % 2**20}' for v in value.tolist())}]"
+    return "true" if value is True else in_matlab(value, "single" if np.result_type(value) == np.float32 else "double")
 
 
 def test_huge_labels_are_compared_exactly(run):
@@ -165,8 +175,7 @@ def test_counts_are_exact():
     "program", [applied(compared((x, "<", x)), y), each("number", "i->i", each("less", "i,i->i", x, y))]
 )
 def test_a_nan_that_is_compared_is_refused(run, program):
-    with pytest.raises(ValueError, match=r"compared is [nN]a[nN]"):
-        run(answer(program), np.array([1, np.nan]), np.ones(2))
+    assert "compared is nan" in run(answer(program), np.array([1, np.nan]), np.ones(2)).lower()
 
 
 X, W_INPUTS = leaf(2, (0, 1)), ["x[n]", "y[n]", "X[n,m]", "w integer"]
@@ -186,16 +195,15 @@ LEAKS = [
 
 
 @pytest.mark.parametrize("program", LEAKS)
-def test_an_entry_has_no_effect_where_it_is_not_summed(run, program):
+def test_an_entry_has_no_effect_where_it_is_not_summed(run_each, program):
     rng = np.random.default_rng(0)
     keys, weights, matrix = rng.integers(1, 30, 100) / 4, rng.random(100), rng.random((100, 2))
     keys[50] = 4
     found = answer(program, W_INPUTS)
-    plain = run(found, keys, weights, matrix, 40)
     holds = compiled(found)(keys, np.arange(100.0) == 50, matrix, 40) != 0
     assert 0 < holds.sum() < len(holds)
-    weights[50] = np.nan
-    spoiled = run(found, keys, weights, matrix, 40)
+    with_nan = np.where(np.arange(100) == 50, np.nan, weights)
+    plain, spoiled = run_each(found, (keys, weights, matrix, 40), (keys, with_nan, matrix, 40))
     assert np.array_equal(spoiled, np.where(holds, np.nan, plain), equal_nan=True)
 
 
@@ -222,25 +230,26 @@ def test_a_centre_is_finite_and_amid_the_data(run):
         ("A[n,n] distinct", [[1, 2], [3, 4]], [[1, 2], [3, 1]]),
     ],
 )
-def test_properties_are_checked_on_request(run, declared, good, bad):
+def test_properties_are_checked_on_request(run_each, declared, good, bad):
     found = answer(rule("ij->", leaf(0, (0, 0))), [declared])
-    assert run(found, np.array(good, float), check=True) == pytest.approx(np.sum(good))
-    assert run(found, np.array(bad, float)) == np.sum(bad)
-    with pytest.raises(ValueError, match=f"A is declared {declared.split()[1]}, but it is not"):
-        run(found, np.array(bad, float), check=True)
+    good, bad = np.array(good, float), np.array(bad, float)
+    passed, unchecked, refused = run_each(found, (good, True), (bad,), (bad, True))
+    assert (passed, unchecked) == (pytest.approx(good.sum()), bad.sum())
+    assert f"A is declared {declared.split()[1]}, but it is not" in refused
 
 
-def test_sizes_and_complex_entries_outside_the_claim_are_refused(run):
+def test_sizes_and_complex_entries_outside_the_claim_are_refused(run_each):
     found = answer(rule("i->", x), ["x[n]", "w integer"], conditions=(N - M,), assumes_real=True)
-    assert run(found, np.ones(3), 3) == 3
-    for arguments, message in [
-        ((np.ones(3), 4), "n - w >= 0"),
-        ((np.ones(3), -1), "w >= 0"),
-        ((np.ones(3), 1.5), "w must be an integer"),
-        ((np.array([1j, 2]), 1), "Declare it complex"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            run(found, *arguments)
+    refused = {
+        "n - w >= 0": (np.ones(3), 4),
+        "w >= 0": (np.ones(3), -1),
+        "w must be an integer": (np.ones(3), 1.5),
+        "Declare it complex": (np.array([1j, 2]), 1),
+    }
+    value, *messages = run_each(found, (np.ones(3), 3), *refused.values())
+    assert value == 3
+    for message, wanted in zip(messages, refused, strict=True):
+        assert wanted in message
 
 
 def test_real_inputs_stay_real_beside_complex_ones(run):
@@ -269,6 +278,16 @@ def test_a_function_overwrites_only_what_is_not_needed_again():
     found, (u, v) = answer(total("i,i,i,i->i", *terms, (1, gap))), RNG.normal(size=(2, 3))
     assert "in_place(np.exp, x * y)" in numpy_export.render(found)
     assert np.allclose(compiled(found)(u, v), np.exp(u) + np.exp(u - v) + np.exp(u * v) + u - v)
+
+
+def test_only_a_spare_array_is_divided_in_place():
+    windows = applied(band(NIL - 1, NIL + 1), applied(band(NIL, NIL + 3), x))
+    means, inputs = total("i->i", (Fraction(1, 6), windows)), RNG.integers(0, 9, (2, 7)).astype(object)
+    for program, is_in_place in ((means, True), (rule("i,i->i", means, windows), False)):
+        assert (" /= " in numpy_export.render(answer(program))) == is_in_place
+        fast, wanted = compiled(answer(program)), program_value(program, inputs, (7,))
+        assert np.all(fast(*inputs) == wanted)
+        assert np.allclose(fast(*inputs.astype(float)), wanted.astype(float))
 
 
 def test_a_key_is_sorted_once_for_all_its_comparisons():
