@@ -11,7 +11,9 @@ from identity_search.model.cost import Order, Scale, loops_over
 from identity_search.model.signature import MAX_DEGREE
 
 MAX_OPERATIONS = 40_000
+"""Loops of fixed length are written out, so a short text could otherwise take hours to read."""
 MAX_DEPTH = 200
+"""Later stages recurse over the graph, with a few Python frames for each level."""
 MAX_SIZE_DEGREE = 4 * MAX_DEGREE
 
 
@@ -54,25 +56,26 @@ class Ledger:
                 f"the formula has more than {MAX_DEPTH} operations that each need the last. "
                 "Flatten it, or write a long product with chain or matrix_power"
             )
-        self._book(node, loops, ())
+        self._book(node, loops, {})
         if self._degrees[node][1] > MAX_DEGREE:
             raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
         if self._powers[node] > MAX_SIZE_DEGREE:
             raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
 
-    def _book(self, node: Node, written: Order | None, around: tuple[e.Binder, ...]) -> None:
-        """Of the loops inside one expression, only those that move a node count."""
+    def _book(self, node: Node, written: Order | None, around: dict[e.Binder, Order]) -> None:
+        """`around` has the steps of the loops inside the expression. Only those that move a node count for it."""
         if node in self._degrees:
             return
         if isinstance(node, Pick):
             raise Fault(UNNUMBERED)
-        around = tuple(binder for binder in around if not node.free.isdisjoint(e.bound_by(binder)))
+        around = {binder: steps for binder, steps in around.items() if not node.free.isdisjoint(e.bound_by(binder))}
         if isinstance(node, e.Sum):
-            around += (node.binder,)
+            around[node.binder] = steps_of(node.binder)
         elif isinstance(node, e.Array | e.Extreme):
-            around += tuple(e.Tuples((index,)) for index in e.bound_in(node) if isinstance(index, e.Index))
+            indices = node.axes if isinstance(node, e.Array) else (node.index,)
+            around |= {e.Tuples((index,)): loops_over([index.dim]) for index in indices}
         if written is not None:
-            self.orders.add(written + tuple(scale for binder in around for scale in steps_of(binder)))
+            self.orders.add(sum(around.values(), written))
         self.count(1 + len(node.children) // 8)
         for child in node.children:
             self._book(child, written, around)

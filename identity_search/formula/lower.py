@@ -17,9 +17,9 @@ from identity_search.formula.library.calls import LibraryName, spelled
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.formula.reading import ExpressionReader, Scope, blamed
 from identity_search.formula.syntax import checked, cleaned
-from identity_search.formula.values import arrays
+from identity_search.formula.values import arrays, items
 from identity_search.formula.values import axes as ax
-from identity_search.formula.values.items import Item, numeric
+from identity_search.formula.values.items import Item, Stream, numeric
 from identity_search.model.cost import Cost
 from identity_search.model.signature import MAX_AXES, MAX_DEGREE, Signature
 
@@ -103,6 +103,14 @@ class FormulaReader(ExpressionReader):
         signature = notes.current().signature
         sizes: dict[str, Item] = {name: e.Size(dim) for dim, name in enumerate(signature.dims)}
         return sizes | {each.name: array for each, array in zip(signature.inputs, input_arrays(), strict=True)}
+
+    def comprehension(self, stream: Stream) -> Item:
+        """An array. One over whole dimensions is stored at once, so that all its uses share it."""
+        match list(items.leaves(stream)):
+            case [((e.Tuples(indices=(_,)),), Node() | arrays.Tensor() as item)] if not items.is_boolean(item):
+                if all(axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)):
+                    return arrays.typed(numeric(stream), "list")
+        return replace(stream, stacked=True)
 
     def callee(self, node: ast.expr, scope: Scope) -> Item:
         """An input may have the name of a function."""

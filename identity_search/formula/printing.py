@@ -168,7 +168,8 @@ class _Printer:
 
     def _entry(self, node: e.Entry, scope: _InScope) -> ast.expr:
         array = node.array
-        if isinstance(array, e.Array) and array not in scope.known:
+        ends = list(map(_end_of, node.indices, node.shape_in(self._signature)))
+        if isinstance(array, e.Array) and array not in scope.known and not any(ends):
             is_plain = all(isinstance(index, e.Index | e.Constant) for index in node.indices)
             if is_plain and all(positions.is_at_least(index) for index in node.indices):
                 inside = scope.copy()
@@ -177,7 +178,6 @@ class _Printer:
                 if self._shared.isdisjoint(each for each in _unnamed(array.body, scope) if each.free & set(array.axes)):
                     return self.value(array.body, inside)
         source = self._source(node, scope)
-        ends = [_end_of(index, dim) for index, dim in zip(node.indices, node.shape_in(self._signature), strict=True)]
         if any(ends):  # a formula may not use the index of one dimension on another
             parts: list[ast.expr] = [ast.Slice(upper=self.value(end, scope) if end else None) for end in ends]
             source = ast.Subscript(source, parts[0] if len(parts) == 1 else ast.Tuple(parts))

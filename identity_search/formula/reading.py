@@ -129,13 +129,8 @@ class ExpressionReader:
         return found
 
     def comprehension(self, stream: Stream) -> Item:
-        """In a formula, it is an array."""
-        match list(items.leaves(stream)):
-            case [((e.Tuples(indices=(_,)),), Node() | Tensor() as item)] if not items.is_boolean(item) and all(
-                axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)
-            ):
-                return arrays.typed(numeric(stream), "list")
-        return replace(stream, stacked=True)
+        """What a list comprehension with these items stands for."""
+        return stream
 
     def callee(self, node: ast.expr, scope: Scope) -> Item:
         with blamed(node):

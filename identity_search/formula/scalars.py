@@ -12,7 +12,9 @@ from identity_search.model.elementary import ELEMENTARY
 from identity_search.model.signature import MAX_DEGREE
 
 MAX_DIGITS = 3000
+"""Python refuses to print an integer of over 4,300 digits."""
 MAX_FACTORIAL = 1000
+"""Its factorial has 2,568 digits."""
 MAX_FLATTENED = 64
 """Longer sums and products stay nested, or a shared one would double with every use."""
 

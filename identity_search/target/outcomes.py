@@ -18,7 +18,9 @@ from identity_search.formula.expression import Node, Noise
 from identity_search.model.target import OutOfReach
 
 MAX_OUTCOMES = 10**13
+"""Far past any time limit, and well inside the interpreter's 64-bit counters."""
 MAX_MOVES = 50_000
+"""The table of moves and its weights are built in Python, at each size."""
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,17 @@ def test_no_warning_is_needed(text):
     assert not compare(text, float_value).warnings
 
 
+@pytest.mark.parametrize(
+    ("text", "in_numpy"),
+    [
+        ("any(X > 0, axis=0) + 2 * all(X > -1, 0)", "1 * np.any(X > 0, axis=0) + 2 * np.all(X > -1, 0)"),
+        ("exp(where(x > 0, x, -inf))", "np.exp(np.where(x > 0, x, -np.inf))"),
+    ],
+)
+def test_a_bare_name_is_numpys(text, in_numpy):
+    compare(text, lambda _, values: python_value(in_numpy, values))
+
+
 def test_random_formulas_mean_what_python_computes():
     outcomes = Counter()
     for seed in range(int(os.environ.get("RANDOM_CASES", "120"))):

@@ -83,6 +83,7 @@ def defined(body, before=""):
         "out = [];; for a in x:;; > if a > 0:;; >> out.append(a);; > else:;; >> out.append(g);; return out",
         "K = [];; for a in X:;; > row = [];; > for b in X:;; >> row.append(a @ b);; > K.append(row);; return K",
         "return np.matmul(X > 0, (X > 0).T, dtype=int) + np.einsum('ij,kj', X > 0, X < 0, dtype=float)",
+        "return X.sum(axis=1)[np.arange(X.shape[1])].sum()",
         "out = [g];; for a in x:;; > out += [2 * a];; return np.array(out + [1])",
         "return sum(x[i] * x[j] * x[l] for i, j, l in itertools.product(range(n), repeat=3) if len({i, j, l}) == 3)",
         "return sum(d for a in x for b in x if (d := a - b) > 0) + sum(map(lambda a: a * a, x))",

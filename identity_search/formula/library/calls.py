@@ -13,11 +13,10 @@ from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY, NAN
 from identity_search.formula.library import traits
 from identity_search.formula.library.creation import DataType
-from identity_search.formula.library.reductions import AxisNumbers
 from identity_search.formula.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.formula.values import arrays, conditions, items, operators
 from identity_search.formula.values.arrays import Numeric
-from identity_search.formula.values.items import Item, Special, Truth
+from identity_search.formula.values.items import AxisNumbers, Item, Special, Truth
 
 _READERS: dict[object, Callable[[Item, str], object]] = {
     Numeric: lambda value, _: items.numeric(value),

@@ -1,26 +1,18 @@
-"""Sums, means, extremes and other statistics of arrays and loops."""
+"""Sums, means, norms and other statistics of arrays and loops."""
 
-import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial, reduce
-from typing import Literal, TypeAlias
 
-from identity_search.formula import expression as e
-from identity_search.formula import notes, positions, scalars
+from identity_search.formula import notes, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.infinities import INFINITY
-from identity_search.formula.library import entrywise
-from identity_search.formula.substitution import Clauses, Reads, renewed, substituted
+from identity_search.formula.library import entrywise, extremes
+from identity_search.formula.substitution import Reads
 from identity_search.formula.values import arrays, conditions, indexing, items, loops
 from identity_search.formula.values import axes as ax
 from identity_search.formula.values.arrays import Numeric, Tensor, elementwise
 from identity_search.formula.values.axes import Axes
-from identity_search.formula.values.items import Item, Stream, Truth, numeric
-
-AxisNumbers: TypeAlias = list[int] | None
-Extremum: TypeAlias = Literal["max", "min"]
+from identity_search.formula.values.items import AxisNumbers, Item, Stream, Truth, numeric
 
 _LIST_OF_ARRAYS = (
     "In a formula a list comprehension is an array, so a bare sum([...]) of arrays adds up all their entries. "
@@ -120,7 +112,7 @@ def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, k
     if ord is None or scalars.whole(ord) == 2:
         return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
     if ord is INFINITY:
-        return extreme("max", elementwise(entrywise.absolute, x), axis, keepdims)
+        return extremes.extreme("max", elementwise(entrywise.absolute, x), axis, keepdims)
     if ord.has_input:
         raise Fault("the order of a norm must be a number, or inf")
     if scalars.whole(ord) == 0:
@@ -166,7 +158,7 @@ def running_total(x: Numeric, axis: int | None = None) -> Numeric:
     def at(indices: Sequence[Node]) -> Node:
         def term(earlier: Sequence[Node]) -> Node:
             is_reached = scalars.negation(scalars.less(indices[along], earlier[0]))
-            return scalars.where(is_reached, arrays.entry(x, arrays.replaced(indices, along, earlier[0])))
+            return scalars.where(is_reached, arrays.entry(x, arrays.with_item(indices, along, earlier[0])))
 
         return ax.summed((ax.numbered(axes[along]),), term)
 
@@ -201,105 +193,11 @@ def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
     """The builtin `any` or `all`."""
 
     def function(x: Numeric) -> Item:
-        if notes.current().is_function and len(arrays.axes_of(x)) != 1:
+        if len(arrays.axes_of(x)) != 1:
             raise Fault("Python's any and all take the truth of single numbers. Write np.any or np.all")
         return Truth(items.scalar(test(x)))
 
     return function
-
-
-def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    def fold(axes: Axes, term: Reads) -> Node:
-        axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
-        parts = [_extreme(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
-        if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
-            raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")
-        return reduce(partial(scalars.call, f"{side}imum"), parts)
-
-    return arrays.reduced(x, axis, keepdims, fold)
-
-
-def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
-    """`Extreme` runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
-    if body.is_complex:
-        raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
-    indices, test = _over_whole_dimensions(clauses)
-    windows = [window for each in clauses if isinstance(each, e.Range) and (window := _window(each, indices))]
-    if windows and len(windows) == len(clauses):
-        steps, places = zip(*windows, strict=True)
-        body = substituted(body, dict(zip(indices, places, strict=True)))
-        indices, test = list(steps), scalars.ONE
-
-    def over_all(function: Extremum, value: Node) -> Node:
-        ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})
-        value = substituted(value, inside)
-        for copy in reversed(copies):
-            assert isinstance(copy, e.Tuples)
-            notes.current().ranges.pop(copy.indices[0], None)
-            value = e.Extreme(function, copy.indices[0], value)
-        return value
-
-    if scalars.whole(test) == 1:
-        return over_all(side, body)
-    loser = over_all("min" if side == "max" else "max", scalars.where(test, body))
-    return over_all(side, scalars.choice(test, body, loser))
-
-
-def _window(span: e.Range, own: Sequence[e.Index]) -> tuple[e.Index, Node] | None:
-    """For a range that slides with an outer index, an index along its length, and the position.
-
-    Where the range is clipped, the position stays at its end, and a repeated entry changes no extreme.
-    """
-    for low, high in itertools.product(*e.ends_of(span)):
-        slides = low.free and (span.low.free | span.high.free).isdisjoint(own)
-        if slides and (length := positions.length_of(positions.minus(high, low))):
-            step = e.Index(length.dim)
-            place = scalars.add((low, step))
-            if low is not span.low:
-                place = scalars.call("maximum", place, span.low)
-            if high is not span.high:
-                place = scalars.call("minimum", place, positions.plus(span.high, -1))
-            return step, place
-    return None
-
-
-def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
-    indices: list[e.Index] = []
-    tests = []
-    for clause in clauses:
-        if isinstance(clause, Node):
-            tests.append(clause)
-        elif isinstance(clause, e.Tuples):
-            indices += clause.indices
-            for place, index in enumerate(clause.indices):
-                for earlier in clause.indices[:place]:
-                    differ = scalars.negation(scalars.equal(earlier, index))
-                    tests.append(scalars.less(earlier, index) if clause.increasing else differ)
-        elif isinstance(clause, e.Range) and _is_at_home(clause):
-            indices.append(clause.index)
-            tests += [scalars.negation(scalars.less(clause.index, clause.low)), scalars.less(clause.index, clause.high)]
-        else:
-            raise Fault("max and min run over indices that stay inside a dimension. Loop over range(n), with an `if`")
-    return indices, scalars.conjunction(tests)
-
-
-def _is_at_home(span: e.Range) -> bool:
-    return positions.require(span.low) and positions.require(scalars.subtract(e.Size(span.index.dim), span.high))
-
-
-def python_extreme(
-    side: Extremum, x: Item, *others: Numeric, axis: AxisNumbers = None, keepdims: bool = False
-) -> Numeric:
-    """Of several numbers, or of one array or loop."""
-    if others:
-        return reduce(partial(scalars.call, f"{side}imum"), map(items.scalar, (x, *others)))
-    if len(arrays.axes_of(numeric(x))) > 1 and (notes.current().is_function or not isinstance(x, Tensor)):
-        raise Fault(f"Python's {side} compares single numbers. Write np.{side}")
-    return extreme(side, numeric(x), axis, keepdims)
-
-
-def spread(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
-    return arrays.subtract(extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))
 
 
 def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:

@@ -7,13 +7,12 @@ from identity_search.formula import positions, scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
 from identity_search.formula.library import entrywise
-from identity_search.formula.library.reductions import AxisNumbers
 from identity_search.formula.values import arrays, indexing, items
 from identity_search.formula.values import axes as ax
 from identity_search.formula.values.arrays import Numeric, Tensor, axes_of, describe, entry
 from identity_search.formula.values.axes import Axes, Axis, Interval
 from identity_search.formula.values.indexing import SliceKey
-from identity_search.formula.values.items import Item, numeric
+from identity_search.formula.values.items import AxisNumbers, Item, numeric
 
 
 def copy(x: Numeric) -> Numeric:
@@ -111,7 +110,7 @@ def tile(x: Numeric, *reps: Item) -> Numeric:
 def repeat(x: Numeric, repeats: Node, axis: int | None = None) -> Numeric:
     x = ravel(x) if axis is None else x
     ones: list[Item] = [scalars.ONE] * len(axes_of(x))
-    return tile(x, tuple(arrays.replaced(ones, arrays.axis_numbers(x, [axis or 0])[0], repeats)))
+    return tile(x, tuple(arrays.with_item(ones, arrays.axis_numbers(x, [axis or 0])[0], repeats)))
 
 
 def at_least(rank: int, x: Numeric) -> Numeric:

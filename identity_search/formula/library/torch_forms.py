@@ -5,12 +5,12 @@ from collections.abc import Callable
 from identity_search.formula import scalars
 from identity_search.formula.expression import Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.library import creation, entrywise, matrices, reductions, shapes
-from identity_search.formula.library.reductions import AxisNumbers, Extremum
+from identity_search.formula.library import creation, entrywise, extremes, matrices, reductions, shapes
+from identity_search.formula.library.extremes import Extremum
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
 from identity_search.formula.values import arrays, contractions, indexing, items
 from identity_search.formula.values.arrays import Numeric, axes_of, elementwise
-from identity_search.formula.values.items import Item, Truth, Unknown
+from identity_search.formula.values.items import AxisNumbers, Item, Truth, Unknown
 
 TWO = number(2)
 
@@ -31,11 +31,11 @@ def unbiased(statistic: Callable[..., Numeric]) -> Callable[..., Numeric]:
 def extreme(side: Extremum, x: Numeric, axis: Item = None, keepdims: bool = False) -> Item:
     """Of all entries, of two tensors, or along an axis with the places too."""
     if axis is None:
-        return reductions.extreme(side, x)
+        return extremes.extreme(side, x)
     if scalars.whole(axis) is None or items.is_float(axis):
         return elementwise(lambda *pair: scalars.call(f"{side}imum", *pair), x, items.numeric(axis))
     places = Unknown(f"the place of a {side} depends on values, and cannot be read")
-    return reductions.extreme(side, x, items.axis_numbers(axis), keepdims), places
+    return extremes.extreme(side, x, items.axis_numbers(axis), keepdims), places
 
 
 def norm(x: Numeric, p: Item = "fro", axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:

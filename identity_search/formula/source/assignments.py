@@ -13,7 +13,8 @@ from identity_search.formula.library.calls import LibraryName
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.reading import ExpressionReader, Scope, parts_for
 from identity_search.formula.source import writes
-from identity_search.formula.source.variables import Memory, root_name
+from identity_search.formula.source.memory import Memory
+from identity_search.formula.source.variables import root_name
 from identity_search.formula.values import arrays, indexing, items, operators
 from identity_search.formula.values.arrays import Numeric, Tensor
 from identity_search.formula.values.items import Item, Stream, Truth, Unknown, numeric

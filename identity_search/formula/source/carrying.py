@@ -10,8 +10,8 @@ from identity_search.formula.fault import Fault
 from identity_search.formula.library.creation import DataType
 from identity_search.formula.source import variables
 from identity_search.formula.source.assignments import shared_with
+from identity_search.formula.source.memory import Memory
 from identity_search.formula.source.recurrences import Carried, LoopSolver, Turn
-from identity_search.formula.source.variables import Memory
 from identity_search.formula.substitution import Clauses, variables_of
 from identity_search.formula.values import arrays, items
 from identity_search.formula.values import axes as ax

@@ -22,9 +22,9 @@ from identity_search.formula.lower import finished, input_arrays, lower
 from identity_search.formula.printing import printed
 from identity_search.formula.reading import Scope, blamed
 from identity_search.formula.source import variables
+from identity_search.formula.source.memory import Once
 from identity_search.formula.source.outside import Closure, Foreign, World, not_readable
 from identity_search.formula.source.statements import StatementReader
-from identity_search.formula.source.variables import Once
 from identity_search.formula.values import items
 from identity_search.formula.values.arrays import Tensor
 from identity_search.formula.values.items import Item, Stream, Unknown
@@ -116,9 +116,6 @@ class _FunctionReader(StatementReader):
                     self.memory.views[found] = self.memory.of(scope.names[name])
                 return found
         return super().value(node, scope)
-
-    def comprehension(self, stream: Stream) -> Item:
-        return stream
 
     def looped(self, source: Item) -> Item:
         if not isinstance(source, Once):

@@ -11,10 +11,12 @@ from identity_search.formula.fault import Fault
 from identity_search.formula.substitution import Clauses, Reads, substituted, variables_of
 from identity_search.formula.values import axes as ax
 from identity_search.formula.values.axes import Axes, Axis, Interval
+from identity_search.model.signature import MAX_AXES
 
 T = TypeVar("T")
 
-MAX_WORKING_AXES = 12
+MAX_WORKING_AXES = 2 * MAX_AXES
+"""Room for the outer product of two inputs."""
 
 Dtype: TypeAlias = Literal["bool", "int", "float", "complex", "list", "rows", None]
 """What is known of an array's type. A `list` stands for nested Python lists, and `rows` for a list of arrays."""
@@ -156,20 +158,20 @@ def joined(parts: Sequence[Numeric], number: int) -> Numeric:
     (along,) = axis_numbers(parts[0], [number])
     lengths = [ax.sure_length(axes_of(part)[along]) for part in parts]
     starts = [positions.plus(*lengths[:count]) for count in range(len(parts) + 1)]
-    others = same_axes([filled(tuple(replaced(axes_of(part), along, None))) for part in parts])
+    others = same_axes([filled(tuple(with_item(axes_of(part), along, None))) for part in parts])
 
     def at(indices: Sequence[Node]) -> Node:
         terms = []
         for part, start, stop in zip(parts, starts, starts[1:], strict=False):
             if scalars.whole(test := positions.within(indices[along], start, stop)) != 0:
                 place = positions.minus(indices[along], start)
-                terms.append(scalars.where(test, entry(part, replaced(indices, along, place))))
+                terms.append(scalars.where(test, entry(part, with_item(indices, along, place))))
         return scalars.add(terms)
 
     whole = ax.of_length(starts[-1])
     if isinstance(whole, Interval) and any(start.free for start in starts):
         whole = replace(whole, cuts=tuple(starts[1:-1]))
-    return computed(tuple(replaced(others, along, whole)), at)
+    return computed(tuple(with_item(others, along, whole)), at)
 
 
 def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
@@ -264,7 +266,7 @@ def axis_numbers(value: Numeric, numbers: Sequence[int] | None) -> list[int]:
     return [number % rank for number in numbers]
 
 
-def replaced(items: Sequence[T], number: int, item: T) -> list[T]:
+def with_item(items: Sequence[T], number: int, item: T) -> list[T]:
     return [*items[:number], item, *items[number + 1 :]]
 
 

@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 MAX_UNROLLED = 10_000
 
+AxisNumbers: TypeAlias = list[int] | None
+"""None stands for all axes."""
 Branch: TypeAlias = tuple[Clauses, "Item"]
 """An item, inside its loops. A fixed list has a branch for each item, and a loop over a dimension has one in all."""
 
@@ -193,7 +195,7 @@ def fixed(value: Item, role: str) -> int:
     return number
 
 
-def axis_numbers(value: Item) -> list[int] | None:
+def axis_numbers(value: Item) -> AxisNumbers:
     return None if value is None else [fixed(each, "an axis") for each in several(value)]
 
 

@@ -22,6 +22,7 @@ from identity_search.target.outcomes import outcomes
 DOT_SWEEPS = 0.6
 """What one product in a dot costs, with no reduction or store of its own."""
 INVERSE_SWEEPS = 40
+"""An inverse is the power p - 2: up to two products for each bit of the prime."""
 
 
 def compile_formula(formula: Formula, sizes: Sizes) -> Executable:

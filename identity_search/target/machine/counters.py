@@ -10,6 +10,7 @@ from identity_search.target.machine.builder import Assembly, Body, Extent, Opera
 from identity_search.target.machine.interpreter import Op
 
 MAX_RUNS = 1e15
+"""Far past any time limit. Compiling stops here, before the counts of steps overflow a float."""
 
 
 class Counters:

@@ -25,6 +25,7 @@ SWEEP_SECONDS = 2e-10
 COPY_SECONDS = 1e-8
 """To draw or copy one entry of an input or the result."""
 CALL_SECONDS = 0.03
+"""The kernel pauses this often, so that Ctrl-C and the timeout hold."""
 
 _FAILURES = {
     Status.DIVIDED_BY_ZERO: "the formula divides by zero, or takes the mean of nothing",
