@@ -12,7 +12,7 @@ from identity_search.model.length import MAX_SLOPE, Length
 MAX_CASES = 64
 """Each `max`, `min` and `!=` doubles the cases of a proof. Past this many, further facts are left out."""
 
-_Cases = list[list[Affine]]
+_Disjunction = list[list[Affine]]
 """In one of these lists, no form is negative."""
 
 
@@ -181,7 +181,7 @@ def _nesting(term: Node) -> int:
     return 1 + max((_nesting(index) for end in ends for index in end.free if isinstance(index, Index)), default=0)
 
 
-def _is_impossible(claims: Sequence[_Cases]) -> bool:
+def _is_impossible(claims: Sequence[_Disjunction]) -> bool:
     known = notes.current()
     always = [Affine({}, length) for length in known.conditions]
     always += [Affine({}, Length.of(dim) - 1) for dim, least in enumerate(known.signature.least) if least]
@@ -201,7 +201,7 @@ def _is_impossible(claims: Sequence[_Cases]) -> bool:
     return all(is_impossible(itertools.chain(always, *choice)) for choice in itertools.product(*kept))
 
 
-def _implied(condition: Node) -> list[_Cases]:
+def _implied(condition: Node) -> list[_Disjunction]:
     """Some facts that follow from a condition."""
     inner = scalars.negated(condition) or condition
     if isinstance(condition, e.Where):
@@ -216,7 +216,7 @@ def _implied(condition: Node) -> list[_Cases]:
     return [[[gap, -gap]]] if inner is condition else [[[gap - 1], [-gap - 1]]]
 
 
-def _definition(term: Node) -> _Cases:
+def _definition(term: Node) -> _Disjunction:
     own = Affine({term: 1})
 
     def equals(value: Affine) -> list[Affine]:

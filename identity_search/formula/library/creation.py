@@ -106,7 +106,7 @@ def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
 
 def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
     notes.current().used.add("numpy position")
-    if isinstance(numbers := index_sets.span(start, stop, step), items.Line):
+    if isinstance(numbers := index_sets.span(start, stop, step), items.Listing):
         return arrays.view((numbers.axis,), lambda at: items.scalar(numbers.item(at[0])))
     return numeric(numbers)
 

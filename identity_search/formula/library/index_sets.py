@@ -14,7 +14,7 @@ from identity_search.formula.values import arrays, conditions, indexing, items, 
 from identity_search.formula.values import axes as ax
 from identity_search.formula.values.arrays import Numeric, Tensor
 from identity_search.formula.values.axes import Axis, Interval
-from identity_search.formula.values.items import Branch, Item, Line, Stream, numeric, unrolled
+from identity_search.formula.values.items import Branch, Item, Listing, Stream, numeric, unrolled
 from identity_search.model.signature import MAX_DEGREE
 
 
@@ -28,10 +28,10 @@ def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
         return tuple(unrolled(map(scalars.number, range(first, last, step))))
     axis = ax.between(low, high)
     if step == 1:
-        return Line(axis, lambda place: positions.plus(place, low), is_range=True)
+        return Listing(axis, lambda place: positions.plus(place, low), is_range=True)
     count = indexing.steps(positions.minus(high, low) if step > 0 else positions.minus(low, high), abs(step))
     stride = scalars.number(step)
-    return Line(
+    return Listing(
         Interval(scalars.ZERO, count, axis.home), lambda at: positions.plus(low, scalars.multiply((stride, at)))
     )
 
@@ -41,8 +41,8 @@ def length(x: Item) -> Node:
         return conditions.size_of(x)
     if (listed := items.items_of(x)) is not None:
         return scalars.number(len(listed))
-    line = items.line_of(x)
-    return ax.length(line.axis) if line else loops.count(loops.stream_of(x))
+    listing = items.listing_of(x)
+    return ax.length(listing.axis) if listing else loops.count(loops.stream_of(x))
 
 
 def as_list(x: Item = ()) -> Item:
@@ -63,10 +63,15 @@ def zipped(first: Item, *others: Item, strict: bool = False) -> Item:
     lists = [listed for source in sources if (listed := items.items_of(source)) is not None]
     if len(lists) == len(sources):
         return tuple(zip(*lists, strict=False))
-    lines = [line for source in sources if (line := items.line_of(source) or items.line_of(numeric(source)))]
-    if lists or len(lines) < len(sources):
+    listings = [
+        listing for source in sources if (listing := items.listing_of(source) or items.listing_of(numeric(source)))
+    ]
+    if lists or len(listings) < len(sources):
         raise Fault("shape mismatch: zip takes arrays with the same first dimension, or lists of fixed length")
-    return Line(reduce(_shorter, (line.axis for line in lines)), lambda at: tuple(line.item(at) for line in lines))
+    return Listing(
+        reduce(_shorter, (listing.axis for listing in listings)),
+        lambda at: tuple(listing.item(at) for listing in listings),
+    )
 
 
 def _shorter(first: Axis, second: Axis) -> Axis:
@@ -83,8 +88,8 @@ def _shorter(first: Axis, second: Axis) -> Axis:
 def enumerated(x: Item, start: Node = scalars.ZERO) -> Item:
     if (listed := items.items_of(x)) is not None:
         return tuple((positions.plus(start, place), item) for place, item in enumerate(listed))
-    line = _numbered(x, "enumerate")
-    return Line(line.axis, lambda place: (positions.plus(place, start), line.item(place)))
+    listing = _numbered(x, "enumerate")
+    return Listing(listing.axis, lambda place: (positions.plus(place, start), listing.item(place)))
 
 
 def pairwise(x: Item) -> Item:
@@ -95,11 +100,11 @@ def chained(*sources: Item) -> Item:
     return Stream([branch for source in sources for branch in items.branches(source)])
 
 
-def _numbered(x: Item, function: str) -> Line:
-    line = items.line_of(x)
-    if line is None or isinstance(line.axis, ax.Selection):
+def _numbered(x: Item, function: str) -> Listing:
+    listing = items.listing_of(x)
+    if listing is None or isinstance(listing.axis, ax.Selection):
         raise Fault(f"{function} takes a range, an array, or a list of fixed length. Filter with `if` afterwards")
-    return line
+    return listing
 
 
 def combinations(x: Item, r: int) -> Item:
@@ -114,9 +119,9 @@ def permutations(x: Item, r: Node | None = None) -> Item:
     if (listed := items.items_of(x)) is not None:
         r = r or scalars.number(len(listed))
     else:
-        line = _numbered(x, "permutations")
-        if r is None or (isinstance(r, e.Size) and r.dim == ax.numbered(line.axis).dim):
-            return Stream([_shuffled(line)])
+        listing = _numbered(x, "permutations")
+        if r is None or (isinstance(r, e.Size) and r.dim == ax.numbered(listing.axis).dim):
+            return Stream([_shuffled(listing)])
     return _choices(itertools.permutations, x, items.fixed(r, "the number of items to choose"), gap=None)
 
 
@@ -129,16 +134,16 @@ def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, c
     return Stream([_chosen(_numbered(x, choose.__name__), count, gap)])
 
 
-def _shuffled(line: Line) -> Branch:
+def _shuffled(listing: Listing) -> Branch:
     """All n! orders of the items."""
-    if not (axis := ax.numbered(line.axis)).is_whole:
+    if not (axis := ax.numbered(listing.axis)).is_whole:
         raise Fault("choose from range(n), from an array, or from a list of fixed length")
     shuffle = e.Shuffle(axis.home)
 
     def at(indices: Sequence[Node]) -> Node:
-        return arrays.entry(numeric(line.item(e.Image(shuffle, indices[0]))), indices[1:])
+        return arrays.entry(numeric(listing.item(e.Image(shuffle, indices[0]))), indices[1:])
 
-    inner = arrays.axes_of(numeric(line.item(ax.fresh(axis))))
+    inner = arrays.axes_of(numeric(listing.item(ax.fresh(axis))))
     return (shuffle,), _as_sequence(Tensor((axis, *inner), at, wraps=not inner))
 
 
@@ -149,9 +154,9 @@ def _as_sequence(drawn: Numeric) -> Numeric:
     return arrays.typed(drawn, "rows" if len(arrays.axes_of(drawn)) > 1 else "list")
 
 
-def _chosen(line: Line, count: int, gap: int | None) -> Branch:
+def _chosen(listing: Listing, count: int, gap: int | None) -> Branch:
     """Each index is at least `gap` past the one before, or with no gap just differs from the others."""
-    axis, indices = ax.numbered(line.axis), list[e.Index]()
+    axis, indices = ax.numbered(listing.axis), list[e.Index]()
     clauses: list[Clause] = []
     for _ in unrolled(range(count), count):
         low = positions.plus(indices[-1], gap) if indices and gap is not None else axis.start
@@ -162,7 +167,7 @@ def _chosen(line: Line, count: int, gap: int | None) -> Branch:
         indices.append(index)
     if axis.is_whole and count and gap != 0:
         clauses = [e.Tuples(tuple(indices), gap == 1 and count > 1)]
-    return tuple(clauses), tuple(line.item(positions.minus(index, axis.start)) for index in indices)
+    return tuple(clauses), tuple(listing.item(positions.minus(index, axis.start)) for index in indices)
 
 
 def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:

@@ -13,7 +13,7 @@ from identity_search.formula.source import writes
 from identity_search.formula.source.writes import Update
 from identity_search.formula.values import arrays, items
 from identity_search.formula.values.arrays import Numeric, Tensor
-from identity_search.formula.values.items import Item, Line, Special, Stream, Unknown
+from identity_search.formula.values.items import Item, Listing, Special, Stream, Unknown
 
 
 @dataclass(eq=False)
@@ -46,7 +46,7 @@ class Memory:
             return value.memory.union(*(self.of(item) for _, item in value.branches))
         if isinstance(value, tuple):
             return frozenset().union(*map(self.of, value))
-        if isinstance(value, Once) or (isinstance(value, Line) and not value.is_range):
+        if isinstance(value, Once) or (isinstance(value, Listing) and not value.is_range):
             return frozenset([EVERYTHING])
         if isinstance(value, Node):
             return self.views.get(value, frozenset())

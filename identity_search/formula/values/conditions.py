@@ -11,7 +11,7 @@ from identity_search.formula.substitution import substituted
 from identity_search.formula.values import arrays, items, loops
 from identity_search.formula.values import axes as ax
 from identity_search.formula.values.arrays import Numeric, Tensor
-from identity_search.formula.values.items import Item, Line, Special, Stream, Truth, numeric
+from identity_search.formula.values.items import Item, Listing, Special, Stream, Truth, numeric
 
 
 def equal(left: Node, right: Node) -> Node:
@@ -73,7 +73,7 @@ def entrywise(test: Callable[..., Node], *values: Numeric) -> Truth | Tensor:
 
 def truth(value: Item) -> Node:
     """As `if` takes it."""
-    if isinstance(items.known(value), Stream | Line | tuple):
+    if isinstance(items.known(value), Stream | Listing | tuple):
         return nonzero(loops.count(loops.stream_of(value)))
     if isinstance(value, Special):
         raise Fault("the truth of this cannot be read")
@@ -116,7 +116,7 @@ def _same(left: Item, right: Item) -> Node:
 def _member(value: Item, others: Item) -> Node:
     if (listed := others.listed if isinstance(others, items.Members) else items.items_of(others)) is not None:
         return scalars.disjunction(_same(value, item) for item in listed)
-    if isinstance(others, Line) and others.is_range and e.is_position(index := items.scalar(value)):
+    if isinstance(others, Listing) and others.is_range and e.is_position(index := items.scalar(value)):
         axis = ax.numbered(others.axis)
         return scalars.conjunction((scalars.negation(scalars.less(index, axis.start)), scalars.less(index, axis.stop)))
     matches = Stream([(clauses, _same(value, item)) for clauses, item in items.branches(others)])

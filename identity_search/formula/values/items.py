@@ -37,7 +37,7 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class Listing:
     """One item for each entry of an axis."""
 
     axis: Axis
@@ -79,7 +79,7 @@ class Unknown(Special):
 
 
 Item: TypeAlias = (
-    Node | Tensor | Truth | Line | Stream | SliceKey | Special | tuple["Item", ...] | str | EllipsisType | None
+    Node | Tensor | Truth | Listing | Stream | SliceKey | Special | tuple["Item", ...] | str | EllipsisType | None
 )
 
 
@@ -146,7 +146,7 @@ def numeric(value: Item) -> Numeric:
         return value.condition
     if isinstance(value, Node | Tensor):
         return value
-    if not isinstance(value, Stream | Line | tuple):
+    if not isinstance(value, Stream | Listing | tuple):
         raise Fault("a number or an array is needed here")
     flat = list(leaves(value)) if isinstance(value, Stream) else branches(value)
     array = _array_of([(clauses, numeric(item)) for clauses, item in flat])
@@ -219,13 +219,13 @@ def items_of(value: Item) -> tuple[Item, ...] | None:
     if isinstance(value, Stream):
         flat = list(leaves(value))
         return None if any(clauses for clauses, _ in flat) else tuple(item for _, item in flat)
-    line = line_of(value)
-    if line and (line.axis is None or (isinstance(line.axis, Interval) and line.axis.is_listed)):
-        return tuple(item for _, item in branches(line))
+    listing = listing_of(value)
+    if listing and (listing.axis is None or (isinstance(listing.axis, Interval) and listing.axis.is_listed)):
+        return tuple(item for _, item in branches(listing))
     return value if isinstance(value, tuple) else None
 
 
-def line_of(value: Item) -> Line | None:
+def listing_of(value: Item) -> Listing | None:
     if isinstance(value, Tensor):
         tensor = value
 
@@ -233,12 +233,12 @@ def line_of(value: Item) -> Line | None:
             found = arrays.view_of(tensor, tensor.axes[1:], lambda at: arrays.entry(tensor, (index, *at)))
             return part_of(tensor, found)
 
-        return Line(tensor.axes[0], row)
+        return Listing(tensor.axes[0], row)
     if isinstance(value, Stream) and len(flat := list(leaves(value))) == 1 and (span := ax.span_of(flat[0][0])):
         index, low, item = span.index, span.low, flat[0][1]
         axis = Interval(low, span.high, index.dim)
-        return Line(axis, lambda place: moved(item, {index: positions.plus(place, low)}))
-    return value if isinstance(value, Line) else None
+        return Listing(axis, lambda place: moved(item, {index: positions.plus(place, low)}))
+    return value if isinstance(value, Listing) else None
 
 
 def branches(value: Item) -> list[Branch]:
@@ -248,8 +248,8 @@ def branches(value: Item) -> list[Branch]:
         return [((), item) for item in value]
     if isinstance(value, Stream):
         return _renewed(list(leaves(value)), {})
-    if line := line_of(value):
-        return [(clauses, line.item(place)) for clauses, place in ax.opened(line.axis)]
+    if listing := listing_of(value):
+        return [(clauses, listing.item(place)) for clauses, place in ax.opened(listing.axis)]
     raise Fault("this cannot be looped over. For the indices of a dimension, write range(n)")
 
 
@@ -282,6 +282,6 @@ def moved(value: Item, replacements: Replacements) -> Item:
         case Tensor(axes, at):
             axes = tuple(ax.moved(axis, replacements) for axis in axes)
             return replace(value, axes=axes, at=lambda indices: substituted(at(indices), replacements))
-        case Line(axis, item):
+        case Listing(axis, item):
             return replace(value, axis=ax.moved(axis, replacements), item=lambda at: moved(item(at), replacements))
     raise Fault("a list that is filled in a loop can hold only numbers, arrays, tuples and lists")

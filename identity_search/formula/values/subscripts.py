@@ -5,7 +5,7 @@ from identity_search.formula import positions, scalars
 from identity_search.formula.fault import Fault
 from identity_search.formula.values import arrays, conditions, indexing, items
 from identity_search.formula.values import axes as ax
-from identity_search.formula.values.items import Item, Line, Stream, Truth, numeric
+from identity_search.formula.values.items import Item, Listing, Stream, Truth, numeric
 
 
 def slice_key(low: Item, high: Item, step: Item) -> indexing.SliceKey:
@@ -36,7 +36,7 @@ def _places(key: Item) -> indexing.Subscript:
 
 def subscripted(value: Item, key: Item) -> Item:
     is_array = isinstance(value, Stream) and value.stacked and isinstance(key, tuple | indexing.SliceKey)
-    if isinstance(value, tuple | Line | Stream) and not is_array:
+    if isinstance(value, tuple | Listing | Stream) and not is_array:
         if isinstance(key, indexing.SliceKey):
             return sliced(value, key)
         place, listed = items.scalar(key), items.items_of(value)
@@ -44,8 +44,10 @@ def subscripted(value: Item, key: Item) -> Item:
             if not -len(listed) <= known < len(listed):
                 raise Fault(f"index {known} is out of range for {len(listed)} items. Indices count from 0")
             return items.known(listed[known])
-        if listed is None and (line := items.line_of(value)):
-            return line.item(positions.wrapped(scalars.position(place, "an index"), ax.numbered(line.axis).length))
+        if listed is None and (listing := items.listing_of(value)):
+            return listing.item(
+                positions.wrapped(scalars.position(place, "an index"), ax.numbered(listing.axis).length)
+            )
         key = place
     array = numeric(value)
     return items.part_of(array, indexing.subscript(array, keys_of(key)))
@@ -58,9 +60,9 @@ def sliced(x: Item, key: indexing.SliceKey) -> Item:
             None if end is None else items.fixed(end, "a slice of a short list") for end in (key.low, key.high)
         )
         return listed[low : high : key.step] if isinstance(x, tuple) else items.list_of(listed[low : high : key.step])
-    line = items.line_of(x) or items.line_of(numeric(x))
-    if line is None:
+    listing = items.listing_of(x) or items.listing_of(numeric(x))
+    if listing is None:
         raise Fault("a number has no items to take a part of")
-    axis, position = indexing.sliced(line.axis, key)
-    found = Line(axis, lambda place: line.item(position(place)))
+    axis, position = indexing.sliced(listing.axis, key)
+    found = Listing(axis, lambda place: listing.item(position(place)))
     return Stream(items.branches(found), is_list=True) if isinstance(x, Stream) else found
