@@ -29,21 +29,21 @@ class Repeat(NamedTuple):
 def rolled(roots: Sequence[Tree]) -> list[Tree | Repeat]:
     """Every step once, operands first, with each run of repeats as one item. Inputs and `ONE` come first."""
     trees = postorder(roots)
-    program = _Steps([tree for tree in trees if tree.operation], roots)
+    finder = _LoopFinder([tree for tree in trees if tree.operation], roots)
     items: list[Tree | Repeat] = [tree for tree in trees if not tree.operation]
     at = 0
-    while at < len(program.steps):
-        if loop := program.loop_near(at):
-            start = program.place[loop.body[0]]
-            items += [*program.steps[at:start], loop]
+    while at < len(finder.steps):
+        if loop := finder.loop_near(at):
+            start = finder.place[loop.body[0]]
+            items += [*finder.steps[at:start], loop]
             at = start + loop.rounds * len(loop.body)
         else:
-            items.append(program.steps[at])
+            items.append(finder.steps[at])
             at += 1
     return items
 
 
-class _Steps:
+class _LoopFinder:
     def __init__(self, steps: list[Tree], roots: Sequence[Tree]) -> None:
         self.steps, self.place = steps, {tree: at for at, tree in enumerate(steps)}
         self._last_use = {child: at for at, tree in enumerate(steps) for child in tree.children}
