@@ -161,12 +161,12 @@ class Precise(numbers.Number):
         return Precise(value.real, value.imag)
 
     def _order(self, other: "Precise") -> float:
-        if isinstance(self.re, arb) and self.re == other.re:  # two equal infinities have no difference
-            return 0
-        return sign_of(self.re - other.re)
-
-    def _equals(self, other: "Precise") -> bool:
-        return self._order(other) == 0 and sign_of(self.parts[1] - other.parts[1]) == 0
+        """The sign of the difference. As in NumPy, complex numbers go by their real parts and then by the imaginary."""
+        is_tie = isinstance(self.re, arb) and self.re == other.re  # two equal infinities have no difference
+        by_real = 0 if is_tie else sign_of(self.re - other.re)
+        if by_real or self.im is other.im is None:
+            return by_real
+        return sign_of(self.parts[1] - other.parts[1])
 
     __add__ = __radd__ = _operator(_add)
     __mul__ = __rmul__ = _operator(_multiply)
@@ -176,7 +176,7 @@ class Precise(numbers.Number):
     __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
     __pow__ = _operator(_power)
     __rpow__ = _operator(lambda right, left: left._power(right))
-    __eq__ = _operator(_equals)
+    __eq__ = _operator(lambda left, right: left._order(right) == 0)
     __lt__ = _operator(lambda left, right: left._order(right) < 0)
     __le__ = _operator(lambda left, right: left._order(right) <= 0)
     __gt__ = _operator(lambda left, right: left._order(right) > 0)

@@ -25,14 +25,13 @@ from identity_search.model.signature import Shape, Sizes, extents
 from identity_search.model.target import Arithmetic, OutOfReach, Residues, Undefined
 from identity_search.model.tree import Tree, is_polynomial_program, postorder
 from identity_search.modular.program_values import ModularProgram
+from identity_search.plan.timing import CHUNK
 from identity_search.precise.library import PreciseNumPy
 from identity_search.precise.number import Objects, Precise, precise
 
 _STEP_SECONDS = 1e-4
 """To write, compile and call one step of the code."""
 _ENTRY_SECONDS = {"precise": 2e-6, "float": 2e-9}
-_CHUNK = 64
-"""About how many positions a chunked step multiplies at once."""
 
 
 class ProgramSide:
@@ -85,8 +84,8 @@ class ProgramSide:
         usual = dict(module)
 
         def as_numbers(*inputs: Any, exact: bool = True) -> tuple[Any, Any, bool]:
-            arrays, one, whole = usual["as_numbers"](*inputs, exact=exact)
-            return arrays, one if exact else Precise.of(1), whole
+            arrays, _, whole = usual["as_numbers"](*inputs, exact=exact)
+            return arrays, Fraction(1) if exact else Precise.of(1), whole
 
         module.update(np=PreciseNumPy(), as_numbers=as_numbers)
         try:
@@ -137,5 +136,5 @@ def _exact_loops(tree: Tree) -> list[Shape]:
 def _passes(tree: Tree) -> int:
     """About how many plain operations a step takes for each turn of its loops."""
     if isinstance(tree.operation, Chunked):
-        return _CHUNK // 4
+        return CHUNK // 4
     return 4 if isinstance(tree.operation, Apply | Entrywise) else max(1, len(tree.children) - 1)

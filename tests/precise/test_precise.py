@@ -71,3 +71,8 @@ def test_functions_of_matrices_have_numpys_values(unit):
         expected = getattr(np.linalg, name)(*operands)
         assert rounded(OF_MATRICES[name](*map(precise, operands))) == pytest.approx(expected, abs=1e-9)
     assert not OF_MATRICES["inv"](precise(tall @ tall.T))[0, 0].is_finite
+
+
+def test_complex_numbers_sort_as_in_numpy():
+    numbers = np.array([1 + 1j, 1, -2j, 1 - 1j, 1 + 1j, 0])
+    assert np.sort(precise(numbers)).astype(complex).tolist() == np.sort(numbers).tolist()

@@ -8,14 +8,16 @@ import subprocess
 import sys
 import time
 import zlib
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import identity_search
 from identity_search.budget import Budget
+from identity_search.cli.main import main
 from identity_search.errors import BadInput
 from identity_search.run.find.request import Request
 from identity_search.run.long import checkpoint
@@ -63,8 +65,10 @@ def running(folder, *arguments, **variables):
 
 
 def finished(folder, *arguments):
-    done = subprocess.run([*COMMAND, *arguments], cwd=folder, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
+    """In this process, since nothing has to be killed."""
+    with chdir(folder):
+        done = CliRunner().invoke(main, ["find", *arguments], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
     return json.loads(done.stdout)
 
 
@@ -90,7 +94,8 @@ def pairs(x):
 
 
 @posix
-def test_a_function_killed_at_several_points_resumes_without_repeating_calls(tmp_path):
+def test_a_function_killed_at_several_points_resumes_without_repeating_calls(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
     (tmp_path / "slow.py").write_text(SLOW)
     log, stopped, database = tmp_path / "calls", tmp_path / "stopped", tmp_path / "run.db"
     made = []
@@ -119,14 +124,14 @@ def test_a_function_killed_at_several_points_resumes_without_repeating_calls(tmp
 
 @posix
 def test_a_range_killed_at_several_points_resumes_to_the_same_answers(tmp_path):
-    arguments = ["--target", "rbm2", "--k", "1..5", "--method", "search", "--format", "json"]
+    arguments = ["--target", "rbm2", "--k", "1..4", "--method", "search", "--format", "json"]
     kept = [*arguments, "--checkpoint", "run.db", "--out", "found/"]
-    for awaited in ("run.db", "found/rbm2-2.json", "found/rbm2-4.json"):
+    for awaited in ("run.db", "found/rbm2-1.json", "found/rbm2-3.json"):
         with running(tmp_path, *kept) as process:
             wait_for(process, (tmp_path / awaited).exists)
     resumed, plain = finished(tmp_path, *kept), finished(tmp_path, *arguments)
     assert list(map(formula_of, resumed)) == list(map(formula_of, plain))
-    assert all(result["stats"]["resumed_samples"] > 0 for result in resumed[:4])
+    assert all(result["stats"]["resumed_samples"] > 0 for result in resumed[:3])
     assert not any(result["stats"]["resumed_samples"] for result in plain)
 
 

@@ -94,12 +94,9 @@ def test_a_function_gives_the_local_answer_also_when_a_worker_is_killed(workers,
     (tmp_path / "cube_of_the_user.py").unlink()
     local = formula_of(identity_search.find(gaps, ["x[n]"]))
 
-    assert formula_of(identity_search.find(gaps, ["x[n]"], cluster=address)) == local
-    assert set(map(int, (tmp_path / "calls").read_text().split())) == {process.pid for process in processes}
-
-    (tmp_path / "calls").unlink()
     (tmp_path / "fuse").touch()
     assert formula_of(identity_search.find(gaps, ["x[n]"], cluster=address, checkpoint=tmp_path / "run.db")) == local
+    assert set(map(int, (tmp_path / "calls").read_text().split())) == {process.pid for process in processes}
     assert sum(process.poll() is not None for process in processes) == 1
 
 

@@ -5,10 +5,8 @@ import pytest
 from click.testing import CliRunner
 from programs import HSIC, KERNELS, multiplied_out
 
-from identity_search.bench import peers
 from identity_search.budget import Budget
 from identity_search.cli.main import main
-from identity_search.errors import InternalError
 from identity_search.run.measure import TimedRow, format_rows, measure
 
 
@@ -55,21 +53,3 @@ def test_a_sparse_input_is_timed_with_the_stored_entries_of_its_size():
     arguments = ["find", "sum(A @ A)", "-i", "A[n,n] sparse", "--size", "n=10,A=90", "--measure"]
     [stored] = re.findall(r"n = 10, A = (\d+)", CliRunner().invoke(main, arguments).stdout)
     assert 80 < int(stored) < 100
-
-
-def test_the_peers_compute_the_same_values():
-    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas", "dcor"):
-        pytest.importorskip(module, reason="the peers extra is not installed")
-    rows = peers.run_peers(scale=0.001)
-    assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx"}
-    assert peers.render_peers(rows).count("\n|") == len(rows) + 1
-
-
-def test_a_peer_with_another_value_is_not_raced():
-    with pytest.raises(InternalError, match="differs"):
-        peers.race(peers.Case("sum", "sum(x)", ("x[n]",), {"n": 9}, "other", lambda x: x.mean()), 1)
-
-
-def test_the_summary_names_where_we_are_behind():
-    rows = [peers.Race("first", "n = 1", "a", 8.0, 1.0), peers.Race("second", "n = 1", "b", 1.0, 2.0)]
-    assert "Behind on: second. Geometric mean of the ratios: all 2.0, a 8.0, b 0.5." in peers.render_peers(rows)

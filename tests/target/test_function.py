@@ -414,9 +414,9 @@ def test_a_function_that_changes_its_rule_has_no_answer(function, where):
 
 
 def test_a_chain_that_divides_by_a_size_at_each_step_is_found():
-    identity = identity_search.find(lambda A: chain(A / len(A)), ["A[n,m]"], method="search")
+    identity = identity_search.find(lambda A: chain(A / len(A), 16), ["A[n,m]"], method="search")
     A = np.arange(-5, 9).reshape(7, 2).astype(object) * Fraction(1)
-    assert identity(A) == chain(A / 7)
+    assert identity(A) == chain(A / 7, 16)
 
 
 @pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])

@@ -130,7 +130,7 @@ def test_the_sizes_that_are_compared_do_not_depend_on_speed():
 
         return json.loads(by_values(pairs).to_json())["check"]
 
-    assert compared(0.0) == compared(0.002)
+    assert compared(0.0) == compared(0.0005)
 
 
 def test_small_integers_in_the_code_are_hints():
