@@ -24,6 +24,8 @@ class Simplifier:
         self._done: dict[Diagram, Value] = {}
 
     def simplified(self, value: Value) -> Value:
+        if not any(map(self._has_rules, labels_of(value))):
+            return value
         total: Value = {}
         for diagram, coefficient in value.items():
             self._ring.add_to(total, self._fixed_point(diagram), coefficient)
