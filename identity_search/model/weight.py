@@ -206,11 +206,8 @@ class Weight:
 
     def as_fraction(self) -> Fraction | None:
         """The value, if it does not depend on the sizes."""
-        if not self:
-            return Fraction(0)
-        (growth, (top, bottom)), *others = self._parts.items()
-        is_constant = not growth and not others and top.is_constant() and bottom.is_one()
-        return _fraction(top.leading_coefficient()) if is_constant else None
+        terms = self.as_polynomial()
+        return None if terms is None or set(terms) - {()} else terms.get((), Fraction(0))
 
     def sign(self) -> int:
         """That of the leading coefficient, for a weight that is not zero."""
@@ -280,6 +277,8 @@ def _fraction(value: fmpq) -> Fraction:
 
 
 def _polynomial(polynomial: fmpq_mpoly) -> Polynomial:
+    if polynomial.is_constant():  # most are, and listing the exponents of all dimensions is slow
+        return {(): _fraction(polynomial.leading_coefficient())}
     return {
         tuple([dim for dim, power in enumerate(powers) if power for _ in range(power)]): _fraction(value)
         for powers, value in polynomial.terms()
