@@ -122,7 +122,9 @@ class ValueCheck:
         first, second = self.trials.first, self.trials.second
         if self.arithmetic == "modular":
             chooser = self.chooser("precise")
-            is_small = second.seconds(self.region.least, 1, "precise") <= _SECOND_SHARE * self._allowance
+            is_small = (
+                self.agreed and second.seconds(self.region.least, 1, "precise") <= _SECOND_SHARE * self._allowance
+            )
             quick = chooser.affordable(self.agreed, _SECOND_SHARE) if is_small else []
             if first.opacity and not quick:  # a function has to meet zeros and ties somewhere
                 quick = chooser.affordable([around], _GUESS_SHARE)

@@ -15,7 +15,7 @@ from identity_search.model.signature import Input, Signature, Sizes
 from identity_search.model.target import OutOfReach, Side, Undefined
 from identity_search.modular.draw import normal_inputs
 from identity_search.precise.number import Objects, Precise, ball, entrywise, is_same, precise, rounded
-from identity_search.verify.sizes import ValidSizes, in_proportion
+from identity_search.verify.sizes import BEYOND_MEMORY, ValidSizes, in_proportion
 
 DIGITS = 16
 WORTH_A_WARNING = 4
@@ -115,6 +115,7 @@ def gauged_sizes(program: Side, smallest: Sizes, region: ValidSizes, typical: Si
     floor = tuple(size + 2 for size in smallest)
     shaped = (in_proportion(program.signature, typical, longest) for longest in _LONGEST_AXES)
     candidates = region.entered(tuple(map(max, floor, sizes)) for sizes in shaped)
+    candidates = [sizes for sizes in candidates if max(sizes, default=0) < BEYOND_MEMORY]
     if not candidates or (least := program.seconds(candidates[-1], 1, "precise")) > MAX_SECONDS:
         return []
     return [sizes for sizes in candidates if program.seconds(sizes, 1, "precise") <= least + _QUICK_SECONDS]

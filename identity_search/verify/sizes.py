@@ -27,6 +27,8 @@ _GROUP_SHARE = 5
 """A group of small or scattered sizes may cost this many times what one size may."""
 _OVERHEAD = 0.001
 """Seconds for a comparison at any size, beside the arithmetic."""
+BEYOND_MEMORY = 10**12
+"""No axis this long can be held. Its work is not estimated, since that could overflow a float."""
 
 
 @dataclass(frozen=True)

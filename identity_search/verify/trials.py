@@ -24,6 +24,7 @@ from identity_search.modular.draw import (
 )
 from identity_search.modular.field import balanced
 from identity_search.precise.number import is_same, precise
+from identity_search.verify.sizes import BEYOND_MEMORY
 
 T = TypeVar("T")
 Sample: TypeAlias = tuple[NDArray[Any], ...]
@@ -118,6 +119,8 @@ class Trials:
         return Outcome(witness=Witness(sizes, inputs, "precise", description, entry, (first[entry], second[entry])))
 
     def _seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic) -> float:
+        if max(sizes, default=0) >= BEYOND_MEMORY:
+            return math.inf
         entries = sum(math.prod(extents(each.shape, sizes)) for each in self._signature.inputs)
         sides = sum(side.seconds(sizes, samples, arithmetic) for side in (self.first, self.second))
         return sides + samples * entries * _DRAW_SECONDS

@@ -271,7 +271,7 @@ def test_a_result_that_claims_too_small_a_size_is_rejected(tmp_path):
     assert run("check", path).output.startswith("Different at n = 1.")
 
 
-@pytest.mark.parametrize("least", [40, 10**6])
+@pytest.mark.parametrize("least", [40, 10**6, 10**400], ids=["40", "a million", "beyond floats"])
 def test_a_result_may_claim_a_large_size(tmp_path, least):
     path = tmp_path / "result.json"
     run("find", "sum(x) * sum(x**2)", "--method", "derive", "--out", path, inputs=["x[n]"])

@@ -85,6 +85,14 @@ def test_a_change_at_a_huge_size_is_named_and_not_fitted():
         identity_search.find("sum(x) * sum(1 for i in range(n) if i < 9000)", ["x[n]"], method="search")
 
 
+def test_a_change_beyond_the_reach_of_the_check_is_left_to_the_derivation():
+    formula = "sum(x) * (n < 10**13)"
+    identity = identity_search.find(formula, ["x[n]"])
+    assert (identity([1, 2]), identity.minimum_sizes) == (3, {"n": 1})
+    with pytest.raises(NotFound, match="not at n = 10000000000000"):
+        identity_search.find(formula, ["x[n]"], method="search")
+
+
 @pytest.mark.parametrize("prime", list(itertools.islice(primes(0), 2)))
 def test_a_constant_may_be_one_of_the_first_primes_of_the_seed(prime):
     assert identity_search.find(f"sum(x) + {prime} * sum(x**2)", ["x[n]"], method="search")([1, 2]) == 3 + 5 * prime

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
@@ -38,11 +37,6 @@ _MOST_INDICES = 14
 """In a term that a function's fit may still lack. A first failure at a larger size is a branch."""
 _LARGEST_FIT = 64
 """A formula may be stated from a size this large. A fit at much larger sizes would take too long."""
-
-
-class _CheckedFit(NamedTuple):
-    expansion: Expansion
-    answer: Answer
 
 
 class SearchRoute:
@@ -98,20 +92,14 @@ class SearchRoute:
             except NotFound as error:  # the probe's gap is too narrow to show a long shift
                 miss = error
         if miss.reason == "grammar" and (answer := self._shifts.run()):
-            return self._with_proof(answer)
+            return answer
         raise miss
 
     def _among_trees(self, effort: Effort) -> Answer:
-        expansion, answer = self._recall() or self._scheduler.run(effort)
-        if form := self._normal_form:
-            if form.expansion != expansion:
-                raise InternalError("the search and the normal form disagree about this target")
-            answer = _proved_from(answer, form.minimum)
-        else:
-            answer = self._with_proof(answer)
+        answer = self._recall() or self._scheduler.run(effort)
         return replace(answer, grammar=self._options.grammar.name, scorer=type(self._options.scorer).__name__.lower())
 
-    def _recall(self) -> _CheckedFit | None:
+    def _recall(self) -> Answer | None:
         """An earlier search's terms are planned and checked like a new fit."""
         recalled = self._recalled
         if recalled and recalled.signature == self._signature and max(recalled.minimum, default=0) <= _LARGEST_FIT:
@@ -121,21 +109,28 @@ class SearchRoute:
                 return found
         return None
 
-    def _accept(self, found: list[Term], fitted: Sizes) -> _CheckedFit:
+    def _accept(self, found: list[Term], fitted: Sizes) -> Answer:
         """Raises Mismatch, which sends the search back to fit at larger sizes."""
         with self._budget.phase("plan"):
             expansion = expanded(self._signature.inputs, found)
             terms, program = self._planned(found, expansion)
         answer = self._slow.claim(terms, program, self._signature.least, "search", bool(self._normal_form))
         try:
-            return _CheckedFit(expansion, self._verify(answer, fitted=fitted))
+            answer = self._verify(answer, fitted=fitted)
         except Mismatch as mismatch:
             self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
+        if (form := self._normal_form) is None:
+            return self._with_proof(answer)
+        if form.expansion != expansion:
+            self._refuse_change_of_rule(form.minimum, fitted)  # it may hold only from a size that no check reaches
+            raise InternalError("the search and the normal form disagree about this target")
+        return _proved_from(answer, form.minimum)
 
     def _accept_shifted(self, fit: Derivation, fitted: Sizes) -> Answer:
         answer = self._slow.claim(fit.terms, fit.program, fit.minimum, "search", is_proved=False)
-        return self._verify(replace(answer, grammar=self._options.grammar.name, scorer="naive"), fitted=fitted)
+        answer = replace(answer, grammar=self._options.grammar.name, scorer="naive")
+        return self._with_proof(self._verify(answer, fitted=fitted))
 
     def _planned(self, found: list[Term], expansion: Expansion) -> Plan:
         """The cheapest way to compute the fit, or the trees as they were found if a named grammar forbids that."""
