@@ -7,7 +7,7 @@ part that can be singular is marked with the conditions under which it is read, 
 from collections.abc import Sequence
 from itertools import combinations
 
-from identity_search.algebra.rewrite import Guarded, conjuncts, inequality, negated, with_children, within
+from identity_search.algebra.rewrite import Guarded, conjuncts, inequality, linear_form, negated, with_children, within
 from identity_search.algebra.scope import Carriers
 from identity_search.formula import expression as e
 from identity_search.formula import scalars
@@ -64,6 +64,8 @@ class Guards:
         return self._risky[node]
 
     def _marked(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
+        if isinstance(node, e.Inverse) and (form := linear_form(node.value)) and self._carriers.proves(form - 1):
+            return node  # a count such as i + 1 is never zero, and left bare it cancels with itself
         if is_partial(node):
             own, body = (conjuncts(node.condition), node.body) if isinstance(node, Guarded) else ([], node)
             guard = [*dict.fromkeys([*own, *self._guard(node, conditions)])]

@@ -263,7 +263,7 @@ def where(condition: Node, body: Node) -> Node:
         return body if condition.value else ZERO
     if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, e.walk(body))):
         return multiply((condition, body))
-    if condition.has_input and whole(body) == 0:
+    if whole(body) == 0:
         return ZERO
     return condition if whole(body) == 1 else e.Where(condition, body)
 
