@@ -6,16 +6,18 @@ c. If it has a lower degree in c than the sum has in x, the large parts have can
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import combinations, count
 from typing import TypeAlias
 
 from identity_search.algebra.atoms import Centre, Centred, CentreKind, Part, Ramp
+from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
 from identity_search.model.diagram import Edge, flattened, labels_of, node_dims
 from identity_search.model.length import MAX_DIMS
-from identity_search.model.links import nodes_of
+from identity_search.model.links import atoms_read, nodes_of
 from identity_search.model.signature import Atom, Shape
 
 MAX_GROWTH = 4
@@ -32,8 +34,9 @@ _Shift: TypeAlias = Mapping[int, tuple[int, ...]]
 
 
 class Centring:
-    def __init__(self, ring: Ring, shape: Shape) -> None:
-        self._ring, self._atoms, self._shape = ring, ring.atoms, shape
+    def __init__(self, ring: Ring, shape: Shape, part: Part | None = None) -> None:
+        """`part` is what was expanded, if that is known."""
+        self._ring, self._atoms, self._shape, self._part = ring, ring.atoms, shape, part
         self._free = node_dims((), shape)
         self._simplifier = Simplifier(ring, self._free)
 
@@ -47,10 +50,24 @@ class Centring:
             if not set(group) <= set(movable) or not self._cancels(value, dict.fromkeys(group, ())):
                 continue  # what one centre for all entries leaves, no other centre takes away
             for shift in self._shifts(group):
-                if (moved := self._moved(value, shift)) is not None:
+                if self._cancels(value, shift) and (moved := self._moved(value, shift)) is not None:
                     value, movable = moved, [label for label in movable if label not in group]
                     break
+        for label in filter(partial(self._is_ignored, value), movable):
+            value = self._moved(value, {label: ()}, is_ignored=True) or value
         return value
+
+    def _is_ignored(self, value: Value, label: int) -> bool:
+        """Whether the part, and every atom in it, is written so that a shift of this input cannot change it."""
+        if self._part is None or label in self._atoms.definitions or self._atoms[label].complex:
+            return False
+        links = filter(None, map(self._atoms.link, labels_of(value)))
+        read = {each for link in links for each in atoms_read(link)}
+        parts = [
+            each for other in read | labels_of(value) if isinstance(each := self._atoms.definitions.get(other), Part)
+        ]
+        signature = self._atoms.signature
+        return label not in read and all(ignores_shift(part, label, signature) for part in [self._part, *parts])
 
     def _can_move(self, label: int) -> bool:
         if label < 0 or self._atoms.link(label) or isinstance(self._atoms.definitions.get(label), Ramp):
@@ -89,15 +106,23 @@ class Centring:
         _, constant = self._at_centre(shift, "mean")
         return top > 0 and not self._simplifier.simplified(self._ring.mapped(leading, constant))
 
-    def _moved(self, value: Value, shift: _Shift) -> Value | None:
-        """None if that gains nothing, or takes too many terms."""
-        if not self._cancels(value, shift):
-            return None
+    def _moved(self, value: Value, shift: _Shift, is_ignored: bool = False) -> Value | None:
+        """None if that takes too many terms. If the shift `is_ignored`, the series has only its first term."""
         label, kept = next(iter(shift.items()))
         shape = self._atoms[label].shape
         gone = tuple(axis for axis in range(len(shape)) if axis not in kept)
         kind = self._kind(value, shift, {shape[axis] for axis in gone})
         centre, constant = self._at_centre(shift, kind)
+        total = value if is_ignored else self._series(value, shift, constant)
+        labels = {
+            each: self._centred(each, centre, axes, each == label and kind == "mean" and gone == (0,))
+            for each, axes in shift.items()
+        }
+        total = self._ring.mapped(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
+        most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
+        return total if len(total) <= most else None
+
+    def _series(self, value: Value, shift: _Shift, constant: Callable[[Edge], Edge]) -> Value:
         total, term = dict(value), value
         for order in count(1):
             derivative: Value = {}
@@ -112,13 +137,7 @@ class Centring:
             if not (term := self._simplifier.simplified(derivative)):
                 break
             self._ring.add_to(total, term)
-        labels = {
-            each: self._centred(each, centre, axes, each == label and kind == "mean" and gone == (0,))
-            for each, axes in shift.items()
-        }
-        total = self._ring.mapped(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
-        most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
-        return total if len(total) <= most else None
+        return total
 
     def _centred(self, label: int, centre: int, kept: tuple[int, ...], sums_to_zero: bool) -> int:
         atom = self._atoms[label]

@@ -211,7 +211,7 @@ class Chooser:
         simplifier = Simplifier(ring, node_dims((), part.shape))
         untangled = simplifier.untangled(value) if len(value) <= RIVAL_TERMS else value
         for each in [value] if untangled == value else [value, untangled]:
-            centred = Centring(ring, part.shape).centred(each)
+            centred = Centring(ring, part.shape, part).centred(each)
             form = planned(centred, part.shape, ring, self._setting, self._best)
             if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
                 # As after a search, the terms stay in the inputs, so that a scorer can learn from them.

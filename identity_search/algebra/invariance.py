@@ -1,0 +1,73 @@
+"""Whether a part keeps its value when one number c is added to every entry of an input, judged from how it is written.
+
+An expansion shows that only where each count cancels with its reciprocal, and the count of a clipped window, of a group
+or of a sum of weights does not. Here the derivative by c is taken through the graph, and that of a mean is 1.
+"""
+
+from functools import cache
+
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.rewrite import Guarded
+from identity_search.formula import expression as e
+from identity_search.formula import notes, positions, scalars
+from identity_search.formula.expression import Node
+from identity_search.formula.substitution import are_alike
+from identity_search.model.length import Length
+from identity_search.model.signature import Signature
+
+
+class _NotLinear(Exception):
+    """A node changes with c, and not at a fixed rate."""
+
+
+def ignores_shift(part: Part, position: int, signature: Signature) -> bool:
+    """For the input at this position, wherever the part is read. False proves nothing."""
+
+    @cache
+    def rate(node: Node) -> Node | None:
+        """The derivative by c, or None where that is zero."""
+        if isinstance(node, e.Entry) and node.array == position:
+            return scalars.ONE
+        moving = [(child, own) for child in node.children if (own := rate(child))]
+        match node, moving:
+            case _, []:
+                return None
+            case e.Add(), _:
+                total = scalars.add(own for _, own in moving)
+                return None if scalars.whole(total) == 0 else total
+            case e.Mul(), [(factor, own)]:
+                return _product(own, [each for each in node.factors if each is not factor])
+            case e.Where(), [(child, own)] if child is not node.condition:
+                return scalars.where(node.condition, own)
+            case e.Sum(), [(child, own)] if child is node.body:
+                return e.Sum(node.binder, own)
+            case e.Entry() | e.Array(), [(_, e.Constant() as own)]:
+                return own
+            case e.Less() | e.Equal(), [(_, e.Constant(left)), (_, e.Constant(right))] if left == right:
+                return None
+        raise _NotLinear
+
+    ends = {index: (start, start + Length.of(dim)) for index, dim, start in part.axes}
+    ranges = {index: (positions.node_of(low), positions.node_of(high)) for index, (low, high) in ends.items()}
+    with notes.taken(notes.Notes(signature, ranges=ranges)):
+        try:
+            return rate(part.node) is None
+        except _NotLinear:
+            return False
+
+
+def _product(rate: Node, others: list[Node]) -> Node:
+    """The rate times the other factors, where a sum cancels with the reciprocal of its own value."""
+    for place, other in enumerate(others):
+        divisor = other.body if isinstance(other, Guarded) else other
+        if isinstance(rate, e.Sum) and isinstance(divisor, e.Inverse) and _adds_up_to(rate, divisor.value):
+            return scalars.multiply([*others[:place], *others[place + 1 :]])
+    return scalars.multiply([*others, rate])
+
+
+def _adds_up_to(total: e.Sum, value: Node) -> bool:
+    if are_alike(((total,),), ((value,),)):
+        return True
+    if scalars.whole(total.body) != 1 or not isinstance(span := total.binder, e.Range) or not e.is_position(value):
+        return False
+    return positions.is_at_least(value) and positions.are_equal(positions.minus(span.high, span.low), value)
