@@ -115,7 +115,7 @@ class Reduce(Worded):
     """`max`, `min` or `centre` over the letters that the result lacks.
 
     A centre is any finite value amid the data that one nan or outlier cannot move, such as the median of a sample.
-    No exact value depends on it, so on exact numbers it may be 0.
+    No exact value depends on it.
     """
 
     function: Literal["max", "min", "centre"]

@@ -161,9 +161,12 @@ def extreme(x: AnyArray, count: int, sign: int) -> AnyArray:
 
 
 def centre_of(x: AnyArray, count: int) -> AnyArray:
-    """A value amid the entries of the first `count` axes: the median of a sample. Exact numbers need none."""
+    """A value amid the entries of the first `count` axes: the median of a sample.
+
+    Any will do for exact numbers. They get 1 and not 0, so that a comparison on them shows that the centre drops out.
+    """
     if x.dtype == object or not x.size:
-        return np.zeros(x.shape[count:], x.dtype)[()]
+        return np.ones(x.shape[count:], x.dtype)[()]
     share = round(64 ** (1 / count))  # the median of 64 entries is within about a sixth of the spread
     sample = x[tuple(slice(None, None, 1 + length // share) for length in x.shape[:count])]
     sample = sample.reshape(-1, *x.shape[count:])
