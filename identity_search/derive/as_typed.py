@@ -226,7 +226,10 @@ class _Typist:
         for node, index in zip(array.nodes[len(array.nodes) - len(indices) :], indices, strict=True):
             form = self._form(index)
             if form is None:
-                picks[node] = self._whole(index)
+                is_cyclic = isinstance(index, e.Modulo) and linear_form(index.right) == Affine(
+                    {}, Length.of(dims[node])
+                )
+                picks[node] = self._whole(index.children[0] if is_cyclic else index)  # a gather wraps by itself
             elif any(form == Affine({each: 1}) and dims[each] == dims[node] for each in array.nodes):
                 array = self._maker.place(
                     array.tree, tuple(nodes_of(form)[0] if each == node else each for each in array.nodes)

@@ -94,6 +94,9 @@ def selected(condition: Factor, value: Factor, otherwise: Factor | None = None) 
     """Zero, or `otherwise`, wherever the condition fails, even if the value is nan there."""
     if value == UNIT and otherwise is None:
         return entrywise("number", condition)
+    is_flag = value.tree.entries == "number" and [each.entries for each in value.tree.children] == ["truth"]
+    if is_flag and otherwise is None:
+        return entrywise("number", entrywise("and", *operands_of(value), condition))
     return entrywise("where", condition, _unselected(value, condition), otherwise or number(0))
 
 
@@ -103,6 +106,13 @@ def is_entrywise(tree: Tree) -> bool:
     if rule:
         return rule.is_plain and not rule.summed
     return isinstance(tree.operation, Combine | Entrywise | Raised)
+
+
+def is_identity(tree: Tree) -> bool:
+    """Whether it is the condition i == j."""
+    if not (isinstance(tree.operation, Entrywise) and tree.operation.function == "equal" and len(tree.shape) == 2):
+        return False
+    return len(set(tree.children)) == 1 and isinstance(tree.children[0].operation, Positions)
 
 
 def operands_of(factor: Factor, spare: int | None = None) -> list[Factor]:

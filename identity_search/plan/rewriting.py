@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from identity_search.model.operations import Combine
+from identity_search.model.operations import Combine, Reduce
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, apply, count_uses, postorder, rebuilt
 from identity_search.model.weight import Weight
+from identity_search.plan.factors import on_axes, operands_of, reworded
 from identity_search.plan.restructuring import restructured
 
 
@@ -32,6 +33,8 @@ def tightened(program: Tree) -> Tree:
             new[step] = apply(Combine(rule.operands, rule.result, (Weight.of(1),)), *operands, shape=step.shape)
         elif rule and len(operands) == len(alone) == 1 and (joined := _joined(rule, operands[0])):
             new[step] = joined
+        elif isinstance(operation, Reduce) and alone and (merged := _one_extreme(operation, rebuilt(step, operands))):
+            new[step] = merged
         elif other := restructured(rebuilt(step, operands)):
             new[step] = other
         elif (short := _stopping_short(step)) and short in uses:  # one running sum serves both
@@ -43,6 +46,13 @@ def tightened(program: Tree) -> Tree:
         else:
             new[step] = rebuilt(step, operands)
     return new[program]
+
+
+def _one_extreme(operation: Reduce, step: Tree) -> Tree | None:
+    """The maximum of maxima, or the minimum of minima, as one step."""
+    [inner] = operands_of(whole := on_axes(step))
+    is_same = isinstance(own := inner.tree.operation, Reduce) and own.function == operation.function != "centre"
+    return reworded(operation, operands_of(inner), whole.nodes).tree if is_same else None
 
 
 def _stopping_short(step: Tree) -> Tree | None:

@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import cache
 
 from identity_search.model.cost import Cost, program_cost
-from identity_search.model.operations import Entrywise, Positions, Reduce, Slice
+from identity_search.model.operations import Reduce, Slice
 from identity_search.model.signature import Signature
 from identity_search.model.tree import ONE, Tree, leaf, postorder, rebuilt
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
@@ -21,6 +21,7 @@ from identity_search.plan.factors import (
     combined,
     dims_of,
     is_entrywise,
+    is_identity,
     on_axes,
     operands_of,
     positions,
@@ -140,7 +141,7 @@ class SparseLowering:
         tree, rule = whole.tree, whole.tree.rule
         if tree is ONE:
             return Background(Fraction(1))
-        if _is_identity(tree):
+        if is_identity(tree):
             return Background(Fraction(0), self._patterns.identity(tree.shape[0]))
         backgrounds = list(map(self._background, operands))
         if is_entrywise(tree):
@@ -268,10 +269,3 @@ def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
     if len(values) == 1 and set(values[0].nodes) == set(nodes):
         return combined([(1, values[0])], nodes)
     return contracted(values, nodes)
-
-
-def _is_identity(tree: Tree) -> bool:
-    """Whether it is the condition i == j."""
-    if not (isinstance(tree.operation, Entrywise) and tree.operation.function == "equal" and len(tree.shape) == 2):
-        return False
-    return len(set(tree.children)) == 1 and isinstance(tree.children[0].operation, Positions)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from by_loops import program_value
 from exported import in_matlab, in_octave, torch_function
+from forms import chosen
 from handmade import NIL, M, N, W, applied, band, each, rule, step, total
 from programs import answer_of, multiplied_out
 
@@ -394,3 +395,27 @@ def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
     for n in range(60, 72):  # more sizes than torch compiles separately
         assert whole(torch.ones(n, dtype=torch.float64)) == pytest.approx(2.0 ** (n - 2) * n)
     assert torch.vmap(fast)(torch.ones(3, 70)).tolist() == pytest.approx([2.0**68 * 70] * 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "call"),
+    [
+        ("clip(A, -1, 2)", "np.clip("),
+        ("clip(A - A.T, 1, -1)", "np.clip("),
+        ("A + 3 * eye(n)", "identity_matrix("),
+        ("sum((A > 0) & (A.T < 2))", "np.count_nonzero("),
+        ("triu(A, 2) + A.T", "narrowed("),
+        ("max(abs(A))", ", 2, 1)"),
+        ("roll(A, 1, axis=0) + roll(A, -1, axis=0) + roll(A.T, 7, axis=1) + roll(A, -1, axis=1) - 4 * A", "+= cyclic"),
+    ],
+)
+@pytest.mark.parametrize("kind", [np.float32, Fraction])
+def test_what_numpy_has_one_call_for_takes_one_call(text, call, kind):
+    answer = chosen(text, "A[n,n]", n=1000)
+    whole = np.random.default_rng(0).integers(-4, 5, (5, 5))
+    A = whole * Fraction(1) if kind is Fraction else whole.astype(kind)
+    found = compiled(answer)(A)
+    assert call in numpy_export.render(answer).partition("def fast")[2].partition("\n\n\n")[0]
+    assert np.array_equal(found, eval(text, {**vars(np), "A": whole, "n": 5}))
+    assert np.array_equal(A, whole)
+    assert np.ndim(found) == 0 or found.dtype == A.dtype

@@ -19,6 +19,20 @@ def rng():
     return np.random.default_rng(0)
 
 
+def test_a_cyclic_slice_wraps_any_number_of_times(rng):
+    x = rng.normal(size=(3, 4))
+    for starts, counts in rng.integers([[-9], [0]], 10, size=(60, 2, 2)).tolist():
+        rows, columns = (np.arange(start, start + count) for start, count in zip(starts, counts, strict=True))
+        found = arithmetic.cyclic_slice(x, tuple(starts), tuple(counts))
+        assert np.array_equal(found, x[np.ix_(rows % 3, columns % 4)])
+        assert not np.shares_memory(found, x)
+
+
+@pytest.mark.parametrize("largest", [2**15 - 1, 2**15, -(2**15) - 1])
+def test_positions_are_narrowed_only_if_they_fit(largest):
+    assert arithmetic.narrowed(np.array([0, largest])).tolist() == [0, largest]
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_tensor_product_in_any_order_of_storage(rng, count):
     for order in itertools.permutations(range(4)):

@@ -22,6 +22,7 @@ from identity_search.model.rule import LETTERS, Rule
 from identity_search.model.signature import Signature
 from identity_search.model.sparse_steps import SparseStep
 from identity_search.model.tree import ONE, Tree
+from identity_search.plan.factors import is_identity
 
 
 def is_constant(tree: Tree) -> bool:
@@ -114,17 +115,29 @@ class StepPrinter:
                 summands.append((1, product(Code("0"), "*", code)))
         return summands or [(1, product(Code("0"), "*", language.one))]
 
-    def _entrywise(self, function: str) -> Code:
+    def _arguments(self, function: str) -> list[Code]:
         children = self.tree.children
         operands = self.broadcast(self.operands, self.words, self.result)
-        is_whole = bool(children) and children[-1].entries == "whole"
         if function in self.language.takes_bare_numbers:
             numbers = [at for at, child in enumerate(children) if child.entries == "number"]
             if not all(is_constant(children[at]) for at in numbers):
                 for at in numbers:
                     operands[at] = self._bare(children[at], function in COMPARISONS) or operands[at]
+        return operands
+
+    def _entrywise(self, function: str) -> Code:
+        children, operands, table = self.tree.children, self._arguments(function), self.language.table
+        is_whole = bool(children) and children[-1].entries == "whole"
         if function in COMPARISONS and not is_whole:
             return self.spell(f"numbers_{function}", *operands)
+        if function in COMPARISONS and "narrowed" in table and all(0 < len(w) < len(self.result) for w in self.words):
+            return self.spell(function, *(self.spell("narrowed", each) for each in operands))
+        if function == "number" and "identity" in table and is_identity(children[0]):
+            return self.spell("identity", self.extent(self.result[0]))
+        is_clip = _is_bound(self.tree, "minimum") and _is_bound(children[0], "maximum")
+        if is_clip and "clip" in table and not operands[0].text.isidentifier():  # with a name, it is computed already
+            floored = StepPrinter(self.language, children[0], self.codes)._arguments("maximum")
+            return self.spell("clip", *floored, operands[1])
         if function in ("and", "or"):
             return reduce(partial(self.spell, function), operands)
         if function == "power" and is_whole:
@@ -174,6 +187,13 @@ class StepPrinter:
         return self.arranged(value, word[:axis] + new + word[axis + 1 :], self.result)
 
     def _gather(self) -> Code:
+        ramps = [each.operation for each in self.tree.children[1:] if isinstance(each.operation, Positions)]
+        word = "".join(self.words[1:])
+        is_cyclic = [ramp.step for ramp in ramps] == [1] * len(self.words[0]) and sorted(word) == sorted(self.result)
+        if is_cyclic and "cyclic_slice" in self.language.table:
+            starts = self.language.shape([self.language.length(ramp.start) for ramp in ramps])
+            value = self.spell("cyclic_slice", self.operands[0], starts, self.language.shape([*map(self.extent, word)]))
+            return self.arranged(value, word, self.result)
         places = [self.arranged(*each, self.result) for each in zip(self.operands[1:], self.words[1:], strict=True)]
         return self.filled(self.spell("gathered", self.operands[0], *places), "".join(self.words[1:]), self.result)
 
@@ -274,6 +294,13 @@ class StepPrinter:
         ramp = self.spell("positions", self.extent(pair[0]))
         condition = self.spell(comparison, *(self.arranged(ramp, letter, word) for letter in pair))
         return self.spell("where", condition, value, Code("0"))
+
+
+def _is_bound(tree: Tree, function: str) -> bool:
+    """Whether it is the `maximum` or the `minimum` of an array of numbers, as that lies, and a scalar."""
+    own = tree.operation
+    is_function = isinstance(own, Entrywise) and own.function == function and own.operands == (own.result, "")
+    return is_function and bool(tree.shape) and tree.entries == "number"
 
 
 def _is_symmetric(tree: Tree, signature: Signature) -> bool:

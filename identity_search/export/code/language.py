@@ -46,8 +46,8 @@ class Language(ABC):
     table: Mapping[str, Template | str]
     """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
 
-    Five only save time, and are left out unless they are here: `update`, `in_place`, `square`, `presorted` and
-    `short_axis_first`.
+    Some only save time, and are left out unless they are here: `update`, `in_place`, `square`, `presorted`,
+    `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrowed`.
     """
     routines: str
     """The folder in `export.routines`."""

@@ -24,6 +24,8 @@ class Statement(NamedTuple):
     lines: list[str]
     allocates: bool
     """Whether it may make an array, so that it is worth releasing others before it."""
+    variable: str | None = None
+    """The one that it sets, if it does nothing else."""
 
 
 class Writer:
@@ -102,7 +104,9 @@ class Writer:
         if tree in self._squares:
             return language.spell("square", printer.operands[0]), None
         if any(map(self._is_only_summed, tree.children)):
-            return language.spell("number", printer.expression()), None
+            is_tally = "count" in language.table and not tree.shape and not is_count(tree.children[0])
+            total = language.spell("count", *printer.operands) if is_tally else printer.expression()
+            return language.spell("number", total), None
         can_overwrite = "in_place" in language.table and len(tree.children) == 1 and self._is_spare(tree.children[0])
         if can_overwrite and isinstance(operation, Entrywise) and not is_rational(tree):
             value = language.spell("in_place", operation.function, printer.operands[0])
@@ -127,7 +131,9 @@ class Writer:
     def _sum(self, printer: StepPrinter) -> tuple[Code, str | None]:
         """A long sum is built up in one variable over several lines, in place where that is safe."""
         tree, (first, *others) = printer.tree, printer.summands()
-        name, line, updatable = None, [first], self._updatable(tree)
+        line, updatable = [first], self._updatable(tree)
+        is_reused = bool(others) and updatable == 1 and first[0] > 0 and first[1].text.isidentifier()
+        name = first[1].text if is_reused else None  # an operator reuses no array that has a name
         for at, (sign, summand) in enumerate(others, 1):
             is_long = sum(len(code.text) + 3 for _, code in line) + len(summand.text) > LONGEST_SUM
             # An operator reuses a temporary only if the other operand is a scalar or has the same shape.
@@ -170,7 +176,7 @@ class Writer:
         """Whether it is a new array that only one step reads."""
         operation = tree.operation
         is_sum = isinstance(operation, Combine) and not only_moves(tree)
-        is_new = is_sum or bool(tree.rule and len(tree.children) == 2)
+        is_new = is_sum or isinstance(operation, Gather) or bool(tree.rule and len(tree.children) == 2)
         is_new |= isinstance(operation, Entrywise) and (operation.function == "where" or not is_rational(tree))
         is_new |= isinstance(operation, Apply) and isinstance(tree.children[0].operation, Band)
         is_own = self._uses[tree] == 1 and tree not in self._handed_on
@@ -226,7 +232,7 @@ class Writer:
     def _assign(self, name: str, code: Code, tree: Tree) -> Code:
         if code.text != name:
             allocates = any(each.shape for each in (tree, *tree.children)) or not self._is_scalar(code)
-            self._statements.append(Statement([self.language.spell("assign", name, code).text], allocates))
+            self._statements.append(Statement([self.language.spell("assign", name, code).text], allocates, name))
         if len(tree.shape) >= self._fewest_axes and name not in self.names.results:
             self._large.add(name)
         return Code(name)
@@ -235,11 +241,15 @@ class Writer:
         return not names_in(code.text) & {*self._large, *self.names.inputs}
 
     def _released(self) -> list[str]:
-        live: set[str] = set()
+        """The lines, with each array released after its last use, and without the values that nothing reads."""
+        live, read = set[str](), set(self.names.results)
         lines: list[str] = []
         is_worthwhile = False
         for statement in reversed(self._statements):
-            last = (self._large & _names(statement.lines)) - live
+            if statement.variable and statement.variable not in read:
+                continue
+            read |= (names := _names(statement.lines))
+            last = (self._large & names) - live
             live |= last
             if last and is_worthwhile:
                 lines.append(self.language.spell("release", self.language.listed(sorted(last))).text)

@@ -21,6 +21,15 @@ def to_numbers(wholes: AnyArray, one: Any) -> AnyArray:
     return wholes.astype(np.int64, copy=False).astype(object)[()]
 
 
+def identity_matrix(size: int, one: Any) -> AnyArray:
+    return np.eye(size, dtype=one.dtype if isinstance(one, np.floating) else object)
+
+
+def narrowed(wholes: AnyArray) -> AnyArray:
+    """In 16 bits if they fit, so that comparing all pairs is several times quicker."""
+    return wholes.astype(np.int16) if np.abs(wholes).max(initial=0) < 2**15 else wholes
+
+
 def scalar_array(x: Any) -> AnyArray:
     """`np.asarray`, which by itself would turn a bare Python integer into int64."""
     return np.asarray(x, object if isinstance(x, int) else None)
@@ -176,6 +185,17 @@ def centre_of(x: AnyArray, count: int) -> AnyArray:
     sample = np.sort(np.where(is_finite, sample, np.nan), axis=0)
     middle = np.take_along_axis(sample, is_finite.sum(axis=0, keepdims=True) // 2, axis=0)
     return np.nan_to_num(middle)[0]
+
+
+def cyclic_slice(x: AnyArray, starts: tuple[int, ...], counts: tuple[int, ...]) -> AnyArray:
+    """A new array of so many entries along each axis, from these places on and round past the end."""
+    if not x.size:
+        return np.zeros(counts, x.dtype)
+    x = np.roll(x, [-start for start in starts], range(x.ndim))
+    for axis, count in enumerate(counts):
+        if count > x.shape[axis]:
+            x = np.concatenate([x] * -(-count // x.shape[axis]), axis)
+    return x if x.shape == counts else x[tuple(map(slice, counts))]  # an operator reuses no view
 
 
 def gathered(x: AnyArray, *places: AnyArray) -> AnyArray:
