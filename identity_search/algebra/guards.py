@@ -91,14 +91,14 @@ class Guards:
             own = [each for each in own if len(each.free) != 1 or inequality(each) is None]
         if isinstance(node, e.Call) and node.function == "exp":
             return own
-        if any(each.has_input and each.free & node.free for each in others):
+        if any(each.has_input and (node.has_input or each.free & node.free) for each in others):
             return [*own, e.Less(scalars.ZERO, self._count(node, others))]
-        if not self._follows_order:
-            return own
         forms = [form for each in others if (form := inequality(each)) is not None]
         forms += self._hull({variable for form in forms for variable in form.terms} - node.free)
         hull = self._hull(set(node.free))
-        reach = [form for form in projected(forms, node.free) if form.terms and not implies(hull, form)]
+        reach = [form for form in projected(forms, node.free) if not implies(hull, form)]
+        # A form in the sizes alone says that the loop runs. If it does not, a factor taken out of it is not read.
+        reach = [form for form in reach if (self._follows_order if form.terms else node.has_input)]
         return own + [negation(e.Less(node_of(form), scalars.ZERO)) for form in reach]
 
     def _hull(self, variables: set[object]) -> list[Affine]:

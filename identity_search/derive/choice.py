@@ -95,12 +95,16 @@ class Chooser:
 
     def gain(self, program: Tree) -> Gain | None:
         """None if the program is slower than the formula as typed, as the answer of a search may be."""
-        if not self._formula.cost.is_within(cost_of(self._formula.signature, program)):
+        written, cost = self._formula.cost, cost_of(self._formula.signature, program)
+        is_lower = not written.is_within(cost)
+        if is_lower and cost.is_within(written):
             return "order"
         with suppress(NoNormalForm):
-            share = self._time(program) / self._time(self._literal(whole_part(self._formula)).program)
-            return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
-        return None
+            typed = self._literal(whole_part(self._formula))
+            if not is_lower or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
+                share = self._time(program) / self._time(typed.program)
+                return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
+        return "order" if is_lower else None
 
     def _time(self, program: Tree) -> float:
         return 1 + self._setting.timer.nanoseconds([program])

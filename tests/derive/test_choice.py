@@ -35,6 +35,7 @@ def normal(*shape, seed=0):
         ("matrix_power(A + B, 5)", PAIR, "none"),
         ("sum((x - y)**2)", ("x[n]", "y[n]"), "none"),
         ("sum(exp(a * b) for a in x for b in y)", ("x[n]", "y[m]"), "none"),
+        ("sum(x[:w])", ("x[n]", "w integer"), "none"),
         ("A @ B + A @ A", PAIR, "constant"),
         ("sum(matrix_power(A - B, 16))", PAIR, "order"),
     ],
@@ -198,3 +199,24 @@ def test_a_power_of_the_identity_plus_a_matrix_keeps_its_digits():
     wanted = np.linalg.matrix_power(np.eye(4) + A, 8) @ np.ones(4)
     found = fast("matrix_power(eye(n) + A, 8) @ x", "A[n,n]", "x[n]", n=2000)(A, np.ones(4))
     np.testing.assert_allclose(found, wanted, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("sum(x[x > 0] / sum(x[x > 0]))", [-1.0, -2.0]),
+        ("sum(a / sum(x) * log(a / sum(x)) for a in x if a > 0)", [0.0, 0.0]),
+        ("sum(a / x[0] for a in x if a > 0)", [0.0, -2.0]),
+        ("sum(abs(a - b) / x[0] for a in x for b in x if abs(a - b) < x[0])", [0.0, 1.0]),
+    ],
+)
+def test_a_divisor_that_an_empty_sum_never_reads_may_be_zero(text, x):
+    assert fast(text, "x[n]")(np.array(x)) == 0
+
+
+@pytest.mark.parametrize("text", ["sum(diff(x) / std(x))", "sum(x[1:] / sum(x[1:]))", "sum(x[1:] / max(x[1:]))"])
+def test_a_divisor_is_taken_out_of_a_loop_only_at_sizes_where_that_runs(text):
+    identity, x = identity_search.find(text, ["x[n]"], method="derive"), np.array([1.0, 4.0, 2.0])
+    assert identity(x) == pytest.approx(eval(text, {**vars(np), "x": x}))
+    with pytest.raises(ValueError, match="n >= 2"):
+        identity(x[:1])

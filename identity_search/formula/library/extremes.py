@@ -58,12 +58,13 @@ def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
 
 
 def _window(span: e.Range, own: Sequence[e.Index]) -> tuple[e.Index, Node] | None:
-    """For a range that slides with an outer index, an index along its length, and the position.
+    """For a slice, or a range that slides with an outer index, an index along its length, and the position.
 
     Where the range is clipped, the position stays at its end, and a repeated entry changes no extreme.
     """
     for low, high in itertools.product(*e.ends_of(span)):
-        slides = low.free and (span.low.free | span.high.free).isdisjoint(own)
+        is_unclipped = low is span.low and high is span.high
+        slides = (low.free or is_unclipped) and (span.low.free | span.high.free).isdisjoint(own)
         if slides and (length := positions.length_of(positions.minus(high, low))):
             step = e.Index(length.dim)
             place = scalars.add((low, step))

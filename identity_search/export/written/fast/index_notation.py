@@ -151,7 +151,9 @@ class IndexNotation:
         below = Affine({name: -times for name, times in gap.terms.items() if times < 0})
         if below.terms:
             return self._between(None, below, gap + below)
-        return self._between(Affine(offset=-gap.offset + 1), Affine(gap.terms), None)
+        sizes = (Length.of(dim) * slope for dim, slope in enumerate(gap.offset.slopes) if slope > 0)
+        above = Affine(gap.terms, Length() if gap.terms else sum(sizes, Length()))
+        return self._between(above - gap + 1, above, None)
 
     def _between(self, low: Affine | None, form: Affine, high: Affine | None) -> Math:
         """low ≤ form < high, with the signs that leave no 1 in a bound."""
