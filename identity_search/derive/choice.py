@@ -39,7 +39,7 @@ from identity_search.model.diagram import labels_of, node_dims
 from identity_search.model.operations import Entrywise
 from identity_search.model.signature import Sizes
 from identity_search.model.tree import Tree, postorder
-from identity_search.plan.factors import as_number, entrywise, on_axes
+from identity_search.plan.factors import as_number, combined, entrywise, on_axes
 from identity_search.plan.stored_entries import cost_of
 
 HOPELESS_STEPS = 1e13
@@ -117,7 +117,7 @@ class Chooser:
         if not (is_sum and is_hopeless):
             try:
                 candidates.append(
-                    self._literal(part) if is_sum else self._real(part, as_typed(part, self._setting, self._best))
+                    self._literal(part) if is_sum else self._in_type(part, as_typed(part, self._setting, self._best))
                 )
             except NoNormalForm as error:
                 failure = error
@@ -162,11 +162,11 @@ class Chooser:
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)
         if not isinstance(part.node, e.Sum):
-            return self._real(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
+            return self._in_type(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
         part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
         value = Expander(part, ring, literal_policy(part.node)).run()
         derivation = planned(value, part.shape, ring, self._setting, self._literal)
-        return self._real(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
+        return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
         """With small sums kept whole, and then multiplied out. If even the first is too long, with all sums kept.
@@ -220,23 +220,25 @@ class Chooser:
             if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
                 # As after a search, the terms stay in the inputs, so that a scorer can learn from them.
                 form = replace(form, terms=planned(each, part.shape, ring, self._setting, self._best).terms)
-            yield self._real(part, form)
+            yield self._in_type(part, form)
             if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
                 plain = planned(each, part.shape, ring, self._setting, self._best)
-                yield self._real(part, replace(plain, risk=plain.risk * OPENED_RISK))
+                yield self._in_type(part, replace(plain, risk=plain.risk * OPENED_RISK))
         if not self._search or not (
             self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring))
         ):
             return
         if (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None:
             trees = planned(simplifier.simplified(found), part.shape, ring, self._setting, self._best)
-            yield self._real(part, replace(trees, is_searched=True))
+            yield self._in_type(part, replace(trees, is_searched=True))
 
-    def _real(self, part: Part, derivation: Derivation) -> Derivation:
-        """A real value that was computed through complex numbers, without its imaginary part of zero."""
-        if part.node.is_complex or not _is_complex(derivation.program, self._setting):
+    def _in_type(self, part: Part, derivation: Derivation) -> Derivation:
+        """Real or complex as the part is. The way to it may lead through complex numbers, or drop a term 0j."""
+        value = on_axes(derivation.program)
+        if value.tree.entries != "number" or part.node.is_complex == _is_complex(value.tree, self._setting):
             return derivation
-        return replace(derivation, program=entrywise("real", on_axes(derivation.program)).tree)
+        widened = combined([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
+        return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
 
 
 def _is_worth_expanding(node: e.Node) -> bool:
@@ -263,4 +265,4 @@ def _is_complex(program: Tree, setting: Setting) -> bool:
         )
         if (is_source or not found.isdisjoint(step.children)) and function not in ("real", "imag", "abs"):
             found.add(step)
-    return program in found and program.entries == "number"
+    return program in found

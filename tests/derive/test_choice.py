@@ -220,3 +220,8 @@ def test_a_divisor_is_taken_out_of_a_loop_only_at_sizes_where_that_runs(text):
     assert identity(x) == pytest.approx(eval(text, {**vars(np), "x": x}))
     with pytest.raises(ValueError, match="n >= 2"):
         identity(x[:1])
+
+
+def test_a_sum_that_is_made_complex_stays_so():
+    x = np.array([-4.0, 1.0, 7.0])
+    assert fast("sqrt(cumsum(x) + 0j)", "x[n]")(x) == pytest.approx(np.sqrt(np.cumsum(x) + 0j))
