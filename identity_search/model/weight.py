@@ -196,14 +196,6 @@ class Weight:
             return None
         return _polynomial(self._parts[()][0])
 
-    def as_length(self) -> Length | None:
-        """The same function, if it is linear with whole coefficients."""
-        terms = self.as_polynomial()
-        if terms is None or any(len(monomial) > 1 or value.denominator > 1 for monomial, value in terms.items()):
-            return None
-        parts = (Length.of(monomial[0]) * int(value) for monomial, value in terms.items() if monomial)
-        return sum(parts, Length(offset=int(terms.get((), 0))))
-
     def as_fraction(self) -> Fraction | None:
         """The value, if it does not depend on the sizes."""
         terms = self.as_polynomial()
