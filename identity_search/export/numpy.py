@@ -47,6 +47,7 @@ _TABLE: dict[str, Template | str] = {
     "ratio": "Fraction",
     "repeated": "repeated_to",
     "diagonal_matrix": "np.diag",
+    "matrix_log_abs_det": "matrix_log_abs_det",
     "copy": Template("{0}.copy()", ATOM, ATOM),
     "scalar_copy": Template("np.copy({0})[()]"),
 }

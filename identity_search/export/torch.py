@@ -23,6 +23,8 @@ _TABLE: dict[str, Template | str] = {
     "imag": "imaginary_part",
     "sparse_input": Template("sparse_input({0})"),
     "cbrt": "cube_root",
+    "sqrt": "square_root",
+    "exp": "exponential",
     "not": "torch.logical_not",
     "numbers_less": Template("torch.lt(*comparable({0}, {1}))"),
     "numbers_at_most": Template("torch.le(*comparable({0}, {1}))"),
@@ -49,6 +51,7 @@ _TABLE: dict[str, Template | str] = {
     "matrix_inv": "torch.linalg.inv",
     "matrix_pinv": "torch.linalg.pinv",
     "matrix_det": "torch.linalg.det",
+    "matrix_log_abs_det": Template("torch.linalg.slogdet({0})[1]"),
 }
 
 

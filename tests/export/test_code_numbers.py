@@ -13,6 +13,7 @@ from forms import chosen
 from handmade import NIL, M, N, W, applied, band, each, rule, step, total
 from programs import answer_of, multiplied_out
 
+import identity_search
 from identity_search.export import matlab
 from identity_search.export import numpy as numpy_export
 from identity_search.export import torch as torch_export
@@ -306,7 +307,7 @@ def test_several_results_share_their_steps():
     assert (first.tolist(), second, third.tolist()) == ([1, 1], 2, [1, 1])
     assert not np.shares_memory(first, third)
     for export in (numpy_export, torch_export, matlab):
-        assert export.render(found).count("exp(x)") == 1
+        assert export.render(found).count("exponential(x)" if export is torch_export else "exp(x)") == 1
     whole = answer(rule("i->", x), others=(answer(rule("i,i->i", x, y)),))
     assert [np.asarray(each).tolist() for each in compiled(whole)([1, 2], [3, 4])] == [3, [3, 8]]
 
@@ -419,3 +420,19 @@ def test_what_numpy_has_one_call_for_takes_one_call(text, call, kind):
     assert np.array_equal(found, eval(text, {**vars(np), "A": whole, "n": 5}))
     assert np.array_equal(A, whole)
     assert np.ndim(found) == 0 or found.dtype == A.dtype
+
+
+def test_the_logarithm_of_a_determinant_that_overflows():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    fast = identity_search.find("slogdet(A)[1]", ["A[b,n,n]"], method="derive")
+    matrices = 1e9 * np.random.default_rng(0).normal(size=(2, 40, 40))
+    for given in (matrices, torch.tensor(matrices)):
+        assert np.allclose(np.asarray(fast(given)), np.linalg.slogdet(matrices)[1])
+
+
+def test_gradients_at_a_distance_of_zero_and_on_a_saturated_sigmoid():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    fast = identity_search.find("sum(norm(X[:, None] - X, axis=2)) + sum(sigmoid(X))", ["X[n,d]"], method="derive")
+    points = torch.tensor([[-200.0, 1], [3, 200], [0.5, 2]], requires_grad=True)
+    typed = torch.cdist(points, points).sum() + points.sigmoid().sum()
+    assert torch.allclose(*(torch.autograd.grad(value, points)[0] for value in (fast(points), typed)), atol=1e-5)

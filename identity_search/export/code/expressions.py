@@ -68,7 +68,7 @@ class StepPrinter:
                     return self.spell("centre_of", value, len(operation.summed))
                 return self.spell("extreme", value, len(operation.summed), 1 if operation.function == "max" else -1)
             case LinearAlgebra():
-                return self._linear_algebra(operation.function)
+                return self.linear_algebra(operation.function)
             case Ranking() | Sorted():
                 return self._sorting(operation)
             case SparseStep():
@@ -197,10 +197,10 @@ class StepPrinter:
         places = [self.arranged(*each, self.result) for each in zip(self.operands[1:], self.words[1:], strict=True)]
         return self.filled(self.spell("gathered", self.operands[0], *places), "".join(self.words[1:]), self.result)
 
-    def _linear_algebra(self, function: str) -> Code:
+    def linear_algebra(self, function: str) -> Code:
         rows, columns = last_two(self.words[0])
         batch, core = self.words[0][:-2], rows + columns
-        targets, word = [core], "" if function == "det" else columns + rows
+        targets, word = [core], columns + rows
         if function == "solve":
             sides = without(self.words[1], self.words[0])
             batch, side = batch + sides[:-1], sides[-1:] or "."
@@ -211,7 +211,7 @@ class StepPrinter:
             for code, own, target in zip(self.operands, self.words, targets, strict=True)
         ]
         value = self.spell(f"matrix_{function}", *operands)
-        if function == "det":
+        if function in ("det", "log_abs_det"):
             return self.arranged(self.spell("without_core", value) if batch else value, batch, self.result)
         return self.without_units(value, paged(batch, word), self.result)
 

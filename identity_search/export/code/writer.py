@@ -12,7 +12,7 @@ from identity_search.export.code.language import Language
 from identity_search.export.code.source import Code, product, signed_sum
 from identity_search.export.code.spelling import UNIT
 from identity_search.export.repeats import Repeat, rolled
-from identity_search.model.operations import Combine, Entrywise, Gather
+from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra
 from identity_search.model.relations import Apply, Band, Chunked, Comparison, Sorted
 from identity_search.model.tree import Tree, postorder
 
@@ -98,6 +98,8 @@ class Writer:
             return counts if self._is_only_summed(tree) else language.spell("number", counts), None
         if isinstance(operation, Apply | Chunked):
             return RelationPrinter(language, tree, self._codes).applied(), None
+        if determinant := self._determinant_under_log(tree):
+            return StepPrinter(language, determinant, self._codes).linear_algebra("log_abs_det"), None
         printer = StepPrinter(language, tree, self._codes)
         if self._is_only_summed(tree):
             return language.arranged(printer.operands[0], printer.words[0], printer.result), None
@@ -114,6 +116,18 @@ class Writer:
         if can_overwrite and self._roles[tree] == "number" and (name := self._divided_in_place(printer)):
             return Code(name), name
         return self._sum(printer) if isinstance(operation, Combine) else (printer.expression(), None)
+
+    def _determinant_under_log(self, tree: Tree) -> Tree | None:
+        """Of `log(abs(det(A)))`, which is in range long after the determinant has overflowed."""
+        if "matrix_log_abs_det" not in self.language.table or self._roles[tree] != "number":
+            return None
+        for function in ("log", "abs"):
+            step = tree.operation
+            if not isinstance(step, Entrywise) or (step.function, step.operands) != (function, (step.result,)):
+                return None
+            tree = tree.children[0]
+        is_determinant = isinstance(tree.operation, LinearAlgebra) and tree.operation.function == "det"
+        return tree if is_determinant and tree not in self._in_loops else None
 
     def _divided_in_place(self, printer: StepPrinter) -> str | None:
         """The variable of a spare operand, if the step only divides it. An operator reuses no array that has a name."""

@@ -53,6 +53,10 @@ def matrix_det(a: AnyArray) -> AnyArray:
     return result[()]
 
 
+def matrix_log_abs_det(a: AnyArray) -> AnyArray:
+    return np.linalg.slogdet(a)[1] if a.dtype != object else np.log(abs(matrix_det(a)))
+
+
 def matrix_pinv(a: AnyArray) -> AnyArray:
     """For exact numbers, from a factorisation into independent columns and independent rows."""
     if a.dtype != object:

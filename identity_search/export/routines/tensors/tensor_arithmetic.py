@@ -1,4 +1,4 @@
-"""Weights, and the functions of entries that PyTorch lacks."""
+"""Weights, and the functions of entries that PyTorch lacks or that need a safer gradient."""
 
 import math
 from fractions import Fraction
@@ -65,6 +65,18 @@ def factorials(wholes: Tensor, one: Tensor) -> Tensor:
 
 def imaginary_part(x: Tensor) -> Tensor:
     return x.imag if x.is_complex() else 0 * x
+
+
+def square_root(x: Tensor) -> Tensor:
+    """The gradient at 0 is 0, as that of PyTorch's `norm` and `cdist` is."""
+    return torch.sqrt(torch.where(x == 0, 0, x) if x.requires_grad else x)
+
+
+def exponential(x: Tensor) -> Tensor:
+    """No gradient passes where it overflows, so that the gradient of `1 / (1 + exp(x))` is 0 there, and not nan."""
+    if x.requires_grad and x.is_floating_point():
+        x = torch.where(x >= math.log(torch.finfo(x.dtype).max), math.inf, x)
+    return torch.exp(x)
 
 
 def cube_root(x: Tensor) -> Tensor:
