@@ -221,6 +221,8 @@ class Extreme(Node):
     function: Literal["max", "min"]
     index: Index
     body: Node
+    is_shift: bool = False
+    """Whether it only keeps an exponential in range, so that the formula has the same value with 0 in its place."""
 
     def _children(self) -> tuple[Node, ...]:
         return (self.body,)

@@ -17,7 +17,7 @@ STAND_INS = frozenset((_INFINITE, _UNDEFINED))
 INFINITY, NAN = e.Entry(_INFINITE, ()), e.Entry(_UNDEFINED, ())
 
 
-class _Extended(NamedTuple):
+class Extended(NamedTuple):
     """`sign * inf` where `is_infinite` holds, and elsewhere `finite`."""
 
     finite: Node
@@ -26,48 +26,52 @@ class _Extended(NamedTuple):
 
 
 def without_infinities(root: Node) -> Node:
+    return extended(e.Array((), root)).finite.children[0]
+
+
+def extended(root: Node) -> Extended:
     @functools.cache
-    def extended(node: Node) -> _Extended:
+    def of(node: Node) -> Extended:
         if node.free.isdisjoint(STAND_INS):
-            return _Extended(node)
+            return Extended(node)
         if node is INFINITY:
-            return _Extended(scalars.ZERO, scalars.ONE, 1)
-        parts = [extended(child) for child in node.children]
+            return Extended(scalars.ZERO, scalars.ONE, 1)
+        parts = [of(child) for child in node.children]
         found = _step(node, parts) if parts else None
         if found is None:
             raise Fault("inf or nan may reach the result, and every number here is finite. Leave those entries out")
         return found
 
-    return extended(e.Array((), root)).finite.children[0]
+    return of(root)
 
 
-def _step(node: Node, parts: list[_Extended]) -> _Extended | None:
+def _step(node: Node, parts: list[Extended]) -> Extended | None:
     finite = _rebuilt(node, dict(zip(node.children, (part.finite for part in parts), strict=True)))
     infinite = [part for part in parts if part.sign]
     if not infinite:
-        return _Extended(finite)
+        return Extended(finite)
     _, there, sign = infinite[0]
     if isinstance(node, e.Add) and all(part.sign == sign for part in infinite):
-        return _Extended(finite, scalars.disjunction(part.is_infinite for part in infinite), sign)
+        return Extended(finite, scalars.disjunction(part.is_infinite for part in infinite), sign)
     if len(infinite) > 1:
         return None
     if _tends_to_zero(node, parts, sign):
-        return _Extended(scalars.where(scalars.negation(there), finite))
+        return Extended(scalars.where(scalars.negation(there), finite))
     match node:
         case e.Where() if parts[1].sign:
-            return _Extended(finite, scalars.where(parts[0].finite, there), sign)
+            return Extended(finite, scalars.where(parts[0].finite, there), sign)
         case e.Mul():
             others = [part.finite for part in parts if not part.sign]
             if all(_is_positive(factor) or _is_negative(factor) for factor in others):
-                return _Extended(finite, there, sign * (-1) ** sum(map(_is_negative, others)))
+                return Extended(finite, there, sign * (-1) ** sum(map(_is_negative, others)))
         case e.Power():
-            return _Extended(finite, there, sign**node.exponent)
+            return Extended(finite, there, sign**node.exponent)
         case e.Call("sqrt" | "abs" | "exp") | e.Exponential(exponent=e.Constant()) if sign > 0:
-            return _Extended(finite, there, 1)
+            return Extended(finite, there, 1)
     return None
 
 
-def _tends_to_zero(node: Node, parts: list[_Extended], sign: int) -> bool:
+def _tends_to_zero(node: Node, parts: list[Extended], sign: int) -> bool:
     match node:
         case e.Call("exp"):
             return sign < 0
@@ -90,6 +94,7 @@ def _is_positive(node: Node) -> bool:
 
 def _rebuilt(node: Node, children: dict[Node, Node]) -> Node:
     copy = e.with_operands(node, children.__getitem__)
-    if isinstance(copy, e.Where) and scalars.whole(copy.body) == 0:
+    factors = (copy.body,) if isinstance(copy, e.Where) else getattr(copy, "factors", ())
+    if 0 in map(scalars.whole, factors):
         return scalars.ZERO
     return scalars.add(copy.terms) if isinstance(copy, e.Add) else copy

@@ -93,7 +93,7 @@ class _Copier:
                 return e.Array(axes, self._inside(node.body, inside))
             case e.Extreme():
                 (index,), inside = self._indices((node.index,))
-                return e.Extreme(node.function, index, self._inside(node.body, inside))
+                return replace(node, index=index, body=self._inside(node.body, inside))
             case e.Add():
                 total = scalars.add(map(self.node, node.terms))
                 return positions.node_of(positions.form(total)) if e.is_position(total) else _absorbed(total)

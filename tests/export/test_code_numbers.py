@@ -306,8 +306,8 @@ def test_several_results_share_their_steps():
     first, second, third = compiled(found)(np.zeros(2), np.ones(2))
     assert (first.tolist(), second, third.tolist()) == ([1, 1], 2, [1, 1])
     assert not np.shares_memory(first, third)
-    for export in (numpy_export, torch_export, matlab):
-        assert export.render(found).count("exponential(x)" if export is torch_export else "exp(x)") == 1
+    for export, call in ((numpy_export, "exp(x)"), (torch_export, "= exponential(x)"), (matlab, "exp(x)")):
+        assert export.render(found).count(call) == 1
     whole = answer(rule("i->", x), others=(answer(rule("i,i->i", x, y)),))
     assert [np.asarray(each).tolist() for each in compiled(whole)([1, 2], [3, 4])] == [3, [3, 8]]
 

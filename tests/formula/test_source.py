@@ -10,6 +10,7 @@ import pytest
 from random_programs import INPUTS, random_program
 from readings import compared_calls, function_from
 
+import identity_search
 from identity_search.formula.printing import printed
 from identity_search.formula.source.function import Unreadable, read_function
 from identity_search.model.signature import Signature
@@ -28,6 +29,8 @@ def defined(body, before=""):
 @pytest.mark.parametrize(
     "body",
     [
+        "out = np.zeros(n);; for i in range(w, n + 1):;; > out[i - 1] = x[i - w:i].sum();; return out",
+        "return np.sqrt(x.astype(complex)) + np.concatenate([x, X[0]]).max()",
         # running totals and recurrences
         "s = 0;; out = [];; for i, a in enumerate(x):;; > s += a;; > out.append(s / (i + 1));; return np.array(out)",
         "G = 0.0;; out = np.zeros(n);; for t in reversed(range(n)):;; > G = x[t] + g * G;; > out[t] = G;; return out",
@@ -163,7 +166,20 @@ def test_a_graph_is_printed_in_index_notation_after_its_reading_has_ended():
 
 
 def test_an_axis_of_length_one_is_dropped():
-    assert read_function(defined("return X.sum(axis=0, keepdims=True)"), SIGNATURE).signature.result == (1,)
+    formula = read_function(defined("return X.sum(axis=0, keepdims=True)"), SIGNATURE)
+    assert formula.signature.result == (1,)
+    assert "the shape [1,d], and the answer [d]" in formula.warnings[0]
+
+
+def test_a_share_of_a_size_that_floats_round_otherwise_is_warned_of():
+    assert int(0.7 * 90) == 62
+    assert "0.7 * 90" in read_function(defined("return x[:int(0.7 * n)].sum()"), SIGNATURE).warnings[0]
+    assert not read_function(defined("return x[int(0.1 * n):7 * n // 10].sum()"), SIGNATURE).warnings
+
+
+def test_a_backward_loop_that_reads_neighbours_is_turned_round():
+    body = "s = 0;; out = np.zeros(n);; for t in reversed(range(n - 1)):;; > s = g * s + x[t + 1] - x[t];; > out[t] = s"
+    assert identity_search.find(defined(f"{body};; return out"), SIGNATURE.declarations, method="derive").cost == "O(n)"
 
 
 def test_several_results_and_the_cost_as_written():
@@ -232,6 +248,7 @@ def test_torch(body):
         ("Y = X.copy();; Y[0], Y[-1] = Y[-1], Y[0];; return Y", 4, "shares its entries"),
         ("fs = [lambda v: v * k for k in range(3)];; return sum(f(g) for f in fs)", 3, "has moved on"),
         ("gs = [(a * k for a in x) for k in range(3) for _ in (0, 1)];; return sum(map(sum, gs))", 4, "has changed"),
+        ("return sum(1 for a in x if a == a)", 3, "test for nan"),
         ("return x[int(g)]", 3, "depends on the values"),
         ("return x[x > 0]", 3, "the result is"),
     ],
@@ -241,10 +258,13 @@ def test_what_is_declined_points_at_its_line(body, line, cause):
         read_function(defined(body), SIGNATURE)
 
 
-def test_an_entry_of_a_tensor_is_a_view():
+@pytest.mark.parametrize(
+    "entry", ["x[0]", "x[0] if g > 0 else x[-1]", "max(x[0], g * 2)", "x.view(-1)[0]", "[a for a in x][0]"]
+)
+def test_an_entry_of_a_tensor_is_a_view(entry):
     pytest.importorskip("torch")
     with pytest.raises(Unreadable, match="shares its entries"):
-        read_function(defined("first = x[0];; first += 1;; return x"), SIGNATURE, tensors=True)
+        read_function(defined(f"first = {entry};; first += 1;; return x"), SIGNATURE, tensors=True)
 
 
 def test_a_function_without_source():

@@ -94,7 +94,7 @@ def why_not_read(name: str) -> str:
 
 
 def _advice(name: str, known: Sequence[str]) -> str:
-    close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1, 0)
+    close = [other for other in known if other.lower() == name.lower()] or difflib.get_close_matches(name, known, 1)
     return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
 
 

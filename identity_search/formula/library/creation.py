@@ -37,6 +37,8 @@ class DataType(Special):
         sample = arrays.any_entry(value)
         if self.kind != "complex" and sample.is_complex:
             raise Fault("this drops the imaginary part of a complex number. Write real(...)")
+        if self.kind == "complex" and sample.has_input and not sample.is_complex:  # its log and sqrt now have values
+            value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
             return arrays.typed(value, self.kind)
         if scalars.is_whole(sample):

@@ -1,5 +1,6 @@
 """Functions that act on each entry. Most are compositions of the few in `model.elementary`."""
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -13,6 +14,8 @@ from identity_search.formula.values.arrays import Numeric
 from identity_search.formula.values.items import Item
 
 PI = call("pi")
+_SHARES_TRIED = 1000
+"""A decimal whose product with a count can miss a whole number does so among the first few multiples."""
 
 
 def unary(operation: Callable[[Node], Node]) -> Callable[..., Numeric]:
@@ -50,6 +53,8 @@ def elementary(function: str, value: Node) -> Node:
     if function in series.SERIES and known.taylor is not None:
         known.used.add("series")
         return series.expanded(series.coefficients(function, known.taylor), value)
+    if function in ("floor", "ceil"):
+        _warn_of_inexact_share(value, getattr(math, function))
     if function in ("conj", "real", "imag") and not value.is_complex:
         known.assumes_real |= value.has_input
         return ZERO if function == "imag" else value
@@ -71,11 +76,27 @@ def negative(value: Node) -> Node:
 
 def truncated(value: Node) -> Node:
     """`int(n / 2)` stays a position."""
+    _warn_of_inexact_share(value, math.trunc)
     match value:
         case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
             if positions.is_at_least(top):
                 return scalars.quotient(top, number(share.denominator))
     return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
+
+
+def _warn_of_inexact_share(value: Node, to_whole: Callable[[float], int]) -> None:
+    """In Python, `int(0.7 * 90)` is 62."""
+    known = notes.current()
+    if not known.is_function or value.has_input or not isinstance(value, e.Mul):
+        return
+    share = getattr(value.factors[0], "value", None)
+    if share and any(isinstance(each, e.Constant) and each.value == share for each in known.floats):
+        counts = (times * share.denominator for times in range(1, _SHARES_TRIED))
+        if count := next((count for count in counts if to_whole(float(share) * count) != share * count), None):
+            notes.warn(
+                f"In floats {float(share)} * {count} is {float(share) * count}, so the function may round to another "
+                "whole number than the answer, which is exact. With // on whole numbers they agree."
+            )
 
 
 def rounded(value: Node) -> Node:

@@ -23,7 +23,7 @@ Extremum: TypeAlias = Literal["max", "min"]
 def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     def fold(axes: Axes, term: Reads) -> Node:
         axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
-        parts = [_extreme(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
+        parts = [over_loops(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
         if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
             raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")
         return reduce(partial(scalars.call, f"{side}imum"), parts)
@@ -31,16 +31,20 @@ def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool
     return arrays.reduced(x, axis, keepdims, fold)
 
 
-def _extreme(side: Extremum, clauses: Clauses, body: Node) -> Node:
+def over_loops(side: Extremum, clauses: Clauses, body: Node) -> Node:
     """`Extreme` runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
     if body.is_complex:
         raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
-    indices, test = _over_whole_dimensions(clauses)
-    windows = [window for each in clauses if isinstance(each, e.Range) and (window := _window(each, indices))]
+    test: Node
+    spans = [clause for clause in clauses if isinstance(clause, e.Range)]
+    own = [span.index for span in spans]
+    windows = [window for span in spans if (window := _window(span, own))]
     if windows and len(windows) == len(clauses):
         steps, places = zip(*windows, strict=True)
-        body = substituted(body, dict(zip(indices, places, strict=True)))
+        body = substituted(body, dict(zip(own, places, strict=True)))
         indices, test = list(steps), scalars.ONE
+    else:
+        indices, test = _over_whole_dimensions(clauses)
 
     def over_all(function: Extremum, value: Node) -> Node:
         ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})

@@ -198,16 +198,3 @@ def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
         return Truth(items.scalar(test(x)))
 
     return function
-
-
-def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    return elementwise(entrywise.log, arrays.reduced(elementwise(entrywise.exp, x), axis, keepdims))
-
-
-def softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
-    weights = elementwise(entrywise.exp, x)
-    return arrays.divide(weights, arrays.reduced(weights, axis, True))
-
-
-def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
-    return arrays.subtract(x, log_sum_exp(x, axis, True))

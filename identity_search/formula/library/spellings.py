@@ -21,6 +21,7 @@ from identity_search.formula.library import (
     reductions,
     selections,
     shapes,
+    softmax,
     torch_forms,
 )
 from identity_search.formula.library.creation import DataType
@@ -222,9 +223,9 @@ _NDARRAY: Spellings = {
 _SPECIAL: Spellings = {
     "expit": unary(entrywise.sigmoid),
     "xlogy": binary(entrywise.x_log_y),
-    "logsumexp": reductions.log_sum_exp,
-    "softmax": reductions.softmax,
-    "log_softmax": reductions.log_softmax,
+    "logsumexp": softmax.log_sum_exp,
+    "softmax": softmax.softmax,
+    "log_softmax": softmax.log_softmax,
 }
 
 _MATH: Spellings = {

@@ -12,7 +12,7 @@ from typing import Any
 from identity_search.errors import BadInput
 from identity_search.formula import expression as e
 from identity_search.formula import notes
-from identity_search.formula.expression import Formula, Node
+from identity_search.formula.expression import Formula
 from identity_search.formula.fault import Fault
 from identity_search.formula.library import index_sets, shapes
 from identity_search.formula.library.calls import LibraryName
@@ -25,9 +25,10 @@ from identity_search.formula.source import variables
 from identity_search.formula.source.memory import Once
 from identity_search.formula.source.outside import Closure, Foreign, World, not_readable
 from identity_search.formula.source.statements import StatementReader
-from identity_search.formula.values import items
-from identity_search.formula.values.arrays import Tensor
+from identity_search.formula.values import arrays, items
+from identity_search.formula.values.arrays import Numeric, Tensor
 from identity_search.formula.values.items import Item, Stream, Unknown
+from identity_search.formula.values.subscripts import subscripted
 from identity_search.model.signature import Signature
 
 
@@ -85,7 +86,7 @@ class _FunctionReader(StatementReader):
         result = self.call(closure, arguments, {}, Scope({}, closure.outside))
         if result is None or result == ():
             raise Fault("the function returns nothing")
-        results = [shapes.squeeze(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
+        results = [_squeezed(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
         return tuple(results) if isinstance(result, tuple) else results[0]
 
     def place_of(self, fault: Fault) -> str:
@@ -111,11 +112,29 @@ class _FunctionReader(StatementReader):
                 return self.in_place(receiver, method[:-1], node, scope)
             case ast.GeneratorExp():
                 return Once(super().value(node, scope), notes.current().guards, _watched(node, scope))
-            case ast.Subscript() if self.tensors and (name := variables.root_name(node) or "") in scope.names:
-                if isinstance(found := super().value(node, scope), Node) and found.has_input:
-                    self.memory.views[found] = self.memory.of(scope.names[name])
+            case ast.Subscript() if self.tensors:
+                whole = self.read(node.value, scope)
+                found = subscripted(whole, self.read(node.slice, scope))
+                self.memory.note_part(found, self.memory.of(whole))
                 return found
+            case ast.IfExp() | ast.ListComp() if self.tensors:
+                found = super().value(node, scope)
+                for item in [item for _, item in items.leaves(found)] if isinstance(found, Stream) else [found]:
+                    self.memory.note_part(item, self._memory_under(node, scope))
+                return found
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if ast.dump(left) == ast.dump(right):
+                if arrays.any_entry(items.numeric(self.read(left, scope))).has_input:
+                    raise Fault("this is a test for nan, and every input here is a finite number")
         return super().value(node, scope)
+
+    def _memory_under(self, node: ast.expr, scope: Scope) -> frozenset[object]:
+        """Of the tensors whose entries this may hand on as they are."""
+        match node:
+            case ast.IfExp():
+                return self._memory_under(node.body, scope) | self._memory_under(node.orelse, scope)
+            case ast.ListComp(ast.Name()):
+                return self.memory.of(tuple(map(scope.names.get, variables.looped_names(node))))
+        return self.memory.of(scope.names.get(variables.root_name(node) or ""))
 
     def looped(self, source: Item) -> Item:
         if not isinstance(source, Once):
@@ -150,6 +169,8 @@ class _FunctionReader(StatementReader):
                 raise Fault("reduce is read only over a list of fixed length. Write a loop")
             return reduce(lambda *pair: self.call(arguments[0], [*pair], {}, scope), [*arguments[2:], *listed])
         result = super().call(function, arguments, keywords, scope)
+        if function in (LibraryName("builtins.max"), LibraryName("builtins.min")):  # it is one of them, and no copy
+            self.memory.note_part(result, self.memory.of(tuple(arguments)))
         name = function.name if isinstance(function, LibraryName) else ""
         if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):
             raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
@@ -216,6 +237,17 @@ class _FunctionReader(StatementReader):
         self.borrowed = outer
         self._last_return = left.node if left else None
         return left.value if left else None
+
+
+def _squeezed(result: Numeric) -> Numeric:
+    """A column and a vector broadcast differently, so the caller is told."""
+    found = shapes.squeeze(result)
+    if 0 < len(arrays.axes_of(found)) < len(arrays.axes_of(result)):
+        notes.warn(
+            f"The function returns the shape {arrays.describe(result)}, and the answer {arrays.describe(found)}: "
+            "axes of length 1 are dropped."
+        )
+    return found
 
 
 def _module(name: str) -> Foreign:

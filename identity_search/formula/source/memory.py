@@ -55,6 +55,11 @@ class Memory:
     def shares(self, value: Item, memory: frozenset[object]) -> bool:
         return bool(memory) and not self.of(value).isdisjoint({*memory, EVERYTHING})
 
+    def note_part(self, part: Item, memory: frozenset[object]) -> None:
+        """It was taken out of this memory, with no copy."""
+        if self._tensors and memory and isinstance(part, Node) and part.has_input:
+            self.views[part] = memory
+
     def follow(self, stand_in: Numeric, first: Numeric) -> None:
         if isinstance(stand_in, Tensor):
             self._logs[stand_in] = stand_in, []

@@ -137,7 +137,7 @@ def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> Closed
         if split is None or not split[0].free.isdisjoint(variables_of(loop)):
             raise Fault(
                 f"{name} is carried from one turn of this loop to the next in a way that has no closed form. "
-                f"Sums can be read, and so can {name} = g * {name} + ..., with the same g in every turn"
+                f"Sums can be read, and so can {name} = factor * {name} + ..., with the same factor in every turn"
             )
         return split
 

@@ -137,9 +137,8 @@ class StatementReader(AssignmentReader):
 
         def body() -> Exit | None:
             self.assign(node.target, item, inside)
-            for name in variables.assigned([node.target]) if self.tensors else ():
-                if isinstance(entry := inside.names[name], Node) and entry.has_input:
-                    self.memory.views[entry] = sources
+            for name in variables.assigned([node.target]):
+                self.memory.note_part(inside.names[name], sources)
             return self.run(self._without_break(node, clauses, inside), inside)
 
         def turn() -> Exit | None:

@@ -44,6 +44,7 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
     """What `array[keys] = value` does."""
     if any(isinstance(axis, ax.Selection) for axis in array.axes):
         raise Fault(ax.UNNUMBERED)
+    _exclude_empty_windows(keys)
     places = [indexing.subscript(each, keys) for each in indexing.coordinates(array.axes)]
     part = arrays.axes_of(places[0])
     shared = arrays.broadcast([places[0], value])
@@ -58,6 +59,17 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
         if any(variables_of(update.clauses) for update in at_one_entry) or (adds and len(found) > 1):
             raise Fault("these indices may name an entry twice, and NumPy would then write it once. Write a loop")
     return found
+
+
+def _exclude_empty_windows(keys: Sequence[indexing.Subscript]) -> None:
+    """At w = 0, `for i in range(w - 1, n): out[i] = ...` would write the last entry twice. It is read for w >= 1."""
+    doubtful = [key for key in keys if isinstance(key, Node) and not positions.is_at_least(key)]
+    for _, dim in notes.current().signature.integers:
+        with notes.guarded(scalars.less(scalars.ZERO, e.Size(dim))):
+            is_enough = any(map(positions.is_at_least, doubtful))
+        if is_enough:
+            positions.require(positions.plus(e.Size(dim), -1))
+            return
 
 
 def applied(array: Tensor, updates: Sequence[Update]) -> Tensor:
@@ -103,14 +115,15 @@ def summed(clauses: Clauses, body: Node) -> Node:
 
 
 def _mirror(index: e.Index, body: Node) -> Node | None:
-    """The c for which every read that the index moves is at c - index."""
+    """The least c for which every read that the index moves is at c - index, or a fixed distance after that."""
     reads = {
         place for node in e.walk(body) if isinstance(node, e.Entry) for place in node.indices if index in place.free
     }
     found = [positions.plus(place, index) for place in reads]
     if not found or index in found[0].free or not found[0].free <= body.free:
         return None
-    return found[0] if all(positions.form(each) == positions.form(found[0]) for each in found) else None
+    gaps = [scalars.whole(positions.minus(each, found[0])) for each in found]
+    return None if None in gaps else positions.plus(found[0], min(gap or 0 for gap in gaps))
 
 
 def _at(update: Update, indices: Sequence[Node]) -> Update:

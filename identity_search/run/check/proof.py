@@ -12,6 +12,7 @@ from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch
 from identity_search.formula.analysis import is_polynomial
 from identity_search.formula.expression import Formula
+from identity_search.formula.library.softmax import unshifted
 from identity_search.formula.meaning import meaning
 from identity_search.model.answer import Answer
 from identity_search.model.cost import DEFAULT_SIZE, amount
@@ -49,7 +50,14 @@ class Proof:
 def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
     with suppress(NoNormalForm):
         return _compared(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
-    return Proof(proved_equal(first, second, budget, _LONG_EFFORT))
+    return Proof(_proved_equal(first, second, budget, _LONG_EFFORT))
+
+
+def _proved_equal(first: Formula, second: Formula, budget: Budget, effort: int) -> Sizes | None:
+    """A `softmax` takes out its largest exponent, and the other side may or may not."""
+    least, plain = proved_equal(first, second, budget, effort), (unshifted(first), unshifted(second))
+    is_same = plain[0] is first and plain[1] is second
+    return least if least is not None or is_same else proved_equal(*plain, budget, effort)
 
 
 def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
@@ -74,7 +82,7 @@ def _by_expansion(formula: Formula, answer: Answer, total: Tree, budget: Budget)
         of_terms, unproved = Proof(answer.signature.least), list(dict.fromkeys([answer.program, total]))
     minimum = of_terms.minimum or ()
     for tree in unproved:
-        least = proved_equal(formula, meaning(tree, answer.signature, free_centres=True), budget, PROOF_EFFORT)
+        least = _proved_equal(formula, meaning(tree, answer.signature, free_centres=True), budget, PROOF_EFFORT)
         if least is None:
             return Proof()
         minimum = tuple(map(max, minimum, least))
