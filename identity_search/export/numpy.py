@@ -4,7 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from identity_search.export import formats
-from identity_search.export.code.arithmetic_kinds import degree_of_keys, is_rational, is_slow_if_exact
+from identity_search.export.code.arithmetic_kinds import (
+    degree_of_keys,
+    is_rational,
+    is_slow_if_exact,
+    takes_local_moments,
+)
 from identity_search.export.code.language import Template, groups_of
 from identity_search.export.code.python import SHARED_TABLE, Python
 from identity_search.export.code.source import ATOM, POWER, PRODUCT, Code, product
@@ -60,6 +65,9 @@ class NumPy(Python):
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
         self._is_exact = all(map(is_rational, self.roles))
+        is_widened = takes_local_moments(self.roots) and self.inputs("number") and not self.sparse_inputs()
+        self._is_single = self.names.claim("is_single") if is_widened else None
+        """The variable that tells whether float32 inputs were widened, if the program does that."""
         self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
         exact = "are exact, and slower" if self._is_exact else "become float64"
         self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
@@ -76,12 +84,21 @@ class NumPy(Python):
             lines.append("one = np.float64(1)")
         if keys := ", ".join(self.inputs("key")):
             lines.append(f"[{keys}], key_one = as_keys([{keys}], {degree_of_keys(self.roles)}, one)")
+        if self._is_single:
+            lines.append(f"if {self._is_single} := type(one) is np.float32:  # local sums need more digits")
+            lines.append(f"    [{numbers}], one = map(as_double, [{numbers}]), np.float64(1)")
         return lines
 
     def prepared(self, body: list[str]) -> list[str]:
         if any(map(_discards, self.roles)):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
+        if self._is_single:
+            body = [
+                *body,
+                f"if {self._is_single}:",
+                *(f"    {name} = as_single({name})" for name in self.names.results),
+            ]
         dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
         matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
         if matrices and self._is_exact and any(map(_multiplies_matrices, self.roles)):

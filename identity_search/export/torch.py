@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from identity_search.export.code.arithmetic_kinds import degree_of_keys, keys_stay_whole
+from identity_search.export.code.arithmetic_kinds import degree_of_keys, keys_stay_whole, takes_local_moments
 from identity_search.export.code.copying import names_in
 from identity_search.export.code.language import Template
 from identity_search.export.code.python import SHARED_TABLE, Python
@@ -75,6 +75,7 @@ class Torch(Python):
         numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
         options = ", keep_real=True" * (self._mixes or self.assumes_real)
         options += f", beside=[{', '.join(compared)}]" * bool(compared)
+        options += ", wide=True" * takes_local_moments(self.roots)
         lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
         if keys := ", ".join(self.inputs("key")):

@@ -164,7 +164,10 @@ def call(function: str, *arguments: Node) -> Node:
 
 def position(node: Node, role: str) -> Node:
     if node.has_input:
-        raise Fault(f"{role} depends on the values of an input. Compare values instead, as in `if g[i] == j`")
+        is_parameter = not any(isinstance(part, e.Entry) and part.indices for part in e.walk(node))
+        advice = "Compare values instead, as in `if g[i] == j`, or declare a mask as `c[n] binary`"
+        advice = "Declare a whole number as `w integer`" if is_parameter else advice
+        raise Fault(f"{role} depends on the values of an input. {advice}")
     if not is_position(node):
         raise Fault(f"{role} must be a whole number, made of indices and sizes with + - * // and %")
     return node

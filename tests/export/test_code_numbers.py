@@ -436,3 +436,23 @@ def test_gradients_at_a_distance_of_zero_and_on_a_saturated_sigmoid():
     points = torch.tensor([[-200.0, 1], [3, 200], [0.5, 2]], requires_grad=True)
     typed = torch.cdist(points, points).sum() + points.sigmoid().sum()
     assert torch.allclose(*(torch.autograd.grad(value, points)[0] for value in (fast(points), typed)), atol=1e-5)
+
+
+def test_a_rolling_variance_of_float32_keeps_its_digits_on_a_trend():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    fast = identity_search.find("[var(x[i:i + w]) for i in range(n - w + 1)]", ["x[n]", "w integer"], method="derive")
+    series = (np.arange(20_000) + np.random.default_rng(0).normal(size=20_000)).astype(np.float32)
+    wanted = np.lib.stride_tricks.sliding_window_view(series.astype(float), 5).var(axis=1)
+    for found in (fast(series, 5), fast(torch.tensor(series), 5).numpy()):
+        assert found.dtype == np.float32 and np.allclose(found, wanted, rtol=1e-5)
+
+
+def test_a_series_beside_a_tensor():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    pandas = pytest.importorskip("pandas", reason="pandas is not installed")
+    assert torch_function(answer(rule("i,i->", x, y)))(torch.ones(2), pandas.Series([2.0, 3])) == 5
+
+
+def test_none_is_no_number():
+    with pytest.raises(ValueError, match="must hold numbers"):
+        compiled(answer(rule("i,i->", x, y)))([1, None], [1, 2])

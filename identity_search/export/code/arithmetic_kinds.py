@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from identity_search.model.elementary import ELEMENTARY, MATRIX_FUNCTIONS
-from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Slice
-from identity_search.model.relations import Comparison, Ranking, Sorted
+from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra, Reduce, Slice
+from identity_search.model.relations import Apply, Comparison, Ranking, Sorted
 from identity_search.model.sparse_steps import GATHERING, function_of
 from identity_search.model.tree import Tree, postorder
 
@@ -95,6 +95,22 @@ def is_slow_if_exact(tree: Tree) -> bool:
         return bool(tree.shape) and any(weight.as_polynomial() is None for weight in operation.weights)
     is_quotient = isinstance(operation, Entrywise) and operation.function in ("divide", "power")
     return bool(tree.shape) and (is_quotient or isinstance(operation, LinearAlgebra))
+
+
+def takes_local_moments(roots: Sequence[Tree]) -> bool:
+    """Whether powers of centred data are summed by window or by group, which float32 is too short for.
+
+    One centre serves a whole axis, so these sums cancel wherever the data drift away from it.
+    """
+    centred = set[Tree]()
+    for tree in postorder(roots):
+        is_centre = isinstance(tree.operation, Reduce) and tree.operation.function == "centre"
+        if is_centre or not centred.isdisjoint(tree.children):
+            centred.add(tree)
+        is_local = isinstance(tree.operation, Apply) or bool(tree.rule and tree.rule.is_running_sum)
+        if is_local and tree.children[-1] in centred and tree.children[-1].degree > 1:
+            return True
+    return False
 
 
 def only_moves(tree: Tree) -> bool:

@@ -148,5 +148,7 @@ def require_boolean(value: Item, sign: str) -> Numeric:
     if not items.is_boolean(value) and not is_flag(arrays.any_entry(numeric(value))):
         if sign == "^":
             raise Fault("^ is not a power in Python. Write ** for a power, and .T for a transpose")
-        raise Fault(f"{sign} joins conditions only. Put each in brackets, as in (x > 0) & (x < 1)")
+        raise Fault(
+            f"{sign} joins conditions only. Put each in brackets, as in (x > 0) & (x < 1), or declare inputs binary"
+        )
     return numeric(value)

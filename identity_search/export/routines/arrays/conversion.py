@@ -16,7 +16,7 @@ def as_array(given: Any) -> AnyArray:
     if hasattr(given, "mask") and np.ma.is_masked(given):
         raise ValueError("an input has masked entries. Fill them or leave them out first")
     x = np.asarray(given)
-    if x.dtype.kind not in "biufcO":
+    if x.dtype.kind not in "biufcO" or (x.dtype == object and type(None) in kinds_in(x)):
         raise ValueError("the inputs must hold numbers")
     if x.dtype == float and isinstance(given, list | tuple):
         x = np.array(given, object)  # NumPy makes floats of [2**63, -1]
@@ -44,6 +44,14 @@ def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, b
     has_floats = any(dtype.kind in "fc" for dtype in dtypes) and object not in dtypes
     one = np.ones((), np.result_type(np.float32, *dtypes) if has_floats else float).real[()]
     return [x.astype(type(one * 1j if complex in k else one), copy=False) for x, k in zip(arrays, kinds)], one, False
+
+
+def as_double(x: AnyArray) -> AnyArray:
+    return x.astype(np.promote_types(x.dtype, float))
+
+
+def as_single(x: Any) -> Any:
+    return np.asarray(x, np.complex64 if np.iscomplexobj(x) else np.float32)[()]
 
 
 def as_label(given: Any) -> AnyArray:

@@ -12,6 +12,8 @@ def as_tensor(given: Any, device: torch.device | None) -> Tensor:
     """An input as a tensor, with no digit lost."""
     if torch.is_tensor(given):
         return given.to(device)
+    if hasattr(given, "to_numpy"):  # pandas
+        given = given.to_numpy()
     if hasattr(given, "mask") and given.mask.any():
         raise ValueError("an input has masked entries. Fill them or leave them out first")
     x = torch.as_tensor(given.copy() if hasattr(given, "strides") else given, device=device)
@@ -21,9 +23,12 @@ def as_tensor(given: Any, device: torch.device | None) -> Tensor:
 
 
 def as_numbers(
-    inputs: Sequence[Any], keep_real: bool = False, beside: Sequence[Any] = ()
+    inputs: Sequence[Any], keep_real: bool = False, beside: Sequence[Any] = (), wide: bool = False
 ) -> tuple[list[Tensor], Tensor, torch.dtype]:
-    """The inputs in one precision of 32 bits or more on one device, its number 1, and the precision of the result."""
+    """The inputs in one precision of 32 bits or more on one device, its number 1, and the precision of the result.
+
+    If `wide`, that is 64 bits, on a device that has them.
+    """
     given = [x for x in [*inputs, *beside] if torch.is_tensor(x)]
     device = ([x.device for x in given if x.ndim] + [x.device for x in given] + [None])[0]
     tensors = [as_tensor(x, device) for x in inputs]
@@ -31,7 +36,8 @@ def as_numbers(
     dtype = floats[0] if floats else torch.float64
     for other in floats:
         dtype = torch.promote_types(dtype, other)
-    real = torch.promote_types(dtype, torch.float32)
+    is_wide = wide and not any(x.is_mps for x in tensors)
+    real = torch.promote_types(dtype, torch.float64 if is_wide else torch.float32)
     all_complex = not keep_real and any(x.is_complex() for x in tensors)
     tensors = [
         x.to(torch.promote_types(real, torch.cfloat) if all_complex or x.is_complex() else real) for x in tensors
@@ -73,7 +79,7 @@ def as_size(given: Any, name: str) -> int:
 
 
 def as_plain(result: Tensor, dtype: torch.dtype) -> Tensor:
-    return result if result.is_complex() else result.to(dtype)
+    return result.to(torch.promote_types(dtype, torch.cfloat) if result.is_complex() else dtype)
 
 
 def is_seen(condition: Tensor) -> bool:
