@@ -13,7 +13,7 @@ from identity_search.export.numpy import compiled
 from identity_search.run.measure import duration
 
 _LONG = 4_000_000
-"""A call spends some tens of microseconds on checking its inputs. At these sizes, that is not what is measured."""
+"""Entries of a vector: so many that the arithmetic is measured, and not the fixed cost of a call."""
 
 
 def run_typed(scale: float, report: Callable[[str], None]) -> list[str]:
