@@ -280,6 +280,8 @@ def _compares_values(condition: Node) -> bool:
 
 
 def _is_singular(node: Node) -> bool:
+    if isinstance(node, e.Entry) and isinstance(node.array, e.Noise):
+        return not node.indices  # it may stand in for inf
     if isinstance(node, e.Call):
         return ELEMENTARY[node.function].safe is not None
     return node.has_input and isinstance(node, e.Inverse | e.Exponential | e.MatrixCall)

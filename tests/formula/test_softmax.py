@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from readings import function_from
 from scipy import special
 
 import identity_search
@@ -39,3 +40,11 @@ def test_the_shift_does_not_hinder_a_proof():
 def test_a_series_reaches_into_softmax():
     x = np.array([0.5, -1, 2])
     assert np.allclose(identity_search.find("softmax(x)", ["x[n]"], taylor=1)(x), (1 + x) / np.sum(1 + x))
+
+
+@pytest.mark.parametrize("scores", ["x.masked_fill(c, -math.inf)", "torch.where(c, -math.inf, x)"])
+def test_a_padding_mask_that_is_an_argument(scores):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    slow = function_from(f"import torch\ndef f(x, c): return {scores}.softmax(0)")
+    example = torch.tensor([-900.0, 5, -901]), torch.tensor([False, True, False])
+    assert torch.allclose(identity_search.find(slow, example=example, method="derive")(*example), slow(*example))

@@ -285,6 +285,7 @@ _TORCH: Spellings = {
     "masked_select": torch_forms.masked_select,
     "clamp_max": torch_forms.clamp_max,
     "masked_fill": torch_forms.masked_fill,
+    "where": torch_forms.where,
     "var": torch_forms.unbiased(reductions.variance),
     "std": torch_forms.unbiased(reductions.deviation),
     "max": partial(torch_forms.extreme, "max"),

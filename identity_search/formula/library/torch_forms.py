@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from identity_search.formula import scalars
-from identity_search.formula.expression import Node
+from identity_search.formula import notes, scalars
+from identity_search.formula.expression import Entry, Node
 from identity_search.formula.fault import Fault
-from identity_search.formula.library import creation, entrywise, extremes, matrices, reductions, shapes
+from identity_search.formula.library import creation, entrywise, extremes, matrices, reductions, selections, shapes
 from identity_search.formula.library.extremes import Extremum
 from identity_search.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
-from identity_search.formula.values import arrays, contractions, indexing, items
+from identity_search.formula.values import arrays, conditions, contractions, indexing, items
 from identity_search.formula.values.arrays import Numeric, axes_of, elementwise
 from identity_search.formula.values.items import AxisNumbers, Item, Truth, Unknown
 
@@ -95,12 +95,25 @@ def unfold(x: Numeric, dimension: int, size: Node, step: int) -> Numeric:
     )
 
 
+def _as_mask(x: Numeric) -> Numeric:
+    """PyTorch takes no number for a condition, so an input that serves as one has to be binary."""
+    entry = arrays.any_entry(x)
+    is_input = isinstance(entry, Entry) and isinstance(entry.array, int)
+    if is_input and notes.current().is_function and not conditions.is_flag(entry):
+        raise Fault("PyTorch takes only booleans as a mask. Declare this input binary")
+    return x
+
+
+def where(condition: Numeric, x: Numeric | None = None, y: Numeric | None = None) -> Item:
+    return selections.where(condition if x is None else _as_mask(condition), x, y)
+
+
 def masked_fill(x: Numeric, mask: Numeric, value: Node) -> Numeric:
-    return entrywise.where(mask, value, x)
+    return entrywise.where(_as_mask(mask), value, x)
 
 
 def kept_where(x: Numeric, condition: Numeric, other: Numeric) -> Numeric:
-    return entrywise.where(condition, x, other)
+    return entrywise.where(_as_mask(condition), x, other)
 
 
 def device(_: Numeric) -> Item:

@@ -25,7 +25,7 @@ KEEP_TYPES = {
     **dict.fromkeys((SPELLINGS["torch.max"], SPELLINGS["torch.min"]), slice(2)),
     **dict.fromkeys(_rows("maximum minimum append") | {SPELLINGS["numpy.outer"]}, slice(2)),
     SPELLINGS["numpy.full"]: slice(1, 2),
-    SPELLINGS["numpy.where"]: slice(1, 3),
+    **dict.fromkeys((SPELLINGS["numpy.where"], SPELLINGS["torch.where"]), slice(1, 3)),
     **_SUMS,
 }
 """The functions whose result has the type of their operands, with the places of those among the arguments."""
