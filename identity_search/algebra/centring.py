@@ -17,7 +17,7 @@ from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
 from identity_search.model.diagram import Edge, flattened, labels_of, node_dims
 from identity_search.model.length import MAX_DIMS
-from identity_search.model.links import atoms_read, nodes_of
+from identity_search.model.links import Ordering, atoms_read, nodes_of
 from identity_search.model.signature import Atom, Shape
 
 MAX_GROWTH = 4
@@ -62,7 +62,8 @@ class Centring:
         if self._part is None or label in self._atoms.definitions or self._atoms[label].complex:
             return False
         links = filter(None, map(self._atoms.link, labels_of(value)))
-        read = {each for link in links for each in atoms_read(link)}
+        moving = (link for link in links if not (isinstance(link, Ordering) and link.left == link.right == label))
+        read = {each for link in moving for each in atoms_read(link)}
         parts = [
             each for other in read | labels_of(value) if isinstance(each := self._atoms.definitions.get(other), Part)
         ]

@@ -108,6 +108,7 @@ def find(
         options = Options.choose(method, scorer, model, grammar, sizes, seed)
         with started(request, options, [k], checkpoint, cluster) as job:
             answer = job.answer(job.open(k, options.seed, budget), options, budget)
+    _warn(sample.warnings if sample else ())
     _warn(each for result in (answer, *answer.others) for each in result.warnings)
     return Identity(answer)
 
@@ -149,7 +150,7 @@ def check(
         sample = None if example is None else from_example(named_by, example, inputs, budget)
         one, other = (_request(side, inputs, sample) for side in (first, second))
         verdict = compare_requests(one, other, _plain(k), valid_seed(seed), budget)
-    _warn(verdict.warnings)
+    _warn([*(sample.warnings if sample else ()), *verdict.warnings])
     if not verdict.equal and not verdict.different:
         raise NotFound("grammar", render(verdict).rstrip())
     evidence = "proved" if verdict.proof.holds else "checked"

@@ -65,6 +65,7 @@ def test_what_moves_with_the_input(text):
         "[var(x[:i]) if i > 1 else 0 for i in range(n)]",
         "[var(x[:i + 1], ddof=1) if i else 0 for i in range(n)]",
         "[var(x[y == y[i]]) for i in range(n)]",
+        "[std(x[x <= a]) for a in x]",
         "[sum(y[:i + 1] * (x[:i + 1] - sum(y[:i + 1] * x[:i + 1]) / sum(y[:i + 1]))**2) for i in range(n)]",
     ],
 )

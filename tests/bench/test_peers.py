@@ -1,15 +1,11 @@
-import numba
 import pytest
 
 from identity_search.bench import peers
 from identity_search.errors import InternalError
 
 
-def test_the_peers_compute_the_same_values(monkeypatch):
-    with monkeypatch.context() as patch:  # dcor compiles for seconds when it is imported, and runs as well in Python
-        patch.setattr(numba.config, "DISABLE_JIT", True)
-        pytest.importorskip("dcor", reason="the peers extra is not installed")
-    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas"):
+def test_the_peers_compute_the_same_values():
+    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas", "dcor"):
         pytest.importorskip(module, reason="the peers extra is not installed")
     rows = peers.run_peers(scale=0.001)
     assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx"}

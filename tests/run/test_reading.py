@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -218,3 +219,15 @@ def test_check_takes_formulas_and_functions(first, second, evidence):
     verdict = identity_search.check(first, second, ["x[n]"])
     assert (bool(verdict), verdict.evidence) == (evidence is not None, evidence)
     assert ("Counterexample" in str(verdict)) == (evidence is None)
+
+
+def test_an_example_with_labels_of_its_own_gets_a_warning():
+    pandas = pytest.importorskip("pandas", reason="pandas is not installed")
+
+    def weighted(s):
+        return sum(s[i] * i for i in range(len(s)))
+
+    with pytest.warns(UserWarning, match="s has an index other than"):
+        identity_search.find(weighted, example=(pandas.Series([1.0, 2, 3], index=[2, 1, 0]),))
+    with warnings.catch_warnings(action="error"):
+        assert identity_search.find(weighted, example=(pandas.Series([1.0, 2, 3]),))([1, 2, 3]) == 8

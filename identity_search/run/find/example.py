@@ -38,6 +38,7 @@ class ExampleFacts(NamedTuple):
     declarations: list[str]
     sizes: dict[str, int]
     convention: Convention
+    warnings: list[str]
 
 
 class _Argument(NamedTuple):
@@ -71,7 +72,13 @@ def from_example(slow: object, given: Any, declarations: Sequence[str], budget: 
     signature = Signature.parse(declarations)
     integers = {place for place, _ in signature.integers}
     convention = tuple(each.passing for place, each in enumerate(arguments) if place not in integers)
-    return ExampleFacts(list(declarations), _typical_sizes(signature, arguments), convention)
+    warnings = [
+        f"{name} has an index other than 0, 1, 2, ... The answer takes it by position, and neither looks up nor aligns "
+        "labels. Call reset_index(drop=True) first if the function does"
+        for name, value in values.items()
+        if function is not None and hasattr(value, "iloc") and list(value.index) != list(range(len(value)))
+    ]
+    return ExampleFacts(list(declarations), _typical_sizes(signature, arguments), convention, warnings)
 
 
 def _named(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> dict[str, Any]:
