@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import TypeAlias
 
 from identity_search.algebra.atoms import Atoms
@@ -129,6 +130,7 @@ class Ring:
 
     def mapped(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
         changed: Value = {}  # many may become the same, and are then reduced once
+        change = cache(change)
         for diagram, coefficient in value.items():
             dims, edges = flattened(diagram)
             accumulate(changed, (Piece(tuple(dims), tuple(map(change, edges))),), coefficient)

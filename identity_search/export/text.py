@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from identity_search.export import facts
@@ -75,7 +76,7 @@ def _definitions(definitions: list[Equation]) -> list[str]:
     return lines
 
 
-def _indented(opening: str, line: list[Token]) -> list[str]:
+def _indented(opening: str, line: Sequence[Token]) -> list[str]:
     first, *rest = broken(line, WIDTH - len(opening), WIDTH - 6) or [""]
     return [opening + first, *(" " * 6 + each for each in rest)]
 

@@ -5,9 +5,11 @@ result. An edge's label is the place of an atom in a list that begins with the i
 between its nodes.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import groupby, permutations, product
+from operator import or_
 from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.model.signature import Atom, Shape
@@ -195,10 +197,13 @@ def members(mask: int) -> Iterator[int]:
 def _in_pieces(dims: Shape, edges: list[Edge], undirected: tuple[int, ...]) -> tuple[Shape, Diagram]:
     """The dimensions of the nodes that no edge touches, and the connected components. A set of nodes is a bit mask."""
     masks = [_mask(nodes) for _, nodes in edges]
-    components: list[int] = []
-    for mask in filter(None, dict.fromkeys(masks)):
-        apart = [each for each in components if not each & mask]
-        components = [*apart, mask | (sum(components) - sum(apart))]
+    components, unreached = [], set(masks) - {0}
+    while unreached:
+        component = unreached.pop()
+        while touching := [mask for mask in unreached if mask & component]:
+            component = reduce(or_, touching, component)
+            unreached.difference_update(touching)
+        components.append(component)
     if components == [(1 << len(dims)) - 1] and all(masks):
         return (), (_canonical(dims, tuple(edges), undirected),)
     pieces = [Piece((), (edge,)) for edge, mask in zip(edges, masks, strict=True) if not mask]
@@ -215,7 +220,7 @@ def _mask(nodes: tuple[int, ...]) -> int:
     return sum({1 << node for node in nodes if node >= 0})
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 11)
 def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> Piece:
     if len(dims) <= _FEW_NODES:
         orders = _orders(dims, edges, undirected)
@@ -223,7 +228,18 @@ def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]
         graph, colours = _bliss_graph(dims, edges, undirected)
         orders = [[vertex for vertex in graph.canonical_permutation(color=colours) if vertex < len(dims)]]
     least = min([_reordered(edges, order, undirected) for order in orders])
-    return Piece(tuple([dims[node] for node in orders[0]]), least)
+    return _piece(tuple([dims[node] for node in orders[0]]), least)
+
+
+@lru_cache(maxsize=1 << 16)
+def _piece(dims: Shape, edges: tuple[Edge, ...]) -> Piece:
+    """Equal pieces and edges are the same object, so that they take little memory and compare at once."""
+    return Piece(dims, tuple(map(_edge, edges)))
+
+
+@lru_cache(maxsize=1 << 14)
+def _edge(edge: Edge) -> Edge:
+    return edge
 
 
 def _reordered(edges: Sequence[Edge], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
@@ -257,13 +273,13 @@ def _roles(edge: Edge, undirected: tuple[int, ...]) -> list[tuple[int, str]]:
 
 
 def _bliss_graph(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]) -> tuple[Any, list[int]]:
-    """An equivalent directed graph and its colours. The nodes come first. The edges are sorted."""
+    """An equivalent directed graph and its colours. The nodes come first."""
     import igraph  # slow to import
 
     vertices = list(map(str, dims))
     links: list[tuple[int, int]] = []
-    for edge, copies in groupby(edges):
-        more_vertices, more_links = _gadget(edge, len(list(copies)), len(vertices), undirected)
+    for edge, copies in Counter(edges).items():
+        more_vertices, more_links = _gadget(edge, copies, len(vertices), undirected)
         vertices += more_vertices
         links += more_links
     rank = {colour: number for number, colour in enumerate(sorted(set(vertices)))}

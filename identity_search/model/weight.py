@@ -230,6 +230,10 @@ class Weight:
         return [(growth, _polynomial(top), _polynomial(bottom)) for growth, (top, bottom) in ordered]
 
 
+Multiple: TypeAlias = Weight | int
+"""As `Weight.plain` gives it."""
+
+
 def sign(weight: Number) -> int:
     return weight.sign() if isinstance(weight, Weight) else 1 if weight > 0 else -1
 

@@ -4,14 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from identity_search.model.weight import Weight, sign
+from identity_search.model.weight import Multiple, sign
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
-
-Multiple: TypeAlias = int | Weight
-"""As `Weight.plain` gives it."""
 
 MAX_NESTING = 48
 """Brackets within brackets. Deeper than this, products are written out."""

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
@@ -59,7 +60,7 @@ class _BoundedPiece:
         self, piece: Piece, trees: Mapping[int, Tree], shape: Shape, sizes: Sizes, maker: Contractor, budget: Budget
     ) -> None:
         self.dims = node_dims(piece.dims, shape)
-        self.amounts = Amounts([max(2, amount((dim,), sizes)) for dim in self.dims.values()])
+        self.amounts = _amounts(tuple(self.dims.values()), sizes)
         graph = Graph.of(piece, len(shape))
         self.peak, self.order = best_order(graph, self.amounts, budget)
         entries = [(label, nodes) for label, nodes in piece.edges if label >= 0]
@@ -79,6 +80,12 @@ class _BoundedPiece:
         loops = partial.loops | self.loops(graph, partial.graph.neighbours(node))
         del loops[node]
         return _Partial(price, factors, relations, partial.work | work, graph, loops)
+
+
+@lru_cache(maxsize=1 << 8)
+def _amounts(dims: Shape, sizes: Sizes) -> Amounts:
+    """Pieces with the same dimensions share one table."""
+    return Amounts([max(2, amount((dim,), sizes)) for dim in dims])
 
 
 def plan_pieces(

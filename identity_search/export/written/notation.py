@@ -11,7 +11,7 @@ from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Diagram, Piece
 from identity_search.model.inequalities import Affine
 from identity_search.model.ratios import Ratio, Vocabulary
 from identity_search.model.signature import Signature
-from identity_search.model.weight import Polynomial, Weight
+from identity_search.model.weight import Multiple, Polynomial, Weight
 
 _INDICES = "ijlqrabcefgh"  # k is the parameter of a family
 RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
@@ -43,12 +43,13 @@ def indices(signature: Signature, many: int) -> list[Math]:
     return [maths.name(text) for text in islice((text for text in names if text not in taken), many)]
 
 
-def weighted(weight: Weight, body: Math, signature: Signature) -> Math:
+def weighted(weight: Multiple, body: Math, signature: Signature) -> Math:
     """The product, with any sign outermost so that a sum can show it as a subtraction."""
-    if constant := weight.as_fraction():  # as most are. Factoring takes far longer
+    constant = weight if isinstance(weight, int) else weight.as_fraction()
+    if constant:  # as most are. Factoring takes far longer
         top, bottom = maths.number(abs(constant.numerator)), maths.number(constant.denominator)
         return _scaled(Ratio(1 if constant > 0 else -1, top, bottom), body)
-    ratios = _vocabulary(signature).ratios(weight)
+    ratios = _vocabulary(signature).ratios(Weight.of(weight))
     if len(ratios) == 1:
         return _scaled(ratios[0], body)
     return maths.times([maths.add([_scaled(each, maths.number(1)) for each in ratios]), body])

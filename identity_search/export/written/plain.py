@@ -1,6 +1,8 @@
 """Mathematics as plain Unicode text."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 from identity_search.export.written.lines import AT_PRODUCT, AT_SIGN, Token, joined, nested
 from identity_search.export.written.maths import ENTRYWISE, TIGHT, Math, bracketed, infix, is_compound, joined_by, times
@@ -21,7 +23,8 @@ def operator(node: Math) -> str:
     return f"{node.text}_{limits}" if below.kind == "name" else f"{node.text}_{{{limits}}}"
 
 
-def tokens(node: Math) -> list[Token]:
+@lru_cache(maxsize=1 << 10)  # a long polynomial has the same few powers in every term
+def tokens(node: Math) -> Sequence[Token]:
     parts = bracketed(node)
     match node.kind:
         case "name" | "number" | "symbol" | "words" | "code":
@@ -30,7 +33,7 @@ def tokens(node: Math) -> list[Token]:
             return [_token(node.text + "".join(part.text.translate(_SUBSCRIPTS) for part in parts))]
         case "add":
             gap, penalty = ("", AT_PRODUCT) if node.text == TIGHT else (" ", AT_SIGN)
-            line = tokens(parts[0])
+            line = [*tokens(parts[0])]
             for part in parts[1:]:
                 sign, term = ("−", bracketed(part)[0]) if part.kind == "minus" else ("+", part)
                 line += [_token(gap + sign + gap, penalty), *tokens(term)]

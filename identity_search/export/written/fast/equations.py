@@ -19,7 +19,7 @@ from identity_search.model.operations import Combine, Entrywise, Gather, LinearA
 from identity_search.model.rule import Rule
 from identity_search.model.signature import Signature
 from identity_search.model.tree import ONE, Tree, count_uses, postorder
-from identity_search.model.weight import Weight, sign
+from identity_search.model.weight import Multiple, Weight, sign
 
 MOST_IN_PLACE = 14
 MOST_REPEATED = 3
@@ -27,8 +27,7 @@ MOST_GUARDED = 60
 """The operations and entries that are written out in place of a name: for a step that is used once, for one that is
 used more often, and for one under its guard, where a name would have to show its safe argument."""
 
-_Terms: TypeAlias = list[tuple[Weight, Counter[Math]]]
-_ONE = Weight.of(1)
+_Terms: TypeAlias = list[tuple[Multiple, Counter[Math]]]
 
 
 class Transcript(NamedTuple):
@@ -79,7 +78,7 @@ class _Transcriber:
         self.matrices = MatrixNotation(signature)
         self.indexwise = IndexNotation(signature, self.value, self._is_in_place)
         self.values: dict[Tree, Math] = {ONE: maths.number(1)}
-        self.polynomials: dict[Tree, _Terms] = {ONE: [(_ONE, Counter())]}
+        self.polynomials: dict[Tree, _Terms] = {ONE: [(1, Counter())]}
         self.places: dict[Math, _Precedence] = {}
         self.lengths: dict[Tree, int] = {}
         """Of an entry that is written out, in operations and entries. A position or a condition counts as one."""
@@ -169,18 +168,18 @@ class _Transcriber:
                 return None
         return self.matrices.written(step, operands, self.complex.isdisjoint(step.children))
 
-    def _fractions(self, terms: list[tuple[Weight, Math]]) -> Math:
+    def _fractions(self, terms: list[tuple[Multiple, Math]]) -> Math:
         """The sum, with one fraction for the terms that have the same sizes below the line."""
-        groups: dict[object, list[tuple[Weight, Math]]] = defaultdict(list)
+        groups: dict[object, list[tuple[Multiple, Math]]] = defaultdict(list)
         for position, (weight, body) in enumerate(terms):
-            below = weight.parts()[0][2]
+            below = {} if isinstance(weight, int) else weight.parts()[0][2]
             groups[frozenset(below.items()) if any(below) else position].append((weight, body))
         summands = []
         for group in groups.values():
             common, body = group[0]
             if len(group) > 1:
-                common = Weight.common(weight for weight, _ in group) * max(sign(weight) for weight, _ in group)
-                body = maths.add(positive_first(weighted(w / common, each, self.signature) for w, each in group))
+                common = Weight.common(Weight.of(w) for w, _ in group) * max(sign(w) for w, _ in group)
+                body = maths.add(positive_first(weighted(common**-1 * w, each, self.signature) for w, each in group))
             summands.append(weighted(common, body, self.signature))
         return maths.add(positive_first(summands))
 
@@ -188,7 +187,7 @@ class _Transcriber:
         """As one factor."""
         value = self.value(step)
         self.places.setdefault(value, _Precedence(step.degree, maths.simplicity(value), len(self.places)))
-        return [(_ONE, Counter([value]))]
+        return [(1, Counter([value]))]
 
     def _terms(self, step: Tree) -> _Terms:
         return self.polynomials[step] if step in self.polynomials else self._whole(step)
@@ -201,7 +200,7 @@ class _Transcriber:
     def _polynomial(self, step: Tree) -> _Terms:
         operation, operands = step.operation, [self._operand(child) for child in step.children]
         if isinstance(operation, Combine):
-            pairs = zip(operation.weights, operands, strict=True)
+            pairs = zip(map(Weight.plain, operation.weights), operands, strict=True)
             return _collected((weight * inner, factors) for weight, terms in pairs for inner, factors in terms)
         if isinstance(operation, Raised):
             [(weight, factors)] = operands[0] if len(operands[0]) == 1 else self._whole(step.children[0])
@@ -231,8 +230,8 @@ def _is_atom(step: Tree) -> bool:
     return is_function or (isinstance(operation, LinearAlgebra) and len(step.children) == 1) or bool(centred_axes(step))
 
 
-def _collected(terms: Iterable[tuple[Weight, Counter[Math]]]) -> _Terms:
-    total: dict[frozenset[tuple[Math, int]], tuple[Weight, Counter[Math]]] = {}
+def _collected(terms: Iterable[tuple[Multiple, Counter[Math]]]) -> _Terms:
+    total: dict[frozenset[tuple[Math, int]], tuple[Multiple, Counter[Math]]] = {}
     for weight, factors in terms:
         key = frozenset(factors.items())
         total[key] = (total[key][0] + weight if key in total else weight, factors)
