@@ -1,15 +1,17 @@
 """Sums over the set partitions of marker edges, called legs, without listing the partitions.
 
-The legs of a block have their nodes made equal, and are then removed. One step takes out the block of one pivot leg,
-in every way. Equal remainders are added up before the next step, pieces with no legs left are set aside, and legs
-that a symmetry exchanges are chosen by number, not one by one. So the work grows with the number of different
-diagrams, far more slowly than the Bell numbers.
+The legs of a block have their nodes made equal, and are then removed. The legs that stay alone are taken out first.
+Then each step takes out the block of one pivot leg, in every way that leaves a number of legs which blocks can use up.
+Equal remainders are added up before the next step, pieces with no legs left are set aside, and legs that a symmetry
+exchanges are chosen by number, not one by one. So the work grows with the number of different diagrams, far more
+slowly than the Bell numbers.
 """
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -58,7 +60,9 @@ class _Partitioner:
         self._ring = ring
         self._label = label
         self._weights = weights
-        self._largest = max((size for size, weight in enumerate(weights, 1) if weight), default=0)
+        self._sizes = {size for size, weight in enumerate(weights[1:], 2) if weight}
+        """Of the blocks that the steps take out."""
+        self._largest = max(self._sizes, default=0)
         self._marks = marks
         self._counts: dict[Piece, int] = {}
         self._choices: dict[tuple[Piece, bool], list[_Picked]] = {}
@@ -67,13 +71,34 @@ class _Partitioner:
     def run(self, value: Value) -> Value:
         # By number of legs, and then by the pieces that have legs: what multiplies those pieces.
         waiting: dict[int, dict[Diagram, Value]] = defaultdict(lambda: defaultdict(dict))
-        for active, rest in self._split(value).items():
+        for active, rest in self._split(self._without_singles(value)).items():
             waiting[sum(map(self._count, active))][active] = rest
-        for legs in range(max(waiting, default=0), 0, -1):
+        possible = [0]
+        for legs in range(1, max(waiting, default=0) + 1):
+            possible += [legs] * any(legs - fewer in self._sizes for fewer in possible)
+        for legs in reversed(possible[1:]):
+            sizes = self._sizes & {legs - fewer for fewer in possible}
             for active, rest in waiting.pop(legs, {}).items():
-                for after, factor in self._split(self._step(active) if rest else {}).items():
+                for after, factor in self._split(self._step(active, sizes) if rest else {}).items():
                     self._ring.add_product(waiting[sum(map(self._count, after))][after], rest, factor)
         return waiting[0][()]
+
+    def _without_singles(self, value: Value) -> Value:
+        """With any of the legs taken out, each as a block of its own."""
+        if not self._weights or not self._weights[0]:
+            return value
+        total: Value = {}
+        thinned = cache(self._thinned)
+        for active, rest in self._split(value).items():
+            self._ring.add_product(total, reduce(self._ring.multiply, map(thinned, active), constant(1)), rest)
+        return total
+
+    def _thinned(self, piece: Piece) -> Value:
+        total: Value = {}
+        for legs, ways in self._subsets(self._twins(piece), self._count(piece)):
+            left = self._without(piece.dims, piece.edges, [(leg,) for leg in legs])
+            self._ring.add_to(total, self._ring.multiply(left, self._ring.power(self._weights[0], len(legs))), ways)
+        return total
 
     def _count(self, piece: Piece) -> int:
         count = self._counts.get(piece)
@@ -92,7 +117,7 @@ class _Partitioner:
             accumulate(parts[tuple(active)], tuple(rest), coefficient)
         return parts
 
-    def _step(self, active: Diagram) -> Value:
+    def _step(self, active: Diagram, sizes: set[int]) -> Value:
         """Take out the pivot's block. Staying in the largest piece leaves the others whole, and so often equal."""
         pivot = max(active, key=lambda piece: len(piece.edges))
         others = Counter(active)
@@ -102,7 +127,7 @@ class _Partitioner:
         for first in self._choices_in(pivot, True):
             for more, left, size, ways in self._extensions(groups, len(first.legs)):
                 self._ring.spend(1)
-                if self._weights[size - 1] and (joined := self._join(((pivot, first.legs), *more))):
+                if size in sizes and (joined := self._join(((pivot, first.legs), *more))):
                     self._ring.add_product(by_size[size], joined, {left: first.ways * ways})
         total: Value = {}
         for size, part in by_size.items():
@@ -138,18 +163,21 @@ class _Partitioner:
         """The non-empty sets of legs of a piece, up to exchanging twins."""
         if (piece, with_pivot) not in self._choices:
             classes = self._twins(piece)
-            choices = [_Picked(classes[0][:1] if with_pivot else (), 1)] if self._largest else []
-            if with_pivot:
-                classes[0] = classes[0][1:]
-            for twins in classes:
-                self._ring.spend(len(choices) * (len(twins) + 1))
-                choices = [
-                    _Picked(legs + twins[:count], ways * math.comb(len(twins), count))
-                    for (legs, ways), count in product(choices, range(len(twins) + 1))
-                    if len(legs) + count <= self._largest
-                ]
-            self._choices[piece, with_pivot] = [choice for choice in choices if choice.legs]
+            pivot, classes[0] = classes[0][:with_pivot], classes[0][with_pivot:]
+            subsets = self._subsets(classes, self._largest - len(pivot))
+            self._choices[piece, with_pivot] = [_Picked(pivot + legs, ways) for legs, ways in subsets if pivot or legs]
         return self._choices[piece, with_pivot]
+
+    def _subsets(self, classes: Sequence[Legs], most: int) -> list[_Picked]:
+        choices = [_Picked((), 1)]
+        for twins in classes:
+            self._ring.spend(len(choices) * (len(twins) + 1))
+            choices = [
+                _Picked(legs + twins[:count], ways * math.comb(len(twins), count))
+                for (legs, ways), count in product(choices, range(len(twins) + 1))
+                if len(legs) + count <= most
+            ]
+        return choices
 
     def _twins(self, piece: Piece) -> list[Legs]:
         """Classes of legs, the largest first. Any two of a class can be exchanged while every other leg stays."""
@@ -176,9 +204,15 @@ class _Partitioner:
             for piece, legs in block:
                 chosen += [tuple([node + start if node >= 0 else node for node in leg]) for leg in legs]
                 start += len(piece.dims)
-            for leg in chosen:
-                edges.remove((self._label, leg))
-            added: list[Edge] = [(EQUAL, nodes) for nodes in zip(*chosen, strict=True)] if len(chosen) > 1 else []
-            added += [(mark, (node,)) for mark, node in zip(self._marks, chosen[0], strict=False)]
-            self._joined[block] = self._ring.graph(dims, edges + added)
+            self._joined[block] = self._without(dims, edges, [tuple(chosen)])
         return self._joined[block]
+
+    def _without(self, dims: Sequence[int], edges: Sequence[Edge], blocks: Sequence[Legs]) -> Value:
+        """The graph with the legs of each block merged and removed."""
+        left = list(edges)
+        for legs in blocks:
+            for leg in legs:
+                left.remove((self._label, leg))
+            left += [(EQUAL, nodes) for nodes in zip(*legs, strict=True)] if len(legs) > 1 else []
+            left += [(mark, (node,)) for mark, node in zip(self._marks, legs[0], strict=False)]
+        return self._ring.graph(dims, left)
