@@ -60,6 +60,8 @@ def _cases() -> Iterator[Case]:
     yield _case("clip(x, -1, 1)", "x[n]", lambda x: np.clip(x, -1, 1), n=_LONG)
     yield _case("roll(x, 1) - x", "x[n]", lambda x: np.roll(x, 1) - x, n=_LONG)
     yield _case("mean(x > y)", vectors, lambda x, y: (x > y).mean(), n=_LONG)
+    yield _case("mean((x > 0) == (y > 0))", vectors, lambda x, y: ((x > 0) == (y > 0)).mean(), n=_LONG)
+    yield _case("where(x > 0, x, y)", vectors, lambda x, y: np.where(x > 0, x, y), n=_LONG)
     yield _case("A + 3 * eye(n)", "A[n,n]", lambda a: a + 3 * np.eye(len(a)), n=1000)
     yield _case("cumsum(x)", "x[n]", np.cumsum, n=_LONG)
     yield _case("exp(x) / sum(exp(x))", "x[n]", lambda x: np.exp(x) / np.exp(x).sum(), n=_LONG)

@@ -1,13 +1,14 @@
 """The savings that show only in a finished program, once it is known which steps are shared."""
 
 from collections import defaultdict
+from itertools import permutations
 from typing import NamedTuple
 
-from identity_search.model.operations import Combine, Reduce
+from identity_search.model.operations import Combine, Entrywise, Reduce
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, apply, count_uses, postorder, rebuilt
 from identity_search.model.weight import Weight
-from identity_search.plan.factors import on_axes, operands_of, reworded
+from identity_search.plan.factors import Factor, combined, dims_of, entrywise, number, on_axes, operands_of, reworded
 from identity_search.plan.restructuring import restructured
 
 
@@ -40,6 +41,8 @@ def tightened(program: Tree) -> Tree:
         elif (short := _stopping_short(step)) and short in uses:  # one running sum serves both
             addends = (rebuilt(short, operands), *operands)
             new[step] = _sum_of([_Addend(Weight.of(1), each, "i") for each in addends], "i", step)
+        elif len(alone) == 2 and (choice := _one_choice(rebuilt(step, operands))):
+            new[step] = choice
         elif isinstance(operation, Combine) and step.shape:
             parts = [_Addend(*each) for each in zip(operation.weights, operands, operation.operands, strict=True)]
             new[step] = _sum_of(_distributed(parts, alone), operation.result, step)
@@ -53,6 +56,32 @@ def _one_extreme(operation: Reduce, step: Tree) -> Tree | None:
     [inner] = operands_of(whole := on_axes(step))
     is_same = isinstance(own := inner.tree.operation, Reduce) and own.function == operation.function != "centre"
     return reworded(operation, operands_of(inner), whole.nodes).tree if is_same else None
+
+
+def _one_choice(step: Tree) -> Tree | None:
+    """`(a if c else 0) + (b if not c else 0)` as one step."""
+    if not isinstance(step.operation, Combine) or step.operation.weights != (Weight.of(1),) * 2:
+        return None
+    halves = operands_of(whole := on_axes(step))
+    if any(_function(half) != "where" or operands_of(half)[2] != number(0) for half in halves):
+        return None
+    for (condition, holds, _), (other, fails, _) in permutations(map(operands_of, halves)):
+        if _is_negation(other, condition):
+            return combined([(1, entrywise("where", condition, holds, fails))], whole.nodes, dims_of([whole])).tree
+    return None
+
+
+def _is_negation(first: Factor, second: Factor) -> bool:
+    functions, operands = (_function(first), _function(second)), operands_of(first)
+    if functions == ("at_most", "less"):
+        return operands[::-1] == operands_of(second)
+    if functions == ("unequal", "equal"):
+        return operands == operands_of(second)
+    return functions[0] == "not" and operands == [second]
+
+
+def _function(factor: Factor) -> str | None:
+    return factor.tree.operation.function if isinstance(factor.tree.operation, Entrywise) else None
 
 
 def _stopping_short(step: Tree) -> Tree | None:

@@ -12,7 +12,7 @@ from identity_search.export.code.language import Language
 from identity_search.export.code.source import Code, product, signed_sum
 from identity_search.export.code.spelling import UNIT
 from identity_search.export.repeats import Repeat, rolled
-from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra
+from identity_search.model.operations import COMPARISONS, Combine, Entrywise, Gather, LinearAlgebra
 from identity_search.model.relations import Apply, Band, Chunked, Comparison, Sorted
 from identity_search.model.tree import Tree, postorder
 
@@ -101,7 +101,7 @@ class Writer:
         if determinant := self._determinant_under_log(tree):
             return StepPrinter(language, determinant, self._codes).linear_algebra("log_abs_det"), None
         printer = StepPrinter(language, tree, self._codes)
-        if self._is_only_summed(tree):
+        if self._is_only_summed(tree) or self._is_only_matched(tree):
             return language.arranged(printer.operands[0], printer.words[0], printer.result), None
         if tree in self._squares:
             return language.spell("square", printer.operands[0]), None
@@ -219,8 +219,12 @@ class Writer:
 
     def _is_only_summed(self, tree: Tree) -> bool:
         """Whether it holds counts or conditions that can be added up as integers, which is exact and quick."""
-        is_condition = tree.entries == "number" and [child.entries for child in tree.children] == ["truth"]
-        return (is_condition or is_count(tree)) and tree not in self._handed_on and all(map(_is_sum, self._users[tree]))
+        is_whole = _is_indicator(tree) or is_count(tree)
+        return is_whole and tree not in self._handed_on and all(map(_is_sum, self._users[tree]))
+
+    def _is_only_matched(self, tree: Tree) -> bool:
+        """Whether it holds conditions that are only compared with others, as in `(x > 0) == (y > 0)`."""
+        return _is_indicator(tree) and tree not in self._handed_on and all(map(_compares_indicators, self._users[tree]))
 
     def _loop(self, repeat: Repeat) -> None:
         read = {operand for tree in repeat.body for operand in operands_of(tree)}
@@ -274,6 +278,15 @@ class Writer:
 
 def _names(lines: Iterable[str]) -> set[str]:
     return set().union(*map(names_in, lines))
+
+
+def _is_indicator(tree: Tree) -> bool:
+    return tree.entries == "number" and [child.entries for child in tree.children] == ["truth"]
+
+
+def _compares_indicators(tree: Tree) -> bool:
+    is_comparison = isinstance(tree.operation, Entrywise) and tree.operation.function in COMPARISONS
+    return is_comparison and all(_is_indicator(child) and child.shape for child in tree.children)
 
 
 def _is_sum(tree: Tree) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from identity_search.export.routines.arrays import AnyArray
 from identity_search.export.routines.arrays.arithmetic import scalar_array
-from identity_search.export.routines.arrays.bands import aligned, rows_at
+from identity_search.export.routines.arrays.bands import TILE, aligned, rows_at
 
 
 def is_same_view(a: AnyArray, b: AnyArray) -> bool:
@@ -39,9 +39,28 @@ def comparable(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     for at, side in enumerate((u, v)):
         if type(side) in (int, Fraction) and sides[1 - at].dtype.kind == "f" and abs(side) < 2**53:
             sides[at] = np.asarray(float(side), sides[1 - at].dtype)
-    if any(np.any(side != side) for side in sides):
-        raise ValueError("a value that is compared is nan")
     return in_one_type(*sides)
+
+
+def not_nan(x: AnyArray) -> AnyArray:
+    """A sum of squares is the quickest look at floats."""
+    is_plain = x.dtype.kind == "f" and x.flags.c_contiguous
+    if np.isnan(np.vdot(x, x)) if is_plain else x.dtype.kind not in "biu" and np.any(x != x):
+        raise ValueError("a value that is compared is nan")
+    return x
+
+
+def compared(test: np.ufunc, u: Any, v: Any) -> Any:
+    """Large arrays go tile by tile, so that the look for a nan does not read them from memory a second time."""
+    sides = comparable(u, v)
+    if max(x.size for x in sides) <= TILE or not all(x.flags.c_contiguous for x in sides):
+        return test(*map(not_nan, sides))
+    result = np.empty(np.broadcast_shapes(*(x.shape for x in sides)), bool)
+    step = max(1, TILE // max(1, math.prod(result.shape[1:])))
+    for start in range(0, len(result), step):
+        rows = slice(start, start + step)
+        test(*(not_nan(x[rows] if x.ndim == result.ndim and len(x) > 1 else x) for x in sides), out=result[rows])
+    return result
 
 
 def finite_key(key: AnyArray) -> AnyArray:
