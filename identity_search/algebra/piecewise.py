@@ -86,7 +86,7 @@ class Cases:
 
     def _convex(self, difference: Node) -> Node | None:
         """0 < c − max(i, j) is two comparisons of positions at once, with no cases. So is 0 < c − |i − j|."""
-        terms = difference.terms if isinstance(difference, e.Add) else (difference,)
+        terms = e.terms_of(difference)
         for place, term in enumerate(terms) if not difference.has_input else ():
             times, call = signed(term)
             if isinstance(call, Call) and call.function in ("abs", "maximum", "minimum"):
@@ -147,10 +147,18 @@ def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Nod
     return [(piece, ONE), (negation(piece), ZERO)]
 
 
+def _bracketed(term: Node) -> list[Node]:
+    """The terms of a sum, or of a multiple of one."""
+    times, rest = signed(term)
+    return [multiply((number(times), each)) for each in e.terms_of(rest)]
+
+
 def _of_squares(difference: Node) -> Node | None:
     """|a| − |b| for a² − b², which has the same sign."""
     roots: dict[bool, Node] = {}
-    for term in difference.terms if isinstance(difference, e.Add) and len(difference.terms) == 2 else ():
+    brackets = map(_bracketed, e.terms_of(difference))
+    terms = e.terms_of(add(each for bracket in brackets for each in bracket))
+    for term in terms if len(terms) == 2 else ():
         times, square = (term.value, None) if isinstance(term, e.Constant) else signed(term)
         scale = Fraction(math.isqrt(abs(times.numerator)), math.isqrt(times.denominator))
         if scale**2 == abs(times) and square is None:

@@ -89,8 +89,7 @@ def within(binder: e.Range) -> list[Node]:
 
 
 def minus(node: Node) -> Node:
-    terms = node.terms if isinstance(node, e.Add) else (node,)
-    return scalars.add(scalars.multiply((scalars.MINUS_ONE, term)) for term in terms)
+    return scalars.add(scalars.multiply((scalars.MINUS_ONE, term)) for term in e.terms_of(node))
 
 
 def gap(comparison: e.Less | e.Equal) -> Node:

@@ -113,7 +113,7 @@ class Separation:
     def _helpful_cases(self, node: Node) -> Node | None:
         """If each branch has fewer indices, as in 1 / min(a, b), or splits or decays, as in exp(−|a − b|)."""
         cases = self._cases.by_cases(node)
-        for case in () if cases is None else cases.terms if isinstance(cases, e.Add) else (cases,):
+        for case in () if cases is None else e.terms_of(cases):
             value = case.children[-1]
             is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
             if value.free == node.free and not is_decay and self.split(value) is None:

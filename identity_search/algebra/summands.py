@@ -67,8 +67,9 @@ def signed(node: Node) -> tuple[Fraction, Node]:
 
 def is_negative(node: Node) -> bool:
     """Whether its widest term has a minus sign."""
-    terms = node.terms if isinstance(node, e.Add) else (node,)
-    return signed(max(terms, key=lambda term: len(term.free)))[0] < 0
+    while isinstance(node, e.Add):
+        node = max(node.terms, key=lambda term: len(term.free))
+    return signed(node)[0] < 0
 
 
 def _grouped(terms: Iterable[Node]) -> list[Node]:

@@ -416,3 +416,8 @@ def arguments_of(node: Node, function: str) -> list[Node]:
     """Of nested calls of `maximum` or `minimum`, as of one call. Any other node is the only argument."""
     is_call = isinstance(node, Call) and node.function == function
     return [part for each in node.children for part in arguments_of(each, function)] if is_call else [node]
+
+
+def terms_of(node: Node) -> tuple[Node, ...]:
+    """Those of a sum, or the node alone."""
+    return node.terms if isinstance(node, Add) else (node,)

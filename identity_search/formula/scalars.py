@@ -85,9 +85,11 @@ def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
 
 
 def add(terms: Iterable[Node]) -> Node:
-    constant, rest = ZERO, []
-    for term in terms:
-        for part in term.terms if isinstance(term, e.Add) and len(term.terms) < MAX_FLATTENED else (term,):
+    constant, rest = ZERO, list[Node]()
+    listed = [term for term in terms if whole(term) != 0]
+    for term in listed:
+        is_open = isinstance(term, e.Add) and len(term.terms) < MAX_FLATTENED
+        for part in term.children if is_open and not _is_bracket(term, listed) else (term,):
             if isinstance(part, Constant):
                 constant = number(constant.value + part.value)
             else:
@@ -95,6 +97,14 @@ def add(terms: Iterable[Node]) -> Node:
     if constant.value or not rest:
         rest.append(constant)
     return rest[0] if len(rest) == 1 else e.Add(tuple(rest))
+
+
+def _is_bracket(total: Node, terms: list[Node]) -> bool:
+    """Whether it is a difference that must be rounded before the other terms join it, as in `1 - p + 1e-8`."""
+    leading = (part.children[0] if isinstance(part, e.Mul) else part for part in total.children)
+    is_difference = any(isinstance(each, Constant) and each.value < 0 for each in leading)
+    comes_first = total is terms[0] and not isinstance(total.children[-1], Constant)
+    return total.has_input and is_difference and len(terms) > 1 and not comes_first
 
 
 def multiply(factors: Iterable[Node]) -> Node:

@@ -114,7 +114,7 @@ def _absorbed(total: Node) -> Node:
     for term in terms:
         if isinstance(term, e.Sum) and isinstance(span := term.binder, e.Range) and not e.is_position(term.body):
             following, rest = substituted(term.body, {span.index: span.high}), [t for t in terms if t is not term]
-            parts = following.terms if isinstance(following, e.Add) else (following,)
+            parts = e.terms_of(following)
             twins = {next((other for other in rest if are_alike(((part,),), ((other,),))), None) for part in parts}
             if len(twins - {None}) == len(parts) and positions.is_at_least(span.high, span.low):
                 stop = positions.plus(span.high, 1)

@@ -8,7 +8,17 @@ from identity_search.model.operations import Combine, Entrywise, Reduce
 from identity_search.model.rule import Rule
 from identity_search.model.tree import Tree, apply, count_uses, postorder, rebuilt
 from identity_search.model.weight import Weight
-from identity_search.plan.factors import Factor, combined, dims_of, entrywise, number, on_axes, operands_of, reworded
+from identity_search.plan.factors import (
+    UNIT,
+    Factor,
+    combined,
+    dims_of,
+    entrywise,
+    number,
+    on_axes,
+    operands_of,
+    reworded,
+)
 from identity_search.plan.restructuring import restructured
 
 
@@ -62,12 +72,20 @@ def _one_choice(step: Tree) -> Tree | None:
     """`(a if c else 0) + (b if not c else 0)` as one step."""
     if not isinstance(step.operation, Combine) or step.operation.weights != (Weight.of(1),) * 2:
         return None
-    halves = operands_of(whole := on_axes(step))
-    if any(_function(half) != "where" or operands_of(half)[2] != number(0) for half in halves):
-        return None
-    for (condition, holds, _), (other, fails, _) in permutations(map(operands_of, halves)):
+    branches = filter(None, map(_branch, operands_of(whole := on_axes(step))))
+    for (condition, holds), (other, fails) in permutations(branches, 2):
         if _is_negation(other, condition):
             return combined([(1, entrywise("where", condition, holds, fails))], whole.nodes, dims_of([whole])).tree
+    return None
+
+
+def _branch(factor: Factor) -> tuple[Factor, Factor] | None:
+    """The condition outside which it is 0, and its value within."""
+    match _function(factor), operands_of(factor):
+        case "where", [condition, value, otherwise] if otherwise == number(0):
+            return condition, value
+        case "number", [condition] if condition.tree.entries == "truth":
+            return condition, UNIT
     return None
 
 

@@ -64,6 +64,47 @@ def test_a_difference_is_taken_before_it_is_squared():
     assert fast("sum((x - y)**2)", "x[n]", "y[n]")(np.float32([10000]), np.float32([10001])) == 1
 
 
+@pytest.mark.parametrize("outer", ["[{} for a, b in zip(x, y)]", "sum({} for a, b in zip(x, y))"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "log(1 - b + 1e-8)",
+        "1 / (1e-8 + (1 - b))",
+        "1 / (a + (b - 1))",
+        "1 / (a + (b - b * b))",
+        "b / (a if a > 0 else 1)",
+        "1 / (a + (b <= 0))",
+    ],
+)
+def test_a_difference_is_rounded_before_a_small_term_is_added(entry, outer):
+    x, y, text = np.float32([1e-20, 3e-8]), np.float32([1, 1]), outer.format(entry)
+    expected = eval(text, {"x": x, "y": y, "log": np.log})
+    assert np.allclose(fast(text, "x[n]", "y[n]")(x, y), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("condition", ["(a - b)**2 - 1 - 3 < 0", "1 - (a - b)**2 > -3", "a - 1 + (b * b - b) > 0"])
+def test_a_bracket_does_not_hide_that_a_comparison_can_be_sorted(condition):
+    text, x = f"sum({condition} for a in x for b in x)", np.random.default_rng(0).integers(-4, 5, 30)
+    answer = chosen(text, "x[n]", n=10**5)
+    assert program_cost(answer.program).big_o(answer.signature) == "O(n·log n)"
+    assert compiled(answer)(x) == eval(text, {"x": x})
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("where(x > 0, x, y)", "x[i] if x[i] > 0 else y[i]"),
+        ("where(x > y, x, 1)", "x[i] if y[i] < x[i] else 1"),
+        ("where(y == 0, 1, x)", "1 if y[i] = 0 else x[i]"),
+    ],
+)
+def test_a_choice_stays_one_step(text, written):
+    identity = identity_search.find(text, ["x[n]", "y[n]"])
+    x, y = np.array([10**30, -2, 3], object), np.array([0, 5, Fraction(1, 2)])
+    assert f"= {written}\n" in str(identity)
+    assert list(identity(x, y)) == list(eval(text, {"x": x, "y": y, "where": np.where}))
+
+
 def test_a_mean_is_scaled_before_it_is_raised():
     assert fast("mean(x)**8", "x[n]")(np.ones(100_000, np.float32)) == pytest.approx(1)
 

@@ -19,6 +19,8 @@ from identity_search.export import numpy as numpy_export
 from identity_search.export import torch as torch_export
 from identity_search.export.numpy import compiled
 from identity_search.export.repeats import Repeat, rolled
+from identity_search.export.routines.arrays import keys
+from identity_search.export.routines.arrays.bands import TILE
 from identity_search.model.answer import Source
 from identity_search.model.cost import Cost, loops_over
 from identity_search.model.operations import Positions, Raised, Reduce
@@ -38,8 +40,8 @@ def answer(program, inputs=VECTORS, **fields):
 
 
 def compared(*rows):
-    keys = [key for u, _, v in rows for key in (u, v)]
-    return step(Comparison, ",".join(["j,i"] * len(rows)) + "->ij", *keys, signs=tuple(sign for _, sign, _ in rows))
+    sides = [key for u, _, v in rows for key in (u, v)]
+    return step(Comparison, ",".join(["j,i"] * len(rows)) + "->ij", *sides, signs=tuple(sign for _, sign, _ in rows))
 
 
 @pytest.fixture
@@ -178,6 +180,22 @@ def test_counts_are_exact():
 )
 def test_a_nan_that_is_compared_is_refused(run, program):
     assert "compared is nan" in run(answer(program), np.array([1, np.nan]), np.ones(2)).lower()
+
+
+@pytest.mark.parametrize("shapes", [[(TILE + 5,)] * 2, [(TILE + 5,), ()], [(700, 300), (300,)], [(700, 1), (700, 300)]])
+def test_large_arrays_are_compared_whole(shapes):
+    u, v = (np.array(RNG.normal(size=shape)) for shape in shapes)
+    u.flat[:2] = np.inf, -np.inf
+    assert np.array_equal(keys.compared(np.less, u, v), u < v)
+    v.flat[-1] = np.nan
+    with pytest.raises(ValueError, match="compared is nan"):
+        keys.compared(np.less, u, v)
+
+
+@pytest.mark.parametrize("sign", ["==", "!=", "<"])
+def test_conditions_are_compared_with_each_other(run, sign):
+    text, (u, v) = f"sum((x > 0) {sign} (y > 0))", RNG.normal(size=(2, 20))
+    assert run(chosen(text, *VECTORS), u, v) == eval(text, {"x": u, "y": v})
 
 
 X, W_INPUTS = leaf(2, (0, 1)), ["x[n]", "y[n]", "X[n,m]", "w integer"]

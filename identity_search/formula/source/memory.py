@@ -129,7 +129,7 @@ def _parted(first: list[items.T], second: list[items.T]) -> tuple[list[items.T],
 
 def _choice(test: Node, yes: Node, no: Node) -> Node:
     """The terms that both have stay outside, so that `if c: total += a` is still a sum."""
-    own, others = (list(side.terms) if isinstance(side, e.Add) else [side] for side in (yes, no))
+    own, others = list(e.terms_of(yes)), list(e.terms_of(no))
     common = []
     for term in list(own):
         if term in others:

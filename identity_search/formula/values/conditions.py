@@ -136,7 +136,7 @@ def size_of(members: items.Members) -> Node:
 
 def _all_count(total: Node, most: Node) -> Node | None:
     """If the total counts conditions and can be no more than this, as in `len({i, j, l}) == 3`: that they all hold."""
-    *tests, constant = total.terms if isinstance(total, e.Add) else (total,)
+    *tests, constant = e.terms_of(total)
     if not (tests and isinstance(constant, e.Constant) and isinstance(most, e.Constant)):
         return None
     is_reached_by_all = constant.value + len(tests) == most.value
