@@ -18,7 +18,7 @@ from random_programs import INPUTS, random_program
 from readings import function_from
 
 import identity_search
-from identity_search.errors import InternalError
+from identity_search.errors import BadInput, InternalError
 from identity_search.formula.source.function import Unreadable, read_function
 from identity_search.model.signature import Signature
 
@@ -100,7 +100,11 @@ def test_an_answer_equals_its_function(seed):
         read_function(function, signature)
     except Unreadable as error:
         pytest.skip(f"declined: {error}")
-    identity = found_for(function, INPUTS, seed)
+    try:
+        identity = found_for(function, INPUTS, seed)
+    except BadInput as error:
+        assert "every other size tried, f raises IndexError" in str(error)
+        pytest.skip("the program itself reads past the end of an array")
     if not agreements(
         identity, lambda values: strictly(function, *deepcopy(arguments_of(signature, values))), signature, rng
     ):
