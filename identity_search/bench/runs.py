@@ -21,8 +21,8 @@ from identity_search.run.find.route import find_answer
 PHASES = ("sample", "enumerate", "evaluate", "solve", "weights", "plan", "check", "algebra")
 _TIMEOUT = 120
 """Seconds, several times what the slowest listed run takes."""
-_WARM_UP = ("rbm2", 4)
-"""A small run that loads every kernel."""
+_WARM_UP = ("rbm2", 5)
+"""The smallest run that loads every kernel, and igraph."""
 
 
 class Task(NamedTuple):
