@@ -46,8 +46,8 @@ def prefix_totals(x: AnyArray) -> AnyArray:
     """Row p is the sum of the first p rows. A reversed view gives a reversed view, so that turning back is free."""
     totals = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
     totals[0] = 0
-    # Pairs keep more of float32's digits than np.cumsum. They are also faster, but for narrow rows and for fewer than
-    # about 10,000 entries.
+    # Pairs keep more of float32's digits than np.cumsum. In float64 the processor decides which is faster, but pairs
+    # lose on narrow rows and on fewer than about 10,000 entries.
     if x.dtype == object or (x.dtype != np.float32 and (x.size < 10_000 or is_narrow(totals))):
         np.add.accumulate(x, out=totals[1:])
         return totals
