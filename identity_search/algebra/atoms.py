@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from identity_search.formula.expression import Index, Node
-from identity_search.model.diagram import AT_MOST
-from identity_search.model.length import Length
-from identity_search.model.links import Link
-from identity_search.model.signature import Atom, Shape, Signature
+from identity_search.ir.diagram import AT_MOST
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.length import Length
+from identity_search.ir.links import Link
+from identity_search.ir.signature import Atom, Shape, Signature
 
 
 class Carrier(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from identity_search.algebra.partitions import partitioned
 from identity_search.algebra.ring import Ring, Value, constant, count_edges
-from identity_search.model.diagram import Diagram, flattened
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import Diagram, flattened
+from identity_search.ir.weight import Weight
 
 
 def distinct(ring: Ring, value: Value, label: int) -> Value:

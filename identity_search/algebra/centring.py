@@ -15,10 +15,10 @@ from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
-from identity_search.model.diagram import Edge, flattened, labels_of, node_dims
-from identity_search.model.length import MAX_DIMS
-from identity_search.model.links import Ordering, atoms_read, nodes_of
-from identity_search.model.signature import Atom, Shape
+from identity_search.ir.diagram import Edge, flattened, labels_of, node_dims
+from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.links import Ordering, atoms_read, nodes_of
+from identity_search.ir.signature import Atom, Shape
 
 MAX_GROWTH = 4
 """Where the centre does not drop out, the terms multiply. Past this factor they cost more than the digits are worth."""

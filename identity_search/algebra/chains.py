@@ -13,7 +13,7 @@ from itertools import combinations, pairwise
 
 from identity_search.algebra.averages import distinct
 from identity_search.algebra.ring import Ring, Value, accumulate
-from identity_search.model.diagram import EQUAL, LESS, Diagram, Edge, flattened, merged_nodes
+from identity_search.ir.diagram import EQUAL, LESS, Diagram, Edge, flattened, merged_nodes
 
 Chain = list[int]
 

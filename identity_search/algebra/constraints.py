@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from identity_search.algebra.atoms import Ramp
 from identity_search.algebra.ring import Ring, Value, constant
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge
-from identity_search.model.inequalities import Affine, along, implies, is_impossible
-from identity_search.model.links import Constraint, Linear, Test, below, nodes_of
-from identity_search.model.signature import Atom
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge
+from identity_search.ir.inequalities import Affine, along, implies, is_impossible
+from identity_search.ir.links import Constraint, Linear, Test, below, nodes_of
+from identity_search.ir.signature import Atom
+from identity_search.ir.weight import Weight
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from fractions import Fraction
 from itertools import product
 
 from identity_search.errors import BadInput
-from identity_search.model.diagram import Expansion
-from identity_search.model.length import MAX_DIMS, Length
-from identity_search.model.signature import Shape, Sizes
-from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
+from identity_search.ir.diagram import Expansion
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.weight import FACTORIAL, Superpolynomial, Weight
 
 _MAX_SHIFT = 1000
 """The largest c in factorial(n + c), and in a constant power."""

@@ -28,11 +28,11 @@ from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
 from identity_search.algebra.summands import sides
 from identity_search.algebra.symmetry import is_symmetric
-from identity_search.formula import expression as ir
-from identity_search.formula.scalars import negation
-from identity_search.model.diagram import LESS, Edge, labels_of
-from identity_search.model.links import Ordering
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import LESS, Edge, labels_of
+from identity_search.ir.formula import expression as ir
+from identity_search.ir.formula.scalars import negation
+from identity_search.ir.links import Ordering
+from identity_search.ir.weight import Weight
 
 _FRAMES = 8000
 """Of recursion, for a formula at the limit on depth."""

@@ -9,13 +9,13 @@ from itertools import combinations
 
 from identity_search.algebra.rewrite import Guarded, conjuncts, inequality, linear_form, negated, with_children, within
 from identity_search.algebra.scope import Carriers
-from identity_search.formula import expression as e
-from identity_search.formula import scalars
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.positions import node_of
-from identity_search.formula.scalars import conjunction, negation
-from identity_search.model.elementary import ELEMENTARY
-from identity_search.model.inequalities import Affine, along, implies, projected
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import conjunction, negation
+from identity_search.ir.inequalities import Affine, along, implies, projected
+from identity_search.read.positions import node_of
 
 
 def is_partial(node: Node) -> bool:

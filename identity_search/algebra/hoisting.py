@@ -10,14 +10,14 @@ from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.rewrite import gap, is_condition, linear_form, replaced, with_children
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import Carriers
-from identity_search.formula import expression as e
-from identity_search.formula import scalars
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.positions import node_of
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import Length
-from identity_search.model.signature import Atom
-from identity_search.model.weight import Weight
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Atom
+from identity_search.ir.weight import Weight
+from identity_search.read.positions import node_of
 
 ITSELF = "itself"
 """The function of an atom that equals its one argument."""

@@ -8,12 +8,13 @@ from functools import cache
 
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.rewrite import Guarded
-from identity_search.formula import expression as e
-from identity_search.formula import notes, positions, scalars
-from identity_search.formula.expression import Node
-from identity_search.formula.substitution import are_alike
-from identity_search.model.length import Length
-from identity_search.model.signature import Signature
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Signature
+from identity_search.read import notes, positions
+from identity_search.read.substitution import are_alike
 
 
 class _NotLinear(Exception):

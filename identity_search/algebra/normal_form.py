@@ -6,10 +6,10 @@ from identity_search.algebra.atoms import Atoms, Carrier, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.budget import Budget
-from identity_search.formula.expression import Formula
-from identity_search.model.diagram import EQUAL, Expansion, labels_of
-from identity_search.model.signature import Sizes
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import EQUAL, Expansion, labels_of
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.signature import Sizes
+from identity_search.ir.weight import Weight
 
 __all__ = ["PROOF_EFFORT", "NoNormalForm", "NormalForm", "as_expansion", "normal_form", "whole_part"]
 

@@ -10,14 +10,14 @@ from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.summands import separated
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.scalars import negation
-from identity_search.model.diagram import EQUAL, LESS, Edge
-from identity_search.model.inequalities import implies
-from identity_search.model.links import Decay, Exponents, Linear
-from identity_search.model.signature import Atom
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import EQUAL, LESS, Edge
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import negation
+from identity_search.ir.inequalities import implies
+from identity_search.ir.links import Decay, Exponents, Linear
+from identity_search.ir.signature import Atom
+from identity_search.ir.weight import Weight
 
 
 class OpaqueParts:

@@ -5,10 +5,10 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from identity_search.algebra.atoms import Atoms
-from identity_search.model.diagram import EQUAL, Edge
-from identity_search.model.links import Ordering
-from identity_search.model.relations import Sign
-from identity_search.model.signature import Atom, Input
+from identity_search.ir.diagram import EQUAL, Edge
+from identity_search.ir.links import Ordering
+from identity_search.ir.relations import Sign
+from identity_search.ir.signature import Atom, Input
 
 Key: TypeAlias = Edge
 """The entry of an atom that is compared."""

@@ -16,8 +16,8 @@ from itertools import product
 from typing import NamedTuple
 
 from identity_search.algebra.ring import Ring, Value, accumulate, constant, count_edges
-from identity_search.model.diagram import EQUAL, Diagram, Edge, Piece, flattened, symmetries
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import EQUAL, Diagram, Edge, Piece, flattened, symmetries
+from identity_search.ir.weight import Weight
 
 Legs = tuple[tuple[int, ...], ...]
 """The nodes of each of some legs."""

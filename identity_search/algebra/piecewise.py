@@ -16,9 +16,9 @@ from identity_search.algebra.rewrite import (
 )
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.summands import sides, signed
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Call, Node
-from identity_search.formula.scalars import HALF, MINUS_ONE, ONE, ZERO, add, conjunction, multiply, negation, number
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Call, Node
+from identity_search.ir.formula.scalars import HALF, MINUS_ONE, ONE, ZERO, add, conjunction, multiply, negation, number
 
 PIECEWISE = ("abs", "sign", "maximum", "minimum")
 

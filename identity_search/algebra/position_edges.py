@@ -5,12 +5,12 @@ from identity_search.algebra.constraints import Constraints
 from identity_search.algebra.rewrite import linear_form
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Node
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import MAX_DIMS, Length
-from identity_search.model.links import Test, nodes_of
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.links import Test, nodes_of
 
 MAX_PLACE = 100
 """A condition such as i < 100 becomes one term for each place that it singles out."""

@@ -6,9 +6,9 @@ the diagram of a product of trees.
 
 from collections import defaultdict
 
-from identity_search.model.diagram import EQUAL, Diagram, Expansion, flattened
-from identity_search.model.grammar import Grammar
-from identity_search.model.signature import Signature
+from identity_search.ir.diagram import EQUAL, Diagram, Expansion, flattened
+from identity_search.ir.signature import Signature
+from identity_search.ops.grammar import Grammar
 
 
 def beyond_grammar(expansion: Expansion, signature: Signature, grammar: Grammar) -> Diagram | None:

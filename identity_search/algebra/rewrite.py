@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from identity_search.algebra.ring import NoNormalForm
-from identity_search.formula import expression as e
-from identity_search.formula import scalars
-from identity_search.formula.expression import Index, Node
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import Length
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from typing import TypeAlias
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.domain import Assumptions, NoNormalForm
 from identity_search.budget import Budget
-from identity_search.model.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, flattened, reduced
-from identity_search.model.inequalities import Affine, implies
-from identity_search.model.length import MAX_DIMS, Length
-from identity_search.model.links import Constraint, Linear
-from identity_search.model.signature import Atom
-from identity_search.model.weight import Weight, sign
+from identity_search.ir.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, flattened, reduced
+from identity_search.ir.inequalities import Affine, implies
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.links import Constraint, Linear
+from identity_search.ir.signature import Atom
+from identity_search.ir.weight import Weight, sign
 
 __all__ = ["NoNormalForm", "Ring", "Value", "accumulate", "constant", "count_edges", "has_both_signs"]
 

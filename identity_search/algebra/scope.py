@@ -5,11 +5,11 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from identity_search.algebra.atoms import Carrier
 from identity_search.algebra.rewrite import inequality, linear_form, replaced, within
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.positions import node_of
-from identity_search.model.inequalities import Affine, along, implies
-from identity_search.model.length import MAX_DIMS, Length
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.inequalities import Affine, along, implies
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.read.positions import node_of
 
 
 class Carriers:

@@ -11,10 +11,10 @@ from identity_search.algebra.piecewise import Cases
 from identity_search.algebra.rewrite import Guarded, linear_form, minus
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.summands import is_negative, separated
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Call, Index, Node
-from identity_search.formula.scalars import HALF, ZERO, add, is_not_negative, multiply, number
-from identity_search.model.inequalities import Affine
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Call, Index, Node
+from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, multiply, number
+from identity_search.ir.inequalities import Affine
 
 IMAGINARY_UNIT = Call("imaginary_unit", ())
 

@@ -8,9 +8,9 @@ from itertools import combinations
 from identity_search.algebra.constraints import Constraints, Region
 from identity_search.algebra.orderings import Ordered, closure, ordering_edges, orderings_in, reduced_orderings
 from identity_search.algebra.ring import Ring, Value
-from identity_search.model.diagram import AT_MOST, LESS, Diagram, Edge, flattened, labels_of, merged_nodes
-from identity_search.model.inequalities import Affine
-from identity_search.model.links import Constraint, nodes_of
+from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Edge, flattened, labels_of, merged_nodes
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.links import Constraint, nodes_of
 
 MAX_SPLITS = 4
 """Each split into cases can double a diagram, and sums that people write have needed at most two."""

@@ -5,9 +5,9 @@ from itertools import combinations
 
 from identity_search.algebra.domain import divided
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.formula import expression as e
-from identity_search.model.diagram import EQUAL
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import EQUAL
+from identity_search.ir.formula import expression as e
+from identity_search.ir.weight import Weight
 
 
 class SizeFunctions:

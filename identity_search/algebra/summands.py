@@ -7,9 +7,9 @@ from itertools import product
 
 from identity_search.algebra.rewrite import minus
 from identity_search.algebra.scope import Carriers
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Node
-from identity_search.formula.scalars import add, multiply, number
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.scalars import add, multiply, number
 
 MAX_SUMMANDS = 16
 """A product of sums is multiplied out only up to this many terms. Past that, each is more work than it saves."""

@@ -7,8 +7,8 @@ from dataclasses import fields
 from functools import cache
 
 from identity_search.algebra.rewrite import conjuncts, is_condition
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Index, Node
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Index, Node
 
 
 def is_symmetric(node: Node, indices: Sequence[Index]) -> bool:

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.orderings import Key, Ordered, orderings_in
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes, node_dims
-from identity_search.model.relations import TESTS
-from identity_search.model.signature import Input, Shape
-from identity_search.model.weight import Growth, Weight
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes, node_dims
+from identity_search.ir.relations import TESTS
+from identity_search.ir.signature import Input, Shape
+from identity_search.ir.weight import Growth, Weight
 
 MAX_RANKED = 7
 """Things in one order. Seven have 47,293 orders with ties, and eight over half a million."""

@@ -8,15 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from identity_search.export import json, latex
-from identity_search.export.formats import render
-from identity_search.export.numpy import compiled
-from identity_search.export.written.fast.naming import abbreviated
-from identity_search.export.written.plain import plain
+from identity_search.emit import latex
+from identity_search.emit.formats import render
+from identity_search.emit.maths.fast.naming import abbreviated
+from identity_search.emit.numpy import compiled
 from identity_search.files import write_atomically
-from identity_search.model.answer import Answer, Term
+from identity_search.ir.answer import Answer, Term
+from identity_search.notation.plain import plain
 from identity_search.plan.program import program_of
 from identity_search.plan.stored_entries import cost_of
+from identity_search.store import result_file
 
 
 class Identity:
@@ -85,7 +86,7 @@ class Identity:
 
     def to_sympy(self) -> Any:
         """The fast form as a SymPy expression in the declared names."""
-        from identity_search.export.sympy import expression
+        from identity_search.emit.sympy import expression
 
         return expression(self._answer)
 
@@ -122,7 +123,7 @@ class Identity:
         return self.to_json()
 
     def __setstate__(self, text: str) -> None:
-        self._answer = json.parse(text, "the pickled identity")
+        self._answer = result_file.parse(text, "the pickled identity")
 
     @property
     def _results(self) -> tuple[Answer, ...]:

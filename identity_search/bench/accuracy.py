@@ -7,8 +7,8 @@ from typing import NamedTuple
 from identity_search.bench.spread import Map
 from identity_search.bench.table import table
 from identity_search.budget import Budget
-from identity_search.model.grammar import load_grammar
-from identity_search.model.tree import leaf
+from identity_search.ir.tree import leaf
+from identity_search.ops.grammar import load_grammar
 from identity_search.scorers.classes import Classes
 from identity_search.scorers.registry import require_torch
 

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import InternalError
-from identity_search.model.cost import DEFAULT_SIZE
-from identity_search.model.grammar import load_grammar
-from identity_search.model.signature import Signature, extents
-from identity_search.model.target import Residues
-from identity_search.model.tree import ONE, Tree, postorder
+from identity_search.ir.cost import DEFAULT_SIZE
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Signature, extents
+from identity_search.ir.target import Residues
+from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import balanced, primes
 from identity_search.modular.jit import kernel
 from identity_search.modular.solve import solve
+from identity_search.ops.grammar import load_grammar
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.probes import Traits

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from identity_search.bench.spread import Map, ProcessorBudget
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
-from identity_search.run.train.training import Recipe, train_on_family
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
+from identity_search.jobs.train.training import Recipe, train_on_family
+from identity_search.ops.grammar import DEFAULT_GRAMMAR, load_grammar
 from identity_search.scorers.registry import LEARNED, load_scorer
 from identity_search.search.scorer import Scorer
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from identity_search.model.signature import Signature, Sizes
+from identity_search.ir.signature import Signature, Sizes
 from identity_search.modular.draw import normal_inputs
 
 EDGES_PER_NODE = 5

@@ -10,13 +10,13 @@ import numpy as np
 from identity_search.bench.peer_cases import Case, peer_cases
 from identity_search.bench.table import table
 from identity_search.budget import Budget
+from identity_search.emit.numpy import compiled
 from identity_search.errors import BadInput, InternalError
-from identity_search.export.numpy import compiled
-from identity_search.model.answer import Answer
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
-from identity_search.run.measure import best_time, duration
+from identity_search.ir.answer import Answer
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
+from identity_search.jobs.measure import best_time, duration
 
 ROUNDS = 7
 """The two sides take turns, so that a busy moment hurts both."""

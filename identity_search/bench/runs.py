@@ -14,9 +14,9 @@ import psutil
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
 
 PHASES = ("sample", "enumerate", "evaluate", "solve", "weights", "plan", "check", "algebra")
 _TIMEOUT = 120

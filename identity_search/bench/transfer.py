@@ -14,17 +14,17 @@ from identity_search.bench.spread import Map, ProcessorBudget
 from identity_search.bench.table import table
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.answer import Term
-from identity_search.model.cost import DEFAULT_SIZE
-from identity_search.model.diagram import Diagram, expanded, reduced
-from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.target import Mismatch, Target
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Term
+from identity_search.ir.cost import DEFAULT_SIZE
+from identity_search.ir.diagram import Diagram, expanded, reduced
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.target import Mismatch, Target
+from identity_search.ir.weight import Weight
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.long.relay import Relay
+from identity_search.jobs.train.syllabus import Contraction, branching
 from identity_search.modular.field import primes
-from identity_search.run.find.request import Request
-from identity_search.run.long.relay import Relay
-from identity_search.run.train.syllabus import Contraction, branching
+from identity_search.ops.grammar import DEFAULT_GRAMMAR, load_grammar
 from identity_search.scorers.registry import load_scorer
 from identity_search.search.scheduler import Effort, Problem, Scheduler
 

@@ -9,8 +9,8 @@ import numpy as np
 from identity_search.bench.peer_cases import Case
 from identity_search.bench.peers import Race, answer_to, race, timed
 from identity_search.bench.table import table
-from identity_search.export.numpy import compiled
-from identity_search.run.measure import duration
+from identity_search.emit.numpy import compiled
+from identity_search.jobs.measure import duration
 
 _LONG = 4_000_000
 """Entries of a vector: so many that the arithmetic is measured, and not the fixed cost of a call."""

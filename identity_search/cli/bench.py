@@ -28,7 +28,7 @@ def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | 
     from identity_search.bench.parts import machine, run_part
     from identity_search.bench.spread import Map, on_every_core
     from identity_search.budget import Budget
-    from identity_search.run.long.cluster import Cluster
+    from identity_search.jobs.long.cluster import Cluster
 
     budget = Budget()
     if out:

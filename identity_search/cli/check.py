@@ -48,9 +48,9 @@ def check(
     if not is_result and len(things) + (python is not None) != 2:
         raise BadInput("give two formulas, each in quotes, or a formula and --python FILE:FUNCTION, or a saved result")
 
-    from identity_search.run.check.compare import compare_requests, compare_result
-    from identity_search.run.check.verdict import render
-    from identity_search.run.find.request import Request
+    from identity_search.jobs.check import compare_requests, compare_result
+    from identity_search.jobs.find.request import Request
+    from identity_search.verify.verdict import render
 
     try:
         with deadline(budget, "Undecided"), muted(python), progress() as budget.progress:

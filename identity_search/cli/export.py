@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from identity_search.cli.show import require_width, show
+from identity_search.emit.formats import CODE, FORMATS, PICTURES, render
 from identity_search.errors import BadInput
-from identity_search.export.formats import CODE, FORMATS, PICTURES, render
 from identity_search.files import require_apart, require_writable, write_atomically
 
 _BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", ".svg": "svg", ".png": "png"}
@@ -20,7 +20,7 @@ _BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", 
 @click.option("--width", metavar="page|column|POINTS", help="Of a line of LaTeX (default: page).")
 def export(result: Path, form: str | None, out: Path | None, width: str | None) -> None:
     """Print a saved RESULT in another format, or draw it."""
-    from identity_search.export.json import load
+    from identity_search.store.result_file import load
 
     answer = load(result)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "text")
@@ -30,11 +30,11 @@ def export(result: Path, form: str | None, out: Path | None, width: str | None) 
         require_apart(out, result if form != "json" else None)
     if answer.typical is None and form in ("text", *CODE):  # version 1 stored neither those sizes nor its warnings
         from identity_search.budget import Budget
-        from identity_search.run.find.verification import with_digit_warnings
+        from identity_search.verify.answer import with_digit_warnings
 
         answer = with_digit_warnings(answer, None, Budget())
     if form in PICTURES:
-        from identity_search.export.drawing import draw
+        from identity_search.emit.drawing import draw
 
         if out:
             write_atomically(out, draw(answer, form))

@@ -12,8 +12,8 @@ from identity_search.cli.backstop import deadline
 from identity_search.cli.mute import muted
 from identity_search.cli.progress import progress
 from identity_search.cli.show import require_width, show
+from identity_search.emit.formats import CODE, FORMATS, render
 from identity_search.errors import BadInput
-from identity_search.export.formats import CODE, FORMATS, render
 from identity_search.files import make_folder, require_apart, require_writable, write_atomically
 
 
@@ -54,10 +54,10 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
     budget = Budget(given["timeout"], given["memory"], given["jobs"])
 
-    from identity_search.run.find.options import Options
-    from identity_search.run.find.request import Request
-    from identity_search.run.long.job import started
-    from identity_search.run.train.training import taught
+    from identity_search.jobs.find.options import Options
+    from identity_search.jobs.find.request import Request
+    from identity_search.jobs.long.job import started
+    from identity_search.jobs.train.training import taught
 
     degrees, python = k or [None], given["python"]
     is_range = len(degrees) > 1
@@ -99,7 +99,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
                         click.echo()
                     show(answer, form, given["width"])
             if given["measure"]:
-                from identity_search.run.measure import format_rows, measure, slow_side
+                from identity_search.jobs.measure import format_rows, measure, slow_side
 
                 with muted(python), progress() as budget.progress:
                     rows = measure(answer, slow_side(request, slow), budget, options.stored(answer.signature))

@@ -13,9 +13,9 @@ def gallery(examples: Path) -> None:
     A result file for each, and a README.md that shows them all, are written beside it.
     """
     from identity_search.budget import Budget
-    from identity_search.export.facts import describe_cost
+    from identity_search.emit.facts import describe_cost
     from identity_search.files import write_atomically
-    from identity_search.run.showcase import load_examples, page, page_path, solve
+    from identity_search.jobs.gallery import load_examples, page, page_path, solve
 
     listed, path = load_examples(examples), page_path(examples.parent)
     solved = []

@@ -7,8 +7,8 @@ import click
 def listing() -> None:
     """List the built-in targets and grammars."""
     from identity_search.files import shipped
-    from identity_search.model.grammar import DEFAULT_GRAMMAR, load_grammar
-    from identity_search.target.family import load_family
+    from identity_search.ops.grammar import DEFAULT_GRAMMAR, load_grammar
+    from identity_search.read.target_file import load_family
 
     click.echo("Targets (--target NAME --k K)")
     for family in map(load_family, shipped("targets")):

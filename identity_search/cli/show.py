@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from identity_search.emit.formats import line_width, render
 from identity_search.errors import BadInput
-from identity_search.export.formats import line_width, render
 
 if TYPE_CHECKING:
-    from identity_search.model.answer import Answer
+    from identity_search.ir.answer import Answer
 
 
 def require_width(form: str, width: str | None) -> None:
@@ -23,7 +23,7 @@ def require_width(form: str, width: str | None) -> None:
 
 def show(answer: "Answer", form: str, width: str | None = None) -> None:
     """The answer goes to standard output, shortened only on a terminal, and warnings to standard error."""
-    from identity_search.export import text
+    from identity_search.emit import text
 
     if form == "text" and sys.stdout.isatty():
         click.echo(text.render(answer, summary=True).rstrip("\n"))

@@ -12,9 +12,9 @@ from identity_search.cli.backstop import deadline
 from identity_search.cli.progress import progress
 
 if TYPE_CHECKING:
-    from identity_search.model.answer import Answer
-    from identity_search.model.tree import Tree
-    from identity_search.run.train.training import Start, Trained
+    from identity_search.ir.answer import Answer
+    from identity_search.ir.tree import Tree
+    from identity_search.jobs.train.training import Start, Trained
 
 _RULES_SHOWN = 6
 
@@ -36,8 +36,8 @@ def train(results: tuple[Path, ...], target: str | None, k: range | None, out: P
     It learns from --target and a range of k, or from RESULTS: files saved by `find --out`, or folders of them.
     """
     from identity_search.budget import Budget
-    from identity_search.run.train.course import Curriculum, train_model
-    from identity_search.run.train.training import Recipe
+    from identity_search.jobs.train.course import Curriculum, train_model
+    from identity_search.jobs.train.training import Recipe
 
     budget = Budget(given.pop("timeout"))
     course, recipe = Curriculum(results, target, k), Recipe.choose(**given)
@@ -53,7 +53,7 @@ def _show_solved(answer: "Answer", scorer: "Trained") -> None:
 
 
 def _report(begun: "Start", trees: Sequence["Tree"]) -> list[str]:
-    from identity_search.model.tree import postorder
+    from identity_search.ir.graph import postorder
 
     lines = [
         f"Pretrained at degree {degree}: {classes:,} classes, {accuracy:.1%} right on held-out trees"

@@ -11,19 +11,19 @@ from identity_search.algebra.rewrite import Guarded, conjuncts, is_condition, li
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
-from identity_search.formula import expression as e
-from identity_search.formula import scalars
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.scalars import is_not_negative
-from identity_search.model.answer import Term
-from identity_search.model.diagram import AT_MOST, LESS
-from identity_search.model.elementary import ELEMENTARY
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import Length
-from identity_search.model.links import nodes_of
-from identity_search.model.operations import LinearAlgebra, Reduce
-from identity_search.model.tree import apply, leaf
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import AT_MOST, LESS
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import is_not_negative
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.links import nodes_of
+from identity_search.ir.operations import LinearAlgebra, Reduce
+from identity_search.ir.tree import apply, leaf
+from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (
     UNIT,

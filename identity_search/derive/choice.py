@@ -32,13 +32,14 @@ from identity_search.derive.policies import (
     unwrapped,
     with_lags_shown,
 )
-from identity_search.formula import expression as e
-from identity_search.model.answer import Gain
-from identity_search.model.cost import Cost
-from identity_search.model.diagram import labels_of, node_dims
-from identity_search.model.operations import Entrywise
-from identity_search.model.signature import Sizes
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.answer import Gain
+from identity_search.ir.cost import Cost
+from identity_search.ir.diagram import labels_of, node_dims
+from identity_search.ir.formula import expression as e
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Entrywise
+from identity_search.ir.signature import Sizes
+from identity_search.ir.tree import Tree
 from identity_search.plan.factors import as_number, combined, entrywise, on_axes
 from identity_search.plan.stored_entries import cost_of
 

@@ -13,8 +13,8 @@ from identity_search.algebra.orderings import Ordered, ordering_edges
 from identity_search.algebra.ring import Ring, Value
 from identity_search.budget import Budget
 from identity_search.derive.form import Setting
-from identity_search.model.answer import Term
-from identity_search.model.diagram import (
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import (
     AT_MOST,
     EQUAL,
     LESS,
@@ -27,12 +27,12 @@ from identity_search.model.diagram import (
     node_dims,
     reduced,
 )
-from identity_search.model.links import Ordering
-from identity_search.model.relations import TESTS, Sign
-from identity_search.model.signature import Input, Shape, Signature, Sizes, extents
-from identity_search.model.target import Residues, Samples
-from identity_search.model.tree import postorder
-from identity_search.model.weight import Weight
+from identity_search.ir.graph import postorder
+from identity_search.ir.links import Ordering
+from identity_search.ir.relations import TESTS, Sign
+from identity_search.ir.signature import Input, Shape, Signature, Sizes, extents
+from identity_search.ir.target import Residues, Samples
+from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced
 from identity_search.modular.program_values import ModularProgram

@@ -9,14 +9,14 @@ from identity_search.algebra.normal_form import as_expansion
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.errors import InternalError
-from identity_search.model.diagram import EQUAL, Expansion, labels_of
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import Length
-from identity_search.model.links import Constraint, Decay, Link, atoms_read
-from identity_search.model.operations import Reduce
-from identity_search.model.signature import Shape
-from identity_search.model.tree import Tree, leaf
-from identity_search.model.weight import Weight
+from identity_search.ir.diagram import EQUAL, Expansion, labels_of
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.links import Constraint, Decay, Link, atoms_read
+from identity_search.ir.operations import Reduce
+from identity_search.ir.signature import Shape
+from identity_search.ir.tree import Tree, leaf
+from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import contracted
 from identity_search.plan.couplings import Operands
 from identity_search.plan.diagrams import plan

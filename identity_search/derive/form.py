@@ -8,10 +8,10 @@ from typing import TypeAlias
 from identity_search.algebra.atoms import Atoms, Part
 from identity_search.algebra.ring import Ring
 from identity_search.budget import Budget
-from identity_search.model.answer import Term
-from identity_search.model.length import Length
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.tree import Tree
+from identity_search.ir.answer import Term
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.tree import Tree
 from identity_search.plan.timing import Timer
 
 

@@ -14,14 +14,14 @@ from identity_search.algebra.total_orders import is_zero_in_every_order
 from identity_search.derive.comparisons import MAX_ORDERS_APPLIED, Comparisons
 from identity_search.derive.form import Setting
 from identity_search.errors import NotFound
-from identity_search.model.answer import Term
-from identity_search.model.diagram import AT_MOST, LESS, Diagram, flattened, labels_of, merged_nodes
-from identity_search.model.grammar import Grammar
-from identity_search.model.length import MAX_DIMS
-from identity_search.model.links import Ordering
-from identity_search.model.signature import Shape, Sizes
-from identity_search.model.target import Mismatch
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import AT_MOST, LESS, Diagram, flattened, labels_of, merged_nodes
+from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.links import Ordering
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.target import Mismatch
+from identity_search.ir.weight import Weight
+from identity_search.ops.grammar import Grammar
 from identity_search.search.sampler import OutOfEffort
 from identity_search.search.scheduler import Effort, Problem, Scheduler
 from identity_search.search.scorer import Naive

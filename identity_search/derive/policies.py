@@ -18,14 +18,14 @@ from identity_search.algebra.rewrite import (
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Setting
-from identity_search.formula import expression as e
-from identity_search.formula.expression import Index, Node
-from identity_search.formula.positions import node_of
-from identity_search.formula.scalars import conjunction
-from identity_search.model.cost import Cost, amount, loops_over
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import Length
-from identity_search.model.signature import Signature
+from identity_search.ir.cost import Cost, amount, loops_over
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import conjunction
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Signature
+from identity_search.read.positions import node_of
 
 
 class SmallSums:

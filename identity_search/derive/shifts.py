@@ -12,12 +12,12 @@ from identity_search.algebra.simplification import Simplifier
 from identity_search.derive.expanded import no_parts, planned
 from identity_search.derive.form import Derivation, Setting, greatest
 from identity_search.errors import NotFound
-from identity_search.model.answer import Term
-from identity_search.model.diagram import EQUAL, Diagram, expanded, flattened, node_dims
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import MAX_DIMS, Length
-from identity_search.model.signature import Shape, Sizes
-from identity_search.model.target import Mismatch
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import EQUAL, Diagram, expanded, flattened, node_dims
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.target import Mismatch
 from identity_search.search.sampler import OutOfEffort
 from identity_search.search.scheduler import Effort, Problem, Scheduler
 from identity_search.search.scorer import Naive

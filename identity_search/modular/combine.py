@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Shape, Sizes, extents
-from identity_search.model.target import Residues
-from identity_search.model.tree import ONE, Tree
+from identity_search.ir.signature import Shape, Sizes, extents
+from identity_search.ir.target import Residues
+from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import MAX_PRODUCTS, balanced, reduce, residue
 from identity_search.modular.jit import kernel

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.model.signature import Input, Signature, Sizes, extents
-from identity_search.model.target import Residues
+from identity_search.ir.signature import Input, Signature, Sizes, extents
+from identity_search.ir.target import Residues
 from identity_search.modular.field import balanced
 
 DENSITIES = (1.0, 0.5, 0.8, 0.35, 0.65, 0.9, 0.45, 0.7, 0.25, 0.6, 0.95, 0.55, 0.75, 0.4, 0.85)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Shape, Sizes, extents
-from identity_search.model.target import Residues
-from identity_search.model.tree import ONE, Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Shape, Sizes, extents
+from identity_search.ir.target import Residues
+from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import aligned_zeros, load, multiply_add, reduce_lanes, spread, store
 from identity_search.modular.layout import Addition, Integers, Operation

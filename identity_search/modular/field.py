@@ -17,7 +17,7 @@ import numpy as np
 from flint import fmpz
 from numpy.typing import ArrayLike
 
-from identity_search.model.target import Residues
+from identity_search.ir.target import Residues
 from identity_search.modular.jit import kernel
 
 PRIME_RANGE = range(4_000_001, 1 << 22, 2)

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Shape, Sizes
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ops.contraction import Rule
 
 Integers: TypeAlias = NDArray[np.int64]
 

@@ -9,15 +9,16 @@ from functools import reduce
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.operations import Combine, Raised
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Sizes
-from identity_search.model.target import OutOfReach, Residues
-from identity_search.model.tree import ONE, Tree, postorder
-from identity_search.model.weight import Weight
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Combine, Raised
+from identity_search.ir.signature import Sizes
+from identity_search.ir.target import OutOfReach, Residues
+from identity_search.ir.tree import ONE, Tree
+from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import SECONDS_PER_PRODUCT, WIDTH, Evaluator, Steps
 from identity_search.modular.field import balanced, residue
 from identity_search.modular.layout import Addition, Operation
+from identity_search.ops.contraction import Rule
 
 _UNIT, _NOTHING = Weight.of(1), Weight.of(0)
 _SECONDS_PER_BYTE = 1e-9

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from identity_search.model.target import Residues
+from identity_search.ir.target import Residues
 
 
 class Remainders:

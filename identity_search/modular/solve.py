@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from identity_search.budget import Budget
-from identity_search.model.target import Residues
+from identity_search.ir.target import Residues
 from identity_search.modular.field import balanced, dot, inverses, invert, reduce
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers

@@ -11,9 +11,9 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from identity_search.model.elementary import ELEMENTARY
-from identity_search.model.operations import Combine, Entrywise, Raised
-from identity_search.model.tree import Tree
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.operations import Combine, Entrywise, Raised
+from identity_search.ir.tree import Tree
 from identity_search.plan.factors import Factor
 from identity_search.plan.sparsity import Patterns
 

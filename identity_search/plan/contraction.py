@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import combinations, product
 from typing import TypeAlias
 
-from identity_search.model.diagram import LESS, Edge
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Input, Shape
-from identity_search.model.tree import Tree, apply, leaf
+from identity_search.ir.diagram import LESS, Edge
+from identity_search.ir.signature import Input, Shape
+from identity_search.ir.tree import Tree, apply, leaf
+from identity_search.ops.contraction import Rule
 from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, dims_of, entrywise, number, on_axes, words
 
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]

@@ -9,11 +9,12 @@ from itertools import permutations
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.model.cost import amount, step_loops
-from identity_search.model.inequalities import Affine, along, implies
-from identity_search.model.links import nodes_of
-from identity_search.model.relations import Apply, Band, Comparison
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.graph import postorder
+from identity_search.ir.inequalities import Affine, along, implies
+from identity_search.ir.links import nodes_of
+from identity_search.ir.relations import Apply, Band, Comparison
+from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.couplings import Bounded, Coupling, changed, dense, touched
 from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.model.answer import Term
-from identity_search.model.diagram import Diagram, Expansion, Piece, node_dims
-from identity_search.model.inequalities import Affine
-from identity_search.model.length import MAX_DIMS
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.tree import Tree, leaf
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import Diagram, Expansion, Piece, node_dims
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.tree import Tree, leaf
+from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.coupled import CoupledPlanner
 from identity_search.plan.couplings import Operands, coupling_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.model.diagram import Piece, members
+from identity_search.ir.diagram import Piece, members
 
 MAX_STATES = 20_000
 """The exact search keeps the best order so far after this many dead ends. No piece of 14 nodes has that many."""

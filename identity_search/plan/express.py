@@ -6,9 +6,10 @@ from functools import lru_cache
 from itertools import count, permutations
 from typing import NamedTuple
 
-from identity_search.model.grammar import Grammar
-from identity_search.model.rule import LETTERS, Rule
-from identity_search.model.tree import ONE, Tree, apply, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.tree import ONE, Tree, apply
+from identity_search.ops.contraction import LETTERS, Rule
+from identity_search.ops.grammar import Grammar
 
 LOOP_COST = 32
 """How much more a rule costs for each index in its cost. Large enough that the order of cost decides first."""

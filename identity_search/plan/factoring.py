@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from identity_search.model.weight import Multiple, sign
+from identity_search.ir.weight import Multiple, sign
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
 

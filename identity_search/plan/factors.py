@@ -5,11 +5,11 @@ from dataclasses import fields
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
-from identity_search.model.length import Length
-from identity_search.model.operations import Combine, Entrywise, Positions, Raised, Worded
-from identity_search.model.rule import LETTERS
-from identity_search.model.tree import ONE, Tree, apply, rebuilt
-from identity_search.model.weight import Number, Weight
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Combine, Entrywise, Positions, Raised, Worded
+from identity_search.ir.tree import ONE, Tree, apply, rebuilt
+from identity_search.ir.weight import Number, Weight
+from identity_search.ops.contraction import LETTERS
 
 Nodes: TypeAlias = tuple[int, ...]
 

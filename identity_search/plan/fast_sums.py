@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from identity_search.model.inequalities import Affine
-from identity_search.model.links import nodes_of
-from identity_search.model.operations import Worded
-from identity_search.model.relations import Apply, Band, Bound, Comparison, Lag, Sign, Toeplitz
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.links import nodes_of
+from identity_search.ir.operations import Worded
+from identity_search.ir.relations import Apply, Band, Bound, Comparison, Lag, Sign, Toeplitz
 from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, entrywise, operated, reworded, whole
 from identity_search.plan.slicing import wholes

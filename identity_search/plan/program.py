@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from identity_search.model.answer import Term
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, Edge, node_dims
-from identity_search.model.signature import Shape, Signature
-from identity_search.model.tree import Tree, apply, postorder
-from identity_search.model.weight import Multiple, Weight
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, node_dims
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Shape, Signature
+from identity_search.ir.tree import Tree, apply
+from identity_search.ir.weight import Multiple, Weight
 from identity_search.plan.contraction import Contractor, contracted, make_rule
 from identity_search.plan.factoring import Monomial, Scaled, add, horner, multiplied
 from identity_search.plan.factors import UNIT, Factor, combined, entrywise, selected

@@ -1,9 +1,9 @@
 """Two contractions that need no large intermediate array, done without it."""
 
-from identity_search.model.length import Length
-from identity_search.model.operations import Combine
-from identity_search.model.relations import Apply, Band, Bound, Chunked
-from identity_search.model.tree import Tree, apply
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Combine
+from identity_search.ir.relations import Apply, Band, Bound, Chunked
+from identity_search.ir.tree import Tree, apply
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.factors import Factor, combined, dims_of, is_entrywise, on_axes, operands_of, operated
 

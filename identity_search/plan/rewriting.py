@@ -4,10 +4,11 @@ from collections import defaultdict
 from itertools import permutations
 from typing import NamedTuple
 
-from identity_search.model.operations import Combine, Entrywise, Reduce
-from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree, apply, count_uses, postorder, rebuilt
-from identity_search.model.weight import Weight
+from identity_search.ir.graph import count_uses, postorder
+from identity_search.ir.operations import Combine, Entrywise, Reduce
+from identity_search.ir.tree import Tree, apply, rebuilt
+from identity_search.ir.weight import Weight
+from identity_search.ops.contraction import Rule
 from identity_search.plan.factors import (
     UNIT,
     Factor,

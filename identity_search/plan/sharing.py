@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
-from identity_search.model.cost import amount, step_loops
-from identity_search.model.diagram import Edge, Piece, members, node_dims
-from identity_search.model.signature import Shape, Sizes
-from identity_search.model.tree import Tree
+from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.diagram import Edge, Piece, members, node_dims
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Amounts, Graph, best_order
 from identity_search.plan.factors import Factor

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import TypeAlias
 
-from identity_search.model.length import Length
-from identity_search.model.operations import Slice, Worded
-from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree
-from identity_search.model.weight import Weight
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Slice, Worded
+from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
+from identity_search.ops.contraction import Rule
 from identity_search.plan.backgrounds import Background, is_sparse
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (

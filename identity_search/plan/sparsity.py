@@ -1,10 +1,10 @@
-"""Sparse matrices on the nodes of a diagram, as the steps of `model.sparse_steps`."""
+"""Sparse matrices on the nodes of a diagram, as the steps of `ir.sparse_steps`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from identity_search.model.length import Length
-from identity_search.model.sparse_steps import SparseStep, function_of
-from identity_search.model.tree import Tree
+from identity_search.ir.length import Length
+from identity_search.ir.sparse_steps import SparseStep, function_of
+from identity_search.ir.tree import Tree
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, operated, positions, whole
 
 ENTRY = -1000

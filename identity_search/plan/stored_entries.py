@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 
-from identity_search.model.cost import Cost, program_cost
-from identity_search.model.operations import Reduce, Slice
-from identity_search.model.signature import Signature
-from identity_search.model.tree import ONE, Tree, leaf, postorder, rebuilt
+from identity_search.ir.cost import Cost, program_cost
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Reduce, Slice
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import ONE, Tree, leaf, rebuilt
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (

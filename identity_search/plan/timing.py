@@ -7,14 +7,15 @@ to about a factor of two, which is enough to choose between forms.
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from identity_search.model.cost import amount, step_loops
-from identity_search.model.elementary import ELEMENTARY
-from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Slice
-from identity_search.model.relations import Apply, Band, Chunked, Comparison, Ranking, Sorted, Toeplitz
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature, Sizes
-from identity_search.model.sparse_steps import function_of, matrices_by_dim
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Slice
+from identity_search.ir.relations import Apply, Band, Chunked, Comparison, Ranking, Sorted, Toeplitz
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.sparse_steps import function_of, matrices_by_dim
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 from identity_search.plan.stored_entries import SparseLowering
 
 CALL = 1000.0

@@ -11,11 +11,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Shape, extents
-from identity_search.model.tree import Tree, apply
+from identity_search.ir.signature import Shape, extents
+from identity_search.ir.tree import Tree, apply
 from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import balanced, primes
+from identity_search.ops.contraction import Rule
 
 TREES_PER_CLASS = 15
 """At most. The paper's classes have 10 to 14 on average."""

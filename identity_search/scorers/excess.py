@@ -12,12 +12,13 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Input, Shape, Signature
-from identity_search.model.target import Reals
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Input, Shape, Signature
+from identity_search.ir.target import Reals
+from identity_search.ir.tree import Tree
 from identity_search.modular.evaluate import Steps, flatten
 from identity_search.modular.layout import Operation
+from identity_search.ops.contraction import Rule
 from identity_search.search.census import SORTS, Points, SeveralTerms, take_census
 from identity_search.search.tally import Tally
 

@@ -8,12 +8,13 @@ from collections import Counter
 from functools import reduce
 
 from identity_search.budget import Budget
-from identity_search.model.answer import Answer
-from identity_search.model.diagram import Piece, expanded, members, node_dims
-from identity_search.model.grammar import Grammar
-from identity_search.model.signature import Signature
-from identity_search.model.tree import Tree, is_of_rules, leaf, postorder
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Answer
+from identity_search.ir.diagram import Piece, expanded, members, node_dims
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import Tree, is_of_rules, leaf
+from identity_search.ir.weight import Weight
+from identity_search.ops.grammar import Grammar
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Graph
 from identity_search.plan.express import express

@@ -21,8 +21,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.errors import BadInput
-from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 from identity_search.scorers.excess import BLIND, EXCESS_KEY, TRUST, excess_weights, stored_weights
 from identity_search.scorers.store import Model
 

@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from identity_search.budget import Budget
-from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 from identity_search.scorers.classes import Classes, Dataset, Labelled
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from identity_search.errors import BadInput
-from identity_search.model.grammar import Grammar
-from identity_search.model.tree import Tree
+from identity_search.ir.tree import Tree
+from identity_search.ops.grammar import Grammar
 from identity_search.scorers.ngram import Ngram
 from identity_search.scorers.store import Model, damaged, load_model
 from identity_search.search.scorer import Naive, Scorer

@@ -12,9 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Shape
-from identity_search.model.tree import Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Shape
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 from identity_search.scorers.excess import BLIND, EXCESS_KEY, TRUST, excess_weights, stored_weights
 from identity_search.scorers.store import Model
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread

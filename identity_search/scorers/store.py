@@ -14,9 +14,10 @@ from safetensors import SafetensorError
 
 from identity_search.errors import BadInput
 from identity_search.files import read_bytes, write_atomically
-from identity_search.model.grammar import Grammar
-from identity_search.model.rule import Rule
-from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.tree import ONE, Tree, apply, leaf
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import Grammar
 
 FORMAT_VERSION = 1
 MAX_BYTES = 50_000_000

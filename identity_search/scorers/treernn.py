@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from identity_search.model.rule import Rule
-from identity_search.model.signature import MAX_INPUTS
-from identity_search.model.tree import Tree
+from identity_search.ir.signature import MAX_INPUTS
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 
 WIDTH = 30
 """The length of a tree's vector, as in the paper. Stored networks have it too."""

@@ -8,10 +8,9 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.rule import LETTERS, Rule
-from identity_search.model.signature import Shape, Sizes, extents
-from identity_search.model.target import Residues
-from identity_search.model.tree import ONE, Tree, apply, leaf
+from identity_search.ir.signature import Shape, Sizes, extents
+from identity_search.ir.target import Residues
+from identity_search.ir.tree import ONE, Tree, apply, leaf
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.evaluate import Steps
 from identity_search.modular.field import MAX_PRODUCTS, balanced
@@ -32,6 +31,7 @@ from identity_search.modular.fingerprint import (
     rehash,
 )
 from identity_search.modular.layout import Integers, Operation
+from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.search.space import Kind, Space
 
 BATCH = 1 << 16

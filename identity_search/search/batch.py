@@ -7,11 +7,12 @@ from functools import reduce
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.answer import Term
-from identity_search.model.rule import LETTERS, Rule
-from identity_search.model.signature import Shape, Signature, Sizes
-from identity_search.model.target import Reals, Residues, Samples, Target
-from identity_search.model.tree import ONE, Tree, apply, leaf, postorder
+from identity_search.ir.answer import Term
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Shape, Signature, Sizes
+from identity_search.ir.target import Reals, Residues, Samples, Target
+from identity_search.ir.tree import ONE, Tree, apply, leaf
+from identity_search.ops.contraction import LETTERS, Rule
 
 _MATRIX = 2
 """Up to this many axes, a search is small as it stands."""

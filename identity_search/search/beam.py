@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.errors import BadInput
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Shape
-from identity_search.model.target import Reals
+from identity_search.ir.signature import Shape
+from identity_search.ir.target import Reals
 from identity_search.modular.layout import Integers, Operation
+from identity_search.ops.contraction import Rule
 from identity_search.search.bank import Bank
 from identity_search.search.census import SORTS, Census
 from identity_search.search.rows import Rows

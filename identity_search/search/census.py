@@ -22,9 +22,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Input, Signature
-from identity_search.model.target import Reals
+from identity_search.ir.signature import Input, Signature
+from identity_search.ir.target import Reals
+from identity_search.ops.contraction import Rule
 
 SIZE = 4
 """Of every dimension: the least at which three rows of signs each sum to zero and multiply to ones."""

@@ -10,10 +10,10 @@ from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from identity_search.model.answer import Term
-from identity_search.model.signature import MAX_DEGREE, Sizes
-from identity_search.model.target import Mismatch, OutOfReach, Undefined
-from identity_search.model.tree import postorder
+from identity_search.ir.answer import Term
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import MAX_DEGREE, Sizes
+from identity_search.ir.target import Mismatch, OutOfReach, Undefined
 from identity_search.modular.combine import Products, project
 from identity_search.modular.evaluate import WIDTH, Evaluator
 from identity_search.modular.field import MAX_PRODUCTS, balanced

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Degree, Shape, Sizes, extents
-from identity_search.model.target import OutOfReach, Residues, Target, Undefined
+from identity_search.ir.signature import Degree, Shape, Sizes, extents
+from identity_search.ir.target import OutOfReach, Residues, Target, Undefined
 from identity_search.modular.draw import DENSITIES, draw_inputs
 from identity_search.modular.field import balanced, primes
 

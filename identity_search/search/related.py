@@ -7,8 +7,8 @@ from itertools import chain, combinations_with_replacement, product
 from typing import NoReturn
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Degree, Signature, Sizes
-from identity_search.model.target import Arithmetic, OutOfReach, Samples, Undefined
+from identity_search.ir.signature import Degree, Signature, Sizes
+from identity_search.ir.target import Arithmetic, OutOfReach, Samples, Undefined
 
 
 @dataclass(frozen=True)

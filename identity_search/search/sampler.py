@@ -8,8 +8,8 @@ from fractions import Fraction
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Sizes
-from identity_search.model.target import OutOfReach, Reals, Residues, Samples, Undefined
+from identity_search.ir.signature import Sizes
+from identity_search.ir.target import OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.combine import Products, project
 from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import balanced, dot, residue

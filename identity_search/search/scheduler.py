@@ -9,10 +9,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.grammar import Grammar
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Sizes
-from identity_search.model.target import Mismatch, OutOfReach, Target
+from identity_search.ir.signature import Sizes
+from identity_search.ir.target import Mismatch, OutOfReach, Target
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import Grammar
 from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched, batch_dims
 from identity_search.search.beam import Beam

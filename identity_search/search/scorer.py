@@ -6,8 +6,8 @@ from typing import Any, Protocol, TypeGuard, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.model.rule import Rule
-from identity_search.model.tree import Tree
+from identity_search.ir.tree import Tree
+from identity_search.ops.contraction import Rule
 
 
 @runtime_checkable

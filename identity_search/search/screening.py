@@ -7,8 +7,8 @@ That is the first diagonal block of the large system. Where a total is zero, the
 
 import numpy as np
 
-from identity_search.model.signature import Input, Sizes, extents
-from identity_search.model.target import Residues, Samples
+from identity_search.ir.signature import Input, Sizes, extents
+from identity_search.ir.target import Residues, Samples
 from identity_search.modular.combine import Products
 from identity_search.modular.evaluate import WIDTH
 from identity_search.modular.field import balanced, inverses

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from identity_search.model.cost import amount
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Degree, Shape, Signature, Sizes
+from identity_search.ir.cost import amount
+from identity_search.ir.signature import Degree, Shape, Signature, Sizes
 from identity_search.modular.layout import Operation
+from identity_search.ops.contraction import Rule
 from identity_search.search.probes import Traits
 
 UNTOUCHED = -1

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.length import MAX_DIMS, Length
-from identity_search.model.signature import Degree, Input, Shape, Sizes, extents
-from identity_search.model.target import Residues, Samples, Target
-from identity_search.model.tree import postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.signature import Degree, Input, Shape, Sizes, extents
+from identity_search.ir.target import Residues, Samples, Target
 from identity_search.search.probes import is_circular, is_ordered
 from identity_search.search.related import Related, compositions
 from identity_search.search.terms import Candidate

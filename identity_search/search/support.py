@@ -3,8 +3,8 @@
 import operator
 from fractions import Fraction
 
-from identity_search.model.signature import Sizes
-from identity_search.model.target import Mismatch
+from identity_search.ir.signature import Sizes
+from identity_search.ir.target import Mismatch
 from identity_search.modular.combine import Products
 from identity_search.modular.reconstruct import Remainders
 from identity_search.search.sampler import Sampler

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from identity_search.model.target import Reals
+from identity_search.ir.target import Reals
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers, Operation
 from identity_search.search.census import SIZE, Points

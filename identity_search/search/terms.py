@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.model.signature import Degree, Sizes
-from identity_search.model.tree import ONE, Tree, postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Degree, Sizes
+from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.layout import Integers
 from identity_search.search.bank import Bank
 from identity_search.search.space import Space

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq, fmpq_poly, fmpz_mat, nmod_poly
 
-from identity_search.model.signature import Shape, Sizes
-from identity_search.model.weight import FACTORIAL, Growth, Superpolynomial, Weight
+from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.weight import FACTORIAL, Growth, Superpolynomial, Weight
 
 Values: TypeAlias = Callable[[Sizes], Fraction]
 

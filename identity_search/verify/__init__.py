@@ -1,1 +1,1 @@
-"""Compare an answer with the values of its target, on fresh samples."""
+"""Every layer of evidence: the oracles that give a slow side its values, the comparison of values, and the proof."""

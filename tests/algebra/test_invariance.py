@@ -10,9 +10,9 @@ from oracle import NoValue, float_value
 from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.normal_form import whole_part
 from identity_search.derive.policies import unwrapped
-from identity_search.export.numpy import compiled
-from identity_search.formula.lower import lower
-from identity_search.model.signature import Signature
+from identity_search.emit.numpy import compiled
+from identity_search.ir.signature import Signature
+from identity_search.read.lower import lower
 
 INPUTS = ("x[n]", "y[n]", "w integer")
 LOOPS = ["range(i + 1)", "range(max(0, i - w), i + 1)", "range(i, w)", "range(n) if y[j] == y[i]"]

@@ -12,11 +12,11 @@ from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, norm
 from identity_search.algebra.reach import beyond_grammar
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
-from identity_search.formula.lower import lower
-from identity_search.model.diagram import flattened
-from identity_search.model.grammar import Grammar, load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature
+from identity_search.ir.diagram import flattened
+from identity_search.ir.signature import Signature
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import Grammar, load_grammar
+from identity_search.read.lower import lower
 
 BUDGET = Budget()
 GRAPH = "A[n,n] symmetric hollow"

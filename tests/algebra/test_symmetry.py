@@ -6,9 +6,9 @@ from itertools import permutations
 import pytest
 
 from identity_search.algebra.symmetry import is_symmetric
-from identity_search.formula import expression as e
-from identity_search.formula.lower import lower
-from identity_search.model.signature import Signature
+from identity_search.ir.formula import expression as e
+from identity_search.ir.signature import Signature
+from identity_search.read.lower import lower
 
 
 def is_found_symmetric(term):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import identity_search
 from identity_search.cli.main import main
-from identity_search.export.formats import FORMATS
+from identity_search.emit.formats import FORMATS
 
 RBM1 = ["find", "--target", "rbm1", "--k", "3"]
 
@@ -127,7 +127,7 @@ def test_the_process_ends_even_if_the_work_heeds_neither_timeout_nor_ctrl_c(time
     code = f"""
 import os, signal, time
 from identity_search.cli.main import main
-from identity_search.run.long.job import Job
+from identity_search.jobs.long.job import Job
 
 def deaf(*_):
     signal.signal(signal.SIGINT, lambda *_: None)

@@ -10,9 +10,9 @@ from forms import QKV, chosen
 from scipy import stats
 
 import identity_search
-from identity_search.export.numpy import compiled
-from identity_search.model.cost import program_cost
-from identity_search.model.tree import postorder
+from identity_search.emit.numpy import compiled
+from identity_search.ir.cost import program_cost
+from identity_search.ir.graph import postorder
 
 PAIR = ("A[n,n]", "B[n,n]")
 CUMULANT = (

@@ -6,9 +6,10 @@ from exported import in_matlab, in_octave, latex_pages, needs_pdflatex, substitu
 from forms import FORMS, samples
 from oracle import is_close
 
-from identity_search.export import json, latex, sympy
-from identity_search.export.numpy import compiled
-from identity_search.model.cost import program_cost
+from identity_search.emit import latex, sympy
+from identity_search.emit.numpy import compiled
+from identity_search.ir.cost import program_cost
+from identity_search.store import result_file
 
 each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.text)
 
@@ -20,7 +21,7 @@ def test_cost(form):
 
 @each_form
 def test_numpy_after_saving(form):
-    fast = compiled(json.parse(json.render(form.answer), "saved.json"))
+    fast = compiled(result_file.parse(result_file.render(form.answer), "saved.json"))
     for _, arguments, wanted in samples(form.answer, 12) + samples(form.answer, 4, largest=9, ties=False):
         assert is_close(fast(*arguments), wanted), arguments
 

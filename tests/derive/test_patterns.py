@@ -14,12 +14,12 @@ from identity_search.derive import patterns
 from identity_search.derive.comparisons import Comparisons
 from identity_search.derive.form import Setting
 from identity_search.errors import NotFound
-from identity_search.formula.lower import lower
-from identity_search.model.grammar import load_grammar
-from identity_search.model.signature import Signature
+from identity_search.ir.signature import Signature
 from identity_search.modular.combine import Products
 from identity_search.modular.field import primes
 from identity_search.modular.solve import echelon
+from identity_search.ops.grammar import load_grammar
+from identity_search.read.lower import lower
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.probes import Traits

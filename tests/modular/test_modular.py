@@ -7,13 +7,13 @@ import pytest
 from flint import nmod_mat
 
 from identity_search.budget import Budget
-from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.tree import apply, leaf
+from identity_search.ir.tree import apply, leaf
 from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.field import balanced, dot, primes, residue
 from identity_search.modular.reconstruct import Remainders
 from identity_search.modular.solve import solve
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import load_grammar
 
 LARGEST_PRIME = 4194301
 

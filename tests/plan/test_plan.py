@@ -8,13 +8,14 @@ from programs import CYCLES, RBM2, multiplied_out, random_expansion, random_sign
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.cost import amount, program_cost, step_loops
-from identity_search.model.diagram import AT_MOST, LESS, expanded, reduced
-from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature
-from identity_search.model.tree import apply, leaf, postorder
-from identity_search.model.weight import Weight
+from identity_search.ir.cost import amount, program_cost, step_loops
+from identity_search.ir.diagram import AT_MOST, LESS, expanded, reduced
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import apply, leaf
+from identity_search.ir.weight import Weight
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import load_grammar
 from identity_search.plan.diagrams import plan
 from identity_search.plan.express import express
 

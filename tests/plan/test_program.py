@@ -6,10 +6,10 @@ import pytest
 from oracle import brute_force, random_inputs
 from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, multiplied_out, random_signature, random_terms
 
-from identity_search.export.numpy import compiled
-from identity_search.model.grammar import load_grammar
-from identity_search.model.operations import Combine, Raised
-from identity_search.model.tree import postorder
+from identity_search.emit.numpy import compiled
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Combine, Raised
+from identity_search.ops.grammar import load_grammar
 
 
 class Counted:

@@ -17,25 +17,26 @@ from identity_search.bench.learning import Course, Sweep, run_sweep
 from identity_search.bench.learning_report import plot_sweep, render_sweep
 from identity_search.budget import Budget
 from identity_search.cli.main import main
+from identity_search.emit.numpy import compiled
 from identity_search.errors import BadInput
-from identity_search.export.numpy import compiled
-from identity_search.model.diagram import expanded
-from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.tree import apply, leaf, postorder
-from identity_search.model.weight import Weight
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
-from identity_search.run.train.rebuild import rebuild
-from identity_search.run.train.syllabus import syllabus
-from identity_search.run.train.training import Recipe, taught, train_on_family
+from identity_search.ir.diagram import expanded
+from identity_search.ir.graph import postorder
+from identity_search.ir.tree import apply, leaf
+from identity_search.ir.weight import Weight
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
+from identity_search.jobs.train.rebuild import rebuild
+from identity_search.jobs.train.syllabus import syllabus
+from identity_search.jobs.train.training import Recipe, taught, train_on_family
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import load_grammar
+from identity_search.read.target_file import load_family
 from identity_search.scorers import store
 from identity_search.scorers.lessons import lesson
 from identity_search.scorers.ngram import Ngram
 from identity_search.scorers.registry import SHIPPED, load_scorer
 from identity_search.search.scorer import Naive
-from identity_search.target.family import load_family
 
 WIDE, PAPER = load_grammar("wide"), load_grammar("paper")
 FAMILIES = [path.stem for path in (ROOT / "targets").glob("*.toml")]

@@ -7,15 +7,16 @@ import pytest
 
 from identity_search.bench.accuracy import Exam, render_exam, run_exam
 from identity_search.budget import Budget
-from identity_search.model.diagram import tree_diagrams
-from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature
-from identity_search.model.tree import apply, leaf, postorder
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
-from identity_search.run.train.training import lessons
+from identity_search.ir.diagram import tree_diagrams
+from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import apply, leaf
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
+from identity_search.jobs.train.training import lessons
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import load_grammar
 from identity_search.scorers.classes import Classes
 from identity_search.scorers.registry import load_scorer
 from identity_search.scorers.store import save_model

@@ -9,13 +9,13 @@ import pytest
 
 from identity_search.bench.transfer import rewired, unseen
 from identity_search.budget import Budget
-from identity_search.model.grammar import load_grammar
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature
+from identity_search.ir.signature import Signature
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.train.syllabus import branching
 from identity_search.modular.evaluate import Evaluator
 from identity_search.modular.layout import Operation
-from identity_search.run.find.request import Request
-from identity_search.run.train.syllabus import branching
+from identity_search.ops.contraction import Rule
+from identity_search.ops.grammar import load_grammar
 from identity_search.scorers.registry import load_scorer
 from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched

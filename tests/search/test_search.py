@@ -11,15 +11,15 @@ from oracle import brute_force, random_inputs
 import identity_search
 from identity_search import NotFound
 from identity_search.budget import Budget
-from identity_search.export.numpy import compiled
-from identity_search.model.cost import program_cost
-from identity_search.model.diagram import tree_diagrams
-from identity_search.model.grammar import load_grammar
-from identity_search.model.signature import Signature
-from identity_search.model.target import Mismatch
-from identity_search.run.find.options import Options
-from identity_search.run.find.request import Request
-from identity_search.run.find.route import find_answer
+from identity_search.emit.numpy import compiled
+from identity_search.ir.cost import program_cost
+from identity_search.ir.diagram import tree_diagrams
+from identity_search.ir.signature import Signature
+from identity_search.ir.target import Mismatch
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.route import find_answer
+from identity_search.ops.grammar import load_grammar
 from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.probes import Traits

@@ -6,7 +6,7 @@ import pytest
 from oracle import brute_force, random_inputs
 
 import identity_search
-from identity_search.model.signature import Signature
+from identity_search.ir.signature import Signature
 from identity_search.search.weights import Unrecognised, identify
 
 

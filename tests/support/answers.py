@@ -8,12 +8,12 @@ import numpy as np
 from programs import multiplied_out, terms_value
 
 from identity_search.budget import Budget
-from identity_search.model.answer import Answer, Check, Source, Term
-from identity_search.model.diagram import expanded
-from identity_search.model.grammar import load_grammar
-from identity_search.model.signature import Signature
-from identity_search.model.tree import ONE, apply, leaf
-from identity_search.model.weight import FACTORIAL, Superpolynomial, Weight
+from identity_search.ir.answer import Answer, Check, Source, Term
+from identity_search.ir.diagram import expanded
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import ONE, apply, leaf
+from identity_search.ir.weight import FACTORIAL, Superpolynomial, Weight
+from identity_search.ops.grammar import load_grammar
 from identity_search.plan.diagrams import plan
 from identity_search.plan.program import program_of
 

@@ -8,10 +8,10 @@ from fractions import Fraction
 import numpy as np
 import sympy
 
-from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
-from identity_search.model.relations import Band, Comparison, Ranking, Sorted, Toeplitz
-from identity_search.model.signature import extents
-from identity_search.model.tree import postorder
+from identity_search.ir.graph import postorder
+from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
+from identity_search.ir.relations import Band, Comparison, Ranking, Sorted, Toeplitz
+from identity_search.ir.signature import extents
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 FUNCTIONS = {

@@ -5,8 +5,8 @@ from dataclasses import replace
 from programs import multiplied_out
 
 from identity_search.budget import Budget
-from identity_search.run.find.request import Request
-from identity_search.run.find.verification import verified
+from identity_search.jobs.find.request import Request
+from identity_search.verify.answer import verified
 
 PRIME = 4194301
 

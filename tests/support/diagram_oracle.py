@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from identity_search.model.diagram import EQUAL
-from identity_search.model.signature import extents
+from identity_search.ir.diagram import EQUAL
+from identity_search.ir.signature import extents
 
 
 def expansion_value(expansion, signature, arrays, sizes):

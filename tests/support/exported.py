@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from identity_search.export import matlab
-from identity_search.export import torch as torch_export
+from identity_search.emit import matlab
+from identity_search.emit import torch as torch_export
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 

@@ -9,9 +9,9 @@ from random_formulas import random_sizes
 
 from identity_search.budget import Budget
 from identity_search.derive.choice import Chooser
-from identity_search.formula.lower import lower
-from identity_search.model.answer import Answer, Check, Source
-from identity_search.model.signature import Signature
+from identity_search.ir.answer import Answer, Check, Source
+from identity_search.ir.signature import Signature
+from identity_search.read.lower import lower
 
 x, y, yn, u, w, X = "x[n]", "y[m]", "y[n]", "u[n]", "w integer", "X[n,d]"
 QKV = ("Q[n,d]", "K[n,d]", "V[n,e]")

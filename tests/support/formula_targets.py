@@ -4,9 +4,9 @@ import numpy as np
 from random_formulas import INPUTS
 
 from identity_search.budget import Budget
-from identity_search.formula.lower import lower
-from identity_search.model.signature import Signature
-from identity_search.target.formula import FormulaTarget
+from identity_search.ir.signature import Signature
+from identity_search.read.lower import lower
+from identity_search.verify.oracles.formula import FormulaTarget
 
 PRIME = 4_194_301
 DECLARED = [*INPUTS, "G[n,n] symmetric hollow binary", "T[m,n,n]"]

@@ -8,14 +8,14 @@ from fractions import Fraction
 import numpy as np
 from oracle import brute_force
 
-from identity_search.model.answer import Answer, Check, Source, Term
-from identity_search.model.length import Length
-from identity_search.model.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
-from identity_search.model.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Signature
-from identity_search.model.tree import ONE, apply, leaf
-from identity_search.model.weight import Weight
+from identity_search.ir.answer import Answer, Check, Source, Term
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
+from identity_search.ir.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
+from identity_search.ir.signature import Signature
+from identity_search.ir.tree import ONE, apply, leaf
+from identity_search.ir.weight import Weight
+from identity_search.ops.contraction import Rule
 
 SIGNATURE = Signature.parse(["x[n]", "y[n]", "u[m]", "A[n,n]", "X[n,m]", "g", "z[n] complex", "w integer"])
 x, y, u, A, X, g, z = (leaf(position, each.shape) for position, each in enumerate(SIGNATURE.inputs))

@@ -9,14 +9,14 @@ import numpy as np
 
 from identity_search.algebra.normal_form import normal_form
 from identity_search.budget import Budget
-from identity_search.formula.lower import lower
-from identity_search.model.answer import Answer, Check, Source, Term
-from identity_search.model.diagram import AT_MOST, EQUAL, LESS, flattened, reduced
-from identity_search.model.signature import Signature, extents
-from identity_search.model.tree import ONE, apply, leaf
-from identity_search.model.weight import Superpolynomial, Weight
+from identity_search.ir.answer import Answer, Check, Source, Term
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, flattened, reduced
+from identity_search.ir.signature import Signature, extents
+from identity_search.ir.tree import ONE, apply, leaf
+from identity_search.ir.weight import Superpolynomial, Weight
 from identity_search.plan.diagrams import plan
 from identity_search.plan.program import program_of
+from identity_search.read.lower import lower
 
 RBM2 = "sum((v @ A @ h)**k for v in binary(n) for h in binary(m))"
 CYCLES = "sum(prod(A[p[t], p[(t + 1) % k]] for t in range(k)) for p in permutations(range(n), k)) / (2 * k)"

@@ -9,10 +9,10 @@ import numpy as np
 from by_loops import program_value
 from programs import answer_of
 
-from identity_search.model.answer import Answer
-from identity_search.model.elementary import ELEMENTARY
-from identity_search.model.length import Length
-from identity_search.model.operations import (
+from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.length import Length
+from identity_search.ir.operations import (
     COMPARISONS,
     ON_WHOLES,
     Combine,
@@ -24,11 +24,11 @@ from identity_search.model.operations import (
     Reduce,
     Slice,
 )
-from identity_search.model.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
-from identity_search.model.rule import Rule
-from identity_search.model.signature import Input, Signature, extents
-from identity_search.model.tree import ONE, apply, leaf
-from identity_search.model.weight import Weight
+from identity_search.ir.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
+from identity_search.ir.signature import Input, Signature, extents
+from identity_search.ir.tree import ONE, apply, leaf
+from identity_search.ir.weight import Weight
+from identity_search.ops.contraction import Rule
 
 N, M, B, C, W = map(Length.of, range(5))
 NIL = Length()

@@ -8,10 +8,10 @@ import textwrap
 import numpy as np
 from oracle import NoValue, arguments_of, float_inputs, is_close, strictly
 
-from identity_search.formula.lower import lower
-from identity_search.formula.source.function import read_function
-from identity_search.precise.number import rounded
-from identity_search.target.reference import reference_value
+from identity_search.read.lower import lower
+from identity_search.read.source.function import read_function
+from identity_search.verify.oracles.reference import reference_value
+from identity_search.verify.precise.number import rounded
 
 _CELLS = itertools.count()
 

@@ -11,9 +11,9 @@ from random_formulas import random_sizes
 
 from identity_search.budget import Budget
 from identity_search.derive.choice import Chooser
-from identity_search.formula.lower import lower
-from identity_search.model.answer import Answer, Check, Source
-from identity_search.model.signature import Signature
+from identity_search.ir.answer import Answer, Check, Source
+from identity_search.ir.signature import Signature
+from identity_search.read.lower import lower
 
 FORMATS = [
     getattr(scipy.sparse, f"{name}_{kind}")

@@ -11,10 +11,10 @@ from handmade import each, handmade, rule, total, x, y
 from programs import CYCLES, KERNELS, RBM2, multiplied_out
 
 from identity_search.budget import Budget
-from identity_search.export.numpy import compiled
-from identity_search.model.answer import Source
-from identity_search.run.find.verification import with_digit_warnings
-from identity_search.verify import digits
+from identity_search.emit.numpy import compiled
+from identity_search.ir.answer import Source
+from identity_search.verify.answer import with_digit_warnings
+from identity_search.verify.values import digits
 
 DISTANCES = "sum(sum((X[i] - X[j])**2) for i, j in combinations(range(n), 2))"
 GAPS = "mean((K[i, j] - K[q, r]) * (L[i, j] - L[q, r]) for i, j, q, r in permutations(range(n), 4))"

@@ -8,10 +8,10 @@ from claims import claim
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.model.signature import Signature
-from identity_search.model.target import Mismatch
-from identity_search.target.function.call import perform, run_here
-from identity_search.target.function.opaque import FunctionTarget
+from identity_search.ir.signature import Signature
+from identity_search.ir.target import Mismatch
+from identity_search.verify.oracles.function.call import perform, run_here
+from identity_search.verify.oracles.function.opaque import FunctionTarget
 
 PAIRS = "(sum(x)**2 - x @ x) / 2"
 

@@ -8,13 +8,13 @@ from handmade import PROGRAMS, M, N, W, applied, band, each, handmade, rule, ste
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
-from identity_search.model.length import Length
-from identity_search.model.operations import Reduce
-from identity_search.model.target import Mismatch
-from identity_search.run.program_side import ProgramSide
-from identity_search.verify.claim import require_equal
-from identity_search.verify.comparison import ValueCheck
-from identity_search.verify.sizes import SizeChooser, ValidSizes
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Reduce
+from identity_search.ir.target import Mismatch
+from identity_search.verify.program_side import ProgramSide
+from identity_search.verify.values.claim import require_equal
+from identity_search.verify.values.comparison import ValueCheck
+from identity_search.verify.values.sizes import SizeChooser, ValidSizes
 
 
 def compared(answer, formula=None, allowance=0.002):

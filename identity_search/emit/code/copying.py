@@ -1,0 +1,85 @@
+"""The source of the routines that an export calls, with all that they in turn depend on."""
+
+import ast
+import re
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+_ROUTINES = "identity_search.emit.runtime"
+
+
+class CopiedSource(NamedTuple):
+    source: str
+    needs: frozenset[str]
+    is_import: bool = False
+
+
+def names_in(text: str) -> set[str]:
+    """The variables and functions in a line of code, without attributes and the insides of strings."""
+    return set(re.findall(r"(?<![\w.])[^\W\d]\w*", re.sub(r"\"[^\"]*\"|(?<![\w).\]])'[^']*'", "", text)))
+
+
+def copied(folder: str, code: list[str]) -> list[CopiedSource]:
+    """What these lines rely on from a folder of `emit.runtime`, in the order of its files."""
+    known = definitions(folder)
+    needed: set[str] = set()
+    waiting = set().union(*map(names_in, code))
+    while waiting := (waiting & known.keys()) - needed:
+        needed |= waiting
+        waiting = set().union(*(known[name].needs for name in waiting))
+    return [definition for name, definition in known.items() if name in needed]
+
+
+@cache
+def definitions(folder: str) -> dict[str, CopiedSource]:
+    """The files are read and not imported, so writing PyTorch code does not need PyTorch."""
+    found: dict[str, CopiedSource] = {}
+    for file in sorted((files(_ROUTINES) / folder).iterdir(), key=lambda file: file.name):
+        if file.name.endswith(".py"):
+            found |= _in_python(file.read_text(encoding="utf-8"))
+        elif file.name.endswith(".m"):
+            found |= _in_octave(file.read_text(encoding="utf-8"))
+    return found
+
+
+def _in_octave(source: str) -> dict[str, CopiedSource]:
+    functions = re.finditer(r"^function [^(]*?(\w+)\(.*?^end$", source, re.MULTILINE | re.DOTALL)
+    return {each[1]: CopiedSource(each[0], frozenset(names_in(re.sub(r"%.*", "", each[0])))) for each in functions}
+
+
+def _in_python(source: str) -> dict[str, CopiedSource]:
+    lines, found = source.splitlines(), {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                found[alias.asname or alias.name.split(".")[0]] = CopiedSource(ast.unparse(node), frozenset(), True)
+        elif isinstance(node, ast.ImportFrom) and not str(node.module).startswith(_ROUTINES):
+            for alias in node.names:
+                found[alias.name] = CopiedSource(f"from {node.module} import {alias.name}", frozenset(), True)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
+            text = _without_annotations(node, lines)
+            needs = frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
+            found[ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name] = CopiedSource(
+                text, needs
+            )
+    return found
+
+
+def _without_annotations(root: ast.stmt, lines: list[str]) -> str:
+    """They name this package's aliases. A field of a named tuple has to have one, so it gets `object`."""
+    kept = dict(enumerate(lines[root.lineno - 1 : root.end_lineno], root.lineno))
+    for node in ast.walk(root):
+        indent = " " * getattr(node, "col_offset", 0)
+        if isinstance(node, ast.FunctionDef):
+            for argument in ast.walk(node.args):
+                if isinstance(argument, ast.arg):
+                    argument.annotation = None
+            for number in range(node.lineno + 1, node.body[0].lineno):
+                del kept[number]
+            kept[node.lineno] = f"{indent}def {node.name}({ast.unparse(node.args)}):"
+        elif isinstance(node, ast.AnnAssign):
+            field = ": object" if isinstance(root, ast.ClassDef) else ""
+            value = f" = {ast.unparse(node.value)}" if node.value else ""
+            kept[node.lineno] = f"{indent}{ast.unparse(node.target)}{field}{value}"
+    return "\n".join(kept.values())

@@ -1,0 +1,251 @@
+"""What differs between the languages of exported code: a table of spellings, and the layout of arrays.
+
+A *word* has one letter for each axis of an array, as in `einsum`.
+"""
+
+import copy
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from identity_search.emit import facts
+from identity_search.emit.code.arithmetic_kinds import Role, roles_of, tie_sensitive
+from identity_search.emit.code.names import Names
+from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.validity import Domain
+from identity_search.ir.answer import Answer
+from identity_search.ir.length import Length
+from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
+from identity_search.notation.code import ATOM, SUM, Code, call, product, signed_sum
+from identity_search.ops.contraction import Rule
+from identity_search.plan.stored_entries import on_stored_entries
+
+_HEADER_WIDTH = 114
+"""With the indent and the mark of a MATLAB comment, a line has 120 characters."""
+
+
+class Template(NamedTuple):
+    text: str
+    """With `{0}` and so on for the operands, and `{one}` for the number 1."""
+    level: int = ATOM
+    operands: int = 0
+    """An operand that binds less tightly than this gets brackets."""
+
+
+class ShapeChecks(NamedTuple):
+    faults: list[str]
+    """Conditions, each of which shows that the shapes do not fit the declarations."""
+    expected: str
+    sizes: dict[str, str]
+    """For each size that is not passed, the code that reads it."""
+
+
+class Language(ABC):
+    table: Mapping[str, Template | str]
+    """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
+
+    Some only save time, and are left out unless they are here: `update`, `in_place`, `square`, `presorted`,
+    `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrowed`.
+    """
+    routines: str
+    """The folder in `emit.runtime`."""
+    takes_bare_numbers: frozenset[str]
+    """The functions to which a constant such as 0 may be passed beside an array, whose type it then takes."""
+    plain_bits: int
+    """A whole number of up to this length can multiply an array of any type."""
+    numbers: str
+    checking: str
+    """What the header says of number types, and of how to have the declared properties checked."""
+    one = Code("one")
+    """The number 1, in the type that a step computes in."""
+    keeps_ties = False
+    """Whether to divide last: at t = 90, `7 * t / 10` is 63, and `0.7 * t` is less."""
+
+    def __init__(self, answer: Answer, names: Names, speller: Speller) -> None:
+        self.answer, self.names, self.speller = answer, names, speller
+        self.domain = Domain.of(answer)
+        self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
+        self.roles, self._tie_sensitive = roles_of(self.roots), tie_sensitive(self.roots)
+        read = {tree.input: role for tree, role in self.roles.items()}
+        inputs = enumerate(answer.signature.inputs)
+        self.input_roles = ["number" if each.sparse else read.get(at, "number") for at, each in inputs]
+        self.declared = dict(zip(names.inputs, answer.signature.inputs, strict=True))
+        """Each input, by its name in the code."""
+        self.passed_sizes = [names.dims[dim] for _, dim in answer.signature.integers]
+        self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
+
+    def for_step(self, step: Tree) -> Self:
+        """A step that is only compared computes in the precision of the keys, and not in that of the weights."""
+        if step not in self._tie_sensitive:
+            return self
+        language = copy.copy(self)
+        language.keeps_ties = True
+        language.one = Code("key_one") if self.roles[step] != "number" and self.inputs("key") else self.one
+        return language
+
+    def header(self) -> list[str]:
+        """Lines of printable text. The caller still has to make a comment or a string of them."""
+        source = self.answer.source
+        target = source.text if source.kind == "formula" else f"the Python function {source.text}"
+        growth = "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised"
+        rows = [
+            ("Target", target + f", at k = {source.k}" * (source.k is not None)),
+            ("Renamed", ", ".join(f"{name} is {new} here" for name, new in self.names.renamed.items())),
+            *facts.facts(self.answer),
+            ("Checks", f"the declared properties are checked only {self.checking}" * bool(self.requirements())),
+            ("Numbers", self.numbers),
+            ("Range", growth * self.domain.grows),
+        ]
+        lines = ["A fast form, written by identity-search.", ""]
+        for label, text in rows:
+            opening, indent = f"{label}:".ljust(13), " " * 13
+            lines += textwrap.wrap(
+                facts.one_line(text), _HEADER_WIDTH, initial_indent=opening, subsequent_indent=indent
+            )
+        return lines
+
+    def spell(self, function: str, *operands: Code | str | int) -> Code:
+        form = self.table.get(function, function)
+        if isinstance(form, str):
+            return call(form, *operands)
+        texts = [each.at(form.operands) if isinstance(each, Code) else each for each in operands]
+        return Code(form.text.format(*texts, one=self.one.text), form.level)
+
+    def inputs(self, *roles: Role) -> list[str]:
+        return [name for name, role in zip(self.names.inputs, self.input_roles, strict=True) if role in roles]
+
+    def real_inputs(self) -> list[tuple[str, str]]:
+        """Those that must be refused if they are complex, each with the routine that does so."""
+        real = [name for name, each in self.declared.items() if self.assumes_real and not each.complex]
+        return [(name, "sparse_" * self.declared[name].sparse + "require_real") for name in real]
+
+    def sparse_inputs(self) -> list[str]:
+        return [name for name, each in self.declared.items() if each.sparse]
+
+    def dense_requirements(self) -> list[Code]:
+        """A call for each matrix that is not declared sparse, which fails if it is."""
+        declarations = dict(zip(self.names.arguments, self.answer.signature.declarations, strict=True))
+        dense = [name for name, each in self.declared.items() if len(each.shape) == 2 and not each.sparse]
+        return [call("require_dense", name, f"'{declarations[name]} sparse'") for name in dense]
+
+    def requirements(self) -> list[Code]:
+        """A call for each declared property, which fails if the input lacks it."""
+        return [
+            call("sparse_" * each.sparse + "require_property", name, f"'{name}'", f"'{word}'")
+            for name, each in self.declared.items()
+            for word in each.properties
+            if word in facts.ASSUMPTIONS
+        ]
+
+    def shape_checks(self) -> ShapeChecks:
+        signature, dims = self.answer.signature, self.names.dims
+        faults = [self.rank_fault(name, len(each.shape)) for name, each in self.declared.items()]
+        first = {name: name for name in self.passed_sizes}
+        for name, each in self.declared.items():
+            for axis, dim in enumerate(each.shape):
+                if first.setdefault(dims[dim], length := self.axis_length(name, axis)) != length:
+                    faults.append(self.spell("unequal", length, first[dims[dim]]).text)
+        arrays = [each.name + signature.brackets(each.shape) for each in signature.inputs]
+        expected = ", ".join(signature.as_arguments(arrays, [f"{name} integer" for name in signature.dims]))
+        return ShapeChecks(faults, expected, {name: first[name] for name in dims if name not in self.passed_sizes})
+
+    def size_checks(self) -> tuple[list[str], str]:
+        """Conditions, each of which puts the sizes outside the domain; and the domain, for a message."""
+        bounds = [*zip(self.names.dims, self.domain.minimum, strict=True)]
+        bounds += [(self.length(length).text, 0) for length in self.domain.conditions]
+        poles = [self.speller.vocabulary.polynomial(pole).text for pole in self.domain.poles]
+        faults = [f"{size} < {low}" for size, low in bounds] + [f"{pole} == 0" for pole in poles]
+        return faults, ", ".join([f"{size} >= {low}" for size, low in bounds] + [f"{pole} != 0" for pole in poles])
+
+    def weight(self, weight: Weight) -> Spelled:
+        return self.speller.weight(weight)
+
+    def scaled(self, value: Code, weight: Spelled) -> Code:
+        """Times the weight, but for its sign."""
+        (_, top, bottom), *others = weight.ratios
+        if others or weight.bits > self.plain_bits:
+            ratios = [(sign, up if low == UNIT else self.spell("ratio", up, low)) for sign, up, low in weight.ratios]
+            return call("times_weight", value, signed_sum(ratios))
+        if top != UNIT and (bottom == UNIT or self.keeps_ties):
+            value, top = product(top, "*", value), UNIT
+        return value if bottom == UNIT else self.times_ratio(value, top, bottom)
+
+    def length(self, length: Length) -> Code:
+        text = length.spelled(tuple(self.names.dims))
+        return Code(text, ATOM if text.isidentifier() or text.isdigit() else SUM)
+
+    def extent(self, dim: int) -> Code:
+        length = Length.of(dim)
+        return self.length(length) if self.is_never_negative(length) else call("max", 0, self.length(length))
+
+    def is_never_negative(self, length: Length) -> bool:
+        """At the sizes that the code accepts."""
+        rests = [length - known for known in (Length(), *self.domain.conditions)]
+        return any(min(rest.slopes, default=0) >= 0 and rest.at(self.domain.minimum) >= 0 for rest in rests)
+
+    @abstractmethod
+    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
+        """A view that broadcasts against an array whose word is `target`; `in_full`, it has as many axes."""
+
+    @abstractmethod
+    def paged(self, batch: str, core: str) -> str:
+        """The word of a stack of matrices."""
+
+    @abstractmethod
+    def listed(self, names: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def shape(self, extents: Sequence[Code]) -> str: ...
+
+    @abstractmethod
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code: ...
+
+    @abstractmethod
+    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+        """One entry along the axis, which is dropped."""
+
+    @abstractmethod
+    def bare(self, weight: Spelled) -> Code | None:
+        """The weight but for its sign, if it can be added to an array as it stands."""
+
+    @abstractmethod
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        """Both are whole numbers of `plain_bits` at most."""
+
+    @abstractmethod
+    def rank_fault(self, name: str, rank: int) -> str:
+        """The condition that an input does not have this many axes."""
+
+    @abstractmethod
+    def axis_length(self, name: str, axis: int) -> str:
+        """Of an input, as it was passed."""
+
+    @abstractmethod
+    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
+        """Diagonals where the word has a letter twice, and sums over the letters that the result lacks."""
+
+    @abstractmethod
+    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        """No operand has a letter twice, and both have every summed letter, of which there is at least one."""
+
+
+def groups_of(rule: Rule) -> tuple[str, str, str, str]:
+    """The letters of a product by role: in both operands and kept, left only, summed, right only."""
+    left, right = rule.operands
+    batch = "".join(letter for letter in rule.result if letter in left and letter in right)
+    rows, columns = ("".join(x for x in word if x in rule.result and x not in batch) for word in (left, right))
+    return batch, rows, rule.summed, columns
+
+
+def within(word: str, letters: str) -> str:
+    return "".join(letter for letter in dict.fromkeys(word) if letter in letters)
+
+
+def without(word: str, letters: str) -> str:
+    return "".join(letter for letter in dict.fromkeys(word) if letter not in letters)
+
+
+def infix(symbol: str, level: int, operands: int) -> Template:
+    return Template(f"{{0}} {symbol} {{1}}", level, operands)

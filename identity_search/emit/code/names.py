@@ -1,0 +1,99 @@
+"""Names for inputs, sizes and intermediate results that collide with nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.operations import Entrywise, Raised, Reduce
+from identity_search.ir.relations import Ranking, Sorted
+from identity_search.ir.tree import Tree
+
+LONGEST_DESCRIPTION = 14
+
+
+class Names:
+    def __init__(self, answer: Answer, reserved: Iterable[str], spell: Callable[[str], str] = str) -> None:
+        """`spell` makes a declared name legal in the language. Declared names are kept wherever they can be."""
+        signature = answer.signature
+        self.results = [f"result{at + 1}" for at in range(len(answer.others) + 1)] if answer.others else ["result"]
+        self._taken = {*reserved, *self.results}
+        declared = [*(each.name for each in signature.inputs), *signature.dims]
+        kept = {name for name in declared if spell(name) == name and name not in self._taken}
+        self._taken |= kept
+        own = {name: name if name in kept else self.claim(spell(name)) for name in declared}
+        self.inputs = [own[each.name] for each in signature.inputs]
+        self.dims = [own[name] for name in signature.dims]
+        self.arguments = signature.as_arguments(self.inputs, self.dims)
+        self.renamed = {name: new for name, new in own.items() if new != name}
+        self._descriptions: dict[Tree, str | None] = {}
+        self._powers: dict[Tree, tuple[Tree, int]] = {}
+        self._counts: Counter[str] = Counter()
+
+    def claim(self, wanted: str) -> str:
+        while wanted in self._taken:
+            wanted += "_"
+        self._taken.add(wanted)
+        return wanted
+
+    def note(self, step: Tree) -> None:
+        """Call for every step in order: a step is described in the words for its operands."""
+        base, exponent = _as_power(step, self._powers)
+        self._powers[step] = (base, exponent) if base.shape == step.shape else (step, 1)
+        words = [self._descriptions[operand] for operand in ((base,) if exponent > 1 else step.children)]
+        text = None
+        if step.input is not None:
+            text = self.inputs[step.input]
+        elif words and all(words) and (exponent == 1 or str(words[0]).isalpha()):
+            text = _described(step, [f"{word}{exponent if exponent > 1 else ''}" for word in words])
+        self._descriptions[step] = text if text and len(text) <= LONGEST_DESCRIPTION else None
+
+    def note_as(self, step: Tree, other: Tree) -> None:
+        """For the result of a loop, which stays in the variable of a step of its body."""
+        self._powers[step], self._descriptions[step] = (step, 1), self._descriptions[other]
+
+    def of(self, step: Tree) -> str:
+        """What the step is, as in `rows_A2`, if that is short; otherwise its kind and a number."""
+        name = self._descriptions[step]
+        name = self.numbered(step) if name is None or name in self._taken else self.claim(name)
+        self._descriptions[step] = name
+        return name
+
+    def numbered(self, step: Tree) -> str:
+        kind = "relation" if step.entries == "relation" else "svMT"[min(len(step.shape), 3)]
+        while (name := f"{kind}{self._counts[kind] + 1}") in self._taken:
+            self._counts[kind] += 1
+        return self.claim(name)
+
+
+def _described(step: Tree, words: list[str]) -> str | None:
+    operation, rule = step.operation, step.rule
+    if isinstance(operation, Raised):
+        return words[0]
+    if isinstance(operation, Ranking | Sorted):
+        return f"{'order' if isinstance(operation, Ranking) else 'sorted'}_{words[0]}"
+    if isinstance(operation, Reduce) or (isinstance(operation, Entrywise) and operation.function in ELEMENTARY):
+        return "_".join([operation.function, *words])
+    if not rule or rule.where:
+        return None
+    first, last, result = rule.operands[0], rule.operands[-1], rule.result
+    if len(words) == 1 and first == "ii":
+        return f"{'diag' if result else 'trace'}_{words[0]}"
+    if first == last:
+        prefix = "" if result == first else {"": "sum_", "i": "rows_", "j": "cols_"}.get(result)
+        return None if prefix is None or "_" in "".join(words) else prefix + "_".join(words)
+    if len(rule.summed) == 1 and len(first) == len(last) == len(result) == 2 and "".join(words).isalpha():
+        return words[0] + "t" * (first[0] == rule.summed) + words[1] + "t" * (last[1] == rule.summed)
+    return None
+
+
+def _as_power(step: Tree, powers: dict[Tree, tuple[Tree, int]]) -> tuple[Tree, int]:
+    """The step as an elementwise power of another, given the same for its operands."""
+    if isinstance(step.operation, Raised):
+        base, exponent = powers[step.children[0]]
+        return base, exponent * step.operation.exponent
+    if step.rule and len(step.children) == 2 and len(set(step.rule.operands)) == 1:
+        (base, low), (other, high) = (powers[operand] for operand in step.children)
+        if base is other:
+            return base, low + high
+    return step, 1

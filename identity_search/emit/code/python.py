@@ -1,0 +1,204 @@
+"""The spelling that NumPy and PyTorch share."""
+
+import keyword
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from identity_search.emit.code.copying import copied, definitions
+from identity_search.emit.code.language import Language, Template, groups_of, infix, within
+from identity_search.emit.code.names import Names
+from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.code.writer import Writer
+from identity_search.ir.answer import Answer
+from identity_search.ir.length import Length
+from identity_search.notation.code import ATOM, COMPARISON, MATRIX_PRODUCT, POWER, PRODUCT, SUM, Code, call, product
+from identity_search.ops.contraction import Rule
+
+_RESERVED = "fast check whole dtype one key_one max map tuple int range ValueError _ __debug__"
+
+SHARED_TABLE: dict[str, Template | str] = {
+    "assign": Template("{0} = {1}"),
+    "release": Template("del {0}"),
+    "loop": Template("for _ in range({0}):"),
+    "lag": Template("({0}, {1}, {2}, {3}, {4})"),
+    "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
+    "without_core": Template("{0}", ATOM, ATOM),
+    "length_along": Template("{0}.shape[{1}]", ATOM, ATOM),
+    "plain_power": Template("{0}**{1}", POWER, ATOM),
+    "power": Template("{0}**{1}", POWER, ATOM),
+    "add": infix("+", SUM, SUM),
+    "matmul": infix("@", MATRIX_PRODUCT, POWER),
+    "mod": infix("%", SUM, POWER),
+    "floordiv": infix("//", SUM, POWER),
+    "divide": infix("/", PRODUCT, POWER),
+    "less": infix("<", COMPARISON, SUM),
+    "at_most": infix("<=", COMPARISON, SUM),
+    "equal": infix("==", COMPARISON, SUM),
+    "unequal": infix("!=", COMPARISON, SUM),
+    "and": infix("&", COMPARISON, POWER),
+    "or": infix("|", COMPARISON, POWER),
+    "number": Template("to_numbers({0}, {one})"),
+    "factorial": Template("factorials({0}, {one})"),
+    "imaginary_unit": Template("{one} * 1j", PRODUCT),
+}
+
+
+class Python(Language):
+    module: str
+    permute: str
+    checking = "with check=True"
+
+    def __init__(self, answer: Answer) -> None:
+        names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
+        super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
+
+    def source(self) -> str:
+        body = Writer(self).body()
+        lines = [*self._converted(), *self._checks(), "", *self.prepared(body), self.closing()]
+        function = [
+            f"def fast({', '.join(self.names.arguments)}, *, check=False):",
+            *(f"    {line}" if line else "" for line in lines),
+        ]
+        text = "\n".join(self.header()).replace("\\", "\\\\").replace('"', '\\"')
+        needed = copied(self.routines, function)
+        imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))
+        top = f'"""{text}\n"""\n\n' + "\n".join(imports)
+        return "\n\n\n".join([top, "\n".join(function), *(each.source for each in needed if not each.is_import)]) + "\n"
+
+    @abstractmethod
+    def conversion(self) -> list[str]:
+        """Statements that turn the inputs into arrays, and set `one`."""
+
+    @abstractmethod
+    def closing(self) -> str:
+        """The return statement."""
+
+    @abstractmethod
+    def prepared(self, body: list[str]) -> list[str]:
+        """The body, with what it needs around it."""
+
+    def _converted(self) -> list[str]:
+        """The values of a sparse input are converted like any array."""
+        before, after = [each.text for each in self.dense_requirements()], []
+        for name in self.sparse_inputs():
+            stored = self.names.claim(f"stored_{name}")
+            before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
+            after.append(f"{name} = sparse_typed({stored}, {name})")
+        return [*before, *self.conversion(), *after]
+
+    def _checks(self) -> list[str]:
+        names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
+        lines = [f'{name} = as_size({name}, "{name}")' for name in self.passed_sizes]
+        got = ", ".join(f"{{{name}.shape}}" for name in names.inputs)
+        lines += _refusal(
+            shapes.faults, f"expected {shapes.expected}, but got the shape{'s' * (len(names.inputs) > 1)} {got}"
+        )
+        if shapes.sizes:
+            lines.append(f"{', '.join(shapes.sizes)} = {', '.join(shapes.sizes.values())}")
+        sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
+        lines += _refusal(faults, f"this identity holds for {valid}, but {sizes}")
+        lines += [f'{name} = {routine}({name}, "{name}")' for name, routine in self.real_inputs()]
+        if required := self.requirements():
+            lines += ["if check:", *(f"    {each.text}" for each in required)]
+        return lines
+
+    def spell(self, function: str, *operands: Code | str | int) -> Code:
+        if function in ("multiply", "scalar_multiply"):
+            left, right = (each for each in operands if isinstance(each, Code))
+            return product(left, "*", right)
+        return super().spell(function, *operands)
+
+    def rank_fault(self, name: str, rank: int) -> str:
+        return f"{name}.ndim != {rank}"
+
+    def axis_length(self, name: str, axis: int) -> str:
+        return f"{name}.shape[{axis}]"
+
+    def listed(self, names: Sequence[str]) -> str:
+        return ", ".join(names)
+
+    def paged(self, batch: str, core: str) -> str:
+        return batch + core
+
+    def shape(self, extents: Sequence[Code]) -> str:
+        return f"({', '.join(each.text for each in extents)}{',' * (len(extents) == 1)})"
+
+    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
+        order = [word.index(letter) for letter in target if letter in word]
+        if order == [1, 0] and value.text.endswith(".T") and value.level == ATOM:
+            value = Code(value.text.removesuffix(".T"))
+        elif order != sorted(order):
+            is_last_pair = order[:-2] == list(range(len(order) - 2))
+            value = value.then(".T" if len(order) == 2 else ".mT" if is_last_pair else f".{self.permute}{tuple(order)}")
+        index = [":" if letter in word else "None" for letter in target]
+        if not in_full:
+            index = index[index.index(":") :] if word else []  # broadcasting supplies the leading axes
+        elif not word:
+            value = self.spell("scalar_array", value)
+        return value.then(f"[{', '.join(index)}]") if "None" in index else value
+
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        before, first = ":, " * axis, self.length(start).text if start or step < 0 else ""
+        if step == 1 and self.is_never_negative(Length.of(dim)):
+            return value.then(f"[{before}{first}:{self.length(start + Length.of(dim)).text}]")
+        return value.then(f"[{before}{first}:{f':{step}' * (step != 1)}][{before}:{self.extent(dim).text}]")
+
+    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+        return value.then(f"[{':, ' * axis}{self.length(place).text}]")
+
+    def bare(self, weight: Spelled) -> Code | None:
+        (_, top, bottom), *others = weight.ratios
+        return top if not others and bottom == UNIT and weight.bits <= self.plain_bits else None
+
+    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(word) == 2 and word[0] == word[1]:
+            return value.then(".diagonal()" if result else ".diagonal().sum()")
+        if len(set(word)) < len(word):
+            return self.einsum([word], result, [value])
+        axes = tuple(axis for axis, letter in enumerate(word) if letter not in result)
+        value = (
+            self.spell("sum_over", value, str(axes[0] if len(axes) == 1 else axes)) if result else value.then(".sum()")
+        )
+        return self.arranged(value, within(word, result), result)
+
+    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        batch, rows, summed, columns = groups_of(rule)
+        first, second = rule.operands
+        if not rule.result and len(first) > 1:
+            return call("inner_product", left, self.arranged(right, second, first))
+        if not (rows and columns) and (batch or len(summed) > 1):
+            return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
+        if rows and columns and rule.result.index(columns[0]) < rule.result.index(rows[0]):
+            return self.contracted(Rule((second, first), rule.result), right, left, extent)  # stored as it is read
+        if not batch and max(len(rows), len(columns)) > 1:
+            operands = self.arranged(left, first, rows + summed), self.arranged(right, second, summed + columns)
+            return self.arranged(self.spell("tensor_product", *operands, len(summed)), rows + columns, rule.result)
+        rows, columns = within(first, rows), within(second, columns)
+
+        def matrices(value: Code, word: str, *groups: str) -> Code:
+            value = self.arranged(value, word, batch + "".join(groups))
+            if all(len(group) < 2 for group in groups):
+                return value
+            merged = [
+                reduce(lambda a, b: product(a, "*", b), map(extent, group)) for group in (*batch, *groups) if group
+            ]
+            return self.spell("reshaped", value, self.shape(merged))
+
+        value = self.spell("matmul", matrices(left, first, rows, summed), matrices(right, second, summed, columns))
+        word = batch + rows + columns
+        if max(len(rows), len(columns)) > 1:
+            value = self.spell("reshaped", value, self.shape([extent(letter) for letter in word]))
+        return self.arranged(value, word, rule.result)
+
+    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        return call(f"{self.module}.einsum", f'"{",".join(words)}->{result}"', *operands)
+
+
+def _refusal(faults: list[str], message: str) -> list[str]:
+    if not faults:
+        return []
+    condition = [f"if {' or '.join(faults)}:"]
+    if len(condition[0]) > 110:
+        condition = ["if (", f"    {faults[0]}", *(f"    or {fault}" for fault in faults[1:]), "):"]
+    return [*condition, f'    raise ValueError(f"{message}")']

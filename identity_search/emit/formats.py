@@ -1,0 +1,37 @@
+"""The text formats by name. Each is a module with `render(answer)`, loaded only when it is asked for."""
+
+import math
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from identity_search.errors import BadInput
+
+if TYPE_CHECKING:
+    from identity_search.ir.answer import Answer
+
+PROSE = ("text", "latex")
+CODE = ("sympy", "numpy", "torch", "matlab")
+FORMATS = (*PROSE, "json", *CODE)
+PICTURES = ("svg", "png")
+WIDTHS: dict[object, float] = {"page": 330, "column": 200}
+"""Of LaTeX. They fit the standard classes at 10 to 12 pt, and a column of a two-column paper at 10 or 11 pt."""
+NARROWEST = 150
+
+
+def render(answer: "Answer", form: str, width: float | str | None = None) -> str:
+    """`width` is for LaTeX only."""
+    options = {} if width is None else {"width": width}
+    module = "identity_search.store.result_file" if form == "json" else f"{__package__}.{form}"
+    return str(import_module(module).render(answer, **options)).rstrip("\n") + "\n"
+
+
+def line_width(width: float | str) -> float:
+    """In points at a 10 pt font."""
+    with suppress(ValueError, TypeError):
+        points = WIDTHS[width] if width in WIDTHS else float(str(width).removesuffix("pt"))
+        if NARROWEST <= points < math.inf:
+            return points
+    raise BadInput(
+        f"the width must be {', '.join(map(str, WIDTHS))}, or a number of points from {NARROWEST} on, not {width!r}"
+    )

@@ -1,0 +1,225 @@
+"""A MATLAB function file, `fast.m`, which also runs in Octave. Vectors are columns."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from identity_search.emit.code.copying import copied, definitions
+from identity_search.emit.code.language import Language, Template, groups_of, infix
+from identity_search.emit.code.names import Names
+from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.code.writer import Writer
+from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.length import Length
+from identity_search.ir.operations import COMPARISONS
+from identity_search.notation.code import ATOM, COMPARISON, MATRIX_PRODUCT, POWER, PRODUCT, SUM, Code, call, product
+from identity_search.ops.contraction import LETTERS, Rule
+
+_LONGEST_NAME = 56
+_RESERVED = """
+    break case catch classdef continue do else elseif end end_try_catch end_unwind_protect endarguments endclassdef
+    endenumeration endevents endfor endfunction endif endmethods endparfor endproperties endspmd endswitch endwhile
+    for function global if otherwise parfor persistent return spmd switch try until unwind_protect
+    unwind_protect_cleanup while arguments enumeration events methods properties varargin varargout nargin nargout ans
+    fast one key_one check pass clear diag double error factorial full isscalar isvector max min mod
+    ndims numel permute reshape size sum trace tril triu Inf
+"""
+_SIGNS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "~="}
+_INVERSES = {name: name.replace("arc", "a") for name in ELEMENTARY if name.startswith("arc")}
+
+_TABLE: dict[str, Template | str] = {
+    **_INVERSES,
+    **{name: infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
+    **{
+        f"numbers_{name}": Template(f"not_nan({{0}}) {sign} not_nan({{1}})", COMPARISON)
+        for name, sign in _SIGNS.items()
+    },
+    "assign": Template("{0} = {1};"),
+    "release": Template("clear {0}"),
+    "loop": Template("for pass = 1:{0}\nend"),
+    "lag": Template("[{0}, {1}, {2}, {3}, {4}]"),
+    "pi": Template("pi * {one}", PRODUCT),
+    "imaginary_unit": Template("1i * {one}", PRODUCT),
+    **{name: Template(f"real_valued(@{name}, {{0}})") for name in ("sqrt", "log", "log2", "log10", "log1p")},
+    **{
+        name: Template(f"real_valued(@{_INVERSES[name]}, {{0}})") for name in ("arcsin", "arccos", "arccosh", "arctanh")
+    },
+    "cbrt": "cube_root",
+    "maximum": "larger",
+    "minimum": "smaller",
+    **dict.fromkeys(("raised", "plain_power", "whole_power"), Template("{0}.^{1}", POWER, ATOM)),
+    "power": Template("real_valued(@power, {0}, {1})"),
+    "add": infix("+", SUM, SUM),
+    "multiply": infix(".*", PRODUCT, POWER),
+    "scalar_multiply": infix("*", PRODUCT, POWER),
+    "divide": infix("./", PRODUCT, POWER),
+    "floordiv": Template("floor({0} ./ {1})", ATOM, POWER),
+    "and": infix("&", COMPARISON, POWER),
+    "or": infix("|", COMPARISON, POWER),
+    "not": Template("~{0}", COMPARISON, ATOM),
+    "factorial": Template("{one} * factorial(max({0}, 0))", PRODUCT),
+    "number": Template("{one} * {0}", PRODUCT, POWER),
+    "whole": "double",
+    "one_whole": Template("{0}", ATOM, ATOM),
+    "positions": Template("(0:{0} - 1).'", POWER),
+    "where": "chosen",
+    "where_scalars": "chosen",
+    "where_constant": "chosen",
+    "ramp": Template("({0}:{2}:{1} - ({2})).'", POWER),
+    "fraction": Template("{0} / {1}", PRODUCT),
+    "ratio": infix("/", PRODUCT, POWER),
+    "repeated": "repeated_to",
+    "length_along": Template("size({0}, {1} + 1)"),
+    "reshaped": "reshape",
+    "diagonal_matrix": Template("full(diag({0}))"),  # Octave's own diagonal type does not broadcast
+    "copy": Template("{0}"),
+    "scalar_copy": Template("{0}"),
+}
+
+
+def render(answer: Answer) -> str:
+    return Matlab(answer).source()
+
+
+def _spelled(name: str) -> str:
+    """A name of ASCII letters, digits and underscores that begins with a letter: α becomes alpha."""
+
+    def in_ascii(letter: re.Match[str]) -> str:
+        plain = unicodedata.normalize("NFKD", letter[0])[0]
+        word = plain if plain.isascii() else unicodedata.name(plain, "u").split()[-1].lower().replace("lamda", "lambda")
+        return re.sub(r"\W", "", word.capitalize() if letter[0].isupper() else word)
+
+    name = re.sub(r"[^\x00-\x7f]", in_ascii, name)
+    return (name if name[:1].isalpha() else f"x{name}")[:_LONGEST_NAME]
+
+
+class Matlab(Language):
+    table, routines, plain_bits = _TABLE, "octave", 1000
+    numbers = "single and double keep their type; integers and logicals become double. Save this file as fast.m"
+    checking = "if a last argument, check, is true"
+    takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "power", "maximum", "minimum"})
+
+    def __init__(self, answer: Answer) -> None:
+        reserved = [*_RESERVED.split(), *definitions(self.routines), *ELEMENTARY, *_INVERSES.values(), "power"]
+        names = Names(answer, reserved, _spelled)
+        super().__init__(answer, names, Speller(names.dims, "^", "factorial", "Inf"))
+
+    def source(self) -> str:
+        names, code = self.names, [*self._checks(), "", *Writer(self).body()]
+        comment = [f"% {line}".rstrip() for line in self.header()]
+        lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
+        results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
+        function = f"function {results} = fast({', '.join(names.arguments)}, check)\n{lines}\nend"
+        return "\n\n".join([function, *(each.source for each in copied(self.routines, code))]) + "\n"
+
+    def _checks(self) -> list[str]:
+        names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
+        lines = [f"{each.text};" for each in self.dense_requirements()]
+        lines += [f"{name} = floating({name});" for name in self.inputs("number", "key")]
+        lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
+        lines += [f"one = unit_of({', '.join(self.inputs('number'))});", *["key_one = 1;"] * bool(self.inputs("key"))]
+        lines += _refusal(shapes.faults, "shape", f"the shapes do not fit {shapes.expected}")
+        lines += [f"{name} = {length};" for name, length in shapes.sizes.items()]
+        lines += [f"{name} = {name}(:);" for name, each in self.declared.items() if len(each.shape) == 1]
+        lines += _refusal(faults, "size", f"this identity holds only for {valid}")
+        lines += [f"{routine}({name}, '{name}');" for name, routine in self.real_inputs()]
+        if required := self.requirements():
+            lines += [
+                f"if nargin > {len(names.arguments)} && check",
+                *(f"    {each.text};" for each in required),
+                "end",
+            ]
+        return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
+
+    def rank_fault(self, name: str, rank: int) -> str:
+        return f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})"
+
+    def axis_length(self, name: str, axis: int) -> str:
+        return f"size({name}, {axis + 1})" if len(self.declared[name].shape) > 1 else f"numel({name})"
+
+    def listed(self, names: Sequence[str]) -> str:
+        return " ".join(names)
+
+    def paged(self, batch: str, core: str) -> str:
+        return core + batch
+
+    def shape(self, extents: Sequence[Code]) -> str:
+        return f"[{', '.join([each.text for each in extents] + ['1'] * (len(extents) == 1))}]"
+
+    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
+        """A letter that the target lacks must stand for an axis of length 1."""
+        if not set(word) & set(target):
+            return value
+        count = max(len(word), len(target), 2)
+        spare = iter(axis for axis in range(count) if axis >= len(word) or word[axis] not in target)
+        order = [word.index(letter) if letter in word else next(spare) for letter in target]
+        order += spare
+        if order == sorted(order):
+            return value
+        return (
+            Code(f"{value.at(POWER)}.'", POWER)
+            if count == 2
+            else call("permute", value, f"[{' '.join(str(a + 1) for a in order)}]")
+        )
+
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        last = start + (Length.of(dim) - 1) * step + 1
+        stride = f":{step}" * (step != 1)
+        if not step:
+            return call(
+                "along", value, axis + 1, f"repeated_to({self.length(start + 1).text}, [{self.extent(dim).text}, 1])"
+            )
+        return call("along", value, axis + 1, f"{self.length(start + 1).text}{stride}:{self.length(last).text}")
+
+    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+        value = call("along", value, axis + 1, self.length(place + 1))
+        letters = LETTERS[: len(word)]
+        return self.arranged(value, letters, letters.replace(letters[axis], ""))
+
+    def bare(self, weight: Spelled) -> Code | None:
+        (_, top, bottom), *others = weight.ratios
+        return None if others or weight.bits > self.plain_bits else top if bottom == UNIT else product(top, "/", bottom)
+
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        return product(value if top == UNIT else product(top, "*", value), "/", bottom)
+
+    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(word) == 2 and word[0] == word[1]:
+            return call("reshape", call("diag", value), "[]", 1) if result else call("sum", call("diag", value))
+        axes = "".join(x if word.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(word))
+        for letter, own in zip(word, axes, strict=True):
+            if own != letter:
+                ramps = (self.arranged(self.spell("positions", extent(letter)), each, axes) for each in (letter, own))
+                value = call("chosen", self.spell("equal", *ramps), value, 0)
+        for axis, letter in enumerate(axes, 1):
+            if letter not in result:
+                value = call("sum", value, axis)
+        return self.arranged(value, axes, result)
+
+    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        batch, rows, summed, columns = groups_of(rule)
+        (first, second), result = rule.operands, rule.result
+        if not (rows and columns) and (batch or len(summed) > 1):
+            word = max(first, second, key=len)
+            both = product(self.arranged(left, first, word), ".*", self.arranged(right, second, word))
+            return self.reduced(both, word, result, extent)
+        if not rows and columns:  # a column comes out with no further transpose
+            left, right, first, second, rows, columns = right, left, second, first, columns, rows
+
+        def matrices(value: Code, word: str, *groups: str) -> Code:
+            if not batch and all(len(group) < 2 for group in groups):
+                return self.arranged(value, word, "".join(group or "." for group in groups))
+            extents = [" * ".join(extent(x).at(ATOM) for x in group) or "1" for group in (*groups, batch)]
+            return call("reshape", self.arranged(value, word, "".join(groups) + batch), *extents[: 2 + bool(batch)])
+
+        left, right = matrices(left, first, rows, summed), matrices(right, second, summed, columns)
+        value = call("pages", left, right) if batch else product(left, "*", right, MATRIX_PRODUCT)
+        word = rows + columns + batch
+        if max(len(rows), len(columns), len(batch)) > 1:
+            value = call("reshape", value, *map(extent, word))
+        return self.arranged(value, word, result)
+
+
+def _refusal(faults: list[str], kind: str, message: str) -> list[str]:
+    return [f"if {' || '.join(faults)}", f"    error('fast:{kind}', '{message}');", "end"] if faults else []

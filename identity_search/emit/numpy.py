@@ -1,0 +1,148 @@
+"""A standalone NumPy module with one function, `fast`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from identity_search.emit import formats
+from identity_search.emit.code.arithmetic_kinds import (
+    degree_of_keys,
+    is_rational,
+    is_slow_if_exact,
+    takes_local_moments,
+)
+from identity_search.emit.code.language import Template, groups_of
+from identity_search.emit.code.python import SHARED_TABLE, Python
+from identity_search.emit.code.spelling import UNIT
+from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.operations import COMPARISONS, Entrywise
+from identity_search.ir.relations import Band, Chunked
+from identity_search.ir.tree import Tree
+from identity_search.notation.code import ATOM, POWER, PRODUCT, Code, product
+
+_TABLE: dict[str, Template | str] = {
+    **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
+    **SHARED_TABLE,
+    "pi": Template("np.pi * {one}", PRODUCT),
+    "sparse_input": Template("sparse_input({0}, is_binary={1})"),
+    "real": "real_part",
+    "imag": "imaginary_part",
+    "not": "np.logical_not",
+    "numbers_less": Template("compared(np.less, {0}, {1})"),
+    "numbers_at_most": Template("compared(np.less_equal, {0}, {1})"),
+    "numbers_equal": Template("compared(np.equal, {0}, {1})"),
+    "numbers_unequal": Template("compared(np.not_equal, {0}, {1})"),
+    "where_scalars": "chosen",
+    "whole": Template("np.asarray({0}, int)"),
+    "one_whole": "np.int64",
+    "positions": "np.arange",
+    "ramp": "np.arange",
+    "presorted": "presorted",
+    "square": Template("{0}**2", POWER, ATOM),
+    "in_place": Template("in_place(np.{0}, {1})"),
+    "short_axis_first": "short_axis_first",
+    "clip": "np.clip",
+    "count": "np.count_nonzero",
+    "cyclic_slice": "cyclic_slice",
+    "identity": Template("identity_matrix({0}, {one})"),
+    "narrowed": "narrowed",
+    "where_constant": "kept_where",
+    "update": Template("{0} {1}= {2}"),
+    "fraction": "Fraction",
+    "ratio": "Fraction",
+    "repeated": "repeated_to",
+    "diagonal_matrix": "np.diag",
+    "matrix_log_abs_det": "matrix_log_abs_det",
+    "copy": Template("{0}.copy()", ATOM, ATOM),
+    "scalar_copy": Template("np.copy({0})[()]"),
+}
+
+
+class NumPy(Python):
+    module, routines, permute, plain_bits = "np", "arrays", "transpose", 126
+    takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "maximum", "minimum"})
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer)
+        self._is_exact = all(map(is_rational, self.roles))
+        is_widened = takes_local_moments(self.roots) and self.inputs("number") and not self.sparse_inputs()
+        self._is_single = self.names.claim("is_single") if is_widened else None
+        """The variable that tells whether float32 inputs were widened, if the program does that."""
+        self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
+        exact = "are exact, and slower" if self._is_exact else "become float64"
+        self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
+
+    def conversion(self) -> list[str]:
+        numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
+        lines = [f"{name} = as_label({name})" for name in compared]
+        if numbers:
+            lines.append(f"[{numbers}], one, whole = as_numbers({numbers}{', exact=False' * (not self._is_exact)})")
+        elif self._is_exact:
+            is_slow = any(is_slow_if_exact(tree) for tree, role in self.roles.items() if role == "number")
+            lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not is_slow})")
+        else:
+            lines.append("one = np.float64(1)")
+        if keys := ", ".join(self.inputs("key")):
+            lines.append(f"[{keys}], key_one = as_keys([{keys}], {degree_of_keys(self.roles)}, one)")
+        if self._is_single:
+            lines.append(f"if {self._is_single} := type(one) is np.float32:  # local sums need more digits")
+            lines.append(f"    [{numbers}], one = map(as_double, [{numbers}]), np.float64(1)")
+        return lines
+
+    def prepared(self, body: list[str]) -> list[str]:
+        if any(map(_discards, self.roles)):
+            quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
+            body = [quiet, *(f"    {line}" for line in body)]
+        if self._is_single:
+            body = [
+                *body,
+                f"if {self._is_single}:",
+                *(f"    {name} = as_single({name})" for name in self.names.results),
+            ]
+        dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
+        matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
+        if matrices and self._is_exact and any(map(_multiplies_matrices, self.roles)):
+            return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
+        return body
+
+    def closing(self) -> str:
+        results = ", ".join(self.names.results)
+        if not self._is_exact:
+            return f"return {results}"
+        if self.answer.others:
+            return f"return tuple(map(as_plain, ({results}))) if whole else ({results})"
+        return f"return as_plain({results}) if whole else {results}"
+
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        """By an operator, which can reuse the memory of a temporary."""
+        one = self.one
+        if top == UNIT:
+            return product(value, "/", bottom if value == one else product(one, "*", bottom))
+        ratio = product(product(one, "*", top), "/", bottom)
+        return ratio if value == one else product(value, "*", ratio)
+
+
+def _multiplies_matrices(tree: Tree) -> bool:
+    return bool(tree.rule and len(tree.children) == 2 and all(groups_of(tree.rule)[1:]))
+
+
+def _discards(tree: Tree) -> bool:
+    """Whether the step computes or reads entries that have no part in its value."""
+    operation = tree.operation
+    if isinstance(operation, Entrywise):
+        return operation.function == "where"
+    if tree.entries == "relation":
+        return (isinstance(operation, Band) and bool(tree.children)) or not is_rational(tree)
+    return isinstance(operation, Chunked) or bool(tree.rule and tree.rule.where and not tree.rule.is_running_sum)
+
+
+def render(answer: Answer) -> str:
+    return NumPy(answer).source()
+
+
+def compiled(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
+    """The exported `fast`, ready to call. The text run here is our own: of the user's it has only checked names."""
+    module: dict[str, Any] = {"__name__": "identity"}
+    exec(compile(formats.render(answer, form), "<identity>", "exec"), module)
+    fast: Callable[..., Any] = module["fast"]
+    return fast

@@ -1,0 +1,142 @@
+"""From what a caller passes to the arrays that a program computes with, and back."""
+
+import operator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from identity_search.emit.runtime.arrays import AnyArray
+
+
+def as_array(given: Any) -> AnyArray:
+    """An input as an array of numbers, with no digit lost."""
+    if type(given) is np.ndarray and given.dtype.kind in "biufc":
+        return given
+    if hasattr(given, "mask") and np.ma.is_masked(given):
+        raise ValueError("an input has masked entries. Fill them or leave them out first")
+    x = np.asarray(given)
+    if x.dtype.kind not in "biufcO" or (x.dtype == object and type(None) in kinds_in(x)):
+        raise ValueError("the inputs must hold numbers")
+    if x.dtype == float and isinstance(given, list | tuple):
+        x = np.array(given, object)  # NumPy makes floats of [2**63, -1]
+    if x.dtype == object and any(issubclass(kind, np.generic) for kind in set(map(type, x.flat))):
+        x = np.array([v.item() if isinstance(v, np.generic) else v for v in x.flat], object).reshape(x.shape)
+    return x
+
+
+def kinds_in(x: AnyArray) -> set[type]:
+    """The Python types that stand for its entries."""
+    return set(map(type, x.flat)) if x.dtype == object else {{"f": float, "c": complex}.get(x.dtype.kind, int)}
+
+
+def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, bool]:
+    """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
+    are_alike = all(type(x) is np.ndarray and x.dtype == inputs[0].dtype for x in inputs)
+    if are_alike and inputs[0].dtype in (np.float64, np.float32):  # the rest takes longer than a small sum
+        return list(inputs), inputs[0].dtype.type(1), False
+    arrays = [as_array(x) for x in inputs]
+    kinds = [kinds_in(x) - {bool, int} for x in arrays]
+    found = set().union(*kinds)
+    if found - {Fraction, float, complex} or (exact and found <= {Fraction}):
+        return [(x.view(np.uint8) if x.dtype == bool else x).astype(object) for x in arrays], Fraction(1), not found
+    dtypes = [x.dtype for x, given in zip(arrays, inputs) if x.ndim or hasattr(given, "dtype")]  # bare numbers adapt
+    has_floats = any(dtype.kind in "fc" for dtype in dtypes) and object not in dtypes
+    one = np.ones((), np.result_type(np.float32, *dtypes) if has_floats else float).real[()]
+    return [x.astype(type(one * 1j if complex in k else one), copy=False) for x, k in zip(arrays, kinds)], one, False
+
+
+def as_double(x: AnyArray) -> AnyArray:
+    return x.astype(np.promote_types(x.dtype, float))
+
+
+def as_single(x: Any) -> Any:
+    return np.asarray(x, np.complex64 if np.iscomplexobj(x) else np.float32)[()]
+
+
+def as_label(given: Any) -> AnyArray:
+    """An input that is only compared keeps its own type."""
+    x = as_array(given)
+    return x.view(np.uint8) if x.dtype == bool else x
+
+
+def as_keys(inputs: list[AnyArray], degree: int, one: Any) -> tuple[list[AnyArray], Any]:
+    """Inputs that are compared after arithmetic of this degree, and the number 1 in the precision that it needs."""
+    if not isinstance(one, np.floating):
+        return [as_numbers(x)[0][0] for x in inputs], one
+    keys = [x.astype(float) if is_exact_in_floats(x, degree) else as_numbers(x)[0][0] for x in inputs]
+    if any(kinds_in(x) - {int} or np.max(np.abs(x), initial=0) > 2**53 for x in keys if x.dtype == object):
+        return keys, Fraction(1)
+    return keys, np.result_type(one, *(float if x.dtype == object else x for x in keys)).type(1).real
+
+
+def is_exact_in_floats(x: AnyArray, degree: int) -> bool:
+    """Whether it holds integers so small that floats hold every sum of their products of this degree."""
+    if x.dtype.kind not in "iu":
+        return False
+    largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
+    return bool(largest**degree * x.size < 2**45)  # which leaves 8 bits for constant factors
+
+
+def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:
+    """The number 1 for a program that only counts, and whether its keys are integers that it can count exactly."""
+    kinds = set().union(*map(kinds_in, keys))
+    if kinds <= {bool, int}:
+        return (Fraction(1), True) if exact else (np.float64(1), False)
+    return (Fraction(1), False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
+
+
+def as_size(given: Any, name: str) -> int:
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
+
+
+def as_plain(exact: AnyArray) -> AnyArray:
+    """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
+    array = np.array(exact, object)
+    is_whole = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
+    if is_whole and not array.ndim:
+        return int(array[()])
+    if is_whole:
+        array = np.frompyfunc(operator.attrgetter("numerator"), 1, 1)(array)  # fractions are slow even to compare
+    return array.astype(np.int64) if is_whole and abs(array).max(initial=0) < 2**63 else array[()]
+
+
+class BlasIntegers(np.ndarray):
+    """Python integers, whose matrix products go through BLAS whenever floats hold every partial sum exactly."""
+
+    def __matmul__(self, other: Any) -> Any:
+        a, b = np.asarray(self), np.asarray(other)
+        are_matrices = min(a.ndim, b.ndim) > 1 and kinds_in(a) | kinds_in(b) == {int}
+        if are_matrices and abs(a).max(initial=1) * abs(b).max(initial=1) * a.shape[-1] < 2**53:
+            return (a.astype(float) @ b.astype(float)).astype(np.int64).astype(object).view(BlasIntegers)
+        return np.matmul(self, other)
+
+
+def with_blas(x: AnyArray) -> AnyArray:
+    return x.view(BlasIntegers)
+
+
+def require_real(x: AnyArray, name: str) -> AnyArray:
+    if x.dtype.kind == "c" and x.imag.any():
+        raise ValueError(f"{name} has complex entries, and this identity is for real ones. Declare it complex")
+    return x.real
+
+
+def require_property(x: AnyArray, name: str, declared: str) -> None:
+    """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
+    slack = np.finfo(x.dtype).eps ** 0.5 if x.dtype.kind in "fc" else 0
+    if declared == "symmetric":
+        holds = np.all(abs(x - x.T) <= slack * abs(x).max(initial=0)) if slack else np.all(x == x.T)
+    elif declared == "centered":
+        holds = np.all(abs(x.sum(axis=0)) <= slack * abs(x).sum(axis=0))
+    elif declared == "hollow":
+        holds = np.all(x.diagonal() == 0)
+    elif declared == "binary":
+        holds = np.all((x == 0) | (x == 1))
+    else:
+        holds = np.equal(np.unique(x).size, x.size)
+    if not holds:
+        raise ValueError(f"{name} is declared {declared}, but it is not")

@@ -1,0 +1,70 @@
+"""Linear algebra on the last two axes: LAPACK for floats, and Gauss-Jordan elimination for exact numbers."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from identity_search.emit.runtime.arrays import AnyArray
+
+
+def row_reduced(matrix: AnyArray, columns: int) -> tuple[AnyArray, list[int], Any]:
+    """The reduced echelon form in the first `columns` columns, its pivot columns, and their determinant."""
+    rows = np.array(matrix) * Fraction(1)
+    pivots: list[int] = []
+    determinant = 1
+    for column in range(columns):
+        top = len(pivots)
+        found = next((row for row in range(top, len(rows)) if rows[row, column] != 0), None)
+        if found is None:
+            continue
+        rows[[top, found]] = rows[[found, top]]
+        determinant = determinant * rows[top, column] * (1 if found == top else -1)
+        unit = rows[top] / rows[top, column]
+        rows = rows - rows[:, column, None] * unit
+        rows[top] = unit
+        pivots.append(column)
+    return rows, pivots, determinant
+
+
+def matrix_solve(a: AnyArray, b: AnyArray) -> AnyArray:
+    if a.dtype != object:
+        return np.linalg.solve(a, b)
+    batch, size = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-1]
+    both = np.concatenate([np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)], axis=-1)
+    for at in np.ndindex(batch):
+        both[at], pivots, _ = row_reduced(both[at], size)
+        if len(pivots) < size:
+            raise np.linalg.LinAlgError("Singular matrix")
+    return both[..., size:]
+
+
+def matrix_inv(a: AnyArray) -> AnyArray:
+    return np.linalg.inv(a) if a.dtype != object else matrix_solve(a, np.eye(a.shape[-1], dtype=object))
+
+
+def matrix_det(a: AnyArray) -> AnyArray:
+    if a.dtype != object:
+        return np.linalg.det(a)
+    result = np.empty(a.shape[:-2], object)
+    for at in np.ndindex(result.shape):
+        _, pivots, determinant = row_reduced(a[at], a.shape[-1])
+        result[at] = determinant if len(pivots) == a.shape[-1] else 0
+    return result[()]
+
+
+def matrix_log_abs_det(a: AnyArray) -> AnyArray:
+    return np.linalg.slogdet(a)[1] if a.dtype != object else np.log(abs(matrix_det(a)))
+
+
+def matrix_pinv(a: AnyArray) -> AnyArray:
+    """For exact numbers, from a factorisation into independent columns and independent rows."""
+    if a.dtype != object:
+        return np.linalg.pinv(a) if a.shape[-2] >= a.shape[-1] else np.linalg.pinv(a.mT).mT  # tall is faster
+    result = np.zeros(a.mT.shape, object)
+    for at in np.ndindex(a.shape[:-2]):
+        rows, pivots, _ = row_reduced(a[at], a.shape[-1])
+        if pivots:
+            left, right = a[at][:, pivots].conj().T, rows[: len(pivots)].conj().T
+            result[at] = right @ matrix_solve(left @ a[at] @ right, left)
+    return result

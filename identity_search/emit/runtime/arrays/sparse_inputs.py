@@ -1,0 +1,93 @@
+"""From what a caller passes for a sparse input to a `SparseMatrix`, and back."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from identity_search.emit.runtime.arrays import AnyArray
+from identity_search.emit.runtime.arrays.conversion import as_array, as_plain, require_real
+from identity_search.emit.runtime.arrays.sparse_integers import as_checked
+from identity_search.emit.runtime.arrays.sparse_matrices import (
+    SparseMatrix,
+    from_scipy,
+    sparse_looked_up,
+    sparse_of_sorted,
+    sparse_rows,
+    sparse_to_dense,
+    sparse_transposed,
+    to_scipy,
+)
+
+
+def require_dense(given: Any, declaration: str) -> None:
+    if hasattr(given, "tocsr") or hasattr(given, "adjacency"):
+        raise ValueError(f'an input is sparse, but this identity is for a dense one. Declare it as "{declaration}"')
+
+
+def sparse_input(given: Any, is_binary: bool) -> tuple[SparseMatrix, AnyArray]:
+    """The matrix with no duplicate and no stored zero, and as few of its values as show their type."""
+    if hasattr(given, "adjacency"):
+        given = adjacency_matrix(given, is_binary)
+    is_sparse = scipy.sparse.issparse(given)
+    x = given if is_sparse else as_array(given)
+    if x.ndim != 2:
+        raise ValueError(f"a sparse input is a matrix, but got the shape {x.shape}")
+    if is_sparse:
+        x = scipy.sparse.csr_array(x)
+        if not (x.has_canonical_format and x.data.all()):
+            x = x.copy()
+            x.sum_duplicates()
+            x.eliminate_zeros()
+        matrix = from_scipy(x)
+    else:
+        rows, columns = np.nonzero(x != 0)
+        matrix = sparse_of_sorted(rows, columns, x[rows, columns], x.shape)._replace(came_dense=True)
+    return matrix, matrix.values if matrix.values.dtype == object else matrix.values[:0]
+
+
+def adjacency_matrix(graph: Any, is_binary: bool) -> Any:
+    """Of a networkx graph, in the order of its nodes. An edge counts as its `weight`, unless the input is binary."""
+    place = {node: at for at, node in enumerate(graph)}
+    edges = [(place[u], place[v], 1 if is_binary else weight) for u, v, weight in graph.edges(data="weight", default=1)]
+    if not graph.is_directed():
+        edges += [(v, u, weight) for u, v, weight in edges if u != v]
+    rows, columns, weights = (np.array(each) for each in zip(*edges)) if edges else np.zeros((3, 0), int)
+    matrix = scipy.sparse.csr_array((weights, (rows, columns)), (len(place), len(place)))
+    return matrix.sign() if is_binary else matrix
+
+
+def sparse_typed(matrix: SparseMatrix, sample: AnyArray) -> SparseMatrix:
+    """With its values in the type that their sample was converted to."""
+    values = sample if matrix.values.dtype == object else matrix.values
+    is_whole = sample.dtype == object and values.dtype.kind in "biuO"
+    return matrix._replace(values=as_checked(values) if is_whole else values.astype(sample.dtype, copy=False))
+
+
+def sparse_result(matrix: SparseMatrix, *inputs: SparseMatrix) -> Any:
+    """A CSR array, unless every sparse input came as a dense one. SciPy holds no fractions, so they become floats."""
+    if all(each.came_dense for each in inputs):
+        return sparse_to_dense(matrix)
+    values = as_plain(matrix.values) if matrix.values.dtype == object else np.asarray(matrix.values)
+    result = to_scipy(matrix, values.astype(float) if values.dtype == object else values).tocsr(copy=True)
+    result.eliminate_zeros()
+    return result
+
+
+def sparse_require_real(matrix: SparseMatrix, name: str) -> SparseMatrix:
+    return matrix._replace(values=require_real(matrix.values, name))
+
+
+def sparse_require_property(matrix: SparseMatrix, name: str, declared: str) -> None:
+    """Floats may miss symmetry by rounding: by half of their digits."""
+    values = matrix.values
+    if declared == "symmetric":
+        gaps = values - sparse_looked_up(sparse_transposed(matrix), matrix)
+        is_rounded = values.dtype.kind in "fc"
+        holds = abs(gaps) <= np.finfo(values.dtype).eps ** 0.5 * abs(values).max(initial=0) if is_rounded else gaps == 0
+    elif declared == "hollow":
+        holds = sparse_rows(matrix) != matrix.places
+    else:
+        holds = values == 1
+    if not np.all(holds):
+        raise ValueError(f"{name} is declared {declared}, but it is not")

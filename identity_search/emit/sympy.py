@@ -1,0 +1,239 @@
+"""An answer for SymPy: the meaning of its program, in index notation.
+
+SymPy's matrix expressions would be shorter, but `doit()` leaves Hadamard powers, traces and constant matrices
+unevaluated. Sums whose limits are other indices send it into symbolic summation, so every sum here runs over a whole
+dimension. A condition is a step function, or an `If`: `Sum` would fold a `Piecewise` out of the sum that binds it.
+"""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from identity_search.emit import facts
+from identity_search.emit.sympy_classes import CLASSES
+from identity_search.errors import BadInput
+from identity_search.ir.answer import Answer
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.scalars import negation
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.meaning import meaning
+from identity_search.ir.signature import Signature
+from identity_search.notation.weights import declared_names
+
+_LONGEST_INLINE = 70
+_MOST_CHAINED = 4
+"""More terms than this go into `sp.Add`, one a line. Python's parser recurses along a chain of operators."""
+_RESERVED = ("sp", "expression", "super", "getattr", *CLASSES)
+_FUNCTIONS = {
+    "pi": "sp.pi",
+    "imaginary_unit": "sp.I",
+    "expm1": "(sp.exp({}) - 1)",
+    "log1p": "sp.log(1 + {})",
+    "log2": "sp.log({}, 2)",
+    "log10": "sp.log({}, 10)",
+    "cbrt": "sp.real_root({}, 3)",
+    "abs": "sp.Abs({})",
+    "ceil": "sp.ceiling({})",
+    "conj": "sp.conjugate({})",
+    "real": "sp.re({})",
+    "imag": "sp.im({})",
+    "maximum": "sp.Max({})",
+    "minimum": "sp.Min({})",
+}
+"""The others have NumPy's names, with `a` for `arc`."""
+_FORMS: dict[type, str] = {
+    e.Where: "{} * {}",
+    e.Equal: "sp.KroneckerDelta({}, {})",
+    e.Less: "sp.Heaviside({1} - {0}, 0)",
+    e.Inverse: "sp.Pow({}, -1)",
+    e.Exponential: "sp.Pow({}, {})",
+    e.Factorial: "sp.factorial({})",
+    e.Modulo: "sp.Mod({}, {})",
+    e.Quotient: "sp.floor({} * sp.Pow({}, -1))",
+}
+"""None uses Python's `/`, which would make a float of two integers."""
+
+
+def render(answer: Answer) -> str:
+    usage = "To evaluate: expression.subs(...).doit(), with a number for each size and a sympy.Array for each array."
+    comments = [facts.title(answer), f"Target: {facts.slow_text(answer)}", *map(": ".join, facts.facts(answer)), usage]
+    lines = ["# An identity from identity-search.", "#", *facts.comment(comments, "#"), "", "import sympy as sp", ""]
+    formulas = [meaning(each.program, answer.signature) for each in (answer, *answer.others)]
+    return "\n".join([*lines, *_Module(answer.signature).lines(formulas)]) + "\n"
+
+
+def expression(answer: Answer) -> Any:
+    """The `expression` of the module above. Nothing of the user's is in its code but names, which are identifiers."""
+    namespace: dict[str, Any] = {"__name__": __name__}
+    try:
+        exec(compile(render(answer), "<identity-search sympy export>", "exec"), namespace)
+    except RecursionError:
+        raise BadInput(
+            "this answer nests too deeply for SymPy. Use the NumPy export, which is exact on fractions"
+        ) from None
+    return namespace["expression"]
+
+
+class _Module:
+    """Each node becomes code that can stand as a factor. One that is shared or long becomes a variable, or a function
+    of the indices that are free in it. Each sum has a symbol of its own, so that none captures an index passed in."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        declared = declared_names(signature)
+        self.taken = {*declared, *_RESERVED}
+        self.variables = {
+            name: self._fresh(name.strip("_") or "x") if name in _RESERVED or name.startswith("__") else name
+            for name in declared
+        }
+        self.sizes = tuple(self.variables[dim] for dim in signature.dims)
+        self.code: dict[Node, str] = {}
+        self.symbols: list[str] = []
+        self.definitions: list[str] = []
+        self.partial: set[Node] = set()
+        """The nodes that may be undefined somewhere, so that a factor 0 does not guard them."""
+        self.counts: Counter[str] = Counter()
+
+    def lines(self, formulas: Sequence[Formula]) -> list[str]:
+        values = [self._result(formula) for formula in formulas]
+        value = values[0] if len(values) == 1 else f"sp.Tuple({', '.join(values)})"
+        arrays = {each.name for each in self.signature.inputs if each.shape}
+        symbols = [
+            f'{variable} = sp.{"IndexedBase" if name in arrays else "Symbol"}("{name}")'
+            for name, variable in self.variables.items()
+        ]
+        for names in textwrap.wrap(", ".join(self.symbols), 36):
+            symbols.append(f'{names} = sp.symbols("{names}", integer=True, nonnegative=True)')
+        body = [*self.definitions, f"expression = {value}"]
+        helpers = [source for name, source in CLASSES.items() if any(f"{name}(" in line for line in body)]
+        return [*helpers, *symbols, "", *body]
+
+    def _result(self, formula: Formula) -> str:
+        nodes = e.walk(formula.body)
+        uses = Counter(child for node in nodes for child in node.children)
+        tabulated = {array for node in nodes if isinstance(node, e.MatrixCall) for array in node.operands}
+        for node in nodes:
+            if _may_be_undefined(node) or not self.partial.isdisjoint(node.children):
+                self.partial.add(node)
+            if isinstance(node, e.Array):
+                if node not in tabulated:
+                    self.code[node] = self._defined("vMT"[min(len(node.axes), 3) - 1], node.axes, self.code[node.body])
+                continue
+            code = self._index(node) if isinstance(node, Index) else self._written(node)
+            is_bulky = len(code) > (_LONGEST_INLINE if uses[node] == 1 else _LONGEST_INLINE // 3)
+            if is_bulky and uses[node] and not _is_condition(node):
+                free = sorted((each for each in node.free if isinstance(each, Index)), key=self._index)
+                code = self._defined("f" if free else "s", free, code) + f"({self._listed(free)})" * bool(free)
+            self.code[node] = code
+        body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
+        return self._entries(formula.axes, body) if formula.axes else body
+
+    def _written(self, node: Node) -> str:
+        parts = [self.code.get(child, "") for child in node.children]
+        match node:
+            case e.Constant(value=value):
+                top, bottom = map(_integer, value.as_integer_ratio())
+                return top if bottom == "1" else f"sp.Rational({top}, {bottom})"
+            case e.Size(dim=dim):
+                return self.sizes[dim]
+            case e.Entry(array=int(place), indices=indices):
+                return self.variables[self.signature.inputs[place].name] + f"[{self._listed(indices)}]" * bool(indices)
+            case e.Entry(array=e.Array() as array, indices=indices):
+                return f"{self.code[array]}({self._listed(indices)})"
+            case e.Add() if len(parts) > _MOST_CHAINED:
+                return "sp.Add(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+            case e.Add():
+                return f"({' + '.join(parts).replace('+ -', '- ')})"
+            case e.Mul():
+                return "-" + " * ".join(parts[1:]) if parts[0] == "-1" else " * ".join(parts)
+            case e.Power(exponent=exponent):
+                return (
+                    f"({parts[0]})**{exponent}" if "*" in parts[0] or parts[0][0] == "-" else f"{parts[0]}**{exponent}"
+                )
+            case e.Call(function=function):
+                return _FUNCTIONS.get(function, f"sp.{function.replace('arc', 'a')}({{}})").format(", ".join(parts))
+            case e.Where(condition=condition, body=body) if condition.has_input or body in self.partial:
+                return self._if(condition, self.code[body])
+            case e.Equal() | e.Less() if not all(isinstance(side, Index) for side in node.children):
+                return self._if(node, "1")
+            case e.Sum(binder=e.Tuples(indices=indices), body=body):
+                return f"sp.Sum({self.code[body]}, {self._limits(indices)})"
+            case e.Extreme(function=function, index=index, body=body):
+                return self._of_arrays(function, [e.Array((index,), body)], ())
+            case e.MatrixCall(function=function, operands=operands, indices=indices):
+                return self._of_arrays(function, operands, indices)
+        return _FORMS[type(node)].format(*parts)
+
+    def _if(self, condition: Node, value: str) -> str:
+        return f"If({self._condition(condition)}, {value})"
+
+    def _condition(self, node: Node) -> str:
+        match node:
+            case e.Equal(left=left, right=right) | e.Less(left=left, right=right):
+                return f"sp.{'Eq' if isinstance(node, e.Equal) else 'Lt'}({self.code[left]}, {self.code[right]})"
+            case e.Where(condition=first, body=second):
+                return f"sp.And({self._condition(first)}, {self._condition(second)})"
+        return f"sp.Not({self._condition(negation(node))})" if _is_condition(node) else f"sp.Ne({self.code[node]}, 0)"
+
+    def _of_arrays(self, function: str, arrays: Sequence[e.Array], indices: Sequence[Node]) -> str:
+        listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in arrays)
+        return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._listed(indices)}))'
+
+    def _entries(self, axes: Sequence[Index], body: str) -> str:
+        return f"Entries({body}, {self._limits(axes)})"
+
+    def _limits(self, indices: Sequence[Index]) -> str:
+        """SymPy reads a sum over a negative length as minus another sum, and not as empty."""
+        limits = []
+        for index in indices:
+            length = Length.of(index.dim).spelled(self.sizes)
+            self.symbols += [self._index(index)] * (self._index(index) not in self.symbols)
+            limits.append(
+                f"({self._index(index)}, 0, {length if index.dim < MAX_DIMS else f'sp.Max({length}, 0)'} - 1)"
+            )
+        return ", ".join(limits)
+
+    def _defined(self, letter: str, parameters: Sequence[Index], code: str) -> str:
+        name = self._numbered(letter)
+        head = f"lambda {', '.join(map(self._index, parameters))}: " * bool(parameters)
+        self.definitions.append(f"{name} = {head}{code}")
+        return name
+
+    def _listed(self, nodes: Sequence[Node]) -> str:
+        return ", ".join(self.code[node] for node in nodes)
+
+    def _index(self, index: Index) -> str:
+        if index not in self.code:
+            self.code[index] = self._numbered("i")
+        return self.code[index]
+
+    def _numbered(self, letter: str) -> str:
+        self.counts[letter] += 1
+        return self._fresh(f"{letter}{self.counts[letter]}")
+
+    def _fresh(self, name: str) -> str:
+        name = name if name.isidentifier() else f"x{name}"
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+
+def _may_be_undefined(node: Node) -> bool:
+    if isinstance(node, e.Entry):
+        return not all(isinstance(index, Index) for index in node.indices)
+    return isinstance(node, e.Inverse | e.Exponential | e.Call | e.MatrixCall | e.Factorial | e.Modulo | e.Quotient)
+
+
+def _is_condition(node: Node) -> bool:
+    match node:
+        case e.Where(body=inner) | e.Add(terms=(e.Mul(factors=(e.Constant(value=-1), inner)), e.Constant(value=1))):
+            return _is_condition(inner)
+    return isinstance(node, e.Equal | e.Less)
+
+
+def _integer(value: int) -> str:
+    """Python refuses to convert more than 4,300 decimal digits, in either direction."""
+    return str(value) if value.bit_length() < 1024 else f"{value:#x}"

@@ -1,0 +1,117 @@
+"""A standalone PyTorch module with one function, `fast`. Writing it does not need PyTorch."""
+
+from collections.abc import Sequence
+
+from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_whole, takes_local_moments
+from identity_search.emit.code.copying import names_in
+from identity_search.emit.code.language import Template
+from identity_search.emit.code.python import SHARED_TABLE, Python
+from identity_search.emit.code.spelling import Spelled
+from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.length import Length
+from identity_search.ir.operations import Entrywise
+from identity_search.ir.weight import Weight
+from identity_search.notation.code import ATOM, PRODUCT, Code, call, product
+
+_TABLE: dict[str, Template | str] = {
+    **{name: f"torch.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
+    **SHARED_TABLE,
+    "pi": Template("torch.pi * {one}", PRODUCT),
+    "sign": "torch.sgn",
+    "conj": "torch.conj_physical",
+    "imag": "imaginary_part",
+    "sparse_input": Template("sparse_input({0})"),
+    "cbrt": "cube_root",
+    "sqrt": "square_root",
+    "exp": "exponential",
+    "not": "torch.logical_not",
+    "numbers_less": Template("torch.lt(*comparable({0}, {1}))"),
+    "numbers_at_most": Template("torch.le(*comparable({0}, {1}))"),
+    "numbers_equal": Template("torch.eq(*comparable({0}, {1}))"),
+    "numbers_unequal": Template("torch.ne(*comparable({0}, {1}))"),
+    "where_scalars": "torch.where",
+    "whole": Template("{0}.long()", ATOM, ATOM),
+    **dict.fromkeys(("raised", "whole_power"), SHARED_TABLE["power"]),
+    "one_whole": Template("torch.full((), {0}, device=one.device)"),
+    "where_constant": "torch.where",
+    "tensor_product": Template("torch.tensordot(*promoted({0}, {1}), {2})"),
+    "ramp": Template("torch.arange({0}, {1}, {2}, device=one.device)"),
+    "positions": Template("torch.arange({0}, device=one.device)"),
+    "counts_before": Template("counts_before({0}, {1}, {2}, {3}, one)"),
+    "counts_from": Template("counts_from({0}, {1}, {2}, {3}, one)"),
+    "band_counts": Template("band_counts({0}, {1}, {2}, {3}, {4}, one)"),
+    "fraction": Template("{0} / {1}", PRODUCT),
+    "repeated": Template("{0}.expand({1}).clone()", ATOM, ATOM),
+    "scalar_array": Template("{0}", ATOM, ATOM),
+    "sum_over": Template("{0}.sum(dim={1})", ATOM, ATOM),
+    "diagonal_matrix": "torch.diag",
+    "copy": Template("{0}.clone()", ATOM, ATOM),
+    "scalar_copy": Template("{0}.clone()", ATOM, ATOM),
+    "matrix_inv": "torch.linalg.inv",
+    "matrix_pinv": "torch.linalg.pinv",
+    "matrix_det": "torch.linalg.det",
+    "matrix_log_abs_det": Template("torch.linalg.slogdet({0})[1]"),
+}
+
+
+class Torch(Python):
+    module, routines, permute, plain_bits = "torch", "tensors", "permute", 62
+    takes_bare_numbers = frozenset({"less", "at_most", "equal", "unequal", "where", "divide"})
+    numbers = "the result has the inputs' dtype and device, and is differentiable; integers and booleans become float64"
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer)
+        functions = {tree.operation.function for tree in self.roles if isinstance(tree.operation, Entrywise)}
+        has_complex = "imaginary_unit" in functions or any(each.complex for each in answer.signature.inputs)
+        self._mixes = has_complex or "key" in self.input_roles
+        """Whether operands may differ in dtype, which PyTorch's products refuse."""
+        self.table = _TABLE | {"matmul": Template("torch.matmul(*promoted({0}, {1}))")} if self._mixes else _TABLE
+        self._exact = self.speller._replace(
+            dims=[self.names.claim(f"{name}_") for name in self.names.dims], factorial="size_factorial"
+        )
+
+    def conversion(self) -> list[str]:
+        numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
+        options = ", keep_real=True" * (self._mixes or self.assumes_real)
+        options += f", beside=[{', '.join(compared)}]" * bool(compared)
+        options += ", wide=True" * takes_local_moments(self.roots)
+        lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
+        lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
+        if keys := ", ".join(self.inputs("key")):
+            kind = f"{degree_of_keys(self.roles)}, one, stay_whole={keys_stay_whole(self.roles)}"
+            lines.append(f"[{keys}], key_one = as_keys([{keys}], {kind})")
+        return lines
+
+    def prepared(self, body: list[str]) -> list[str]:
+        used = set().union(*map(names_in, body))
+        pairs = zip(self._exact.dims, self.names.dims, strict=True)
+        return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
+
+    def closing(self) -> str:
+        return f"return {', '.join(f'as_plain({name}, dtype)' for name in self.names.results)}"
+
+    def weight(self, weight: Weight) -> Spelled:
+        """One that is not a small integer is written in sizes that `torch.compile` can leave open."""
+        spelled = self.speller.weight(weight)
+        return spelled if self.bare(spelled) else self._exact.weight(weight)
+
+    def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
+        return (
+            product(value, "/", bottom) if self.keeps_ties else call("times_weight", value, call("ratio", top, bottom))
+        )
+
+    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+        if step > 0:
+            return super().sliced(value, axis, start, step, dim)
+        backwards = value.then(f"[{':, ' * axis}:{self.length(start + 1).text}].flip({axis})")
+        return super().sliced(backwards, axis, Length(), -step, dim)
+
+    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        if self._mixes and len(operands) > 1:
+            operands = [Code(f"*{call('promoted', *operands).text}")]
+        return super().einsum(words, result, operands)
+
+
+def render(answer: Answer) -> str:
+    return Torch(answer).source()

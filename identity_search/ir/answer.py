@@ -1,0 +1,88 @@
+"""What a run hands back: weighted trees, where they hold, and how they were obtained."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from identity_search.ir.cost import Cost
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
+
+Gain: TypeAlias = Literal["order", "constant", "none"]
+"""What the program has over the slow side: a lower order of cost, less time at the typical sizes, or nothing."""
+
+
+class Term(NamedTuple):
+    weight: Weight
+    factors: tuple[Tree, ...]
+    """Scalar trees and then, if the result is an array, one tree of its shape. Empty for a scalar constant."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The slow side, as the user gave it."""
+
+    kind: Literal["formula", "python"]
+    text: str
+    """The formula, or `FILE:FUNCTION`."""
+    name: str | None = None
+    """The family, or the function's name."""
+    k: int | None = None
+    taylor: int | None = None
+    """If set, the answer equals the Taylor expansion to this order, and only approximates the formula."""
+    cost: Cost | None = None
+    """As written; None if it is not known."""
+    reading: str | None = None
+    """The formula that was read from a function's source."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """The comparison with the target's own values, on samples that the fit did not use."""
+
+    sizes: tuple[Sizes, ...] = ()
+    prime: int | None = None
+    """None if the values were compared themselves: exactly where they are rational, and else to hundreds of bits."""
+    samples: int = 0
+    """The fewest at any one size."""
+    error_bound: float | None = None
+    """The chance that a formula false at one of these sizes would have passed; None where no bound holds."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    candidates: int = 0
+    seconds: float = 0.0
+    resumed_samples: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    signature: Signature
+    source: Source
+    terms: tuple[Term, ...]
+    program: Tree
+    """The sum of the terms, as the operations that are costed, verified and exported."""
+    minimum: Sizes
+    """The identity holds at these sizes and above, wherever no weight divides by zero."""
+    method: Literal["search", "derive"]
+    evidence: Literal["proved", "checked"]
+    check: Check
+    stats: Stats = Stats()
+    grammar: str | None = None
+    scorer: str | None = None
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader: the term that sets the cost, a form that is better at other sizes, and the like."""
+    gain: Gain | None = None
+    """None if the slow side's cost is not known."""
+    conditions: tuple[Length, ...] = ()
+    """The identity holds only where none of these is negative, as in n - w + 1."""
+    assumes_real: bool = False
+    """Whether it fails on complex values in an input that is not declared complex."""
+    warnings: tuple[str, ...] = ()
+    """Sentences on lost digits, and on meanings that differ from Python's."""
+    typical: Sizes | None = None
+    """The sizes for which the form was chosen, so that `check` can derive it again."""
+    others: tuple["Answer", ...] = ()
+    """For a function that returns several results, those after the first. Their programs share steps with this one."""

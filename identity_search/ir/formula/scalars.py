@@ -1,0 +1,322 @@
+"""Arithmetic on nodes. Constants are folded."""
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import partial
+
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Constant, Node, is_position
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import MAX_DEGREE
+
+MAX_DIGITS = 3000
+"""Python refuses to print an integer of over 4,300 digits."""
+MAX_FACTORIAL = 1000
+"""Its factorial has 2,568 digits."""
+MAX_FLATTENED = 64
+"""Longer sums and products stay nested, or a shared one would double with every use."""
+
+ZERO, ONE, MINUS_ONE = (Constant(Fraction(value)) for value in (0, 1, -1))
+HALF = Constant(Fraction(1, 2))
+
+_MAX_BITS = MAX_DIGITS * math.log2(10)
+_ON_CONSTANTS: dict[str, Callable[..., int | Fraction]] = {
+    "abs": abs,
+    "sign": lambda value: (value > 0) - (value < 0),
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "maximum": max,
+    "minimum": min,
+}
+
+
+def number(value: int | Fraction) -> Constant:
+    _require_small(value, 1)
+    return Constant(Fraction(value))
+
+
+def decimal(text: str) -> Constant:
+    return number(Fraction(text))
+
+
+def whole(node: object) -> int | None:
+    """The value of a constant integer."""
+    return int(node.value) if isinstance(node, Constant) and node.value.denominator == 1 else None
+
+
+def is_whole(node: Node) -> bool:
+    """Whether it is plainly an integer, whatever the inputs."""
+    match node:
+        case e.Sum() | e.Where() | e.Array() | e.Extreme():
+            return is_whole(node.body)
+        case e.Entry():
+            return isinstance(node.array, e.Array) and is_whole(node.array)
+        case e.Add() | e.Mul() | e.Power() | e.Call("abs" | "maximum" | "minimum"):
+            return all(map(is_whole, dict.fromkeys(node.children)))
+        case e.Call():
+            return node.function in ("sign", "floor", "ceil")
+    return isinstance(node, e.Equal | e.Less | e.Factorial) or is_position(node)
+
+
+def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
+    """Whether its form shows that, as that of a sum of squares does.
+
+    `trusts_sizes` takes counts such as n − 1 on trust.
+    """
+    check = partial(is_not_negative, trusts_sizes=trusts_sizes)
+    match node:
+        case _ if node.is_complex:
+            return False
+        case e.Constant():
+            return node.value >= 0
+        case _ if trusts_sizes and not node.has_input:
+            return True
+        case e.Power() if node.exponent % 2 == 0:
+            return True
+        case e.Call("exp" | "sqrt" | "abs" | "cosh") | e.Size() | e.Less() | e.Equal():
+            return True
+        case e.Entry(e.Array(body=body)) | e.Sum(body=body) | e.Where(body=body):
+            return check(body)
+        case e.Mul((e.Entry() as first, e.Entry() as second)) if first.array == second.array:
+            return first.indices == second.indices or (check(first) and check(second))
+    return isinstance(node, e.Add | e.Mul | e.Inverse | e.Power) and all(map(check, set(node.children)))
+
+
+def add(terms: Iterable[Node]) -> Node:
+    constant, rest = ZERO, list[Node]()
+    listed = [term for term in terms if whole(term) != 0]
+    for term in listed:
+        is_open = isinstance(term, e.Add) and len(term.terms) < MAX_FLATTENED
+        for part in term.children if is_open and not _is_bracket(term, listed) else (term,):
+            if isinstance(part, Constant):
+                constant = number(constant.value + part.value)
+            else:
+                rest.append(part)
+    if constant.value or not rest:
+        rest.append(constant)
+    return rest[0] if len(rest) == 1 else e.Add(tuple(rest))
+
+
+def _is_bracket(total: Node, terms: list[Node]) -> bool:
+    """Whether it is a difference that must be rounded before the other terms join it, as in `1 - p + 1e-8`."""
+    leading = (part.children[0] if isinstance(part, e.Mul) else part for part in total.children)
+    is_difference = any(isinstance(each, Constant) and each.value < 0 for each in leading)
+    comes_first = total is terms[0] and not isinstance(total.children[-1], Constant)
+    return total.has_input and is_difference and len(terms) > 1 and not comes_first
+
+
+def multiply(factors: Iterable[Node]) -> Node:
+    constant, rest = ONE, []
+    for factor in factors:
+        for part in factor.factors if isinstance(factor, e.Mul) and len(factor.factors) < MAX_FLATTENED else (factor,):
+            if isinstance(part, Constant):
+                constant = number(constant.value * part.value)
+            else:
+                rest.append(part)
+    if constant.value != 1 or not rest:
+        rest.insert(0, constant)
+    return rest[0] if len(rest) == 1 else e.Mul(tuple(rest))
+
+
+def subtract(left: Node, right: Node) -> Node:
+    return add((left, multiply((MINUS_ONE, right))))
+
+
+def divide(left: Node, right: Node) -> Node:
+    return multiply((left, inverse(right)))
+
+
+def inverse(node: Node) -> Node:
+    if not isinstance(node, Constant):
+        return e.Inverse(node)
+    if not node.value:
+        raise Fault("this divides by zero, or takes the mean of nothing. Check the divisor")
+    return number(1 / node.value)
+
+
+def power(base: Node, exponent: Node) -> Node:
+    times = whole(exponent)
+    match base:
+        case e.Call("exp", (Constant(1),)):
+            return call("exp", exponent)
+        case e.Call("sqrt", (square,)) if times and times % 2 == 0 and is_not_negative(square):
+            return power(square, number(times // 2))
+    if times is None:
+        is_root = isinstance(exponent, Constant) and exponent.value == HALF.value
+        return call("sqrt", base) if is_root else e.Exponential(base, exponent)
+    if times < 0:
+        base, times = inverse(base), -times
+    if isinstance(base, Constant):
+        _require_small(base.value, times)
+        return number(base.value**times)
+    if times > MAX_DEGREE:
+        raise Fault(f"this exponent is above the limit of {MAX_DEGREE} on the degree. Lower it")
+    return ONE if times == 0 else base if times == 1 else e.Power(base, times)
+
+
+def square(node: Node) -> Node:
+    return power(node, number(2))
+
+
+def call(function: str, *arguments: Node) -> Node:
+    """One of the functions in `ir.elementary`."""
+    if function in ("maximum", "minimum", "sign", "floor", "ceil", "arctan2", "cbrt"):
+        _require_real(f"{function} is taken", *arguments)
+    values = [each.value for each in arguments if isinstance(each, Constant)]
+    if function in _ON_CONSTANTS and len(values) == len(arguments):
+        return number(_ON_CONSTANTS[function](*values))
+    if function in ("floor", "ceil") and is_position(arguments[0]):
+        return arguments[0]
+    return e.Call(function, arguments)
+
+
+def position(node: Node, role: str) -> Node:
+    if node.has_input:
+        is_parameter = not any(isinstance(part, e.Entry) and part.indices for part in e.walk(node))
+        advice = "Compare values instead, as in `if g[i] == j`, or declare a mask as `c[n] binary`"
+        advice = "Declare a whole number as `w integer`" if is_parameter else advice
+        raise Fault(f"{role} depends on the values of an input. {advice}")
+    if not is_position(node):
+        raise Fault(f"{role} must be a whole number, made of indices and sizes with + - * // and %")
+    return node
+
+
+def modulo(left: Node, right: Node) -> Node:
+    if not (is_position(left) and is_position(right)):
+        return subtract(left, multiply((right, quotient(left, right))))
+    known = _divided(left, right)
+    return number(known[1]) if known else e.Modulo(left, right)
+
+
+def quotient(left: Node, right: Node) -> Node:
+    if not (is_position(left) and is_position(right)):
+        return call("floor", divide(left, right))
+    known = _divided(left, right)
+    return number(known[0]) if known else e.Quotient(left, right)
+
+
+def factorial(node: Node) -> Node:
+    known = whole(position(node, "the argument of factorial"))
+    if known is None:
+        return e.Factorial(node)
+    if not 0 <= known <= MAX_FACTORIAL:
+        raise Fault(f"factorial takes a number from 0 to {MAX_FACTORIAL}")
+    return number(math.factorial(known))
+
+
+def falling(top: Node, count: int) -> Node:
+    """top (top - 1) ..., with `count` factors."""
+    if not 0 <= count <= MAX_DEGREE:
+        raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
+    return multiply(add((top, number(-step))) for step in range(count))
+
+
+def arrangements(top: Node, count: Node) -> Node:
+    """As `math.perm`."""
+    known = whole(position(count, "the number of items to choose"))
+    if (whole(position(top, "the number of items")) or 0) < 0:
+        raise Fault("the number of items cannot be negative")
+    if known is not None:
+        return _unless_negative(falling(top, known), top)
+    ways = where(negation(less(top, count)), divide(factorial(top), factorial(subtract(top, count))))
+    return _unless_negative(_unless_negative(ways, top), count)
+
+
+def binomial(top: Node, count: Node) -> Node:
+    return divide(arrangements(top, count), factorial(count))
+
+
+def equal(left: Node, right: Node) -> Node:
+    if isinstance(left, Constant) and isinstance(right, Constant):
+        return ONE if left.value == right.value else ZERO
+    return ONE if left is right else e.Equal(left, right)
+
+
+def less(left: Node, right: Node) -> Node:
+    if isinstance(left, Constant) and isinstance(right, Constant):
+        return ONE if left.value < right.value else ZERO
+    _require_real("an order is asked", left, right)
+    return ZERO if left is right else e.Less(left, right)
+
+
+def negation(condition: Node) -> Node:
+    return negated(condition) or subtract(ONE, condition)
+
+
+def negated(condition: Node) -> Node | None:
+    """The condition that this one denies, if it is a negation."""
+    match condition:
+        case e.Add((e.Mul((Constant(-1), *denied)), Constant(1))):
+            return multiply(denied)
+    return None
+
+
+def conjunction(conditions: Iterable[Node]) -> Node:
+    """As in Python, those after one that is false are never asked for."""
+    listed = []
+    for condition in conditions:
+        if whole(condition) == 0:
+            return ZERO
+        listed.append(condition)
+    result: Node = ONE
+    for condition in reversed(listed):
+        result = where(condition, result)
+    return result
+
+
+def disjunction(conditions: Iterable[Node]) -> Node:
+    return negation(conjunction(map(negation, conditions)))
+
+
+def where(condition: Node, body: Node) -> Node:
+    """The condition may also be made of entries that are 0 or 1. It is then a factor, unless the body needs a guard."""
+    if isinstance(condition, Constant):
+        return body if condition.value else ZERO
+    if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, e.walk(body))):
+        return multiply((condition, body))
+    if whole(body) == 0:
+        return ZERO
+    return condition if whole(body) == 1 else e.Where(condition, body)
+
+
+def choice(condition: Node, yes: Node, no: Node) -> Node:
+    return add((where(condition, yes), where(negation(condition), no)))
+
+
+def _compares_values(condition: Node) -> bool:
+    return any(isinstance(part, e.Equal | e.Less) and part.has_input for part in e.walk(condition))
+
+
+def _is_singular(node: Node) -> bool:
+    if isinstance(node, e.Entry) and isinstance(node.array, e.Noise):
+        return not node.indices  # it may stand in for inf
+    if isinstance(node, e.Call):
+        return ELEMENTARY[node.function].safe is not None
+    return node.has_input and isinstance(node, e.Inverse | e.Exponential | e.MatrixCall)
+
+
+def _require_real(purpose: str, *nodes: Node) -> None:
+    if any(node.is_complex for node in nodes):
+        raise Fault(f"{purpose} of a complex number here. Take its abs, real or imag first")
+
+
+def _unless_negative(value: Node, amount: Node) -> Node:
+    """`value`, left undefined where the position `amount` is negative."""
+    if all(part.value >= 0 for part in e.walk(amount) if isinstance(part, Constant)):
+        return value
+    return divide(value, negation(less(amount, ZERO)))
+
+
+def _divided(left: Node, right: Node) -> tuple[int, int] | None:
+    top, bottom = whole(left), whole(right)
+    if bottom == 0:
+        raise Fault("this divides by zero. Check the divisor")
+    return None if top is None or bottom is None else divmod(top, bottom)
+
+
+def _require_small(base: int | Fraction, exponent: int) -> None:
+    bits = max(abs(base.numerator), base.denominator).bit_length() - 1
+    if bits * exponent > _MAX_BITS:
+        raise Fault(f"this number is longer than the limit of {MAX_DIGITS:,} digits. Scale the formula")

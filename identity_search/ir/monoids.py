@@ -1,0 +1,20 @@
+"""The monoids that a reduction takes as its parameter. A new one is a row here, its spellings and a test."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Monoid:
+    name: str
+    """That of NumPy's reduction. Results store it."""
+    operator: str
+    """The function of two entries that it folds with."""
+    unit: int | None
+    """The value of an empty reduction. None if it has none."""
+
+
+SUM = Monoid("sum", "add", 0)
+MAX = Monoid("max", "maximum", None)
+MIN = Monoid("min", "minimum", None)
+
+MONOIDS = {each.name: each for each in (SUM, MAX, MIN)}

@@ -1,0 +1,1 @@
+"""Whole jobs: `find`, `check`, `train` and the gallery, with their checkpoints and clusters."""

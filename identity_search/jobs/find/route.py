@@ -1,0 +1,67 @@
+"""From a slow side to a checked answer: by search, by derivation, or by whichever of the two serves better."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from identity_search.algebra.normal_form import NoNormalForm
+from identity_search.budget import Budget
+from identity_search.derive.form import Setting
+from identity_search.errors import BadInput, NotFound
+from identity_search.ir.answer import Answer, Stats
+from identity_search.ir.formula.analysis import is_polynomial
+from identity_search.ir.formula.expression import Formula
+from identity_search.jobs.find.by_derivation import DerivationRoute
+from identity_search.jobs.find.by_search import SearchRoute
+from identity_search.jobs.find.options import Options
+from identity_search.jobs.find.remarks import cost_notes, size_notes
+from identity_search.jobs.find.request import Slow
+from identity_search.modular.field import primes
+from identity_search.verify.answer import verified, with_digit_warnings
+
+
+def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
+    """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
+    started, signature = budget.elapsed, slow.target.signature
+    setting = Setting(signature, options.typical(signature), budget, stored=options.stored(signature))
+    unused_primes = primes(options.seed ^ slow.salt)
+    verify = partial(verified, target=slow.target, prime=next(unused_primes), budget=budget)
+    search = SearchRoute(slow, options, setting, unused_primes, verify, recalled)
+    if slow.formula is None:
+        answer, candidates = search.in_full(), 0
+    else:
+        derivation = DerivationRoute(slow, options, setting, unused_primes, verify)
+        answer = _by_method(slow.formula, options.method, search, derivation)
+        answer, candidates = replace(answer, gain=derivation.gain(answer)), derivation.candidates
+    notes = (*answer.notes, *_remarks(answer, options, setting))
+    stats = Stats(candidates + search.candidates, budget.elapsed - started, search.resumed_samples)
+    answer = replace(answer, stats=stats, notes=notes, typical=setting.typical)
+    return slow.completed(with_digit_warnings(answer, slow.target, budget))
+
+
+def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: DerivationRoute) -> Answer:
+    if method == "search":
+        return search.in_full() if is_polynomial(formula) else derivation.among_patterns()
+    if method == "auto" and is_polynomial(formula):
+        found = search.briefly()
+        try:
+            return derivation.answer(unless=found)
+        except NoNormalForm:
+            return found or search.in_full()
+    try:
+        return derivation.answer()
+    except NoNormalForm as error:
+        advice = "Use --method search" if is_polynomial(formula) else "--taylor K gives an approximation"
+        raise BadInput(f"this target cannot be derived: {error}. {advice}") from None
+
+
+def _remarks(answer: Answer, options: Options, setting: Setting) -> tuple[str, ...]:
+    """What sets the cost, unless a note says so already, or a named grammar left no choice."""
+    if any(each.sparse for each in answer.signature.inputs):
+        return size_notes(answer.program, answer.signature, setting.timer)
+    if not (answer.notes or options.is_grammar_named):
+        with suppress(NotFound), setting.budget.phase("plan"):
+            return cost_notes(
+                answer.terms, answer.signature, setting.typical if options.sizes else None, setting.budget
+            )
+    return ()

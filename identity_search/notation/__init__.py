@@ -1,0 +1,1 @@
+"""What operations are spelled in: written mathematics, and source text."""

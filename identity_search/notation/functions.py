@@ -1,0 +1,75 @@
+"""Functions of entries and conditions in their usual notation, for both sides of an identity."""
+
+from collections.abc import Sequence
+
+from identity_search.notation import maths
+from identity_search.notation.maths import ENTRYWISE, Math
+
+PI = Math("symbol", text="π")
+IMAGINARY_UNIT = Math("symbol", text="𝐢")
+
+_FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
+_NAMES = {"real": "Re", "imag": "Im", "maximum": "max", "minimum": "min"}
+_SIGNS = {"less": "<", "at_most": "≤", "equal": "=", "unequal": "≠"}
+_OPPOSITES = {"<": "≥", "≥": "<", ">": "≤", "≤": ">", "=": "≠", "≠": "=", "∈": "∉", "∉": "∈"}
+_REVERSED = {"<": ">", ">": "<", "≤": "≥", "≥": "≤", "=": "=", "≠": "≠"}
+
+
+def applied(function: str, arguments: Sequence[Math]) -> Math:
+    """The function has its name in `ir.operations.Entrywise`. Arrays among the arguments have the same axes."""
+    rank = max((each.rank for each in arguments), default=0)
+    match function, arguments:
+        case "pi" | "imaginary_unit", []:
+            return PI if function == "pi" else IMAGINARY_UNIT
+        case "sqrt", [Math(kind="power", parts=[Math(kind="norm") as norm, Math(text="2")])]:
+            return norm
+        case "divide", [top, bottom]:
+            return maths.over(top, bottom)
+        case "power", [base, exponent]:
+            return Math("power", (base, exponent), ENTRYWISE if rank > 1 else "", rank)
+        case "factorial", [value]:
+            return Math("factorial", (value,), rank=rank)
+        case "multiply", _:
+            return maths.product(arguments)
+        case "mod", _:
+            sides = (
+                maths.fence("()", each) if each.kind in ("add", "minus", "times", "infix") else each
+                for each in arguments
+            )
+            return maths.infix("mod", *sides)
+        case "floordiv", [top, bottom]:
+            return maths.fence("⌊⌋", Math("ratio", (top, bottom), rank=rank), rank)
+        case "and" | "or", _:
+            return maths.infix(function, *(part for each in arguments for part in maths.joined_by(function, each)))
+        case "not", [condition]:
+            return negated(condition)
+        case _, [left, right] if function in _SIGNS:
+            return compared(_SIGNS[function], left, right)
+        case _, [value] if function in _FENCES:
+            return maths.fence(_FENCES[function], value, rank)
+    return maths.call(_NAMES.get(function, function), *arguments, rank=rank)
+
+
+def compared(sign: str, left: Math, right: Math) -> Math:
+    """A plain number goes on the right."""
+    if left.kind == "number" and right.kind != "number":
+        return maths.infix(_REVERSED[sign], right, left)
+    return maths.infix(sign, left, right)
+
+
+def about(subject: Math, condition: Math) -> Math:
+    """The condition with the subject on the left, if it stands alone on the right."""
+    if condition.kind == "infix" and condition.text in _REVERSED and condition.parts[1:] == (subject,):
+        return maths.infix(_REVERSED[condition.text], *condition.parts[::-1])
+    return condition
+
+
+def negated(condition: Math) -> Math:
+    is_pair = len(condition.parts) == 2 and all(part.text not in _OPPOSITES for part in condition.parts)
+    if condition.kind == "infix" and condition.text in _OPPOSITES and is_pair:
+        return maths.infix(_OPPOSITES[condition.text], *condition.parts)
+    return maths.call("not", condition)
+
+
+def inverse(matrix: Math, function: str = "inv") -> Math:
+    return Math("inverse", (matrix,), "+" if function == "pinv" else "−1", matrix.rank)

@@ -1,0 +1,88 @@
+"""The running account of a formula that is being lowered: its size, degree and cost."""
+
+from itertools import product
+
+from identity_search.ir.cost import Order, Scale, loops_over
+from identity_search.ir.formula import analysis
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import MAX_DEGREE
+from identity_search.read import positions
+from identity_search.read.values.axes import UNNUMBERED, Pick
+
+MAX_OPERATIONS = 40_000
+"""Loops of fixed length are written out, so a short text could otherwise take hours to read."""
+MAX_DEPTH = 200
+"""Later stages recurse over the graph, with a few Python frames for each level."""
+MAX_SIZE_DEGREE = 4 * MAX_DEGREE
+
+
+def steps_of(binder: e.Binder) -> Order:
+    """Bernoulli noise has two outcomes an entry. The normal has no finite sum, and is counted as two as well."""
+    if isinstance(binder, e.Shuffle):
+        return (Scale("factorial", (binder.dim,)),)
+    if isinstance(binder, e.Noise):
+        return (Scale("exponential", binder.shape, len(binder.values) or 2),) if binder.shape else ()
+    if isinstance(binder, e.Range):
+        lows, highs = (sorted(ends, key=lambda end: not end.free) for ends in e.ends_of(binder))
+        for high, low in product(highs, lows):  # any two ends bound a clipped range, and those that slide come first
+            if (length := positions.length_of(positions.minus(high, low))) is not None:
+                return loops_over([length.dim])
+    return loops_over(index.dim for index in (binder.indices if isinstance(binder, e.Tuples) else (binder.index,)))
+
+
+class Ledger:
+    """In the cost as written, every operation runs once for each step of the loops around it."""
+
+    def __init__(self) -> None:
+        self.orders: set[Order] = set()
+        self._degrees: dict[Node, analysis.Span] = {}
+        self._powers: dict[Node, int] = {}
+        """The degree in sizes and positions."""
+        self._operations = 0
+
+    def count(self, operations: int = 1) -> None:
+        self._operations += operations
+        if self._operations > MAX_OPERATIONS:
+            raise Fault(
+                f"with its loops of fixed length written out, the formula passes the limit of {MAX_OPERATIONS:,} "
+                "operations. Shorten those loops"
+            )
+
+    def enter(self, node: Node, loops: Order | None) -> None:
+        """Book what is new in an expression that is written inside these loops. With None, it has been paid for."""
+        if node.depth > MAX_DEPTH:
+            raise Fault(
+                f"the formula has more than {MAX_DEPTH} operations that each need the last. "
+                "Flatten it, or write a long product with chain or matrix_power"
+            )
+        self._book(node, loops, {})
+        if self._degrees[node][1] > MAX_DEGREE:
+            raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
+        if self._powers[node] > MAX_SIZE_DEGREE:
+            raise Fault(f"the degree of this in the sizes is above the limit of {MAX_SIZE_DEGREE:,}. Lower it")
+
+    def _book(self, node: Node, written: Order | None, around: dict[e.Binder, Order]) -> None:
+        """`around` has the steps of the loops inside the expression. Only those that move a node count for it."""
+        if node in self._degrees:
+            return
+        if isinstance(node, Pick):
+            raise Fault(UNNUMBERED)
+        around = {binder: steps for binder, steps in around.items() if not node.free.isdisjoint(e.bound_by(binder))}
+        if isinstance(node, e.Sum):
+            around[node.binder] = steps_of(node.binder)
+        elif isinstance(node, e.Array | e.Extreme):
+            indices = node.axes if isinstance(node, e.Array) else (node.index,)
+            around |= {e.Tuples((index,)): loops_over([index.dim]) for index in indices}
+        if written is not None:
+            self.orders.add(sum(around.values(), written))
+        self.count(1 + len(node.children) // 8)
+        for child in node.children:
+            self._book(child, written, around)
+        self._degrees[node] = analysis.own_degree(node, self._degrees, lambda _: True)
+        below = [self._powers[child] for child in node.children]
+        power = sum(below) if isinstance(node, e.Mul) else max(below, default=int(isinstance(node, e.Size | e.Index)))
+        if isinstance(node, e.Entry):
+            power = self._powers[node.array] if isinstance(node.array, e.Array) else 0
+        self._powers[node] = power * (node.exponent if isinstance(node, e.Power) else 1)

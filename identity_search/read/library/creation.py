@@ -1,0 +1,122 @@
+"""Making arrays, and changing their types."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.library import entrywise, index_sets, matrices, shapes
+from identity_search.read.values import arrays, conditions, contractions, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, axes_of
+from identity_search.read.values.items import Item, Special, numeric
+
+
+@dataclass(frozen=True)
+class DataType(Special):
+    """Widths are not told apart: every number is exact."""
+
+    kind: Literal["bool", "int", "float", "complex"]
+    is_inferred: bool = False
+    """Whether it is `int` only because the entries are whole. Those of `floor(x)` are, and they are floats."""
+
+    @staticmethod
+    def of(value: Item) -> "DataType":
+        if items.is_boolean(value):
+            return DataType("bool")
+        sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
+        if dtype == "complex" or sample.is_complex:
+            return DataType("complex")
+        is_whole = dtype == "int" or (dtype != "float" and scalars.is_whole(sample))
+        return DataType("int", is_inferred=True) if is_whole else DataType("float")
+
+    def cast(self, value: Numeric) -> Item:
+        if self.kind == "bool":
+            return value if items.is_boolean(value) else conditions.entrywise(conditions.nonzero, value)
+        sample = arrays.any_entry(value)
+        if self.kind != "complex" and sample.is_complex:
+            raise Fault("this drops the imaginary part of a complex number. Write real(...)")
+        if self.kind == "complex" and sample.has_input and not sample.is_complex:  # its log and sqrt now have values
+            value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
+        if self.kind != "int":
+            return arrays.typed(value, self.kind)
+        if scalars.is_whole(sample):
+            return arrays.typed(value, None)
+        if self.is_inferred:
+            raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
+        return arrays.elementwise(entrywise.truncated, value)
+
+
+def same(x: Numeric) -> Numeric:
+    """As `np.asarray`, which copies a list only."""
+    return shapes.copy(x) if items.is_list(x) else x
+
+
+def as_array(x: Item) -> Item:
+    """A boolean stays one, and is NumPy's."""
+    return items.Truth(x.condition, is_numpy=True) if isinstance(x, items.Truth) else same(numeric(x))
+
+
+def python_number(x: Numeric) -> Node:
+    notes.current().used.add("python number")
+    return items.scalar(shapes.squeeze(x))
+
+
+def as_nested_list(x: Numeric) -> Item:
+    notes.current().used.add("python number")
+    if isinstance(x, Node):
+        return x
+    return items.Stream([(clauses, as_nested_list(numeric(row))) for clauses, row in items.branches(x)], is_list=True)
+
+
+def as_type(x: Numeric, dtype: Item) -> Item:
+    if not isinstance(dtype, DataType):
+        raise Fault("a type is needed here, such as float or int")
+    return dtype.cast(shapes.copy(x))
+
+
+def from_iterable(x: Numeric, dtype: Item, count: Item = None) -> Item:
+    if count is not None and not positions.are_equal(items.scalar(count), shapes.size_of(x)):
+        raise Fault("fromiter is read only if it takes all the items. Drop the count")
+    return as_type(x, dtype)
+
+
+def constant(value: Node, shape: Item) -> Numeric:
+    return arrays.typed(full(shape, value), "float")
+
+
+def full(shape: Item, fill_value: Node) -> Numeric:
+    return arrays.filled(shapes.axes_for(shape), fill_value)
+
+
+def constant_like(value: Node, x: Numeric) -> Item:
+    return full_like(x, value)
+
+
+def full_like(x: Numeric, fill_value: Node) -> Item:
+    return DataType.of(x).cast(arrays.filled(axes_of(x), fill_value))
+
+
+def eye(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(contractions.identity(ax.of_length(n), ax.of_length(m or n), k), "float")
+
+
+def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
+    return arrays.typed(matrices.triangle(True, full((n, m or n), scalars.ONE), k), "float")
+
+
+def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
+    notes.current().used.add("numpy position")
+    if isinstance(numbers := index_sets.span(start, stop, step), items.Listing):
+        return arrays.view((numbers.axis,), lambda at: items.scalar(numbers.item(at[0])))
+    return numeric(numbers)
+
+
+def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True, *, dtype: Item = None) -> Numeric:
+    if dtype not in (None, DataType("float"), DataType("complex")):
+        raise Fault("the libraries differ in how linspace rounds. Write floor(linspace(...))")
+    gaps = positions.plus(num, -endpoint)
+    step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
+    return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))

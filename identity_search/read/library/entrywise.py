@@ -1,0 +1,171 @@
+"""Functions that act on each entry. Most are compositions of the few in `ir.elementary`."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
+from identity_search.read import notes, positions, series
+from identity_search.read.values import arrays, conditions
+from identity_search.read.values.arrays import Numeric
+from identity_search.read.values.items import Item
+
+PI = call("pi")
+_SHARES_TRIED = 1000
+"""A decimal whose product with a count can miss a whole number does so among the first few multiples."""
+
+
+def unary(operation: Callable[[Node], Node]) -> Callable[..., Numeric]:
+    def function(x: Numeric) -> Numeric:
+        return arrays.elementwise(operation, x)
+
+    return function
+
+
+def binary(operation: Callable[[Node, Node], Node]) -> Callable[..., Numeric]:
+    def function(x: Numeric, other: Numeric) -> Numeric:
+        return arrays.elementwise(operation, x, other)
+
+    return function
+
+
+def comparison(test: Callable[[Node, Node], Node]) -> Callable[..., Item]:
+    def function(x: Numeric, other: Numeric) -> Item:
+        return conditions.entrywise(test, x, other)
+
+    return function
+
+
+def connective(test: Callable[[Node, Node], Node]) -> Callable[..., Item]:
+    return comparison(lambda left, right: test(conditions.nonzero(left), conditions.nonzero(right)))
+
+
+def logical_not(x: Numeric) -> Item:
+    return conditions.entrywise(lambda value: scalars.negation(conditions.nonzero(value)), x)
+
+
+def elementary(function: str, value: Node) -> Node:
+    """With `--taylor`, its series."""
+    known = notes.current()
+    if function in series.SERIES and known.taylor is not None:
+        known.used.add("series")
+        return series.expanded(series.coefficients(function, known.taylor), value)
+    if function in ("floor", "ceil"):
+        _warn_of_inexact_share(value, getattr(math, function))
+    if function in ("conj", "real", "imag") and not value.is_complex:
+        known.assumes_real |= value.has_input
+        return ZERO if function == "imag" else value
+    return call(function, value)
+
+
+conj, real, imag = (partial(elementary, name) for name in ("conj", "real", "imag"))
+exp, log, absolute = (partial(call, name) for name in ("exp", "log", "abs"))
+maximum, minimum = (partial(call, name) for name in ("maximum", "minimum"))
+
+
+def modulus_squared(value: Node) -> Node:
+    return scalars.square(absolute(value) if value.is_complex else real(value))
+
+
+def negative(value: Node) -> Node:
+    return subtract(ZERO, value)
+
+
+def truncated(value: Node) -> Node:
+    """`int(n / 2)` stays a position."""
+    _warn_of_inexact_share(value, math.trunc)
+    match value:
+        case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
+            if positions.is_at_least(top):
+                return scalars.quotient(top, number(share.denominator))
+    return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
+
+
+def _warn_of_inexact_share(value: Node, to_whole: Callable[[float], int]) -> None:
+    """In Python, `int(0.7 * 90)` is 62."""
+    known = notes.current()
+    if not known.is_function or value.has_input or not isinstance(value, e.Mul):
+        return
+    share = getattr(value.factors[0], "value", None)
+    if share and any(isinstance(each, e.Constant) and each.value == share for each in known.floats):
+        counts = (times * share.denominator for times in range(1, _SHARES_TRIED))
+        if count := next((count for count in counts if to_whole(float(share) * count) != share * count), None):
+            notes.warn(
+                f"In floats {float(share)} * {count} is {float(share) * count}, so the function may round to another "
+                "whole number than the answer, which is exact. With // on whole numbers they agree."
+            )
+
+
+def rounded(value: Node) -> Node:
+    """A half goes to the even side."""
+    up = call("floor", add((value, HALF)))
+    return subtract(up, scalars.where(scalars.equal(up, add((value, HALF))), scalars.modulo(up, number(2))))
+
+
+def sigmoid(value: Node) -> Node:
+    return scalars.inverse(add((ONE, exp(negative(value)))))
+
+
+def relu(value: Node) -> Node:
+    return maximum(value, ZERO)
+
+
+def log_add_exp(left: Node, right: Node) -> Node:
+    """The larger is taken out, so that nothing overflows."""
+    return add((maximum(left, right), call("log1p", exp(negative(absolute(subtract(left, right)))))))
+
+
+def hypot(left: Node, right: Node) -> Node:
+    return call("sqrt", add(map(scalars.square, (left, right))))
+
+
+def heaviside(value: Node, at_zero: Node) -> Node:
+    return add((scalars.less(ZERO, value), scalars.where(scalars.equal(value, ZERO), at_zero)))
+
+
+def sinc(value: Node) -> Node:
+    angle = multiply((PI, value))
+    return scalars.choice(scalars.equal(value, ZERO), ONE, divide(call("sin", angle), angle))
+
+
+def x_log_y(left: Node, right: Node) -> Node:
+    return scalars.where(conditions.nonzero(left), multiply((left, log(right))))
+
+
+def radians(value: Node) -> Node:
+    return multiply((number(Fraction(1, 180)), PI, value))
+
+
+def degrees(value: Node) -> Node:
+    return divide(multiply((number(180), value)), PI)
+
+
+def angle(value: Node) -> Node:
+    return call("arctan2", imag(value), real(value))
+
+
+def logarithm(x: Node, base: Node | None = None) -> Node:
+    return log(x) if base is None else divide(log(x), log(base))
+
+
+def clip(x: Numeric, min: Numeric | None = None, max: Numeric | None = None) -> Numeric:
+    raised = x if min is None else arrays.elementwise(maximum, x, min)
+    return raised if max is None else arrays.elementwise(minimum, raised, max)
+
+
+def where(condition: Numeric, x: Numeric, y: Numeric) -> Numeric:
+    return arrays.elementwise(lambda test, yes, no: scalars.choice(conditions.nonzero(test), yes, no), condition, x, y)
+
+
+def is_close(
+    x: Numeric, other: Numeric, rtol: Node = scalars.decimal("1e-5"), atol: Node = scalars.decimal("1e-8")
+) -> Item:
+    def test(left: Node, right: Node) -> Node:
+        allowed = add((atol, multiply((rtol, absolute(right)))))
+        return scalars.negation(scalars.less(allowed, absolute(subtract(left, right))))
+
+    return conditions.entrywise(test, x, other)

@@ -1,0 +1,120 @@
+"""The largest and the smallest entry of an array or a loop."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Literal, TypeAlias
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.substitution import Clauses, Reads, renewed, substituted
+from identity_search.read.values import arrays, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.axes import Axes
+from identity_search.read.values.items import AxisNumbers, Item, numeric
+
+Extremum: TypeAlias = Literal["max", "min"]
+
+
+def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    def fold(axes: Axes, term: Reads) -> Node:
+        axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
+        parts = [over_loops(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
+        if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
+            raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")
+        return reduce(partial(scalars.call, f"{side}imum"), parts)
+
+    return arrays.reduced(x, axis, keepdims, fold)
+
+
+def over_loops(side: Extremum, clauses: Clauses, body: Node) -> Node:
+    """`Extreme` runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
+    if body.is_complex:
+        raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
+    test: Node
+    spans = [clause for clause in clauses if isinstance(clause, e.Range)]
+    own = [span.index for span in spans]
+    windows = [window for span in spans if (window := _window(span, own))]
+    if windows and len(windows) == len(clauses):
+        steps, places = zip(*windows, strict=True)
+        body = substituted(body, dict(zip(own, places, strict=True)))
+        indices, test = list(steps), scalars.ONE
+    else:
+        indices, test = _over_whole_dimensions(clauses)
+
+    def over_all(function: Extremum, value: Node) -> Node:
+        ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})
+        value = substituted(value, inside)
+        for copy in reversed(copies):
+            assert isinstance(copy, e.Tuples)
+            notes.current().ranges.pop(copy.indices[0], None)
+            value = e.Extreme(function, copy.indices[0], value)
+        return value
+
+    if scalars.whole(test) == 1:
+        return over_all(side, body)
+    loser = over_all("min" if side == "max" else "max", scalars.where(test, body))
+    return over_all(side, scalars.choice(test, body, loser))
+
+
+def _window(span: e.Range, own: Sequence[e.Index]) -> tuple[e.Index, Node] | None:
+    """For a slice, or a range that slides with an outer index, an index along its length, and the position.
+
+    Where the range is clipped, the position stays at its end, and a repeated entry changes no extreme.
+    """
+    for low, high in itertools.product(*e.ends_of(span)):
+        is_unclipped = low is span.low and high is span.high
+        slides = (low.free or is_unclipped) and (span.low.free | span.high.free).isdisjoint(own)
+        if slides and (length := positions.length_of(positions.minus(high, low))):
+            step = e.Index(length.dim)
+            place = scalars.add((low, step))
+            if low is not span.low:
+                place = scalars.call("maximum", place, span.low)
+            if high is not span.high:
+                place = scalars.call("minimum", place, positions.plus(span.high, -1))
+            return step, place
+    return None
+
+
+def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
+    indices: list[e.Index] = []
+    tests = []
+    for clause in clauses:
+        if isinstance(clause, Node):
+            tests.append(clause)
+        elif isinstance(clause, e.Tuples):
+            indices += clause.indices
+            for place, index in enumerate(clause.indices):
+                for earlier in clause.indices[:place]:
+                    differ = scalars.negation(scalars.equal(earlier, index))
+                    tests.append(scalars.less(earlier, index) if clause.increasing else differ)
+        elif isinstance(clause, e.Range) and _is_at_home(clause):
+            indices.append(clause.index)
+            tests += [scalars.negation(scalars.less(clause.index, clause.low)), scalars.less(clause.index, clause.high)]
+        else:
+            raise Fault("max and min run over indices that stay inside a dimension. Loop over range(n), with an `if`")
+    return indices, scalars.conjunction(tests)
+
+
+def _is_at_home(span: e.Range) -> bool:
+    return positions.require(span.low) and positions.require(scalars.subtract(e.Size(span.index.dim), span.high))
+
+
+def python_extreme(
+    side: Extremum, x: Item, *others: Numeric, axis: AxisNumbers = None, keepdims: bool = False
+) -> Numeric:
+    """Of several numbers, or of one array or loop."""
+    if others:
+        return reduce(partial(scalars.call, f"{side}imum"), map(items.scalar, (x, *others)))
+    if len(arrays.axes_of(numeric(x))) > 1 and (notes.current().is_function or not isinstance(x, Tensor)):
+        raise Fault(f"Python's {side} compares single numbers. Write np.{side}")
+    return extreme(side, numeric(x), axis, keepdims)
+
+
+def spread(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    return arrays.subtract(extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))

@@ -1,0 +1,279 @@
+"""Products, diagonals, triangles and functions of matrices."""
+
+from collections.abc import Callable, Sequence
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import MAX_DEGREE
+from identity_search.read import positions
+from identity_search.read.library import entrywise, reductions
+from identity_search.read.values import arrays, contractions, indexing, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
+from identity_search.read.values.axes import Interval
+from identity_search.read.values.items import Item
+
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+
+
+def dot(x: Numeric, other: Numeric) -> Numeric:
+    if isinstance(x, Node) or isinstance(other, Node):
+        return arrays.multiply(x, other)
+    if len(other.axes) > 2:
+        raise Fault("dot is ambiguous on three axes. Write @ or einsum")
+    return contractions.matmul(x, other)
+
+
+def multi_dot(factors: Item) -> Numeric:
+    return chain(factors, len(items.items_of(factors) or ()))
+
+
+def vdot(x: Numeric, other: Numeric) -> Numeric:
+    if list(map(bool, axes_of(x))) != list(map(bool, axes_of(other))):
+        raise Fault(f"shape mismatch: vdot takes equal shapes, not {describe(x)} and {describe(other)}")
+    return arrays.reduced(arrays.multiply(_conjugated(x), other), None, False)
+
+
+def vecdot(x: Numeric, other: Numeric, *, axis: int = -1) -> Numeric:
+    return arrays.reduced(arrays.multiply(_conjugated(x), other), [axis], False)
+
+
+def _conjugated(x: Numeric) -> Numeric:
+    return arrays.view(axes_of(x), lambda at: entrywise.conj(entry(x, at)))
+
+
+def inner(x: Numeric, other: Numeric) -> Numeric:
+    return _contracted(x, other, [-1], [-1])
+
+
+def tensordot(x: Numeric, other: Numeric, axes: Item = scalars.number(2)) -> Numeric:
+    if (pair := items.items_of(axes)) is None:
+        count = items.fixed(axes, "the number of axes")
+        return _contracted(x, other, range(-count, 0), range(count))
+    sides = [items.axis_numbers(side) or [] for side in pair]
+    if len(sides) != 2 or len(sides[0]) != len(sides[1]):
+        raise Fault("tensordot takes as many axes of one array as of the other")
+    return _contracted(x, other, *sides)
+
+
+def _contracted(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence[int]) -> Numeric:
+    left, right = _LETTERS[: len(axes_of(x))], list(_LETTERS.upper()[: len(axes_of(other))])
+    for one, two in zip(arrays.axis_numbers(x, own), arrays.axis_numbers(other, others), strict=True):
+        right[two] = left[one]
+    kept = [letter for letter in [*left, *right] if (letter in left) != (letter in right)]
+    return contractions.einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, other)
+
+
+def einsum(subscripts: Item, *operands: Numeric, optimize: Item = None) -> Numeric:
+    if not isinstance(subscripts, str):
+        raise Fault("einsum starts with its subscripts in quotes, as in einsum('ij,jk->ik', A, B)")
+    return contractions.einsum(subscripts, *operands)
+
+
+def outer(x: Numeric, other: Numeric) -> Numeric:
+    if any(sum(map(bool, axes_of(side))) > 1 or not axes_of(side) for side in (x, other)):
+        raise Fault(f"shape mismatch: outer takes two vectors, not {describe(x)} and {describe(other)}")
+    rows, columns = (indexing.merged(side, 0, len(axes_of(side))) for side in (x, other))
+    return arrays.multiply(indexing.subscript(rows, [..., None]), columns)
+
+
+def every_pair(operation: Callable[..., Item]) -> Callable[..., Item]:
+    """As `np.subtract.outer`."""
+
+    def function(x: Numeric, other: Numeric) -> Item:
+        return operation(indexing.subscript(x, [..., *[None] * len(axes_of(other))]), other)
+
+    return function
+
+
+def chain(factors: Item, length: int) -> Numeric:
+    """`length` factors taken in turn. Halving keeps the graph shallow, and equal halves are shared."""
+    listed = [items.numeric(factor) for factor in items.items_of(factors) or ()]
+    if not listed:
+        raise Fault("chain takes a list of matrices and a number of factors, as in chain([A, A.T], k)")
+    if not 1 <= length <= MAX_DEGREE:
+        raise Fault(f"a chain has at least 1 factor, and the limit on the degree is {MAX_DEGREE}")
+    if not all(len(axes_of(factor)) >= 2 for factor in listed):  # with vectors, @ is not associative
+        result = listed[0]
+        for step in range(1, length):
+            result = contractions.matmul(result, listed[step % len(listed)])
+        return result
+    known = {(start, 1): factor for start, factor in enumerate(listed)}
+
+    def part(start: int, size: int) -> Numeric:
+        if (start, size) not in known:
+            half = 1 << (size - 1).bit_length() - 1
+            known[start, size] = contractions.matmul(part(start, half), part((start + half) % len(listed), size - half))
+        return known[start, size]
+
+    return part(0, length)
+
+
+def matrix_power(x: Numeric, n: int) -> Numeric:
+    side = contractions.square_side(x, "matrix_power")
+    if n == 0:
+        return arrays.computed(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
+    return chain((x if n > 0 else inverse(x),), abs(n))
+
+
+def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:
+    if len(axes_of(x)) < 2:
+        raise Fault(f"shape mismatch: a diagonal needs a square matrix, and this is {describe(x)}")
+    pair = arrays.axis_numbers(x, [axis1, axis2])
+    last = arrays.transpose(x, [*(number for number in range(len(axes_of(x))) if number not in pair), *pair])
+    side = contractions.square_side(last, "a diagonal")
+    row, column = (positions.tidied(entrywise.relu(shift)) for shift in (entrywise.negative(offset), offset))
+    if scalars.whole(offset) != 0:
+        square = ax.numbered(side)
+        side = Interval(scalars.ZERO, positions.minus(square.length, scalars.add((row, column))), square.home)
+
+    def at(indices: Sequence[Node]) -> Node:
+        return entry(last, [*indices[:-1], positions.plus(indices[-1], row), positions.plus(indices[-1], column)])
+
+    return arrays.view_of(x, (*axes_of(last)[:-2], side), at, is_plain=scalars.whole(offset) == 0)
+
+
+def trace(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:
+    return arrays.reduced(diagonal(x, offset, axis1, axis2), [-1], False)
+
+
+def last_trace(x: Numeric) -> Numeric:
+    return trace(x, scalars.ZERO, -2, -1)
+
+
+def diag(x: Numeric, k: Node = scalars.ZERO) -> Numeric:
+    if len(axes_of(x)) == 2:
+        return diagonal(x, k)
+    if len(axes_of(x)) != 1 or scalars.whole(k) != 0:
+        raise Fault("diag takes a square matrix, or a vector with no offset")
+    return diagonal_matrices(x)
+
+
+def diagonal_matrices(x: Numeric) -> Numeric:
+    axes = (*axes_of(x), *axes_of(x)[-1:])
+    return arrays.computed(axes, lambda at: scalars.where(scalars.equal(*at[-2:]), entry(x, at[:-1])))
+
+
+def with_diagonal(x: Numeric, value: Node) -> Numeric:
+    if len(axes_of(x)) != 2:
+        raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
+    found = arrays.computed(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
+    return arrays.typed(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
+
+
+def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:
+    if not isinstance(x, Tensor) or len(x.axes) < 2:
+        raise Fault(f"shape mismatch: a triangle needs a matrix, and this is {describe(x)}")
+
+    def at(indices: Sequence[Node]) -> Node:
+        return scalars.where(in_triangle(is_lower, indices[-2], indices[-1], k), entry(x, indices))
+
+    return arrays.view(x.axes, at) if x.dtype == "bool" else arrays.computed(x.axes, at)
+
+
+def in_triangle(is_lower: bool, row: Node, column: Node, offset: Node) -> Node:
+    edge = scalars.add((row, offset))
+    return scalars.negation(scalars.less(edge, column) if is_lower else scalars.less(column, edge))
+
+
+def inverse(x: Numeric) -> Numeric:
+    side = contractions.square_side(x, "inv")
+    return _of_matrices("inv", [(x, 2)], (side, side))
+
+
+def pseudo_inverse(x: Numeric) -> Numeric:
+    if len(axes_of(x)) < 2:
+        raise Fault(f"shape mismatch: pinv needs a matrix, and this is {describe(x)}")
+    return _of_matrices("pinv", [(x, 2)], axes_of(x)[:-3:-1])
+
+
+def determinant(x: Numeric) -> Numeric:
+    contractions.square_side(x, "det")
+    return _of_matrices("det", [(x, 2)], ())
+
+
+def solve(x: Numeric, other: Numeric) -> Numeric:
+    side, rank = contractions.square_side(x, "solve"), min(len(axes_of(other)), 2)
+    if not rank or ((side or axes_of(other)[-rank]) and not ax.common(side, axes_of(other)[-rank])):
+        raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
+    return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
+
+
+def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
+    if rcond is not None:
+        raise Fault("lstsq is read only with rcond=None")
+    rest = items.Unknown("of what lstsq returns, only the solution can be read")
+    return contractions.matmul(pseudo_inverse(x), other), rest, rest, rest
+
+
+def log_determinant(x: Numeric) -> Item:
+    found = determinant(x)
+    size = elementwise(lambda value: entrywise.log(entrywise.absolute(value)), found)
+    return elementwise(lambda value: scalars.call("sign", value), found), size
+
+
+def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:
+    """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
+    batch = arrays.broadcast([arrays.filled(axes_of(x)[:-rank]) for x, rank in operands])
+    own = tuple(axis and ax.unclipped(axis) for axis in own)
+
+    def member(x: Numeric, rank: int, front: Sequence[Node]) -> e.Array:
+        return arrays.as_array(arrays.view(axes_of(x)[-rank:], lambda at: entry(x, [*front, *at])))
+
+    def at(indices: Sequence[Node]) -> Node:
+        front, rest = indices[: len(batch)], indices[len(batch) :]
+        return e.MatrixCall(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
+
+    return arrays.computed(batch + own, at, is_costly=True)
+
+
+def covariance(
+    x: Numeric, y: Numeric | None = None, rowvar: bool = True, bias: bool = False, ddof: Node | None = None
+) -> Numeric:
+    def rows(data: Numeric) -> Numeric:
+        if len(axes_of(data)) not in (1, 2):
+            raise Fault(f"shape mismatch: cov takes a vector or a matrix, and this is {describe(data)}")
+        return arrays.stacked([data]) if len(axes_of(data)) == 1 else data if rowvar else arrays.transpose(data)
+
+    centred = reductions.centred(rows(x) if y is None else arrays.joined([rows(x), rows(y)], 0), [1])
+    products = contractions.matmul(centred, arrays.transpose(_conjugated(centred)))
+    freedom = scalars.subtract(ax.count(axes_of(centred)[1]), ddof or scalars.number(int(not bias)))
+    found = arrays.divide(products, freedom)
+    return found if any(axes_of(found)) else arrays.any_entry(found)
+
+
+def correlation(x: Numeric, y: Numeric | None = None, rowvar: bool = True) -> Numeric:
+    matrix = covariance(x, y, rowvar)
+    scales = reductions.root(elementwise(entrywise.real, diagonal(matrix)))
+    return arrays.divide(matrix, outer(scales, scales))
+
+
+def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
+    if len(axes_of(x)) != 1 or len(axes_of(other)) != 1 or mode not in ("full", "same", "valid"):
+        raise Fault("convolve and correlate take two vectors, and the mode 'full', 'same' or 'valid'")
+    data, kernel = (ax.unclipped(axes_of(side)[0]) for side in (x, other))
+    if mode != "full" and not positions.require(positions.minus(data.length, kernel.length)):
+        raise Fault(f"in the mode {mode!r}, give the longer vector first")
+    lag = positions.plus(kernel.length, -1)
+    shift, length = {
+        "full": (scalars.ZERO, positions.plus(data.length, lag)),
+        "same": (scalars.quotient(lag, scalars.number(2)), data.length),
+        "valid": (lag, positions.minus(data.length, lag)),
+    }[str(mode)]
+
+    def at(indices: Sequence[Node]) -> Node:
+        def term(inner: Sequence[Node]) -> Node:
+            place = positions.minus(scalars.add((indices[0], shift)), inner[0])
+            inside = positions.within(place, scalars.ZERO, data.length)
+            return scalars.where(inside, scalars.multiply((entry(x, [place]), entry(other, inner))))
+
+        return ax.summed((kernel,), term)
+
+    return arrays.computed((ax.of_length(length),), at, is_costly=True)
+
+
+def cross_correlation(x: Numeric, other: Numeric, mode: Item = "valid") -> Numeric:
+    flipped = indexing.subscript(other, [indexing.SliceKey(step=-1)])
+    return convolution(x, _conjugated(flipped), mode)

@@ -1,0 +1,201 @@
+"""Sums, means, norms and other statistics of arrays and loops."""
+
+from collections.abc import Callable, Sequence
+
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes
+from identity_search.read.infinities import INFINITY
+from identity_search.read.library import entrywise, extremes
+from identity_search.read.substitution import Reads
+from identity_search.read.values import arrays, conditions, indexing, items, loops
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor, elementwise
+from identity_search.read.values.axes import Axes
+from identity_search.read.values.items import AxisNumbers, Item, Stream, Truth, numeric
+
+_LIST_OF_ARRAYS = (
+    "In a formula a list comprehension is an array, so a bare sum([...]) of arrays adds up all their entries. "
+    "Python would add the arrays to each other: for that, drop the square brackets."
+)
+
+
+def total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    notes.current().used.add("numpy sum")
+    return _total(x, axis, keepdims, mean=False, is_array=_is_array(x))
+
+
+def mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=True, is_array=_is_array(x))
+
+
+def method_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=False, is_array=True)
+
+
+def bare_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    """A formula's `sum`: NumPy's for an array or a list comprehension, and otherwise Python's."""
+    if axis is None and items.is_comprehension(x) and _holds_arrays(x):
+        notes.warn(_LIST_OF_ARRAYS)
+    elif axis is None and isinstance(x, Tensor) and _holds_arrays(x):
+        notes.current().used.add("bare sum of a matrix")
+    return _total(x, axis, keepdims, mean=False, is_array=items.is_comprehension(x))
+
+
+def _holds_arrays(x: Item) -> bool:
+    if isinstance(x, Stream):
+        return any(isinstance(item, Tensor) for _, item in items.leaves(x))
+    return isinstance(x, Tensor) and len(x.axes) > 1
+
+
+def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    return _total(x, axis, keepdims, mean=True, is_array=items.is_comprehension(x))
+
+
+def python_total(x: Item, start: Numeric = scalars.ZERO) -> Numeric:
+    found = arrays.reduced(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
+    return found if scalars.whole(start) == 0 else arrays.add(start, found)
+
+
+def python_mean(x: Item) -> Numeric:
+    return loops.total(x, mean=True)
+
+
+def _is_array(x: Item) -> bool:
+    """NumPy takes all but a generator for an array."""
+    return not isinstance(x, Stream) or x.is_list
+
+
+def _total(x: Item, axis: AxisNumbers, keep: bool, *, mean: bool, is_array: bool) -> Numeric:
+    if not isinstance(x, Node | Tensor | Truth):
+        if not keep and (axis is None or (is_array and axis == [0])):
+            return loops.total(x, mean=mean, all_entries=is_array and axis is None)
+        if not _is_array(x):
+            raise Fault("a generator has no such axis. Sum inside the loop instead")
+    return arrays.reduced(numeric(x), axis, keep, arrays.averaged if mean else ax.summed)
+
+
+def average(x: Item, axis: AxisNumbers = None, weights: Numeric | None = None, *, keepdims: bool = False) -> Numeric:
+    if weights is None:
+        return mean(x, axis, keepdims)
+    values = numeric(x)
+    rank = len(arrays.axes_of(values))
+    if axis is not None and len(axis) == 1 == len(arrays.axes_of(weights)):
+        later = rank - 1 - arrays.axis_numbers(values, axis)[0]
+        weights = indexing.subscript(weights, [indexing.SliceKey(), *[None] * later])
+    spread = elementwise(lambda _, weight: weight, values, weights)
+    top = arrays.reduced(arrays.multiply(values, weights), axis, keepdims)
+    return arrays.divide(top, arrays.reduced(spread, axis, keepdims))
+
+
+def centred(x: Numeric, axis: AxisNumbers) -> Numeric:
+    return arrays.subtract(x, arrays.reduced(x, axis, True, arrays.averaged))
+
+
+def variance(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
+    centre = arrays.reduced(x, axis, True, arrays.averaged)
+    squares = elementwise(lambda value, middle: entrywise.modulus_squared(scalars.subtract(value, middle)), x, centre)
+    count = scalars.multiply(ax.count(arrays.axes_of(x)[number]) for number in arrays.axis_numbers(x, axis))
+    return arrays.divide(arrays.reduced(squares, axis, keepdims), scalars.subtract(count, ddof))
+
+
+def deviation(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
+    return root(variance(x, axis, ddof=ddof, keepdims=keepdims))
+
+
+def root(squares: Numeric) -> Numeric:
+    """A view, so that an even power of it needs no root."""
+    return arrays.view(arrays.axes_of(squares), lambda at: scalars.call("sqrt", arrays.entry(squares, at)))
+
+
+def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    if ord is None or scalars.whole(ord) == 2:
+        return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
+    if ord is INFINITY:
+        return extremes.extreme("max", elementwise(entrywise.absolute, x), axis, keepdims)
+    if ord.has_input:
+        raise Fault("the order of a norm must be a number, or inf")
+    if scalars.whole(ord) == 0:
+        return count_nonzero(x, axis, keepdims=keepdims)
+    powers = arrays.reduced(elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims)
+    return elementwise(scalars.power, powers, scalars.inverse(ord))
+
+
+def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    gone = len(arrays.axis_numbers(x, axis))
+    if ord is None or (gone == 2 and ord == "fro"):
+        return vector_norm(x, None, axis, keepdims)
+    if gone != 1:
+        raise Fault("of the norms of a matrix, only 'fro' is part of the language")
+    return vector_norm(x, items.scalar(ord), axis, keepdims)
+
+
+def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
+    found = loops.multiplied(x)
+    return found if start is scalars.ONE else arrays.multiply(start, found)
+
+
+def product(x: Item, axis: AxisNumbers = None) -> Numeric:
+    if axis is not None:
+        gone = arrays.axis_numbers(x := numeric(x), axis)
+        x = arrays.transpose(x, [*gone, *(number for number in arrays.axis_numbers(x, None) if number not in gone)])
+    found = loops.multiplied(x)
+    for _ in range(len(arrays.axes_of(found)) if axis is None else len(axis) - 1):
+        found = loops.multiplied(found)
+    return found
+
+
+def bare_product(x: Item) -> Numeric:
+    return product(x) if isinstance(x, Tensor) or items.is_comprehension(x) else loops.multiplied(x)
+
+
+def running_total(x: Numeric, axis: int | None = None) -> Numeric:
+    axes = arrays.axes_of(x)
+    if axis is None and len(axes) != 1:
+        raise Fault("cumsum of a matrix needs an axis, as in cumsum(A, axis=0)")
+    (along,) = arrays.axis_numbers(x, [axis or 0])
+
+    def at(indices: Sequence[Node]) -> Node:
+        def term(earlier: Sequence[Node]) -> Node:
+            is_reached = scalars.negation(scalars.less(indices[along], earlier[0]))
+            return scalars.where(is_reached, arrays.entry(x, arrays.with_item(indices, along, earlier[0])))
+
+        return ax.summed((ax.numbered(axes[along]),), term)
+
+    return arrays.computed(axes, at, is_costly=True)
+
+
+def accumulated(x: Numeric) -> Item:
+    if items.is_boolean(x):
+        raise Fault("+ on NumPy's booleans is `or`. Write np.cumsum")
+    return Stream(items.branches(running_total(x, 0)))
+
+
+def count_nonzero(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    return arrays.reduced(numeric(conditions.entrywise(conditions.nonzero, x)), axis, keepdims)
+
+
+def any_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
+    def fold(axes: Axes, term: Reads) -> Node:
+        turns = [(clauses, conditions.nonzero(term(at))) for clauses, at in ax.all_opened(axes)]
+        if not any(clauses for clauses, _ in turns):
+            return scalars.disjunction(test for _, test in turns)
+        return scalars.less(scalars.ZERO, scalars.add(ax.folded(*turn) for turn in turns))
+
+    return items.as_boolean(arrays.reduced(x, axis, keepdims, fold))
+
+
+def all_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
+    return entrywise.logical_not(numeric(any_of(numeric(entrywise.logical_not(x)), axis, keepdims)))
+
+
+def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
+    """The builtin `any` or `all`."""
+
+    def function(x: Numeric) -> Item:
+        if len(arrays.axes_of(x)) != 1:
+            raise Fault("Python's any and all take the truth of single numbers. Write np.any or np.all")
+        return Truth(items.scalar(test(x)))
+
+    return function

@@ -1,0 +1,116 @@
+"""`softmax` and `logsumexp`. As in the libraries, the largest exponent is taken out, so that nothing overflows."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, reduce
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import infinities, notes
+from identity_search.read.library import entrywise, extremes
+from identity_search.read.substitution import Reads, substituted, variables_of
+from identity_search.read.values import arrays
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, elementwise
+from identity_search.read.values.items import AxisNumbers
+
+_UNSHIFTED = (
+    "This softmax or logsumexp is computed without taking out each largest exponent, which would cost as much as the "
+    "slow form. Keep the exponents within ±700, or ±85 in float32, as by subtracting their maximum first."
+)
+
+
+def softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    weights = _exp(arrays.subtract(x, _shift(x, axis)))
+    return arrays.divide(weights, arrays.reduced(weights, axis, True))
+
+
+def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+    shift = _shift(x, axis)
+    found = arrays.add(shift, _log_total(arrays.subtract(x, shift), axis))
+    return found if keepdims else arrays.reduced(found, axis, False)
+
+
+def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
+    shifted = arrays.subtract(x, _shift(x, axis))
+    return arrays.subtract(shifted, _log_total(shifted, axis))
+
+
+def unshifted(formula: Formula) -> Formula:
+    """An equal formula with every shift set to 0, which a proof can compare with `exp` as typed."""
+    copies: dict[Node, Node] = {}
+    for node in e.walk(formula.body):
+        is_changed = any(copies[child] is not child for child in node.children)
+        copies[node] = e.with_operands(node, copies.__getitem__) if is_changed else node
+        if isinstance(node, e.Extreme) and node.is_shift:
+            copies[node] = scalars.ZERO
+    return formula if copies[formula.body] is formula.body else replace(formula, body=copies[formula.body])
+
+
+def _exp(x: Numeric) -> Numeric:
+    return elementwise(partial(entrywise.elementary, "exp"), x)
+
+
+def _log_total(x: Numeric, axis: AxisNumbers) -> Numeric:
+    return elementwise(entrywise.log, arrays.reduced(_exp(x), axis, True))
+
+
+def _shift(x: Numeric, axis: AxisNumbers) -> Numeric:
+    """The largest exponents, or 0 where finding them would cost more than the sums. A series is taken about 0."""
+    if notes.current().taylor is not None:
+        return scalars.ZERO
+    with suppress(Fault):
+        if _is_tied(x, axis):
+            arrays.any_entry(shift := arrays.reduced(x, axis, True, _largest))  # a view would raise its fault later
+            return shift
+    notes.warn(_UNSHIFTED)
+    return scalars.ZERO
+
+
+def _largest(axes: ax.Axes, term: Reads) -> Node:
+    """Of the real parts that are not masked with -inf."""
+    parts = []
+    for clauses, at in ax.all_opened(axes):
+        finite, is_masked, _ = infinities.extended(term(at))
+        kept = clauses if scalars.whole(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
+        part = extremes.over_loops("max", kept, entrywise.real(finite))
+        parts.append(replace(part, is_shift=True) if isinstance(part, e.Extreme) else part)
+    return reduce(entrywise.maximum, parts) if parts else scalars.ZERO
+
+
+def _is_tied(x: Numeric, axis: AxisNumbers) -> bool:
+    """Whether each term has to be formed anyway, so that no running sum or product of sums is given up."""
+    axes, gone = arrays.axes_of(x), arrays.axis_numbers(x, axis)
+    for clauses, at in ax.all_opened(tuple(axes[number] for number in gone)):
+        places = dict(enumerate(arrays.fresh(axes))) | dict(zip(gone, at, strict=True))
+        term = arrays.entry(x, list(places.values()))
+        finite = infinities.extended(term).finite
+        everywhere = _indices([term, ax.folded(clauses, term)])
+        if any(not everywhere - {variable} <= _tied_to(variable, finite) for variable in variables_of(clauses)):
+            return False
+    return True
+
+
+def _tied_to(own: e.Variable, node: Node) -> set[e.Index]:
+    """The indices that meet this variable in a product or an entry, and not just in a sum or a comparison."""
+    if own not in node.free:
+        return set()
+    match node:
+        case e.Entry(e.Array(axes, body), indices):
+            return _tied_to(own, substituted(body, dict(zip(axes, indices, strict=True))))
+        case e.Entry():
+            return _indices(place for place in node.indices if own not in place.free)
+        case e.Where():
+            return _tied_to(own, node.body)
+        case e.Mul() if sum(bool(_indices([factor])) for factor in node.factors) > 1:
+            return _indices([node])
+        case e.Add() | e.Mul() | e.Less() | e.Equal() | e.Call("abs" | "maximum" | "minimum"):
+            return set().union(*(_tied_to(own, child) for child in dict.fromkeys(node.children)))
+    return _indices([node])
+
+
+def _indices(nodes: Iterable[Node]) -> set[e.Index]:
+    return {variable for node in nodes for variable in node.free if isinstance(variable, e.Index)}

@@ -1,0 +1,423 @@
+"""The one table of what can be called, by its full name. To add a spelling, add a row.
+
+A row's annotations say how its arguments are read: see `calls.py`. `formula.` rows are bare names in a formula,
+`numpy.ndarray.` and `torch.Tensor.` rows are methods, and a name that starts with a dot is an attribute.
+"""
+
+import ast
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeAlias
+
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.scalars import ONE, ZERO
+from identity_search.read.infinities import INFINITY, NAN
+from identity_search.read.library import (
+    creation,
+    distances,
+    entrywise,
+    extremes,
+    index_sets,
+    matrices,
+    reductions,
+    selections,
+    shapes,
+    softmax,
+    torch_forms,
+)
+from identity_search.read.library.creation import DataType
+from identity_search.read.library.entrywise import binary, comparison, connective, unary
+from identity_search.read.values import conditions, operators
+from identity_search.read.values.items import Item
+
+Spellings: TypeAlias = dict[str, Callable[..., Item]]
+
+
+def _elementary(names: str) -> Spellings:
+    return {name: unary(partial(entrywise.elementary, name)) for name in names.split()}
+
+
+def _picked(rows: Spellings, names: str) -> Spellings:
+    """`new=old` gives a row another name."""
+    return {name.partition("=")[0]: rows[name.rpartition("=")[2]] for name in names.split()}
+
+
+def _operator(kind: type) -> Callable[..., Item]:
+    def row(x: Item, other: Item) -> Item:
+        return operators.binary(kind, *(creation.as_array(side) for side in (x, other)))
+
+    return row
+
+
+_SHARED: Spellings = {
+    **_elementary("exp expm1 log log2 log10 log1p sqrt sin cos tan sinh cosh tanh abs sign floor ceil conj real imag"),
+    **_elementary("arcsin arccos arctan arcsinh arccosh arctanh"),
+    "arctan2": binary(partial(scalars.call, "arctan2")),
+    "maximum": binary(entrywise.maximum),
+    "minimum": binary(entrywise.minimum),
+    "add": _operator(ast.Add),
+    "subtract": _operator(ast.Sub),
+    "multiply": _operator(ast.Mult),
+    "divide": _operator(ast.Div),
+    "pow": _operator(ast.Pow),
+    "remainder": _operator(ast.Mod),
+    "floor_divide": _operator(ast.FloorDiv),
+    "matmul": _operator(ast.MatMult),
+    "negative": unary(entrywise.negative),
+    "square": unary(scalars.square),
+    "reciprocal": unary(scalars.inverse),
+    "exp2": unary(partial(scalars.power, scalars.number(2))),
+    "trunc": unary(entrywise.truncated),
+    "round": unary(entrywise.rounded),
+    "sinc": unary(entrywise.sinc),
+    "angle": unary(entrywise.angle),
+    "deg2rad": unary(entrywise.radians),
+    "rad2deg": unary(entrywise.degrees),
+    "hypot": binary(entrywise.hypot),
+    "heaviside": binary(entrywise.heaviside),
+    "logaddexp": binary(entrywise.log_add_exp),
+    "clip": entrywise.clip,
+    "where": selections.where,
+    "isclose": entrywise.is_close,
+    "not_equal": comparison(conditions.COMPARISONS[ast.NotEq]),
+    "less": comparison(conditions.COMPARISONS[ast.Lt]),
+    "less_equal": comparison(conditions.COMPARISONS[ast.LtE]),
+    "greater": comparison(conditions.COMPARISONS[ast.Gt]),
+    "greater_equal": comparison(conditions.COMPARISONS[ast.GtE]),
+    "logical_and": connective(conditions.CONNECTIVES[ast.BitAnd]),
+    "logical_or": connective(conditions.CONNECTIVES[ast.BitOr]),
+    "logical_xor": connective(conditions.CONNECTIVES[ast.BitXor]),
+    "logical_not": entrywise.logical_not,
+    "sum": reductions.total,
+    "mean": reductions.mean,
+    "prod": reductions.product,
+    "cumsum": reductions.running_total,
+    "amax": partial(extremes.extreme, "max"),
+    "amin": partial(extremes.extreme, "min"),
+    "any": reductions.any_of,
+    "all": reductions.all_of,
+    "count_nonzero": reductions.count_nonzero,
+    "dot": matrices.dot,
+    "vdot": matrices.vdot,
+    "inner": matrices.inner,
+    "outer": matrices.outer,
+    "einsum": matrices.einsum,
+    "tensordot": matrices.tensordot,
+    "trace": matrices.trace,
+    "diag": matrices.diag,
+    "tril": partial(matrices.triangle, True),
+    "triu": partial(matrices.triangle, False),
+    "corrcoef": matrices.correlation,
+    "asarray": creation.same,
+    "eye": creation.eye,
+    "full": creation.full,
+    "zeros_like": partial(creation.constant_like, ZERO),
+    "empty_like": partial(creation.constant_like, ZERO),
+    "ones_like": partial(creation.constant_like, ONE),
+    "full_like": creation.full_like,
+    "arange": creation.arange,
+    "linspace": creation.linspace,
+    "swapaxes": shapes.swap_axes,
+    "moveaxis": shapes.move_axis,
+    "squeeze": shapes.squeeze,
+    "reshape": shapes.reshape,
+    "ravel": shapes.ravel,
+    "broadcast_to": shapes.broadcast_to,
+    "flip": shapes.flip,
+    "tile": shapes.tile,
+    "unique": selections.unique,
+    "roll": shapes.roll,
+    "diff": shapes.difference,
+    "concatenate": shapes.concatenate,
+    "stack": shapes.stack,
+    "vstack": shapes.vertical_stack,
+    "hstack": shapes.horizontal_stack,
+    "column_stack": shapes.column_stack,
+}
+_SHORT_ARCS = "asin=arcsin acos=arccos atan=arctan asinh=arcsinh acosh=arccosh atanh=arctanh atan2=arctan2"
+_SHARED |= _picked(_SHARED, f"{_SHORT_ARCS} absolute=abs true_divide=divide concat=concatenate")
+
+_LINALG: Spellings = {
+    "norm": reductions.norm,
+    "inv": matrices.inverse,
+    "pinv": matrices.pseudo_inverse,
+    "solve": matrices.solve,
+    "det": matrices.determinant,
+    "matrix_power": matrices.matrix_power,
+    "multi_dot": matrices.multi_dot,
+    "vecdot": matrices.vecdot,
+    "slogdet": matrices.log_determinant,
+    "lstsq": matrices.least_squares,
+}
+
+_NUMPY: Spellings = {
+    **_SHARED,
+    **_elementary("cbrt"),
+    **_picked(_SHARED, "fabs=abs conjugate=conj power=pow float_power=pow mod=remainder rint=round max=amax min=amin"),
+    **_picked(_SHARED, "radians=deg2rad degrees=rad2deg fmax=maximum fmin=minimum asanyarray=asarray"),
+    "equal": comparison(conditions.equal),
+    "average": reductions.average,
+    "var": reductions.variance,
+    "std": reductions.deviation,
+    "ptp": extremes.spread,
+    "vecdot": matrices.vecdot,
+    "diagonal": matrices.diagonal,
+    "cov": matrices.covariance,
+    "convolve": matrices.convolution,
+    "correlate": matrices.cross_correlation,
+    "array": shapes.copy,
+    "copy": shapes.copy,
+    "shape": shapes.shape_of,
+    "size": shapes.size_of,
+    "ndim": shapes.rank_of,
+    "zeros": partial(creation.constant, ZERO),
+    "empty": partial(creation.constant, ZERO),
+    "ones": partial(creation.constant, ONE),
+    "identity": creation.eye,
+    "tri": creation.tri,
+    "tril_indices": partial(selections.triangle_indices, True),
+    "triu_indices": partial(selections.triangle_indices, False),
+    "diag_indices": selections.diagonal_indices,
+    "meshgrid": selections.mesh,
+    "transpose": shapes.transpose,
+    "matrix_transpose": shapes.matrix_transpose,
+    "expand_dims": shapes.expand_dims,
+    "take": shapes.take,
+    "delete": selections.delete,
+    "append": shapes.append,
+    "pad": shapes.pad,
+    "repeat": shapes.repeat,
+    "atleast_1d": partial(shapes.at_least, 1),
+    "atleast_2d": partial(shapes.at_least, 2),
+    "ascontiguousarray": creation.same,
+    "fromiter": creation.from_iterable,
+    "nonzero": selections.nonzero,
+    "flatnonzero": selections.flat_nonzero,
+    "tril_indices_from": partial(selections.triangle_indices_from, True),
+    "triu_indices_from": partial(selections.triangle_indices_from, False),
+    "indices": selections.all_indices,
+    "ix_": selections.open_mesh,
+    "ndindex": index_sets.grid,
+    "lib.stride_tricks.sliding_window_view": shapes.windows,
+}
+_UFUNCS = "add subtract multiply divide power maximum minimum equal not_equal less less_equal greater greater_equal"
+_NUMPY |= {
+    f"{name}.outer": matrices.every_pair(row)
+    for name, row in _NUMPY.items()
+    if row in _picked(_NUMPY, _UFUNCS).values()
+}
+
+_NDARRAY: Spellings = {
+    **_picked(
+        _NUMPY, "mean prod var std max min any all cumsum dot trace diagonal clip round conj conjugate copy take"
+    ),
+    **_picked(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel repeat nonzero"),
+    **_picked(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
+    ".dtype": DataType.of,
+    "sum": reductions.method_total,
+    "astype": creation.as_type,
+    "item": creation.python_number,
+    "tolist": creation.as_nested_list,
+}
+
+_SPECIAL: Spellings = {
+    "expit": unary(entrywise.sigmoid),
+    "xlogy": binary(entrywise.x_log_y),
+    "logsumexp": softmax.log_sum_exp,
+    "softmax": softmax.softmax,
+    "log_softmax": softmax.log_softmax,
+}
+
+_MATH: Spellings = {
+    **_picked(_NUMPY, "exp exp2 expm1 log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh fabs floor ceil trunc"),
+    **_picked(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees"),
+    "log": entrywise.logarithm,
+    "fsum": reductions.python_total,
+    "prod": reductions.python_product,
+    "factorial": scalars.factorial,
+    "comb": scalars.binomial,
+    "perm": scalars.arrangements,
+    "dist": distances.between_points,
+}
+
+_ITERTOOLS: Spellings = {
+    "combinations": index_sets.combinations,
+    "combinations_with_replacement": index_sets.multisets,
+    "permutations": index_sets.permutations,
+    "product": index_sets.product,
+    "pairwise": index_sets.pairwise,
+    "chain": index_sets.chained,
+    "accumulate": reductions.accumulated,
+}
+
+_BUILTINS: Spellings = {
+    **_picked(_SHARED, "abs pow round"),
+    "sum": reductions.python_total,
+    "max": partial(extremes.python_extreme, "max"),
+    "min": partial(extremes.python_extreme, "min"),
+    "any": reductions.python_test(reductions.any_of),
+    "all": reductions.python_test(reductions.all_of),
+    "len": index_sets.length,
+    "range": index_sets.span,
+    "list": index_sets.as_list,
+    "tuple": index_sets.as_tuple,
+    "set": selections.as_set,
+    "zip": index_sets.zipped,
+    "enumerate": index_sets.enumerated,
+    "reversed": index_sets.backwards,
+}
+
+_TORCH: Spellings = {
+    **_SHARED,
+    **_picked(_SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul clamp=clip"),
+    **_picked(_SHARED, "clamp_min=clip ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"),
+    **_picked(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes movedim=moveaxis"),
+    **_picked(
+        _NUMPY, "eq=equal tensor=array clone=array t=transpose permute=transpose unsqueeze=expand_dims numel=size"
+    ),
+    **_picked(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
+    **_picked(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
+    "flatten": shapes.flatten,
+    "tril_indices": partial(selections.torch_triangle_indices, True),
+    "triu_indices": partial(selections.torch_triangle_indices, False),
+    "relu": unary(entrywise.relu),
+    "rsqrt": unary(lambda value: scalars.inverse(scalars.call("sqrt", value))),
+    "masked_select": torch_forms.masked_select,
+    "clamp_max": torch_forms.clamp_max,
+    "masked_fill": torch_forms.masked_fill,
+    "where": torch_forms.where,
+    "var": torch_forms.unbiased(reductions.variance),
+    "std": torch_forms.unbiased(reductions.deviation),
+    "max": partial(torch_forms.extreme, "max"),
+    "min": partial(torch_forms.extreme, "min"),
+    "norm": torch_forms.norm,
+    "cov": torch_forms.covariance,
+    "cdist": distances.in_norm,
+    "pdist": distances.pairs_in_norm,
+    "cosine_similarity": torch_forms.cosine_similarity,
+    "diagonal": torch_forms.diagonal,
+    "tensordot": torch_forms.tensordot,
+    "diag_embed": matrices.diagonal_matrices,
+    "adjoint": torch_forms.adjoint,
+    "zeros": partial(torch_forms.constant, ZERO),
+    "empty": partial(torch_forms.constant, ZERO),
+    "ones": partial(torch_forms.constant, ONE),
+}
+_NOT_METHODS = (
+    "einsum tensordot asarray as_tensor tensor eye full zeros empty ones zeros_like empty_like ones_like full_like "
+    "arange linspace concatenate concat cat stack vstack hstack column_stack cdist pdist cosine_similarity real imag "
+    "tril_indices triu_indices"
+)
+_TENSOR: Spellings = {
+    **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
+    **_picked(_NDARRAY, ".T .mT .shape .ndim .real .imag .dtype item tolist view=reshape dim=.ndim"),
+    **_picked(_SHARED, "contiguous=asarray cpu=asarray"),
+    **dict.fromkeys(("to", "type_as"), torch_forms.converted),
+    **{name: DataType("float").cast for name in ("float", "double")},
+    **{name: DataType("int").cast for name in ("int", "long")},
+    "bool": DataType("bool").cast,
+    ".mH": torch_forms.adjoint,
+    ".device": torch_forms.device,
+    "where": torch_forms.kept_where,
+    "size": torch_forms.size,
+    "expand": torch_forms.expand,
+    "expand_as": torch_forms.expand_as,
+    "repeat": shapes.tile,
+    "unfold": torch_forms.unfold,
+    "new_zeros": partial(torch_forms.constant_beside, ZERO),
+    "new_ones": partial(torch_forms.constant_beside, ONE),
+}
+_FUNCTIONAL: Spellings = {
+    **_picked(_TORCH, "relu sigmoid tanh softmax log_softmax cosine_similarity pdist"),
+    "silu": unary(lambda value: scalars.multiply((value, entrywise.sigmoid(value)))),
+    "logsigmoid": unary(lambda value: entrywise.negative(entrywise.log_add_exp(ZERO, entrywise.negative(value)))),
+    "elu": torch_forms.elu,
+    "leaky_relu": torch_forms.leaky_relu,
+    "softplus": torch_forms.softplus,
+    "normalize": torch_forms.normalize,
+    "pad": torch_forms.pad,
+    "conv1d": torch_forms.conv1d,
+    "avg_pool1d": torch_forms.avg_pool1d,
+    "linear": torch_forms.linear,
+    "mse_loss": torch_forms.loss(scalars.square),
+    "l1_loss": torch_forms.loss(entrywise.absolute),
+    "huber_loss": torch_forms.huber_loss,
+    "smooth_l1_loss": torch_forms.smooth_l1_loss,
+    "margin_ranking_loss": torch_forms.margin_ranking_loss,
+}
+
+_FORMULA: Spellings = {
+    **_SPECIAL,
+    **_MATH,
+    **_LINALG,
+    **{name: row for name, row in _NUMPY.items() if "." not in name},
+    **_ITERTOOLS,
+    **_BUILTINS,
+    **_picked(_NUMPY, "any all"),
+    **_picked(_TORCH, "sigmoid relu"),
+    **_picked(_FUNCTIONAL, "elu"),
+    "softplus": unary(partial(entrywise.log_add_exp, ZERO)),
+    "sum": reductions.bare_total,
+    "fsum": reductions.bare_total,
+    "mean": reductions.bare_mean,
+    "prod": reductions.bare_product,
+    "chain": matrices.chain,
+    "sliding_window_view": shapes.windows,
+    "binary": index_sets.binary,
+    "signs": index_sets.signs,
+    "bernoulli": index_sets.bernoulli,
+    "normal": index_sets.normal,
+}
+
+
+def _table(libraries: Mapping[str, Spellings]) -> Spellings:
+    return {f"{library}.{name}": row for library, rows in libraries.items() for name, row in rows.items()}
+
+
+SPELLINGS = _table(
+    {
+        "formula": _FORMULA,
+        "builtins": _BUILTINS,
+        "math": _MATH,
+        "itertools": _ITERTOOLS,
+        "statistics": dict.fromkeys(("mean", "fmean"), reductions.python_mean),
+        "numpy": _NUMPY,
+        "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
+        "numpy.ndarray": _NDARRAY,
+        "scipy.special": _SPECIAL,
+        "scipy.linalg": _picked(_LINALG, "norm inv pinv solve det"),
+        "scipy.spatial.distance": {
+            "cdist": distances.by_name,
+            "pdist": distances.pairs_by_name,
+            "squareform": distances.square_form,
+            "euclidean": distances.between_points,
+        },
+        "operator": {"add": partial(operators.binary, ast.Add), "mul": partial(operators.binary, ast.Mult)},
+        "numba": {"prange": index_sets.span},
+        "torch": _TORCH,
+        "torch.linalg": _LINALG | {"vector_norm": reductions.vector_norm},
+        "torch.nn.functional": _FUNCTIONAL,
+        "torch.Tensor": _TENSOR,
+    }
+)
+
+
+def _each(names: Iterable[str], value: Item) -> dict[str, Item]:
+    return dict.fromkeys(names, value)
+
+
+CONSTANTS: dict[str, Item] = {
+    **_each(("formula.pi", "math.pi", "numpy.pi", "torch.pi"), entrywise.PI),
+    **_each(("math.e", "numpy.e", "torch.e"), entrywise.exp(ONE)),
+    "math.tau": scalars.multiply((scalars.number(2), entrywise.PI)),
+    **_each(("formula.inf", "math.inf", "numpy.inf", "torch.inf"), INFINITY),
+    "numpy.nan": NAN,
+    "numpy.newaxis": None,
+    **_each(("formula.bool", "builtins.bool", "numpy.bool_", "torch.bool"), DataType("bool")),
+    **_each(
+        ("formula.int", "builtins.int", "numpy.int64", "numpy.int32", "torch.int64", "torch.int32"), DataType("int")
+    ),
+    **_each(("formula.float", "builtins.float", "numpy.float64", "numpy.float32"), DataType("float")),
+    **_each(("torch.float64", "torch.float32"), DataType("float")),
+    **_each(("builtins.complex", "numpy.complex128", "numpy.complex64", "torch.complex128"), DataType("complex")),
+}

@@ -1,0 +1,146 @@
+"""From a formula's text to its graph."""
+
+import ast
+import difflib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from identity_search.errors import BadInput
+from identity_search.ir.cost import Cost
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
+from identity_search.read import notes
+from identity_search.read.infinities import without_infinities
+from identity_search.read.ledger import Ledger
+from identity_search.read.library.calls import LibraryName, spelled
+from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.read.reading import ExpressionReader, Scope, blamed
+from identity_search.read.syntax import checked, cleaned
+from identity_search.read.values import arrays, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.items import Item, Stream, numeric
+
+_MODULES = {"np": "numpy", **{name: name for name in ("numpy", "math", "itertools", "scipy", "torch")}}
+_BARE_SUM = (
+    "In a formula a bare sum of a matrix adds up all its entries, as np.sum does. "
+    "Python's own sum would add its rows: for that, write sum(A, axis=0)."
+)
+
+
+def lower(text: str, signature: Signature, k: int | None = None, taylor: int | None = None) -> Formula:
+    """Raises `BadInput`, with a caret under the fault."""
+    for option, value in (("k", k), ("taylor", taylor)):
+        if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
+            raise BadInput(f"--{option} must be a whole number from 1 to {MAX_DEGREE}, not {value!r}")
+    tree, reader, known = checked(text), FormulaReader(k), notes.Notes(signature, taylor=taylor)
+    try:
+        with notes.taken(known), blamed(tree):
+            result = reader.read(tree, Scope(reader.declared, reader.outside))
+            if {"numpy sum", "bare sum of a matrix"} <= known.used:
+                notes.warn(_BARE_SUM)
+            formula = finished(cleaned(text), result, reader.ledger)
+    except Fault as fault:
+        raise fault.shown_in(cleaned(text)) from None
+    if k is not None and "k" not in known.used:
+        raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
+    return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
+
+
+def input_arrays() -> list[arrays.Numeric]:
+    """Each declared input that is not an integer."""
+
+    def entry(place: int, is_complex: bool, indices: Sequence[Node]) -> Node:
+        return e.Entry(place, tuple(indices), is_complex)
+
+    return [
+        arrays.view(tuple(map(ax.whole, declared.shape)), partial(entry, place, declared.complex), wraps=True)
+        for place, declared in enumerate(notes.current().signature.inputs)
+    ]
+
+
+def finished(text: str, result: Item, ledger: Ledger) -> Formula:
+    """The formula whose value is the result of the present reading."""
+    value, known = numeric(result), notes.current()
+    axes = [ax.unclipped(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
+    if not len(arrays.axes_of(value)) == sum(axis.dim is not None for axis in axes) <= MAX_AXES:
+        raise Fault(
+            f"the result is {arrays.describe(value)}. It may have up to {MAX_AXES} axes, "
+            "each with a length such as n or n - w + 1"
+        )
+    indices = tuple(index for index in arrays.fresh(tuple(axes)) if isinstance(index, e.Index))
+    body = without_infinities(arrays.entry(value, indices))
+    if not body.free <= set(indices):
+        raise Fault("the result depends on the variable of a loop that has ended")
+    ledger.enter(e.Array(indices, body), ())
+    return Formula(
+        text,
+        replace(known.signature, result=tuple(index.dim for index in indices)),
+        indices,
+        body,
+        Cost.of(ledger.orders),
+        conditions=tuple(known.conditions),
+        assumes_real=known.assumes_real or any(map(_needs_real_values, e.walk(body))),
+        warnings=tuple(known.warnings),
+    )
+
+
+def _needs_real_values(node: Node) -> bool:
+    is_irrational = isinstance(node, e.Call | e.Exponential) or getattr(node, "function", "") == "pinv"
+    is_sensitive = is_irrational or isinstance(node, e.Less | e.Equal | e.Extreme)
+    return is_sensitive and any(child.has_input and not child.is_complex for child in node.children)
+
+
+class FormulaReader(ExpressionReader):
+    def __init__(self, k: int | None) -> None:
+        super().__init__()
+        self._k = k
+
+    @property
+    def declared(self) -> dict[str, Item]:
+        signature = notes.current().signature
+        sizes: dict[str, Item] = {name: e.Size(dim) for dim, name in enumerate(signature.dims)}
+        return sizes | {each.name: array for each, array in zip(signature.inputs, input_arrays(), strict=True)}
+
+    def comprehension(self, stream: Stream) -> Item:
+        """An array. One over whole dimensions is stored at once, so that all its uses share it."""
+        match list(items.leaves(stream)):
+            case [((e.Tuples(indices=(_,)),), Node() | arrays.Tensor() as item)] if not items.is_boolean(item):
+                if all(axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)):
+                    return arrays.typed(numeric(stream), "list")
+        return replace(stream, stacked=True)
+
+    def callee(self, node: ast.expr, scope: Scope) -> Item:
+        """An input may have the name of a function."""
+        if not isinstance(node, ast.Name):
+            return super().callee(node, scope)
+        with blamed(node):
+            if node.id in scope.names and f"formula.{node.id}" not in SPELLINGS:
+                raise Fault(
+                    f"{node.id} is not a function. Index with brackets, as in {node.id}[i], and multiply with *"
+                )
+            return spelled("formula", node.id)
+
+    def outside(self, name: str) -> Item:
+        if name == "k":
+            if self._k is None:
+                raise Fault("k has no value. Give it one, as in --k 3")
+            notes.current().used.add("k")
+            return scalars.number(self._k)
+        if name in _MODULES:
+            return LibraryName(_MODULES[name])
+        if f"formula.{name}" in CONSTANTS:
+            return CONSTANTS[f"formula.{name}"]
+        names = list(self.declared)
+        if name.endswith("T") and name[:-1] in names:
+            raise Fault(f"{name} is not declared. For a transpose, write {name[:-1]}.T")
+        if f"formula.{name}" in SPELLINGS:
+            raise Fault(f"{name} is a function. Call it, as in {name}(...)")
+        close = [other for other in names if other.lower() == name.lower()] or difflib.get_close_matches(name, names, 1)
+        raise Fault(
+            f"{name} is not declared. {f'Did you mean {close[0]}? ' if close else ''}If it is an input, add it with "
+            f'its axes, as in -i "{name}[n]". Declared: {", ".join(notes.current().signature.declarations)}'
+        )

@@ -1,0 +1,303 @@
+"""From a graph back to a formula's text, in index notation. `for a in [value]` names what is used more than once."""
+
+import ast
+import itertools
+import keyword
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import reduce
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.length import Length
+from identity_search.read import notes, positions
+from identity_search.read.syntax import MAX_LENGTH
+from identity_search.read.values import conditions
+
+MAX_REPEATED = 12
+"""A part with more nodes than this gets a name if it is used twice."""
+
+MAX_DENOMINATOR = 100
+"""A fraction with a larger one is written as a decimal, if it is one."""
+
+_OPERATORS: dict[type, ast.operator] = {e.Modulo: ast.Mod(), e.Quotient: ast.FloorDiv(), e.Exponential: ast.Pow()}
+_SHORT = {"maximum": "max", "minimum": "min"}
+
+
+def printed(formula: Formula, *, names_arrays: bool = True) -> str:
+    """Text that `lower` reads back to the same value. Raises a `Fault` if that is too long.
+
+    With `names_arrays`, an array that is used twice gets a name however short it is, as it had in a function.
+    """
+    whole = formula.result
+    with notes.taken(notes.Notes(formula.signature, ranges=_ranges_in(whole), conditions=[*formula.conditions])):
+        printer, scope = _Printer(whole, names_arrays), _InScope()
+        named = printer.named(whole, scope)
+        tree = printer.array(whole, scope)
+    text = ast.unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
+    return _with_plain_brackets(text.replace(" ** ", "**"))
+
+
+def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
+    ranges = {}
+    for node in e.walk(root):
+        if isinstance(node, e.Sum) and isinstance(span := node.binder, e.Range):
+            ranges[span.index] = span.low, span.high
+        else:
+            indices = (each for each in e.bound_in(node) if isinstance(each, e.Index))
+            ranges.update({index: (scalars.ZERO, positions.node_of(Length.of(index.dim))) for index in indices})
+    return ranges
+
+
+def _with_plain_brackets(text: str) -> str:
+    """`ast.unparse` writes `sum((a for a in x))`."""
+    tree = ast.parse(text, mode="eval")
+    loops = [node.args[0] for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1]
+    spare = {at for n in loops if isinstance(n, ast.GeneratorExp) for at in (n.col_offset, (n.end_col_offset or 0) - 1)}
+    return bytes(byte for place, byte in enumerate(text.encode()) if place not in spare).decode()
+
+
+@dataclass
+class _InScope:
+    """What stands for each variable that is bound here, and for each part that has been named."""
+
+    known: dict[object, ast.expr] = field(default_factory=dict)
+    taken: set[str] = field(default_factory=set)
+
+    def copy(self) -> "_InScope":
+        return _InScope(dict(self.known), set(self.taken))
+
+    def new(self, thing: object, letters: str) -> ast.Name:
+        signature = notes.current().signature
+        declared = {*signature.dims, *(each.name for each in signature.inputs)}
+        options = (f"{letter}{number or ''}" for number in itertools.count() for letter in letters)
+        name = next(each for each in options if each not in self.taken | declared and not keyword.iskeyword(each))
+        self.taken.add(name)
+        self.known[thing] = found = ast.Name(name)
+        return found
+
+
+class _Printer:
+    def __init__(self, root: Node, names_arrays: bool) -> None:
+        self._signature = notes.current().signature
+        self._steps = 0
+        nodes = e.walk(root)
+        uses = Counter(child for node in nodes for child in node.children)
+        self._shared: set[Node] = set()
+        sizes: dict[Node, int] = {}
+        for node in nodes:
+            sizes[node] = 1 + sum(sizes[child] for child in node.children)
+            is_long = sizes[node] > MAX_REPEATED or (names_arrays and isinstance(node, e.Array))
+            if uses[node] > 1 and is_long and node.has_input and not conditions.is_condition(node):
+                self._shared.add(node)
+                sizes[node] = 1
+
+    def named(self, body: Node, scope: _InScope) -> list[ast.comprehension]:
+        """A clause for each shared part of the body that can be computed here."""
+        clauses = []
+        for node in _unnamed(body, scope):
+            if node in self._shared and node is not body and all(each in scope.known for each in node.free):
+                value = self.value(node, scope)
+                name = scope.new(node, "DEFGHLM" if isinstance(node, e.Array) else "stuvr")
+                clauses.append(ast.comprehension(name, ast.List([value]), [], 0))
+        return clauses
+
+    def value(self, node: Node, scope: _InScope) -> ast.expr:
+        self._steps += 1
+        if self._steps > MAX_LENGTH:
+            raise Fault(f"written as one formula, this would pass the limit of {MAX_LENGTH:,} characters")
+        if node in scope.known:
+            return scope.known[node]
+        if isinstance(scalars.negated(node) or node, e.Less | e.Equal):
+            return self._test(node, scope)
+        match node:
+            case e.Constant():
+                return _number(node.value)
+            case e.Size():
+                return ast.Name(self._signature.dims[node.dim])
+            case e.Image():
+                return self._subscript(scope.known[node.shuffle], [node.position], scope)
+            case e.Entry():
+                return self._entry(node, scope)
+            case e.Array():
+                return self.array(node, scope)
+            case e.Add():
+                return self._sum(node.terms, scope)
+            case e.Mul() | e.Inverse():
+                return self._product(node.factors if isinstance(node, e.Mul) else [node], scope)
+            case e.Power():
+                return ast.BinOp(self.value(node.base, scope), ast.Pow(), ast.Constant(node.exponent))
+            case e.Where():
+                return ast.IfExp(self._test(node.condition, scope), self.value(node.body, scope), ast.Constant(0))
+            case e.Sum() | e.Extreme():
+                return self._loop(node, scope.copy())
+            case e.MatrixCall():
+                return self._subscript(self._matrix(node, scope), node.indices, scope)
+            case e.Call("imaginary_unit"):
+                return ast.Constant(1j)
+            case e.Call("pi"):
+                return ast.Attribute(ast.Name("np"), "pi")
+        parts = [self.value(child, scope) for child in node.children]
+        if type(node) in _OPERATORS:
+            return ast.BinOp(parts[0], _OPERATORS[type(node)], parts[1])
+        name = node.function if isinstance(node, e.Call) else "factorial"
+        return _call(_SHORT.get(name, name), *parts)
+
+    def array(self, node: e.Array, scope: _InScope) -> ast.expr:
+        body = node.body
+        if node.axes and getattr(body, "indices", None) == node.axes:
+            if isinstance(body, e.MatrixCall) and all(each.free.isdisjoint(node.axes) for each in body.operands):
+                return self._matrix(body, scope)
+            is_whole = isinstance(body, e.Entry) and body.shape_in(self._signature) == node.shape
+            if isinstance(body, e.Entry) and is_whole and not set(node.axes) & getattr(body.array, "free", set()):
+                return self._source(body, scope)
+        scope = scope.copy()
+        loops = [[self._clause(e.Tuples((axis,)), scope), *self.named(body, scope)] for axis in node.axes]
+        return reduce(ast.ListComp, reversed(loops), self.value(body, scope))
+
+    def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
+        return _call(node.function, *(self.value(operand, scope) for operand in node.operands))
+
+    def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
+        if isinstance(node.array, int):
+            return ast.Name(self._signature.inputs[node.array].name)
+        return self.value(node.array, scope) if isinstance(node.array, e.Array) else scope.known[node.array]
+
+    def _entry(self, node: e.Entry, scope: _InScope) -> ast.expr:
+        array = node.array
+        ends = list(map(_end_of, node.indices, node.shape_in(self._signature)))
+        if isinstance(array, e.Array) and array not in scope.known and not any(ends):
+            is_plain = all(isinstance(index, e.Index | e.Constant) for index in node.indices)
+            if is_plain and all(positions.is_at_least(index) for index in node.indices):
+                inside = scope.copy()
+                for axis, index in zip(array.axes, node.indices, strict=True):
+                    inside.known[axis] = self.value(index, scope)
+                if self._shared.isdisjoint(each for each in _unnamed(array.body, scope) if each.free & set(array.axes)):
+                    return self.value(array.body, inside)
+        source = self._source(node, scope)
+        if any(ends):  # a formula may not use the index of one dimension on another
+            parts: list[ast.expr] = [ast.Slice(upper=self.value(end, scope) if end else None) for end in ends]
+            source = ast.Subscript(source, parts[0] if len(parts) == 1 else ast.Tuple(parts))
+        return self._subscript(source, node.indices, scope)
+
+    def _subscript(self, array: ast.expr, indices: Sequence[Node], scope: _InScope) -> ast.expr:
+        keys = [self.value(index, scope) for index in indices]
+        keys = [_call("int", key) if isinstance(key, ast.Compare) else key for key in keys]
+        return ast.Subscript(array, keys[0] if len(keys) == 1 else ast.Tuple(keys)) if keys else array
+
+    def _sum(self, terms: Sequence[Node], scope: _InScope) -> ast.expr:
+        match terms:
+            case [e.Where() as yes, e.Where() as no] if _deny_each_other(yes.condition, no.condition):
+                return ast.IfExp(
+                    self._test(yes.condition, scope), self.value(yes.body, scope), self.value(no.body, scope)
+                )
+        ordered = sorted(terms, key=_is_negative) if _is_negative(terms[0]) else terms
+        total = self.value(ordered[0], scope)
+        for term in ordered[1:]:
+            if _is_negative(term) and term not in scope.known:
+                total = ast.BinOp(total, ast.Sub(), self.value(scalars.multiply((scalars.MINUS_ONE, term)), scope))
+            else:
+                total = ast.BinOp(total, ast.Add(), self.value(term, scope))
+        return total
+
+    def _product(self, factors: Sequence[Node], scope: _InScope) -> ast.expr:
+        constant = factors[0].value if isinstance(factors[0], e.Constant) else None
+        above, below = [], []
+        for factor in factors[constant is not None :]:
+            if isinstance(factor, e.Inverse) and factor not in scope.known:
+                below.append(self.value(factor.value, scope))
+            else:
+                above.append(self.value(factor, scope))
+        constant = Fraction(1) if constant is None else constant
+        if constant.numerator == -1 and above:
+            above[0] = ast.UnaryOp(ast.USub(), above[0])
+        elif constant.numerator != 1 or not above:
+            above.insert(0, _number(Fraction(constant.numerator)))
+        below = [ast.Constant(constant.denominator)] * (constant.denominator > 1) + below
+        top, *bottom = (reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), side) for side in (above, below) if side)
+        return ast.BinOp(top, ast.Div(), bottom[0]) if bottom else top
+
+    def _test(self, node: Node, scope: _InScope) -> ast.expr:
+        """An expression that is true where the condition holds."""
+        denied = scalars.negated(node)
+        inner = denied or node
+        if isinstance(inner, e.Less | e.Equal):
+            signs = (ast.Lt(), ast.GtE()) if isinstance(inner, e.Less) else (ast.Eq(), ast.NotEq())
+            return ast.Compare(self.value(inner.left, scope), [signs[bool(denied)]], [self.value(inner.right, scope)])
+        if isinstance(inner, e.Where | e.Mul) and conditions.is_condition(inner):
+            parts = [self._test(scalars.negation(part) if denied else part, scope) for part in inner.children]
+            return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
+        return ast.UnaryOp(ast.Not(), self.value(inner, scope)) if denied else self.value(inner, scope)
+
+    def _loop(self, node: e.Sum | e.Extreme, scope: _InScope) -> ast.expr:
+        clauses = [self._clause(node.binder if isinstance(node, e.Sum) else e.Tuples((node.index,)), scope)]
+        body = node.body
+        clauses += self.named(body, scope)
+        while isinstance(node, e.Sum) and isinstance(body, e.Sum | e.Where) and body not in scope.known:
+            if isinstance(body, e.Where):
+                clauses[-1].ifs.append(self._test(body.condition, scope))
+            else:
+                clauses += [self._clause(body.binder, scope), *self.named(body.body, scope)]
+            body = body.body
+        return _call(getattr(node, "function", "sum"), ast.GeneratorExp(self.value(body, scope), clauses))
+
+    def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:
+        def whole(dim: int) -> ast.expr:
+            return self.value(positions.node_of(Length.of(dim)), scope)
+
+        if isinstance(binder, e.Range):
+            ends = [binder.high] if scalars.whole(binder.low) == 0 else [binder.low, binder.high]
+            source = _call("range", *(self.value(end, scope) for end in ends))
+        elif isinstance(binder, e.Shuffle):
+            source = _call("permutations", _call("range", whole(binder.dim)))
+        elif isinstance(binder, e.Noise):
+            repeat = ast.keyword("repeat", whole(binder.shape[0]))
+            source = ast.Call(ast.Name("product"), [ast.List([_number(each) for each in binder.values])], [repeat])
+        else:
+            source = _call("range", whole(binder.indices[0].dim))
+            if len(binder.indices) > 1:
+                chooser = "combinations" if binder.increasing else "permutations"
+                source = _call(chooser, source, ast.Constant(len(binder.indices)))
+        for variable in e.bound_by(binder):  # a part that was named for an earlier use of this binder is out of date
+            for stale in [each for each in scope.known if variable in getattr(each, "free", ())]:
+                del scope.known[stale]
+        names: list[ast.expr] = [
+            scope.new(v, "ijlabc" if isinstance(v, e.Index) else "pqz") for v in e.bound_by(binder)
+        ]
+        target = names[0] if len(names) == 1 else ast.Name(", ".join(map(ast.unparse, names)))
+        return ast.comprehension(target, source, [], 0)
+
+
+def _unnamed(body: Node, scope: _InScope) -> Iterator[Node]:
+    return (node for node in e.walk(body) if node not in scope.known)
+
+
+def _end_of(index: Node, dim: int) -> Node | None:
+    """The size up to which the index runs, if that is of another dimension than this."""
+    high = notes.current().ranges.get(index, (None, None))[1] if isinstance(index, e.Index) else None
+    return high if isinstance(high, e.Size) and high.dim != dim else None
+
+
+def _deny_each_other(first: Node, second: Node) -> bool:
+    return scalars.negated(first) is second or scalars.negated(second) is first
+
+
+def _is_negative(term: Node) -> bool:
+    first = term.factors[0] if isinstance(term, e.Mul) else term
+    return isinstance(first, e.Constant) and first.value < 0
+
+
+def _number(value: Fraction) -> ast.expr:
+    if value.denominator > MAX_DENOMINATOR and 0 < value < 1e300 and Fraction(repr(float(value))) == value:
+        return ast.Constant(float(value))
+    top: ast.expr = ast.Constant(abs(value.numerator))
+    top = ast.UnaryOp(ast.USub(), top) if value < 0 else top
+    return top if value.denominator == 1 else ast.BinOp(top, ast.Div(), ast.Constant(value.denominator))
+
+
+def _call(name: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(name), list(arguments), [])

@@ -1,0 +1,278 @@
+"""From a Python function to the formula that it computes."""
+
+import ast
+import linecache
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from identity_search.errors import BadInput
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import Signature
+from identity_search.read import notes
+from identity_search.read.library import index_sets, shapes
+from identity_search.read.library.calls import LibraryName
+from identity_search.read.library.spellings import SPELLINGS
+from identity_search.read.library.traits import ITERATORS
+from identity_search.read.lower import finished, input_arrays, lower
+from identity_search.read.printing import printed
+from identity_search.read.reading import Scope, blamed
+from identity_search.read.source import variables
+from identity_search.read.source.memory import Once
+from identity_search.read.source.outside import Closure, Foreign, World, not_readable
+from identity_search.read.source.statements import StatementReader
+from identity_search.read.values import arrays, items
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.items import Item, Stream, Unknown
+from identity_search.read.values.subscripts import subscripted
+
+
+class Unreadable(BadInput):
+    """The function's source is missing, or holds something that cannot be read. The text says where, and why."""
+
+
+def read_function(
+    function: Callable[..., Any], signature: Signature, *, tensors: bool = False
+) -> Formula | tuple[Formula, ...]:
+    """The formula that the function computes, or one for each result in a tuple. Raises `Unreadable`.
+
+    The function is not called. Its arguments are the declared inputs, as PyTorch's tensors if `tensors`, and any
+    further ones take their defaults. Axes that always have length 1 are dropped from a result.
+    The text of each formula is one that `lower` reads back.
+    """
+    reader = _FunctionReader(tensors)
+    try:
+        with notes.taken(notes.Notes(signature, is_function=True)):
+            result = reader.result(function)
+            formulas = [
+                finished("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
+            ]
+            formulas = [replace(formula, text=printed(formula)) for formula in formulas]
+    except Fault as fault:
+        raise Unreadable(reader.place_of(fault) + str(fault)) from None
+    except RecursionError:
+        raise Unreadable("the function has too many steps that each need the last") from None
+    except Exception as error:  # the function's own objects may raise, and its values can still be used
+        raise Unreadable(f"reading the function failed with {error!r}") from error
+    try:
+        for formula in formulas:
+            lower(formula.text, signature)
+    except BadInput as error:
+        raise Unreadable(f"what the function computes cannot be written down: {str(error).splitlines()[0]}") from None
+    return tuple(formulas) if isinstance(result, tuple) else formulas[0]
+
+
+class _FunctionReader(StatementReader):
+    def __init__(self, tensors: bool) -> None:
+        super().__init__(tensors)
+        self.methods = "torch.Tensor" if tensors else "numpy.ndarray"
+        self._world = World()
+        self._calls: list[Closure] = []
+        self._files: dict[ast.AST, str] = {}
+        self._last_return: ast.stmt | ast.expr | None = None
+
+    def result(self, function: Callable[..., Any]) -> Item:
+        closure = self._world.item(function, getattr(function, "__name__", "the function"))
+        if not isinstance(closure, Closure):
+            raise Fault("it is not a function written in Python, so it has no source to read")
+        signature = notes.current().signature
+        sizes: list[Item] = [e.Size(dim) for dim in range(len(signature.dims))]
+        arguments = signature.as_arguments([*input_arrays()], sizes)
+        result = self.call(closure, arguments, {}, Scope({}, closure.outside))
+        if result is None or result == ():
+            raise Fault("the function returns nothing")
+        results = [_squeezed(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
+        return tuple(results) if isinstance(result, tuple) else results[0]
+
+    def place_of(self, fault: Fault) -> str:
+        """As in `slow.py, line 7: while a < b: `."""
+        node = fault.node or self._last_return
+        if node not in self._files or node is None:
+            return ""
+        file = self._files[node]
+        return f"{Path(file).name}, line {node.lineno}: {linecache.getline(file, node.lineno).strip().rstrip(':')}: "
+
+    def value(self, node: ast.expr, scope: Scope) -> Item:
+        match node:
+            case ast.Lambda():
+                return self._closure(node, scope)
+            case ast.NamedExpr(ast.Name(id=name), value) if isinstance(scope.names.get(name), Unknown):
+                scope.names[name] = self.read(value, scope)
+                return scope.names[name]
+            case ast.Name(id=name) if name not in scope.names:
+                found = items.known(scope.outside(name))
+                self.borrowed |= self.memory.of(found)
+                return found
+            case ast.Call(ast.Attribute(receiver, method)) if self.tensors and method.endswith("_"):
+                return self.in_place(receiver, method[:-1], node, scope)
+            case ast.GeneratorExp():
+                return Once(super().value(node, scope), notes.current().guards, _watched(node, scope))
+            case ast.Subscript() if self.tensors:
+                whole = self.read(node.value, scope)
+                found = subscripted(whole, self.read(node.slice, scope))
+                self.memory.note_part(found, self.memory.of(whole))
+                return found
+            case ast.IfExp() | ast.ListComp() if self.tensors:
+                found = super().value(node, scope)
+                for item in [item for _, item in items.leaves(found)] if isinstance(found, Stream) else [found]:
+                    self.memory.note_part(item, self._memory_under(node, scope))
+                return found
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if ast.dump(left) == ast.dump(right):
+                if arrays.any_entry(items.numeric(self.read(left, scope))).has_input:
+                    raise Fault("this is a test for nan, and every input here is a finite number")
+        return super().value(node, scope)
+
+    def _memory_under(self, node: ast.expr, scope: Scope) -> frozenset[object]:
+        """Of the tensors whose entries this may hand on as they are."""
+        match node:
+            case ast.IfExp():
+                return self._memory_under(node.body, scope) | self._memory_under(node.orelse, scope)
+            case ast.ListComp(ast.Name()):
+                return self.memory.of(tuple(map(scope.names.get, variables.looped_names(node))))
+        return self.memory.of(scope.names.get(variables.root_name(node) or ""))
+
+    def looped(self, source: Item) -> Item:
+        if not isinstance(source, Once):
+            return source
+        loops = [guard for guard in notes.current().guards[len(source.guards) :] if isinstance(guard, e.Index)]
+        if source.is_used or loops:
+            raise Fault("this iterator is used up by the first loop over it. Make it a list")
+        if not source.is_unchanged():
+            raise Fault("a variable that this generator reads has changed since it was made. Make it a list")
+        source.is_used = True
+        return source.source
+
+    def attribute(self, value: Item, name: str, *, is_called: bool) -> Item:
+        if isinstance(value, Foreign):
+            return self._world.attribute(value, name)
+        if isinstance(value, tuple) and name in ("values", "solution") and self.tensors:
+            return value[0]
+        if isinstance(value, Stream | tuple):
+            raise Fault(f"of the methods of a list, only append, extend and insert at 0 can be read, and not .{name}")
+        return super().attribute(value, name, is_called=is_called)
+
+    def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
+        if isinstance(function, Closure):
+            return self._enter(function, [*function.arguments, *arguments], {**function.keywords, **keywords}, scope)
+        if isinstance(function, Foreign):
+            raise not_readable(function)
+        arguments = [self.looped(argument) for argument in arguments]
+        if function == LibraryName("builtins.map") and len(arguments) > 1:
+            return Once(self._mapped(arguments[0], arguments[1:], scope), notes.current().guards)
+        if function == LibraryName("functools.reduce") and len(arguments) > 1:
+            if (listed := items.items_of(arguments[1])) is None or not (*arguments[2:], *listed):
+                raise Fault("reduce is read only over a list of fixed length. Write a loop")
+            return reduce(lambda *pair: self.call(arguments[0], [*pair], {}, scope), [*arguments[2:], *listed])
+        result = super().call(function, arguments, keywords, scope)
+        if function in (LibraryName("builtins.max"), LibraryName("builtins.min")):  # it is one of them, and no copy
+            self.memory.note_part(result, self.memory.of(tuple(arguments)))
+        name = function.name if isinstance(function, LibraryName) else ""
+        if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):
+            raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
+        if name.endswith(".detach"):
+            notes.warn("The function detaches a tensor. The answer has its value, but its gradient is not cut there.")
+        return Once(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result
+
+    def _mapped(self, function: Item, sources: list[Item], scope: Scope) -> Item:
+        found = []
+        for clauses, item in items.branches(index_sets.zipped(*sources) if len(sources) > 1 else sources[0]):
+            arguments = list(item) if isinstance(item, tuple) and len(sources) > 1 else [item]
+            found.append((clauses, self.call(function, arguments, {}, scope.within(clauses))))
+        return Stream(found)
+
+    def declare(self, node: ast.stmt, scope: Scope) -> None:
+        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
+            scope.names[node.name] = self._closure(node, scope)
+        elif isinstance(node, ast.Import):
+            for alias in node.names:
+                module = alias.name if alias.asname else alias.name.partition(".")[0]
+                scope.names[alias.asname or module] = _module(module)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            for alias in node.names:
+                scope.names[alias.asname or alias.name] = self._world.attribute(_module(node.module), alias.name)
+        else:
+            super().declare(node, scope)
+
+    def _closure(self, tree: ast.FunctionDef | ast.Lambda, scope: Scope) -> Closure:
+        """It sees the variables around it as they are when it is called."""
+        parameters = tree.args
+        given = [
+            *zip(reversed([*parameters.posonlyargs, *parameters.args]), reversed(parameters.defaults), strict=False)
+        ]
+        named = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+        defaults = {each.arg: self.read(value, scope) for each, value in (*given, *named) if value}
+        if any(map(self.memory.of, defaults.values())):
+            raise Fault("an array or a list as a default of a nested function cannot be read. Pass it in")
+        return Closure(
+            tree,
+            self._files[tree],
+            lambda name: scope.names[name] if name in scope.names else scope.outside(name),
+            defaults,
+        )
+
+    def _enter(self, function: Closure, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
+        tree = function.tree
+        if any(
+            (tree.lineno, tree.col_offset, function.file) == (c.tree.lineno, c.tree.col_offset, c.file)
+            for c in self._calls
+        ):
+            raise Fault("a function that calls itself cannot be read. Write a loop")
+        self._files.update(dict.fromkeys(ast.walk(tree), function.file))
+        body = tree.body if isinstance(tree, ast.FunctionDef) else [ast.copy_location(ast.Return(tree.body), tree)]
+        self._files[body[0]] = function.file
+        names: dict[str, Item] = {name: Unknown(f"{name} may have no value here") for name in variables.assigned(body)}
+        with blamed(tree):
+            names |= _bound(function, arguments, keywords)
+        outer = self.borrowed
+        given = names if self._calls else function.defaults  # the function that is asked about gets its own copies
+        self.borrowed = frozenset().union(*map(self.memory.of, given.values()))
+        self._calls.append(function)
+        left = self.run(body, Scope(names, function.outside, scope.loops))
+        self._calls.pop()
+        self.borrowed = outer
+        self._last_return = left.node if left else None
+        return left.value if left else None
+
+
+def _squeezed(result: Numeric) -> Numeric:
+    """A column and a vector broadcast differently, so the caller is told."""
+    found = shapes.squeeze(result)
+    if 0 < len(arrays.axes_of(found)) < len(arrays.axes_of(result)):
+        notes.warn(
+            f"The function returns the shape {arrays.describe(result)}, and the answer {arrays.describe(found)}: "
+            "axes of length 1 are dropped."
+        )
+    return found
+
+
+def _module(name: str) -> Foreign:
+    if name not in sys.modules:
+        raise Fault(f"{name} has not been imported yet. Import it outside the function")
+    return Foreign(sys.modules[name], name)
+
+
+def _watched(node: ast.GeneratorExp, scope: Scope) -> Callable[[], bool]:
+    """A generator reads its variables only when it is used."""
+    seen = {each.id: scope.names.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return lambda: all(scope.names.get(name) is value for name, value in seen.items())
+
+
+def _bound(function: Closure, arguments: list[Item], keywords: dict[str, Item]) -> dict[str, Item]:
+    parameters = function.tree.args
+    positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
+    wanted = [*positional, *(each.arg for each in parameters.kwonlyargs)]
+    given = dict(zip(positional, arguments, strict=False))
+    names = {**function.defaults, **given, **keywords}
+    is_too_many = len(arguments) > len(positional) and not parameters.vararg
+    if set(names) != set(wanted) or is_too_many or set(given) & set(keywords):
+        raise Fault(f"it takes the arguments {', '.join(wanted)}, and is given {len(arguments) + len(keywords)}")
+    if parameters.vararg:
+        names[parameters.vararg.arg] = tuple(arguments[len(positional) :])
+    if parameters.kwarg:
+        names[parameters.kwarg.arg] = Unknown("** cannot be read. Name the arguments")
+    return names

@@ -1,0 +1,267 @@
+"""What the variables hold after a loop, from what one turn of it does.
+
+The body is read once, with an unknown in place of what each variable holds when a turn starts. A variable is solved
+if the turn appends to it, writes entries that no other turn touches, or maps it to `factor * itself + term`.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.source import writes
+from identity_search.read.source.writes import Update
+from identity_search.read.substitution import Clauses, Reads, Replacements, renewed, substituted, variables_of
+from identity_search.read.values import arrays, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.items import Item, Stream, Unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """A number or an array that one turn hands to the next."""
+
+    first: Numeric
+    unknown: e.Noise
+    stand_in: Numeric
+
+    @staticmethod
+    def of(first: Numeric, is_complex: bool) -> "Carried":
+        unknown = e.Noise((), "normal")
+        notes.current().unknowns.add(unknown)
+        read = functools.cache(lambda indices: e.Entry(unknown, indices, is_complex))
+        if isinstance(first, Node):
+            return Carried(first, unknown, read(()))
+        return Carried(first, unknown, replace(first, at=lambda indices: read(tuple(indices)), wraps=False))
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    last: Numeric | list[Update]
+    """The value after the loop, or the writes that make it from the first value."""
+    before: Callable[[], Numeric]
+    """The value when a turn starts. Raises a `Fault` if the turns have no plain order."""
+
+
+Turn = Numeric | list[Update]
+"""What one turn makes of a variable: its new value, or the writes into it."""
+
+
+class LoopSolver:
+    """Solves each variable after those that it reads."""
+
+    def __init__(self, loop: Clauses, carried: Mapping[str, Carried], turns: Mapping[str, Turn | Unknown]) -> None:
+        self._loop, self._carried, self._turns = loop, carried, turns
+        self._names = {each.unknown: name for name, each in carried.items()}
+        self._solutions: dict[str, ClosedForm | Unknown] = {}
+
+    def solution(self, name: str) -> ClosedForm:
+        """Raises a `Fault` that says why there is none."""
+        if name not in self._solutions:
+            self._solutions[name] = Unknown(f"{name} and another variable each depend on the other's last value")
+            try:
+                self._solutions[name] = self._solved(name)
+            except Fault as fault:
+                self._solutions[name] = Unknown(str(fault), fault.node)
+        found = self._solutions[name]
+        if isinstance(found, Unknown):
+            raise found.fault()
+        return found
+
+    def appended(self, branches: Sequence[items.Branch]) -> items.Branch:
+        """What a turn appends to a list, as one branch of it."""
+        turn = Stream(list(branches))
+        values = items.moved(turn, self._values_for(_nodes_in(turn)))
+        assert isinstance(values, Stream)
+        return self._loop, items.Nested(values.branches)
+
+    def prepended(self, name: str, branches: Sequence[items.Branch]) -> items.Branch:
+        """The last turn comes first."""
+        span = _in_order(name, self._loop)
+        mirrored = positions.minus(positions.plus(span.low, span.high, -1), span.index)
+        return self._loop, items.moved(self.appended(branches)[1], {span.index: mirrored})
+
+    def _values_for(self, nodes: Sequence[Node], own: e.Noise | None = None) -> Replacements:
+        read = [
+            unknown for unknown in self._names if unknown is not own and any(unknown in each.free for each in nodes)
+        ]
+        return {each: functools.partial(arrays.entry, self.solution(self._names[each]).before()) for each in read}
+
+    def _solved(self, name: str) -> ClosedForm:
+        carried, turn = self._carried[name], self._turns[name]
+        if isinstance(turn, Unknown):
+            raise turn.fault()
+        if isinstance(turn, list):
+            values = self._values_for([update.whole for update in turn], carried.unknown)
+            try:
+                return _written(name, self._loop, carried, [update.moved(values) for update in turn])
+            except Fault:
+                assert isinstance(carried.stand_in, Tensor)
+                turn = writes.applied(carried.stand_in, turn)
+        if not arrays.fits(turn, carried.first):
+            raise Fault(f"{name} changes its shape in this loop")
+        values = self._values_for([arrays.any_entry(turn)], carried.unknown)
+        return _linear(name, self._loop, carried, items.numeric(items.moved(turn, values)))
+
+
+def _nodes_in(value: Item) -> list[Node]:
+    if isinstance(value, Stream):
+        return [ax.folded(clauses, e.Add(tuple(_nodes_in(item)))) for clauses, item in items.leaves(value)]
+    if isinstance(value, tuple):
+        return [node for part in value for node in _nodes_in(part)]
+    array = items.numeric(value)
+    return [ax.summed(arrays.axes_of(array), functools.partial(arrays.entry, array))]
+
+
+def _in_order(name: str, loop: Clauses) -> e.Range:
+    if (span := ax.span_of(loop)) is None:
+        raise Fault(f"{name} depends on the order of this loop's turns. Write it as nested loops over ranges")
+    return span
+
+
+def _earlier(span: e.Range, stop: Node) -> tuple[Clauses, Replacements]:
+    """A loop over the turns before one."""
+    ((clauses, place),) = ax.opened(ax.Interval(span.low, stop, span.index.dim))
+    return clauses, {span.index: positions.plus(place, span.low)}
+
+
+def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> ClosedForm:
+    first = carried.first
+
+    def parts(indices: Sequence[Node]) -> tuple[Node, Node]:
+        split = _split(arrays.entry(turn, indices), arrays.entry(carried.stand_in, indices), carried.unknown)
+        if split is None or not split[0].free.isdisjoint(variables_of(loop)):
+            raise Fault(
+                f"{name} is carried from one turn of this loop to the next in a way that has no closed form. "
+                f"Sums can be read, and so can {name} = factor * {name} + ..., with the same factor in every turn"
+            )
+        return split
+
+    def array(at: Reads) -> Numeric:
+        return arrays.computed(arrays.axes_of(first), at, is_costly=True)
+
+    def last(indices: Sequence[Node]) -> Node:
+        factor, term = parts(indices)
+        if scalars.whole(factor) == 1:
+            ((clauses, inside),) = renewed([loop], {})
+            return scalars.add((arrays.entry(first, indices), writes.summed(clauses, substituted(term, inside))))
+        span = _in_order(name, loop)
+        return _after(span, span.high, arrays.entry(first, indices), factor, term)
+
+    def before() -> Numeric:
+        span = _in_order(name, loop)
+        return arrays.view(
+            arrays.axes_of(first), lambda at: _after(span, span.index, arrays.entry(first, at), *parts(at))
+        )
+
+    arrays.any_entry(result := array(last))  # a view would raise its fault only later
+    return ClosedForm(result, before)
+
+
+def _after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
+    """The value after the turns before `stop`, each of which takes a value to `factor * value + term`."""
+    latest = positions.plus(stop, -1)
+    if scalars.whole(factor) == 0:
+        has_run = positions.settled(scalars.less(span.low, stop))
+        return scalars.choice(has_run, substituted(term, {span.index: latest}), first)
+    clauses, earlier = _earlier(span, stop)
+    term = substituted(term, earlier)
+    if scalars.whole(factor) != 1:
+        age = positions.minus(latest, substituted(span.index, earlier))
+        term = term if scalars.whole(term) == 0 else scalars.multiply((scalars.power(factor, age), term))
+        turns = positions.floored(positions.minus(stop, span.low))
+        first = first if scalars.whole(first) == 0 else scalars.multiply((scalars.power(factor, turns), first))
+    return scalars.add((first, writes.summed(clauses, term)))
+
+
+def _split(node: Node, own: Node, unknown: e.Noise) -> tuple[Node, Node] | None:
+    """The factor and the term, both free of the unknown, for which the node is `factor * own + term`."""
+
+    def times(factors: list[Node], part: Node) -> Node:
+        return part if scalars.whole(part) == 0 else scalars.multiply((*factors, part))
+
+    @functools.cache
+    def split(node: Node) -> tuple[Node, Node] | None:
+        if unknown not in node.free:
+            return scalars.ZERO, node
+        if isinstance(node, e.Entry) and isinstance(own, e.Entry) and node.array is own.array:
+            return (scalars.ONE, scalars.ZERO) if all(map(positions.are_equal, node.indices, own.indices)) else None
+        inner = [split(child) for child in node.children if unknown in child.free or isinstance(node, e.Add)]
+        pairs = [pair for pair in inner if pair]
+        if len(pairs) < len(inner):
+            return None
+        if isinstance(node, e.Add):
+            return positions.tidied(scalars.add(pair[0] for pair in pairs)), scalars.add(pair[1] for pair in pairs)
+        if isinstance(node, e.Mul) and len(pairs) == 1:
+            others = [factor for factor in node.factors if unknown not in factor.free]
+            return times(others, pairs[0][0]), times(others, pairs[0][1])
+        if isinstance(node, e.Where) and unknown not in node.condition.free:
+            factor, term = (
+                part if scalars.whole(part) == 0 else scalars.where(node.condition, part) for part in pairs[0]
+            )
+            return factor, term
+        return None
+
+    return split(node)
+
+
+def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> ClosedForm:
+    first = carried.first
+    assert isinstance(first, Tensor)
+    if len(turn) == 1 and (span := ax.span_of(loop)):
+        turn = [_unchained(span, carried, turn[0])]
+    reads = [
+        node for update in turn for node in e.walk(update.whole) if getattr(node, "array", None) is carried.unknown
+    ]
+    for write in turn:
+        rivals = [(other.place, other.clauses) for other in turn if not (write.adds and other.adds)]
+        rivals += [(read.indices, ()) for read in reads if isinstance(read, e.Entry)]
+        if not all(writes.are_apart(loop, write, *rival) for rival in rivals):
+            raise Fault(f"one turn of this loop may use an entry of {name} that another turn writes")
+    own = [update.moved({carried.unknown: functools.partial(arrays.entry, first)}) for update in turn]
+
+    def before() -> Numeric:
+        span = _in_order(name, loop)
+
+        def at(indices: Sequence[Node]) -> Node:
+            clauses, earlier = _earlier(span, span.index)
+            return writes.entry_after(first, [update.moved(earlier).inside(clauses) for update in own], indices)
+
+        return arrays.view(first.axes, at)
+
+    return ClosedForm([update.inside(loop) for update in own], before)
+
+
+def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
+    """A write that reads what the turn before wrote, as `out[i] = g * out[i - 1] + x[i]` does, in closed form."""
+    previous = tuple(substituted(place, {span.index: positions.plus(span.index, -1)}) for place in write.place)
+    chained = Carried.of(scalars.ZERO, write.value.is_complex)
+    is_read = []
+
+    def read(indices: Sequence[Node]) -> Node:
+        is_read.append(all(map(positions.are_equal, indices, previous)))
+        return items.scalar(chained.stand_in) if is_read[-1] else arrays.entry(carried.stand_in, indices)
+
+    value = scalars.add((write.value, arrays.entry(carried.stand_in, write.place))) if write.adds else write.value
+    value = substituted(value, {carried.unknown: read})
+    split = _split(value, items.scalar(chained.stand_in), chained.unknown)
+    is_steady = span.index not in ax.folded(write.clauses, scalars.ONE).free
+    if (
+        not any(is_read)
+        or not is_steady
+        or split is None
+        or not split[0].free.isdisjoint([span.index, carried.unknown])
+    ):
+        return write
+    own = Update(write.clauses, write.place, value, False)
+    others = [node.indices for node in e.walk(value) if isinstance(node, e.Entry) and node.array is carried.unknown]
+    if not all(writes.are_apart((span,), own, place) for place in (write.place, *others)):
+        return write
+    start = arrays.entry(carried.first, [substituted(place, {span.index: span.low}) for place in previous])
+    term = substituted(split[1], {carried.unknown: functools.partial(arrays.entry, carried.first)})
+    return replace(own, value=_after(span, positions.plus(span.index, 1), start, split[0], term))

@@ -1,0 +1,191 @@
+"""Reading statements: blocks, branches and loops."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.library.calls import LibraryName
+from identity_search.read.reading import Scope, blamed, chosen
+from identity_search.read.source import variables
+from identity_search.read.source.assignments import AssignmentReader
+from identity_search.read.source.carrying import SymbolicLoop
+from identity_search.read.substitution import Clauses, substituted, variables_of
+from identity_search.read.values import arrays, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Tensor
+from identity_search.read.values.items import Item
+
+_REFUSED: dict[type, str] = {
+    ast.While: "a while loop cannot be read. Write a for loop over a range",
+    ast.Try: "try cannot be read. Test the condition with if",
+    ast.Global: "a function that changes a global variable cannot be read",
+    ast.Nonlocal: "a function that changes a variable of another cannot be read. Return the new value instead",
+}
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a block is left early."""
+
+    kind: Literal["continue", "break", "return"]
+    node: ast.stmt
+    value: Item = None
+
+
+class StatementReader(AssignmentReader):
+    def run(self, block: Sequence[ast.stmt], scope: Scope) -> Exit | None:
+        for place, statement in enumerate(block):
+            with blamed(statement):
+                self.ledger.count()
+                if isinstance(statement, ast.If | ast.With) and _may_leave(statement):
+                    return self._statement(statement, block[place + 1 :], scope)
+                if left := self._statement(statement, [], scope):
+                    return left
+        return None
+
+    def _statement(self, node: ast.stmt, rest: Sequence[ast.stmt], scope: Scope) -> Exit | None:
+        """An `if` that may leave its block is given the `rest` of it, to run in each branch that does not."""
+        match node:
+            case ast.Assign(targets, value):
+                self.assign_each(targets, [self.read(value, scope)] * len(targets), scope)
+            case ast.AnnAssign(target, _, value) if value:
+                self.assign(target, self.read(value, scope), scope)
+            case ast.AugAssign(target, operator, value):
+                self.augment(target, type(operator), self.read(value, scope), scope)
+            case ast.Expr(value):
+                if not (isinstance(value, ast.Call) and self.change_by_call(value, scope)):
+                    self.read(value, scope)
+            case ast.If(body=[ast.Raise()]):  # nothing is claimed where the function raises
+                return self.run([*node.orelse, *rest], scope)
+            case ast.If(orelse=[ast.Raise()]):
+                return self.run([*node.body, *rest], scope)
+            case ast.If():
+                test = positions.settled(self.truth(node.test, scope))
+                sides = [lambda side=side: self.run([*side, *rest], scope) for side in (node.body, node.orelse)]
+                return self._either(test, sides[0], sides[1], scope)
+            case ast.For():
+                return self._for(node, scope)
+            case ast.With() if all(self._changes_no_value(each, scope) for each in node.items):
+                return self.run([*node.body, *rest], scope)
+            case ast.Return():
+                return Exit("return", node, None if node.value is None else self.read(node.value, scope))
+            case ast.Continue() | ast.Break():
+                return Exit("continue" if isinstance(node, ast.Continue) else "break", node)
+            case ast.Pass() | ast.Assert() | ast.AnnAssign():
+                pass
+            case _:
+                self.declare(node, scope)
+        return None
+
+    def declare(self, node: ast.stmt, scope: Scope) -> None:
+        """Any other statement."""
+        raise Fault(_REFUSED.get(type(node), "this kind of statement cannot be read"))
+
+    def _changes_no_value(self, item: ast.withitem, scope: Scope) -> bool:
+        manager = self.callee(item.context_expr.func, scope) if isinstance(item.context_expr, ast.Call) else None
+        return manager in (LibraryName("numpy.errstate"), LibraryName("torch.no_grad"))
+
+    def _either(
+        self, test: Node, yes: Callable[[], Exit | None], no: Callable[[], Exit | None], scope: Scope
+    ) -> Exit | None:
+        if isinstance(test, e.Constant):
+            return yes() if test.value else no()
+        start, ends, exits = dict(scope.names), [], []
+        for condition, side in ((test, yes), (scalars.negation(test), no)):
+            scope.names.update(start)
+            with notes.guarded(condition):
+                exits.append(side())
+            ends.append(dict(scope.names))
+        leaving = [each for each in exits if each and each.kind != "continue"]
+        if len(leaving) == 2 and leaving[0].kind == leaving[1].kind == "return":
+            return replace(leaving[0], value=chosen(test, leaving[0].value, leaving[1].value))
+        if leaving:
+            raise _leaves_early(leaving[0])
+        scope.names.update({name: self.memory.merged(name, test, ends[0][name], ends[1][name]) for name in start})
+        return exits[0] or exits[1]
+
+    def _for(self, node: ast.For, scope: Scope) -> Exit | None:
+        with blamed(node.iter):
+            turns = items.branches(self.looped(self.read(node.iter, scope)))
+        bound = [variable for clauses, _ in turns for variable in variables_of(clauses)]
+        if len(set(bound)) < len(bound):
+            raise Fault(
+                "this loop mixes a range with a list of fixed length. Write one loop inside the other", node.iter
+            )
+        sources = frozenset().union(*(self.memory.of(scope.names.get(n)) for n in variables.looped_names(node.iter)))
+        start = len(self.memory.written)
+        for clauses, item in turns:
+            left = self._turns(node, clauses, item, sources, scope)
+            if any(not sources.isdisjoint(memory) for memory in self.memory.written[start:]):
+                raise Fault("this loop changes what it runs over. Loop over the indices, or over a copy", node.iter)
+            if left and left.kind != "continue":
+                return left if left.kind == "return" else None
+        return self.run(node.orelse, scope)
+
+    def _turns(
+        self, node: ast.For, clauses: Clauses, item: Item, sources: frozenset[object], scope: Scope
+    ) -> Exit | None:
+        """The turns of one branch of the loop."""
+        count = max((place + 1 for place, clause in enumerate(clauses) if not isinstance(clause, Node)), default=0)
+        loop, test = clauses[:count], scalars.conjunction(each for each in clauses[count:] if isinstance(each, Node))
+        inside = replace(scope, loops=scope.within(loop).loops)
+
+        def body() -> Exit | None:
+            self.assign(node.target, item, inside)
+            for name in variables.assigned([node.target]):
+                self.memory.note_part(inside.names[name], sources)
+            return self.run(self._without_break(node, clauses, inside), inside)
+
+        def turn() -> Exit | None:
+            return self._either(test, body, lambda: None, inside)
+
+        def whole_turn() -> None:
+            if (left := turn()) and left.kind != "continue":
+                raise _leaves_early(left)
+
+        if not loop:
+            return turn()
+        for name in variables.indexed(node.body) - variables.assigned(node.body):
+            if items.is_list(scope.names.get(name)):
+                self.writable(name, scope)
+        before = dict(scope.names)
+        SymbolicLoop(node, loop, scope.names, self.memory).read(whole_turn)
+        for name, value in scope.names.items():
+            if value is not before[name] and isinstance(value, Node | Tensor):
+                self.ledger.enter(arrays.any_entry(value), None)
+        return None
+
+    def _without_break(self, node: ast.For, clauses: Clauses, scope: Scope) -> Sequence[ast.stmt]:
+        """An opening `if j > i: break` is a `continue`, if its test stays true in all later turns."""
+        match node.body[0], ax.span_of(clauses):
+            case ast.If(test, [ast.Break() as jump], []) as first, e.Range(index) if not node.orelse:
+                is_steady = not any(
+                    getattr(each, "id", None) in variables.changed(node.body) for each in ast.walk(test)
+                )
+                if is_steady and e.is_position(now := self.truth(test, scope)):
+                    later = substituted(now, {index: positions.plus(index, 1)})
+                    if positions.excludes([now, scalars.negation(later)]):
+                        skip = ast.If(test, [ast.copy_location(ast.Continue(), jump)], [])
+                        return [ast.copy_location(skip, first), *node.body[1:]]
+        return node.body
+
+
+def _may_leave(statement: ast.stmt) -> bool:
+    """Whether it holds a `return`, or a `continue` or `break` of a loop around it."""
+    if isinstance(statement, ast.If | ast.With):
+        return any(map(_may_leave, [*statement.body, *getattr(statement, "orelse", ())]))
+    if isinstance(statement, ast.For) and any(map(_may_leave, statement.orelse)):
+        return True
+    is_jump = isinstance(statement, ast.Continue | ast.Break)
+    return is_jump or any(isinstance(node, ast.Return) for node in variables.own_nodes([statement]))
+
+
+def _leaves_early(left: Exit) -> Fault:
+    advice = "Put the condition into the range, or skip turns with continue"
+    return Fault(f"this {left.kind} is reached only for some inputs, and cannot be read. {advice}", left.node)

@@ -1,0 +1,181 @@
+"""Writes into an array, kept as a list so that a loop can put its own clauses in front of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.substitution import Clause, Clauses, Replacements, renewed, substituted, variables_of
+from identity_search.read.values import arrays, indexing
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor
+
+_ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Equal, e.Less, e.Where)
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """`array[place] = value`, or `+=`, inside some loops. Two turns of an assignment never name the same entry."""
+
+    clauses: Clauses
+    place: tuple[Node, ...]
+    value: Node
+    adds: bool
+
+    def inside(self, clauses: Clauses) -> "Update":
+        return replace(self, clauses=(*clauses, *self.clauses))
+
+    def moved(self, replacements: Replacements) -> "Update":
+        """Over new variables."""
+        ((clauses, inside),) = renewed([self.clauses], replacements)
+        *place, value = (substituted(node, inside) for node in (*self.place, self.value))
+        return Update(clauses, tuple(place), value, self.adds)
+
+    @property
+    def whole(self) -> Node:
+        """A node that holds everything that the update reads."""
+        return e.Add((*self.place, ax.folded(self.clauses, self.value)))
+
+
+def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeric, *, adds: bool) -> list[Update]:
+    """What `array[keys] = value` does."""
+    if any(isinstance(axis, ax.Selection) for axis in array.axes):
+        raise Fault(ax.UNNUMBERED)
+    _exclude_empty_windows(keys)
+    places = [indexing.subscript(each, keys) for each in indexing.coordinates(array.axes)]
+    part = arrays.axes_of(places[0])
+    shared = arrays.broadcast([places[0], value])
+    if sum(map(bool, shared)) > sum(map(bool, part)):
+        raise Fault(f"shape mismatch: {arrays.describe(value)} does not fit into {arrays.describe(places[0])}")
+    found = [
+        Update(clauses, tuple(arrays.entry(place, at) for place in places), arrays.entry(value, at), adds)
+        for clauses, at in ax.all_opened(shared)
+    ]
+    if any(isinstance(key, Tensor) and key.dtype != "bool" for key in keys):
+        at_one_entry = [_at(replace(update, adds=False), arrays.fresh(array.axes)) for update in found]
+        if any(variables_of(update.clauses) for update in at_one_entry) or (adds and len(found) > 1):
+            raise Fault("these indices may name an entry twice, and NumPy would then write it once. Write a loop")
+    return found
+
+
+def _exclude_empty_windows(keys: Sequence[indexing.Subscript]) -> None:
+    """At w = 0, `for i in range(w - 1, n): out[i] = ...` would write the last entry twice. It is read for w >= 1."""
+    doubtful = [key for key in keys if isinstance(key, Node) and not positions.is_at_least(key)]
+    for _, dim in notes.current().signature.integers:
+        with notes.guarded(scalars.less(scalars.ZERO, e.Size(dim))):
+            is_enough = any(map(positions.is_at_least, doubtful))
+        if is_enough:
+            positions.require(positions.plus(e.Size(dim), -1))
+            return
+
+
+def applied(array: Tensor, updates: Sequence[Update]) -> Tensor:
+    """The same memory, with new contents."""
+
+    at = partial(entry_after, array, updates)
+    found = arrays.view(array.axes, at) if array.dtype == "bool" else arrays.computed(array.axes, at, is_costly=True)
+    assert isinstance(found, Tensor)
+    return replace(found, dtype=array.dtype, memory=array.memory)
+
+
+def entry_after(array: Tensor, updates: Sequence[Update], indices: Sequence[Node]) -> Node:
+    updates = [_at(update, indices) for update in updates]
+    updates = [each for each in updates if not any(scalars.whole(clause) == 0 for clause in each.clauses)]
+    last = max((place for place, each in enumerate(updates) if not each.adds and not each.clauses), default=None)
+    value = arrays.entry(array, indices) if last is None else scalars.ZERO
+    for update in updates[last:]:
+        if not update.adds and scalars.whole(value) != 0:
+            is_missed = scalars.negation(ax.folded(update.clauses, scalars.ONE))
+            has_loops = bool(variables_of(update.clauses))
+            value = scalars.multiply((is_missed, value)) if has_loops else scalars.where(is_missed, value)
+        value = scalars.add((value, summed(update.clauses, update.value)))
+    return value
+
+
+def summed(clauses: Clauses, body: Node) -> Node:
+    """The sum over the loops. One that reads its arrays backwards is turned round."""
+
+    def total(binder: e.Binder, inner: Node) -> Node:
+        if scalars.whole(inner) == 0:
+            return inner
+        span = ax.span_of((binder,))
+        mirror = span and _mirror(span.index, inner)
+        if not span or not mirror:
+            is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in e.walk(inner))  # the loop may be empty
+            return ax.counted(binder, inner) if is_count else e.Sum(binder, inner)
+        low, high = (positions.plus(mirror, 1, scalars.subtract(scalars.ZERO, end)) for end in (span.high, span.low))
+        ((loop, place),) = ax.opened(ax.Interval(low, high, span.index.dim))
+        back = positions.minus(mirror, scalars.add((place, low)))
+        return ax.folded(loop, substituted(inner, {span.index: back}))
+
+    return scalars.ZERO if scalars.whole(body) == 0 else ax.folded(clauses, body, total)
+
+
+def _mirror(index: e.Index, body: Node) -> Node | None:
+    """The least c for which every read that the index moves is at c - index, or a fixed distance after that."""
+    reads = {
+        place for node in e.walk(body) if isinstance(node, e.Entry) for place in node.indices if index in place.free
+    }
+    found = [positions.plus(place, index) for place in reads]
+    if not found or index in found[0].free or not found[0].free <= body.free:
+        return None
+    gaps = [scalars.whole(positions.minus(each, found[0])) for each in found]
+    return None if None in gaps else positions.plus(found[0], min(gap or 0 for gap in gaps))
+
+
+def _at(update: Update, indices: Sequence[Node]) -> Update:
+    """The turns that name this entry. A loop whose index the entry determines becomes a condition."""
+    update = update.moved({})
+    if not update.adds:
+        update = replace(update, clauses=tuple(part for clause in update.clauses for part in _one_by_one(clause)))
+    for number, index in enumerate(indices):
+        gap = positions.minus(update.place[number], index)
+        update = _pinned(update, gap) or replace(
+            update, clauses=(*update.clauses, positions.settled(scalars.equal(update.place[number], index)))
+        )
+    return replace(update, clauses=tuple(clause for clause in update.clauses if scalars.whole(clause) != 1))
+
+
+def _pinned(update: Update, gap: Node) -> Update | None:
+    """Where the gap is zero, if that can be solved for the innermost index in it."""
+    moving = [place for place, clause in enumerate(update.clauses) if not gap.free.isdisjoint(variables_of((clause,)))]
+    span = ax.span_of((update.clauses[moving[-1]],)) if moving else None
+    slope = positions.form(gap).terms.get(span.index) if span else None
+    if span is None or slope not in (1, -1):
+        return None
+    value = positions.minus(span.index, scalars.multiply((scalars.number(slope), gap)))
+    if span.index in value.free:
+        return None
+    rest = replace(update, clauses=update.clauses[moving[-1] + 1 :]).moved({span.index: value})
+    return rest.inside((*update.clauses[: moving[-1]], positions.within(value, span.low, span.high)))
+
+
+def _one_by_one(clause: Clause) -> list[Clause]:
+    """A loop over tuples, as one loop for each index."""
+    if not isinstance(clause, e.Tuples) or len(clause.indices) == 1:
+        return [clause]
+    found: list[Clause] = []
+    for place, index in enumerate(clause.indices):
+        found.append(e.Range(index, *notes.current().ranges[index]))
+        found += [
+            scalars.negation(scalars.equal(index, other)) for other in clause.indices[:place] if not clause.increasing
+        ]
+    return found
+
+
+def are_apart(loop: Clauses, write: Update, place: Sequence[Node], conditions: Clauses = ()) -> bool:
+    """Whether the entry that one turn of the loop names at `place` is never written by another turn."""
+    other = write.inside(loop).moved({})
+    pairs = list(zip(variables_of(loop), variables_of(other.clauses), strict=False))
+    tests = [scalars.equal(*pair) for pair in zip(place, other.place, strict=True)]
+    tests += [clause for clause in (*loop, *conditions, *other.clauses) if isinstance(clause, Node)]
+    return all(
+        isinstance(one, e.Index)
+        and isinstance(two, e.Index)
+        and positions.excludes([scalars.negation(scalars.equal(one, two)), *tests])
+        for one, two in pairs
+    )

@@ -1,0 +1,297 @@
+"""The axes of arrays while a formula is read: whole dimensions, slices of them, and selections such as a mask."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.read import notes, positions, substitution
+from identity_search.read.substitution import Clauses, Replacements
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """An axis of `stop - start` entries, or of none if that is negative.
+
+    Its entries are asked for from 0. A sum over it counts from `start`, so that a slice reads its array plainly.
+    """
+
+    start: Node
+    stop: Node
+    home: int
+    """The declared dimension in which it most likely lies."""
+    needs: tuple[Node, ...] = ()
+    """Where none of these is negative, it is a slice that is not clipped."""
+    ends: tuple[Node | None, Node | None] | None = None
+    """If given, a sum runs over all of `home`, and tests these ends. That clips without leaving the polynomials."""
+    is_listed: bool = False
+    """Whether its entries are written out one by one. A sum over it is written out too."""
+    cuts: tuple[Node, ...] = ()
+    """Where one array ends and the next starts, if they are joined at places that move. A sum takes each in turn."""
+
+    @property
+    def length(self) -> Node:
+        return positions.minus(self.stop, self.start)
+
+    @property
+    def dim(self) -> int | None:
+        """The dimension of this length, if there is one."""
+        length = positions.length_of(self.length)
+        return None if length is None else length.dim
+
+    @property
+    def has_dim(self) -> bool:
+        return not self.is_listed and not self.cuts and self.dim is not None
+
+    @property
+    def is_whole(self) -> bool:
+        return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """An axis with one entry for each turn of some loops. Its entries have no numbers, and are asked for by `Pick`."""
+
+    branches: tuple[Clauses, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Pick(Node):
+    """An entry of a `Selection`. It stands in for a position, and never reaches the graph."""
+
+    branch: int
+    variables: tuple[e.Variable | Node, ...] = field(repr=False)
+
+    def _children(self) -> tuple[Node, ...]:
+        return ()
+
+
+Axis: TypeAlias = Interval | Selection | None
+"""None has length 1, as `x[:, None]` makes."""
+Axes: TypeAlias = tuple[Axis, ...]
+
+UNORDERED = scalars.ONE
+"""A clause in front of a loop whose turns are not in their true order. With it, `span_of` sees no range."""
+UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum it, loop over it, or use `where`"
+
+
+def whole(dim: int) -> Interval:
+    if dim < MAX_DIMS:
+        return Interval(scalars.ZERO, e.Size(dim), dim)
+    return between(scalars.ZERO, positions.node_of(Length.of(dim)))
+
+
+def listed(count: int) -> Axis:
+    return None if count == 1 else Interval(scalars.ZERO, scalars.number(count), 0, is_listed=True)
+
+
+def between(start: Node, stop: Node) -> Interval:
+    """The axis of `range(start, stop)`."""
+    if scalars.whole(start) == 0:
+        stop = positions.unfloored(stop)
+    integers = {dim for _, dim in notes.current().signature.integers}
+    slopes = positions.form(stop).offset.slopes
+    homes = [dim for dim, slope in enumerate(slopes) if slope > 0]
+    for part in (part for end in (stop, start) for part in reversed(e.walk(end))):
+        if isinstance(part, e.Size | Index | e.Image):
+            homes.append(part.shuffle.dim if isinstance(part, e.Image) else part.dim)
+    homes = sorted((dim for dim in homes if dim < MAX_DIMS), key=lambda dim: dim in integers)
+    return Interval(start, stop, homes[0] if homes else 0)
+
+
+def of_length(length: Node) -> Axis:
+    known = scalars.whole(scalars.position(length, "a length"))
+    return between(scalars.ZERO, length) if known is None else listed(max(known, 0))
+
+
+def numbered(axis: Axis) -> Interval:
+    """The axis, for an operation that needs the places of its entries."""
+    if isinstance(axis, Selection):
+        raise Fault(UNNUMBERED)
+    return axis or Interval(scalars.ZERO, scalars.ONE, 0, is_listed=True)
+
+
+def unclipped(axis: Axis) -> Interval:
+    """The same axis, at the sizes where it is not clipped, which become conditions of the formula."""
+    interval = numbered(axis)
+    if interval.needs and all(map(positions.require, interval.needs)):
+        return Interval(positions.tidied(interval.start), positions.tidied(interval.stop), interval.home)
+    return interval
+
+
+def sure_length(axis: Axis) -> Node:
+    """Its length, to add to others: at the sizes where that is not negative, which become conditions of the formula."""
+    length = unclipped(axis).length
+    if not positions.require(length):
+        raise Fault("the length of a part that is joined here may be negative. Write its ends with max and min")
+    return length
+
+
+def detached(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
+    """An axis of the same length, for use outside the loops that bind these variables."""
+    if isinstance(axis, Interval) and _holds(axis, variables):
+        if not axis.length.free.isdisjoint(variables):
+            axis = unclipped(axis)
+        if axis.length.free.isdisjoint(variables):
+            return axis if axis.is_listed else Interval(scalars.ZERO, axis.length, axis.home)
+    if _holds(axis, variables):
+        raise Fault("these arrays differ in length from one turn of the loop to the next. Sum each of them first")
+    return axis
+
+
+def _holds(axis: Axis, variables: Sequence[e.Variable]) -> bool:
+    if isinstance(axis, Selection):
+        parts = [folded(clauses, scalars.ONE) for clauses in axis.branches]
+    else:
+        parts = [axis.start, axis.stop, *axis.needs, *axis.cuts] if axis else []
+    return any(not part.free.isdisjoint(variables) for part in parts)
+
+
+def moved(axis: Axis, replacements: Replacements) -> Axis:
+    """The axis at other values of the variables around it."""
+    if not _holds(axis, list(replacements)) or axis is None:
+        return axis
+    if isinstance(axis, Selection):
+        return Selection(tuple(clauses for clauses, _ in substitution.renewed(axis.branches, replacements)))
+    start, stop, *needs = (
+        substitution.substituted(each, replacements) for each in (axis.start, axis.stop, *axis.needs)
+    )
+    return Interval(start, stop, axis.home, tuple(needs), is_listed=axis.is_listed)
+
+
+def common(first: Axis, second: Axis) -> Axis:
+    """One axis that stands for both, or None if their lengths may differ."""
+    if first is second:
+        return first
+    if isinstance(first, Interval) and isinstance(second, Interval):
+        if not _are_as_long(first, second):
+            first, second = unclipped(first), unclipped(second)
+        if not _are_as_long(first, second):
+            return None
+        return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_whole, not axis.needs))
+    if isinstance(first, Selection) and isinstance(second, Selection):
+        return first if substitution.are_alike(first.branches, second.branches) else None
+    return None
+
+
+def _are_as_long(first: Interval, second: Interval) -> bool:
+    one, other = first.length, second.length
+    return positions.are_equal(one, other) or positions.are_equal(positions.floored(one), positions.floored(other))
+
+
+def describe(axis: Axis) -> str:
+    if not isinstance(axis, Interval):
+        return "some" if axis else "1"
+    length = positions.length_of(axis.length)
+    return "a varying length" if length is None else length.spelled(notes.current().signature.dims)
+
+
+def fresh(axis: Axis) -> Node:
+    """A new variable that stands for any one entry."""
+    if not isinstance(axis, Interval):
+        return Pick(0, substitution.variables_of(axis.branches[0])) if axis and axis.branches else scalars.ZERO
+    dim = axis.dim
+    return positions.counter(scalars.ZERO, axis.length, axis.home if dim is None else dim)
+
+
+def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
+    """Loops over new variables that visit each entry once, with the place of that entry."""
+    if axis is None:
+        return [((), scalars.ZERO)]
+    if isinstance(axis, Selection):
+        copies = [clauses for clauses, _ in substitution.renewed(axis.branches, {})]
+        return [(clauses, Pick(place, substitution.variables_of(clauses))) for place, clauses in enumerate(copies)]
+    if axis.is_listed:
+        return [((), scalars.number(place)) for place in range(scalars.whole(axis.length) or 0)]
+    if axis.cuts:
+        parts = [Interval(low, high, axis.home) for low, high in pairwise((axis.start, *axis.cuts, axis.stop))]
+        return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in opened(part)]
+    start, stop = positions.tidied(axis.start), positions.tidied(axis.stop)
+    clauses: Clauses
+    if scalars.whole(start) == 0 and isinstance(stop, e.Size):
+        index = positions.counter(start, stop, stop.dim)
+        clauses = (e.Tuples((index,)),)
+    elif axis.ends is not None:
+        index, (low, high) = positions.counter(scalars.ZERO, e.Size(axis.home), axis.home), axis.ends
+        clauses = (e.Tuples((index,)),)
+        clauses += (scalars.negation(scalars.less(index, low)),) if low else ()
+        clauses += (scalars.less(index, high),) if high else ()
+    else:
+        index = positions.counter(start, stop, axis.home)
+        clauses = (e.Range(index, start, stop),)
+    return [(clauses, positions.node_of(positions.form(index) - positions.form(axis.start)))]
+
+
+def all_opened(axes: Axes) -> list[tuple[Clauses, tuple[Node, ...]]]:
+    found: list[tuple[Clauses, tuple[Node, ...]]] = [((), ())]
+    for axis in axes:
+        found = [((*outer, *inner), (*at, place)) for outer, at in found for inner, place in opened(axis)]
+    return found
+
+
+def span_of(clauses: Clauses) -> e.Range | None:
+    """If the clauses are one loop over a range: that range."""
+    match clauses:
+        case (e.Range() as binder,):
+            return binder
+        case (e.Tuples((index,)),):
+            return e.Range(index, scalars.ZERO, whole(index.dim).stop)
+    return None
+
+
+def guards_of(clauses: Clauses) -> list[Node]:
+    """For `notes.guarded`. A loop over masks or permutations shows as an index of which nothing is known."""
+    conditions = [clause for clause in clauses if isinstance(clause, Node)]
+    return [
+        *(each if isinstance(each, Index) else Index(0) for each in substitution.variables_of(clauses)),
+        *conditions,
+    ]
+
+
+def folded(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.Sum) -> Node:
+    """The sum of the body over these loops."""
+    for clause in reversed(clauses):
+        body = scalars.where(clause, body) if isinstance(clause, Node) else total(clause, body)
+    return body
+
+
+def summed(axes: Axes, term: Callable[[Sequence[Node]], Node]) -> Node:
+    return scalars.add(folded(clauses, term(at)) for clauses, at in all_opened(axes))
+
+
+def counted(binder: e.Binder, body: Node) -> Node:
+    """The sum, in closed form where the body does not depend on the binder."""
+    if not body.free.isdisjoint(e.bound_by(binder)):
+        return e.Sum(binder, body)
+    if isinstance(binder, e.Range):
+        count = positions.minus(binder.high, binder.low)
+        if not positions.is_at_least(count):
+            return e.Sum(binder, body)
+    elif isinstance(binder, e.Shuffle):
+        count = scalars.factorial(e.Size(binder.dim))
+    elif isinstance(binder, e.Tuples):
+        size = len(binder.indices)
+        count = scalars.falling(positions.node_of(Length.of(binder.indices[0].dim)), size)
+        count = scalars.divide(count, scalars.factorial(scalars.number(size))) if binder.increasing else count
+    elif binder.law == "values":
+        count = scalars.power(scalars.number(len(binder.values)), scalars.multiply(map(e.Size, binder.shape)))
+    else:
+        return body
+    return scalars.multiply((count, body))
+
+
+def count(axis: Axis) -> Node:
+    """The number of entries, as a factor."""
+    if isinstance(axis, Interval) and axis.cuts:
+        return axis.length
+    return scalars.add(folded(clauses, scalars.ONE, counted) for clauses, _ in opened(axis))
+
+
+def length(axis: Axis) -> Node:
+    """The number of entries, as a position if it can be one."""
+    return positions.floored(axis.length) if isinstance(axis, Interval) and axis.ends is None else count(axis)

@@ -1,0 +1,155 @@
+"""Comparisons and truth, as numbers that are 0 or 1."""
+
+import ast
+from collections.abc import Callable
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes, positions
+from identity_search.read.substitution import substituted
+from identity_search.read.values import arrays, items, loops
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.items import Item, Listing, Special, Stream, Truth, numeric
+
+
+def equal(left: Node, right: Node) -> Node:
+    for flag, other in ((left, right), (right, left)):
+        if is_flag(flag) and scalars.whole(other) in (0, 1):
+            return flag if scalars.whole(other) else scalars.negation(flag)
+    return _all_count(left, right) or scalars.equal(left, right)
+
+
+def less(left: Node, right: Node) -> Node:
+    is_full = _all_count(left, right)
+    return scalars.negation(is_full) if is_full else scalars.less(left, right)
+
+
+def nonzero(value: Node) -> Node:
+    match value:
+        case e.Entry(e.Array(axes, e.Equal() as body), indices) if all(isinstance(each, e.Index) for each in indices):
+            return substituted(body, dict(zip(axes, indices, strict=True)))
+    return value if is_condition(value) else scalars.negation(equal(value, scalars.ZERO))
+
+
+def is_flag(node: Node) -> bool:
+    """Whether this is an entry that is 0 or 1."""
+    if not isinstance(node, e.Entry) or isinstance(node.array, e.Array) or node.array in notes.current().unknowns:
+        return False
+    if isinstance(node.array, e.Noise):
+        return node.array.law != "normal" and set(node.array.values) <= {0, 1}
+    return notes.current().signature.inputs[node.array].binary
+
+
+def is_condition(node: Node) -> bool:
+    """Whether it is plainly 0 or 1."""
+    inner = scalars.negated(node) or node
+    if isinstance(inner, e.Where | e.Mul):
+        return all(map(is_condition, inner.children))
+    return isinstance(inner, e.Equal | e.Less) or is_flag(inner) or scalars.whole(inner) in (0, 1)
+
+
+COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
+    ast.Eq: equal,
+    ast.NotEq: lambda left, right: scalars.negation(equal(left, right)),
+    ast.Lt: less,
+    ast.Gt: lambda left, right: scalars.less(right, left),
+    ast.LtE: lambda left, right: scalars.negation(scalars.less(right, left)),
+    ast.GtE: lambda left, right: scalars.negation(less(left, right)),
+}
+CONNECTIVES: dict[type, Callable[[Node, Node], Node]] = {
+    ast.BitAnd: scalars.where,
+    ast.BitOr: lambda left, right: scalars.disjunction((left, right)),
+    ast.BitXor: lambda left, right: scalars.choice(left, scalars.negation(right), right),
+}
+
+
+def entrywise(test: Callable[..., Node], *values: Numeric) -> Truth | Tensor:
+    """The conditions stay in view, and are not stored in an `Array`, so that they can guard what they select."""
+    found = arrays.view(arrays.broadcast(values), lambda at: test(*(arrays.entry(value, at) for value in values)))
+    return items.as_boolean(found, is_numpy=arrays.any_entry(found).has_input)
+
+
+def truth(value: Item) -> Node:
+    """As `if` takes it."""
+    if isinstance(items.known(value), Stream | Listing | tuple):
+        return nonzero(loops.count(loops.stream_of(value)))
+    if isinstance(value, Special):
+        raise Fault("the truth of this cannot be read")
+    if value is None or isinstance(value, str):
+        return scalars.number(int(bool(value)))
+    if isinstance(value, Tensor):
+        raise Fault(f"this condition is an array, {arrays.describe(value)}. Use & and | on arrays, or any and all")
+    return value.condition if isinstance(value, Truth) else nonzero(items.scalar(value))
+
+
+def compared(operator: ast.cmpop, left: Item, right: Item) -> Truth | Tensor:
+    """One link of a chain of comparisons."""
+    if isinstance(operator, ast.In | ast.NotIn):
+        holds = _member(left, right)
+    elif isinstance(operator, ast.Is | ast.IsNot):
+        if left is not None and right is not None:
+            raise Fault("`is` is read only in `is None`. Write ==")
+        holds = scalars.number(int(items.known(left) is items.known(right)))
+    elif isinstance(left, Tensor) or isinstance(right, Tensor) or _are_numbers(left, right):
+        return entrywise(COMPARISONS[type(operator)], numeric(left), numeric(right))
+    elif isinstance(operator, ast.Eq | ast.NotEq):
+        holds = _same(left, right)
+    else:
+        raise Fault("only numbers and arrays can be put in order. Compare the items one by one")
+    return Truth(scalars.negation(holds) if isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq) else holds)
+
+
+def _are_numbers(*values: Item) -> bool:
+    return all(isinstance(items.known(value), Node | Truth) for value in values)
+
+
+def _same(left: Item, right: Item) -> Node:
+    if any(value is None or isinstance(value, str) for value in (left, right)):
+        return scalars.number(int(left == right))
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return scalars.conjunction(map(_same, left, right)) if len(left) == len(right) else scalars.ZERO
+    return equal(items.scalar(left), items.scalar(right))
+
+
+def _member(value: Item, others: Item) -> Node:
+    if (listed := others.listed if isinstance(others, items.Members) else items.items_of(others)) is not None:
+        return scalars.disjunction(_same(value, item) for item in listed)
+    if isinstance(others, Listing) and others.is_range and e.is_position(index := items.scalar(value)):
+        axis = ax.numbered(others.axis)
+        return scalars.conjunction((scalars.negation(scalars.less(index, axis.start)), scalars.less(index, axis.stop)))
+    matches = Stream([(clauses, _same(value, item)) for clauses, item in items.branches(others)])
+    return positions.settled(scalars.less(scalars.ZERO, items.scalar(loops.total(matches))))
+
+
+def size_of(members: items.Members) -> Node:
+    """Each item counts if it differs from all before it."""
+    counts = [
+        scalars.conjunction(scalars.negation(_same(other, item)) for other in members.listed[:place])
+        for place, item in enumerate(members.listed)
+    ]
+    tests = [count for count in counts if not isinstance(count, e.Constant)]
+    certain = scalars.add(count for count in counts if isinstance(count, e.Constant))
+    return e.Add((*tests, certain)) if tests else certain  # not flattened, so that `_all_count` sees each test
+
+
+def _all_count(total: Node, most: Node) -> Node | None:
+    """If the total counts conditions and can be no more than this, as in `len({i, j, l}) == 3`: that they all hold."""
+    *tests, constant = e.terms_of(total)
+    if not (tests and isinstance(constant, e.Constant) and isinstance(most, e.Constant)):
+        return None
+    is_reached_by_all = constant.value + len(tests) == most.value
+    return scalars.conjunction(tests) if is_reached_by_all and all(map(is_condition, tests)) else None
+
+
+def require_boolean(value: Item, sign: str) -> Numeric:
+    """An operand of & | ^ ~."""
+    if not items.is_boolean(value) and not is_flag(arrays.any_entry(numeric(value))):
+        if sign == "^":
+            raise Fault("^ is not a power in Python. Write ** for a power, and .T for a transpose")
+        raise Fault(
+            f"{sign} joins conditions only. Put each in brackets, as in (x > 0) & (x < 1), or declare inputs binary"
+        )
+    return numeric(value)

@@ -1,0 +1,90 @@
+"""Matrix products and `einsum`."""
+
+import re
+from collections.abc import Sequence
+
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import positions
+from identity_search.read.values import arrays
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.axes import Axis
+
+
+def _joint(first: Axis, second: Axis, complaint: str) -> Axis:
+    """The axis that two operands share."""
+    shared = ax.common(first, second)
+    if shared is None and (first or second):
+        raise Fault(f"shape mismatch: {complaint}")
+    return shared
+
+
+def matmul(left: Numeric, right: Numeric) -> Numeric:
+    if not (isinstance(left, Tensor) and isinstance(right, Tensor)):
+        raise Fault("@ needs an array on each side. Multiply by a scalar with *")
+    rows, columns = left.axes[-2:-1], right.axes[-1:] if len(right.axes) > 1 else ()
+    complaint = f"cannot multiply {arrays.describe(left)} by {arrays.describe(right)}. Check for a missing .T"
+    shared = _joint(left.axes[-1], right.axes[-1 - len(columns)], complaint)
+    stack = arrays.broadcast([arrays.filled(side.axes[:-2]) for side in (left, right)])
+
+    def at(indices: Sequence[Node]) -> Node:
+        front, column = indices[: len(stack) + len(rows)], indices[len(stack) + len(rows) :]
+
+        def term(inner: Sequence[Node]) -> Node:
+            sides = arrays.entry(left, [*front, *inner]), arrays.entry(right, [*front[: len(stack)], *inner, *column])
+            return scalars.multiply(sides)
+
+        return ax.summed((shared,), term)
+
+    return arrays.computed(stack + rows + columns, at, is_costly=True)
+
+
+def square_side(value: Numeric, function: str) -> Axis:
+    """The axis that the last two share."""
+    axes, complaint = arrays.axes_of(value), f"{function} needs a square matrix, and this is {arrays.describe(value)}"
+    if len(axes) < 2:
+        raise Fault(f"shape mismatch: {complaint}")
+    return _joint(axes[-2], axes[-1], complaint)
+
+
+def identity(rows: Axis, columns: Axis, offset: Node = scalars.ZERO) -> Numeric:
+    return arrays.computed((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
+
+
+def einsum(subscripts: str, *operands: Numeric) -> Numeric:
+    match = re.fullmatch(r"([a-zA-Z,*]*)(?:->([a-zA-Z*]*))?", subscripts.replace(" ", "").replace("...", "*"))
+    if not match or "*" in subscripts or len(match[1].split(",")) != len(operands):
+        raise Fault("einsum takes one group of letters for each array, as in einsum('ij,jk->ik', A, B)")
+    spare = [len(arrays.axes_of(x)) - len(word) + 1 for word, x in zip(match[1].split(","), operands, strict=True)]
+    dots = "".join(map(chr, range(arrays.MAX_WORKING_AXES)))  # letters for the axes under `...`, which align at the end
+    words = [word.replace("*", dots[: max(n, 0)][::-1]) for word, n in zip(match[1].split(","), spare, strict=True)]
+    axes: dict[str, Axis] = {}
+    for word, operand in zip(words, operands, strict=True):
+        if len(word) != len(arrays.axes_of(operand)):
+            raise Fault(
+                f"shape mismatch: {word!r} does not have one letter for each axis of {arrays.describe(operand)}"
+            )
+        for letter, axis in zip(word, arrays.axes_of(operand), strict=True):
+            known = axes.get(letter)
+            names = f"{letter if letter.isalpha() else '...'} stands for both {ax.describe(known)}"
+            complaint = f"the letter {names} and {ax.describe(axis)}"
+            axes[letter] = _joint(known, axis, complaint) if known and axis else known or axis
+    batch = "".join(letter for letter in dots[::-1] if letter in axes)
+    once = "".join(sorted(letter for letter in axes if match[1].count(letter) == 1))
+    result = ("*" + once if match[2] is None else match[2]).replace("*", batch)
+    if len(set(result) & set(axes)) < len(result):
+        raise Fault("each letter after -> must appear once there, and also before it")
+    gone = [letter for letter in axes if letter not in result]
+
+    def at(outer: Sequence[Node]) -> Node:
+        def term(inner: Sequence[Node]) -> Node:
+            index = dict(zip([*result, *gone], [*outer, *inner], strict=True))
+            return scalars.multiply(
+                arrays.entry(x, [index[c] for c in word]) for word, x in zip(words, operands, strict=True)
+            )
+
+        return ax.summed(tuple(axes[letter] for letter in gone), term)
+
+    return arrays.computed(tuple(axes[letter] for letter in result), at, is_costly=True)

@@ -1,0 +1,73 @@
+"""The sums, means and products of the items of a loop."""
+
+from collections.abc import Callable, Sequence
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Binder, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.read.substitution import variables_of
+from identity_search.read.values import arrays, items
+from identity_search.read.values import axes as ax
+from identity_search.read.values.arrays import Numeric
+from identity_search.read.values.items import Item, Nested, Stream, numeric
+
+
+def stream_of(value: Item) -> Stream:
+    return value if isinstance(value, Stream) else Stream(items.branches(value))
+
+
+def total(value: Item, *, mean: bool = False, all_entries: bool = False) -> Numeric:
+    """The sum or mean of the items, or with `all_entries` of their entries."""
+    stream = stream_of(value)
+    leaves = list(items.leaves(stream))
+    weighted = any(isinstance(step, e.Noise) and step.law != "values" for steps, _ in leaves for step in steps)
+    if weighted and (stream.stacked or not mean):
+        raise Fault("bernoulli and normal are drawn only in a generator under mean, as in mean(... for z in normal(n))")
+    terms = {
+        id(item): _entries(item, mean) if all_entries else arrays.detached(numeric(item), variables_of(clauses))
+        for clauses, item in leaves
+    }
+    result = arrays.computed(
+        arrays.broadcast(list(terms.values())),
+        lambda at: _folded(stream, lambda item: arrays.entry(terms[id(item)], at), e.Sum),
+        is_costly=any(clauses for clauses, _ in leaves),
+    )
+    return arrays.divide(result, count(stream)) if mean else result
+
+
+def count(stream: Stream) -> Node:
+    return _folded(stream, lambda _: scalars.ONE, ax.counted)
+
+
+def _entries(item: Item, mean: bool) -> Numeric:
+    if isinstance(item, tuple | Stream):
+        return total(item, mean=mean, all_entries=True)
+    return arrays.reduced(numeric(item), None, False, arrays.averaged if mean else ax.summed)
+
+
+def _folded(stream: Stream, leaf: Callable[[Item], Node], summed: Callable[[Binder, Node], Node]) -> Node:
+    return scalars.add(
+        ax.folded(clauses, _folded(item, leaf, summed) if isinstance(item, Nested) else leaf(items.known(item)), summed)
+        for clauses, item in stream.branches
+    )
+
+
+def multiplied(value: Item) -> Numeric:
+    """The product of the items."""
+    flat = [(clauses, numeric(item)) for clauses, item in items.branches(value)]
+    if any(variables_of(clauses) for clauses, _ in flat):
+        raise Fault(
+            "the degree of a product over a dimension grows with the size. Write exp(sum(log(...))), or multiply "
+            "a fixed number of factors, as in prod(x[i] for i in S) for S in combinations(range(n), 3)"
+        )
+
+    def at(indices: Sequence[Node]) -> Node:
+        factors = []
+        for clauses, item in flat:
+            taken = ax.folded(clauses, scalars.ONE)
+            factor = scalars.where(taken, arrays.entry(item, indices))
+            factors.append(scalars.add((factor, scalars.negation(taken))) if clauses else factor)
+        return scalars.multiply(factors)
+
+    return arrays.computed(arrays.broadcast([item for _, item in flat]), at)

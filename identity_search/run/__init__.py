@@ -1,1 +1,0 @@
-"""Whole runs: from a target to a checked answer."""

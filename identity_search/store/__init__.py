@@ -1,0 +1,1 @@
+"""The result file: its typed values, its table of nodes, and the migration of older versions."""

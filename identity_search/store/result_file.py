@@ -1,0 +1,123 @@
+"""The result file: JSON that holds an answer whole, under the names of the fields of `Answer`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from identity_search.errors import BadInput
+from identity_search.files import read_text
+from identity_search.ir.answer import Answer, Term
+from identity_search.ir.signature import MAX_AXES, Signature
+from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
+from identity_search.notation.weights import describe_weight
+from identity_search.plan.stored_entries import cost_of
+from identity_search.store.codec import Codec
+from identity_search.store.fields import Field
+from identity_search.store.nodes import StoredNodes, write_nodes
+
+FORMAT_VERSION = 2
+MAX_BYTES = 512_000_000
+"""More than a million terms. Reading takes about ten times as much memory."""
+
+_LONG_LISTS = ("notes", "warnings", "terms", "others", "nodes")
+
+
+def render(answer: Answer) -> str:
+    signature, codec = answer.signature, Codec(answer.signature.dims)
+    answers = (answer, *answer.others)
+    roots = [tree for each in answers for term in each.terms for tree in term.factors]
+    nodes = write_nodes([*roots, *(each.program for each in answers)], signature, codec)
+    position = {tree: number for number, tree in enumerate(nodes)}
+    return _laid_out(
+        {
+            "format_version": FORMAT_VERSION,
+            "inputs": signature.declarations,
+            **_written(answer, position, codec),
+            "nodes": list(nodes.values()),
+        }
+    )
+
+
+def load(path: str | Path) -> Answer:
+    """Read a result file. This checks its form, not its truth: `identity-search check` does that."""
+    return parse(read_text(Path(path), MAX_BYTES), path)
+
+
+def parse(text: str, path: str | Path) -> Answer:
+    """`path` says where the text came from, for messages."""
+    fix = "Save it again with `identity-search find ... --out FILE`"
+    try:
+        top = Field(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not a whole JSON file: {error}. {fix}") from None
+    try:
+        version = top["format_version"].integer(1)
+        if version <= FORMAT_VERSION:
+            return _read(top, version)
+    except BadInput as error:
+        raise BadInput(f"{path} is not a valid result: {error}. {fix}") from None
+    raise BadInput(
+        f"{path} has format_version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade identity-search"
+    )
+
+
+def _written(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[str, Any]:
+    """The keys that end in `_text` are for the eye, and are not read again."""
+    signature = answer.signature
+    weights = {
+        weight: {"weight_text": describe_weight(weight, signature), "weight": codec.write(weight, Weight)}
+        for weight in {term.weight for term in answer.terms}
+    }
+    given = {
+        "signature": None,
+        "terms": [{**weights[weight], "factors": [position[tree] for tree in trees]} for weight, trees in answer.terms],
+        "program": position[answer.program],
+        "others": [_written(other, position, codec) for other in answer.others],
+    }
+    record = codec.write_record(answer, given)
+    del record["signature"]
+    record["source"]["cost_text"] = answer.source.cost and answer.source.cost.big_o(signature)
+    cost = cost_of(signature, answer.program).big_o(signature)
+    return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
+
+
+def _laid_out(table: dict[str, Any]) -> str:
+    """The long lists last, with a line for each entry, so that files stay small and differences readable."""
+
+    def value(key: str) -> str:
+        if key in _LONG_LISTS and table[key]:
+            return "[\n" + ",\n".join(f"    {json.dumps(entry, ensure_ascii=False)}" for entry in table[key]) + "\n  ]"
+        return json.dumps(table[key], ensure_ascii=False)
+
+    keys = [*(key for key in table if key not in _LONG_LISTS), *_LONG_LISTS]
+    return "{\n" + ",\n".join(f'  "{key}": {value(key)}' for key in keys) + "\n}\n"
+
+
+def _read(top: Field, version: int) -> Answer:
+    declared = Signature.parse([entry.text() for entry in top["inputs"].entries()])
+    codec = Codec(declared.dims)
+    nodes = StoredNodes(top["nodes"], declared, codec)
+
+    def answer(field: Field, others: tuple[Answer, ...] = ()) -> Answer:
+        signature = replace(declared, result=codec.read_shape(field["result"], MAX_AXES))
+        terms = tuple(_term(entry, nodes, signature, codec) for entry in field["terms"].entries())
+        if version == 1:
+            from identity_search.store.version1 import migrated
+
+            return migrated(field, signature, terms, codec)
+        program = nodes.tree(field["program"])
+        if (program.shape, program.entries) != (signature.result, "number"):
+            raise field["program"].refuse("must be a node that holds numbers in the shape of the result")
+        return codec.read_record(field, Answer, signature=signature, terms=terms, program=program, others=others)
+
+    return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())
+
+
+def _term(field: Field, nodes: StoredNodes, signature: Signature, codec: Codec) -> Term:
+    factors = nodes.factors(field["factors"])
+    shapes = [tree.shape for tree in factors] or [()]
+    if any(shapes[:-1]) or shapes[-1] != signature.result or any(tree.entries == "relation" for tree in factors):
+        raise field["factors"].refuse("must be scalars and then, for an array result, one node of its shape")
+    return Term(codec.read(field["weight"], Weight), factors)

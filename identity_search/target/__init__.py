@@ -1,1 +1,0 @@
-"""The slow things: formulas, families and Python functions, as sources of values."""

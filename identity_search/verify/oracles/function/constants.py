@@ -1,0 +1,47 @@
+"""The numbers that are written in a function's code. At any of them it may change its rule."""
+
+import dis
+import inspect
+import math
+from types import CodeType
+from typing import Any
+
+from identity_search.verify.oracles.function.call import Function
+
+_MOST_OF_A_TUPLE = 20
+_HINTED_SIZES = range(5, 100_000)
+"""Smaller sizes are always compared, and larger ones are out of reach."""
+
+
+def constants(function: Function) -> list[int | float]:
+    """Those of the function, of its defaults and globals, and of the functions that it calls from its own module."""
+    found: dict[tuple[type, float], int | float] = {}
+    seen: set[int] = set()
+    module = getattr(function, "__module__", None)
+    waiting: list[Any] = [function]
+    while waiting:
+        item = waiting.pop()
+        if type(item) is int or (type(item) is float and math.isfinite(item)):
+            found[type(item), item] = item
+        elif id(item) in seen:
+            continue
+        elif isinstance(item, CodeType):
+            seen.add(id(item))
+            waiting += item.co_consts
+            # From Python 3.14 on, a small integer is an instruction's own argument.
+            waiting += [each.argval for each in dis.get_instructions(item) if each.opname == "LOAD_SMALL_INT"]
+        elif isinstance(item, slice):  # which is a constant from Python 3.14 on
+            waiting += [item.start, item.stop, item.step]
+        elif isinstance(item, tuple | frozenset):
+            waiting += list(item)[:_MOST_OF_A_TUPLE]
+        elif inspect.isfunction(item) and item.__module__ == module:
+            seen.add(id(item))
+            variables = inspect.getclosurevars(item)
+            waiting += [item.__code__, *(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()]
+            waiting += [*variables.nonlocals.values(), *variables.globals.values()]
+    return sorted(found.values())
+
+
+def size_hints(function: Function) -> list[int]:
+    """The constants that may be thresholds on a size."""
+    return [number for number in constants(function) if isinstance(number, int) and number in _HINTED_SIZES]

@@ -1,0 +1,330 @@
+"""The value of any formula as it was typed, on precise numbers: what an answer is checked against.
+
+It follows the graph loop by loop, and shares nothing with derivation. Each node becomes a closure that reads the
+variables from a list. Positions and conditions are Python's integers, and all else is `Precise`.
+"""
+
+import functools
+import itertools
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from identity_search.budget import Budget
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.length import extent
+from identity_search.ir.signature import Sizes, extents
+from identity_search.ir.target import OutOfReach, Undefined
+from identity_search.verify.oracles.outcomes import Outcomes, outcomes
+from identity_search.verify.precise.entries import FUNCTIONS
+from identity_search.verify.precise.gauss_jordan import OF_MATRICES
+from identity_search.verify.precise.number import Objects, Precise, precise
+
+Thunk: TypeAlias = Callable[[], Any]
+
+MAX_TURNS = 3_000_000
+"""Of all loops together, for one value. That is a minute or so."""
+_TURNS_PER_TICK = 1 << 10
+_GROWING = ("exp", "expm1", "sinh", "cosh")
+"""Beyond the range of floats these have no value in Python either."""
+
+
+def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budget: Budget | None = None) -> Objects:
+    """An array of `Precise` in the shape of the result. `inputs` leaves out the integer inputs, which are in `sizes`.
+
+    Raises `Undefined` where the formula has no value, and `OutOfReach` where its loops are too long.
+    """
+    whole = e.Array(formula.axes, formula.body)
+    return precise(_Closures(formula.body, inputs, sizes, budget).whole(whole)())
+
+
+@functools.lru_cache(maxsize=4)
+def remembered(root: Node) -> set[Node]:
+    """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
+    nodes = e.walk(root)
+    uses = Counter(child for node in nodes for child in node.children)
+    kept = {node for node, count in uses.items() if count > 1}
+    for node in nodes:
+        moving = node.free.union(e.bound_by(node.binder)) if isinstance(node, e.Sum) else node.free
+        is_loop = isinstance(node, e.Array | e.Extreme)
+        kept.update(child for child in node.children if is_loop or child.free < moving)
+    return {node for node in kept if node.children}
+
+
+class _Closures:
+    def __init__(self, root: Node, inputs: Sequence[Any], sizes: Sizes, budget: Budget | None) -> None:
+        self._inputs = [precise(array) for array in inputs]
+        self._sizes, self._budget = sizes, budget
+        self._turns = 0
+        self._slots: dict[e.Variable, int] = {}
+        self._bound: list[Any] = []
+        self._thunks: dict[Node, Thunk] = {}
+        self._remembered = remembered(root)
+
+    def of(self, node: Node) -> Thunk:
+        if node not in self._thunks:
+            thunk = self._translate(node)
+            self._thunks[node] = self._keyed(node.free, thunk) if node in self._remembered else thunk
+        return self._thunks[node]
+
+    def whole(self, array: e.Array) -> Thunk:
+        shape, entry = self._shape(array), self._entry_of(array)
+
+        def filled() -> Objects:
+            values = np.empty(shape, object)
+            for place in self._counted(np.ndindex(shape)):
+                values[place] = entry(place)
+            return values
+
+        return filled
+
+    def _translate(self, node: Node) -> Thunk:
+        bound = self._bound
+        match node:
+            case e.Constant(value):
+                constant = int(value) if value.denominator == 1 else Precise.of(value)
+                return lambda: constant
+            case e.Size(dim):
+                size = extent(dim, self._sizes)
+                return lambda: size
+            case e.Index():
+                slot = self._slot(node)
+                return lambda: bound[slot]
+            case e.Image(shuffle, position):
+                slot, place = self._slot(shuffle), self._place([position], extents((shuffle.dim,), self._sizes))
+                return lambda: bound[slot][place()[0]]
+            case e.Entry():
+                return self._entry(node)
+            case e.MatrixCall():
+                return self._matrix_entry(node)
+            case e.Sum():
+                return self._sum(node)
+            case e.Extreme():
+                return self._extreme(node)
+            case e.Where(condition, body):
+                holds, value_there = self.of(condition), self.of(body)
+                return lambda: factor * value_there() if (factor := holds()) else 0
+        operation, operands = _operation(node), [self.of(child) for child in node.children]
+        return lambda: operation(*[operand() for operand in operands])
+
+    def _entry(self, node: e.Entry) -> Thunk:
+        array, bound = node.array, self._bound
+        if isinstance(array, e.Array):
+            entry, place = self._entry_of(array), self._place(node.indices, self._shape(array))
+            return lambda: entry(place())
+        if isinstance(array, e.Noise):
+            shape, slot = extents(array.shape, self._sizes), self._slot(array)
+            place = self._place(node.indices, shape)
+            return lambda: bound[slot].entries[place()]
+        values = self._inputs[array]
+        place = self._place(node.indices, values.shape)
+        return lambda: values[place()]
+
+    def _entry_of(self, array: e.Array) -> Callable[[tuple[int, ...]], Any]:
+        """An entry is computed only when it is read, since the others need not have a value."""
+        slots, body, bound = [self._slot(axis) for axis in array.axes], self.of(array.body), self._bound
+
+        def entry(place: tuple[int, ...]) -> Any:
+            outside = [bound[slot] for slot in slots]
+            for slot, index in zip(slots, place, strict=True):
+                bound[slot] = index
+            value = body()
+            for slot, index in zip(slots, outside, strict=True):
+                bound[slot] = index
+            return value
+
+        return entry
+
+    def _place(self, indices: Sequence[Node], shape: tuple[int, ...]) -> Callable[[], tuple[int, ...]]:
+        axes = [(self.of(index), length) for index, length in zip(indices, shape, strict=True)]
+
+        def place() -> tuple[int, ...]:
+            found = []
+            for position, length in axes:
+                index = position()
+                if not -length <= index < length:
+                    raise Undefined("an index in the formula is out of range")
+                found.append(index % length)
+            return tuple(found)
+
+        return place
+
+    def _matrix_entry(self, node: e.MatrixCall) -> Thunk:
+        operands, function = [self.whole(operand) for operand in node.operands], OF_MATRICES[node.function]
+        batch = frozenset[e.Variable]().union(*(operand.free for operand in node.operands))
+        matrix = self._keyed(batch, lambda: function(*[operand() for operand in operands]))
+        first, last = self._shape(node.operands[0]), self._shape(node.operands[-1])
+        place = self._place(node.indices, {"det": (), "solve": last}.get(node.function, first[::-1]))
+        return lambda: _defined(matrix()[place()], "the formula inverts a singular matrix")
+
+    def _sum(self, node: e.Sum) -> Thunk:
+        turns, body = self._turns_of(node.binder, node.body), self.of(node.body)
+
+        def total() -> Any:
+            value = 0
+            for weight in self._counted(turns()):
+                value += body() if weight is None else weight * body()
+            return value
+
+        return total
+
+    def _extreme(self, node: e.Extreme) -> Thunk:
+        turns, body = self._turns_of(e.Tuples((node.index,)), node.body), self.of(node.body)
+
+        def extreme() -> Any:
+            values = [body() for _ in self._counted(turns())]
+            if not values:
+                raise Undefined(f"the formula takes the {node.function} of nothing")
+            return max(values) if node.function == "max" else min(values)
+
+        return extreme
+
+    def _turns_of(self, binder: e.Binder, body: Node) -> Callable[[], Iterator[Any]]:
+        """A loop that binds the variables in each turn, and yields the turn's weight if it has one."""
+        slots, bound = [self._slot(variable) for variable in e.bound_by(binder)], self._bound
+        if isinstance(binder, e.Noise):
+            return self._draws(binder, body)
+        limits = [self.of(binder.low), self.of(binder.high)] if isinstance(binder, e.Range) else []
+
+        def turns() -> Iterator[None]:
+            outside = [bound[slot] for slot in slots]
+            for values in _choices(binder, self._sizes, [limit() for limit in limits]):
+                for slot, value in zip(slots, values, strict=True):
+                    bound[slot] = value
+                yield None
+            for slot, value in zip(slots, outside, strict=True):
+                bound[slot] = value
+
+        return turns
+
+    def _draws(self, noise: e.Noise, body: Node) -> Callable[[], Iterator[Any]]:
+        shape, slot = extents(noise.shape, self._sizes), self._slot(noise)
+        found = outcomes(noise, body, math.prod(shape))
+        values = precise(np.array(found.values, object))
+        weights = [self.of(weight) for weight in found.weights]
+
+        def turns() -> Iterator[Any]:
+            known = [weight() for weight in weights]
+            for digits, kind in _fillings(found, math.prod(shape)):
+                self._bound[slot] = _Draw(values[list(digits)].reshape(shape))
+                yield known[kind] if known else None
+
+        return turns
+
+    def _counted(self, turns: Iterator[Any]) -> Iterator[Any]:
+        for turn in turns:
+            self._turns += 1
+            if self._turns > MAX_TURNS:
+                raise OutOfReach(f"its loops take over {MAX_TURNS:,} turns")
+            if self._budget and self._turns % _TURNS_PER_TICK == 0:
+                self._budget.tick()
+            yield turn
+
+    def _keyed(self, variables: frozenset[e.Variable], thunk: Thunk) -> Thunk:
+        """Computed once for each value of these variables."""
+        slots, bound = [self._slot(variable) for variable in variables], self._bound
+        key_of = itemgetter(*slots) if slots else lambda _: None
+        known: dict[Any, Any] = {}
+
+        def recalled() -> Any:
+            value = known.get(key := key_of(bound))
+            if value is None:
+                value = known[key] = thunk()
+            return value
+
+        return recalled
+
+    def _slot(self, variable: e.Variable) -> int:
+        if variable not in self._slots:
+            self._slots[variable] = len(self._bound)
+            self._bound.append(None)
+        return self._slots[variable]
+
+    def _shape(self, array: e.Array) -> tuple[int, ...]:
+        return extents(array.shape, self._sizes)
+
+
+class _Draw:
+    """One outcome of noise. Unlike its array, it can be a key."""
+
+    def __init__(self, entries: Objects) -> None:
+        self.entries = entries
+
+
+def _choices(binder: e.Range | e.Tuples | e.Shuffle, sizes: Sizes, limits: list[int]) -> Iterator[tuple[Any, ...]]:
+    if isinstance(binder, e.Range):
+        return zip(range(*limits))
+    if isinstance(binder, e.Shuffle):
+        return zip(itertools.permutations(range(extent(binder.dim, sizes))))
+    choose = itertools.combinations if binder.increasing else itertools.permutations
+    return choose(range(extent(binder.indices[0].dim, sizes)), len(binder.indices))
+
+
+def _fillings(found: Outcomes, entries: int) -> Iterator[tuple[tuple[int, ...], int]]:
+    """The digits of each outcome, and its kind."""
+    count = len(found.values)
+    waiting: list[tuple[tuple[int, ...], int]] = [((), 0)]
+    while waiting:
+        digits, kind = waiting.pop()
+        if len(digits) == entries:
+            yield digits, kind
+        else:
+            moves = enumerate(found.moves[kind * count : (kind + 1) * count])
+            waiting += [((*digits, digit), after) for digit, after in moves if after >= 0]
+
+
+def _operation(node: Node) -> Callable[..., Any]:
+    """For a node that is a plain function of its children."""
+    match node:
+        case e.Add():
+            return lambda first, *terms: sum(terms, first)
+        case e.Mul():
+            return lambda first, *factors: math.prod(factors, start=first)
+        case e.Power(_, exponent):
+            return lambda base: base**exponent
+        case e.Call(name):
+            return lambda *arguments: _call(name, arguments)
+    return _PLAIN[type(node)]
+
+
+def _call(name: str, arguments: Sequence[Any]) -> Any:
+    value = _defined(FUNCTIONS[name](*map(Precise.of, arguments)), f"the formula takes {name} where it has no value")
+    if name in _GROWING and abs(float(value.real)) > sys.float_info.max:
+        raise Undefined(f"{name} overflows in the formula")
+    is_position = name in ("abs", "sign", "maximum", "minimum") and all(type(each) is int for each in arguments)
+    return int(value.re.p) if is_position else value
+
+
+def _defined(value: Precise, cause: str) -> Precise:
+    if not value.is_finite:
+        raise Undefined(cause)
+    return value
+
+
+def _divisor(value: Any) -> Any:
+    if not value:
+        raise Undefined("the formula divides by zero, or takes the mean of nothing")
+    return value
+
+
+def _factorial(position: int) -> int:
+    if position < 0:
+        raise Undefined("the formula takes the factorial of a negative number")
+    return math.factorial(position)
+
+
+_PLAIN: dict[type[Node], Callable[..., Any]] = {
+    e.Inverse: lambda value: Precise.of(_divisor(value)).inverse(),
+    e.Exponential: lambda base, exponent: _defined(Precise.of(base) ** exponent, "a power in the formula has no value"),
+    e.Factorial: _factorial,
+    e.Modulo: lambda left, right: left % _divisor(right),
+    e.Quotient: lambda left, right: left // _divisor(right),
+    e.Equal: lambda left, right: int(left == right),
+    e.Less: lambda left, right: int(left < right),
+}

@@ -1,0 +1,66 @@
+"""The functions of `ir.elementary` on precise numbers, with NumPy's meanings."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from flint import arb, fmpq
+
+from identity_search.verify.precise.number import NAN, Precise, ball, sign_of
+
+
+def _pi() -> Precise:
+    return Precise(ball(-1).acos())
+
+
+def _sign(value: Precise) -> Precise:
+    if value.im is None:
+        return Precise.of(sign_of(value.re))
+    return value / abs(value) if value else value
+
+
+def _floor(value: Precise) -> Precise:
+    if isinstance(value.re, fmpq):
+        return Precise(fmpq(value.re.floor()))
+    if not value.is_finite:
+        return value
+    nearest = Precise(fmpq((value.re.mid() + 0.5).mid().floor().unique_fmpz()))
+    return nearest - int(value < nearest)  # type: ignore[no-any-return]
+
+
+def _cube_root(value: Precise) -> Precise:
+    return _sign(value) * abs(value) ** Precise(fmpq(1, 3))  # type: ignore[no-any-return]
+
+
+def _angle(y: Precise, x: Precise) -> Precise:
+    return Precise(arb.atan2(*(ball(each.re if each else 0) for each in (y, x))))
+
+
+def _extreme(choose: Callable[[Precise, Precise], Precise], left: Precise, right: Precise) -> Precise:
+    return NAN if math.isnan(float(left)) or math.isnan(float(right)) else choose(left, right)
+
+
+def _logarithm(base: int, value: Precise) -> Precise:
+    return value.through("log") / Precise.of(base).through("log")  # type: ignore[no-any-return]
+
+
+_IN_FLINT = "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"
+
+FUNCTIONS: dict[str, Callable[..., Precise]] = {
+    **{name: partial(Precise.through, method=name.replace("arc", "a")) for name in _IN_FLINT.split()},
+    "pi": _pi,
+    "imaginary_unit": lambda: Precise.of(1j),
+    "log2": partial(_logarithm, 2),
+    "log10": partial(_logarithm, 10),
+    "cbrt": _cube_root,
+    "arctan2": _angle,
+    "abs": abs,
+    "sign": _sign,
+    "floor": _floor,
+    "ceil": lambda value: -_floor(-value),
+    "conj": Precise.conjugate,
+    "real": lambda value: value.real,
+    "imag": lambda value: value.imag,
+    "maximum": partial(_extreme, max),
+    "minimum": partial(_extreme, min),
+}

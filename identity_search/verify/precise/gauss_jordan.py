@@ -1,0 +1,64 @@
+"""`inv`, `pinv`, `solve` and `det` of one matrix of precise numbers, by Gauss-Jordan elimination."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from identity_search.verify.precise.number import NAN, Objects, Precise, precise
+
+
+class _Reduced(NamedTuple):
+    rows: Objects
+    """The reduced row echelon form."""
+    pivots: list[int]
+    """The column of each row's leading 1."""
+    scale: Precise
+    """The product of the pivots, with the sign of the swaps."""
+
+
+def _reduced(matrix: Objects) -> _Reduced:
+    rows, pivots, scale = precise(matrix), list[int](), Precise.of(1)
+    for column in range(rows.shape[1]):
+        top = len(pivots)
+        found = next((row for row in range(top, len(rows)) if rows[row, column]), None)
+        if found is None:
+            continue
+        rows[[top, found]] = rows[[found, top]]
+        scale *= rows[top, column] if found == top else -rows[top, column]
+        unit = rows[top] * rows[top, column].inverse()
+        rows = rows - np.outer(rows[:, column], unit)
+        rows[top] = unit
+        pivots.append(column)
+    return _Reduced(rows, pivots, scale)
+
+
+def _solve(matrix: Objects, right: Objects) -> Objects:
+    size = len(matrix)
+    reduced = _reduced(np.column_stack([matrix, right]))
+    if reduced.pivots != list(range(size)):
+        return np.full(right.shape, NAN)
+    return reduced.rows[:, size:].reshape(right.shape)
+
+
+def _determinant(matrix: Objects) -> Objects:
+    reduced = _reduced(matrix)
+    return precise(reduced.scale if len(reduced.pivots) == len(matrix) else 0)
+
+
+def _pseudo_inverse(matrix: Objects) -> Objects:
+    """With A = BC of full rank, it is C*(B*AC*)⁻¹B*."""
+    reduced = _reduced(matrix)
+    if not reduced.pivots:
+        return precise(np.zeros(matrix.T.shape))
+    left = precise(matrix)[:, reduced.pivots].conj().T
+    right = reduced.rows[: len(reduced.pivots)].conj().T
+    return precise(right @ _solve(left @ matrix @ right, left))
+
+
+OF_MATRICES: dict[str, Callable[..., Objects]] = {
+    "inv": lambda matrix: _solve(matrix, precise(np.eye(len(matrix)))),
+    "pinv": _pseudo_inverse,
+    "solve": _solve,
+    "det": _determinant,
+}

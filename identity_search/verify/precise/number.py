@@ -1,0 +1,252 @@
+"""One number type for checking: a rational or a ball, real or complex, that NumPy's object arrays can hold.
+
+A ball is FLINT's midpoint with a radius that bounds all rounding so far. So no tolerance has to be chosen: two numbers
+are equal when their balls overlap. As with floats, a result that has no value is nan, and is no error.
+"""
+
+import math
+import numbers
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import acb, arb, ctx, fmpq
+from numpy.typing import NDArray
+
+from identity_search.ir.target import OutOfReach
+
+RealPart: TypeAlias = Any
+"""An `fmpq` or an `arb`. FLINT mixes the two in arithmetic, which its type stubs do not say."""
+Objects: TypeAlias = NDArray[Any]
+"""An array of dtype object that holds `Precise` numbers."""
+
+BITS = 256
+_NARROW = 2.0**-30
+"""A ball around zero counts as zero if it is narrower than this. A wider one has lost all that it knew."""
+_SHORT_FLOAT = 2**30
+"""A float with a larger numerator is taken for a rounded constant, such as 1 / 3, and not for an exact one."""
+_LONGEST_POWER = 1 << 16
+"""A power of a rational that would have more bits than this becomes a ball."""
+_ZERO = fmpq(0)
+
+
+def ball(part: RealPart) -> RealPart:
+    """All balls are made here, because FLINT's precision is one setting for the whole process."""
+    if ctx.prec < BITS:
+        ctx.prec = BITS
+    return arb(part)
+
+
+def sign_of(part: RealPart) -> float:
+    """-1, 0, 1 or nan."""
+    if part > 0:
+        return 1
+    if part < 0:
+        return -1
+    if isinstance(part, arb) and not part.is_finite():
+        return math.nan
+    if isinstance(part, fmpq) or part.rad() < _NARROW:
+        return 0
+    raise OutOfReach("a comparison is lost in rounding")
+
+
+def _operator(method: Callable[["Precise", "Precise"], Any]) -> Callable[["Precise", Any], Any]:
+    """Let a method take any number, and leave arrays to NumPy."""
+
+    def converting(self: "Precise", other: Any) -> Any:
+        if type(other) is not Precise:
+            if type(other) is not int and not isinstance(other, numbers.Number | np.bool_):
+                return NotImplemented
+            other = Precise.of(other)
+        return method(self, other)
+
+    return converting
+
+
+class Precise(numbers.Number):
+    __slots__ = ("im", "re")
+
+    def __init__(self, re: RealPart, im: RealPart | None = None) -> None:
+        """With no `im` the number is of a real type, so its square root may have no value."""
+        self.re, self.im = re, im
+
+    @staticmethod
+    def of(value: Any) -> "Precise":
+        if type(value) is Precise:
+            return value
+        if isinstance(value, (int, np.integer, np.bool_)):
+            return Precise(fmpq(int(value)))
+        if isinstance(value, Fraction):
+            return Precise(fmpq(value.numerator, value.denominator))
+        if isinstance(value, complex | np.complexfloating):
+            return Precise(_from_float(float(value.real)), _from_float(float(value.imag)))
+        return Precise(_from_float(float(value)))
+
+    @property
+    def parts(self) -> tuple[RealPart, RealPart]:
+        return self.re, _ZERO if self.im is None else self.im
+
+    @property
+    def real(self) -> "Precise":
+        return Precise(self.re)
+
+    @property
+    def imag(self) -> "Precise":
+        return Precise(self.parts[1])
+
+    @property
+    def is_exact(self) -> bool:
+        return type(self.re) is fmpq and type(self.im) is not arb
+
+    @property
+    def is_finite(self) -> bool:
+        return self.is_exact or all(type(part) is fmpq or part.is_finite() for part in self.parts)
+
+    def conjugate(self) -> "Precise":
+        return self if self.im is None else Precise(self.re, -self.im)
+
+    def as_fraction(self) -> Fraction | None:
+        """The value, if it is exact and real."""
+        re, im = self.parts
+        return Fraction(int(re.p), int(re.q)) if self.is_exact and not im else None
+
+    def _add(self, other: "Precise") -> "Precise":
+        if self.im is None or other.im is None:
+            return Precise(self.re + other.re, other.im if self.im is None else self.im)
+        return Precise(self.re + other.re, self.im + other.im)
+
+    def _subtract(self, other: "Precise") -> "Precise":
+        return Precise(self.re - other.re, self.im) if other.im is None else self._add(-other)
+
+    def _multiply(self, other: "Precise") -> "Precise":
+        if self.im is None and other.im is None:
+            return Precise(self.re * other.re)
+        (a, b), (c, d) = self.parts, other.parts
+        return Precise(a * c - b * d, a * d + b * c)
+
+    def inverse(self) -> "Precise":
+        if not self:
+            return NAN
+        if self.im is None:
+            return Precise(1 / self.re)
+        norm = self.re * self.re + self.im * self.im
+        return Precise(self.re / norm, -self.im / norm)
+
+    def _power(self, exponent: "Precise") -> "Precise":
+        times = exponent.as_fraction()
+        if times is None or times.denominator > 1:
+            if not self:
+                return self if exponent > 0 else NAN if exponent else Precise.of(1)
+            base = self if exponent.im is None else Precise(*self.parts)
+            return (exponent * base.through("log")).through("exp")  # type: ignore[no-any-return]
+        if times < 0:
+            return self.inverse()._power(-exponent)
+        square, result, left = self, Precise.of(1), int(times)
+        if self.is_exact and left * max(part.height_bits() for part in self.parts) > _LONGEST_POWER:
+            square = Precise(ball(self.re), self.im)
+        while left:
+            if left % 2:
+                result = result._multiply(square)
+            left //= 2
+            square = square._multiply(square) if left else square
+        return result
+
+    def through(self, method: str) -> "Precise":
+        """FLINT's function of this name. A part that is zero but for rounding stays on its side of a branch cut."""
+        re, im = (ball(part if sign_of(part) else 0) for part in self.parts)
+        if self.im is None:
+            return Precise(getattr(re, method)())
+        value = getattr(acb(re, im), method)()
+        return Precise(value.real, value.imag)
+
+    def _order(self, other: "Precise") -> float:
+        """The sign of the difference. As in NumPy, complex numbers go by their real parts and then by the imaginary."""
+        is_tie = isinstance(self.re, arb) and self.re == other.re  # two equal infinities have no difference
+        by_real = 0 if is_tie else sign_of(self.re - other.re)
+        if by_real or self.im is other.im is None:
+            return by_real
+        return sign_of(self.parts[1] - other.parts[1])
+
+    __add__ = __radd__ = _operator(_add)
+    __mul__ = __rmul__ = _operator(_multiply)
+    __sub__ = _operator(_subtract)
+    __rsub__ = _operator(lambda right, left: left._subtract(right))
+    __truediv__ = _operator(lambda left, right: left._multiply(right.inverse()))
+    __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
+    __pow__ = _operator(_power)
+    __rpow__ = _operator(lambda right, left: left._power(right))
+    __eq__ = _operator(lambda left, right: left._order(right) == 0)
+    __lt__ = _operator(lambda left, right: left._order(right) < 0)
+    __le__ = _operator(lambda left, right: left._order(right) <= 0)
+    __gt__ = _operator(lambda left, right: left._order(right) > 0)
+    __ge__ = _operator(lambda left, right: left._order(right) >= 0)
+    __hash__ = None  # type: ignore[assignment]
+
+    def __neg__(self) -> "Precise":
+        return Precise(-self.re, None if self.im is None else -self.im)
+
+    def __abs__(self) -> "Precise":
+        if self.im is None:
+            return Precise(abs(self.re))
+        return Precise(self.re * self.re + self.im * self.im).through("sqrt")
+
+    def __bool__(self) -> bool:
+        return bool(sign_of(self.re) or (self.im is not None and sign_of(self.im)))
+
+    def __float__(self) -> float:
+        return float(ball(self.re))
+
+    def __complex__(self) -> complex:
+        return complex(float(self.real), float(self.imag))
+
+    def __repr__(self) -> str:
+        re, im = (str(part) if isinstance(part, fmpq) else f"{float(part):.15g}" for part in self.parts)
+        if not self.imag:
+            return re
+        return f"{re}{'' if im[0] == '-' else '+'}{im}j" if self.real else f"{im}j"
+
+
+NAN = Precise(arb("nan"))
+
+
+def entrywise(function: Callable[..., Any], *arrays: Any) -> Objects:
+    """A function of numbers at every entry of arrays that hold any kind of number."""
+    looped = np.frompyfunc(lambda *entries: function(*map(Precise.of, entries)), len(arrays), 1)
+    return np.asarray(looped(*arrays), dtype=object)
+
+
+def precise(values: Any) -> Objects:
+    """Unlike a float in arithmetic, a float in data is exactly the number that it holds."""
+
+    def converted(entry: Any) -> Precise:
+        if type(entry) is Precise:
+            return entry
+        if isinstance(entry, complex | np.complexfloating):
+            return Precise(converted(entry.real).re, converted(entry.imag).re)
+        is_float = isinstance(entry, float | np.floating) and math.isfinite(entry)
+        return Precise(fmpq(*entry.as_integer_ratio())) if is_float else Precise.of(entry)
+
+    return np.asarray(np.frompyfunc(converted, 1, 1)(values), dtype=object)
+
+
+def is_same(first: Precise, second: Precise) -> bool:
+    """As `==`, but two large balls need only be narrow beside their size."""
+    if first.is_exact and second.is_exact:
+        return bool(first == second)
+    return bool((first - second) / (1 + abs(first.real) + abs(first.imag)) == 0)
+
+
+def rounded(values: Objects) -> NDArray[Any]:
+    """As float64, or as complex128 if any entry is of a complex type."""
+    entries = precise(values)
+    return entries.astype(float if all(entry.im is None for entry in entries.flat) else complex)
+
+
+def _from_float(value: float) -> RealPart:
+    if not math.isfinite(value):
+        return ball(value)
+    top, bottom = value.as_integer_ratio()
+    if abs(top) < _SHORT_FLOAT or bottom == 1:
+        return fmpq(top, bottom)
+    return ball(value) * arb(1, 2.0**-50)

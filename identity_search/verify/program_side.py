@@ -1,0 +1,141 @@
+"""An answer's program as one side of a comparison: on the kernels modulo a prime, and otherwise as the NumPy export."""
+
+import inspect
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.budget import Budget
+from identity_search.emit.numpy import compiled
+from identity_search.errors import InternalError
+from identity_search.ir.answer import Answer
+from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.graph import postorder
+from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.operations import Combine, Entrywise
+from identity_search.ir.relations import Apply, Chunked, Toeplitz
+from identity_search.ir.signature import Shape, Sizes, extents
+from identity_search.ir.target import Arithmetic, OutOfReach, Residues, Undefined
+from identity_search.ir.tree import Tree, is_polynomial_program
+from identity_search.modular.program_values import ModularProgram
+from identity_search.plan.timing import CHUNK
+from identity_search.verify.precise.library import PreciseNumPy
+from identity_search.verify.precise.number import Objects, Precise, precise
+
+_STEP_SECONDS = 1e-4
+"""To write, compile and call one step of the code."""
+_ENTRY_SECONDS = {"precise": 2e-6, "float": 2e-9}
+
+
+class ProgramSide:
+    opacity = None
+    thresholds: tuple[int, ...] = ()
+    constants: tuple[Fraction, ...] = ()
+
+    def __init__(self, answer: Answer) -> None:
+        """Of a function with several results, only the first is taken."""
+        self.answer = replace(answer, others=())
+        self.signature = answer.signature
+        self.smallest = answer.minimum
+        self._trees = postorder([answer.program])
+        is_declared = all(dim < MAX_DIMS for tree in self._trees for dim in tree.shape) and not self.signature.integers
+        self.is_modular = is_declared and is_polynomial_program(answer.program)
+        sums = (tree.operation for tree in self._trees if isinstance(tree.operation, Combine))
+        self.weights = {weight for each in sums for weight in each.weights} | {term.weight for term in answer.terms}
+
+    def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
+        if arithmetic == "modular":
+            return self._modular.seconds(sizes, samples)
+        entries = sum(count * amount(shape, sizes) for shape, count in self._loops.items())
+        return samples * (len(self._trees) * _STEP_SECONDS + entries * _ENTRY_SECONDS[arithmetic])
+
+    def evaluate(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
+        try:
+            return self._modular.run(inputs, sizes, prime, budget)
+        except ZeroDivisionError:
+            raise Undefined("a weight divides by zero") from None
+
+    def value_at(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> Objects:
+        """An entry that has no value is nan."""
+        return precise(self._called(self._precisely, [precise(array) for array in inputs], sizes))
+
+    def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
+        return self._called(self.fast, self.as_passed(inputs), sizes)
+
+    def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
+        """With SciPy's arrays for the sparse inputs, as a user would have them."""
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        return [import_module("scipy.sparse").csr_array(array) if each.sparse else array for each, array in pairs]
+
+    @cached_property
+    def fast(self) -> Callable[..., Any]:
+        return compiled(self.answer)
+
+    def _precisely(self, *arguments: Any) -> Any:
+        """The same code, with NumPy's functions and the number 1 replaced by precise ones."""
+        module = inspect.unwrap(self.fast).__globals__
+        usual = dict(module)
+
+        def as_numbers(*inputs: Any, exact: bool = True) -> tuple[Any, Any, bool]:
+            arrays, _, whole = usual["as_numbers"](*inputs, exact=exact)
+            return arrays, Fraction(1) if exact else Precise.of(1), whole
+
+        module.update(np=PreciseNumPy(), as_numbers=as_numbers)
+        try:
+            return self.fast(*arguments)
+        finally:
+            module.update(usual)
+
+    @cached_property
+    def _modular(self) -> ModularProgram:
+        return ModularProgram(self.answer.program, len(self.signature.inputs))
+
+    @cached_property
+    def _loops(self) -> Counter[Shape]:
+        """With the conversion of each input, which a program need not read whole, or at all."""
+        loops = Counter([each.shape for each in self.signature.inputs] * 2)
+        for tree in self._trees:
+            for shape in _exact_loops(tree):
+                loops[shape] += _passes(tree)
+        return loops
+
+    def _called(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:
+        try:
+            for weight in self.weights:
+                weight.at(sizes)
+        except ZeroDivisionError:
+            raise Undefined("a weight divides by zero") from None
+        shape = extents(self.signature.result, sizes)
+        try:
+            with np.errstate(all="ignore"):
+                result = fast(*self.signature.as_arguments(inputs, sizes))
+            values = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+        except (ArithmeticError, ValueError) as error:  # it refuses nan keys, singular matrices and huge weights
+            if inputs[0].dtype != object:
+                raise OutOfReach(str(error)) from error
+            return np.full(shape, math.nan)
+        if values.shape != shape:
+            raise InternalError(f"at {self.signature.describe(sizes)}, the code returns the shape {values.shape}")
+        return values
+
+
+def _exact_loops(tree: Tree) -> list[Shape]:
+    """On exact numbers there is no FFT, so a convolution costs all that it stands for."""
+    if isinstance(tree.operation, Apply) and isinstance(tree.children[0].operation, Toeplitz):
+        return [tuple(tree.dims.values())]
+    return step_loops(tree)
+
+
+def _passes(tree: Tree) -> int:
+    """About how many plain operations a step takes for each turn of its loops."""
+    if isinstance(tree.operation, Chunked):
+        return CHUNK // 4
+    return 4 if isinstance(tree.operation, Apply | Entrywise) else max(1, len(tree.children) - 1)

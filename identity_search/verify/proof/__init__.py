@@ -1,0 +1,1 @@
+"""Proving two formulas equal, or a formula and a program, by algebra."""

@@ -1,0 +1,35 @@
+"""Proving two formulas equal, by expanding both over one table of atoms."""
+
+from contextlib import suppress
+
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.normal_form import as_expansion, whole_part
+from identity_search.algebra.ring import NoNormalForm, Ring
+from identity_search.algebra.total_orders import is_zero_in_every_order
+from identity_search.budget import Budget
+from identity_search.derive.policies import SmallSums
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.signature import Sizes
+
+
+def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | None = None) -> Sizes | None:
+    """The sizes from which the two are equal, wherever both have a value and their conditions on sizes hold.
+
+    None proves nothing: atoms may depend on each other, and a sum over shifts or windows has many forms. The inputs
+    of the second may be those of the first and then some more, which the proof leaves free.
+    """
+    signature = max(first.signature, second.signature, key=lambda each: len(each.inputs))
+    for keeps in (SmallSums(signature), Policy().keeps):
+        for order in ("cancelled", "kept"):
+            ring = Ring(Atoms(signature), budget, effort, first.conditions + second.conditions)
+            with suppress(NoNormalForm):
+                one, other = (
+                    Expander(whole_part(each), ring, Policy(keeps, order, is_for_proof=True))
+                    for each in (first, second)
+                )
+                value = one.run()
+                difference = other.tidied(ring.subtract(value, other.run()))
+                if not difference or (order == "kept" and is_zero_in_every_order(difference, signature.result, ring)):
+                    return ring.assumptions.minimum(as_expansion(value))
+    return None

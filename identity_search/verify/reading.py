@@ -1,0 +1,227 @@
+"""The formula in a function's source. It is believed only once it has been compared with real calls."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.budget import Budget
+from identity_search.errors import BadInput
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.target import OutOfReach, Undefined
+from identity_search.modular.draw import BLANK_STYLES, TIES
+from identity_search.modular.field import primes
+from identity_search.read.source.function import Unreadable, read_function
+from identity_search.verify.oracles.formula import FormulaTarget
+from identity_search.verify.oracles.function.call import Function, result_of
+from identity_search.verify.oracles.function.constants import size_hints
+from identity_search.verify.oracles.function.convention import Convention, as_array, conventions
+from identity_search.verify.precise.number import rounded
+from identity_search.verify.values.comparison import USUAL_SIZE
+from identity_search.verify.values.sizes import SizeChooser, ValidSizes
+from identity_search.verify.values.trials import Lack, Outcome, Sample, Trials, Witness
+
+_ALLOWANCE = 0.02
+"""The estimated seconds that one size may usually take."""
+_LARGEST = 40
+"""A misreading shows at small sizes, or at a constant in the code, which is tried by itself."""
+_TOLERANCE = 1e-6
+"""A square root of rounding error, 1e-8, has to pass."""
+_FLOAT32_TOLERANCE = 3e-3
+"""Likewise, for a result in float32."""
+_TENSOR_TOLERANCE = 1e-4
+"""Torch makes constants in float32, whatever the inputs are."""
+
+
+class ConfirmedReading(NamedTuple):
+    formulas: tuple[Formula, ...]
+    """One for each result."""
+    convention: Convention
+    """The way of calling the function in which it means that."""
+
+
+class _NoValue(Unreadable):
+    """Nothing could be compared, perhaps because the function takes its arguments in another way."""
+
+
+def formulas_of(function: Function, signature: Signature, convention: Convention) -> tuple[Formula, ...]:
+    """As read, and not yet compared. Raises `Unreadable`."""
+    found = read_function(function, signature, tensors=any(each.is_tensor for each in convention))
+    return found if isinstance(found, tuple) else (found,)
+
+
+def confirmed_reading(
+    function: Function, signature: Signature, shown: Convention | None, seed: int, budget: Budget
+) -> ConfirmedReading:
+    """`shown` is how an example passed the arguments. Raises `Unreadable`, with the cause for the likeliest way."""
+    failures = []
+    for convention in conventions(function, signature, shown):
+        budget.report("reading the function")
+        try:
+            formulas = formulas_of(function, signature, convention)
+        except Unreadable as failure:
+            failures.append(failure)
+            continue
+        budget.report("comparing what was read with calls of the function")
+        try:
+            for position, formula in enumerate(formulas):
+                _CallTrials(function, formula, position, convention, shown, seed, budget).require_agreement()
+        except Unreadable as failure:
+            is_on_floats = all("float" in each.dtype for each in convention)
+            if is_on_floats and not isinstance(failure, _NoValue):
+                raise
+            failures.append(failure)  # x[mask] means one thing for integers, and another for booleans
+        else:
+            return ConfirmedReading(formulas, convention)
+    raise failures[0]
+
+
+def branches_on_values(formula: Formula) -> bool:
+    """Whether it has a jump or a corner in its inputs, so that its values in one region say nothing of another."""
+    return any(_jumps(node) or _bends(node) for node in e.walk(formula.body))
+
+
+class _CallTrials(Trials):
+    """The formula on precise numbers against the function on floats, for the same kinds of inputs as any comparison."""
+
+    def __init__(
+        self,
+        function: Function,
+        formula: Formula,
+        position: int,
+        convention: Convention,
+        shown: Convention | None,
+        seed: int,
+        budget: Budget,
+    ) -> None:
+        target = FormulaTarget(formula, seed)
+        super().__init__(target, target, next(primes(seed)), False, _ALLOWANCE, budget)
+        self._function, self._position = function, position
+        self._convention, self._shown = convention, shown
+        self._region = ValidSizes(formula.signature.least, formula.conditions)
+        self._has_exact_ties = _has_exact_ties(formula)
+        self._relative = _TENSOR_TOLERANCE if any(each.is_tensor for each in convention) else _TOLERANCE
+
+    def require_agreement(self) -> None:
+        chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
+        around = chooser.usual(self.first.smallest, USUAL_SIZE)
+        larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
+        outcomes = [self._compared(sizes) for sizes in larger]
+        if not any(outcome.samples for outcome in outcomes):
+            cause = outcomes[0].lack.cause if outcomes[0].lack else "it is too costly to compare"
+            raise _NoValue(f"what was read could not be compared with a call: {cause}")
+        thresholds = sorted({*self.first.thresholds, *size_hints(self._function)})
+        for sizes in [*chooser.small(around), *chooser.affordable(chooser.near(thresholds, around), 2)]:
+            self._compared(sizes)
+
+    def on(self, inputs: Sample, sizes: Sizes, description: str = "") -> Outcome:
+        inputs = tuple(array.astype(float) if array.dtype == object else array for array in inputs)
+        try:
+            read, called = self._approximate(inputs, sizes)
+        except Undefined as cause:
+            return Outcome(lack=Lack(True, str(cause)))
+        except OutOfReach:
+            return Outcome()
+        if (entry := self._differing(read, called)) is None:
+            self._require_same_on_integers(inputs, sizes)
+            return Outcome(int(description not in [style.description for style in BLANK_STYLES]))
+        with suppress(Undefined, OutOfReach):
+            is_tie = self._has_exact_ties and description == TIES.description
+            if is_tie or self._is_steady(inputs, sizes, read - called):
+                values = (read[entry].item(), called[entry].item())
+                return Outcome(witness=Witness(sizes, inputs, "float", description, entry, values))
+        return Outcome()
+
+    def _compared(self, sizes: Sizes) -> Outcome:
+        outcome = self.run(sizes, "precise")
+        if witness := outcome.witness:
+            read, called = witness.values
+            raise Unreadable(
+                f"its source reads as a formula that gives {read:.9g} where a call gives {called:.9g}, on "
+                f"{witness.description} at {self._signature.describe(sizes)}"
+            )
+        return outcome
+
+    def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
+        called = self._called(inputs, sizes, self._convention)
+        read = rounded(self.first.value_at(inputs, sizes, self._budget))
+        if np.squeeze(called).shape != np.squeeze(read).shape and (called.size or read.size):
+            raise Unreadable(
+                f"its source reads as a result of the shape {read.shape}, but a call gives {called.shape}, at "
+                f"{self._signature.describe(sizes)}"
+            )
+        return _where_finite(read, called.reshape(read.shape))
+
+    def _called(self, inputs: Sample, sizes: Sizes, convention: Convention) -> NDArray[Any]:
+        result = result_of(self._function, self._signature, convention, inputs, sizes, self._budget)
+        try:
+            array = as_array(result[self._position] if isinstance(result, tuple) else result)
+            if array.dtype in (np.float32, np.complex64, np.float16):
+                self._relative = _FLOAT32_TOLERANCE
+            return array.astype(complex if array.dtype.kind == "c" else float)
+        except (ValueError, TypeError, IndexError, OverflowError):
+            raise Undefined("it returns something other than numbers") from None
+
+    def _differing(self, first: NDArray[Any], second: NDArray[Any]) -> tuple[int, ...] | None:
+        gap = np.abs(first - second)
+        if gap.max() <= self._relative * max(np.abs(first).max(), 1):
+            return None
+        return tuple(map(int, np.unravel_index(gap.argmax(), gap.shape)))
+
+    def _require_same_on_integers(self, inputs: Sample, sizes: Sizes) -> None:
+        """If the example had integers or booleans, `zeros_like` may truncate, and `+` may mean "or"."""
+        convention = list(self._convention)
+        for place, (shown, array) in enumerate(zip(self._shown or (), inputs, strict=False)):
+            is_whole = shown.dtype.startswith(("int", "uint", "bool")) and not np.iscomplexobj(array)
+            if is_whole and np.array_equal(array.astype(shown.dtype), array):
+                convention[place] = shown
+        if tuple(convention) == self._convention:
+            return
+        with suppress(Undefined):
+            on_floats, on_integers = (self._called(inputs, sizes, way) for way in (self._convention, tuple(convention)))
+            if on_floats.shape != on_integers.shape:
+                return
+            if (entry := self._differing(*_where_finite(on_floats, on_integers))) is not None:
+                raise BadInput(
+                    f"on arrays of the example's types the function gives {on_integers[entry]:.9g}, but on the same "
+                    f"numbers as floats {on_floats[entry]:.9g}. Look for zeros_like, an overflow, or + or @ on "
+                    "booleans. If the value on floats is meant, give an example of floats"
+                )
+
+
+def _where_finite(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An entry that is nan or infinite in either becomes 0 in both. Raises `Undefined` if all are."""
+    is_finite = np.isfinite(first) & np.isfinite(second)
+    if not is_finite.any():
+        raise Undefined("it has no finite value")
+    return np.where(is_finite, first, 0), np.where(is_finite, second, 0)
+
+
+def _has_exact_ties(formula: Formula) -> bool:
+    """Whether floats decide every comparison rightly on small whole numbers. In a matrix function, rank is one."""
+
+    def rounds(node: e.Node) -> bool:
+        if isinstance(node, e.Constant):
+            return node.value.denominator.bit_count() > 1
+        if isinstance(node, e.Call):
+            return not ELEMENTARY[node.function].is_rational or any(each.is_complex for each in node.arguments)
+        return isinstance(node, e.Inverse | e.Exponential)
+
+    for node in e.walk(formula.body):
+        if isinstance(node, e.MatrixCall) or (_jumps(node) and any(map(rounds, e.walk(node)))):
+            return False
+    return True
+
+
+def _jumps(node: e.Node) -> bool:
+    rounds = isinstance(node, e.Call) and node.function in ("sign", "floor", "ceil")
+    return (rounds or isinstance(node, e.Less | e.Equal)) and node.has_input
+
+
+def _bends(node: e.Node) -> bool:
+    chooses = isinstance(node, e.Call) and node.function in ("abs", "maximum", "minimum")
+    return (chooses or isinstance(node, e.Extreme)) and node.has_input

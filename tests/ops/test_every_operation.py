@@ -1,0 +1,73 @@
+"""Each operation in each language, against plain Python loops."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from exported import in_matlab, in_octave, torch_function, with_eight_axes
+from random_steps import KINDS, examples, is_close
+
+from identity_search.emit.code.arithmetic_kinds import is_rational
+from identity_search.emit.numpy import compiled
+from identity_search.ir.graph import postorder
+
+EVERY_KIND = [*KINDS, "elementary"]
+LONG = {"band": 6, "toeplitz": 4, "chunked": 1, "2 orders": 1}
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def drawn(kind, count):
+    return examples(kind, count) + examples(kind, LONG[kind], is_long=True) if kind in LONG else examples(kind, count)
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_numpy_on_floats_and_fractions(kind):
+    for answer, (*arrays, w), wanted in drawn(kind, 10):
+        fast = compiled(answer)
+        for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 1e-3)):
+            given = [x.astype(dtype) for x in arrays]
+            got = fast(*given, w)
+            assert is_close(got, wanted, tolerance)
+            assert got.real.dtype == dtype
+            assert not any(np.shares_memory(got, x) for x in given)
+            assert all(np.array_equal(x, before.astype(dtype)) for x, before in zip(given, arrays, strict=True))
+        got = np.array(fast(*arrays, w), object)
+        assert is_close(got, wanted)
+        if all(map(is_rational, postorder([answer.program]))):
+            assert np.all(got == wanted)
+            assert all(isinstance(entry, int | Fraction) for entry in got.flat)
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_torch_gives_the_value(kind):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    for answer, (*arrays, w), wanted in drawn(kind, 10):
+        fast = torch_function(answer)
+        for dtype, tolerance in ((torch.float64, 1e-9), (torch.float32, 1e-3)):
+            got = fast(*(torch.tensor(x.astype(float), dtype=dtype) for x in arrays), w)
+            assert is_close(got.numpy(), wanted, tolerance)
+            assert got.real.dtype == dtype
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_torch_gives_the_gradient(kind):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    for answer, (sizes, *arrays, w), wanted in examples(kind, 4, smooth=True):
+        given = [torch.tensor(x.astype(float), requires_grad=True) for x in arrays]
+        if given and wanted.size:
+            fast, sizes = torch_function(answer), torch.zeros(sizes.shape, dtype=torch.float64)
+            assert torch.autograd.gradcheck(lambda *x: fast(sizes, *x, w), given, fast_mode=True, atol=1e-4)  # noqa: B023
+
+
+def test_matlab_in_octave(tmp_path):
+    cases = [each for kind in EVERY_KIND for each in drawn(kind, 6)]
+    kinds = ["double", "double", "single"] * len(cases)
+    calls = [
+        (case.answer, ", ".join(in_matlab(np.array(x, float), kind) for x in case.arguments))
+        for case, kind in zip(cases, kinds, strict=False)
+    ]
+    for got, case, kind in zip(in_octave(tmp_path, calls), cases, kinds[: len(cases)], strict=True):
+        assert not isinstance(got, str), got
+        assert is_close(got, with_eight_axes(case.wanted), 1e-9 if kind == "double" else 1e-3)
+        assert got.real.dtype == (np.float64 if kind == "double" else np.float32)

@@ -1,0 +1,44 @@
+"""The FFT, which exported code takes only on axes that are too long for the slow side."""
+
+import pytest
+
+import identity_search
+from identity_search.verify import fft_check
+
+CYCLIC = "sum(x[j] * y[(i - j) % n] for j in range(n))"
+
+
+def test_a_fault_in_the_fft_alone_is_found(monkeypatch):
+    compiled = fft_check.compiled
+
+    def with_fault(answer):
+        fast = compiled(answer)
+        module = fft_check.inspect.unwrap(fast).__globals__
+        right = module["fourier_convolution"]
+        module["fourier_convolution"] = lambda *arguments: right(*arguments)[::-1]
+        return fast
+
+    request = (f"[{CYCLIC} for i in range(n)]", ["x[n]", "y[n]"])
+    assert identity_search.find(*request, method="derive").evidence == "proved"
+    monkeypatch.setattr(fft_check, "compiled", with_fault)
+    with pytest.raises(identity_search.InternalError):
+        identity_search.find(*request, method="derive")
+
+
+def test_a_comparison_that_the_rounding_upsets_is_warned_of():
+    with pytest.warns(UserWarning, match="taken by FFT"):
+        identity_search.find(
+            "sum(sum(x[j] * exp(w[j]) * y[(i - j) % n] for j in range(n)) > 0 for i in range(n))",
+            ["x[n] binary", "y[n] binary", "w[n]"],
+        )
+
+
+def test_digits_are_measured_with_the_fft_only_if_the_typical_sizes_take_it(recwarn):
+    request = (
+        "[log(sum(exp(20 * x[j]) * exp(20 * y[(i - j) % n]) for j in range(n))) for i in range(n)]",
+        ["x[n]", "y[n]"],
+    )
+    identity_search.find(*request, size={"n": 50})
+    assert not [each for each in recwarn if "standard normal" in str(each.message)]
+    with pytest.warns(UserWarning, match="loses .* on standard normal"):
+        identity_search.find(*request)
