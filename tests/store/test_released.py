@@ -1,53 +1,18 @@
-"""Files that release 0.1.0 wrote, in data/v1, and a program written against it. Only the public interface is used.
-
-The files are never written again: they stand for what users have on their disks.
-"""
+"""Files that earlier releases wrote, and a program written against the first. Only the public interface is used."""
 
 import json
-import math
+import pickle
 import shutil
-from fractions import Fraction
-from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from paths import DATA
+from released import RESULTS, discounted_returns, floats, fractions, gini, pairs, rbm1, triples
 
 import identity_search
 from identity_search.cli.main import main
 
-
-def ordered(x, y, A):
-    triples = sum(x[i] * y[j] * x[l] for i, j, l in combinations(range(len(x)), 3))
-    return triples + sum(A[i, j] * x[j] for i in range(len(x)) for j in range(i))
-
-
-def rbm1(x):
-    return sum((np.array(v) @ x) ** 3 for v in product((0, 1), repeat=len(x)))
-
-
-def triples(x):
-    return sum(map(math.prod, combinations(x, 3)))
-
-
-def taylor(x, y):
-    return sum((a * b) ** power / math.factorial(power) for a in x for b in y for power in range(4))
-
-
-# For each result: the slow side in plain Python, the shapes to try it at, its method and its evidence.
-RESULTS = {
-    "searched": (lambda A, B: (A @ B).sum(), [(4, 3), (3, 5)], "search", "proved"),
-    "derived": (rbm1, [(5,)], "derive", "proved"),
-    "vector": (lambda A: np.diag(A @ A @ A) / len(A), [(5, 5)], "search", "proved"),
-    "matrix": (lambda X: ((X[:, None] - X) ** 2).sum(2), [(4, 3)], "derive", "proved"),
-    "ordered": (ordered, [(5,), (5,), (5, 5)], "search", "checked"),
-    "minimum": (lambda x: np.mean([a * b * c for a, b, c in permutations(x, 3)]), [(5,)], "search", "proved"),
-    "grammar": (lambda A: (A @ A.T @ A).sum(), [(4, 3)], "search", "proved"),
-    "function": (triples, [(5,)], "search", "checked"),
-    "taylor": (taylor, [(4,), (3,)], "search", "proved"),
-    "lopsided": (lambda Q, K, V: (Q @ K.T) @ V, [(5, 2), (5, 2), (5, 3)], "search", "proved"),
-}
 MARKS = {
     "text": "Inputs",
     "json": '"terms"',
@@ -57,33 +22,35 @@ MARKS = {
     "torch": "def fast(",
     "matlab": "= fast(",
 }
+LEAST_N = {"v1/minimum": 3, "v2/arrangements": 3}
+CHECKED_BY_VALUES = [
+    *(name for name in RESULTS if name.startswith("v1/")),
+    *("v2/discounted_returns", "v2/squared_displacement", "v2/several", "v2/function"),
+]
+"""The whole of `check` takes too long to run on all. Each one's proof is in test_proof.py."""
+FUNCTIONS = {"v1/function": "v1/slow.py:triples", "v2/function": "v2/slow.py:unreadable"}
+
+
+def run(*arguments):
+    """The command has to succeed."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    """The command, in a copy of the folder. It has to succeed."""
-    shutil.copytree(DATA / "v1", tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+def enter_copy(tmp_path, monkeypatch):
+    """For commands that write beside the files of a version."""
 
-    def run(*words):
-        result = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
+    def enter(version):
+        shutil.copytree(DATA / version, tmp_path, dirs_exist_ok=True)
+        monkeypatch.chdir(tmp_path)
 
-    return run
+    return enter
 
 
-def fractions(*shapes):
-    rng = np.random.default_rng(0)
-    return [rng.integers(-9, 10, shape).astype(object) * Fraction(1, 3) for shape in shapes]
-
-
-def case(name):
-    slow, shapes, *_ = RESULTS[name]
-    inputs = fractions(*shapes)
-    if name == "vector":  # symmetric and hollow
-        inputs = [np.triu(inputs[0], 1) + np.triu(inputs[0], 1).T]
-    return inputs, slow(*inputs)
+def path_of(name):
+    return DATA / f"{name}.json"
 
 
 def fast_of(source):
@@ -92,92 +59,131 @@ def fast_of(source):
     return module["fast"]
 
 
+def assert_same(got, wanted, is_exact=False):
+    for one, other in zip(got, wanted, strict=True) if isinstance(wanted, tuple) else [(got, wanted)]:
+        assert np.shape(one) == np.shape(other)
+        assert np.array_equal(one, other) if is_exact else np.allclose(floats(one), floats(other))
+
+
+def test_every_stored_result_is_listed():
+    assert set(DATA.glob("v*/*.json")) == set(map(path_of, RESULTS))
+
+
 @pytest.mark.parametrize("name", RESULTS)
-def test_a_result_gives_the_exact_value_also_once_saved_again(name, tmp_path):
-    inputs, wanted = case(name)
-    identity = identity_search.load(DATA / "v1" / f"{name}.json")
+def test_a_result_gives_the_right_value_also_once_saved_again(name, tmp_path):
+    sample, identity = RESULTS[name], identity_search.load(path_of(name))
     identity.save(tmp_path / "again.json")
     for each in (identity, identity_search.load(tmp_path / "again.json")):
-        assert np.array_equal(each(*inputs), wanted)
-        assert (each.method, each.evidence) == RESULTS[name][2:]
-        assert each.minimum_sizes["n"] == (3 if name == "minimum" else 1)
+        assert_same(each(*sample.inputs()), sample.slow(*sample.inputs()), sample.is_exact)
+        assert (each.method, each.evidence) == (sample.method, sample.evidence)
+        assert each.minimum_sizes["n"] == LEAST_N.get(name, 1)
 
 
 @pytest.mark.parametrize("name", RESULTS)
-def test_a_result_is_exported_in_every_format(name, run):
-    exports = {form: run("export", f"{name}.json", "--format", form) for form in MARKS}
+def test_a_result_is_exported_in_every_format(name):
+    exports = {form: run("export", path_of(name), "--format", form) for form in MARKS}
     assert [form for form, mark in MARKS.items() if mark not in exports[form]] == []
-    inputs, wanted = case(name)
-    floats = [array.astype(float) for array in inputs]
-    assert np.allclose(fast_of(exports["numpy"])(*floats), np.asarray(wanted, float))
-    assert identity_search.load(f"{name}.json").to_sympy().free_symbols
+    inputs = RESULTS[name].inputs()
+    assert_same(fast_of(exports["numpy"])(*map(floats, inputs)), RESULTS[name].slow(*inputs))
+    assert identity_search.load(path_of(name)).to_sympy().free_symbols
 
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_runs_in_torch(name):
     torch = pytest.importorskip("torch")
-    inputs, wanted = case(name)
-    fast = fast_of(identity_search.load(DATA / "v1" / f"{name}.json").to_torch())
-    assert np.allclose(fast(*(torch.tensor(array.astype(float)) for array in inputs)), np.asarray(wanted, float))
+    inputs = RESULTS[name].inputs()
+    tensors = [each if isinstance(each, int) else torch.tensor(floats(each)) for each in inputs]
+    got = fast_of(identity_search.load(path_of(name)).to_torch())(*tensors)
+    arrays = tuple(each.numpy() for each in got) if isinstance(got, tuple) else got.numpy()
+    assert_same(arrays, RESULTS[name].slow(*inputs))
 
 
-def test_a_result_that_loses_digits_is_exported_with_a_warning(run):
-    assert "Subtract the mean from X" in " ".join(run("export", "matrix.json").split())
-    assert "Warning" not in run("export", "searched.json")
+def test_a_result_that_loses_digits_is_exported_with_a_warning():
+    assert "Subtract the mean from X" in " ".join(run("export", path_of("v1/matrix")).split())
+    assert "Warning" in run("export", path_of("v2/cancellation"))
+    assert "Warning" not in run("export", path_of("v1/searched"))
 
 
-def test_a_result_is_drawn(run):
-    assert "<svg" in run("export", "ordered.json", "--format", "svg")
+@pytest.mark.parametrize("name", ["v1/ordered", "v2/subsets"])
+def test_a_result_is_drawn(name):
+    assert "<svg" in run("export", path_of(name), "--format", "svg")
 
 
-def test_a_result_keeps_the_plan_for_its_typical_sizes(run):
-    assert "O(n·d·e) instead of O(n²·d + n²·e)" in run("export", "lopsided.json")
+def test_a_result_keeps_the_plan_for_its_typical_sizes():
+    assert "O(n·d·e) instead of O(n²·d + n²·e)" in run("export", path_of("v1/lopsided"))
 
 
-@pytest.mark.parametrize("name", RESULTS)
-def test_a_result_passes_its_check(name, run):
-    function = ["--python", "slow.py:triples"] if name == "function" else []
-    assert "equal" in run("check", f"{name}.json", *function).lower()
+@pytest.mark.parametrize("name", CHECKED_BY_VALUES)
+def test_a_result_passes_its_check(name):
+    function = ["--python", DATA / FUNCTIONS[name]] if name in FUNCTIONS else []
+    verdict = "Equal: proved" if RESULTS[name].evidence == "proved" else "Equal"
+    assert verdict in run("check", path_of(name), *function)
 
 
-def test_results_train_a_model(run):
-    assert "Saved" in run("train", "searched.json", "grammar.json", "lopsided.json", "--out", "new.model")
+def test_a_pickled_identity_opens():
+    identity = pickle.loads((DATA / "v2" / "identity.pickle").read_bytes())
+    inputs = fractions((6,), ())
+    assert_same(identity(*inputs), discounted_returns(*inputs), is_exact=True)
+    assert (identity.evidence, identity.cost) == ("proved", "O(n)")
 
 
+def test_results_train_a_model(tmp_path):
+    results = map(path_of, ["v1/searched", "v1/grammar", "v1/lopsided", "v2/subsets"])
+    assert "Saved" in run("train", *results, "--out", tmp_path / "new.model")
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
 @pytest.mark.parametrize(("scorer", "grammar"), [("ngram", None), ("rnn", DATA / "v1" / "grammar.toml")])
-def test_a_model_leads_to_a_degree_that_it_has_not_seen(scorer, grammar):
+def test_a_model_leads_to_a_degree_that_it_has_not_seen(version, scorer, grammar):
     if scorer == "rnn":
         pytest.importorskip("torch")
-    identity = identity_search.find(target="sum_aat", k=6, model=DATA / "v1" / f"{scorer}.model", grammar=grammar)
+    identity = identity_search.find(target="sum_aat", k=6, model=DATA / version / f"{scorer}.model", grammar=grammar)
     [A] = fractions((3, 4))
     assert identity(A) == (A @ A.T @ A @ A.T @ A @ A.T).sum()
     assert json.loads(identity.to_json())["scorer"] == scorer
 
 
-def test_a_target_file_is_solved_in_a_grammar_file():
-    identity = identity_search.find(target=DATA / "v1" / "target.toml", k=2, grammar=DATA / "v1" / "grammar.toml")
+def difference_powers(k):
+    return lambda x: ((x[:, None] - x) ** k).sum()
+
+
+@pytest.mark.parametrize(("version", "k", "slow"), [("v1", 2, difference_powers(4)), ("v2", 1, gini)])
+def test_a_target_file_is_solved_in_a_grammar_file(version, k, slow):
+    identity = identity_search.find(target=DATA / version / "target.toml", k=k, grammar=DATA / version / "grammar.toml")
     [x] = fractions((5,))
-    assert identity(x) == sum((a - b) ** 4 for a in x for b in x)
+    assert identity(x) == slow(x)
 
 
 @pytest.mark.parametrize(
-    ("name", "words", "slow"),
+    ("version", "name", "arguments", "slow"),
     [
-        ("formula", ["--target", "rbm1", "--k", "3"], [rbm1]),
-        ("function", ["--python", "slow.py:triples", "-i", "x[n]"], [triples]),
-        (
-            "range",
-            ["--target", "target.toml", "--k", "1..2"],
-            [lambda x: ((x[:, None] - x) ** 2).sum(), lambda x: ((x[:, None] - x) ** 4).sum()],
-        ),
+        ("v1", "formula", ["--target", "rbm1", "--k", "3"], [rbm1]),
+        ("v1", "function", ["--python", "slow.py:triples", "-i", "x[n]"], [triples]),
+        ("v1", "range", ["--target", "target.toml", "--k", "1..2"], [difference_powers(2), difference_powers(4)]),
+        ("v2", "finished", ["--target", "rbm1", "--k", "3"], [rbm1]),
+        ("v2", "interrupted", ["--target", "rbm1", "--k", "3"], [rbm1]),
+        ("v2", "function", ["--python", "slow.py:unreadable", "-i", "x[n]"], [pairs]),
     ],
 )
-def test_a_checkpoint_resumes(name, words, slow, run, tmp_path):
-    run("find", *words, "--checkpoint", f"{name}.checkpoint", "--out", "found/")
+def test_a_checkpoint_resumes(version, name, arguments, slow, enter_copy, tmp_path):
+    enter_copy(version)
+    run("find", *arguments, "--checkpoint", f"{name}.checkpoint", "--out", "found/")
     [x] = fractions((5,))
     for path, function in zip(sorted((tmp_path / "found").iterdir()), slow, strict=True):
         assert identity_search.load(path)(x) == function(x)
         assert json.loads(path.read_text(encoding="utf-8"))["stats"]["resumed_samples"] > 0
+
+
+@pytest.mark.parametrize(
+    ("version", "line"),
+    [("v1", "O(n·m + m·p) instead of O(n·m·p)"), ("v2", "O(n) instead of O(n·w)")],
+)
+def test_a_gallery_is_built(version, line, enter_copy, tmp_path):
+    enter_copy(version)
+    run("gallery", "gallery.toml")
+    assert line in (tmp_path / "README.md").read_text(encoding="utf-8")
+    [x] = fractions((5,))
+    assert identity_search.load("subsets.json")(x) == rbm1(x)
 
 
 class OneAtATime:
