@@ -12,7 +12,6 @@ from typing import TypeAlias
 
 from identity_search.algebra.atoms import Centre, Centred, CentreKind, Part, Ramp
 from identity_search.algebra.invariance import ignores_shift
-from identity_search.algebra.rewrite import is_condition
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
 from identity_search.ir.diagram import Edge, flattened, labels_of, node_dims
@@ -152,7 +151,7 @@ class Centring:
         """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
         regions = [self._simplifier.constraints.region(*flattened(diagram), self._free) for diagram in value]
         parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)
-        is_selective = any(isinstance(part, Part) and is_condition(part.node) for part in parts)
+        is_selective = any(isinstance(part, Part) and part.node.is_condition for part in parts)
         is_positional = any(region.forms for region in regions)
         if not is_selective and not is_positional and gone.isdisjoint(self._shape) and max(gone) < MAX_DIMS:
             return "mean"

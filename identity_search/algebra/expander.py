@@ -16,11 +16,10 @@ from typing import Literal, NamedTuple
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
-from identity_search.algebra.guards import Guards
+from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
 from identity_search.algebra.piecewise import Cases
 from identity_search.algebra.position_edges import Placing
-from identity_search.algebra.rewrite import Guarded, conjuncts, gap, is_condition, negated, within
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import Separation
@@ -28,9 +27,11 @@ from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
 from identity_search.algebra.summands import sides
 from identity_search.algebra.symmetry import is_symmetric
+from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
-from identity_search.ir.formula.scalars import negation
+from identity_search.ir.formula.linear import gap, within
+from identity_search.ir.formula.scalars import conjuncts, negation
 from identity_search.ir.links import Ordering
 from identity_search.ir.weight import Weight
 
@@ -87,8 +88,6 @@ class Expander:
         ring, placing = self._ring, self._placing()
         if node.free and (form := placing.form(node)) is not None:
             return placing.closed(placing.number(form))
-        if (condition := negated(node)) is not None:
-            return self._negation(condition)
         match node:
             case ir.Constant():
                 return constant(node.value)
@@ -108,7 +107,9 @@ class Expander:
                 return self.value(square) if square else ring.power(self.value(node.base), node.exponent)
             case ir.Equal() | ir.Less():
                 return self._comparison(node, True)
-            case ir.Sum():
+            case ir.Not():
+                return self._negation(node.condition)
+            case ir.Reduction(monoids.SUM):
                 self.carriers.enter(node.binder)
                 return self.tidied(self._sum(node))
             case ir.Call("conj", (inner,)):
@@ -145,7 +146,7 @@ class Expander:
         """As conditions that hold, where there are such. A range is never the total minus the rest."""
         if isinstance(condition, ir.Less | ir.Equal):
             return self._comparison(condition, False)
-        if isinstance(condition, ir.Where) and is_condition(condition):
+        if isinstance(condition, ir.Where):
             first, second = (self.value(negation(each)) for each in condition.children)
             return self._ring.add(first, self._ring.multiply(self.value(condition.condition), second))
         return self._ring.subtract(constant(1), self.value(condition))
@@ -172,7 +173,7 @@ class Expander:
             value, holds = self._ring.add(value, self._opaque.atom(ir.Less(node.right, node.left))), not holds
         return value if holds else self._ring.subtract(constant(1), value)
 
-    def _sum(self, node: ir.Sum) -> Value:
+    def _sum(self, node: ir.Reduction) -> Value:
         ring, binder, body = self._ring, node.binder, self.value(node.body)
         if isinstance(binder, ir.Noise):
             return self._noise_sum(binder, body)

@@ -7,22 +7,25 @@ part that can be singular is marked with the conditions under which it is read, 
 from collections.abc import Sequence
 from itertools import combinations
 
-from identity_search.algebra.rewrite import Guarded, conjuncts, inequality, linear_form, negated, with_children, within
 from identity_search.algebra.scope import Carriers
-from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.scalars import conjunction, negation
+from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
+from identity_search.ir.formula.scalars import conjunction, conjuncts, negation, rebuild
 from identity_search.ir.inequalities import Affine, along, implies, projected
-from identity_search.read.positions import node_of
+from identity_search.ir.monoids import SUM
 
 
-def is_partial(node: Node) -> bool:
-    """Whether the node's own operation is singular, or overflows, at some arguments."""
-    if isinstance(node, e.Call):
-        return ELEMENTARY[node.function].safe is not None
-    return isinstance(node, e.Inverse | e.Exponential | e.Factorial | Guarded)
+class Guarded(e.Where):
+    """A part that is read only where the condition holds, and may have no value elsewhere. There it counts as 0."""
+
+    is_partial = True
+
+
+def _takes_guard(node: Node) -> bool:
+    """Whether it is a partial function of single numbers, which can be given a safe argument outside its guard."""
+    return node.is_partial and isinstance(node, e.Call | e.Inverse | e.Exponential | e.Factorial | Guarded)
 
 
 class Guards:
@@ -45,7 +48,7 @@ class Guards:
             self._done[key] = self._marked(node, conditions, is_deep)
         return self._done[key]
 
-    def inside(self, node: e.Sum | e.Where) -> tuple[Node, ...]:
+    def inside(self, node: e.Reduction | e.Where) -> tuple[Node, ...]:
         """The conditions that hold in the body."""
         if isinstance(node, e.Where):
             return tuple(conjuncts(node.condition))
@@ -60,27 +63,25 @@ class Guards:
 
     def _is_risky(self, node: Node) -> bool:
         if node not in self._risky:
-            self._risky[node] = is_partial(node) or any(map(self._is_risky, node.children))
+            self._risky[node] = _takes_guard(node) or any(map(self._is_risky, node.children))
         return self._risky[node]
 
     def _marked(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
         if isinstance(node, e.Inverse) and (form := linear_form(node.value)) and self._carriers.proves(form - 1):
             return node  # a count such as i + 1 is never zero, and left bare it cancels with itself
-        if is_partial(node):
+        if _takes_guard(node):
             own, body = (conjuncts(node.condition), node.body) if isinstance(node, Guarded) else ([], node)
             guard = [*dict.fromkeys([*own, *self._guard(node, conditions)])]
             return Guarded(conjunction(guard), body) if len(guard) > len(own) else node
-        if isinstance(node, e.Sum | e.Where):
+        if isinstance(node, e.Reduction | e.Where):
             more = self.inside(node)
             body = self.marked(node.body, conditions + more * is_deep, is_deep)
-            return with_children(
-                node, lambda child: body if child is node.body else self.marked(child, conditions, is_deep)
-            )
+            return rebuild(node, lambda child: body if child is node.body else self.marked(child, conditions, is_deep))
         if isinstance(node, e.Entry):
             is_read_whole = not any(condition.free & index.free for condition in conditions for index in node.indices)
             if not is_read_whole and (body := self._carriers.inlined(node)) is not node:
                 return self.marked(body, conditions, is_deep)
-        return with_children(node, lambda child: self.marked(child, conditions, is_deep))
+        return rebuild(node, lambda child: self.marked(child, conditions, is_deep))
 
     def _guard(self, node: Node, conditions: Sequence[Node]) -> list[Node]:
         """The conditions on the node's own indices, and that the others can hold for some values of other indices."""
@@ -113,9 +114,9 @@ class Guards:
     def _count(self, node: Node, conditions: Sequence[Node]) -> Node:
         """How many values of the other indices meet the conditions."""
         count = conjunction(conditions)
-        return self._carriers.rebound(count, count.free - node.free, lambda i, body: e.Sum(e.Tuples((i,)), body))
+        return self._carriers.reduce_over(count, count.free - node.free, SUM)
 
 
 def _is_distinctness(condition: Node) -> bool:
     """Another index can always be found to differ, at the sizes where the loop runs at all."""
-    return isinstance(negated(condition), e.Equal) and not condition.has_input
+    return isinstance(condition, e.Not) and isinstance(condition.condition, e.Equal) and not condition.has_input

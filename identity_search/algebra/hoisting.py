@@ -7,17 +7,19 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, permutations
 
 from identity_search.algebra.atoms import Carrier, Part
-from identity_search.algebra.rewrite import gap, is_condition, linear_form, replaced, with_children
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import Carriers
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.linear import gap, linear_form, node_of
+from identity_search.ir.formula.scalars import rebuild
+from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
-from identity_search.read.positions import node_of
 
 ITSELF = "itself"
 """The function of an atom that equals its one argument."""
@@ -30,7 +32,7 @@ def axes_of(node: Node, carriers: Carriers) -> tuple[Carrier, ...]:
     """Its free indices, in the order of the widest array that it reads, so that little has to be transposed."""
     if not all(isinstance(variable, Index) for variable in node.free):
         raise NoNormalForm("noise or a permutation stands inside a function that is not a polynomial")
-    parts = e.walk(node) if len(node.free) > 1 else []
+    parts = postorder([node]) if len(node.free) > 1 else []
     entries = sorted((part for part in parts if isinstance(part, e.Entry)), key=lambda entry: -len(entry.indices))
     seen = [*(index for entry in entries for index in entry.indices), *parts, *node.free]
     return tuple(carriers[each] for each in dict.fromkeys(seen) if isinstance(each, Index) and each in node.free)
@@ -71,7 +73,7 @@ def hoisted(
     is_hollow = is_square and follows_first and not ring.substituted(arguments[0], {nodes[1]: nodes[0]})
     part = Part(node, axes)
     is_symmetric = is_square and key(axes) == key(axes[::-1])
-    atom = Atom("", part.shape, is_symmetric, is_hollow, is_condition(node), complex=node.is_complex)
+    atom = Atom("", part.shape, is_symmetric, is_hollow, node.is_condition, complex=node.is_complex)
     return ring.atoms.label(part, atom, key(axes)), nodes
 
 
@@ -80,13 +82,13 @@ def through_positions(node: Node, carriers: Carriers) -> Node | None:
 
     `exp(x[t + h])` is an entry of exp(x), `1 / (1 + (i - j)**2)` one of a kernel of the lag, and `f(x[p[i]])` of f(x).
     """
-    images = [part for part in e.walk(node) if isinstance(part, e.Image) and part.shuffle in node.free]
+    images = [part for part in postorder([node]) if isinstance(part, e.Image) and part.shuffle in node.free]
     if images and all(image.free <= node.free for image in images):
         forms = {(image.shuffle, _spelling(image.position)): image for image in images}
         axes = {key: Index(image.shuffle.dim) for key, image in forms.items()}
-        body = replaced(node, {image: axes[image.shuffle, _spelling(image.position)] for image in images})
+        body = substitute(node, {image: axes[image.shuffle, _spelling(image.position)] for image in images})
         return e.Entry(e.Array(tuple(axes.values()), body), tuple(forms.values()))
-    if len(node.free) < 2 or is_condition(node):
+    if len(node.free) < 2 or node.is_condition:
         return None
     seen: list[Affine] = []
 
@@ -141,9 +143,7 @@ def _with_forms(root: Node, variables: frozenset[e.Variable], change: Callable[[
             return type(node)(scalars.ZERO, change(form))
         if isinstance(node, e.Add) and len(linear := [t for t in node.terms if linear_form(t) is not None]) > 1:
             return scalars.add([copy(scalars.add(linear)), *(copy(t) for t in node.terms if t not in linear)])
-        if isinstance(node, e.Sum) and isinstance(binder := node.binder, e.Range):
-            return e.Sum(e.Range(binder.index, copy(binder.low), copy(binder.high)), copy(node.body))
-        return with_children(node, copy)
+        return rebuild(node, copy)
 
     return copy(root)
 

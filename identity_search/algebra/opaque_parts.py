@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted, through_positions
 from identity_search.algebra.orderings import Ordered, ordering_edges
-from identity_search.algebra.rewrite import Guarded, gap, inequality, linear_form, negated
-from identity_search.algebra.ring import Ring, Value, constant
+from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
@@ -13,6 +13,7 @@ from identity_search.algebra.summands import separated
 from identity_search.ir.diagram import EQUAL, LESS, Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.linear import gap, inequality, linear_form
 from identity_search.ir.formula.scalars import negation
 from identity_search.ir.inequalities import implies
 from identity_search.ir.links import Decay, Exponents, Linear
@@ -66,7 +67,7 @@ class OpaqueParts:
         atoms = self._ring.atoms
         if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:
             parts = separated(node.arguments[0], self._carriers) or []
-            orders = [each for each in conditions if isinstance(negated(each) or each, e.Less)]
+            orders = [each for each in conditions if isinstance(e.without_not(each), e.Less)]
             across = [each for each in orders if not any(each.free <= part.free for part in parts)]
             if len(parts) != 2 or len(across) != 1:
                 return None
@@ -105,18 +106,18 @@ class OpaqueParts:
 
     def _identity(self, node: Node) -> tuple[Hashable, list[Value], list[Index]]:
         """The function, the expansions of its arguments, and the indices that it binds in them."""
-        inner = negated(node) or node
+        inner = e.without_not(node)
         match inner:
-            case e.Less() | e.Equal():
-                return (type(inner).__name__, inner is node), [self._value(gap(inner))], []
-            case e.Extreme():
-                return inner.function, [self._value(inner.body)], [inner.index]
-            case e.MatrixCall():
-                arguments = [*(operand.body for operand in inner.operands), *inner.indices]
-                return inner.function, [*map(self._value, arguments)], [i for x in inner.operands for i in x.axes]
+            case e.Comparison():
+                return (inner.label, inner is node), [self._value(gap(inner))], []
             case e.Entry():
-                return inner.array, [*map(self._value, inner.indices)] if isinstance(inner.array, int) else [], []
-        return getattr(node, "function", type(node).__name__), [*map(self._value, node.children)], []
+                return inner.label, [*map(self._value, inner.indices)] if isinstance(inner.array, int) else [], []
+            case e.Reduction(binder=e.Range() | e.Shuffle() | e.Noise()):
+                raise NoNormalForm(f"it takes a {inner.monoid.name} over something else than whole dimensions")
+        arrays = [child for child in node.children if isinstance(child, e.Array)]
+        arguments = [child.body if isinstance(child, e.Array) else child for child in node.children]
+        bound = [index for each in (node, *arrays) for index in each.bound if isinstance(index, Index)]
+        return node.label, [*map(self._value, arguments)], bound
 
     def _guarded(self, node: Guarded) -> Value:
         """A symmetric part has a value above the diagonal if it has one below, so that guard can be symmetric too."""

@@ -4,23 +4,26 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from identity_search.algebra.rewrite import (
-    Guarded,
-    gap,
-    is_condition,
-    linear_form,
-    minus,
-    negated,
-    replaced,
-    with_children,
-)
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.summands import sides, signed
 from identity_search.ir.formula import expression as e
-from identity_search.ir.formula.expression import Call, Node
-from identity_search.ir.formula.scalars import HALF, MINUS_ONE, ONE, ZERO, add, conjunction, multiply, negation, number
-
-PIECEWISE = ("abs", "sign", "maximum", "minimum")
+from identity_search.ir.formula.expression import PIECEWISE, Call, Node
+from identity_search.ir.formula.linear import gap, linear_form
+from identity_search.ir.formula.scalars import (
+    HALF,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    conjunction,
+    minus,
+    multiply,
+    negation,
+    number,
+    rebuild,
+)
+from identity_search.ir.formula.substitution import substitute
 
 
 class Cases:
@@ -46,24 +49,24 @@ class Cases:
             return simpler if holds else negation(simpler)
         if (piece := self._piecewise(difference)) is None:
             return None
-        return add(e.Where(case, compared(replaced(difference, {piece: value}))) for case, value in _branches(piece))
+        return add(e.Where(case, compared(substitute(difference, {piece: value}))) for case, value in _branches(piece))
 
     def by_cases(self, node: Node) -> Node | None:
         """A sum over the branches of the innermost piecewise part."""
-        flat = with_children(node, self._flat)
+        flat = rebuild(node, self._flat)
         if (piece := self._piecewise(flat)) is None:
             return None
-        branches = [(case, replaced(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
+        branches = [(case, substitute(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
         return add(e.Where(case, value) for case, value in branches if value is not ZERO)
 
     def _flat(self, node: Node) -> Node:
         """With the arrays written out that only do arithmetic or compare."""
         body = self._carriers.inlined(node) if len(node.free) > 1 else node
-        is_open = isinstance(body, e.Add | e.Mul | e.Power | e.Where | e.Less | e.Equal) and not isinstance(
+        is_open = isinstance(body, e.Add | e.Mul | e.Power | e.Where | e.Comparison | e.Not) and not isinstance(
             body, Guarded
         )
         if is_open or (isinstance(body, Call) and body.function in PIECEWISE):
-            return with_children(body, self._flat)
+            return rebuild(body, self._flat)
         return node
 
     def _piecewise(self, node: Node) -> Node | None:
@@ -71,16 +74,16 @@ class Cases:
         is_piece = isinstance(node, e.Where | e.Less | e.Equal) or getattr(node, "function", None) in PIECEWISE
         if isinstance(node, Guarded) or (node.is_complex and is_piece):
             return None
-        if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | Call):
+        if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | e.Not | Call):
             children = node.indices if isinstance(node, e.Entry) else _operands(node)
             if inner := next(filter(None, map(self._piecewise, children)), None):
                 return inner
         return node if is_piece and all(self._is_decidable(case) for case, _ in _branches(node)[:1]) else None
 
     def _is_decidable(self, case: Node) -> bool:
-        comparison = negated(case) or case
+        comparison = e.without_not(case)
         if not isinstance(comparison, e.Less | e.Equal):
-            return is_condition(case) and all(map(self._is_decidable, comparison.children))
+            return case.is_condition and all(map(self._is_decidable, comparison.children))
         difference = self._flat(gap(comparison))
         return bool(linear_form(difference) or sides(difference, self._carriers) or _of_squares(difference))
 

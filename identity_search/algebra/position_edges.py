@@ -2,12 +2,12 @@
 
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.constraints import Constraints
-from identity_search.algebra.rewrite import linear_form
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.links import Test, nodes_of

@@ -1,15 +1,17 @@
 """The indices around a point of a formula: the axis that carries each, its node, and what is known of its range."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from identity_search.algebra.atoms import Carrier
-from identity_search.algebra.rewrite import inequality, linear_form, replaced, within
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
+from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
-from identity_search.read.positions import node_of
+from identity_search.ir.monoids import Monoid
 
 
 class Carriers:
@@ -48,11 +50,12 @@ class Carriers:
         places = (Affine({self.node(each): 1}, self[each].start) * form.terms[each] for each in indices)
         return sum(places, Affine({}, form.offset))
 
-    def rebound(self, node: Node, variables: Container[object], bind: Callable[[Index, Node], Node]) -> Node:
-        """The node with each of these indices run over its whole axis, by the loop that `bind` makes."""
-        for variable in [each for each in e.walk(node) if isinstance(each, Index) and each in variables]:
+    def reduce_over(self, node: Node, variables: Container[object], monoid: Monoid) -> Node:
+        """The reduction of the node, with each of these indices run over its whole axis."""
+        for variable in [each for each in postorder([node]) if isinstance(each, Index) and each in variables]:
             index = Index(self[variable].dim)
-            node = bind(index, replaced(node, {variable: node_of(Affine({index: 1}, self[variable].start))}))
+            body = substitute(node, {variable: node_of(Affine({index: 1}, self[variable].start))})
+            node = e.Reduction(monoid, e.Tuples((index,)), body)
         return node
 
     def enter(self, binder: e.Binder) -> None:
@@ -99,7 +102,7 @@ class Carriers:
         while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
             if not all(self.is_inside(index, axis.dim) for index, axis in zip(node.indices, array.axes, strict=True)):
                 break
-            node = replaced(array.body, dict(zip(array.axes, node.indices, strict=True)))
+            node = substitute(array.body, dict(zip(array.axes, node.indices, strict=True)))
         return node
 
     def extreme(self, form: Affine, side: int) -> Length:

@@ -5,16 +5,17 @@ by factor. A piecewise function is split into its cases.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import Cases
-from identity_search.algebra.rewrite import Guarded, linear_form, minus
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.summands import is_negative, separated
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Call, Index, Node
-from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, multiply, number
+from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number
 from identity_search.ir.inequalities import Affine
+from identity_search.ir.monoids import MAX
 
 IMAGINARY_UNIT = Call("imaginary_unit", ())
 
@@ -108,7 +109,7 @@ class Separation:
     def _largest(self, part: Node, variables: frozenset[e.Variable]) -> Node:
         if not variables or not all(isinstance(each, Index) for each in part.free):
             return ZERO
-        return self._carriers.rebound(part, variables, partial(e.Extreme, "max"))
+        return self._carriers.reduce_over(part, variables, MAX)
 
     def _helpful_cases(self, node: Node) -> Node | None:
         """If each branch has fewer indices, as in 1 / min(a, b), or splits or decays, as in exp(−|a − b|)."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from fractions import Fraction
 from itertools import product
 
-from identity_search.algebra.rewrite import minus
 from identity_search.algebra.scope import Carriers
+from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
-from identity_search.ir.formula.scalars import add, multiply, number
+from identity_search.ir.formula.scalars import add, minus, multiply, number
 
 MAX_SUMMANDS = 16
 """A product of sums is multiplied out only up to this many terms. Past that, each is more work than it saves."""
@@ -45,7 +45,7 @@ def _summands(node: Node, carriers: Carriers) -> list[Node]:
             choices = [_grouped(_summands(factor, carriers)) for factor in factors]
             if math.prod(map(len, choices)) <= MAX_SUMMANDS:
                 return [multiply(choice) for choice in product(*choices)]
-        case e.Sum(e.Range() | e.Tuples() as binder, body):
+        case e.Reduction(monoids.SUM, e.Range() | e.Tuples() as binder, body):
             carriers.enter(binder)
             if len(terms := tuple(_summands(body, carriers))) > 1:
                 return [_summed(binder, term) for term in terms]
@@ -55,7 +55,7 @@ def _summands(node: Node, carriers: Carriers) -> list[Node]:
 def _summed(binder: e.Binder, body: Node) -> Node:
     """With a constant factor outside, where it shows the sign."""
     sign, rest = signed(body)
-    return multiply((number(sign), e.Sum(binder, rest)))
+    return multiply((number(sign), e.sum_over(binder, rest)))
 
 
 def signed(node: Node) -> tuple[Fraction, Node]:

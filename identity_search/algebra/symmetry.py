@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 
-from identity_search.algebra.rewrite import conjuncts, is_condition
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import conjuncts
 
 
 def is_symmetric(node: Node, indices: Sequence[Index]) -> bool:
@@ -32,7 +32,7 @@ def _number(root: Node, renaming: Mapping[Index, Index], numbers: dict[object, i
                 return renaming.get(part, part)
             case e.Add() | e.Mul() | e.Equal():
                 return type(part), frozenset(Counter(map(number, part.children)).items())
-            case e.Where() if is_condition(part):
+            case e.Where() if part.is_condition:
                 return "and", frozenset(map(number, conjuncts(part)))
             case e.Call("maximum" | "minimum" as function):
                 return function, frozenset(map(number, e.arguments_of(part, function)))

@@ -5,9 +5,8 @@ from functools import reduce
 
 from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.expander import Expander, Policy
-from identity_search.algebra.guards import Guards
+from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
-from identity_search.algebra.rewrite import Guarded, conjuncts, is_condition, linear_form, negated
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
@@ -17,7 +16,9 @@ from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.scalars import is_not_negative
+from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.scalars import conjuncts, is_not_negative
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.links import nodes_of
@@ -51,13 +52,13 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
     """For any part but a sum. The program of a condition holds truths. Unless `is_verbatim`, it is tightened."""
     typist = _Typist(part, setting, solve)
     nodes = tuple(typist.carriers.dims)[: len(part.axes)]
-    value = typist.truth(part.node) if is_condition(part.node) else typist.root(part.node)
+    value = typist.truth(part.node) if part.node.is_condition else typist.root(part.node)
     if set(value.nodes) == set(nodes):
         value = oriented(value, nodes)
     program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
     program = program if is_verbatim else tightened(program)
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
-    function = part.node.body if isinstance(part.node, Guarded) else negated(part.node) or part.node
+    function = part.node.body if isinstance(part.node, Guarded) else e.without_not(part.node)
     is_tie = isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1
     ties = (part._replace(node=function),) if is_tie else ()
     is_ordered = any(each.is_ordered for each in typist.operands)
@@ -96,15 +97,15 @@ class _Typist:
                 return selected(guard := self.truth(node.condition), self._function(node.body, node.condition, guard))
             case e.Where():
                 return self._where(node)
-            case e.Extreme():
-                body = self._over(node.body, (node.index,))
-                return operated(Reduce, [body], body.nodes[:-1], function=node.function)
+            case e.Reduction(monoid, e.Tuples((index,))) if not e.is_sum(node):
+                body = self._over(node.body, (index,))
+                return operated(Reduce, [body], body.nodes[:-1], function=monoid.name)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
 
     def truth(self, node: Node) -> Factor:
-        inner = negated(node) or node
+        inner = e.without_not(node)
         if isinstance(inner, e.Less | e.Equal):
             read = self._whole if e.is_position(inner.left) and e.is_position(inner.right) else self._operand
             left, right = read(inner.left), read(inner.right)
@@ -135,11 +136,11 @@ class _Typist:
     def _weight(self, node: Node) -> Weight | None:
         if isinstance(node, e.Constant):
             return Weight.of(node.value)
-        if node.has_input or node.free or any(isinstance(part, e.Call) for part in e.walk(node)):
+        if node.has_input or node.free or any(isinstance(part, e.Call) for part in postorder([node])):
             return None
         with suppress(NoNormalForm):
             ring = self._setting.ring(PROOF_EFFORT)
-            has_loops = any(isinstance(part, e.Sum) for part in e.walk(node))
+            has_loops = any(e.is_sum(part) for part in postorder([node]))
             value = Expander(Part(node, ()), ring, Policy(order="cancelled" if has_loops else "kept")).run()
             if not any(value):
                 self.minima.append(ring.assumptions.minimum(as_expansion(value)))
@@ -162,7 +163,7 @@ class _Typist:
     def _where(self, node: e.Where) -> Factor:
         """A diagonal or a triangle is a rule, which needs no mask."""
         body = self._operand(self._guards.marked(node.body, self._guards.inside(node), is_deep=False))
-        inner = negated(node.condition) or node.condition
+        inner = e.without_not(node.condition)
         if isinstance(inner, e.Less | e.Equal) and isinstance(inner.left, Index) and isinstance(inner.right, Index):
             low, high = pair = self.carriers.node(inner.left), self.carriers.node(inner.right)
             is_square = self.carriers[inner.left][1:] == self.carriers[inner.right][1:] and low != high
@@ -262,7 +263,7 @@ class _Typist:
     def _whole(self, node: Node) -> Factor:
         if (form := self._form(node)) is not None:
             return wholes(form, self.carriers.dims)
-        if is_condition(node):
+        if node.is_condition:
             return entrywise("whole", self.truth(node))
         if isinstance(node, e.Where):
             return selected(self.truth(node.condition), self._whole(node.body), whole(Length()))

@@ -14,8 +14,8 @@ from functools import cache
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.normal_form import PROOF_EFFORT, whole_part
-from identity_search.algebra.rewrite import Guarded, is_condition
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.simplification import Simplifier
 from identity_search.budget import Budget
@@ -113,7 +113,7 @@ class Chooser:
     def _choose(self, part: Part) -> Derivation:
         part = unwrapped(part)
         node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")
-        is_sum = isinstance(unscaled(node), e.Sum)
+        is_sum = e.is_sum(unscaled(node))
         is_hopeless = steps_as_typed(part, self._setting) > HOPELESS_STEPS
         if not (is_sum and is_hopeless):
             try:
@@ -162,7 +162,7 @@ class Chooser:
 
     def _as_typed(self, part: Part) -> Derivation:
         part = unwrapped(part)
-        if not isinstance(part.node, e.Sum):
+        if not e.is_sum(part.node):
             return self._in_type(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
         part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
         value = Expander(part, ring, literal_policy(part.node)).run()
@@ -244,17 +244,15 @@ class Chooser:
 
 def _is_worth_expanding(node: e.Node) -> bool:
     """A function's value cannot be had more cheaply than by applying it, nor can a part that holds no sum."""
-    is_polynomial = isinstance(node, e.Sum | e.Add | e.Mul | e.Power | e.Where | e.Entry) and not isinstance(
-        node, Guarded
-    )
-    return is_polynomial and not is_condition(node) and any(isinstance(part, e.Sum) for part in e.walk(node))
+    is_polynomial = node.is_arithmetic and not isinstance(node, Guarded)
+    return is_polynomial and not node.is_condition and any(e.is_sum(part) for part in postorder([node]))
 
 
 def _holds_itself(part: Part, value: Value, ring: Ring) -> bool:
     """Whether an atom of the expansion is no simpler than the part, so that solving it would never end."""
     atoms = (ring.atoms.definitions.get(label) for label in labels_of(value))
     alike = (each.node for each in atoms if isinstance(each, Part) and type(each.node) is type(part.node))
-    return any(len(e.walk(node)) >= len(e.walk(part.node)) for node in alike)
+    return any(node.is_arithmetic and len(postorder([node])) >= len(postorder([part.node])) for node in alike)
 
 
 def _is_complex(program: Tree, setting: Setting) -> bool:

@@ -5,27 +5,21 @@ from itertools import product
 
 from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.expander import Policy
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import through_positions
-from identity_search.algebra.rewrite import (
-    Guarded,
-    inequality,
-    is_condition,
-    linear_form,
-    replaced,
-    with_children,
-    within,
-)
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
 from identity_search.derive.form import Setting
 from identity_search.ir.cost import Cost, amount, loops_over
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.scalars import conjunction
+from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
+from identity_search.ir.formula.scalars import conjunction, rebuild
+from identity_search.ir.formula.substitution import substitute, variables_of
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature
-from identity_search.read.positions import node_of
 
 
 class SmallSums:
@@ -38,9 +32,9 @@ class SmallSums:
     def __call__(self, node: Node, carriers: Carriers) -> bool:
         is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
         is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
-        if not (is_sum or is_selection) or not node.has_input or is_condition(node):
+        if not (is_sum or is_selection) or not node.has_input or node.is_condition:
             return False
-        parts = e.walk(node)
+        parts = postorder([node])
         if any(isinstance(variable, e.Noise) for variable in node.free):
             return False
         entry = through_positions(node, carriers)
@@ -62,35 +56,45 @@ class SmallSums:
 
 def literal_policy(root: Node) -> Policy:
     """Only the outer loops of this sum, their conditions and the product inside them are expanded."""
-    node = root
-    while isinstance(node, e.Sum | e.Where) and not isinstance(node, Guarded):
-        if isinstance(node, e.Sum) and isinstance(node.binder, e.Noise | e.Shuffle):
-            raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
-        node = node.body
-    inside = e.walk(node)
+    loops, node = _outer_sums(root)
+    if any(isinstance(loop, e.Noise | e.Shuffle) for loop in loops):
+        raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
+    inside = postorder([node])
     bodies = {part.body for part in inside if isinstance(part, e.Array)}
-    loops = {part.binder for part in inside if isinstance(part, e.Sum)}
+    inner_loops = {part.binder for part in inside if e.is_sum(part)}
 
     def keeps(node: Node, _: Carriers) -> bool:
-        if isinstance(node, e.Sum):
-            return node.binder in loops
+        if e.is_sum(node):
+            return node.binder in inner_loops
         is_whole = node in bodies and not isinstance(node, e.Entry)
-        return node.has_input and not is_condition(node) and (is_whole or isinstance(node, e.Add))
+        return node.has_input and not node.is_condition and (is_whole or isinstance(node, e.Add))
 
     return Policy(keeps, "kept", is_literal=True)
+
+
+def _outer_sums(node: Node) -> tuple[tuple[e.Binder, ...], Node]:
+    """The loops of the sums that are directly inside each other, or under conditions, and what they add up."""
+    loops: tuple[e.Binder, ...] = ()
+    while True:
+        if e.is_sum(node):
+            loops, node = (*loops, node.binder), node.body
+        elif isinstance(node, e.Where) and not isinstance(node, Guarded):
+            node = node.body
+        else:
+            return loops, node
 
 
 def relative_windows(node: Node) -> Node:
     """With each outer loop over a window, as `range(i, i + w)` is, counted from the window's start."""
     if isinstance(node, e.Where) and not isinstance(node, Guarded):
         return e.Where(node.condition, relative_windows(node.body))
-    if not isinstance(node, e.Sum):
+    if not e.is_sum(node):
         return node
     node = _from_start(node)
-    return e.Sum(node.binder, relative_windows(node.body))
+    return e.sum_over(node.binder, relative_windows(node.body))
 
 
-def _from_start(node: e.Sum) -> e.Sum:
+def _from_start(node: e.Reduction) -> e.Reduction:
     if not isinstance(binder := node.binder, e.Range) or not (window := _window(binder)):
         return node
     start, length = window
@@ -100,17 +104,17 @@ def _from_start(node: e.Sum) -> e.Sum:
     )
     clipping = [each for each in within(binder) if inequality(each) not in spanned]
     inside = e.Where(conjunction(clipping), node.body) if clipping else node.body
-    return e.Sum(e.Tuples((step,)), _put(inside, binder.index, start + Affine({step: 1})))
+    return e.sum_over(e.Tuples((step,)), _put(inside, binder.index, start + Affine({step: 1})))
 
 
 def _put(body: Node, index: Index, position: Affine) -> Node:
     """With the position in place of the index, and like terms collected, so that indices that cancel are gone."""
     places = {
         part: node_of(form.substituted(index, position))
-        for part in e.walk(body)
+        for part in postorder([body])
         if index in part.free and part.free <= body.free and (form := linear_form(part)) is not None
     }
-    return replaced(body, places)
+    return substitute(body, places)
 
 
 def with_lags_shown(root: Node) -> Node:
@@ -120,13 +124,13 @@ def with_lags_shown(root: Node) -> Node:
     lag, and is a convolution with a short kernel.
     """
     copies: dict[Node, Node] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         is_same = all(copies[child] is child for child in node.children)
-        copies[node] = copy = node if is_same else with_children(node, copies.__getitem__)
-        if isinstance(copy, e.Sum) and isinstance(binder := copy.binder, e.Range):
+        copies[node] = copy = node if is_same else rebuild(node, copies.__getitem__)
+        if e.is_sum(copy) and isinstance(binder := copy.binder, e.Range):
             if not _window(binder):
                 copies[node] = _over_position(binder, copy.body) or copy
-            elif any(_is_kernel(part, binder.index) for part in e.walk(copy.body)):
+            elif any(_is_kernel(part, binder.index) for part in postorder([copy.body])):
                 copies[node] = _from_start(copy)
     return copies[root]
 
@@ -135,11 +139,11 @@ def _is_kernel(node: Node, index: Index) -> bool:
     """Whether it is a function of the distance of this index from another, and no polynomial."""
     if not isinstance(node, e.Exponential | e.Call | e.Inverse) or index not in node.free or len(node.free) < 2:
         return False
-    return not any(isinstance(part, e.Entry) and index in part.free for part in e.walk(node))
+    return not any(isinstance(part, e.Entry) and index in part.free for part in postorder(node.children))
 
 
 def _over_position(binder: e.Range, body: Node) -> Node | None:
-    lag, parts = binder.index, [part for part in e.walk(body) if binder.index in part.free]
+    lag, parts = binder.index, [part for part in postorder([body]) if binder.index in part.free]
     reads = [
         linear_form(index) for part in parts if isinstance(part, e.Entry) for index in part.indices if lag in index.free
     ]
@@ -152,7 +156,7 @@ def _over_position(binder: e.Range, body: Node) -> Node | None:
         return None
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
     place = Index(lag.dim if ends[1].terms else ends[1].offset.dim)
-    return e.Sum(e.Range(place, *map(node_of, ends)), _put(body, lag, (Affine({place: 1}) - rest) * slope))
+    return e.sum_over(e.Range(place, *map(node_of, ends)), _put(body, lag, (Affine({place: 1}) - rest) * slope))
 
 
 def _window(binder: e.Range) -> tuple[Affine, Length] | None:
@@ -188,12 +192,10 @@ def unscaled(node: Node) -> Node:
 
 def steps_as_typed(part: Part, setting: Setting) -> float:
     """How often the body of the part's outer loops runs, at the typical sizes."""
-    node, dims = unscaled(part.node), list(part.shape)
-    while isinstance(node, e.Sum | e.Where):
-        if isinstance(node, e.Sum) and isinstance(node.binder, e.Noise | e.Shuffle):
-            return math.inf
-        dims += [index.dim for index in e.bound_in(node) if isinstance(index, Index)]
-        node = node.body
+    loops, _ = _outer_sums(unscaled(part.node))
+    if any(isinstance(loop, e.Noise | e.Shuffle) for loop in loops):
+        return math.inf
+    dims = [*part.shape, *(index.dim for index in variables_of(loops) if isinstance(index, Index))]
     return math.prod(float(amount((dim,), setting.typical)) for dim in dims)
 
 

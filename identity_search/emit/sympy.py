@@ -13,10 +13,11 @@ from typing import Any
 from identity_search.emit import facts
 from identity_search.emit.sympy_classes import CLASSES
 from identity_search.errors import BadInput
+from identity_search.ir import monoids
 from identity_search.ir.answer import Answer
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
-from identity_search.ir.formula.scalars import negation
+from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Signature
@@ -45,6 +46,7 @@ _FUNCTIONS = {
 """The others have NumPy's names, with `a` for `arc`."""
 _FORMS: dict[type, str] = {
     e.Where: "{} * {}",
+    e.Not: "(1 - {})",
     e.Equal: "sp.KroneckerDelta({}, {})",
     e.Less: "sp.Heaviside({1} - {0}, 0)",
     e.Inverse: "sp.Pow({}, -1)",
@@ -111,8 +113,8 @@ class _Module:
         return [*helpers, *symbols, "", *body]
 
     def _result(self, formula: Formula) -> str:
-        nodes = e.walk(formula.body)
-        uses = Counter(child for node in nodes for child in node.children)
+        nodes = postorder([formula.body])
+        uses = count_uses(nodes)
         tabulated = {array for node in nodes if isinstance(node, e.MatrixCall) for array in node.operands}
         for node in nodes:
             if _may_be_undefined(node) or not self.partial.isdisjoint(node.children):
@@ -123,7 +125,7 @@ class _Module:
                 continue
             code = self._index(node) if isinstance(node, Index) else self._written(node)
             is_bulky = len(code) > (_LONGEST_INLINE if uses[node] == 1 else _LONGEST_INLINE // 3)
-            if is_bulky and uses[node] and not _is_condition(node):
+            if is_bulky and uses[node] and not node.is_condition:
                 free = sorted((each for each in node.free if isinstance(each, Index)), key=self._index)
                 code = self._defined("f" if free else "s", free, code) + f"({self._listed(free)})" * bool(free)
             self.code[node] = code
@@ -158,10 +160,10 @@ class _Module:
                 return self._if(condition, self.code[body])
             case e.Equal() | e.Less() if not all(isinstance(side, Index) for side in node.children):
                 return self._if(node, "1")
-            case e.Sum(binder=e.Tuples(indices=indices), body=body):
+            case e.Reduction(monoids.SUM, e.Tuples(indices), body):
                 return f"sp.Sum({self.code[body]}, {self._limits(indices)})"
-            case e.Extreme(function=function, index=index, body=body):
-                return self._of_arrays(function, [e.Array((index,), body)], ())
+            case e.Reduction(monoid, e.Tuples(indices), body):
+                return self._of_arrays(monoid.name, [e.Array(indices, body)], ())
             case e.MatrixCall(function=function, operands=operands, indices=indices):
                 return self._of_arrays(function, operands, indices)
         return _FORMS[type(node)].format(*parts)
@@ -173,9 +175,11 @@ class _Module:
         match node:
             case e.Equal(left=left, right=right) | e.Less(left=left, right=right):
                 return f"sp.{'Eq' if isinstance(node, e.Equal) else 'Lt'}({self.code[left]}, {self.code[right]})"
-            case e.Where(condition=first, body=second):
-                return f"sp.And({self._condition(first)}, {self._condition(second)})"
-        return f"sp.Not({self._condition(negation(node))})" if _is_condition(node) else f"sp.Ne({self.code[node]}, 0)"
+            case e.Where() | e.Mul():
+                return f"sp.And({', '.join(map(self._condition, node.children))})"
+            case e.Not(condition):
+                return f"sp.Not({self._condition(condition)})"
+        return f"sp.Ne({self.code[node]}, 0)"
 
     def _of_arrays(self, function: str, arrays: Sequence[e.Array], indices: Sequence[Node]) -> str:
         listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in arrays)
@@ -224,14 +228,7 @@ class _Module:
 def _may_be_undefined(node: Node) -> bool:
     if isinstance(node, e.Entry):
         return not all(isinstance(index, Index) for index in node.indices)
-    return isinstance(node, e.Inverse | e.Exponential | e.Call | e.MatrixCall | e.Factorial | e.Modulo | e.Quotient)
-
-
-def _is_condition(node: Node) -> bool:
-    match node:
-        case e.Where(body=inner) | e.Add(terms=(e.Mul(factors=(e.Constant(value=-1), inner)), e.Constant(value=1))):
-            return _is_condition(inner)
-    return isinstance(node, e.Equal | e.Less)
+    return node.is_partial or isinstance(node, e.Call)
 
 
 def _integer(value: int) -> str:

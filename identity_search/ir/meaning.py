@@ -16,6 +16,7 @@ from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, ZERO, negation
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
+from identity_search.ir.monoids import MONOIDS
 from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
 from identity_search.ir.ratios import Vocabulary
 from identity_search.ir.relations import Apply, Band, Chunked, Comparison, Ranking, Sign, Sorted, Toeplitz
@@ -113,7 +114,7 @@ class _Definer:
             case Reduce(function="max" | "min" as function):
                 body = self.entry(*operands[0], known)
                 for index in reversed(bound.values()):
-                    body = e.Extreme(function, index, body)
+                    body = e.Reduction(MONOIDS[function], e.Tuples((index,)), body)
                 return body
             case LinearAlgebra():
                 return self._of_matrices(tree, operation, at)
@@ -267,7 +268,7 @@ def _guarded(conditions: Sequence[Node], body: Node) -> Node:
 
 def _summed(indices: Sequence[Index], body: Node) -> Node:
     for index in reversed(indices):
-        body = e.Sum(e.Tuples((index,)), body)
+        body = e.sum_over(e.Tuples((index,)), body)
     return body
 
 

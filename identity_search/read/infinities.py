@@ -1,6 +1,6 @@
 """`inf` as a way to leave entries out, as in `1 / D` with inf on the diagonal, or `exp` of scores masked with -inf.
 
-While a formula is read, inf and nan are entries of two stand-in arrays. Afterwards each must have vanished, by being
+While a formula is read, inf and nan are nodes. Afterwards each must have vanished, by being
 overwritten or by one of the limits here.
 """
 
@@ -12,9 +12,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 
-_INFINITE, _UNDEFINED = e.Noise((), "normal"), e.Noise((), "normal")
-STAND_INS = frozenset((_INFINITE, _UNDEFINED))
-INFINITY, NAN = e.Entry(_INFINITE, ()), e.Entry(_UNDEFINED, ())
+INFINITY, NAN = e.NonFinite("inf"), e.NonFinite("nan")
 
 
 class Extended(NamedTuple):
@@ -32,7 +30,7 @@ def without_infinities(root: Node) -> Node:
 def extended(root: Node) -> Extended:
     @functools.cache
     def of(node: Node) -> Extended:
-        if node.free.isdisjoint(STAND_INS):
+        if node.free.isdisjoint((INFINITY, NAN)):
             return Extended(node)
         if node is INFINITY:
             return Extended(scalars.ZERO, scalars.ONE, 1)
@@ -93,8 +91,9 @@ def _is_positive(node: Node) -> bool:
 
 
 def _rebuilt(node: Node, children: dict[Node, Node]) -> Node:
-    copy = e.with_operands(node, children.__getitem__)
+    rebuild = scalars.rebuild if isinstance(node, e.Add | e.Not) else e.with_operands
+    copy = rebuild(node, children.__getitem__)
     factors = (copy.body,) if isinstance(copy, e.Where) else getattr(copy, "factors", ())
     if 0 in map(scalars.whole, factors):
         return scalars.ZERO
-    return scalars.add(copy.terms) if isinstance(copy, e.Add) else copy
+    return copy

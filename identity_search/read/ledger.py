@@ -70,11 +70,10 @@ class Ledger:
         if isinstance(node, Pick):
             raise Fault(UNNUMBERED)
         around = {binder: steps for binder, steps in around.items() if not node.free.isdisjoint(e.bound_by(binder))}
-        if isinstance(node, e.Sum):
+        if isinstance(node, e.Reduction):
             around[node.binder] = steps_of(node.binder)
-        elif isinstance(node, e.Array | e.Extreme):
-            indices = node.axes if isinstance(node, e.Array) else (node.index,)
-            around |= {e.Tuples((index,)): loops_over([index.dim]) for index in indices}
+        elif isinstance(node, e.Array):
+            around |= {e.Tuples((index,)): loops_over([index.dim]) for index in node.axes}
         if written is not None:
             self.orders.add(sum(around.values(), written))
         self.count(1 + len(node.children) // 8)

@@ -12,6 +12,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
 from identity_search.read import notes
 from identity_search.read.infinities import without_infinities
@@ -83,15 +84,13 @@ def finished(text: str, result: Item, ledger: Ledger) -> Formula:
         body,
         Cost.of(ledger.orders),
         conditions=tuple(known.conditions),
-        assumes_real=known.assumes_real or any(map(_needs_real_values, e.walk(body))),
+        assumes_real=known.assumes_real or any(map(_needs_real_values, postorder([body]))),
         warnings=tuple(known.warnings),
     )
 
 
 def _needs_real_values(node: Node) -> bool:
-    is_irrational = isinstance(node, e.Call | e.Exponential) or getattr(node, "function", "") == "pinv"
-    is_sensitive = is_irrational or isinstance(node, e.Less | e.Equal | e.Extreme)
-    return is_sensitive and any(child.has_input and not child.is_complex for child in node.children)
+    return node.needs_real and any(child.has_input and not child.is_complex for child in node.children)
 
 
 class FormulaReader(ExpressionReader):

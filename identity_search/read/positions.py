@@ -1,20 +1,14 @@
 """Positions as linear forms, simplified by what the loops and conditions around them prove."""
 
-import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.inequalities import Affine, is_impossible
+from identity_search.ir.formula.linear import node_of, terms_in
+from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_SLOPE, Length
 from identity_search.read import notes
-
-MAX_CASES = 64
-"""Each `max`, `min` and `!=` doubles the cases of a proof. Past this many, further facts are left out."""
-
-_Disjunction = list[list[Affine]]
-"""In one of these lists, no form is negative."""
 
 
 def counter(low: Node, high: Node, dim: int) -> Index:
@@ -26,42 +20,7 @@ def counter(low: Node, high: Node, dim: int) -> Index:
 
 def form(node: Node) -> Affine:
     """Its variables are nodes: indices, and one node for each part that is not linear."""
-    forms = notes.current().forms
-    if node not in forms:
-        forms[node] = _form(node)
-    return forms[node]
-
-
-def _form(node: Node) -> Affine:
-    match node:
-        case e.Constant() if node.value.denominator == 1:
-            return Affine() + int(node.value)
-        case e.Size():
-            return Affine({}, Length.of(node.dim))
-        case e.Add():
-            return sum(map(form, node.terms), Affine())
-        case e.Mul((first, *rest)) if (times := scalars.whole(first)) is not None:
-            return form(scalars.multiply(rest)) * times
-        case e.Index():
-            return Affine({node: 1})
-    if not e.is_position(node):
-        return Affine({node: 1})
-    parts = tuple((frozenset(each.terms.items()), each.offset) for each in map(form, node.children))
-    label = [vars(node).get(name) for name in ("function", "shuffle", "exponent")]
-    return Affine({notes.current().terms.setdefault((type(node).__name__, *label, parts), node): 1})
-
-
-def _terms(linear: Affine) -> list[tuple[Node, int]]:
-    return [(term, times) for term, times in linear.terms.items() if isinstance(term, Node)]
-
-
-def node_of(linear: Affine | Length) -> Node:
-    if isinstance(linear, Length):
-        linear = Affine({}, linear)
-    sizes = [(e.Size(dim), slope) for dim, slope in enumerate(linear.offset.slopes) if slope]
-    parts = sorted([*_terms(linear), *sizes], key=lambda part: part[1] < 0)
-    terms = [term if times == 1 else scalars.multiply((scalars.number(times), term)) for term, times in parts]
-    return scalars.add([*terms, scalars.number(linear.offset.offset)] if linear.offset.offset else terms)
+    return notes.current().form(node)
 
 
 def plus(*terms: Node | int) -> Node:
@@ -77,7 +36,7 @@ def tidied(node: Node) -> Node:
     if not node.children:
         return node
     linear = form(node)
-    for term, _ in _terms(linear):
+    for term, _ in terms_in(linear):
         if (simpler := _resolved(term)) is not None:
             return tidied(node_of(linear.substituted(term, form(simpler))))
     return node_of(linear)
@@ -109,8 +68,8 @@ def floored(length: Node) -> Node:
 
 def unfloored(length: Node) -> Node:
     """Undoes `floored`, for the length of a loop or an axis, where a negative one means empty."""
-    match length, isinstance(length, e.Where) and scalars.negated(length.condition):
-        case e.Where(_, body), e.Less(inner, e.Constant(0)) if inner is body:
+    match length:
+        case e.Where(e.Not(e.Less(inner, e.Constant(0))), body) if inner is body:
             return body
     return length
 
@@ -138,16 +97,9 @@ def _decided(condition: Node) -> bool | None:
     return False if excludes([condition]) else True if excludes([scalars.negation(condition)]) else None
 
 
-def _proves(claim: Affine) -> bool:
-    """Whether it is never negative here. False means only that this could not be shown."""
-    if not claim.terms and not claim.offset.slopes:
-        return claim.offset.offset >= 0
-    return _is_impossible([[[-claim - 1]]])
-
-
 def is_at_least(position: Node, least: Node = scalars.ZERO) -> bool:
     """Whether that can be shown here."""
-    return _proves(form(position) - form(least))
+    return notes.current().proves(form(position) - form(least))
 
 
 def are_equal(first: Node, second: Node) -> bool:
@@ -156,22 +108,21 @@ def are_equal(first: Node, second: Node) -> bool:
 
 def excludes(conditions: Iterable[Node]) -> bool:
     """Whether the conditions never all hold here."""
-    facts = [cases for condition in conditions for cases in _implied(condition)]
-    return bool(facts) and _is_impossible(facts)
+    return notes.current().excludes(conditions)
 
 
 def require(position: Node) -> bool:
     """Make sure that it is not negative, if need be by a condition on the sizes. False if none will do."""
     claim, known = form(position), notes.current()
-    if _proves(claim):
+    if known.proves(claim):
         return True
     while claim.terms:
-        term, times = max(_terms(claim), key=lambda pair: _nesting(pair[0]))
+        term, times = max(terms_in(claim), key=lambda pair: _nesting(pair[0]))
         if not isinstance(term, Index) or term not in known.ranges:
             return False
         low, high = known.ranges[term]
         claim = claim.substituted(term, form(low) if times > 0 else form(high) - 1)
-    if _proves(-claim - 1):
+    if known.proves(-claim - 1):
         return False
     known.conditions.append(claim.offset)
     return True
@@ -180,72 +131,3 @@ def require(position: Node) -> bool:
 def _nesting(term: Node) -> int:
     ends = notes.current().ranges.get(term, ()) if isinstance(term, Index) else ()
     return 1 + max((_nesting(index) for end in ends for index in end.free if isinstance(index, Index)), default=0)
-
-
-def _is_impossible(claims: Sequence[_Disjunction]) -> bool:
-    known = notes.current()
-    always = [Affine({}, length) for length in known.conditions]
-    always += [Affine({}, Length.of(dim) - 1) for dim, least in enumerate(known.signature.least) if least]
-    facts = list(claims)
-    for guard in known.guards:
-        facts += [_definition(guard)] if isinstance(guard, Index) else _implied(guard)
-    seen: set[Hashable] = set()
-    kept, count = [], 1
-    for cases in facts:  # the list grows, as each new term brings its definition
-        if count * len(cases) <= MAX_CASES:
-            kept.append(cases)
-            count *= len(cases)
-            for term, _ in (pair for case in cases for linear in case for pair in _terms(linear)):
-                if term not in seen:
-                    seen.add(term)
-                    facts.append(_definition(term))
-    return all(is_impossible(itertools.chain(always, *choice)) for choice in itertools.product(*kept))
-
-
-def _implied(condition: Node) -> list[_Disjunction]:
-    """Some facts that follow from a condition."""
-    inner = scalars.negated(condition) or condition
-    if isinstance(condition, e.Where):
-        return _implied(condition.condition) + _implied(condition.body)
-    if isinstance(condition, e.Constant):
-        return [] if condition.value else [[[Affine() - 1]]]
-    if not isinstance(inner, e.Less | e.Equal) or not e.is_position(inner):
-        return []
-    gap = form(inner.right) - form(inner.left)
-    if isinstance(inner, e.Less):
-        return [[[gap - 1]]] if inner is condition else [[[-gap]]]
-    return [[[gap, -gap]]] if inner is condition else [[[gap - 1], [-gap - 1]]]
-
-
-def _definition(term: Node) -> _Disjunction:
-    own = Affine({term: 1})
-
-    def equals(value: Affine) -> list[Affine]:
-        return [own - value, value - own]
-
-    def given(condition: Node) -> list[Affine]:
-        return [linear for cases in _implied(condition) if len(cases) == 1 for linear in cases[0]]
-
-    match term:
-        case Index() if term in notes.current().ranges:
-            low, high = map(form, notes.current().ranges[term])
-            return [[own - low, high - own - 1]]
-        case e.Image():
-            return [[own, -own + Length.of(term.shuffle.dim) - 1]]
-        case e.Call("maximum" | "minimum", (first, second)):
-            lead = (form(first) - form(second)) * (1 if term.function == "maximum" else -1)
-            return [[lead, *equals(form(first))], [-lead, *equals(form(second))]]
-        case e.Call("abs", (inner,)) if e.is_position(inner):
-            return [[own, *equals(form(inner))], [own, *equals(-form(inner))]]
-        case e.Where(condition, body):
-            return [[*given(condition), *equals(form(body))], [*given(scalars.negation(condition)), *equals(Affine())]]
-        case e.Quotient(left, right) if (divisor := scalars.whole(right) or 0) > 0:
-            return [[form(left) - own * divisor, own * divisor + divisor - 1 - form(left)]]
-        case e.Modulo(_, right) if _is_always_positive(form(right)):
-            return [[own, form(right) - own - 1]]
-    return [[]]
-
-
-def _is_always_positive(linear: Affine) -> bool:
-    least = notes.current().signature.least
-    return not linear.terms and min(linear.offset.slopes, default=0) >= 0 and linear.offset.at(least) > 0

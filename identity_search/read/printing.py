@@ -3,7 +3,6 @@
 import ast
 import itertools
 import keyword
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -13,6 +12,8 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import node_of
+from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
 from identity_search.read import notes, positions
 from identity_search.read.syntax import MAX_LENGTH
@@ -44,12 +45,12 @@ def printed(formula: Formula, *, names_arrays: bool = True) -> str:
 
 def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
     ranges = {}
-    for node in e.walk(root):
-        if isinstance(node, e.Sum) and isinstance(span := node.binder, e.Range):
+    for node in postorder([root]):
+        if isinstance(node, e.Reduction) and isinstance(span := node.binder, e.Range):
             ranges[span.index] = span.low, span.high
         else:
-            indices = (each for each in e.bound_in(node) if isinstance(each, e.Index))
-            ranges.update({index: (scalars.ZERO, positions.node_of(Length.of(index.dim))) for index in indices})
+            indices = (each for each in node.bound if isinstance(each, e.Index))
+            ranges.update({index: (scalars.ZERO, node_of(Length.of(index.dim))) for index in indices})
     return ranges
 
 
@@ -85,14 +86,14 @@ class _Printer:
     def __init__(self, root: Node, names_arrays: bool) -> None:
         self._signature = notes.current().signature
         self._steps = 0
-        nodes = e.walk(root)
-        uses = Counter(child for node in nodes for child in node.children)
+        nodes = postorder([root])
+        uses = count_uses(nodes)
         self._shared: set[Node] = set()
         sizes: dict[Node, int] = {}
         for node in nodes:
             sizes[node] = 1 + sum(sizes[child] for child in node.children)
             is_long = sizes[node] > MAX_REPEATED or (names_arrays and isinstance(node, e.Array))
-            if uses[node] > 1 and is_long and node.has_input and not conditions.is_condition(node):
+            if uses[node] > 1 and is_long and node.has_input and not conditions.is_zero_or_one(node):
                 self._shared.add(node)
                 sizes[node] = 1
 
@@ -112,7 +113,7 @@ class _Printer:
             raise Fault(f"written as one formula, this would pass the limit of {MAX_LENGTH:,} characters")
         if node in scope.known:
             return scope.known[node]
-        if isinstance(scalars.negated(node) or node, e.Less | e.Equal):
+        if isinstance(e.without_not(node), e.Comparison):
             return self._test(node, scope)
         match node:
             case e.Constant():
@@ -133,7 +134,9 @@ class _Printer:
                 return ast.BinOp(self.value(node.base, scope), ast.Pow(), ast.Constant(node.exponent))
             case e.Where():
                 return ast.IfExp(self._test(node.condition, scope), self.value(node.body, scope), ast.Constant(0))
-            case e.Sum() | e.Extreme():
+            case e.Not():
+                return self._sum((scalars.ONE, scalars.minus(node.condition)), scope)
+            case e.Reduction():
                 return self._loop(node, scope.copy())
             case e.MatrixCall():
                 return self._subscript(self._matrix(node, scope), node.indices, scope)
@@ -223,31 +226,33 @@ class _Printer:
 
     def _test(self, node: Node, scope: _InScope) -> ast.expr:
         """An expression that is true where the condition holds."""
-        denied = scalars.negated(node)
+        denied = scalars.complement(node)
         inner = denied or node
         if isinstance(inner, e.Less | e.Equal):
             signs = (ast.Lt(), ast.GtE()) if isinstance(inner, e.Less) else (ast.Eq(), ast.NotEq())
             return ast.Compare(self.value(inner.left, scope), [signs[bool(denied)]], [self.value(inner.right, scope)])
-        if isinstance(inner, e.Where | e.Mul) and conditions.is_condition(inner):
+        if isinstance(inner, e.Where | e.Mul) and conditions.is_zero_or_one(inner):
             parts = [self._test(scalars.negation(part) if denied else part, scope) for part in inner.children]
             return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
         return ast.UnaryOp(ast.Not(), self.value(inner, scope)) if denied else self.value(inner, scope)
 
-    def _loop(self, node: e.Sum | e.Extreme, scope: _InScope) -> ast.expr:
-        clauses = [self._clause(node.binder if isinstance(node, e.Sum) else e.Tuples((node.index,)), scope)]
+    def _loop(self, node: e.Reduction, scope: _InScope) -> ast.expr:
+        clauses = [self._clause(node.binder, scope)]
         body = node.body
         clauses += self.named(body, scope)
-        while isinstance(node, e.Sum) and isinstance(body, e.Sum | e.Where) and body not in scope.known:
+        while e.is_sum(node) and body not in scope.known:  # in a sum, an `if` that leaves a term out is a factor 0
             if isinstance(body, e.Where):
                 clauses[-1].ifs.append(self._test(body.condition, scope))
-            else:
+            elif e.is_sum(body):
                 clauses += [self._clause(body.binder, scope), *self.named(body.body, scope)]
+            else:
+                break
             body = body.body
-        return _call(getattr(node, "function", "sum"), ast.GeneratorExp(self.value(body, scope), clauses))
+        return _call(node.monoid.name, ast.GeneratorExp(self.value(body, scope), clauses))
 
     def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:
         def whole(dim: int) -> ast.expr:
-            return self.value(positions.node_of(Length.of(dim)), scope)
+            return self.value(node_of(Length.of(dim)), scope)
 
         if isinstance(binder, e.Range):
             ends = [binder.high] if scalars.whole(binder.low) == 0 else [binder.low, binder.high]
@@ -273,7 +278,7 @@ class _Printer:
 
 
 def _unnamed(body: Node, scope: _InScope) -> Iterator[Node]:
-    return (node for node in e.walk(body) if node not in scope.known)
+    return (node for node in postorder([body]) if node not in scope.known)
 
 
 def _end_of(index: Node, dim: int) -> Node | None:
@@ -283,7 +288,7 @@ def _end_of(index: Node, dim: int) -> Node | None:
 
 
 def _deny_each_other(first: Node, second: Node) -> bool:
-    return scalars.negated(first) is second or scalars.negated(second) is first
+    return scalars.complement(first) is second or scalars.complement(second) is first
 
 
 def _is_negative(term: Node) -> bool:

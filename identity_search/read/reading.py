@@ -13,12 +13,12 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses
 from identity_search.read import notes
 from identity_search.read.ledger import Ledger, steps_of
 from identity_search.read.library.calls import LibraryName, called, member, spelled
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.spellings import SPELLINGS
-from identity_search.read.substitution import Clauses
 from identity_search.read.values import arrays, conditions, items, operators
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor

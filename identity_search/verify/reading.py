@@ -11,6 +11,7 @@ from identity_search.errors import BadInput
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.modular.draw import BLANK_STYLES, TIES
@@ -82,7 +83,7 @@ def confirmed_reading(
 
 def branches_on_values(formula: Formula) -> bool:
     """Whether it has a jump or a corner in its inputs, so that its values in one region say nothing of another."""
-    return any(_jumps(node) or _bends(node) for node in e.walk(formula.body))
+    return any(node.has_input and node.smoothness != "smooth" for node in postorder([formula.body]))
 
 
 class _CallTrials(Trials):
@@ -211,17 +212,8 @@ def _has_exact_ties(formula: Formula) -> bool:
             return not ELEMENTARY[node.function].is_rational or any(each.is_complex for each in node.arguments)
         return isinstance(node, e.Inverse | e.Exponential)
 
-    for node in e.walk(formula.body):
-        if isinstance(node, e.MatrixCall) or (_jumps(node) and any(map(rounds, e.walk(node)))):
+    for node in postorder([formula.body]):
+        jumps = node.has_input and node.smoothness == "jumps"
+        if node.pivots or (jumps and any(map(rounds, postorder([node])))):
             return False
     return True
-
-
-def _jumps(node: e.Node) -> bool:
-    rounds = isinstance(node, e.Call) and node.function in ("sign", "floor", "ceil")
-    return (rounds or isinstance(node, e.Less | e.Equal)) and node.has_input
-
-
-def _bends(node: e.Node) -> bool:
-    chooses = isinstance(node, e.Call) and node.function in ("abs", "maximum", "minimum")
-    return (chooses or isinstance(node, e.Extreme)) and node.has_input

@@ -7,13 +7,14 @@ import pytest
 
 from identity_search.algebra.symmetry import is_symmetric
 from identity_search.ir.formula import expression as e
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
 
 
 def is_found_symmetric(term):
     formula = lower(f"sum({term} for a, b, c in combinations(x, 3))", Signature.parse(["x[n]"]))
-    [loop] = [node for node in e.walk(formula.body) if isinstance(node, e.Sum)]
+    [loop] = [node for node in postorder([formula.body]) if e.is_sum(node)]
     return is_symmetric(loop.body, loop.binder.indices)
 
 

@@ -8,6 +8,7 @@ from handmade import PROGRAMS, SIGNATURE, centred, expected, sample
 from oracle import random_inputs
 
 from identity_search.ir.formula import expression as e
+from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.precise.number import rounded
@@ -41,10 +42,10 @@ def test_a_free_centre_is_an_input():
 
 
 def test_a_guard_replaces_the_safe_argument():
-    [call] = [node for node in e.walk(meaning(PROGRAMS["guard"][1], SIGNATURE).body) if isinstance(node, e.Call)]
+    [call] = [node for node in postorder([meaning(PROGRAMS["guard"][1], SIGNATURE).body]) if isinstance(node, e.Call)]
     assert isinstance(call.arguments[0], e.Entry)
 
 
 def test_a_long_program_keeps_its_sharing():
     answer = derived("sum(chain([A, A.T], k))", "A[n,m]", k=400)
-    assert len(e.walk(meaning(answer.program, answer.signature).body)) < 10 * 400
+    assert len(postorder([meaning(answer.program, answer.signature).body])) < 10 * 400

@@ -12,6 +12,7 @@ from readings import graph_value, is_covered
 
 from identity_search.ir.formula import analysis
 from identity_search.ir.formula import expression as e
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
 
@@ -137,8 +138,8 @@ def test_random_formulas_mean_what_python_computes():
 
 
 def test_a_slice_that_its_loop_keeps_in_range_is_a_plain_range():
-    nodes = e.walk(lower("[mean(x[i:i + w]) for i in range(n - w + 1)]", SIGNATURE).body)
-    (total,) = [node for node in nodes if isinstance(node, e.Sum)]
+    nodes = postorder([lower("[mean(x[i:i + w]) for i in range(n - w + 1)]", SIGNATURE).body])
+    (total,) = [node for node in nodes if e.is_sum(node)]
     assert total.body.indices == (total.binder.index,)
     assert not any(isinstance(node, e.Where | e.Call) for node in nodes)
 

@@ -10,6 +10,7 @@ from fractions import Fraction
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.signature import Signature
 
@@ -28,9 +29,9 @@ def is_polynomial(formula: Formula) -> bool:
     """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
     if formula.signature.integers or formula.conditions:
         return False
-    nodes = e.walk(formula.body)
-    indices = [*formula.axes, *(each for node in nodes for each in e.bound_in(node) if isinstance(each, e.Index))]
-    ranged = {node.binder.index for node in nodes if isinstance(node, e.Sum) and isinstance(node.binder, e.Range)}
+    nodes = postorder([formula.body])
+    indices = [*formula.axes, *(each for node in nodes for each in node.bound if isinstance(each, e.Index))]
+    ranged = {node.binder.index for node in nodes if isinstance(node, e.Reduction) and isinstance(node.binder, e.Range)}
     reads = [pair for node in nodes if isinstance(node, e.Entry) for pair in _read_along(node, formula.signature)]
     is_at_home = all(index.dim == dim or index in ranged for index, dim in reads)
     return is_at_home and all(map(_is_polynomial_step, nodes)) and all(index.dim < MAX_DIMS for index in indices)
@@ -44,7 +45,7 @@ def _read_along(node: e.Entry, signature: Signature) -> list[tuple[e.Index, int]
 
 def _is_polynomial_step(node: Node) -> bool:
     match node:
-        case e.Call() | e.MatrixCall() | e.Extreme() | e.Entry(of_complex=True):
+        case e.Call() | e.Entry(of_complex=True):
             return False
         case e.Inverse():
             return not node.has_input
@@ -54,15 +55,15 @@ def _is_polynomial_step(node: Node) -> bool:
             return e.is_position(node)
         case e.Where():
             return e.is_position(node.condition)
-    return True
+    return node.is_arithmetic or node.makes_position or isinstance(node, e.Factorial)
 
 
 def degree_span(root: Node, counted: Callable[[Origin], bool]) -> Span:
     """Bounds on the degrees of the monomials, in the inputs or noise that are counted."""
     spans: dict[Node, Span] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         spans[node] = own_degree(node, spans, counted)
-        if spans[node][1] and not isinstance(node, e.Add | e.Mul | e.Power | e.Sum | e.Where | e.Array | e.Entry):
+        if spans[node][1] and not node.is_arithmetic:
             spans[node] = 0, UNBOUNDED
     return spans[root]
 
@@ -77,9 +78,9 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
         if isinstance(node.array, e.Noise) and node.array.chance is not None:  # in the mean, a draw becomes its chance
             return 0, spans.get(node.array.chance, (0, 0))[1]
         return 0, 0
-    if isinstance(node, e.Sum):
+    if e.is_sum(node):
         return spans[node.body]
-    if not isinstance(node, e.Add | e.Mul | e.Power | e.Where | e.Entry | e.Array):  # it counts as one factor
+    if not node.is_arithmetic:  # it counts as one factor
         return 0, int(any(spans[child][1] for child in node.children))
     lows, highs = zip(*(spans[child] for child in node.children), strict=True)
     if isinstance(node, e.Add):
@@ -90,39 +91,40 @@ def own_degree(node: Node, spans: Mapping[Node, Span], counted: Callable[[Origin
 
 def tuple_lengths(root: Node, dims: int) -> tuple[int, ...]:
     """For each dimension, the most distinct indices that one loop takes. Below that size, the loop is empty."""
-    sets = [node.binder for node in e.walk(root) if isinstance(node, e.Sum) and isinstance(node.binder, e.Tuples)]
+    sets = [
+        node.binder for node in postorder([root]) if isinstance(node, e.Reduction) and isinstance(node.binder, e.Tuples)
+    ]
     return tuple(max((len(s.indices) for s in sets if s.indices[0].dim == dim), default=1) for dim in range(dims))
 
 
 def nested_indices(root: Node) -> Counter[int]:
     """For each dimension, the most indices that are bound around any one point of the formula."""
     nested: dict[Node, Counter[int]] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         below = functools.reduce(operator.or_, (nested[child] for child in node.children), Counter[int]())
-        bound = e.bound_by(node.binder) if isinstance(node, e.Sum) else node.axes if isinstance(node, e.Array) else ()
-        nested[node] = below + Counter(variable.dim for variable in bound if isinstance(variable, e.Index))
+        nested[node] = below + Counter(variable.dim for variable in node.bound if isinstance(variable, e.Index))
     return nested[root]
 
 
 def index_count(root: Node) -> int:
     """A bound on the number of summed indices in one monomial."""
     counts: dict[Node, int] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         below = [counts[child] for child in node.children]
         counts[node] = max(below) if isinstance(node, e.Add) else sum(below)
         if isinstance(node, e.Power):
             counts[node] *= node.exponent
-        elif isinstance(node, e.Sum):
-            counts[node] += len(e.bound_by(node.binder))
+        elif isinstance(node, e.Reduction):
+            counts[node] += len(node.bound)
     return counts[root]
 
 
 def _root_count(root: Node) -> int:
     """The most factors in sizes or positions that a term has: `comb(n, 30)` hides its term at 30 sizes."""
     counts: dict[Node, int] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         below = [counts[child] for child in node.children]
-        if isinstance(node, e.Add | e.Mul | e.Power | e.Sum | e.Array | e.Where):
+        if isinstance(node, e.Add | e.Mul | e.Power | e.Reduction | e.Array | e.Where):
             counts[node] = sum(below) if isinstance(node, e.Mul) else max(below)
         elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
             counts[node] = counts[node.array]
@@ -137,13 +139,15 @@ def thresholds(root: Node) -> tuple[int, ...]:
     marks: set[int] = set()
     offsets: dict[Node, int] = {}
     strides: dict[Node, int] = {}
-    for node in e.walk(root):
+    for node in postorder([root]):
         below = [offsets[child] for child in node.children]
         strides[node] = max((strides[child] for child in node.children), default=1)
         offsets[node] = 0
         match node:
             case e.Constant():
                 offsets[node] = math.ceil(abs(node.value))
+            case e.Not():
+                offsets[node] = 1
             case e.Add():
                 offsets[node] = sum(below)
             case e.Mul() if not node.has_input:
@@ -157,7 +161,7 @@ def thresholds(root: Node) -> tuple[int, ...]:
             case e.Equal() | e.Less() | e.Factorial() if not node.has_input:
                 marks.add(sum(below) * strides[node])
                 strides[node] = 1
-            case e.Sum(binder=e.Range()):
+            case e.Reduction(binder=e.Range()):
                 marks.add(sum(below[:2]) * strides[node])
             case e.Call() if not node.has_input:
                 offsets[node] = sum(below)
@@ -177,7 +181,7 @@ def compared_constants(root: Node) -> tuple[Fraction, ...]:
     """The numbers in a comparison of values or in a function of entries, with both signs, and their neighbours."""
     found: set[Fraction] = set()
     inside: set[Node] = set()
-    for node in reversed(e.walk(root)):
+    for node in reversed(postorder([root])):
         if node in inside or (node.has_input and _is_piecewise(node)):
             inside.update(node.children)
             if isinstance(node, e.Constant):

@@ -3,25 +3,33 @@
 Nodes are immutable, shared, and compared by identity, so a walk has to memoise by node. Every node stands for one
 number, once its `free` variables are bound. Loops of a fixed length have been unrolled.
 
-A *position* is an integer expression over `Constant`, `Size`, `Index`, `Image`, `Add`, `Mul`, `Power`, `Modulo`,
-`Quotient`, `Equal`, `Less`, `Where`, and `Call` of `abs`, `sign`, `maximum` and `minimum`. A *condition* is 0 or 1, and
-compares positions or values: `not c` is `scalars.negation(c)`, which is `1 - c`, `a and b` is
-`Where(a, b)`, and `a or b` is `1 - Where(1 - a, 1 - b)`. Both can be used as numbers.
+A *position* is an integer expression in sizes and indices: see `is_position`. A *condition* is 0 or 1, and compares
+positions or values: `not c` is `Not(c)`, `a and b` is `Where(a, b)`, and `a or b` is `Not(Where(Not(a), Not(b)))`.
+Both can be used as numbers. An entry of a binary input is no condition but a number, and its opposite is `1 - m`.
 
-A `Sum` may be used many times, as in `Mul((s, s))`, and each use sums on its own. Two sums side by side may share a
-binder, as a mean and its count do, but a variable is never bound again inside its own binder.
+A `Reduction` may be used many times, as in `Mul((s, s))`, and each use loops on its own. Two of them side by side may
+share a binder, as a mean and its count do, but a variable is never bound again inside its own binder.
+
+A pass asks a node for the facts that `Node` lists, and names a class only to make it or to match it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 from identity_search.ir.cost import Cost
+from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
+from identity_search.ir.monoids import SUM, Monoid
 from identity_search.ir.signature import Shape, Signature
 
 Law: TypeAlias = Literal["values", "bernoulli", "normal"]
+Smoothness: TypeAlias = Literal["smooth", "bends", "jumps"]
+
+PIECEWISE = ("abs", "sign", "maximum", "minimum")
+"""The functions that are linear between the places where they compare."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +43,19 @@ class Shuffle:
 class Noise:
     """A variable, and its binder: an array with independent entries. `Entry` reads it.
 
-    With the law `values`, a `Sum` is the plain sum over every way to fill the array from `values`. With `bernoulli`
-    (1 with probability `chance`, else 0) and the standard `normal`, a `Sum` is the expectation.
+    With the law `values`, a sum is the plain sum over every way to fill the array from `values`. With `bernoulli`
+    (1 with probability `chance`, else 0) and the standard `normal`, a sum is the expectation.
     """
 
     shape: Shape
     law: Law
     values: tuple[Fraction, ...] = ()
     chance: "Node | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class LoopState:
+    """A variable: what a Python variable holds when an iteration of a loop starts. `Previous` reads it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +67,61 @@ class Node:
     """Whether an input or noise is read anywhere below."""
     is_complex: bool = field(init=False, repr=False)
     """Whether its value may be complex when the inputs are as declared."""
+    is_condition: bool = field(init=False, repr=False)
+    """Whether it is a comparison, or comparisons joined by `and` and `not`."""
     depth: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         children = self._children()
-        free = frozenset().union(*(child.free for child in children), self._reads()) - self._binds()
+        free = frozenset().union(*(child.free for child in children), self._reads()).difference(self.bound)
         object.__setattr__(self, "children", children)
         object.__setattr__(self, "free", free)
-        reads_input = isinstance(self, Entry) and not isinstance(self.array, Array)
-        object.__setattr__(self, "has_input", reads_input or any(child.has_input for child in children))
+        object.__setattr__(self, "has_input", self._reads_input() or any(child.has_input for child in children))
         object.__setattr__(self, "is_complex", self._is_complex())
+        object.__setattr__(self, "is_condition", self._is_condition())
         object.__setattr__(self, "depth", 1 + max((child.depth for child in children), default=0))
+
+    # The facts below are about the node's own operation, whatever its operands are.
+
+    @property
+    def label(self) -> Hashable:
+        """Equal for two nodes that apply the same function to their children."""
+        return type(self).__name__
+
+    @property
+    def bound(self) -> tuple["Variable", ...]:
+        """The variables that it binds."""
+        return ()
+
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether it only reads, adds or multiplies, so that it is a polynomial in its operands."""
+        return False
+
+    @property
+    def makes_position(self) -> bool:
+        """Whether it is a position if its operands are."""
+        return False
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it has no value, or overflows, at some operands."""
+        return False
+
+    @property
+    def needs_real(self) -> bool:
+        """Whether complex operands that are taken for real ones would change what it means."""
+        return self.smoothness != "smooth"
+
+    @property
+    def smoothness(self) -> Smoothness:
+        """`abs` bends and `sign` jumps."""
+        return "smooth"
+
+    @property
+    def pivots(self) -> bool:
+        """Whether a library computes it by comparing rounded values of its own, as in finding a rank."""
+        return False
 
     def _children(self) -> tuple["Node", ...]:
         values = parts_of(self).values()
@@ -77,13 +134,43 @@ class Node:
     def _reads(self) -> set["Variable"]:
         return set()
 
-    def _binds(self) -> set["Variable"]:
-        return set()
+    def _reads_input(self) -> bool:
+        return False
+
+    def _is_condition(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True, eq=False)
 class Constant(Node):
     value: Fraction
+    is_arithmetic = True
+
+    @property
+    def label(self) -> Hashable:
+        return self.value
+
+    @property
+    def makes_position(self) -> bool:
+        return self.value.denominator == 1
+
+
+@dataclass(frozen=True, eq=False)
+class NonFinite(Node):
+    """inf or nan, while a formula is read. Each is a variable too, so that `free` shows where it is."""
+
+    name: Literal["inf", "nan"]
+    is_partial = True
+
+    @property
+    def label(self) -> Hashable:
+        return self.name
+
+    def _reads(self) -> set["Variable"]:
+        return {self}
+
+    def _reads_input(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +178,11 @@ class Size(Node):
     """The size of a declared dimension, or the value of an `integer` input."""
 
     dim: int
+    is_arithmetic = makes_position = True
+
+    @property
+    def label(self) -> Hashable:
+        return "Size", self.dim
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +193,11 @@ class Index(Node):
     """
 
     dim: int
+    is_arithmetic = makes_position = True
+
+    @property
+    def label(self) -> Hashable:
+        return self
 
     def _reads(self) -> set["Variable"]:
         return {self}
@@ -112,6 +209,11 @@ class Image(Node):
 
     shuffle: Shuffle
     position: Node
+    makes_position = True
+
+    @property
+    def label(self) -> Hashable:
+        return self.shuffle
 
     def _reads(self) -> set["Variable"]:
         return {self.shuffle}
@@ -123,6 +225,11 @@ class Array(Node):
 
     axes: tuple[Index, ...]
     body: Node
+    is_arithmetic = True
+
+    @property
+    def bound(self) -> tuple[Index, ...]:
+        return self.axes
 
     @property
     def shape(self) -> Shape:
@@ -130,9 +237,6 @@ class Array(Node):
 
     def _children(self) -> tuple[Node, ...]:
         return (self.body,)
-
-    def _binds(self) -> set["Variable"]:
-        return set(self.axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +250,11 @@ class Entry(Node):
     indices: tuple[Node, ...]
     of_complex: bool = False
     """Whether it reads an input that is declared complex."""
+    is_arithmetic = True
+
+    @property
+    def label(self) -> Hashable:
+        return self.array
 
     def shape_in(self, signature: Signature) -> Shape:
         """Of the array that it reads."""
@@ -157,15 +266,50 @@ class Entry(Node):
     def _reads(self) -> set["Variable"]:
         return {self.array} if isinstance(self.array, Noise) else set()
 
+    def _reads_input(self) -> bool:
+        return not isinstance(self.array, Array)
+
+
+@dataclass(frozen=True, eq=False)
+class Previous(Node):
+    """An entry of a `LoopState`, while a loop is read. Its closed form then takes its place."""
+
+    state: LoopState
+    indices: tuple[Node, ...]
+    of_complex: bool = False
+
+    @property
+    def label(self) -> Hashable:
+        return self.state
+
+    @property
+    def is_partial(self) -> bool:
+        """A single number may turn out to be inf."""
+        return not self.indices
+
+    def _is_complex(self) -> bool:
+        return self.of_complex
+
+    def _reads(self) -> set["Variable"]:
+        return {self.state}
+
+    def _reads_input(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True, eq=False)
 class Add(Node):
     terms: tuple[Node, ...]
+    is_arithmetic = makes_position = True
 
 
 @dataclass(frozen=True, eq=False)
 class Mul(Node):
     factors: tuple[Node, ...]
+    is_arithmetic = makes_position = True
+
+    def _is_condition(self) -> bool:
+        return all(factor.is_condition for factor in self.factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +317,11 @@ class Power(Node):
     base: Node
     exponent: int
     """At least 2."""
+    is_arithmetic = makes_position = True
+
+    @property
+    def label(self) -> Hashable:
+        return "Power", self.exponent
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,14 +329,16 @@ class Inverse(Node):
     """1 / value."""
 
     value: Node
+    is_partial = True
 
 
 @dataclass(frozen=True, eq=False)
 class Exponential(Node):
-    """A power whose exponent is not a fixed whole number, as in `2**(n - 1)`, `g**(i - j)` and `x[i]**1.5`."""
+    """A power whose exponent is not a fixed integer, as in `2**(n - 1)`, `g**(i - j)` and `x[i]**1.5`."""
 
     base: Node
     exponent: Node
+    is_partial = needs_real = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,6 +347,25 @@ class Call(Node):
 
     function: str
     arguments: tuple[Node, ...]
+    needs_real = True
+
+    @property
+    def label(self) -> Hashable:
+        return self.function
+
+    @property
+    def makes_position(self) -> bool:
+        return self.function in PIECEWISE
+
+    @property
+    def is_partial(self) -> bool:
+        return ELEMENTARY[self.function].safe is not None
+
+    @property
+    def smoothness(self) -> Smoothness:
+        if self.function in ("sign", "floor", "ceil"):
+            return "jumps"
+        return "bends" if self.function in PIECEWISE else "smooth"
 
     def _is_complex(self) -> bool:
         is_real = self.function in ("abs", "real", "imag")
@@ -212,28 +382,21 @@ class MatrixCall(Node):
     function: str
     operands: tuple[Array, ...]
     indices: tuple[Node, ...]
+    is_partial = pivots = True
 
+    @property
+    def label(self) -> Hashable:
+        return self.function
 
-@dataclass(frozen=True, eq=False)
-class Extreme(Node):
-    """The largest or the smallest value of `body`, over a whole dimension. Undefined if that is empty."""
-
-    function: Literal["max", "min"]
-    index: Index
-    body: Node
-    is_shift: bool = False
-    """Whether it only keeps an exponential in range, so that the formula has the same value with 0 in its place."""
-
-    def _children(self) -> tuple[Node, ...]:
-        return (self.body,)
-
-    def _binds(self) -> set["Variable"]:
-        return {self.index}
+    @property
+    def needs_real(self) -> bool:
+        return self.function == "pinv"
 
 
 @dataclass(frozen=True, eq=False)
 class Factorial(Node):
     position: Node
+    is_partial = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,6 +405,7 @@ class Modulo(Node):
 
     left: Node
     right: Node
+    makes_position = is_partial = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,22 +414,42 @@ class Quotient(Node):
 
     left: Node
     right: Node
+    makes_position = is_partial = True
 
 
 @dataclass(frozen=True, eq=False)
-class Equal(Node):
-    """1 if two positions or values are equal, else 0."""
+class Comparison(Node):
+    """Of two positions or values: 1 if it holds, else 0."""
 
     left: Node
     right: Node
+    makes_position = True
+
+    @property
+    def smoothness(self) -> Smoothness:
+        return "jumps"
+
+    def _is_condition(self) -> bool:
+        return True
+
+
+class Equal(Comparison):
+    """left == right."""
+
+
+class Less(Comparison):
+    """left < right."""
 
 
 @dataclass(frozen=True, eq=False)
-class Less(Node):
-    """1 if the left position or value is below the right one, else 0."""
+class Not(Node):
+    """1 where the condition is 0, else 0. `scalars.negation` makes it."""
 
-    left: Node
-    right: Node
+    condition: Node
+    makes_position = True
+
+    def _is_condition(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,6 +458,10 @@ class Where(Node):
 
     condition: Node
     body: Node
+    is_arithmetic = makes_position = True
+
+    def _is_condition(self) -> bool:
+        return self.condition.is_condition and self.body.is_condition
 
 
 @dataclass(frozen=True, eq=False)
@@ -293,7 +481,7 @@ class Tuples:
     increasing: bool = False
 
 
-Variable: TypeAlias = Index | Shuffle | Noise
+Variable: TypeAlias = Index | Shuffle | Noise | LoopState | NonFinite
 Binder: TypeAlias = Range | Tuples | Shuffle | Noise
 
 
@@ -304,11 +492,32 @@ def bound_by(binder: Binder) -> tuple[Variable, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Sum(Node):
-    """A mean is a sum times the `Inverse` of a count."""
+class Reduction(Node):
+    """`body` at each step of a loop, folded by a monoid. Undefined if the loop is empty and the monoid has no unit.
 
+    A mean is a sum times the `Inverse` of a count. What relies on addition has to ask `is_sum`.
+    """
+
+    monoid: Monoid
     binder: Binder
     body: Node
+
+    @property
+    def label(self) -> Hashable:
+        binder = self.binder
+        return self.monoid, binder.increasing if isinstance(binder, Tuples) else binder
+
+    @property
+    def bound(self) -> tuple[Variable, ...]:
+        return bound_by(self.binder)
+
+    @property
+    def is_arithmetic(self) -> bool:
+        return self.monoid == SUM
+
+    @property
+    def smoothness(self) -> Smoothness:
+        return "bends" if self.monoid.selects else "smooth"
 
     def _children(self) -> tuple[Node, ...]:
         if isinstance(self.binder, Range):
@@ -317,15 +526,21 @@ class Sum(Node):
             return (self.binder.chance, self.body)
         return (self.body,)
 
-    def _binds(self) -> set[Variable]:
-        return set(bound_by(self.binder))
+
+class Shift(Reduction):
+    """A maximum that only keeps an exponential in range, so that the formula has the same value with 0 in its place."""
 
 
-def bound_in(node: Node) -> tuple[Variable, ...]:
-    """The variables that this node itself binds."""
-    if isinstance(node, Sum):
-        return bound_by(node.binder)
-    return node.axes if isinstance(node, Array) else (node.index,) if isinstance(node, Extreme) else ()
+def sum_over(binder: Binder, body: Node) -> Reduction:
+    return Reduction(SUM, binder, body)
+
+
+def is_sum(node: object) -> TypeGuard[Reduction]:
+    return isinstance(node, Reduction) and node.monoid == SUM
+
+
+def without_not(condition: Node) -> Node:
+    return condition.condition if isinstance(condition, Not) else condition
 
 
 def parts_of(node: Node | Binder) -> dict[str, object]:
@@ -334,32 +549,20 @@ def parts_of(node: Node | Binder) -> dict[str, object]:
 
 
 def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
-    """The same operation on changed operands, with nothing folded. A binder stays as it is."""
+    """The same operation on changed operands, with nothing folded. The variables that it binds stay the same."""
 
     def changed(part: object) -> Any:
         if isinstance(part, tuple):
             return tuple(map(changed, part))
         return change(part) if isinstance(part, Node) else part
 
-    if isinstance(node, Sum | Array | Extreme):
+    if isinstance(node, Reduction) and isinstance(span := node.binder, Range):
+        low, high = change(span.low), change(span.high)
+        if low is not span.low or high is not span.high:
+            return replace(node, binder=Range(span.index, low, high), body=change(node.body))
+    if isinstance(node, Reduction | Array):
         return replace(node, body=change(node.body))
     return replace(node, **{name: changed(part) for name, part in parts_of(node).items()})
-
-
-def walk(root: Node) -> list[Node]:
-    """Every node once, children before parents."""
-    seen: set[Node] = set()
-    order = []
-    stack = [(root, False)]
-    while stack:
-        node, finished = stack.pop()
-        if finished:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((child, False) for child in reversed(node.children))
-    return order
 
 
 @dataclass(frozen=True, eq=False)
@@ -396,15 +599,8 @@ class Formula:
 
 
 def is_position(node: Node) -> bool:
-    return not node.has_input and all(map(_is_position_step, walk(node)))
-
-
-def _is_position_step(node: Node) -> bool:
-    if isinstance(node, Call):
-        return node.function in ("abs", "sign", "maximum", "minimum")
-    if isinstance(node, Constant):
-        return node.value.denominator == 1
-    return isinstance(node, Size | Index | Image | Add | Mul | Power | Modulo | Quotient | Equal | Less | Where)
+    """Whether it is an integer made of sizes and indices, with + - * // %, comparisons and piecewise functions."""
+    return not node.has_input and all(part.makes_position for part in postorder([node]))
 
 
 def ends_of(binder: Range) -> tuple[list[Node], list[Node]]:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 
-from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Constant, Node, is_position
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_DEGREE
 
 MAX_DIGITS = 3000
@@ -49,7 +50,9 @@ def whole(node: object) -> int | None:
 def is_whole(node: Node) -> bool:
     """Whether it is plainly an integer, whatever the inputs."""
     match node:
-        case e.Sum() | e.Where() | e.Array() | e.Extreme():
+        case e.Reduction():
+            return (e.is_sum(node) or node.monoid.selects) and is_whole(node.body)
+        case e.Where() | e.Array():
             return is_whole(node.body)
         case e.Entry():
             return isinstance(node.array, e.Array) and is_whole(node.array)
@@ -57,7 +60,7 @@ def is_whole(node: Node) -> bool:
             return all(map(is_whole, dict.fromkeys(node.children)))
         case e.Call():
             return node.function in ("sign", "floor", "ceil")
-    return isinstance(node, e.Equal | e.Less | e.Factorial) or is_position(node)
+    return node.is_condition or isinstance(node, e.Factorial) or is_position(node)
 
 
 def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
@@ -77,7 +80,7 @@ def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
             return True
         case e.Call("exp" | "sqrt" | "abs" | "cosh") | e.Size() | e.Less() | e.Equal():
             return True
-        case e.Entry(e.Array(body=body)) | e.Sum(body=body) | e.Where(body=body):
+        case e.Entry(e.Array(body=body)) | e.Reduction(monoids.SUM, body=body) | e.Where(body=body):
             return check(body)
         case e.Mul((e.Entry() as first, e.Entry() as second)) if first.array == second.array:
             return first.indices == second.indices or (check(first) and check(second))
@@ -96,7 +99,10 @@ def add(terms: Iterable[Node]) -> Node:
                 rest.append(part)
     if constant.value or not rest:
         rest.append(constant)
-    return rest[0] if len(rest) == 1 else e.Add(tuple(rest))
+    total = rest[0] if len(rest) == 1 else e.Add(tuple(rest))
+    if isinstance(total, e.Add) and (denied := complement(total)) and denied.is_condition:
+        return negation(denied)
+    return total
 
 
 def _is_bracket(total: Node, terms: list[Node]) -> bool:
@@ -122,6 +128,11 @@ def multiply(factors: Iterable[Node]) -> Node:
 
 def subtract(left: Node, right: Node) -> Node:
     return add((left, multiply((MINUS_ONE, right))))
+
+
+def minus(node: Node) -> Node:
+    """With the sign taken into each term."""
+    return add(multiply((MINUS_ONE, term)) for term in e.terms_of(node))
 
 
 def divide(left: Node, right: Node) -> Node:
@@ -174,7 +185,7 @@ def call(function: str, *arguments: Node) -> Node:
 
 def position(node: Node, role: str) -> Node:
     if node.has_input:
-        is_parameter = not any(isinstance(part, e.Entry) and part.indices for part in e.walk(node))
+        is_parameter = not any(isinstance(part, e.Entry | e.Previous) and part.indices for part in postorder([node]))
         advice = "Compare values instead, as in `if g[i] == j`, or declare a mask as `c[n] binary`"
         advice = "Declare a whole number as `w integer`" if is_parameter else advice
         raise Fault(f"{role} depends on the values of an input. {advice}")
@@ -242,12 +253,15 @@ def less(left: Node, right: Node) -> Node:
 
 
 def negation(condition: Node) -> Node:
-    return negated(condition) or subtract(ONE, condition)
+    """Of a condition, or of a number that is 0 or 1."""
+    return complement(condition) or (e.Not(condition) if condition.is_condition else subtract(ONE, condition))
 
 
-def negated(condition: Node) -> Node | None:
-    """The condition that this one denies, if it is a negation."""
-    match condition:
+def complement(node: Node) -> Node | None:
+    """c, if the node is `not c` or `1 - c`."""
+    match node:
+        case e.Not(condition):
+            return condition
         case e.Add((e.Mul((Constant(-1), *denied)), Constant(1))):
             return multiply(denied)
     return None
@@ -266,6 +280,13 @@ def conjunction(conditions: Iterable[Node]) -> Node:
     return result
 
 
+def conjuncts(condition: Node) -> list[Node]:
+    """Undoes `conjunction`."""
+    if isinstance(condition, e.Where | e.Mul) and condition.is_condition:
+        return [each for child in condition.children for each in conjuncts(child)]
+    return [condition]
+
+
 def disjunction(conditions: Iterable[Node]) -> Node:
     return negation(conjunction(map(negation, conditions)))
 
@@ -274,7 +295,7 @@ def where(condition: Node, body: Node) -> Node:
     """The condition may also be made of entries that are 0 or 1. It is then a factor, unless the body needs a guard."""
     if isinstance(condition, Constant):
         return body if condition.value else ZERO
-    if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, e.walk(body))):
+    if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, postorder([body]))):
         return multiply((condition, body))
     if whole(body) == 0:
         return ZERO
@@ -285,16 +306,26 @@ def choice(condition: Node, yes: Node, no: Node) -> Node:
     return add((where(condition, yes), where(negation(condition), no)))
 
 
+def rebuild(node: Node, change: Callable[[Node], Node]) -> Node:
+    """The same operation on changed operands, with constants folded."""
+    match node:
+        case e.Add():
+            return add(map(change, node.terms))
+        case e.Mul():
+            return multiply(map(change, node.factors))
+        case e.Not():
+            return negation(change(node.condition))
+        case e.Where() if isinstance(condition := change(node.condition), Constant):
+            return change(node.body) if condition.value else ZERO
+    return e.with_operands(node, change) if node.children else node
+
+
 def _compares_values(condition: Node) -> bool:
-    return any(isinstance(part, e.Equal | e.Less) and part.has_input for part in e.walk(condition))
+    return any(isinstance(part, e.Equal | e.Less) and part.has_input for part in postorder([condition]))
 
 
 def _is_singular(node: Node) -> bool:
-    if isinstance(node, e.Entry) and isinstance(node.array, e.Noise):
-        return not node.indices  # it may stand in for inf
-    if isinstance(node, e.Call):
-        return ELEMENTARY[node.function].safe is not None
-    return node.has_input and isinstance(node, e.Inverse | e.Exponential | e.MatrixCall)
+    return node.is_partial and (node.has_input or isinstance(node, e.Call))
 
 
 def _require_real(purpose: str, *nodes: Node) -> None:
@@ -304,7 +335,7 @@ def _require_real(purpose: str, *nodes: Node) -> None:
 
 def _unless_negative(value: Node, amount: Node) -> Node:
     """`value`, left undefined where the position `amount` is negative."""
-    if all(part.value >= 0 for part in e.walk(amount) if isinstance(part, Constant)):
+    if all(part.value >= 0 for part in postorder([amount]) if isinstance(part, Constant)):
         return value
     return divide(value, negation(less(amount, ZERO)))
 

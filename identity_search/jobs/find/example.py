@@ -16,7 +16,7 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.cost import DEFAULT_SIZE
-from identity_search.ir.formula.expression import walk
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
 from identity_search.read.source.function import Unreadable
 from identity_search.verify.oracles.function.convention import Convention, Passing
@@ -154,7 +154,7 @@ def _most_general(
             formulas = formulas_of(function, Signature.parse(_declared(names, arguments, groups)), convention)
         except BadInput:
             return None
-        return [(len(walk(formula.body)), len(formula.conditions)) for formula in formulas]
+        return [(len(postorder([formula.body])), len(formula.conditions)) for formula in formulas]
 
     groups = list(by_length.values())
     if (merged := outline(groups)) is None:  # booleans may serve as masks, which numbers cannot

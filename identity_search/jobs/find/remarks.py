@@ -10,13 +10,14 @@ from functools import partial
 from itertools import product
 
 from identity_search.algebra.atoms import Part
-from identity_search.algebra.rewrite import replaced
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
 from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.ir.diagram import Diagram, tree_diagrams
-from identity_search.ir.formula.expression import Call, Formula, Index, walk
+from identity_search.ir.formula.expression import Call, Formula, Index
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -28,7 +29,6 @@ from identity_search.notation.weights import describe_diagram
 from identity_search.plan.diagrams import plan
 from identity_search.plan.stored_entries import cost_of
 from identity_search.plan.timing import Timer
-from identity_search.read.positions import node_of
 from identity_search.read.printing import printed
 from identity_search.read.series import SERIES
 from identity_search.verify.values.sizes import moved
@@ -56,8 +56,8 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
                 starts = {
                     old.variable: node_of(Affine({new: 1}, old.start)) for old, new in zip(tie.axes, axes, strict=True)
                 }
-                text = printed(replace(formula, axes=axes, body=replaced(tie.node, starts)), names_arrays=False)
-                has_series = any(isinstance(part, Call) and part.function in SERIES for part in walk(tie.node))
+                text = printed(replace(formula, axes=axes, body=substitute(tie.node, starts)), names_arrays=False)
+                has_series = any(isinstance(part, Call) and part.function in SERIES for part in postorder([tie.node]))
                 advice = " Where its argument is small, --taylor K gives a cheaper approximation." * has_series
                 shown = textwrap.shorten(text, LONGEST_TIE, placeholder=" …")
                 return (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import variables_of
 from identity_search.read.library import matrices, reductions, shapes
-from identity_search.read.substitution import variables_of
 from identity_search.read.values import arrays, indexing
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, axes_of, elementwise

@@ -4,61 +4,60 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Literal, TypeAlias
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses, Reads
+from identity_search.ir.monoids import MAX, MIN, Monoid
 from identity_search.read import notes, positions
-from identity_search.read.substitution import Clauses, Reads, renewed, substituted
+from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.axes import Axes
 from identity_search.read.values.items import AxisNumbers, Item, numeric
 
-Extremum: TypeAlias = Literal["max", "min"]
 
-
-def extreme(side: Extremum, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
+def extreme(side: Monoid, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     def fold(axes: Axes, term: Reads) -> Node:
         axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
         parts = [over_loops(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
         if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
-            raise Fault(f"a part of what this {side} runs over may be empty. Take it over one loop or one array")
-        return reduce(partial(scalars.call, f"{side}imum"), parts)
+            raise Fault(f"a part of what this {side.name} runs over may be empty. Take it over one loop or one array")
+        return reduce(partial(scalars.call, side.operator), parts)
 
     return arrays.reduced(x, axis, keepdims, fold)
 
 
-def over_loops(side: Extremum, clauses: Clauses, body: Node) -> Node:
-    """`Extreme` runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
+def over_loops(side: Monoid, clauses: Clauses, body: Node) -> Node:
+    """The result runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
     if body.is_complex:
-        raise Fault(f"{side} is taken of complex numbers here. Take their abs, real or imag first")
+        raise Fault(f"{side.name} is taken of complex numbers here. Take their abs, real or imag first")
     test: Node
     spans = [clause for clause in clauses if isinstance(clause, e.Range)]
     own = [span.index for span in spans]
     windows = [window for span in spans if (window := _window(span, own))]
     if windows and len(windows) == len(clauses):
         steps, places = zip(*windows, strict=True)
-        body = substituted(body, dict(zip(own, places, strict=True)))
+        body = evaluate_at(body, dict(zip(own, places, strict=True)))
         indices, test = list(steps), scalars.ONE
     else:
         indices, test = _over_whole_dimensions(clauses)
 
-    def over_all(function: Extremum, value: Node) -> Node:
-        ((copies, inside),) = renewed([tuple(e.Tuples((index,)) for index in indices)], {})
-        value = substituted(value, inside)
+    def over_all(monoid: Monoid, value: Node) -> Node:
+        ((copies, inside),) = copy_loops([tuple(e.Tuples((index,)) for index in indices)], {})
+        value = evaluate_at(value, inside)
         for copy in reversed(copies):
             assert isinstance(copy, e.Tuples)
             notes.current().ranges.pop(copy.indices[0], None)
-            value = e.Extreme(function, copy.indices[0], value)
+            value = e.Reduction(monoid, copy, value)
         return value
 
     if scalars.whole(test) == 1:
         return over_all(side, body)
-    loser = over_all("min" if side == "max" else "max", scalars.where(test, body))
+    loser = over_all(MIN if side == MAX else MAX, scalars.where(test, body))
     return over_all(side, scalars.choice(test, body, loser))
 
 
@@ -106,15 +105,15 @@ def _is_at_home(span: e.Range) -> bool:
 
 
 def python_extreme(
-    side: Extremum, x: Item, *others: Numeric, axis: AxisNumbers = None, keepdims: bool = False
+    side: Monoid, x: Item, *others: Numeric, axis: AxisNumbers = None, keepdims: bool = False
 ) -> Numeric:
     """Of several numbers, or of one array or loop."""
     if others:
-        return reduce(partial(scalars.call, f"{side}imum"), map(items.scalar, (x, *others)))
+        return reduce(partial(scalars.call, side.operator), map(items.scalar, (x, *others)))
     if len(arrays.axes_of(numeric(x))) > 1 and (notes.current().is_function or not isinstance(x, Tensor)):
-        raise Fault(f"Python's {side} compares single numbers. Write np.{side}")
+        raise Fault(f"Python's {side.name} compares single numbers. Write np.{side.name}")
     return extreme(side, numeric(x), axis, keepdims)
 
 
 def spread(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
-    return arrays.subtract(extreme("max", x, axis, keepdims), extreme("min", x, axis, keepdims))
+    return arrays.subtract(extreme(MAX, x, axis, keepdims), extreme(MIN, x, axis, keepdims))

@@ -9,9 +9,9 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clause
 from identity_search.ir.signature import MAX_DEGREE
 from identity_search.read import notes, positions
-from identity_search.read.substitution import Clause
 from identity_search.read.values import arrays, conditions, indexing, items, loops, subscripts
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor

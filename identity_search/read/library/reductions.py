@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Reads
+from identity_search.ir.monoids import MAX
 from identity_search.read import notes
 from identity_search.read.infinities import INFINITY
 from identity_search.read.library import entrywise, extremes
-from identity_search.read.substitution import Reads
 from identity_search.read.values import arrays, conditions, indexing, items, loops
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, elementwise
@@ -113,7 +114,7 @@ def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, k
     if ord is None or scalars.whole(ord) == 2:
         return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
     if ord is INFINITY:
-        return extremes.extreme("max", elementwise(entrywise.absolute, x), axis, keepdims)
+        return extremes.extreme(MAX, elementwise(entrywise.absolute, x), axis, keepdims)
     if ord.has_input:
         raise Fault("the order of a norm must be a number, or inf")
     if scalars.whole(ord) == 0:

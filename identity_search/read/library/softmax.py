@@ -9,9 +9,12 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Reads, variables_of
+from identity_search.ir.graph import postorder
+from identity_search.ir.monoids import MAX
 from identity_search.read import infinities, notes
+from identity_search.read.evaluation import evaluate_at
 from identity_search.read.library import entrywise, extremes
-from identity_search.read.substitution import Reads, substituted, variables_of
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, elementwise
@@ -42,10 +45,10 @@ def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
 def unshifted(formula: Formula) -> Formula:
     """An equal formula with every shift set to 0, which a proof can compare with `exp` as typed."""
     copies: dict[Node, Node] = {}
-    for node in e.walk(formula.body):
+    for node in postorder([formula.body]):
         is_changed = any(copies[child] is not child for child in node.children)
         copies[node] = e.with_operands(node, copies.__getitem__) if is_changed else node
-        if isinstance(node, e.Extreme) and node.is_shift:
+        if isinstance(node, e.Shift):
             copies[node] = scalars.ZERO
     return formula if copies[formula.body] is formula.body else replace(formula, body=copies[formula.body])
 
@@ -76,8 +79,10 @@ def _largest(axes: ax.Axes, term: Reads) -> Node:
     for clauses, at in ax.all_opened(axes):
         finite, is_masked, _ = infinities.extended(term(at))
         kept = clauses if scalars.whole(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
-        part = extremes.over_loops("max", kept, entrywise.real(finite))
-        parts.append(replace(part, is_shift=True) if isinstance(part, e.Extreme) else part)
+        part = extremes.over_loops(MAX, kept, entrywise.real(finite))
+        parts.append(
+            e.Shift(MAX, part.binder, part.body) if isinstance(part, e.Reduction) and part.monoid == MAX else part
+        )
     return reduce(entrywise.maximum, parts) if parts else scalars.ZERO
 
 
@@ -100,14 +105,14 @@ def _tied_to(own: e.Variable, node: Node) -> set[e.Index]:
         return set()
     match node:
         case e.Entry(e.Array(axes, body), indices):
-            return _tied_to(own, substituted(body, dict(zip(axes, indices, strict=True))))
-        case e.Entry():
+            return _tied_to(own, evaluate_at(body, dict(zip(axes, indices, strict=True))))
+        case e.Entry() | e.Previous():
             return _indices(place for place in node.indices if own not in place.free)
         case e.Where():
             return _tied_to(own, node.body)
         case e.Mul() if sum(bool(_indices([factor])) for factor in node.factors) > 1:
             return _indices([node])
-        case e.Add() | e.Mul() | e.Less() | e.Equal() | e.Call("abs" | "maximum" | "minimum"):
+        case e.Add() | e.Mul() | e.Comparison() | e.Not() | e.Call("abs" | "maximum" | "minimum"):
             return set().union(*(_tied_to(own, child) for child in dict.fromkeys(node.children)))
     return _indices([node])
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.scalars import ONE, ZERO
+from identity_search.ir.monoids import MAX, MIN
 from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import (
     creation,
@@ -92,8 +93,8 @@ _SHARED: Spellings = {
     "mean": reductions.mean,
     "prod": reductions.product,
     "cumsum": reductions.running_total,
-    "amax": partial(extremes.extreme, "max"),
-    "amin": partial(extremes.extreme, "min"),
+    "amax": partial(extremes.extreme, MAX),
+    "amin": partial(extremes.extreme, MIN),
     "any": reductions.any_of,
     "all": reductions.all_of,
     "count_nonzero": reductions.count_nonzero,
@@ -253,8 +254,8 @@ _ITERTOOLS: Spellings = {
 _BUILTINS: Spellings = {
     **_picked(_SHARED, "abs pow round"),
     "sum": reductions.python_total,
-    "max": partial(extremes.python_extreme, "max"),
-    "min": partial(extremes.python_extreme, "min"),
+    "max": partial(extremes.python_extreme, MAX),
+    "min": partial(extremes.python_extreme, MIN),
     "any": reductions.python_test(reductions.any_of),
     "all": reductions.python_test(reductions.all_of),
     "len": index_sets.length,
@@ -288,8 +289,8 @@ _TORCH: Spellings = {
     "where": torch_forms.where,
     "var": torch_forms.unbiased(reductions.variance),
     "std": torch_forms.unbiased(reductions.deviation),
-    "max": partial(torch_forms.extreme, "max"),
-    "min": partial(torch_forms.extreme, "min"),
+    "max": partial(torch_forms.extreme, MAX),
+    "min": partial(torch_forms.extreme, MIN),
     "norm": torch_forms.norm,
     "cov": torch_forms.covariance,
     "cdist": distances.in_norm,

@@ -6,9 +6,9 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Entry, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
+from identity_search.ir.monoids import Monoid
 from identity_search.read import notes
 from identity_search.read.library import creation, entrywise, extremes, matrices, reductions, selections, shapes
-from identity_search.read.library.extremes import Extremum
 from identity_search.read.values import arrays, conditions, contractions, indexing, items
 from identity_search.read.values.arrays import Numeric, axes_of, elementwise
 from identity_search.read.values.items import AxisNumbers, Item, Truth, Unknown
@@ -29,13 +29,13 @@ def unbiased(statistic: Callable[..., Numeric]) -> Callable[..., Numeric]:
     return function
 
 
-def extreme(side: Extremum, x: Numeric, axis: Item = None, keepdims: bool = False) -> Item:
+def extreme(side: Monoid, x: Numeric, axis: Item = None, keepdims: bool = False) -> Item:
     """Of all entries, of two tensors, or along an axis with the places too."""
     if axis is None:
         return extremes.extreme(side, x)
     if scalars.whole(axis) is None or items.is_float(axis):
-        return elementwise(lambda *pair: scalars.call(f"{side}imum", *pair), x, items.numeric(axis))
-    places = Unknown(f"the place of a {side} depends on values, and cannot be read")
+        return elementwise(lambda *pair: scalars.call(side.operator, *pair), x, items.numeric(axis))
+    places = Unknown(f"the place of a {side.name} depends on values, and cannot be read")
     return extremes.extreme(side, x, items.axis_numbers(axis), keepdims), places
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses, variables_of
 from identity_search.read import notes
 from identity_search.read.library.creation import DataType
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import shared_with
 from identity_search.read.source.memory import Memory
 from identity_search.read.source.recurrences import Carried, LoopSolver, Turn
-from identity_search.read.substitution import Clauses, variables_of
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor

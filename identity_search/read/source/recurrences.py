@@ -12,10 +12,12 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read import notes, positions
+from identity_search.ir.formula.substitution import Clauses, Reads, Replacements, variables_of
+from identity_search.ir.graph import postorder
+from identity_search.read import positions
+from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.source import writes
 from identity_search.read.source.writes import Update
-from identity_search.read.substitution import Clauses, Reads, Replacements, renewed, substituted, variables_of
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
@@ -27,14 +29,13 @@ class Carried:
     """A number or an array that one turn hands to the next."""
 
     first: Numeric
-    unknown: e.Noise
+    unknown: e.LoopState
     stand_in: Numeric
 
     @staticmethod
     def of(first: Numeric, is_complex: bool) -> "Carried":
-        unknown = e.Noise((), "normal")
-        notes.current().unknowns.add(unknown)
-        read = functools.cache(lambda indices: e.Entry(unknown, indices, is_complex))
+        unknown = e.LoopState()
+        read = functools.cache(lambda indices: e.Previous(unknown, indices, is_complex))
         if isinstance(first, Node):
             return Carried(first, unknown, read(()))
         return Carried(first, unknown, replace(first, at=lambda indices: read(tuple(indices)), wraps=False))
@@ -86,7 +87,7 @@ class LoopSolver:
         mirrored = positions.minus(positions.plus(span.low, span.high, -1), span.index)
         return self._loop, items.moved(self.appended(branches)[1], {span.index: mirrored})
 
-    def _values_for(self, nodes: Sequence[Node], own: e.Noise | None = None) -> Replacements:
+    def _values_for(self, nodes: Sequence[Node], own: e.LoopState | None = None) -> Replacements:
         read = [
             unknown for unknown in self._names if unknown is not own and any(unknown in each.free for each in nodes)
         ]
@@ -148,8 +149,8 @@ def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> Closed
     def last(indices: Sequence[Node]) -> Node:
         factor, term = parts(indices)
         if scalars.whole(factor) == 1:
-            ((clauses, inside),) = renewed([loop], {})
-            return scalars.add((arrays.entry(first, indices), writes.summed(clauses, substituted(term, inside))))
+            ((clauses, inside),) = copy_loops([loop], {})
+            return scalars.add((arrays.entry(first, indices), writes.summed(clauses, evaluate_at(term, inside))))
         span = _in_order(name, loop)
         return _after(span, span.high, arrays.entry(first, indices), factor, term)
 
@@ -168,18 +169,18 @@ def _after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> 
     latest = positions.plus(stop, -1)
     if scalars.whole(factor) == 0:
         has_run = positions.settled(scalars.less(span.low, stop))
-        return scalars.choice(has_run, substituted(term, {span.index: latest}), first)
+        return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
     clauses, earlier = _earlier(span, stop)
-    term = substituted(term, earlier)
+    term = evaluate_at(term, earlier)
     if scalars.whole(factor) != 1:
-        age = positions.minus(latest, substituted(span.index, earlier))
+        age = positions.minus(latest, evaluate_at(span.index, earlier))
         term = term if scalars.whole(term) == 0 else scalars.multiply((scalars.power(factor, age), term))
         turns = positions.floored(positions.minus(stop, span.low))
         first = first if scalars.whole(first) == 0 else scalars.multiply((scalars.power(factor, turns), first))
     return scalars.add((first, writes.summed(clauses, term)))
 
 
-def _split(node: Node, own: Node, unknown: e.Noise) -> tuple[Node, Node] | None:
+def _split(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | None:
     """The factor and the term, both free of the unknown, for which the node is `factor * own + term`."""
 
     def times(factors: list[Node], part: Node) -> Node:
@@ -189,7 +190,7 @@ def _split(node: Node, own: Node, unknown: e.Noise) -> tuple[Node, Node] | None:
     def split(node: Node) -> tuple[Node, Node] | None:
         if unknown not in node.free:
             return scalars.ZERO, node
-        if isinstance(node, e.Entry) and isinstance(own, e.Entry) and node.array is own.array:
+        if isinstance(node, e.Previous) and isinstance(own, e.Previous) and node.state is own.state:
             return (scalars.ONE, scalars.ZERO) if all(map(positions.are_equal, node.indices, own.indices)) else None
         inner = [split(child) for child in node.children if unknown in child.free or isinstance(node, e.Add)]
         pairs = [pair for pair in inner if pair]
@@ -215,12 +216,10 @@ def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> 
     assert isinstance(first, Tensor)
     if len(turn) == 1 and (span := ax.span_of(loop)):
         turn = [_unchained(span, carried, turn[0])]
-    reads = [
-        node for update in turn for node in e.walk(update.whole) if getattr(node, "array", None) is carried.unknown
-    ]
+    reads = [place for update in turn for place in _places_read(update.whole, carried.unknown)]
     for write in turn:
         rivals = [(other.place, other.clauses) for other in turn if not (write.adds and other.adds)]
-        rivals += [(read.indices, ()) for read in reads if isinstance(read, e.Entry)]
+        rivals += [(place, ()) for place in reads]
         if not all(writes.are_apart(loop, write, *rival) for rival in rivals):
             raise Fault(f"one turn of this loop may use an entry of {name} that another turn writes")
     own = [update.moved({carried.unknown: functools.partial(arrays.entry, first)}) for update in turn]
@@ -237,9 +236,13 @@ def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> 
     return ClosedForm([update.inside(loop) for update in own], before)
 
 
+def _places_read(root: Node, state: e.LoopState) -> list[tuple[Node, ...]]:
+    return [node.indices for node in postorder([root]) if isinstance(node, e.Previous) and node.state is state]
+
+
 def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
     """A write that reads what the turn before wrote, as `out[i] = g * out[i - 1] + x[i]` does, in closed form."""
-    previous = tuple(substituted(place, {span.index: positions.plus(span.index, -1)}) for place in write.place)
+    previous = tuple(evaluate_at(place, {span.index: positions.plus(span.index, -1)}) for place in write.place)
     chained = Carried.of(scalars.ZERO, write.value.is_complex)
     is_read = []
 
@@ -248,7 +251,7 @@ def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
         return items.scalar(chained.stand_in) if is_read[-1] else arrays.entry(carried.stand_in, indices)
 
     value = scalars.add((write.value, arrays.entry(carried.stand_in, write.place))) if write.adds else write.value
-    value = substituted(value, {carried.unknown: read})
+    value = evaluate_at(value, {carried.unknown: read})
     split = _split(value, items.scalar(chained.stand_in), chained.unknown)
     is_steady = span.index not in ax.folded(write.clauses, scalars.ONE).free
     if (
@@ -259,9 +262,9 @@ def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
     ):
         return write
     own = Update(write.clauses, write.place, value, False)
-    others = [node.indices for node in e.walk(value) if isinstance(node, e.Entry) and node.array is carried.unknown]
+    others = _places_read(value, carried.unknown)
     if not all(writes.are_apart((span,), own, place) for place in (write.place, *others)):
         return write
-    start = arrays.entry(carried.first, [substituted(place, {span.index: span.low}) for place in previous])
-    term = substituted(split[1], {carried.unknown: functools.partial(arrays.entry, carried.first)})
+    start = arrays.entry(carried.first, [evaluate_at(place, {span.index: span.low}) for place in previous])
+    term = evaluate_at(split[1], {carried.unknown: functools.partial(arrays.entry, carried.first)})
     return replace(own, value=_after(span, positions.plus(span.index, 1), start, split[0], term))

@@ -9,13 +9,14 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses, variables_of
 from identity_search.read import notes, positions
+from identity_search.read.evaluation import evaluate_at
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.reading import Scope, blamed, chosen
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import AssignmentReader
 from identity_search.read.source.carrying import SymbolicLoop
-from identity_search.read.substitution import Clauses, substituted, variables_of
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor
@@ -169,7 +170,7 @@ class StatementReader(AssignmentReader):
                     getattr(each, "id", None) in variables.changed(node.body) for each in ast.walk(test)
                 )
                 if is_steady and e.is_position(now := self.truth(test, scope)):
-                    later = substituted(now, {index: positions.plus(index, 1)})
+                    later = evaluate_at(now, {index: positions.plus(index, 1)})
                     if positions.excludes([now, scalars.negation(later)]):
                         skip = ast.If(test, [ast.copy_location(ast.Continue(), jump)], [])
                         return [ast.copy_location(skip, first), *node.body[1:]]

@@ -8,13 +8,15 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clause, Clauses, Replacements, variables_of
+from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions
-from identity_search.read.substitution import Clause, Clauses, Replacements, renewed, substituted, variables_of
+from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.values import arrays, indexing
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 
-_ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Equal, e.Less, e.Where)
+_ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Comparison, e.Not, e.Where)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,8 @@ class Update:
 
     def moved(self, replacements: Replacements) -> "Update":
         """Over new variables."""
-        ((clauses, inside),) = renewed([self.clauses], replacements)
-        *place, value = (substituted(node, inside) for node in (*self.place, self.value))
+        ((clauses, inside),) = copy_loops([self.clauses], replacements)
+        *place, value = (evaluate_at(node, inside) for node in (*self.place, self.value))
         return Update(clauses, tuple(place), value, self.adds)
 
     @property
@@ -105,12 +107,12 @@ def summed(clauses: Clauses, body: Node) -> Node:
         span = ax.span_of((binder,))
         mirror = span and _mirror(span.index, inner)
         if not span or not mirror:
-            is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in e.walk(inner))  # the loop may be empty
-            return ax.counted(binder, inner) if is_count else e.Sum(binder, inner)
+            is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in postorder([inner]))  # the loop may be empty
+            return ax.counted(binder, inner) if is_count else e.sum_over(binder, inner)
         low, high = (positions.plus(mirror, 1, scalars.subtract(scalars.ZERO, end)) for end in (span.high, span.low))
         ((loop, place),) = ax.opened(ax.Interval(low, high, span.index.dim))
         back = positions.minus(mirror, scalars.add((place, low)))
-        return ax.folded(loop, substituted(inner, {span.index: back}))
+        return ax.folded(loop, evaluate_at(inner, {span.index: back}))
 
     return scalars.ZERO if scalars.whole(body) == 0 else ax.folded(clauses, body, total)
 
@@ -118,7 +120,11 @@ def summed(clauses: Clauses, body: Node) -> Node:
 def _mirror(index: e.Index, body: Node) -> Node | None:
     """The least c for which every read that the index moves is at c - index, or a fixed distance after that."""
     reads = {
-        place for node in e.walk(body) if isinstance(node, e.Entry) for place in node.indices if index in place.free
+        place
+        for node in postorder([body])
+        if isinstance(node, e.Entry | e.Previous)
+        for place in node.indices
+        if index in place.free
     }
     found = [positions.plus(place, index) for place in reads]
     if not found or index in found[0].free or not found[0].free <= body.free:

@@ -6,11 +6,23 @@ from functools import partial, reduce
 from typing import Literal, TypeAlias, TypeVar
 
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Array, Entry, Equal, Index, Less, Node, Variable, Where, is_position
+from identity_search.ir.formula.expression import (
+    Array,
+    Entry,
+    Equal,
+    Index,
+    LoopState,
+    Mul,
+    Node,
+    NonFinite,
+    Variable,
+    is_position,
+)
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses, Reads, variables_of
 from identity_search.ir.signature import MAX_AXES
 from identity_search.read import notes, positions
-from identity_search.read.substitution import Clauses, Reads, substituted, variables_of
+from identity_search.read.evaluation import evaluate_at
 from identity_search.read.values import axes as ax
 from identity_search.read.values.axes import Axes, Axis, Interval
 
@@ -106,15 +118,11 @@ def computed(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
 
 
 def can_be_stored(body: Node) -> bool:
-    """Positions and comparisons stay in view, to index and to guard, and so do the unknowns of a loop."""
+    """Positions and comparisons stay in view, to index and to guard, and so do inf and the state of a loop."""
     is_identity = isinstance(body, Equal) and not body.has_input and not notes.current().is_function
-    is_in_view = is_position(body) or _is_comparison(body)
-    return (is_identity or not is_in_view) and body.free.isdisjoint(notes.current().unknowns)
-
-
-def _is_comparison(node: Node) -> bool:
-    inner = scalars.negated(node) or node
-    return all(map(_is_comparison, inner.children)) if isinstance(inner, Where) else isinstance(inner, Equal | Less)
+    is_in_view = is_position(body) or (body.is_condition and not isinstance(body, Mul))
+    is_pending = any(isinstance(variable, LoopState | NonFinite) for variable in body.free)
+    return (is_identity or not is_in_view) and not is_pending
 
 
 def tabulate(axes: Axes, indices: Sequence[Node], body: Node) -> Numeric:
@@ -199,7 +207,7 @@ def entry_with(
     item: Numeric, indices: Sequence[Node], variables: Sequence[Variable], values: Sequence[Node | Variable]
 ) -> Node:
     """An entry of the item, at these values of the variables of its loops."""
-    return substituted(entry(item, indices), dict(zip(variables, values, strict=True)))
+    return evaluate_at(entry(item, indices), dict(zip(variables, values, strict=True)))
 
 
 def same_axes(items: Sequence[Numeric]) -> Axes:

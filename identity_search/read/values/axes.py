@@ -9,9 +9,12 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, variables_of
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS, Length
-from identity_search.read import notes, positions, substitution
-from identity_search.read.substitution import Clauses, Replacements
+from identity_search.read import notes, positions
+from identity_search.read.evaluation import copy_loops, evaluate_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,7 @@ UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum 
 def whole(dim: int) -> Interval:
     if dim < MAX_DIMS:
         return Interval(scalars.ZERO, e.Size(dim), dim)
-    return between(scalars.ZERO, positions.node_of(Length.of(dim)))
+    return between(scalars.ZERO, node_of(Length.of(dim)))
 
 
 def listed(count: int) -> Axis:
@@ -97,7 +100,7 @@ def between(start: Node, stop: Node) -> Interval:
     integers = {dim for _, dim in notes.current().signature.integers}
     slopes = positions.form(stop).offset.slopes
     homes = [dim for dim, slope in enumerate(slopes) if slope > 0]
-    for part in (part for end in (stop, start) for part in reversed(e.walk(end))):
+    for part in (part for end in (stop, start) for part in reversed(postorder([end]))):
         if isinstance(part, e.Size | Index | e.Image):
             homes.append(part.shuffle.dim if isinstance(part, e.Image) else part.dim)
     homes = sorted((dim for dim in homes if dim < MAX_DIMS), key=lambda dim: dim in integers)
@@ -157,10 +160,8 @@ def moved(axis: Axis, replacements: Replacements) -> Axis:
     if not _holds(axis, list(replacements)) or axis is None:
         return axis
     if isinstance(axis, Selection):
-        return Selection(tuple(clauses for clauses, _ in substitution.renewed(axis.branches, replacements)))
-    start, stop, *needs = (
-        substitution.substituted(each, replacements) for each in (axis.start, axis.stop, *axis.needs)
-    )
+        return Selection(tuple(clauses for clauses, _ in copy_loops(axis.branches, replacements)))
+    start, stop, *needs = (evaluate_at(each, replacements) for each in (axis.start, axis.stop, *axis.needs))
     return Interval(start, stop, axis.home, tuple(needs), is_listed=axis.is_listed)
 
 
@@ -175,7 +176,7 @@ def common(first: Axis, second: Axis) -> Axis:
             return None
         return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_whole, not axis.needs))
     if isinstance(first, Selection) and isinstance(second, Selection):
-        return first if substitution.are_alike(first.branches, second.branches) else None
+        return first if are_alike(first.branches, second.branches) else None
     return None
 
 
@@ -194,7 +195,7 @@ def describe(axis: Axis) -> str:
 def fresh(axis: Axis) -> Node:
     """A new variable that stands for any one entry."""
     if not isinstance(axis, Interval):
-        return Pick(0, substitution.variables_of(axis.branches[0])) if axis and axis.branches else scalars.ZERO
+        return Pick(0, variables_of(axis.branches[0])) if axis and axis.branches else scalars.ZERO
     dim = axis.dim
     return positions.counter(scalars.ZERO, axis.length, axis.home if dim is None else dim)
 
@@ -204,8 +205,8 @@ def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
     if axis is None:
         return [((), scalars.ZERO)]
     if isinstance(axis, Selection):
-        copies = [clauses for clauses, _ in substitution.renewed(axis.branches, {})]
-        return [(clauses, Pick(place, substitution.variables_of(clauses))) for place, clauses in enumerate(copies)]
+        copies = [clauses for clauses, _ in copy_loops(axis.branches, {})]
+        return [(clauses, Pick(place, variables_of(clauses))) for place, clauses in enumerate(copies)]
     if axis.is_listed:
         return [((), scalars.number(place)) for place in range(scalars.whole(axis.length) or 0)]
     if axis.cuts:
@@ -224,7 +225,7 @@ def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
     else:
         index = positions.counter(start, stop, axis.home)
         clauses = (e.Range(index, start, stop),)
-    return [(clauses, positions.node_of(positions.form(index) - positions.form(axis.start)))]
+    return [(clauses, node_of(positions.form(index) - positions.form(axis.start)))]
 
 
 def all_opened(axes: Axes) -> list[tuple[Clauses, tuple[Node, ...]]]:
@@ -248,12 +249,12 @@ def guards_of(clauses: Clauses) -> list[Node]:
     """For `notes.guarded`. A loop over masks or permutations shows as an index of which nothing is known."""
     conditions = [clause for clause in clauses if isinstance(clause, Node)]
     return [
-        *(each if isinstance(each, Index) else Index(0) for each in substitution.variables_of(clauses)),
+        *(each if isinstance(each, Index) else Index(0) for each in variables_of(clauses)),
         *conditions,
     ]
 
 
-def folded(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.Sum) -> Node:
+def folded(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.sum_over) -> Node:
     """The sum of the body over these loops."""
     for clause in reversed(clauses):
         body = scalars.where(clause, body) if isinstance(clause, Node) else total(clause, body)
@@ -267,16 +268,16 @@ def summed(axes: Axes, term: Callable[[Sequence[Node]], Node]) -> Node:
 def counted(binder: e.Binder, body: Node) -> Node:
     """The sum, in closed form where the body does not depend on the binder."""
     if not body.free.isdisjoint(e.bound_by(binder)):
-        return e.Sum(binder, body)
+        return e.sum_over(binder, body)
     if isinstance(binder, e.Range):
         count = positions.minus(binder.high, binder.low)
         if not positions.is_at_least(count):
-            return e.Sum(binder, body)
+            return e.sum_over(binder, body)
     elif isinstance(binder, e.Shuffle):
         count = scalars.factorial(e.Size(binder.dim))
     elif isinstance(binder, e.Tuples):
         size = len(binder.indices)
-        count = scalars.falling(positions.node_of(Length.of(binder.indices[0].dim)), size)
+        count = scalars.falling(node_of(Length.of(binder.indices[0].dim)), size)
         count = scalars.divide(count, scalars.factorial(scalars.number(size))) if binder.increasing else count
     elif binder.law == "values":
         count = scalars.power(scalars.number(len(binder.values)), scalars.multiply(map(e.Size, binder.shape)))

@@ -8,7 +8,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.read import notes, positions
-from identity_search.read.substitution import substituted
+from identity_search.read.evaluation import evaluate_at
 from identity_search.read.values import arrays, items, loops
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
@@ -30,24 +30,24 @@ def less(left: Node, right: Node) -> Node:
 def nonzero(value: Node) -> Node:
     match value:
         case e.Entry(e.Array(axes, e.Equal() as body), indices) if all(isinstance(each, e.Index) for each in indices):
-            return substituted(body, dict(zip(axes, indices, strict=True)))
-    return value if is_condition(value) else scalars.negation(equal(value, scalars.ZERO))
+            return evaluate_at(body, dict(zip(axes, indices, strict=True)))
+    return value if is_zero_or_one(value) else scalars.negation(equal(value, scalars.ZERO))
 
 
 def is_flag(node: Node) -> bool:
     """Whether this is an entry that is 0 or 1."""
-    if not isinstance(node, e.Entry) or isinstance(node.array, e.Array) or node.array in notes.current().unknowns:
+    if not isinstance(node, e.Entry) or isinstance(node.array, e.Array):
         return False
     if isinstance(node.array, e.Noise):
         return node.array.law != "normal" and set(node.array.values) <= {0, 1}
     return notes.current().signature.inputs[node.array].binary
 
 
-def is_condition(node: Node) -> bool:
-    """Whether it is plainly 0 or 1."""
-    inner = scalars.negated(node) or node
+def is_zero_or_one(node: Node) -> bool:
+    """Whether it is plainly so: a condition, in which entries of binary inputs may take part."""
+    inner = scalars.complement(node) or node
     if isinstance(inner, e.Where | e.Mul):
-        return all(map(is_condition, inner.children))
+        return all(map(is_zero_or_one, inner.children))
     return isinstance(inner, e.Equal | e.Less) or is_flag(inner) or scalars.whole(inner) in (0, 1)
 
 
@@ -141,7 +141,7 @@ def _all_count(total: Node, most: Node) -> Node | None:
     if not (tests and isinstance(constant, e.Constant) and isinstance(most, e.Constant)):
         return None
     is_reached_by_all = constant.value + len(tests) == most.value
-    return scalars.conjunction(tests) if is_reached_by_all and all(map(is_condition, tests)) else None
+    return scalars.conjunction(tests) if is_reached_by_all and all(map(is_zero_or_one, tests)) else None
 
 
 def require_boolean(value: Item, sign: str) -> Numeric:

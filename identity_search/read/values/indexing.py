@@ -10,6 +10,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.read import notes, positions
 from identity_search.read.values import arrays
@@ -166,7 +167,7 @@ def _clipped(function: str, end: Node | None, limit: Node, needs: list[Node]) ->
 def _stay_polynomial(key: SliceKey) -> bool:
     """Whether nothing else keeps the search from the formula, so that it pays to clip without `max` and `min`."""
     known = notes.current()
-    parts = [part for end in (key.low, key.high) if end for part in e.walk(end)]
+    parts = [part for end in (key.low, key.high) if end for part in postorder([end])]
     is_plain = not any(isinstance(part, e.Call) or getattr(part, "dim", 0) >= MAX_DIMS for part in parts)
     return is_plain and not known.signature.integers and not known.is_function
 

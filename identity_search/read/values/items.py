@@ -11,8 +11,10 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read import notes, positions, substitution
-from identity_search.read.substitution import Clauses, Replacements, substituted, variables_of
+from identity_search.ir.formula.substitution import Clauses, Replacements, variables_of
+from identity_search.ir.graph import postorder
+from identity_search.read import notes, positions
+from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
@@ -174,7 +176,7 @@ def _rows(clauses: Clauses, item: Numeric) -> Numeric:
         inner = arrays.fresh(axes[1:])
         if arrays.can_be_stored(body := arrays.entry(item, inner)):
             return arrays.tabulate(axes, (span.index, *inner), body)
-    is_costly = any(isinstance(part, e.Sum) for part in e.walk(arrays.any_entry(item)))
+    is_costly = any(isinstance(part, e.Reduction) for part in postorder([arrays.any_entry(item)]))
 
     def at(indices: Sequence[Node]) -> Node:
         return arrays.entry_with(item, indices[1:], [span.index], [positions.plus(indices[0], span.low)])
@@ -263,7 +265,7 @@ def leaves(stream: Stream, outer: Clauses = ()) -> Iterator[Branch]:
 
 
 def _renewed(flat: Sequence[Branch], replacements: Replacements) -> list[Branch]:
-    copies = substitution.renewed([clauses for clauses, _ in flat], replacements)
+    copies = copy_loops([clauses for clauses, _ in flat], replacements)
     return [(clauses, moved(item, inside)) for (clauses, inside), (_, item) in zip(copies, flat, strict=True)]
 
 
@@ -273,16 +275,16 @@ def moved(value: Item, replacements: Replacements) -> Item:
         return value
     match value:
         case Node():
-            return substituted(value, replacements)
+            return evaluate_at(value, replacements)
         case Truth():
-            return replace(value, condition=substituted(value.condition, replacements))
+            return replace(value, condition=evaluate_at(value.condition, replacements))
         case tuple():
             return tuple(moved(item, replacements) for item in value)
         case Stream():
             return replace(value, branches=_renewed(list(leaves(value)), replacements))
         case Tensor(axes, at):
             axes = tuple(ax.moved(axis, replacements) for axis in axes)
-            return replace(value, axes=axes, at=lambda indices: substituted(at(indices), replacements))
+            return replace(value, axes=axes, at=lambda indices: evaluate_at(at(indices), replacements))
         case Listing(axis, item):
             return replace(value, axis=ax.moved(axis, replacements), item=lambda at: moved(item(at), replacements))
     raise Fault("a list that is filled in a loop can hold only numbers, arrays, tuples and lists")

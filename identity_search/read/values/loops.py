@@ -6,7 +6,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Binder, Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read.substitution import variables_of
+from identity_search.ir.formula.substitution import variables_of
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric
@@ -30,7 +30,7 @@ def total(value: Item, *, mean: bool = False, all_entries: bool = False) -> Nume
     }
     result = arrays.computed(
         arrays.broadcast(list(terms.values())),
-        lambda at: _folded(stream, lambda item: arrays.entry(terms[id(item)], at), e.Sum),
+        lambda at: _folded(stream, lambda item: arrays.entry(terms[id(item)], at), e.sum_over),
         is_costly=any(clauses for clauses, _ in leaves),
     )
     return arrays.divide(result, count(stream)) if mean else result

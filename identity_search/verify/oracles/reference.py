@@ -8,9 +8,8 @@ import functools
 import itertools
 import math
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import extent
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
@@ -47,13 +47,12 @@ def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budge
 @functools.lru_cache(maxsize=4)
 def remembered(root: Node) -> set[Node]:
     """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
-    nodes = e.walk(root)
-    uses = Counter(child for node in nodes for child in node.children)
+    nodes = postorder([root])
+    uses = count_uses(nodes)
     kept = {node for node, count in uses.items() if count > 1}
     for node in nodes:
-        moving = node.free.union(e.bound_by(node.binder)) if isinstance(node, e.Sum) else node.free
-        is_loop = isinstance(node, e.Array | e.Extreme)
-        kept.update(child for child in node.children if is_loop or child.free < moving)
+        moving = node.free.union(node.bound)
+        kept.update(child for child in node.children if isinstance(node, e.Array) or child.free < moving)
     return {node for node in kept if node.children}
 
 
@@ -103,10 +102,8 @@ class _Closures:
                 return self._entry(node)
             case e.MatrixCall():
                 return self._matrix_entry(node)
-            case e.Sum():
-                return self._sum(node)
-            case e.Extreme():
-                return self._extreme(node)
+            case e.Reduction():
+                return self._reduction(node)
             case e.Where(condition, body):
                 holds, value_there = self.of(condition), self.of(body)
                 return lambda: factor * value_there() if (factor := holds()) else 0
@@ -163,27 +160,20 @@ class _Closures:
         place = self._place(node.indices, {"det": (), "solve": last}.get(node.function, first[::-1]))
         return lambda: _defined(matrix()[place()], "the formula inverts a singular matrix")
 
-    def _sum(self, node: e.Sum) -> Thunk:
+    def _reduction(self, node: e.Reduction) -> Thunk:
         turns, body = self._turns_of(node.binder, node.body), self.of(node.body)
+        monoid, fold = node.monoid, _FOLDS[node.monoid.name]
 
         def total() -> Any:
-            value = 0
+            value = monoid.unit
             for weight in self._counted(turns()):
-                value += body() if weight is None else weight * body()
+                term = body() if weight is None else weight * body()
+                value = term if value is None else fold(value, term)
+            if value is None:
+                raise Undefined(f"the formula takes the {monoid.name} of nothing")
             return value
 
         return total
-
-    def _extreme(self, node: e.Extreme) -> Thunk:
-        turns, body = self._turns_of(e.Tuples((node.index,)), node.body), self.of(node.body)
-
-        def extreme() -> Any:
-            values = [body() for _ in self._counted(turns())]
-            if not values:
-                raise Undefined(f"the formula takes the {node.function} of nothing")
-            return max(values) if node.function == "max" else min(values)
-
-        return extreme
 
     def _turns_of(self, binder: e.Binder, body: Node) -> Callable[[], Iterator[Any]]:
         """A loop that binds the variables in each turn, and yields the turn's weight if it has one."""
@@ -327,4 +317,8 @@ _PLAIN: dict[type[Node], Callable[..., Any]] = {
     e.Quotient: lambda left, right: left // _divisor(right),
     e.Equal: lambda left, right: int(left == right),
     e.Less: lambda left, right: int(left < right),
+    e.Not: lambda condition: int(not condition),
 }
+
+_FOLDS: dict[str, Callable[[Any, Any], Any]] = {"sum": add, "max": max, "min": min}
+"""For each monoid, by its name."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import extent
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
@@ -27,11 +28,11 @@ _ELIMINATION_STEPS = 6
 class ReferenceWork:
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
-        self._nodes = e.walk(formula.body)[::-1]
+        self._nodes = postorder([formula.body])[::-1]
         self._depths: dict[e.Variable, int] = {}
         """For the index of a range, how many ranges nest to bound it. k of them have about n^k / k! turns."""
         for node in self._nodes:
-            if isinstance(node, e.Sum) and isinstance(binder := node.binder, e.Range):
+            if isinstance(node, e.Reduction) and isinstance(binder := node.binder, e.Range):
                 outer = (self._depths.get(variable, 1) for variable in binder.low.free | binder.high.free)
                 self._depths[binder.index] = 1 + max(outer, default=0)
 
@@ -55,13 +56,11 @@ class ReferenceWork:
         for node in self._nodes:
             runs = min(calls[node], combinations(node.free)) if node in kept else calls[node]
             steps += _BUILDING_STEPS + calls[node] + runs * _FUNCTION_STEPS * isinstance(node, e.Call | e.Exponential)
-            if isinstance(node, e.Sum):
+            if isinstance(node, e.Reduction):
                 turns = self._turns(node, sizes)
                 if not isinstance(node.binder, e.Tuples):
                     lengths[e.bound_by(node.binder)[0]] = turns
                 runs *= turns
-            elif isinstance(node, e.Extreme):
-                runs *= extent(node.index.dim, sizes)
             elif isinstance(node, e.Array):
                 runs = calls[node]
             for operand in node.operands if isinstance(node, e.MatrixCall) else ():
@@ -74,7 +73,7 @@ class ReferenceWork:
                 raise OutOfReach
         return steps
 
-    def _turns(self, node: e.Sum, sizes: Sizes) -> float:
+    def _turns(self, node: e.Reduction, sizes: Sizes) -> float:
         binder = node.binder
         if isinstance(binder, e.Noise):
             return outcomes(binder, node.body, math.prod(extents(binder.shape, sizes))).count

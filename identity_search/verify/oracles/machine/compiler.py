@@ -1,15 +1,17 @@
 """From a formula's graph to a program for given sizes.
 
 Each node is computed once, in the outermost block that binds its variables. Sums and products take their operands from
-the outside in, so that partial results are hoisted too.
+the outside in, so that partial results are hoisted too. The formula is a polynomial, so every reduction is a sum.
 """
 
 import math
 from fractions import Fraction
 
+from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.analysis import is_polynomial
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Shape, Sizes, extents
 from identity_search.ir.target import OutOfReach
 from identity_search.modular.field import MAX_PRODUCTS
@@ -40,7 +42,7 @@ def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
 class _Compiler:
     def __init__(self, formula: Formula, sizes: Sizes) -> None:
         self.out, self.sizes = Assembly(), sizes
-        binders = [node.binder for node in e.walk(formula.body) if isinstance(node, e.Sum)]
+        binders = [node.binder for node in postorder([formula.body]) if isinstance(node, e.Reduction)]
         self.positions = Counters(self.out, sizes, frozenset(b.index for b in binders if isinstance(b, e.Range)))
         self._changed: dict[Operand, int] = {}
         """For a vector of noise, the register that holds its last entry to have changed."""
@@ -89,9 +91,9 @@ class _Compiler:
                 top = self.positions.integer(node.position, block)
                 out.steps += block.runs * abs(out.extent(top).typical)
                 return out.sweep(block, Op.FACTORIAL, top)
-            case e.Sum() if dot := self._dot(node, block):
+            case e.Reduction() if dot := self._dot(node, block):
                 return dot
-            case e.Sum() | e.Where():
+            case e.Reduction() | e.Where():
                 total = out.allocate(1, block)
                 self._write(total, out.zero, out.zero, out.zero, block)
                 self._spread(node, total, block)
@@ -137,7 +139,7 @@ class _Compiler:
         offsets = [(self.positions.index(index, dim, block), step) for index, dim, step in axes if index is not along]
         return self.positions.address(first, offsets), sum(step for index, _, step in axes if index is along)
 
-    def _dot(self, node: e.Sum, block: Body) -> Operand | None:
+    def _dot(self, node: e.Reduction, block: Body) -> Operand | None:
         if not (parts := _dot_parts(node)):
             return None
         along, entries, others = parts
@@ -176,7 +178,7 @@ class _Compiler:
         self, node: Node, total: Operand, block: Body, axes: tuple[e.Index, ...] = (), weight: Operand | None = None
     ) -> None:
         """Add the node, times any weight, to a row, or at every value of `axes` to the rows of an array."""
-        if isinstance(node, e.Sum | e.Where) and not _dot_parts(node):
+        if isinstance(node, e.Reduction | e.Where) and not _dot_parts(node):
             if axes:
                 opens = all(part.free.isdisjoint(axes) for part in node.children[:-1])
             else:
@@ -191,7 +193,7 @@ class _Compiler:
 
     def _spread(
         self,
-        node: e.Sum | e.Where,
+        node: e.Reduction | e.Where,
         total: Operand,
         block: Body,
         axes: tuple[e.Index, ...] = (),
@@ -234,11 +236,11 @@ class _Compiler:
 def _dot_parts(node: Node) -> tuple[e.Index, list[e.Entry], list[Node]] | None:
     """For a sum over a dimension of one or two entries at that index: the index, the entries and the other factors."""
     match node:
-        case e.Sum(e.Tuples((along,)), e.Mul(factors)):
+        case e.Reduction(monoids.SUM, e.Tuples((along,)), e.Mul(factors)):
             pass
-        case e.Sum(e.Tuples((along,)), e.Power(base, 2)):
+        case e.Reduction(monoids.SUM, e.Tuples((along,)), e.Power(base, 2)):
             factors = (base, base)
-        case e.Sum(e.Tuples((along,)), body):
+        case e.Reduction(monoids.SUM, e.Tuples((along,)), body):
             factors = (body,)
         case _:
             return None
@@ -255,11 +257,11 @@ def _sums_whole_arrays(array: e.Array) -> bool:
     """Whether the sums in the body belong outside the axes: their body holds a loop that only they move, and none
     that only the axes move."""
     body, summed = array.body, set[e.Variable]()
-    while isinstance(body, e.Sum | e.Where) and not _dot_parts(body):
-        summed.update(e.bound_by(body.binder) if isinstance(body, e.Sum) else ())
+    while isinstance(body, e.Reduction | e.Where) and not _dot_parts(body):
+        summed.update(e.bound_by(body.binder) if isinstance(body, e.Reduction) else ())
         body = body.body
     if not summed or not array.axes:
         return False
-    loops = (node for node in e.walk(body) if isinstance(node, e.Sum | e.Array))
+    loops = (node for node in postorder([body]) if isinstance(node, e.Reduction | e.Array))
     moved = {(not node.free.isdisjoint(summed), not node.free.isdisjoint(array.axes)) for node in loops}
     return (True, False) in moved and (False, True) not in moved

@@ -141,6 +141,8 @@ class Counters:
                 pool, place = self.bound[node.shuffle], self.index(node.position, node.shuffle.dim, block)
                 size = self.sizes[node.shuffle.dim]
                 return out.calculate(block, Extent.along(size), Op.LOOK_UP, pool.register, place)
+            case e.Not():
+                return out.affine(one, self.integer(node.condition, block), out.integer(-1))
             case e.Where() if self.can_fail(node.body):
                 result, condition = out.variable(block, Extent.along(1)), self.integer(node.condition, block)
                 out.emit(block, Op.AFFINE, result, zero, zero, zero)
