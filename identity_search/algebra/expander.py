@@ -18,11 +18,11 @@ from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
-from identity_search.algebra.piecewise import Cases
+from identity_search.algebra.piecewise import COMPARISONS, ENTRIES
 from identity_search.algebra.position_edges import Placing
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.algebra.scope import Carriers
-from identity_search.algebra.separation import Separation
+from identity_search.algebra.scope import Carriers, FormulaRule
+from identity_search.algebra.separation import EVEN_POWERS, SPLITS, UNSHIFTED_SPLITS
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
 from identity_search.algebra.summands import sides
@@ -33,6 +33,7 @@ from identity_search.ir.formula import expression as ir
 from identity_search.ir.formula.linear import gap, within
 from identity_search.ir.formula.scalars import conjuncts, negation
 from identity_search.ir.links import Ordering
+from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.weight import Weight
 
 _FRAMES = 8000
@@ -56,14 +57,15 @@ class Expander:
     def __init__(self, part: Part, ring: Ring, policy: Policy) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
         self._part, self._ring, self._policy = part, ring, policy
+        self.trace: Trace = []
+        """The rules that have been applied so far."""
         cancels = policy.order == "cancelled"
         self.carriers = Carriers(part.axes, ring, cancels)
         self._chains = Chains(ring) if cancels else None
         self._simplifier = Simplifier(ring, self.carriers.dims, keeps_chains=cancels)
         self._guards = Guards(self.carriers, follows_order=not cancels)
-        self._separation = Separation(self.carriers, shifts_exponents=not policy.is_for_proof)
-        self._cases = Cases(self.carriers)
-        self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal)
+        self._splits = UNSHIFTED_SPLITS if policy.is_for_proof else SPLITS
+        self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal, self.trace)
         self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
         self._values: dict[ir.Node, Value] = {}
 
@@ -80,6 +82,9 @@ class Expander:
     def tidied(self, value: Value) -> Value:
         value = self._simplifier.simplified(value)
         return self._simplifier.simplified(self._chains.resolved(value)) if self._chains else value
+
+    def _rewrite(self, rules: Sequence[FormulaRule], node: ir.Node) -> ir.Node | None:
+        return apply_first(rules, node, self.carriers, self.trace)
 
     def _placing(self) -> Placing:
         return Placing(self._ring, self.carriers, self._chains)
@@ -103,7 +108,7 @@ class Expander:
             case ir.Mul() | ir.Where():
                 return reduce(ring.multiply, map(self.value, node.children), constant(1))
             case ir.Power():
-                square = None if self._policy.is_literal else self._separation.even_power(node)
+                square = None if self._policy.is_literal else self._rewrite(EVEN_POWERS, node)
                 return self.value(square) if square else ring.power(self.value(node.base), node.exponent)
             case ir.Equal() | ir.Less():
                 return self._comparison(node, True)
@@ -125,7 +130,7 @@ class Expander:
         if not self._policy.is_literal:
             if (decay := self._opaque.decay(node, conditions)) is not None:
                 return decay
-            if (split := self._separation.split(node)) is not None:
+            if (split := self._rewrite(self._splits, node)) is not None:
                 return self.value(self._guards.marked(split, conditions))
         return self._opaque.atom(guarded)
 
@@ -135,7 +140,7 @@ class Expander:
         located = [placing.located(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
         nodes = [node for node in located if node is not None]
         if len(nodes) < len(located):
-            cases = self._cases.by_cases(entry)
+            cases = self._rewrite(ENTRIES, entry)
             return self._opaque.atom(entry) if cases is None else self.value(cases)
         if isinstance(array, ir.Array):
             axes = map(self.carriers.node, array.axes)
@@ -159,7 +164,7 @@ class Expander:
             equal = placing.closed(placing.is_zero(form))
             return equal if holds else ring.subtract(constant(1), equal)
         if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
-            if (simpler := self._cases.comparison(node, holds)) is not None:
+            if (simpler := self._rewrite(COMPARISONS, node if holds else ir.Not(node))) is not None:
                 return self.value(simpler)
             if keys := sides(gap(node), self.carriers):
                 return self._opaque.ordering(node, *keys, holds)

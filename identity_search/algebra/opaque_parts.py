@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted, through_positions
+from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted
 from identity_search.algebra.orderings import Ordered, ordering_edges
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.summands import separated
+from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.ir.diagram import EQUAL, LESS, Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
@@ -17,22 +18,26 @@ from identity_search.ir.formula.linear import gap, inequality, linear_form
 from identity_search.ir.formula.scalars import negation
 from identity_search.ir.inequalities import implies
 from identity_search.ir.links import Decay, Exponents, Linear
+from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
 
 
 class OpaqueParts:
-    def __init__(self, ring: Ring, carriers: Carriers, value: Callable[[Node], Value], is_literal: bool) -> None:
-        """`value` expands a node.
+    def __init__(
+        self, ring: Ring, carriers: Carriers, value: Callable[[Node], Value], is_literal: bool, trace: Trace
+    ) -> None:
+        """`value` expands a node, and `trace` gets the rules that are applied.
 
         If `is_literal`, arguments are not expanded, so only the same node is the same atom.
         """
         self._ring, self._carriers, self._is_literal = ring, carriers, is_literal
+        self._trace = trace
         self._expand, self._simplifier = value, Simplifier(ring, carriers.dims)
 
     def kept(self, node: Node, expand: Callable[[Node], Value]) -> Value:
         """An atom for a node that could be expanded."""
-        if (entry := through_positions(node, self._carriers)) is not None:
+        if (entry := apply_first(TABULATIONS, node, self._carriers, self._trace)) is not None:
             return self._value(entry)
         if self._is_literal:
             return self._edge(hoisted(self._ring, self._carriers, node, node))
@@ -40,7 +45,7 @@ class OpaqueParts:
         return value if _only_edge(value) or not any(value) else self._edge(self._sum_edge(node, value))
 
     def atom(self, node: Node) -> Value:
-        if (entry := through_positions(node, self._carriers)) is not None:
+        if (entry := apply_first(TABULATIONS, node, self._carriers, self._trace)) is not None:
             return self._value(entry)
         if self._is_literal:
             return self._edge(hoisted(self._ring, self._carriers, node, node))

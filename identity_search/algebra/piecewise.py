@@ -1,11 +1,15 @@
-"""`abs`, `sign`, `maximum` and `minimum` as polynomials times comparisons, and comparisons in terms of simpler ones."""
+"""Rules that split `abs`, `sign`, `maximum` and `minimum` into cases, and write comparisons in terms of simpler ones.
+
+`abs(i - j) < w` becomes `i - j < w and j - i < w`, which is a band. In an equation, [c] is 1 where c holds, else 0.
+"""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import Carriers, FormulaRule
 from identity_search.algebra.summands import sides, signed
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Node
@@ -17,6 +21,9 @@ from identity_search.ir.formula.scalars import (
     ZERO,
     add,
     conjunction,
+    disjunction,
+    equal,
+    less,
     minus,
     multiply,
     negation,
@@ -24,94 +31,156 @@ from identity_search.ir.formula.scalars import (
     rebuild,
 )
 from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.rewrite import rewrite
 
 
-class Cases:
-    """Each method returns None where it gains nothing."""
+@rewrite("comparison of squares", "[a² < b²] = [|a| < |b|]", "a and b are real, and a² or b² mixes the indices")
+def comparison_of_squares(node: Node, carriers: Carriers) -> Node | None:
+    difference = _mixed_difference(node, carriers)
+    if difference and (moduli := _difference_of_moduli(difference)) and not sides(difference, carriers):
+        return _compare_with_zero(node, moduli)
+    return None
 
-    def __init__(self, carriers: Carriers) -> None:
-        self._carriers = carriers
 
-    def comparison(self, node: e.Less | e.Equal, holds: bool) -> Node | None:
-        """A comparison, or its negation, in terms of simpler ones."""
-        difference = self._flat(gap(node))
-
-        def compared(new: Node) -> Node:
-            if isinstance(new, e.Constant):
-                return number(int((new.value > 0 if isinstance(node, e.Less) else new.value == 0) == holds))
-            return type(node)(ZERO, new) if holds else negation(type(node)(ZERO, new))
-
-        if node.has_input and (keys := sides(difference, self._carriers)) and all(len(key.free) == 1 for key in keys):
-            return None  # each side is one key to sort by, whatever functions it has
-        if (moduli := _of_squares(difference)) and not sides(difference, self._carriers):
-            return compared(moduli)
-        if isinstance(node, e.Less) and (simpler := self._convex(difference) or self._product_sign(difference)):
-            return simpler if holds else negation(simpler)
-        if (piece := self._piecewise(difference)) is None:
-            return None
-        return add(e.Where(case, compared(substitute(difference, {piece: value}))) for case, value in _branches(piece))
-
-    def by_cases(self, node: Node) -> Node | None:
-        """A sum over the branches of the innermost piecewise part."""
-        flat = rebuild(node, self._flat)
-        if (piece := self._piecewise(flat)) is None:
-            return None
-        branches = [(case, substitute(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
-        return add(e.Where(case, value) for case, value in branches if value is not ZERO)
-
-    def _flat(self, node: Node) -> Node:
-        """With the arrays written out that only do arithmetic or compare."""
-        body = self._carriers.inlined(node) if len(node.free) > 1 else node
-        is_open = isinstance(body, e.Add | e.Mul | e.Power | e.Where | e.Comparison | e.Not) and not isinstance(
-            body, Guarded
-        )
-        if is_open or (isinstance(body, Call) and body.function in PIECEWISE):
-            return rebuild(body, self._flat)
-        return node
-
-    def _piecewise(self, node: Node) -> Node | None:
-        """The innermost part whose branches are told apart by linear forms, or by comparisons that can be sorted."""
-        is_piece = isinstance(node, e.Where | e.Less | e.Equal) or getattr(node, "function", None) in PIECEWISE
-        if isinstance(node, Guarded) or (node.is_complex and is_piece):
-            return None
-        if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | e.Not | Call):
-            children = node.indices if isinstance(node, e.Entry) else _operands(node)
-            if inner := next(filter(None, map(self._piecewise, children)), None):
-                return inner
-        return node if is_piece and all(self._is_decidable(case) for case, _ in _branches(node)[:1]) else None
-
-    def _is_decidable(self, case: Node) -> bool:
-        comparison = e.without_not(case)
-        if not isinstance(comparison, e.Less | e.Equal):
-            return case.is_condition and all(map(self._is_decidable, comparison.children))
-        difference = self._flat(gap(comparison))
-        return bool(linear_form(difference) or sides(difference, self._carriers) or _of_squares(difference))
-
-    def _convex(self, difference: Node) -> Node | None:
-        """0 < c − max(i, j) is two comparisons of positions at once, with no cases. So is 0 < c − |i − j|."""
-        terms = e.terms_of(difference)
-        for place, term in enumerate(terms) if not difference.has_input else ():
-            times, call = signed(term)
-            if isinstance(call, Call) and call.function in ("abs", "maximum", "minimum"):
-                values = call.arguments if call.function != "abs" else (*call.arguments, minus(*call.arguments))
-                rest = (*terms[:place], *terms[place + 1 :])
-                tests = [e.Less(ZERO, add((*rest, multiply((number(times), value))))) for value in values]
-                is_both = (times > 0) == (call.function == "minimum")
-                return conjunction(tests) if is_both else negation(conjunction(map(negation, tests)))
+@rewrite(
+    "bound on a maximum",
+    "[max(i, j) < c] = [i < c]·[j < c], and likewise min and |i − j| = max(i − j, j − i)",
+    "i, j and c are positions",
+)
+def bound_on_maximum(node: Node, carriers: Carriers) -> Node | None:
+    """Two comparisons at once need no cases."""
+    inner = e.without_not(node)
+    if not isinstance(inner, e.Less) or node.has_input or not (difference := _mixed_difference(node, carriers)):
         return None
+    terms = e.terms_of(difference)
+    for place, term in enumerate(terms):
+        times, call = signed(term)
+        if isinstance(call, Call) and call.function in ("abs", "maximum", "minimum"):
+            values = call.arguments if call.function != "abs" else (*call.arguments, minus(*call.arguments))
+            rest = (*terms[:place], *terms[place + 1 :])
+            tests = [e.Less(ZERO, add((*rest, multiply((number(times), value))))) for value in values]
+            needs_both = (times > 0) == (call.function == "minimum")
+            holds = conjunction(tests) if needs_both else disjunction(tests)
+            return holds if inner is node else negation(holds)
+    return None
 
-    def _product_sign(self, difference: Node) -> Node | None:
-        """A product of two is positive where their signs agree."""
-        sign, rest = signed(difference)
-        if not isinstance(rest, e.Mul) or len(rest.factors) != 2 or sides(difference, self._carriers):
-            return None
-        first, second = rest.factors
-        if not all(sides(each, self._carriers) or each.free < rest.free or linear_form(each) for each in rest.factors):
-            return None
-        second = second if sign > 0 else minus(second)
-        return add(
-            (e.Where(e.Less(ZERO, first), e.Less(ZERO, second)), e.Where(e.Less(first, ZERO), e.Less(second, ZERO)))
-        )
+
+@rewrite(
+    "positive product",
+    "[a·b > 0] = [a > 0]·[b > 0] + [a < 0]·[b < 0]",
+    "sorting or the positions give the sign of each factor",
+)
+def positive_product(node: Node, carriers: Carriers) -> Node | None:
+    inner = e.without_not(node)
+    if not isinstance(inner, e.Less) or not (difference := _mixed_difference(node, carriers)):
+        return None
+    sign, rest = signed(difference)
+    if not isinstance(rest, e.Mul) or len(rest.factors) != 2 or sides(difference, carriers):
+        return None
+    if not all(sides(each, carriers) or each.free < rest.free or linear_form(each) for each in rest.factors):
+        return None
+    first, second = rest.factors
+    second = second if sign > 0 else minus(second)
+    both_positive = e.Where(e.Less(ZERO, first), e.Less(ZERO, second))
+    both_negative = e.Where(e.Less(first, ZERO), e.Less(second, ZERO))
+    holds = add((both_positive, both_negative))
+    return holds if inner is node else negation(holds)
+
+
+@rewrite(
+    "cases inside a comparison",
+    "[max(a, b) < c] = [a > b]·[a < c] + [a ≤ b]·[b < c], and likewise min, |·| and sign",
+    "sorting or the positions tell the cases apart",
+)
+def cases_inside_comparison(node: Node, carriers: Carriers) -> Node | None:
+    difference = _mixed_difference(node, carriers)
+    if difference is None or (piece := _innermost_piece(difference, carriers)) is None:
+        return None
+    branches = ((case, substitute(difference, {piece: value})) for case, value in _branches(piece))
+    return add(e.Where(case, _compare_with_zero(node, value)) for case, value in branches)
+
+
+COMPARISONS: tuple[FormulaRule, ...] = (
+    comparison_of_squares,
+    bound_on_maximum,
+    positive_product,
+    cases_inside_comparison,
+)
+"""For a comparison, or its negation."""
+
+
+@rewrite(
+    "cases inside an index",
+    "x[max(i, j)] = [i > j]·x[i] + [i ≤ j]·x[j], and likewise min and |·|",
+    "linear comparisons tell the cases apart",
+)
+def cases_inside_index(node: Node, carriers: Carriers) -> Node | None:
+    return split_cases(node, carriers) if isinstance(node, e.Entry) else None
+
+
+ENTRIES: tuple[FormulaRule, ...] = (cases_inside_index,)
+"""For an entry at a position that is not linear."""
+
+
+def split_cases(node: Node, carriers: Carriers) -> Node | None:
+    """A sum over the branches of the innermost piecewise part."""
+    flat = rebuild(node, partial(_write_out, carriers=carriers))
+    if (piece := _innermost_piece(flat, carriers)) is None:
+        return None
+    branches = [(case, substitute(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
+    return add(e.Where(case, value) for case, value in branches if value is not ZERO)
+
+
+def _mixed_difference(node: Node, carriers: Carriers) -> Node | None:
+    """The right side of a comparison minus the left. None if each side is one key to sort by as it stands."""
+    if not isinstance(inner := e.without_not(node), e.Comparison):
+        return None
+    difference = _write_out(gap(inner), carriers)
+    keys = sides(difference, carriers) if node.has_input else None
+    return None if keys and all(len(key.free) == 1 for key in keys) else difference
+
+
+def _compare_with_zero(node: Node, difference: Node) -> Node:
+    """The same comparison, or negation of one, with this as its right side minus its left."""
+    inner = e.without_not(node)
+    holds = (less if isinstance(inner, e.Less) else equal)(ZERO, difference)
+    return holds if inner is node else negation(holds)
+
+
+def _write_out(node: Node, carriers: Carriers) -> Node:
+    """With the arrays written out that only do arithmetic or compare."""
+    body = carriers.inlined(node) if len(node.free) > 1 else node
+    is_arithmetic = isinstance(body, e.Add | e.Mul | e.Power | e.Not)
+    return rebuild(body, partial(_write_out, carriers=carriers)) if is_arithmetic or _has_branches(body) else node
+
+
+def _has_branches(node: Node) -> bool:
+    if isinstance(node, Call):
+        return node.function in PIECEWISE
+    return isinstance(node, e.Where | e.Comparison) and not isinstance(node, Guarded)
+
+
+def _innermost_piece(node: Node, carriers: Carriers) -> Node | None:
+    """The innermost part whose branches are told apart by linear forms, or by comparisons that can be sorted."""
+    is_piece = _has_branches(node)
+    if is_piece and any(child.is_complex for child in node.children):
+        return None
+    if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | e.Not | Call):
+        for child in node.indices if isinstance(node, e.Entry) else _operands(node):
+            if inner := _innermost_piece(child, carriers):
+                return inner
+    if not is_piece:
+        return None
+    (first_case, _), *_ = _branches(node)
+    return node if _is_decidable(first_case, carriers) else None
+
+
+def _is_decidable(case: Node, carriers: Carriers) -> bool:
+    comparison = e.without_not(case)
+    if not isinstance(comparison, e.Comparison):
+        return case.is_condition and all(_is_decidable(each, carriers) for each in comparison.children)
+    difference = _write_out(gap(comparison), carriers)
+    return bool(linear_form(difference) or sides(difference, carriers) or _difference_of_moduli(difference))
 
 
 def _operands(node: Node) -> Sequence[Node]:
@@ -139,9 +208,8 @@ def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Nod
                 tie = (e.Equal(*values), multiply((HALF, add(values))))
                 return [(beats(*values), values[0]), (beats(*values[::-1]), values[1]), tie]
             branches = []
-            for place, value in enumerate(
-                values
-            ):  # only the winner is compared with the others, and the last wins a tie
+            # Only the winner is compared with the others, and the last wins a tie.
+            for place, value in enumerate(values):
                 held = [negation(beats(other, value)) for other in values[:place]]
                 branches.append((conjunction([*held, *(beats(value, other) for other in values[place + 1 :])]), value))
             return branches
@@ -150,16 +218,16 @@ def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Nod
     return [(piece, ONE), (negation(piece), ZERO)]
 
 
-def _bracketed(term: Node) -> list[Node]:
+def _open_bracket(term: Node) -> list[Node]:
     """The terms of a sum, or of a multiple of one."""
     times, rest = signed(term)
     return [multiply((number(times), each)) for each in e.terms_of(rest)]
 
 
-def _of_squares(difference: Node) -> Node | None:
+def _difference_of_moduli(difference: Node) -> Node | None:
     """|a| − |b| for a² − b², which has the same sign."""
     roots: dict[bool, Node] = {}
-    brackets = map(_bracketed, e.terms_of(difference))
+    brackets = map(_open_bracket, e.terms_of(difference))
     terms = e.terms_of(add(each for bracket in brackets for each in bracket))
     for term in terms if len(terms) == 2 else ():
         times, square = (term.value, None) if isinstance(term, e.Constant) else signed(term)

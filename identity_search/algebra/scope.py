@@ -1,6 +1,7 @@
 """The indices around a point of a formula: the axis that carries each, its node, and what is known of its range."""
 
 from collections.abc import Container, Iterable, Sequence
+from typing import TypeAlias
 
 from identity_search.algebra.atoms import Carrier
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
@@ -12,6 +13,10 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import Monoid
+from identity_search.ir.rewrite import Rewrite
+
+FormulaRule: TypeAlias = Rewrite[Node, "Carriers"]
+"""It rewrites a node, and knows where the indices around that node run."""
 
 
 class Carriers:

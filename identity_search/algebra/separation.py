@@ -1,157 +1,303 @@
-"""Rewriting a function of several indices as a polynomial in parts that each have fewer.
+"""Rules that write a function of several indices as a polynomial in parts that each have fewer.
 
-`exp`, `sin` and `cos` of a sum split by their addition theorems, and roots, logarithms and moduli of a product factor
-by factor. A piecewise function is split into its cases.
+`cos(x[i] - y[j])` becomes `cos(x[i]) * cos(y[j]) + sin(x[i]) * sin(y[j])`, whose sum over i and j takes linear time.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.piecewise import Cases
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.piecewise import split_cases
+from identity_search.algebra.scope import Carriers, FormulaRule
 from identity_search.algebra.summands import is_negative, separated
 from identity_search.ir.formula import expression as e
-from identity_search.ir.formula.expression import Call, Index, Node
+from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.monoids import MAX
+from identity_search.ir.rewrite import apply_first, rewrite
 
 IMAGINARY_UNIT = Call("imaginary_unit", ())
 
+_OF_FEWER = "a factor has fewer indices than the product"
+_EACH_FEWER = "each term has fewer indices than their sum"
 
-class Separation:
-    """Each method returns None where it gains nothing."""
 
-    def __init__(self, carriers: Carriers, shifts_exponents: bool = True) -> None:
-        """A proof leaves exponents unshifted, so that the factors of exp(a + b) meet exp(a) and exp(b) as typed."""
-        self._carriers, self._shifts_exponents = carriers, shifts_exponents
-        self._cases = Cases(carriers)
+@rewrite("real part", "Re z = (z + conj(z)) / 2")
+def real_part(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("real", (inner,)):
+            return multiply((HALF, add((inner, Call("conj", (inner,))))))
+    return None
 
-    def split(self, node: Node) -> Node | None:
-        match node:
-            case Call("real", (inner,)):
-                return multiply((HALF, add((inner, Call("conj", (inner,))))))
-            case Call("imag", (inner,)):
-                return multiply((HALF, IMAGINARY_UNIT, add((Call("conj", (inner,)), minus(inner)))))
-            case _ if len(node.free) < 2:
-                return None
-            case e.Inverse(value):
-                return self._factorwise(value, e.Inverse, multiply) or self._helpful_cases(node)
-            case Call("abs" | "sign" as function, (inner,)):
-                factorwise = self._factorwise(inner, lambda each: Call(function, (each,)), multiply)
-                return factorwise or (None if inner.is_complex else self._cases.by_cases(node))
-            case Call("maximum" | "minimum"):
-                return self._cases.by_cases(node)
-            case Call("sqrt" | "log" | "log2" | "log10" as function, (inner,)) if not inner.is_complex:
-                join = multiply if function == "sqrt" else add  # the product is not negative, but a factor may be
-                return self._factorwise(
-                    inner, lambda each: Call(function, (_magnitude(each),)), join
-                ) or self._helpful_cases(node)
-            case Call("exp", (inner,)):
-                return self._exponential(separated(inner, self._carriers)) or self._helpful_cases(node)
-            case Call("sin" | "cos" as function, (inner,)) if parts := separated(inner, self._carriers):
-                return _wave(function, parts) if len(parts) == 2 or not inner.is_complex else None
-            case Call("sinh" | "cosh" as function, (inner,)) if separated(inner, self._carriers):
-                up, down = (Call("exp", (each,)) for each in (inner, minus(inner)))
-                return multiply((HALF, add((up, down if function == "cosh" else minus(down)))))
-            case e.Exponential(base, exponent):
-                return self._power(base, exponent) or self._helpful_cases(node)
-            case Call():
-                return self._helpful_cases(node)
+
+@rewrite("imaginary part", "Im z = i·(conj(z) − z) / 2")
+def imaginary_part(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("imag", (inner,)):
+            return multiply((HALF, IMAGINARY_UNIT, add((Call("conj", (inner,)), minus(inner)))))
+    return None
+
+
+@rewrite("reciprocal of a product", "1 / (a·b) = (1 / a)·(1 / b)", _OF_FEWER)
+def reciprocal_of_product(node: Node, carriers: Carriers) -> Node | None:
+    return _by_factors(node.value, e.Inverse, multiply, carriers) if isinstance(node, e.Inverse) else None
+
+
+@rewrite("modulus of a product", "|a·b| = |a|·|b|", _OF_FEWER)
+def modulus_of_product(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("abs", (inner,)):
+            return _by_factors(inner, lambda factor: Call("abs", (factor,)), multiply, carriers)
+    return None
+
+
+@rewrite("sign of a product", "sign(a·b) = sign(a)·sign(b)", _OF_FEWER)
+def sign_of_product(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("sign", (inner,)):
+            return _by_factors(inner, lambda factor: Call("sign", (factor,)), multiply, carriers)
+    return None
+
+
+@rewrite("root of a product", "√(a·b) = √|a|·√|b|", f"a and b are real, a·b ≥ 0, and {_OF_FEWER}")
+def root_of_product(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("sqrt", (inner,)) if not inner.is_complex:
+            return _by_factors(inner, lambda factor: Call("sqrt", (_magnitude(factor),)), multiply, carriers)
+    return None
+
+
+@rewrite("logarithm of a product", "log(a·b) = log|a| + log|b|", f"a and b are real, a·b > 0, and {_OF_FEWER}")
+def logarithm_of_product(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case Call("log" | "log2" | "log10" as function, (inner,)) if not inner.is_complex:
+            return _by_factors(inner, lambda factor: Call(function, (_magnitude(factor),)), add, carriers)
+    return None
+
+
+@rewrite("exponential of a sum", "exp(a + b) = exp(a)·exp(b)", _EACH_FEWER)
+def exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
+    if not (parts := _terms_under(node, ("exp",), carriers)):
         return None
+    outer = _outer_term(parts, carriers)
+    return multiply(Call("exp", (part,)) for part in sorted(parts, key=lambda part: part is outer))
 
-    def even_power(self, node: e.Power) -> Node | None:
-        """Of a modulus or a square root, as a polynomial."""
-        base = self._carriers.inlined(node.base) if node.exponent % 2 == 0 else node
-        match base.body if isinstance(base, Guarded) else base:
-            case Call("abs", (inner,)):
-                square = multiply((inner, Call("conj", (inner,)) if inner.is_complex else inner))
-            case Call("sqrt", (inner,)):
-                square = inner
-            case _:
-                return None
-        return square if node.exponent == 2 else e.Power(square, node.exponent // 2)
 
-    def _factorwise(
-        self, value: Node, function: Callable[[Node], Node], join: Callable[[Iterable[Node]], Node]
-    ) -> Node | None:
-        """For a function of a product that is the product, or the sum, of its values on the factors."""
-        value = self._carriers.inlined(value)
-        if isinstance(value, Call) and value.function in ("sqrt", "abs"):
-            value = self.split(value) or value
-        factors = value.factors if isinstance(value, e.Mul) else ()
-        if isinstance(value, e.Power):
-            inner = self._factorwise(value.base, function, join)
-            return inner and join([inner] * value.exponent)
-        return (
-            join(map(function, factors))
-            if any(factor.free and factor.free < value.free for factor in factors)
-            else None
-        )
+@rewrite(
+    "shifted exponential of a sum",
+    "exp(a_i + b_j) = exp(a_i − max a)·exp(b_j − max b)·exp(max a + max b)",
+    f"{_EACH_FEWER}, and a real term has a summed index of its own",
+)
+def shifted_exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
+    """No factor overflows unless the largest term of the sum does."""
+    if not (parts := _terms_under(node, ("exp",), carriers)):
+        return None
+    axes, outer = {axis.variable for axis in carriers.axes}, _outer_term(parts, carriers)
+    factors, shifts = [], []
+    for part in (part for part in parts if part is not outer):
+        own = part.free - axes - frozenset().union(*(other.free for other in parts if other is not part))
+        has_largest = own and not part.is_complex and all(isinstance(each, Index) for each in part.free)
+        shifts.append(carriers.reduce_over(part, own, MAX) if has_largest else ZERO)
+        factors.append(Call("exp", (add((part, minus(shifts[-1]))),)))
+    if all(shift is ZERO for shift in shifts):
+        return None
+    return multiply([*factors, Call("exp", (add([outer or ZERO, *shifts]),))])
 
-    def _exponential(self, parts: list[Node] | None) -> Node | None:
-        """The largest exponent over its own summed indices is taken out of each part, so that none overflows."""
-        if parts is None:
+
+@rewrite("cosine of a sum", "cos(a + b) = cos(a)·cos(b) − sin(a)·sin(b)", _EACH_FEWER)
+def cosine_of_sum(node: Node, carriers: Carriers) -> Node | None:
+    if len(parts := _terms_under(node, ("cos",), carriers)) != 2:
+        return None
+    cosines, sines = _cosines_and_sines(parts)
+    return add((multiply(cosines), minus(multiply(sines))))
+
+
+@rewrite("sine of a sum", "sin(a + b) = sin(a)·cos(b) + cos(a)·sin(b)", _EACH_FEWER)
+def sine_of_sum(node: Node, carriers: Carriers) -> Node | None:
+    if len(parts := _terms_under(node, ("sin",), carriers)) != 2:
+        return None
+    cosines, sines = _cosines_and_sines(parts)
+    return add((multiply((sines[0], cosines[1])), multiply((cosines[0], sines[1]))))
+
+
+@rewrite(
+    "product of phases",
+    "cos(a + b + c) + i·sin(a + b + c) = exp(i·a)·exp(i·b)·exp(i·c)",
+    f"the angles are real, and {_EACH_FEWER}",
+)
+def product_of_phases(node: Node, carriers: Carriers) -> Node | None:
+    """For three or more angles, its powers have fewer terms than those of the addition theorems."""
+    parts = _terms_under(node, ("cos", "sin"), carriers)
+    if len(parts) < 3 or node.is_complex:
+        return None
+    phases = []
+    for sign, angle in map(_sign_and_angle, parts):
+        phase = Call("exp", (multiply((IMAGINARY_UNIT, angle)),))
+        phases.append(phase if sign > 0 else Call("conj", (phase,)))
+    return Call("real" if node.label == "cos" else "imag", (multiply(phases),))
+
+
+@rewrite(
+    "hyperbolic function of a sum",
+    "cosh(u) = (exp(u) + exp(−u)) / 2, sinh(u) = (exp(u) − exp(−u)) / 2",
+    "u is a sum of terms that each have fewer indices",
+)
+def hyperbolic_function_of_sum(node: Node, carriers: Carriers) -> Node | None:
+    if not _terms_under(node, ("sinh", "cosh"), carriers):
+        return None
+    (inner,) = node.children
+    up, down = Call("exp", (inner,)), Call("exp", (minus(inner),))
+    return multiply((HALF, add((up, down if node.label == "cosh" else minus(down)))))
+
+
+@rewrite("power of a constant", "c^u = exp(u·log c)", "c > 0, and u is a sum of values that each have fewer indices")
+def power_of_constant(node: Node, carriers: Carriers) -> Node | None:
+    match node:
+        case e.Exponential(e.Constant() as base, exponent) if base.value > 0 and exponent.has_input:
+            if separated(exponent, carriers):
+                return Call("exp", (multiply((Call("log", (base,)), exponent)),))
+    return None
+
+
+@rewrite("power to a sum of positions", "g^(i + j) = g^i·g^j", "neither exponent is negative, or g = −1")
+def power_to_sum_of_positions(node: Node, carriers: Carriers) -> Node | None:
+    if not isinstance(node, e.Exponential):
+        return None
+    base, form = node.base, linear_form(node.exponent)
+    if form is None or len(form.terms) < 2 or not base.free.isdisjoint(node.exponent.free):
+        return None
+    parts = separated(node.exponent, carriers) or []
+    is_safe = all(carriers.proves(linear_form(part) or Affine()) for part in parts)
+    is_sign = isinstance(base, e.Constant) and base.value == -1
+    return multiply(e.Exponential(base, part) for part in parts) if parts and (is_safe or is_sign) else None
+
+
+@rewrite(
+    "cases of a piecewise function",
+    "|a − b| = [a > b]·(a − b) + [a < b]·(b − a), and likewise sign, max and min",
+    "the arguments are real, and sorting or the positions tell the cases apart",
+)
+def cases_of_piecewise_function(node: Node, carriers: Carriers) -> Node | None:
+    if not isinstance(node, Call) or node.function not in PIECEWISE or len(node.free) < 2:
+        return None
+    return split_cases(node, carriers)
+
+
+@rewrite(
+    "cases inside a function",
+    "f(max(a, b)) = [a > b]·f(a) + [a ≤ b]·f(b), and likewise min, |·| and sign",
+    "in each case f has fewer indices, splits or decays",
+)
+def cases_inside_function(node: Node, carriers: Carriers) -> Node | None:
+    """As for 1 / min(a, b) and exp(−|a − b|)."""
+    if not isinstance(node, e.Inverse | e.Exponential | Call) or node.label in PIECEWISE or len(node.free) < 2:
+        return None
+    cases = split_cases(node, carriers)
+    for case in () if cases is None else e.terms_of(cases):
+        value = case.children[-1]
+        is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
+        if value.free == node.free and not is_decay and apply_first(SPLITS, value, carriers, []) is None:
             return None
-        axes = {axis.variable for axis in self._carriers.axes}
-        outer = next((part for part in parts if part.free <= axes), None)
-        factors, shifts = [], [outer] if outer else []
-        for part in parts:
-            own = part.free - axes - frozenset().union(*(other.free for other in parts if other is not part))
-            if part is not outer:
-                shifts.append(ZERO if part.is_complex or not self._shifts_exponents else self._largest(part, own))
-                factors.append(Call("exp", (add((part, minus(shifts[-1]))),)))
-        return multiply(
-            [*factors, Call("exp", (add(shifts),))] if any(each is not ZERO for each in shifts) else factors
-        )
+    return cases
 
-    def _largest(self, part: Node, variables: frozenset[e.Variable]) -> Node:
-        if not variables or not all(isinstance(each, Index) for each in part.free):
-            return ZERO
-        return self._carriers.reduce_over(part, variables, MAX)
 
-    def _helpful_cases(self, node: Node) -> Node | None:
-        """If each branch has fewer indices, as in 1 / min(a, b), or splits or decays, as in exp(−|a − b|)."""
-        cases = self._cases.by_cases(node)
-        for case in () if cases is None else e.terms_of(cases):
-            value = case.children[-1]
-            is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
-            if value.free == node.free and not is_decay and self.split(value) is None:
-                return None
-        return cases
+SPLITS: tuple[FormulaRule, ...] = (
+    real_part,
+    imaginary_part,
+    reciprocal_of_product,
+    modulus_of_product,
+    sign_of_product,
+    root_of_product,
+    logarithm_of_product,
+    shifted_exponential_of_sum,
+    exponential_of_sum,
+    cosine_of_sum,
+    sine_of_sum,
+    product_of_phases,
+    hyperbolic_function_of_sum,
+    power_of_constant,
+    power_to_sum_of_positions,
+    cases_of_piecewise_function,
+    cases_inside_function,
+)
+"""For a node that is no polynomial in its operands."""
 
-    def _power(self, base: Node, exponent: Node) -> Node | None:
-        if (
-            isinstance(base, e.Constant)
-            and base.value > 0
-            and exponent.has_input
-            and separated(exponent, self._carriers)
-        ):
-            return Call("exp", (multiply((Call("log", (base,)), exponent)),))
-        form = linear_form(exponent)
-        if form is None or len(form.terms) < 2 or not base.free.isdisjoint(exponent.free):
-            return None
-        parts = separated(exponent, self._carriers) or []
-        is_safe = all(self._carriers.proves(linear_form(part) or Affine()) for part in parts)
-        is_sign = isinstance(base, e.Constant) and base.value == -1
-        return multiply(e.Exponential(base, part) for part in parts) if parts and (is_safe or is_sign) else None
+UNSHIFTED_SPLITS = tuple(rule for rule in SPLITS if rule is not shifted_exponential_of_sum)
+"""For a proof, so that the factors of exp(a + b) meet exp(a) and exp(b) as they were typed."""
+
+
+@rewrite("even power of a modulus", "|z|² = z·conj(z)")
+def even_power_of_modulus(node: Node, carriers: Carriers) -> Node | None:
+    match _base_of_even_power(node, carriers):
+        case Call("abs", (inner,)), half:
+            return _power(multiply((inner, Call("conj", (inner,)) if inner.is_complex else inner)), half)
+    return None
+
+
+@rewrite("even power of a root", "(√a)² = a", "√a has a value")
+def even_power_of_root(node: Node, carriers: Carriers) -> Node | None:
+    match _base_of_even_power(node, carriers):
+        case Call("sqrt", (inner,)), half:
+            return _power(inner, half)
+    return None
+
+
+EVEN_POWERS: tuple[FormulaRule, ...] = (even_power_of_modulus, even_power_of_root)
+
+
+def _base_of_even_power(node: Node, carriers: Carriers) -> tuple[Node, int] | None:
+    """With half of the exponent."""
+    if not isinstance(node, e.Power) or node.exponent % 2:
+        return None
+    base = carriers.inlined(node.base)
+    return base.body if isinstance(base, Guarded) else base, node.exponent // 2
+
+
+def _power(base: Node, exponent: int) -> Node:
+    return base if exponent == 1 else e.Power(base, exponent)
+
+
+def _by_factors(
+    value: Node, function: Callable[[Node], Node], join: Callable[[Iterable[Node]], Node], carriers: Carriers
+) -> Node | None:
+    """For a function of a product that is the product, or the sum, of its values on the factors."""
+    if len(value.free) < 2:
+        return None
+    value = carriers.inlined(value)
+    if isinstance(value, Call) and value.function in ("sqrt", "abs"):
+        value = apply_first(SPLITS, value, carriers, []) or value
+    if isinstance(value, e.Power):
+        inner = _by_factors(value.base, function, join, carriers)
+        return inner and join([inner] * value.exponent)
+    if isinstance(value, e.Mul) and any(factor.free and factor.free < value.free for factor in value.factors):
+        return join(map(function, value.factors))
+    return None
 
 
 def _magnitude(node: Node) -> Node:
     return node if is_not_negative(node) else Call("abs", (node,))
 
 
-def _wave(function: str, parts: Sequence[Node]) -> Node:
-    """Of two angles, by the real addition theorem. Of more, as a product of phases, whose powers have fewer terms."""
-    signs = [-1 if is_negative(part) else 1 for part in parts]
-    angles = [part if sign > 0 else minus(part) for sign, part in zip(signs, parts, strict=True)]
-    if len(parts) == 2:
-        cosines = [Call("cos", (angle,)) for angle in angles]
-        sines = [multiply((number(sign), Call("sin", (angle,)))) for sign, angle in zip(signs, angles, strict=True)]
-        if function == "cos":
-            return add((multiply(cosines), minus(multiply(sines))))
-        return add((multiply((sines[0], cosines[1])), multiply((cosines[0], sines[1]))))
-    phases = [Call("exp", (multiply((IMAGINARY_UNIT, angle)),)) for angle in angles]
-    turned = (phase if sign > 0 else Call("conj", (phase,)) for sign, phase in zip(signs, phases, strict=True))
-    return Call("real" if function == "cos" else "imag", (multiply(turned),))
+def _terms_under(node: Node, functions: Sequence[str], carriers: Carriers) -> list[Node]:
+    """If the node is one of these functions of a sum, whose terms each have fewer indices: those terms."""
+    if isinstance(node, Call) and node.function in functions:
+        return separated(node.arguments[0], carriers) or []
+    return []
+
+
+def _outer_term(parts: Sequence[Node], carriers: Carriers) -> Node | None:
+    """The first that has no summed index."""
+    axes = {axis.variable for axis in carriers.axes}
+    return next((part for part in parts if part.free <= axes), None)
+
+
+def _sign_and_angle(part: Node) -> tuple[int, Node]:
+    """So that x[i] and −x[j] share one array of cosines."""
+    return (-1, minus(part)) if is_negative(part) else (1, part)
+
+
+def _cosines_and_sines(parts: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    pairs = list(map(_sign_and_angle, parts))
+    cosines: list[Node] = [Call("cos", (angle,)) for _, angle in pairs]
+    return cosines, [multiply((number(sign), Call("sin", (angle,)))) for sign, angle in pairs]

@@ -6,9 +6,9 @@ from itertools import product
 from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.expander import Policy
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.hoisting import through_positions
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
+from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.derive.form import Setting
 from identity_search.ir.cost import Cost, amount, loops_over
 from identity_search.ir.formula import expression as e
@@ -19,6 +19,7 @@ from identity_search.ir.formula.substitution import substitute, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
+from identity_search.ir.rewrite import apply_first
 from identity_search.ir.signature import Signature
 
 
@@ -37,7 +38,7 @@ class SmallSums:
         parts = postorder([node])
         if any(isinstance(variable, e.Noise) for variable in node.free):
             return False
-        entry = through_positions(node, carriers)
+        entry = apply_first(TABULATIONS, node, carriers, [])
         if isinstance(entry, e.Entry) and isinstance(entry.array, e.Array):
             shape = [axis.dim for axis in entry.array.axes] + _dims(entry.array, carriers)
         elif all(isinstance(variable, Index) for variable in node.free):
