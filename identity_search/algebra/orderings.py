@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.algebra.atoms import Atoms
 from identity_search.ir.diagram import EQUAL, Edge
+from identity_search.ir.inequalities import Sign
 from identity_search.ir.links import Ordering
-from identity_search.ir.relations import Sign
 from identity_search.ir.signature import Atom, Input
 
 Key: TypeAlias = Edge

@@ -19,7 +19,7 @@ from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.orderings import Key, Ordered, orderings_in
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes, node_dims
-from identity_search.ir.relations import TESTS
+from identity_search.ir.inequalities import TESTS
 from identity_search.ir.signature import Input, Shape
 from identity_search.ir.weight import Growth, Weight
 

@@ -22,9 +22,10 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.links import nodes_of
-from identity_search.ir.operations import LinearAlgebra, Reduce
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.reduction import Reduce
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (
     UNIT,
@@ -42,7 +43,7 @@ from identity_search.plan.factors import (
     spanned,
     whole,
 )
-from identity_search.plan.rewriting import tightened
+from identity_search.plan.peepholes import apply_peepholes
 from identity_search.plan.slicing import gathered, read_at, wholes
 
 _ON_WHOLES = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
@@ -56,7 +57,7 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
     if set(value.nodes) == set(nodes):
         value = oriented(value, nodes)
     program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
-    program = program if is_verbatim else tightened(program)
+    program = program if is_verbatim else apply_peepholes(program, [])
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
     function = part.node.body if isinstance(part.node, Guarded) else e.without_not(part.node)
     is_tie = isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1
@@ -99,7 +100,7 @@ class _Typist:
                 return self._where(node)
             case e.Reduction(monoid, e.Tuples((index,))) if not e.is_sum(node):
                 body = self._over(node.body, (index,))
-                return operated(Reduce, [body], body.nodes[:-1], function=monoid.name)
+                return operated(Reduce, [body], body.nodes[:-1], monoid=monoid)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
@@ -264,7 +265,7 @@ class _Typist:
         if (form := self._form(node)) is not None:
             return wholes(form, self.carriers.dims)
         if node.is_condition:
-            return entrywise("whole", self.truth(node))
+            return entrywise("integer", self.truth(node))
         if isinstance(node, e.Where):
             return selected(self.truth(node.condition), self._whole(node.body), whole(Length()))
         if isinstance(node, e.Call):

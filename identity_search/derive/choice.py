@@ -37,7 +37,6 @@ from identity_search.ir.cost import Cost
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Entrywise
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
 from identity_search.plan.factors import as_number, combined, entrywise, on_axes
@@ -258,10 +257,8 @@ def _holds_itself(part: Part, value: Value, ring: Ring) -> bool:
 def _is_complex(program: Tree, setting: Setting) -> bool:
     found: set[Tree] = set()
     for step in postorder([program]):
-        function = step.operation.function if isinstance(step.operation, Entrywise) else None
-        is_source = function == "imaginary_unit" or (
-            step.input is not None and setting.signature.inputs[step.input].complex
-        )
-        if (is_source or not found.isdisjoint(step.children)) and function not in ("real", "imag", "abs"):
+        field = step.operation.field if step.operation else None
+        is_source = field == "complex" or (step.input is not None and setting.signature.inputs[step.input].complex)
+        if is_source or (field is None and not found.isdisjoint(step.children)):
             found.add(step)
     return program in found

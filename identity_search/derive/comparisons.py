@@ -28,8 +28,8 @@ from identity_search.ir.diagram import (
     reduced,
 )
 from identity_search.ir.graph import postorder
+from identity_search.ir.inequalities import TESTS, Sign
 from identity_search.ir.links import Ordering
-from identity_search.ir.relations import TESTS, Sign
 from identity_search.ir.signature import Input, Shape, Signature, Sizes, extents
 from identity_search.ir.target import Residues, Samples
 from identity_search.ir.weight import Weight

@@ -13,10 +13,10 @@ from identity_search.ir.diagram import EQUAL, Expansion, labels_of
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.links import Constraint, Decay, Link, atoms_read
-from identity_search.ir.operations import Reduce
 from identity_search.ir.signature import Shape
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops import reduction
 from identity_search.plan.contraction import contracted
 from identity_search.plan.couplings import Operands
 from identity_search.plan.diagrams import plan
@@ -120,7 +120,7 @@ class _SolvedAtoms:
             total = contracted([array], kept)
             return combined([(math.prod(map(Weight.size, lengths), start=Weight.of(1)) ** -1, total)], kept)
         if centre.kind == "robust":
-            return operated(Reduce, [array], kept, function="centre")
+            return operated(reduction.Centre, [array], kept)
         for axis, dim in zip(centre.axes, lengths, strict=True):
             place = Length() if centre.kind == "first" else Length.of(dim) - 1
             array = read_at(array, axis, Affine({}, place), {}, self._ring.known)

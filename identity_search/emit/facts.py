@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
-from identity_search.emit.routines_used import routines_of
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature
@@ -120,7 +120,8 @@ def count(number: int, noun: str) -> str:
 
 
 def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
-    routines = routines_of(answer.program)
+    operations = (step.operation for step in postorder([answer.program]) if step.operation)
+    routines = list(dict.fromkeys(each.method for each in operations if each.method))
     found = [
         ("Inputs", _inputs(answer)),
         ("Valid", _validity(answer)),
@@ -128,7 +129,7 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
         *[("Method", "; ".join(routine.use for routine in routines))] * bool(routines),
         ("Found", _origin(answer)),
         ("Evidence", _evidence(answer)),
-        *(("Caution", routine.exception) for routine in routines if routine.exception),
+        *(("Caution", routine.caution) for routine in routines if routine.caution),
         *(("Warning", warning) for warning in answer.warnings),
         *(("Note", note) for note in answer.notes),
     ]

@@ -5,16 +5,27 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from identity_search.emit.code.copying import copied, definitions
-from identity_search.emit.code.language import Language, Template, groups_of, infix
+from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
-from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
-from identity_search.ir.operations import COMPARISONS
-from identity_search.notation.code import ATOM, COMPARISON, MATRIX_PRODUCT, POWER, PRODUCT, SUM, Code, call, product
+from identity_search.notation.code import (
+    ATOM,
+    COMPARISON,
+    MATRIX_PRODUCT,
+    POWER,
+    PRODUCT,
+    SUM,
+    UNIT,
+    Code,
+    call,
+    product,
+)
 from identity_search.ops.contraction import LETTERS, Rule
+from identity_search.ops.entrywise import COMPARISONS
 
 _LONGEST_NAME = 56
 _RESERVED = """
@@ -29,6 +40,7 @@ _SIGNS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "~="}
 _INVERSES = {name: name.replace("arc", "a") for name in ELEMENTARY if name.startswith("arc")}
 
 _TABLE: dict[str, Template | str] = {
+    **SHARED_SPELLINGS,
     **_INVERSES,
     **{name: infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
     **{
@@ -60,8 +72,8 @@ _TABLE: dict[str, Template | str] = {
     "not": Template("~{0}", COMPARISON, ATOM),
     "factorial": Template("{one} * factorial(max({0}, 0))", PRODUCT),
     "number": Template("{one} * {0}", PRODUCT, POWER),
-    "whole": "double",
-    "one_whole": Template("{0}", ATOM, ATOM),
+    "integer": "double",
+    "one_integer": Template("{0}", ATOM, ATOM),
     "positions": Template("(0:{0} - 1).'", POWER),
     "where": "chosen",
     "where_scalars": "chosen",
@@ -198,7 +210,7 @@ class Matlab(Language):
         return self.arranged(value, axes, result)
 
     def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
-        batch, rows, summed, columns = groups_of(rule)
+        batch, rows, summed, columns = rule.groups
         (first, second), result = rule.operands, rule.result
         if not (rows and columns) and (batch or len(summed) > 1):
             word = max(first, second, key=len)

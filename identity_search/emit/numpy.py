@@ -10,15 +10,12 @@ from identity_search.emit.code.arithmetic_kinds import (
     is_slow_if_exact,
     takes_local_moments,
 )
-from identity_search.emit.code.language import Template, groups_of
+from identity_search.emit.code.language import Template
 from identity_search.emit.code.python import SHARED_TABLE, Python
-from identity_search.emit.code.spelling import UNIT
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
-from identity_search.ir.operations import COMPARISONS, Entrywise
-from identity_search.ir.relations import Band, Chunked
-from identity_search.ir.tree import Tree
-from identity_search.notation.code import ATOM, POWER, PRODUCT, Code, product
+from identity_search.notation.code import ATOM, PRODUCT, UNIT, Code, product
+from identity_search.ops.entrywise import COMPARISONS
 
 _TABLE: dict[str, Template | str] = {
     **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
@@ -33,12 +30,11 @@ _TABLE: dict[str, Template | str] = {
     "numbers_equal": Template("compared(np.equal, {0}, {1})"),
     "numbers_unequal": Template("compared(np.not_equal, {0}, {1})"),
     "where_scalars": "chosen",
-    "whole": Template("np.asarray({0}, int)"),
-    "one_whole": "np.int64",
+    "integer": Template("np.asarray({0}, int)"),
+    "one_integer": "np.int64",
     "positions": "np.arange",
     "ramp": "np.arange",
     "presorted": "presorted",
-    "square": Template("{0}**2", POWER, ATOM),
     "in_place": Template("in_place(np.{0}, {1})"),
     "short_axis_first": "short_axis_first",
     "clip": "np.clip",
@@ -90,7 +86,7 @@ class NumPy(Python):
         return lines
 
     def prepared(self, body: list[str]) -> list[str]:
-        if any(map(_discards, self.roles)):
+        if any(step.operation and step.operation.discards for step in self.roles):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
         if self._is_single:
@@ -101,7 +97,7 @@ class NumPy(Python):
             ]
         dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
         matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
-        if matrices and self._is_exact and any(map(_multiplies_matrices, self.roles)):
+        if matrices and self._is_exact and any(step.rule and step.rule.multiplies_matrices for step in self.roles):
             return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
         return body
 
@@ -120,20 +116,6 @@ class NumPy(Python):
             return product(value, "/", bottom if value == one else product(one, "*", bottom))
         ratio = product(product(one, "*", top), "/", bottom)
         return ratio if value == one else product(value, "*", ratio)
-
-
-def _multiplies_matrices(tree: Tree) -> bool:
-    return bool(tree.rule and len(tree.children) == 2 and all(groups_of(tree.rule)[1:]))
-
-
-def _discards(tree: Tree) -> bool:
-    """Whether the step computes or reads entries that have no part in its value."""
-    operation = tree.operation
-    if isinstance(operation, Entrywise):
-        return operation.function == "where"
-    if tree.entries == "relation":
-        return (isinstance(operation, Band) and bool(tree.children)) or not is_rational(tree)
-    return isinstance(operation, Chunked) or bool(tree.rule and tree.rule.where and not tree.rule.is_running_sum)
 
 
 def render(answer: Answer) -> str:

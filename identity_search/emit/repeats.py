@@ -85,9 +85,9 @@ class _LoopFinder:
         carried = {old: steps[place[old] + period] for old, moving in moves.items() if moving and place[old] < start}
         pairs = zip(steps[end - period : end], body, strict=True)
         results = {last: first for last, first in pairs if last_use[last] >= end}
-        # A relation is no value that a variable could carry, and it reads its operands wherever it is applied.
+        # A relation is no value that a variable could carry.
         relations = [tree for tree in (*moves, *results) if tree.entries == "relation" and tree not in body]
-        if any(tree in results or carried.keys() & {tree, *tree.children} for tree in relations):
+        if any(tree in results or tree in carried for tree in relations):
             return None
         return Repeat(body, rounds, carried, results)
 

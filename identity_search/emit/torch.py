@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_whole, takes_local_moments
+from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_integers, takes_local_moments
 from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Template
 from identity_search.emit.code.python import SHARED_TABLE, Python
@@ -10,7 +10,6 @@ from identity_search.emit.code.spelling import Spelled
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Entrywise
 from identity_search.ir.weight import Weight
 from identity_search.notation.code import ATOM, PRODUCT, Code, call, product
 
@@ -31,9 +30,9 @@ _TABLE: dict[str, Template | str] = {
     "numbers_equal": Template("torch.eq(*comparable({0}, {1}))"),
     "numbers_unequal": Template("torch.ne(*comparable({0}, {1}))"),
     "where_scalars": "torch.where",
-    "whole": Template("{0}.long()", ATOM, ATOM),
+    "integer": Template("{0}.long()", ATOM, ATOM),
     **dict.fromkeys(("raised", "whole_power"), SHARED_TABLE["power"]),
-    "one_whole": Template("torch.full((), {0}, device=one.device)"),
+    "one_integer": Template("torch.full((), {0}, device=one.device)"),
     "where_constant": "torch.where",
     "tensor_product": Template("torch.tensordot(*promoted({0}, {1}), {2})"),
     "ramp": Template("torch.arange({0}, {1}, {2}, device=one.device)"),
@@ -62,8 +61,8 @@ class Torch(Python):
 
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
-        functions = {tree.operation.function for tree in self.roles if isinstance(tree.operation, Entrywise)}
-        has_complex = "imaginary_unit" in functions or any(each.complex for each in answer.signature.inputs)
+        has_unit = any(step.operation and step.operation.field == "complex" for step in self.roles)
+        has_complex = has_unit or any(each.complex for each in answer.signature.inputs)
         self._mixes = has_complex or "key" in self.input_roles
         """Whether operands may differ in dtype, which PyTorch's products refuse."""
         self.table = _TABLE | {"matmul": Template("torch.matmul(*promoted({0}, {1}))")} if self._mixes else _TABLE
@@ -79,7 +78,7 @@ class Torch(Python):
         lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
         if keys := ", ".join(self.inputs("key")):
-            kind = f"{degree_of_keys(self.roles)}, one, stay_whole={keys_stay_whole(self.roles)}"
+            kind = f"{degree_of_keys(self.roles)}, one, stay_whole={keys_stay_integers(self.roles)}"
             lines.append(f"[{keys}], key_one = as_keys([{keys}], {kind})")
         return lines
 

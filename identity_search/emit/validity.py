@@ -5,7 +5,6 @@ from typing import NamedTuple
 from identity_search.ir.answer import Answer
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Combine
 from identity_search.ir.signature import Sizes
 from identity_search.ir.weight import Polynomial, Weight
 
@@ -29,7 +28,7 @@ class Domain(NamedTuple):
         [common] = Weight.common(weights).factored()
         grows = any(fast.exponent > 0 and fast.base != -1 for fast in common.growth)
         for tree in postorder(each.program for each in answers):
-            weights.update(tree.operation.weights if isinstance(tree.operation, Combine) else ())
+            weights.update(tree.operation.constants if tree.operation else ())
         [common] = Weight.common(weights).factored()
         poles = [factor for factor, exponent in common.factors if exponent < 0 and not _stays_positive(factor, minimum)]
         conditions = tuple(dict.fromkeys(length for each in answers for length in each.conditions))

@@ -2,19 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS, Length, extent
-from identity_search.ir.operations import LinearAlgebra, Reduce
-from identity_search.ir.relations import Apply, Band, Chunked, Ranking, Relation, Sorted, Toeplitz
 from identity_search.ir.signature import Shape, Signature, Sizes
-from identity_search.ir.sparse_steps import function_of, matrices_by_dim
-from identity_search.ir.tree import Tree
+
+if TYPE_CHECKING:
+    from identity_search.ir.tree import Tree
 
 DEFAULT_SIZE = 1000
 
@@ -76,84 +74,17 @@ def _typical_extent(dim: int, sizes: Sizes) -> int:
     return max(extent(dim, sizes), added // 2, 1)
 
 
-def step_loops(tree: Tree) -> list[Shape]:
-    """The nests of loops that the root's own operation takes, logarithms aside; for a leaf, that reading it takes."""
-    operation, dims = tree.operation, tree.dims
-    operands = [child.shape for child in tree.children if child.entries != "relation"]
-    if tree.rule:
-        return [tuple(sorted(dims[letter] for letter in tree.rule.loops))]
-    if isinstance(operation, Relation):
-        return operands
-    if isinstance(operation, Apply):
-        stays = set(operation.operands[0][::-1][len(operation.summed) :][: len(operation.summed)])
-        return [tree.shape, tuple(dims[letter] for letter in operation.letters if letter not in stays)]
-    if isinstance(operation, Chunked):
-        return [tuple(dims[letter] for letter in operation.letters if letter != operation.operands[0][-1])]
-    if isinstance(operation, LinearAlgebra):
-        return [(*operands[0], operands[0][-1]), (*tree.shape, operands[0][-1])][: len(operands)]
-    return [tree.shape, *operands] if isinstance(operation, Reduce) else [tree.shape]
-
-
-def step_orders(tree: Tree) -> list[Order]:
-    """A sort or an FFT brings the logarithm of its axis."""
-    operation = tree.operation
-    along: Shape = ()
-    if isinstance(operation, Apply) and not isinstance(tree.children[0].operation, Band):
-        relation = tree.children[0]
-        along = relation.shape[-len(relation.operation.lags) if isinstance(relation.operation, Toeplitz) else -1 :]
-    elif isinstance(operation, Ranking) or (isinstance(operation, Sorted) and len(tree.children) == 1):
-        along = tree.shape[-1:]
-    logarithms: list[Order] = [(Scale("logarithm", (dim,)),) for dim in along]
-    return [loops_over(shape) + logarithm for shape in step_loops(tree) for logarithm in logarithms or [()]]
-
-
-def program_cost(*roots: Tree) -> Cost:
+def program_orders(roots: Sequence["Tree"]) -> Iterator[Order]:
     """Reading an input counts with the operation that reads it, because a trace reads only the diagonal."""
-    steps = [tree for tree in postorder(roots) if tree.operation or tree in roots]
-    matrices = matrices_by_dim(steps)
-
-    def spelled_out(order: Order) -> list[Order]:
-        """With the stored entries in place of a dimension that counts them."""
-        choices = (_stored(matrices[scale.dims[0]]) if scale.dims[0] < 0 else [(scale,)] for scale in order)
-        return [sum(each, ()) for each in product(*choices)]
-
-    orders = (order for tree in steps for order in (_sparse_orders if function_of(tree) else step_orders)(tree))
-    return Cost.of(each for order in orders for each in spelled_out(order))
+    for step in postorder(roots):
+        if step.operation:
+            yield from step.operation.orders(step)
+        elif step in roots:
+            yield loops_over(step.shape)
 
 
-def _sparse_orders(step: Tree) -> list[Order]:
-    first, function = step.children[0], function_of(step)
-    if function in ("holding", "transposed", "result"):
-        return []
-    if function in ("selection", "union", "product"):
-        return list(_stored(step))
-    if function == "row_products":
-        return [loops_over((*step.shape, first.shape[1]))]
-    if function in ("looked_up", "times_dense", "row_sums", "row_max", "row_min"):
-        return [loops_over(step.shape), *(order + loops_over(step.shape[1:]) for order in _stored(first))]
-    return [loops_over(step.shape)]
-
-
-@lru_cache(maxsize=1 << 12)
-def _stored(matrix: Tree) -> tuple[Order, ...]:
-    """The entries that a sparse matrix stores. For a product, that holds if the operands' are spread evenly."""
-    if matrix.input is not None:
-        return ((Scale("stored", matrix.shape, input=matrix.input),),)
-    match function_of(matrix), matrix.children:
-        case "selection", _:
-            return (loops_over(matrix.shape[:1]),)
-        case "union", (first, second):
-            return Cost.of((*_stored(first), *_stored(second))).orders
-        case "product", (first, second) if function_of(first) != "selection":
-            inner = (Scale("divisor", second.shape[:1]),)
-            return Cost.of(_cancelled(a + b + inner) for a, b in product(_stored(first), _stored(second))).orders
-    return _stored(matrix.children[-1])
-
-
-def _cancelled(order: Order) -> Order:
-    above = Counter(scale for scale in order if scale.kind != "divisor")
-    below = Counter(scale._replace(kind="dimension") for scale in order if scale.kind == "divisor")
-    return (*(above - below).elements(), *(scale._replace(kind="divisor") for scale in (below - above).elements()))
+def program_cost(*roots: "Tree") -> Cost:
+    return Cost.of(program_orders(roots))
 
 
 def _declared(scale: Scale) -> list[Scale]:

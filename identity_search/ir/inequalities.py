@@ -1,12 +1,16 @@
 """Linear forms in whole-number variables, and what inequalities on them imply, by Fourier-Motzkin elimination."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.length import Length
+
+Sign: TypeAlias = Literal["<", "<=", "==", ">=", ">"]
+TESTS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 
 MAX_INEQUALITIES = 400
 """Elimination can square their number at each step. Past this many, nothing is concluded."""

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.diagram import LESS
-from identity_search.ir.inequalities import Affine
+from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.relations import Sign
 
 Test: TypeAlias = Literal[">=", "==", "mod"]
 """How a linear form is compared with 0. `mod` is equality modulo the length of the edge's first axis."""

@@ -1,246 +1,199 @@
 """What a program means, as a formula: each operation by its definition, with no regard to cost.
 
-A relation is its matrix, sorting does nothing, and a centre is 0 or a free constant. Operations that act entry by
-entry are written in place, so that a guard covers what it guards and needs no safe argument.
+A scan of x, for one, becomes the array whose entry i is the sum over all j of `Where(j < i + 1, x[j])`. Sorting does
+nothing, and a centre is 0 or a free constant. Operations that act entry by entry are written in place, so that a guard
+covers what it guards and needs no safe argument.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 from typing import TypeAlias
 
 from identity_search.ir.cost import program_cost
+from identity_search.ir.definition import Definition, Place
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, ZERO, negation
 from identity_search.ir.graph import postorder
+from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.monoids import MONOIDS
-from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
+from identity_search.ir.monoids import Monoid
 from identity_search.ir.ratios import Vocabulary
-from identity_search.ir.relations import Apply, Band, Chunked, Comparison, Ranking, Sign, Sorted, Toeplitz
 from identity_search.ir.signature import Input, Signature
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
-from identity_search.ops.contraction import Rule
 
 DEEPEST_IN_PLACE = 40
 """A longer chain of operations on entries is cut by an `Array`, so that writing it needs little recursion."""
 
-_Place: TypeAlias = tuple[Node, ...]
-"""A position for each axis."""
-_Known: TypeAlias = frozenset[tuple[Tree, _Place]]
+_Known: TypeAlias = frozenset[tuple[Tree, tuple[Node, ...]]]
 """The entries of conditions that hold, because a guard further out says so."""
 
 
 def meaning(program: Tree, signature: Signature, free_centres: bool = False) -> Formula:
     """With `free_centres`, each centre is a further input, so that a proof shows that the value ignores it."""
-    centres = [tree for tree in postorder([program]) if _is_centre(tree) and free_centres]
+    steps = postorder([program])
+    centres = [step for step in steps if free_centres and step.operation and step.operation.is_centre]
     taken = {*signature.dims, *(each.name for each in signature.inputs)}
     names = (name for number in count(1) if (name := f"centre{number}") not in taken)
-    definer = _Definer(signature, {tree: len(signature.inputs) + place for place, tree in enumerate(centres)})
-    for tree in postorder([program])[:-1]:
-        definer.prepare(tree)
+    definer = _Definer(signature, {step: len(signature.inputs) + place for place, step in enumerate(centres)})
+    for step in steps[:-1]:
+        definer.prepare(step)
     axes = tuple(map(Index, program.shape))
-    inputs = (*signature.inputs, *(Input(name, tree.shape) for tree, name in zip(centres, names, strict=False)))
+    inputs = (*signature.inputs, *(Input(name, step.shape) for step, name in zip(centres, names, strict=False)))
     shaped = replace(signature, inputs=inputs, result=program.shape)
-    return Formula("the stored program", shaped, axes, definer.entry(program, axes, frozenset()), program_cost(program))
+    body = definer.entry(program, _forms(axes), frozenset())
+    return Formula("the stored program", shaped, axes, body, program_cost(program))
 
 
 class _Definer:
     def __init__(self, signature: Signature, centres: Mapping[Tree, int]) -> None:
-        self._inputs, self._centres = signature.inputs, centres
-        self._whole: dict[Tree, Node] = {}
-        """An `Array`, or the value of a scalar, for each tree that is not written in place."""
+        self._inputs, self.centres = signature.inputs, centres
+        self._arrays: dict[Tree, Node] = {}
+        """An `Array`, or the value of a scalar, for each step that is not written in place."""
         self._heights: dict[Tree, int] = {}
-        self._entries: dict[tuple[Tree, _Place, _Known], Node] = {}
+        self._entries: dict[tuple[Tree, tuple[Node, ...], _Known], Node] = {}
+        self._positions: dict[Hashable, Node] = {}
 
-    def prepare(self, tree: Tree) -> None:
+    def prepare(self, step: Tree) -> None:
         """Its operands have been prepared."""
-        operation = tree.operation
-        self._heights[tree] = 1 + max((self._heights[child] for child in tree.children), default=0)
-        if operation is None or tree.entries != "number" or _is_centre(tree):
+        operation = step.operation
+        self._heights[step] = 1 + max((self._heights[child] for child in step.children), default=0)
+        if operation is None or step.entries != "number" or operation.is_centre:
             return
-        sums = isinstance(operation, LinearAlgebra) or (operation.summed and not isinstance(operation, Slice | Gather))
-        if sums or self._heights[tree] > DEEPEST_IN_PLACE:
-            axes = tuple(map(Index, tree.shape))
-            body = self._defined(tree, axes, frozenset())
-            self._whole[tree], self._heights[tree] = e.Array(axes, body) if axes else body, 0
+        if operation.bound_letters or operation.takes_matrices or self._heights[step] > DEEPEST_IN_PLACE:
+            axes = tuple(map(Index, step.shape))
+            body = operation.define(_Entry(self, step, _forms(axes), frozenset()))
+            self._arrays[step], self._heights[step] = e.Array(axes, body) if axes else body, 0
 
-    def entry(self, tree: Tree, place: _Place, known: _Known) -> Node:
-        key = (tree, place, known)
+    def entry(self, step: Tree, place: Place, known: _Known) -> Node:
+        indices = self.positions(place)
+        key = (step, indices, known)
         if key not in self._entries:
-            whole = self._whole.get(tree) or self._defined(tree, place, known)
-            self._entries[key] = e.Entry(whole, place) if isinstance(whole, e.Array) else whole
+            if step in self._arrays:
+                array = self._arrays[step]
+                self._entries[key] = e.Entry(array, indices) if isinstance(array, e.Array) else array
+            elif step.operation:
+                self._entries[key] = step.operation.define(_Entry(self, step, place, known))
+            else:
+                self._entries[key] = self._leaf(step.input, indices)
         return self._entries[key]
 
-    def _defined(self, tree: Tree, place: _Place, known: _Known) -> Node:
-        operation = tree.operation
-        if operation is None:
-            return ONE if tree.input is None else e.Entry(tree.input, place, self._inputs[tree.input].complex)
-        if _is_centre(tree):
-            return e.Entry(self._centres[tree], place) if tree in self._centres else ZERO
-        bound = {letter: Index(tree.dims[letter]) for letter in operation.summed}
-        at = bound | dict(zip(operation.result[::-1], place[::-1], strict=True))
-        operands = _operands(tree, at)
-        match operation:
-            case Rule() | Apply() | Chunked():
-                conditions, factors = self._factors(operands, known)
-                if isinstance(operation, Rule):
-                    conditions += _conditions_of_rule(operation, place, at)
-                return _summed(list(bound.values()), _guarded(conditions, _product(factors)))
-            case Combine(weights=weights):
-                pairs = zip(weights, operands, strict=True)
-                return _sum([_product([_weight(weight), self.entry(*operand, known)]) for weight, operand in pairs])
-            case Raised(exponent=exponent):
-                return e.Power(self.entry(*operands[0], known), exponent)
-            case Entrywise(function="where"):
-                return self._chosen(operands, known)
-            case Entrywise(function=function):
-                return _applied(function, [self.entry(*operand, known) for operand in operands])
-            case Positions(start=start, step=step):
-                return _position(start, *((step, index) for index in place))
-            case Slice(axis=axis, start=start, step=step):
-                [(child, inner)] = operands
-                moves = [(step, at[letter]) for letter in operation.result if letter not in operation.operands[0]]
-                position = _position(start, *moves) if moves or not step else _position(start, (step, inner[axis]))
-                return self.entry(child, (*inner[:axis], position, *inner[axis + 1 :]), known)
-            case Gather():
-                source = tree.children[0]
-                wholes = zip(operands[1:], source.shape, strict=True)
-                wrapped = [e.Modulo(self.entry(*each, known), _position(Length.of(dim))) for each, dim in wholes]
-                return self.entry(source, tuple(wrapped), known)
-            case Reduce(function="max" | "min" as function):
-                body = self.entry(*operands[0], known)
-                for index in reversed(bound.values()):
-                    body = e.Reduction(MONOIDS[function], e.Tuples((index,)), body)
-                return body
-            case LinearAlgebra():
-                return self._of_matrices(tree, operation, at)
-            case Sorted():
-                return self.entry(*operands[0], known)
-            case Ranking():
-                return place[-1]
-        conditions, factors = self._relation(tree, place, known)
-        return _guarded(conditions, _product(factors))
+    def _leaf(self, position: int | None, indices: tuple[Node, ...]) -> Node:
+        return ONE if position is None else e.Entry(position, indices, self._inputs[position].complex)
 
-    def _factors(self, operands: Sequence[tuple[Tree, _Place]], known: _Known) -> tuple[list[Node], list[Node]]:
-        """The conditions of the relation, if one is among the operands, and all that is multiplied under them."""
-        conditions: list[Node] = []
-        factors = []
-        for tree, place in operands:
-            if tree.entries == "relation":
-                conditions, decay = self._relation(tree, place, known)
-                factors += decay
-            else:
-                factors.append(self.entry(tree, place, known))
-        return conditions, factors
+    def positions(self, place: Place) -> tuple[Node, ...]:
+        """Equal forms give the same node, so that an entry that is read twice is written once."""
+        keys = [(frozenset(form.terms.items()), form.offset) for form in place]
+        for key, form in zip(keys, place, strict=True):
+            if key not in self._positions:
+                self._positions[key] = _position(form)
+        return tuple(map(self._positions.__getitem__, keys))
 
-    def _chosen(self, operands: Sequence[tuple[Tree, _Place]], known: _Known) -> Node:
-        condition, chosen, otherwise = operands
-        given = _conjuncts(*condition)
-        if given <= known:
-            return self.entry(*chosen, known)
-        holds = self.entry(*condition, known)
-        first, second = self.entry(*chosen, known | given), self.entry(*otherwise, known)
-        return _sum([_guarded([holds], first), _guarded([negation(holds)], second)])
 
-    def _of_matrices(self, tree: Tree, operation: LinearAlgebra, at: Mapping[str, Node]) -> Node:
-        """The letters from a matrix's rows on are its own, and those before them are a batch."""
-        rows, columns = operation.operands[0][-2], operation.operands[0][-1]
+class _Entry(Definition[Node]):
+    def __init__(self, definer: _Definer, step: Tree, place: Place, known: _Known) -> None:
+        assert step.operation
+        self._bound = [Index(step.dims[letter]) for letter in step.operation.bound_letters]
+        super().__init__(step, place, self._bound)
+        self._definer, self._known = definer, known
+
+    def of(self, step: Tree, place: Place) -> "_Entry":
+        return _Entry(self._definer, step, place, self._known)
+
+    def read(self, step: Tree, place: Place) -> Node:
+        return self._definer.entry(step, place, self._known)
+
+    def position(self, form: Affine) -> Node:
+        return self._definer.positions([form])[0]
+
+    def weighted_sum(self, terms: Sequence[tuple[Weight, Node]]) -> Node:
+        return _sum([_product([_weight(weight), value]) for weight, value in terms])
+
+    def power(self, base: Node, exponent: int) -> Node:
+        return e.Power(base, exponent)
+
+    def function(self, name: str, arguments: Sequence[Node]) -> Node:
+        return _apply_function(name, arguments)
+
+    def indicator(self, condition: Node) -> Node:
+        return condition
+
+    def choice(self) -> Node:
+        given = self._conjuncts(0)
+        if given <= self._known:
+            return self.operand(1)
+        holds = self.operand(0)
+        chosen = self._definer.entry(self.step.children[1], self.place_of(1), self._known | given)
+        return _sum([_guard([holds], chosen), _guard([negation(holds)], self.operand(2))])
+
+    def _conjuncts(self, operand: int) -> _Known:
+        condition = self.step.children[operand]
+        if not (condition.operation and condition.operation.is_conjunction):
+            return frozenset([(condition, self._definer.positions(self.place_of(operand)))])
+        return frozenset().union(*map(self.of_operand(operand)._conjuncts, range(len(condition.children))))
+
+    def compare(self, sign: Sign, left: Node, right: Node) -> Node:
+        return _compare(sign, left, right)
+
+    def precedes(self, low: Affine, high: Affine, or_equal: bool) -> Node:
+        if high.terms and low.terms and (low if or_equal else high).offset == Length(offset=1):
+            low, high = (low - 1, high) if or_equal else (low, high - 1)  # j < i + 1 is j ≤ i, and i + 1 ≤ j is i < j
+            or_equal = not or_equal
+        return _compare("<=" if or_equal else "<", self.position(low), self.position(high))
+
+    def between(self, low: Affine | None, form: Affine, high: Affine | None) -> list[Node]:
+        ends = ((low, form, True), (form, high, False))
+        return [self.precedes(below, above, or_equal) for below, above, or_equal in ends if below and above]
+
+    def on_axis(self, form: Affine, dim: int) -> list[Node]:
+        return self.between(Affine(), form, Affine(offset=Length.of(dim)))
+
+    def wrapped(self, form: Affine, dim: int) -> Affine:
+        return Affine({e.Modulo(self.position(form), self.position(Affine(offset=Length.of(dim)))): 1})
+
+    def fold(self, monoid: Monoid, conditions: Sequence[Node], factors: Sequence[Node]) -> Node:
+        body = _guard(conditions, _product(factors))
+        for index in reversed(self._bound):
+            body = e.Reduction(monoid, e.Tuples((index,)), body)
+        return body
+
+    def centre(self) -> Node:
+        centres = self._definer.centres
+        return e.Entry(centres[self.step], self._definer.positions(self.place)) if self.step in centres else ZERO
+
+    def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Node:
         arrays = []
-        for child, word in zip(tree.children, operation.operands, strict=True):
-            axes = {letter: Index(tree.dims[letter]) for letter in word[word.index(rows) :]}
-            place = tuple(axes.get(letter) or at[letter] for letter in word)
-            arrays.append(e.Array(tuple(axes.values()), self.entry(child, place, frozenset())))
-        own = "" if operation.function == "det" else operation.result[operation.result.index(columns) :]
-        return e.MatrixCall(operation.function, tuple(arrays), tuple(at[letter] for letter in own))
-
-    def _relation(self, tree: Tree, place: _Place, known: _Known) -> tuple[list[Node], list[Node]]:
-        """The conditions under which an entry is not 0, and the factors of its value there."""
-        relation = tree.operation
-        assert isinstance(relation, Band | Comparison | Toeplitz)
-        if isinstance(relation, Toeplitz):
-            return self._lagged(tree.children[0], relation, place, known)
-        values = [self.entry(*each, known) for each in _operands(tree, dict(zip(relation.result, place, strict=True)))]
-        if isinstance(relation, Comparison):
-            conditions = [_compared(sign, *values[2 * at : 2 * at + 2]) for at, sign in enumerate(relation.signs)]
-            decay = values[2 * len(relation.signs) :]
-            return conditions, [e.Call("exp", (_sum(decay),))] if decay else []
-        i, j = place[-2:]
-        conditions, distance = [], None
-        if low := relation.low:
-            conditions.append(_compared(">=", j, _position(low.start, (low.step, i))))
-            distance = _position(-low.start, (1, j), (-low.step, i))
-        if high := relation.high:
-            conditions.append(_compared("<", j, _position(high.start, (high.step, i))))
-            distance = _position(high.start - 1, (high.step, i), (-1, j))
-        if len(values) == 1 and distance:
-            return conditions, [e.Exponential(values[0], distance)]
-        return conditions, [e.Call("exp", (_sum(values),))] if values else []
-
-    def _lagged(self, kernel: Tree, relation: Toeplitz, place: _Place, known: _Known) -> tuple[list[Node], list[Node]]:
-        many = len(relation.lags)
-        batch, outer, inner = place[: -2 * many], place[-2 * many : -many], place[-many:]
-        conditions, positions = [], []
-        for lag, i, j, dim in zip(relation.lags, outer, inner, kernel.shape[-many:], strict=True):
-            position, length = _position(lag.start, (lag.outer, i), (lag.inner, j)), _position(Length.of(dim))
-            positions.append(e.Modulo(position, length) if lag.is_cyclic else position)
-            conditions += [] if lag.is_cyclic else [_compared(">=", position, ZERO), _compared("<", position, length)]
-        return conditions, [self.entry(kernel, (*batch, *positions), known)]
+        for child, batch in zip(self.step.children, batches, strict=True):
+            axes = tuple(map(Index, child.shape[len(batch) :]))
+            arrays.append(e.Array(axes, self._definer.entry(child, [*batch, *_forms(axes)], frozenset())))
+        return e.MatrixCall(name, tuple(arrays), self._definer.positions(indices))
 
 
-def _is_centre(tree: Tree) -> bool:
-    return isinstance(tree.operation, Reduce) and tree.operation.function == "centre"
+def _forms(indices: Sequence[Index]) -> Place:
+    return [Affine({index: 1}) for index in indices]
 
 
-def _operands(tree: Tree, at: Mapping[str, Node]) -> list[tuple[Tree, _Place]]:
-    assert tree.operation
-    pairs = zip(tree.children, tree.operation.operands, strict=True)
-    return [(child, tuple(at[letter] for letter in word)) for child, word in pairs]
-
-
-def _conjuncts(condition: Tree, place: _Place) -> _Known:
-    operation = condition.operation
-    if not (isinstance(operation, Entrywise) and operation.function == "and"):
-        return frozenset([(condition, place)])
-    operands = _operands(condition, dict(zip(operation.result, place, strict=True)))
-    return frozenset().union(*(_conjuncts(*operand) for operand in operands))
-
-
-def _conditions_of_rule(rule: Rule, place: _Place, at: Mapping[str, Node]) -> list[Node]:
-    """A diagonal that it fills, and its order."""
-    pairs = zip(rule.result, place, strict=True)
-    conditions: list[Node] = [e.Equal(at[letter], index) for letter, index in pairs if at[letter] is not index]
-    if rule.where:
-        low, sign, high = rule.where
-        conditions.append(_compared("<" if sign == "<" else "<=", at[low], at[high]))
-    return conditions
-
-
-def _applied(function: str, arguments: Sequence[Node]) -> Node:
+def _apply_function(function: str, arguments: Sequence[Node]) -> Node:
     match function, arguments:
-        case "number" | "whole", [value]:
-            return value
-        case "add", _:
-            return _sum(arguments)
         case "multiply", _:
             return _product(arguments)
         case "divide", [top, bottom]:
             return _product([top, e.Inverse(bottom)])
         case "less", [left, right]:
-            return _compared("<", left, right)
+            return _compare("<", left, right)
         case "at_most", [left, right]:
-            return _compared("<=", left, right)
+            return _compare("<=", left, right)
         case "unequal", [left, right]:
             return negation(e.Equal(left, right))
         case "not", [condition]:
             return negation(condition)
         case "and", _:
-            return _guarded(arguments, ONE)
+            return _guard(arguments, ONE)
         case "or", _:
-            return negation(_guarded([negation(each) for each in arguments], ONE))
+            return negation(_guard([negation(each) for each in arguments], ONE))
     return _NODES[function](*arguments) if function in _NODES else e.Call(function, tuple(arguments))
 
 
@@ -253,29 +206,23 @@ _NODES: dict[str, type[Node]] = {
 }
 
 
-def _compared(sign: Sign, left: Node, right: Node) -> Node:
+def _compare(sign: Sign, left: Node, right: Node) -> Node:
     if sign == "==":
         return e.Equal(left, right)
     less = e.Less(left, right) if sign in ("<", ">=") else e.Less(right, left)
     return negation(less) if sign in ("<=", ">=") else less
 
 
-def _guarded(conditions: Sequence[Node], body: Node) -> Node:
+def _guard(conditions: Sequence[Node], body: Node) -> Node:
     for condition in reversed(conditions):
         body = ZERO if body is ZERO else condition if body is ONE else e.Where(condition, body)
     return body
 
 
-def _summed(indices: Sequence[Index], body: Node) -> Node:
-    for index in reversed(indices):
-        body = e.sum_over(e.Tuples((index,)), body)
-    return body
-
-
-def _position(start: Length, *moves: tuple[int, Node]) -> Node:
-    """`start` plus whole multiples of positions."""
-    sizes = [(slope, e.Size(dim)) for dim, slope in enumerate(start.slopes)]
-    return _sum([*(_product([_number(times), each]) for times, each in [*moves, *sizes]), _number(start.offset)])
+def _position(form: Affine) -> Node:
+    moves = [(times, each) for each, times in form.terms.items() if isinstance(each, Node)]
+    sizes = [(slope, e.Size(dim)) for dim, slope in enumerate(form.offset.slopes)]
+    return _signed_sum([*moves, *sizes, (form.offset.offset, ONE)])
 
 
 def _number(value: int) -> Node:

@@ -7,12 +7,18 @@ that node's surroundings. It returns an equal node, or None where it does not ap
     def merge_reductions(step: Tree, site: Site) -> Tree | None: ...
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+from identity_search.ir.graph import HasChildren, postorder, transform
 
 N = TypeVar("N")
 C = TypeVar("C")
+G = TypeVar("G", bound=HasChildren)
+S = TypeVar("S")
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,53 @@ def apply_first(rules: Sequence[Rewrite[N, C]], node: N, context: C, trace: Trac
             trace.append(Application(rule, node, after))
             return after
     return None
+
+
+class Site(Generic[G, S]):
+    """Where in a graph `rewrite_graph` is. A rule gets the node with its new operands; all here is of the old graph."""
+
+    original: G
+
+    def __init__(self, roots: Sequence[G], setting: S) -> None:
+        """`setting` is whatever else the rules of a pass need."""
+        self._roots, self.setting = roots, setting
+
+    @cached_property
+    def _users(self) -> dict[G, list[G]]:
+        users = defaultdict(list)
+        for node in postorder(self._roots):
+            for child in node.children:
+                users[child].append(node)
+        return users
+
+    def users(self, node: G) -> list[G]:
+        """One that reads the node twice is listed twice."""
+        return self._users.get(node, [])
+
+    def is_only_read_by(self, node: G, test: Callable[[G], bool]) -> bool:
+        return node not in self._roots and all(map(test, self.users(node)))
+
+    def is_sole_user(self, operand: int) -> bool:
+        """Whether nothing else reads the operand at this place."""
+        child = self.original.children[operand]
+        return len(self.users(child)) == 1 and child not in self._roots
+
+
+def rewrite_graph(
+    rules: Sequence[Rewrite[G, Site[G, S]]],
+    roots: Sequence[G],
+    rebuild: Callable[[G, list[G]], G],
+    setting: S,
+    trace: Trace,
+) -> list[G]:
+    """One pass from the leaves up. Each node is rebuilt on its new operands, and gets the first rule that applies."""
+    site = Site(roots, setting)
+
+    def change(node: G, operands: list[G]) -> G:
+        site.original, copy = node, rebuild(node, operands)
+        return apply_first(rules, copy, site, trace) or copy
+
+    return transform(roots, change)
 
 
 def rule_names(trace: Iterable[Application]) -> tuple[str, ...]:

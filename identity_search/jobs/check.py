@@ -9,11 +9,11 @@ from pathlib import Path
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
-from identity_search.ir.operations import Combine
 from identity_search.ir.tree import ONE, Tree, apply
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request, Slow
 from identity_search.modular.field import primes
+from identity_search.ops.arithmetic import Combine
 from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.store.result_file import load
 from identity_search.verify.by_values import with_values

@@ -10,7 +10,6 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Combine, Raised
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import OutOfReach, Residues
 from identity_search.ir.tree import ONE, Tree
@@ -18,6 +17,7 @@ from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import SECONDS_PER_PRODUCT, WIDTH, Evaluator, Steps
 from identity_search.modular.field import balanced, residue
 from identity_search.modular.layout import Addition, Operation
+from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.contraction import Rule
 
 _UNIT, _NOTHING = Weight.of(1), Weight.of(0)
@@ -27,7 +27,7 @@ _SECONDS_PER_BYTE = 1e-9
 
 class ModularProgram:
     def __init__(self, program: Tree, inputs: int) -> None:
-        """`inputs` is their number. The program holds only `Rule`, `Combine` and `Raised`."""
+        """`inputs` is their number. The program has only steps that are `is_modular`."""
         trees = postorder([program])
         leaves = {tree: (tree.input, tree.shape) for tree in trees if tree.input is not None}
         listed = (weight for tree in trees if isinstance(tree.operation, Combine) for weight in tree.operation.weights)
@@ -72,8 +72,9 @@ class ModularProgram:
                 power = self._applied(tree, product, power, power)
                 power = self._applied(tree, product, power, base) if bit == "1" else power
             return power
-        assert isinstance(operation, Rule)
-        return self._applied(tree, operation, *operands)
+        rule = operation.as_rule(tree) if operation else None
+        assert rule
+        return self._applied(tree, rule, *operands)
 
     def _scaled(self, tree: Tree, word: str, node: int, weight: Weight) -> int:
         """An operand times a weight, in the shape of the tree."""

@@ -19,6 +19,9 @@ class Code(NamedTuple):
         return Code(self.at(ATOM) + suffix)
 
 
+UNIT = Code("1")
+
+
 def call(function: str, *arguments: Code | str | int) -> Code:
     return Code(f"{function}({', '.join(each.text if isinstance(each, Code) else str(each) for each in arguments)})")
 

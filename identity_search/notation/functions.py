@@ -16,7 +16,7 @@ _REVERSED = {"<": ">", ">": "<", "≤": "≥", "≥": "≤", "=": "=", "≠": "�
 
 
 def applied(function: str, arguments: Sequence[Math]) -> Math:
-    """The function has its name in `ir.operations.Entrywise`. Arrays among the arguments have the same axes."""
+    """The function has its name in `ops.entrywise.FUNCTIONS`. Arrays among the arguments have the same axes."""
     rank = max((each.rank for each in arguments), default=0)
     match function, arguments:
         case "pi" | "imaginary_unit", []:

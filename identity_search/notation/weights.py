@@ -55,6 +55,10 @@ def weighted(weight: Multiple, body: Math, signature: Signature) -> Math:
     return maths.times([maths.add([_scaled(each, maths.number(1)) for each in ratios]), body])
 
 
+def weighted_sum(terms: Iterable[tuple[Multiple, Math]], signature: Signature) -> Math:
+    return maths.add(positive_first(weighted(weight, body, signature) for weight, body in terms))
+
+
 def polynomial(coefficients: Polynomial, signature: Signature) -> Math:
     """The coefficients are integers."""
     return _vocabulary(signature).polynomial(coefficients)

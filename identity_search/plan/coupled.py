@@ -9,16 +9,15 @@ from itertools import permutations
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.links import nodes_of
-from identity_search.ir.relations import Apply, Band, Comparison
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.couplings import Bounded, Coupling, changed, dense, touched
 from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
-from identity_search.plan.fast_sums import convolved, through_relation
+from identity_search.plan.fast_sums import convolve, sum_through_links
 from identity_search.plan.slicing import is_inside, read_at
 from identity_search.plan.sorting import presorted
 from identity_search.plan.timing import Timer
@@ -78,13 +77,19 @@ class CoupledPlanner:
         total = 0.0
         for step in postorder(factor.tree for factor in state.factors):
             if step.operation and step not in self._paid:
-                relation = step.children[0] if isinstance(step.operation, Apply) else None
-                rounds = 1.0
-                if relation and not isinstance(relation.operation, Band):
-                    rounds = math.log2(2 + amount(relation.shape[-1:], self._sizes))
-                    rounds *= len(relation.operation.signs) if isinstance(relation.operation, Comparison) else 1
-                rounds *= 1 + DEPTH * step.degree if relation else 1
-                total += 1 + rounds * sum(amount(loops, self._sizes) for loops in step_loops(step))
+                operation, rounds = step.operation, 1.0
+                if operation.sums_locally:
+                    total += 1 + sum(
+                        amount(child.shape, self._sizes) for child in step.children[:-1] if child.entries != "relation"
+                    )
+                    rounds = (
+                        math.log2(2 + amount(operation.logarithms(step)[-1:], self._sizes))
+                        if operation.logarithms(step)
+                        else 1
+                    )
+                    rounds *= len(getattr(step.children[0].operation, "signs", " "))
+                    rounds *= 1 + DEPTH * step.degree
+                total += 1 + rounds * sum(amount(loops, self._sizes) for loops in operation.loops(step))
         return total
 
     def _moves(self, state: _State) -> Iterator[_State]:
@@ -147,7 +152,7 @@ class CoupledPlanner:
             across = [each for each in near if stays in touched(each)]
             masks = [dense(each, self._dims) for each in near if stays not in touched(each)]
             weights = self._maker.product(self._masked([*own, *masks]), self._dims)
-            if result := through_relation(node, stays, across, weights, self._dims):
+            if result := sum_through_links(node, stays, across, weights, self._dims):
                 yield _State(state.left - {node}, [*others, *result], far)
         factors = self._masked([*own, *(dense(each, self._dims) for each in near)])
         if factors:
@@ -200,4 +205,4 @@ class CoupledPlanner:
             sides.append(self._maker.product(self._masked(side), self._dims))
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
         far = [each for each in rest if not touched(each) & gone]
-        return _State(state.left - gone, [*others, convolved(equations, sides[0], sides[1], self._dims)], far)
+        return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.diagram import AT_MOST, LESS, Edge
-from identity_search.ir.inequalities import Affine
+from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
 from identity_search.ir.links import Constraint, Decay, Link, Ordering, Test, below, nodes_of
-from identity_search.ir.relations import Sign
 from identity_search.ir.tree import Tree
 from identity_search.plan.factors import Factor, as_number, combined, entrywise, spanned, whole
 from identity_search.plan.slicing import wholes

@@ -9,6 +9,7 @@ from identity_search.ir.answer import Term
 from identity_search.ir.diagram import Diagram, Expansion, Piece, node_dims
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
@@ -38,6 +39,7 @@ def plan(
     operands: Operands | None = None,
     known: Sequence[Affine] = (),
     timer: Timer | None = None,
+    trace: Trace | None = None,
 ) -> Plan:
     """One term for each diagram, at the lowest order of cost for the typical sizes, with work shared between them.
 
@@ -58,13 +60,14 @@ def plan(
     for diagram in sorted(expansion, key=lambda diagram: (-len(diagram), diagram)):
         budget.tick()
         factors = [factor for piece in diagram for factor in planned.get(piece, ())]
-        conditions = tuple(dict.fromkeys(factor for factor in factors if factor.tree.entries == "truth"))
+        conditions = tuple(dict.fromkeys(factor for factor in factors if factor.tree.entries == "boolean"))
         frame = Frame(tuple(piece.edges[0] for piece in diagram if piece not in planned), conditions)
         summands.append((diagram, Summand(expansion[diagram], tuple(f for f in factors if f not in conditions), frame)))
     terms = tuple(as_term(summand, signature.result, maker) for _, summand in summands)
     if any(-weight.degree() >= AVERAGED_FROM for weight in expansion.values()):
         summands = [(diagram, _averaged(summand, diagram, planned)) for diagram, summand in summands]
-    return Plan(terms, assembled([summand for _, summand in summands], signature.result))
+    program = assembled([summand for _, summand in summands], signature.result, [] if trace is None else trace)
+    return Plan(terms, program)
 
 
 def _pieces(

@@ -6,10 +6,13 @@ from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Combine, Entrywise, Positions, Raised, Worded
+from identity_search.ir.operation import Operation
 from identity_search.ir.tree import ONE, Tree, apply, rebuilt
 from identity_search.ir.weight import Number, Weight
+from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.contraction import LETTERS
+from identity_search.ops.entrywise import Entrywise, function_of, is_indicator
+from identity_search.ops.indexing import Positions
 
 Nodes: TypeAlias = tuple[int, ...]
 
@@ -44,7 +47,7 @@ def spanned(factors: Iterable[Factor]) -> Nodes:
 
 
 def operated(
-    kind: type[Worded], operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}, **details: Any
+    kind: type[Operation], operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}, **details: Any
 ) -> Factor:
     """An operation of this kind, with its result on these nodes. `dims` is needed for those that no operand has."""
     result, *given = words(nodes, *(each.nodes for each in operands))
@@ -52,9 +55,9 @@ def operated(
     return Factor(apply(kind(tuple(given), result, **details), *(each.tree for each in operands), shape=shape), nodes)
 
 
-def reworded(operation: Worded, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
+def reworded(operation: Operation, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
     """The same operation, with its operands and its result on other nodes."""
-    details = {each.name: getattr(operation, each.name) for each in fields(operation)[len(fields(Worded)) :]}
+    details = {each.name: getattr(operation, each.name) for each in fields(operation)[len(fields(Operation)) :]}
     return operated(type(operation), operands, nodes, dims, **details)
 
 
@@ -94,23 +97,19 @@ def selected(condition: Factor, value: Factor, otherwise: Factor | None = None) 
     """Zero, or `otherwise`, wherever the condition fails, even if the value is nan there."""
     if value == UNIT and otherwise is None:
         return entrywise("number", condition)
-    is_flag = value.tree.entries == "number" and [each.entries for each in value.tree.children] == ["truth"]
-    if is_flag and otherwise is None:
+    if is_indicator(value.tree) and otherwise is None:
         return entrywise("number", entrywise("and", *operands_of(value), condition))
     return entrywise("where", condition, _unselected(value, condition), otherwise or number(0))
 
 
 def is_entrywise(tree: Tree) -> bool:
     """Whether each entry comes from the operands' entries at the same place."""
-    rule = tree.rule
-    if rule:
-        return rule.is_plain and not rule.summed
-    return isinstance(tree.operation, Combine | Entrywise | Raised)
+    return tree.operation is not None and tree.operation.is_entrywise
 
 
 def is_identity(tree: Tree) -> bool:
     """Whether it is the condition i == j."""
-    if not (isinstance(tree.operation, Entrywise) and tree.operation.function == "equal" and len(tree.shape) == 2):
+    if function_of(tree) != "equal" or len(tree.shape) != 2:
         return False
     return len(set(tree.children)) == 1 and isinstance(tree.children[0].operation, Positions)
 
@@ -137,7 +136,7 @@ def oriented(factor: Factor, nodes: Nodes) -> Factor:
 def _unselected(value: Factor, condition: Factor) -> Factor:
     """Without the selections by this condition of its factors, which an outer selection makes needless."""
     operands = operands_of(value)
-    if getattr(value.tree.operation, "function", None) == "where" and operands[0] == condition:
+    if function_of(value.tree) == "where" and operands[0] == condition:
         return operands[1] if operands[1].nodes == value.nodes and not operands[2].tree.children else value
     if value.tree.rule and is_entrywise(value.tree):
         return Factor(rebuilt(value.tree, [_unselected(each, condition).tree for each in operands]), value.nodes)

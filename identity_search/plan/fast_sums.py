@@ -1,19 +1,25 @@
-"""Summing a node through a relation, by a fast routine: running sums and windows, sorting, and convolution."""
+"""Summing a node through a relation, by a fast routine: running sums and windows, sorting, and convolution.
+
+Σ_j [j ≤ i]·g^(i−j)·x[j], for one, is two links beside x. It leaves here as one `Scan` of x that decays by g.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from identity_search.ir.inequalities import Affine
+from identity_search.ir.inequalities import Affine, Sign
+from identity_search.ir.length import Length
 from identity_search.ir.links import nodes_of
-from identity_search.ir.operations import Worded
-from identity_search.ir.relations import Apply, Band, Bound, Comparison, Lag, Sign, Toeplitz
+from identity_search.ops.comparison import ComparedSum, Comparison
+from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, dims_of, entrywise, operated, reworded, whole
+from identity_search.plan.factors import Factor, Nodes, combined, dims_of, entrywise, operated, whole
 from identity_search.plan.slicing import wholes
 
 _FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}
 
 
-def through_relation(
+def sum_through_links(
     summed: int, stays: int, couplings: Sequence[Coupling], weights: Factor, dims: Mapping[int, int]
 ) -> list[Factor] | None:
     """The sum over one node of the weights, times couplings that each join it to the node `stays`, as factors.
@@ -22,88 +28,115 @@ def through_relation(
     """
     decays = [each for each in couplings if isinstance(each, Decaying | ExpOfSum)]
     conditions = [each for each in couplings if isinstance(each, Bounded | Compared)]
-    exponents = (
-        _apart(decays[0].left, decays[0].right, summed, stays) if decays and isinstance(decays[0], ExpOfSum) else ()
-    )
-    if len(decays) > 1 or not conditions or exponents is None:
+    if len(decays) > 1 or not conditions:
         return None
-    operands, scale = list(exponents[::-1]), []
-    operation: Worded | None = _band(summed, stays, conditions)
-    if isinstance(operation, Band) and decays:
-        bound = operation.low or operation.high
-        if (operation.low and operation.high) or not bound or bound.step != 1:
-            return None
-        if isinstance(decay := decays[0], Decaying):
-            distance = Affine({stays: 1, summed: -1}, bound.start)
-            excess = decay.exponent - (-distance if operation.low else distance - 1)
-            if excess.terms or {summed, stays} & set(decay.base.nodes):
-                return None
-            operands, scale = [decay.base], [entrywise("power", decay.base, whole(excess.offset))] * bool(excess.offset)
-    elif operation is None:
-        keyed = [_keys(each, summed, stays, dims) for each in conditions]
-        listed = sorted((each for each in keyed if each), key=lambda each: (each[0] != "==", each[1].tree.key, each[0]))
-        orders = sum(sign != "==" for sign, _, _ in listed)
-        if len(listed) < len(keyed) or orders > 2 or (decays and (orders != 1 or not exponents)):
-            return None
-        is_sorted = len(listed) == 1 and isinstance(conditions[0], Compared) and conditions[0].is_sorted
-        operation = Comparison((), "", tuple(sign for sign, _, _ in listed), is_sorted)
-        operands = [key for _, *keys in listed for key in keys] + operands
-    return [_applied(operation, operands, (stays,), (summed,), weights, dims), *scale]
+    pair, decay = _Pair(summed, stays, dims), next(iter(decays), None)
+    span = _span(summed, stays, conditions)
+    return _over_span(pair, span, decay, weights) if span else _by_keys(pair, conditions, decay, weights)
 
 
-def convolved(
+class _Pair(NamedTuple):
+    summed: int
+    stays: int
+    dims: Mapping[int, int]
+
+    def exponents(self, decay: Decaying | ExpOfSum) -> list[Factor] | None:
+        """The one on the node that stays, and the one on the summed node."""
+        apart = _apart(decay.left, decay.right, self.summed, self.stays) if isinstance(decay, ExpOfSum) else None
+        return [apart[1], apart[0]] if apart else None
+
+
+def _over_span(pair: _Pair, span: Span, decay: Decaying | ExpOfSum | None, weights: Factor) -> list[Factor] | None:
+    summed, stays, dims = pair
+
+    def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: str) -> Factor:
+        nodes = _result_nodes(before, {summed: stays}, weights)
+        operands = [*before, _along(weights, [summed], dims)]
+        return operated(kind, operands, nodes, dims, axis=nodes.index(stays), span=span, **details)
+
+    if decay is None:
+        return [operate(Scan if len(span.ends) == 1 else Window)]
+    if len(span.ends) > 1 or span.step != 1:
+        return None
+    if isinstance(decay, ExpOfSum):
+        exponents = pair.exponents(decay)
+        return [operate(Scan, exponents, decay="exponential")] if exponents else None
+    excess = decay.exponent - span.distance(Affine({stays: 1}), Affine({summed: 1}))
+    if excess.terms or {summed, stays} & set(decay.base.nodes):
+        return None
+    scan = operate(Scan, [decay.base], decay="power")
+    return [scan, entrywise("power", decay.base, whole(excess.offset))] if excess.offset else [scan]
+
+
+def _by_keys(
+    pair: _Pair, conditions: Sequence[Bounded | Compared], decay: Decaying | ExpOfSum | None, weights: Factor
+) -> list[Factor] | None:
+    summed, stays, dims = pair
+    keyed = [_keys(each, summed, stays, dims) for each in conditions]
+    listed = sorted((each for each in keyed if each), key=lambda each: (each[0] != "==", each[1].tree.key, each[0]))
+    signs, keys = tuple(sign for sign, _, _ in listed), [key for _, *both in listed for key in both]
+    orders, exponents = sum(sign != "==" for sign in signs), pair.exponents(decay) if decay else []
+    if len(listed) < len(keyed) or orders > 2 or exponents is None or (decay and orders != 1):
+        return None
+    is_sorted = len(listed) == 1 and isinstance(conditions[0], Compared) and conditions[0].is_sorted
+    axes = (*(node for node in dims_of(keys) if node not in (stays, summed)), stays, summed)
+    relation = operated(Comparison, keys, axes, dims, signs=signs, is_sorted=is_sorted)
+    nodes = _result_nodes([*keys, *exponents], {summed: stays}, weights)
+    return [operated(ComparedSum, [relation, *exponents, weights], nodes)]
+
+
+def convolve(
     equations: Mapping[int, tuple[Bounded, int]], kernel: Factor, weights: Factor, dims: Mapping[int, int]
 ) -> Factor:
     """The sum of the kernel times the weights, where each equation ties a node of the kernel to one of the weights.
 
     `equations` has, for each such node of the kernel, the equation and that of the weights. Its third node stays.
     """
-    lags, staying = [], []
+    forms, moved = {}, {}
     for node, (equation, summed) in equations.items():
-        position = Affine({node: 1}) - equation.form * equation.form.terms[node]
-        [stays] = set(nodes_of(position)) - {summed}
-        lags.append(Lag(position.offset, position.terms[stays], position.terms[summed], equation.test == "mod"))
-        staying.append(stays)
+        forms[summed] = Affine({node: 1}) - equation.form * equation.form.terms[node], equation.test == "mod"
+        [moved[summed]] = set(nodes_of(forms[summed][0])) - {summed}
     kernel = combined([(1, kernel)], (*(node for node in kernel.nodes if node not in equations), *equations), dims)
-    gone = tuple(summed for _, summed in equations.values())
-    if weights != UNIT:
-        weights = combined([(1, weights)], tuple(dict.fromkeys(weights.nodes + gone)), dims)
-    return _applied(Toeplitz((), "", tuple(lags)), [kernel], tuple(staying), gone, weights, dims, hidden=equations)
+    weights = _along(weights, moved, dims)
+    nodes = tuple(node for node in _result_nodes([kernel], moved, weights) if node not in equations)
+    lags = tuple(
+        Lag(nodes.index(moved[j]), weights.nodes.index(j), form.offset, form.terms[moved[j]], form.terms[j], is_cyclic)
+        for j, (form, is_cyclic) in forms.items()
+    )
+    return operated(Convolution, [kernel, weights], nodes, dims, lags=lags)
 
 
-def _applied(
-    operation: Worded,
-    operands: Sequence[Factor],
-    staying: Nodes,
-    summed: Nodes,
-    weights: Factor,
-    dims: Mapping[int, int],
-    hidden: Iterable[int] = (),
-) -> Factor:
-    """`hidden` are the nodes of operands that are not axes of the relation."""
-    batch = [node for node in dims_of(operands) if node not in (*staying, *summed, *hidden)]
-    axes = (*batch, *staying, *summed)
-    relation = reworded(operation, operands, axes, dims)
-    moved = dict(zip(summed, staying, strict=True))
-    nodes = [*(n for n in batch if n not in weights.nodes), *(moved.get(n, n) for n in weights.nodes), *staying]
-    return operated(Apply, [relation, weights], tuple(dict.fromkeys(nodes)))
+def _along(weights: Factor, summed: Iterable[int], dims: Mapping[int, int]) -> Factor:
+    """Repeated along the summed nodes that it lacks."""
+    return combined([(1, weights)], tuple(dict.fromkeys([*weights.nodes, *summed])), dims)
 
 
-def _band(summed: int, stays: int, conditions: Sequence[Bounded | Compared]) -> Band | None:
-    lows, highs = [], []
+def _result_nodes(others: Sequence[Factor], moved: Mapping[int, int], weights: Factor) -> Nodes:
+    """Those of the weights, with each summed node `moved` to the one that stays, after the other operands' batch."""
+    batch = [node for node in dims_of(others) if node not in (*moved, *moved.values(), *weights.nodes)]
+    return tuple(dict.fromkeys([*batch, *(moved.get(node, node) for node in weights.nodes), *moved.values()]))
+
+
+def _span(summed: int, stays: int, conditions: Sequence[Bounded | Compared]) -> Span | None:
+    """The range of the summed node, if the conditions are at most one end on each side, and both move alike."""
+    lows: list[Length] = []
+    highs: list[Length] = []
+    steps = set()
     for each in conditions:
         if not isinstance(each, Bounded) or each.test == "mod" or touched(each) != {summed, stays}:
             return None
-        for form in (each.form, -each.form)[: 1 + (each.test == "==")]:
-            if form.terms[summed] == 1:
-                lows.append(Bound(-form.offset, -form.terms[stays]))
-            elif form.terms[summed] == -1:
-                highs.append(Bound(form.offset + 1, form.terms[stays]))
+        for form in [each.form, -each.form] if each.test == "==" else [each.form]:
+            side = form.terms[summed]
+            if side == 1:
+                lows.append(-form.offset)
+            elif side == -1:
+                highs.append(form.offset + 1)
             else:
                 return None
-    if len(lows) > 1 or len(highs) > 1 or len({bound.step for bound in lows + highs}) > 1:
+            steps.add(-side * form.terms[stays])
+    if len(lows) > 1 or len(highs) > 1 or len(steps) > 1:
         return None
-    return Band((), "", next(iter(lows), None), next(iter(highs), None))
+    return Span(next(iter(lows), None), next(iter(highs), None), steps.pop())
 
 
 def _keys(

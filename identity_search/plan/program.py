@@ -8,13 +8,14 @@ from typing import NamedTuple
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, node_dims
 from identity_search.ir.graph import postorder
+from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Shape, Signature
 from identity_search.ir.tree import Tree, apply
 from identity_search.ir.weight import Multiple, Weight
 from identity_search.plan.contraction import Contractor, contracted, make_rule
 from identity_search.plan.factoring import Monomial, Scaled, add, horner, multiplied
 from identity_search.plan.factors import UNIT, Factor, combined, entrywise, selected
-from identity_search.plan.rewriting import tightened
+from identity_search.plan.peepholes import apply_peepholes
 
 
 class Frame(NamedTuple):
@@ -41,7 +42,7 @@ class _LikeTerms(NamedTuple):
     scalars: _Powers
 
 
-def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
+def assembled(summands: Sequence[Summand], shape: Shape, trace: Trace) -> Tree:
     """Each array is multiplied once, by the whole scalar polynomial that goes with it. The common weight comes last."""
     dims = node_dims((), shape)
     weights = _collected(summands)
@@ -62,7 +63,7 @@ def assembled(summands: Sequence[Summand], shape: Shape) -> Tree:
         frames[frame].append(horner(terms))
     total = add([_in_frame(add(each), frame, dims) for frame, each in frames.items()])
     last = multiplied(Scaled((common * total.weight).plain(), total.factors))
-    return tightened(combined([last], tuple(dims), dims).tree)
+    return apply_peepholes(combined([last], tuple(dims), dims).tree, trace)
 
 
 def as_term(summand: Summand, shape: Shape, maker: Contractor) -> Term:
@@ -82,9 +83,8 @@ def program_of(terms: Sequence[Term], signature: Signature) -> Tree:
     done: dict[Tree, Factor] = {}
     for tree in postorder(tree for term in terms for tree in term.factors):
         done[tree] = _respelled(tree, [done[child] for child in tree.children], maker)
-    return assembled(
-        [Summand(weight, tuple(map(done.__getitem__, trees))) for weight, trees in terms], signature.result
-    )
+    summands = [Summand(weight, tuple(map(done.__getitem__, trees))) for weight, trees in terms]
+    return assembled(summands, signature.result, [])
 
 
 def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Factor:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from identity_search.budget import Budget
-from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.cost import amount
 from identity_search.ir.diagram import Edge, Piece, members, node_dims
 from identity_search.ir.signature import Shape, Sizes
 from identity_search.ir.tree import Tree
@@ -199,7 +199,7 @@ class _Planner:
             tree = stack.pop()
             if tree.rule and tree not in given and tree.key not in work:
                 if tree.key not in self._costs:
-                    [order] = step_loops(tree)
+                    [order] = tree.rule.loops(tree)
                     operations = len(tree.children) if tree.rule.summed else 1
                     self._costs[tree.key] = operations * amount(order, self._sizes) // 64 ** len(order) + STEP_OVERHEAD
                 work[tree.key] = self._costs[tree.key]

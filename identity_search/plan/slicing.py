@@ -6,7 +6,7 @@ from functools import reduce
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.length import Length
 from identity_search.ir.links import nodes_of
-from identity_search.ir.operations import Gather, Slice
+from identity_search.ops.indexing import Gather, Slice
 from identity_search.plan.factors import Factor, dims_of, entrywise, operated, positions, whole
 
 

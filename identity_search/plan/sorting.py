@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from identity_search.ir.operations import Combine
-from identity_search.ir.relations import Ranking, Sorted
 from identity_search.ir.tree import rebuilt
+from identity_search.ops.arithmetic import Combine
+from identity_search.ops.comparison import Ranking, Sorted
 from identity_search.plan.couplings import Compared, Coupling, changed, touched
 from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, operated
 

@@ -6,10 +6,12 @@ from functools import cache, reduce
 from typing import TypeAlias
 
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Slice, Worded
+from identity_search.ir.operation import Operation
+from identity_search.ir.rewrite import rewrite
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.contraction import Rule
+from identity_search.ops.indexing import Slice
 from identity_search.plan.backgrounds import Background, is_sparse
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (
@@ -22,6 +24,7 @@ from identity_search.plan.factors import (
     entrywise,
     is_entrywise,
     number,
+    on_axes,
     operands_of,
     oriented,
     positions,
@@ -34,31 +37,37 @@ from identity_search.plan.factors import (
 _Analysis: TypeAlias = Callable[[Factor], Background | None]
 
 
-def restated(step: Factor, operands: Sequence[Factor], background_of: _Analysis) -> Tree | None:
-    """The step, which lies on the nodes from 0 up, as another tree. None if it needs none."""
-    rule, operation, dims = step.tree.rule, step.tree.operation, dims_of([step, *operands])
-    backgrounds = list(map(background_of, operands))
+@rewrite("diagonal as a selection", "Diag(x)[i,j] = x[i] if i = j else 0")
+def select_diagonal(step: Tree, background_of: _Analysis) -> Tree | None:
+    return _select(step, "equal", 0, 1) if str(step.rule) == "i->ii" else None
 
-    def ramp(node: int) -> Factor:
-        return positions(node, dims[node], Length())
 
-    if rule and str(rule) == "i->ii":
-        return oriented(selected(entrywise("equal", ramp(0), ramp(1)), operands[0]), step.nodes).tree
-    if rule and rule.where and not rule.summed and len(step.nodes) > 1:
-        low, sign, high = rule.where
-        pair = (ramp(rule.result.index(letter)) for letter in (low, high))
-        return oriented(selected(entrywise("less" if sign == "<" else "at_most", *pair), operands[0]), step.nodes).tree
-    if isinstance(operation, Slice) and not operation.step and is_sparse(backgrounds[0]):
-        [array] = operands
-        if array.tree.entries == "number":
-            line = entrywise("equal", ramp(array.nodes[operation.axis]), whole(operation.start))
-            return _rule([selected(line, array)], step.nodes).tree
-    if not is_plain_sum(step.tree) or any(map(is_sparse, backgrounds)):
+@rewrite("triangle as a selection", "triu(A)[i,j] = A[i,j] if i ≤ j else 0")
+def select_triangle(step: Tree, background_of: _Analysis) -> Tree | None:
+    rule = step.rule
+    if not (rule and rule.where) or rule.summed:
         return None
-    for place, background in enumerate(backgrounds):
-        if background and background.pattern:
-            return _around(step, operands, place, background)
-    return _by_counts(step, operands, background_of) if len(dims) == 2 else None
+    low, sign, high = rule.where
+    return _select(step, "less" if sign == "<" else "at_most", rule.result.index(low), rule.result.index(high))
+
+
+def _select(step: Tree, comparison: str, *axes: int) -> Tree:
+    """The step's operand, where the positions along two of the step's axes pass the comparison."""
+    result = on_axes(step)
+    condition = entrywise(comparison, *(positions(axis, step.shape[axis], Length()) for axis in axes))
+    return oriented(selected(condition, operands_of(result)[0]), result.nodes).tree
+
+
+@rewrite("row as a sum", "S[r,j] = Σ_{i=r} S[i,j]", "S is sparse")
+def pick_by_summing(step: Tree, background_of: _Analysis) -> Tree | None:
+    operation = step.operation
+    if not isinstance(operation, Slice) or operation.step or step.entries != "number":
+        return None
+    [array] = operands_of(result := on_axes(step))
+    if not is_sparse(background_of(array)):
+        return None
+    ramp = positions(array.nodes[operation.axis], array.tree.shape[operation.axis], Length())
+    return _rule([selected(entrywise("equal", ramp, whole(operation.start)), array)], result.nodes).tree
 
 
 def is_plain_sum(tree: Tree) -> bool:
@@ -66,8 +75,22 @@ def is_plain_sum(tree: Tree) -> bool:
     return bool(tree.rule and tree.rule.is_plain and tree.rule.summed)
 
 
+def _dense_operands(step: Factor, background_of: _Analysis) -> list[Factor]:
+    """Those of a plain sum, if none of them is sparse. Otherwise none."""
+    operands = operands_of(step) if is_plain_sum(step.tree) else []
+    return [] if any(is_sparse(background_of(each)) for each in operands) else operands
+
+
+@rewrite("constant apart", "Σ_j (c + S[i,j])·x[j] = Σ_j S[i,j]·x[j] + c·Σ_j x[j]", "S is sparse")
+def sum_around_constant(tree: Tree, background_of: _Analysis) -> Tree | None:
+    operands = _dense_operands(step := on_axes(tree), background_of)
+    for place, array in enumerate(operands):
+        if (background := background_of(array)) and background.pattern:
+            return _around(step, operands, place, background)
+    return None
+
+
 def _around(step: Factor, operands: Sequence[Factor], place: int, background: Background) -> Tree:
-    """A sum of c + S, for a constant c and a sparse S, as the sum of S and that of c."""
     array, others = operands[place], [*operands[:place], *operands[place + 1 :]]
     dims = dims_of([step, *operands])
     excess = combined([(1, array), (-background.value, UNIT)], array.nodes)
@@ -77,11 +100,15 @@ def _around(step: Factor, operands: Sequence[Factor], place: int, background: Ba
     return combined([(1, _rule([excess, *others], step.nodes)), (count, rest)], step.nodes, dims).tree
 
 
-def _by_counts(step: Factor, operands: Sequence[Factor], background_of: _Analysis) -> Tree | None:
-    """A sum such as that of abs(X - t) or abs(X - x[:, None]), whose other terms are the same all along a line.
-
-    It is the sum where a sparse operand is not zero, plus each line's other term times the number of its zeros.
-    """
+@rewrite(
+    "zeros by their number",
+    "Σ_j f(S[i,j], x[i]) = Σ_{j: S[i,j]≠0} f(S[i,j], x[i]) + f(0, x[i])·#{j: S[i,j] = 0}",
+    "S is sparse",
+)
+def sum_by_counts(tree: Tree, background_of: _Analysis) -> Tree | None:
+    operands = _dense_operands(step := on_axes(tree), background_of)
+    if len(spanned([step, *operands])) != 2 or not operands:
+        return None
     conditions: dict[Factor, None] = {}
 
     @cache
@@ -111,7 +138,10 @@ def _by_counts(step: Factor, operands: Sequence[Factor], background_of: _Analysi
     return combined([(1, _rule([each], step.nodes)) for each in (selected(is_stored, terms), others)], step.nodes).tree
 
 
-def on_operands(operation: Worded, operands: Sequence[Factor]) -> Factor:
+SPARSE_FORMS = (select_diagonal, select_triangle, pick_by_summing, sum_around_constant, sum_by_counts)
+
+
+def on_operands(operation: Operation, operands: Sequence[Factor]) -> Factor:
     """An operation on entries, on other operands, which may lie on other nodes."""
     nodes = tuple(sorted(spanned(operands)))
     return _rule(operands, nodes) if isinstance(operation, Rule) else reworded(operation, operands, nodes)

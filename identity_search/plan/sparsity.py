@@ -1,10 +1,10 @@
-"""Sparse matrices on the nodes of a diagram, as the steps of `ir.sparse_steps`."""
+"""Sparse matrices on the nodes of a diagram, as the steps of `ops.sparse`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from identity_search.ir.length import Length
-from identity_search.ir.sparse_steps import SparseStep, function_of
 from identity_search.ir.tree import Tree
+from identity_search.ops.sparse import SparseStep, sparse_function
 from identity_search.plan.factors import UNIT, Factor, Nodes, combined, operated, positions, whole
 
 ENTRY = -1000
@@ -40,7 +40,7 @@ class Patterns:
 
     def on_entries(self, function: str, operands: Sequence[Factor], pattern: Factor, rest: Nodes = ()) -> Factor:
         """A step that gives a value for each stored entry, and for each place on the nodes `rest`."""
-        base = pattern.tree.children[0] if function_of(pattern.tree) == "transposed" else pattern.tree
+        base = pattern.tree.children[0] if sparse_function(pattern.tree) == "transposed" else pattern.tree
         dim = self._dims.setdefault(base, ~len(self._dims))
         return sparse_step(function, [*operands, pattern], (ENTRY, *rest), {ENTRY: dim})
 
@@ -48,7 +48,7 @@ class Patterns:
         """The same entries in the same order, with the rows on this node."""
         if pattern.nodes[0] == row:
             return pattern
-        if function_of(pattern.tree) == "transposed":
+        if sparse_function(pattern.tree) == "transposed":
             return Factor(pattern.tree.children[0], pattern.nodes[::-1])
         return sparse_step("transposed", [pattern], pattern.nodes[::-1])
 
@@ -60,7 +60,7 @@ class Patterns:
 
     def holding(self, values: Factor, pattern: Factor, row: int) -> Factor:
         """The matrix with these values at the pattern's entries, and its rows on this node."""
-        if function_of(values.tree) == "values":
+        if sparse_function(values.tree) == "values":
             return self.facing(pattern, row)
         values, pattern = leading(values, ENTRY), self.by_rows(pattern, row)
         return sparse_step("holding", [values, pattern], (*pattern.nodes, *values.nodes[1:]))

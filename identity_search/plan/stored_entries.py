@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 
-from identity_search.ir.cost import Cost, program_cost
+from identity_search.ir.cost import Cost
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Reduce, Slice
+from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, Tree, leaf, rebuilt
+from identity_search.ops.indexing import Slice
+from identity_search.ops.reduction import Reduce
+from identity_search.ops.sparse import sparse_cost
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
 from identity_search.plan.contraction import contracted
 from identity_search.plan.factors import (
@@ -29,7 +32,7 @@ from identity_search.plan.factors import (
     reworded,
     spanned,
 )
-from identity_search.plan.sparse_forms import is_plain_sum, on_operands, restated
+from identity_search.plan.sparse_forms import SPARSE_FORMS, is_plain_sum, on_operands
 from identity_search.plan.sparsity import ENTRY, Patterns, leading, sparse_step
 
 
@@ -40,7 +43,7 @@ def on_stored_entries(programs: Sequence[Tree], signature: Signature) -> list[Tr
 
 
 def cost_of(signature: Signature, *programs: Tree) -> Cost:
-    return program_cost(*on_stored_entries(programs, signature))
+    return sparse_cost(on_stored_entries(programs, signature))
 
 
 def _placed(pattern: Factor, nodes: Nodes) -> Factor:
@@ -58,6 +61,7 @@ class SparseLowering:
         self._matrices = {tree: on_axes(tree) for tree in inputs}
         """The sparse matrix that a tree is, where that is an input or a product and has values of its own."""
         self._restated: dict[Tree, Tree] = {}
+        self.trace: Trace = []
         self._sampled = cache(self._sample)
 
     def result(self, program: Tree) -> Tree:
@@ -113,7 +117,7 @@ class SparseLowering:
     def _lower(self, tree: Tree) -> None:
         whole = on_axes(tree)
         operands = operands_of(whole)
-        if other := restated(whole, operands, self._background):
+        if other := apply_first(SPARSE_FORMS, tree, self._background, self.trace):
             self._restated[tree], self._dense[tree] = other, self.dense(on_axes(other)).tree
             self._backgrounds[tree] = self._backgrounds[other]
             return
@@ -192,9 +196,9 @@ class SparseLowering:
         if not sparse:
             return None
         pattern, array = min(sparse, key=lambda pair: self._patterns.depth(pair[0].tree))
-        if isinstance(operation, Reduce) and operation.function != "centre" and len(array.nodes) == 2:
+        if isinstance(operation, Reduce) and len(array.nodes) == 2:
             row = (whole.nodes or array.nodes)[0]
-            rows = sparse_step(f"row_{operation.function}", [self._matrix(array, row)], (row,))
+            rows = sparse_step(f"row_{operation.monoid.name}", [self._matrix(array, row)], (row,))
             return rows if whole.nodes else reworded(operation, [rows], ())
         if not is_plain_sum(tree):
             return None

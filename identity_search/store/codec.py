@@ -16,6 +16,7 @@ from flint import fmpz
 from identity_search.ir.answer import Answer, Check
 from identity_search.ir.cost import Scale
 from identity_search.ir.length import MAX_DIMS, MAX_SLOPE, Length
+from identity_search.ir.monoids import MONOIDS, Monoid
 from identity_search.ir.signature import MAX_DEGREE, Shape, Sizes
 from identity_search.ir.weight import FACTORIAL, Polynomial, Superpolynomial, Weight
 from identity_search.store.fields import Field
@@ -33,8 +34,8 @@ _CONSTANT = "1"
 """The key of a length's constant part. No dimension can have this name."""
 
 
-class _Dimension:
-    """Marks an integer that is a dimension."""
+class _DeclaredDimension:
+    """Marks an integer that is a declared dimension."""
 
 
 class _SizesByName:
@@ -45,7 +46,7 @@ _MARKED: dict[tuple[type, str], Any] = {
     (Answer, "minimum"): _SizesByName,
     (Answer, "typical"): _SizesByName | None,
     (Check, "sizes"): tuple[_SizesByName, ...],
-    (Scale, "dims"): tuple[_Dimension, ...],
+    (Scale, "dims"): tuple[_DeclaredDimension, ...],
 }
 
 
@@ -59,9 +60,10 @@ class Codec:
             int: (int, lambda field: field.integer(-MAX_WHOLE, MAX_WHOLE)),
             float: (float, Field.number),
             str: (lambda text: text.encode(errors="replace").decode(), Field.text),
-            _Dimension: (self._write_dimension, self._read_dimension),
+            _DeclaredDimension: (dims.__getitem__, lambda field: dims.index(field.choice(dims))),
             _SizesByName: (lambda sizes: dict(zip(dims, sizes, strict=True)), self._read_sizes),
             Length: (self._write_length, self._read_length),
+            Monoid: (lambda monoid: monoid.name, lambda field: MONOIDS[field.choice(list(MONOIDS))]),
             Weight: (self._write_weight, self._read_weight),
         }
 

@@ -12,12 +12,13 @@ from identity_search.ir.signature import MAX_AXES, Signature
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation.weights import describe_weight
+from identity_search.plan.peepholes import with_scans
 from identity_search.plan.stored_entries import cost_of
 from identity_search.store.codec import Codec
 from identity_search.store.fields import Field
 from identity_search.store.nodes import StoredNodes, write_nodes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 512_000_000
 """More than a million terms. Reading takes about ten times as much memory."""
 
@@ -98,7 +99,7 @@ def _laid_out(table: dict[str, Any]) -> str:
 def _read(top: Field, version: int) -> Answer:
     declared = Signature.parse([entry.text() for entry in top["inputs"].entries()])
     codec = Codec(declared.dims)
-    nodes = StoredNodes(top["nodes"], declared, codec)
+    nodes = StoredNodes(top["nodes"], version, declared, codec)
 
     def answer(field: Field, others: tuple[Answer, ...] = ()) -> Answer:
         signature = replace(declared, result=codec.read_shape(field["result"], MAX_AXES))
@@ -110,6 +111,7 @@ def _read(top: Field, version: int) -> Answer:
         program = nodes.tree(field["program"])
         if (program.shape, program.entries) != (signature.result, "number"):
             raise field["program"].refuse("must be a node that holds numbers in the shape of the result")
+        program = with_scans(program, [])  # version 2 has some running sums as rules
         return codec.read_record(field, Answer, signature=signature, terms=terms, program=program, others=others)
 
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())

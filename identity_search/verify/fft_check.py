@@ -19,13 +19,11 @@ from identity_search.emit.runtime.arrays.convolution import SHORT_AXES
 from identity_search.ir.answer import Answer
 from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Combine, Raised, Slice
-from identity_search.ir.relations import Apply, Toeplitz
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Mismatch, OutOfReach, Undefined
 from identity_search.ir.tree import Tree
 from identity_search.modular.draw import POSITIVE, SIGNED, Style, styled_inputs
-from identity_search.ops.contraction import Rule
+from identity_search.ops.convolution import Convolution
 from identity_search.verify.program_side import ProgramSide
 from identity_search.verify.values.comparison import ValueCheck
 from identity_search.verify.values.trials import COARSE, Trials
@@ -46,14 +44,11 @@ class WithEveryFFT(ProgramSide):
 
 def takes_fft(program: Tree, sizes: Sizes) -> bool:
     """Whether some convolution is long on every side at these sizes."""
-    for step in filter(_is_convolution, postorder([program])):
-        relation = step.children[0]
-        assert isinstance(relation.operation, Toeplitz)
-        rank = len(relation.operation.lags)
-        sides = (relation.shape[-rank:], relation.shape[-2 * rank : -rank], relation.children[0].shape[-rank:])
-        if min(amount(shape, sizes) for shape in sides) > SHORT_AXES:
-            return True
-    return False
+    return any(
+        min(amount(shape, sizes) for shape in step.operation.sides(step)) > SHORT_AXES
+        for step in postorder([program])
+        if isinstance(step.operation, Convolution)
+    )
 
 
 def fft_warnings(answer: Answer, comparison: ValueCheck, budget: Budget) -> tuple[str, ...]:
@@ -87,7 +82,7 @@ def fft_warnings(answer: Answer, comparison: ValueCheck, budget: Budget) -> tupl
 
 
 def _is_convolution(step: Tree) -> bool:
-    return isinstance(step.operation, Apply) and isinstance(step.children[0].operation, Toeplitz)
+    return isinstance(step.operation, Convolution)
 
 
 def _can_amplify(steps: list[Tree]) -> bool:
@@ -96,4 +91,4 @@ def _can_amplify(steps: list[Tree]) -> bool:
     for step in steps:
         if _is_convolution(step) or not rounded.isdisjoint(step.children):
             rounded.add(step)
-    return not all(isinstance(step.operation, Rule | Combine | Raised | Slice | Apply | Toeplitz) for step in rounded)
+    return not all(step.operation and step.operation.is_polynomial for step in rounded)

@@ -17,16 +17,13 @@ from identity_search.budget import Budget
 from identity_search.emit.numpy import compiled
 from identity_search.errors import InternalError
 from identity_search.ir.answer import Answer
-from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
-from identity_search.ir.operations import Combine, Entrywise
-from identity_search.ir.relations import Apply, Chunked, Toeplitz
 from identity_search.ir.signature import Shape, Sizes, extents
 from identity_search.ir.target import Arithmetic, OutOfReach, Residues, Undefined
-from identity_search.ir.tree import Tree, is_polynomial_program
+from identity_search.ir.tree import is_polynomial_program
 from identity_search.modular.program_values import ModularProgram
-from identity_search.plan.timing import CHUNK
 from identity_search.verify.precise.library import PreciseNumPy
 from identity_search.verify.precise.number import Objects, Precise, precise
 
@@ -48,8 +45,8 @@ class ProgramSide:
         self._trees = postorder([answer.program])
         is_declared = all(dim < MAX_DIMS for tree in self._trees for dim in tree.shape) and not self.signature.integers
         self.is_modular = is_declared and is_polynomial_program(answer.program)
-        sums = (tree.operation for tree in self._trees if isinstance(tree.operation, Combine))
-        self.weights = {weight for each in sums for weight in each.weights} | {term.weight for term in answer.terms}
+        constants = (tree.operation.constants for tree in self._trees if tree.operation)
+        self.weights = set().union(*constants, (term.weight for term in answer.terms))
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         if arithmetic == "modular":
@@ -103,8 +100,7 @@ class ProgramSide:
         """With the conversion of each input, which a program need not read whole, or at all."""
         loops = Counter([each.shape for each in self.signature.inputs] * 2)
         for tree in self._trees:
-            for shape in _exact_loops(tree):
-                loops[shape] += _passes(tree)
+            loops.update(tree.operation.exact_work(tree) if tree.operation else [tree.shape])
         return loops
 
     def _called(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:
@@ -125,17 +121,3 @@ class ProgramSide:
         if values.shape != shape:
             raise InternalError(f"at {self.signature.describe(sizes)}, the code returns the shape {values.shape}")
         return values
-
-
-def _exact_loops(tree: Tree) -> list[Shape]:
-    """On exact numbers there is no FFT, so a convolution costs all that it stands for."""
-    if isinstance(tree.operation, Apply) and isinstance(tree.children[0].operation, Toeplitz):
-        return [tuple(tree.dims.values())]
-    return step_loops(tree)
-
-
-def _passes(tree: Tree) -> int:
-    """About how many plain operations a step takes for each turn of its loops."""
-    if isinstance(tree.operation, Chunked):
-        return CHUNK // 4
-    return 4 if isinstance(tree.operation, Apply | Entrywise) else max(1, len(tree.children) - 1)

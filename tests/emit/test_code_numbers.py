@@ -10,7 +10,7 @@ import pytest
 from by_loops import program_value
 from exported import in_matlab, in_octave, torch_function
 from forms import chosen
-from handmade import NIL, M, N, W, applied, band, each, rule, step, total
+from handmade import NIL, M, N, W, applied, convolution, each, over_span, rule, step, total
 from programs import answer_of, multiplied_out
 
 import identity_search
@@ -23,11 +23,14 @@ from identity_search.emit.runtime.arrays import keys
 from identity_search.emit.runtime.arrays.bands import TILE
 from identity_search.ir.answer import Source
 from identity_search.ir.cost import Cost, loops_over
-from identity_search.ir.operations import Positions, Raised, Reduce
-from identity_search.ir.relations import Apply, Chunked, Comparison, Lag, Toeplitz
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops.arithmetic import Raised
+from identity_search.ops.comparison import ComparedSum, Comparison
+from identity_search.ops.indexing import Positions
+from identity_search.ops.reduction import Centre
+from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 
 x, y = leaf(0, (0,)), leaf(1, (0,))
 VECTORS = ["x[n]", "y[n]"]
@@ -162,9 +165,9 @@ def test_keys_beyond_floats_stay_exact_or_are_refused(torch):
 
 def test_a_convolution_of_whole_numbers_is_whole(run):
     u, v = 1.0 * (RNG.random((2, 400)) < 0.02)
-    cyclic = step(Toeplitz, "k->ij", y, shape=[N, N], lags=(Lag(NIL, 1, -1, True),))
+    cyclic = convolution(y, x, NIL, 1, -1, True)
     wanted = v[np.arange(400)[:, None] - np.arange(400)] @ u
-    assert np.array_equal(run(answer(step(Apply, "ij,j->i", cyclic, x)), u, v), wanted)
+    assert np.array_equal(run(answer(cyclic), u, v), wanted)
 
 
 def test_counts_are_exact():
@@ -200,17 +203,17 @@ def test_conditions_are_compared_with_each_other(run, sign):
 
 X, W_INPUTS = leaf(2, (0, 1)), ["x[n]", "y[n]", "X[n,m]", "w integer"]
 LEAKS = [
-    applied(band(None, NIL), y),
-    applied(band(NIL + 1, None), y),
-    applied(band(NIL, NIL + 3), y),
-    applied(band(-W, NIL), y),
-    applied(band(None, NIL + 1, total("->", (Fraction(-1, 2), ONE))), y),
-    applied(band(None, NIL + 1, total("i->i", (-1, x)), x, words="i,j->ij"), y),
+    over_span(Scan, None, NIL, y),
+    over_span(Scan, NIL + 1, None, y),
+    over_span(Window, NIL, NIL + 3, y),
+    over_span(Window, -W, NIL, y),
+    over_span(Scan, None, NIL + 1, total("->", (Fraction(-1, 2), ONE)), y, words=",j->i", decay="power"),
+    over_span(Scan, None, NIL + 1, total("i->i", (-1, x)), x, y, words="i,j,j->i", decay="exponential"),
     applied(compared((x, "==", x)), y),
     applied(compared((x, "<", x), (each("floor", "i->i", x), "==", each("floor", "i->i", x))), y),
     applied(compared((x, "<", x), (rule("ij->i", X), ">=", rule("ij->i", X))), y),
-    step(Apply, "ij,j->i", step(Toeplitz, "k->ij", y, shape=[N - M + 1, M], lags=(Lag(NIL, 1, 1),)), rule("ij->j", X)),
-    step(Chunked, "ij,id,jd,j->i", band(None, NIL + 1), X, rule("i,ij->ij", y, X), x),
+    convolution(y, rule("ij->j", X), NIL, 1, 1, length=N - M + 1),
+    step(ChunkedScan, "id,jd,j->i", X, rule("i,ij->ij", y, X), x, axis=0, span=Span(None, NIL + 1)),
 ]
 
 
@@ -229,14 +232,14 @@ def test_an_entry_has_no_effect_where_it_is_not_summed(run_each, program):
 
 def test_two_exponents_do_not_overflow(run):
     times, weights = 1000.0 * np.arange(5) + [0, -999, 0, -999, 0], np.array([1.0, -2, 3, -4, 5])
-    relation = step(Comparison, "j,i,i,j->ij", x, x, total("i->i", (-1, x)), x, signs=("<",))
-    assert run(answer(applied(relation, y)), times, weights) == pytest.approx([0, 1 / math.e, 0, 3 / math.e, 0])
+    program = step(ComparedSum, "ij,i,j,j->i", compared((x, "<", x)), total("i->i", (-1, x)), x, y)
+    assert run(answer(program), times, weights) == pytest.approx([0, 1 / math.e, 0, 3 / math.e, 0])
 
 
 def test_a_centre_is_finite_and_amid_the_data(run):
     data = 1e6 + RNG.normal(size=(200, 3))
     data[0, 0], data[4, 1], data[:, 2] = np.nan, 1e300, np.inf
-    centres = run(answer(step(Reduce, "ij->j", leaf(0, (0, 1)), function="centre"), ["X[n,m]"]), data)
+    centres = run(answer(step(Centre, "ij->j", leaf(0, (0, 1))), ["X[n,m]"]), data)
     assert centres == pytest.approx([1e6, 1e6, 0], abs=1)
 
 
@@ -301,7 +304,7 @@ def test_a_function_overwrites_only_what_is_not_needed_again():
 
 
 def test_only_a_spare_array_is_divided_in_place():
-    windows = applied(band(NIL - 1, NIL + 1), applied(band(NIL, NIL + 3), x))
+    windows = over_span(Window, NIL - 1, NIL + 1, over_span(Window, NIL, NIL + 3, x))
     means, inputs = total("i->i", (Fraction(1, 6), windows)), RNG.integers(0, 9, (2, 7)).astype(object)
     for program, is_in_place in ((means, True), (rule("i,i->i", means, windows), False)):
         assert (" /= " in numpy_export.render(answer(program))) == is_in_place
@@ -333,7 +336,7 @@ def test_several_results_share_their_steps():
 def increasing_products(count):
     program = x
     for _ in range(count - 1):
-        program = rule("i,i->i", x, applied(band(None, NIL), program))
+        program = rule("i,i->i", x, over_span(Scan, None, NIL, program))
     return rule("i->", program)
 
 
@@ -349,7 +352,7 @@ def in_either_order(count):
     program = y
     for number in range(count):
         factors = (x, program) if number % 3 else (program, x)
-        program = total("i,i->i", (1, rule("i,i->i", *factors)), (-1, applied(band(None, NIL), program)))
+        program = total("i,i->i", (1, rule("i,i->i", *factors)), (-1, over_span(Scan, None, NIL, program)))
     return program
 
 
@@ -393,7 +396,7 @@ def test_masked_entries_are_refused_and_int64_objects_do_not_overflow():
 
 
 def test_a_running_sum_keeps_the_digits_of_float32():
-    fast = compiled(answer(applied(band(None, NIL + 1), x), ["x[n]"]))
+    fast = compiled(answer(over_span(Scan, None, NIL + 1, x), ["x[n]"]))
     assert fast(np.full(10**6, 0.1, np.float32))[-1] == pytest.approx(1e5, rel=1e-5)
 
 

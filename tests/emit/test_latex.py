@@ -6,7 +6,7 @@ import pytest
 from answers import HSIC, RBM1, SYM, derived, random_answer
 from click.testing import CliRunner
 from exported import latex_pages, needs_pdflatex
-from handmade import NIL, PROGRAMS, applied, band, handmade, total, x
+from handmade import NIL, PROGRAMS, handmade, over_span, total, x
 from programs import RBM2
 from random_formulas import INPUTS, random_formula
 
@@ -17,6 +17,7 @@ from identity_search.emit.maths.slow.slow_side import slow_side
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Source
 from identity_search.ir.weight import Weight
+from identity_search.ops.scan import Scan
 
 NAMES = ["N", "S", "E", "I", "lambda_", "α", "alpha", "x_1", "x_1_2", "_", "é", "ж", "数据", "a_long_name", "Δt"]
 LOOPS = [
@@ -42,7 +43,7 @@ def test_long_answers_fit_the_page_and_break_across_pages(tmp_path, options, wid
         derived("sum(chain([A, A.T], k))", "A[n,m]", k=120),
         *(replace(hsic, program=total("->", (weight, hsic.program))) for weight in wide),
         *map(handmade, PROGRAMS),
-        replace(handmade("running mean"), program=reduce(lambda v, _: applied(band(None, NIL), v), range(9), x)),
+        replace(handmade("running mean"), program=reduce(lambda v, _: over_span(Scan, None, NIL, v), range(9), x)),
     ]
     assert latex_pages(tmp_path, [latex.render(answer, width) for answer in answers], options) > 4
 

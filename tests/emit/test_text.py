@@ -7,7 +7,20 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from answers import HSIC, RBM1, SYM, derived, random_answer, value_by_loops
-from handmade import NIL, PROGRAMS, A, X, applied, band, expected, handmade, rule, sample, step, total, x
+from handmade import (
+    NIL,
+    PROGRAMS,
+    A,
+    X,
+    expected,
+    handmade,
+    over_span,
+    rule,
+    sample,
+    step,
+    total,
+    x,
+)
 from oracle import brute_force, random_inputs
 from programs import RBM2
 from reader import read
@@ -15,11 +28,12 @@ from reader import read
 from identity_search.emit import text
 from identity_search.ir.answer import Source, Stats, Term
 from identity_search.ir.diagram import expanded
-from identity_search.ir.operations import Raised
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE
 from identity_search.ir.weight import FACTORIAL, Superpolynomial, Weight
 from identity_search.notation.weights import describe_diagram, describe_weight
+from identity_search.ops.arithmetic import Raised
+from identity_search.ops.scan import Scan
 
 N, M = Weight.size(0), Weight.size(1)
 
@@ -148,7 +162,7 @@ def test_a_long_chain_is_a_power():
 
 
 def test_other_repeats_are_a_recurrence():
-    answer = iterated(lambda v: total("i,i->i", (1, rule("ij,j->i", A, v)), (-1, applied(band(None, NIL), v))), 12)
+    answer = iterated(lambda v: total("i,i->i", (1, rule("ij,j->i", A, v)), (-1, over_span(Scan, None, NIL, v))), 12)
     printed, values = text.render(answer), sample()
     step = values["A"] - np.tril(np.ones((4, 4), dtype=object), -1)
     assert printed.count("Σ_") == 2

@@ -12,7 +12,7 @@ from identity_search.emit.numpy import compiled
 from identity_search.ir.graph import postorder
 
 EVERY_KIND = [*KINDS, "elementary"]
-LONG = {"band": 6, "toeplitz": 4, "chunked": 1, "2 orders": 1}
+LONG = {"span": 6, "convolution": 4, "chunked": 1, "2 orders": 1}
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -8,7 +8,7 @@ from programs import CYCLES, RBM2, multiplied_out, random_expansion, random_sign
 
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
-from identity_search.ir.cost import amount, program_cost, step_loops
+from identity_search.ir.cost import amount, program_cost
 from identity_search.ir.diagram import AT_MOST, LESS, expanded, reduced
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
@@ -73,7 +73,7 @@ def test_no_order_of_summation_has_a_cheaper_dearest_step(seed):
             return peak
 
         steps = postorder(trees_of(planned(signature, dims, edges, typical)))
-        orders = [loops for step in steps if step.rule for loops in step_loops(step)]
+        orders = [loops for step in steps if step.rule for loops in step.rule.loops(step)]
         assert max(amount(order, typical) for order in orders) == min(map(dearest, itertools.permutations(range(6))))
 
 

@@ -8,7 +8,7 @@ from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, multiplied_out, ran
 
 from identity_search.emit.numpy import compiled
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Combine, Raised
+from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.grammar import load_grammar
 
 

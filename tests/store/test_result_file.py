@@ -60,7 +60,7 @@ def test_deep_trees_and_long_numbers_come_back():
 
 def test_the_keys_that_scripts_rely_on():
     stored = standard_json.loads(result_file.render(derived(RBM2, "A[n,m]", k=4)))
-    assert (stored["format_version"], stored["method"], stored["evidence"]) == (2, "derive", "proved")
+    assert (stored["format_version"], stored["method"], stored["evidence"]) == (3, "derive", "proved")
     assert len(stored["terms"]) == 21
     assert stored["terms"][0]["weight_text"] == "2^(n+m−8)"
     assert set(stored["stats"]) == {"candidates", "seconds", "resumed_samples"}
@@ -96,7 +96,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
         (b"[" * 100_000, "not a whole JSON file"),
         (b"[]", "top level must be an object"),
         (b"{}", "no key 'format_version'"),
-        (b'{"format_version": 3}', "format_version 3.*Upgrade"),
+        (b'{"format_version": 4}', "format_version 4.*Upgrade"),
         ("{}".encode("utf-16"), "not UTF-8"),
     ],
     ids=range(7),
@@ -159,23 +159,26 @@ def test_a_few_lines_cannot_stand_for_a_huge_term():
     [
         ("functions", "function", "__import__('os').system", "does not apply"),
         ("functions", "function", "and", "does not apply"),
-        ("functions", "operation", "Worded", "must be one of"),
+        ("functions", "operation", "Operation", "must be one of"),
         ("inverse", "function", "eig", "be one of inv"),
-        ("inverse", "function", "det", "words of det"),
+        ("inverse", "function", "det", "subscripts of det"),
         ("centre", "exponent", -1, "an exponent from 2"),
         ("centre", "weights", [], "a weight for each"),
         ("differences", "axis", 5, "cut an axis"),
         ("differences", "start", {"os": 1}, "only these keys"),
-        ("window", "high", {"start": {}, "step": 2}, "with one step"),
+        ("window", "span", {"low": {}, "high": None}, "have two ends"),
+        ("window", "axis", 1, "run along an axis"),
+        ("decay", "decay", "exponential", "does not apply"),
+        ("extremes", "monoid", "sum", "leave sums to a rule"),
         ("groups", "signs", ["!="], "must be one of"),
         ("groups", "signs", ["<", "<"], "does not apply"),
-        ("circulant", "lags", [], "two axes for each lag"),
-        ("running mean", "result", "'", "made of letters"),
+        ("circulant", "lags", [], "an axis of its kernel for each lag"),
+        ("running mean", "result", "'", "have letters"),
     ],
 )
 def test_an_ill_typed_program_is_refused(name, key, value, cause):
     stored = standard_json.loads(result_file.render(handmade(name)))
-    kinds = ("Positions",) if key == "result" else ()
+    kinds = ("positions",) if key == "result" else ()
     place = max(
         at for at, node in enumerate(stored["nodes"]) if key in node and (not kinds or node["operation"] in kinds)
     )
@@ -188,11 +191,18 @@ def paths(value, prefix=()):
     return [path for key, inner in entries for path in [(*prefix, key), *paths(inner, (*prefix, key))]]
 
 
-def test_a_damaged_file_is_refused_or_can_be_printed():
-    rng, refused = random.Random(0), 0
-    files = [
-        standard_json.loads(result_file.render(each)) for each in [derived(*HSIC)] * 10 + list(map(handmade, PROGRAMS))
-    ]
+def of_this_version():
+    answers = [derived(*HSIC)] * 10 + list(map(handmade, PROGRAMS))
+    return [standard_json.loads(result_file.render(each)) for each in answers]
+
+
+def of_version_2():
+    return [standard_json.loads(path.read_bytes()) for path in sorted((DATA / "v2").glob("*.json"))]
+
+
+@pytest.mark.parametrize("samples", [of_this_version, of_version_2])
+def test_a_damaged_file_is_refused_or_can_be_printed(samples):
+    rng, refused, files = random.Random(0), 0, samples()
     for stored in rng.choices(files, k=400):
         value = rng.choice([None, -1, 0, 1, 1.5, "", "n", "i", "ij", [], [0], {}])
         damaged = with_value(stored, rng.choice(paths(stored)), value)

@@ -9,9 +9,15 @@ import numpy as np
 import sympy
 
 from identity_search.ir.graph import postorder
-from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
-from identity_search.ir.relations import Band, Comparison, Ranking, Sorted, Toeplitz
 from identity_search.ir.signature import extents
+from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
+from identity_search.ops.convolution import Convolution
+from identity_search.ops.entrywise import Entrywise
+from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.reduction import Centre, Reduce
+from identity_search.ops.scan import ChunkedScan, Scan, Window
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 FUNCTIONS = {
@@ -31,20 +37,20 @@ FUNCTIONS = {
     "mod": operator.mod,
     "floordiv": operator.floordiv,
     "number": int,
-    "whole": int,
+    "integer": int,
     "less": operator.lt,
     "at_most": operator.le,
     "equal": operator.eq,
     "unequal": operator.ne,
-    "and": lambda *truths: all(truths),
-    "or": lambda *truths: any(truths),
+    "and": lambda *conditions: all(conditions),
+    "or": lambda *conditions: any(conditions),
     "not": operator.not_,
-    "where": lambda truth, a, b: a if truth else b,
+    "where": lambda holds, a, b: a if holds else b,
 }
 
 
 def program_value(program, inputs, sizes):
-    """An object array. A centre is 0."""
+    """An object array. A centre is the mean."""
     known = {}
     for tree in postorder([program]):
         if tree.operation is None:
@@ -66,14 +72,14 @@ def _step_value(tree, arrays, sizes):
 
 
 def _entry(operation, arrays, at, length, sizes):
-    words, pair = operation.operands, [at[letter] for letter in operation.result[-2:]]
+    subscripts, pair = operation.operands, [at[letter] for letter in operation.result[-2:]]
 
     def read(place, **moved):
-        return arrays[place][tuple({**at, **moved}[letter] for letter in words[place])]
+        return arrays[place][tuple({**at, **moved}[letter] for letter in subscripts[place])]
 
-    def everywhere():
-        for point in itertools.product(*(range(length[letter]) for letter in operation.summed)):
-            yield dict(zip(operation.summed, point, strict=True))
+    def everywhere(letters=operation.summed):
+        for point in itertools.product(*(range(length[letter]) for letter in letters)):
+            yield dict(zip(letters, point, strict=True))
 
     def lane(place, letter):
         return [read(place, **{letter: index}) for index in range(length[letter])]
@@ -83,6 +89,34 @@ def _entry(operation, arrays, at, length, sizes):
             read(place, **{rows: i, columns: j}) for i in range(length[rows]) for j in range(length.get(columns, 1))
         ]
         return sympy.Matrix(length[rows], length.get(columns, 1), entries)
+
+    def exp_of(first, second, moved):
+        return math.exp(read(first, **moved) + read(second, **moved))
+
+    def in_span(moved):
+        [j] = [index for letter, index in moved.items() if not is_feature(letter)]
+        i, (low, high, step) = at[operation.result[operation.axis]], operation.span
+        low, high = (None if end is None else end.at(sizes) + step * i for end in (low, high))
+        if (low is not None and j < low) or (high is not None and j >= high):
+            return 0
+        if getattr(operation, "decay", None) == "exponential":
+            return exp_of(0, 1, moved) * read(2, **moved)
+        factors = [read(place, **moved) for place in range(len(arrays))]
+        if len(arrays) in (2, 4):
+            factors[0] **= j - low if high is None else high - 1 - j
+        return math.prod(factors)
+
+    def is_feature(letter):
+        return isinstance(operation, ChunkedScan) and letter in subscripts[-3]
+
+    def lagged(moved):
+        for lag, own in zip(operation.lags, subscripts[0][-len(operation.lags) :], strict=True):
+            i, j = at[operation.result[lag.result_axis]], moved[subscripts[1][lag.operand_axis]]
+            place = lag.start.at(sizes) + lag.outer * i + lag.inner * j
+            moved[own] = place % length[own] if lag.is_cyclic else place
+            if not 0 <= moved[own] < length[own]:
+                return 0
+        return read(0, **moved) * read(1, **moved)
 
     match operation:
         case Combine(weights=weights):
@@ -94,49 +128,41 @@ def _entry(operation, arrays, at, length, sizes):
         case Positions():
             return operation.start.at(sizes) + operation.step * sum(pair)
         case Slice(axis=axis):
-            index = sum(at[letter] for letter in operation.result if letter not in words[0])
-            return read(0, **{words[0][axis]: operation.start.at(sizes) + operation.step * index})
+            index = sum(at[letter] for letter in operation.result if letter not in subscripts[0])
+            return read(0, **{subscripts[0][axis]: operation.start.at(sizes) + operation.step * index})
         case Gather():
             return arrays[0][tuple(read(place) % size for place, size in enumerate(arrays[0].shape, 1))]
-        case Reduce(function=name):
-            return {"max": max, "min": min, "centre": lambda _: 0}[name](read(0, **moved) for moved in everywhere())
+        case Reduce(monoid=monoid):
+            return {"max": max, "min": min}[monoid.name](read(0, **moved) for moved in everywhere())
+        case Centre():
+            entries = [read(0, **moved) for moved in everywhere()]
+            return Fraction(1) * sum(entries) / len(entries)
         case LinearAlgebra(function=name):
-            rows, columns = words[0][-2:]
+            rows, columns = subscripts[0][-2:]
             square = matrix(0, rows, columns)
             if name == "det":
                 return Fraction(str(square.det()))
             if name == "solve":
-                side = words[1][words[1].index(rows) + 1 :] or "none"
+                side = subscripts[1][subscripts[1].index(rows) + 1 :] or "none"
                 return Fraction(str((square.inv() * matrix(1, rows, side))[at[columns], at.get(side, 0)]))
             return Fraction(str(getattr(square, name)()[at[columns], at[rows]]))
         case Ranking():
-            keys = lane(0, words[0][-1])
-            return sorted(range(len(keys)), key=keys.__getitem__)[at[words[0][-1]]]
+            keys = lane(0, subscripts[0][-1])
+            return sorted(range(len(keys)), key=keys.__getitem__)[at[subscripts[0][-1]]]
         case Sorted():
-            letter = words[-1][-1]
+            letter = subscripts[-1][-1]
             if len(arrays) == 1:
                 return sorted(lane(0, letter))[at[letter]]
             return read(0, **{letter: lane(1, letter).index(at[letter]) if operation.is_inverse else read(1)})
-        case Band():
-            i, j = pair
-            low, high = (bound and bound.start.at(sizes) + bound.step * i for bound in (operation.low, operation.high))
-            if (low is not None and j < low) or (high is not None and j >= high):
-                return 0
-            if len(arrays) == 1:
-                return read(0) ** (j - low if high is None else high - 1 - j)
-            return math.exp(read(0) + read(1)) if arrays else 1
+        case Scan() | Window() | ChunkedScan():
+            return sum(in_span(moved) for moved in everywhere())
         case Comparison(signs=signs):
-            if not all(SIGNS[sign](read(2 * place), read(2 * place + 1)) for place, sign in enumerate(signs)):
-                return 0
-            return math.exp(read(-2) + read(-1)) if len(arrays) > 2 * len(signs) else 1
-        case Toeplitz(lags=lags):
-            moved, rank = {}, len(lags)
-            for lag, own, i, j in zip(
-                lags, words[0][-rank:], operation.result[-2 * rank :], operation.result[-rank:], strict=False
-            ):
-                place = lag.start.at(sizes) + lag.outer * at[i] + lag.inner * at[j]
-                moved[own] = place % length[own] if lag.is_cyclic else place
-            return read(0, **moved) if all(0 <= moved[own] < length[own] for own in moved) else 0
+            return int(all(SIGNS[sign](read(2 * place), read(2 * place + 1)) for place, sign in enumerate(signs)))
+        case ComparedSum():
+            terms = (moved for moved in everywhere() if read(0, **moved))
+            return sum(read(-1, **moved) * (exp_of(1, 2, moved) if len(arrays) > 2 else 1) for moved in terms)
+        case Convolution():
+            return sum(map(lagged, everywhere([subscripts[1][lag.operand_axis] for lag in operation.lags])))
     low, sign, high = getattr(operation, "where", None) or ("", "", "")
     terms = (moved for moved in everywhere() if not sign or SIGNS[sign]({**at, **moved}[low], {**at, **moved}[high]))
     return sum(math.prod(read(place, **moved) for place in range(len(arrays))) for moved in terms)

@@ -10,12 +10,19 @@ from oracle import brute_force
 
 from identity_search.ir.answer import Answer, Check, Source, Term
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
-from identity_search.ir.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
+from identity_search.ir.monoids import MAX, MIN
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
+from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.entrywise import Entrywise
+from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.reduction import Centre, Reduce
+from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 
 SIGNATURE = Signature.parse(["x[n]", "y[n]", "u[m]", "A[n,n]", "X[n,m]", "g", "z[n] complex", "w integer"])
 x, y, u, A, X, g, z = (leaf(position, each.shape) for position, each in enumerate(SIGNATURE.inputs))
@@ -42,20 +49,23 @@ def total(words, *pairs):
     return step(Combine, words, *(tree for _, tree in pairs), weights=tuple(Weight.of(weight) for weight, _ in pairs))
 
 
-def band(low, high, *decay, words="->ij", shape=(N, N)):
-    low, high = (None if start is None else Bound(start, 1) for start in (low, high))
-    return step(Band, words, *decay, shape=shape, low=low, high=high)
+def over_span(kind, low, high, *operands, words="j->i", length=N, **fields):
+    return step(kind, words, *operands, shape=[length], axis=0, span=Span(low, high), **fields)
+
+
+def convolution(kernel, array, *lag, length=N):
+    return step(Convolution, "k,j->i", kernel, array, shape=[length], lags=(Lag(0, 0, *lag),))
 
 
 def applied(relation, values):
-    return step(Apply, "ij,->i" if values is ONE else "ij,j->i", relation, values)
+    return step(ComparedSum, "ij,->i" if values is ONE else "ij,j->i", relation, values)
 
 
 ZERO, UNIT = step(Combine, "->", weights=()), total("->", (1, ONE))
 places = step(Positions, "->i", shape=[N], start=NIL, step=1)
 counts = step(Positions, "->i", shape=[N], start=NIL + 1, step=1)
 positive = each("less", ",i->i", ZERO, x)
-centred = total("i,->i", (1, x), (-1, step(Reduce, "i->", x, function="centre")))
+centred = total("i,->i", (1, x), (-1, step(Centre, "i->", x)))
 squares = step(Raised, "i->i", centred, exponent=2)
 demeaned = total("i,->i", (1, x), (-(n**-1), rule("i->", x)))
 gram = rule("ij,ik->jk", X, X)
@@ -64,7 +74,7 @@ x_sorted, y_sorted = step(Sorted, "i->i", x), step(Sorted, "i,i->i", y, ranking)
 off_diagonal = each("unequal", "i,j->ij", places, places)
 gaps = total("i,j->ij", (1, each("exp", "i->i", x)), (1, each("exp", "i->i", y)))
 gx = rule(",i->i", g, x)
-window = band(NIL, W, shape=(N - W + 1, N))
+ones = step(Combine, "->i", ONE, shape=[N], weights=(Weight.of(1),))
 
 
 def squared(tree):
@@ -97,10 +107,10 @@ PROGRAMS = {
         total(
             "i,->i",
             (1, each("maximum", "i,i->i", each("abs", "i->i", x), y)),
-            (-1, step(Reduce, "i->", y, function="max")),
+            (-1, step(Reduce, "i->", y, monoid=MAX)),
         ),
     ),
-    "least in a row": ("[min(row) for row in X]", step(Reduce, "ij->i", X, function="min")),
+    "least in a row": ("[min(row) for row in X]", step(Reduce, "ij->i", X, monoid=MIN)),
     "complex": (
         "sum(real(a * conj(b) * 1j) + imag(a) * pi for a, b in zip(z, z[::-1]))",
         rule(
@@ -156,7 +166,7 @@ PROGRAMS = {
                 each("power", ",i->i", g, each("floordiv", "i,->i", places, step(Positions, "->", start=W, step=0))),
                 each("factorial", "i->i", places),
             ),
-            each("number", "i->i", each("add", "i,i->i", places, each("whole", "i->i", positive))),
+            each("number", "i->i", each("add", "i,i->i", places, each("integer", "i->i", positive))),
         ),
     ),
     "gather": (
@@ -199,22 +209,22 @@ PROGRAMS = {
     ),
     "running mean": (
         "[mean(x[:i + 1]) for i in range(n)]",
-        each("divide", "i,i->i", applied(band(None, NIL + 1), x), each("number", "i->i", counts)),
+        each("divide", "i,i->i", over_span(Scan, None, NIL + 1, x), each("number", "i->i", counts)),
     ),
-    "window": ("[sum(x[i:i + w]) for i in range(n - w + 1)]", applied(window, x)),
+    "window": ("[sum(x[i:i + w]) for i in range(n - w + 1)]", over_span(Window, NIL, W, x, length=N - W + 1)),
     "repeats": ("w * g", rule("i->", step(Combine, "->i", g, shape=[W], weights=(Weight.of(1),)))),
-    "clipped window": ("[sum(x[max(0, i - w):i + w + 1]) for i in range(n)]", applied(band(-W, W + 1), x)),
+    "clipped window": ("[sum(x[max(0, i - w):i + w + 1]) for i in range(n)]", over_span(Window, -W, W + 1, x)),
     "decay": (
         "[sum(g**(j - i - 1) * x[j] for j in range(i + 1, n)) for i in range(n)]",
-        applied(band(NIL + 1, None, g), x),
+        over_span(Scan, NIL + 1, None, g, x, words=",j->i", decay="power"),
     ),
     "exponential decay": (
         "[sum(exp(x[i] + y[j]) for j in range(i)) for i in range(n)]",
-        applied(band(None, NIL, x, y, words="i,j->ij"), ONE),
+        over_span(Scan, None, NIL, x, y, ones, words="i,j,j->i", decay="exponential"),
     ),
     "chunks": (
         "[sum(g**(i - j) * (X[i] @ X[j]) * A[j] for j in range(i + 1)) for i in range(n)]",
-        step(Chunked, "ij,id,jd,je->ie", band(None, NIL + 1, g), X, X, A),
+        step(ChunkedScan, ",id,jd,je->ie", g, X, X, A, axis=0, span=Span(None, NIL + 1)),
     ),
     "risk sets": (
         "[sum(y[j] for j in range(n) if x[j] >= x[i]) for i in range(n)]",
@@ -228,7 +238,7 @@ PROGRAMS = {
     ),
     "groups": (
         "[sum(X[j] for j in range(n) if x[j] == x[i]) for i in range(n)]",
-        step(Apply, "ij,jk->ik", step(Comparison, "j,i->ij", x, x, signs=("==",)), X),
+        step(ComparedSum, "ij,jk->ik", step(Comparison, "j,i->ij", x, x, signs=("==",)), X),
     ),
     "dominance": (
         "sum(j < i and y[j] > y[i] for i in range(n) for j in range(n))",
@@ -236,25 +246,22 @@ PROGRAMS = {
     ),
     "earlier events": (
         "[sum(exp(g * (x[j] - x[i])) for j in range(n) if x[j] < x[i]) for i in range(n)]",
-        applied(step(Comparison, "j,i,i,j->ij", x, x, total("i->i", (-1, gx)), gx, signs=("<",)), ONE),
+        step(
+            ComparedSum, "ij,i,j,->i", step(Comparison, "j,i->ij", x, x, signs=("<",)), total("i->i", (-1, gx)), gx, ONE
+        ),
     ),
     "correlation": (
         "[sum(x[i + j] * y[j] for j in range(n - i)) for i in range(n)]",
-        applied(step(Toeplitz, "k->ij", x, shape=[N, N], lags=(Lag(NIL, 1, 1),)), y),
+        convolution(x, y, NIL, 1, 1),
     ),
     "circulant": (
         "[sum(x[(i - j) % n] * y[j] for j in range(n)) for i in range(n)]",
-        applied(step(Toeplitz, "k->ij", x, shape=[N, N], lags=(Lag(NIL, 1, -1, True),)), y),
+        convolution(x, y, NIL, 1, -1, True),
     ),
     "convolution of images": (
         "[[sum(X[i - a, j - b] * X[a, b] for a in range(i + 1) for b in range(j + 1)) for j in range(m)]"
         " for i in range(n)]",
-        step(
-            Apply,
-            "ijab,ab->ij",
-            step(Toeplitz, "pq->ijab", X, shape=[N, M, N, M], lags=(Lag(NIL, 1, -1),) * 2),
-            X,
-        ),
+        step(Convolution, "pq,ab->ij", X, X, shape=[N, M], lags=(Lag(0, 0, NIL, 1, -1), Lag(1, 1, NIL, 1, -1))),
     ),
 }
 CONDITIONS = {"window": (N - W + 1,), "positions": (W - 1,)}

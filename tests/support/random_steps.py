@@ -12,23 +12,19 @@ from programs import answer_of
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
-from identity_search.ir.operations import (
-    COMPARISONS,
-    ON_WHOLES,
-    Combine,
-    Entrywise,
-    Gather,
-    LinearAlgebra,
-    Positions,
-    Raised,
-    Reduce,
-    Slice,
-)
-from identity_search.ir.relations import Apply, Band, Bound, Chunked, Comparison, Lag, Ranking, Sorted, Toeplitz
+from identity_search.ir.monoids import MAX, MIN
 from identity_search.ir.signature import Input, Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
+from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Entrywise
+from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.reduction import Reduce
+from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 
 N, M, B, C, W = map(Length.of, range(5))
 NIL = Length()
@@ -53,14 +49,14 @@ class Drawing:
         self.inputs, self.values = [], []
         self.array("ikac", int)
 
-    def array(self, word, draw=None):
+    def array(self, word, draw=None, **properties):
         """An axis whose length is not declared is gathered from one that is."""
         shape = tuple(min(self.dims[letter], 4) % 4 for letter in word)
         values = np.empty(extents(shape, self.sizes), object)
         for index in np.ndindex(values.shape):
             values[index] = draw() if draw else Fraction(self.rng.randint(-4, 4), 2)
             values[index] += Fraction(self.rng.randint(1, 999), 4096) * self.smooth
-        self.inputs.append(Input(f"x{len(self.inputs)}", shape))
+        self.inputs.append(Input(f"x{len(self.inputs)}", shape, **properties))
         self.values.append(values)
         tree = leaf(len(self.inputs) - 1, shape)
         if shape == tuple(map(self.dims.get, word)):
@@ -93,7 +89,7 @@ class Drawing:
         word = self.shuffled("".join(dict.fromkeys("".join(word for word, _ in operands))))
         return word, self.step(Entrywise, operands, word, function=function)
 
-    def wholes(self, letter, start=None):
+    def integers(self, letter, start=None):
         return letter, self.step(
             Positions, [], letter, start=start or self.start(), step=self.rng.choice([1, 1, -1, 2])
         )
@@ -105,12 +101,20 @@ class Drawing:
     def number(self):
         return self.constant() if self.rng.random() < 0.25 else self.operand(self.some("ika"))
 
-    def applied(self, word, relation, rank=1):
-        """To `ONE`, or to weights with any of the batch axes and some of their own."""
-        kept, summed = word[:-rank], word[-rank:]
-        weights = ("", ONE) if self.rng.random() < 0.25 else self.operand(summed + self.some(word[: -2 * rank] + "ef"))
-        result = "".join(dict.fromkeys(kept + weights[0].translate(dict.fromkeys(map(ord, summed)))))
-        return self.step(Apply, [(word, relation), weights], self.shuffled(result))
+    def summand(self, summed, batch):
+        """Ones, or an array with any of the batch axes and some of its own."""
+        if self.rng.random() < 0.25:
+            return summed, self.step(Combine, [("", ONE)], summed, weights=(Weight.of(1),))
+        return self.operand(summed + self.some(batch + "ef"))
+
+    def kept(self, operands, stays, summed):
+        """The letters of a sum's result, in any order."""
+        letters = dict.fromkeys(stays + "".join(own for own, _ in operands))
+        return self.shuffled("".join(letter for letter in letters if letter not in summed))
+
+    def over_span(self, kind, operands, span, summed="j", **fields):
+        result = self.kept(operands, "i", summed)
+        return self.step(kind, operands, result, axis=result.index("i"), span=span, **fields)
 
     def rule(self):
         rng = self.rng
@@ -158,14 +162,14 @@ class Drawing:
     def conditions(self):
         rng = self.rng
         of_numbers = self.each(rng.choice(COMPARISONS), self.number(), self.number())
-        of_wholes = self.each(rng.choice(COMPARISONS), self.wholes("i"), self.wholes(rng.choice(["k", ""])))
+        of_integers = self.each(rng.choice(COMPARISONS), self.integers("i"), self.integers(rng.choice(["k", ""])))
         both = self.each(
-            rng.choice(["and", "or"]), of_numbers, self.each("not", of_wholes), *[of_wholes] * rng.randrange(2)
+            rng.choice(["and", "or"]), of_numbers, self.each("not", of_integers), *[of_integers] * rng.randrange(2)
         )
-        truth = rng.choice([of_numbers, both, self.each("where", of_wholes, of_numbers, both)])
+        condition = rng.choice([of_numbers, both, self.each("where", of_integers, of_numbers, both)])
         if rng.random() < 0.3:
-            return self.each("number", rng.choice([truth, self.each("whole", truth)]))[1]
-        return self.each("where", truth, self.number(), self.number())[1]
+            return self.each("number", rng.choice([condition, self.each("integer", condition)]))[1]
+        return self.each("where", condition, self.number(), self.number())[1]
 
     def quotients(self):
         bottom = self.operand(self.some("ik"))
@@ -174,12 +178,12 @@ class Drawing:
 
     def powers(self):
         base = self.operand(self.some("ia"), lambda: Fraction(self.rng.randint(1, 4), 2))
-        exponent = self.rng.choice([self.wholes("k"), self.wholes(""), self.number()])
+        exponent = self.rng.choice([self.integers("k"), self.integers(""), self.number()])
         return self.each("power", base, exponent)[1]
 
-    def on_wholes(self):
-        name = self.rng.choice([*ON_WHOLES, "maximum", "minimum", "abs", "sign", "factorial"])
-        first = self.wholes(self.rng.choice(["i", "i", ""]))
+    def on_integers(self):
+        name = self.rng.choice([*ON_INTEGERS, "maximum", "minimum", "abs", "sign", "factorial"])
+        first = self.integers(self.rng.choice(["i", "i", ""]))
         if name == "factorial":
             return self.each(name, self.each("abs", first))[1]
         second = ("", self.step(Positions, [], "", start=self.rng.choice([M, -M, NIL + 3]), step=0))
@@ -196,14 +200,14 @@ class Drawing:
 
     def gather(self):
         word, tree = self.operand("j" + self.some("lb"))
-        places = [self.each("multiply", self.wholes(self.some("i")), self.wholes(self.some("k"))) for _ in word]
+        places = [self.each("multiply", self.integers(self.some("i")), self.integers(self.some("k"))) for _ in word]
         result = "".join(dict.fromkeys("".join(own for own, _ in places)))
         return self.step(Gather, [(word, tree), *places], self.shuffled(result))
 
     def reduce(self):
         kept = self.some("ka")
         operand = self.operand("i" + kept + self.some("c"))
-        return self.step(Reduce, [operand], kept, function=self.rng.choice(["max", "min"]))
+        return self.step(Reduce, [operand], kept, monoid=self.rng.choice([MAX, MIN]))
 
     def matrices(self):
         name, batch = self.rng.choice(["inv", "pinv", "solve", "det"]), self.some("ab")
@@ -214,19 +218,19 @@ class Drawing:
             operands.append((batch + "c" + result[1:], self.array(batch + "c" + result[1:])))
         return self.step(LinearAlgebra, operands, batch + result, function=name)
 
-    def band(self):
+    def span(self):
         self.dims.update(i=self.length(), j=self.length())
         step = self.rng.choice([1, 1, 1, -1, 0, 2])
-        low, high = Bound(self.start(), step), Bound(self.start(), step)
-        low, high = self.rng.choice([(low, high), (low, Bound(low.start + W, step)), (low, None), (None, high)])
-        return self.applied("ij", self.step(Band, [], "ij", low=low, high=high))
+        low, high = self.start(), self.start()
+        span = Span(*self.rng.choice([(low, high), (low, low + W), (low, None), (None, high)]), step)
+        return self.over_span(Window if len(span.ends) == 2 else Scan, [self.summand("j", "")], span)
 
     def decay(self):
         self.dims.update(i=self.length(), j=self.length())
-        bounds, batch = self.rng.sample([Bound(self.start(), 1), None], 2), self.some("ac")
-        words = self.rng.choice([[batch], [self.some(batch) + "i", batch + "j"]])
+        span, batch = Span(*self.rng.sample([self.start(), None], 2)), self.some("ac")
+        decay, words = self.rng.choice([("power", [batch]), ("exponential", [self.some(batch) + "i", batch + "j"])])
         operands = [self.operand(word, lambda: Fraction(self.rng.randint(-2, 2), 2)) for word in words]
-        return self.applied(batch + "ij", self.step(Band, operands, batch + "ij", low=bounds[0], high=bounds[1]))
+        return self.over_span(Scan, [*operands, self.summand("j", batch)], span, decay=decay)
 
     def comparison(self, orders):
         rng, batch = self.rng, self.some("ac")
@@ -241,38 +245,44 @@ class Drawing:
             reach = 1 if sign == "==" else rng.choice([2, 1000])
             pair = [self.operand(x + self.some(batch * 2)[:1], lambda reach=reach: rng.randint(0, reach)) for x in "ji"]
             if rng.random() < 0.15:
-                pair = [self.wholes("j"), self.wholes("i")]
+                pair = [self.integers("j"), self.integers("i")]
             if self.dims["i"] == self.dims["j"] and rng.random() < 0.7:
                 pair[1] = (pair[0][0].replace("j", "i"), pair[0][1])
             operands += pair
+        summands = [(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))]
         if orders == 1 and rng.random() < 0.3:
-            operands += [self.operand(letter + self.some(batch)) for letter in "ij"]
-        return self.applied(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))
+            summands += [self.operand(letter + self.some(batch)) for letter in "ij"]
+        summands.append(("", ONE) if rng.random() < 0.25 else self.operand("j" + self.some(batch + "ef")))
+        return self.step(ComparedSum, summands, self.kept(summands, "i", "j"))
 
-    def toeplitz(self):
+    def convolution(self):
         rng, batch, rank = self.rng, self.some("a"), 1 + (self.rng.random() < 0.25 and max(self.sizes) < 6)
         self.dims.update({letter: self.length() for letter in "ijkl"}, p=0, q=1)
-        lags = tuple(Lag(self.start(), *rng.choices([1, -1], k=2), rng.random() < 0.3) for _ in range(rank))
-        own, word = batch + "pq"[:rank], batch + "ik"[:rank] + "jl"[:rank]
-        operand = self.array(own)
+        own, stays, summed = "pq"[:rank], "ik"[:rank], "jl"[:rank]
+        kernel = self.array(batch + own)
         if rng.random() < 0.3:
             self.dims.update(j=0, l=1)
-            relation = self.step(Toeplitz, [(own, operand)], word, lags=lags)
-            return self.step(Apply, [(word, relation), (batch + word[-rank:], operand)], word[:-rank])
-        return self.applied(word, self.step(Toeplitz, [(own, operand)], word, lags=lags), rank)
+            array = (batch + summed, kernel)
+        else:
+            array = self.summand(summed, batch)
+        operands = [(batch + own, kernel), array]
+        result = self.kept(operands, stays, own + summed)
+        lags = tuple(
+            Lag(result.index(i), array[0].index(j), self.start(), *rng.choices([1, -1], k=2), rng.random() < 0.3)
+            for i, j in zip(stays, summed, strict=True)
+        )
+        return self.step(Convolution, operands, result, lags=lags)
 
     def chunked(self):
         rng, batch, inner, outer = self.rng, self.some("a"), "c" + self.some("b"), self.some("ef")
         self.dims["i"] = self.dims["j"] = rng.choice([N, N, N - 1]).dim
-        low, high = rng.sample([Bound(NIL + rng.randrange(2), 1), None], 2)
+        span = Span(*rng.sample([NIL + rng.randrange(2), None], 2))
         decay = [self.operand(self.some(batch), lambda: Fraction(rng.randint(-2, 2), 2))] * rng.randrange(2)
-        word = "".join(own for own, _ in decay) + "ij"
         operands = [
             self.operand(own)
             for own in ("i" + inner + batch, "j" + inner + self.some(batch), "j" + outer + self.some(batch))
         ]
-        relation = self.step(Band, decay, word, low=low, high=high)
-        return self.step(Chunked, [(word, relation), *operands], self.shuffled("i" + batch + outer))
+        return self.over_span(ChunkedScan, [*decay, *operands], span, "j" + inner)
 
     def sorting(self):
         self.dims["i"] = self.rng.choice([N, N - 2]).dim
@@ -288,22 +298,24 @@ class Drawing:
 KINDS = {
     **{
         name: getattr(Drawing, name)
-        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_wholes"]
+        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_integers"]
     },
     **{
         name: getattr(Drawing, name)
-        for name in ["slices", "gather", "reduce", "matrices", "band", "decay", "toeplitz", "chunked", "sorting"]
+        for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},
 }
 
 
 @cache
-@cache
 def example(kind, seed, is_long=False, smooth=False):
     """`kind` is in KINDS or ELEMENTARY. With `smooth`, no two entries are equal."""
     drawing = Drawing(random.Random(f"{kind} {seed}"), is_long, smooth)
-    program = KINDS[kind](drawing) if kind in KINDS else drawing.elementary(kind)
+    return example_of(drawing, KINDS[kind](drawing) if kind in KINDS else drawing.elementary(kind))
+
+
+def example_of(drawing, program):
     signature = Signature(tuple("nmbcw"), tuple(drawing.inputs), program.shape, ((len(drawing.inputs), 4),))
     answer = answer_of(signature, [], signature.least, program=program)
     return Example(answer, [*drawing.values, drawing.sizes[4]], program_value(program, drawing.values, drawing.sizes))

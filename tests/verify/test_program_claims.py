@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 from claims import PRIME, target_for
-from handmade import PROGRAMS, M, N, W, applied, band, each, handmade, rule, step, total, x, y
+from handmade import PROGRAMS, M, N, W, each, handmade, over_span, rule, step, total, x, y
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.length import Length
-from identity_search.ir.operations import Reduce
 from identity_search.ir.target import Mismatch
+from identity_search.ops.reduction import Centre
+from identity_search.ops.scan import Scan, Window
 from identity_search.verify.program_side import ProgramSide
 from identity_search.verify.values.claim import require_equal
 from identity_search.verify.values.comparison import ValueCheck
@@ -46,11 +47,11 @@ def program(tree):
         ("sum(abs(x))", rule("i->", x)),  # only on negative entries
         ("sum(log(x))", rule("i->", each("log", "i->i", each("maximum", "i,i->i", x, y)))),  # defined on few samples
         ("sum(x)", rule("i->", each("divide", "i,i->i", rule("i,i->i", x, y), y))),  # nan on zeros
-        ("[sum(x[i:i + max(w, 1)]) for i in range(n)]", applied(band(Length(), W), x)),  # only at w = 0
-        ("[sum(x[max(0, i - 63):i + 1]) for i in range(n)]", applied(band(None, Length() + 1), x)),  # past a chunk
+        ("[sum(x[i:i + max(w, 1)]) for i in range(n)]", over_span(Window, Length(), W, x)),  # only at w = 0
+        ("[sum(x[max(0, i - 63):i + 1]) for i in range(n)]", over_span(Scan, None, Length() + 1, x)),  # past a chunk
         (
             "sum(exp(x))",
-            rule("i->", each("exp", "i->i", total("i,->i", (1, x), (-1, step(Reduce, "i->", x, function="centre"))))),
+            rule("i->", each("exp", "i->i", total("i,->i", (1, x), (-1, step(Centre, "i->", x))))),
         ),
     ],
 )

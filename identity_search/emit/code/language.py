@@ -1,6 +1,6 @@
 """What differs between the languages of exported code: a table of spellings, and the layout of arrays.
 
-A *word* has one letter for each axis of an array, as in `einsum`.
+An array's *letters* are one for each of its axes, as in `einsum`.
 """
 
 import copy
@@ -10,15 +10,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from identity_search.emit import facts
-from identity_search.emit.code.arithmetic_kinds import Role, roles_of, tie_sensitive
+from identity_search.emit.code.arithmetic_kinds import roles_of
 from identity_search.emit.code.names import Names
-from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
 from identity_search.ir.length import Length
-from identity_search.ir.tree import Tree
+from identity_search.ir.operation import Role
 from identity_search.ir.weight import Weight
-from identity_search.notation.code import ATOM, SUM, Code, call, product, signed_sum
+from identity_search.notation.code import ATOM, SUM, UNIT, Code, call, product, signed_sum
 from identity_search.ops.contraction import Rule
 from identity_search.plan.stored_entries import on_stored_entries
 
@@ -34,6 +34,10 @@ class Template(NamedTuple):
     """An operand that binds less tightly than this gets brackets."""
 
 
+SHARED_SPELLINGS = {"reduce_max": Template("extreme({0}, {1}, 1)"), "reduce_min": Template("extreme({0}, {1}, -1)")}
+"""Of routines that are called alike in every language."""
+
+
 class ShapeChecks(NamedTuple):
     faults: list[str]
     """Conditions, each of which shows that the shapes do not fit the declarations."""
@@ -46,7 +50,7 @@ class Language(ABC):
     table: Mapping[str, Template | str]
     """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
 
-    Some only save time, and are left out unless they are here: `update`, `in_place`, `square`, `presorted`,
+    Some only save time, and are left out unless they are here: `update`, `in_place`, `presorted`,
     `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrowed`.
     """
     routines: str
@@ -67,7 +71,7 @@ class Language(ABC):
         self.answer, self.names, self.speller = answer, names, speller
         self.domain = Domain.of(answer)
         self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
-        self.roles, self._tie_sensitive = roles_of(self.roots), tie_sensitive(self.roots)
+        self.roles = roles_of(self.roots)
         read = {tree.input: role for tree, role in self.roles.items()}
         inputs = enumerate(answer.signature.inputs)
         self.input_roles = ["number" if each.sparse else read.get(at, "number") for at, each in inputs]
@@ -76,13 +80,11 @@ class Language(ABC):
         self.passed_sizes = [names.dims[dim] for _, dim in answer.signature.integers]
         self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
 
-    def for_step(self, step: Tree) -> Self:
-        """A step that is only compared computes in the precision of the keys, and not in that of the weights."""
-        if step not in self._tie_sensitive:
-            return self
+    def keeping_ties(self, role: Role) -> Self:
+        """For a step whose value goes on to be compared. If it is only compared, it has the precision of the keys."""
         language = copy.copy(self)
         language.keeps_ties = True
-        language.one = Code("key_one") if self.roles[step] != "number" and self.inputs("key") else self.one
+        language.one = Code("key_one") if role != "number" and self.inputs("key") else self.one
         return language
 
     def header(self) -> list[str]:
@@ -229,22 +231,6 @@ class Language(ABC):
     @abstractmethod
     def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
         """No operand has a letter twice, and both have every summed letter, of which there is at least one."""
-
-
-def groups_of(rule: Rule) -> tuple[str, str, str, str]:
-    """The letters of a product by role: in both operands and kept, left only, summed, right only."""
-    left, right = rule.operands
-    batch = "".join(letter for letter in rule.result if letter in left and letter in right)
-    rows, columns = ("".join(x for x in word if x in rule.result and x not in batch) for word in (left, right))
-    return batch, rows, rule.summed, columns
-
-
-def within(word: str, letters: str) -> str:
-    return "".join(letter for letter in dict.fromkeys(word) if letter in letters)
-
-
-def without(word: str, letters: str) -> str:
-    return "".join(letter for letter in dict.fromkeys(word) if letter not in letters)
 
 
 def infix(symbol: str, level: int, operands: int) -> Template:

@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from identity_search.ir.answer import Answer
-from identity_search.ir.elementary import ELEMENTARY
-from identity_search.ir.operations import Entrywise, Raised, Reduce
-from identity_search.ir.relations import Ranking, Sorted
 from identity_search.ir.tree import Tree
 
 LONGEST_DESCRIPTION = 14
@@ -44,8 +41,8 @@ class Names:
         text = None
         if step.input is not None:
             text = self.inputs[step.input]
-        elif words and all(words) and (exponent == 1 or str(words[0]).isalpha()):
-            text = _described(step, [f"{word}{exponent if exponent > 1 else ''}" for word in words])
+        elif step.operation and words and all(words) and (exponent == 1 or str(words[0]).isalpha()):
+            text = step.operation.variable_name([f"{word}{exponent if exponent > 1 else ''}" for word in words])
         self._descriptions[step] = text if text and len(text) <= LONGEST_DESCRIPTION else None
 
     def note_as(self, step: Tree, other: Tree) -> None:
@@ -66,34 +63,8 @@ class Names:
         return self.claim(name)
 
 
-def _described(step: Tree, words: list[str]) -> str | None:
-    operation, rule = step.operation, step.rule
-    if isinstance(operation, Raised):
-        return words[0]
-    if isinstance(operation, Ranking | Sorted):
-        return f"{'order' if isinstance(operation, Ranking) else 'sorted'}_{words[0]}"
-    if isinstance(operation, Reduce) or (isinstance(operation, Entrywise) and operation.function in ELEMENTARY):
-        return "_".join([operation.function, *words])
-    if not rule or rule.where:
-        return None
-    first, last, result = rule.operands[0], rule.operands[-1], rule.result
-    if len(words) == 1 and first == "ii":
-        return f"{'diag' if result else 'trace'}_{words[0]}"
-    if first == last:
-        prefix = "" if result == first else {"": "sum_", "i": "rows_", "j": "cols_"}.get(result)
-        return None if prefix is None or "_" in "".join(words) else prefix + "_".join(words)
-    if len(rule.summed) == 1 and len(first) == len(last) == len(result) == 2 and "".join(words).isalpha():
-        return words[0] + "t" * (first[0] == rule.summed) + words[1] + "t" * (last[1] == rule.summed)
-    return None
-
-
 def _as_power(step: Tree, powers: dict[Tree, tuple[Tree, int]]) -> tuple[Tree, int]:
     """The step as an elementwise power of another, given the same for its operands."""
-    if isinstance(step.operation, Raised):
-        base, exponent = powers[step.children[0]]
-        return base, exponent * step.operation.exponent
-    if step.rule and len(step.children) == 2 and len(set(step.rule.operands)) == 1:
-        (base, low), (other, high) = (powers[operand] for operand in step.children)
-        if base is other:
-            return base, low + high
-    return step, 1
+    bases = {powers[operand][0] for operand in step.children}
+    exponent = step.operation and step.operation.total_exponent([powers[operand][1] for operand in step.children])
+    return (bases.pop(), exponent) if exponent and len(bases) == 1 else (step, 1)

@@ -6,18 +6,31 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from identity_search.emit.code.copying import copied, definitions
-from identity_search.emit.code.language import Language, Template, groups_of, infix, within
+from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
-from identity_search.emit.code.spelling import UNIT, Spelled, Speller
+from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
 from identity_search.ir.length import Length
-from identity_search.notation.code import ATOM, COMPARISON, MATRIX_PRODUCT, POWER, PRODUCT, SUM, Code, call, product
+from identity_search.ir.operation import within
+from identity_search.notation.code import (
+    ATOM,
+    COMPARISON,
+    MATRIX_PRODUCT,
+    POWER,
+    PRODUCT,
+    SUM,
+    UNIT,
+    Code,
+    call,
+    product,
+)
 from identity_search.ops.contraction import Rule
 
 _RESERVED = "fast check whole dtype one key_one max map tuple int range ValueError _ __debug__"
 
 SHARED_TABLE: dict[str, Template | str] = {
+    **SHARED_SPELLINGS,
     "assign": Template("{0} = {1}"),
     "release": Template("del {0}"),
     "loop": Template("for _ in range({0}):"),
@@ -163,7 +176,7 @@ class Python(Language):
         return self.arranged(value, within(word, result), result)
 
     def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
-        batch, rows, summed, columns = groups_of(rule)
+        batch, rows, summed, columns = rule.groups
         first, second = rule.operands
         if not rule.result and len(first) > 1:
             return call("inner_product", left, self.arranged(right, second, first))

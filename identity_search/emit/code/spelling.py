@@ -10,7 +10,6 @@ from identity_search.notation.code import ATOM, POWER, SUM, Code, call, product,
 
 SIZE_BITS = 31
 """No axis is longer than this many bits can count."""
-UNIT = Code("1")
 
 
 class Spelled(NamedTuple):

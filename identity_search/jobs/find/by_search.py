@@ -12,7 +12,7 @@ from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.shifts import ShiftSearch
 from identity_search.errors import InternalError, NotFound
 from identity_search.ir.answer import Answer, Stats, Term
-from identity_search.ir.cost import amount, step_loops
+from identity_search.ir.cost import amount
 from identity_search.ir.diagram import Expansion, expanded
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
@@ -146,7 +146,7 @@ class SearchRoute:
         """Whether the grammar's own rules can follow the plan, at no higher order of cost than the plan shows."""
 
         def peak(trees: Sequence[Tree]) -> int:
-            loops = (each for tree in postorder(trees) if tree.rule for each in step_loops(tree))
+            loops = (each for tree in postorder(trees) if tree.rule for each in tree.rule.loops(tree))
             return max((amount(each, self._setting.typical) for each in loops), default=0)
 
         trees = list(dict.fromkeys(tree for term in planned for tree in term.factors))

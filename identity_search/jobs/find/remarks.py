@@ -12,7 +12,7 @@ from itertools import product
 from identity_search.algebra.atoms import Part
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
-from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
+from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost
 from identity_search.ir.diagram import Diagram, tree_diagrams
 from identity_search.ir.formula.expression import Call, Formula, Index
 from identity_search.ir.formula.fault import Fault
@@ -22,10 +22,10 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature, Sizes
-from identity_search.ir.sparse_steps import MAKING_MATRICES, function_of
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.notation.weights import describe_diagram
+from identity_search.ops.sparse import MAKING_MATRICES, sparse_function
 from identity_search.plan.diagrams import plan
 from identity_search.plan.stored_entries import cost_of
 from identity_search.plan.timing import Timer
@@ -70,13 +70,15 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
 def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, ...]:
     """Beside a sparse input: the largest array that is far larger than the inputs are as they are stored."""
     steps = postorder([timer.lowering.result(program)])
-    sizes = timer.with_stored(steps)
+    sizes = timer.counts.sizes_for(steps)
 
     def is_sparse(tree: Tree) -> bool:
-        return tree in timer.lowering.inputs or function_of(tree) in MAKING_MATRICES
+        return tree in timer.lowering.inputs or sparse_function(tree) in MAKING_MATRICES
 
     def entries(tree: Tree) -> float:
-        return timer.stored(tree) * amount(tree.shape[2:], sizes) if is_sparse(tree) else amount(tree.shape, sizes)
+        return (
+            timer.counts.stored(tree) * amount(tree.shape[2:], sizes) if is_sparse(tree) else amount(tree.shape, sizes)
+        )
 
     given = sum(entries(leaf(position, each.shape)) for position, each in enumerate(signature.inputs))
     largest = max((tree for tree in steps if tree.entries != "relation"), key=entries)
@@ -107,7 +109,7 @@ def cost_notes(terms: Sequence[Term], signature: Signature, typical: Sizes | Non
     nodes = postorder(factors)
     if not all(node.rule or not node.operation for node in nodes):
         return ()
-    orders = {node: step_orders(node)[0] for node in nodes}
+    orders = {node: node.rule.orders(node)[0] for node in nodes if node.rule}
     unavoidable = unavoidable_cost(signature).orders
     extra = [order for order in Cost.of({*orders.values(), *unavoidable}).orders if order not in unavoidable]
     if not extra:

@@ -11,16 +11,16 @@ from typing import NamedTuple, TypeAlias
 from identity_search.emit.maths.fast.index_notation import IndexNotation, Surroundings
 from identity_search.emit.maths.fast.matrix_notation import MatrixNotation
 from identity_search.emit.maths.fast.sequences import Sequences, folded
-from identity_search.emit.maths.fast.simplified import centred_axes, simplified
+from identity_search.emit.maths.fast.simplified import centred_axes, simplify_for_reading
 from identity_search.ir.graph import count_uses, postorder
-from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Raised, Slice
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Multiple, Weight, sign
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
-from identity_search.notation.weights import positive_first, weighted
-from identity_search.ops.contraction import Rule
+from identity_search.notation.weights import positive_first, weighted, weighted_sum
+from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.entrywise import function_of
 
 MOST_IN_PLACE = 14
 MOST_REPEATED = 3
@@ -45,7 +45,7 @@ class Transcript(NamedTuple):
 
 def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) -> Transcript:
     """`counter` counts the rounds of a recurrence."""
-    loops = folded(simplified(programs))
+    loops = folded(simplify_for_reading(programs, []))
     roots = [*(tree for each in loops.recurrences for tree in (each.start, each.step)), *loops.programs]
     steps = postorder(roots)
     writer = _Transcriber(signature, steps, roots)
@@ -76,7 +76,8 @@ class _Transcriber:
         self.signature, self.uses = signature, count_uses(steps) + Counter(roots)
         self.roots = set(roots) - set(count_uses(steps))
         """Those that no step uses."""
-        self.matrices = MatrixNotation(signature)
+        self.complex: set[Tree] = set()
+        self.matrices = MatrixNotation(signature, self.complex)
         self.indexwise = IndexNotation(signature, self.value, self._is_in_place)
         self.values: dict[Tree, Math] = {ONE: maths.number(1)}
         self.polynomials: dict[Tree, _Terms] = {ONE: [(1, Counter())]}
@@ -85,7 +86,6 @@ class _Transcriber:
         """Of an entry that is written out, in operations and entries. A position or a condition counts as one."""
         self.guarded: dict[Tree, int] = {}
         """The same under a guard, for the steps that hold a `where`."""
-        self.complex: set[Tree] = set()
 
     def add(self, step: Tree) -> None:
         """Its operands have been added."""
@@ -94,10 +94,10 @@ class _Transcriber:
             self.values[step] = maths.name(self.signature.inputs[step.input].name, len(step.shape))
         elif step is ONE or step.entries != "number":
             return
-        elif isinstance(step.operation, Rule | Raised | Combine) and not step.operation.letters:
+        elif step.operation and step.operation.is_polynomial and not step.operation.letters:
             self.polynomials[step] = self._polynomial(step)
         else:
-            self.values[step] = self._in_matrices(step) or self.indexwise.written(step)
+            self.values[step] = self._in_matrices(step) or self.indexwise.write(step)
 
     def result(self, program: Tree) -> Math:
         """A common weight stays outside."""
@@ -120,16 +120,15 @@ class _Transcriber:
 
     def is_complex_source(self, step: Tree) -> bool:
         declared = [place for place, each in enumerate(self.signature.inputs) if each.complex]
-        return step.input in declared or getattr(step.operation, "function", None) == "imaginary_unit"
+        return step.input in declared or bool(step.operation and step.operation.field == "complex")
 
     def _measure(self, step: Tree) -> None:
         around = Surroundings(is_summand=_sums(step))
         lengths = [self.lengths[child] if self._is_in_place(child, around) else 1 for child in step.children]
         self.lengths[step] = 1 + sum(lengths) if step.entries == "number" else 1
-        function = step.operation.function if isinstance(step.operation, Entrywise) else None
-        if not _sums(step) and (function == "where" or any(child in self.guarded for child in step.children)):
+        if not _sums(step) and (function_of(step) == "where" or any(child in self.guarded for child in step.children)):
             self.guarded[step] = 1 + sum(map(self.guarded.get, step.children, lengths))
-        is_inherited = function not in ("abs", "real", "imag") and not self.complex.isdisjoint(step.children)
+        is_inherited = step.operation and step.operation.field is None and not self.complex.isdisjoint(step.children)
         if is_inherited or self.is_complex_source(step):
             self.complex.add(step)
 
@@ -139,35 +138,26 @@ class _Transcriber:
             return False
         if step.entries != "number" or (around.known and self.guarded.get(step, MOST_GUARDED) < MOST_GUARDED):
             return True
-        if not step.shape or centred_axes(step) or isinstance(step.operation, LinearAlgebra):
+        if not step.shape or centred_axes(step) or step.operation.takes_matrices:
             return False
         is_once = self.uses[step] == 1
         if _sums(step) and (around.is_summand or not is_once or self.values[step].kind != "array"):
             return False
-        is_view = isinstance(step.operation, Slice | Gather) or any(child.entries == "whole" for child in step.children)
+        is_view = _reads_elsewhere(step) or any(child.entries == "integer" for child in step.children)
         return self.lengths[step] <= (MOST_IN_PLACE if is_once or is_view else MOST_REPEATED)
 
     def _in_matrices(self, step: Tree) -> Math | None:
         """Not if an operand would need a name only for that."""
-        if any(len(each.shape) > 2 or each.entries != "number" for each in (step, *step.children)):
-            return None
         operation = step.operation
-        if (
-            isinstance(operation, Combine)
-            and set(operation.result) - set("".join(operation.operands))
-            and step not in self.roots
-        ):
+        if not operation or any(len(each.shape) > 2 or each.entries != "number" for each in (step, *step.children)):
+            return None
+        if not set(operation.result) <= set("".join(operation.operands)) and not (step.rule or step in self.roots):
             return None  # nothing would show the length of the vector of ones
-        operands = [self.value(child) for child in step.children]
-        around = Surroundings(is_summand=_sums(step))
-        for child, value in zip(step.children, operands, strict=True):
-            if (
-                value.kind == "array"
-                and self._is_in_place(child, around)
-                and not isinstance(step.operation, LinearAlgebra)
-            ):
-                return None
-        return self.matrices.written(step, operands, self.complex.isdisjoint(step.children))
+        operands, around = [self.value(child) for child in step.children], Surroundings(is_summand=_sums(step))
+        arrays = (child for child, value in zip(step.children, operands, strict=True) if value.kind == "array")
+        if not operation.takes_matrices and any(self._is_in_place(child, around) for child in arrays):
+            return None
+        return operation.in_matrices(self.matrices, step, operands)
 
     def _fractions(self, terms: list[tuple[Multiple, Math]]) -> Math:
         """The sum, with one fraction for the terms that have the same sizes below the line."""
@@ -180,7 +170,7 @@ class _Transcriber:
             common, body = group[0]
             if len(group) > 1:
                 common = Weight.common(Weight.of(w) for w, _ in group) * max(sign(w) for w, _ in group)
-                body = maths.add(positive_first(weighted(common**-1 * w, each, self.signature) for w, each in group))
+                body = weighted_sum([(common**-1 * w, each) for w, each in group], self.signature)
             summands.append(weighted(common, body, self.signature))
         return maths.add(positive_first(summands))
 
@@ -222,13 +212,17 @@ def _is_sum(factor: Math) -> bool:
 
 
 def _sums(step: Tree) -> bool:
-    return bool(step.operation and step.operation.summed) and not isinstance(step.operation, Slice | Gather)
+    return bool(step.operation and step.operation.summed and not step.operation.only_moves)
+
+
+def _reads_elsewhere(step: Tree) -> bool:
+    """Whether it is its operand at other positions, as a slice is."""
+    return bool(step.operation and step.operation.summed and step.operation.only_moves)
 
 
 def _is_atom(step: Tree) -> bool:
-    operation = step.operation
-    is_function = isinstance(operation, Entrywise) and operation.function != "conj"
-    return is_function or (isinstance(operation, LinearAlgebra) and len(step.children) == 1) or bool(centred_axes(step))
+    is_matrix_function = bool(step.operation and step.operation.takes_matrices) and len(step.children) == 1
+    return function_of(step) not in (None, "conj") or is_matrix_function or bool(centred_axes(step))
 
 
 def _collected(terms: Iterable[tuple[Multiple, Counter[Math]]]) -> _Terms:

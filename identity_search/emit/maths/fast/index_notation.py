@@ -1,27 +1,24 @@
 """One step of a program in index notation, with its short operands written in place.
 
-Relations and guards become conditions below the Σ. The range of an index is stated unless an axis shows it.
+A scan of x comes out as `Σ_{j≤i} x[j]`, and a sum of `where(x > 0, log(x), 0)` as `Σ_{i: x[i]>0} log(x[i])`: ranges,
+comparisons and guards become conditions below the Σ. The range of an index is stated unless an axis shows it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import NamedTuple
 
-from identity_search.emit.maths.fast.simplified import is_mean
-from identity_search.ir.inequalities import Affine, along, implies
+from identity_search.ir.definition import Definition, Place
+from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
-from identity_search.ir.operations import Combine, Entrywise, Gather, LinearAlgebra, Positions, Raised, Reduce, Slice
-from identity_search.ir.relations import Apply, Band, Chunked, Comparison, Ranking, Sorted, Toeplitz
+from identity_search.ir.monoids import SUM, Monoid
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
 from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
-from identity_search.notation.weights import indices, position, positive_first, weighted
-from identity_search.ops.contraction import Rule
+from identity_search.notation.weights import indices, position, weighted_sum
 
-_Forms: TypeAlias = Sequence[Affine]
-"""A position for each axis. The variables are `Math`: indices, and whole numbers that are not linear in them."""
-_Placed: TypeAlias = tuple[Tree, _Forms]
 _SIGNS = {"<": "<", "<=": "≤", "==": "=", ">=": "≥", ">": ">"}
 _ZERO = maths.number(0)
 
@@ -39,227 +36,151 @@ class Surroundings:
     """Each index that has been written alone on an axis, with the dimension of that axis."""
 
 
-class IndexNotation:
-    def __init__(
-        self, signature: Signature, value: Callable[[Tree], Math], is_in_place: Callable[[Tree, Surroundings], bool]
-    ) -> None:
-        """`value` gives an operand as a whole, and `is_in_place` says whether to write out its entry instead."""
-        self._signature, self._value, self._is_in_place = signature, value, is_in_place
+class IndexNotation(NamedTuple):
+    signature: Signature
+    value: Callable[[Tree], Math]
+    """An operand as a whole."""
+    is_in_place: Callable[[Tree, Surroundings], bool]
+    """Whether to write out an operand's entry instead."""
 
-    def written(self, tree: Tree) -> Math:
-        axes, around = self._fresh(tree.shape, Surroundings())
-        body = self._body(tree, [Affine({axis: 1}) for axis in axes], around)
-        ranged = [self._range(axis, around) or axis for axis in axes]
-        return Math("array", (body, *ranged), rank=len(axes)) if axes else body
+    def write(self, step: Tree) -> Math:
+        axes, around = self.new_indices(step.shape, Surroundings())
+        body = _Entry(self, step, [Affine({axis: 1}) for axis in axes], around).write()
+        return (
+            Math("array", (body, *(self.with_range(axis, around) for axis in axes)), rank=len(axes)) if axes else body
+        )
 
-    def _fresh(self, dims: Sequence[int], around: Surroundings) -> tuple[list[Math], Surroundings]:
-        names = indices(self._signature, len(around.dims) + len(dims))[len(around.dims) :]
+    def new_indices(self, dims: Sequence[int], around: Surroundings) -> tuple[list[Math], Surroundings]:
+        names = indices(self.signature, len(around.dims) + len(dims))[len(around.dims) :]
         around.read_along.difference_update([pair for pair in around.read_along if pair[0] in names])
         return names, replace(around, dims={**around.dims, **dict(zip(names, dims, strict=True))})
 
-    def _range(self, index: Math, around: Surroundings) -> Math | None:
+    def with_range(self, index: Math, around: Surroundings) -> Math:
+        """As in `i<n−1`, or the index alone if the axes that it reads show its range."""
         dim = around.dims[index]
         if dim < MAX_DIMS and {own for name, own in around.read_along if name == index} == {dim}:
-            return None
-        return maths.infix("<", index, self._position(Affine(offset=Length.of(dim))))
+            return index
+        return maths.infix("<", index, position(Affine(offset=Length.of(dim)), self.signature))
 
-    def _position(self, form: Affine) -> Math:
-        return position(form, self._signature)
 
-    def _entry(self, tree: Tree, place: _Forms, around: Surroundings) -> Math:
-        if tree.operation and self._is_in_place(tree, around):
-            return self._body(tree, place, around)
-        written = [self._position(form) for form in place]
-        around.read_along.update(zip(written, tree.shape, strict=False))
-        return _entry_of(self._value(tree), written)
+class _Entry(Definition[Math]):
+    def __init__(self, notation: IndexNotation, step: Tree, place: Place, around: Surroundings) -> None:
+        assert step.operation
+        names: list[Math] = []
+        if bound := step.operation.bound_letters:
+            names, around = notation.new_indices([step.dims[letter] for letter in bound], around)
+            around = replace(around, is_summand=True)
+        super().__init__(step, place, names)
+        self._notation, self._around = notation, around
 
-    def _body(self, tree: Tree, place: _Forms, around: Surroundings) -> Math:
-        operation = tree.operation
-        assert operation
-        at = dict(zip(operation.result[::-1], place[::-1], strict=True))
-        match operation:
-            case Rule() | Apply() | Chunked() | Reduce():
-                return self._summed(tree, at, place, around)
-            case Combine(weights=weights):
-                entries = [self._entry(*operand, around) for operand in _operands(tree, at)]
-                terms = [weighted(*pair, self._signature) for pair in zip(weights, entries, strict=True)]
-                return maths.add(positive_first(terms))
-            case Raised(exponent=exponent):
-                return maths.power(self._entry(*_operands(tree, at)[0], around), exponent)
-            case Positions() | Ranking() | Entrywise(function="add"):
-                return self._position(self._whole(tree, place, around))
-            case Entrywise(function="where"):
-                return self._chosen(_operands(tree, at), around)
-            case Entrywise(function="at_most" | "less" as function) if tree.children[0].entries == "whole":
-                low, high = (self._whole(*operand, around) for operand in _operands(tree, at))
-                return self._ordered(low, high + (function == "at_most"))
-            case Entrywise(function=function):
-                entries = [self._entry(*operand, around) for operand in _operands(tree, at)]
-                if function in ("number", "whole"):
-                    return maths.fence("[]", entries[0]) if tree.children[0].entries == "truth" else entries[0]
-                return functions.applied(function, entries)
-            case Slice(operands=[word], result=result, axis=axis, start=start, step=step):
-                moved = sum(
-                    (at[letter] * step for letter in result if letter not in word or letter == word[axis]), Affine()
-                )
-                return self._entry(*_operands(tree, at | {word[axis]: moved + start})[0], around)
-            case Gather(operands=[_, *words]):
-                source, *wholes = tree.children
-                forms = [
-                    self._whole(each, [at[x] for x in word], around) for each, word in zip(wholes, words, strict=True)
-                ]
-                return self._entry(
-                    source, [self._wrapped(*pair, around) for pair in zip(forms, source.shape, strict=True)], around
-                )
-            case LinearAlgebra():
-                return self._of_matrices(tree, operation, at)
-        assert isinstance(operation, Sorted)
-        return self._entry(*_operands(tree, at)[0], around)
+    def write(self) -> Math:
+        return self.operation.define(self)
 
-    def _whole(self, tree: Tree, place: _Forms, around: Surroundings) -> Affine:
-        match tree.operation:
-            case Positions(start=start, step=step):
-                return sum((form * step for form in place), Affine(offset=start))
-            case Ranking():
-                return place[-1]
-            case Entrywise(function="add", result=result):
-                operands = _operands(tree, dict(zip(result, place, strict=True)))
-                return sum((self._whole(*operand, around) for operand in operands), Affine())
-        return Affine({self._entry(tree, place, around): 1})
+    def of(self, step: Tree, place: Place) -> "_Entry":
+        return _Entry(self._notation, step, place, self._around)
 
-    def _wrapped(self, form: Affine, dim: int, around: Surroundings) -> Affine:
-        """Modulo the length of a dimension, unless it is plain that it lies within."""
-        written, length = self._position(form), self._position(Affine(offset=Length.of(dim)))
-        is_reduced = (written.kind, written.text, written.parts[-1:]) == ("infix", "mod", (length,))
-        if is_reduced or not self._limits(form, dim, around):
-            return form
-        return Affine({functions.applied("mod", [written, length]): 1})
+    def read(self, step: Tree, place: Place) -> Math:
+        if step.operation and self._notation.is_in_place(step, self._around):
+            return self.of(step, place).write()
+        for form, dim in zip(place, step.shape, strict=True):
+            self.lies_along(form, dim)
+        return _entry_of(self._notation.value(step), list(map(self.position, place)))
 
-    def _limits(self, form: Affine, dim: int, around: Surroundings) -> list[Math]:
-        """The conditions that keep a position on an axis, but for those that the ranges of the indices imply."""
-        known = [bound for index, own in around.dims.items() for bound in along(index, own)]
+    def lies_along(self, form: Affine, dim: int) -> None:
+        self._around.read_along.add((self.position(form), dim))
+
+    def position(self, form: Affine) -> Math:
+        return position(form, self._notation.signature)
+
+    def weighted_sum(self, terms: Sequence[tuple[Weight, Math]]) -> Math:
+        return weighted_sum(terms, self._notation.signature)
+
+    def power(self, base: Math, exponent: int) -> Math:
+        return maths.power(base, exponent)
+
+    def function(self, name: str, arguments: Sequence[Math]) -> Math:
+        return functions.applied(name, arguments)
+
+    def indicator(self, condition: Math) -> Math:
+        return maths.fence("[]", condition)
+
+    def choice(self) -> Math:
+        condition, known = self.operand(0), self._around.known
+        given = frozenset(maths.joined_by("and", condition))
+        guarded = _Entry(self._notation, self.step, self.place, replace(self._around, known=known | given))
+        chosen = guarded.operand(1)
+        return chosen if given <= known else maths.cases(chosen, condition, self.operand(2))
+
+    def compare(self, sign: Sign, left: Math, right: Math) -> Math:
+        return functions.compared(_SIGNS[sign], left, right)
+
+    def precedes(self, low: Affine, high: Affine, or_equal: bool) -> Math:
+        """With no index subtracted on either side."""
+        gap = high + int(or_equal) - low
+        below = Affine({name: -times for name, times in gap.terms.items() if times < 0})
+        if below.terms:
+            return self.between(None, below, gap + below)[0]
+        sizes = (Length.of(dim) * slope for dim, slope in enumerate(gap.offset.slopes) if slope > 0)
+        above = Affine(gap.terms, Length() if gap.terms else sum(sizes, Length()))
+        return self.between(above - gap + 1, above, None)[0]
+
+    def between(self, low: Affine | None, form: Affine, high: Affine | None) -> list[Math]:
+        """As one chain, with the signs that leave no 1 in a bound."""
+        chain = self.position(form)
+        if high:
+            is_closed = high.offset.offset > 0 and bool(high.terms)
+            chain = maths.infix("≤" if is_closed else "<", chain, self.position(high - int(is_closed)))
+        if low:
+            is_open = low.offset.offset == 1 and bool(low.terms)
+            bound = self.position(low - int(is_open))
+            if high:
+                chain = maths.infix("<" if is_open else "≤", bound, chain)
+            else:
+                chain = maths.infix(">" if is_open else "≥", chain, bound)
+        return [chain] if low or high else []
+
+    def on_axis(self, form: Affine, dim: int) -> list[Math]:
+        """But for those that the ranges of the indices imply."""
+        known = [bound for index, own in self._around.dims.items() for bound in along(index, own)]
         length = Affine(offset=Length.of(dim))
         low = None if implies(known, form) else Affine()
         high = None if implies(known, length - form - 1) else length
-        if low and not high:
-            return [self._ordered(low, form + 1)]
-        return [self._between(low, form, high)] if low or high else []
+        return [self.precedes(low, form, or_equal=True)] if low and not high else self.between(low, form, high)
 
-    def _ordered(self, low: Affine, high: Affine) -> Math:
-        """low < high, with no index subtracted on either side."""
-        gap = high - low
-        below = Affine({name: -times for name, times in gap.terms.items() if times < 0})
-        if below.terms:
-            return self._between(None, below, gap + below)
-        sizes = (Length.of(dim) * slope for dim, slope in enumerate(gap.offset.slopes) if slope > 0)
-        above = Affine(gap.terms, Length() if gap.terms else sum(sizes, Length()))
-        return self._between(above - gap + 1, above, None)
+    def wrapped(self, form: Affine, dim: int) -> Affine:
+        """As it is, if it is plain that it lies within."""
+        written, length = self.position(form), self.position(Affine(offset=Length.of(dim)))
+        is_reduced = (written.kind, written.text, written.parts[-1:]) == ("infix", "mod", (length,))
+        if is_reduced or not self.on_axis(form, dim):
+            return form
+        return Affine({functions.applied("mod", [written, length]): 1})
 
-    def _between(self, low: Affine | None, form: Affine, high: Affine | None) -> Math:
-        """low ≤ form < high, with the signs that leave no 1 in a bound."""
-        written = self._position(form)
-        if high:
-            is_closed = high.offset.offset > 0 and bool(high.terms)
-            written = maths.infix("≤" if is_closed else "<", written, self._position(high - is_closed))
-        if low:
-            is_open = low.offset.offset == 1 and bool(low.terms)
-            bound = self._position(low - is_open)
-            return maths.infix("≤<"[is_open], bound, written) if high else maths.infix("≥>"[is_open], written, bound)
-        return written
+    def fold(self, monoid: Monoid, conditions: Sequence[Math], factors: Sequence[Math]) -> Math:
+        if not self.indices:
+            return maths.product([_tidy_product(factors), *map(self.indicator, conditions)])
+        if monoid != SUM:
+            return self._big(monoid.name, conditions, factors)
+        guards, factors = _without_guards(factors)
+        return self._big("Σ", [*conditions, *guards], factors)
 
-    def _chosen(self, operands: Sequence[_Placed], around: Surroundings) -> Math:
-        condition = self._entry(*operands[0], around)
-        given = frozenset(maths.joined_by("and", condition))
-        chosen = self._entry(*operands[1], replace(around, known=around.known | given))
-        return chosen if given <= around.known else maths.cases(chosen, condition, self._entry(*operands[2], around))
+    def centre(self) -> Math:
+        return self._big("mean", [], self.operands())
 
-    def _summed(self, tree: Tree, at: dict[str, Affine], place: _Forms, outer: Surroundings) -> Math:
-        operation = tree.operation
-        assert operation
-        names, around = self._fresh([tree.dims[letter] for letter in operation.summed], outer)
-        around = replace(around, is_summand=outer.is_summand or bool(names))
-        at = at | {letter: Affine({name: 1}) for letter, name in zip(operation.summed, names, strict=True)}
-        conditions = self._conditions_of_rule(operation, at, place) if isinstance(operation, Rule) else []
-        if isinstance(operation, Rule) and operation.is_running_sum:  # a reader takes both for places on one axis
-            around.read_along.update((self._position(at[letter]), tree.dims[letter]) for letter in operation.new)
-        factors: list[Math] = []
-        for child, own in _operands(tree, at):
-            if child.entries == "relation":
-                conditions, factors = self._relation(child, own, around)
-            else:
-                factors.append(self._entry(child, own, around))
-        sign = "mean" if is_mean(tree) else operation.function if isinstance(operation, Reduce) else "Σ"
-        if names and sign == "Σ":
-            guards, factors = _without_guards(factors)
-            conditions += guards
-        body = _tidy_product(factors)
-        if not names:
-            return maths.product([body, *(maths.fence("[]", each) for each in conditions)])
-        ranges = [self._range(name, around) or name for name in names]
-        return Math("big", (body, _below(ranges, list(dict.fromkeys(conditions)))), sign)
+    def _big(self, sign: str, conditions: Sequence[Math], factors: Sequence[Math]) -> Math:
+        ranges = [self._notation.with_range(index, self._around) for index in self.indices]
+        return Math("big", (_tidy_product(factors), _below(ranges, list(dict.fromkeys(conditions)))), sign)
 
-    def _conditions_of_rule(self, rule: Rule, at: Mapping[str, Affine], place: _Forms) -> list[Math]:
-        """A diagonal that it fills, and its order."""
-        pairs = [(at[letter], form) for letter, form in zip(rule.result, place, strict=True) if at[letter] != form]
-        conditions = [maths.infix("=", *map(self._position, pair)) for pair in pairs]
-        if rule.where:
-            low, relation, high = rule.where
-            sides, sign = ((high, low), relation.replace("<", ">")) if high in rule.summed else ((low, high), relation)
-            conditions.append(maths.infix(_SIGNS[sign], *(self._position(at[letter]) for letter in sides)))
-        return conditions
-
-    def _relation(self, tree: Tree, place: _Forms, around: Surroundings) -> tuple[list[Math], list[Math]]:
-        """The conditions under which an entry is not 0, and the factors of its value there."""
-        relation = tree.operation
-        if isinstance(relation, Toeplitz):
-            return self._lagged(tree.children[0], relation, place, around)
-        assert isinstance(relation, Band | Comparison)
-        operands = _operands(tree, dict(zip(relation.result, place, strict=True)))
-        values = [self._entry(*operand, around) for operand in operands]
-        if isinstance(relation, Comparison):
-            pairs = zip(relation.signs, values[::2], values[1::2], strict=False)
-            conditions = [functions.compared(_SIGNS[sign], left, right) for sign, left, right in pairs]
-            values = values[2 * len(relation.signs) :]
-        else:
-            i, j = place[-2:]
-            if tree.shape[-2] == tree.shape[-1]:  # a reader takes both for places on one axis
-                around.read_along.add((self._position(i), tree.shape[-2]))
-            low, high = (bound and i * bound.step + bound.start for bound in (relation.low, relation.high))
-            conditions = [self._between(low, j, high)]
-            if len(values) == 1 and (distance := (low and j - low) or (high and high - j - 1)):
-                return conditions, [functions.applied("power", [values[0], self._position(distance)])]
-        return conditions, [maths.call("exp", maths.add(positive_first(values)))] if values else []
-
-    def _lagged(
-        self, kernel: Tree, relation: Toeplitz, place: _Forms, around: Surroundings
-    ) -> tuple[list[Math], list[Math]]:
-        many = len(relation.lags)
-        batch, outer, inner = place[: -2 * many], place[-2 * many : -many], place[-many:]
-        conditions, forms = [], []
-        for lag, i, j, dim in zip(relation.lags, outer, inner, kernel.shape[-many:], strict=True):
-            form = i * lag.outer + j * lag.inner + lag.start
-            forms.append(self._wrapped(form, dim, around) if lag.is_cyclic else form)
-            conditions += [] if lag.is_cyclic else self._limits(form, dim, around)
-        return conditions, [self._entry(kernel, [*batch, *forms], around)]
-
-    def _of_matrices(self, tree: Tree, operation: LinearAlgebra, at: Mapping[str, Affine]) -> Math:
+    def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Math:
         """In a batch, `T[i]` is one matrix."""
-        rows, columns = operation.operands[0][-2], operation.operands[0][-1]
-        matrices = [
-            maths.indexed(self._value(child), [self._position(at[letter]) for letter in word[: word.index(rows)]])
-            for child, word in zip(tree.children, operation.operands, strict=True)
-        ]
-        if operation.function == "det":
-            return maths.call("det", *matrices)
-        own = [self._position(at[letter]) for letter in operation.result[operation.result.index(columns) :]]
-        inverse = functions.inverse(matrices[0], operation.function)
-        return maths.indexed(maths.matmul(inverse, matrices[1], len(own)) if matrices[1:] else inverse, own)
-
-
-def _operands(tree: Tree, at: Mapping[str, Affine]) -> list[_Placed]:
-    assert tree.operation
-    pairs = zip(tree.children, tree.operation.operands, strict=True)
-    return [(child, [at[letter] for letter in word]) for child, word in pairs]
+        matrix, *sides = (
+            maths.indexed(self._notation.value(child), list(map(self.position, batch)))
+            for child, batch in zip(self.step.children, batches, strict=True)
+        )
+        if name == "det":
+            return maths.call("det", matrix)
+        inverse = functions.inverse(matrix, name)
+        value = maths.matmul(inverse, sides[0], len(indices)) if sides else inverse
+        return maths.indexed(value, list(map(self.position, indices)))
 
 
 def _without_guards(factors: Sequence[Math]) -> tuple[list[Math], list[Math]]:

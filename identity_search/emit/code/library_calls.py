@@ -1,0 +1,233 @@
+"""Rules that put a library's own call in place of several steps, just before a program is printed.
+
+`log(abs(det(A)))` is three steps in a stored program, and one call of `slogdet` in its NumPy code. The operations that
+these rules make are never stored, and a rule applies only where the language has the call.
+"""
+
+from typing import TypeAlias
+
+from identity_search.emit.code.language import Language
+from identity_search.ir.length import Length
+from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
+from identity_search.ir.tree import ONE, Tree, apply, rebuilt
+from identity_search.ops.arithmetic import Combine, Raised, is_ones
+from identity_search.ops.comparison import ComparedCount, ComparedSum, Comparison, CountedComparison, Presorted
+from identity_search.ops.contraction import Rule, Tally
+from identity_search.ops.entrywise import COMPARISONS, Clip, Entrywise, function_of, is_indicator
+from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
+from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
+from identity_search.ops.scan import Scan, SpanCount, Window
+from identity_search.plan.factors import (
+    Factor,
+    as_number,
+    combined,
+    dims_of,
+    is_identity,
+    on_axes,
+    operands_of,
+    operated,
+    reworded,
+)
+from identity_search.plan.peepholes import running_sum_as_scan
+
+_Site: TypeAlias = Site[Tree, Language]
+
+
+def to_library_calls(language: Language, trace: Trace) -> list[Tree]:
+    return rewrite_graph(RULES, language.roots, rebuilt, language, trace)
+
+
+@rewrite("logarithm of a determinant", "log|det A| = slogdet(A)", "the value is not compared")
+def use_slogdet(step: Tree, site: _Site) -> Tree | None:
+    modulus = _argument(step, "log")
+    determinant = modulus and _argument(modulus, "abs")
+    if not determinant or not _is_number_in("matrix_log_abs_det", site):
+        return None
+    operation = determinant.operation
+    if not isinstance(operation, LinearAlgebra) or operation.function != "det":
+        return None
+    return apply(LogAbsDeterminant(operation.operands, operation.result), *determinant.children)
+
+
+@rewrite("clip", "min(max(x, a), b) = clip(x, a, b)", "a and b are scalars, and nothing else reads max(x, a)")
+def use_clip(step: Tree, site: _Site) -> Tree | None:
+    if not (_is_bound(step, "minimum") and _is_bound(step.children[0], "maximum")):
+        return None
+    if "clip" not in site.setting.table or not site.is_sole_user(0):
+        return None
+    floored, highest = operands_of(on_axes(step))
+    return operated(Clip, [*operands_of(floored), highest], floored.nodes).tree
+
+
+@rewrite("square of a sum", "(x + y)·(x + y) = (x + y)²", "nothing else reads the sum, so it needs no array of its own")
+def square_in_place(step: Tree, site: _Site) -> Tree | None:
+    rule = step.rule
+    if not (rule and step.shape and rule.operands == (rule.result,) * 2 and step.children[0] is step.children[1]):
+        return None
+    base = step.children[0]
+    if not isinstance(base.operation, Combine) or base.operation.only_moves or not rule.is_plain:
+        return None
+    is_own = site.is_only_read_by(site.original.children[0], lambda user: user is site.original)
+    if not is_own or not _is_number_in("in_place", site) or site.setting.sparse_inputs():
+        return None
+    return apply(Raised((rule.result,), rule.result, 2), base)
+
+
+@rewrite("square of a symmetric matrix", "A·A = A·Aᵀ", "A is symmetric. BLAS then computes only one triangle")
+def square_as_gram(step: Tree, site: _Site) -> Tree | None:
+    rule = step.rule
+    if not (rule and rule.summed and len(step.children) == 2 and step.children[0] is step.children[1]):
+        return None
+    first, second = rule.operands
+    is_square = rule.is_plain and len(first) == len(second) == len(rule.result) == 2 and first[1] == second[0]
+    if not (is_square and rule.multiplies_matrices and _is_symmetric(step.children[0], site.setting)):
+        return None
+    return apply(Rule.parse(f"{first},{second[::-1]}->{rule.result}"), *step.children)
+
+
+@rewrite("identity matrix", "[i = j] = I[i,j]")
+def use_identity(step: Tree, site: _Site) -> Tree | None:
+    if is_indicator(step) and is_identity(step.children[0]) and "identity" in site.setting.table:
+        return apply(IdentityMatrix((), "ij"), shape=step.shape)
+    return None
+
+
+@rewrite("cyclic slice", "x[(s + i) mod n] is x from s on, and then x from its start")
+def use_cyclic_slice(step: Tree, site: _Site) -> Tree | None:
+    if not isinstance(step.operation, Gather) or "cyclic_slice" not in site.setting.table:
+        return None
+    result = on_axes(step)
+    source, *places = operands_of(result)
+    ramps = [each.tree.operation for each in places]
+    starts = tuple(ramp.start for ramp in ramps if isinstance(ramp, Positions) and ramp.step == 1 and ramp.result)
+    nodes = tuple(node for each in places for node in each.nodes)
+    if len(starts) < len(places) or sorted(nodes) != sorted(result.nodes):
+        return None
+    if nodes != result.nodes and step.entries != "number":  # only numbers can be transposed
+        return None
+    source = Factor(source.tree, tuple(~axis for axis in range(len(nodes))))
+    return combined([(1, operated(CyclicSlice, [source], nodes, dims_of([result]), starts=starts))], result.nodes).tree
+
+
+@rewrite("size of a range", "Σ_{a≤j<b} 1 = max(0, min(b, n) − max(a, 0))")
+def count_span(step: Tree, site: _Site) -> Tree | None:
+    operation = step.operation
+    if not (isinstance(operation, Scan | Window) and len(step.children) == len(step.shape) == 1):
+        return None
+    if not is_ones(ones := step.children[0]):
+        return None
+    count = apply(SpanCount((), "i", operation.span, Length.of(ones.shape[0])), shape=step.shape)
+    return as_number(on_axes(count)).tree
+
+
+@rewrite("count by comparison", "Σ_{j: u[j]<v[i]} 1 = the rank of v[i] among u")
+def count_comparison(step: Tree, site: _Site) -> Tree | None:
+    if not _is_count(step):
+        return None
+    result = on_axes(step)
+    relation, one = operands_of(result)
+    comparison = relation.tree.operation
+    assert isinstance(comparison, Comparison)
+    if site.is_only_read_by(site.original.children[0], _is_count):
+        counted = CountedComparison(comparison.operands, comparison.result, comparison.signs, comparison.is_sorted)
+        relation = relation._replace(tree=apply(counted, *relation.tree.children, shape=relation.tree.shape))
+    return as_number(operated(ComparedCount, [relation, one], result.nodes)).tree
+
+
+@rewrite("sum of counts", "Σ_i number(c[i]) = number(Σ_i c[i])", "c holds conditions or counts, and is only summed")
+def sum_as_integers(step: Tree, site: _Site) -> Tree | None:
+    if not _is_plain_total(step) or function_of(cast := step.children[0]) != "number":
+        return None
+    is_count = isinstance(cast.children[0].operation, SpanCount | ComparedCount)
+    if not (is_count or is_indicator(cast)) or not site.is_only_read_by(site.original.children[0], _is_plain_total):
+        return None
+    result = on_axes(step)
+    return as_number(operated(Tally, operands_of(operands_of(result)[0]), result.nodes)).tree
+
+
+@rewrite("comparison of conditions", "number(c) = number(d) exactly where c = d", "they are only compared so")
+def compare_as_booleans(step: Tree, site: _Site) -> Tree | None:
+    if not (step.operation and _compares_indicators(step)):
+        return None
+    if not all(site.is_only_read_by(child, _compares_indicators) for child in site.original.children):
+        return None
+    result = on_axes(step)
+    return reworded(step.operation, [operands_of(each)[0] for each in operands_of(result)], result.nodes).tree
+
+
+@rewrite("one sort for several comparisons", "sort(u) serves every order that u is a key of", "the keys are vectors")
+def share_sorts(step: Tree, site: _Site) -> Tree | None:
+    if not _has_plain_orders(step) or "presorted" not in site.setting.table:
+        return None
+    is_shared = [len(set(filter(_has_plain_orders, site.users(key)))) > 1 for key in site.original.children]
+    pairs = zip(step.children, is_shared, strict=True)
+    keys = [apply(Presorted(("i",), "i"), key) if shared else key for key, shared in pairs]
+    return rebuilt(step, keys) if any(is_shared) else None
+
+
+RULES = (
+    running_sum_as_scan,
+    use_slogdet,
+    use_clip,
+    square_in_place,
+    square_as_gram,
+    use_identity,
+    use_cyclic_slice,
+    count_span,
+    count_comparison,
+    sum_as_integers,
+    compare_as_booleans,
+    share_sorts,
+)
+
+
+def _is_number_in(spelling: str, site: _Site) -> bool:
+    """Whether the language has this spelling, and the step is more than a key, whose rounding has to stay as typed."""
+    return spelling in site.setting.table and site.setting.roles[site.original] == "number"
+
+
+def _argument(step: Tree, function: str) -> Tree | None:
+    """The operand, if the step applies this function to it as it lies."""
+    operation = step.operation
+    is_call = isinstance(operation, Entrywise) and operation.function == function
+    return step.children[0] if is_call and operation and operation.operands == (operation.result,) else None
+
+
+def _is_bound(step: Tree, function: str) -> bool:
+    """Whether it is the `maximum` or the `minimum` of an array of numbers, as that lies, and a scalar."""
+    if not (step.operation and function_of(step) == function and step.shape and step.entries == "number"):
+        return False
+    return step.operation.operands == (step.operation.result, "")
+
+
+def _is_symmetric(matrix: Tree, language: Language) -> bool:
+    """Whether it is a symmetric input or a Gram matrix, or comes from one by squaring."""
+    while len(matrix.shape) == 2 and len(set(matrix.children)) == 1:
+        if str(matrix.rule) in ("ij,ik->jk", "ij,kj->ik"):
+            return True
+        if str(matrix.rule) != "ij,jk->ik" and not isinstance(matrix.operation, Raised):
+            return False
+        matrix = matrix.children[0]
+    return matrix.input is not None and language.answer.signature.inputs[matrix.input].symmetric
+
+
+def _is_count(step: Tree) -> bool:
+    return isinstance(step.operation, ComparedSum) and step.children[1:] == (ONE,)
+
+
+def _is_plain_total(step: Tree) -> bool:
+    """Whether it only sums one array along some axes."""
+    rule = step.rule
+    return bool(rule and len(rule.operands) == 1 and rule.is_plain and rule.summed and not rule.new)
+
+
+def _compares_indicators(step: Tree) -> bool:
+    return function_of(step) in COMPARISONS and all(is_indicator(child) and child.shape for child in step.children)
+
+
+def _has_plain_orders(step: Tree) -> bool:
+    """Whether it is a comparison with no equality, on keys that are vectors."""
+    operation = step.operation
+    if not isinstance(operation, Comparison) or "==" in operation.signs:
+        return False
+    return operation.operands == (operation.result[-1], operation.result[-2]) * len(operation.signs)
