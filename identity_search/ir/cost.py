@@ -74,13 +74,16 @@ def _typical_extent(dim: int, sizes: Sizes) -> int:
     return max(extent(dim, sizes), added // 2, 1)
 
 
+def step_orders(step: "Tree") -> list[Order]:
+    """Of its own operation. For an input, of reading it."""
+    return step.operation.orders(step) if step.operation else [loops_over(step.shape)]
+
+
 def program_orders(roots: Sequence["Tree"]) -> Iterator[Order]:
     """Reading an input counts with the operation that reads it, because a trace reads only the diagonal."""
     for step in postorder(roots):
-        if step.operation:
-            yield from step.operation.orders(step)
-        elif step in roots:
-            yield loops_over(step.shape)
+        if step.operation or step in roots:
+            yield from step_orders(step)
 
 
 def program_cost(*roots: "Tree") -> Cost:

@@ -12,7 +12,7 @@ from itertools import product
 from identity_search.algebra.atoms import Part
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
-from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost
+from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.ir.diagram import Diagram, tree_diagrams
 from identity_search.ir.formula.expression import Call, Formula, Index
 from identity_search.ir.formula.fault import Fault
@@ -109,7 +109,7 @@ def cost_notes(terms: Sequence[Term], signature: Signature, typical: Sizes | Non
     nodes = postorder(factors)
     if not all(node.rule or not node.operation for node in nodes):
         return ()
-    orders = {node: node.rule.orders(node)[0] for node in nodes if node.rule}
+    orders = {node: step_orders(node)[0] for node in nodes}
     unavoidable = unavoidable_cost(signature).orders
     extra = [order for order in Cost.of({*orders.values(), *unavoidable}).orders if order not in unavoidable]
     if not extra:
