@@ -26,12 +26,11 @@ from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
     SmallSums,
     literal_policy,
-    relative_windows,
     steps_as_typed,
     unscaled,
     unwrapped,
-    with_lags_shown,
 )
+from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost
 from identity_search.ir.diagram import labels_of, node_dims
@@ -90,7 +89,7 @@ class Chooser:
 
     def derived(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
-        derivation = self._best(whole_part(replace(self._formula, body=with_lags_shown(self._formula.body))))
+        derivation = self._best(whole_part(replace(self._formula, body=show_lags(self._formula.body, []))))
         return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
 
     def gain(self, program: Tree) -> Gain | None:
@@ -163,7 +162,7 @@ class Chooser:
         part = unwrapped(part)
         if not e.is_sum(part.node):
             return self._in_type(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
-        part, ring = part._replace(node=relative_windows(part.node)), self._setting.ring(PROOF_EFFORT)
+        part, ring = part._replace(node=show_windows(part.node, [])), self._setting.ring(PROOF_EFFORT)
         value = Expander(part, ring, literal_policy(part.node)).run()
         derivation = planned(value, part.shape, ring, self._setting, self._literal)
         return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))

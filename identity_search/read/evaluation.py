@@ -7,6 +7,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.substitution import Clauses, Replacements, Substitution, are_alike
+from identity_search.ir.rewrite import apply_first, rewrite
 from identity_search.read import notes, positions
 
 
@@ -44,7 +45,9 @@ class _Evaluation(Substitution):
                 return positions.tidied(super().rebuild(node))
             case e.Add():
                 total = super().rebuild(node)
-                return node_of(positions.form(total)) if e.is_position(total) else _absorbed(total)
+                if e.is_position(total):
+                    return node_of(positions.form(total))
+                return apply_first(RUNNING_TOTALS if notes.current().is_function else (), total, None, []) or total
             case e.Where():
                 condition = self.apply(node.condition)
                 return (
@@ -56,19 +59,31 @@ class _Evaluation(Substitution):
         return super().rebuild(node)
 
 
-def _absorbed(total: Node) -> Node:
-    """A sum that stops before i, plus its own term at i, is one sum. Running totals come out that way."""
-    terms = list(total.terms) if isinstance(total, e.Add) and notes.current().is_function else []
-    for term in terms:
-        if e.is_sum(term) and isinstance(span := term.binder, e.Range) and not e.is_position(term.body):
-            following, rest = evaluate_at(term.body, {span.index: span.high}), [t for t in terms if t is not term]
-            parts = e.terms_of(following)
-            twins = {next((other for other in rest if are_alike(((part,),), ((other,),))), None) for part in parts}
-            if len(twins - {None}) == len(parts) and positions.is_at_least(span.high, span.low):
-                stop = positions.plus(span.high, 1)
-                index = positions.counter(span.low, stop, span.index.dim)
-                for twin in filter(None, twins):
-                    rest.remove(twin)
-                longer = e.sum_over(e.Range(index, span.low, stop), evaluate_at(term.body, {span.index: index}))
-                return scalars.add([longer, *rest])
-    return total
+@rewrite("next term of a sum", "Σ_{a ≤ j < i} f(j) + f(i) = Σ_{a ≤ j ≤ i} f(j)", "a ≤ i")
+def absorb_next_term(node: Node, _: None) -> Node | None:
+    """A running total that a loop reads after adding to it comes out that way."""
+    for term in node.terms if isinstance(node, e.Add) else ():
+        if not e.is_sum(term) or not isinstance(span := term.binder, e.Range) or e.is_position(term.body):
+            continue
+        following = e.terms_of(evaluate_at(term.body, {span.index: span.high}))
+        rest = _without(node.children, [term, *following])
+        if rest is not None and positions.is_at_least(span.high, span.low):
+            stop = positions.plus(span.high, 1)
+            index = positions.counter(span.low, stop, span.index.dim)
+            longer = e.sum_over(e.Range(index, span.low, stop), evaluate_at(term.body, {span.index: index}))
+            return scalars.add([longer, *rest])
+    return None
+
+
+RUNNING_TOTALS = (absorb_next_term,)
+
+
+def _without(terms: Sequence[Node], parts: Sequence[Node]) -> list[Node] | None:
+    """The terms, less one that is written like each of the parts. None if one is missing."""
+    rest = list(terms)
+    for part in parts:
+        twin = next((other for other in rest if are_alike(((part,),), ((other,),))), None)
+        if twin is None:
+            return None
+        rest.remove(twin)
+    return rest

@@ -1,83 +1,142 @@
 """`inf` as a way to leave entries out, as in `1 / D` with inf on the diagonal, or `exp` of scores masked with -inf.
 
-While a formula is read, inf and nan are nodes. Afterwards each must have vanished, by being
-overwritten or by one of the limits here.
+While a formula is read, inf and nan are nodes. Afterwards each must have vanished, by being overwritten or by one of
+the limits here. The rules carry an infinity up the graph, until one of them turns it into 0.
 """
 
-import functools
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.graph import transform
+from identity_search.ir.rewrite import apply_first, rewrite
 
 INFINITY, NAN = e.NonFinite("inf"), e.NonFinite("nan")
 
+_REACHES_RESULT = "inf or nan may reach the result, and every number here is finite. Leave those entries out"
 
-class Extended(NamedTuple):
-    """`sign * inf` where `is_infinite` holds, and elsewhere `finite`."""
+
+@dataclass(frozen=True, eq=False)
+class _Infinite(Node):
+    """`sign * inf` where the condition holds, and elsewhere `finite`."""
 
     finite: Node
-    is_infinite: Node = scalars.ZERO
-    sign: int = 0
+    condition: Node
+    sign: int
 
 
 def without_infinities(root: Node) -> Node:
-    return extended(e.Array((), root)).finite.children[0]
+    """`exp(a if c else -inf)` becomes `exp(a) if c else 0`. Raises a `Fault` if an infinity is left."""
+    if isinstance(found := _take_limits(root), _Infinite):
+        raise Fault(_REACHES_RESULT)
+    return found
 
 
-def extended(root: Node) -> Extended:
-    @functools.cache
-    def of(node: Node) -> Extended:
-        if node.free.isdisjoint((INFINITY, NAN)):
-            return Extended(node)
-        if node is INFINITY:
-            return Extended(scalars.ZERO, scalars.ONE, 1)
-        parts = [of(child) for child in node.children]
-        found = _step(node, parts) if parts else None
-        if found is None:
-            raise Fault("inf or nan may reach the result, and every number here is finite. Leave those entries out")
-        return found
-
-    return of(root)
+def split_infinite(root: Node) -> tuple[Node, Node]:
+    """The value where it is finite, and the condition that it is not."""
+    found = _take_limits(root)
+    return (found.finite, found.condition) if isinstance(found, _Infinite) else (found, scalars.ZERO)
 
 
-def _step(node: Node, parts: list[Extended]) -> Extended | None:
-    finite = _rebuilt(node, dict(zip(node.children, (part.finite for part in parts), strict=True)))
-    infinite = [part for part in parts if part.sign]
-    if not infinite:
-        return Extended(finite)
-    _, there, sign = infinite[0]
-    if isinstance(node, e.Add) and all(part.sign == sign for part in infinite):
-        return Extended(finite, scalars.disjunction(part.is_infinite for part in infinite), sign)
-    if len(infinite) > 1:
+@rewrite("sum with infinity", "a + ∞ = ∞", "all infinite terms have one sign")
+def sum_with_infinity(node: Node, _: None) -> Node | None:
+    infinite = [term for term in node.children if isinstance(term, _Infinite)]
+    if not isinstance(node, e.Add) or len({term.sign for term in infinite}) != 1:
         return None
-    if _tends_to_zero(node, parts, sign):
-        return Extended(scalars.where(scalars.negation(there), finite))
+    return _Infinite(_finite_part(node), scalars.disjunction(term.condition for term in infinite), infinite[0].sign)
+
+
+@rewrite("multiple of infinity", "c·∞ = sign(c)·∞", "the sign of c is known, and is not 0")
+def multiple_of_infinity(node: Node, _: None) -> Node | None:
+    if not isinstance(node, e.Mul) or not (infinite := _only_infinite(node)):
+        return None
+    others = [factor for factor in node.factors if factor is not infinite]
+    if not all(_is_positive(factor) or _is_negative(factor) for factor in others):
+        return None
+    return _Infinite(_finite_part(node), infinite.condition, infinite.sign * (-1) ** sum(map(_is_negative, others)))
+
+
+@rewrite("selected infinity", "(∞ if c else 0) = ∞ where c holds")
+def selected_infinity(node: Node, _: None) -> Node | None:
+    if not isinstance(node, e.Where) or not (infinite := _only_infinite(node)) or infinite is not node.body:
+        return None
+    return _Infinite(_finite_part(node), scalars.where(node.condition, infinite.condition), infinite.sign)
+
+
+@rewrite("vanishing at infinity", "1 / ∞ = ∞^(−p) = exp(−∞) = 0", "p > 0")
+def vanishing_at_infinity(node: Node, _: None) -> Node | None:
     match node:
-        case e.Where() if parts[1].sign:
-            return Extended(finite, scalars.where(parts[0].finite, there), sign)
-        case e.Mul():
-            others = [part.finite for part in parts if not part.sign]
-            if all(_is_positive(factor) or _is_negative(factor) for factor in others):
-                return Extended(finite, there, sign * (-1) ** sum(map(_is_negative, others)))
-        case e.Power():
-            return Extended(finite, there, sign**node.exponent)
-        case e.Call("sqrt" | "abs" | "exp") | e.Exponential(exponent=e.Constant()) if sign > 0:
-            return Extended(finite, there, 1)
+        case e.Inverse(_Infinite() as infinite) | e.Call("exp", (_Infinite(sign=-1) as infinite,)):
+            return _zero_where(infinite, node)
+        case e.Exponential(_Infinite(sign=1) as infinite, exponent) if _is_negative(exponent):
+            return _zero_where(infinite, node)
     return None
 
 
-def _tends_to_zero(node: Node, parts: list[Extended], sign: int) -> bool:
+@rewrite("comparison with infinity", "[∞ < a] = [a < −∞] = [a = ±∞] = 0", "a is finite")
+def comparison_with_infinity(node: Node, _: None) -> Node | None:
     match node:
-        case e.Call("exp"):
-            return sign < 0
-        case e.Exponential():
-            return sign > 0 and _is_negative(node.exponent)
-        case e.Less():
-            return parts[0].sign > 0 or parts[1].sign < 0
-    return isinstance(node, e.Inverse | e.Equal)
+        case e.Less(_Infinite(sign=1), _) | e.Less(_, _Infinite(sign=-1)) | e.Equal():
+            infinite = _only_infinite(node)
+            return infinite and _zero_where(infinite, node)
+    return None
+
+
+@rewrite("growth at infinity", "∞^p = √∞ = |∞| = exp(∞) = ∞, (−∞)^k = (−1)^k·∞", "p > 0, and k is a positive integer")
+def growth_at_infinity(node: Node, _: None) -> Node | None:
+    match node:
+        case e.Power(_Infinite() as infinite, exponent):
+            return _Infinite(_finite_part(node), infinite.condition, infinite.sign**exponent)
+        case e.Call("sqrt" | "abs" | "exp", (_Infinite(sign=1) as infinite,)):
+            return _Infinite(_finite_part(node), infinite.condition, 1)
+        case e.Exponential(_Infinite(sign=1) as infinite, e.Constant(value)) if value > 0:
+            return _Infinite(_finite_part(node), infinite.condition, 1)
+    return None
+
+
+LIMITS = (
+    sum_with_infinity,
+    multiple_of_infinity,
+    selected_infinity,
+    vanishing_at_infinity,
+    comparison_with_infinity,
+    growth_at_infinity,
+)
+
+
+def _take_limits(root: Node) -> Node:
+    def change(node: Node, copies: list[Node]) -> Node:
+        if node.free.isdisjoint((INFINITY, NAN)):
+            return node
+        if node is INFINITY:
+            return _Infinite(scalars.ZERO, scalars.ONE, 1)
+        copy = e.with_operands(node, dict(zip(node.children, copies, strict=True)).__getitem__)
+        if node is not NAN and not any(isinstance(each, _Infinite) for each in copies):
+            return _finite_part(copy)
+        if (found := apply_first(LIMITS, copy, None, [])) is None:
+            raise Fault(_REACHES_RESULT)
+        return found
+
+    return root if root.free.isdisjoint((INFINITY, NAN)) else transform([root], change)[0]
+
+
+def _only_infinite(node: Node) -> _Infinite | None:
+    infinite = [child for child in node.children if isinstance(child, _Infinite)]
+    return infinite[0] if len(infinite) == 1 else None
+
+
+def _zero_where(infinite: _Infinite, node: Node) -> Node:
+    return scalars.where(scalars.negation(infinite.condition), _finite_part(node))
+
+
+def _finite_part(node: Node) -> Node:
+    """The same operation on the finite values of its operands. The zeros that stand for inf in them are folded."""
+    rebuild = scalars.rebuild if isinstance(node, e.Add | e.Not) else e.with_operands
+    copy = rebuild(node, lambda child: child.finite if isinstance(child, _Infinite) else child)
+    factors = (copy.body,) if isinstance(copy, e.Where) else copy.factors if isinstance(copy, e.Mul) else ()
+    return scalars.ZERO if 0 in map(scalars.whole, factors) else copy
 
 
 def _is_negative(node: Node) -> bool:
@@ -85,15 +144,6 @@ def _is_negative(node: Node) -> bool:
 
 
 def _is_positive(node: Node) -> bool:
-    if isinstance(node, e.Inverse | e.Exponential | e.Call) and getattr(node, "function", "sqrt") == "sqrt":
+    if isinstance(node, e.Inverse | e.Exponential) or node.label == "sqrt":
         return _is_positive(node.children[0])
     return isinstance(node, e.Size) or (isinstance(node, e.Constant) and node.value > 0)
-
-
-def _rebuilt(node: Node, children: dict[Node, Node]) -> Node:
-    rebuild = scalars.rebuild if isinstance(node, e.Add | e.Not) else e.with_operands
-    copy = rebuild(node, children.__getitem__)
-    factors = (copy.body,) if isinstance(copy, e.Where) else getattr(copy, "factors", ())
-    if 0 in map(scalars.whole, factors):
-        return scalars.ZERO
-    return copy

@@ -148,7 +148,7 @@ class Constant(Node):
 
     @property
     def label(self) -> Hashable:
-        return self.value
+        return "Constant", self.value
 
     @property
     def makes_position(self) -> bool:
@@ -254,7 +254,7 @@ class Entry(Node):
 
     @property
     def label(self) -> Hashable:
-        return self.array
+        return "Entry", self.array
 
     def shape_in(self, signature: Signature) -> Shape:
         """Of the array that it reads."""

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Binder, Index, Node, Variable
+from identity_search.ir.graph import transform
+from identity_search.ir.rewrite import Rewrite, Trace, apply_first
+
+C = TypeVar("C")
 
 Clause: TypeAlias = Binder | Node
 """A loop, or a condition."""
@@ -26,6 +30,17 @@ def substitute(node: Node, replacements: Replacements) -> Node:
     `sum(A[i, j] for j in range(i))` with {i: j + 1} is `sum(A[j + 1, l] for l in range(j + 1))`.
     """
     return Substitution(replacements).apply(node)
+
+
+def rewrite_nodes(root: Node, rules: Sequence[Rewrite[Node, C]], context: C, trace: Trace) -> Node:
+    """Try the rules once on each node, from the leaves up. A part in which none applies stays the same object."""
+
+    def change(node: Node, copies: list[Node]) -> Node:
+        if tuple(copies) != node.children:
+            node = scalars.rebuild(node, dict(zip(node.children, copies, strict=True)).__getitem__)
+        return apply_first(rules, node, context, trace) or node
+
+    return transform([root], change)[0]
 
 
 class Substitution:

@@ -9,9 +9,9 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.ir.formula.substitution import Reads, variables_of
-from identity_search.ir.graph import postorder
+from identity_search.ir.formula.substitution import Reads, rewrite_nodes, variables_of
 from identity_search.ir.monoids import MAX
+from identity_search.ir.rewrite import rewrite
 from identity_search.read import infinities, notes
 from identity_search.read.evaluation import evaluate_at
 from identity_search.read.library import entrywise, extremes
@@ -42,15 +42,22 @@ def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
     return arrays.subtract(shifted, _log_total(shifted, axis))
 
 
+@rewrite(
+    "shift of a softmax",
+    "softmax(x − c) = softmax(x), c + logsumexp(x − c) = logsumexp(x)",
+    "every use of the shift c is dropped at once",
+)
+def drop_shift(node: Node, _: None) -> Node | None:
+    return scalars.ZERO if isinstance(node, e.Shift) else None
+
+
+SHIFTS = (drop_shift,)
+
+
 def unshifted(formula: Formula) -> Formula:
-    """An equal formula with every shift set to 0, which a proof can compare with `exp` as typed."""
-    copies: dict[Node, Node] = {}
-    for node in postorder([formula.body]):
-        is_changed = any(copies[child] is not child for child in node.children)
-        copies[node] = e.with_operands(node, copies.__getitem__) if is_changed else node
-        if isinstance(node, e.Shift):
-            copies[node] = scalars.ZERO
-    return formula if copies[formula.body] is formula.body else replace(formula, body=copies[formula.body])
+    """An equal formula that a proof can compare with `exp` as typed: `exp(x - max(x))` in a softmax is `exp(x)`."""
+    body = rewrite_nodes(formula.body, SHIFTS, None, [])
+    return formula if body is formula.body else replace(formula, body=body)
 
 
 def _exp(x: Numeric) -> Numeric:
@@ -77,7 +84,7 @@ def _largest(axes: ax.Axes, term: Reads) -> Node:
     """Of the real parts that are not masked with -inf."""
     parts = []
     for clauses, at in ax.all_opened(axes):
-        finite, is_masked, _ = infinities.extended(term(at))
+        finite, is_masked = infinities.split_infinite(term(at))
         kept = clauses if scalars.whole(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
         part = extremes.over_loops(MAX, kept, entrywise.real(finite))
         parts.append(
@@ -92,7 +99,7 @@ def _is_tied(x: Numeric, axis: AxisNumbers) -> bool:
     for clauses, at in ax.all_opened(tuple(axes[number] for number in gone)):
         places = dict(enumerate(arrays.fresh(axes))) | dict(zip(gone, at, strict=True))
         term = arrays.entry(x, list(places.values()))
-        finite = infinities.extended(term).finite
+        finite, _ = infinities.split_infinite(term)
         everywhere = _indices([term, ax.folded(clauses, term)])
         if any(not everywhere - {variable} <= _tied_to(variable, finite) for variable in variables_of(clauses)):
             return False

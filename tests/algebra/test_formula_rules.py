@@ -1,0 +1,236 @@
+"""Each rule that rewrites a formula, by itself, against what Python computes on random operands."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from oracle import NoValue, float_inputs, float_value, is_close
+from readings import compared_calls, function_from, graph_value, is_covered
+from scipy import special
+
+from identity_search.algebra import piecewise, separation, tabulation
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.normal_form import whole_part
+from identity_search.algebra.ring import Ring
+from identity_search.algebra.scope import Carriers
+from identity_search.budget import Budget
+from identity_search.derive import windows
+from identity_search.derive.policies import unwrapped
+from identity_search.errors import BadInput
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.substitution import rewrite_nodes
+from identity_search.ir.graph import postorder
+from identity_search.ir.rewrite import Rewrite, apply_first
+from identity_search.ir.signature import Signature
+from identity_search.read import evaluation, infinities
+from identity_search.read.library import softmax
+from identity_search.read.lower import lower
+
+SIGNATURE = Signature.parse(["x[n]", "y[n]", "z[n] complex", "g", "w integer"])
+SPECIAL = {"softmax": special.softmax, "log_softmax": special.log_softmax, "logsumexp": special.logsumexp}
+SIZES = [(1, 1), (2, 1), (2, 3), (3, 2), (4, 2)]
+ENOUGH = 8
+"""Samples that have a value. Half are drawn with ties and zeros."""
+
+
+def pairs(term):
+    return f"[[{term} for j in range(n)] for i in range(n)]"
+
+
+def triples(term):
+    return f"[{pairs(term)} for l in range(n)]"
+
+
+def row_sums(term, span="range(n)"):
+    return f"[sum({term} for j in {span}) for i in range(n)]"
+
+
+OF_EXPANSIONS = {
+    separation.real_part: [pairs("real(z[i] * z[j])")],
+    separation.imaginary_part: [pairs("imag(z[i] * z[j])")],
+    separation.reciprocal_of_product: [pairs("1 / (2 * x[i] * y[j])"), pairs("1 / (x[i] * y[j])**2")],
+    separation.modulus_of_product: [pairs("abs(-3 * x[i] * y[j])"), pairs("abs(z[i] * z[j])")],
+    separation.sign_of_product: [pairs("sign(-x[i] * y[j])")],
+    separation.root_of_product: [pairs("sqrt(x[i] * x[j])")],
+    separation.logarithm_of_product: [pairs("log(x[i] * x[j])"), pairs("log2((x[i] * y[j])**2)")],
+    separation.exponential_of_sum: [pairs("exp(x[i] - y[j] + 1)"), row_sums("exp(z[i] + z[j])")],
+    separation.shifted_exponential_of_sum: [row_sums("exp(x[i] - 2 * y[j])"), "sum(exp(a - b) for a in x for b in y)"],
+    separation.cosine_of_sum: [pairs("cos(x[i] - y[j])"), pairs("cos(z[i] + 2 * z[j])")],
+    separation.sine_of_sum: [pairs("sin(x[i] - y[j])"), pairs("sin(-x[i] - y[j] + 1)")],
+    separation.product_of_phases: [triples("cos(x[i] - y[j] + x[l])"), triples("sin(x[i] - y[j] - x[l])")],
+    separation.hyperbolic_function_of_sum: [pairs("cosh(x[i] - y[j])"), pairs("sinh(x[i] + y[j])")],
+    separation.power_of_constant: [pairs("3**(x[i] - y[j])")],
+    separation.power_to_sum_of_positions: [pairs("g**(i + 2 * j)"), pairs("x[i] * (-1)**(i - j)")],
+    separation.cases_of_piecewise_function: [
+        pairs("abs(x[i] - y[j])"),
+        pairs("sign(x[i] - y[j])"),
+        pairs("max(x[i], y[j])"),
+        pairs("x[i] * min(i, j)"),
+        triples("min(x[i], y[j], x[l])"),
+    ],
+    separation.cases_inside_function: [pairs("exp(-abs(x[i] - y[j]))"), pairs("1 / (3 + min(x[i], y[j]))")],
+    separation.even_power_of_modulus: [pairs("abs(z[i] - z[j])**4")],
+    separation.even_power_of_root: [pairs("sqrt(x[i] - y[j] + 3)**2")],
+    piecewise.comparison_of_squares: [pairs("(x[i] - y[j])**2 < 4"), pairs("4 * (x[i] - y[j])**2 != 1")],
+    piecewise.bound_on_maximum: [
+        pairs(f"x[i] * ({test})") for test in ("abs(i - j) < w", "max(i, j) >= w", "min(i, 2 * j) < w", "min(i, j) > 0")
+    ],
+    piecewise.positive_product: [pairs("(x[i] - x[j]) * (y[i] - y[j]) > 0"), pairs("x[i] * (y[i] - y[j]) >= 0")],
+    piecewise.cases_inside_comparison: [pairs("abs(x[i] - y[j]) <= 1"), pairs("max(x[i], y[j]) == y[i]")],
+    piecewise.cases_inside_index: [pairs("x[max(i, j)]"), pairs("x[abs(i - j)]")],
+    tabulation.function_of_permuted_entry: [
+        "sum(exp(x[p[i]]) * y[i] for p in permutations(range(n)) for i in range(n))"
+    ],
+    tabulation.function_of_lag: [pairs("x[j] / (1 + (i - j)**2)"), pairs("tanh(x[i - j] + 2 * j - 2 * i)")],
+}
+
+OF_LOOPS = {
+    windows.window_from_start: [
+        "[sum(x[j] * y[j - i] for j in range(i, i + w)) for i in range(n - w + 1)]",
+        row_sums("j * x[j]", "range(max(0, i - w), min(n, i + 2))"),
+    ],
+    windows.window_over_lags: [row_sums("g**(i - j) * x[j]", "range(max(0, i - w + 1), i + 1)")],
+    windows.decay_over_positions: [
+        row_sums("g**j * x[i - j]", "range(i + 1)"),
+        row_sums("exp(-j) * (x[i + j] - y[i + j - 1])", "range(1, n - i)"),
+    ],
+}
+
+MASKED = "(inf if x[i] < y[j] else 1 + x[i]**2)"
+OF_INFINITIES = {
+    infinities.sum_with_infinity: [pairs(f"1 / ({MASKED} + (inf if i == j else 2))")],
+    infinities.multiple_of_infinity: [pairs(f"exp(-2 * {MASKED} / sqrt(n))")],
+    infinities.selected_infinity: [pairs(f"1 / ({MASKED} if i < j else 3)")],
+    infinities.vanishing_at_infinity: [pairs(form.format(MASKED)) for form in ("1 / {}", "exp(-{})", "{}**-0.5")],
+    infinities.comparison_with_infinity: [pairs(form.format(MASKED)) for form in ("{} < 2", "-{} > -2", "{} != 2")],
+    infinities.growth_at_infinity: [
+        pairs(form.format(MASKED)) for form in ("exp((-{})**3)", "1 / sqrt({})", "1 / {}**1.5", "1 / exp({})")
+    ],
+}
+
+OF_FUNCTIONS = {evaluation.absorb_next_term: ["total", "total * x[i]", "total + total", "total + y[i] + x[i]"]}
+
+OF_SHIFTS = {softmax.drop_shift: ["softmax(x)", "log_softmax(x) @ y", "logsumexp(x) + max(y)"]}
+
+
+def each_case(table):
+    cases = [pytest.param(rule, text, id=f"{rule.name}: {text}") for rule, texts in table.items() for text in texts]
+    return pytest.mark.parametrize(("rule", "text"), cases)
+
+
+def rules_in(trace):
+    return {each.rule for each in trace}
+
+
+def assert_means(formula, text):
+    rng, count = random.Random(text), 0
+    for attempt in range(20 * ENOUGH):
+        sizes = SIZES[attempt % len(SIZES)]
+        values = float_inputs(SIGNATURE, sizes, rng, ties=attempt % 2 == 0)
+        try:
+            wanted = float_value(text, values | SPECIAL)
+        except NoValue:
+            continue
+        if wanted.size and is_covered(formula, sizes):
+            assert is_close(graph_value(formula, values, sizes), wanted), values
+            count += 1
+        if count == ENOUGH:
+            return
+    pytest.fail("too few samples have a value")
+
+
+def lowered(text):
+    """The formula with the term as its body, and as a part."""
+    formula = lower(text, SIGNATURE)
+    part = unwrapped(whole_part(formula))
+    return replace(formula, axes=tuple(axis.variable for axis in part.axes), body=part.node), part
+
+
+@pytest.fixture
+def reader_trace(monkeypatch):
+    """The reader keeps no trace of its own."""
+    trace = []
+    for module in (infinities, evaluation):
+        monkeypatch.setattr(
+            module, "apply_first", lambda rules, node, context, _: apply_first(rules, node, context, trace)
+        )
+    return trace
+
+
+def test_every_rule_is_in_a_list_and_has_a_case():
+    modules = (separation, piecewise, tabulation, windows, infinities, evaluation, softmax)
+    things = [thing for module in modules for thing in vars(module).values()]
+    defined = {thing for thing in things if isinstance(thing, Rewrite)}
+    listed = {rule for thing in things if isinstance(thing, tuple) for rule in thing if isinstance(rule, Rewrite)}
+    assert defined == listed == {*OF_EXPANSIONS, *OF_LOOPS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+    assert len({rule.name for rule in defined}) == len(defined)
+
+
+@each_case(OF_EXPANSIONS)
+def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
+    formula, part = lowered(text)
+    carriers, trace = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
+    body = rewrite_nodes(formula.body, [rule], carriers, trace)
+    assert rules_in(trace) == {rule}
+    assert_means(replace(formula, body=body), text)
+
+
+@each_case(OF_EXPANSIONS)
+def test_the_expander_applies_it_and_says_so(rule, text):
+    expander = Expander(lowered(text)[1], Ring(Atoms(SIGNATURE), Budget()), Policy(order="kept"))
+    expander.run()
+    assert rule in rules_in(expander.trace)
+
+
+@each_case(OF_LOOPS)
+def test_a_loop_that_is_counted_another_way_keeps_the_value(rule, text):
+    (formula, _), trace = lowered(text), []
+    show = windows.show_windows if rule in windows.WINDOWS else windows.show_lags
+    body = show(formula.body, trace)
+    assert rules_in(trace) == {rule}
+    assert_means(replace(formula, body=body), text)
+
+
+@each_case(OF_INFINITIES)
+def test_a_limit_is_what_floats_give(rule, text, reader_trace):
+    formula = lower(text, SIGNATURE)
+    assert rule in rules_in(reader_trace)
+    assert_means(formula, text)
+
+
+@pytest.mark.parametrize("form", ["{0}", "1 / ({0} - {0})", "1 / (x[i] * {0})", "2 < {0}", "{0} == {0}", "sin({0})"])
+def test_an_infinity_without_a_limit_is_refused(form):
+    with pytest.raises(BadInput, match="inf or nan may reach the result"):
+        lower(pairs(form.format(MASKED)), SIGNATURE)
+
+
+@each_case(OF_FUNCTIONS)
+def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace):
+    source = f"""
+        def f(x, y, z, g, w):
+            total, out = 0, np.zeros(len(x))
+            for i in range(len(x)):
+                total = total + x[i]
+                out[i] = {text}
+            return out
+        """
+    assert compared_calls(function_from(source), SIGNATURE, SIZES, random.Random(0)) == len(SIZES)
+    assert rule in rules_in(reader_trace)
+
+
+@each_case(OF_SHIFTS)
+def test_a_shift_can_be_dropped(rule, text):
+    formula, trace = lower(text, SIGNATURE), []
+    rewrite_nodes(formula.body, softmax.SHIFTS, None, trace)
+    assert rules_in(trace) == {rule}
+    plain = softmax.unshifted(formula)
+    assert not any(isinstance(node, e.Shift) for node in postorder([plain.body]))
+    assert_means(plain, text)
+
+
+@pytest.mark.parametrize("term", ["exp(-abs(z[i] - z[j]))", "abs(z[i] - z[j]) < 2", "max(abs(z[i] - z[j]), 1)"])
+def test_the_modulus_of_a_complex_number_has_no_cases(term):
+    _, part = lowered(pairs(term))
+    carriers = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget()))
+    assert apply_first((*separation.SPLITS, *piecewise.COMPARISONS), part.node, carriers, []) is None
