@@ -13,13 +13,14 @@ from functools import reduce
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from identity_search.algebra.atoms import Part
+from identity_search.algebra.atoms import Carrier, Part
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
 from identity_search.algebra.piecewise import COMPARISONS, ENTRIES
 from identity_search.algebra.position_edges import Placing
+from identity_search.algebra.products import plain_products, product_graph
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import Carriers, FormulaRule
 from identity_search.algebra.separation import EVEN_POWERS, SPLITS, UNSHIFTED_SPLITS
@@ -32,12 +33,15 @@ from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
 from identity_search.ir.formula.linear import gap, within
 from identity_search.ir.formula.scalars import conjuncts, negation
+from identity_search.ir.graph import postorder
 from identity_search.ir.links import Ordering
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.weight import Weight
 
 _FRAMES = 8000
 """Of recursion, for a formula at the limit on depth."""
+_DEEPEST = 1000
+"""The meaning of a long program is deeper than any formula."""
 
 
 class Policy(NamedTuple):
@@ -68,9 +72,12 @@ class Expander:
         self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal, self.trace)
         self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
         self._values: dict[ir.Node, Value] = {}
+        self._products: set[ir.Node] = set()
 
     def run(self) -> Value:
         """The free node ~k is axis k of the part."""
+        if self._part.node.depth > _DEEPEST:
+            self._expand_arrays()
         return self.tidied(self._expand(self._guards.marked(self._part.node)))
 
     def value(self, node: ir.Node) -> Value:
@@ -82,6 +89,22 @@ class Expander:
     def tidied(self, value: Value) -> Value:
         value = self._simplifier.simplified(value)
         return self._simplifier.simplified(self._chains.resolved(value)) if self._chains else value
+
+    def _expand_arrays(self) -> None:
+        """From the inputs up, so that no recursion is deep. A plain product waits until something else reads it."""
+        self._products = plain_products(self._part.node, self._ring.atoms.signature)
+        for node in postorder([self._part.node]):
+            if isinstance(node, ir.Array) and not node.free:
+                body = self._guards.marked(node.body)
+                if body not in self._products:
+                    self.value(body)
+
+    def _whole_axes(self, node: ir.Node) -> dict[ir.Node, int] | None:
+        """The node of each free index, if each runs over the whole of its own dimension."""
+        indices = [each for each in node.free if isinstance(each, ir.Index)]
+        if any(self.carriers[index] != Carrier(index, index.dim) for index in indices):
+            return None
+        return {index: self.carriers.node(index) for index in indices}
 
     def _rewrite(self, rules: Sequence[FormulaRule], node: ir.Node) -> ir.Node | None:
         return apply_first(rules, node, self.carriers, self.trace)
@@ -114,6 +137,8 @@ class Expander:
                 return self._comparison(node, True)
             case ir.Not():
                 return self._negation(node.condition)
+            case ir.Reduction() if node in self._products and (free := self._whole_axes(node)) is not None:
+                return ring.graph(*product_graph(node, free))
             case ir.Reduction(monoids.SUM):
                 self.carriers.enter(node.binder)
                 return self.tidied(self._sum(node))

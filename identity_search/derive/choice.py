@@ -18,13 +18,13 @@ from identity_search.algebra.guards import Guarded
 from identity_search.algebra.normal_form import PROOF_EFFORT, whole_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.simplification import Simplifier
+from identity_search.algebra.small_sums import SmallSums
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
 from identity_search.derive.expanded import cancelling_risk, is_ordered, planned
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
-    SmallSums,
     literal_policy,
     steps_as_typed,
     unscaled,

@@ -7,47 +7,12 @@ from identity_search.algebra.expander import Policy
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import Carriers
-from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.derive.form import Setting
-from identity_search.ir.cost import Cost, amount, loops_over
+from identity_search.ir.cost import amount
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.substitution import variables_of
 from identity_search.ir.graph import postorder
-from identity_search.ir.rewrite import apply_first
-from identity_search.ir.signature import Signature
-
-
-class SmallSums:
-    """Keeps a sum or a selection that is no larger than an input that it reads, such as `x - mean(x)`."""
-
-    def __init__(self, signature: Signature, is_any_size: bool = False) -> None:
-        self._signature, self._is_any_size = signature, is_any_size
-        self.has_kept = False
-
-    def __call__(self, node: Node, carriers: Carriers) -> bool:
-        is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
-        is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
-        if not (is_sum or is_selection) or not node.has_input or node.is_condition:
-            return False
-        parts = postorder([node])
-        if any(isinstance(variable, e.Noise) for variable in node.free):
-            return False
-        entry = apply_first(TABULATIONS, node, carriers, [])
-        if isinstance(entry, e.Entry) and isinstance(entry.array, e.Array):
-            shape = [axis.dim for axis in entry.array.axes] + _dims(entry.array, carriers)
-        elif all(isinstance(variable, Index) for variable in node.free):
-            shape = _dims(node, carriers)
-        else:
-            return False
-        read = {
-            self._signature.inputs[part.array].shape
-            for part in parts
-            if isinstance(part, e.Entry) and isinstance(part.array, int)
-        }
-        is_small = self._is_any_size or Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))
-        self.has_kept |= is_small
-        return is_small
 
 
 def literal_policy(root: Node) -> Policy:
@@ -110,7 +75,3 @@ def steps_as_typed(part: Part, setting: Setting) -> float:
         return math.inf
     dims = [*part.shape, *(index.dim for index in variables_of(loops) if isinstance(index, Index))]
     return math.prod(float(amount((dim,), setting.typical)) for dim in dims)
-
-
-def _dims(node: Node, carriers: Carriers) -> list[int]:
-    return [carriers[variable].dim for variable in node.free if isinstance(variable, Index)]

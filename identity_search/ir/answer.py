@@ -83,6 +83,6 @@ class Answer:
     warnings: tuple[str, ...] = ()
     """Sentences on lost digits, and on meanings that differ from Python's."""
     typical: Sizes | None = None
-    """The sizes for which the form was chosen, so that `check` can derive it again."""
+    """The sizes for which the form was chosen. A file of version 1 has none."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""

@@ -6,11 +6,12 @@ from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import as_expansion, whole_part
 from identity_search.algebra.ring import NoNormalForm, Ring
+from identity_search.algebra.small_sums import SmallSums
 from identity_search.algebra.total_orders import is_zero_in_every_order
 from identity_search.budget import Budget
-from identity_search.derive.policies import SmallSums
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.signature import Sizes
+from identity_search.verify.proof.folding import FoldingExpander, folds_of, is_sum_of_matrices
 
 
 def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | None = None) -> Sizes | None:
@@ -32,4 +33,17 @@ def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | 
                 difference = other.tidied(ring.subtract(value, other.run()))
                 if not difference or (order == "kept" and is_zero_in_every_order(difference, signature.result, ring)):
                     return ring.assumptions.minimum(as_expansion(value))
+    return None
+
+
+def prove_by_folding(first: Formula, second: Formula, budget: Budget, effort: int) -> Sizes | None:
+    """The same, where the first has sums of matrices that the second takes apart."""
+    ring = Ring(Atoms(second.signature), budget, effort, first.conditions + second.conditions)
+    policy = Policy(is_for_proof=True)
+    with suppress(NoNormalForm):
+        value = Expander(whole_part(first), ring, policy._replace(keeps=is_sum_of_matrices)).run()
+        if (folds := folds_of(ring, policy)) and not ring.subtract(
+            value, FoldingExpander(whole_part(second), ring, policy, folds).run()
+        ):
+            return ring.assumptions.minimum(as_expansion(value))
     return None

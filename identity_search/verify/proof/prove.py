@@ -1,36 +1,29 @@
 """What the algebra can tell of whether two formulas, or a formula and a saved result, are equal."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass, field, replace
 
-from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.guards import Guards
+from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form, whole_part
+from identity_search.algebra.ring import Ring
+from identity_search.algebra.scope import Carriers
 from identity_search.budget import Budget
-from identity_search.derive.form import Derivation, Setting
-from identity_search.derive.patterns import PatternSearch
 from identity_search.ir.answer import Answer
-from identity_search.ir.cost import DEFAULT_SIZE, amount
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expanded
-from identity_search.ir.formula.analysis import is_polynomial
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree, is_of_rules
 from identity_search.ir.weight import Weight
-from identity_search.jobs.find.by_derivation import chooser_for
-from identity_search.modular.field import primes
-from identity_search.ops.grammar import RELATIONS_GRAMMAR, load_grammar
-from identity_search.plan.program import program_of
 from identity_search.read.library.softmax import unshifted
-from identity_search.verify.proof.equality import proved_equal
+from identity_search.verify.proof.cases.equality import are_equal_by_cases
+from identity_search.verify.proof.equality import prove_by_folding, proved_equal
 from identity_search.verify.values.sizes import at_least
 
 _LONG_EFFORT = 8 * PROOF_EFFORT
 """For a saved result, which may have taken long to derive."""
 _TERMS_PER_TICK = 100
-_STORED_POWERS = (1, 0.9, 0.75, 0.5, 0)
-"""Guesses at the `--size` of a sparse input, as powers of its number of entries. A form is best over a wide range."""
 _UNMET = "the algebra did not bring the two sides to one form"
 
 
@@ -49,58 +42,60 @@ class Proof:
 
 def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
     with suppress(NoNormalForm):
-        return _compared(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
-    return Proof(_proved_equal(first, second, budget, _LONG_EFFORT))
-
-
-def _proved_equal(first: Formula, second: Formula, budget: Budget, effort: int) -> Sizes | None:
-    """A `softmax` takes out its largest exponent, and the other side may or may not."""
-    least, plain = proved_equal(first, second, budget, effort), (unshifted(first), unshifted(second))
-    is_same = plain[0] is first and plain[1] is second
-    return least if least is not None or is_same else proved_equal(*plain, budget, effort)
+        return _compare_forms(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
+    return Proof(_prove_equal(first, second, None, budget, _LONG_EFFORT))
 
 
 def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
-    """Of both the program and the terms, whose sum is `total`."""
-    proof = _by_expansion(formula, answer, total, budget)
-    if proof.minimum is not None and (proof.terms or at_least(answer.minimum, proof.minimum)):
-        return proof
-    for derivation in _derivations(formula, answer, budget):  # the very same program and terms prove them too
-        if derivation.program is answer.program and derivation.terms == answer.terms:
-            return Proof(derivation.minimum)
-    return proof
-
-
-def _by_expansion(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
-    try:
-        claimed = _form_of_terms(answer, budget)
-        of_terms = _compared(normal_form(formula, budget, _LONG_EFFORT), claimed)
-        if of_terms.terms or answer.program is program_of(answer.terms, answer.signature):
-            return of_terms
-        unproved = [answer.program]
-    except NoNormalForm:
-        of_terms, unproved = Proof(answer.signature.least), list(dict.fromkeys([answer.program, total]))
-    minimum = of_terms.minimum or ()
+    """Of both the program and the terms, whose sum is `total`. How they were found plays no part."""
+    formula = replace(formula, conditions=(*formula.conditions, *answer.conditions))
+    proof, form, unproved = Proof(answer.signature.least), None, dict.fromkeys([answer.program, total])
+    with suppress(NoNormalForm):
+        claimed, form = _form_of_terms(answer, budget), normal_form(formula, budget, _LONG_EFFORT)
+        if (proof := _compare_forms(form, claimed)).terms:
+            return proof
+        del unproved[total]
+    minimum = proof.minimum or ()
     for tree in unproved:
-        least = _proved_equal(formula, meaning(tree, answer.signature, free_centres=True), budget, PROOF_EFFORT)
+        meant = meaning(tree, answer.signature, free_centres=True)
+        least = _prove_form(form, meant, budget) if form else None
+        if least is None:
+            least = _prove_equal(formula, meant, answer.minimum, budget, PROOF_EFFORT)
         if least is None:
             return Proof()
         minimum = tuple(map(max, minimum, least))
     return Proof(minimum)
 
 
-def _derivations(formula: Formula, answer: Answer, budget: Budget) -> Iterator[Derivation]:
-    """What `find` gives with each option that may have led to this result, and that the file does not record."""
-    if answer.method == "search" and is_polynomial(formula):  # no derivation had a part in it
-        return
-    typical = answer.typical or (DEFAULT_SIZE,) * len(answer.minimum)
-    entries = {at: amount(each.shape, typical) for at, each in enumerate(answer.signature.inputs) if each.sparse}
-    guesses = [{at: round(count**power) for at, count in entries.items()} for power in _STORED_POWERS if entries]
-    for stored, method in product([{}, *guesses], ("auto", answer.method)):
-        setting = Setting(formula.signature, typical, budget, stored=stored)
-        patterns = PatternSearch(load_grammar(RELATIONS_GRAMMAR), primes(0), 0, method == "search")
-        with suppress(NoNormalForm):
-            yield chooser_for(formula, method, setting, patterns).derived()
+def _prove_form(form: NormalForm, formula: Formula, budget: Budget) -> Sizes | None:
+    with suppress(NoNormalForm):
+        if (proof := _compare_forms(form, normal_form(formula, budget, _LONG_EFFORT))).holds:
+            return proof.minimum
+    return None
+
+
+def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget: Budget, effort: int) -> Sizes | None:
+    """By diagrams, which are quick at high degrees, and else by cases. Those try the sizes that are `claimed`.
+
+    A `softmax` takes out its largest exponent, and the other side may or may not.
+    """
+    pairs = dict.fromkeys([(first, second), (unshifted(first), unshifted(second))])
+    attempts = (prove(*pair, budget, effort) for prove in (proved_equal, prove_by_folding) for pair in pairs)
+    found = next((least for least in attempts if least is not None), None)
+    if found is not None and (claimed is None or at_least(claimed, found)):
+        return found
+    least = claimed or first.signature.least
+    pairs[_with_guards(first, budget), second] = None
+    return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
+
+
+def _with_guards(formula: Formula, budget: Budget) -> Formula:
+    """With the conditions under which each partial function is read beside it, as a program has them."""
+    part, ring = whole_part(formula), Ring(Atoms(formula.signature), budget, conditions=formula.conditions)
+    with suppress(NoNormalForm):
+        if (body := Guards(Carriers(part.axes, ring), follows_order=True).marked(part.node)) is not formula.body:
+            return replace(formula, body=body)
+    return formula
 
 
 def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:
@@ -117,7 +112,7 @@ def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:
     return NormalForm(total, answer.minimum)
 
 
-def _compared(first: NormalForm, second: NormalForm) -> Proof:
+def _compare_forms(first: NormalForm, second: NormalForm) -> Proof:
     zero, one, other = Weight.of(0), first.expansion, second.expansion
     weights = {diagram: (one.get(diagram, zero), other.get(diagram, zero)) for diagram in one | other}
     terms = {diagram: pair for diagram, pair in weights.items() if pair[0] != pair[1]}

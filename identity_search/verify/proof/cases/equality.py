@@ -1,0 +1,41 @@
+"""Proving two formulas equal by cases."""
+
+from identity_search.algebra.ring import NoNormalForm
+from identity_search.budget import Budget
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Sizes
+from identity_search.verify.proof.cases.arithmetic import NOT_ZERO, Arithmetic
+from identity_search.verify.proof.cases.atoms import Atoms
+from identity_search.verify.proof.cases.cancellation import is_zero
+from identity_search.verify.proof.cases.lowering import Lowering, Scope, along, size_polynomial
+from identity_search.verify.proof.cases.polynomial import Polynomial, Symbol
+from identity_search.verify.proof.cases.regions import Regions
+from identity_search.verify.proof.cases.terms import scale_terms
+
+EFFORT = 2_000_000
+"""Some seconds of work."""
+
+
+def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Budget) -> bool:
+    """At sizes from `least` where no condition is negative, and wherever both have a value. False proves nothing.
+
+    The inputs of the second may be those of the first and then some more, which the proof leaves free.
+    """
+    lengths = [*first.conditions, *second.conditions, *(Length.of(dim) - size for dim, size in enumerate(least))]
+    known = frozenset(map(size_polynomial, lengths))
+    regions = Regions(budget, EFFORT, known)
+    atoms = Atoms(regions)
+    axes = [Polynomial.of(Symbol("axis", number)) for number in range(len(first.axes))]
+    ranges = [bound for position, axis in zip(axes, first.axes, strict=True) for bound in along(position, axis.dim)]
+    arithmetic = Arithmetic(known.union(ranges), regions, atoms)
+    lowering = Lowering(second.signature, Scope(arithmetic, {}), regions, atoms)
+    try:
+        one, other = (
+            lowering.terms(each.body, Scope(arithmetic, dict(zip(each.axes, axes, strict=True))))
+            for each in (first, second)
+        )
+        defined = [arithmetic.has_sign(divisor, NOT_ZERO) for divisor in sorted(lowering.divisors)]
+        return is_zero(arithmetic.multiply(one + scale_terms(other, -1), *defined), arithmetic.facts, regions)
+    except (NoNormalForm, RecursionError):  # the meaning of a program has no limit on its depth
+        return False

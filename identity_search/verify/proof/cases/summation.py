@@ -1,0 +1,127 @@
+"""Removing summed variables: those that an equation fixes, and those in which a term is a polynomial."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+
+from identity_search.verify.proof.cases.polynomial import ONE, ZERO, Polynomial, Symbol, call, collect
+from identity_search.verify.proof.cases.regions import Regions, inside
+from identity_search.verify.proof.cases.terms import Bounds, Term, Terms, make_term, merge_terms
+
+_MAX_RESIDUES = 8
+"""An index under `// c` is split into c classes. People write strides of 2 to 4."""
+
+
+def eliminate_variables(terms: Terms, facts: Bounds, regions: Regions) -> Terms:
+    """Σ_j [j = i + 1]·x[j] becomes x[i + 1], and Σ_j [0 ≤ j < i]·j becomes [0 < i]·i·(i − 1)/2."""
+    done, waiting = [], list(terms)
+    while waiting:
+        term = waiting.pop()
+        regions.spend(len(term.bounds) + len(term.value.terms))
+        simpler = _solve_equation(term)
+        if simpler is None and regions.is_possible(facts | term.bounds):
+            simpler = _eliminate_unread(term, facts, regions)
+            if simpler is None:
+                done.append(term)
+        waiting += simpler or []
+    return merge_terms(done)
+
+
+def _solve_equation(term: Term) -> Terms | None:
+    choices = [
+        (int(slope), variable, bound)
+        for bound in term.bounds
+        if not bound.symbols.isdisjoint(term.summed) and -bound in term.bounds
+        for variable in bound.symbols & term.summed
+        if (slope := bound.slope(variable) or 0) > 0
+    ]
+    if not choices:
+        return None
+    times, variable, bound = min(choices)
+    # The equation stays among the bounds, where it now says that the division is exact.
+    return term.substitute({variable: call("floordiv", bound.solve(variable) * times, Polynomial.of(times))})
+
+
+def _eliminate_unread(term: Term, facts: Bounds, regions: Regions) -> Terms | None:
+    others = [*(part for power in term.powers for part in power), *(sign.value for sign in term.signs)]
+    for variable in sorted(term.summed.difference(*(each.symbols for each in others))):
+        holders = [symbol for symbol in term.symbols if any(variable in each.symbols for each in symbol.arguments)]
+        simpler = None
+        if not holders:
+            simpler = _sum_over_range(term, variable, facts, regions)
+        elif all(symbol.kind == "floordiv" for symbol in holders):
+            simpler = _sum_by_residues(term, variable, regions)
+        elif len(holders) == 1 and holders[0].kind == "mod":
+            simpler = _sum_over_cycle(term, variable, holders[0])
+        if simpler is not None:
+            return simpler
+    return None
+
+
+def _sum_over_cycle(term: Term, variable: Symbol, remainder: Symbol) -> Terms | None:
+    """As i runs from 0 to n − 1, so does (i + c) % n."""
+    (position, modulus), value = remainder.arguments, Polynomial.of(variable)
+    cycle = frozenset(inside(value, modulus))
+    if position.slope(variable) not in (1, -1) or variable in modulus.symbols or not cycle <= term.bounds:
+        return None
+    elsewhere = replace(term, bounds=term.bounds - cycle).substitute({remainder: Polynomial.of(Symbol("remainder"))})
+    return None if any(variable in each.symbols for each in elsewhere) else term.substitute({remainder: value})
+
+
+def _sum_by_residues(term: Term, variable: Symbol, regions: Regions) -> Terms | None:
+    if not (values := split_by_residue(variable, term.symbols, regions)):
+        return None
+    wider = replace(term, summed=term.summed | values[0].symbols)
+    return [each for value in values for each in wider.substitute({variable: value})]
+
+
+def split_by_residue(variable: Symbol, symbols: Iterable[Symbol], regions: Regions) -> list[Polynomial]:
+    """2·q and 2·q + 1, for a new variable q, if this one stands under `// 2`. Empty if that would remove no `//`."""
+    quotients = [each for each in symbols if each.kind == "floordiv" and each.arguments[0].slope(variable)]
+    step = math.lcm(*(each.arguments[1].integer or 0 for each in quotients))
+    if not 1 < step <= _MAX_RESIDUES:
+        return []
+    multiple = Polynomial.of(regions.new_index()) * step
+    return [multiple + residue for residue in range(step)]
+
+
+def _sum_over_range(term: Term, variable: Symbol, facts: Bounds, regions: Regions) -> Terms | None:
+    """A case for each choice of the greatest start and the least stop. The first of equal ones counts."""
+    bounds = set(term.bounds)
+    starts, stops = [], []
+    for bound in sorted(each for each in term.bounds if variable in each.symbols):
+        if not (slope := bound.slope(variable)):
+            return None
+        if regions.implies(facts.union(bounds - {bound}), bound):
+            bounds.remove(bound)
+            continue
+        limit = call("floordiv", bound - Polynomial.of(variable) * slope, Polynomial.of(abs(int(slope))))
+        if slope > 0:
+            starts.append(-limit)
+        else:
+            stops.append(limit + 1)
+    if not starts or not stops:
+        return None
+    rest = [bound for bound in bounds if variable not in bound.symbols]
+    partial_sum, total = _partial_sum(term.value, variable), []
+    for (first, start), (last, stop) in product(enumerate(starts), enumerate(stops)):
+        case = [stop - start - 1]
+        case += [start - other - int(place < first) for place, other in enumerate(starts)]
+        case += [other - stop - int(place < last) for place, other in enumerate(stops)]
+        value = partial_sum.substitute({variable: stop}) - partial_sum.substitute({variable: start})
+        total += make_term(value, rest + case, term.signs, term.powers, term.summed - {variable})
+    return total
+
+
+def _partial_sum(value: Polynomial, variable: Symbol) -> Polynomial:
+    """F with F(v + 1) − F(v) = value. The highest power of what is left is removed each time."""
+    total, symbol = ZERO, Polynomial.of(variable)
+    while value:
+        degree = max(monomial.count(variable) for monomial, _ in value.terms)
+        leading = collect(term for term in value.terms if term[0].count(variable) == degree)
+        part = leading * symbol * Fraction(1, degree + 1)
+        total += part
+        value -= part.substitute({variable: symbol + ONE}) - part
+    return total
