@@ -15,7 +15,7 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.emit.numpy import compiled
-from identity_search.emit.runtime.arrays.convolution import SHORT_AXES
+from identity_search.emit.runtime.shared.convolution import SHORT_AXES
 from identity_search.ir.answer import Answer
 from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder

@@ -21,7 +21,11 @@ def names_in(text: str) -> set[str]:
 
 
 def copied(folder: str, code: list[str]) -> list[CopiedSource]:
-    """What these lines rely on from a folder of `emit.runtime`, in the order of its files."""
+    """What these lines rely on from a folder of `emit.runtime`, in the order of its files.
+
+    For "tensors" and `y = sums_before(x, 0, 1, n)`, that is the shared `sums_before` and all that it calls, down to
+    PyTorch's `slice_with_zeros` and `import torch`.
+    """
     known = definitions(folder)
     needed: set[str] = set()
     waiting = set().union(*map(names_in, code))
@@ -33,22 +37,31 @@ def copied(folder: str, code: list[str]) -> list[CopiedSource]:
 
 @cache
 def definitions(folder: str) -> dict[str, CopiedSource]:
-    """The files are read and not imported, so writing PyTorch code does not need PyTorch."""
-    found: dict[str, CopiedSource] = {}
-    for file in sorted((files(_ROUTINES) / folder).iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".py"):
-            found |= _in_python(file.read_text(encoding="utf-8"))
-        elif file.name.endswith(".m"):
-            found |= _in_octave(file.read_text(encoding="utf-8"))
-    return found
+    """Every name that an export may define: the shared algorithms, and over them the folder's own routines.
+
+    The files are read and not imported, so writing PyTorch code does not need PyTorch.
+    """
+    if folder == "octave":
+        return _parse_octave(_read_folder(folder, ".m"))
+    shared = _read_folder("shared", ".py")
+    if folder == "arrays":  # NumPy has one device
+        shared = re.sub(r"\bxp\.", "np.", re.sub(r", device=\w+\.device", "", shared))
+    else:
+        shared = re.sub(r"\bxp\.", "torch.", shared)
+    return _parse_python(shared) | _parse_python(_read_folder(folder, ".py"))
 
 
-def _in_octave(source: str) -> dict[str, CopiedSource]:
+def _read_folder(folder: str, suffix: str) -> str:
+    in_order = sorted((files(_ROUTINES) / folder).iterdir(), key=lambda file: file.name)
+    return "\n".join(file.read_text(encoding="utf-8") for file in in_order if file.name.endswith(suffix))
+
+
+def _parse_octave(source: str) -> dict[str, CopiedSource]:
     functions = re.finditer(r"^function [^(]*?(\w+)\(.*?^end$", source, re.MULTILINE | re.DOTALL)
     return {each[1]: CopiedSource(each[0], frozenset(names_in(re.sub(r"%.*", "", each[0])))) for each in functions}
 
 
-def _in_python(source: str) -> dict[str, CopiedSource]:
+def _parse_python(source: str) -> dict[str, CopiedSource]:
     lines, found = source.splitlines(), {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
@@ -58,7 +71,7 @@ def _in_python(source: str) -> dict[str, CopiedSource]:
             for alias in node.names:
                 found[alias.name] = CopiedSource(f"from {node.module} import {alias.name}", frozenset(), True)
         elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
-            text = _without_annotations(node, lines)
+            text = _strip_annotations(node, lines)
             needs = frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
             found[ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name] = CopiedSource(
                 text, needs
@@ -66,8 +79,11 @@ def _in_python(source: str) -> dict[str, CopiedSource]:
     return found
 
 
-def _without_annotations(root: ast.stmt, lines: list[str]) -> str:
-    """They name this package's aliases. A field of a named tuple has to have one, so it gets `object`."""
+def _strip_annotations(root: ast.stmt, lines: list[str]) -> str:
+    """`def f(x: Array) -> Array:` becomes `def f(x):`, because an export lacks this package's aliases.
+
+    A field of a named tuple has to have an annotation, so it gets `object`.
+    """
     kept = dict(enumerate(lines[root.lineno - 1 : root.end_lineno], root.lineno))
     for node in ast.walk(root):
         indent = " " * getattr(node, "col_offset", 0)

@@ -8,26 +8,33 @@ import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
 
+is_complex = np.iscomplexobj
+
 
 def is_float(x: AnyArray) -> bool:
     return isinstance(x, np.ndarray | np.generic | float | complex) and np.asarray(x).dtype.kind in "fc"
 
 
-def to_numbers(wholes: AnyArray, one: Any) -> AnyArray:
+def promoted(*factors: AnyArray) -> tuple[AnyArray, ...]:
+    """Ready to be multiplied. NumPy's products convert their operands by themselves."""
+    return factors
+
+
+def to_numbers(integers: AnyArray, one: Any) -> AnyArray:
     """Positions, counts or conditions, in the type of `one`."""
-    wholes = np.asarray(wholes)
+    integers = np.asarray(integers)
     if isinstance(one, np.floating):
-        return wholes.astype(one.dtype)[()]
-    return wholes.astype(np.int64, copy=False).astype(object)[()]
+        return integers.astype(one.dtype)[()]
+    return integers.astype(np.int64, copy=False).astype(object)[()]
 
 
 def identity_matrix(size: int, one: Any) -> AnyArray:
     return np.eye(size, dtype=one.dtype if isinstance(one, np.floating) else object)
 
 
-def narrowed(wholes: AnyArray) -> AnyArray:
+def narrowed(integers: AnyArray) -> AnyArray:
     """In 16 bits if they fit, so that comparing all pairs is several times quicker."""
-    return wholes.astype(np.int16) if np.abs(wholes).max(initial=0) < 2**15 else wholes
+    return integers.astype(np.int16) if np.abs(integers).max(initial=0) < 2**15 else integers
 
 
 def scalar_array(x: Any) -> AnyArray:
@@ -84,12 +91,12 @@ def whole_power(base: AnyArray, exponent: AnyArray) -> AnyArray:
     return np.frompyfunc(lambda v, times: (divisor(v) if times < 0 else v) ** times, 2, 1)(base, exponent)
 
 
-def factorials(wholes: AnyArray, one: Any) -> AnyArray:
-    wholes = np.maximum(wholes, 0)
+def factorials(integers: AnyArray, one: Any) -> AnyArray:
+    integers = np.maximum(integers, 0)
     if isinstance(one, np.floating):
-        wholes = np.minimum(wholes, 2000)  # no float holds more
-    factors = np.maximum(np.arange(np.max(wholes, initial=0) + 1), 1)
-    return to_numbers(factors, one).cumprod()[wholes]
+        integers = np.minimum(integers, 2000)  # no float holds more
+    factors = np.maximum(np.arange(np.max(integers, initial=0) + 1), 1)
+    return to_numbers(factors, one).cumprod()[integers]
 
 
 def real_part(x: AnyArray) -> AnyArray:
@@ -98,6 +105,17 @@ def real_part(x: AnyArray) -> AnyArray:
 
 def imaginary_part(x: AnyArray) -> AnyArray:
     return x.imag if is_float(x) else np.frompyfunc(lambda entry: entry.imag, 1, 1)(x)
+
+
+def scale_exponents(b: AnyArray) -> AnyArray:
+    """What to take out of exp(b): the real part, and the least float in place of minus infinity."""
+    return np.maximum(b.real, np.finfo(b.dtype).min) if is_float(b) else real_part(b)
+
+
+def round_like_factors(result: AnyArray, *factors: AnyArray) -> AnyArray:
+    """Sums of products of integers are integers, which matters where a count is compared with 0."""
+    parts = [part for x in factors for part in (x[:1], x)]  # the first row settles it for most data
+    return np.rint(result) if all(np.array_equal(part, np.rint(part)) for part in parts) else result
 
 
 def kept_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> AnyArray:
@@ -163,12 +181,6 @@ def inner_product(a: AnyArray, b: AnyArray) -> AnyArray:
     return np.einsum(a, range(a.ndim), b, range(a.ndim), []) if is_float(a) else (a * b).sum()
 
 
-def extreme(x: AnyArray, count: int, sign: int) -> AnyArray:
-    """The largest (sign 1) or least entry over the first `count` axes, or 0 if they are empty."""
-    axes = tuple(range(count))
-    return x.sum(axes) if not x.size else x.max(axes) if sign > 0 else x.min(axes)
-
-
 def centre_of(x: AnyArray, count: int) -> AnyArray:
     """A value amid the entries of the first `count` axes: the median of a sample.
 
@@ -196,10 +208,3 @@ def cyclic_slice(x: AnyArray, starts: tuple[int, ...], counts: tuple[int, ...]) 
         if count > x.shape[axis]:
             x = np.concatenate([x] * -(-count // x.shape[axis]), axis)
     return x if x.shape == counts else x[tuple(map(slice, counts))]  # an operator reuses no view
-
-
-def gathered(x: AnyArray, *places: AnyArray) -> AnyArray:
-    """The entries at these places, one for each axis, taken modulo its length."""
-    if not x.size:
-        return np.zeros(np.broadcast_shapes(*map(np.shape, places)), x.dtype)[()]
-    return x[tuple(place % length for place, length in zip(places, x.shape))]

@@ -1,4 +1,4 @@
-"""Running sums of outer products, as matrix products on chunks of positions."""
+"""Chunked products, tuned for NumPy."""
 
 import math
 from typing import Any
@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
-from identity_search.emit.runtime.arrays.arithmetic import scalar_array, whole_power
-from identity_search.emit.runtime.arrays.bands import decayed
+from identity_search.emit.runtime.arrays.arithmetic import scalar_array
+from identity_search.emit.runtime.arrays.primitives import add_lower_product
+from identity_search.emit.runtime.shared.chunks import weigh_chunks
+from identity_search.emit.runtime.shared.scans import scan_with_decay
 
 
 def chunked_products(q: AnyArray, k: AnyArray, v: AnyArray, direction: int, gap: int, g: Any = None) -> AnyArray:
     """Row i is the sum of g**(i - gap - j) * (q[i] @ k[j]) * v[j] over j <= i - gap; mirrored for direction -1.
 
-    Positions are the second last axis. Within a chunk, this is a masked product. Earlier chunks act through the sum
-    of their outer products of k and v.
+    Positions are the second last axis. Within a chunk, this is a masked product. Earlier chunks act through their
+    state, which is the sum of their outer products of k and v. A few chunks are done at a time, to stay in the cache.
     """
-    factors = [q, k, v] if g is None else [q, k, v, scalar_array(g)[..., None, None]]
+    g = None if g is None else scalar_array(g)
+    factors = [q, k, v] if g is None else [q, k, v, g[..., None, None]]
     batch, (length, d), e = np.broadcast_shapes(*(x.shape[:-2] for x in factors)), k.shape[-2:], v.shape[-1]
     result = np.zeros((*batch, length, e), np.result_type(*factors))
     q, out = (x[..., ::direction, :][..., gap:, :] for x in (q, result))
@@ -32,33 +35,21 @@ def chunked_products(q: AnyArray, k: AnyArray, v: AnyArray, direction: int, gap:
         rows = slice(done, done + chunks * size)
         parts = [np.ascontiguousarray(x[..., rows, :]) for x in (q, k, v)]
         parts = [x.reshape(*x.shape[:-2], chunks, size, x.shape[-1]) for x in parts]
-        sums, state = chunk_sums(parts[0], parts[1], parts[2], state, *factors[3:])
+        sums, state = chunk_sums(parts[0], parts[1], parts[2], state, g)
         out[..., rows, :] = sums.reshape(*batch, chunks * size, e)
         done += chunks * size
     return result
 
 
-def chunk_sums(q: AnyArray, k: AnyArray, v: AnyArray, state: AnyArray, g: AnyArray = None) -> tuple[AnyArray, AnyArray]:
-    """The rows of some chunks, and the state after them. The last axes are the chunk, the position and the feature."""
-    chunks, size = q.shape[-3:-1]
-    at = np.arange(size)
-    scores = q @ k.mT
-    if g is not None:
-        powers = whole_power(g, np.arange(size + 1))
-        scores = scores * powers[..., abs(at[:, None] - at)]
-        q, k = q * powers[..., 1:, None], k * powers[..., size - 1 :: -1, None]
-    np.copyto(scores, 0, where=at[:, None] < at)
-    states = np.empty((chunks + 1, *state.shape), state.dtype)
+def chunk_sums(q: AnyArray, k: AnyArray, v: AnyArray, state: AnyArray, g: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """The rows of some chunks, and the state after them."""
+    scores, q, k, decay = weigh_chunks(q, k, g)
+    states = np.empty((q.shape[-3] + 1, *state.shape), state.dtype)
     states[0] = state
     np.matmul(k.mT, v, out=np.moveaxis(states[1:], 0, -3))
     if g is None:
-        for chunk in range(chunks):
-            states[chunk + 1] += states[chunk]
+        for chunk in range(1, len(states)):
+            states[chunk] += states[chunk - 1]
     else:
-        states = decayed(states, powers[..., size:])
-    sums = q @ np.moveaxis(states[:-1], 0, -3)
-    if v.dtype.kind in "fc" and not np.isfinite(v).all():  # the zeros of the mask would carry a nan to earlier rows
-        sums = sums + np.cumsum(0 * v, -2)
-        v = np.where(np.isfinite(v), v, 0)
-    sums += scores @ v
-    return sums, states[-1]
+        states = scan_with_decay(states, decay)
+    return add_lower_product(q @ np.moveaxis(states[:-1], 0, -3), scores, v), states[-1]

@@ -86,22 +86,15 @@ def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:
     return (Fraction(1), False) if kinds <= {bool, int, Fraction} else (np.float64(1), False)
 
 
-def as_size(given: Any, name: str) -> int:
-    try:
-        return operator.index(given)
-    except TypeError:
-        raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
-
-
 def as_plain(exact: AnyArray) -> AnyArray:
-    """The result for integer inputs: int64 or int where it is whole and fits, and Fraction otherwise."""
+    """The result for integer inputs: int64 or int where it is an integer that fits, and Fraction otherwise."""
     array = np.array(exact, object)
-    is_whole = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
-    if is_whole and not array.ndim:
+    are_integers = kinds_in(array) == {int} or all(getattr(x, "denominator", 0) == 1 for x in array.flat)
+    if are_integers and not array.ndim:
         return int(array[()])
-    if is_whole:
+    if are_integers:
         array = np.frompyfunc(operator.attrgetter("numerator"), 1, 1)(array)  # fractions are slow even to compare
-    return array.astype(np.int64) if is_whole and abs(array).max(initial=0) < 2**63 else array[()]
+    return array.astype(np.int64) if are_integers and abs(array).max(initial=0) < 2**63 else array[()]
 
 
 class BlasIntegers(np.ndarray):
@@ -125,18 +118,9 @@ def require_real(x: AnyArray, name: str) -> AnyArray:
     return x.real
 
 
-def require_property(x: AnyArray, name: str, declared: str) -> None:
-    """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
-    slack = np.finfo(x.dtype).eps ** 0.5 if x.dtype.kind in "fc" else 0
-    if declared == "symmetric":
-        holds = np.all(abs(x - x.T) <= slack * abs(x).max(initial=0)) if slack else np.all(x == x.T)
-    elif declared == "centered":
-        holds = np.all(abs(x.sum(axis=0)) <= slack * abs(x).sum(axis=0))
-    elif declared == "hollow":
-        holds = np.all(x.diagonal() == 0)
-    elif declared == "binary":
-        holds = np.all((x == 0) | (x == 1))
-    else:
-        holds = np.equal(np.unique(x).size, x.size)
-    if not holds:
-        raise ValueError(f"{name} is declared {declared}, but it is not")
+def is_sparse(given: Any) -> bool:
+    return hasattr(given, "tocsr") or hasattr(given, "adjacency")
+
+
+def are_distinct(x: AnyArray) -> bool:
+    return bool(np.unique(x).size == x.size)

@@ -1,4 +1,4 @@
-"""Keys: comparing them exactly, sorting by them, and grouping equal ones."""
+"""Keys: comparing them exactly, and sorting by them. Integers in a small range need no comparisons."""
 
 import math
 from fractions import Fraction
@@ -8,11 +8,12 @@ import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array
-from identity_search.emit.runtime.arrays.bands import TILE, aligned, rows_at
+from identity_search.emit.runtime.arrays.bands import TILE
+from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back
 
 
 def is_same_view(a: AnyArray, b: AnyArray) -> bool:
-    return bool(a.__array_interface__ == b.__array_interface__)
+    return a is b or bool(a.__array_interface__ == b.__array_interface__)
 
 
 def as_native(key: Any) -> AnyArray:
@@ -27,8 +28,8 @@ def as_native(key: Any) -> AnyArray:
 def in_one_type(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Two keys in a type that holds both exactly. NumPy would round large integers to floats."""
     dtype = np.result_type(u, v)
-    wholes = [x for x in (u, v) if x.dtype.kind in "iu" and x.size]
-    if dtype.kind in "fc" and any(x.max() > 2**53 or x.min() < -(2**53) for x in wholes):
+    integers = [x for x in (u, v) if x.dtype.kind in "iu" and x.size]
+    if dtype.kind in "fc" and any(x.max() > 2**53 or x.min() < -(2**53) for x in integers):
         dtype = np.dtype(object)
     return u.astype(dtype, copy=False), v.astype(dtype, copy=False)
 
@@ -71,13 +72,6 @@ def finite_key(key: AnyArray) -> AnyArray:
     return key
 
 
-def on_one_batch(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """Both sides of a relation, in one type and on the same batch axes."""
-    batch = np.broadcast_shapes(u.shape[1:], v.shape[1:])
-    u, v = in_one_type(u, v)
-    return np.broadcast_to(u, (len(u), *batch)), np.broadcast_to(v, (len(v), *batch))
-
-
 def integer_span(key: AnyArray) -> float:
     """How many integers lie between the least and the largest key; infinite if the keys are of another type."""
     return int(key.max()) - int(key.min()) + 1 if key.dtype.kind in "iu" and key.size else math.inf
@@ -108,67 +102,14 @@ def sorting_order(key: AnyArray) -> AnyArray:
     return np.argsort(key, axis=0, kind="stable") if descents == 1 else ranking_of(key)  # two runs need only a merge
 
 
-def rows_back(x: AnyArray, order: AnyArray) -> AnyArray:
-    """Undo `rows_at(x, order)`."""
-    if order is None:
-        return x
-    if order.ndim == 1:
-        result = np.empty(x.shape, x.dtype)
-        result[order] = x
-    else:
-        result = np.empty(np.broadcast_shapes(x.shape, aligned(order, x).shape), x.dtype, order="F")
-        np.put_along_axis(result.T, aligned(order, x).T, x.T, axis=-1)
-    return result
-
-
-def key_codes(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray, int]:
-    """Small whole numbers that compare as the keys of one batch do, and a bound on them."""
-    is_shared = is_same_view(u, v)
-    both = finite_key(u) if is_shared else np.concatenate(on_one_batch(finite_key(u), finite_key(v)))
+def rank_keys(key: AnyArray) -> tuple[AnyArray, int]:
+    """Small integers that compare as the keys of one batch do, and a bound on them."""
     # Up to a few times the number of keys, a table with a row for every integer is cheaper than a sort.
-    if (span := integer_span(both)) <= 4 * len(both):
-        codes = above_least(both, np.intp)
-    else:
-        order = sorting_order(both)
-        both = rows_at(both, order)
-        differs = both[1:] != both[:-1]
-        both = np.zeros(both.shape, np.intp)
-        np.cumsum(differs, axis=0, out=both[1:])
-        codes, span = rows_back(both, order), both[-1:].max(initial=0) + 1
-    return (codes, codes, int(span)) if is_shared else (codes[: len(u)], codes[len(u) :], int(span))
-
-
-def joint_codes(*keys: AnyArray) -> tuple[AnyArray, AnyArray, int]:
-    """Codes that are equal where each pair of keys is. The keys are u and v in turn."""
-    u, v, span = key_codes(*keys[:2])
-    for at in range(2, len(keys), 2):
-        more_u, more_v, more = key_codes(*keys[at : at + 2])
-        joint = u * more + more_u
-        u, v, span = key_codes(joint, joint if u is v and more_u is more_v else v * more + more_v)
-    return u, v, span
-
-
-def equal_groups(*keys: AnyArray) -> tuple[AnyArray, AnyArray, int]:
-    """For each j and each i the number of its group, and how many numbers there are. Batches share no group."""
-    u, v, span = joint_codes(*keys)
-    if u.ndim == 1:
-        return u, v, span
-    batches = math.prod(u.shape[1:])
-    offsets = span * np.arange(batches).reshape(u.shape[1:])
-    return u + offsets, v + offsets, span * batches
-
-
-def group_counts(groups: tuple[AnyArray, AnyArray, int]) -> AnyArray:
-    u, v, span = groups
-    return np.bincount(u.ravel(), minlength=span).take(v)
-
-
-def group_sums(groups: tuple[AnyArray, AnyArray, int], x: AnyArray) -> AnyArray:
-    u, v, span = groups
-    extra = x.shape[u.ndim :]
-    width = math.prod(extra)
-    cells = (u[..., None] * width + np.arange(width) if extra else u).ravel()
-    totals = np.zeros(span * width, np.result_type(x, np.float64))  # float32 would stop growing in a large group
-    np.add.at(totals, cells, np.broadcast_to(x, u.shape + extra).astype(totals.dtype, copy=False).ravel())
-    del cells
-    return totals.astype(x.dtype, copy=False).reshape(span, *extra).take(v, axis=0)
+    if (span := integer_span(key)) <= 4 * len(key):
+        return above_least(key, np.intp), int(span)
+    order = sorting_order(key)
+    key = rows_at(key, order)
+    differs = key[1:] != key[:-1]
+    key = np.zeros(key.shape, np.intp)
+    np.cumsum(differs, axis=0, out=key[1:])
+    return rows_back(key, order), int(key[-1:].max(initial=0)) + 1

@@ -8,7 +8,7 @@ import numpy as np
 from identity_search.emit.runtime.arrays import AnyArray
 
 
-def row_reduced(matrix: AnyArray, columns: int) -> tuple[AnyArray, list[int], Any]:
+def reduce_rows(matrix: AnyArray, columns: int) -> tuple[AnyArray, list[int], Any]:
     """The reduced echelon form in the first `columns` columns, its pivot columns, and their determinant."""
     rows = np.array(matrix) * Fraction(1)
     pivots: list[int] = []
@@ -33,7 +33,7 @@ def matrix_solve(a: AnyArray, b: AnyArray) -> AnyArray:
     batch, size = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-1]
     both = np.concatenate([np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)], axis=-1)
     for at in np.ndindex(batch):
-        both[at], pivots, _ = row_reduced(both[at], size)
+        both[at], pivots, _ = reduce_rows(both[at], size)
         if len(pivots) < size:
             raise np.linalg.LinAlgError("Singular matrix")
     return both[..., size:]
@@ -48,7 +48,7 @@ def matrix_det(a: AnyArray) -> AnyArray:
         return np.linalg.det(a)
     result = np.empty(a.shape[:-2], object)
     for at in np.ndindex(result.shape):
-        _, pivots, determinant = row_reduced(a[at], a.shape[-1])
+        _, pivots, determinant = reduce_rows(a[at], a.shape[-1])
         result[at] = determinant if len(pivots) == a.shape[-1] else 0
     return result[()]
 
@@ -63,7 +63,7 @@ def matrix_pinv(a: AnyArray) -> AnyArray:
         return np.linalg.pinv(a) if a.shape[-2] >= a.shape[-1] else np.linalg.pinv(a.mT).mT  # tall is faster
     result = np.zeros(a.mT.shape, object)
     for at in np.ndindex(a.shape[:-2]):
-        rows, pivots, _ = row_reduced(a[at], a.shape[-1])
+        rows, pivots, _ = reduce_rows(a[at], a.shape[-1])
         if pivots:
             left, right = a[at][:, pivots].conj().T, rows[: len(pivots)].conj().T
             result[at] = right @ matrix_solve(left @ a[at] @ right, left)

@@ -6,34 +6,26 @@ import numpy as np
 import scipy.sparse
 
 from identity_search.emit.runtime.arrays import AnyArray
-from identity_search.emit.runtime.arrays.conversion import as_array, as_plain, require_real
+from identity_search.emit.runtime.arrays.conversion import as_array, as_plain
 from identity_search.emit.runtime.arrays.sparse_integers import as_checked
 from identity_search.emit.runtime.arrays.sparse_matrices import (
     SparseMatrix,
     from_scipy,
-    sparse_looked_up,
     sparse_of_sorted,
-    sparse_rows,
     sparse_to_dense,
-    sparse_transposed,
     to_scipy,
 )
-
-
-def require_dense(given: Any, declaration: str) -> None:
-    if hasattr(given, "tocsr") or hasattr(given, "adjacency"):
-        raise ValueError(f'an input is sparse, but this identity is for a dense one. Declare it as "{declaration}"')
 
 
 def sparse_input(given: Any, is_binary: bool) -> tuple[SparseMatrix, AnyArray]:
     """The matrix with no duplicate and no stored zero, and as few of its values as show their type."""
     if hasattr(given, "adjacency"):
         given = adjacency_matrix(given, is_binary)
-    is_sparse = scipy.sparse.issparse(given)
-    x = given if is_sparse else as_array(given)
+    is_scipy = scipy.sparse.issparse(given)
+    x = given if is_scipy else as_array(given)
     if x.ndim != 2:
         raise ValueError(f"a sparse input is a matrix, but got the shape {x.shape}")
-    if is_sparse:
+    if is_scipy:
         x = scipy.sparse.csr_array(x)
         if not (x.has_canonical_format and x.data.all()):
             x = x.copy()
@@ -60,8 +52,8 @@ def adjacency_matrix(graph: Any, is_binary: bool) -> Any:
 def sparse_typed(matrix: SparseMatrix, sample: AnyArray) -> SparseMatrix:
     """With its values in the type that their sample was converted to."""
     values = sample if matrix.values.dtype == object else matrix.values
-    is_whole = sample.dtype == object and values.dtype.kind in "biuO"
-    return matrix._replace(values=as_checked(values) if is_whole else values.astype(sample.dtype, copy=False))
+    are_integers = sample.dtype == object and values.dtype.kind in "biuO"
+    return matrix._replace(values=as_checked(values) if are_integers else values.astype(sample.dtype, copy=False))
 
 
 def sparse_result(matrix: SparseMatrix, *inputs: SparseMatrix) -> Any:
@@ -72,22 +64,3 @@ def sparse_result(matrix: SparseMatrix, *inputs: SparseMatrix) -> Any:
     result = to_scipy(matrix, values.astype(float) if values.dtype == object else values).tocsr(copy=True)
     result.eliminate_zeros()
     return result
-
-
-def sparse_require_real(matrix: SparseMatrix, name: str) -> SparseMatrix:
-    return matrix._replace(values=require_real(matrix.values, name))
-
-
-def sparse_require_property(matrix: SparseMatrix, name: str, declared: str) -> None:
-    """Floats may miss symmetry by rounding: by half of their digits."""
-    values = matrix.values
-    if declared == "symmetric":
-        gaps = values - sparse_looked_up(sparse_transposed(matrix), matrix)
-        is_rounded = values.dtype.kind in "fc"
-        holds = abs(gaps) <= np.finfo(values.dtype).eps ** 0.5 * abs(values).max(initial=0) if is_rounded else gaps == 0
-    elif declared == "hollow":
-        holds = sparse_rows(matrix) != matrix.places
-    else:
-        holds = values == 1
-    if not np.all(holds):
-        raise ValueError(f"{name} is declared {declared}, but it is not")

@@ -1,4 +1,4 @@
-"""The steps of `ir.sparse_steps`. SciPy does the work on floats, and on integers that cannot overflow."""
+"""The steps of `ops.sparse`. SciPy does the work on floats, and on integers that cannot overflow."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from identity_search.emit.runtime.arrays import AnyArray
+from identity_search.emit.runtime.arrays.primitives import repeat_places, sums_by_row
 from identity_search.emit.runtime.arrays.sparse_integers import CheckedIntegers, as_checked, as_unchecked, magnitude_of
+from identity_search.emit.runtime.shared.sparse import product_entries
 
 
 class SparseMatrix(NamedTuple):
@@ -23,6 +25,15 @@ class SparseMatrix(NamedTuple):
     @property
     def ndim(self) -> int:
         return 2
+
+    @property
+    def rows(self) -> AnyArray:
+        """The row of each stored entry."""
+        return self.places if self.by_columns else repeat_places(np.diff(self.starts))
+
+    @property
+    def columns(self) -> AnyArray:
+        return repeat_places(np.diff(self.starts)) if self.by_columns else self.places
 
 
 def to_scipy(matrix: SparseMatrix, values: AnyArray) -> Any:
@@ -45,10 +56,6 @@ def fits_scipy(terms: int, *factors: AnyArray) -> bool:
     return all(x.dtype.kind in "fc" for x in factors)
 
 
-def sparse_values(matrix: SparseMatrix) -> AnyArray:
-    return matrix.values
-
-
 def sparse_holding(values: AnyArray, matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(values=as_checked(values))
 
@@ -57,23 +64,14 @@ def sparse_transposed(matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(shape=(matrix.shape[1], matrix.shape[0]), by_columns=not matrix.by_columns)
 
 
-def sparse_rows(matrix: SparseMatrix) -> AnyArray:
-    """The row of each stored entry."""
-    return matrix.places if matrix.by_columns else np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.starts))
-
-
 def sparse_at_rows(x: AnyArray, matrix: SparseMatrix) -> AnyArray:
     x = as_checked(x) if x.dtype == object else x
     return x.take(matrix.places, axis=0) if matrix.by_columns else x.repeat(np.diff(matrix.starts), axis=0)
 
 
-def sparse_at_entries(x: AnyArray, matrix: SparseMatrix) -> AnyArray:
-    return np.asarray(x)[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))]
-
-
 def sparse_row_products(u: AnyArray, v: AnyArray, matrix: SparseMatrix) -> AnyArray:
     """`u @ v.T` at the stored entries, a few thousand at a time, so that the rows that they read stay in the cache."""
-    rows, columns = sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))
+    rows, columns = matrix.rows, matrix.columns
     u, v = as_checked(u), as_checked(v)
     is_native = fits_scipy(u.shape[1], u, v)
     u, v = (np.ascontiguousarray(x if is_native else as_unchecked(x)) for x in (u, v))
@@ -95,7 +93,7 @@ def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> AnyArray:
     ones = matrix._replace(values=np.ones(len(matrix.places), source.values.dtype))
     kept = to_scipy(source, source.values).multiply(to_lean_scipy(ones))
     kept.sum_duplicates()
-    return as_checked(kept[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))])
+    return as_checked(kept[matrix.rows, matrix.columns])
 
 
 def sparse_selection(places: AnyArray, length: int, one: Any) -> SparseMatrix:
@@ -110,7 +108,8 @@ def sparse_union(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
 
 def sparse_product(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
     if not fits_scipy(second.shape[0], first.values, second.values):
-        return sparse_product_of_objects(first, second)
+        first, second = (each._replace(values=as_unchecked(each.values)) for each in (first, second))
+        return sparse_of_sorted(*product_entries(first, second))
     product = from_scipy(to_lean_scipy(first) @ to_lean_scipy(second))
     return sparse_holding(product.values, product)
 
@@ -126,21 +125,6 @@ def to_lean_scipy(matrix: SparseMatrix) -> Any:
     return x
 
 
-def sparse_product_of_objects(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
-    """Each entry (i, j) of the first meets every entry in row j of the second."""
-    inner, rows = sparse_rows(sparse_transposed(first)), sparse_rows(second)
-    order = np.argsort(rows, kind="stable")
-    low, high = (np.searchsorted(rows[order], inner, side) for side in ("left", "right"))
-    left = np.repeat(np.arange(len(inner)), high - low)
-    right = order[np.arange(len(left)) + (high - np.cumsum(high - low))[left]]
-    shape = (first.shape[0], second.shape[1])
-    cells = sparse_rows(first)[left].astype(np.int64) * shape[1] + sparse_rows(sparse_transposed(second))[right]
-    cells, cell_of = np.unique(cells, return_inverse=True)
-    values = np.zeros(len(cells), object)
-    np.add.at(values, cell_of, as_unchecked(first.values)[left] * as_unchecked(second.values)[right])
-    return sparse_of_sorted(cells // max(shape[1], 1), cells % max(shape[1], 1), values, shape)
-
-
 def sparse_times_dense(matrix: SparseMatrix, x: AnyArray) -> AnyArray:
     columns = as_checked(x.reshape(len(x), math.prod(x.shape[1:])))
     if fits_scipy(len(x), matrix.values, columns):
@@ -154,18 +138,16 @@ def sparse_times_dense(matrix: SparseMatrix, x: AnyArray) -> AnyArray:
 def sparse_row_sums(matrix: SparseMatrix) -> AnyArray:
     values, shape = matrix.values, (matrix.shape[0], *matrix.values.shape[1:])
     if not fits_scipy(matrix.shape[1], values):
-        totals = np.zeros(shape, object)
-        np.add.at(totals, sparse_rows(matrix), as_unchecked(values))
-        return totals
+        return sums_by_row(as_unchecked(values).astype(object, copy=False), matrix.rows, shape[0])
     if values.ndim == 1:
         return as_unchecked(as_checked(to_scipy(matrix, values) @ np.ones(matrix.shape[1], values.dtype)))
     one = np.ones((), values.dtype)
-    return sparse_times_dense(sparse_transposed(sparse_selection(sparse_rows(matrix), shape[0], one)), values)
+    return sparse_times_dense(sparse_transposed(sparse_selection(matrix.rows, shape[0], one)), values)
 
 
 def sparse_row_extremes(matrix: SparseMatrix, larger: Any) -> AnyArray:
     """A row that is not full has a zero among its entries."""
-    rows, values = sparse_rows(matrix), as_unchecked(matrix.values)
+    rows, values = matrix.rows, as_unchecked(matrix.values)
     extremes = np.zeros(matrix.shape[0], values.dtype)
     is_in_full_row = (np.bincount(rows, minlength=len(extremes)) == matrix.shape[1])[rows]
     extremes[rows[is_in_full_row]] = values[is_in_full_row]
@@ -184,5 +166,5 @@ def sparse_row_min(matrix: SparseMatrix) -> AnyArray:
 def sparse_to_dense(matrix: SparseMatrix) -> AnyArray:
     values = as_unchecked(matrix.values)
     x = np.zeros(matrix.shape + values.shape[1:], values.dtype)
-    x[sparse_rows(matrix), sparse_rows(sparse_transposed(matrix))] = values
+    x[matrix.rows, matrix.columns] = values
     return x

@@ -51,7 +51,7 @@ end
 function y = extreme(x, count, direction)
     % The largest (direction 1) or least entry over the first count axes, or 0 if they are empty.
     [x, shape] = merged_axes(x, count);
-    x = padded(x, 0, double(size(x, 1) == 0));
+    x = pad_rows(x, 0, double(size(x, 1) == 0));
     y = reshape(chosen(any(isnan(x), 1), NaN, direction * max(direction * x, [], 1)), shape);
 end
 
@@ -60,6 +60,6 @@ function y = centre_of(x, count)
     [x, shape] = merged_axes(x, count);
     sample = x(1:1 + floor(size(x, 1) / 64):end, :);  % the median of 64 is within about a sixth of the spread
     middle = floor(sum(isfinite(sample), 1) / 2);
-    y = rows_at(padded(sort(chosen(isfinite(sample), sample, NaN), 1), 0, 1), middle);
+    y = rows_at(pad_rows(sort(chosen(isfinite(sample), sample, NaN), 1), 0, 1), middle);
     y = reshape(chosen(isnan(y), 0, y), shape);
 end

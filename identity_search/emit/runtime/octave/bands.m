@@ -15,7 +15,7 @@ end
 
 function y = sums_before(x, start, step, count)
     % Row i is the sum of the rows before start + step * i, both counted from 0.
-    y = along(cumsum(padded(x, 1, 0), 1), 1, counts_before(size(x, 1), start, step, count) + 1);
+    y = along(cumsum(pad_rows(x, 1, 0), 1), 1, counts_before(size(x, 1), start, step, count) + 1);
 end
 
 function y = sums_from(x, start, step, count)
@@ -34,9 +34,9 @@ function y = window_sums(x, low, high, step, count)
         y = chosen(from_the_start, sums_before(x, high, step, count), sums_from(x, low, step, count));
     else
         blocks = floor(n / width) + 3;
-        parts = reshape(padded(x, width, (blocks - 1) * width - n), width, blocks, []);
+        parts = reshape(pad_rows(x, width, (blocks - 1) * width - n), width, blocks, []);
         tails = flip(cumsum(flip(parts(:, 1:end - 1, :), 1), 1), 1);
-        heads = cumsum(padded(parts(1:end - 1, 2:end, :), 1, 0), 1);
+        heads = cumsum(pad_rows(parts(1:end - 1, 2:end, :), 1, 0), 1);
         windows = reshape(tails + heads, with_rows(x, (blocks - 1) * width));
         y = along(windows, 1, counts_before(n + width, low + width, step, count) + 1);
     end
@@ -46,9 +46,9 @@ function y = decayed_before(x, start, count, g)
     % Row i is the sum over j < start + i of g^(start + i - 1 - j) * x(j). No negative power of g is formed.
     n = size(x, 1);
     g = reshape(g, [1, size(g)]);
-    y = padded(x, 1, 0) .* ones(size(g));
+    y = pad_rows(x, 1, 0) .* ones(size(g));
     for span = 2.^(0:nextpow2(n + 1) - 1)
-        y = y + padded(g.^span .* along(y, 1, 1:n + 1 - span), span, 0);
+        y = y + pad_rows(g.^span .* along(y, 1, 1:n + 1 - span), span, 0);
     end
     beyond = max(start + (0:count - 1).' - n, 0);
     y = along(y, 1, counts_before(n, start, 1, count) + 1) .* g.^beyond;
@@ -72,8 +72,8 @@ function [totals, tops] = run_totals(x, tops, groups)
         totals = chosen(joins, along(totals, 1, earlier) .* exp(low - top) + totals .* exp(tops - top), totals);
         tops = chosen(joins, top, tops);
     end
-    totals = padded(totals, 1, 0);
-    tops = padded(tops, 1, 0);
+    totals = pad_rows(totals, 1, 0);
+    tops = pad_rows(tops, 1, 0);
 end
 
 function y = exponential_totals(x, a, b, reach, groups)
@@ -117,9 +117,9 @@ function y = chunked_page(q, k, v, gap, g)
         at = (1:numel(rows)).';
         scores = tril((q(rows + gap, :) * k(rows, :).') .* g.^abs(at - at.'));
         finite = v(rows, :);
-        spoilt = cumsum(0 * finite, 1);  % the zeros of the mask would carry a nan to earlier rows
-        finite(spoilt ~= 0) = 0;
-        y(rows + gap, :) = scores * finite + spoilt + g.^at .* (q(rows + gap, :) * state);
+        nans = cumsum(0 * finite, 1);  % the zeros of the mask would carry a nan to earlier rows
+        finite(nans ~= 0) = 0;
+        y(rows + gap, :) = scores * finite + nans + g.^at .* (q(rows + gap, :) * state);
         state = g^numel(rows) * state + (g.^(numel(rows) - at) .* k(rows, :)).' * v(rows, :);
     end
 end

@@ -40,7 +40,11 @@ function y = sliced_convolution(y, c, x, starts)
         [c, x] = deal(x, c);
     end
     by_rows = prod(size(y, leading)) < prod(size(x, leading));
-    looped = size(x, leading) + by_rows * (size(y, leading) - size(x, leading));
+    if by_rows
+        [looped, summed] = deal(size(y, leading), leading);
+    else
+        [looped, summed] = deal(size(x, leading), []);
+    end
     [of_c, of_x, of_y] = deal(repmat({':'}, 1, max([ndims(y), numel(starts)])));
     at = cell(size(leading));
     for place = 1:prod(looped)
@@ -58,7 +62,7 @@ function y = sliced_convolution(y, c, x, starts)
         end
         if ~any(cellfun(@isempty, of_c))
             terms = c(of_c{:}) .* x(of_x{:});
-            for axis = leading(by_rows & true(size(leading)))
+            for axis = summed
                 terms = sum(terms, axis);
             end
             y(of_y{:}) = y(of_y{:}) + terms;
@@ -69,11 +73,11 @@ end
 function y = fourier_convolution(c, x, starts, counts)
     % The sum over j of c(start + i - j) * x(j), on axes so long that nothing wraps round.
     is_real = isreal(c) && isreal(x);
-    are_whole = isequal(c, round(c)) && isequal(x, round(x));
+    are_integers = isequal(c, round(c)) && isequal(x, round(x));
     for axis = 1:numel(starts)
         total = 2^nextpow2(size(c, axis) + size(x, axis) - 1);
-        c = transformed(c, total, axis);
-        x = transformed(x, total, axis);
+        c = fft_along(c, total, axis);
+        x = fft_along(x, total, axis);
     end
     y = c .* x;
     for axis = find(size(y, 1:numel(starts)) > 1)
@@ -82,13 +86,13 @@ function y = fourier_convolution(c, x, starts, counts)
     if is_real
         y = real(y);
     end
-    if are_whole  % a count may yet be compared with 0
+    if are_integers  % a count may yet be compared with 0
         y = round(y);
     end
-    y = framed(y, starts, counts);
+    y = slice_axes(y, starts, counts);
 end
 
-function y = transformed(x, total, axis)
+function y = fft_along(x, total, axis)
     % fft(x, total, axis), which Octave refuses on an axis of length 1.
     if size(x, axis) == 1
         y = along(x, axis, ones(1, total));
@@ -97,7 +101,7 @@ function y = transformed(x, total, axis)
     end
 end
 
-function x = framed(x, starts, counts)
+function x = slice_axes(x, starts, counts)
     % On each leading axis, counts entries from starts on, counted from 0, with zeros beyond both ends.
     for axis = 1:numel(starts)
         places = starts(axis) + (1:counts(axis));

@@ -23,7 +23,7 @@ function y = rows_back(x, order)
 end
 
 function [u, v] = key_codes(u, v)
-    % Whole numbers from 1 on that compare as the keys do, on the same batch axes.
+    % Integers from 1 on that compare as the keys do, on the same batch axes.
     if ~strcmp(class(u), class(v))
         if any(double(u(:)) ~= u(:)) || any(double(v(:)) ~= v(:))
             error('fast:keys', 'integers beyond 2^53 can be compared only with integers of the same class');
@@ -38,7 +38,7 @@ function [u, v] = key_codes(u, v)
 end
 
 function [u, v] = joint_codes(varargin)
-    % Codes that compare as the rows of keys do in a dictionary. The keys are u and v in turn.
+    % Codes that compare as the rows of keys do in a dictionary. The keys are pairs of u and v.
     [u, v] = key_codes(varargin{1:2});
     for at = 3:2:numel(varargin)
         [more_u, more_v] = key_codes(varargin{at:at + 1});

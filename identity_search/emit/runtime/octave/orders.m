@@ -9,7 +9,8 @@ function [order, reach] = sorted_prefixes(relation, u, v, varargin)
     end
     [u, v] = joint_codes(varargin{:}, u, v);
     order = ranking_of(u);
-    merged = ranking_of(cat(1, u, v + numel(relation) - 1.5));
+    takes_ties = relation(end) == '=';
+    merged = ranking_of(cat(1, u, v - 0.5 + takes_ties));  % the codes are integers, so a half settles every tie
     reach = along(rows_back(cumsum(merged < size(u, 1), 1), merged), 1, size(u, 1) + (1:size(v, 1)));
 end
 
@@ -38,7 +39,7 @@ function y = order_sums(prefixes, x)
     if any(prefixes.groups(:))
         totals = run_totals(x, 0, prefixes.groups);
     else
-        totals = cumsum(padded(x, 1, 0), 1);
+        totals = cumsum(pad_rows(x, 1, 0), 1);
     end
     y = rows_at(totals, prefixes.reach);
 end
@@ -69,7 +70,7 @@ function halvings = two_orders(is_weighted, relation, u, v, other, more_u, more_
     for digit = 2.^(digits - 1:-1:0)
         is_high = mod(floor(held / digit), 2);
         passes = mod(floor(reach / digit), 2);
-        low_stop = rows_at(cumsum(padded(1 - is_high, 1, 0), 1), stop);
+        low_stop = rows_at(cumsum(pad_rows(1 - is_high, 1, 0), 1), stop);
         split = ranking_of(is_high);
         held = rows_at(held, split);
         found = (low_stop - start / 2) .* passes;
@@ -90,12 +91,12 @@ end
 
 function y = dominance_sums(halvings, x)
     middle = 2^(numel(halvings.splits) - 1);
-    held = padded(rows_at(x, halvings.order), 0, 2 * middle - size(x, 1));
+    held = pad_rows(rows_at(x, halvings.order), 0, 2 * middle - size(x, 1));
     y = 0;
     for level = 1:numel(halvings.splits)
         held = rows_at(held, halvings.splits{level});
         low = along(held, 1, 1:middle);
         totals = reshape(cumsum(reshape(low, middle / 2^(level - 1), []), 1), size(low));
-        y = y + rows_at(padded(totals, 1, 0), halvings.ends{level});
+        y = y + rows_at(pad_rows(totals, 1, 0), halvings.ends{level});
     end
 end

@@ -38,7 +38,7 @@ function [y, shape] = merged_axes(x, count)
     y = reshape(x, prod(size(x, 1:count)), prod(shape));
 end
 
-function y = padded(x, before, after)
+function y = pad_rows(x, before, after)
     % With rows of zeros at both ends.
     y = cat(1, zeros(with_rows(x, before), class(x)), x, zeros(with_rows(x, after), class(x)));
 end

@@ -1,4 +1,4 @@
-% The steps of model.sparse_steps, on lists of stored entries.
+% The steps of ops.sparse, on lists of stored entries.
 
 function S = sparse_input(x, one)
     % The stored entries as lists, which unlike a sparse matrix can hold zeros, singles and further axes.

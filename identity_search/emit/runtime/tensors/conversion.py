@@ -1,11 +1,14 @@
 """From what a caller passes to the tensors that a program computes with, and back."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+def is_float(x: Tensor) -> bool:
+    return x.is_floating_point() or x.is_complex()
 
 
 def as_tensor(given: Any, device: torch.device | None) -> Tensor:
@@ -17,7 +20,7 @@ def as_tensor(given: Any, device: torch.device | None) -> Tensor:
     if hasattr(given, "mask") and given.mask.any():
         raise ValueError("an input has masked entries. Fill them or leave them out first")
     x = torch.as_tensor(given.copy() if hasattr(given, "strides") else given, device=device)
-    if hasattr(given, "dtype") or not (x.is_floating_point() or x.is_complex()):
+    if hasattr(given, "dtype") or not is_float(x):
         return x
     return torch.as_tensor(given, dtype=torch.promote_types(x.dtype, torch.float64), device=device)
 
@@ -32,7 +35,7 @@ def as_numbers(
     given = [x for x in [*inputs, *beside] if torch.is_tensor(x)]
     device = ([x.device for x in given if x.ndim] + [x.device for x in given] + [None])[0]
     tensors = [as_tensor(x, device) for x in inputs]
-    floats = [x.real.dtype for x in inputs if torch.is_tensor(x) and (x.is_floating_point() or x.is_complex())]
+    floats = [x.real.dtype for x in inputs if torch.is_tensor(x) and is_float(x)]
     dtype = floats[0] if floats else torch.float64
     for other in floats:
         dtype = torch.promote_types(dtype, other)
@@ -57,9 +60,9 @@ def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, stay_whole: bool) -
     Integers stay so only where they meet no float and cannot overflow, because PyTorch would round them to float32.
     """
     given, keys = [as_tensor(x, one.device) for x in inputs], []
-    has_floats = any(x.is_floating_point() or x.is_complex() for x in given)
+    has_floats = any(is_float(x) for x in given)
     for x in given:
-        if x.is_floating_point() or x.is_complex():
+        if is_float(x):
             keys.append(x.to(torch.promote_types(x.dtype, torch.float32)))
         else:
             size = x.double().abs()
@@ -69,13 +72,6 @@ def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, stay_whole: bool) -
             is_kept = stay_whole and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
             keys.append(x.long() if is_kept else x.double())
     return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.double()
-
-
-def as_size(given: Any, name: str) -> int:
-    try:
-        return given if isinstance(given, int) else operator.index(given)  # an int stays open while compiling
-    except TypeError:
-        raise ValueError(f"{name} must be an integer, but it is {given!r}") from None
 
 
 def as_plain(result: Tensor, dtype: torch.dtype) -> Tensor:
@@ -98,18 +94,9 @@ def require_real(x: Tensor, name: str) -> Tensor:
     return x
 
 
-def require_property(x: Tensor, name: str, declared: str) -> None:
-    """Floats may miss symmetry or a zero sum by rounding: by half of their digits."""
-    slack = torch.finfo(x.dtype).eps ** 0.5 if x.is_floating_point() or x.is_complex() else 0
-    if declared == "symmetric":
-        holds = (x - x.T).abs() <= slack * x.abs().max()
-    elif declared == "centered":
-        holds = x.sum(dim=0).abs() <= slack * x.abs().sum(dim=0)
-    elif declared == "hollow":
-        holds = x.diagonal() == 0
-    elif declared == "binary":
-        holds = (x == 0) | (x == 1)
-    else:
-        holds = x.flatten().sort().values.diff() != 0
-    if not holds.all():
-        raise ValueError(f"{name} is declared {declared}, but it is not")
+def is_sparse(given: Any) -> bool:
+    return given.layout != torch.strided if torch.is_tensor(given) else hasattr(given, "tocsr")
+
+
+def are_distinct(x: Tensor) -> Tensor:
+    return x.flatten().sort().values.diff() != 0

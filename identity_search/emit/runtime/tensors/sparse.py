@@ -1,12 +1,13 @@
-"""The steps of `ir.sparse_steps`, on lists of coordinates. Every one is differentiable in the values."""
+"""The steps of `ops.sparse`, on lists of coordinates. Every one is differentiable in the values."""
 
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from identity_search.emit.runtime.tensors.tensor_arithmetic import promoted
-from identity_search.emit.runtime.tensors.tensor_inputs import as_tensor, require_real
+from identity_search.emit.runtime.shared.sparse import product_entries
+from identity_search.emit.runtime.tensors.arithmetic import promoted
+from identity_search.emit.runtime.tensors.conversion import as_tensor
 
 
 class SparseTensor(NamedTuple):
@@ -21,11 +22,6 @@ class SparseTensor(NamedTuple):
     @property
     def ndim(self) -> int:
         return 2
-
-
-def require_dense(given: Any, declaration: str) -> None:
-    if given.layout != torch.strided if torch.is_tensor(given) else hasattr(given, "tocsr"):
-        raise ValueError(f'an input is sparse, but this identity is for a dense one. Declare it as "{declaration}"')
 
 
 def sparse_input(given: Any) -> tuple[SparseTensor, Tensor]:
@@ -69,10 +65,6 @@ def sparse_result(matrix: SparseTensor, *inputs: SparseTensor) -> Tensor:
     return to_coordinates(matrix, matrix.values).coalesce()
 
 
-def sparse_values(matrix: SparseTensor) -> Tensor:
-    return matrix.values
-
-
 def sparse_holding(values: Tensor, matrix: SparseTensor) -> SparseTensor:
     return matrix._replace(values=values)
 
@@ -88,10 +80,6 @@ def sparse_cells(matrix: SparseTensor) -> Tensor:
 
 def sparse_at_rows(x: Tensor, matrix: SparseTensor) -> Tensor:
     return x.index_select(0, matrix.rows)
-
-
-def sparse_at_entries(x: Tensor, matrix: SparseTensor) -> Tensor:
-    return x[matrix.rows, matrix.columns]
 
 
 def sparse_row_products(u: Tensor, v: Tensor, matrix: SparseTensor) -> Tensor:
@@ -121,16 +109,7 @@ def sparse_union(first: SparseTensor, second: SparseTensor) -> SparseTensor:
 
 
 def sparse_product(first: SparseTensor, second: SparseTensor) -> SparseTensor:
-    """Each entry (i, j) of the first meets every entry in row j of the second."""
-    rows, order = second.rows.sort()
-    low, high = (torch.searchsorted(rows, first.columns.contiguous(), side=side) for side in ("left", "right"))
-    left = torch.repeat_interleave(high - low)
-    right = order[torch.arange(len(left), device=left.device) + (high - (high - low).cumsum(0))[left]]
-    shape = (first.shape[0], second.shape[1])
-    cells, cell_of = (first.rows[left] * shape[1] + second.columns[right]).unique(return_inverse=True)
-    terms = first.values[left] * second.values[right]
-    values = terms.new_zeros(len(cells)).index_add(0, cell_of, terms)
-    return SparseTensor(cells // max(shape[1], 1), cells % max(shape[1], 1), values, shape)
+    return SparseTensor(*product_entries(first, second))
 
 
 def sparse_times_dense(matrix: SparseTensor, x: Tensor) -> Tensor:
@@ -160,21 +139,3 @@ def sparse_row_min(matrix: SparseTensor) -> Tensor:
 def sparse_to_dense(matrix: SparseTensor) -> Tensor:
     zeros = matrix.values.new_zeros(matrix.shape + matrix.values.shape[1:])
     return zeros.index_put((matrix.rows, matrix.columns), matrix.values)
-
-
-def sparse_require_real(matrix: SparseTensor, name: str) -> SparseTensor:
-    return matrix._replace(values=require_real(matrix.values, name))
-
-
-def sparse_require_property(matrix: SparseTensor, name: str, declared: str) -> None:
-    """Floats may miss symmetry by rounding: by half of their digits."""
-    values = matrix.values
-    if declared == "symmetric":
-        slack = torch.finfo(values.dtype).eps ** 0.5 * (values.abs().max() if len(values) else 0)
-        holds = (values - sparse_looked_up(sparse_transposed(matrix), matrix)).abs() <= slack
-    elif declared == "hollow":
-        holds = (matrix.rows != matrix.columns) | (values == 0)
-    else:
-        holds = (values == 0) | (values == 1)
-    if not holds.all():
-        raise ValueError(f"{name} is declared {declared}, but it is not")

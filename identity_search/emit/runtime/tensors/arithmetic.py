@@ -7,7 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from identity_search.emit.runtime.tensors.tensor_inputs import is_seen
+from identity_search.emit.runtime.tensors.conversion import is_float, is_seen
+
+is_complex = torch.is_complex
+whole_power = torch.pow
 
 
 def weight_size(size: int) -> Any:
@@ -25,7 +28,7 @@ def ratio(top: Any, bottom: Any) -> Any:
 
 def times_weight(value: Tensor, weight: Any) -> Tensor:
     """Multiply by an exact weight, which may itself be beyond the range of floats."""
-    value = value if value.is_floating_point() or value.is_complex() else value.double()
+    value = value if is_float(value) else value.double()
     if torch.compiler.is_compiling():
         return (value * (weight if torch.is_tensor(weight) else float(weight))).to(value.dtype)
     shift = weight.numerator.bit_length() - weight.denominator.bit_length()
@@ -42,8 +45,12 @@ def times_weight(value: Tensor, weight: Any) -> Tensor:
     return result
 
 
-def to_numbers(wholes: Tensor, one: Tensor) -> Tensor:
-    return wholes.to(one.dtype)
+def to_numbers(integers: Tensor, one: Tensor) -> Tensor:
+    return integers.to(one.dtype)
+
+
+def scalar_array(x: Tensor) -> Tensor:
+    return x
 
 
 def promoted(*factors: Tensor) -> list[Tensor]:
@@ -58,13 +65,26 @@ def inner_product(a: Tensor, b: Tensor) -> Tensor:
     return a.flatten() @ b.flatten()
 
 
-def factorials(wholes: Tensor, one: Tensor) -> Tensor:
+def factorials(integers: Tensor, one: Tensor) -> Tensor:
     table = torch.arange(172, dtype=one.dtype, device=one.device).clamp(min=1).cumprod(0)  # 171! is inf
-    return table[wholes.clamp(0, 171)]
+    return table[integers.clamp(0, 171)]
 
 
 def imaginary_part(x: Tensor) -> Tensor:
     return x.imag if x.is_complex() else 0 * x
+
+
+def scale_exponents(b: Tensor) -> Tensor:
+    """What to take out of exp(b): the real part, and the least float in place of minus infinity."""
+    return b.real.detach().clamp(min=torch.finfo(b.dtype).min)
+
+
+def round_like_factors(result: Tensor, c: Tensor, x: Tensor) -> Tensor:
+    """Sums of products of integers are integers, which matters where a count is compared with 0."""
+    if c.is_complex():
+        return result
+    are_integers = (c == c.round()).all() & (x == x.round()).all()
+    return result + torch.where(are_integers, result.round() - result, 0).detach()
 
 
 def square_root(x: Tensor) -> Tensor:
@@ -83,12 +103,6 @@ def cube_root(x: Tensor) -> Tensor:
     return x.sign() * x.abs() ** (1 / 3)
 
 
-def extreme(x: Tensor, count: int, sign: int) -> Tensor:
-    """The largest (sign 1) or least entry over the first `count` axes, or 0 if they are empty."""
-    axes = tuple(range(count))
-    return x.sum(axes) if not x.numel() else x.amax(axes) if sign > 0 else x.amin(axes)
-
-
 def centre_of(x: Tensor, count: int) -> Tensor:
     """A value amid the entries of the first `count` axes: the median of a sample. The result does not depend on it."""
     if x.is_complex():
@@ -98,13 +112,6 @@ def centre_of(x: Tensor, count: int) -> Tensor:
         return x.sum(0)
     sample = x[torch.arange(63, device=x.device) * len(x) // 63]  # their median is within about a sixth of the spread
     return torch.where(sample.isfinite(), sample, torch.nan).nanmedian(dim=0).values.nan_to_num()
-
-
-def gathered(x: Tensor, *places: Tensor) -> Tensor:
-    """The entries at these places, one for each axis, taken modulo its length."""
-    if not x.numel():
-        return x.new_zeros(torch.broadcast_shapes(*[place.shape for place in places]))
-    return x[tuple(place % length for place, length in zip(places, x.shape))]
 
 
 def matrix_solve(a: Tensor, b: Tensor) -> Tensor:

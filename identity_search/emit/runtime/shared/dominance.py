@@ -1,0 +1,85 @@
+"""Sums over the j that are related to i by two orders at once."""
+
+import math
+from typing import NamedTuple
+
+from identity_search.emit.runtime import Array, xp
+from identity_search.emit.runtime.arrays.orders import (
+    BLOCK_DIGITS,
+    as_index,
+    counts_in_blocks,
+    sorted_prefixes,
+    split_ranks,
+)
+from identity_search.emit.runtime.arrays.primitives import put_at, rows_at, rows_back, slice_with_zeros, take_along
+from identity_search.emit.runtime.shared.groups import equal_groups
+from identity_search.emit.runtime.shared.orders import within_groups
+from identity_search.emit.runtime.shared.prefixes import order_counts, reach_of
+
+
+class Halvings(NamedTuple):
+    """A wavelet tree. The j are in the first key's order, in blocks that are halved again and again.
+
+    Within each block, they are in the second key's order. So what an i is related to is the beginning of at most one
+    block of each size, and that is the first half of a larger one. All batches lie on one axis, each in a block.
+    """
+
+    counts: Array
+    places: Array
+    """Where each j lies before the first halving."""
+    levels: list[tuple[int, Array, Array]]
+    """The size of the halves, the order that splits the blocks, and where each i finds its part among their totals."""
+    asked: Array
+
+
+def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, *keys: Array) -> Halvings:
+    """Prepare `u[j] sign v[i]` and the same for the next two keys, within the groups of any further pairs."""
+    if keys[2:]:  # only its own group comes first both in ascending and in descending order
+        of_u, of_v, _ = equal_groups(*keys[2:])
+        first, second = within_groups(sign, u, v, of_u, of_v), within_groups(other, keys[0], keys[1], -of_u, -of_v)
+    else:
+        first, second = sorted_prefixes(sign, u, v), sorted_prefixes(other, keys[0], keys[1])
+    length, *batch = xp.broadcast_shapes(first.shape, second.shape)
+    digits = math.ceil(math.log2(max(length, 1) + 1))  # `bit_length` would fix the length while compiling
+    total = 2**digits * math.prod(batch)
+    offsets = as_index(xp.arange(0, total, 2**digits, device=u.device), total).reshape(batch)
+    held = as_index(xp.arange(2**digits, device=u.device), total)
+    at = xp.broadcast_to(held[:length].reshape(length, *[1] * len(batch)), (length, *batch))
+    places = offsets + rows_back(at[:: second.direction], second.order)
+    held = put_at(xp.tile(held, (math.prod(batch),)), (places,), rows_back(at[:: first.direction], first.order))
+    reach, asked = as_index(reach_of(first), total), first.asked
+    stop = offsets + as_index(rows_at(order_counts(second), asked), total)
+    del first, second, at
+    # For each i, count the ranks below reach[i] in held[start[i]:stop[i]], by one binary digit at a time.
+    start, counts, levels = offsets, xp.zeros_like(stop), []
+    for digit in reversed(range(0 if is_weighted else BLOCK_DIGITS, digits)):
+        held, low_stop, split = split_ranks(held, held & (1 << digit) == 0, stop, is_weighted)
+        start, passes = start >> 1, reach >> digit & 1
+        found = (low_stop - start) * passes
+        counts = counts + found
+        if is_weighted:
+            levels.append((1 << digit, split, low_stop * (found > 0)))
+        start = start + passes * (total // 2)
+        stop = low_stop + passes * (total // 2 + stop - 2 * low_stop)
+    if not is_weighted:
+        counts = counts + counts_in_blocks(held, reach, start, stop)
+    return Halvings(rows_back(counts, asked), places, levels, asked)
+
+
+def dominance_counts(halvings: Halvings) -> Array:
+    return halvings.counts
+
+
+def dominance_sums(halvings: Halvings, x: Array) -> Array:
+    length, extra = len(halvings.levels[0][1]), x.shape[halvings.places.ndim :]
+    held = put_at(xp.zeros((length, *extra), dtype=x.dtype, device=x.device), (halvings.places,), x)
+    total: Array = 0
+    for size, split, ends in halvings.levels:
+        held = take_along(held, split)
+        total = take_along(block_totals(held[: length // 2], size), ends) + total
+    return rows_back(total, halvings.asked)
+
+
+def block_totals(x: Array, size: int) -> Array:
+    """A zero, and then running sums that start afresh every `size` rows: [1, 2, 3, 4] and 2 give [0, 1, 3, 3, 7]."""
+    return slice_with_zeros(x.reshape(len(x) // size, size, *x.shape[1:]).cumsum(1).reshape(x.shape), -1, len(x))
