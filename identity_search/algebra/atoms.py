@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from identity_search.ir.diagram import AT_MOST
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.length import Length
-from identity_search.ir.links import Link
+from identity_search.ir.links import LINKS, Link
 from identity_search.ir.signature import Atom, Shape, Signature
 
 
@@ -59,7 +59,7 @@ class Centred(NamedTuple):
     kept: tuple[int, ...]
 
 
-Definition: TypeAlias = Part | Ramp | Conjugate | Centre | Centred | Link
+Definition: TypeAlias = Part | Ramp | Conjugate | Centre | Centred | Link[int]
 
 
 class Atoms:
@@ -91,9 +91,9 @@ class Atoms:
             self.listed.append(atom)
         return self._labels[key]
 
-    def link(self, label: int) -> Link | None:
+    def link(self, label: int) -> Link[int] | None:
         definition = self.definitions.get(label)
-        return definition if isinstance(definition, Link) else None
+        return definition if isinstance(definition, LINKS) else None
 
     def marker(self, purpose: object) -> int:
         """The label for edges that only mark nodes until a sum over them is reached."""

@@ -16,7 +16,7 @@ from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
 from identity_search.ir.diagram import Edge, flattened, labels_of, node_dims
 from identity_search.ir.length import MAX_DIMS
-from identity_search.ir.links import Ordering, atoms_read, nodes_of
+from identity_search.ir.links import Ordering, arrays_of, nodes_of
 from identity_search.ir.signature import Atom, Shape
 
 MAX_GROWTH = 4
@@ -62,7 +62,7 @@ class Centring:
             return False
         links = filter(None, map(self._atoms.link, labels_of(value)))
         moving = (link for link in links if not (isinstance(link, Ordering) and link.left == link.right == label))
-        read = {each for link in moving for each in atoms_read(link)}
+        read = {each for link in moving for each in arrays_of(link)}
         parts = [
             each for other in read | labels_of(value) if isinstance(each := self._atoms.definitions.get(other), Part)
         ]

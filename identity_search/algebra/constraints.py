@@ -8,7 +8,8 @@ from identity_search.algebra.atoms import Ramp
 from identity_search.algebra.ring import Ring, Value, constant
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge
 from identity_search.ir.inequalities import Affine, along, implies, is_impossible
-from identity_search.ir.links import Constraint, Linear, Test, below, nodes_of
+from identity_search.ir.length import Length
+from identity_search.ir.links import Constraint, Test, below, nodes_of, on_edge
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
 
@@ -42,18 +43,20 @@ class Constraints:
     def edge(self, form: Affine, test: Test, dims: Mapping[int, int], first: int | None = None) -> Edge:
         """One label serves the same form on any nodes. For `mod`, `first` is the node that wraps."""
 
-        def arranged(form: Affine) -> tuple[tuple[int, ...], Linear]:
+        def arrange(form: Affine) -> tuple[tuple[int, ...], Length, tuple[int, ...]]:
             nodes = tuple(sorted(nodes_of(form), key=lambda node: (node != first, form.terms[node], dims[node])))
-            return nodes, Linear(tuple(form.terms[node] for node in nodes), form.offset)
+            return tuple(form.terms[node] for node in nodes), form.offset, nodes
 
-        nodes, linear = min(map(arranged, (form, -form)[: 1 + (test != ">=")]), key=lambda each: each[1])
+        equivalent = [form] if test == ">=" else [form, -form]
+        slopes, offset, nodes = min(map(arrange, equivalent), key=lambda each: each[:2])
         shape = tuple(dims[node] for node in nodes)
-        if linear.slopes == (-1, 1) and shape[0] == shape[1] and not linear.offset.slopes:
+        if slopes == (-1, 1) and shape[0] == shape[1] and not offset.slopes:
             usual = {(">=", -1): LESS, (">=", 0): AT_MOST, ("==", 0): EQUAL, ("mod", 0): EQUAL}
-            if label := usual.get((test, linear.offset.offset)):
+            if label := usual.get((test, offset.offset)):
                 return label, nodes
-        is_symmetric = len(nodes) == 2 and linear.slopes[0] == linear.slopes[1] and shape[0] == shape[1]
-        return self._ring.atoms.label(Constraint(linear, test), Atom("", shape, is_symmetric, binary=True)), nodes
+        is_symmetric = len(nodes) == 2 and slopes[0] == slopes[1] and shape[0] == shape[1]
+        link = Constraint(Affine(dict(enumerate(slopes)), offset), test, shape[0] if test == "mod" else None)
+        return self._ring.atoms.label(link, Atom("", shape, is_symmetric, binary=True)), nodes
 
     def ramp(self, form: Affine, dims: Mapping[int, int]) -> list[tuple[Weight, list[Edge]]]:
         """The form as a number: summands, each a weight and its edges."""
@@ -74,7 +77,7 @@ class Constraints:
             if label in (LESS, AT_MOST):
                 forms[">="].append(below(label, nodes))
             elif isinstance(link, Constraint) and link.test != "mod":
-                forms[link.test].append(link.form.on(nodes))
+                forms[link.test].append(on_edge(link.form, nodes))
             else:
                 others.append((label, nodes))
         return Region({**free, **dict(enumerate(dims))}, others, forms[">="], forms["=="], Weight.of(1))

@@ -16,8 +16,8 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import gap, inequality, linear_form
 from identity_search.ir.formula.scalars import negation
-from identity_search.ir.inequalities import implies
-from identity_search.ir.links import Decay, Exponents, Linear
+from identity_search.ir.inequalities import Affine, implies
+from identity_search.ir.links import Decay, Exponents
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
@@ -87,7 +87,7 @@ class OpaqueParts:
             return None
         base, batch = self._key(node.base)
         carriers = [self._carriers[index] for index in sorted(indices, key=lambda index: form.terms[index])]
-        exponent = Linear((-1, 1), form.offset + carriers[1].start - carriers[0].start)
+        exponent = Affine({0: -1, 1: 1}, form.offset + carriers[1].start - carriers[0].start)
         atom = Atom("", atoms[base].shape + tuple(each.dim for each in carriers), complex=node.is_complex)
         nodes = tuple(self._carriers.node(each.variable) for each in carriers)
         return self._edge((atoms.label(Decay(base, exponent), atom), batch + nodes))

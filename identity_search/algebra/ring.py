@@ -12,7 +12,7 @@ from identity_search.budget import Budget
 from identity_search.ir.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, flattened, reduced
 from identity_search.ir.inequalities import Affine, implies
 from identity_search.ir.length import MAX_DIMS, Length
-from identity_search.ir.links import Constraint, Linear
+from identity_search.ir.links import Constraint
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight, sign
 
@@ -121,7 +121,7 @@ class Ring:
                 claim, math.inf if is_assumed else _LEAST_ASSUMED
             ):
                 return constant(answer)
-        return self.edge(self.atoms.label(Constraint(Linear((), length), ">="), Atom("", (), binary=True)))
+        return self.edge(self.atoms.label(Constraint(Affine({}, length), ">="), Atom("", (), binary=True)))
 
     def assumed_size(self, dim: int) -> Weight:
         if self.holds(Length.of(dim), is_assumed=True) != constant(1):

@@ -59,7 +59,7 @@ class Conjunction(NamedTuple):
     """The matrix that is 1 at i, j where every test holds of its left key at j and its right key at i."""
 
     shape: Shape
-    tests: tuple[Ordering, ...]
+    tests: tuple[Ordering[int], ...]
 
     @property
     def orders(self) -> int:
@@ -124,7 +124,7 @@ class Comparisons:
         if leaf < len(self._factors):
             yield self._factors[leaf], nodes
             return
-        for sign, left, right in self._relations[leaf - len(self._factors)].tests:
+        for sign, left, right, _ in self._relations[leaf - len(self._factors)].tests:
             fact = Ordered((left, nodes[1:]), sign, (right, nodes[:1]))
             yield from [(LESS, nodes[::-1])] if left == POSITION else ordering_edges(self._ring.atoms, fact)
 
@@ -206,7 +206,8 @@ class Comparisons:
         def dense(matrix: Conjunction) -> Residues:
             rows, columns = extents(matrix.shape, sizes)
             held = (
-                TESTS[sign](keys[left][None, :columns], keys[right][:rows, None]) for sign, left, right in matrix.tests
+                TESTS[sign](keys[left][None, :columns], keys[right][:rows, None])
+                for sign, left, right, _ in matrix.tests
             )
             return np.asarray(np.all(list(held), axis=0), np.float64)
 

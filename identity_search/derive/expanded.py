@@ -12,15 +12,15 @@ from identity_search.errors import InternalError
 from identity_search.ir.diagram import EQUAL, Expansion, labels_of
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Link, atoms_read
+from identity_search.ir.links import Constraint, Decay, Link, arrays_of
 from identity_search.ir.signature import Shape
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.ops import reduction
 from identity_search.plan.contraction import contracted
-from identity_search.plan.couplings import Operands
 from identity_search.plan.diagrams import plan
 from identity_search.plan.factors import Factor, as_number, combined, entrywise, on_axes, operated, positions
+from identity_search.plan.placed_links import Operands
 from identity_search.plan.slicing import read_at
 
 LEAST_RISK = 1.1
@@ -79,13 +79,13 @@ class _SolvedAtoms:
     def __init__(self, ring: Ring, solve: Solver) -> None:
         self._ring, self._solve = ring, solve
         self.trees: dict[int, Tree] = {}
-        self.links: dict[int, Link] = {}
+        self.links: dict[int, Link[int]] = {}
         self.parts: dict[Part, Derivation] = {}
 
     def add(self, label: int) -> None:
         if link := self._ring.atoms.link(label):
             self.links[label] = link
-            for each in atoms_read(link):
+            for each in arrays_of(link):
                 self.add(each)
         elif label >= 0 and label not in self.trees:
             self.trees[label] = self._made(label).tree

@@ -30,6 +30,9 @@ class Affine:
     terms: Mapping[Hashable, int] = field(default_factory=dict)
     offset: Length = field(default_factory=Length)
 
+    def __hash__(self) -> int:
+        return hash((frozenset(self.terms.items()), self.offset))
+
     def __add__(self, other: "Affine | Length | int") -> "Affine":
         if not isinstance(other, Affine):
             return Affine(self.terms, self.offset + other)

@@ -1,68 +1,86 @@
-"""Edges of a diagram that relate its nodes and stand for no stored array. The planner applies them by fast routines."""
+"""Edges of a diagram that relate its nodes and stand for no stored array. The planner applies them by fast routines.
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+In the table of atoms, a link's arrays are the labels of atoms, and the variables of its form count the edge's nodes
+after those of the arrays. The planner holds the same link with factors for its arrays, and a form in the nodes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from identity_search.ir.diagram import LESS
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
 
+A = TypeVar("A")
+B = TypeVar("B")
+
 Test: TypeAlias = Literal[">=", "==", "mod"]
-"""How a linear form is compared with 0. `mod` is equality modulo the length of the edge's first axis."""
-
-
-class Linear(NamedTuple):
-    """A form in the positions of an edge's nodes."""
-
-    slopes: tuple[int, ...]
-    offset: Length
-
-    def on(self, nodes: Sequence[int]) -> Affine:
-        terms = (Affine({node: slope}) for node, slope in zip(nodes, self.slopes, strict=True))
-        return sum(terms, Affine({}, self.offset))
+"""How a linear form is compared with 0."""
 
 
 class Constraint(NamedTuple):
     """1 where the form passes the test, and else 0."""
 
-    form: Linear
+    form: Affine
     test: Test
+    wraps: int | None = None
+    """For `mod`, the dimension whose length it is taken modulo."""
 
 
-class Ordering(NamedTuple):
-    """1 where `left sign right`, for entries of two atoms. The edge has the nodes of the left, then of the right."""
+class Ordering(NamedTuple, Generic[A]):
+    """1 where `left sign right`, for entries of two arrays."""
 
     sign: Sign
-    left: int
-    right: int
+    left: A
+    right: A
+    is_sorted: bool = False
+    """Whether both are in ascending order."""
 
 
-class Decay(NamedTuple):
-    """An entry of the atom `base` to a power that other edges keep from being negative. The power's nodes are last."""
+class Decay(NamedTuple, Generic[A]):
+    """An entry of `base` to a power that other edges keep from being negative."""
 
-    base: int
-    exponent: Linear
-
-
-class Exponents(NamedTuple):
-    """exp(left + right), for entries of two atoms, which other edges keep from overflowing."""
-
-    left: int
-    right: int
+    base: A
+    exponent: Affine
 
 
-Link: TypeAlias = Constraint | Ordering | Decay | Exponents
+class Exponents(NamedTuple, Generic[A]):
+    """exp(left + right), for entries of two arrays, which other edges keep from overflowing."""
+
+    left: A
+    right: A
 
 
-def atoms_read(link: Link) -> tuple[int, ...]:
+Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A]
+LINKS = (Constraint, Ordering, Decay, Exponents)
+
+
+def arrays_of(link: Link[A]) -> tuple[A, ...]:
     if isinstance(link, Constraint):
         return ()
     return (link.base,) if isinstance(link, Decay) else (link.left, link.right)
 
 
+def map_link(link: Link[A], array: Callable[[A], B], form: Callable[[Affine], Affine]) -> Link[B]:
+    """The same link on other arrays and another form. They are changed in the order of their nodes on the edge."""
+    match link:
+        case Constraint():
+            return link._replace(form=form(link.form))
+        case Ordering():
+            return Ordering(link.sign, array(link.left), array(link.right), link.is_sorted)
+        case Decay():
+            return Decay(array(link.base), form(link.exponent))
+    return Exponents(array(link.left), array(link.right))
+
+
+def on_edge(form: Affine, nodes: Sequence[int]) -> Affine:
+    """A form whose variables count these nodes, as a form in the nodes."""
+    return sum((Affine({node: form.terms[place]}) for place, node in enumerate(nodes)), Affine({}, form.offset))
+
+
 def below(label: int, nodes: Sequence[int]) -> Affine:
     """The form that an edge LESS or AT_MOST keeps from being negative."""
-    return Linear((-1, 1), Length(offset=-(label == LESS))).on(nodes)
+    return on_edge(Affine({0: -1, 1: 1}, Length(offset=-1 if label == LESS else 0)), nodes)
 
 
 def nodes_of(form: Affine) -> list[int]:

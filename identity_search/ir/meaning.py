@@ -5,7 +5,7 @@ nothing, and a centre is 0 or a free constant. Operations that act entry by entr
 covers what it guards and needs no safe argument.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count
@@ -55,7 +55,7 @@ class _Definer:
         """An `Array`, or the value of a scalar, for each step that is not written in place."""
         self._heights: dict[Tree, int] = {}
         self._entries: dict[tuple[Tree, tuple[Node, ...], _Known], Node] = {}
-        self._positions: dict[Hashable, Node] = {}
+        self._positions: dict[Affine, Node] = {}
 
     def prepare(self, step: Tree) -> None:
         """Its operands have been prepared."""
@@ -86,11 +86,10 @@ class _Definer:
 
     def positions(self, place: Place) -> tuple[Node, ...]:
         """Equal forms give the same node, so that an entry that is read twice is written once."""
-        keys = [(frozenset(form.terms.items()), form.offset) for form in place]
-        for key, form in zip(keys, place, strict=True):
-            if key not in self._positions:
-                self._positions[key] = _position(form)
-        return tuple(map(self._positions.__getitem__, keys))
+        for form in place:
+            if form not in self._positions:
+                self._positions[form] = _position(form)
+        return tuple(map(self._positions.__getitem__, place))
 
 
 class _Entry(Definition[Node]):

@@ -217,6 +217,10 @@ class Operation(ABC):
         """In NumPy, on float64, beside the cost of a call."""
         return work.traffic
 
+    def shared_work(self, step: Tree) -> list[Tree]:
+        """Steps that its routine does within itself, and only once for all that need them. They are timed apart."""
+        return []
+
     def exact_work(self, step: Tree) -> dict[Shape, int]:
         """On exact numbers: its nests of loops, each with about how many plain operations an iteration takes."""
         return dict.fromkeys(self.loops(step), max(1, len(self.operands) - 1))

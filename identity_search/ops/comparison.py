@@ -12,7 +12,7 @@ from identity_search.ir.monoids import SUM
 from identity_search.ir.operation import Entries, Method, Operation, Rearrangement, Requirements, Role, within, without
 from identity_search.ir.signature import Shape
 from identity_search.ir.timing import SCAN, Workload
-from identity_search.ir.tree import Tree
+from identity_search.ir.tree import ONE, Tree, apply
 from identity_search.notation.code import Code
 
 if TYPE_CHECKING:
@@ -52,6 +52,11 @@ class Comparison(Operation):
         return sum(sign != "==" for sign in self.signs)
 
     @property
+    def has_plain_orders(self) -> bool:
+        """Whether it has no equality, and its keys are vectors. The sort of such a key serves other comparisons too."""
+        return "==" not in self.signs and self.operands == (self.result[-1], self.result[-2]) * len(self.signs)
+
+    @property
     def key_batch(self) -> str:
         return within(self.result[:-2], "".join(self.operands))
 
@@ -81,7 +86,12 @@ class Comparison(Operation):
         return [child.shape for child in step.children]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        return work.traffic if self.is_sorted else SCAN * work.read * work.rounds(step.shape[-1])
+        has_order = self.is_sorted or (self.has_plain_orders and self.order_count == 1)
+        return work.traffic if has_order else SCAN * work.read * work.rounds(step.shape[-1])
+
+    def shared_work(self, step: Tree) -> list[Tree]:
+        is_shared = self.has_plain_orders and self.order_count == 1 and not self.is_sorted
+        return [apply(Ranking(("i",), "i"), key) for key in step.children] if is_shared else []
 
     def code(self, printer: StepPrinter) -> Code:
         arguments: list[Code | str | int] = [int(self.takes_weights)] if self.order_count == 2 else []
@@ -147,8 +157,8 @@ class ComparedSum(Operation):
         return step.children[0].shape[-1:]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        """One order takes a gather and a running sum. Two take a pass for each bit of a rank."""
-        passes = work.rounds(*self.logarithms(step)) if _relation(step).order_count > 1 else 2.0
+        """One order takes a gather and a running sum. Two take a pass for each bit of a rank, unless they only count."""
+        passes = work.rounds(*self.logarithms(step)) if _relation(step).order_count > 1 and not is_count(step) else 2.0
         return work.traffic + SCAN * work.loops * passes
 
     def exact_work(self, step: Tree) -> dict[Shape, int]:
@@ -186,6 +196,10 @@ class ComparedCount(ComparedSum):
     def code(self, printer: StepPrinter) -> Code:
         counts = printer.spell(f"{_APPLY[_relation(printer.step).order_count]}_counts", printer.operands[0])
         return printer.spread(counts, self.operands[0][-2] + self._key_batch(printer.step), self.result)
+
+
+def is_count(step: Tree) -> bool:
+    return isinstance(step.operation, ComparedSum) and step.children[1:] == (ONE,)
 
 
 def _relation(step: Tree) -> Comparison:

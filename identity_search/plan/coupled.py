@@ -3,21 +3,20 @@
 A move uses a fast routine where one fits, and otherwise forms the dense mask, so there is always a right answer.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
-from identity_search.ir.links import nodes_of
+from identity_search.ir.links import Constraint, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.couplings import Bounded, Coupling, changed, dense, touched
 from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
 from identity_search.plan.fast_sums import convolve, sum_through_links
+from identity_search.plan.peepholes import apply_peepholes
+from identity_search.plan.placed_links import PlacedLink, as_array, touched
 from identity_search.plan.slicing import is_inside, read_at
 from identity_search.plan.sorting import presorted
 from identity_search.plan.timing import Timer
@@ -26,17 +25,14 @@ BEAM = 6
 """Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
 
 DEPTH = 0.05
-"""The surcharge for each degree of what a relation is applied to.
-
-Of equal plans, the shallow one is the likelier to be shared.
-"""
+"""The surcharge for each degree of a scan or the like. Of equal plans, the shallow one is the likelier to be shared."""
 
 
 class _State(NamedTuple):
     left: frozenset[int]
     """The nodes still to be summed."""
     factors: Sequence[Factor]
-    couplings: Sequence[Coupling]
+    links: Sequence[PlacedLink]
 
 
 class CoupledPlanner:
@@ -44,16 +40,15 @@ class CoupledPlanner:
 
     def __init__(self, maker: Contractor, timer: Timer, known: Sequence[Affine], budget: Budget) -> None:
         self._maker, self._timer, self._known, self._budget = maker, timer, known, budget
-        self._sizes = timer.sizes
         self._paid: set[Tree] = set()
         self._dims: Mapping[int, int] = {}
 
-    def plan(self, dims: Mapping[int, int], factors: Sequence[Factor], couplings: Sequence[Coupling]) -> list[Factor]:
+    def plan(self, dims: Mapping[int, int], factors: Sequence[Factor], links: Sequence[PlacedLink]) -> list[Factor]:
         """The sum over the nodes from 0 up, as factors on the others. Some may hold truths."""
         self._dims = dims
-        state = self._sliced(_State(frozenset(node for node in dims if node >= 0), factors, couplings))
+        state = self._sliced(_State(frozenset(node for node in dims if node >= 0), factors, links))
         sparse = {node for each in state.factors if self._timer.lowering.has_pattern(each.tree) for node in each.nodes}
-        sorted_first = presorted(state.left - sparse, state.factors, state.couplings)
+        sorted_first = presorted(state.left - sparse, state.factors, state.links)
         waiting = {len(state.left): [_State(state.left, *sorted_first)]}
         for count in range(len(state.left), 0, -1):
             cheapest: dict[frozenset[int], _State] = {}
@@ -64,55 +59,39 @@ class CoupledPlanner:
                 for after in self._moves(each):
                     waiting.setdefault(len(after.left), []).append(after)
         finished = [
-            _State(each.left, [*each.factors, *(dense(c, dims) for c in each.couplings)], []) for each in waiting[0]
+            _State(each.left, [*each.factors, *(as_array(c, dims) for c in each.links)], []) for each in waiting[0]
         ]
-        best = min(finished, key=self._price)
-        self._paid.update(postorder(self._timer.lowering.needed(best.factors)))
+        best = min(finished, key=lambda each: self._price(_as_run(each))) if finished[1:] else finished[0]
+        self._paid.update(self._times(best), self._times(_as_run(best)))
         return list(best.factors)
 
+    def _times(self, state: _State) -> dict[Tree, float]:
+        return self._timer.of_steps(postorder(self._timer.lowering.needed(state.factors)))
+
     def _price(self, state: _State) -> float:
-        """Arithmetic operations, where sorting or an FFT counts its logarithm. Beside a sparse input, the time."""
-        if self._timer.lowering.inputs:
-            return self._timer.of_steps(postorder(self._timer.lowering.needed(state.factors)), self._paid)
-        total = 0.0
-        for step in postorder(factor.tree for factor in state.factors):
-            if step.operation and step not in self._paid:
-                operation, rounds = step.operation, 1.0
-                if operation.sums_locally:
-                    total += 1 + sum(
-                        amount(child.shape, self._sizes) for child in step.children[:-1] if child.entries != "relation"
-                    )
-                    rounds = (
-                        math.log2(2 + amount(operation.logarithms(step)[-1:], self._sizes))
-                        if operation.logarithms(step)
-                        else 1
-                    )
-                    rounds *= len(getattr(step.children[0].operation, "signs", " "))
-                    rounds *= 1 + DEPTH * step.degree
-                total += 1 + rounds * sum(amount(loops, self._sizes) for loops in operation.loops(step))
-        return total
+        return sum(time * _surcharge(step) for step, time in self._times(state).items() if step not in self._paid)
 
     def _moves(self, state: _State) -> Iterator[_State]:
         for node in sorted(state.left):
             yield from self._sums(state, node)
-            for equation in state.couplings:
-                if (position := self._solution(equation, node)) is not None and isinstance(equation, Bounded):
+            for equation in state.links:
+                if (position := self._solution(equation, node)) is not None and isinstance(equation, Constraint):
                     yield self._substituted(state, node, equation, position)
         yield from self._convolutions(state)
 
-    def _solution(self, equation: Coupling, node: int) -> Affine | None:
+    def _solution(self, equation: PlacedLink, node: int) -> Affine | None:
         """The position at which an equation puts a node."""
-        if not isinstance(equation, Bounded) or equation.test == ">=" or abs(equation.form.terms.get(node, 0)) != 1:
+        if not isinstance(equation, Constraint) or equation.test == ">=" or abs(equation.form.terms.get(node, 0)) != 1:
             return None
         is_exact = equation.wraps in (None, self._dims[node])
         return Affine({node: 1}) - equation.form * equation.form.terms[node] if is_exact else None
 
     def _sliced(self, state: _State) -> _State:
         """With a slice for each node that lies at a fixed place, or in step with another. That costs nothing."""
-        for equation in state.couplings:
+        for equation in state.links:
             for node in sorted(state.left & touched(equation)):
                 position = self._solution(equation, node)
-                if position is None or len(position.terms) > 1 or not isinstance(equation, Bounded):
+                if position is None or len(position.terms) > 1 or not isinstance(equation, Constraint):
                     continue
                 if is_inside(position, self._dims[node], self._dims, self._known):
                     return self._sliced(
@@ -121,40 +100,40 @@ class CoupledPlanner:
         return state
 
     def _substituted(
-        self, state: _State, node: int, equation: Bounded, position: Affine, used: Coupling | None = None
+        self, state: _State, node: int, equation: Constraint, position: Affine, used: PlacedLink | None = None
     ) -> _State:
         dims = self._dims
 
         def read(factor: Factor) -> Factor:
             return read_at(factor, node, position, dims, self._known)
 
-        factors, couplings = list(state.factors), []
-        for each in state.couplings:
+        factors, links = list(state.factors), []
+        for each in state.links:
             if each is (used or equation):
                 continue
             if equation.test == "mod" and node in touched(each):
-                factors.append(dense(each, dims))  # a position that wraps is not linear
+                factors.append(as_array(each, dims))  # a position that wraps is not linear
             else:
-                couplings.append(changed(each, read, lambda form: form.substituted(node, position)))
+                links.append(map_link(each, read, lambda form: form.substituted(node, position)))
         facts = [*self._known, *(form for each in dims if each != node for form in along(each, dims[each]))]
-        facts += [each.form for each in couplings if isinstance(each, Bounded) and each.test != "mod"]
+        facts += [each.form for each in links if isinstance(each, Constraint) and each.test != "mod"]
         ends = [form.substituted(node, position) for form in along(node, dims[node])] if equation.test == "==" else []
-        couplings += [Bounded(end, ">=") for end in ends if not implies(facts, end)]
-        return _State(state.left - {node}, list(map(read, factors)), couplings)
+        links += [Constraint(end, ">=") for end in ends if not implies(facts, end)]
+        return _State(state.left - {node}, list(map(read, factors)), links)
 
     def _sums(self, state: _State, node: int) -> Iterator[_State]:
         own = [factor for factor in state.factors if node in factor.nodes]
         others = [factor for factor in state.factors if node not in factor.nodes]
-        near = [each for each in state.couplings if node in touched(each)]
-        far = [each for each in state.couplings if node not in touched(each)]
+        near = [each for each in state.links if node in touched(each)]
+        far = [each for each in state.links if node not in touched(each)]
         occupied = {node, *(each for factor in own for each in factor.nodes)}
-        for stays in sorted({each for coupling in near for each in touched(coupling)} - occupied):
+        for stays in sorted({each for link in near for each in touched(link)} - occupied):
             across = [each for each in near if stays in touched(each)]
-            masks = [dense(each, self._dims) for each in near if stays not in touched(each)]
+            masks = [as_array(each, self._dims) for each in near if stays not in touched(each)]
             weights = self._maker.product(self._masked([*own, *masks]), self._dims)
             if result := sum_through_links(node, stays, across, weights, self._dims):
                 yield _State(state.left - {node}, [*others, *result], far)
-        factors = self._masked([*own, *(dense(each, self._dims) for each in near)])
+        factors = self._masked([*own, *(as_array(each, self._dims) for each in near)])
         if factors:
             total = self._maker.eliminate(node, factors, (), self._dims)
         else:
@@ -177,8 +156,8 @@ class CoupledPlanner:
         """Along one axis, and along all that the same two arrays share."""
         triples = [
             (node, equation, summed)
-            for equation in state.couplings
-            if isinstance(equation, Bounded) and sorted(map(abs, equation.form.terms.values())) == [1, 1, 1]
+            for equation in state.links
+            if isinstance(equation, Constraint) and sorted(map(abs, equation.form.terms.values())) == [1, 1, 1]
             for node, summed in permutations(sorted(state.left & touched(equation)), 2)
             if self._solution(equation, node) is not None
         ]
@@ -192,11 +171,11 @@ class CoupledPlanner:
             if after := self._convolved(state, chosen):
                 yield after
 
-    def _convolved(self, state: _State, equations: Mapping[int, tuple[Bounded, int]]) -> _State | None:
+    def _convolved(self, state: _State, equations: Mapping[int, tuple[Constraint, int]]) -> _State | None:
         gone = {*equations, *(summed for _, summed in equations.values())}
         tied = {node for equation, _ in equations.values() for node in nodes_of(equation.form)}
-        rest = [each for each in state.couplings if not any(each is equation for equation, _ in equations.values())]
-        factors = [*state.factors, *(dense(each, self._dims) for each in rest if touched(each) & gone)]
+        rest = [each for each in state.links if not any(each is equation for equation, _ in equations.values())]
+        factors = [*state.factors, *(as_array(each, self._dims) for each in rest if touched(each) & gone)]
         sides = []
         for nodes in (set(equations), gone - set(equations)):
             side = [factor for factor in factors if nodes.intersection(factor.nodes)]
@@ -206,3 +185,12 @@ class CoupledPlanner:
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
         far = [each for each in rest if not touched(each) & gone]
         return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)
+
+
+def _surcharge(step: Tree) -> float:
+    return 1 + DEPTH * step.degree if step.operation and step.operation.sums_locally else 1
+
+
+def _as_run(state: _State) -> _State:
+    """With the savings of a finished program, as when a product is only summed."""
+    return state._replace(factors=[each._replace(tree=apply_peepholes(each.tree, [])) for each in state.factors])

@@ -15,8 +15,8 @@ from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.coupled import CoupledPlanner
-from identity_search.plan.couplings import Operands, coupling_of
 from identity_search.plan.factors import Factor, combined
+from identity_search.plan.placed_links import Operands, place_link
 from identity_search.plan.program import Frame, Summand, as_term, assembled
 from identity_search.plan.sharing import plan_pieces
 from identity_search.plan.timing import Timer
@@ -98,8 +98,8 @@ def _pieces(
             factors = [
                 maker.place(operands.trees[label], nodes) for label, nodes in piece.edges if label in operands.trees
             ]
-            couplings = [each for edge in piece.edges if (each := coupling_of(edge, operands, dims, maker.place))]
-            planned[piece] = coupled.plan(dims, factors, couplings)
+            links = [each for edge in piece.edges if (each := place_link(edge, operands, maker.place))]
+            planned[piece] = coupled.plan(dims, factors, links)
     return planned
 
 

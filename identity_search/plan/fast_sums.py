@@ -4,30 +4,33 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.links import nodes_of
+from identity_search.ir.links import Constraint, Decay, Exponents, Ordering, nodes_of
 from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.scan import Scan, Span, Window
-from identity_search.plan.couplings import Bounded, Compared, Coupling, Decaying, ExpOfSum, touched
 from identity_search.plan.factors import Factor, Nodes, combined, dims_of, entrywise, operated, whole
+from identity_search.plan.placed_links import PlacedLink, touched
 from identity_search.plan.slicing import wholes
+
+_Condition: TypeAlias = Constraint | Ordering[Factor]
+_Decay: TypeAlias = Decay[Factor] | Exponents[Factor]
 
 _FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}
 
 
 def sum_through_links(
-    summed: int, stays: int, couplings: Sequence[Coupling], weights: Factor, dims: Mapping[int, int]
+    summed: int, stays: int, links: Sequence[PlacedLink], weights: Factor, dims: Mapping[int, int]
 ) -> list[Factor] | None:
-    """The sum over one node of the weights, times couplings that each join it to the node `stays`, as factors.
+    """The sum over one node of the weights, times links that each join it to the node `stays`, as factors.
 
     None if no routine applies them.
     """
-    decays = [each for each in couplings if isinstance(each, Decaying | ExpOfSum)]
-    conditions = [each for each in couplings if isinstance(each, Bounded | Compared)]
+    decays = [each for each in links if isinstance(each, Decay | Exponents)]
+    conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
     if len(decays) > 1 or not conditions:
         return None
     pair, decay = _Pair(summed, stays, dims), next(iter(decays), None)
@@ -40,13 +43,13 @@ class _Pair(NamedTuple):
     stays: int
     dims: Mapping[int, int]
 
-    def exponents(self, decay: Decaying | ExpOfSum) -> list[Factor] | None:
+    def exponents(self, decay: _Decay) -> list[Factor] | None:
         """The one on the node that stays, and the one on the summed node."""
-        apart = _apart(decay.left, decay.right, self.summed, self.stays) if isinstance(decay, ExpOfSum) else None
+        apart = _apart(decay.left, decay.right, self.summed, self.stays) if isinstance(decay, Exponents) else None
         return [apart[1], apart[0]] if apart else None
 
 
-def _over_span(pair: _Pair, span: Span, decay: Decaying | ExpOfSum | None, weights: Factor) -> list[Factor] | None:
+def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -> list[Factor] | None:
     summed, stays, dims = pair
 
     def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: str) -> Factor:
@@ -58,7 +61,7 @@ def _over_span(pair: _Pair, span: Span, decay: Decaying | ExpOfSum | None, weigh
         return [operate(Scan if len(span.ends) == 1 else Window)]
     if len(span.ends) > 1 or span.step != 1:
         return None
-    if isinstance(decay, ExpOfSum):
+    if isinstance(decay, Exponents):
         exponents = pair.exponents(decay)
         return [operate(Scan, exponents, decay="exponential")] if exponents else None
     excess = decay.exponent - span.distance(Affine({stays: 1}), Affine({summed: 1}))
@@ -69,7 +72,7 @@ def _over_span(pair: _Pair, span: Span, decay: Decaying | ExpOfSum | None, weigh
 
 
 def _by_keys(
-    pair: _Pair, conditions: Sequence[Bounded | Compared], decay: Decaying | ExpOfSum | None, weights: Factor
+    pair: _Pair, conditions: Sequence[_Condition], decay: _Decay | None, weights: Factor
 ) -> list[Factor] | None:
     summed, stays, dims = pair
     keyed = [_keys(each, summed, stays, dims) for each in conditions]
@@ -78,7 +81,7 @@ def _by_keys(
     orders, exponents = sum(sign != "==" for sign in signs), pair.exponents(decay) if decay else []
     if len(listed) < len(keyed) or orders > 2 or exponents is None or (decay and orders != 1):
         return None
-    is_sorted = len(listed) == 1 and isinstance(conditions[0], Compared) and conditions[0].is_sorted
+    is_sorted = len(listed) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
     axes = (*(node for node in dims_of(keys) if node not in (stays, summed)), stays, summed)
     relation = operated(Comparison, keys, axes, dims, signs=signs, is_sorted=is_sorted)
     nodes = _result_nodes([*keys, *exponents], {summed: stays}, weights)
@@ -86,7 +89,7 @@ def _by_keys(
 
 
 def convolve(
-    equations: Mapping[int, tuple[Bounded, int]], kernel: Factor, weights: Factor, dims: Mapping[int, int]
+    equations: Mapping[int, tuple[Constraint, int]], kernel: Factor, weights: Factor, dims: Mapping[int, int]
 ) -> Factor:
     """The sum of the kernel times the weights, where each equation ties a node of the kernel to one of the weights.
 
@@ -117,13 +120,13 @@ def _result_nodes(others: Sequence[Factor], moved: Mapping[int, int], weights: F
     return tuple(dict.fromkeys([*batch, *(moved.get(node, node) for node in weights.nodes), *moved.values()]))
 
 
-def _span(summed: int, stays: int, conditions: Sequence[Bounded | Compared]) -> Span | None:
+def _span(summed: int, stays: int, conditions: Sequence[_Condition]) -> Span | None:
     """The range of the summed node, if the conditions are at most one end on each side, and both move alike."""
     lows: list[Length] = []
     highs: list[Length] = []
     steps = set()
     for each in conditions:
-        if not isinstance(each, Bounded) or each.test == "mod" or touched(each) != {summed, stays}:
+        if not isinstance(each, Constraint) or each.test == "mod" or touched(each) != {summed, stays}:
             return None
         for form in [each.form, -each.form] if each.test == "==" else [each.form]:
             side = form.terms[summed]
@@ -140,10 +143,10 @@ def _span(summed: int, stays: int, conditions: Sequence[Bounded | Compared]) -> 
 
 
 def _keys(
-    condition: Bounded | Compared, summed: int, stays: int, dims: Mapping[int, int]
+    condition: _Condition, summed: int, stays: int, dims: Mapping[int, int]
 ) -> tuple[Sign, Factor, Factor] | None:
     """The condition as (sign, the key at the summed node, the key at the other). Positions are keys like any."""
-    if isinstance(condition, Compared):
+    if isinstance(condition, Ordering):
         keys = _apart(condition.left, condition.right, summed, stays)
         return keys and (condition.sign if keys[0] == condition.left else _FLIPPED[condition.sign], *keys)
     if condition.test == "mod" or summed not in condition.form.terms or stays not in condition.form.terms:

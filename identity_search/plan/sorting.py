@@ -3,39 +3,40 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from identity_search.ir.links import Ordering, map_link
 from identity_search.ir.tree import rebuilt
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import Ranking, Sorted
-from identity_search.plan.couplings import Compared, Coupling, changed, touched
 from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, operated
+from identity_search.plan.placed_links import PlacedLink, touched
 
 
 def presorted(
-    summed: Collection[int], factors: Sequence[Factor], couplings: Sequence[Coupling]
-) -> tuple[list[Factor], list[Coupling]]:
+    summed: Collection[int], factors: Sequence[Factor], links: Sequence[PlacedLink]
+) -> tuple[list[Factor], list[PlacedLink]]:
     """With every node sorted that is only compared, by one key, with other such nodes."""
-    keys = _keys(summed, factors, couplings)
-    factors, couplings = list(factors), list(couplings)
+    keys = _keys(summed, factors, links)
+    factors, links = list(factors), list(links)
     for node, key in keys.items():
 
         def arranged(factor: Factor, node: int = node, key: Factor = key) -> Factor:
             return _of_sorted_key(factor, node, key) or _reordered(factor, node, key)
 
         factors = list(map(arranged, factors))
-        couplings = [changed(each, arranged, lambda form: form) for each in couplings]
+        links = [map_link(each, arranged, lambda form: form) for each in links]
     return factors, [
-        each._replace(is_sorted=True) if isinstance(each, Compared) and touched(each) & set(keys) else each
-        for each in couplings
+        each._replace(is_sorted=True) if isinstance(each, Ordering) and touched(each) & set(keys) else each
+        for each in links
     ]
 
 
-def _keys(summed: Collection[int], factors: Sequence[Factor], couplings: Sequence[Coupling]) -> dict[int, Factor]:
+def _keys(summed: Collection[int], factors: Sequence[Factor], links: Sequence[PlacedLink]) -> dict[int, Factor]:
     keys: dict[int, Factor] = {}
     barred: set[int] = set()
     pairs: Counter[frozenset[int]] = Counter()
-    for each in couplings:
-        ends = set(each.left.nodes) ^ set(each.right.nodes) if isinstance(each, Compared) else set()
-        if not isinstance(each, Compared) or len(ends) != 2 or len(each.left.nodes) != len(each.right.nodes):
+    for each in links:
+        ends = set(each.left.nodes) ^ set(each.right.nodes) if isinstance(each, Ordering) else set()
+        if not isinstance(each, Ordering) or len(ends) != 2 or len(each.left.nodes) != len(each.right.nodes):
             barred |= touched(each)
             continue
         barred |= touched(each) - ends

@@ -1,6 +1,6 @@
 """An estimate of a program's time in NumPy: the sum of what each step's operation says of its own."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature, Sizes
@@ -18,13 +18,14 @@ class Timer:
         self.counts = StoredCounts(self.lowering.inputs, stored or {}, sizes)
 
     def nanoseconds(self, programs: Iterable[Tree]) -> float:
-        return self.of_steps(postorder(map(self.lowering.result, programs)))
+        return sum(self.of_steps(postorder(map(self.lowering.result, programs))).values())
 
-    def of_steps(self, steps: Sequence[Tree], free: Container[Tree] = ()) -> float:
-        """For a program that is on its stored entries already."""
+    def of_steps(self, steps: Sequence[Tree]) -> dict[Tree, float]:
+        """The time of each that is no input. They are on the stored entries already."""
         sizes = self.counts.sizes_for(steps)
-        return sum(
-            CALL + step.operation.nanoseconds(step, Workload(step, sizes, self.counts))
-            for step in steps
-            if step.operation and step not in free
-        )
+        shared = [each for step in steps if step.operation for each in step.operation.shared_work(step)]
+        return {
+            step: CALL + step.operation.nanoseconds(step, Workload(step, sizes, self.counts))
+            for step in (*steps, *shared)
+            if step.operation
+        }

@@ -9,9 +9,15 @@ from typing import TypeAlias
 from identity_search.emit.code.language import Language
 from identity_search.ir.length import Length
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
-from identity_search.ir.tree import ONE, Tree, apply, rebuilt
+from identity_search.ir.tree import Tree, apply, rebuilt
 from identity_search.ops.arithmetic import Combine, Raised, is_ones
-from identity_search.ops.comparison import ComparedCount, ComparedSum, Comparison, CountedComparison, Presorted
+from identity_search.ops.comparison import (
+    ComparedCount,
+    Comparison,
+    CountedComparison,
+    Presorted,
+    is_count,
+)
 from identity_search.ops.contraction import Rule, Tally
 from identity_search.ops.entrywise import COMPARISONS, Clip, Entrywise, function_of, is_indicator
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
@@ -122,13 +128,13 @@ def count_span(step: Tree, site: _Site) -> Tree | None:
 
 @rewrite("count by comparison", "Σ_{j: u[j]<v[i]} 1 = the rank of v[i] among u")
 def count_comparison(step: Tree, site: _Site) -> Tree | None:
-    if not _is_count(step):
+    if not is_count(step):
         return None
     result = on_axes(step)
     relation, one = operands_of(result)
     comparison = relation.tree.operation
     assert isinstance(comparison, Comparison)
-    if site.is_only_read_by(site.original.children[0], _is_count):
+    if site.is_only_read_by(site.original.children[0], is_count):
         counted = CountedComparison(comparison.operands, comparison.result, comparison.signs, comparison.is_sorted)
         relation = relation._replace(tree=apply(counted, *relation.tree.children, shape=relation.tree.shape))
     return as_number(operated(ComparedCount, [relation, one], result.nodes)).tree
@@ -138,8 +144,8 @@ def count_comparison(step: Tree, site: _Site) -> Tree | None:
 def sum_as_integers(step: Tree, site: _Site) -> Tree | None:
     if not _is_plain_total(step) or function_of(cast := step.children[0]) != "number":
         return None
-    is_count = isinstance(cast.children[0].operation, SpanCount | ComparedCount)
-    if not (is_count or is_indicator(cast)) or not site.is_only_read_by(site.original.children[0], _is_plain_total):
+    holds_counts = isinstance(cast.children[0].operation, SpanCount | ComparedCount)
+    if not (holds_counts or is_indicator(cast)) or not site.is_only_read_by(site.original.children[0], _is_plain_total):
         return None
     result = on_axes(step)
     return as_number(operated(Tally, operands_of(operands_of(result)[0]), result.nodes)).tree
@@ -211,10 +217,6 @@ def _is_symmetric(matrix: Tree, language: Language) -> bool:
     return matrix.input is not None and language.answer.signature.inputs[matrix.input].symmetric
 
 
-def _is_count(step: Tree) -> bool:
-    return isinstance(step.operation, ComparedSum) and step.children[1:] == (ONE,)
-
-
 def _is_plain_total(step: Tree) -> bool:
     """Whether it only sums one array along some axes."""
     rule = step.rule
@@ -226,8 +228,4 @@ def _compares_indicators(step: Tree) -> bool:
 
 
 def _has_plain_orders(step: Tree) -> bool:
-    """Whether it is a comparison with no equality, on keys that are vectors."""
-    operation = step.operation
-    if not isinstance(operation, Comparison) or "==" in operation.signs:
-        return False
-    return operation.operands == (operation.result[-1], operation.result[-2]) * len(operation.signs)
+    return isinstance(step.operation, Comparison) and step.operation.has_plain_orders

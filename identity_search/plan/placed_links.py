@@ -1,0 +1,62 @@
+"""The links of a diagram, placed on its nodes and its arrays, and the dense array that each stands for."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from identity_search.ir.diagram import AT_MOST, LESS, Edge
+from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.links import Constraint, Decay, Link, Ordering, arrays_of, below, map_link, nodes_of, on_edge
+from identity_search.ir.tree import Tree
+from identity_search.plan.factors import Factor, Nodes, as_number, combined, entrywise, spanned, whole
+from identity_search.plan.slicing import wholes
+
+_FUNCTIONS = {"<": "less", "<=": "at_most", "==": "equal"}
+
+
+class Operands(NamedTuple):
+    """What the labels of edges stand for."""
+
+    trees: Mapping[int, Tree]
+    links: Mapping[int, Link[int]]
+    symmetric: frozenset[Tree] = frozenset()
+
+
+PlacedLink: TypeAlias = Link[Factor]
+
+
+def place_link(edge: Edge, operands: Operands, place: Callable[[Tree, Nodes], Factor]) -> PlacedLink | None:
+    """None for an entry of an array, and for EQUAL."""
+    label, nodes = edge
+    if label in (LESS, AT_MOST):
+        return Constraint(below(label, nodes), ">=")
+    if (link := operands.links.get(label)) is None:
+        return None
+    unused = iter(nodes)
+
+    def place_array(label: int) -> Factor:
+        tree = operands.trees[label]
+        return as_number(place(tree, tuple(islice(unused, len(tree.shape)))))
+
+    return map_link(link, place_array, lambda form: on_edge(form, list(unused)))
+
+
+def touched(link: PlacedLink) -> set[int]:
+    on_arrays = {node for array in arrays_of(link) for node in array.nodes}
+    return on_arrays | {node for part in link if isinstance(part, Affine) for node in nodes_of(part)}
+
+
+def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
+    """Booleans for a condition, and else numbers."""
+    match link:
+        case Constraint(form, _, int(dim)):
+            return entrywise("equal", entrywise("mod", wholes(form, dims), whole(Length.of(dim))), whole(Length()))
+        case Constraint(form, test):
+            low = Affine({node: -slope for node, slope in form.terms.items() if slope < 0})
+            return entrywise("at_most" if test == ">=" else "equal", wholes(low, dims), wholes(form + low, dims))
+        case Ordering(sign, left, right):
+            return entrywise(_FUNCTIONS[sign], left, right)
+        case Decay(base, exponent):
+            return entrywise("power", base, entrywise("maximum", wholes(exponent, dims), whole(Length())))
+    return entrywise("exp", combined([(1, link.left), (1, link.right)], spanned(link)))
