@@ -22,6 +22,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.links import nodes_of
+from identity_search.ir.rewrite import Trace
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -57,13 +58,14 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
     if set(value.nodes) == set(nodes):
         value = oriented(value, nodes)
     program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
-    program = program if is_verbatim else apply_peepholes(program, [])
+    trace: Trace = []
+    program = program if is_verbatim else apply_peepholes(program, trace)
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
     function = part.node.body if isinstance(part.node, Guarded) else e.without_not(part.node)
     is_tie = isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1
     ties = (part._replace(node=function),) if is_tie else ()
     is_ordered = any(each.is_ordered for each in typist.operands)
-    own = Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties)
+    own = Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties).after(trace)
     return own.built_on(typist.operands)
 
 

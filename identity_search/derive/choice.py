@@ -36,6 +36,7 @@ from identity_search.ir.cost import Cost
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
+from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
 from identity_search.plan.factors import as_number, combined, entrywise, on_axes
@@ -89,7 +90,9 @@ class Chooser:
 
     def derived(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
-        derivation = self._best(whole_part(replace(self._formula, body=show_lags(self._formula.body, []))))
+        trace: Trace = []
+        body = show_lags(self._formula.body, trace)
+        derivation = self._best(whole_part(replace(self._formula, body=body))).after(trace)
         return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
 
     def gain(self, program: Tree) -> Gain | None:
@@ -140,7 +143,8 @@ class Chooser:
 
     def _price(self, form: Derivation) -> float:
         price = form.risk * self._time(form.program)
-        if len(self._setting.typical) > 1 == len(set(self._setting.typical)):
+        sizes = self._setting.typical
+        if len(sizes) > 1 and min(sizes) == max(sizes):
             powers = [times for order in self._cost(form).orders for times in Counter(order).values()]
             price *= STEEPNESS ** max(powers, default=0)
         return price
@@ -162,9 +166,11 @@ class Chooser:
         part = unwrapped(part)
         if not e.is_sum(part.node):
             return self._in_type(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
-        part, ring = part._replace(node=show_windows(part.node, [])), self._setting.ring(PROOF_EFFORT)
-        value = Expander(part, ring, literal_policy(part.node)).run()
-        derivation = planned(value, part.shape, ring, self._setting, self._literal)
+        trace: Trace = []
+        part, ring = part._replace(node=show_windows(part.node, trace)), self._setting.ring(PROOF_EFFORT)
+        expander = Expander(part, ring, literal_policy(part.node))
+        value = expander.run()
+        derivation = planned(value, part.shape, ring, self._setting, self._literal).after(trace + expander.trace)
         return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
@@ -195,7 +201,8 @@ class Chooser:
             ring = self._setting.ring(effort or (PROOF_EFFORT if best < HOPELESS_STEPS else None))
             try:
                 with self._setting.budget.phase("algebra"):
-                    value = Expander(part, ring, policy._replace(order=order)).run()
+                    expander = Expander(part, ring, policy._replace(order=order))
+                    value = expander.run()
             except NoNormalForm as error:
                 failures.append(error)
                 continue
@@ -203,7 +210,7 @@ class Chooser:
                 continue
             has_order = is_ordered(value, ring)
             if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
-                yield from self._variants(value, part, ring)
+                yield from (form.after(expander.trace) for form in self._variants(value, part, ring))
             if not has_order:
                 return
         if len(failures) == 2:

@@ -59,7 +59,7 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
     minimum = greatest([ring.assumptions.minimum(expansion), *(each.minimum for each in solved.parts.values())])
     known = [*ring.known, *(Affine({}, Length.of(dim) - size) for dim, size in enumerate(minimum))]
     with setting.budget.phase("plan"):
-        terms, program = plan(
+        terms, program, rules = plan(
             expansion,
             signature,
             setting.typical,
@@ -71,7 +71,7 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
     cancels = has_both_signs(value)
     is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
     risk = cancelling_risk(len(value)) if cancels else LEAST_RISK
-    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow)
+    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, rules=rules)
     return own.built_on(solved.parts.values())
 
 

@@ -10,6 +10,7 @@ from identity_search.algebra.ring import Ring
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
 from identity_search.ir.length import Length
+from identity_search.ir.rewrite import Trace, rule_names
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree
 from identity_search.plan.timing import Timer
@@ -32,9 +33,15 @@ class Derivation:
     """The functions of several indices that could not be split."""
     is_searched: bool = False
     """Whether the search found some part of it."""
+    rules: tuple[str, ...] = ()
+    """The names of the rules that led to it, each once."""
+
+    def after(self, trace: Trace) -> "Derivation":
+        """With the rules that were applied to the part before it was derived."""
+        return replace(self, rules=tuple(dict.fromkeys([*rule_names(trace), *self.rules])))
 
     def built_on(self, parts: Iterable["Derivation"]) -> "Derivation":
-        """With the limits and the risks of the parts that its program reads."""
+        """With the limits, the risks and the rules of the parts that its program reads."""
         forms = [self, *parts]
         return replace(
             self,
@@ -43,6 +50,7 @@ class Derivation:
             cancels=any(each.cancels for each in forms),
             ties=tuple(tie for each in forms for tie in each.ties),
             is_searched=any(each.is_searched for each in forms),
+            rules=tuple(dict.fromkeys(name for each in (*forms[1:], self) for name in each.rules)),
         )
 
 

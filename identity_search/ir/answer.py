@@ -84,5 +84,7 @@ class Answer:
     """Sentences on lost digits, and on meanings that differ from Python's."""
     typical: Sizes | None = None
     """The sizes for which the form was chosen. A file of version 1 has none."""
+    rules: tuple[str, ...] = ()
+    """The names of the rewrite rules by which it was derived."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""

@@ -157,7 +157,7 @@ class ComparedSum(Operation):
         return step.children[0].shape[-1:]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        """One order takes a gather and a running sum. Two take a pass for each bit of a rank, unless they only count."""
+        """One order takes a gather and a running sum. Two take a pass per bit of a rank, unless they only count."""
         passes = work.rounds(*self.logarithms(step)) if _relation(step).order_count > 1 and not is_count(step) else 2.0
         return work.traffic + SCAN * work.loops * passes
 

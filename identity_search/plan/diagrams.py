@@ -9,7 +9,7 @@ from identity_search.ir.answer import Term
 from identity_search.ir.diagram import Diagram, Expansion, Piece, node_dims
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_DIMS
-from identity_search.ir.rewrite import Trace
+from identity_search.ir.rewrite import Trace, rule_names
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
@@ -29,6 +29,8 @@ n is in the tens of millions, and lower powers are shorter to read as they are."
 class Plan(NamedTuple):
     terms: tuple[Term, ...]
     program: Tree
+    rules: tuple[str, ...] = ()
+    """The names of the peepholes that were applied."""
 
 
 def plan(
@@ -39,7 +41,6 @@ def plan(
     operands: Operands | None = None,
     known: Sequence[Affine] = (),
     timer: Timer | None = None,
-    trace: Trace | None = None,
 ) -> Plan:
     """One term for each diagram, at the lowest order of cost for the typical sizes, with work shared between them.
 
@@ -66,8 +67,8 @@ def plan(
     terms = tuple(as_term(summand, signature.result, maker) for _, summand in summands)
     if any(-weight.degree() >= AVERAGED_FROM for weight in expansion.values()):
         summands = [(diagram, _averaged(summand, diagram, planned)) for diagram, summand in summands]
-    program = assembled([summand for _, summand in summands], signature.result, [] if trace is None else trace)
-    return Plan(terms, program)
+    trace: Trace = []
+    return Plan(terms, assembled([summand for _, summand in summands], signature.result, trace), rule_names(trace))
 
 
 def _pieces(

@@ -61,7 +61,7 @@ def random_cases(count):
         inputs = integer_inputs(signature, sizes, rng)
         if seed % 2:
             expansion = random_expansion(signature, rng, rng.randint(1, 5), edges=7)
-            terms, program = plan(expansion, signature, rng.choice([(99, 99), (9, 999), (999, 9)]), Budget())
+            terms, program, _ = plan(expansion, signature, rng.choice([(99, 99), (9, 999), (999, 9)]), Budget())
             yield (
                 answer_of(signature, terms, program=program),
                 inputs,

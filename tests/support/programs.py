@@ -45,7 +45,8 @@ def multiplied_out(text, inputs, k=None, taylor=None, **typical):
     formula = lower(text, Signature.parse(inputs), k, taylor)
     signature = formula.signature
     form = normal_form(formula, Budget())
-    terms, program = plan(form.expansion, signature, tuple(typical.get(dim, 1000) for dim in signature.dims), Budget())
+    sizes = tuple(typical.get(dim, 1000) for dim in signature.dims)
+    terms, program, _ = plan(form.expansion, signature, sizes, Budget())
     source = Source("formula", text, None, k, formula.taylor, formula.cost)
     return replace(answer_of(signature, terms, form.minimum, text, program), source=source)
 

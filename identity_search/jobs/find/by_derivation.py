@@ -65,7 +65,8 @@ class DerivationRoute:
 
     def _checked(self, derivation: Derivation) -> Answer:
         answer = self._slow.claim(derivation.terms, derivation.program, derivation.minimum, "derive", is_proved=True)
-        answer = replace(answer, notes=tie_notes(derivation.ties, self._formula, derivation.program))
+        notes = tie_notes(derivation.ties, self._formula, derivation.program)
+        answer = replace(answer, notes=notes, rules=derivation.rules)
         if derivation.is_searched:
             answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")
         try:

@@ -114,7 +114,7 @@ class SearchRoute:
         """Raises Mismatch, which sends the search back to fit at larger sizes."""
         with self._budget.phase("plan"):
             expansion = expanded(self._signature.inputs, found)
-            terms, program = self._planned(found, expansion)
+            terms, program, _ = self._planned(found, expansion)
         answer = self._slow.claim(terms, program, self._signature.least, "search", bool(self._normal_form))
         try:
             answer = self._verify(answer, fitted=fitted)
