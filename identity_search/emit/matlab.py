@@ -57,6 +57,8 @@ _TABLE: dict[str, Template | str] = {
     **{
         name: Template(f"real_valued(@{_INVERSES[name]}, {{0}})") for name in ("arcsin", "arccos", "arccosh", "arctanh")
     },
+    "one_order_in_groups": "one_order",
+    "two_orders_in_groups": "two_orders",
     "cbrt": "cube_root",
     "maximum": "larger",
     "minimum": "smaller",

@@ -100,7 +100,8 @@ class Comparison(Operation):
                 arguments.append(f"'{sign}'")
             arguments.append(printer.leading(2 * at, self.result[-1], self.key_batch))
             arguments.append(printer.leading(2 * at + 1, self.result[-2], self.key_batch))
-        return printer.spell(_PREPARE[self.order_count], *arguments)
+        in_groups = "_in_groups" if self.order_count and "==" in self.signs else ""
+        return printer.spell(_PREPARE[self.order_count] + in_groups, *arguments)
 
     @property
     def method(self) -> Method:

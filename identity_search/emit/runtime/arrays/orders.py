@@ -32,7 +32,7 @@ def places_in(u: AnyArray, v: AnyArray, after_ties: bool) -> AnyArray:
 
 
 def presorted(key: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`, without equalities."""
+    """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`."""
     if isinstance(key, tuple):
         return key
     key = finite_key(key)
@@ -42,7 +42,8 @@ def presorted(key: AnyArray) -> tuple[AnyArray, AnyArray]:
     return rows_at(key, order), order
 
 
-def sorted_prefixes(sign: str, first: AnyArray, second: AnyArray) -> Prefixes:
+def one_order(sign: str, first: AnyArray, second: AnyArray) -> Prefixes:
+    """Prepare `first[j] sign second[i]`."""
     u, order = presorted(first)
     is_shared = first is second or (tuple not in (type(first), type(second)) and is_same_view(first, second))
     v, asked = (u, order) if is_shared else presorted(second)

@@ -8,13 +8,13 @@ from identity_search.emit.runtime.arrays.orders import (
     BLOCK_DIGITS,
     as_index,
     counts_in_blocks,
-    sorted_prefixes,
+    one_order,
     split_ranks,
 )
 from identity_search.emit.runtime.arrays.primitives import put_at, rows_at, rows_back, slice_with_zeros, take_along
 from identity_search.emit.runtime.shared.groups import equal_groups
 from identity_search.emit.runtime.shared.orders import within_groups
-from identity_search.emit.runtime.shared.prefixes import order_counts, reach_of
+from identity_search.emit.runtime.shared.prefixes import Prefixes, order_counts, reach_of
 
 
 class Halvings(NamedTuple):
@@ -32,22 +32,32 @@ class Halvings(NamedTuple):
     asked: Array
 
 
-def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, *keys: Array) -> Halvings:
-    """Prepare `u[j] sign v[i]` and the same for the next two keys, within the groups of any further pairs."""
-    if keys[2:]:  # only its own group comes first both in ascending and in descending order
-        of_u, of_v, _ = equal_groups(*keys[2:])
-        first, second = within_groups(sign, u, v, of_u, of_v), within_groups(other, keys[0], keys[1], -of_u, -of_v)
-    else:
-        first, second = sorted_prefixes(sign, u, v), sorted_prefixes(other, keys[0], keys[1])
+def two_orders(is_weighted: int, sign: str, u: Array, v: Array, other: str, more_u: Array, more_v: Array) -> Halvings:
+    """Prepare `u[j] sign v[i]` together with `more_u[j] other more_v[i]`."""
+    return halve_blocks(is_weighted, one_order(sign, u, v), one_order(other, more_u, more_v))
+
+
+def two_orders_in_groups(is_weighted: int, sign: str, u: Array, v: Array, other: str, *keys: Array) -> Halvings:
+    """As `two_orders`, within the groups of the further pairs of keys.
+
+    Only its own group comes before an i both in ascending and in descending order of the groups.
+    """
+    of_u, of_v, _ = equal_groups(*keys[2:])
+    return halve_blocks(
+        is_weighted, within_groups(sign, u, v, of_u, of_v), within_groups(other, keys[0], keys[1], -of_u, -of_v)
+    )
+
+
+def halve_blocks(is_weighted: int, first: Prefixes, second: Prefixes) -> Halvings:
     length, *batch = xp.broadcast_shapes(first.shape, second.shape)
     digits = math.ceil(math.log2(max(length, 1) + 1))  # `bit_length` would fix the length while compiling
     total = 2**digits * math.prod(batch)
-    offsets = as_index(xp.arange(0, total, 2**digits, device=u.device), total).reshape(batch)
-    held = as_index(xp.arange(2**digits, device=u.device), total)
+    reach, asked = as_index(reach_of(first), total), first.asked
+    offsets = as_index(xp.arange(0, total, 2**digits, device=reach.device), total).reshape(batch)
+    held = as_index(xp.arange(2**digits, device=reach.device), total)
     at = xp.broadcast_to(held[:length].reshape(length, *[1] * len(batch)), (length, *batch))
     places = offsets + rows_back(at[:: second.direction], second.order)
     held = put_at(xp.tile(held, (math.prod(batch),)), (places,), rows_back(at[:: first.direction], first.order))
-    reach, asked = as_index(reach_of(first), total), first.asked
     stop = offsets + as_index(rows_at(order_counts(second), asked), total)
     del first, second, at
     # For each i, count the ranks below reach[i] in held[start[i]:stop[i]], by one binary digit at a time.

@@ -1,7 +1,7 @@
-"""Preparing `u[j] sign v[i]`, by itself or within groups of equal keys."""
+"""Preparing `u[j] sign v[i]`, within groups of equal keys."""
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.orders import places_in, sorted_prefixes
+from identity_search.emit.runtime.arrays.orders import one_order, places_in
 from identity_search.emit.runtime.arrays.primitives import rows_at, slice_with_zeros
 from identity_search.emit.runtime.shared.groups import equal_groups, key_codes
 from identity_search.emit.runtime.shared.prefixes import Prefixes, reach_of
@@ -12,13 +12,11 @@ def within_groups(sign: str, u: Array, v: Array, of_u: Array, of_v: Array) -> Pr
     u, v, span = key_codes(u, v)
     direction = 1 if sign[0] == "<" else -1
     joint = of_u * span + direction * u
-    return sorted_prefixes("<" + sign[1:], joint, joint if u is v and of_u is of_v else of_v * span + direction * v)
+    return one_order("<" + sign[1:], joint, joint if u is v and of_u is of_v else of_v * span + direction * v)
 
 
-def one_order(sign: str, u: Array, v: Array, *equal: Array) -> Prefixes:
-    """Prepare `u[j] sign v[i]`, within the groups of any further pairs of keys."""
-    if not equal:
-        return sorted_prefixes(sign, u, v)
+def one_order_in_groups(sign: str, u: Array, v: Array, *equal: Array) -> Prefixes:
+    """Prepare `u[j] sign v[i]`, within the groups of the further pairs of keys."""
     of_u, of_v, _ = equal_groups(*equal)
     prefixes = within_groups(sign, u, v, of_u, of_v)
     reach = reach_of(prefixes)

@@ -73,7 +73,8 @@ def places_in(u: Tensor, v: Tensor, after_ties: bool) -> Tensor:
     return torch.searchsorted(u, v, right=after_ties).movedim(-1, 0)
 
 
-def sorted_prefixes(sign: str, u: Tensor, v: Tensor) -> Prefixes:
+def one_order(sign: str, u: Tensor, v: Tensor) -> Prefixes:
+    """Prepare `u[j] sign v[i]`."""
     u, v = on_one_batch(finite_key(u).detach(), finite_key(v).detach())
     keys, order = [x.movedim(-1, 0) for x in u.movedim(0, -1).contiguous().sort(stable=True)]
     reach = places_in(keys, v, sign in ("<=", ">"))
