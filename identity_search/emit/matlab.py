@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from identity_search.emit.code.copying import copied, definitions
+from identity_search.emit.code.copying import copy_routines, definitions
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
@@ -62,7 +62,7 @@ _TABLE: dict[str, Template | str] = {
     "cbrt": "cube_root",
     "maximum": "larger",
     "minimum": "smaller",
-    **dict.fromkeys(("raised", "plain_power", "whole_power"), Template("{0}.^{1}", POWER, ATOM)),
+    **dict.fromkeys(("power_by_squaring", "plain_power", "integer_power"), Template("{0}.^{1}", POWER, ATOM)),
     "power": Template("real_valued(@power, {0}, {1})"),
     "add": infix("+", SUM, SUM),
     "multiply": infix(".*", PRODUCT, POWER),
@@ -77,13 +77,13 @@ _TABLE: dict[str, Template | str] = {
     "integer": "double",
     "one_integer": Template("{0}", ATOM, ATOM),
     "positions": Template("(0:{0} - 1).'", POWER),
-    "where": "chosen",
-    "where_scalars": "chosen",
-    "where_constant": "chosen",
+    "where": "choose_where",
+    "where_scalars": "choose_where",
+    "where_constant": "choose_where",
     "ramp": Template("({0}:{2}:{1} - ({2})).'", POWER),
     "fraction": Template("{0} / {1}", PRODUCT),
     "ratio": infix("/", PRODUCT, POWER),
-    "repeated": "repeated_to",
+    "repeated": "repeat_to",
     "length_along": Template("size({0}, {1} + 1)"),
     "reshaped": "reshape",
     "diagonal_matrix": Template("full(diag({0}))"),  # Octave's own diagonal type does not broadcast
@@ -125,12 +125,12 @@ class Matlab(Language):
         lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
         results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
         function = f"function {results} = fast({', '.join(names.arguments)}, check)\n{lines}\nend"
-        return "\n\n".join([function, *(each.source for each in copied(self.routines, code))]) + "\n"
+        return "\n\n".join([function, *(each.source for each in copy_routines(self.routines, code))]) + "\n"
 
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
         lines = [f"{each.text};" for each in self.dense_requirements()]
-        lines += [f"{name} = floating({name});" for name in self.inputs("number", "key")]
+        lines += [f"{name} = as_float({name});" for name in self.inputs("number", "key")]
         lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
         lines += [f"one = unit_of({', '.join(self.inputs('number'))});", *["key_one = 1;"] * bool(self.inputs("key"))]
         lines += _refusal(shapes.faults, "shape", f"the shapes do not fit {shapes.expected}")
@@ -182,7 +182,7 @@ class Matlab(Language):
         stride = f":{step}" * (step != 1)
         if not step:
             return call(
-                "along", value, axis + 1, f"repeated_to({self.length(start + 1).text}, [{self.extent(dim).text}, 1])"
+                "along", value, axis + 1, f"repeat_to({self.length(start + 1).text}, [{self.extent(dim).text}, 1])"
             )
         return call("along", value, axis + 1, f"{self.length(start + 1).text}{stride}:{self.length(last).text}")
 
@@ -205,7 +205,7 @@ class Matlab(Language):
         for letter, own in zip(word, axes, strict=True):
             if own != letter:
                 ramps = (self.arranged(self.spell("positions", extent(letter)), each, axes) for each in (letter, own))
-                value = call("chosen", self.spell("equal", *ramps), value, 0)
+                value = call("choose_where", self.spell("equal", *ramps), value, 0)
         for axis, letter in enumerate(axes, 1):
             if letter not in result:
                 value = call("sum", value, axis)

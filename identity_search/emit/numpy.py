@@ -25,28 +25,28 @@ _TABLE: dict[str, Template | str] = {
     "real": "real_part",
     "imag": "imaginary_part",
     "not": "np.logical_not",
-    "numbers_less": Template("compared(np.less, {0}, {1})"),
-    "numbers_at_most": Template("compared(np.less_equal, {0}, {1})"),
-    "numbers_equal": Template("compared(np.equal, {0}, {1})"),
-    "numbers_unequal": Template("compared(np.not_equal, {0}, {1})"),
-    "where_scalars": "chosen",
+    "numbers_less": Template("compare_entries(np.less, {0}, {1})"),
+    "numbers_at_most": Template("compare_entries(np.less_equal, {0}, {1})"),
+    "numbers_equal": Template("compare_entries(np.equal, {0}, {1})"),
+    "numbers_unequal": Template("compare_entries(np.not_equal, {0}, {1})"),
+    "where_scalars": "choose_where",
     "integer": Template("np.asarray({0}, int)"),
     "one_integer": "np.int64",
     "positions": "np.arange",
     "ramp": "np.arange",
-    "presorted": "presorted",
+    "presort_key": "presort_key",
     "in_place": Template("in_place(np.{0}, {1})"),
     "short_axis_first": "short_axis_first",
     "clip": "np.clip",
     "count": "np.count_nonzero",
     "cyclic_slice": "cyclic_slice",
     "identity": Template("identity_matrix({0}, {one})"),
-    "narrowed": "narrowed",
-    "where_constant": "kept_where",
+    "narrow_integers": "narrow_integers",
+    "where_constant": "keep_where",
     "update": Template("{0} {1}= {2}"),
     "fraction": "Fraction",
     "ratio": "Fraction",
-    "repeated": "repeated_to",
+    "repeated": "repeat_to",
     "diagonal_matrix": "np.diag",
     "matrix_log_abs_det": "matrix_log_abs_det",
     "copy": Template("{0}.copy()", ATOM, ATOM),
@@ -72,10 +72,11 @@ class NumPy(Python):
         numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
         lines = [f"{name} = as_label({name})" for name in compared]
         if numbers:
-            lines.append(f"[{numbers}], one, whole = as_numbers({numbers}{', exact=False' * (not self._is_exact)})")
+            options = "" if self._is_exact else ", exact=False"
+            lines.append(f"[{numbers}], one, are_integers = as_numbers({numbers}{options})")
         elif self._is_exact:
             is_slow = any(is_slow_if_exact(tree) for tree, role in self.roles.items() if role == "number")
-            lines.append(f"one, whole = counting_unit({', '.join(compared)}, exact={not is_slow})")
+            lines.append(f"one, are_integers = counting_unit({', '.join(compared)}, exact={not is_slow})")
         else:
             lines.append("one = np.float64(1)")
         if keys := ", ".join(self.inputs("key")):
@@ -98,7 +99,7 @@ class NumPy(Python):
         dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
         matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
         if matrices and self._is_exact and any(step.rule and step.rule.multiplies_matrices for step in self.roles):
-            return ["if whole:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
+            return ["if are_integers:", f"    [{matrices}] = map(with_blas, [{matrices}])", *body]
         return body
 
     def closing(self) -> str:
@@ -106,8 +107,8 @@ class NumPy(Python):
         if not self._is_exact:
             return f"return {results}"
         if self.answer.others:
-            return f"return tuple(map(as_plain, ({results}))) if whole else ({results})"
-        return f"return as_plain({results}) if whole else {results}"
+            return f"return tuple(map(as_plain, ({results}))) if are_integers else ({results})"
+        return f"return as_plain({results}) if are_integers else {results}"
 
     def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
         """By an operator, which can reuse the memory of a temporary."""

@@ -25,16 +25,16 @@ _TABLE: dict[str, Template | str] = {
     "sqrt": "square_root",
     "exp": "exponential",
     "not": "torch.logical_not",
-    "numbers_less": Template("torch.lt(*comparable({0}, {1}))"),
-    "numbers_at_most": Template("torch.le(*comparable({0}, {1}))"),
-    "numbers_equal": Template("torch.eq(*comparable({0}, {1}))"),
-    "numbers_unequal": Template("torch.ne(*comparable({0}, {1}))"),
+    "numbers_less": Template("torch.lt(*comparison_sides({0}, {1}))"),
+    "numbers_at_most": Template("torch.le(*comparison_sides({0}, {1}))"),
+    "numbers_equal": Template("torch.eq(*comparison_sides({0}, {1}))"),
+    "numbers_unequal": Template("torch.ne(*comparison_sides({0}, {1}))"),
     "where_scalars": "torch.where",
     "integer": Template("{0}.long()", ATOM, ATOM),
-    **dict.fromkeys(("raised", "whole_power"), SHARED_TABLE["power"]),
+    **dict.fromkeys(("power_by_squaring", "integer_power"), SHARED_TABLE["power"]),
     "one_integer": Template("torch.full((), {0}, device=one.device)"),
     "where_constant": "torch.where",
-    "tensor_product": Template("torch.tensordot(*promoted({0}, {1}), {2})"),
+    "tensor_product": Template("torch.tensordot(*promote_factors({0}, {1}), {2})"),
     "ramp": Template("torch.arange({0}, {1}, {2}, device=one.device)"),
     "positions": Template("torch.arange({0}, device=one.device)"),
     "counts_before": Template("counts_before({0}, {1}, {2}, {3}, one)"),
@@ -65,7 +65,8 @@ class Torch(Python):
         has_complex = has_unit or any(each.complex for each in answer.signature.inputs)
         self._mixes = has_complex or "key" in self.input_roles
         """Whether operands may differ in dtype, which PyTorch's products refuse."""
-        self.table = _TABLE | {"matmul": Template("torch.matmul(*promoted({0}, {1}))")} if self._mixes else _TABLE
+        mixed_product = Template("torch.matmul(*promote_factors({0}, {1}))")
+        self.table = _TABLE | {"matmul": mixed_product} if self._mixes else _TABLE
         self._exact = self.speller._replace(
             dims=[self.names.claim(f"{name}_") for name in self.names.dims], factorial="size_factorial"
         )
@@ -78,7 +79,7 @@ class Torch(Python):
         lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
         if keys := ", ".join(self.inputs("key")):
-            kind = f"{degree_of_keys(self.roles)}, one, stay_whole={keys_stay_integers(self.roles)}"
+            kind = f"{degree_of_keys(self.roles)}, one, keep_integers={keys_stay_integers(self.roles)}"
             lines.append(f"[{keys}], key_one = as_keys([{keys}], {kind})")
         return lines
 
@@ -108,7 +109,7 @@ class Torch(Python):
 
     def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
         if self._mixes and len(operands) > 1:
-            operands = [Code(f"*{call('promoted', *operands).text}")]
+            operands = [Code(f"*{call('promote_factors', *operands).text}")]
         return super().einsum(words, result, operands)
 
 

@@ -181,7 +181,7 @@ class Raised(Operation):
         return True
 
     def code(self, printer: StepPrinter) -> Code:
-        routine = "raised" if self.result and self.exponent > 2 else "plain_power"
+        routine = "power_by_squaring" if self.result and self.exponent > 2 else "plain_power"
         value = printer.spell(routine, printer.operands[0], self.exponent)
         return printer.arranged(value, self.operands[0], self.result)
 

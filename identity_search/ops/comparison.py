@@ -305,7 +305,7 @@ class Presorted(Rearrangement):
         return entry.operand(0)
 
     def code(self, printer: StepPrinter) -> Code:
-        return printer.spell("presorted", *printer.operands)
+        return printer.spell("presort_key", *printer.operands)
 
     def variable_name(self, operands: Sequence[str]) -> str | None:
         return f"{operands[0]}_in_order"

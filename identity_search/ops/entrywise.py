@@ -181,8 +181,13 @@ class Entrywise(Operation):
         is_outer = all(0 < len(letters) < len(self.result) for letters in self.operands)
         if function in ("and", "or"):
             return reduce(partial(printer.spell, function), arguments)
-        if function in COMPARISONS and step.children[0].entries == "integer" and is_outer and printer.knows("narrowed"):
-            arguments = [printer.spell("narrowed", each) for each in arguments]
+        if (
+            function in COMPARISONS
+            and step.children[0].entries == "integer"
+            and is_outer
+            and printer.knows("narrow_integers")
+        ):
+            arguments = [printer.spell("narrow_integers", each) for each in arguments]
         return printer.spell(self._spelling(step, arguments), *arguments)
 
     def _spelling(self, step: Tree, arguments: Sequence[Code]) -> str:
@@ -191,7 +196,7 @@ class Entrywise(Operation):
         if self.function in COMPARISONS and not is_on_integers:
             return f"numbers_{self.function}"
         if self.function == "power" and is_on_integers:
-            return "whole_power"
+            return "integer_power"
         if self.function == "where" and step.entries == "number":
             if self.operands[1] and arguments[2].text in ("0", "1"):
                 return "where_constant"

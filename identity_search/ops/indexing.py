@@ -119,7 +119,7 @@ class Gather(Rearrangement):
     def code(self, printer: StepPrinter) -> Code:
         pairs = zip(printer.operands[1:], self.operands[1:], strict=True)
         places = [printer.arranged(code, letters, self.result) for code, letters in pairs]
-        value = printer.spell("gathered", printer.operands[0], *places)
+        value = printer.spell("gather_entries", printer.operands[0], *places)
         return printer.filled(value, "".join(self.operands[1:]), self.result)
 
     def memory(self, step: Tree) -> Memory:

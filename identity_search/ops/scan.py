@@ -180,7 +180,7 @@ class Scan(_OnePass):
         side, count = "before" if self.span.is_forward else "from", printer.extent(self.stays)
         if self.decay == "power":
             base = printer.leading(0, "", rest) if self.operands[0] else printer.operands[0]
-            return printer.spell(f"decayed_{side}", *first, count, base)
+            return printer.spell(f"decay_sums_{side}", *first, count, base)
         if self.decay == "exponential":
             exponents = printer.leading(0, self.stays, rest), printer.leading(1, self.along, rest)
             return printer.spell(f"exponentials_{side}", *first, count, *exponents)

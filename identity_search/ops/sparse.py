@@ -35,7 +35,7 @@ MERGE = 15.0
 STORED_PER_ROW = 10
 """Of a sparse input for which the user gives no number."""
 
-MAKING_MATRICES = ("holding", "transposed", "selection", "union", "product", "result")
+MAKING_MATRICES = ("with_values", "transpose", "selection", "union", "product", "result")
 _MERGING = ("selection", "union", "product")
 _GATHERING = ("at_rows", "at_entries")
 """These only move the entries of their first operand, which may be integers or booleans too."""
@@ -50,10 +50,10 @@ class SparseStep(Operation):
     | `values` | S | its values [e] |
     | `at_rows` | x[i, ...], S | x at the row of each entry [e, ...] |
     | `at_entries` | x[i, j, ...], S | x at each entry [e, ...] |
-    | `looked_up` | T, S | T at each entry [e] |
+    | `lookup` | T, S | T at each entry [e] |
     | `row_products` | U[i, k], V[j, k], S | U·Vᵀ at each entry [e] |
-    | `holding` | v[e, ...], S | a sparse matrix with these values |
-    | `transposed` | S | a sparse matrix with the same entries in the same order |
+    | `with_values` | v[e, ...], S | a sparse matrix with these values |
+    | `transpose` | S | a sparse matrix with the same entries in the same order |
     | `selection` | integers p[i], a length, `ONE` | the sparse matrix with a 1 at each (i, p[i]) |
     | `union` | S, T | a sparse matrix that stores every entry that either does |
     | `product` | S, T | the sparse matrix S·T |
@@ -89,7 +89,7 @@ class SparseStep(Operation):
             return list(_stored(step)) if self.function in _MERGING else []
         if self.function == "row_products":
             return [loops_over((*step.shape, first.shape[1]))]
-        if self.function == "looked_up" or self._reduces_rows:
+        if self.function == "lookup" or self._reduces_rows:
             return [loops_over(step.shape), *(order + loops_over(step.shape[1:]) for order in _stored(first))]
         return [loops_over(step.shape)]
 
@@ -102,7 +102,7 @@ class SparseStep(Operation):
         if self._reduces_rows:
             return work.sparse.stored(first) * WRITE * (1 + work.entries(step.shape[1:])) + WRITE * work.written
         match self.function:
-            case "looked_up":
+            case "lookup":
                 return SCAN * work.sparse.stored(first) + 2 * MERGE * work.written
             case "row_products":
                 return work.written * (2 * SCAN + 2 * WRITE * work.entries(first.shape[1:]))
@@ -195,6 +195,6 @@ class StoredCounts:
 
 def _is_masked(matrix: Tree) -> bool:
     """Whether a triangle has made about half of its values zero, which a product skips."""
-    if sparse_function(matrix) != "holding" or function_of(matrix.children[0]) != "where":
+    if sparse_function(matrix) != "with_values" or function_of(matrix.children[0]) != "where":
         return False
     return any(side.entries == "integer" for side in matrix.children[0].children[0].children)

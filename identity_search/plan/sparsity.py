@@ -40,7 +40,7 @@ class Patterns:
 
     def on_entries(self, function: str, operands: Sequence[Factor], pattern: Factor, rest: Nodes = ()) -> Factor:
         """A step that gives a value for each stored entry, and for each place on the nodes `rest`."""
-        base = pattern.tree.children[0] if sparse_function(pattern.tree) == "transposed" else pattern.tree
+        base = pattern.tree.children[0] if sparse_function(pattern.tree) == "transpose" else pattern.tree
         dim = self._dims.setdefault(base, ~len(self._dims))
         return sparse_step(function, [*operands, pattern], (ENTRY, *rest), {ENTRY: dim})
 
@@ -48,9 +48,9 @@ class Patterns:
         """The same entries in the same order, with the rows on this node."""
         if pattern.nodes[0] == row:
             return pattern
-        if sparse_function(pattern.tree) == "transposed":
+        if sparse_function(pattern.tree) == "transpose":
             return Factor(pattern.tree.children[0], pattern.nodes[::-1])
-        return sparse_step("transposed", [pattern], pattern.nodes[::-1])
+        return sparse_step("transpose", [pattern], pattern.nodes[::-1])
 
     def facing(self, matrix: Factor, row: int) -> Factor:
         """The same matrix with its rows on this node, and its entries in any order."""
@@ -63,7 +63,7 @@ class Patterns:
         if sparse_function(values.tree) == "values":
             return self.facing(pattern, row)
         values, pattern = leading(values, ENTRY), self.by_rows(pattern, row)
-        return sparse_step("holding", [values, pattern], (*pattern.nodes, *values.nodes[1:]))
+        return sparse_step("with_values", [values, pattern], (*pattern.nodes, *values.nodes[1:]))
 
     def selection(self, places: Factor, column: int, dim: int) -> Factor:
         """The matrix that picks these places out of an axis of this dimension."""

@@ -234,7 +234,7 @@ class SparseLowering:
             own = _placed(self._matrices[tree], array.nodes)
             if patterns.is_same(own, pattern):
                 return patterns.on_entries("values", [], pattern)
-            return patterns.on_entries("looked_up", [patterns.facing(own, 0)], pattern)
+            return patterns.on_entries("lookup", [patterns.facing(own, 0)], pattern)
         value = self._pushed(pattern, array)
         if value is None:
             return self._gathered("at_entries", leading(self.dense(array), 0, 1, *rest), pattern)

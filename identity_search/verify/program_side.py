@@ -82,8 +82,8 @@ class ProgramSide:
         usual = dict(module)
 
         def as_numbers(*inputs: Any, exact: bool = True) -> tuple[Any, Any, bool]:
-            arrays, _, whole = usual["as_numbers"](*inputs, exact=exact)
-            return arrays, Fraction(1) if exact else Precise.of(1), whole
+            arrays, _, are_integers = usual["as_numbers"](*inputs, exact=exact)
+            return arrays, Fraction(1) if exact else Precise.of(1), are_integers
 
         module.update(np=PreciseNumPy(), as_numbers=as_numbers)
         try:

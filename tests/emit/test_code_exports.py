@@ -43,7 +43,7 @@ AWKWARD_NAMES = [
     ("lambda_", "α", "alpha", "λ"),
     ("np", "fast", "sum", "len"),
     ("end", "torch", "size", "result"),
-    ("whole", "one", "_times", "Fraction"),
+    ("are_integers", "one", "_times", "Fraction"),
     ("s1", "v1", "ValueError", "math"),
     ("A", "rows_A", "M1", "_arrays"),
     ("矩阵", "_", "np_", "np"),

@@ -189,10 +189,10 @@ def test_a_nan_that_is_compared_is_refused(run, program):
 def test_large_arrays_are_compared_whole(shapes):
     u, v = (np.array(RNG.normal(size=shape)) for shape in shapes)
     u.flat[:2] = np.inf, -np.inf
-    assert np.array_equal(keys.compared(np.less, u, v), u < v)
+    assert np.array_equal(keys.compare_entries(np.less, u, v), u < v)
     v.flat[-1] = np.nan
     with pytest.raises(ValueError, match="compared is nan"):
-        keys.compared(np.less, u, v)
+        keys.compare_entries(np.less, u, v)
 
 
 @pytest.mark.parametrize("sign", ["==", "!=", "<"])
@@ -316,7 +316,7 @@ def test_only_a_spare_array_is_divided_in_place():
 def test_a_key_is_sorted_once_for_all_its_comparisons():
     relations = [compared((x, "<", x)), compared((y, ">=", x)), compared((x, ">", x), (y, "<", y))]
     program = total("i,i,i->i", *((1, applied(relation, y)) for relation in relations))
-    assert numpy_export.render(answer(program)).count("presorted(x)") == 1
+    assert numpy_export.render(answer(program)).count("presort_key(x)") == 1
     inputs = RNG.integers(0, 5, (2, 12)).astype(object)
     assert np.all(compiled(answer(program))(*inputs) == program_value(program, inputs, (12,)))
 
@@ -426,7 +426,7 @@ def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
         ("clip(A - A.T, 1, -1)", "np.clip("),
         ("A + 3 * eye(n)", "identity_matrix("),
         ("sum((A > 0) & (A.T < 2))", "np.count_nonzero("),
-        ("triu(A, 2) + A.T", "narrowed("),
+        ("triu(A, 2) + A.T", "narrow_integers("),
         ("max(abs(A))", ", 2, 1)"),
         ("roll(A, 1, axis=0) + roll(A, -1, axis=0) + roll(A.T, 7, axis=1) + roll(A, -1, axis=1) - 4 * A", "+= cyclic"),
     ],

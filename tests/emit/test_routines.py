@@ -10,7 +10,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from identity_search.emit.code.copying import copied, definitions
+from identity_search.emit.code.copying import copy_routines, definitions
 
 SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
@@ -73,7 +73,7 @@ def test_a_cyclic_slice_wraps_any_number_of_times(rng):
 
 @pytest.mark.parametrize("largest", [2**15 - 1, 2**15, -(2**15) - 1])
 def test_positions_are_narrowed_only_if_they_fit(largest):
-    assert arrays.narrowed(np.array([0, largest])).tolist() == [0, largest]
+    assert arrays.narrow_integers(np.array([0, largest])).tolist() == [0, largest]
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -98,7 +98,7 @@ def test_small_ranges_of_integers_are_sorted_and_grouped_without_comparing(rng, 
 @pytest.mark.parametrize(("first", "second"), list(itertools.product(SIGNS, repeat=2)))
 def test_keys_that_are_sorted_beforehand(rng, first, second):
     x, y, weights = rng.integers(0, 40, 150), rng.normal(size=150), rng.normal(size=(150, 2))
-    sorted_x, sorted_y = arrays.presorted(x), arrays.presorted(y)
+    sorted_x, sorted_y = arrays.presort_key(x), arrays.presort_key(y)
     related = SIGNS[first](x, x[:, None]) & SIGNS[second](y, y[:, None])
     halvings = arrays.two_orders(1, first, sorted_x, sorted_x, second, sorted_y, sorted_y)
     assert np.allclose(arrays.dominance_sums(halvings, weights), related @ weights)
@@ -182,6 +182,6 @@ def test_each_copied_routine_brings_all_that_it_needs():
 
     for folder in ("arrays", "tensors"):
         for name in definitions(folder):
-            table = symtable.symtable("\n".join(each.source for each in copied(folder, [name])), name, "exec")
+            table = symtable.symtable("\n".join(each.source for each in copy_routines(folder, [name])), name, "exec")
             defined = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
             assert open_names(table) <= defined | set(dir(builtins)), name

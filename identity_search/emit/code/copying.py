@@ -20,7 +20,7 @@ def names_in(text: str) -> set[str]:
     return set(re.findall(r"(?<![\w.])[^\W\d]\w*", re.sub(r"\"[^\"]*\"|(?<![\w).\]])'[^']*'", "", text)))
 
 
-def copied(folder: str, code: list[str]) -> list[CopiedSource]:
+def copy_routines(folder: str, code: list[str]) -> list[CopiedSource]:
     """What these lines rely on from a folder of `emit.runtime`, in the order of its files.
 
     For "tensors" and `y = sums_before(x, 0, 1, n)`, that is the shared `sums_before` and all that it calls, down to

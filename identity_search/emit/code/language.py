@@ -50,8 +50,8 @@ class Language(ABC):
     table: Mapping[str, Template | str]
     """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
 
-    Some only save time, and are left out unless they are here: `update`, `in_place`, `presorted`,
-    `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrowed`.
+    Some only save time, and are left out unless they are here: `update`, `in_place`, `presort_key`,
+    `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrow_integers`.
     """
     routines: str
     """The folder in `emit.runtime`."""

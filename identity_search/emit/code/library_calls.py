@@ -163,7 +163,7 @@ def compare_as_booleans(step: Tree, site: _Site) -> Tree | None:
 
 @rewrite("one sort for several comparisons", "sort(u) serves every order that u is a key of", "the keys are vectors")
 def share_sorts(step: Tree, site: _Site) -> Tree | None:
-    if not _has_plain_orders(step) or "presorted" not in site.setting.table:
+    if not _has_plain_orders(step) or "presort_key" not in site.setting.table:
         return None
     is_shared = [len(set(filter(_has_plain_orders, site.users(key)))) > 1 for key in site.original.children]
     pairs = zip(step.children, is_shared, strict=True)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from identity_search.emit.code.copying import copied, definitions
+from identity_search.emit.code.copying import copy_routines, definitions
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
@@ -27,7 +27,7 @@ from identity_search.notation.code import (
 )
 from identity_search.ops.contraction import Rule
 
-_RESERVED = "fast check whole dtype one key_one max map tuple int range ValueError _ __debug__"
+_RESERVED = "fast check are_integers dtype one key_one max map tuple int range ValueError _ __debug__"
 
 SHARED_TABLE: dict[str, Template | str] = {
     **SHARED_SPELLINGS,
@@ -74,7 +74,7 @@ class Python(Language):
             *(f"    {line}" if line else "" for line in lines),
         ]
         text = "\n".join(self.header()).replace("\\", "\\\\").replace('"', '\\"')
-        needed = copied(self.routines, function)
+        needed = copy_routines(self.routines, function)
         imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))
         top = f'"""{text}\n"""\n\n' + "\n".join(imports)
         return "\n\n\n".join([top, "\n".join(function), *(each.source for each in needed if not each.is_import)]) + "\n"
@@ -97,7 +97,7 @@ class Python(Language):
         for name in self.sparse_inputs():
             stored = self.names.claim(f"stored_{name}")
             before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
-            after.append(f"{name} = sparse_typed({stored}, {name})")
+            after.append(f"{name} = sparse_cast({stored}, {name})")
         return [*before, *self.conversion(), *after]
 
     def _checks(self) -> list[str]:

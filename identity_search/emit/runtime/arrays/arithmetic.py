@@ -15,7 +15,7 @@ def is_float(x: AnyArray) -> bool:
     return isinstance(x, np.ndarray | np.generic | float | complex) and np.asarray(x).dtype.kind in "fc"
 
 
-def promoted(*factors: AnyArray) -> tuple[AnyArray, ...]:
+def promote_factors(*factors: AnyArray) -> tuple[AnyArray, ...]:
     """Ready to be multiplied. NumPy's products convert their operands by themselves."""
     return factors
 
@@ -32,7 +32,7 @@ def identity_matrix(size: int, one: Any) -> AnyArray:
     return np.eye(size, dtype=one.dtype if isinstance(one, np.floating) else object)
 
 
-def narrowed(integers: AnyArray) -> AnyArray:
+def narrow_integers(integers: AnyArray) -> AnyArray:
     """In 16 bits if they fit, so that comparing all pairs is several times quicker."""
     return integers.astype(np.int16) if np.abs(integers).max(initial=0) < 2**15 else integers
 
@@ -42,7 +42,7 @@ def scalar_array(x: Any) -> AnyArray:
     return np.asarray(x, object if isinstance(x, int) else None)
 
 
-def repeated_to(x: AnyArray, shape: tuple[int, ...]) -> AnyArray:
+def repeat_to(x: AnyArray, shape: tuple[int, ...]) -> AnyArray:
     return np.full(shape, scalar_array(x))
 
 
@@ -72,7 +72,7 @@ def divisor(x: AnyArray) -> AnyArray:
     return np.frompyfunc(lambda v: (Fraction(v) or math.nan) if isinstance(v, int | Fraction) else v, 1, 1)(x)
 
 
-def raised(x: AnyArray, exponent: int) -> AnyArray:
+def power_by_squaring(x: AnyArray, exponent: int) -> AnyArray:
     """By squaring. Beyond squares, NumPy's own powers are about 50 times slower."""
     if x.dtype == object:
         return x**exponent
@@ -85,7 +85,7 @@ def raised(x: AnyArray, exponent: int) -> AnyArray:
     return result
 
 
-def whole_power(base: AnyArray, exponent: AnyArray) -> AnyArray:
+def integer_power(base: AnyArray, exponent: AnyArray) -> AnyArray:
     if is_float(base):
         return base ** np.asarray(exponent, np.real(base).dtype)
     return np.frompyfunc(lambda v, times: (divisor(v) if times < 0 else v) ** times, 2, 1)(base, exponent)
@@ -118,7 +118,7 @@ def round_like_factors(result: AnyArray, *factors: AnyArray) -> AnyArray:
     return np.rint(result) if all(np.array_equal(part, np.rint(part)) for part in parts) else result
 
 
-def kept_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> AnyArray:
+def keep_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> AnyArray:
     """`np.where`. Clearing the bits of floats takes no branches, and is 3 times as fast on an irregular condition."""
     if x.dtype.kind != "f" or x.itemsize > 8:
         return np.where(condition, x, otherwise)
@@ -128,7 +128,7 @@ def kept_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> An
     return result
 
 
-def chosen(condition: AnyArray, holds: AnyArray, fails: AnyArray) -> AnyArray:
+def choose_where(condition: AnyArray, holds: AnyArray, fails: AnyArray) -> AnyArray:
     """`np.where` between two scalars, which may be bare Python integers."""
     if not (is_float(holds) or is_float(fails)):
         holds, fails = np.asarray(holds, object), np.asarray(fails, object)

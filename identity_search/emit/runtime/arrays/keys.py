@@ -34,7 +34,7 @@ def in_one_type(u: AnyArray, v: AnyArray) -> tuple[AnyArray, AnyArray]:
     return u.astype(dtype, copy=False), v.astype(dtype, copy=False)
 
 
-def comparable(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
+def comparison_sides(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     """The two sides of a comparison of entries. A bare constant is rounded like the floats that it meets."""
     sides = [as_native(u), as_native(v)]
     for at, side in enumerate((u, v)):
@@ -51,9 +51,9 @@ def not_nan(x: AnyArray) -> AnyArray:
     return x
 
 
-def compared(test: np.ufunc, u: Any, v: Any) -> Any:
+def compare_entries(test: np.ufunc, u: Any, v: Any) -> Any:
     """Large arrays go tile by tile, so that the look for a nan does not read them from memory a second time."""
-    sides = comparable(u, v)
+    sides = comparison_sides(u, v)
     if max(x.size for x in sides) <= TILE or not all(x.flags.c_contiguous for x in sides):
         return test(*map(not_nan, sides))
     result = np.empty(np.broadcast_shapes(*(x.shape for x in sides)), bool)

@@ -31,7 +31,7 @@ def places_in(u: AnyArray, v: AnyArray, after_ties: bool) -> AnyArray:
     return np.moveaxis(places.reshape(*v.shape[1:], len(v)) - np.arange(len(v)), -1, 0)
 
 
-def presorted(key: AnyArray) -> tuple[AnyArray, AnyArray]:
+def presort_key(key: AnyArray) -> tuple[AnyArray, AnyArray]:
     """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`."""
     if isinstance(key, tuple):
         return key
@@ -44,9 +44,9 @@ def presorted(key: AnyArray) -> tuple[AnyArray, AnyArray]:
 
 def one_order(sign: str, first: AnyArray, second: AnyArray) -> Prefixes:
     """Prepare `first[j] sign second[i]`."""
-    u, order = presorted(first)
+    u, order = presort_key(first)
     is_shared = first is second or (tuple not in (type(first), type(second)) and is_same_view(first, second))
-    v, asked = (u, order) if is_shared else presorted(second)
+    v, asked = (u, order) if is_shared else presort_key(second)
     u, v = (u, u) if is_shared else on_one_batch(u, v)
     reach = places_in(u, v, sign in ("<=", ">"))
     if sign[0] == "<":

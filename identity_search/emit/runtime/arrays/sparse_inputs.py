@@ -49,7 +49,7 @@ def adjacency_matrix(graph: Any, is_binary: bool) -> Any:
     return matrix.sign() if is_binary else matrix
 
 
-def sparse_typed(matrix: SparseMatrix, sample: AnyArray) -> SparseMatrix:
+def sparse_cast(matrix: SparseMatrix, sample: AnyArray) -> SparseMatrix:
     """With its values in the type that their sample was converted to."""
     values = sample if matrix.values.dtype == object else matrix.values
     are_integers = sample.dtype == object and values.dtype.kind in "biuO"

@@ -56,11 +56,11 @@ def fits_scipy(terms: int, *factors: AnyArray) -> bool:
     return all(x.dtype.kind in "fc" for x in factors)
 
 
-def sparse_holding(values: AnyArray, matrix: SparseMatrix) -> SparseMatrix:
+def sparse_with_values(values: AnyArray, matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(values=as_checked(values))
 
 
-def sparse_transposed(matrix: SparseMatrix) -> SparseMatrix:
+def sparse_transpose(matrix: SparseMatrix) -> SparseMatrix:
     return matrix._replace(shape=(matrix.shape[1], matrix.shape[0]), by_columns=not matrix.by_columns)
 
 
@@ -82,11 +82,11 @@ def sparse_row_products(u: AnyArray, v: AnyArray, matrix: SparseMatrix) -> AnyAr
     return as_checked(products)
 
 
-def sparse_looked_up(source: SparseMatrix, matrix: SparseMatrix) -> AnyArray:
+def sparse_lookup(source: SparseMatrix, matrix: SparseMatrix) -> AnyArray:
     """The entries of the source at those that the matrix stores."""
     if source.values.dtype == object:
         numbered = source._replace(values=np.arange(1, len(source.places) + 1))
-        return np.append(np.zeros(1, object), source.values)[np.asarray(sparse_looked_up(numbered, matrix))]
+        return np.append(np.zeros(1, object), source.values)[np.asarray(sparse_lookup(numbered, matrix))]
     if not len(matrix.places):
         return source.values[:0]
     # A product keeps just these entries, in one pass over a source whose rows need not be sorted.
@@ -111,7 +111,7 @@ def sparse_product(first: SparseMatrix, second: SparseMatrix) -> SparseMatrix:
         first, second = (each._replace(values=as_unchecked(each.values)) for each in (first, second))
         return sparse_of_sorted(*product_entries(first, second))
     product = from_scipy(to_lean_scipy(first) @ to_lean_scipy(second))
-    return sparse_holding(product.values, product)
+    return sparse_with_values(product.values, product)
 
 
 def to_lean_scipy(matrix: SparseMatrix) -> Any:
@@ -130,7 +130,7 @@ def sparse_times_dense(matrix: SparseMatrix, x: AnyArray) -> AnyArray:
     if fits_scipy(len(x), matrix.values, columns):
         product = as_unchecked(as_checked(to_scipy(matrix, matrix.values) @ np.asarray(columns)))
     else:
-        terms = as_unchecked(matrix.values)[:, None] * as_unchecked(sparse_at_rows(columns, sparse_transposed(matrix)))
+        terms = as_unchecked(matrix.values)[:, None] * as_unchecked(sparse_at_rows(columns, sparse_transpose(matrix)))
         product = sparse_row_sums(matrix._replace(values=terms))
     return product.reshape(matrix.shape[0], *x.shape[1:])
 
@@ -142,7 +142,7 @@ def sparse_row_sums(matrix: SparseMatrix) -> AnyArray:
     if values.ndim == 1:
         return as_unchecked(as_checked(to_scipy(matrix, values) @ np.ones(matrix.shape[1], values.dtype)))
     one = np.ones((), values.dtype)
-    return sparse_times_dense(sparse_transposed(sparse_selection(matrix.rows, shape[0], one)), values)
+    return sparse_times_dense(sparse_transpose(sparse_selection(matrix.rows, shape[0], one)), values)
 
 
 def sparse_row_extremes(matrix: SparseMatrix, larger: Any) -> AnyArray:

@@ -9,12 +9,12 @@ function result = times_weight(value, weight)
     end
 end
 
-function y = chosen(condition, holds, fails)
+function y = choose_where(condition, holds, fails)
     % One value where the condition holds and the other elsewhere, even if the one that is discarded is NaN.
     shape = joint_size(size(condition), size(holds), size(fails));
-    condition = repeated_to(condition, shape);
-    holds = repeated_to(holds, shape);
-    y = repeated_to(fails, shape);
+    condition = repeat_to(condition, shape);
+    holds = repeat_to(holds, shape);
+    y = repeat_to(fails, shape);
     y(condition) = holds(condition);
     if isa(holds, 'single')
         y = single(y);
@@ -23,7 +23,7 @@ end
 
 function y = larger(a, b)
     % max, which by itself would pass over a NaN.
-    y = chosen(isnan(a) | isnan(b), NaN, max(a, b));
+    y = choose_where(isnan(a) | isnan(b), NaN, max(a, b));
 end
 
 function y = smaller(a, b)
@@ -40,7 +40,7 @@ function y = real_valued(operation, varargin)
     % As in NumPy, real arguments outside the function's domain give NaN, and not a complex number.
     y = operation(varargin{:});
     if all(cellfun(@isreal, varargin)) && ~isreal(y)
-        y = chosen(imag(y) == 0, real(y), NaN);
+        y = choose_where(imag(y) == 0, real(y), NaN);
     end
 end
 
@@ -52,7 +52,7 @@ function y = extreme(x, count, direction)
     % The largest (direction 1) or least entry over the first count axes, or 0 if they are empty.
     [x, shape] = merged_axes(x, count);
     x = pad_rows(x, 0, double(size(x, 1) == 0));
-    y = reshape(chosen(any(isnan(x), 1), NaN, direction * max(direction * x, [], 1)), shape);
+    y = reshape(choose_where(any(isnan(x), 1), NaN, direction * max(direction * x, [], 1)), shape);
 end
 
 function y = centre_of(x, count)
@@ -60,6 +60,6 @@ function y = centre_of(x, count)
     [x, shape] = merged_axes(x, count);
     sample = x(1:1 + floor(size(x, 1) / 64):end, :);  % the median of 64 is within about a sixth of the spread
     middle = floor(sum(isfinite(sample), 1) / 2);
-    y = rows_at(pad_rows(sort(chosen(isfinite(sample), sample, NaN), 1), 0, 1), middle);
-    y = reshape(chosen(isnan(y), 0, y), shape);
+    y = rows_at(pad_rows(sort(choose_where(isfinite(sample), sample, NaN), 1), 0, 1), middle);
+    y = reshape(choose_where(isnan(y), 0, y), shape);
 end

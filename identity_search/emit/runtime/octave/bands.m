@@ -31,7 +31,7 @@ function y = window_sums(x, low, high, step, count)
         y = zeros(with_rows(x, count), class(x));
     elseif width > n  % every window reaches an end
         from_the_start = counts_before(n, low, step, count) == 0;
-        y = chosen(from_the_start, sums_before(x, high, step, count), sums_from(x, low, step, count));
+        y = choose_where(from_the_start, sums_before(x, high, step, count), sums_from(x, low, step, count));
     else
         blocks = floor(n / width) + 3;
         parts = reshape(pad_rows(x, width, (blocks - 1) * width - n), width, blocks, []);
@@ -42,7 +42,7 @@ function y = window_sums(x, low, high, step, count)
     end
 end
 
-function y = decayed_before(x, start, count, g)
+function y = decay_sums_before(x, start, count, g)
     % Row i is the sum over j < start + i of g^(start + i - 1 - j) * x(j). No negative power of g is formed.
     n = size(x, 1);
     g = reshape(g, [1, size(g)]);
@@ -54,9 +54,9 @@ function y = decayed_before(x, start, count, g)
     y = along(y, 1, counts_before(n, start, 1, count) + 1) .* g.^beyond;
 end
 
-function y = decayed_from(x, start, count, g)
+function y = decay_sums_from(x, start, count, g)
     % Row i is the sum over j >= start + i of g^(j - start - i) * x(j).
-    y = flip(decayed_before(flip(x, 1), size(x, 1) - start - count + 1, count, g), 1);
+    y = flip(decay_sums_before(flip(x, 1), size(x, 1) - start - count + 1, count, g), 1);
 end
 
 function [totals, tops] = run_totals(x, tops, groups)
@@ -69,8 +69,8 @@ function [totals, tops] = run_totals(x, tops, groups)
         joins = (1:n).' > span & groups == along(groups, 1, earlier);
         low = along(tops, 1, earlier);
         top = max(low, tops);
-        totals = chosen(joins, along(totals, 1, earlier) .* exp(low - top) + totals .* exp(tops - top), totals);
-        tops = chosen(joins, top, tops);
+        totals = choose_where(joins, along(totals, 1, earlier) .* exp(low - top) + totals .* exp(tops - top), totals);
+        tops = choose_where(joins, top, tops);
     end
     totals = pad_rows(totals, 1, 0);
     tops = pad_rows(tops, 1, 0);
@@ -80,7 +80,7 @@ function y = exponential_totals(x, a, b, reach, groups)
     % Row i is the sum over the first reach(i) rows j of exp(a(i) + b(j)) * x(j), within the last group among them.
     top = max(real(b), -realmax(class(b)));
     [totals, tops] = run_totals(x .* exp(b - top), top, groups);
-    y = rows_at(totals, reach) .* exp(chosen(reach > 0, a + rows_at(tops, reach), 0));
+    y = rows_at(totals, reach) .* exp(choose_where(reach > 0, a + rows_at(tops, reach), 0));
 end
 
 function y = exponentials_before(x, start, count, a, b)

@@ -1,6 +1,6 @@
 % From what a caller passes to the arrays that a program computes with.
 
-function x = floating(x)
+function x = as_float(x)
     % Integer types would saturate.
     if ~isfloat(x)
         x = double(x);

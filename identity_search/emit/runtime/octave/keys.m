@@ -31,7 +31,7 @@ function [u, v] = key_codes(u, v)
         [u, v] = deal(double(u), double(v));
     end
     batch = joint_size(with_rows(u, 1), with_rows(v, 1));
-    [u, v] = deal(repeated_to(u, batch), repeated_to(v, batch));
+    [u, v] = deal(repeat_to(u, batch), repeat_to(v, batch));
     [~, ~, codes] = unique(finite_key([u(:); v(:)]));
     v = reshape(codes(numel(u) + 1:end), size(v));
     u = reshape(codes(1:numel(u)), size(u));
@@ -66,7 +66,7 @@ function y = group_sums(groups, x)
     lanes(find(with_rows(groups.u, 1) ~= 1)) = 1;  % the weights' own axes
     offsets = count * reshape(0:prod(lanes) - 1, lanes);
     cells = groups.u + offsets;
-    x = repeated_to(x, shape);
+    x = repeat_to(x, shape);
     totals = full(sparse(cells(:), 1, double(x(:)), count * prod(lanes), 1));
     asked = groups.v + offsets;
     y = cast(reshape(totals(asked), size(asked)), class(x));

@@ -22,7 +22,7 @@ function shape = joint_size(varargin)
     end
 end
 
-function y = repeated_to(x, shape)
+function y = repeat_to(x, shape)
     % Repeated along its axes of length 1.
     for axis = 1:numel(shape)
         if size(x, axis) == 1 && shape(axis) ~= 1
@@ -50,7 +50,7 @@ function y = rows_at(x, places)
     y = reshape(x(index), size(index));
 end
 
-function y = gathered(x, varargin)
+function y = gather_entries(x, varargin)
     % The entries at these places, counted from 0, one for each axis, taken modulo its length.
     index = 1;
     for axis = 1:numel(varargin)

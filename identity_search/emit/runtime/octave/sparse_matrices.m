@@ -20,11 +20,11 @@ function y = sparse_at_rows(x, S)
     y = reshape(x(S.rows, :), [numel(S.rows), size(x, 2:ndims(x))]);
 end
 
-function S = sparse_holding(values, S)
+function S = sparse_with_values(values, S)
     S.values = values;
 end
 
-function y = sparse_looked_up(source, S)
+function y = sparse_lookup(source, S)
     % The entries of the source at those that S stores.
     [is_stored, place] = ismember(S.rows + S.shape(1) * S.columns, source.rows + S.shape(1) * source.columns);
     y = zeros(size(S.rows), class(source.values));
@@ -69,7 +69,7 @@ function y = sparse_row_max(S)
 end
 
 function y = sparse_row_min(S)
-    y = -sparse_row_max(sparse_holding(-S.values, S));
+    y = -sparse_row_max(sparse_with_values(-S.values, S));
 end
 
 function y = sparse_row_products(u, v, S)
@@ -81,7 +81,7 @@ function y = sparse_row_products(u, v, S)
 end
 
 function y = sparse_row_sums(S)
-    y = sparse_times_dense(sparse_transposed(sparse_selection(S.rows - 1, S.shape(1), 1)), S.values);
+    y = sparse_times_dense(sparse_transpose(sparse_selection(S.rows - 1, S.shape(1), 1)), S.values);
 end
 
 function S = sparse_selection(places, count, one)
@@ -99,12 +99,12 @@ function x = sparse_to_dense(S)
     x = reshape(x, [S.shape, size(S.values, 2:ndims(S.values))]);
 end
 
-function S = sparse_transposed(S)
+function S = sparse_transpose(S)
     [S.rows, S.columns, S.shape] = deal(S.columns, S.rows, S.shape([2, 1]));
 end
 
 function S = sparse_union(first, second)
-    S = sparse_input(sparse_native(sparse_holding(1, first)) + sparse_native(sparse_holding(1, second)), 1);
+    S = sparse_input(sparse_native(sparse_with_values(1, first)) + sparse_native(sparse_with_values(1, second)), 1);
 end
 
 function values = sparse_values(S)

@@ -12,7 +12,7 @@ def extreme(x: Array, count: int, sign: int) -> Array:
     return xp.amax(x, axes) if sign > 0 else xp.amin(x, axes)
 
 
-def gathered(x: Array, *places: Array) -> Array:
+def gather_entries(x: Array, *places: Array) -> Array:
     """The entries at these places, one for each axis, taken modulo its length."""
     if 0 in x.shape:
         return xp.zeros(scalar_array(sum(places)).shape, dtype=x.dtype, device=x.device)[()]

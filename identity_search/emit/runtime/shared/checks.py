@@ -6,7 +6,7 @@ from typing import Any
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float
 from identity_search.emit.runtime.arrays.conversion import are_distinct, is_sparse, require_real
-from identity_search.emit.runtime.arrays.sparse_matrices import sparse_looked_up, sparse_transposed
+from identity_search.emit.runtime.arrays.sparse_matrices import sparse_lookup, sparse_transpose
 
 
 def as_size(given: Any, name: str) -> int:
@@ -49,7 +49,7 @@ def sparse_require_real(matrix: Any, name: str) -> Any:
 def sparse_require_property(matrix: Any, name: str, declared: str) -> None:
     values, slack = matrix.values, rounding_slack(matrix.values)
     if declared == "symmetric":
-        mirrored = sparse_looked_up(sparse_transposed(matrix), matrix)
+        mirrored = sparse_lookup(sparse_transpose(matrix), matrix)
         holds = abs(values - mirrored) <= slack * abs(values).max() if slack else values == mirrored
     elif declared == "hollow":
         holds = (matrix.rows != matrix.columns) | (values == 0)

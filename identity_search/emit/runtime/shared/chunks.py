@@ -1,7 +1,7 @@
 """Running sums of outer products, as matrix products on chunks of positions."""
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import promoted, whole_power
+from identity_search.emit.runtime.arrays.arithmetic import integer_power, promote_factors
 from identity_search.emit.runtime.arrays.primitives import add_lower_product, move_axis, slice_with_zeros
 from identity_search.emit.runtime.shared.scans import scan_with_decay
 
@@ -17,7 +17,7 @@ def chunked_products(q: Array, k: Array, v: Array, direction: int, gap: int, g: 
     length = q.shape[-2]
     size = 64 if q.shape[-1] * v.shape[-1] > 1024 else 32  # near sqrt(d e), which balances the two kinds of product
     chunks = (length + size - 1) // size
-    q, k, v = promoted(q, k, v, *([] if g is None else [g]))[:3]
+    q, k, v = promote_factors(q, k, v, *([] if g is None else [g]))[:3]
     q, k, v = [slice_with_zeros(x, start, start + chunks * size, -2) for x, start in ((q, gap), (k, 0), (v, 0))]
     q, k, v = [x.reshape(*x.shape[:-2], chunks, size, x.shape[-1]) for x in (q, k, v)]
     scores, q, k, decay = weigh_chunks(q, k, g)
@@ -36,6 +36,6 @@ def weigh_chunks(q: Array, k: Array, g: Array) -> tuple[Array, Array, Array, Arr
     if g is None:
         return scores, q, k, None
     at = xp.arange(size, device=q.device)
-    powers: Array = whole_power(g[..., None, None], xp.arange(size + 1, device=q.device))
+    powers: Array = integer_power(g[..., None, None], xp.arange(size + 1, device=q.device))
     scores = scores * powers[..., abs(at[:, None] - at)]
     return scores, q * powers[..., 1:, None], k * xp.flip(powers[..., :size, None], (-2,)), powers[..., size:]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import is_complex, is_float, promoted, round_like_factors
+from identity_search.emit.runtime.arrays.arithmetic import is_complex, is_float, promote_factors, round_like_factors
 from identity_search.emit.runtime.arrays.keys import is_same_view
 from identity_search.emit.runtime.arrays.primitives import flip_axes, slice_with_zeros, take_along
 
@@ -22,7 +22,7 @@ def lagged_sums(c: Array, x: Array, *lags: Sequence[int]) -> Array:
     if 0 in c.shape or 0 in x.shape or 0 in counts:
         shape = (*counts, *xp.broadcast_shapes(c.shape[rank:], x.shape[rank:]))
         return xp.zeros(shape, dtype=x.dtype, device=x.device)
-    c, x = promoted(c, flip_axes(x, [-lag[2] for lag in lags]))
+    c, x = promote_factors(c, flip_axes(x, [-lag[2] for lag in lags]))
     is_short = math.prod(counts) <= SHORT_AXES or math.prod(x.shape[:rank]) <= SHORT_AXES
     starts, periods = [], []
     for axis, (start, outer, inner, is_cyclic, count) in enumerate(lags):

@@ -49,6 +49,7 @@ def two_orders_in_groups(is_weighted: int, sign: str, u: Array, v: Array, other:
 
 
 def halve_blocks(is_weighted: int, first: Prefixes, second: Prefixes) -> Halvings:
+    """Build the tree of two orders. Its levels are kept only if weights are to be summed."""
     length, *batch = xp.broadcast_shapes(first.shape, second.shape)
     digits = math.ceil(math.log2(max(length, 1) + 1))  # `bit_length` would fix the length while compiling
     total = 2**digits * math.prod(batch)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import scalar_array, scale_exponents, whole_power
+from identity_search.emit.runtime.arrays.arithmetic import integer_power, scalar_array, scale_exponents
 from identity_search.emit.runtime.arrays.primitives import interleave_rows, reverse_rows, rows_at, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
 from identity_search.emit.runtime.shared.bands import counts_before, counts_from
@@ -41,20 +41,20 @@ def scan_with_decay(x: Array, g: Array) -> Array:
     return interleave_rows(x[:1], odd, g * odd[: (len(x) - 1) // 2] + x[2::2])
 
 
-def decayed_before(x: Array, start: int, count: int, g: Array) -> Array:
+def decay_sums_before(x: Array, start: int, count: int, g: Array) -> Array:
     """The sum over j < start + i of g**(start + i - 1 - j) * x[j]."""
     g = align_axes(scalar_array(g)[None], x)
     totals, inside = scan_with_decay(x, g), max(len(x) + 1 - start, 0)
     if inside >= count or not len(x):
         return slice_with_zeros(totals, start - 1, start - 1 + count)
     steps = xp.arange(inside, count, device=x.device) + (start - len(x))
-    beyond = totals[-1:] * whole_power(g, align_axes(steps, x))  # past the end, the last total goes on decaying
+    beyond = totals[-1:] * integer_power(g, align_axes(steps, x))  # past the end, the last total goes on decaying
     return xp.concatenate([slice_with_zeros(totals, start - 1, start - 1 + inside), beyond])
 
 
-def decayed_from(x: Array, start: int, count: int, g: Array) -> Array:
+def decay_sums_from(x: Array, start: int, count: int, g: Array) -> Array:
     """The sum over j >= start + i of g**(j - start - i) * x[j]."""
-    return reverse_rows(decayed_before(reverse_rows(x), len(x) - start - count + 1, count, g))
+    return reverse_rows(decay_sums_before(reverse_rows(x), len(x) - start - count + 1, count, g))
 
 
 def exponential_totals(x: Array, a: Array, b: Array, reach: Array, heads: Array = None) -> Array:

@@ -10,7 +10,7 @@ from torch import Tensor
 from identity_search.emit.runtime.tensors.conversion import is_float, is_seen
 
 is_complex = torch.is_complex
-whole_power = torch.pow
+integer_power = torch.pow
 
 
 def weight_size(size: int) -> Any:
@@ -53,7 +53,7 @@ def scalar_array(x: Tensor) -> Tensor:
     return x
 
 
-def promoted(*factors: Tensor) -> list[Tensor]:
+def promote_factors(*factors: Tensor) -> list[Tensor]:
     dtype = factors[0].dtype
     for x in factors:
         dtype = torch.promote_types(dtype, x.dtype)
@@ -61,7 +61,7 @@ def promoted(*factors: Tensor) -> list[Tensor]:
 
 
 def inner_product(a: Tensor, b: Tensor) -> Tensor:
-    a, b = promoted(a, b)
+    a, b = promote_factors(a, b)
     return a.flatten() @ b.flatten()
 
 
@@ -115,5 +115,5 @@ def centre_of(x: Tensor, count: int) -> Tensor:
 
 
 def matrix_solve(a: Tensor, b: Tensor) -> Tensor:
-    solution: Tensor = torch.linalg.solve(*promoted(a, b))
+    solution: Tensor = torch.linalg.solve(*promote_factors(a, b))
     return solution

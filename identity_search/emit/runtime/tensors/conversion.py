@@ -54,7 +54,7 @@ def as_label(given: Any, one: Tensor) -> Tensor:
     return x.long() if x.dtype == torch.bool else x
 
 
-def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, stay_whole: bool) -> tuple[list[Tensor], Tensor]:
+def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, keep_integers: bool) -> tuple[list[Tensor], Tensor]:
     """Inputs that are compared after arithmetic of this degree, and the number 1 in the precision that it needs.
 
     Integers stay so only where they meet no float and cannot overflow, because PyTorch would round them to float32.
@@ -67,9 +67,9 @@ def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, stay_whole: bool) -
         else:
             size = x.double().abs()
             is_huge = is_seen(size > 2.0**53)
-            if is_huge and not stay_whole:
+            if is_huge and not keep_integers:
                 raise ValueError("integers beyond 2**53 cannot be compared with floats exactly")
-            is_kept = stay_whole and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
+            is_kept = keep_integers and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
             keys.append(x.long() if is_kept else x.double())
     return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.double()
 

@@ -30,10 +30,10 @@ def in_one_type(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     return u.to(dtype), v.to(dtype)
 
 
-def comparable(u: Any, v: Any) -> tuple[Tensor, Tensor]:
+def comparison_sides(u: Any, v: Any) -> tuple[Tensor, Tensor]:
     """The two sides of a comparison of entries. A bare constant is rounded like the floats that it meets."""
     if not torch.is_tensor(u):
-        v, u = comparable(v, u)
+        v, u = comparison_sides(v, u)
         return u, v
     if not torch.is_tensor(v):
         dtype = u.dtype if u.is_floating_point() else torch.float64 if isinstance(v, float) else torch.int64

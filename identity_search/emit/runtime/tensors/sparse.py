@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from identity_search.emit.runtime.shared.sparse import product_entries
-from identity_search.emit.runtime.tensors.arithmetic import promoted
+from identity_search.emit.runtime.tensors.arithmetic import promote_factors
 from identity_search.emit.runtime.tensors.conversion import as_tensor
 
 
@@ -44,7 +44,7 @@ def sparse_input(given: Any) -> tuple[SparseTensor, Tensor]:
     return matrix._replace(came_dense=came_dense), matrix.values
 
 
-def sparse_typed(matrix: SparseTensor, values: Tensor) -> SparseTensor:
+def sparse_cast(matrix: SparseTensor, values: Tensor) -> SparseTensor:
     return matrix._replace(rows=matrix.rows.to(values.device), columns=matrix.columns.to(values.device), values=values)
 
 
@@ -65,11 +65,11 @@ def sparse_result(matrix: SparseTensor, *inputs: SparseTensor) -> Tensor:
     return to_coordinates(matrix, matrix.values).coalesce()
 
 
-def sparse_holding(values: Tensor, matrix: SparseTensor) -> SparseTensor:
+def sparse_with_values(values: Tensor, matrix: SparseTensor) -> SparseTensor:
     return matrix._replace(values=values)
 
 
-def sparse_transposed(matrix: SparseTensor) -> SparseTensor:
+def sparse_transpose(matrix: SparseTensor) -> SparseTensor:
     return SparseTensor(matrix.columns, matrix.rows, matrix.values, (matrix.shape[1], matrix.shape[0]))
 
 
@@ -89,7 +89,7 @@ def sparse_row_products(u: Tensor, v: Tensor, matrix: SparseTensor) -> Tensor:
     return torch.cat([(u.index_select(0, rows) * v.index_select(0, columns)).sum(1) for rows, columns in parts])
 
 
-def sparse_looked_up(source: SparseTensor, matrix: SparseTensor) -> Tensor:
+def sparse_lookup(source: SparseTensor, matrix: SparseTensor) -> Tensor:
     """The entries of the source at those that the matrix stores."""
     if not len(source.rows):
         return source.values.new_zeros(len(matrix.rows))
@@ -113,7 +113,7 @@ def sparse_product(first: SparseTensor, second: SparseTensor) -> SparseTensor:
 
 
 def sparse_times_dense(matrix: SparseTensor, x: Tensor) -> Tensor:
-    values, x = promoted(matrix.values, x)
+    values, x = promote_factors(matrix.values, x)
     if x.ndim == 2 and not values.requires_grad:  # PyTorch's derivative in the values goes through a dense matrix
         product: Tensor = torch.sparse.mm(to_coordinates(matrix, values), x)
         return product
