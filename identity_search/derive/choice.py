@@ -96,17 +96,20 @@ class Chooser:
         return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
 
     def gain(self, program: Tree) -> Gain | None:
-        """None if the program is slower than the formula as typed, as the answer of a search may be."""
+        """None if the program is slower than the formula as typed, as a search's may be, or if nothing tells."""
         written, cost = self._formula.cost, cost_of(self._formula.signature, program)
-        is_lower = not written.is_within(cost)
-        if is_lower and cost.is_within(written):
+        # An FFT's n·log n + m·log m is below n·m only while neither size stays small.
+        if _is_lower(cost, written) or _is_lower(_at_equal_sizes(cost), _at_equal_sizes(written)):
             return "order"
+        may_be_lower = not written.is_within(cost)
         with suppress(NoNormalForm):
             typed = self._literal(whole_part(self._formula))
-            if not is_lower or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
+            # The program as typed cannot stand in for a library that knows a better order, as `multi_dot` does.
+            is_as_written = not may_be_lower and self._cost(typed).is_within(written)
+            if is_as_written or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
                 share = self._time(program) / self._time(typed.program)
                 return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
-        return "order" if is_lower else None
+        return "order" if may_be_lower else None
 
     def _time(self, program: Tree) -> float:
         return 1 + self._setting.timer.nanoseconds([program])
@@ -245,6 +248,14 @@ class Chooser:
             return derivation
         widened = combined([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
         return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
+
+
+def _is_lower(cost: Cost, other: Cost) -> bool:
+    return cost.is_within(other) and not other.is_within(cost)
+
+
+def _at_equal_sizes(cost: Cost) -> Cost:
+    return Cost.of(tuple(scale._replace(dims=(0,) * len(scale.dims)) for scale in order) for order in cost.orders)
 
 
 def _is_worth_expanding(node: e.Node) -> bool:

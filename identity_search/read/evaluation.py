@@ -32,6 +32,13 @@ def copy_loops(nests: Sequence[Clauses], replacements: Replacements) -> list[tup
 
 
 class _Evaluation(Substitution):
+    def apply(self, node: Node) -> Node:
+        """A copy is no work that the formula does."""
+        copy, paid = super().apply(node), notes.current().paid
+        if node in paid:
+            paid.add(copy)
+        return copy
+
     def new_index(self, old: Index, replacements: Replacements) -> Index:
         ranges = notes.current().ranges
         if old not in ranges:

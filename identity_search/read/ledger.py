@@ -1,5 +1,11 @@
-"""The running account of a formula that is being lowered: its size, degree and cost."""
+"""The running account of a formula that is being lowered: its size, its degree, and its cost as written.
 
+An expression is paid for where it is written, once for each iteration of the loops around it. A new array costs its
+entries and the sums inside them, and a view costs nothing. In a loop over n, `A @ B` costs n⁴ and `A.T[i]` costs n.
+A library call whose work differs from that of its definition, as `cumsum` and `solve` do, says so with `charge`.
+"""
+
+from collections.abc import Iterable
 from itertools import product
 
 from identity_search.ir.cost import Order, Scale, loops_over
@@ -7,9 +13,12 @@ from identity_search.ir.formula import analysis
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.substitution import Clauses
 from identity_search.ir.signature import MAX_DEGREE
-from identity_search.read import positions
-from identity_search.read.values.axes import UNNUMBERED, Pick
+from identity_search.read import notes, positions
+from identity_search.read.values import arrays
+from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.axes import UNNUMBERED, Axes, Pick, Selection
 
 MAX_OPERATIONS = 40_000
 """Loops of fixed length are written out, so a short text could otherwise take hours to read."""
@@ -18,7 +27,7 @@ MAX_DEPTH = 200
 MAX_SIZE_DEGREE = 4 * MAX_DEGREE
 
 
-def steps_of(binder: e.Binder) -> Order:
+def _steps_of(binder: e.Binder) -> Order:
     """Bernoulli noise has two outcomes an entry. The normal has no finite sum, and is counted as two as well."""
     if isinstance(binder, e.Shuffle):
         return (Scale("factorial", (binder.dim,)),)
@@ -32,9 +41,39 @@ def steps_of(binder: e.Binder) -> Order:
     return loops_over(index.dim for index in (binder.indices if isinstance(binder, e.Tuples) else (binder.index,)))
 
 
-class Ledger:
-    """In the cost as written, every operation runs once for each step of the loops around it."""
+def steps_in(clauses: Clauses) -> Order:
+    """Conditions are taken to hold."""
+    return tuple(factor for clause in clauses if not isinstance(clause, Node) for factor in _steps_of(clause))
 
+
+def steps_over(axes: Axes) -> list[Order]:
+    """Of visiting each entry of an array."""
+    return list(map(steps_in, _loops_over(axes, arrays.fresh(axes))))
+
+
+def charge(result: Numeric, work: Iterable[Order]) -> Numeric:
+    """The result of a library call that takes this work, whatever loops its entries are defined by."""
+    notes.current().charges.extend(work)
+    return mark_paid(result)
+
+
+def mark_paid(value: Numeric) -> Numeric:
+    notes.current().paid.update(value.memory if isinstance(value, Tensor) else [value])
+    return value
+
+
+def _loops_over(axes: Axes, indices: Iterable[Node]) -> list[Clauses]:
+    """Nests that bind these fresh indices. A selection has one for each of its branches."""
+    choices: list[tuple[Clauses, ...]] = []
+    for axis, index in zip(axes, indices, strict=True):
+        if isinstance(axis, Selection):
+            choices.append(axis.branches or ((),))
+        elif axis and not axis.is_listed and isinstance(index, e.Index):
+            choices.append(((e.Range(index, axis.start, axis.stop),),))
+    return [sum(nests, ()) for nests in product(*choices)]
+
+
+class Ledger:
     def __init__(self) -> None:
         self.orders: set[Order] = set()
         self._degrees: dict[Node, analysis.Span] = {}
@@ -50,14 +89,27 @@ class Ledger:
                 "operations. Shorten those loops"
             )
 
-    def enter(self, node: Node, loops: Order | None) -> None:
-        """Book what is new in an expression that is written inside these loops. With None, it has been paid for."""
+    def pay(self, loops: Order, work: Iterable[Order] = ((),)) -> None:
+        """For some work inside these loops, and for what the library has charged since the last time."""
+        charges = notes.current().charges
+        self.orders.update(loops + order for order in (*work, *charges))
+        charges.clear()
+
+    def enter(self, value: Numeric, loops: Order | None) -> None:
+        """Book what is new in a value that is written inside these loops. With None, it has been paid for."""
+        indices = arrays.fresh(axes := arrays.axes_of(value))
+        node, around = arrays.entry(value, indices), dict[e.Binder, Order]()
+        if loops is not None and isinstance(value, Tensor) and not value.memory <= notes.current().paid:
+            nests = _loops_over(axes, indices)
+            around = {loop: _steps_of(loop) for loop in nests[0] if not isinstance(loop, Node)}
+            self.pay(loops, map(steps_in, nests))
         if node.depth > MAX_DEPTH:
             raise Fault(
                 f"the formula has more than {MAX_DEPTH} operations that each need the last. "
                 "Flatten it, or write a long product with chain or matrix_power"
             )
-        self._book(node, loops, {})
+        self._book(node, loops, around)
+        mark_paid(value)
         if self._degrees[node][1] > MAX_DEGREE:
             raise Fault(f"this has degree {self._degrees[node][1]:,}, and the limit is {MAX_DEGREE}. Lower it")
         if self._powers[node] > MAX_SIZE_DEGREE:
@@ -69,9 +121,12 @@ class Ledger:
             return
         if isinstance(node, Pick):
             raise Fault(UNNUMBERED)
+        paid = notes.current().paid
+        written = None if node in paid else written
+        paid.add(node)
         around = {binder: steps for binder, steps in around.items() if not node.free.isdisjoint(e.bound_by(binder))}
         if isinstance(node, e.Reduction):
-            around[node.binder] = steps_of(node.binder)
+            around[node.binder] = _steps_of(node.binder)
         elif isinstance(node, e.Array):
             around |= {e.Tuples((index,)): loops_over([index.dim]) for index in node.axes}
         if written is not None:

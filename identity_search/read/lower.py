@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from identity_search.errors import BadInput
-from identity_search.ir.cost import Cost
+from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
@@ -16,7 +16,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
 from identity_search.read import notes
 from identity_search.read.infinities import without_infinities
-from identity_search.read.ledger import Ledger
+from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, spelled
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import ExpressionReader, Scope, blamed
@@ -58,7 +58,9 @@ def input_arrays() -> list[arrays.Numeric]:
         return e.Entry(place, tuple(indices), is_complex)
 
     return [
-        arrays.view(tuple(map(ax.whole, declared.shape)), partial(entry, place, declared.complex), wraps=True)
+        mark_paid(
+            arrays.view(tuple(map(ax.whole, declared.shape)), partial(entry, place, declared.complex), wraps=True)
+        )
         for place, declared in enumerate(notes.current().signature.inputs)
     ]
 
@@ -76,7 +78,8 @@ def finished(text: str, result: Item, ledger: Ledger) -> Formula:
     body = without_infinities(arrays.entry(value, indices))
     if not body.free <= set(indices):
         raise Fault("the result depends on the variable of a loop that has ended")
-    ledger.enter(e.Array(indices, body), ())
+    ledger.enter(e.Array(indices, body), None)
+    ledger.pay(loops_over(index.dim for index in indices))
     return Formula(
         text,
         replace(known.signature, result=tuple(index.dim for index in indices)),

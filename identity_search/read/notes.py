@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from identity_search.ir.cost import Order
 from identity_search.ir.formula.bounds import Bounds
 from identity_search.ir.formula.expression import Node
 
@@ -32,6 +33,10 @@ class Notes(Bounds):
     warnings: list[str] = field(default_factory=list)
     floats: set[Node] = field(default_factory=set)
     """The constants that were written as floats. An array that is made from `0.0` holds floats."""
+    paid: set[object] = field(default_factory=set)
+    """The nodes, and the memory of the arrays, whose work is in the cost as written. Reading them again is free."""
+    charges: list[Order] = field(default_factory=list)
+    """The work of the library calls in the present expression, until the ledger takes it."""
 
 
 _CURRENT: ContextVar[Notes] = ContextVar("notes")

@@ -15,7 +15,7 @@ from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Clauses
 from identity_search.read import notes
-from identity_search.read.ledger import Ledger, steps_of
+from identity_search.read.ledger import Ledger, mark_paid, steps_in
 from identity_search.read.library.calls import LibraryName, called, member, spelled
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.spellings import SPELLINGS
@@ -42,8 +42,7 @@ class Scope:
 
     def within(self, clauses: Clauses) -> "Scope":
         """For the inside of these loops, whose variables hide those outside."""
-        steps = (factor for clause in clauses if not isinstance(clause, Node) for factor in steps_of(clause))
-        return replace(self, names=ChainMap({}, self.names), loops=(*self.loops, *steps))
+        return replace(self, names=ChainMap({}, self.names), loops=self.loops + steps_in(clauses))
 
 
 @contextmanager
@@ -69,11 +68,17 @@ class ExpressionReader:
             self.ledger.count(1 + len(value) if isinstance(value, tuple) and isinstance(node, ast.Call) else 1)
             if not isinstance(node, ast.Name):
                 self.book(value, scope)
+            elif isinstance(value, Node):
+                mark_paid(value)
+            if isinstance(node, ast.Call) and isinstance(value, tuple):  # as `meshgrid` returns
+                for array in (each for each in value if isinstance(each, Tensor)):
+                    self.book(array, scope)
+            self.ledger.pay(scope.loops)
         return value
 
     def book(self, value: Item, scope: Scope) -> None:
         if isinstance(value, Node | Tensor | Truth):
-            self.ledger.enter(arrays.any_entry(numeric(value)), scope.loops)
+            self.ledger.enter(numeric(value), scope.loops)
 
     def value(self, node: ast.expr, scope: Scope) -> Item:
         match node:

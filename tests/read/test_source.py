@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from random_programs import INPUTS, random_program
-from readings import compared_calls, function_from
+from readings import compared_calls, function_from, function_of_lines
 
 import identity_search
 from identity_search.ir.signature import Signature
@@ -20,10 +20,7 @@ SIZES = [(1, 1, 1), (2, 2, 0), (3, 1, 2), (5, 2, 2), (4, 2, 5)]
 
 
 def defined(body, before=""):
-    """`f(x, X, g, w)`, whose lines are parted by `;;`. Each `>` at the start of one is a level of indentation."""
-    lines = [line.strip() for line in f"n = len(x);; {body}".split(";;")]
-    lines = ["    " * (1 + len(line) - len(line.lstrip(">"))) + line.lstrip("> ") for line in lines]
-    return function_from("\n".join([before, "def f(x, X, g, w):", *lines]))
+    return function_of_lines("x, X, g, w", f"n = len(x);; {body}", before)
 
 
 @pytest.mark.parametrize(

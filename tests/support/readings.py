@@ -35,6 +35,13 @@ def function_from(source, name="f"):
     return names[name]
 
 
+def function_of_lines(parameters, body, before=""):
+    """The lines of the body are parted by `;;`. Each `>` at the start of one is a level of indentation."""
+    lines = [line.strip() for line in body.split(";;")]
+    lines = ["    " * (1 + len(line) - len(line.lstrip(">"))) + line.lstrip("> ") for line in lines]
+    return function_from("\n".join([before, f"def f({parameters}):", *lines]))
+
+
 def compared_calls(function, signature, all_sizes, rng, convert=None):
     """Reads the function, and compares the graph and its text with real calls. Returns how many had a value."""
     formula = read_function(function, signature, tensors=convert is not None)

@@ -12,6 +12,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Clause
 from identity_search.ir.signature import MAX_DEGREE
 from identity_search.read import notes, positions
+from identity_search.read.ledger import mark_paid
 from identity_search.read.values import arrays, conditions, indexing, items, loops, subscripts
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
@@ -43,7 +44,7 @@ def length(x: Item) -> Node:
     if (listed := items.items_of(x)) is not None:
         return scalars.number(len(listed))
     listing = items.listing_of(x)
-    return ax.length(listing.axis) if listing else loops.count(loops.stream_of(x))
+    return ax.length(listing.axis) if listing else items.scalar(mark_paid(loops.count(loops.stream_of(x))))
 
 
 def as_list(x: Item = ()) -> Item:

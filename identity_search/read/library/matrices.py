@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from identity_search.ir.cost import loops_over
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.signature import MAX_DEGREE
-from identity_search.read import positions
+from identity_search.ops.linear_algebra import matrix_loops
+from identity_search.read import ledger, positions
 from identity_search.read.library import entrywise, reductions
 from identity_search.read.values import arrays, contractions, indexing, items
 from identity_search.read.values import axes as ax
@@ -27,7 +29,15 @@ def dot(x: Numeric, other: Numeric) -> Numeric:
 
 
 def multi_dot(factors: Item) -> Numeric:
-    return chain(factors, len(items.items_of(factors) or ()))
+    """It multiplies in the cheapest order."""
+    listed = [axes_of(items.numeric(factor)) for factor in items.items_of(factors) or ()]
+    product = chain(factors, len(listed))
+    if len(listed) < 3 or any(len(axes) != 2 for axes in listed[1:-1]) or max(map(len, listed)) > 2:
+        return product
+    rows, columns = (axes[end] if len(axes) == 2 else None for axes, end in ((listed[0], 0), (listed[-1], 1)))
+    sides = dict(enumerate([rows, *(axes[0] for axes in listed[1:]), columns]))
+    groups = [{place, place + 1} for place in range(len(listed))]
+    return ledger.charge(product, contractions.steps_by_pairs(groups, {0, len(listed)}, sides))
 
 
 def vdot(x: Numeric, other: Numeric) -> Numeric:
@@ -69,7 +79,8 @@ def _contracted(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence
 def einsum(subscripts: Item, *operands: Numeric, optimize: Item = None) -> Numeric:
     if not isinstance(subscripts, str):
         raise Fault("einsum starts with its subscripts in quotes, as in einsum('ij,jk->ik', A, B)")
-    return contractions.einsum(subscripts, *operands)
+    by_pairs = bool(items.fixed(optimize, "optimize")) if isinstance(optimize, items.Truth) else optimize is not None
+    return contractions.einsum(subscripts, *operands, by_pairs=by_pairs)
 
 
 def outer(x: Numeric, other: Numeric) -> Numeric:
@@ -160,6 +171,7 @@ def with_diagonal(x: Numeric, value: Node) -> Numeric:
     if len(axes_of(x)) != 2:
         raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
     found = arrays.computed(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
+    ledger.charge(found, ledger.steps_over(axes_of(x)[:1]))
     return arrays.typed(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
 
 
@@ -226,7 +238,10 @@ def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax
         front, rest = indices[: len(batch)], indices[len(batch) :]
         return e.MatrixCall(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
 
-    return arrays.computed(batch + own, at, is_costly=True)
+    result = arrays.computed(batch + own, at, is_costly=True)
+    matrix, *solution = (member(x, rank, arrays.fresh(batch)).shape for x, rank in operands)
+    nests = matrix_loops(matrix, *solution)
+    return ledger.charge(result, (steps + loops_over(nest) for steps in ledger.steps_over(batch) for nest in nests))
 
 
 def covariance(
@@ -271,7 +286,8 @@ def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
 
         return ax.summed((kernel,), term)
 
-    return arrays.computed((ax.of_length(length),), at, is_costly=True)
+    result = arrays.computed((ax.of_length(length),), at, is_costly=True)
+    return ledger.charge(result, ledger.steps_over((data, kernel)))
 
 
 def cross_correlation(x: Numeric, other: Numeric, mode: Item = "valid") -> Numeric:

@@ -7,7 +7,7 @@ from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Reads
 from identity_search.ir.monoids import MAX
-from identity_search.read import notes
+from identity_search.read import ledger, notes
 from identity_search.read.infinities import INFINITY
 from identity_search.read.library import entrywise, extremes
 from identity_search.read.values import arrays, conditions, indexing, items, loops
@@ -164,7 +164,7 @@ def running_total(x: Numeric, axis: int | None = None) -> Numeric:
 
         return ax.summed((ax.numbered(axes[along]),), term)
 
-    return arrays.computed(axes, at, is_costly=True)
+    return ledger.charge(arrays.computed(axes, at, is_costly=True), ledger.steps_over(axes))
 
 
 def accumulated(x: Numeric) -> Item:

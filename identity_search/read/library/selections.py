@@ -3,7 +3,7 @@
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read import positions
+from identity_search.read import ledger, positions
 from identity_search.read.library import creation, entrywise, matrices, shapes
 from identity_search.read.values import arrays, conditions, indexing, items
 from identity_search.read.values import axes as ax
@@ -79,15 +79,23 @@ def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
 
 
 def as_set(x: Item) -> Item:
-    listed = items.items_of(x)
-    return items.Stream(items.branches(unique(items.numeric(x)))) if listed is None else items.Members(listed)
+    if (listed := items.items_of(x)) is not None:
+        return items.Members(listed)
+    return items.Stream(items.branches(_first_occurrences(items.numeric(x))))
 
 
 def unique(x: Numeric) -> Numeric:
-    """Each value where it first occurs. NumPy sorts them, so nothing that depends on their order may be read."""
+    """NumPy sorts the values, so nothing that depends on their order may be read."""
+    found, steps = _first_occurrences(x), ledger.steps_over(axes_of(x))
+    return ledger.charge(found, ((*order, scale._replace(kind="logarithm")) for order in steps for scale in order))
+
+
+def _first_occurrences(x: Numeric) -> Numeric:
+    """Each value once. Hashing finds them in one pass."""
     if len(axes_of(x)) != 1 or (along := ax.unclipped(axes_of(x)[0])).is_listed:
         raise Fault("unique takes a vector along a dimension here")
     ((clauses, place),) = ax.opened(along)
     value = arrays.entry(x, [place])
     repeats = ax.summed((ax.between(scalars.ZERO, place),), lambda at: scalars.equal(arrays.entry(x, at), value))
+    ledger.charge(repeats, ledger.steps_over((along,)))
     return arrays.selected([((ax.UNORDERED, *clauses, scalars.equal(repeats, scalars.ZERO)), value)])

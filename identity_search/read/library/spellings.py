@@ -298,6 +298,7 @@ _TORCH: Spellings = {
     "cosine_similarity": torch_forms.cosine_similarity,
     "diagonal": torch_forms.diagonal,
     "tensordot": torch_forms.tensordot,
+    "einsum": torch_forms.einsum,
     "diag_embed": matrices.diagonal_matrices,
     "adjoint": torch_forms.adjoint,
     "zeros": partial(torch_forms.constant, ZERO),

@@ -81,6 +81,10 @@ def tensordot(x: Numeric, other: Numeric, axis: Item = TWO) -> Numeric:
     return matrices.tensordot(x, other, axis)
 
 
+def einsum(subscripts: Item, *operands: Numeric) -> Numeric:
+    return matrices.einsum(subscripts, *operands, optimize="greedy")
+
+
 def adjoint(x: Numeric) -> Numeric:
     return elementwise(entrywise.conj, shapes.matrix_transpose(x))
 

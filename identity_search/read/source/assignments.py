@@ -8,6 +8,8 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes
+from identity_search.read.ledger import steps_in, steps_over
 from identity_search.read.library import matrices
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.creation import DataType
@@ -70,6 +72,8 @@ class AssignmentReader(ExpressionReader):
 
     def _rebind(self, name: str, old: Item, new: Item, scope: Scope) -> None:
         """A number is not changed in place, unless it is a tensor."""
+        if isinstance(new, Tensor):
+            self.book(new, scope)
         if items.is_list(old):
             self._replace(name, new, self.memory.of(old), scope)
         elif self.tensors and isinstance(old, Node) and not e.is_position(old):
@@ -114,6 +118,7 @@ class AssignmentReader(ExpressionReader):
             new = self.call(self.attribute(old, method, is_called=True), arguments, keywords, scope)
         if not isinstance(old, Tensor) or not arrays.fits(numeric(new), old):
             raise Fault(f".{method}_ can be read only on a tensor with axes, whose shape it keeps")
+        self.book(new, scope)
         new = _stored_as(numeric(DataType.of(old).cast(numeric(new))), old.dtype, old.memory)
         self._replace(receiver.id if isinstance(receiver, ast.Name) else None, new, old.memory, scope)
         return new
@@ -154,7 +159,7 @@ class AssignmentReader(ExpressionReader):
         return value
 
     def _write(self, name: str, keys: list[indexing.Subscript], value: Numeric, scope: Scope, *, adds: bool) -> None:
-        array = self.writable(name, scope)
+        array, given = self.writable(name, scope), value
         if array.dtype != "list":
             value = numeric(DataType.of(array).cast(value))
         if items.is_list(array) and len(keys) < len(array.axes) and (array.dtype == "list" or not adds):
@@ -163,15 +168,19 @@ class AssignmentReader(ExpressionReader):
             raise Fault(f"an array takes the place of a number in the list {name}. Make {name} with np.zeros")
         if not keys and not adds:  # all entries at once: a loop can solve this as it solves a number
             new = _stored_as(arrays.elementwise(lambda _, each: each, array, value), array.dtype, array.memory)
+            self.ledger.pay(scope.loops, steps_over(array.axes) if isinstance(value, Node) else ())
         else:
-            new = self.memory.updated(array, writes.updates_for(array, keys, value, adds=adds))
+            updates = writes.updates_for(array, keys, value, adds=adds)
+            new = self.memory.updated(array, updates)
+            self.ledger.pay(scope.loops, (steps_in(update.clauses) for update in updates))
         self._replace(name, new, array.memory, scope)
-        self.book(value, scope)
+        self.book(given, scope)
 
     def _replace(self, name: str | None, value: Item, memory: frozenset[object], scope: Scope) -> None:
         if not memory.isdisjoint(self.borrowed):
             raise Fault(f"this changes {name or 'a tensor'} in place, which the caller sees too. Change a copy")
         self.memory.written.append(memory)
+        notes.current().paid.update(memory)
         for other, held in scope.names.items():
             if other != name and self.memory.shares(held, memory):
                 scope.names[other] = shared_with(other, name or "a view")

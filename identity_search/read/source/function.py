@@ -182,7 +182,10 @@ class _FunctionReader(StatementReader):
         found = []
         for clauses, item in items.branches(index_sets.zipped(*sources) if len(sources) > 1 else sources[0]):
             arguments = list(item) if isinstance(item, tuple) and len(sources) > 1 else [item]
-            found.append((clauses, self.call(function, arguments, {}, scope.within(clauses))))
+            inside = scope.within(clauses)
+            found.append((clauses, value := self.call(function, arguments, {}, inside)))
+            self.book(value, inside)
+            self.ledger.pay(inside.loops)
         return Stream(found)
 
     def declare(self, node: ast.stmt, scope: Scope) -> None:

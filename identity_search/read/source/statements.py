@@ -17,8 +17,8 @@ from identity_search.read.reading import Scope, blamed, chosen
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import AssignmentReader
 from identity_search.read.source.carrying import SymbolicLoop
-from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
+from identity_search.read.values import items
 from identity_search.read.values.arrays import Tensor
 from identity_search.read.values.items import Item
 
@@ -159,7 +159,7 @@ class StatementReader(AssignmentReader):
         SymbolicLoop(node, loop, scope.names, self.memory).read(whole_turn)
         for name, value in scope.names.items():
             if value is not before[name] and isinstance(value, Node | Tensor):
-                self.ledger.enter(arrays.any_entry(value), None)
+                self.ledger.enter(value, None)
         return None
 
     def _without_break(self, node: ast.For, clauses: Clauses, scope: Scope) -> Sequence[ast.stmt]:

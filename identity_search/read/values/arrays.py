@@ -64,7 +64,10 @@ def entry(value: Numeric, indices: Sequence[Node]) -> Node:
     if not isinstance(value, Tensor):
         return value
     own = indices[len(indices) - len(value.axes) :]
-    return value.at([index if axis else scalars.ZERO for index, axis in zip(own, value.axes, strict=True)])
+    found = value.at([index if axis else scalars.ZERO for index, axis in zip(own, value.axes, strict=True)])
+    if value.memory <= (paid := notes.current().paid):
+        paid.add(found)
+    return found
 
 
 def fresh(axes: Axes) -> tuple[Node, ...]:

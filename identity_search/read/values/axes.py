@@ -295,4 +295,6 @@ def count(axis: Axis) -> Node:
 
 def length(axis: Axis) -> Node:
     """The number of entries, as a position if it can be one."""
-    return positions.floored(axis.length) if isinstance(axis, Interval) and axis.ends is None else count(axis)
+    found = positions.floored(axis.length) if isinstance(axis, Interval) and axis.ends is None else count(axis)
+    notes.current().paid.add(found)  # an array knows its length
+    return found

@@ -1,16 +1,22 @@
 """Matrix products and `einsum`."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import TypeVar
 
+from identity_search.ir.cost import Order
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read import positions
+from identity_search.read import ledger, positions
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.axes import Axis
+
+T = TypeVar("T")
 
 
 def _joint(first: Axis, second: Axis, complaint: str) -> Axis:
@@ -53,20 +59,48 @@ def identity(rows: Axis, columns: Axis, offset: Node = scalars.ZERO) -> Numeric:
     return arrays.computed((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
 
 
-def einsum(subscripts: str, *operands: Numeric) -> Numeric:
+def steps_by_pairs(operands: Sequence[set[T]], result: set[T], axes: Mapping[T, Axis]) -> list[Order]:
+    """Of a contraction that a library does two operands at a time. Each is given by the labels of its axes.
+
+    As in NumPy's greedy order, the cheapest pair goes first. All sizes count as equal here, and among
+    equals a product of different sizes, such as n·d·e, is taken before n²·d.
+    """
+    waiting, work = list(operands), list[Order]()
+
+    def steps(labels: set[T]) -> list[Order]:
+        return ledger.steps_over(tuple(axes[label] for label in labels))
+
+    def growth(labels: set[T]) -> tuple[int, int]:
+        return max((len(order), max(Counter(order).values(), default=0)) for order in steps(labels))
+
+    def kept(pair: tuple[int, int]) -> set[T]:
+        others = result.union(*(labels for place, labels in enumerate(waiting) if place not in pair))
+        return (waiting[pair[0]] | waiting[pair[1]]) & others
+
+    while len(waiting) > 1:
+        pairs = list(combinations(range(len(waiting)), 2))
+        linked = [(one, other) for one, other in pairs if waiting[one] & waiting[other]]
+        best = min(linked or pairs, key=lambda pair: (growth(waiting[pair[0]] | waiting[pair[1]]), growth(kept(pair))))
+        work += steps(waiting[best[0]] | waiting[best[1]])
+        waiting = [kept(best), *(labels for place, labels in enumerate(waiting) if place not in best)]
+    return work
+
+
+def einsum(subscripts: str, *operands: Numeric, by_pairs: bool = False) -> Numeric:
+    """`by_pairs` changes only the cost as written."""
     match = re.fullmatch(r"([a-zA-Z,*]*)(?:->([a-zA-Z*]*))?", subscripts.replace(" ", "").replace("...", "*"))
     if not match or "*" in subscripts or len(match[1].split(",")) != len(operands):
         raise Fault("einsum takes one group of letters for each array, as in einsum('ij,jk->ik', A, B)")
-    spare = [len(arrays.axes_of(x)) - len(word) + 1 for word, x in zip(match[1].split(","), operands, strict=True)]
+    spare = [len(arrays.axes_of(x)) - len(group) + 1 for group, x in zip(match[1].split(","), operands, strict=True)]
     dots = "".join(map(chr, range(arrays.MAX_WORKING_AXES)))  # letters for the axes under `...`, which align at the end
-    words = [word.replace("*", dots[: max(n, 0)][::-1]) for word, n in zip(match[1].split(","), spare, strict=True)]
+    groups = [group.replace("*", dots[: max(n, 0)][::-1]) for group, n in zip(match[1].split(","), spare, strict=True)]
     axes: dict[str, Axis] = {}
-    for word, operand in zip(words, operands, strict=True):
-        if len(word) != len(arrays.axes_of(operand)):
+    for group, operand in zip(groups, operands, strict=True):
+        if len(group) != len(arrays.axes_of(operand)):
             raise Fault(
-                f"shape mismatch: {word!r} does not have one letter for each axis of {arrays.describe(operand)}"
+                f"shape mismatch: {group!r} does not have one letter for each axis of {arrays.describe(operand)}"
             )
-        for letter, axis in zip(word, arrays.axes_of(operand), strict=True):
+        for letter, axis in zip(group, arrays.axes_of(operand), strict=True):
             known = axes.get(letter)
             names = f"{letter if letter.isalpha() else '...'} stands for both {ax.describe(known)}"
             complaint = f"the letter {names} and {ax.describe(axis)}"
@@ -82,9 +116,12 @@ def einsum(subscripts: str, *operands: Numeric) -> Numeric:
         def term(inner: Sequence[Node]) -> Node:
             index = dict(zip([*result, *gone], [*outer, *inner], strict=True))
             return scalars.multiply(
-                arrays.entry(x, [index[c] for c in word]) for word, x in zip(words, operands, strict=True)
+                arrays.entry(x, [index[c] for c in group]) for group, x in zip(groups, operands, strict=True)
             )
 
         return ax.summed(tuple(axes[letter] for letter in gone), term)
 
-    return arrays.computed(tuple(axes[letter] for letter in result), at, is_costly=True)
+    found = arrays.computed(tuple(axes[letter] for letter in result), at, is_costly=True)
+    if by_pairs and len(operands) > 2:
+        ledger.charge(found, steps_by_pairs(list(map(set, groups)), set(result), axes))
+    return found
