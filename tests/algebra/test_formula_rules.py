@@ -1,13 +1,20 @@
-"""Each rule that rewrites a formula, by itself, against what Python computes on random operands."""
+"""Each rule that rewrites a formula, by itself, on random operands.
 
+The formula after the rule is compared with what Python computes on floats, and exactly with the formula before it.
+"""
+
+import importlib
+import pkgutil
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from oracle import NoValue, float_inputs, float_value, is_close
-from readings import compared_calls, function_from, graph_value, is_covered
+from readings import compared_calls, function_from, is_covered
 from scipy import special
 
+from identity_search import algebra, derive, read
 from identity_search.algebra import piecewise, separation, tabulation
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
@@ -18,6 +25,7 @@ from identity_search.budget import Budget
 from identity_search.derive import windows
 from identity_search.derive.policies import unwrapped
 from identity_search.errors import BadInput
+from identity_search.ir import formula as formula_package
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
@@ -26,6 +34,9 @@ from identity_search.ir.signature import Signature
 from identity_search.read import evaluation, infinities
 from identity_search.read.library import softmax
 from identity_search.read.lower import lower
+from identity_search.read.source.function import read_function
+from identity_search.verify.oracles.reference import reference_value
+from identity_search.verify.precise.number import is_same, rounded
 
 SIGNATURE = Signature.parse(["x[n]", "y[n]", "z[n] complex", "g", "w integer"])
 SPECIAL = {"softmax": special.softmax, "log_softmax": special.log_softmax, "logsumexp": special.logsumexp}
@@ -123,7 +134,19 @@ def rules_in(trace):
     return {each.rule for each in trace}
 
 
-def assert_means(formula, text):
+def precise_value(formula, values, sizes):
+    return reference_value(formula, [values[each.name] for each in SIGNATURE.inputs], sizes)
+
+
+def assert_same(before, after, values, sizes):
+    """Exactly where the values are rational, and otherwise within balls far narrower than a float's rounding."""
+    first, second = (precise_value(formula, values, sizes) for formula in (before, after))
+    assert np.shape(first) == np.shape(second)
+    assert all(map(is_same, np.ravel(first), np.ravel(second))), values
+
+
+def assert_means(formula, text, before=None):
+    """A formula that holds an infinity has no exact value, so a limit is given no `before`."""
     rng, count = random.Random(text), 0
     for attempt in range(20 * ENOUGH):
         sizes = SIZES[attempt % len(SIZES)]
@@ -133,7 +156,9 @@ def assert_means(formula, text):
         except NoValue:
             continue
         if wanted.size and is_covered(formula, sizes):
-            assert is_close(graph_value(formula, values, sizes), wanted), values
+            assert is_close(rounded(precise_value(formula, values, sizes)), wanted), values
+            if before:
+                assert_same(before, formula, values, sizes)
             count += 1
         if count == ENOUGH:
             return
@@ -159,7 +184,11 @@ def reader_trace(monkeypatch):
 
 
 def test_every_rule_is_in_a_list_and_has_a_case():
-    modules = (separation, piecewise, tabulation, windows, infinities, evaluation, softmax)
+    modules = [
+        importlib.import_module(module.name)
+        for package in (algebra, derive, read, formula_package)
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    ]
     things = [thing for module in modules for thing in vars(module).values()]
     defined = {thing for thing in things if isinstance(thing, Rewrite)}
     listed = {rule for thing in things if isinstance(thing, tuple) for rule in thing if isinstance(rule, Rewrite)}
@@ -173,7 +202,7 @@ def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
     carriers, trace = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
     body = rewrite_nodes(formula.body, [rule], carriers, trace)
     assert rules_in(trace) == {rule}
-    assert_means(replace(formula, body=body), text)
+    assert_means(replace(formula, body=body), text, formula)
 
 
 @each_case(OF_EXPANSIONS)
@@ -189,7 +218,7 @@ def test_a_loop_that_is_counted_another_way_keeps_the_value(rule, text):
     show = windows.show_windows if rule in windows.WINDOWS else windows.show_lags
     body = show(formula.body, trace)
     assert rules_in(trace) == {rule}
-    assert_means(replace(formula, body=body), text)
+    assert_means(replace(formula, body=body), text, formula)
 
 
 @each_case(OF_INFINITIES)
@@ -206,7 +235,7 @@ def test_an_infinity_without_a_limit_is_refused(form):
 
 
 @each_case(OF_FUNCTIONS)
-def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace):
+def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace, monkeypatch):
     source = f"""
         def f(x, y, z, g, w):
             total, out = 0, np.zeros(len(x))
@@ -215,8 +244,15 @@ def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace):
                 out[i] = {text}
             return out
         """
-    assert compared_calls(function_from(source), SIGNATURE, SIZES, random.Random(0)) == len(SIZES)
+    function, rng = function_from(source), random.Random(0)
+    assert compared_calls(function, SIGNATURE, SIZES, rng) == len(SIZES)
     assert rule in rules_in(reader_trace)
+    after = read_function(function, SIGNATURE)
+    monkeypatch.setattr(evaluation, "RUNNING_TOTALS", ())
+    before = read_function(function, SIGNATURE)
+    assert before.text != after.text
+    for sizes in SIZES:
+        assert_same(before, after, float_inputs(SIGNATURE, sizes, rng), sizes)
 
 
 @each_case(OF_SHIFTS)
@@ -226,7 +262,7 @@ def test_a_shift_can_be_dropped(rule, text):
     assert rules_in(trace) == {rule}
     plain = softmax.unshifted(formula)
     assert not any(isinstance(node, e.Shift) for node in postorder([plain.body]))
-    assert_means(plain, text)
+    assert_means(plain, text, formula)
 
 
 @pytest.mark.parametrize("term", ["exp(-abs(z[i] - z[j]))", "abs(z[i] - z[j]) < 2", "max(abs(z[i] - z[j]), 1)"])
