@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Hashable
+from functools import cache
 
 from identity_search.algebra.scope import Carriers, FormulaRule
 from identity_search.ir.formula import expression as e
@@ -81,14 +82,11 @@ def _multiple(form: Affine, lag: Affine) -> int:
 
 def _change_forms(root: Node, variables: frozenset[e.Variable], change: Callable[[Affine], Node]) -> Node:
     """With each largest linear form that holds one of the variables changed."""
-    copies: dict[Node, Node] = {}
 
+    @cache
     def copy(node: Node) -> Node:
-        if node not in copies:
-            copies[node] = node if variables.isdisjoint(node.free) else changed(node)
-        return copies[node]
-
-    def changed(node: Node) -> Node:
+        if variables.isdisjoint(node.free):
+            return node
         if (form := linear_form(node)) is not None:
             return change(form)
         if isinstance(node, e.Less | e.Equal) and (form := linear_form(gap(node))) is not None:

@@ -253,12 +253,12 @@ def less(left: Node, right: Node) -> Node:
 
 
 def negation(condition: Node) -> Node:
-    """Of a condition, or of a number that is 0 or 1."""
+    """`Not` of a condition. Of a binary input's entry b it is `1 - b`, which keeps the formula a polynomial in b."""
     return complement(condition) or (e.Not(condition) if condition.is_condition else subtract(ONE, condition))
 
 
 def complement(node: Node) -> Node | None:
-    """c, if the node is `not c` or `1 - c`."""
+    """c, if the node is `Not(c)` or the sum `1 - c`. Where c is a condition, `add` makes `Not(c)` of that sum."""
     match node:
         case e.Not(condition):
             return condition
