@@ -1,4 +1,7 @@
-"""Substitution while a formula is read: it also settles comparisons and positions, and notes where new indices run."""
+"""Substitution while a formula is read: it also settles comparisons and positions, and notes where new indices run.
+
+`x[i + 1] * (i == j)` at {i: j} becomes `x[j + 1]`.
+"""
 
 from collections.abc import Sequence
 
@@ -12,7 +15,7 @@ from identity_search.read import notes, positions
 
 
 def evaluate_at(node: Node, values: Replacements) -> Node:
-    """`x[i + 1] * (i < j)` at {i: j - 1} is `x[j] * (j - 1 < j)`."""
+    """The node with these values in place of its variables."""
     return _Evaluation(values).apply(node)
 
 
@@ -44,12 +47,12 @@ class _Evaluation(Substitution):
         if old not in ranges:
             return Index(old.dim)
         low, high = (evaluate_at(end, replacements) for end in ranges[old])
-        return positions.counter(low, high, old.dim)
+        return positions.new_index(low, high, old.dim)
 
     def rebuild(self, node: Node) -> Node:
         match node:
             case e.Image():
-                return positions.tidied(super().rebuild(node))
+                return positions.simplify(super().rebuild(node))
             case e.Add():
                 total = super().rebuild(node)
                 if e.is_position(total):
@@ -76,7 +79,7 @@ def absorb_next_term(node: Node, _: None) -> Node | None:
         rest = _without(node.children, [term, *following])
         if rest is not None and positions.is_at_least(span.high, span.low):
             stop = positions.plus(span.high, 1)
-            index = positions.counter(span.low, stop, span.index.dim)
+            index = positions.new_index(span.low, stop, span.index.dim)
             longer = e.sum_over(e.Range(index, span.low, stop), evaluate_at(term.body, {span.index: index}))
             return scalars.add([longer, *rest])
     return None

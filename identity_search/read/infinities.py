@@ -1,7 +1,8 @@
 """`inf` as a way to leave entries out, as in `1 / D` with inf on the diagonal, or `exp` of scores masked with -inf.
 
 While a formula is read, inf and nan are nodes. Afterwards each must have vanished, by being overwritten or by one of
-the limits here. The rules carry an infinity up the graph, until one of them turns it into 0.
+the limits here. The rules carry an infinity up the graph, until one of them turns it into 0:
+`1 / (inf if i == j else D[i, j])` becomes `1 / D[i, j] if i != j else 0`.
 """
 
 from dataclasses import dataclass

@@ -42,13 +42,13 @@ def _steps_of(binder: e.Binder) -> Order:
 
 
 def steps_in(clauses: Clauses) -> Order:
-    """Conditions are taken to hold."""
+    """How often the body of these loops runs, if all their conditions hold: n·m for i in range(n), j in range(m)."""
     return tuple(factor for clause in clauses if not isinstance(clause, Node) for factor in _steps_of(clause))
 
 
 def steps_over(axes: Axes) -> list[Order]:
-    """Of visiting each entry of an array."""
-    return list(map(steps_in, _loops_over(axes, arrays.fresh(axes))))
+    """The cost of visiting each entry of an array with these axes, as terms to add up."""
+    return list(map(steps_in, _loops_over(axes, arrays.fresh_indices(axes))))
 
 
 def charge(result: Numeric, work: Iterable[Order]) -> Numeric:
@@ -90,14 +90,14 @@ class Ledger:
             )
 
     def pay(self, loops: Order, work: Iterable[Order] = ((),)) -> None:
-        """For some work inside these loops, and for what the library has charged since the last time."""
+        """Add to the cost this work and the pending `charge`s, each once for every iteration of `loops`."""
         charges = notes.current().charges
         self.orders.update(loops + order for order in (*work, *charges))
         charges.clear()
 
     def enter(self, value: Numeric, loops: Order | None) -> None:
-        """Book what is new in a value that is written inside these loops. With None, it has been paid for."""
-        indices = arrays.fresh(axes := arrays.axes_of(value))
+        """Check the value against the limits, and add the cost of its new parts, times `loops`. None adds no cost."""
+        indices = arrays.fresh_indices(axes := arrays.axes_of(value))
         node, around = arrays.entry(value, indices), dict[e.Binder, Order]()
         if loops is not None and isinstance(value, Tensor) and not value.memory <= notes.current().paid:
             nests = _loops_over(axes, indices)

@@ -1,4 +1,8 @@
-"""From a formula's text to its graph."""
+"""From a formula's text to its graph.
+
+With `A[n,m]` and `x[m]`, "A @ x" becomes a `Formula` with one axis i, whose body is Σ_j A[i,j]·x[j] and whose cost as
+written is O(n·m).
+"""
 
 import ast
 import difflib
@@ -17,10 +21,10 @@ from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
 from identity_search.read import notes
 from identity_search.read.infinities import without_infinities
 from identity_search.read.ledger import Ledger, mark_paid
-from identity_search.read.library.calls import LibraryName, spelled
+from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
-from identity_search.read.reading import ExpressionReader, Scope, blamed
-from identity_search.read.syntax import checked, cleaned
+from identity_search.read.reading import ExpressionReader, Scope, locate_faults
+from identity_search.read.syntax import clean_text, parse_formula
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.items import Item, Stream, numeric
@@ -36,16 +40,16 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
     """Raises `BadInput`, with a caret under the fault."""
     for option, value in (("k", k), ("taylor", taylor)):
         if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
-            raise BadInput(f"--{option} must be a whole number from 1 to {MAX_DEGREE}, not {value!r}")
-    tree, reader, known = checked(text), FormulaReader(k), notes.Notes(signature, taylor=taylor)
+            raise BadInput(f"--{option} must be an integer from 1 to {MAX_DEGREE}, not {value!r}")
+    tree, reader, known = parse_formula(text), FormulaReader(k), notes.Notes(signature, taylor=taylor)
     try:
-        with notes.taken(known), blamed(tree):
-            result = reader.read(tree, Scope(reader.declared, reader.outside))
+        with notes.use_notes(known), locate_faults(tree):
+            result = reader.read(tree, Scope(reader.declared_names, reader.outside))
             if {"numpy sum", "bare sum of a matrix"} <= known.used:
                 notes.warn(_BARE_SUM)
-            formula = finished(cleaned(text), result, reader.ledger)
+            formula = build_formula(clean_text(text), result, reader.ledger)
     except Fault as fault:
-        raise fault.shown_in(cleaned(text)) from None
+        raise fault.shown_in(clean_text(text)) from None
     if k is not None and "k" not in known.used:
         raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
     return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
@@ -59,22 +63,25 @@ def input_arrays() -> list[arrays.Numeric]:
 
     return [
         mark_paid(
-            arrays.view(tuple(map(ax.whole, declared.shape)), partial(entry, place, declared.complex), wraps=True)
+            arrays.view(
+                tuple(map(ax.of_dimension, declared.shape)), partial(entry, place, declared.complex), wraps=True
+            )
         )
         for place, declared in enumerate(notes.current().signature.inputs)
     ]
 
 
-def finished(text: str, result: Item, ledger: Ledger) -> Formula:
+def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     """The formula whose value is the result of the present reading."""
     value, known = numeric(result), notes.current()
-    axes = [ax.unclipped(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
-    if not len(arrays.axes_of(value)) == sum(axis.dim is not None for axis in axes) <= MAX_AXES:
+    axes = [ax.without_clipping(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
+    rank = len(arrays.axes_of(value))
+    if rank > MAX_AXES or len(axes) < rank or any(axis.dim is None for axis in axes):
         raise Fault(
             f"the result is {arrays.describe(value)}. It may have up to {MAX_AXES} axes, "
             "each with a length such as n or n - w + 1"
         )
-    indices = tuple(index for index in arrays.fresh(tuple(axes)) if isinstance(index, e.Index))
+    indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
     body = without_infinities(arrays.entry(value, indices))
     if not body.free <= set(indices):
         raise Fault("the result depends on the variable of a loop that has ended")
@@ -102,29 +109,29 @@ class FormulaReader(ExpressionReader):
         self._k = k
 
     @property
-    def declared(self) -> dict[str, Item]:
+    def declared_names(self) -> dict[str, Item]:
         signature = notes.current().signature
         sizes: dict[str, Item] = {name: e.Size(dim) for dim, name in enumerate(signature.dims)}
         return sizes | {each.name: array for each, array in zip(signature.inputs, input_arrays(), strict=True)}
 
     def comprehension(self, stream: Stream) -> Item:
-        """An array. One over whole dimensions is stored at once, so that all its uses share it."""
+        """An array. One over full dimensions is stored at once, so that all its uses share it."""
         match list(items.leaves(stream)):
             case [((e.Tuples(indices=(_,)),), Node() | arrays.Tensor() as item)] if not items.is_boolean(item):
-                if all(axis is None or getattr(axis, "is_whole", False) for axis in arrays.axes_of(item)):
-                    return arrays.typed(numeric(stream), "list")
-        return replace(stream, stacked=True)
+                if all(axis is None or getattr(axis, "is_full", False) for axis in arrays.axes_of(item)):
+                    return arrays.with_dtype(numeric(stream), "list")
+        return replace(stream, is_array=True)
 
     def callee(self, node: ast.expr, scope: Scope) -> Item:
         """An input may have the name of a function."""
         if not isinstance(node, ast.Name):
             return super().callee(node, scope)
-        with blamed(node):
+        with locate_faults(node):
             if node.id in scope.names and f"formula.{node.id}" not in SPELLINGS:
                 raise Fault(
                     f"{node.id} is not a function. Index with brackets, as in {node.id}[i], and multiply with *"
                 )
-            return spelled("formula", node.id)
+            return look_up_name("formula", node.id)
 
     def outside(self, name: str) -> Item:
         if name == "k":
@@ -136,7 +143,7 @@ class FormulaReader(ExpressionReader):
             return LibraryName(_MODULES[name])
         if f"formula.{name}" in CONSTANTS:
             return CONSTANTS[f"formula.{name}"]
-        names = list(self.declared)
+        names = list(self.declared_names)
         if name.endswith("T") and name[:-1] in names:
             raise Fault(f"{name} is not declared. For a transpose, write {name[:-1]}.T")
         if f"formula.{name}" in SPELLINGS:

@@ -1,7 +1,7 @@
 """What one reading has learnt so far: where its indices run, and what it has had to assume.
 
 Views of arrays are lazy, so an entry may be built long after the line that made the array, and far down the stack.
-The notes therefore travel in a context variable, which `taken` sets for the length of one reading.
+The notes therefore travel in a context variable, which `use_notes` sets for the length of one reading.
 """
 
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def current() -> Notes:
 
 
 @contextmanager
-def taken(notes: Notes) -> Iterator[None]:
+def use_notes(notes: Notes) -> Iterator[None]:
     token = _CURRENT.set(notes)
     try:
         yield
@@ -56,7 +56,7 @@ def taken(notes: Notes) -> Iterator[None]:
 
 
 @contextmanager
-def guarded(*guards: Node) -> Iterator[None]:
+def under_guards(*guards: Node) -> Iterator[None]:
     """What is built inside is used only where these indices are bound and these conditions hold."""
     notes = current()
     outer, notes.guards = notes.guards, (*notes.guards, *guards)

@@ -1,4 +1,7 @@
-"""Positions as linear forms, simplified by what the loops and conditions around them prove."""
+"""Positions as linear forms, simplified by what the loops and conditions around them prove.
+
+Inside `for i in range(n)`, `min(i + 1, n) - i` simplifies to 1.
+"""
 
 from collections.abc import Iterable
 
@@ -11,7 +14,7 @@ from identity_search.ir.length import MAX_SLOPE, Length
 from identity_search.read import notes
 
 
-def counter(low: Node, high: Node, dim: int) -> Index:
+def new_index(low: Node, high: Node, dim: int) -> Index:
     """A new index, for a binder that keeps it in `range(low, high)`."""
     index = Index(dim)
     notes.current().ranges[index] = (low, high)
@@ -24,57 +27,58 @@ def form(node: Node) -> Affine:
 
 
 def plus(*terms: Node | int) -> Node:
-    return tidied(scalars.add(scalars.number(term) if isinstance(term, int) else term for term in terms))
+    return simplify(scalars.add(scalars.number(term) if isinstance(term, int) else term for term in terms))
 
 
 def minus(left: Node, right: Node) -> Node:
-    return tidied(left if scalars.whole(right) == 0 else node_of(form(left) - form(right)))
+    return simplify(left if scalars.whole(right) == 0 else node_of(form(left) - form(right)))
 
 
-def tidied(node: Node) -> Node:
+def simplify(node: Node) -> Node:
     """With like terms collected, and each `max`, `min` and condition resolved where that can be proved."""
     if not node.children:
         return node
     linear = form(node)
     for term, _ in terms_in(linear):
-        if (simpler := _resolved(term)) is not None:
-            return tidied(node_of(linear.substituted(term, form(simpler))))
+        if (simpler := _resolve_term(term)) is not None:
+            return simplify(node_of(linear.substituted(term, form(simpler))))
     return node_of(linear)
 
 
-def _resolved(term: Node) -> Node | None:
+def _resolve_term(term: Node) -> Node | None:
     match term:
         case e.Call("maximum" | "minimum", (first, second)):
             for winner, loser in ((first, second), (second, first)):
-                if is_at_least(winner, loser) if term.function == "maximum" else is_at_least(loser, winner):
+                larger, smaller = (winner, loser) if term.function == "maximum" else (loser, winner)
+                if is_at_least(larger, smaller):
                     return winner
-        case e.Where(condition, body) if (known := _decided(condition)) is not None:
+        case e.Where(condition, body) if (known := _known_value(condition)) is not None:
             return body if known else scalars.ZERO
     return None
 
 
 def length_of(node: Node) -> Length | None:
     """The position as a length, if it is linear in the sizes and holds no index."""
-    linear = form(tidied(node))
+    linear = form(simplify(node))
     return None if linear.terms or any(abs(slope) >= MAX_SLOPE for slope in linear.offset.slopes) else linear.offset
 
 
-def floored(length: Node) -> Node:
+def positive_part(length: Node) -> Node:
     """max(length, 0)."""
     if is_at_least(length):
         return length
     return scalars.where(scalars.negation(scalars.less(length, scalars.ZERO)), length)
 
 
-def unfloored(length: Node) -> Node:
-    """Undoes `floored`, for the length of a loop or an axis, where a negative one means empty."""
+def strip_positive_part(length: Node) -> Node:
+    """Undoes `positive_part`, for the length of a loop or an axis, where a negative one means empty."""
     match length:
         case e.Where(e.Not(e.Less(inner, e.Constant(0))), body) if inner is body:
             return body
     return length
 
 
-def wrapped(position: Node, length: Node) -> Node:
+def wrap_negative(position: Node, length: Node) -> Node:
     """As in Python, a negative position counts from the end."""
     return plus(position, scalars.where(scalars.less(position, scalars.ZERO), length))
 
@@ -82,19 +86,21 @@ def wrapped(position: Node, length: Node) -> Node:
 def within(position: Node, low: Node, high: Node) -> Node:
     """The condition `low <= position < high`, without the parts that are known."""
     sides = [scalars.negation(scalars.less(position, low)), scalars.less(position, high)]
-    return scalars.conjunction(map(settled, sides))
+    return scalars.conjunction(map(settle_condition, sides))
 
 
-def settled(condition: Node) -> Node:
+def settle_condition(condition: Node) -> Node:
     """The condition, or its value if that is known."""
-    known = _decided(condition)
+    known = _known_value(condition)
     return condition if known is None else scalars.number(int(known))
 
 
-def _decided(condition: Node) -> bool | None:
+def _known_value(condition: Node) -> bool | None:
     if isinstance(condition, e.Constant):
         return bool(condition.value)
-    return False if excludes([condition]) else True if excludes([scalars.negation(condition)]) else None
+    if excludes([condition]):
+        return False
+    return True if excludes([scalars.negation(condition)]) else None
 
 
 def is_at_least(position: Node, least: Node = scalars.ZERO) -> bool:

@@ -1,4 +1,7 @@
-"""From a graph back to a formula's text, in index notation. `for a in [value]` names what is used more than once."""
+"""From a graph back to a formula's text, in index notation. `for a in [value]` names what is used more than once.
+
+The graph of "A @ x" is printed as "[sum(A[i, j] * x[j] for j in range(m)) for i in range(n)]".
+"""
 
 import ast
 import itertools
@@ -29,16 +32,16 @@ _OPERATORS: dict[type, ast.operator] = {e.Modulo: ast.Mod(), e.Quotient: ast.Flo
 _SHORT = {"maximum": "max", "minimum": "min"}
 
 
-def printed(formula: Formula, *, names_arrays: bool = True) -> str:
+def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
     """Text that `lower` reads back to the same value. Raises a `Fault` if that is too long.
 
     With `names_arrays`, an array that is used twice gets a name however short it is, as it had in a function.
     """
-    whole = formula.result
-    with notes.taken(notes.Notes(formula.signature, ranges=_ranges_in(whole), conditions=[*formula.conditions])):
-        printer, scope = _Printer(whole, names_arrays), _InScope()
-        named = printer.named(whole, scope)
-        tree = printer.array(whole, scope)
+    result = formula.result
+    with notes.use_notes(notes.Notes(formula.signature, ranges=_ranges_in(result), conditions=[*formula.conditions])):
+        printer, scope = _Printer(result, names_arrays), _InScope()
+        named = printer.name_shared_parts(result, scope)
+        tree = printer.array(result, scope)
     text = ast.unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
     return _with_plain_brackets(text.replace(" ** ", "**"))
 
@@ -97,10 +100,10 @@ class _Printer:
                 self._shared.add(node)
                 sizes[node] = 1
 
-    def named(self, body: Node, scope: _InScope) -> list[ast.comprehension]:
+    def name_shared_parts(self, body: Node, scope: _InScope) -> list[ast.comprehension]:
         """A clause for each shared part of the body that can be computed here."""
         clauses = []
-        for node in _unnamed(body, scope):
+        for node in _unnamed_parts(body, scope):
             if node in self._shared and node is not body and all(each in scope.known for each in node.free):
                 value = self.value(node, scope)
                 name = scope.new(node, "DEFGHLM" if isinstance(node, e.Array) else "stuvr")
@@ -155,11 +158,11 @@ class _Printer:
         if node.axes and getattr(body, "indices", None) == node.axes:
             if isinstance(body, e.MatrixCall) and all(each.free.isdisjoint(node.axes) for each in body.operands):
                 return self._matrix(body, scope)
-            is_whole = isinstance(body, e.Entry) and body.shape_in(self._signature) == node.shape
-            if isinstance(body, e.Entry) and is_whole and not set(node.axes) & getattr(body.array, "free", set()):
+            reads_all = isinstance(body, e.Entry) and body.shape_in(self._signature) == node.shape
+            if isinstance(body, e.Entry) and reads_all and not set(node.axes) & getattr(body.array, "free", set()):
                 return self._source(body, scope)
         scope = scope.copy()
-        loops = [[self._clause(e.Tuples((axis,)), scope), *self.named(body, scope)] for axis in node.axes]
+        loops = [[self._clause(e.Tuples((axis,)), scope), *self.name_shared_parts(body, scope)] for axis in node.axes]
         return reduce(ast.ListComp, reversed(loops), self.value(body, scope))
 
     def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
@@ -179,7 +182,9 @@ class _Printer:
                 inside = scope.copy()
                 for axis, index in zip(array.axes, node.indices, strict=True):
                     inside.known[axis] = self.value(index, scope)
-                if self._shared.isdisjoint(each for each in _unnamed(array.body, scope) if each.free & set(array.axes)):
+                if self._shared.isdisjoint(
+                    each for each in _unnamed_parts(array.body, scope) if each.free & set(array.axes)
+                ):
                     return self.value(array.body, inside)
         source = self._source(node, scope)
         if any(ends):  # a formula may not use the index of one dimension on another
@@ -194,7 +199,7 @@ class _Printer:
 
     def _sum(self, terms: Sequence[Node], scope: _InScope) -> ast.expr:
         match terms:
-            case [e.Where() as yes, e.Where() as no] if _deny_each_other(yes.condition, no.condition):
+            case [e.Where() as yes, e.Where() as no] if _are_complements(yes.condition, no.condition):
                 return ast.IfExp(
                     self._test(yes.condition, scope), self.value(yes.body, scope), self.value(no.body, scope)
                 )
@@ -208,19 +213,20 @@ class _Printer:
         return total
 
     def _product(self, factors: Sequence[Node], scope: _InScope) -> ast.expr:
-        constant = factors[0].value if isinstance(factors[0], e.Constant) else None
-        above, below = [], []
-        for factor in factors[constant is not None :]:
+        constant, above, below = Fraction(1), [], []
+        if isinstance(factors[0], e.Constant):
+            constant, factors = factors[0].value, factors[1:]
+        for factor in factors:
             if isinstance(factor, e.Inverse) and factor not in scope.known:
                 below.append(self.value(factor.value, scope))
             else:
                 above.append(self.value(factor, scope))
-        constant = Fraction(1) if constant is None else constant
         if constant.numerator == -1 and above:
             above[0] = ast.UnaryOp(ast.USub(), above[0])
         elif constant.numerator != 1 or not above:
             above.insert(0, _number(Fraction(constant.numerator)))
-        below = [ast.Constant(constant.denominator)] * (constant.denominator > 1) + below
+        if constant.denominator > 1:
+            below.insert(0, ast.Constant(constant.denominator))
         top, *bottom = (reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), side) for side in (above, below) if side)
         return ast.BinOp(top, ast.Div(), bottom[0]) if bottom else top
 
@@ -229,8 +235,9 @@ class _Printer:
         denied = scalars.complement(node)
         inner = denied or node
         if isinstance(inner, e.Less | e.Equal):
-            signs = (ast.Lt(), ast.GtE()) if isinstance(inner, e.Less) else (ast.Eq(), ast.NotEq())
-            return ast.Compare(self.value(inner.left, scope), [signs[bool(denied)]], [self.value(inner.right, scope)])
+            plain, negated = (ast.Lt(), ast.GtE()) if isinstance(inner, e.Less) else (ast.Eq(), ast.NotEq())
+            operator = negated if denied else plain
+            return ast.Compare(self.value(inner.left, scope), [operator], [self.value(inner.right, scope)])
         if isinstance(inner, e.Where | e.Mul) and conditions.is_zero_or_one(inner):
             parts = [self._test(scalars.negation(part) if denied else part, scope) for part in inner.children]
             return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
@@ -239,31 +246,31 @@ class _Printer:
     def _loop(self, node: e.Reduction, scope: _InScope) -> ast.expr:
         clauses = [self._clause(node.binder, scope)]
         body = node.body
-        clauses += self.named(body, scope)
+        clauses += self.name_shared_parts(body, scope)
         while e.is_sum(node) and body not in scope.known:  # in a sum, an `if` that leaves a term out is a factor 0
             if isinstance(body, e.Where):
                 clauses[-1].ifs.append(self._test(body.condition, scope))
             elif e.is_sum(body):
-                clauses += [self._clause(body.binder, scope), *self.named(body.body, scope)]
+                clauses += [self._clause(body.binder, scope), *self.name_shared_parts(body.body, scope)]
             else:
                 break
             body = body.body
         return _call(node.monoid.name, ast.GeneratorExp(self.value(body, scope), clauses))
 
     def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:
-        def whole(dim: int) -> ast.expr:
+        def size_of(dim: int) -> ast.expr:
             return self.value(node_of(Length.of(dim)), scope)
 
         if isinstance(binder, e.Range):
             ends = [binder.high] if scalars.whole(binder.low) == 0 else [binder.low, binder.high]
             source = _call("range", *(self.value(end, scope) for end in ends))
         elif isinstance(binder, e.Shuffle):
-            source = _call("permutations", _call("range", whole(binder.dim)))
+            source = _call("permutations", _call("range", size_of(binder.dim)))
         elif isinstance(binder, e.Noise):
-            repeat = ast.keyword("repeat", whole(binder.shape[0]))
+            repeat = ast.keyword("repeat", size_of(binder.shape[0]))
             source = ast.Call(ast.Name("product"), [ast.List([_number(each) for each in binder.values])], [repeat])
         else:
-            source = _call("range", whole(binder.indices[0].dim))
+            source = _call("range", size_of(binder.indices[0].dim))
             if len(binder.indices) > 1:
                 chooser = "combinations" if binder.increasing else "permutations"
                 source = _call(chooser, source, ast.Constant(len(binder.indices)))
@@ -277,7 +284,7 @@ class _Printer:
         return ast.comprehension(target, source, [], 0)
 
 
-def _unnamed(body: Node, scope: _InScope) -> Iterator[Node]:
+def _unnamed_parts(body: Node, scope: _InScope) -> Iterator[Node]:
     return (node for node in postorder([body]) if node not in scope.known)
 
 
@@ -287,7 +294,7 @@ def _end_of(index: Node, dim: int) -> Node | None:
     return high if isinstance(high, e.Size) and high.dim != dim else None
 
 
-def _deny_each_other(first: Node, second: Node) -> bool:
+def _are_complements(first: Node, second: Node) -> bool:
     return scalars.complement(first) is second or scalars.complement(second) is first
 
 

@@ -1,4 +1,7 @@
-"""How many axes each part of a formula's text has, as the reader finds them. Typesetting depends on it."""
+"""How many axes each part of a formula's text has, as the reader finds them. Typesetting depends on it.
+
+In `sum(A @ x)`, `A` has 2, `A @ x` has 1, and the sum has 0.
+"""
 
 import ast
 from collections import Counter
@@ -18,8 +21,8 @@ from identity_search.read.values.items import Item
 def ranks(tree: ast.expr, signature: Signature, k: int | None) -> Counter[ast.expr]:
     """A part that is never read, or that comes after a fault, has none."""
     reader = _Recorder(k)
-    with suppress(Fault), notes.taken(notes.Notes(replace(signature, result=()))):
-        reader.read(tree, Scope(reader.declared, reader.outside))
+    with suppress(Fault), notes.use_notes(notes.Notes(replace(signature, result=()))):
+        reader.read(tree, Scope(reader.declared_names, reader.outside))
     return reader.ranks
 
 

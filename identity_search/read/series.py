@@ -1,4 +1,4 @@
-"""Taylor series about zero."""
+"""Taylor series about zero. At order 2, `exp(u)` becomes `1 + u + u**2 / 2`."""
 
 import math
 from fractions import Fraction
@@ -23,6 +23,6 @@ def coefficients(function: str, order: int) -> list[Fraction]:
     return [Fraction(derivatives[j], math.factorial(j)) for j in range(order + 1)]
 
 
-def expanded(terms: list[Fraction], argument: Node) -> Node:
+def polynomial(terms: list[Fraction], argument: Node) -> Node:
     powers = ((scalars.number(c), scalars.power(argument, scalars.number(j))) for j, c in enumerate(terms) if c)
     return scalars.add(map(scalars.multiply, powers))

@@ -1,4 +1,7 @@
-"""From text to a syntax tree that holds only what the language allows."""
+"""From text to a syntax tree that holds only what the language allows.
+
+"A.T @ x" gives Python's tree for it. "A' @ x" raises `BadInput`, with a caret under the ' and the advice to write .T.
+"""
 
 import ast
 import re
@@ -24,6 +27,7 @@ _OUTSIDE: dict[type, str] = {
     ast.Lambda: "a lambda is not part of the language. Write its body, or pass a function with --python",
     ast.NamedExpr: ":= is not part of the language. Name a value with `for y in [value]`",
 }
+_CLOSING = {"(": ")", "[": "]"}
 _SLIPS = (
     (r"(?<=[\w)\]])['′’]", "' is not a transpose in Python. Write .T, as in A.T"),
     (r"ᵀ", "write a transpose as .T"),
@@ -39,31 +43,31 @@ _SLIPS = (
 )
 
 
-def cleaned(text: str) -> str:
+def clean_text(text: str) -> str:
     """Without a byte order mark, and with plain spaces for those that come from a web page."""
     return re.sub(r"[^\S\r\n]", " ", re.sub("[\ufeff\u200b]", "", text)).strip()
 
 
-def checked(text: str) -> ast.expr:
+def parse_formula(text: str) -> ast.expr:
     """The tree, if it holds only the kinds of expression that the language has."""
     if not isinstance(text, str):
         raise BadInput('a formula is text, as in "sum(A @ B)"')
     if len(text) > MAX_LENGTH:
         raise BadInput(f"the formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Use loops in it")
-    text = cleaned(text)
+    text = clean_text(text)
     if not text:
         raise BadInput('the formula is empty. Write one such as "sum(A @ B)"')
-    tree = _read(text)
+    tree = _parse_text(text)
     try:
         _check_nesting(tree)
         for node in ast.walk(tree):
-            _check(node)
+            _check_node(node)
     except Fault as fault:
         raise fault.shown_in(text) from None
     return tree
 
 
-def _read(text: str) -> ast.expr:
+def _parse_text(text: str) -> ast.expr:
     lines = source_lines(text)
     if unreadable := re.search("[\0\ud800-\udfff]", text):
         raise BadInput(f"the formula holds {unreadable[0]!r}, which is not text. Type it again")
@@ -81,18 +85,18 @@ def _read(text: str) -> ast.expr:
 
 
 def _check_brackets(lines: list[str]) -> None:
-    opened = []
+    unclosed = []
     for line in lines:
         for match in re.finditer(r"[()\[\]]", line.partition("#")[0]):
-            if match[0] in "([":
-                opened.append((line, match))
-            elif not opened or opened.pop()[1][0] + match[0] not in ("()", "[]"):
+            if match[0] in _CLOSING:
+                unclosed.append((line, match))
+            elif not unclosed or _CLOSING[unclosed.pop()[1][0]] != match[0]:
                 raise underlined(f"this {match[0]} has no partner. Check the brackets", line, *match.span())
-            if len(opened) > MAX_NESTING:
+            if len(unclosed) > MAX_NESTING:
                 message = f"the formula nests deeper than the limit of {MAX_NESTING} levels. Flatten it"
                 raise underlined(message, line, *match.span())
-    if opened:
-        line, match = opened[-1]
+    if unclosed:
+        line, match = unclosed[-1]
         raise underlined(f"this {match[0]} is never closed. Check the brackets", line, *match.span())
 
 
@@ -120,7 +124,7 @@ def _check_nesting(tree: ast.expr) -> None:
         stack.extend((child, depth) for child in ast.iter_child_nodes(node))
 
 
-def _check(node: ast.AST) -> None:
+def _check_node(node: ast.AST) -> None:
     if not isinstance(node, ast.expr):
         return
     for part in (node, getattr(node, "op", None), *getattr(node, "ops", ())):

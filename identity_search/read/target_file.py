@@ -27,7 +27,7 @@ def load_family(name_or_path: str | Path) -> Family:
     version, about = table.get("format_version", FORMAT_VERSION), table.get("about", "")
     inputs, formula = table.get("inputs"), table.get("formula")
     if not isinstance(version, int | float):
-        raise BadInput(f"{path}: format_version is a whole number with no quotes, as in format_version = 1")
+        raise BadInput(f"{path}: format_version is an integer with no quotes, as in format_version = 1")
     if version != FORMAT_VERSION:
         raise BadInput(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}. Upgrade")
     if unknown := [key for key in table if key not in _KEYS]:

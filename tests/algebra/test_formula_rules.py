@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from oracle import NoValue, float_inputs, float_value, is_close
-from readings import compared_calls, function_from, is_covered
+from readings import count_matching_calls, function_from, is_covered
 from scipy import special
 
 from identity_search import algebra, derive, read
@@ -165,7 +165,7 @@ def assert_means(formula, text, before=None):
     pytest.fail("too few samples have a value")
 
 
-def lowered(text):
+def lower_term(text):
     """The formula with the term as its body, and as a part."""
     formula = lower(text, SIGNATURE)
     part = unwrapped(whole_part(formula))
@@ -198,7 +198,7 @@ def test_every_rule_is_in_a_list_and_has_a_case():
 
 @each_case(OF_EXPANSIONS)
 def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
-    formula, part = lowered(text)
+    formula, part = lower_term(text)
     carriers, trace = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
     body = rewrite_nodes(formula.body, [rule], carriers, trace)
     assert rules_in(trace) == {rule}
@@ -207,14 +207,14 @@ def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
 
 @each_case(OF_EXPANSIONS)
 def test_the_expander_applies_it_and_says_so(rule, text):
-    expander = Expander(lowered(text)[1], Ring(Atoms(SIGNATURE), Budget()), Policy(order="kept"))
+    expander = Expander(lower_term(text)[1], Ring(Atoms(SIGNATURE), Budget()), Policy(order="kept"))
     expander.run()
     assert rule in rules_in(expander.trace)
 
 
 @each_case(OF_LOOPS)
 def test_a_loop_that_is_counted_another_way_keeps_the_value(rule, text):
-    (formula, _), trace = lowered(text), []
+    (formula, _), trace = lower_term(text), []
     show = windows.show_windows if rule in windows.WINDOWS else windows.show_lags
     body = show(formula.body, trace)
     assert rules_in(trace) == {rule}
@@ -245,7 +245,7 @@ def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace, monkey
             return out
         """
     function, rng = function_from(source), random.Random(0)
-    assert compared_calls(function, SIGNATURE, SIZES, rng) == len(SIZES)
+    assert count_matching_calls(function, SIGNATURE, SIZES, rng) == len(SIZES)
     assert rule in rules_in(reader_trace)
     after = read_function(function, SIGNATURE)
     monkeypatch.setattr(evaluation, "RUNNING_TOTALS", ())
@@ -260,13 +260,13 @@ def test_a_shift_can_be_dropped(rule, text):
     formula, trace = lower(text, SIGNATURE), []
     rewrite_nodes(formula.body, softmax.SHIFTS, None, trace)
     assert rules_in(trace) == {rule}
-    plain = softmax.unshifted(formula)
+    plain = softmax.drop_shifts(formula)
     assert not any(isinstance(node, e.Shift) for node in postorder([plain.body]))
     assert_means(plain, text, formula)
 
 
 @pytest.mark.parametrize("term", ["exp(-abs(z[i] - z[j]))", "abs(z[i] - z[j]) < 2", "max(abs(z[i] - z[j]), 1)"])
 def test_the_modulus_of_a_complex_number_has_no_cases(term):
-    _, part = lowered(pairs(term))
+    _, part = lower_term(pairs(term))
     carriers = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget()))
     assert apply_first((*separation.SPLITS, *piecewise.COMPARISONS), part.node, carriers, []) is None

@@ -8,18 +8,18 @@ from collections import Counter
 import numpy as np
 import pytest
 from random_programs import INPUTS, random_program
-from readings import compared_calls, function_from, function_of_lines
+from readings import count_matching_calls, function_from, function_of_lines
 
 import identity_search
 from identity_search.ir.signature import Signature
-from identity_search.read.printing import printed
+from identity_search.read.printing import formula_text
 from identity_search.read.source.function import Unreadable, read_function
 
 SIGNATURE = Signature.parse(["x[n]", "X[n,d]", "g", "w integer"])
 SIZES = [(1, 1, 1), (2, 2, 0), (3, 1, 2), (5, 2, 2), (4, 2, 5)]
 
 
-def defined(body, before=""):
+def function_with(body, before=""):
     return function_of_lines("x, X, g, w", f"n = len(x);; {body}", before)
 
 
@@ -117,7 +117,7 @@ def defined(body, before=""):
 )
 def test_styles(body):
     imports = "import functools, operator\nfrom scipy.spatial import distance"
-    assert compared_calls(defined(body, imports), SIGNATURE, SIZES, random.Random(body)) >= 2
+    assert count_matching_calls(function_with(body, imports), SIGNATURE, SIZES, random.Random(body)) >= 2
 
 
 def test_names_resolve_as_python_resolves_them():
@@ -133,8 +133,10 @@ def scaled(factor):
     return helper
 double = scaled(2)
 """
-    function = defined("return np.sum(log(x)) * np.third + la.norm(x) + double(*WEIGHTS) + double(g, shift=0)", before)
-    assert compared_calls(function, SIGNATURE, SIZES, random.Random(0))
+    function = function_with(
+        "return np.sum(log(x)) * np.third + la.norm(x) + double(*WEIGHTS) + double(g, shift=0)", before
+    )
+    assert count_matching_calls(function, SIGNATURE, SIZES, random.Random(0))
 
 
 class Model:
@@ -155,32 +157,37 @@ def test_lambdas_methods_and_partials():
 
 
 def test_a_graph_is_printed_in_index_notation_after_its_reading_has_ended():
-    function = defined("squares = (X**2).sum(1);; return np.exp(squares[:, None] - squares)")
-    assert printed(read_function(function, SIGNATURE), names_arrays=False) == (
+    function = function_with("squares = (X**2).sum(1);; return np.exp(squares[:, None] - squares)")
+    assert formula_text(read_function(function, SIGNATURE), names_arrays=False) == (
         "[[exp(sum(X[i, l]**2 for l in range(d)) - sum(X[j, l]**2 for l in range(d))) for j in range(n)] "
         "for i in range(n)]"
     )
 
 
 def test_an_axis_of_length_one_is_dropped():
-    formula = read_function(defined("return X.sum(axis=0, keepdims=True)"), SIGNATURE)
+    formula = read_function(function_with("return X.sum(axis=0, keepdims=True)"), SIGNATURE)
     assert formula.signature.result == (1,)
     assert "the shape [1,d], and the answer [d]" in formula.warnings[0]
 
 
 def test_a_share_of_a_size_that_floats_round_otherwise_is_warned_of():
     assert int(0.7 * 90) == 62
-    assert "0.7 * 90" in read_function(defined("return x[:int(0.7 * n)].sum()"), SIGNATURE).warnings[0]
-    assert not read_function(defined("return x[int(0.1 * n):7 * n // 10].sum()"), SIGNATURE).warnings
+    assert "0.7 * 90" in read_function(function_with("return x[:int(0.7 * n)].sum()"), SIGNATURE).warnings[0]
+    assert not read_function(function_with("return x[int(0.1 * n):7 * n // 10].sum()"), SIGNATURE).warnings
 
 
-def test_a_backward_loop_that_reads_neighbours_is_turned_round():
+def test_a_backward_loop_that_reads_neighbours_is_reversed():
     body = "s = 0;; out = np.zeros(n);; for t in reversed(range(n - 1)):;; > s = g * s + x[t + 1] - x[t];; > out[t] = s"
-    assert identity_search.find(defined(f"{body};; return out"), SIGNATURE.declarations, method="derive").cost == "O(n)"
+    assert (
+        identity_search.find(function_with(f"{body};; return out"), SIGNATURE.declarations, method="derive").cost
+        == "O(n)"
+    )
 
 
 def test_several_results_and_the_cost_as_written():
-    function = defined("s = 0;; out = np.zeros(n);; for i in range(n):;; > s += x[i];; > out[i] = s;; return s, out")
+    function = function_with(
+        "s = 0;; out = np.zeros(n);; for i in range(n):;; > s += x[i];; > out[i] = s;; return s, out"
+    )
     total, running = read_function(function, SIGNATURE)
     assert total.text == "sum(x[i] for i in range(n))"
     assert running.text == "[sum(x[j] for j in range(i + 1)) for i in range(n)]"
@@ -203,12 +210,12 @@ def test_several_results_and_the_cost_as_written():
 )
 def test_torch(body):
     torch = pytest.importorskip("torch")
-    function = defined(body, "import torch\nimport torch.nn.functional as F")
+    function = function_with(body, "import torch\nimport torch.nn.functional as F")
 
     def convert(value):
         return value if isinstance(value, int) else torch.as_tensor(value)
 
-    assert compared_calls(function, SIGNATURE, SIZES[1:], random.Random(0), convert) >= 2
+    assert count_matching_calls(function, SIGNATURE, SIZES[1:], random.Random(0), convert) >= 2
 
 
 @pytest.mark.parametrize(
@@ -252,7 +259,7 @@ def test_torch(body):
 )
 def test_what_is_declined_points_at_its_line(body, line, cause):
     with pytest.raises(Unreadable, match=rf"<cell \d+>, line {line}: .*{cause}"):
-        read_function(defined(body), SIGNATURE)
+        read_function(function_with(body), SIGNATURE)
 
 
 @pytest.mark.parametrize(
@@ -261,7 +268,7 @@ def test_what_is_declined_points_at_its_line(body, line, cause):
 def test_an_entry_of_a_tensor_is_a_view(entry):
     pytest.importorskip("torch")
     with pytest.raises(Unreadable, match="shares its entries"):
-        read_function(defined(f"first = {entry};; first += 1;; return x"), SIGNATURE, tensors=True)
+        read_function(function_with(f"first = {entry};; first += 1;; return x"), SIGNATURE, tensors=True)
 
 
 def test_a_function_without_source():
@@ -277,7 +284,7 @@ def test_random_programs_are_read_rightly_or_declined():
         rng = random.Random(seed)
         function = function_from(random_program(rng))
         try:
-            outcomes["equal"] += bool(compared_calls(function, signature, [(1, 2), (2, 1), (3, 2), (4, 2)], rng))
+            outcomes["equal"] += bool(count_matching_calls(function, signature, [(1, 2), (2, 1), (3, 2), (4, 2)], rng))
         except Unreadable as error:
             assert error.__cause__ is None and "written down" not in str(error), seed
             outcomes["declined"] += 1

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from oracle import float_inputs, is_close
-from readings import compared_calls, function_from, graph_value
+from readings import count_matching_calls, function_from, graph_value
 
 from identity_search.ir.signature import Signature
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
@@ -200,7 +200,7 @@ def test_each_row_means_what_its_library_computes(library):
     for full in (name for name in SPELLINGS if name.rpartition(".")[0].rstrip(".") == library):
         function = function_from(f"import {module}\ndef f(x, u, y, A, S, z, T):\n    return {call_of(full)}")
         try:
-            assert compared_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)
+            assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)
         except Exception as error:
             wrong.append(f"{call_of(full)}: {error!r}")
     assert not wrong, "\n".join(wrong)
@@ -224,4 +224,4 @@ def test_each_constant_and_type(name):
     use = f"x + 1 / {name}" if name.endswith("inf") else use
     use = use if CONSTANTS[name] else f"x[:, {name}] * u"
     function = function_from(f"import {name.partition('.')[0]}\ndef f(x, u, y, A, S, z, T):\n    return {use}")
-    assert compared_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)
+    assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)

@@ -37,19 +37,19 @@ def read(text, values, size, shape=None):
             right, *ranges = re.split(r"\sfor\s", right)
             ends = dict(each.split(" < ") for each in ranges[0].split(", ")) if ranges else {}
             lengths = [
-                int(_tabulated(ends[axis], "", scope, size)) if axis in ends else size for axis in axes.split(",")
+                int(_tabulate(ends[axis], "", scope, size)) if axis in ends else size for axis in axes.split(",")
             ]
-            scope[name] = _tabulated(right, axes, scope, size, lengths)
+            scope[name] = _tabulate(right, axes, scope, size, lengths)
     slow, fast = identity.split("\n  = ")
     axes = re.search(r"entry \[(.*?)\] of", slow)
-    return _tabulated(fast, axes[1] if axes else "", scope, size, shape)
+    return _tabulate(fast, axes[1] if axes else "", scope, size, shape)
 
 
 def _column(value):
     return value[:, None] if np.ndim(value) == 1 else value if np.ndim(value) else value * Fraction(1)
 
 
-def _tabulated(text, axes, scope, size, shape=None):
+def _tabulate(text, axes, scope, size, shape=None):
     parser = _Parser(text, size)
     value = parser.cases()
     assert not parser.tokens, f"left over: {parser.tokens}"
@@ -118,7 +118,7 @@ _FUNCTIONS = {
 }
 
 
-def _lifted(function, *arguments):
+def _delay_call(function, *arguments):
     return lambda scope: function(*(argument(scope) for argument in arguments))
 
 
@@ -149,23 +149,23 @@ class _Parser:
     def chain(self):
         sides, signs = [self.sum()], []
         if self.take("mod"):
-            sides = [_lifted(operator.mod, sides[0], self.sum())]
+            sides = [_delay_call(operator.mod, sides[0], self.sum())]
         while sign := self.take(*_RELATIONS):
             signs.append(_RELATIONS[sign])
             sides.append(self.sum())
-        holds = [_lifted(sign, *pair) for sign, pair in zip(signs, itertools.pairwise(sides), strict=True)]
+        holds = [_delay_call(sign, *pair) for sign, pair in zip(signs, itertools.pairwise(sides), strict=True)]
         return (lambda scope: all(each(scope) for each in holds)) if signs else sides[0]
 
     def sum(self):
-        value = _lifted(operator.neg, self.product()) if self.take("−") else self.product()
+        value = _delay_call(operator.neg, self.product()) if self.take("−") else self.product()
         while sign := self.take("+", "−"):
-            value = _lifted(_INFIX[sign], value, self.product())
+            value = _delay_call(_INFIX[sign], value, self.product())
         return value
 
     def product(self):
         value, signs = self.marked(), ""
         while sign := self.take("·", "∘", "/"):
-            value, signs = _lifted(_INFIX[sign], value, self.marked()), signs + sign
+            value, signs = _delay_call(_INFIX[sign], value, self.marked()), signs + sign
         assert not ("·" in signs and "∘" in signs) and "/" not in signs[:-1], "this needs brackets"
         return value
 
@@ -183,19 +183,19 @@ class _Parser:
         value = self.atom()
         while self.tokens:
             if self.tokens[-1][0] in "⁰¹²³⁴⁵⁶⁷⁸⁹":
-                value = _lifted(lambda base, n=self.exponent(): _power(base, n), value)  # noqa: B008
+                value = _delay_call(lambda base, n=self.exponent(): _power(base, n), value)  # noqa: B008
             elif self.take("°"):
-                value = _lifted(lambda base, n=self.exponent(): base**n, value)  # noqa: B008
+                value = _delay_call(lambda base, n=self.exponent(): base**n, value)  # noqa: B008
             elif self.take("^"):
-                value = _lifted(_power, value, self.atom())
+                value = _delay_call(_power, value, self.atom())
             elif mark := self.take("⁻¹", "⁺"):
-                value = _lifted(_on_floats(np.linalg.pinv if mark == "⁺" else np.linalg.inv), value)
+                value = _delay_call(_on_floats(np.linalg.pinv if mark == "⁺" else np.linalg.inv), value)
             elif self.take("ᵀ"):
-                value = _lifted(np.transpose, value)
+                value = _delay_call(np.transpose, value)
             elif self.take("!"):
-                value = _lifted(lambda count: math.factorial(int(count)), value)
+                value = _delay_call(lambda count: math.factorial(int(count)), value)
             elif self.take("["):
-                value = _lifted(_entry, value, *self.listed("]"))
+                value = _delay_call(_entry, value, *self.listed("]"))
             else:
                 break
         return value
@@ -204,17 +204,17 @@ class _Parser:
         token = self.tokens.pop()
         if token in _FENCES:
             closing, function = _FENCES[token]
-            return _lifted(function, *self.listed(closing))
+            return _delay_call(function, *self.listed(closing))
         if token == "⟨":
-            return _lifted(lambda left, right: np.sum(_INFIX["∘"](left, right)), *self.listed("⟩"))
+            return _delay_call(lambda left, right: np.sum(_INFIX["∘"](left, right)), *self.listed("⟩"))
         if token == "‖":
             inside = self.listed("‖")[0]
             exponent = self.exponent() if self.tokens and self.tokens[-1][0] in "¹²³⁴⁵⁶⁷⁸⁹" else 1
-            return _lifted(lambda array: np.sum(abs(array) ** 2) ** Fraction(exponent, 2), inside)
+            return _delay_call(lambda array: np.sum(abs(array) ** 2) ** Fraction(exponent, 2), inside)
         if token in _OVER:
             return self.summed(_OVER[token])
         if token in _FUNCTIONS and self.take("("):
-            return _lifted(_FUNCTIONS[token], *self.listed(")"))
+            return _delay_call(_FUNCTIONS[token], *self.listed(")"))
         return (lambda scope: int(token)) if token[0] in "0123456789" else (lambda scope: scope[token])
 
     def summed(self, total):

@@ -42,7 +42,7 @@ def function_of_lines(parameters, body, before=""):
     return function_from("\n".join([before, f"def f({parameters}):", *lines]))
 
 
-def compared_calls(function, signature, all_sizes, rng, convert=None):
+def count_matching_calls(function, signature, all_sizes, rng, convert=None):
     """Reads the function, and compares the graph and its text with real calls. Returns how many had a value."""
     formula = read_function(function, signature, tensors=convert is not None)
     forms, count = [formula, lower(formula.text, signature)], 0

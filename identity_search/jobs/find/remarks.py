@@ -29,7 +29,7 @@ from identity_search.ops.sparse import MAKING_MATRICES, sparse_function
 from identity_search.plan.diagrams import plan
 from identity_search.plan.stored_entries import cost_of
 from identity_search.plan.timing import Timer
-from identity_search.read.printing import printed
+from identity_search.read.printing import formula_text
 from identity_search.read.series import SERIES
 from identity_search.verify.values.sizes import moved
 
@@ -56,7 +56,7 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
                 starts = {
                     old.variable: node_of(Affine({new: 1}, old.start)) for old, new in zip(tie.axes, axes, strict=True)
                 }
-                text = printed(replace(formula, axes=axes, body=substitute(tie.node, starts)), names_arrays=False)
+                text = formula_text(replace(formula, axes=axes, body=substitute(tie.node, starts)), names_arrays=False)
                 has_series = any(isinstance(part, Call) and part.function in SERIES for part in postorder([tie.node]))
                 advice = " Where its argument is small, --taylor K gives a cheaper approximation." * has_series
                 shown = textwrap.shorten(text, LONGEST_TIE, placeholder=" …")

@@ -17,16 +17,16 @@ from identity_search.read.library.creation import DataType
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.values import arrays, conditions, items, operators
 from identity_search.read.values.arrays import Numeric
-from identity_search.read.values.items import AxisNumbers, Item, Special, Truth
+from identity_search.read.values.items import AxisNumbers, Boolean, Item, Special
 
 _READERS: dict[object, Callable[[Item, str], object]] = {
     Numeric: lambda value, _: items.numeric(value),
     Numeric | None: lambda value, _: None if value is None else items.numeric(value),
     Node: lambda value, _: items.scalar(value),
     Node | None: lambda value, _: None if value is None else items.scalar(value),
-    int: items.fixed,
-    int | None: lambda value, role: None if value is None else items.fixed(value, role),
-    bool: lambda value, role: bool(items.fixed(value, role)),
+    int: items.fixed_integer,
+    int | None: lambda value, role: None if value is None else items.fixed_integer(value, role),
+    bool: lambda value, role: bool(items.fixed_integer(value, role)),
     AxisNumbers: lambda value, _: items.axis_numbers(value),
 }
 _NUMPY_KEYWORDS = {
@@ -68,7 +68,7 @@ class LibraryName(Special):
     receiver: tuple[Item, ...] = ()
 
 
-def spelled(library: str, name: str) -> Item:
+def look_up_name(library: str, name: str) -> Item:
     """A function, a constant or a module of a library."""
     full = f"{library}.{name}"
     if full in CONSTANTS:
@@ -99,9 +99,9 @@ def _advice(name: str, known: Sequence[str]) -> str:
     return why_not_read(name) or (f". Did you mean {close[0]}?" if close else "")
 
 
-def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
+def call_library(function: LibraryName | DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
     if isinstance(function, DataType):
-        return _converted(function, arguments, keywords)
+        return _call_type(function, arguments, keywords)
     name, row = function.name, SPELLINGS[function.name]
     if name.startswith(("math.", "statistics.")):
         notes.current().used.add("python number")
@@ -124,11 +124,11 @@ def called(function: LibraryName | DataType, arguments: Sequence[Item], keywords
         _convert_operands(bound.arguments, dtype)
     arguments = bound.args
     for key, value in bound.arguments.items():
-        bound.arguments[key] = _read(signature.parameters[key], value)
+        bound.arguments[key] = _read_argument(signature.parameters[key], value)
     if name.startswith("torch.") and bound.arguments.get("axis") == []:
         raise Fault("name the dimensions, or leave out dim")
-    result = _shared(row, _typed(row, row(*bound.args, **bound.kwargs), arguments), arguments)
-    if isinstance(result, Truth) and name.startswith(("numpy.", "torch.")):
+    result = _share_memory(row, _keep_dtype(row, row(*bound.args, **bound.kwargs), arguments), arguments)
+    if isinstance(result, Boolean) and name.startswith(("numpy.", "torch.")):
         result = replace(result, is_numpy=True)
     return dtype.cast(items.numeric(result)) if dtype else result
 
@@ -148,27 +148,27 @@ def _signature(row: Callable[..., Item]) -> inspect.Signature:
     return inspect.signature(row)
 
 
-def _read(parameter: inspect.Parameter, value: Any) -> object:
-    read = _READERS.get(parameter.annotation, lambda value, _: items.known(value))
+def _read_argument(parameter: inspect.Parameter, value: Any) -> object:
+    read = _READERS.get(parameter.annotation, lambda value, _: items.require_known(value))
     role = f"the argument {parameter.name}"
-    return (
-        tuple(read(each, role) for each in value) if parameter.kind == parameter.VAR_POSITIONAL else read(value, role)
-    )
+    if parameter.kind == parameter.VAR_POSITIONAL:
+        return tuple(read(each, role) for each in value)
+    return read(value, role)
 
 
-def _shared(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
+def _share_memory(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
     if isinstance(result, arrays.Tensor) and row in traits.MAY_BE_VIEWS:
         return replace(result, memory=result.memory.union(*(getattr(each, "memory", ()) for each in arguments)))
     return result
 
 
-def _typed(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
+def _keep_dtype(row: Callable[..., Item], result: Item, arguments: Sequence[Item]) -> Item:
     """As in NumPy, many functions keep the type of their operands."""
     if not isinstance(result, Numeric):
         return result
     parts = [part for each in arguments[traits.KEEP_TYPES.get(row, slice(0))] for part in _innermost(each)]
     if any(map(items.is_float, parts)):
-        return arrays.typed(items.numeric(result), "float")
+        return arrays.with_dtype(items.numeric(result), "float")
     if not parts or not all(map(items.is_boolean, parts)):
         return result
     if row not in traits.ADD_UP:
@@ -185,13 +185,13 @@ def _innermost(value: Item) -> list[Item]:
     return [part for item in inner for part in _innermost(item)]
 
 
-def _converted(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
+def _call_type(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
     if len(arguments) != 1 or keywords:
         raise Fault(f"{dtype.kind} takes one number here")
     if dtype.kind == "float" and arguments[0] in ("inf", "-inf", "nan"):
         return {"inf": INFINITY, "-inf": scalars.multiply((scalars.MINUS_ONE, INFINITY)), "nan": NAN}[str(arguments[0])]
     if dtype.kind == "bool":
-        return Truth(conditions.truth(arguments[0]))
+        return Boolean(conditions.as_condition(arguments[0]))
     if dtype.kind == "float":
         notes.current().used.add("python number")
     return dtype.cast(items.numeric(arguments[0]))

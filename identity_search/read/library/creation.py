@@ -20,7 +20,7 @@ class DataType(Special):
 
     kind: Literal["bool", "int", "float", "complex"]
     is_inferred: bool = False
-    """Whether it is `int` only because the entries are whole. Those of `floor(x)` are, and they are floats."""
+    """Whether it is `int` only because the entries are integers. Those of `floor(x)` are, and they are floats."""
 
     @staticmethod
     def of(value: Item) -> "DataType":
@@ -29,8 +29,8 @@ class DataType(Special):
         sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
-        is_whole = dtype == "int" or (dtype != "float" and scalars.is_whole(sample))
-        return DataType("int", is_inferred=True) if is_whole else DataType("float")
+        is_integer = dtype == "int" or (dtype != "float" and scalars.is_whole(sample))
+        return DataType("int", is_inferred=True) if is_integer else DataType("float")
 
     def cast(self, value: Numeric) -> Item:
         if self.kind == "bool":
@@ -41,22 +41,22 @@ class DataType(Special):
         if self.kind == "complex" and sample.has_input and not sample.is_complex:  # its log and sqrt now have values
             value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
-            return arrays.typed(value, self.kind)
+            return arrays.with_dtype(value, self.kind)
         if scalars.is_whole(sample):
-            return arrays.typed(value, None)
+            return arrays.with_dtype(value, None)
         if self.is_inferred:
             raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
-        return arrays.elementwise(entrywise.truncated, value)
+        return arrays.elementwise(entrywise.truncate, value)
 
 
-def same(x: Numeric) -> Numeric:
+def to_array(x: Numeric) -> Numeric:
     """As `np.asarray`, which copies a list only."""
     return shapes.copy(x) if items.is_list(x) else x
 
 
 def as_array(x: Item) -> Item:
     """A boolean stays one, and is NumPy's."""
-    return items.Truth(x.condition, is_numpy=True) if isinstance(x, items.Truth) else same(numeric(x))
+    return items.Boolean(x.condition, is_numpy=True) if isinstance(x, items.Boolean) else to_array(numeric(x))
 
 
 def python_number(x: Numeric) -> Node:
@@ -84,11 +84,11 @@ def from_iterable(x: Numeric, dtype: Item, count: Item = None) -> Item:
 
 
 def constant(value: Node, shape: Item) -> Numeric:
-    return arrays.typed(full(shape, value), "float")
+    return arrays.with_dtype(full(shape, value), "float")
 
 
 def full(shape: Item, fill_value: Node) -> Numeric:
-    return arrays.filled(shapes.axes_for(shape), fill_value)
+    return arrays.constant_array(shapes.axes_for(shape), fill_value)
 
 
 def constant_like(value: Node, x: Numeric) -> Item:
@@ -96,15 +96,15 @@ def constant_like(value: Node, x: Numeric) -> Item:
 
 
 def full_like(x: Numeric, fill_value: Node) -> Item:
-    return DataType.of(x).cast(arrays.filled(axes_of(x), fill_value))
+    return DataType.of(x).cast(arrays.constant_array(axes_of(x), fill_value))
 
 
 def eye(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
-    return arrays.typed(contractions.identity(ax.of_length(n), ax.of_length(m or n), k), "float")
+    return arrays.with_dtype(contractions.identity(ax.of_length(n), ax.of_length(m or n), k), "float")
 
 
 def tri(n: Node, m: Node | None = None, k: Node = scalars.ZERO) -> Numeric:
-    return arrays.typed(matrices.triangle(True, full((n, m or n), scalars.ONE), k), "float")
+    return arrays.with_dtype(matrices.triangle(True, full((n, m or n), scalars.ONE), k), "float")
 
 
 def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
@@ -117,6 +117,6 @@ def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
 def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True, *, dtype: Item = None) -> Numeric:
     if dtype not in (None, DataType("float"), DataType("complex")):
         raise Fault("the libraries differ in how linspace rounds. Write floor(linspace(...))")
-    gaps = positions.plus(num, -endpoint)
+    gaps = positions.plus(num, -1 if endpoint else 0)
     step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
-    return arrays.computed((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))
+    return arrays.new_array((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))

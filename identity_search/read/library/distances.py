@@ -42,7 +42,7 @@ def pairs_by_name(x: Numeric, metric: Item = "euclidean") -> Numeric:
 
 
 def _above_diagonal(matrix: Numeric) -> Numeric:
-    return indexing.filtered(matrix, arrays.Tensor(axes_of(matrix), lambda at: scalars.less(*at)), 0, 0)
+    return indexing.filter_entries(matrix, arrays.Tensor(axes_of(matrix), lambda at: scalars.less(*at)), 0, 0)
 
 
 def square_form(x: Numeric) -> Numeric:
@@ -51,8 +51,8 @@ def square_form(x: Numeric) -> Numeric:
         return _above_diagonal(x)
     axis = next(iter(axes_of(x)), None)
     bound = variables_of(axis.branches[0]) if isinstance(axis, ax.Selection) and axis.branches else ()
-    grid = (ax.whole(getattr(bound[0], "dim", 0) if bound else 0),) * 2
-    if not ax.common(axis, axes_of(_above_diagonal(arrays.filled(grid)))[0]):
+    grid = (ax.of_dimension(getattr(bound[0], "dim", 0) if bound else 0),) * 2
+    if not ax.common_axis(axis, axes_of(_above_diagonal(arrays.constant_array(grid)))[0]):
         raise Fault("squareform is read only of a square matrix, or of what pdist returns")
 
     def at(indices: Sequence[Node]) -> Node:
@@ -61,4 +61,4 @@ def square_form(x: Numeric) -> Numeric:
             scalars.where(scalars.less(*pair), arrays.entry(x, [ax.Pick(0, tuple(pair))])) for pair in pairs
         )
 
-    return arrays.computed(grid, at)
+    return arrays.new_array(grid, at)

@@ -16,7 +16,7 @@ from identity_search.read.values.items import Item
 
 PI = call("pi")
 _SHARES_TRIED = 1000
-"""A decimal whose product with a count can miss a whole number does so among the first few multiples."""
+"""A decimal whose product with a count can miss an integer does so among the first few multiples."""
 
 
 def unary(operation: Callable[[Node], Node]) -> Callable[..., Numeric]:
@@ -53,7 +53,7 @@ def elementary(function: str, value: Node) -> Node:
     known = notes.current()
     if function in series.SERIES and known.taylor is not None:
         known.used.add("series")
-        return series.expanded(series.coefficients(function, known.taylor), value)
+        return series.polynomial(series.coefficients(function, known.taylor), value)
     if function in ("floor", "ceil"):
         _warn_of_inexact_share(value, getattr(math, function))
     if function in ("conj", "real", "imag") and not value.is_complex:
@@ -75,7 +75,7 @@ def negative(value: Node) -> Node:
     return subtract(ZERO, value)
 
 
-def truncated(value: Node) -> Node:
+def truncate(value: Node) -> Node:
     """`int(n / 2)` stays a position."""
     _warn_of_inexact_share(value, math.trunc)
     match value:
@@ -85,7 +85,7 @@ def truncated(value: Node) -> Node:
     return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
 
 
-def _warn_of_inexact_share(value: Node, to_whole: Callable[[float], int]) -> None:
+def _warn_of_inexact_share(value: Node, to_integer: Callable[[float], int]) -> None:
     """In Python, `int(0.7 * 90)` is 62."""
     known = notes.current()
     if not known.is_function or value.has_input or not isinstance(value, e.Mul):
@@ -93,14 +93,14 @@ def _warn_of_inexact_share(value: Node, to_whole: Callable[[float], int]) -> Non
     share = getattr(value.factors[0], "value", None)
     if share and any(isinstance(each, e.Constant) and each.value == share for each in known.floats):
         counts = (times * share.denominator for times in range(1, _SHARES_TRIED))
-        if count := next((count for count in counts if to_whole(float(share) * count) != share * count), None):
+        if count := next((count for count in counts if to_integer(float(share) * count) != share * count), None):
             notes.warn(
                 f"In floats {float(share)} * {count} is {float(share) * count}, so the function may round to another "
-                "whole number than the answer, which is exact. With // on whole numbers they agree."
+                "integer than the answer, which is exact. With // on integers they agree."
             )
 
 
-def rounded(value: Node) -> Node:
+def round_half_even(value: Node) -> Node:
     """A half goes to the even side."""
     up = call("floor", add((value, HALF)))
     return subtract(up, scalars.where(scalars.equal(up, add((value, HALF))), scalars.modulo(up, number(2))))

@@ -23,16 +23,16 @@ from identity_search.read.values.items import AxisNumbers, Item, numeric
 def extreme(side: Monoid, x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     def fold(axes: Axes, term: Reads) -> Node:
         axes = tuple(replace(axis, cuts=()) if isinstance(axis, ax.Interval) else axis for axis in axes)
-        parts = [over_loops(side, clauses, term(at)) for clauses, at in ax.all_opened(axes)]
+        parts = [over_loops(side, clauses, term(at)) for clauses, at in ax.loop_nests(axes)]
         if not parts or (len(parts) > 1 and any(isinstance(axis, ax.Selection) for axis in axes)):
             raise Fault(f"a part of what this {side.name} runs over may be empty. Take it over one loop or one array")
         return reduce(partial(scalars.call, side.operator), parts)
 
-    return arrays.reduced(x, axis, keepdims, fold)
+    return arrays.reduce_axes(x, axis, keepdims, fold)
 
 
 def over_loops(side: Monoid, clauses: Clauses, body: Node) -> Node:
-    """The result runs over whole dimensions, so what the loops leave out is given a value that cannot win."""
+    """The max or min of the body. It runs over full dimensions: what the loops skip gets a value that cannot win."""
     if body.is_complex:
         raise Fault(f"{side.name} is taken of complex numbers here. Take their abs, real or imag first")
     test: Node
@@ -44,7 +44,7 @@ def over_loops(side: Monoid, clauses: Clauses, body: Node) -> Node:
         body = evaluate_at(body, dict(zip(own, places, strict=True)))
         indices, test = list(steps), scalars.ONE
     else:
-        indices, test = _over_whole_dimensions(clauses)
+        indices, test = _over_full_dimensions(clauses)
 
     def over_all(monoid: Monoid, value: Node) -> Node:
         ((copies, inside),) = copy_loops([tuple(e.Tuples((index,)) for index in indices)], {})
@@ -80,7 +80,7 @@ def _window(span: e.Range, own: Sequence[e.Index]) -> tuple[e.Index, Node] | Non
     return None
 
 
-def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
+def _over_full_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
     indices: list[e.Index] = []
     tests = []
     for clause in clauses:
@@ -92,7 +92,7 @@ def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
                 for earlier in clause.indices[:place]:
                     differ = scalars.negation(scalars.equal(earlier, index))
                     tests.append(scalars.less(earlier, index) if clause.increasing else differ)
-        elif isinstance(clause, e.Range) and _is_at_home(clause):
+        elif isinstance(clause, e.Range) and _stays_in_dimension(clause):
             indices.append(clause.index)
             tests += [scalars.negation(scalars.less(clause.index, clause.low)), scalars.less(clause.index, clause.high)]
         else:
@@ -100,7 +100,7 @@ def _over_whole_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
     return indices, scalars.conjunction(tests)
 
 
-def _is_at_home(span: e.Range) -> bool:
+def _stays_in_dimension(span: e.Range) -> bool:
     return positions.require(span.low) and positions.require(scalars.subtract(e.Size(span.index.dim), span.high))
 
 

@@ -17,7 +17,7 @@ from identity_search.read.values import arrays, conditions, indexing, items, loo
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.axes import Axis, Interval
-from identity_search.read.values.items import Branch, Item, Listing, Stream, numeric, unrolled
+from identity_search.read.values.items import Branch, Item, Listing, Stream, numeric, unroll_items
 
 
 def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
@@ -27,7 +27,7 @@ def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
     if step == 0:
         raise Fault("the step of a range cannot be 0")
     if first is not None and last is not None:
-        return tuple(unrolled(map(scalars.number, range(first, last, step))))
+        return tuple(unroll_items(map(scalars.number, range(first, last, step))))
     axis = ax.between(low, high)
     if step == 1:
         return Listing(axis, lambda place: positions.plus(place, low), is_range=True)
@@ -56,11 +56,11 @@ def as_tuple(x: Item = ()) -> Item:
     return as_list(x) if listed is None else listed
 
 
-def backwards(x: Item) -> Item:
-    return subscripts.sliced(x, indexing.SliceKey(step=-1))
+def reverse_items(x: Item) -> Item:
+    return subscripts.slice_sequence(x, indexing.SliceKey(step=-1))
 
 
-def zipped(first: Item, *others: Item, strict: bool = False) -> Item:
+def zip_items(first: Item, *others: Item, strict: bool = False) -> Item:
     sources = (first, *others)
     lists = [listed for source in sources if (listed := items.items_of(source)) is not None]
     if len(lists) == len(sources):
@@ -77,32 +77,32 @@ def zipped(first: Item, *others: Item, strict: bool = False) -> Item:
 
 
 def _shorter(first: Axis, second: Axis) -> Axis:
-    if isinstance(first, Interval) and isinstance(second, Interval) and not (first.is_whole and second.is_whole):
-        length = positions.tidied(scalars.call("minimum", first.length, second.length))
+    if isinstance(first, Interval) and isinstance(second, Interval) and not (first.is_full and second.is_full):
+        length = positions.simplify(scalars.call("minimum", first.length, second.length))
         return next(
             (axis for axis in (first, second) if positions.are_equal(axis.length, length)), ax.of_length(length)
         )
-    if (shared := ax.common(first, second)) is None:
+    if (shared := ax.common_axis(first, second)) is None:
         raise Fault("shape mismatch: zip takes arrays with the same first dimension, or lists of fixed length")
     return shared
 
 
-def enumerated(x: Item, start: Node = scalars.ZERO) -> Item:
+def enumerate_items(x: Item, start: Node = scalars.ZERO) -> Item:
     if (listed := items.items_of(x)) is not None:
         return tuple((positions.plus(start, place), item) for place, item in enumerate(listed))
-    listing = _numbered(x, "enumerate")
+    listing = _require_listing(x, "enumerate")
     return Listing(listing.axis, lambda place: (positions.plus(place, start), listing.item(place)))
 
 
 def pairwise(x: Item) -> Item:
-    return zipped(x, subscripts.sliced(x, indexing.SliceKey(low=scalars.ONE)))
+    return zip_items(x, subscripts.slice_sequence(x, indexing.SliceKey(low=scalars.ONE)))
 
 
-def chained(*sources: Item) -> Item:
+def chain_items(*sources: Item) -> Item:
     return Stream([branch for source in sources for branch in items.branches(source)])
 
 
-def _numbered(x: Item, function: str) -> Listing:
+def _require_listing(x: Item, function: str) -> Listing:
     listing = items.listing_of(x)
     if listing is None or isinstance(listing.axis, ax.Selection):
         raise Fault(f"{function} takes a range, an array, or a list of fixed length. Filter with `if` afterwards")
@@ -121,10 +121,10 @@ def permutations(x: Item, r: Node | None = None) -> Item:
     if (listed := items.items_of(x)) is not None:
         r = r or scalars.number(len(listed))
     else:
-        listing = _numbered(x, "permutations")
-        if r is None or (isinstance(r, e.Size) and r.dim == ax.numbered(listing.axis).dim):
-            return Stream([_shuffled(listing)])
-    return _choices(itertools.permutations, x, items.fixed(r, "the number of items to choose"), gap=None)
+        listing = _require_listing(x, "permutations")
+        if r is None or (isinstance(r, e.Size) and r.dim == ax.as_interval(listing.axis).dim):
+            return Stream([_all_orders(listing)])
+    return _choices(itertools.permutations, x, items.fixed_integer(r, "the number of items to choose"), gap=None)
 
 
 def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, count: int, gap: int | None) -> Item:
@@ -132,20 +132,20 @@ def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, c
     if not 0 <= count <= MAX_DEGREE:
         raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
     if (listed := items.items_of(x)) is not None:
-        return tuple(unrolled(choose(listed, count), count))
-    return Stream([_chosen(_numbered(x, choose.__name__), count, gap)])
+        return tuple(unroll_items(choose(listed, count), count))
+    return Stream([_choice_loops(_require_listing(x, choose.__name__), count, gap)])
 
 
-def _shuffled(listing: Listing) -> Branch:
+def _all_orders(listing: Listing) -> Branch:
     """All n! orders of the items."""
-    if not (axis := ax.numbered(listing.axis)).is_whole:
+    if not (axis := ax.as_interval(listing.axis)).is_full:
         raise Fault("choose from range(n), from an array, or from a list of fixed length")
     shuffle = e.Shuffle(axis.home)
 
     def at(indices: Sequence[Node]) -> Node:
         return arrays.entry(numeric(listing.item(e.Image(shuffle, indices[0]))), indices[1:])
 
-    inner = arrays.axes_of(numeric(listing.item(ax.fresh(axis))))
+    inner = arrays.axes_of(numeric(listing.item(ax.fresh_index(axis))))
     return (shuffle,), _as_sequence(Tensor((axis, *inner), at, wraps=not inner))
 
 
@@ -153,21 +153,21 @@ def _as_sequence(drawn: Numeric) -> Numeric:
     """What `itertools` yields is an array in a formula, and a tuple in a function."""
     if not notes.current().is_function:
         return drawn
-    return arrays.typed(drawn, "rows" if len(arrays.axes_of(drawn)) > 1 else "list")
+    return arrays.with_dtype(drawn, "rows" if len(arrays.axes_of(drawn)) > 1 else "list")
 
 
-def _chosen(listing: Listing, count: int, gap: int | None) -> Branch:
+def _choice_loops(listing: Listing, count: int, gap: int | None) -> Branch:
     """Each index is at least `gap` past the one before, or with no gap just differs from the others."""
-    axis, indices = ax.numbered(listing.axis), list[e.Index]()
+    axis, indices = ax.as_interval(listing.axis), list[e.Index]()
     clauses: list[Clause] = []
-    for _ in unrolled(range(count), count):
+    for _ in unroll_items(range(count), count):
         low = positions.plus(indices[-1], gap) if indices and gap is not None else axis.start
-        index = positions.counter(low, axis.stop, axis.home)
+        index = positions.new_index(low, axis.stop, axis.home)
         clauses.append(e.Range(index, low, axis.stop))
         if indices and gap is None:
             clauses.append(scalars.multiply(scalars.negation(scalars.equal(index, other)) for other in indices))
         indices.append(index)
-    if axis.is_whole and count and gap != 0:
+    if axis.is_full and count and gap != 0:
         clauses = [e.Tuples(tuple(indices), gap == 1 and count > 1)]
     return tuple(clauses), tuple(listing.item(positions.minus(index, axis.start)) for index in indices)
 
@@ -178,12 +178,12 @@ def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:
         values = tuple(item.value for item in numbers if isinstance(item, e.Constant))
         if len(values) == len(listed):
             return _draws(repeat, "values", values)
-    times = items.fixed(repeat, "repeat, except over a list of numbers,")
+    times = items.fixed_integer(repeat, "repeat, except over a list of numbers,")
     if not 0 <= times * len(sources) <= MAX_DEGREE:
         raise Fault(f"a product has from 0 to {MAX_DEGREE} factors")
     factors = list(sources) * times
-    unrolled(item for source in factors for item in items.items_of(source) or ())  # raises if they are too many
-    picks = unrolled(itertools.product(*map(items.branches, factors)), len(factors))
+    unroll_items(item for source in factors for item in items.items_of(source) or ())  # raises if they are too many
+    picks = unroll_items(itertools.product(*map(items.branches, factors)), len(factors))
     return Stream(
         [(tuple(step for steps, _ in pick for step in steps), tuple(item for _, item in pick)) for pick in picks]
     )
@@ -191,7 +191,7 @@ def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:
 
 def grid(*shape: Item) -> Item:
     """As `np.ndindex`."""
-    return product(*(span(items.scalar(each)) for each in items.several(*shape)))
+    return product(*(span(items.scalar(each)) for each in items.unpack_arguments(*shape)))
 
 
 def binary(shape: Item) -> Item:
@@ -217,5 +217,5 @@ def _draws(shape: Item, law: e.Law, values: tuple[Fraction, ...] = (), chance: N
     if len(dims) < len(sizes):
         raise Fault("each length of a mask or of noise must be a declared dimension")
     noise = e.Noise(dims, law, values, chance)
-    drawn = arrays.view(tuple(map(ax.whole, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True)
+    drawn = arrays.view(tuple(map(ax.of_dimension, dims)), lambda at: e.Entry(noise, tuple(at)), wraps=True)
     return Stream([((noise,), _as_sequence(drawn))])

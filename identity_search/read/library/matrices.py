@@ -34,7 +34,8 @@ def multi_dot(factors: Item) -> Numeric:
     product = chain(factors, len(listed))
     if len(listed) < 3 or any(len(axes) != 2 for axes in listed[1:-1]) or max(map(len, listed)) > 2:
         return product
-    rows, columns = (axes[end] if len(axes) == 2 else None for axes, end in ((listed[0], 0), (listed[-1], 1)))
+    rows = listed[0][0] if len(listed[0]) == 2 else None
+    columns = listed[-1][1] if len(listed[-1]) == 2 else None
     sides = dict(enumerate([rows, *(axes[0] for axes in listed[1:]), columns]))
     groups = [{place, place + 1} for place in range(len(listed))]
     return ledger.charge(product, contractions.steps_by_pairs(groups, {0, len(listed)}, sides))
@@ -43,32 +44,32 @@ def multi_dot(factors: Item) -> Numeric:
 def vdot(x: Numeric, other: Numeric) -> Numeric:
     if list(map(bool, axes_of(x))) != list(map(bool, axes_of(other))):
         raise Fault(f"shape mismatch: vdot takes equal shapes, not {describe(x)} and {describe(other)}")
-    return arrays.reduced(arrays.multiply(_conjugated(x), other), None, False)
+    return arrays.reduce_axes(arrays.multiply(_conjugate(x), other), None, False)
 
 
 def vecdot(x: Numeric, other: Numeric, *, axis: int = -1) -> Numeric:
-    return arrays.reduced(arrays.multiply(_conjugated(x), other), [axis], False)
+    return arrays.reduce_axes(arrays.multiply(_conjugate(x), other), [axis], False)
 
 
-def _conjugated(x: Numeric) -> Numeric:
+def _conjugate(x: Numeric) -> Numeric:
     return arrays.view(axes_of(x), lambda at: entrywise.conj(entry(x, at)))
 
 
 def inner(x: Numeric, other: Numeric) -> Numeric:
-    return _contracted(x, other, [-1], [-1])
+    return _contract_axes(x, other, [-1], [-1])
 
 
 def tensordot(x: Numeric, other: Numeric, axes: Item = scalars.number(2)) -> Numeric:
     if (pair := items.items_of(axes)) is None:
-        count = items.fixed(axes, "the number of axes")
-        return _contracted(x, other, range(-count, 0), range(count))
+        count = items.fixed_integer(axes, "the number of axes")
+        return _contract_axes(x, other, range(-count, 0), range(count))
     sides = [items.axis_numbers(side) or [] for side in pair]
     if len(sides) != 2 or len(sides[0]) != len(sides[1]):
         raise Fault("tensordot takes as many axes of one array as of the other")
-    return _contracted(x, other, *sides)
+    return _contract_axes(x, other, *sides)
 
 
-def _contracted(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence[int]) -> Numeric:
+def _contract_axes(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence[int]) -> Numeric:
     left, right = _LETTERS[: len(axes_of(x))], list(_LETTERS.upper()[: len(axes_of(other))])
     for one, two in zip(arrays.axis_numbers(x, own), arrays.axis_numbers(other, others), strict=True):
         right[two] = left[one]
@@ -79,14 +80,16 @@ def _contracted(x: Numeric, other: Numeric, own: Sequence[int], others: Sequence
 def einsum(subscripts: Item, *operands: Numeric, optimize: Item = None) -> Numeric:
     if not isinstance(subscripts, str):
         raise Fault("einsum starts with its subscripts in quotes, as in einsum('ij,jk->ik', A, B)")
-    by_pairs = bool(items.fixed(optimize, "optimize")) if isinstance(optimize, items.Truth) else optimize is not None
+    by_pairs = (
+        bool(items.fixed_integer(optimize, "optimize")) if isinstance(optimize, items.Boolean) else optimize is not None
+    )
     return contractions.einsum(subscripts, *operands, by_pairs=by_pairs)
 
 
 def outer(x: Numeric, other: Numeric) -> Numeric:
     if any(sum(map(bool, axes_of(side))) > 1 or not axes_of(side) for side in (x, other)):
         raise Fault(f"shape mismatch: outer takes two vectors, not {describe(x)} and {describe(other)}")
-    rows, columns = (indexing.merged(side, 0, len(axes_of(side))) for side in (x, other))
+    rows, columns = (indexing.merge_axes(side, 0, len(axes_of(side))) for side in (x, other))
     return arrays.multiply(indexing.subscript(rows, [..., None]), columns)
 
 
@@ -115,7 +118,7 @@ def chain(factors: Item, length: int) -> Numeric:
 
     def part(start: int, size: int) -> Numeric:
         if (start, size) not in known:
-            half = 1 << (size - 1).bit_length() - 1
+            half = 2 ** ((size - 1).bit_length() - 1)  # the largest power of 2 below the size
             known[start, size] = contractions.matmul(part(start, half), part((start + half) % len(listed), size - half))
         return known[start, size]
 
@@ -125,7 +128,7 @@ def chain(factors: Item, length: int) -> Numeric:
 def matrix_power(x: Numeric, n: int) -> Numeric:
     side = contractions.square_side(x, "matrix_power")
     if n == 0:
-        return arrays.computed(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
+        return arrays.new_array(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
     return chain((x if n > 0 else inverse(x),), abs(n))
 
 
@@ -135,9 +138,9 @@ def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int
     pair = arrays.axis_numbers(x, [axis1, axis2])
     last = arrays.transpose(x, [*(number for number in range(len(axes_of(x))) if number not in pair), *pair])
     side = contractions.square_side(last, "a diagonal")
-    row, column = (positions.tidied(entrywise.relu(shift)) for shift in (entrywise.negative(offset), offset))
+    row, column = (positions.simplify(entrywise.relu(shift)) for shift in (entrywise.negative(offset), offset))
     if scalars.whole(offset) != 0:
-        square = ax.numbered(side)
+        square = ax.as_interval(side)
         side = Interval(scalars.ZERO, positions.minus(square.length, scalars.add((row, column))), square.home)
 
     def at(indices: Sequence[Node]) -> Node:
@@ -147,7 +150,7 @@ def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int
 
 
 def trace(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:
-    return arrays.reduced(diagonal(x, offset, axis1, axis2), [-1], False)
+    return arrays.reduce_axes(diagonal(x, offset, axis1, axis2), [-1], False)
 
 
 def last_trace(x: Numeric) -> Numeric:
@@ -164,15 +167,15 @@ def diag(x: Numeric, k: Node = scalars.ZERO) -> Numeric:
 
 def diagonal_matrices(x: Numeric) -> Numeric:
     axes = (*axes_of(x), *axes_of(x)[-1:])
-    return arrays.computed(axes, lambda at: scalars.where(scalars.equal(*at[-2:]), entry(x, at[:-1])))
+    return arrays.new_array(axes, lambda at: scalars.where(scalars.equal(*at[-2:]), entry(x, at[:-1])))
 
 
 def with_diagonal(x: Numeric, value: Node) -> Numeric:
     if len(axes_of(x)) != 2:
         raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
-    found = arrays.computed(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
+    found = arrays.new_array(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
     ledger.charge(found, ledger.steps_over(axes_of(x)[:1]))
-    return arrays.typed(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
+    return arrays.with_dtype(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
 
 
 def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:
@@ -182,7 +185,7 @@ def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:
     def at(indices: Sequence[Node]) -> Node:
         return scalars.where(in_triangle(is_lower, indices[-2], indices[-1], k), entry(x, indices))
 
-    return arrays.view(x.axes, at) if x.dtype == "bool" else arrays.computed(x.axes, at)
+    return arrays.view(x.axes, at) if x.dtype == "bool" else arrays.new_array(x.axes, at)
 
 
 def in_triangle(is_lower: bool, row: Node, column: Node, offset: Node) -> Node:
@@ -198,7 +201,7 @@ def inverse(x: Numeric) -> Numeric:
 def pseudo_inverse(x: Numeric) -> Numeric:
     if len(axes_of(x)) < 2:
         raise Fault(f"shape mismatch: pinv needs a matrix, and this is {describe(x)}")
-    return _of_matrices("pinv", [(x, 2)], axes_of(x)[:-3:-1])
+    return _of_matrices("pinv", [(x, 2)], axes_of(x)[-2:][::-1])
 
 
 def determinant(x: Numeric) -> Numeric:
@@ -208,7 +211,7 @@ def determinant(x: Numeric) -> Numeric:
 
 def solve(x: Numeric, other: Numeric) -> Numeric:
     side, rank = contractions.square_side(x, "solve"), min(len(axes_of(other)), 2)
-    if not rank or ((side or axes_of(other)[-rank]) and not ax.common(side, axes_of(other)[-rank])):
+    if not rank or ((side or axes_of(other)[-rank]) and not ax.common_axis(side, axes_of(other)[-rank])):
         raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
     return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
 
@@ -228,8 +231,8 @@ def log_determinant(x: Numeric) -> Item:
 
 def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:
     """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
-    batch = arrays.broadcast([arrays.filled(axes_of(x)[:-rank]) for x, rank in operands])
-    own = tuple(axis and ax.unclipped(axis) for axis in own)
+    batch = arrays.broadcast([arrays.constant_array(axes_of(x)[:-rank]) for x, rank in operands])
+    own = tuple(axis and ax.without_clipping(axis) for axis in own)
 
     def member(x: Numeric, rank: int, front: Sequence[Node]) -> e.Array:
         return arrays.as_array(arrays.view(axes_of(x)[-rank:], lambda at: entry(x, [*front, *at])))
@@ -238,8 +241,8 @@ def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax
         front, rest = indices[: len(batch)], indices[len(batch) :]
         return e.MatrixCall(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
 
-    result = arrays.computed(batch + own, at, is_costly=True)
-    matrix, *solution = (member(x, rank, arrays.fresh(batch)).shape for x, rank in operands)
+    result = arrays.new_array(batch + own, at, is_costly=True)
+    matrix, *solution = (member(x, rank, arrays.fresh_indices(batch)).shape for x, rank in operands)
     nests = matrix_loops(matrix, *solution)
     return ledger.charge(result, (steps + loops_over(nest) for steps in ledger.steps_over(batch) for nest in nests))
 
@@ -250,11 +253,13 @@ def covariance(
     def rows(data: Numeric) -> Numeric:
         if len(axes_of(data)) not in (1, 2):
             raise Fault(f"shape mismatch: cov takes a vector or a matrix, and this is {describe(data)}")
-        return arrays.stacked([data]) if len(axes_of(data)) == 1 else data if rowvar else arrays.transpose(data)
+        if len(axes_of(data)) == 1:
+            return arrays.stack_rows([data])
+        return data if rowvar else arrays.transpose(data)
 
-    centred = reductions.centred(rows(x) if y is None else arrays.joined([rows(x), rows(y)], 0), [1])
-    products = contractions.matmul(centred, arrays.transpose(_conjugated(centred)))
-    freedom = scalars.subtract(ax.count(axes_of(centred)[1]), ddof or scalars.number(int(not bias)))
+    centred = reductions.subtract_mean(rows(x) if y is None else arrays.join_arrays([rows(x), rows(y)], 0), [1])
+    products = contractions.matmul(centred, arrays.transpose(_conjugate(centred)))
+    freedom = scalars.subtract(ax.count(axes_of(centred)[1]), ddof or scalars.number(0 if bias else 1))
     found = arrays.divide(products, freedom)
     return found if any(axes_of(found)) else arrays.any_entry(found)
 
@@ -268,7 +273,7 @@ def correlation(x: Numeric, y: Numeric | None = None, rowvar: bool = True) -> Nu
 def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
     if len(axes_of(x)) != 1 or len(axes_of(other)) != 1 or mode not in ("full", "same", "valid"):
         raise Fault("convolve and correlate take two vectors, and the mode 'full', 'same' or 'valid'")
-    data, kernel = (ax.unclipped(axes_of(side)[0]) for side in (x, other))
+    data, kernel = (ax.without_clipping(axes_of(side)[0]) for side in (x, other))
     if mode != "full" and not positions.require(positions.minus(data.length, kernel.length)):
         raise Fault(f"in the mode {mode!r}, give the longer vector first")
     lag = positions.plus(kernel.length, -1)
@@ -284,12 +289,12 @@ def convolution(x: Numeric, other: Numeric, mode: Item = "full") -> Numeric:
             inside = positions.within(place, scalars.ZERO, data.length)
             return scalars.where(inside, scalars.multiply((entry(x, [place]), entry(other, inner))))
 
-        return ax.summed((kernel,), term)
+        return ax.sum_along((kernel,), term)
 
-    result = arrays.computed((ax.of_length(length),), at, is_costly=True)
+    result = arrays.new_array((ax.of_length(length),), at, is_costly=True)
     return ledger.charge(result, ledger.steps_over((data, kernel)))
 
 
 def cross_correlation(x: Numeric, other: Numeric, mode: Item = "valid") -> Numeric:
     flipped = indexing.subscript(other, [indexing.SliceKey(step=-1)])
-    return convolution(x, _conjugated(flipped), mode)
+    return convolution(x, _conjugate(flipped), mode)

@@ -14,7 +14,7 @@ from identity_search.read.values import arrays, conditions, indexing, items, loo
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, elementwise
 from identity_search.read.values.axes import Axes
-from identity_search.read.values.items import AxisNumbers, Item, Stream, Truth, numeric
+from identity_search.read.values.items import AxisNumbers, Boolean, Item, Stream, numeric
 
 _LIST_OF_ARRAYS = (
     "In a formula a list comprehension is an array, so a bare sum([...]) of arrays adds up all their entries. "
@@ -55,7 +55,7 @@ def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Nume
 
 
 def python_total(x: Item, start: Numeric = scalars.ZERO) -> Numeric:
-    found = arrays.reduced(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
+    found = arrays.reduce_axes(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
     return found if scalars.whole(start) == 0 else arrays.add(start, found)
 
 
@@ -69,12 +69,12 @@ def _is_array(x: Item) -> bool:
 
 
 def _total(x: Item, axis: AxisNumbers, keep: bool, *, mean: bool, is_array: bool) -> Numeric:
-    if not isinstance(x, Node | Tensor | Truth):
+    if not isinstance(x, Node | Tensor | Boolean):
         if not keep and (axis is None or (is_array and axis == [0])):
             return loops.total(x, mean=mean, all_entries=is_array and axis is None)
         if not _is_array(x):
             raise Fault("a generator has no such axis. Sum inside the loop instead")
-    return arrays.reduced(numeric(x), axis, keep, arrays.averaged if mean else ax.summed)
+    return arrays.reduce_axes(numeric(x), axis, keep, arrays.mean_along if mean else ax.sum_along)
 
 
 def average(x: Item, axis: AxisNumbers = None, weights: Numeric | None = None, *, keepdims: bool = False) -> Numeric:
@@ -82,23 +82,23 @@ def average(x: Item, axis: AxisNumbers = None, weights: Numeric | None = None, *
         return mean(x, axis, keepdims)
     values = numeric(x)
     rank = len(arrays.axes_of(values))
-    if axis is not None and len(axis) == 1 == len(arrays.axes_of(weights)):
+    if axis is not None and len(axis) == 1 and len(arrays.axes_of(weights)) == 1:
         later = rank - 1 - arrays.axis_numbers(values, axis)[0]
         weights = indexing.subscript(weights, [indexing.SliceKey(), *[None] * later])
     spread = elementwise(lambda _, weight: weight, values, weights)
-    top = arrays.reduced(arrays.multiply(values, weights), axis, keepdims)
-    return arrays.divide(top, arrays.reduced(spread, axis, keepdims))
+    top = arrays.reduce_axes(arrays.multiply(values, weights), axis, keepdims)
+    return arrays.divide(top, arrays.reduce_axes(spread, axis, keepdims))
 
 
-def centred(x: Numeric, axis: AxisNumbers) -> Numeric:
-    return arrays.subtract(x, arrays.reduced(x, axis, True, arrays.averaged))
+def subtract_mean(x: Numeric, axis: AxisNumbers) -> Numeric:
+    return arrays.subtract(x, arrays.reduce_axes(x, axis, True, arrays.mean_along))
 
 
 def variance(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
-    centre = arrays.reduced(x, axis, True, arrays.averaged)
+    centre = arrays.reduce_axes(x, axis, True, arrays.mean_along)
     squares = elementwise(lambda value, middle: entrywise.modulus_squared(scalars.subtract(value, middle)), x, centre)
     count = scalars.multiply(ax.count(arrays.axes_of(x)[number]) for number in arrays.axis_numbers(x, axis))
-    return arrays.divide(arrays.reduced(squares, axis, keepdims), scalars.subtract(count, ddof))
+    return arrays.divide(arrays.reduce_axes(squares, axis, keepdims), scalars.subtract(count, ddof))
 
 
 def deviation(x: Numeric, axis: AxisNumbers = None, *, ddof: Node = scalars.ZERO, keepdims: bool = False) -> Numeric:
@@ -112,14 +112,16 @@ def root(squares: Numeric) -> Numeric:
 
 def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     if ord is None or scalars.whole(ord) == 2:
-        return root(arrays.reduced(elementwise(entrywise.modulus_squared, x), axis, keepdims))
+        return root(arrays.reduce_axes(elementwise(entrywise.modulus_squared, x), axis, keepdims))
     if ord is INFINITY:
         return extremes.extreme(MAX, elementwise(entrywise.absolute, x), axis, keepdims)
     if ord.has_input:
         raise Fault("the order of a norm must be a number, or inf")
     if scalars.whole(ord) == 0:
         return count_nonzero(x, axis, keepdims=keepdims)
-    powers = arrays.reduced(elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims)
+    powers = arrays.reduce_axes(
+        elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims
+    )
     return elementwise(scalars.power, powers, scalars.inverse(ord))
 
 
@@ -133,7 +135,7 @@ def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool 
 
 
 def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
-    found = loops.multiplied(x)
+    found = loops.product(x)
     return found if start is scalars.ONE else arrays.multiply(start, found)
 
 
@@ -141,14 +143,14 @@ def product(x: Item, axis: AxisNumbers = None) -> Numeric:
     if axis is not None:
         gone = arrays.axis_numbers(x := numeric(x), axis)
         x = arrays.transpose(x, [*gone, *(number for number in arrays.axis_numbers(x, None) if number not in gone)])
-    found = loops.multiplied(x)
+    found = loops.product(x)
     for _ in range(len(arrays.axes_of(found)) if axis is None else len(axis) - 1):
-        found = loops.multiplied(found)
+        found = loops.product(found)
     return found
 
 
 def bare_product(x: Item) -> Numeric:
-    return product(x) if isinstance(x, Tensor) or items.is_comprehension(x) else loops.multiplied(x)
+    return product(x) if isinstance(x, Tensor) or items.is_comprehension(x) else loops.product(x)
 
 
 def running_total(x: Numeric, axis: int | None = None) -> Numeric:
@@ -162,29 +164,29 @@ def running_total(x: Numeric, axis: int | None = None) -> Numeric:
             is_reached = scalars.negation(scalars.less(indices[along], earlier[0]))
             return scalars.where(is_reached, arrays.entry(x, arrays.with_item(indices, along, earlier[0])))
 
-        return ax.summed((ax.numbered(axes[along]),), term)
+        return ax.sum_along((ax.as_interval(axes[along]),), term)
 
-    return ledger.charge(arrays.computed(axes, at, is_costly=True), ledger.steps_over(axes))
+    return ledger.charge(arrays.new_array(axes, at, is_costly=True), ledger.steps_over(axes))
 
 
-def accumulated(x: Numeric) -> Item:
+def accumulate_items(x: Numeric) -> Item:
     if items.is_boolean(x):
         raise Fault("+ on NumPy's booleans is `or`. Write np.cumsum")
     return Stream(items.branches(running_total(x, 0)))
 
 
 def count_nonzero(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
-    return arrays.reduced(numeric(conditions.entrywise(conditions.nonzero, x)), axis, keepdims)
+    return arrays.reduce_axes(numeric(conditions.entrywise(conditions.nonzero, x)), axis, keepdims)
 
 
 def any_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
     def fold(axes: Axes, term: Reads) -> Node:
-        turns = [(clauses, conditions.nonzero(term(at))) for clauses, at in ax.all_opened(axes)]
-        if not any(clauses for clauses, _ in turns):
-            return scalars.disjunction(test for _, test in turns)
-        return scalars.less(scalars.ZERO, scalars.add(ax.folded(*turn) for turn in turns))
+        branches = [(clauses, conditions.nonzero(term(at))) for clauses, at in ax.loop_nests(axes)]
+        if not any(clauses for clauses, _ in branches):
+            return scalars.disjunction(test for _, test in branches)
+        return scalars.less(scalars.ZERO, scalars.add(ax.fold_clauses(*branch) for branch in branches))
 
-    return items.as_boolean(arrays.reduced(x, axis, keepdims, fold))
+    return items.as_boolean(arrays.reduce_axes(x, axis, keepdims, fold))
 
 
 def all_of(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Item:
@@ -196,7 +198,7 @@ def python_test(test: Callable[[Numeric], Item]) -> Callable[..., Item]:
 
     def function(x: Numeric) -> Item:
         if len(arrays.axes_of(x)) != 1:
-            raise Fault("Python's any and all take the truth of single numbers. Write np.any or np.all")
-        return Truth(items.scalar(test(x)))
+            raise Fault("Python's any and all test single numbers. Write np.any or np.all")
+        return Boolean(items.scalar(test(x)))
 
     return function

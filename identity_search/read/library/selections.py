@@ -15,7 +15,7 @@ def nonzero(x: Numeric) -> tuple[Numeric, ...]:
     mask = conditions.entrywise(conditions.nonzero, x)
     if not isinstance(mask, Tensor):
         raise Fault("the places of the entries that are not zero need an array")
-    return tuple(indexing.filtered(each, mask, 0, 0) for each in indexing.coordinates(mask.axes))
+    return tuple(indexing.filter_entries(each, mask, 0, 0) for each in indexing.coordinates(mask.axes))
 
 
 def flat_nonzero(x: Numeric) -> Numeric:
@@ -69,13 +69,13 @@ def mesh(x: Numeric, other: Numeric, *, indexing: Item = "xy") -> Item:
 def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
     x = shapes.ravel(x) if axis is None else x
     (number,) = arrays.axis_numbers(x, [axis or 0])
-    along, listed = ax.numbered(axes_of(x)[number]), items.several(obj)
+    along, listed = ax.as_interval(axes_of(x)[number]), items.unpack_arguments(obj)
     if any(map(items.is_boolean, listed)):
         raise Fault("delete takes positions here. For a mask, write x[~mask]")
     places = [scalars.position(items.scalar(each), "an index") for each in listed]
-    gone = [positions.wrapped(place, along.length) for place in places]
+    gone = [positions.wrap_negative(place, along.length) for place in places]
     mask = Tensor((along,), lambda at: scalars.conjunction(scalars.negation(scalars.equal(at[0], g)) for g in gone))
-    return shapes.copy(indexing.filtered(x, mask, number, number))
+    return shapes.copy(indexing.filter_entries(x, mask, number, number))
 
 
 def as_set(x: Item) -> Item:
@@ -92,10 +92,10 @@ def unique(x: Numeric) -> Numeric:
 
 def _first_occurrences(x: Numeric) -> Numeric:
     """Each value once. Hashing finds them in one pass."""
-    if len(axes_of(x)) != 1 or (along := ax.unclipped(axes_of(x)[0])).is_listed:
+    if len(axes_of(x)) != 1 or (along := ax.without_clipping(axes_of(x)[0])).is_listed:
         raise Fault("unique takes a vector along a dimension here")
-    ((clauses, place),) = ax.opened(along)
+    ((clauses, place),) = ax.loops_along(along)
     value = arrays.entry(x, [place])
-    repeats = ax.summed((ax.between(scalars.ZERO, place),), lambda at: scalars.equal(arrays.entry(x, at), value))
+    repeats = ax.sum_along((ax.between(scalars.ZERO, place),), lambda at: scalars.equal(arrays.entry(x, at), value))
     ledger.charge(repeats, ledger.steps_over((along,)))
-    return arrays.selected([((ax.UNORDERED, *clauses, scalars.equal(repeats, scalars.ZERO)), value)])
+    return arrays.stack_iterations([((ax.UNORDERED, *clauses, scalars.equal(repeats, scalars.ZERO)), value)])

@@ -23,7 +23,7 @@ def copy(x: Numeric) -> Numeric:
 
 
 def axes_for(*shape: Item) -> Axes:
-    return tuple(ax.of_length(items.scalar(length)) for length in items.several(*shape))
+    return tuple(ax.of_length(items.scalar(length)) for length in items.unpack_arguments(*shape))
 
 
 def shape_of(x: Numeric) -> tuple[Node, ...]:
@@ -39,7 +39,7 @@ def rank_of(x: Numeric) -> Node:
 
 
 def transpose(x: Numeric, *order: Item, axes: AxisNumbers = None) -> Numeric:
-    return arrays.transpose(x, items.axis_numbers(items.several(*order)) or axes)
+    return arrays.transpose(x, items.axis_numbers(items.unpack_arguments(*order)) or axes)
 
 
 def swap_axes(x: Numeric, axis1: int, axis2: int) -> Numeric:
@@ -72,7 +72,7 @@ def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
 
 def reshape(x: Numeric, *shape: Item) -> Numeric:
     """Axes of length 1 may come and go, and axes that follow each other may be merged."""
-    lengths = [items.scalar(each) for each in items.several(*shape)]
+    lengths = [items.scalar(each) for each in items.unpack_arguments(*shape)]
     wanted = [length for length in lengths if scalars.whole(length) != 1]
     core = squeeze(x)
     for number, length in enumerate(wanted):
@@ -97,7 +97,7 @@ def _is_product(length: Node, factors: Sequence[Node]) -> bool:
 def flatten(x: Numeric, start_dim: int = 0, end_dim: int = -1) -> Numeric:
     x = x if axes_of(x) else indexing.subscript(x, [None])
     (start,), (end,) = arrays.axis_numbers(x, [start_dim]), arrays.axis_numbers(x, [end_dim])
-    return indexing.merged(x, start, end + 1)
+    return indexing.merge_axes(x, start, end + 1)
 
 
 def tile(x: Numeric, *reps: Item) -> Numeric:
@@ -105,7 +105,7 @@ def tile(x: Numeric, *reps: Item) -> Numeric:
     counts = axes_for(*reps)
     if any(own and count for own, count in zip(axes_of(x)[::-1], counts[::-1], strict=False)):
         raise Fault("only an axis of length 1 can be repeated. Add one, as in x[:, None]")
-    return arrays.view(arrays.broadcast([x, arrays.filled(counts)]), lambda at: entry(x, at))
+    return arrays.view(arrays.broadcast([x, arrays.constant_array(counts)]), lambda at: entry(x, at))
 
 
 def repeat(x: Numeric, repeats: Node, axis: int | None = None) -> Numeric:
@@ -123,7 +123,7 @@ def ravel(x: Numeric) -> Numeric:
 
 
 def broadcast_to(x: Numeric, shape: Item) -> Numeric:
-    axes = arrays.broadcast([arrays.filled(axes_for(shape)), x])
+    axes = arrays.broadcast([arrays.constant_array(axes_for(shape)), x])
     return arrays.view_of(x, axes, lambda at: entry(x, at))
 
 
@@ -159,7 +159,7 @@ def roll(x: Numeric, shift: Item, axis: AxisNumbers = None) -> Numeric:
 
 
 def difference(x: Numeric, n: int = 1, axis: int = -1) -> Numeric:
-    for _ in items.unrolled(range(n)):
+    for _ in items.unroll_items(range(n)):
         later, earlier = _along(x, axis, SliceKey(low=scalars.ONE)), _along(x, axis, SliceKey(high=scalars.MINUS_ONE))
         x = arrays.subtract(later, earlier)
     return x
@@ -173,7 +173,7 @@ def _parts(parts: Item) -> list[Numeric]:
 
 
 def concatenate(parts: Item, axis: int = 0) -> Numeric:
-    return arrays.joined(_parts(parts), axis)
+    return arrays.join_arrays(_parts(parts), axis)
 
 
 def append(x: Numeric, values: Numeric) -> Numeric:
@@ -192,7 +192,7 @@ def vertical_stack(parts: Item) -> Numeric:
 
 def horizontal_stack(parts: Item) -> Numeric:
     listed = [part if axes_of(part) else ravel(part) for part in _parts(parts)]
-    return arrays.joined(listed, int(len(axes_of(listed[0])) > 1))
+    return arrays.join_arrays(listed, 1 if len(axes_of(listed[0])) > 1 else 0)
 
 
 def column_stack(parts: Item) -> Numeric:
@@ -234,8 +234,8 @@ def windows(x: Numeric, window_shape: Item, axis: AxisNumbers = None) -> Numeric
         raise Fault("give one length of window for each axis")
     axes: list[Axis] = list(axes_of(x))
     for number, window in zip(numbers, inner, strict=True):
-        along = ax.unclipped(axes[number])
-        count = positions.plus(scalars.subtract(along.length, ax.numbered(window).length), 1)
+        along = ax.without_clipping(axes[number])
+        count = positions.plus(scalars.subtract(along.length, ax.as_interval(window).length), 1)
         axes[number] = Interval(scalars.ZERO, count, along.home)
 
     def at(indices: Sequence[Node]) -> Node:

@@ -1,4 +1,7 @@
-"""`softmax` and `logsumexp`. As in the libraries, the largest exponent is taken out, so that nothing overflows."""
+"""`softmax` and `logsumexp`. As in the libraries, the largest exponent is taken out, so that nothing overflows.
+
+`logsumexp(x)` becomes `c + log(sum(exp(x - c)))`, where c is a `Shift` whose value is max(x).
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,13 +31,13 @@ _UNSHIFTED = (
 
 def softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
     weights = _exp(arrays.subtract(x, _shift(x, axis)))
-    return arrays.divide(weights, arrays.reduced(weights, axis, True))
+    return arrays.divide(weights, arrays.reduce_axes(weights, axis, True))
 
 
 def log_sum_exp(x: Numeric, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
     shift = _shift(x, axis)
     found = arrays.add(shift, _log_total(arrays.subtract(x, shift), axis))
-    return found if keepdims else arrays.reduced(found, axis, False)
+    return found if keepdims else arrays.reduce_axes(found, axis, False)
 
 
 def log_softmax(x: Numeric, axis: AxisNumbers = None) -> Numeric:
@@ -54,7 +57,7 @@ def drop_shift(node: Node, _: None) -> Node | None:
 SHIFTS = (drop_shift,)
 
 
-def unshifted(formula: Formula) -> Formula:
+def drop_shifts(formula: Formula) -> Formula:
     """An equal formula that a proof can compare with `exp` as typed: `exp(x - max(x))` in a softmax is `exp(x)`."""
     body = rewrite_nodes(formula.body, SHIFTS, None, [])
     return formula if body is formula.body else replace(formula, body=body)
@@ -65,7 +68,7 @@ def _exp(x: Numeric) -> Numeric:
 
 
 def _log_total(x: Numeric, axis: AxisNumbers) -> Numeric:
-    return elementwise(entrywise.log, arrays.reduced(_exp(x), axis, True))
+    return elementwise(entrywise.log, arrays.reduce_axes(_exp(x), axis, True))
 
 
 def _shift(x: Numeric, axis: AxisNumbers) -> Numeric:
@@ -73,17 +76,17 @@ def _shift(x: Numeric, axis: AxisNumbers) -> Numeric:
     if notes.current().taylor is not None:
         return scalars.ZERO
     with suppress(Fault):
-        if _is_tied(x, axis):
-            arrays.any_entry(shift := arrays.reduced(x, axis, True, _largest))  # a view would raise its fault later
+        if _is_inseparable(x, axis):
+            arrays.any_entry(shift := arrays.reduce_axes(x, axis, True, _largest))  # a view would raise its fault later
             return shift
     notes.warn(_UNSHIFTED)
     return scalars.ZERO
 
 
 def _largest(axes: ax.Axes, term: Reads) -> Node:
-    """Of the real parts that are not masked with -inf."""
+    """The largest real part of the terms along these axes, leaving out those that are masked with -inf."""
     parts = []
-    for clauses, at in ax.all_opened(axes):
+    for clauses, at in ax.loop_nests(axes):
         finite, is_masked = infinities.split_infinite(term(at))
         kept = clauses if scalars.whole(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
         part = extremes.over_loops(MAX, kept, entrywise.real(finite))
@@ -93,34 +96,34 @@ def _largest(axes: ax.Axes, term: Reads) -> Node:
     return reduce(entrywise.maximum, parts) if parts else scalars.ZERO
 
 
-def _is_tied(x: Numeric, axis: AxisNumbers) -> bool:
+def _is_inseparable(x: Numeric, axis: AxisNumbers) -> bool:
     """Whether each term has to be formed anyway, so that no running sum or product of sums is given up."""
     axes, gone = arrays.axes_of(x), arrays.axis_numbers(x, axis)
-    for clauses, at in ax.all_opened(tuple(axes[number] for number in gone)):
-        places = dict(enumerate(arrays.fresh(axes))) | dict(zip(gone, at, strict=True))
+    for clauses, at in ax.loop_nests(tuple(axes[number] for number in gone)):
+        places = dict(enumerate(arrays.fresh_indices(axes))) | dict(zip(gone, at, strict=True))
         term = arrays.entry(x, list(places.values()))
         finite, _ = infinities.split_infinite(term)
-        everywhere = _indices([term, ax.folded(clauses, term)])
-        if any(not everywhere - {variable} <= _tied_to(variable, finite) for variable in variables_of(clauses)):
+        everywhere = _indices([term, ax.fold_clauses(clauses, term)])
+        if any(not everywhere - {variable} <= _coupled_indices(variable, finite) for variable in variables_of(clauses)):
             return False
     return True
 
 
-def _tied_to(own: e.Variable, node: Node) -> set[e.Index]:
+def _coupled_indices(own: e.Variable, node: Node) -> set[e.Index]:
     """The indices that meet this variable in a product or an entry, and not just in a sum or a comparison."""
     if own not in node.free:
         return set()
     match node:
         case e.Entry(e.Array(axes, body), indices):
-            return _tied_to(own, evaluate_at(body, dict(zip(axes, indices, strict=True))))
+            return _coupled_indices(own, evaluate_at(body, dict(zip(axes, indices, strict=True))))
         case e.Entry() | e.Previous():
             return _indices(place for place in node.indices if own not in place.free)
         case e.Where():
-            return _tied_to(own, node.body)
+            return _coupled_indices(own, node.body)
         case e.Mul() if sum(bool(_indices([factor])) for factor in node.factors) > 1:
             return _indices([node])
         case e.Add() | e.Mul() | e.Comparison() | e.Not() | e.Call("abs" | "maximum" | "minimum"):
-            return set().union(*(_tied_to(own, child) for child in dict.fromkeys(node.children)))
+            return set().union(*(_coupled_indices(own, child) for child in dict.fromkeys(node.children)))
     return _indices([node])
 
 

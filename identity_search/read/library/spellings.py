@@ -38,7 +38,7 @@ def _elementary(names: str) -> Spellings:
     return {name: unary(partial(entrywise.elementary, name)) for name in names.split()}
 
 
-def _picked(rows: Spellings, names: str) -> Spellings:
+def _pick_rows(rows: Spellings, names: str) -> Spellings:
     """`new=old` gives a row another name."""
     return {name.partition("=")[0]: rows[name.rpartition("=")[2]] for name in names.split()}
 
@@ -68,8 +68,8 @@ _SHARED: Spellings = {
     "square": unary(scalars.square),
     "reciprocal": unary(scalars.inverse),
     "exp2": unary(partial(scalars.power, scalars.number(2))),
-    "trunc": unary(entrywise.truncated),
-    "round": unary(entrywise.rounded),
+    "trunc": unary(entrywise.truncate),
+    "round": unary(entrywise.round_half_even),
     "sinc": unary(entrywise.sinc),
     "angle": unary(entrywise.angle),
     "deg2rad": unary(entrywise.radians),
@@ -109,7 +109,7 @@ _SHARED: Spellings = {
     "tril": partial(matrices.triangle, True),
     "triu": partial(matrices.triangle, False),
     "corrcoef": matrices.correlation,
-    "asarray": creation.same,
+    "asarray": creation.to_array,
     "eye": creation.eye,
     "full": creation.full,
     "zeros_like": partial(creation.constant_like, ZERO),
@@ -136,7 +136,7 @@ _SHARED: Spellings = {
     "column_stack": shapes.column_stack,
 }
 _SHORT_ARCS = "asin=arcsin acos=arccos atan=arctan asinh=arcsinh acosh=arccosh atanh=arctanh atan2=arctan2"
-_SHARED |= _picked(_SHARED, f"{_SHORT_ARCS} absolute=abs true_divide=divide concat=concatenate")
+_SHARED |= _pick_rows(_SHARED, f"{_SHORT_ARCS} absolute=abs true_divide=divide concat=concatenate")
 
 _LINALG: Spellings = {
     "norm": reductions.norm,
@@ -154,8 +154,10 @@ _LINALG: Spellings = {
 _NUMPY: Spellings = {
     **_SHARED,
     **_elementary("cbrt"),
-    **_picked(_SHARED, "fabs=abs conjugate=conj power=pow float_power=pow mod=remainder rint=round max=amax min=amin"),
-    **_picked(_SHARED, "radians=deg2rad degrees=rad2deg fmax=maximum fmin=minimum asanyarray=asarray"),
+    **_pick_rows(
+        _SHARED, "fabs=abs conjugate=conj power=pow float_power=pow mod=remainder rint=round max=amax min=amin"
+    ),
+    **_pick_rows(_SHARED, "radians=deg2rad degrees=rad2deg fmax=maximum fmin=minimum asanyarray=asarray"),
     "equal": comparison(conditions.equal),
     "average": reductions.average,
     "var": reductions.variance,
@@ -190,7 +192,7 @@ _NUMPY: Spellings = {
     "repeat": shapes.repeat,
     "atleast_1d": partial(shapes.at_least, 1),
     "atleast_2d": partial(shapes.at_least, 2),
-    "ascontiguousarray": creation.same,
+    "ascontiguousarray": creation.to_array,
     "fromiter": creation.from_iterable,
     "nonzero": selections.nonzero,
     "flatnonzero": selections.flat_nonzero,
@@ -205,15 +207,15 @@ _UFUNCS = "add subtract multiply divide power maximum minimum equal not_equal le
 _NUMPY |= {
     f"{name}.outer": matrices.every_pair(row)
     for name, row in _NUMPY.items()
-    if row in _picked(_NUMPY, _UFUNCS).values()
+    if row in _pick_rows(_NUMPY, _UFUNCS).values()
 }
 
 _NDARRAY: Spellings = {
-    **_picked(
+    **_pick_rows(
         _NUMPY, "mean prod var std max min any all cumsum dot trace diagonal clip round conj conjugate copy take"
     ),
-    **_picked(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel repeat nonzero"),
-    **_picked(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
+    **_pick_rows(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel repeat nonzero"),
+    **_pick_rows(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
     ".dtype": DataType.of,
     "sum": reductions.method_total,
     "astype": creation.as_type,
@@ -230,8 +232,8 @@ _SPECIAL: Spellings = {
 }
 
 _MATH: Spellings = {
-    **_picked(_NUMPY, "exp exp2 expm1 log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh fabs floor ceil trunc"),
-    **_picked(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees"),
+    **_pick_rows(_NUMPY, "exp exp2 expm1 log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh fabs floor ceil trunc"),
+    **_pick_rows(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees"),
     "log": entrywise.logarithm,
     "fsum": reductions.python_total,
     "prod": reductions.python_product,
@@ -247,12 +249,12 @@ _ITERTOOLS: Spellings = {
     "permutations": index_sets.permutations,
     "product": index_sets.product,
     "pairwise": index_sets.pairwise,
-    "chain": index_sets.chained,
-    "accumulate": reductions.accumulated,
+    "chain": index_sets.chain_items,
+    "accumulate": reductions.accumulate_items,
 }
 
 _BUILTINS: Spellings = {
-    **_picked(_SHARED, "abs pow round"),
+    **_pick_rows(_SHARED, "abs pow round"),
     "sum": reductions.python_total,
     "max": partial(extremes.python_extreme, MAX),
     "min": partial(extremes.python_extreme, MIN),
@@ -263,21 +265,25 @@ _BUILTINS: Spellings = {
     "list": index_sets.as_list,
     "tuple": index_sets.as_tuple,
     "set": selections.as_set,
-    "zip": index_sets.zipped,
-    "enumerate": index_sets.enumerated,
-    "reversed": index_sets.backwards,
+    "zip": index_sets.zip_items,
+    "enumerate": index_sets.enumerate_items,
+    "reversed": index_sets.reverse_items,
 }
 
 _TORCH: Spellings = {
     **_SHARED,
-    **_picked(_SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul clamp=clip"),
-    **_picked(_SHARED, "clamp_min=clip ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"),
-    **_picked(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes movedim=moveaxis"),
-    **_picked(
+    **_pick_rows(
+        _SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul clamp=clip"
+    ),
+    **_pick_rows(
+        _SHARED, "clamp_min=clip ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"
+    ),
+    **_pick_rows(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes movedim=moveaxis"),
+    **_pick_rows(
         _NUMPY, "eq=equal tensor=array clone=array t=transpose permute=transpose unsqueeze=expand_dims numel=size"
     ),
-    **_picked(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
-    **_picked(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
+    **_pick_rows(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
+    **_pick_rows(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
     "flatten": shapes.flatten,
     "tril_indices": partial(selections.torch_triangle_indices, True),
     "triu_indices": partial(selections.torch_triangle_indices, False),
@@ -287,8 +293,8 @@ _TORCH: Spellings = {
     "clamp_max": torch_forms.clamp_max,
     "masked_fill": torch_forms.masked_fill,
     "where": torch_forms.where,
-    "var": torch_forms.unbiased(reductions.variance),
-    "std": torch_forms.unbiased(reductions.deviation),
+    "var": torch_forms.with_correction(reductions.variance),
+    "std": torch_forms.with_correction(reductions.deviation),
     "max": partial(torch_forms.extreme, MAX),
     "min": partial(torch_forms.extreme, MIN),
     "norm": torch_forms.norm,
@@ -312,15 +318,15 @@ _NOT_METHODS = (
 )
 _TENSOR: Spellings = {
     **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
-    **_picked(_NDARRAY, ".T .mT .shape .ndim .real .imag .dtype item tolist view=reshape dim=.ndim"),
-    **_picked(_SHARED, "contiguous=asarray cpu=asarray"),
-    **dict.fromkeys(("to", "type_as"), torch_forms.converted),
+    **_pick_rows(_NDARRAY, ".T .mT .shape .ndim .real .imag .dtype item tolist view=reshape dim=.ndim"),
+    **_pick_rows(_SHARED, "contiguous=asarray cpu=asarray"),
+    **dict.fromkeys(("to", "type_as"), torch_forms.convert_type),
     **{name: DataType("float").cast for name in ("float", "double")},
     **{name: DataType("int").cast for name in ("int", "long")},
     "bool": DataType("bool").cast,
     ".mH": torch_forms.adjoint,
     ".device": torch_forms.device,
-    "where": torch_forms.kept_where,
+    "where": torch_forms.keep_where,
     "size": torch_forms.size,
     "expand": torch_forms.expand,
     "expand_as": torch_forms.expand_as,
@@ -330,7 +336,7 @@ _TENSOR: Spellings = {
     "new_ones": partial(torch_forms.constant_beside, ONE),
 }
 _FUNCTIONAL: Spellings = {
-    **_picked(_TORCH, "relu sigmoid tanh softmax log_softmax cosine_similarity pdist"),
+    **_pick_rows(_TORCH, "relu sigmoid tanh softmax log_softmax cosine_similarity pdist"),
     "silu": unary(lambda value: scalars.multiply((value, entrywise.sigmoid(value)))),
     "logsigmoid": unary(lambda value: entrywise.negative(entrywise.log_add_exp(ZERO, entrywise.negative(value)))),
     "elu": torch_forms.elu,
@@ -355,9 +361,9 @@ _FORMULA: Spellings = {
     **{name: row for name, row in _NUMPY.items() if "." not in name},
     **_ITERTOOLS,
     **_BUILTINS,
-    **_picked(_NUMPY, "any all"),
-    **_picked(_TORCH, "sigmoid relu"),
-    **_picked(_FUNCTIONAL, "elu"),
+    **_pick_rows(_NUMPY, "any all"),
+    **_pick_rows(_TORCH, "sigmoid relu"),
+    **_pick_rows(_FUNCTIONAL, "elu"),
     "softplus": unary(partial(entrywise.log_add_exp, ZERO)),
     "sum": reductions.bare_total,
     "fsum": reductions.bare_total,
@@ -387,7 +393,7 @@ SPELLINGS = _table(
         "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
-        "scipy.linalg": _picked(_LINALG, "norm inv pinv solve det"),
+        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det"),
         "scipy.spatial.distance": {
             "cdist": distances.by_name,
             "pdist": distances.pairs_by_name,

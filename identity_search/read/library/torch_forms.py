@@ -11,20 +11,22 @@ from identity_search.read import notes
 from identity_search.read.library import creation, entrywise, extremes, matrices, reductions, selections, shapes
 from identity_search.read.values import arrays, conditions, contractions, indexing, items
 from identity_search.read.values.arrays import Numeric, axes_of, elementwise
-from identity_search.read.values.items import AxisNumbers, Item, Truth, Unknown
+from identity_search.read.values.items import AxisNumbers, Boolean, Item, Unknown
 
 TWO = number(2)
 
 
-def unbiased(statistic: Callable[..., Numeric]) -> Callable[..., Numeric]:
+def with_correction(statistic: Callable[..., Numeric]) -> Callable[..., Numeric]:
     """`var` or `std`."""
 
     def function(
         x: Numeric, axis: Item = None, unbiased: bool = True, keepdims: bool = False, *, correction: Node | None = None
     ) -> Numeric:
-        if isinstance(axis, Truth):
-            axis, unbiased = None, bool(items.fixed(axis, "unbiased"))
-        return statistic(x, items.axis_numbers(axis), ddof=correction or number(int(unbiased)), keepdims=keepdims)
+        if isinstance(axis, Boolean):
+            axis, unbiased = None, bool(items.fixed_integer(axis, "unbiased"))
+        return statistic(
+            x, items.axis_numbers(axis), ddof=correction or number(1 if unbiased else 0), keepdims=keepdims
+        )
 
     return function
 
@@ -44,7 +46,7 @@ def norm(x: Numeric, p: Item = "fro", axis: AxisNumbers = None, keepdims: bool =
 
 
 def constant(value: Node, *shape: Item) -> Numeric:
-    return creation.constant(value, items.several(*shape))
+    return creation.constant(value, items.unpack_arguments(*shape))
 
 
 def constant_beside(value: Node, _: Numeric, *shape: Item) -> Numeric:
@@ -55,7 +57,7 @@ def size(x: Numeric, axis: int | None = None) -> Item:
     return shapes.shape_of(x) if axis is None else shapes.size_of(x, axis)
 
 
-def converted(x: Numeric, *targets: Item) -> Item:
+def convert_type(x: Numeric, *targets: Item) -> Item:
     """`to` and `type_as`. A device changes nothing."""
     for target in targets:
         if isinstance(target, creation.DataType | Node | arrays.Tensor):
@@ -64,7 +66,7 @@ def converted(x: Numeric, *targets: Item) -> Item:
 
 
 def expand(x: Numeric, *shape: Item) -> Numeric:
-    lengths = items.several(*shape)
+    lengths = items.unpack_arguments(*shape)
     return shapes.broadcast_to(x, tuple(ONE if scalars.whole(length) == -1 else length for length in lengths))
 
 
@@ -117,7 +119,7 @@ def masked_fill(x: Numeric, mask: Numeric, value: Node) -> Numeric:
     return entrywise.where(_as_mask(mask), value, x)
 
 
-def kept_where(x: Numeric, condition: Numeric, other: Numeric) -> Numeric:
+def keep_where(x: Numeric, condition: Numeric, other: Numeric) -> Numeric:
     return entrywise.where(_as_mask(condition), x, other)
 
 
@@ -157,7 +159,7 @@ def normalize(x: Numeric, p: Node = TWO, axis: int = 1, eps: Node = scalars.deci
 
 def cosine_similarity(x: Numeric, other: Numeric, axis: int = 1, eps: Node = scalars.decimal("1e-8")) -> Numeric:
     axes = arrays.broadcast([x, other])
-    own = arrays.axis_numbers(arrays.filled(axes), [axis])[0] - len(axes)
+    own = arrays.axis_numbers(arrays.constant_array(axes), [axis])[0] - len(axes)
     if any(len(axes_of(side)) < -own or axes_of(side)[own] is None for side in (x, other)):
         raise Fault("shape mismatch: both tensors need the axis along which their cosine is taken")
     return matrices.vecdot(normalize(x, TWO, own, eps), normalize(other, TWO, own, eps), axis=own)
@@ -191,7 +193,7 @@ def linear(x: Numeric, weight: Numeric, bias: Numeric | None = None) -> Numeric:
     return found if bias is None else arrays.add(found, bias)
 
 
-def _reduced(losses: Numeric, reduction: Item) -> Numeric:
+def _reduce_losses(losses: Numeric, reduction: Item) -> Numeric:
     if reduction not in ("mean", "sum", "none"):
         raise Fault("the reduction is 'mean', 'sum' or 'none'")
     if reduction == "none":
@@ -201,7 +203,7 @@ def _reduced(losses: Numeric, reduction: Item) -> Numeric:
 
 def loss(penalty: Callable[[Node], Node]) -> Callable[..., Numeric]:
     def function(x: Numeric, target: Numeric, *, reduction: Item = "mean") -> Numeric:
-        return _reduced(elementwise(lambda *pair: penalty(subtract(*pair)), x, target), reduction)
+        return _reduce_losses(elementwise(lambda *pair: penalty(subtract(*pair)), x, target), reduction)
 
     return function
 
@@ -225,4 +227,4 @@ def margin_ranking_loss(
     def hinge(first: Node, second: Node, sign: Node) -> Node:
         return entrywise.relu(subtract(margin, multiply((sign, subtract(first, second)))))
 
-    return _reduced(elementwise(hinge, x, other, target), reduction)
+    return _reduce_losses(elementwise(hinge, x, other, target), reduction)

@@ -1,4 +1,7 @@
-"""Assignments and writes in place. Whatever shares memory with a changed array or list can no longer be read."""
+"""Assignments and writes in place. Whatever shares memory with a changed array or list can no longer be read.
+
+After `y = x.copy(); z = y[1:]; y[0] = 1`, y holds the array `1 if i == 0 else x[i]`, and z is `Unknown`.
+"""
 
 import ast
 from collections.abc import Sequence
@@ -19,7 +22,7 @@ from identity_search.read.source.memory import Memory
 from identity_search.read.source.variables import root_name
 from identity_search.read.values import arrays, indexing, items, operators
 from identity_search.read.values.arrays import Numeric, Tensor
-from identity_search.read.values.items import Item, Stream, Truth, Unknown, numeric
+from identity_search.read.values.items import Boolean, Item, Stream, Unknown, numeric
 from identity_search.read.values.subscripts import keys_of
 
 _FILL_DIAGONAL = LibraryName("numpy.fill_diagonal")
@@ -37,9 +40,9 @@ class AssignmentReader(ExpressionReader):
             case ast.Name():
                 scope.names[target.id] = value
             case ast.Tuple() | ast.List():
-                self.assign_each(target.elts, parts_for(target, self.looped(value)), scope)
+                self.assign_each(target.elts, parts_for(target, self.open_iterable(value)), scope)
             case ast.Subscript():
-                name, keys = self._located(target, scope)
+                name, keys = self._locate_target(target, scope)
                 self._write(name, keys, numeric(value), scope, adds=False)
             case _:
                 raise Fault("only a name or an entry of an array can be assigned to", target)
@@ -54,13 +57,13 @@ class AssignmentReader(ExpressionReader):
 
     def augment(self, target: ast.expr, operator: type, value: Item, scope: Scope) -> None:
         if isinstance(target, ast.Subscript):
-            name, keys = self._located(target, scope)
+            name, keys = self._locate_target(target, scope)
         elif not isinstance(target, ast.Name):
             raise Fault("only a name or an entry of an array can be assigned to", target)
         else:
             name, keys, old = target.id, [], self.read(target, scope)
             if items.is_list(old) and operator is ast.Add:
-                return self._extend(name, items.branches(self.looped(value)), scope)
+                return self._extend(name, items.branches(self.open_iterable(value)), scope)
             if not isinstance(old, Tensor) or items.is_list(old):
                 return self._rebind(name, old, operators.binary(operator, old, value), scope)
         array = self.writable(name, scope)
@@ -88,11 +91,11 @@ class AssignmentReader(ExpressionReader):
         """Carry out a call that is made for its effect, such as `out.append(a)`. False if it is no such call."""
         match call:
             case ast.Call(ast.Attribute(ast.Name(name), method), arguments, []) if items.is_list(scope.names.get(name)):
-                match method, self.listed(arguments, scope):
+                match method, self.read_items(arguments, scope):
                     case "append", [item]:
                         self._extend(name, [((), item)], scope)
                     case "extend", [more]:
-                        self._extend(name, items.branches(self.looped(more)), scope)
+                        self._extend(name, items.branches(self.open_iterable(more)), scope)
                     case "insert", [e.Constant(0), item]:
                         self._extend(name, [((), item)], scope, at_front=True)
                     case _:
@@ -111,12 +114,12 @@ class AssignmentReader(ExpressionReader):
     def in_place(self, receiver: ast.expr, method: str, call: ast.Call, scope: Scope) -> Item:
         """As in `x.clamp_(min=0)`: the tensor takes the value that the method without the underscore returns."""
         old = self.read(receiver, scope)
-        arguments, keywords = self.listed(call.args, scope), self.keywords(call, scope)
+        arguments, keywords = self.read_items(call.args, scope), self.keywords(call, scope)
         if method == "fill_diagonal" and len(arguments) == 1:
             new: Item = matrices.with_diagonal(numeric(old), items.scalar(arguments[0]))
         else:
             new = self.call(self.attribute(old, method, is_called=True), arguments, keywords, scope)
-        if not isinstance(old, Tensor) or not arrays.fits(numeric(new), old):
+        if not isinstance(old, Tensor) or not arrays.have_same_shape(numeric(new), old):
             raise Fault(f".{method}_ can be read only on a tensor with axes, whose shape it keeps")
         self.book(new, scope)
         new = _stored_as(numeric(DataType.of(old).cast(numeric(new))), old.dtype, old.memory)
@@ -125,17 +128,17 @@ class AssignmentReader(ExpressionReader):
 
     def _extend(self, name: str, branches: list[items.Branch], scope: Scope, *, at_front: bool = False) -> None:
         old = scope.names[name]
-        whole = old if isinstance(old, Stream) else Stream(items.branches(old), True, memory=self.memory.of(old))
-        branches = branches + whole.branches if at_front else whole.branches + branches
-        self._replace(name, replace(whole, branches=branches), whole.memory, scope)
+        stream = old if isinstance(old, Stream) else Stream(items.branches(old), True, memory=self.memory.of(old))
+        branches = branches + stream.branches if at_front else stream.branches + branches
+        self._replace(name, replace(stream, branches=branches), stream.memory, scope)
 
-    def _located(self, target: ast.Subscript, scope: Scope) -> tuple[str, list[indexing.Subscript]]:
+    def _locate_target(self, target: ast.Subscript, scope: Scope) -> tuple[str, list[indexing.Subscript]]:
         """`out[i][j]` is `out[i, j]`."""
         if (name := root_name(target)) is None:
             raise Fault("give this array a name before you write into it", target)
         keys = keys_of(self.read(target.slice, scope))
         if isinstance(target.value, ast.Subscript):
-            outer = self._located(target.value, scope)[1]
+            outer = self._locate_target(target.value, scope)[1]
             if not all(isinstance(key, Node) for key in outer) or any(isinstance(key, Tensor) for key in keys):
                 raise Fault("this writes into a part of a part. Give all the indices at once, as in out[i, j]", target)
             keys = outer + keys
@@ -147,12 +150,12 @@ class AssignmentReader(ExpressionReader):
         """A list whose entries are assigned to becomes an array."""
         if name not in scope.names:
             raise Fault(f"{name} belongs to another function, and is changed here. Return the new value instead")
-        value = items.known(scope.names[name])
+        value = items.require_known(scope.names[name])
         if isinstance(value, Stream) and value.is_list:
             rows = self.memory.of(value) - value.memory
             if any(self.memory.shares(other, rows) for key, other in scope.names.items() if key != name):
                 raise Fault(f"the rows of {name} may be one and the same. Make it with np.zeros")
-            value = _stored_as(numeric(_blank(value)), _list_type(value, name), self.memory.of(value))
+            value = _stored_as(numeric(_zeros_for_none(value)), _list_type(value, name), self.memory.of(value))
             scope.names[name] = value
         if not isinstance(value, Tensor):
             raise Fault(f"{name} is not an array or a list, so it has no entries to assign to")
@@ -171,7 +174,7 @@ class AssignmentReader(ExpressionReader):
             self.ledger.pay(scope.loops, steps_over(array.axes) if isinstance(value, Node) else ())
         else:
             updates = writes.updates_for(array, keys, value, adds=adds)
-            new = self.memory.updated(array, updates)
+            new = self.memory.apply_updates(array, updates)
             self.ledger.pay(scope.loops, (steps_in(update.clauses) for update in updates))
         self._replace(name, new, array.memory, scope)
         self.book(given, scope)
@@ -202,14 +205,15 @@ def _list_type(value: Stream, name: str) -> arrays.Dtype:
     if rows and all(isinstance(row, Tensor) and DataType.of(row).kind == "float" for row in rows):
         return "rows"
     if any(
-        isinstance(row, Tensor | Truth) or (isinstance(row, Stream) and _list_type(row, name) == "rows") for row in rows
+        isinstance(row, Tensor | Boolean) or (isinstance(row, Stream) and _list_type(row, name) == "rows")
+        for row in rows
     ):
         raise Fault(f"the entries of {name} can be assigned to only if it is an array. Make it with np.zeros")
     return "list"
 
 
-def _blank(value: Item) -> Item:
+def _zeros_for_none(value: Item) -> Item:
     """`[None] * n` waits to be filled."""
     if isinstance(value, Stream):
-        return replace(value, branches=[(clauses, _blank(item)) for clauses, item in value.branches])
+        return replace(value, branches=[(clauses, _zeros_for_none(item)) for clauses, item in value.branches])
     return scalars.ZERO if value is None else value

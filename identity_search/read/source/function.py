@@ -1,4 +1,13 @@
-"""From a Python function to the formula that it computes."""
+"""From a Python function to the formula that it computes.
+
+    def f(x):
+        total = 0
+        for a in x:
+            total += a * a
+        return total
+
+With `x[n]`, that gives the formula "sum(x[i] * x[i] for i in range(n))".
+"""
 
 import ast
 import linecache
@@ -19,17 +28,17 @@ from identity_search.read.library import index_sets, shapes
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.spellings import SPELLINGS
 from identity_search.read.library.traits import ITERATORS
-from identity_search.read.lower import finished, input_arrays, lower
-from identity_search.read.printing import printed
-from identity_search.read.reading import Scope, blamed
+from identity_search.read.lower import build_formula, input_arrays, lower
+from identity_search.read.printing import formula_text
+from identity_search.read.reading import Scope, locate_faults
 from identity_search.read.source import variables
-from identity_search.read.source.memory import Once
+from identity_search.read.source.memory import OneShotIterator
 from identity_search.read.source.outside import Closure, Foreign, World, not_readable
 from identity_search.read.source.statements import StatementReader
 from identity_search.read.values import arrays, items
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.items import Item, Stream, Unknown
-from identity_search.read.values.subscripts import subscripted
+from identity_search.read.values.subscripts import subscript_item
 
 
 class Unreadable(BadInput):
@@ -47,12 +56,12 @@ def read_function(
     """
     reader = _FunctionReader(tensors)
     try:
-        with notes.taken(notes.Notes(signature, is_function=True)):
+        with notes.use_notes(notes.Notes(signature, is_function=True)):
             result = reader.result(function)
             formulas = [
-                finished("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
+                build_formula("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
             ]
-            formulas = [replace(formula, text=printed(formula)) for formula in formulas]
+            formulas = [replace(formula, text=formula_text(formula)) for formula in formulas]
     except Fault as fault:
         raise Unreadable(reader.place_of(fault) + str(fault)) from None
     except RecursionError:
@@ -86,7 +95,7 @@ class _FunctionReader(StatementReader):
         result = self.call(closure, arguments, {}, Scope({}, closure.outside))
         if result is None or result == ():
             raise Fault("the function returns nothing")
-        results = [_squeezed(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
+        results = [_squeeze_result(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
         return tuple(results) if isinstance(result, tuple) else results[0]
 
     def place_of(self, fault: Fault) -> str:
@@ -105,17 +114,19 @@ class _FunctionReader(StatementReader):
                 scope.names[name] = self.read(value, scope)
                 return scope.names[name]
             case ast.Name(id=name) if name not in scope.names:
-                found = items.known(scope.outside(name))
+                found = items.require_known(scope.outside(name))
                 self.borrowed |= self.memory.of(found)
                 return found
             case ast.Call(ast.Attribute(receiver, method)) if self.tensors and method.endswith("_"):
                 return self.in_place(receiver, method[:-1], node, scope)
             case ast.GeneratorExp():
-                return Once(super().value(node, scope), notes.current().guards, _watched(node, scope))
+                return OneShotIterator(
+                    super().value(node, scope), notes.current().guards, _watch_variables(node, scope)
+                )
             case ast.Subscript() if self.tensors:
-                whole = self.read(node.value, scope)
-                found = subscripted(whole, self.read(node.slice, scope))
-                self.memory.note_part(found, self.memory.of(whole))
+                tensor = self.read(node.value, scope)
+                found = subscript_item(tensor, self.read(node.slice, scope))
+                self.memory.note_part(found, self.memory.of(tensor))
                 return found
             case ast.IfExp() | ast.ListComp() if self.tensors:
                 found = super().value(node, scope)
@@ -128,7 +139,7 @@ class _FunctionReader(StatementReader):
         return super().value(node, scope)
 
     def _memory_under(self, node: ast.expr, scope: Scope) -> frozenset[object]:
-        """Of the tensors whose entries this may hand on as they are."""
+        """The memory of the tensors whose entries this expression may return without a copy."""
         match node:
             case ast.IfExp():
                 return self._memory_under(node.body, scope) | self._memory_under(node.orelse, scope)
@@ -136,8 +147,8 @@ class _FunctionReader(StatementReader):
                 return self.memory.of(tuple(map(scope.names.get, variables.looped_names(node))))
         return self.memory.of(scope.names.get(variables.root_name(node) or ""))
 
-    def looped(self, source: Item) -> Item:
-        if not isinstance(source, Once):
+    def open_iterable(self, source: Item) -> Item:
+        if not isinstance(source, OneShotIterator):
             return source
         loops = [guard for guard in notes.current().guards[len(source.guards) :] if isinstance(guard, e.Index)]
         if source.is_used or loops:
@@ -161,9 +172,9 @@ class _FunctionReader(StatementReader):
             return self._enter(function, [*function.arguments, *arguments], {**function.keywords, **keywords}, scope)
         if isinstance(function, Foreign):
             raise not_readable(function)
-        arguments = [self.looped(argument) for argument in arguments]
+        arguments = [self.open_iterable(argument) for argument in arguments]
         if function == LibraryName("builtins.map") and len(arguments) > 1:
-            return Once(self._mapped(arguments[0], arguments[1:], scope), notes.current().guards)
+            return OneShotIterator(self._map_items(arguments[0], arguments[1:], scope), notes.current().guards)
         if function == LibraryName("functools.reduce") and len(arguments) > 1:
             if (listed := items.items_of(arguments[1])) is None or not (*arguments[2:], *listed):
                 raise Fault("reduce is read only over a list of fixed length. Write a loop")
@@ -176,11 +187,11 @@ class _FunctionReader(StatementReader):
             raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
         if name.endswith(".detach"):
             notes.warn("The function detaches a tensor. The answer has its value, but its gradient is not cut there.")
-        return Once(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result
+        return OneShotIterator(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result
 
-    def _mapped(self, function: Item, sources: list[Item], scope: Scope) -> Item:
+    def _map_items(self, function: Item, sources: list[Item], scope: Scope) -> Item:
         found = []
-        for clauses, item in items.branches(index_sets.zipped(*sources) if len(sources) > 1 else sources[0]):
+        for clauses, item in items.branches(index_sets.zip_items(*sources) if len(sources) > 1 else sources[0]):
             arguments = list(item) if isinstance(item, tuple) and len(sources) > 1 else [item]
             inside = scope.within(clauses)
             found.append((clauses, value := self.call(function, arguments, {}, inside)))
@@ -228,9 +239,11 @@ class _FunctionReader(StatementReader):
         self._files.update(dict.fromkeys(ast.walk(tree), function.file))
         body = tree.body if isinstance(tree, ast.FunctionDef) else [ast.copy_location(ast.Return(tree.body), tree)]
         self._files[body[0]] = function.file
-        names: dict[str, Item] = {name: Unknown(f"{name} may have no value here") for name in variables.assigned(body)}
-        with blamed(tree):
-            names |= _bound(function, arguments, keywords)
+        names: dict[str, Item] = {
+            name: Unknown(f"{name} may have no value here") for name in variables.assigned_names(body)
+        }
+        with locate_faults(tree):
+            names |= _bind_arguments(function, arguments, keywords)
         outer = self.borrowed
         given = names if self._calls else function.defaults  # the function that is asked about gets its own copies
         self.borrowed = frozenset().union(*map(self.memory.of, given.values()))
@@ -242,7 +255,7 @@ class _FunctionReader(StatementReader):
         return left.value if left else None
 
 
-def _squeezed(result: Numeric) -> Numeric:
+def _squeeze_result(result: Numeric) -> Numeric:
     """A column and a vector broadcast differently, so the caller is told."""
     found = shapes.squeeze(result)
     if 0 < len(arrays.axes_of(found)) < len(arrays.axes_of(result)):
@@ -259,13 +272,13 @@ def _module(name: str) -> Foreign:
     return Foreign(sys.modules[name], name)
 
 
-def _watched(node: ast.GeneratorExp, scope: Scope) -> Callable[[], bool]:
+def _watch_variables(node: ast.GeneratorExp, scope: Scope) -> Callable[[], bool]:
     """A generator reads its variables only when it is used."""
     seen = {each.id: scope.names.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)}
     return lambda: all(scope.names.get(name) is value for name, value in seen.items())
 
 
-def _bound(function: Closure, arguments: list[Item], keywords: dict[str, Item]) -> dict[str, Item]:
+def _bind_arguments(function: Closure, arguments: list[Item], keywords: dict[str, Item]) -> dict[str, Item]:
     parameters = function.tree.args
     positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
     wanted = [*positional, *(each.arg for each in parameters.kwonlyargs)]

@@ -66,7 +66,7 @@ class World:
     def __init__(self) -> None:
         self._known: dict[int, Item] = {}
         for name in (*_TRANSPARENT, *SPELLINGS, *CONSTANTS):
-            found = _imported(name)
+            found = _imported_object(name)
             if found is not None and not isinstance(found, float):
                 self._known.setdefault(id(found), CONSTANTS.get(name, LibraryName(name)))
 
@@ -78,7 +78,7 @@ class World:
         if isinstance(value, numbers.Complex):
             return _number(value)
         if isinstance(value, tuple | list | range):
-            parts = [self.item(part, name) for part in items.unrolled(value)]
+            parts = [self.item(part, name) for part in items.unroll_items(value)]
             return items.list_of(parts) if isinstance(value, list) else tuple(parts)
         if not isinstance(value, type) and hasattr(value, "tolist") and hasattr(value, "shape"):
             return self._array(value, name)
@@ -96,7 +96,7 @@ class World:
         if not value.shape:
             return entries
         array = items.numeric(entries)
-        return arrays.typed(array, "float") if "float" in str(value.dtype) else array
+        return arrays.with_dtype(array, "float") if "float" in str(value.dtype) else array
 
     def _function(self, value: Any, name: str) -> Item:
         if isinstance(value, MethodType):
@@ -110,10 +110,12 @@ class World:
         code, tree = value.__code__, _tree_of(value)
         positional = code.co_varnames[: code.co_argcount]
         given = dict(zip(reversed(positional), reversed(value.__defaults__ or ()), strict=False))
-        defaults = {key: self._lazily(each, key) for key, each in (given | (value.__kwdefaults__ or {})).items()}
+        defaults = {
+            key: self._item_or_unknown(each, key) for key, each in (given | (value.__kwdefaults__ or {})).items()
+        }
         return Closure(tree, code.co_filename, functools.partial(self._free_name, value), defaults)
 
-    def _lazily(self, value: object, name: str) -> Item:
+    def _item_or_unknown(self, value: object, name: str) -> Item:
         try:
             return self.item(value, name)
         except Fault as fault:
@@ -135,7 +137,7 @@ def not_readable(function: Foreign) -> Fault:
     return Fault(f"{function.name} is not a function that can be read{why_not_read(function.name.rpartition('.')[2])}")
 
 
-def _imported(name: str) -> object:
+def _imported_object(name: str) -> object:
     """What has this full name, if its module is imported. Nothing else can be in use."""
     module, _, attribute = name.rpartition(".")
     return getattr(sys.modules.get(module), attribute, None) if attribute and module in sys.modules else None
@@ -170,13 +172,17 @@ def _tree_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
             module = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
     except (SyntaxError, ValueError):
         module = ast.Module([], [])
-    found = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef | ast.Lambda) and _is(node, code)]
+    found = [
+        node
+        for node in ast.walk(module)
+        if isinstance(node, ast.FunctionDef | ast.Lambda) and _is_source_of(node, code)
+    ]
     if not found:
         raise Fault(f"the source of {code.co_name} is not available. Define it in a file or a notebook")
     return found[-1]  # of nested lambdas, the innermost that holds all the code
 
 
-def _is(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+def _is_source_of(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
         first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
         return (node.name, first) == (code.co_name, code.co_firstlineno)

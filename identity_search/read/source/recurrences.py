@@ -1,7 +1,9 @@
-"""What the variables hold after a loop, from what one turn of it does.
+"""What the variables hold after a loop, from what one iteration of it does.
 
-The body is read once, with an unknown in place of what each variable holds when a turn starts. A variable is solved
-if the turn appends to it, writes entries that no other turn touches, or maps it to `factor * itself + term`.
+After `s = 0` and `for i in range(n): s = g * s + x[i]`, s holds `sum(g**(n - 1 - i) * x[i] for i in range(n))`.
+
+A variable is solved if an iteration appends to it, writes entries that no other iteration touches, or maps it to
+`factor * itself + term`.
 """
 
 import functools
@@ -25,20 +27,20 @@ from identity_search.read.values.items import Item, Stream, Unknown
 
 
 @dataclass(frozen=True, eq=False)
-class Carried:
-    """A number or an array that one turn hands to the next."""
+class CarriedValue:
+    """A number or an array that one iteration hands to the next."""
 
     first: Numeric
     unknown: e.LoopState
     stand_in: Numeric
 
     @staticmethod
-    def of(first: Numeric, is_complex: bool) -> "Carried":
+    def of(first: Numeric, is_complex: bool) -> "CarriedValue":
         unknown = e.LoopState()
         read = functools.cache(lambda indices: e.Previous(unknown, indices, is_complex))
         if isinstance(first, Node):
-            return Carried(first, unknown, read(()))
-        return Carried(first, unknown, replace(first, at=lambda indices: read(tuple(indices)), wraps=False))
+            return CarriedValue(first, unknown, read(()))
+        return CarriedValue(first, unknown, replace(first, at=lambda indices: read(tuple(indices)), wraps=False))
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,20 @@ class ClosedForm:
     last: Numeric | list[Update]
     """The value after the loop, or the writes that make it from the first value."""
     before: Callable[[], Numeric]
-    """The value when a turn starts. Raises a `Fault` if the turns have no plain order."""
+    """The value when an iteration starts. Raises a `Fault` if the iterations have no plain order."""
 
 
-Turn = Numeric | list[Update]
-"""What one turn makes of a variable: its new value, or the writes into it."""
+Effect = Numeric | list[Update]
+"""What one iteration makes of a variable: its new value, or the writes into it."""
 
 
 class LoopSolver:
     """Solves each variable after those that it reads."""
 
-    def __init__(self, loop: Clauses, carried: Mapping[str, Carried], turns: Mapping[str, Turn | Unknown]) -> None:
-        self._loop, self._carried, self._turns = loop, carried, turns
+    def __init__(
+        self, loop: Clauses, carried: Mapping[str, CarriedValue], effects: Mapping[str, Effect | Unknown]
+    ) -> None:
+        self._loop, self._carried, self._effects = loop, carried, effects
         self._names = {each.unknown: name for name, each in carried.items()}
         self._solutions: dict[str, ClosedForm | Unknown] = {}
 
@@ -66,7 +70,7 @@ class LoopSolver:
         if name not in self._solutions:
             self._solutions[name] = Unknown(f"{name} and another variable each depend on the other's last value")
             try:
-                self._solutions[name] = self._solved(name)
+                self._solutions[name] = self._solve_variable(name)
             except Fault as fault:
                 self._solutions[name] = Unknown(str(fault), fault.node)
         found = self._solutions[name]
@@ -74,18 +78,18 @@ class LoopSolver:
             raise found.fault()
         return found
 
-    def appended(self, branches: Sequence[items.Branch]) -> items.Branch:
-        """What a turn appends to a list, as one branch of it."""
-        turn = Stream(list(branches))
-        values = items.moved(turn, self._values_for(_nodes_in(turn)))
+    def appended_branch(self, branches: Sequence[items.Branch]) -> items.Branch:
+        """What an iteration appends to a list, as one branch of it."""
+        appended = Stream(list(branches))
+        values = items.substitute_item(appended, self._values_for(_nodes_in(appended)))
         assert isinstance(values, Stream)
         return self._loop, items.Nested(values.branches)
 
-    def prepended(self, name: str, branches: Sequence[items.Branch]) -> items.Branch:
-        """The last turn comes first."""
-        span = _in_order(name, self._loop)
+    def prepended_branch(self, name: str, branches: Sequence[items.Branch]) -> items.Branch:
+        """What an iteration inserts at the front of a list, as one branch of it, with the last iteration first."""
+        span = _require_range(name, self._loop)
         mirrored = positions.minus(positions.plus(span.low, span.high, -1), span.index)
-        return self._loop, items.moved(self.appended(branches)[1], {span.index: mirrored})
+        return self._loop, items.substitute_item(self.appended_branch(branches)[1], {span.index: mirrored})
 
     def _values_for(self, nodes: Sequence[Node], own: e.LoopState | None = None) -> Replacements:
         read = [
@@ -93,94 +97,96 @@ class LoopSolver:
         ]
         return {each: functools.partial(arrays.entry, self.solution(self._names[each]).before()) for each in read}
 
-    def _solved(self, name: str) -> ClosedForm:
-        carried, turn = self._carried[name], self._turns[name]
-        if isinstance(turn, Unknown):
-            raise turn.fault()
-        if isinstance(turn, list):
-            values = self._values_for([update.whole for update in turn], carried.unknown)
+    def _solve_variable(self, name: str) -> ClosedForm:
+        carried, effect = self._carried[name], self._effects[name]
+        if isinstance(effect, Unknown):
+            raise effect.fault()
+        if isinstance(effect, list):
+            values = self._values_for([update.all_reads for update in effect], carried.unknown)
             try:
-                return _written(name, self._loop, carried, [update.moved(values) for update in turn])
+                return _solve_writes(name, self._loop, carried, [update.substitute(values) for update in effect])
             except Fault:
                 assert isinstance(carried.stand_in, Tensor)
-                turn = writes.applied(carried.stand_in, turn)
-        if not arrays.fits(turn, carried.first):
+                effect = writes.apply_writes(carried.stand_in, effect)
+        if not arrays.have_same_shape(effect, carried.first):
             raise Fault(f"{name} changes its shape in this loop")
-        values = self._values_for([arrays.any_entry(turn)], carried.unknown)
-        return _linear(name, self._loop, carried, items.numeric(items.moved(turn, values)))
+        values = self._values_for([arrays.any_entry(effect)], carried.unknown)
+        return _solve_linear(name, self._loop, carried, items.numeric(items.substitute_item(effect, values)))
 
 
 def _nodes_in(value: Item) -> list[Node]:
     if isinstance(value, Stream):
-        return [ax.folded(clauses, e.Add(tuple(_nodes_in(item)))) for clauses, item in items.leaves(value)]
+        return [ax.fold_clauses(clauses, e.Add(tuple(_nodes_in(item)))) for clauses, item in items.leaves(value)]
     if isinstance(value, tuple):
         return [node for part in value for node in _nodes_in(part)]
     array = items.numeric(value)
-    return [ax.summed(arrays.axes_of(array), functools.partial(arrays.entry, array))]
+    return [ax.sum_along(arrays.axes_of(array), functools.partial(arrays.entry, array))]
 
 
-def _in_order(name: str, loop: Clauses) -> e.Range:
+def _require_range(name: str, loop: Clauses) -> e.Range:
     if (span := ax.span_of(loop)) is None:
-        raise Fault(f"{name} depends on the order of this loop's turns. Write it as nested loops over ranges")
+        raise Fault(f"{name} depends on the order of this loop's iterations. Write it as nested loops over ranges")
     return span
 
 
-def _earlier(span: e.Range, stop: Node) -> tuple[Clauses, Replacements]:
-    """A loop over the turns before one."""
-    ((clauses, place),) = ax.opened(ax.Interval(span.low, stop, span.index.dim))
+def _earlier_iterations(span: e.Range, stop: Node) -> tuple[Clauses, Replacements]:
+    """A loop over the iterations before one."""
+    ((clauses, place),) = ax.loops_along(ax.Interval(span.low, stop, span.index.dim))
     return clauses, {span.index: positions.plus(place, span.low)}
 
 
-def _linear(name: str, loop: Clauses, carried: Carried, turn: Numeric) -> ClosedForm:
+def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numeric) -> ClosedForm:
     first = carried.first
 
     def parts(indices: Sequence[Node]) -> tuple[Node, Node]:
-        split = _split(arrays.entry(turn, indices), arrays.entry(carried.stand_in, indices), carried.unknown)
+        split = _factor_and_term(
+            arrays.entry(effect, indices), arrays.entry(carried.stand_in, indices), carried.unknown
+        )
         if split is None or not split[0].free.isdisjoint(variables_of(loop)):
             raise Fault(
-                f"{name} is carried from one turn of this loop to the next in a way that has no closed form. "
-                f"Sums can be read, and so can {name} = factor * {name} + ..., with the same factor in every turn"
+                f"{name} is carried from one iteration of this loop to the next in a way that has no closed form. "
+                f"Sums can be read, and so can {name} = factor * {name} + ..., with the same factor in every iteration"
             )
         return split
 
     def array(at: Reads) -> Numeric:
-        return arrays.computed(arrays.axes_of(first), at, is_costly=True)
+        return arrays.new_array(arrays.axes_of(first), at, is_costly=True)
 
     def last(indices: Sequence[Node]) -> Node:
         factor, term = parts(indices)
         if scalars.whole(factor) == 1:
             ((clauses, inside),) = copy_loops([loop], {})
-            return scalars.add((arrays.entry(first, indices), writes.summed(clauses, evaluate_at(term, inside))))
-        span = _in_order(name, loop)
-        return _after(span, span.high, arrays.entry(first, indices), factor, term)
+            return scalars.add((arrays.entry(first, indices), writes.sum_forwards(clauses, evaluate_at(term, inside))))
+        span = _require_range(name, loop)
+        return _value_after(span, span.high, arrays.entry(first, indices), factor, term)
 
     def before() -> Numeric:
-        span = _in_order(name, loop)
+        span = _require_range(name, loop)
         return arrays.view(
-            arrays.axes_of(first), lambda at: _after(span, span.index, arrays.entry(first, at), *parts(at))
+            arrays.axes_of(first), lambda at: _value_after(span, span.index, arrays.entry(first, at), *parts(at))
         )
 
     arrays.any_entry(result := array(last))  # a view would raise its fault only later
     return ClosedForm(result, before)
 
 
-def _after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
-    """The value after the turns before `stop`, each of which takes a value to `factor * value + term`."""
+def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
+    """The value after the iterations before `stop`, each of which takes a value to `factor * value + term`."""
     latest = positions.plus(stop, -1)
     if scalars.whole(factor) == 0:
-        has_run = positions.settled(scalars.less(span.low, stop))
+        has_run = positions.settle_condition(scalars.less(span.low, stop))
         return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
-    clauses, earlier = _earlier(span, stop)
+    clauses, earlier = _earlier_iterations(span, stop)
     term = evaluate_at(term, earlier)
     if scalars.whole(factor) != 1:
         age = positions.minus(latest, evaluate_at(span.index, earlier))
         term = term if scalars.whole(term) == 0 else scalars.multiply((scalars.power(factor, age), term))
-        turns = positions.floored(positions.minus(stop, span.low))
-        first = first if scalars.whole(first) == 0 else scalars.multiply((scalars.power(factor, turns), first))
-    return scalars.add((first, writes.summed(clauses, term)))
+        count = positions.positive_part(positions.minus(stop, span.low))
+        first = first if scalars.whole(first) == 0 else scalars.multiply((scalars.power(factor, count), first))
+    return scalars.add((first, writes.sum_forwards(clauses, term)))
 
 
-def _split(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | None:
+def _factor_and_term(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | None:
     """The factor and the term, both free of the unknown, for which the node is `factor * own + term`."""
 
     def times(factors: list[Node], part: Node) -> Node:
@@ -197,7 +203,7 @@ def _split(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | N
         if len(pairs) < len(inner):
             return None
         if isinstance(node, e.Add):
-            return positions.tidied(scalars.add(pair[0] for pair in pairs)), scalars.add(pair[1] for pair in pairs)
+            return positions.simplify(scalars.add(pair[0] for pair in pairs)), scalars.add(pair[1] for pair in pairs)
         if isinstance(node, e.Mul) and len(pairs) == 1:
             others = [factor for factor in node.factors if unknown not in factor.free]
             return times(others, pairs[0][0]), times(others, pairs[0][1])
@@ -211,25 +217,25 @@ def _split(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | N
     return split(node)
 
 
-def _written(name: str, loop: Clauses, carried: Carried, turn: list[Update]) -> ClosedForm:
+def _solve_writes(name: str, loop: Clauses, carried: CarriedValue, effect: list[Update]) -> ClosedForm:
     first = carried.first
     assert isinstance(first, Tensor)
-    if len(turn) == 1 and (span := ax.span_of(loop)):
-        turn = [_unchained(span, carried, turn[0])]
-    reads = [place for update in turn for place in _places_read(update.whole, carried.unknown)]
-    for write in turn:
-        rivals = [(other.place, other.clauses) for other in turn if not (write.adds and other.adds)]
+    if len(effect) == 1 and (span := ax.span_of(loop)):
+        effect = [_solve_chained_write(span, carried, effect[0])]
+    reads = [place for update in effect for place in _places_read(update.all_reads, carried.unknown)]
+    for write in effect:
+        rivals = [(other.place, other.clauses) for other in effect if not (write.adds and other.adds)]
         rivals += [(place, ()) for place in reads]
         if not all(writes.are_apart(loop, write, *rival) for rival in rivals):
-            raise Fault(f"one turn of this loop may use an entry of {name} that another turn writes")
-    own = [update.moved({carried.unknown: functools.partial(arrays.entry, first)}) for update in turn]
+            raise Fault(f"one iteration of this loop may use an entry of {name} that another iteration writes")
+    own = [update.substitute({carried.unknown: functools.partial(arrays.entry, first)}) for update in effect]
 
     def before() -> Numeric:
-        span = _in_order(name, loop)
+        span = _require_range(name, loop)
 
         def at(indices: Sequence[Node]) -> Node:
-            clauses, earlier = _earlier(span, span.index)
-            return writes.entry_after(first, [update.moved(earlier).inside(clauses) for update in own], indices)
+            clauses, earlier = _earlier_iterations(span, span.index)
+            return writes.entry_after(first, [update.substitute(earlier).inside(clauses) for update in own], indices)
 
         return arrays.view(first.axes, at)
 
@@ -240,10 +246,10 @@ def _places_read(root: Node, state: e.LoopState) -> list[tuple[Node, ...]]:
     return [node.indices for node in postorder([root]) if isinstance(node, e.Previous) and node.state is state]
 
 
-def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
-    """A write that reads what the turn before wrote, as `out[i] = g * out[i - 1] + x[i]` does, in closed form."""
+def _solve_chained_write(span: e.Range, carried: CarriedValue, write: Update) -> Update:
+    """A write that reads what the iteration before wrote, as `out[i] = g * out[i - 1] + x[i]` does, in closed form."""
     previous = tuple(evaluate_at(place, {span.index: positions.plus(span.index, -1)}) for place in write.place)
-    chained = Carried.of(scalars.ZERO, write.value.is_complex)
+    chained = CarriedValue.of(scalars.ZERO, write.value.is_complex)
     is_read = []
 
     def read(indices: Sequence[Node]) -> Node:
@@ -252,8 +258,8 @@ def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
 
     value = scalars.add((write.value, arrays.entry(carried.stand_in, write.place))) if write.adds else write.value
     value = evaluate_at(value, {carried.unknown: read})
-    split = _split(value, items.scalar(chained.stand_in), chained.unknown)
-    is_steady = span.index not in ax.folded(write.clauses, scalars.ONE).free
+    split = _factor_and_term(value, items.scalar(chained.stand_in), chained.unknown)
+    is_steady = span.index not in ax.fold_clauses(write.clauses, scalars.ONE).free
     if (
         not any(is_read)
         or not is_steady
@@ -267,4 +273,4 @@ def _unchained(span: e.Range, carried: Carried, write: Update) -> Update:
         return write
     start = arrays.entry(carried.first, [evaluate_at(place, {span.index: span.low}) for place in previous])
     term = evaluate_at(split[1], {carried.unknown: functools.partial(arrays.entry, carried.first)})
-    return replace(own, value=_after(span, positions.plus(span.index, 1), start, split[0], term))
+    return replace(own, value=_value_after(span, positions.plus(span.index, 1), start, split[0], term))

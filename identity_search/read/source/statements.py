@@ -1,4 +1,7 @@
-"""Reading statements: blocks, branches and loops."""
+"""Reading statements: blocks, branches and loops. They change what the names in a `Scope` hold.
+
+Both branches of an `if` are read. After `if a > 0: b = a` and `else: b = 0`, b holds `a if a > 0 else 0`.
+"""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -13,10 +16,10 @@ from identity_search.ir.formula.substitution import Clauses, variables_of
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import evaluate_at
 from identity_search.read.library.calls import LibraryName
-from identity_search.read.reading import Scope, blamed, chosen
+from identity_search.read.reading import Scope, choose_item, locate_faults
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import AssignmentReader
-from identity_search.read.source.carrying import SymbolicLoop
+from identity_search.read.source.symbolic_loop import SymbolicLoop
 from identity_search.read.values import axes as ax
 from identity_search.read.values import items
 from identity_search.read.values.arrays import Tensor
@@ -42,7 +45,7 @@ class Exit:
 class StatementReader(AssignmentReader):
     def run(self, block: Sequence[ast.stmt], scope: Scope) -> Exit | None:
         for place, statement in enumerate(block):
-            with blamed(statement):
+            with locate_faults(statement):
                 self.ledger.count()
                 if isinstance(statement, ast.If | ast.With) and _may_leave(statement):
                     return self._statement(statement, block[place + 1 :], scope)
@@ -67,7 +70,7 @@ class StatementReader(AssignmentReader):
             case ast.If(orelse=[ast.Raise()]):
                 return self.run([*node.body, *rest], scope)
             case ast.If():
-                test = positions.settled(self.truth(node.test, scope))
+                test = positions.settle_condition(self.read_condition(node.test, scope))
                 sides = [lambda side=side: self.run([*side, *rest], scope) for side in (node.body, node.orelse)]
                 return self._either(test, sides[0], sides[1], scope)
             case ast.For():
@@ -100,76 +103,78 @@ class StatementReader(AssignmentReader):
         start, ends, exits = dict(scope.names), [], []
         for condition, side in ((test, yes), (scalars.negation(test), no)):
             scope.names.update(start)
-            with notes.guarded(condition):
+            with notes.under_guards(condition):
                 exits.append(side())
             ends.append(dict(scope.names))
         leaving = [each for each in exits if each and each.kind != "continue"]
-        if len(leaving) == 2 and leaving[0].kind == leaving[1].kind == "return":
-            return replace(leaving[0], value=chosen(test, leaving[0].value, leaving[1].value))
+        if [each.kind for each in leaving] == ["return", "return"]:
+            return replace(leaving[0], value=choose_item(test, leaving[0].value, leaving[1].value))
         if leaving:
             raise _leaves_early(leaving[0])
-        scope.names.update({name: self.memory.merged(name, test, ends[0][name], ends[1][name]) for name in start})
+        scope.names.update(
+            {name: self.memory.merge_variable(name, test, ends[0][name], ends[1][name]) for name in start}
+        )
         return exits[0] or exits[1]
 
     def _for(self, node: ast.For, scope: Scope) -> Exit | None:
-        with blamed(node.iter):
-            turns = items.branches(self.looped(self.read(node.iter, scope)))
-        bound = [variable for clauses, _ in turns for variable in variables_of(clauses)]
+        with locate_faults(node.iter):
+            branches = items.branches(self.open_iterable(self.read(node.iter, scope)))
+        bound = [variable for clauses, _ in branches for variable in variables_of(clauses)]
         if len(set(bound)) < len(bound):
             raise Fault(
                 "this loop mixes a range with a list of fixed length. Write one loop inside the other", node.iter
             )
         sources = frozenset().union(*(self.memory.of(scope.names.get(n)) for n in variables.looped_names(node.iter)))
         start = len(self.memory.written)
-        for clauses, item in turns:
-            left = self._turns(node, clauses, item, sources, scope)
+        for clauses, item in branches:
+            left = self._run_branch(node, clauses, item, sources, scope)
             if any(not sources.isdisjoint(memory) for memory in self.memory.written[start:]):
                 raise Fault("this loop changes what it runs over. Loop over the indices, or over a copy", node.iter)
             if left and left.kind != "continue":
                 return left if left.kind == "return" else None
         return self.run(node.orelse, scope)
 
-    def _turns(
+    def _run_branch(
         self, node: ast.For, clauses: Clauses, item: Item, sources: frozenset[object], scope: Scope
     ) -> Exit | None:
-        """The turns of one branch of the loop."""
+        """The iterations of one branch of the loop."""
         count = max((place + 1 for place, clause in enumerate(clauses) if not isinstance(clause, Node)), default=0)
         loop, test = clauses[:count], scalars.conjunction(each for each in clauses[count:] if isinstance(each, Node))
         inside = replace(scope, loops=scope.within(loop).loops)
 
         def body() -> Exit | None:
             self.assign(node.target, item, inside)
-            for name in variables.assigned([node.target]):
+            for name in variables.assigned_names([node.target]):
                 self.memory.note_part(inside.names[name], sources)
             return self.run(self._without_break(node, clauses, inside), inside)
 
-        def turn() -> Exit | None:
+        def iteration() -> Exit | None:
             return self._either(test, body, lambda: None, inside)
 
-        def whole_turn() -> None:
-            if (left := turn()) and left.kind != "continue":
+        def symbolic_iteration() -> None:
+            if (left := iteration()) and left.kind != "continue":
                 raise _leaves_early(left)
 
         if not loop:
-            return turn()
-        for name in variables.indexed(node.body) - variables.assigned(node.body):
+            return iteration()
+        for name in variables.indexed_names(node.body) - variables.assigned_names(node.body):
             if items.is_list(scope.names.get(name)):
                 self.writable(name, scope)
         before = dict(scope.names)
-        SymbolicLoop(node, loop, scope.names, self.memory).read(whole_turn)
+        SymbolicLoop(node, loop, scope.names, self.memory).read(symbolic_iteration)
         for name, value in scope.names.items():
             if value is not before[name] and isinstance(value, Node | Tensor):
                 self.ledger.enter(value, None)
         return None
 
     def _without_break(self, node: ast.For, clauses: Clauses, scope: Scope) -> Sequence[ast.stmt]:
-        """An opening `if j > i: break` is a `continue`, if its test stays true in all later turns."""
+        """An opening `if j > i: break` is a `continue`, if its test stays true in all later iterations."""
         match node.body[0], ax.span_of(clauses):
             case ast.If(test, [ast.Break() as jump], []) as first, e.Range(index) if not node.orelse:
                 is_steady = not any(
-                    getattr(each, "id", None) in variables.changed(node.body) for each in ast.walk(test)
+                    getattr(each, "id", None) in variables.changed_names(node.body) for each in ast.walk(test)
                 )
-                if is_steady and e.is_position(now := self.truth(test, scope)):
+                if is_steady and e.is_position(now := self.read_condition(test, scope)):
                     later = evaluate_at(now, {index: positions.plus(index, 1)})
                     if positions.excludes([now, scalars.negation(later)]):
                         skip = ast.If(test, [ast.copy_location(ast.Continue(), jump)], [])
@@ -188,5 +193,5 @@ def _may_leave(statement: ast.stmt) -> bool:
 
 
 def _leaves_early(left: Exit) -> Fault:
-    advice = "Put the condition into the range, or skip turns with continue"
+    advice = "Put the condition into the range, or skip iterations with continue"
     return Fault(f"this {left.kind} is reached only for some inputs, and cannot be read. {advice}", left.node)

@@ -14,7 +14,7 @@ def own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
             yield from own_nodes(list(ast.iter_child_nodes(node)))
 
 
-def assigned(nodes: Sequence[ast.AST]) -> set[str]:
+def assigned_names(nodes: Sequence[ast.AST]) -> set[str]:
     names = {node.name for node in own_nodes(nodes) if isinstance(node, ast.FunctionDef)}
     imported = [node for node in own_nodes(nodes) if isinstance(node, ast.alias)]
     names |= {alias.asname or alias.name.partition(".")[0] for alias in imported}
@@ -28,17 +28,17 @@ def root_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def indexed(nodes: Sequence[ast.AST]) -> set[str]:
+def indexed_names(nodes: Sequence[ast.AST]) -> set[str]:
     """The names whose entries are assigned to."""
     stores = (node for node in own_nodes(nodes) if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
     return set(filter(None, map(root_name, stores)))
 
 
-def changed(nodes: Sequence[ast.AST]) -> set[str]:
+def changed_names(nodes: Sequence[ast.AST]) -> set[str]:
     """The names that these statements may assign to or write into. A call on its own may write into what it names."""
     calls = [n.value for n in own_nodes(nodes) if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call)]
     named = [part for call in calls for part in (getattr(call.func, "value", call), *call.args[:1])]
-    return assigned(nodes) | indexed(nodes) | set(filter(None, map(root_name, named)))
+    return assigned_names(nodes) | indexed_names(nodes) | set(filter(None, map(root_name, named)))
 
 
 def looped_names(node: ast.AST) -> set[str]:

@@ -1,4 +1,7 @@
-"""Writes into an array, kept as a list so that a loop can put its own clauses in front of them."""
+"""Writes into an array, kept as a list so that a loop can put its own clauses in front of them.
+
+On zeros, `for i in range(n - 1): out[i + 1] = x[i]` is one `Update`. Entry k is then `x[k - 1] if k >= 1 else 0`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +24,7 @@ _ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Compari
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """`array[place] = value`, or `+=`, inside some loops. Two turns of an assignment never name the same entry."""
+    """`array[place] = value`, or `+=`, inside some loops. Two iterations of an assignment never name the same entry."""
 
     clauses: Clauses
     place: tuple[Node, ...]
@@ -31,16 +34,16 @@ class Update:
     def inside(self, clauses: Clauses) -> "Update":
         return replace(self, clauses=(*clauses, *self.clauses))
 
-    def moved(self, replacements: Replacements) -> "Update":
+    def substitute(self, replacements: Replacements) -> "Update":
         """Over new variables."""
         ((clauses, inside),) = copy_loops([self.clauses], replacements)
         *place, value = (evaluate_at(node, inside) for node in (*self.place, self.value))
         return Update(clauses, tuple(place), value, self.adds)
 
     @property
-    def whole(self) -> Node:
+    def all_reads(self) -> Node:
         """A node that holds everything that the update reads."""
-        return e.Add((*self.place, ax.folded(self.clauses, self.value)))
+        return e.Add((*self.place, ax.fold_clauses(self.clauses, self.value)))
 
 
 def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeric, *, adds: bool) -> list[Update]:
@@ -55,10 +58,12 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
         raise Fault(f"shape mismatch: {arrays.describe(value)} does not fit into {arrays.describe(places[0])}")
     found = [
         Update(clauses, tuple(arrays.entry(place, at) for place in places), arrays.entry(value, at), adds)
-        for clauses, at in ax.all_opened(shared)
+        for clauses, at in ax.loop_nests(shared)
     ]
     if any(isinstance(key, Tensor) and key.dtype != "bool" for key in keys):
-        at_one_entry = [_at(replace(update, adds=False), arrays.fresh(array.axes)) for update in found]
+        at_one_entry = [
+            _restrict_to_entry(replace(update, adds=False), arrays.fresh_indices(array.axes)) for update in found
+        ]
         if any(variables_of(update.clauses) for update in at_one_entry) or (adds and len(found) > 1):
             raise Fault("these indices may name an entry twice, and NumPy would then write it once. Write a loop")
     return found
@@ -68,38 +73,38 @@ def _exclude_empty_windows(keys: Sequence[indexing.Subscript]) -> None:
     """At w = 0, `for i in range(w - 1, n): out[i] = ...` would write the last entry twice. It is read for w >= 1."""
     doubtful = [key for key in keys if isinstance(key, Node) and not positions.is_at_least(key)]
     for _, dim in notes.current().signature.integers:
-        with notes.guarded(scalars.less(scalars.ZERO, e.Size(dim))):
+        with notes.under_guards(scalars.less(scalars.ZERO, e.Size(dim))):
             is_enough = any(map(positions.is_at_least, doubtful))
         if is_enough:
             positions.require(positions.plus(e.Size(dim), -1))
             return
 
 
-def applied(array: Tensor, updates: Sequence[Update]) -> Tensor:
+def apply_writes(array: Tensor, updates: Sequence[Update]) -> Tensor:
     """The same memory, with new contents."""
 
     at = partial(entry_after, array, updates)
-    found = arrays.view(array.axes, at) if array.dtype == "bool" else arrays.computed(array.axes, at, is_costly=True)
+    found = arrays.view(array.axes, at) if array.dtype == "bool" else arrays.new_array(array.axes, at, is_costly=True)
     assert isinstance(found, Tensor)
     return replace(found, dtype=array.dtype, memory=array.memory)
 
 
 def entry_after(array: Tensor, updates: Sequence[Update], indices: Sequence[Node]) -> Node:
-    updates = [_at(update, indices) for update in updates]
+    updates = [_restrict_to_entry(update, indices) for update in updates]
     updates = [each for each in updates if not any(scalars.whole(clause) == 0 for clause in each.clauses)]
     last = max((place for place, each in enumerate(updates) if not each.adds and not each.clauses), default=None)
     value = arrays.entry(array, indices) if last is None else scalars.ZERO
     for update in updates[last:]:
         if not update.adds and scalars.whole(value) != 0:
-            is_missed = scalars.negation(ax.folded(update.clauses, scalars.ONE))
+            is_missed = scalars.negation(ax.fold_clauses(update.clauses, scalars.ONE))
             has_loops = bool(variables_of(update.clauses))
             value = scalars.multiply((is_missed, value)) if has_loops else scalars.where(is_missed, value)
-        value = scalars.add((value, summed(update.clauses, update.value)))
+        value = scalars.add((value, sum_forwards(update.clauses, update.value)))
     return value
 
 
-def summed(clauses: Clauses, body: Node) -> Node:
-    """The sum over the loops. One that reads its arrays backwards is turned round."""
+def sum_forwards(clauses: Clauses, body: Node) -> Node:
+    """The sum over the loops. One that reads its arrays backwards is reversed."""
 
     def total(binder: e.Binder, inner: Node) -> Node:
         if scalars.whole(inner) == 0:
@@ -108,13 +113,13 @@ def summed(clauses: Clauses, body: Node) -> Node:
         mirror = span and _mirror(span.index, inner)
         if not span or not mirror:
             is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in postorder([inner]))  # the loop may be empty
-            return ax.counted(binder, inner) if is_count else e.sum_over(binder, inner)
+            return ax.closed_form_sum(binder, inner) if is_count else e.sum_over(binder, inner)
         low, high = (positions.plus(mirror, 1, scalars.subtract(scalars.ZERO, end)) for end in (span.high, span.low))
-        ((loop, place),) = ax.opened(ax.Interval(low, high, span.index.dim))
+        ((loop, place),) = ax.loops_along(ax.Interval(low, high, span.index.dim))
         back = positions.minus(mirror, scalars.add((place, low)))
-        return ax.folded(loop, evaluate_at(inner, {span.index: back}))
+        return ax.fold_clauses(loop, evaluate_at(inner, {span.index: back}))
 
-    return scalars.ZERO if scalars.whole(body) == 0 else ax.folded(clauses, body, total)
+    return scalars.ZERO if scalars.whole(body) == 0 else ax.fold_clauses(clauses, body, total)
 
 
 def _mirror(index: e.Index, body: Node) -> Node | None:
@@ -133,20 +138,20 @@ def _mirror(index: e.Index, body: Node) -> Node | None:
     return None if None in gaps else positions.plus(found[0], min(gap or 0 for gap in gaps))
 
 
-def _at(update: Update, indices: Sequence[Node]) -> Update:
-    """The turns that name this entry. A loop whose index the entry determines becomes a condition."""
-    update = update.moved({})
+def _restrict_to_entry(update: Update, indices: Sequence[Node]) -> Update:
+    """The iterations that name this entry. A loop whose index the entry determines becomes a condition."""
+    update = update.substitute({})
     if not update.adds:
         update = replace(update, clauses=tuple(part for clause in update.clauses for part in _one_by_one(clause)))
     for number, index in enumerate(indices):
         gap = positions.minus(update.place[number], index)
-        update = _pinned(update, gap) or replace(
-            update, clauses=(*update.clauses, positions.settled(scalars.equal(update.place[number], index)))
+        update = _pin_index(update, gap) or replace(
+            update, clauses=(*update.clauses, positions.settle_condition(scalars.equal(update.place[number], index)))
         )
     return replace(update, clauses=tuple(clause for clause in update.clauses if scalars.whole(clause) != 1))
 
 
-def _pinned(update: Update, gap: Node) -> Update | None:
+def _pin_index(update: Update, gap: Node) -> Update | None:
     """Where the gap is zero, if that can be solved for the innermost index in it."""
     moving = [place for place, clause in enumerate(update.clauses) if not gap.free.isdisjoint(variables_of((clause,)))]
     span = ax.span_of((update.clauses[moving[-1]],)) if moving else None
@@ -156,7 +161,7 @@ def _pinned(update: Update, gap: Node) -> Update | None:
     value = positions.minus(span.index, scalars.multiply((scalars.number(slope), gap)))
     if span.index in value.free:
         return None
-    rest = replace(update, clauses=update.clauses[moving[-1] + 1 :]).moved({span.index: value})
+    rest = replace(update, clauses=update.clauses[moving[-1] + 1 :]).substitute({span.index: value})
     return rest.inside((*update.clauses[: moving[-1]], positions.within(value, span.low, span.high)))
 
 
@@ -174,8 +179,8 @@ def _one_by_one(clause: Clause) -> list[Clause]:
 
 
 def are_apart(loop: Clauses, write: Update, place: Sequence[Node], conditions: Clauses = ()) -> bool:
-    """Whether the entry that one turn of the loop names at `place` is never written by another turn."""
-    other = write.inside(loop).moved({})
+    """Whether the entry that one iteration of the loop names at `place` is never written by another iteration."""
+    other = write.inside(loop).substitute({})
     pairs = list(zip(variables_of(loop), variables_of(other.clauses), strict=False))
     tests = [scalars.equal(*pair) for pair in zip(place, other.place, strict=True)]
     tests += [clause for clause in (*loop, *conditions, *other.clauses) if isinstance(clause, Node)]

@@ -70,12 +70,12 @@ def entry(value: Numeric, indices: Sequence[Node]) -> Node:
     return found
 
 
-def fresh(axes: Axes) -> tuple[Node, ...]:
-    return tuple(map(ax.fresh, axes))
+def fresh_indices(axes: Axes) -> tuple[Node, ...]:
+    return tuple(map(ax.fresh_index, axes))
 
 
 def any_entry(value: Numeric) -> Node:
-    return entry(value, fresh(axes_of(value)))
+    return entry(value, fresh_indices(axes_of(value)))
 
 
 def view(axes: Axes, at: Reads, *, wraps: bool = False) -> Numeric:
@@ -84,7 +84,7 @@ def view(axes: Axes, at: Reads, *, wraps: bool = False) -> Numeric:
     return Tensor(axes, at, wraps) if axes else at(())
 
 
-def filled(axes: Axes, value: Node = scalars.ZERO) -> Numeric:
+def constant_array(axes: Axes, value: Node = scalars.ZERO) -> Numeric:
     return view(axes, lambda _: value, wraps=True)
 
 
@@ -97,31 +97,34 @@ def view_of(base: Numeric, axes: Axes, at: Reads, *, is_plain: bool = True) -> N
     return found
 
 
-def typed(value: Numeric, dtype: Dtype) -> Numeric:
+def with_dtype(value: Numeric, dtype: Dtype) -> Numeric:
     return replace(value, dtype=dtype) if isinstance(value, Tensor) and value.dtype != dtype else value
 
 
-def computed(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
-    """An `Array` if the axes are whole dimensions, or of any dimensions if its entries are costly; else a view."""
+def new_array(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
+    """The array with the entries `at(indices)`. If it can be, it is stored as an `Array` node, which all reads share.
+
+    That needs full dimensions as axes. For costly entries, such as sums, lengths like n − w + 1 do too.
+    """
     long = [axis for axis in axes if axis]
-    if all(isinstance(axis, Interval) and (axis.is_whole or (is_costly and axis.has_dim)) for axis in long):
-        indices = fresh(axes)
+    if all(isinstance(axis, Interval) and (axis.is_full or (is_costly and axis.has_dim)) for axis in long):
+        indices = fresh_indices(axes)
         body = at(indices)
         if not long or can_be_stored(body):
             return tabulate(axes, indices, body)
     known: dict[object, Node] = {}
 
-    def remembered(indices: Sequence[Node]) -> Node:
+    def cached_entry(indices: Sequence[Node]) -> Node:
         key = (*indices, notes.current().guards)
         if key not in known:
             known[key] = at(indices)
         return known[key]
 
-    return view(axes, remembered)
+    return view(axes, cached_entry)
 
 
 def can_be_stored(body: Node) -> bool:
-    """Positions and comparisons stay in view, to index and to guard, and so do inf and the state of a loop."""
+    """False for a position, a comparison, inf and a loop's state, which later steps must see where they are read."""
     is_identity = isinstance(body, Equal) and not body.has_input and not notes.current().is_function
     is_in_view = is_position(body) or (body.is_condition and not isinstance(body, Mul))
     is_pending = any(isinstance(variable, LoopState | NonFinite) for variable in body.free)
@@ -129,9 +132,9 @@ def can_be_stored(body: Node) -> bool:
 
 
 def tabulate(axes: Axes, indices: Sequence[Node], body: Node) -> Numeric:
-    """The array that holds `body` at `indices`, each of which runs over a whole dimension."""
+    """The array that holds `body` at `indices`, each of which runs over a full dimension."""
     if not any(axes):
-        return filled(axes, body)
+        return constant_array(axes, body)
     array = Array(tuple(index for index in indices if isinstance(index, Index)), body)
     return view(
         axes, lambda at: Entry(array, tuple(index for index, axis in zip(at, axes, strict=True) if axis)), wraps=True
@@ -140,19 +143,19 @@ def tabulate(axes: Axes, indices: Sequence[Node], body: Node) -> Numeric:
 
 def as_array(value: Numeric) -> Array:
     """The node that holds all entries, for a function of a whole matrix."""
-    whole = tuple(ax.unclipped(axis) for axis in axes_of(value))
-    if any(axis.dim is None for axis in whole):
+    axes = tuple(ax.without_clipping(axis) for axis in axes_of(value))
+    if any(axis.dim is None for axis in axes):
         raise Fault(f"the lengths of this matrix, {describe(value)}, must not depend on an index")
-    indices = fresh(whole)
+    indices = fresh_indices(axes)
     body = entry(value, indices)
     if isinstance(body, Entry) and isinstance(body.array, Array) and body.indices == indices:
-        is_same = body.array.shape == tuple(axis.dim for axis in whole)
+        is_same = body.array.shape == tuple(axis.dim for axis in axes)
         if is_same and body.array.free.isdisjoint(indices):
             return body.array
     return Array(tuple(index for index in indices if isinstance(index, Index)), body)
 
 
-def stacked(items: Sequence[Numeric]) -> Numeric:
+def stack_rows(items: Sequence[Numeric]) -> Numeric:
     """The array with these rows."""
 
     def at(indices: Sequence[Node]) -> Node:
@@ -160,17 +163,17 @@ def stacked(items: Sequence[Numeric]) -> Numeric:
         kept = [(test, item) for test, item in tests if scalars.whole(test) != 0]
         return scalars.add(scalars.where(test, entry(item, indices[1:])) for test, item in kept)
 
-    return view((ax.listed(len(items)), *same_axes(items)), at)
+    return view((ax.of_count(len(items)), *same_axes(items)), at)
 
 
-def joined(parts: Sequence[Numeric], number: int) -> Numeric:
+def join_arrays(parts: Sequence[Numeric], number: int) -> Numeric:
     """The parts, one after the other along an axis."""
     if len({len(axes_of(part)) for part in parts}) != 1:
         raise Fault(f"shape mismatch: cannot join {_shapes(parts)}")
     (along,) = axis_numbers(parts[0], [number])
     lengths = [ax.sure_length(axes_of(part)[along]) for part in parts]
     starts = [positions.plus(*lengths[:count]) for count in range(len(parts) + 1)]
-    others = same_axes([filled(tuple(with_item(axes_of(part), along, None))) for part in parts])
+    others = same_axes([constant_array(tuple(with_item(axes_of(part), along, None))) for part in parts])
 
     def at(indices: Sequence[Node]) -> Node:
         terms = []
@@ -180,15 +183,15 @@ def joined(parts: Sequence[Numeric], number: int) -> Numeric:
                 terms.append(scalars.where(test, entry(part, with_item(indices, along, place))))
         return scalars.add(terms)
 
-    whole = ax.of_length(starts[-1])
-    if isinstance(whole, Interval) and any(start.free for start in starts):
-        whole = replace(whole, cuts=tuple(starts[1:-1]))
-    return computed(tuple(with_item(others, along, whole)), at)
+    long_axis = ax.of_length(starts[-1])
+    if isinstance(long_axis, Interval) and any(start.free for start in starts):
+        long_axis = replace(long_axis, cuts=tuple(starts[1:-1]))
+    return new_array(tuple(with_item(others, along, long_axis)), at)
 
 
-def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
-    """The array with one row for each turn of these loops."""
-    items = [detached(item, variables_of(clauses)) for clauses, item in branches]
+def stack_iterations(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
+    """The array with one row for each iteration of these loops."""
+    items = [detach_axes(item, variables_of(clauses)) for clauses, item in branches]
 
     def at(indices: Sequence[Node]) -> Node:
         pick = indices[0]
@@ -199,11 +202,11 @@ def selected(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
     return view((ax.Selection(tuple(clauses for clauses, _ in branches)), *same_axes(items)), at)
 
 
-def detached(value: Numeric, variables: Sequence[Variable]) -> Numeric:
+def detach_axes(value: Numeric, variables: Sequence[Variable]) -> Numeric:
     """With axes that mean the same outside the loops that bind these variables."""
     if isinstance(value, Node):
         return value
-    return replace(value, axes=tuple(ax.detached(axis, variables) for axis in value.axes))
+    return replace(value, axes=tuple(ax.detach_axis(axis, variables) for axis in value.axes))
 
 
 def entry_with(
@@ -219,11 +222,11 @@ def same_axes(items: Sequence[Numeric]) -> Axes:
     return broadcast(items)
 
 
-def fits(value: Numeric, first: Numeric) -> bool:
+def have_same_shape(value: Numeric, first: Numeric) -> bool:
     """Whether the two have the same shape."""
     pairs = list(zip(axes_of(value), axes_of(first), strict=False))
     is_as_long = len(axes_of(value)) == len(axes_of(first))
-    return is_as_long and all(one is other or ax.common(one, other) for one, other in pairs)
+    return is_as_long and all(one is other or ax.common_axis(one, other) for one, other in pairs)
 
 
 def _shapes(values: Sequence[Numeric]) -> str:
@@ -232,7 +235,7 @@ def _shapes(values: Sequence[Numeric]) -> str:
 
 def broadcast(values: Sequence[Numeric]) -> Axes:
     def shared(first: Axis, second: Axis) -> Axis:
-        if first and second and not (first := ax.common(first, second)):
+        if first and second and not (first := ax.common_axis(first, second)):
             shapes = _shapes([value for value in values if axes_of(value)])
             raise Fault(f"shape mismatch: {shapes} do not match entry by entry. Check for a missing .T or @")
         return first or second
@@ -243,7 +246,7 @@ def broadcast(values: Sequence[Numeric]) -> Axes:
 
 
 def elementwise(operation: Callable[..., Node], *values: Numeric) -> Numeric:
-    return computed(broadcast(values), lambda at: operation(*(entry(value, at) for value in values)))
+    return new_array(broadcast(values), lambda at: operation(*(entry(value, at) for value in values)))
 
 
 def add(*terms: Numeric) -> Numeric:
@@ -282,10 +285,10 @@ def with_item(items: Sequence[T], number: int, item: T) -> list[T]:
     return [*items[:number], item, *items[number + 1 :]]
 
 
-def reduced(
-    value: Numeric, numbers: Sequence[int] | None, keep: bool, fold: Callable[[Axes, Reads], Node] = ax.summed
+def reduce_axes(
+    value: Numeric, numbers: Sequence[int] | None, keep: bool, fold: Callable[[Axes, Reads], Node] = ax.sum_along
 ) -> Numeric:
-    """`fold` is given the axes that go, and the entries along them."""
+    """Reduce over the axes with these numbers, or over all. `fold` gets those axes, and a function for the entries."""
     axes, gone = axes_of(value), sorted(axis_numbers(value, numbers))
     kept = [number for number in range(len(axes)) if keep or number not in gone]
 
@@ -296,8 +299,8 @@ def reduced(
 
         return fold(tuple(axes[number] for number in gone), term)
 
-    return computed(tuple(None if number in gone else axes[number] for number in kept), at, is_costly=True)
+    return new_array(tuple(None if number in gone else axes[number] for number in kept), at, is_costly=True)
 
 
-def averaged(axes: Axes, term: Reads) -> Node:
-    return scalars.divide(ax.summed(axes, term), scalars.multiply(map(ax.count, axes)))
+def mean_along(axes: Axes, term: Reads) -> Node:
+    return scalars.divide(ax.sum_along(axes, term), scalars.multiply(map(ax.count, axes)))

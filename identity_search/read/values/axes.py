@@ -1,4 +1,4 @@
-"""The axes of arrays while a formula is read: whole dimensions, slices of them, and selections such as a mask."""
+"""The axes of arrays while a formula is read: full dimensions, slices of them, and selections such as a mask."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -52,13 +52,13 @@ class Interval:
         return not self.is_listed and not self.cuts and self.dim is not None
 
     @property
-    def is_whole(self) -> bool:
+    def is_full(self) -> bool:
         return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """An axis with one entry for each turn of some loops. Its entries have no numbers, and are asked for by `Pick`."""
+    """An axis with one entry for each iteration of some loops. An entry has no position: a `Pick` asks for it."""
 
     branches: tuple[Clauses, ...]
 
@@ -79,24 +79,24 @@ Axis: TypeAlias = Interval | Selection | None
 Axes: TypeAlias = tuple[Axis, ...]
 
 UNORDERED = scalars.ONE
-"""A clause in front of a loop whose turns are not in their true order. With it, `span_of` sees no range."""
+"""A clause in front of a loop whose iterations are not in their true order. With it, `span_of` sees no range."""
 UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum it, loop over it, or use `where`"
 
 
-def whole(dim: int) -> Interval:
+def of_dimension(dim: int) -> Interval:
     if dim < MAX_DIMS:
         return Interval(scalars.ZERO, e.Size(dim), dim)
     return between(scalars.ZERO, node_of(Length.of(dim)))
 
 
-def listed(count: int) -> Axis:
+def of_count(count: int) -> Axis:
     return None if count == 1 else Interval(scalars.ZERO, scalars.number(count), 0, is_listed=True)
 
 
 def between(start: Node, stop: Node) -> Interval:
     """The axis of `range(start, stop)`."""
     if scalars.whole(start) == 0:
-        stop = positions.unfloored(stop)
+        stop = positions.strip_positive_part(stop)
     integers = {dim for _, dim in notes.current().signature.integers}
     slopes = positions.form(stop).offset.slopes
     homes = [dim for dim, slope in enumerate(slopes) if slope > 0]
@@ -109,55 +109,55 @@ def between(start: Node, stop: Node) -> Interval:
 
 def of_length(length: Node) -> Axis:
     known = scalars.whole(scalars.position(length, "a length"))
-    return between(scalars.ZERO, length) if known is None else listed(max(known, 0))
+    return between(scalars.ZERO, length) if known is None else of_count(max(known, 0))
 
 
-def numbered(axis: Axis) -> Interval:
+def as_interval(axis: Axis) -> Interval:
     """The axis, for an operation that needs the places of its entries."""
     if isinstance(axis, Selection):
         raise Fault(UNNUMBERED)
     return axis or Interval(scalars.ZERO, scalars.ONE, 0, is_listed=True)
 
 
-def unclipped(axis: Axis) -> Interval:
+def without_clipping(axis: Axis) -> Interval:
     """The same axis, at the sizes where it is not clipped, which become conditions of the formula."""
-    interval = numbered(axis)
+    interval = as_interval(axis)
     if interval.needs and all(map(positions.require, interval.needs)):
-        return Interval(positions.tidied(interval.start), positions.tidied(interval.stop), interval.home)
+        return Interval(positions.simplify(interval.start), positions.simplify(interval.stop), interval.home)
     return interval
 
 
 def sure_length(axis: Axis) -> Node:
     """Its length, to add to others: at the sizes where that is not negative, which become conditions of the formula."""
-    length = unclipped(axis).length
+    length = without_clipping(axis).length
     if not positions.require(length):
         raise Fault("the length of a part that is joined here may be negative. Write its ends with max and min")
     return length
 
 
-def detached(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
+def detach_axis(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
     """An axis of the same length, for use outside the loops that bind these variables."""
-    if isinstance(axis, Interval) and _holds(axis, variables):
+    if isinstance(axis, Interval) and _depends_on(axis, variables):
         if not axis.length.free.isdisjoint(variables):
-            axis = unclipped(axis)
+            axis = without_clipping(axis)
         if axis.length.free.isdisjoint(variables):
             return axis if axis.is_listed else Interval(scalars.ZERO, axis.length, axis.home)
-    if _holds(axis, variables):
-        raise Fault("these arrays differ in length from one turn of the loop to the next. Sum each of them first")
+    if _depends_on(axis, variables):
+        raise Fault("these arrays differ in length from one iteration of the loop to the next. Sum each of them first")
     return axis
 
 
-def _holds(axis: Axis, variables: Sequence[e.Variable]) -> bool:
+def _depends_on(axis: Axis, variables: Sequence[e.Variable]) -> bool:
     if isinstance(axis, Selection):
-        parts = [folded(clauses, scalars.ONE) for clauses in axis.branches]
+        parts = [fold_clauses(clauses, scalars.ONE) for clauses in axis.branches]
     else:
         parts = [axis.start, axis.stop, *axis.needs, *axis.cuts] if axis else []
     return any(not part.free.isdisjoint(variables) for part in parts)
 
 
-def moved(axis: Axis, replacements: Replacements) -> Axis:
+def substitute_axis(axis: Axis, replacements: Replacements) -> Axis:
     """The axis at other values of the variables around it."""
-    if not _holds(axis, list(replacements)) or axis is None:
+    if not _depends_on(axis, list(replacements)) or axis is None:
         return axis
     if isinstance(axis, Selection):
         return Selection(tuple(clauses for clauses, _ in copy_loops(axis.branches, replacements)))
@@ -165,16 +165,16 @@ def moved(axis: Axis, replacements: Replacements) -> Axis:
     return Interval(start, stop, axis.home, tuple(needs), is_listed=axis.is_listed)
 
 
-def common(first: Axis, second: Axis) -> Axis:
+def common_axis(first: Axis, second: Axis) -> Axis:
     """One axis that stands for both, or None if their lengths may differ."""
     if first is second:
         return first
     if isinstance(first, Interval) and isinstance(second, Interval):
         if not _are_as_long(first, second):
-            first, second = unclipped(first), unclipped(second)
+            first, second = without_clipping(first), without_clipping(second)
         if not _are_as_long(first, second):
             return None
-        return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_whole, not axis.needs))
+        return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_full, not axis.needs))
     if isinstance(first, Selection) and isinstance(second, Selection):
         return first if are_alike(first.branches, second.branches) else None
     return None
@@ -182,7 +182,9 @@ def common(first: Axis, second: Axis) -> Axis:
 
 def _are_as_long(first: Interval, second: Interval) -> bool:
     one, other = first.length, second.length
-    return positions.are_equal(one, other) or positions.are_equal(positions.floored(one), positions.floored(other))
+    return positions.are_equal(one, other) or positions.are_equal(
+        positions.positive_part(one), positions.positive_part(other)
+    )
 
 
 def describe(axis: Axis) -> str:
@@ -192,16 +194,19 @@ def describe(axis: Axis) -> str:
     return "a varying length" if length is None else length.spelled(notes.current().signature.dims)
 
 
-def fresh(axis: Axis) -> Node:
+def fresh_index(axis: Axis) -> Node:
     """A new variable that stands for any one entry."""
     if not isinstance(axis, Interval):
         return Pick(0, variables_of(axis.branches[0])) if axis and axis.branches else scalars.ZERO
     dim = axis.dim
-    return positions.counter(scalars.ZERO, axis.length, axis.home if dim is None else dim)
+    return positions.new_index(scalars.ZERO, axis.length, axis.home if dim is None else dim)
 
 
-def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
-    """Loops over new variables that visit each entry once, with the place of that entry."""
+def loops_along(axis: Axis) -> list[tuple[Clauses, Node]]:
+    """Loops over new variables that visit each entry once, with that entry's position.
+
+    The axis of `x[1:]` gives one loop, `for i in range(1, n)`, and the position i − 1.
+    """
     if axis is None:
         return [((), scalars.ZERO)]
     if isinstance(axis, Selection):
@@ -211,27 +216,27 @@ def opened(axis: Axis) -> list[tuple[Clauses, Node]]:
         return [((), scalars.number(place)) for place in range(scalars.whole(axis.length) or 0)]
     if axis.cuts:
         parts = [Interval(low, high, axis.home) for low, high in pairwise((axis.start, *axis.cuts, axis.stop))]
-        return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in opened(part)]
-    start, stop = positions.tidied(axis.start), positions.tidied(axis.stop)
+        return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in loops_along(part)]
+    start, stop = positions.simplify(axis.start), positions.simplify(axis.stop)
     clauses: Clauses
     if scalars.whole(start) == 0 and isinstance(stop, e.Size):
-        index = positions.counter(start, stop, stop.dim)
+        index = positions.new_index(start, stop, stop.dim)
         clauses = (e.Tuples((index,)),)
     elif axis.ends is not None:
-        index, (low, high) = positions.counter(scalars.ZERO, e.Size(axis.home), axis.home), axis.ends
+        index, (low, high) = positions.new_index(scalars.ZERO, e.Size(axis.home), axis.home), axis.ends
         clauses = (e.Tuples((index,)),)
         clauses += (scalars.negation(scalars.less(index, low)),) if low else ()
         clauses += (scalars.less(index, high),) if high else ()
     else:
-        index = positions.counter(start, stop, axis.home)
+        index = positions.new_index(start, stop, axis.home)
         clauses = (e.Range(index, start, stop),)
     return [(clauses, node_of(positions.form(index) - positions.form(axis.start)))]
 
 
-def all_opened(axes: Axes) -> list[tuple[Clauses, tuple[Node, ...]]]:
+def loop_nests(axes: Axes) -> list[tuple[Clauses, tuple[Node, ...]]]:
     found: list[tuple[Clauses, tuple[Node, ...]]] = [((), ())]
     for axis in axes:
-        found = [((*outer, *inner), (*at, place)) for outer, at in found for inner, place in opened(axis)]
+        found = [((*outer, *inner), (*at, place)) for outer, at in found for inner, place in loops_along(axis)]
     return found
 
 
@@ -241,12 +246,12 @@ def span_of(clauses: Clauses) -> e.Range | None:
         case (e.Range() as binder,):
             return binder
         case (e.Tuples((index,)),):
-            return e.Range(index, scalars.ZERO, whole(index.dim).stop)
+            return e.Range(index, scalars.ZERO, of_dimension(index.dim).stop)
     return None
 
 
 def guards_of(clauses: Clauses) -> list[Node]:
-    """For `notes.guarded`. A loop over masks or permutations shows as an index of which nothing is known."""
+    """The indices and conditions of the clauses. A loop over masks or permutations gives an index with no range."""
     conditions = [clause for clause in clauses if isinstance(clause, Node)]
     return [
         *(each if isinstance(each, Index) else Index(0) for each in variables_of(clauses)),
@@ -254,18 +259,18 @@ def guards_of(clauses: Clauses) -> list[Node]:
     ]
 
 
-def folded(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.sum_over) -> Node:
+def fold_clauses(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.sum_over) -> Node:
     """The sum of the body over these loops."""
     for clause in reversed(clauses):
         body = scalars.where(clause, body) if isinstance(clause, Node) else total(clause, body)
     return body
 
 
-def summed(axes: Axes, term: Callable[[Sequence[Node]], Node]) -> Node:
-    return scalars.add(folded(clauses, term(at)) for clauses, at in all_opened(axes))
+def sum_along(axes: Axes, term: Callable[[Sequence[Node]], Node]) -> Node:
+    return scalars.add(fold_clauses(clauses, term(at)) for clauses, at in loop_nests(axes))
 
 
-def counted(binder: e.Binder, body: Node) -> Node:
+def closed_form_sum(binder: e.Binder, body: Node) -> Node:
     """The sum, in closed form where the body does not depend on the binder."""
     if not body.free.isdisjoint(e.bound_by(binder)):
         return e.sum_over(binder, body)
@@ -290,11 +295,11 @@ def count(axis: Axis) -> Node:
     """The number of entries, as a factor."""
     if isinstance(axis, Interval) and axis.cuts:
         return axis.length
-    return scalars.add(folded(clauses, scalars.ONE, counted) for clauses, _ in opened(axis))
+    return scalars.add(fold_clauses(clauses, scalars.ONE, closed_form_sum) for clauses, _ in loops_along(axis))
 
 
 def length(axis: Axis) -> Node:
     """The number of entries, as a position if it can be one."""
-    found = positions.floored(axis.length) if isinstance(axis, Interval) and axis.ends is None else count(axis)
+    found = positions.positive_part(axis.length) if isinstance(axis, Interval) and axis.ends is None else count(axis)
     notes.current().paid.add(found)  # an array knows its length
     return found

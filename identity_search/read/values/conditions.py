@@ -1,4 +1,4 @@
-"""Comparisons and truth, as numbers that are 0 or 1."""
+"""Comparisons and booleans, as nodes whose value is 0 or 1: `a <= b` becomes `Not(Less(b, a))`."""
 
 import ast
 from collections.abc import Callable
@@ -12,18 +12,18 @@ from identity_search.read.evaluation import evaluate_at
 from identity_search.read.values import arrays, items, loops
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
-from identity_search.read.values.items import Item, Listing, Special, Stream, Truth, numeric
+from identity_search.read.values.items import Boolean, Item, Listing, Special, Stream, numeric
 
 
 def equal(left: Node, right: Node) -> Node:
     for flag, other in ((left, right), (right, left)):
         if is_flag(flag) and scalars.whole(other) in (0, 1):
             return flag if scalars.whole(other) else scalars.negation(flag)
-    return _all_count(left, right) or scalars.equal(left, right)
+    return _all_tests_hold(left, right) or scalars.equal(left, right)
 
 
 def less(left: Node, right: Node) -> Node:
-    is_full = _all_count(left, right)
+    is_full = _all_tests_hold(left, right)
     return scalars.negation(is_full) if is_full else scalars.less(left, right)
 
 
@@ -66,76 +66,76 @@ CONNECTIVES: dict[type, Callable[[Node, Node], Node]] = {
 }
 
 
-def entrywise(test: Callable[..., Node], *values: Numeric) -> Truth | Tensor:
-    """The conditions stay in view, and are not stored in an `Array`, so that they can guard what they select."""
+def entrywise(test: Callable[..., Node], *values: Numeric) -> Boolean | Tensor:
+    """The test on each entry, with broadcasting. It is not stored in an `Array`, so it can guard what it selects."""
     found = arrays.view(arrays.broadcast(values), lambda at: test(*(arrays.entry(value, at) for value in values)))
     return items.as_boolean(found, is_numpy=arrays.any_entry(found).has_input)
 
 
-def truth(value: Item) -> Node:
-    """As `if` takes it."""
-    if isinstance(items.known(value), Stream | Listing | tuple):
+def as_condition(value: Item) -> Node:
+    """The condition that `if value:` tests."""
+    if isinstance(items.require_known(value), Stream | Listing | tuple):
         return nonzero(loops.count(loops.stream_of(value)))
     if isinstance(value, Special):
-        raise Fault("the truth of this cannot be read")
+        raise Fault("this cannot be read as a condition")
     if value is None or isinstance(value, str):
         return scalars.number(int(bool(value)))
     if isinstance(value, Tensor):
         raise Fault(f"this condition is an array, {arrays.describe(value)}. Use & and | on arrays, or any and all")
-    return value.condition if isinstance(value, Truth) else nonzero(items.scalar(value))
+    return value.condition if isinstance(value, Boolean) else nonzero(items.scalar(value))
 
 
-def compared(operator: ast.cmpop, left: Item, right: Item) -> Truth | Tensor:
+def compare_items(operator: ast.cmpop, left: Item, right: Item) -> Boolean | Tensor:
     """One link of a chain of comparisons."""
     if isinstance(operator, ast.In | ast.NotIn):
-        holds = _member(left, right)
+        holds = _is_member(left, right)
     elif isinstance(operator, ast.Is | ast.IsNot):
         if left is not None and right is not None:
             raise Fault("`is` is read only in `is None`. Write ==")
-        holds = scalars.number(int(items.known(left) is items.known(right)))
+        holds = scalars.number(int(items.require_known(left) is items.require_known(right)))
     elif isinstance(left, Tensor) or isinstance(right, Tensor) or _are_numbers(left, right):
         return entrywise(COMPARISONS[type(operator)], numeric(left), numeric(right))
     elif isinstance(operator, ast.Eq | ast.NotEq):
-        holds = _same(left, right)
+        holds = _are_equal(left, right)
     else:
         raise Fault("only numbers and arrays can be put in order. Compare the items one by one")
-    return Truth(scalars.negation(holds) if isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq) else holds)
+    return Boolean(scalars.negation(holds) if isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq) else holds)
 
 
 def _are_numbers(*values: Item) -> bool:
-    return all(isinstance(items.known(value), Node | Truth) for value in values)
+    return all(isinstance(items.require_known(value), Node | Boolean) for value in values)
 
 
-def _same(left: Item, right: Item) -> Node:
+def _are_equal(left: Item, right: Item) -> Node:
     if any(value is None or isinstance(value, str) for value in (left, right)):
         return scalars.number(int(left == right))
     if isinstance(left, tuple) and isinstance(right, tuple):
-        return scalars.conjunction(map(_same, left, right)) if len(left) == len(right) else scalars.ZERO
+        return scalars.conjunction(map(_are_equal, left, right)) if len(left) == len(right) else scalars.ZERO
     return equal(items.scalar(left), items.scalar(right))
 
 
-def _member(value: Item, others: Item) -> Node:
-    if (listed := others.listed if isinstance(others, items.Members) else items.items_of(others)) is not None:
-        return scalars.disjunction(_same(value, item) for item in listed)
+def _is_member(value: Item, others: Item) -> Node:
+    if (listed := others.values if isinstance(others, items.Members) else items.items_of(others)) is not None:
+        return scalars.disjunction(_are_equal(value, item) for item in listed)
     if isinstance(others, Listing) and others.is_range and e.is_position(index := items.scalar(value)):
-        axis = ax.numbered(others.axis)
+        axis = ax.as_interval(others.axis)
         return scalars.conjunction((scalars.negation(scalars.less(index, axis.start)), scalars.less(index, axis.stop)))
-    matches = Stream([(clauses, _same(value, item)) for clauses, item in items.branches(others)])
-    return positions.settled(scalars.less(scalars.ZERO, items.scalar(loops.total(matches))))
+    matches = Stream([(clauses, _are_equal(value, item)) for clauses, item in items.branches(others)])
+    return positions.settle_condition(scalars.less(scalars.ZERO, items.scalar(loops.total(matches))))
 
 
 def size_of(members: items.Members) -> Node:
     """Each item counts if it differs from all before it."""
     counts = [
-        scalars.conjunction(scalars.negation(_same(other, item)) for other in members.listed[:place])
-        for place, item in enumerate(members.listed)
+        scalars.conjunction(scalars.negation(_are_equal(other, item)) for other in members.values[:place])
+        for place, item in enumerate(members.values)
     ]
     tests = [count for count in counts if not isinstance(count, e.Constant)]
     certain = scalars.add(count for count in counts if isinstance(count, e.Constant))
-    return e.Add((*tests, certain)) if tests else certain  # not flattened, so that `_all_count` sees each test
+    return e.Add((*tests, certain)) if tests else certain  # not flattened, so that `_all_tests_hold` sees each test
 
 
-def _all_count(total: Node, most: Node) -> Node | None:
+def _all_tests_hold(total: Node, most: Node) -> Node | None:
     """If the total counts conditions and can be no more than this, as in `len({i, j, l}) == 3`: that they all hold."""
     *tests, constant = e.terms_of(total)
     if not (tests and isinstance(constant, e.Constant) and isinstance(most, e.Constant)):

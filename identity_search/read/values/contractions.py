@@ -1,4 +1,4 @@
-"""Matrix products and `einsum`."""
+"""Matrix products and `einsum`, as sums of products: entry i of `einsum('ij,j->i', A, x)` is Σ_j A[i,j]·x[j]."""
 
 import re
 from collections import Counter
@@ -19,9 +19,9 @@ from identity_search.read.values.axes import Axis
 T = TypeVar("T")
 
 
-def _joint(first: Axis, second: Axis, complaint: str) -> Axis:
+def _shared_axis(first: Axis, second: Axis, complaint: str) -> Axis:
     """The axis that two operands share."""
-    shared = ax.common(first, second)
+    shared = ax.common_axis(first, second)
     if shared is None and (first or second):
         raise Fault(f"shape mismatch: {complaint}")
     return shared
@@ -32,8 +32,8 @@ def matmul(left: Numeric, right: Numeric) -> Numeric:
         raise Fault("@ needs an array on each side. Multiply by a scalar with *")
     rows, columns = left.axes[-2:-1], right.axes[-1:] if len(right.axes) > 1 else ()
     complaint = f"cannot multiply {arrays.describe(left)} by {arrays.describe(right)}. Check for a missing .T"
-    shared = _joint(left.axes[-1], right.axes[-1 - len(columns)], complaint)
-    stack = arrays.broadcast([arrays.filled(side.axes[:-2]) for side in (left, right)])
+    shared = _shared_axis(left.axes[-1], right.axes[-1 - len(columns)], complaint)
+    stack = arrays.broadcast([arrays.constant_array(side.axes[:-2]) for side in (left, right)])
 
     def at(indices: Sequence[Node]) -> Node:
         front, column = indices[: len(stack) + len(rows)], indices[len(stack) + len(rows) :]
@@ -42,9 +42,9 @@ def matmul(left: Numeric, right: Numeric) -> Numeric:
             sides = arrays.entry(left, [*front, *inner]), arrays.entry(right, [*front[: len(stack)], *inner, *column])
             return scalars.multiply(sides)
 
-        return ax.summed((shared,), term)
+        return ax.sum_along((shared,), term)
 
-    return arrays.computed(stack + rows + columns, at, is_costly=True)
+    return arrays.new_array(stack + rows + columns, at, is_costly=True)
 
 
 def square_side(value: Numeric, function: str) -> Axis:
@@ -52,15 +52,15 @@ def square_side(value: Numeric, function: str) -> Axis:
     axes, complaint = arrays.axes_of(value), f"{function} needs a square matrix, and this is {arrays.describe(value)}"
     if len(axes) < 2:
         raise Fault(f"shape mismatch: {complaint}")
-    return _joint(axes[-2], axes[-1], complaint)
+    return _shared_axis(axes[-2], axes[-1], complaint)
 
 
 def identity(rows: Axis, columns: Axis, offset: Node = scalars.ZERO) -> Numeric:
-    return arrays.computed((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
+    return arrays.new_array((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
 
 
 def steps_by_pairs(operands: Sequence[set[T]], result: set[T], axes: Mapping[T, Axis]) -> list[Order]:
-    """Of a contraction that a library does two operands at a time. Each is given by the labels of its axes.
+    """The cost of a contraction that a library does two operands at a time. Each is given by the labels of its axes.
 
     As in NumPy's greedy order, the cheapest pair goes first. All sizes count as equal here, and among
     equals a product of different sizes, such as n·d·e, is taken before n²·d.
@@ -73,16 +73,18 @@ def steps_by_pairs(operands: Sequence[set[T]], result: set[T], axes: Mapping[T, 
     def growth(labels: set[T]) -> tuple[int, int]:
         return max((len(order), max(Counter(order).values(), default=0)) for order in steps(labels))
 
-    def kept(pair: tuple[int, int]) -> set[T]:
+    def labels_left(pair: tuple[int, int]) -> set[T]:
         others = result.union(*(labels for place, labels in enumerate(waiting) if place not in pair))
         return (waiting[pair[0]] | waiting[pair[1]]) & others
 
     while len(waiting) > 1:
         pairs = list(combinations(range(len(waiting)), 2))
         linked = [(one, other) for one, other in pairs if waiting[one] & waiting[other]]
-        best = min(linked or pairs, key=lambda pair: (growth(waiting[pair[0]] | waiting[pair[1]]), growth(kept(pair))))
+        best = min(
+            linked or pairs, key=lambda pair: (growth(waiting[pair[0]] | waiting[pair[1]]), growth(labels_left(pair)))
+        )
         work += steps(waiting[best[0]] | waiting[best[1]])
-        waiting = [kept(best), *(labels for place, labels in enumerate(waiting) if place not in best)]
+        waiting = [labels_left(best), *(labels for place, labels in enumerate(waiting) if place not in best)]
     return work
 
 
@@ -104,7 +106,7 @@ def einsum(subscripts: str, *operands: Numeric, by_pairs: bool = False) -> Numer
             known = axes.get(letter)
             names = f"{letter if letter.isalpha() else '...'} stands for both {ax.describe(known)}"
             complaint = f"the letter {names} and {ax.describe(axis)}"
-            axes[letter] = _joint(known, axis, complaint) if known and axis else known or axis
+            axes[letter] = _shared_axis(known, axis, complaint) if known and axis else known or axis
     batch = "".join(letter for letter in dots[::-1] if letter in axes)
     once = "".join(sorted(letter for letter in axes if match[1].count(letter) == 1))
     result = ("*" + once if match[2] is None else match[2]).replace("*", batch)
@@ -119,9 +121,9 @@ def einsum(subscripts: str, *operands: Numeric, by_pairs: bool = False) -> Numer
                 arrays.entry(x, [index[c] for c in group]) for group, x in zip(groups, operands, strict=True)
             )
 
-        return ax.summed(tuple(axes[letter] for letter in gone), term)
+        return ax.sum_along(tuple(axes[letter] for letter in gone), term)
 
-    found = arrays.computed(tuple(axes[letter] for letter in result), at, is_costly=True)
+    found = arrays.new_array(tuple(axes[letter] for letter in result), at, is_costly=True)
     if by_pairs and len(operands) > 2:
         ledger.charge(found, steps_by_pairs(list(map(set, groups)), set(result), axes))
     return found

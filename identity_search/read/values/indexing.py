@@ -1,4 +1,7 @@
-"""NumPy's subscripts: positions, slices with Python's clipping, masks, and arrays of positions."""
+"""NumPy's subscripts: positions, slices with Python's clipping, masks, and arrays of positions.
+
+With `A[n,m]`, `A[1:, 0]` is a view with one axis of length n − 1, whose entry i is A[i + 1, 0].
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,7 +32,7 @@ class SliceKey:
 Subscript: TypeAlias = Numeric | SliceKey | EllipsisType | None
 
 
-class Located(NamedTuple):
+class ArrayPart(NamedTuple):
     """The part of an array that a subscript names."""
 
     axes: Axes
@@ -39,15 +42,15 @@ class Located(NamedTuple):
 
 
 def subscript(value: Numeric, keys: Sequence[Subscript]) -> Numeric:
-    keys = _completed(value, keys)
+    keys = _complete_keys(value, keys)
     masks = [place for place, key in enumerate(keys) if isinstance(key, Tensor) and key.dtype == "bool"]
     if masks:
-        return _masked(value, keys, masks[0])
-    part = located(value, keys, wraps=isinstance(value, Tensor) and value.wraps)
+        return _apply_mask(value, keys, masks[0])
+    part = locate_part(value, keys, wraps=isinstance(value, Tensor) and value.wraps)
     return arrays.view_of(value, part.axes, lambda at: arrays.entry(value, part.place(at)), is_plain=part.is_plain)
 
 
-def _completed(value: Numeric, keys: Sequence[Subscript]) -> list[Subscript]:
+def _complete_keys(value: Numeric, keys: Sequence[Subscript]) -> list[Subscript]:
     """With a `:` for each axis that is not named."""
     widths = [len(key.axes) if isinstance(key, Tensor) and key.dtype == "bool" else 1 for key in keys if key]
     spare = len(arrays.axes_of(value)) - sum(widths) + keys.count(...)
@@ -57,9 +60,9 @@ def _completed(value: Numeric, keys: Sequence[Subscript]) -> list[Subscript]:
     return [*keys[:cut], *[SliceKey()] * spare, *keys[cut + 1 :]]
 
 
-def located(value: Numeric, keys: Sequence[Subscript], *, wraps: bool) -> Located:
+def locate_part(value: Numeric, keys: Sequence[Subscript], *, wraps: bool) -> ArrayPart:
     """Unless the array `wraps` negative positions itself, they are counted from its start."""
-    keys, old = _completed(value, keys), iter(arrays.axes_of(value))
+    keys, old = _complete_keys(value, keys), iter(arrays.axes_of(value))
     picked = [place for place, key in enumerate(keys) if isinstance(key, Node | Tensor)]
     shared = arrays.broadcast([key for key in keys if isinstance(key, Tensor)])
     are_adjacent = bool(picked) and picked[-1] - picked[0] < len(picked)
@@ -67,37 +70,38 @@ def located(value: Numeric, keys: Sequence[Subscript], *, wraps: bool) -> Locate
     axes: list[Axis] = [*shared] if not are_adjacent else []
     readers: list[Callable[[Sequence[Node]], Node]] = []
     for place, key in enumerate(keys):
-        axes += shared if are_adjacent and place == first else ()
+        if are_adjacent and place == first:
+            axes += shared
         if key is None:
             axes.append(None)
         elif isinstance(key, SliceKey):
-            axis, position = sliced(next(old), key)
+            axis, position = slice_axis(next(old), key)
             readers.append(_along(position, len(axes)))
             axes.append(axis)
         elif isinstance(key, Node | Tensor):
-            readers.append(_picked(key, next(old), first + len(shared), wraps))
+            readers.append(_position_reader(key, next(old), first + len(shared), wraps))
     is_plain = not shared and all(key == SliceKey() for key in keys if isinstance(key, SliceKey))
-    return Located(tuple(axes), lambda at: [read(at) for read in readers], is_plain)
+    return ArrayPart(tuple(axes), lambda at: [read(at) for read in readers], is_plain)
 
 
 def _along(position: Callable[[Node], Node], number: int) -> Callable[[Sequence[Node]], Node]:
     return lambda at: position(at[number])
 
 
-def _picked(key: Numeric, axis: Axis, stop: int, wraps: bool) -> Callable[[Sequence[Node]], Node]:
+def _position_reader(key: Numeric, axis: Axis, stop: int, wraps: bool) -> Callable[[Sequence[Node]], Node]:
     _check_index(arrays.any_entry(key), axis)
-    length = ax.numbered(axis).length
+    length = ax.as_interval(axis).length
 
     def read(at: Sequence[Node]) -> Node:
         position = arrays.entry(key, at[:stop])
-        return position if wraps else positions.wrapped(position, length)
+        return position if wraps else positions.wrap_negative(position, length)
 
     return read
 
 
 def _check_index(index: Node, axis: Axis) -> None:
     scalars.position(index, "an index")
-    interval, known = ax.numbered(axis), scalars.whole(index)
+    interval, known = ax.as_interval(axis), scalars.whole(index)
     count = scalars.whole(interval.length)
     if axis is None and known not in (0, -1):
         raise Fault("this axis has length 1. Index it with 0")
@@ -105,8 +109,10 @@ def _check_index(index: Node, axis: Axis) -> None:
         raise Fault(f"index {known} is out of range for {count} items. Indices count from 0")
     signature = notes.current().signature
     high = notes.current().ranges.get(index, (None, None))[1] if isinstance(index, e.Index) else None
-    dim = index.shuffle.dim if isinstance(index, e.Image) else high.dim if isinstance(high, e.Size) else None
-    if dim is None or not interval.is_whole or dim == interval.dim or not signature.least[dim]:
+    dim = high.dim if isinstance(high, e.Size) else None
+    if isinstance(index, e.Image):
+        dim = index.shuffle.dim
+    if dim is None or not interval.is_full or dim == interval.dim or not signature.least[dim]:
         return
     if positions.is_at_least(interval.length, scalars.add((index, scalars.ONE))):
         return
@@ -115,31 +121,31 @@ def _check_index(index: Node, axis: Axis) -> None:
         raise Fault(f"shape mismatch: an index that runs over {names[0]} is used on an axis of {names[1]}")
 
 
-def sliced(axis: Axis, key: SliceKey) -> tuple[Axis, Callable[[Node], Node]]:
-    """The axis of the slice, and the position in the whole of each of its entries."""
+def slice_axis(axis: Axis, key: SliceKey) -> tuple[Axis, Callable[[Node], Node]]:
+    """The axis of the slice, and for each of its entries the position along the given axis."""
     if key == SliceKey():
         return axis, lambda index: index
-    whole = ax.numbered(axis)
-    size, last = whole.length, positions.plus(whole.length, -1)
-    needs = list(whole.needs)
+    full = ax.as_interval(axis)
+    size, last = full.length, positions.plus(full.length, -1)
+    needs = list(full.needs)
     low, high = (end and _from_start(end, size, needs) for end in (key.low, key.high))
     if key.step > 0:
-        start = _clipped("maximum", low, scalars.ZERO, needs)
-        stop = _clipped("minimum", high, size, needs)
+        start = _clip_end("maximum", low, scalars.ZERO, needs)
+        stop = _clip_end("minimum", high, size, needs)
         distance = positions.minus(stop, start)
     else:
-        start = _clipped("minimum", low, last, needs)
-        distance = positions.minus(start, _clipped("maximum", high, scalars.MINUS_ONE, needs))
+        start = _clip_end("minimum", low, last, needs)
+        distance = positions.minus(start, _clip_end("maximum", high, scalars.MINUS_ONE, needs))
     unproved = tuple(need for need in needs if not positions.is_at_least(need))
     count = steps(distance, abs(key.step))
     part: Axis
-    if (known := scalars.whole(count)) is not None and (known == 1 or whole.is_listed):
-        part = ax.listed(max(known, 0))
+    if (known := scalars.whole(count)) is not None and (known == 1 or full.is_listed):
+        part = ax.of_count(max(known, 0))
     elif key.step == 1:
-        ends = (low, high) if unproved and whole.is_whole and _stay_polynomial(key) else None
-        part = Interval(start, stop, whole.home, unproved, ends)
+        ends = (low, high) if unproved and full.is_full and _stay_polynomial(key) else None
+        part = Interval(start, stop, full.home, unproved, ends)
     else:
-        part = Interval(scalars.ZERO, count, whole.home, unproved)
+        part = Interval(scalars.ZERO, count, full.home, unproved)
     return part, lambda index: positions.plus(start, scalars.multiply((scalars.number(key.step), index)))
 
 
@@ -154,14 +160,14 @@ def _from_start(end: Node, size: Node, needs: list[Node]) -> Node:
     scalars.position(end, "each end of a slice")
     is_backwards = positions.is_at_least(scalars.ZERO, end) and scalars.whole(end) != 0
     needs.append(positions.minus(scalars.MINUS_ONE, end) if is_backwards else end)
-    return positions.wrapped(end, size)
+    return positions.wrap_negative(end, size)
 
 
-def _clipped(function: str, end: Node | None, limit: Node, needs: list[Node]) -> Node:
+def _clip_end(function: str, end: Node | None, limit: Node, needs: list[Node]) -> Node:
     if end is None:
         return limit
     needs.append(scalars.subtract(end, limit) if function == "maximum" else scalars.subtract(limit, end))
-    return positions.tidied(scalars.call(function, end, limit))
+    return positions.simplify(scalars.call(function, end, limit))
 
 
 def _stay_polynomial(key: SliceKey) -> bool:
@@ -172,7 +178,7 @@ def _stay_polynomial(key: SliceKey) -> bool:
     return is_plain and not known.signature.integers and not known.is_function
 
 
-def _masked(value: Numeric, keys: list[Subscript], place: int) -> Numeric:
+def _apply_mask(value: Numeric, keys: list[Subscript], place: int) -> Numeric:
     mask = keys[place]
     assert isinstance(mask, Tensor)
     if sum(isinstance(key, Tensor) for key in keys) > 1:
@@ -182,32 +188,32 @@ def _masked(value: Numeric, keys: list[Subscript], place: int) -> Numeric:
     number = sum(not isinstance(key, Node) for key in keys[:place])
     scalars_at = [spot for spot, key in enumerate(keys) if isinstance(key, Node)]
     are_adjacent = max([place, *scalars_at]) - min([place, *scalars_at]) == len(scalars_at)
-    return filtered(rest, mask, number, number if are_adjacent else 0)
+    return filter_entries(rest, mask, number, number if are_adjacent else 0)
 
 
-def filtered(value: Numeric, mask: Tensor, number: int, destination: int) -> Numeric:
+def filter_entries(value: Numeric, mask: Tensor, number: int, destination: int) -> Numeric:
     """The entries at which the mask holds. Its axes, from `number` on, become one, at `destination`."""
     axes, width = arrays.axes_of(value), len(mask.axes)
-    covered = arrays.broadcast([arrays.filled(axes[number : number + width]), mask])
+    covered = arrays.broadcast([arrays.constant_array(axes[number : number + width]), mask])
     others = axes[:number] + axes[number + width :]
 
     def row(at: Sequence[Node]) -> Numeric:
         return arrays.view(others, lambda rest: arrays.entry(value, [*rest[:number], *at, *rest[number:]]))
 
     branches = []
-    for clauses, at in ax.all_opened(covered):
+    for clauses, at in ax.loop_nests(covered):
         test = arrays.entry(mask, at)
         branches.append((clauses if scalars.whole(test) == 1 else (*clauses, test), row(at)))
     order = list(range(1, len(others) + 1))
     order.insert(destination, 0)
-    return arrays.typed(arrays.transpose(arrays.selected(branches), order), getattr(value, "dtype", None))
+    return arrays.with_dtype(arrays.transpose(arrays.stack_iterations(branches), order), getattr(value, "dtype", None))
 
 
-def merged(value: Numeric, start: int, stop: int) -> Numeric:
+def merge_axes(value: Numeric, start: int, stop: int) -> Numeric:
     """With the axes from `start` to `stop` as one."""
     axes = arrays.axes_of(value)
     if sum(map(bool, axes[start:stop])) > 1:
-        flat = filtered(value, Tensor(axes[start:stop], lambda _: scalars.ONE), start, start)
+        flat = filter_entries(value, Tensor(axes[start:stop], lambda _: scalars.ONE), start, start)
         return arrays.view_of(value, arrays.axes_of(flat), lambda at: arrays.entry(flat, at), is_plain=False)
 
     def at(indices: Sequence[Node]) -> Node:

@@ -32,7 +32,7 @@ Branch: TypeAlias = tuple[Clauses, "Item"]
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class Boolean:
     """True or False. As a number it is its condition."""
 
     condition: Node
@@ -57,7 +57,7 @@ class Stream:
 
     branches: list[Branch]
     is_list: bool = False
-    stacked: bool = False
+    is_array: bool = False
     """Whether it stands for an array, whose sum runs over the entries of its items too."""
     memory: frozenset[object] = field(default_factory=lambda: frozenset([object()]))
 
@@ -82,7 +82,7 @@ class Unknown(Special):
 
 
 Item: TypeAlias = (
-    Node | Tensor | Truth | Listing | Stream | SliceKey | Special | tuple["Item", ...] | str | EllipsisType | None
+    Node | Tensor | Boolean | Listing | Stream | SliceKey | Special | tuple["Item", ...] | str | EllipsisType | None
 )
 
 
@@ -90,10 +90,10 @@ Item: TypeAlias = (
 class Members(Special):
     """A set. It has no order, so only its size and `in` can be read."""
 
-    listed: tuple["Item", ...]
+    values: tuple["Item", ...]
 
 
-def known(value: Item) -> Item:
+def require_known(value: Item) -> Item:
     if isinstance(value, Unknown):
         raise value.fault()
     return value
@@ -111,11 +111,11 @@ def is_list(value: Item) -> bool:
 
 def is_comprehension(value: Item) -> bool:
     """Whether it is a formula's list comprehension, which counts as an array."""
-    return is_list(value) and not notes.current().is_function and (not isinstance(value, Stream) or value.stacked)
+    return is_list(value) and not notes.current().is_function and (not isinstance(value, Stream) or value.is_array)
 
 
 def is_boolean(value: Item) -> bool:
-    return isinstance(value, Truth) or (isinstance(value, Tensor) and value.dtype == "bool")
+    return isinstance(value, Boolean) or (isinstance(value, Tensor) and value.dtype == "bool")
 
 
 def as_float(constant: Node) -> Node:
@@ -124,17 +124,15 @@ def as_float(constant: Node) -> Node:
 
 
 def is_float(value: Item) -> bool:
-    """Whether it is known to be a float, or to hold floats, even where its value is whole."""
-    return (
-        value.dtype == "float"
-        if isinstance(value, Tensor)
-        else isinstance(value, Node) and value in notes.current().floats
-    )
+    """Whether it is known to be a float, or to hold floats, even where its value is an integer."""
+    if isinstance(value, Tensor):
+        return value.dtype == "float"
+    return isinstance(value, Node) and value in notes.current().floats
 
 
-def as_boolean(value: Numeric, *, is_numpy: bool = True) -> Truth | Tensor:
+def as_boolean(value: Numeric, *, is_numpy: bool = True) -> Boolean | Tensor:
     """A value whose entries are conditions."""
-    return Truth(value, is_numpy) if isinstance(value, Node) else replace(value, dtype="bool")
+    return Boolean(value, is_numpy) if isinstance(value, Node) else replace(value, dtype="bool")
 
 
 def part_of(array: Numeric, part: Numeric) -> Item:
@@ -143,9 +141,9 @@ def part_of(array: Numeric, part: Numeric) -> Item:
 
 
 def numeric(value: Item) -> Numeric:
-    """As `np.asarray` takes it."""
-    value = known(value)
-    if isinstance(value, Truth):
+    """The item as a number or an array, as `np.asarray` would make it."""
+    value = require_known(value)
+    if isinstance(value, Boolean):
         return value.condition
     if isinstance(value, Node | Tensor):
         return value
@@ -153,27 +151,27 @@ def numeric(value: Item) -> Numeric:
         raise Fault("a number or an array is needed here")
     flat = list(leaves(value)) if isinstance(value, Stream) else branches(value)
     array = _array_of([(clauses, numeric(item)) for clauses, item in flat])
-    return arrays.typed(array, "bool") if flat and all(is_boolean(item) for _, item in flat) else array
+    return arrays.with_dtype(array, "bool") if flat and all(is_boolean(item) for _, item in flat) else array
 
 
 def _array_of(flat: list[tuple[Clauses, Numeric]]) -> Numeric:
     if not any(clauses for clauses, _ in flat):
-        return arrays.stacked([item for _, item in flat])
+        return arrays.stack_rows([item for _, item in flat])
     variables = [variables_of(clauses) for clauses, _ in flat if clauses]
     is_plain = all(not clauses or ax.span_of(clauses) for clauses, _ in flat)
     if not is_plain or len(set(variables)) < len(variables):
-        return arrays.selected(flat)
-    parts = [_rows(clauses, item) if clauses else arrays.stacked([item]) for clauses, item in flat]
-    return parts[0] if len(parts) == 1 else arrays.joined(parts, 0)
+        return arrays.stack_iterations(flat)
+    parts = [_rows(clauses, item) if clauses else arrays.stack_rows([item]) for clauses, item in flat]
+    return parts[0] if len(parts) == 1 else arrays.join_arrays(parts, 0)
 
 
 def _rows(clauses: Clauses, item: Numeric) -> Numeric:
     span = ax.span_of(clauses)
     assert span is not None
-    item = arrays.detached(item, [span.index])
+    item = arrays.detach_axes(item, [span.index])
     axes = (Interval(span.low, span.high, span.index.dim), *arrays.axes_of(item))
-    if all(axis is None or (isinstance(axis, Interval) and axis.is_whole) for axis in axes):
-        inner = arrays.fresh(axes[1:])
+    if all(axis is None or (isinstance(axis, Interval) and axis.is_full) for axis in axes):
+        inner = arrays.fresh_indices(axes[1:])
         if arrays.can_be_stored(body := arrays.entry(item, inner)):
             return arrays.tabulate(axes, (span.index, *inner), body)
     is_costly = any(isinstance(part, e.Reduction) for part in postorder([arrays.any_entry(item)]))
@@ -181,7 +179,7 @@ def _rows(clauses: Clauses, item: Numeric) -> Numeric:
     def at(indices: Sequence[Node]) -> Node:
         return arrays.entry_with(item, indices[1:], [span.index], [positions.plus(indices[0], span.low)])
 
-    return arrays.computed(axes, at, is_costly=is_costly)
+    return arrays.new_array(axes, at, is_costly=is_costly)
 
 
 def scalar(value: Item) -> Node:
@@ -191,25 +189,25 @@ def scalar(value: Item) -> Node:
     return found
 
 
-def fixed(value: Item, role: str) -> int:
-    number = scalars.whole(value.condition if isinstance(value, Truth) else known(value))
+def fixed_integer(value: Item, role: str) -> int:
+    number = scalars.whole(value.condition if isinstance(value, Boolean) else require_known(value))
     if number is None:
-        raise Fault(f"{role} must be a fixed whole number, or k")
+        raise Fault(f"{role} must be a fixed integer, or k")
     return number
 
 
 def axis_numbers(value: Item) -> AxisNumbers:
-    return None if value is None else [fixed(each, "an axis") for each in several(value)]
+    return None if value is None else [fixed_integer(each, "an axis") for each in unpack_arguments(value)]
 
 
-def several(*values: Item) -> tuple[Item, ...]:
-    """As a shape or axes may be given: one by one, or as one tuple or list."""
+def unpack_arguments(*values: Item) -> tuple[Item, ...]:
+    """`(n, m)`, from the arguments of both `reshape(n, m)` and `reshape((n, m))`."""
     listed = items_of(values[0]) if len(values) == 1 else None
     return values if listed is None else listed
 
 
-def unrolled(values: Iterable[T], length: int = 1) -> list[T]:
-    """Items that are each a tuple of this length."""
+def unroll_items(values: Iterable[T], length: int = 1) -> list[T]:
+    """The values as a list, or a `Fault` if they are too many. Each counts as `length` numbers."""
     most = MAX_UNROLLED // max(length, 1)
     listed = list(itertools.islice(values, most + 1))
     if len(listed) > most:
@@ -240,19 +238,19 @@ def listing_of(value: Item) -> Listing | None:
     if isinstance(value, Stream) and len(flat := list(leaves(value))) == 1 and (span := ax.span_of(flat[0][0])):
         index, low, item = span.index, span.low, flat[0][1]
         axis = Interval(low, span.high, index.dim)
-        return Listing(axis, lambda place: moved(item, {index: positions.plus(place, low)}))
+        return Listing(axis, lambda place: substitute_item(item, {index: positions.plus(place, low)}))
     return value if isinstance(value, Listing) else None
 
 
 def branches(value: Item) -> list[Branch]:
-    """The turns of a loop over the value, with variables of their own."""
-    value = known(value)
+    """The iterations of a loop over the value, with variables of their own."""
+    value = require_known(value)
     if isinstance(value, tuple):
         return [((), item) for item in value]
     if isinstance(value, Stream):
-        return _renewed(list(leaves(value)), {})
+        return _copy_branches(list(leaves(value)), {})
     if listing := listing_of(value):
-        return [(clauses, listing.item(place)) for clauses, place in ax.opened(listing.axis)]
+        return [(clauses, listing.item(place)) for clauses, place in ax.loops_along(listing.axis)]
     raise Fault("this cannot be looped over. For the indices of a dimension, write range(n)")
 
 
@@ -261,30 +259,34 @@ def leaves(stream: Stream, outer: Clauses = ()) -> Iterator[Branch]:
         if isinstance(item, Nested):
             yield from leaves(item, outer + clauses)
         else:
-            yield outer + clauses, known(item)
+            yield outer + clauses, require_known(item)
 
 
-def _renewed(flat: Sequence[Branch], replacements: Replacements) -> list[Branch]:
+def _copy_branches(flat: Sequence[Branch], replacements: Replacements) -> list[Branch]:
     copies = copy_loops([clauses for clauses, _ in flat], replacements)
-    return [(clauses, moved(item, inside)) for (clauses, inside), (_, item) in zip(copies, flat, strict=True)]
+    return [(clauses, substitute_item(item, inside)) for (clauses, inside), (_, item) in zip(copies, flat, strict=True)]
 
 
-def moved(value: Item, replacements: Replacements) -> Item:
+def substitute_item(value: Item, replacements: Replacements) -> Item:
     """The value at other values of the variables around it."""
     if not replacements or value is None or isinstance(value, str):
         return value
     match value:
         case Node():
             return evaluate_at(value, replacements)
-        case Truth():
+        case Boolean():
             return replace(value, condition=evaluate_at(value.condition, replacements))
         case tuple():
-            return tuple(moved(item, replacements) for item in value)
+            return tuple(substitute_item(item, replacements) for item in value)
         case Stream():
-            return replace(value, branches=_renewed(list(leaves(value)), replacements))
+            return replace(value, branches=_copy_branches(list(leaves(value)), replacements))
         case Tensor(axes, at):
-            axes = tuple(ax.moved(axis, replacements) for axis in axes)
+            axes = tuple(ax.substitute_axis(axis, replacements) for axis in axes)
             return replace(value, axes=axes, at=lambda indices: evaluate_at(at(indices), replacements))
         case Listing(axis, item):
-            return replace(value, axis=ax.moved(axis, replacements), item=lambda at: moved(item(at), replacements))
+            return replace(
+                value,
+                axis=ax.substitute_axis(axis, replacements),
+                item=lambda at: substitute_item(item(at), replacements),
+            )
     raise Fault("a list that is filled in a loop can hold only numbers, arrays, tuples and lists")

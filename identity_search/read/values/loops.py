@@ -1,4 +1,7 @@
-"""The sums, means and products of the items of a loop."""
+"""The sums, means and products of the items of a loop.
+
+`sum(a for a in x if a > 0)` becomes Σ_i (x[i] if 0 < x[i] else 0).
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -22,38 +25,38 @@ def total(value: Item, *, mean: bool = False, all_entries: bool = False) -> Nume
     stream = stream_of(value)
     leaves = list(items.leaves(stream))
     weighted = any(isinstance(step, e.Noise) and step.law != "values" for steps, _ in leaves for step in steps)
-    if weighted and (stream.stacked or not mean):
+    if weighted and (stream.is_array or not mean):
         raise Fault("bernoulli and normal are drawn only in a generator under mean, as in mean(... for z in normal(n))")
     terms = {
-        id(item): _entries(item, mean) if all_entries else arrays.detached(numeric(item), variables_of(clauses))
+        id(item): _entries(item, mean) if all_entries else arrays.detach_axes(numeric(item), variables_of(clauses))
         for clauses, item in leaves
     }
-    result = arrays.computed(
+    result = arrays.new_array(
         arrays.broadcast(list(terms.values())),
-        lambda at: _folded(stream, lambda item: arrays.entry(terms[id(item)], at), e.sum_over),
+        lambda at: _fold_stream(stream, lambda item: arrays.entry(terms[id(item)], at), e.sum_over),
         is_costly=any(clauses for clauses, _ in leaves),
     )
     return arrays.divide(result, count(stream)) if mean else result
 
 
 def count(stream: Stream) -> Node:
-    return _folded(stream, lambda _: scalars.ONE, ax.counted)
+    return _fold_stream(stream, lambda _: scalars.ONE, ax.closed_form_sum)
 
 
 def _entries(item: Item, mean: bool) -> Numeric:
     if isinstance(item, tuple | Stream):
         return total(item, mean=mean, all_entries=True)
-    return arrays.reduced(numeric(item), None, False, arrays.averaged if mean else ax.summed)
+    return arrays.reduce_axes(numeric(item), None, False, arrays.mean_along if mean else ax.sum_along)
 
 
-def _folded(stream: Stream, leaf: Callable[[Item], Node], summed: Callable[[Binder, Node], Node]) -> Node:
-    return scalars.add(
-        ax.folded(clauses, _folded(item, leaf, summed) if isinstance(item, Nested) else leaf(items.known(item)), summed)
-        for clauses, item in stream.branches
-    )
+def _fold_stream(stream: Stream, leaf: Callable[[Item], Node], sum_loop: Callable[[Binder, Node], Node]) -> Node:
+    def term(item: Item) -> Node:
+        return _fold_stream(item, leaf, sum_loop) if isinstance(item, Nested) else leaf(items.require_known(item))
+
+    return scalars.add(ax.fold_clauses(clauses, term(item), sum_loop) for clauses, item in stream.branches)
 
 
-def multiplied(value: Item) -> Numeric:
+def product(value: Item) -> Numeric:
     """The product of the items."""
     flat = [(clauses, numeric(item)) for clauses, item in items.branches(value)]
     if any(variables_of(clauses) for clauses, _ in flat):
@@ -65,9 +68,9 @@ def multiplied(value: Item) -> Numeric:
     def at(indices: Sequence[Node]) -> Node:
         factors = []
         for clauses, item in flat:
-            taken = ax.folded(clauses, scalars.ONE)
+            taken = ax.fold_clauses(clauses, scalars.ONE)
             factor = scalars.where(taken, arrays.entry(item, indices))
             factors.append(scalars.add((factor, scalars.negation(taken))) if clauses else factor)
         return scalars.multiply(factors)
 
-    return arrays.computed(arrays.broadcast([item for _, item in flat]), at)
+    return arrays.new_array(arrays.broadcast([item for _, item in flat]), at)

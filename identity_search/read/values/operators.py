@@ -10,7 +10,7 @@ from identity_search.read import notes
 from identity_search.read.values import arrays, conditions, contractions, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
-from identity_search.read.values.items import Item, Stream, Truth, numeric
+from identity_search.read.values.items import Boolean, Item, Stream, numeric
 
 ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
     ast.Add: lambda left, right: scalars.add((left, right)),
@@ -33,26 +33,26 @@ def binary(operator: type, left: Item, right: Item) -> Item:
         sides = (conditions.require_boolean(side, _SIGNS[operator]) for side in (left, right))
         return _logical(conditions.CONNECTIVES[operator], left, right, *sides)
     if operator is ast.Add and _is_sequence(left) and _is_sequence(right):
-        return _joined(left, right)
-    if operator is ast.Mult and {_is_sequence(left), _is_sequence(right)} == {True, False}:
+        return _join_sequences(left, right)
+    if operator is ast.Mult and _is_sequence(left) != _is_sequence(right):
         sequence, times = (left, right) if _is_sequence(left) else (right, left)
         if not isinstance(times, Tensor):
-            return _repeated(sequence, items.scalar(times))
+            return _repeat_sequence(sequence, items.scalar(times))
     result = _arithmetic(operator, numeric(left), numeric(right))
     if operator in (ast.Add, ast.Mult, ast.MatMult) and are_numpy_booleans(left, right):
         return conditions.entrywise(conditions.nonzero, result)
     if operator is ast.Mult and items.is_boolean(left) and items.is_boolean(right):
         return _logical(scalars.where, left, right, numeric(left), numeric(right))
     if any(isinstance(side, Tensor) and side.dtype == "complex" for side in (left, right)):
-        return arrays.typed(result, "complex")
-    return arrays.typed(
+        return arrays.with_dtype(result, "complex")
+    return arrays.with_dtype(
         result, "float" if operator is ast.Div or items.is_float(left) or items.is_float(right) else None
     )
 
 
 def unary(operator: ast.unaryop, value: Item) -> Item:
     if isinstance(operator, ast.Invert):
-        if isinstance(value, Truth) and notes.current().is_function and not are_numpy_booleans(value):
+        if isinstance(value, Boolean) and notes.current().is_function and not are_numpy_booleans(value):
             raise Fault("~ of Python's True is -2. Write `not`")
         return conditions.entrywise(scalars.negation, conditions.require_boolean(value, "~"))
     if isinstance(operator, ast.USub):
@@ -66,8 +66,9 @@ def are_numpy_booleans(*values: Item) -> bool:
         return False
     if any(isinstance(value, Tensor) for value in values):
         return True
-    is_numpy = any(value.is_numpy for value in values if isinstance(value, Truth))
-    if ("python number" if is_numpy else "numpy position") in notes.current().used:
+    is_numpy = any(value.is_numpy for value in values if isinstance(value, Boolean))
+    source_of_other_kind = "python number" if is_numpy else "numpy position"
+    if source_of_other_kind in notes.current().used:
         raise Fault(
             "+ and ~ differ on Python's booleans and NumPy's, and these could be either. Put int(...) around each"
         )
@@ -76,8 +77,8 @@ def are_numpy_booleans(*values: Item) -> bool:
 
 def _logical(connective: Callable[[Node, Node], Node], left: Item, right: Item, *sides: Numeric) -> Item:
     found = conditions.entrywise(connective, *sides)
-    is_numpy = any(not isinstance(side, Truth) or side.is_numpy for side in (left, right))
-    return Truth(found.condition, is_numpy) if isinstance(found, Truth) else found
+    is_numpy = any(not isinstance(side, Boolean) or side.is_numpy for side in (left, right))
+    return Boolean(found.condition, is_numpy) if isinstance(found, Boolean) else found
 
 
 def _arithmetic(operator: type, left: Numeric, right: Numeric) -> Numeric:
@@ -92,27 +93,27 @@ def _is_sequence(value: Item) -> bool:
     return items.is_list(value) or isinstance(value, tuple)
 
 
-def _joined(left: Item, right: Item) -> Item:
+def _join_sequences(left: Item, right: Item) -> Item:
     if isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
     if items.is_comprehension(left) and items.is_comprehension(right):
         notes.warn(_ENTRY_BY_ENTRY)
-        return arrays.typed(_arithmetic(ast.Add, numeric(left), numeric(right)), "list")
+        return arrays.with_dtype(_arithmetic(ast.Add, numeric(left), numeric(right)), "list")
     first = left.branches if isinstance(left, Stream) else items.branches(left)
     return Stream(first + items.branches(right), is_list=True)
 
 
-def _repeated(sequence: Item, times: Node) -> Item:
+def _repeat_sequence(sequence: Item, times: Node) -> Item:
     if items.is_comprehension(sequence):
         notes.warn(_ENTRY_BY_ENTRY)
-        return arrays.typed(_arithmetic(ast.Mult, times, numeric(sequence)), "list")
+        return arrays.with_dtype(_arithmetic(ast.Mult, times, numeric(sequence)), "list")
     scalars.position(times, "the number of times that a list is repeated")
     listed, count = items.items_of(sequence), scalars.whole(times)
-    if listed is None or not all(isinstance(item, Node | Truth) or item is None for item in listed):
+    if listed is None or not all(isinstance(item, Node | Boolean) or item is None for item in listed):
         raise Fault("only a list of numbers is repeated here. Write a list comprehension")
     if count is not None:
-        repeated = items.unrolled(item for _ in range(count) for item in listed)
+        repeated = items.unroll_items(item for _ in range(count) for item in listed)
         return tuple(repeated) if isinstance(sequence, tuple) else items.list_of(repeated)
     if len(listed) != 1:
         raise Fault("only a list of one number can be repeated as often as a size says. Write a list comprehension")
-    return Stream([(clauses, listed[0]) for clauses, _ in ax.opened(ax.of_length(times))], is_list=True)
+    return Stream([(clauses, listed[0]) for clauses, _ in ax.loops_along(ax.of_length(times))], is_list=True)

@@ -16,7 +16,7 @@ from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree, is_of_rules
 from identity_search.ir.weight import Weight
-from identity_search.read.library.softmax import unshifted
+from identity_search.read.library.softmax import drop_shifts
 from identity_search.verify.proof.cases.equality import are_equal_by_cases
 from identity_search.verify.proof.equality import prove_by_folding, proved_equal
 from identity_search.verify.values.sizes import at_least
@@ -79,7 +79,7 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
 
     A `softmax` takes out its largest exponent, and the other side may or may not.
     """
-    pairs = dict.fromkeys([(first, second), (unshifted(first), unshifted(second))])
+    pairs = dict.fromkeys([(first, second), (drop_shifts(first), drop_shifts(second))])
     attempts = (prove(*pair, budget, effort) for prove in (proved_equal, prove_by_folding) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):

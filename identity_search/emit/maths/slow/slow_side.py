@@ -12,7 +12,7 @@ from identity_search.ir.answer import Answer
 from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
 from identity_search.read.ranks import ranks
-from identity_search.read.syntax import checked
+from identity_search.read.syntax import parse_formula
 
 _Renamings: TypeAlias = Mapping[str, Math]
 """The names that are not written as they were typed."""
@@ -37,7 +37,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     """With `axes`, its entry there. A function that was not read appears by its name."""
     signature, source = answer.signature, answer.source
     try:
-        tree = checked(source.text if source.kind == "formula" else source.reading or "")
+        tree = parse_formula(source.text if source.kind == "formula" else source.reading or "")
     except BadInput:
         arguments = facts.arguments(signature)
         return maths.indexed(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)

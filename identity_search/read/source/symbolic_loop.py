@@ -1,4 +1,8 @@
-"""Reading a loop whose number of turns depends on the sizes: which variables one turn hands to the next."""
+"""Reading a loop whose length depends on the sizes: which variables one iteration hands to the next.
+
+In `for a in x: b = a * a; s += b`, with s set before the loop, the body is read with an unknown in place of s. That
+leaves s holding the unknown plus x[i]·x[i], which `recurrences` solves.
+"""
 
 import ast
 from collections.abc import Callable, MutableMapping
@@ -12,7 +16,7 @@ from identity_search.read.library.creation import DataType
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import shared_with
 from identity_search.read.source.memory import Memory
-from identity_search.read.source.recurrences import Carried, LoopSolver, Turn
+from identity_search.read.source.recurrences import CarriedValue, Effect, LoopSolver
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor
@@ -23,24 +27,27 @@ class SymbolicLoop:
     def __init__(self, node: ast.For, loop: Clauses, names: MutableMapping[str, Item], memory: Memory) -> None:
         self._node, self._loop, self._names, self._memory = node, loop, names, memory
         self._first = dict(names)
-        self._assigned = variables.assigned([node.target, *node.body])
-        self._changed = variables.changed([node.target, *node.body]) & set(names)
+        self._assigned = variables.assigned_names([node.target, *node.body])
+        self._changed = variables.changed_names([node.target, *node.body]) & set(names)
         self._complex: set[str] = set()
-        self._carried: dict[str, Carried] = {}
+        self._carried: dict[str, CarriedValue] = {}
 
-    def read(self, turn: Callable[[], None]) -> None:
-        """Leaves in the names what they hold afterwards. A turn is read again while it shows that more can change."""
+    def read(self, read_iteration: Callable[[], None]) -> None:
+        """Set each name to its value after the loop. The body is read again until no more variables prove to change."""
         is_widened = True
         while is_widened:
             start, count = {name: self._stand_in(name) for name in self._first}, len(self._memory.written)
             self._names.update(start)
-            with notes.guarded(*ax.guards_of(self._loop)):
-                turn()
-            is_widened = sum(self._widened(name, start[name]) for name in start) > 0
+            with notes.under_guards(*ax.guards_of(self._loop)):
+                read_iteration()
+            widened = [name for name in start if self._widen_start(name, start[name])]
+            is_widened = bool(widened)
         ends, written = dict(self._names), frozenset().union(*self._memory.written[count:])
         reused = [ends[name] for name in start if not written.isdisjoint(self._memory.of(start[name]))]
         rewritten = frozenset().union(*(x.memory if isinstance(x, Stream) else self._memory.of(x) for x in reused))
-        solver = LoopSolver(self._loop, self._carried, {name: self._turn(name, ends[name]) for name in self._carried})
+        solver = LoopSolver(
+            self._loop, self._carried, {name: self._effect_on(name, ends[name]) for name in self._carried}
+        )
         for name in self._changed:
             try:
                 self._names[name] = self._last(name, start[name], ends[name], solver, rewritten)
@@ -48,7 +55,7 @@ class SymbolicLoop:
                 self._names[name] = Unknown(str(fault), fault.node or self._node)
 
     def _stand_in(self, name: str) -> Item:
-        """What the name holds when a turn starts."""
+        """What the name holds when an iteration starts."""
         first = self._first[name]
         self._carried.pop(name, None)
         if name not in self._changed or isinstance(first, Unknown):
@@ -59,13 +66,13 @@ class SymbolicLoop:
             unknown = Unknown(f"{name} is carried through a loop, and is no number, array or list")
             return unknown if name in self._assigned else first
         kind = DataType.of(first).kind
-        typed = arrays.typed(first, getattr(first, "dtype", None) or kind)
-        self._carried[name] = carried = Carried.of(typed, kind == "complex" or name in self._complex)
+        typed = arrays.with_dtype(first, getattr(first, "dtype", None) or kind)
+        self._carried[name] = carried = CarriedValue.of(typed, kind == "complex" or name in self._complex)
         self._memory.follow(carried.stand_in, first)
         return carried.stand_in
 
-    def _widened(self, name: str, start: Item) -> bool:
-        """Makes the start of a turn more general, if this turn has shown that it has to be."""
+    def _widen_start(self, name: str, start: Item) -> bool:
+        """Makes the start of an iteration more general, if this iteration has shown that it has to be."""
         end, carried = self._names[name], self._carried.get(name)
         if end is start:
             if name not in self._assigned:
@@ -81,13 +88,13 @@ class SymbolicLoop:
             self._complex.add(name)
             return True
         if isinstance(start, Node) and isinstance(end, Tensor) and carried.unknown in sample.free:  # 0 + an array
-            axes = arrays.axes_of(arrays.detached(end, variables_of(self._loop)))
-            self._first[name] = DataType.of(end).cast(arrays.filled(axes, items.scalar(carried.first)))
+            axes = arrays.axes_of(arrays.detach_axes(end, variables_of(self._loop)))
+            self._first[name] = DataType.of(end).cast(arrays.constant_array(axes, items.scalar(carried.first)))
             return True
-        return self._aliased(name, end)
+        return self._widen_memory(name, end)
 
-    def _aliased(self, name: str, end: Item) -> bool:
-        """Arrays that share their entries when a turn ends do so when the next one starts."""
+    def _widen_memory(self, name: str, end: Item) -> bool:
+        """Arrays that share their entries when an iteration ends do so when the next one starts."""
         first = self._first[name]
         arrays_held = {other: held for other, held in self._names.items() if isinstance(held, Tensor)}
         partners = [other for other, held in arrays_held.items() if self._memory.shares(end, held.memory)]
@@ -97,7 +104,7 @@ class SymbolicLoop:
         self._first[name] = replace(first, memory=first.memory | memory)
         return True
 
-    def _turn(self, name: str, end: Item) -> Turn | Unknown:
+    def _effect_on(self, name: str, end: Item) -> Effect | Unknown:
         if (log := self._memory.writes_since(self._carried[name].stand_in, end)) is not None:
             return log
         if isinstance(end, Node | Tensor | Unknown):
@@ -105,7 +112,7 @@ class SymbolicLoop:
         return Unknown(f"{name} changes its kind in this loop", self._node)
 
     def _last(self, name: str, start: Item, end: Item, solver: LoopSolver, rewritten: frozenset[object]) -> Item:
-        """`rewritten` is the memory that the next turn writes into."""
+        """What the name holds after the loop. `rewritten` is the memory that the next iteration writes into."""
         first = self._first[name]
         if end is start:
             return first
@@ -113,15 +120,19 @@ class SymbolicLoop:
             last = solver.solution(name).last
             if isinstance(last, list):
                 assert isinstance(first, Tensor)
-                return self._memory.updated(first, last)
+                return self._memory.apply_updates(first, last)
             if isinstance(end, Tensor) and isinstance(last, Tensor):
                 return replace(last, dtype=end.dtype, memory=end.memory | self._memory.of(first))
             return last
-        if isinstance(first, Stream) and isinstance(start, Stream) and isinstance(end := items.known(end), Stream):
+        if (
+            isinstance(first, Stream)
+            and isinstance(start, Stream)
+            and isinstance(end := items.require_known(end), Stream)
+        ):
             if any(self._memory.shares(item, rewritten) for _, item in end.branches):
                 raise shared_with(name, "an array or list that it holds").fault()
             if end.branches[:1] == start.branches:
-                return replace(first, branches=[*first.branches, solver.appended(end.branches[1:])])
+                return replace(first, branches=[*first.branches, solver.appended_branch(end.branches[1:])])
             if end.branches[-1:] == start.branches:
-                return replace(first, branches=[solver.prepended(name, end.branches[:-1]), *first.branches])
-        raise Fault(f"{name} is used after the loop that sets it, which may have had no turn. Compute it outside")
+                return replace(first, branches=[solver.prepended_branch(name, end.branches[:-1]), *first.branches])
+        raise Fault(f"{name} is used after the loop that sets it, which may have had no iteration. Compute it outside")
