@@ -16,7 +16,7 @@ MAX_TOML_BYTES = 100_000
 _QUOTED_CHARACTERS = 100
 
 
-def shipped(folder: str) -> dict[str, Path]:
+def shipped_files(folder: str) -> dict[str, Path]:
     """The built-in `grammars` or `targets` by name: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     paths = sorted((package / folder).glob("*.toml")) or sorted((package.parent / folder).glob("*.toml"))
@@ -25,7 +25,7 @@ def shipped(folder: str) -> dict[str, Path]:
 
 def locate(name: str | Path, folder: str, what: str) -> Path:
     """The file meant by a built-in name or a path."""
-    known = shipped(folder)
+    known = shipped_files(folder)
     if name in known:
         return known[str(name)]
     if Path(name).suffix or os.sep in str(name) or os.path.exists(name):

@@ -10,7 +10,7 @@ from identity_search.ir.links import LINKS, Link
 from identity_search.ir.signature import Atom, Shape, Signature
 
 
-class Carrier(NamedTuple):
+class IndexAxis(NamedTuple):
     """The axis along which an index runs: at place p of the axis, the index is `start + p`."""
 
     variable: Index
@@ -22,7 +22,7 @@ class Part(NamedTuple):
     """A piece of a formula as an array, and so a target in its own right."""
 
     node: Node
-    axes: tuple[Carrier, ...]
+    axes: tuple[IndexAxis, ...]
 
     @property
     def shape(self) -> Shape:

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable
 
-from identity_search.algebra.partitions import partitioned
+from identity_search.algebra.partitions import sum_over_partitions
 from identity_search.algebra.ring import Ring, Value, constant, count_edges
-from identity_search.ir.diagram import Diagram, flattened
+from identity_search.ir.diagram import Diagram, flatten_pieces
 from identity_search.ir.weight import Weight
 
 
 def distinct(ring: Ring, value: Value, label: int) -> Value:
     """Keep the part in which the nodes with this label all differ, by Möbius inversion on the partition lattice."""
-    value = {diagram: coefficient for diagram, coefficient in value.items() if not _doubled(diagram, label)}
+    value = {diagram: coefficient for diagram, coefficient in value.items() if not _has_repeated_leg(diagram, label)}
     weights = [constant((-1) ** joins * math.factorial(joins)) for joins in range(_most_legs(value, label))]
-    return partitioned(ring, value, label, weights)
+    return sum_over_partitions(ring, value, label, weights)
 
 
 def noise_mean(ring: Ring, value: Value, label: int, moment: Callable[[int], Value]) -> Value:
@@ -25,7 +25,7 @@ def noise_mean(ring: Ring, value: Value, label: int, moment: Callable[[int], Val
         for lower, known in enumerate(cumulants):
             ring.add_to(cumulant, ring.multiply(known, moments[order - lower - 1]), -math.comb(order, lower))
         cumulants.append(cumulant)
-    return partitioned(ring, value, label, cumulants)
+    return sum_over_partitions(ring, value, label, cumulants)
 
 
 def shuffle_mean(ring: Ring, value: Value, label: int, dim: int) -> tuple[Value, int]:
@@ -35,8 +35,10 @@ def shuffle_mean(ring: Ring, value: Value, label: int, dim: int) -> tuple[Value,
     share a start or an end, and never otherwise.
     """
     ends = ring.atoms.marker("start"), ring.atoms.marker("end")
-    paired = partitioned(ring, value, label, [constant(1)] * _most_legs(value, label), ends)
-    paired = {diagram: each for diagram, each in paired.items() if not any(_doubled(diagram, end) for end in ends)}
+    paired = sum_over_partitions(ring, value, label, [constant(1)] * _most_legs(value, label), ends)
+    paired = {
+        diagram: each for diagram, each in paired.items() if not any(_has_repeated_leg(diagram, end) for end in ends)
+    }
     most = _most_legs(paired, ends[0])
     chances = [Weight.falling(dim, pairs) ** -1 for pairs in range(most + 1)]
     mean: Value = {diagram: chances[count_edges(diagram, ends[0])] * each for diagram, each in paired.items()}
@@ -49,6 +51,6 @@ def _most_legs(value: Value, label: int) -> int:
     return max((count_edges(diagram, label) for diagram in value), default=0)
 
 
-def _doubled(diagram: Diagram, label: int) -> bool:
-    legs = [edge for edge in flattened(diagram)[1] if edge[0] == label]
+def _has_repeated_leg(diagram: Diagram, label: int) -> bool:
+    legs = [edge for edge in flatten_pieces(diagram)[1] if edge[0] == label]
     return len(set(legs)) < len(legs)

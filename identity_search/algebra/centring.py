@@ -14,7 +14,7 @@ from identity_search.algebra.atoms import Centre, Centred, CentreKind, Part, Ram
 from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
-from identity_search.ir.diagram import Edge, flattened, labels_of, node_dims
+from identity_search.ir.diagram import Edge, flatten_pieces, labels_of, node_dims
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.links import Ordering, arrays_of, nodes_of
 from identity_search.ir.signature import Atom, Shape
@@ -39,7 +39,7 @@ class Centring:
         self._free = node_dims((), shape)
         self._simplifier = Simplifier(ring, self._free)
 
-    def centred(self, value: Value) -> Value:
+    def centre_atoms(self, value: Value) -> Value:
         if not has_both_signs(value):
             return value
         labels = sorted(labels_of(value))
@@ -49,11 +49,11 @@ class Centring:
             if not set(group) <= set(movable) or not self._cancels(value, dict.fromkeys(group, ())):
                 continue  # what one centre for all entries leaves, no other centre takes away
             for shift in self._shifts(group):
-                if self._cancels(value, shift) and (moved := self._moved(value, shift)) is not None:
+                if self._cancels(value, shift) and (moved := self._shift_atoms(value, shift)) is not None:
                     value, movable = moved, [label for label in movable if label not in group]
                     break
         for label in filter(partial(self._is_ignored, value), movable):
-            value = self._moved(value, {label: ()}, is_ignored=True) or value
+            value = self._shift_atoms(value, {label: ()}, is_ignored=True) or value
         return value
 
     def _is_ignored(self, value: Value, label: int) -> bool:
@@ -104,9 +104,9 @@ class Centring:
         top = max(degrees.values())
         leading = {diagram: each for diagram, each in value.items() if degrees[diagram] == top}
         _, constant = self._at_centre(shift, "mean")
-        return top > 0 and not self._simplifier.simplified(self._ring.mapped(leading, constant))
+        return top > 0 and not self._simplifier.simplify(self._ring.map_diagrams(leading, constant))
 
-    def _moved(self, value: Value, shift: _Shift, is_ignored: bool = False) -> Value | None:
+    def _shift_atoms(self, value: Value, shift: _Shift, is_ignored: bool = False) -> Value | None:
         """None if that takes too many terms. If the shift `is_ignored`, the series has only its first term."""
         label, kept = next(iter(shift.items()))
         shape = self._atoms[label].shape
@@ -115,10 +115,10 @@ class Centring:
         centre, constant = self._at_centre(shift, kind)
         total = value if is_ignored else self._series(value, shift, constant)
         labels = {
-            each: self._centred(each, centre, axes, each == label and kind == "mean" and gone == (0,))
+            each: self._centred_label(each, centre, axes, each == label and kind == "mean" and gone == (0,))
             for each, axes in shift.items()
         }
-        total = self._ring.mapped(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
+        total = self._ring.map_diagrams(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
         most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
         return total if len(total) <= most else None
 
@@ -127,19 +127,19 @@ class Centring:
         for order in count(1):
             derivative: Value = {}
             for diagram, coefficient in term.items():
-                dims, edges = flattened(diagram)
+                dims, edges = flatten_pieces(diagram)
                 for edge in {edge for edge in edges if edge[0] in shift}:
                     rest = [*edges, constant(edge)]
                     rest.remove(edge)
                     self._ring.add_to(
                         derivative, self._ring.graph(dims, rest), coefficient * Fraction(edges.count(edge), order)
                     )
-            if not (term := self._simplifier.simplified(derivative)):
+            if not (term := self._simplifier.simplify(derivative)):
                 break
             self._ring.add_to(total, term)
         return total
 
-    def _centred(self, label: int, centre: int, kept: tuple[int, ...], sums_to_zero: bool) -> int:
+    def _centred_label(self, label: int, centre: int, kept: tuple[int, ...], sums_to_zero: bool) -> int:
         atom = self._atoms[label]
         is_complex = atom.complex or self._atoms[centre].complex
         return self._atoms.label(
@@ -149,7 +149,7 @@ class Centring:
 
     def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> CentreKind:
         """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
-        regions = [self._simplifier.constraints.region(*flattened(diagram), self._free) for diagram in value]
+        regions = [self._simplifier.constraints.region(*flatten_pieces(diagram), self._free) for diagram in value]
         parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)
         is_selective = any(isinstance(part, Part) and part.node.is_condition for part in parts)
         is_positional = any(region.forms for region in regions)

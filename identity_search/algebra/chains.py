@@ -13,7 +13,7 @@ from itertools import combinations, pairwise
 
 from identity_search.algebra.averages import distinct
 from identity_search.algebra.ring import Ring, Value, accumulate
-from identity_search.ir.diagram import EQUAL, LESS, Diagram, Edge, flattened, merged_nodes
+from identity_search.ir.diagram import EQUAL, LESS, Diagram, Edge, flatten_pieces, merged_nodes
 
 Chain = list[int]
 
@@ -32,43 +32,43 @@ class Chains:
     def is_ordered(self, diagram: Diagram) -> bool:
         return any(label == LESS or label in self._pins for piece in diagram for label, _ in piece.edges)
 
-    def resolved(self, value: Value) -> Value:
+    def cancel_order(self, value: Value) -> Value:
         """The same value, with as few conditions on order as can be shown to cancel."""
         total: Value = {}
         for diagram, coefficient in value.items():
             if self.is_ordered(diagram):
-                self._ring.add_to(total, self._sorted(diagram), coefficient)
+                self._ring.add_to(total, self._split_into_chains(diagram), coefficient)
             else:
                 accumulate(total, diagram, coefficient)
         stuck: Value = {}
         while groups := self._by_chain_lengths(total):
             lengths = max(groups, key=len)
             group = {diagram: total.pop(diagram) for diagram in groups[lengths]}
-            attempts = (self._unchained(group, length, lengths.count(length)) for length in sorted(set(lengths)))
+            attempts = (self._remove_chain(group, length, lengths.count(length)) for length in sorted(set(lengths)))
             freed = next((attempt for attempt in attempts if attempt is not None), None)
             self._ring.add_to(*((stuck, group) if freed is None else (total, freed)))
         self._ring.add_to(total, stuck)
         return total
 
-    def _sorted(self, diagram: Diagram) -> Value:
+    def _split_into_chains(self, diagram: Diagram) -> Value:
         """The diagram as a sum of terms whose LESS edges form separate chains."""
-        dims, edges = flattened(diagram)
+        dims, edges = flatten_pieces(diagram)
         total: Value = {}
         for pin in self._pins:
             if len(together := {nodes[0] for label, nodes in edges if label == pin}) > 1:
                 for merged, coefficient in self._ring.graph(dims, [*edges, (EQUAL, tuple(together))]).items():
-                    self._ring.add_to(total, self._sorted(merged), coefficient)
+                    self._ring.add_to(total, self._split_into_chains(merged), coefficient)
                 return total
         links = [nodes for label, nodes in edges if label == LESS]
         cases = [[edge for edge in edges if edge[0] != LESS]]
         for component in _components(links):
-            cases = [case + ranks for ranks in self._rankings(component) for case in self._counted(cases)]
+            cases = [case + ranks for ranks in self._rankings(component) for case in self._spend_on_cases(cases)]
         for case in cases:
             for ranked, coefficient in self._ring.graph(dims, case).items():
-                self._ring.add_to(total, self._unpinned(ranked), coefficient)
+                self._ring.add_to(total, self._remove_pins(ranked), coefficient)
         return total
 
-    def _counted(self, cases: list[list[Edge]]) -> list[list[Edge]]:
+    def _spend_on_cases(self, cases: list[list[Edge]]) -> list[list[Edge]]:
         self._ring.spend(len(cases))
         return cases
 
@@ -79,16 +79,16 @@ class Chains:
             left, ranks = stack.pop()
             if not left:
                 ties: list[Edge] = [(EQUAL, rank) for rank in ranks if len(rank) > 1]
-                yield ties + _chained([rank[0] for rank in ranks], LESS)
+                yield ties + _chain_edges([rank[0] for rank in ranks], LESS)
             lowest = sorted(left - {high for low, high in links if low in left})
             for count in range(1, len(lowest) + 1):
                 for rank in combinations(lowest, count):
                     self._ring.spend(1 + len(links) // 8)
                     stack.append((left.difference(rank), [*ranks, rank]))
 
-    def _unpinned(self, diagram: Diagram) -> Value:
+    def _remove_pins(self, diagram: Diagram) -> Value:
         """Drop a term whose pins cannot hold, and sum out pins that touch nothing else."""
-        dims, edges = flattened(diagram)
+        dims, edges = flatten_pieces(diagram)
         pinned = {(nodes[0], label) for label, nodes in edges if label in self._pins}
         if not pinned:
             return {diagram: 1}
@@ -121,20 +121,20 @@ class Chains:
     def _by_chain_lengths(self, value: Value) -> dict[tuple[int, ...], list[Diagram]]:
         groups = defaultdict(list)
         for diagram in value:
-            if self.is_ordered(diagram) and (chains := _chains(flattened(diagram)[1])):
+            if self.is_ordered(diagram) and (chains := _chains(flatten_pieces(diagram)[1])):
                 self._ring.spend(len(chains))
                 groups[tuple(sorted(map(len, chains)))].append(diagram)
         return groups
 
-    def _unchained(self, group: Value, length: int, copies: int) -> Value | None:
+    def _remove_chain(self, group: Value, length: int, copies: int) -> Value | None:
         """Each term has `copies` chains of this length. Remove one of them, or return None if its order matters."""
         ring, label = self._ring, self._ring.atoms.marker("chain")
 
-        def marked(markers: list[Edge]) -> Value:
+        def with_markers(markers: list[Edge]) -> Value:
             """Put these markers, whose nodes are places in a chain, in place of each chain in turn."""
             total: Value = {}
             for diagram, coefficient in group.items():
-                dims, edges = flattened(diagram)
+                dims, edges = flatten_pieces(diagram)
                 for chain in _chains(edges):
                     if len(chain) == length:
                         rest = [edge for edge in edges if edge[0] != LESS or edge[1][0] not in chain]
@@ -143,17 +143,17 @@ class Chains:
             return total
 
         places = list(range(length))
-        original = marked(_chained(places, label))
+        original = with_markers(_chain_edges(places, label))
         for permuted in {(1, 0, *places[2:]), (*places[1:], 0)}:  # these two generate every permutation
-            if ring.subtract(original, marked(_chained(permuted, label))):
+            if ring.subtract(original, with_markers(_chain_edges(permuted, label))):
                 return None
         freed: Value = {}
-        spread = distinct(ring, marked([(label, (place,)) for place in places]), label)
+        spread = distinct(ring, with_markers([(label, (place,)) for place in places]), label)
         ring.add_to(freed, spread, Fraction(1, copies * math.factorial(length)))
         return freed
 
 
-def _chained(nodes: Sequence[int], label: int) -> list[Edge]:
+def _chain_edges(nodes: Sequence[int], label: int) -> list[Edge]:
     return [(label, pair) for pair in pairwise(nodes)]
 
 

@@ -29,10 +29,10 @@ class Region:
     def forms(self) -> list[Affine]:
         return [*self.inequalities, *self.equations, *(-form for form in self.equations)]
 
-    def substituted(self, node: int, value: Affine) -> "Region":
+    def substitute(self, node: int, value: Affine) -> "Region":
         """Without a summed node that no edge touches, and that an equation fixes."""
-        inequalities = [form.substituted(node, value) for form in (*self.inequalities, *along(node, self.dims[node]))]
-        equations = [form.substituted(node, value) for form in self.equations]
+        inequalities = [form.substitute(node, value) for form in (*self.inequalities, *along(node, self.dims[node]))]
+        equations = [form.substitute(node, value) for form in self.equations]
         return replace(self, dims=_without(self.dims, node), inequalities=inequalities, equations=equations)
 
 
@@ -92,36 +92,36 @@ class Constraints:
         edges = [(label, tuple(summed.get(node, node) for node in nodes)) for label, nodes in edges]
         return self._ring.multiply(self._ring.graph([region.dims[node] for node in summed], edges), scale)
 
-    def simplified(self, region: Region, counts_ranges: bool) -> Value:
+    def simplify(self, region: Region, counts_ranges: bool) -> Value:
         """With no condition that the others imply, and no summed node that conditions alone touch and fix.
 
         With `counts_ranges`, a node that only runs between two others becomes the length of that range.
         """
-        pruned = self._pruned(region)
+        pruned = self._drop_implied(region)
         if pruned is None:
             return {}
         touched = {node for _, nodes in pruned.edges for node in nodes}
         bare = [node for node in pruned.dims if node >= 0 and node not in touched]
         for node in bare:
-            if solved := self._solved(pruned, node, bare):
-                return self.simplified(solved, counts_ranges)
+            if solved := self._solve_for(pruned, node, bare):
+                return self.simplify(solved, counts_ranges)
         for node in bare:
-            if (regions := self._counted(pruned, node, counts_ranges)) is not None:
-                return self._ring.add(*(self.simplified(each, counts_ranges) for each in regions))
+            if (regions := self._count_range(pruned, node, counts_ranges)) is not None:
+                return self._ring.add(*(self.simplify(each, counts_ranges) for each in regions))
         return self.value(pruned)
 
     def facts(self, region: Region) -> list[Affine]:
         nodes = {node for form in region.forms for node in nodes_of(form)}
         return [*self._ring.known, *(form for node in nodes for form in along(node, region.dims[node]))]
 
-    def _pruned(self, region: Region) -> Region | None:
+    def _drop_implied(self, region: Region) -> Region | None:
         """None if the conditions never all hold."""
         facts = self.facts(region)
         self._ring.spend_on_conditions(4 * len(region.forms) * len(facts))
         if is_impossible(facts + region.forms):
             return None
         equations = [form for form in region.equations if form.terms or form.offset]
-        inequalities = [_shortest(_reduced(form), equations) for form in region.inequalities]
+        inequalities = [_shortest(_divide_by_gcd(form), equations) for form in region.inequalities]
         for form in inequalities:
             if len(form.terms) > 1 and implies([*self._ring.known, *inequalities], -form):
                 equations.append(form)
@@ -133,22 +133,22 @@ class Constraints:
                     listed.append(form)
         return replace(region, inequalities=inequalities, equations=equations)
 
-    def _solved(self, region: Region, node: int, bare: Sequence[int]) -> Region | None:
+    def _solve_for(self, region: Region, node: int, bare: Sequence[int]) -> Region | None:
         """A loop's own index stays where it only picks slices of longer arrays: nothing outside them is then read."""
         own = [form for form in region.forms if node in form.terms]
         for equation in region.equations:
             if abs(slope := equation.terms.get(node, 0)) == 1:
-                solved = region.substituted(node, Affine({node: 1}) - equation * slope)
+                solved = region.substitute(node, Affine({node: 1}) - equation * slope)
                 if len(equation.terms) != 2 or set(equation.terms) <= set(bare):
                     return solved
                 is_slicing = all(len(form.terms) == 2 and form not in region.inequalities for form in own)
-                pruned = self._pruned(solved)
+                pruned = self._drop_implied(solved)
                 is_ragged = pruned and any(len(form.terms) == 1 for form in pruned.inequalities)
                 if not is_ragged and not (is_slicing and pruned and pruned.equations):
                     return solved
         return None
 
-    def _counted(self, region: Region, node: int, counts_ranges: bool) -> list[Region] | None:
+    def _count_range(self, region: Region, node: int, counts_ranges: bool) -> list[Region] | None:
         own = [form for form in region.inequalities if node in form.terms]
         rest = [form for form in region.inequalities if node not in form.terms]
         if not own or any(node in form.terms for form in region.equations):
@@ -174,7 +174,7 @@ def _without(dims: Mapping[int, int], gone: int) -> dict[int, int]:
     return {node: dim for node, dim in dims.items() if node != gone}
 
 
-def _reduced(form: Affine) -> Affine:
+def _divide_by_gcd(form: Affine) -> Affine:
     """An inequality divided by the common factor of its slopes."""
     divisor = math.gcd(*form.terms.values(), *form.offset.slopes)
     if divisor < 2:

@@ -34,7 +34,7 @@ def linear(weight: Weight) -> tuple[int | None, Fraction, Fraction] | None:
     return None if others or len(monomial) > 1 else (monomial[0], slope, offset)
 
 
-def divided(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
+def exact_divmod(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
     """`divmod`, where the remainder is the same at every size, as it is in n (n - 1) // 2."""
     terms, divisor = top.as_polynomial(), bottom.as_fraction()
     if terms is not None and divisor:
@@ -59,7 +59,7 @@ class Assumptions:
     def inverse(self, weight: Weight) -> Weight:
         if not weight:
             raise NoNormalForm("it divides by zero")
-        summand, *others = weight.factored()
+        summand, *others = weight.factorise()
         if others:
             raise NoNormalForm("it divides by a sum of terms that grow at different rates, such as 2**n - 1")
         self._divisors.update(frozenset(factor.items()) for factor, exponent in summand.factors if exponent > 0)
@@ -109,7 +109,7 @@ class Assumptions:
             poles = {
                 frozenset(factor.items())
                 for weight in expansion.values()
-                for summand in weight.factored()
+                for summand in weight.factorise()
                 for factor, exponent in summand.factors
                 if exponent < 0
             }

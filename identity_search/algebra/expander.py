@@ -13,7 +13,7 @@ from functools import reduce
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from identity_search.algebra.atoms import Carrier, Part
+from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.guards import Guarded, Guards
@@ -22,7 +22,7 @@ from identity_search.algebra.piecewise import COMPARISONS, ENTRIES
 from identity_search.algebra.position_edges import Placing
 from identity_search.algebra.products import plain_products, product_graph
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.algebra.scope import Carriers, FormulaRule
+from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.separation import EVEN_POWERS, SPLITS, UNSHIFTED_SPLITS
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
@@ -47,7 +47,7 @@ _DEEPEST = 1000
 class Policy(NamedTuple):
     """How far a formula is multiplied out."""
 
-    keeps: Callable[[ir.Node, Carriers], bool] = lambda node, carriers: False
+    keeps: Callable[[ir.Node, IndexScope], bool] = lambda node, scope: False
     """Whether a node becomes an atom although it could be expanded."""
     order: Literal["kept", "cancelled"] = "cancelled"
     """Conditions on the order of positions stay as relations, or are removed wherever they can be shown to cancel."""
@@ -64,13 +64,13 @@ class Expander:
         self.trace: Trace = []
         """The rules that have been applied so far."""
         cancels = policy.order == "cancelled"
-        self.carriers = Carriers(part.axes, ring, cancels)
+        self.scope = IndexScope(part.axes, ring, cancels)
         self._chains = Chains(ring) if cancels else None
-        self._simplifier = Simplifier(ring, self.carriers.dims, keeps_chains=cancels)
-        self._guards = Guards(self.carriers, follows_order=not cancels)
+        self._simplifier = Simplifier(ring, self.scope.dims, keeps_chains=cancels)
+        self._guards = Guards(self.scope, follows_order=not cancels)
         self._splits = UNSHIFTED_SPLITS if policy.is_for_proof else SPLITS
-        self._opaque = OpaqueParts(ring, self.carriers, self.value, policy.is_literal, self.trace)
-        self._sizes = SizeFunctions(ring, self.carriers.dims, lambda node: self.tidied(self.value(node)))
+        self._opaque = OpaqueParts(ring, self.scope, self.value, policy.is_literal, self.trace)
+        self._sizes = SizeFunctions(ring, self.scope.dims, lambda node: self.simplify(self.value(node)))
         self._values: dict[ir.Node, Value] = {}
         self._products: set[ir.Node] = set()
 
@@ -78,44 +78,44 @@ class Expander:
         """The free node ~k is axis k of the part."""
         if self._part.node.depth > _DEEPEST:
             self._expand_arrays()
-        return self.tidied(self._expand(self._guards.marked(self._part.node)))
+        return self.simplify(self._expand(self._guards.add_guards(self._part.node)))
 
     def value(self, node: ir.Node) -> Value:
         if node not in self._values:
-            is_kept = self._policy.keeps(node, self.carriers)
-            self._values[node] = self._opaque.kept(node, self._expand) if is_kept else self._expand(node)
+            is_kept = self._policy.keeps(node, self.scope)
+            self._values[node] = self._opaque.as_atom(node, self._expand) if is_kept else self._expand(node)
         return self._values[node]
 
-    def tidied(self, value: Value) -> Value:
-        value = self._simplifier.simplified(value)
-        return self._simplifier.simplified(self._chains.resolved(value)) if self._chains else value
+    def simplify(self, value: Value) -> Value:
+        value = self._simplifier.simplify(value)
+        return self._simplifier.simplify(self._chains.cancel_order(value)) if self._chains else value
 
     def _expand_arrays(self) -> None:
         """From the inputs up, so that no recursion is deep. A plain product waits until something else reads it."""
         self._products = plain_products(self._part.node, self._ring.atoms.signature)
         for node in postorder([self._part.node]):
             if isinstance(node, ir.Array) and not node.free:
-                body = self._guards.marked(node.body)
+                body = self._guards.add_guards(node.body)
                 if body not in self._products:
                     self.value(body)
 
     def _whole_axes(self, node: ir.Node) -> dict[ir.Node, int] | None:
         """The node of each free index, if each runs over the whole of its own dimension."""
         indices = [each for each in node.free if isinstance(each, ir.Index)]
-        if any(self.carriers[index] != Carrier(index, index.dim) for index in indices):
+        if any(self.scope[index] != IndexAxis(index, index.dim) for index in indices):
             return None
-        return {index: self.carriers.node(index) for index in indices}
+        return {index: self.scope.node(index) for index in indices}
 
     def _rewrite(self, rules: Sequence[FormulaRule], node: ir.Node) -> ir.Node | None:
-        return apply_first(rules, node, self.carriers, self.trace)
+        return apply_first(rules, node, self.scope, self.trace)
 
     def _placing(self) -> Placing:
-        return Placing(self._ring, self.carriers, self._chains)
+        return Placing(self._ring, self.scope, self._chains)
 
     def _expand(self, node: ir.Node) -> Value:
         ring, placing = self._ring, self._placing()
         if node.free and (form := placing.form(node)) is not None:
-            return placing.closed(placing.number(form))
+            return placing.sum_positions(placing.number(form))
         match node:
             case ir.Constant():
                 return constant(node.value)
@@ -125,7 +125,7 @@ class Expander:
                 return self._entry(node)
             case ir.Add():
                 total = ring.add(*map(self.value, node.terms))
-                return self._chains.resolved(total) if self._chains else total
+                return self._chains.cancel_order(total) if self._chains else total
             case Guarded():
                 return self._function(node.body, node)
             case ir.Mul() | ir.Where():
@@ -140,10 +140,10 @@ class Expander:
             case ir.Reduction() if node in self._products and (free := self._whole_axes(node)) is not None:
                 return ring.graph(*product_graph(node, free))
             case ir.Reduction(monoids.SUM):
-                self.carriers.enter(node.binder)
-                return self.tidied(self._sum(node))
+                self.scope.enter(node.binder)
+                return self.simplify(self._sum(node))
             case ir.Call("conj", (inner,)):
-                return ring.mapped(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
+                return ring.map_diagrams(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
         return self._function(node, node)
 
     def _function(self, node: ir.Node, guarded: ir.Node) -> Value:
@@ -156,21 +156,21 @@ class Expander:
             if (decay := self._opaque.decay(node, conditions)) is not None:
                 return decay
             if (split := self._rewrite(self._splits, node)) is not None:
-                return self.value(self._guards.marked(split, conditions))
+                return self.value(self._guards.add_guards(split, conditions))
         return self._opaque.atom(guarded)
 
     def _entry(self, entry: ir.Entry) -> Value:
         array, ring, placing = entry.array, self._ring, self._placing()
         shape = entry.shape_in(ring.atoms.signature)
-        located = [placing.located(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
+        located = [placing.node_at(index, dim) for index, dim in zip(entry.indices, shape, strict=True)]
         nodes = [node for node in located if node is not None]
         if len(nodes) < len(located):
             cases = self._rewrite(ENTRIES, entry)
             return self._opaque.atom(entry) if cases is None else self.value(cases)
         if isinstance(array, ir.Array):
-            axes = map(self.carriers.node, array.axes)
-            return placing.closed(ring.substituted(self.value(array.body), dict(zip(axes, nodes, strict=True))))
-        return placing.closed(ring.edge(array if isinstance(array, int) else ring.atoms.marker(array), *nodes))
+            axes = map(self.scope.node, array.axes)
+            return placing.sum_positions(ring.substitute(self.value(array.body), dict(zip(axes, nodes, strict=True))))
+        return placing.sum_positions(ring.edge(array if isinstance(array, int) else ring.atoms.marker(array), *nodes))
 
     def _negation(self, condition: ir.Node) -> Value:
         """As conditions that hold, where there are such. A range is never the total minus the rest."""
@@ -185,13 +185,13 @@ class Expander:
         ring, placing = self._ring, self._placing()
         if (form := placing.form(gap(node))) is not None:
             if isinstance(node, ir.Less):
-                return placing.closed(placing.is_not_negative(form - 1 if holds else -form))
-            equal = placing.closed(placing.is_zero(form))
+                return placing.sum_positions(placing.is_not_negative(form - 1 if holds else -form))
+            equal = placing.sum_positions(placing.is_zero(form))
             return equal if holds else ring.subtract(constant(1), equal)
         if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
             if (simpler := self._rewrite(COMPARISONS, node if holds else ir.Not(node))) is not None:
                 return self.value(simpler)
-            if keys := sides(gap(node), self.carriers):
+            if keys := sides(gap(node), self.scope):
                 return self._opaque.ordering(node, *keys, holds)
         if self._policy.is_for_proof and node.has_input and not gap(node).is_complex:
             return self._by_strict_order(node, holds)
@@ -214,12 +214,12 @@ class Expander:
         if isinstance(binder, ir.Range):
             for end in within(binder):
                 body = ring.multiply(body, self.value(end))
-            return self._summed(body, [binder.index])
+            return self._sum_over(body, [binder.index])
         places = range(len(binder.indices))
         if len(places) < 2 or (binder.increasing and not self._drops_order(node.body, body, binder.indices)):
-            return self._summed(body, binder.indices, [(LESS, pair) for pair in pairwise(places)])
+            return self._sum_over(body, binder.indices, [(LESS, pair) for pair in pairwise(places)])
         label = ring.atoms.marker("distinct")
-        total = distinct(ring, self._summed(body, binder.indices, [(label, (place,)) for place in places]), label)
+        total = distinct(ring, self._sum_over(body, binder.indices, [(label, (place,)) for place in places]), label)
         return ring.multiply(total, constant(Fraction(1, math.factorial(len(places))))) if binder.increasing else total
 
     def _drops_order(self, body: ir.Node, value: Value, indices: Sequence[ir.Index]) -> bool:
@@ -246,6 +246,6 @@ class Expander:
         entries = math.prod(map(self._ring.assumed_size, noise.shape), start=Weight.of(1))
         return self._ring.multiply(mean, constant(Weight.exponential(len(noise.values), entries)))
 
-    def _summed(self, value: Value, indices: Sequence[ir.Index], edges: Sequence[Edge] = ()) -> Value:
-        nodes = {self.carriers.node(index): place for place, index in enumerate(indices)}
-        return self._ring.substituted(value, nodes, [self.carriers[index].dim for index in indices], edges)
+    def _sum_over(self, value: Value, indices: Sequence[ir.Index], edges: Sequence[Edge] = ()) -> Value:
+        nodes = {self.scope.node(index): place for place, index in enumerate(indices)}
+        return self._ring.substitute(value, nodes, [self.scope[index].dim for index in indices], edges)

@@ -7,13 +7,13 @@ part that can be singular is marked with the conditions under which it is read, 
 from collections.abc import Sequence
 from itertools import combinations
 
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
 from identity_search.ir.formula.scalars import conjunction, conjuncts, negation, rebuild
-from identity_search.ir.inequalities import Affine, along, implies, projected
+from identity_search.ir.inequalities import Affine, along, implies, project_onto
 from identity_search.ir.monoids import SUM
 
 
@@ -29,23 +29,23 @@ def _takes_guard(node: Node) -> bool:
 
 
 class Guards:
-    def __init__(self, carriers: Carriers, follows_order: bool) -> None:
+    def __init__(self, scope: IndexScope, follows_order: bool) -> None:
         """Without `follows_order`, an entry counts as read if only the order of positions keeps it from that.
 
         That suits a sum in which the order cancels, and its atoms keep their symmetry.
         """
-        self._carriers = carriers
+        self._scope = scope
         self._follows_order = follows_order
         self._risky: dict[Node, bool] = {}
         self._done: dict[tuple[Node, tuple[Node, ...], bool], Node] = {}
 
-    def marked(self, node: Node, conditions: tuple[Node, ...] = (), is_deep: bool = True) -> Node:
+    def add_guards(self, node: Node, conditions: tuple[Node, ...] = (), is_deep: bool = True) -> Node:
         """Each outermost partial operation as `Guarded`. Unless `is_deep`, loops inside add no conditions."""
         if not self._is_risky(node) or not (is_deep or conditions):
             return node
         key = (node, conditions, is_deep)
         if key not in self._done:
-            self._done[key] = self._marked(node, conditions, is_deep)
+            self._done[key] = self._add_guards(node, conditions, is_deep)
         return self._done[key]
 
     def inside(self, node: e.Reduction | e.Where) -> tuple[Node, ...]:
@@ -53,7 +53,7 @@ class Guards:
         if isinstance(node, e.Where):
             return tuple(conjuncts(node.condition))
         binder = node.binder
-        self._carriers.enter(binder)
+        self._scope.enter(binder)
         if isinstance(binder, e.Range):
             return tuple(within(binder))
         if not isinstance(binder, e.Tuples) or not self._is_risky(node):
@@ -66,8 +66,8 @@ class Guards:
             self._risky[node] = _takes_guard(node) or any(map(self._is_risky, node.children))
         return self._risky[node]
 
-    def _marked(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
-        if isinstance(node, e.Inverse) and (form := linear_form(node.value)) and self._carriers.proves(form - 1):
+    def _add_guards(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
+        if isinstance(node, e.Inverse) and (form := linear_form(node.value)) and self._scope.proves(form - 1):
             return node  # a count such as i + 1 is never zero, and left bare it cancels with itself
         if _takes_guard(node):
             own, body = (conjuncts(node.condition), node.body) if isinstance(node, Guarded) else ([], node)
@@ -75,13 +75,15 @@ class Guards:
             return Guarded(conjunction(guard), body) if len(guard) > len(own) else node
         if isinstance(node, e.Reduction | e.Where):
             more = self.inside(node)
-            body = self.marked(node.body, conditions + more * is_deep, is_deep)
-            return rebuild(node, lambda child: body if child is node.body else self.marked(child, conditions, is_deep))
+            body = self.add_guards(node.body, conditions + more * is_deep, is_deep)
+            return rebuild(
+                node, lambda child: body if child is node.body else self.add_guards(child, conditions, is_deep)
+            )
         if isinstance(node, e.Entry):
             is_read_whole = not any(condition.free & index.free for condition in conditions for index in node.indices)
-            if not is_read_whole and (body := self._carriers.inlined(node)) is not node:
-                return self.marked(body, conditions, is_deep)
-        return rebuild(node, lambda child: self.marked(child, conditions, is_deep))
+            if not is_read_whole and (body := self._scope.inline_entry(node)) is not node:
+                return self.add_guards(body, conditions, is_deep)
+        return rebuild(node, lambda child: self.add_guards(child, conditions, is_deep))
 
     def _guard(self, node: Node, conditions: Sequence[Node]) -> list[Node]:
         """The conditions on the node's own indices, and that the others can hold for some values of other indices."""
@@ -97,24 +99,24 @@ class Guards:
         forms = [form for each in others if (form := inequality(each)) is not None]
         forms += self._hull({variable for form in forms for variable in form.terms} - node.free)
         hull = self._hull(set(node.free))
-        reach = [form for form in projected(forms, node.free) if not implies(hull, form)]
+        reach = [form for form in project_onto(forms, node.free) if not implies(hull, form)]
         # A form in the sizes alone says that the loop runs. If it does not, a factor taken out of it is not read.
         reach = [form for form in reach if (self._follows_order if form.terms else node.has_input)]
         return own + [negation(e.Less(node_of(form), scalars.ZERO)) for form in reach]
 
     def _hull(self, variables: set[object]) -> list[Affine]:
-        carriers = [self._carriers[variable] for variable in variables if isinstance(variable, Index)]
+        scope = [self._scope[variable] for variable in variables if isinstance(variable, Index)]
         forms = [
-            form.substituted(index, Affine({index: 1}, -start))
-            for index, dim, start in carriers
+            form.substitute(index, Affine({index: 1}, -start))
+            for index, dim, start in scope
             for form in along(index, dim)
         ]
-        return [*self._carriers.known, *forms]
+        return [*self._scope.known, *forms]
 
     def _count(self, node: Node, conditions: Sequence[Node]) -> Node:
         """How many values of the other indices meet the conditions."""
         count = conjunction(conditions)
-        return self._carriers.reduce_over(count, count.free - node.free, SUM)
+        return self._scope.reduce_over(count, count.free - node.free, SUM)
 
 
 def _is_distinctness(condition: Node) -> bool:

@@ -40,7 +40,7 @@ def ignores_shift(part: Part, position: int, signature: Signature) -> bool:
                 return None
             case e.Add(), _:
                 total = scalars.add(own for _, own in moving)
-                return None if scalars.whole(total) == 0 else total
+                return None if scalars.integer_value(total) == 0 else total
             case e.Mul(), [(factor, own)]:
                 return _product(own, [each for each in node.factors if each is not factor], bounds)
             case e.Where(), [(child, own)] if child is not node.condition:
@@ -71,7 +71,11 @@ def _product(rate: Node, others: list[Node], bounds: Bounds) -> Node:
 def _adds_up_to(total: e.Reduction, value: Node, bounds: Bounds) -> bool:
     if are_alike(((total,),), ((value,),)):
         return True
-    if scalars.whole(total.body) != 1 or not isinstance(span := total.binder, e.Range) or not e.is_position(value):
+    if (
+        scalars.integer_value(total.body) != 1
+        or not isinstance(span := total.binder, e.Range)
+        or not e.is_position(value)
+    ):
         return False
     excess = bounds.form(span.high) - bounds.form(span.low) - bounds.form(value)
     return all(map(bounds.proves, (bounds.form(value), excess, -excess)))

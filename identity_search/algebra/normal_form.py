@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from identity_search.algebra.atoms import Atoms, Carrier, Part
+from identity_search.algebra.atoms import Atoms, IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.budget import Budget
@@ -39,7 +39,7 @@ def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> 
 
 
 def whole_part(formula: Formula) -> Part:
-    return Part(formula.body, tuple(Carrier(axis, axis.dim) for axis in formula.axes))
+    return Part(formula.body, tuple(IndexAxis(axis, axis.dim) for axis in formula.axes))
 
 
 def as_expansion(value: Value) -> Expansion:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.hoisting import ITSELF, axes_of, hoisted
+from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
 from identity_search.algebra.orderings import Ordered, ordering_edges
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
-from identity_search.algebra.summands import separated
+from identity_search.algebra.summands import split_summands
 from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.ir.diagram import EQUAL, LESS, Edge
 from identity_search.ir.formula import expression as e
@@ -25,33 +25,33 @@ from identity_search.ir.weight import Weight
 
 class OpaqueParts:
     def __init__(
-        self, ring: Ring, carriers: Carriers, value: Callable[[Node], Value], is_literal: bool, trace: Trace
+        self, ring: Ring, scope: IndexScope, value: Callable[[Node], Value], is_literal: bool, trace: Trace
     ) -> None:
         """`value` expands a node, and `trace` gets the rules that are applied.
 
         If `is_literal`, arguments are not expanded, so only the same node is the same atom.
         """
-        self._ring, self._carriers, self._is_literal = ring, carriers, is_literal
+        self._ring, self._scope, self._is_literal = ring, scope, is_literal
         self._trace = trace
-        self._expand, self._simplifier = value, Simplifier(ring, carriers.dims)
+        self._expand, self._simplifier = value, Simplifier(ring, scope.dims)
 
-    def kept(self, node: Node, expand: Callable[[Node], Value]) -> Value:
+    def as_atom(self, node: Node, expand: Callable[[Node], Value]) -> Value:
         """An atom for a node that could be expanded."""
-        if (entry := apply_first(TABULATIONS, node, self._carriers, self._trace)) is not None:
+        if (entry := apply_first(TABULATIONS, node, self._scope, self._trace)) is not None:
             return self._value(entry)
         if self._is_literal:
-            return self._edge(hoisted(self._ring, self._carriers, node, node))
+            return self._edge(hoist_as_atom(self._ring, self._scope, node, node))
         value = expand(node)
         return value if _only_edge(value) or not any(value) else self._edge(self._sum_edge(node, value))
 
     def atom(self, node: Node) -> Value:
-        if (entry := apply_first(TABULATIONS, node, self._carriers, self._trace)) is not None:
+        if (entry := apply_first(TABULATIONS, node, self._scope, self._trace)) is not None:
             return self._value(entry)
         if self._is_literal:
-            return self._edge(hoisted(self._ring, self._carriers, node, node))
+            return self._edge(hoist_as_atom(self._ring, self._scope, node, node))
         if isinstance(node, Guarded):
-            return self._guarded(node)
-        edge = hoisted(self._ring, self._carriers, node, *self._identity(node))
+            return self._guarded_atom(node)
+        edge = hoist_as_atom(self._ring, self._scope, node, *self._identity(node))
         self._note_reciprocal(node, edge)
         return self._edge(edge)
 
@@ -71,7 +71,7 @@ class OpaqueParts:
         """
         atoms = self._ring.atoms
         if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:
-            parts = separated(node.arguments[0], self._carriers) or []
+            parts = split_summands(node.arguments[0], self._scope) or []
             orders = [each for each in conditions if isinstance(e.without_not(each), e.Less)]
             across = [each for each in orders if not any(each.free <= part.free for part in parts)]
             if len(parts) != 2 or len(across) != 1:
@@ -86,14 +86,14 @@ class OpaqueParts:
         if len(indices) != 2 or sorted(form.terms.values()) != [-1, 1] or len(bounds) != 1 or not implies(bounds, form):
             return None
         base, batch = self._key(node.base)
-        carriers = [self._carriers[index] for index in sorted(indices, key=lambda index: form.terms[index])]
-        exponent = Affine({0: -1, 1: 1}, form.offset + carriers[1].start - carriers[0].start)
-        atom = Atom("", atoms[base].shape + tuple(each.dim for each in carriers), complex=node.is_complex)
-        nodes = tuple(self._carriers.node(each.variable) for each in carriers)
+        axes = [self._scope[index] for index in sorted(indices, key=lambda index: form.terms[index])]
+        exponent = Affine({0: -1, 1: 1}, form.offset + axes[1].start - axes[0].start)
+        atom = Atom("", atoms[base].shape + tuple(each.dim for each in axes), complex=node.is_complex)
+        nodes = tuple(self._scope.node(each.variable) for each in axes)
         return self._edge((atoms.label(Decay(base, exponent), atom), batch + nodes))
 
     def _value(self, node: Node) -> Value:
-        return self._simplifier.simplified(self._expand(node))
+        return self._simplifier.simplify(self._expand(node))
 
     def _edge(self, edge: Edge) -> Value:
         return self._ring.graph((), [edge])
@@ -107,7 +107,7 @@ class OpaqueParts:
         return self._sum_edge(node, value)
 
     def _sum_edge(self, node: Node, value: Value) -> Edge:
-        return hoisted(self._ring, self._carriers, node, ITSELF, [value])
+        return hoist_as_atom(self._ring, self._scope, node, ITSELF, [value])
 
     def _identity(self, node: Node) -> tuple[Hashable, list[Value], list[Index]]:
         """The function, the expansions of its arguments, and the indices that it binds in them."""
@@ -124,17 +124,17 @@ class OpaqueParts:
         bound = [index for each in (node, *arrays) for index in each.bound if isinstance(index, Index)]
         return node.label, [*map(self._value, arguments)], bound
 
-    def _guarded(self, node: Guarded) -> Value:
+    def _guarded_atom(self, node: Guarded) -> Value:
         """A symmetric part has a value above the diagonal if it has one below, so that guard can be symmetric too."""
         ring, guard = self._ring, self._value(node.condition)
         if guard == constant(1) or not guard:
             return self.atom(node.body) if guard else {}
         function, arguments, inner = self._identity(node.body)
-        plain = hoisted(ring, self._carriers, node.body, function, arguments, inner)
+        plain = hoist_as_atom(ring, self._scope, node.body, function, arguments, inner)
         if ring.atoms[plain[0]].symmetric and guard in [ring.edge(LESS, *plain[1][::step]) for step in (1, -1)]:
-            apart = negation(e.Equal(*(axis.variable for axis in axes_of(node, self._carriers))))
+            apart = negation(e.Equal(*(axis.variable for axis in axes_of(node, self._scope))))
             node, guard = Guarded(apart, node.body), ring.subtract(constant(1), ring.edge(EQUAL, *plain[1]))
-        return self._edge(hoisted(ring, self._carriers, node, ("guarded", function), [guard, *arguments], inner))
+        return self._edge(hoist_as_atom(ring, self._scope, node, ("guarded", function), [guard, *arguments], inner))
 
     def _note_reciprocal(self, node: Node, edge: Edge) -> None:
         atoms = self._ring.atoms

@@ -16,7 +16,7 @@ from itertools import product
 from typing import NamedTuple
 
 from identity_search.algebra.ring import Ring, Value, accumulate, constant, count_edges
-from identity_search.ir.diagram import EQUAL, Diagram, Edge, Piece, flattened, symmetries
+from identity_search.ir.diagram import EQUAL, Diagram, Edge, Piece, flatten_pieces, symmetries
 from identity_search.ir.weight import Weight
 
 Legs = tuple[tuple[int, ...], ...]
@@ -33,12 +33,14 @@ class _Picked(NamedTuple):
 Group = tuple[tuple[Piece, Legs], ...]
 
 
-def partitioned(ring: Ring, value: Value, label: int, weights: Sequence[Value], marks: Sequence[int] = ()) -> Value:
+def sum_over_partitions(
+    ring: Ring, value: Value, label: int, weights: Sequence[Value], marks: Sequence[int] = ()
+) -> Value:
     """Sum over the partitions of the edges with this label. A block of s legs weighs `weights[s - 1]`.
 
     Larger blocks weigh nothing. If `marks` are given, each block leaves an edge with one of them on each of its nodes.
     """
-    # Whole numbers are several times quicker. So each leg is scaled to clear the denominators of the blocks' weights,
+    # Integers are several times quicker. So each leg is scaled to clear the denominators of the blocks' weights,
     # and the common factor of the terms waits outside.
     scale = math.lcm(
         *(each.denominator for weight in weights for each in weight.values() if isinstance(each, Fraction))
@@ -88,12 +90,12 @@ class _Partitioner:
         if not self._weights or not self._weights[0]:
             return value
         total: Value = {}
-        thinned = cache(self._thinned)
+        thinned = cache(self._sum_over_singletons)
         for active, rest in self._split(value).items():
             self._ring.add_product(total, reduce(self._ring.multiply, map(thinned, active), constant(1)), rest)
         return total
 
-    def _thinned(self, piece: Piece) -> Value:
+    def _sum_over_singletons(self, piece: Piece) -> Value:
         total: Value = {}
         for legs, ways in self._subsets(self._twins(piece), self._count(piece)):
             left = self._without(piece.dims, piece.edges, [(leg,) for leg in legs])
@@ -198,7 +200,7 @@ class _Partitioner:
     def _join(self, block: Group) -> Value:
         """The pieces that the block touches, with its legs merged and removed."""
         if block not in self._joined:
-            dims, edges = flattened(piece for piece, _ in block)
+            dims, edges = flatten_pieces(piece for piece, _ in block)
             chosen: list[tuple[int, ...]] = []
             start = 0
             for piece, legs in block:

@@ -9,8 +9,8 @@ from fractions import Fraction
 from functools import partial
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.scope import Carriers, FormulaRule
-from identity_search.algebra.summands import sides, signed
+from identity_search.algebra.scope import FormulaRule, IndexScope
+from identity_search.algebra.summands import sides, split_constant
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Node
 from identity_search.ir.formula.linear import gap, linear_form
@@ -35,9 +35,9 @@ from identity_search.ir.rewrite import rewrite
 
 
 @rewrite("comparison of squares", "[a² < b²] = [|a| < |b|]", "a and b are real, and a² or b² mixes the indices")
-def comparison_of_squares(node: Node, carriers: Carriers) -> Node | None:
-    difference = _mixed_difference(node, carriers)
-    if difference and (moduli := _difference_of_moduli(difference)) and not sides(difference, carriers):
+def comparison_of_squares(node: Node, scope: IndexScope) -> Node | None:
+    difference = _mixed_difference(node, scope)
+    if difference and (moduli := _difference_of_moduli(difference)) and not sides(difference, scope):
         return _compare_with_zero(node, moduli)
     return None
 
@@ -47,14 +47,14 @@ def comparison_of_squares(node: Node, carriers: Carriers) -> Node | None:
     "[max(i, j) < c] = [i < c]·[j < c], and likewise min and |i − j| = max(i − j, j − i)",
     "i, j and c are positions",
 )
-def bound_on_maximum(node: Node, carriers: Carriers) -> Node | None:
+def bound_on_maximum(node: Node, scope: IndexScope) -> Node | None:
     """Two comparisons at once need no cases."""
     inner = e.without_not(node)
-    if not isinstance(inner, e.Less) or node.has_input or not (difference := _mixed_difference(node, carriers)):
+    if not isinstance(inner, e.Less) or node.has_input or not (difference := _mixed_difference(node, scope)):
         return None
     terms = e.terms_of(difference)
     for place, term in enumerate(terms):
-        times, call = signed(term)
+        times, call = split_constant(term)
         if isinstance(call, Call) and call.function in ("abs", "maximum", "minimum"):
             values = call.arguments if call.function != "abs" else (*call.arguments, minus(*call.arguments))
             rest = (*terms[:place], *terms[place + 1 :])
@@ -70,14 +70,14 @@ def bound_on_maximum(node: Node, carriers: Carriers) -> Node | None:
     "[a·b > 0] = [a > 0]·[b > 0] + [a < 0]·[b < 0]",
     "sorting or the positions give the sign of each factor",
 )
-def positive_product(node: Node, carriers: Carriers) -> Node | None:
+def positive_product(node: Node, scope: IndexScope) -> Node | None:
     inner = e.without_not(node)
-    if not isinstance(inner, e.Less) or not (difference := _mixed_difference(node, carriers)):
+    if not isinstance(inner, e.Less) or not (difference := _mixed_difference(node, scope)):
         return None
-    sign, rest = signed(difference)
-    if not isinstance(rest, e.Mul) or len(rest.factors) != 2 or sides(difference, carriers):
+    sign, rest = split_constant(difference)
+    if not isinstance(rest, e.Mul) or len(rest.factors) != 2 or sides(difference, scope):
         return None
-    if not all(sides(each, carriers) or each.free < rest.free or linear_form(each) for each in rest.factors):
+    if not all(sides(each, scope) or each.free < rest.free or linear_form(each) for each in rest.factors):
         return None
     first, second = rest.factors
     second = second if sign > 0 else minus(second)
@@ -92,9 +92,9 @@ def positive_product(node: Node, carriers: Carriers) -> Node | None:
     "[max(a, b) < c] = [a > b]·[a < c] + [a ≤ b]·[b < c], and likewise min, |·| and sign",
     "sorting or the positions tell the cases apart",
 )
-def cases_inside_comparison(node: Node, carriers: Carriers) -> Node | None:
-    difference = _mixed_difference(node, carriers)
-    if difference is None or (piece := _innermost_piece(difference, carriers)) is None:
+def cases_inside_comparison(node: Node, scope: IndexScope) -> Node | None:
+    difference = _mixed_difference(node, scope)
+    if difference is None or (piece := _innermost_piece(difference, scope)) is None:
         return None
     branches = ((case, substitute(difference, {piece: value})) for case, value in _branches(piece))
     return add(e.Where(case, _compare_with_zero(node, value)) for case, value in branches)
@@ -114,29 +114,29 @@ COMPARISONS: tuple[FormulaRule, ...] = (
     "x[max(i, j)] = [i > j]·x[i] + [i ≤ j]·x[j], and likewise min and |·|",
     "linear comparisons tell the cases apart",
 )
-def cases_inside_index(node: Node, carriers: Carriers) -> Node | None:
-    return split_cases(node, carriers) if isinstance(node, e.Entry) else None
+def cases_inside_index(node: Node, scope: IndexScope) -> Node | None:
+    return split_cases(node, scope) if isinstance(node, e.Entry) else None
 
 
 ENTRIES: tuple[FormulaRule, ...] = (cases_inside_index,)
 """For an entry at a position that is not linear."""
 
 
-def split_cases(node: Node, carriers: Carriers) -> Node | None:
+def split_cases(node: Node, scope: IndexScope) -> Node | None:
     """A sum over the branches of the innermost piecewise part."""
-    flat = rebuild(node, partial(_write_out, carriers=carriers))
-    if (piece := _innermost_piece(flat, carriers)) is None:
+    flat = rebuild(node, partial(_write_out, scope=scope))
+    if (piece := _innermost_piece(flat, scope)) is None:
         return None
     branches = [(case, substitute(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
     return add(e.Where(case, value) for case, value in branches if value is not ZERO)
 
 
-def _mixed_difference(node: Node, carriers: Carriers) -> Node | None:
+def _mixed_difference(node: Node, scope: IndexScope) -> Node | None:
     """The right side of a comparison minus the left. None if each side is one key to sort by as it stands."""
     if not isinstance(inner := e.without_not(node), e.Comparison):
         return None
-    difference = _write_out(gap(inner), carriers)
-    keys = sides(difference, carriers) if node.has_input else None
+    difference = _write_out(gap(inner), scope)
+    keys = sides(difference, scope) if node.has_input else None
     return None if keys and all(len(key.free) == 1 for key in keys) else difference
 
 
@@ -147,11 +147,11 @@ def _compare_with_zero(node: Node, difference: Node) -> Node:
     return holds if inner is node else negation(holds)
 
 
-def _write_out(node: Node, carriers: Carriers) -> Node:
+def _write_out(node: Node, scope: IndexScope) -> Node:
     """With the arrays written out that only do arithmetic or compare."""
-    body = carriers.inlined(node) if len(node.free) > 1 else node
+    body = scope.inline_entry(node) if len(node.free) > 1 else node
     is_arithmetic = isinstance(body, e.Add | e.Mul | e.Power | e.Not)
-    return rebuild(body, partial(_write_out, carriers=carriers)) if is_arithmetic or _has_branches(body) else node
+    return rebuild(body, partial(_write_out, scope=scope)) if is_arithmetic or _has_branches(body) else node
 
 
 def _has_branches(node: Node) -> bool:
@@ -160,27 +160,27 @@ def _has_branches(node: Node) -> bool:
     return isinstance(node, e.Where | e.Comparison) and not isinstance(node, Guarded)
 
 
-def _innermost_piece(node: Node, carriers: Carriers) -> Node | None:
+def _innermost_piece(node: Node, scope: IndexScope) -> Node | None:
     """The innermost part whose branches are told apart by linear forms, or by comparisons that can be sorted."""
     is_piece = _has_branches(node)
     if is_piece and any(child.is_complex for child in node.children):
         return None
     if is_piece or isinstance(node, e.Add | e.Mul | e.Power | e.Inverse | e.Entry | e.Exponential | e.Not | Call):
         for child in node.indices if isinstance(node, e.Entry) else _operands(node):
-            if inner := _innermost_piece(child, carriers):
+            if inner := _innermost_piece(child, scope):
                 return inner
     if not is_piece:
         return None
     (first_case, _), *_ = _branches(node)
-    return node if _is_decidable(first_case, carriers) else None
+    return node if _is_decidable(first_case, scope) else None
 
 
-def _is_decidable(case: Node, carriers: Carriers) -> bool:
+def _is_decidable(case: Node, scope: IndexScope) -> bool:
     comparison = e.without_not(case)
     if not isinstance(comparison, e.Comparison):
-        return case.is_condition and all(_is_decidable(each, carriers) for each in comparison.children)
-    difference = _write_out(gap(comparison), carriers)
-    return bool(linear_form(difference) or sides(difference, carriers) or _difference_of_moduli(difference))
+        return case.is_condition and all(_is_decidable(each, scope) for each in comparison.children)
+    difference = _write_out(gap(comparison), scope)
+    return bool(linear_form(difference) or sides(difference, scope) or _difference_of_moduli(difference))
 
 
 def _operands(node: Node) -> Sequence[Node]:
@@ -220,7 +220,7 @@ def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Nod
 
 def _open_bracket(term: Node) -> list[Node]:
     """The terms of a sum, or of a multiple of one."""
-    times, rest = signed(term)
+    times, rest = split_constant(term)
     return [multiply((number(times), each)) for each in e.terms_of(rest)]
 
 
@@ -230,7 +230,7 @@ def _difference_of_moduli(difference: Node) -> Node | None:
     brackets = map(_open_bracket, e.terms_of(difference))
     terms = e.terms_of(add(each for bracket in brackets for each in bracket))
     for term in terms if len(terms) == 2 else ():
-        times, square = (term.value, None) if isinstance(term, e.Constant) else signed(term)
+        times, square = (term.value, None) if isinstance(term, e.Constant) else split_constant(term)
         scale = Fraction(math.isqrt(abs(times.numerator)), math.isqrt(times.denominator))
         if scale**2 == abs(times) and square is None:
             roots[times > 0] = number(scale)

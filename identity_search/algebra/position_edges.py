@@ -3,7 +3,7 @@
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.constraints import Constraints
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
@@ -17,46 +17,46 @@ MAX_PLACE = 100
 
 
 class Placing:
-    """Places the nodes for one entry or condition. `closed` then sums over those that had to be added.
+    """Places the nodes for one entry or condition. `sum_positions` then sums over those that had to be added.
 
     With `chains`, a condition becomes edges LESS and pins wherever it can, which is the form in which order cancels.
     """
 
-    def __init__(self, ring: Ring, carriers: Carriers, chains: Chains | None) -> None:
-        self._ring, self._carriers, self._chains = ring, carriers, chains
+    def __init__(self, ring: Ring, scope: IndexScope, chains: Chains | None) -> None:
+        self._ring, self._scope, self._chains = ring, scope, chains
         self._constraints = Constraints(ring)
         self._added: list[tuple[int, Value]] = []
         """Nodes for positions such as `p[i]` or `i + 1`, each with the factor that puts it there; innermost first."""
 
-    def closed(self, value: Value) -> Value:
+    def sum_positions(self, value: Value) -> Value:
         for node, factor in reversed(self._added):
-            value = self._ring.substituted(self._ring.multiply(value, factor), {node: 0}, [self._carriers.dims[node]])
+            value = self._ring.substitute(self._ring.multiply(value, factor), {node: 0}, [self._scope.dims[node]])
         return value
 
     def form(self, position: Node) -> Affine | None:
         """None if the position is not linear."""
         if (linear := linear_form(position)) is None:
             return None
-        total = self._carriers.on_nodes(linear)
+        total = self._scope.on_nodes(linear)
         for variable in (each for each in linear.terms if isinstance(each, e.Image)):
             dim = variable.shuffle.dim
-            if (start := self.located(variable.position, dim)) is None:
+            if (start := self.node_at(variable.position, dim)) is None:
                 raise NoNormalForm("it reads a permutation at a position that is not linear")
-            end = self._carriers.new_node(dim)
+            end = self._scope.new_node(dim)
             self._added.append((end, self._ring.edge(self._ring.atoms.marker(variable.shuffle), start, end)))
             total += Affine({end: linear.terms[variable]})
         return total
 
-    def located(self, position: Node, dim: int) -> int | None:
+    def node_at(self, position: Node, dim: int) -> int | None:
         """The node for a position along an axis of this dimension. As in Python, a negative one counts from the end."""
         length = Length.of(dim)
         is_cyclic = isinstance(position, e.Modulo) and linear_form(position.right) == Affine({}, length)
         if (form := self.form(position.children[0] if is_cyclic else position)) is None:
             return None
         match nodes_of(form):
-            case [node] if form == Affine({node: 1}) and self._carriers.dims[node] == dim:
+            case [node] if form == Affine({node: 1}) and self._scope.dims[node] == dim:
                 return node
-        node = self._carriers.new_node(dim)
+        node = self._scope.new_node(dim)
         gap = form - Affine({node: 1})
         if self._chains and not form.terms and (place := _place(form.offset, dim)) is not None and not is_cyclic:
             if form.offset.slopes and place >= 0:
@@ -67,7 +67,7 @@ class Placing:
             factor = self._edge(gap, "mod", node)
         else:
             linear = linear_form(position) or Affine()
-            wraps = [] if self._carriers.proves(linear) else [self._edge(gap + length, "==")]
+            wraps = [] if self._scope.proves(linear) else [self._edge(gap + length, "==")]
             factor = self._ring.add(self._edge(gap, "=="), *wraps)
         self._added.append((node, factor))
         return node
@@ -82,7 +82,7 @@ class Placing:
         if not form.terms:
             return ring.holds(form.offset, is_assumed=chains is not None)
         [node, *others] = nodes_of(form)
-        dim, slope = self._carriers.dims[node], form.terms[node]
+        dim, slope = self._scope.dims[node], form.terms[node]
         if chains and not others and slope == -1:
             return ring.subtract(constant(1), self.is_not_negative(-form - 1))
         if chains and not others and slope == 1 and (place := _place(-form.offset, dim)) is not None:
@@ -93,7 +93,7 @@ class Placing:
 
     def number(self, form: Affine) -> Value:
         """With chains, an index counts the indices below it."""
-        ring, dims = self._ring, self._carriers.dims
+        ring, dims = self._ring, self._scope.dims
         total: Value = {}
         if self._chains:
             for node in nodes_of(form):
@@ -104,7 +104,7 @@ class Placing:
         return total
 
     def _edge(self, form: Affine, test: Test, first: int | None = None) -> Value:
-        label, nodes = self._constraints.edge(form, test, self._carriers.dims, first)
+        label, nodes = self._constraints.edge(form, test, self._scope.dims, first)
         if label == AT_MOST and self._chains:
             return self._ring.add(self._ring.edge(LESS, *nodes), self._ring.edge(EQUAL, *nodes))
         return self._ring.edge(label, *nodes)

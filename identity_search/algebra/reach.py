@@ -6,7 +6,7 @@ the diagram of a product of trees.
 
 from collections import defaultdict
 
-from identity_search.ir.diagram import EQUAL, Diagram, Expansion, flattened
+from identity_search.ir.diagram import EQUAL, Diagram, Expansion, flatten_pieces
 from identity_search.ir.signature import Signature
 from identity_search.ops.grammar import Grammar
 
@@ -33,7 +33,7 @@ def _has_diagonal(diagram: Diagram) -> bool:
 def _is_wider(diagram: Diagram, axes: int, width: int) -> bool:
     """Whether some minor has only degrees above `width`, which proves a higher treewidth. Exact up to width 2."""
     neighbours: dict[int, set[int]] = defaultdict(set)
-    for clique in [tuple(~axis for axis in range(axes)), *(nodes for _, nodes in flattened(diagram)[1])]:
+    for clique in [tuple(~axis for axis in range(axes)), *(nodes for _, nodes in flatten_pieces(diagram)[1])]:
         for node in clique:
             neighbours[node] |= set(clique) - {node}
     while neighbours:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.domain import Assumptions, NoNormalForm
 from identity_search.budget import Budget
-from identity_search.ir.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, flattened, reduced
+from identity_search.ir.diagram import AT_MOST, EQUAL, Diagram, Edge, Piece, canonical_diagram, flatten_pieces
 from identity_search.ir.inequalities import Affine, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.links import Constraint
@@ -104,7 +104,7 @@ class Ring:
     def graph(self, dims: Sequence[int], edges: Sequence[Edge]) -> Value:
         """The product of the edges, summed over the nodes that `dims` lists."""
         self.spend(_REDUCTION + len(edges))
-        form = reduced(self.atoms.listed, dims, edges)
+        form = canonical_diagram(self.atoms.listed, dims, edges)
         if form is None:
             return {}
         untouched, diagram = form
@@ -128,11 +128,11 @@ class Ring:
             raise NoNormalForm("it has noise along an axis whose length may be negative")
         return Weight.size(dim)
 
-    def mapped(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
+    def map_diagrams(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
         changed: Value = {}  # many may become the same, and are then reduced once
         change = cache(change)
         for diagram, coefficient in value.items():
-            dims, edges = flattened(diagram)
+            dims, edges = flatten_pieces(diagram)
             accumulate(changed, (Piece(tuple(dims), tuple(map(change, edges))),), coefficient)
         total: Value = {}
         for [graph], coefficient in changed.items():
@@ -182,7 +182,7 @@ class Ring:
             result = self.multiply(result, base)
         return result
 
-    def substituted(
+    def substitute(
         self, value: Value, nodes: Mapping[int, int], dims: Sequence[int] = (), edges: Sequence[Edge] = ()
     ) -> Value:
         """Rename free nodes. New summed nodes count from 0, have the dimensions `dims`, and may get more `edges`."""
@@ -199,7 +199,7 @@ class Ring:
         for piece in pieces:
             reaches_out = not piece.dims or any(node < 0 for _, ends in piece.edges for node in ends)
             (opened if reaches_out else closed).append(piece)
-        all_dims, edges = flattened(opened)
+        all_dims, edges = flatten_pieces(opened)
         if nodes:
             edges = [(label, tuple([nodes.get(node, node) for node in ends])) for label, ends in edges]
         return {tuple(sorted([*closed, *diagram])): size for diagram, size in self.graph(all_dims, edges).items()}

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
 
-from identity_search.algebra.atoms import Carrier
+from identity_search.algebra.atoms import IndexAxis
 from identity_search.algebra.ring import NoNormalForm, Ring, constant
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
@@ -15,30 +15,30 @@ from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import Monoid
 from identity_search.ir.rewrite import Rewrite
 
-FormulaRule: TypeAlias = Rewrite[Node, "Carriers"]
+FormulaRule: TypeAlias = Rewrite[Node, "IndexScope"]
 """It rewrites a node, and knows where the indices around that node run."""
 
 
-class Carriers:
+class IndexScope:
     """A loop with fixed ends gets an axis of its own length, so that what lies outside it is never computed.
 
     If it `prefers_declared`, it gets its declared dimension wherever it fits in that at all but small sizes. Sums over
     different ranges can then cancel.
     """
 
-    def __init__(self, axes: Sequence[Carrier], ring: Ring, prefers_declared: bool = False) -> None:
+    def __init__(self, axes: Sequence[IndexAxis], ring: Ring, prefers_declared: bool = False) -> None:
         self.axes, self.known, self.least = tuple(axes), ring.known, ring.atoms.signature.least
         self.dims: dict[int, int] = {}
         """Of each free node."""
         self._ring, self._prefers_declared = ring, prefers_declared
-        self._carriers = {axis.variable: axis for axis in axes}
+        self._axis_of = {axis.variable: axis for axis in axes}
         self._ends: dict[Index, list[Affine]] = {}
         self._nodes: dict[Index, int] = {}
         for axis in axes:
             self.node(axis.variable)
 
-    def __getitem__(self, index: Index) -> Carrier:
-        return self._carriers.get(index) or Carrier(index, index.dim)
+    def __getitem__(self, index: Index) -> IndexAxis:
+        return self._axis_of.get(index) or IndexAxis(index, index.dim)
 
     def node(self, index: Index) -> int:
         if index not in self._nodes:
@@ -65,21 +65,21 @@ class Carriers:
 
     def enter(self, binder: e.Binder) -> None:
         """Call before looking at the body of a sum."""
-        if not isinstance(binder, e.Range) or binder.index in self._carriers:
+        if not isinstance(binder, e.Range) or binder.index in self._axis_of:
             return
         low, high = linear_form(binder.low), linear_form(binder.high)
         start, stop = self._bound(binder.low, -1), self._bound(binder.high, 1)
         is_fixed = low is not None and high is not None and not low.terms and not high.terms
-        carrier = Carrier(binder.index, (stop - start).dim, start)
+        axis = IndexAxis(binder.index, (stop - start).dim, start)
         for dim in (
             [binder.index.dim, *range(min(len(stop.slopes), MAX_DIMS))]
             if self._prefers_declared or not is_fixed
             else ()
         ):
             if self._is_not_negative(start) and self._is_not_negative(Length.of(dim) - stop):
-                carrier = Carrier(binder.index, dim)
+                axis = IndexAxis(binder.index, dim)
                 break
-        self._carriers[binder.index] = carrier
+        self._axis_of[binder.index] = axis
         self._ends[binder.index] = [form for each in within(binder) if (form := inequality(each)) is not None]
 
     def facts(self, variables: Iterable[object]) -> list[Affine]:
@@ -102,7 +102,7 @@ class Carriers:
         form = linear_form(position)
         return form is not None and self.proves(form) and self.proves(-form + Length.of(dim) - 1)
 
-    def inlined(self, node: Node) -> Node:
+    def inline_entry(self, node: Node) -> Node:
         """An entry of a computed array as that array's body. Anything else is returned as it is."""
         while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
             if not all(self.is_inside(index, axis.dim) for index, axis in zip(node.indices, array.axes, strict=True)):

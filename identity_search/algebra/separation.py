@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
-from identity_search.algebra.scope import Carriers, FormulaRule
-from identity_search.algebra.summands import is_negative, separated
+from identity_search.algebra.scope import FormulaRule, IndexScope
+from identity_search.algebra.summands import is_negative, split_summands
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
@@ -24,7 +24,7 @@ _EACH_FEWER = "each term has fewer indices than their sum"
 
 
 @rewrite("real part", "Re z = (z + conj(z)) / 2")
-def real_part(node: Node, carriers: Carriers) -> Node | None:
+def real_part(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("real", (inner,)):
             return multiply((HALF, add((inner, Call("conj", (inner,))))))
@@ -32,7 +32,7 @@ def real_part(node: Node, carriers: Carriers) -> Node | None:
 
 
 @rewrite("imaginary part", "Im z = i·(conj(z) − z) / 2")
-def imaginary_part(node: Node, carriers: Carriers) -> Node | None:
+def imaginary_part(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("imag", (inner,)):
             return multiply((HALF, IMAGINARY_UNIT, add((Call("conj", (inner,)), minus(inner)))))
@@ -40,47 +40,47 @@ def imaginary_part(node: Node, carriers: Carriers) -> Node | None:
 
 
 @rewrite("reciprocal of a product", "1 / (a·b) = (1 / a)·(1 / b)", _OF_FEWER)
-def reciprocal_of_product(node: Node, carriers: Carriers) -> Node | None:
-    return _by_factors(node.value, e.Inverse, multiply, carriers) if isinstance(node, e.Inverse) else None
+def reciprocal_of_product(node: Node, scope: IndexScope) -> Node | None:
+    return _by_factors(node.value, e.Inverse, multiply, scope) if isinstance(node, e.Inverse) else None
 
 
 @rewrite("modulus of a product", "|a·b| = |a|·|b|", _OF_FEWER)
-def modulus_of_product(node: Node, carriers: Carriers) -> Node | None:
+def modulus_of_product(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("abs", (inner,)):
-            return _by_factors(inner, lambda factor: Call("abs", (factor,)), multiply, carriers)
+            return _by_factors(inner, lambda factor: Call("abs", (factor,)), multiply, scope)
     return None
 
 
 @rewrite("sign of a product", "sign(a·b) = sign(a)·sign(b)", _OF_FEWER)
-def sign_of_product(node: Node, carriers: Carriers) -> Node | None:
+def sign_of_product(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("sign", (inner,)):
-            return _by_factors(inner, lambda factor: Call("sign", (factor,)), multiply, carriers)
+            return _by_factors(inner, lambda factor: Call("sign", (factor,)), multiply, scope)
     return None
 
 
 @rewrite("root of a product", "√(a·b) = √|a|·√|b|", f"a and b are real, a·b ≥ 0, and {_OF_FEWER}")
-def root_of_product(node: Node, carriers: Carriers) -> Node | None:
+def root_of_product(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("sqrt", (inner,)) if not inner.is_complex:
-            return _by_factors(inner, lambda factor: Call("sqrt", (_magnitude(factor),)), multiply, carriers)
+            return _by_factors(inner, lambda factor: Call("sqrt", (_magnitude(factor),)), multiply, scope)
     return None
 
 
 @rewrite("logarithm of a product", "log(a·b) = log|a| + log|b|", f"a and b are real, a·b > 0, and {_OF_FEWER}")
-def logarithm_of_product(node: Node, carriers: Carriers) -> Node | None:
+def logarithm_of_product(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case Call("log" | "log2" | "log10" as function, (inner,)) if not inner.is_complex:
-            return _by_factors(inner, lambda factor: Call(function, (_magnitude(factor),)), add, carriers)
+            return _by_factors(inner, lambda factor: Call(function, (_magnitude(factor),)), add, scope)
     return None
 
 
 @rewrite("exponential of a sum", "exp(a + b) = exp(a)·exp(b)", _EACH_FEWER)
-def exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
-    if not (parts := _terms_under(node, ("exp",), carriers)):
+def exponential_of_sum(node: Node, scope: IndexScope) -> Node | None:
+    if not (parts := _terms_under(node, ("exp",), scope)):
         return None
-    outer = _outer_term(parts, carriers)
+    outer = _outer_term(parts, scope)
     return multiply(Call("exp", (part,)) for part in sorted(parts, key=lambda part: part is outer))
 
 
@@ -89,16 +89,16 @@ def exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
     "exp(a_i + b_j) = exp(a_i − max a)·exp(b_j − max b)·exp(max a + max b)",
     f"{_EACH_FEWER}, and a real term has a summed index of its own",
 )
-def shifted_exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
+def shifted_exponential_of_sum(node: Node, scope: IndexScope) -> Node | None:
     """No factor overflows unless the largest term of the sum does."""
-    if not (parts := _terms_under(node, ("exp",), carriers)):
+    if not (parts := _terms_under(node, ("exp",), scope)):
         return None
-    axes, outer = {axis.variable for axis in carriers.axes}, _outer_term(parts, carriers)
+    axes, outer = {axis.variable for axis in scope.axes}, _outer_term(parts, scope)
     factors, shifts = [], []
     for part in (part for part in parts if part is not outer):
         own = part.free - axes - frozenset().union(*(other.free for other in parts if other is not part))
         has_largest = own and not part.is_complex and all(isinstance(each, Index) for each in part.free)
-        shifts.append(carriers.reduce_over(part, own, MAX) if has_largest else ZERO)
+        shifts.append(scope.reduce_over(part, own, MAX) if has_largest else ZERO)
         factors.append(Call("exp", (add((part, minus(shifts[-1]))),)))
     if all(shift is ZERO for shift in shifts):
         return None
@@ -106,16 +106,16 @@ def shifted_exponential_of_sum(node: Node, carriers: Carriers) -> Node | None:
 
 
 @rewrite("cosine of a sum", "cos(a + b) = cos(a)·cos(b) − sin(a)·sin(b)", _EACH_FEWER)
-def cosine_of_sum(node: Node, carriers: Carriers) -> Node | None:
-    if len(parts := _terms_under(node, ("cos",), carriers)) != 2:
+def cosine_of_sum(node: Node, scope: IndexScope) -> Node | None:
+    if len(parts := _terms_under(node, ("cos",), scope)) != 2:
         return None
     cosines, sines = _cosines_and_sines(parts)
     return add((multiply(cosines), minus(multiply(sines))))
 
 
 @rewrite("sine of a sum", "sin(a + b) = sin(a)·cos(b) + cos(a)·sin(b)", _EACH_FEWER)
-def sine_of_sum(node: Node, carriers: Carriers) -> Node | None:
-    if len(parts := _terms_under(node, ("sin",), carriers)) != 2:
+def sine_of_sum(node: Node, scope: IndexScope) -> Node | None:
+    if len(parts := _terms_under(node, ("sin",), scope)) != 2:
         return None
     cosines, sines = _cosines_and_sines(parts)
     return add((multiply((sines[0], cosines[1])), multiply((cosines[0], sines[1]))))
@@ -126,9 +126,9 @@ def sine_of_sum(node: Node, carriers: Carriers) -> Node | None:
     "cos(a + b + c) + i·sin(a + b + c) = exp(i·a)·exp(i·b)·exp(i·c)",
     f"the angles are real, and {_EACH_FEWER}",
 )
-def product_of_phases(node: Node, carriers: Carriers) -> Node | None:
+def product_of_phases(node: Node, scope: IndexScope) -> Node | None:
     """For three or more angles, its powers have fewer terms than those of the addition theorems."""
-    parts = _terms_under(node, ("cos", "sin"), carriers)
+    parts = _terms_under(node, ("cos", "sin"), scope)
     if len(parts) < 3 or node.is_complex:
         return None
     phases = []
@@ -143,8 +143,8 @@ def product_of_phases(node: Node, carriers: Carriers) -> Node | None:
     "cosh(u) = (exp(u) + exp(−u)) / 2, sinh(u) = (exp(u) − exp(−u)) / 2",
     "u is a sum of terms that each have fewer indices",
 )
-def hyperbolic_function_of_sum(node: Node, carriers: Carriers) -> Node | None:
-    if not _terms_under(node, ("sinh", "cosh"), carriers):
+def hyperbolic_function_of_sum(node: Node, scope: IndexScope) -> Node | None:
+    if not _terms_under(node, ("sinh", "cosh"), scope):
         return None
     (inner,) = node.children
     up, down = Call("exp", (inner,)), Call("exp", (minus(inner),))
@@ -152,23 +152,23 @@ def hyperbolic_function_of_sum(node: Node, carriers: Carriers) -> Node | None:
 
 
 @rewrite("power of a constant", "c^u = exp(u·log c)", "c > 0, and u is a sum of values that each have fewer indices")
-def power_of_constant(node: Node, carriers: Carriers) -> Node | None:
+def power_of_constant(node: Node, scope: IndexScope) -> Node | None:
     match node:
         case e.Exponential(e.Constant() as base, exponent) if base.value > 0 and exponent.has_input:
-            if separated(exponent, carriers):
+            if split_summands(exponent, scope):
                 return Call("exp", (multiply((Call("log", (base,)), exponent)),))
     return None
 
 
 @rewrite("power to a sum of positions", "g^(i + j) = g^i·g^j", "neither exponent is negative, or g = −1")
-def power_to_sum_of_positions(node: Node, carriers: Carriers) -> Node | None:
+def power_to_sum_of_positions(node: Node, scope: IndexScope) -> Node | None:
     if not isinstance(node, e.Exponential):
         return None
     base, form = node.base, linear_form(node.exponent)
     if form is None or len(form.terms) < 2 or not base.free.isdisjoint(node.exponent.free):
         return None
-    parts = separated(node.exponent, carriers) or []
-    is_safe = all(carriers.proves(linear_form(part) or Affine()) for part in parts)
+    parts = split_summands(node.exponent, scope) or []
+    is_safe = all(scope.proves(linear_form(part) or Affine()) for part in parts)
     is_sign = isinstance(base, e.Constant) and base.value == -1
     return multiply(e.Exponential(base, part) for part in parts) if parts and (is_safe or is_sign) else None
 
@@ -178,10 +178,10 @@ def power_to_sum_of_positions(node: Node, carriers: Carriers) -> Node | None:
     "|a − b| = [a > b]·(a − b) + [a < b]·(b − a), and likewise sign, max and min",
     "the arguments are real, and sorting or the positions tell the cases apart",
 )
-def cases_of_piecewise_function(node: Node, carriers: Carriers) -> Node | None:
+def cases_of_piecewise_function(node: Node, scope: IndexScope) -> Node | None:
     if not isinstance(node, Call) or node.function not in PIECEWISE or len(node.free) < 2:
         return None
-    return split_cases(node, carriers)
+    return split_cases(node, scope)
 
 
 @rewrite(
@@ -189,15 +189,15 @@ def cases_of_piecewise_function(node: Node, carriers: Carriers) -> Node | None:
     "f(max(a, b)) = [a > b]·f(a) + [a ≤ b]·f(b), and likewise min, |·| and sign",
     "in each case f has fewer indices, splits or decays",
 )
-def cases_inside_function(node: Node, carriers: Carriers) -> Node | None:
+def cases_inside_function(node: Node, scope: IndexScope) -> Node | None:
     """As for 1 / min(a, b) and exp(−|a − b|)."""
     if not isinstance(node, e.Inverse | e.Exponential | Call) or node.label in PIECEWISE or len(node.free) < 2:
         return None
-    cases = split_cases(node, carriers)
+    cases = split_cases(node, scope)
     for case in () if cases is None else e.terms_of(cases):
         value = case.children[-1]
         is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
-        if value.free == node.free and not is_decay and apply_first(SPLITS, value, carriers, []) is None:
+        if value.free == node.free and not is_decay and apply_first(SPLITS, value, scope, []) is None:
             return None
     return cases
 
@@ -228,16 +228,16 @@ UNSHIFTED_SPLITS = tuple(rule for rule in SPLITS if rule is not shifted_exponent
 
 
 @rewrite("even power of a modulus", "|z|² = z·conj(z)")
-def even_power_of_modulus(node: Node, carriers: Carriers) -> Node | None:
-    match _base_of_even_power(node, carriers):
+def even_power_of_modulus(node: Node, scope: IndexScope) -> Node | None:
+    match _base_of_even_power(node, scope):
         case Call("abs", (inner,)), half:
             return _power(multiply((inner, Call("conj", (inner,)) if inner.is_complex else inner)), half)
     return None
 
 
 @rewrite("even power of a root", "(√a)² = a", "√a has a value")
-def even_power_of_root(node: Node, carriers: Carriers) -> Node | None:
-    match _base_of_even_power(node, carriers):
+def even_power_of_root(node: Node, scope: IndexScope) -> Node | None:
+    match _base_of_even_power(node, scope):
         case Call("sqrt", (inner,)), half:
             return _power(inner, half)
     return None
@@ -246,11 +246,11 @@ def even_power_of_root(node: Node, carriers: Carriers) -> Node | None:
 EVEN_POWERS: tuple[FormulaRule, ...] = (even_power_of_modulus, even_power_of_root)
 
 
-def _base_of_even_power(node: Node, carriers: Carriers) -> tuple[Node, int] | None:
+def _base_of_even_power(node: Node, scope: IndexScope) -> tuple[Node, int] | None:
     """With half of the exponent."""
     if not isinstance(node, e.Power) or node.exponent % 2:
         return None
-    base = carriers.inlined(node.base)
+    base = scope.inline_entry(node.base)
     return base.body if isinstance(base, Guarded) else base, node.exponent // 2
 
 
@@ -259,16 +259,16 @@ def _power(base: Node, exponent: int) -> Node:
 
 
 def _by_factors(
-    value: Node, function: Callable[[Node], Node], join: Callable[[Iterable[Node]], Node], carriers: Carriers
+    value: Node, function: Callable[[Node], Node], join: Callable[[Iterable[Node]], Node], scope: IndexScope
 ) -> Node | None:
     """For a function of a product that is the product, or the sum, of its values on the factors."""
     if len(value.free) < 2:
         return None
-    value = carriers.inlined(value)
+    value = scope.inline_entry(value)
     if isinstance(value, Call) and value.function in ("sqrt", "abs"):
-        value = apply_first(SPLITS, value, carriers, []) or value
+        value = apply_first(SPLITS, value, scope, []) or value
     if isinstance(value, e.Power):
-        inner = _by_factors(value.base, function, join, carriers)
+        inner = _by_factors(value.base, function, join, scope)
         return inner and join([inner] * value.exponent)
     if isinstance(value, e.Mul) and any(factor.free and factor.free < value.free for factor in value.factors):
         return join(map(function, value.factors))
@@ -279,16 +279,16 @@ def _magnitude(node: Node) -> Node:
     return node if is_not_negative(node) else Call("abs", (node,))
 
 
-def _terms_under(node: Node, functions: Sequence[str], carriers: Carriers) -> list[Node]:
+def _terms_under(node: Node, functions: Sequence[str], scope: IndexScope) -> list[Node]:
     """If the node is one of these functions of a sum, whose terms each have fewer indices: those terms."""
     if isinstance(node, Call) and node.function in functions:
-        return separated(node.arguments[0], carriers) or []
+        return split_summands(node.arguments[0], scope) or []
     return []
 
 
-def _outer_term(parts: Sequence[Node], carriers: Carriers) -> Node | None:
+def _outer_term(parts: Sequence[Node], scope: IndexScope) -> Node | None:
     """The first that has no summed index."""
-    axes = {axis.variable for axis in carriers.axes}
+    axes = {axis.variable for axis in scope.axes}
     return next((part for part in parts if part.free <= axes), None)
 
 

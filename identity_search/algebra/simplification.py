@@ -8,7 +8,7 @@ from itertools import combinations
 from identity_search.algebra.constraints import Constraints, Region
 from identity_search.algebra.orderings import Ordered, closure, ordering_edges, orderings_in, reduced_orderings
 from identity_search.algebra.ring import Ring, Value
-from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Edge, flattened, labels_of, merged_nodes
+from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Edge, flatten_pieces, labels_of, merged_nodes
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.links import Constraint, nodes_of
 
@@ -23,7 +23,7 @@ class Simplifier:
         self.constraints = Constraints(ring)
         self._done: dict[Diagram, Value] = {}
 
-    def simplified(self, value: Value) -> Value:
+    def simplify(self, value: Value) -> Value:
         if not any(map(self._has_rules, labels_of(value))):
             return value
         total: Value = {}
@@ -31,12 +31,12 @@ class Simplifier:
             self._ring.add_to(total, self._fixed_point(diagram), coefficient)
         return total
 
-    def untangled(self, value: Value, splits: int = MAX_SPLITS) -> Value:
+    def break_cycles(self, value: Value, splits: int = MAX_SPLITS) -> Value:
         """Break cycles of bounds. Where i is below both j and l, it has one bound less once j and l are in order."""
         total: Value = {}
         for diagram, coefficient in value.items():
             cases = next(self._splits(diagram), None) if splits else None
-            own: Value = {diagram: 1} if cases is None else self.untangled(self.simplified(cases), splits - 1)
+            own: Value = {diagram: 1} if cases is None else self.break_cycles(self.simplify(cases), splits - 1)
             self._ring.add_to(total, own, coefficient)
         return total
 
@@ -45,7 +45,7 @@ class Simplifier:
         if diagram not in self._done:
             self._done[diagram] = {diagram: 1}
             if any(map(self._has_rules, labels_of([diagram]))):
-                self._done[diagram] = self.simplified(self._once(diagram))
+                self._done[diagram] = self.simplify(self._once(diagram))
         return self._done[diagram]
 
     def _has_rules(self, label: int) -> bool:
@@ -55,16 +55,16 @@ class Simplifier:
 
     def _once(self, diagram: Diagram) -> Value:
         atoms = self._ring.atoms
-        dims, edges = flattened(diagram)
-        facts, edges = orderings_in(atoms, self._cancelled(edges))
+        dims, edges = flatten_pieces(diagram)
+        facts, edges = orderings_in(atoms, self._cancel_reciprocals(edges))
         if (kept := reduced_orderings(facts)) is None:
             return {}
         edges += [edge for fact in kept for edge in ordering_edges(atoms, fact)]
         if self._keeps_chains and not any(isinstance(atoms.link(label), Constraint) for label, _ in edges):
             return self._ring.graph(dims, edges)
-        return self.constraints.simplified(self.constraints.region(dims, edges, self._free), not self._keeps_chains)
+        return self.constraints.simplify(self.constraints.region(dims, edges, self._free), not self._keeps_chains)
 
-    def _cancelled(self, edges: Sequence[Edge]) -> list[Edge]:
+    def _cancel_reciprocals(self, edges: Sequence[Edge]) -> list[Edge]:
         counts = Counter(edges)
         for label, nodes in list(counts):
             if (other := self._ring.atoms.reciprocals.get(label)) is not None:
@@ -73,7 +73,7 @@ class Simplifier:
         return list(counts.elements())
 
     def _splits(self, diagram: Diagram) -> Iterator[Value]:
-        dims, edges = flattened(diagram)
+        dims, edges = flatten_pieces(diagram)
         region = self.constraints.region(dims, edges, self._free)
         facts, _ = orderings_in(self._ring.atoms, edges)
         for node in range(len(dims)):

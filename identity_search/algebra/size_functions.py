@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from itertools import combinations
 
-from identity_search.algebra.domain import divided
+from identity_search.algebra.domain import exact_divmod
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.ir.diagram import EQUAL
 from identity_search.ir.formula import expression as e
@@ -20,14 +20,14 @@ class SizeFunctions:
         assumptions = self._ring.assumptions
         match node:
             case e.Inverse():
-                return self._applied(assumptions.inverse, node.value, skip_zero=True)
+                return self._apply_by_cases(assumptions.inverse, node.value, skip_zero=True)
             case e.Factorial():
-                return self._applied(assumptions.factorial, node.position)
+                return self._apply_by_cases(assumptions.factorial, node.position)
             case e.Exponential():
                 base = self._weight(node.base)
-                return self._applied(lambda exponent: assumptions.power(base, exponent), node.exponent)
+                return self._apply_by_cases(lambda exponent: assumptions.power(base, exponent), node.exponent)
             case e.Quotient() | e.Modulo():
-                quotient, remainder = divided(self._weight(node.left), self._weight(node.right))
+                quotient, remainder = exact_divmod(self._weight(node.left), self._weight(node.right))
                 return constant(quotient if isinstance(node, e.Quotient) else remainder)
         raise NoNormalForm("it is not a polynomial")
 
@@ -37,7 +37,7 @@ class SizeFunctions:
             raise NoNormalForm("it does arithmetic on indices")
         return Weight.of(value.get((), 0))
 
-    def _applied(self, function: Callable[[Weight], Weight], node: e.Node, skip_zero: bool = False) -> Value:
+    def _apply_by_cases(self, function: Callable[[Weight], Weight], node: e.Node, skip_zero: bool = False) -> Value:
         """A function of a number that may depend on which indices are equal, as the count of a mean does.
 
         With `skip_zero`, a case in which the number is zero is left out: a condition has to exclude it.

@@ -1,7 +1,7 @@
 """The sums that an expansion keeps whole, since multiplying them out gains nothing."""
 
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.formula import expression as e
@@ -18,7 +18,7 @@ class SmallSums:
         self._signature, self._is_any_size = signature, is_any_size
         self.has_kept = False
 
-    def __call__(self, node: Node, carriers: Carriers) -> bool:
+    def __call__(self, node: Node, scope: IndexScope) -> bool:
         is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
         is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
         if not (is_sum or is_selection) or not node.has_input or node.is_condition:
@@ -26,11 +26,11 @@ class SmallSums:
         parts = postorder([node])
         if any(isinstance(variable, e.Noise) for variable in node.free):
             return False
-        entry = apply_first(TABULATIONS, node, carriers, [])
+        entry = apply_first(TABULATIONS, node, scope, [])
         if isinstance(entry, e.Entry) and isinstance(entry.array, e.Array):
-            shape = [axis.dim for axis in entry.array.axes] + _dims(entry.array, carriers)
+            shape = [axis.dim for axis in entry.array.axes] + _dims(entry.array, scope)
         elif all(isinstance(variable, Index) for variable in node.free):
-            shape = _dims(node, carriers)
+            shape = _dims(node, scope)
         else:
             return False
         read = {
@@ -43,5 +43,5 @@ class SmallSums:
         return is_small
 
 
-def _dims(node: Node, carriers: Carriers) -> list[int]:
-    return [carriers[variable].dim for variable in node.free if isinstance(variable, Index)]
+def _dims(node: Node, scope: IndexScope) -> list[int]:
+    return [scope[variable].dim for variable in node.free if isinstance(variable, Index)]

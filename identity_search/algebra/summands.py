@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from itertools import product
 
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
@@ -15,9 +15,9 @@ MAX_SUMMANDS = 16
 """A product of sums is multiplied out only up to this many terms. Past that, each is more work than it saves."""
 
 
-def separated(node: Node, carriers: Carriers) -> list[Node] | None:
+def split_summands(node: Node, scope: IndexScope) -> list[Node] | None:
     """Two or more nodes that add up to this one, none of which has all its indices."""
-    groups = _grouped(_summands(node, carriers))
+    groups = _group_by_indices(_summands(node, scope))
     widest = [each for each in groups if not any(each.free < other.free for other in groups)]
     if len(widest) < 2:
         return None
@@ -26,39 +26,39 @@ def separated(node: Node, carriers: Carriers) -> list[Node] | None:
     return [add(each for each in groups if homes[each] is wide) for wide in widest]
 
 
-def sides(difference: Node, carriers: Carriers) -> tuple[Node, Node] | None:
+def sides(difference: Node, scope: IndexScope) -> tuple[Node, Node] | None:
     """(left, right) with right − left equal to the difference, and indices on each side that the other lacks."""
-    parts = separated(difference, carriers)
+    parts = split_summands(difference, scope)
     if parts is None or add(parts[:-1]).free >= parts[-1].free:
         return None
     first, last = add(parts[:-1]), parts[-1]
     return (minus(first), last) if is_negative(first) else (minus(last), first)
 
 
-def _summands(node: Node, carriers: Carriers) -> list[Node]:
+def _summands(node: Node, scope: IndexScope) -> list[Node]:
     if len(node.free) < 2:
         return [node]
-    match carriers.inlined(node):
+    match scope.inline_entry(node):
         case e.Add(terms):
-            return [each for term in terms for each in _summands(term, carriers)]
+            return [each for term in terms for each in _summands(term, scope)]
         case e.Mul(factors):
-            choices = [_grouped(_summands(factor, carriers)) for factor in factors]
+            choices = [_group_by_indices(_summands(factor, scope)) for factor in factors]
             if math.prod(map(len, choices)) <= MAX_SUMMANDS:
                 return [multiply(choice) for choice in product(*choices)]
         case e.Reduction(monoids.SUM, e.Range() | e.Tuples() as binder, body):
-            carriers.enter(binder)
-            if len(terms := tuple(_summands(body, carriers))) > 1:
-                return [_summed(binder, term) for term in terms]
+            scope.enter(binder)
+            if len(terms := tuple(_summands(body, scope))) > 1:
+                return [_sum_with_sign(binder, term) for term in terms]
     return [node]
 
 
-def _summed(binder: e.Binder, body: Node) -> Node:
+def _sum_with_sign(binder: e.Binder, body: Node) -> Node:
     """With a constant factor outside, where it shows the sign."""
-    sign, rest = signed(body)
+    sign, rest = split_constant(body)
     return multiply((number(sign), e.sum_over(binder, rest)))
 
 
-def signed(node: Node) -> tuple[Fraction, Node]:
+def split_constant(node: Node) -> tuple[Fraction, Node]:
     """A constant factor, and the rest."""
     if isinstance(node, e.Mul) and isinstance(first := node.factors[0], e.Constant):
         return first.value, multiply(node.factors[1:])
@@ -69,10 +69,10 @@ def is_negative(node: Node) -> bool:
     """Whether its widest term has a minus sign."""
     while isinstance(node, e.Add):
         node = max(node.terms, key=lambda term: len(term.free))
-    return signed(node)[0] < 0
+    return split_constant(node)[0] < 0
 
 
-def _grouped(terms: Iterable[Node]) -> list[Node]:
+def _group_by_indices(terms: Iterable[Node]) -> list[Node]:
     """The sums of the terms that have the same indices."""
     groups: dict[frozenset[e.Variable], list[Node]] = {}
     for term in terms:

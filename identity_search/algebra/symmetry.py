@@ -24,9 +24,9 @@ def _number(root: Node, renaming: Mapping[Index, Index], numbers: dict[object, i
 
     @cache
     def number(part: object) -> int:
-        return numbers.setdefault(described(part), len(numbers))
+        return numbers.setdefault(description(part), len(numbers))
 
-    def described(part: object) -> object:
+    def description(part: object) -> object:
         match part:
             case Index():
                 return renaming.get(part, part)

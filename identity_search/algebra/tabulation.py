@@ -6,7 +6,7 @@
 from collections.abc import Callable, Hashable
 from functools import cache
 
-from identity_search.algebra.scope import Carriers, FormulaRule
+from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
@@ -20,7 +20,7 @@ from identity_search.ir.rewrite import rewrite
 
 
 @rewrite("function of a permuted entry", "f(x[p(i)]) = y[p(i)], where y[k] = f(x[k])", "p is a permutation")
-def function_of_permuted_entry(node: Node, carriers: Carriers) -> Node | None:
+def function_of_permuted_entry(node: Node, scope: IndexScope) -> Node | None:
     images = [part for part in postorder([node]) if isinstance(part, e.Image) and part.shuffle in node.free]
     if not images or not all(image.free <= node.free for image in images):
         return None
@@ -35,7 +35,7 @@ def function_of_permuted_entry(node: Node, carriers: Carriers) -> Node | None:
     "f(i − j) = y[i − j], where y[k] = f(k)",
     "the indices appear only in one linear combination",
 )
-def function_of_lag(node: Node, carriers: Carriers) -> Node | None:
+def function_of_lag(node: Node, scope: IndexScope) -> Node | None:
     if len(node.free) < 2 or node.is_condition:
         return None
     seen: list[Affine] = []
@@ -50,7 +50,7 @@ def function_of_lag(node: Node, carriers: Carriers) -> Node | None:
         touching = [form for form in seen if not variables.isdisjoint(form.terms)]
         is_lag = len(variables) > 1 and len(variables) == len(lag.terms) and variables <= node.free
         if is_lag and all(_multiple(form, lag) for form in touching):
-            return _tabulate_by_lag(node, lag, variables, carriers)
+            return _tabulate_by_lag(node, lag, variables, scope)
     return None
 
 
@@ -58,12 +58,12 @@ TABULATIONS: tuple[FormulaRule, ...] = (function_of_permuted_entry, function_of_
 """For a node that would otherwise be computed for every value of its indices."""
 
 
-def _tabulate_by_lag(node: Node, lag: Affine, variables: frozenset[e.Variable], carriers: Carriers) -> Node:
-    declared = range(len(carriers.least))
-    dim, start = next((dim for dim in declared if carriers.is_inside(node_of(lag), dim)), None), Length()
+def _tabulate_by_lag(node: Node, lag: Affine, variables: frozenset[e.Variable], scope: IndexScope) -> Node:
+    declared = range(len(scope.least))
+    dim, start = next((dim for dim in declared if scope.is_inside(node_of(lag), dim)), None), Length()
     if dim is None:
-        start = carriers.extreme(lag, -1)
-        dim = (carriers.extreme(lag, 1) - start + 1).dim
+        start = scope.extreme(lag, -1)
+        dim = (scope.extreme(lag, 1) - start + 1).dim
     axis = Index(dim)
 
     def on_axis(form: Affine) -> Node:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.orderings import Key, Ordered, orderings_in
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
-from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, flattened, merged_nodes, node_dims
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Edge, flatten_pieces, merged_nodes, node_dims
 from identity_search.ir.inequalities import TESTS
 from identity_search.ir.signature import Input, Shape
 from identity_search.ir.weight import Growth, Weight
@@ -31,7 +31,7 @@ _CASES_PER_UNIT = 500
 _SIGNS = {LESS: "<", AT_MOST: "<=", EQUAL: "=="}
 
 _Conditions: TypeAlias = dict[frozenset[Ordered], int]
-"""A sum of products of comparisons, with whole coefficients."""
+"""A sum of products of comparisons, with integer coefficients."""
 
 
 class _Placement(NamedTuple):
@@ -56,13 +56,13 @@ def is_zero_in_every_order(value: Value, shape: Shape, ring: Ring) -> bool:
     dims = sorted({*shape, *(dim for diagram in value for piece in diagram for dim in piece.dims)})
     sums: dict[_Placement, _Conditions] = defaultdict(lambda: defaultdict(int))
     for diagram, weight in weights.items():
-        summed, edges = flattened(diagram)
+        summed, edges = flatten_pieces(diagram)
         for growth, polynomial, _ in (weight / common).parts():
             for monomial, coefficient in polynomial.items():
                 nodes = node_dims([*summed, *(dim for dim in monomial if dim in dims)], shape)
                 sizes = tuple(dim for dim in monomial if dim not in dims)
                 for counts, point in _placings(nodes, edges, dims, ring):
-                    if placed := _placed(edges, point, ring.atoms):
+                    if placed := _place_on_points(edges, point, ring.atoms):
                         free = tuple(point[~axis] for axis in range(len(shape)))
                         facts, others = placed
                         sums[_Placement(growth, sizes, counts, free, others)][facts] += int(coefficient)
@@ -97,7 +97,7 @@ def _placings(
         yield tuple(len(set(ranks)) for ranks in choice), point
 
 
-def _placed(
+def _place_on_points(
     edges: Sequence[Edge], point: dict[int, int], atoms: Atoms
 ) -> tuple[frozenset[Ordered], tuple[Edge, ...]] | None:
     """The comparisons of values and the entries of atoms, on their points. None if their product is zero."""

@@ -15,7 +15,7 @@ from identity_search.jobs.check import compare_requests
 from identity_search.jobs.find.example import ExampleFacts, from_example
 from identity_search.jobs.find.options import Options, valid_seed
 from identity_search.jobs.find.request import Request
-from identity_search.jobs.long.job import started
+from identity_search.jobs.long.job import start_job
 from identity_search.jobs.train.course import Curriculum, train_model
 from identity_search.jobs.train.training import Recipe
 from identity_search.search.scorer import Scorer
@@ -71,7 +71,7 @@ def find(
             and the answer is proved equal to what was read. If it cannot be read, its values are used.
         inputs: A declaration for each input, in argument order: its name, its dimensions and any properties, as in
             `"A[n,n] symmetric"`. The properties are `symmetric`, `hollow`, `binary`, `centered`, `complex`,
-            `distinct` and `sparse`. `"p"` is a number, and `"w integer"` a whole number that may stand in ranges.
+            `distinct` and `sparse`. `"p"` is a number, and `"w integer"` an integer that may stand in ranges.
         example: Sample arguments of the function, as a tuple or by name. Their shapes and types give the typical sizes
             and, unless `inputs` are given too, the declarations. No property of their values is assumed.
         target: In place of `slow` and `inputs`, the name of a built-in family, such as `"sym"`, or a TOML file.
@@ -106,7 +106,7 @@ def find(
         request = replace(_request(slow, inputs, sample, target), taylor=_plain(taylor))
         sizes = {**(sample.sizes if sample else {}), **(size or {})}
         options = Options.choose(method, scorer, model, grammar, sizes, seed)
-        with started(request, options, [k], checkpoint, cluster) as job:
+        with start_job(request, options, [k], checkpoint, cluster) as job:
             answer = job.answer(job.open(k, options.seed, budget), options, budget)
     _warn(sample.warnings if sample else ())
     _warn(each for result in (answer, *answer.others) for each in result.warnings)
@@ -193,11 +193,11 @@ def train(
         NotFound: Some `k` was not solved. Nothing is written.
     """
     budget = Budget(timeout)
-    given = _listed(results)
+    given = _as_list(results)
     if not all(isinstance(each, Identity | str | Path) for each in given):
         raise BadInput("results are identities, or the paths of saved ones")
     solved = [each._answer if isinstance(each, Identity) else Path(each) for each in given]
-    course = Curriculum(solved, target, None if k is None else list(map(_plain, _listed(k))))
+    course = Curriculum(solved, target, None if k is None else list(map(_plain, _as_list(k))))
     with shown_in_notebook(budget):
         train_model(course, Recipe.choose(scorer, grammar, seed, depth, cell), Path(out), budget)
     return Path(out)
@@ -235,6 +235,6 @@ def _plain(number: Any) -> Any:
     return int(number) if isinstance(number, numbers.Integral) and not isinstance(number, bool) else number
 
 
-def _listed(given: Any) -> list[Any]:
+def _as_list(given: Any) -> list[Any]:
     """One item stands for a list of one."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -10,8 +10,8 @@ from typing import Any
 
 from identity_search.emit import latex
 from identity_search.emit.formats import render
-from identity_search.emit.maths.fast.naming import abbreviated
-from identity_search.emit.numpy import compiled
+from identity_search.emit.maths.fast.naming import abbreviate
+from identity_search.emit.numpy import compile_export
 from identity_search.files import write_atomically
 from identity_search.ir.answer import Answer, Term
 from identity_search.notation.plain import plain
@@ -137,17 +137,17 @@ class Identity:
 
     @cached_property
     def _on_arrays(self) -> Callable[..., Any]:
-        return compiled(self._answer)
+        return compile_export(self._answer)
 
     @cached_property
     def _on_tensors(self) -> Callable[..., Any]:
-        return compiled(self._answer, "torch")
+        return compile_export(self._answer, "torch")
 
 
 Identity.__module__ = "identity_search"  # pickles name the class, and only its public place is promised to stay
 
 
 def _as_text(term: Term, answer: Answer) -> str:
-    formula = abbreviated(replace(answer, terms=(term,), program=program_of([term], answer.signature), others=()))
+    formula = abbreviate(replace(answer, terms=(term,), program=program_of([term], answer.signature), others=()))
     definitions = ", ".join(f"{plain(left)} = {plain(right)}" for left, right in formula.definitions)
     return plain(formula.results[0].value) + (f" where {definitions}" if definitions else "")

@@ -17,7 +17,7 @@ from identity_search.ir.target import Residues
 from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.evaluate import Evaluator
-from identity_search.modular.field import balanced, primes
+from identity_search.modular.field import balanced_residues, primes
 from identity_search.modular.jit import kernel
 from identity_search.modular.solve import solve
 from identity_search.ops.grammar import load_grammar
@@ -25,11 +25,11 @@ from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.probes import Traits
 from identity_search.search.space import Space
-from identity_search.search.terms import whole_terms
+from identity_search.search.terms import complete_terms
 
 _SIGNATURE = Signature.parse(["A[n,m]"])
 _MERSENNE = 2**31 - 1
-_TURNS = 300
+_ROUNDS = 300
 """The kernel and the bare loop take turns at the same number of products, so that a busy moment hurts both."""
 
 
@@ -59,18 +59,18 @@ def _bank(degree: int, prime: int, jobs: int | None) -> Bank:
 
 def _evaluation(degree: int, prime: int) -> list[str]:
     bank, sizes, samples = _bank(degree, prime, 1), (degree, degree), 256
-    trees = [bank.tree(node) for node in whole_terms(bank).tolist()]
+    trees = [bank.tree(node) for node in complete_terms(bank).tolist()]
     inputs = uniform_inputs(_SIGNATURE, sizes, prime, np.random.default_rng(0), range(samples))
     evaluator, budget = Evaluator(trees), Budget(jobs=1)
-    if np.any((evaluator.stacked(inputs, sizes, prime, budget) - _in_numpy(trees, inputs, sizes, prime)) % prime):
+    if np.any((evaluator.stack_entries(inputs, sizes, prime, budget) - _in_numpy(trees, inputs, sizes, prime)) % prime):
         raise InternalError("the kernel and NumPy disagree")
     products = evaluator.products(sizes) * samples
     plain = products / _fastest(lambda: _in_numpy(trees, inputs, sizes, prime))
     left, right = np.random.default_rng(0).integers(1, _MERSENNE, size=(2, 2048), dtype=np.uint32)
     rounds = products // len(left)
-    works = (lambda: evaluator.stacked(inputs, sizes, prime, budget), lambda: _bare_products(left, right, rounds))
-    turns = [[_fastest(work, 1) for work in works] for _ in range(_TURNS)]
-    ours, bare = (products / min(seconds) for seconds in zip(*turns, strict=True))
+    works = (lambda: evaluator.stack_entries(inputs, sizes, prime, budget), lambda: _bare_products(left, right, rounds))
+    timings = [[_fastest(work, 1) for work in works] for _ in range(_ROUNDS)]
+    ours, bare = (products / min(seconds) for seconds in zip(*timings, strict=True))
     rates = {"Tree kernel": ours, "The same trees in NumPy with `%`": plain, "Bare Numba loop modulo 2³¹−1": bare}
     return [
         f"The {len(trees):,} connected scalar trees of degree {degree} in a {degree}×{degree} matrix, on one core.",
@@ -124,7 +124,7 @@ def _enumeration(degree: int, prime: int) -> list[str]:
 
 
 def _solve(unknowns: int, prime: int) -> list[str]:
-    system = balanced(np.random.default_rng(0).integers(prime, size=(unknowns, unknowns + 1)), prime)
+    system = balanced_residues(np.random.default_rng(0).integers(prime, size=(unknowns, unknowns + 1)), prime)
     theirs = nmod_mat(system.astype(np.int64).tolist(), prime)
     flint = _fastest(theirs.rref, 1)
 

@@ -43,7 +43,7 @@ def render_sweep(sweep: Sweep, runs: Sequence[Trial]) -> str:
         *table(
             ["Family", "k", *sweep.scorers],
             (
-                [course.family, k, *(_cell(_solved(runs, name, course, k), sweep) for name in sweep.scorers)]
+                [course.family, k, *(_cell(_solved_trials(runs, name, course, k), sweep) for name in sweep.scorers)]
                 for course in sweep.courses
                 for k in course.ladder
             ),
@@ -66,7 +66,7 @@ def plot_sweep(sweep: Sweep, runs: Sequence[Trial]) -> bytes:
     grid = figure.subplots(3, len(sweep.courses), sharex="col", sharey="row", squeeze=False)
     for course, (success, seconds, candidates) in zip(sweep.courses, grid.T, strict=True):
         for number, name in enumerate(sweep.scorers):
-            solved = {k: _solved(runs, name, course, k) for k in course.ladder}
+            solved = {k: _solved_trials(runs, name, course, k) for k in course.ladder}
             reached = [k for k in solved if solved[k]]
             style = {"color": f"C{number}", "marker": "osD^"[number], "markersize": 8 - 1.5 * number, "label": name}
             success.plot(list(solved), [len(each) / sweep.seeds for each in solved.values()], **style)
@@ -87,7 +87,7 @@ def plot_sweep(sweep: Sweep, runs: Sequence[Trial]) -> bytes:
     return picture.getvalue()
 
 
-def _solved(runs: Sequence[Trial], scorer: str, course: Course, k: int) -> list[Trial]:
+def _solved_trials(runs: Sequence[Trial], scorer: str, course: Course, k: int) -> list[Trial]:
     own = (run for run in runs if run.teacher == run.family == course.family)
     return [run for run in own if (run.scorer, run.k) == (scorer, k) and run.candidates is not None]
 
@@ -103,7 +103,7 @@ def _cell(solved: Sequence[Trial], sweep: Sweep) -> str:
 
 def _highest(sweep: Sweep, course: Course, runs: Sequence[Trial]) -> list[object]:
     reached = (
-        max((k for k in course.ladder if _solved(runs, name, course, k)), default=f"below {course.ladder[0]}")
+        max((k for k in course.ladder if _solved_trials(runs, name, course, k)), default=f"below {course.ladder[0]}")
         for name in sweep.scorers
     )
     return [course.family, f"1..{course.taught}", course.ladder[-1], *reached, *PUBLISHED.get(course.family, "––")]
@@ -112,9 +112,9 @@ def _highest(sweep: Sweep, course: Course, runs: Sequence[Trial]) -> list[object
 def _verdicts(sweep: Sweep, runs: Sequence[Trial]) -> list[str]:
     rows = []
     for course in sweep.courses:
-        if known := [k for k in course.ladder if _solved(runs, "naive", course, k)]:
-            naive = _candidates(_solved(runs, "naive", course, known[-1]))
-            solved = [_solved(runs, name, course, known[-1]) for name in sweep.scorers if name != "naive"]
+        if known := [k for k in course.ladder if _solved_trials(runs, "naive", course, k)]:
+            naive = _candidates(_solved_trials(runs, "naive", course, known[-1]))
+            solved = [_solved_trials(runs, name, course, known[-1]) for name in sweep.scorers if name != "naive"]
             rows.append([course.family, known[-1], *(_verdict(naive, each) for each in solved)])
     return [
         "## Where learning helps",

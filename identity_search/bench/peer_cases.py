@@ -36,13 +36,13 @@ def peer_cases() -> list[Case]:
 def _u_statistics() -> Iterator[Case]:
     from u_stats import ustat
 
-    def case(name: str, words: str, size: int) -> Case:
-        matrices = list(zip("ABCDE", words.split(","), strict=False))
-        indices = sorted(set(words) - {","})
-        entries = " * ".join(f"{matrix}[{word[0]}, {word[1]}]" for matrix, word in matrices)
+    def case(name: str, subscripts: str, size: int) -> Case:
+        matrices = list(zip("ABCDE", subscripts.split(","), strict=False))
+        indices = sorted(set(subscripts) - {","})
+        entries = " * ".join(f"{matrix}[{letters[0]}, {letters[1]}]" for matrix, letters in matrices)
         formula = f"mean({entries} for {', '.join(indices)} in permutations(range(n), {len(indices)}))"
         inputs = tuple(f"{matrix}[n,n]" for matrix, _ in matrices)
-        return Case(name, formula, inputs, {"n": size}, "u-stats", lambda *given: ustat(list(given), f"{words}->"))
+        return Case(name, formula, inputs, {"n": size}, "u-stats", lambda *given: ustat(list(given), f"{subscripts}->"))
 
     yield case("chain of 3 distinct indices", "ij,jl", 500)
     yield case("chain of 4 distinct indices", "ij,jl,lq", 500)
@@ -50,7 +50,7 @@ def _u_statistics() -> Iterator[Case]:
     yield case("cycle of 4 distinct indices", "ij,jl,lq,qi", 500)
 
     def hsic(first: Any, second: Any) -> Any:
-        same, apart, joined = (ustat([first, second], words) for words in ("ij,ij->", "ij,qr->", "ij,iq->"))
+        same, apart, joined = (ustat([first, second], subscripts) for subscripts in ("ij,ij->", "ij,qr->", "ij,iq->"))
         return same + apart - 2 * joined
 
     formula = "mean(K[i, j] * (L[i, j] + L[q, r] - 2 * L[i, q]) for i, j, q, r in permutations(range(n), 4))"
@@ -61,14 +61,14 @@ def _u_statistics() -> Iterator[Case]:
 def _contractions() -> Iterator[Case]:
     from opt_einsum import contract
 
-    def case(name: str, words: str, operands: str, inputs: str, **sizes: int) -> Case:
+    def case(name: str, subscripts: str, operands: str, inputs: str, **sizes: int) -> Case:
         declared = tuple(inputs.split())
         positions = [[each[0] for each in declared].index(operand) for operand in operands]
 
         def run(*given: Any) -> Any:
-            return contract(words, *(given[at] for at in positions), optimize="optimal")
+            return contract(subscripts, *(given[at] for at in positions), optimize="optimal")
 
-        return Case(name, f"einsum('{words}', {', '.join(operands)})", declared, sizes, "opt_einsum", run)
+        return Case(name, f"einsum('{subscripts}', {', '.join(operands)})", declared, sizes, "opt_einsum", run)
 
     yield case("sum of a product", "ij,jk->", "AB", "A[n,m] B[m,p]", n=500, m=500, p=500)
     yield case("trace of a product", "ij,ji->", "AB", "A[n,m] B[m,n]", n=2000, m=2000)
@@ -123,18 +123,20 @@ def _ranks() -> Iterator[Case]:
     from dcor import distance_covariance_sqr
     from scipy.stats import kendalltau, mannwhitneyu
 
-    def untied(signature: Signature, sizes: Sizes, rng: np.random.Generator) -> list[Any]:
+    def inputs_without_ties(signature: Signature, sizes: Sizes, rng: np.random.Generator) -> list[Any]:
         """Without ties, every definition of Kendall's tau is the same."""
         x = rng.standard_normal(sizes)
         return [x, x + rng.standard_normal(sizes)]
 
     pair, sizes = ("x[n]", "y[n]"), {"n": 200_000}
     formula = "mean(sign(x[i] - x[j]) * sign(y[i] - y[j]) for i, j in combinations(range(n), 2))"
-    yield Case("Kendall's tau", formula, pair, sizes, "scipy", lambda x, y: kendalltau(x, y).statistic, untied)
+    yield Case(
+        "Kendall's tau", formula, pair, sizes, "scipy", lambda x, y: kendalltau(x, y).statistic, inputs_without_ties
+    )
 
     kernel = "abs(x[i] - x[j]) * (abs(y[i] - y[j]) + abs(y[k] - y[l]) - 2 * abs(y[i] - y[k]))"
     formula = f"mean({kernel} for i, j, k, l in product(range(n), repeat=4))"
-    yield Case("distance covariance", formula, pair, sizes, "dcor", distance_covariance_sqr, untied)
+    yield Case("distance covariance", formula, pair, sizes, "dcor", distance_covariance_sqr, inputs_without_ties)
 
     formula = "sum((a > b) + (a == b) / 2 for a in x for b in y)"
     sizes = {"n": 500_000, "m": 500_000}

@@ -10,7 +10,7 @@ import numpy as np
 from identity_search.bench.peer_cases import Case, peer_cases
 from identity_search.bench.table import table
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.errors import BadInput, InternalError
 from identity_search.ir.answer import Answer
 from identity_search.jobs.find.options import Options
@@ -74,11 +74,11 @@ def race(case: Case, scale: float) -> Race:
     answer = answer_to(case)
     sizes = tuple(max(6, round(case.sizes[dim] * scale)) for dim in answer.signature.dims)
     inputs = answer.signature.as_arguments(case.draw(answer.signature, sizes, np.random.default_rng(0)), sizes)
-    theirs, ours = partial(case.run, *case.convert(*inputs)), partial(compiled(answer), *inputs)
-    return timed(case, answer.signature.describe(sizes), theirs, ours, scale)
+    theirs, ours = partial(case.run, *case.convert(*inputs)), partial(compile_export(answer), *inputs)
+    return run_race(case, answer.signature.describe(sizes), theirs, ours, scale)
 
 
-def timed(case: Case, sizes: str, theirs: Callable[[], Any], ours: Callable[[], Any], scale: float) -> Race:
+def run_race(case: Case, sizes: str, theirs: Callable[[], Any], ours: Callable[[], Any], scale: float) -> Race:
     wanted = theirs()
     if not np.abs(ours() - wanted).max() <= 1e-6 * np.abs(wanted).max():
         raise InternalError(f"our value for {case.name} differs from that of {case.peer}")

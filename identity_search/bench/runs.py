@@ -48,7 +48,7 @@ class Timed(NamedTuple):
 def run_families(quick: bool, report: Callable[[str], None]) -> list[str]:
     rows = []
     for task in _tasks("families", quick):
-        run = _isolated(task, report)
+        run = _time_in_own_process(task, report)
         shares = (f"{run.spent.get(phase, 0) / run.seconds:.0%}" for phase in PHASES)
         rows.append([*task[:2], run.terms or "", f"{run.candidates:,}", run.time, f"{run.peak / 1e6:,.0f}", *shares])
     return [
@@ -64,10 +64,12 @@ def run_families(quick: bool, report: Callable[[str], None]) -> list[str]:
 def run_methods(quick: bool, report: Callable[[str], None]) -> list[str]:
     rows = []
     for task in _tasks("methods", quick):
-        searched, derived = (_isolated(task._replace(method=method), report) for method in ("search", "derive"))
+        searched, derived = (
+            _time_in_own_process(task._replace(method=method), report) for method in ("search", "derive")
+        )
         rows.append([*task[:2], derived.terms, searched.time, derived.time])
     for task in _tasks("derived", quick):
-        derived = _isolated(task._replace(method="derive"), report)
+        derived = _time_in_own_process(task._replace(method="derive"), report)
         rows.append([*task[:2], derived.terms, "not tried", derived.time])
     return ["## Search and derivation", "", *table(["Family", "k", "Terms", "Search, s", "Derive, s"], rows)]
 
@@ -75,7 +77,11 @@ def run_methods(quick: bool, report: Callable[[str], None]) -> list[str]:
 def run_cores(quick: bool, report: Callable[[str], None]) -> list[str]:
     cores, rows = Budget().jobs, []
     for task in _tasks("cores", quick):
-        runs = [_isolated(task._replace(jobs=jobs), report) for _ in range(1 if quick else 3) for jobs in (1, cores)]
+        runs = [
+            _time_in_own_process(task._replace(jobs=jobs), report)
+            for _ in range(1 if quick else 3)
+            for jobs in (1, cores)
+        ]
         one, every = (min(runs[side::2], key=lambda run: run.seconds) for side in (0, 1))
         ratios = (f"{one.spent[phase] / every.spent[phase]:.2f}" for phase in PHASES[:4])
         rows.append([*task[:2], one.time, every.time, f"{one.seconds / every.seconds:.2f}", *ratios])
@@ -88,19 +94,19 @@ def _tasks(part: str, quick: bool) -> Sequence[Task]:
     return [Task(family, k) for family, ks in listed["quick" if quick else "full"][part].items() for k in ks]
 
 
-def _isolated(task: Task, report: Callable[[str], None]) -> Timed:
+def _time_in_own_process(task: Task, report: Callable[[str], None]) -> Timed:
     report(f"{task.family} at k = {task.k}, by {task.method}")
     peak = 0
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         worker = pool.submit(os.getpid).result()
-        future = pool.submit(_timed, task)
+        future = pool.submit(_time_task, task)
         while wait([future], 0.02).not_done:
             with suppress(psutil.Error):
                 peak = max(peak, psutil.Process(worker).memory_info().rss)
         return future.result()._replace(peak=peak)
 
 
-def _timed(task: Task) -> Timed:
+def _time_task(task: Task) -> Timed:
     options = Options.choose(task.method, "naive" if task.method == "search" else None)
 
     def run(family: str, k: int) -> Timed:

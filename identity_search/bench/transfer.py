@@ -16,7 +16,7 @@ from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.ir.answer import Term
 from identity_search.ir.cost import DEFAULT_SIZE
-from identity_search.ir.diagram import Diagram, expanded, reduced
+from identity_search.ir.diagram import Diagram, canonical_diagram, expand_terms
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.target import Mismatch, Target
 from identity_search.ir.weight import Weight
@@ -72,10 +72,10 @@ def unseen(number: int) -> Contraction:
 
 def run_contest(contest: Contest, spread: Map = map) -> list[list[int | None]]:
     """For each target and entrant, the candidates that it took; None if it was not solved in time."""
-    return list(spread(_contested, [(contest, number) for number in range(contest.targets)]))
+    return list(spread(_run_contest, [(contest, number) for number in range(contest.targets)]))
 
 
-def _contested(task: tuple[Contest, int]) -> list[int | None]:
+def _run_contest(task: tuple[Contest, int]) -> list[int | None]:
     contest, number = task
     _warm_up()
     return [_candidates(unseen(number), entrant, contest.seconds) for entrant in contest.entrants]
@@ -93,12 +93,12 @@ def _candidates(contraction: Contraction, entrant: Entrant, seconds: float) -> i
     scorer = load_scorer(entrant.scorer, None, grammar)
     if entrant.census == "hidden":
         scorer = _Blindfolded(scorer)
-    other = _opened(rewired(contraction), Budget(jobs=1)) if entrant.census == "other" else None
+    other = _as_target(redraw_indices(contraction), Budget(jobs=1)) if entrant.census == "other" else None
     budget = ProcessorBudget(seconds)
-    target = _opened(contraction, budget)
+    target = _as_target(contraction, budget)
 
     def accept(terms: list[Term], sizes: Sizes) -> bool:
-        if expanded(target.signature.inputs, terms) != {_diagram(contraction, target.signature): Weight.of(1)}:
+        if expand_terms(target.signature.inputs, terms) != {_diagram(contraction, target.signature): Weight.of(1)}:
             raise Mismatch(sizes)
         return True
 
@@ -120,11 +120,11 @@ def _diagram(contraction: Contraction, signature: Signature) -> Diagram | None:
         for index, dim in zip(indices, signature.inputs[place].shape, strict=True)
     }
     edges = [(place, tuple(map(list(dims).index, indices))) for place, indices in factors]
-    form = reduced(signature.inputs, list(dims.values()), edges)
+    form = canonical_diagram(signature.inputs, list(dims.values()), edges)
     return form[1] if form else None
 
 
-def _opened(contraction: Contraction, budget: Budget) -> Target:
+def _as_target(contraction: Contraction, budget: Budget) -> Target:
     """As a Python function that is known by its values only."""
     places = [contraction.names.index(name) for name, _ in contraction.factors]
 
@@ -134,7 +134,7 @@ def _opened(contraction: Contraction, budget: Budget) -> Target:
     return Request(function=slow, inputs=contraction.inputs).open(None, 0, budget, method="search").target
 
 
-def rewired(target: Contraction) -> Contraction:
+def redraw_indices(target: Contraction) -> Contraction:
     """Another draw with the same factors, so that the degrees do not give the exchange away."""
     rng, names = random.Random(target.subscripts), sorted(name for name, _ in target.factors)
     shapes = {name: target.shapes[name] for name in names}

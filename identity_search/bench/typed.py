@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from identity_search.bench.peer_cases import Case
-from identity_search.bench.peers import Race, answer_to, race, timed
+from identity_search.bench.peers import Race, answer_to, race, run_race
 from identity_search.bench.table import table
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.jobs.measure import duration
 
 _LONG = 4_000_000
@@ -93,5 +93,5 @@ def _attention_gradient(scale: float) -> Race:
     def gradient(function: Callable[..., Any]) -> Any:
         return torch.cat(torch.autograd.grad(function(*inputs).square().sum(), inputs)).numpy()
 
-    theirs, ours = partial(gradient, case.run), partial(gradient, compiled(answer, "torch"))
-    return timed(case, answer.signature.describe(sizes), theirs, ours, scale)
+    theirs, ours = partial(gradient, case.run), partial(gradient, compile_export(answer, "torch"))
+    return run_race(case, answer.signature.describe(sizes), theirs, ours, scale)

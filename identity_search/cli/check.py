@@ -7,7 +7,7 @@ import click
 
 from identity_search.cli.arguments import FormulaCommand
 from identity_search.cli.backstop import deadline
-from identity_search.cli.mute import muted
+from identity_search.cli.mute import mute_output
 from identity_search.cli.progress import progress
 from identity_search.cli.show import show_warnings
 from identity_search.errors import BadInput, NotFound
@@ -53,7 +53,7 @@ def check(
     from identity_search.verify.verdict import render
 
     try:
-        with deadline(budget, "Undecided"), muted(python), progress() as budget.progress:
+        with deadline(budget, "Undecided"), mute_output(python), progress() as budget.progress:
             if is_result:
                 verdict = compare_result(Path(things[0]), python, seed, budget)
             else:

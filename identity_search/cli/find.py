@@ -9,7 +9,7 @@ import click
 
 from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
-from identity_search.cli.mute import muted
+from identity_search.cli.mute import mute_output
 from identity_search.cli.progress import progress
 from identity_search.cli.show import require_width, show
 from identity_search.emit.formats import CODE, FORMATS, render
@@ -56,8 +56,8 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
 
     from identity_search.jobs.find.options import Options
     from identity_search.jobs.find.request import Request
-    from identity_search.jobs.long.job import started
-    from identity_search.jobs.train.training import taught
+    from identity_search.jobs.long.job import start_job
+    from identity_search.jobs.train.training import teach_scorer
 
     degrees, python = k or [None], given["python"]
     is_range = len(degrees) > 1
@@ -74,17 +74,17 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
     listed: list[str] = []
     with ExitStack() as stack:
         stack.callback(_show_array, listed)  # also when a later k fails
-        with muted(python):
-            job = stack.enter_context(started(request, options, degrees, given["checkpoint"], given["cluster"]))
+        with mute_output(python):
+            job = stack.enter_context(start_job(request, options, degrees, given["checkpoint"], given["cluster"]))
         for degree in degrees:
             label = f"k = {degree}: " if is_range else ""
-            with deadline(budget), muted(python), progress(label) as budget.progress:
+            with deadline(budget), mute_output(python), progress(label) as budget.progress:
                 slow = job.open(degree, options.seed, budget)
                 path = None if out is None else _destination(out, is_range, slow.source.name, degree)
                 if path:
                     require_apart(path, *files_in_use)
                 if answer:
-                    options = taught(options, answer)
+                    options = teach_scorer(options, answer)
                 answer = job.answer(slow, options, budget)
             if answer.stats.resumed_samples:
                 click.echo(f"Reused {answer.stats.resumed_samples:,} samples from the checkpoint.", err=True)
@@ -101,8 +101,8 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
             if given["measure"]:
                 from identity_search.jobs.measure import format_rows, measure, slow_side
 
-                with muted(python), progress() as budget.progress:
-                    rows = measure(answer, slow_side(request, slow), budget, options.stored(answer.signature))
+                with mute_output(python), progress() as budget.progress:
+                    rows = measure(answer, slow_side(request, slow), budget, options.stored_entries(answer.signature))
                 click.echo(f"\n{format_rows(answer, rows, slow.target.is_modular)}", err=form != "text")
 
 

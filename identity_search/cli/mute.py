@@ -9,7 +9,7 @@ _STDOUT = 1
 
 
 @contextmanager
-def muted(python: str | None) -> Iterator[None]:
+def mute_output(python: str | None) -> Iterator[None]:
     """With --python, discard all that the process writes, as compiled code, other threads and child processes do.
 
     The library silences only the thread that calls the function, since the rest of the process is not its own.

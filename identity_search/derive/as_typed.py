@@ -3,12 +3,12 @@
 from contextlib import suppress
 from functools import reduce
 
-from identity_search.algebra.atoms import Carrier, Part
+from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
 from identity_search.algebra.ring import NoNormalForm
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
@@ -31,33 +31,33 @@ from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (
     UNIT,
     Factor,
+    all_nodes,
+    apply_operation,
     as_number,
-    combined,
     dims_of,
     entrywise,
+    integer_constant,
     number,
-    operated,
-    oriented,
+    orient,
     positions,
-    raised,
-    selected,
-    spanned,
-    whole,
+    raise_to,
+    select_where,
+    weighted_sum,
 )
 from identity_search.plan.peepholes import apply_peepholes
-from identity_search.plan.slicing import gathered, read_at, wholes
+from identity_search.plan.slicing import gather, integer_array, read_at
 
-_ON_WHOLES = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
+_ON_INTEGERS = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
 
 
 def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = False) -> Derivation:
-    """For any part but a sum. The program of a condition holds truths. Unless `is_verbatim`, it is tightened."""
+    """For any part but a sum. A condition's program holds booleans. With `is_verbatim`, no peephole is applied."""
     typist = _Typist(part, setting, solve)
-    nodes = tuple(typist.carriers.dims)[: len(part.axes)]
-    value = typist.truth(part.node) if part.node.is_condition else typist.root(part.node)
+    nodes = tuple(typist.scope.dims)[: len(part.axes)]
+    value = typist.boolean(part.node) if part.node.is_condition else typist.root(part.node)
     if set(value.nodes) == set(nodes):
-        value = oriented(value, nodes)
-    program = combined([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.carriers.dims).tree
+        value = orient(value, nodes)
+    program = weighted_sum([(1, value if value.nodes == nodes else as_number(value))], nodes, typist.scope.dims).tree
     trace: Trace = []
     program = program if is_verbatim else apply_peepholes(program, trace)
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
@@ -72,56 +72,58 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
 class _Typist:
     def __init__(self, part: Part, setting: Setting, solve: Solver) -> None:
         ring = setting.ring()
-        self.carriers = Carriers(part.axes, ring)
+        self.scope = IndexScope(part.axes, ring)
         self.operands: list[Derivation] = []
         self.minima = [setting.signature.least]
         self._setting, self._solve = setting, solve
-        self._guards = Guards(self.carriers, follows_order=True)
+        self._guards = Guards(self.scope, follows_order=True)
         self._maker = Contractor(setting.signature.inputs)
 
     def root(self, node: Node) -> Factor:
         if (weight := self._weight(node)) is not None:
             return number(weight)
         if linear_form(node) is not None or isinstance(node, e.Modulo | e.Quotient):
-            return as_number(self._whole(node))
+            return as_number(self._integer(node))
         match node:
             case e.Entry():
                 return self._entry(node)
             case e.Add():
                 parts = [self._product(term) for term in node.terms]
-                return combined(parts, spanned(factor for _, factor in parts))
+                return weighted_sum(parts, all_nodes(factor for _, factor in parts))
             case e.Mul():
                 weight, factor = self._product(node)
-                return combined([(weight, factor)], factor.nodes)
+                return weighted_sum([(weight, factor)], factor.nodes)
             case e.Power():
                 base = self._operand(node.base)
-                return self._maker.power(base, node.exponent) if base.nodes else raised(base, node.exponent)
+                return self._maker.power(base, node.exponent) if base.nodes else raise_to(base, node.exponent)
             case Guarded():
-                return selected(guard := self.truth(node.condition), self._function(node.body, node.condition, guard))
+                return select_where(
+                    guard := self.boolean(node.condition), self._function(node.body, node.condition, guard)
+                )
             case e.Where():
                 return self._where(node)
             case e.Reduction(monoid, e.Tuples((index,))) if not e.is_sum(node):
                 body = self._over(node.body, (index,))
-                return operated(Reduce, [body], body.nodes[:-1], monoid=monoid)
+                return apply_operation(Reduce, [body], body.nodes[:-1], monoid=monoid)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
 
-    def truth(self, node: Node) -> Factor:
+    def boolean(self, node: Node) -> Factor:
         inner = e.without_not(node)
         if isinstance(inner, e.Less | e.Equal):
-            read = self._whole if e.is_position(inner.left) and e.is_position(inner.right) else self._operand
+            read = self._integer if e.is_position(inner.left) and e.is_position(inner.right) else self._operand
             left, right = read(inner.left), read(inner.right)
             if isinstance(inner, e.Equal):
                 return entrywise("equal" if inner is node else "unequal", left, right)
             return entrywise("less", left, right) if inner is node else entrywise("at_most", right, left)
         if inner is not node:
-            return entrywise("not", self.truth(inner))
+            return entrywise("not", self.boolean(inner))
         if len(parts := conjuncts(node)) > 1:
             marked = (
-                self._guards.marked(each, tuple(parts[:place]), is_deep=False) for place, each in enumerate(parts)
+                self._guards.add_guards(each, tuple(parts[:place]), is_deep=False) for place, each in enumerate(parts)
             )
-            return reduce(lambda *pair: entrywise("and", *pair), map(self.truth, marked))
+            return reduce(lambda *pair: entrywise("and", *pair), map(self.boolean, marked))
         return entrywise("unequal", self._operand(node), number(0))
 
     def _operand(self, node: Node) -> Factor:
@@ -129,12 +131,12 @@ class _Typist:
 
     def _over(self, node: Node, last: tuple[Index, ...]) -> Factor:
         """The node solved as an array over its free indices, which ends with the axes `last`."""
-        own = [axis for axis in self.carriers.axes if axis.variable in node.free and axis.variable not in last]
-        axes = (*own, *(Carrier(index, index.dim) for index in last))
+        own = [axis for axis in self.scope.axes if axis.variable in node.free and axis.variable not in last]
+        axes = (*own, *(IndexAxis(index, index.dim) for index in last))
         derivation = self._solve(Part(node, axes))
         self.operands.append(derivation)
-        apart = (self.carriers.new_node(index.dim) for index in last)
-        return as_number(Factor(derivation.program, (*(self.carriers.node(axis.variable) for axis in own), *apart)))
+        apart = (self.scope.new_node(index.dim) for index in last)
+        return as_number(Factor(derivation.program, (*(self.scope.node(axis.variable) for axis in own), *apart)))
 
     def _weight(self, node: Node) -> Weight | None:
         if isinstance(node, e.Constant):
@@ -165,31 +167,33 @@ class _Typist:
 
     def _where(self, node: e.Where) -> Factor:
         """A diagonal or a triangle is a rule, which needs no mask."""
-        body = self._operand(self._guards.marked(node.body, self._guards.inside(node), is_deep=False))
+        body = self._operand(self._guards.add_guards(node.body, self._guards.inside(node), is_deep=False))
         inner = e.without_not(node.condition)
         if isinstance(inner, e.Less | e.Equal) and isinstance(inner.left, Index) and isinstance(inner.right, Index):
-            low, high = pair = self.carriers.node(inner.left), self.carriers.node(inner.right)
-            is_square = self.carriers[inner.left][1:] == self.carriers[inner.right][1:] and low != high
+            low, high = pair = self.scope.node(inner.left), self.scope.node(inner.right)
+            is_square = self.scope[inner.left][1:] == self.scope[inner.right][1:] and low != high
             if is_square and isinstance(inner, e.Less) and set(pair) <= set(body.nodes):
                 edge = (LESS, pair) if inner is node.condition else (AT_MOST, pair[::-1])
                 return self._maker.mask(body, edge)
             if is_square and inner is node.condition and isinstance(inner, e.Equal) and body.nodes in ((low,), (high,)):
                 return Factor(apply(make_rule([(0,)], (0, 0)), body.tree), tuple(sorted(pair, reverse=True)))
-        return selected(self.truth(node.condition), body)
+        return select_where(self.boolean(node.condition), body)
 
     def _function(self, node: Node, condition: Node, guard: Factor | None) -> Factor:
         """Outside its guard, a function gets an argument at which it has a value and a derivative."""
 
         def argument(child: Node, safe: int | None) -> Factor:
             value = self._operand(
-                self._guards.marked(child, tuple(conjuncts(condition)) if guard else (), is_deep=False)
+                self._guards.add_guards(child, tuple(conjuncts(condition)) if guard else (), is_deep=False)
             )
             if getattr(node, "function", None) == "sqrt":
-                value = self._mended(child, value)
-            return selected(guard, value, number(safe)) if guard and safe is not None else value
+                value = self._clamp_square(child, value)
+            return select_where(guard, value, number(safe)) if guard and safe is not None else value
 
         def count(child: Node) -> Factor:
-            return selected(guard, self._whole(child), whole(Length())) if guard else self._whole(child)
+            return (
+                select_where(guard, self._integer(child), integer_constant(Length())) if guard else self._integer(child)
+            )
 
         match node:
             case e.Inverse():
@@ -205,7 +209,7 @@ class _Typist:
                 )
         raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
 
-    def _mended(self, square: Node, value: Factor) -> Factor:
+    def _clamp_square(self, square: Node, value: Factor) -> Factor:
         """A sum of squares that was multiplied out can round to below 0, or miss an exact 0. A root would show it."""
         derivation = self.operands[-1]
         if not derivation.cancels or not is_not_negative(square, trusts_sizes=True):
@@ -213,7 +217,7 @@ class _Typist:
         value = entrywise("maximum", value, number(0))
         if derivation.is_hollow:
             ends = (positions(node, dim, Length()) for node, dim in dims_of([value]).items())
-            value = selected(entrywise("unequal", *ends), value)
+            value = select_where(entrywise("unequal", *ends), value)
         return value
 
     def _entry(self, entry: e.Entry) -> Factor:
@@ -222,25 +226,25 @@ class _Typist:
         if isinstance(entry.array, e.Array):
             return self._read(self._over(entry.array.body, entry.array.axes), entry.indices)
         shape = self._setting.signature.inputs[entry.array].shape
-        return self._read(Factor(leaf(entry.array, shape), tuple(map(self.carriers.new_node, shape))), entry.indices)
+        return self._read(Factor(leaf(entry.array, shape), tuple(map(self.scope.new_node, shape))), entry.indices)
 
     def _read(self, array: Factor, indices: tuple[Node, ...]) -> Factor:
         """The array with its last axes read at these positions."""
-        dims, picks = self.carriers.dims, {}
+        dims, picks = self.scope.dims, {}
         for node, index in zip(array.nodes[len(array.nodes) - len(indices) :], indices, strict=True):
             form = self._form(index)
             if form is None:
                 is_cyclic = isinstance(index, e.Modulo) and linear_form(index.right) == Affine(
                     {}, Length.of(dims[node])
                 )
-                picks[node] = self._whole(index.children[0] if is_cyclic else index)  # a gather wraps by itself
+                picks[node] = self._integer(index.children[0] if is_cyclic else index)  # a gather wraps by itself
             elif any(form == Affine({each: 1}) and dims[each] == dims[node] for each in array.nodes):
                 array = self._maker.place(
                     array.tree, tuple(nodes_of(form)[0] if each == node else each for each in array.nodes)
                 )
             else:
-                array = read_at(array, node, form, dims, self.carriers.known)
-        return gathered(array, picks) if picks else array
+                array = read_at(array, node, form, dims, self.scope.known)
+        return gather(array, picks) if picks else array
 
     def _matrix_function(self, call: e.MatrixCall) -> Factor:
         matrix, *sides = (self._over(operand.body, operand.axes) for operand in call.operands)
@@ -251,8 +255,8 @@ class _Typist:
             own.append((rows, *sides[0].nodes[len(sides[0].nodes) - count + 1 :]))
             sides = [Factor(sides[0].tree, (*sides[0].nodes[:-count], *own[1]))]
         last = {"det": (), "solve": (columns, *own[-1][1:])}.get(call.function, (columns, rows))
-        batch = [node for node in spanned([matrix, *sides]) if not any(node in each for each in own)]
-        result = operated(LinearAlgebra, [matrix, *sides], (*batch, *last), function=call.function)
+        batch = [node for node in all_nodes([matrix, *sides]) if not any(node in each for each in own)]
+        result = apply_operation(LinearAlgebra, [matrix, *sides], (*batch, *last), function=call.function)
         return self._read(result, call.indices)
 
     def _form(self, position: Node) -> Affine | None:
@@ -261,18 +265,18 @@ class _Typist:
             return None
         if not all(isinstance(index, Index) for index in form.terms):
             raise NoNormalForm("a permutation stands inside a function that is not a polynomial")
-        return self.carriers.on_nodes(form)
+        return self.scope.on_nodes(form)
 
-    def _whole(self, node: Node) -> Factor:
+    def _integer(self, node: Node) -> Factor:
         if (form := self._form(node)) is not None:
-            return wholes(form, self.carriers.dims)
+            return integer_array(form, self.scope.dims)
         if node.is_condition:
-            return entrywise("integer", self.truth(node))
+            return entrywise("integer", self.boolean(node))
         if isinstance(node, e.Where):
-            return selected(self.truth(node.condition), self._whole(node.body), whole(Length()))
+            return select_where(self.boolean(node.condition), self._integer(node.body), integer_constant(Length()))
         if isinstance(node, e.Call):
-            return entrywise(node.function, *map(self._whole, node.arguments))
+            return entrywise(node.function, *map(self._integer, node.arguments))
         operands = [node.base] * node.exponent if isinstance(node, e.Power) else node.children
         return reduce(
-            lambda *pair: entrywise(_ON_WHOLES.get(type(node), "multiply"), *pair), map(self._whole, operands)
+            lambda *pair: entrywise(_ON_INTEGERS.get(type(node), "multiply"), *pair), map(self._integer, operands)
         )

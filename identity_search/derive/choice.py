@@ -21,14 +21,14 @@ from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.small_sums import SmallSums
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
-from identity_search.derive.expanded import cancelling_risk, is_ordered, planned
+from identity_search.derive.expanded import cancelling_risk, is_ordered, plan_expansion
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
     literal_policy,
     steps_as_typed,
-    unscaled,
-    unwrapped,
+    unwrap_array,
+    without_size_factors,
 )
 from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
@@ -39,7 +39,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
-from identity_search.plan.factors import as_number, combined, entrywise, on_axes
+from identity_search.plan.factors import as_number, entrywise, on_axes, weighted_sum
 from identity_search.plan.stored_entries import cost_of
 
 HOPELESS_STEPS = 1e13
@@ -88,7 +88,7 @@ class Chooser:
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
 
-    def derived(self) -> Derivation:
+    def derive(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
         trace: Trace = []
         body = show_lags(self._formula.body, trace)
@@ -115,9 +115,9 @@ class Chooser:
         return 1 + self._setting.timer.nanoseconds([program])
 
     def _choose(self, part: Part) -> Derivation:
-        part = unwrapped(part)
+        part = unwrap_array(part)
         node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")
-        is_sum = e.is_sum(unscaled(node))
+        is_sum = e.is_sum(without_size_factors(node))
         is_hopeless = steps_as_typed(part, self._setting) > HOPELESS_STEPS
         if not (is_sum and is_hopeless):
             try:
@@ -166,14 +166,14 @@ class Chooser:
         return cost_of(self._formula.signature, form.program)
 
     def _as_typed(self, part: Part) -> Derivation:
-        part = unwrapped(part)
+        part = unwrap_array(part)
         if not e.is_sum(part.node):
             return self._in_type(part, as_typed(part, self._setting, self._literal, is_verbatim=True))
         trace: Trace = []
         part, ring = part._replace(node=show_windows(part.node, trace)), self._setting.ring(PROOF_EFFORT)
         expander = Expander(part, ring, literal_policy(part.node))
         value = expander.run()
-        derivation = planned(value, part.shape, ring, self._setting, self._literal).after(trace + expander.trace)
+        derivation = plan_expansion(value, part.shape, ring, self._setting, self._literal).after(trace + expander.trace)
         return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
@@ -185,9 +185,9 @@ class Chooser:
         try:
             yield from self._by_order(part, Policy(small), rivals, None)
         except NoNormalForm:
-            whole = SmallSums(self._setting.signature, is_any_size=True)
+            all_sums = SmallSums(self._setting.signature, is_any_size=True)
             with suppress(NoNormalForm):
-                yield from self._by_order(part, Policy(whole), rivals, SECOND_EFFORT)
+                yield from self._by_order(part, Policy(all_sums), rivals, SECOND_EFFORT)
             if not rivals and not small.has_kept:
                 raise
         for form in self._by_order(part, Policy(), rivals, SECOND_EFFORT) if small.has_kept else ():
@@ -222,23 +222,23 @@ class Chooser:
     def _variants(self, value: Value, part: Part, ring: Ring) -> Iterator[Derivation]:
         ring.allow_any_effort()
         simplifier = Simplifier(ring, node_dims((), part.shape))
-        untangled = simplifier.untangled(value) if len(value) <= RIVAL_TERMS else value
+        untangled = simplifier.break_cycles(value) if len(value) <= RIVAL_TERMS else value
         for each in [value] if untangled == value else [value, untangled]:
-            centred = Centring(ring, part.shape, part).centred(each)
-            form = planned(centred, part.shape, ring, self._setting, self._best)
+            centred = Centring(ring, part.shape, part).centre_atoms(each)
+            form = plan_expansion(centred, part.shape, ring, self._setting, self._best)
             if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
                 # As after a search, the terms stay in the inputs, so that a scorer can learn from them.
-                form = replace(form, terms=planned(each, part.shape, ring, self._setting, self._best).terms)
+                form = replace(form, terms=plan_expansion(each, part.shape, ring, self._setting, self._best).terms)
             yield self._in_type(part, form)
             if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
-                plain = planned(each, part.shape, ring, self._setting, self._best)
+                plain = plan_expansion(each, part.shape, ring, self._setting, self._best)
                 yield self._in_type(part, replace(plain, risk=plain.risk * OPENED_RISK))
         if not self._search or not (
             self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring))
         ):
             return
         if (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None:
-            trees = planned(simplifier.simplified(found), part.shape, ring, self._setting, self._best)
+            trees = plan_expansion(simplifier.simplify(found), part.shape, ring, self._setting, self._best)
             yield self._in_type(part, replace(trees, is_searched=True))
 
     def _in_type(self, part: Part, derivation: Derivation) -> Derivation:
@@ -246,7 +246,7 @@ class Chooser:
         value = on_axes(derivation.program)
         if value.tree.entries != "number" or part.node.is_complex == _is_complex(value.tree, self._setting):
             return derivation
-        widened = combined([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
+        widened = weighted_sum([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
         return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
 
 

@@ -20,12 +20,12 @@ from identity_search.ir.diagram import (
     LESS,
     Edge,
     Expansion,
-    expanded,
-    flattened,
+    canonical_diagram,
+    expand_terms,
+    flatten_pieces,
     labels_of,
     merged_nodes,
     node_dims,
-    reduced,
 )
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import TESTS, Sign
@@ -34,7 +34,7 @@ from identity_search.ir.signature import Input, Shape, Signature, Sizes, extents
 from identity_search.ir.target import Residues, Samples
 from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import WIDTH
-from identity_search.modular.field import balanced
+from identity_search.modular.field import balanced_residues
 from identity_search.modular.program_values import ModularProgram
 from identity_search.plan.diagrams import plan
 from identity_search.search.related import Related, compositions
@@ -77,7 +77,7 @@ class Comparisons:
         self._links = [link for label in labels if isinstance(link := atoms.link(label), Ordering)]
         self._keys = sorted({key for link in self._links for key in (link.left, link.right)})
         self._roots = merged_nodes((link.left, link.right) for link in self._links)
-        self._points = max(len(shape) + len(flattened(diagram)[0]) for diagram in value)
+        self._points = max(len(shape) + len(flatten_pieces(diagram)[0]) for diagram in value)
         self._typed: list[Conjunction] = []
         """The comparisons that the diagrams have, each alone."""
         expansion = self._over_matrices(shape)
@@ -92,7 +92,7 @@ class Comparisons:
         """A tree has one relation fewer than it has points. None if that leaves too many choices."""
         if not 1 < math.comb(len(self._relations) + self._points - 1, self._points - 1) <= _MOST_DEGREES:
             return None
-        counts = ([label for label, _ in flattened(diagram)[1]].count for diagram in self._value)
+        counts = ([label for label, _ in flatten_pieces(diagram)[1]].count for diagram in self._value)
         totals = {(*map(count, self._factors), applied) for count in counts for applied in range(self._points)}
         sources = [*range(len(self._factors)), *[len(self._factors)] * len(self._relations)]
         smallest = (_ROOM * self._points,) * len(self.signature.dims)
@@ -112,11 +112,11 @@ class Comparisons:
                 price += weighted * (_ORDER_PRICE**relation.orders + len(relation.tests))
         return price if sum(term.nodes) <= self._points else None
 
-    def restored(self, terms: Sequence[Term]) -> Value:
+    def restore_atoms(self, terms: Sequence[Term]) -> Value:
         """Terms over the leaves, as diagrams over the atoms."""
         total: Value = {}
-        for diagram, weight in expanded(self.signature.inputs, terms).items():
-            dims, edges = flattened(diagram)
+        for diagram, weight in expand_terms(self.signature.inputs, terms).items():
+            dims, edges = flatten_pieces(diagram)
             self._ring.add_to(total, self._ring.graph(dims, [e for edge in edges for e in self._edges(*edge)]), weight)
         return total
 
@@ -132,7 +132,7 @@ class Comparisons:
         """The same diagrams, with a plain matrix for each comparison."""
         expansion: Expansion = {}
         for diagram, coefficient in self._value.items():
-            dims, edges = flattened(diagram)
+            dims, edges = flatten_pieces(diagram)
             dim_of = node_dims(dims, shape)
             plain: list[Edge] = []
             for label, nodes in edges:
@@ -144,7 +144,7 @@ class Comparisons:
                 matrix = Conjunction((dim_of[nodes[1]], dim_of[nodes[0]]), (test,))
                 self._typed += [matrix] * (matrix not in self._typed)
                 plain.append((len(self._factors) + self._typed.index(matrix), nodes[::-1]))
-            form = reduced([Input("", ())] * (len(self._factors) + len(self._typed)), dims, plain)
+            form = canonical_diagram([Input("", ())] * (len(self._factors) + len(self._typed)), dims, plain)
             assert form
             expansion[form[1]] = Weight.of(coefficient)
         return expansion
@@ -201,7 +201,7 @@ class Comparisons:
         factors = []
         for label, drawn in zip(self._factors, uniform[len(self._keys) :], strict=True):
             length = extents(self._shape(label), sizes)
-            factors.append(balanced(prime * (drawn[: length[0]] if length else drawn[0]), prime))
+            factors.append(balanced_residues(prime * (drawn[: length[0]] if length else drawn[0]), prime))
 
         def dense(matrix: Conjunction) -> Residues:
             rows, columns = extents(matrix.shape, sizes)

@@ -17,9 +17,9 @@ from identity_search.ir.signature import Shape
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.ops import reduction
-from identity_search.plan.contraction import contracted
+from identity_search.plan.contraction import contract
 from identity_search.plan.diagrams import plan
-from identity_search.plan.factors import Factor, as_number, combined, entrywise, on_axes, operated, positions
+from identity_search.plan.factors import Factor, apply_operation, as_number, entrywise, on_axes, positions, weighted_sum
 from identity_search.plan.placed_links import Operands
 from identity_search.plan.slicing import read_at
 
@@ -39,18 +39,18 @@ def is_ordered(value: Value, ring: Ring) -> bool:
     )
 
 
-def centred(expansion: Expansion, setting: Setting) -> Tree | None:
+def centred_program(expansion: Expansion, setting: Setting) -> Tree | None:
     """The program for an expansion over the inputs, if centring changes it."""
     ring, shape = setting.ring(), setting.signature.result
-    value = Centring(ring, shape).centred(dict(expansion))
-    return None if value == expansion else planned(value, shape, ring, setting, no_parts).program
+    value = Centring(ring, shape).centre_atoms(dict(expansion))
+    return None if value == expansion else plan_expansion(value, shape, ring, setting, no_parts).program
 
 
 def no_parts(part: Part) -> Derivation:
     raise InternalError("an expansion over the inputs has an atom that is a part of a formula")
 
 
-def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Solver) -> Derivation:
+def plan_expansion(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Solver) -> Derivation:
     solved = _SolvedAtoms(ring, solve)
     for label in sorted(labels_of(value)):
         solved.add(label)
@@ -69,7 +69,7 @@ def planned(value: Value, shape: Shape, ring: Ring, setting: Setting, solve: Sol
             setting.timer,
         )
     cancels = has_both_signs(value)
-    is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substituted(value, {~1: ~0})
+    is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substitute(value, {~1: ~0})
     risk = cancelling_risk(len(value)) if cancels else LEAST_RISK
     own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, rules=rules)
     return own.built_on(solved.parts.values())
@@ -88,14 +88,14 @@ class _SolvedAtoms:
             for each in arrays_of(link):
                 self.add(each)
         elif label >= 0 and label not in self.trees:
-            self.trees[label] = self._made(label).tree
+            self.trees[label] = self._atom_factor(label).tree
 
     def _array(self, label: int, nodes: tuple[int, ...] | None = None) -> Factor:
         self.add(label)
         tree = self.trees[label]
         return as_number(on_axes(tree) if nodes is None else Factor(tree, nodes))
 
-    def _made(self, label: int) -> Factor:
+    def _atom_factor(self, label: int) -> Factor:
         shape = self._ring.atoms[label].shape
         axes = tuple(range(len(shape)))
         match self._ring.atoms.definitions.get(label):
@@ -109,7 +109,7 @@ class _SolvedAtoms:
             case Centre() as centre:
                 return self._centre(centre)
             case Centred(of, centre, kept):
-                return combined([(1, self._array(of)), (-1, self._array(centre, kept))], axes)
+                return weighted_sum([(1, self._array(of)), (-1, self._array(centre, kept))], axes)
         return Factor(leaf(label, shape), axes)
 
     def _centre(self, centre: Centre) -> Factor:
@@ -117,10 +117,10 @@ class _SolvedAtoms:
         kept = tuple(axis for axis in array.nodes if axis not in centre.axes)
         lengths = [array.tree.shape[axis] for axis in centre.axes]
         if centre.kind == "mean":
-            total = contracted([array], kept)
-            return combined([(math.prod(map(Weight.size, lengths), start=Weight.of(1)) ** -1, total)], kept)
+            total = contract([array], kept)
+            return weighted_sum([(math.prod(map(Weight.size, lengths), start=Weight.of(1)) ** -1, total)], kept)
         if centre.kind == "robust":
-            return operated(reduction.Centre, [array], kept)
+            return apply_operation(reduction.Centre, [array], kept)
         for axis, dim in zip(centre.axes, lengths, strict=True):
             place = Length() if centre.kind == "first" else Length.of(dim) - 1
             array = read_at(array, axis, Affine({}, place), {}, self._ring.known)

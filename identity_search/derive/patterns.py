@@ -15,7 +15,7 @@ from identity_search.derive.comparisons import MAX_ORDERS_APPLIED, Comparisons
 from identity_search.derive.form import Setting
 from identity_search.errors import NotFound
 from identity_search.ir.answer import Term
-from identity_search.ir.diagram import AT_MOST, LESS, Diagram, flattened, labels_of, merged_nodes
+from identity_search.ir.diagram import AT_MOST, LESS, Diagram, flatten_pieces, labels_of, merged_nodes
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.links import Ordering
 from identity_search.ir.signature import Shape, Sizes
@@ -47,7 +47,9 @@ class PatternSearch:
         total: Value = {}
         for diagram, coefficient in value.items():
             if _is_pattern(diagram, shape, ring):
-                factors = (label for label, _ in flattened(diagram)[1] if label >= 0 and not ring.atoms.link(label))
+                factors = (
+                    label for label, _ in flatten_pieces(diagram)[1] if label >= 0 and not ring.atoms.link(label)
+                )
                 groups[tuple(sorted(factors))][diagram] = coefficient
             elif has_cycle({diagram: 1}, ring):
                 return None
@@ -57,13 +59,13 @@ class PatternSearch:
         for group in groups.values():
             is_comparing = any(map(ring.atoms.link, labels_of(group)))
             if is_comparing and (self.is_required or has_cycle(group, ring)):
-                if (found := self._searched(group, shape, ring, setting)) is None:
+                if (found := self._search_group(group, shape, ring, setting)) is None:
                     return None
                 group, is_changed = found, True
             ring.add_to(total, group)
         return total if is_changed else None
 
-    def _searched(self, value: Value, shape: Shape, ring: Ring, setting: Setting) -> Value | None:
+    def _search_group(self, value: Value, shape: Shape, ring: Ring, setting: Setting) -> Value | None:
         """For diagrams that have the same atoms as factors."""
         common = Weight.common(map(Weight.of, value.values()))
         value = ring.multiply(value, constant(common**-1))
@@ -72,7 +74,7 @@ class PatternSearch:
             return None
 
         def accept(terms: list[Term], fitted: Sizes) -> Value:
-            found = comparisons.restored(terms)
+            found = comparisons.restore_atoms(terms)
             prover = Ring(ring.atoms, setting.budget, _PROOF_EFFORT)
             with setting.budget.phase("algebra"):
                 if not is_zero_in_every_order(ring.subtract(value, found), shape, prover):
@@ -92,7 +94,7 @@ def has_cycle(value: Value, ring: Ring) -> bool:
     """Whether the comparisons of some diagram form a cycle, or put more orders on two nodes than a routine applies."""
     for diagram in value:
         orders: Counter[frozenset[int]] = Counter()
-        for label, nodes in flattened(diagram)[1]:
+        for label, nodes in flatten_pieces(diagram)[1]:
             link = ring.atoms.link(label)
             if (label in (LESS, AT_MOST) or isinstance(link, Ordering)) and len(set(nodes)) == 2:
                 orders[frozenset(nodes)] += not (isinstance(link, Ordering) and link.sign == "==")
@@ -111,6 +113,6 @@ def _is_pattern(diagram: Diagram, shape: Shape, ring: Ring) -> bool:
             return len(atoms[link.left].shape) == len(atoms[link.right].shape) == 1
         return label in (LESS, AT_MOST) or (label >= 0 and not link and len(atoms[label].shape) <= 1)
 
-    dims, edges = flattened(diagram)
+    dims, edges = flatten_pieces(diagram)
     is_small = len(shape) <= 1 and len(shape) + len(dims) <= _MOST_POINTS
     return is_small and all(dim < MAX_DIMS for dim in (*dims, *shape)) and all(is_known(label) for label, _ in edges)

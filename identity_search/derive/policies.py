@@ -2,11 +2,11 @@
 
 import math
 
-from identity_search.algebra.atoms import Carrier, Part
+from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Policy
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.ring import NoNormalForm
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.derive.form import Setting
 from identity_search.ir.cost import amount
 from identity_search.ir.formula import expression as e
@@ -24,7 +24,7 @@ def literal_policy(root: Node) -> Policy:
     bodies = {part.body for part in inside if isinstance(part, e.Array)}
     inner_loops = {part.binder for part in inside if e.is_sum(part)}
 
-    def keeps(node: Node, _: Carriers) -> bool:
+    def keeps(node: Node, _: IndexScope) -> bool:
         if e.is_sum(node):
             return node.binder in inner_loops
         is_array = node in bodies and not isinstance(node, e.Entry)
@@ -45,32 +45,34 @@ def _outer_sums(node: Node) -> tuple[tuple[e.Binder, ...], Node]:
             return loops, node
 
 
-def unwrapped(part: Part) -> Part:
+def unwrap_array(part: Part) -> Part:
     """The whole of a computed array, as its body."""
     node, axes = part
     while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
         pairs = dict(zip(node.indices, array.axes, strict=True))
-        is_whole = all(isinstance(index, Index) and Carrier(index, axis.dim) in axes for index, axis in pairs.items())
-        if not is_whole or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
+        is_integer = all(
+            isinstance(index, Index) and IndexAxis(index, axis.dim) in axes for index, axis in pairs.items()
+        )
+        if not is_integer or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
             break
         node, axes = array.body, tuple(axis._replace(variable=pairs.get(axis.variable, axis.variable)) for axis in axes)
     return Part(node, axes)
 
 
-def unscaled(node: Node) -> Node:
+def without_size_factors(node: Node) -> Node:
     """Without the factors that are functions of the sizes, as a mean has."""
     if isinstance(node, e.Mul):
         match [factor for factor in node.factors if factor.has_input or factor.free]:
             case [factor]:
-                return unscaled(factor)
+                return without_size_factors(factor)
     elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
-        return unscaled(node.array.body)
+        return without_size_factors(node.array.body)
     return node
 
 
 def steps_as_typed(part: Part, setting: Setting) -> float:
     """How often the body of the part's outer loops runs, at the typical sizes."""
-    loops, _ = _outer_sums(unscaled(part.node))
+    loops, _ = _outer_sums(without_size_factors(part.node))
     if any(isinstance(loop, e.Noise | e.Shuffle) for loop in loops):
         return math.inf
     dims = [*part.shape, *(index.dim for index in variables_of(loops) if isinstance(index, Index))]

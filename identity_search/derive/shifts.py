@@ -9,11 +9,11 @@ from typing import Generic, TypeVar
 from identity_search.algebra.constraints import Constraints
 from identity_search.algebra.ring import Ring, Value
 from identity_search.algebra.simplification import Simplifier
-from identity_search.derive.expanded import no_parts, planned
+from identity_search.derive.expanded import no_parts, plan_expansion
 from identity_search.derive.form import Derivation, Setting, greatest
 from identity_search.errors import NotFound
 from identity_search.ir.answer import Term
-from identity_search.ir.diagram import EQUAL, Diagram, expanded, flattened, node_dims
+from identity_search.ir.diagram import EQUAL, Diagram, expand_terms, flatten_pieces, node_dims
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.signature import Shape, Sizes
@@ -51,7 +51,7 @@ class ShiftSearch(Generic[T]):
             if stencil.border in too_wide or (related := shifted.target(degrees)) is None:
                 continue
             problem = replace(self._problem, target=related, grammar=rules, scorer=Naive(), price=shifted.price)
-            scheduler = Scheduler(problem, self._primes, partial(self._checked, shifted), budget)
+            scheduler = Scheduler(problem, self._primes, partial(self._check_fit, shifted), budget)
             try:
                 with suppress(NotFound):
                     return scheduler.run(EFFORT)
@@ -62,14 +62,14 @@ class ShiftSearch(Generic[T]):
             budget.tick()
         return None
 
-    def _checked(self, shifted: Shifted, terms: Sequence[Term], fitted: Sizes) -> T:
+    def _check_fit(self, shifted: Shifted, terms: Sequence[Term], fitted: Sizes) -> T:
         """A fit may hold only where its stencil has room: a count of n - 2 windows is wrong at n = 1."""
         ring, shape = self._setting.ring(), self._setting.signature.result
         value: Value = {}
-        for diagram, weight in expanded(shifted.signature.inputs, terms).items():
+        for diagram, weight in expand_terms(shifted.signature.inputs, terms).items():
             ring.add_to(value, _over_inputs(diagram, shifted, shape, ring), weight)
         simplifier = Simplifier(ring, node_dims((), shape))
-        derivation = planned(simplifier.simplified(value), shape, ring, self._setting, no_parts)
+        derivation = plan_expansion(simplifier.simplify(value), shape, ring, self._setting, no_parts)
         with suppress(Mismatch, NotFound):
             return self._accept(derivation, fitted)
         width = 1 + shifted.stencil.before + shifted.stencil.after
@@ -82,7 +82,7 @@ def _over_inputs(diagram: Diagram, shifted: Shifted, shape: Shape, ring: Ring) -
 
     A summed node that skips the borders runs over the windows, so that the inputs are read by slices.
     """
-    summed, copies = flattened(diagram)
+    summed, copies = flatten_pieces(diagram)
     dims = node_dims(summed, shape)
     before, after, border = shifted.stencil
     constraints, edges = Constraints(ring), [edge for edge in copies if edge[0] == EQUAL]
@@ -97,7 +97,7 @@ def _over_inputs(diagram: Diagram, shifted: Shifted, shape: Shape, ring: Ring) -
             place = Affine({node: 1}) - before
             edges += [constraints.edge(form, ">=", dims) for form in (place, Affine({}, windows - 1) - place)]
 
-    def placed(node: int, offset: int | None, dim: int) -> int:
+    def shifted_node(node: int, offset: int | None, dim: int) -> int:
         if not offset and dims[node] == dim:
             return node
         dims[new := len(dims) - len(shape)] = dim
@@ -107,5 +107,5 @@ def _over_inputs(diagram: Diagram, shifted: Shifted, shape: Shape, ring: Ring) -
         return new
 
     for (position, offsets), nodes in entries:
-        edges.append((position, tuple(map(placed, nodes, offsets, ring.atoms[position].shape))))
+        edges.append((position, tuple(map(shifted_node, nodes, offsets, ring.atoms[position].shape))))
     return ring.graph([dim for node, dim in dims.items() if node >= 0], edges)

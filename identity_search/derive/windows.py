@@ -74,7 +74,7 @@ def decay_over_positions(node: Node, _: None) -> Node | None:
     read, low, high = next(iter(reads), None), linear_form(binder.low), linear_form(binder.high)
     if not (decays and read and low and high) or any(not each or each.terms != read.terms for each in reads):
         return None
-    slope, rest = read.terms.get(lag, 0), read.substituted(lag, Affine())
+    slope, rest = read.terms.get(lag, 0), read.substitute(lag, Affine())
     if abs(slope) != 1 or not rest.terms or not body.free.issuperset(rest.terms):
         return None
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
@@ -99,7 +99,7 @@ def _window(binder: e.Range) -> tuple[Affine, Length] | None:
 def _change_index(body: Node, index: Index, position: Affine) -> Node:
     """With the position in place of the index, and like terms collected, so that indices that cancel are gone."""
     places = {
-        part: node_of(form.substituted(index, position))
+        part: node_of(form.substitute(index, position))
         for part in postorder([body])
         if index in part.free and part.free <= body.free and (form := linear_form(part)) is not None
     }

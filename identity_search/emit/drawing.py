@@ -13,17 +13,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from identity_search.emit import facts
-from identity_search.emit.maths.fast.naming import abbreviated, needed_by
+from identity_search.emit.maths.fast.naming import abbreviate, needed_by
 from identity_search.emit.maths.slow.slow_side import slow_side
 from identity_search.emit.sketch import Label, Layout, Spot, boxes, layout
 from identity_search.ir.answer import Answer, Term
-from identity_search.ir.diagram import EQUAL, expanded
+from identity_search.ir.diagram import EQUAL, expand_terms
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import is_of_rules
 from identity_search.notation import maths
-from identity_search.notation.lines import Token, broken
+from identity_search.notation.lines import Token, break_lines
 from identity_search.notation.plain import plain
 from identity_search.notation.weights import RELATIONS, describe_weight, free_indices
 from identity_search.plan.stored_entries import cost_of
@@ -59,7 +59,7 @@ def draw(answer: Answer, format: str) -> bytes:
 
 def _figure(answer: Answer) -> Figure:
     """One set of axes, measured in inches from the top left."""
-    signature, formula = answer.signature, abbreviated(answer)
+    signature, formula = answer.signature, abbreviate(answer)
     figure = Figure()
     page = figure.add_axes((0, 0, 1, 1))
     page.set_axis_off()
@@ -111,7 +111,7 @@ def _printable(text: str) -> str:
 def _paragraph(page: Axes, items: list[str], y: float, width: float) -> float:
     words = ";  ".join(items).split(" ") if items else []
     room = width / CHARACTER
-    for line in broken([Token(" " + word, 1 + len(word), 4 * bool(word)) for word in words], room, room)[:12]:
+    for line in break_lines([Token(" " + word, 1 + len(word), 4 * bool(word)) for word in words], room, room)[:12]:
         page.text(MARGIN, y, _printable(line), va="center")
         y += LINE
     return y
@@ -121,7 +121,7 @@ def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
     """Returns where they end."""
     signature = answer.signature
     drawn = list(islice(filter(_has_diagram, answer.terms), MOST_TERMS))
-    terms = list(expanded(signature.inputs, drawn).items())
+    terms = list(expand_terms(signature.inputs, drawn).items())
     if not terms:
         return y
     which = "The first " * (drawn == list(answer.terms[: len(drawn)]))
@@ -153,7 +153,7 @@ def _has_diagram(term: Term) -> bool:
 
 
 def _diagram(page: Axes, shape: Layout, centre: Spot, signature: Signature) -> None:
-    at = _fitted(shape.nodes, centre)
+    at = _fit_to_box(shape.nodes, centre)
     is_small = len(shape.edges) <= MOST_LABELLED
     radius = 0.06 if is_small else 0.015
     marks: dict[int | None, list[str]] = defaultdict(list)
@@ -193,7 +193,7 @@ def _colour(dim: int) -> str:
     return _COLOURS[dim % len(_COLOURS)]
 
 
-def _fitted(nodes: dict[int, Spot], centre: Spot) -> dict[int, Spot]:
+def _fit_to_box(nodes: dict[int, Spot], centre: Spot) -> dict[int, Spot]:
     xs, ys = zip(*nodes.values(), strict=True) if nodes else ((0.0,), (0.0,))
     scale = min(0.75, 0.8 * CELL[0] / (max(xs) - min(xs) or 1), 0.55 * CELL[1] / (max(ys) - min(ys) or 1))
     x0, y0 = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from identity_search.emit import facts
 from identity_search.emit.formats import line_width
-from identity_search.emit.maths.fast.naming import Abbreviated, Equation, abbreviated
+from identity_search.emit.maths.fast.naming import Abbreviated, Equation, abbreviate
 from identity_search.emit.maths.legend import legend
 from identity_search.emit.maths.slow.loop_ranges import span
 from identity_search.emit.maths.slow.slow_side import slow_side
@@ -13,7 +13,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.notation import maths
-from identity_search.notation.lines import Token, broken, joined, width_of
+from identity_search.notation.lines import Token, break_lines, join_tokens, width_of
 from identity_search.notation.maths import Math
 from identity_search.notation.weights import declared_names, position
 
@@ -54,7 +54,7 @@ def for_notebook(answer: Answer) -> str:
 
 
 def _page(answer: Answer, line: float) -> _Page:
-    formula, answers = abbreviated(answer), (answer, *answer.others)
+    formula, answers = abbreviate(answer), (answer, *answer.others)
     slow = [slow_side(each, side.axes) for each, side in zip(answers, formula.results, strict=True)]
     names = [node.text for node in maths.walk(slow) if node.kind == "name"]
     setter = Typesetter([*declared_names(answer.signature), *names], line)
@@ -84,16 +84,16 @@ def _definitions(definitions: list[Equation], setter: Typesetter) -> list[str]:
 
 def _rows(left: list[Token], relation: str, right: list[Token], line: float) -> list[str]:
     if width_of(left) + 15 + width_of(right) <= line:
-        return [f"{joined(left)} {relation} {joined(right)}"]
+        return [f"{join_tokens(left)} {relation} {join_tokens(right)}"]
     if width_of(left) < line / 5:
-        first, *rest = broken(right, line - 15 - width_of(left), line - INDENT)
-        return [f"{joined(left)} {relation} {first}", *map(_continued, rest)]
-    top, *more = broken(left, line, line - INDENT)
-    first, *rest = broken(right, line - 25, line - INDENT)
-    return [top, *map(_continued, more), rf"\quad {relation} {first}", *map(_continued, rest)]
+        first, *rest = break_lines(right, line - 15 - width_of(left), line - INDENT)
+        return [f"{join_tokens(left)} {relation} {first}", *map(_continuation_line, rest)]
+    top, *more = break_lines(left, line, line - INDENT)
+    first, *rest = break_lines(right, line - 25, line - INDENT)
+    return [top, *map(_continuation_line, more), rf"\quad {relation} {first}", *map(_continuation_line, rest)]
 
 
-def _continued(line: str) -> str:
+def _continuation_line(line: str) -> str:
     """The empty group gives a leading sign its usual spacing."""
     return r"\qquad {} " + line
 
@@ -125,9 +125,9 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
             space = Math("power", (space, maths.infix("×", *(maths.name(signature.dims[dim]) for dim in each.shape))))
         properties = ", ".join(facts.ASSUMPTIONS.get(name, name) for name in each.properties if name != "complex")
         inputs.append(f"{inline(maths.infix('∈', maths.name(each.name), space))} {properties}".strip())
-    whole = [inline(maths.infix("∈", maths.name(dim), Math("symbol", text="ℕ"))) for dim in signature.dims]
+    naturals = [inline(maths.infix("∈", maths.name(dim), Math("symbol", text="ℕ"))) for dim in signature.dims]
     sizes = ", ".join(map(inline, facts.conditions(answer)))
-    sentences = [f"Here {', '.join(signature.as_arguments(inputs, whole))}{f', for {sizes}' if sizes else ''}."]
+    sentences = [f"Here {', '.join(signature.as_arguments(inputs, naturals))}{f', for {sizes}' if sizes else ''}."]
     if (axes := formula.results[0].axes) and not answer.others:
         lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in signature.result]
         ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=True)]

@@ -96,13 +96,15 @@ def render(answer: Answer) -> str:
     return Matlab(answer).source()
 
 
-def _spelled(name: str) -> str:
+def _ascii_name(name: str) -> str:
     """A name of ASCII letters, digits and underscores that begins with a letter: α becomes alpha."""
 
     def in_ascii(letter: re.Match[str]) -> str:
         plain = unicodedata.normalize("NFKD", letter[0])[0]
-        word = plain if plain.isascii() else unicodedata.name(plain, "u").split()[-1].lower().replace("lamda", "lambda")
-        return re.sub(r"\W", "", word.capitalize() if letter[0].isupper() else word)
+        spelling = (
+            plain if plain.isascii() else unicodedata.name(plain, "u").split()[-1].lower().replace("lamda", "lambda")
+        )
+        return re.sub(r"\W", "", spelling.capitalize() if letter[0].isupper() else spelling)
 
     name = re.sub(r"[^\x00-\x7f]", in_ascii, name)
     return (name if name[:1].isalpha() else f"x{name}")[:_LONGEST_NAME]
@@ -116,7 +118,7 @@ class Matlab(Language):
 
     def __init__(self, answer: Answer) -> None:
         reserved = [*_RESERVED.split(), *definitions(self.routines), *ELEMENTARY, *_INVERSES.values(), "power"]
-        names = Names(answer, reserved, _spelled)
+        names = Names(answer, reserved, _ascii_name)
         super().__init__(answer, names, Speller(names.dims, "^", "factorial", "Inf"))
 
     def source(self) -> str:
@@ -152,22 +154,22 @@ class Matlab(Language):
     def axis_length(self, name: str, axis: int) -> str:
         return f"size({name}, {axis + 1})" if len(self.declared[name].shape) > 1 else f"numel({name})"
 
-    def listed(self, names: Sequence[str]) -> str:
+    def name_list(self, names: Sequence[str]) -> str:
         return " ".join(names)
 
-    def paged(self, batch: str, core: str) -> str:
+    def stack_subscripts(self, batch: str, core: str) -> str:
         return core + batch
 
     def shape(self, extents: Sequence[Code]) -> str:
         return f"[{', '.join([each.text for each in extents] + ['1'] * (len(extents) == 1))}]"
 
-    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
+    def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
         """A letter that the target lacks must stand for an axis of length 1."""
-        if not set(word) & set(target):
+        if not set(subscripts) & set(target):
             return value
-        count = max(len(word), len(target), 2)
-        spare = iter(axis for axis in range(count) if axis >= len(word) or word[axis] not in target)
-        order = [word.index(letter) if letter in word else next(spare) for letter in target]
+        count = max(len(subscripts), len(target), 2)
+        spare = iter(axis for axis in range(count) if axis >= len(subscripts) or subscripts[axis] not in target)
+        order = [subscripts.index(letter) if letter in subscripts else next(spare) for letter in target]
         order += spare
         if order == sorted(order):
             return value
@@ -177,7 +179,7 @@ class Matlab(Language):
             else call("permute", value, f"[{' '.join(str(a + 1) for a in order)}]")
         )
 
-    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+    def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         last = start + (Length.of(dim) - 1) * step + 1
         stride = f":{step}" * (step != 1)
         if not step:
@@ -186,10 +188,10 @@ class Matlab(Language):
             )
         return call("along", value, axis + 1, f"{self.length(start + 1).text}{stride}:{self.length(last).text}")
 
-    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+    def pick_entry(self, value: Code, axis: int, place: Length, subscripts: str) -> Code:
         value = call("along", value, axis + 1, self.length(place + 1))
-        letters = LETTERS[: len(word)]
-        return self.arranged(value, letters, letters.replace(letters[axis], ""))
+        letters = LETTERS[: len(subscripts)]
+        return self.align_axes(value, letters, letters.replace(letters[axis], ""))
 
     def bare(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
@@ -198,41 +200,43 @@ class Matlab(Language):
     def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
         return product(value if top == UNIT else product(top, "*", value), "/", bottom)
 
-    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
-        if len(word) == 2 and word[0] == word[1]:
+    def reduce_axes(self, value: Code, subscripts: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(subscripts) == 2 and subscripts[0] == subscripts[1]:
             return call("reshape", call("diag", value), "[]", 1) if result else call("sum", call("diag", value))
-        axes = "".join(x if word.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(word))
-        for letter, own in zip(word, axes, strict=True):
+        axes = "".join(x if subscripts.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(subscripts))
+        for letter, own in zip(subscripts, axes, strict=True):
             if own != letter:
-                ramps = (self.arranged(self.spell("positions", extent(letter)), each, axes) for each in (letter, own))
+                ramps = (self.align_axes(self.spell("positions", extent(letter)), each, axes) for each in (letter, own))
                 value = call("choose_where", self.spell("equal", *ramps), value, 0)
         for axis, letter in enumerate(axes, 1):
             if letter not in result:
                 value = call("sum", value, axis)
-        return self.arranged(value, axes, result)
+        return self.align_axes(value, axes, result)
 
-    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+    def contract(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
         batch, rows, summed, columns = rule.groups
         (first, second), result = rule.operands, rule.result
         if not (rows and columns) and (batch or len(summed) > 1):
-            word = max(first, second, key=len)
-            both = product(self.arranged(left, first, word), ".*", self.arranged(right, second, word))
-            return self.reduced(both, word, result, extent)
+            subscripts = max(first, second, key=len)
+            both = product(self.align_axes(left, first, subscripts), ".*", self.align_axes(right, second, subscripts))
+            return self.reduce_axes(both, subscripts, result, extent)
         if not rows and columns:  # a column comes out with no further transpose
             left, right, first, second, rows, columns = right, left, second, first, columns, rows
 
-        def matrices(value: Code, word: str, *groups: str) -> Code:
+        def matrices(value: Code, subscripts: str, *groups: str) -> Code:
             if not batch and all(len(group) < 2 for group in groups):
-                return self.arranged(value, word, "".join(group or "." for group in groups))
+                return self.align_axes(value, subscripts, "".join(group or "." for group in groups))
             extents = [" * ".join(extent(x).at(ATOM) for x in group) or "1" for group in (*groups, batch)]
-            return call("reshape", self.arranged(value, word, "".join(groups) + batch), *extents[: 2 + bool(batch)])
+            return call(
+                "reshape", self.align_axes(value, subscripts, "".join(groups) + batch), *extents[: 2 + bool(batch)]
+            )
 
         left, right = matrices(left, first, rows, summed), matrices(right, second, summed, columns)
         value = call("pages", left, right) if batch else product(left, "*", right, MATRIX_PRODUCT)
-        word = rows + columns + batch
+        subscripts = rows + columns + batch
         if max(len(rows), len(columns), len(batch)) > 1:
-            value = call("reshape", value, *map(extent, word))
-        return self.arranged(value, word, result)
+            value = call("reshape", value, *map(extent, subscripts))
+        return self.align_axes(value, subscripts, result)
 
 
 def _refusal(faults: list[str], kind: str, message: str) -> list[str]:

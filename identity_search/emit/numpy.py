@@ -86,7 +86,7 @@ class NumPy(Python):
             lines.append(f"    [{numbers}], one = map(as_double, [{numbers}]), np.float64(1)")
         return lines
 
-    def prepared(self, body: list[str]) -> list[str]:
+    def wrap_body(self, body: list[str]) -> list[str]:
         if any(step.operation and step.operation.discards for step in self.roles):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
@@ -123,7 +123,7 @@ def render(answer: Answer) -> str:
     return NumPy(answer).source()
 
 
-def compiled(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
+def compile_export(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
     """The exported `fast`, ready to call. The text run here is our own: of the user's it has only checked names."""
     module: dict[str, Any] = {"__name__": "identity"}
     exec(compile(formats.render(answer, form), "<identity>", "exec"), module)

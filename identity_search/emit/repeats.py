@@ -27,7 +27,7 @@ class Repeat(NamedTuple):
     """From each step of the last round that is used later, to the step of the body that it is a repeat of."""
 
 
-def rolled(roots: Sequence[Tree]) -> list[Tree | Repeat]:
+def roll_repeats(roots: Sequence[Tree]) -> list[Tree | Repeat]:
     """Every step once, operands first, with each run of repeats as one item. Inputs and `ONE` come first."""
     trees = postorder(roots)
     finder = _LoopFinder([tree for tree in trees if tree.operation], roots)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from identity_search.ir.diagram import Diagram, Edge, flattened
+from identity_search.ir.diagram import Diagram, Edge, flatten_pieces
 from identity_search.notation.maths import ENTRYWISE, Math
 from identity_search.notation.plain import operator, plain
 
@@ -38,13 +38,13 @@ def boxes(root: Math) -> list[Label]:
     labels, depths, queue = [""], [0], [(0, root)]
     children: list[list[int]] = [[]]
     for number, node in queue:
-        label, parts = _opened(node)
+        label, parts = _label_and_operands(node)
         shown = parts if len(parts) <= MOST_BRANCHES else parts[: MOST_BRANCHES - 1]
         is_short = node.size <= SHORT and node.kind != "big" and number > 0
         if not parts or is_short or depths[number] == DEEPEST or len(labels) + len(shown) > MOST_BOXES:
-            labels[number] = _clipped(plain(node), LONGEST_LABEL // 2)
+            labels[number] = _truncate(plain(node), LONGEST_LABEL // 2)
             continue
-        labels[number] = _clipped(label, LONGEST_LABEL)
+        labels[number] = _truncate(label, LONGEST_LABEL)
         queue += enumerate(shown, len(labels))
         added = [""] * len(shown) + [f"{len(parts) - len(shown):,} more"] * (len(shown) < len(parts))
         children[number] = list(range(len(labels), len(labels) + len(added)))
@@ -64,7 +64,7 @@ def boxes(root: Math) -> list[Label]:
     return list(placed.values())
 
 
-def _opened(node: Math) -> tuple[str, tuple[Math, ...]]:
+def _label_and_operands(node: Math) -> tuple[str, tuple[Math, ...]]:
     """The label of an operation, and its operands."""
     match node.kind, node.parts:
         case "big", [body, *_]:
@@ -90,7 +90,7 @@ def _opened(node: Math) -> tuple[str, tuple[Math, ...]]:
     return (signs[node.kind], node.parts) if node.kind in signs else ("", ())
 
 
-def _clipped(text: str, longest: int) -> str:
+def _truncate(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
@@ -104,7 +104,7 @@ class Layout(NamedTuple):
 
 def layout(diagram: Diagram, free: int) -> Layout:
     """The connected parts in rows, each lying along its long axis."""
-    dims, edges = flattened(diagram)
+    dims, edges = flatten_pieces(diagram)
     graph = nx.Graph()
     graph.add_nodes_from([*(~axis for axis in range(free)), *range(len(dims))])
     for _, nodes in edges:

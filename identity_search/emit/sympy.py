@@ -121,18 +121,18 @@ class _Module:
                 self.partial.add(node)
             if isinstance(node, e.Array):
                 if node not in tabulated:
-                    self.code[node] = self._defined("vMT"[min(len(node.axes), 3) - 1], node.axes, self.code[node.body])
+                    self.code[node] = self._define("vMT"[min(len(node.axes), 3) - 1], node.axes, self.code[node.body])
                 continue
-            code = self._index(node) if isinstance(node, Index) else self._written(node)
+            code = self._index(node) if isinstance(node, Index) else self._node_code(node)
             is_bulky = len(code) > (_LONGEST_INLINE if uses[node] == 1 else _LONGEST_INLINE // 3)
             if is_bulky and uses[node] and not node.is_condition:
                 free = sorted((each for each in node.free if isinstance(each, Index)), key=self._index)
-                code = self._defined("f" if free else "s", free, code) + f"({self._listed(free)})" * bool(free)
+                code = self._define("f" if free else "s", free, code) + f"({self._comma_list(free)})" * bool(free)
             self.code[node] = code
         body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
         return self._entries(formula.axes, body) if formula.axes else body
 
-    def _written(self, node: Node) -> str:
+    def _node_code(self, node: Node) -> str:
         parts = [self.code.get(child, "") for child in node.children]
         match node:
             case e.Constant(value=value):
@@ -141,9 +141,11 @@ class _Module:
             case e.Size(dim=dim):
                 return self.sizes[dim]
             case e.Entry(array=int(place), indices=indices):
-                return self.variables[self.signature.inputs[place].name] + f"[{self._listed(indices)}]" * bool(indices)
+                return self.variables[self.signature.inputs[place].name] + f"[{self._comma_list(indices)}]" * bool(
+                    indices
+                )
             case e.Entry(array=e.Array() as array, indices=indices):
-                return f"{self.code[array]}({self._listed(indices)})"
+                return f"{self.code[array]}({self._comma_list(indices)})"
             case e.Add() if len(parts) > _MOST_CHAINED:
                 return "sp.Add(\n" + "".join(f"    {part},\n" for part in parts) + ")"
             case e.Add():
@@ -183,7 +185,7 @@ class _Module:
 
     def _of_arrays(self, function: str, arrays: Sequence[e.Array], indices: Sequence[Node]) -> str:
         listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in arrays)
-        return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._listed(indices)}))'
+        return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._comma_list(indices)}))'
 
     def _entries(self, axes: Sequence[Index], body: str) -> str:
         return f"Entries({body}, {self._limits(axes)})"
@@ -192,28 +194,28 @@ class _Module:
         """SymPy reads a sum over a negative length as minus another sum, and not as empty."""
         limits = []
         for index in indices:
-            length = Length.of(index.dim).spelled(self.sizes)
+            length = Length.of(index.dim).as_python(self.sizes)
             self.symbols += [self._index(index)] * (self._index(index) not in self.symbols)
             limits.append(
                 f"({self._index(index)}, 0, {length if index.dim < MAX_DIMS else f'sp.Max({length}, 0)'} - 1)"
             )
         return ", ".join(limits)
 
-    def _defined(self, letter: str, parameters: Sequence[Index], code: str) -> str:
-        name = self._numbered(letter)
+    def _define(self, letter: str, parameters: Sequence[Index], code: str) -> str:
+        name = self._numbered_name(letter)
         head = f"lambda {', '.join(map(self._index, parameters))}: " * bool(parameters)
         self.definitions.append(f"{name} = {head}{code}")
         return name
 
-    def _listed(self, nodes: Sequence[Node]) -> str:
+    def _comma_list(self, nodes: Sequence[Node]) -> str:
         return ", ".join(self.code[node] for node in nodes)
 
     def _index(self, index: Index) -> str:
         if index not in self.code:
-            self.code[index] = self._numbered("i")
+            self.code[index] = self._numbered_name("i")
         return self.code[index]
 
-    def _numbered(self, letter: str) -> str:
+    def _numbered_name(self, letter: str) -> str:
         self.counts[letter] += 1
         return self._fresh(f"{letter}{self.counts[letter]}")
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from identity_search.emit import facts
-from identity_search.emit.maths.fast.naming import Equation, FastSide, abbreviated, needed_by
+from identity_search.emit.maths.fast.naming import Equation, FastSide, abbreviate, needed_by
 from identity_search.emit.maths.legend import legend
 from identity_search.ir.answer import Answer
-from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, broken
+from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, break_lines
 from identity_search.notation.plain import plain, tokens
 
 WIDTH = 100
@@ -27,16 +27,16 @@ def render(answer: Answer, summary: bool = False) -> str:
     """
     if summary:
         answer = replace(answer, warnings=())
-    formula, answers = abbreviated(answer), (answer, *answer.others)
+    formula, answers = abbreviate(answer), (answer, *answer.others)
     relation = "  = " if answer.source.taylor is None else "  ≈ "
-    results = [_indented(relation, tokens(side.value)) for side in formula.results]
+    results = [_indent(relation, tokens(side.value)) for side in formula.results]
     definitions = _definitions(formula.definitions)
     if summary and (length := sum(map(len, results)) + len(definitions)) > LONGEST_IN_FULL:
-        whole = f"{length} lines, with {facts.count(len(formula.definitions), 'named part')}"
+        extent = f"{length} lines, with {facts.count(len(formula.definitions), 'named part')}"
         results = [_cut(result) for result in results]
         shown = "".join(line for result in results for line in result)
         definitions = _cut(_definitions(needed_by(shown, formula.definitions)))
-        pointer = f"the formula has {whole}. To see them all, add `| less` or `> answer.txt` to the command"
+        pointer = f"the formula has {extent}. To see them all, add `| less` or `> answer.txt` to the command"
         rows = [("Shortened", pointer), *facts.facts(answer)]
     else:
         notation = legend(formula, plain, _OBVIOUS)
@@ -49,7 +49,7 @@ def render(answer: Answer, summary: bool = False) -> str:
         [title] if (title := facts.title(answer)) else [],
         *identities,
         ["where", *definitions] if definitions else [],
-        [line for heading, sentence in rows for line in _wrapped(sentence, f"{heading:10}", " " * 10)],
+        [line for heading, sentence in rows for line in _wrap(sentence, f"{heading:10}", " " * 10)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -66,7 +66,7 @@ def _definitions(definitions: list[Equation]) -> list[str]:
     lines: list[str] = []
     has_room = False
     for left, right in definitions:
-        own = _indented(f"  {plain(left)} = ", tokens(right))
+        own = _indent(f"  {plain(left)} = ", tokens(right))
         is_short = len(own) == 1 and len(own[0]) < WIDTH // 3
         if has_room and is_short and len(lines[-1]) + len(own[0]) + 2 <= WIDTH:
             lines[-1] += ", " + own[0]
@@ -76,8 +76,8 @@ def _definitions(definitions: list[Equation]) -> list[str]:
     return lines
 
 
-def _indented(opening: str, line: Sequence[Token]) -> list[str]:
-    first, *rest = broken(line, WIDTH - len(opening), WIDTH - 6) or [""]
+def _indent(opening: str, line: Sequence[Token]) -> list[str]:
+    first, *rest = break_lines(line, WIDTH - len(opening), WIDTH - 6) or [""]
     return [opening + first, *(" " * 6 + each for each in rest)]
 
 
@@ -88,14 +88,14 @@ def _code(opening: str, source: str) -> list[str]:
         penalty = IN_BRACKETS * depth + (AT_SIGN if word in ("for", "if", "+", "-") else AT_PRODUCT)
         words.append(Token(" " + word, 1 + len(word), penalty))
         depth += sum(map(word.count, "([")) - sum(map(word.count, ")]"))
-    return _indented(opening, words)
+    return _indent(opening, words)
 
 
 def _cut(lines: list[str]) -> list[str]:
     return lines if len(lines) <= SUMMARY_LINES + 1 else [*lines[:SUMMARY_LINES], "      …"]
 
 
-def _wrapped(text: str, first: str, rest: str) -> list[str]:
+def _wrap(text: str, first: str, rest: str) -> list[str]:
     """No line ends inside `n = 5`: those spaces are unbreakable while it is wrapped."""
     tied = re.sub(" ([=≥≠]) ", "\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", text)
     lines = textwrap.wrap(

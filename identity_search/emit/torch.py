@@ -83,7 +83,7 @@ class Torch(Python):
             lines.append(f"[{keys}], key_one = as_keys([{keys}], {kind})")
         return lines
 
-    def prepared(self, body: list[str]) -> list[str]:
+    def wrap_body(self, body: list[str]) -> list[str]:
         used = set().union(*map(names_in, body))
         pairs = zip(self._exact.dims, self.names.dims, strict=True)
         return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
@@ -101,16 +101,16 @@ class Torch(Python):
             product(value, "/", bottom) if self.keeps_ties else call("times_weight", value, call("ratio", top, bottom))
         )
 
-    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+    def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         if step > 0:
-            return super().sliced(value, axis, start, step, dim)
+            return super().slice_axis(value, axis, start, step, dim)
         backwards = value.then(f"[{':, ' * axis}:{self.length(start + 1).text}].flip({axis})")
-        return super().sliced(backwards, axis, Length(), -step, dim)
+        return super().slice_axis(backwards, axis, Length(), -step, dim)
 
-    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+    def einsum(self, subscripts: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
         if self._mixes and len(operands) > 1:
             operands = [Code(f"*{call('promote_factors', *operands).text}")]
-        return super().einsum(words, result, operands)
+        return super().einsum(subscripts, result, operands)
 
 
 def render(answer: Answer) -> str:

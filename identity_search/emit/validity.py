@@ -25,11 +25,11 @@ class Domain(NamedTuple):
         answers = (answer, *answer.others)
         minimum = tuple(map(max, zip(answer.signature.least, *(each.minimum for each in answers), strict=True)))
         weights = {term.weight for each in answers for term in each.terms}
-        [common] = Weight.common(weights).factored()
+        [common] = Weight.common(weights).factorise()
         grows = any(fast.exponent > 0 and fast.base != -1 for fast in common.growth)
         for tree in postorder(each.program for each in answers):
             weights.update(tree.operation.constants if tree.operation else ())
-        [common] = Weight.common(weights).factored()
+        [common] = Weight.common(weights).factorise()
         poles = [factor for factor, exponent in common.factors if exponent < 0 and not _stays_positive(factor, minimum)]
         conditions = tuple(dict.fromkeys(length for each in answers for length in each.conditions))
         return Domain(minimum, poles, grows, conditions)

@@ -43,7 +43,7 @@ class Cost:
 
     @staticmethod
     def of(orders: Iterable[Order]) -> "Cost":
-        listed = {tuple(sorted(each)) for order in set(orders) for each in product(*map(_declared, order)) if each}
+        listed = {tuple(sorted(each)) for order in set(orders) for each in product(*map(_split_length, order)) if each}
         listed = {tuple(scale for scale in order if scale.dims) for order in listed}
         kept = [order for order in listed if not any(order != other and _is_within(order, other) for other in listed)]
         explosive = {order: sum(scale.kind in ("exponential", "factorial") for scale in order) for order in kept}
@@ -55,7 +55,7 @@ class Cost:
 
     def big_o(self, signature: Signature) -> str:
         """As in `O(n²·d + n·log n)` or `O(n·m·2ⁿ⁺ᵐ)`."""
-        return f"O({' + '.join(_spelled(order, signature) for order in self.orders) or '1'})"
+        return f"O({' + '.join(_order_text(order, signature) for order in self.orders) or '1'})"
 
 
 def loops_over(shape: Iterable[int]) -> Order:
@@ -90,7 +90,7 @@ def program_cost(*roots: "Tree") -> Cost:
     return Cost.of(program_orders(roots))
 
 
-def _declared(scale: Scale) -> list[Scale]:
+def _split_length(scale: Scale) -> list[Scale]:
     """The summands of a factor whose dimension is a length such as n + m - 1. With no dimensions, it is constant."""
     if scale.kind == "stored":
         return [scale]
@@ -121,7 +121,7 @@ def _cross_multiplied(own: Counter[Scale], other: Counter[Scale]) -> Order:
     return (*(scale for scale in own.elements() if scale.kind != "divisor"), *divisors)
 
 
-def _spelled(order: Order, signature: Signature) -> str:
+def _order_text(order: Order, signature: Signature) -> str:
     parts, below, names = [], "", signature.dims
     inputs = {position: each.name for position, each in enumerate(signature.inputs)}
     exponents: dict[int, list[str]] = {}

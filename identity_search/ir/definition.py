@@ -100,7 +100,7 @@ class Definition(ABC, Generic[V]):
         """The conditions that keep a position on an axis of this dimension."""
 
     @abstractmethod
-    def wrapped(self, form: Affine, dim: int) -> Affine:
+    def wrap_around(self, form: Affine, dim: int) -> Affine:
         """Modulo the length of an axis of this dimension."""
 
     @abstractmethod

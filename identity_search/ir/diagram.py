@@ -19,7 +19,7 @@ from identity_search.ir.weight import Weight
 EQUAL = -1
 LESS = -2
 AT_MOST = -3
-"""Labels below this one are for callers' own markers, which `reduced` treats as plain directed edges."""
+"""Labels below this one are for callers' own markers, which `canonical_diagram` treats as plain directed edges."""
 
 Edge: TypeAlias = tuple[int, tuple[int, ...]]
 
@@ -40,7 +40,9 @@ _FEW_NODES = 5
 """Up to here, trying the orders of the nodes is quick, and small problems need not wait for igraph to load."""
 
 
-def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -> tuple[Shape, Diagram] | None:
+def canonical_diagram(
+    atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]
+) -> tuple[Shape, Diagram] | None:
     """The canonical form of a sum of a product, or None if it is zero.
 
     The first part holds the dimensions of the summed nodes that no edge touches: their sizes multiply the diagram.
@@ -75,7 +77,7 @@ def reduced(atoms: Sequence[Atom], dims: Sequence[int], edges: Iterable[Edge]) -
     kept += once
     if any(sum(nodes.count(node) for _, nodes in kept) == 1 for node in set(centred)):
         return None
-    return _in_pieces(tuple([dims[node] for node in summed]), sorted(kept), _undirected(atoms))
+    return _in_pieces(tuple([dims[node] for node in summed]), sorted(kept), _symmetric_labels(atoms))
 
 
 def node_dims(summed: Iterable[int], shape: Shape) -> dict[int, int]:
@@ -87,34 +89,34 @@ def labels_of(diagrams: Iterable[Diagram]) -> set[int]:
     return {label for diagram in diagrams for piece in diagram for label, _ in piece.edges}
 
 
-def flattened(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
-    """The pieces as one graph, with their summed nodes numbered in sequence: the arguments of `reduced`."""
+def flatten_pieces(pieces: Iterable[Piece]) -> tuple[list[int], list[Edge]]:
+    """The pieces as one graph, with their summed nodes numbered in sequence: the arguments of `canonical_diagram`."""
     dims: list[int] = []
     edges: list[Edge] = []
     for piece in pieces:
         start = len(dims)
         dims += piece.dims
-        edges += [_shifted(edge, start) for edge in piece.edges] if start else piece.edges
+        edges += [_shift_nodes(edge, start) for edge in piece.edges] if start else piece.edges
     return dims, edges
 
 
 def symmetries(atoms: Sequence[Atom], piece: Piece) -> list[list[int]]:
     """Generators of the group that maps a piece to itself, each as the image of every summed node."""
-    undirected = _undirected(atoms)
+    undirected = _symmetric_labels(atoms)
     if len(piece.dims) <= _FEW_NODES:
         orders = _orders(*piece, undirected)
         images = ([image for _, image in sorted(zip(orders[0], order, strict=True))] for order in orders[1:])
-        return [image for image in images if _reordered(piece.edges, image, undirected) == piece.edges]
+        return [image for image in images if _renumber_nodes(piece.edges, image, undirected) == piece.edges]
     graph, colours = _bliss_graph(*piece, undirected)
     return [image[: len(piece.dims)] for image in graph.automorphism_group(color=colours)]
 
 
 def tree_diagrams(atoms: Sequence[Atom], trees: Sequence[Tree]) -> dict[Tree, tuple[Shape, Diagram] | None]:
-    """What `reduced` gives for each tree."""
-    return {tree: reduced(atoms, *_graph(tree)) for tree in dict.fromkeys(trees)}
+    """What `canonical_diagram` gives for each tree."""
+    return {tree: canonical_diagram(atoms, *_graph(tree)) for tree in dict.fromkeys(trees)}
 
 
-def expanded(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
+def expand_terms(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]]]) -> Expansion:
     """A weighted sum of products of trees, as diagrams. At most one factor of a product is not a scalar."""
     listed = list(terms)
     forms = tree_diagrams(atoms, [tree for _, factors in listed for tree in factors])
@@ -131,11 +133,11 @@ def expanded(atoms: Sequence[Atom], terms: Iterable[tuple[Weight, Sequence[Tree]
 
 
 @lru_cache(maxsize=1 << 14)
-def _shifted(edge: Edge, start: int) -> Edge:
+def _shift_nodes(edge: Edge, start: int) -> Edge:
     return edge[0], tuple([node + start if node >= 0 else node for node in edge[1]])
 
 
-def _undirected(atoms: Sequence[Atom]) -> tuple[int, ...]:
+def _symmetric_labels(atoms: Sequence[Atom]) -> tuple[int, ...]:
     return tuple([position for position, declared in enumerate(atoms) if declared.symmetric])
 
 
@@ -144,7 +146,7 @@ def _is_flag(atoms: Sequence[Atom], label: int) -> bool:
 
 
 def _graph(root: Tree) -> tuple[list[int], list[Edge]]:
-    """The arguments of `reduced` for a tree. From the root down, so that each edge is made once however deep it is."""
+    """A tree as arguments of `canonical_diagram`. From the root down, so that each edge is made only once."""
     dims: list[int] = []
     edges: list[Edge] = []
     stack = [(root, tuple([~axis for axis in range(len(root.shape))]))]
@@ -210,7 +212,7 @@ def _in_pieces(dims: Shape, edges: list[Edge], undirected: tuple[int, ...]) -> t
     for component in components:
         nodes = list(members(component))
         own = [edge for edge, mask in zip(edges, masks, strict=True) if mask & component]
-        pieces.append(_canonical(tuple([dims[node] for node in nodes]), _reordered(own, nodes, ()), undirected))
+        pieces.append(_canonical(tuple([dims[node] for node in nodes]), _renumber_nodes(own, nodes, ()), undirected))
     untouched = members((1 << len(dims)) - 1 - sum(components))
     return tuple(sorted([dims[node] for node in untouched])), tuple(sorted(pieces))
 
@@ -227,7 +229,7 @@ def _canonical(dims: Shape, edges: tuple[Edge, ...], undirected: tuple[int, ...]
     else:
         graph, colours = _bliss_graph(dims, edges, undirected)
         orders = [[vertex for vertex in graph.canonical_permutation(color=colours) if vertex < len(dims)]]
-    least = min([_reordered(edges, order, undirected) for order in orders])
+    least = min([_renumber_nodes(edges, order, undirected) for order in orders])
     return _piece(tuple([dims[node] for node in orders[0]]), least)
 
 
@@ -242,7 +244,7 @@ def _edge(edge: Edge) -> Edge:
     return edge
 
 
-def _reordered(edges: Sequence[Edge], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
+def _renumber_nodes(edges: Sequence[Edge], order: Sequence[int], undirected: tuple[int, ...]) -> tuple[Edge, ...]:
     number = {node: position for position, node in enumerate(order)}.get
     renamed = [(label, tuple(map(number, nodes, nodes))) for label, nodes in edges]
     if undirected:

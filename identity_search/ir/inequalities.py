@@ -1,4 +1,4 @@
-"""Linear forms in whole-number variables, and what inequalities on them imply, by Fourier-Motzkin elimination."""
+"""Linear forms in integer variables, and what inequalities on them imply, by Fourier-Motzkin elimination."""
 
 import math
 import operator
@@ -25,7 +25,7 @@ class _SizeOf(NamedTuple):
 
 @dataclass(frozen=True)
 class Affine:
-    """A sum of variables with whole coefficients, none of them zero, plus a length."""
+    """A sum of variables with integer coefficients, none of them zero, plus a length."""
 
     terms: Mapping[Hashable, int] = field(default_factory=dict)
     offset: Length = field(default_factory=Length)
@@ -36,10 +36,10 @@ class Affine:
     def __add__(self, other: "Affine | Length | int") -> "Affine":
         if not isinstance(other, Affine):
             return Affine(self.terms, self.offset + other)
-        return Affine(_combined(self.terms, 1, other.terms, 1), self.offset + other.offset)
+        return Affine(_combine_rows(self.terms, 1, other.terms, 1), self.offset + other.offset)
 
     def __mul__(self, times: int) -> "Affine":
-        return Affine(_combined(self.terms, times, {}, 0), self.offset * times)
+        return Affine(_combine_rows(self.terms, times, {}, 0), self.offset * times)
 
     def __neg__(self) -> "Affine":
         return self * -1
@@ -47,7 +47,7 @@ class Affine:
     def __sub__(self, other: "Affine | Length | int") -> "Affine":
         return self + -other
 
-    def substituted(self, variable: Hashable, value: "Affine") -> "Affine":
+    def substitute(self, variable: Hashable, value: "Affine") -> "Affine":
         times = self.terms.get(variable, 0)
         return self + (value - Affine({variable: 1})) * times if times else self
 
@@ -64,11 +64,11 @@ def implies(known: Iterable[Affine], claim: Affine) -> bool:
 
 
 def is_impossible(forms: Iterable[Affine]) -> bool:
-    """Whether the forms are never all >= 0, for whole variables and sizes that are not negative."""
+    """Whether the forms are never all >= 0, for integer variables and sizes that are not negative."""
     return _consequences(forms, lambda _: True) is None
 
 
-def projected(forms: Iterable[Affine], kept: Container[Hashable]) -> list[Affine]:
+def project_onto(forms: Iterable[Affine], kept: Container[Hashable]) -> list[Affine]:
     """Consequences of the forms being >= 0 that hold only the variables that are kept, and sizes."""
     found = []
     for row in _consequences(forms, lambda variable: variable not in kept and not isinstance(variable, _SizeOf)) or ():
@@ -91,7 +91,7 @@ def _consequences(forms: Iterable[Affine], is_gone: Callable[[Hashable], bool]) 
             if not row and constant < 0:
                 return None
             if row:
-                divisor = math.gcd(*row.values())  # rounding down is what uses that the variables are whole
+                divisor = math.gcd(*row.values())  # rounding down is what uses that the variables are integers
                 reduced: _Row = {variable: times // divisor for variable, times in row.items()}
                 known = strongest.setdefault(frozenset(reduced.items()), reduced)
                 known[None] = min(constant // divisor, known.get(None, constant // divisor))
@@ -99,17 +99,17 @@ def _consequences(forms: Iterable[Affine], is_gone: Callable[[Hashable], bool]) 
         signs = Counter((each, times > 0) for row in rows for each, times in row.items() if each is not None)
         if not (candidates := [variable for variable, _ in signs if is_gone(variable)]):
             return rows
-        rows = _eliminated(rows, min(candidates, key=lambda each: signs[each, True] * signs[each, False]))
+        rows = _eliminate_variable(rows, min(candidates, key=lambda each: signs[each, True] * signs[each, False]))
     return []
 
 
-def _eliminated(rows: list[_Row], gone: Hashable) -> list[_Row]:
+def _eliminate_variable(rows: list[_Row], gone: Hashable) -> list[_Row]:
     """The consequences that lack one variable: each lower bound on it is at most each upper bound."""
     lower, upper = ([row for row in rows if sign * row.get(gone, 0) > 0] for sign in (1, -1))
-    pairs = [_combined(low, -high[gone], high, low[gone]) for low in lower for high in upper]
+    pairs = [_combine_rows(low, -high[gone], high, low[gone]) for low in lower for high in upper]
     return [row for row in rows if gone not in row] + pairs
 
 
-def _combined(first: Mapping[Hashable, int], times: int, second: Mapping[Hashable, int], more: int) -> _Row:
+def _combine_rows(first: Mapping[Hashable, int], times: int, second: Mapping[Hashable, int], more: int) -> _Row:
     totals = {key: times * first.get(key, 0) + more * second.get(key, 0) for key in (*first, *second)}
     return {key: total for key, total in totals.items() if total}

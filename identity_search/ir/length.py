@@ -1,4 +1,4 @@
-"""Whole numbers that are linear in the sizes, such as n - w + 1, and the dimensions that have them as lengths.
+"""Integers that are linear in the sizes, such as n - w + 1, and the dimensions that have them as lengths.
 
 A declared dimension is known by its position in `Signature.dims`. The number of any other dimension spells out its
 length, so equal lengths are one dimension in every process, with no table to carry about.
@@ -31,8 +31,8 @@ class Length:
         rest, slopes = dim - MAX_DIMS, []
         for _ in range(MAX_DIMS):
             rest, digit = divmod(rest, _RADIX)
-            slopes.append(_signed(digit))
-        return Length(_trimmed(slopes), _signed(rest))
+            slopes.append(_zigzag_decode(digit))
+        return Length(_trim_zeros(slopes), _zigzag_decode(rest))
 
     @property
     def dim(self) -> int:
@@ -41,8 +41,8 @@ class Length:
             return len(self.slopes) - 1
         if any(abs(slope) >= MAX_SLOPE for slope in self.slopes):
             raise ValueError(f"a length multiplies a size by {MAX_SLOPE:,} or more")
-        digits = sum(_unsigned(slope) * _RADIX**place for place, slope in enumerate(self.slopes))
-        return int(MAX_DIMS + digits + _unsigned(self.offset) * _RADIX**MAX_DIMS)
+        digits = sum(_zigzag_encode(slope) * _RADIX**place for place, slope in enumerate(self.slopes))
+        return int(MAX_DIMS + digits + _zigzag_encode(self.offset) * _RADIX**MAX_DIMS)
 
     def at(self, sizes: tuple[int, ...]) -> int:
         return self.offset + sum(slope * size for slope, size in zip(self.slopes, sizes, strict=False))
@@ -51,10 +51,10 @@ class Length:
         if isinstance(other, int):
             return Length(self.slopes, self.offset + other)
         slopes = [one + two for one, two in zip_longest(self.slopes, other.slopes, fillvalue=0)]
-        return Length(_trimmed(slopes), self.offset + other.offset)
+        return Length(_trim_zeros(slopes), self.offset + other.offset)
 
     def __mul__(self, times: int) -> "Length":
-        return Length(_trimmed([slope * times for slope in self.slopes]), self.offset * times)
+        return Length(_trim_zeros([slope * times for slope in self.slopes]), self.offset * times)
 
     def __neg__(self) -> "Length":
         return self * -1
@@ -65,7 +65,7 @@ class Length:
     def __bool__(self) -> bool:
         return bool(self.slopes or self.offset)
 
-    def spelled(self, names: tuple[str, ...]) -> str:
+    def as_python(self, names: tuple[str, ...]) -> str:
         """As Python, as in `n - w + 1`."""
         pairs = [(slope, name) for slope, name in zip(self.slopes, names, strict=False) if slope]
         terms = [(slope, name if abs(slope) == 1 else f"{abs(slope)} * {name}") for slope, name in pairs]
@@ -80,15 +80,15 @@ def extent(dim: int, sizes: tuple[int, ...]) -> int:
     return sizes[dim] if dim < MAX_DIMS else max(0, Length.of(dim).at(sizes))
 
 
-def _trimmed(slopes: list[int]) -> tuple[int, ...]:
+def _trim_zeros(slopes: list[int]) -> tuple[int, ...]:
     while slopes and not slopes[-1]:
         slopes.pop()
     return tuple(slopes)
 
 
-def _unsigned(number: int) -> int:
+def _zigzag_encode(number: int) -> int:
     return 2 * number if number >= 0 else -2 * number - 1
 
 
-def _signed(digit: int) -> int:
+def _zigzag_decode(digit: int) -> int:
     return -(digit + 1) // 2 if digit % 2 else digit // 2

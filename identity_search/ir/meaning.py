@@ -150,7 +150,7 @@ class _Entry(Definition[Node]):
     def on_axis(self, form: Affine, dim: int) -> list[Node]:
         return self.between(Affine(), form, Affine(offset=Length.of(dim)))
 
-    def wrapped(self, form: Affine, dim: int) -> Affine:
+    def wrap_around(self, form: Affine, dim: int) -> Affine:
         return Affine({e.Modulo(self.position(form), self.position(Affine(offset=Length.of(dim)))): 1})
 
     def fold(self, monoid: Monoid, conditions: Sequence[Node], factors: Sequence[Node]) -> Node:

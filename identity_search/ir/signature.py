@@ -103,7 +103,7 @@ class Signature:
         return arguments
 
     def brackets(self, shape: Shape) -> str:
-        return f"[{','.join(Length.of(dim).spelled(self.dims) for dim in shape)}]" if shape else ""
+        return f"[{','.join(Length.of(dim).as_python(self.dims) for dim in shape)}]" if shape else ""
 
     def describe(self, sizes: Sizes) -> str:
         return ", ".join(f"{name} = {size}" for name, size in zip(self.dims, sizes, strict=True))

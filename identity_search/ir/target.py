@@ -58,7 +58,7 @@ class Side(Protocol):
 
     @property
     def opacity(self) -> Opacity | None:
-        """None unless it is a function, which has exact values on small whole numbers only."""
+        """None unless it is a function, which has exact values on small integers only."""
 
     @property
     def is_modular(self) -> bool:

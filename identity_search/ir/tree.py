@@ -69,7 +69,7 @@ def apply(operation: Operation, *children: Tree, shape: Shape | None = None) -> 
     return tree
 
 
-def rebuilt(tree: Tree, children: Iterable[Tree]) -> Tree:
+def with_children(tree: Tree, children: Iterable[Tree]) -> Tree:
     """The same operation on other operands of the same shapes."""
     operands = tuple(children)
     return apply(tree.operation, *operands, shape=tree.shape) if tree.operation and operands != tree.children else tree

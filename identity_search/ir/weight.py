@@ -88,7 +88,7 @@ class Weight:
 
     @staticmethod
     def growing(growth: Iterable[Superpolynomial]) -> "Weight":
-        return Weight({_merged(growth): (_UNIT, _UNIT)})
+        return Weight({_merge_growth(growth): (_UNIT, _UNIT)})
 
     @staticmethod
     def exponential(base: Fraction | int, exponent: "Weight") -> "Weight":
@@ -121,7 +121,7 @@ class Weight:
         shared = [
             Superpolynomial(*key, min(each, key=abs)) for key, each in exponents.items() if min(each) * max(each) > 0
         ]
-        return Weight({_merged(shared): (top * scale, bottom)})
+        return Weight({_merge_growth(shared): (top * scale, bottom)})
 
     def __add__(self, other: Number) -> "Weight":
         parts = dict(self._parts)
@@ -160,7 +160,7 @@ class Weight:
         if len(self._parts) > 1:
             raise ValueError("division by a sum of terms that grow at different rates")
         [(growth, (top, bottom))] = self._parts.items()
-        inverse = _merged(fast._replace(exponent=-fast.exponent) for fast in growth)
+        inverse = _merge_growth(fast._replace(exponent=-fast.exponent) for fast in growth)
         return Weight({inverse: _lowest(bottom, top)}) ** -exponent
 
     def __bool__(self) -> bool:
@@ -210,11 +210,11 @@ class Weight:
         return min(int(top.total_degree() - bottom.total_degree()) for top, bottom in self._parts.values())
 
     def plain(self) -> "Weight | int":
-        """A whole number as an `int`, which is far quicker to multiply, to compare and to hash."""
+        """An integer as an `int`, which is far quicker to multiply, to compare and to hash."""
         value = self.as_fraction()
         return int(value) if value is not None and value.denominator == 1 else self
 
-    def factored(self) -> list[Factored]:
+    def factorise(self) -> list[Factored]:
         """The summands, one for each growth. A negative exponent marks a factor of the denominator."""
         summands = []
         for growth, (top, bottom) in sorted(self._parts.items(), key=lambda part: part[0], reverse=True):
@@ -238,7 +238,7 @@ def sign(weight: Number) -> int:
     return weight.sign() if isinstance(weight, Weight) else 1 if weight > 0 else -1
 
 
-def _merged(growth: Iterable[Superpolynomial]) -> Growth:
+def _merge_growth(growth: Iterable[Superpolynomial]) -> Growth:
     exponents: Counter[tuple[int, Shape]] = Counter()
     for base, dims, exponent in growth:
         exponents[base, tuple(sorted(set(dims))) if base == -1 else dims] += exponent
@@ -248,7 +248,7 @@ def _merged(growth: Iterable[Superpolynomial]) -> Growth:
 
 @lru_cache(maxsize=1 << 10)
 def _product(first: Growth, second: Growth) -> Growth:
-    return _merged(first + second)
+    return _merge_growth(first + second)
 
 
 def _lowest(top: fmpq_mpoly, bottom: fmpq_mpoly) -> _RationalFunction:

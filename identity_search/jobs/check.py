@@ -27,7 +27,7 @@ _OPAQUE = Proof(obstacle="a function is known only by its values")
 
 def compare_requests(first: Request, second: Request, k: int | None, seed: int, budget: Budget) -> Verdict:
     """Formulas or functions, on the same inputs. Raises NotFound if it cannot be told."""
-    one, other = (_opened(request, k, seed, budget) for request in (first, second))
+    one, other = (_open_side(request, k, seed, budget) for request in (first, second))
     if k is not None and one.source.k is other.source.k is None:
         raise BadInput("--k is given, but no formula has the parameter k. Drop --k")
     _require_as_many(one.others, other.others)
@@ -42,7 +42,7 @@ def compare_result(path: Path, python: str | None, seed: int, budget: Budget) ->
     return _weakest([_compare_answer(result, name, slow, seed, budget) for result, (name, slow) in pairs])
 
 
-def _opened(request: Request, k: int | None, seed: int, budget: Budget) -> Slow:
+def _open_side(request: Request, k: int | None, seed: int, budget: Budget) -> Slow:
     """`k` goes only to a formula that needs it: one side is often a family, and the other its closed form at that k."""
     try:
         return request.open(None, seed, budget)
@@ -134,7 +134,7 @@ def _readings(names: Sequence[str], sides: Sequence[Slow]) -> dict[str, str]:
 
 def _sum_of_terms(answer: Answer) -> Tree:
     shape = answer.signature.result
-    word = LETTERS[: len(shape)]
+    subscripts = LETTERS[: len(shape)]
 
     def times(scalar: Tree, tree: Tree) -> Tree:
         letters = LETTERS[: len(tree.shape)]
@@ -143,5 +143,5 @@ def _sum_of_terms(answer: Answer) -> Tree:
     products = [reduce(times, term.factors) if term.factors else ONE for term in answer.terms]
     if len(products) == 1 and answer.terms[0].weight == Weight.of(1):
         return products[0]
-    total = Combine((word,) * len(products), word, tuple(term.weight for term in answer.terms))
+    total = Combine((subscripts,) * len(products), subscripts, tuple(term.weight for term in answer.terms))
     return apply(total, *products, shape=shape)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.errors import NotFound
 from identity_search.ir.answer import Answer
 from identity_search.ir.cost import DEFAULT_SIZE, amount
@@ -23,7 +23,7 @@ from identity_search.jobs.find.request import Request, Slow
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.verify.oracles.formula import FormulaTarget
-from identity_search.verify.oracles.function.silence import silenced
+from identity_search.verify.oracles.function.silence import silence_output
 from identity_search.verify.precise.number import precise
 from identity_search.verify.program_side import ProgramSide
 from identity_search.verify.values.digits import Arrays, Gauge, typical_inputs
@@ -71,7 +71,7 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, stored: Mapping[int,
 
     `stored` has the typical stored entries of sparse inputs, by position, where the user gave them.
     """
-    program, fast, signature = ProgramSide(answer), compiled(answer), answer.signature
+    program, fast, signature = ProgramSide(answer), compile_export(answer), answer.signature
     typical = answer.typical or (DEFAULT_SIZE,) * len(signature.dims)
     timed: list[tuple[TimedRow, Arrays]] = []
     for sizes in _growing(answer, typical):
@@ -83,7 +83,7 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, stored: Mapping[int,
         budget.report(f"timing both forms at {signature.describe(sizes)}")
         densities = {at: _density(signature.inputs[at].shape, count, typical, sizes) for at, count in stored.items()}
         try:
-            with silenced(threading.current_thread()):
+            with silence_output(threading.current_thread()):
                 timed += islice(_timings(program, fast, slow, sizes, densities, budget), 1)
         except (OverflowError, OutOfReach, NotFound):
             break
@@ -165,7 +165,7 @@ def _growing(answer: Answer, typical: Sizes) -> Iterator[Sizes]:
     while steps[-1] < longest:
         steps.append(min(longest, steps[-1] + steps[-1] // 4))
     shapes = [signature.result, *(each.shape for each in signature.inputs)]
-    candidates = ValidSizes(answer.minimum, answer.conditions).entered(
+    candidates = ValidSizes(answer.minimum, answer.conditions).move_inside(
         in_proportion(signature, typical, step) for step in steps
     )
     return takewhile(lambda sizes: max(amount(shape, sizes) for shape in shapes) <= MAX_ENTRIES, candidates)

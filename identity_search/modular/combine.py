@@ -11,7 +11,7 @@ from identity_search.ir.signature import Shape, Sizes, extents
 from identity_search.ir.target import Residues
 from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.evaluate import Evaluator
-from identity_search.modular.field import MAX_PRODUCTS, balanced, reduce, residue
+from identity_search.modular.field import MAX_PRODUCTS, balanced_residues, reduce, residue
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers
 
@@ -38,7 +38,7 @@ class Products:
         rows = self._scalars + len(self) + 3 * self._arrays * math.prod(extents(self._shape, sizes))
         return self._evaluator.footprint(sizes) + 8 * samples * rows
 
-    def projected(
+    def project(
         self, inputs: Sequence[Residues], directions: Residues, sizes: Sizes, prime: int, budget: Budget
     ) -> Residues:
         """A row for each product and a column for each sample, the entries being summed with `directions`."""
@@ -56,11 +56,11 @@ class Products:
         _multiply(values, scalars, self._factors, self._ends, float(prime))
         coefficients = np.zeros((self._arrays, arrays.shape[-1]))
         np.add.at(coefficients, self._array, values)
-        total = project(arrays.swapaxes(0, 1), balanced(coefficients, prime), prime)
+        total = project(arrays.swapaxes(0, 1), balanced_residues(coefficients, prime), prime)
         return total.reshape(*extents(self._shape, sizes), -1)
 
     def _parts(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> tuple[Residues, Residues]:
-        values = self._evaluator.stacked(inputs, sizes, prime, budget)
+        values = self._evaluator.stack_entries(inputs, sizes, prime, budget)
         shape = (self._arrays, math.prod(extents(self._shape, sizes)), values.shape[-1])
         return values[: self._scalars], values[self._scalars :].reshape(shape)
 
@@ -70,7 +70,7 @@ def project(arrays: Residues, directions: Residues, prime: int) -> Residues:
     total = np.zeros((len(arrays), arrays.shape[-1]))
     for start in range(0, len(directions), MAX_PRODUCTS):
         block = slice(start, start + MAX_PRODUCTS)
-        total = balanced(total + np.einsum("aes,es->as", arrays[:, block], directions[block]), prime)
+        total = balanced_residues(total + np.einsum("aes,es->as", arrays[:, block], directions[block]), prime)
     return total
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from identity_search.ir.signature import Input, Signature, Sizes, extents
 from identity_search.ir.target import Residues
-from identity_search.modular.field import balanced
+from identity_search.modular.field import balanced_residues
 
 DENSITIES = (1.0, 0.5, 0.8, 0.35, 0.65, 0.9, 0.45, 0.7, 0.25, 0.6, 0.95, 0.55, 0.75, 0.4, 0.85)
 """The share of ones in binary samples, in turn. A false identity of degree d can hide in all but one of 2^d samples
@@ -24,7 +24,7 @@ def uniform_inputs(
 ) -> tuple[Residues, ...]:
     """Samples numbered by `span`, uniform modulo the prime except for binary inputs."""
     drawn = draw_inputs(signature, sizes, rng, span, lambda shape: rng.integers(prime, size=shape).astype(np.float64))
-    return tuple(balanced(array, prime) for array in drawn)
+    return tuple(balanced_residues(array, prime) for array in drawn)
 
 
 def draw_inputs(
@@ -40,7 +40,7 @@ def draw_inputs(
     for declared in signature.inputs:
         shape = (*extents(declared.shape, sizes), len(span))
         array = (rng.random(shape) < density).astype(np.float64) if declared.binary else entries(shape)
-        arrays.append(_constrained(declared, array))
+        arrays.append(_impose_properties(declared, array))
     return tuple(arrays)
 
 
@@ -61,7 +61,7 @@ def normal_inputs(
             density = min(0.5, _STORED_PER_ROW / shape[-1]) if declared.sparse else 0.5
             density = (densities or {}).get(position, density)
             array = np.where(rng.random(shape) < density, 1.0 if declared.binary else array, 0)
-        arrays.append(_constrained(declared, np.asarray(np.round(array / _GRID) * _GRID)))
+        arrays.append(_impose_properties(declared, np.asarray(np.round(array / _GRID) * _GRID)))
     return arrays
 
 
@@ -85,9 +85,9 @@ _FINE = 2.0**-8
 TIES = Style("small whole numbers", -2, 2)
 SIGNED = Style("real numbers", -2, 2, _FINE)
 POSITIVE = Style("positive numbers", 0.25, 3, _FINE, density=1, diagonal=3)
-WHOLE_STYLES = (TIES, Style("positive whole numbers", 1, 3, density=0.8))
+INTEGER_STYLES = (TIES, Style("positive whole numbers", 1, 3, density=0.8))
 STYLES = (
-    *WHOLE_STYLES,
+    *INTEGER_STYLES,
     SIGNED,
     POSITIVE,
     Style("small positive numbers", _FINE, 0.25, _FINE, density=1),
@@ -108,9 +108,9 @@ def styled_inputs(
     arrays = []
     for declared in signature.inputs:
         shape = extents(declared.shape, sizes)
-        array = _styled(style, shape, rng)
+        array = _draw_in_style(style, shape, rng)
         if declared.complex:
-            array = array + 1j * _styled(style, shape, rng)
+            array = array + 1j * _draw_in_style(style, shape, rng)
         elif marks and not declared.binary:
             array = np.where(rng.random(shape) < 0.5, rng.choice(np.array(marks), shape), _fractions(array))
         if declared.binary or declared.sparse:
@@ -119,11 +119,11 @@ def styled_inputs(
             array = np.where((np.indices(shape) < style.corner).all(axis=0), array, 0)
         if style.diagonal and len(shape) == 2 and shape[0] == shape[1] and not declared.binary:
             array = array + style.diagonal * len(array) * np.eye(len(array), dtype=int)
-        arrays.append(_constrained(declared, _without_ties(array, style) if declared.distinct else array))
+        arrays.append(_impose_properties(declared, _without_ties(array, style) if declared.distinct else array))
     return tuple(arrays)
 
 
-def _styled(style: Style, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[Any]:
+def _draw_in_style(style: Style, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[Any]:
     return np.asarray(rng.integers(int(style.low / style.step), int(style.high / style.step) + 1, shape) * style.step)
 
 
@@ -142,7 +142,7 @@ def _without_ties(array: NDArray[Any], style: Style) -> NDArray[Any]:
     return np.array(list(entries), array.dtype).reshape(array.shape)
 
 
-def _constrained(declared: Input, array: Residues) -> Residues:
+def _impose_properties(declared: Input, array: Residues) -> Residues:
     if declared.symmetric:
         rows, columns = np.triu_indices(len(array), 1)
         array[columns, rows] = array[rows, columns]

@@ -75,7 +75,7 @@ class Evaluator:
 
     def run(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> list[Residues]:
         """The value of each tree, with the samples on the last axis."""
-        stacked = self.stacked(inputs, sizes, prime, budget)
+        stacked = self.stack_entries(inputs, sizes, prime, budget)
         values, start = [], 0
         for kind in self._kind[self._steps.roots].tolist():
             shape = extents(self._shapes[kind], sizes)
@@ -83,7 +83,7 @@ class Evaluator:
             start += math.prod(shape)
         return values
 
-    def stacked(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
+    def stack_entries(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
         """A row for each entry of each tree in turn, and a column for each sample."""
         steps = self._steps
         entries = np.array([math.prod(extents(shape, sizes)) for shape in self._shapes])

@@ -42,15 +42,15 @@ def residue(value: Fraction | int, prime: int) -> float:
     return float((value.numerator * pow(value.denominator, -1, prime) + prime // 2) % prime - prime // 2)
 
 
-def balanced(values: ArrayLike, prime: int) -> Residues:
+def balanced_residues(values: ArrayLike, prime: int) -> Residues:
     """Integers below 2^52 as residues, each in its one representation, so that they can be compared with `==`."""
-    whole = np.asarray(values).astype(np.int64)
-    return np.asarray((whole + prime // 2) % prime - prime // 2, dtype=np.float64)
+    integers = np.asarray(values).astype(np.int64)
+    return np.asarray((integers + prime // 2) % prime - prime // 2, dtype=np.float64)
 
 
 def inverses(values: Residues, prime: int) -> Residues:
     """Of a short vector with no zero."""
-    return balanced([pow(int(value), -1, prime) for value in values], prime)
+    return balanced_residues([pow(int(value), -1, prime) for value in values], prime)
 
 
 def dot(left: Residues, right: Residues, prime: int) -> Residues:
@@ -58,7 +58,7 @@ def dot(left: Residues, right: Residues, prime: int) -> Residues:
     total = np.zeros(left.shape[:-1] + right.shape[1:])
     for start in range(0, len(right), MAX_PRODUCTS):
         block = slice(start, start + MAX_PRODUCTS)
-        total = balanced(total + left[..., block] @ right[block], prime)
+        total = balanced_residues(total + left[..., block] @ right[block], prime)
     return total
 
 

@@ -34,13 +34,13 @@ def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(prefer_literal=True)(definition))
 
 
-def _stored(context: Any, kind: Any, width: int) -> Any:
+def _vector_type(context: Any, kind: Any, width: int) -> Any:
     return ir.VectorType(context.get_data_type(kind.dtype), width)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, width: int) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _stored(context, kind, width).as_pointer()), [row])
+    return builder.gep(builder.bitcast(data, _vector_type(context, kind, width).as_pointer()), [row])
 
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
@@ -78,7 +78,7 @@ def load(_: Any, memory: Any, row: Any, width: Any) -> Any:
 @_operation
 def store(_: Any, memory: Any, row: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        narrow = builder.fptrunc(arguments[2], _stored(context, memory, value.width))
+        narrow = builder.fptrunc(arguments[2], _vector_type(context, memory, value.width))
         builder.store(narrow, _address(context, builder, memory, arguments[0], arguments[1], value.width), align=4)
         return context.get_dummy_value()
 

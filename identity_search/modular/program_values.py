@@ -15,7 +15,7 @@ from identity_search.ir.target import OutOfReach, Residues
 from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import SECONDS_PER_PRODUCT, WIDTH, Evaluator, Steps
-from identity_search.modular.field import balanced, residue
+from identity_search.modular.field import balanced_residues, residue
 from identity_search.modular.layout import Addition, Operation
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.contraction import Rule
@@ -38,7 +38,7 @@ class ModularProgram:
         self._code: list[tuple[int, int, int]] = []
         for tree in trees:
             if tree.operation:
-                self._nodes[tree] = self._translated(tree)
+                self._nodes[tree] = self._translate(tree)
         scalars = [(inputs + at, ()) for at in range(len(self._weights))]
         code, roots = np.array(self._code, np.int64).reshape(-1, 3), np.array([self._nodes[program]], np.int64)
         self._evaluator = Evaluator(Steps([*leaves.values(), *scalars], list(self._operations), code, roots))
@@ -55,35 +55,36 @@ class ModularProgram:
             raise OutOfReach(f"the prime {prime} divides the denominator of a weight")
         budget.reserve(self._evaluator.footprint(sizes), "the check")
         weights = np.outer([residue(value, prime) for value in values], np.ones(inputs[0].shape[-1]))
-        return balanced(self._evaluator.run([*inputs, *weights], sizes, prime, budget)[0], prime)
+        return balanced_residues(self._evaluator.run([*inputs, *weights], sizes, prime, budget)[0], prime)
 
-    def _translated(self, tree: Tree) -> int:
+    def _translate(self, tree: Tree) -> int:
         operation, operands = tree.operation, [self._nodes[child] for child in tree.children]
         if isinstance(operation, Combine):
             parts = [
-                self._scaled(tree, *part) for part in zip(operation.operands, operands, operation.weights, strict=True)
+                self._scale_operand(tree, *part)
+                for part in zip(operation.operands, operands, operation.weights, strict=True)
             ]
             total = reduce(lambda left, right: self._step(Addition(tree.shape), left, right), parts) if parts else None
-            return self._scaled(tree, "", 0, _NOTHING) if total is None else total
+            return self._scale_operand(tree, "", 0, _NOTHING) if total is None else total
         if isinstance(operation, Raised):
             product = Rule((operation.result,) * 2, operation.result)
-            power = base = self._scaled(tree, operation.operands[0], operands[0], _UNIT)
+            power = base = self._scale_operand(tree, operation.operands[0], operands[0], _UNIT)
             for bit in f"{operation.exponent:b}"[1:]:
-                power = self._applied(tree, product, power, power)
-                power = self._applied(tree, product, power, base) if bit == "1" else power
+                power = self._apply_rule(tree, product, power, power)
+                power = self._apply_rule(tree, product, power, base) if bit == "1" else power
             return power
         rule = operation.as_rule(tree) if operation else None
         assert rule
-        return self._applied(tree, rule, *operands)
+        return self._apply_rule(tree, rule, *operands)
 
-    def _scaled(self, tree: Tree, word: str, node: int, weight: Weight) -> int:
+    def _scale_operand(self, tree: Tree, subscripts: str, node: int, weight: Weight) -> int:
         """An operand times a weight, in the shape of the tree."""
         assert tree.operation
-        if weight == _UNIT and word == tree.operation.result:
+        if weight == _UNIT and subscripts == tree.operation.result:
             return node
-        return self._applied(tree, Rule((word, ""), tree.operation.result), node, self._weights.get(weight, 0))
+        return self._apply_rule(tree, Rule((subscripts, ""), tree.operation.result), node, self._weights.get(weight, 0))
 
-    def _applied(self, tree: Tree, rule: Rule, left: int, right: int = 0) -> int:
+    def _apply_rule(self, tree: Tree, rule: Rule, left: int, right: int = 0) -> int:
         return self._step(Operation(rule, tuple(map(tree.dims.__getitem__, rule.letters))), left, right)
 
     def _step(self, operation: Operation | Addition, left: int, right: int) -> int:

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from identity_search.budget import Budget
 from identity_search.ir.target import Residues
-from identity_search.modular.field import balanced, dot, inverses, invert, reduce
+from identity_search.modular.field import balanced_residues, dot, inverses, invert, reduce
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers
 
@@ -57,7 +57,7 @@ def solve(system: System, prime: int, budget: Budget) -> Residues | None:
         values = np.zeros(unknowns)
         for row, pivots, end in reversed(blocks):
             rows = system[row : row + len(pivots), end:].astype(np.float64)
-            values[pivots] = balanced(rows[:, -1] - dot(rows[:, :-1], values[end:], prime), prime)
+            values[pivots] = balanced_residues(rows[:, -1] - dot(rows[:, :-1], values[end:], prime), prime)
     return values
 
 
@@ -66,7 +66,7 @@ def echelon(system: System, prime: int) -> tuple[Residues, Integers]:
     matrix = np.ascontiguousarray(system, dtype=np.float64)
     chosen = np.full(len(matrix), -1)
     _pivot(matrix, matrix.shape[1], float(prime), chosen)
-    return balanced(matrix[chosen >= 0], prime), chosen[chosen >= 0]
+    return balanced_residues(matrix[chosen >= 0], prime), chosen[chosen >= 0]
 
 
 def short_solution(system: System, prices: list[int], prime: int, budget: Budget) -> list[int] | None:
@@ -83,7 +83,7 @@ def short_solution(system: System, prices: list[int], prime: int, budget: Budget
     while True:
         budget.tick()
         used = np.flatnonzero(table[:, -1])
-        ratios = balanced(table[used][:, allowed] * inverses(table[used, -1], prime)[:, None], prime)
+        ratios = balanced_residues(table[used][:, allowed] * inverses(table[used, -1], prime)[:, None], prime)
         joining = 1 + np.count_nonzero(table[table[:, -1] == 0][:, allowed], axis=0)
         # Entries of the solution that stand in the same ratio to a column all cancel together.
         leaving = np.array([np.count_nonzero((ratios == row) & (row != 0), axis=0) for row in ratios])
@@ -91,8 +91,8 @@ def short_solution(system: System, prices: list[int], prime: int, budget: Budget
             return sorted(pivots[used].tolist())
         place, choice = np.unravel_index(np.argmax(leaving - joining), leaving.shape)
         row, column = used[place], allowed[choice]
-        scaled = balanced(table[row] * inverses(table[row, [column]], prime), prime)
-        table = balanced(table - np.outer(table[:, column], scaled), prime)
+        scaled = balanced_residues(table[row] * inverses(table[row, [column]], prime), prime)
+        table = balanced_residues(table - np.outer(table[:, column], scaled), prime)
         table[row], pivots[row] = scaled, column
 
 
@@ -122,7 +122,9 @@ def _eliminate(rows: System, start: int, end: int, prime: int, budget: Budget) -
 
     def scale(first: int) -> None:
         part = slice(end + first, end + first + 4 * _TILE)
-        rows[:count, part] = reduced[:, first : first + 4 * _TILE] = balanced(inverse @ rows[:count, part], prime)
+        rows[:count, part] = reduced[:, first : first + 4 * _TILE] = balanced_residues(
+            inverse @ rows[:count, part], prime
+        )
 
     budget.map(scale, range(0, reduced.shape[1], 4 * _TILE))
     budget.map(partial(_clear, rows, columns, reduced, prime), range(count, len(rows), _TILE))
@@ -139,7 +141,7 @@ def _inverse(square: System, prime: int) -> Residues | None:
     both = np.ascontiguousarray(np.hstack([square, np.eye(size)]))
     chosen = np.full(size, -1)
     _pivot(both, size, float(prime), chosen)
-    return None if (chosen < 0).any() else balanced(both[np.argsort(chosen), size:], prime)
+    return None if (chosen < 0).any() else balanced_residues(both[np.argsort(chosen), size:], prime)
 
 
 @kernel

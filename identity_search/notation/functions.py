@@ -15,7 +15,7 @@ _OPPOSITES = {"<": "≥", "≥": "<", ">": "≤", "≤": ">", "=": "≠", "≠":
 _REVERSED = {"<": ">", ">": "<", "≤": "≥", "≥": "≤", "=": "=", "≠": "≠"}
 
 
-def applied(function: str, arguments: Sequence[Math]) -> Math:
+def apply_function(function: str, arguments: Sequence[Math]) -> Math:
     """The function has its name in `ops.entrywise.FUNCTIONS`. Arrays among the arguments have the same axes."""
     rank = max((each.rank for each in arguments), default=0)
     match function, arguments:
@@ -42,15 +42,15 @@ def applied(function: str, arguments: Sequence[Math]) -> Math:
         case "and" | "or", _:
             return maths.infix(function, *(part for each in arguments for part in maths.joined_by(function, each)))
         case "not", [condition]:
-            return negated(condition)
+            return negation(condition)
         case _, [left, right] if function in _SIGNS:
-            return compared(_SIGNS[function], left, right)
+            return comparison(_SIGNS[function], left, right)
         case _, [value] if function in _FENCES:
             return maths.fence(_FENCES[function], value, rank)
     return maths.call(_NAMES.get(function, function), *arguments, rank=rank)
 
 
-def compared(sign: str, left: Math, right: Math) -> Math:
+def comparison(sign: str, left: Math, right: Math) -> Math:
     """A plain number goes on the right."""
     if left.kind == "number" and right.kind != "number":
         return maths.infix(_REVERSED[sign], right, left)
@@ -64,7 +64,7 @@ def about(subject: Math, condition: Math) -> Math:
     return condition
 
 
-def negated(condition: Math) -> Math:
+def negation(condition: Math) -> Math:
     is_pair = len(condition.parts) == 2 and all(part.text not in _OPPOSITES for part in condition.parts)
     if condition.kind == "infix" and condition.text in _OPPOSITES and is_pair:
         return maths.infix(_OPPOSITES[condition.text], *condition.parts)

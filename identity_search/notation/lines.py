@@ -18,7 +18,7 @@ class Token(NamedTuple):
     """What it becomes at the start of a line, if that differs."""
 
 
-def nested(tokens: Sequence[Token]) -> list[Token]:
+def nest_tokens(tokens: Sequence[Token]) -> list[Token]:
     """Past a few levels one break is as bad as another, and filling the line matters more."""
     return [
         token._replace(penalty=token.penalty + IN_BRACKETS)
@@ -28,7 +28,7 @@ def nested(tokens: Sequence[Token]) -> list[Token]:
     ]
 
 
-def joined(tokens: Sequence[Token]) -> str:
+def join_tokens(tokens: Sequence[Token]) -> str:
     return "".join(token.text for token in tokens)
 
 
@@ -36,7 +36,7 @@ def width_of(tokens: Sequence[Token]) -> float:
     return sum(token.width for token in tokens)
 
 
-def broken(tokens: Sequence[Token], first: float, rest: float) -> list[str]:
+def break_lines(tokens: Sequence[Token], first: float, rest: float) -> list[str]:
     """Lines of at most these widths. Each ends at the best break that fits, and an early one has to be much better."""
     lines: list[str] = []
     start = 0
@@ -55,6 +55,6 @@ def broken(tokens: Sequence[Token], first: float, rest: float) -> list[str]:
                 break
         else:
             end = len(tokens)
-        lines.append(((tokens[start].opening or tokens[start].text) + joined(tokens[start + 1 : end])).strip())
+        lines.append(((tokens[start].opening or tokens[start].text) + join_tokens(tokens[start + 1 : end])).strip())
         start = end
     return lines

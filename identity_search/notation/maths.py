@@ -121,11 +121,11 @@ def product(factors: Iterable[Math]) -> Math:
             above.remove(factor)
             below.remove(factor)
     top = times(above)
-    value = Math("ratio", (top, gathered(below)), rank=top.rank) if below else top
+    value = Math("ratio", (top, gather_powers(below)), rank=top.rank) if below else top
     return minus(value) if is_negative else value
 
 
-def gathered(scalars: Iterable[Math]) -> Math:
+def gather_powers(scalars: Iterable[Math]) -> Math:
     """Their product, with equal factors as one power."""
     exponents = powers(*factors_of(scalars))
     return times(power(base, exponent) for base, exponent in exponents.items() if base != number(1))
@@ -178,7 +178,7 @@ def entrywise(exponents: Counter[Math]) -> Math:
     return Math("entrywise", factors, rank=factors[0].rank) if len(factors) > 1 else factors[0]
 
 
-def transposed(value: Math) -> Math:
+def transpose(value: Math) -> Math:
     return value.parts[0] if value.kind == "transposed" else Math("transposed", (value,), rank=value.rank)
 
 
@@ -190,7 +190,7 @@ def call(function: str, *arguments: Math, rank: int = 0) -> Math:
     return Math("call", arguments, function, rank)
 
 
-def indexed(array: Math, indices: Sequence[Math]) -> Math:
+def subscript(array: Math, indices: Sequence[Math]) -> Math:
     return Math("indexed", (array, *indices), rank=max(array.rank - len(indices), 0)) if indices else array
 
 
@@ -202,7 +202,7 @@ def fence(brackets: str, inside: Math, rank: int = 0) -> Math:
     return Math("fence", (inside,), brackets, rank)
 
 
-def summed(body: Math, below: Sequence[Math]) -> Math:
+def sum_over(body: Math, below: Sequence[Math]) -> Math:
     return Math("big", (body, infix(",", *below)), "Σ") if below else body
 
 
@@ -216,7 +216,7 @@ def is_compound(node: Math) -> bool:
     return node.kind in _PRODUCTS
 
 
-def bracketed(parent: Math) -> list[Math]:
+def bracketed_parts(parent: Math) -> list[Math]:
     """The parts of a node that is written on one level, each in brackets if it could be misread without."""
     return [
         fence("()", part, part.rank) if _needs_brackets(parent, position) else part

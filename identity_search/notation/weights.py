@@ -19,13 +19,13 @@ RELATIONS = {EQUAL: "=", LESS: "<", AT_MOST: "≤"}
 
 def describe_weight(weight: Weight, signature: Signature) -> str:
     """As in `3·2^(n−3)` or `−2/(n·(n−1))`."""
-    return plain(weighted(weight, maths.number(1), signature))
+    return plain(times_weight(weight, maths.number(1), signature))
 
 
 def describe_diagram(diagram: Diagram, signature: Signature, weight: Weight | None = None) -> str:
     """As in `Σ_{i,j} A[i,j]²·x[i]`. The axes of an array result are `free_indices`."""
     body = maths.times(maths.power(_piece(piece, signature), n) for piece, n in Counter(diagram).items())
-    return plain(body if weight is None else weighted(weight, body, signature))
+    return plain(body if weight is None else times_weight(weight, body, signature))
 
 
 def free_indices(signature: Signature) -> list[Math]:
@@ -43,20 +43,20 @@ def indices(signature: Signature, many: int) -> list[Math]:
     return [maths.name(text) for text in islice((text for text in names if text not in taken), many)]
 
 
-def weighted(weight: Multiple, body: Math, signature: Signature) -> Math:
+def times_weight(weight: Multiple, body: Math, signature: Signature) -> Math:
     """The product, with any sign outermost so that a sum can show it as a subtraction."""
     constant = weight if isinstance(weight, int) else weight.as_fraction()
     if constant:  # as most are. Factoring takes far longer
         top, bottom = maths.number(abs(constant.numerator)), maths.number(constant.denominator)
-        return _scaled(Ratio(1 if constant > 0 else -1, top, bottom), body)
+        return _times_ratio(Ratio(1 if constant > 0 else -1, top, bottom), body)
     ratios = _vocabulary(signature).ratios(Weight.of(weight))
     if len(ratios) == 1:
-        return _scaled(ratios[0], body)
-    return maths.times([maths.add([_scaled(each, maths.number(1)) for each in ratios]), body])
+        return _times_ratio(ratios[0], body)
+    return maths.times([maths.add([_times_ratio(each, maths.number(1)) for each in ratios]), body])
 
 
 def weighted_sum(terms: Iterable[tuple[Multiple, Math]], signature: Signature) -> Math:
-    return maths.add(positive_first(weighted(weight, body, signature) for weight, body in terms))
+    return maths.add(positive_first(times_weight(weight, body, signature) for weight, body in terms))
 
 
 def polynomial(coefficients: Polynomial, signature: Signature) -> Math:
@@ -92,16 +92,16 @@ def _vocabulary(signature: Signature) -> Vocabulary[Math]:
         factorial=lambda argument: Math("factorial", (argument,)),
         product=maths.times,
         total=lambda terms: maths.add([term if sign > 0 else maths.minus(term) for sign, term in terms], TIGHT),
-        keeps_whole=False,
+        keeps_integers=False,
     )
 
 
-def _scaled(ratio: Ratio[Math], body: Math) -> Math:
+def _times_ratio(ratio: Ratio[Math], body: Math) -> Math:
     sign, above, below = ratio
     if body.kind == "minus":
         sign, body = -sign, body.parts[0]
     if body.kind == "ratio" and not body.parts[1].rank:
-        below, body = maths.gathered([below, body.parts[1]]), maths.times([body.parts[0], *body.parts[2:]])
+        below, body = maths.gather_powers([below, body.parts[1]]), maths.times([body.parts[0], *body.parts[2:]])
     if below == maths.number(1):
         product = maths.times([above, body])
     else:
@@ -120,5 +120,5 @@ def _piece(piece: Piece, signature: Signature) -> Math:
         if label < 0:
             conditions.append(maths.fence("[]", maths.infix(RELATIONS[label], *ends)))
         else:
-            entries.append(maths.power(maths.indexed(maths.name(signature.inputs[label].name), ends), repeats))
-    return maths.summed(maths.times(entries + conditions), names[free:])
+            entries.append(maths.power(maths.subscript(maths.name(signature.inputs[label].name), ends), repeats))
+    return maths.sum_over(maths.times(entries + conditions), names[free:])

@@ -101,7 +101,7 @@ class Combine(Operation):
                 printer.update("+" if sign > 0 else "-", summand)
             else:
                 line.append((sign, summand))
-        return printer.filled(signed_sum(line), "".join(self.operands), self.result)
+        return printer.repeat_along(signed_sum(line), "".join(self.operands), self.result)
 
     def _summands(self, printer: StepPrinter) -> list[tuple[int, Code]]:
         """Each with its sign."""
@@ -111,7 +111,7 @@ class Combine(Operation):
             if weight:
                 spelled = language.weight(weight)
                 bare = language.bare(spelled) if child is ONE and has_type else None
-                summands.append((spelled.sign, bare or language.scaled(code, spelled)))
+                summands.append((spelled.sign, bare or language.scale(code, spelled)))
             else:
                 summands.append((1, product(Code("0"), "*", code)))
         return summands or [(1, product(Code("0"), "*", language.one))]
@@ -183,7 +183,7 @@ class Raised(Operation):
     def code(self, printer: StepPrinter) -> Code:
         routine = "power_by_squaring" if self.result and self.exponent > 2 else "plain_power"
         value = printer.spell(routine, printer.operands[0], self.exponent)
-        return printer.arranged(value, self.operands[0], self.result)
+        return printer.align_axes(value, self.operands[0], self.result)
 
     def memory(self, step: Tree) -> Memory:
         return "new"
@@ -195,7 +195,7 @@ class Raised(Operation):
         return exponents[0] * self.exponent
 
     def in_matrices(self, notation: MatrixNotation, step: Tree, operands: Sequence[Math]) -> Math | None:
-        powers = maths.powers(notation.reduced(operands[0], self.operands[0], self.result))
+        powers = maths.powers(notation.reduce_axes(operands[0], self.operands[0], self.result))
         return notation.entrywise(operands, Counter({base: n * self.exponent for base, n in powers.items()}))
 
 

@@ -224,10 +224,10 @@ class _Sorting(Operation):
     def _call(self, printer: StepPrinter, routine: str) -> Code:
         ranked = self.operands[-1][-1] + self.operands[-1][:-1]
         letters = ranked + without(self.operands[0], ranked)
-        arguments = [printer.arranged(printer.operands[0], self.operands[0], letters, in_full=True)]
+        arguments = [printer.align_axes(printer.operands[0], self.operands[0], letters, in_full=True)]
         if len(self.operands) > 1:
-            arguments.append(printer.arranged(printer.operands[1], self.operands[1], ranked))
-        return printer.arranged(printer.spell(routine, *arguments), letters, self.result)
+            arguments.append(printer.align_axes(printer.operands[1], self.operands[1], ranked))
+        return printer.align_axes(printer.spell(routine, *arguments), letters, self.result)
 
 
 @dataclass(frozen=True)

@@ -172,7 +172,7 @@ class Rule(Operation):
 
     def _product(self, printer: StepPrinter, left: Code, right: Code) -> Code:
         if self.summed:
-            return printer.language.contracted(self, left, right, printer.extent)
+            return printer.language.contract(self, left, right, printer.extent)
         operands = printer.broadcast((left, right), self.operands, self.result)
         return printer.spell("multiply" if all(self.operands) else "scalar_multiply", *operands)
 
@@ -187,7 +187,7 @@ class Rule(Operation):
         if len(self.result) == 2:
             return printer.spell("diagonal_matrix", value)
         axes = "".join(x if self.result.index(x) == axis else LETTERS[-1 - axis] for axis, x in enumerate(self.result))
-        value = printer.arranged(value, letters, axes)
+        value = printer.align_axes(value, letters, axes)
         for letter, own in zip(self.result, axes, strict=True):
             if own != letter:
                 value = _keep_where(printer, value, "equal", letter + own, axes)
@@ -238,11 +238,11 @@ class Rule(Operation):
         if len(result) == 2 and result[0] == result[1]:
             if not letters:
                 return maths.times([value, IDENTITY])
-            return notation.diagonal(notation.reduced(value, letters, result[0])) if result[0] in letters else None
-        return None if self.new else notation.reduced(value, letters, result)
+            return notation.diagonal(notation.reduce_axes(value, letters, result[0])) if result[0] in letters else None
+        return None if self.new else notation.reduce_axes(value, letters, result)
 
     def _of_two(self, notation: MatrixNotation, left: Math, right: Math) -> Math | None:
-        (first, second), result, reduced = self.operands, self.result, notation.reduced
+        (first, second), result, reduced = self.operands, self.result, notation.reduce_axes
         if self.new or self.has_diagonal:
             return None
         if len(first) < len(second):
@@ -256,7 +256,7 @@ class Rule(Operation):
             return reduced(notation.entrywise(factors, maths.powers(*factors)), first, result)
         if len(first) == 1:
             left, right = (left, right) if result == first + second else (right, left)
-            return maths.matmul(left, maths.transposed(right), 2)
+            return maths.matmul(left, maths.transpose(right), 2)
         if len(second) == 1 and len(result) == 1:
             return maths.matmul(reduced(left, first, result + second), right, 1)
         if len(second) == 1:
@@ -271,7 +271,7 @@ class Rule(Operation):
 def _keep_where(printer: StepPrinter, value: Code, comparison: str, pair: str, letters: str) -> Code:
     """Zero wherever the positions on two axes, of the first one's length, fail the comparison."""
     ramp = printer.spell("positions", printer.extent(pair[0]))
-    condition = printer.spell(comparison, *(printer.arranged(ramp, letter, letters) for letter in pair))
+    condition = printer.spell(comparison, *(printer.align_axes(ramp, letter, letters) for letter in pair))
     return printer.spell("where", condition, value, Code("0"))
 
 

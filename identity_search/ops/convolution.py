@@ -74,7 +74,7 @@ class Convolution(Operation):
         conditions, moved = [], {}
         for lag, own, i, j in zip(self.lags, self.lagged, self.stays, self.bound_letters, strict=True):
             form, dim = entry.at[i] * lag.outer + entry.at[j] * lag.inner + lag.start, entry.step.dims[own]
-            moved[own] = entry.wrapped(form, dim) if lag.is_cyclic else form
+            moved[own] = entry.wrap_around(form, dim) if lag.is_cyclic else form
             conditions += [] if lag.is_cyclic else entry.on_axis(form, dim)
         return entry.fold(SUM, conditions, [entry.operand(0, moved), entry.operand(1)])
 
@@ -108,4 +108,4 @@ class Convolution(Operation):
             for lag, letter in zip(self.lags, self.stays, strict=True)
         ]
         arrays = printer.leading(0, self.lagged, rest), printer.leading(1, self.bound_letters, rest)
-        return printer.arranged(printer.spell("lagged_sums", *arrays, *lags), self.stays + rest, self.result)
+        return printer.align_axes(printer.spell("lagged_sums", *arrays, *lags), self.stays + rest, self.result)

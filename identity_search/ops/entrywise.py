@@ -176,7 +176,7 @@ class Entrywise(Operation):
         can_overwrite = printer.knows("in_place") and len(self.operands) == 1 and printer.is_spare(0)
         if can_overwrite and not self.is_rational(step):
             value = printer.spell("in_place", function, printer.operands[0])
-            return printer.arranged(value, self.operands[0], self.result)
+            return printer.align_axes(value, self.operands[0], self.result)
         arguments = self._arguments(printer)
         is_outer = all(0 < len(letters) < len(self.result) for letters in self.operands)
         if function in ("and", "or"):
@@ -246,8 +246,8 @@ class Entrywise(Operation):
         if is_broadcast or (self.function == "power" and self.operands[1]):
             return None
         pairs = zip(operands, self.operands, strict=True)
-        aligned = [notation.reduced(value, letters, self.result) if letters else value for value, letters in pairs]
-        value = functions.applied(self.function, aligned)
+        aligned = [notation.reduce_axes(value, letters, self.result) if letters else value for value, letters in pairs]
+        value = functions.apply_function(self.function, aligned)
         if all(each in notation.symmetric or not each.rank for each in aligned):
             notation.symmetric.add(value)
         return value

@@ -44,7 +44,7 @@ class Positions(Operation):
         language = printer.language
         start = language.length(self.start)
         if not (self.result and self.step):
-            return printer.filled(printer.spell("one_integer", start), "", self.result)
+            return printer.repeat_along(printer.spell("one_integer", start), "", self.result)
         length = Length.of(printer.step.shape[0])
         if (self.start or self.step != 1) and language.is_never_negative(length):
             return printer.spell("ramp", start, language.length(self.start + length * self.step), self.step)
@@ -88,10 +88,10 @@ class Slice(Rearrangement):
     def code(self, printer: StepPrinter) -> Code:
         [value], [letters] = printer.operands, self.operands
         if new := without(self.result, letters):
-            value = printer.language.sliced(value, self.axis, self.start, self.step, printer.step.dims[new])
+            value = printer.language.slice_axis(value, self.axis, self.start, self.step, printer.step.dims[new])
         else:
-            value = printer.language.picked(value, self.axis, self.start, letters)
-        return printer.arranged(value, letters[: self.axis] + new + letters[self.axis + 1 :], self.result)
+            value = printer.language.pick_entry(value, self.axis, self.start, letters)
+        return printer.align_axes(value, letters[: self.axis] + new + letters[self.axis + 1 :], self.result)
 
     def memory(self, step: Tree) -> Memory:
         return "view"
@@ -111,16 +111,16 @@ class Gather(Rearrangement):
     def define(self, entry: Definition[V]) -> V:
         source = entry.step.children[0]
         forms = [entry.integer(operand) for operand in range(1, len(self.operands))]
-        return entry.read(source, [entry.wrapped(form, dim) for form, dim in zip(forms, source.shape, strict=True)])
+        return entry.read(source, [entry.wrap_around(form, dim) for form, dim in zip(forms, source.shape, strict=True)])
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         return work.traffic + SCAN * work.written
 
     def code(self, printer: StepPrinter) -> Code:
         pairs = zip(printer.operands[1:], self.operands[1:], strict=True)
-        places = [printer.arranged(code, letters, self.result) for code, letters in pairs]
+        places = [printer.align_axes(code, letters, self.result) for code, letters in pairs]
         value = printer.spell("gather_entries", printer.operands[0], *places)
-        return printer.filled(value, "".join(self.operands[1:]), self.result)
+        return printer.repeat_along(value, "".join(self.operands[1:]), self.result)
 
     def memory(self, step: Tree) -> Memory:
         return "new"
@@ -135,7 +135,7 @@ class CyclicSlice(Rearrangement):
     def define(self, entry: Definition[V]) -> V:
         [source] = entry.step.children
         axes = zip(entry.place, self.starts, source.shape, strict=True)
-        return entry.read(source, [entry.wrapped(form + start, dim) for form, start, dim in axes])
+        return entry.read(source, [entry.wrap_around(form + start, dim) for form, start, dim in axes])
 
     def code(self, printer: StepPrinter) -> Code:
         language = printer.language

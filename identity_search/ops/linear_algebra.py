@@ -77,14 +77,14 @@ class LinearAlgebra(Operation):
             sides = without(self.operands[1], self.operands[0])
             batch, side = batch + sides[:-1], sides[-1:] or "."
             cores, result = [rows + columns, rows + side], columns + side
-        paged = printer.language.paged
+        paged = printer.language.stack_subscripts
         operands = [
-            printer.arranged(code, letters, paged(batch, core), in_full=True)
+            printer.align_axes(code, letters, paged(batch, core), in_full=True)
             for code, letters, core in zip(printer.operands, self.operands, cores, strict=True)
         ]
         value = printer.spell(routine, *operands)
         if self.function == "det":
-            return printer.arranged(printer.spell("without_core", value) if batch else value, batch, self.result)
+            return printer.align_axes(printer.spell("without_core", value) if batch else value, batch, self.result)
         return printer.without_units(value, paged(batch, result), self.result)
 
     def in_matrices(self, notation: MatrixNotation, step: Tree, operands: Sequence[Math]) -> Math | None:

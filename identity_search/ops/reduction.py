@@ -34,7 +34,7 @@ class _OverAxes(Operation):
 
     def _call(self, printer: StepPrinter, routine: str) -> Code:
         """The routine takes the array with the axes to reduce first, and their number."""
-        value = printer.arranged(printer.operands[0], self.operands[0], self.summed + self.result)
+        value = printer.align_axes(printer.operands[0], self.operands[0], self.summed + self.result)
         return printer.spell(routine, value, len(self.summed))
 
     def _of_all(self, function: str, operands: Sequence[Math]) -> Math | None:

@@ -120,7 +120,7 @@ class _OnePass(_OverSpan):
         rest = without(self.result, self.stays)
         ends = [printer.language.length(end) for end in self.span.ends]
         value = self._call(printer, [printer.leading(-1, self.along, rest), *ends], rest)
-        return printer.arranged(value, self.stays + rest, self.result)
+        return printer.align_axes(value, self.stays + rest, self.result)
 
     @abstractmethod
     def _call(self, printer: StepPrinter, first: Sequence[Code], rest: str) -> Code:
@@ -270,20 +270,20 @@ class ChunkedScan(_OverSpan):
                 (-1, self.along, outer),
             )
         )
-        decay = [printer.arranged(printer.operands[0], letters, batch) for letters in of_decay]
+        decay = [printer.align_axes(printer.operands[0], letters, batch) for letters in of_decay]
         direction = 1 if self.span.is_forward else -1
         value = printer.spell("chunked_products", q, k, v, direction, int(self.span.is_strict), *decay)
-        letters = printer.language.paged(batch, self.stays + (outer or "."))
+        letters = printer.language.stack_subscripts(batch, self.stays + (outer or "."))
         if len(outer) > 1:
             value = printer.spell("reshaped", value, printer.shape(letters))
         return printer.without_units(value, letters, self.result)
 
     def _stack(self, printer: StepPrinter, operand: int, batch: str, position: str, features: str) -> Code:
         """An operand as matrices with a row for each position, and one column for each combination of the features."""
-        value, letters, paged = printer.operands[operand], self.operands[operand], printer.language.paged
+        value, letters, paged = printer.operands[operand], self.operands[operand], printer.language.stack_subscripts
         if position not in letters:
             value, letters = printer.spread(value, letters, position + letters), position + letters
-        value = printer.arranged(value, letters, paged(batch, position + (features or ".")), in_full=True)
+        value = printer.align_axes(value, letters, paged(batch, position + (features or ".")), in_full=True)
         if len(features) < 2:
             return value
         merged = printer.extent(features[0])

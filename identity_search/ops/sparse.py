@@ -86,24 +86,24 @@ class SparseStep(Operation):
     def orders(self, step: Tree) -> list[Order]:
         first = step.children[0]
         if self.function in MAKING_MATRICES:
-            return list(_stored(step)) if self.function in _MERGING else []
+            return list(_stored_orders(step)) if self.function in _MERGING else []
         if self.function == "row_products":
             return [loops_over((*step.shape, first.shape[1]))]
         if self.function == "lookup" or self._reduces_rows:
-            return [loops_over(step.shape), *(order + loops_over(step.shape[1:]) for order in _stored(first))]
+            return [loops_over(step.shape), *(order + loops_over(step.shape[1:]) for order in _stored_orders(first))]
         return [loops_over(step.shape)]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         first = step.children[0]
         if self.function in _MERGING:
-            return MERGE * work.sparse.merged(step)
+            return MERGE * work.sparse.unmerged_count(step)
         if self.function in _GATHERING:
             return SCAN * work.entries(step.shape[:1]) + 2 * WRITE * work.written
         if self._reduces_rows:
-            return work.sparse.stored(first) * WRITE * (1 + work.entries(step.shape[1:])) + WRITE * work.written
+            return work.sparse.stored_count(first) * WRITE * (1 + work.entries(step.shape[1:])) + WRITE * work.written
         match self.function:
             case "lookup":
-                return SCAN * work.sparse.stored(first) + 2 * MERGE * work.written
+                return SCAN * work.sparse.stored_count(first) + 2 * MERGE * work.written
             case "row_products":
                 return work.written * (2 * SCAN + 2 * WRITE * work.entries(first.shape[1:]))
             case "to_dense":
@@ -129,14 +129,14 @@ def sparse_cost(roots: Sequence[Tree]) -> Cost:
     matrices = matrices_by_dim(postorder(roots))
 
     def spell_out(order: Order) -> list[Order]:
-        choices = (_stored(matrices[scale.dims[0]]) if scale.dims[0] < 0 else [(scale,)] for scale in order)
+        choices = (_stored_orders(matrices[scale.dims[0]]) if scale.dims[0] < 0 else [(scale,)] for scale in order)
         return [sum(each, ()) for each in product(*choices)]
 
     return Cost.of(each for order in program_orders(roots) for each in spell_out(order))
 
 
 @lru_cache(maxsize=1 << 12)
-def _stored(matrix: Tree) -> tuple[Order, ...]:
+def _stored_orders(matrix: Tree) -> tuple[Order, ...]:
     """The entries that a sparse matrix stores. For a product, that holds if the operands' are spread evenly."""
     if matrix.input is not None:
         return ((Scale("stored", matrix.shape, input=matrix.input),),)
@@ -144,11 +144,13 @@ def _stored(matrix: Tree) -> tuple[Order, ...]:
         case "selection", _:
             return (loops_over(matrix.shape[:1]),)
         case "union", (first, second):
-            return Cost.of((*_stored(first), *_stored(second))).orders
+            return Cost.of((*_stored_orders(first), *_stored_orders(second))).orders
         case "product", (first, second) if sparse_function(first) != "selection":
             inner = (Scale("divisor", second.shape[:1]),)
-            return Cost.of(_cancel_divisors(a + b + inner) for a, b in product(_stored(first), _stored(second))).orders
-    return _stored(matrix.children[-1])
+            return Cost.of(
+                _cancel_divisors(a + b + inner) for a, b in product(_stored_orders(first), _stored_orders(second))
+            ).orders
+    return _stored_orders(matrix.children[-1])
 
 
 def _cancel_divisors(order: Order) -> Order:
@@ -167,10 +169,10 @@ class StoredCounts:
             tree: given.get(tree.input or 0, STORED_PER_ROW * amount(tree.shape[:1], sizes)) for tree in inputs
         }
 
-    def stored(self, matrix: Tree) -> float:
-        return min(self.merged(matrix), amount(matrix.shape[:2], self._sizes))
+    def stored_count(self, matrix: Tree) -> float:
+        return min(self.unmerged_count(matrix), amount(matrix.shape[:2], self._sizes))
 
-    def merged(self, matrix: Tree) -> float:
+    def unmerged_count(self, matrix: Tree) -> float:
         """The entries that go into it, before those at the same place are added up."""
         if matrix not in self._merged:
             self._merged[matrix] = self._count(matrix)
@@ -181,15 +183,15 @@ class StoredCounts:
             case "selection", _:
                 return amount(matrix.shape[:1], self._sizes)
             case "union", (first, second):
-                return self.stored(first) + self.stored(second)
+                return self.stored_count(first) + self.stored_count(second)
             case "product", (first, second):
-                pairs = self.stored(first) * self.stored(second) / amount(second.shape[:1], self._sizes)
+                pairs = self.stored_count(first) * self.stored_count(second) / amount(second.shape[:1], self._sizes)
                 return pairs * 0.5 ** sum(map(_is_masked, matrix.children))
-        return self.stored(matrix.children[-1])
+        return self.stored_count(matrix.children[-1])
 
     def sizes_for(self, steps: Iterable[Tree]) -> Sizes:
         """The sizes, and after them those of the negative dimensions, which count from the end."""
-        counts = {dim: round(self.stored(matrix)) for dim, matrix in matrices_by_dim(steps).items()}
+        counts = {dim: round(self.stored_count(matrix)) for dim, matrix in matrices_by_dim(steps).items()}
         return (*self._sizes, *(counts.get(dim, 0) for dim in range(min(counts, default=0), 0)))
 
 

@@ -30,23 +30,27 @@ def of_entries(tree: Tree, operands: Sequence[Background | None], patterns: Patt
     assert tree.operation
     function = function_of(tree)
     if function == "where":
-        return _chosen(operands, patterns)
+        return _choice_background(operands, patterns)
     absorbing = operands if tree.rule or function == "and" else operands[:1] if function == "divide" else ()
     if zeros := [each for each in absorbing if each and each.value == 0]:
         return min(zeros, key=lambda each: patterns.depth(each.pattern.tree) if each.pattern else -1)
     known = [each for each in operands if each]
     value = tree.operation.constant_value(tree, [each.value for each in known]) if len(known) == len(operands) else None
-    return None if value is None else _joined(value, known, patterns)
+    return None if value is None else _common_background(value, known, patterns)
 
 
-def _chosen(operands: Sequence[Background | None], patterns: Patterns) -> Background | None:
+def _choice_background(operands: Sequence[Background | None], patterns: Patterns) -> Background | None:
     condition, holds, fails = operands
     if condition and (branch := holds if condition.value else fails):
-        return _joined(branch.value, [condition, branch], patterns)
-    return _joined(holds.value, [holds, fails], patterns) if holds and fails and holds.value == fails.value else None
+        return _common_background(branch.value, [condition, branch], patterns)
+    return (
+        _common_background(holds.value, [holds, fails], patterns)
+        if holds and fails and holds.value == fails.value
+        else None
+    )
 
 
-def _joined(value: Fraction | int, operands: Sequence[Background], patterns: Patterns) -> Background | None:
+def _common_background(value: Fraction | int, operands: Sequence[Background], patterns: Patterns) -> Background | None:
     """The value, wherever all the operands have their backgrounds."""
     placed = [each.pattern for each in operands if each.pattern]
     if len({frozenset(each.nodes) for each in placed}) > 1:

@@ -10,7 +10,17 @@ from identity_search.ir.diagram import LESS, Edge
 from identity_search.ir.signature import Input, Shape
 from identity_search.ir.tree import Tree, apply, leaf
 from identity_search.ops.contraction import Rule
-from identity_search.plan.factors import UNIT, Factor, Nodes, as_number, dims_of, entrywise, number, on_axes, words
+from identity_search.plan.factors import (
+    UNIT,
+    Factor,
+    Nodes,
+    as_number,
+    dims_of,
+    entrywise,
+    number,
+    on_axes,
+    subscripts_for,
+)
 
 Symmetries: TypeAlias = tuple[tuple[int, ...], ...]
 """Orders of an array's axes that leave it unchanged, the identity among them."""
@@ -30,7 +40,7 @@ class Contractor:
     def place(self, tree: Tree, nodes: Nodes) -> Factor:
         """The tree with its axes on these nodes. A node given twice takes a diagonal."""
         if len(set(nodes)) == len(nodes):
-            return self._oriented(tree, nodes)
+            return self._orient(tree, nodes)
         diagonal = self._step([Factor(as_number(on_axes(tree)).tree, nodes)])
         return diagonal if tree.entries == "number" else entrywise("unequal", diagonal, number(0))
 
@@ -38,7 +48,7 @@ class Contractor:
         self, node: int, factors: Iterable[Factor], relations: Collection[Edge], dims: Mapping[int, int]
     ) -> Factor:
         """The sum over `node` of the product of the factors and relations, all of which touch it."""
-        groups = self.grouped(factors)
+        groups = self.group_by_nodes(factors)
         running = None
         for relation in sorted(relations):
             pair = set(relation[1])
@@ -49,14 +59,14 @@ class Contractor:
             elif running is None and sum(set(ends) == pair for _, ends in relations) == 1:
                 running = relation
             else:
-                groups.append(self.mask(contracted([UNIT], relation[1], dims), relation))
+                groups.append(self.mask(contract([UNIT], relation[1], dims), relation))
         if running:
-            whole = self._merged(groups, 1, dims)[0] if groups else contracted([UNIT], (node,), dims)
-            return self._step([whole], node, running)
-        return self._step(self._merged(groups, 2, dims), node)
+            merged = self._merge_groups(groups, 1, dims)[0] if groups else contract([UNIT], (node,), dims)
+            return self._step([merged], node, running)
+        return self._step(self._merge_groups(groups, 2, dims), node)
 
     def product(self, factors: Iterable[Factor], dims: Mapping[int, int]) -> Factor:
-        groups = self._merged(self.grouped(factors), 1, dims)
+        groups = self._merge_groups(self.group_by_nodes(factors), 1, dims)
         return groups[0] if groups else UNIT
 
     def mask(self, factor: Factor, relation: Edge) -> Factor:
@@ -69,7 +79,7 @@ class Contractor:
         half = self.power(factor, exponent // 2)
         return self._step([half, self.power(factor, exponent - exponent // 2) if exponent % 2 else half])
 
-    def grouped(self, factors: Iterable[Factor]) -> list[Factor]:
+    def group_by_nodes(self, factors: Iterable[Factor]) -> list[Factor]:
         """The elementwise product of the factors on each set of nodes."""
         groups: dict[frozenset[int], Factor] = {}
         for factor in sorted((self.power(*item) for item in Counter(factors).items()), key=_rank):
@@ -77,7 +87,7 @@ class Contractor:
             groups[scope] = self._step([groups[scope], factor]) if scope in groups else factor
         return sorted(groups.values(), key=_rank)
 
-    def _merged(self, groups: list[Factor], count: int, dims: Mapping[int, int]) -> list[Factor]:
+    def _merge_groups(self, groups: list[Factor], count: int, dims: Mapping[int, int]) -> list[Factor]:
         """Multiply the pair with the fewest axes between them, until `count` factors are left."""
 
         def spread(pair: tuple[Factor, Factor]) -> tuple[int, int]:
@@ -110,13 +120,13 @@ class Contractor:
             if len(symmetries) > 1:
                 self._symmetries[known[0]] = symmetries
         nodes = list(numbers)
-        return self._oriented(known[0], tuple([nodes[position] for position in known[1]]))
+        return self._orient(known[0], tuple([nodes[position] for position in known[1]]))
 
     def _matrix_base(self, tree: Tree) -> Tree:
         """The matrix of which this one is a power. Powers of a symmetric matrix are symmetric."""
         return self._matrix_bases.get(tree, tree)
 
-    def _oriented(self, tree: Tree, nodes: Nodes) -> Factor:
+    def _orient(self, tree: Tree, nodes: Nodes) -> Factor:
         if len(nodes) > 1 and (symmetries := self._symmetries.get(tree)):
             ways = (tuple([nodes[axis] for axis in order]) for order in symmetries)
             nodes = min(ways, key=lambda way: [(node >= 0, abs(node)) for node in way])  # the result's axes in order
@@ -125,14 +135,14 @@ class Contractor:
 
 def make_rule(operands: Sequence[Sequence[int]], result: Sequence[int], relation: Edge | None = None) -> Rule:
     """The rule whose letters are these nodes."""
-    *given, last, pair = words(*operands, result, relation[1] if relation else ())
+    *given, last, pair = subscripts_for(*operands, result, relation[1] if relation else ())
     text = f"{','.join(given)}->{last}"
     if relation:
         text += f"|{pair[0]}{'<' if relation[0] == LESS else '<='}{pair[1]}"
     return Rule.parse(text)
 
 
-def contracted(
+def contract(
     operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}, relation: Edge | None = None
 ) -> Factor:
     """The product of one or two arrays, summed over all nodes but these.

@@ -13,12 +13,12 @@ from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.links import Constraint, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.factors import UNIT, Factor, as_number, combined, selected
+from identity_search.plan.factors import UNIT, Factor, as_number, select_where, weighted_sum
 from identity_search.plan.fast_sums import convolve, sum_through_links
 from identity_search.plan.peepholes import apply_peepholes
-from identity_search.plan.placed_links import PlacedLink, as_array, touched
+from identity_search.plan.placed_links import PlacedLink, as_array, link_nodes
 from identity_search.plan.slicing import is_inside, read_at
-from identity_search.plan.sorting import presorted
+from identity_search.plan.sorting import presort_nodes
 from identity_search.plan.timing import Timer
 
 BEAM = 6
@@ -44,11 +44,11 @@ class CoupledPlanner:
         self._dims: Mapping[int, int] = {}
 
     def plan(self, dims: Mapping[int, int], factors: Sequence[Factor], links: Sequence[PlacedLink]) -> list[Factor]:
-        """The sum over the nodes from 0 up, as factors on the others. Some may hold truths."""
+        """The sum over the nodes from 0 up, as factors on the others. Some may hold booleans."""
         self._dims = dims
-        state = self._sliced(_State(frozenset(node for node in dims if node >= 0), factors, links))
+        state = self._take_slices(_State(frozenset(node for node in dims if node >= 0), factors, links))
         sparse = {node for each in state.factors if self._timer.lowering.has_pattern(each.tree) for node in each.nodes}
-        sorted_first = presorted(state.left - sparse, state.factors, state.links)
+        sorted_first = presort_nodes(state.left - sparse, state.factors, state.links)
         waiting = {len(state.left): [_State(state.left, *sorted_first)]}
         for count in range(len(state.left), 0, -1):
             cheapest: dict[frozenset[int], _State] = {}
@@ -66,7 +66,7 @@ class CoupledPlanner:
         return list(best.factors)
 
     def _times(self, state: _State) -> dict[Tree, float]:
-        return self._timer.of_steps(postorder(self._timer.lowering.needed(state.factors)))
+        return self._timer.of_steps(postorder(self._timer.lowering.needed_trees(state.factors)))
 
     def _price(self, state: _State) -> float:
         return sum(time * _surcharge(step) for step, time in self._times(state).items() if step not in self._paid)
@@ -76,7 +76,7 @@ class CoupledPlanner:
             yield from self._sums(state, node)
             for equation in state.links:
                 if (position := self._solution(equation, node)) is not None and isinstance(equation, Constraint):
-                    yield self._substituted(state, node, equation, position)
+                    yield self._substitute_node(state, node, equation, position)
         yield from self._convolutions(state)
 
     def _solution(self, equation: PlacedLink, node: int) -> Affine | None:
@@ -86,20 +86,20 @@ class CoupledPlanner:
         is_exact = equation.wraps in (None, self._dims[node])
         return Affine({node: 1}) - equation.form * equation.form.terms[node] if is_exact else None
 
-    def _sliced(self, state: _State) -> _State:
+    def _take_slices(self, state: _State) -> _State:
         """With a slice for each node that lies at a fixed place, or in step with another. That costs nothing."""
         for equation in state.links:
-            for node in sorted(state.left & touched(equation)):
+            for node in sorted(state.left & link_nodes(equation)):
                 position = self._solution(equation, node)
                 if position is None or len(position.terms) > 1 or not isinstance(equation, Constraint):
                     continue
                 if is_inside(position, self._dims[node], self._dims, self._known):
-                    return self._sliced(
-                        self._substituted(state, node, equation._replace(test="=="), position, equation)
+                    return self._take_slices(
+                        self._substitute_node(state, node, equation._replace(test="=="), position, equation)
                     )
         return state
 
-    def _substituted(
+    def _substitute_node(
         self, state: _State, node: int, equation: Constraint, position: Affine, used: PlacedLink | None = None
     ) -> _State:
         dims = self._dims
@@ -111,44 +111,44 @@ class CoupledPlanner:
         for each in state.links:
             if each is (used or equation):
                 continue
-            if equation.test == "mod" and node in touched(each):
+            if equation.test == "mod" and node in link_nodes(each):
                 factors.append(as_array(each, dims))  # a position that wraps is not linear
             else:
-                links.append(map_link(each, read, lambda form: form.substituted(node, position)))
+                links.append(map_link(each, read, lambda form: form.substitute(node, position)))
         facts = [*self._known, *(form for each in dims if each != node for form in along(each, dims[each]))]
         facts += [each.form for each in links if isinstance(each, Constraint) and each.test != "mod"]
-        ends = [form.substituted(node, position) for form in along(node, dims[node])] if equation.test == "==" else []
+        ends = [form.substitute(node, position) for form in along(node, dims[node])] if equation.test == "==" else []
         links += [Constraint(end, ">=") for end in ends if not implies(facts, end)]
         return _State(state.left - {node}, list(map(read, factors)), links)
 
     def _sums(self, state: _State, node: int) -> Iterator[_State]:
         own = [factor for factor in state.factors if node in factor.nodes]
         others = [factor for factor in state.factors if node not in factor.nodes]
-        near = [each for each in state.links if node in touched(each)]
-        far = [each for each in state.links if node not in touched(each)]
+        near = [each for each in state.links if node in link_nodes(each)]
+        far = [each for each in state.links if node not in link_nodes(each)]
         occupied = {node, *(each for factor in own for each in factor.nodes)}
-        for stays in sorted({each for link in near for each in touched(link)} - occupied):
-            across = [each for each in near if stays in touched(each)]
-            masks = [as_array(each, self._dims) for each in near if stays not in touched(each)]
-            weights = self._maker.product(self._masked([*own, *masks]), self._dims)
+        for stays in sorted({each for link in near for each in link_nodes(link)} - occupied):
+            across = [each for each in near if stays in link_nodes(each)]
+            masks = [as_array(each, self._dims) for each in near if stays not in link_nodes(each)]
+            weights = self._maker.product(self._apply_masks([*own, *masks]), self._dims)
             if result := sum_through_links(node, stays, across, weights, self._dims):
                 yield _State(state.left - {node}, [*others, *result], far)
-        factors = self._masked([*own, *(as_array(each, self._dims) for each in near)])
+        factors = self._apply_masks([*own, *(as_array(each, self._dims) for each in near)])
         if factors:
             total = self._maker.eliminate(node, factors, (), self._dims)
         else:
-            total = self._maker.eliminate(node, [combined([(1, UNIT)], (node,), self._dims)], (), self._dims)
+            total = self._maker.eliminate(node, [weighted_sum([(1, UNIT)], (node,), self._dims)], (), self._dims)
         yield _State(state.left - {node}, [*others, total], far)
 
-    def _masked(self, factors: Sequence[Factor]) -> list[Factor]:
+    def _apply_masks(self, factors: Sequence[Factor]) -> list[Factor]:
         """Numbers only.
 
         A condition selects from the arrays that it lies within, so that no nan outside it gets through.
         """
-        numbers = self._maker.grouped(factor for factor in factors if factor.tree.entries == "number")
+        numbers = self._maker.group_by_nodes(factor for factor in factors if factor.tree.entries == "number")
         for mask in (factor for factor in factors if factor.tree.entries != "number"):
             covering = [factor for factor in numbers if set(mask.nodes) <= set(factor.nodes)]
-            numbers = [selected(mask, each) if each in covering else each for each in numbers]
+            numbers = [select_where(mask, each) if each in covering else each for each in numbers]
             numbers += [] if covering else [as_number(mask)]
         return numbers
 
@@ -158,32 +158,32 @@ class CoupledPlanner:
             (node, equation, summed)
             for equation in state.links
             if isinstance(equation, Constraint) and sorted(map(abs, equation.form.terms.values())) == [1, 1, 1]
-            for node, summed in permutations(sorted(state.left & touched(equation)), 2)
+            for node, summed in permutations(sorted(state.left & link_nodes(equation)), 2)
             if self._solution(equation, node) is not None
         ]
         for node, equation, summed in triples:
             chosen = {node: (equation, summed)}
             for more, other, partner in triples:
-                is_new = all(touched(other).isdisjoint(touched(each)) for each, _ in chosen.values())
+                is_new = all(link_nodes(other).isdisjoint(link_nodes(each)) for each, _ in chosen.values())
                 pairs = ({node, more}, {summed, partner})
                 if is_new and all(any(pair <= set(factor.nodes) for factor in state.factors) for pair in pairs):
                     chosen[more] = (other, partner)
-            if after := self._convolved(state, chosen):
+            if after := self._convolve(state, chosen):
                 yield after
 
-    def _convolved(self, state: _State, equations: Mapping[int, tuple[Constraint, int]]) -> _State | None:
+    def _convolve(self, state: _State, equations: Mapping[int, tuple[Constraint, int]]) -> _State | None:
         gone = {*equations, *(summed for _, summed in equations.values())}
         tied = {node for equation, _ in equations.values() for node in nodes_of(equation.form)}
         rest = [each for each in state.links if not any(each is equation for equation, _ in equations.values())]
-        factors = [*state.factors, *(as_array(each, self._dims) for each in rest if touched(each) & gone)]
+        factors = [*state.factors, *(as_array(each, self._dims) for each in rest if link_nodes(each) & gone)]
         sides = []
         for nodes in (set(equations), gone - set(equations)):
             side = [factor for factor in factors if nodes.intersection(factor.nodes)]
             if any((tied - nodes).intersection(factor.nodes) for factor in side):
                 return None
-            sides.append(self._maker.product(self._masked(side), self._dims))
+            sides.append(self._maker.product(self._apply_masks(side), self._dims))
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
-        far = [each for each in rest if not touched(each) & gone]
+        far = [each for each in rest if not link_nodes(each) & gone]
         return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)
 
 

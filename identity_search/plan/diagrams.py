@@ -15,9 +15,9 @@ from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.coupled import CoupledPlanner
-from identity_search.plan.factors import Factor, combined
+from identity_search.plan.factors import Factor, weighted_sum
 from identity_search.plan.placed_links import Operands, place_link
-from identity_search.plan.program import Frame, Summand, as_term, assembled
+from identity_search.plan.program import Frame, Summand, as_term, assemble_program
 from identity_search.plan.sharing import plan_pieces
 from identity_search.plan.timing import Timer
 
@@ -66,9 +66,11 @@ def plan(
         summands.append((diagram, Summand(expansion[diagram], tuple(f for f in factors if f not in conditions), frame)))
     terms = tuple(as_term(summand, signature.result, maker) for _, summand in summands)
     if any(-weight.degree() >= AVERAGED_FROM for weight in expansion.values()):
-        summands = [(diagram, _averaged(summand, diagram, planned)) for diagram, summand in summands]
+        summands = [(diagram, _with_means(summand, diagram, planned)) for diagram, summand in summands]
     trace: Trace = []
-    return Plan(terms, assembled([summand for _, summand in summands], signature.result, trace), rule_names(trace))
+    return Plan(
+        terms, assemble_program([summand for _, summand in summands], signature.result, trace), rule_names(trace)
+    )
 
 
 def _pieces(
@@ -103,7 +105,7 @@ def _pieces(
     return planned
 
 
-def _averaged(summand: Summand, diagram: Diagram, planned: dict[Piece, list[Factor]]) -> Summand:
+def _with_means(summand: Summand, diagram: Diagram, planned: dict[Piece, list[Factor]]) -> Summand:
     weight, means = summand.weight, {}
     for piece in diagram:
         match planned.get(piece):
@@ -111,5 +113,5 @@ def _averaged(summand: Summand, diagram: Diagram, planned: dict[Piece, list[Fact
                 factor.tree.entries == "number" and all(dim < MAX_DIMS for dim in piece.dims) and piece.dims
             ):
                 count = math.prod(map(Weight.size, piece.dims), start=Weight.of(1))
-                weight, means[factor] = weight * count, combined([(count**-1, factor)], factor.nodes)
+                weight, means[factor] = weight * count, weighted_sum([(count**-1, factor)], factor.nodes)
     return Summand(weight, tuple(means.get(factor, factor) for factor in summand.factors), summand.frame)

@@ -21,7 +21,7 @@ class _Composition(NamedTuple):
 
     parts: int
     """A bit mask: the step's operands, then an identity matrix for each diagonal that it fills, then its condition."""
-    word: str
+    subscripts: str
     """The step's letter for each axis. Where a letter occurs twice, only that diagonal matters."""
     rule: Rule | None = None
     """None for an operand, or for the number 1 if there are no parts."""
@@ -37,27 +37,27 @@ def express(tree: Tree, grammar: Grammar) -> Tree | None:
         if node.rule is None:
             done[node] = node
         elif node.rule in grammar.costs:
-            done[node] = _applied(node.rule, children, node.shape)
+            done[node] = _apply_rule(node.rule, children, node.shape)
         elif recipe := _cheapest(node.rule, costs):
             dims = node.dims | dict(zip(_distinct(node.rule.result), node.shape, strict=True))
-            done[node] = _followed(recipe, children, dims)
+            done[node] = _follow_recipe(recipe, children, dims)
         else:
             return None
     return done[tree]
 
 
-def _followed(recipe: _Composition, children: Sequence[Tree], dims: dict[str, int]) -> Tree:
+def _follow_recipe(recipe: _Composition, children: Sequence[Tree], dims: dict[str, int]) -> Tree:
     if recipe.rule is None:
         return children[recipe.parts.bit_length() - 1] if recipe.parts else ONE
-    operands = [_followed(operand, children, dims) for operand in recipe.operands]
-    return _applied(recipe.rule, operands, tuple(dims[letter] for letter in recipe.word))
+    operands = [_follow_recipe(operand, children, dims) for operand in recipe.operands]
+    return _apply_rule(recipe.rule, operands, tuple(dims[letter] for letter in recipe.subscripts))
 
 
-def _applied(rule: Rule, children: Sequence[Tree], shape: tuple[int, ...]) -> Tree:
+def _apply_rule(rule: Rule, children: Sequence[Tree], shape: tuple[int, ...]) -> Tree:
     """Two swaps of the same axes cancel."""
-    [word, *others], result = rule.operands, rule.result
-    swaps = not others and rule.is_plain and set(word) == set(result)
-    if swaps and children[0].rule == rule and result.translate(str.maketrans(word, result)) == word:
+    [subscripts, *others], result = rule.operands, rule.result
+    swaps = not others and rule.is_plain and set(subscripts) == set(result)
+    if swaps and children[0].rule == rule and result.translate(str.maketrans(subscripts, result)) == subscripts:
         return children[0].children[0]
     return apply(rule, *children, shape=shape)
 
@@ -70,7 +70,7 @@ def _distinct(result: str) -> str:
 def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Composition | None:
     """Best first, over the arrays that the rules can make from the step's parts. There are only finitely many."""
     goal = _Goal(step)
-    sources = [_Composition(0, ""), *(_Composition(1 << at, word) for at, word in enumerate(step.operands))]
+    sources = [_Composition(0, ""), *(_Composition(1 << at, subscripts) for at, subscripts in enumerate(step.operands))]
     if _IDENTITY in dict(costs):
         fills = enumerate(goal.fills, len(step.operands))
         sources += [_Composition(1 << at, pair, _IDENTITY, (sources[0],)) for at, pair in fills]
@@ -81,7 +81,7 @@ def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Composition |
         cost, _, recipe = heapq.heappop(queue)
         if recipe[:2] in settled:
             continue
-        if recipe[:2] == (goal.everything, goal.word):
+        if recipe[:2] == (goal.everything, goal.subscripts):
             return recipe
         settled[recipe[:2]] = cost, recipe
         choices: list[tuple[int, tuple[_Composition, ...]]] = [(cost, (recipe,))]
@@ -91,7 +91,7 @@ def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Composition |
         for rule, price in costs:
             ranks = list(map(len, rule.operands))
             for spent, operands in choices:
-                if ranks == [len(operand.word) for operand in operands]:
+                if ranks == [len(operand.subscripts) for operand in operands]:
                     for made in goal.applications(rule, operands):
                         heapq.heappush(queue, (spent + price, next(order), made))
     return None
@@ -100,13 +100,13 @@ def _cheapest(step: Rule, costs: tuple[tuple[Rule, int], ...]) -> _Composition |
 class _Goal:
     def __init__(self, step: Rule) -> None:
         self.step = step
-        self.word = _distinct(step.result)
-        self.fills = [first + own for first, own in zip(step.result, self.word, strict=True) if first != own]
+        self.subscripts = _distinct(step.result)
+        self.fills = [first + own for first, own in zip(step.result, self.subscripts, strict=True) if first != own]
         parts = [*step.operands, *self.fills, *([step.where[0] + step.where[2]] if step.where else [])]
         self.everything = (1 << len(parts)) - 1
         self.owners = {
-            letter: sum(1 << at for at, word in enumerate(parts) if letter in word)
-            for letter in dict.fromkeys(step.letters + self.word)
+            letter: sum(1 << at for at, subscripts in enumerate(parts) if letter in subscripts)
+            for letter in dict.fromkeys(step.letters + self.subscripts)
         }
 
     def applications(self, rule: Rule, operands: Sequence[_Composition]) -> Iterator[_Composition]:
@@ -114,12 +114,18 @@ class _Goal:
         if len(set(rule.result)) < len(rule.result):
             return
         meaning: dict[str, str] = {}
-        for word, operand in zip(rule.operands, operands, strict=True):
-            if any(meaning.setdefault(x, letter) != letter for x, letter in zip(word, operand.word, strict=True)):
+        for subscripts, operand in zip(rule.operands, operands, strict=True):
+            if any(
+                meaning.setdefault(x, letter) != letter
+                for x, letter in zip(subscripts, operand.subscripts, strict=True)
+            ):
                 return
         present = "".join(meaning.values())
         lost = {
-            x for each in operands for x, owners in self.owners.items() if owners & each.parts and x not in each.word
+            x
+            for each in operands
+            for x, owners in self.owners.items()
+            if owners & each.parts and x not in each.subscripts
         }
         if lost.intersection(present):
             return
@@ -135,6 +141,8 @@ class _Goal:
                 parts |= condition
             summed = [meaning[letter] for letter in rule.summed]
             if all(x in self.step.summed and present.count(x) == 1 and not self.owners[x] & ~parts for x in summed):
-                word = "".join(meaning[letter] for letter in rule.result)
-                if len(set(word)) == len(word) or len(word) <= max(len(operand.word) for operand in operands):
-                    yield _Composition(parts, word, rule, tuple(operands))
+                subscripts = "".join(meaning[letter] for letter in rule.result)
+                if len(set(subscripts)) == len(subscripts) or len(subscripts) <= max(
+                    len(operand.subscripts) for operand in operands
+                ):
+                    yield _Composition(parts, subscripts, rule, tuple(operands))

@@ -7,8 +7,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from identity_search.ir.weight import Multiple, sign
-from identity_search.plan.contraction import contracted
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, raised
+from identity_search.plan.contraction import contract
+from identity_search.plan.factors import UNIT, Factor, Nodes, raise_to, weighted_sum
 
 MAX_NESTING = 48
 """Brackets within brackets. Deeper than this, products are written out."""
@@ -55,23 +55,23 @@ def add(parts: Sequence[Scaled]) -> Scaled:
     scopes: dict[Nodes, list[Scaled]] = defaultdict(list)
     for part in parts:
         scopes[part.scope].append(part)
-    whole = tuple(sorted({node for scope in scopes for node in scope}, reverse=True))
-    last = scopes.pop(whole, [])
+    full_scope = tuple(sorted({node for scope in scopes for node in scope}, reverse=True))
+    last = scopes.pop(full_scope, [])
     for scope in sorted(scopes, key=len):
         total = _add_at_once(scopes.pop(scope), scope)
         larger = [other for other in scopes if set(scope) < set(other)]
         (scopes[min(larger, key=len)] if larger else last).append(total)
-    return _add_at_once(last, whole)
+    return _add_at_once(last, full_scope)
 
 
-def multiplied(part: Scaled) -> tuple[Multiple, Factor]:
+def multiply_factors(part: Scaled) -> tuple[Multiple, Factor]:
     """One array, and the weight that is still to be applied to it."""
     weight, factors = part.weight, list(part.factors)
     if not factors:
         return weight, UNIT
     smallest = min(factors, key=lambda factor: len(factor.nodes))
     if weight not in (1, -1) and len(smallest.nodes) < len(part.scope):
-        scaled = combined([(weight * sign(weight), smallest)], smallest.nodes)
+        scaled = weighted_sum([(weight * sign(weight), smallest)], smallest.nodes)
         weight, factors[factors.index(smallest)] = sign(weight), scaled
     while len(factors) > 1:
         pair = min(combinations(factors, 2), key=lambda pair: len(_scope(pair))) if part.scope else factors[:2]
@@ -88,7 +88,7 @@ def _add_at_once(parts: Sequence[Scaled], scope: Nodes) -> Scaled:
     groups: dict[object, list[tuple[Multiple, Factor]]] = defaultdict(list)
     for position, part in enumerate(parts):
         own = part.weight // content if isinstance(part.weight, int) else part.weight * content
-        weight, factor = multiplied(Scaled(own, part.factors))
+        weight, factor = multiply_factors(Scaled(own, part.factors))
         size = weight * sign(weight)
         groups[(size,) if factor != UNIT and len(factor.nodes) == len(scope) and size != 1 else position].append(
             (weight, factor)
@@ -98,11 +98,11 @@ def _add_at_once(parts: Sequence[Scaled], scope: Nodes) -> Scaled:
         if len(group) > 1:
             group.sort(key=lambda summand: -sign(summand[0]))
             lead = group[0][0]
-            inner = combined([(sign(weight) * sign(lead), factor) for weight, factor in group], scope)
+            inner = weighted_sum([(sign(weight) * sign(lead), factor) for weight, factor in group], scope)
             group = [(lead, inner)]
         summands += group
     summands.insert(0, summands.pop(next((at for at, each in enumerate(summands) if sign(each[0]) > 0), 0)))
-    return Scaled(content, (combined(summands, scope),))
+    return Scaled(content, (weighted_sum(summands, scope),))
 
 
 def _content(parts: Sequence[Scaled], scope: Nodes) -> int:
@@ -120,11 +120,11 @@ def _scope(factors: Iterable[Factor]) -> Nodes:
 
 
 def _times(left: Factor, right: Factor) -> Factor:
-    return contracted([left, right], _scope((left, right)))
+    return contract([left, right], _scope((left, right)))
 
 
 def _power(base: Factor, exponent: int) -> Factor:
     """Of an array, by squaring, so that it meets the powers that the sums use."""
     if not base.nodes or exponent == 1:
-        return raised(base, exponent)
+        return raise_to(base, exponent)
     return _times(_power(base, exponent // 2), _power(base, exponent - exponent // 2))

@@ -12,9 +12,17 @@ from identity_search.ir.links import Constraint, Decay, Exponents, Ordering, nod
 from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.scan import Scan, Span, Window
-from identity_search.plan.factors import Factor, Nodes, combined, dims_of, entrywise, operated, whole
-from identity_search.plan.placed_links import PlacedLink, touched
-from identity_search.plan.slicing import wholes
+from identity_search.plan.factors import (
+    Factor,
+    Nodes,
+    apply_operation,
+    dims_of,
+    entrywise,
+    integer_constant,
+    weighted_sum,
+)
+from identity_search.plan.placed_links import PlacedLink, link_nodes
+from identity_search.plan.slicing import integer_array
 
 _Condition: TypeAlias = Constraint | Ordering[Factor]
 _Decay: TypeAlias = Decay[Factor] | Exponents[Factor]
@@ -55,7 +63,7 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
     def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: str) -> Factor:
         nodes = _result_nodes(before, {summed: stays}, weights)
         operands = [*before, _along(weights, [summed], dims)]
-        return operated(kind, operands, nodes, dims, axis=nodes.index(stays), span=span, **details)
+        return apply_operation(kind, operands, nodes, dims, axis=nodes.index(stays), span=span, **details)
 
     if decay is None:
         return [operate(Scan if len(span.ends) == 1 else Window)]
@@ -68,7 +76,7 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
     if excess.terms or {summed, stays} & set(decay.base.nodes):
         return None
     scan = operate(Scan, [decay.base], decay="power")
-    return [scan, entrywise("power", decay.base, whole(excess.offset))] if excess.offset else [scan]
+    return [scan, entrywise("power", decay.base, integer_constant(excess.offset))] if excess.offset else [scan]
 
 
 def _by_keys(
@@ -83,9 +91,9 @@ def _by_keys(
         return None
     is_sorted = len(listed) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
     axes = (*(node for node in dims_of(keys) if node not in (stays, summed)), stays, summed)
-    relation = operated(Comparison, keys, axes, dims, signs=signs, is_sorted=is_sorted)
+    relation = apply_operation(Comparison, keys, axes, dims, signs=signs, is_sorted=is_sorted)
     nodes = _result_nodes([*keys, *exponents], {summed: stays}, weights)
-    return [operated(ComparedSum, [relation, *exponents, weights], nodes)]
+    return [apply_operation(ComparedSum, [relation, *exponents, weights], nodes)]
 
 
 def convolve(
@@ -99,19 +107,19 @@ def convolve(
     for node, (equation, summed) in equations.items():
         forms[summed] = Affine({node: 1}) - equation.form * equation.form.terms[node], equation.test == "mod"
         [moved[summed]] = set(nodes_of(forms[summed][0])) - {summed}
-    kernel = combined([(1, kernel)], (*(node for node in kernel.nodes if node not in equations), *equations), dims)
+    kernel = weighted_sum([(1, kernel)], (*(node for node in kernel.nodes if node not in equations), *equations), dims)
     weights = _along(weights, moved, dims)
     nodes = tuple(node for node in _result_nodes([kernel], moved, weights) if node not in equations)
     lags = tuple(
         Lag(nodes.index(moved[j]), weights.nodes.index(j), form.offset, form.terms[moved[j]], form.terms[j], is_cyclic)
         for j, (form, is_cyclic) in forms.items()
     )
-    return operated(Convolution, [kernel, weights], nodes, dims, lags=lags)
+    return apply_operation(Convolution, [kernel, weights], nodes, dims, lags=lags)
 
 
 def _along(weights: Factor, summed: Iterable[int], dims: Mapping[int, int]) -> Factor:
     """Repeated along the summed nodes that it lacks."""
-    return combined([(1, weights)], tuple(dict.fromkeys([*weights.nodes, *summed])), dims)
+    return weighted_sum([(1, weights)], tuple(dict.fromkeys([*weights.nodes, *summed])), dims)
 
 
 def _result_nodes(others: Sequence[Factor], moved: Mapping[int, int], weights: Factor) -> Nodes:
@@ -126,7 +134,7 @@ def _span(summed: int, stays: int, conditions: Sequence[_Condition]) -> Span | N
     highs: list[Length] = []
     steps = set()
     for each in conditions:
-        if not isinstance(each, Constraint) or each.test == "mod" or touched(each) != {summed, stays}:
+        if not isinstance(each, Constraint) or each.test == "mod" or link_nodes(each) != {summed, stays}:
             return None
         for form in [each.form, -each.form] if each.test == "==" else [each.form]:
             side = form.terms[summed]
@@ -154,7 +162,7 @@ def _keys(
     side = 1 if condition.form.terms[summed] > 0 else -1
     own = Affine({summed: condition.form.terms[summed] * side})
     sign: Sign = "==" if condition.test == "==" else ">=" if side > 0 else "<="
-    return sign, wholes(own, dims), wholes(own - condition.form * side, dims)
+    return sign, integer_array(own, dims), integer_array(own - condition.form * side, dims)
 
 
 def _apart(first: Factor, second: Factor, summed: int, stays: int) -> tuple[Factor, Factor] | None:

@@ -8,7 +8,7 @@ from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
 
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
-from identity_search.ir.tree import Tree, apply, rebuilt
+from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.contraction import Rule
@@ -19,15 +19,15 @@ from identity_search.plan.contraction import Contractor
 from identity_search.plan.factors import (
     UNIT,
     Factor,
-    combined,
+    apply_operation,
     dims_of,
     entrywise,
     is_entrywise,
     number,
     on_axes,
     operands_of,
-    operated,
-    reworded,
+    reapply,
+    weighted_sum,
 )
 
 _Site: TypeAlias = Site[Tree, Any]
@@ -36,16 +36,16 @@ _Site: TypeAlias = Site[Tree, Any]
 class _Addend(NamedTuple):
     weight: Weight
     operand: Tree
-    word: str
+    subscripts: str
 
 
 def apply_peepholes(program: Tree, trace: Trace) -> Tree:
     """Afterwards no rule of a grammar is a running sum, and none only transposes or repeats."""
-    return rewrite_graph(RULES, [with_scans(program, trace)], rebuilt, None, trace)[0]
+    return rewrite_graph(RULES, [with_scans(program, trace)], with_children, None, trace)[0]
 
 
 def with_scans(program: Tree, trace: Trace) -> Tree:
-    return rewrite_graph([running_sum_as_scan], [program], rebuilt, None, trace)[0]
+    return rewrite_graph([running_sum_as_scan], [program], with_children, None, trace)[0]
 
 
 @rewrite("running sum", "Σ_{j≤i} x[j] = Σ_{j≤i−1} x[j] + x[i]")
@@ -88,7 +88,7 @@ def merge_reductions(step: Tree, site: _Site) -> Tree | None:
         return None
     [inner] = operands_of(result := on_axes(step))
     is_same = isinstance(own := inner.tree.operation, Reduce) and own.monoid == outer.monoid
-    return reworded(outer, operands_of(inner), result.nodes).tree if is_same and site.is_sole_user(0) else None
+    return reapply(outer, operands_of(inner), result.nodes).tree if is_same and site.is_sole_user(0) else None
 
 
 @rewrite("chunked scan", "q[i]·Σ_{j≤i} k[j]·v[j]ᵀ = Σ_{j≤i} ⟨q[i], k[j]⟩·v[j]ᵀ, by chunks of positions")
@@ -116,7 +116,7 @@ def multiply_around_diagonal(step: Tree, site: _Site) -> Tree | None:
             else maker.eliminate(vector.nodes[0], [part, vector], (), dims)
             for part, diagonal in zip(parts, is_diagonal, strict=True)
         ]
-        return combined(list(zip(operation.weights, products, strict=True)), nodes).tree
+        return weighted_sum(list(zip(operation.weights, products, strict=True)), nodes).tree
     return None
 
 
@@ -139,7 +139,9 @@ def merge_branches(step: Tree, site: _Site) -> Tree | None:
     branches = filter(None, map(_branch, operands_of(result := on_axes(step))))
     for (condition, holds), (other, fails) in permutations(branches, 2):
         if _is_negation(other, condition) and site.is_sole_user(0) and site.is_sole_user(1):
-            return combined([(1, entrywise("where", condition, holds, fails))], result.nodes, dims_of([result])).tree
+            return weighted_sum(
+                [(1, entrywise("where", condition, holds, fails))], result.nodes, dims_of([result])
+            ).tree
     return None
 
 
@@ -149,7 +151,7 @@ def factor_products(step: Tree, site: _Site) -> Tree | None:
         return None
     parts = [_Addend(*each) for each in zip(total.weights, step.children, total.operands, strict=True)]
     alone = {child for at, child in enumerate(step.children) if site.is_sole_user(at)}
-    factored = _sum_of(_distributed(parts, alone), total.result, step)
+    factored = _sum_of(_factor_out_operand(parts, alone), total.result, step)
     return None if factored is step else factored
 
 
@@ -193,7 +195,7 @@ def _chunked_scan(running: Factor, query: Factor, result: Factor) -> Factor | No
     if any(inner.intersection(base.nodes) for base in decay):
         return None
     axis = result.nodes.index(stays)
-    return operated(ChunkedScan, [*decay, query, key, value], result.nodes, axis=axis, span=scan.span)
+    return apply_operation(ChunkedScan, [*decay, query, key, value], result.nodes, axis=axis, span=scan.span)
 
 
 def _multiplicands(factor: Factor) -> list[Factor]:
@@ -221,13 +223,13 @@ def _is_negation(first: Factor, second: Factor) -> bool:
     return functions[0] == "not" and operands == [second]
 
 
-def _sum_of(parts: list[_Addend], word: str, like: Tree) -> Tree:
-    operation = Combine(tuple(part.word for part in parts), word, tuple(part.weight for part in parts))
+def _sum_of(parts: list[_Addend], subscripts: str, like: Tree) -> Tree:
+    operation = Combine(tuple(part.subscripts for part in parts), subscripts, tuple(part.weight for part in parts))
     return apply(operation, *(part.operand for part in parts), shape=like.shape)
 
 
-def _distributed(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]:
-    """Add the other operands first, where they are smaller than the product and their weights are whole multiples."""
+def _factor_out_operand(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]:
+    """Add the other operands first, where they are smaller than the product and their weights are integer multiples."""
     given = {part.operand for part in parts}
     for side in (0, 1):
         groups: dict[object, list[_Addend]] = defaultdict(list)
@@ -236,7 +238,9 @@ def _distributed(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]:
             is_product = (
                 rule and rule.summed and len(children) == 2 and len(children[1 - side].shape) < len(rule.letters)
             )
-            groups[(rule, children[side], part.word) if is_product and part.operand in alone else position].append(part)
+            groups[
+                (rule, children[side], part.subscripts) if is_product and part.operand in alone else position
+            ].append(part)
         parts = [part for group in groups.values() for part in _as_one_product(group, side)]
         alone = alone | {part.operand for part in parts if part.operand not in given}
     return parts
@@ -247,10 +251,10 @@ def _as_one_product(group: list[_Addend], side: int) -> list[_Addend]:
     if len(group) == 1 or first.rule is None:
         return group
     common = Weight.common(part.weight for part in group)
-    word = first.rule.operands[1 - side]
-    others = [_Addend(part.weight / common, part.operand.children[1 - side], word) for part in group]
+    subscripts = first.rule.operands[1 - side]
+    others = [_Addend(part.weight / common, part.operand.children[1 - side], subscripts) for part in group]
     if any(other.weight.as_fraction() is None for other in others):
         return group
-    total = _sum_of(others, word, others[0].operand)
+    total = _sum_of(others, subscripts, others[0].operand)
     operands = (total, first.children[1]) if side else (first.children[0], total)
-    return [_Addend(common, rebuilt(first, operands), group[0].word)]
+    return [_Addend(common, with_children(first, operands), group[0].subscripts)]

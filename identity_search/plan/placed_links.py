@@ -9,8 +9,8 @@ from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.links import Constraint, Decay, Link, Ordering, arrays_of, below, map_link, nodes_of, on_edge
 from identity_search.ir.tree import Tree
-from identity_search.plan.factors import Factor, Nodes, as_number, combined, entrywise, spanned, whole
-from identity_search.plan.slicing import wholes
+from identity_search.plan.factors import Factor, Nodes, all_nodes, as_number, entrywise, integer_constant, weighted_sum
+from identity_search.plan.slicing import integer_array
 
 _FUNCTIONS = {"<": "less", "<=": "at_most", "==": "equal"}
 
@@ -42,7 +42,7 @@ def place_link(edge: Edge, operands: Operands, place: Callable[[Tree, Nodes], Fa
     return map_link(link, place_array, lambda form: on_edge(form, list(unused)))
 
 
-def touched(link: PlacedLink) -> set[int]:
+def link_nodes(link: PlacedLink) -> set[int]:
     on_arrays = {node for array in arrays_of(link) for node in array.nodes}
     return on_arrays | {node for part in link if isinstance(part, Affine) for node in nodes_of(part)}
 
@@ -51,12 +51,20 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
     """Booleans for a condition, and else numbers."""
     match link:
         case Constraint(form, _, int(dim)):
-            return entrywise("equal", entrywise("mod", wholes(form, dims), whole(Length.of(dim))), whole(Length()))
+            return entrywise(
+                "equal",
+                entrywise("mod", integer_array(form, dims), integer_constant(Length.of(dim))),
+                integer_constant(Length()),
+            )
         case Constraint(form, test):
             low = Affine({node: -slope for node, slope in form.terms.items() if slope < 0})
-            return entrywise("at_most" if test == ">=" else "equal", wholes(low, dims), wholes(form + low, dims))
+            return entrywise(
+                "at_most" if test == ">=" else "equal", integer_array(low, dims), integer_array(form + low, dims)
+            )
         case Ordering(sign, left, right):
             return entrywise(_FUNCTIONS[sign], left, right)
         case Decay(base, exponent):
-            return entrywise("power", base, entrywise("maximum", wholes(exponent, dims), whole(Length())))
-    return entrywise("exp", combined([(1, link.left), (1, link.right)], spanned(link)))
+            return entrywise(
+                "power", base, entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
+            )
+    return entrywise("exp", weighted_sum([(1, link.left), (1, link.right)], all_nodes(link)))

@@ -12,9 +12,9 @@ from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Shape, Signature
 from identity_search.ir.tree import Tree, apply
 from identity_search.ir.weight import Multiple, Weight
-from identity_search.plan.contraction import Contractor, contracted, make_rule
-from identity_search.plan.factoring import Monomial, Scaled, add, horner, multiplied
-from identity_search.plan.factors import UNIT, Factor, combined, entrywise, selected
+from identity_search.plan.contraction import Contractor, contract, make_rule
+from identity_search.plan.factoring import Monomial, Scaled, add, horner, multiply_factors
+from identity_search.plan.factors import UNIT, Factor, entrywise, select_where, weighted_sum
 from identity_search.plan.peepholes import apply_peepholes
 
 
@@ -42,12 +42,12 @@ class _LikeTerms(NamedTuple):
     scalars: _Powers
 
 
-def assembled(summands: Sequence[Summand], shape: Shape, trace: Trace) -> Tree:
+def assemble_program(summands: Sequence[Summand], shape: Shape, trace: Trace) -> Tree:
     """Each array is multiplied once, by the whole scalar polynomial that goes with it. The common weight comes last."""
     dims = node_dims((), shape)
-    weights = _collected(summands)
+    weights = _collect_like_terms(summands)
     if not weights:
-        return combined([], tuple(dims), dims).tree
+        return weighted_sum([], tuple(dims), dims).tree
     common = _common_weight(weights, len(shape))
     inverse = common**-1
     polynomials: dict[tuple[Frame, _Powers], list[tuple[Multiple, Monomial]]] = defaultdict(list)
@@ -62,8 +62,8 @@ def assembled(summands: Sequence[Summand], shape: Shape, trace: Trace) -> Tree:
     for (frame, _), terms in alike.items():
         frames[frame].append(horner(terms))
     total = add([_in_frame(add(each), frame, dims) for frame, each in frames.items()])
-    last = multiplied(Scaled((common * total.weight).plain(), total.factors))
-    return apply_peepholes(combined([last], tuple(dims), dims).tree, trace)
+    last = multiply_factors(Scaled((common * total.weight).plain(), total.factors))
+    return apply_peepholes(weighted_sum([last], tuple(dims), dims).tree, trace)
 
 
 def as_term(summand: Summand, shape: Shape, maker: Contractor) -> Term:
@@ -73,7 +73,7 @@ def as_term(summand: Summand, shape: Shape, maker: Contractor) -> Term:
         return Term(summand.weight, scalars)
     dims = node_dims((), shape)
     product = maker.product([factor for factor in summand.factors if factor.nodes], dims)
-    array = contracted([_framed(product, summand.frame, dims)], tuple(dims), dims)  # a rule, as the search would use
+    array = contract([_apply_frame(product, summand.frame, dims)], tuple(dims), dims)  # a rule, as the search would use
     return Term(summand.weight, (*scalars, array.tree))
 
 
@@ -82,12 +82,12 @@ def program_of(terms: Sequence[Term], signature: Signature) -> Tree:
     maker = Contractor(signature.inputs)
     done: dict[Tree, Factor] = {}
     for tree in postorder(tree for term in terms for tree in term.factors):
-        done[tree] = _respelled(tree, [done[child] for child in tree.children], maker)
+        done[tree] = _rule_as_steps(tree, [done[child] for child in tree.children], maker)
     summands = [Summand(weight, tuple(map(done.__getitem__, trees))) for weight, trees in terms]
-    return assembled(summands, signature.result, [])
+    return assemble_program(summands, signature.result, [])
 
 
-def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Factor:
+def _rule_as_steps(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Factor:
     """One rule as the steps that a `Contractor` makes, on the free nodes. Axes along which it repeats are left out."""
     rule = tree.rule
     if rule is None:
@@ -96,7 +96,7 @@ def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Fac
     node.update({letter: number for number, letter in enumerate(rule.summed)})
     dims = node_dims((), tree.shape) | {node[x]: dim for x, dim in tree.dims.items()}
     operands = zip(children, rule.operands, strict=True)
-    factors = [maker.place(each.tree, tuple(node[word[~n]] for n in each.nodes)) for each, word in operands]
+    factors = [maker.place(each.tree, tuple(node[subscripts[~n]] for n in each.nodes)) for each, subscripts in operands]
     factors = [factor for factor in factors if factor != UNIT]
     edges: list[Edge] = [(EQUAL, (node[x], ~axis)) for axis, x in enumerate(rule.result) if node[x] != ~axis]
     if rule.where:
@@ -108,15 +108,15 @@ def _respelled(tree: Tree, children: Sequence[Factor], maker: Contractor) -> Fac
         if touching or ordering:
             factors.append(maker.eliminate(summed, touching, ordering, dims))
         else:
-            factors.append(combined([(Weight.size(dims[summed]), UNIT)], ()))
-    return _framed(maker.product(factors, dims), Frame(tuple(edges)), dims)
+            factors.append(weighted_sum([(Weight.size(dims[summed]), UNIT)], ()))
+    return _apply_frame(maker.product(factors, dims), Frame(tuple(edges)), dims)
 
 
 def _monomial(powers: _Powers) -> Monomial:
     return dict(sorted(powers, key=lambda power: (power[0].tree.degree, power[0].tree.key, power[0].nodes)))
 
 
-def _collected(summands: Iterable[Summand]) -> dict[_LikeTerms, Weight]:
+def _collect_like_terms(summands: Iterable[Summand]) -> dict[_LikeTerms, Weight]:
     weights: dict[_LikeTerms, Weight] = {}
     for weight, factors, frame in summands:
         powers = frozenset(Counter([factor for factor in factors if factor != UNIT]).items())
@@ -152,20 +152,20 @@ def _common_weight(weights: dict[_LikeTerms, Weight], axes: int) -> Weight:
 def _in_frame(part: Scaled, frame: Frame, dims: Mapping[int, int]) -> Scaled:
     if frame == Frame():
         return part
-    weight, product = multiplied(part)
+    weight, product = multiply_factors(part)
     outside = weight if weight in (1, -1) else 1
-    return Scaled(outside, (_framed(combined([(weight * outside, product)], product.nodes), frame, dims),))
+    return Scaled(outside, (_apply_frame(weighted_sum([(weight * outside, product)], product.nodes), frame, dims),))
 
 
-def _framed(value: Factor, frame: Frame, dims: Mapping[int, int]) -> Factor:
+def _apply_frame(value: Factor, frame: Frame, dims: Mapping[int, int]) -> Factor:
     if frame.conditions:
-        value = selected(reduce(lambda *pair: entrywise("and", *pair), frame.conditions), value)
+        value = select_where(reduce(lambda *pair: entrywise("and", *pair), frame.conditions), value)
     for label, pair in frame.edges:
         if label != EQUAL:
-            value = contracted([value], tuple(sorted({*value.nodes, *pair}, reverse=True)), dims)
-            value = contracted([value], value.nodes, relation=(label, pair))
+            value = contract([value], tuple(sorted({*value.nodes, *pair}, reverse=True)), dims)
+            value = contract([value], value.nodes, relation=(label, pair))
     if roots := {pair[1]: pair[0] for label, pair in frame.edges if label == EQUAL}:
-        value = contracted([value], tuple(sorted({*value.nodes, *roots.values()}, reverse=True)), dims)
+        value = contract([value], tuple(sorted({*value.nodes, *roots.values()}, reverse=True)), dims)
         nodes = tuple(sorted({*value.nodes, *roots}, reverse=True))
         value = Factor(apply(make_rule([value.nodes], [roots.get(node, node) for node in nodes]), value.tree), nodes)
     return value

@@ -74,7 +74,7 @@ class _BoundedPiece:
         masks = {node: graph.loops(node) for node in nodes}
         return {node: mask.bit_count() if self.amounts[mask] <= self.peak else math.inf for node, mask in masks.items()}
 
-    def advanced(self, move: _Move) -> _Partial:
+    def after_move(self, move: _Move) -> _Partial:
         partial, node, price, factor, work = move
         factors = (*[each for each in partial.factors if node not in each.nodes], factor)
         relations = tuple([relation for relation in partial.relations if node not in relation[1]])
@@ -162,13 +162,13 @@ class _Planner:
             for move in sorted(self._moves(problem, beam, banned), key=lambda move: move.price):
                 left = move.start.graph.left ^ 1 << move.node
                 if left not in reached and len(reached) < self._beam:
-                    reached[left] = problem.advanced(move)
+                    reached[left] = problem.after_move(move)
             beam = list(reached.values())
         if beam:
             return beam[0]
         partial = problem.start
         for node in problem.order:
-            partial = problem.advanced(self._move(problem, partial, node, banned))
+            partial = problem.after_move(self._move(problem, partial, node, banned))
         return partial
 
     def _moves(self, problem: _BoundedPiece, beam: list[_Partial], banned: int | None) -> Iterator[_Move]:

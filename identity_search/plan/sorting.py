@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from identity_search.ir.links import Ordering, map_link
-from identity_search.ir.tree import rebuilt
+from identity_search.ir.tree import with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import Ranking, Sorted
-from identity_search.plan.factors import Factor, combined, is_entrywise, operands_of, operated
-from identity_search.plan.placed_links import PlacedLink, touched
+from identity_search.plan.factors import Factor, apply_operation, is_entrywise, operands_of, weighted_sum
+from identity_search.plan.placed_links import PlacedLink, link_nodes
 
 
-def presorted(
+def presort_nodes(
     summed: Collection[int], factors: Sequence[Factor], links: Sequence[PlacedLink]
 ) -> tuple[list[Factor], list[PlacedLink]]:
     """With every node sorted that is only compared, by one key, with other such nodes."""
@@ -19,13 +19,13 @@ def presorted(
     factors, links = list(factors), list(links)
     for node, key in keys.items():
 
-        def arranged(factor: Factor, node: int = node, key: Factor = key) -> Factor:
-            return _of_sorted_key(factor, node, key) or _reordered(factor, node, key)
+        def in_sorted_order(factor: Factor, node: int = node, key: Factor = key) -> Factor:
+            return _of_sorted_key(factor, node, key) or _sort_by_key(factor, node, key)
 
-        factors = list(map(arranged, factors))
-        links = [map_link(each, arranged, lambda form: form) for each in links]
+        factors = list(map(in_sorted_order, factors))
+        links = [map_link(each, in_sorted_order, lambda form: form) for each in links]
     return factors, [
-        each._replace(is_sorted=True) if isinstance(each, Ordering) and touched(each) & set(keys) else each
+        each._replace(is_sorted=True) if isinstance(each, Ordering) and link_nodes(each) & set(keys) else each
         for each in links
     ]
 
@@ -37,13 +37,13 @@ def _keys(summed: Collection[int], factors: Sequence[Factor], links: Sequence[Pl
     for each in links:
         ends = set(each.left.nodes) ^ set(each.right.nodes) if isinstance(each, Ordering) else set()
         if not isinstance(each, Ordering) or len(ends) != 2 or len(each.left.nodes) != len(each.right.nodes):
-            barred |= touched(each)
+            barred |= link_nodes(each)
             continue
-        barred |= touched(each) - ends
+        barred |= link_nodes(each) - ends
         pairs[frozenset(ends)] += 1
         for side in (each.left, each.right):
             [node] = ends.intersection(side.nodes)
-            if node not in summed or keys.setdefault(node, _unshifted(side, node)) != _unshifted(side, node):
+            if node not in summed or keys.setdefault(node, _monotone_core(side, node)) != _monotone_core(side, node):
                 barred.add(node)
     barred |= {
         node
@@ -56,12 +56,12 @@ def _keys(summed: Collection[int], factors: Sequence[Factor], links: Sequence[Pl
     return {node: key for node, key in keys.items() if node not in barred}
 
 
-def _unshifted(key: Factor, node: int) -> Factor:
+def _monotone_core(key: Factor, node: int) -> Factor:
     """What the key rises with: `x` for `2 * x + 1`."""
     if isinstance(operation := key.tree.operation, Combine):
         moving = [pair for pair in zip(operation.weights, operands_of(key), strict=True) if node in pair[1].nodes]
         if len(moving) == 1 and (moving[0][0].as_fraction() or 0) > 0:
-            return _unshifted(moving[0][1], node)
+            return _monotone_core(moving[0][1], node)
     return key
 
 
@@ -71,19 +71,19 @@ def _of_sorted_key(factor: Factor, node: int, key: Factor) -> Factor | None:
         return factor
     if factor == key:
         last = _with_last(key, node)
-        return combined([(1, operated(Sorted, [last], last.nodes))], key.nodes)
+        return weighted_sum([(1, apply_operation(Sorted, [last], last.nodes))], key.nodes)
     if not is_entrywise(factor.tree):
         return None
     operands = [_of_sorted_key(each, node, key) for each in operands_of(factor)]
     trees = [each.tree for each in operands if each]
-    return Factor(rebuilt(factor.tree, trees), factor.nodes) if len(trees) == len(operands) else None
+    return Factor(with_children(factor.tree, trees), factor.nodes) if len(trees) == len(operands) else None
 
 
-def _reordered(factor: Factor, node: int, key: Factor) -> Factor:
+def _sort_by_key(factor: Factor, node: int, key: Factor) -> Factor:
     last = _with_last(key, node)
     nodes = (*(each for each in last.nodes if each not in factor.nodes), *factor.nodes)
-    return operated(Sorted, [factor, operated(Ranking, [last], last.nodes)], nodes)
+    return apply_operation(Sorted, [factor, apply_operation(Ranking, [last], last.nodes)], nodes)
 
 
 def _with_last(key: Factor, node: int) -> Factor:
-    return combined([(1, key)], (*(each for each in key.nodes if each != node), node))
+    return weighted_sum([(1, key)], (*(each for each in key.nodes if each != node), node))

@@ -13,25 +13,25 @@ from identity_search.ir.weight import Weight
 from identity_search.ops.contraction import Rule
 from identity_search.ops.indexing import Slice
 from identity_search.plan.backgrounds import Background, is_sparse
-from identity_search.plan.contraction import contracted
+from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     UNIT,
     Factor,
     Nodes,
+    all_nodes,
     as_number,
-    combined,
     dims_of,
     entrywise,
+    integer_constant,
     is_entrywise,
     number,
     on_axes,
     operands_of,
-    oriented,
+    orient,
     positions,
-    reworded,
-    selected,
-    spanned,
-    whole,
+    reapply,
+    select_where,
+    weighted_sum,
 )
 
 _Analysis: TypeAlias = Callable[[Factor], Background | None]
@@ -55,7 +55,7 @@ def _select(step: Tree, comparison: str, *axes: int) -> Tree:
     """The step's operand, where the positions along two of the step's axes pass the comparison."""
     result = on_axes(step)
     condition = entrywise(comparison, *(positions(axis, step.shape[axis], Length()) for axis in axes))
-    return oriented(selected(condition, operands_of(result)[0]), result.nodes).tree
+    return orient(select_where(condition, operands_of(result)[0]), result.nodes).tree
 
 
 @rewrite("row as a sum", "S[r,j] = Σ_{i=r} S[i,j]", "S is sparse")
@@ -67,7 +67,7 @@ def pick_by_summing(step: Tree, background_of: _Analysis) -> Tree | None:
     if not is_sparse(background_of(array)):
         return None
     ramp = positions(array.nodes[operation.axis], array.tree.shape[operation.axis], Length())
-    return _rule([selected(entrywise("equal", ramp, whole(operation.start)), array)], result.nodes).tree
+    return _rule([select_where(entrywise("equal", ramp, integer_constant(operation.start)), array)], result.nodes).tree
 
 
 def is_plain_sum(tree: Tree) -> bool:
@@ -93,11 +93,11 @@ def sum_around_constant(tree: Tree, background_of: _Analysis) -> Tree | None:
 def _around(step: Factor, operands: Sequence[Factor], place: int, background: Background) -> Tree:
     array, others = operands[place], [*operands[:place], *operands[place + 1 :]]
     dims = dims_of([step, *operands])
-    excess = combined([(1, array), (-background.value, UNIT)], array.nodes)
+    excess = weighted_sum([(1, array), (-background.value, UNIT)], array.nodes)
     lengths = (Weight.size(dims[node]) for node in array.nodes if node not in (*step.nodes, *dims_of(others)))
     count = math.prod(lengths, start=Weight.of(background.value))
     rest = _rule(others, step.nodes) if others else UNIT
-    return combined([(1, _rule([excess, *others], step.nodes)), (count, rest)], step.nodes, dims).tree
+    return weighted_sum([(1, _rule([excess, *others], step.nodes)), (count, rest)], step.nodes, dims).tree
 
 
 @rewrite(
@@ -107,7 +107,7 @@ def _around(step: Factor, operands: Sequence[Factor], place: int, background: Ba
 )
 def sum_by_counts(tree: Tree, background_of: _Analysis) -> Tree | None:
     operands = _dense_operands(step := on_axes(tree), background_of)
-    if len(spanned([step, *operands])) != 2 or not operands:
+    if len(all_nodes([step, *operands])) != 2 or not operands:
         return None
     conditions: dict[Factor, None] = {}
 
@@ -123,19 +123,21 @@ def sum_by_counts(tree: Tree, background_of: _Analysis) -> Tree | None:
         if operation is None or not is_entrywise(array.tree):
             return None
         known = list(filter(None, map(elsewhere, operands_of(array))))
-        is_on_line = len(known) == len(array.tree.children) and len(spanned(known)) < 2
+        is_on_line = len(known) == len(array.tree.children) and len(all_nodes(known)) < 2
         return on_operands(operation, known) if is_on_line else None
 
-    terms = _rule(operands, spanned(operands))
+    terms = _rule(operands, all_nodes(operands))
     rest = elsewhere(terms) if len(terms.nodes) == 2 else None
     if rest is None or not conditions or len({*rest.nodes, *step.nodes}) > 1:
         return None
     is_stored = reduce(lambda *pair: entrywise("or", *pair), conditions)
     line, dims = rest.nodes or step.nodes, dims_of([terms])
     entries = math.prod((Weight.size(dims[node]) for node in dims if node not in line), start=Weight.of(1))
-    zeros = combined([(entries, UNIT), (-1, _rule([as_number(is_stored)], line))], line)
-    others = selected(entrywise("unequal", zeros, number(0)), _rule([zeros, rest], line))
-    return combined([(1, _rule([each], step.nodes)) for each in (selected(is_stored, terms), others)], step.nodes).tree
+    zeros = weighted_sum([(entries, UNIT), (-1, _rule([as_number(is_stored)], line))], line)
+    others = select_where(entrywise("unequal", zeros, number(0)), _rule([zeros, rest], line))
+    return weighted_sum(
+        [(1, _rule([each], step.nodes)) for each in (select_where(is_stored, terms), others)], step.nodes
+    ).tree
 
 
 SPARSE_FORMS = (select_diagonal, select_triangle, pick_by_summing, sum_around_constant, sum_by_counts)
@@ -143,8 +145,8 @@ SPARSE_FORMS = (select_diagonal, select_triangle, pick_by_summing, sum_around_co
 
 def on_operands(operation: Operation, operands: Sequence[Factor]) -> Factor:
     """An operation on entries, on other operands, which may lie on other nodes."""
-    nodes = tuple(sorted(spanned(operands)))
-    return _rule(operands, nodes) if isinstance(operation, Rule) else reworded(operation, operands, nodes)
+    nodes = tuple(sorted(all_nodes(operands)))
+    return _rule(operands, nodes) if isinstance(operation, Rule) else reapply(operation, operands, nodes)
 
 
 def _rule(operands: Sequence[Factor], kept: Nodes) -> Factor:
@@ -152,4 +154,4 @@ def _rule(operands: Sequence[Factor], kept: Nodes) -> Factor:
     nodes = tuple(node for node in kept if node in dims_of(operands))
     if len(operands) == 1 and set(operands[0].nodes) == set(nodes):
         return operands[0]
-    return contracted(operands, nodes)
+    return contract(operands, nodes)

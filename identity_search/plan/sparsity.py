@@ -5,19 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from identity_search.ir.length import Length
 from identity_search.ir.tree import Tree
 from identity_search.ops.sparse import SparseStep, sparse_function
-from identity_search.plan.factors import UNIT, Factor, Nodes, combined, operated, positions, whole
+from identity_search.plan.factors import UNIT, Factor, Nodes, apply_operation, integer_constant, positions, weighted_sum
 
 ENTRY = -1000
 """The node that runs over the stored entries. No axis of a result has it."""
 
 
 def sparse_step(function: str, operands: Sequence[Factor], nodes: Nodes, dims: Mapping[int, int] = {}) -> Factor:
-    return operated(SparseStep, operands, nodes, dims, function=function)
+    return apply_operation(SparseStep, operands, nodes, dims, function=function)
 
 
 def leading(array: Factor, *first: int) -> Factor:
     """A dense array, with its axes on these nodes first."""
-    return combined([(1, array)], (*first, *(node for node in array.nodes if node not in first)))
+    return weighted_sum([(1, array)], (*first, *(node for node in array.nodes if node not in first)))
 
 
 class Patterns:
@@ -67,7 +67,9 @@ class Patterns:
 
     def selection(self, places: Factor, column: int, dim: int) -> Factor:
         """The matrix that picks these places out of an axis of this dimension."""
-        matrix = sparse_step("selection", [places, whole(Length.of(dim)), UNIT], (*places.nodes, column), {column: dim})
+        matrix = sparse_step(
+            "selection", [places, integer_constant(Length.of(dim)), UNIT], (*places.nodes, column), {column: dim}
+        )
         self._depths[matrix.tree] = 0
         return matrix
 

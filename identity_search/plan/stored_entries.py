@@ -13,24 +13,24 @@ from identity_search.ir.cost import Cost
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Signature
-from identity_search.ir.tree import ONE, Tree, leaf, rebuilt
+from identity_search.ir.tree import ONE, Tree, leaf, with_children
 from identity_search.ops.indexing import Slice
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.sparse import sparse_cost
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
-from identity_search.plan.contraction import contracted
+from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
     Nodes,
-    combined,
+    all_nodes,
     dims_of,
     is_entrywise,
     is_identity,
     on_axes,
     operands_of,
     positions,
-    reworded,
-    spanned,
+    reapply,
+    weighted_sum,
 )
 from identity_search.plan.sparse_forms import SPARSE_FORMS, is_plain_sum, on_operands
 from identity_search.plan.sparsity import ENTRY, Patterns, leading, sparse_step
@@ -46,7 +46,7 @@ def cost_of(signature: Signature, *programs: Tree) -> Cost:
     return sparse_cost(on_stored_entries(programs, signature))
 
 
-def _placed(pattern: Factor, nodes: Nodes) -> Factor:
+def _place_pattern(pattern: Factor, nodes: Nodes) -> Factor:
     """From the axes of an array to the nodes that they lie on."""
     return Factor(pattern.tree, tuple(nodes[axis] for axis in pattern.nodes))
 
@@ -68,14 +68,14 @@ class SparseLowering:
         """A sparse matrix stays one."""
         if not self.inputs:
             return program
-        whole = on_axes(program)
-        pattern = self.pattern(whole)
+        step = on_axes(program)
+        pattern = self.pattern(step)
         if pattern is None or len(program.shape) > 2 or not self._reads_sparse(program) or program.entries != "number":
-            return self.dense(whole).tree
+            return self.dense(step).tree
         inputs = [Factor(tree, (2 * at + 2, 2 * at + 3)) for at, tree in enumerate(self.inputs)]
-        return sparse_step("result", [self._matrix(whole, 0), *inputs], whole.nodes).tree
+        return sparse_step("result", [self._matrix(step, 0), *inputs], step.nodes).tree
 
-    def needed(self, factors: Sequence[Factor]) -> list[Tree]:
+    def needed_trees(self, factors: Sequence[Factor]) -> list[Tree]:
         """What is computed of each factor of a product: no more than its values under the sparsest of them."""
         if not self.inputs:
             return [factor.tree for factor in factors]
@@ -115,35 +115,35 @@ class SparseLowering:
                 self._lower(tree)
 
     def _lower(self, tree: Tree) -> None:
-        whole = on_axes(tree)
-        operands = operands_of(whole)
+        step = on_axes(tree)
+        operands = operands_of(step)
         if other := apply_first(SPARSE_FORMS, tree, self._background, self.trace):
             self._restated[tree], self._dense[tree] = other, self.dense(on_axes(other)).tree
             self._backgrounds[tree] = self._backgrounds[other]
             return
-        if matrix := self._matrices.get(tree) or self._product(whole, operands):
+        if matrix := self._matrices.get(tree) or self._product(step, operands):
             self._matrices[tree], self._backgrounds[tree] = matrix, Background(Fraction(0), matrix)
         else:
-            self._backgrounds[tree] = self._inferred(whole, operands)
-        self._dense[tree] = rebuilt(tree, [self._dense[child] for child in tree.children])
+            self._backgrounds[tree] = self._infer_background(step, operands)
+        self._dense[tree] = with_children(tree, [self._dense[child] for child in tree.children])
         background = self._backgrounds[tree]
         if background and background.pattern and is_sparse(background):
             if tree.entries == "number":
-                matrix = self._matrix(whole, background.pattern.nodes[0])
-                self._dense[tree] = leading(sparse_step("to_dense", [matrix], matrix.nodes), *whole.nodes).tree
-        elif reduced := self._reduced(whole, operands):
-            self._dense[tree] = combined([(1, reduced)], whole.nodes, dims_of([whole])).tree
+                matrix = self._matrix(step, background.pattern.nodes[0])
+                self._dense[tree] = leading(sparse_step("to_dense", [matrix], matrix.nodes), *step.nodes).tree
+        elif reduced := self._reduce_sparse(step, operands):
+            self._dense[tree] = weighted_sum([(1, reduced)], step.nodes, dims_of([step])).tree
 
     def _background(self, array: Factor) -> Background | None:
         self._add(array.tree)
         background = self._backgrounds[array.tree]
         if background is None or background.pattern is None:
             return background
-        pattern = _placed(background.pattern, array.nodes)
+        pattern = _place_pattern(background.pattern, array.nodes)
         return background._replace(pattern=pattern) if len(set(pattern.nodes)) == 2 else None
 
-    def _inferred(self, whole: Factor, operands: Sequence[Factor]) -> Background | None:
-        tree, rule = whole.tree, whole.tree.rule
+    def _infer_background(self, step: Factor, operands: Sequence[Factor]) -> Background | None:
+        tree, rule = step.tree, step.tree.rule
         if tree is ONE:
             return Background(Fraction(1))
         if is_identity(tree):
@@ -152,7 +152,7 @@ class SparseLowering:
         if is_entrywise(tree):
             return of_entries(tree, backgrounds, self._patterns)
         if rule and is_plain_sum(tree):  # over other axes than the pattern's
-            kept = (each for each in backgrounds if each and each.pattern and set(each.pattern.nodes) <= {*whole.nodes})
+            kept = (each for each in backgrounds if each and each.pattern and set(each.pattern.nodes) <= {*step.nodes})
             return next(filter(is_sparse, kept), None)
         return None
 
@@ -162,63 +162,63 @@ class SparseLowering:
         assert pattern
         return self._patterns.holding(self.at(pattern, array), pattern, row)
 
-    def _product(self, whole: Factor, operands: Sequence[Factor]) -> Factor | None:
+    def _product(self, step: Factor, operands: Sequence[Factor]) -> Factor | None:
         """A product of two sparse matrices. Slicing one is a product with a selection."""
-        operation, patterns = whole.tree.operation, self._patterns
-        if len(whole.nodes) != 2 or not operands or len(operands[0].nodes) != 2 or whole.tree.entries != "number":
+        operation, patterns = step.tree.operation, self._patterns
+        if len(step.nodes) != 2 or not operands or len(operands[0].nodes) != 2 or step.tree.entries != "number":
             return None
         first, last = operands[0], operands[-1]
         if not (pattern := self.pattern(first)):
             return None
         depth = patterns.depth(pattern.tree)
-        if isinstance(operation, Slice) and len(gone := set(first.nodes) - set(whole.nodes)) == 1:
-            [inner], [new] = gone, set(whole.nodes) - set(first.nodes)
-            places = positions(new, dims_of([whole])[new], operation.start, operation.step)
+        if isinstance(operation, Slice) and len(gone := set(first.nodes) - set(step.nodes)) == 1:
+            [inner], [new] = gone, set(step.nodes) - set(first.nodes)
+            places = positions(new, dims_of([step])[new], operation.start, operation.step)
             selection = patterns.selection(places, inner, dims_of([first])[inner])
             return patterns.product(selection, self._matrix(first, inner), depth)
         other, shared = self.pattern(last), set(first.nodes) & set(last.nodes)
-        if not (is_plain_sum(whole.tree) and other and len(last.nodes) == 2 and len(shared) == 1):
+        if not (is_plain_sum(step.tree) and other and len(last.nodes) == 2 and len(shared) == 1):
             return None
-        if {*first.nodes} ^ {*last.nodes} != {*whole.nodes}:
+        if {*first.nodes} ^ {*last.nodes} != {*step.nodes}:
             return None
         if 0 not in first.nodes:
             first, last = last, first
         return patterns.product(self._matrix(first, 0), self._matrix(last, *shared), depth + patterns.depth(other.tree))
 
-    def _reduced(self, whole: Factor, operands: Sequence[Factor]) -> Factor | None:
+    def _reduce_sparse(self, step: Factor, operands: Sequence[Factor]) -> Factor | None:
         """A sum, a maximum or a diagonal along an axis of a sparse operand."""
-        tree, operation = whole.tree, whole.tree.operation
+        tree, operation = step.tree, step.tree.operation
         if tree.rule and str(tree.rule) in ("ii->i", "ii->"):
             matrix = on_axes(tree.children[0])
             identity = self._patterns.identity(matrix.tree.shape[0])
-            return self._summed(identity, [matrix], whole.nodes)
+            return self._sum_on_pattern(identity, [matrix], step.nodes)
         sparse = [(pattern, each) for each in operands if (pattern := self.pattern(each))]
         if not sparse:
             return None
         pattern, array = min(sparse, key=lambda pair: self._patterns.depth(pair[0].tree))
         if isinstance(operation, Reduce) and len(array.nodes) == 2:
-            row = (whole.nodes or array.nodes)[0]
+            row = (step.nodes or array.nodes)[0]
             rows = sparse_step(f"row_{operation.monoid.name}", [self._matrix(array, row)], (row,))
-            return rows if whole.nodes else reworded(operation, [rows], ())
+            return rows if step.nodes else reapply(operation, [rows], ())
         if not is_plain_sum(tree):
             return None
-        staying = [node for node in pattern.nodes if node in whole.nodes]
+        staying = [node for node in pattern.nodes if node in step.nodes]
         other = operands[operands[0] == array] if len(operands) == 2 else None
         if other and len(array.nodes) == 2 and len(staying) == 1:
             [row], [column] = staying, set(pattern.nodes) - set(staying)
-            if set(other.nodes) - set(whole.nodes) == {column} and row not in other.nodes:
+            if set(other.nodes) - set(step.nodes) == {column} and row not in other.nodes:
                 x = leading(self.dense(other), column)
                 return sparse_step("times_dense", [self._matrix(array, row), x], (row, *x.nodes[1:]))
-        return self._summed(pattern, operands, whole.nodes)
+        return self._sum_on_pattern(pattern, operands, step.nodes)
 
-    def _summed(self, pattern: Factor, operands: Sequence[Factor], nodes: Nodes) -> Factor:
+    def _sum_on_pattern(self, pattern: Factor, operands: Sequence[Factor], nodes: Nodes) -> Factor:
         """The product of the operands at the pattern's entries, summed over all nodes but these."""
         values = [self.at(pattern, each) for each in operands]
         rest = tuple(node for node in nodes if node in dims_of(values))
         row = next((node for node in pattern.nodes if node in nodes), None)
         if row is None:
-            return _contracted(values, rest)
-        matrix = self._patterns.holding(_contracted(values, (ENTRY, *rest)), pattern, row)
+            return _contract(values, rest)
+        matrix = self._patterns.holding(_contract(values, (ENTRY, *rest)), pattern, row)
         return sparse_step("row_sums", [matrix], (row, *matrix.nodes[2:]))
 
     def _sample(self, matrix: Tree, array: Factor) -> Factor:
@@ -227,27 +227,29 @@ class SparseLowering:
         rest = tuple(sorted(node for node in array.nodes if node > 1))
         if len(array.nodes) - len(rest) == 1:
             row = min(array.nodes)
-            return self._gathered("at_rows", leading(self.dense(array), row, *rest), patterns.by_rows(pattern, row))
+            return self._gather_entries(
+                "at_rows", leading(self.dense(array), row, *rest), patterns.by_rows(pattern, row)
+            )
         if tree in self._restated:
             return self.at(pattern, Factor(self._restated[tree], array.nodes))
         if tree in self._matrices:
-            own = _placed(self._matrices[tree], array.nodes)
+            own = _place_pattern(self._matrices[tree], array.nodes)
             if patterns.is_same(own, pattern):
                 return patterns.on_entries("values", [], pattern)
             return patterns.on_entries("lookup", [patterns.facing(own, 0)], pattern)
-        value = self._pushed(pattern, array)
+        value = self._push_into_operands(pattern, array)
         if value is None:
-            return self._gathered("at_entries", leading(self.dense(array), 0, 1, *rest), pattern)
+            return self._gather_entries("at_entries", leading(self.dense(array), 0, 1, *rest), pattern)
         dims = dims_of([array])
         if ENTRY not in value.nodes:  # it only repeats along the pattern's axes
-            return self._gathered("at_rows", combined([(1, value)], (0, *rest), dims), pattern)
-        return combined([(1, value)], (ENTRY, *rest), dims)
+            return self._gather_entries("at_rows", weighted_sum([(1, value)], (0, *rest), dims), pattern)
+        return weighted_sum([(1, value)], (ENTRY, *rest), dims)
 
-    def _gathered(self, function: str, array: Factor, pattern: Factor) -> Factor:
+    def _gather_entries(self, function: str, array: Factor, pattern: Factor) -> Factor:
         rest = tuple(node for node in array.nodes if node not in pattern.nodes)
         return self._patterns.on_entries(function, [array], pattern, rest)
 
-    def _pushed(self, pattern: Factor, array: Factor) -> Factor | None:
+    def _push_into_operands(self, pattern: Factor, array: Factor) -> Factor | None:
         """The array's own operation, on its operands at the pattern's entries. None if it cannot be done so."""
         tree, operation = array.tree, array.tree.operation
         operands = operands_of(array)
@@ -260,17 +262,17 @@ class SparseLowering:
                 rows = [leading(self.dense(each), node) for node, each in enumerate((first, last))]
                 return self._patterns.on_entries("row_products", rows, pattern)
             values = [self.at(pattern, each) for each in operands]
-            return _contracted(values, tuple(n for n in spanned(values) if n == ENTRY or n in array.nodes))
+            return _contract(values, tuple(n for n in all_nodes(values) if n == ENTRY or n in array.nodes))
         if operation is None or not is_entrywise(tree):
             return None
         return on_operands(operation, [self.at(pattern, each) for each in operands])
 
 
-def _contracted(values: Sequence[Factor], nodes: Nodes) -> Factor:
+def _contract(values: Sequence[Factor], nodes: Nodes) -> Factor:
     """The product of one or two arrays, summed over all nodes but these."""
     is_batched = len({frozenset(each.nodes) for each in values}) > 1 and any(len(each.nodes) > 2 for each in values)
-    if is_batched and set(nodes) != set(spanned(values)):
-        values = [_contracted(values, spanned(values))]
+    if is_batched and set(nodes) != set(all_nodes(values)):
+        values = [_contract(values, all_nodes(values))]
     if len(values) == 1 and set(values[0].nodes) == set(nodes):
-        return combined([(1, values[0])], nodes)
-    return contracted(values, nodes)
+        return weighted_sum([(1, values[0])], nodes)
+    return contract(values, nodes)

@@ -61,7 +61,9 @@ class _Evaluation(Substitution):
             case e.Where():
                 condition = self.apply(node.condition)
                 return (
-                    scalars.ZERO if scalars.whole(condition) == 0 else scalars.where(condition, self.apply(node.body))
+                    scalars.ZERO
+                    if scalars.integer_value(condition) == 0
+                    else scalars.where(condition, self.apply(node.body))
                 )
             case e.Comparison():
                 compare = scalars.equal if isinstance(node, e.Equal) else scalars.less

@@ -137,7 +137,7 @@ def _finite_part(node: Node) -> Node:
     rebuild = scalars.rebuild if isinstance(node, e.Add | e.Not) else e.with_operands
     copy = rebuild(node, lambda child: child.finite if isinstance(child, _Infinite) else child)
     factors = (copy.body,) if isinstance(copy, e.Where) else copy.factors if isinstance(copy, e.Mul) else ()
-    return scalars.ZERO if 0 in map(scalars.whole, factors) else copy
+    return scalars.ZERO if 0 in map(scalars.integer_value, factors) else copy
 
 
 def _is_negative(node: Node) -> bool:

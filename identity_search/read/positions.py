@@ -31,7 +31,7 @@ def plus(*terms: Node | int) -> Node:
 
 
 def minus(left: Node, right: Node) -> Node:
-    return simplify(left if scalars.whole(right) == 0 else node_of(form(left) - form(right)))
+    return simplify(left if scalars.integer_value(right) == 0 else node_of(form(left) - form(right)))
 
 
 def simplify(node: Node) -> Node:
@@ -41,7 +41,7 @@ def simplify(node: Node) -> Node:
     linear = form(node)
     for term, _ in terms_in(linear):
         if (simpler := _resolve_term(term)) is not None:
-            return simplify(node_of(linear.substituted(term, form(simpler))))
+            return simplify(node_of(linear.substitute(term, form(simpler))))
     return node_of(linear)
 
 
@@ -127,7 +127,7 @@ def require(position: Node) -> bool:
         if not isinstance(term, Index) or term not in known.ranges:
             return False
         low, high = known.ranges[term]
-        claim = claim.substituted(term, form(low) if times > 0 else form(high) - 1)
+        claim = claim.substitute(term, form(low) if times > 0 else form(high) - 1)
     if known.proves(-claim - 1):
         return False
     known.conditions.append(claim.offset)

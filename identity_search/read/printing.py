@@ -262,7 +262,7 @@ class _Printer:
             return self.value(node_of(Length.of(dim)), scope)
 
         if isinstance(binder, e.Range):
-            ends = [binder.high] if scalars.whole(binder.low) == 0 else [binder.low, binder.high]
+            ends = [binder.high] if scalars.integer_value(binder.low) == 0 else [binder.low, binder.high]
             source = _call("range", *(self.value(end, scope) for end in ends))
         elif isinstance(binder, e.Shuffle):
             source = _call("permutations", _call("range", size_of(binder.dim)))

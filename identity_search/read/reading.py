@@ -190,7 +190,7 @@ class ExpressionReader:
         for operator, side in zip(node.ops, node.comparators, strict=True):
             sides.append(self.open_iterable(self.read(side, scope)))
             links.append(conditions.compare_items(operator, *sides[-2:]))
-            if isinstance(links[-1], Boolean) and scalars.whole(links[-1].condition) == 0:
+            if isinstance(links[-1], Boolean) and scalars.integer_value(links[-1].condition) == 0:
                 break
         if len(links) == 1:
             return links[0]
@@ -217,7 +217,7 @@ class ExpressionReader:
             here.names.update(variables := unpack_target(loop.target, value))
             with notes.under_guards(*ax.guards_of(clauses)):
                 test = _join_conditions(ast.And(), [partial(self.read_condition, part, here) for part in loop.ifs])
-                if scalars.whole(test) == 0:
+                if scalars.integer_value(test) == 0:
                     continue
                 with notes.under_guards(test):
                     value = items.Nested(self._branches(item, inner, here)) if inner else self.read(item, here)
@@ -237,7 +237,7 @@ def _join_conditions(operator: ast.boolop, parts: Sequence[Callable[[], Node]]) 
     for part in parts:
         with notes.under_guards(*tests):
             tests.append(as_conjunct(part()))
-        if scalars.whole(tests[-1]) == 0:
+        if scalars.integer_value(tests[-1]) == 0:
             break
     return as_conjunct(scalars.conjunction(tests))
 
@@ -248,7 +248,9 @@ def choose_item(test: Node, yes: Item, no: Item) -> Item:
         return tuple(choose_item(test, *pair) for pair in zip(yes, no, strict=True))
     sides = numeric(yes), numeric(no)
     found = arrays.elementwise(partial(scalars.choice, test), *sides)
-    shapes = {arrays.describe(side) for side in sides if scalars.whole(side) != 0}  # zeros add nothing, in any shape
+    shapes = {
+        arrays.describe(side) for side in sides if scalars.integer_value(side) != 0
+    }  # zeros add nothing, in any shape
     if len(shapes) > 1 and not notes.current().is_function:
         notes.warn(_BROADCAST_BRANCHES)
     if isinstance(found, Tensor):  # it is one of the two, and no copy

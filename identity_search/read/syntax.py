@@ -8,7 +8,7 @@ import re
 import warnings
 
 from identity_search.errors import BadInput
-from identity_search.ir.formula.fault import Fault, source_lines, underlined
+from identity_search.ir.formula.fault import Fault, source_lines, underlined_error
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 40
@@ -80,7 +80,9 @@ def _parse_text(text: str) -> ast.expr:
     except SyntaxError as error:
         raise _syntax_error(error, lines) from None
     if tree.lineno == 1:  # a bare tuple or generator has taken our brackets for its own
-        raise underlined("a formula is one value. Put a loop inside sum(...) or [...]", lines[1], 0, len(lines[1]))
+        raise underlined_error(
+            "a formula is one value. Put a loop inside sum(...) or [...]", lines[1], 0, len(lines[1])
+        )
     return tree
 
 
@@ -91,13 +93,13 @@ def _check_brackets(lines: list[str]) -> None:
             if match[0] in _CLOSING:
                 unclosed.append((line, match))
             elif not unclosed or _CLOSING[unclosed.pop()[1][0]] != match[0]:
-                raise underlined(f"this {match[0]} has no partner. Check the brackets", line, *match.span())
+                raise underlined_error(f"this {match[0]} has no partner. Check the brackets", line, *match.span())
             if len(unclosed) > MAX_NESTING:
                 message = f"the formula nests deeper than the limit of {MAX_NESTING} levels. Flatten it"
-                raise underlined(message, line, *match.span())
+                raise underlined_error(message, line, *match.span())
     if unclosed:
         line, match = unclosed[-1]
-        raise underlined(f"this {match[0]} is never closed. Check the brackets", line, *match.span())
+        raise underlined_error(f"this {match[0]} is never closed. Check the brackets", line, *match.span())
 
 
 def _syntax_error(error: SyntaxError, lines: list[str]) -> BadInput:
@@ -105,12 +107,12 @@ def _syntax_error(error: SyntaxError, lines: list[str]) -> BadInput:
         for line in lines:
             code = re.sub(r"""(?<=\()\s*(['"])[\w\s,>.-]*\1|#.*""", lambda skipped: " " * len(skipped[0]), line)
             if match := re.search(pattern, code):
-                return underlined(advice, line, *match.span())
+                return underlined_error(advice, line, *match.span())
     number = min(max(error.lineno or 2, 2), len(lines) - 1)
     line = lines[number - 1]
     start = min((error.offset or 1) - 1, len(line)) if error.lineno == number else len(line)
     cause = error.msg.partition(". Perhaps")[0].partition(";")[0]
-    return underlined(f"{cause}. A formula is a Python expression, such as sum(A @ B)", line, start, start + 1)
+    return underlined_error(f"{cause}. A formula is a Python expression, such as sum(A @ B)", line, start, start + 1)
 
 
 def _check_nesting(tree: ast.expr) -> None:

@@ -14,7 +14,7 @@ from identity_search.budget import Budget
 from identity_search.ir.signature import Shape, extents
 from identity_search.ir.tree import Tree, apply
 from identity_search.modular.evaluate import Evaluator
-from identity_search.modular.field import balanced, primes
+from identity_search.modular.field import balanced_residues, primes
 from identity_search.ops.contraction import Rule
 
 TREES_PER_CLASS = 15
@@ -66,7 +66,9 @@ class Classes:
         shapes = {tree.input: tree.shape for tree in leaves if tree.input is not None}
         rng = np.random.default_rng(seed)
         self._inputs = tuple(
-            balanced(rng.integers(self._prime, size=(*extents(shapes.get(at, ()), self._sizes), SAMPLES)), self._prime)
+            balanced_residues(
+                rng.integers(self._prime, size=(*extents(shapes.get(at, ()), self._sizes), SAMPLES)), self._prime
+            )
             for at in range(max(shapes) + 1)
         )
         self._size = dict.fromkeys(leaves, 0)
@@ -79,7 +81,7 @@ class Classes:
         self._factors: dict[Hashable, int] = {}
         self._trained: set[Spelling] = set()
         self._held: set[Spelling] = set()
-        self._levels = [[], self._closed(list(leaves))]
+        self._levels = [[], self._close_under_unary(list(leaves))]
 
     def dataset(self, degree: int, count: int) -> Dataset:
         """Up to `count` classes, drawn at random from those of any shape that have enough trees.
@@ -87,7 +89,7 @@ class Classes:
         A held-out tree is no part of any training tree, in this dataset or another from the same object.
         """
         while len(self._levels) <= degree:
-            self._levels.append(self._closed(self._admit(self._products(len(self._levels)))))
+            self._levels.append(self._close_under_unary(self._admit(self._products(len(self._levels)))))
         train: list[Labelled] = []
         test: list[Labelled] = []
         label = 0
@@ -131,7 +133,7 @@ class Classes:
         )
         return list(itertools.islice(ways, self._effort))
 
-    def _closed(self, level: list[Tree]) -> list[Tree]:
+    def _close_under_unary(self, level: list[Tree]) -> list[Tree]:
         """Add what the rules of one operand make of these classes."""
         fresh = level
         for _ in range(UNARY_ROUNDS):
@@ -166,19 +168,19 @@ class Classes:
         """Each tree's values divided by the first that is not zero, and that value."""
         results = Evaluator(trees).run(self._inputs, self._sizes, self._prime, self._budget)
         for tree, values in zip(trees, results, strict=True):
-            whole = values.astype(np.int64).ravel()
-            scale = int(whole[(whole != 0).argmax()]) % self._prime
-            yield (tree.shape, (whole * pow(scale or 1, -1, self._prime) % self._prime).tobytes()), scale
+            entries = values.astype(np.int64).ravel()
+            scale = int(entries[(entries != 0).argmax()]) % self._prime
+            yield (tree.shape, (entries * pow(scale or 1, -1, self._prime) % self._prime).tobytes()), scale
 
     def _of_size(self, smallest: Tree, size: int) -> list[Tree]:
         """Some trees of this class with exactly `size` applications."""
         if size < self._size[smallest]:
             return []
         if (smallest, size) not in self._trees:
-            self._trees[smallest, size] = self._distinct(self._spelled(smallest, size)) if size else [smallest]
+            self._trees[smallest, size] = self._distinct(self._spellings(smallest, size)) if size else [smallest]
         return self._trees[smallest, size]
 
-    def _spelled(self, smallest: Tree, size: int) -> Iterator[Tree]:
+    def _spellings(self, smallest: Tree, size: int) -> Iterator[Tree]:
         choices = []
         for way in self._ways[smallest]:
             first, *rest = way.operands

@@ -72,10 +72,10 @@ def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArra
     signature = Signature((), tuple(Input("", shape) for _, shape in steps.leaves), tree.shape)
     census = None
     with suppress(SeveralTerms):  # so many factors meet at one index that the counts are lost in truncation
-        census = take_census(signature, lambda points: _tallied(steps, points)[1])
+        census = take_census(signature, lambda points: _tally_parts(steps, points)[1])
     if census is None:
         return
-    tally, _ = _tallied(steps, census.points)
+    tally, _ = _tally_parts(steps, census.points)
     results = [steps.operations[number].shape for number in steps.code[:, 0]]
     parts: dict[Shape, list[int]] = defaultdict(list)
     for node, shape in enumerate([*(shape for _, shape in steps.leaves), *results], 1):
@@ -89,7 +89,7 @@ def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArra
             yield excess, np.array([(operation, *pair) in used for pair in pairs])
 
 
-def _tallied(steps: Steps, points: Points) -> tuple[Tally, Reals]:
+def _tally_parts(steps: Steps, points: Points) -> tuple[Tally, Reals]:
     """The parts of one tree, and the `log_totals` of its root."""
     tally = Tally(points)
     totals = [tally.add(steps.operations[step[0]], step[1:2], step[2:3]) for step in steps.code]

@@ -9,7 +9,7 @@ from functools import reduce
 
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
-from identity_search.ir.diagram import Piece, expanded, members, node_dims
+from identity_search.ir.diagram import Piece, expand_terms, members, node_dims
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import Tree, is_of_rules, leaf
@@ -33,7 +33,7 @@ def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:
     trees = []
     for tree in filter(is_of_rules, dict.fromkeys(tree for term in terms for tree in term.factors)):
         budget.tick()
-        pieces = [piece for diagram in expanded(signature.inputs, [(Weight.of(1), [tree])]) for piece in diagram]
+        pieces = [piece for diagram in expand_terms(signature.inputs, [(Weight.of(1), [tree])]) for piece in diagram]
         for spellings in [_spellings(piece, signature, maker) for piece in pieces if piece.dims] or [[tree]]:
             if expressed := [each for spelling in spellings if (each := express(spelling, grammar))]:
                 trees.append(min(expressed, key=_length))
@@ -48,7 +48,7 @@ def _length(tree: Tree) -> tuple[int, int, int]:
 def _spellings(piece: Piece, signature: Signature, maker: Contractor) -> list[Tree]:
     starts = _cheapest(Graph.of(piece, len(signature.result)))
     starts = starts[:: 1 + len(starts) // (MAX_STARTS + 1)]
-    return [_spelled(piece, signature, maker, start, way) for start in starts for way in (1, -1)]
+    return [_spell_piece(piece, signature, maker, start, way) for start in starts for way in (1, -1)]
 
 
 def _cheapest(graph: Graph) -> list[int]:
@@ -57,7 +57,7 @@ def _cheapest(graph: Graph) -> list[int]:
     return [node for node, count in loops.items() if count == fewest]
 
 
-def _spelled(piece: Piece, signature: Signature, maker: Contractor, start: int, way: int) -> Tree:
+def _spell_piece(piece: Piece, signature: Signature, maker: Contractor, start: int, way: int) -> Tree:
     """Sum the cheapest node each time, the one met last, so that one operand grows at one end. `way` breaks ties."""
     dims = node_dims(piece.dims, signature.result)
     entries = Counter(

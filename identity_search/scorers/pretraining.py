@@ -37,7 +37,7 @@ MAX_BINARY_RULES = 16
 """Each takes WIDTH³ weights."""
 
 
-def pretrained(
+def new_network(
     leaves: Sequence[Tree], rules: Sequence[Rule], cell: str, seed: int, budget: Budget
 ) -> tuple[TreeRnn, dict[int, tuple[int, float]]]:
     """A network for a scorer, and by degree its number of classes and its accuracy."""

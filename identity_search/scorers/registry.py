@@ -8,7 +8,7 @@ from identity_search.errors import BadInput
 from identity_search.ir.tree import Tree
 from identity_search.ops.grammar import Grammar
 from identity_search.scorers.ngram import Ngram
-from identity_search.scorers.store import Model, damaged, load_model
+from identity_search.scorers.store import Model, damaged_error, load_model
 from identity_search.search.scorer import Naive, Scorer
 
 DEFAULT_SCORER = "ngram"
@@ -38,15 +38,15 @@ def load_scorer(name: str | None, model: Path | None, grammar: Grammar) -> Score
     path = model or SHIPPED / f"{name or DEFAULT_SCORER}.model"
     stored = load_model(path, grammar if model else None)
     if stored.kind not in LEARNED:
-        raise damaged(path)
+        raise damaged_error(path)
     if name not in (None, stored.kind):
         raise BadInput(f"{path} is a model for the {stored.kind} scorer, not for {name}. Use --scorer {stored.kind}")
     if stored.kind == "rnn":
         require_torch()
     try:
-        return _revived(stored)
+        return _from_model(stored)
     except (ValueError, LookupError, TypeError, RuntimeError):
-        raise damaged(path) from None
+        raise damaged_error(path) from None
 
 
 def require_torch() -> None:
@@ -56,7 +56,7 @@ def require_torch() -> None:
         raise BadInput('the rnn scorer needs PyTorch. Install it with: pip install ".[torch]"') from None
 
 
-def _revived(model: Model) -> Scorer:
+def _from_model(model: Model) -> Scorer:
     if model.kind == "ngram":
         return Ngram.from_model(model)
     from identity_search.scorers.rnn import Rnn

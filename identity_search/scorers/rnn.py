@@ -79,7 +79,9 @@ class Rnn:
         with one_thread():
             for rule, used, unused in _examples(parts):
                 features = self.encode([tree for operands in used + unused for tree in operands])
-                classifier[rule] = _fitted(torch.tensor(features).view(len(used + unused), -1, WIDTH + 1), len(used))
+                classifier[rule] = _fit_classifier(
+                    torch.tensor(features).view(len(used + unused), -1, WIDTH + 1), len(used)
+                )
         return Rnn(self.network, seen, classifier, excess_weights(seen))
 
     def encode(self, trees: Sequence[Tree]) -> Vectors:
@@ -141,7 +143,7 @@ def _examples(parts: Sequence[Tree]) -> Iterator[tuple[Rule, list[Children], lis
         yield rule, chosen, [each for each in unused if len(each) == 1 or continued.issuperset(each)]
 
 
-def _fitted(features: Tensor, used: int) -> Vectors:
+def _fit_classifier(features: Tensor, used: int) -> Vectors:
     """Logistic regression with dropout, in which the used and the unused weigh the same in all.
 
     The features are centred. Otherwise an operand that tells nothing would stand in for the bias, and mislead on

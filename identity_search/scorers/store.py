@@ -66,7 +66,7 @@ def load_model(path: Path, grammar: Grammar | None) -> Model:
             model = Model(str(header["kind"]), _trees(header), dict(header["settings"]), arrays)
             trained_for, rules = str(header["grammar"]), set(header["rules"])
     except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-        raise damaged(path) from None
+        raise damaged_error(path) from None
     if version != FORMAT_VERSION:
         raise BadInput(
             f"{path} has format_version {str(version)[:20]}, and this release reads {FORMAT_VERSION}. "
@@ -80,7 +80,7 @@ def load_model(path: Path, grammar: Grammar | None) -> Model:
     return model
 
 
-def damaged(path: Path) -> BadInput:
+def damaged_error(path: Path) -> BadInput:
     return BadInput(f"{path} is truncated, damaged or not a model. Make it again with `identity-search train`")
 
 

@@ -102,7 +102,7 @@ class TreeRnn(nn.Module):
         place = np.cumsum(needed) - 1
 
         positions = [MAX_INPUTS if tree.input is None else tree.input for tree in forest.lowest]
-        vectors = self._finished(self.leaves[positions], forest.axes[: len(positions)])
+        vectors = self._finish_vector(self.leaves[positions], forest.axes[: len(positions)])
         if known:
             vectors = torch.stack([known.get(t, vector) for t, vector in zip(forest.lowest, vectors, strict=True)])
         for level in forest.levels:
@@ -111,18 +111,18 @@ class TreeRnn(nn.Module):
                 numbers, counts = np.unique(forest.rule[here], return_counts=True)
                 sides = (torch.from_numpy(place[side]) for side in forest.children[here].T)
                 groups = (torch.split(vectors.index_select(0, side), counts.tolist()) for side in sides)
-                raw = [self._combined(forest.rules[n], *pair) for n, *pair in zip(numbers, *groups, strict=True)]
-                vectors = torch.cat([vectors, self._finished(torch.cat(raw), forest.axes[here])])
+                raw = [self._combine(forest.rules[n], *pair) for n, *pair in zip(numbers, *groups, strict=True)]
+                vectors = torch.cat([vectors, self._finish_vector(torch.cat(raw), forest.axes[here])])
         return vectors[place[roots]]
 
-    def _combined(self, rule: Rule | None, left: Tensor, right: Tensor) -> Tensor:
+    def _combine(self, rule: Rule | None, left: Tensor, right: Tensor) -> Tensor:
         """A rule that the network has no weights for hands on the sum of its operands."""
         if rule not in self.rules or rule is None:
             return (left + right)[:, :WIDTH]
         raw: Tensor = left @ self.weights[self.rules[rule]]
         return (raw.view(-1, WIDTH + 1, WIDTH) * right[:, :, None]).sum(1) if len(rule.operands) == 2 else raw
 
-    def _finished(self, raw: Tensor, axes: NDArray[np.float32]) -> Tensor:
+    def _finish_vector(self, raw: Tensor, axes: NDArray[np.float32]) -> Tensor:
         """A last entry of 1 gives the next matrix or tensor its terms of lower degree."""
         raw = raw + torch.from_numpy(axes) @ self.axes
         scaled = nn.functional.rms_norm(raw.relu() if self.cell == "relu" else raw, (WIDTH,), eps=1e-6)

@@ -13,7 +13,7 @@ from identity_search.ir.target import Residues
 from identity_search.ir.tree import ONE, Tree, apply, leaf
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.evaluate import Steps
-from identity_search.modular.field import MAX_PRODUCTS, balanced
+from identity_search.modular.field import MAX_PRODUCTS, balanced_residues
 from identity_search.modular.fingerprint import (
     ADDRESS,
     COLUMNS,
@@ -178,7 +178,10 @@ class Bank:
         if shape not in self._projections:
             # Each sample has its own coefficients, or all constant arrays would look proportional.
             drawn = self._rng.integers(1, self._prime, size=(math.prod(extents(shape, self._sizes)), SAMPLES))
-            self._projections[shape] = balanced(drawn, self._prime).astype(np.float32), int(self._rng.integers(1 << 62))
+            self._projections[shape] = (
+                balanced_residues(drawn, self._prime).astype(np.float32),
+                int(self._rng.integers(1 << 62)),
+            )
         return self._projections[shape]
 
     def _add_leaf(self, kind: Kind, values: Residues) -> None:

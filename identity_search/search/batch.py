@@ -31,37 +31,39 @@ class Unbatched:
 
     def __init__(self, target: Target, dims: Shape) -> None:
         self._target = target
-        self._whole = target.signature
+        self._batched = target.signature
         self.dims = dims
         """Those of the batch."""
-        inputs = tuple(replace(each, shape=self._stripped(each.shape)) for each in self._whole.inputs)
-        self.signature = replace(self._whole, inputs=inputs, result=self._stripped(self._whole.result))
+        inputs = tuple(replace(each, shape=self._without_batch(each.shape)) for each in self._batched.inputs)
+        self.signature = replace(self._batched, inputs=inputs, result=self._without_batch(self._batched.result))
         self.generic = target.generic
         self.work, self.seconds = target.work, target.seconds
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         samples = self._target.sample(sizes, prime, stream, span, budget)
-        pairs = zip(samples.inputs, self._whole.inputs, strict=True)
+        pairs = zip(samples.inputs, self._batched.inputs, strict=True)
         inputs = tuple(self._first(array, declared.shape) for array, declared in pairs)
-        return Samples(inputs, self._first(samples.values, self._whole.result))
+        return Samples(inputs, self._first(samples.values, self._batched.result))
 
     def evaluate(self, inputs: Sequence[Residues], sizes: Sizes, prime: int, budget: Budget) -> Residues:
         values = self._target.evaluate(self._in_every_item(inputs, sizes), sizes, prime, budget)
-        return self._first(values, self._whole.result)
+        return self._first(values, self._batched.result)
 
     def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
         """Every item of the batch gets the same inputs, so the sum over them is a constant factor."""
         repeated = self._in_every_item(inputs, sizes)
-        return self._target.log_totals(repeated, self._repeated(weights, self._whole.result, sizes), sizes, budget)
+        return self._target.log_totals(
+            repeated, self._repeat_over_batch(weights, self._batched.result, sizes), sizes, budget
+        )
 
-    def restored(self, terms: list[Term]) -> list[Term]:
+    def restore_batch(self, terms: list[Term]) -> list[Term]:
         """Terms of the whole target, each as one tree. Its steps are not the cheapest: a plan has to follow."""
         if not self.dims:
             return terms
         lifted: dict[Tree, Tree] = {}
         for tree in postorder([ONE, *(factor for term in terms for factor in term.factors)]):
-            lifted[tree] = self._lifted(tree, [lifted[child] for child in tree.children])
-        batch, result = LETTERS[-len(self.dims) :], self._whole.result
+            lifted[tree] = self._lift_tree(tree, [lifted[child] for child in tree.children])
+        batch, result = LETTERS[-len(self.dims) :], self._batched.result
         into_place = Rule.parse(f"{self._batch_first(result)}->{self._in_place(result)}")
 
         def times(tree: Tree, scalar: Tree) -> Tree:
@@ -73,15 +75,17 @@ class Unbatched:
 
         return [Term(term.weight, (product(term.factors),)) for term in terms]
 
-    def _lifted(self, tree: Tree, children: Sequence[Tree]) -> Tree:
+    def _lift_tree(self, tree: Tree, children: Sequence[Tree]) -> Tree:
         """The tree with all the batch axes in front."""
         batch, shape = LETTERS[-len(self.dims) :], self.dims + tree.shape
         if rule := tree.rule:
             operands = ",".join(batch + letters for letters in rule.operands)
             _, arrow, rest = str(rule).partition("->")
             return apply(Rule.parse(operands + arrow + batch + rest), *children, shape=shape)
-        whole = ONE if tree.input is None else leaf(tree.input, self._whole.inputs[tree.input].shape)
-        return apply(Rule.parse(f"{self._in_place(whole.shape)}->{self._batch_first(whole.shape)}"), whole, shape=shape)
+        batched = ONE if tree.input is None else leaf(tree.input, self._batched.inputs[tree.input].shape)
+        return apply(
+            Rule.parse(f"{self._in_place(batched.shape)}->{self._batch_first(batched.shape)}"), batched, shape=shape
+        )
 
     def _in_place(self, shape: Shape) -> str:
         """A letter for each axis: from the end of the alphabet for batch axes, and from its start for the others."""
@@ -89,18 +93,20 @@ class Unbatched:
         return "".join(batch.get(dim) or next(others) for dim in shape)
 
     def _batch_first(self, shape: Shape) -> str:
-        return LETTERS[-len(self.dims) :] + LETTERS[: len(self._stripped(shape))]
+        return LETTERS[-len(self.dims) :] + LETTERS[: len(self._without_batch(shape))]
 
-    def _stripped(self, shape: Shape) -> Shape:
+    def _without_batch(self, shape: Shape) -> Shape:
         return tuple(dim for dim in shape if dim not in self.dims)
 
     def _first(self, array: Reals, shape: Shape) -> Reals:
         return np.ascontiguousarray(array[tuple(0 if dim in self.dims else slice(None) for dim in shape)])
 
     def _in_every_item(self, inputs: Sequence[Reals], sizes: Sizes) -> list[Reals]:
-        pairs = zip(inputs, self._whole.inputs, strict=True)
-        return [np.ascontiguousarray(self._repeated(array, declared.shape, sizes)) for array, declared in pairs]
+        pairs = zip(inputs, self._batched.inputs, strict=True)
+        return [
+            np.ascontiguousarray(self._repeat_over_batch(array, declared.shape, sizes)) for array, declared in pairs
+        ]
 
-    def _repeated(self, array: Reals, shape: Shape, sizes: Sizes) -> Reals:
+    def _repeat_over_batch(self, array: Reals, shape: Shape, sizes: Sizes) -> Reals:
         axes = [axis for axis, dim in enumerate(shape) if dim in self.dims]
         return np.broadcast_to(np.expand_dims(array, axes), (*(sizes[dim] for dim in shape), array.shape[-1]))

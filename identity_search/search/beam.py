@@ -176,7 +176,7 @@ class Beam:
             fitting = (self._powers.array[left] + self._powers.array[right] <= self._most_powers).all(axis=1)
             left, right = left[fitting], right[fitting]
             if len(left) > _SCORED * level.width:
-                best = _highest(self._inherited(left, right), _SCORED * level.width)
+                best = _highest(self._inherited_totals(left, right), _SCORED * level.width)
                 left, right = left[best], right[best]
             for operation in operations if len(left) else ():
                 self._propose(level, operation, left, right)
@@ -190,7 +190,7 @@ class Beam:
         swap = self._degrees.array[left] <= self._degrees.array[right]
         return np.where(swap, right, left), np.where(swap, left, right)
 
-    def _inherited(self, left: Integers, right: Integers) -> Reals:
+    def _inherited_totals(self, left: Integers, right: Integers) -> Reals:
         """The totals of both operands, unless the larger has already paid for the smaller."""
         larger, smaller = self._larger_first(left, right)
         is_paid = (self._operands.array[larger] == smaller[:, None]).any(axis=1)
@@ -200,9 +200,9 @@ class Beam:
         """Turn one rule's proposals into offers."""
         numbers, lefts, rights = zip(*level.unscored.pop(rule), strict=True)
         left, right = np.concatenate(lefts), np.concatenate(rights)
-        inherited = self._inherited(left, right) if len(rule.operands) == 2 else self._totals.array[left]
+        inherited = self._inherited_totals(left, right) if len(rule.operands) == 2 else self._totals.array[left]
         score = self._guide.best_case if self._guide else self._scorer.score
-        totals = inherited + _checked(score(rule, self._rows(rule, left, right)), len(left))
+        totals = inherited + _require_scores(score(rule, self._rows(rule, left, right)), len(left))
         is_close = totals >= level.best - self._margin
         if not is_close.any():
             return
@@ -212,7 +212,7 @@ class Beam:
             made = self.bank.space.operations[operation]
             if self._guide:
                 scores = self._guide.score(made, left[own], right[own], self._rows(rule, left[own], right[own]))
-                totals[own] = inherited[own] + _checked(scores, len(own))
+                totals[own] = inherited[own] + _require_scores(scores, len(own))
             own = own[_highest(totals[own], _ROUNDS * level.width)]
             offers = np.empty(len(own), _OFFER)
             for name, column in zip(_Offer._fields, (totals, operations, left, right), strict=True):
@@ -282,7 +282,7 @@ class Beam:
         return features
 
 
-def _checked(scores: Reals, count: int) -> Reals:
+def _require_scores(scores: Reals, count: int) -> Reals:
     if np.shape(scores) != (count,) or not np.less(scores, math.inf).all():
         raise BadInput("a scorer's `score` must return one number for each row of its operands")
     return scores

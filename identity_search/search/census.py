@@ -35,14 +35,14 @@ _ROWS = np.array([[1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float64)
 _FIRST = np.eye(SIZE)[0]
 _EPSILON = 2.0**-11
 """A count is then off by about 2⁻⁵²/ε³ from rounding, and by ε² times larger counts from truncation."""
-_WHOLE = 0.05
-"""How far a count may be from a whole number. Truncation comes near this where 14 factors share one index."""
+_INTEGER_TOLERANCE = 0.05
+"""How far a count may be from an integer. Truncation comes near this where 14 factors share one index."""
 _MOST_PATTERNS = 300
 """Each takes two values of the target, and of every candidate."""
 
 
 class SeveralTerms(Exception):
-    """The counts are not whole, as they would be for a single diagram."""
+    """The counts are not integers, as they would be for a single diagram."""
 
 
 class _End(NamedTuple):
@@ -143,17 +143,17 @@ def take_census(signature: Signature, measure: Measure) -> Census | None:
     small += [_near_ones("factors", [_Nudge(position, ())]) for position in range(len(inputs))]
     if len(small) > _MOST_PATTERNS:
         return None
-    counts = _measured(small, inputs, measure)
+    counts = _measure_counts(small, inputs, measure)
     meeting = {order for pair, count in zip(pairs, counts, strict=False) if count for order in (pair, pair[::-1])}
     larger = itertools.chain(*(_stars(group, meeting) for group in ends.values()), _paths(inputs, meeting))
     large = list(itertools.islice(larger, _MOST_PATTERNS - len(small)))
-    room = np.concatenate([counts, _measured(large, inputs, measure)]) if large else counts
+    room = np.concatenate([counts, _measure_counts(large, inputs, measure)]) if large else counts
     factors = room[len(pairs) : len(small)]
     links = sum(count * max(len(declared.shape) - 1, 0) for count, declared in zip(factors, inputs, strict=True))
     indices = sum(count for count, pattern in zip(room, small + large, strict=True) if pattern.sort == "indices")
     cycles = max(links + 1 - indices - len(signature.result), 0)
     sorts = np.eye(len(SORTS))[[SORTS.index(pattern.sort) for pattern in small + large]]
-    return Census(*_laid_out(small + large, inputs), sorts, room, max(len(signature.result), 1) + cycles)
+    return Census(*_lay_out_probes(small + large, inputs), sorts, room, max(len(signature.result), 1) + cycles)
 
 
 def _stars(ends: list[_End], meeting: set[tuple[_End, _End]]) -> Iterator[_Pattern]:
@@ -195,10 +195,10 @@ def _near_ones(sort: str, nudges: Sequence[_Nudge]) -> _Pattern:
     return _Pattern(sort, {(first._replace(sign=sign), *rest): sign * share for sign in (1, -1)})
 
 
-def _measured(patterns: Sequence[_Pattern], inputs: Sequence[Input], measure: Measure) -> Reals:
-    points, shares = _laid_out(patterns, inputs)
+def _measure_counts(patterns: Sequence[_Pattern], inputs: Sequence[Input], measure: Measure) -> Reals:
+    points, shares = _lay_out_probes(patterns, inputs)
     counts = _counts(measure(points), shares)
-    if not np.isfinite(counts).all() or (np.abs(counts - np.rint(np.abs(counts))) > _WHOLE).any():
+    if not np.isfinite(counts).all() or (np.abs(counts - np.rint(np.abs(counts))) > _INTEGER_TOLERANCE).any():
         raise SeveralTerms
     return np.rint(counts)
 
@@ -209,7 +209,7 @@ def _counts(logs: Reals, shares: Reals) -> Reals:
         return np.asarray(logs @ shares)
 
 
-def _laid_out(patterns: Sequence[_Pattern], inputs: Sequence[Input]) -> tuple[Points, Reals]:
+def _lay_out_probes(patterns: Sequence[_Pattern], inputs: Sequence[Input]) -> tuple[Points, Reals]:
     points = list(dict.fromkeys(point for pattern in patterns for point in pattern.shares))
     rows = {point: row for row, point in enumerate(points)}
     shares = np.zeros((len(points), len(patterns)))

@@ -16,13 +16,13 @@ from identity_search.ir.signature import MAX_DEGREE, Sizes
 from identity_search.ir.target import Mismatch, OutOfReach, Undefined
 from identity_search.modular.combine import Products, project
 from identity_search.modular.evaluate import WIDTH, Evaluator
-from identity_search.modular.field import MAX_PRODUCTS, balanced
+from identity_search.modular.field import MAX_PRODUCTS, balanced_residues
 from identity_search.modular.solve import SECONDS_PER_CUBE, echelon, short_solution, solve
 from identity_search.search.bank import Bank
-from identity_search.search.sampler import Sampler, summed
-from identity_search.search.screening import screened
+from identity_search.search.sampler import Sampler, random_projection
+from identity_search.search.screening import screen_terms
 from identity_search.search.support import Support
-from identity_search.search.terms import Candidate, singles, whole_terms
+from identity_search.search.terms import Candidate, complete_terms, singles
 from identity_search.search.weights import Unrecognised, identify
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class Fitter(Generic[T]):
 
     def by_ratio(self, bank: Bank, start: int) -> T | None:
         """Look among the nodes from `start` on for one that is proportional to the target. No solve is needed."""
-        nodes = whole_terms(bank, start)
+        nodes = complete_terms(bank, start)
         if not len(nodes):
             return None
         sampler, prime = self.sampler, self.sampler.prime(0)
@@ -88,14 +88,14 @@ class Fitter(Generic[T]):
         except (Undefined, OutOfReach):
             sizes = self.floor
             samples = sampler.take(sizes, prime, WIDTH)
-        wanted, directions = summed(samples.values, prime)
+        wanted, directions = random_projection(samples.values, prime)
         lead = int(np.argmax(wanted != 0))
         for first in range(0, len(nodes), _ROOTS):
             roots = nodes[first : first + _ROOTS]
             with sampler.budget.phase("evaluate"):
-                stacked = Evaluator(bank.steps(roots)).stacked(samples.inputs, sizes, prime, sampler.budget)
+                stacked = Evaluator(bank.steps(roots)).stack_entries(samples.inputs, sizes, prime, sampler.budget)
                 got = project(stacked.reshape(len(roots), -1, WIDTH), directions, prime)
-                differs = balanced(got * wanted[lead] - np.outer(got[:, lead], wanted), prime).any(axis=1)
+                differs = balanced_residues(got * wanted[lead] - np.outer(got[:, lead], wanted), prime).any(axis=1)
             matches = singles(bank, roots[~differs & (got[:, lead] != 0)][:_MATCHES])
             for term in sorted(matches, key=lambda term: (term.price, _relations(term)))[:_TRIED_MATCHES]:
                 try:
@@ -114,7 +114,7 @@ class Fitter(Generic[T]):
         for _ in range(_REFITS):
             sizes = self._largest(enough, floor, allowance)
             try:
-                support = self._screened_support(self._preferred(terms, sizes), sizes)
+                support = self._screened_support(self._by_preference(terms, sizes), sizes)
                 return None if support is None else self._finish(support, terms, sizes)
             except Mismatch as mismatch:
                 self._note(mismatch)
@@ -140,25 +140,25 @@ class Fitter(Generic[T]):
         """Find the weights of terms that fit at one size, and have the result checked."""
         self.sampler.budget.report(f"finding how {len(support):,} weights depend on the sizes")
         # The support often has fewer indices than the terms that it was chosen from, and small sizes are cheap.
-        least = self._lowered(support, tuple(map(min, fitted, self._enough_for(support))))
+        least = self._lower_sizes(support, tuple(map(min, fitted, self._enough_for(support))))
         terms = None
         try:
             if least != fitted:
                 with suppress(Mismatch, Unrecognised):
-                    terms = self._weighted(support, [least, fitted])
+                    terms = self._fit_weights(support, [least, fitted])
             visited = [fitted]
             while terms is None:
                 try:
-                    terms = self._weighted(support, visited)
+                    terms = self._fit_weights(support, visited)
                 except Mismatch as mismatch:
-                    support = support + self._vanished(support, others, fitted, mismatch)
+                    support = support + self._vanishing_terms(support, others, fitted, mismatch)
                     visited.append(mismatch.sizes)
         except Unrecognised:
             self.obstacle = "terms fit at each size, but no formula in the sizes was found for their weights"
             return None
         return self._accept(terms, fitted)
 
-    def _lowered(self, support: list[Candidate], sizes: Sizes) -> Sizes:
+    def _lower_sizes(self, support: list[Candidate], sizes: Sizes) -> Sizes:
         """If larger sizes are slow, as with n! steps a sample, the smallest at which the terms stay independent."""
         sampler, prime = self.sampler, self.sampler.prime(0)
         if len(support) > _FEW_TERMS or sampler.target.work(tuple(size + 3 for size in sizes)) < _CHEAP:
@@ -172,7 +172,7 @@ class Fitter(Generic[T]):
                 sizes = lower
         return sizes
 
-    def _weighted(self, support: list[Candidate], visited: list[Sizes]) -> list[Term]:
+    def _fit_weights(self, support: list[Candidate], visited: list[Sizes]) -> list[Term]:
         exact, work = Support(support, self.sampler), self.sampler.target.work
 
         def values(sizes: Sizes) -> list[Fraction]:
@@ -192,12 +192,12 @@ class Fitter(Generic[T]):
             raise Unrecognised
         return [Term(weight, term.factors) for weight, term in zip(weights, support, strict=True) if weight]
 
-    def _vanished(
+    def _vanishing_terms(
         self, support: list[Candidate], others: list[Candidate], fitted: Sizes, mismatch: Mismatch
     ) -> list[Candidate]:
         """The terms that are missing only because their weights are zero at the fitted sizes. Otherwise raises."""
         rest = [term for term in others if term not in support]
-        wider = self._support(support + self._preferred(rest, fitted), mismatch.sizes, False) if rest else None
+        wider = self._support(support + self._by_preference(rest, fitted), mismatch.sizes, False) if rest else None
         missing = [term for term in wider or [] if term not in support]
         if not missing or not all(self._fits(term, fitted) for term in missing):
             raise mismatch
@@ -208,7 +208,7 @@ class Fitter(Generic[T]):
         likely = terms
         if len(terms) > _SCREENED_TERMS and not self._ordered:
             with suppress(Undefined, OutOfReach):
-                likely = screened(terms, self.sampler, sizes)
+                likely = screen_terms(terms, self.sampler, sizes)
         if not likely:
             return None
         support = self._support(likely, sizes)
@@ -228,7 +228,7 @@ class Fitter(Generic[T]):
                 used = None if solution is None else np.flatnonzero(solution).tolist()
         return None if used is None else [terms[column] for column in used]
 
-    def _preferred(self, terms: list[Candidate], sizes: Sizes) -> list[Candidate]:
+    def _by_preference(self, terms: list[Candidate], sizes: Sizes) -> list[Candidate]:
         """Those that are independent at these sizes first; among them the cheap ones, then those with few indices."""
         return sorted(terms, key=lambda term: (term.price if self._fits(term, sizes) else math.inf, sum(term.nodes)))
 

@@ -11,7 +11,7 @@ from identity_search.budget import Budget
 from identity_search.ir.signature import Degree, Shape, Sizes, extents
 from identity_search.ir.target import OutOfReach, Residues, Target, Undefined
 from identity_search.modular.draw import DENSITIES, draw_inputs
-from identity_search.modular.field import balanced, primes
+from identity_search.modular.field import balanced_residues, primes
 
 _PRIME = next(primes(1))
 _STREAM = -2
@@ -33,7 +33,7 @@ class Traits(NamedTuple):
     separate: frozenset[int] = frozenset()
     """The dimensions that are never summed over, such as that of a batch."""
 
-    def widened(self, other: "Traits") -> "Traits":
+    def union(self, other: "Traits") -> "Traits":
         return Traits(self.degrees | other.degrees, self.ordered | other.ordered, self.separate & other.separate)
 
 
@@ -57,9 +57,9 @@ def is_ordered(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     for sizes in target.probe_sizes(floor, budget):
         size = sizes[dim]
         orders = [[1, 0, *range(2, size)], [*range(1, size), 0]] if size > 1 else []
-        shuffles = [partial(_shuffled, dim=dim, order=order) for order in orders]
+        shuffles = [partial(_shuffle_along, dim=dim, order=order) for order in orders]
         with suppress(Undefined, OutOfReach):
-            for shuffle, before, after in _changed(target, shuffles, sizes, budget):
+            for shuffle, before, after in _values_under_changes(target, shuffles, sizes, budget):
                 if not np.array_equal(shuffle(before, target.signature.result), after):
                     return True
     return False
@@ -68,9 +68,9 @@ def is_ordered(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
 def is_circular(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
     """Whether rotating this dimension of the inputs only rotates the result."""
     for sizes in target.probe_sizes(floor, budget):
-        rotation = partial(_shuffled, dim=dim, order=[*range(1, sizes[dim]), 0])
+        rotation = partial(_shuffle_along, dim=dim, order=[*range(1, sizes[dim]), 0])
         with suppress(Undefined, OutOfReach):
-            [(_, before, after)] = _changed(target, [rotation], sizes, budget)
+            [(_, before, after)] = _values_under_changes(target, [rotation], sizes, budget)
             return np.array_equal(rotation(before, target.signature.result), after)
     return False
 
@@ -80,12 +80,12 @@ def _is_mixed(target: Target, dim: int, floor: Sizes, budget: Budget) -> bool:
 
     Both ends are blanked in turn, since a running sum carries only one of them to the others.
     """
-    blanks = [partial(_blanked, dim=dim, index=index) for index in (0, -1)]
+    blanks = [partial(_zero_slice, dim=dim, index=index) for index in (0, -1)]
     try:
         return any(
             blank(after - before, target.signature.result).any()
             for sizes in target.probe_sizes(floor, budget)
-            for blank, before, after in _changed(target, blanks, sizes, budget)
+            for blank, before, after in _values_under_changes(target, blanks, sizes, budget)
         )
     except (Undefined, OutOfReach):
         return True
@@ -118,7 +118,7 @@ def depends_on_spacing(target: Target, orders: int, budget: Budget) -> bool:
     return False
 
 
-def _changed(
+def _values_under_changes(
     target: Target, changes: Sequence[_Change], sizes: Sizes, budget: Budget
 ) -> Iterator[tuple[_Change, Residues, Residues]]:
     """Each change, with the values before and after it is made to the inputs. Few binary samples can hide much."""
@@ -127,16 +127,20 @@ def _changed(
     samples = target.sample(sizes, _PRIME, _STREAM, range(count), budget)
     for change in changes:
         inputs = [change(array, each.shape) for array, each in zip(samples.inputs, declared, strict=True)]
-        yield change, balanced(samples.values, _PRIME), balanced(target.evaluate(inputs, sizes, _PRIME, budget), _PRIME)
+        yield (
+            change,
+            balanced_residues(samples.values, _PRIME),
+            balanced_residues(target.evaluate(inputs, sizes, _PRIME, budget), _PRIME),
+        )
 
 
-def _shuffled(array: Residues, shape: Shape, dim: int, order: Sequence[int]) -> Residues:
+def _shuffle_along(array: Residues, shape: Shape, dim: int, order: Sequence[int]) -> Residues:
     for axis in (axis for axis, each in enumerate(shape) if each == dim):
         array = array.take(order, axis)
     return array
 
 
-def _blanked(array: Residues, shape: Shape, dim: int, index: int) -> Residues:
+def _zero_slice(array: Residues, shape: Shape, dim: int, index: int) -> Residues:
     copy = np.array(array)
     for axis in (axis for axis, each in enumerate(shape) if each == dim):
         np.moveaxis(copy, axis, 0)[index] = 0

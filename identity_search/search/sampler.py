@@ -12,7 +12,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.ir.target import OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.combine import Products, project
 from identity_search.modular.draw import DENSITIES
-from identity_search.modular.field import balanced, dot, residue
+from identity_search.modular.field import balanced_residues, dot, residue
 from identity_search.modular.solve import System, one_blas_thread, solve, workspace
 from identity_search.search.batch import Unbatched
 from identity_search.search.census import SIZE, Census, Points, take_census
@@ -61,7 +61,7 @@ class Sampler:
             self._charge(count - known, sizes)
             with self.budget.phase("sample"):
                 more = self.target.sample(sizes, prime, _STREAM, range(known, count), self.budget)
-            samples = self._taken[sizes, prime] = _joined(samples, more) if samples else more
+            samples = self._taken[sizes, prime] = _join_samples(samples, more) if samples else more
         return _part(samples, slice(count))
 
     def census(self) -> Census | None:
@@ -98,12 +98,12 @@ class Sampler:
         """One for each sample."""
         rows = samples.values.shape[-1]
         system = np.empty((rows, len(products) + 1), np.float32)
-        system[:, -1], directions = summed(samples.values, prime)
+        system[:, -1], directions = random_projection(samples.values, prime)
 
         def fill(start: int) -> None:
             part = slice(start, start + _CHUNK)
             inputs = _part(samples, part).inputs
-            system[part, :-1] = products.projected(inputs, directions[:, part], sizes, prime, self.budget).T
+            system[part, :-1] = products.project(inputs, directions[:, part], sizes, prime, self.budget).T
 
         if rows > _MANY_SAMPLES:
             self.budget.report(f"evaluating {len(products):,} terms at {self._describe(sizes)}")
@@ -128,7 +128,7 @@ class Sampler:
         samples = self.take(sizes, prime, self.rows(0))
         with self.budget.phase("evaluate"):
             total = products.total(weights, samples.inputs, sizes, prime, self.budget)
-        return np.array_equal(total, balanced(samples.values, prime))
+        return np.array_equal(total, balanced_residues(samples.values, prime))
 
     def _charge(self, samples: int, sizes: Sizes) -> None:
         self._allowance -= samples * self.target.work(sizes)
@@ -141,10 +141,10 @@ class Sampler:
         return self.target.signature.describe(sizes)
 
 
-def summed(values: Residues, prime: int) -> tuple[Residues, Residues]:
+def random_projection(values: Residues, prime: int) -> tuple[Residues, Residues]:
     """One number for each sample of an array, as a sum of its entries; and the random coefficients of those sums."""
     flat = values.reshape(1, -1, values.shape[-1])
-    directions = balanced(np.random.default_rng(prime).integers(1, prime, size=flat.shape[1:]), prime)
+    directions = balanced_residues(np.random.default_rng(prime).integers(1, prime, size=flat.shape[1:]), prime)
     return project(flat, directions, prime)[0], directions
 
 
@@ -152,6 +152,6 @@ def _part(samples: Samples, part: slice) -> Samples:
     return Samples(tuple(array[..., part] for array in samples.inputs), samples.values[..., part])
 
 
-def _joined(first: Samples, second: Samples) -> Samples:
+def _join_samples(first: Samples, second: Samples) -> Samples:
     inputs = tuple(np.concatenate(pair, axis=-1) for pair in zip(first.inputs, second.inputs, strict=True))
     return Samples(inputs, np.concatenate([first.values, second.values], axis=-1))

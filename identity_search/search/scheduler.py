@@ -23,7 +23,7 @@ from identity_search.search.probes import Traits, probe
 from identity_search.search.sampler import OutOfEffort, Sampler
 from identity_search.search.scorer import Naive, Scorer, is_conditioned
 from identity_search.search.space import Space, stages
-from identity_search.search.terms import Candidate, Picks, all_terms, products, singles, whole_terms
+from identity_search.search.terms import Candidate, Picks, all_terms, complete_terms, products, singles
 
 T = TypeVar("T")
 
@@ -138,7 +138,7 @@ class Scheduler(Generic[T]):
                         return answer
                     floor, obstacle = fitter.refuted, fitter.obstacle
                 # Part of a target may show only at larger sizes, where a check has met it.
-                wider = traits.widened(probe(target, floor, self._budget))
+                wider = traits.union(probe(target, floor, self._budget))
                 if wider == traits:
                     raise self._miss(obstacle, bool(traits.ordered))
                 traits = wider
@@ -146,11 +146,13 @@ class Scheduler(Generic[T]):
             raise NotFound("time", f"the target cannot be sampled at the sizes that a fit needs: {error}") from None
 
     def _fitter(self, floor: Sizes, traits: Traits) -> Fitter[T]:
-        whole = self._problem.target
-        batch = () if self._problem.is_grammar_binding else batch_dims(whole.signature, traits.separate)
-        target = Unbatched(whole, batch)
+        full = self._problem.target
+        batch = () if self._problem.is_grammar_binding else batch_dims(full.signature, traits.separate)
+        target = Unbatched(full, batch)
         sampler = Sampler(target, self._primes, self._budget, self._effort.sampling)
-        return Fitter(sampler, floor, traits.ordered, lambda terms, sizes: self._accept(target.restored(terms), sizes))
+        return Fitter(
+            sampler, floor, traits.ordered, lambda terms, sizes: self._accept(target.restore_batch(terms), sizes)
+        )
 
     def _miss(self, obstacle: str | None, is_ordered: bool) -> NotFound:
         if self._narrowed and not obstacle:
@@ -167,13 +169,13 @@ class Scheduler(Generic[T]):
         can_outlast = bool(traits.ordered) or self._is_binary
         probed = fitter.refuted
         while sweeps:
-            turn = Beam if Exhaustive not in sweeps or (Beam in sweeps and self._is_beam_due()) else Exhaustive
+            sweep_kind = Beam if Exhaustive not in sweeps or (Beam in sweeps and self._is_beam_due()) else Exhaustive
             try:
                 with self._budget.phase("enumerate"):
-                    answer = next(sweeps[turn])
+                    answer = next(sweeps[sweep_kind])
             except StopIteration:
-                del sweeps[turn]
-                if turn is Exhaustive and not (self._narrowed or can_outlast):
+                del sweeps[sweep_kind]
+                if sweep_kind is Exhaustive and not (self._narrowed or can_outlast):
                     return None
                 continue
             if answer is not None:
@@ -187,7 +189,7 @@ class Scheduler(Generic[T]):
                 raise OutOfEffort
             if fitter.refuted != probed:
                 probed = fitter.refuted
-                if traits.widened(probe(self._problem.target, probed, self._budget)) != traits:
+                if traits.union(probe(self._problem.target, probed, self._budget)) != traits:
                     return None
         return None
 
@@ -198,7 +200,7 @@ class Scheduler(Generic[T]):
         allowed = self._first_sweep + max(0, head_start + exhaustive / _SCORING_COST)
         return exhaustive >= _SMALL_SEARCH and self._spent[Beam] < min(2 * exhaustive, allowed)
 
-    def _priced(self, bank: Bank, terms: list[Picks]) -> list[Candidate]:
+    def _price_terms(self, bank: Bank, terms: list[Picks]) -> list[Candidate]:
         prices = ((term, self._problem.price(term)) for term in products(bank, terms))
         return [term._replace(price=price) for term, price in prices if price is not None]
 
@@ -241,7 +243,7 @@ class Scheduler(Generic[T]):
             beam = Beam(self._bank(costs, fitter, traits), scorer, width, top, census)
             steps = (degree for degree in range(top + 1) for _ in beam.grow(degree))
             yield from self._sweep(beam, steps, fitter)
-            if may_be_a_sum and 1 < len(nodes := whole_terms(beam.bank)) <= _BEAM_TERMS:
+            if may_be_a_sum and 1 < len(nodes := complete_terms(beam.bank)) <= _BEAM_TERMS:
                 yield fitter.by_solve(singles(beam.bank, nodes))
             if _WIDENING * beam.bytes > self._budget.free_memory / 2:  # the other half is the exhaustive search's
                 return
@@ -276,11 +278,11 @@ class Scheduler(Generic[T]):
                 if len(terms) > _EAGER_TERMS:
                     waiting = frontiers[stage].bank, terms
                 elif terms:
-                    yield fitter.by_solve(self._priced(frontiers[stage].bank, terms))
+                    yield fitter.by_solve(self._price_terms(frontiers[stage].bank, terms))
                 if stage not in live or not (self._is_binary or traits.ordered):
                     frontiers.pop(stage, None)
             if waiting:
-                listed, waiting = self._priced(*waiting), None  # which frees the bank for the solve
+                listed, waiting = self._price_terms(*waiting), None  # which frees the bank for the solve
                 yield fitter.by_solve(listed)
 
     def _attempts(self, lags: set[int], is_ordered: bool) -> list[_Attempt]:

@@ -15,7 +15,7 @@ from identity_search.search.probes import Traits
 
 UNTOUCHED = -1
 _PRICE_STEPS = 16
-"""Prices are whole numbers, this many to a doubling of the cost. Costs within 4% of each other tie."""
+"""Prices are integers, this many to a doubling of the cost. Costs within 4% of each other tie."""
 
 
 class Kind(NamedTuple):

@@ -79,17 +79,19 @@ class Shifted:
 
     def __init__(self, target: Target, dims: frozenset[int], stencil: Stencil) -> None:
         self._target, self.dims, self.stencil = target, dims, stencil
-        whole = target.signature
-        self.copies = [ShiftedCopy(position, (None,) * len(each.shape)) for position, each in enumerate(whole.inputs)]
+        original = target.signature
+        self.copies = [
+            ShiftedCopy(position, (None,) * len(each.shape)) for position, each in enumerate(original.inputs)
+        ]
         window = range(-stencil.before, stencil.after + 1)
-        for position, declared in enumerate(whole.inputs):
+        for position, declared in enumerate(original.inputs):
             choices: list[Sequence[int | None]] = [window if dim in dims else [None] for dim in declared.shape]
             for offsets in product(*choices):
                 if any(offsets) or (stencil.border == "skipped" and 0 in offsets):
                     self.copies.append(ShiftedCopy(position, offsets))
-        originals = (whole.inputs[copy.input] for copy in self.copies[len(whole.inputs) :])
-        leaves = (*whole.inputs, *(Input("", each.shape, binary=each.binary) for each in originals))
-        self.signature = replace(whole, inputs=leaves, result=full_shape(whole.result) or ())
+        originals = (original.inputs[copy.input] for copy in self.copies[len(original.inputs) :])
+        leaves = (*original.inputs, *(Input("", each.shape, binary=each.binary) for each in originals))
+        self.signature = replace(original, inputs=leaves, result=full_shape(original.result) or ())
 
     def target(self, degrees: frozenset[Degree]) -> Related | None:
         """Each factor of an input may be any of its copies. None if that leaves too many choices."""
@@ -114,9 +116,11 @@ class Shifted:
         samples = self._target.sample(sizes, prime, stream, span, budget)
         values = np.zeros((*extents(self.signature.result, sizes), len(span)))
         values[tuple(map(slice, samples.values.shape))] = samples.values
-        return Samples(tuple(self._moved(samples.inputs[each.input], each.offsets) for each in self.copies), values)
+        return Samples(
+            tuple(self._shift_array(samples.inputs[each.input], each.offsets) for each in self.copies), values
+        )
 
-    def _moved(self, array: Residues, offsets: Sequence[int | None]) -> Residues:
+    def _shift_array(self, array: Residues, offsets: Sequence[int | None]) -> Residues:
         before, after, border = self.stencil
         for axis, offset in enumerate(offsets):
             if offset is not None:

@@ -32,13 +32,13 @@ class Tally:
 
     def log_totals(self, operation: Operation, left: Integers, right: Integers) -> Reals:
         """For each application, what `Target.log_totals` would give."""
-        totals = self._applied(operation, left, right, self._weights(len(operation.shape)), 1)[:, 0]
+        totals = self._apply_operation(operation, left, right, self._weights(len(operation.shape)), 1)[:, 0]
         return _logs(totals, self._exponents.array[left] + self._exponents.array[right])
 
     def add(self, operation: Operation, left: Integers, right: Integers) -> Reals:
         """Make these applications the next nodes, and return their `log_totals`."""
         weights = self._weights(len(operation.shape))
-        values = self._applied(operation, left, right, np.ones(weights.shape), len(weights))
+        values = self._apply_operation(operation, left, right, np.ones(weights.shape), len(weights))
         _, shifts = np.frexp(np.abs(values).max(axis=1))
         values = np.ldexp(values, -shifts[:, None])
         exponents = self._exponents.array[left] + self._exponents.array[right] + shifts
@@ -47,7 +47,9 @@ class Tally:
         self._exponents.extend(exponents)
         return _logs(np.einsum("aep,ep->ap", values, weights), exponents)
 
-    def _applied(self, operation: Operation, left: Integers, right: Integers, weights: Reals, rows: int) -> Reals:
+    def _apply_operation(
+        self, operation: Operation, left: Integers, right: Integers, weights: Reals, rows: int
+    ) -> Reals:
         outer, inner = operation.tables((SIZE,) * (1 + max(operation.dims, default=0)))
         values, addresses = np.zeros((len(left), rows, self._width)), self._addresses.array
         _accumulate(self._pool.array, addresses[left], addresses[right], outer, inner, weights, values)

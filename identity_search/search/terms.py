@@ -29,11 +29,11 @@ class Candidate(NamedTuple):
     price: int
 
 
-def whole_terms(bank: Bank, start: int = 0) -> Integers:
+def complete_terms(bank: Bank, start: int = 0) -> Integers:
     """The nodes, from `start` on, that are terms by themselves."""
     space = bank.space
-    whole = [k.shape == space.signature.result and space.visible(k.degree) in space.degrees for k in space.kinds]
-    return start + np.flatnonzero(np.array([*whole, False])[bank.kinds[start:]])
+    is_complete = [k.shape == space.signature.result and space.visible(k.degree) in space.degrees for k in space.kinds]
+    return start + np.flatnonzero(np.array([*is_complete, False])[bank.kinds[start:]])
 
 
 def singles(bank: Bank, nodes: Integers) -> list[Candidate]:

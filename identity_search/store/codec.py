@@ -23,7 +23,7 @@ from identity_search.store.fields import Field
 
 T = TypeVar("T")
 
-MAX_WHOLE = 1 << 2048
+MAX_INTEGER = 1 << 2048
 """A number that the file gives as a JSON integer. The coefficients of weights are strings, of any length."""
 MAX_WEIGHT_DEGREE = 4 * MAX_DEGREE
 MAX_GROWTH_BITS = 1 << 22
@@ -56,8 +56,8 @@ class Codec:
         self._weights: dict[str, Weight] = {}
         """Those read so far, since a long program has the same few many times."""
         self._special: dict[type, tuple[Callable[[Any], Any], Callable[[Field], Any]]] = {
-            bool: (bool, Field.truth),
-            int: (int, lambda field: field.integer(-MAX_WHOLE, MAX_WHOLE)),
+            bool: (bool, Field.boolean),
+            int: (int, lambda field: field.integer(-MAX_INTEGER, MAX_INTEGER)),
             float: (float, Field.number),
             str: (lambda text: text.encode(errors="replace").decode(), Field.text),
             _DeclaredDimension: (dims.__getitem__, lambda field: dims.index(field.choice(dims))),
@@ -129,7 +129,7 @@ class Codec:
         return length.dim
 
     def _read_sizes(self, field: Field) -> Sizes:
-        return tuple(field[name].integer(0, MAX_WHOLE) for name in self._dims)
+        return tuple(field[name].integer(0, MAX_INTEGER) for name in self._dims)
 
     def _write_length(self, length: Length) -> dict[str, int]:
         pairs = [*zip(self._dims, length.slopes, strict=False), (_CONSTANT, length.offset)]
@@ -187,7 +187,7 @@ class Codec:
         if field["base"].value == "factorial":
             base, bits, valid = FACTORIAL, 4, len(dims) == 1
         else:
-            base = field["base"].integer(-1, MAX_WHOLE)
+            base = field["base"].integer(-1, MAX_INTEGER)
             bits, valid = base.bit_length(), bool(dims) and (base == -1 or bool(fmpz(base).is_probable_prime()))
         if not valid:
             raise field.refuse(

@@ -51,7 +51,7 @@ class Field:
             raise self.refuse(f"must be an integer {span}" + ", not negative" * (high > 2**63 and low == 0))
         return self.value
 
-    def truth(self) -> bool:
+    def boolean(self) -> bool:
         if not isinstance(self.value, bool):
             raise self.refuse("must be true or false")
         return self.value

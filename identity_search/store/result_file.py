@@ -31,11 +31,11 @@ def render(answer: Answer) -> str:
     roots = [tree for each in answers for term in each.terms for tree in term.factors]
     nodes = write_nodes([*roots, *(each.program for each in answers)], signature, codec)
     position = {tree: number for number, tree in enumerate(nodes)}
-    return _laid_out(
+    return _lay_out_json(
         {
             "format_version": FORMAT_VERSION,
             "inputs": signature.declarations,
-            **_written(answer, position, codec),
+            **_answer_table(answer, position, codec),
             "nodes": list(nodes.values()),
         }
     )
@@ -64,7 +64,7 @@ def parse(text: str, path: str | Path) -> Answer:
     )
 
 
-def _written(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[str, Any]:
+def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[str, Any]:
     """The keys that end in `_text` are for the eye, and are not read again."""
     signature = answer.signature
     weights = {
@@ -75,7 +75,7 @@ def _written(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[st
         "signature": None,
         "terms": [{**weights[weight], "factors": [position[tree] for tree in trees]} for weight, trees in answer.terms],
         "program": position[answer.program],
-        "others": [_written(other, position, codec) for other in answer.others],
+        "others": [_answer_table(other, position, codec) for other in answer.others],
     }
     record = codec.write_record(answer, given)
     del record["signature"]
@@ -84,7 +84,7 @@ def _written(answer: Answer, position: dict[Tree, int], codec: Codec) -> dict[st
     return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
 
 
-def _laid_out(table: dict[str, Any]) -> str:
+def _lay_out_json(table: dict[str, Any]) -> str:
     """The long lists last, with a line for each entry, so that files stay small and differences readable."""
 
     def value(key: str) -> str:
@@ -105,9 +105,9 @@ def _read(top: Field, version: int) -> Answer:
         signature = replace(declared, result=codec.read_shape(field["result"], MAX_AXES))
         terms = tuple(_term(entry, nodes, signature, codec) for entry in field["terms"].entries())
         if version == 1:
-            from identity_search.store.version1 import migrated
+            from identity_search.store.version1 import migrate_answer
 
-            return migrated(field, signature, terms, codec)
+            return migrate_answer(field, signature, terms, codec)
         program = nodes.tree(field["program"])
         if (program.shape, program.entries) != (signature.result, "number"):
             raise field["program"].refuse("must be a node that holds numbers in the shape of the result")

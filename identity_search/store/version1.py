@@ -18,7 +18,7 @@ from identity_search.store.fields import Field
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 
 
-def migrated(top: Field, signature: Signature, terms: tuple[Term, ...], codec: Codec) -> Answer:
+def migrate_answer(top: Field, signature: Signature, terms: tuple[Term, ...], codec: Codec) -> Answer:
     if not all(is_of_rules(tree) for term in terms for tree in term.factors):
         raise top["nodes"].refuse("may hold only rules in version 1")
     cost = top["source"]["cost"].optional(lambda field: _cost(field, signature.dims))

@@ -19,12 +19,12 @@ from identity_search.verify.values.digits import digit_warnings, gauged_sizes
 from identity_search.verify.values.sizes import ValidSizes
 
 Verify: TypeAlias = Callable[..., Answer]
-"""`verified`, for the target, prime and budget of one run."""
+"""`verify_answer`, for the target, prime and budget of one run."""
 
 _UNMEASURED = "This answer is too large to measure its floating-point error. Compare with Fraction inputs."
 
 
-def verified(answer: Answer, target: Target, prime: int, budget: Budget, fitted: Sizes | None = None) -> Answer:
+def verify_answer(answer: Answer, target: Target, prime: int, budget: Budget, fitted: Sizes | None = None) -> Answer:
     """The answer with its `check`, and with its `minimum` raised past the poles of its weights.
 
     A fit gives the sizes at which it was `fitted`. That of a formula is then stated from the least sizes at which it

@@ -9,7 +9,7 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, InternalError, NotFound
-from identity_search.ir.diagram import flattened
+from identity_search.ir.diagram import flatten_pieces
 from identity_search.ir.signature import MAX_DEGREE, Sizes, extents
 from identity_search.ir.target import OutOfReach, Side, Target, Undefined
 from identity_search.verify.proof.prove import Proof
@@ -76,7 +76,7 @@ def _telling_sizes(comparison: ValueCheck, proof: Proof) -> list[Sizes]:
     """Where a term that differs has room for all its nodes, and its two weights are not equal by accident."""
     found = set()
     for diagram, (first, second) in proof.terms.items():
-        nodes = [*flattened(diagram)[0], *comparison.trials.first.signature.result]
+        nodes = [*flatten_pieces(diagram)[0], *comparison.trials.first.signature.result]
         room = [max(low, nodes.count(dim)) for dim, low in enumerate(proof.minimum or ())]
         for step in count():
             sizes = tuple(size + step ** (1 + dim % 2) + step * dim for dim, size in enumerate(room))
@@ -84,6 +84,6 @@ def _telling_sizes(comparison: ValueCheck, proof: Proof) -> list[Sizes]:
                 if first.at(sizes) != second.at(sizes) or step > MAX_DEGREE:
                     found.add(sizes)
                     break
-    cheapest = sorted(comparison.region.entered(sorted(found)), key=comparison.seconds)[:_TELLING_SIZES]
+    cheapest = sorted(comparison.region.move_inside(sorted(found)), key=comparison.seconds)[:_TELLING_SIZES]
     chosen = [*cheapest, *(tuple(size + 1 for size in sizes) for sizes in cheapest[:1])]
-    return [sizes for sizes in comparison.region.entered(chosen) if comparison.seconds(sizes) <= REQUIRED_SECONDS]
+    return [sizes for sizes in comparison.region.move_inside(chosen) if comparison.seconds(sizes) <= REQUIRED_SECONDS]

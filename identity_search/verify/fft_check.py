@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.emit.runtime.shared.convolution import SHORT_AXES
 from identity_search.ir.answer import Answer
 from identity_search.ir.cost import amount
@@ -37,7 +37,7 @@ _STYLES = (SIGNED, POSITIVE, Style("inputs that are mostly zeros", 0.25, 3, 2.0*
 class WithEveryFFT(ProgramSide):
     @cached_property
     def fast(self) -> Callable[..., Any]:
-        fast = compiled(self.answer)
+        fast = compile_export(self.answer)
         inspect.unwrap(fast).__globals__["SHORT_AXES"] = 0
         return fast
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.errors import InternalError
 from identity_search.ir.answer import Answer
 from identity_search.ir.cost import amount
@@ -62,10 +62,10 @@ class ProgramSide:
 
     def value_at(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> Objects:
         """An entry that has no value is nan."""
-        return precise(self._called(self._precisely, [precise(array) for array in inputs], sizes))
+        return precise(self._call(self._precisely, [precise(array) for array in inputs], sizes))
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        return self._called(self.fast, self.as_passed(inputs), sizes)
+        return self._call(self.fast, self.as_passed(inputs), sizes)
 
     def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
         """With SciPy's arrays for the sparse inputs, as a user would have them."""
@@ -74,7 +74,7 @@ class ProgramSide:
 
     @cached_property
     def fast(self) -> Callable[..., Any]:
-        return compiled(self.answer)
+        return compile_export(self.answer)
 
     def _precisely(self, *arguments: Any) -> Any:
         """The same code, with NumPy's functions and the number 1 replaced by precise ones."""
@@ -103,7 +103,7 @@ class ProgramSide:
             loops.update(tree.operation.exact_work(tree) if tree.operation else [tree.shape])
         return loops
 
-    def _called(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:
+    def _call(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:
         try:
             for weight in self.weights:
                 weight.at(sizes)

@@ -21,7 +21,7 @@ from identity_search.verify.oracles.formula import FormulaTarget
 from identity_search.verify.oracles.function.call import Function, result_of
 from identity_search.verify.oracles.function.constants import size_hints
 from identity_search.verify.oracles.function.convention import Convention, as_array, conventions
-from identity_search.verify.precise.number import rounded
+from identity_search.verify.precise.number import to_floats
 from identity_search.verify.values.comparison import USUAL_SIZE
 from identity_search.verify.values.sizes import SizeChooser, ValidSizes
 from identity_search.verify.values.trials import Lack, Outcome, Sample, Trials, Witness
@@ -111,13 +111,13 @@ class _CallTrials(Trials):
         chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
         around = chooser.usual(self.first.smallest, USUAL_SIZE)
         larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
-        outcomes = [self._compared(sizes) for sizes in larger]
+        outcomes = [self._compare_at(sizes) for sizes in larger]
         if not any(outcome.samples for outcome in outcomes):
             cause = outcomes[0].lack.cause if outcomes[0].lack else "it is too costly to compare"
             raise _NoValue(f"what was read could not be compared with a call: {cause}")
         thresholds = sorted({*self.first.thresholds, *size_hints(self._function)})
         for sizes in [*chooser.small(around), *chooser.affordable(chooser.near(thresholds, around), 2)]:
-            self._compared(sizes)
+            self._compare_at(sizes)
 
     def on(self, inputs: Sample, sizes: Sizes, description: str = "") -> Outcome:
         inputs = tuple(array.astype(float) if array.dtype == object else array for array in inputs)
@@ -137,7 +137,7 @@ class _CallTrials(Trials):
                 return Outcome(witness=Witness(sizes, inputs, "float", description, entry, values))
         return Outcome()
 
-    def _compared(self, sizes: Sizes) -> Outcome:
+    def _compare_at(self, sizes: Sizes) -> Outcome:
         outcome = self.run(sizes, "precise")
         if witness := outcome.witness:
             read, called = witness.values
@@ -148,8 +148,8 @@ class _CallTrials(Trials):
         return outcome
 
     def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
-        called = self._called(inputs, sizes, self._convention)
-        read = rounded(self.first.value_at(inputs, sizes, self._budget))
+        called = self._call(inputs, sizes, self._convention)
+        read = to_floats(self.first.value_at(inputs, sizes, self._budget))
         if np.squeeze(called).shape != np.squeeze(read).shape and (called.size or read.size):
             raise Unreadable(
                 f"its source reads as a result of the shape {read.shape}, but a call gives {called.shape}, at "
@@ -157,7 +157,7 @@ class _CallTrials(Trials):
             )
         return _where_finite(read, called.reshape(read.shape))
 
-    def _called(self, inputs: Sample, sizes: Sizes, convention: Convention) -> NDArray[Any]:
+    def _call(self, inputs: Sample, sizes: Sizes, convention: Convention) -> NDArray[Any]:
         result = result_of(self._function, self._signature, convention, inputs, sizes, self._budget)
         try:
             array = as_array(result[self._position] if isinstance(result, tuple) else result)
@@ -177,13 +177,13 @@ class _CallTrials(Trials):
         """If the example had integers or booleans, `zeros_like` may truncate, and `+` may mean "or"."""
         convention = list(self._convention)
         for place, (shown, array) in enumerate(zip(self._shown or (), inputs, strict=False)):
-            is_whole = shown.dtype.startswith(("int", "uint", "bool")) and not np.iscomplexobj(array)
-            if is_whole and np.array_equal(array.astype(shown.dtype), array):
+            is_integer = shown.dtype.startswith(("int", "uint", "bool")) and not np.iscomplexobj(array)
+            if is_integer and np.array_equal(array.astype(shown.dtype), array):
                 convention[place] = shown
         if tuple(convention) == self._convention:
             return
         with suppress(Undefined):
-            on_floats, on_integers = (self._called(inputs, sizes, way) for way in (self._convention, tuple(convention)))
+            on_floats, on_integers = (self._call(inputs, sizes, way) for way in (self._convention, tuple(convention)))
             if on_floats.shape != on_integers.shape:
                 return
             if (entry := self._differing(*_where_finite(on_floats, on_integers))) is not None:
@@ -203,7 +203,7 @@ def _where_finite(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[An
 
 
 def _has_exact_ties(formula: Formula) -> bool:
-    """Whether floats decide every comparison rightly on small whole numbers. In a matrix function, rank is one."""
+    """Whether floats decide every comparison rightly on small integers. In a matrix function, rank is one."""
 
     def rounds(node: e.Node) -> bool:
         if isinstance(node, e.Constant):

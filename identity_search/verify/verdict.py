@@ -134,5 +134,5 @@ def _proved_sizes(verdict: Verdict) -> str:
         for name, low, usual in zip(signature.dims, minimum, signature.least, strict=True)
         if low > usual
     ]
-    bounds += [f"{condition.spelled(signature.dims)} ≥ 0" for condition in dict.fromkeys(verdict.region.conditions)]
+    bounds += [f"{condition.as_python(signature.dims)} ≥ 0" for condition in dict.fromkeys(verdict.region.conditions)]
     return ", ".join(bounds) or "all sizes"

@@ -20,10 +20,10 @@ from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import whole_part
 from identity_search.algebra.ring import Ring
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.budget import Budget
 from identity_search.derive import windows
-from identity_search.derive.policies import unwrapped
+from identity_search.derive.policies import unwrap_array
 from identity_search.errors import BadInput
 from identity_search.ir import formula as formula_package
 from identity_search.ir.formula import expression as e
@@ -36,7 +36,7 @@ from identity_search.read.library import softmax
 from identity_search.read.lower import lower
 from identity_search.read.source.function import read_function
 from identity_search.verify.oracles.reference import reference_value
-from identity_search.verify.precise.number import is_same, rounded
+from identity_search.verify.precise.number import is_same, to_floats
 
 SIGNATURE = Signature.parse(["x[n]", "y[n]", "z[n] complex", "g", "w integer"])
 SPECIAL = {"softmax": special.softmax, "log_softmax": special.log_softmax, "logsumexp": special.logsumexp}
@@ -156,7 +156,7 @@ def assert_means(formula, text, before=None):
         except NoValue:
             continue
         if wanted.size and is_covered(formula, sizes):
-            assert is_close(rounded(precise_value(formula, values, sizes)), wanted), values
+            assert is_close(to_floats(precise_value(formula, values, sizes)), wanted), values
             if before:
                 assert_same(before, formula, values, sizes)
             count += 1
@@ -168,7 +168,7 @@ def assert_means(formula, text, before=None):
 def lower_term(text):
     """The formula with the term as its body, and as a part."""
     formula = lower(text, SIGNATURE)
-    part = unwrapped(whole_part(formula))
+    part = unwrap_array(whole_part(formula))
     return replace(formula, axes=tuple(axis.variable for axis in part.axes), body=part.node), part
 
 
@@ -199,8 +199,8 @@ def test_every_rule_is_in_a_list_and_has_a_case():
 @each_case(OF_EXPANSIONS)
 def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
     formula, part = lower_term(text)
-    carriers, trace = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
-    body = rewrite_nodes(formula.body, [rule], carriers, trace)
+    scope, trace = IndexScope(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
+    body = rewrite_nodes(formula.body, [rule], scope, trace)
     assert rules_in(trace) == {rule}
     assert_means(replace(formula, body=body), text, formula)
 
@@ -268,5 +268,5 @@ def test_a_shift_can_be_dropped(rule, text):
 @pytest.mark.parametrize("term", ["exp(-abs(z[i] - z[j]))", "abs(z[i] - z[j]) < 2", "max(abs(z[i] - z[j]), 1)"])
 def test_the_modulus_of_a_complex_number_has_no_cases(term):
     _, part = lower_term(pairs(term))
-    carriers = Carriers(part.axes, Ring(Atoms(SIGNATURE), Budget()))
-    assert apply_first((*separation.SPLITS, *piecewise.COMPARISONS), part.node, carriers, []) is None
+    scope = IndexScope(part.axes, Ring(Atoms(SIGNATURE), Budget()))
+    assert apply_first((*separation.SPLITS, *piecewise.COMPARISONS), part.node, scope, []) is None

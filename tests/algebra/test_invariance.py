@@ -9,8 +9,8 @@ from oracle import NoValue, float_value
 
 from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.normal_form import whole_part
-from identity_search.derive.policies import unwrapped
-from identity_search.emit.numpy import compiled
+from identity_search.derive.policies import unwrap_array
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
 
@@ -21,7 +21,7 @@ COUNTS = ["(i + 1)", "(w + 1)", "(w - i)", "(i + 1 - max(0, i - w))", "sum(y == 
 
 def is_ignored(text):
     formula = lower(text, Signature.parse(INPUTS))
-    return ignores_shift(unwrapped(whole_part(formula)), 0, formula.signature)
+    return ignores_shift(unwrap_array(whole_part(formula)), 0, formula.signature)
 
 
 def values(offset, n=7, w=2):
@@ -72,5 +72,5 @@ def test_what_moves_with_the_input(text):
 def test_a_spread_keeps_its_digits_beside_a_large_mean(text):
     answer, given = chosen(text, *INPUTS), values(1e7, n=40, w=6)
     assert answer.gain == "order"
-    found = compiled(answer)(given["x"], given["y"], given["w"])
+    found = compile_export(answer)(given["x"], given["y"], given["w"])
     np.testing.assert_allclose(found, float_value(text, given), rtol=1e-6, atol=1e-7)

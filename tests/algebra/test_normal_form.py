@@ -12,7 +12,7 @@ from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, norm
 from identity_search.algebra.reach import beyond_grammar
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
-from identity_search.ir.diagram import flattened
+from identity_search.ir.diagram import flatten_pieces
 from identity_search.ir.signature import Signature
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import Grammar, load_grammar
@@ -249,7 +249,7 @@ def test_a_blow_up_ends_with_the_effort_the_time_or_the_memory():
 def test_terms_beyond_a_grammar(text, inputs, k, grammar, nodes):
     formula = read(text, inputs, k)
     term = beyond_grammar(normal_form(formula, BUDGET).expansion, formula.signature, load_grammar(grammar))
-    assert (term and len(flattened(term)[0])) == nodes
+    assert (term and len(flatten_pieces(term)[0])) == nodes
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from forms import QKV, chosen
 from scipy import stats
 
 import identity_search
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.cost import program_cost
 from identity_search.ir.graph import postorder
 
@@ -22,7 +22,7 @@ CUMULANT = (
 
 
 def fast(text, *inputs, **typical):
-    return compiled(chosen(text, *inputs, **typical))
+    return compile_export(chosen(text, *inputs, **typical))
 
 
 def normal(*shape, seed=0):
@@ -90,7 +90,7 @@ def test_a_bracket_does_not_hide_that_a_comparison_can_be_sorted(condition):
     text, x = f"sum({condition} for a in x for b in x)", np.random.default_rng(0).integers(-4, 5, 30)
     answer = chosen(text, "x[n]", n=10**5)
     assert program_cost(answer.program).big_o(answer.signature) == "O(n·log n)"
-    assert compiled(answer)(x) == eval(text, {"x": x})
+    assert compile_export(answer)(x) == eval(text, {"x": x})
 
 
 @pytest.mark.parametrize(
@@ -161,9 +161,9 @@ def test_a_running_result_ignores_later_entries(text, spoiler):
 def test_a_nan_in_the_last_row_spoils_only_that_row(spoilt, tmp_path):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     answer, inputs = chosen("tril(Q @ K.T + (Q @ K.T)**2) @ V", *QKV, d=4, e=4), normal(3, 150, 4)
-    wanted = compiled(answer)(*inputs)
+    wanted = compile_export(answer)(*inputs)
     inputs[spoilt, -1] = wanted[-1] = np.nan
-    np.testing.assert_array_equal(compiled(answer)(*inputs), wanted)
+    np.testing.assert_array_equal(compile_export(answer)(*inputs), wanted)
     np.testing.assert_allclose(torch_function(answer)(*torch.tensor(inputs)), wanted)
     (found,) = in_octave(tmp_path, [(answer, ", ".join(map(in_matlab, inputs)))])
     np.testing.assert_allclose(found.real, with_eight_axes(wanted))
@@ -235,7 +235,7 @@ def test_a_sum_that_is_larger_than_the_inputs_is_kept_whole_if_it_cannot_be_mult
     answer = chosen("sum(matrix_power(X @ X.T - diag(x), 14))", "X[n,d]", "x[n]", n=3000)
     assert program_cost(answer.program).big_o(answer.signature) == "O(n²·d)"
     X, x = np.arange(6).reshape(3, 2).astype(object), np.array([1, -2, 3], object)
-    assert compiled(answer)(X, x) == np.linalg.matrix_power(X @ X.T - np.diag(x), 14).sum()
+    assert compile_export(answer)(X, x) == np.linalg.matrix_power(X @ X.T - np.diag(x), 14).sum()
 
 
 def test_a_power_of_the_identity_plus_a_matrix_keeps_its_digits():

@@ -7,7 +7,7 @@ from forms import FORMS, samples
 from oracle import is_close
 
 from identity_search.emit import latex, sympy
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.cost import program_cost
 from identity_search.store import result_file
 
@@ -21,7 +21,7 @@ def test_cost(form):
 
 @each_form
 def test_numpy_after_saving(form):
-    fast = compiled(result_file.parse(result_file.render(form.answer), "saved.json"))
+    fast = compile_export(result_file.parse(result_file.render(form.answer), "saved.json"))
     for _, arguments, wanted in samples(form.answer, 12) + samples(form.answer, 4, largest=9, ties=False):
         assert is_close(fast(*arguments), wanted), arguments
 

@@ -99,7 +99,7 @@ def test_trees_of_four_points_span_23_of_the_24_dimensions():
     terms = products(frontier.bank, all_terms(frontier.bank, 3, 0, 1000, budget))
     trees = Products([term.factors for term in terms if sum(term.nodes) <= 4], ())
     samples = target.sample(target.smallest, prime, 0, range(100), budget)
-    values = trees.projected(samples.inputs, np.ones((1, 100)), target.smallest, prime, budget).T
+    values = trees.project(samples.inputs, np.ones((1, 100)), target.smallest, prime, budget).T
     assert len(echelon(values, prime)[1]) == 23
     assert len(echelon(np.column_stack([values, samples.values]), prime)[1]) == 24
 

@@ -28,7 +28,7 @@ from identity_search.budget import Budget
 from identity_search.emit import matlab
 from identity_search.emit import numpy as numpy_export
 from identity_search.emit import torch as torch_export
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.answer import Source, Term
 from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.signature import Signature
@@ -98,7 +98,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def in_numpy(cases):
-    return [compiled(answer) for answer, _, _ in cases]
+    return [compile_export(answer) for answer, _, _ in cases]
 
 
 def close(got, wanted, tolerance=1e-9):
@@ -138,24 +138,24 @@ def test_numpy_keeps_the_type_and_returns_an_array_of_its_own(cases, in_numpy, d
 @pytest.mark.parametrize("formula", ["A", "A.T", "diag(A)"])
 def test_a_result_is_never_a_view_of_an_input(formula):
     matrix = np.ones((3, 3))
-    compiled(multiplied_out(formula, ["A[n,n]"]))(matrix)[...] = 0
+    compile_export(multiplied_out(formula, ["A[n,n]"]))(matrix)[...] = 0
     assert matrix.all()
 
 
 def test_a_product_of_names_is_not_a_keyword():
-    fast = compiled(multiplied_out("sum((i @ f)**3)", ["i[n,n]", "f[n,n]"]))
+    fast = compile_export(multiplied_out("sum((i @ f)**3)", ["i[n,n]", "f[n,n]"]))
     assert fast([[2]], [[3]]) == 216
 
 
 def test_complex_entries_are_not_conjugated():
     matrix = np.array([[1 + 2j, 3j], [2, 1 - 1j]])
-    assert compiled(multiplied_out("sum(A * A) + trace(A @ A.T @ A)", ["A[n,n]"]))(matrix) == pytest.approx(
+    assert compile_export(multiplied_out("sum(A * A) + trace(A @ A.T @ A)", ["A[n,n]"]))(matrix) == pytest.approx(
         (matrix * matrix).sum() + np.trace(matrix @ matrix.T @ matrix)
     )
 
 
 def test_small_integer_types_do_not_wrap():
-    fast = compiled(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], 7))
+    fast = compile_export(multiplied_out(CYCLES, ["A[n,n] symmetric hollow binary"], 7))
     for dtype in (bool, np.int8, np.uint8, np.int64):
         count = fast((1 - np.eye(200)).astype(dtype))
         assert type(count) is int
@@ -163,14 +163,14 @@ def test_small_integer_types_do_not_wrap():
 
 
 def test_integers_are_exact_above_what_floats_hold():
-    fast = compiled(multiplied_out("A @ A @ x", ["A[n,n]", "x[n]"]))
+    fast = compile_export(multiplied_out("A @ A @ x", ["A[n,n]", "x[n]"]))
     big = 2**40 + 1
     assert fast(np.array([[big, 1], [0, 1]]), np.array([1, 0], np.uint64)).tolist() == [big**2, 0]
-    assert compiled(multiplied_out("A @ A", ["A[n,n]"]))(np.array([[big, 1], [0, 1]])).tolist() == [
+    assert compile_export(multiplied_out("A @ A", ["A[n,n]"]))(np.array([[big, 1], [0, 1]])).tolist() == [
         [big**2, big + 1],
         [0, 1],
     ]
-    total = compiled(multiplied_out("p * sum(x)", ["x[n]", "p"]))
+    total = compile_export(multiplied_out("p * sum(x)", ["x[n]", "p"]))
     assert total([2**63 + 1, -1], 1) == 2**63
     assert total(np.array([1, 2], np.int8), 10**30 + 1) == 3 * 10**30 + 3
     assert total(np.array([100, 100], np.int8), 0.5) == 100
@@ -178,7 +178,7 @@ def test_integers_are_exact_above_what_floats_hold():
 
 
 def test_a_huge_weight_gives_the_right_value_or_points_to_mean():
-    fast = compiled(multiplied_out(RBM1, ["x[n]"], 2))
+    fast = compile_export(multiplied_out(RBM1, ["x[n]"], 2))
     with pytest.raises(OverflowError, match="mean in place of sum"):
         fast(np.ones(2000))
     with pytest.raises(OverflowError, match="mean in place of sum"):
@@ -186,15 +186,15 @@ def test_a_huge_weight_gives_the_right_value_or_points_to_mean():
     assert fast(np.ones(2000, int)) == 2**1998 * 2000 * 2001
     assert fast(np.full(1100, 2.0**-100)) == 2.0**898 * 1100 * 1101
     assert fast(np.zeros(2000)) == 0
-    assert compiled(multiplied_out(RBM1.replace("sum", "mean"), ["x[n]"], 2))(np.ones(2000)) == 2000 * 2001 / 4
+    assert compile_export(multiplied_out(RBM1.replace("sum", "mean"), ["x[n]"], 2))(np.ones(2000)) == 2000 * 2001 / 4
 
 
 def test_constants_of_any_length_are_written():
     signature = Signature.parse(["p", "q"])
     answer = answer_of(signature, [Term(Weight.of(10**5000), (leaf(0, ()),)), Term(Weight.of(1), (leaf(1, ()),))])
-    assert compiled(answer)(2, 3) - 2 * 10**5000 == 3
+    assert compile_export(answer)(2, 3) - 2 * 10**5000 == 3
     with pytest.raises(OverflowError, match="beyond the range"):
-        compiled(answer)(2.0, 3.0)
+        compile_export(answer)(2.0, 3.0)
 
 
 @pytest.mark.parametrize(
@@ -208,11 +208,11 @@ def test_constants_of_any_length_are_written():
 )
 def test_wrong_shapes_and_sizes_are_refused(shapes, message):
     with pytest.raises(ValueError, match=message):
-        compiled(multiplied_out(HSIC, KERNELS))(*map(np.ones, shapes))
+        compile_export(multiplied_out(HSIC, KERNELS))(*map(np.ones, shapes))
 
 
 def test_a_pole_above_the_minimum_is_refused():
-    fast = compiled(multiplied_out("sum(A) / (n - m)", ["A[n,m]"]))
+    fast = compile_export(multiplied_out("sum(A) / (n - m)", ["A[n,m]"]))
     assert fast(np.ones((3, 2))) == 6
     with pytest.raises(ValueError, match="n - m != 0, but n = 2, m = 2"):
         fast(np.ones((2, 2)))
@@ -220,7 +220,7 @@ def test_a_pole_above_the_minimum_is_refused():
 
 def test_text_is_refused():
     with pytest.raises(ValueError, match="must hold numbers"):
-        compiled(multiplied_out("sum(x)", ["x[n]"]))(["1", "2"])
+        compile_export(multiplied_out("sum(x)", ["x[n]"]))(["1", "2"])
 
 
 @pytest.mark.parametrize("export", [numpy_export, torch_export, matlab])

@@ -17,8 +17,8 @@ import identity_search
 from identity_search.emit import matlab
 from identity_search.emit import numpy as numpy_export
 from identity_search.emit import torch as torch_export
-from identity_search.emit.numpy import compiled
-from identity_search.emit.repeats import Repeat, rolled
+from identity_search.emit.numpy import compile_export
+from identity_search.emit.repeats import Repeat, roll_repeats
 from identity_search.emit.runtime.arrays import keys
 from identity_search.emit.runtime.arrays.bands import TILE
 from identity_search.ir.answer import Source
@@ -65,7 +65,7 @@ def run_each(request, tmp_path):
 
     def in_python(found, *calls):
         torch = request.getfixturevalue("torch") if request.param == "torch" else None
-        fast, results = (torch_function if torch else compiled)(found), []
+        fast, results = (torch_function if torch else compile_export)(found), []
         for call in calls:
             check = call[-1] is True
             arguments = [torch.tensor(each) if torch and isinstance(each, np.ndarray) else each for each in call]
@@ -96,7 +96,7 @@ def test_huge_labels_are_compared_exactly(run):
 
 
 def test_labels_leave_the_arithmetic_in_floats():
-    fast = compiled(answer(applied(compared((x, "==", x)), y)))
+    fast = compile_export(answer(applied(compared((x, "==", x)), y)))
     for labels in (np.array([7, 3, 7]), [10**30, 1, 10**30], np.array([True, False, True]), np.array([7, 3, 7.0])):
         got = fast(labels, np.array([1, 2, 4], np.float32))
         assert (got.dtype, got.tolist()) == (np.float32, [5, 2, 5])
@@ -104,10 +104,10 @@ def test_labels_leave_the_arithmetic_in_floats():
 
 
 def test_keys_of_different_types_and_computed_keys_are_exact():
-    pairs = compiled(answer(rule("i->", applied(compared((x, "<", y)), ONE))))
+    pairs = compile_export(answer(rule("i->", applied(compared((x, "<", y)), ONE))))
     assert pairs(np.array([2**53]), np.array([2**53 + 1], np.uint64)) == 1
     assert pairs(np.array([2.0**53]), np.array([2**53 + 1])) == 1
-    near = compiled(answer(applied(compared((x, "<", total("i,->i", (1, x), (1, ONE)))), y)))
+    near = compile_export(answer(applied(compared((x, "<", total("i,->i", (1, x), (1, ONE)))), y)))
     for times in (2**62 + np.array([0, 1, 2]), np.array([253, 254, 255], np.uint8)):
         assert near(times, np.ones(3)).tolist() == [1, 2, 3]
 
@@ -157,7 +157,7 @@ def test_complex_labels_are_grouped(run):
 def test_keys_beyond_floats_stay_exact_or_are_refused(torch):
     times, weights = 2**60 + np.arange(3), np.array([1.0, 2, 4])
     whole, half = (below(x, total("i,->i", (1, y), (shift, ONE))) for shift in (1, Fraction(1, 2)))
-    for fast in (compiled(whole), compiled(half), torch_function(whole)):
+    for fast in (compile_export(whole), compile_export(half), torch_function(whole)):
         assert fast(times, times, weights).tolist() == [1, 3, 7]
     with pytest.raises(ValueError, match="integers beyond 2"):
         torch_function(half)(times, times, weights)
@@ -172,9 +172,9 @@ def test_a_convolution_of_whole_numbers_is_whole(run):
 
 def test_counts_are_exact():
     counts = applied(compared((x, "<", x)), ONE)
-    fifth_powers = compiled(answer(rule("i->", step(Raised, "i->i", counts, exponent=5)), ["x[n]"]))
+    fifth_powers = compile_export(answer(rule("i->", step(Raised, "i->i", counts, exponent=5)), ["x[n]"]))
     assert fifth_powers(RNG.permutation(5000)) == sum(i**5 for i in range(5000))
-    pairs = compiled(answer(rule("i->", counts), ["x[n]"]))
+    pairs = compile_export(answer(rule("i->", counts), ["x[n]"]))
     assert pairs(RNG.permutation(10_003).astype(np.float32)) == math.comb(10_003, 2)
 
 
@@ -223,7 +223,7 @@ def test_an_entry_has_no_effect_where_it_is_not_summed(run_each, program):
     keys, weights, matrix = rng.integers(1, 30, 100) / 4, rng.random(100), rng.random((100, 2))
     keys[50] = 4
     found = answer(program, W_INPUTS)
-    holds = compiled(found)(keys, np.arange(100.0) == 50, matrix, 40) != 0
+    holds = compile_export(found)(keys, np.arange(100.0) == 50, matrix, 40) != 0
     assert 0 < holds.sum() < len(holds)
     with_nan = np.where(np.arange(100) == 50, np.nan, weights)
     plain, spoiled = run_each(found, (keys, weights, matrix, 40), (keys, with_nan, matrix, 40))
@@ -291,7 +291,7 @@ def test_a_sum_is_updated_in_place_only_once_it_has_its_type_and_its_own_memory(
     assert "-=" in numpy_export.render(found)
     for kinds in itertools.product([1, 1j], repeat=3):
         u, v, given = (kind * RNG.normal(size=shape) for kind, shape in zip(kinds, [3, 3, (3, 3)], strict=True))
-        got = compiled(found)(u, v, given)
+        got = compile_export(found)(u, v, given)
         assert np.allclose(got, 2 * (given + (u - v)[:, None] + 2 * u) + v - u[:, None])
 
 
@@ -300,7 +300,7 @@ def test_a_function_overwrites_only_what_is_not_needed_again():
     terms = [(1, each("exp", "i->i", argument)) for argument in (x, gap, product)]
     found, (u, v) = answer(total("i,i,i,i->i", *terms, (1, gap))), RNG.normal(size=(2, 3))
     assert "in_place(np.exp, x * y)" in numpy_export.render(found)
-    assert np.allclose(compiled(found)(u, v), np.exp(u) + np.exp(u - v) + np.exp(u * v) + u - v)
+    assert np.allclose(compile_export(found)(u, v), np.exp(u) + np.exp(u - v) + np.exp(u * v) + u - v)
 
 
 def test_only_a_spare_array_is_divided_in_place():
@@ -308,7 +308,7 @@ def test_only_a_spare_array_is_divided_in_place():
     means, inputs = total("i->i", (Fraction(1, 6), windows)), RNG.integers(0, 9, (2, 7)).astype(object)
     for program, is_in_place in ((means, True), (rule("i,i->i", means, windows), False)):
         assert (" /= " in numpy_export.render(answer(program))) == is_in_place
-        fast, wanted = compiled(answer(program)), program_value(program, inputs, (7,))
+        fast, wanted = compile_export(answer(program)), program_value(program, inputs, (7,))
         assert np.all(fast(*inputs) == wanted)
         assert np.allclose(fast(*inputs.astype(float)), wanted.astype(float))
 
@@ -318,19 +318,19 @@ def test_a_key_is_sorted_once_for_all_its_comparisons():
     program = total("i,i,i->i", *((1, applied(relation, y)) for relation in relations))
     assert numpy_export.render(answer(program)).count("presort_key(x)") == 1
     inputs = RNG.integers(0, 5, (2, 12)).astype(object)
-    assert np.all(compiled(answer(program))(*inputs) == program_value(program, inputs, (12,)))
+    assert np.all(compile_export(answer(program))(*inputs) == program_value(program, inputs, (12,)))
 
 
 def test_several_results_share_their_steps():
     shared = each("exp", "i->i", x)
     found = answer(shared, others=(answer(rule("i,i->", shared, y)), answer(shared)))
-    first, second, third = compiled(found)(np.zeros(2), np.ones(2))
+    first, second, third = compile_export(found)(np.zeros(2), np.ones(2))
     assert (first.tolist(), second, third.tolist()) == ([1, 1], 2, [1, 1])
     assert not np.shares_memory(first, third)
     for export, call in ((numpy_export, "exp(x)"), (torch_export, "= exponential(x)"), (matlab, "exp(x)")):
         assert export.render(found).count(call) == 1
     whole = answer(rule("i->", x), others=(answer(rule("i,i->i", x, y)),))
-    assert [np.asarray(each).tolist() for each in compiled(whole)([1, 2], [3, 4])] == [3, [3, 8]]
+    assert [np.asarray(each).tolist() for each in compile_export(whole)([1, 2], [3, 4])] == [3, [3, 8]]
 
 
 def increasing_products(count):
@@ -357,7 +357,7 @@ def in_either_order(count):
 
 
 def test_a_loop_takes_factors_in_either_order_and_carries_little():
-    [loop] = [item for item in rolled([in_either_order(9)]) if isinstance(item, Repeat)]
+    [loop] = [item for item in roll_repeats([in_either_order(9)]) if isinstance(item, Repeat)]
     assert (loop.rounds, len(loop.carried)) == (8, 1)
 
 
@@ -388,7 +388,7 @@ def test_the_header_gives_the_gain_and_the_warnings():
 
 
 def test_masked_entries_are_refused_and_int64_objects_do_not_overflow():
-    fast = compiled(answer(rule("i,i->", x, x), ["x[n]"]))
+    fast = compile_export(answer(rule("i,i->", x, x), ["x[n]"]))
     with pytest.raises(ValueError, match="masked entries"):
         fast(np.ma.array([1.0, 2], mask=[True, False]))
     assert fast(np.ma.array([1.0, 2])) == 5
@@ -396,7 +396,7 @@ def test_masked_entries_are_refused_and_int64_objects_do_not_overflow():
 
 
 def test_a_running_sum_keeps_the_digits_of_float32():
-    fast = compiled(answer(over_span(Scan, None, NIL + 1, x), ["x[n]"]))
+    fast = compile_export(answer(over_span(Scan, None, NIL + 1, x), ["x[n]"]))
     assert fast(np.full(10**6, 0.1, np.float32))[-1] == pytest.approx(1e5, rel=1e-5)
 
 
@@ -436,7 +436,7 @@ def test_what_numpy_has_one_call_for_takes_one_call(text, call, kind):
     answer = chosen(text, "A[n,n]", n=1000)
     whole = np.random.default_rng(0).integers(-4, 5, (5, 5))
     A = whole * Fraction(1) if kind is Fraction else whole.astype(kind)
-    found = compiled(answer)(A)
+    found = compile_export(answer)(A)
     assert call in numpy_export.render(answer).partition("def fast")[2].partition("\n\n\n")[0]
     assert np.array_equal(found, eval(text, {**vars(np), "A": whole, "n": 5}))
     assert np.array_equal(A, whole)
@@ -476,4 +476,4 @@ def test_a_series_beside_a_tensor():
 
 def test_none_is_no_number():
     with pytest.raises(ValueError, match="must hold numbers"):
-        compiled(answer(rule("i,i->", x, y)))([1, None], [1, 2])
+        compile_export(answer(rule("i,i->", x, y)))([1, None], [1, 2])

@@ -11,7 +11,7 @@ from handmade import handmade
 from identity_search.emit.drawing import draw
 from identity_search.emit.sketch import layout
 from identity_search.ir.answer import Source
-from identity_search.ir.diagram import expanded
+from identity_search.ir.diagram import expand_terms
 
 
 def texts(answer):
@@ -53,6 +53,6 @@ def test_an_answer_with_no_diagrams_is_drawn_as_trees(name):
 
 def test_no_two_dots_of_a_diagram_coincide():
     answer = derived("sum(A[a, b] * A[b, c] * A[c, d] * A[d, a] for a, b, c, d in permutations(range(n), 4))", "A[n,n]")
-    for diagram in expanded(answer.signature.inputs, answer.terms):
+    for diagram in expand_terms(answer.signature.inputs, answer.terms):
         points = list(layout(diagram, 0).nodes.values())
         assert len({(round(x, 1), round(y, 1)) for x, y in points}) == sum(len(piece.dims) for piece in diagram)

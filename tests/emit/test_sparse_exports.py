@@ -17,7 +17,7 @@ from sparse_answers import COSTS, FORMATS, as_dense, converted, listed_answer, s
 
 import identity_search
 from identity_search.emit import numpy as numpy_export
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 
 GRAPH = "A[n,n] symmetric hollow binary sparse"
 
@@ -28,7 +28,7 @@ def test_random_formulas_on_scipy_matrices():
         rng = random.Random(seed)
         text, inputs = random_case(rng, ["sparse", *rng.sample(FEATURES, rng.randint(0, 2))], rng.choice((1, 2)))
         answer = sparse_answer(text, *inputs)
-        fast = compiled(answer)
+        fast = compile_export(answer)
         for arguments, wanted in samples(answer, rng):
             assert is_close(as_dense(fast(*converted(answer, arguments, rng.choice(FORMATS)))), wanted, 1e-7), text
             compared += any(each.sparse for each in answer.signature.inputs)
@@ -38,7 +38,7 @@ def test_random_formulas_on_scipy_matrices():
 @pytest.mark.parametrize("text", COSTS)
 def test_numpy_on_sparse_and_dense_floats_and_on_fractions(text):
     answer, exact = listed_answer(text), np.frompyfunc(lambda x: x if isinstance(x, complex) else Fraction(x), 1, 1)
-    fast, drawn = compiled(answer), list(samples(answer, random.Random(0)))
+    fast, drawn = compile_export(answer), list(samples(answer, random.Random(0)))
     assert drawn
     for arguments, wanted in drawn:
         assert is_close(as_dense(fast(*converted(answer, arguments, scipy.sparse.csc_array))), wanted)
@@ -84,7 +84,7 @@ def test_matlab_in_octave(tmp_path):
 
 
 def test_duplicates_and_stored_zeros_are_understood_and_left_unchanged():
-    fast = compiled(sparse_answer("sum(X * log(outer(x, y)))", "X[n,m] sparse", "x[n]", "y[m]"))
+    fast = compile_export(sparse_answer("sum(X * log(outer(x, y)))", "X[n,m] sparse", "x[n]", "y[m]"))
     values, columns, starts = [2.0, 1.0, 3.0, 0.0, 4.0, -4.0], [1, 0, 1, 0, 1, 1], [0, 3, 6]
     unsorted = scipy.sparse.csr_matrix((values, columns, starts), (2, 2))
     for matrix in (unsorted, unsorted.tocoo()):
@@ -95,7 +95,10 @@ def test_duplicates_and_stored_zeros_are_understood_and_left_unchanged():
 
 
 def test_a_sparse_result_is_sparse_and_has_its_own_memory():
-    fast, matrix = compiled(sparse_answer("X.T", "X[n,m] sparse")), scipy.sparse.csr_array(np.eye(2, 3, 1, dtype=int))
+    fast, matrix = (
+        compile_export(sparse_answer("X.T", "X[n,m] sparse")),
+        scipy.sparse.csr_array(np.eye(2, 3, 1, dtype=int)),
+    )
     result = fast(matrix)
     assert result.format == "csr" and result.dtype == np.int64 and not np.shares_memory(result.data, matrix.data)
     assert result.toarray().tolist() == fast(matrix.toarray()).tolist() == [[0, 0], [1, 0], [0, 1]]
@@ -110,14 +113,14 @@ def test_integers_never_overflow(text, largest):
     rng, answer = np.random.default_rng(0), listed_answer(text)
     P, U = rng.integers(largest // 2, largest + 1, (2, 6, 6)) * (rng.random((2, 6, 6)) < 0.7)
     names = {"P": P.astype(object), "U": U.astype(object), "trace": np.trace, "sum": np.sum}
-    got = compiled(answer)(*[scipy.sparse.csr_array(P), U][: len(answer.signature.inputs)])
+    got = compile_export(answer)(*[scipy.sparse.csr_array(P), U][: len(answer.signature.inputs)])
     assert np.array(got, object).tolist() == np.array(eval(text, names), object).tolist()
 
 
 @pytest.mark.parametrize("k", [3, 4, 5, 6])
 def test_cycles_are_those_of_networkx_and_need_no_dense_matrix(k):
     entries = " * ".join(f"A[p[{t}], p[{(t + 1) % k}]]" for t in range(k))
-    fast = compiled(sparse_answer(f"sum({entries} for p in permutations(range(n), {k})) / {2 * k}", GRAPH))
+    fast = compile_export(sparse_answer(f"sum({entries} for p in permutations(range(n), {k})) / {2 * k}", GRAPH))
     for seed in range(3):
         graph = nx.gnm_random_graph(12, 30, seed)
         wanted = Counter(map(len, nx.simple_cycles(graph, k)))[k]
@@ -134,8 +137,8 @@ def test_cycles_are_those_of_networkx_and_need_no_dense_matrix(k):
 
 def test_a_graph_counts_with_its_weights_unless_it_is_binary():
     graph = nx.MultiDiGraph([("b", "a", {"weight": 2.5}), ("b", "a"), ("a", "a", {"weight": 4})])
-    assert compiled(sparse_answer("P.sum(1)", "P[n,n] sparse"))(graph).tolist() == [3.5, 4]
-    assert compiled(sparse_answer("P.sum(1)", "P[n,n] binary sparse"))(graph).tolist() == [1, 1]
+    assert compile_export(sparse_answer("P.sum(1)", "P[n,n] sparse"))(graph).tolist() == [3.5, 4]
+    assert compile_export(sparse_answer("P.sum(1)", "P[n,n] binary sparse"))(graph).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +146,7 @@ def test_a_graph_counts_with_its_weights_unless_it_is_binary():
 )
 def test_check_names_the_missing_property(rows, missing):
     answer = listed_answer("sum(A @ A)")
-    for fast in (compiled(answer), pytest.importorskip("torch") and torch_function(answer)):
+    for fast in (compile_export(answer), pytest.importorskip("torch") and torch_function(answer)):
         for dtype in (int, float):
             with pytest.raises(ValueError, match=f"A is declared {missing}"):
                 fast(scipy.sparse.csr_array(np.array(rows, dtype)), check=True)

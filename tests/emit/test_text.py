@@ -27,7 +27,7 @@ from reader import read
 
 from identity_search.emit import text
 from identity_search.ir.answer import Source, Stats, Term
-from identity_search.ir.diagram import expanded
+from identity_search.ir.diagram import expand_terms
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE
 from identity_search.ir.weight import FACTORIAL, Superpolynomial, Weight
@@ -289,5 +289,5 @@ def test_weights(weight, written):
 
 def test_diagrams_in_index_notation():
     answer = derived("x @ sum(A * A, axis=1)", "A[n,m]", "x[n]")
-    [diagram] = expanded(answer.signature.inputs, answer.terms)
+    [diagram] = expand_terms(answer.signature.inputs, answer.terms)
     assert describe_diagram(diagram, answer.signature) == "Σ_{i,j} A[i,j]²·x[i]"

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from identity_search.ir.diagram import reduced
+from identity_search.ir.diagram import canonical_diagram
 from identity_search.ir.signature import Signature
 
 INPUTS = Signature.parse(["A[n,n]", "S[n,n] symmetric", "x[n]", "T[n,n,n]"]).inputs
@@ -25,7 +25,7 @@ def test_forms_are_equal_exactly_when_graphs_are_isomorphic():
     for number in range(3000):
         edges = random_graph(rng, 4, rng.randint(2, 4))
         smallest = tuple(min(renamed(edges, p) for p in itertools.permutations(range(4))))
-        form = reduced(INPUTS, [0] * 4, edges)
+        form = canonical_diagram(INPUTS, [0] * 4, edges)
         assert by_form.setdefault(form, number) == by_brute_force.setdefault(smallest, number)
 
 
@@ -34,12 +34,14 @@ def test_regular_graphs_keep_their_form_under_renaming(label):
     rng = random.Random(1)
     for _ in range(100):
         edges = [(label, (a, b)) for _ in range(2) for a, b in enumerate(rng.sample(range(9), 9))]
-        assert reduced(INPUTS, [0] * 9, edges) == reduced(INPUTS, [0] * 9, renamed(edges, rng.sample(range(9), 9)))
+        assert canonical_diagram(INPUTS, [0] * 9, edges) == canonical_diagram(
+            INPUTS, [0] * 9, renamed(edges, rng.sample(range(9), 9))
+        )
 
 
 def test_properties_reduce():
     inputs = Signature.parse(["H[n,n] hollow binary", "c[n] centered"]).inputs
-    assert reduced(inputs, [0], [(0, (0, 0))]) is None
-    assert reduced(inputs, [0], [(1, (0,))]) is None
-    assert reduced(inputs, [0], [(1, (0,)), (1, (0,))]) is not None
-    assert reduced(inputs, [0, 0], [(0, (0, 1))] * 2) == reduced(inputs, [0, 0], [(0, (1, 0))])
+    assert canonical_diagram(inputs, [0], [(0, (0, 0))]) is None
+    assert canonical_diagram(inputs, [0], [(1, (0,))]) is None
+    assert canonical_diagram(inputs, [0], [(1, (0,)), (1, (0,))]) is not None
+    assert canonical_diagram(inputs, [0, 0], [(0, (0, 1))] * 2) == canonical_diagram(inputs, [0, 0], [(0, (1, 0))])

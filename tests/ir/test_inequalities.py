@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from identity_search.ir.inequalities import Affine, along, implies, is_impossible, projected
+from identity_search.ir.inequalities import Affine, along, implies, is_impossible, project_onto
 from identity_search.ir.length import Length, extent
 
 n, w = Length.of(0), Length.of(1)
@@ -24,7 +24,7 @@ def test_a_dimension_spells_out_its_length():
     rng = random.Random(0)
     for length in (random_length(rng) for _ in range(200)):
         assert Length.of(length.dim) == length
-        assert extent(length.dim, (7, 3)) == max(0, eval(length.spelled(("n", "w")), {"n": 7, "w": 3}))
+        assert extent(length.dim, (7, 3)) == max(0, eval(length.as_python(("n", "w")), {"n": 7, "w": 3}))
 
 
 def test_a_slope_past_the_limit_is_refused():
@@ -53,7 +53,7 @@ def test_conclusions_hold_at_every_point():
         solutions = [point for point in points if all(value(form, point) >= 0 for form in forms)]
         contradictions += is_impossible(forms)
         assert not (solutions and is_impossible(forms))
-        for consequence in projected(forms, {"i"}):
+        for consequence in project_onto(forms, {"i"}):
             assert "j" not in consequence.terms
             assert all(value(consequence, point) >= 0 for point in solutions)
     assert contradictions > 20

@@ -11,7 +11,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
 from identity_search.verify.oracles.reference import reference_value
-from identity_search.verify.precise.number import rounded
+from identity_search.verify.precise.number import to_floats
 
 
 def value(formula, values):
@@ -25,7 +25,7 @@ def test_each_operation_means_what_python_computes(name):
     formula = meaning(PROGRAMS[name][1], SIGNATURE)
     assert formula.body.free <= set(formula.axes)
     for values in (sample(), sample(1, n=3, m=2, w=3), sample(2, n=1, m=1, w=1)):
-        assert np.allclose(rounded(value(formula, values)), expected(name, values))
+        assert np.allclose(to_floats(value(formula, values)), expected(name, values))
 
 
 def test_random_programs_of_rules_and_weights():

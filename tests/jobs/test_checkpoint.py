@@ -238,8 +238,8 @@ def test_the_samples_and_the_answer_of_another_formula_are_not_believed(tmp_path
     identity_search.find(**run)
 
     def doubled(data):
-        samples = checkpoint._unpacked(data)
-        return checkpoint._packed(replace(samples, values=2 * samples.values))
+        samples = checkpoint._unpack_samples(data)
+        return checkpoint._pack_samples(replace(samples, values=2 * samples.values))
 
     other = identity_search.find("2 * sum(x)**2", ["x[n]"]).to_json()
     rewrite(run["checkpoint"], "samples %", doubled)

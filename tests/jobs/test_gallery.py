@@ -5,7 +5,7 @@ from oracle import brute_force, float_value, is_close
 from paths import ROOT
 
 from identity_search.cli.main import main
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.jobs.gallery import load_examples, page
 from identity_search.read.target_file import load_family
 from identity_search.store import result_file
@@ -25,7 +25,7 @@ def test_each_result_equals_brute_force_on_the_listed_formula(example):
     assert (answer.source.text, answer.source.k) == (formula, example.k)
     oracle = with_noise if "bernoulli" in formula else float_value
     for _, arguments, wanted in samples(answer, 2, largest=max(4, *answer.minimum), oracle=oracle):
-        assert is_close(compiled(answer)(*arguments), wanted)
+        assert is_close(compile_export(answer)(*arguments), wanted)
 
 
 def test_the_page_shows_the_stored_results():

@@ -9,7 +9,7 @@ from flint import nmod_mat
 from identity_search.budget import Budget
 from identity_search.ir.tree import apply, leaf
 from identity_search.modular.evaluate import Evaluator
-from identity_search.modular.field import balanced, dot, primes, residue
+from identity_search.modular.field import balanced_residues, dot, primes, residue
 from identity_search.modular.reconstruct import Remainders
 from identity_search.modular.solve import solve
 from identity_search.ops.contraction import Rule
@@ -38,7 +38,9 @@ def test_every_rule_agrees_with_loops_on_python_integers(rule):
     if rule.where:
         dims[rule.where[0]] = dims[rule.where[2]]
     shapes = [tuple(dims[letter] for letter in letters) for letters in (*rule.operands, rule.result)]
-    inputs = [balanced(rng.integers(prime, size=[*(sizes[d] for d in shape), 19]), prime) for shape in shapes[:-1]]
+    inputs = [
+        balanced_residues(rng.integers(prime, size=[*(sizes[d] for d in shape), 19]), prime) for shape in shapes[:-1]
+    ]
     tree = apply(rule, *(leaf(*each) for each in enumerate(shapes[:-1])), shape=shapes[-1])
     [values] = Evaluator([tree]).run(inputs, sizes, prime, Budget())
     for sample in (0, 18):
@@ -60,16 +62,16 @@ def test_solve_agrees_with_flint(unknowns, rank, density):
     rng, prime, rows = np.random.default_rng(unknowns), LARGEST_PRIME, unknowns + 8
 
     def sparse(*shape):
-        return balanced(rng.integers(prime, size=shape) * (rng.random(shape) < density), prime)
+        return balanced_residues(rng.integers(prime, size=shape) * (rng.random(shape) < density), prime)
 
     matrix = dot(sparse(rows, rank), sparse(rank, unknowns), prime)
-    inside = dot(matrix, balanced(rng.integers(prime, size=unknowns), prime), prime)
+    inside = dot(matrix, balanced_residues(rng.integers(prime, size=unknowns), prime), prime)
     solution = solve(np.column_stack([matrix, inside]).astype(np.float32), prime, Budget())
     assert np.all((matrix.astype(int).astype(object) @ solution.astype(int) - inside.astype(int)) % prime == 0)
     echelon, true_rank = nmod_mat(matrix.astype(int).tolist(), prime).rref()
     leftmost = [next(j for j, entry in enumerate(row) if entry != 0) for row in echelon.tolist()[:true_rank]]
     assert np.flatnonzero(solution).tolist() == leftmost
-    outside = balanced(rng.integers(prime, size=rows), prime)
+    outside = balanced_residues(rng.integers(prime, size=rows), prime)
     assert solve(np.column_stack([matrix, outside]).astype(np.float32), prime, Budget()) is None
 
 

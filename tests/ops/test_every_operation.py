@@ -8,7 +8,7 @@ from exported import in_matlab, in_octave, torch_function, with_eight_axes
 from random_steps import KINDS, examples, is_close
 
 from identity_search.emit.code.arithmetic_kinds import is_rational
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.graph import postorder
 
 EVERY_KIND = [*KINDS, "elementary"]
@@ -24,7 +24,7 @@ def drawn(kind, count):
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_numpy_on_floats_and_fractions(kind):
     for answer, (*arrays, w), wanted in drawn(kind, 10):
-        fast = compiled(answer)
+        fast = compile_export(answer)
         for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 1e-3)):
             given = [x.astype(dtype) for x in arrays]
             got = fast(*given, w)

@@ -1,7 +1,7 @@
 import pytest
 
 from identity_search import BadInput
-from identity_search.files import shipped
+from identity_search.files import shipped_files
 from identity_search.ir.signature import Signature
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import load_grammar
@@ -14,7 +14,7 @@ def test_the_shipped_grammars_nest():
 
 
 def test_a_file_as_users_save_it_reads_the_same(tmp_path):
-    text = shipped("grammars")["wide"].read_text().replace("->", " -> ").replace("\n", "\r\n")
+    text = shipped_files("grammars")["wide"].read_text().replace("->", " -> ").replace("\n", "\r\n")
     (tmp_path / "mine.toml").write_bytes(text.encode("utf-8-sig"))
     assert load_grammar(tmp_path / "mine.toml").costs == load_grammar("wide").costs
 

@@ -10,11 +10,11 @@ from random_steps import NIL, Drawing, N, example_of, is_close
 
 from identity_search.emit.code import library_calls
 from identity_search.emit.maths.fast import simplified
-from identity_search.emit.numpy import NumPy, compiled
+from identity_search.emit.numpy import NumPy, compile_export
 from identity_search.ir.meaning import meaning
 from identity_search.ir.monoids import MAX, MIN
 from identity_search.ir.rewrite import rewrite_graph
-from identity_search.ir.tree import ONE, apply, rebuilt
+from identity_search.ir.tree import ONE, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
@@ -27,7 +27,7 @@ from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan import peepholes, sparse_forms
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.verify.oracles.reference import reference_value
-from identity_search.verify.precise.number import rounded
+from identity_search.verify.precise.number import to_floats
 
 SEEDS = range(6)
 
@@ -295,7 +295,7 @@ def test_every_rule_has_a_case():
 @each_rule(PEEPHOLES)
 def test_a_peephole_keeps_the_value(tested, draw):
     for drawing, example in drawn(draw):
-        [after] = rewrite_graph([tested], [example.answer.program], rebuilt, None, trace := [])
+        [after] = rewrite_graph([tested], [example.answer.program], with_children, None, trace := [])
         assert fired(tested, trace) and after is not example.answer.program
         assert np.array_equal(program_value(after, drawing.values, drawing.sizes), example.wanted)
 
@@ -306,9 +306,9 @@ def test_a_library_call_keeps_the_value_by_its_meaning_and_by_its_code(tested, d
         [after] = library_calls.to_library_calls(NumPy(answer), trace := [])
         assert fired(tested, trace)
         by_meaning = reference_value(meaning(after, answer.signature), drawing.values, drawing.sizes)
-        assert is_close(rounded(by_meaning), wanted)
-        assert is_close(compiled(answer)(*arguments), wanted)
-        assert is_close(compiled(answer)(*(x.astype(float) for x in arguments[:-1]), arguments[-1]), wanted)
+        assert is_close(to_floats(by_meaning), wanted)
+        assert is_close(compile_export(answer)(*arguments), wanted)
+        assert is_close(compile_export(answer)(*(x.astype(float) for x in arguments[:-1]), arguments[-1]), wanted)
 
 
 @each_rule(SPARSE_FORMS)
@@ -325,6 +325,6 @@ def test_a_sparse_form_keeps_the_value(tested, draw):
 def test_a_rule_for_reading_keeps_the_value_where_a_centre_is_the_mean(tested, draw):
     for drawing, example in drawn(draw):
         rules = [tested, *simplified.RULES]
-        [after] = rewrite_graph(rules, [example.answer.program], rebuilt, None, trace := [])
+        [after] = rewrite_graph(rules, [example.answer.program], with_children, None, trace := [])
         assert fired(tested, trace)
         assert np.array_equal(program_value(after, drawing.values, drawing.sizes), example.wanted)

@@ -9,7 +9,7 @@ from programs import CYCLES, RBM2, multiplied_out, random_expansion, random_sign
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.ir.cost import amount, program_cost
-from identity_search.ir.diagram import AT_MOST, LESS, expanded, reduced
+from identity_search.ir.diagram import AT_MOST, LESS, canonical_diagram, expand_terms
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import apply, leaf
@@ -31,9 +31,9 @@ def big_o(trees, signature):
 
 
 def planned(signature, dims, edges, typical):
-    expansion = {reduced(signature.inputs, dims, edges)[1]: Weight.of(1)}
+    expansion = {canonical_diagram(signature.inputs, dims, edges)[1]: Weight.of(1)}
     terms = plan_terms(expansion, signature, typical, Budget())
-    assert expanded(signature.inputs, terms) == expansion
+    assert expand_terms(signature.inputs, terms) == expansion
     return terms
 
 
@@ -48,7 +48,7 @@ def test_the_planned_terms_expand_to_what_was_asked(seed):
         signature = random_signature(rng)
         expansion = random_expansion(signature, rng, terms=4, nodes=6, edges=9)
         terms = plan_terms(expansion, signature, rng.choice([(9, 9), (1000, 10), (10, 1000)]), Budget())
-        assert expanded(signature.inputs, terms) == expansion
+        assert expand_terms(signature.inputs, terms) == expansion
         for term in terms:
             shapes = [tree.shape for tree in term.factors]
             assert [shape for shape in shapes if shape] == ([shapes[-1]] if signature.result else [])
@@ -107,14 +107,14 @@ def test_an_increasing_chain_is_linear():
 
 def test_a_plan_does_not_depend_on_the_order_of_the_diagrams():
     answer = multiplied_out(RBM2, ["A[n,m]"], 5)
-    backwards = dict(reversed(expanded(answer.signature.inputs, answer.terms).items()))
+    backwards = dict(reversed(expand_terms(answer.signature.inputs, answer.terms).items()))
     assert plan_terms(backwards, answer.signature, (1000, 1000), Budget()) == answer.terms
 
 
 def test_planning_stops_when_time_is_up():
     answer = multiplied_out(RBM2, ["A[n,m]"], 2)
     with pytest.raises(NotFound):
-        plan_terms(expanded(answer.signature.inputs, answer.terms), answer.signature, (9, 9), Budget(timeout=1e-9))
+        plan_terms(expand_terms(answer.signature.inputs, answer.terms), answer.signature, (9, 9), Budget(timeout=1e-9))
 
 
 @pytest.mark.parametrize("grammar", [PAPER, WIDE], ids=["paper", "wide"])
@@ -129,7 +129,9 @@ def test_an_expressed_tree_has_the_same_value_and_only_the_grammars_rules(gramma
                 assert {each.rule for each in postorder([rewritten])} <= {None, *grammar.rules}
                 assert rewritten.shape == tree.shape
                 one = Weight.of(1)
-                assert expanded(signature.inputs, [(one, [rewritten])]) == expanded(signature.inputs, [(one, [tree])])
+                assert expand_terms(signature.inputs, [(one, [rewritten])]) == expand_terms(
+                    signature.inputs, [(one, [tree])]
+                )
     assert sum(map(bool, outcomes)) > 40
 
 

@@ -6,7 +6,7 @@ import pytest
 from oracle import brute_force, random_inputs
 from programs import CYCLES, HSIC, KERNELS, RBM2, answer_of, multiplied_out, random_signature, random_terms
 
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.graph import postorder
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.grammar import load_grammar
@@ -31,7 +31,7 @@ class Counted:
 def operations(answer, size):
     number = Counted()
     shapes = [(size,) * len(each.shape) for each in answer.signature.inputs]
-    compiled(answer)(*(np.full(shape, number, object) if shape else number for shape in shapes))
+    compile_export(answer)(*(np.full(shape, number, object) if shape else number for shape in shapes))
     return number.count
 
 
@@ -55,7 +55,7 @@ def test_exports_do_about_as_few_operations_as_formulas_written_by_hand(formula,
     answer = multiplied_out(formula, inputs, k, n=256, d=16384)
     assert 0.8 * by_hand < operations(answer, 24) <= 1.25 * by_hand
     values = random_inputs(answer.signature, (4, 2)[: len(answer.signature.dims)], random.Random(0))
-    got = compiled(answer)(*(values[each.name] * Fraction(1) for each in answer.signature.inputs))
+    got = compile_export(answer)(*(values[each.name] * Fraction(1) for each in answer.signature.inputs))
     assert np.all(got == brute_force(formula, values | {"k": k}))
 
 
@@ -76,7 +76,7 @@ def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
     assert 1 <= len(products) <= 5
     assert 106 < sum(map(count, steps)) < 400
     values = random_inputs(answer.signature, (4, 5), random.Random(0))
-    assert compiled(answer)(values["A"]) == brute_force(RBM2, values | {"k": 6})
+    assert compile_export(answer)(values["A"]) == brute_force(RBM2, values | {"k": 6})
 
 
 def test_the_common_weight_leaves_whole_numbers():
@@ -104,7 +104,7 @@ def test_a_common_matrix_is_taken_out_of_a_sum_of_products(formula, products):
     answer = multiplied_out(formula, ["A[n,n]", "B[n,n]", "C[n,n]"])
     assert sum(bool(step.rule.summed) for step in postorder([answer.program]) if step.rule) <= products
     values = random_inputs(answer.signature, (3,), random.Random(0))
-    assert np.all(compiled(answer)(*map(values.get, "ABC")) == brute_force(formula, values))
+    assert np.all(compile_export(answer)(*map(values.get, "ABC")) == brute_force(formula, values))
 
 
 def test_programs_keep_the_promises_of_their_data_types():
@@ -127,4 +127,4 @@ def test_thousands_of_terms_compile_and_are_exact():
     for entry in entries:
         sums = [now + entry * before for now, before in zip(sums, [0, *sums], strict=False)]
     assert len(answer.terms) == 1255
-    assert compiled(answer)(entries) == sums[23]
+    assert compile_export(answer)(entries) == sums[23]

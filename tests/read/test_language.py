@@ -148,7 +148,7 @@ def test_a_slice_that_its_loop_keeps_in_range_is_a_plain_range():
     ("text", "conditions"), [("x[:m] @ y", ["n - m"]), ("x[:w] @ u[:w]", []), ("x[:w]", ["n - w"]), ("sum(x[:w])", [])]
 )
 def test_conditions_on_the_sizes(text, conditions):
-    assert [length.spelled(SIGNATURE.dims) for length in lower(text, SIGNATURE).conditions] == conditions
+    assert [length.as_python(SIGNATURE.dims) for length in lower(text, SIGNATURE).conditions] == conditions
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from formula_targets import evaluated, residues, target_of
 from oracle import brute_force, random_inputs
 
 from identity_search.errors import BadInput
-from identity_search.files import shipped
+from identity_search.files import shipped_files
 from identity_search.read.target_file import Family, load_family
 
 CLEAN = 'about = "Squares"\ninputs = ["x[n]"]\nformula = "sum(x**2)"\n'
@@ -21,7 +21,7 @@ def value_of(name, k, **values):
     return brute_force(load_family(name).formula, {"k": k, **values})[()]
 
 
-@pytest.mark.parametrize("name", sorted(set(shipped("targets")) - {"flow"}))  # the gallery's test has that one
+@pytest.mark.parametrize("name", sorted(set(shipped_files("targets")) - {"flow"}))  # the gallery's test has that one
 def test_a_polynomial_family_has_pythons_values(name):
     family = load_family(name)
     target = target_of(family.formula, family.inputs, k=3)

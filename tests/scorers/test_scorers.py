@@ -17,9 +17,9 @@ from identity_search.bench.learning import Course, Sweep, run_sweep
 from identity_search.bench.learning_report import plot_sweep, render_sweep
 from identity_search.budget import Budget
 from identity_search.cli.main import main
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.errors import BadInput
-from identity_search.ir.diagram import expanded
+from identity_search.ir.diagram import expand_terms
 from identity_search.ir.graph import postorder
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
@@ -28,7 +28,7 @@ from identity_search.jobs.find.request import Request
 from identity_search.jobs.find.route import find_answer
 from identity_search.jobs.train.rebuild import rebuild
 from identity_search.jobs.train.syllabus import syllabus
-from identity_search.jobs.train.training import Recipe, taught, train_on_family
+from identity_search.jobs.train.training import Recipe, teach_scorer, train_on_family
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import load_grammar
 from identity_search.read.target_file import load_family
@@ -107,7 +107,7 @@ def test_a_lesson_has_the_pieces_of_its_answer_in_the_grammars_rules(family, k, 
     trees = lesson(answer, grammar, Budget())
 
     def pieces(terms):
-        return {piece for diagram in expanded(answer.signature.inputs, terms) for piece in diagram}
+        return {piece for diagram in expand_terms(answer.signature.inputs, terms) for piece in diagram}
 
     assert pieces((Weight.of(1), [tree]) for tree in trees) == pieces(answer.terms)
     assert {tree.rule for tree in postorder(trees)} <= {None, *grammar.rules}
@@ -192,7 +192,7 @@ def test_training_learns_that_every_sort_of_excess_counts_against_a_tree():
 def test_an_ordered_family_is_carried_past_the_exhaustive_search():
     answer = solve(Request(family="increasing_paths"), 12, trained("increasing_paths", 4))
     A = np.random.default_rng(0).normal(size=(17, 17))
-    assert np.isclose(compiled(answer)(A), np.linalg.matrix_power(np.triu(A, 1), 12).sum())
+    assert np.isclose(compile_export(answer)(A), np.linalg.matrix_power(np.triu(A, 1), 12).sum())
     assert answer.stats.candidates < 5000
 
 
@@ -207,9 +207,9 @@ def test_a_prior_steps_aside_for_an_answer_of_many_terms():
 
 def test_a_range_teaches_only_scorers_that_can_learn():
     answer = solve(Request(family="sum_ab"), 3, Naive())
-    assert [tree.degree for tree in taught(Options("search", WIDE, Ngram()), answer).scorer.trees] == [3]
+    assert [tree.degree for tree in teach_scorer(Options("search", WIDE, Ngram()), answer).scorer.trees] == [3]
     naive = Options("search", WIDE, Naive())
-    assert taught(naive, answer) is naive
+    assert teach_scorer(naive, answer) is naive
 
 
 @pytest.mark.parametrize("formula", ["(x + 1)**k", "matrix_power(A + eye(n), k)"])

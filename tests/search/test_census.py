@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from identity_search.bench.transfer import rewired, unseen
+from identity_search.bench.transfer import redraw_indices, unseen
 from identity_search.budget import Budget
 from identity_search.ir.signature import Signature
 from identity_search.jobs.find.request import Request
@@ -25,7 +25,7 @@ from identity_search.search.probes import Traits
 from identity_search.search.sampler import Sampler
 from identity_search.search.space import Space, stages
 from identity_search.search.tally import Tally
-from identity_search.search.terms import whole_terms
+from identity_search.search.terms import complete_terms
 
 WIDE = load_grammar("wide")
 SHAPES = {"A": "nm", "C": "nn", "x": "n", "y": "m"}
@@ -128,7 +128,7 @@ def is_in_the_beam(target, scorer, census):
         list(beam.grow(level))
     rng = np.random.default_rng(0)
     inputs = [rng.integers(1, 4, (3,) * len(each.shape) + (4,)).astype(float) for each in signature.inputs]
-    values = Evaluator(bank.steps(whole_terms(bank))).stacked(inputs, sizes, prime, Budget())
+    values = Evaluator(bank.steps(complete_terms(bank))).stack_entries(inputs, sizes, prime, Budget())
     return ((values - by_numpy(target, inputs)) % prime == 0).all(axis=1).any()
 
 
@@ -138,4 +138,4 @@ def test_the_census_is_what_leads_a_shipped_scorer_to_an_unseen_target(name):
         pytest.importorskip("torch")
     target, scorer = unseen(4), load_scorer(name, None, WIDE)
     assert is_in_the_beam(target, scorer, census_by_numpy(target))
-    assert not is_in_the_beam(target, scorer, census_by_numpy(rewired(target)))
+    assert not is_in_the_beam(target, scorer, census_by_numpy(redraw_indices(target)))

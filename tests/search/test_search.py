@@ -11,7 +11,7 @@ from oracle import brute_force, random_inputs
 import identity_search
 from identity_search import NotFound
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.cost import program_cost
 from identity_search.ir.diagram import tree_diagrams
 from identity_search.ir.signature import Signature
@@ -24,7 +24,7 @@ from identity_search.search.bank import Bank
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.probes import Traits
 from identity_search.search.space import Space
-from identity_search.search.terms import all_terms, whole_terms
+from identity_search.search.terms import all_terms, complete_terms
 
 PRIME = 4194301
 
@@ -40,7 +40,7 @@ def formula(text, inputs):
 
 def assert_equals_brute_force(answer, sizes):
     values = random_inputs(answer.signature, sizes, random.Random(sum(sizes)))
-    got = compiled(answer)(*(values[each.name] * Fraction(1) for each in answer.signature.inputs))
+    got = compile_export(answer)(*(values[each.name] * Fraction(1) for each in answer.signature.inputs))
     assert np.all(
         got == brute_force(answer.source.text, {**values, "k": answer.source.k} if answer.source.k else values)
     )
@@ -65,7 +65,7 @@ def test_distinct_scalar_trees(k, count):
 
 def test_the_bank_holds_each_diagram_once_and_connected():
     bank = full_bank(["A[n,m]"], (6,))
-    trees = [bank.tree(node) for node in whole_terms(bank).tolist()]
+    trees = [bank.tree(node) for node in complete_terms(bank).tolist()]
     diagrams = [diagram for _, diagram in tree_diagrams(bank.space.signature.inputs, trees).values()]
     assert len(set(diagrams)) == len(trees)
     assert {len(diagram) for diagram in diagrams} == {1}
@@ -74,7 +74,7 @@ def test_the_bank_holds_each_diagram_once_and_connected():
 @pytest.mark.parametrize(("typical", "wanted"), [((10**6, 10), "O(n·m²)"), ((10, 10**6), "O(n²·m)")])
 def test_the_bank_keeps_the_cheapest_tree(typical, wanted):
     bank = full_bank(["A[n,m]"], (4,), typical=typical)
-    orders = [program_cost(bank.tree(node)).big_o(bank.space.signature) for node in whole_terms(bank).tolist()]
+    orders = [program_cost(bank.tree(node)).big_o(bank.space.signature) for node in complete_terms(bank).tolist()]
     assert [order for order in orders if order != "O(n·m)"] == [wanted]  # only the 4-cycle needs a matrix product
 
 

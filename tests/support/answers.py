@@ -9,7 +9,7 @@ from programs import multiplied_out, terms_value
 
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer, Check, Source, Term
-from identity_search.ir.diagram import expanded
+from identity_search.ir.diagram import expand_terms
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import FACTORIAL, Superpolynomial, Weight
@@ -55,7 +55,7 @@ def random_answer(rng):
     )
     signature = replace(signature, result=result)
     if rng.random() < 0.5:
-        terms = plan(expanded(signature.inputs, terms), signature, (100, 100), Budget()).terms
+        terms = plan(expand_terms(signature.inputs, terms), signature, (100, 100), Budget()).terms
     source = Source("python", "slow.py:f", "f")
     return Answer(
         signature,

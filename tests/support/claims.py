@@ -6,7 +6,7 @@ from programs import multiplied_out
 
 from identity_search.budget import Budget
 from identity_search.jobs.find.request import Request
-from identity_search.verify.answer import verified
+from identity_search.verify.answer import verify_answer
 
 PRIME = 4194301
 
@@ -19,4 +19,4 @@ def target_for(slow, inputs):
 def claim(slow, fast, inputs, fitted=None):
     """Claim, with no proof, that the program derived for the formula `fast` equals a formula or a target."""
     target = target_for(slow, inputs) if isinstance(slow, str) else slow
-    return verified(replace(multiplied_out(fast, inputs), evidence="checked"), target, PRIME, Budget(), fitted)
+    return verify_answer(replace(multiplied_out(fast, inputs), evidence="checked"), target, PRIME, Budget(), fitted)

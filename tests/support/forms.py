@@ -103,7 +103,7 @@ def chosen(text, *inputs, k=None, **typical):
     formula = lower(text, Signature.parse(inputs), k)
     usual = {"n": 100_000, "m": 100_000, "w": 1000}
     chooser = Chooser(formula, tuple((usual | typical).get(dim, 20) for dim in formula.signature.dims), Budget())
-    form, source = chooser.derived(), Source("formula", text, None, k, None, formula.cost)
+    form, source = chooser.derive(), Source("formula", text, None, k, None, formula.cost)
     return Answer(
         formula.signature,
         source,

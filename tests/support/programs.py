@@ -10,7 +10,7 @@ import numpy as np
 from identity_search.algebra.normal_form import normal_form
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer, Check, Source, Term
-from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, flattened, reduced
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, canonical_diagram, flatten_pieces
 from identity_search.ir.signature import Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Superpolynomial, Weight
@@ -82,7 +82,7 @@ def random_expansion(signature, rng, terms=4, nodes=4, edges=5):
             label = rng.choice([*range(len(signature.inputs)), 0, 1, EQUAL, LESS, AT_MOST])
             shape = signature.inputs[label].shape if label >= 0 else (rng.choice([0, 0, 1]),) * 2
             chosen.append((label, tuple(rng.choice(of[dim]) for dim in shape)))
-        if form := reduced(signature.inputs, dims, chosen):
+        if form := canonical_diagram(signature.inputs, dims, chosen):
             expansion[form[1]] = random_weight(rng)
     return expansion
 
@@ -122,7 +122,7 @@ def expansion_value(expansion, signature, inputs, sizes):
     """One loop for every node of every diagram."""
     total = np.full(extents(signature.result, sizes), Fraction(0))
     for diagram, weight in expansion.items():
-        dims, edges = flattened(diagram)
+        dims, edges = flatten_pieces(diagram)
         scale = weight.at(sizes)
         for free in np.ndindex(total.shape):
             entry = 0

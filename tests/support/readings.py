@@ -11,7 +11,7 @@ from oracle import NoValue, arguments_of, float_inputs, is_close, strictly
 from identity_search.read.lower import lower
 from identity_search.read.source.function import read_function
 from identity_search.verify.oracles.reference import reference_value
-from identity_search.verify.precise.number import rounded
+from identity_search.verify.precise.number import to_floats
 
 _CELLS = itertools.count()
 
@@ -23,7 +23,7 @@ def is_covered(formula, sizes):
 
 def graph_value(formula, values, sizes):
     """`values` holds the inputs by name."""
-    return rounded(reference_value(formula, [values[each.name] for each in formula.signature.inputs], sizes))
+    return to_floats(reference_value(formula, [values[each.name] for each in formula.signature.inputs], sizes))
 
 
 def function_from(source, name="f"):

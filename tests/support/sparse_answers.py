@@ -27,7 +27,7 @@ def sparse_answer(text, *inputs):
     formula = lower(text, Signature.parse(inputs))
     signature = formula.signature
     typical = tuple(16 if dim in "dw" else 100_000 for dim in signature.dims)
-    found = Chooser(formula, typical, Budget(timeout=60)).derived()
+    found = Chooser(formula, typical, Budget(timeout=60)).derive()
     source = Source("formula", text)
     return Answer(
         signature,

@@ -11,7 +11,7 @@ from handmade import each, handmade, rule, total, x, y
 from programs import CYCLES, KERNELS, RBM2, multiplied_out
 
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.ir.answer import Source
 from identity_search.verify.answer import with_digit_warnings
 from identity_search.verify.values import digits
@@ -58,8 +58,8 @@ def test_the_expanded_distance_is_warned_of_and_the_advice_works():
 
     points = np.random.default_rng(0).normal(1000, 1, (50, 3)).astype(np.float32)
     true = ((points[:, None].astype(float) - points) ** 2).sum() / 2
-    assert compiled(answer)(points) != pytest.approx(true, rel=1e-3)
-    assert compiled(answer)(points - points.mean()) == pytest.approx(true, rel=1e-5)
+    assert compile_export(answer)(points) != pytest.approx(true, rel=1e-3)
+    assert compile_export(answer)(points - points.mean()) == pytest.approx(true, rel=1e-5)
 
 
 def test_a_zero_diagonal_is_kept_out_of_the_shift():
@@ -78,7 +78,7 @@ def test_cancellation_without_a_mean_is_reported_and_fractions_avoid_it():
     answer = multiplied_out("(p - q)**20", ["p", "q"])
     [warning] = gauged(answer).warnings
     assert "standard normal inputs" in warning and "Fractions" in warning
-    assert compiled(answer)(Fraction(3, 5), Fraction(1, 2)) == Fraction(1, 10**20)
+    assert compile_export(answer)(Fraction(3, 5), Fraction(1, 2)) == Fraction(1, 10**20)
 
 
 def test_an_overflow_of_the_fast_form_alone_is_reported():

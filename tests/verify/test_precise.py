@@ -11,7 +11,7 @@ from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.target import OutOfReach
 from identity_search.verify.precise.entries import FUNCTIONS
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
-from identity_search.verify.precise.number import Precise, is_same, precise, rounded
+from identity_search.verify.precise.number import Precise, is_same, precise, to_floats
 
 REALS = [-2.5, -1.0, -0.25, 0.0, 0.75, 1.0, 3.0]
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
@@ -69,7 +69,7 @@ def test_functions_of_matrices_have_numpys_values(unit):
     cases += [("pinv", tall), ("pinv", tall.T), ("pinv", tall @ tall.T), ("pinv", 0 * tall), ("det", tall @ tall.T)]
     for name, *operands in cases:
         expected = getattr(np.linalg, name)(*operands)
-        assert rounded(OF_MATRICES[name](*map(precise, operands))) == pytest.approx(expected, abs=1e-9)
+        assert to_floats(OF_MATRICES[name](*map(precise, operands))) == pytest.approx(expected, abs=1e-9)
     assert not OF_MATRICES["inv"](precise(tall @ tall.T))[0, 0].is_finite
 
 

@@ -69,6 +69,6 @@ def test_sizes_keep_to_the_conditions_and_reach_their_edges():
     region = ValidSizes((1, 1, 0), (N - W * 2 - 5, M - N))
     chooser = SizeChooser(region, lambda sizes: 1e-6 * sizes[0] * sizes[1], 0.06)
     around = chooser.usual(region.least, 4)
-    chosen = [*chooser.small(around), *chooser.large(around), *chooser.scattered([])]
+    chosen = [*chooser.small(around), *chooser.large(around), *chooser.scattered_sizes([])]
     assert all(n >= 2 * w + 5 and m >= n for n, m, w in chosen)
     assert (5, 5, 0) in chosen and max(chosen)[0] > 128

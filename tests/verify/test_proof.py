@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from oracle import arguments_of, random_inputs
 
 from identity_search.cli.main import main
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.store.result_file import load
 
 GRAPH = "A[n,n] symmetric hollow binary"
@@ -48,7 +48,7 @@ def test_search_and_derivation_agree_and_are_proved(given, tmp_path):
         assert (answer.method, answer.evidence) == (method, "proved")
         values = random_inputs(answer.signature, (7, 4)[: len(answer.minimum)], random.Random(0))
         exact = (argument * Fraction(1) for argument in arguments_of(answer.signature, values))
-        forms.append((np.array(compiled(answer)(*exact)).tolist(), answer.minimum))
+        forms.append((np.array(compile_export(answer)(*exact)).tolist(), answer.minimum))
     assert forms[0] == forms[1]
 
 

@@ -58,7 +58,7 @@ class Language(ABC):
     takes_bare_numbers: frozenset[str]
     """The functions to which a constant such as 0 may be passed beside an array, whose type it then takes."""
     plain_bits: int
-    """A whole number of up to this length can multiply an array of any type."""
+    """An integer of up to this length can multiply an array of any type."""
     numbers: str
     checking: str
     """What the header says of number types, and of how to have the declared properties checked."""
@@ -135,10 +135,10 @@ class Language(ABC):
     def requirements(self) -> list[Code]:
         """A call for each declared property, which fails if the input lacks it."""
         return [
-            call("sparse_" * each.sparse + "require_property", name, f"'{name}'", f"'{word}'")
+            call("sparse_" * each.sparse + "require_property", name, f"'{name}'", f"'{trait}'")
             for name, each in self.declared.items()
-            for word in each.properties
-            if word in facts.ASSUMPTIONS
+            for trait in each.properties
+            if trait in facts.ASSUMPTIONS
         ]
 
     def shape_checks(self) -> ShapeChecks:
@@ -164,7 +164,7 @@ class Language(ABC):
     def weight(self, weight: Weight) -> Spelled:
         return self.speller.weight(weight)
 
-    def scaled(self, value: Code, weight: Spelled) -> Code:
+    def scale(self, value: Code, weight: Spelled) -> Code:
         """Times the weight, but for its sign."""
         (_, top, bottom), *others = weight.ratios
         if others or weight.bits > self.plain_bits:
@@ -175,7 +175,7 @@ class Language(ABC):
         return value if bottom == UNIT else self.times_ratio(value, top, bottom)
 
     def length(self, length: Length) -> Code:
-        text = length.spelled(tuple(self.names.dims))
+        text = length.as_python(tuple(self.names.dims))
         return Code(text, ATOM if text.isidentifier() or text.isdigit() else SUM)
 
     def extent(self, dim: int) -> Code:
@@ -188,24 +188,24 @@ class Language(ABC):
         return any(min(rest.slopes, default=0) >= 0 and rest.at(self.domain.minimum) >= 0 for rest in rests)
 
     @abstractmethod
-    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
-        """A view that broadcasts against an array whose word is `target`; `in_full`, it has as many axes."""
+    def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
+        """A view that broadcasts against an array whose subscripts are `target`; `in_full`, it has as many axes."""
 
     @abstractmethod
-    def paged(self, batch: str, core: str) -> str:
-        """The word of a stack of matrices."""
+    def stack_subscripts(self, batch: str, core: str) -> str:
+        """The subscripts of a stack of matrices."""
 
     @abstractmethod
-    def listed(self, names: Sequence[str]) -> str: ...
+    def name_list(self, names: Sequence[str]) -> str: ...
 
     @abstractmethod
     def shape(self, extents: Sequence[Code]) -> str: ...
 
     @abstractmethod
-    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code: ...
+    def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code: ...
 
     @abstractmethod
-    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+    def pick_entry(self, value: Code, axis: int, place: Length, subscripts: str) -> Code:
         """One entry along the axis, which is dropped."""
 
     @abstractmethod
@@ -214,7 +214,7 @@ class Language(ABC):
 
     @abstractmethod
     def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
-        """Both are whole numbers of `plain_bits` at most."""
+        """Both are integers of `plain_bits` at most."""
 
     @abstractmethod
     def rank_fault(self, name: str, rank: int) -> str:
@@ -225,11 +225,11 @@ class Language(ABC):
         """Of an input, as it was passed."""
 
     @abstractmethod
-    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
-        """Diagonals where the word has a letter twice, and sums over the letters that the result lacks."""
+    def reduce_axes(self, value: Code, subscripts: str, result: str, extent: Callable[[str], Code]) -> Code:
+        """Diagonals where the subscripts have a letter twice, and sums over the letters that the result lacks."""
 
     @abstractmethod
-    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+    def contract(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
         """No operand has a letter twice, and both have every summed letter, of which there is at least one."""
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from identity_search.emit.code.language import Language
 from identity_search.ir.length import Length
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
-from identity_search.ir.tree import Tree, apply, rebuilt
+from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ops.arithmetic import Combine, Raised, is_ones
 from identity_search.ops.comparison import (
     ComparedCount,
@@ -25,14 +25,14 @@ from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
 from identity_search.ops.scan import Scan, SpanCount, Window
 from identity_search.plan.factors import (
     Factor,
+    apply_operation,
     as_number,
-    combined,
     dims_of,
     is_identity,
     on_axes,
     operands_of,
-    operated,
-    reworded,
+    reapply,
+    weighted_sum,
 )
 from identity_search.plan.peepholes import running_sum_as_scan
 
@@ -40,7 +40,7 @@ _Site: TypeAlias = Site[Tree, Language]
 
 
 def to_library_calls(language: Language, trace: Trace) -> list[Tree]:
-    return rewrite_graph(RULES, language.roots, rebuilt, language, trace)
+    return rewrite_graph(RULES, language.roots, with_children, language, trace)
 
 
 @rewrite("logarithm of a determinant", "log|det A| = slogdet(A)", "the value is not compared")
@@ -62,7 +62,7 @@ def use_clip(step: Tree, site: _Site) -> Tree | None:
     if "clip" not in site.setting.table or not site.is_sole_user(0):
         return None
     floored, highest = operands_of(on_axes(step))
-    return operated(Clip, [*operands_of(floored), highest], floored.nodes).tree
+    return apply_operation(Clip, [*operands_of(floored), highest], floored.nodes).tree
 
 
 @rewrite("square of a sum", "(x + y)·(x + y) = (x + y)²", "nothing else reads the sum, so it needs no array of its own")
@@ -112,7 +112,9 @@ def use_cyclic_slice(step: Tree, site: _Site) -> Tree | None:
     if nodes != result.nodes and step.entries != "number":  # only numbers can be transposed
         return None
     source = Factor(source.tree, tuple(~axis for axis in range(len(nodes))))
-    return combined([(1, operated(CyclicSlice, [source], nodes, dims_of([result]), starts=starts))], result.nodes).tree
+    return weighted_sum(
+        [(1, apply_operation(CyclicSlice, [source], nodes, dims_of([result]), starts=starts))], result.nodes
+    ).tree
 
 
 @rewrite("size of a range", "Σ_{a≤j<b} 1 = max(0, min(b, n) − max(a, 0))")
@@ -137,7 +139,7 @@ def count_comparison(step: Tree, site: _Site) -> Tree | None:
     if site.is_only_read_by(site.original.children[0], is_count):
         counted = CountedComparison(comparison.operands, comparison.result, comparison.signs, comparison.is_sorted)
         relation = relation._replace(tree=apply(counted, *relation.tree.children, shape=relation.tree.shape))
-    return as_number(operated(ComparedCount, [relation, one], result.nodes)).tree
+    return as_number(apply_operation(ComparedCount, [relation, one], result.nodes)).tree
 
 
 @rewrite("sum of counts", "Σ_i number(c[i]) = number(Σ_i c[i])", "c holds conditions or counts, and is only summed")
@@ -148,7 +150,7 @@ def sum_as_integers(step: Tree, site: _Site) -> Tree | None:
     if not (holds_counts or is_indicator(cast)) or not site.is_only_read_by(site.original.children[0], _is_plain_total):
         return None
     result = on_axes(step)
-    return as_number(operated(Tally, operands_of(operands_of(result)[0]), result.nodes)).tree
+    return as_number(apply_operation(Tally, operands_of(operands_of(result)[0]), result.nodes)).tree
 
 
 @rewrite("comparison of conditions", "number(c) = number(d) exactly where c = d", "they are only compared so")
@@ -158,7 +160,7 @@ def compare_as_booleans(step: Tree, site: _Site) -> Tree | None:
     if not all(site.is_only_read_by(child, _compares_indicators) for child in site.original.children):
         return None
     result = on_axes(step)
-    return reworded(step.operation, [operands_of(each)[0] for each in operands_of(result)], result.nodes).tree
+    return reapply(step.operation, [operands_of(each)[0] for each in operands_of(result)], result.nodes).tree
 
 
 @rewrite("one sort for several comparisons", "sort(u) serves every order that u is a key of", "the keys are vectors")
@@ -168,7 +170,7 @@ def share_sorts(step: Tree, site: _Site) -> Tree | None:
     is_shared = [len(set(filter(_has_plain_orders, site.users(key)))) > 1 for key in site.original.children]
     pairs = zip(step.children, is_shared, strict=True)
     keys = [apply(Presorted(("i",), "i"), key) if shared else key for key, shared in pairs]
-    return rebuilt(step, keys) if any(is_shared) else None
+    return with_children(step, keys) if any(is_shared) else None
 
 
 RULES = (

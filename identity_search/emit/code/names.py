@@ -37,12 +37,12 @@ class Names:
         """Call for every step in order: a step is described in the words for its operands."""
         base, exponent = _as_power(step, self._powers)
         self._powers[step] = (base, exponent) if base.shape == step.shape else (step, 1)
-        words = [self._descriptions[operand] for operand in ((base,) if exponent > 1 else step.children)]
+        parts = [self._descriptions[operand] for operand in ((base,) if exponent > 1 else step.children)]
         text = None
         if step.input is not None:
             text = self.inputs[step.input]
-        elif step.operation and words and all(words) and (exponent == 1 or str(words[0]).isalpha()):
-            text = step.operation.variable_name([f"{word}{exponent if exponent > 1 else ''}" for word in words])
+        elif step.operation and parts and all(parts) and (exponent == 1 or str(parts[0]).isalpha()):
+            text = step.operation.variable_name([f"{part}{exponent if exponent > 1 else ''}" for part in parts])
         self._descriptions[step] = text if text and len(text) <= LONGEST_DESCRIPTION else None
 
     def note_as(self, step: Tree, other: Tree) -> None:
@@ -52,11 +52,11 @@ class Names:
     def of(self, step: Tree) -> str:
         """What the step is, as in `rows_A2`, if that is short; otherwise its kind and a number."""
         name = self._descriptions[step]
-        name = self.numbered(step) if name is None or name in self._taken else self.claim(name)
+        name = self.numbered_name(step) if name is None or name in self._taken else self.claim(name)
         self._descriptions[step] = name
         return name
 
-    def numbered(self, step: Tree) -> str:
+    def numbered_name(self, step: Tree) -> str:
         kind = "relation" if step.entries == "relation" else "svMT"[min(len(step.shape), 3)]
         while (name := f"{kind}{self._counts[kind] + 1}") in self._taken:
             self._counts[kind] += 1

@@ -68,7 +68,7 @@ class Python(Language):
 
     def source(self) -> str:
         body = Writer(self).body()
-        lines = [*self._converted(), *self._checks(), "", *self.prepared(body), self.closing()]
+        lines = [*self._converted_inputs(), *self._checks(), "", *self.wrap_body(body), self.closing()]
         function = [
             f"def fast({', '.join(self.names.arguments)}, *, check=False):",
             *(f"    {line}" if line else "" for line in lines),
@@ -88,10 +88,10 @@ class Python(Language):
         """The return statement."""
 
     @abstractmethod
-    def prepared(self, body: list[str]) -> list[str]:
+    def wrap_body(self, body: list[str]) -> list[str]:
         """The body, with what it needs around it."""
 
-    def _converted(self) -> list[str]:
+    def _converted_inputs(self) -> list[str]:
         """The values of a sparse input are converted like any array."""
         before, after = [each.text for each in self.dense_requirements()], []
         for name in self.sparse_inputs():
@@ -128,69 +128,69 @@ class Python(Language):
     def axis_length(self, name: str, axis: int) -> str:
         return f"{name}.shape[{axis}]"
 
-    def listed(self, names: Sequence[str]) -> str:
+    def name_list(self, names: Sequence[str]) -> str:
         return ", ".join(names)
 
-    def paged(self, batch: str, core: str) -> str:
+    def stack_subscripts(self, batch: str, core: str) -> str:
         return batch + core
 
     def shape(self, extents: Sequence[Code]) -> str:
         return f"({', '.join(each.text for each in extents)}{',' * (len(extents) == 1)})"
 
-    def arranged(self, value: Code, word: str, target: str, *, in_full: bool = False) -> Code:
-        order = [word.index(letter) for letter in target if letter in word]
+    def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
+        order = [subscripts.index(letter) for letter in target if letter in subscripts]
         if order == [1, 0] and value.text.endswith(".T") and value.level == ATOM:
             value = Code(value.text.removesuffix(".T"))
         elif order != sorted(order):
             is_last_pair = order[:-2] == list(range(len(order) - 2))
             value = value.then(".T" if len(order) == 2 else ".mT" if is_last_pair else f".{self.permute}{tuple(order)}")
-        index = [":" if letter in word else "None" for letter in target]
+        index = [":" if letter in subscripts else "None" for letter in target]
         if not in_full:
-            index = index[index.index(":") :] if word else []  # broadcasting supplies the leading axes
-        elif not word:
+            index = index[index.index(":") :] if subscripts else []  # broadcasting supplies the leading axes
+        elif not subscripts:
             value = self.spell("scalar_array", value)
         return value.then(f"[{', '.join(index)}]") if "None" in index else value
 
-    def sliced(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
+    def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         before, first = ":, " * axis, self.length(start).text if start or step < 0 else ""
         if step == 1 and self.is_never_negative(Length.of(dim)):
             return value.then(f"[{before}{first}:{self.length(start + Length.of(dim)).text}]")
         return value.then(f"[{before}{first}:{f':{step}' * (step != 1)}][{before}:{self.extent(dim).text}]")
 
-    def picked(self, value: Code, axis: int, place: Length, word: str) -> Code:
+    def pick_entry(self, value: Code, axis: int, place: Length, subscripts: str) -> Code:
         return value.then(f"[{':, ' * axis}{self.length(place).text}]")
 
     def bare(self, weight: Spelled) -> Code | None:
         (_, top, bottom), *others = weight.ratios
         return top if not others and bottom == UNIT and weight.bits <= self.plain_bits else None
 
-    def reduced(self, value: Code, word: str, result: str, extent: Callable[[str], Code]) -> Code:
-        if len(word) == 2 and word[0] == word[1]:
+    def reduce_axes(self, value: Code, subscripts: str, result: str, extent: Callable[[str], Code]) -> Code:
+        if len(subscripts) == 2 and subscripts[0] == subscripts[1]:
             return value.then(".diagonal()" if result else ".diagonal().sum()")
-        if len(set(word)) < len(word):
-            return self.einsum([word], result, [value])
-        axes = tuple(axis for axis, letter in enumerate(word) if letter not in result)
+        if len(set(subscripts)) < len(subscripts):
+            return self.einsum([subscripts], result, [value])
+        axes = tuple(axis for axis, letter in enumerate(subscripts) if letter not in result)
         value = (
             self.spell("sum_over", value, str(axes[0] if len(axes) == 1 else axes)) if result else value.then(".sum()")
         )
-        return self.arranged(value, within(word, result), result)
+        return self.align_axes(value, within(subscripts, result), result)
 
-    def contracted(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+    def contract(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
         batch, rows, summed, columns = rule.groups
         first, second = rule.operands
         if not rule.result and len(first) > 1:
-            return call("inner_product", left, self.arranged(right, second, first))
+            return call("inner_product", left, self.align_axes(right, second, first))
         if not (rows and columns) and (batch or len(summed) > 1):
             return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
         if rows and columns and rule.result.index(columns[0]) < rule.result.index(rows[0]):
-            return self.contracted(Rule((second, first), rule.result), right, left, extent)  # stored as it is read
+            return self.contract(Rule((second, first), rule.result), right, left, extent)  # stored as it is read
         if not batch and max(len(rows), len(columns)) > 1:
-            operands = self.arranged(left, first, rows + summed), self.arranged(right, second, summed + columns)
-            return self.arranged(self.spell("tensor_product", *operands, len(summed)), rows + columns, rule.result)
+            operands = self.align_axes(left, first, rows + summed), self.align_axes(right, second, summed + columns)
+            return self.align_axes(self.spell("tensor_product", *operands, len(summed)), rows + columns, rule.result)
         rows, columns = within(first, rows), within(second, columns)
 
-        def matrices(value: Code, word: str, *groups: str) -> Code:
-            value = self.arranged(value, word, batch + "".join(groups))
+        def matrices(value: Code, subscripts: str, *groups: str) -> Code:
+            value = self.align_axes(value, subscripts, batch + "".join(groups))
             if all(len(group) < 2 for group in groups):
                 return value
             merged = [
@@ -199,13 +199,13 @@ class Python(Language):
             return self.spell("reshaped", value, self.shape(merged))
 
         value = self.spell("matmul", matrices(left, first, rows, summed), matrices(right, second, summed, columns))
-        word = batch + rows + columns
+        subscripts = batch + rows + columns
         if max(len(rows), len(columns)) > 1:
-            value = self.spell("reshaped", value, self.shape([extent(letter) for letter in word]))
-        return self.arranged(value, word, rule.result)
+            value = self.spell("reshaped", value, self.shape([extent(letter) for letter in subscripts]))
+        return self.align_axes(value, subscripts, rule.result)
 
-    def einsum(self, words: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
-        return call(f"{self.module}.einsum", f'"{",".join(words)}->{result}"', *operands)
+    def einsum(self, subscripts: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        return call(f"{self.module}.einsum", f'"{",".join(subscripts)}->{result}"', *operands)
 
 
 def _refusal(faults: list[str], message: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Weights as source text, with whole numbers only above and below the line."""
+"""Weights as source text, with integers only above and below the line."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -25,11 +25,11 @@ class Speller(NamedTuple):
     power: str
     factorial: str
     huge: str
-    """The format of a whole number too long to write in decimal."""
+    """The format of an integer too long to write in decimal."""
 
     def weight(self, weight: Weight) -> Spelled:
         constant = weight.as_fraction()
-        summands = weight.factored() if constant is None else [Factored(constant, (), ())]
+        summands = weight.factorise() if constant is None else [Factored(constant, (), ())]
         ratios = list(map(self.vocabulary.ratio, summands))
         sign = ratios[0].sign
         return Spelled([each._replace(sign=each.sign * sign) for each in ratios], sign, max(map(_bits, summands)))
@@ -39,8 +39,8 @@ class Speller(NamedTuple):
         return Vocabulary(
             number=self._number,
             size=lambda dim: Code(self.dims[dim]),
-            power=lambda base, exponent: self._raised(base, Code(str(exponent))),
-            exponential=self._raised,
+            power=lambda base, exponent: self._power_code(base, Code(str(exponent))),
+            exponential=self._power_code,
             factorial=partial(call, self.factorial),
             product=partial(reduce, lambda left, right: product(left, "*", right)),
             total=signed_sum,
@@ -51,7 +51,7 @@ class Speller(NamedTuple):
             str(number) if number.bit_length() < 1024 else self.huge.format(number), SUM if number < 0 else ATOM
         )
 
-    def _raised(self, base: Code, exponent: Code) -> Code:
+    def _power_code(self, base: Code, exponent: Code) -> Code:
         return Code(base.at(ATOM) + self.power + exponent.at(ATOM), POWER)
 
 

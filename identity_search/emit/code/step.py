@@ -19,7 +19,7 @@ class StepPrinter:
     def __init__(self, writer: "Writer", language: Language, step: Tree, operands: Sequence[Code]) -> None:
         assert step.operation
         self.language, self.step, self.operands = language, step, operands
-        self.spell, self.arranged = language.spell, language.arranged
+        self.spell, self.align_axes = language.spell, language.align_axes
         self.variable: str | None = None
         """The one in which statements have begun the step's value."""
         self._writer, self._subscripts, self._result = writer, step.operation.operands, step.operation.result
@@ -37,16 +37,16 @@ class StepPrinter:
     def shape(self, letters: str) -> str:
         return self.language.shape([self.extent(letter) for letter in letters])
 
-    def filled(self, value: Code, present: str, letters: str) -> Code:
+    def repeat_along(self, value: Code, present: str, letters: str) -> Code:
         """A value that broadcasts against the letters, repeated along those that are not present."""
         return value if set(letters) <= set(present) else self.spell("repeated", value, self.shape(letters))
 
     def spread(self, value: Code, letters: str, target: str) -> Code:
-        return self.filled(self.arranged(value, letters, target), letters, target)
+        return self.repeat_along(self.align_axes(value, letters, target), letters, target)
 
     def broadcast(self, operands: Sequence[Code], subscripts: Sequence[str], result: str) -> list[Code]:
         """The operands of a step that works entry by entry."""
-        codes = [self.arranged(code, letters, result) for code, letters in zip(operands, subscripts, strict=True)]
+        codes = [self.align_axes(code, letters, result) for code, letters in zip(operands, subscripts, strict=True)]
         arrays = [letters for letters in subscripts if letters]
         is_outer = len(arrays) > 1 and all(result[-1] in each and 1 < len(each) < len(result) for each in arrays)
         if not (is_outer and self.knows("short_axis_first")):
@@ -64,21 +64,21 @@ class StepPrinter:
         if not set(first) <= set(letters):
             longer = first + within(rest, letters)
             value, letters = self.spread(value, letters, longer), longer
-        return self.arranged(value, letters, first + rest, in_full=True)
+        return self.align_axes(value, letters, first + rest, in_full=True)
 
     def sum_to(self, operand: int, kept: str) -> Code:
         """An operand, summed over all its other letters."""
         value, letters = self.operands[operand], self._subscripts[operand]
         if sorted(letters) == sorted(kept):
-            return self.arranged(value, letters, kept)
-        return self.language.reduced(value, letters, kept, self.extent)
+            return self.align_axes(value, letters, kept)
+        return self.language.reduce_axes(value, letters, kept, self.extent)
 
     def without_units(self, value: Code, letters: str, target: str) -> Code:
         """Arranged, where a dot among the letters is an axis of length 1."""
         while "." in letters:
-            value = self.language.picked(value, letters.index("."), Length(), letters)
+            value = self.language.pick_entry(value, letters.index("."), Length(), letters)
             letters = letters.replace(".", "", 1)
-        return self.arranged(value, letters, target)
+        return self.align_axes(value, letters, target)
 
     def is_spare(self, operand: int) -> bool:
         """Whether the operand is a new array that only this step reads."""

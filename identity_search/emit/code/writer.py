@@ -13,7 +13,7 @@ from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Language
 from identity_search.emit.code.library_calls import to_library_calls
 from identity_search.emit.code.step import StepPrinter
-from identity_search.emit.repeats import Repeat, rolled
+from identity_search.emit.repeats import Repeat, roll_repeats
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.tree import ONE, Tree
 from identity_search.notation.code import Code
@@ -36,7 +36,7 @@ class Writer:
         self.language, self.names = language, language.names
         self.roots = to_library_calls(language, [])
         self._uses = count_uses(postorder(self.roots)) + Counter(self.roots)
-        self._items = rolled(self.roots)
+        self._items = roll_repeats(self.roots)
         loops = [item for item in self._items if isinstance(item, Repeat)]
         pairs = [pair for loop in loops for pair in (*loop.carried.items(), *loop.results.items())]
         self._handed_on = {*self.roots, *(tree for pair in pairs for tree in pair)}
@@ -64,7 +64,7 @@ class Writer:
             if self._may_share_memory(root):
                 code = self.language.spell("copy" if root.shape else "scalar_copy", code)
             self.assign(name, code, root)
-        return self._released()
+        return self._lines_with_releases()
 
     def _step(self, tree: Tree, *, needs_name: bool = False) -> None:
         self.names.note(tree)
@@ -110,7 +110,7 @@ class Writer:
                 self._codes[tree] = self.assign(self.names.of(tree), self._codes[tree], tree)
         before = {tree: self._codes[tree] for tree in repeat.carried}
         for tree, code in before.items():
-            self._codes[tree] = self.assign(self.names.numbered(tree), code, tree)
+            self._codes[tree] = self.assign(self.names.numbered_name(tree), code, tree)
         outside, self._statements = self._statements, []
         for tree in repeat.body:
             self._step(tree, needs_name=tree in repeat.results.values() or tree in repeat.carried.values())
@@ -135,7 +135,7 @@ class Writer:
     def _is_scalar(self, code: Code) -> bool:
         return not names_in(code.text) & {*self._large, *self.names.inputs}
 
-    def _released(self) -> list[str]:
+    def _lines_with_releases(self) -> list[str]:
         """The lines, with each array released after its last use, and without the values that nothing reads."""
         live, read = set[str](), set(self.names.results)
         lines: list[str] = []
@@ -147,7 +147,7 @@ class Writer:
             last = (self._large & names) - live
             live |= last
             if last and is_worthwhile:
-                lines.append(self.language.spell("release", self.language.listed(sorted(last))).text)
+                lines.append(self.language.spell("release", self.language.name_list(sorted(last))).text)
             lines += statement.lines[::-1]
             is_worthwhile |= statement.allocates
         return lines[::-1]

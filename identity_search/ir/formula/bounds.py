@@ -50,7 +50,7 @@ class Bounds:
 
     def excludes(self, conditions: Iterable[Node]) -> bool:
         """Whether the conditions never all hold here."""
-        facts = [cases for condition in conditions for cases in self._implied(condition)]
+        facts = [cases for condition in conditions for cases in self._consequences(condition)]
         return bool(facts) and self._is_impossible(facts)
 
     def _first_alike(self, term: Node) -> Node:
@@ -64,7 +64,7 @@ class Bounds:
         always += [Affine({}, Length.of(dim) - 1) for dim, least in enumerate(self.signature.least) if least]
         facts = list(claims)
         for guard in self.guards:
-            facts += [self._definition(guard)] if isinstance(guard, Index) else self._implied(guard)
+            facts += [self._definition(guard)] if isinstance(guard, Index) else self._consequences(guard)
         seen: set[Hashable] = set()
         kept, count = [], 1
         for cases in facts:  # the list grows, as each new term brings its definition
@@ -77,11 +77,11 @@ class Bounds:
                         facts.append(self._definition(term))
         return all(is_impossible(itertools.chain(always, *choice)) for choice in itertools.product(*kept))
 
-    def _implied(self, condition: Node) -> list[_Disjunction]:
+    def _consequences(self, condition: Node) -> list[_Disjunction]:
         """Some facts that follow from a condition."""
         inner = e.without_not(condition)
         if isinstance(condition, e.Where):
-            return self._implied(condition.condition) + self._implied(condition.body)
+            return self._consequences(condition.condition) + self._consequences(condition.body)
         if isinstance(condition, e.Constant):
             return [] if condition.value else [[[Affine() - 1]]]
         if not isinstance(inner, e.Less | e.Equal) or not e.is_position(inner):
@@ -97,8 +97,8 @@ class Bounds:
         def equals(value: Affine) -> list[Affine]:
             return [own - value, value - own]
 
-        def given(condition: Node) -> list[Affine]:
-            return [linear for cases in self._implied(condition) if len(cases) == 1 for linear in cases[0]]
+        def facts_from(condition: Node) -> list[Affine]:
+            return [linear for cases in self._consequences(condition) if len(cases) == 1 for linear in cases[0]]
 
         match term:
             case Index() if term in self.ranges:
@@ -113,10 +113,10 @@ class Bounds:
                 return [[own, *equals(self.form(inner))], [own, *equals(-self.form(inner))]]
             case e.Where(condition, body):
                 return [
-                    [*given(condition), *equals(self.form(body))],
-                    [*given(scalars.negation(condition)), *equals(Affine())],
+                    [*facts_from(condition), *equals(self.form(body))],
+                    [*facts_from(scalars.negation(condition)), *equals(Affine())],
                 ]
-            case e.Quotient(left, right) if (divisor := scalars.whole(right) or 0) > 0:
+            case e.Quotient(left, right) if (divisor := scalars.integer_value(right) or 0) > 0:
                 return [[self.form(left) - own * divisor, own * divisor + divisor - 1 - self.form(left)]]
             case e.Modulo(_, right) if self._is_always_positive(self.form(right)):
                 return [[own, self.form(right) - own - 1]]

@@ -551,9 +551,9 @@ def parts_of(node: Node | Binder) -> dict[str, object]:
 def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
     """The same operation on changed operands, with nothing folded. The variables that it binds stay the same."""
 
-    def changed(part: object) -> Any:
+    def map_field(part: object) -> Any:
         if isinstance(part, tuple):
-            return tuple(map(changed, part))
+            return tuple(map(map_field, part))
         return change(part) if isinstance(part, Node) else part
 
     if isinstance(node, Reduction) and isinstance(span := node.binder, Range):
@@ -562,7 +562,7 @@ def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
             return replace(node, binder=Range(span.index, low, high), body=change(node.body))
     if isinstance(node, Reduction | Array):
         return replace(node, body=change(node.body))
-    return replace(node, **{name: changed(part) for name, part in parts_of(node).items()})
+    return replace(node, **{name: map_field(part) for name, part in parts_of(node).items()})
 
 
 @dataclass(frozen=True, eq=False)

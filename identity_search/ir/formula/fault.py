@@ -22,7 +22,9 @@ class Fault(Exception):
         node = self.node
         line = source_lines(text)[node.lineno - 1].encode()
         stop = node.end_col_offset if node.end_lineno == node.lineno else None
-        return underlined(str(self), line.decode(), len(line[: node.col_offset].decode()), len(line[:stop].decode()))
+        return underlined_error(
+            str(self), line.decode(), len(line[: node.col_offset].decode()), len(line[:stop].decode())
+        )
 
 
 def source_lines(text: str) -> list[str]:
@@ -30,7 +32,7 @@ def source_lines(text: str) -> list[str]:
     return ["(", *text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), ")"]
 
 
-def underlined(message: str, line: str, start: int, stop: int) -> BadInput:
+def underlined_error(message: str, line: str, start: int, stop: int) -> BadInput:
     line = "".join(letter if letter.isprintable() else " " for letter in line)
     stop = min(stop, start + CONTEXT)
     before = ("..." if start > CONTEXT else "") + line[max(0, start - CONTEXT) : start]

@@ -22,7 +22,7 @@ def collect_terms(root: Node, known: dict[Node, Affine]) -> Affine:
                 known[root] = sum((collect_terms(term, known) for term in root.terms), Affine())
             case e.Not():
                 known[root] = -collect_terms(root.condition, known) + 1
-            case e.Mul((first, *rest)) if (times := scalars.whole(first)) is not None:
+            case e.Mul((first, *rest)) if (times := scalars.integer_value(first)) is not None:
                 known[root] = collect_terms(scalars.multiply(rest), known) * times
             case _:
                 known[root] = Affine({root: 1})

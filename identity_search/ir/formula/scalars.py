@@ -42,22 +42,22 @@ def decimal(text: str) -> Constant:
     return number(Fraction(text))
 
 
-def whole(node: object) -> int | None:
+def integer_value(node: object) -> int | None:
     """The value of a constant integer."""
     return int(node.value) if isinstance(node, Constant) and node.value.denominator == 1 else None
 
 
-def is_whole(node: Node) -> bool:
+def is_integer(node: Node) -> bool:
     """Whether it is plainly an integer, whatever the inputs."""
     match node:
         case e.Reduction():
-            return (e.is_sum(node) or node.monoid.selects) and is_whole(node.body)
+            return (e.is_sum(node) or node.monoid.selects) and is_integer(node.body)
         case e.Where() | e.Array():
-            return is_whole(node.body)
+            return is_integer(node.body)
         case e.Entry():
-            return isinstance(node.array, e.Array) and is_whole(node.array)
+            return isinstance(node.array, e.Array) and is_integer(node.array)
         case e.Add() | e.Mul() | e.Power() | e.Call("abs" | "maximum" | "minimum"):
-            return all(map(is_whole, dict.fromkeys(node.children)))
+            return all(map(is_integer, dict.fromkeys(node.children)))
         case e.Call():
             return node.function in ("sign", "floor", "ceil")
     return node.is_condition or isinstance(node, e.Factorial) or is_position(node)
@@ -89,7 +89,7 @@ def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
 
 def add(terms: Iterable[Node]) -> Node:
     constant, rest = ZERO, list[Node]()
-    listed = [term for term in terms if whole(term) != 0]
+    listed = [term for term in terms if integer_value(term) != 0]
     for term in listed:
         is_open = isinstance(term, e.Add) and len(term.terms) < MAX_FLATTENED
         for part in term.children if is_open and not _is_bracket(term, listed) else (term,):
@@ -148,7 +148,7 @@ def inverse(node: Node) -> Node:
 
 
 def power(base: Node, exponent: Node) -> Node:
-    times = whole(exponent)
+    times = integer_value(exponent)
     match base:
         case e.Call("exp", (Constant(1),)):
             return call("exp", exponent)
@@ -197,19 +197,19 @@ def position(node: Node, role: str) -> Node:
 def modulo(left: Node, right: Node) -> Node:
     if not (is_position(left) and is_position(right)):
         return subtract(left, multiply((right, quotient(left, right))))
-    known = _divided(left, right)
+    known = _constant_divmod(left, right)
     return number(known[1]) if known else e.Modulo(left, right)
 
 
 def quotient(left: Node, right: Node) -> Node:
     if not (is_position(left) and is_position(right)):
         return call("floor", divide(left, right))
-    known = _divided(left, right)
+    known = _constant_divmod(left, right)
     return number(known[0]) if known else e.Quotient(left, right)
 
 
 def factorial(node: Node) -> Node:
-    known = whole(position(node, "the argument of factorial"))
+    known = integer_value(position(node, "the argument of factorial"))
     if known is None:
         return e.Factorial(node)
     if not 0 <= known <= MAX_FACTORIAL:
@@ -226,8 +226,8 @@ def falling(top: Node, count: int) -> Node:
 
 def arrangements(top: Node, count: Node) -> Node:
     """As `math.perm`."""
-    known = whole(position(count, "the number of items to choose"))
-    if (whole(position(top, "the number of items")) or 0) < 0:
+    known = integer_value(position(count, "the number of items to choose"))
+    if (integer_value(position(top, "the number of items")) or 0) < 0:
         raise Fault("the number of items cannot be negative")
     if known is not None:
         return _unless_negative(falling(top, known), top)
@@ -271,7 +271,7 @@ def conjunction(conditions: Iterable[Node]) -> Node:
     """As in Python, those after one that is false are never asked for."""
     listed = []
     for condition in conditions:
-        if whole(condition) == 0:
+        if integer_value(condition) == 0:
             return ZERO
         listed.append(condition)
     result: Node = ONE
@@ -297,9 +297,9 @@ def where(condition: Node, body: Node) -> Node:
         return body if condition.value else ZERO
     if condition.has_input and not _compares_values(condition) and not any(map(_is_singular, postorder([body]))):
         return multiply((condition, body))
-    if whole(body) == 0:
+    if integer_value(body) == 0:
         return ZERO
-    return condition if whole(body) == 1 else e.Where(condition, body)
+    return condition if integer_value(body) == 1 else e.Where(condition, body)
 
 
 def choice(condition: Node, yes: Node, no: Node) -> Node:
@@ -340,8 +340,8 @@ def _unless_negative(value: Node, amount: Node) -> Node:
     return divide(value, negation(less(amount, ZERO)))
 
 
-def _divided(left: Node, right: Node) -> tuple[int, int] | None:
-    top, bottom = whole(left), whole(right)
+def _constant_divmod(left: Node, right: Node) -> tuple[int, int] | None:
+    top, bottom = integer_value(left), integer_value(right)
     if bottom == 0:
         raise Fault("this divides by zero. Check the divisor")
     return None if top is None or bottom is None else divmod(top, bottom)

@@ -74,7 +74,7 @@ class Substitution:
             copy: Binder = replace(binder, chance=self.apply(binder.chance))
         else:
             copy = replace(binder)
-        return copy, {**self._unshadowed((binder,)), binder: copy}
+        return copy, {**self._replacements_inside((binder,)), binder: copy}
 
     def rebuild(self, node: Node) -> Node:
         """A node that binds nothing, on the copies of its operands."""
@@ -102,13 +102,13 @@ class Substitution:
         return self.rebuild(node)
 
     def _copy_indices(self, old: Sequence[Index]) -> tuple[tuple[Index, ...], Replacements]:
-        inside, new = self._unshadowed(old), []
+        inside, new = self._replacements_inside(old), []
         for index in old:
             new.append(self.new_index(index, inside))
             inside[index] = new[-1]
         return tuple(new), inside
 
-    def _unshadowed(self, bound: Sequence[Variable]) -> dict[Any, Any]:
+    def _replacements_inside(self, bound: Sequence[Variable]) -> dict[Any, Any]:
         """The replacements that still hold where these variables are bound anew."""
         return {old: new for old, new in self._replacements.items() if _variables_in(old).isdisjoint(bound)}
 

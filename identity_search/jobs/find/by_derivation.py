@@ -39,16 +39,16 @@ class DerivationRoute:
 
     def answer(self, unless: Answer | None = None) -> Answer:
         """`unless` is a search's answer, which stands if it has the very same program. Raises `NoNormalForm`."""
-        derivation = self._derived()
+        derivation = self._derive()
         if unless and unless.program is derivation.program and unless.evidence == "proved":
             return unless
-        return self._checked(derivation)
+        return self._verified_answer(derivation)
 
     def among_patterns(self) -> Answer:
         """All that the search can do for a formula that is no polynomial: to fit the comparisons in its expansion."""
         with suppress(NoNormalForm):
-            if (derivation := self._derived()).is_searched:
-                return self._checked(derivation)
+            if (derivation := self._derive()).is_searched:
+                return self._verified_answer(derivation)
         raise NotFound(
             "grammar",
             "the target is not a polynomial over the declared axes, and the search found no sum of trees of "
@@ -59,11 +59,11 @@ class DerivationRoute:
         """What an answer of either route has over the formula as typed."""
         return self._chooser.gain(answer.program)
 
-    def _derived(self) -> Derivation:
+    def _derive(self) -> Derivation:
         self._budget.report("expanding the formula into diagrams")
-        return self._chooser.derived()
+        return self._chooser.derive()
 
-    def _checked(self, derivation: Derivation) -> Answer:
+    def _verified_answer(self, derivation: Derivation) -> Answer:
         answer = self._slow.claim(derivation.terms, derivation.program, derivation.minimum, "derive", is_proved=True)
         notes = tie_notes(derivation.ties, self._formula, derivation.program)
         answer = replace(answer, notes=notes, rules=derivation.rules)

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
-from identity_search.derive.expanded import centred
+from identity_search.derive.expanded import centred_program
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.shifts import ShiftSearch
 from identity_search.errors import InternalError, NotFound
 from identity_search.ir.answer import Answer, Stats, Term
 from identity_search.ir.cost import amount
-from identity_search.ir.diagram import Expansion, expanded
+from identity_search.ir.diagram import Expansion, expand_terms
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.meaning import meaning
@@ -113,8 +113,8 @@ class SearchRoute:
     def _accept(self, found: list[Term], fitted: Sizes) -> Answer:
         """Raises Mismatch, which sends the search back to fit at larger sizes."""
         with self._budget.phase("plan"):
-            expansion = expanded(self._signature.inputs, found)
-            terms, program, _ = self._planned(found, expansion)
+            expansion = expand_terms(self._signature.inputs, found)
+            terms, program, _ = self._plan_fit(found, expansion)
         answer = self._slow.claim(terms, program, self._signature.least, "search", bool(self._normal_form))
         try:
             answer = self._verify(answer, fitted=fitted)
@@ -133,13 +133,13 @@ class SearchRoute:
         answer = replace(answer, grammar=self._options.grammar.name, scorer="naive")
         return self._with_proof(self._verify(answer, fitted=fitted))
 
-    def _planned(self, found: list[Term], expansion: Expansion) -> Plan:
+    def _plan_fit(self, found: list[Term], expansion: Expansion) -> Plan:
         """The cheapest way to compute the fit, or the trees as they were found if a named grammar forbids that."""
         setting = self._setting
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
         planned = plan(expansion, self._signature, setting.typical, self._budget, timer=setting.timer)
         if not self._options.is_grammar_named:
-            return planned._replace(program=centred(expansion, setting) or planned.program)
+            return planned._replace(program=centred_program(expansion, setting) or planned.program)
         return planned if self._is_allowed(planned.terms) else Plan(tuple(found), program_of(found, self._signature))
 
     def _is_allowed(self, planned: Sequence[Term]) -> bool:

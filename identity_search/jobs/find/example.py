@@ -65,8 +65,8 @@ def from_example(slow: object, given: Any, declarations: Sequence[str], budget: 
     function = slow if callable(slow) else None
     if function is None and not declarations:
         raise BadInput("a formula names its dimensions, so declare its inputs. The example then gives the sizes")
-    values = _named(function, given, declarations)
-    arguments = [_described(name, value) for name, value in values.items()]
+    values = _bind_arguments(function, given, declarations)
+    arguments = [_describe_argument(name, value) for name, value in values.items()]
     if function is not None and not declarations:
         declarations = _most_general(function, list(values), arguments, budget)
     signature = Signature.parse(declarations)
@@ -81,7 +81,7 @@ def from_example(slow: object, given: Any, declarations: Sequence[str], budget: 
     return ExampleFacts(list(declarations), _typical_sizes(signature, arguments), convention, warnings)
 
 
-def _named(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> dict[str, Any]:
+def _bind_arguments(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> dict[str, Any]:
     """The arguments in their order."""
     if declarations:
         signature = Signature.parse(declarations)
@@ -110,7 +110,7 @@ def _parameter_names(function: Any) -> list[str]:
     return [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
 
 
-def _described(name: str, value: Any) -> _Argument:
+def _describe_argument(name: str, value: Any) -> _Argument:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 0:
         return _Argument((), Passing(), integer=int(value))
     if hasattr(value, "detach"):
@@ -151,7 +151,7 @@ def _most_general(
         """A reading that has to allow for unequal lengths, as for `zip`, has more nodes or conditions."""
         budget.tick()
         try:
-            formulas = formulas_of(function, Signature.parse(_declared(names, arguments, groups)), convention)
+            formulas = formulas_of(function, Signature.parse(_declarations(names, arguments, groups)), convention)
         except BadInput:
             return None
         return [(len(postorder([formula.body])), len(formula.conditions)) for formula in formulas]
@@ -167,11 +167,11 @@ def _most_general(
             break
         groups = finer
     if len(groups) > len(by_length):
-        general = _declared(names, arguments, groups)
+        general = _declarations(names, arguments, groups)
         with suppress(Unreadable):
             confirmed_reading(function, Signature.parse(general), convention, 0, budget)
             return general
-    return _declared(names, arguments, list(by_length.values()))
+    return _declarations(names, arguments, list(by_length.values()))
 
 
 def _splits(groups: list[list[ArgumentAxis]]) -> Iterator[list[list[ArgumentAxis]]]:
@@ -183,7 +183,7 @@ def _splits(groups: list[list[ArgumentAxis]]) -> Iterator[list[list[ArgumentAxis
                 yield [*others, list(part), [axis for axis in group if axis not in part]]
 
 
-def _declared(names: list[str], arguments: list[_Argument], groups: list[list[ArgumentAxis]]) -> list[str]:
+def _declarations(names: list[str], arguments: list[_Argument], groups: list[list[ArgumentAxis]]) -> list[str]:
     taken = set(names)
     dims: dict[ArgumentAxis, str] = {}
     for group in sorted(groups):

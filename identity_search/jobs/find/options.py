@@ -68,6 +68,6 @@ class Options:
                 raise BadInput(f"the size of {name} must be from 1 to {MAX_TYPICAL_SIZE:.0e}, not {size!r}")
         return tuple(int(self.sizes.get(name, DEFAULT_SIZE)) for name in signature.dims)
 
-    def stored(self, signature: Signature) -> dict[int, int]:
+    def stored_entries(self, signature: Signature) -> dict[int, int]:
         """The typical stored entries of each sparse input that has a size, by position."""
         return {at: int(self.sizes[each.name]) for at, each in enumerate(signature.inputs) if each.name in self.sizes}

@@ -31,7 +31,7 @@ from identity_search.plan.stored_entries import cost_of
 from identity_search.plan.timing import Timer
 from identity_search.read.printing import formula_text
 from identity_search.read.series import SERIES
-from identity_search.verify.values.sizes import moved
+from identity_search.verify.values.sizes import with_size
 
 TREES_TRIED = 3
 """Of the simplest that hold the costliest step. Each is planned again by itself."""
@@ -77,7 +77,9 @@ def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, 
 
     def entries(tree: Tree) -> float:
         return (
-            timer.counts.stored(tree) * amount(tree.shape[2:], sizes) if is_sparse(tree) else amount(tree.shape, sizes)
+            timer.counts.stored_count(tree) * amount(tree.shape[2:], sizes)
+            if is_sparse(tree)
+            else amount(tree.shape, sizes)
         )
 
     given = sum(entries(leaf(position, each.shape)) for position, each in enumerate(signature.inputs))
@@ -87,7 +89,7 @@ def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, 
     size = re.sub(r"e\+0?", "e", size)
     if is_sparse(largest):
         return (f"A product of sparse matrices fills in: it stores {size}.",) * (count > NOTABLE_FILL * given)
-    axes = ",".join("nnz" if dim < 0 else Length.of(dim).spelled(signature.dims) for dim in largest.shape)
+    axes = ",".join("nnz" if dim < 0 else Length.of(dim).as_python(signature.dims) for dim in largest.shape)
     what = "The result is a dense array" if largest is steps[-1] else "No way was found around a dense array"
     return (f"{what} [{axes}], which has {size}.",) * (count > NOTABLE_DENSE * given)
 
@@ -151,7 +153,7 @@ def _alternatives(
     found: dict[tuple[Order, ...], str] = {}
     dims = sorted({scale.dims[0] for order in now for scale in order}) if len(sizes) > 1 else []
     for size, dim in product(OTHER_SIZES, dims):
-        other = cost_at(skewed := moved(sizes, dim, size))
+        other = cost_at(skewed := with_size(sizes, dim, size))
         if 2 * sum(_steps(order, skewed) for order in other) <= sum(_steps(order, skewed) for order in now):
             found.setdefault(other, f"--size {signature.dims[dim]}={size}")
     choices = [f"{Cost(other).big_o(signature)} with `{option}`" for other, option in found.items()]

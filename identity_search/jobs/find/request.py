@@ -60,11 +60,11 @@ class Slow:
         answer = Answer(self.target.signature, self.source, terms, program, minimum, method, evidence, Check())
         return replace(answer, conditions=self.formula.conditions) if self.formula else answer
 
-    def completed(self, answer: Answer) -> Answer:
+    def complete_answer(self, answer: Answer) -> Answer:
         """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""
         answer = replace(answer, notes=answer.notes + self.notes)
         if self.formula is None:
-            return self.function.completed(answer) if self.function else answer
+            return self.function.complete_answer(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
         return replace(answer, assumes_real=answer.assumes_real or self.formula.assumes_real, warnings=warnings)
 

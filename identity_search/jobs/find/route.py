@@ -17,15 +17,15 @@ from identity_search.jobs.find.options import Options
 from identity_search.jobs.find.remarks import cost_notes, size_notes
 from identity_search.jobs.find.request import Slow
 from identity_search.modular.field import primes
-from identity_search.verify.answer import verified, with_digit_warnings
+from identity_search.verify.answer import verify_answer, with_digit_warnings
 
 
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
     """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
     started, signature = budget.elapsed, slow.target.signature
-    setting = Setting(signature, options.typical(signature), budget, stored=options.stored(signature))
+    setting = Setting(signature, options.typical(signature), budget, stored=options.stored_entries(signature))
     unused_primes = primes(options.seed ^ slow.salt)
-    verify = partial(verified, target=slow.target, prime=next(unused_primes), budget=budget)
+    verify = partial(verify_answer, target=slow.target, prime=next(unused_primes), budget=budget)
     search = SearchRoute(slow, options, setting, unused_primes, verify, recalled)
     if slow.formula is None:
         answer, candidates = search.in_full(), 0
@@ -36,7 +36,7 @@ def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer |
     notes = (*answer.notes, *_remarks(answer, options, setting))
     stats = Stats(candidates + search.candidates, budget.elapsed - started, search.resumed_samples)
     answer = replace(answer, stats=stats, notes=notes, typical=setting.typical)
-    return slow.completed(with_digit_warnings(answer, slow.target, budget))
+    return slow.complete_answer(with_digit_warnings(answer, slow.target, budget))
 
 
 def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: DerivationRoute) -> Answer:

@@ -25,7 +25,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Residues, Samples, Target
 from identity_search.jobs.long.journal import Journal, Kept
-from identity_search.jobs.long.relay import Relay, joined
+from identity_search.jobs.long.relay import Relay, join_samples
 from identity_search.store import result_file
 from identity_search.verify.oracles.function.call import CallOutcome, Done, Function, Invocation, Runner
 from identity_search.verify.oracles.function.convention import Passing
@@ -79,7 +79,7 @@ class KeptSamples(Relay):
             return self.target.sample(sizes, prime, stream, span, budget)
         key = f"samples {self._key} {tuple(map(int, sizes))} {prime} {stream}"
         take = partial(self.target.sample, sizes, prime, stream, budget=budget)
-        entries = self._journal.get(key, _unpacked)
+        entries = self._journal.get(key, _unpack_samples)
         if resumed := [entry for entry in entries if entry.resumed]:
             if _pass_spot_check(resumed, take):
                 self.resumed += sum(len(entry.span) for entry in resumed)
@@ -93,19 +93,19 @@ class KeptSamples(Relay):
         while start < span.stop:
             if entry := next((entry for entry in entries if start in entry.span), None):
                 stop = min(entry.span.stop, span.stop)
-                parts.append(_sliced(entry.value, start - entry.span.start, stop - entry.span.start))
+                parts.append(_slice_samples(entry.value, start - entry.span.start, stop - entry.span.start))
             else:
                 later = [entry.span.start for entry in entries if entry.span.start > start]
                 stop = min(start + int(length), span.stop, *later)
                 began = time.monotonic()
                 parts.append(take(range(start, stop)))
-                self._journal.put(key, range(start, stop), _packed(parts[-1]))
+                self._journal.put(key, range(start, stop), _pack_samples(parts[-1]))
                 self.taken += stop - start
                 # More cores, or a cluster, fit more into a slice than the estimate says.
                 room = SLICE_SECONDS / max(time.monotonic() - began, _INSTANT)
                 length *= min(max(room, 1), _MOST_GROWTH)
             start = stop
-        return joined(parts)
+        return join_samples(parts)
 
 
 class KeptCalls:
@@ -122,7 +122,7 @@ class KeptCalls:
         missing = []
         for position, key in enumerate(keys):
             budget.tick()
-            if entries := self._journal.get(key, _decoded):
+            if entries := self._journal.get(key, _decode_outcome):
                 outcome = entries[0].value
                 if entries[0].resumed:
                     self.resumed += 1
@@ -132,7 +132,7 @@ class KeptCalls:
                 missing.append(position)
 
         def keep(index: int, outcome: CallOutcome) -> None:
-            self._journal.put(keys[missing[index]], range(1), _encoded(outcome))
+            self._journal.put(keys[missing[index]], range(1), _encode_outcome(outcome))
             done(missing[index], outcome)
 
         if missing:
@@ -159,26 +159,26 @@ def _pass_spot_check(entries: Sequence[Kept[Samples]], take: Callable[[range], S
         wanted = [(*array.shape[:-1], len(entry.span)) for array in fresh]
         if [array.shape for array in _arrays(entry.value)] != wanted:
             return False
-    return all(map(np.array_equal, fresh, _arrays(_sliced(first.value, 0, 1))))
+    return all(map(np.array_equal, fresh, _arrays(_slice_samples(first.value, 0, 1))))
 
 
 def _arrays(samples: Samples) -> tuple[Residues, ...]:
     return (*samples.inputs, samples.values)
 
 
-def _sliced(samples: Samples, start: int, stop: int) -> Samples:
+def _slice_samples(samples: Samples, start: int, stop: int) -> Samples:
     *inputs, values = (array[..., start:stop] for array in _arrays(samples))
     return Samples(tuple(inputs), values)
 
 
-def _packed(samples: Samples) -> bytes:
+def _pack_samples(samples: Samples) -> bytes:
     file = io.BytesIO()
     for array in _arrays(samples):
         np.save(file, array.astype(np.int32), allow_pickle=False)
     return file.getvalue()
 
 
-def _unpacked(data: bytes) -> Samples:
+def _unpack_samples(data: bytes) -> Samples:
     file = io.BytesIO(data)
     arrays = []
     while file.tell() < len(data):
@@ -199,7 +199,7 @@ def _call_key(call: Invocation) -> str:
     return f"call {digest.hexdigest()[:32]}"
 
 
-def _encoded(outcome: CallOutcome) -> bytes:
+def _encode_outcome(outcome: CallOutcome) -> bytes:
     """Exact values are written in hexadecimal, which Python converts at any length."""
     values = outcome.values
     entries = values.ravel().tolist()
@@ -210,7 +210,7 @@ def _encoded(outcome: CallOutcome) -> bytes:
     return json.dumps({**vars(outcome), "values": [values.dtype.name, values.shape, entries]}).encode()
 
 
-def _decoded(data: bytes) -> CallOutcome:
+def _decode_outcome(data: bytes) -> CallOutcome:
     fields = json.loads(data)
     kind, shape, entries = fields.pop("values")
     fields.pop("wall", None)  # the first release stored a second clock

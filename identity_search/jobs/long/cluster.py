@@ -23,7 +23,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Samples, Target
-from identity_search.jobs.long.relay import Relay, joined
+from identity_search.jobs.long.relay import Relay, join_samples
 from identity_search.verify.oracles.function.call import Done, Function, Invocation, perform, run_here
 
 T = TypeVar("T")
@@ -84,7 +84,7 @@ class Cluster:
 
     def map(self, work: Callable[[T], R], items: Sequence[T], budget: Budget) -> list[R]:
         """`work` on each item, in order. An error in `work` is raised here."""
-        with closing(self._completed(work, items, budget)) as completed:
+        with closing(self._as_completed(work, items, budget)) as completed:
             results = dict(completed)
         return [results[position] for position in range(len(items))]
 
@@ -94,7 +94,7 @@ class Cluster:
             run_here(function, calls, done, budget)
             return
         failed: list[int] = []
-        with closing(self._completed(partial(perform, function), calls, budget)) as completed:
+        with closing(self._as_completed(partial(perform, function), calls, budget)) as completed:
             for position, outcome in completed:
                 if outcome.fault == "raises":
                     failed.append(position)
@@ -103,7 +103,7 @@ class Cluster:
         if failed:
             run_here(function, [calls[p] for p in failed], lambda index, again: done(failed[index], again), budget)
 
-    def _completed(self, work: Callable[[T], R], items: Sequence[T], budget: Budget) -> Generator[tuple[int, R]]:
+    def _as_completed(self, work: Callable[[T], R], items: Sequence[T], budget: Budget) -> Generator[tuple[int, R]]:
         """Each position and result, as it comes in."""
         # Sent once, and as a task rather than as data, so that it survives the loss of any worker.
         code, arguments = _by_value(work), list(map(pickle.dumps, items))
@@ -111,7 +111,7 @@ class Cluster:
             packed = self._client.submit(bytes, code, pure=False)
             futures = self._client.map(_attempt, [packed] * len(items), arguments, pure=False)
         except Exception as failure:
-            raise self._broken(failure) from None
+            raise self._cluster_error(failure) from None
         positions = {future.key: position for position, future in enumerate(futures)}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
@@ -139,9 +139,9 @@ class Cluster:
         except TimeoutError:
             return None
         except Exception as failure:
-            raise self._broken(failure) from None
+            raise self._cluster_error(failure) from None
 
-    def _broken(self, failure: Exception) -> BadInput:
+    def _cluster_error(self, failure: Exception) -> BadInput:
         return BadInput(
             f"the cluster at {self._address} could not do the work ({type(failure).__name__}: {failure}). Check "
             "that it is running, and that its workers have the same Python, identity-search and libraries"
@@ -162,7 +162,7 @@ class SpreadSamples(Relay):
         length = math.ceil(TASK_SECONDS / seconds)
         parts = [span[start : start + length] for start in range(0, len(span), length)]
         work = partial(_sample, self.target, sizes, prime, stream, budget.remaining)
-        return joined(self._cluster.map(work, parts, budget))
+        return join_samples(self._cluster.map(work, parts, budget))
 
 
 def _sample(target: Target, sizes: Sizes, prime: int, stream: int, timeout: float, span: range) -> Samples:

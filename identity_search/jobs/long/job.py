@@ -22,13 +22,13 @@ from identity_search.modular.field import primes
 from identity_search.plan.stored_entries import cost_of
 from identity_search.read.target_file import load_family
 from identity_search.search.sampler import OutOfEffort
-from identity_search.verify.answer import verified
+from identity_search.verify.answer import verify_answer
 from identity_search.verify.oracles.function.call import Runner, run_here
 from identity_search.verify.reading import branches_on_values
 
 
 class Job:
-    """Opens and answers each k of a request. `started` makes one."""
+    """Opens and answers each k of a request. `start_job` makes one."""
 
     def __init__(self, request: Request, method: str, journal: Journal | None, cluster: Cluster | None) -> None:
         self._request = request
@@ -77,7 +77,7 @@ class Job:
             is_blind = slow.function and not slow.function.shows_branches and branches_on_values(read.formula)
             if not is_blind and slow.target.signature == read.target.signature:
                 fitted = self._answer(slow, options, budget)
-                verified(fitted, read.target, next(primes(options.seed ^ read.salt)), budget)
+                verify_answer(fitted, read.target, next(primes(options.seed ^ read.salt)), budget)
                 return fitted
         return None
 
@@ -101,7 +101,7 @@ class Job:
 
 
 @contextmanager
-def started(
+def start_job(
     request: Request,
     options: Options,
     degrees: Sequence[int | None],

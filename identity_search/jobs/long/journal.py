@@ -38,11 +38,11 @@ class Journal:
         """Creates the file, or opens it if it was created for the same purpose."""
         self.path = path
         require_writable(path)
-        with self._explained():
+        with self._explain_errors():
             self._require_ours()
             self._database = sqlite3.connect(path.absolute(), check_same_thread=False)
         try:
-            with self._explained(), self._database:
+            with self._explain_errors(), self._database:
                 self._adopt(purpose)
         except BaseException:
             self._database.close()
@@ -57,7 +57,7 @@ class Journal:
 
     def get(self, key: str, decode: Callable[[bytes], T]) -> list[Kept[T]]:
         """An error in `decode` is reported as damage to the file."""
-        with self._lock, self._explained():
+        with self._lock, self._explain_errors():
             rows = self._database.execute("SELECT start, stop, data FROM kept WHERE key = ?", (key,)).fetchall()
             entries = [
                 Kept(range(start, stop), decode(zlib.decompress(data)), (key, start) not in self._seen)
@@ -67,7 +67,7 @@ class Journal:
         return entries
 
     def forget(self, key: str) -> None:
-        with self._lock, self._explained(), self._database:
+        with self._lock, self._explain_errors(), self._database:
             self._database.execute("DELETE FROM kept WHERE key = ?", (key,))
 
     def put(self, key: str, span: range, data: bytes) -> None:
@@ -79,7 +79,7 @@ class Journal:
         self._seen.add((key, span.start))
 
     def save(self) -> None:
-        with self._lock, self._explained():
+        with self._lock, self._explain_errors():
             rows = [(key, *row) for key, rows in self._unsaved.items() for row in rows]
             if rows:
                 with self._database:
@@ -136,7 +136,7 @@ class Journal:
                 raise self.foreign(f"another {name}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except BadInput:

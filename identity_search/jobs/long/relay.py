@@ -16,7 +16,7 @@ class Relay:
         return getattr(self.target, name)
 
 
-def joined(parts: Sequence[Samples]) -> Samples:
+def join_samples(parts: Sequence[Samples]) -> Samples:
     inputs = zip(*(part.inputs for part in parts), strict=True)
     return Samples(
         tuple(np.concatenate(arrays, axis=-1) for arrays in inputs),

@@ -18,14 +18,14 @@ from identity_search.search.scorer import Naive
 
 def rebuild(folder: Path, scorers: Sequence[str], targets: Iterable[Contraction]) -> None:
     budget, grammar = Budget(), load_grammar(DEFAULT_GRAMMAR)
-    answers = list(_solved(targets, grammar, budget))
+    answers = list(_solve_targets(targets, grammar, budget))
     trees = lessons(answers, grammar, budget)
     for name in scorers:
         scorer = start(Recipe(name, grammar), [answer.signature for answer in answers], budget).scorer
         save_model(scorer.learn(trees).to_model(), grammar, folder / f"{name}.model")
 
 
-def _solved(targets: Iterable[Contraction], grammar: Grammar, budget: Budget) -> Iterator[Answer]:
+def _solve_targets(targets: Iterable[Contraction], grammar: Grammar, budget: Budget) -> Iterator[Answer]:
     """With no scorer, so that the new models owe nothing to the old. Only the search gives running sums as rules."""
     for target in targets:
         slow = Request(target.formula, inputs=target.inputs).open(None, 0, budget)

@@ -65,7 +65,7 @@ def syllabus() -> Iterator[Contraction]:
     for period, count in ((1, 6), (2, 14), (3, 8)):
         draws += [partial(_periodic, period, False)] * count
     draws += [partial(_periodic, period, True) for period in (2, 2, 3, 3, 3, 4)]
-    return (_accepted(draw, rng) for draw in draws)
+    return (_draw_until_accepted(draw, rng) for draw in draws)
 
 
 def branching(rng: random.Random, shapes: Shapes, count: int) -> Contraction:
@@ -75,11 +75,11 @@ def branching(rng: random.Random, shapes: Shapes, count: int) -> Contraction:
         index = rng.choice(range(len(dims))[-_NEWEST:])
         ends = _ends(shapes, dims[index])
         [(name, axis)] = rng.choices(ends, [2 * len(shapes[name]) - 1 for name, _ in ends])
-        factors.append(_attached(shapes, name, axis, index, dims))
+        factors.append(_attach_factor(shapes, name, axis, index, dims))
     return Contraction(shapes, factors)
 
 
-def _accepted(draw: _Generator, rng: random.Random) -> Contraction:
+def _draw_until_accepted(draw: _Generator, rng: random.Random) -> Contraction:
     while True:
         drawn = draw(rng)
         if len(drawn.names) >= _LEAST_INPUTS and _LEAST_FACTORS <= len(drawn.factors) <= _MOST_FACTORS:
@@ -96,7 +96,7 @@ def _ends(shapes: Shapes, dim: str) -> list[tuple[str, int]]:
     return [(name, axis) for name, shape in shapes.items() for axis, each in enumerate(shape) if each == dim]
 
 
-def _attached(shapes: Shapes, name: str, axis: int, index: int, dims: list[str]) -> tuple[str, str]:
+def _attach_factor(shapes: Shapes, name: str, axis: int, index: int, dims: list[str]) -> tuple[str, str]:
     """A factor with this index on this axis. A new index on its other axis, if any, is added to `dims`."""
     if len(shapes[name]) == 1:
         return name, _LETTERS[index]
@@ -135,7 +135,7 @@ def _periodic(period: int, is_trace: bool, rng: random.Random) -> Contraction:
         return Contraction(shapes, [])
     factors = []
     for names, axis in motif * rng.randint(3, _MOST_FACTORS // period):
-        _, indices = _attached(shapes, names[0], axis, len(dims) - 1, dims)
+        _, indices = _attach_factor(shapes, names[0], axis, len(dims) - 1, dims)
         factors += [(name, indices) for name in names]
     first, last = _LETTERS[0], _LETTERS[len(dims) - 1]
     if is_trace:

@@ -72,13 +72,13 @@ def start(recipe: Recipe, signatures: Sequence[Signature], budget: Budget) -> St
     """A TreeRNN is pretrained on the commonest shapes of inputs among the signatures."""
     if recipe.scorer == "ngram":
         return Start(Ngram((), MAX_DEPTH if recipe.depth is None else recipe.depth), {})
-    from identity_search.scorers.pretraining import pretrained
+    from identity_search.scorers.pretraining import new_network
     from identity_search.scorers.rnn import Rnn
     from identity_search.scorers.treernn import CELLS
 
     counts: Counter[tuple[Shape, ...]] = Counter(tuple(each.shape for each in s.inputs) for s in signatures)
     leaves = [leaf(position, shape) for position, shape in enumerate(counts.most_common()[0][0])]
-    network, accuracy = pretrained(leaves, recipe.grammar.rules, recipe.cell or CELLS[0], recipe.seed, budget)
+    network, accuracy = new_network(leaves, recipe.grammar.rules, recipe.cell or CELLS[0], recipe.seed, budget)
     return Start(Rnn(network), accuracy)
 
 
@@ -111,7 +111,7 @@ def lessons(answers: Iterable[Answer], grammar: Grammar, budget: Budget) -> list
     return [tree for answer in answers for tree in lesson(answer, grammar, budget)]
 
 
-def taught(options: Options, answer: Answer) -> Options:
+def teach_scorer(options: Options, answer: Answer) -> Options:
     """The options for the next degree of a range. A scorer that cannot learn stays as it is."""
     if options.method == "derive" or not isinstance(options.scorer, Learner):
         return options

@@ -29,7 +29,7 @@ class DataType(Special):
         sample, dtype = arrays.any_entry(numeric(value)), getattr(value, "dtype", None)
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
-        is_integer = dtype == "int" or (dtype != "float" and scalars.is_whole(sample))
+        is_integer = dtype == "int" or (dtype != "float" and scalars.is_integer(sample))
         return DataType("int", is_inferred=True) if is_integer else DataType("float")
 
     def cast(self, value: Numeric) -> Item:
@@ -42,7 +42,7 @@ class DataType(Special):
             value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
             return arrays.with_dtype(value, self.kind)
-        if scalars.is_whole(sample):
+        if scalars.is_integer(sample):
             return arrays.with_dtype(value, None)
         if self.is_inferred:
             raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")

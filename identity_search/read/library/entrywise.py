@@ -82,7 +82,7 @@ def truncate(value: Node) -> Node:
         case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
             if positions.is_at_least(top):
                 return scalars.quotient(top, number(share.denominator))
-    return value if scalars.is_whole(value) else multiply((call("sign", value), call("floor", absolute(value))))
+    return value if scalars.is_integer(value) else multiply((call("sign", value), call("floor", absolute(value))))
 
 
 def _warn_of_inexact_share(value: Node, to_integer: Callable[[float], int]) -> None:

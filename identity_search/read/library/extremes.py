@@ -55,7 +55,7 @@ def over_loops(side: Monoid, clauses: Clauses, body: Node) -> Node:
             value = e.Reduction(monoid, copy, value)
         return value
 
-    if scalars.whole(test) == 1:
+    if scalars.integer_value(test) == 1:
         return over_all(side, body)
     loser = over_all(MIN if side == MAX else MAX, scalars.where(test, body))
     return over_all(side, scalars.choice(test, body, loser))

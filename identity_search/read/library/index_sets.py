@@ -23,7 +23,7 @@ from identity_search.read.values.items import Branch, Item, Listing, Stream, num
 def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
     """`range`."""
     low, high = (scalars.ZERO, start) if stop is None else (start, stop)
-    first, last = (scalars.whole(scalars.position(end, "each end of a range")) for end in (low, high))
+    first, last = (scalars.integer_value(scalars.position(end, "each end of a range")) for end in (low, high))
     if step == 0:
         raise Fault("the step of a range cannot be 0")
     if first is not None and last is not None:

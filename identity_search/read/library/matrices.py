@@ -139,14 +139,14 @@ def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int
     last = arrays.transpose(x, [*(number for number in range(len(axes_of(x))) if number not in pair), *pair])
     side = contractions.square_side(last, "a diagonal")
     row, column = (positions.simplify(entrywise.relu(shift)) for shift in (entrywise.negative(offset), offset))
-    if scalars.whole(offset) != 0:
+    if scalars.integer_value(offset) != 0:
         square = ax.as_interval(side)
         side = Interval(scalars.ZERO, positions.minus(square.length, scalars.add((row, column))), square.home)
 
     def at(indices: Sequence[Node]) -> Node:
         return entry(last, [*indices[:-1], positions.plus(indices[-1], row), positions.plus(indices[-1], column)])
 
-    return arrays.view_of(x, (*axes_of(last)[:-2], side), at, is_plain=scalars.whole(offset) == 0)
+    return arrays.view_of(x, (*axes_of(last)[:-2], side), at, is_plain=scalars.integer_value(offset) == 0)
 
 
 def trace(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:
@@ -160,7 +160,7 @@ def last_trace(x: Numeric) -> Numeric:
 def diag(x: Numeric, k: Node = scalars.ZERO) -> Numeric:
     if len(axes_of(x)) == 2:
         return diagonal(x, k)
-    if len(axes_of(x)) != 1 or scalars.whole(k) != 0:
+    if len(axes_of(x)) != 1 or scalars.integer_value(k) != 0:
         raise Fault("diag takes a square matrix, or a vector with no offset")
     return diagonal_matrices(x)
 
@@ -175,7 +175,7 @@ def with_diagonal(x: Numeric, value: Node) -> Numeric:
         raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
     found = arrays.new_array(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
     ledger.charge(found, ledger.steps_over(axes_of(x)[:1]))
-    return arrays.with_dtype(found, "bool") if items.is_boolean(x) and scalars.whole(value) in (0, 1) else found
+    return arrays.with_dtype(found, "bool") if items.is_boolean(x) and scalars.integer_value(value) in (0, 1) else found
 
 
 def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:

@@ -56,7 +56,7 @@ def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Nume
 
 def python_total(x: Item, start: Numeric = scalars.ZERO) -> Numeric:
     found = arrays.reduce_axes(x, [0], False) if isinstance(x, Tensor) else loops.total(x)
-    return found if scalars.whole(start) == 0 else arrays.add(start, found)
+    return found if scalars.integer_value(start) == 0 else arrays.add(start, found)
 
 
 def python_mean(x: Item) -> Numeric:
@@ -111,13 +111,13 @@ def root(squares: Numeric) -> Numeric:
 
 
 def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    if ord is None or scalars.whole(ord) == 2:
+    if ord is None or scalars.integer_value(ord) == 2:
         return root(arrays.reduce_axes(elementwise(entrywise.modulus_squared, x), axis, keepdims))
     if ord is INFINITY:
         return extremes.extreme(MAX, elementwise(entrywise.absolute, x), axis, keepdims)
     if ord.has_input:
         raise Fault("the order of a norm must be a number, or inf")
-    if scalars.whole(ord) == 0:
+    if scalars.integer_value(ord) == 0:
         return count_nonzero(x, axis, keepdims=keepdims)
     powers = arrays.reduce_axes(
         elementwise(lambda value: scalars.power(entrywise.absolute(value), ord), x), axis, keepdims

@@ -73,19 +73,21 @@ def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
 def reshape(x: Numeric, *shape: Item) -> Numeric:
     """Axes of length 1 may come and go, and axes that follow each other may be merged."""
     lengths = [items.scalar(each) for each in items.unpack_arguments(*shape)]
-    wanted = [length for length in lengths if scalars.whole(length) != 1]
+    wanted = [length for length in lengths if scalars.integer_value(length) != 1]
     core = squeeze(x)
     for number, length in enumerate(wanted):
         own = shape_of(core)[number:]
         counts = [count for count in range(1, len(own) + 1) if _is_product(length, own[:count])]
-        if scalars.whole(length) == -1:
+        if scalars.integer_value(length) == -1:
             counts = [len(own) - (len(wanted) - number - 1)]
         if not counts or counts[0] < 1:
             break
         core = flatten(core, number, number + counts[0] - 1)
     else:
         if len(wanted) == len(axes_of(core)):
-            return indexing.subscript(core, [None if scalars.whole(length) == 1 else SliceKey() for length in lengths])
+            return indexing.subscript(
+                core, [None if scalars.integer_value(length) == 1 else SliceKey() for length in lengths]
+            )
     raise Fault(f"this reshape splits or reorders the axes of {describe(x)}. Declare each as an axis of its own")
 
 
@@ -218,7 +220,7 @@ def pad(x: Numeric, pad_width: Numeric, mode: Item = "constant", *, constant_val
             return entry(x, [entrywise.minimum(entrywise.relu(place), positions.plus(n, -1)) for place, n in pairs])
         inside = scalars.conjunction(positions.within(place, scalars.ZERO, length) for place, length in pairs)
         value = scalars.where(inside, entry(x, places))
-        if scalars.whole(constant_values) == 0:
+        if scalars.integer_value(constant_values) == 0:
             return value
         return scalars.add((value, scalars.multiply((constant_values, scalars.negation(inside)))))
 

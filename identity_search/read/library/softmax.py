@@ -88,7 +88,7 @@ def _largest(axes: ax.Axes, term: Reads) -> Node:
     parts = []
     for clauses, at in ax.loop_nests(axes):
         finite, is_masked = infinities.split_infinite(term(at))
-        kept = clauses if scalars.whole(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
+        kept = clauses if scalars.integer_value(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
         part = extremes.over_loops(MAX, kept, entrywise.real(finite))
         parts.append(
             e.Shift(MAX, part.binder, part.body) if isinstance(part, e.Reduction) and part.monoid == MAX else part

@@ -35,7 +35,7 @@ def extreme(side: Monoid, x: Numeric, axis: Item = None, keepdims: bool = False)
     """Of all entries, of two tensors, or along an axis with the places too."""
     if axis is None:
         return extremes.extreme(side, x)
-    if scalars.whole(axis) is None or items.is_float(axis):
+    if scalars.integer_value(axis) is None or items.is_float(axis):
         return elementwise(lambda *pair: scalars.call(side.operator, *pair), x, items.numeric(axis))
     places = Unknown(f"the place of a {side.name} depends on values, and cannot be read")
     return extremes.extreme(side, x, items.axis_numbers(axis), keepdims), places
@@ -67,7 +67,7 @@ def convert_type(x: Numeric, *targets: Item) -> Item:
 
 def expand(x: Numeric, *shape: Item) -> Numeric:
     lengths = items.unpack_arguments(*shape)
-    return shapes.broadcast_to(x, tuple(ONE if scalars.whole(length) == -1 else length for length in lengths))
+    return shapes.broadcast_to(x, tuple(ONE if scalars.integer_value(length) == -1 else length for length in lengths))
 
 
 def expand_as(x: Numeric, other: Numeric) -> Numeric:
@@ -180,7 +180,7 @@ def pad(x: Numeric, pad: Item, *, value: Node = ZERO) -> Numeric:
 def conv1d(x: Numeric, weight: Numeric, *, padding: Node = ZERO) -> Numeric:
     if len(axes_of(weight)) != 3:
         raise Fault("shape mismatch: the weight of conv1d has three axes")
-    padded = x if scalars.whole(padding) == 0 else pad(x, (padding, padding))
+    padded = x if scalars.integer_value(padding) == 0 else pad(x, (padding, padding))
     return contractions.einsum("...ctk,ock->...ot", shapes.windows(padded, shapes.size_of(weight, 2), [-1]), weight)
 
 

@@ -139,4 +139,6 @@ def _choice(test: Node, yes: Node, no: Node) -> Node:
             own.remove(term)
             others.remove(term)
     sides = [(test, scalars.add(own)), (scalars.negation(test), scalars.add(others))]
-    return scalars.add([*common, *(scalars.where(side, rest) for side, rest in sides if scalars.whole(rest) != 0)])
+    return scalars.add(
+        [*common, *(scalars.where(side, rest) for side, rest in sides if scalars.integer_value(rest) != 0)]
+    )

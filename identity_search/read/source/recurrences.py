@@ -154,7 +154,7 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
 
     def last(indices: Sequence[Node]) -> Node:
         factor, term = parts(indices)
-        if scalars.whole(factor) == 1:
+        if scalars.integer_value(factor) == 1:
             ((clauses, inside),) = copy_loops([loop], {})
             return scalars.add((arrays.entry(first, indices), writes.sum_forwards(clauses, evaluate_at(term, inside))))
         span = _require_range(name, loop)
@@ -173,16 +173,16 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
 def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
     """The value after the iterations before `stop`, each of which takes a value to `factor * value + term`."""
     latest = positions.plus(stop, -1)
-    if scalars.whole(factor) == 0:
+    if scalars.integer_value(factor) == 0:
         has_run = positions.settle_condition(scalars.less(span.low, stop))
         return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
     clauses, earlier = _earlier_iterations(span, stop)
     term = evaluate_at(term, earlier)
-    if scalars.whole(factor) != 1:
+    if scalars.integer_value(factor) != 1:
         age = positions.minus(latest, evaluate_at(span.index, earlier))
-        term = term if scalars.whole(term) == 0 else scalars.multiply((scalars.power(factor, age), term))
+        term = term if scalars.integer_value(term) == 0 else scalars.multiply((scalars.power(factor, age), term))
         count = positions.positive_part(positions.minus(stop, span.low))
-        first = first if scalars.whole(first) == 0 else scalars.multiply((scalars.power(factor, count), first))
+        first = first if scalars.integer_value(first) == 0 else scalars.multiply((scalars.power(factor, count), first))
     return scalars.add((first, writes.sum_forwards(clauses, term)))
 
 
@@ -190,7 +190,7 @@ def _factor_and_term(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node,
     """The factor and the term, both free of the unknown, for which the node is `factor * own + term`."""
 
     def times(factors: list[Node], part: Node) -> Node:
-        return part if scalars.whole(part) == 0 else scalars.multiply((*factors, part))
+        return part if scalars.integer_value(part) == 0 else scalars.multiply((*factors, part))
 
     @functools.cache
     def split(node: Node) -> tuple[Node, Node] | None:
@@ -209,7 +209,7 @@ def _factor_and_term(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node,
             return times(others, pairs[0][0]), times(others, pairs[0][1])
         if isinstance(node, e.Where) and unknown not in node.condition.free:
             factor, term = (
-                part if scalars.whole(part) == 0 else scalars.where(node.condition, part) for part in pairs[0]
+                part if scalars.integer_value(part) == 0 else scalars.where(node.condition, part) for part in pairs[0]
             )
             return factor, term
         return None

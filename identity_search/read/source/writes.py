@@ -91,11 +91,11 @@ def apply_writes(array: Tensor, updates: Sequence[Update]) -> Tensor:
 
 def entry_after(array: Tensor, updates: Sequence[Update], indices: Sequence[Node]) -> Node:
     updates = [_restrict_to_entry(update, indices) for update in updates]
-    updates = [each for each in updates if not any(scalars.whole(clause) == 0 for clause in each.clauses)]
+    updates = [each for each in updates if not any(scalars.integer_value(clause) == 0 for clause in each.clauses)]
     last = max((place for place, each in enumerate(updates) if not each.adds and not each.clauses), default=None)
     value = arrays.entry(array, indices) if last is None else scalars.ZERO
     for update in updates[last:]:
-        if not update.adds and scalars.whole(value) != 0:
+        if not update.adds and scalars.integer_value(value) != 0:
             is_missed = scalars.negation(ax.fold_clauses(update.clauses, scalars.ONE))
             has_loops = bool(variables_of(update.clauses))
             value = scalars.multiply((is_missed, value)) if has_loops else scalars.where(is_missed, value)
@@ -107,7 +107,7 @@ def sum_forwards(clauses: Clauses, body: Node) -> Node:
     """The sum over the loops. One that reads its arrays backwards is reversed."""
 
     def total(binder: e.Binder, inner: Node) -> Node:
-        if scalars.whole(inner) == 0:
+        if scalars.integer_value(inner) == 0:
             return inner
         span = ax.span_of((binder,))
         mirror = span and _mirror(span.index, inner)
@@ -119,7 +119,7 @@ def sum_forwards(clauses: Clauses, body: Node) -> Node:
         back = positions.minus(mirror, scalars.add((place, low)))
         return ax.fold_clauses(loop, evaluate_at(inner, {span.index: back}))
 
-    return scalars.ZERO if scalars.whole(body) == 0 else ax.fold_clauses(clauses, body, total)
+    return scalars.ZERO if scalars.integer_value(body) == 0 else ax.fold_clauses(clauses, body, total)
 
 
 def _mirror(index: e.Index, body: Node) -> Node | None:
@@ -134,7 +134,7 @@ def _mirror(index: e.Index, body: Node) -> Node | None:
     found = [positions.plus(place, index) for place in reads]
     if not found or index in found[0].free or not found[0].free <= body.free:
         return None
-    gaps = [scalars.whole(positions.minus(each, found[0])) for each in found]
+    gaps = [scalars.integer_value(positions.minus(each, found[0])) for each in found]
     return None if None in gaps else positions.plus(found[0], min(gap or 0 for gap in gaps))
 
 
@@ -148,7 +148,7 @@ def _restrict_to_entry(update: Update, indices: Sequence[Node]) -> Update:
         update = _pin_index(update, gap) or replace(
             update, clauses=(*update.clauses, positions.settle_condition(scalars.equal(update.place[number], index)))
         )
-    return replace(update, clauses=tuple(clause for clause in update.clauses if scalars.whole(clause) != 1))
+    return replace(update, clauses=tuple(clause for clause in update.clauses if scalars.integer_value(clause) != 1))
 
 
 def _pin_index(update: Update, gap: Node) -> Update | None:

@@ -160,7 +160,7 @@ def stack_rows(items: Sequence[Numeric]) -> Numeric:
 
     def at(indices: Sequence[Node]) -> Node:
         tests = [(scalars.equal(indices[0], scalars.number(place)), item) for place, item in enumerate(items)]
-        kept = [(test, item) for test, item in tests if scalars.whole(test) != 0]
+        kept = [(test, item) for test, item in tests if scalars.integer_value(test) != 0]
         return scalars.add(scalars.where(test, entry(item, indices[1:])) for test, item in kept)
 
     return view((ax.of_count(len(items)), *same_axes(items)), at)
@@ -178,7 +178,7 @@ def join_arrays(parts: Sequence[Numeric], number: int) -> Numeric:
     def at(indices: Sequence[Node]) -> Node:
         terms = []
         for part, start, stop in zip(parts, starts, starts[1:], strict=False):
-            if scalars.whole(test := positions.within(indices[along], start, stop)) != 0:
+            if scalars.integer_value(test := positions.within(indices[along], start, stop)) != 0:
                 place = positions.minus(indices[along], start)
                 terms.append(scalars.where(test, entry(part, with_item(indices, along, place))))
         return scalars.add(terms)

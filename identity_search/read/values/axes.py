@@ -53,7 +53,7 @@ class Interval:
 
     @property
     def is_full(self) -> bool:
-        return scalars.whole(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
+        return scalars.integer_value(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def of_count(count: int) -> Axis:
 
 def between(start: Node, stop: Node) -> Interval:
     """The axis of `range(start, stop)`."""
-    if scalars.whole(start) == 0:
+    if scalars.integer_value(start) == 0:
         stop = positions.strip_positive_part(stop)
     integers = {dim for _, dim in notes.current().signature.integers}
     slopes = positions.form(stop).offset.slopes
@@ -108,7 +108,7 @@ def between(start: Node, stop: Node) -> Interval:
 
 
 def of_length(length: Node) -> Axis:
-    known = scalars.whole(scalars.position(length, "a length"))
+    known = scalars.integer_value(scalars.position(length, "a length"))
     return between(scalars.ZERO, length) if known is None else of_count(max(known, 0))
 
 
@@ -191,7 +191,7 @@ def describe(axis: Axis) -> str:
     if not isinstance(axis, Interval):
         return "some" if axis else "1"
     length = positions.length_of(axis.length)
-    return "a varying length" if length is None else length.spelled(notes.current().signature.dims)
+    return "a varying length" if length is None else length.as_python(notes.current().signature.dims)
 
 
 def fresh_index(axis: Axis) -> Node:
@@ -213,13 +213,13 @@ def loops_along(axis: Axis) -> list[tuple[Clauses, Node]]:
         copies = [clauses for clauses, _ in copy_loops(axis.branches, {})]
         return [(clauses, Pick(place, variables_of(clauses))) for place, clauses in enumerate(copies)]
     if axis.is_listed:
-        return [((), scalars.number(place)) for place in range(scalars.whole(axis.length) or 0)]
+        return [((), scalars.number(place)) for place in range(scalars.integer_value(axis.length) or 0)]
     if axis.cuts:
         parts = [Interval(low, high, axis.home) for low, high in pairwise((axis.start, *axis.cuts, axis.stop))]
         return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in loops_along(part)]
     start, stop = positions.simplify(axis.start), positions.simplify(axis.stop)
     clauses: Clauses
-    if scalars.whole(start) == 0 and isinstance(stop, e.Size):
+    if scalars.integer_value(start) == 0 and isinstance(stop, e.Size):
         index = positions.new_index(start, stop, stop.dim)
         clauses = (e.Tuples((index,)),)
     elif axis.ends is not None:

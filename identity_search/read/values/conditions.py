@@ -17,8 +17,8 @@ from identity_search.read.values.items import Boolean, Item, Listing, Special, S
 
 def equal(left: Node, right: Node) -> Node:
     for flag, other in ((left, right), (right, left)):
-        if is_flag(flag) and scalars.whole(other) in (0, 1):
-            return flag if scalars.whole(other) else scalars.negation(flag)
+        if is_flag(flag) and scalars.integer_value(other) in (0, 1):
+            return flag if scalars.integer_value(other) else scalars.negation(flag)
     return _all_tests_hold(left, right) or scalars.equal(left, right)
 
 
@@ -48,7 +48,7 @@ def is_zero_or_one(node: Node) -> bool:
     inner = scalars.complement(node) or node
     if isinstance(inner, e.Where | e.Mul):
         return all(map(is_zero_or_one, inner.children))
-    return isinstance(inner, e.Equal | e.Less) or is_flag(inner) or scalars.whole(inner) in (0, 1)
+    return isinstance(inner, e.Equal | e.Less) or is_flag(inner) or scalars.integer_value(inner) in (0, 1)
 
 
 COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {

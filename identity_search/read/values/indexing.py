@@ -101,8 +101,8 @@ def _position_reader(key: Numeric, axis: Axis, stop: int, wraps: bool) -> Callab
 
 def _check_index(index: Node, axis: Axis) -> None:
     scalars.position(index, "an index")
-    interval, known = ax.as_interval(axis), scalars.whole(index)
-    count = scalars.whole(interval.length)
+    interval, known = ax.as_interval(axis), scalars.integer_value(index)
+    count = scalars.integer_value(interval.length)
     if axis is None and known not in (0, -1):
         raise Fault("this axis has length 1. Index it with 0")
     if count is not None and known is not None and not -count <= known < count:
@@ -139,7 +139,7 @@ def slice_axis(axis: Axis, key: SliceKey) -> tuple[Axis, Callable[[Node], Node]]
     unproved = tuple(need for need in needs if not positions.is_at_least(need))
     count = steps(distance, abs(key.step))
     part: Axis
-    if (known := scalars.whole(count)) is not None and (known == 1 or full.is_listed):
+    if (known := scalars.integer_value(count)) is not None and (known == 1 or full.is_listed):
         part = ax.of_count(max(known, 0))
     elif key.step == 1:
         ends = (low, high) if unproved and full.is_full and _stay_polynomial(key) else None
@@ -158,7 +158,7 @@ def steps(distance: Node, stride: int) -> Node:
 
 def _from_start(end: Node, size: Node, needs: list[Node]) -> Node:
     scalars.position(end, "each end of a slice")
-    is_backwards = positions.is_at_least(scalars.ZERO, end) and scalars.whole(end) != 0
+    is_backwards = positions.is_at_least(scalars.ZERO, end) and scalars.integer_value(end) != 0
     needs.append(positions.minus(scalars.MINUS_ONE, end) if is_backwards else end)
     return positions.wrap_negative(end, size)
 
@@ -203,7 +203,7 @@ def filter_entries(value: Numeric, mask: Tensor, number: int, destination: int) 
     branches = []
     for clauses, at in ax.loop_nests(covered):
         test = arrays.entry(mask, at)
-        branches.append((clauses if scalars.whole(test) == 1 else (*clauses, test), row(at)))
+        branches.append((clauses if scalars.integer_value(test) == 1 else (*clauses, test), row(at)))
     order = list(range(1, len(others) + 1))
     order.insert(destination, 0)
     return arrays.with_dtype(arrays.transpose(arrays.stack_iterations(branches), order), getattr(value, "dtype", None))

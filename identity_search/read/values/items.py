@@ -190,7 +190,7 @@ def scalar(value: Item) -> Node:
 
 
 def fixed_integer(value: Item, role: str) -> int:
-    number = scalars.whole(value.condition if isinstance(value, Boolean) else require_known(value))
+    number = scalars.integer_value(value.condition if isinstance(value, Boolean) else require_known(value))
     if number is None:
         raise Fault(f"{role} must be a fixed integer, or k")
     return number

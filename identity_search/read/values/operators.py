@@ -108,7 +108,7 @@ def _repeat_sequence(sequence: Item, times: Node) -> Item:
         notes.warn(_ENTRY_BY_ENTRY)
         return arrays.with_dtype(_arithmetic(ast.Mult, times, numeric(sequence)), "list")
     scalars.position(times, "the number of times that a list is repeated")
-    listed, count = items.items_of(sequence), scalars.whole(times)
+    listed, count = items.items_of(sequence), scalars.integer_value(times)
     if listed is None or not all(isinstance(item, Node | Boolean) or item is None for item in listed):
         raise Fault("only a list of numbers is repeated here. Write a list comprehension")
     if count is not None:

@@ -41,7 +41,7 @@ def subscript_item(value: Item, key: Item) -> Item:
         if isinstance(key, indexing.SliceKey):
             return slice_sequence(value, key)
         place, listed = items.scalar(key), items.items_of(value)
-        if listed is not None and (known := scalars.whole(place)) is not None:
+        if listed is not None and (known := scalars.integer_value(place)) is not None:
             if not -len(listed) <= known < len(listed):
                 raise Fault(f"index {known} is out of range for {len(listed)} items. Indices count from 0")
             return items.require_known(listed[known])

@@ -24,7 +24,7 @@ from identity_search.verify.oracles.machine.executable import Executable
 from identity_search.verify.oracles.machine.interpreter import LANES
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.oracles.reference_work import ReferenceWork
-from identity_search.verify.precise.number import Objects, Precise, ball, entrywise, rounded
+from identity_search.verify.precise.number import Objects, Precise, ball, entrywise, to_floats
 
 MAX_SECONDS = 60.0
 """The limit on brute force: the estimated time for the first sample at one size."""
@@ -88,7 +88,7 @@ class FormulaTarget:
         return reference_value(self.formula, inputs, sizes, budget)
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        return rounded(self.value_at(inputs, sizes, budget))
+        return to_floats(self.value_at(inputs, sizes, budget))
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         program = self._program(sizes)

@@ -13,7 +13,7 @@ from identity_search.ir.formula.analysis import degree_span
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.signature import Degree
 from identity_search.ir.target import Residues
-from identity_search.modular.field import balanced, dot
+from identity_search.modular.field import balanced_residues, dot
 
 MAX_DEGREES = 100_000
 MAX_SEPARATED = 200
@@ -67,10 +67,10 @@ def _present(baseline: Baseline, groups: list[set[int]], possible: list[Degree])
     for column, group in enumerate(groups):
         factors[list(group)] = scales[:, column]
     scaled = [
-        balanced(x[..., None, :] * f[:, None], prime).reshape(*x.shape[:-1], -1)
+        balanced_residues(x[..., None, :] * f[:, None], prime).reshape(*x.shape[:-1], -1)
         for x, f in zip(baseline.inputs, factors, strict=True)
     ]
     values = baseline.evaluate(scaled).reshape(-1, scaled[0].shape[-1])
-    mixed = dot(values.T, balanced(baseline.rng.integers(prime, size=len(values)), prime), prime)
+    mixed = dot(values.T, balanced_residues(baseline.rng.integers(prime, size=len(values)), prime), prime)
     parts = matrix.solve(nmod_mat(mixed.reshape(count, -1).astype(int).tolist(), prime)).tolist()
     return [degree for degree, part in zip(possible, parts, strict=True) if any(map(int, part))]

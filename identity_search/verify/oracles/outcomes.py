@@ -69,7 +69,7 @@ def _bernoulli(chance: Node, entries: int, most: int) -> Outcomes:
 
 
 def _normal(entries: int, reach: int) -> Outcomes:
-    """The outcomes are whole numbers whose magnitudes add up to at most `reach`. The kind lists the magnitudes."""
+    """The outcomes are integers whose magnitudes add up to at most `reach`. The kind lists the magnitudes."""
     count = _few(sum(2**used * math.comb(entries, used) * math.comb(reach, used) for used in range(reach + 1)))
     values = sorted(range(-reach, reach + 1), key=abs)
     kinds: list[tuple[int, ...]] = [()]

@@ -28,9 +28,9 @@ from identity_search.verify.precise.number import Objects, Precise, precise
 
 Thunk: TypeAlias = Callable[[], Any]
 
-MAX_TURNS = 3_000_000
+MAX_ITERATIONS = 3_000_000
 """Of all loops together, for one value. That is a minute or so."""
-_TURNS_PER_TICK = 1 << 10
+_ITERATIONS_PER_TICK = 1 << 10
 _GROWING = ("exp", "expm1", "sinh", "cosh")
 """Beyond the range of floats these have no value in Python either."""
 
@@ -40,12 +40,12 @@ def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budge
 
     Raises `Undefined` where the formula has no value, and `OutOfReach` where its loops are too long.
     """
-    whole = e.Array(formula.axes, formula.body)
-    return precise(_Closures(formula.body, inputs, sizes, budget).whole(whole)())
+    result = e.Array(formula.axes, formula.body)
+    return precise(_Closures(formula.body, inputs, sizes, budget).array_of(result)())
 
 
 @functools.lru_cache(maxsize=4)
-def remembered(root: Node) -> set[Node]:
+def nodes_to_cache(root: Node) -> set[Node]:
     """The nodes whose values are worth keeping: those that are shared, or that a loop does not move."""
     nodes = postorder([root])
     uses = count_uses(nodes)
@@ -60,28 +60,28 @@ class _Closures:
     def __init__(self, root: Node, inputs: Sequence[Any], sizes: Sizes, budget: Budget | None) -> None:
         self._inputs = [precise(array) for array in inputs]
         self._sizes, self._budget = sizes, budget
-        self._turns = 0
+        self._iterations = 0
         self._slots: dict[e.Variable, int] = {}
         self._bound: list[Any] = []
         self._thunks: dict[Node, Thunk] = {}
-        self._remembered = remembered(root)
+        self._remembered = nodes_to_cache(root)
 
     def of(self, node: Node) -> Thunk:
         if node not in self._thunks:
             thunk = self._translate(node)
-            self._thunks[node] = self._keyed(node.free, thunk) if node in self._remembered else thunk
+            self._thunks[node] = self._cache_by(node.free, thunk) if node in self._remembered else thunk
         return self._thunks[node]
 
-    def whole(self, array: e.Array) -> Thunk:
+    def array_of(self, array: e.Array) -> Thunk:
         shape, entry = self._shape(array), self._entry_of(array)
 
-        def filled() -> Objects:
+        def fill() -> Objects:
             values = np.empty(shape, object)
-            for place in self._counted(np.ndindex(shape)):
+            for place in self._count_iterations(np.ndindex(shape)):
                 values[place] = entry(place)
             return values
 
-        return filled
+        return fill
 
     def _translate(self, node: Node) -> Thunk:
         bound = self._bound
@@ -153,20 +153,20 @@ class _Closures:
         return place
 
     def _matrix_entry(self, node: e.MatrixCall) -> Thunk:
-        operands, function = [self.whole(operand) for operand in node.operands], OF_MATRICES[node.function]
+        operands, function = [self.array_of(operand) for operand in node.operands], OF_MATRICES[node.function]
         batch = frozenset[e.Variable]().union(*(operand.free for operand in node.operands))
-        matrix = self._keyed(batch, lambda: function(*[operand() for operand in operands]))
+        matrix = self._cache_by(batch, lambda: function(*[operand() for operand in operands]))
         first, last = self._shape(node.operands[0]), self._shape(node.operands[-1])
         place = self._place(node.indices, {"det": (), "solve": last}.get(node.function, first[::-1]))
-        return lambda: _defined(matrix()[place()], "the formula inverts a singular matrix")
+        return lambda: _require_defined(matrix()[place()], "the formula inverts a singular matrix")
 
     def _reduction(self, node: e.Reduction) -> Thunk:
-        turns, body = self._turns_of(node.binder, node.body), self.of(node.body)
+        iterations, body = self._iterations_of(node.binder, node.body), self.of(node.body)
         monoid, fold = node.monoid, _FOLDS[node.monoid.name]
 
         def total() -> Any:
             value = monoid.unit
-            for weight in self._counted(turns()):
+            for weight in self._count_iterations(iterations()):
                 term = body() if weight is None else weight * body()
                 value = term if value is None else fold(value, term)
             if value is None:
@@ -175,14 +175,14 @@ class _Closures:
 
         return total
 
-    def _turns_of(self, binder: e.Binder, body: Node) -> Callable[[], Iterator[Any]]:
-        """A loop that binds the variables in each turn, and yields the turn's weight if it has one."""
+    def _iterations_of(self, binder: e.Binder, body: Node) -> Callable[[], Iterator[Any]]:
+        """A loop that binds the variables in each iteration, and yields the iteration's weight if it has one."""
         slots, bound = [self._slot(variable) for variable in e.bound_by(binder)], self._bound
         if isinstance(binder, e.Noise):
             return self._draws(binder, body)
         limits = [self.of(binder.low), self.of(binder.high)] if isinstance(binder, e.Range) else []
 
-        def turns() -> Iterator[None]:
+        def iterations() -> Iterator[None]:
             outside = [bound[slot] for slot in slots]
             for values in _choices(binder, self._sizes, [limit() for limit in limits]):
                 for slot, value in zip(slots, values, strict=True):
@@ -191,7 +191,7 @@ class _Closures:
             for slot, value in zip(slots, outside, strict=True):
                 bound[slot] = value
 
-        return turns
+        return iterations
 
     def _draws(self, noise: e.Noise, body: Node) -> Callable[[], Iterator[Any]]:
         shape, slot = extents(noise.shape, self._sizes), self._slot(noise)
@@ -199,36 +199,36 @@ class _Closures:
         values = precise(np.array(found.values, object))
         weights = [self.of(weight) for weight in found.weights]
 
-        def turns() -> Iterator[Any]:
+        def iterations() -> Iterator[Any]:
             known = [weight() for weight in weights]
             for digits, kind in _fillings(found, math.prod(shape)):
                 self._bound[slot] = _Draw(values[list(digits)].reshape(shape))
                 yield known[kind] if known else None
 
-        return turns
+        return iterations
 
-    def _counted(self, turns: Iterator[Any]) -> Iterator[Any]:
-        for turn in turns:
-            self._turns += 1
-            if self._turns > MAX_TURNS:
-                raise OutOfReach(f"its loops take over {MAX_TURNS:,} turns")
-            if self._budget and self._turns % _TURNS_PER_TICK == 0:
+    def _count_iterations(self, iterations: Iterator[Any]) -> Iterator[Any]:
+        for iteration in iterations:
+            self._iterations += 1
+            if self._iterations > MAX_ITERATIONS:
+                raise OutOfReach(f"its loops take over {MAX_ITERATIONS:,} iterations")
+            if self._budget and self._iterations % _ITERATIONS_PER_TICK == 0:
                 self._budget.tick()
-            yield turn
+            yield iteration
 
-    def _keyed(self, variables: frozenset[e.Variable], thunk: Thunk) -> Thunk:
+    def _cache_by(self, variables: frozenset[e.Variable], thunk: Thunk) -> Thunk:
         """Computed once for each value of these variables."""
         slots, bound = [self._slot(variable) for variable in variables], self._bound
         key_of = itemgetter(*slots) if slots else lambda _: None
         known: dict[Any, Any] = {}
 
-        def recalled() -> Any:
+        def recall() -> Any:
             value = known.get(key := key_of(bound))
             if value is None:
                 value = known[key] = thunk()
             return value
 
-        return recalled
+        return recall
 
     def _slot(self, variable: e.Variable) -> int:
         if variable not in self._slots:
@@ -284,14 +284,16 @@ def _operation(node: Node) -> Callable[..., Any]:
 
 
 def _call(name: str, arguments: Sequence[Any]) -> Any:
-    value = _defined(FUNCTIONS[name](*map(Precise.of, arguments)), f"the formula takes {name} where it has no value")
+    value = _require_defined(
+        FUNCTIONS[name](*map(Precise.of, arguments)), f"the formula takes {name} where it has no value"
+    )
     if name in _GROWING and abs(float(value.real)) > sys.float_info.max:
         raise Undefined(f"{name} overflows in the formula")
     is_position = name in ("abs", "sign", "maximum", "minimum") and all(type(each) is int for each in arguments)
     return int(value.re.p) if is_position else value
 
 
-def _defined(value: Precise, cause: str) -> Precise:
+def _require_defined(value: Precise, cause: str) -> Precise:
     if not value.is_finite:
         raise Undefined(cause)
     return value
@@ -311,7 +313,9 @@ def _factorial(position: int) -> int:
 
 _PLAIN: dict[type[Node], Callable[..., Any]] = {
     e.Inverse: lambda value: Precise.of(_divisor(value)).inverse(),
-    e.Exponential: lambda base, exponent: _defined(Precise.of(base) ** exponent, "a power in the formula has no value"),
+    e.Exponential: lambda base, exponent: _require_defined(
+        Precise.of(base) ** exponent, "a power in the formula has no value"
+    ),
     e.Factorial: _factorial,
     e.Modulo: lambda left, right: left % _divisor(right),
     e.Quotient: lambda left, right: left // _divisor(right),

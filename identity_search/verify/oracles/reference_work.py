@@ -13,7 +13,7 @@ from identity_search.ir.length import extent
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import outcomes
-from identity_search.verify.oracles.reference import MAX_TURNS, reference_value, remembered
+from identity_search.verify.oracles.reference import MAX_ITERATIONS, nodes_to_cache, reference_value
 
 _STEP_SECONDS = 1e-6
 """For one evaluation of a plain node."""
@@ -30,7 +30,7 @@ class ReferenceWork:
         self._formula = formula
         self._nodes = postorder([formula.body])[::-1]
         self._depths: dict[e.Variable, int] = {}
-        """For the index of a range, how many ranges nest to bound it. k of them have about n^k / k! turns."""
+        """For the index of a range, how many ranges nest to bound it. k of them have about n^k / k! iterations."""
         for node in self._nodes:
             if isinstance(node, e.Reduction) and isinstance(binder := node.binder, e.Range):
                 outer = (self._depths.get(variable, 1) for variable in binder.low.free | binder.high.free)
@@ -50,17 +50,17 @@ class ReferenceWork:
             return math.prod(lengths.get(each) or extent(getattr(each, "dim", 0), sizes) for each in variables)
 
         body = self._formula.body
-        kept, calls = remembered(body), defaultdict[Node, float](float)
+        kept, calls = nodes_to_cache(body), defaultdict[Node, float](float)
         steps = calls[body] = combinations(self._formula.axes)
         steps += _READING_STEPS * sum(math.prod(extents(each.shape, sizes)) for each in self._formula.signature.inputs)
         for node in self._nodes:
             runs = min(calls[node], combinations(node.free)) if node in kept else calls[node]
             steps += _BUILDING_STEPS + calls[node] + runs * _FUNCTION_STEPS * isinstance(node, e.Call | e.Exponential)
             if isinstance(node, e.Reduction):
-                turns = self._turns(node, sizes)
+                iterations = self._iterations(node, sizes)
                 if not isinstance(node.binder, e.Tuples):
-                    lengths[e.bound_by(node.binder)[0]] = turns
-                runs *= turns
+                    lengths[e.bound_by(node.binder)[0]] = iterations
+                runs *= iterations
             elif isinstance(node, e.Array):
                 runs = calls[node]
             for operand in node.operands if isinstance(node, e.MatrixCall) else ():
@@ -69,11 +69,11 @@ class ReferenceWork:
                 steps += entries * _ELIMINATION_STEPS * combinations(operand.axes[-1:])
             for child in node.children:
                 calls[child] += runs
-            if runs > MAX_TURNS:
+            if runs > MAX_ITERATIONS:
                 raise OutOfReach
         return steps
 
-    def _turns(self, node: e.Reduction, sizes: Sizes) -> float:
+    def _iterations(self, node: e.Reduction, sizes: Sizes) -> float:
         binder = node.binder
         if isinstance(binder, e.Noise):
             return outcomes(binder, node.body, math.prod(extents(binder.shape, sizes))).count

@@ -17,7 +17,7 @@ class _Reduced(NamedTuple):
     """The product of the pivots, with the sign of the swaps."""
 
 
-def _reduced(matrix: Objects) -> _Reduced:
+def _row_reduce(matrix: Objects) -> _Reduced:
     rows, pivots, scale = precise(matrix), list[int](), Precise.of(1)
     for column in range(rows.shape[1]):
         top = len(pivots)
@@ -35,20 +35,20 @@ def _reduced(matrix: Objects) -> _Reduced:
 
 def _solve(matrix: Objects, right: Objects) -> Objects:
     size = len(matrix)
-    reduced = _reduced(np.column_stack([matrix, right]))
+    reduced = _row_reduce(np.column_stack([matrix, right]))
     if reduced.pivots != list(range(size)):
         return np.full(right.shape, NAN)
     return reduced.rows[:, size:].reshape(right.shape)
 
 
 def _determinant(matrix: Objects) -> Objects:
-    reduced = _reduced(matrix)
+    reduced = _row_reduce(matrix)
     return precise(reduced.scale if len(reduced.pivots) == len(matrix) else 0)
 
 
 def _pseudo_inverse(matrix: Objects) -> Objects:
     """With A = BC of full rank, it is C*(B*AC*)⁻¹B*."""
-    reduced = _reduced(matrix)
+    reduced = _row_reduce(matrix)
     if not reduced.pivots:
         return precise(np.zeros(matrix.T.shape))
     left = precise(matrix)[:, reduced.pivots].conj().T

@@ -219,15 +219,15 @@ def entrywise(function: Callable[..., Any], *arrays: Any) -> Objects:
 def precise(values: Any) -> Objects:
     """Unlike a float in arithmetic, a float in data is exactly the number that it holds."""
 
-    def converted(entry: Any) -> Precise:
+    def convert(entry: Any) -> Precise:
         if type(entry) is Precise:
             return entry
         if isinstance(entry, complex | np.complexfloating):
-            return Precise(converted(entry.real).re, converted(entry.imag).re)
+            return Precise(convert(entry.real).re, convert(entry.imag).re)
         is_float = isinstance(entry, float | np.floating) and math.isfinite(entry)
         return Precise(fmpq(*entry.as_integer_ratio())) if is_float else Precise.of(entry)
 
-    return np.asarray(np.frompyfunc(converted, 1, 1)(values), dtype=object)
+    return np.asarray(np.frompyfunc(convert, 1, 1)(values), dtype=object)
 
 
 def is_same(first: Precise, second: Precise) -> bool:
@@ -237,7 +237,7 @@ def is_same(first: Precise, second: Precise) -> bool:
     return bool((first - second) / (1 + abs(first.real) + abs(first.imag)) == 0)
 
 
-def rounded(values: Objects) -> NDArray[Any]:
+def to_floats(values: Objects) -> NDArray[Any]:
     """As float64, or as complex128 if any entry is of a complex type."""
     entries = precise(values)
     return entries.astype(float if all(entry.im is None for entry in entries.flat) else complex)

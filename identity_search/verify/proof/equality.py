@@ -30,7 +30,7 @@ def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | 
                     for each in (first, second)
                 )
                 value = one.run()
-                difference = other.tidied(ring.subtract(value, other.run()))
+                difference = other.simplify(ring.subtract(value, other.run()))
                 if not difference or (order == "kept" and is_zero_in_every_order(difference, signature.result, ring)):
                     return ring.assumptions.minimum(as_expansion(value))
     return None

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.ring import Ring, Value
-from identity_search.algebra.scope import Carriers
-from identity_search.ir.diagram import Edge, flattened
+from identity_search.algebra.scope import IndexScope
+from identity_search.ir.diagram import Edge, flatten_pieces
 from identity_search.ir.formula import expression as e
 from identity_search.ir.weight import Weight
 
@@ -24,7 +24,7 @@ class Fold(NamedTuple):
     zero: Value
 
 
-def is_sum_of_matrices(node: e.Node, _: Carriers) -> bool:
+def is_sum_of_matrices(node: e.Node, _: IndexScope) -> bool:
     is_matrix = len(node.free) == 2 and all(isinstance(variable, e.Index) for variable in node.free)
     return is_matrix and isinstance(node, e.Add) and node.has_input
 
@@ -36,7 +36,7 @@ def folds_of(ring: Ring, policy: Policy) -> list[Fold]:
         if isinstance(part, Part) and isinstance(part.node, e.Add) and len(part.axes) == 2:
             zero = ring.subtract(ring.edge(label, ~0, ~1), Expander(part, ring, policy).run())
             for diagram, weight in zero.items():
-                dims, edges = flattened(diagram)
+                dims, edges = flatten_pieces(diagram)
                 is_input = not dims and len(edges) == 1 and 0 <= edges[0][0] < len(ring.atoms.signature.inputs)
                 if is_input and sorted(edges[0][1]) == [~1, ~0] and (number := Weight.of(weight).as_fraction()):
                     folds.append(Fold(edges[0], ring.multiply(zero, {(): Fraction(1) / number})))
@@ -58,7 +58,7 @@ class FoldingExpander(Expander):
 
     def _shorter(self, value: Value) -> Iterator[Value]:
         for diagram, weight in value.items():
-            dims, edges = flattened(diagram)
+            dims, edges = flatten_pieces(diagram)
             for (label, axes), zero in self._folds:
                 for edge in dict.fromkeys(each for each in edges if each[0] == label):
                     others = list(edges)
@@ -75,7 +75,7 @@ class FoldingExpander(Expander):
         """The graph times the matrix, whose free nodes are joined to it at `ends`."""
         total: Value = {}
         for diagram, weight in matrix.items():
-            own_dims, own = flattened(diagram)
+            own_dims, own = flatten_pieces(diagram)
             nodes = ends | {node: len(dims) + node for node in range(len(own_dims))}
             moved = [(label, tuple(nodes[node] for node in touched)) for label, touched in own]
             self._ring.add_to(total, self._ring.graph(dims + own_dims, edges + moved), weight)

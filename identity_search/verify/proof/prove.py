@@ -7,10 +7,10 @@ from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.guards import Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form, whole_part
 from identity_search.algebra.ring import Ring
-from identity_search.algebra.scope import Carriers
+from identity_search.algebra.scope import IndexScope
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
-from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expanded
+from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
@@ -93,7 +93,7 @@ def _with_guards(formula: Formula, budget: Budget) -> Formula:
     """With the conditions under which each partial function is read beside it, as a program has them."""
     part, ring = whole_part(formula), Ring(Atoms(formula.signature), budget, conditions=formula.conditions)
     with suppress(NoNormalForm):
-        if (body := Guards(Carriers(part.axes, ring), follows_order=True).marked(part.node)) is not formula.body:
+        if (body := Guards(IndexScope(part.axes, ring), follows_order=True).add_guards(part.node)) is not formula.body:
             return replace(formula, body=body)
     return formula
 
@@ -104,7 +104,9 @@ def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:
     total: Expansion = {}
     for start in range(0, len(answer.terms), _TERMS_PER_TICK):
         budget.tick()
-        for diagram, weight in expanded(answer.signature.inputs, answer.terms[start : start + _TERMS_PER_TICK]).items():
+        for diagram, weight in expand_terms(
+            answer.signature.inputs, answer.terms[start : start + _TERMS_PER_TICK]
+        ).items():
             total[diagram] = weight + total.get(diagram, 0)
     total = {diagram: weight for diagram, weight in total.items() if weight}
     if any(label in (LESS, AT_MOST) for diagram in total for piece in diagram for label, _ in piece.edges):

@@ -8,7 +8,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Mismatch
 from identity_search.ir.weight import Weight
 from identity_search.verify.values.comparison import ALLOWANCE, ValueCheck
-from identity_search.verify.values.sizes import at_least, moved
+from identity_search.verify.values.sizes import at_least, with_size
 from identity_search.verify.values.trials import Witness
 
 _SETTLING_SECONDS = 10 * ALLOWANCE
@@ -19,7 +19,7 @@ _NEAR_POLE = 64
 def past_poles(weights: Iterable[Weight], least: Sizes) -> Sizes:
     """The least sizes above the roots of denominators such as n - 3."""
     raised = list(least)
-    factors = (factor for weight in weights for part in weight.factored() for factor in part.factors)
+    factors = (factor for weight in weights for part in weight.factorise() for factor in part.factors)
     for polynomial, exponent in factors:
         if exponent < 0 and len(polynomial) == 2 and () in polynomial and len(linear := max(polynomial)) == 1:
             root = -polynomial[()] / polynomial[linear]
@@ -41,7 +41,7 @@ def require_equal(comparison: ValueCheck, fitted: Sizes | None, may_rise: bool) 
         if not any(comparison.at(sizes).samples for sizes in above):
             raise NotFound("time", "a fit was found, but the target has no exact value at larger sizes to check it")
         for dim in range(len(around)):
-            least = moved(comparison.region.least, dim, _least(comparison, around, dim, may_rise))
+            least = with_size(comparison.region.least, dim, _least(comparison, around, dim, may_rise))
             comparison.region = replace(comparison.region, least=least)
         _require_settled(comparison, around)
     witness = comparison.witness(around)
@@ -50,7 +50,7 @@ def require_equal(comparison: ValueCheck, fitted: Sizes | None, may_rise: bool) 
         # While a loop is empty the slow side reads nothing, and so has a value even on singular inputs.
         comparison.region = replace(comparison.region, least=smallest)
         witness = comparison.witness(around)
-    _refuse(comparison, witness if may_rise or not witness else comparison.lowered(witness))
+    _refuse(comparison, witness if may_rise or not witness else comparison.shrink_sizes(witness))
     _require_values(comparison, around)
 
 
@@ -68,11 +68,11 @@ def _refuse(comparison: ValueCheck, witness: Witness | None) -> None:
 
 def _least(comparison: ValueCheck, around: Sizes, dim: int, may_rise: bool) -> int:
     least = comparison.region.least[dim]
-    failures = [size for size in range(least, around[dim]) if comparison.at(moved(around, dim, size)).witness]
+    failures = [size for size in range(least, around[dim]) if comparison.at(with_size(around, dim, size)).witness]
     if failures and not may_rise:
-        raise Mismatch(moved(around, dim, failures[0]))
+        raise Mismatch(with_size(around, dim, failures[0]))
     least = max([least, *(size + 1 for size in failures)])
-    while least < around[dim] and not comparison.at(moved(around, dim, least)).samples:
+    while least < around[dim] and not comparison.at(with_size(around, dim, least)).samples:
         least += 1
     return least
 
@@ -80,9 +80,9 @@ def _least(comparison: ValueCheck, around: Sizes, dim: int, may_rise: bool) -> i
 def _require_settled(comparison: ValueCheck, around: Sizes) -> None:
     """Failures may be left out of the claim only if they stay behind: not those at n % 9 == 0, or at n > 3 * m."""
     for dim, low in enumerate(comparison.region.least):
-        if low > 1 and comparison.at(moved(around, dim, low - 1)).witness:
-            later = [moved(around, dim, size) for size in range(low, 2 * low + 1)]
-            later.append(moved(tuple(2 * size + 1 for size in around), dim, low))
+        if low > 1 and comparison.at(with_size(around, dim, low - 1)).witness:
+            later = [with_size(around, dim, size) for size in range(low, 2 * low + 1)]
+            later.append(with_size(tuple(2 * size + 1 for size in around), dim, low))
             affordable = (sizes for sizes in later if comparison.seconds(sizes) <= _SETTLING_SECONDS)
             if witness := comparison.first_witness(affordable):
                 where = comparison.trials.first.signature.describe(witness.sizes)

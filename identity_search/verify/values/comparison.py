@@ -87,7 +87,7 @@ class ValueCheck:
         """Compare below and above these sizes. Raises NotFound if a size that matters is out of reach."""
         return self.first_witness(self._sizes(around)) or next(filter(None, self._second_opinions(around)), None)
 
-    def lowered(self, witness: Witness) -> Witness:
+    def shrink_sizes(self, witness: Witness) -> Witness:
         """A witness at sizes that are as small as lowering one dimension at a time can make them."""
         while True:
             outcomes = (self.trials.run(sizes, witness.arithmetic) for sizes in self.region.below(witness.sizes))
@@ -103,7 +103,7 @@ class ValueCheck:
         if not (self._is_proved and self.arithmetic == "modular"):  # the kernels have no chunks
             yield from chooser.long(around)
         larger = [around, tuple(size + 1 for size in around)]
-        for sizes in self.region.entered(larger):
+        for sizes in self.region.move_inside(larger):
             if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
                 yield sizes
         sides = (self.trials.first, self.trials.second)
@@ -116,7 +116,7 @@ class ValueCheck:
                     where = side.signature.describe(sizes)
                     raise NotFound("time", f"the formula may change its rule near {where}, which is too large to check")
         if not self._is_proved:
-            yield from chooser.scattered(sorted({mark for side in sides for mark in side.thresholds}))
+            yield from chooser.scattered_sizes(sorted({mark for side in sides for mark in side.thresholds}))
 
     def _second_opinions(self, around: Sizes) -> Iterator[Witness | None]:
         first, second = self.trials.first, self.trials.second

@@ -22,14 +22,14 @@ _LONGEST_SECONDS = 5.0
 def shrunk(comparison: ValueCheck, witness: Witness) -> Witness:
     """First the sizes shrink, then the entries, and then as many of those as can be become zero."""
     trials = comparison.trials
-    witness = comparison.lowered(witness)
+    witness = comparison.shrink_sizes(witness)
     seconds = sum(side.seconds(witness.sizes, 1, "precise") for side in (trials.first, trials.second))
     if seconds > _LONGEST_SECONDS:
         return witness
     is_quick = seconds < _QUICK_SECONDS
     outcomes = (trials.on(inputs, witness.sizes) for inputs in _small_inputs(trials, witness, is_quick))
     witness = next(filter(None, (outcome.witness for outcome in outcomes)), witness)
-    return _thinned(trials, witness) if is_quick and witness.arithmetic == "precise" else witness
+    return _zero_entries(trials, witness) if is_quick and witness.arithmetic == "precise" else witness
 
 
 def _small_inputs(trials: Trials, witness: Witness, is_quick: bool) -> Iterator[Sample]:
@@ -47,7 +47,7 @@ def _small_inputs(trials: Trials, witness: Witness, is_quick: bool) -> Iterator[
             yield tuple(known if declared.binary else small for declared, known, small in pairs)
 
 
-def _thinned(trials: Trials, witness: Witness) -> Witness:
+def _zero_entries(trials: Trials, witness: Witness) -> Witness:
     """Set runs of entries to zero while the difference stays, halving the runs that cannot go."""
     for place, declared in enumerate(trials.first.signature.inputs):
         runs = [] if declared.centered or declared.distinct else [np.flatnonzero(witness.inputs[place])]

@@ -14,7 +14,7 @@ from identity_search.budget import Budget
 from identity_search.ir.signature import Input, Signature, Sizes
 from identity_search.ir.target import OutOfReach, Side, Undefined
 from identity_search.modular.draw import normal_inputs
-from identity_search.verify.precise.number import Objects, Precise, ball, entrywise, is_same, precise, rounded
+from identity_search.verify.precise.number import Objects, Precise, ball, entrywise, is_same, precise, to_floats
 from identity_search.verify.values.sizes import BEYOND_MEMORY, ValidSizes, in_proportion
 
 DIGITS = 16
@@ -78,7 +78,9 @@ class Gauge:
     def conditioning(self, gauged: Gauged) -> float:
         """The error that rounding the inputs causes by itself."""
         rng = np.random.default_rng(0)
-        shaken = self._scaled(gauged.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object))
+        shaken = self._scale_inputs(
+            gauged.inputs, lambda shape: 1 + _EPSILON * rng.choice([-1, 1], shape).astype(object)
+        )
         with suppress(Undefined, OutOfReach):
             change = self._program.value_at(shaken, self.sizes, self._budget) - gauged.exact
             return _size(change) / _size(gauged.exact)
@@ -89,13 +91,13 @@ class Gauge:
         try:
             if target.opacity:
                 return self._error(target, gauged.inputs, gauged.exact)
-            blurred = self._scaled(gauged.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
+            blurred = self._scale_inputs(gauged.inputs, lambda _: Precise(ball(1) + arb(0, float(_EPSILON))))
             values = target.value_at(blurred, self.sizes, self._budget)
         except (Undefined, OutOfReach):  # it overflows, or loses a divisor
             return math.inf
         return _size(entrywise(lambda entry: Precise(ball(entry.re).rad()), values)) / _size(gauged.exact)
 
-    def _scaled(self, inputs: Arrays, factors: Callable[[tuple[int, ...]], Any]) -> Arrays:
+    def _scale_inputs(self, inputs: Arrays, factors: Callable[[tuple[int, ...]], Any]) -> Arrays:
         pairs = zip(self._program.signature.inputs, inputs, strict=True)
         return [array if each.binary else precise(precise(array) * factors(array.shape)) for each, array in pairs]
 
@@ -114,7 +116,7 @@ def gauged_sizes(program: Side, smallest: Sizes, region: ValidSizes, typical: Si
     """
     floor = tuple(size + 2 for size in smallest)
     shaped = (in_proportion(program.signature, typical, longest) for longest in _LONGEST_AXES)
-    candidates = region.entered(tuple(map(max, floor, sizes)) for sizes in shaped)
+    candidates = region.move_inside(tuple(map(max, floor, sizes)) for sizes in shaped)
     candidates = [sizes for sizes in candidates if max(sizes, default=0) < BEYOND_MEMORY]
     if not candidates or (least := program.seconds(candidates[-1], 1, "precise")) > MAX_SECONDS:
         return []
@@ -183,7 +185,7 @@ def _with_mean(declared: Sequence[Input], inputs: Arrays, mean: float, spread: f
 
 
 def _size(values: Any) -> float:
-    return float(np.abs(rounded(values)).max(initial=0))
+    return float(np.abs(to_floats(values)).max(initial=0))
 
 
 def _digits(error: float) -> int:

@@ -41,7 +41,7 @@ class ValidSizes:
     def __contains__(self, sizes: Sizes) -> bool:
         return at_least(sizes, self.least) and all(condition.at(sizes) >= 0 for condition in self.conditions)
 
-    def entered(self, candidates: Iterable[Sizes]) -> list[Sizes]:
+    def move_inside(self, candidates: Iterable[Sizes]) -> list[Sizes]:
         """Each candidate, or if it lies outside then sizes on the boundary that are larger, where there are any."""
         found = []
         for sizes in candidates:
@@ -50,7 +50,7 @@ class ValidSizes:
                 slope = max(condition.slopes, default=0)
                 if slope > 0 and (value := condition.at(sizes)) < 0:
                     dim = condition.slopes.index(slope)
-                    sizes = moved(sizes, dim, sizes[dim] + math.ceil(-value / slope))
+                    sizes = with_size(sizes, dim, sizes[dim] + math.ceil(-value / slope))
             found.append(sizes)
         return [sizes for sizes in dict.fromkeys(found) if sizes in self]
 
@@ -59,7 +59,7 @@ class ValidSizes:
         for dim, (low, size) in enumerate(zip(self.least, sizes, strict=True)):
             halfway = (size - ((size - low) >> shift) for shift in range(size.bit_length()))
             steps = {*range(low, min(size, low + _EVERY_SIZE_TO)), *halfway} - {size}
-            yield from filter(self.__contains__, (moved(sizes, dim, step) for step in sorted(steps)))
+            yield from filter(self.__contains__, (with_size(sizes, dim, step) for step in sorted(steps)))
 
 
 class SizeChooser:
@@ -71,7 +71,7 @@ class SizeChooser:
 
     def usual(self, smallest: Sizes, most: int) -> Sizes:
         """The largest cube up to `most` that leaves room to grow; or else the smallest sizes, whatever they cost."""
-        cubes = self.region.entered(tuple(max(low, side) for low in smallest) for side in range(most, 0, -1))
+        cubes = self.region.move_inside(tuple(max(low, side) for low in smallest) for side in range(most, 0, -1))
         roomy = (sizes for sizes in cubes if self.seconds(tuple(size + 1 for size in sizes)) <= self.allowance)
         return next(roomy, cubes[-1] if cubes else self.region.least)
 
@@ -79,9 +79,9 @@ class SizeChooser:
         """The edges: every size up to `around` along each dimension and along the diagonal, and the lowest corner."""
         side = 3 if 3 ** len(around) <= _GRID else 2
         corner = itertools.product(*(range(low, max(low, 1) + side) for low in self.region.least))
-        lines = (moved(around, dim, size) for size in range(max(around, default=0) + 1) for dim in self._dims)
+        lines = (with_size(around, dim, size) for size in range(max(around, default=0) + 1) for dim in self._dims)
         diagonal = (tuple(min(size, most) for most in around) for size in range(max(around, default=0) + 1))
-        candidates = _in_turns(diagonal, (sizes for sizes in lines if at_least(around, sizes)), corner, most=_GRID)
+        candidates = _interleave(diagonal, (sizes for sizes in lines if at_least(around, sizes)), corner, most=_GRID)
         return sorted(self._group(candidates, self.allowance), key=lambda sizes: (sum(sizes), sizes))
 
     def growing(self, around: Sizes, top: int, every_size_to: int = 0) -> list[Sizes]:
@@ -105,7 +105,7 @@ class SizeChooser:
         """Each dimension longer than a chunk if it can be, with the others as small as that takes."""
         bases, sizes = (self.lean(around), tuple(max(low, 1) for low in self.region.least)), []
         for dim in self._dims:
-            roomy = (base for base in bases if self.affordable([moved(base, dim, _PAST_CHUNKS // 2)], _ALONE_SHARE))
+            roomy = (base for base in bases if self.affordable([with_size(base, dim, _PAST_CHUNKS // 2)], _ALONE_SHARE))
             sizes += self._alone(next(roomy, bases[0]), dim, _PAST_CHUNKS, _ALONE_SHARE)
         return sizes
 
@@ -114,31 +114,31 @@ class SizeChooser:
         steps = sorted({threshold + step for threshold in thresholds for step in (-1, 0, 1, 2)})
         chosen = []
         for size, dim in itertools.product(steps, self._dims):
-            usual = self.affordable([moved(around, dim, size)], 1)
-            chosen += usual or self.region.entered([moved(self.lean(around), dim, size)])
+            usual = self.affordable([with_size(around, dim, size)], 1)
+            chosen += usual or self.region.move_inside([with_size(self.lean(around), dim, size)])
         return chosen + self.affordable([(threshold + 2,) * len(around) for threshold in thresholds], 10)
 
-    def scattered(self, thresholds: Sequence[int]) -> list[Sizes]:
+    def scattered_sizes(self, thresholds: Sequence[int]) -> list[Sizes]:
         """Sizes for a rule such as n == m + 7, or n > 20 and m < 3, that growing steps would pass over.
 
         One dimension grows while the others are at their least, two are at thresholds, and small sizes all meet.
         """
         least = self.region.least
         steps = [*(mark + step for mark in thresholds for step in (-1, 0, 1)), LARGEST, *range(1, LARGEST)]
-        lines = (moved(least, dim, least[dim] + step) for step in steps for dim in self._dims)
+        lines = (with_size(least, dim, least[dim] + step) for step in steps for dim in self._dims)
         pairs = (
-            moved(moved(least, one, first + step), other, second + step)
+            with_size(with_size(least, one, first + step), other, second + step)
             for first, second in itertools.product(thresholds, repeat=2)
             for one, other in itertools.combinations(self._dims, 2)
             for step in (0, 1)
         )
         side = max(2, round(_GRID ** (1 / max(len(least), 2))))
         box = itertools.product(*(range(low, low + side) for low in least))
-        return self._group(_in_turns(lines, pairs, box, most=_SCATTERED), self.allowance / 2)
+        return self._group(_interleave(lines, pairs, box, most=_SCATTERED), self.allowance / 2)
 
     def affordable(self, candidates: Iterable[Sizes], times: float) -> list[Sizes]:
         """Those that cost at most this many times the allowance."""
-        return [sizes for sizes in self.region.entered(candidates) if self.seconds(sizes) <= times * self.allowance]
+        return [sizes for sizes in self.region.move_inside(candidates) if self.seconds(sizes) <= times * self.allowance]
 
     def lean(self, around: Sizes) -> Sizes:
         """At size 1 too much coincides, so 2 is the least that is of use."""
@@ -146,14 +146,14 @@ class SizeChooser:
 
     def _group(self, candidates: Iterable[Sizes], most: float) -> list[Sizes]:
         chosen, left = [], _GROUP_SHARE * self.allowance
-        for sizes in self.region.entered(candidates):
+        for sizes in self.region.move_inside(candidates):
             if left > _OVERHEAD and (price := self.seconds(sizes) + _OVERHEAD) <= min(most, left):
                 chosen.append(sizes)
                 left -= price
         return chosen
 
     def _alone(self, others: Sizes, dim: int, top: int, times: float) -> list[Sizes]:
-        return list(self._climb(lambda size: moved(others, dim, size), others[dim] + 1, top, 0, times))[-1:]
+        return list(self._climb(lambda size: with_size(others, dim, size), others[dim] + 1, top, 0, times))[-1:]
 
     def _climb(
         self, sizes_at: Callable[[int], Sizes], size: int, top: int, every_size_to: int, times: float
@@ -181,7 +181,7 @@ def in_proportion(signature: Signature, typical: Sizes, longest: int) -> Sizes:
     )
 
 
-def moved(sizes: Sizes, dim: int, size: int) -> Sizes:
+def with_size(sizes: Sizes, dim: int, size: int) -> Sizes:
     return (*sizes[:dim], size, *sizes[dim + 1 :])
 
 
@@ -189,7 +189,7 @@ def at_least(sizes: Sizes, least: Sizes) -> bool:
     return all(size >= low for size, low in zip(sizes, least, strict=True))
 
 
-def _in_turns(*kinds: Iterable[Sizes], most: int) -> Iterator[Sizes]:
+def _interleave(*kinds: Iterable[Sizes], most: int) -> Iterator[Sizes]:
     """So that no kind uses up the allowance of the others."""
-    turns = itertools.zip_longest(*(itertools.islice(kind, most) for kind in kinds))
-    return (sizes for turn in turns for sizes in turn if sizes is not None)
+    rounds = itertools.zip_longest(*(itertools.islice(kind, most) for kind in kinds))
+    return (sizes for each_round in rounds for sizes in each_round if sizes is not None)

@@ -15,14 +15,14 @@ from identity_search.ir.target import Arithmetic, OutOfReach, Side, Target, Unde
 from identity_search.modular.draw import (
     BLANK_STYLES,
     DENSITIES,
+    INTEGER_STYLES,
     POSITIVE,
     SIGNED,
     STYLES,
     TIES,
-    WHOLE_STYLES,
     styled_inputs,
 )
-from identity_search.modular.field import balanced
+from identity_search.modular.field import balanced_residues
 from identity_search.verify.precise.number import is_same, precise
 from identity_search.verify.values.sizes import BEYOND_MEMORY
 
@@ -33,7 +33,7 @@ _STREAM = 1
 """Of samples that no fit has seen."""
 _SAMPLES = 3
 """Modulo the prime. A false formula of degree d passes each with a chance of d in four million."""
-_ALL_WHOLE_STYLES = len(WHOLE_STYLES) + len(BLANK_STYLES) + 1
+_ALL_INTEGER_STYLES = len(INTEGER_STYLES) + len(BLANK_STYLES) + 1
 _ALL_STYLES = len(STYLES) + len(BLANK_STYLES) + 1
 """One sample of each style, and one that holds the constants which the sides compare with."""
 _RARE_SAMPLES = (4096, 1024, 256)
@@ -129,7 +129,7 @@ class Trials:
         if arithmetic == "float":
             options = [4, 1] if self._opacity else [1]
         elif arithmetic == "precise":
-            options = [_ALL_WHOLE_STYLES] if self._opacity else [_ALL_STYLES, 4, 2, 1]
+            options = [_ALL_INTEGER_STYLES] if self._opacity else [_ALL_STYLES, 4, 2, 1]
         elif any(each.binary for each in self._signature.inputs):
             options = [*(() if self._is_proved else _RARE_SAMPLES), len(DENSITIES) + 1]
         else:
@@ -146,8 +146,8 @@ class Trials:
             return Outcome(lack=Lack(samples is not None, str(cause)))
         except OutOfReach:
             return Outcome()
-        expected = balanced(samples.values, self.prime)
-        unequal = np.argwhere(expected != balanced(values, self.prime)).tolist()
+        expected = balanced_residues(samples.values, self.prime)
+        unequal = np.argwhere(expected != balanced_residues(values, self.prime)).tolist()
         if not unequal:
             return Outcome(count)
         *entry, column = place = tuple(unequal[0])
@@ -158,7 +158,7 @@ class Trials:
     def _precise(self, sizes: Sizes, count: int) -> Outcome:
         """A sample on which a side has no value is replaced by one of another style."""
         agreed, lack = 0, None
-        for description, inputs in self._styled(sizes):
+        for description, inputs in self._styled_samples(sizes):
             outcome = self.on(inputs, sizes, description)
             if outcome.witness:
                 return outcome
@@ -168,16 +168,16 @@ class Trials:
                 break
         return Outcome(agreed, lack=lack)
 
-    def _styled(self, sizes: Sizes) -> Iterator[tuple[str, Sample]]:
+    def _styled_samples(self, sizes: Sizes) -> Iterator[tuple[str, Sample]]:
         """Few samples may be affordable at each size, so their order changes with the sizes. The most telling lead."""
         rng = np.random.default_rng([self.prime, *sizes])
         draw = partial(styled_inputs, self._signature, sizes, rng)
-        styles = WHOLE_STYLES if self._opacity else STYLES
+        styles = INTEGER_STYLES if self._opacity else STYLES
         leading = [(style.description, partial(draw, style)) for style in (TIES, SIGNED) if style in styles]
         if self._marks:
             leading.append((TIES.description, partial(draw, TIES, self._marks)))
         others = [(style.description, partial(draw, style)) for style in styles if style not in (TIES, SIGNED)]
-        for description, drawn in [*_rotated(leading, sum(sizes)), *_rotated(others, sum(sizes))]:
+        for description, drawn in [*_rotate(leading, sum(sizes)), *_rotate(others, sum(sizes))]:
             yield description, drawn()
         for style in BLANK_STYLES:
             yield style.description, draw(style)
@@ -210,8 +210,11 @@ class Trials:
             return
         yield TIES.description, ties
         large = 2.0 ** min(20, 100 // max(self._opacity.degree, 1))
-        yield "large numbers", self._scaled(positive, large)
-        yield "small numbers", self._scaled(signed, max(1 / large, 2.0**-12))  # below it, (x + 1)**2 - 1 loses x**2
+        yield "large numbers", self._scale_inputs(positive, large)
+        yield (
+            "small numbers",
+            self._scale_inputs(signed, max(1 / large, 2.0**-12)),
+        )  # below it, (x + 1)**2 - 1 loses x**2
 
     def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
         first, second = (side.approximate(inputs, sizes, self._budget) for side in (self.first, self.second))
@@ -230,13 +233,13 @@ class Trials:
 
     def _is_steady(self, inputs: Sample, sizes: Sizes, gap: NDArray[Any]) -> bool:
         """A true difference barely moves when the inputs do, and one from rounding jumps about."""
-        nudged = (self._approximate(self._scaled(inputs, 1 + nudge), sizes) for nudge in _NUDGES)
+        nudged = (self._approximate(self._scale_inputs(inputs, 1 + nudge), sizes) for nudge in _NUDGES)
         return all(np.abs(first - second - gap).max() <= 0.1 * np.abs(gap).max() for first, second in nudged)
 
-    def _scaled(self, inputs: Sample, factor: float) -> Sample:
+    def _scale_inputs(self, inputs: Sample, factor: float) -> Sample:
         pairs = zip(self._signature.inputs, inputs, strict=True)
         return tuple(array if declared.binary else np.asarray(array * factor) for declared, array in pairs)
 
 
-def _rotated(items: list[T], turn: int) -> list[T]:
-    return [items[(turn + place) % len(items)] for place in range(len(items))]
+def _rotate(items: list[T], shift: int) -> list[T]:
+    return [items[(shift + place) % len(items)] for place in range(len(items))]

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.emit.maths.fast.index_notation import IndexNotation, Surroundings
 from identity_search.emit.maths.fast.matrix_notation import MatrixNotation
-from identity_search.emit.maths.fast.sequences import Sequences, folded
+from identity_search.emit.maths.fast.sequences import Sequences, fold_repeats
 from identity_search.emit.maths.fast.simplified import centred_axes, simplify_for_reading
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.signature import Signature
@@ -18,7 +18,7 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Multiple, Weight, sign
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
-from identity_search.notation.weights import positive_first, weighted, weighted_sum
+from identity_search.notation.weights import positive_first, times_weight, weighted_sum
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import function_of
 
@@ -45,7 +45,7 @@ class Transcript(NamedTuple):
 
 def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) -> Transcript:
     """`counter` counts the rounds of a recurrence."""
-    loops = folded(simplify_for_reading(programs, []))
+    loops = fold_repeats(simplify_for_reading(programs, []))
     roots = [*(tree for each in loops.recurrences for tree in (each.start, each.step)), *loops.programs]
     steps = postorder(roots)
     writer = _Transcriber(signature, steps, roots)
@@ -103,7 +103,7 @@ class _Transcriber:
         """A common weight stays outside."""
         operation = program.operation
         if isinstance(operation, Combine) and len(program.children) == 1 and not program.shape:
-            return weighted(operation.weights[0], self.value(program.children[0]), self.signature)
+            return times_weight(operation.weights[0], self.value(program.children[0]), self.signature)
         return self.value(program)
 
     def value(self, step: Tree) -> Math:
@@ -171,30 +171,30 @@ class _Transcriber:
             if len(group) > 1:
                 common = Weight.common(Weight.of(w) for w, _ in group) * max(sign(w) for w, _ in group)
                 body = weighted_sum([(common**-1 * w, each) for w, each in group], self.signature)
-            summands.append(weighted(common, body, self.signature))
+            summands.append(times_weight(common, body, self.signature))
         return maths.add(positive_first(summands))
 
-    def _whole(self, step: Tree) -> _Terms:
+    def _as_one_factor(self, step: Tree) -> _Terms:
         """As one factor."""
         value = self.value(step)
         self.places.setdefault(value, _Precedence(step.degree, maths.simplicity(value), len(self.places)))
         return [(1, Counter([value]))]
 
     def _terms(self, step: Tree) -> _Terms:
-        return self.polynomials[step] if step in self.polynomials else self._whole(step)
+        return self.polynomials[step] if step in self.polynomials else self._as_one_factor(step)
 
     def _operand(self, step: Tree) -> _Terms:
         """A nested form has a step for each term. More terms come from shared steps, and could double each time."""
         terms = self._terms(step)
-        return self._whole(step) if len(terms) > len(self.uses) + 1 else terms
+        return self._as_one_factor(step) if len(terms) > len(self.uses) + 1 else terms
 
     def _polynomial(self, step: Tree) -> _Terms:
         operation, operands = step.operation, [self._operand(child) for child in step.children]
         if isinstance(operation, Combine):
             pairs = zip(map(Weight.plain, operation.weights), operands, strict=True)
-            return _collected((weight * inner, factors) for weight, terms in pairs for inner, factors in terms)
+            return _collect_like_terms((weight * inner, factors) for weight, terms in pairs for inner, factors in terms)
         if isinstance(operation, Raised):
-            [(weight, factors)] = operands[0] if len(operands[0]) == 1 else self._whole(step.children[0])
+            [(weight, factors)] = operands[0] if len(operands[0]) == 1 else self._as_one_factor(step.children[0])
             exponent = operation.exponent
             return [(weight**exponent, Counter({factor: n * exponent for factor, n in factors.items()}))]
         if len(operands) == 1:
@@ -202,9 +202,10 @@ class _Transcriber:
         first, second = operands
         if all(len(terms) > 1 or any(_is_sum(each) for _, factors in terms for each in factors) for terms in operands):
             first, second = (
-                own if len(own) < 2 else self._whole(child) for own, child in zip(operands, step.children, strict=True)
+                own if len(own) < 2 else self._as_one_factor(child)
+                for own, child in zip(operands, step.children, strict=True)
             )
-        return _collected((a * b, left + right) for a, left in first for b, right in second)
+        return _collect_like_terms((a * b, left + right) for a, left in first for b, right in second)
 
 
 def _is_sum(factor: Math) -> bool:
@@ -225,7 +226,7 @@ def _is_atom(step: Tree) -> bool:
     return function_of(step) not in (None, "conj") or is_matrix_function or bool(centred_axes(step))
 
 
-def _collected(terms: Iterable[tuple[Multiple, Counter[Math]]]) -> _Terms:
+def _collect_like_terms(terms: Iterable[tuple[Multiple, Counter[Math]]]) -> _Terms:
     total: dict[frozenset[tuple[Math, int]], tuple[Multiple, Counter[Math]]] = {}
     for weight, factors in terms:
         key = frozenset(factors.items())

@@ -99,7 +99,7 @@ class _Entry(Definition[Math]):
         return maths.power(base, exponent)
 
     def function(self, name: str, arguments: Sequence[Math]) -> Math:
-        return functions.applied(name, arguments)
+        return functions.apply_function(name, arguments)
 
     def indicator(self, condition: Math) -> Math:
         return maths.fence("[]", condition)
@@ -112,7 +112,7 @@ class _Entry(Definition[Math]):
         return chosen if given <= known else maths.cases(chosen, condition, self.operand(2))
 
     def compare(self, sign: Sign, left: Math, right: Math) -> Math:
-        return functions.compared(_SIGNS[sign], left, right)
+        return functions.comparison(_SIGNS[sign], left, right)
 
     def precedes(self, low: Affine, high: Affine, or_equal: bool) -> Math:
         """With no index subtracted on either side."""
@@ -147,13 +147,13 @@ class _Entry(Definition[Math]):
         high = None if implies(known, length - form - 1) else length
         return [self.precedes(low, form, or_equal=True)] if low and not high else self.between(low, form, high)
 
-    def wrapped(self, form: Affine, dim: int) -> Affine:
+    def wrap_around(self, form: Affine, dim: int) -> Affine:
         """As it is, if it is plain that it lies within."""
         written, length = self.position(form), self.position(Affine(offset=Length.of(dim)))
         is_reduced = (written.kind, written.text, written.parts[-1:]) == ("infix", "mod", (length,))
         if is_reduced or not self.on_axis(form, dim):
             return form
-        return Affine({functions.applied("mod", [written, length]): 1})
+        return Affine({functions.apply_function("mod", [written, length]): 1})
 
     def fold(self, monoid: Monoid, conditions: Sequence[Math], factors: Sequence[Math]) -> Math:
         if not self.indices:
@@ -173,14 +173,14 @@ class _Entry(Definition[Math]):
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Math:
         """In a batch, `T[i]` is one matrix."""
         matrix, *sides = (
-            maths.indexed(self._notation.value(child), list(map(self.position, batch)))
+            maths.subscript(self._notation.value(child), list(map(self.position, batch)))
             for child, batch in zip(self.step.children, batches, strict=True)
         )
         if name == "det":
             return maths.call("det", matrix)
         inverse = functions.inverse(matrix, name)
         value = maths.matmul(inverse, sides[0], len(indices)) if sides else inverse
-        return maths.indexed(value, list(map(self.position, indices)))
+        return maths.subscript(value, list(map(self.position, indices)))
 
 
 def _without_guards(factors: Sequence[Math]) -> tuple[list[Math], list[Math]]:
@@ -231,4 +231,4 @@ def _entry_of(value: Math, place: Sequence[Math]) -> Math:
         return _entry_of(value.parts[0], place[::-1])
     if place and (factors := maths.powers(value)).total() > 1:
         return maths.times(maths.power(_entry_of(base, place), n) for base, n in factors.items())
-    return maths.indexed(value, place)
+    return maths.subscript(value, place)

@@ -18,19 +18,19 @@ class MatrixNotation:
     def spread(self, value: Math, letters: str, result: str) -> Math:
         """Repeated along the letters that it lacks."""
         if len(letters) == len(result):
-            return self.reduced(value, letters, result)
+            return self.reduce_axes(value, letters, result)
         if not letters:
-            return maths.times([value, ONES if len(result) == 1 else maths.matmul(ONES, maths.transposed(ONES), 2)])
+            return maths.times([value, ONES if len(result) == 1 else maths.matmul(ONES, maths.transpose(ONES), 2)])
         column, row = (value, ONES) if letters == result[0] else (ONES, value)
-        return maths.matmul(column, maths.transposed(row), 2)
+        return maths.matmul(column, maths.transpose(row), 2)
 
-    def reduced(self, value: Math, letters: str, result: str) -> Math:
+    def reduce_axes(self, value: Math, letters: str, result: str) -> Math:
         """Sum over the letters that the result lacks, and put the others in its order."""
         if letters and not result:
             return _total(value)
         if len(result) < len(letters):
-            return maths.matmul(value if result == letters[0] else self._transposed(value), ONES, 1)
-        return value if result == letters else self._transposed(value)
+            return maths.matmul(value if result == letters[0] else self._transpose(value), ONES, 1)
+        return value if result == letters else self._transpose(value)
 
     def matrix_product(self, left: Math, right: Math) -> Math:
         (base, low), (other, high) = _as_matrix_power(left), _as_matrix_power(right)
@@ -38,7 +38,7 @@ class MatrixNotation:
             product = Math("power", (base, maths.number(low + high)), rank=2)
         else:
             product = maths.matmul(left, right, 2)
-        if self._transposed(left) == right or (base == other and base in self.symmetric):
+        if self._transpose(left) == right or (base == other and base in self.symmetric):
             self.symmetric.add(product)
         return product
 
@@ -57,8 +57,8 @@ class MatrixNotation:
         """As a norm or an inner product, unless the step has complex operands: those are read with a conjugate."""
         return value if any(child in self._complex_steps for child in step.children) else _shorter_total(value)
 
-    def _transposed(self, value: Math) -> Math:
-        return value if value in self.symmetric else maths.transposed(value)
+    def _transpose(self, value: Math) -> Math:
+        return value if value in self.symmetric else maths.transpose(value)
 
 
 def _as_matrix_power(value: Math) -> tuple[Math, int]:
@@ -77,7 +77,7 @@ def _shorter_total(total: Math) -> Math:
     if (total.kind, total.text) != ("call", "sum"):
         return total
     [value] = total.parts
-    if value.kind == "matmul" and value.parts[1] == maths.matmul(maths.transposed(value.parts[0]), ONES, 1):
+    if value.kind == "matmul" and value.parts[1] == maths.matmul(maths.transpose(value.parts[0]), ONES, 1):
         return maths.power(Math("norm", value.parts[1:]), 2)
     match list(maths.powers(value).items()):
         case [(base, 2)] if base.rank == 2 or base.kind != "name":

@@ -44,7 +44,7 @@ class Abbreviated(NamedTuple):
     """Each uses only those before it."""
 
 
-def abbreviated(answer: Answer) -> Abbreviated:
+def abbreviate(answer: Answer) -> Abbreviated:
     """The fast side of an answer."""
     answers, signature = (answer, *answer.others), answer.signature
     typed = re.findall(r"(?<![.\w])\w+", " ".join(each.source.reading or each.source.text for each in answers))
@@ -79,7 +79,7 @@ class _Namer:
             self.shown[node] = Math("label", (maths.number(exponent),), _free(_POWER_SUM_LETTERS, taken))
             self.definitions.append(Equation(self.shown[node], node))
         for node in [node for node in nodes if node not in self.shown]:
-            value = _tidied(node.with_parts(self.shown[part] for part in node.parts))
+            value = _simplify_inline(node.with_parts(self.shown[part] for part in node.parts))
             if node.kind == "sequence":
                 value = self._label(node.rank)
             elif node.kind == "definition":
@@ -118,7 +118,9 @@ def _fast_side(value: Math) -> FastSide:
 def _definition(label: Math, value: Math) -> Equation:
     body, axes = _fast_side(value)
     ranges = [each for each in value.parts[1:] if each.parts] if axes else []
-    return Equation(maths.indexed(label, axes), maths.infix("for", body, maths.infix(",", *ranges)) if ranges else body)
+    return Equation(
+        maths.subscript(label, axes), maths.infix("for", body, maths.infix(",", *ranges)) if ranges else body
+    )
 
 
 def _deserves_a_name(node: Math, value: Math, uses: int, is_atom: bool) -> bool:
@@ -218,17 +220,17 @@ def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
     return dict(sorted(busiest.items(), key=lambda each: each[1]))
 
 
-def _turned(matrix: Math) -> Math:
-    return matrix if (matrix.kind, matrix.text) == ("call", "Diag") else maths.transposed(matrix)
+def _transpose(matrix: Math) -> Math:
+    return matrix if (matrix.kind, matrix.text) == ("call", "Diag") else maths.transpose(matrix)
 
 
-def _is_simpler_turned(*factors: Math) -> bool:
+def _is_simpler_transposed(*factors: Math) -> bool:
     """Whether the transpose of their product is better written as the product of their transposes."""
-    marked = [each for each in factors if _turned(each).kind == "transposed"]
+    marked = [each for each in factors if _transpose(each).kind == "transposed"]
     return len(marked) < len(factors) and all(each.kind in ("name", "label") for each in marked)
 
 
-def _tidied(value: Math) -> Math:
+def _simplify_inline(value: Math) -> Math:
     """What can be said more simply now that a part is known to stay unnamed, such as `𝟏ᵀ·A` for `(Aᵀ·𝟏)ᵀ`."""
     if value.kind == "add" and value.text != TIGHT:
         return maths.add([term for part in value.parts for term in (part.parts if part.kind == "add" else [part])])
@@ -236,9 +238,9 @@ def _tidied(value: Math) -> Math:
         case "transposed", [Math(kind="matmul", parts=[Math(kind="transposed", parts=[matrix]), right])] if (
             right == ONES
         ):
-            return maths.matmul(maths.transposed(ONES), matrix, 1)
-        case "transposed", [Math(kind="matmul", parts=[left, right], rank=2)] if _is_simpler_turned(left, right):
-            return Math("matmul", (_turned(right), _turned(left)), rank=2)
+            return maths.matmul(maths.transpose(ONES), matrix, 1)
+        case "transposed", [Math(kind="matmul", parts=[left, right], rank=2)] if _is_simpler_transposed(left, right):
+            return Math("matmul", (_transpose(right), _transpose(left)), rank=2)
         case "power", [base, Math(kind="number") as exponent] if _is_norm(base):
             return maths.power(base.parts[0], int(base.parts[1].text) * int(exponent.text))
     return value

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from identity_search.emit.repeats import Repeat, rolled
+from identity_search.emit.repeats import Repeat, roll_repeats
 from identity_search.ir.signature import MAX_INPUTS
-from identity_search.ir.tree import Tree, leaf, rebuilt
+from identity_search.ir.tree import Tree, leaf, with_children
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
 
@@ -36,14 +36,14 @@ class Folded(NamedTuple):
     members: dict[Tree, Member]
 
 
-def folded(programs: Sequence[Tree]) -> Folded:
+def fold_repeats(programs: Sequence[Tree]) -> Folded:
     found = Folded([], [], {})
     new: dict[Tree, Tree] = {}
-    for item in rolled(programs):
+    for item in roll_repeats(programs):
         if isinstance(item, Repeat):
             new |= _fold(item, new, found)
         else:
-            new[item] = rebuilt(item, [new[child] for child in item.children])
+            new[item] = with_children(item, [new[child] for child in item.children])
     found.programs.extend(new[program] for program in programs)
     return found
 
@@ -102,7 +102,7 @@ def _fold(loop: Repeat, new: dict[Tree, Tree], found: Folded) -> dict[Tree, Tree
     def one_round(carried: dict[Tree, Tree]) -> dict[Tree, Tree]:
         done = dict(carried)
         for step in loop.body:
-            done[step] = rebuilt(step, [done.get(child) or new[child] for child in step.children])
+            done[step] = with_children(step, [done.get(child) or new[child] for child in step.children])
         return done
 
     if loop.rounds < FEWEST_WRITTEN_ROUNDS or any(start.entries != "number" for start in loop.carried):

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
-from identity_search.ir.tree import Tree, apply, rebuilt
+from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised, is_shift
 from identity_search.ops.comparison import Sorted
@@ -25,14 +25,14 @@ _Site: TypeAlias = Site[Tree, None]
 class _Weighted(NamedTuple):
     weight: Weight
     tree: Tree
-    word: str
+    subscripts: str
 
 
 def simplify_for_reading(programs: Sequence[Tree], trace: Trace) -> list[Tree]:
     """In these, a `Centre` stands for the mean."""
-    choices = [rewrite_graph(RULES, programs, rebuilt, None, trace)]
+    choices = [rewrite_graph(RULES, programs, with_children, None, trace)]
     if any(isinstance(step.operation, Centre) for step in postorder(programs)):
-        choices.append(rewrite_graph([centre_as_zero, *RULES], programs, rebuilt, None, trace))
+        choices.append(rewrite_graph([centre_as_zero, *RULES], programs, with_children, None, trace))
     return min(choices, key=lambda roots: len(postorder(roots)))
 
 
@@ -41,10 +41,10 @@ def centred_axes(tree: Tree) -> set[int]:
     operation = tree.operation
     if not (isinstance(operation, Combine) and is_shift(tree) and operation.weights[0] == _ONE):
         return set()
-    (array, mean), (word, kept) = tree.children, operation.operands
+    (array, mean), (subscripts, kept) = tree.children, operation.operands
     if not (isinstance(mean.operation, Centre) and mean.children == (array,)):
         return set()
-    if mean.operation.result.translate(str.maketrans(mean.operation.operands[0], word)) != kept:
+    if mean.operation.result.translate(str.maketrans(mean.operation.operands[0], subscripts)) != kept:
         return set()
     return {axis for axis, letter in enumerate(operation.result) if letter not in kept}
 
@@ -66,11 +66,11 @@ def flatten_sum(step: Tree, site: _Site) -> Tree | None:
     if not isinstance(operation := step.operation, Combine):
         return None
     given = zip(operation.weights, step.children, operation.operands, strict=True)
-    parts = [part for each in given if not _is_zero((part := _unscaled(_Weighted(*each))).tree)]
+    parts = [part for each in given if not _is_zero((part := _pull_out_weight(_Weighted(*each))).tree)]
     if len(parts) == 2:
-        array, other = sorted(parts, key=lambda part: -len(part.word))
-        if len(other.word) < len(array.word) and (mean := _as_mean(-other.weight, other.tree)):
-            parts = [array, _Weighted(-_ONE, mean, other.word)]
+        array, other = sorted(parts, key=lambda part: -len(part.subscripts))
+        if len(other.subscripts) < len(array.subscripts) and (mean := _as_mean(-other.weight, other.tree)):
+            parts = [array, _Weighted(-_ONE, mean, other.subscripts)]
     flat = _sum_of(parts, operation.result, step)
     return None if flat is step else flat
 
@@ -79,10 +79,10 @@ def flatten_sum(step: Tree, site: _Site) -> Tree | None:
 def factor_ratio(step: Tree, site: _Site) -> Tree | None:
     if function_of(step) != "divide" or step.shape:
         return None
-    (above, top), (below, bottom) = map(_factored, step.children)
+    (above, top), (below, bottom) = map(_factor_out_weight, step.children)
     if len(below.parts()) != 1:
         return None
-    ratio = _sum_of([_Weighted(above / below, rebuilt(step, [top, bottom]), "")], "", step)
+    ratio = _sum_of([_Weighted(above / below, with_children(step, [top, bottom]), "")], "", step)
     return None if ratio is step else ratio
 
 
@@ -118,21 +118,21 @@ def _is_zero(tree: Tree) -> bool:
     return isinstance(tree.operation, Combine) and not tree.children
 
 
-def _sum_of(parts: Sequence[_Weighted], word: str, like: Tree) -> Tree:
-    if [(part.weight, part.word) for part in parts] == [(_ONE, word)]:
+def _sum_of(parts: Sequence[_Weighted], subscripts: str, like: Tree) -> Tree:
+    if [(part.weight, part.subscripts) for part in parts] == [(_ONE, subscripts)]:
         return parts[0].tree
-    operation = Combine(tuple(part.word for part in parts), word, tuple(part.weight for part in parts))
+    operation = Combine(tuple(part.subscripts for part in parts), subscripts, tuple(part.weight for part in parts))
     return apply(operation, *(part.tree for part in parts), shape=like.shape)
 
 
-def _unscaled(part: _Weighted) -> _Weighted:
+def _pull_out_weight(part: _Weighted) -> _Weighted:
     operation = part.tree.operation
     if isinstance(operation, Combine) and operation.operands == (operation.result,):
-        return _Weighted(part.weight * operation.weights[0], part.tree.children[0], part.word)
+        return _Weighted(part.weight * operation.weights[0], part.tree.children[0], part.subscripts)
     return part
 
 
-def _factored(scalar: Tree) -> tuple[Weight, Tree]:
+def _factor_out_weight(scalar: Tree) -> tuple[Weight, Tree]:
     operation = scalar.operation
     if not isinstance(operation, Combine) or not all(operation.weights):
         return _ONE, scalar

@@ -20,7 +20,7 @@ LONGEST_NUMERATOR = 24
 _FUNCTIONS: dict[type, str] = {ast.Pow: "power", ast.Mod: "mod", ast.FloorDiv: "floordiv"}
 
 
-def operated(operator: type, left: Math, right: Math) -> Math:
+def operator_math(operator: type, left: Math, right: Math) -> Math:
     if operator is ast.Mult and left.rank and right.rank:
         return Math("entrywise", (*(left.parts if left.kind == "entrywise" else [left]), right))
     if operator is ast.Mult:
@@ -30,20 +30,20 @@ def operated(operator: type, left: Math, right: Math) -> Math:
         factors = left.parts if left.kind == "matmul" and left.rank > 1 else (left,)
         if left.rank == 1:
             is_row = left.kind == "matmul" and left.parts[0].kind == "transposed" and left.parts[0].rank == 1
-            factors = left.parts if is_row else (maths.transposed(left),)
+            factors = left.parts if is_row else (maths.transpose(left),)
         return Math("matmul", (*factors, right))
     if operator is ast.Div:
         is_long = not right.rank and (left.size > LONGEST_NUMERATOR >= right.size or left.kind == "big")
         return Math("ratio", (maths.number(1), right, left) if is_long else (left, right))
-    return functions.applied(_FUNCTIONS.get(operator, "xor"), [left, right])
+    return functions.apply_function(_FUNCTIONS.get(operator, "xor"), [left, right])
 
 
-def called(function: str, arguments: Sequence[Math], named: Sequence[Math]) -> Math:
+def call_math(function: str, arguments: Sequence[Math], named: Sequence[Math]) -> Math:
     match function, [*arguments, *named]:
         case _ if named:
             pass
         case "T" | "mT" | "transpose", [array] if array.rank <= 2 or function == "mT":
-            return maths.transposed(array) if array.rank > 1 else array
+            return maths.transpose(array) if array.rank > 1 else array
         case "array" | "asarray", [array]:
             return array
         case "trace", [matrix]:
@@ -61,26 +61,26 @@ def called(function: str, arguments: Sequence[Math], named: Sequence[Math]) -> M
         case "solve", [matrix, right]:
             return maths.matmul(functions.inverse(matrix), right, right.rank)
         case "outer", [left, right] if left.rank == right.rank == 1:
-            return maths.matmul(left, maths.transposed(right), 2)
+            return maths.matmul(left, maths.transpose(right), 2)
         case "matrix_power", [matrix, exponent]:
             return Math("power", (matrix, exponent), rank=2)
         case "eye" | "identity", [_]:
             return IDENTITY
         case "ones", [shape] if len(items_of(shape)) < 3:
-            return ONES if len(items_of(shape)) == 1 else maths.matmul(ONES, maths.transposed(ONES), 2)
+            return ONES if len(items_of(shape)) == 1 else maths.matmul(ONES, maths.transpose(ONES), 2)
         case "diag", [array]:
             return maths.call("diag" if array.rank == 2 else "Diag", array)
         case "chain", [Math(kind="fence") as factors, Math(kind="number") as length] if length.text.isdigit():
             return _chain(items_of(factors), int(length.text))
         case _ if function in ELEMENTARY and len(arguments) == ELEMENTARY[function].arity:
-            return functions.applied(function, arguments)
+            return functions.apply_function(function, arguments)
     return maths.call(function, *([*arguments, *named] or [Math("symbol", text="…")]))
 
 
-def _chain(turn: Sequence[Math], length: int) -> Math:
+def _chain(period: Sequence[Math], length: int) -> Math:
     def product(factors: Sequence[Math]) -> Math:
         return Math("matmul", tuple(factors), rank=2) if len(factors) > 1 else factors[0]
 
-    rounds, left = divmod(length, len(turn))
-    whole = [Math("power", (product(turn), maths.number(rounds)), rank=2)] if rounds > 1 else list(turn) * rounds
-    return product([*whole, *turn[:left]] or [IDENTITY])
+    rounds, left = divmod(length, len(period))
+    powers = [Math("power", (product(period), maths.number(rounds)), rank=2)] if rounds > 1 else list(period) * rounds
+    return product([*powers, *period[:left]] or [IDENTITY])

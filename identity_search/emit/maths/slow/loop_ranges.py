@@ -33,7 +33,7 @@ def membership(function: str, arguments: Sequence[Math], target: Math) -> list[M
             return [maths.infix("∼", target, maths.times([Math("symbol", text="𝒩"), law]))]
         case "combinations" | "permutations", [Math(kind="call", text="range", parts=[size]), *length]:
             if not length:
-                return [maths.infix("∈", target, maths.indexed(Math("symbol", text="𝔖"), [size]))]
+                return [maths.infix("∈", target, maths.subscript(Math("symbol", text="𝔖"), [size]))]
             if target.kind == "name" and function == "combinations":
                 return [maths.infix("∈", target, Math("binomial", (maths.fence("[]", size), *length)))]
             if function == "combinations":

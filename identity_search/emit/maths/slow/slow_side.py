@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from identity_search.emit import facts
-from identity_search.emit.maths.slow.library_calls import OPERATORS, called, operated
+from identity_search.emit.maths.slow.library_calls import OPERATORS, call_math, operator_math
 from identity_search.emit.maths.slow.loop_ranges import membership, span
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
@@ -40,7 +40,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
         tree = parse_formula(source.text if source.kind == "formula" else source.reading or "")
     except BadInput:
         arguments = facts.arguments(signature)
-        return maths.indexed(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
+        return maths.subscript(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
     scope = {"k": maths.number(source.k)} if source.k is not None else {}
     return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
 
@@ -57,7 +57,9 @@ class _Setter:
                 if function == "range" and len(arguments) == 1:
                     return self.entry(vars(node)["elt"], rest, {**scope, name: axis})
         value = self._number(node, scope)
-        return maths.indexed(maths.fence("()", value, value.rank) if axes and value.kind == "indexed" else value, axes)
+        return maths.subscript(
+            maths.fence("()", value, value.rank) if axes and value.kind == "indexed" else value, axes
+        )
 
     def _number(self, node: ast.expr, scope: _Renamings) -> Math:
         """A condition that is used as a number is put in square brackets."""
@@ -66,17 +68,17 @@ class _Setter:
         return maths.fence("[]", value, value.rank) if is_condition else value
 
     def _math(self, node: ast.expr, scope: _Renamings) -> Math:
-        value = self._unranked(node, scope)
+        value = self._math_without_rank(node, scope)
         return Math(value.kind, value.parts, value.text, self._ranks.get(node, value.rank))
 
-    def _unranked(self, node: ast.expr, scope: _Renamings) -> Math:
+    def _math_without_rank(self, node: ast.expr, scope: _Renamings) -> Math:
         match node:
             case ast.Name(id=name):
                 return scope.get(name) or maths.name(name)
             case ast.Constant(value=value):
                 return _constant(value)
             case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
-                return functions.negated(self._math(operand, scope))
+                return functions.negation(self._math(operand, scope))
             case ast.UnaryOp(op=op, operand=operand):
                 inner = self._number(operand, scope)
                 return maths.minus(inner) if isinstance(op, ast.USub) else inner
@@ -84,12 +86,12 @@ class _Setter:
                 return self._sum(node, scope)
             case ast.BinOp(left=left, op=ast.BitAnd() | ast.BitOr() as op, right=right):
                 sides = [self._math(side, scope) for side in (left, right)]
-                return functions.applied("and" if isinstance(op, ast.BitAnd) else "or", sides)
+                return functions.apply_function("and" if isinstance(op, ast.BitAnd) else "or", sides)
             case ast.BinOp(left=left, op=op, right=right):
-                return operated(type(op), self._number(left, scope), self._number(right, scope))
+                return operator_math(type(op), self._number(left, scope), self._number(right, scope))
             case ast.BoolOp(op=op, values=values):
                 sides = [self._math(each, scope) for each in values]
-                return functions.applied("and" if isinstance(op, ast.And) else "or", sides)
+                return functions.apply_function("and" if isinstance(op, ast.And) else "or", sides)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 return maths.cases(self._number(body, scope), self._math(test, scope), self._number(otherwise, scope))
             case ast.Compare():
@@ -97,7 +99,7 @@ class _Setter:
             case ast.Attribute(attr="pi"):
                 return functions.PI
             case ast.Attribute(value=array, attr="T" | "mT" | "real" | "imag" as name):
-                return called(name, [self._number(array, scope)], [])
+                return call_math(name, [self._number(array, scope)], [])
             case ast.Subscript(value=array, slice=where) if not ast.unparse(array).endswith(".shape"):
                 return self._subscript(array, where.elts if isinstance(where, ast.Tuple) else [where], scope)
             case ast.Slice(lower=low, upper=high, step=step):
@@ -154,11 +156,11 @@ class _Setter:
                 )
         values = [self._number(each, scope) for each in arguments]
         if function in OPERATORS and len(values) == 2 and not keywords:
-            return operated(OPERATORS[function], *values)
+            return operator_math(OPERATORS[function], *values)
         named = [
             maths.infix("=", Math("code", text=each.arg or "**"), self._number(each.value, scope)) for each in keywords
         ]
-        return called(function, values, named)
+        return call_math(function, values, named)
 
     def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: _Renamings) -> Math:
         ranges = []

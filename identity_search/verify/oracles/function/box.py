@@ -74,7 +74,7 @@ class Box:
         rng = self.rng("integers", sizes, key, number)
         return self.draw(sizes, rng, number, lambda shape: rng.integers(-EXACT_RANGE, EXACT_RANGE + 1, shape) * 1.0)
 
-    def scaled(self, inputs: Inputs, factor: float, positions: Sequence[int] | None = None) -> Inputs:
+    def scale_inputs(self, inputs: Inputs, factor: float, positions: Sequence[int] | None = None) -> Inputs:
         chosen = self.scalable if positions is None else positions
         return tuple(np.asarray(x * factor) if position in chosen else x for position, x in enumerate(inputs))
 

@@ -55,10 +55,10 @@ def require_both_ways(branchings: set[Branching]) -> None:
 
 
 def _require_ties(box: Box, probe: Probe, lines: Lines, top: int) -> list[Inputs]:
-    def filled(entries: Sequence[float]) -> Inputs:
+    def inputs_from(entries: Sequence[float]) -> Inputs:
         return box.draw(probe.sizes, box.rng("ties"), DENSE, partial(np.resize, np.array(entries, dtype=float)))
 
-    ties = [filled(entries) for entries in TIES]
+    ties = [inputs_from(entries) for entries in TIES]
     lines.require_through(ties[0], top)
     with suppress(Undefined):
         lines.require_through(ties[1], top)
@@ -66,7 +66,7 @@ def _require_ties(box: Box, probe: Probe, lines: Lines, top: int) -> list[Inputs
         unusual = [number for number in constants(box.function) if number not in (0, 1, 2) and abs(number) < 1e300]
         for number in sorted(set(unusual), key=lambda each: (-abs(math.log(abs(each))), each))[:MOST_CONSTANTS]:
             with suppress(Undefined):
-                lines.require_through(filled([number, 1, number, -2]), top, max(abs(number) / 4, 1))
+                lines.require_through(inputs_from([number, 1, number, -2]), top, max(abs(number) / 4, 1))
     return ties
 
 
@@ -77,7 +77,7 @@ def _require_scales(box: Box, probe: Probe, lines: Lines, top: int) -> list[Inpu
         room = 100 if probe.noise > 1e-9 else 900
         factors = [factor for factor in factors if abs(math.log2(abs(factor))) * top <= room]
     lines.require_at_scales(factors)
-    return [box.scaled(box.reals(probe.sizes, "probe"), factor) for factor in factors[:2] + factors[-2:]]
+    return [box.scale_inputs(box.reals(probe.sizes, "probe"), factor) for factor in factors[:2] + factors[-2:]]
 
 
 def _require_nan_to_spread(box: Box, probe: Probe) -> None:

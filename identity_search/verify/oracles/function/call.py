@@ -26,7 +26,7 @@ from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.target import Undefined
 from identity_search.verify.oracles.function.convention import Convention, Passing, as_array
 from identity_search.verify.oracles.function.exact import Exact, rational
-from identity_search.verify.oracles.function.silence import silenced
+from identity_search.verify.oracles.function.silence import silence_output
 from identity_search.verify.oracles.function.watch import Branching, Watch
 
 Function: TypeAlias = Callable[..., Any]
@@ -98,7 +98,7 @@ def run_here(function: Function, calls: Sequence[Invocation], done: Done, budget
 
     thread = threading.Thread(target=work, daemon=True)
     position = 0
-    with silenced(thread):
+    with silence_output(thread):
         try:
             thread.start()
             while position < len(calls):
@@ -159,11 +159,11 @@ def result_of(
         results.append(function(*signature.as_arguments(arguments, sizes)))
         return 0
 
-    def done(_: int, outcome: CallOutcome) -> None:
+    def require_value(_: int, outcome: CallOutcome) -> None:
         if outcome.fault:
             raise Undefined(f"at {signature.describe(sizes)}, it {outcome.detail}")
 
-    run_here(keeping, [Invocation(inputs, convention=convention)], done, budget)
+    run_here(keeping, [Invocation(inputs, convention=convention)], require_value, budget)
     return results[0]
 
 

@@ -69,7 +69,7 @@ class Lines:
             )
             for k in range(order + 1)
         ]
-        values = self._mixed(line)
+        values = self._values_with_errors(line)
         gap = sum((-1) ** k * math.comb(order, k) * value for k, (value, _) in enumerate(values))
         if abs(gap) > 2**order * max(error for _, error in values):
             raise NotPolynomial("its values along a straight line fit no polynomial")
@@ -77,16 +77,16 @@ class Lines:
     def require_at_scales(self, factors: Sequence[float]) -> None:
         """The polynomial that its values follow near 1 holds when all inputs are multiplied by each factor."""
         positions = self._box.scalable
-        terms, (_, rounding) = self._terms(positions), self._scaled(positions, 1.0)
+        terms, (_, rounding) = self._terms(positions), self._value_at_scale(positions, 1.0)
         for factor in factors:
             parts = [coefficient * Fraction(factor) ** power for power, coefficient in terms.items()]
             slack = 0 if self._probe.exact else rounding + sum(map(abs, parts)) * FAR_TOLERANCE
             with suppress(Undefined):
-                if abs(self._scaled(positions, factor)[0] - sum(parts)) > slack:
+                if abs(self._value_at_scale(positions, factor)[0] - sum(parts)) > slack:
                     which = "large" if abs(factor) > 1 else "tiny"
                     raise NotPolynomial(f"its values for {which} inputs do not continue those for inputs near 1")
 
-    def _mixed(self, samples: Sequence[Inputs]) -> list[tuple[Fraction, Fraction]]:
+    def _values_with_errors(self, samples: Sequence[Inputs]) -> list[tuple[Fraction, Fraction]]:
         """Each value with the most that rounding may have changed it. Raises `Undefined`."""
         try:
             arrays = self._box.values(self._probe.sizes, samples, self._probe.exact)
@@ -99,14 +99,14 @@ class Lines:
             mixed.append((sum(parts, Fraction(0)), self._noise * sum(map(abs, parts))))
         return mixed
 
-    def _scaled(self, positions: Sequence[int], factor: float) -> tuple[Fraction, Fraction]:
-        values = self._mixed([self._box.scaled(point, factor, positions) for point in self._points])
+    def _value_at_scale(self, positions: Sequence[int], factor: float) -> tuple[Fraction, Fraction]:
+        values = self._values_with_errors([self._box.scale_inputs(point, factor, positions) for point in self._points])
         return sum((v for v, _ in values), Fraction(0)), sum((error for _, error in values), Fraction(0))
 
     def _terms(self, positions: Sequence[int]) -> dict[int, Fraction]:
         """The coefficient of each power of t in the value, when these inputs are multiplied by t."""
-        one, error = self._scaled(positions, 1.0)
-        half, _ = self._scaled(positions, 0.5)
+        one, error = self._value_at_scale(positions, 1.0)
+        half, _ = self._value_at_scale(positions, 0.5)
         if one and half:
             ratio = abs(one / half)
             power = round(math.log2(ratio.numerator) - math.log2(ratio.denominator))
@@ -116,11 +116,11 @@ class Lines:
                 if power > MAX_DEGREE:
                     raise NotPolynomial(f"its degree is {power}, and the limit is {MAX_DEGREE}")
                 factor = -(2.0 ** min(6, 40 // max(power, 1)))
-                if abs(self._scaled(positions, factor)[0] / Fraction(factor) ** power - one) <= 2 * error:
+                if abs(self._value_at_scale(positions, factor)[0] / Fraction(factor) ** power - one) <= 2 * error:
                     return {power: one}
-        return self._interpolated(positions)
+        return self._interpolate(positions)
 
-    def _interpolated(self, positions: Sequence[int]) -> dict[int, Fraction]:
+    def _interpolate(self, positions: Sequence[int]) -> dict[int, Fraction]:
         """Newton's divided differences, until three more nodes bring no surprise."""
         limit = MAX_MIXED_DEGREE[self._probe.exact]
         nodes: list[Fraction] = []
@@ -128,7 +128,7 @@ class Lines:
         differences: list[Fraction] = []
         error, hits = Fraction(0), 0
         for node in _spread_nodes(limit + 3):
-            value, rounding = self._scaled(positions, float(node))
+            value, rounding = self._value_at_scale(positions, float(node))
             error = max(error, rounding)
             surprise, basis = value, Fraction(1)
             for earlier, difference in zip(nodes, differences, strict=True):
@@ -154,7 +154,7 @@ class Lines:
         # Near zero, floats cannot tell exp or cos from its Taylor series.
         far = 2 ** min(8, 100 // max([1, *terms]))
         expected = sum(coefficient * far**power for power, coefficient in terms.items())
-        if terms and abs(self._scaled(positions, far)[0] - expected) > abs(expected) * FAR_TOLERANCE:
+        if terms and abs(self._value_at_scale(positions, far)[0] - expected) > abs(expected) * FAR_TOLERANCE:
             raise NotPolynomial("its values for large inputs do not continue those for small ones")
         return terms
 

@@ -22,11 +22,11 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
     if high < 0:
         return -simplest_between(-high, -low)
     top, bottom, last_top, last_bottom = 1, 0, 0, 1
-    while (whole := math.ceil(low)) > high:
-        whole -= 1
-        top, bottom, last_top, last_bottom = whole * top + last_top, whole * bottom + last_bottom, top, bottom
-        low, high = 1 / (high - whole), 1 / (low - whole)
-    return Fraction(whole * top + last_top, whole * bottom + last_bottom)
+    while (quotient := math.ceil(low)) > high:
+        quotient -= 1
+        top, bottom, last_top, last_bottom = quotient * top + last_top, quotient * bottom + last_bottom, top, bottom
+        low, high = 1 / (high - quotient), 1 / (low - quotient)
+    return Fraction(quotient * top + last_top, quotient * bottom + last_bottom)
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from types import ModuleType
 from identity_search.errors import BadInput
 from identity_search.files import read_bytes
 from identity_search.verify.oracles.function.call import Function, describe_error
-from identity_search.verify.oracles.function.silence import silenced
+from identity_search.verify.oracles.function.silence import silence_output
 
 MAX_SOURCE_BYTES = 10_000_000
 MODULE_PREFIX = "_identity_search_user_"
@@ -51,7 +51,7 @@ def _run(path: Path) -> ModuleType:
         sys.path.append(folder)  # last, so that the file's neighbours hide no library from us
     arguments, sys.argv = sys.argv, [str(path)]
     try:
-        with silenced(threading.current_thread()):
+        with silence_output(threading.current_thread()):
             exec(code, vars(module))
     except (Exception, SystemExit) as error:
         raise BadInput(

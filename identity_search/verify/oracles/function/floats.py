@@ -88,7 +88,7 @@ class FloatSampler:
         self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int, typical: float
     ) -> NDArray[Any] | None:
         exact = _read(values, denominator, self._error(values, typical))
-        return exact if exact is not None and self._confirmed(sizes, inputs, values, denominator) else None
+        return exact if exact is not None and self._is_confirmed(sizes, inputs, values, denominator) else None
 
     def _too_rounded(self, sizes: Sizes) -> OutOfReach:
         where = self._box.signature.describe(sizes)
@@ -146,7 +146,7 @@ class FloatSampler:
             return max(1e-9, SAFETY**2 * self._probe.noise)
         return SAFETY * self._probe.noise * max(float(np.abs(values).max()), typical, 1e-300)
 
-    def _confirmed(self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int) -> bool:
+    def _is_confirmed(self, sizes: Sizes, inputs: Inputs, values: NDArray[Any], denominator: int) -> bool:
         """Whether a value is not just what is left of large, rounded parts.
 
         Without signs, those parts no longer cancel. And entries a hair to either side round differently, yet the mean
@@ -158,7 +158,7 @@ class FloatSampler:
         [unsigned] = box.run([Invocation(tuple(np.asarray(abs(array)) for array in inputs))])
         if np.abs(unsigned.values).max(initial=0) * denominator * np.finfo(values.dtype).eps > 1:
             return False
-        above, below = box.values(sizes, [box.scaled(inputs, 1 + side * hair) for side in (1, -1)])
+        above, below = box.values(sizes, [box.scale_inputs(inputs, 1 + side * hair) for side in (1, -1)])
         return bool(np.abs((above + below) / 2 - values).max() * denominator < 2 * CLEAR)
 
 

@@ -18,7 +18,7 @@ from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Degree, Signature, Sizes, extents
 from identity_search.ir.target import Arithmetic, Opacity, OutOfReach, Reals, Residues, Samples, Undefined
-from identity_search.modular.field import balanced, residue
+from identity_search.modular.field import balanced_residues, residue
 from identity_search.verify.oracles.function.box import DENSE, EXACT_RANGE, Box
 from identity_search.verify.oracles.function.branches import require_both_ways, require_no_branch
 from identity_search.verify.oracles.function.call import Function, Inputs, Invocation, Runner, run_here
@@ -92,7 +92,7 @@ class FunctionTarget:
         """Whether watched calls see each comparison of values. They cannot see past a conversion to floats."""
         return self._probe.exact or not self._box.scalable
 
-    def completed(self, answer: Answer) -> Answer:
+    def complete_answer(self, answer: Answer) -> Answer:
         """With what the calls have shown of where the answer holds. Raises BadInput if a late one met a branch."""
         box, notes = self._box, list(answer.notes)
         with self._refusing(self._probe.sizes):
@@ -170,7 +170,7 @@ class FunctionTarget:
             for array, entries in zip(inputs, drawn, strict=True):
                 array[..., column] = entries
             values[..., column] = _residues(exact, prime)
-        return Samples(tuple(balanced(array, prime) for array in inputs), values)
+        return Samples(tuple(balanced_residues(array, prime) for array in inputs), values)
 
     def value_at(self, inputs: Sequence[Residues], sizes: Sizes, budget: Budget) -> np.ndarray:
         """The exact value on one sample of small integers. Raises `Undefined` or `OutOfReach`."""

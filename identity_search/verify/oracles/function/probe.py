@@ -143,7 +143,7 @@ def probe(box: Box, sizes: Sizes) -> Probe:
     """Raises `Undefined` if the function has no value there."""
     inputs = box.reals(sizes, "probe")
     # Over so short a stretch, fourth differences hold nothing but rounding.
-    stretch = [box.scaled(inputs, 1 + step * math.pi * 1e-7) for step in range(1, 6)] if box.scalable else []
+    stretch = [box.scale_inputs(inputs, 1 + step * math.pi * 1e-7) for step in range(1, 6)] if box.scalable else []
     numbers = (0, 1, 3) if len(box.scalable) < len(inputs) else (3,)
     values = box.values(sizes, [inputs, *stretch, *(box.reals(sizes, "probe", number) for number in numbers)])
     near = np.array(values[: 1 + len(stretch)], dtype=np.float64)
@@ -172,14 +172,14 @@ def is_holomorphic(box: Box, probe: Probe, top: int) -> bool:
     real, imaginary, direction = (box.reals(probe.sizes, "complex", number) for number in (DENSE, 3, 4))
     step = 2.0**-10 / max(top, 1)  # a central difference is then right to about six digits
 
-    def moved(way: complex) -> Inputs:
+    def step_along(way: complex) -> Inputs:
         return tuple(
             np.asarray(x + 1j * imaginary[at] + way * step * direction[at]) if at in box.scalable else x
             for at, x in enumerate(real)
         )
 
     try:
-        right, left, up, down = box.values(probe.sizes, [moved(way) for way in (1, -1, 1j, -1j)])
+        right, left, up, down = box.values(probe.sizes, [step_along(way) for way in (1, -1, 1j, -1j)])
     except Undefined:
         return True
     rounding = 100 * probe.noise * (max(np.abs(right).max(), probe.scale) if probe.scale else 1)

@@ -17,7 +17,7 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def silenced(thread: threading.Thread) -> Iterator[None]:
+def silence_output(thread: threading.Thread) -> Iterator[None]:
     """Standard output carries the answer, and probing provokes warnings that the user's own calls would not."""
     with _lock:
         _silent_threads.append(thread)

@@ -57,10 +57,10 @@ class Workload:
         rungs: list[Sizes] = []
         if not self._is_known(sizes):
             for level in ladder():
-                expected = self._extrapolated(rungs, level)
+                expected = self._extrapolate(rungs, level)
                 patience = max(PROBE_SECONDS, 3 * self._overhead)
                 if len(rungs) > 1 and (level >= max(sizes) or expected > patience):
-                    return min(self._extrapolated(rungs, max(sizes)), self._ceiling(sizes))
+                    return min(self._extrapolate(rungs, max(sizes)), self._ceiling(sizes))
                 rungs.append(tuple(min(size, level) for size in sizes))
                 if not self._is_known(rungs[-1]):
                     self._record(rungs[-1], expected)
@@ -91,7 +91,7 @@ class Workload:
         larger = (measured for other, measured in self._measured.items() if all(map(int.__ge__, other, sizes)))
         return min(map(self._seconds, larger), default=math.inf)
 
-    def _extrapolated(self, rungs: list[Sizes], level: int) -> float:
+    def _extrapolate(self, rungs: list[Sizes], level: int) -> float:
         """As a power of the size, unless the power is itself rising, as it does for 2^n and n!."""
         if len(rungs) < 2:
             return 0.0

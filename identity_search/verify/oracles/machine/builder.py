@@ -169,7 +169,7 @@ class Assembly:
         self.steps += block.runs
         return item
 
-    def provided(self, parent: Body, condition: Operand) -> Body:
+    def open_if(self, parent: Body, condition: Operand) -> Body:
         """Open a block that runs if the condition is 1."""
         block = Body(parent, parent.runs * min(max(self.extent(condition).typical, 0.01), 1), parent.depth + 1)
         block.guard = block

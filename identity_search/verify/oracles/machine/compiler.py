@@ -62,12 +62,12 @@ class _Compiler:
             case e.Constant():
                 return out.number(node.value)
             case e.Entry():
-                return self._strided(node, None, block)[0]
+                return self._row_and_stride(node, None, block)[0]
             case e.Array():
                 return self._array(node, block)
-            case e.Add() | e.Mul() if (known := self.positions.fixed(node)) is not None:
+            case e.Add() | e.Mul() if (known := self.positions.constant_value(node)) is not None:
                 return out.number(Fraction(known))
-            case e.Inverse() if known := self.positions.fixed(node.value):
+            case e.Inverse() if known := self.positions.constant_value(node.value):
                 return out.number(Fraction(1, known))
             case e.Add():
                 pairs = [self._pair(term, block) for term in node.terms]
@@ -126,7 +126,7 @@ class _Compiler:
             product = self._multiply_add(product, factor, self.out.zero)
         return product, last
 
-    def _strided(self, node: e.Entry, along: e.Index | None, block: Body) -> tuple[Operand, int]:
+    def _row_and_stride(self, node: e.Entry, along: e.Index | None, block: Body) -> tuple[Operand, int]:
         """The row of an entry where `along` is 0, and the distance to the next."""
         array = node.array
         if isinstance(array, e.Array):
@@ -144,7 +144,7 @@ class _Compiler:
             return None
         along, entries, others = parts
         out, count = self.out, self.sizes[along.dim]
-        sides = [self._strided(entry, along, block) for entry in entries] + [(out.one, 0)]
+        sides = [self._row_and_stride(entry, along, block) for entry in entries] + [(out.one, 0)]
         (left, left_step), (right, right_step) = sorted(sides[:2], key=lambda side: side[0].block.depth)
         home = right.block
         if right in self._changed and right_step == 1 and left.block is not home and count <= MAX_PRODUCTS:
@@ -201,7 +201,7 @@ class _Compiler:
     ) -> None:
         """Open the node's own loops or condition, and accumulate its body inside."""
         if isinstance(node, e.Where):
-            inner = self.out.provided(block, self.positions.integer(node.condition, block))
+            inner = self.out.open_if(block, self.positions.integer(node.condition, block))
         elif isinstance(node.binder, e.Noise):
             inner, own = self._draw(node.binder, node.body, block)
             weight = self._multiply_add(weight, own, self.out.zero) if weight and own else weight or own

@@ -35,23 +35,23 @@ class Counters:
                 case e.Image(position=index):
                     risky = not self._is_plain(index)
                 case e.Inverse(value=value):
-                    risky = not self.fixed(value)
+                    risky = not self.constant_value(value)
                 case e.Exponential(base=base):
-                    risky = not self.fixed(base)
+                    risky = not self.constant_value(base)
                 case _:
                     risky = isinstance(node, e.Modulo | e.Quotient | e.Factorial)
             self._can_fail[node] = risky or any(map(self.can_fail, node.children))
         return self._can_fail[node]
 
-    def fixed(self, node: Node) -> int | None:
-        """The value of a small sum or product of sizes and whole numbers."""
+    def constant_value(self, node: Node) -> int | None:
+        """The value of a small sum or product of sizes and integers."""
         if node.has_input or node.free or node.depth > 4:
             return None
         if isinstance(node, e.Size):
             return self.sizes[node.dim]
         if isinstance(node, e.Constant):
             return int(node.value) if node.value.denominator == 1 and abs(node.value) < MAX_RUNS else None
-        parts = [value for child in node.children if (value := self.fixed(child)) is not None]
+        parts = [value for child in node.children if (value := self.constant_value(child)) is not None]
         if not isinstance(node, e.Add | e.Mul) or len(parts) < len(node.children):
             return None
         return sum(parts) if isinstance(node, e.Add) else math.prod(parts)
@@ -146,7 +146,7 @@ class Counters:
             case e.Where() if self.can_fail(node.body):
                 result, condition = out.variable(block, Extent.along(1)), self.integer(node.condition, block)
                 out.emit(block, Op.AFFINE, result, zero, zero, zero)
-                inner = out.provided(block, condition)
+                inner = out.open_if(block, condition)
                 body = self.integer(node.body, inner)
                 out.emit(inner, Op.AFFINE, result, body, zero, zero)
                 out.close(inner, block)

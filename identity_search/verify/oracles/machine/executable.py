@@ -7,7 +7,7 @@ import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.ir.target import OutOfReach, Residues, Undefined
-from identity_search.modular.field import balanced, residue
+from identity_search.modular.field import balanced_residues, residue
 from identity_search.modular.lanes import aligned_zeros
 from identity_search.verify.oracles.machine.builder import Assembly
 from identity_search.verify.oracles.machine.interpreter import LANES, Status, interpret
@@ -49,7 +49,7 @@ class Executable:
     def seconds(self, samples: int) -> float:
         """An estimate for one core. Up to `LANES` samples take as long as one."""
         stepping = math.ceil(samples / self._width) * self._steps * STEP_SECONDS
-        return stepping + _padded(samples) * self._sweeps * SWEEP_SECONDS + samples * self._rows * COPY_SECONDS
+        return stepping + _pad_to_lanes(samples) * self._sweeps * SWEEP_SECONDS + samples * self._rows * COPY_SECONDS
 
     def run(self, inputs: Sequence[Residues], prime: int, budget: Budget) -> Residues:
         samples = inputs[0].shape[-1]
@@ -58,7 +58,7 @@ class Executable:
         except ZeroDivisionError:
             raise OutOfReach(f"the prime {prime} divides a denominator in the formula") from None
         jobs = budget.jobs if self.seconds(samples) > CALL_SECONDS / 10 else 1
-        width = min(self._width, _padded(max(1, math.ceil(samples / jobs))))
+        width = min(self._width, _pad_to_lanes(max(1, math.ceil(samples / jobs))))
         if (size := 8 * width * self._rows * jobs) > CACHE_BYTES * 16:
             budget.reserve(size, "the values of the formula")
         values = np.empty((math.prod(self._shape), samples))
@@ -73,11 +73,11 @@ class Executable:
             for start in range(0, samples, width):
                 budget.tick()
                 fill(start)
-        return balanced(values.reshape(*self._shape, samples), prime)
+        return balanced_residues(values.reshape(*self._shape, samples), prime)
 
     def _run_block(self, inputs: Sequence[Residues], constants: Residues, prime: int, budget: Budget) -> Residues:
         samples = inputs[0].shape[-1]
-        width = _padded(samples)
+        width = _pad_to_lanes(samples)
         rows = aligned_zeros(self._rows, width, np.float64)
         flat = rows.reshape(-1)
         rows[[row for row, _ in self._constants]] = constants
@@ -94,5 +94,5 @@ class Executable:
         return rows[self._result : self._result + math.prod(self._shape), :samples]
 
 
-def _padded(samples: int) -> int:
+def _pad_to_lanes(samples: int) -> int:
     return math.ceil(samples / LANES) * LANES

@@ -31,7 +31,7 @@ class Op(IntEnum):
     POWER = 4  # [d] = [a] ** b, which fails for a negative power of zero
     START = 5  # d = a, and skip #c instructions unless d < b
     SWAP = 6  # exchange the registers #a + b and #a + c, and put what was in the second into d
-    DRAW = 7  # [a ...] = outcome b of noise with #c entries and odometer #e; d = its kind, d + 1 = `_turn`'s result
+    DRAW = 7  # [a ...] = outcome b of noise with #c entries and odometer #e; d = its kind, d + 1 = `_advance`'s result
     EQUAL = 8  # d = (a == b)
     LESS = 9  # d = (a < b)
     LOOK_UP = 10  # d = the register #a + b
@@ -133,7 +133,7 @@ def interpret(code: Registers, ints: Registers, rows: Residues, width: int, modu
             ints[here] = ints[d]
         elif op == Op.DRAW:
             entries, odometer = code[at, 4], code[at, 5]
-            last = _turn(ints, odometer, entries, ints[b] == 0)
+            last = _advance(ints, odometer, entries, ints[b] == 0)
             ints[d], ints[d + np.uint64(1)] = ints[odometer + 2 + entries], last
             fuel -= last
             for place in range(last + 1):
@@ -157,22 +157,22 @@ def interpret(code: Registers, ints: Registers, rows: Residues, width: int, modu
                 return Status.DIVIDED_BY_ZERO.value
             ints[d] = ints[a] % ints[b] if op == Op.MODULO else ints[a] // ints[b]
         else:
-            whole = ints[a] % modulus
+            residue = ints[a] % modulus
             if op == Op.FACTORIAL:
                 if ints[a] < 0:
                     return Status.OUT_OF_RANGE.value
-                whole = 1
+                residue = 1
                 for factor in range(2, min(ints[a], modulus) + 1):
-                    whole = whole * factor % modulus
+                    residue = residue * factor % modulus
                     fuel -= 1
-            value = reduce_lanes(spread(float(whole), LANES), prime, reciprocal)
+            value = reduce_lanes(spread(float(residue), LANES), prime, reciprocal)
             for lane in range(width):
                 store(rows, ints[d] * width + lane, value)
         at += np.uint64(1)
 
 
 @kernel
-def _turn(ints: Registers, odometer: int, entries: int, restart: bool) -> int:
+def _advance(ints: Registers, odometer: int, entries: int, restart: bool) -> int:
     """Move to the next outcome, or the first, and return the last entry that changes.
 
     The odometer's registers are: the radix; the first row of the values; a digit for each entry; the kind of each tail
