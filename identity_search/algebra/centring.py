@@ -2,6 +2,8 @@
 
 Write x = c + d, where c is a computed centre. The expansion in d is Taylor's series about x = d, which is exact for any
 c. If it has a lower degree in c than the sum has in x, the large parts have cancelled here and not in floating point.
+
+Σ_ij (x[i] − x[j])² goes in as 2n·sum(x²) − 2·sum(x)², and comes out as 2n·sum(d²) where c is the mean.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

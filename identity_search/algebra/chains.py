@@ -3,6 +3,8 @@
 An edge LESS says that one index is below another. A pin says that an index is at a fixed place, counted from either
 end. Indices linked by LESS are sorted into chains i < j < ... If a sum of terms with chains is unchanged when a chain
 is permuted, it is the mean over those permutations: the chain can be replaced by distinct indices, over r!.
+
+Σ_{i<j} x[i]·x[j] comes out as (sum(x)² − sum(x²))/2. Σ_{i<j} x[i]·y[j] keeps its edge.
 """
 
 import math

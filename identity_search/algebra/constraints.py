@@ -1,4 +1,7 @@
-"""Linear conditions on positions, as edges: making them, dropping those that others imply, and counting solutions."""
+"""Linear conditions on positions, as edges: making them, dropping those that others imply, and counting solutions.
+
+Σ_j [j < i]·[j < i + 2] loses its second condition, and then its sum, since it only counts: the result is i.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

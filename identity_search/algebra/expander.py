@@ -2,6 +2,8 @@
 
 Each node of the formula becomes a sum of diagrams with one free node for each index that is still unbound. Entries of
 noise and of permutations are marker edges until the sum over them is reached.
+
+`sum((a - b)**2 for a in x for b in y)` comes out as three diagrams: m·sum(x²) − 2·sum(x)·sum(y) + n·sum(y²).
 """
 
 import math

@@ -2,6 +2,8 @@
 
 Removing "distinct", or a condition, adds and subtracts entries such as 1/‖r_i − r_i‖, and inf − inf is nan. So each
 part that can be singular is marked with the conditions under which it is read, and is zero elsewhere.
+
+In `sum(1 / (x[i] - x[j]) for i, j in permutations(range(n), 2))`, the quotient becomes `Guarded` by i ≠ j.
 """
 
 from collections.abc import Sequence

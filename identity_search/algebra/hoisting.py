@@ -1,6 +1,8 @@
 """Making an atom of a part of a formula, over the indices that it depends on.
 
 Two parts are one atom if they apply the same function to equal expansions, whatever their indices are called.
+
+In Σ_ij exp(x[i])·exp(x[j]), both factors become entries of one atom, exp(x).
 """
 
 from collections.abc import Hashable, Sequence

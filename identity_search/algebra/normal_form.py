@@ -1,4 +1,7 @@
-"""A polynomial formula in which order does not matter, as its unique sum of diagrams over the inputs."""
+"""A polynomial formula in which order does not matter, as its unique sum of diagrams over the inputs.
+
+`trace(A @ B)` and `sum(A * B.T)` both give the one diagram Σ_ij A[i,j]·B[j,i], with the weight 1.
+"""
 
 from typing import NamedTuple
 

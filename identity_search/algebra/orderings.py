@@ -1,4 +1,7 @@
-"""Comparisons of values, as edges: making them, and dropping those that others imply."""
+"""Comparisons of values, as edges: making them, and dropping those that others imply.
+
+Of the edges for x[i] < x[j] and x[i] ≤ x[j], only the first stays.
+"""
 
 from collections.abc import Sequence
 from itertools import product

@@ -77,7 +77,8 @@ class _Partitioner:
             waiting[sum(map(self._count, active))][active] = rest
         possible = [0]
         for legs in range(1, max(waiting, default=0) + 1):
-            possible += [legs] * any(legs - fewer in self._sizes for fewer in possible)
+            if any(legs - fewer in self._sizes for fewer in possible):
+                possible.append(legs)
         for legs in reversed(possible[1:]):
             sizes = self._sizes & {legs - fewer for fewer in possible}
             for active, rest in waiting.pop(legs, {}).items():

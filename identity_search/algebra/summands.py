@@ -1,4 +1,7 @@
-"""An expression in several indices as a sum of parts that each have fewer."""
+"""An expression in several indices as a sum of parts that each have fewer.
+
+`2 * (x[i] - y[j]) + z[i]` gives the two parts `2 * x[i] + z[i]` and `-2 * y[j]`.
+"""
 
 import math
 from collections.abc import Iterable

@@ -130,7 +130,8 @@ def _solve(unknowns: int, prime: int) -> list[str]:
 
     def row(jobs: int) -> list[object]:
         seconds = _fastest(lambda: solve(system.astype(np.float32), prime, Budget(jobs=jobs)))
-        return [f"Block elimination, {jobs} core{'s' * (jobs > 1)}", f"{seconds:.3f}", f"{flint / seconds:.1f}"]
+        cores = "1 core" if jobs == 1 else f"{jobs} cores"
+        return [f"Block elimination, {cores}", f"{seconds:.3f}", f"{flint / seconds:.1f}"]
 
     rows: list[list[object]] = [["python-flint `rref`, without conversion", f"{flint:.3f}", "1.0"]]
     rows += map(row, sorted({1, Budget().jobs}))

@@ -17,4 +17,5 @@ def listing() -> None:
     click.echo("\nIn a chain, k counts factors: chain([A, A.T], 3) is A Aᵀ A, and sum((A Aᵀ)³) is k = 6.")
     click.echo("\nGrammars (--grammar NAME)\n")
     for grammar in map(load_grammar, shipped_files("grammars")):
-        click.echo(f"  {grammar.name}{' (default)' * (grammar.name == DEFAULT_GRAMMAR)}: {grammar.about}")
+        default = " (default)" if grammar.name == DEFAULT_GRAMMAR else ""
+        click.echo(f"  {grammar.name}{default}: {grammar.about}")

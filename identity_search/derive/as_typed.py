@@ -1,4 +1,7 @@
-"""The outermost operation of a part, done as it was typed, on operands that are solved in their own right."""
+"""The outermost operation of a part, done as it was typed, on operands that are solved in their own right.
+
+For `log(sum(A @ B))`, the sum is handed to the solver, and one `log` step is put on the program that comes back.
+"""
 
 from contextlib import suppress
 from functools import reduce

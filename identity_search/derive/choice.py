@@ -2,6 +2,9 @@
 
 The candidates are the part as typed, and its expansions: with small sums such as `A - B` kept as atoms or multiplied
 out, and with the order of positions followed or cancelled. An atom's definition is a part too, and is chosen likewise.
+
+`sum(A @ B)` has two: the product and then its sum, and `(ones @ A) @ (B @ ones)`. The second is estimated to be
+quicker, and is returned as a `Derivation`.
 """
 
 import math

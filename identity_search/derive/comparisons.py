@@ -142,7 +142,8 @@ class Comparisons:
                 test = self._ring.atoms.link(label) or Ordering("<" if label == LESS else "<=", POSITION, POSITION)
                 assert isinstance(test, Ordering) and label != EQUAL and label >= AT_MOST
                 matrix = Conjunction((dim_of[nodes[1]], dim_of[nodes[0]]), (test,))
-                self._typed += [matrix] * (matrix not in self._typed)
+                if matrix not in self._typed:
+                    self._typed.append(matrix)
                 plain.append((len(self._factors) + self._typed.index(matrix), nodes[::-1]))
             form = canonical_diagram([Input("", ())] * (len(self._factors) + len(self._typed)), dims, plain)
             assert form

@@ -1,4 +1,7 @@
-"""The derivation that an expansion gives: its atoms are solved in turn, and its diagrams are planned over them."""
+"""The derivation that an expansion gives: its atoms are solved in turn, and its diagrams are planned over them.
+
+For sum(exp(x))², the atom exp(x) gets its own program first, and the plan then sums that array and squares the sum.
+"""
 
 import math
 from dataclasses import replace

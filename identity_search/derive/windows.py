@@ -1,4 +1,7 @@
-"""Rules that count a sum's loop in another way, so that the planner sees a window, a convolution or a scan."""
+"""Rules that count a sum's loop in another way, so that the planner sees a window, a convolution or a scan.
+
+Σ_{i ≤ j < i + w} x[j] becomes Σ_{0 ≤ k < w} x[i + k], whose loop has w iterations and not n.
+"""
 
 from itertools import product
 

@@ -67,7 +67,9 @@ def _figure(answer: Answer) -> Figure:
     before = f": {answer.source.cost.big_o(signature)}" if answer.source.cost else ""
     after = cost_of(signature, answer.program).big_o(signature)
     value, axes = formula.results[0]
-    entry = ", result 0" * bool(answer.others) + f", entry [{','.join(map(plain, axes))}]" * bool(axes)
+    entry = ", result 0" if answer.others else ""
+    if axes:
+        entry += f", entry [{','.join(map(plain, axes))}]"
     fast = "Fast" if answer.source.taylor is None else f"Taylor approximation to order {answer.source.taylor}"
     middle, low = _tree(page, f"Slow{before}", boxes(slow_side(answer, axes)), MARGIN, "#fde8d8")
     page.text(middle + 0.3, 0.9, "=" if answer.source.taylor is None else "≈", size=20, ha="center", va="center")
@@ -124,7 +126,7 @@ def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
     terms = list(expand_terms(signature.inputs, drawn).items())
     if not terms:
         return y
-    which = "The first " * (drawn == list(answer.terms[: len(drawn)]))
+    which = "The first " if drawn == list(answer.terms[: len(drawn)]) else ""
     shown = "The terms" if len(drawn) == len(answer.terms) else f"{which}{len(drawn)} of {len(answer.terms):,} terms"
     page.text(MARGIN, y, shown, size=11, weight="bold", va="center")
     key = "A dot is an index, summed unless it is open. A line is an entry of a matrix, from row to column."
@@ -160,7 +162,8 @@ def _diagram(page: Axes, shape: Layout, centre: Spot, signature: Signature) -> N
     links: dict[frozenset[int], list[tuple[str, tuple[int, ...], bool]]] = defaultdict(list)
     for (label, nodes), repeats in shape.edges.items():
         name = RELATIONS[label] if label < 0 else signature.inputs[label].name
-        name = f"diag({name})" if len(set(nodes)) == 1 < len(nodes) else name
+        is_diagonal = len(nodes) > 1 and len(set(nodes)) == 1
+        name = f"diag({name})" if is_diagonal else name
         text = plain(maths.power(maths.name(name), repeats)) if is_small else ""
         if len(set(nodes)) < 2:
             marks[nodes[0] if nodes else None].append(text)

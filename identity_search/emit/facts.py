@@ -116,7 +116,7 @@ def describe_cost(answer: Answer) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
@@ -126,7 +126,7 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
         ("Inputs", _inputs(answer)),
         ("Valid", _validity(answer)),
         ("Cost", describe_cost(answer)),
-        *[("Method", "; ".join(routine.use for routine in routines))] * bool(routines),
+        *([("Method", "; ".join(routine.use for routine in routines))] if routines else []),
         ("Found", _origin(answer)),
         ("Evidence", _evidence(answer)),
         *(("Caution", routine.caution) for routine in routines if routine.caution),
@@ -174,16 +174,19 @@ def _origin(answer: Answer) -> str:
     terms = count(len(answer.terms), "term")
     tried = count(answer.stats.candidates, "candidate")
     if answer.method == "derive":
-        return f"{terms}, derived from the formula" + f" after a search of {tried}" * bool(answer.stats.candidates)
+        after = f" after a search of {tried}" if answer.stats.candidates else ""
+        return f"{terms}, derived from the formula{after}"
     used = [f"{kind} {name}" for kind, name in (("scorer", answer.scorer), ("grammar", answer.grammar)) if name]
-    return f"{terms}, by a search of {tried}" + f" ({', '.join(used)})" * bool(used)
+    means = f" ({', '.join(used)})" if used else ""
+    return f"{terms}, by a search of {tried}{means}"
 
 
 def _evidence(answer: Answer) -> str:
     check = answer.check
-    compared = "fresh random inputs" + f" at {_compared_sizes(answer)}" * bool(answer.signature.dims)
+    compared = f"fresh random inputs at {_compared_sizes(answer)}" if answer.signature.dims else "fresh random inputs"
     if answer.evidence == "proved":
-        return "proved for all valid sizes" + f", and checked on {compared}" * bool(check.sizes)
+        checked = f", and checked on {compared}" if check.sizes else ""
+        return f"proved for all valid sizes{checked}"
     checked = f"checked, not proved: equal on {compared}, with {check.samples:,} or more each"
     checked += f", modulo {check.prime:,}" if check.prime else ", exactly or in 256-bit arithmetic"
     if check.error_bound is None:

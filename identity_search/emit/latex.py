@@ -45,7 +45,7 @@ def render(answer: Answer, width: float | str = "page") -> str:
 def for_notebook(answer: Answer) -> str:
     """For `_repr_latex_`: one display that MathJax and KaTeX both read. A long one is cut short, and says so."""
     page = _page(answer, line_width("page"))
-    rows = [*page.identity, *[r"\text{where}"] * bool(page.definitions), *page.definitions]
+    rows = [*page.identity, r"\text{where}", *page.definitions] if page.definitions else list(page.identity)
     if len(rows) > ROWS_IN_A_NOTEBOOK:
         rest = rf"\qquad \vdots \quad \text{{{len(rows) - ROWS_IN_A_NOTEBOOK + 1} more lines: print it to see them}}"
         rows = [*rows[: ROWS_IN_A_NOTEBOOK - 1], rest]
@@ -103,9 +103,9 @@ def _blocks(rows: list[str]) -> list[str]:
     is_long = len(rows) > ROWS_A_BLOCK
     environment = "flalign*" if is_long else "align*"
     skips = [f"\\{side}display{kind}skip=2pt" for side in ("above", "below") for kind in ("", "short")]
-    lines = [" ".join(skips)] * is_long
+    lines = [" ".join(skips)] if is_long else []
     for start in range(0, len(rows), ROWS_A_BLOCK):
-        block = " \\\\\n".join(f"& {row}" + " &" * is_long for row in rows[start : start + ROWS_A_BLOCK])
+        block = " \\\\\n".join(f"& {row} &" if is_long else f"& {row}" for row in rows[start : start + ROWS_A_BLOCK])
         unbroken = block.replace("\n& \\quad ", "*\n& \\quad ")  # no page ends between the two sides
         lines += [f"\\begin{{{environment}}}", unbroken, f"\\end{{{environment}}}"]
     return lines

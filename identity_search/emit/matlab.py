@@ -134,7 +134,9 @@ class Matlab(Language):
         lines = [f"{each.text};" for each in self.dense_requirements()]
         lines += [f"{name} = as_float({name});" for name in self.inputs("number", "key")]
         lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
-        lines += [f"one = unit_of({', '.join(self.inputs('number'))});", *["key_one = 1;"] * bool(self.inputs("key"))]
+        lines.append(f"one = unit_of({', '.join(self.inputs('number'))});")
+        if self.inputs("key"):
+            lines.append("key_one = 1;")
         lines += _refusal(shapes.faults, "shape", f"the shapes do not fit {shapes.expected}")
         lines += [f"{name} = {length};" for name, length in shapes.sizes.items()]
         lines += [f"{name} = {name}(:);" for name, each in self.declared.items() if len(each.shape) == 1]
@@ -161,7 +163,8 @@ class Matlab(Language):
         return core + batch
 
     def shape(self, extents: Sequence[Code]) -> str:
-        return f"[{', '.join([each.text for each in extents] + ['1'] * (len(extents) == 1))}]"
+        listed = ", ".join(each.text for each in extents)
+        return f"[{listed}, 1]" if len(extents) == 1 else f"[{listed}]"
 
     def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
         """A letter that the target lacks must stand for an axis of length 1."""
@@ -181,7 +184,7 @@ class Matlab(Language):
 
     def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         last = start + (Length.of(dim) - 1) * step + 1
-        stride = f":{step}" * (step != 1)
+        stride = "" if step == 1 else f":{step}"
         if not step:
             return call(
                 "along", value, axis + 1, f"repeat_to({self.length(start + 1).text}, [{self.extent(dim).text}, 1])"

@@ -1,4 +1,7 @@
-"""Runs of steps that repeat, so that a long program can be written as a loop or a recurrence."""
+"""Runs of steps that repeat, so that a long program can be written as a loop or a recurrence.
+
+The steps of `A @ (A @ (… (A @ x)))` come out as one `Repeat`, with one product as its body.
+"""
 
 from bisect import bisect
 from collections import defaultdict

@@ -46,7 +46,9 @@ def boxes(root: Math) -> list[Label]:
             continue
         labels[number] = _truncate(label, LONGEST_LABEL)
         queue += enumerate(shown, len(labels))
-        added = [""] * len(shown) + [f"{len(parts) - len(shown):,} more"] * (len(shown) < len(parts))
+        added = [""] * len(shown)
+        if len(shown) < len(parts):
+            added.append(f"{len(parts) - len(shown):,} more")
         children[number] = list(range(len(labels), len(labels) + len(added)))
         labels += added
         depths += [depths[number] + 1] * len(added)

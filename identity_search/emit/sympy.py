@@ -127,7 +127,11 @@ class _Module:
             is_bulky = len(code) > (_LONGEST_INLINE if uses[node] == 1 else _LONGEST_INLINE // 3)
             if is_bulky and uses[node] and not node.is_condition:
                 free = sorted((each for each in node.free if isinstance(each, Index)), key=self._index)
-                code = self._define("f" if free else "s", free, code) + f"({self._comma_list(free)})" * bool(free)
+                code = (
+                    f"{self._define('f', free, code)}({self._comma_list(free)})"
+                    if free
+                    else self._define("s", free, code)
+                )
             self.code[node] = code
         body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
         return self._entries(formula.axes, body) if formula.axes else body
@@ -141,9 +145,8 @@ class _Module:
             case e.Size(dim=dim):
                 return self.sizes[dim]
             case e.Entry(array=int(place), indices=indices):
-                return self.variables[self.signature.inputs[place].name] + f"[{self._comma_list(indices)}]" * bool(
-                    indices
-                )
+                variable = self.variables[self.signature.inputs[place].name]
+                return f"{variable}[{self._comma_list(indices)}]" if indices else variable
             case e.Entry(array=e.Array() as array, indices=indices):
                 return f"{self.code[array]}({self._comma_list(indices)})"
             case e.Add() if len(parts) > _MOST_CHAINED:
@@ -195,7 +198,8 @@ class _Module:
         limits = []
         for index in indices:
             length = Length.of(index.dim).as_python(self.sizes)
-            self.symbols += [self._index(index)] * (self._index(index) not in self.symbols)
+            if self._index(index) not in self.symbols:
+                self.symbols.append(self._index(index))
             limits.append(
                 f"({self._index(index)}, 0, {length if index.dim < MAX_DIMS else f'sp.Max({length}, 0)'} - 1)"
             )
@@ -203,7 +207,7 @@ class _Module:
 
     def _define(self, letter: str, parameters: Sequence[Index], code: str) -> str:
         name = self._numbered_name(letter)
-        head = f"lambda {', '.join(map(self._index, parameters))}: " * bool(parameters)
+        head = f"lambda {', '.join(map(self._index, parameters))}: " if parameters else ""
         self.definitions.append(f"{name} = {head}{code}")
         return name
 

@@ -40,9 +40,11 @@ def render(answer: Answer, summary: bool = False) -> str:
         rows = [("Shortened", pointer), *facts.facts(answer)]
     else:
         notation = legend(formula, plain, _OBVIOUS)
-        rows = [*facts.facts(answer), *[("Notation", notation)] * bool(notation)]
+        rows = list(facts.facts(answer))
+        if notation:
+            rows.append(("Notation", notation))
     identities = [
-        [*_slow_side(each, side, f"result {number} of " * bool(answer.others)), *results[number]]
+        [*_slow_side(each, side, f"result {number} of " if answer.others else ""), *results[number]]
         for number, (each, side) in enumerate(zip(answers, formula.results, strict=True))
     ]
     blocks = [
@@ -55,7 +57,7 @@ def render(answer: Answer, summary: bool = False) -> str:
 
 
 def _slow_side(answer: Answer, side: FastSide, which: str) -> list[str]:
-    entry = f"entry [{','.join(map(plain, side.axes))}] of " * bool(side.axes)
+    entry = f"entry [{','.join(map(plain, side.axes))}] of " if side.axes else ""
     reading = answer.source.reading
     read = _code("  read as ", facts.one_line(reading)) if reading else []
     return [*_code("  ", entry + which + facts.slow_text(answer)), *read]

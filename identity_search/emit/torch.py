@@ -73,8 +73,9 @@ class Torch(Python):
 
     def conversion(self) -> list[str]:
         numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
-        options = ", keep_real=True" * (self._mixes or self.assumes_real)
-        options += f", beside=[{', '.join(compared)}]" * bool(compared)
+        options = ", keep_real=True" if self._mixes or self.assumes_real else ""
+        if compared:
+            options += f", beside=[{', '.join(compared)}]"
         options += ", wide=True" * takes_local_moments(self.roots)
         lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]

@@ -136,7 +136,7 @@ def _order_text(order: Order, signature: Signature) -> str:
         elif scale.kind == "logarithm":
             parts.append(f"{_power('log', str(times))} {size}")
         else:
-            parts.append(_power(size + "!" * (scale.kind == "factorial"), str(times)))
+            parts.append(_power(f"{size}!" if scale.kind == "factorial" else size, str(times)))
     parts += [_power(str(base), "+".join(sizes)) for base, sizes in exponents.items()]
     return ("·".join(parts) or "1") + below
 

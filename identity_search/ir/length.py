@@ -69,7 +69,8 @@ class Length:
         """As Python, as in `n - w + 1`."""
         pairs = [(slope, name) for slope, name in zip(self.slopes, names, strict=False) if slope]
         terms = [(slope, name if abs(slope) == 1 else f"{abs(slope)} * {name}") for slope, name in pairs]
-        terms += [(self.offset, str(abs(self.offset)))] * bool(self.offset or not terms)
+        if self.offset or not terms:
+            terms.append((self.offset, str(abs(self.offset))))
         terms = sorted(terms, key=lambda term: term[0] < 0 and terms[0][0] < 0)
         text = " ".join(f"{'-' if sign < 0 else '+'} {word}" for sign, word in terms)
         return text[2:] if text[0] == "+" else "-" + text[2:]

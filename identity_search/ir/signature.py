@@ -139,7 +139,8 @@ def _parse_input(text: str, dims: list[str]) -> Input | int:
     if "integer" in properties:
         if names or len(properties) > 1:
             raise refuse(f"an integer input is one whole number, as in {name} integer. Labels need no declaration")
-        dims.extend([name] * (name not in dims))
+        if name not in dims:
+            dims.append(name)
         return dims.index(name)
     if "sparse" in properties and (len(names) != 2 or "distinct" in properties):
         raise refuse(f"only a matrix, such as {name}[n,m], can be sparse, and its zeros are not distinct")

@@ -73,7 +73,9 @@ def page(solved: Sequence[tuple[Example, Answer]]) -> str:
         lines.append(f"| {' | '.join(map(str, cells))} |")
     for example, answer in solved:
         sizes = ", ".join(f"{name} = {size:,}" for name, size in example.sizes.items())
-        about = facts.one_line(example.about) + f" Planned for {sizes}." * bool(sizes)
+        about = facts.one_line(example.about)
+        if sizes:
+            about += f" Planned for {sizes}."
         lines += ["", f"## {example.name}", "", f"{about} [Result file]({example.name}.json).".strip(), ""]
         lines += ["```text", text.render(answer, summary=True).rstrip(), "```"]
     return "\n".join(lines) + "\n"

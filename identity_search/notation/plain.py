@@ -58,7 +58,7 @@ def tokens(node: Math) -> Sequence[Token]:
             return [*above, _token("/", AT_PRODUCT), *below]
         case "power":
             base, exponent = parts
-            mark = "°" * (node.text == ENTRYWISE)
+            mark = "°" if node.text == ENTRYWISE else ""
             if exponent.kind == "number" and exponent.text.isdigit():
                 return [*tokens(base), _token(mark + exponent.text.translate(_SUPERSCRIPTS))]
             raised = tokens(exponent) if exponent.kind in ("name", "label") else _in_brackets(exponent)

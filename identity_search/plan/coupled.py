@@ -1,6 +1,9 @@
 """Variable elimination for a piece that has relations, conditions or sparse matrices, by a beam search over its moves.
 
 A move uses a fast routine where one fits, and otherwise forms the dense mask, so there is always a right answer.
+
+Σ_ij [x[j] < x[i]]·y[j] goes in as one piece with one link. Summing j first fits a sort and a running sum, so that move
+wins over the n×n mask.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""From a sum of diagrams to the terms of an answer, and their program."""
+"""From a sum of diagrams to the terms of an answer, and their program.
+
+The diagram Σ_ijk A[i,j]·B[j,k] gives one term, and the program `(ones @ A) @ (B @ ones)`.
+"""
 
 import math
 from collections.abc import Sequence

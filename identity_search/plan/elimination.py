@@ -1,4 +1,7 @@
-"""Variable elimination: the order in which to sum a piece's nodes so that the costliest step is cheapest."""
+"""Variable elimination: the order in which to sum a piece's nodes so that the costliest step is cheapest.
+
+For Σ_ijk A[i,j]·B[j,k], summing j first takes n·m·p steps. Summing i and k before j takes at most n·m or m·p.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

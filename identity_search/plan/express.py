@@ -1,4 +1,7 @@
-"""Rewriting a tree with the rules of one grammar."""
+"""Rewriting a tree with the rules of one grammar.
+
+A grammar that lacks 'ij,kj->ik' gets that step as 'ij,jk->ik' on a transpose, if it has those two.
+"""
 
 import heapq
 from collections.abc import Iterator, Sequence

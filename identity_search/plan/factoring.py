@@ -1,4 +1,7 @@
-"""A sum of weighted products, in few operations: common factors outside, equal weights together, small arrays first."""
+"""A sum of weighted products, in few operations: common factors outside, equal weights together, small arrays first.
+
+2·s·u + 2·s·v comes out as 2·s·(u + v).
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -1,4 +1,7 @@
-"""From weighted products on the axes of a result to one program: the tree of their sum."""
+"""From weighted products on the axes of a result to one program: the tree of their sum.
+
+The summands s·A, t·A and B, for scalars s and t, become (s + t)·A + B, which passes over A once.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence

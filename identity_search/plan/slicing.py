@@ -1,4 +1,7 @@
-"""Reading an array at positions that are linear in other nodes: a slice where one will do, and else a gather."""
+"""Reading an array at positions that are linear in other nodes: a slice where one will do, and else a gather.
+
+x at i + 1 is the slice `x[1:]`. x at i + j is a gather, at a matrix of positions.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce

@@ -1,4 +1,7 @@
-"""Sorting summed nodes by their keys, once. A sum does not depend on the order of its terms, so nothing is unsorted."""
+"""Sorting summed nodes by their keys, once. A sum does not depend on the order of its terms, so nothing is unsorted.
+
+In Σ_ij [x[j] < x[i]]·y[j], x becomes sorted x, and y is put in that same order.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

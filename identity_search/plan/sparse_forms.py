@@ -1,4 +1,7 @@
-"""Operations that would make a sparse operand dense, restated in those that keep to its stored entries."""
+"""Operations that would make a sparse operand dense, restated in those that keep to its stored entries.
+
+For a sparse X, `(X + c) @ v` becomes `X @ v` plus c times the sum of v.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -3,6 +3,8 @@
 An array that is zero outside a sparse pattern is computed only there: the pattern is pushed down its tree, through
 every operation on entries, until it meets a vector, a matrix product or another sparse matrix. What cannot be done so
 is done on dense arrays, so every program has such a form.
+
+For a sparse X, `sum(X * (U @ V.T))` takes one dot product of a row of U and a row of V for each stored entry.
 """
 
 from collections.abc import Sequence

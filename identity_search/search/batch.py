@@ -1,4 +1,7 @@
-"""Batch axes: taken off a target before the search, and put back on the trees that it finds."""
+"""Batch axes: taken off a target before the search, and put back on the trees that it finds.
+
+A target from Q[b,n,d] and K[b,m,d] to [b,n] is searched as one from Q[n,d] and K[m,d] to [n].
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

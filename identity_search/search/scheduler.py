@@ -157,8 +157,9 @@ class Scheduler(Generic[T]):
     def _miss(self, obstacle: str | None, is_ordered: bool) -> NotFound:
         if self._narrowed and not obstacle:
             return self._narrowed
-        limits = ["a few masks or running sums"] * is_ordered
-        limits += [f"degree {MAX_BINARY_DEGREE} in binary inputs"] * self._is_binary
+        limits = ["a few masks or running sums"] if is_ordered else []
+        if self._is_binary:
+            limits.append(f"degree {MAX_BINARY_DEGREE} in binary inputs")
         within = f", up to {' and '.join(limits)}," if limits else ""
         cause = obstacle or f"no weighted sum of its trees{within} equals the target at every size"
         return NotFound("grammar", f"the grammar {self._problem.grammar.name} is exhausted: {cause}")

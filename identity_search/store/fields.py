@@ -48,7 +48,8 @@ class Field:
     def integer(self, low: int = 0, high: int = 2**63) -> int:
         if type(self.value) is not int or not low <= self.value <= high:
             span = f"from {low} to {high}" if high <= 2**63 else f"of up to {high.bit_length() - 1} bits"
-            raise self.refuse(f"must be an integer {span}" + ", not negative" * (high > 2**63 and low == 0))
+            sign = ", not negative" if high > 2**63 and low == 0 else ""
+            raise self.refuse(f"must be an integer {span}{sign}")
         return self.value
 
     def boolean(self) -> bool:

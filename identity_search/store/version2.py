@@ -84,16 +84,15 @@ class Migration:
 
     def _migrate_sum(self, entry: Field, place: int, kind: str) -> _Node:
         references, subscripts, result = entry["of"].entries(), _subscripts(entry), entry["result"].text()
-        if not 1 < len(references) == len(subscripts):
+        if len(references) < 2 or len(references) != len(subscripts):
             raise entry.refuse("must have a relation and its operands")
         relation = self._old[references[0].integer(0, place - 1)]
         relation_kind = relation["operation"].choice(["Band"] if kind == "Chunked" else _RELATIONS)
         rank = len(relation["lags"].entries()) if relation_kind == "Toeplitz" else 1
         axes, (applied, *arrays) = relation["result"].text(), subscripts
         stays, summed = applied[-2 * rank : -rank], applied[-rank:]
-        if not 0 < 2 * rank <= len(applied) == len(axes) == len(relation["shape"].entries()) or set(stays) - set(
-            result
-        ):
+        has_one_rank = len(applied) == len(axes) == len(relation["shape"].entries())
+        if not (has_one_rank and 0 < 2 * rank <= len(axes) and set(stays) <= set(result)):
             raise entry.refuse("does not fit its relation")
         unused = (letter for letter in ascii_letters if letter not in "".join(subscripts) + result)
         letters = dict(zip("".join(_subscripts(relation)), unused, strict=False)) | dict(

@@ -69,7 +69,7 @@ def _equal(verdict: Verdict) -> Iterator[str]:
         sentences.append(f"There is no proof: {verdict.proof.obstacle}.")
     for name in verdict.names:
         if missing := [sizes for sizes, side in verdict.lacking.items() if side == name]:
-            some = " for some inputs" * any(sizes in check.sizes for sizes in missing)
+            some = " for some inputs" if any(sizes in check.sizes for sizes in missing) else ""
             sentences.append(f"Only one side has a value{some} {_at(signature, missing)}: {name} has none.")
     yield from textwrap.wrap(" ".join(sentences), _WIDTH)
 

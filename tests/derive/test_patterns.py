@@ -119,8 +119,8 @@ def test_the_derived_answer_stands_where_the_search_finds_nothing():
 
 
 def test_a_fit_that_is_not_proved_is_not_taken(monkeypatch):
-    restored = Comparisons.restored
-    monkeypatch.setattr(Comparisons, "restored", lambda self, terms: restored(self, terms[1:]))
+    restored = Comparisons.restore_atoms
+    monkeypatch.setattr(Comparisons, "restore_atoms", lambda self, terms: restored(self, terms[1:]))
     assert identity_search.find(PATTERN_132, ["x[n] distinct"]).method == "derive"
 
 

@@ -20,7 +20,7 @@ def test_a_fault_in_the_fft_alone_is_found(monkeypatch):
 
     request = (f"[{CYCLIC} for i in range(n)]", ["x[n]", "y[n]"])
     assert identity_search.find(*request, method="derive").evidence == "proved"
-    monkeypatch.setattr(fft_check, "compiled", with_fault)
+    monkeypatch.setattr(fft_check, "compile_export", with_fault)
     with pytest.raises(identity_search.InternalError):
         identity_search.find(*request, method="derive")
 

@@ -93,10 +93,10 @@ class Language(ABC):
         target = source.text if source.kind == "formula" else f"the Python function {source.text}"
         growth = "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised"
         rows = [
-            ("Target", target + f", at k = {source.k}" * (source.k is not None)),
+            ("Target", target if source.k is None else f"{target}, at k = {source.k}"),
             ("Renamed", ", ".join(f"{name} is {new} here" for name, new in self.names.renamed.items())),
             *facts.facts(self.answer),
-            ("Checks", f"the declared properties are checked only {self.checking}" * bool(self.requirements())),
+            ("Checks", f"the declared properties are checked only {self.checking}" if self.requirements() else ""),
             ("Numbers", self.numbers),
             ("Range", growth * self.domain.grows),
         ]
@@ -121,7 +121,7 @@ class Language(ABC):
     def real_inputs(self) -> list[tuple[str, str]]:
         """Those that must be refused if they are complex, each with the routine that does so."""
         real = [name for name, each in self.declared.items() if self.assumes_real and not each.complex]
-        return [(name, "sparse_" * self.declared[name].sparse + "require_real") for name in real]
+        return [(name, "sparse_require_real" if self.declared[name].sparse else "require_real") for name in real]
 
     def sparse_inputs(self) -> list[str]:
         return [name for name, each in self.declared.items() if each.sparse]
@@ -135,7 +135,7 @@ class Language(ABC):
     def requirements(self) -> list[Code]:
         """A call for each declared property, which fails if the input lacks it."""
         return [
-            call("sparse_" * each.sparse + "require_property", name, f"'{name}'", f"'{trait}'")
+            call("sparse_require_property" if each.sparse else "require_property", name, f"'{name}'", f"'{trait}'")
             for name, each in self.declared.items()
             for trait in each.properties
             if trait in facts.ASSUMPTIONS

@@ -105,7 +105,8 @@ class Python(Language):
         lines = [f'{name} = as_size({name}, "{name}")' for name in self.passed_sizes]
         got = ", ".join(f"{{{name}.shape}}" for name in names.inputs)
         lines += _refusal(
-            shapes.faults, f"expected {shapes.expected}, but got the shape{'s' * (len(names.inputs) > 1)} {got}"
+            shapes.faults,
+            f"expected {shapes.expected}, but got the {'shapes' if len(names.inputs) > 1 else 'shape'} {got}",
         )
         if shapes.sizes:
             lines.append(f"{', '.join(shapes.sizes)} = {', '.join(shapes.sizes.values())}")
@@ -135,7 +136,8 @@ class Python(Language):
         return batch + core
 
     def shape(self, extents: Sequence[Code]) -> str:
-        return f"({', '.join(each.text for each in extents)}{',' * (len(extents) == 1)})"
+        listed = ", ".join(each.text for each in extents)
+        return f"({listed},)" if len(extents) == 1 else f"({listed})"
 
     def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
         order = [subscripts.index(letter) for letter in target if letter in subscripts]
@@ -155,7 +157,8 @@ class Python(Language):
         before, first = ":, " * axis, self.length(start).text if start or step < 0 else ""
         if step == 1 and self.is_never_negative(Length.of(dim)):
             return value.then(f"[{before}{first}:{self.length(start + Length.of(dim)).text}]")
-        return value.then(f"[{before}{first}:{f':{step}' * (step != 1)}][{before}:{self.extent(dim).text}]")
+        stride = "" if step == 1 else f":{step}"
+        return value.then(f"[{before}{first}:{stride}][{before}:{self.extent(dim).text}]")
 
     def pick_entry(self, value: Code, axis: int, place: Length, subscripts: str) -> Code:
         return value.then(f"[{':, ' * axis}{self.length(place).text}]")

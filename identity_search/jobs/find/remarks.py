@@ -58,7 +58,7 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
                 }
                 text = formula_text(replace(formula, axes=axes, body=substitute(tie.node, starts)), names_arrays=False)
                 has_series = any(isinstance(part, Call) and part.function in SERIES for part in postorder([tie.node]))
-                advice = " Where its argument is small, --taylor K gives a cheaper approximation." * has_series
+                advice = " Where its argument is small, --taylor K gives a cheaper approximation." if has_series else ""
                 shown = textwrap.shorten(text, LONGEST_TIE, placeholder=" …")
                 return (
                     f"{shown} ties its indices together: no exact way to split it was found, "
@@ -88,10 +88,10 @@ def size_notes(program: Tree, signature: Signature, timer: Timer) -> tuple[str, 
     size = f"about {count:.2g} entries ({_in_bytes(8 * count)} in float64) at {where}"
     size = re.sub(r"e\+0?", "e", size)
     if is_sparse(largest):
-        return (f"A product of sparse matrices fills in: it stores {size}.",) * (count > NOTABLE_FILL * given)
+        return (f"A product of sparse matrices fills in: it stores {size}.",) if count > NOTABLE_FILL * given else ()
     axes = ",".join("nnz" if dim < 0 else Length.of(dim).as_python(signature.dims) for dim in largest.shape)
     what = "The result is a dense array" if largest is steps[-1] else "No way was found around a dense array"
-    return (f"{what} [{axes}], which has {size}.",) * (count > NOTABLE_DENSE * given)
+    return (f"{what} [{axes}], which has {size}.",) if count > NOTABLE_DENSE * given else ()
 
 
 def _in_bytes(count: float) -> str:

@@ -171,7 +171,7 @@ class FormulaTarget:
         found = list(itertools.islice(filter(is_live, reversed(cheap)), 2))
         found = found or list(itertools.islice(filter(is_live, self._costlier(growing[0], growing[len(cheap) :])), 1))
         if all(failures):
-            advice = ". Every entry of the result needs a value, the first and last too" * bool(self.formula.axes)
+            advice = ". Every entry of the result needs a value, the first and last too" if self.formula.axes else ""
             raise BadInput(f"{failures[-1]}, at every size that was tried. Check its ranges and divisors{advice}")
         self._probed[floor] = found
         return found

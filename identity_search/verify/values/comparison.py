@@ -140,7 +140,8 @@ class ValueCheck:
             chosen = _spread(chooser.affordable(self.agreed, 2)) * has_own_path
         for sizes in dict.fromkeys(chosen):
             outcome = self.trials.run(sizes, "float")
-            self._on_floats += [sizes] * bool(outcome.samples)
+            if outcome.samples:
+                self._on_floats.append(sizes)
             yield outcome.witness
 
 

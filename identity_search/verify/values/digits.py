@@ -167,7 +167,8 @@ def digit_warnings(
         ):
             what = "one common mean" if "," in names else "the mean"  # each input's own mean may change the value
             advice = f"Subtract {what} from {names} first: the exact value did not depend on it"
-            advice += " (a zero diagonal stays zero)" * any(each.hollow for each in signature.inputs)
+            if any(each.hollow for each in signature.inputs):
+                advice += " (a zero diagonal stays zero)"
         yield f"{_loses(shifted)} when the mean of {names} is {OFFSET:,} times the spread{at}. {advice}"
 
 
@@ -207,4 +208,6 @@ def _other_numbers(gauged: Gauged) -> str:
         if is_rational
         else "Compare with the slow form on a part of your data"
     )
-    return advice + ", or at least use float64 and not float32" * (_digits(gauged.error) < DIGITS)
+    if _digits(gauged.error) < DIGITS:
+        advice += ", or at least use float64 and not float32"
+    return advice

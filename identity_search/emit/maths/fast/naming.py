@@ -1,4 +1,7 @@
-"""Giving names to the parts of a formula that are repeated or too long to read in place."""
+"""Giving names to the parts of a formula that are repeated or too long to read in place.
+
+In `⟨Aᵀ·x, Aᵀ·x⟩·sum(Aᵀ·x)`, the vector `Aᵀ·x` becomes v₁, and is defined once under `where`.
+"""
 
 import re
 from collections import Counter

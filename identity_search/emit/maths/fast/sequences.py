@@ -1,4 +1,7 @@
-"""Steps that repeat many times, as a recurrence or as a matrix power."""
+"""Steps that repeat many times, as a recurrence or as a matrix power.
+
+499 rounds of `v ← Aᵀ·(A·v)` come out as `(Aᵀ·A)⁴⁹⁹·v`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

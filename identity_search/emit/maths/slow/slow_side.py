@@ -1,4 +1,7 @@
-"""The user's formula as mathematics: loops become sums, with their index sets and conditions below."""
+"""The user's formula as mathematics: loops become sums, with their index sets and conditions below.
+
+`sum(x[i] * x[j] for i, j in combinations(range(n), 2))` comes out as Σ_{0≤i<j<n} x[i]·x[j].
+"""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -192,7 +195,8 @@ class _Setter:
         arguments = [self._number(each, outer) for each in given]
         scope = dict(outer)
         for name in (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)):
-            scope[name] = maths.name(name + "′" * (maths.name(name) in self._axes))
+            is_taken = maths.name(name) in self._axes
+            scope[name] = maths.name(f"{name}′" if is_taken else name)
         target = self._math(loop.target, scope)
         above: list[Math] = []
         if function == "range" and len(arguments) in (1, 2):

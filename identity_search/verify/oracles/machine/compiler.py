@@ -248,7 +248,7 @@ def _dot_parts(node: Node) -> tuple[e.Index, list[e.Entry], list[Node]] | None:
     entries = [
         x for x in moving if isinstance(x, e.Entry) and all(p is along or along not in p.free for p in x.children)
     ]
-    if not 0 < len(entries) == len(moving) <= 2:
+    if len(entries) not in (1, 2) or len(entries) != len(moving):
         return None
     return along, entries, [factor for factor in factors if along not in factor.free]
 
