@@ -90,11 +90,12 @@ def _pieces(
     def is_plain(label: int) -> bool:
         return label < 0 or (label in operands.trees and operands.trees[label].entries == "number")
 
+    typical = timer.sizes
     sparse = {label for label, tree in operands.trees.items() if timer.lowering.has_pattern(tree)}
     plain = [p for p in pieces if p.dims and all(is_plain(label) and label not in sparse for label, _ in p.edges)]
     planned = {
         piece: [factor]
-        for piece, factor in plan_pieces(plain, operands.trees, signature.result, timer, maker, budget).items()
+        for piece, factor in plan_pieces(plain, operands.trees, signature.result, typical, maker, budget).items()
     }
     coupled = CoupledPlanner(maker, timer, known, budget)
     for piece in sorted(pieces, key=lambda piece: -len(piece.dims)):  # small pieces then reuse the steps of large ones

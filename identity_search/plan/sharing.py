@@ -1,6 +1,9 @@
 """Choosing a tree for every piece at once, so that they share as much work as they can.
 
 sum(A @ A @ x) and sum(A @ A) could each start from either end. Starting both from `ones @ A @ A` pays for it once.
+
+Work is the order of cost at the typical sizes, and not the estimated time. The time of a step can still fall by much
+after planning, as when a running sum of outer products becomes matrix products on chunks.
 """
 
 import math
@@ -17,16 +20,17 @@ from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.elimination import Amounts, Graph, best_order
 from identity_search.plan.factors import Factor
-from identity_search.plan.timing import Timer
 
 MAX_BEAM = 8
 BEAM_NODES = 1500
 """The beam is this, divided by the number of nodes in all pieces."""
 EFFORT = 15_000
 """Plans are revised until this many sums have been tried: half a second. It is a count, so that runs repeat."""
+STEP_OVERHEAD = 500
+"""What a call costs, in arithmetic operations."""
 
 Work: TypeAlias = dict[int, int]
-"""The estimated nanoseconds of each step, by the key of its tree. They are integers, so that totals are exact."""
+"""The cost of each step, by the key of its tree."""
 
 
 class _Partial(NamedTuple):
@@ -91,13 +95,13 @@ def _amounts(dims: Shape, sizes: Sizes) -> Amounts:
 
 
 def plan_pieces(
-    pieces: Iterable[Piece], trees: Mapping[int, Tree], shape: Shape, timer: Timer, maker: Contractor, budget: Budget
+    pieces: Iterable[Piece], trees: Mapping[int, Tree], shape: Shape, typical: Sizes, maker: Contractor, budget: Budget
 ) -> dict[Piece, Factor]:
     """A tree for each piece, all of which have summed nodes. Each has the lowest order of cost that it can have."""
-    sizes = tuple(max(size, 2) for size in timer.sizes)
+    sizes = tuple(max(size, 2) for size in typical)
     ordered = sorted(pieces, key=lambda piece: (len(piece.edges), len(piece.dims), piece))
     problems = [_BoundedPiece(piece, trees, shape, sizes, maker, budget) for piece in ordered]
-    planner = _Planner(problems, timer, maker, budget)
+    planner = _Planner(problems, sizes, maker, budget)
     planner.revise()
     return {piece: plan.factors[0] for piece, plan in zip(ordered, planner.plans, strict=True)}
 
@@ -105,10 +109,10 @@ def plan_pieces(
 class _Planner:
     """Each piece pays only for the steps that no other piece has."""
 
-    def __init__(self, problems: Sequence[_BoundedPiece], timer: Timer, maker: Contractor, budget: Budget) -> None:
-        self._problems, self._timer, self._maker, self._budget = problems, timer, maker, budget
+    def __init__(self, problems: Sequence[_BoundedPiece], sizes: Sizes, maker: Contractor, budget: Budget) -> None:
+        self._problems, self._maker, self._budget = problems, maker, budget
         # Between equal costs, lean to one side throughout: the first dimension is usually the longest.
-        self._sizes = tuple(size + len(timer.sizes) - dim for dim, size in enumerate(timer.sizes))
+        self._sizes = tuple(size * 64 + len(sizes) - dim for dim, size in enumerate(sizes))
         self._beam = max(1, min(MAX_BEAM, BEAM_NODES // (1 + sum(len(problem.order) for problem in problems))))
         self._users: Counter[int] = Counter()
         self._costs: Work = {}
@@ -201,7 +205,9 @@ class _Planner:
             tree = stack.pop()
             if tree.rule and tree not in given and tree.key not in work:
                 if tree.key not in self._costs:
-                    self._costs[tree.key] = round(self._timer.of_step(tree, self._sizes))
+                    [order] = tree.rule.loops(tree)
+                    operations = len(tree.children) if tree.rule.summed else 1
+                    self._costs[tree.key] = operations * amount(order, self._sizes) // 64 ** len(order) + STEP_OVERHEAD
                 work[tree.key] = self._costs[tree.key]
                 stack += tree.children
         return work

@@ -24,8 +24,8 @@ class Timer:
         """The time of each that is no input. They are on the stored entries already."""
         sizes = self.counts.sizes_for(steps)
         shared = [each for step in steps if step.operation for each in step.operation.shared_work(step)]
-        return {step: self.of_step(step, sizes) for step in (*steps, *shared) if step.operation}
-
-    def of_step(self, step: Tree, sizes: Sizes) -> float:
-        assert step.operation
-        return CALL + step.operation.nanoseconds(step, Workload(step, sizes, self.counts))
+        return {
+            step: CALL + step.operation.nanoseconds(step, Workload(step, sizes, self.counts))
+            for step in (*steps, *shared)
+            if step.operation
+        }
