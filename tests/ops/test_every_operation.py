@@ -4,12 +4,19 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from by_loops import program_value
 from exported import in_matlab, in_octave, torch_function, with_eight_axes
 from random_steps import KINDS, examples, is_close
 
 from identity_search.emit.code.arithmetic_kinds import is_rational
 from identity_search.emit.numpy import compile_export
 from identity_search.ir.graph import postorder
+from identity_search.ir.meaning import meaning
+from identity_search.ops.reduction import Centre
+from identity_search.store import result_file
+from identity_search.store.nodes import stored_operations
+from identity_search.verify.oracles.reference import reference_value
+from identity_search.verify.precise.number import to_floats
 
 EVERY_KIND = [*KINDS, "elementary"]
 LONG = {"span": 6, "convolution": 4, "chunked": 1, "2 orders": 1}
@@ -19,6 +26,13 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def drawn(kind, count):
     return examples(kind, count) + examples(kind, LONG[kind], is_long=True) if kind in LONG else examples(kind, count)
+
+
+def test_every_stored_operation_is_drawn():
+    """But a centre, which may have any value."""
+    programs = [example.answer.program for kind in EVERY_KIND for example in drawn(kind, 12)]
+    kinds = {type(step.operation) for step in postorder(programs)}
+    assert set(stored_operations().values()) - kinds == {Centre}
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
@@ -71,3 +85,18 @@ def test_matlab_in_octave(tmp_path):
         assert not isinstance(got, str), got
         assert is_close(got, with_eight_axes(case.wanted), 1e-9 if kind == "double" else 1e-3)
         assert got.real.dtype == (np.float64 if kind == "double" else np.float32)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if kind != "sorting"])
+def test_the_meaning_gives_the_value(kind):
+    """Sorting means nothing, since a program sorts only what it then sums."""
+    for answer, (*arrays, w), wanted in examples(kind, 6):
+        sizes = (*arrays[0].shape, w)
+        assert is_close(to_floats(reference_value(meaning(answer.program, answer.signature), arrays, sizes)), wanted)
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_a_result_file_keeps_the_value(kind):
+    for answer, (*arrays, w), wanted in examples(kind, 6):
+        program = result_file.parse(result_file.render(answer), kind).program
+        assert is_close(program_value(program, arrays, (*arrays[0].shape, w)), wanted)
