@@ -36,6 +36,3 @@ ELEMENTARY = {
     **dict.fromkeys(("floor", "ceil", "conj", "real", "imag"), _PLAIN),
     **dict.fromkeys(("maximum", "minimum"), _PLAIN._replace(arity=2)),
 }
-
-MATRIX_FUNCTIONS = ("inv", "pinv", "solve", "det")
-"""As in `numpy.linalg`. All are rational."""

@@ -9,7 +9,7 @@ CYCLIC = "sum(x[j] * y[(i - j) % n] for j in range(n))"
 
 
 def test_a_fault_in_the_fft_alone_is_found(monkeypatch):
-    compiled = fft_check.compiled
+    compiled = fft_check.compile_export
 
     def with_fault(answer):
         fast = compiled(answer)
