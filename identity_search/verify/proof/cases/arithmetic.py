@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 
 from flint import fmpz
@@ -46,21 +46,7 @@ class Arithmetic:
         return Arithmetic(self.facts.union(bounds), self._regions, self._atoms)
 
     def multiply(self, *factors: Terms) -> Terms:
-        return reduce(self._multiply_two, factors) if factors else [Term()]
-
-    def _multiply_two(self, left: Terms, right: Terms) -> Terms:
-        total = []
-        for one, two in product(left, right):
-            self._regions.spend(1 + len(one.value.terms) * len(two.value.terms))
-            may_clash = one.bounds and two.bounds and not one.summed & two.summed
-            if may_clash and not self._regions.is_possible(self.facts | one.bounds | two.bounds):
-                continue
-            names = {each: self._regions.new_index() for each in sorted(one.summed & two.summed)}
-            summed = one.summed.union(two.summed, names.values())
-            for other in two.substitute({old: Polynomial.of(new) for old, new in names.items()}) if names else [two]:
-                bounds, signs = one.bounds | other.bounds, one.signs | other.signs
-                total += make_term(one.value * other.value, bounds, signs, [*one.powers, *other.powers], summed)
-        return merge_terms(total)
+        return reduce(partial(self._regions.multiply, self.facts), factors) if factors else [Term()]
 
     def by_cases(self, function: Callable[..., Terms], *arguments: Terms) -> Terms:
         """Apply a function of polynomials: f([c]·a + b) is [c]·f(a + b) + [not c]·f(b), and a sum becomes an atom.
@@ -97,7 +83,10 @@ class Arithmetic:
             if sign_of(scale) * math.prod(map(pow, signs, exponents)) in allowed
         ]
         if len(factors) == 1 and not value.is_positional:
-            return make_term(signs=[Sign(bases[0], frozenset(sign for [sign] in passing))])
+            signs = frozenset(sign for [sign] in passing)
+            if self._atoms.counted(bases[0]) is not None:  # it is never negative, so that case may go with 0
+                signs = signs | NEGATIVE if 0 in signs else signs - NEGATIVE
+            return make_term(signs=[Sign(bases[0], signs)])
         return [term for signs in passing for term in self.multiply(*map(self._has_one_sign, bases, signs))]
 
     def _has_one_sign(self, value: Polynomial, sign: int) -> Terms:
@@ -110,11 +99,13 @@ class Arithmetic:
         return self.by_cases(lambda own, value: own.has_sign(value, allowed), gap)
 
     def inverse(self, value: Polynomial) -> Terms:
-        """A position that is divided by gets bounds that keep it from being 0."""
+        """A position or a count that is divided by gets the condition that it is not 0."""
         scale, factors = value.factor()
         if not scale:
             return []
-        guards = [self.has_sign(base, NOT_ZERO) for base, _ in factors if base.is_positional]
+        guards = [
+            self.has_sign(base, NOT_ZERO) for base, _ in factors if base.is_positional or self._atoms.counted(base)
+        ]
         powers = [each for base, times in factors for each in _raise(base, Polynomial.of(-times))]
         return self.multiply(make_term(Polynomial.of(1 / scale), powers=powers), *guards)
 

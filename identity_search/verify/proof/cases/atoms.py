@@ -10,11 +10,14 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.verify.proof.cases.cancellation import is_zero
-from identity_search.verify.proof.cases.polynomial import ZERO, Polynomial, Symbol
+from identity_search.verify.proof.cases.polynomial import ONE, ZERO, Polynomial, Symbol
 from identity_search.verify.proof.cases.regions import Regions, equation
-from identity_search.verify.proof.cases.terms import Bounds, Term, Terms, make_term, scale_terms
+from identity_search.verify.proof.cases.terms import SIGNS, Bounds, Power, Term, Terms, make_term, scale_terms
 
 _SUM = "sum"
+_INDICES = ("axis", "index")
+_GLANCE = 10_000
+"""Effort for asking whether a sum is zero before it becomes an atom. Nearly none is, and a long one costs seconds."""
 
 _Match: TypeAlias = tuple[tuple[Polynomial, ...], int]
 """The positions at which a known atom is a new one, and the sign that it takes there."""
@@ -32,11 +35,33 @@ class Definition(NamedTuple):
             each for each in free_variables([x for terms in self.operands for x in terms]) if each not in self.inner
         ]
 
+    @property
+    def positions(self) -> list[Polynomial]:
+        """At which an equal atom may be read: the parameters, and the positions of entries that only they fix."""
+        parameters = self.parameters
+        places = {at for terms in self.operands for term in terms for read in term.reads for at in read.arguments}
+        fixed = [at for at in sorted(places) if at.symbols and at.symbols.issubset(parameters)]
+        return list(dict.fromkeys([*map(Polynomial.of, parameters), *fixed]))
+
 
 class Atoms:
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
         self._definitions: list[Definition] = []
+
+    def is_zero(self, terms: Terms, facts: Bounds) -> bool:
+        """Terms that divide by a count c first get one divisor: a/c + b/c² is (a·s + b)/c², where s is c's own sum."""
+        terms = [each for term in terms for each in self._settle_counts(term, facts)]
+        divisors = {power for term in terms for power in term.powers if (power.exponent.integer or 0) < 0}
+        for base in sorted({base for base, _ in divisors}):
+            if definition := self.counted(base):
+                lowest = min(int(exponent.offset) for own, exponent in divisors if own == base)
+                one = self._regions.multiply(facts, definition, make_term(powers=[Power(base, -ONE)]))
+                for exponent in range(-1, lowest, -1):
+                    power = Power(base, Polynomial.of(exponent))
+                    changed = self._regions.multiply(facts, [term for term in terms if power in term.powers], one)
+                    terms = changed + [term for term in terms if power not in term.powers]
+        return is_zero(terms, facts, self._regions)
 
     def as_polynomial(self, terms: Terms, facts: Bounds) -> Terms:
         """Cases that do not overlap, each with only bounds and a value, which may be zero.
@@ -45,13 +70,13 @@ class Atoms:
         """
         if not any(term.summed for term in terms):
             return [Term(sum((term.product for term in terms), ZERO))]
-        if is_zero(terms, facts, self._regions):
+        if self._is_plainly_zero(terms, facts):
             return [Term(ZERO)]
         definition = Definition(_SUM, (terms,))
         cases = self.entry(definition, facts)
         for one, other in combinations(map(Polynomial.of, definition.parameters), 2):
             diagonal = frozenset(equation(one - other))
-            if self._regions.is_possible(facts | diagonal) and is_zero(terms, facts | diagonal, self._regions):
+            if self._regions.is_possible(facts | diagonal) and self._is_plainly_zero(terms, facts | diagonal):
                 apart = [each for case in cases for gap in diagonal for each in case.under(gap - 1)]
                 cases = [Term(ZERO, diagonal), *self._regions.keep_possible(apart, facts)]
                 break
@@ -71,6 +96,36 @@ class Atoms:
         return self._regions.keep_possible(
             make_term(reads[first], [gap]) + make_term(reads[first[::-1]], [-gap - 1]), facts
         )
+
+    def counted(self, value: Polynomial) -> Terms | None:
+        """The definition of an atom that only counts, at the positions of this entry. None for any other value."""
+        match value.terms:
+            case [([Symbol("atom", number, at)], 1)] if (known := self._definitions[number]).function == _SUM:
+                [terms] = known.operands
+                if all((term.product.integer or 0) > 0 for term in terms):
+                    return [x for term in terms for x in term.substitute(dict(zip(known.parameters, at, strict=True)))]
+        return None
+
+    def _is_plainly_zero(self, terms: Terms, facts: Bounds) -> bool:
+        return self._regions.attempt(_GLANCE, lambda: self.is_zero(terms, facts))
+
+    def _settle_counts(self, term: Term, facts: Bounds) -> Terms:
+        """Without the conditions on counts that its other conditions show to be positive."""
+        settled = {sign for sign in term.signs if self._has_witness(self.counted(sign.value) or [], term, facts)}
+        return [replace(term, signs=term.signs - settled)] if all(1 in sign.allowed for sign in settled) else []
+
+    def _has_witness(self, count: Terms, term: Term, facts: Bounds) -> bool:
+        """Whether the count includes some of the term's own variables, wherever the term's conditions hold."""
+        known, allowed = facts | term.bounds, dict(term.signs)
+        variables = [Polynomial.of(each) for each in sorted(term.symbols) if each.kind in _INDICES]
+        for part in count:
+            for at in product(variables, repeat=len(part.summed)):
+                self._regions.spend(1)
+                for case in part.substitute(dict(zip(sorted(part.summed), at, strict=True))):
+                    has_signs = all(allowed.get(value, SIGNS) <= needed for value, needed in case.signs)
+                    if has_signs and all(self._regions.implies(known, bound) for bound in case.bounds):
+                        return True
+        return False
 
     def _look_up(self, definition: Definition, facts: Bounds) -> tuple[int, list[_Match]]:
         """The number of an atom that is this one, and the ways in which it is. It is added if there is none."""
@@ -102,18 +157,18 @@ class Atoms:
         if known.function != new.function or not _arrays(known) <= _arrays(new):
             return
         inner = dict(zip(known.inner, map(Polynomial.of, new.inner), strict=True))
-        for at in product(map(Polynomial.of, new.parameters), repeat=len(known.parameters)):
+        for at in product(new.positions, repeat=len(known.parameters)):
             values = inner | dict(zip(known.parameters, at, strict=True))
             operands = [[each for term in terms for each in term.substitute(values)] for terms in known.operands]
             for sign in (1, -1) if new.function == _SUM else (1,):
                 pairs = zip(new.operands, operands, strict=True)
-                if all(is_zero(one + scale_terms(other, -sign), facts, self._regions) for one, other in pairs):
+                if all(self.is_zero(one + scale_terms(other, -sign), facts) for one, other in pairs):
                     yield at, sign
                     break
 
 
 def free_variables(terms: Sequence[Term]) -> list[Symbol]:
-    return sorted({each for term in terms for each in term.symbols - term.summed if each.kind in ("axis", "index")})
+    return sorted({each for term in terms for each in term.symbols - term.summed if each.kind in _INDICES})
 
 
 def _arrays(definition: Definition) -> set[int]:

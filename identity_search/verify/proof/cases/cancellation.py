@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import count, permutations, product
+from itertools import count, islice, permutations, product
 
 from identity_search.verify.proof.cases.polynomial import (
     ARRAYS,
@@ -34,14 +34,28 @@ from identity_search.verify.proof.cases.terms import (
     tighten,
 )
 
+_MAX_RENAMINGS = 24
+"""All orders of four summed variables. Copies with more still cancel later, at a higher price."""
 _NARROW = 4
 """A position with at most this many values in a case is tried at each, since a polynomial may vanish on so few."""
 
 
 def is_zero(terms: Terms, facts: Bounds, regions: Regions) -> bool:
-    """Wherever the facts hold. False proves nothing."""
+    """Wherever the facts hold. False proves nothing.
+
+    Terms that multiply different arrays have to cancel apart. The fewest go first, so that most failures are quick.
+    """
+    terms = _cancel_copies(terms, regions)
+    compared = {each[:2] for term in terms for value, _ in term.signs for each in value.symbols}
+    parts = defaultdict(list)
+    for term in terms:
+        parts[frozenset(read[:2] for read in term.reads) - compared].append(term)
+    return all(_cancels_by_reads(parts[arrays], facts, regions) for arrays in sorted(parts, key=len))
+
+
+def _cancels_by_reads(terms: Terms, facts: Bounds, regions: Regions) -> bool:
     placed: list[tuple[tuple[Symbol, ...], Term]] = []
-    for term in _cancel_copies(terms, regions):
+    for term in terms:
         for ordered, reads in order_reads(term, term.reads, facts, regions):
             for part, kept in _split_by_dependence(ordered, reads):
                 slots, moved = _move_to_slots(part, kept)
@@ -59,18 +73,21 @@ def is_zero(terms: Terms, facts: Bounds, regions: Regions) -> bool:
 
 
 def _cancel_copies(terms: Terms, regions: Regions) -> Terms:
-    """One term for each monomial, with its variables renamed so that most copies of a term meet."""
+    """One term for each monomial, with its variables renamed so that copies of a term meet."""
     names = [regions.new_index() for _ in range(max((len(term.summed) for term in terms), default=0))]
     renamed = []
-    for term in terms:
-        for monomial in term.value.terms:
-            single = replace(term, value=Polynomial((monomial,)))
-            seen = [each for read in single.reads for at in read.arguments for each in sorted(at.symbols)]
-            order = [each for each in dict.fromkeys([*seen, *sorted(term.summed)]) if each in term.summed]
-            regions.spend(len(term.bounds) + 1)
-            copies = single.substitute(dict(zip(order, map(Polynomial.of, names), strict=False)))
-            renamed += [replace(each, summed=frozenset(names[: len(order)])) for each in copies]
+    for single in (replace(term, value=Polynomial((monomial,))) for term in terms for monomial in term.value.terms):
+        own, copies = names[: len(single.summed)], []
+        for order in islice(permutations(sorted(single.summed)), _MAX_RENAMINGS):
+            regions.spend(len(single.bounds) + 1)
+            copies += single.substitute(dict(zip(order, map(Polynomial.of, own), strict=True)))
+        renamed += [replace(each, summed=frozenset(own)) for each in sorted(copies, key=_sort_key)[:1]]
     return [part for term in merge_terms(renamed) for part in _split_by_reads(term)]
+
+
+def _sort_key(term: Term) -> tuple[object, ...]:
+    signs = sorted((value, sorted(allowed)) for value, allowed in term.signs)
+    return sorted(term.bounds), signs, sorted(term.powers), term.value
 
 
 def _split_by_reads(term: Term) -> Terms:
@@ -219,7 +236,7 @@ def _vanishes(terms: Terms, facts: Bounds, unsolved: Bounds, regions: Regions) -
 
 
 def _cancels_in_every_sign(terms: Terms, regions: Regions) -> bool:
-    """Where a value is zero, it is solved for one of its entries."""
+    """Where a value is zero, it is solved for one of its entries, or else for its last monomial."""
     for signs, rest in regions.split_signs(terms):
         total = sum((term.value for term in rest), ZERO)
         ties = sorted(value for value, allowed in signs if 0 in allowed)
@@ -228,6 +245,11 @@ def _cancels_in_every_sign(terms: Terms, regions: Regions) -> bool:
             if pivots := [each for each in tie.symbols if each.kind in ARRAYS and tie.slope(each)]:
                 values = {max(pivots): tie.solve(max(pivots))}
                 total, *ties = (each.substitute(values) for each in (total, *ties))
+            elif tie and not tie.symbols:  # they cannot all be zero
+                total = ZERO
+            elif tie:
+                last, times = tie.terms[-1]
+                total, *ties = (each - tie * Fraction(dict(each.terms).get(last, 0), times) for each in (total, *ties))
         if total:
             return False
     return True

@@ -5,16 +5,15 @@ from identity_search.budget import Budget
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Sizes
-from identity_search.verify.proof.cases.arithmetic import NOT_ZERO, Arithmetic
+from identity_search.verify.proof.cases.arithmetic import Arithmetic
 from identity_search.verify.proof.cases.atoms import Atoms
-from identity_search.verify.proof.cases.cancellation import is_zero
 from identity_search.verify.proof.cases.lowering import Lowering, Scope, along, size_polynomial
 from identity_search.verify.proof.cases.polynomial import Polynomial, Symbol
 from identity_search.verify.proof.cases.regions import Regions
 from identity_search.verify.proof.cases.terms import scale_terms
 
-EFFORT = 2_000_000
-"""Some seconds of work."""
+EFFORT = 400_000
+"""Some tens of seconds. The longest proof of a windowed or grouped statistic that was tried took a quarter of it."""
 
 
 def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Budget) -> bool:
@@ -35,7 +34,8 @@ def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Bu
             lowering.terms(each.body, Scope(arithmetic, dict(zip(each.axes, axes, strict=True))))
             for each in (first, second)
         )
-        defined = [arithmetic.has_sign(divisor, NOT_ZERO) for divisor in sorted(lowering.divisors)]
-        return is_zero(arithmetic.multiply(one + scale_terms(other, -1), *defined), arithmetic.facts, regions)
+        defined = [arithmetic.has_sign(*requirement) for requirement in lowering.requirements]
+        difference = arithmetic.multiply(one + scale_terms(other, -1), *defined)
+        return atoms.is_zero(difference, arithmetic.facts)
     except (NoNormalForm, RecursionError):  # the meaning of a program has no limit on its depth
         return False

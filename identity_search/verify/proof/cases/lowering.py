@@ -51,8 +51,8 @@ class Lowering:
         self._signature, self._regions, self._atoms = signature, regions, atoms
         self._outermost = {True: outermost, False: outermost.enter({}, (), is_certain=False)}
         self._noises: dict[e.Noise, int] = {}
-        self.divisors: set[Polynomial] = set()
-        """Polynomials in the sizes. Where one of them is zero, the formula has no value."""
+        self.requirements: dict[tuple[Polynomial, frozenset[int]], None] = {}
+        """Polynomials in the sizes, each with the signs without which the formula has no value."""
 
     def terms(self, node: e.Node, scope: Scope) -> Terms:
         if not node.free:
@@ -117,7 +117,7 @@ class Lowering:
     def _note_divisors(self, terms: Terms) -> None:
         match terms:
             case [Term(value) as term] if term == Term(value) and value.is_positional:
-                self.divisors.update(base.primitive()[1] for base, _ in value.factor()[1])
+                self.requirements.update(((base.primitive()[1], NOT_ZERO), None) for base, _ in value.factor()[1])
 
     def _entry(self, entry: e.Entry, scope: Scope) -> Terms:
         """A negative position counts from the end. Past either end there is no value, and the terms give 0."""
@@ -126,6 +126,10 @@ class Lowering:
             scope.arithmetic.by_cases(lambda own, at, dim=dim: _wrap(own, at, dim), self.terms(index, scope))
             for index, dim in zip(entry.indices, shape, strict=True)
         ]
+        for index, dim in zip(entry.indices, shape, strict=True):
+            if scope.is_certain and isinstance(index, e.Constant):
+                last = max(index.value, -index.value - 1)
+                self.requirements[size_polynomial(Length.of(dim)) - last, POSITIVE] = None
 
         def read(own: Arithmetic, *at: Polynomial) -> Terms:
             bounds = [bound for position, dim in zip(at, shape, strict=True) for bound in along(position, dim)]

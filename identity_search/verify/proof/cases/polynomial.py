@@ -219,11 +219,10 @@ def _power(base: Polynomial, exponent: Polynomial) -> Polynomial:
         reduced = collect((each, slope % 2) for each, slope in exponent.terms) if base == -ONE else exponent
         if reduced != exponent or reduced.offset:
             return _power(base, reduced - reduced.offset) * Fraction(base.offset) ** int(reduced.offset)
-    scale = Fraction(1)
     if times is not None and times < 0 and base:
         scale, base = base.primitive()
-    symbol = Symbol("power", 0, (base, exponent), base.is_complex or exponent.is_complex)
-    return Polynomial.of(symbol) * scale ** (times or 0)
+        return (Polynomial.of(Symbol("power", 0, (base, -ONE), base.is_complex)) * (1 / scale)) ** -times
+    return Polynomial.of(Symbol("power", 0, (base, exponent), base.is_complex or exponent.is_complex))
 
 
 def _conjugate(symbol: Symbol) -> Polynomial:

@@ -1,16 +1,16 @@
 """What bounds and signs imply, and the cases into which the conditions of some terms fall."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.budget import Budget
 from identity_search.ir.inequalities import Affine, is_impossible
 from identity_search.ir.length import Length
 from identity_search.verify.proof.cases.polynomial import INTEGER_FUNCTIONS, Monomial, Polynomial, Symbol
-from identity_search.verify.proof.cases.terms import SIGNS, Bounds, Sign, Term, Terms, merge_terms
+from identity_search.verify.proof.cases.terms import SIGNS, Bounds, Sign, Term, Terms, make_term, merge_terms
 
 
 class Regions:
@@ -31,6 +31,17 @@ class Regions:
         if self._effort < 0:
             raise NoNormalForm("it has too many cases")
 
+    def attempt(self, effort: int, test: Callable[[], bool]) -> bool:
+        """False if the test takes more than this part of the effort that is left."""
+        reserve = max(self._effort - effort, 0)
+        self._effort -= reserve
+        try:
+            return test()
+        except NoNormalForm:
+            return False
+        finally:
+            self._effort += reserve
+
     def new_index(self) -> Symbol:
         return Symbol("index", next(self._numbers))
 
@@ -46,6 +57,20 @@ class Regions:
 
     def keep_possible(self, terms: Iterable[Term], facts: Bounds) -> Terms:
         return [term for term in terms if self.is_possible(facts | term.bounds)]
+
+    def multiply(self, facts: Bounds, left: Terms, right: Terms) -> Terms:
+        total = []
+        for one, two in product(left, right):
+            self.spend(1 + len(one.value.terms) * len(two.value.terms))
+            may_clash = one.bounds and two.bounds and not one.summed & two.summed
+            if may_clash and not self.is_possible(facts | one.bounds | two.bounds):
+                continue
+            names = {each: self.new_index() for each in sorted(one.summed & two.summed)}
+            summed = one.summed.union(two.summed, names.values())
+            for other in two.substitute({old: Polynomial.of(new) for old, new in names.items()}) if names else [two]:
+                bounds, signs = one.bounds | other.bounds, one.signs | other.signs
+                total += make_term(one.value * other.value, bounds, signs, [*one.powers, *other.powers], summed)
+        return merge_terms(total)
 
     def are_signs_possible(self, signs: Iterable[Sign]) -> bool:
         """For conditions that each allow one sign.

@@ -22,7 +22,7 @@ def eliminate_variables(terms: Terms, facts: Bounds, regions: Regions) -> Terms:
         regions.spend(len(term.bounds) + len(term.value.terms))
         simpler = _solve_equation(term)
         if simpler is None and regions.is_possible(facts | term.bounds):
-            simpler = _eliminate_unread(term, facts, regions)
+            simpler = _drop_remainder(term, facts, regions) or _eliminate_unread(term, facts, regions)
             if simpler is None:
                 done.append(term)
         waiting += simpler or []
@@ -42,6 +42,15 @@ def _solve_equation(term: Term) -> Terms | None:
     times, variable, bound = min(choices)
     # The equation stays among the bounds, where it now says that the division is exact.
     return term.substitute({variable: call("floordiv", bound.solve(variable) * times, Polynomial.of(times))})
+
+
+def _drop_remainder(term: Term, facts: Bounds, regions: Regions) -> Terms:
+    """i % n is i, if the bounds keep i from 0 to n − 1. Empty if there is no such remainder."""
+    for remainder in sorted(each for each in term.symbols if each.kind == "mod"):
+        cycle = inside(*remainder.arguments)
+        if all(regions.implies(facts | term.bounds, bound) for bound in cycle):
+            return [x for each in term.under(*cycle) for x in each.substitute({remainder: remainder.arguments[0]})]
+    return []
 
 
 def _eliminate_unread(term: Term, facts: Bounds, regions: Regions) -> Terms | None:
