@@ -2,13 +2,20 @@
 
 import inspect
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from paths import DATA, ROOT
+from released import RESULTS, floats
+from tampering import tampered_programs
 
 from identity_search.budget import Budget
+from identity_search.emit.numpy import compiled
 from identity_search.jobs import check
+from identity_search.read.lower import lower
 from identity_search.store.result_file import load
+from identity_search.verify.proof.prove import prove_result
 from identity_search.verify.values.sizes import at_least
 
 FILES = [
@@ -41,3 +48,29 @@ def test_a_saved_result_is_proved_without_the_planner(path, monkeypatch):
     proof = check.compare_result(path, None, 0, Budget()).proof
     assert proof.holds
     assert at_least(answer.minimum, proof.minimum)
+
+
+TAMPERED = [
+    *("autocovariance", "channel_decay", "circular", "clipped_windows", "convolution", "discounted_returns"),
+    *("dominance", "exponential_decay", "groups", "retention", "running_sums", "slices", "strides"),
+]
+
+
+def gives(answer, inputs, wanted):
+    try:
+        return np.allclose(compiled(answer)(*map(floats, inputs)), wanted)
+    except ValueError:  # a slice that runs past the end is too short
+        return False
+
+
+@pytest.mark.parametrize("name", TAMPERED)
+def test_a_tampered_program_is_not_proved(name):
+    """Its terms stay right. A change that leaves the value as it was, such as b + a for a + b, does not count."""
+    answer, sample = load(DATA / "v2" / f"{name}.json"), RESULTS[f"v2/{name}"]
+    formula = lower(answer.source.text, answer.signature, answer.source.k)
+    inputs, total = sample.inputs(), check._sum_of_terms(answer)
+    wanted = np.array(sample.slow(*inputs), float)
+    changed = [replace(answer, program=program) for program in tampered_programs(answer.program)]
+    wrong = [each for each in changed if not gives(each, inputs, wanted)]
+    assert len(wrong) >= 2
+    assert not any(prove_result(formula, each, total, Budget()).holds for each in wrong)

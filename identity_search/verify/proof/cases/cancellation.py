@@ -248,8 +248,7 @@ def _cancels_in_every_sign(terms: Terms, regions: Regions) -> bool:
             elif tie and not tie.symbols:  # they cannot all be zero
                 total = ZERO
             elif tie:
-                last, times = tie.terms[-1]
-                total, *ties = (each - tie * Fraction(dict(each.terms).get(last, 0), times) for each in (total, *ties))
+                total, *ties = (each.reduce(tie) for each in (total, *ties))
         if total:
             return False
     return True

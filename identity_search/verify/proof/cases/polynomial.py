@@ -1,6 +1,7 @@
 """Polynomials in symbols, with rational coefficients. Positions, exponents and values are all of this one type."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -124,6 +125,12 @@ class Polynomial:
     def solve(self, symbol: Symbol) -> "Polynomial":
         """The value of a symbol with a slope, where the polynomial is zero."""
         return Polynomial.of(symbol) - self * (1 / Fraction(self.slope(symbol) or 0))
+
+    def reduce(self, zero: "Polynomial") -> "Polynomial":
+        """Minus a multiple of `zero` that takes out its last monomial: by a·b − 1, a·b·c + d becomes c + d."""
+        last, scale = Counter(zero.terms[-1][0]), Fraction(zero.terms[-1][1])
+        multiples = [(Counter(monomial), times) for monomial, times in self.terms if last <= Counter(monomial)]
+        return self - zero * collect((tuple((each - last).elements()), times / scale) for each, times in multiples)
 
     def substitute(self, values: Mapping[Symbol, "Polynomial"]) -> "Polynomial":
         if self.symbols.isdisjoint(values):
