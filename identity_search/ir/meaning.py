@@ -8,6 +8,7 @@ covers what it guards and needs no safe argument.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from itertools import count
 from typing import TypeAlias
 
@@ -42,9 +43,9 @@ def meaning(program: Tree, signature: Signature, free_centres: bool = False) -> 
     for step in steps[:-1]:
         definer.prepare(step)
     axes = tuple(map(Index, program.shape))
-    inputs = (*signature.inputs, *(Input(name, step.shape) for step, name in zip(centres, names, strict=False)))
-    shaped = replace(signature, inputs=inputs, result=program.shape)
     body = definer.entry(program, _forms(axes), frozenset())
+    free = (Input(next(names), step.shape, complex=definer.is_complex(step)) for step in centres)
+    shaped = replace(signature, inputs=(*signature.inputs, *free), result=program.shape)
     return Formula("the stored program", shaped, axes, body, program_cost(program))
 
 
@@ -56,6 +57,7 @@ class _Definer:
         self._heights: dict[Tree, int] = {}
         self._entries: dict[tuple[Tree, tuple[Node, ...], _Known], Node] = {}
         self._positions: dict[Affine, Node] = {}
+        self.is_complex = cache(self._is_complex)
 
     def prepare(self, step: Tree) -> None:
         """Its operands have been prepared."""
@@ -80,6 +82,10 @@ class _Definer:
             else:
                 self._entries[key] = self._leaf(step.input, indices)
         return self._entries[key]
+
+    def _is_complex(self, centre: Tree) -> bool:
+        [data] = centre.children
+        return self.entry(data, _forms([Index(dim) for dim in data.shape]), frozenset()).is_complex
 
     def _leaf(self, position: int | None, indices: tuple[Node, ...]) -> Node:
         return ONE if position is None else e.Entry(position, indices, self._inputs[position].complex)
@@ -160,8 +166,10 @@ class _Entry(Definition[Node]):
         return body
 
     def centre(self) -> Node:
-        centres = self._definer.centres
-        return e.Entry(centres[self.step], self._definer.positions(self.place)) if self.step in centres else ZERO
+        definer = self._definer
+        if self.step not in definer.centres:
+            return ZERO
+        return e.Entry(definer.centres[self.step], definer.positions(self.place), definer.is_complex(self.step))
 
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Node:
         arrays = []

@@ -11,7 +11,7 @@ from released import RESULTS, floats
 from tampering import tampered_programs
 
 from identity_search.budget import Budget
-from identity_search.emit.numpy import compiled
+from identity_search.emit.numpy import compile_export
 from identity_search.jobs import check
 from identity_search.read.lower import lower
 from identity_search.store.result_file import load
@@ -58,7 +58,7 @@ TAMPERED = [
 
 def gives(answer, inputs, wanted):
     try:
-        return np.allclose(compiled(answer)(*map(floats, inputs)), wanted)
+        return np.allclose(compile_export(answer)(*map(floats, inputs)), wanted)
     except ValueError:  # a slice that runs past the end is too short
         return False
 
