@@ -3,11 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from identity_search.algebra.atoms import Atoms
-from identity_search.algebra.guards import Guards
-from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form, whole_part
-from identity_search.algebra.ring import Ring
-from identity_search.algebra.scope import IndexScope
+from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
@@ -68,6 +64,7 @@ def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) 
 
 
 def _prove_form(form: NormalForm, formula: Formula, budget: Budget) -> Sizes | None:
+    """A shortcut for large polynomials: the first side is expanded already, and there is one way to expand."""
     with suppress(NoNormalForm):
         if (proof := _compare_forms(form, normal_form(formula, budget, _LONG_EFFORT))).holds:
             return proof.minimum
@@ -75,27 +72,17 @@ def _prove_form(form: NormalForm, formula: Formula, budget: Budget) -> Sizes | N
 
 
 def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget: Budget, effort: int) -> Sizes | None:
-    """By diagrams, which are quick at high degrees, and else by cases. Those try the sizes that are `claimed`.
+    """By diagrams, which are quick at high degrees, and else by cases, at the sizes that are `claimed`.
 
     A `softmax` takes out its largest exponent, and the other side may or may not.
     """
     pairs = dict.fromkeys([(first, second), (drop_shifts(first), drop_shifts(second))])
-    attempts = (prove(*pair, budget, effort) for prove in (proved_equal, prove_by_folding) for pair in pairs)
+    attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found
     least = claimed or first.signature.least
-    pairs[_with_guards(first, budget), second] = None
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
-
-
-def _with_guards(formula: Formula, budget: Budget) -> Formula:
-    """With the conditions under which each partial function is read beside it, as a program has them."""
-    part, ring = whole_part(formula), Ring(Atoms(formula.signature), budget, conditions=formula.conditions)
-    with suppress(NoNormalForm):
-        if (body := Guards(IndexScope(part.axes, ring), follows_order=True).add_guards(part.node)) is not formula.body:
-            return replace(formula, body=body)
-    return formula
 
 
 def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:

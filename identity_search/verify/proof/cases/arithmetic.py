@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
 from itertools import product
 
 from flint import fmpz
 
-from identity_search.verify.proof.cases.atoms import Atoms, free_variables
+from identity_search.verify.proof.cases.atoms import Atoms
 from identity_search.verify.proof.cases.polynomial import COMPLEX, EULER, IMAGINARY_UNIT, ONE, Polynomial, call
 from identity_search.verify.proof.cases.regions import Regions, equation, inside
 from identity_search.verify.proof.cases.terms import (
@@ -110,13 +109,15 @@ class Arithmetic:
         return self.multiply(make_term(Polynomial.of(1 / scale), powers=powers), *guards)
 
     def power(self, base: Polynomial, exponent: Polynomial) -> Terms:
-        number = Fraction(base.offset)
-        if base.symbols or not number:
-            is_merged = exponent.is_position and not base.is_positional
-            return make_term(powers=[Power(base, exponent)]) if is_merged else make_term(call("power", base, exponent))
-        if exponent.is_position:
-            return make_term(powers=[Power(Polynomial.of(prime), exponent * times) for prime, times in _primes(number)])
-        return _exp(call("log", base) * exponent) if number > 0 else make_term(call("power", base, exponent))
+        """A number is taken apart into primes, as in a weight: 4**n is 2**(2·n)."""
+        if base and not base.symbols and exponent.is_position:
+            primes = _primes(Fraction(base.offset))
+            return make_term(powers=[Power(Polynomial.of(prime), exponent * times) for prime, times in primes])
+        if _is_mergeable(base, exponent):
+            return make_term(powers=[Power(base, exponent)])
+        if not base.symbols and base.offset > 0:
+            return make_term(powers=[Power(EULER, call("log", base) * exponent)])
+        return make_term(call("power", base, exponent))
 
     def factorial(self, position: Polynomial) -> Terms:
         """factorial(n + 2) is factorial(n)·(n + 1)·(n + 2)."""
@@ -177,20 +178,10 @@ class Arithmetic:
         return scale_terms(self.has_sign(value, POSITIVE), call("sqrt", value))
 
     def _exponential(self, exponent: Terms) -> Terms:
-        """Sums with different free variables become different atoms, so that exp(a[i] + b[j]) meets its factors."""
-        parts: dict[object, Terms] = {}
-        for term in exponent:
-            for monomial in term.value.terms:
-                single = replace(term, value=Polynomial((monomial,)))
-                parts.setdefault(tuple(free_variables([single])) if term.summed else None, []).append(single)
-        return self.multiply(*(self.by_cases(lambda _, value: _exp(value), part) for part in parts.values()))
+        return self.by_cases(lambda _, value: make_term(powers=[Power(EULER, value)]), exponent)
 
 
 _HALF_I = Polynomial.of(IMAGINARY_UNIT) * Fraction(1, 2)
-
-
-def _exp(exponent: Polynomial) -> Terms:
-    return make_term(powers=[Power(EULER, exponent)])
 
 
 def _is_mergeable(base: Polynomial, exponent: Polynomial) -> bool:

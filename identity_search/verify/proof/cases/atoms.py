@@ -3,7 +3,7 @@
 Two parts are one atom if `is_zero` proves their definitions equal.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
@@ -31,9 +31,8 @@ class Definition(NamedTuple):
 
     @property
     def parameters(self) -> list[Symbol]:
-        return [
-            each for each in free_variables([x for terms in self.operands for x in terms]) if each not in self.inner
-        ]
+        free = {each for terms in self.operands for term in terms for each in term.symbols - term.summed}
+        return sorted(each for each in free if each.kind in _INDICES and each not in self.inner)
 
     @property
     def positions(self) -> list[Polynomial]:
@@ -165,10 +164,6 @@ class Atoms:
                 if all(self.is_zero(one + scale_terms(other, -sign), facts) for one, other in pairs):
                     yield at, sign
                     break
-
-
-def free_variables(terms: Sequence[Term]) -> list[Symbol]:
-    return sorted({each for term in terms for each in term.symbols - term.summed if each.kind in _INDICES})
 
 
 def _arrays(definition: Definition) -> set[int]:

@@ -7,10 +7,10 @@ read the same arrays then have the same variables, and have to cancel at each of
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import count, islice, permutations, product
+from itertools import count, islice, permutations
 
 from identity_search.verify.proof.cases.polynomial import (
     ARRAYS,
@@ -21,7 +21,7 @@ from identity_search.verify.proof.cases.polynomial import (
     call,
 )
 from identity_search.verify.proof.cases.regions import Regions, equation
-from identity_search.verify.proof.cases.summation import eliminate_variables, split_by_residue
+from identity_search.verify.proof.cases.summation import eliminate_variables
 from identity_search.verify.proof.cases.terms import (
     Bounds,
     Power,
@@ -36,8 +36,8 @@ from identity_search.verify.proof.cases.terms import (
 
 _MAX_RENAMINGS = 24
 """All orders of four summed variables. Copies with more still cancel later, at a higher price."""
-_NARROW = 4
-"""A position with at most this many values in a case is tried at each, since a polynomial may vanish on so few."""
+_MAX_RESIDUES = 8
+"""An index under `// c` is split into c classes. People write strides of 2 to 4."""
 
 
 def is_zero(terms: Terms, facts: Bounds, regions: Regions) -> bool:
@@ -225,14 +225,23 @@ def _vanishes(terms: Terms, facts: Bounds, unsolved: Bounds, regions: Regions) -
 
     symbols = frozenset().union(*(term.symbols for term in terms), *(fact.symbols for fact in unsolved))
     for variable in sorted(each for each in symbols if each.kind in VARIABLES):
-        if values := split_by_residue(variable, symbols, regions):
+        if values := _split_by_residue(variable, symbols, regions):
             return all(vanishes_at(variable, value, frozenset()) for value in values)
-    for width, position in product((1, _NARROW), sorted(unsolved)):
+    for position in sorted(unsolved):
         pivots = [each for each in position.symbols if position.slope(each) in (1, -1)]
-        if pivots and regions.implies(facts, -position + (width - 1)):
-            zeros = [position - value for value in range(width)]
-            return all(vanishes_at(max(pivots), zero.solve(max(pivots)), facts.union(equation(zero))) for zero in zeros)
+        if pivots and regions.implies(facts, -position):
+            return vanishes_at(max(pivots), position.solve(max(pivots)), facts)
     return False
+
+
+def _split_by_residue(variable: Symbol, symbols: Iterable[Symbol], regions: Regions) -> list[Polynomial]:
+    """2·q and 2·q + 1, for a new variable q, if this one stands under `// 2`. Empty if that would remove no `//`."""
+    quotients = [each for each in symbols if each.kind == "floordiv" and each.arguments[0].slope(variable)]
+    step = math.lcm(*(each.arguments[1].integer or 0 for each in quotients))
+    if not 1 < step <= _MAX_RESIDUES:
+        return []
+    multiple = Polynomial.of(regions.new_index()) * step
+    return [multiple + residue for residue in range(step)]
 
 
 def _cancels_in_every_sign(terms: Terms, regions: Regions) -> bool:

@@ -13,7 +13,7 @@ from identity_search.verify.proof.cases.regions import Regions
 from identity_search.verify.proof.cases.terms import scale_terms
 
 EFFORT = 400_000
-"""Some tens of seconds. The longest proof of a windowed or grouped statistic that was tried took a quarter of it."""
+"""Some tens of seconds. The variance of the entries within h of each one, a long proof, takes 53,000."""
 
 
 def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Budget) -> bool:
@@ -30,12 +30,9 @@ def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Bu
     arithmetic = Arithmetic(known.union(ranges), regions, atoms)
     lowering = Lowering(second.signature, Scope(arithmetic, {}), regions, atoms)
     try:
-        one, other = (
-            lowering.terms(each.body, Scope(arithmetic, dict(zip(each.axes, axes, strict=True))))
-            for each in (first, second)
-        )
-        defined = [arithmetic.has_sign(*requirement) for requirement in lowering.requirements]
-        difference = arithmetic.multiply(one + scale_terms(other, -1), *defined)
-        return atoms.is_zero(difference, arithmetic.facts)
+        one = lowering.terms(first.body, Scope(arithmetic, dict(zip(first.axes, axes, strict=True))))
+        facts = arithmetic.facts | lowering.requirements  # a program may not excuse itself from a size
+        other = lowering.terms(second.body, Scope(arithmetic, dict(zip(second.axes, axes, strict=True))))
+        return atoms.is_zero(one + scale_terms(other, -1), facts)
     except (NoNormalForm, RecursionError):  # the meaning of a program has no limit on its depth
         return False

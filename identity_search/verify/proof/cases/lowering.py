@@ -51,8 +51,8 @@ class Lowering:
         self._signature, self._regions, self._atoms = signature, regions, atoms
         self._outermost = {True: outermost, False: outermost.enter({}, (), is_certain=False)}
         self._noises: dict[e.Noise, int] = {}
-        self.requirements: dict[tuple[Polynomial, frozenset[int]], None] = {}
-        """Polynomials in the sizes, each with the signs without which the formula has no value."""
+        self.requirements: set[Polynomial] = set()
+        """Bounds on the sizes without which the formula has no value, as x[2] needs n − 3."""
 
     def terms(self, node: e.Node, scope: Scope) -> Terms:
         if not node.free:
@@ -97,8 +97,6 @@ class Lowering:
             case e.Not():
                 return arithmetic.compare(operands[0], ZERO_SIGN)
             case e.Inverse():
-                if scope.is_certain and not node.free and not node.has_input:
-                    self._note_divisors(operands[0])
                 return arithmetic.by_cases(Arithmetic.inverse, *operands)
             case e.Exponential() if node.is_complex and not e.is_position(node.exponent):
                 return arithmetic.call("power", operands, is_complex=True)
@@ -114,11 +112,6 @@ class Lowering:
                 return arithmetic.call(node.function, operands, any(each.is_complex for each in node.arguments))
         raise NoNormalForm("it has a part that no proof by cases covers")
 
-    def _note_divisors(self, terms: Terms) -> None:
-        match terms:
-            case [Term(value) as term] if term == Term(value) and value.is_positional:
-                self.requirements.update(((base.primitive()[1], NOT_ZERO), None) for base, _ in value.factor()[1])
-
     def _entry(self, entry: e.Entry, scope: Scope) -> Terms:
         """A negative position counts from the end. Past either end there is no value, and the terms give 0."""
         shape = entry.shape_in(self._signature)
@@ -129,7 +122,7 @@ class Lowering:
         for index, dim in zip(entry.indices, shape, strict=True):
             if scope.is_certain and isinstance(index, e.Constant):
                 last = max(index.value, -index.value - 1)
-                self.requirements[size_polynomial(Length.of(dim)) - last, POSITIVE] = None
+                self.requirements.add(size_polynomial(Length.of(dim)) - last - 1)
 
         def read(own: Arithmetic, *at: Polynomial) -> Terms:
             bounds = [bound for position, dim in zip(at, shape, strict=True) for bound in along(position, dim)]

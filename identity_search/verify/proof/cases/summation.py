@@ -1,7 +1,5 @@
 """Removing summed variables: those that an equation fixes, and those in which a term is a polynomial."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
@@ -9,9 +7,6 @@ from itertools import product
 from identity_search.verify.proof.cases.polynomial import ONE, ZERO, Polynomial, Symbol, call, collect
 from identity_search.verify.proof.cases.regions import Regions, inside
 from identity_search.verify.proof.cases.terms import Bounds, Term, Terms, make_term, merge_terms
-
-_MAX_RESIDUES = 8
-"""An index under `// c` is split into c classes. People write strides of 2 to 4."""
 
 
 def eliminate_variables(terms: Terms, facts: Bounds, regions: Regions) -> Terms:
@@ -60,8 +55,6 @@ def _eliminate_unread(term: Term, facts: Bounds, regions: Regions) -> Terms | No
         simpler = None
         if not holders:
             simpler = _sum_over_range(term, variable, facts, regions)
-        elif all(symbol.kind == "floordiv" for symbol in holders):
-            simpler = _sum_by_residues(term, variable, regions)
         elif len(holders) == 1 and holders[0].kind == "mod":
             simpler = _sum_over_cycle(term, variable, holders[0])
         if simpler is not None:
@@ -77,23 +70,6 @@ def _sum_over_cycle(term: Term, variable: Symbol, remainder: Symbol) -> Terms | 
         return None
     elsewhere = replace(term, bounds=term.bounds - cycle).substitute({remainder: Polynomial.of(Symbol("remainder"))})
     return None if any(variable in each.symbols for each in elsewhere) else term.substitute({remainder: value})
-
-
-def _sum_by_residues(term: Term, variable: Symbol, regions: Regions) -> Terms | None:
-    if not (values := split_by_residue(variable, term.symbols, regions)):
-        return None
-    wider = replace(term, summed=term.summed | values[0].symbols)
-    return [each for value in values for each in wider.substitute({variable: value})]
-
-
-def split_by_residue(variable: Symbol, symbols: Iterable[Symbol], regions: Regions) -> list[Polynomial]:
-    """2·q and 2·q + 1, for a new variable q, if this one stands under `// 2`. Empty if that would remove no `//`."""
-    quotients = [each for each in symbols if each.kind == "floordiv" and each.arguments[0].slope(variable)]
-    step = math.lcm(*(each.arguments[1].integer or 0 for each in quotients))
-    if not 1 < step <= _MAX_RESIDUES:
-        return []
-    multiple = Polynomial.of(regions.new_index()) * step
-    return [multiple + residue for residue in range(step)]
 
 
 def _sum_over_range(term: Term, variable: Symbol, facts: Bounds, regions: Regions) -> Terms | None:
