@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
-from identity_search.ir.tree import apply, rebuilt
+from identity_search.ir.tree import apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Raised
 
@@ -60,5 +60,5 @@ def tampered_programs(program):
         for other in changed_steps(step) if step.operation else ():
             copies = {}
             for each in steps:
-                copies[each] = other if each is step else rebuilt(each, map(copies.get, each.children))
+                copies[each] = other if each is step else with_children(each, map(copies.get, each.children))
             yield copies[program]

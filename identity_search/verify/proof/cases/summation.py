@@ -17,7 +17,7 @@ def eliminate_variables(terms: Terms, facts: Bounds, regions: Regions) -> Terms:
         regions.spend(len(term.bounds) + len(term.value.terms))
         simpler = _solve_equation(term)
         if simpler is None and regions.is_possible(facts | term.bounds):
-            simpler = _drop_remainder(term, facts, regions) or _eliminate_unread(term, facts, regions)
+            simpler = _drop_remainder(term, facts, regions) or _rotate(term) or _eliminate_unread(term, facts, regions)
             if simpler is None:
                 done.append(term)
         waiting += simpler or []
@@ -48,28 +48,34 @@ def _drop_remainder(term: Term, facts: Bounds, regions: Regions) -> Terms:
     return []
 
 
+def _rotate(term: Term) -> Terms:
+    """As i runs from 0 to n − 1, so does (i + c) % n, and it may become the variable. Empty if that gains nothing.
+
+    It is done where it removes the remainder, or turns a shift back into a shift forward.
+    """
+    remainders = sorted(each for each in term.symbols if each.kind == "mod")
+    for remainder, variable in product(remainders, sorted(term.summed)):
+        (position, modulus), value = remainder.arguments, Polynomial.of(variable)
+        slope, cycle = position.slope(variable) or 0, frozenset(inside(value, modulus))
+        if abs(slope) != 1 or variable in modulus.symbols or not cycle <= term.bounds:
+            continue
+        shift = position - value * slope
+        inverse = call("mod", (value - shift) * slope, modulus)
+        rotated = replace(term, bounds=term.bounds - cycle).substitute({remainder: value, variable: inverse})
+        is_removed = not any(inverse.symbols <= each.symbols for each in rotated)
+        is_backward = slope == 1 and bool(shift) and shift.primitive()[0] < 0 and len(remainders) == 1
+        if is_removed or is_backward:
+            return [replace(each, bounds=each.bounds | cycle, summed=term.summed) for each in rotated]
+    return []
+
+
 def _eliminate_unread(term: Term, facts: Bounds, regions: Regions) -> Terms | None:
     others = [*(part for power in term.powers for part in power), *(sign.value for sign in term.signs)]
+    others += [argument for symbol in term.symbols for argument in symbol.arguments]
     for variable in sorted(term.summed.difference(*(each.symbols for each in others))):
-        holders = [symbol for symbol in term.symbols if any(variable in each.symbols for each in symbol.arguments)]
-        simpler = None
-        if not holders:
-            simpler = _sum_over_range(term, variable, facts, regions)
-        elif len(holders) == 1 and holders[0].kind == "mod":
-            simpler = _sum_over_cycle(term, variable, holders[0])
-        if simpler is not None:
+        if (simpler := _sum_over_range(term, variable, facts, regions)) is not None:
             return simpler
     return None
-
-
-def _sum_over_cycle(term: Term, variable: Symbol, remainder: Symbol) -> Terms | None:
-    """As i runs from 0 to n − 1, so does (i + c) % n."""
-    (position, modulus), value = remainder.arguments, Polynomial.of(variable)
-    cycle = frozenset(inside(value, modulus))
-    if position.slope(variable) not in (1, -1) or variable in modulus.symbols or not cycle <= term.bounds:
-        return None
-    elsewhere = replace(term, bounds=term.bounds - cycle).substitute({remainder: Polynomial.of(Symbol("remainder"))})
-    return None if any(variable in each.symbols for each in elsewhere) else term.substitute({remainder: value})
 
 
 def _sum_over_range(term: Term, variable: Symbol, facts: Bounds, regions: Regions) -> Terms | None:
