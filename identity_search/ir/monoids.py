@@ -1,4 +1,4 @@
-"""The monoids that a reduction takes as its parameter. A new one is a row here, its spellings and a test."""
+"""The monoids that a reduction takes as its parameter. `docs/architecture.md` says how to add one."""
 
 from dataclasses import dataclass
 

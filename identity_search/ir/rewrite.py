@@ -3,7 +3,7 @@
 A rule is a function under `@rewrite`. It takes a node, of a formula or of a program, and whatever its pass knows of
 that node's surroundings. It returns an equal node, or None where it does not apply:
 
-    @rewrite("maximum of maxima", "max_i max_j A[i,j] = max_ij A[i,j]", "nothing else reads the inner maxima")
+    @rewrite("reduction of a reduction", "max_i max_j A[i,j] = max_{i,j} A[i,j]", "nothing else reads the inner one")
     def merge_reductions(step: Tree, site: Site) -> Tree | None: ...
 """
 

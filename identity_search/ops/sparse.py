@@ -58,7 +58,7 @@ class SparseStep(Operation):
     | `union` | S, T | a sparse matrix that stores every entry that either does |
     | `product` | S, T | the sparse matrix S·T |
     | `times_dense` | S, x[j, ...] | S·x |
-    | `row_sums`, or `row_` and a monoid's name | S | [i, ...], over all the entries of a row |
+    | `row_sums`, `row_max`, `row_min` | S | [i, ...], over all the entries of a row |
     | `to_dense` | S | the same, as a dense array |
     | `result` | S, and the sparse inputs | S, in the form in which those were passed |
     """

@@ -17,8 +17,8 @@ from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.coupled import CoupledPlanner
 from identity_search.plan.factors import Factor, weighted_sum
+from identity_search.plan.linked_pieces import LinkPlanner
 from identity_search.plan.placed_links import Operands, place_link
 from identity_search.plan.program import Frame, Summand, as_term, assemble_program
 from identity_search.plan.sharing import plan_pieces
@@ -97,7 +97,7 @@ def _pieces(
         piece: [factor]
         for piece, factor in plan_pieces(plain, operands.trees, signature.result, typical, maker, budget).items()
     }
-    coupled = CoupledPlanner(maker, timer, known, budget)
+    link_planner = LinkPlanner(maker, timer, known, budget)
     for piece in sorted(pieces, key=lambda piece: -len(piece.dims)):  # small pieces then reuse the steps of large ones
         if piece not in planned and (piece.dims or piece.edges[0][0] >= 0):
             dims = node_dims(piece.dims, signature.result)
@@ -105,7 +105,7 @@ def _pieces(
                 maker.place(operands.trees[label], nodes) for label, nodes in piece.edges if label in operands.trees
             ]
             links = [each for edge in piece.edges if (each := place_link(edge, operands, maker.place))]
-            planned[piece] = coupled.plan(dims, factors, links)
+            planned[piece] = link_planner.plan(dims, factors, links)
     return planned
 
 

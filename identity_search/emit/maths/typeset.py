@@ -63,7 +63,6 @@ _BIG = {
     "Σ": r"\sum",
     "Π": r"\prod",
     "E": r"\mathop{\mathbb{E}}",
-    "mean": r"\operatorname*{mean}",
     "max": r"\max",
     "min": r"\min",
 }
@@ -235,7 +234,8 @@ class Typesetter:
                     rows.append([])
                 rows[-1].append(token)
         stacked = r" \\ ".join("{" + join_tokens(row) + "}" for row in rows)
-        text = _BIG[node.text] + (rf"_{{\substack{{{stacked}}}}}" if len(rows) > 1 else f"_{stacked}")
+        sign = _BIG.get(node.text, rf"\operatorname*{{{node.text}}}")
+        text = sign + (rf"_{{\substack{{{stacked}}}}}" if len(rows) > 1 else f"_{stacked}")
         top = self.tokens(above[0]) if above else []
         widest = max(width_of(row) for row in [*rows, top]) * _SCRIPT
         return Token(text + (f"^{{{join_tokens(top)}}} " if top else " "), 4 + max(widest, 15, 6 * len(node.text)))

@@ -33,6 +33,7 @@ def extreme(side: Monoid, x: Numeric, axis: AxisNumbers = None, keepdims: bool =
 
 def over_loops(side: Monoid, clauses: Clauses, body: Node) -> Node:
     """The max or min of the body. It runs over full dimensions: what the loops skip gets a value that cannot win."""
+    assert side.selects, "any other monoid would count the skipped and the repeated entries"
     if body.is_complex:
         raise Fault(f"{side.name} is taken of complex numbers here. Take their abs, real or imag first")
     test: Node

@@ -82,6 +82,8 @@ class Lowering:
                 return self._sum(node, scope)
             case e.Reduction(monoid, e.Tuples((index,))) if monoid.selects:
                 return self._extreme(node, index, scope)
+            case e.Reduction(monoid):
+                raise NoNormalForm(f"it has a {monoid.name}, which no proof by cases covers")
             case e.MatrixCall():
                 return self._matrix_call(node, scope)
         return self._operation(node, [self.terms(child, scope) for child in node.children], scope)

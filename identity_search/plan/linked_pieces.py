@@ -38,7 +38,7 @@ class _State(NamedTuple):
     links: Sequence[PlacedLink]
 
 
-class CoupledPlanner:
+class LinkPlanner:
     """A step that an earlier piece needed is free for later ones."""
 
     def __init__(self, maker: Contractor, timer: Timer, known: Sequence[Affine], budget: Budget) -> None:
