@@ -39,7 +39,7 @@ _TABLE: dict[str, Template | str] = {
     "positions": Template("torch.arange({0}, device=one.device)"),
     "counts_before": Template("counts_before({0}, {1}, {2}, {3}, one)"),
     "counts_from": Template("counts_from({0}, {1}, {2}, {3}, one)"),
-    "band_counts": Template("band_counts({0}, {1}, {2}, {3}, {4}, one)"),
+    "window_counts": Template("window_counts({0}, {1}, {2}, {3}, {4}, one)"),
     "fraction": Template("{0} / {1}", PRODUCT),
     "repeated": Template("{0}.expand({1}).clone()", ATOM, ATOM),
     "scalar_array": Template("{0}", ATOM, ATOM),

@@ -313,6 +313,6 @@ class SpanCount(Operation):
 
     def code(self, printer: StepPrinter) -> Code:
         language, ends = printer.language, self.span.ends
-        routine = "band_counts" if len(ends) == 2 else "counts_before" if self.span.is_forward else "counts_from"
+        routine = "window_counts" if len(ends) == 2 else "counts_before" if self.span.is_forward else "counts_from"
         length, count = language.extent(self.length.dim), printer.extent(self.result)
         return printer.spell(routine, length, *map(language.length, ends), self.span.step, count)

@@ -20,7 +20,7 @@ from identity_search.emit import torch as torch_export
 from identity_search.emit.numpy import compile_export
 from identity_search.emit.repeats import Repeat, roll_repeats
 from identity_search.emit.runtime.arrays import keys
-from identity_search.emit.runtime.arrays.bands import TILE
+from identity_search.emit.runtime.arrays.running_sums import TILE
 from identity_search.ir.answer import Source
 from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.signature import Signature
@@ -144,7 +144,7 @@ def test_integer_keys_keep_their_ties_and_do_not_wrap(run):
     assert in_float32(run, squares, [2**32, 5, 7], [3, 6, 2**33]) == [0, 2, 7]
 
 
-def test_a_whole_ratio_is_not_rounded_down(run):
+def test_an_integer_ratio_is_not_rounded_down(run):
     floors = each("floor", "i->i", total("i->i", (Fraction(7, 10), x)))
     assert run(answer(floors, ["x[n]"]), np.array([90.0, 170, 350])).tolist() == [63, 119, 245]
 
@@ -163,7 +163,7 @@ def test_keys_beyond_floats_stay_exact_or_are_refused(torch):
         torch_function(half)(times, times, weights)
 
 
-def test_a_convolution_of_whole_numbers_is_whole(run):
+def test_a_convolution_of_integers_gives_integers(run):
     u, v = 1.0 * (RNG.random((2, 400)) < 0.02)
     cyclic = convolution(y, x, NIL, 1, -1, True)
     wanted = v[np.arange(400)[:, None] - np.arange(400)] @ u
@@ -207,8 +207,8 @@ LEAKS = [
     over_span(Scan, NIL + 1, None, y),
     over_span(Window, NIL, NIL + 3, y),
     over_span(Window, -W, NIL, y),
-    over_span(Scan, None, NIL + 1, total("->", (Fraction(-1, 2), ONE)), y, words=",j->i", decay="power"),
-    over_span(Scan, None, NIL + 1, total("i->i", (-1, x)), x, y, words="i,j,j->i", decay="exponential"),
+    over_span(Scan, None, NIL + 1, total("->", (Fraction(-1, 2), ONE)), y, subscripts=",j->i", decay="power"),
+    over_span(Scan, None, NIL + 1, total("i->i", (-1, x)), x, y, subscripts="i,j,j->i", decay="exponential"),
     applied(compared((x, "==", x)), y),
     applied(compared((x, "<", x), (each("floor", "i->i", x), "==", each("floor", "i->i", x))), y),
     applied(compared((x, "<", x), (rule("ij->i", X), ">=", rule("ij->i", X))), y),
@@ -434,12 +434,12 @@ def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
 @pytest.mark.parametrize("kind", [np.float32, Fraction])
 def test_what_numpy_has_one_call_for_takes_one_call(text, call, kind):
     answer = chosen(text, "A[n,n]", n=1000)
-    whole = np.random.default_rng(0).integers(-4, 5, (5, 5))
-    A = whole * Fraction(1) if kind is Fraction else whole.astype(kind)
+    integers = np.random.default_rng(0).integers(-4, 5, (5, 5))
+    A = integers * Fraction(1) if kind is Fraction else integers.astype(kind)
     found = compile_export(answer)(A)
     assert call in numpy_export.render(answer).partition("def fast")[2].partition("\n\n\n")[0]
-    assert np.array_equal(found, eval(text, {**vars(np), "A": whole, "n": 5}))
-    assert np.array_equal(A, whole)
+    assert np.array_equal(found, eval(text, {**vars(np), "A": integers, "n": 5}))
+    assert np.array_equal(A, integers)
     assert np.ndim(found) == 0 or found.dtype == A.dtype
 
 

@@ -31,8 +31,8 @@ NIL = Length()
 n = Weight.size(0)
 
 
-def step(kind, words, *children, shape=None, **fields):
-    operands, result = words.split("->")
+def step(kind, subscripts, *children, shape=None, **fields):
+    operands, result = subscripts.split("->")
     operation = kind(tuple(operands.split(",")) if children else (), result, **fields)
     return apply(operation, *children, shape=shape and tuple(length.dim for length in shape))
 
@@ -41,16 +41,18 @@ def rule(text, *children):
     return apply(Rule.parse(text), *children)
 
 
-def each(function, words, *children):
-    return step(Entrywise, words, *children, function=function)
+def each(function, subscripts, *children):
+    return step(Entrywise, subscripts, *children, function=function)
 
 
-def total(words, *pairs):
-    return step(Combine, words, *(tree for _, tree in pairs), weights=tuple(Weight.of(weight) for weight, _ in pairs))
+def total(subscripts, *pairs):
+    return step(
+        Combine, subscripts, *(tree for _, tree in pairs), weights=tuple(Weight.of(weight) for weight, _ in pairs)
+    )
 
 
-def over_span(kind, low, high, *operands, words="j->i", length=N, **fields):
-    return step(kind, words, *operands, shape=[length], axis=0, span=Span(low, high), **fields)
+def over_span(kind, low, high, *operands, subscripts="j->i", length=N, **fields):
+    return step(kind, subscripts, *operands, shape=[length], axis=0, span=Span(low, high), **fields)
 
 
 def convolution(kernel, array, *lag, length=N):
@@ -216,11 +218,11 @@ PROGRAMS = {
     "clipped window": ("[sum(x[max(0, i - w):i + w + 1]) for i in range(n)]", over_span(Window, -W, W + 1, x)),
     "decay": (
         "[sum(g**(j - i - 1) * x[j] for j in range(i + 1, n)) for i in range(n)]",
-        over_span(Scan, NIL + 1, None, g, x, words=",j->i", decay="power"),
+        over_span(Scan, NIL + 1, None, g, x, subscripts=",j->i", decay="power"),
     ),
     "exponential decay": (
         "[sum(exp(x[i] + y[j]) for j in range(i)) for i in range(n)]",
-        over_span(Scan, None, NIL, x, y, ones, words="i,j,j->i", decay="exponential"),
+        over_span(Scan, None, NIL, x, y, ones, subscripts="i,j,j->i", decay="exponential"),
     ),
     "chunks": (
         "[sum(g**(i - j) * (X[i] @ X[j]) * A[j] for j in range(i + 1)) for i in range(n)]",

@@ -8,8 +8,8 @@ import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array
-from identity_search.emit.runtime.arrays.bands import TILE
 from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back
+from identity_search.emit.runtime.arrays.running_sums import TILE
 
 
 def is_same_view(a: AnyArray, b: AnyArray) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back, slice_with_zeros
-from identity_search.emit.runtime.shared.bands import prefix_totals
+from identity_search.emit.runtime.shared.running_sums import prefix_totals
 from identity_search.emit.runtime.shared.scans import exponential_totals, scan_runs
 
 

@@ -6,7 +6,7 @@ from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import integer_power, scalar_array, scale_exponents
 from identity_search.emit.runtime.arrays.primitives import interleave_rows, reverse_rows, rows_at, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
-from identity_search.emit.runtime.shared.bands import counts_before, counts_from
+from identity_search.emit.runtime.shared.running_sums import counts_before, counts_from
 
 
 def scan_prefixes(join: Callable[..., Sequence[Array]], *parts: Array) -> Sequence[Array]:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from identity_search.emit.runtime.shared.bands import prefix_totals
 from identity_search.emit.runtime.shared.groups import equal_groups, on_one_batch
 from identity_search.emit.runtime.shared.prefixes import Prefixes
+from identity_search.emit.runtime.shared.running_sums import prefix_totals
 from identity_search.emit.runtime.tensors.conversion import is_float, is_seen
 from identity_search.emit.runtime.tensors.primitives import rows_back, take_along
 

@@ -9,7 +9,7 @@ function counts = counts_from(total, start, step, count)
     counts = total - counts_before(total, start, step, count);
 end
 
-function counts = band_counts(total, low, high, step, count)
+function counts = window_counts(total, low, high, step, count)
     counts = counts_before(total, max(low, high), step, count) - counts_before(total, low, step, count);
 end
 

@@ -19,7 +19,7 @@ def counts_from(length: int, start: int, step: int, count: int, like: Array = No
     return counts_before(length, length - start, -step, count, like)
 
 
-def band_counts(length: int, low: int, high: int, step: int, count: int, like: Array = None) -> Array:
+def window_counts(length: int, low: int, high: int, step: int, count: int, like: Array = None) -> Array:
     return counts_before(length, max(low, high), step, count, like) - counts_before(length, low, step, count, like)
 
 
