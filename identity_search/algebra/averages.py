@@ -1,6 +1,7 @@
 """Sums over distinct indices, and means over noise and permutations. Each is a sum over partitions of legs.
 
-`sum(a * b for a, b in permutations(x, 2))` has two legs. Apart they give sum(x)², and joined they give −sum(x²).
+`sum(a * b for a, b in permutations(x, 2))` has two *legs*, which mark its indices. With the indices independent
+it is sum(x)², and the partition that makes them equal adds −sum(x²).
 """
 
 import math

@@ -48,7 +48,10 @@ class Chains:
             group = {diagram: total.pop(diagram) for diagram in groups[lengths]}
             attempts = (self._remove_chain(group, length, lengths.count(length)) for length in sorted(set(lengths)))
             freed = next((attempt for attempt in attempts if attempt is not None), None)
-            self._ring.add_to(*((stuck, group) if freed is None else (total, freed)))
+            if freed is None:
+                self._ring.add_to(stuck, group)
+            else:
+                self._ring.add_to(total, freed)
         self._ring.add_to(total, stuck)
         return total
 
@@ -98,7 +101,8 @@ class Chains:
         for node, label in pinned:
             place = self._pins[label][1]
             below, above = room.get(node, (0, 0))
-            if below > place if place >= 0 else above > ~place:
+            has_room = below <= place if place >= 0 else above <= ~place
+            if not has_room:
                 return {}
         for (node, label), (other, other_label) in combinations(sorted(pinned), 2):
             if node == other:
@@ -160,7 +164,7 @@ def _chain_edges(nodes: Sequence[int], label: int) -> list[Edge]:
 
 
 def _chains(edges: Sequence[Edge]) -> list[Chain]:
-    """The chains of a diagram that has been sorted, each from its lowest node."""
+    """The chains of a diagram that `_split_into_chains` gave, each from its lowest node."""
     following = {nodes[0]: nodes[1] for label, nodes in edges if label == LESS}
     chains = [[node] for node in sorted(set(following) - set(following.values()))]
     for chain in chains:

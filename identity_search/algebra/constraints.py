@@ -62,7 +62,7 @@ class Constraints:
         return self._ring.atoms.label(link, Atom("", shape, is_symmetric, binary=True)), nodes
 
     def ramp(self, form: Affine, dims: Mapping[int, int]) -> list[tuple[Weight, list[Edge]]]:
-        """The form as a number: summands, each a weight and its edges."""
+        """The value of the form, as summands of a weight and edges. For i + 1, one edge for the array [1, 2, 3, …]."""
         nodes = nodes_of(form)
 
         def edge(node: int, own: Affine) -> Edge:
@@ -137,7 +137,10 @@ class Constraints:
         return replace(region, inequalities=inequalities, equations=equations)
 
     def _solve_for(self, region: Region, node: int, bare: Sequence[int]) -> Region | None:
-        """A loop's own index stays where it only picks slices of longer arrays: nothing outside them is then read."""
+        """The region without a node that an equation fixes, as j = i + 1 does; or None.
+
+        A loop's own index stays where it only picks slices of longer arrays: nothing outside them is then read.
+        """
         own = [form for form in region.forms if node in form.terms]
         for equation in region.equations:
             if abs(slope := equation.terms.get(node, 0)) == 1:

@@ -1,4 +1,7 @@
-"""Functions of the sizes that hold only from some size on, and the record of that size."""
+"""Functions of the sizes that hold only from some size on, and the record of that size.
+
+`(n - 1) / (n - 1)` becomes the weight 1, and `Assumptions` notes that the result holds from n = 2.
+"""
 
 import math
 from fractions import Fraction
@@ -38,7 +41,7 @@ def exact_divmod(top: Weight, bottom: Weight) -> tuple[Weight, Weight]:
     """`divmod`, where the remainder is the same at every size, as it is in n (n - 1) // 2."""
     terms, divisor = top.as_polynomial(), bottom.as_fraction()
     if terms is not None and divisor:
-        # A polynomial that is whole on a grid one wider than its degrees is whole at every integer point.
+        # A polynomial with integer values on a grid one wider than its degrees has them at every integer point.
         grid = [range(1 + max((monomial.count(dim) for monomial in terms), default=0)) for dim in range(MAX_DIMS)]
         if math.prod(map(len, grid)) <= _MAX_GRID:
             remainder, *others = {top.at(sizes) % divisor for sizes in product(*grid)}
@@ -85,8 +88,8 @@ class Assumptions:
             if dim is not None and slope == 1:
                 self.require(dim, -shift)
                 rising = (Weight.size(dim) + step for step in range(1, shift + 1))
-                whole = Weight.growing([Superpolynomial(FACTORIAL, (dim,), 1)])
-                return math.prod(rising, start=whole) / Weight.falling(dim, max(0, -shift))
+                of_size = Weight.growing([Superpolynomial(FACTORIAL, (dim,), 1)])
+                return math.prod(rising, start=of_size) / Weight.falling(dim, max(0, -shift))
         raise NoNormalForm("it has a factorial of something other than a size plus a small number")
 
     def adopt(self, length: Length, largest: float) -> bool:

@@ -77,13 +77,15 @@ class Guards:
             return Guarded(conjunction(guard), body) if len(guard) > len(own) else node
         if isinstance(node, e.Reduction | e.Where):
             more = self.inside(node)
-            body = self.add_guards(node.body, conditions + more * is_deep, is_deep)
+            body = self.add_guards(node.body, conditions + more if is_deep else conditions, is_deep)
             return rebuild(
                 node, lambda child: body if child is node.body else self.add_guards(child, conditions, is_deep)
             )
         if isinstance(node, e.Entry):
-            is_read_whole = not any(condition.free & index.free for condition in conditions for index in node.indices)
-            if not is_read_whole and (body := self._scope.inline_entry(node)) is not node:
+            is_read_everywhere = not any(
+                condition.free & index.free for condition in conditions for index in node.indices
+            )
+            if not is_read_everywhere and (body := self._scope.inline_entry(node)) is not node:
                 return self.add_guards(body, conditions, is_deep)
         return rebuild(node, lambda child: self.add_guards(child, conditions, is_deep))
 

@@ -14,7 +14,7 @@ from identity_search.ir.formula.expression import Formula
 from identity_search.ir.signature import Sizes
 from identity_search.ir.weight import Weight
 
-__all__ = ["PROOF_EFFORT", "NoNormalForm", "NormalForm", "as_expansion", "normal_form", "whole_part"]
+__all__ = ["PROOF_EFFORT", "NoNormalForm", "NormalForm", "as_expansion", "formula_as_part", "normal_form"]
 
 PROOF_EFFORT = 400_000
 """A few seconds of work."""
@@ -29,7 +29,7 @@ class NormalForm(NamedTuple):
 def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> NormalForm:
     """Raises `NoNormalForm` if there is none, or after `effort` units of work, which are the same in every run."""
     ring = Ring(Atoms(formula.signature), budget, effort, formula.conditions)
-    value = Expander(whole_part(formula), ring, Policy()).run()
+    value = Expander(formula_as_part(formula), ring, Policy()).run()
     labels = labels_of(value)
     if any(label >= 0 and label in ring.atoms.definitions and not ring.atoms.link(label) for label in labels):
         raise NoNormalForm(
@@ -41,7 +41,7 @@ def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> 
     return NormalForm(expansion, ring.assumptions.minimum(expansion))
 
 
-def whole_part(formula: Formula) -> Part:
+def formula_as_part(formula: Formula) -> Part:
     return Part(formula.body, tuple(IndexAxis(axis, axis.dim) for axis in formula.axes))
 
 

@@ -1,4 +1,7 @@
-"""The edges for what is not multiplied out: atoms, comparisons of values, and decay."""
+"""The edges for what is not multiplied out: atoms, comparisons of values, and decay.
+
+`log(x[i])` becomes an edge on i for a new atom. `x[j] < x[i]` becomes an `Ordering` link on j and i.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 
@@ -65,9 +68,9 @@ class OpaqueParts:
         return equal if holds else self._ring.subtract(constant(1), equal)
 
     def decay(self, node: Node, conditions: Sequence[Node]) -> Value | None:
-        """An edge for a power or an exponential that is read on one side of an order only.
+        """One edge for `g**(i - j)` where j ≤ i, or for `exp(a[i] + b[j])` under a comparison. None for anything else.
 
-        Its factors would overflow.
+        Split into a factor for each index, it would overflow.
         """
         atoms = self._ring.atoms
         if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:

@@ -64,16 +64,16 @@ def closure(facts: Sequence[Ordered]) -> dict[tuple[Key, Key], bool]:
 
 
 def reduced_orderings(facts: Sequence[Ordered]) -> list[Ordered] | None:
-    """The transitive reduction, with `==` for what lies both ways. None if the facts contradict each other."""
+    """Without the facts that others imply, and with `==` for a ≤ b ≤ a. None if they contradict each other."""
     known = closure(facts)
     if any(is_strict for (low, high), is_strict in known.items() if low == high):
         return None
-    tightest = (
+    strongest = (
         Ordered(low, "==" if (high, low) in known else "<" if known[low, high] else "<=", high)
         for low, _, high in facts
         if low != high
     )
-    kept = list(dict.fromkeys(tightest))
+    kept = list(dict.fromkeys(strongest))
     for fact in list(kept):
         rest = closure([each for each in kept if each != fact])
         is_strict = rest.get((fact.low, fact.high))

@@ -1,5 +1,8 @@
 """Sums over the set partitions of marker edges, called legs, without listing the partitions.
 
+With a leg on each index of Σ_ijk x[i]·x[j]·x[k], and the weights 1, −1 and 2 for blocks of one, two and three legs,
+the sum is sum(x)³ − 3·sum(x²)·sum(x) + 2·sum(x³): that over distinct indices.
+
 The legs of a block have their nodes made equal, and are then removed. The legs that stay alone are taken out first.
 Then each step takes out the block of one pivot leg, in every way that leaves a number of legs which blocks can use up.
 Equal remainders are added up before the next step, pieces with no legs left are set aside, and legs that a symmetry
@@ -91,9 +94,9 @@ class _Partitioner:
         if not self._weights or not self._weights[0]:
             return value
         total: Value = {}
-        thinned = cache(self._sum_over_singletons)
+        singletons = cache(self._sum_over_singletons)
         for active, rest in self._split(value).items():
-            self._ring.add_product(total, reduce(self._ring.multiply, map(thinned, active), constant(1)), rest)
+            self._ring.add_product(total, reduce(self._ring.multiply, map(singletons, active), constant(1)), rest)
         return total
 
     def _sum_over_singletons(self, piece: Piece) -> Value:
@@ -152,21 +155,16 @@ class _Partitioner:
                 for position in range(start, len(choices) if spare else 0):
                     legs, alike = choices[position]
                     for times in range(1, min(spare, (self._largest - grown) // len(legs)) + 1):
-                        stack.append(
-                            (
-                                block + ((piece, legs),) * times,
-                                grown + times * len(legs),
-                                ways * math.comb(spare, times) * alike**times,
-                                spare - times,
-                                position + 1,
-                            )
-                        )
+                        larger = block + ((piece, legs),) * times
+                        more_ways = ways * math.comb(spare, times) * alike**times
+                        stack.append((larger, grown + times * len(legs), more_ways, spare - times, position + 1))
 
     def _choices_in(self, piece: Piece, with_pivot: bool) -> list[_Picked]:
         """The non-empty sets of legs of a piece, up to exchanging twins."""
         if (piece, with_pivot) not in self._choices:
             classes = self._twins(piece)
-            pivot, classes[0] = classes[0][:with_pivot], classes[0][with_pivot:]
+            taken = 1 if with_pivot else 0
+            pivot, classes[0] = classes[0][:taken], classes[0][taken:]
             subsets = self._subsets(classes, self._largest - len(pivot))
             self._choices[piece, with_pivot] = [_Picked(pivot + legs, ways) for legs, ways in subsets if pivot or legs]
         return self._choices[piece, with_pivot]

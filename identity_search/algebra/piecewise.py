@@ -1,6 +1,6 @@
 """Rules that split `abs`, `sign`, `maximum` and `minimum` into cases, and write comparisons in terms of simpler ones.
 
-`abs(i - j) < w` becomes `i - j < w and j - i < w`, which is a band. In an equation, [c] is 1 where c holds, else 0.
+`abs(i - j) < w` becomes `i - j < w and j - i < w`, which is a window. In an equation, [c] is 1 where c holds, else 0.
 """
 
 import math

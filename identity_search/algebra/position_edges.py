@@ -1,4 +1,7 @@
-"""Positions, as forms in the nodes of a diagram: comparing them, reading arrays at them, and using them as numbers."""
+"""Positions, as forms in the nodes of a diagram: comparing them, reading arrays at them, and using them as numbers.
+
+`x[i + 1]` becomes Σ_j [j = i + 1]·x[j], with a new node j, so that x is only ever read at a plain index.
+"""
 
 from identity_search.algebra.chains import Chains
 from identity_search.algebra.constraints import Constraints

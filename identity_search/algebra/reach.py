@@ -1,5 +1,7 @@
 """Terms that a grammar cannot build, judged from the signatures of its rules.
 
+For trace(A) and a grammar in which no rule takes a diagonal, the term Σ_i A[i,i] comes back.
+
 Different diagrams are linearly independent, so a sum of trees equals a target only if each diagram of the target is
 the diagram of a product of trees.
 """

@@ -23,8 +23,8 @@ Coefficient: TypeAlias = int | Fraction | Weight
 Value: TypeAlias = dict[Diagram, Coefficient]
 """No coefficient is zero. Values are shared, so only their maker changes them."""
 
-_REDUCTION = 10
-"""The work of one reduction, beside one unit an edge. A unit is a few microseconds."""
+_LABELLING = 10
+"""The work of putting one diagram in canonical form, beside one unit an edge. A unit is a few microseconds."""
 _TICK = 4000
 """Units of work between two looks at the clock: about 10 ms."""
 
@@ -103,7 +103,7 @@ class Ring:
 
     def graph(self, dims: Sequence[int], edges: Sequence[Edge]) -> Value:
         """The product of the edges, summed over the nodes that `dims` lists."""
-        self.spend(_REDUCTION + len(edges))
+        self.spend(_LABELLING + len(edges))
         form = canonical_diagram(self.atoms.listed, dims, edges)
         if form is None:
             return {}
@@ -116,10 +116,9 @@ class Ring:
 
     def holds(self, length: Length, is_assumed: bool = False) -> Value:
         """1 at the sizes where the length is not negative. With `is_assumed`, what is true of large sizes will do."""
+        largest = math.inf if is_assumed else _LEAST_ASSUMED
         for answer, claim in ((1, length), (0, -length - 1)):
-            if implies(self.known, Affine({}, claim)) or self.assumptions.adopt(
-                claim, math.inf if is_assumed else _LEAST_ASSUMED
-            ):
+            if implies(self.known, Affine({}, claim)) or self.assumptions.adopt(claim, largest):
                 return constant(answer)
         return self.edge(self.atoms.label(Constraint(Affine({}, length), ">="), Atom("", (), binary=True)))
 
@@ -129,7 +128,7 @@ class Ring:
         return Weight.size(dim)
 
     def map_diagrams(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
-        changed: Value = {}  # many may become the same, and are then reduced once
+        changed: Value = {}  # many may become the same, and are then labelled once
         change = cache(change)
         for diagram, coefficient in value.items():
             dims, edges = flatten_pieces(diagram)
@@ -171,7 +170,7 @@ class Ring:
             second_overlap = self._overlap(second)
             for first, coefficient in left.items():
                 if first and second_overlap + self._overlap(first) > 1:
-                    self.add_to(total, self._rewritten(first + second, {}, (), ()), coefficient * scale)
+                    self.add_to(total, self._relabel(first + second, {}, (), ()), coefficient * scale)
                 else:
                     self.spend(1 + (len(first) + len(second)) // 8)
                     accumulate(total, tuple(sorted(first + second)), coefficient * scale)
@@ -188,12 +187,10 @@ class Ring:
         """Rename free nodes. New summed nodes count from 0, have the dimensions `dims`, and may get more `edges`."""
         total: Value = {}
         for diagram, coefficient in value.items():
-            self.add_to(total, self._rewritten(diagram, nodes, dims, edges), coefficient)
+            self.add_to(total, self._relabel(diagram, nodes, dims, edges), coefficient)
         return total
 
-    def _rewritten(
-        self, pieces: Diagram, nodes: Mapping[int, int], dims: Sequence[int], extra: Sequence[Edge]
-    ) -> Value:
+    def _relabel(self, pieces: Diagram, nodes: Mapping[int, int], dims: Sequence[int], extra: Sequence[Edge]) -> Value:
         closed: list[Piece] = []
         opened: list[Piece] = [Piece(tuple(dims), tuple(extra))]
         for piece in pieces:

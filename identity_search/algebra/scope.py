@@ -1,4 +1,4 @@
-"""The indices around a point of a formula: the axis that carries each, its node, and what is known of its range."""
+"""The indices around a point of a formula: the axis along which each runs, its node, and what is known of its range."""
 
 from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias

@@ -1,7 +1,7 @@
-"""Shortening diagrams by what is known of their relations, and splitting them into cases that are quicker to sum.
+"""Shortening diagrams by what is known of their edges, and splitting them into cases that are quicker to sum.
 
-Σ_i x[i]·(1/x)[i]·y[i] becomes Σ_i y[i]. Σ [i<j]·[i<l]·[j<k]·[l<k], which has a cycle, is split by the
-order of j and l.
+Σ_i x[i]·(1/x)[i]·y[i] becomes Σ_i y[i].
+Σ [i<j]·[i<l]·[j<k]·[l<k], which has a cycle, is split by the order of j and l.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Divisors, powers and factorials of the sizes, as weights."""
+"""Divisors, powers and factorials of the sizes, as weights: `2**(n - 1)` becomes a coefficient, and no atom."""
 
 from collections.abc import Callable, Mapping
 from itertools import combinations
@@ -53,7 +53,7 @@ class SizeFunctions:
             if self._free[one] == self._free[other]:
                 same = ring.edge(EQUAL, one, other)
                 sides = (same, ring.subtract(constant(1), same))
-                cases = [case for side in sides for whole in cases if (case := ring.multiply(whole, side))]
+                cases = [case for side in sides for so_far in cases if (case := ring.multiply(so_far, side))]
         total: Value = {}
         for case in cases:
             number = Weight.of(ring.multiply(value, case).get(min(case, key=len), 0))

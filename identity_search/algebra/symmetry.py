@@ -1,5 +1,4 @@
-"""Whether an expression is plainly symmetric in some indices, as `max(a, b, c)` is although it is taken two at a
-time."""
+"""Whether an expression is plainly symmetric in some indices, as `max(max(a, b), c)` is in those of a, b and c."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,7 @@
 """Whether a sum of diagrams with comparisons is zero, by expanding it into total orders with ties.
 
+Σ_ij ([x[i] < x[j]] + [x[j] ≤ x[i]]) − n² is zero, since that holds in each of the three orders of x[i] and x[j].
+
 Every term of a sum puts the nodes of its diagram on some points p₀ < p₁ < ..., and the keys at those points are in
 some order, with ties. A sum is zero if, for each way to place the other edges on the points and each order of the
 keys, the coefficients cancel. A factor n of a weight counts as one more node, which no edge touches.

@@ -53,10 +53,10 @@ QUICK = Exam(top=4, seeds=1, networks=("linear", "untrained"))
 def run_exam(exam: Exam, spread: Map = map) -> list[dict[int, Accuracy]]:
     """For each seed, the rows by degree."""
     require_torch()
-    return list(spread(_sat, [(exam, seed) for seed in range(exam.seeds)]))
+    return list(spread(_run_seed, [(exam, seed) for seed in range(exam.seeds)]))
 
 
-def _sat(task: tuple[Exam, int]) -> dict[int, Accuracy]:
+def _run_seed(task: tuple[Exam, int]) -> dict[int, Accuracy]:
     from identity_search.scorers.pretraining import pretrain
     from identity_search.scorers.treernn import TreeRnn
 

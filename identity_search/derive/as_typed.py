@@ -100,9 +100,8 @@ class _Typist:
                 base = self._operand(node.base)
                 return self._maker.power(base, node.exponent) if base.nodes else raise_to(base, node.exponent)
             case Guarded():
-                return select_where(
-                    guard := self.boolean(node.condition), self._function(node.body, node.condition, guard)
-                )
+                guard = self.boolean(node.condition)
+                return select_where(guard, self._function(node.body, node.condition, guard))
             case e.Where():
                 return self._where(node)
             case e.Reduction(monoid, e.Tuples((index,))) if not e.is_sum(node):
@@ -123,10 +122,10 @@ class _Typist:
         if inner is not node:
             return entrywise("not", self.boolean(inner))
         if len(parts := conjuncts(node)) > 1:
-            marked = (
+            guarded = (
                 self._guards.add_guards(each, tuple(parts[:place]), is_deep=False) for place, each in enumerate(parts)
             )
-            return reduce(lambda *pair: entrywise("and", *pair), map(self.boolean, marked))
+            return reduce(lambda *pair: entrywise("and", *pair), map(self.boolean, guarded))
         return entrywise("unequal", self._operand(node), number(0))
 
     def _operand(self, node: Node) -> Factor:
@@ -186,17 +185,15 @@ class _Typist:
         """Outside its guard, a function gets an argument at which it has a value and a derivative."""
 
         def argument(child: Node, safe: int | None) -> Factor:
-            value = self._operand(
-                self._guards.add_guards(child, tuple(conjuncts(condition)) if guard else (), is_deep=False)
-            )
+            conditions = tuple(conjuncts(condition)) if guard else ()
+            value = self._operand(self._guards.add_guards(child, conditions, is_deep=False))
             if getattr(node, "function", None) == "sqrt":
                 value = self._clamp_square(child, value)
             return select_where(guard, value, number(safe)) if guard and safe is not None else value
 
         def count(child: Node) -> Factor:
-            return (
-                select_where(guard, self._integer(child), integer_constant(Length())) if guard else self._integer(child)
-            )
+            value = self._integer(child)
+            return select_where(guard, value, integer_constant(Length())) if guard else value
 
         match node:
             case e.Inverse():
@@ -207,9 +204,8 @@ class _Typist:
             case e.Factorial():
                 return entrywise("factorial", count(node.position))
             case e.Call():
-                return entrywise(
-                    node.function, *(argument(each, ELEMENTARY[node.function].safe) for each in node.arguments)
-                )
+                safe = ELEMENTARY[node.function].safe
+                return entrywise(node.function, *(argument(each, safe) for each in node.arguments))
         raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
 
     def _clamp_square(self, square: Node, value: Factor) -> Factor:
@@ -237,9 +233,8 @@ class _Typist:
         for node, index in zip(array.nodes[len(array.nodes) - len(indices) :], indices, strict=True):
             form = self._form(index)
             if form is None:
-                is_cyclic = isinstance(index, e.Modulo) and linear_form(index.right) == Affine(
-                    {}, Length.of(dims[node])
-                )
+                length = Affine({}, Length.of(dims[node]))
+                is_cyclic = isinstance(index, e.Modulo) and linear_form(index.right) == length
                 picks[node] = self._integer(index.children[0] if is_cyclic else index)  # a gather wraps by itself
             elif any(form == Affine({each: 1}) and dims[each] == dims[node] for each in array.nodes):
                 array = self._maker.place(
@@ -280,6 +275,5 @@ class _Typist:
         if isinstance(node, e.Call):
             return entrywise(node.function, *map(self._integer, node.arguments))
         operands = [node.base] * node.exponent if isinstance(node, e.Power) else node.children
-        return reduce(
-            lambda *pair: entrywise(_ON_INTEGERS.get(type(node), "multiply"), *pair), map(self._integer, operands)
-        )
+        function = _ON_INTEGERS.get(type(node), "multiply")
+        return reduce(lambda *pair: entrywise(function, *pair), map(self._integer, operands))

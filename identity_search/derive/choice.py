@@ -18,7 +18,7 @@ from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.guards import Guarded
-from identity_search.algebra.normal_form import PROOF_EFFORT, whole_part
+from identity_search.algebra.normal_form import PROOF_EFFORT, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.small_sums import SmallSums
@@ -58,7 +58,7 @@ OPENED_RISK = 2.5
 """Multiplying out x − y or I + A loses the digits that its two parts share, so it has to gain this much more."""
 
 SECOND_EFFORT = PROOF_EFFORT // 4
-"""For each expansion after the first, which keeps small sums whole and is nearly always the best."""
+"""For each expansion after the first, which keeps small sums as atoms and is nearly always the best."""
 
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
@@ -95,7 +95,7 @@ class Chooser:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
         trace: Trace = []
         body = show_lags(self._formula.body, trace)
-        derivation = self._best(whole_part(replace(self._formula, body=body))).after(trace)
+        derivation = self._best(formula_as_part(replace(self._formula, body=body))).after(trace)
         return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
 
     def gain(self, program: Tree) -> Gain | None:
@@ -106,7 +106,7 @@ class Chooser:
             return "order"
         may_be_lower = not written.is_within(cost)
         with suppress(NoNormalForm):
-            typed = self._literal(whole_part(self._formula))
+            typed = self._literal(formula_as_part(self._formula))
             # The program as typed cannot stand in for a library that knows a better order, as `multi_dot` does.
             is_as_written = not may_be_lower and self._cost(typed).is_within(written)
             if is_as_written or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
@@ -156,7 +156,7 @@ class Chooser:
         return price
 
     def _is_closed(self, form: Derivation, rivals: Sequence[Derivation]) -> bool:
-        """Whether it follows no order of positions, and no form that does has a lower order of cost."""
+        """Whether it is a closed form, such as power sums, whose order of cost no rival with running sums beats."""
         ordered = [self._cost(each) for each in rivals if each.is_ordered]
         return bool(ordered) and not form.is_ordered and all(map(self._cost(form).is_within, ordered))
 
@@ -180,7 +180,7 @@ class Chooser:
         return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
-        """With small sums kept whole, and then multiplied out. If even the first is too long, with all sums kept.
+        """With small sums kept as atoms, and then multiplied out. If even the first is too long, with all sums kept.
 
         `rivals` are the candidates so far.
         """
@@ -225,8 +225,8 @@ class Chooser:
     def _variants(self, value: Value, part: Part, ring: Ring) -> Iterator[Derivation]:
         ring.allow_any_effort()
         simplifier = Simplifier(ring, node_dims((), part.shape))
-        untangled = simplifier.break_cycles(value) if len(value) <= RIVAL_TERMS else value
-        for each in [value] if untangled == value else [value, untangled]:
+        with_cases = simplifier.break_cycles(value) if len(value) <= RIVAL_TERMS else value
+        for each in [value] if with_cases == value else [value, with_cases]:
             centred = Centring(ring, part.shape, part).centre_atoms(each)
             form = plan_expansion(centred, part.shape, ring, self._setting, self._best)
             if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
@@ -237,10 +237,10 @@ class Chooser:
                 plain = plan_expansion(each, part.shape, ring, self._setting, self._best)
                 yield self._in_type(part, replace(plain, risk=plain.risk * OPENED_RISK))
         if not self._search or not (
-            self._search.is_required or (has_cycle(value, ring) and has_cycle(untangled, ring))
+            self._search.is_required or (has_cycle(value, ring) and has_cycle(with_cases, ring))
         ):
             return
-        if (found := self._search.rewritten(value, part.shape, ring, self._setting)) is not None:
+        if (found := self._search.remove_cycles(value, part.shape, ring, self._setting)) is not None:
             trees = plan_expansion(simplifier.simplify(found), part.shape, ring, self._setting, self._best)
             yield self._in_type(part, replace(trees, is_searched=True))
 

@@ -1,4 +1,8 @@
-"""A sum of diagrams that compare positions and values, as a target for the search, with its relations as leaves."""
+"""A sum of diagrams with comparisons, as a target for the search.
+
+The search knows only products of arrays. So each comparison, such as x[j] < x[i], and each conjunction that one routine
+applies, becomes an input: a matrix of 0s and 1s. `restore_atoms` turns the trees that are found back into diagrams.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -82,14 +86,14 @@ class Comparisons:
         """The comparisons that the diagrams have, each alone."""
         expansion = self._over_matrices(shape)
         self._relations = list(self._basis(kinds))
-        whole = replace(setting.signature, result=shape)
-        typed = self._signature(whole, self._typed)
+        own = replace(setting.signature, result=shape)
+        typed = self._signature(own, self._typed)
         program = plan(expansion, typed, setting.typical, setting.budget).program
         self._program = ModularProgram(program, len(typed.inputs))
-        self.signature = self._signature(whole, self._relations)
+        self.signature = self._signature(own, self._relations)
 
     def target(self) -> Related | None:
-        """A tree has one relation fewer than it has points. None if that leaves too many choices."""
+        """None if there are too many ways to choose the k − 1 matrices that join a tree's k indices."""
         if not 1 < math.comb(len(self._relations) + self._points - 1, self._points - 1) <= _MOST_DEGREES:
             return None
         counts = ([label for label, _ in flatten_pieces(diagram)[1]].count for diagram in self._value)
@@ -169,9 +173,8 @@ class Comparisons:
                     yield relation
 
     def _signs(self, left: int, right: int, kinds: Sequence[str]) -> Iterator[Sign]:
-        if "less" in kinds and any(
-            link.sign != "==" and self._root(link.left) == self._root(left) for link in self._links
-        ):
+        is_ordered = any(link.sign != "==" and self._root(link.left) == self._root(left) for link in self._links)
+        if "less" in kinds and is_ordered:
             yield "<"
         if "equal" in kinds and not self._is_distinct(left):
             yield "=="
@@ -187,9 +190,9 @@ class Comparisons:
         is_alone = key not in self._roots and key not in self._roots.values()
         return is_alone and isinstance(atom := self._ring.atoms[key], Input) and atom.distinct
 
-    def _signature(self, whole: Signature, matrices: Sequence[Conjunction]) -> Signature:
+    def _signature(self, base: Signature, matrices: Sequence[Conjunction]) -> Signature:
         shapes = [*map(self._shape, self._factors), *(matrix.shape for matrix in matrices)]
-        return replace(whole, inputs=tuple(Input("", shape) for shape in shapes))
+        return replace(base, inputs=tuple(Input("", shape) for shape in shapes))
 
     def _draw(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         """Each key of a sample takes its own small number of values, so that ties of all kinds occur."""

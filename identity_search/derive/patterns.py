@@ -41,7 +41,7 @@ class PatternSearch:
         self.candidates = 0
         self._primes, self._seed = primes, seed
 
-    def rewritten(self, value: Value, shape: Shape, ring: Ring, setting: Setting) -> Value | None:
+    def remove_cycles(self, value: Value, shape: Shape, ring: Ring, setting: Setting) -> Value | None:
         """The same value with no cycle, proved. None if none was found within a fixed amount of work."""
         groups: dict[tuple[int, ...], Value] = defaultdict(dict)
         total: Value = {}

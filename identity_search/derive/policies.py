@@ -46,14 +46,12 @@ def _outer_sums(node: Node) -> tuple[tuple[e.Binder, ...], Node]:
 
 
 def unwrap_array(part: Part) -> Part:
-    """The whole of a computed array, as its body."""
+    """A part that reads every entry of a computed array, as the body of that array. Any other is left as it is."""
     node, axes = part
     while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
         pairs = dict(zip(node.indices, array.axes, strict=True))
-        is_integer = all(
-            isinstance(index, Index) and IndexAxis(index, axis.dim) in axes for index, axis in pairs.items()
-        )
-        if not is_integer or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
+        reads_all = all(isinstance(at, Index) and IndexAxis(at, axis.dim) in axes for at, axis in pairs.items())
+        if not reads_all or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
             break
         node, axes = array.body, tuple(axis._replace(variable=pairs.get(axis.variable, axis.variable)) for axis in axes)
     return Part(node, axes)

@@ -1,4 +1,7 @@
-"""The search for a target with shifts or fixed windows: its copies of the inputs become conditions on positions."""
+"""The search for a target with shifts or fixed windows, such as Σ_i x[i]·x[i + 1].
+
+It runs on x and shifted copies of x. In what it finds, each copy becomes x again, under a condition such as j = i + 1.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -200,9 +200,8 @@ class _Module:
             length = Length.of(index.dim).as_python(self.sizes)
             if self._index(index) not in self.symbols:
                 self.symbols.append(self._index(index))
-            limits.append(
-                f"({self._index(index)}, 0, {length if index.dim < MAX_DIMS else f'sp.Max({length}, 0)'} - 1)"
-            )
+            count = length if index.dim < MAX_DIMS else f"sp.Max({length}, 0)"
+            limits.append(f"({self._index(index)}, 0, {count} - 1)")
         return ", ".join(limits)
 
     def _define(self, letter: str, parameters: Sequence[Index], code: str) -> str:

@@ -131,7 +131,7 @@ class Combine(Operation):
         return operand
 
     def _owned_from(self, printer: StepPrinter) -> int:
-        """After how many summands the partial sum is an array of its own, with the shape and the type of the whole."""
+        """After how many summands the partial sum is an array of its own, with the shape and the type of the total."""
         for count in range(1, len(self.operands) + 1) if printer.may_update else ():
             is_own = count > 1 or printer.is_spare(0) or self.weights[0].as_fraction() != 1
             has_shape = set("".join(self.operands[:count])) == set(self.result)

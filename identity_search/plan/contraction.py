@@ -1,4 +1,7 @@
-"""Multiplying and summing arrays whose axes lie on the nodes of a diagram, so that equal steps give the same tree."""
+"""Multiplying and summing arrays whose axes lie on the nodes of a diagram, so that equal steps give the same tree.
+
+Σ_j A[i,j]·x[j] and Σ_l x[l]·A[k,l] both give the one tree `A @ x`, which a program then computes once.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -184,7 +187,7 @@ def _normal(
         for nodes, (_, symmetries) in zip(pattern, operands, strict=True)
     ]
     ways = []
-    for swap in (False, True)[: len(pattern)]:
+    for swap in (False, True) if len(pattern) == 2 else (False,):
         for chosen in product(*(views[::-1] if swap else views)):
             left, right = chosen[0], chosen[-1]
             appearing = list(dict.fromkeys(left + right))

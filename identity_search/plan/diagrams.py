@@ -51,15 +51,8 @@ def plan(
     """
     operands = operands or Operands({label: leaf(label, each.shape) for label, each in enumerate(signature.inputs)}, {})
     maker = Contractor(signature.inputs, operands.symmetric)
-    planned = _pieces(
-        sorted({piece for each in expansion for piece in each}),
-        operands,
-        signature,
-        timer or Timer(signature, typical),
-        maker,
-        known,
-        budget,
-    )
+    pieces = sorted({piece for each in expansion for piece in each})
+    planned = _pieces(pieces, operands, signature, timer or Timer(signature, typical), maker, known, budget)
     summands = []
     for diagram in sorted(expansion, key=lambda diagram: (-len(diagram), diagram)):
         budget.tick()
@@ -71,9 +64,8 @@ def plan(
     if any(-weight.degree() >= AVERAGED_FROM for weight in expansion.values()):
         summands = [(diagram, _with_means(summand, diagram, planned)) for diagram, summand in summands]
     trace: Trace = []
-    return Plan(
-        terms, assemble_program([summand for _, summand in summands], signature.result, trace), rule_names(trace)
-    )
+    program = assemble_program([summand for _, summand in summands], signature.result, trace)
+    return Plan(terms, program, rule_names(trace))
 
 
 def _pieces(

@@ -118,10 +118,8 @@ class _Goal:
             return
         meaning: dict[str, str] = {}
         for subscripts, operand in zip(rule.operands, operands, strict=True):
-            if any(
-                meaning.setdefault(x, letter) != letter
-                for x, letter in zip(subscripts, operand.subscripts, strict=True)
-            ):
+            pairs = zip(subscripts, operand.subscripts, strict=True)
+            if any(meaning.setdefault(x, letter) != letter for x, letter in pairs):
                 return
         present = "".join(meaning.values())
         lost = {
@@ -145,7 +143,6 @@ class _Goal:
             summed = [meaning[letter] for letter in rule.summed]
             if all(x in self.step.summed and present.count(x) == 1 and not self.owners[x] & ~parts for x in summed):
                 subscripts = "".join(meaning[letter] for letter in rule.result)
-                if len(set(subscripts)) == len(subscripts) or len(subscripts) <= max(
-                    len(operand.subscripts) for operand in operands
-                ):
+                most_axes = max(len(operand.subscripts) for operand in operands)
+                if len(set(subscripts)) == len(subscripts) or len(subscripts) <= most_axes:
                     yield _Composition(parts, subscripts, rule, tuple(operands))

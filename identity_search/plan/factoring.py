@@ -93,9 +93,8 @@ def _add_at_once(parts: Sequence[Scaled], scope: Nodes) -> Scaled:
         own = part.weight // content if isinstance(part.weight, int) else part.weight * content
         weight, factor = multiply_factors(Scaled(own, part.factors))
         size = weight * sign(weight)
-        groups[(size,) if factor != UNIT and len(factor.nodes) == len(scope) and size != 1 else position].append(
-            (weight, factor)
-        )
+        may_share_weight = factor != UNIT and len(factor.nodes) == len(scope) and size != 1
+        groups[(size,) if may_share_weight else position].append((weight, factor))
     summands = []
     for group in groups.values():
         if len(group) > 1:

@@ -1,4 +1,4 @@
-"""Summing a node through a relation, by a fast routine: running sums and windows, sorting, and convolution.
+"""Summing a node through its links, by a fast routine: running sums and windows, sorting, and convolution.
 
 Σ_j [j ≤ i]·g^(i−j)·x[j], for one, is two links beside x. It leaves here as one `Scan` of x that decays by g.
 """

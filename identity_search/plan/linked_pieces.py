@@ -1,4 +1,4 @@
-"""Variable elimination for a piece that has relations, conditions or sparse matrices, by a beam search over its moves.
+"""Variable elimination for a piece that has links, conditions or sparse matrices, by a beam search over its moves.
 
 A move uses a fast routine where one fits, and otherwise forms the dense mask, so there is always a right answer.
 
@@ -25,7 +25,7 @@ from identity_search.plan.sorting import presort_nodes
 from identity_search.plan.timing import Timer
 
 BEAM = 6
-"""Partial plans kept at each step. Pieces with relations have few nodes, or are chains with only two good moves."""
+"""Partial plans kept at each step. Pieces with links have few nodes, or are chains with only two good moves."""
 
 DEPTH = 0.05
 """The surcharge for each degree of a scan or the like. Of equal plans, the shallow one is the likelier to be shared."""
@@ -64,8 +64,8 @@ class LinkPlanner:
         finished = [
             _State(each.left, [*each.factors, *(as_array(c, dims) for c in each.links)], []) for each in waiting[0]
         ]
-        best = min(finished, key=lambda each: self._price(_as_run(each))) if finished[1:] else finished[0]
-        self._paid.update(self._times(best), self._times(_as_run(best)))
+        best = min(finished, key=lambda each: self._price(_with_peepholes(each))) if finished[1:] else finished[0]
+        self._paid.update(self._times(best), self._times(_with_peepholes(best)))
         return list(best.factors)
 
     def _times(self, state: _State) -> dict[Tree, float]:
@@ -144,7 +144,7 @@ class LinkPlanner:
         yield _State(state.left - {node}, [*others, total], far)
 
     def _apply_masks(self, factors: Sequence[Factor]) -> list[Factor]:
-        """Numbers only.
+        """The same product, with no factor of booleans.
 
         A condition selects from the arrays that it lies within, so that no nan outside it gets through.
         """
@@ -194,6 +194,6 @@ def _surcharge(step: Tree) -> float:
     return 1 + DEPTH * step.degree if step.operation and step.operation.sums_locally else 1
 
 
-def _as_run(state: _State) -> _State:
+def _with_peepholes(state: _State) -> _State:
     """With the savings of a finished program, as when a product is only summed."""
     return state._replace(factors=[each._replace(tree=apply_peepholes(each.tree, [])) for each in state.factors])

@@ -139,9 +139,8 @@ def merge_branches(step: Tree, site: _Site) -> Tree | None:
     branches = filter(None, map(_branch, operands_of(result := on_axes(step))))
     for (condition, holds), (other, fails) in permutations(branches, 2):
         if _is_negation(other, condition) and site.is_sole_user(0) and site.is_sole_user(1):
-            return weighted_sum(
-                [(1, entrywise("where", condition, holds, fails))], result.nodes, dims_of([result])
-            ).tree
+            choice = entrywise("where", condition, holds, fails)
+            return weighted_sum([(1, choice)], result.nodes, dims_of([result])).tree
     return None
 
 
@@ -238,9 +237,8 @@ def _factor_out_operand(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]
             is_product = (
                 rule and rule.summed and len(children) == 2 and len(children[1 - side].shape) < len(rule.letters)
             )
-            groups[
-                (rule, children[side], part.subscripts) if is_product and part.operand in alone else position
-            ].append(part)
+            key = (rule, children[side], part.subscripts) if is_product and part.operand in alone else position
+            groups[key].append(part)
         parts = [part for group in groups.values() for part in _as_one_product(group, side)]
         alone = alone | {part.operand for part in parts if part.operand not in given}
     return parts

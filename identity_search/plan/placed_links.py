@@ -1,4 +1,7 @@
-"""The links of a diagram, placed on its nodes and its arrays, and the dense array that each stands for."""
+"""The links of a diagram, placed on its nodes and its arrays, and the dense array that each stands for.
+
+The edge for x[j] < x[i] becomes an `Ordering` of x on the node j and x on the node i. Its array is n×n booleans.
+"""
 
 from collections.abc import Callable, Mapping
 from itertools import islice
@@ -51,20 +54,15 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
     """Booleans for a condition, and else numbers."""
     match link:
         case Constraint(form, _, int(dim)):
-            return entrywise(
-                "equal",
-                entrywise("mod", integer_array(form, dims), integer_constant(Length.of(dim))),
-                integer_constant(Length()),
-            )
+            remainder = entrywise("mod", integer_array(form, dims), integer_constant(Length.of(dim)))
+            return entrywise("equal", remainder, integer_constant(Length()))
         case Constraint(form, test):
             low = Affine({node: -slope for node, slope in form.terms.items() if slope < 0})
-            return entrywise(
-                "at_most" if test == ">=" else "equal", integer_array(low, dims), integer_array(form + low, dims)
-            )
+            function = "at_most" if test == ">=" else "equal"
+            return entrywise(function, integer_array(low, dims), integer_array(form + low, dims))
         case Ordering(sign, left, right):
             return entrywise(_FUNCTIONS[sign], left, right)
         case Decay(base, exponent):
-            return entrywise(
-                "power", base, entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
-            )
+            clipped = entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
+            return entrywise("power", base, clipped)
     return entrywise("exp", weighted_sum([(1, link.left), (1, link.right)], all_nodes(link)))

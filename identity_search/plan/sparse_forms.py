@@ -1,6 +1,6 @@
 """Operations that would make a sparse operand dense, restated in those that keep to its stored entries.
 
-For a sparse X, `(X + c) @ v` becomes `X @ v` plus c times the sum of v.
+For a sparse X, `(X + 2) @ v` becomes a product with the stored entries, plus twice the sum of v.
 """
 
 import math

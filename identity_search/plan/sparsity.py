@@ -52,16 +52,16 @@ class Patterns:
             return Factor(pattern.tree.children[0], pattern.nodes[::-1])
         return sparse_step("transpose", [pattern], pattern.nodes[::-1])
 
-    def facing(self, matrix: Factor, row: int) -> Factor:
+    def with_rows_on(self, matrix: Factor, row: int) -> Factor:
         """The same matrix with its rows on this node, and its entries in any order."""
         if matrix.nodes[0] != row and matrix.tree in self._roots:
             return Factor(matrix.tree, matrix.nodes[::-1])
         return self.by_rows(matrix, row)
 
-    def holding(self, values: Factor, pattern: Factor, row: int) -> Factor:
+    def with_values(self, values: Factor, pattern: Factor, row: int) -> Factor:
         """The matrix with these values at the pattern's entries, and its rows on this node."""
         if sparse_function(values.tree) == "values":
-            return self.facing(pattern, row)
+            return self.with_rows_on(pattern, row)
         values, pattern = leading(values, ENTRY), self.by_rows(pattern, row)
         return sparse_step("with_values", [values, pattern], (*pattern.nodes, *values.nodes[1:]))
 
@@ -90,7 +90,7 @@ class Patterns:
         own, others = (self._parts(each, first.nodes[0]) for each in (first, second))
         if others <= own or own <= others:
             return first if others <= own else second
-        matrix = sparse_step("union", [first, self.facing(second, first.nodes[0])], first.nodes)
+        matrix = sparse_step("union", [first, self.with_rows_on(second, first.nodes[0])], first.nodes)
         self._members[matrix.tree] = own | others
         self._depths[matrix.tree] = max(self.depth(first.tree), self.depth(second.tree)) + 0.1
         return matrix

@@ -4,7 +4,7 @@ An array that is zero outside a sparse pattern is computed only there: the patte
 every operation on entries, until it meets a vector, a matrix product or another sparse matrix. What cannot be done so
 is done on dense arrays, so every program has such a form.
 
-For a sparse X, `sum(X * (U @ V.T))` takes one dot product of a row of U and a row of V for each stored entry.
+For a sparse X, `sum(X * exp(U @ V.T))` takes one dot product of a row of U and a row of V for each stored entry.
 """
 
 from collections.abc import Sequence
@@ -163,7 +163,7 @@ class SparseLowering:
         """An array that has a pattern, as a sparse matrix with its rows on this node."""
         pattern = self.pattern(array)
         assert pattern
-        return self._patterns.holding(self.at(pattern, array), pattern, row)
+        return self._patterns.with_values(self.at(pattern, array), pattern, row)
 
     def _product(self, step: Factor, operands: Sequence[Factor]) -> Factor | None:
         """A product of two sparse matrices. Slicing one is a product with a selection."""
@@ -206,8 +206,8 @@ class SparseLowering:
         if not is_plain_sum(tree):
             return None
         staying = [node for node in pattern.nodes if node in step.nodes]
-        other = operands[operands[0] == array] if len(operands) == 2 else None
-        if other and len(array.nodes) == 2 and len(staying) == 1:
+        other = operands[-1] if operands[0] == array else operands[0]
+        if len(operands) == 2 and len(array.nodes) == 2 and len(staying) == 1:
             [row], [column] = staying, set(pattern.nodes) - set(staying)
             if set(other.nodes) - set(step.nodes) == {column} and row not in other.nodes:
                 x = leading(self.dense(other), column)
@@ -221,7 +221,7 @@ class SparseLowering:
         row = next((node for node in pattern.nodes if node in nodes), None)
         if row is None:
             return _contract(values, rest)
-        matrix = self._patterns.holding(_contract(values, (ENTRY, *rest)), pattern, row)
+        matrix = self._patterns.with_values(_contract(values, (ENTRY, *rest)), pattern, row)
         return sparse_step("row_sums", [matrix], (row, *matrix.nodes[2:]))
 
     def _sample(self, matrix: Tree, array: Factor) -> Factor:
@@ -239,7 +239,7 @@ class SparseLowering:
             own = _place_pattern(self._matrices[tree], array.nodes)
             if patterns.is_same(own, pattern):
                 return patterns.on_entries("values", [], pattern)
-            return patterns.on_entries("lookup", [patterns.facing(own, 0)], pattern)
+            return patterns.on_entries("lookup", [patterns.with_rows_on(own, 0)], pattern)
         value = self._push_into_operands(pattern, array)
         if value is None:
             return self._gather_entries("at_entries", leading(self.dense(array), 0, 1, *rest), pattern)

@@ -1,4 +1,7 @@
-"""The TreeRNN's dataset: small trees, grouped into classes of equal value by their fingerprints."""
+"""The TreeRNN's dataset: small trees, grouped into classes of equal value by their fingerprints.
+
+Leaves and rules go in, and labelled trees come out. `sum(A)`, `sum(A.T)` and `sum(A @ ones)` get the same label.
+"""
 
 import itertools
 import random
@@ -74,7 +77,7 @@ class Classes:
         self._size = dict.fromkeys(leaves, 0)
         self._ways: dict[Tree, list[_Way]] = defaultdict(list)
         self._by_value = {
-            value: (tree, scale) for tree, (value, scale) in zip(leaves, self._prints(leaves), strict=True)
+            value: (tree, scale) for tree, (value, scale) in zip(leaves, self._fingerprints(leaves), strict=True)
         }
         self._trees: dict[tuple[Tree, int], list[Tree]] = {}
         self._forms: dict[Tree, Spelling] = {}
@@ -154,7 +157,7 @@ class Classes:
             return []
         trees = [apply(way.rule, *way.operands, shape=way.shape) for way in ways]
         fresh = []
-        for way, tree, (value, scale) in zip(ways, trees, self._prints(trees), strict=True):
+        for way, tree, (value, scale) in zip(ways, trees, self._fingerprints(trees), strict=True):
             smallest, its_scale = self._by_value.setdefault(value, (tree, scale))
             if smallest not in self._size:
                 self._size[smallest] = way.size
@@ -164,8 +167,8 @@ class Classes:
                 self._ways[smallest].append(way)
         return fresh
 
-    def _prints(self, trees: Sequence[Tree]) -> Iterator[tuple[Hashable, int]]:
-        """Each tree's values divided by the first that is not zero, and that value."""
+    def _fingerprints(self, trees: Sequence[Tree]) -> Iterator[tuple[Hashable, int]]:
+        """Each tree's values divided by the first that is not zero, so that multiples are equal; and that divisor."""
         results = Evaluator(trees).run(self._inputs, self._sizes, self._prime, self._budget)
         for tree, values in zip(trees, results, strict=True):
             entries = values.astype(np.int64).ravel()

@@ -1,7 +1,11 @@
-"""How much it counts against an application that it has more of some pattern than the target has.
+"""Learning how far to mark down a candidate tree that repeats a pattern more often than the target does.
 
-Each solved tree stands for a target of its own. A logistic regression learns to tell its products from all the others
-that its parts could form, by their excess alone.
+`search.census` counts small patterns in the target, such as how often A and x share an index. If they do so once, a
+candidate in which they do so twice has an *excess* of one pair. Solved trees go in, and a weight for each sort of
+pattern comes out: what one in excess adds to a candidate's score. No weight is positive.
+
+The weights come from a logistic regression. Each solved tree serves as a target. The products that it has are the
+positive examples, and the other products that its subtrees could form are the negative ones.
 """
 
 import itertools
@@ -27,8 +31,8 @@ EXCESS_KEY = "excess"
 BLIND = np.zeros(len(SORTS), np.float32)
 """The weights of a scorer that ignores the target."""
 TRUST = 0.2
-"""What is left of a prior beside a census. At full strength, its taste for repetition drives the parts of a branching
-answer out of the beam."""
+"""Multiplies a scorer's usual score where the excess is known too. At 1, the scorer's taste for repetition drives the
+parts of a branching answer out of the beam."""
 _MOST_TREES = 40
 """So few weights need no more examples than these give."""
 _HIGHEST_DEGREE = 32
@@ -45,7 +49,7 @@ def stored_weights(arrays: Mapping[str, NDArray[np.float32]]) -> NDArray[np.floa
 
 
 def excess_weights(trees: Sequence[Tree]) -> NDArray[np.float32]:
-    """The log-odds for each surplus pattern, by sort. Rounded, so that every machine trains the same model."""
+    """One weight for each of `SORTS`, in log-odds. Rounded, so that every machine trains the same model."""
     usable = [tree for tree in trees if 0 < tree.degree <= _HIGHEST_DEGREE and not _is_ordered(tree)]
     rules = dict.fromkeys(part.rule for part in postorder(usable))
     products = [rule for rule in rules if rule and len(rule.operands) == 2 and not rule.new]
@@ -67,7 +71,7 @@ def _is_ordered(tree: Tree) -> bool:
 
 
 def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArray[np.bool_]]]:
-    """The excess of applications on the parts of a tree, and whether the tree has each."""
+    """For each product of two subtrees: its excess over the whole tree, and whether the tree has that product."""
     steps = flatten([tree])
     signature = Signature((), tuple(Input("", shape) for _, shape in steps.leaves), tree.shape)
     census = None
@@ -90,7 +94,7 @@ def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArra
 
 
 def _tally_parts(steps: Steps, points: Points) -> tuple[Tally, Reals]:
-    """The parts of one tree, and the `log_totals` of its root."""
+    """The values of one tree's subtrees at the points, and the `log_totals` of its root."""
     tally = Tally(points)
     totals = [tally.add(steps.operations[step[0]], step[1:2], step[2:3]) for step in steps.code]
     return tally, totals[-1][0]

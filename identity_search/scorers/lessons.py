@@ -1,6 +1,7 @@
-"""What a solution teaches: its diagrams, each spelled as a tree in the grammar's rules.
+"""From an answer to the trees that a scorer is trained on: one for each connected product in it.
 
-An answer's own trees are planned to share work, so like diagrams can come out quite unlike. Here each is spelled by
+sum(A @ B) gives one tree in the grammar's rules, which sums one index at a time from an end of the chain.
+An answer's own trees are planned to share work, so similar products can come out quite unlike. Here each is built by
 itself and in one manner, whether it was searched for or derived.
 """
 
@@ -22,7 +23,7 @@ from identity_search.plan.express import express
 MAX_TERMS = 200
 """Of a longer answer, this many terms are taken, evenly spaced."""
 MAX_STARTS = 6
-"""How many nodes a spelling is started from. A chain has two ends, and in a cycle all nodes are much alike."""
+"""How many indices are tried as the first to sum. A chain has two ends, and in a cycle all are much alike."""
 
 
 def lesson(answer: Answer, grammar: Grammar, budget: Budget) -> list[Tree]:

@@ -1,7 +1,8 @@
-"""The n-gram scorer: an application is as likely as the subtrees that it tops were in earlier solutions.
+"""The n-gram scorer: a candidate tree scores as high as its last few operations were common in earlier solutions.
 
-A tree is read from the root down through one operand of each rule, the trunk. One step is a rule and its other operand,
-the branch. A subtree of depth d is the top d steps, and it is counted in two spellings:
+A tree is read from the root down through one operand of each rule, the *trunk*. One *step* is a rule and its other
+operand, the *branch*. So `A @ (B @ (A @ x))` is the steps "times A", "times B" and "times A" on the leaf x. An n-gram
+of depth d is the top d steps, and it is counted in two spellings:
 
 - named: each branch is itself, down to the positions of its inputs and dimensions. Only the full depth is counted.
 - anonymous: a step repeats the one so many steps below, or its branch is the trunk, or it is new and of about some
@@ -31,11 +32,11 @@ MAX_DEPTH = 5
 MAX_LAG = 8
 """How many steps back a repetition is noticed."""
 SMOOTHING = 0.5
-"""The count that each different continuation of a context lends to the next shorter context (Witten and Bell)."""
+"""Witten-Bell smoothing: after a run of steps, the shorter run's estimate counts this much for each step seen next."""
 UNSEEN = 1e-3
 """The probability of a step before anything is counted."""
 NEW_SHARE = 0.5
-"""What a new step keeps of its odds for each operand, so that trees with few different steps come first."""
+"""Multiplies the odds of a step that repeats none below, once for each operand, so that regular trees come first."""
 LEAST_ODDS = 3e-4
 """The floor for any step. Its logarithm is within the margin of a beam of width 16, so no step is ruled out."""
 

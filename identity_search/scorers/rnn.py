@@ -23,7 +23,7 @@ from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 UNSEEN = -9.0
 """The score of a rule that no solution used, and the least that the classifier can give."""
 BENEFIT = 1.5
-"""Added to every logit. A long tree pays for a doubt at every step, and a wrong turn only once."""
+"""Added to every logit. A right tree is marked down a little at every step, and a wrong one much but only once."""
 DRAWS = 3000
 """Unused applications drawn for each rule: about fifty for each of its weights."""
 DROPOUT, DECAY = 0.125, 3e-3
@@ -79,9 +79,8 @@ class Rnn:
         with one_thread():
             for rule, used, unused in _examples(parts):
                 features = self.encode([tree for operands in used + unused for tree in operands])
-                classifier[rule] = _fit_classifier(
-                    torch.tensor(features).view(len(used + unused), -1, WIDTH + 1), len(used)
-                )
+                by_example = torch.tensor(features).view(len(used + unused), -1, WIDTH + 1)
+                classifier[rule] = _fit_classifier(by_example, len(used))
         return Rnn(self.network, seen, classifier, excess_weights(seen))
 
     def encode(self, trees: Sequence[Tree]) -> Vectors:

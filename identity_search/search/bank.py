@@ -1,4 +1,8 @@
-"""The bank: one tree for each fingerprint, the cheapest, stored as rows of arrays."""
+"""The trees that a search has built, stored as rows of arrays and known by their row numbers, the *nodes*.
+
+A candidate goes in as an operation and two nodes, and is evaluated on a few random inputs. It becomes a node only if
+no tree so far has proportional values at as low a cost: `sum(A.T)` is dropped once `sum(A)` is there.
+"""
 
 import math
 from collections.abc import Callable, Iterator

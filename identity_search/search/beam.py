@@ -1,4 +1,9 @@
-"""Beam search: at each degree, only the applications that a scorer likes best, for each shape of result."""
+"""Beam search: at each degree, only the applications that a scorer likes best, for each shape of result.
+
+An *application* is a rule on trees that are already built, and a tree's *total* is the sum of the scores of its
+applications. At width 4 and a high degree, the 4 trees of each shape with the best totals are kept, and
+higher degrees are built on those alone.
+"""
 
 import math
 from collections import defaultdict
@@ -24,7 +29,7 @@ _ROUNDS = 4
 _MARGIN = 4.0
 """A tree is dropped if its total is this far below the best of its degree, plus a multiple of the log of the width."""
 _WIDENING, _GUIDED_WIDENING = 2.0, 0.5
-"""That multiple. With a census it stays so low that even a wide beam has no room for an excess."""
+"""That multiple. With a census it is so low that even a wide beam drops a tree with a pattern that the target lacks."""
 _EARLY = 8
 """Low degrees are few, and a prior has little to go on there. Below this degree the beam is wider."""
 _PAIRED = 8
@@ -33,7 +38,7 @@ The score of the application is still to come, so w is this many times the width
 _SCORED = 32
 """How many applications of one operation are scored, for each one that a round may evaluate."""
 _REMEMBERED = 8
-"""A tree knows this many of the operands that it took in last. Taking one again costs only the application."""
+"""A tree remembers this many of its latest operands. Using one again does not add that operand's total again."""
 _LONGEST_BRANCH = 32
 """The highest degree of the smaller operand. Without a bound, a long chain would take quadratic time."""
 _NONE = -1
@@ -89,7 +94,7 @@ class _Guide:
         return self._scorer.score_given(rule, rows, np.tile(self._census.spare_axes(rule), (len(rows[0]), 1)))
 
     def score(self, operation: Operation, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
-        """The operands have already paid for their own excess."""
+        """Only the excess that the application adds counts: that of its operands is in their totals already."""
         excess = self._census.excess(self.tally.log_totals(operation, left, right))
         added = np.maximum(excess - self._excess.array[left] - self._excess.array[right], 0)
         return self._scorer.score_given(operation.rule, rows, added + self._census.spare_axes(operation.rule))
@@ -191,13 +196,13 @@ class Beam:
         return np.where(swap, right, left), np.where(swap, left, right)
 
     def _inherited_totals(self, left: Integers, right: Integers) -> Reals:
-        """The totals of both operands, unless the larger has already paid for the smaller."""
+        """The totals of both operands, or of the larger alone if it has just used the smaller, as in `B @ (B @ x)`."""
         larger, smaller = self._larger_first(left, right)
         is_paid = (self._operands.array[larger] == smaller[:, None]).any(axis=1)
         return np.asarray(self._totals.array[larger] + np.where(is_paid, 0, self._totals.array[smaller]))
 
     def _score(self, level: _Level, rule: Rule) -> None:
-        """Turn one rule's proposals into offers."""
+        """Score the applications of one rule that were proposed, and keep those near the best as offers."""
         numbers, lefts, rights = zip(*level.unscored.pop(rule), strict=True)
         left, right = np.concatenate(lefts), np.concatenate(rights)
         inherited = self._inherited_totals(left, right) if len(rule.operands) == 2 else self._totals.array[left]

@@ -1,4 +1,7 @@
-"""The n-grams of an unknown answer, counted from the target's values.
+"""Counting small patterns in an unknown answer, from the target's values alone.
+
+For sum(A @ A.T @ x), it finds that x shares its index with the rows of one factor A, and with the columns of none.
+The candidate `A @ x` then has an *excess* of one pair.
 
 A term is a diagram: its indices are nodes, and its factors are edges with an end for each axis. Two probes count
 small patterns in it. Each count is a fixed combination of the logarithms of a few values.
@@ -11,7 +14,7 @@ small patterns in it. Each count is a fixed combination of the logarithms of a f
   With (1, ε, ε, ε) at one end, the coefficient of ε counts the leaves: indices that have that end alone, once.
 
 No count falls as a tree grows, so a tree with more of a pattern than a one-term answer has is no part of it. Several
-terms give a weighted mean, which is seldom whole but can be. So counts are evidence for a scorer, and never a filter.
+terms give a weighted mean, which is seldom an integer but can be. So counts guide a scorer, and are never a filter.
 """
 
 import itertools

@@ -1,4 +1,7 @@
-"""The frontier when every application ties: all of them, in blocks, with no list of pairs."""
+"""The search with no scorer: every rule on every pair of trees in the bank, lowest degree first.
+
+The trees of degree 3 come from those of degrees 1 and 2. Pairs go to the bank in blocks, and are never listed.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -100,8 +103,10 @@ class Exhaustive:
 
 
 def _tiles(blocks: Iterable[_Block], size: int) -> Iterator[tuple[int, Integers, Integers]]:
-    """The blocks, cut into parts of at most `size` pairs. The smaller group is a column: the bank is quickest on
-    long runs that share an operand."""
+    """The blocks, cut into parts of at most `size` pairs.
+
+    The smaller group is a column: the bank is quickest on long runs that share an operand.
+    """
     for _, kind, left, right in blocks:
         few, many = sorted((left, right), key=len)
         rows = max(1, size // len(many))

@@ -1,4 +1,8 @@
-"""From candidate terms to a weighted sum that holds at every size."""
+"""From candidate terms to a weighted sum that holds at every size.
+
+Given sum(x)², sum(x²) and the values of Σ_ij (x[i] − x[j])², a linear solve at n = 3 gives the weights −2 and 6.
+Solves at further sizes show that these are −2 and 2n. The terms whose weights are not zero are the *support*.
+"""
 
 import math
 import operator
@@ -66,7 +70,7 @@ class Fitter(Generic[T]):
         self._ordered = ordered
         centered = {each.shape[0] for each in self._signature.inputs if each.centered}
         self._slack = tuple(int(dim in ordered or dim in centered) for dim in range(len(floor)))
-        """In each dimension, how much more room than their indices terms need to be independent."""
+        """1 for a dimension in which terms with k indices are independent only from the size k + 1, and else 0."""
         self.floor = self._first_with_values(floor)
         self.refuted: Sizes = self.floor
         """The largest sizes at which a fit has failed its check."""
@@ -220,7 +224,8 @@ class Fitter(Generic[T]):
         system = sampler.system(products, sizes, prime, sampler.rows(len(terms)))
         with sampler.budget.phase("solve"):
             # Masks make terms dependent, as in A = upper + lower + diagonal, and so do centered inputs at small sizes.
-            if shorten and len(terms) < (MAX_PRODUCTS if self._ordered else _FEW_TERMS * any(self._slack)):
+            most = MAX_PRODUCTS if self._ordered else _FEW_TERMS
+            if shorten and any(self._slack) and len(terms) < most:
                 prices = [term.price if self._fits(term, sizes) else sys.maxsize for term in terms]
                 used = short_solution(system, prices, prime, sampler.budget)
             else:

@@ -1,4 +1,7 @@
-"""What a target's values on chosen inputs reveal, and so which trees it can need."""
+"""What a target's values on chosen inputs reveal, and so which trees it can need.
+
+Shuffling x changes `cumsum(x)` by more than the same shuffle, so its search needs masks and running sums.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""A target with relations as further inputs, so that the search treats them like any other leaf."""
+"""A target with further inputs that are made from its own, such as x shifted by one, or the matrix of x[j] < x[i].
+
+The search treats those like any other leaf.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -49,7 +52,10 @@ class Related:
 
 
 def compositions(degrees: Iterable[Degree], sources: Sequence[int]) -> Iterator[Degree]:
-    """Each way to share out a degree among the leaves. `sources` has the entry that each leaf draws on."""
+    """Each way to share out a degree among the leaves. `sources` has the entry of the degree that each leaf draws on.
+
+    For x and a shifted copy of it, `sources` is [0, 0], and the degree (2,) gives (2, 0), (1, 1) and (0, 2).
+    """
     leaves = range(len(sources))
     for degree in degrees:
         owned = ([leaf for leaf in leaves if sources[leaf] == source] for source in range(len(degree)))

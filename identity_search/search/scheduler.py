@@ -47,7 +47,7 @@ MAX_WIDTH = 1024
 _WIDENING = 4
 """All the earlier sweeps together then cost a third of the last."""
 _BEAM_TERMS = 500
-"""More whole terms than this in a beam mean that its scorer has not singled out an answer."""
+"""More complete terms than this in a beam mean that its scorer has not singled out an answer."""
 _BEAM_BINARY_DEGREE = 40
 """How far a beam goes in binary inputs. Its work grows only linearly with the degree."""
 _SMALL_SEARCH = 1000
@@ -62,7 +62,8 @@ That is some seconds, which take it to a width of 256 or more."""
 _UNKNOWN = 2000
 """Its head start with no census: it then succeeds while it is narrow, or hardly at all."""
 _SEVERAL_TERMS = -6000
-"""Such answers mostly need all the trees of their degree, so the exhaustive search has some seconds to itself."""
+"""Its head start where the census shows several terms. Such answers mostly need all the trees of their degree, so the
+exhaustive search has some seconds to itself."""
 _QUICK_HEAD_START = 0.01
 """Of a limited effort, the most that a beam has in advance. It then takes about as long as the rest."""
 
@@ -96,7 +97,7 @@ class _Attempt(NamedTuple):
     binary_degree: int
     relations: int
     lag: int
-    """How many steps of the other two limits its stages wait."""
+    """Only the stages of the grammar with this lag run. A lag of 3 puts them 3 steps of the other limits later."""
 
 
 class Scheduler(Generic[T]):
@@ -210,7 +211,7 @@ class Scheduler(Generic[T]):
         return Bank(space, next(self._primes), self._problem.seed, self._budget, fitter.floor)
 
     def _sweep(self, frontier: Exhaustive | Beam, steps: Iterable[int], fitter: Fitter[T]) -> Iterator[T | None]:
-        """Run a frontier's steps, which each yield their degree, and test each new term by ratio."""
+        """Run a search's steps, which each yield their degree. Test whether a new tree is a multiple of the target."""
         bank = frontier.bank
         tested, counted = (bank.count if bank.candidates else 0), bank.candidates
         for degree in steps:
@@ -237,7 +238,8 @@ class Scheduler(Generic[T]):
         self._first_sweep = min(_FIRST_SWEEP_PER_DEGREE * top, most)
         self._head_start = min(head_start, most - self._first_sweep)
         may_be_a_sum = not (traits.ordered or self._is_binary or census)
-        top += _BEAM_BINARY_DEGREE * self._is_binary
+        if self._is_binary:
+            top += _BEAM_BINARY_DEGREE
         costs = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat
         width = 1
         while width <= MAX_WIDTH:
@@ -288,8 +290,8 @@ class Scheduler(Generic[T]):
 
     def _attempts(self, lags: set[int], is_ordered: bool) -> list[_Attempt]:
         """Shallowest first."""
-        degrees = range(1 + MAX_BINARY_DEGREE * self._is_binary)
-        relations = range(1 + MAX_RELATIONS * is_ordered)
+        degrees = range(1 + MAX_BINARY_DEGREE) if self._is_binary else [0]
+        relations = range(1 + MAX_RELATIONS) if is_ordered else [0]
         attempts = itertools.starmap(_Attempt, itertools.product(degrees, relations, sorted(lags)))
         allowed = [each for each in attempts if not is_ordered or each.relations + each.lag <= MAX_RELATIONS]
         return sorted(allowed, key=sum)

@@ -19,7 +19,7 @@ _PRICE_STEPS = 16
 
 
 class Kind(NamedTuple):
-    """What the bank files a tree under."""
+    """What is known of a tree without its values. It decides which rules are worth applying to it."""
 
     shape: Shape
     degree: Degree
@@ -58,7 +58,7 @@ class Space:
         return max(map(sum, self.degrees), default=0)
 
     def may_end_at(self, degree: int) -> bool:
-        """Whether a whole term can have this total degree."""
+        """Whether a complete term can have this total degree."""
         if any(each.binary for each in self.signature.inputs):
             return degree >= min(map(sum, self.degrees))
         return degree in map(sum, self.degrees)
@@ -70,6 +70,7 @@ class Space:
         return self._numbers[kind]
 
     def visible(self, degree: Degree) -> Degree:
+        """With 0 for each binary input, whose degree no value shows."""
         return tuple(0 if each.binary else power for each, power in zip(self.signature.inputs, degree, strict=True))
 
     def _fits(self, degree: Degree) -> bool:

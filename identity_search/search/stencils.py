@@ -30,7 +30,7 @@ class Stencil(NamedTuple):
     before: int
     after: int
     border: Literal["skipped", "zeros", "wrapped"]
-    """Past an end, the whole place is left out, or the entries are 0, or they come from the other end."""
+    """Past an end, the place i is left out, or the entries are 0, or they come from the other end."""
 
 
 class ShiftedCopy(NamedTuple):

@@ -1,4 +1,4 @@
-"""Trees under the probes of a census, so that their patterns are counted just as the target's were."""
+"""The values of candidate trees on the inputs that `census` chose, so that their patterns can be counted too."""
 
 import math
 from functools import cache

@@ -1,4 +1,7 @@
-"""Complete terms: products of the bank's connected trees that have the target's shape and degree."""
+"""Complete terms: products of the bank's connected trees that have the target's shape and degree.
+
+For a scalar of degree 2 in x, the trees sum(x) and sum(x²) give the terms sum(x)·sum(x) and sum(x²).
+"""
 
 import itertools
 import operator

@@ -1,5 +1,7 @@
 """Find weights as functions of the sizes, from their exact values at a few sizes.
 
+The values 12, 20, 30, 42, … at n = 4, 5, 6, 7, … give n·(n − 1).
+
 A weight is taken to be a rational function times a growth such as 2^(n+m), 2^(n·m) or n!. Each dimension is first
 studied alone, and a guess is accepted only when it predicts values that it was not fitted to.
 """
@@ -64,7 +66,7 @@ def identify(
 
 
 def _identify(value: Values, anchor: Sizes, spare: Callable[[Sizes], int]) -> Weight:
-    """One weight, from its lines through `anchor`: their product if that holds off the lines, or else a wider fit."""
+    """One weight, from how it varies with each size alone near `anchor`: as a product, or else by a wider fit."""
     dims = range(len(anchor))
     lines = [_line(value, anchor, dim, spare) for dim in dims]
     growth = Weight.growing({factor for line in lines for factor in line.growth})

@@ -1,4 +1,4 @@
-"""The model's data to JSON values and back, as its type annotations say. A new field needs no code here.
+"""The data of `ir` to JSON values and back, as its type annotations say. A new field needs no code here.
 
 A record (a dataclass or a named tuple) is an object, a tuple is a list, and dimensions appear under their names.
 """

@@ -14,7 +14,7 @@ from identity_search.ir.signature import MAX_DEGREE, Sizes, extents
 from identity_search.ir.target import OutOfReach, Side, Target, Undefined
 from identity_search.verify.proof.prove import Proof
 from identity_search.verify.values.comparison import ALLOWANCE, REQUIRED_SECONDS, ValueCheck
-from identity_search.verify.values.counterexample import shrunk
+from identity_search.verify.values.counterexample import shrink_witness
 from identity_search.verify.values.sizes import at_least
 from identity_search.verify.verdict import Verdict
 
@@ -45,7 +45,7 @@ def with_values(verdict: Verdict, first: Target, second: Side, prime: int, budge
             raise InternalError(f"the sides are proved equal, but differ at {first.signature.describe(witness.sizes)}")
         budget.report("looking for a small counterexample")
         with suppress(NotFound):  # the answer is known, and only a smaller counterexample is lost
-            witness = shrunk(comparison, witness)
+            witness = shrink_witness(comparison, witness)
         return replace(verdict, witness=witness)
     lacking = {sizes: verdict.names[is_second] for sizes, is_second in _one_sided(comparison, budget)}
     if not comparison.agreed:

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from identity_search.budget import Budget
 from identity_search.emit.numpy import compile_export
@@ -71,9 +72,7 @@ def fft_warnings(answer: Answer, comparison: ValueCheck, budget: Budget) -> tupl
         inputs = styled_inputs(answer.signature, sizes, np.random.default_rng(0), style)
         with suppress(Undefined, OutOfReach):
             usual, found = (side.approximate(inputs, sizes, budget) for side in (checked.second, with_fft))
-            if np.isfinite(usual).all() and not np.abs(found - usual).max(initial=0) <= COARSE * np.abs(usual).max(
-                initial=1
-            ):
+            if np.isfinite(usual).all() and not _is_close(found, usual):
                 return (
                     f"in floating point, a long convolution is taken by FFT, whose rounding changes the result on "
                     f"{style.description}. Compare with the slow form on a part of your data",
@@ -92,3 +91,7 @@ def _can_amplify(steps: list[Tree]) -> bool:
         if _is_convolution(step) or not rounded.isdisjoint(step.children):
             rounded.add(step)
     return not all(step.operation and step.operation.is_polynomial for step in rounded)
+
+
+def _is_close(found: NDArray[Any], usual: NDArray[Any]) -> bool:
+    return bool(np.abs(found - usual).max(initial=0) <= COARSE * np.abs(usual).max(initial=1))

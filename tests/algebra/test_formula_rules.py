@@ -18,7 +18,7 @@ from identity_search import algebra, derive, read
 from identity_search.algebra import piecewise, separation, tabulation
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
-from identity_search.algebra.normal_form import whole_part
+from identity_search.algebra.normal_form import formula_as_part
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
 from identity_search.budget import Budget
@@ -168,7 +168,7 @@ def assert_means(formula, text, before=None):
 def lower_term(text):
     """The formula with the term as its body, and as a part."""
     formula = lower(text, SIGNATURE)
-    part = unwrap_array(whole_part(formula))
+    part = unwrap_array(formula_as_part(formula))
     return replace(formula, axes=tuple(axis.variable for axis in part.axes), body=part.node), part
 
 

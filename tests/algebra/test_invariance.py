@@ -8,7 +8,7 @@ from forms import chosen
 from oracle import NoValue, float_value
 
 from identity_search.algebra.invariance import ignores_shift
-from identity_search.algebra.normal_form import whole_part
+from identity_search.algebra.normal_form import formula_as_part
 from identity_search.derive.policies import unwrap_array
 from identity_search.emit.numpy import compile_export
 from identity_search.ir.signature import Signature
@@ -21,7 +21,7 @@ COUNTS = ["(i + 1)", "(w + 1)", "(w - i)", "(i + 1 - max(0, i - w))", "sum(y == 
 
 def is_ignored(text):
     formula = lower(text, Signature.parse(INPUTS))
-    return ignores_shift(unwrap_array(whole_part(formula)), 0, formula.signature)
+    return ignores_shift(unwrap_array(formula_as_part(formula)), 0, formula.signature)
 
 
 def values(offset, n=7, w=2):

@@ -8,7 +8,7 @@ import pytest
 
 import identity_search
 from identity_search.algebra.expander import Expander, Policy
-from identity_search.algebra.normal_form import whole_part
+from identity_search.algebra.normal_form import formula_as_part
 from identity_search.budget import Budget
 from identity_search.derive import patterns
 from identity_search.derive.comparisons import Comparisons
@@ -60,7 +60,7 @@ def expansion_of(text, inputs):
     formula = lower(text, Signature.parse(inputs), None)
     setting = Setting(formula.signature, (1000,), Budget())
     ring = setting.ring()
-    return Expander(whole_part(formula), ring, Policy(order="kept")).run(), (), ring, setting
+    return Expander(formula_as_part(formula), ring, Policy(order="kept")).run(), (), ring, setting
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_trees_of_four_points_span_23_of_the_24_dimensions():
 def test_eight_patterns_of_four_points_are_sums_of_trees():
     search = patterns.PatternSearch(GRAMMAR, primes(0), 0, is_required=True)
     every = map("".join, itertools.permutations("1234"))
-    found = {each for each in every if search.rewritten(*expansion_of(count_of(each), ["x[n] distinct"]))}
+    found = {each for each in every if search.remove_cycles(*expansion_of(count_of(each), ["x[n] distinct"]))}
     assert found == {"1234", "1243", "2134", "2143", "3412", "3421", "4312", "4321"}
 
 

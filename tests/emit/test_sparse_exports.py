@@ -44,9 +44,9 @@ def test_numpy_on_sparse_and_dense_floats_and_on_fractions(text):
         assert is_close(as_dense(fast(*converted(answer, arguments, scipy.sparse.csc_array))), wanted)
         assert is_close(fast(*arguments), wanted)
         assert is_close(fast(*converted(answer, arguments, exact, exact)), wanted)
-        whole = converted(answer, arguments, *[lambda x: np.ceil(np.real(x)).astype(int)] * 2)
-        on_floats = fast(*converted(answer, whole, *[lambda x: np.asarray(x, float)] * 2))
-        assert is_close(as_dense(fast(*converted(answer, whole, scipy.sparse.coo_array))), np.asarray(on_floats))
+        integers = converted(answer, arguments, *[lambda x: np.ceil(np.real(x)).astype(int)] * 2)
+        on_floats = fast(*converted(answer, integers, *[lambda x: np.asarray(x, float)] * 2))
+        assert is_close(as_dense(fast(*converted(answer, integers, scipy.sparse.coo_array))), np.asarray(on_floats))
 
 
 @pytest.mark.filterwarnings("ignore:Sparse")

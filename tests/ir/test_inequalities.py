@@ -38,7 +38,7 @@ def test_a_window_stays_inside_the_data():
     assert not implies(known, -i - j + n - 2)
 
 
-def test_no_whole_number_lies_between_two_neighbours():
+def test_no_integer_lies_between_two_neighbours():
     assert is_impossible([i * 2 - 1, -i * 2 + 1])
 
 

@@ -150,7 +150,9 @@ def test_an_expressed_tree_has_the_same_value_and_only_the_grammars_rules(gramma
 )
 def test_steps_are_expressed_in_the_shortest_way(step, grammar, rules):
     rule = Rule.parse(step)
-    tree = express(apply(rule, *(leaf(at, (0,) * len(word)) for at, word in enumerate(rule.operands))), grammar)
+    tree = express(
+        apply(rule, *(leaf(at, (0,) * len(subscripts)) for at, subscripts in enumerate(rule.operands))), grammar
+    )
     assert (tree and [each.rule for each in postorder([tree]) if each.rule]) == (rules and list(map(Rule.parse, rules)))
 
 

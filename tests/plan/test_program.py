@@ -79,7 +79,7 @@ def test_rbm2_at_degree_6_is_shorter_than_the_published_formula():
     assert compile_export(answer)(values["A"]) == brute_force(RBM2, values | {"k": 6})
 
 
-def test_the_common_weight_leaves_whole_numbers():
+def test_the_common_weight_leaves_integers():
     *inner, last = [step.operation for step in postorder([multiplied_out(RBM2, ["A[n,m]"], 4).program])]
     assert [weight.at((5, 7)) for weight in last.weights] == [2 ** (5 + 7 - 8)]
     weights = [weight.as_fraction() for each in inner if isinstance(each, Combine) for weight in each.weights]
@@ -117,7 +117,7 @@ def test_programs_keep_the_promises_of_their_data_types():
             if rule := step.rule:
                 assert rule.where or not rule.new
                 assert rule.where or len(rule.operands) == 2 or sorted(rule.result) != sorted(rule.operands[0])
-                assert all(letter in word for letter in rule.summed for word in rule.operands)
+                assert all(letter in subscripts for letter in rule.summed for subscripts in rule.operands)
 
 
 def test_thousands_of_terms_compile_and_are_exact():

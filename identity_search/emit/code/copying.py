@@ -73,9 +73,8 @@ def _parse_python(source: str) -> dict[str, CopiedSource]:
         elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
             text = _strip_annotations(node, lines)
             needs = frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
-            found[ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name] = CopiedSource(
-                text, needs
-            )
+            name = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
+            found[name] = CopiedSource(text, needs)
     return found
 
 

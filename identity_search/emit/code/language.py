@@ -1,6 +1,6 @@
 """What differs between the languages of exported code: a table of spellings, and the layout of arrays.
 
-An array's *letters* are one for each of its axes, as in `einsum`.
+An array's *subscripts* have a letter for each of its axes, as in `einsum`.
 """
 
 import copy
@@ -98,7 +98,7 @@ class Language(ABC):
             *facts.facts(self.answer),
             ("Checks", f"the declared properties are checked only {self.checking}" if self.requirements() else ""),
             ("Numbers", self.numbers),
-            ("Range", growth * self.domain.grows),
+            ("Range", growth if self.domain.grows else ""),
         ]
         lines = ["A fast form, written by identity-search.", ""]
         for label, text in rows:

@@ -1,7 +1,7 @@
 """A program as statements: which steps get a name, which are loops, and when an array is released.
 
 For `sum(exp(A @ B) * (A @ B))`, the product is read twice, so it gets a name: `AB = A @ B`, and then
-`result = inner_product(np.exp(AB), AB)`. Each operation writes its own expression.
+`result = inner_product(AB, np.exp(AB))`. Each operation writes its own expression.
 """
 
 from collections import Counter

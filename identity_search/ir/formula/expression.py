@@ -493,7 +493,7 @@ def bound_by(binder: Binder) -> tuple[Variable, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Reduction(Node):
-    """`body` at each step of a loop, folded by a monoid. Undefined if the loop is empty and the monoid has no unit.
+    """`body` over a loop, folded by a monoid. Undefined if the loop is empty and the monoid has no unit.
 
     A mean is a sum times the `Inverse` of a count. What relies on addition has to ask `is_sum`.
     """
@@ -590,10 +590,9 @@ class Formula:
     @property
     def result(self) -> Array:
         """All entries as one node. If the body only reads an array, entry by entry, it is that array."""
+        shape = tuple(each.dim for each in self.axes)
         match self.body:
-            case Entry(Array() as array, self.axes) if not array.free and array.shape == tuple(
-                each.dim for each in self.axes
-            ):
+            case Entry(Array() as array, self.axes) if not array.free and array.shape == shape:
                 return array
         return Array(self.axes, self.body)
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
-from identity_search.algebra.normal_form import as_expansion, whole_part
+from identity_search.algebra.normal_form import as_expansion, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring
 from identity_search.algebra.small_sums import SmallSums
 from identity_search.algebra.total_orders import is_zero_in_every_order
@@ -26,7 +26,7 @@ def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | 
             ring = Ring(Atoms(signature), budget, effort, first.conditions + second.conditions)
             with suppress(NoNormalForm):
                 one, other = (
-                    Expander(whole_part(each), ring, Policy(keeps, order, is_for_proof=True))
+                    Expander(formula_as_part(each), ring, Policy(keeps, order, is_for_proof=True))
                     for each in (first, second)
                 )
                 value = one.run()
@@ -41,9 +41,9 @@ def prove_by_folding(first: Formula, second: Formula, budget: Budget, effort: in
     ring = Ring(Atoms(second.signature), budget, effort, first.conditions + second.conditions)
     policy = Policy(is_for_proof=True)
     with suppress(NoNormalForm):
-        value = Expander(whole_part(first), ring, policy._replace(keeps=is_sum_of_matrices)).run()
+        value = Expander(formula_as_part(first), ring, policy._replace(keeps=is_sum_of_matrices)).run()
         if (folds := folds_of(ring, policy)) and not ring.subtract(
-            value, FoldingExpander(whole_part(second), ring, policy, folds).run()
+            value, FoldingExpander(formula_as_part(second), ring, policy, folds).run()
         ):
             return ring.assumptions.minimum(as_expansion(value))
     return None

@@ -137,7 +137,7 @@ class ValueCheck:
             chosen += chooser.affordable(chooser.near(thresholds, around), _GUESS_SHARE)
         else:
             has_own_path = self.arithmetic == "precise" or any(each.sparse for each in first.signature.inputs)
-            chosen = _spread(chooser.affordable(self.agreed, 2)) * has_own_path
+            chosen = _spread(chooser.affordable(self.agreed, 2)) if has_own_path else []
         for sizes in dict.fromkeys(chosen):
             outcome = self.trials.run(sizes, "float")
             if outcome.samples:

@@ -19,7 +19,7 @@ _QUICK_SECONDS = 0.03
 _LONGEST_SECONDS = 5.0
 
 
-def shrunk(comparison: ValueCheck, witness: Witness) -> Witness:
+def shrink_witness(comparison: ValueCheck, witness: Witness) -> Witness:
     """First the sizes shrink, then the entries, and then as many of those as can be become zero."""
     trials = comparison.trials
     witness = comparison.shrink_sizes(witness)

@@ -19,7 +19,7 @@ from identity_search.errors import BadInput, NotFound
 from identity_search.ir.signature import Signature
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.search.probes import is_ordered
-from identity_search.verify.oracles.function.exact import meant, simplest_between
+from identity_search.verify.oracles.function.exact import intended_fraction, simplest_between
 from identity_search.verify.oracles.function.file import load_function
 from identity_search.verify.oracles.function.opaque import FunctionTarget
 from identity_search.verify.oracles.function.work import Measurement, Workload
@@ -350,7 +350,7 @@ def test_the_simplest_fraction_has_the_smallest_denominator(low, width):
 
 
 def test_floats_stand_for_plain_fractions_only():
-    assert [str(meant(x)) for x in (0.1, 1 / 3, -4.0, 1 / 5040, 1e-15)] == [
+    assert [str(intended_fraction(x)) for x in (0.1, 1 / 3, -4.0, 1 / 5040, 1e-15)] == [
         "1/10",
         "1/3",
         "-4",
@@ -359,7 +359,7 @@ def test_floats_stand_for_plain_fractions_only():
     ]
     for value in (math.pi, math.sqrt(2), 3.0**40):
         with pytest.raises(ValueError, match="simple fraction"):
-            meant(value)
+            intended_fraction(value)
 
 
 def test_a_file_loads_as_python_would_run_it(tmp_path, capsys, monkeypatch):

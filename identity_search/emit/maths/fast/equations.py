@@ -54,7 +54,8 @@ def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) ->
     for step in steps:
         if step in loops.members:
             writer.values[step] = sequences.member(step)
-            writer.complex.update([step] * may_be_complex)
+            if may_be_complex:
+                writer.complex.add(step)
         else:
             writer.add(step)
     results = [writer.result(program) for program in loops.programs]

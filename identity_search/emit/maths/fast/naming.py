@@ -1,6 +1,6 @@
 """Giving names to the parts of a formula that are repeated or too long to read in place.
 
-In `⟨Aᵀ·x, Aᵀ·x⟩·sum(Aᵀ·x)`, the vector `Aᵀ·x` becomes v₁, and is defined once under `where`.
+The Gini sum reads `x − mean(x)` twice, so that becomes v₁, and is defined once under `where`.
 """
 
 import re
@@ -75,8 +75,8 @@ class _Namer:
         inputs = {each.name for each in signature.inputs}
         sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
         sources += [node for node in written.closed if node.size > LONGEST_PART]
-        nameable = _holding(nodes, sources) - loose - spine
-        varying = _holding(nodes, [counter])
+        nameable = _containing_any(nodes, sources) - loose - spine
+        varying = _containing_any(nodes, [counter])
 
         for node, exponent in _power_sums(nodes, uses).items():
             self.shown[node] = Math("label", (maths.number(exponent),), _free(_POWER_SUM_LETTERS, taken))
@@ -188,7 +188,7 @@ def _spine(root: Math) -> set[Math]:
     return found
 
 
-def _holding(nodes: list[Math], parts: list[Math]) -> set[Math]:
+def _containing_any(nodes: list[Math], parts: list[Math]) -> set[Math]:
     """The nodes that are, or hold, one of these parts."""
     found = set(parts)
     for node in nodes:

@@ -139,9 +139,8 @@ class _Setter:
     def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Renamings) -> Math:
         """`A[i][j]` is written as `A[i, j]`."""
         array, written = self._number(node, scope), [self._math(each, scope) for each in indices]
-        if array.kind == "indexed" and all(
-            not each.rank and each.kind in ("name", "number", "add") for each in array.parts[1:]
-        ):
+        are_scalars = all(not each.rank and each.kind in ("name", "number", "add") for each in array.parts[1:])
+        if array.kind == "indexed" and are_scalars:
             return Math("indexed", (*array.parts, *written))
         return Math("indexed", (array, *written))
 

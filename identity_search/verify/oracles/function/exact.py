@@ -30,7 +30,7 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
 
 
 @lru_cache(maxsize=4096)
-def meant(value: float) -> Any:
+def intended_fraction(value: float) -> Any:
     """What a float such as 0.1, 2.0**-70 or 1/3 stands for. Raises ValueError if that is not plain."""
     binary = Fraction(value)
     if binary.denominator == 1 and abs(value) < 2**53:
@@ -53,7 +53,7 @@ def rational(value: object) -> Any:
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, float | np.floating):
-        return meant(float(value))
+        return intended_fraction(float(value))
     if isinstance(value, Fraction):
         return fmpq(*value.as_integer_ratio())
     return None

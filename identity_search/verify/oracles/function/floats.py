@@ -175,9 +175,9 @@ def _read(values: NDArray[Any], denominator: int, error: float) -> NDArray[Any] 
         return None
     entries: list[Fraction | int] = []
     for value in values.ravel().tolist():
-        whole = round(value * denominator)
-        if abs(value * denominator - whole) <= slack:
-            entries.append(whole if denominator == 1 else Fraction(whole, denominator))
+        nearest = round(value * denominator)
+        if abs(value * denominator - nearest) <= slack:
+            entries.append(nearest if denominator == 1 else Fraction(nearest, denominator))
         elif (fraction := _fraction(Fraction(value) * denominator, slack)) is not None:
             entries.append(fraction / denominator)
         else:

@@ -234,7 +234,7 @@ class FunctionTarget:
         return self._survey(start)
 
     def _require_fractions(self) -> None:
-        """At two sizes, because a square root can be whole at one."""
+        """At two sizes, because a square root can be an integer at one."""
         for step in (0, 1):
             sizes = tuple(size + step for size in self._probe.sizes)
             try:
