@@ -31,6 +31,11 @@ IDENTITIES = [
     ),
     ("sum(x[2 * i + 1] for i in range(n // 2))", f"sum(x[i] {EACH} if i % 2 == 1)"),
     (f"sum(x[i] * y[(i + w + 1) % n] {EACH})", f"sum(x[(i - w - 1) % n] * y[i] {EACH})"),
+    (
+        f"sum(x[i] * x[(i + w + 1) % n] * y[(i - w) % n] {EACH})",
+        f"sum(x[(i + w) % n] * x[((i + w) % n + w + 1) % n] * y[i] {EACH})",
+    ),
+    ("sum(max(0, 1 - (a / g)**2) for a in x)", "sum(1 - (a / g)**2 for a in x if abs(a / g) < 1)"),
     (f"sum(j * x[i] {EACH} for j in range(2, i))", f"sum((i * (i - 1) / 2 - 1) * x[i] {EACH} if i > 1)"),
     (f"sum(abs(x[i] - x[j]) {EACH} for j in range(i))", "sum(a - b for a in x for b in x if b < a)"),
     ("sum(y[j] * (x[j] < 1) for j in range(n))", f"sum(y) - sum(y[i] {EACH} if x[i] >= 1)"),

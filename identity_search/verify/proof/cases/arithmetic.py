@@ -129,8 +129,18 @@ class Arithmetic:
         return self.multiply(make_term(call("factorial", rest) if rest else ONE), *above, *below)
 
     def modulo(self, position: Polynomial, modulus: Polynomial) -> Terms:
-        reach = [modulus - 1, *inside(position + modulus * _MAX_WRAPS, modulus * (2 * _MAX_WRAPS + 1))]
-        if not modulus.symbols or not all(self._regions.implies(self.facts, bound) for bound in reach):
+        """Cases for the number of wraps. If w may be any size, (i + w) % n is taken as (i + w % n) % n."""
+        implies = partial(self._regions.implies, self.facts)
+
+        def is_near(value: Polynomial) -> bool:
+            return all(map(implies, inside(value + modulus * _MAX_WRAPS, modulus * (2 * _MAX_WRAPS + 1))))
+
+        if not modulus.symbols or not implies(modulus - 1):
+            return make_term(call("mod", position, modulus))
+        for monomial, times in position.terms:
+            if monomial and not is_near(shift := Polynomial(((monomial, 1),))):
+                position += (call("mod", shift, modulus) - shift) * times
+        if not is_near(position):
             return make_term(call("mod", position, modulus))
         values = (position - modulus * wraps for wraps in range(-_MAX_WRAPS, _MAX_WRAPS + 1))
         return [term for value in values for term in scale_terms(self.condition(*inside(value, modulus)), value)]

@@ -129,8 +129,11 @@ class Polynomial:
     def reduce(self, zero: "Polynomial") -> "Polynomial":
         """Minus a multiple of `zero` that takes out its last monomial: by a·b − 1, a·b·c + d becomes c + d."""
         last, scale = Counter(zero.terms[-1][0]), Fraction(zero.terms[-1][1])
-        multiples = [(Counter(monomial), times) for monomial, times in self.terms if last <= Counter(monomial)]
-        return self - zero * collect((tuple((each - last).elements()), times / scale) for each, times in multiples)
+        rest = self
+        for _ in range(max((len(monomial) for monomial, _ in self.terms), default=0)):  # a power takes several rounds
+            multiples = [(Counter(monomial), times) for monomial, times in rest.terms if last <= Counter(monomial)]
+            rest -= zero * collect((tuple((each - last).elements()), times / scale) for each, times in multiples)
+        return rest
 
     def substitute(self, values: Mapping[Symbol, "Polynomial"]) -> "Polynomial":
         if self.symbols.isdisjoint(values):

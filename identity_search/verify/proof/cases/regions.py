@@ -1,9 +1,9 @@
 """What bounds and signs imply, and the cases into which the conditions of some terms fall."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, product
+from itertools import combinations, count, product
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.budget import Budget
@@ -78,8 +78,9 @@ class Regions:
         The number 1 becomes one more positive unknown. A rational solution then has an integer multiple, in which what
         is positive is at least 1.
         """
+        known = [(value, sign) for value, [sign] in signs]
         forms = [Affine({(): 1}) - 1]
-        for value, [sign] in signs:
+        for value, sign in [*known, *_products(known)]:
             form = Affine({monomial: int(times) for monomial, times in value.terms})
             forms += [form * sign - 1] if sign else [form, -form]
         self.spend(len(forms))
@@ -146,6 +147,15 @@ class Regions:
             slopes = {unknowns.setdefault(each, len(unknowns)): int(times) for each, times in bound.terms if each}
             self._forms[bound] = Affine(slopes, Length(offset=int(bound.offset)))
         return self._forms[bound]
+
+
+def _products(known: Sequence[tuple[Polynomial, int]]) -> Iterator[tuple[Polynomial, int]]:
+    """The signs of h·a − h·b and the like, from those of h and a − b, where other conditions hold such monomials."""
+    monomials = {monomial for value, _ in known for monomial, _ in value.terms}
+    if any(len(monomial) > 1 for monomial in monomials):
+        for (one, first), (other, second) in combinations([each for each in known if not each[0].is_complex], 2):
+            if all(monomial in monomials for monomial, _ in (one * other).terms):
+                yield one * other, first * second
 
 
 def equation(position: Polynomial) -> tuple[Polynomial, Polynomial]:
