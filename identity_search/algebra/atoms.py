@@ -43,7 +43,7 @@ class Conjugate(NamedTuple):
 CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"]
 
 
-class Centre(NamedTuple):
+class CentreOf(NamedTuple):
     """A value amid the entries of an atom, taken over some of its axes."""
 
     of: int
@@ -59,7 +59,7 @@ class Centred(NamedTuple):
     kept: tuple[int, ...]
 
 
-Definition: TypeAlias = Part | Ramp | Conjugate | Centre | Centred | Link[int]
+Definition: TypeAlias = Part | Ramp | Conjugate | CentreOf | Centred | Link[int]
 
 
 class Atoms:

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import combinations, count
 from typing import TypeAlias
 
-from identity_search.algebra.atoms import Centre, Centred, CentreKind, Part, Ramp
+from identity_search.algebra.atoms import Centred, CentreKind, CentreOf, Part, Ramp
 from identity_search.algebra.invariance import ignores_shift
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
@@ -93,7 +93,7 @@ class Centring:
         atom = self._atoms[label]
         gone = tuple(axis for axis in range(len(atom.shape)) if axis not in kept)
         shape = tuple(atom.shape[axis] for axis in kept)
-        centre = self._atoms.label(Centre(label, gone, kind), Atom("", shape, complex=atom.complex))
+        centre = self._atoms.label(CentreOf(label, gone, kind), Atom("", shape, complex=atom.complex))
 
         def constant(edge: Edge) -> Edge:
             return (centre, tuple(edge[1][axis] for axis in shift[edge[0]])) if edge[0] in shift else edge

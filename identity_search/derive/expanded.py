@@ -6,7 +6,7 @@ For sum(exp(x))², the atom exp(x) gets its own program first, and the plan then
 import math
 from dataclasses import replace
 
-from identity_search.algebra.atoms import Centre, Centred, Conjugate, Part, Ramp
+from identity_search.algebra.atoms import Centred, CentreOf, Conjugate, Part, Ramp
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.normal_form import as_expansion
 from identity_search.algebra.ring import Ring, Value, has_both_signs
@@ -109,13 +109,13 @@ class _SolvedAtoms:
                 return as_number(positions(0, shape[0], start, step))
             case Conjugate(of):
                 return entrywise("conj", self._array(of))
-            case Centre() as centre:
+            case CentreOf() as centre:
                 return self._centre(centre)
             case Centred(of, centre, kept):
                 return weighted_sum([(1, self._array(of)), (-1, self._array(centre, kept))], axes)
         return Factor(leaf(label, shape), axes)
 
-    def _centre(self, centre: Centre) -> Factor:
+    def _centre(self, centre: CentreOf) -> Factor:
         array = self._array(centre.of)
         kept = tuple(axis for axis in array.nodes if axis not in centre.axes)
         lengths = [array.tree.shape[axis] for axis in centre.axes]

@@ -14,7 +14,7 @@ from identity_search.ir.target import Residues
 from identity_search.ir.tree import ONE, Tree
 from identity_search.modular.jit import kernel
 from identity_search.modular.lanes import aligned_zeros, load, multiply_add, reduce_lanes, spread, store
-from identity_search.modular.layout import Addition, Integers, Operation
+from identity_search.modular.layout import Addition, Integers, SizedRule
 
 WIDTH = 16
 """Samples that are evaluated together: one cache line of float32."""
@@ -31,7 +31,7 @@ class Steps(NamedTuple):
 
     leaves: Sequence[tuple[int, Shape]]
     """The position and shape of each input."""
-    operations: Sequence[Operation | Addition]
+    operations: Sequence[SizedRule | Addition]
     code: Integers
     """For each step: its operation, and the nodes on its left and right."""
     roots: Integers
@@ -41,11 +41,11 @@ def flatten(trees: Sequence[Tree]) -> Steps:
     nodes = postorder(trees)
     leaves = {tree: (tree.input, tree.shape) for tree in nodes if tree.input is not None}
     number = {tree: position for position, tree in enumerate([ONE, *leaves])}
-    operations: dict[Operation, int] = {}
+    operations: dict[SizedRule, int] = {}
     code = []
     for tree in nodes:
         if tree.rule:
-            operation = Operation(tree.rule, tuple(map(tree.dims.__getitem__, tree.rule.letters)))
+            operation = SizedRule(tree.rule, tuple(map(tree.dims.__getitem__, tree.rule.letters)))
             left, right, *_ = (number[child] for child in (*tree.children, ONE))
             code.append((operations.setdefault(operation, len(operations)), left, right))
             number[tree] = len(number)

@@ -19,7 +19,7 @@ from identity_search.ops.contraction import Rule
 Integers: TypeAlias = NDArray[np.int64]
 
 
-class Operation(NamedTuple):
+class SizedRule(NamedTuple):
     """A rule whose letters have been given dimensions."""
 
     rule: Rule

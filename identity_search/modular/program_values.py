@@ -16,7 +16,7 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Weight
 from identity_search.modular.evaluate import SECONDS_PER_PRODUCT, WIDTH, Evaluator, Steps
 from identity_search.modular.field import balanced_residues, residue
-from identity_search.modular.layout import Addition, Operation
+from identity_search.modular.layout import Addition, SizedRule
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.contraction import Rule
 
@@ -34,7 +34,7 @@ class ModularProgram:
         self._weights = {weight: 1 + len(leaves) + at for at, weight in enumerate(dict.fromkeys([_NOTHING, *listed]))}
         self._nodes = {tree: node for node, tree in enumerate([ONE, *leaves])}
         self._first_step = len(self._nodes) + len(self._weights)
-        self._operations: dict[Operation | Addition, int] = {}
+        self._operations: dict[SizedRule | Addition, int] = {}
         self._code: list[tuple[int, int, int]] = []
         for tree in trees:
             if tree.operation:
@@ -85,8 +85,8 @@ class ModularProgram:
         return self._apply_rule(tree, Rule((subscripts, ""), tree.operation.result), node, self._weights.get(weight, 0))
 
     def _apply_rule(self, tree: Tree, rule: Rule, left: int, right: int = 0) -> int:
-        return self._step(Operation(rule, tuple(map(tree.dims.__getitem__, rule.letters))), left, right)
+        return self._step(SizedRule(rule, tuple(map(tree.dims.__getitem__, rule.letters))), left, right)
 
-    def _step(self, operation: Operation | Addition, left: int, right: int) -> int:
+    def _step(self, operation: SizedRule | Addition, left: int, right: int) -> int:
         self._code.append((self._operations.setdefault(operation, len(self._operations)), left, right))
         return self._first_step + len(self._code) - 1

@@ -21,7 +21,7 @@ from identity_search.ir.signature import Input, Shape, Signature
 from identity_search.ir.target import Reals
 from identity_search.ir.tree import Tree
 from identity_search.modular.evaluate import Steps, flatten
-from identity_search.modular.layout import Operation
+from identity_search.modular.layout import SizedRule
 from identity_search.ops.contraction import Rule
 from identity_search.search.census import SORTS, Points, SeveralTerms, take_census
 from identity_search.search.tally import Tally
@@ -87,7 +87,7 @@ def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArra
     used = {(steps.operations[number], left, right) for number, left, right in steps.code.tolist()}
     for rule, shapes in itertools.product(rules, itertools.product(parts, repeat=2)):
         if dims := rule.bind(shapes):
-            operation = Operation(rule, tuple(map(dims.__getitem__, rule.letters)))
+            operation = SizedRule(rule, tuple(map(dims.__getitem__, rule.letters)))
             pairs = list(itertools.product(*map(parts.__getitem__, shapes)))
             excess = census.excess(tally.log_totals(operation, *np.array(pairs).T)) + census.spare_axes(rule)
             yield excess, np.array([(operation, *pair) in used for pair in pairs])

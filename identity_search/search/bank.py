@@ -34,7 +34,7 @@ from identity_search.modular.fingerprint import (
     fingerprint,
     rehash,
 )
-from identity_search.modular.layout import Integers, Operation
+from identity_search.modular.layout import Integers, SizedRule
 from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.search.space import Kind, Space
 
@@ -160,7 +160,7 @@ class Bank:
         return Steps(leaves, [self.space.operations[number] for number in used], code, np.searchsorted(nodes, roots))
 
     def _file(
-        self, operation: Operation, number: int, price: int, left: Integers, right: Integers, kinds: Integers
+        self, operation: SizedRule, number: int, price: int, left: Integers, right: Integers, kinds: Integers
     ) -> Integers:
         """Enter the new candidates in the table and the nodes, and return their positions."""
         outer, inner = self._tables(operation)
@@ -177,7 +177,7 @@ class Bank:
     def _share(self, work: Callable[[slice], None], count: int) -> None:
         self._budget.map(work, _slices(count, max(_SHARED_BATCH, -(-count // self._budget.jobs))))
 
-    def _projection(self, operation: Operation) -> tuple[Pool, int]:
+    def _projection(self, operation: SizedRule) -> tuple[Pool, int]:
         shape = operation.shape
         if shape not in self._projections:
             # Each sample has its own coefficients, or all constant arrays would look proportional.
@@ -195,7 +195,7 @@ class Bank:
         self._pool[self._top : self._top + len(rows)] = rows
         self._nodes[self.count, ADDRESS] = self._top
         letters = LETTERS[: len(kind.shape)]
-        same = Operation(Rule.parse(f"{letters}->{letters}"), kind.shape)
+        same = SizedRule(Rule.parse(f"{letters}->{letters}"), kind.shape)
         node, one, kinds = (np.array([number]) for number in (self.count, 0, self.space.number(kind)))
         self._file(same, 0, 0, node, one, kinds)
         self._nodes[self.count, KIND] = kinds[0]

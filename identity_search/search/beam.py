@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from identity_search.errors import BadInput
 from identity_search.ir.signature import Shape
 from identity_search.ir.target import Reals
-from identity_search.modular.layout import Integers, Operation
+from identity_search.modular.layout import Integers, SizedRule
 from identity_search.ops.contraction import Rule
 from identity_search.search.bank import Bank
 from identity_search.search.census import SORTS, Census
@@ -93,13 +93,13 @@ class _Guide:
         """The scores if no pattern were in excess, which takes no arithmetic on the trees."""
         return self._scorer.score_given(rule, rows, np.tile(self._census.spare_axes(rule), (len(rows[0]), 1)))
 
-    def score(self, operation: Operation, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
+    def score(self, operation: SizedRule, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
         """Only the excess that the application adds counts: that of its operands is in their totals already."""
         excess = self._census.excess(self.tally.log_totals(operation, left, right))
         added = np.maximum(excess - self._excess.array[left] - self._excess.array[right], 0)
         return self._scorer.score_given(operation.rule, rows, added + self._census.spare_axes(operation.rule))
 
-    def add(self, operation: Operation, left: Integers, right: Integers) -> None:
+    def add(self, operation: SizedRule, left: Integers, right: Integers) -> None:
         self._excess.extend(self._census.excess(self.tally.add(operation, left, right)))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from identity_search.ir.cost import amount
 from identity_search.ir.signature import Degree, Shape, Signature, Sizes
-from identity_search.modular.layout import Operation
+from identity_search.modular.layout import SizedRule
 from identity_search.ops.contraction import Rule
 from identity_search.search.probes import Traits
 
@@ -41,7 +41,7 @@ class Space:
         self._most_copies = {dim: max(shape.count(dim) for shape in shapes) for dim in traits.separate}
         self.most_axes = max(len(rule.result) for rule in costs) if costs else 0
         """Of any result."""
-        self.operations: list[Operation] = []
+        self.operations: list[SizedRule] = []
         self.prices: list[int] = []
         """The cost of each operation at the typical sizes, on a logarithmic scale."""
         self.kinds: list[Kind] = []
@@ -87,7 +87,7 @@ class Space:
             free = [letter for letter in rule.letters if letter not in dims]
             for choice in itertools.product(range(len(self.signature.dims)), repeat=len(free)):
                 dims.update(zip(free, choice, strict=True))
-                operation = Operation(rule, tuple(dims[letter] for letter in rule.letters))
+                operation = SizedRule(rule, tuple(dims[letter] for letter in rule.letters))
                 summed, shape = operation.shape_of(rule.summed), operation.shape
                 if any(dim in summed or shape.count(dim) > most for dim, most in self._most_copies.items()):
                     continue

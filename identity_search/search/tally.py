@@ -7,7 +7,7 @@ import numpy as np
 
 from identity_search.ir.target import Reals
 from identity_search.modular.jit import kernel
-from identity_search.modular.layout import Integers, Operation
+from identity_search.modular.layout import Integers, SizedRule
 from identity_search.search.census import SIZE, Points
 from identity_search.search.rows import Rows
 
@@ -30,12 +30,12 @@ class Tally:
     def bytes(self) -> int:
         return self._pool.array.nbytes
 
-    def log_totals(self, operation: Operation, left: Integers, right: Integers) -> Reals:
+    def log_totals(self, operation: SizedRule, left: Integers, right: Integers) -> Reals:
         """For each application, what `Target.log_totals` would give."""
         totals = self._apply_operation(operation, left, right, self._weights(len(operation.shape)), 1)[:, 0]
         return _logs(totals, self._exponents.array[left] + self._exponents.array[right])
 
-    def add(self, operation: Operation, left: Integers, right: Integers) -> Reals:
+    def add(self, operation: SizedRule, left: Integers, right: Integers) -> Reals:
         """Make these applications the next nodes, and return their `log_totals`."""
         weights = self._weights(len(operation.shape))
         values = self._apply_operation(operation, left, right, np.ones(weights.shape), len(weights))
@@ -48,7 +48,7 @@ class Tally:
         return _logs(np.einsum("aep,ep->ap", values, weights), exponents)
 
     def _apply_operation(
-        self, operation: Operation, left: Integers, right: Integers, weights: Reals, rows: int
+        self, operation: SizedRule, left: Integers, right: Integers, weights: Reals, rows: int
     ) -> Reals:
         outer, inner = operation.tables((SIZE,) * (1 + max(operation.dims, default=0)))
         values, addresses = np.zeros((len(left), rows, self._width)), self._addresses.array

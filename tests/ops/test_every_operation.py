@@ -5,9 +5,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from by_loops import program_value
-from exported import in_matlab, in_octave, torch_function, with_eight_axes
+from exported import in_matlab, in_octave, substituted, torch_function, with_eight_axes
 from random_steps import KINDS, examples, is_close
 
+from identity_search.emit import sympy
 from identity_search.emit.code.arithmetic_kinds import is_rational
 from identity_search.emit.numpy import compile_export
 from identity_search.ir.graph import postorder
@@ -100,3 +101,13 @@ def test_a_result_file_keeps_the_value(kind):
     for answer, (*arrays, w), wanted in examples(kind, 6):
         program = result_file.parse(result_file.render(answer), kind).program
         assert is_close(program_value(program, arrays, (*arrays[0].shape, w)), wanted)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if kind != "sorting"])
+def test_sympy_gives_the_value(kind):
+    """SymPy is slow, and has no empty array."""
+    filled = [each for each in examples(kind, 10) if each.wanted.size]
+    for answer, (*arrays, w), wanted in sorted(filled, key=lambda each: each.wanted.size)[:2]:
+        names = [*answer.signature.dims, *(each.name for each in answer.signature.inputs)]
+        values = dict(zip(names, [*arrays[0].shape, w, *(each.tolist() for each in arrays)], strict=True))
+        assert is_close(np.array(substituted(sympy.expression(answer), values), complex), wanted)

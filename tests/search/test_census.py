@@ -13,7 +13,7 @@ from identity_search.ir.signature import Signature
 from identity_search.jobs.find.request import Request
 from identity_search.jobs.train.syllabus import branching
 from identity_search.modular.evaluate import Evaluator
-from identity_search.modular.layout import Operation
+from identity_search.modular.layout import SizedRule
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import load_grammar
 from identity_search.scorers.registry import load_scorer
@@ -110,7 +110,7 @@ def test_inputs_that_cannot_be_near_ones_have_no_census(declaration):
 def test_parts_of_the_answer_have_no_excess_and_other_trees_do():
     census = census_of(Request("x @ A @ B @ x", inputs=["A[n,n]", "B[n,n]", "x[n]"]))
     a, b, x = 1, 2, 3
-    times = Operation(Rule.parse("ij,j->i"), (0, 0))
+    times = SizedRule(Rule.parse("ij,j->i"), (0, 0))
     excess = census.excess(Tally(census.points).log_totals(times, np.array([b, a]), np.array([x, x])))
     assert [dict(zip(SORTS, row, strict=True))["pairs"] for row in excess] == [0, 1]
     assert not excess[0].any()

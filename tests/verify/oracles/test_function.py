@@ -22,7 +22,7 @@ from identity_search.search.probes import is_ordered
 from identity_search.verify.oracles.function.exact import intended_fraction, simplest_between
 from identity_search.verify.oracles.function.file import load_function
 from identity_search.verify.oracles.function.opaque import FunctionTarget
-from identity_search.verify.oracles.function.work import Measurement, Workload
+from identity_search.verify.oracles.function.work import CallWork, Measurement
 
 PRIME = 4_000_037
 GRAPH = "A[n,n] symmetric hollow binary"
@@ -326,7 +326,7 @@ def test_timing_never_makes_a_slow_call(steps):
         assert seconds(sizes) < 1
         return Measurement(seconds(sizes), seconds(sizes))
 
-    timings = Workload(measure)
+    timings = CallWork(measure)
     for sizes in [(60, 60), (5, 5), (40, 2), *((n, n - 1) for n in range(2, 30))]:
         estimate = timings.estimate(sizes)
         assert estimate + 1e-3 > min(seconds(sizes), 30) / 4

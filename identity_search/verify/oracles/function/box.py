@@ -18,7 +18,7 @@ from identity_search.modular.draw import draw_inputs
 from identity_search.verify.oracles.function.call import CallOutcome, Function, Inputs, Invocation, Runner, name_of
 from identity_search.verify.oracles.function.convention import Convention
 from identity_search.verify.oracles.function.watch import Branching
-from identity_search.verify.oracles.function.work import Measurement, Workload
+from identity_search.verify.oracles.function.work import CallWork, Measurement
 
 MAX_ENTRIES = 300_000
 """The most entries in the inputs and result of one call."""
@@ -47,7 +47,7 @@ class Box:
         """Those of all watched calls so far."""
         self._seed = seed
         self._runner = runner
-        self._workloads = {exact: Workload(partial(self._measure, exact)) for exact in (False, True)}
+        self._workloads = {exact: CallWork(partial(self._measure, exact)) for exact in (False, True)}
 
     @property
     def scalable(self) -> list[int]:

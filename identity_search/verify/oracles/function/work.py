@@ -42,7 +42,7 @@ def ladder() -> Iterator[int]:
         size += 1 if size < 8 else 2 if size < 24 else size // 4 if size < 64 else size // 2
 
 
-class Workload:
+class CallWork:
     def __init__(self, measure: Callable[[Sizes, int], Measurement]) -> None:
         """`measure` takes sizes and the number of the attempt, and makes one call."""
         self.is_timed = False

@@ -152,7 +152,10 @@ class Regions:
 def _products(known: Sequence[tuple[Polynomial, int]]) -> Iterator[tuple[Polynomial, int]]:
     """The signs of h·a − h·b and the like, from those of h and a − b, where other conditions hold such monomials."""
     monomials = {monomial for value, _ in known for monomial, _ in value.terms}
-    if any(len(monomial) > 1 for monomial in monomials):
+    if products := [monomial for monomial in monomials if len(monomial) > 1]:
+        for monomial in products:
+            if any((Polynomial.of(symbol), 0) in known for symbol in monomial):
+                yield Polynomial(((monomial, 1),)), 0
         for (one, first), (other, second) in combinations([each for each in known if not each[0].is_complex], 2):
             if all(monomial in monomials for monomial, _ in (one * other).terms):
                 yield one * other, first * second
