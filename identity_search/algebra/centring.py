@@ -106,7 +106,7 @@ class Centring:
         top = max(degrees.values())
         leading = {diagram: each for diagram, each in value.items() if degrees[diagram] == top}
         _, constant = self._at_centre(shift, "mean")
-        return top > 0 and not self._simplifier.simplify(self._ring.map_diagrams(leading, constant))
+        return top > 0 and not self._simplifier.simplify(self._ring.map_edges(leading, constant))
 
     def _shift_atoms(self, value: Value, shift: _Shift, is_ignored: bool = False) -> Value | None:
         """None if that takes too many terms. If the shift `is_ignored`, the series has only its first term."""
@@ -120,7 +120,7 @@ class Centring:
             each: self._centred_label(each, centre, axes, each == label and kind == "mean" and gone == (0,))
             for each, axes in shift.items()
         }
-        total = self._ring.map_diagrams(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
+        total = self._ring.map_edges(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
         most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
         return total if len(total) <= most else None
 

@@ -145,7 +145,7 @@ class Expander:
                 self.scope.enter(node.binder)
                 return self.simplify(self._sum(node))
             case ir.Call("conj", (inner,)):
-                return ring.map_diagrams(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
+                return ring.map_edges(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
         return self._function(node, node)
 
     def _function(self, node: ir.Node, guarded: ir.Node) -> Value:

@@ -127,7 +127,7 @@ class Ring:
             raise NoNormalForm("it has noise along an axis whose length may be negative")
         return Weight.size(dim)
 
-    def map_diagrams(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
+    def map_edges(self, value: Value, change: Callable[[Edge], Edge]) -> Value:
         changed: Value = {}  # many may become the same, and are then labelled once
         change = cache(change)
         for diagram, coefficient in value.items():
