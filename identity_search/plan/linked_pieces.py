@@ -11,6 +11,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from identity_search.budget import Budget
+from identity_search.ir.cost import step_orders
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.links import Constraint, map_link, nodes_of
@@ -71,8 +72,15 @@ class LinkPlanner:
     def _times(self, state: _State) -> dict[Tree, float]:
         return self._timer.of_steps(postorder(self._timer.lowering.needed_trees(state.factors)))
 
-    def _price(self, state: _State) -> float:
-        return sum(time * _surcharge(step) for step, time in self._times(state).items() if step not in self._paid)
+    def _price(self, state: _State) -> tuple[int, float]:
+        """Where all sizes are equal, as by default, the lower order of cost wins, and the time settles a tie.
+
+        At n = d = 1000, a matrix product of n²·d steps is quicker than FFTs of n·d·log n, but it does not stay so.
+        """
+        times = {step: time for step, time in self._times(state).items() if step not in self._paid}
+        is_by_order = len(set(self._timer.sizes)) == 1 and not self._timer.lowering.inputs
+        power = max(map(_power_of_cost, times), default=0) if is_by_order else 0
+        return power, sum(time * _surcharge(step) for step, time in times.items())
 
     def _moves(self, state: _State) -> Iterator[_State]:
         for node in sorted(state.left):
@@ -188,6 +196,11 @@ class LinkPlanner:
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
         far = [each for each in rest if not link_nodes(each) & gone]
         return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)
+
+
+def _power_of_cost(step: Tree) -> int:
+    """3 for n²·d, and 2 for n·d·log n."""
+    return max((sum(scale.kind == "dimension" for scale in order) for order in step_orders(step)), default=0)
 
 
 def _surcharge(step: Tree) -> float:

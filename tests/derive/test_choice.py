@@ -94,6 +94,22 @@ def test_a_bracket_does_not_hide_that_a_comparison_can_be_sorted(condition):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "[sum(X[i + l] @ X[i] for i in range(n - l)) for l in range(n)]",
+        "[sum(t[i - j] * X[j] for j in range(i + 1)) for i in range(n)]",
+        "[sum(X[j] for j in range(n) if t[j] < t[i] and s[j] < s[i]) for i in range(n)]",
+    ],
+)
+def test_at_the_default_sizes_a_quick_matrix_product_does_not_beat_a_lower_order(text):
+    inputs = {"X": normal(9, 3), "t": normal(9, seed=1), "s": normal(9, seed=2)}
+    answer = chosen(text, "X[n,d]", "t[n]", "s[n]", n=1000, d=1000)
+    assert program_cost(answer.program).big_o(answer.signature) == "O(n·d·log n)"
+    expected = np.broadcast_arrays(*eval(text, {**inputs, "n": 9}))  # an empty sum of rows is the number 0
+    assert np.allclose(compile_export(answer)(*inputs.values()), expected)
+
+
+@pytest.mark.parametrize(
     ("text", "written"),
     [
         ("where(x > 0, x, y)", "x[i] if x[i] > 0 else y[i]"),
