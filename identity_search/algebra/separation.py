@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
@@ -12,10 +13,10 @@ from identity_search.algebra.summands import is_negative, split_summands
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
-from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number
+from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number, rebuild
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.monoids import MAX
-from identity_search.ir.rewrite import apply_first, rewrite
+from identity_search.ir.rewrite import Trace, apply_first, rewrite
 
 IMAGINARY_UNIT = Call("imaginary_unit", ())
 
@@ -202,14 +203,18 @@ def cases_inside_function(node: Node, scope: IndexScope) -> Node | None:
     return cases
 
 
-SPLITS: tuple[FormulaRule, ...] = (
-    real_part,
-    imaginary_part,
+_PRODUCTS: tuple[FormulaRule, ...] = (
     reciprocal_of_product,
     modulus_of_product,
     sign_of_product,
     root_of_product,
     logarithm_of_product,
+)
+
+SPLITS: tuple[FormulaRule, ...] = (
+    real_part,
+    imaginary_part,
+    *_PRODUCTS,
     shifted_exponential_of_sum,
     exponential_of_sum,
     cosine_of_sum,
@@ -225,6 +230,22 @@ SPLITS: tuple[FormulaRule, ...] = (
 
 UNSHIFTED_SPLITS = tuple(rule for rule in SPLITS if rule is not shifted_exponential_of_sum)
 """For a proof, so that the factors of exp(a + b) meet exp(a) and exp(b) as they were typed."""
+
+
+def split_products(root: Node, scope: IndexScope) -> Node:
+    """With each function of a product taken apart: `log(x[i] * y[j])` becomes `log(abs(x[i])) + log(abs(y[j]))`."""
+    trace: Trace = []
+
+    @cache
+    def split(node: Node) -> Node:
+        if isinstance(node, e.Reduction):
+            scope.enter(node.binder)
+        node = rebuild(node, split)
+        parts = apply_first(_PRODUCTS, node, scope, trace)
+        return node if parts is None else split(parts)
+
+    changed = split(root)
+    return changed if trace else root
 
 
 @rewrite("even power of a modulus", "|z|² = z·conj(z)")

@@ -10,6 +10,7 @@ from paths import DATA, ROOT
 from released import RESULTS, floats
 from tampering import tampered_programs
 
+import identity_search
 from identity_search.budget import Budget
 from identity_search.emit.numpy import compile_export
 from identity_search.jobs import check
@@ -48,6 +49,28 @@ def test_a_saved_result_is_proved_without_the_planner(path, monkeypatch):
     proof = check.compare_result(path, None, 0, Budget()).proof
     assert proof.holds
     assert at_least(answer.minimum, proof.minimum)
+
+
+PAIRS = "for i in range(n) for j in range(n)"
+
+
+@pytest.mark.parametrize(
+    ("text", "change"),
+    [
+        (f"sum(log(x[i] * y[j]) {PAIRS} if x[i] > 0 and y[j] > 0)", ("* y", "/ y")),
+        (f"sum(sqrt(x[i] * y[j]) {PAIRS} if x[i] > 0 and y[j] > 0)", ("x[i] > 0", "x[i] > 1")),
+        ("[sum(log(x[i + j] / x[i]) for j in range(w)) for i in range(n - w + 1)]", ("/ x", "* x")),
+        (f"sum(min(x[i], y[j]) / max(x[i], y[j]) {PAIRS})", ("min", "max")),
+        (f"sum(A[i, j] / sqrt(sum(A[i]) * sum(A[j])) {PAIRS} if A[i, j] != 0)", ("!= 0", "!= 0 and i != j")),
+    ],
+    ids=["logarithm", "root", "window", "ratio", "degrees"],
+)
+def test_a_function_that_was_taken_apart_is_proved_equal_to_its_own_formula_only(text, change):
+    answer = identity_search.find(text, ["x[n]", "y[n]", "A[n,n] symmetric", "w integer"], method="derive")._answer
+    own, other = (lower(each, answer.signature, None) for each in (text, text.replace(*change)))
+    total = check._sum_of_terms(answer)
+    assert prove_result(own, answer, total, Budget()).holds
+    assert not prove_result(other, answer, total, Budget()).holds
 
 
 TAMPERED = [

@@ -3,7 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, formula_as_part, normal_form
+from identity_search.algebra.ring import Ring
+from identity_search.algebra.scope import IndexScope
+from identity_search.algebra.separation import split_products
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
@@ -82,7 +86,17 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found
     least = claimed or first.signature.least
+    pairs |= {(_split_products(one, budget), other): None for one, other in pairs}
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
+
+
+def _split_products(formula: Formula, budget: Budget) -> Formula:
+    """A proof by cases does not know that log(a·b) is log|a| + log|b|, and a program may use that."""
+    part, ring = formula_as_part(formula), Ring(Atoms(formula.signature), budget, conditions=formula.conditions)
+    with suppress(NoNormalForm):
+        if (body := split_products(part.node, IndexScope(part.axes, ring))) is not formula.body:
+            return replace(formula, body=body)
+    return formula
 
 
 def _form_of_terms(answer: Answer, budget: Budget) -> NormalForm:

@@ -110,7 +110,10 @@ class Atoms:
 
     def _settle_counts(self, term: Term, facts: Bounds) -> Terms:
         """Without the conditions on counts that its other conditions show to be positive."""
-        settled = {sign for sign in term.signs if self._has_witness(self.counted(sign.value) or [], term, facts)}
+        counts = {sign: count for sign in term.signs if (count := self.counted(sign.value))}
+        settled = {sign for sign, count in counts.items() if self._has_witness(count, term, facts)}
+        if len(settled) < len(counts) and (parts := _split_off_diagonal(term)):
+            return [each for part in parts for each in self._settle_counts(part, facts)]
         return [replace(term, signs=term.signs - settled)] if all(1 in sign.allowed for sign in settled) else []
 
     def _has_witness(self, count: Terms, term: Term, facts: Bounds) -> bool:
@@ -164,6 +167,20 @@ class Atoms:
                 if all(self.is_zero(one + scale_terms(other, -sign), facts) for one, other in pairs):
                     yield at, sign
                     break
+
+
+def _split_off_diagonal(term: Term) -> Terms:
+    """A sum over A[i,j] with i ≤ j, as those with i < j and with i = j. Empty if the term is no such sum.
+
+    A symmetric matrix is read so, and the two parts meet different terms of a count over one of its rows.
+    """
+    for read in (each for each in term.reads if len(each.arguments) == 2):
+        gap = read.arguments[1] - read.arguments[0]
+        variables = sorted(each for each in term.summed if gap.slope(each) in (1, -1))
+        if gap in term.bounds and variables:
+            above = replace(term, bounds=term.bounds - {gap}).under(gap - 1)
+            return above + term.substitute({variables[0]: gap.solve(variables[0])})
+    return []
 
 
 def _arrays(definition: Definition) -> set[int]:

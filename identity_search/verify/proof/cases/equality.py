@@ -10,7 +10,7 @@ from identity_search.verify.proof.cases.atoms import Atoms
 from identity_search.verify.proof.cases.lowering import Lowering, Scope, along, size_polynomial
 from identity_search.verify.proof.cases.polynomial import Polynomial, Symbol
 from identity_search.verify.proof.cases.regions import Regions
-from identity_search.verify.proof.cases.terms import scale_terms
+from identity_search.verify.proof.cases.terms import cancel_at_tie, scale_terms
 
 EFFORT = 400_000
 """Some tens of seconds. The variance of the entries within h of each one, a long proof, takes 53,000."""
@@ -33,6 +33,8 @@ def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Bu
         one = lowering.terms(first.body, Scope(arithmetic, dict(zip(first.axes, axes, strict=True))))
         facts = arithmetic.facts | lowering.requirements  # a program may not excuse itself from a size
         other = lowering.terms(second.body, Scope(arithmetic, dict(zip(second.axes, axes, strict=True))))
-        return atoms.is_zero(one + scale_terms(other, -1), facts)
+        difference = one + scale_terms(other, -1)
+        tied = [each for term in difference for each in cancel_at_tie(term)]
+        return atoms.is_zero(difference, facts) or (tied != difference and atoms.is_zero(tied, facts))
     except (NoNormalForm, RecursionError):  # the meaning of a program has no limit on its depth
         return False

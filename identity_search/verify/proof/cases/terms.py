@@ -132,6 +132,20 @@ def _absorb_factors(
         yield part, frozenset(Power(*pair) for pair in own.items())
 
 
+def cancel_at_tie(term: Term) -> Terms:
+    """[x ≤ y]·x / y becomes [x < y]·x / y + [x = y]."""
+    bases = frozenset().union(*(base.symbols for base, _ in term.powers))
+    for gap, allowed in sorted(term.signs, key=lambda sign: sign.value):
+        entries = sorted(each for each in gap.symbols if each.kind in ARRAYS and gap.slope(each))
+        if 0 in allowed and len(entries) > 1 and not bases.isdisjoint(entries):
+            tie = {entries[-1]: gap.solve(entries[-1])}
+            powers = [Power(base.substitute(tie), exponent) for base, exponent in term.powers]
+            equal, unequal = ([*term.signs, Sign(gap, frozenset(signs))] for signs in ([0], [-1, 1]))
+            tied = make_term(term.value.substitute(tie), term.bounds, equal, powers, term.summed)
+            return tied + make_term(term.value, term.bounds, unequal, term.powers, term.summed)
+    return [term]
+
+
 def tighten(bounds: Iterable[Polynomial]) -> Bounds | None:
     """With 2·i − 1 ≥ 0 as i − 1 ≥ 0, and with no constants. None if a constant is negative."""
     tight = set()
