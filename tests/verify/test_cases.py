@@ -49,6 +49,7 @@ IDENTITIES = [
     ("x[1] + max(x - 1) + sqrt(y[-1])**2", "x[1 % n] + max(x) - 1 + y[n - 1]"),
     ("mean((z @ x + 1)**2 for z in signs(n))", "x @ x + 1"),
     (f"sum(x[i] / (n - 1) {EACH} for j in range(n) if j != i)", "sum(x) * (n > 1)"),
+    ("sum(x[(i - w) % n] for i in range(w + 1, w + n))", "sum(x[i + 1] for i in range(n - 1))"),
     (
         "sum(2 * a / b for a in x for b in y if a <= b)",
         "sum((a < b) * 2 * a / b + 2 * (a == b) for a in x for b in y)",

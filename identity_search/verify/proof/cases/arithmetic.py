@@ -137,7 +137,7 @@ class Arithmetic:
 
         if not modulus.symbols or not implies(modulus - 1):
             return make_term(call("mod", position, modulus))
-        for monomial, times in position.terms:
+        for monomial, times in () if is_near(position) else position.terms:
             if monomial and not is_near(shift := Polynomial(((monomial, 1),))):
                 position += (call("mod", shift, modulus) - shift) * times
         if not is_near(position):
