@@ -49,6 +49,10 @@ IDENTITIES = [
     ("x[1] + max(x - 1) + sqrt(y[-1])**2", "x[1 % n] + max(x) - 1 + y[n - 1]"),
     ("mean((z @ x + 1)**2 for z in signs(n))", "x @ x + 1"),
     (f"sum(x[i] / (n - 1) {EACH} for j in range(n) if j != i)", "sum(x) * (n > 1)"),
+    (
+        f"[sum(x[j] < x[i] for j in range(max(0, i - w), i)) {EACH}]",
+        f"[sum((x[(i + j - w) % n] < x[i]) * (i + j >= w) for j in range(w)) {EACH}]",
+    ),
     ("sum(x[(i - w) % n] for i in range(w + 1, w + n))", "sum(x[i + 1] for i in range(n - 1))"),
     (
         "sum(2 * a / b for a in x for b in y if a <= b)",
