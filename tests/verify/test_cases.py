@@ -49,6 +49,7 @@ IDENTITIES = [
     ("x[1] + max(x - 1) + sqrt(y[-1])**2", "x[1 % n] + max(x) - 1 + y[n - 1]"),
     ("mean((z @ x + 1)**2 for z in signs(n))", "x @ x + 1"),
     (f"sum(x[i] / (n - 1) {EACH} for j in range(n) if j != i)", "sum(x) * (n > 1)"),
+    (f"sum(2 * x[(i + j + 1) % n] {EACH} for j in range(w))", "2 * w * sum(x)"),
     (
         f"[sum(x[j] < x[i] for j in range(max(0, i - w), i)) {EACH}]",
         f"[sum((x[(i + j - w) % n] < x[i]) * (i + j >= w) for j in range(w)) {EACH}]",

@@ -1,5 +1,6 @@
 """Removing summed variables: those that an equation fixes, and those in which a term is a polynomial."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
@@ -16,7 +17,7 @@ def eliminate_variables(terms: Terms, facts: Bounds, regions: Regions) -> Terms:
         regions.spend(len(term.bounds) + len(term.value.terms))
         simpler = _solve_equation(term)
         if simpler is None and regions.is_possible(facts | term.bounds):
-            simpler = _drop_remainder(term, facts, regions) or _eliminate_unread(term, facts, regions)
+            simpler = _drop_remainder(term, facts, regions) or _rotate(term) or _eliminate_unread(term, facts, regions)
             if simpler is None:
                 done.append(term)
         waiting += simpler or []
@@ -44,6 +45,27 @@ def _drop_remainder(term: Term, facts: Bounds, regions: Regions) -> Terms:
         cycle = inside(*remainder.arguments)
         if all(regions.implies(facts | term.bounds, bound) for bound in cycle):
             return [x for each in term.under(*cycle) for x in each.substitute({remainder: remainder.arguments[0]})]
+    return []
+
+
+def _rotate(term: Term) -> Terms:
+    """As i runs from 0 to n − 1, so does (i + c) % n, and it may become the variable. Empty if that gains nothing.
+
+    It is done where it removes the remainder, or turns a shift back into a shift forward.
+    """
+    remainders = sorted(each for each in term.symbols if each.kind == "mod")
+    for remainder, variable in product(remainders, sorted(term.summed)):
+        (position, modulus), value = remainder.arguments, Polynomial.of(variable)
+        slope, cycle = position.slope(variable) or 0, frozenset(inside(value, modulus))
+        if abs(slope) != 1 or variable in modulus.symbols or not cycle <= term.bounds:
+            continue
+        shift = position - value * slope
+        inverse = call("mod", (value - shift) * slope, modulus)
+        rotated = replace(term, bounds=term.bounds - cycle).substitute({remainder: value, variable: inverse})
+        is_removed = not any(inverse.symbols <= each.symbols for each in rotated)
+        is_backward = slope == 1 and bool(shift) and shift.primitive()[0] < 0 and len(remainders) == 1
+        if is_removed or is_backward:
+            return [replace(each, bounds=each.bounds | cycle, summed=term.summed) for each in rotated]
     return []
 
 
