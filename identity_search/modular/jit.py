@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^ *(?:from|import) identity_search\.([\w.]+)", re.MULTILINE)
+_FOR_ANNOTATIONS = re.compile(rb"^if TYPE_CHECKING:\r?\n(?: .*\n)*", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
@@ -52,14 +53,20 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 
 @cache
 def _sources_digest(file: Path) -> str:
-    """Of this file and every file of the package that it imports, directly or not."""
+    """Of this file and every file of the package that it imports when it runs, directly or not."""
     sources: dict[Path, bytes] = {}
     waiting = [file]
     while waiting:
-        path = waiting.pop()
-        if path not in sources:
-            sources[path] = path.read_bytes()
-            for name in _OWN_IMPORT.findall(sources[path]):
-                module = _PACKAGE.joinpath(*name.decode().split("."))
-                waiting += sorted(module.glob("*.py")) if module.is_dir() else [module.with_suffix(".py")]
+        if (path := waiting.pop()) not in sources:
+            sources[path], imported = _source_and_imports(path)
+            waiting += imported
     return hashlib.sha256(b"".join(sources.values())).hexdigest()[:16]
+
+
+@cache
+def _source_and_imports(file: Path) -> tuple[bytes, list[Path]]:
+    source, imported = file.read_bytes(), []
+    for name in _OWN_IMPORT.findall(_FOR_ANNOTATIONS.sub(b"", source)):
+        module = _PACKAGE.joinpath(*name.decode().split("."))
+        imported += sorted(module.glob("*.py")) if module.is_dir() else [module.with_suffix(".py")]
+    return source, imported

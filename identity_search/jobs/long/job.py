@@ -24,7 +24,6 @@ from identity_search.read.target_file import load_family
 from identity_search.search.sampler import OutOfEffort
 from identity_search.verify.answer import verify_answer
 from identity_search.verify.oracles.function.call import Runner, run_here
-from identity_search.verify.reading import branches_on_values
 
 
 class Job:
@@ -71,6 +70,8 @@ class Job:
 
         So they have to be watched, and the fit has to meet it too.
         """
+        from identity_search.verify.reading import branches_on_values  # a formula need not load the reader of functions
+
         assert read.formula
         with suppress(BadInput, NotFound, OutOfEffort, Mismatch):
             slow = self._request.open(None, options.seed, budget, self._calls or self._runner, "search")
