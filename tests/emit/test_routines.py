@@ -19,7 +19,7 @@ SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_eq
 def assemble(folder):
     """Every routine as an export has it, with the folder's overrides."""
     module = ModuleType(folder)
-    imports_first = sorted(definitions(folder).values(), key=lambda each: not each.is_import)
+    imports_first = sorted((copy() for copy in definitions(folder).values()), key=lambda each: not each.is_import)
     exec("\n".join(each.source for each in imports_first), vars(module))
     return module
 

@@ -2,9 +2,10 @@
 
 import ast
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.resources import files
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 _ROUTINES = "identity_search.emit.runtime"
 
@@ -13,6 +14,10 @@ class CopiedSource(NamedTuple):
     source: str
     needs: frozenset[str]
     is_import: bool = False
+
+
+_Definitions: TypeAlias = dict[str, Callable[[], CopiedSource]]
+"""Each is made when it is first asked for, since a program needs few of them and every `find` writes code."""
 
 
 def names_in(text: str) -> set[str]:
@@ -31,12 +36,12 @@ def copy_routines(folder: str, code: list[str]) -> list[CopiedSource]:
     waiting = set().union(*map(names_in, code))
     while waiting := (waiting & known.keys()) - needed:
         needed |= waiting
-        waiting = set().union(*(known[name].needs for name in waiting))
-    return [definition for name, definition in known.items() if name in needed]
+        waiting = set().union(*(known[name]().needs for name in waiting))
+    return [definition() for name, definition in known.items() if name in needed]
 
 
 @cache
-def definitions(folder: str) -> dict[str, CopiedSource]:
+def definitions(folder: str) -> _Definitions:
     """Every name that an export may define: the shared algorithms, and over them the folder's own routines.
 
     The files are read and not imported, so writing PyTorch code does not need PyTorch.
@@ -56,26 +61,38 @@ def _read_folder(folder: str, suffix: str) -> str:
     return "\n".join(file.read_text(encoding="utf-8") for file in in_order if file.name.endswith(suffix))
 
 
-def _parse_octave(source: str) -> dict[str, CopiedSource]:
+def _parse_octave(source: str) -> _Definitions:
     functions = re.finditer(r"^function [^(]*?(\w+)\(.*?^end$", source, re.MULTILINE | re.DOTALL)
-    return {each[1]: CopiedSource(each[0], frozenset(names_in(re.sub(r"%.*", "", each[0])))) for each in functions}
+    return {each[1]: partial(_copy_octave, each[0]) for each in functions}
 
 
-def _parse_python(source: str) -> dict[str, CopiedSource]:
-    lines, found = source.splitlines(), {}
+def _copy_octave(source: str) -> CopiedSource:
+    return CopiedSource(source, frozenset(names_in(re.sub(r"%.*", "", source))))
+
+
+def _parse_python(source: str) -> _Definitions:
+    lines = source.splitlines()
+    found: _Definitions = {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
             for alias in node.names:
-                found[alias.asname or alias.name.split(".")[0]] = CopiedSource(ast.unparse(node), frozenset(), True)
+                found[alias.asname or alias.name.split(".")[0]] = partial(_copy_import, ast.unparse(node))
         elif isinstance(node, ast.ImportFrom) and not str(node.module).startswith(_ROUTINES):
             for alias in node.names:
-                found[alias.name] = CopiedSource(f"from {node.module} import {alias.name}", frozenset(), True)
+                found[alias.name] = partial(_copy_import, f"from {node.module} import {alias.name}")
         elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
-            text = _strip_annotations(node, lines)
-            needs = frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name))
             name = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
-            found[name] = CopiedSource(text, needs)
+            found[name] = cache(partial(_copy_python, node, lines))
     return found
+
+
+def _copy_import(line: str) -> CopiedSource:
+    return CopiedSource(line, frozenset(), is_import=True)
+
+
+def _copy_python(node: ast.stmt, lines: list[str]) -> CopiedSource:
+    text = _strip_annotations(node, lines)
+    return CopiedSource(text, frozenset(each.id for each in ast.walk(ast.parse(text)) if isinstance(each, ast.Name)))
 
 
 def _strip_annotations(root: ast.stmt, lines: list[str]) -> str:
