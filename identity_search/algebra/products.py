@@ -9,10 +9,7 @@ from identity_search.ir import monoids
 from identity_search.ir.diagram import Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
-from identity_search.ir.signature import MAX_DEGREE, Signature
-
-_MAX_UNFOLDED = 40 * MAX_DEGREE
-"""Nodes with nothing shared. A product of the highest degree has far fewer, but shared ones can stand for 2¹⁰⁰."""
+from identity_search.ir.signature import MAX_UNFOLDED, Signature
 
 
 def plain_products(root: e.Node, signature: Signature) -> set[e.Node]:
@@ -22,7 +19,7 @@ def plain_products(root: e.Node, signature: Signature) -> set[e.Node]:
         operands = _operands(node, signature)
         if operands is not None and all(each in sizes for each in operands):
             size = 1 + sum(sizes[each] for each in operands)
-            if size <= _MAX_UNFOLDED:
+            if size <= MAX_UNFOLDED:
                 sizes[node] = size
     return set(sizes)
 

@@ -26,6 +26,8 @@ PROPERTIES = ("symmetric", "hollow", "binary", "centered", "complex", "distinct"
 MAX_AXES = 6
 MAX_INPUTS = 16
 MAX_DEGREE = 2048
+MAX_UNFOLDED = 40 * MAX_DEGREE
+"""The nodes of one term with nothing shared. The highest degree needs far fewer, but shared ones can stand for 2¹⁰⁰."""
 MAX_NAME = 64
 
 

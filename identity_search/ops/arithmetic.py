@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from identity_search.ir.definition import Definition, V
 from identity_search.ir.operation import Memory, Operation, Requirements
 from identity_search.ir.signature import MAX_DEGREE
 from identity_search.ir.timing import READ, WRITE, Workload
-from identity_search.ir.tree import ONE, Tree
+from identity_search.ir.tree import ONE, Tree, apply
 from identity_search.ir.weight import Weight
 from identity_search.notation import maths
 from identity_search.notation.code import UNIT, Code, product, signed_sum
@@ -197,6 +197,18 @@ class Raised(Operation):
     def in_matrices(self, notation: MatrixNotation, step: Tree, operands: Sequence[Math]) -> Math | None:
         powers = maths.powers(notation.reduce_axes(operands[0], self.operands[0], self.result))
         return notation.entrywise(operands, Counter({base: n * self.exponent for base, n in powers.items()}))
+
+
+class Addend(NamedTuple):
+    weight: Weight
+    operand: Tree
+    subscripts: str
+
+
+def add_up(parts: Sequence[Addend], subscripts: str, like: Tree) -> Tree:
+    """Their weighted sum, in the shape of `like`."""
+    operation = Combine(tuple(part.subscripts for part in parts), subscripts, tuple(part.weight for part in parts))
+    return apply(operation, *(part.operand for part in parts), shape=like.shape)
 
 
 def is_constant(step: Tree) -> bool:

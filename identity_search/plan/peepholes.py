@@ -5,12 +5,12 @@ For one, `sum(A * B)` is planned as a product and then a sum. It leaves here as 
 
 from collections import defaultdict
 from itertools import permutations
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ir.weight import Weight
-from identity_search.ops.arithmetic import Combine
+from identity_search.ops.arithmetic import Addend, Combine, add_up
 from identity_search.ops.contraction import Rule
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.reduction import Reduce
@@ -31,12 +31,6 @@ from identity_search.plan.factors import (
 )
 
 _Site: TypeAlias = Site[Tree, Any]
-
-
-class _Addend(NamedTuple):
-    weight: Weight
-    operand: Tree
-    subscripts: str
 
 
 def apply_peepholes(program: Tree, trace: Trace) -> Tree:
@@ -129,7 +123,7 @@ def reuse_strict_scan(step: Tree, site: _Site) -> Tree | None:
     if not site.users(apply(strict, *site.original.children, shape=step.shape)):
         return None
     parts = (apply(strict, *step.children, shape=step.shape), *step.children)
-    return _sum_of([_Addend(Weight.of(1), each, "i") for each in parts], "i", step)
+    return add_up([Addend(Weight.of(1), each, "i") for each in parts], "i", step)
 
 
 @rewrite("one choice", "[c]·a + [not c]·b = (a if c else b)", "nothing else reads the two terms")
@@ -148,9 +142,9 @@ def merge_branches(step: Tree, site: _Site) -> Tree | None:
 def factor_products(step: Tree, site: _Site) -> Tree | None:
     if not (isinstance(total := step.operation, Combine) and step.shape):
         return None
-    parts = [_Addend(*each) for each in zip(total.weights, step.children, total.operands, strict=True)]
+    parts = [Addend(*each) for each in zip(total.weights, step.children, total.operands, strict=True)]
     alone = {child for at, child in enumerate(step.children) if site.is_sole_user(at)}
-    factored = _sum_of(_factor_out_operand(parts, alone), total.result, step)
+    factored = add_up(_factor_out_operand(parts, alone), total.result, step)
     return None if factored is step else factored
 
 
@@ -222,16 +216,11 @@ def _is_negation(first: Factor, second: Factor) -> bool:
     return functions[0] == "not" and operands == [second]
 
 
-def _sum_of(parts: list[_Addend], subscripts: str, like: Tree) -> Tree:
-    operation = Combine(tuple(part.subscripts for part in parts), subscripts, tuple(part.weight for part in parts))
-    return apply(operation, *(part.operand for part in parts), shape=like.shape)
-
-
-def _factor_out_operand(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]:
+def _factor_out_operand(parts: list[Addend], alone: set[Tree]) -> list[Addend]:
     """Add the other operands first, where they are smaller than the product and their weights are integer multiples."""
     given = {part.operand for part in parts}
     for side in (0, 1):
-        groups: dict[object, list[_Addend]] = defaultdict(list)
+        groups: dict[object, list[Addend]] = defaultdict(list)
         for position, part in enumerate(parts):
             rule, children = part.operand.rule, part.operand.children
             is_product = (
@@ -244,15 +233,15 @@ def _factor_out_operand(parts: list[_Addend], alone: set[Tree]) -> list[_Addend]
     return parts
 
 
-def _as_one_product(group: list[_Addend], side: int) -> list[_Addend]:
+def _as_one_product(group: list[Addend], side: int) -> list[Addend]:
     first = group[0].operand
     if len(group) == 1 or first.rule is None:
         return group
     common = Weight.common(part.weight for part in group)
     subscripts = first.rule.operands[1 - side]
-    others = [_Addend(part.weight / common, part.operand.children[1 - side], subscripts) for part in group]
+    others = [Addend(part.weight / common, part.operand.children[1 - side], subscripts) for part in group]
     if any(other.weight.as_fraction() is None for other in others):
         return group
-    total = _sum_of(others, subscripts, others[0].operand)
+    total = add_up(others, subscripts, others[0].operand)
     operands = (total, first.children[1]) if side else (first.children[0], total)
-    return [_Addend(common, with_children(first, operands), group[0].subscripts)]
+    return [Addend(common, with_children(first, operands), group[0].subscripts)]

@@ -11,7 +11,7 @@ from typing import Any
 from identity_search import ops
 from identity_search.ir.graph import postorder
 from identity_search.ir.operation import Operation, Requirements
-from identity_search.ir.signature import MAX_DEGREE, Signature
+from identity_search.ir.signature import MAX_DEGREE, MAX_UNFOLDED, Signature
 from identity_search.ir.tree import ONE, Tree, apply, leaf
 from identity_search.ops.contraction import Rule
 from identity_search.store.codec import Codec
@@ -20,8 +20,6 @@ from identity_search.store.version2 import Migration
 
 MAX_NODE_AXES = 32
 """NumPy 1's limit."""
-MAX_UNFOLDED = 40 * MAX_DEGREE
-"""The rules of one term with nothing shared, as its diagram has them. A few lines could otherwise stand for 2^100."""
 MAX_NODE_DEGREE = MAX_DEGREE**2
 """A power of a function of a power multiplies two degrees, and nothing else comes near this."""
 MAX_IN_PLACE = 200

@@ -19,7 +19,7 @@ from identity_search.ops.comparison import (
     is_count,
 )
 from identity_search.ops.contraction import Rule, Tally
-from identity_search.ops.entrywise import COMPARISONS, Clip, Entrywise, function_of, is_indicator
+from identity_search.ops.entrywise import COMPARISONS, Clip, function_of, is_indicator
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
 from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
 from identity_search.ops.scan import Scan, SpanCount, Window
@@ -197,8 +197,8 @@ def _is_number_in(spelling: str, site: _Site) -> bool:
 def _argument(step: Tree, function: str) -> Tree | None:
     """The operand, if the step applies this function to it as it lies."""
     operation = step.operation
-    is_call = isinstance(operation, Entrywise) and operation.function == function
-    return step.children[0] if is_call and operation and operation.operands == (operation.result,) else None
+    is_call = operation and function_of(step) == function and operation.operands == (operation.result,)
+    return step.children[0] if is_call else None
 
 
 def _is_bound(step: Tree, function: str) -> bool:

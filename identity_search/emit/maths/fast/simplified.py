@@ -6,13 +6,13 @@ shorter: the sum of an array minus its mean is 0, and takes its terms with it.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ir.weight import Weight
-from identity_search.ops.arithmetic import Combine, Raised, is_shift
+from identity_search.ops.arithmetic import Addend, Combine, Raised, add_up, is_shift
 from identity_search.ops.comparison import Sorted
 from identity_search.ops.contraction import LETTERS
 from identity_search.ops.entrywise import function_of
@@ -20,12 +20,6 @@ from identity_search.ops.reduction import Centre, Reduce
 
 _ONE = Weight.of(1)
 _Site: TypeAlias = Site[Tree, None]
-
-
-class _Weighted(NamedTuple):
-    weight: Weight
-    tree: Tree
-    subscripts: str
 
 
 def simplify_for_reading(programs: Sequence[Tree], trace: Trace) -> list[Tree]:
@@ -66,11 +60,11 @@ def flatten_sum(step: Tree, site: _Site) -> Tree | None:
     if not isinstance(operation := step.operation, Combine):
         return None
     given = zip(operation.weights, step.children, operation.operands, strict=True)
-    parts = [part for each in given if not _is_zero((part := _pull_out_weight(_Weighted(*each))).tree)]
+    parts = [part for each in given if not _is_zero((part := _pull_out_weight(Addend(*each))).operand)]
     if len(parts) == 2:
         array, other = sorted(parts, key=lambda part: -len(part.subscripts))
-        if len(other.subscripts) < len(array.subscripts) and (mean := _as_mean(-other.weight, other.tree)):
-            parts = [array, _Weighted(-_ONE, mean, other.subscripts)]
+        if len(other.subscripts) < len(array.subscripts) and (mean := _as_mean(-other.weight, other.operand)):
+            parts = [array, Addend(-_ONE, mean, other.subscripts)]
     flat = _sum_of(parts, operation.result, step)
     return None if flat is step else flat
 
@@ -82,7 +76,7 @@ def factor_ratio(step: Tree, site: _Site) -> Tree | None:
     (above, top), (below, bottom) = map(_factor_out_weight, step.children)
     if len(below.parts()) != 1:
         return None
-    ratio = _sum_of([_Weighted(above / below, with_children(step, [top, bottom]), "")], "", step)
+    ratio = _sum_of([Addend(above / below, with_children(step, [top, bottom]), "")], "", step)
     return None if ratio is step else ratio
 
 
@@ -118,17 +112,16 @@ def _is_zero(tree: Tree) -> bool:
     return isinstance(tree.operation, Combine) and not tree.children
 
 
-def _sum_of(parts: Sequence[_Weighted], subscripts: str, like: Tree) -> Tree:
+def _sum_of(parts: Sequence[Addend], subscripts: str, like: Tree) -> Tree:
     if [(part.weight, part.subscripts) for part in parts] == [(_ONE, subscripts)]:
-        return parts[0].tree
-    operation = Combine(tuple(part.subscripts for part in parts), subscripts, tuple(part.weight for part in parts))
-    return apply(operation, *(part.tree for part in parts), shape=like.shape)
+        return parts[0].operand
+    return add_up(parts, subscripts, like)
 
 
-def _pull_out_weight(part: _Weighted) -> _Weighted:
-    operation = part.tree.operation
+def _pull_out_weight(part: Addend) -> Addend:
+    operation = part.operand.operation
     if isinstance(operation, Combine) and operation.operands == (operation.result,):
-        return _Weighted(part.weight * operation.weights[0], part.tree.children[0], part.subscripts)
+        return Addend(part.weight * operation.weights[0], part.operand.children[0], part.subscripts)
     return part
 
 
@@ -138,7 +131,7 @@ def _factor_out_weight(scalar: Tree) -> tuple[Weight, Tree]:
         return _ONE, scalar
     common = Weight.common(operation.weights)
     parts = [
-        _Weighted(weight / common, child, "") for weight, child in zip(operation.weights, scalar.children, strict=True)
+        Addend(weight / common, child, "") for weight, child in zip(operation.weights, scalar.children, strict=True)
     ]
     return common, _sum_of(parts, "", scalar)
 

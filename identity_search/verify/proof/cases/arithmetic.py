@@ -138,10 +138,11 @@ class Arithmetic:
         if not modulus.symbols or not implies(modulus - 1):
             return make_term(call("mod", position, modulus))
         reduced = position
-        for monomial, times in () if is_near(position) else position.terms:
-            is_index = any(symbol.kind == "index" for symbol in monomial)  # a later condition may still bound it
-            if monomial and not is_index and not is_near(shift := Polynomial(((monomial, 1),))):
-                reduced += (call("mod", shift, modulus) - shift) * times
+        if not is_near(position):
+            for monomial, times in position.terms:
+                is_index = any(symbol.kind == "index" for symbol in monomial)  # a later condition may still bound it
+                if monomial and not is_index and not is_near(shift := Polynomial(((monomial, 1),))):
+                    reduced += (call("mod", shift, modulus) - shift) * times
         if not is_near(reduced):
             return make_term(call("mod", position, modulus))
         values = (reduced - modulus * wraps for wraps in range(-_MAX_WRAPS, _MAX_WRAPS + 1))
