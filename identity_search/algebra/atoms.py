@@ -1,6 +1,7 @@
 """Atoms: the arrays that the algebra does not look into. The label of an edge is its atom's place in one table."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.diagram import AT_MOST
@@ -40,6 +41,12 @@ class Conjugate(NamedTuple):
     of: int
 
 
+class Stopped(NamedTuple):
+    """An input with its gradient stopped."""
+
+    of: int
+
+
 CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"]
 
 
@@ -59,7 +66,7 @@ class Centred(NamedTuple):
     kept: tuple[int, ...]
 
 
-Definition: TypeAlias = Part | Ramp | Conjugate | CentreOf | Centred | Link[int]
+Definition: TypeAlias = Part | Ramp | Conjugate | Stopped | CentreOf | Centred | Link[int]
 
 
 class Atoms:
@@ -106,6 +113,9 @@ class Atoms:
             return definition.of
         atom = self[label]
         return self.label(Conjugate(label), Atom("", atom.shape, atom.symmetric, atom.hollow, complex=True))
+
+    def stopped(self, label: int) -> int:
+        return self.label(Stopped(label), replace(self[label], name=""))
 
     def halves(self, left: int, nodes: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The nodes of an edge that reads two atoms, as those of the atom `left` and the rest."""

@@ -33,6 +33,7 @@ from identity_search.algebra.symmetry import is_symmetric
 from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
+from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import gap, within
 from identity_search.ir.formula.scalars import conjuncts, negation
 from identity_search.ir.graph import postorder
@@ -172,7 +173,10 @@ class Expander:
         if isinstance(array, ir.Array):
             axes = map(self.scope.node, array.axes)
             return placing.sum_positions(ring.substitute(self.value(array.body), dict(zip(axes, nodes, strict=True))))
-        return placing.sum_positions(ring.edge(array if isinstance(array, int) else ring.atoms.marker(array), *nodes))
+        label = array if isinstance(array, int) else ring.atoms.marker(array)
+        if isinstance(entry, Detached):
+            label = ring.atoms.stopped(label)
+        return placing.sum_positions(ring.edge(label, *nodes))
 
     def _negation(self, condition: ir.Node) -> Value:
         """As conditions that hold, where there are such. A range is never the total minus the rest."""

@@ -32,7 +32,7 @@ def ignores_shift(part: Part, position: int, signature: Signature) -> bool:
     @cache
     def rate(node: Node) -> Node | None:
         """The derivative by c, or None where that is zero."""
-        if isinstance(node, e.Entry) and node.array == position:
+        if type(node) is e.Entry and node.array == position:
             return scalars.ONE
         moving = [(child, own) for child in node.children if (own := rate(child))]
         match node, moving:

@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -13,6 +14,7 @@ from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import sides, split_constant
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Node
+from identity_search.ir.formula.gradients import Tied
 from identity_search.ir.formula.linear import gap, linear_form
 from identity_search.ir.formula.scalars import (
     HALF,
@@ -127,8 +129,16 @@ def split_cases(node: Node, scope: IndexScope) -> Node | None:
     flat = rebuild(node, partial(_write_out, scope=scope))
     if (piece := _innermost_piece(flat, scope)) is None:
         return None
-    branches = [(case, substitute(flat, {piece: value})) for case, value in _branches(piece, piece is flat)]
-    return add(e.Where(case, value) for case, value in branches if value is not ZERO)
+    if isinstance(piece, Tied) and piece.tie == "halves" and piece is not flat:
+        # Where they tie, f(a)/2 + f(b)/2 has the gradient of f((a + b)/2), and keeps the indices apart.
+        sided = (_by_branches(flat, piece, _branches(replace(piece, tie=tie))) for tie in ("first", "second"))
+        return add(multiply((HALF, term)) for cases in sided for term in e.terms_of(cases))
+    return _by_branches(flat, piece, _branches(piece, piece is flat))
+
+
+def _by_branches(node: Node, piece: Node, branches: Sequence[tuple[Node, Node]]) -> Node:
+    cases = [(case, substitute(node, {piece: value})) for case, value in branches]
+    return add(e.Where(case, value) for case, value in cases if value is not ZERO)
 
 
 def _mixed_difference(node: Node, scope: IndexScope) -> Node | None:
@@ -185,7 +195,7 @@ def _is_decidable(case: Node, scope: IndexScope) -> bool:
 
 def _operands(node: Node) -> Sequence[Node]:
     """Nested maxima or minima count as one, where each of their arguments has indices of its own."""
-    if isinstance(node, Call) and node.function in ("maximum", "minimum"):
+    if isinstance(node, Call) and node.function in ("maximum", "minimum") and not isinstance(node, Tied):
         values = e.arguments_of(node, node.function)
         if all(each.free for each in values) and sum(len(each.free) for each in values) == len(node.free):
             return values
@@ -198,15 +208,19 @@ def _branches(piece: Node, keeps_symmetry: bool = False) -> list[tuple[Node, Nod
         case Call("abs" | "sign" as function, (inner,)):
             up, down = (inner, minus(inner)) if function == "abs" else (ONE, MINUS_ONE)
             return [(e.Less(ZERO, inner), up), (e.Less(inner, ZERO), down), (e.Equal(ZERO, inner), ZERO)]
-        case Call(function):
+        case Call(function, arguments):
+            tie = piece.tie if isinstance(piece, Tied) else None
             values = sorted(_operands(piece), key=lambda each: -len(each.free))
+            if tie in ("first", "second"):
+                values = list(arguments if tie == "second" else arguments[::-1])
 
             def beats(one: Node, other: Node) -> Node:
                 return e.Less(other, one) if function == "maximum" else e.Less(one, other)
 
-            if len(values) == 2 and keeps_symmetry and values[1].free and piece.has_input:
-                tie = (e.Equal(*values), multiply((HALF, add(values))))
-                return [(beats(*values), values[0]), (beats(*values[::-1]), values[1]), tie]
+            is_pair = len(values) == 2 and bool(values[1].free) and piece.has_input
+            if keeps_symmetry and (tie == "halves" or (is_pair and not tie)):
+                even = (e.Equal(*values), multiply((HALF, add(values))))
+                return [(beats(*values), values[0]), (beats(*values[::-1]), values[1]), even]
             branches = []
             # Only the winner is compared with the others, and the last wins a tie.
             for place, value in enumerate(values):

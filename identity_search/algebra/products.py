@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from identity_search.ir import monoids
 from identity_search.ir.diagram import Edge
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_UNFOLDED, Signature
 
@@ -47,6 +48,8 @@ def product_graph(root: e.Node, free: Mapping[e.Node, int]) -> tuple[list[int], 
 def _operands(node: e.Node, signature: Signature) -> Sequence[e.Node] | None:
     """None unless its own operation may be in a plain product."""
     match node:
+        case Detached():
+            return None
         case e.Entry(int() | e.Array() as array, indices) if isinstance(array, int) or not array.free:
             axes = zip(indices, node.shape_in(signature), strict=True)
             if all(isinstance(index, e.Index) and index.dim == dim for index, dim in axes):

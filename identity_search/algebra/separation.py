@@ -9,7 +9,7 @@ from functools import cache
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
 from identity_search.algebra.scope import FormulaRule, IndexScope
-from identity_search.algebra.summands import is_negative, split_summands
+from identity_search.algebra.summands import is_negative, split_constant, split_summands
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
@@ -196,7 +196,7 @@ def cases_inside_function(node: Node, scope: IndexScope) -> Node | None:
         return None
     cases = split_cases(node, scope)
     for case in () if cases is None else e.terms_of(cases):
-        value = case.children[-1]
+        value = split_constant(case)[1].children[-1]
         is_decay = isinstance(value, e.Exponential) and linear_form(value.exponent) is not None
         if value.free == node.free and not is_decay and apply_first(SPLITS, value, scope, []) is None:
             return None

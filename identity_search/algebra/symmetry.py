@@ -7,6 +7,7 @@ from functools import cache
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.gradients import Tied
 from identity_search.ir.formula.scalars import conjuncts
 
 
@@ -33,7 +34,9 @@ def _number(root: Node, renaming: Mapping[Index, Index], numbers: dict[object, i
                 return type(part), frozenset(Counter(map(number, part.children)).items())
             case e.Where() if part.is_condition:
                 return "and", frozenset(map(number, conjuncts(part)))
-            case e.Call("maximum" | "minimum" as function):
+            case Tied(_, arguments, "halves"):
+                return part.label, frozenset(map(number, arguments))
+            case e.Call("maximum" | "minimum" as function) if not isinstance(part, Tied):
                 return function, frozenset(map(number, e.arguments_of(part, function)))
             case Node():
                 own = (getattr(part, each.name) for each in fields(part) if each.init)

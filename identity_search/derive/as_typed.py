@@ -19,6 +19,7 @@ from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.scalars import conjuncts, is_not_negative
 from identity_search.ir.graph import postorder
@@ -28,6 +29,7 @@ from identity_search.ir.links import nodes_of
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops.entrywise import Clamp
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.plan.contraction import Contractor, make_rule
@@ -203,6 +205,9 @@ class _Typist:
                 return entrywise("power", argument(node.base, 1), exponent)
             case e.Factorial():
                 return entrywise("factorial", count(node.position))
+            case Tied(function, arguments, "first" | "second" as winner):
+                pair = [argument(each, None) for each in arguments]
+                return apply_operation(Clamp, pair, all_nodes(pair), function=function, winner=winner)
             case e.Call():
                 safe = ELEMENTARY[node.function].safe
                 return entrywise(node.function, *(argument(each, safe) for each in node.arguments))
@@ -225,7 +230,8 @@ class _Typist:
         if isinstance(entry.array, e.Array):
             return self._read(self._over(entry.array.body, entry.array.axes), entry.indices)
         shape = self._setting.signature.inputs[entry.array].shape
-        return self._read(Factor(leaf(entry.array, shape), tuple(map(self.scope.new_node, shape))), entry.indices)
+        array = Factor(leaf(entry.array, shape), tuple(map(self.scope.new_node, shape)))
+        return self._read(entrywise("detach", array) if isinstance(entry, Detached) else array, entry.indices)
 
     def _read(self, array: Factor, indices: tuple[Node, ...]) -> Factor:
         """The array with its last axes read at these positions."""

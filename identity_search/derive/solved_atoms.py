@@ -2,7 +2,7 @@
 
 import math
 
-from identity_search.algebra.atoms import Centred, CentreOf, Conjugate, Part, Ramp
+from identity_search.algebra.atoms import Centred, CentreOf, Conjugate, Part, Ramp, Stopped
 from identity_search.algebra.ring import Ring
 from identity_search.derive.form import Derivation, Solver
 from identity_search.ir.inequalities import Affine
@@ -47,6 +47,8 @@ class SolvedAtoms:
                 return as_number(positions(0, shape[0], start, step))
             case Conjugate(of):
                 return entrywise("conj", self._array(of))
+            case Stopped(of):
+                return entrywise("detach", self._array(of))
             case CentreOf() as centre:
                 return self._centre(centre)
             case Centred(of, centre, kept):

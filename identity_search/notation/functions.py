@@ -23,6 +23,8 @@ def apply_function(function: str, arguments: Sequence[Math]) -> Math:
             return PI if function == "pi" else IMAGINARY_UNIT
         case "sqrt", [Math(kind="power", parts=[Math(kind="norm") as norm, Math(text="2")])]:
             return norm
+        case "detach", [value]:
+            return value
         case "divide", [top, bottom]:
             return maths.over(top, bottom)
         case "power", [base, exponent]:

@@ -71,6 +71,7 @@ FUNCTIONS = {
     "conj": _elementary("conj", exact=Fraction),
     "real": _elementary("real", exact=Fraction),
     "imag": _elementary("imag", exact=lambda x: 0),
+    "detach": Function("n", exact=Fraction, nanoseconds=0.0),
     "divide": Function("nn", exact=lambda top, bottom: top / bottom if bottom else None),
     "power": Function("n[ni]", "number", lambda base, n: base if base in (0, 1) and n > 0 else None, 10.0),
     **dict.fromkeys(ON_INTEGERS, Function("ii")),
@@ -86,7 +87,10 @@ FUNCTIONS = {
     "not": Function("b", "boolean", operator.not_),
     "where": Function("b(nn|ii|bb)"),
 }
-"""`number` and `integer` are casts. `where` takes a condition, the value where it holds, and the value elsewhere."""
+"""`number` and `integer` are casts. `where` takes a condition, the value where it holds, and the value elsewhere.
+
+`detach` is its operand, with the gradient stopped.
+"""
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class Entrywise(Operation):
                 return entry.precedes(entry.integer(0), entry.integer(1), self.function == "at_most")
             case "number" | "integer", ["boolean"]:
                 return entry.indicator(entry.operand(0))
-            case "number", _:
+            case "number" | "detach", _:
                 return entry.operand(0)
         return entry.function(self.function, entry.operands())
 
@@ -166,6 +170,8 @@ class Entrywise(Operation):
         return "real" if self.function in ("abs", "real", "imag") else None
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
+        if self.function == "detach":
+            return 0.0
         return work.traffic + FUNCTIONS[self.function].nanoseconds * work.written
 
     def exact_work(self, step: Tree) -> dict[Shape, int]:
@@ -179,6 +185,8 @@ class Entrywise(Operation):
             return printer.align_axes(value, self.operands[0], self.result)
         arguments = self._arguments(printer)
         is_outer = all(0 < len(letters) < len(self.result) for letters in self.operands)
+        if function == "detach" and not printer.knows(function):
+            return arguments[0]
         if function in ("and", "or"):
             return reduce(partial(printer.spell, function), arguments)
         if (
@@ -228,7 +236,7 @@ class Entrywise(Operation):
         return None
 
     def memory(self, step: Tree) -> Memory:
-        if self.function in ("real", "conj"):
+        if self.function in ("real", "conj", "detach"):
             return "view"
         if self.function == "imag":
             return "shared"
@@ -272,9 +280,29 @@ class Clip(Entrywise):
         return f"clipped_{operands[0]}"
 
 
+@dataclass(frozen=True)
+class Clamp(Entrywise):
+    """A `maximum` or a `minimum` that gives one operand the whole gradient at a tie, where a plain one halves it."""
+
+    winner: Literal["first", "second"]
+
+    stored_as = "clamp"
+
+    def requirements(self, step: Tree) -> Requirements:
+        yield from super().requirements(step)
+        yield "be a maximum or a minimum", self.function in ("maximum", "minimum")
+
+    def code(self, printer: StepPrinter) -> Code:
+        if not printer.knows(spelling := f"clamp_{self.function}"):
+            return super().code(printer)
+        arguments = self._arguments(printer)
+        return printer.spell(spelling, *(arguments if self.winner == "first" else arguments[::-1]))
+
+
 def function_of(step: Tree) -> str | None:
     """None for any other operation."""
-    return step.operation.function if type(step.operation) is Entrywise else None
+    operation = step.operation
+    return operation.function if isinstance(operation, Entrywise) and not isinstance(operation, Clip) else None
 
 
 def is_indicator(step: Tree) -> bool:

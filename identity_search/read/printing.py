@@ -15,6 +15,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
@@ -170,7 +171,8 @@ class _Printer:
 
     def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
         if isinstance(node.array, int):
-            return ast.Name(self._signature.inputs[node.array].name)
+            name = ast.Name(self._signature.inputs[node.array].name)
+            return _call("detach", name) if isinstance(node, Detached) else name
         return self.value(node.array, scope) if isinstance(node.array, e.Array) else scope.known[node.array]
 
     def _entry(self, node: e.Entry, scope: _InScope) -> ast.expr:

@@ -17,7 +17,7 @@ SIZES = (3, 2)
 ARGUMENTS = {
     "x": "exp exp2 expm1 sin cos tan sinh cosh tanh arctan atan arcsinh asinh negative neg square cbrt sinc deg2rad "
     "rad2deg radians degrees sigmoid expit relu silu logsigmoid fabs array asarray asanyarray as_tensor tensor "
-    "copy clone detach contiguous cpu zeros_like ones_like diag_embed float double tolist list fsum fmean",
+    "copy clone detach numpy .data contiguous cpu zeros_like ones_like diag_embed float double tolist list fsum fmean",
     "u * 1.5": "sign floor ceil trunc round rint logical_not int long bool",
     "x**2 + 1": "log log2 log10 log1p sqrt rsqrt reciprocal arccosh acosh",
     "x / 2": "arcsin arccos arctanh asin acos atanh",

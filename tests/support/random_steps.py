@@ -20,7 +20,7 @@ from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
-from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Entrywise
+from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
@@ -128,6 +128,11 @@ class Drawing:
             words = list(map("".join, [*words, rng.choices("ijkab", k=rng.randint(0, 3))]))
         rule = Rule.parse(f"{','.join(words[:-1])}->{words[-1]}{condition}")
         return apply(rule, *map(self.array, words[:-1]), shape=tuple(map(self.dims.get, words[-1])))
+
+    def kinks(self):
+        operands = [self.operand("ik"), self.operand(self.some("ka"))]
+        function, winner = self.rng.choice(["maximum", "minimum"]), self.rng.choice(["first", "second"])
+        return self.step(Clamp, operands, self.kept(operands, "", ""), function=function, winner=winner)
 
     def contraction(self):
         self.dims["j"] = self.length()
@@ -298,7 +303,7 @@ class Drawing:
 KINDS = {
     **{
         name: getattr(Drawing, name)
-        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_integers"]
+        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_integers", "kinks"]
     },
     **{
         name: getattr(Drawing, name)

@@ -4,10 +4,16 @@ import itertools
 import linecache
 import math
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 from oracle import NoValue, arguments_of, float_inputs, is_close, strictly
+from programs import answer_of
 
+from identity_search.budget import Budget
+from identity_search.derive.choice import Chooser
+from identity_search.ir.answer import Source
+from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
 from identity_search.read.source.function import read_function
 from identity_search.verify.oracles.reference import reference_value
@@ -58,3 +64,13 @@ def count_matching_calls(function, signature, all_sizes, rng, convert=None):
                 assert is_close(graph_value(each, values, sizes), expected), (sizes, formula.text)
             count += 1
     return count
+
+
+def derived_answer(function, declarations, size=2000, tensors=True):
+    """The form that `find` would choose at this size, with nothing verified."""
+    formula = read_function(function, Signature.parse(declarations), tensors=tensors)
+    signature = formula.signature
+    typical = tuple(size if dim in "nm" else 8 for dim in signature.dims)
+    derivation = Chooser(formula, typical, Budget()).derive()
+    answer = answer_of(signature, derivation.terms, derivation.minimum, program=derivation.program)
+    return replace(answer, conditions=formula.conditions, source=Source("formula", formula.text)), formula

@@ -15,7 +15,7 @@ from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import traits
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
-from identity_search.read.values import arrays, conditions, items, operators
+from identity_search.read.values import arrays, conditions, gradients, items, operators
 from identity_search.read.values.arrays import Numeric
 from identity_search.read.values.items import AxisNumbers, Boolean, Item, Special
 
@@ -128,6 +128,8 @@ def call_library(function: LibraryName | DataType, arguments: Sequence[Item], ke
     if name.startswith("torch.") and bound.arguments.get("axis") == []:
         raise Fault("name the dimensions, or leave out dim")
     result = _share_memory(row, _keep_dtype(row, row(*bound.args, **bound.kwargs), arguments), arguments)
+    if name in traits.STOP_GRADIENTS:
+        result = gradients.detach(result)
     if isinstance(result, Boolean) and name.startswith(("numpy.", "torch.")):
         result = replace(result, is_numpy=True)
     return dtype.cast(items.numeric(result)) if dtype else result

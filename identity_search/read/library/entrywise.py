@@ -8,6 +8,7 @@ from functools import partial
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.gradients import Tie, Tied
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
 from identity_search.read import notes, positions, series
 from identity_search.read.values import arrays, conditions
@@ -110,13 +111,20 @@ def sigmoid(value: Node) -> Node:
     return scalars.inverse(add((ONE, exp(negative(value)))))
 
 
+def with_tie(function: str, tie: Tie, left: Node, right: Node) -> Node:
+    """`maximum` or `minimum`, with the argument that PyTorch gives the gradient where the two are equal."""
+    found = call(function, left, right)
+    return Tied(function, (left, right), tie) if found.has_input else found
+
+
 def relu(value: Node) -> Node:
-    return maximum(value, ZERO)
+    return with_tie("maximum", "second", value, ZERO)
 
 
 def log_add_exp(left: Node, right: Node) -> Node:
     """The larger is taken out, so that nothing overflows."""
-    return add((maximum(left, right), call("log1p", exp(negative(absolute(subtract(left, right)))))))
+    rest = call("log1p", exp(negative(absolute(subtract(left, right)))))
+    return add((with_tie("maximum", "halves", left, right), rest))
 
 
 def hypot(left: Node, right: Node) -> Node:

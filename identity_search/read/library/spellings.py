@@ -272,12 +272,8 @@ _BUILTINS: Spellings = {
 
 _TORCH: Spellings = {
     **_SHARED,
-    **_pick_rows(
-        _SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul clamp=clip"
-    ),
-    **_pick_rows(
-        _SHARED, "clamp_min=clip ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"
-    ),
+    **_pick_rows(_SHARED, "sub=subtract mul=multiply div=divide neg=negative mm=matmul bmm=matmul mv=matmul"),
+    **_pick_rows(_SHARED, "ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal cat=concatenate"),
     **_pick_rows(_SHARED, "as_tensor=asarray detach=asarray transpose=swapaxes movedim=moveaxis"),
     **_pick_rows(
         _NUMPY, "eq=equal tensor=array clone=array t=transpose permute=transpose unsqueeze=expand_dims numel=size"
@@ -290,7 +286,9 @@ _TORCH: Spellings = {
     "relu": unary(entrywise.relu),
     "rsqrt": unary(lambda value: scalars.inverse(scalars.call("sqrt", value))),
     "masked_select": torch_forms.masked_select,
+    **dict.fromkeys(("clip", "clamp", "clamp_min"), torch_forms.clamp),
     "clamp_max": torch_forms.clamp_max,
+    **{name: binary(partial(entrywise.with_tie, name, "halves")) for name in ("maximum", "minimum")},
     "masked_fill": torch_forms.masked_fill,
     "where": torch_forms.where,
     "var": torch_forms.with_correction(reductions.variance),
@@ -319,7 +317,7 @@ _NOT_METHODS = (
 _TENSOR: Spellings = {
     **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
     **_pick_rows(_NDARRAY, ".T .mT .shape .ndim .real .imag .dtype item tolist view=reshape dim=.ndim"),
-    **_pick_rows(_SHARED, "contiguous=asarray cpu=asarray"),
+    **_pick_rows(_SHARED, "contiguous=asarray cpu=asarray numpy=asarray .data=asarray"),
     **dict.fromkeys(("to", "type_as"), torch_forms.convert_type),
     **{name: DataType("float").cast for name in ("float", "double")},
     **{name: DataType("int").cast for name in ("int", "long")},
@@ -362,7 +360,7 @@ _FORMULA: Spellings = {
     **_ITERTOOLS,
     **_BUILTINS,
     **_pick_rows(_NUMPY, "any all"),
-    **_pick_rows(_TORCH, "sigmoid relu"),
+    **_pick_rows(_TORCH, "sigmoid relu detach"),
     **_pick_rows(_FUNCTIONAL, "elu"),
     "softplus": unary(partial(entrywise.log_add_exp, ZERO)),
     "sum": reductions.bare_total,

@@ -1,6 +1,7 @@
 """PyTorch's functions, where their arguments or their meaning differ from NumPy's."""
 
 from collections.abc import Callable
+from functools import partial
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Entry, Node
@@ -36,7 +37,7 @@ def extreme(side: Monoid, x: Numeric, axis: Item = None, keepdims: bool = False)
     if axis is None:
         return extremes.extreme(side, x)
     if scalars.integer_value(axis) is None or items.is_float(axis):
-        return elementwise(lambda *pair: scalars.call(side.operator, *pair), x, items.numeric(axis))
+        return elementwise(partial(entrywise.with_tie, side.operator, "halves"), x, items.numeric(axis))
     places = Unknown(f"the place of a {side.name} depends on values, and cannot be read")
     return extremes.extreme(side, x, items.axis_numbers(axis), keepdims), places
 
@@ -127,8 +128,14 @@ def device(_: Numeric) -> Item:
     return "cpu"
 
 
+def clamp(x: Numeric, min: Numeric | None = None, max: Numeric | None = None) -> Numeric:
+    """At a bound, the gradient goes to x."""
+    raised = x if min is None else elementwise(partial(entrywise.with_tie, "maximum", "first"), x, min)
+    return raised if max is None else elementwise(partial(entrywise.with_tie, "minimum", "first"), raised, max)
+
+
 def clamp_max(x: Numeric, max: Numeric) -> Numeric:
-    return entrywise.clip(x, None, max)
+    return clamp(x, None, max)
 
 
 def elu(x: Numeric, alpha: Node = ONE) -> Numeric:
@@ -139,9 +146,11 @@ def elu(x: Numeric, alpha: Node = ONE) -> Numeric:
 
 
 def leaky_relu(x: Numeric, negative_slope: Node = scalars.decimal("0.01")) -> Numeric:
-    return elementwise(
-        lambda value: add((entrywise.relu(value), multiply((negative_slope, entrywise.minimum(value, ZERO))))), x
-    )
+    def one(value: Node) -> Node:
+        below = entrywise.with_tie("minimum", "first", value, ZERO)
+        return add((entrywise.relu(value), multiply((negative_slope, below))))
+
+    return elementwise(one, x)
 
 
 def softplus(x: Numeric, beta: Node = ONE, threshold: Node = number(20)) -> Numeric:
@@ -154,7 +163,7 @@ def softplus(x: Numeric, beta: Node = ONE, threshold: Node = number(20)) -> Nume
 
 
 def normalize(x: Numeric, p: Node = TWO, axis: int = 1, eps: Node = scalars.decimal("1e-12")) -> Numeric:
-    return arrays.divide(x, entrywise.clip(reductions.vector_norm(x, p, [axis], True), eps))
+    return arrays.divide(x, clamp(reductions.vector_norm(x, p, [axis], True), eps))
 
 
 def cosine_similarity(x: Numeric, other: Numeric, axis: int = 1, eps: Node = scalars.decimal("1e-8")) -> Numeric:
@@ -218,13 +227,20 @@ def huber_loss(x: Numeric, target: Numeric, reduction: Item = "mean", delta: Nod
 
 
 def smooth_l1_loss(x: Numeric, target: Numeric, *, reduction: Item = "mean", beta: Node = ONE) -> Numeric:
-    return arrays.divide(huber_loss(x, target, reduction, beta), beta)
+    def penalty(gap: Node) -> Node:
+        size = entrywise.absolute(gap)
+        if scalars.integer_value(beta) == 0:
+            return size
+        near = scalars.divide(multiply((HALF, scalars.square(gap))), beta)
+        return scalars.choice(scalars.less(size, beta), near, subtract(size, multiply((HALF, beta))))
+
+    return loss(penalty)(x, target, reduction=reduction)
 
 
 def margin_ranking_loss(
     x: Numeric, other: Numeric, target: Numeric, margin: Node = ZERO, *, reduction: Item = "mean"
 ) -> Numeric:
     def hinge(first: Node, second: Node, sign: Node) -> Node:
-        return entrywise.relu(subtract(margin, multiply((sign, subtract(first, second)))))
+        return entrywise.with_tie("maximum", "first", subtract(margin, multiply((sign, subtract(first, second)))), ZERO)
 
     return _reduce_losses(elementwise(hinge, x, other, target), reduction)

@@ -35,3 +35,9 @@ ITERATORS = _rows("zip enumerate reversed ndindex") | {
     row for full, row in SPELLINGS.items() if full.startswith("itertools.")
 }
 """In a function, what these return can be looped over only once."""
+STOP_GRADIENTS = {
+    *(f"torch.{name}" for name in ("detach", "tensor", "full", "full_like")),
+    *(f"torch.Tensor.{name}" for name in ("detach", ".data", "item", "tolist", "numpy")),
+    "formula.detach",
+}
+"""By name, since NumPy's functions have the same rows."""

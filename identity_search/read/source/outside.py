@@ -21,6 +21,7 @@ from identity_search.read.library.calls import LibraryName, why_not_read
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import literal
 from identity_search.read.values import arrays, items
+from identity_search.read.values.gradients import NO_GRADIENT
 from identity_search.read.values.items import Item, Special, Unknown
 
 MAX_CONSTANTS = 1000
@@ -34,7 +35,7 @@ _TRANSPARENT = (
     "functools.reduce",
     "numpy.errstate",
     "numpy.fill_diagonal",
-    "torch.no_grad",
+    *NO_GRADIENT,
 )
 """The reader of statements knows these itself."""
 _LIBRARIES = frozenset(("numpy", "scipy", "torch", "pandas", "sklearn", "networkx", "jax", "sympy", "numba"))

@@ -6,6 +6,7 @@ Both branches of an `if` are read. After `if a > 0: b = a` and `else: b = 0`, b 
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Literal
 
 from identity_search.ir.formula import expression as e
@@ -16,6 +17,8 @@ from identity_search.ir.formula.substitution import Clauses, variables_of
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import evaluate_at
 from identity_search.read.library.calls import LibraryName
+from identity_search.read.library.creation import DataType
+from identity_search.read.library.entrywise import with_tie
 from identity_search.read.reading import Scope, choose_item, locate_faults
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import AssignmentReader
@@ -23,7 +26,8 @@ from identity_search.read.source.symbolic_loop import SymbolicLoop
 from identity_search.read.values import axes as ax
 from identity_search.read.values import items
 from identity_search.read.values.arrays import Tensor
-from identity_search.read.values.items import Item
+from identity_search.read.values.gradients import NO_GRADIENT, detach, with_gradient_of
+from identity_search.read.values.items import Item, Stream
 
 _REFUSED: dict[type, str] = {
     ast.While: "a while loop cannot be read. Write a for loop over a range",
@@ -31,6 +35,7 @@ _REFUSED: dict[type, str] = {
     ast.Global: "a function that changes a global variable cannot be read",
     ast.Nonlocal: "a function that changes a variable of another cannot be read. Return the new value instead",
 }
+_EXTREMES = {"builtins.max": "maximum", "builtins.min": "minimum"}
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,11 @@ class StatementReader(AssignmentReader):
                 return self._either(test, sides[0], sides[1], scope)
             case ast.For():
                 return self._for(node, scope)
-            case ast.With() if all(self._changes_no_value(each, scope) for each in node.items):
-                return self.run([*node.body, *rest], scope)
+            case ast.With():
+                stops = [self._stops_gradients(each, scope) for each in node.items]
+                if not any(stops):
+                    return self.run([*node.body, *rest], scope)
+                return self._without_gradients(node.body, scope) or self.run(rest, scope)
             case ast.Return():
                 return Exit("return", node, None if node.value is None else self.read(node.value, scope))
             case ast.Continue() | ast.Break():
@@ -91,9 +99,45 @@ class StatementReader(AssignmentReader):
         """Any other statement."""
         raise Fault(_REFUSED.get(type(node), "this kind of statement cannot be read"))
 
-    def _changes_no_value(self, item: ast.withitem, scope: Scope) -> bool:
-        manager = self.callee(item.context_expr.func, scope) if isinstance(item.context_expr, ast.Call) else None
-        return manager in (LibraryName("numpy.errstate"), LibraryName("torch.no_grad"))
+    def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
+        """A Python number that is made from a tensor has no gradient. Of equal tensors, `max` returns the first."""
+        name = function.name if isinstance(function, LibraryName) else ""
+        if self.tensors and name in _EXTREMES and len(arguments) > 1 and not keywords:
+            return reduce(partial(with_tie, _EXTREMES[name], "first"), map(items.scalar, arguments))
+        result = super().call(function, arguments, keywords, scope)
+        is_of_math = name.startswith(("math.", "statistics.")) and name != "math.prod"
+        return detach(result) if self.tensors and (is_of_math or isinstance(function, DataType)) else result
+
+    def _stops_gradients(self, item: ast.withitem, scope: Scope) -> bool:
+        """Of a context manager that changes no value. Any other is a fault."""
+        match item.context_expr:
+            case ast.Call(function, arguments, keywords):
+                manager = self.callee(function, scope)
+                if manager == LibraryName("numpy.errstate"):
+                    return False
+                if isinstance(manager, LibraryName) and manager.name in NO_GRADIENT and not (arguments or keywords):
+                    return True
+        raise Fault("of context managers, only np.errstate, torch.no_grad() and torch.inference_mode() can be read")
+
+    def _without_gradients(self, block: Sequence[ast.stmt], scope: Scope) -> Exit | None:
+        """What the block computes is detached. A tensor that it changes in place keeps the gradient that it had."""
+        before, start = dict(scope.names), len(self.memory.written)
+        left = self.run(block, scope)
+        written = frozenset().union(*self.memory.written[start:])
+        lists = [each for each in before.values() if isinstance(each, Stream)]
+        older = [*before.values(), *(item for each in lists for _, item in each.branches)]
+
+        def after(value: Item, old: Item = None) -> Item:
+            if any(value is each for each in older):
+                return value
+            if isinstance(value, Stream):
+                return replace(value, branches=[(clauses, after(each)) for clauses, each in value.branches])
+            if isinstance(old, Node | Tensor) and isinstance(value, Node | Tensor) and self.memory.shares(old, written):
+                return with_gradient_of(old, value)
+            return detach(value)
+
+        scope.names.update({name: after(value, before.get(name)) for name, value in scope.names.items()})
+        return left and replace(left, value=after(left.value))
 
     def _either(
         self, test: Node, yes: Callable[[], Exit | None], no: Callable[[], Exit | None], scope: Scope

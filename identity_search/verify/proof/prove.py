@@ -12,6 +12,7 @@ from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
 from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.gradients import values_only
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree, is_of_rules
@@ -41,6 +42,7 @@ class Proof:
 
 
 def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
+    first, second = values_only(first), values_only(second)
     with suppress(NoNormalForm):
         return _compare_forms(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
     return Proof(_prove_equal(first, second, None, budget, _LONG_EFFORT))
@@ -48,7 +50,7 @@ def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
 
 def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
     """Of both the program and the terms, whose sum is `total`. How they were found plays no part."""
-    formula = replace(formula, conditions=(*formula.conditions, *answer.conditions))
+    formula = replace(values_only(formula), conditions=(*formula.conditions, *answer.conditions))
     proof, form, unproved = Proof(answer.signature.least), None, dict.fromkeys([answer.program, total])
     with suppress(NoNormalForm):
         claimed, form = _form_of_terms(answer, budget), normal_form(formula, budget, _LONG_EFFORT)

@@ -224,7 +224,7 @@ def _reads_elsewhere(step: Tree) -> bool:
 
 def _is_atom(step: Tree) -> bool:
     is_matrix_function = bool(step.operation and step.operation.takes_matrices) and len(step.children) == 1
-    return function_of(step) not in (None, "conj") or is_matrix_function or bool(centred_axes(step))
+    return function_of(step) not in (None, "conj", "detach") or is_matrix_function or bool(centred_axes(step))
 
 
 def _collect_like_terms(terms: Iterable[tuple[Multiple, Counter[Math]]]) -> _Terms:

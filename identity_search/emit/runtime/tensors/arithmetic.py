@@ -92,6 +92,13 @@ def square_root(x: Tensor) -> Tensor:
     return torch.sqrt(torch.where(x == 0, 0, x) if x.requires_grad else x)
 
 
+def real_power(x: Tensor, exponent: Tensor) -> Tensor:
+    """The gradient of a root at 0 is 0, as that of PyTorch's p-norms is."""
+    if x.requires_grad and not exponent.is_complex():
+        x = torch.where((x == 0) & (exponent > 0) & (exponent < 1), 0, x)
+    return x**exponent
+
+
 def exponential(x: Tensor) -> Tensor:
     """No gradient passes where it overflows, so that the gradient of `1 / (1 + exp(x))` is 0 there, and not nan."""
     if x.requires_grad and x.is_floating_point():
