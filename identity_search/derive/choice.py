@@ -35,7 +35,7 @@ from identity_search.derive.policies import (
 )
 from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
-from identity_search.ir.cost import Cost
+from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
@@ -72,6 +72,10 @@ FEW_TERMS = 12
 MUCH_CHEAPER = 4.0
 """Twice the error of the estimates."""
 
+FEWER_STEPS = 8
+"""A program with this many times fewer steps is quicker, even if they are a scan's and the formula's a dot product's.
+That is how a loop of a fixed length shows as a gain, since no order of growth has it."""
+
 SAME_TIME = 0.8
 """The estimates do not tell times apart that are closer than this."""
 
@@ -105,6 +109,11 @@ class Chooser:
         if _is_lower(cost, written) or _is_lower(_at_equal_sizes(cost), _at_equal_sizes(written)):
             return "order"
         may_be_lower = not written.is_within(cost)
+        typed_steps = most_steps(self._formula.orders, self._setting.typical)
+        if not may_be_lower and typed_steps > FEWER_STEPS * most_steps(
+            program_orders([program]), self._setting.typical
+        ):
+            return "constant"
         with suppress(NoNormalForm):
             typed = self._literal(formula_as_part(self._formula))
             # The program as typed cannot stand in for a library that knows a better order, as `multi_dot` does.

@@ -67,6 +67,16 @@ def amount(shape: Shape, sizes: Sizes) -> int:
     return math.prod([sizes[dim] if dim < MAX_DIMS else _typical_extent(dim, sizes) for dim in shape])
 
 
+def most_steps(orders: Iterable[Order], sizes: Sizes) -> float:
+    """The largest product of the loops and logarithms in one of these orders, at the typical sizes."""
+
+    def steps(scale: Scale) -> float:
+        count = amount(scale.dims, sizes)
+        return math.log2(1 + count) if scale.kind == "logarithm" else 1 if scale.kind == "divisor" else count
+
+    return max((math.prod(map(steps, order)) for order in orders), default=1)
+
+
 def _typical_extent(dim: int, sizes: Sizes) -> int:
     """At least half of what the length adds up, since typical sizes such as n = w = 1000 do not say that n − w is
     small."""

@@ -81,6 +81,11 @@ def extent(dim: int, sizes: tuple[int, ...]) -> int:
     return sizes[dim] if dim < MAX_DIMS else max(0, Length.of(dim).at(sizes))
 
 
+def is_fixed(dim: int) -> bool:
+    """Whether its length is the same at all sizes, as that of `range(200)` is."""
+    return not Length.of(dim).slopes
+
+
 def _trim_zeros(slopes: list[int]) -> tuple[int, ...]:
     while slopes and not slopes[-1]:
         slopes.pop()

@@ -102,9 +102,14 @@ BLANK_STYLES = (
 
 
 def styled_inputs(
-    signature: Signature, sizes: Sizes, rng: np.random.Generator, style: Style, marks: Sequence[Fraction] = ()
+    signature: Signature,
+    sizes: Sizes,
+    rng: np.random.Generator,
+    style: Style,
+    marks: Sequence[Fraction] = (),
+    share: float = 0.5,
 ) -> tuple[NDArray[Any], ...]:
-    """One sample, of float64 or complex128. With `marks`, it holds exact objects, about half of them marks."""
+    """One sample, of float64 or complex128. With `marks`, it holds exact objects, and this share are marks."""
     arrays = []
     for declared in signature.inputs:
         shape = extents(declared.shape, sizes)
@@ -112,7 +117,8 @@ def styled_inputs(
         if declared.complex:
             array = array + 1j * _draw_in_style(style, shape, rng)
         elif marks and not declared.binary:
-            array = np.where(rng.random(shape) < 0.5, rng.choice(np.array(marks), shape), _fractions(array))
+            dealt = rng.permutation(np.resize(rng.permutation(np.array(marks)), array.size))  # each equally often
+            array = np.where(rng.random(shape) < share, dealt.reshape(shape), _fractions(array))
         if declared.binary or declared.sparse:
             array = np.where(rng.random(shape) < style.density, 1.0 if declared.binary else array, 0)
         if style.corner is not None:

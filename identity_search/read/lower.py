@@ -25,6 +25,7 @@ from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
 from identity_search.read.syntax import clean_text, parse_formula
+from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.items import Item, Stream, numeric
@@ -41,18 +42,23 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
     for option, value in (("k", k), ("taylor", taylor)):
         if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
             raise BadInput(f"--{option} must be an integer from 1 to {MAX_DEGREE}, not {value!r}")
-    tree, reader, known = parse_formula(text), FormulaReader(k), notes.Notes(signature, taylor=taylor)
-    try:
-        with notes.use_notes(known), locate_faults(tree):
+    tree = parse_formula(text)
+
+    def read() -> Formula:
+        reader, known = FormulaReader(k), notes.current()
+        with locate_faults(tree):
             result = reader.read(tree, Scope(reader.declared_names, reader.outside))
             if {"numpy sum", "bare sum of a matrix"} <= known.used:
                 notes.warn(_BARE_SUM)
             formula = build_formula(clean_text(text), result, reader.ledger)
+        if k is not None and "k" not in known.used:
+            raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
+        return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
+
+    try:
+        return read_keeping_loops(read, partial(notes.Notes, signature, taylor=taylor))
     except Fault as fault:
         raise fault.shown_in(clean_text(text)) from None
-    if k is not None and "k" not in known.used:
-        raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
-    return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
 
 
 def input_arrays() -> list[arrays.Numeric]:
@@ -94,6 +100,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
         body,
         Cost.of(ledger.orders),
         conditions=tuple(known.conditions),
+        orders=tuple(ledger.orders),
         assumes_real=known.assumes_real or any(map(_needs_real_values, postorder([body]))),
         warnings=tuple(known.warnings),
     )

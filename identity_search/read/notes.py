@@ -14,7 +14,9 @@ from identity_search.ir.cost import Order
 from identity_search.ir.formula.bounds import Bounds
 from identity_search.ir.formula.expression import Node
 
-Usage: TypeAlias = Literal["k", "series", "numpy sum", "bare sum of a matrix", "python number", "numpy position"]
+Usage: TypeAlias = Literal[
+    "k", "series", "numpy sum", "bare sum of a matrix", "python number", "numpy position", "unrolling helps"
+]
 """What has been met, where another place depends on that.
 
 After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a
@@ -28,6 +30,10 @@ class Notes(Bounds):
     """Whether Python's meanings hold where a formula's differ."""
     taylor: int | None = None
     """The order at which series are cut off, if they are expanded."""
+    longest_unrolled: int = 12
+    """A loop of a fixed length is written out up to this one, which is the most indices that brute force can nest."""
+    kept_lengths: set[int] = field(default_factory=set)
+    """Of the loops of a fixed length that were not written out."""
     used: set[Usage] = field(default_factory=set)
     assumes_real: bool = False
     warnings: list[str] = field(default_factory=list)

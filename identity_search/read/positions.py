@@ -130,6 +130,7 @@ def require(position: Node) -> bool:
         claim = claim.substitute(term, form(low) if times > 0 else form(high) - 1)
     if known.proves(-claim - 1):
         return False
+    known.conditions[:] = [each for each in known.conditions if each.slopes != claim.offset.slopes]  # it implies those
     known.conditions.append(claim.offset)
     return True
 

@@ -22,8 +22,7 @@ from identity_search.verify.oracles.function.call import Function, result_of
 from identity_search.verify.oracles.function.constants import size_hints
 from identity_search.verify.oracles.function.convention import Convention, as_array, conventions
 from identity_search.verify.precise.number import to_floats
-from identity_search.verify.values.comparison import USUAL_SIZE
-from identity_search.verify.values.sizes import SizeChooser, ValidSizes
+from identity_search.verify.values.sizes import USUAL_SIZE, SizeChooser, ValidSizes
 from identity_search.verify.values.trials import Lack, Outcome, Sample, Trials, Witness
 
 _ALLOWANCE = 0.02
@@ -111,9 +110,11 @@ class _CallTrials(Trials):
         chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
         around = chooser.usual(self.first.smallest, USUAL_SIZE)
         larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
-        outcomes = [self._compare_at(sizes) for sizes in larger]
-        if not any(outcome.samples for outcome in outcomes):
-            cause = outcomes[0].lack.cause if outcomes[0].lack else "it is too costly to compare"
+        outcomes = {sizes: self._compare_at(sizes) for sizes in larger}
+        for sizes in chooser.past(self.first.thresholds, around, lambda sizes: outcomes[sizes].samples > 0):
+            outcomes[sizes] = self._compare_at(sizes)
+        if not any(outcome.samples for outcome in outcomes.values()):
+            cause = lack.cause if (lack := outcomes[around].lack) else "it is too costly to compare"
             raise _NoValue(f"what was read could not be compared with a call: {cause}")
         thresholds = sorted({*self.first.thresholds, *size_hints(self._function)})
         for sizes in [*chooser.small(around), *chooser.affordable(chooser.near(thresholds, around), 2)]:

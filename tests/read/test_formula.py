@@ -88,7 +88,6 @@ def test_shape_and_cost_as_written(text, result, cost):
         ("1 + 9**9**9", "9**9**9", "limit"),
         ("1 + (p**100)**100", "(p**100)**100", "degree 10,000"),
         ("1 + (n**100)**100", "(n**100)**100", "limit"),
-        ("sum(p for i in range(10**12))", "range(10**12)", "10,000"),
         ("sum(p for q in permutations(range(99)))", "permutations(range(99))", "10,000"),
     ],
 )
@@ -105,7 +104,7 @@ def test_a_refusal_underlines_the_fault_and_names_the_fix(text, underlined, advi
         "p + " * 1000 + "p",
         "-" * 5000 + "p",
         "(" * 300 + "p" + ")" * 300,
-        "sum(p for i in range(9999) for j in range(9999))",
+        "prod(i + j for i in range(9999) for j in range(9999))",
         "chain([S], 2049)",
     ],
     ids=["length", "operators", "signs", "brackets", "unrolling", "degree"],

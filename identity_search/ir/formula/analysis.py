@@ -11,7 +11,7 @@ from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.graph import postorder
-from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.length import MAX_DIMS, Length, is_fixed
 from identity_search.ir.signature import Signature
 
 Span = tuple[int, int]
@@ -146,6 +146,8 @@ def thresholds(root: Node) -> tuple[int, ...]:
         match node:
             case e.Constant():
                 offsets[node] = math.ceil(abs(node.value))
+            case e.Index() if is_fixed(node.dim):
+                offsets[node] = Length.of(node.dim).offset
             case e.Not():
                 offsets[node] = 1
             case e.Add():

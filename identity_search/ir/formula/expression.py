@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, TypeGuard
 
-from identity_search.ir.cost import Cost
+from identity_search.ir.cost import Cost, Order
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
@@ -584,6 +584,8 @@ class Formula:
     """The graph means what the text does only where none of these is negative, as `x[:w] @ y[:w]` may need."""
     assumes_real: bool = False
     """Whether complex values in an input that is not declared so would change what the text means, as in `vdot`."""
+    orders: tuple[Order, ...] = ()
+    """The terms of its cost, with the loops of a fixed length that an order of growth leaves out."""
     warnings: tuple[str, ...] = ()
     """Sentences on the places where the formula does not mean what Python would compute."""
 

@@ -102,7 +102,8 @@ def _over_full_dimensions(clauses: Clauses) -> tuple[list[e.Index], Node]:
 
 
 def _stays_in_dimension(span: e.Range) -> bool:
-    return positions.require(span.low) and positions.require(scalars.subtract(e.Size(span.index.dim), span.high))
+    stop = ax.of_dimension(span.index.dim).stop
+    return positions.require(span.low) and positions.require(scalars.subtract(stop, span.high))
 
 
 def python_extreme(

@@ -26,16 +26,17 @@ def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
     first, last = (scalars.integer_value(scalars.position(end, "each end of a range")) for end in (low, high))
     if step == 0:
         raise Fault("the step of a range cannot be 0")
-    if first is not None and last is not None:
-        return tuple(unroll_items(map(scalars.number, range(first, last, step))))
+    if first is not None and last is not None and not ax.keep_loop(-((first - last) // step)):
+        return tuple(map(scalars.number, range(first, last, step)))
     axis = ax.between(low, high)
     if step == 1:
         return Listing(axis, lambda place: positions.plus(place, low), is_range=True)
     count = indexing.steps(positions.minus(high, low) if step > 0 else positions.minus(low, high), abs(step))
     stride = scalars.number(step)
-    return Listing(
-        Interval(scalars.ZERO, count, axis.home), lambda at: positions.plus(low, scalars.multiply((stride, at)))
+    axis = (
+        ax.between(scalars.ZERO, count) if isinstance(count, e.Constant) else Interval(scalars.ZERO, count, axis.home)
     )
+    return Listing(axis, lambda at: positions.plus(low, scalars.multiply((stride, at))))
 
 
 def length(x: Item) -> Node:

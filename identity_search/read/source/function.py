@@ -14,7 +14,7 @@ import linecache
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ from identity_search.read.source import variables
 from identity_search.read.source.memory import OneShotIterator
 from identity_search.read.source.outside import Closure, Foreign, World, not_readable
 from identity_search.read.source.statements import StatementReader
+from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, items
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.items import Item, Stream, Unknown
@@ -54,26 +55,35 @@ def read_function(
     further ones take their defaults. Axes that always have length 1 are dropped from a result.
     The text of each formula is one that `lower` reads back.
     """
-    reader = _FunctionReader(tensors)
-    try:
-        with notes.use_notes(notes.Notes(signature, is_function=True)):
+    places: dict[Fault, str] = {}
+
+    def read() -> Formula | tuple[Formula, ...]:
+        reader = _FunctionReader(tensors)
+        try:
             result = reader.result(function)
             formulas = [
                 build_formula("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
             ]
             formulas = [replace(formula, text=formula_text(formula)) for formula in formulas]
+        except Fault as fault:
+            places[fault] = reader.place_of(fault)
+            raise
+        return tuple(formulas) if isinstance(result, tuple) else formulas[0]
+
+    try:
+        found = read_keeping_loops(read, partial(notes.Notes, signature, is_function=True))
     except Fault as fault:
-        raise Unreadable(reader.place_of(fault) + str(fault)) from None
+        raise Unreadable(places[fault] + str(fault)) from None
     except RecursionError:
         raise Unreadable("the function has too many steps that each need the last") from None
     except Exception as error:  # the function's own objects may raise, and its values can still be used
         raise Unreadable(f"reading the function failed with {error!r}") from error
     try:
-        for formula in formulas:
+        for formula in found if isinstance(found, tuple) else [found]:
             lower(formula.text, signature)
     except BadInput as error:
         raise Unreadable(f"what the function computes cannot be written down: {str(error).splitlines()[0]}") from None
-    return tuple(formulas) if isinstance(result, tuple) else formulas[0]
+    return found
 
 
 class _FunctionReader(StatementReader):

@@ -12,7 +12,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, variables_of
 from identity_search.ir.graph import postorder
-from identity_search.ir.length import MAX_DIMS, Length
+from identity_search.ir.length import MAX_DIMS, Length, is_fixed
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
 
@@ -27,7 +27,7 @@ class Interval:
     start: Node
     stop: Node
     home: int
-    """The declared dimension in which it most likely lies."""
+    """The dimension in which it most likely lies: a declared one, or else one of a fixed length."""
     needs: tuple[Node, ...] = ()
     """Where none of these is negative, it is a slice that is not clipped."""
     ends: tuple[Node | None, Node | None] | None = None
@@ -103,13 +103,31 @@ def between(start: Node, stop: Node) -> Interval:
     for part in (part for end in (stop, start) for part in reversed(postorder([end]))):
         if isinstance(part, e.Size | Index | e.Image):
             homes.append(part.shuffle.dim if isinstance(part, e.Image) else part.dim)
-    homes = sorted((dim for dim in homes if dim < MAX_DIMS), key=lambda dim: dim in integers)
-    return Interval(start, stop, homes[0] if homes else 0)
+    declared = sorted((dim for dim in homes if dim < MAX_DIMS), key=lambda dim: dim in integers)
+    fixed = [dim for dim in homes if is_fixed(dim)]
+    if count := scalars.integer_value(positions.minus(stop, start)):
+        fixed.append(Length(offset=count).dim)
+    return Interval(start, stop, next(iter(declared + fixed), 0))
 
 
 def of_length(length: Node) -> Axis:
     known = scalars.integer_value(scalars.position(length, "a length"))
-    return between(scalars.ZERO, length) if known is None else of_count(max(known, 0))
+    return between(scalars.ZERO, length) if known is None or keep_loop(known) else of_count(max(known, 0))
+
+
+def keep_loop(count: int) -> bool:
+    """Whether a loop of this fixed length stays a loop. If so, that is noted for `read_keeping_loops`."""
+    known = notes.current()
+    if count > known.longest_unrolled:
+        known.kept_lengths.add(count)
+    return count in known.kept_lengths
+
+
+def suggest_unrolling(position: Node) -> None:
+    """Note that the algebra would do better with each value of this position than with its loop, if that is fixed."""
+    indices = [each for each in position.free if isinstance(each, Index)]
+    if indices and all(is_fixed(each.dim) for each in indices):
+        notes.current().used.add("unrolling helps")
 
 
 def as_interval(axis: Axis) -> Interval:
@@ -259,7 +277,16 @@ def guards_of(clauses: Clauses) -> list[Node]:
     ]
 
 
-def fold_clauses(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = e.sum_over) -> Node:
+def sum_loop(binder: e.Binder, body: Node) -> Node:
+    """A fixed number of equal terms is a product, however many they are."""
+    if isinstance(binder, e.Range) and binder.index not in body.free:
+        low, high = map(scalars.integer_value, (binder.low, binder.high))
+        if low is not None and high is not None and low < high:
+            return scalars.multiply((scalars.number(high - low), body))
+    return e.sum_over(binder, body)
+
+
+def fold_clauses(clauses: Clauses, body: Node, total: Callable[[Any, Node], Node] = sum_loop) -> Node:
     """The sum of the body over these loops."""
     for clause in reversed(clauses):
         body = scalars.where(clause, body) if isinstance(clause, Node) else total(clause, body)

@@ -33,7 +33,7 @@ def total(value: Item, *, mean: bool = False, all_entries: bool = False) -> Nume
     }
     result = arrays.new_array(
         arrays.broadcast(list(terms.values())),
-        lambda at: _fold_stream(stream, lambda item: arrays.entry(terms[id(item)], at), e.sum_over),
+        lambda at: _fold_stream(stream, lambda item: arrays.entry(terms[id(item)], at), ax.sum_loop),
         is_costly=any(clauses for clauses, _ in leaves),
     )
     return arrays.divide(result, count(stream)) if mean else result

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.read import notes
 from identity_search.read.values import arrays, conditions, contractions, items
@@ -86,7 +86,14 @@ def _arithmetic(operator: type, left: Numeric, right: Numeric) -> Numeric:
         return contractions.matmul(left, right)
     if operator not in ARITHMETIC:
         raise Fault("<< and >> are not part of the language. Multiply or divide by a power of 2")
+    if operator is ast.Pow and isinstance(right, Node) and _ties_indices(arrays.any_entry(left)):
+        ax.suggest_unrolling(right)  # only a fixed power is multiplied out
     return arrays.elementwise(ARITHMETIC[operator], left, right)
+
+
+def _ties_indices(node: Node) -> bool:
+    """Whether it depends on two indices, or on all of a mask or a permutation."""
+    return len(node.free) > 1 or not all(isinstance(each, Index) for each in node.free)
 
 
 def _is_sequence(value: Item) -> bool:

@@ -49,7 +49,7 @@ def subscript_item(value: Item, key: Item) -> Item:
             return listing.item(
                 positions.wrap_negative(scalars.position(place, "an index"), ax.as_interval(listing.axis).length)
             )
-        key = place
+        ax.suggest_unrolling(key := place)
     array = numeric(value)
     return items.part_of(array, indexing.subscript(array, keys_of(key)))
 

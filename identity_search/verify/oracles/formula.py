@@ -19,6 +19,7 @@ from identity_search.ir.target import Arithmetic, OutOfReach, Reals, Residues, S
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.verify.oracles import formula_degrees
+from identity_search.verify.oracles.labels import compared_labels
 from identity_search.verify.oracles.machine.compiler import compile_formula
 from identity_search.verify.oracles.machine.executable import Executable
 from identity_search.verify.oracles.machine.interpreter import LANES
@@ -62,7 +63,7 @@ class FormulaTarget:
 
     @cached_property
     def constants(self) -> tuple[Fraction, ...]:
-        return analysis.compared_constants(self.formula.body)
+        return tuple(sorted({*analysis.compared_constants(self.formula.body), *compared_labels(self.formula)}))
 
     @cached_property
     def _reference_work(self) -> ReferenceWork:

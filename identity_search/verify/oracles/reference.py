@@ -18,13 +18,13 @@ from identity_search.budget import Budget
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.graph import count_uses, postorder
-from identity_search.ir.length import extent
+from identity_search.ir.length import extent, is_fixed
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import Outcomes, outcomes
 from identity_search.verify.precise.entries import FUNCTIONS
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
-from identity_search.verify.precise.number import Objects, Precise, precise
+from identity_search.verify.precise.number import NAN, Objects, Precise, precise
 
 Thunk: TypeAlias = Callable[[], Any]
 
@@ -38,10 +38,12 @@ _GROWING = ("exp", "expm1", "sinh", "cosh")
 def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budget: Budget | None = None) -> Objects:
     """An array of `Precise` in the shape of the result. `inputs` leaves out the integer inputs, which are in `sizes`.
 
-    Raises `Undefined` where the formula has no value, and `OutOfReach` where its loops are too long.
+    Raises `Undefined` where the formula has no value, and `OutOfReach` where its loops are too long. Few samples fill
+    each of 256 bins, so in a result with an axis of a fixed length, an entry with no value is nan unless all are.
     """
     result = e.Array(formula.axes, formula.body)
-    return precise(_Closures(formula.body, inputs, sizes, budget).array_of(result)())
+    has_bins = any(map(is_fixed, result.shape))
+    return precise(_Closures(formula.body, inputs, sizes, budget).array_of(result, has_bins)())
 
 
 @functools.lru_cache(maxsize=4)
@@ -72,13 +74,18 @@ class _Closures:
             self._thunks[node] = self._cache_by(node.free, thunk) if node in self._remembered else thunk
         return self._thunks[node]
 
-    def array_of(self, array: e.Array) -> Thunk:
+    def array_of(self, array: e.Array, may_have_gaps: bool = False) -> Thunk:
         shape, entry = self._shape(array), self._entry_of(array)
 
         def fill() -> Objects:
-            values = np.empty(shape, object)
+            values, gaps = np.empty(shape, object), 0
             for place in self._count_iterations(np.ndindex(shape)):
-                values[place] = entry(place)
+                try:
+                    values[place] = entry(place)
+                except Undefined:
+                    values[place], gaps = NAN, gaps + 1
+                    if not may_have_gaps or gaps == values.size:
+                        raise
             return values
 
         return fill

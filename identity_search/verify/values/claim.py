@@ -45,13 +45,25 @@ def require_equal(comparison: ValueCheck, fitted: Sizes | None, may_rise: bool) 
             comparison.region = replace(comparison.region, least=least)
         _require_settled(comparison, around)
     witness = comparison.witness(around)
-    smallest = tuple(map(max, comparison.region.least, comparison.trials.first.smallest))
-    if witness and witness.is_undefined and not at_least(witness.sizes, smallest):
-        # While a loop is empty the slow side reads nothing, and so has a value even on singular inputs.
-        comparison.region = replace(comparison.region, least=smallest)
+    while witness and witness.is_undefined and not at_least(witness.sizes, around):
+        comparison.region = replace(comparison.region, least=_past_empty_loops(comparison, witness.sizes, around))
         witness = comparison.witness(around)
     _refuse(comparison, witness if may_rise or not witness else comparison.shrink_sizes(witness))
     _require_values(comparison, around)
+
+
+def _past_empty_loops(comparison: ValueCheck, sizes: Sizes, around: Sizes) -> Sizes:
+    """The least sizes, raised above these in the dimension that is to blame, or else in all that are small.
+
+    While a loop is empty, or its condition skips every iteration, the slow side has a value even on singular inputs.
+    A program may still read them: at n = 1, the total of log(x) less log(x[i]) has no value for a negative x[i].
+    """
+    least = comparison.region.least
+    small = [dim for dim, size in enumerate(sizes) if size < around[dim]]
+    blamed = [dim for dim in small if not comparison.at(with_size(sizes, dim, around[dim])).witness]
+    for dim in blamed[:1] or small:
+        least = with_size(least, dim, sizes[dim] + 1)
+    return least
 
 
 def _refuse(comparison: ValueCheck, witness: Witness | None) -> None:

@@ -8,7 +8,7 @@ from identity_search.errors import NotFound
 from identity_search.ir.answer import Check
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Arithmetic, Side, Target
-from identity_search.verify.values.sizes import SizeChooser, ValidSizes, at_least
+from identity_search.verify.values.sizes import USUAL_SIZE, SizeChooser, ValidSizes, at_least
 from identity_search.verify.values.trials import Outcome, Trials, Witness
 
 ALLOWANCE = 0.06
@@ -21,8 +21,6 @@ _SPARE_SHARE = 1 / 6
 """At one size, samples beyond the necessary ones are taken while they cost less than this share of the allowance."""
 _SECOND_SHARE = 0.25
 """Of the allowance, for a second arithmetic at one size."""
-USUAL_SIZE = 4
-"""Most sums have all their kinds of terms by then."""
 _LARGEST_ON_FLOATS = 3000
 """Past the blocks and batches that a function usually works in."""
 _SECOND_OPINIONS = 4
@@ -106,6 +104,8 @@ class ValueCheck:
         for sizes in self.region.move_inside(larger):
             if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
                 yield sizes
+        if not self.trials.first.opacity:
+            yield from chooser.past(self.trials.first.thresholds, around, lambda sizes: self.at(sizes).samples > 0)
         sides = (self.trials.first, self.trials.second)
         for side in sides:
             is_required = not (self._is_proved or side.opacity)

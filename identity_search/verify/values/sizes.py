@@ -9,6 +9,8 @@ from functools import cache
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature, Sizes
 
+USUAL_SIZE = 4
+"""Most sums have all their kinds of terms by then."""
 LARGEST = 100
 """Sizes grow no further unless a threshold or a chunk calls for it: a wrong weight shows long before."""
 _PAST_CHUNKS = 135
@@ -27,6 +29,8 @@ _GROUP_SHARE = 5
 """A group of small or scattered sizes may cost this many times what one size may."""
 _OVERHEAD = 0.001
 """Seconds for a comparison at any size, beside the arithmetic."""
+_PAST_SECONDS = 3.0
+"""For a size past the last threshold. That is enough for a thousand lags."""
 BEYOND_MEMORY = 10**12
 """No axis this long can be held. Its work is not estimated, since that could overflow a float."""
 
@@ -117,6 +121,20 @@ class SizeChooser:
             usual = self.affordable([with_size(around, dim, size)], 1)
             chosen += usual or self.region.move_inside([with_size(self.lean(around), dim, size)])
         return chosen + self.affordable([(threshold + 2,) * len(around) for threshold in thresholds], 10)
+
+    def past(self, thresholds: Sequence[int], around: Sizes, has_value: Callable[[Sizes], bool]) -> Iterator[Sizes]:
+        """Past the last threshold, since a window of 500 has no value before, and the lag 199 has no term.
+
+        The sizes grow until one that was yielded `has_value`: 24 groups need several times 24 entries.
+        """
+        last = max(thresholds, default=0)
+        for size in (times * (last + 2) for times in (1, 2, 4, 8) if last > USUAL_SIZE):
+            alone = [with_size(self.lean(around), dim, size) for dim in self._dims]
+            for candidates in (alone, [(size,) * len(around)]):
+                chosen = self.affordable(candidates, _PAST_SECONDS / self.allowance)
+                yield from chosen
+                if any(map(has_value, chosen)):
+                    return
 
     def scattered_sizes(self, thresholds: Sequence[int]) -> list[Sizes]:
         """Sizes for a rule such as n == m + 7, or n > 20 and m < 3, that growing steps would pass over.

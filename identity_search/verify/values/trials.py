@@ -33,9 +33,9 @@ _STREAM = 1
 """Of samples that no fit has seen."""
 _SAMPLES = 3
 """Modulo the prime. A false formula of degree d passes each with a chance of d in four million."""
-_ALL_INTEGER_STYLES = len(INTEGER_STYLES) + len(BLANK_STYLES) + 1
-_ALL_STYLES = len(STYLES) + len(BLANK_STYLES) + 1
-"""One sample of each style, and one that holds the constants which the sides compare with."""
+_ALL_INTEGER_STYLES = len(INTEGER_STYLES) + len(BLANK_STYLES) + 2
+_ALL_STYLES = len(STYLES) + len(BLANK_STYLES) + 2
+"""One sample of each style, and two that hold the constants which the sides compare with."""
 _RARE_SAMPLES = (4096, 1024, 256)
 """A difference can show on few binary inputs, so without a proof these get many samples where that is cheap."""
 _DRAW_SECONDS = 1e-7
@@ -107,9 +107,12 @@ class Trials:
         try:
             first = precise(self.first.value_at(inputs, sizes, self._budget))
             second = precise(self.second.value_at(inputs, sizes, self._budget))
-            entry = next(
-                (place for place, value in np.ndenumerate(first) if not is_same(value, second.item(place))), None
-            )
+            pairs = {place: (value, second.item(place)) for place, value in np.ndenumerate(first)}
+            if not all(value.is_finite for value in first.flat):  # a gap in one side may spread in the other
+                pairs = {place: pair for place, pair in pairs.items() if all(value.is_finite for value in pair)}
+                if not pairs:
+                    raise Undefined("it has no value where the other side has one")
+            entry = next((place for place, pair in pairs.items() if not is_same(*pair)), None)
         except Undefined as cause:
             return Outcome(lack=Lack(first is not None, str(cause), inputs))
         except OutOfReach:
@@ -179,6 +182,8 @@ class Trials:
         others = [(style.description, partial(draw, style)) for style in styles if style not in (TIES, SIGNED)]
         for description, drawn in [*_rotate(leading, sum(sizes)), *_rotate(others, sum(sizes))]:
             yield description, drawn()
+        if self._marks:
+            yield "the numbers that are compared with", draw(TIES, self._marks, 1)
         for style in BLANK_STYLES:
             yield style.description, draw(style)
         places = range(len(self._signature.inputs))

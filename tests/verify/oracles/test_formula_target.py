@@ -57,7 +57,7 @@ from identity_search.verify.oracles.reference import reference_value
         "A[1:-1].sum(0) + mean(A[-3:]) + sum(a * a for a in x[:2]) + len(x[2:]) + sum(x[-9:0]) + sum(T[1:, 0])",
         "sum(a * b**2 * w**3 for a, b, w in itertools.combinations_with_replacement(x, 3))",
         "np.vdot(A, A + 1) + np.arange(n) @ x * np.ones_like(y)",
-        "sum(x[i] for i in range(n) if i not in [3 * t + 1 for t in range(70)])",
+        "sum(x[i] for i in range(n) if i not in [30 * t + 3 * u + 1 for t in range(7) for u in range(10)])",
     ],
 )
 def test_values_are_pythons(text):

@@ -1,0 +1,42 @@
+"""Which loops of a fixed length are written out, item by item.
+
+A long one stays a loop, as one over a dimension does: `range(200)` is an axis of 200 entries. It is written out only
+where its items are needed one by one, as in `prod(x[i] for i in range(20))`, which is 20 factors.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from identity_search.ir.formula.fault import Fault
+from identity_search.read import notes
+from identity_search.read.notes import Notes
+from identity_search.read.values.items import MAX_UNROLLED
+
+T = TypeVar("T")
+
+
+def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) -> T:
+    """While a reading fails or asks for it, the shortest loops that it kept are written out, and it starts again."""
+    known, readings, faults = new_notes(), list[T](), list[Fault]()
+    while True:
+        try:
+            with notes.use_notes(known):
+                readings.append(read())
+            if "unrolling helps" not in known.used:
+                break
+        except Fault as fault:
+            faults.append(fault)
+        shortest = min(known.kept_lengths, default=None)
+        if shortest is None or shortest > MAX_UNROLLED:
+            break
+        known = new_notes()
+        known.longest_unrolled = shortest
+    if not readings:
+        raise max(reversed(faults), key=_progress)  # the reading that got furthest met the true obstacle
+    return readings[-1]
+
+
+def _progress(fault: Fault) -> tuple[float, float]:
+    """Where its place in the source ends. A fault with no place is one of the result."""
+    return (fault.node.end_lineno or 0, fault.node.end_col_offset or 0) if fault.node else (math.inf, math.inf)
