@@ -104,8 +104,6 @@ class ValueCheck:
         for sizes in self.region.move_inside(larger):
             if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
                 yield sizes
-        if not self.trials.first.opacity:
-            yield from chooser.past(self.trials.first.thresholds, around, lambda sizes: self.at(sizes).samples > 0)
         sides = (self.trials.first, self.trials.second)
         for side in sides:
             is_required = not (self._is_proved or side.opacity)
@@ -115,6 +113,8 @@ class ValueCheck:
                 elif is_required:
                     where = side.signature.describe(sizes)
                     raise NotFound("time", f"the formula may change its rule near {where}, which is too large to check")
+        if not self.trials.first.opacity:
+            yield from chooser.past(self.trials.first.thresholds, around, lambda sizes: self.at(sizes).samples > 0)
         if not self._is_proved:
             yield from chooser.scattered_sizes(sorted({mark for side in sides for mark in side.thresholds}))
 
