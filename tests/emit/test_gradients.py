@@ -29,6 +29,7 @@ STOPS = [
     f"return ({GAPS} ** 2).mean() / (x * x).mean().item()",
     f"return ({GAPS} ** 2).mean() * float(x.sum()) + math.exp(y.mean()) * math.prod([x[0], y[0]])",
     f"return ({GAPS} * torch.tensor(y.tolist())).sum()",
+    f"return {GAPS}.sum() * scale_of(x) + float(centre_of(y)) * y.sum()",
     "q = x + (x.round() - x).detach();; return (q[:, None] * q[None]).mean()",
     "with torch.no_grad():;; > m = x.mean();; > z = y;; return (x[:, None] * z).sum() * m",
     "with torch.no_grad():;; > s = 0;; > for a in x:;; >> s = s + a * a;; return (x[:, None] * y).sum() * s",

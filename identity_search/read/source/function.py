@@ -38,6 +38,7 @@ from identity_search.read.source.statements import StatementReader
 from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, items
 from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.gradients import detach
 from identity_search.read.values.items import Item, Stream, Unknown
 from identity_search.read.values.subscripts import subscript_item
 
@@ -179,7 +180,8 @@ class _FunctionReader(StatementReader):
 
     def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
         if isinstance(function, Closure):
-            return self._enter(function, [*function.arguments, *arguments], {**function.keywords, **keywords}, scope)
+            found = self._enter(function, [*function.arguments, *arguments], {**function.keywords, **keywords}, scope)
+            return detach(found) if function.stops_gradients else found
         if isinstance(function, Foreign):
             raise not_readable(function)
         arguments = [self.open_iterable(argument) for argument in arguments]
@@ -195,8 +197,6 @@ class _FunctionReader(StatementReader):
         name = function.name if isinstance(function, LibraryName) else ""
         if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):
             raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
-        if name.endswith(".detach"):
-            notes.warn("The function detaches a tensor. The answer has its value, but its gradient is not cut there.")
         return OneShotIterator(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result
 
     def _map_items(self, function: Item, sources: list[Item], scope: Scope) -> Item:

@@ -9,7 +9,7 @@ import numbers
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -51,6 +51,7 @@ class Closure(Special):
     defaults: Mapping[str, Item]
     arguments: tuple[Item, ...] = ()
     keywords: Mapping[str, Item] = field(default_factory=dict)
+    stops_gradients: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,9 @@ class World:
         if isinstance(value, functools.partial) and isinstance(inner := self.item(value.func, name), Closure):
             arguments = (*inner.arguments, *(self.item(each, name) for each in value.args))
             keywords = {key: self.item(each, key) for key, each in value.keywords.items()}
-            return Closure(inner.tree, inner.file, inner.outside, inner.defaults, arguments, keywords)
+            return replace(inner, arguments=arguments, keywords=keywords)
+        if _is_under_no_grad(value) and isinstance(inner := self.item(value.__wrapped__, name), Closure):
+            return replace(inner, stops_gradients=True)
         if not isinstance(value, FunctionType) or _is_library(value):
             return Foreign(value, name)
         code, tree = value.__code__, _tree_of(value)
@@ -142,6 +145,15 @@ def _imported_object(name: str) -> object:
     """What has this full name, if its module is imported. Nothing else can be in use."""
     module, _, attribute = name.rpartition(".")
     return getattr(sys.modules.get(module), attribute, None) if attribute and module in sys.modules else None
+
+
+def _is_under_no_grad(function: object) -> bool:
+    """Whether it is what one of PyTorch's decorators that stop gradients has made of another function."""
+    if not (isinstance(function, FunctionType) and hasattr(function, "__wrapped__") and _is_library(function)):
+        return False
+    managers = (getattr(cell.cell_contents, "__self__", None) for cell in function.__closure__ or ())
+    kinds = list(map(_imported_object, NO_GRADIENT))
+    return any(type(each) in kinds and getattr(each, "mode", True) for each in managers)
 
 
 def _is_library(function: FunctionType) -> bool:
