@@ -34,7 +34,7 @@ _RESERVED = """
     for function global if otherwise parfor persistent return spmd switch try until unwind_protect
     unwind_protect_cleanup while arguments enumeration events methods properties varargin varargout nargin nargout ans
     fast one key_one check pass clear diag double error factorial full isscalar isvector max min mod
-    ndims numel permute reshape size sum trace tril triu Inf
+    ndims numel permute reshape size sum trace tril triu Inf logical round single struct
 """
 _SIGNS = {"less": "<", "at_most": "<=", "equal": "==", "unequal": "~="}
 _INVERSES = {name: name.replace("arc", "a") for name in ELEMENTARY if name.startswith("arc")}
@@ -112,7 +112,7 @@ def _ascii_name(name: str) -> str:
 
 class Matlab(Language):
     table, routines, plain_bits = _TABLE, "octave", 1000
-    numbers = "single and double keep their type; integers and logicals become double. Save this file as fast.m"
+    numbers = "floats keep their class, integers become double, and conditions are logical. Save this file as fast.m"
     checking = "if a last argument, check, is true"
     takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "power", "maximum", "minimum"})
 
@@ -122,7 +122,7 @@ class Matlab(Language):
         super().__init__(answer, names, Speller(names.dims, "^", "factorial", "Inf"))
 
     def source(self) -> str:
-        names, code = self.names, [*self._checks(), "", *Writer(self).body()]
+        names, code = self.names, [*self._checks(), "", *Writer(self).body(), *self._typed_results()]
         comment = [f"% {line}".rstrip() for line in self.header()]
         lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
         results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
@@ -132,6 +132,7 @@ class Matlab(Language):
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
         lines = [f"{each.text};" for each in self.dense_requirements()]
+        lines += self._typed_inputs()
         lines += [f"{name} = as_float({name});" for name in self.inputs("number", "key")]
         lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
         lines.append(f"one = unit_of({', '.join(self.inputs('number'))});")
@@ -149,6 +150,35 @@ class Matlab(Language):
                 "end",
             ]
         return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
+
+    def _typed_inputs(self) -> list[str]:
+        types, names = self.answer.input_types, self.names.inputs
+        lines = [
+            f"{names[at]} = without_unit_axes({names[at]}, {[a + 1 for a in axes]});" for at, axes in types.unit_axes
+        ]
+        for group in dict.fromkeys(limit.inputs for limit in types.limits):
+            limits = (f"'{each.dtype}', {each.largest}" for each in types.limits if each.inputs == group)
+            lines.append(f"require_unwrapped({{{', '.join(names[at] for at in group)}}}, struct({', '.join(limits)}));")
+        for group in types.shifted:
+            listed = ", ".join(names[at] for at in group)
+            lines.append(f"[{listed}] = from_origin({listed});")
+        return lines + [f"{names[at]} = double({names[at]});" for at in types.widened]
+
+    def _typed_results(self) -> list[str]:
+        """A condition is logical. A count is a double, as MATLAB's own are."""
+        lines = []
+        for name, result in zip(self.names.results, (self.answer, *self.answer.others), strict=True):
+            kind = result.result_type
+            if not kind.follows and kind.on_integers != "exact":
+                casts = {"bool": "logical({})", "float32": "single({})", "float64": "double({})"}
+                cast = casts.get(kind.on_integers, "round(double({}))" if "int" in kind.on_integers else "{}")
+                lines.append(f"{name} = {cast.format(name)};")
+            if kind.unit_axes and result.signature.result:
+                extents = list(map(self.extent, result.signature.result))
+                for axis in kind.unit_axes:
+                    extents.insert(axis, UNIT)
+                lines.append(f"{name} = reshape({name}, {self.shape(extents)});")
+        return lines
 
     def rank_fault(self, name: str, rank: int) -> str:
         return f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})"

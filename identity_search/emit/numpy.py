@@ -4,12 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from identity_search.emit import formats
-from identity_search.emit.code.arithmetic_kinds import (
-    degree_of_keys,
-    is_rational,
-    is_slow_if_exact,
-    takes_local_moments,
-)
+from identity_search.emit.code.arithmetic_kinds import compares_fractions, is_rational, is_slow_if_exact
 from identity_search.emit.code.language import Template
 from identity_search.emit.code.python import SHARED_TABLE, Python
 from identity_search.ir.answer import Answer
@@ -61,41 +56,41 @@ class NumPy(Python):
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
         self._is_exact = all(map(is_rational, self.roles))
-        is_widened = takes_local_moments(self.roots) and self.inputs("number") and not self.sparse_inputs()
-        self._is_single = self.names.claim("is_single") if is_widened else None
-        """The variable that tells whether float32 inputs were widened, if the program does that."""
         self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
-        exact = "are exact, and slower" if self._is_exact else "become float64"
-        self.numbers = f"floats and complex numbers keep their type; integers, booleans and arrays of Fraction {exact}"
+        self.numbers = "results have the target's dtypes" + "; arrays of Fraction stay exact" * self._is_exact
 
     def conversion(self) -> list[str]:
-        numbers, compared = ", ".join(self.inputs("number")), self.inputs("label", "key")
+        numbers, compared, keys = ", ".join(self.inputs("number")), self.inputs("label", "key"), self.inputs("key")
         lines = [f"{name} = as_label({name})" for name in compared]
+        if self._is_exact:
+            lines.append(f"is_exact = {self._needs_exact_numbers()}")
         if numbers:
-            options = "" if self._is_exact else ", exact=False"
+            options = f", exact={'is_exact' if self._is_exact else False}"
+            options += f", wide={is_wide}" if (is_wide := self.dtypes.is_wide()) else ""
             lines.append(f"[{numbers}], one, are_integers = as_numbers({numbers}{options})")
         elif self._is_exact:
             is_slow = any(is_slow_if_exact(tree) for tree, role in self.roles.items() if role == "number")
-            lines.append(f"one, are_integers = counting_unit({', '.join(compared)}, exact={not is_slow})")
+            lines.append(
+                f"one, are_integers = counting_unit({', '.join(compared)}, exact={not is_slow and 'is_exact'})"
+            )
         else:
             lines.append("one = np.float64(1)")
-        if keys := ", ".join(self.inputs("key")):
-            lines.append(f"[{keys}], key_one = as_keys([{keys}], {degree_of_keys(self.roles)}, one)")
-        if self._is_single:
-            lines.append(f"if {self._is_single} := type(one) is np.float32:  # local sums need more digits")
-            lines.append(f"    [{numbers}], one = map(as_double, [{numbers}]), np.float64(1)")
+        if keys:
+            lines.append(f"[{', '.join(keys)}], key_one = as_keys([{', '.join(keys)}], {self.dtypes.keys_fit()}, one)")
         return lines
+
+    def _needs_exact_numbers(self) -> str:
+        """The condition under which integers are computed with as Python's own, which is far slower than floats."""
+        dtypes, is_integer = self.dtypes, self.dtypes.is_integer()
+        if self.answer.source.kind == "formula" and compares_fractions(self.roots):
+            return " or ".join(f'"float" not in {name}' for name in dtypes.variables)
+        tests = [f'{name} == "exact"' for name in dtypes.variables]
+        return " or ".join([*tests, f"({is_integer}) and not {dtypes.fits('float64')}"] if is_integer else tests)
 
     def wrap_body(self, body: list[str]) -> list[str]:
         if any(step.operation and step.operation.discards for step in self.roles):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
-        if self._is_single:
-            body = [
-                *body,
-                f"if {self._is_single}:",
-                *(f"    {name} = as_single({name})" for name in self.names.results),
-            ]
         dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]
         matrices = ", ".join(name for name in dense if len(self.declared[name].shape) > 1)
         if matrices and self._is_exact and any(step.rule and step.rule.multiplies_matrices for step in self.roles):
@@ -103,12 +98,7 @@ class NumPy(Python):
         return body
 
     def closing(self) -> str:
-        results = ", ".join(self.names.results)
-        if not self._is_exact:
-            return f"return {results}"
-        if self.answer.others:
-            return f"return tuple(map(as_plain, ({results}))) if are_integers else ({results})"
-        return f"return as_plain({results}) if are_integers else {results}"
+        return self.dtypes.closing(", are_integers" * self._is_exact)
 
     def times_ratio(self, value: Code, top: Code, bottom: Code) -> Code:
         """By an operator, which can reuse the memory of a temporary."""

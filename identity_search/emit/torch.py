@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_integers, takes_local_moments
+from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_integers
 from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Template
 from identity_search.emit.code.python import SHARED_TABLE, Python
@@ -61,7 +61,7 @@ _TABLE: dict[str, Template | str] = {
 class Torch(Python):
     module, routines, permute, plain_bits = "torch", "tensors", "permute", 62
     takes_bare_numbers = frozenset({"less", "at_most", "equal", "unequal", "where", "divide"})
-    numbers = "the result has the inputs' dtype and device, and is differentiable; integers and booleans become float64"
+    numbers = "results have the target's dtypes and the inputs' device, and are differentiable"
 
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
@@ -80,8 +80,11 @@ class Torch(Python):
         options = ", keep_real=True" if self._mixes or self.assumes_real else ""
         if compared:
             options += f", beside=[{', '.join(compared)}]"
-        options += ", wide=True" * takes_local_moments(self.roots)
-        lines = [f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})"]
+        options += f", wide={is_wide}" if (is_wide := self.dtypes.is_wide()) else ""
+        lines = (
+            [f"is_exact = not ({test}) or {self.dtypes.fits('float64')}"] if (test := self._rounds_integers()) else []
+        )
+        lines.append(f"[{numbers}], one, dtype = as_numbers([{numbers}]{options})")
         lines += [f"{name} = as_label({name}, one)" for name in self.inputs("label")]
         if keys := ", ".join(self.inputs("key")):
             kind = f"{degree_of_keys(self.roles)}, one, keep_integers={keys_stay_integers(self.roles)}"
@@ -94,7 +97,11 @@ class Torch(Python):
         return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
 
     def closing(self) -> str:
-        return f"return {', '.join(f'as_plain({name}, dtype)' for name in self.names.results)}"
+        return self.dtypes.closing(", dtype, is_exact" if self._rounds_integers() else ", dtype")
+
+    def _rounds_integers(self) -> str:
+        """The condition that integers have to come out of floats. A count does so as far as floats reach."""
+        return self.dtypes.is_integer() if any(each.follows for each in self.dtypes.results) else ""
 
     def weight(self, weight: Weight) -> Spelled:
         """One that is not a small integer is written in sizes that `torch.compile` can leave open."""

@@ -1,10 +1,11 @@
 """What a run hands back: weighted trees, where they hold, and how they were obtained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.cost import Cost
 from identity_search.ir.length import Length
+from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
@@ -86,5 +87,8 @@ class Answer:
     """The sizes for which the form was chosen. A file of version 1 has none."""
     rules: tuple[str, ...] = ()
     """The names of the rewrite rules by which it was derived."""
+    result_type: ResultType = field(default_factory=ResultType)
+    input_types: InputTypes = field(default_factory=InputTypes)
+    """Those of the first result serve all. With these defaults, the code gives what the program computes."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""

@@ -8,6 +8,7 @@ from typing import Any
 from identity_search.errors import BadInput
 from identity_search.files import read_text
 from identity_search.ir.answer import Answer, Term
+from identity_search.ir.number_types import types_fit
 from identity_search.ir.signature import MAX_AXES, Signature
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
@@ -112,7 +113,10 @@ def _read(top: Field, version: int) -> Answer:
         if (program.shape, program.entries) != (signature.result, "number"):
             raise field["program"].refuse("must be a node that holds numbers in the shape of the result")
         program = with_scans(program, [])  # version 2 has some running sums as rules
-        return codec.read_record(field, Answer, signature=signature, terms=terms, program=program, others=others)
+        found = codec.read_record(field, Answer, signature=signature, terms=terms, program=program, others=others)
+        if not types_fit(found.result_type, found.input_types, signature):
+            raise field.refuse("has types that name an input, an axis or a size that there is not")
+        return found
 
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())
 

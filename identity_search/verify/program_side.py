@@ -20,6 +20,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
+from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.signature import Shape, Sizes, extents
 from identity_search.ir.target import Arithmetic, OutOfReach, Residues, Undefined
 from identity_search.ir.tree import is_polynomial_program
@@ -38,8 +39,8 @@ class ProgramSide:
     constants: tuple[Fraction, ...] = ()
 
     def __init__(self, answer: Answer) -> None:
-        """Of a function with several results, only the first is taken."""
-        self.answer = replace(answer, others=())
+        """Of a function with several results, only the first is taken. Its values are neither cast nor reshaped."""
+        self.answer = replace(answer, others=(), result_type=ResultType(), input_types=InputTypes())
         self.signature = answer.signature
         self.smallest = answer.minimum
         self._trees = postorder([answer.program])
@@ -81,7 +82,7 @@ class ProgramSide:
         module = inspect.unwrap(self.fast).__globals__
         usual = dict(module)
 
-        def as_numbers(*inputs: Any, exact: bool = True) -> tuple[Any, Any, bool]:
+        def as_numbers(*inputs: Any, exact: bool = True, wide: bool = False) -> tuple[Any, Any, bool]:
             arrays, _, are_integers = usual["as_numbers"](*inputs, exact=exact)
             return arrays, Fraction(1) if exact else Precise.of(1), are_integers
 

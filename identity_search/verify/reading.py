@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
@@ -69,7 +68,7 @@ def confirmed_reading(
         budget.report("comparing what was read with calls of the function")
         try:
             for position, formula in enumerate(formulas):
-                _CallTrials(function, formula, position, convention, shown, seed, budget).require_agreement()
+                _CallTrials(function, formula, position, convention, seed, budget).require_agreement()
         except Unreadable as failure:
             is_on_floats = all("float" in each.dtype for each in convention)
             if is_on_floats and not isinstance(failure, _NoValue):
@@ -94,14 +93,13 @@ class _CallTrials(Trials):
         formula: Formula,
         position: int,
         convention: Convention,
-        shown: Convention | None,
         seed: int,
         budget: Budget,
     ) -> None:
         target = FormulaTarget(formula, seed)
         super().__init__(target, target, next(primes(seed)), False, _ALLOWANCE, budget)
         self._function, self._position = function, position
-        self._convention, self._shown = convention, shown
+        self._convention = convention
         self._region = ValidSizes(formula.signature.least, formula.conditions)
         self._has_exact_ties = _has_exact_ties(formula)
         self._relative = _TENSOR_TOLERANCE if any(each.is_tensor for each in convention) else _TOLERANCE
@@ -129,7 +127,6 @@ class _CallTrials(Trials):
         except OutOfReach:
             return Outcome()
         if (entry := self._differing(read, called)) is None:
-            self._require_same_on_integers(inputs, sizes)
             return Outcome(int(description not in [style.description for style in BLANK_STYLES]))
         with suppress(Undefined, OutOfReach):
             is_tie = self._has_exact_ties and description == TIES.description
@@ -173,26 +170,6 @@ class _CallTrials(Trials):
         if gap.max() <= self._relative * max(np.abs(first).max(), 1):
             return None
         return tuple(map(int, np.unravel_index(gap.argmax(), gap.shape)))
-
-    def _require_same_on_integers(self, inputs: Sample, sizes: Sizes) -> None:
-        """If the example had integers or booleans, `zeros_like` may truncate, and `+` may mean "or"."""
-        convention = list(self._convention)
-        for place, (shown, array) in enumerate(zip(self._shown or (), inputs, strict=False)):
-            is_integer = shown.dtype.startswith(("int", "uint", "bool")) and not np.iscomplexobj(array)
-            if is_integer and np.array_equal(array.astype(shown.dtype), array):
-                convention[place] = shown
-        if tuple(convention) == self._convention:
-            return
-        with suppress(Undefined):
-            on_floats, on_integers = (self._call(inputs, sizes, way) for way in (self._convention, tuple(convention)))
-            if on_floats.shape != on_integers.shape:
-                return
-            if (entry := self._differing(*_where_finite(on_floats, on_integers))) is not None:
-                raise BadInput(
-                    f"on arrays of the example's types the function gives {on_integers[entry]:.9g}, but on the same "
-                    f"numbers as floats {on_floats[entry]:.9g}. Look for zeros_like, an overflow, or + or @ on "
-                    "booleans. If the value on floats is meant, give an example of floats"
-                )
 
 
 def _where_finite(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -377,7 +377,7 @@ def test_a_long_chain_is_no_longer_than_a_short_one(export):
             vector = rule("ij,i->j", matrix, rule("ij,j->i", matrix, vector))
         return len(export.render(answer(rule("i,i->", vector, vector), ["A[n,m]"])).splitlines())
 
-    assert lines(1000) == lines(10) < 100
+    assert lines(1000) == lines(10) < 200
 
 
 def test_the_header_gives_the_gain_and_the_warnings():

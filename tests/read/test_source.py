@@ -167,7 +167,6 @@ def test_a_graph_is_printed_in_index_notation_after_its_reading_has_ended():
 def test_an_axis_of_length_one_is_dropped():
     formula = read_function(function_with("return X.sum(axis=0, keepdims=True)"), SIGNATURE)
     assert formula.signature.result == (1,)
-    assert "the shape [1,d], and the answer [d]" in formula.warnings[0]
 
 
 def test_a_share_of_a_size_that_floats_round_otherwise_is_warned_of():

@@ -44,7 +44,9 @@ def in_octave(folder, calls):
 
 
 def _parsed(kind, *words):
-    real, imaginary = np.array(words[8:], {"single": np.float32, "double": float}[kind]).reshape(2, -1)
+    real, imaginary = np.array(words[8:], {"single": np.float32, "double": float, "logical": float}[kind]).reshape(
+        2, -1
+    )
     return (real + 1j * imaginary if imaginary.any() else real).reshape(list(map(int, words[:8])), order="F")
 
 

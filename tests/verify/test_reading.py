@@ -191,19 +191,6 @@ def test_a_function_is_called_with_the_containers_of_its_example():
     assert identity_search.find(lambda x: sum(x + x) + len(x * 2), example=([1.0, 2],))([1, 2]) == 10
 
 
-def test_a_function_that_differs_on_the_integers_of_its_example_is_refused():
-    def halves(x):
-        out = np.zeros_like(x)
-        for i in range(len(x)):
-            out[i] = x[i] / 2
-        return out
-
-    with pytest.raises(BadInput, match="example's types"):
-        identity_search.find(halves, example=np.arange(5))
-    with pytest.raises(BadInput, match="example's types"):
-        identity_search.find(lambda A: (A @ A).sum(), example=np.eye(3, dtype=bool))
-
-
 @pytest.mark.parametrize(
     ("first", "second", "evidence"),
     [

@@ -30,6 +30,12 @@ def tie_sensitive(roots: Sequence[Tree]) -> set[Tree]:
     return found
 
 
+def compares_fractions(roots: Sequence[Tree]) -> bool:
+    """Whether a quotient goes on to be compared or rounded, so that floats could break a tie between integers."""
+    operations = [step.operation for step in tie_sensitive(roots) if step.operation]
+    return any(each.divides or (each.constants and not each.keeps_integers) for each in operations)
+
+
 def degree_of_keys(roles: Mapping[Tree, Role]) -> int:
     return max(step.degree for step, role in roles.items() if role != "number")
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from identity_search.emit.code.copying import copy_routines, definitions
+from identity_search.emit.code.dtypes import DtypePrinter
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
@@ -27,7 +28,7 @@ from identity_search.notation.code import (
 )
 from identity_search.ops.contraction import Rule
 
-_RESERVED = "fast check are_integers dtype one key_one max map tuple int range ValueError _ __debug__"
+_RESERVED = "fast check are_integers is_exact dtype one key_one max map list float int range ValueError _ __debug__"
 
 SHARED_TABLE: dict[str, Template | str] = {
     **SHARED_SPELLINGS,
@@ -65,6 +66,7 @@ class Python(Language):
     def __init__(self, answer: Answer) -> None:
         names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
+        self.dtypes = DtypePrinter(self)
 
     def source(self) -> str:
         body = Writer(self).body()
@@ -98,7 +100,7 @@ class Python(Language):
             stored = self.names.claim(f"stored_{name}")
             before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
             after.append(f"{name} = sparse_cast({stored}, {name})")
-        return [*before, *self.conversion(), *after]
+        return [*before, *self.dtypes.opening(), *self.conversion(), *after]
 
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()

@@ -14,6 +14,7 @@ from identity_search.ir.target import Mismatch
 from identity_search.jobs.find.options import Options
 from identity_search.jobs.find.remarks import unavoidable_cost
 from identity_search.jobs.find.request import Request, Slow
+from identity_search.jobs.find.result_types import with_types
 from identity_search.jobs.find.route import find_answer
 from identity_search.jobs.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
 from identity_search.jobs.long.cluster import Cluster, SpreadSamples
@@ -44,7 +45,11 @@ class Job:
         return slow
 
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
-        """With several results, each is solved by itself. Their programs share steps, since trees are interned."""
+        function = None if self._request.function is None else self._request.loaded_function
+        return with_types(self._all_results(slow, options, budget), slow, function, budget)
+
+    def _all_results(self, slow: Slow, options: Options, budget: Budget) -> Answer:
+        """Each is solved by itself. Their programs share steps, since trees are interned."""
         is_read = slow.source.reading is not None
         if is_read and options.method == "auto" and not slow.others and not slow.target.is_modular:
             return self._better_answer(slow, options, budget)

@@ -37,7 +37,7 @@ from identity_search.read.source.outside import Closure, Foreign, World, not_rea
 from identity_search.read.source.statements import StatementReader
 from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, items
-from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.arrays import Tensor
 from identity_search.read.values.gradients import detach
 from identity_search.read.values.items import Item, Stream, Unknown
 from identity_search.read.values.subscripts import subscript_item
@@ -106,7 +106,7 @@ class _FunctionReader(StatementReader):
         result = self.call(closure, arguments, {}, Scope({}, closure.outside))
         if result is None or result == ():
             raise Fault("the function returns nothing")
-        results = [_squeeze_result(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
+        results = [shapes.squeeze(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
         return tuple(results) if isinstance(result, tuple) else results[0]
 
     def place_of(self, fault: Fault) -> str:
@@ -263,17 +263,6 @@ class _FunctionReader(StatementReader):
         self.borrowed = outer
         self._last_return = left.node if left else None
         return left.value if left else None
-
-
-def _squeeze_result(result: Numeric) -> Numeric:
-    """A column and a vector broadcast differently, so the caller is told."""
-    found = shapes.squeeze(result)
-    if 0 < len(arrays.axes_of(found)) < len(arrays.axes_of(result)):
-        notes.warn(
-            f"The function returns the shape {arrays.describe(result)}, and the answer {arrays.describe(found)}: "
-            "axes of length 1 are dropped."
-        )
-    return found
 
 
 def _module(name: str) -> Foreign:

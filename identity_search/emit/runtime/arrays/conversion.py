@@ -30,10 +30,13 @@ def kinds_in(x: AnyArray) -> set[type]:
     return set(map(type, x.flat)) if x.dtype == object else {{"f": float, "c": complex}.get(x.dtype.kind, int)}
 
 
-def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, bool]:
-    """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow."""
+def as_numbers(*inputs: Any, exact: bool = True, wide: bool = False) -> tuple[list[AnyArray], Any, bool]:
+    """The inputs in one precision, its number 1, and whether all are integers. Python's integers never overflow.
+
+    Unless `exact`, integers become floats that hold them: float64, or a long double. If `wide`, so does float32.
+    """
     are_alike = all(type(x) is np.ndarray and x.dtype == inputs[0].dtype for x in inputs)
-    if are_alike and inputs[0].dtype in (np.float64, np.float32):  # the rest takes longer than a small sum
+    if are_alike and inputs[0].dtype in (np.float64, np.float64 if wide else np.float32):  # the rest is slow
         return list(inputs), inputs[0].dtype.type(1), False
     arrays = [as_array(x) for x in inputs]
     kinds = [kinds_in(x) - {bool, int} for x in arrays]
@@ -42,16 +45,20 @@ def as_numbers(*inputs: Any, exact: bool = True) -> tuple[list[AnyArray], Any, b
         return [(x.view(np.uint8) if x.dtype == bool else x).astype(object) for x in arrays], Fraction(1), not found
     dtypes = [x.dtype for x, given in zip(arrays, inputs) if x.ndim or hasattr(given, "dtype")]  # bare numbers adapt
     has_floats = any(dtype.kind in "fc" for dtype in dtypes) and object not in dtypes
-    one = np.ones((), np.result_type(np.float32, *dtypes) if has_floats else float).real[()]
+    least = np.longdouble if any(map(is_beyond_floats, arrays)) else np.float64 if wide else np.float32
+    one = np.ones((), np.result_type(least, *(dtypes if has_floats else [np.float64]))).real[()]
     return [x.astype(type(one * 1j if complex in k else one), copy=False) for x, k in zip(arrays, kinds)], one, False
 
 
-def as_double(x: AnyArray) -> AnyArray:
-    return x.astype(np.promote_types(x.dtype, float))
+def is_beyond_floats(x: AnyArray) -> bool:
+    """Whether it holds machine integers that float64 would round."""
+    return x.dtype.kind in "iu" and x.itemsize == 8 and bool(x.max(initial=0) > 2**53 or x.min(initial=0) < -(2**53))
 
 
-def as_single(x: Any) -> Any:
-    return np.asarray(x, np.complex64 if np.iscomplexobj(x) else np.float32)[()]
+def as_double(given: Any) -> Any:
+    """Floats in 64 bits or more."""
+    is_float = getattr(given, "dtype", np.dtype(int)).kind in "fc"
+    return given.astype(np.promote_types(given.dtype, float), copy=False) if is_float else given
 
 
 def as_label(given: Any) -> AnyArray:
@@ -60,22 +67,17 @@ def as_label(given: Any) -> AnyArray:
     return x.view(np.uint8) if x.dtype == bool else x
 
 
-def as_keys(inputs: list[AnyArray], degree: int, one: Any) -> tuple[list[AnyArray], Any]:
-    """Inputs that are compared after arithmetic of this degree, and the number 1 in the precision that it needs."""
+def as_keys(inputs: list[AnyArray], fit: bool, one: Any) -> tuple[list[AnyArray], Any]:
+    """Inputs that are compared after arithmetic, and the number 1 in the precision that it needs.
+
+    Integers become float64 if they `fit`, so that it stays exact.
+    """
     if not isinstance(one, np.floating):
         return [as_numbers(x)[0][0] for x in inputs], one
-    keys = [x.astype(float) if is_exact_in_floats(x, degree) else as_numbers(x)[0][0] for x in inputs]
+    keys = [x.astype(float) if fit and x.dtype.kind in "iu" else as_numbers(x)[0][0] for x in inputs]
     if any(kinds_in(x) - {int} or np.max(np.abs(x), initial=0) > 2**53 for x in keys if x.dtype == object):
         return keys, Fraction(1)
     return keys, np.result_type(one, *(float if x.dtype == object else x for x in keys)).type(1).real
-
-
-def is_exact_in_floats(x: AnyArray, degree: int) -> bool:
-    """Whether it holds integers so small that floats hold every sum of their products of this degree."""
-    if x.dtype.kind not in "iu":
-        return False
-    largest = max(int(x.max(initial=1)), -int(x.min(initial=0)))
-    return bool(largest**degree * x.size < 2**45)  # which leaves 8 bits for constant factors
 
 
 def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:

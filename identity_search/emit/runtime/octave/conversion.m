@@ -7,6 +7,34 @@ function x = as_float(x)
     end
 end
 
+function require_unwrapped(inputs, limits)
+    % For each class of integers, limits has the largest entry on which the function computes as with real numbers.
+    name = strrep(class(inputs{1}), 'logical', 'bool');
+    if isfield(limits, name) && all(cellfun(@(x) isa(x, class(inputs{1})), inputs))
+        if ~limits.(name) || any(cellfun(@(x) any(abs(double(x(:))) > limits.(name)), inputs))
+            error('fast:type', 'on %s the function wraps, truncates or takes + for or, and this identity does not', name);
+        end
+    end
+end
+
+function varargout = from_origin(varargin)
+    % Integers that doubles would round, such as nanoseconds since 1970, measured from the least of them.
+    varargout = varargin;
+    if all(cellfun(@(x) isa(x, 'int64') && ~isempty(x) && all(x(:) > 0), varargin))
+        origin = min(cellfun(@(x) min(x(:)), varargin));
+        varargout = cellfun(@(x) x - origin, varargin, 'UniformOutput', false);
+    end
+end
+
+function x = without_unit_axes(x, places)
+    lengths = [size(x), ones(1, max(places))];
+    if any(lengths(places) ~= 1)
+        error('fast:shape', 'an input must have length 1 along the axes %s', mat2str(places));
+    end
+    lengths(places) = [];
+    x = reshape(x, [lengths, 1]);
+end
+
 function one = unit_of(varargin)
     % The number 1, in single precision if any of the inputs is.
     one = 1;

@@ -14,15 +14,41 @@ def is_float(x: Tensor) -> bool:
 def as_tensor(given: Any, device: torch.device | None) -> Tensor:
     """An input as a tensor, with no digit lost."""
     if torch.is_tensor(given):
-        return given.to(device)
+        return given if device is None or given.device == device else to_device(given, device)
     if hasattr(given, "to_numpy"):  # pandas
         given = given.to_numpy()
     if hasattr(given, "mask") and given.mask.any():
         raise ValueError("an input has masked entries. Fill them or leave them out first")
-    x = torch.as_tensor(given.copy() if hasattr(given, "strides") else given, device=device)
-    if hasattr(given, "dtype") or not is_float(x):
-        return x
-    return torch.as_tensor(given, dtype=torch.promote_types(x.dtype, torch.float64), device=device)
+    x = torch.as_tensor(given.copy() if hasattr(given, "strides") else given)
+    if is_float(x) and not hasattr(given, "dtype"):
+        x = torch.as_tensor(given, dtype=torch.promote_types(x.dtype, torch.float64))
+    return x if device is None else to_device(x, device)
+
+
+def to_device(x: Tensor, device: torch.device) -> Tensor:
+    return x.to(on_device(x.dtype, torch.empty(0, device=device))).to(device)
+
+
+def on_device(dtype: torch.dtype, beside: Tensor) -> torch.dtype:
+    """The nearest dtype that this tensor's device has. MPS has no float64."""
+    if beside.is_mps and dtype in (torch.float64, torch.complex128):
+        return torch.complex64 if dtype.is_complex else torch.float32
+    return dtype
+
+
+def as_double(given: Any) -> Any:
+    """Floats in 64 bits, on a device that has them."""
+    if not (torch.is_tensor(given) and is_float(given)):
+        return given
+    return given.to(on_device(torch.promote_types(given.dtype, torch.float64), given))
+
+
+def require_exact(integers: Tensor, dtype: torch.dtype) -> Tensor:
+    """In this type of float, unless that would round them."""
+    most = round(2 / torch.finfo(dtype).eps)
+    if integers.dtype.itemsize >= dtype.itemsize and is_seen((integers.long() > most) | (integers.long() < -most)):
+        raise ValueError(f"integers beyond 2**{most.bit_length() - 1} cannot be computed with exactly in {dtype}")
+    return integers.to(dtype)
 
 
 def as_numbers(
@@ -30,7 +56,7 @@ def as_numbers(
 ) -> tuple[list[Tensor], Tensor, torch.dtype]:
     """The inputs in one precision of 32 bits or more on one device, its number 1, and the precision of the result.
 
-    If `wide`, that is 64 bits, on a device that has them.
+    If `wide`, or beside integers that float32 would round, that is 64 bits, on a device that has them.
     """
     given = [x for x in [*inputs, *beside] if torch.is_tensor(x)]
     device = ([x.device for x in given if x.ndim] + [x.device for x in given] + [None])[0]
@@ -39,9 +65,11 @@ def as_numbers(
     dtype = floats[0] if floats else torch.float64
     for other in floats:
         dtype = torch.promote_types(dtype, other)
-    is_wide = wide and not any(x.is_mps for x in tensors)
+    is_wide = wide or any(x.ndim and not is_float(x) and x.dtype.itemsize > 2 for x in tensors)
     real = torch.promote_types(dtype, torch.float64 if is_wide else torch.float32)
+    real = on_device(real, given[0] if given[0].device == device else torch.empty(0, device=device)) if given else real
     all_complex = not keep_real and any(x.is_complex() for x in tensors)
+    tensors = [x if is_float(x) else require_exact(x, real) for x in tensors]
     tensors = [
         x.to(torch.promote_types(real, torch.cfloat) if all_complex or x.is_complex() else real) for x in tensors
     ]
@@ -49,9 +77,11 @@ def as_numbers(
 
 
 def as_label(given: Any, one: Tensor) -> Tensor:
-    """An input that is only compared keeps its own type."""
+    """An input that is only compared keeps its floats. Integers become int64, on which PyTorch has every operation."""
     x = as_tensor(given, one.device)
-    return x.long() if x.dtype == torch.bool else x
+    if x.dtype == torch.uint64 and is_seen(x.long() < 0):
+        raise ValueError("integers beyond 2**63 cannot be compared in PyTorch")
+    return x if is_float(x) else x.long()
 
 
 def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, keep_integers: bool) -> tuple[list[Tensor], Tensor]:
@@ -59,23 +89,17 @@ def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, keep_integers: bool
 
     Integers stay so only where they meet no float and cannot overflow, because PyTorch would round them to float32.
     """
-    given, keys = [as_tensor(x, one.device) for x in inputs], []
+    given, keys, wide = [as_label(x, one) for x in inputs], [], on_device(torch.float64, one)
     has_floats = any(is_float(x) for x in given)
     for x in given:
         if is_float(x):
             keys.append(x.to(torch.promote_types(x.dtype, torch.float32)))
         else:
-            size = x.double().abs()
-            is_huge = is_seen(size > 2.0**53)
-            if is_huge and not keep_integers:
-                raise ValueError("integers beyond 2**53 cannot be compared with floats exactly")
+            size = x.to(wide).abs()
+            is_huge = is_seen(size * torch.finfo(wide).eps > 2)
             is_kept = keep_integers and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
-            keys.append(x.long() if is_kept else x.double())
-    return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.double()
-
-
-def as_plain(result: Tensor, dtype: torch.dtype) -> Tensor:
-    return result.to(torch.promote_types(dtype, torch.cfloat) if result.is_complex() else dtype)
+            keys.append(x if is_kept else require_exact(x, wide))
+    return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.to(wide)
 
 
 def is_seen(condition: Tensor) -> bool:

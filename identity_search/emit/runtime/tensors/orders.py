@@ -8,7 +8,7 @@ from torch import Tensor
 from identity_search.emit.runtime.shared.groups import equal_groups, on_one_batch
 from identity_search.emit.runtime.shared.prefixes import Prefixes
 from identity_search.emit.runtime.shared.running_sums import prefix_totals
-from identity_search.emit.runtime.tensors.conversion import is_float, is_seen
+from identity_search.emit.runtime.tensors.conversion import is_float, is_seen, on_device
 from identity_search.emit.runtime.tensors.primitives import rows_back, take_along
 
 BLOCK_DIGITS = 0
@@ -24,9 +24,9 @@ def in_one_type(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     """Two keys in a type that holds both exactly. PyTorch would round integers to float32."""
     dtype = torch.promote_types(u.dtype, v.dtype)
     if is_float(u) != is_float(v):
-        dtype = torch.promote_types(dtype, torch.float64)
+        dtype = on_device(torch.promote_types(dtype, torch.float64), u)
         if any(is_seen(x.to(dtype).real.long() != x) for x in (u, v) if x.dtype == torch.int64):
-            raise ValueError("integers beyond 2**53 cannot be compared with floats exactly")
+            raise ValueError("integers beyond 2**53, or 2**24 on MPS, cannot be compared with floats exactly")
     return u.to(dtype), v.to(dtype)
 
 
@@ -36,7 +36,9 @@ def comparison_sides(u: Any, v: Any) -> tuple[Tensor, Tensor]:
         v, u = comparison_sides(v, u)
         return u, v
     if not torch.is_tensor(v):
-        dtype = u.dtype if u.is_floating_point() else torch.float64 if isinstance(v, float) else torch.int64
+        dtype = (
+            u.dtype if u.is_floating_point() else on_device(torch.float64, u) if isinstance(v, float) else torch.int64
+        )
         v = torch.full((), v, dtype=dtype, device=u.device)
     if is_seen(u.isnan()) or is_seen(v.isnan()):
         raise ValueError("a value that is compared is nan")

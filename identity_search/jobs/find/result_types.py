@@ -1,0 +1,106 @@
+"""The types that an answer takes and gives: a formula's follow from its form, and a function's from its calls."""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Final, get_args
+
+from identity_search.budget import Budget
+from identity_search.ir.answer import Answer
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.number_kinds import (
+    has_growing_fractions,
+    inputs_in_values,
+    is_integer_valued,
+    shift_groups,
+)
+from identity_search.ir.graph import postorder
+from identity_search.ir.number_types import InputTypes, IntegerDtype, ResultDtype, ResultType
+from identity_search.ir.signature import Sizes, extents
+from identity_search.jobs.find.request import Slow
+from identity_search.read.syntax import parse_formula
+from identity_search.verify.values.sizes import SizeChooser, ValidSizes
+
+_SIDE, _LARGER_SIDE = 5, 15
+"""The length of each axis in the calls that show dtypes, and in those that show whether sums wrap."""
+_CALL_SECONDS = 0.05
+"""What the oracle would take at those sizes. A call takes far less."""
+_IN_DOUBLE: Final = (("float16", "float64"), ("bfloat16", "float64"), ("float32", "float64"))
+"""NumPy divides a count in float64."""
+
+
+def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, budget: Budget) -> Answer:
+    formulas = [each.formula for each in (slow, *slow.others) if each.formula]
+    inputs = InputTypes(shifted=tuple(shift_groups([formula.body for formula in formulas])))
+    if function is None:
+        return replace(answer, result_type=_type_of_formula(formulas[0]), input_types=inputs)
+    from identity_search.verify.oracles.function.dtypes import DtypeProbe
+
+    results = (answer, *answer.others)
+    sizes, larger = (_probed_sizes(answer, slow, side) for side in (_SIDE, _LARGER_SIDE))
+    probe = DtypeProbe(function, answer.signature, slow.convention, sizes, budget)
+    typed = []
+    for position, result in enumerate(results):
+        found = probe.result_type(position, extents(result.signature.result, sizes)) or ResultType()
+        typed.append(replace(result, result_type=_made_safe(found, formulas[position]) if formulas else found))
+    degree = max(step.degree for step in postorder([each.program for each in results]))
+    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree)))
+    return replace(typed[0], input_types=inputs, others=tuple(typed[1:]))
+
+
+def _probed_sizes(answer: Answer, slow: Slow, side: int) -> Sizes:
+    """An `integer` input is less than the axes, so that there are several windows."""
+    results = (answer, *answer.others)
+    least = tuple(map(max, zip(slow.target.smallest, *(each.minimum for each in results), strict=True)))
+    region = ValidSizes(least, tuple(condition for each in results for condition in each.conditions))
+    cube = SizeChooser(region, lambda sizes: slow.target.seconds(sizes, 1, "float"), _CALL_SECONDS).usual(least, side)
+    integers = {dim for _, dim in answer.signature.integers}
+    return (region.move_inside([tuple(n // 2 if dim in integers else n for dim, n in enumerate(cube))]) or [cube])[0]
+
+
+def _type_of_formula(formula: Formula) -> ResultType:
+    """Integers stay exact, unless they meet a decimal constant or would give an array of fractions."""
+    body, follows = formula.body, tuple(sorted(inputs_in_values(formula.body)))
+    has_decimal = any(map(_is_float, _outside_conditions(parse_formula(formula.text))))
+    is_integer = is_integer_valued(body, on_integers=True) and not has_decimal
+    if is_integer and not follows:
+        is_boolean = (
+            body.array.body if isinstance(body, e.Entry) and isinstance(body.array, e.Array) else body
+        ).is_condition
+        return ResultType(on_integers="bool" if is_boolean else "integer")
+    has_fractions = has_decimal or bool(formula.axes) or has_growing_fractions(body)
+    on_integers: ResultDtype = "integer" if is_integer else "float64" if has_fractions else "exact"
+    if follows:
+        return ResultType(follows, on_integers)
+    return ResultType(tuple(range(len(formula.signature.inputs))), on_integers, _IN_DOUBLE)
+
+
+def _outside_conditions(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, ast.Compare | ast.comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_conditions(child)
+
+
+def _is_float(node: ast.AST) -> bool:
+    name = getattr(node, "id", None) or getattr(node, "attr", "")
+    return name.startswith("float") or (isinstance(node, ast.Constant) and isinstance(node.value, float | complex))
+
+
+def _made_safe(found: ResultType, formula: Formula) -> ResultType:
+    """A branch that returns a bare 0 can make calls show an integer type. Only what is an integer is rounded to one."""
+    if is_integer_valued(formula.body, on_integers=False):
+        return found
+    integers, keeps_integers = get_args(IntegerDtype), is_integer_valued(formula.body, on_integers=True)
+    exceptions = tuple(
+        (dtype, result)
+        for dtype, result in found.exceptions
+        if result not in integers or (keeps_integers and dtype in integers)
+    )
+    if found.on_integers not in integers:
+        return found._replace(exceptions=exceptions)
+    follows = tuple(sorted(inputs_in_values(formula.body).union(found.follows)))
+    return found._replace(
+        follows=follows, on_integers=found.on_integers if keeps_integers else "float64", exceptions=exceptions
+    )
