@@ -9,6 +9,7 @@ from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.length import Length
 from identity_search.ir.links import LINKS, Link
 from identity_search.ir.signature import Atom, Shape, Signature
+from identity_search.ops.scan import Span
 
 
 class IndexAxis(NamedTuple):
@@ -47,7 +48,21 @@ class Stopped(NamedTuple):
     of: int
 
 
-CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"]
+class InWindows(NamedTuple):
+    """A centre for each window, of those that slide with a free node."""
+
+    node: int
+    span: Span
+
+
+class InGroups(NamedTuple):
+    """A centre for each group of entries with equal keys."""
+
+    keys: tuple[tuple[int, int], ...]
+    """Each with the atom that it is compared with, so that the program groups only once."""
+
+
+CentreKind: TypeAlias = Literal["mean", "first", "last", "robust"] | InWindows | InGroups
 
 
 class CentreOf(NamedTuple):

@@ -12,13 +12,15 @@ from functools import partial
 from itertools import combinations, count
 from typing import TypeAlias
 
-from identity_search.algebra.atoms import Centred, CentreKind, CentreOf, Part, Ramp
+from identity_search.algebra.atoms import Centred, CentreKind, CentreOf, InGroups, InWindows, Part, Ramp
+from identity_search.algebra.constraints import Region
 from identity_search.algebra.invariance import ignores_shift
+from identity_search.algebra.locality import local_centre
 from identity_search.algebra.ring import Ring, Value, has_both_signs
 from identity_search.algebra.simplification import Simplifier
 from identity_search.ir.diagram import Edge, flatten_pieces, labels_of, node_dims
 from identity_search.ir.length import MAX_DIMS
-from identity_search.ir.links import Ordering, arrays_of, nodes_of
+from identity_search.ir.links import Deviation, Ordering, arrays_of, nodes_of
 from identity_search.ir.signature import Atom, Shape
 
 MAX_GROWTH = 4
@@ -116,6 +118,9 @@ class Centring:
         kind = self._kind(value, shift, {shape[axis] for axis in gone})
         centre, constant = self._at_centre(shift, kind)
         total = value if is_ignored else self._series(value, shift, constant)
+        is_dropped = total == value and len(shift) == 1
+        if is_dropped and (local := local_centre(self._regions(value), label, kept, self._atoms)):
+            return self._shift_locally(value, label, *local)
         labels = {
             each: self._centred_label(each, centre, axes, each == label and kind == "mean" and gone == (0,))
             for each, axes in shift.items()
@@ -123,6 +128,27 @@ class Centring:
         total = self._ring.map_edges(total, lambda edge: (labels.get(edge[0], edge[0]), edge[1]))
         most = MAX_GROWTH * (len(value) + 1) if len(shift) == 1 else MAX_SHARED_GROWTH * len(value) + 1
         return total if len(total) <= most else None
+
+    def _shift_locally(self, value: Value, label: int, axis: int, kind: InWindows | InGroups) -> Value:
+        """A group's centre lies beside each member. That of a window lies on the free node, so it takes a link."""
+        atom = self._atoms[label]
+        shape = list(atom.shape)
+        if isinstance(kind, InWindows):
+            shape[axis] = self._free[kind.node]
+        centre = self._atoms.label(CentreOf(label, (axis,), kind), Atom("", tuple(shape), complex=atom.complex))
+        if isinstance(kind, InGroups):
+            centred = self._centred_label(label, centre, tuple(range(len(shape))), False)
+            return self._ring.map_edges(value, lambda edge: (centred, edge[1]) if edge[0] == label else edge)
+        link = self._atoms.label(Deviation(label, centre), Atom("", (*atom.shape, *shape), complex=atom.complex))
+
+        def deviation(edge: Edge) -> Edge:
+            own, nodes = edge
+            return (link, (*nodes, *nodes[:axis], kind.node, *nodes[axis + 1 :])) if own == label else edge
+
+        return self._ring.map_edges(value, deviation)
+
+    def _regions(self, value: Value) -> list[Region]:
+        return [self._simplifier.constraints.region(*flatten_pieces(diagram), self._free) for diagram in value]
 
     def _series(self, value: Value, shift: _Shift, constant: Callable[[Edge], Edge]) -> Value:
         total, term = dict(value), value
@@ -151,7 +177,7 @@ class Centring:
 
     def _kind(self, value: Value, shift: _Shift, gone: set[int]) -> CentreKind:
         """The mean, if every entry reaches every result anyway. A running result must not see what comes later."""
-        regions = [self._simplifier.constraints.region(*flatten_pieces(diagram), self._free) for diagram in value]
+        regions = self._regions(value)
         parts = (self._atoms.definitions.get(label) for region in regions for label, _ in region.edges)
         is_selective = any(isinstance(part, Part) and part.node.is_condition for part in parts)
         is_positional = any(region.forms for region in regions)

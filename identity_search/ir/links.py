@@ -51,8 +51,15 @@ class Exponents(NamedTuple, Generic[A]):
     right: A
 
 
-Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A]
-LINKS = (Constraint, Ordering, Decay, Exponents)
+class Deviation(NamedTuple, Generic[A]):
+    """left − right, for an entry of an array and the centre of a window."""
+
+    left: A
+    right: A
+
+
+Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A] | Deviation[A]
+LINKS = (Constraint, Ordering, Decay, Exponents, Deviation)
 
 
 def arrays_of(link: Link[A]) -> tuple[A, ...]:
@@ -70,6 +77,8 @@ def map_link(link: Link[A], array: Callable[[A], B], form: Callable[[Affine], Af
             return Ordering(link.sign, array(link.left), array(link.right), link.is_sorted)
         case Decay():
             return Decay(array(link.base), form(link.exponent))
+        case Deviation():
+            return Deviation(array(link.left), array(link.right))
     return Exponents(array(link.left), array(link.right))
 
 

@@ -72,7 +72,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _OverSpan(Operation):
+class OverSpan(Operation):
     axis: int
     """That of the result along which i runs."""
     span: Span
@@ -105,7 +105,7 @@ class _OverSpan(Operation):
 
 
 @dataclass(frozen=True)
-class _OnePass(_OverSpan):
+class _OnePass(OverSpan):
     """Its routine has the summed axis first."""
 
     sums_locally = True
@@ -218,7 +218,7 @@ class Window(_OnePass):
 
 
 @dataclass(frozen=True)
-class ChunkedScan(_OverSpan):
+class ChunkedScan(OverSpan):
     """The sum over a running span of j, and over d, of q[i,d] k[j,d] v[j,e], by matrix products on chunks of positions.
 
     The operands are q, k and v, after the g of a `Scan`'s decay by `power`, if it has one. The summed letters but j are

@@ -3,16 +3,19 @@
 Σ_j [j ≤ i]·g^(i−j)·x[j], for one, is two links beside x. It leaves here as one `Scan` of x that decays by g.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Exponents, Ordering, nodes_of
+from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Ordering, nodes_of
 from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan.factors import (
+    UNIT,
     Factor,
     Nodes,
     apply_operation,
@@ -43,6 +46,8 @@ def sum_through_links(
         return None
     pair, decay = _Pair(summed, stays, dims), next(iter(decays), None)
     span = _span(summed, stays, conditions)
+    if deviations := Counter(each for each in links if isinstance(each, Deviation)):
+        return _about_centres(pair, span, deviations, weights) if span and not decay else None
     return _over_span(pair, span, decay, weights) if span else _by_keys(pair, conditions, decay, weights)
 
 
@@ -77,6 +82,21 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
         return None
     scan = operate(Scan, [decay.base], decay="power")
     return [scan, entrywise("power", decay.base, integer_constant(excess.offset))] if excess.offset else [scan]
+
+
+def _about_centres(
+    pair: _Pair, span: Span, powers: Mapping[Deviation[Factor], int], weights: Factor
+) -> list[Factor] | None:
+    summed, stays, dims = pair
+    deviations = sorted(powers, key=lambda each: each.left.tree.key)
+    if any(_apart(*each, summed, stays) != each for each in deviations):
+        return None
+    operands = [array for each in deviations for array in each]
+    operands += [] if weights == UNIT else [_along(weights, [summed], dims)]
+    nodes = _result_nodes(operands, {summed: stays}, operands[0])
+    details = {"axis": nodes.index(stays), "span": span, "powers": tuple(map(powers.get, deviations))}
+    moment = apply_operation(WindowMoment, operands, nodes, dims, **details)
+    return [moment] if isinstance(own := moment.tree.operation, WindowMoment) and own.fits(moment.tree) else None
 
 
 def _by_keys(

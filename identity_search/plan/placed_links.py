@@ -10,7 +10,18 @@ from typing import NamedTuple, TypeAlias
 from identity_search.ir.diagram import AT_MOST, LESS, Edge
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Link, Ordering, arrays_of, below, map_link, nodes_of, on_edge
+from identity_search.ir.links import (
+    Constraint,
+    Decay,
+    Deviation,
+    Link,
+    Ordering,
+    arrays_of,
+    below,
+    map_link,
+    nodes_of,
+    on_edge,
+)
 from identity_search.ir.tree import Tree
 from identity_search.plan.factors import Factor, Nodes, all_nodes, as_number, entrywise, integer_constant, weighted_sum
 from identity_search.plan.slicing import integer_array
@@ -65,4 +76,6 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
         case Decay(base, exponent):
             clipped = entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
             return entrywise("power", base, clipped)
+        case Deviation(left, right):
+            return weighted_sum([(1, left), (-1, right)], all_nodes(link))
     return entrywise("exp", weighted_sum([(1, link.left), (1, link.right)], all_nodes(link)))

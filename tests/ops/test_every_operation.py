@@ -13,14 +13,13 @@ from identity_search.emit.code.arithmetic_kinds import is_rational
 from identity_search.emit.numpy import compile_export
 from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
-from identity_search.ops.reduction import Centre
 from identity_search.store import result_file
 from identity_search.store.nodes import stored_operations
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.precise.number import to_floats
 
 EVERY_KIND = [*KINDS, "elementary"]
-LONG = {"span": 6, "convolution": 4, "chunked": 1, "2 orders": 1}
+LONG = {"span": 6, "moments": 2, "convolution": 4, "chunked": 1, "2 orders": 1}
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -30,10 +29,9 @@ def drawn(kind, count):
 
 
 def test_every_stored_operation_is_drawn():
-    """But a centre, which may have any value."""
     programs = [example.answer.program for kind in EVERY_KIND for example in drawn(kind, 12)]
     kinds = {type(step.operation) for step in postorder(programs)}
-    assert set(stored_operations().values()) - kinds == {Centre}
+    assert set(stored_operations().values()) <= kinds
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)

@@ -204,6 +204,16 @@ def shifted_differences(d):
     return total(d, "ij", (1, ("i", centred)), (-1, ("j", centred)))
 
 
+def twice_centred(d):
+    x = plain(d, "i")
+    near = total(d, "i", (1, x), (-1, ("", d.step(Centre, [x], ""))))
+    return total(d, "i", (1, near), (-1, total(d, "", (Weight.size(0) ** -1, rule(d, "", near)))))
+
+
+def local_moments(d):
+    return "", d.rng.choice([d.moments, d.group_centres])()
+
+
 def sorted_product(d):
     key, other = plain(d, "i"), plain(d, "i")
     arranged = d.step(Sorted, [key], "i"), d.step(Sorted, [other, ("i", d.step(Ranking, [key], "i"))], "i")
@@ -263,6 +273,8 @@ SPARSE_FORMS = {
 }
 FOR_READING = {
     simplified.centre_as_zero: shifted_differences,
+    simplified.drop_first_centre: twice_centred,
+    simplified.drop_local_centre: local_moments,
     simplified.drop_sorting: sorted_product,
     simplified.flatten_sum: nested_multiples,
     simplified.factor_ratio: ratio_of_multiples,
@@ -289,7 +301,7 @@ def test_every_rule_has_a_case():
     assert {*PEEPHOLES} == {peepholes.running_sum_as_scan, *peepholes.RULES}
     assert {*LIBRARY_CALLS} == {*library_calls.RULES}
     assert {*SPARSE_FORMS} == {*sparse_forms.SPARSE_FORMS}
-    assert {*FOR_READING} == {simplified.centre_as_zero, *simplified.RULES}
+    assert {*FOR_READING} == {simplified.centre_as_zero, simplified.drop_first_centre, *simplified.RULES}
 
 
 @each_rule(PEEPHOLES)
@@ -324,7 +336,7 @@ def test_a_sparse_form_keeps_the_value(tested, draw):
 @each_rule(FOR_READING)
 def test_a_rule_for_reading_keeps_the_value_where_a_centre_is_the_mean(tested, draw):
     for drawing, example in drawn(draw):
-        rules = [tested, *simplified.RULES]
+        rules = [tested] if tested is simplified.drop_first_centre else [tested, *simplified.RULES]
         [after] = rewrite_graph(rules, [example.answer.program], with_children, None, trace := [])
         assert fired(tested, trace)
         assert np.array_equal(program_value(after, drawing.values, drawing.sizes), example.wanted)

@@ -16,6 +16,7 @@ from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import Entrywise
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import ChunkedScan, Scan, Window
 
@@ -50,7 +51,7 @@ FUNCTIONS = {
 
 
 def program_value(program, inputs, sizes):
-    """An object array. A centre is the mean."""
+    """An object array. A centre is the mean, and that of a window is any number."""
     known = {}
     for tree in postorder([program]):
         if tree.operation is None:
@@ -102,7 +103,11 @@ def _entry(operation, arrays, at, length, sizes):
         if getattr(operation, "decay", None) == "exponential":
             return exp_of(0, 1, moved) * read(2, **moved)
         factors = [read(place, **moved) for place in range(len(arrays))]
-        if len(arrays) in (2, 4):
+        if isinstance(operation, WindowMoment):
+            factors[: 2 * len(operation.powers)] = map(
+                pow, map(operator.sub, factors[::2], factors[1::2]), operation.powers
+            )
+        elif len(arrays) in (2, 4):
             factors[0] **= j - low if high is None else high - 1 - j
         return math.prod(factors)
 
@@ -137,6 +142,10 @@ def _entry(operation, arrays, at, length, sizes):
         case Centre():
             entries = [read(0, **moved) for moved in everywhere()]
             return Fraction(1) * sum(entries) / len(entries)
+        case WindowCentre():
+            return Fraction(at[operation.stays], 3)
+        case GroupCentre():
+            return read(0)
         case LinearAlgebra(function=name):
             rows, columns = subscripts[0][-2:]
             square = matrix(0, rows, columns)
@@ -154,7 +163,7 @@ def _entry(operation, arrays, at, length, sizes):
             if len(arrays) == 1:
                 return sorted(lane(0, letter))[at[letter]]
             return read(0, **{letter: lane(1, letter).index(at[letter]) if operation.is_inverse else read(1)})
-        case Scan() | Window() | ChunkedScan():
+        case Scan() | Window() | ChunkedScan() | WindowMoment():
             return sum(in_span(moved) for moved in everywhere())
         case Comparison(signs=signs):
             return int(all(SIGNS[sign](read(2 * place), read(2 * place + 1)) for place, sign in enumerate(signs)))

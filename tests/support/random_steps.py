@@ -23,7 +23,8 @@ from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
-from identity_search.ops.reduction import Reduce
+from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 
 N, M, B, C, W = map(Length.of, range(5))
@@ -230,6 +231,36 @@ class Drawing:
         span = Span(*self.rng.choice([(low, high), (low, low + W), (low, None), (None, high)]), step)
         return self.over_span(Window if len(span.ends) == 2 else Scan, [self.summand("j", "")], span)
 
+    def moments(self):
+        """Σ u · Σ u·(x − c)² − (Σ u·(x − c))², which does not depend on c."""
+        self.dims.update(i=self.length(), j=self.length())
+        low = self.start()
+        span, x = Span(low, self.rng.choice([self.start(), low + W, low + 2])), self.operand("j" + self.some("ac"))
+        centre, weights = self.over_span(WindowCentre, [x], span), self.summand("j", "a")
+        operands = [x, (centre.operation.result, centre), weights][: 2 if weights[1].children == (ONE,) else 3]
+        sums = [self.over_span(WindowMoment, operands, span, powers=(power,)) for power in (1, 2)]
+        first, second, count = (
+            (each.operation.result, each) for each in (*sums, self.over_span(Window, [weights], span))
+        )
+        word = first[0]
+        products = [(word, self.step(Rule, pair, word)) for pair in ((count, second), (first, first))]
+        return self.step(Combine, products, word, weights=(Weight.of(1), Weight.of(-1)))
+
+    def group_centres(self):
+        """Σ (x[i] − c[i]) − Σ (x[j] − c[j]) over the j in the group of i, which does not depend on c."""
+        key, (own, x) = self.array("j", lambda: self.rng.randint(0, 2)), self.operand("j" + self.some("ac"))
+        groups, word = (
+            ("ij", self.step(Comparison, [("j", key), ("i", key)], "ij", signs=("==",))),
+            own.replace("j", "i"),
+        )
+        common = own.replace("j", ""), self.step(Centre, [(own, x)], own.replace("j", ""))
+        signs = (Weight.of(1), Weight.of(-1))
+        centres = self.step(GroupCentre, [common, groups, (own, x)], own)
+        centred = self.step(Combine, [(own, x), (own, centres)], own, weights=signs)
+        first = self.step(Rule, [("i", self.step(ComparedSum, [groups, ("", ONE)], "i")), (word, centred)], word)
+        second = self.step(ComparedSum, [groups, (own, centred)], word)
+        return self.step(Combine, [(word, first), (word, second)], word, weights=signs)
+
     def decay(self):
         self.dims.update(i=self.length(), j=self.length())
         span, batch = Span(*self.rng.sample([self.start(), None], 2)), self.some("ac")
@@ -309,6 +340,7 @@ KINDS = {
         name: getattr(Drawing, name)
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
+    **{name: getattr(Drawing, name) for name in ["moments", "group_centres"]},
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},
 }
 

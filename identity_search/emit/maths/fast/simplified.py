@@ -16,7 +16,11 @@ from identity_search.ops.arithmetic import Addend, Combine, Raised, add_up, is_s
 from identity_search.ops.comparison import Sorted
 from identity_search.ops.contraction import LETTERS
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
+from identity_search.ops.scan import Window
+from identity_search.plan.contraction import Contractor
+from identity_search.plan.factors import apply_operation, dims_of, on_axes, operands_of, raise_to
 
 _ONE = Weight.of(1)
 _Site: TypeAlias = Site[Tree, None]
@@ -24,6 +28,7 @@ _Site: TypeAlias = Site[Tree, None]
 
 def simplify_for_reading(programs: Sequence[Tree], trace: Trace) -> list[Tree]:
     """In these, a `Centre` stands for the mean."""
+    programs = rewrite_graph([drop_first_centre], programs, with_children, None, trace)
     choices = [rewrite_graph(RULES, programs, with_children, None, trace)]
     if any(isinstance(step.operation, Centre) for step in postorder(programs)):
         choices.append(rewrite_graph([centre_as_zero, *RULES], programs, with_children, None, trace))
@@ -46,6 +51,40 @@ def centred_axes(tree: Tree) -> set[int]:
 @rewrite("any centre", "a centre may be 0", "the program's value does not depend on it")
 def centre_as_zero(step: Tree, site: _Site) -> Tree | None:
     return _zero(step) if isinstance(step.operation, Centre) else None
+
+
+@rewrite("one centre for two", "(x − c) − mean(y − c) = x − mean(y)")
+def drop_first_centre(step: Tree, site: _Site) -> Tree | None:
+    if not (isinstance(step.operation, Combine) and step.operation.weights == (_ONE, -_ONE)):
+        return None
+    near, mean = step.children
+    weight, total, _ = _pull_out_weight(Addend(_ONE, mean, ""))
+    if not (total.rule and _as_mean(weight, total)):
+        return None
+    [own] = total.children
+    if not (centred_axes(own) and is_shift(near) and near.operation == own.operation):
+        return None
+    if near.children[1] is not own.children[1] or total.rule.result != _kept_letters(own, total.rule.operands[0]):
+        return None
+    plain = with_children(total, own.children[:1])
+    return with_children(step, [near.children[0], plain if mean is total else with_children(mean, [plain])])
+
+
+def _kept_letters(centred: Tree, letters: str) -> str:
+    return "".join(letter for axis, letter in enumerate(letters) if axis not in centred_axes(centred))
+
+
+@rewrite("any local centre", "the centre of a window or a group may be 0", "the program's value does not depend on it")
+def drop_local_centre(step: Tree, site: _Site) -> Tree | None:
+    operation = step.operation
+    if not isinstance(operation, WindowMoment):
+        return _zero(step) if isinstance(operation, WindowCentre | GroupCentre) else None
+    result = on_axes(step)
+    arrays = operands_of(result)[::2]
+    factors = list(map(raise_to, arrays, (*operation.powers, 1)))
+    terms = Contractor(()).product(factors, dims_of(factors))
+    details = {"axis": operation.axis, "span": operation.span}
+    return apply_operation(Window, [terms], result.nodes, dims_of([result]), **details).tree
 
 
 @rewrite("no sorting", "Σ_i f(x[π(i)], y[π(i)]) = Σ_i f(x[i], y[i])", "all that lies on the index is sorted alike")
@@ -101,7 +140,7 @@ def drop_deviations(step: Tree, site: _Site) -> Tree | None:
     return None
 
 
-RULES = (drop_sorting, flatten_sum, factor_ratio, drop_product, drop_deviations)
+RULES = (drop_local_centre, drop_sorting, flatten_sum, factor_ratio, drop_product, drop_deviations)
 
 
 def _zero(like: Tree) -> Tree:
