@@ -2,8 +2,10 @@
 
 import itertools
 import operator
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
+import flint
 import numpy as np
 import pytest
 
@@ -76,3 +78,24 @@ def test_functions_of_matrices_have_numpys_values(unit):
 def test_complex_numbers_sort_as_in_numpy():
     numbers = np.array([1 + 1j, 1, -2j, 1 - 1j, 1 + 1j, 0])
     assert np.sort(precise(numbers)).astype(complex).tolist() == np.sort(numbers).tolist()
+
+
+def test_flints_precision_is_the_callers_in_every_thread(monkeypatch):
+    monkeypatch.setattr(flint.ctx, "prec", 20)
+
+    def keeps_its_digits():
+        for whole in range(2, 400):
+            root = FUNCTIONS["sqrt"](Precise.of(whole))
+            turned = FUNCTIONS["exp"](1j * FUNCTIONS["arctan2"](-root, 1 / root))
+            value = abs(-turned) * (whole - Fraction(1, 3) * root * root) + FUNCTIONS["floor"](10**9 * root * root)
+            exact = Fraction(2 * whole, 3) + 10**9 * whole
+            assert exact - Fraction(1, 10**50) < value < exact + Fraction(1, 10**50)
+
+    seen = set()
+    with ThreadPoolExecutor(2) as pool:
+        workers = [pool.submit(keeps_its_digits) for _ in range(2)]
+        while not all(worker.done() for worker in workers):
+            seen.add(flint.ctx.prec)
+    for worker in workers:
+        worker.result()
+    assert seen | {flint.ctx.prec} == {20}

@@ -25,7 +25,8 @@ from identity_search.verify.oracles.machine.executable import Executable
 from identity_search.verify.oracles.machine.interpreter import LANES
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.oracles.reference_work import ReferenceWork
-from identity_search.verify.precise.number import Objects, Precise, ball, entrywise, to_floats
+from identity_search.verify.precise.ball import ball
+from identity_search.verify.precise.number import Objects, Precise, entrywise, to_floats
 
 MAX_SECONDS = 60.0
 """The limit on brute force: the estimated time for the first sample at one size."""

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from flint import arb, fmpq
+from flint import fmpq
 
-from identity_search.verify.precise.number import NAN, Precise, ball, sign_of
+from identity_search.verify.precise.ball import Ball, ball
+from identity_search.verify.precise.number import NAN, Precise, sign_of
 
 
 def _pi() -> Precise:
@@ -24,7 +25,7 @@ def _floor(value: Precise) -> Precise:
         return Precise(fmpq(value.re.floor()))
     if not value.is_finite:
         return value
-    nearest = Precise(fmpq((value.re.mid() + 0.5).mid().floor().unique_fmpz()))
+    nearest = Precise(fmpq(ball((ball(value.re.mid()) + 0.5).mid()).floor().unique_fmpz()))
     return nearest - int(value < nearest)  # type: ignore[no-any-return]
 
 
@@ -33,7 +34,7 @@ def _cube_root(value: Precise) -> Precise:
 
 
 def _angle(y: Precise, x: Precise) -> Precise:
-    return Precise(arb.atan2(*(ball(each.re if each else 0) for each in (y, x))))
+    return Precise(Ball.atan2(*(ball(each.re if each else 0) for each in (y, x))))
 
 
 def _extreme(choose: Callable[[Precise, Precise], Precise], left: Precise, right: Precise) -> Precise:

@@ -11,17 +11,18 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, fmpq
 from numpy.typing import NDArray
 
 from identity_search.ir.target import OutOfReach
+from identity_search.verify.precise.ball import Ball, at_full_precision
+from identity_search.verify.precise.ball import ball as ball
 
 RealPart: TypeAlias = Any
-"""An `fmpq` or an `arb`. FLINT mixes the two in arithmetic, which its type stubs do not say."""
+"""An `fmpq` or a `Ball`. FLINT mixes the two in arithmetic, which its type stubs do not say."""
 Objects: TypeAlias = NDArray[Any]
 """An array of dtype object that holds `Precise` numbers."""
 
-BITS = 256
 _NARROW = 2.0**-30
 """A ball around zero counts as zero if it is narrower than this. A wider one has lost all that it knew."""
 _SHORT_FLOAT = 2**30
@@ -29,13 +30,6 @@ _SHORT_FLOAT = 2**30
 _LONGEST_POWER = 1 << 16
 """A power of a rational that would have more bits than this becomes a ball."""
 _ZERO = fmpq(0)
-
-
-def ball(part: RealPart) -> RealPart:
-    """All balls are made here, because FLINT's precision is one setting for the whole process."""
-    if ctx.prec < BITS:
-        ctx.prec = BITS
-    return arb(part)
 
 
 def sign_of(part: RealPart) -> float:
@@ -97,7 +91,7 @@ class Precise(numbers.Number):
 
     @property
     def is_exact(self) -> bool:
-        return type(self.re) is fmpq and type(self.im) is not arb
+        return type(self.re) is fmpq and not isinstance(self.im, arb)
 
     @property
     def is_finite(self) -> bool:
@@ -156,9 +150,9 @@ class Precise(numbers.Number):
         """FLINT's function of this name. A part that is zero but for rounding stays on its side of a branch cut."""
         re, im = (ball(part if sign_of(part) else 0) for part in self.parts)
         if self.im is None:
-            return Precise(getattr(re, method)())
-        value = getattr(acb(re, im), method)()
-        return Precise(value.real, value.imag)
+            return Precise(Ball(at_full_precision(getattr(arb, method), re)))
+        value = at_full_precision(getattr(acb, method), acb(re, im))
+        return Precise(Ball(value.real), Ball(value.imag))
 
     def _order(self, other: "Precise") -> float:
         """The sign of the difference. As in NumPy, complex numbers go by their real parts and then by the imaginary."""
@@ -207,7 +201,7 @@ class Precise(numbers.Number):
         return f"{re}{'' if im[0] == '-' else '+'}{im}j" if self.real else f"{im}j"
 
 
-NAN = Precise(arb("nan"))
+NAN = Precise(Ball("nan"))
 
 
 def entrywise(function: Callable[..., Any], *arrays: Any) -> Objects:
