@@ -100,6 +100,17 @@ def test_a_function_gives_the_local_answer_also_when_a_worker_is_killed(workers,
     assert sum(process.poll() is not None for process in processes) == 1
 
 
+class SlowToSend:
+    """Takes a second to leave its worker, each time that it is asked for."""
+
+    def __init__(self, number):
+        self.number = number
+
+    def __reduce__(self):
+        time.sleep(1)
+        return int, (self.number,)
+
+
 def test_formulas_and_sweeps_are_spread_and_errors_come_back(workers, monkeypatch):
     monkeypatch.setattr(clusters, "TASK_SECONDS", 1e-12)
     target = Request("mean(x[i] * x[j] for i, j in permutations(range(n), 2))", inputs=["x[n]"]).open(None, 0, Budget())
@@ -113,6 +124,7 @@ def test_formulas_and_sweeps_are_spread_and_errors_come_back(workers, monkeypatc
         swept = cluster.map(lambda k: (k * k, os.getpid()), range(20), Budget())
         assert [square for square, _ in swept] == [k * k for k in range(20)]
         assert os.getpid() not in {pid for _, pid in swept}
+        assert cluster.map(SlowToSend, [7], Budget(timeout=60)) == [7]
         with pytest.raises(ZeroDivisionError):
             cluster.map(lambda k: 1 / k, range(3), Budget())
         with socket.socket() as unsendable, pytest.raises(BadInput, match="cannot be sent"):

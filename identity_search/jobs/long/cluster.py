@@ -37,8 +37,6 @@ TASK_SECONDS = 0.1
 """Less work than this is not worth sending."""
 _POLL_SECONDS = 0.05
 """How often the budget is looked at while the workers are busy."""
-_FETCH_SECONDS = 0.5
-"""A finished result that takes longer than this to come may have been lost."""
 
 
 class Cluster:
@@ -113,33 +111,27 @@ class Cluster:
         except Exception as failure:
             raise self._cluster_error(failure) from None
         positions = {future.key: position for position, future in enumerate(futures)}
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        fetched: queue.SimpleQueue[tuple[int, Any, Exception | None]] = queue.SimpleQueue()
+
+        def fetch(future: Any) -> None:
+            """It takes as long as the transfer does, or as computing it again if its worker goes down meanwhile."""
+            try:
+                result, error = future.result()
+            except Exception as failure:
+                result, error = None, self._cluster_error(failure)
+            fetched.put((positions[future.key], result, error))
+
         try:
             for future in futures:
-                future.add_done_callback(finished.put)
-            while positions:
-                budget.tick()
-                with suppress(queue.Empty):
-                    future = finished.get(timeout=_POLL_SECONDS)
-                    if (outcome := self._fetch(future)) is None:
-                        future.add_done_callback(finished.put)
-                        continue
-                    result, error = outcome
-                    if error:
-                        raise error
-                    yield positions.pop(future.key), result
+                future.add_done_callback(lambda done: threading.Thread(target=fetch, args=[done], daemon=True).start())
+            for _ in futures:
+                position, result, error = _wait_for(fetched, budget)
+                if error:
+                    raise error
+                yield position, result
         finally:
             for future in (*futures, packed):
                 future.release()
-
-    def _fetch(self, future: Any) -> tuple[Any, Exception | None] | None:
-        """None if the result went down with its worker, and is being computed again."""
-        try:
-            return future.result(timeout=_FETCH_SECONDS)  # type: ignore[no-any-return]
-        except TimeoutError:
-            return None
-        except Exception as failure:
-            raise self._cluster_error(failure) from None
 
     def _cluster_error(self, failure: Exception) -> BadInput:
         return BadInput(
@@ -163,6 +155,13 @@ class SpreadSamples(Relay):
         parts = [span[start : start + length] for start in range(0, len(span), length)]
         work = partial(_sample, self.target, sizes, prime, stream, budget.remaining)
         return join_samples(self._cluster.map(work, parts, budget))
+
+
+def _wait_for(items: queue.SimpleQueue[T], budget: Budget) -> T:
+    while True:
+        budget.tick()
+        with suppress(queue.Empty):
+            return items.get(timeout=_POLL_SECONDS)
 
 
 def _sample(target: Target, sizes: Sizes, prime: int, stream: int, timeout: float, span: range) -> Samples:
