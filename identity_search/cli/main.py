@@ -9,25 +9,26 @@ from typing import Any
 
 import click
 
-from identity_search.cli.backstop import OWN_PROCESS, heed_interrupts
+from identity_search.cli.backstop import OWN_PROCESS
 from identity_search.cli.bench import bench
 from identity_search.cli.check import check
 from identity_search.cli.export import export
 from identity_search.cli.find import find
 from identity_search.cli.gallery import gallery
+from identity_search.cli.interrupts import INTERRUPTED, heed_interrupts
 from identity_search.cli.listing import listing
 from identity_search.cli.train import train
 from identity_search.errors import BadInput, InternalError, NotFound
 
-NOT_FOUND, BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 1, 2, 70, 130
+NOT_FOUND, BAD_INPUT, INTERNAL_ERROR = 1, 2, 70
 
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """The entry point of the process."""
+        """As the whole process, and not as a call from other code."""
         # A stream that the shell closed is None.
         sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
-        heed_interrupts(INTERRUPTED)
+        heed_interrupts()
         gc.set_threshold(5_000_000)  # a large answer is millions of tuples, and few cycles: collecting took a quarter
         try:
             # On Windows, click would take the declaration x[n] for a pattern of file names.

@@ -142,6 +142,26 @@ main({[*RBM1, "--timeout", timeout]})
     assert (done.returncode, "time ran out" in done.stderr) == (status, status == 1)
 
 
+@pytest.mark.parametrize("module", ["click", "identity_search.cli.train", "datetime", "numpy.linalg"])
+def test_ctrl_c_during_an_import_ends_with_no_traceback(module):
+    """NumPy's compiled part imports datetime, and turns whatever that raises into an ImportError."""
+    code = f"""
+import os, runpy, signal, sys
+
+class Interrupting:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            os.kill(os.getpid(), signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Interrupting())
+sys.argv[1:] = {RBM1}
+runpy.run_module("identity_search", run_name="__main__")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", timeout=120)
+    assert (done.returncode, done.stderr) == (130, "Interrupted\n")
+
+
 def test_a_wrong_proof_is_an_internal_error_and_no_answer(run, monkeypatch):
     from identity_search.algebra.expander import Expander
 
