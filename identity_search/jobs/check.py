@@ -1,20 +1,26 @@
 """Decide whether two things are equal: by algebra where it applies, and always by their values."""
 
 import zlib
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
+from identity_search.ir.formula.expression import Formula, Index
+from identity_search.ir.graph import postorder
+from identity_search.ir.length import is_fixed
 from identity_search.ir.tree import ONE, Tree, apply
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request, Slow
 from identity_search.modular.field import primes
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.contraction import LETTERS, Rule
+from identity_search.read.lower import lower
+from identity_search.read.values.items import MAX_UNROLLED
 from identity_search.store.result_file import load
 from identity_search.verify.by_values import with_values
 from identity_search.verify.program_side import ProgramSide
@@ -73,7 +79,7 @@ def _compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdi
         return verdict
     budget.report("expanding both sides")
     formulas = [slow.formula for slow in (first, second) if slow.formula]
-    proof = prove_formulas(formulas[0], formulas[1], budget) if len(formulas) == 2 else _OPAQUE
+    proof = _prove(partial(prove_formulas, budget=budget), formulas) if len(formulas) == 2 else _OPAQUE
     conditions = tuple(each for formula in formulas for each in formula.conditions)
     region = ValidSizes(first.target.signature.least, conditions)
     prime = next(primes(seed ^ zlib.crc32(f"{first.salt} {second.salt}".encode())))
@@ -82,6 +88,29 @@ def _compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdi
         verdict, proof=proof, region=region, readings=_readings(names, (first, second)), warnings=warnings
     )
     return with_values(verdict, first.target, second.target, prime, budget)
+
+
+def _prove(prove: Callable[..., Proof], formulas: Sequence[Formula], program: Tree | None = None) -> Proof:
+    """With the loops of a fixed length kept, or written out. A side that has none may list their terms instead."""
+    has_loops = [any(is_fixed(dim) for dim in _index_dims(formula)) for formula in formulas]
+    if not any(has_loops):
+        return prove(*formulas)
+    if program:
+        has_loops.append(any(is_fixed(dim) for step in postorder([program]) for dim in step.shape))
+    for unrolls in (False, True) if all(has_loops) else (True, False):
+        with suppress(BadInput):
+            if (proof := prove(*(map(_unroll_loops, formulas) if unrolls else formulas))).minimum is not None:
+                return proof
+    return Proof()
+
+
+def _unroll_loops(formula: Formula) -> Formula:
+    unrolled = lower(formula.text, formula.signature, formula.k, formula.taylor, MAX_UNROLLED)
+    return replace(unrolled, conditions=(*formula.conditions, *unrolled.conditions))
+
+
+def _index_dims(formula: Formula) -> list[int]:
+    return [node.dim for node in postorder([formula.body]) if isinstance(node, Index)]
 
 
 def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budget: Budget) -> list[tuple[str, Slow]]:
@@ -113,7 +142,8 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, seed: int, budget: Bu
         return verdict
     budget.report("expanding both sides")
     total = _sum_of_terms(answer)
-    proof = prove_result(slow.formula, answer, total, budget) if slow.formula else _OPAQUE
+    prove = partial(prove_result, answer=answer, total=total, budget=budget)
+    proof = _prove(prove, [slow.formula], answer.program) if slow.formula else _OPAQUE
     conditions = (*answer.conditions, *(slow.formula.conditions if slow.formula else ()))
     verdict = replace(
         verdict, proof=proof, region=ValidSizes(tuple(map(max, answer.minimum, answer.signature.least)), conditions)

@@ -22,6 +22,7 @@ from identity_search.read import notes
 from identity_search.read.infinities import without_infinities
 from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, look_up_name
+from identity_search.read.library.reductions import is_list_of_arrays
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
 from identity_search.read.syntax import clean_text, parse_formula
@@ -31,14 +32,12 @@ from identity_search.read.values import axes as ax
 from identity_search.read.values.items import Item, Stream, numeric
 
 _MODULES = {"np": "numpy", **{name: name for name in ("numpy", "math", "itertools", "scipy", "torch")}}
-_BARE_SUM = (
-    "In a formula a bare sum of a matrix adds up all its entries, as np.sum does. "
-    "Python's own sum would add its rows: for that, write sum(A, axis=0)."
-)
 
 
-def lower(text: str, signature: Signature, k: int | None = None, taylor: int | None = None) -> Formula:
-    """Raises `BadInput`, with a caret under the fault."""
+def lower(
+    text: str, signature: Signature, k: int | None = None, taylor: int | None = None, unrolled: int = notes.SHORT_LOOP
+) -> Formula:
+    """Loops of a fixed length up to `unrolled` are written out. Raises `BadInput`, with a caret under the fault."""
     for option, value in (("k", k), ("taylor", taylor)):
         if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
             raise BadInput(f"--{option} must be an integer from 1 to {MAX_DEGREE}, not {value!r}")
@@ -48,15 +47,13 @@ def lower(text: str, signature: Signature, k: int | None = None, taylor: int | N
         reader, known = FormulaReader(k), notes.current()
         with locate_faults(tree):
             result = reader.read(tree, Scope(reader.declared_names, reader.outside))
-            if {"numpy sum", "bare sum of a matrix"} <= known.used:
-                notes.warn(_BARE_SUM)
             formula = build_formula(clean_text(text), result, reader.ledger)
         if k is not None and "k" not in known.used:
             raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")
         return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
 
     try:
-        return read_keeping_loops(read, partial(notes.Notes, signature, taylor=taylor))
+        return read_keeping_loops(read, partial(notes.Notes, signature, taylor=taylor, longest_unrolled=unrolled))
     except Fault as fault:
         raise fault.shown_in(clean_text(text)) from None
 
@@ -125,9 +122,30 @@ class FormulaReader(ExpressionReader):
         """An array. One over full dimensions is stored at once, so that all its uses share it."""
         match list(items.leaves(stream)):
             case [((e.Tuples(indices=(_,)),), Node() | arrays.Tensor() as item)] if not items.is_boolean(item):
-                if all(axis is None or getattr(axis, "is_full", False) for axis in arrays.axes_of(item)):
-                    return arrays.with_dtype(numeric(stream), "list")
+                is_full = all(axis is None or getattr(axis, "is_full", False) for axis in arrays.axes_of(item))
+                if is_full and getattr(item, "dtype", None) != "rows":
+                    holds_arrays = isinstance(item, arrays.Tensor) and not items.is_list(item)
+                    return arrays.with_dtype(numeric(stream), "rows" if holds_arrays else "list")
         return replace(stream, is_array=True)
+
+    def value(self, node: ast.expr, scope: Scope) -> Item:
+        """What NumPy makes of a list is an array, as `array(L)` and `L.T` are."""
+        found = super().value(node, scope)
+        is_numpys = isinstance(node, ast.Call | ast.Attribute | ast.UnaryOp)
+        return items.without_list_type(found) if is_numpys and isinstance(found, arrays.Tensor) else found
+
+    def choose(self, node: ast.IfExp, test: Node, yes: Item, no: Item) -> Item:
+        """Python keeps the shape of the side that it takes, and a formula has one shape. A 0 fits any."""
+        if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
+            return tuple(self.choose(node, test, *pair) for pair in zip(yes, no, strict=True))
+        sides = [side for side in map(numeric, (yes, no)) if scalars.integer_value(side) != 0]
+        if len(sides) == 2 and not arrays.have_same_shape(*sides):
+            shapes = " and ".join(map(arrays.describe, sides))
+            raise Fault(f"shape mismatch: the two sides are {shapes}. To broadcast them, write where(c, a, b)")
+        found = super().choose(node, test, yes, no)
+        if isinstance(found, arrays.Tensor) and items.is_list(yes) and items.is_list(no):
+            return arrays.with_dtype(found, "rows" if is_list_of_arrays(yes) else "list")
+        return found
 
     def callee(self, node: ast.expr, scope: Scope) -> Item:
         """An input may have the name of a function."""

@@ -14,9 +14,10 @@ from identity_search.ir.cost import Order
 from identity_search.ir.formula.bounds import Bounds
 from identity_search.ir.formula.expression import Node
 
-Usage: TypeAlias = Literal[
-    "k", "series", "numpy sum", "bare sum of a matrix", "python number", "numpy position", "unrolling helps"
-]
+SHORT_LOOP = 12
+"""A loop of a fixed length up to this is written out. It is the most distinct indices that brute force reaches."""
+
+Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "unrolling helps"]
 """What has been met, where another place depends on that.
 
 After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a
@@ -30,8 +31,7 @@ class Notes(Bounds):
     """Whether Python's meanings hold where a formula's differ."""
     taylor: int | None = None
     """The order at which series are cut off, if they are expanded."""
-    longest_unrolled: int = 12
-    """A loop of a fixed length is written out up to this one, which is the most indices that brute force can nest."""
+    longest_unrolled: int = SHORT_LOOP
     kept_lengths: set[int] = field(default_factory=set)
     """Of the loops of a fixed length that were not written out."""
     used: set[Usage] = field(default_factory=set)

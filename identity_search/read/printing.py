@@ -43,8 +43,7 @@ def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
         printer, scope = _Printer(result, names_arrays), _InScope()
         named = printer.name_shared_parts(result, scope)
         tree = printer.array(result, scope)
-    text = ast.unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
-    return _with_plain_brackets(text.replace(" ** ", "**"))
+    return unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
 
 
 def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
@@ -58,8 +57,9 @@ def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
     return ranges
 
 
-def _with_plain_brackets(text: str) -> str:
-    """`ast.unparse` writes `sum((a for a in x))`."""
+def unparse(root: ast.AST) -> str:
+    """As a person writes it. `ast.unparse` writes `sum((a ** 2 for a in x))`."""
+    text = ast.unparse(root).replace(" ** ", "**")
     tree = ast.parse(text, mode="eval")
     loops = [node.args[0] for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1]
     spare = {at for n in loops if isinstance(n, ast.GeneratorExp) for at in (n.col_offset, (n.end_col_offset or 0) - 1)}

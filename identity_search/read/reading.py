@@ -30,10 +30,6 @@ from identity_search.read.values.subscripts import slice_key, subscript_item
 
 _LOOP_HAS_ENDED = items.Unknown("this is read when the loop that sets it has moved on. Pass it in as an argument")
 """What a lambda or a generator that outlives its iteration of a comprehension finds in the loop's variables."""
-_BROADCAST_BRANCHES = (
-    "In a formula the two sides of `a if c else b` are broadcast to one shape, as by np.where. "
-    "Python would keep the shape of the side that it takes."
-)
 
 
 @dataclass(frozen=True)
@@ -204,6 +200,9 @@ class ExpressionReader:
             yes = self.read(node.body, scope)
         with notes.under_guards(scalars.negation(test)):
             no = self.read(node.orelse, scope)
+        return self.choose(node, test, yes, no)
+
+    def choose(self, node: ast.IfExp, test: Node, yes: Item, no: Item) -> Item:
         return choose_item(test, yes, no)
 
     def _branches(self, item: ast.expr, loops: Sequence[ast.comprehension], scope: Scope) -> list[items.Branch]:
@@ -248,11 +247,6 @@ def choose_item(test: Node, yes: Item, no: Item) -> Item:
         return tuple(choose_item(test, *pair) for pair in zip(yes, no, strict=True))
     sides = numeric(yes), numeric(no)
     found = arrays.elementwise(partial(scalars.choice, test), *sides)
-    shapes = {
-        arrays.describe(side) for side in sides if scalars.integer_value(side) != 0
-    }  # zeros add nothing, in any shape
-    if len(shapes) > 1 and not notes.current().is_function:
-        notes.warn(_BROADCAST_BRANCHES)
     if isinstance(found, Tensor):  # it is one of the two, and no copy
         found = replace(found, memory=found.memory.union(*(getattr(side, "memory", ()) for side in (yes, no))))
     if items.is_boolean(yes) and items.is_boolean(no):

@@ -14,6 +14,7 @@ from identity_search.plan.program import program_of
 from identity_search.read.lower import lower
 from identity_search.store.codec import Codec
 from identity_search.store.fields import Field
+from identity_search.store.old_formulas import respell_formula
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 
@@ -28,10 +29,10 @@ def migrate_answer(top: Field, signature: Signature, terms: tuple[Term, ...], co
     gain = "order" if cost and not cost.is_within(program_cost(program)) else None
     known = {"signature": signature, "source": source, "terms": terms, "program": program, "others": ()}
     # Only real values were ever compared, so that is all that holds unless the formula shows otherwise.
-    answer = codec.read_record(top, Answer, **known, gain=gain, assumes_real=True)
+    answer = respell_formula(codec.read_record(top, Answer, **known, gain=gain, assumes_real=True))
     if source.kind == "formula":
         with suppress(BadInput):
-            formula = lower(source.text, replace(signature, result=()), source.k, source.taylor)
+            formula = lower(answer.source.text, replace(signature, result=()), source.k, source.taylor)
             return replace(answer, assumes_real=formula.assumes_real, warnings=formula.warnings)
     return answer
 

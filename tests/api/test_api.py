@@ -101,10 +101,8 @@ def test_a_declared_property_is_checked_on_request():
         identity([[1, 2], [3, 0]], check=True)
 
 
-def test_a_meaning_that_differs_from_pythons_is_a_warning_at_the_call():
-    with pytest.warns(UserWarning, match="list") as caught:
-        identity_search.find("sum([a for a in x] + [a * a for a in x])", ["x[n]"])
-    assert caught[0].filename == __file__
+def test_lists_are_joined_as_in_python():
+    assert identity_search.find("[a for a in x] + [a * a for a in x]", ["x[n]"])([2, 3]).tolist() == [2, 3, 4, 9]
 
 
 def test_an_input_may_have_the_name_of_a_parameter():

@@ -10,6 +10,7 @@ from oracle import NoValue, float_inputs, float_value, is_close, python_value
 from random_formulas import FEATURES, random_case, random_sizes
 from readings import graph_value, is_covered
 
+from identity_search.errors import BadInput
 from identity_search.ir.formula import analysis
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
@@ -85,25 +86,48 @@ def test_a_formula_in_numpys_spelling_means_what_python_computes(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "warning"),
+    "text",
     [
-        ("[a for a in x] + [a for a in u]", "entry by entry"),
-        ("2 * [a for a in x]", "entry by entry"),
-        ("sum([outer(a, a) for a in X])", "all their entries"),
-        ("sum(X) + np.sum(x)", "add its rows"),
-        ("x + (u if g > 0 else 1)", "one shape"),
+        "[a for a in x] + [a for a in y]",
+        "[a for a in x][1:] + [a for a in u][:1]",
+        "[x[i] for i in range(1, n)][::-1] + [x[i] for i in range(1, n)][::-1]",
+        "sum([a for a in x if a > 0] + [a * a for a in x if a > 0])",
+        "[[a * b for a in y] for b in x][0] + [a for a in y]",
+        "np.array([a for a in x]) + np.transpose([a for a in u]) + 2 * np.flip([a for a in x])",
+        "x * [a for a in u] + [a for a in x]",
+        "([a for a in x] if g > 0 else [a for a in u]) + [a for a in x]",
+        "sum([np.outer(a, a) for a in X])",
+        "sum([2 * a for a in X][1:] + [a for a in X])",
+        "sum([X[i] for i in range(n)][::-1])",
+        "sum([X[i] * x[i] for i in range(n) if i != 2])",
+        "sum([[a * row for a in y] for row in X][0])",
+        "np.sum([np.outer(a, a) for a in X])",
     ],
 )
-def test_a_meaning_that_is_not_pythons_is_kept_with_a_warning(text, warning):
-    (sentence,) = compare(text, float_value).warnings
-    assert warning in sentence
+def test_a_list_is_pythons(text):
+    compare(text, python_value)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("2 * [a for a in x]", "array"),
+        ("[a for a in x] * g", "array"),
+        ("0.5 * [x[i] for i in range(3)]", "array"),
+        ("x + (u if g > 0 else 1)", "where"),
+        ("sum(X if g > 0 else y)", "where"),
+    ],
+)
+def test_what_would_differ_from_python_is_refused(text, advice):
+    with pytest.raises(BadInput, match=advice):
+        lower(text, SIGNATURE)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["sum(X) + sum(x)", "sum([a for a in x])", "x + [a for a in x]", "(x > 0) + (u > 0)", "x + (u if g > 0 else 0)"],
+    ["sum(X) + np.sum(x)", "sum([[a for a in row] for row in X])", "(x > 0) + (u > 0)", "x + (u if g > 0 else 0)"],
 )
-def test_no_warning_is_needed(text):
+def test_a_formula_has_its_documented_meaning(text):
     assert not compare(text, float_value).warnings
 
 

@@ -115,7 +115,13 @@ def brute_force(formula, values, normal_degree=5):
 
 
 class _Counting(ast.NodeTransformer):
-    """A list comprehension is an array, and in arithmetic a comparison is 0 or 1."""
+    """A list comprehension is an array, except for a bare `sum`, and in arithmetic a comparison is 0 or 1."""
+
+    def visit_Call(self, node):
+        match node:
+            case ast.Call(ast.Name("sum"), [ast.ListComp(item, loops)], []) if not isinstance(item, ast.ListComp):
+                node.args = [ast.GeneratorExp(item, loops)]
+        return self.generic_visit(node)
 
     def visit_ListComp(self, node):
         return _call("array", self.generic_visit(node))

@@ -139,7 +139,7 @@ class _Writer:
 
     def comprehension(self, shape, depth, scope):
         name = self.name("i")
-        return f"[{self.value(shape[1:], depth, scope | {name: shape[0]})} for {name} in range({shape[0]})]"
+        return f"array([{self.value(shape[1:], depth, scope | {name: shape[0]})} for {name} in range({shape[0]})])"
 
     def loop(self, shape, depth, scope):
         dim, first, second, shuffle = self.rng.choice(self.dims), self.name("i"), self.name("j"), self.name("p")

@@ -7,7 +7,7 @@ from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Reads
 from identity_search.ir.monoids import MAX
-from identity_search.read import ledger, notes
+from identity_search.read import ledger
 from identity_search.read.infinities import INFINITY
 from identity_search.read.library import entrywise, extremes
 from identity_search.read.values import arrays, conditions, indexing, items, loops
@@ -16,14 +16,8 @@ from identity_search.read.values.arrays import Numeric, Tensor, elementwise
 from identity_search.read.values.axes import Axes
 from identity_search.read.values.items import AxisNumbers, Boolean, Item, Stream, numeric
 
-_LIST_OF_ARRAYS = (
-    "In a formula a list comprehension is an array, so a bare sum([...]) of arrays adds up all their entries. "
-    "Python would add the arrays to each other: for that, drop the square brackets."
-)
-
 
 def total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    notes.current().used.add("numpy sum")
     return _total(x, axis, keepdims, mean=False, is_array=_is_array(x))
 
 
@@ -36,18 +30,17 @@ def method_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> N
 
 
 def bare_total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
-    """A formula's `sum`: NumPy's for an array or a list comprehension, and otherwise Python's."""
-    if axis is None and items.is_comprehension(x) and _holds_arrays(x):
-        notes.warn(_LIST_OF_ARRAYS)
-    elif axis is None and isinstance(x, Tensor) and _holds_arrays(x):
-        notes.current().used.add("bare sum of a matrix")
+    """A formula's `sum`: Python's for a generator or a list of arrays, and otherwise NumPy's."""
+    if axis is None and not keepdims and is_list_of_arrays(x):
+        return python_total(x)
     return _total(x, axis, keepdims, mean=False, is_array=items.is_comprehension(x))
 
 
-def _holds_arrays(x: Item) -> bool:
-    if isinstance(x, Stream):
-        return any(isinstance(item, Tensor) for _, item in items.leaves(x))
-    return isinstance(x, Tensor) and len(x.axes) > 1
+def is_list_of_arrays(x: Item) -> bool:
+    """For a formula's list comprehension. Python cannot add up a list of lists."""
+    if isinstance(x, Stream) and x.is_array:
+        return any(isinstance(item, Tensor) and not items.is_list(item) for _, item in items.leaves(x))
+    return isinstance(x, Tensor) and x.dtype == "rows"
 
 
 def bare_mean(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:

@@ -109,8 +109,12 @@ def is_list(value: Item) -> bool:
     return isinstance(value, Stream) and value.is_list
 
 
+def without_list_type(value: Numeric) -> Numeric:
+    return arrays.with_dtype(value, None) if is_list(value) else value
+
+
 def is_comprehension(value: Item) -> bool:
-    """Whether it is a formula's list comprehension, which counts as an array."""
+    """Whether it is a formula's list comprehension, which is an array wherever Python gives a list no meaning."""
     return is_list(value) and not notes.current().is_function and (not isinstance(value, Stream) or value.is_array)
 
 

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.expression import Index, Node, is_position
 from identity_search.ir.formula.fault import Fault
 from identity_search.read import notes
 from identity_search.read.values import arrays, conditions, contractions, items
@@ -22,10 +22,6 @@ ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
     ast.FloorDiv: scalars.quotient,
 }
 _SIGNS: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
-_ENTRY_BY_ENTRY = (
-    "In a formula a list comprehension is an array, so list + list and number * list work entry by entry. "
-    "Python would join or repeat the lists."
-)
 
 
 def binary(operator: type, left: Item, right: Item) -> Item:
@@ -103,20 +99,15 @@ def _is_sequence(value: Item) -> bool:
 def _join_sequences(left: Item, right: Item) -> Item:
     if isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
-    if items.is_comprehension(left) and items.is_comprehension(right):
-        notes.warn(_ENTRY_BY_ENTRY)
-        return arrays.with_dtype(_arithmetic(ast.Add, numeric(left), numeric(right)), "list")
     first = left.branches if isinstance(left, Stream) else items.branches(left)
     return Stream(first + items.branches(right), is_list=True)
 
 
 def _repeat_sequence(sequence: Item, times: Node) -> Item:
-    if items.is_comprehension(sequence):
-        notes.warn(_ENTRY_BY_ENTRY)
-        return arrays.with_dtype(_arithmetic(ast.Mult, times, numeric(sequence)), "list")
-    scalars.position(times, "the number of times that a list is repeated")
     listed, count = items.items_of(sequence), scalars.integer_value(times)
-    if listed is None or not all(isinstance(item, Node | Boolean) or item is None for item in listed):
+    if listed is None or not is_position(times) or items.is_comprehension(sequence):
+        raise Fault("in Python, * repeats a list. To multiply its entries, write array([...]) or np.array([...])")
+    if not all(isinstance(item, Node | Boolean) or item is None for item in listed):
         raise Fault("only a list of numbers is repeated here. Write a list comprehension")
     if count is not None:
         repeated = items.unroll_items(item for _ in range(count) for item in listed)

@@ -1,5 +1,7 @@
 """Subscripts of any item: Python's on lists, tuples and ranges, and otherwise NumPy's, from `indexing`."""
 
+from dataclasses import replace
+
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.fault import Fault
@@ -36,10 +38,15 @@ def _places(key: Item) -> indexing.Subscript:
 
 
 def subscript_item(value: Item, key: Item) -> Item:
-    is_array = isinstance(value, Stream) and value.is_array and isinstance(key, tuple | indexing.SliceKey)
+    is_array = isinstance(value, Stream) and value.is_array and isinstance(key, tuple)
     if isinstance(value, tuple | Listing | Stream) and not is_array:
         if isinstance(key, indexing.SliceKey):
-            return slice_sequence(value, key)
+            part = slice_sequence(value, key)
+            return (
+                replace(part, is_array=value.is_array)
+                if isinstance(value, Stream) and isinstance(part, Stream)
+                else part
+            )
         place, listed = items.scalar(key), items.items_of(value)
         if listed is not None and (known := scalars.integer_value(place)) is not None:
             if not -len(listed) <= known < len(listed):
@@ -50,7 +57,7 @@ def subscript_item(value: Item, key: Item) -> Item:
                 positions.wrap_negative(scalars.position(place, "an index"), ax.as_interval(listing.axis).length)
             )
         ax.suggest_unrolling(key := place)
-    array = numeric(value)
+    array = numeric(value) if isinstance(key, e.Node | indexing.SliceKey) else items.without_list_type(numeric(value))
     return items.part_of(array, indexing.subscript(array, keys_of(key)))
 
 
