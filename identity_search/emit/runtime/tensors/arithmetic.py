@@ -118,7 +118,10 @@ def centre_of(x: Tensor, count: int) -> Tensor:
     if not x.numel():
         return x.sum(0)
     sample = x[torch.arange(63, device=x.device) * len(x) // 63]  # their median is within about a sixth of the spread
-    return torch.where(sample.isfinite(), sample, torch.nan).nanmedian(dim=0).values.nan_to_num()
+    is_finite = sample.isfinite()
+    middle = (is_finite.sum(0, keepdim=True) - 1).clamp(min=0) // 2
+    in_order = torch.where(is_finite, sample, torch.inf).sort(dim=0).values  # CUDA's `nanmedian` is not deterministic
+    return in_order.gather(0, middle)[0].nan_to_num(posinf=0)
 
 
 def matrix_solve(a: Tensor, b: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from identity_search.emit.runtime.shared.sparse import product_entries
 from identity_search.emit.runtime.tensors.arithmetic import promote_factors
-from identity_search.emit.runtime.tensors.conversion import as_tensor
+from identity_search.emit.runtime.tensors.conversion import as_tensor, is_seen
+from identity_search.emit.runtime.tensors.primitives import counts_by_row
 
 
 class SparseTensor(NamedTuple):
@@ -24,8 +25,12 @@ class SparseTensor(NamedTuple):
         return 2
 
 
-def sparse_input(given: Any) -> tuple[SparseTensor, Tensor]:
-    """The matrix with no duplicate and no stored zero, and its values. It may be a tensor of any layout, or SciPy's."""
+def sparse_input(given: Any) -> tuple[SparseTensor, Any]:
+    """The matrix with no duplicate and no stored zero, and its values. It may be a tensor of any layout, or SciPy's.
+
+    The values are a tensor only if it is one, so that they follow the other inputs to their device.
+    """
+    is_tensor = torch.is_tensor(given)
     if hasattr(given, "tocoo"):
         given = given.tocoo()
         places = torch.stack([torch.tensor(given.row), torch.tensor(given.col)])
@@ -34,14 +39,13 @@ def sparse_input(given: Any) -> tuple[SparseTensor, Tensor]:
     if x.ndim != 2:
         raise ValueError(f"a sparse input is a matrix, but got the shape {tuple(x.shape)}")
     came_dense = x.layout == torch.strided
-    matrix = from_coordinates(x.to_sparse() if came_dense else x.to_sparse_coo())
-    kept = matrix.values != 0
-    if came_dense and x.requires_grad:  # its zeros have derivatives too
-        rows, columns = torch.ones_like(x, dtype=torch.bool).nonzero().T
-        matrix = SparseTensor(rows, columns, x.flatten(), matrix.shape)
-    elif not kept.all():
-        matrix = SparseTensor(matrix.rows[kept], matrix.columns[kept], matrix.values[kept], matrix.shape)
-    return matrix._replace(came_dense=came_dense), matrix.values
+    if came_dense and (x.requires_grad or not is_seen(x == 0)):  # zeros have derivatives too, and may be hidden
+        matrix = from_rows(torch.arange(len(x), device=x.device), x, len(x))
+    else:
+        matrix = from_coordinates(x.to_sparse_coo() if x.sparse_dim() else x.to_dense().to_sparse())
+        if not (kept := matrix.values != 0).all():
+            matrix = SparseTensor(matrix.rows[kept], matrix.columns[kept], matrix.values[kept], matrix.shape)
+    return matrix._replace(came_dense=came_dense), matrix.values if is_tensor else matrix.values.numpy()
 
 
 def sparse_cast(matrix: SparseTensor, values: Tensor) -> SparseTensor:
@@ -50,7 +54,14 @@ def sparse_cast(matrix: SparseTensor, values: Tensor) -> SparseTensor:
 
 def from_coordinates(x: Tensor) -> SparseTensor:
     x = x.coalesce()
+    if x.dense_dim():  # a hybrid tensor stores whole rows
+        return from_rows(x.indices()[0], x.values(), len(x))
     return SparseTensor(x.indices()[0], x.indices()[1], x.values(), (x.shape[0], x.shape[1]))
+
+
+def from_rows(rows: Tensor, entries: Tensor, height: int) -> SparseTensor:
+    places = torch.meshgrid(rows, torch.arange(entries.shape[1], device=rows.device), indexing="ij")
+    return SparseTensor(places[0].flatten(), places[1].flatten(), entries.flatten(), (height, entries.shape[1]))
 
 
 def to_coordinates(matrix: SparseTensor, values: Tensor) -> Tensor:
@@ -114,7 +125,8 @@ def sparse_product(first: SparseTensor, second: SparseTensor) -> SparseTensor:
 
 def sparse_times_dense(matrix: SparseTensor, x: Tensor) -> Tensor:
     values, x = promote_factors(matrix.values, x)
-    if x.ndim == 2 and not values.requires_grad:  # PyTorch's derivative in the values goes through a dense matrix
+    # PyTorch's derivative in the values goes through a dense matrix, and its compiler takes no sparse tensor.
+    if x.ndim == 2 and not (values.requires_grad or torch.compiler.is_compiling()):
         product: Tensor = torch.sparse.mm(to_coordinates(matrix, values), x)
         return product
     terms = values.reshape(len(values), *[1] * (x.ndim - 1)) * x.index_select(0, matrix.columns)
@@ -129,7 +141,7 @@ def sparse_row_max(matrix: SparseTensor) -> Tensor:
     """A row that is not full has a zero among its entries."""
     zeros = matrix.values.new_zeros(matrix.shape[0])
     largest = zeros.scatter_reduce(0, matrix.rows, matrix.values, "amax", include_self=False)
-    return torch.where(matrix.rows.bincount(minlength=len(zeros)) == matrix.shape[1], largest, largest.clamp(min=0))
+    return torch.where(counts_by_row(matrix.rows, len(zeros)) == matrix.shape[1], largest, largest.clamp(min=0))
 
 
 def sparse_row_min(matrix: SparseTensor) -> Tensor:
