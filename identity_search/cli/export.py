@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from identity_search.cli.show import require_width, show
-from identity_search.emit.formats import CODE, FORMATS, PICTURES, render
+from identity_search.emit.formats import FORMATS, PICTURES, render
 from identity_search.errors import BadInput
 from identity_search.files import require_apart, require_writable, write_atomically
 
@@ -28,11 +28,6 @@ def export(result: Path, form: str | None, out: Path | None, width: str | None) 
     if out:
         require_writable(out)
         require_apart(out, result if form != "json" else None)
-    if answer.typical is None and form in ("text", *CODE):  # version 1 stored neither those sizes nor its warnings
-        from identity_search.budget import Budget
-        from identity_search.verify.answer import with_digit_warnings
-
-        answer = with_digit_warnings(answer, None, Budget())
     if form in PICTURES:
         from identity_search.emit.drawing import draw
 

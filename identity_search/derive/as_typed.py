@@ -21,7 +21,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
-from identity_search.ir.formula.scalars import conjuncts, is_not_negative
+from identity_search.ir.formula.scalars import conjuncts
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -44,7 +44,6 @@ from identity_search.plan.factors import (
     integer_constant,
     number,
     orient,
-    positions,
     raise_to,
     select_where,
     weighted_sum,
@@ -189,8 +188,6 @@ class _Typist:
         def argument(child: Node, safe: int | None) -> Factor:
             conditions = tuple(conjuncts(condition)) if guard else ()
             value = self._operand(self._guards.add_guards(child, conditions, is_deep=False))
-            if getattr(node, "function", None) == "sqrt":
-                value = self._clamp_square(child, value)
             return select_where(guard, value, number(safe)) if guard and safe is not None else value
 
         def count(child: Node) -> Factor:
@@ -212,17 +209,6 @@ class _Typist:
                 safe = ELEMENTARY[node.function].safe
                 return entrywise(node.function, *(argument(each, safe) for each in node.arguments))
         raise NoNormalForm("it has a sum over noise or permutations of something that is not a polynomial")
-
-    def _clamp_square(self, square: Node, value: Factor) -> Factor:
-        """A sum of squares that was multiplied out can round to below 0, or miss an exact 0. A root would show it."""
-        derivation = self.operands[-1]
-        if not derivation.cancels or not is_not_negative(square, trusts_sizes=True):
-            return value
-        value = entrywise("maximum", value, number(0))
-        if derivation.is_hollow:
-            ends = (positions(node, dim, Length()) for node, dim in dims_of([value]).items())
-            value = select_where(entrywise("unequal", *ends), value)
-        return value
 
     def _entry(self, entry: e.Entry) -> Factor:
         if isinstance(entry.array, e.Noise):

@@ -33,6 +33,7 @@ from identity_search.derive.policies import (
     unwrap_array,
     without_size_factors,
 )
+from identity_search.derive.sites import Sites, without_marks
 from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost, most_steps, program_orders
@@ -94,13 +95,14 @@ class Chooser:
         self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
+        self._sites = Sites(self._setting)
 
     def derive(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
         trace: Trace = []
         body = show_lags(self._formula.body, trace)
         derivation = self._best(formula_as_part(replace(self._formula, body=body))).after(trace)
-        return replace(derivation, program=as_number(on_axes(derivation.program)).tree)
+        return self._sites.settle(replace(derivation, program=as_number(on_axes(derivation.program)).tree))
 
     def gain(self, program: Tree) -> Gain | None:
         """None if the program is slower than the formula as typed, as a search's may be, or if nothing tells."""
@@ -119,7 +121,7 @@ class Chooser:
             # The program as typed cannot stand in for a library that knows a better order, as `multi_dot` does.
             is_as_written = not may_be_lower and self._cost(typed).is_within(written)
             if is_as_written or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
-                share = self._time(program) / self._time(typed.program)
+                share = self._time(program) / self._time(without_marks(typed.program))
                 return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
         return "order" if may_be_lower else None
 
@@ -186,7 +188,8 @@ class Chooser:
         expander = Expander(part, ring, literal_policy(part.node))
         value = expander.run()
         derivation = plan_expansion(value, part.shape, ring, self._setting, self._literal).after(trace + expander.trace)
-        return self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
+        derivation = self._in_type(part, derivation if derivation.cancels else replace(derivation, risk=1.0))
+        return self._sites.mark(part, derivation, is_literal=True)
 
     def _expansions(self, part: Part, rivals: Sequence[Derivation]) -> Iterator[Derivation]:
         """With small sums kept as atoms, and then multiplied out. If even the first is too long, with all sums kept.
@@ -225,7 +228,9 @@ class Chooser:
                 continue
             has_order = is_ordered(value, ring)
             if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
-                yield from (form.after(expander.trace) for form in self._variants(value, part, ring))
+                yield from (
+                    self._sites.mark(part, form.after(expander.trace)) for form in self._variants(value, part, ring)
+                )
             if not has_order:
                 return
         if len(failures) == 2:

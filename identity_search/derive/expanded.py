@@ -67,7 +67,6 @@ def plan_expansion(value: Value, shape: Shape, ring: Ring, setting: Setting, sol
             setting.timer,
         )
     cancels = has_both_signs(value)
-    is_hollow = cancels and len(shape) == 2 and shape[0] == shape[1] and not ring.substitute(value, {~1: ~0})
     risk = cancelling_risk(len(value)) if cancels else LEAST_RISK
-    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), is_hollow, rules=rules)
-    return own.built_on(solved.parts.values())
+    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), rules=rules)
+    return replace(own, atoms=tuple(solved.trees.values())).built_on(solved.parts.values())

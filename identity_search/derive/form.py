@@ -10,6 +10,7 @@ from identity_search.algebra.ring import Ring
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
 from identity_search.ir.length import Length
+from identity_search.ir.repair import Repair
 from identity_search.ir.rewrite import Trace, rule_names
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree
@@ -27,14 +28,16 @@ class Derivation:
     """Whether it, or a part of it, subtracts terms that the formula does not."""
     is_ordered: bool = False
     """Whether it follows the order of positions."""
-    is_hollow: bool = False
-    """Whether its exact value is 0 where its two axes meet, which rounding may not give."""
     ties: tuple[Part, ...] = ()
     """The functions of several indices that could not be split."""
     is_searched: bool = False
     """Whether the search found some part of it."""
     rules: tuple[str, ...] = ()
     """The names of the rules that led to it, each once."""
+    atoms: tuple[Tree, ...] = ()
+    """Of an expansion: the programs of its atoms."""
+    repairs: tuple[Repair, ...] = ()
+    """Of a whole formula: one for each part that it computes in another way than as typed."""
 
     def after(self, trace: Trace) -> "Derivation":
         """With the rules that were applied to the part before it was derived."""

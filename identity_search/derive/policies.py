@@ -27,6 +27,8 @@ def literal_policy(root: Node) -> Policy:
     def keeps(node: Node, _: IndexScope) -> bool:
         if e.is_sum(node):
             return node.binder in inner_loops
+        if isinstance(node, e.Power) and isinstance(node.base, e.Mul):  # the powers of its factors may overflow
+            return node.has_input
         is_array = node in bodies and not isinstance(node, e.Entry)
         return node.has_input and not node.is_condition and (is_array or isinstance(node, e.Add))
 
@@ -73,5 +75,10 @@ def steps_as_typed(part: Part, setting: Setting) -> float:
     loops, _ = _outer_sums(without_size_factors(part.node))
     if any(isinstance(loop, e.Noise | e.Shuffle) for loop in loops):
         return math.inf
-    dims = [*part.shape, *(index.dim for index in variables_of(loops) if isinstance(index, Index))]
-    return math.prod(float(amount((dim,), setting.typical)) for dim in dims)
+    return math.prod(float(amount((dim,), setting.typical)) for dim in outer_dims(part))
+
+
+def outer_dims(part: Part) -> list[int]:
+    """Of the part's axes and its outer loops."""
+    loops, _ = _outer_sums(without_size_factors(part.node))
+    return [*part.shape, *(index.dim for index in variables_of(loops) if isinstance(index, Index))]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from identity_search.emit.code.copying import copy_routines, definitions
-from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
+from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Subroutine, Template, infix
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
@@ -43,13 +43,16 @@ _TABLE: dict[str, Template | str] = {
     **SHARED_SPELLINGS,
     **_INVERSES,
     **{name: infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
-    **{
-        f"numbers_{name}": Template(f"not_nan({{0}}) {sign} not_nan({{1}})", COMPARISON)
-        for name, sign in _SIGNS.items()
-    },
+    **{f"numbers_{name}": infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
     "assign": Template("{0} = {1};"),
     "release": Template("clear {0}"),
     "loop": Template("for pass = 1:{0}\nend"),
+    "branch": Template("if {0}\nelse\nend"),
+    "either": Template("{0} || {1}", COMPARISON),
+    "several": Template("[{0}]"),
+    "call": "feval",
+    "nothing": Template("[]"),
+    "routine": Template("bind_routine(@{0}, {1})"),
     "lag": Template("[{0}, {1}, {2}, {3}, {4}]"),
     "pi": Template("pi * {one}", PRODUCT),
     "imaginary_unit": Template("1i * {one}", PRODUCT),
@@ -127,7 +130,9 @@ class Matlab(Language):
         lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
         results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
         function = f"function {results} = fast({', '.join(names.arguments)}, check)\n{lines}\nend"
-        return "\n\n".join([function, *(each.source for each in copy_routines(self.routines, code))]) + "\n"
+        functions = [function, *map(_function_text, self.subroutines)]
+        code += [line for each in self.subroutines for line in each.lines]
+        return "\n\n".join([*functions, *(each.source for each in copy_routines(self.routines, code))]) + "\n"
 
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
@@ -270,6 +275,12 @@ class Matlab(Language):
         if max(len(rows), len(columns), len(batch)) > 1:
             value = call("reshape", value, *map(extent, subscripts))
         return self.align_axes(value, subscripts, result)
+
+
+def _function_text(routine: Subroutine) -> str:
+    results = f"[{', '.join(routine.results)}]" if len(routine.results) > 1 else routine.results[0]
+    head = f"function {results} = {routine.name}({', '.join(routine.parameters)}, varargin)"
+    return "\n".join([head, *(f"    {line}" for line in routine.lines), "end"])
 
 
 def _refusal(faults: list[str], kind: str, message: str) -> list[str]:

@@ -20,10 +20,10 @@ _TABLE: dict[str, Template | str] = {
     "real": "real_part",
     "imag": "imaginary_part",
     "not": "np.logical_not",
-    "numbers_less": Template("compare_entries(np.less, {0}, {1})"),
-    "numbers_at_most": Template("compare_entries(np.less_equal, {0}, {1})"),
-    "numbers_equal": Template("compare_entries(np.equal, {0}, {1})"),
-    "numbers_unequal": Template("compare_entries(np.not_equal, {0}, {1})"),
+    "numbers_less": Template("np.less(*comparison_sides({0}, {1}))"),
+    "numbers_at_most": Template("np.less_equal(*comparison_sides({0}, {1}))"),
+    "numbers_equal": Template("np.equal(*comparison_sides({0}, {1}))"),
+    "numbers_unequal": Template("np.not_equal(*comparison_sides({0}, {1}))"),
     "where_scalars": "choose_where",
     "integer": Template("np.asarray({0}, int)"),
     "one_integer": "np.int64",
@@ -88,7 +88,7 @@ class NumPy(Python):
         return " or ".join([*tests, f"({is_integer}) and not {dtypes.fits('float64')}"] if is_integer else tests)
 
     def wrap_body(self, body: list[str]) -> list[str]:
-        if any(step.operation and step.operation.discards for step in self.roles):
+        if any(step.operation and step.operation.discards for step in self.written_roles):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]
         dense = [name for name in self.inputs("number") if name not in self.sparse_inputs()]

@@ -93,8 +93,10 @@ class Torch(Python):
 
     def wrap_body(self, body: list[str]) -> list[str]:
         used = set().union(*map(names_in, body))
-        pairs = zip(self._exact.dims, self.names.dims, strict=True)
+        pairs = zip(self._exact.dims, self.names.dims, strict=False)
         return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
+
+    wrap_routine = wrap_body
 
     def closing(self) -> str:
         return self.dtypes.closing(", dtype, is_exact" if self._rounds_integers() else ", dtype")

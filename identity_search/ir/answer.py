@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from identity_search.ir.cost import Cost
 from identity_search.ir.length import Length
 from identity_search.ir.number_types import InputTypes, ResultType
+from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
@@ -90,5 +91,7 @@ class Answer:
     result_type: ResultType = field(default_factory=ResultType)
     input_types: InputTypes = field(default_factory=InputTypes)
     """Those of the first result serve all. With these defaults, the code gives what the program computes."""
+    repairs: tuple[Repair, ...] | None = None
+    """For each part that the program computes in another way than as typed. None if it was not made part by part."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""

@@ -235,6 +235,11 @@ class Operation(ABC):
         return "unknown"
 
     @property
+    def is_glance(self) -> bool:
+        """Whether it only looks at its one operand, and may do so as soon as that is made, so that it is not kept."""
+        return False
+
+    @property
     def discards(self) -> bool:
         """Whether its code computes or reads entries that have no part in its value, and that may overflow."""
         return False

@@ -1,7 +1,7 @@
 """Decide whether two things are equal: by algebra where it applies, and always by their values."""
 
 import zlib
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -11,9 +11,9 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 from identity_search.ir.formula.expression import Formula, Index
-from identity_search.ir.graph import postorder
+from identity_search.ir.graph import postorder, transform
 from identity_search.ir.length import is_fixed
-from identity_search.ir.tree import ONE, Tree, apply
+from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request, Slow
 from identity_search.modular.field import primes
@@ -149,13 +149,28 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, seed: int, budget: Bu
         verdict, proof=proof, region=ValidSizes(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
     )
     prime = next(primes(seed ^ slow.salt))
-    terms = ProgramSide(replace(answer, program=total))
+    terms = ProgramSide(replace(answer, program=total, repairs=None))
     of_terms = with_values(verdict, slow.target, terms, prime, budget)
-    if of_terms.witness or total is answer.program:
+    if of_terms.witness:
         return of_terms
-    of_program = replace(verdict, names=(name, "the result's program"))
-    of_program = with_values(of_program, slow.target, ProgramSide(answer), prime, budget)
-    return of_program if of_program.witness else of_terms
+    others = [] if total is answer.program else [(replace(verdict, names=(name, "the result's program")), answer)]
+    of_repairs = replace(verdict, names=(name, "the result's safe route"), proof=Proof(minimum=proof.minimum))
+    others += [(of_repairs, each) for each in _with_safe_routes(answer)]
+    for claim, other in others:
+        if (found := with_values(claim, slow.target, ProgramSide(other), prime, budget)).witness:
+            return found
+    return of_terms
+
+
+def _with_safe_routes(answer: Answer) -> Iterator[Answer]:
+    """The answer with one fast form after another replaced by what it falls back on."""
+    for repair in answer.repairs or ():
+        if repair.typed:
+            yield replace(answer, program=_with_step(answer.program, repair.step, repair.typed), repairs=())
+
+
+def _with_step(program: Tree, old: Tree, new: Tree) -> Tree:
+    return transform([program], lambda step, children: new if step is old else with_children(step, children))[0]
 
 
 def _readings(names: Sequence[str], sides: Sequence[Slow]) -> dict[str, str]:

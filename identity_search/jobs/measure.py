@@ -26,7 +26,7 @@ from identity_search.verify.oracles.formula import FormulaTarget
 from identity_search.verify.oracles.function.silence import silence_output
 from identity_search.verify.precise.number import precise
 from identity_search.verify.program_side import ProgramSide
-from identity_search.verify.values.digits import Arrays, Gauge, typical_inputs
+from identity_search.verify.values.gauge import Arrays, rounding_error, typical_inputs
 from identity_search.verify.values.sizes import ValidSizes, in_proportion
 
 LONGEST_CALL = 0.5
@@ -92,8 +92,7 @@ def measure(answer: Answer, slow: SlowSide, budget: Budget, stored: Mapping[int,
     for position in sorted({round(at) for at in np.linspace(0, len(timed) - 1, min(len(timed), MAX_ROWS))}):
         row, inputs = timed[position]
         is_affordable = program.seconds(row.sizes, 1, "precise") <= MAX_EXACT_SECONDS and budget.remaining > 2
-        gauged = Gauge(program, row.sizes, budget).on(inputs) if is_affordable else None
-        rows.append(row._replace(error=gauged.error) if gauged else row)
+        rows.append(row._replace(error=rounding_error(program, inputs, row.sizes, budget)) if is_affordable else row)
     return rows
 
 

@@ -36,7 +36,8 @@ class Comparison(Operation):
     """The relation R[batch..., i, j], which is 1 where `u[j] sign v[i]` for every sign. It is never written out.
 
     It is a step of its own, so that its sort serves every `ComparedSum` of it. The operands are u and v for each sign
-    in turn. There are any number of equalities, and at most two orders. A key that is not finite is an error.
+    in turn. There are any number of equalities, and at most two orders.
+    With a nan among the keys it is arbitrary, and the filter discards what comes of it.
     """
 
     signs: tuple[Sign, ...]
@@ -232,7 +233,7 @@ class _Sorting(Operation):
 
 @dataclass(frozen=True)
 class Ranking(_Sorting):
-    """The integers that sort a key along its last axis. A key that is not finite is an error."""
+    """The integers that sort a key along its last axis."""
 
     stored_as = "ranking"
     operand_entries = "[ni]"

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 ON_INTEGERS = ("add", "multiply", "mod", "floordiv")
 """With Python's signs for `mod` and `floordiv`."""
 COMPARISONS = ("less", "at_most", "equal", "unequal")
-"""Among numbers, a nan is an error."""
 
 _LONGEST_FRACTION = 60
 """Bits. Numerator and denominator then fit in the 64-bit integers of every library."""

@@ -9,6 +9,7 @@ from identity_search.errors import BadInput
 from identity_search.files import read_text
 from identity_search.ir.answer import Answer, Term
 from identity_search.ir.number_types import types_fit
+from identity_search.ir.repair import Repair
 from identity_search.ir.signature import MAX_AXES, Signature
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
@@ -30,7 +31,9 @@ def render(answer: Answer) -> str:
     signature, codec = answer.signature, Codec(answer.signature.dims)
     answers = (answer, *answer.others)
     roots = [tree for each in answers for term in each.terms for tree in term.factors]
-    nodes = write_nodes([*roots, *(each.program for each in answers)], signature, codec)
+    roots += [each.program for each in answers]
+    roots += [repair.typed for each in answers for repair in each.repairs or () if repair.typed]
+    nodes = write_nodes(roots, signature, codec)
     position = {tree: number for number, tree in enumerate(nodes)}
     return _lay_out_json(
         {
@@ -76,6 +79,7 @@ def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> di
         "signature": None,
         "terms": [{**weights[weight], "factors": [position[tree] for tree in trees]} for weight, trees in answer.terms],
         "program": position[answer.program],
+        "repairs": answer.repairs and [_repair_table(each, position) for each in answer.repairs],
         "others": [_answer_table(other, position, codec) for other in answer.others],
     }
     record = codec.write_record(answer, given)
@@ -83,6 +87,11 @@ def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> di
     record["source"]["cost_text"] = answer.source.cost and answer.source.cost.big_o(signature)
     cost = cost_of(signature, answer.program).big_o(signature)
     return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
+
+
+def _repair_table(repair: Repair, position: dict[Tree, int]) -> dict[str, Any]:
+    trees = {"step": position[repair.step], "typed": repair.typed and position[repair.typed]}
+    return {**repair._asdict(), **trees, "atoms": [position[each] for each in repair.atoms]}
 
 
 def _lay_out_json(table: dict[str, Any]) -> str:
@@ -113,12 +122,24 @@ def _read(top: Field, version: int) -> Answer:
         if (program.shape, program.entries) != (signature.result, "number"):
             raise field["program"].refuse("must be a node that holds numbers in the shape of the result")
         program = with_scans(program, [])  # version 2 has some running sums as rules
-        found = codec.read_record(field, Answer, signature=signature, terms=terms, program=program, others=others)
+        has_repairs = field.has("repairs") and field["repairs"].value is not None
+        repairs = tuple(_repair(entry, nodes, codec) for entry in field["repairs"].entries()) if has_repairs else None
+        given = {"signature": signature, "terms": terms, "program": program, "repairs": repairs, "others": others}
+        found = codec.read_record(field, Answer, **given)
         if not types_fit(found.result_type, found.input_types, signature):
             raise field.refuse("has types that name an input, an axis or a size that there is not")
         return found
 
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())
+
+
+def _repair(field: Field, nodes: StoredNodes, codec: Codec) -> Repair:
+    step, typed = nodes.tree(field["step"]), None if field["typed"].value is None else nodes.tree(field["typed"])
+    if any((each.shape, each.entries) != (step.shape, "number") for each in (step, typed) if each):
+        raise field.refuse("must name two nodes that hold numbers in one shape")
+    return codec.read_record(
+        field, Repair, step=step, typed=typed, atoms=tuple(map(nodes.tree, field["atoms"].entries()))
+    )
 
 
 def _term(field: Field, nodes: StoredNodes, signature: Signature, codec: Codec) -> Term:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -77,9 +78,14 @@ class ProgramSide:
     def fast(self) -> Callable[..., Any]:
         return compile_export(self.answer)
 
+    @cached_property
+    def _unfiltered(self) -> Callable[..., Any]:
+        """Exact numbers pass every filter."""
+        return compile_export(replace(self.answer, repairs=()))
+
     def _precisely(self, *arguments: Any) -> Any:
         """The same code, with NumPy's functions and the number 1 replaced by precise ones."""
-        module = inspect.unwrap(self.fast).__globals__
+        module = inspect.unwrap(self._unfiltered).__globals__
         usual = dict(module)
 
         def as_numbers(*inputs: Any, exact: bool = True, wide: bool = False) -> tuple[Any, Any, bool]:
@@ -88,7 +94,7 @@ class ProgramSide:
 
         module.update(np=PreciseNumPy(), as_numbers=as_numbers)
         try:
-            return self.fast(*arguments)
+            return self._unfiltered(*arguments)
         finally:
             module.update(usual)
 
@@ -112,10 +118,10 @@ class ProgramSide:
             raise Undefined("a weight divides by zero") from None
         shape = extents(self.signature.result, sizes)
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 result = fast(*self.signature.as_arguments(inputs, sizes))
             values = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
-        except (ArithmeticError, ValueError) as error:  # it refuses nan keys, singular matrices and huge weights
+        except (ArithmeticError, ValueError) as error:  # it refuses singular matrices and huge weights
             if inputs[0].dtype != object:
                 raise OutOfReach(str(error)) from error
             return np.full(shape, math.nan)

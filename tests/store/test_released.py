@@ -98,10 +98,11 @@ def test_a_result_runs_in_torch(name):
     assert_same(arrays, RESULTS[name].slow(*inputs))
 
 
-def test_a_result_that_loses_digits_is_exported_with_a_warning():
-    assert "Subtract the mean from X" in " ".join(run("export", path_of("v1/matrix")).split())
-    assert "Warning" in run("export", path_of("v2/cancellation"))
-    assert "Warning" not in run("export", path_of("v1/searched"))
+def test_a_result_of_the_first_release_keeps_its_digits():
+    far = np.random.default_rng(0).normal(size=(30, 3)) + 1e8
+    assert np.allclose(
+        identity_search.load(path_of("v1/matrix"))(far), RESULTS["v1/matrix"].slow(far), rtol=1e-6, atol=0
+    )
 
 
 @pytest.mark.parametrize("name", ["v1/ordered", "v2/subsets"])

@@ -66,6 +66,7 @@ def random_answer(rng):
         "search",
         "checked",
         Check(((3, 4),), 4194301, 8, None),
+        repairs=(),
     )
 
 

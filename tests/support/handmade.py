@@ -281,6 +281,7 @@ def handmade(name):
         "proved",
         Check(((3, 2, 2),), 4194301, 8, None),
         conditions=CONDITIONS.get(name, ()),
+        repairs=(),
     )
 
 

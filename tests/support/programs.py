@@ -37,6 +37,7 @@ def answer_of(signature, terms, minimum=None, text="a test", program=None):
         "derive",
         "proved",
         Check((), 2, 0, None),
+        repairs=(),
     )
 
 

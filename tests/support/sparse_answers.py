@@ -39,6 +39,7 @@ def sparse_answer(text, *inputs):
         "proved",
         Check(),
         conditions=formula.conditions,
+        repairs=found.repairs,
     )
 
 

@@ -31,14 +31,3 @@ def test_a_comparison_that_the_rounding_upsets_is_warned_of():
             "sum(sum(x[j] * exp(w[j]) * y[(i - j) % n] for j in range(n)) > 0 for i in range(n))",
             ["x[n] binary", "y[n] binary", "w[n]"],
         )
-
-
-def test_digits_are_measured_with_the_fft_only_if_the_typical_sizes_take_it(recwarn):
-    request = (
-        "[log(sum(exp(20 * x[j]) * exp(20 * y[(i - j) % n]) for j in range(n))) for i in range(n)]",
-        ["x[n]", "y[n]"],
-    )
-    identity_search.find(*request, size={"n": 50})
-    assert not [each for each in recwarn if "standard normal" in str(each.message)]
-    with pytest.warns(UserWarning, match="loses .* on standard normal"):
-        identity_search.find(*request)

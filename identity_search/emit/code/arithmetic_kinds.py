@@ -73,19 +73,3 @@ def is_slow_if_exact(step: Tree) -> bool:
     """Whether this one step would take far longer on Python's integers than a sort: it has a matrix, or fractions."""
     is_matrix = step.entries == "number" and len(step.shape) > 1
     return is_matrix or bool(step.shape and step.operation and step.operation.divides)
-
-
-def takes_local_moments(roots: Sequence[Tree]) -> bool:
-    """Whether powers of centred data are summed by window or by group, which float32 is too short for.
-
-    One centre serves a whole axis, so these sums cancel wherever the data drift away from it.
-    """
-    centred = set[Tree]()
-    for step in postorder(roots):
-        if not step.operation:
-            continue
-        if step.operation.is_centre or not centred.isdisjoint(step.children):
-            centred.add(step)
-        if step.operation.sums_locally and step.children[-1] in centred and step.children[-1].degree > 1:
-            return True
-    return False

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from identity_search.emit.code.arithmetic_kinds import takes_local_moments, tie_sensitive
+from identity_search.emit.code.arithmetic_kinds import tie_sensitive
 from identity_search.emit.code.growth import Growth, growth_of
 from identity_search.emit.code.language import Language
 from identity_search.ir.number_types import IntegerLimit
@@ -75,8 +75,6 @@ class DtypePrinter:
         An input that is compared keeps its precision, since 0.1 is rounded to that before it meets the input.
         """
         language = self._language
-        if takes_local_moments(language.roots):
-            return "True"
         compared = {step.input for step in tie_sensitive(language.roots)}
         keeps_precision = any(at in compared and role == "number" for at, role in enumerate(language.input_roles))
         tests = [

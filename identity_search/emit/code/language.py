@@ -11,12 +11,14 @@ from typing import NamedTuple, Self
 
 from identity_search.emit import facts
 from identity_search.emit.code.arithmetic_kinds import roles_of
+from identity_search.emit.code.filtered import filtered_programs, route_for_small_sizes
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
 from identity_search.ir.length import Length
 from identity_search.ir.operation import Role
+from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation.code import ATOM, SUM, UNIT, Code, call, product, signed_sum
 from identity_search.ops.contraction import Rule
@@ -46,6 +48,13 @@ class ShapeChecks(NamedTuple):
     """For each size that is not passed, the code that reads it."""
 
 
+class Subroutine(NamedTuple):
+    name: str
+    parameters: list[str]
+    lines: list[str]
+    results: list[str]
+
+
 class Language(ABC):
     table: Mapping[str, Template | str]
     """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
@@ -71,6 +80,9 @@ class Language(ABC):
         self.answer, self.names, self.speller = answer, names, speller
         self.domain = Domain.of(answer)
         self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
+        self.written = on_stored_entries(filtered_programs(answer), answer.signature)
+        """The same programs, with their filters."""
+        self.written_roles = roles_of(self.written)
         self.roles = roles_of(self.roots)
         read = {tree.input: role for tree, role in self.roles.items()}
         inputs = enumerate(answer.signature.inputs)
@@ -79,12 +91,36 @@ class Language(ABC):
         """Each input, by its name in the code."""
         self.passed_sizes = [names.dims[dim] for _, dim in answer.signature.integers]
         self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
+        self.key_one = Code("key_one") if self.inputs("key") else self.one
+        """The number 1 for arithmetic whose value is only compared."""
+        self.small_sizes = route_for_small_sizes(answer)
+        self.subroutines: list[Subroutine] = []
+        self.has_dense_copies = False
+        """Whether the sparse inputs have been made dense, as they are for the formula as typed."""
+
+    def for_routine(self, roots: Sequence[Tree], *, is_wide: bool) -> Self:
+        """If the routine `is_wide`, its `one` is, and its keys keep the precision that they have here."""
+        language = copy.copy(self)
+        language.written, language.written_roles, language.names = (
+            list(roots),
+            roles_of(roots),
+            self.names.for_routine(len(roots)),
+        )
+        language.domain = self.small_sizes[1] if self.small_sizes else self.domain
+        language.keeps_ties, language.one, language.has_dense_copies = False, Language.one, not is_wide
+        language.small_sizes = None
+        language.key_one = Code("key_one") if is_wide else self.key_one
+        return language
+
+    def wrap_routine(self, body: list[str]) -> list[str]:
+        """The body of a routine, with what it needs before it."""
+        return body
 
     def keeping_ties(self, role: Role) -> Self:
         """For a step whose value goes on to be compared. If it is only compared, it has the precision of the keys."""
         language = copy.copy(self)
         language.keeps_ties = True
-        language.one = Code("key_one") if role != "number" and self.inputs("key") else self.one
+        language.one = self.key_one if role != "number" else self.one
         return language
 
     def header(self) -> list[str]:
@@ -153,11 +189,15 @@ class Language(ABC):
         expected = ", ".join(signature.as_arguments(arrays, [f"{name} integer" for name in signature.dims]))
         return ShapeChecks(faults, expected, {name: first[name] for name in dims if name not in self.passed_sizes})
 
-    def size_checks(self) -> tuple[list[str], str]:
-        """Conditions, each of which puts the sizes outside the domain; and the domain, for a message."""
-        bounds = [*zip(self.names.dims, self.domain.minimum, strict=True)]
-        bounds += [(self.length(length).text, 0) for length in self.domain.conditions]
-        poles = [self.speller.vocabulary.polynomial(pole).text for pole in self.domain.poles]
+    def size_checks(self, domain: Domain | None = None) -> tuple[list[str], str]:
+        """Conditions, each of which puts the sizes outside a domain; and that domain, for a message.
+
+        By default it is where the code has a value, be that from the formula as typed.
+        """
+        domain = domain or (self.small_sizes[1] if self.small_sizes else self.domain)
+        bounds = [*zip(self.names.dims, domain.minimum, strict=True)]
+        bounds += [(self.length(length).text, 0) for length in domain.conditions]
+        poles = [self.speller.vocabulary.polynomial(pole).text for pole in domain.poles]
         faults = [f"{size} < {low}" for size, low in bounds] + [f"{pole} == 0" for pole in poles]
         return faults, ", ".join([f"{size} >= {low}" for size, low in bounds] + [f"{pole} != 0" for pole in poles])
 

@@ -40,7 +40,7 @@ _Site: TypeAlias = Site[Tree, Language]
 
 
 def to_library_calls(language: Language, trace: Trace) -> list[Tree]:
-    return rewrite_graph(RULES, language.roots, with_children, language, trace)
+    return rewrite_graph(RULES, language.written, with_children, language, trace)
 
 
 @rewrite("logarithm of a determinant", "log|det A| = slogdet(A)", "the value is not compared")
@@ -191,7 +191,7 @@ RULES = (
 
 def _is_number_in(spelling: str, site: _Site) -> bool:
     """Whether the language has this spelling, and the step is more than a key, whose rounding has to stay as typed."""
-    return spelling in site.setting.table and site.setting.roles[site.original] == "number"
+    return spelling in site.setting.table and site.setting.written_roles[site.original] == "number"
 
 
 def _argument(step: Tree, function: str) -> Tree | None:

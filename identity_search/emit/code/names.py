@@ -1,5 +1,6 @@
 """Names for inputs, sizes and intermediate results that collide with nothing."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -26,12 +27,27 @@ class Names:
         self._descriptions: dict[Tree, str | None] = {}
         self._powers: dict[Tree, tuple[Tree, int]] = {}
         self._counts: Counter[str] = Counter()
+        self._functions: Counter[str] = Counter()
+        self._later_dims = [*self.dims, self.claim("count"), self.claim("height")]
 
     def claim(self, wanted: str) -> str:
         while wanted in self._taken:
             wanted += "_"
         self._taken.add(wanted)
         return wanted
+
+    def claim_function(self, kind: str) -> str:
+        self._functions[kind] += 1
+        return self.claim(f"{kind}{self._functions[kind]}")
+
+    def for_routine(self, count: int) -> "Names":
+        """For a function with so many results. It has two more sizes, which count chosen entries and rows."""
+        names = copy.copy(self)
+        names._taken, names._counts = {*self._taken}, Counter(self._counts)
+        names._descriptions, names._powers = {}, {}
+        names.dims = self._later_dims
+        names.results = [names.claim(f"value{at + 1}") for at in range(count)] if count > 1 else [names.claim("value")]
+        return names
 
     def note(self, step: Tree) -> None:
         """Call for every step in order: a step is described in the words for its operands."""

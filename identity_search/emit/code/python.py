@@ -35,6 +35,12 @@ SHARED_TABLE: dict[str, Template | str] = {
     "assign": Template("{0} = {1}"),
     "release": Template("del {0}"),
     "loop": Template("for _ in range({0}):"),
+    "branch": Template("if {0}:\nelse:"),
+    "either": Template("{0} or {1}", COMPARISON),
+    "several": Template("{0}"),
+    "call": Template("{0}()"),
+    "nothing": Template("None"),
+    "routine": Template("bind_routine({0}, {1})"),
     "lag": Template("({0}, {1}, {2}, {3}, {4})"),
     "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
     "without_core": Template("{0}", ATOM, ATOM),
@@ -75,6 +81,9 @@ class Python(Language):
             f"def fast({', '.join(self.names.arguments)}, *, check=False):",
             *(f"    {line}" if line else "" for line in lines),
         ]
+        for each in self.subroutines:
+            inside = [*each.lines, f"return {', '.join(each.results)}"]
+            function += ["", "", f"def {each.name}({', '.join(each.parameters)}):", *(f"    {line}" for line in inside)]
         text = "\n".join(self.header()).replace("\\", "\\\\").replace('"', '\\"')
         needed = copy_routines(self.routines, function)
         imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))

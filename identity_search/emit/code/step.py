@@ -8,6 +8,7 @@ from identity_search.ir.length import Length
 from identity_search.ir.operation import within
 from identity_search.ir.tree import Tree
 from identity_search.notation.code import Code
+from identity_search.ops.repair import Routine
 
 if TYPE_CHECKING:
     from identity_search.emit.code.writer import Writer
@@ -98,6 +99,16 @@ class StepPrinter:
         """Begin the step's value in a variable."""
         self.variable = self.variable or self._writer.names.of(self.step)
         return self._writer.assign(self.variable, value, self.step)
+
+    def name_value(self, kind: str, value: Code) -> Code:
+        """A variable for something that is no array."""
+        name = self._writer.names.claim_function(kind)
+        self._writer.add_line(self.spell("assign", name, value).text, allocates=False)
+        return Code(name)
+
+    def subroutine(self, routine: Routine, captured: Sequence[Code]) -> Code:
+        """Something to call with the routine's places."""
+        return self._writer.subroutine(routine, captured)
 
     def update(self, operator: str, value: Code, allocates: bool = True) -> None:
         """As in `variable += value`."""

@@ -4,8 +4,9 @@ For `sum(exp(A @ B) * (A @ B))`, the product is read twice, so it gets a name: `
 `result = inner_product(AB, np.exp(AB))`. Each operation writes its own expression.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from identity_search.emit.code.arithmetic_kinds import complex_sources, roles_of, tie_sensitive
@@ -13,11 +14,13 @@ from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Language
 from identity_search.emit.code.library_calls import to_library_calls
 from identity_search.emit.code.step import StepPrinter
+from identity_search.emit.code.subroutines import write_routine
 from identity_search.emit.repeats import Repeat, roll_repeats
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.tree import ONE, Tree
-from identity_search.notation.code import Code
+from identity_search.notation.code import COMPARISON, Code
 from identity_search.ops.arithmetic import is_constant
+from identity_search.ops.repair import Routine
 
 LONGEST_INLINE = 48
 """Characters. A longer expression gets a variable, so that two of them still fit on a line."""
@@ -32,7 +35,8 @@ class Statement(NamedTuple):
 
 
 class Writer:
-    def __init__(self, language: Language) -> None:
+    def __init__(self, language: Language, given: Mapping[Tree, Code] = {}) -> None:
+        """`given` has the parameters of a routine."""
         self.language, self.names = language, language.names
         self.roots = to_library_calls(language, [])
         self._uses = count_uses(postorder(self.roots)) + Counter(self.roots)
@@ -41,7 +45,12 @@ class Writer:
         pairs = [pair for loop in loops for pair in (*loop.carried.items(), *loop.results.items())]
         self._handed_on = {*self.roots, *(tree for pair in pairs for tree in pair)}
         """The steps whose values go elsewhere than to their own users: to the caller, or into or out of a loop."""
-        self._codes: dict[Tree, Code] = {}
+        self._given, self._codes = given, dict(given)
+        self._glances: dict[Tree, list[Tree]] = defaultdict(list)
+        """For each array, the steps that only look at it."""
+        for step in postorder(self.roots):
+            if step.operation and step.operation.is_glance:
+                self._glances[step.children[0]].append(step)
         inputs = language.answer.signature.inputs
         maybe_complex = {at for at, each in enumerate(inputs) if each.complex or not language.assumes_real}
         self.complex_sources = complex_sources(self.roots, maybe_complex)
@@ -57,14 +66,32 @@ class Writer:
         for item in self._items:
             if isinstance(item, Repeat):
                 self._loop(item)
-            else:
+            elif item in self._given:
+                self.names.note(item)
+            elif item not in self._codes:
                 self._step(item)
+                for glance in self._glances[item] if item.operation and item.shape else ():
+                    self._step(glance, needs_name=True)
         for name, root in zip(self.names.results, self.roots, strict=True):
             code = self._codes[root]
             if self._may_share_memory(root):
                 code = self.language.spell("copy" if root.shape else "scalar_copy", code)
             self.assign(name, code, root)
-        return self._lines_with_releases()
+        return self._for_every_size(self._lines_with_releases())
+
+    def _for_every_size(self, lines: list[str]) -> list[str]:
+        """With the formula as typed at the sizes that the fast form leaves out."""
+        language = self.language
+        if not language.small_sizes:
+            return lines
+        allowed = language.size_checks()[0]
+        faults = [Code(each, COMPARISON) for each in language.size_checks(language.domain)[0] if each not in allowed]
+        call = language.spell("call", self.subroutine(language.small_sizes[0], []))
+        typed = language.spell("assign", language.spell("several", ", ".join(self.names.results)), call).text
+        opening, middle, *closing = language.spell(
+            "branch", reduce(partial(language.spell, "either"), faults)
+        ).text.split("\n")
+        return [opening, f"    {typed}", middle, *(f"    {line}" for line in lines), *closing]
 
     def _step(self, tree: Tree, *, needs_name: bool = False) -> None:
         self.names.note(tree)
@@ -81,6 +108,9 @@ class Writer:
             name = name or self.names.of(tree)
         self._codes[tree] = self.assign(name, code, tree) if name else code
 
+    def subroutine(self, routine: Routine, captured: Sequence[Code]) -> Code:
+        return write_routine(routine, captured, self.language, lambda language, given: Writer(language, given).body())
+
     def add_line(self, line: str, allocates: bool) -> None:
         self._statements.append(Statement([line], allocates))
 
@@ -91,7 +121,7 @@ class Writer:
     def is_spare(self, tree: Tree) -> bool:
         """Whether it is a new array that only one step reads."""
         is_new = tree.operation is not None and tree.operation.memory(tree) == "new"
-        is_own = self._uses[tree] == 1 and tree not in self._handed_on
+        is_own = self._uses[tree] - len(self._glances[tree]) == 1 and tree not in self._handed_on
         return is_new and is_own and bool(tree.shape) and not self._has_sparse
 
     def _may_share_memory(self, tree: Tree) -> bool:

@@ -41,7 +41,7 @@ class DerivationRoute:
         """`unless` is a search's answer, which stands if it has the very same program. Raises `NoNormalForm`."""
         derivation = self._derive()
         if unless and unless.program is derivation.program and unless.evidence == "proved":
-            return unless
+            return replace(unless, repairs=derivation.repairs)
         return self._verified_answer(derivation)
 
     def among_patterns(self) -> Answer:
@@ -66,7 +66,7 @@ class DerivationRoute:
     def _verified_answer(self, derivation: Derivation) -> Answer:
         answer = self._slow.claim(derivation.terms, derivation.program, derivation.minimum, "derive", is_proved=True)
         notes = tie_notes(derivation.ties, self._formula, derivation.program)
-        answer = replace(answer, notes=notes, rules=derivation.rules)
+        answer = replace(answer, notes=notes, rules=derivation.rules, repairs=derivation.repairs)
         if derivation.is_searched:
             answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")
         try:

@@ -17,7 +17,7 @@ from identity_search.jobs.find.options import Options
 from identity_search.jobs.find.remarks import cost_notes, size_notes
 from identity_search.jobs.find.request import Slow
 from identity_search.modular.field import primes
-from identity_search.verify.answer import verify_answer, with_digit_warnings
+from identity_search.verify.answer import verify_answer
 
 
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
@@ -36,7 +36,7 @@ def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer |
     notes = (*answer.notes, *_remarks(answer, options, setting))
     stats = Stats(candidates + search.candidates, budget.elapsed - started, search.resumed_samples)
     answer = replace(answer, stats=stats, notes=notes, typical=setting.typical)
-    return slow.complete_answer(with_digit_warnings(answer, slow.target, budget))
+    return slow.complete_answer(answer)
 
 
 def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: DerivationRoute) -> Answer:

@@ -9,7 +9,6 @@ import numpy as np
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array
 from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back
-from identity_search.emit.runtime.arrays.running_sums import TILE
 
 
 def is_same_view(a: AnyArray, b: AnyArray) -> bool:
@@ -43,35 +42,6 @@ def comparison_sides(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     return in_one_type(*sides)
 
 
-def not_nan(x: AnyArray) -> AnyArray:
-    """A sum of squares is the quickest look at floats."""
-    is_plain = x.dtype.kind == "f" and x.flags.c_contiguous
-    if np.isnan(np.vdot(x, x)) if is_plain else x.dtype.kind not in "biu" and np.any(x != x):
-        raise ValueError("a value that is compared is nan")
-    return x
-
-
-def compare_entries(test: np.ufunc, u: Any, v: Any) -> Any:
-    """Large arrays go tile by tile, so that the look for a nan does not read them from memory a second time."""
-    sides = comparison_sides(u, v)
-    if max(x.size for x in sides) <= TILE or not all(x.flags.c_contiguous for x in sides):
-        return test(*map(not_nan, sides))
-    result = np.empty(np.broadcast_shapes(*(x.shape for x in sides)), bool)
-    step = max(1, TILE // max(1, math.prod(result.shape[1:])))
-    for start in range(0, len(result), step):
-        rows = slice(start, start + step)
-        test(*(not_nan(x[rows] if x.ndim == result.ndim and len(x) > 1 else x) for x in sides), out=result[rows])
-    return result
-
-
-def finite_key(key: AnyArray) -> AnyArray:
-    key = as_native(key)
-    floats = np.array([x for x in key.flat if isinstance(x, float)]) if key.dtype == object else key
-    if floats.dtype.kind in "fc" and not np.isfinite(floats).all():
-        raise ValueError("a value that is compared is nan or infinite")
-    return key
-
-
 def integer_span(key: AnyArray) -> float:
     """How many integers lie between the least and the largest key; infinite if the keys are of another type."""
     return int(key.max()) - int(key.min()) + 1 if key.dtype.kind in "iu" and key.size else math.inf
@@ -85,13 +55,13 @@ def sorted_key(key: AnyArray) -> AnyArray:
     if key.ndim == 1 and integer_span(key) <= len(key):  # counting is faster than sorting
         counts = np.bincount(above_least(key, np.intp))
         return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.min(), counts)
-    return np.sort(finite_key(key), axis=0).astype(key.dtype, copy=False)
+    return np.sort(as_native(key), axis=0).astype(key.dtype, copy=False)
 
 
 def ranking_of(key: AnyArray) -> AnyArray:
     if integer_span(key) <= 2**16:  # NumPy sorts these by radix
         return np.argsort(above_least(key, np.uint16).T, kind="stable").T
-    return np.argsort(finite_key(key).T).T
+    return np.argsort(as_native(key).T).T
 
 
 def sorting_order(key: AnyArray) -> AnyArray:

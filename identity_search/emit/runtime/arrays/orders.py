@@ -3,7 +3,7 @@
 import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
-from identity_search.emit.runtime.arrays.keys import finite_key, is_same_view, sorting_order
+from identity_search.emit.runtime.arrays.keys import as_native, is_same_view, sorting_order
 from identity_search.emit.runtime.arrays.primitives import rows_at
 from identity_search.emit.runtime.shared import align_axes
 from identity_search.emit.runtime.shared.groups import on_one_batch
@@ -35,7 +35,7 @@ def presort_key(key: AnyArray) -> tuple[AnyArray, AnyArray]:
     """A key in order, and that order. It can stand for the key in `one_order` and `two_orders`."""
     if isinstance(key, tuple):
         return key
-    key = finite_key(key)
+    key = as_native(key)
     if key.dtype.kind == "c":
         raise ValueError("complex numbers have no order")
     order = sorting_order(key)

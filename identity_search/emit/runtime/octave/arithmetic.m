@@ -30,12 +30,6 @@ function y = smaller(a, b)
     y = -larger(-a, -b);
 end
 
-function x = not_nan(x)
-    if any(isnan(x(:)))
-        error('fast:nan', 'a value that is compared is NaN');
-    end
-end
-
 function y = real_valued(operation, varargin)
     % As in NumPy, real arguments outside the function's domain give NaN, and not a complex number.
     y = operation(varargin{:});

@@ -1,18 +1,12 @@
 % Keys: comparing them exactly, sorting by them, and grouping equal ones.
 
-function key = finite_key(key)
-    if ~all(isfinite(key(:)))
-        error('fast:nan', 'a value that is compared is NaN or infinite');
-    end
-end
-
 function y = sorted_key(key)
-    y = sort(finite_key(key), 1);
+    y = sort(key, 1);
 end
 
 function order = ranking_of(key)
     % The places that sort each column, counted from 0.
-    [~, order] = sort(finite_key(key), 1);
+    [~, order] = sort(key, 1);
     order = order - 1;
 end
 
@@ -32,7 +26,7 @@ function [u, v] = key_codes(u, v)
     end
     batch = joint_size(with_rows(u, 1), with_rows(v, 1));
     [u, v] = deal(repeat_to(u, batch), repeat_to(v, batch));
-    [~, ~, codes] = unique(finite_key([u(:); v(:)]));
+    [~, ~, codes] = unique([u(:); v(:)]);
     v = reshape(codes(numel(u) + 1:end), size(v));
     u = reshape(codes(1:numel(u)), size(u));
 end

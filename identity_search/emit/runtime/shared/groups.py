@@ -1,7 +1,7 @@
 """Sums over the j with `u[j] == v[i]`, by numbering the keys."""
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.keys import finite_key, in_one_type, is_same_view, rank_keys
+from identity_search.emit.runtime.arrays.keys import as_native, in_one_type, is_same_view, rank_keys
 from identity_search.emit.runtime.arrays.primitives import counts_by_row, rows_at, sums_by_row
 
 
@@ -17,9 +17,9 @@ def on_one_batch(u: Array, v: Array) -> tuple[Array, Array]:
 def key_codes(u: Array, v: Array) -> tuple[Array, Array, int]:
     """Small integers that compare as the keys of one batch do, and a bound on them."""
     if is_same_view(u, v):
-        codes, span = rank_keys(finite_key(u))
+        codes, span = rank_keys(as_native(u))
         return codes, codes, span
-    codes, span = rank_keys(xp.concatenate(on_one_batch(finite_key(u), finite_key(v))))
+    codes, span = rank_keys(xp.concatenate(on_one_batch(as_native(u), as_native(v))))
     return codes[: len(u)], codes[len(u) :], span
 
 

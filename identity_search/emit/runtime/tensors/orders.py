@@ -40,23 +40,20 @@ def comparison_sides(u: Any, v: Any) -> tuple[Tensor, Tensor]:
             u.dtype if u.is_floating_point() else on_device(torch.float64, u) if isinstance(v, float) else torch.int64
         )
         v = torch.full((), v, dtype=dtype, device=u.device)
-    if is_seen(u.isnan()) or is_seen(v.isnan()):
-        raise ValueError("a value that is compared is nan")
     return in_one_type(u, v)
 
 
-def finite_key(key: Tensor) -> Tensor:
-    if is_seen(~key.isfinite()):
-        raise ValueError("a value that is compared is nan or infinite")
+def as_native(key: Tensor) -> Tensor:
+    """A tensor holds only numbers of the machine."""
     return key
 
 
 def sorted_key(key: Tensor) -> Tensor:
-    return finite_key(key).sort(dim=0, stable=True).values
+    return key.sort(dim=0, stable=True).values
 
 
 def ranking_of(key: Tensor) -> Tensor:
-    return finite_key(key).argsort(dim=0, stable=True)
+    return key.argsort(dim=0, stable=True)
 
 
 def rank_keys(key: Tensor) -> tuple[Tensor, int]:
@@ -77,7 +74,7 @@ def places_in(u: Tensor, v: Tensor, after_ties: bool) -> Tensor:
 
 def one_order(sign: str, u: Tensor, v: Tensor) -> Prefixes:
     """Prepare `u[j] sign v[i]`."""
-    u, v = on_one_batch(finite_key(u).detach(), finite_key(v).detach())
+    u, v = on_one_batch(u.detach(), v.detach())
     keys, order = [x.movedim(-1, 0) for x in u.movedim(0, -1).contiguous().sort(stable=True)]
     reach = places_in(keys, v, sign in ("<=", ">"))
     if sign[0] == "<":

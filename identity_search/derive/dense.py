@@ -1,0 +1,70 @@
+"""A part exactly as it was typed, with an array for every expression and no algebra. The safe route runs this.
+
+`sum(abs(a - b) for a in x for b in x if a > 0)` becomes the n×n differences, their magnitudes, a choice, and two sums.
+"""
+
+from functools import cache
+from itertools import combinations, pairwise
+
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.ring import NoNormalForm, Ring
+from identity_search.algebra.scope import IndexScope
+from identity_search.derive.as_typed import as_typed
+from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.policies import unwrap_array
+from identity_search.derive.windows import show_windows
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.linear import inequality, within
+from identity_search.ir.formula.scalars import conjunction, multiply, negation
+from identity_search.plan.contraction import contract
+from identity_search.plan.factors import Factor, as_number, weighted_sum
+
+
+class Dense:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self.solve = cache(self._solve)
+
+    def _solve(self, part: Part) -> Derivation:
+        """Raises `NoNormalForm` for a sum over noise or permutations."""
+        part = unwrap_array(part)
+        if not e.is_sum(part.node):
+            return as_typed(part, self._setting, self.solve, is_verbatim=True)
+        total = show_windows(part.node, [])
+        assert e.is_sum(total)
+        ring = self._setting.ring()
+        scope = IndexScope(part.axes, ring)
+        conditions = _conditions(total.binder, scope, ring)
+        indices = [each for each in total.bound if isinstance(each, e.Index)]
+        axes = [*part.axes, *map(scope.__getitem__, indices)]
+        dims = {node: axis.dim for node, axis in enumerate(axes)}
+        forms, factors = [], []
+        for factor in _factors(e.Where(conjunction(conditions), total.body) if conditions else total.body):
+            nodes = tuple(node for node, axis in enumerate(axes) if axis.variable in factor.free)
+            forms.append(self.solve(Part(factor, tuple(axes[node] for node in nodes))))
+            factors.append(as_number(Factor(forms[-1].program, nodes)))
+        kept = tuple(range(len(part.axes)))
+        if unread := [node for node in dims if node not in kept and all(node not in each.nodes for each in factors)]:
+            factors[0] = weighted_sum([(1, factors[0])], (*factors[0].nodes, *unread), dims)
+        return Derivation((), contract(factors, kept, dims).tree, self._setting.signature.least).built_on(forms)
+
+
+def _conditions(binder: e.Binder, scope: IndexScope, ring: Ring) -> list[Node]:
+    """Those that keep a loop's indices, which run over whole axes, to its own values."""
+    if isinstance(binder, e.Range):
+        scope.enter(binder)
+        axis_only = IndexScope((*scope.axes, scope[binder.index]), ring)
+        return [each for each in within(binder) if not ((form := inequality(each)) and axis_only.proves(form))]
+    if not isinstance(binder, e.Tuples):
+        raise NoNormalForm("it has a sum over noise or permutations")
+    if binder.increasing:
+        return [e.Less(*pair) for pair in pairwise(binder.indices)]
+    return [negation(e.Equal(*pair)) for pair in combinations(binder.indices, 2)]
+
+
+def _factors(body: Node) -> list[Node]:
+    """The last factor apart, so that a matrix product is one. A quotient is not taken apart."""
+    if isinstance(body, e.Mul) and body.factors[-1].free and not isinstance(body.factors[-1], e.Inverse):
+        return [multiply(body.factors[:-1]), body.factors[-1]]
+    return [body]

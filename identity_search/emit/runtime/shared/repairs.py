@@ -1,0 +1,198 @@
+"""Filter and repair: finding the entries of a fast form that cannot be trusted, and computing them again."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from identity_search.emit.runtime import Array, xp
+from identity_search.emit.runtime.arrays.arithmetic import is_float
+from identity_search.emit.runtime.arrays.floats import (
+    are_hidden,
+    exact_unit,
+    holds_anywhere,
+    in_every_batch,
+    in_type_of,
+    is_all_beyond,
+    marked_places,
+    widest_unit,
+    with_entries,
+    without_noise,
+)
+
+REACH = 1e11
+"""Entries. More would take over ten minutes, and are never begun."""
+
+FREE_WORK = 1e5
+"""Entries. So few take under a millisecond, so they are computed as typed without a second thought."""
+
+LAST_MARGIN = 10
+"""Of the tolerance. It is given up where the only other way is to raise an error."""
+
+EXACT_WORK = 500
+"""A step on fractions takes about so many times as long as one on floats."""
+
+TILE_ENTRIES = 2**18
+"""The arrays of a tile then stay in the cache."""
+
+bind_routine = functools.partial
+
+
+class Route(NamedTuple):
+    """The formula as typed, which takes the places of some entries; and what decides whether to use it."""
+
+    typed: Any
+    fast_work: float
+    fixed_work: float
+    entry_work: float
+    traits: str
+    inputs: tuple[Array, ...]
+
+
+def safe_route(
+    typed: Any, fast_work: float, fixed_work: float, entry_work: float, traits: str, *inputs: Array
+) -> Route:
+    return Route(typed, fast_work, fixed_work if typed else math.inf, entry_work, traits, inputs)
+
+
+def tolerance_of(one: Any) -> float:
+    """The relative error that is allowed. It leaves a margin, below 1e-6 and 1e-3, for the steps that follow."""
+    return 1e-9 if xp.finfo(one.dtype).bits > 32 else 1e-4
+
+
+def allowed_loss(working: Any, given: Any) -> float:
+    """How many times its magnitude may be larger than a value, if a sum errs by about two roundoffs of that."""
+    return tolerance_of(given) / float(xp.finfo(working.dtype).eps)
+
+
+def underflow_floor(growth: Any, one: Any) -> Any:
+    """0 unless the factors beside one that underflows could bring it back far into the range of floats."""
+    if not is_float(one):
+        return 0
+    tiny, roundoff = float(xp.finfo(one.dtype).tiny), float(xp.finfo(one.dtype).eps)
+    return (growth > tiny**-0.25) * growth * (tiny / roundoff)
+
+
+def nan_if_negative(x: Array, one: Any) -> Any:
+    return xp.where((x.real < 0).any(), math.nan * one, 0 * one)[()] if is_float(x) else 0
+
+
+def lost_entries(value: Array, magnitude: Array, condition: Any, loss: float) -> Array:
+    is_kept = xp.isfinite(value) & (abs(value) >= magnitude / loss) & (condition <= loss)
+    return in_every_batch(~is_kept)
+
+
+def repair_digits(
+    value: Array, magnitude: Array, condition: Any, one: Any, again: Any, terms: Any, route: Route
+) -> Array:
+    """The value, with each entry that overflowed, met a nan or kept too few digits computed by the cheapest safe way.
+
+    That is as typed for a few entries. For more, it is the fast form in the widest floats, with a sharper test.
+    """
+    if not is_float(one):  # only a key can be a float
+        return value if condition == 0 else redo_as_typed(value, xp.ones(xp.shape(value), bool), route, "meets a nan")
+    if are_hidden(value):
+        wide = widest_unit(one)
+        better, magnitude, _ = again(wide)
+        return in_type_of(without_noise(better, magnitude * xp.finfo(wide.dtype).eps), value)
+    loss = allowed_loss(one, one)
+    if is_all_beyond(value, magnitude / loss) and not holds_anywhere(~(condition * one <= loss)):
+        return value
+    lost = doubtful_entries(value, magnitude, condition, loss, terms, route, route.fast_work)
+    if is_costly(lost, route):
+        wide = widest_unit(one)
+        better, magnitude, condition = again(wide)
+        lost = doubtful_entries(better, magnitude, condition, allowed_loss(wide, one), terms, route, math.inf)
+        if is_costly(lost, route) and are_exact_integers(magnitude, wide, route):
+            lost = lost & in_every_batch(~xp.isfinite(better))
+        if typed_work(lost, route) > REACH and not can_be_exact(one, math.inf, route):
+            lost = lost & lost_entries(better, magnitude, condition, LAST_MARGIN * allowed_loss(wide, one))
+        value = in_type_of(better, value)
+    if is_costly(lost, route) and can_be_exact(one, typed_work(lost, route), route):
+        warn_of_fallback("loses digits", "exact arithmetic")
+        return in_type_of(again(exact_unit())[0], value)
+    return redo_as_typed(value, lost, route, "loses digits, overflows or meets a nan")
+
+
+def doubtful_entries(
+    value: Array, magnitude: Array, condition: Any, loss: float, terms: Any, route: Route, spare_work: float
+) -> Array:
+    """Those that are lost, but for any that are nan as typed too, or that are small beside their own terms."""
+    lost = lost_entries(value, magnitude, condition, loss)
+    if is_costly(lost, route) and ("local" in route.traits or not route.typed) and holds_only_nan(route.inputs):
+        lost = lost & in_every_batch(~xp.isnan(value))
+    # A sample of the terms costs about a thousand entries.
+    if terms and is_costly(lost, route) and 1000 * int(lost.sum()) < spare_work + FREE_WORK:
+        places = marked_places(lost)
+        sizes = with_entries(xp.zeros_like(abs(value)), places, terms(*places))
+        lost = lost & lost_entries(abs(value) + sizes, magnitude, condition, loss)
+    return lost
+
+
+def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route) -> Array:
+    """The value, with each entry as typed at which the two sides are within their errors of each other."""
+    if not is_float(one) or are_hidden(value):
+        return value
+    is_near = in_every_batch(abs(left - right) < 2 * tolerance_of(one) * abs(left))
+    if not holds_anywhere(is_near) or are_exact_integers(abs(left), one, route):
+        return value
+    return redo_as_typed(value, xp.broadcast_to(is_near, value.shape), route, "comes within rounding of a tie")
+
+
+def redo_as_typed(value: Array, lost: Array, route: Route, reason: str) -> Array:
+    if not holds_anywhere(lost):
+        return value
+    if getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
+        value, lost = xp.zeros_like(value), xp.ones_like(lost)  # a gradient of 0 through an overflow would be nan
+    if typed_work(lost, route) > REACH:
+        raise FloatingPointError(
+            f"the fast form {reason} on these inputs, and the formula as typed is out of reach. "
+            "Pass finite inputs nearer to 0, or integers or Fractions to the NumPy code"
+        )
+    if is_costly(lost, route):
+        warn_of_fallback(reason, "the formula as typed")
+    places = marked_places(lost)
+    return with_entries(value, places, route.typed(*places))
+
+
+def typed_work(lost: Array, route: Route) -> float:
+    count = int(lost.sum())
+    return route.fixed_work + count * route.entry_work if count else 0
+
+
+def is_costly(lost: Array, route: Route) -> bool:
+    return typed_work(lost, route) > route.fast_work + FREE_WORK
+
+
+def holds_only_nan(inputs: tuple[Array, ...]) -> bool:
+    """Whether some entry is nan and none is infinite, so that a nan in the result is no overflow."""
+    floats = [x for x in inputs if is_float(x)]
+    return any(holds_anywhere(xp.isnan(x)) for x in floats) and not any(holds_anywhere(xp.isinf(x)) for x in floats)
+
+
+def are_exact_integers(magnitude: Array, one: Any, route: Route) -> bool:
+    """Whether the form only adds and multiplies integers that these floats hold."""
+    if "integral" not in route.traits or holds_anywhere(~(magnitude * one < 1 / xp.finfo(one.dtype).eps)):
+        return False
+    return not any(holds_anywhere(x != x.real.round()) for x in route.inputs if is_float(x))
+
+
+def can_be_exact(one: Any, work: float, route: Route) -> bool:
+    """Whether the fast form can run on fractions, and in less than this work."""
+    if not (exact_unit() and "rational" in route.traits and EXACT_WORK * route.fast_work < min(work, REACH)):
+        return False
+    return not any(holds_anywhere(~xp.isfinite(x) | (x != x.real)) for x in route.inputs if is_float(x))
+
+
+def warn_of_fallback(reason: str, way: str) -> None:
+    """Python shows each such warning once."""
+    message = f"the fast form {reason} on these inputs, so it falls back on {way}, which is slower"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def in_tiles(rows_at: Callable[[Array], Array], length: int, width: float, one: Any) -> Array:
+    """All the rows, of which each takes so many entries in memory while it is made."""
+    step = max(1, int(TILE_ENTRIES // max(width, 1)))
+    ends = [(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+    return xp.concatenate([rows_at(xp.arange(start, stop, device=one.device)) for start, stop in ends])

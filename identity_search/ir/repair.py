@@ -1,0 +1,19 @@
+"""What an answer keeps of each part that it computes in another way than as typed."""
+
+from typing import NamedTuple
+
+from identity_search.ir.tree import Tree
+
+
+class Repair(NamedTuple):
+    """Enough to test a step of a program for lost digits, and to compute any of its entries as typed."""
+
+    step: Tree
+    typed: Tree | None
+    """A program for the same array, with no algebra. None for a sum over noise or permutations."""
+    atoms: tuple[Tree, ...] = ()
+    """The steps below it that the algebra did not look into, so that they are rounded as typed."""
+    squares: bool = True
+    """Whether the part multiplies a sum by itself. The terms of that product may cancel although they have one sign."""
+    skips: bool = False
+    """Whether the part leaves terms out only by its loops, and never by a factor of 0 or by `!=`."""

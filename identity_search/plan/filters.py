@@ -1,0 +1,319 @@
+"""Filter and repair: each fast form in a program gets a test of its rounding errors, and the steps that mend it.
+
+`n * sum(x * x) - sum(x)**2` becomes a `Repaired` step, with the magnitude of those two terms, the same form in wider
+numbers, and the sum over all pairs in tiles. A comparison of such a value becomes a `Decided` step.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
+
+from identity_search.ir.cost import program_cost
+from identity_search.ir.graph import postorder, transform
+from identity_search.ir.repair import Repair
+from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.tree import ONE, Tree, with_children
+from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
+from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
+from identity_search.plan.factors import (
+    Factor,
+    apply_operation,
+    entrywise,
+    number,
+    on_axes,
+    operands_of,
+    raise_to,
+    weighted_sum,
+)
+from identity_search.plan.rounding import Magnitudes, Peak, Region, RoughMagnitudes, gauge, is_sum, product, total
+from identity_search.plan.rows import at_places
+from identity_search.plan.stored_entries import SparseLowering
+from identity_search.plan.term_sizes import term_sizes
+from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
+
+_PERIODIC = ("sin", "cos")
+_OF_POSITIVES = ("sqrt", "log", "log2", "log10")
+_STEEP = ("exp", "power", "divide")
+
+
+class Filters:
+    def __init__(self, signature: Signature, typical: Sizes, repairs: Sequence[Repair]) -> None:
+        self._signature, self._tiling = signature, Tiling(signature, typical)
+        self._repairs = {each.step: each for each in repairs}
+        self._lowering = SparseLowering(signature)
+
+    def add_to(self, programs: Sequence[Tree], tie_sensitive: Collection[Tree]) -> list[Tree]:
+        """`tie_sensitive` are the steps whose values go on to be compared or rounded."""
+        copies: dict[Tree, Tree] = {}
+        written = set(postorder(map(self._lowering.result, programs)))
+        for step in postorder(programs):
+            copy = with_children(step, [copies[child] for child in step.children])
+            if step in self._repairs and self._is_written_out(step, written):
+                copy = self._filter(copy, self._repairs[step], copies, step in tie_sensitive)
+            elif function_of(step) in (*COMPARISONS, "floor", "ceil") and self._is_written_out(step, written):
+                copy = self._decide(copy, step)
+            copies[step] = copy
+        return [copies[each] for each in programs]
+
+    def _is_written_out(self, step: Tree, written: Collection[Tree]) -> bool:
+        """Beside a sparse input, a matrix may be computed at the stored entries only."""
+        if not self._lowering.inputs or len(step.shape) < 2:
+            return True
+        return not self._lowering.has_pattern(step) and self._lowering.dense(on_axes(step)).tree in written
+
+    def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
+        region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
+        typed = {copies.get(each, each) for each in postorder([repair.typed] if repair.typed else [])}
+        adds = any(isinstance(step.operation, Combine) and len(step.children) > 1 for step in region.steps)
+        is_local = repair.skips and _has_one_range(region)
+        peak: Peak = "peak_without_nan" if is_local else "peak"
+        is_sparse = bool(self._lowering.inputs)
+        fine = rough = None
+        if adds or repair.squares or meets_jump:
+            fine = Magnitudes(region, is_shallow=is_sparse).of_root
+            rough = fine and (fine if is_sparse else RoughMagnitudes(region, peak).of_root)
+        floor = None if is_sparse else _underflow_floor(region, peak)
+        witnesses = [each for each in _witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
+        conditions = [gauge("peak_without_nan", each) for each in _arguments(region, typed)]
+        conditions += [_times_zero(total(gauge("peak", each) for each in witnesses))] if witnesses else []
+        conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in _signed_factors(region, typed)]
+        condition = total(conditions)
+        if not (fine or floor or conditions or _regroups(region)):
+            return value
+        again, captured = _again([value, _plus(fine, floor), condition], self._signature)
+        operands = [_spread(each, value) for each in (value, _plus(rough, floor), condition)]
+        route = self._safe_route(repair.typed)
+        return apply_operation(
+            Repaired,
+            [*operands, *(Factor(each, fresh_nodes(each, at)) for at, each in enumerate(captured, 1))],
+            operands[0].nodes,
+            typed=route,
+            fast_work=work_of(postorder([repair.step])),
+            traits=(*(["local"] if is_local else []), *_number_traits(region, again)),
+            again=again,
+            terms=self._terms(repair.typed) if route and fine and not meets_jump and not is_sparse else None,
+        ).tree
+
+    def _decide(self, value: Tree, original: Tree) -> Tree:
+        """For a step that jumps."""
+        inexact = [each for each in _entrywise_sources(original, self._repairs) if not self._only_counts(each)]
+        if not inexact or not all(self._repairs[each].typed for each in inexact):
+            return value
+
+        def as_typed(step: Tree, children: list[Tree]) -> Tree:
+            return (step in inexact and self._repairs[step].typed) or with_children(step, children)
+
+        result = on_axes(value)
+        sides = operands_of(result)
+        if len(sides) == 1:
+            sides.append(
+                entrywise("floor", weighted_sum([(1, sides[0]), (Fraction(1, 2), Factor(ONE, ()))], result.nodes))
+            )
+        if not (route := self._safe_route(transform([original], as_typed)[0])):
+            return value
+        is_integral = all(_keeps_integers(postorder([each])) for each in original.children)
+        work, traits = work_of(postorder([original])), ("integral",) if is_integral else ()
+        return apply_operation(Decided, [result, *sides], result.nodes, typed=route, fast_work=work, traits=traits).tree
+
+    def _only_counts(self, step: Tree) -> bool:
+        return all(function_of(each) == "number" for each in Region(step, (), self._signature.inputs).atoms)
+
+    def _safe_route(self, typed: Tree | None) -> SafeRoute | None:
+        return self._tiling.safe_route(typed) if typed and self._tiling.has_room else None
+
+    def _terms(self, typed: Tree | None) -> Routine | None:
+        """None where a sample takes as long as the formula does."""
+        assert typed
+        places = self._tiling.places(len(typed.shape))
+        sizes, whole = (at_places(on_axes(each), dict(enumerate(places))).tree for each in (term_sizes(typed), typed))
+        if program_cost(whole).is_within(program_cost(sizes)):
+            return None
+        return Routine("term_sizes", (self._tiling.in_tiles(sizes),), places=places)
+
+
+def _spread(step: Tree, like: Tree) -> Factor:
+    """A scalar, or an array of the same shape."""
+    return Factor(step, on_axes(like).nodes if step.shape else ())
+
+
+def _plus(magnitude: Tree | None, floor: Tree | None) -> Tree:
+    terms = [on_axes(each) for each in (magnitude, floor) if each]
+    return weighted_sum([(1, each) for each in terms], terms[0].nodes if terms else ()).tree
+
+
+def _times_zero(scalar: Tree) -> Tree:
+    """0, unless it is not finite."""
+    return weighted_sum([(0, Factor(scalar, ()))], ()).tree
+
+
+def _regroups(region: Region) -> bool:
+    """Whether it multiplies or adds sums, which may overflow or meet an infinity where the terms as typed do not."""
+    return any(
+        len(factors := region.factors(step)) > 1 and any(region.depth[f] for f in factors) for step in region.steps
+    )
+
+
+def _has_one_range(region: Region) -> bool:
+    """Whether all its sums run over the same terms, so that none takes back a term of another."""
+    sums = [step for step in region.steps if is_sum(step)]
+    if any(step.rule and step.rule.has_diagonal for step in region.steps) or not sums:
+        return False
+    local = [step for step in sums if not step.rule]
+    ranges = {
+        (getattr(step.operation, "span", None), *(c for c in step.children if c.entries == "relation"))
+        for step in local
+    }
+    has_total = any(not step.shape for step in sums if step is not region.root)
+    return not local or (len(ranges) == 1 and not (has_total and region.root.shape))
+
+
+def _witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> list[Tree]:
+    """The arrays in which a nan or an infinity may change the formula's value in another way than the fast form's."""
+    steps = postorder([region.root])
+    others = (child for step in region.steps for child in step.children if child not in region.factors(step))
+    keys = [key for other in others if other.entries != "boolean" for key in _keys(other)]
+    dropped = [each for each in typed if each.input is not None and each not in steps]
+    atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
+    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms]
+    return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
+
+
+def _signed_factors(region: Region, typed: Collection[Tree]) -> list[Tree]:
+    """The factors under a root or a logarithm that the algebra has taken apart, or has cancelled against a square.
+
+    It took their signs away, and with them the nan that a negative product has as typed.
+    """
+    steps = set(postorder([region.root]))
+    ranks = {(function_of(step), len(step.shape)) for step in steps}
+    roots = (step for step in typed if function_of(step) in _OF_POSITIVES)
+    factors = [step.children[0] for step in roots if (function_of(step), len(step.shape)) not in ranks]
+    found = []
+    for each in factors:
+        is_multiple = isinstance(each.operation, Combine) and len(each.children) == 1
+        is_product = function_of(each) == "divide" or bool(each.rule and each.rule.is_entrywise)
+        if each.input is not None or (each in steps and each.operation):
+            found.append(each)
+        elif is_multiple or (is_product and not region.is_never_negative(each)):
+            factors += each.children
+    signed = (each for each in set(found) if each.degree and not region.is_never_negative(each))
+    return sorted(signed, key=lambda each: each.key)
+
+
+def _keys(step: Tree) -> Sequence[Tree]:
+    return step.children if step.operation and step.operation.is_discontinuous else ()
+
+
+def _arguments(region: Region, typed: Collection[Tree]) -> list[Tree]:
+    """The parts of an angle or an exponent that the algebra has split. Their errors are relative ones of a term."""
+    found = []
+    for atom in region.atoms:
+        inner = [each for each in _entrywise_steps(atom) if each not in typed]
+        found += [each.children[0] for each in inner if function_of(each) in _PERIODIC]
+        found += [each.children[0] for each in inner if function_of(each) == "exp" and _is_imaginary(each)]
+    for step in region.steps:
+        if step.operation and not step.operation.is_rational(step):
+            found += [each for each in step.children[:-1] if each.entries == "number"]
+    return list(dict.fromkeys(each for each in found if not _is_exact(each)))
+
+
+def _entrywise_steps(step: Tree) -> list[Tree]:
+    """The step, and those that it comes from entry by entry."""
+    found = [step]
+    for each in found:
+        if each.operation and each.operation.is_entrywise:
+            found += [child for child in dict.fromkeys(each.children) if child not in found]
+    return found
+
+
+def _entrywise_sources(step: Tree, repairs: Collection[Tree]) -> list[Tree]:
+    """The fast forms whose rounding errors reach the step with no other jump in between."""
+    found = list(dict.fromkeys(step.children))
+    for each in found:
+        if each not in repairs and each.entries == "number" and each.operation and not each.operation.is_discontinuous:
+            found += [child for child in dict.fromkeys(each.children) if child not in found]
+    return [each for each in found if each in repairs]
+
+
+def _is_imaginary(step: Tree) -> bool:
+    return any(function_of(each) == "imaginary_unit" for each in postorder([step]))
+
+
+def _is_exact(step: Tree) -> bool:
+    """Whether it is an input, but for its sign and the order of its entries."""
+    while step.operation:
+        is_negation = isinstance(step.operation, Combine) and [w.as_fraction() for w in step.operation.weights] == [-1]
+        if not (is_negation or step.operation.only_moves):
+            return False
+        step = step.children[0]
+    return True
+
+
+def _underflow_floor(region: Region, peak: Peak) -> Tree | None:
+    """For a form that takes steep functions apart, so that one factor may underflow where the product would not."""
+    is_steep = any(function_of(each) in _STEEP for each in region.atoms)
+    multiplies = any(len(summand) > 1 for step in region.steps for summand in region.summands(step))
+    if not (is_steep and multiplies):
+        return None
+    growth: dict[Tree, Tree] = {}
+    for step in region.members:
+        terms = [product(growth[step.children[at]] for at in summand) for summand in region.summands(step)]
+        if isinstance(step.operation, Raised) and terms:
+            growth[step] = raise_to(Factor(terms[0], ()), step.operation.exponent).tree
+        elif terms:
+            growth[step] = total(dict.fromkeys(terms))
+        elif step.degree and not is_indicator(step):
+            growth[step] = entrywise("maximum", number(1), Factor(gauge(peak, step), ())).tree
+        else:
+            growth[step] = ONE
+    return gauge("underflow_floor", growth[region.root])
+
+
+def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list[Tree]]:
+    """The same steps as a routine that takes wider numbers, and the steps that it captures.
+
+    What is compared or rounded stays in the inputs' own precision, since that decides how it falls.
+    """
+    stand_ins: dict[tuple[Tree, bool], Tree] = {}
+    copies: dict[tuple[Tree, bool], Tree] = {}
+    wanted = {(each, True) for each in results}
+    steps = postorder(results)
+    for step in reversed(steps):
+        for is_wide in (True, False):
+            if (step, is_wide) in wanted and not _is_captured(step, is_wide, signature):
+                wanted.update((child, is_wide and not _keys(step)) for child in step.children)
+    for step in steps:
+        for is_wide in (each for each in (True, False) if (step, each) in wanted):
+            if _is_captured(step, is_wide, signature):
+                copies[step, is_wide] = stand_ins[step, is_wide] = parameter(f"kept{len(stand_ins) + 1}", step)
+            else:
+                children = [copies[child, is_wide and not _keys(step)] for child in step.children]
+                copies[step, is_wide] = with_children(step, children)
+    widened = tuple(each for (_, is_wide), each in stand_ins.items() if is_wide and each.entries == "number")
+    routine = Routine("again", tuple(copies[each, True] for each in results), tuple(stand_ins.values()), (), widened)
+    return routine, [step for step, _ in stand_ins]
+
+
+def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
+    if isinstance(step.operation, Repaired | Decided):
+        return True
+    if is_wide:
+        return step.entries == "number" and bool(_keys(step))
+    return step.input is not None and not signature.inputs[step.input].sparse
+
+
+def _number_traits(region: Region, again: Routine) -> list[Trait]:
+    root = region.root
+    while isinstance(root.operation, Combine) and len(root.children) == 1:
+        root = root.children[0]
+    steps = [each for each in postorder(again.results[:1]) if each.operation]
+    is_rational = all(each.operation and each.operation.is_rational(each) for each in steps)
+    divides = any(function_of(each) in ("divide", "power") for each in steps)
+    traits: list[Trait] = ["rational"] if is_rational and not divides else []
+    return [*traits, "integral"] if _keeps_integers(postorder([root])) else traits
+
+
+def _keeps_integers(steps: Sequence[Tree]) -> bool:
+    numbers = (step for step in steps if step.operation and step.entries == "number" and not is_indicator(step))
+    return all(
+        step.operation and step.operation.keeps_integers and step.operation.is_rational(step) for step in numbers
+    )
