@@ -128,6 +128,10 @@ def _read(top: Field, version: int) -> Answer:
         found = codec.read_record(field, Answer, **given)
         if not types_fit(found.result_type, found.input_types, signature):
             raise field.refuse("has types that name an input, an axis or a size that there is not")
+        if version == 2:
+            from identity_search.store.old_formulas import respell_formula
+
+            return respell_formula(found)
         return found
 
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())

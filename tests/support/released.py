@@ -204,6 +204,9 @@ RESULTS = {
     "v2/guards": Sample(guards, [(20,), (20,)], is_exact=False),
     "v2/laplace_kernel": Sample(lambda x: np.exp(-abs(x[:, None] - x)).sum(1), [(20,)], is_exact=False),
     "v2/laplacian": Sample(lambda A: np.diag(A.sum(1)) - A, [(4, 4)], "search", prepare=lambda A: [A + A.T]),
+    "v2/lists": Sample(
+        lambda x, X: 2 * x + x * x + (X.sum(1) ** 2).sum() + X[0].sum() + 3 * X[1:].size, [(4,), (4, 3)]
+    ),
     "v2/masks": Sample(masks, [(4, 4), (4, 4), (4,)]),
     "v2/matrix_functions": Sample(matrix_functions, [(3, 3), (3, 3), (3,)], is_exact=False),
     "v2/patterns": Sample(lambda x: sum(a < c < b for a, b, c in combinations(x, 3)), [(20,)], "search"),
