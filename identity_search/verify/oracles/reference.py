@@ -9,7 +9,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from operator import add, itemgetter
+from operator import add, itemgetter, mul
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -113,8 +113,16 @@ class _Closures:
                 return self._reduction(node)
             case e.Where(condition, body):
                 holds, value_there = self.of(condition), self.of(body)
+                if condition.is_condition:
+                    return lambda: value_there() if holds() else 0
                 return lambda: factor * value_there() if (factor := holds()) else 0
         operation, operands = _operation(node), [self.of(child) for child in node.children]
+        if len(operands) == 2:  # most are, and building a list takes as long as the arithmetic
+            left, right = operands
+            return lambda: operation(left(), right())
+        if len(operands) == 1:
+            (only,) = operands
+            return lambda: operation(only())
         return lambda: operation(*[operand() for operand in operands])
 
     def _entry(self, node: e.Entry) -> Thunk:
@@ -127,6 +135,9 @@ class _Closures:
             place = self._place(node.indices, shape)
             return lambda: bound[slot].entries[place()]
         values = self._inputs[array]
+        if len(node.indices) == 1:
+            listed, position = values.tolist(), self.of(node.indices[0])
+            return lambda: listed[_on_axis(position(), len(listed))]
         place = self._place(node.indices, values.shape)
         return lambda: values[place()]
 
@@ -135,29 +146,21 @@ class _Closures:
         slots, body, bound = [self._slot(axis) for axis in array.axes], self.of(array.body), self._bound
 
         def entry(place: tuple[int, ...]) -> Any:
-            outside = [bound[slot] for slot in slots]
-            for slot, index in zip(slots, place, strict=True):
+            outside = bound[:]
+            for slot, index in zip(slots, place):  # noqa: B905, since `strict` is slow
                 bound[slot] = index
             value = body()
-            for slot, index in zip(slots, outside, strict=True):
-                bound[slot] = index
+            bound[:] = outside
             return value
 
         return entry
 
     def _place(self, indices: Sequence[Node], shape: tuple[int, ...]) -> Callable[[], tuple[int, ...]]:
         axes = [(self.of(index), length) for index, length in zip(indices, shape, strict=True)]
-
-        def place() -> tuple[int, ...]:
-            found = []
-            for position, length in axes:
-                index = position()
-                if not -length <= index < length:
-                    raise Undefined("an index in the formula is out of range")
-                found.append(index % length)
-            return tuple(found)
-
-        return place
+        if len(axes) == 1:
+            ((only, count),) = axes
+            return lambda: (_on_axis(only(), count),)
+        return lambda: tuple([_on_axis(position(), length) for position, length in axes])
 
     def _matrix_entry(self, node: e.MatrixCall) -> Thunk:
         operands, function = [self.array_of(operand) for operand in node.operands], OF_MATRICES[node.function]
@@ -190,13 +193,12 @@ class _Closures:
         limits = [self.of(binder.low), self.of(binder.high)] if isinstance(binder, e.Range) else []
 
         def iterations() -> Iterator[None]:
-            outside = [bound[slot] for slot in slots]
+            outside = bound[:]
             for values in _choices(binder, self._sizes, [limit() for limit in limits]):
-                for slot, value in zip(slots, values, strict=True):
+                for slot, value in zip(slots, values):  # noqa: B905
                     bound[slot] = value
                 yield None
-            for slot, value in zip(slots, outside, strict=True):
-                bound[slot] = value
+            bound[:] = outside
 
         return iterations
 
@@ -279,6 +281,10 @@ def _fillings(found: Outcomes, entries: int) -> Iterator[tuple[tuple[int, ...], 
 def _operation(node: Node) -> Callable[..., Any]:
     """For a node that is a plain function of its children."""
     match node:
+        case e.Add((_, _)):
+            return add
+        case e.Mul((_, _)):
+            return mul
         case e.Add():
             return lambda first, *terms: sum(terms, first)
         case e.Mul():
@@ -304,6 +310,12 @@ def _require_defined(value: Precise, cause: str) -> Precise:
     if not value.is_finite:
         raise Undefined(cause)
     return value
+
+
+def _on_axis(index: int, length: int) -> int:
+    if not -length <= index < length:
+        raise Undefined("an index in the formula is out of range")
+    return index % length
 
 
 def _divisor(value: Any) -> Any:

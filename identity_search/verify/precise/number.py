@@ -6,6 +6,7 @@ are equal when their balls overlap. As with floats, a result that has no value i
 
 import math
 import numbers
+import operator
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -29,6 +30,8 @@ _SHORT_FLOAT = 2**30
 """A float with a larger numerator is taken for a rounded constant, such as 1 / 3, and not for an exact one."""
 _LONGEST_POWER = 1 << 16
 """A power of a rational that would have more bits than this becomes a ball."""
+_FLOAT_BITS = 1000
+"""A rational with fewer bits is within the range of floats."""
 _ZERO = fmpq(0)
 
 
@@ -50,12 +53,41 @@ def _operator(method: Callable[["Precise", "Precise"], Any]) -> Callable[["Preci
 
     def converting(self: "Precise", other: Any) -> Any:
         if type(other) is not Precise:
-            if type(other) is not int and not isinstance(other, numbers.Number | np.bool_):
+            if type(other) is int:
+                return method(self, Precise(fmpq(other)))
+            if not isinstance(other, numbers.Number | np.bool_):
                 return NotImplemented
             other = Precise.of(other)
         return method(self, other)
 
     return converting
+
+
+def _arithmetic(on_reals: Callable[[Any, Any], Any], method: Callable[["Precise", "Precise"], Any]) -> Any:
+    """As `_operator`, with a short way for real numbers, on which a comparison of values spends most of its time."""
+    general = _operator(method)
+
+    def operation(self: "Precise", other: Any) -> Any:
+        if self.im is None:
+            if type(other) is Precise and other.im is None:
+                return Precise(on_reals(self.re, other.re))
+            if type(other) is int:
+                return Precise(on_reals(self.re, other))
+        return general(self, other)
+
+    return operation
+
+
+def _comparison(holds: Callable[[Any, Any], bool]) -> Callable[["Precise", Any], Any]:
+    """Likewise, for two rationals."""
+    general = _operator(lambda left, right: holds(left._order(right), 0))
+
+    def comparison(self: "Precise", other: Any) -> Any:
+        if type(other) is Precise and type(self.re) is type(other.re) is fmpq and self.im is other.im is None:
+            return holds(self.re, other.re)
+        return general(self, other)
+
+    return comparison
 
 
 class Precise(numbers.Number):
@@ -128,17 +160,19 @@ class Precise(numbers.Number):
         return Precise(self.re / norm, -self.im / norm)
 
     def _power(self, exponent: "Precise") -> "Precise":
-        times = exponent.as_fraction()
-        if times is None or times.denominator > 1:
+        times = exponent.re
+        if not exponent.is_exact or exponent.parts[1] or times.q > 1:
             if not self:
                 return self if exponent > 0 else NAN if exponent else Precise.of(1)
             base = self if exponent.im is None else Precise(*self.parts)
             return (exponent * base.through("log")).through("exp")  # type: ignore[no-any-return]
         if times < 0:
             return self.inverse()._power(-exponent)
-        square, result, left = self, Precise.of(1), int(times)
+        square, result, left = self, Precise(fmpq(1)), int(times.p)
         if self.is_exact and left * max(part.height_bits() for part in self.parts) > _LONGEST_POWER:
             square = Precise(ball(self.re), self.im)
+        elif type(self.re) is fmpq and self.im is None:
+            return Precise(self.re**left)
         while left:
             if left % 2:
                 result = result._multiply(square)
@@ -162,19 +196,16 @@ class Precise(numbers.Number):
             return by_real
         return sign_of(self.parts[1] - other.parts[1])
 
-    __add__ = __radd__ = _operator(_add)
-    __mul__ = __rmul__ = _operator(_multiply)
-    __sub__ = _operator(_subtract)
+    __add__ = __radd__ = _arithmetic(operator.add, _add)
+    __mul__ = __rmul__ = _arithmetic(operator.mul, _multiply)
+    __sub__ = _arithmetic(operator.sub, _subtract)
     __rsub__ = _operator(lambda right, left: left._subtract(right))
     __truediv__ = _operator(lambda left, right: left._multiply(right.inverse()))
     __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
     __pow__ = _operator(_power)
     __rpow__ = _operator(lambda right, left: left._power(right))
-    __eq__ = _operator(lambda left, right: left._order(right) == 0)
-    __lt__ = _operator(lambda left, right: left._order(right) < 0)
-    __le__ = _operator(lambda left, right: left._order(right) <= 0)
-    __gt__ = _operator(lambda left, right: left._order(right) > 0)
-    __ge__ = _operator(lambda left, right: left._order(right) >= 0)
+    __eq__ = _comparison(operator.eq)
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, (operator.lt, operator.le, operator.gt, operator.ge))
     __hash__ = None  # type: ignore[assignment]
 
     def __neg__(self) -> "Precise":
@@ -189,6 +220,8 @@ class Precise(numbers.Number):
         return bool(sign_of(self.re) or (self.im is not None and sign_of(self.im)))
 
     def __float__(self) -> float:
+        if type(self.re) is fmpq and self.re.height_bits() < _FLOAT_BITS:
+            return int(self.re.p) / int(self.re.q)
         return float(ball(self.re))
 
     def __complex__(self) -> complex:
