@@ -92,7 +92,7 @@ class SearchRoute:
                 return self._among_trees(BRIEF if self._options.is_brief else Effort())
             except NotFound as error:  # the probe's gap is too narrow to show a long shift
                 miss = error
-        if miss.reason == "grammar" and (answer := self._shifts.run()):
+        if miss.reason == "grammar" and not self._options.is_brief and (answer := self._shifts.run()):
             return answer
         raise miss
 
