@@ -11,10 +11,11 @@ from identity_search.api.identity import Identity
 from identity_search.api.notebook import shown_in_notebook
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
+from identity_search.ir.answer import Answer
 from identity_search.jobs.check import compare_requests
 from identity_search.jobs.find.example import ExampleFacts, from_example
 from identity_search.jobs.find.options import Options, valid_seed
-from identity_search.jobs.find.request import Request
+from identity_search.jobs.find.request import Request, Slow
 from identity_search.jobs.long.job import start_job
 from identity_search.jobs.train.course import Curriculum, train_model
 from identity_search.jobs.train.training import Recipe
@@ -67,13 +68,14 @@ def find(
     >>> identity = find(lambda A, B: np.trace(A @ B), example=(np.ones((500, 8)), np.ones((8, 500))))
 
     Args:
-        slow: A formula in Python's syntax, or a function on NumPy arrays or torch tensors. A function's source is read,
-            and the answer is proved equal to what was read. If it cannot be read, its values are used.
+        slow: A formula in Python's syntax, or a function, method or torch module. A function's source is read, and
+            the answer is proved equal to what was read. If it cannot be read, its values are used.
         inputs: A declaration for each input, in argument order: its name, its dimensions and any properties, as in
             `"A[n,n] symmetric"`. The properties are `symmetric`, `hollow`, `binary`, `centered`, `complex`,
             `distinct` and `sparse`. `"p"` is a number, and `"w integer"` an integer that may stand in ranges.
         example: Sample arguments of the function, as a tuple or by name. Their shapes and types give the typical sizes
-            and, unless `inputs` are given too, the declarations. No property of their values is assumed.
+            and, unless `inputs` are given too, the declarations. No property of their values is assumed. The function
+            and its fast form are timed on copies of them.
         target: In place of `slow` and `inputs`, the name of a built-in family, such as `"sym"`, or a TOML file.
         k: The value of the parameter `k` in the formula or the family.
         taylor: Expand `exp` and the like to this order. The answer is then an approximation.
@@ -101,16 +103,25 @@ def find(
     budget, k = Budget(timeout, memory, jobs), _plain(k)
     if not isinstance(size or {}, Mapping):
         raise BadInput(f'size gives each dimension by name, as in size={{"n": 100_000}}, and is not {size!r:.100}')
-    with shown_in_notebook(budget):
-        sample = None if example is None else from_example(slow, example, inputs, budget)
-        request = replace(_request(slow, inputs, sample, target), taylor=_plain(taylor))
-        sizes = {**(sample.sizes if sample else {}), **(size or {})}
-        options = Options.choose(method, scorer, model, grammar, sizes, seed)
+
+    def solve(request: Request, sizes: Mapping[str, int]) -> tuple[Slow, Answer]:
+        request = replace(request, family=target, taylor=_plain(taylor))
+        options = Options.choose(method, scorer, model, grammar, {**sizes, **(size or {})}, seed)
         with start_job(request, options, [k], checkpoint, cluster) as job:
-            answer = job.answer(job.open(k, options.seed, budget), options, budget)
-    _warn(sample.warnings if sample else ())
+            opened = job.open(k, options.seed, budget)
+            return opened, job.answer(opened, options, budget)
+
+    with shown_in_notebook(budget):
+        if callable(slow):
+            from identity_search.api.stand_in import find_stand_in  # a formula need not load the reader of functions
+
+            reads = method != "search" and (scorer, model, grammar) == (None, None, None)
+            answer, stand_in = find_stand_in(slow, example, inputs, solve, budget, reads)
+        else:
+            sample = None if example is None else from_example(slow, example, inputs, budget)
+            answer, stand_in = solve(_request(slow, inputs, sample, target), sample.sizes if sample else {})[1], None
     _warn(each for result in (answer, *answer.others) for each in result.warnings)
-    return Identity(answer)
+    return Identity(answer, stand_in)
 
 
 def check(
@@ -150,7 +161,7 @@ def check(
         sample = None if example is None else from_example(named_by, example, inputs, budget)
         one, other = (_request(side, inputs, sample) for side in (first, second))
         verdict = compare_requests(one, other, _plain(k), valid_seed(seed), budget)
-    _warn([*(sample.warnings if sample else ()), *verdict.warnings])
+    _warn(verdict.warnings)
     if not verdict.equal and not verdict.different:
         raise NotFound("grammar", render(verdict).rstrip())
     evidence = "proved" if verdict.proof.holds else "checked"

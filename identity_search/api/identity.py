@@ -6,18 +6,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from identity_search.emit import latex
+from identity_search.emit import facts, latex
+from identity_search.emit.code.parameters import list_parameters, parse_default, with_exact_captured
 from identity_search.emit.formats import render
 from identity_search.emit.maths.fast.naming import abbreviate
 from identity_search.emit.numpy import compile_export
+from identity_search.errors import BadInput
 from identity_search.files import write_atomically
-from identity_search.ir.answer import Answer, Term
+from identity_search.ir.answer import Answer, Gain, Term
 from identity_search.notation.plain import plain
 from identity_search.plan.program import program_of
 from identity_search.plan.stored_entries import cost_of
 from identity_search.store import result_file
+
+if TYPE_CHECKING:
+    from identity_search.api.stand_in import StandIn
 
 
 class Identity:
@@ -27,32 +32,49 @@ class Identity:
     notebook shows it as mathematics. The `to_` methods export it, and it can be saved or pickled.
     """
 
-    def __init__(self, answer: Answer) -> None:
-        self._answer = answer
+    def __init__(self, answer: Answer, stand_in: "StandIn | None" = None) -> None:
+        self._answer, self._stand_in = answer, stand_in
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
-        """Run the fast form on inputs given in their declared order, or by name.
+        """What the slow form gives. Where the fast form does not cover the arguments, a function is run itself.
 
-        Arrays, lists and numbers run on NumPy, and exactly if they hold integers or Fractions. If any input is a torch
-        tensor, the result is a differentiable tensor. A function with several results gives a tuple.
+        For a formula, and once loaded or unpickled, give the inputs in their declared order, or by name. Arrays, lists
+        and numbers run on NumPy. If any input is a torch tensor, the result is a differentiable tensor.
 
         With `check=True`, an input that lacks a declared property, such as `symmetric`, raises ValueError.
         """
+        if self._stand_in is not None:
+            return self._stand_in(inputs, named)
         options = {}
         if "check" in named and "check" not in self._parameters.parameters:
             options["check"] = named.pop("check")
         try:
-            arguments = self._parameters.bind(*inputs, **named).args
+            bound = self._parameters.bind(*inputs, **named)
         except TypeError as error:
-            raise TypeError(f"{error}. The inputs are: {', '.join(self.inputs)}") from None
+            raise TypeError(f"{error}. The inputs are: {', '.join(self._answer.signature.declarations)}") from None
+        bound.apply_defaults()
+        answer = self._answer
+        if answer.mismatch:
+            raise BadInput(f"this identity cannot run without its function, because {answer.mismatch}")
+        for flag in answer.fixed:
+            if bound.arguments[flag.name] != (value := parse_default(flag.value)):
+                raise ValueError(f"this identity holds for {flag.name} = {value!r} only")
+        arguments = [bound.arguments[name] for name in facts.arguments(answer.signature)]
         torch = sys.modules.get("torch")  # whoever has a tensor has imported it
-        has_tensor = torch is not None and any(map(torch.is_tensor, arguments))
-        return (self._on_tensors if has_tensor else self._on_arrays)(*arguments, **options)
+        if torch is not None and any(map(torch.is_tensor, arguments)):
+            return self._on_tensors(*arguments, **options)
+        return self._on_arrays(*with_exact_captured(arguments, len(answer.captured)), **options)
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The declaration of each input, in argument order, as in `("A[n,n] symmetric", "x[n]")`."""
-        return tuple(self._answer.signature.declarations)
+        """The declaration of each argument that is an input, in order, as in `("A[n,n] symmetric", "x[n]")`."""
+        declarations = self._answer.signature.declarations
+        return tuple(declarations[: len(declarations) - len(self._answer.captured)])
+
+    @property
+    def gain(self) -> Gain:
+        """`"order"` for a lower order of cost, `"constant"` for less time at the typical sizes, or `"none"`."""
+        return self._answer.best_gain or "none"
 
     @property
     def cost(self) -> str:
@@ -123,7 +145,13 @@ class Identity:
         return self.to_json()
 
     def __setstate__(self, text: str) -> None:
-        self._answer = result_file.parse(text, "the pickled identity")
+        self._answer, self._stand_in = result_file.parse(text, "the pickled identity"), None
+
+    def __deepcopy__(self, _: object = None) -> "Identity":
+        """As of a function, a copy is the same object. So it keeps its function, where a pickle does not."""
+        return self
+
+    __copy__ = __deepcopy__
 
     @property
     def _results(self) -> tuple[Answer, ...]:
@@ -131,9 +159,14 @@ class Identity:
 
     @cached_property
     def _parameters(self) -> inspect.Signature:
-        signature = self._answer.signature
-        names = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
-        return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
+        kinds = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        listed = list_parameters(self._answer, facts.arguments(self._answer.signature))
+        try:
+            return inspect.Signature(
+                [inspect.Parameter(each.name, kinds[each.is_keyword], default=each.default) for each in listed]
+            )
+        except ValueError as error:
+            raise BadInput(f"the result's arguments are not valid: {error}") from None
 
     @cached_property
     def _on_arrays(self) -> Callable[..., Any]:

@@ -21,6 +21,8 @@ NARROWEST = 150
 
 def render(answer: "Answer", form: str, width: float | str | None = None) -> str:
     """`width` is for LaTeX only."""
+    if answer.mismatch and form in CODE:
+        raise BadInput(f"no code is written for this function, because {answer.mismatch}")
     options = {} if width is None else {"width": width}
     module = "identity_search.store.result_file" if form == "json" else f"{__package__}.{form}"
     return str(import_module(module).render(answer, **options)).rstrip("\n") + "\n"

@@ -3,10 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from identity_search.emit.code.copying import copy_routines, definitions
+from identity_search.emit.code.excluded import input_checks, result_checks
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Subroutine, Template, infix
 from identity_search.emit.code.names import Names
+from identity_search.emit.code.parameters import REQUIRED, list_parameters
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
@@ -126,6 +131,7 @@ class Matlab(Language):
 
     def source(self) -> str:
         names, code = self.names, [*self._checks(), "", *Writer(self).body(), *self._typed_results()]
+        code += [f"{each.text};" for each in result_checks(self.answer, self.names)]
         comment = [f"% {line}".rstrip() for line in self.header()]
         lines = "\n".join(f"    {line}" if line else "" for line in [*comment, "", *code])
         results = f"[{', '.join(names.results)}]" if self.answer.others else names.results[0]
@@ -136,7 +142,10 @@ class Matlab(Language):
 
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
-        lines = [f"{each.text};" for each in self.dense_requirements()]
+        lines = [
+            *self._defaults(),
+            *(f"{each.text};" for each in (*self.dense_requirements(), *input_checks(self.answer, self.names))),
+        ]
         lines += self._typed_inputs()
         lines += [f"{name} = as_float({name});" for name in self.inputs("number", "key")]
         lines += [f"{name} = as_size({name}, '{name}');" for name in self.passed_sizes]
@@ -155,6 +164,17 @@ class Matlab(Language):
                 "end",
             ]
         return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
+
+    def _defaults(self) -> list[str]:
+        """Of what the function captured. MATLAB stores the first axis innermost."""
+        lines = []
+        for place, each in enumerate(list_parameters(replace(self.answer, fixed=()), self.names.arguments), 1):
+            if each.default is not REQUIRED:
+                array = np.array(each.default, float)
+                entries = " ".join(map(repr, array.ravel("F").tolist()))
+                value = f"reshape([{entries}], {[*array.shape, 1]})" if array.ndim else entries
+                lines += [f"if nargin < {place}", f"    {each.name} = {value};", "end"]
+        return lines
 
     def _typed_inputs(self) -> list[str]:
         types, names = self.answer.input_types, self.names.inputs

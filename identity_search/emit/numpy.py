@@ -1,6 +1,7 @@
 """A standalone NumPy module with one function, `fast`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from identity_search.emit import formats
@@ -59,6 +60,11 @@ class NumPy(Python):
         self.table = _TABLE | {"divide": Template("{0} / divisor({1})", PRODUCT, PRODUCT)} if self._is_exact else _TABLE
         self.numbers = "results have the target's dtypes" + "; arrays of Fraction stay exact" * self._is_exact
 
+    def opening(self) -> list[str]:
+        passed = self.names.arguments[: len(self.names.arguments) - len(self.answer.captured)]
+        captured = [name for name in self.names.inputs if name not in passed and self._is_exact]
+        return super().opening() + [f"{name} = exact_beside({name}, [{', '.join(passed)}])" for name in captured]
+
     def conversion(self) -> list[str]:
         numbers, compared, keys = ", ".join(self.inputs("number")), self.inputs("label", "key"), self.inputs("key")
         lines = [f"{name} = as_label({name})" for name in compared]
@@ -114,7 +120,11 @@ def render(answer: Answer) -> str:
 
 
 def compile_export(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
-    """The exported `fast`, ready to call. The text run here is our own: of the user's it has only checked names."""
+    """The exported `fast`, ready to call with every input by position, and no flags.
+
+    The text run here is our own: of the user's it has only checked names.
+    """
+    answer = replace(answer, captured=(), fixed=(), mismatch=None)
     module: dict[str, Any] = {"__name__": "identity"}
     exec(compile(formats.render(answer, form), "<identity>", "exec"), module)
     fast: Callable[..., Any] = module["fast"]

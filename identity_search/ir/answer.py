@@ -13,6 +13,17 @@ from identity_search.ir.weight import Weight
 
 Gain: TypeAlias = Literal["order", "constant", "none"]
 """What the program has over the slow side: a lower order of cost, less time at the typical sizes, or nothing."""
+NonFinite: TypeAlias = Literal["nan", "inf"]
+
+
+class FixedArgument(NamedTuple):
+    """A flag, with the one value for which the function was read."""
+
+    name: str
+    value: str
+    """As JSON."""
+    place: int | None = None
+    """Among the arguments; None for a keyword."""
 
 
 class Term(NamedTuple):
@@ -93,5 +104,20 @@ class Answer:
     """Those of the first result serve all. With these defaults, the code gives what the program computes."""
     repairs: tuple[Repair, ...] | None = None
     """For each part that the program computes in another way than as typed. None if it was not made part by part."""
+    captured: tuple[str | None, ...] = ()
+    """One for each of the last inputs, which the function finds outside itself: any default, as JSON."""
+    fixed: tuple[FixedArgument, ...] = ()
+    excludes: tuple[NonFinite, ...] = ()
+    """Entries that the function treats in a way of its own, so that code has to refuse them."""
+    changes_arguments: bool = False
+    """Whether the function writes into an input, which the program never does."""
+    mismatch: str | None = None
+    """Why no code is written: the export was seen to differ from the function."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""
+
+    @property
+    def best_gain(self) -> Gain | None:
+        """Of all results."""
+        gains = [each.gain for each in (self, *self.others)]
+        return min(gains, key=("order", "constant", None, "none").index)

@@ -1,5 +1,6 @@
 """The formula in a function's source. It is believed only once it has been compared with real calls."""
 
+import itertools
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from identity_search.ir.formula.expression import Formula
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.target import OutOfReach, Undefined
-from identity_search.modular.draw import BLANK_STYLES, TIES
+from identity_search.modular.draw import BLANK_STYLES, POSITIVE, SIGNED, TIES
 from identity_search.modular.field import primes
 from identity_search.read.source.function import Unreadable, read_function
 from identity_search.verify.oracles.formula import FormulaTarget
@@ -47,9 +48,10 @@ class _NoValue(Unreadable):
     """Nothing could be compared, perhaps because the function takes its arguments in another way."""
 
 
-def formulas_of(function: Function, signature: Signature, convention: Convention) -> tuple[Formula, ...]:
-    """As read, and not yet compared. Raises `Unreadable`."""
-    found = read_function(function, signature, tensors=any(each.is_tensor for each in convention))
+def formulas_of(function: Function, signature: Signature, convention: Convention, ddof: int = 1) -> tuple[Formula, ...]:
+    """As read, and not yet compared. `ddof` is for the methods of pandas objects. Raises `Unreadable`."""
+    tensors, has_labels = any(each.is_tensor for each in convention), any(each.labels for each in convention)
+    found = read_function(function, signature, tensors=tensors, pandas_ddof=ddof if has_labels else None)
     return found if isinstance(found, tuple) else (found,)
 
 
@@ -58,10 +60,11 @@ def confirmed_reading(
 ) -> ConfirmedReading:
     """`shown` is how an example passed the arguments. Raises `Unreadable`, with the cause for the likeliest way."""
     failures = []
-    for convention in conventions(function, signature, shown):
+    ddofs = (1, 0) if any(each.labels for each in shown or ()) else (1,)
+    for convention, ddof in itertools.product(conventions(function, signature, shown), ddofs):
         budget.report("reading the function")
         try:
-            formulas = formulas_of(function, signature, convention)
+            formulas = formulas_of(function, signature, convention, ddof)
         except Unreadable as failure:
             failures.append(failure)
             continue
@@ -71,7 +74,7 @@ def confirmed_reading(
                 _CallTrials(function, formula, position, convention, seed, budget).require_agreement()
         except Unreadable as failure:
             is_on_floats = all("float" in each.dtype for each in convention)
-            if is_on_floats and not isinstance(failure, _NoValue):
+            if is_on_floats and ddof == ddofs[-1] and not isinstance(failure, _NoValue):
                 raise
             failures.append(failure)  # x[mask] means one thing for integers, and another for booleans
         else:
@@ -101,6 +104,7 @@ class _CallTrials(Trials):
         self._function, self._position = function, position
         self._convention = convention
         self._region = ValidSizes(formula.signature.least, formula.conditions)
+        self._has_reals = not all(each.binary for each in formula.signature.inputs)
         self._has_exact_ties = _has_exact_ties(formula)
         self._relative = _TENSOR_TOLERANCE if any(each.is_tensor for each in convention) else _TOLERANCE
 
@@ -126,7 +130,8 @@ class _CallTrials(Trials):
             return Outcome(lack=Lack(True, str(cause)))
         except OutOfReach:
             return Outcome()
-        if (entry := self._differing(read, called)) is None:
+        is_generic = description in (SIGNED.description, POSITIVE.description) and self._has_reals
+        if (entry := self._differing(read, called, floor=0 if is_generic else 1)) is None:
             return Outcome(int(description not in [style.description for style in BLANK_STYLES]))
         with suppress(Undefined, OutOfReach):
             is_tie = self._has_exact_ties and description == TIES.description
@@ -165,9 +170,10 @@ class _CallTrials(Trials):
         except (ValueError, TypeError, IndexError, OverflowError):
             raise Undefined("it returns something other than numbers") from None
 
-    def _differing(self, first: NDArray[Any], second: NDArray[Any]) -> tuple[int, ...] | None:
+    def _differing(self, first: NDArray[Any], second: NDArray[Any], floor: float) -> tuple[int, ...] | None:
+        """Only on real numbers can a nudge tell a tiny difference from rounding, so other samples have a `floor`."""
         gap = np.abs(first - second)
-        if gap.max() <= self._relative * max(np.abs(first).max(), 1):
+        if gap.max() <= self._relative * max(np.abs(first).max(), floor):
             return None
         return tuple(map(int, np.unravel_index(gap.argmax(), gap.shape)))
 

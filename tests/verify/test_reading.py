@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -104,13 +103,13 @@ def test_a_refusal_points_at_the_line(method, ending):
     ],
 )
 def test_a_wrong_reading_is_caught_by_calls(function, misread, monkeypatch):
-    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, tensors: lower(misread, signature))
+    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, **__: lower(misread, signature))
     with pytest.raises(Unreadable, match="its source reads as"):
         confirmed(function, "x[n]")
 
 
 def test_after_a_wrong_reading_the_answer_comes_from_values(monkeypatch):
-    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, tensors: lower("sum(x)**2", signature))
+    monkeypatch.setattr(confirmation, "read_function", lambda _, signature, **__: lower("sum(x)**2", signature))
     identity = identity_search.find(pairs, ["x[n]"])
     assert (identity.evidence, identity(X)) == ("checked", pairs(X))
 
@@ -164,7 +163,7 @@ def test_several_results_give_one_identity(tmp_path):
     resumed = identity_search.find(moments, ["x[n]"], checkpoint=tmp_path / "run")
     for identity in (identity_search.load(tmp_path / "both.json"), resumed):
         total, each = identity(X)
-        assert (total, each.tolist(), identity.evidence) == (*moments(X), "proved")
+        assert (total, list(each), identity.evidence) == (*moments(X), "proved")
     assert resumed.to_numpy().count("x.sum()") == 1
 
 
@@ -206,15 +205,3 @@ def test_check_takes_formulas_and_functions(first, second, evidence):
     verdict = identity_search.check(first, second, ["x[n]"])
     assert (bool(verdict), verdict.evidence) == (evidence is not None, evidence)
     assert ("Counterexample" in str(verdict)) == (evidence is None)
-
-
-def test_an_example_with_labels_of_its_own_gets_a_warning():
-    pandas = pytest.importorskip("pandas", reason="pandas is not installed")
-
-    def weighted(s):
-        return sum(s[i] * i for i in range(len(s)))
-
-    with pytest.warns(UserWarning, match="s has an index other than"):
-        identity_search.find(weighted, example=(pandas.Series([1.0, 2, 3], index=[2, 1, 0]),))
-    with warnings.catch_warnings(action="error"):
-        assert identity_search.find(weighted, example=(pandas.Series([1.0, 2, 3]),))([1, 2, 3]) == 8

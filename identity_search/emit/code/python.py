@@ -7,8 +7,10 @@ from functools import reduce
 
 from identity_search.emit.code.copying import copy_routines, definitions
 from identity_search.emit.code.dtypes import DtypePrinter
+from identity_search.emit.code.excluded import input_checks, result_checks
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
+from identity_search.emit.code.parameters import REQUIRED, Parameter, list_parameters, parse_default
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
@@ -73,12 +75,14 @@ class Python(Language):
         names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
         self.dtypes = DtypePrinter(self)
+        self._flags = {each.name: "check" if each.name == "check" else names.claim(each.name) for each in answer.fixed}
 
     def source(self) -> str:
         body = Writer(self).body()
-        lines = [*self._converted_inputs(), *self._checks(), "", *self.wrap_body(body), self.closing()]
+        lines = [*self.opening(), *self._converted_inputs(), *self._checks(), "", *self.wrap_body(body)]
+        lines += [*(each.text for each in result_checks(self.answer, self.names)), self.closing()]
         function = [
-            f"def fast({', '.join(self.names.arguments)}, *, check=False):",
+            f"def fast({self._parameters()}):",
             *(f"    {line}" if line else "" for line in lines),
         ]
         for each in self.subroutines:
@@ -89,6 +93,23 @@ class Python(Language):
         imports = sorted((each.source for each in needed if each.is_import), key=lambda line: (line[0] == "f", line))
         top = f'"""{text}\n"""\n\n' + "\n".join(imports)
         return "\n\n\n".join([top, "\n".join(function), *(each.source for each in needed if not each.is_import)]) + "\n"
+
+    def opening(self) -> list[str]:
+        """Statements on the arguments as they were passed."""
+        lines = []
+        for flag in self.answer.fixed:
+            name, value = self._flags[flag.name], parse_default(flag.value)
+            message = f"this identity holds for {name} = {value!r} only"
+            lines += [f"if {name} != {value!r}:", f"    raise ValueError({message!r})"]
+        return lines
+
+    def _parameters(self) -> str:
+        """A flag that is named `check` takes the place of that option."""
+        listed = list_parameters(self.answer, self.names.arguments, self._flags.__getitem__)
+        listed += [] if "check" in self._flags else [Parameter("check", False, is_keyword=True)]
+        texts = [each.name if each.default is REQUIRED else f"{each.name}={each.default!r}" for each in listed]
+        count = sum(not each.is_keyword for each in listed)
+        return ", ".join([*texts[:count], "*", *texts[count:]] if texts[count:] else texts)
 
     @abstractmethod
     def conversion(self) -> list[str]:
@@ -109,6 +130,7 @@ class Python(Language):
             stored = self.names.claim(f"stored_{name}")
             before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
             after.append(f"{name} = sparse_cast({stored}, {name})")
+        before += [each.text for each in input_checks(self.answer, self.names)]
         return [*before, *self.dtypes.opening(), *self.conversion(), *after]
 
     def _checks(self) -> list[str]:

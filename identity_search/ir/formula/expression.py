@@ -588,6 +588,10 @@ class Formula:
     """The terms of its cost, with the loops of a fixed length that an order of growth leaves out."""
     warnings: tuple[str, ...] = ()
     """Sentences on the places where the formula does not mean what Python would compute."""
+    skips_nan: bool = False
+    """Whether the function may pass over a nan, as `np.fmax` does, where the graph would give nan."""
+    changes_arguments: bool = False
+    """Whether the function writes into an input."""
 
     @property
     def result(self) -> Array:

@@ -7,7 +7,8 @@ of the next one.
 import inspect
 import itertools
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,8 +19,10 @@ from identity_search.errors import BadInput
 from identity_search.ir.cost import DEFAULT_SIZE
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Signature
+from identity_search.read.source.bound import Arguments, Slot
+from identity_search.read.source.captured import is_module
 from identity_search.read.source.function import Unreadable
-from identity_search.verify.oracles.function.convention import Convention, Passing
+from identity_search.verify.oracles.function.convention import Convention, Passing, conventions
 from identity_search.verify.reading import confirmed_reading, formulas_of
 
 _FIRST_AXES = "nmpqrstuvw"
@@ -37,8 +40,8 @@ ArgumentAxis: TypeAlias = tuple[int, int]
 class ExampleFacts(NamedTuple):
     declarations: list[str]
     sizes: dict[str, int]
-    convention: Convention
-    warnings: list[str]
+    convention: Convention | None
+    """None if no example shows it."""
 
 
 class _Argument(NamedTuple):
@@ -65,49 +68,139 @@ def from_example(slow: object, given: Any, declarations: Sequence[str], budget: 
     function = slow if callable(slow) else None
     if function is None and not declarations:
         raise BadInput("a formula names its dimensions, so declare its inputs. The example then gives the sizes")
-    values = _bind_arguments(function, given, declarations)
-    arguments = [_describe_argument(name, value) for name, value in values.items()]
+    arguments = bind_example(function, given, declarations)
+    if any(isinstance(slot, str) for slot in arguments):
+        raise BadInput("the example must give the first of the function's arguments, and skip none")
+    names = name_arguments(function, arguments, declarations)
+    return describe_call(function, {names[slot]: value for slot, value in arguments.items()}, {}, declarations, budget)
+
+
+def describe_call(
+    function: Callable[..., Any] | None,
+    passed: Mapping[str, Any] | None,
+    captured: Mapping[str, Any],
+    declarations: Sequence[str],
+    budget: Budget,
+) -> ExampleFacts:
+    """The function takes the `captured` values after the `passed` ones, which the `declarations` are of."""
+    values = {**(passed or {}), **captured}
+    arguments = _describe_arguments(values)
+    count = len(arguments) - len(captured)
     if function is not None and not declarations:
         declarations = _most_general(function, list(values), arguments, budget)
-    signature = Signature.parse(declarations)
-    integers = {place for place, _ in signature.integers}
+    elif function is not None and captured:
+        known = _example_sizes(declarations, arguments[:count]) if passed else {}
+        declarations = _declare_captured(
+            function, declarations, known, dict(zip(captured, arguments[count:], strict=True))
+        )
+    integers = {place for place, _ in Signature.parse(declarations).integers}
+    if passed is None:
+        sizes = _example_sizes(declarations[len(declarations) - len(captured) :], arguments) if captured else {}
+        convention = _beside_captured(len(declarations) - len(integers), arguments)
+        return ExampleFacts(list(declarations), sizes, convention)
     convention = tuple(each.passing for place, each in enumerate(arguments) if place not in integers)
-    warnings = [
-        f"{name} has an index other than 0, 1, 2, ... The answer takes it by position, and neither looks up nor aligns "
-        "labels. Call reset_index(drop=True) first if the function does"
-        for name, value in values.items()
-        if function is not None and hasattr(value, "iloc") and list(value.index) != list(range(len(value)))
-    ]
-    return ExampleFacts(list(declarations), _typical_sizes(signature, arguments), convention, warnings)
+    return ExampleFacts(list(declarations), _typical_sizes(declarations, arguments, count), convention)
 
 
-def _bind_arguments(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> dict[str, Any]:
-    """The arguments in their order."""
-    if declarations:
-        signature = Signature.parse(declarations)
-        names = signature.as_arguments([each.name for each in signature.inputs], signature.dims)
-    else:
-        names = _parameter_names(function)
-    if isinstance(given, Mapping):
-        if set(given) != set(names[: len(given)]):
-            raise BadInput(f"the example must give the first of the arguments {', '.join(names)}, and skip none")
-        given = tuple(given[name] for name in names[: len(given)])
+def bind_example(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> Arguments:
+    """By position as far as they can be."""
     is_vector = isinstance(given, list) and given != [] and all(isinstance(each, numbers.Number) for each in given)
-    values = list(given) if isinstance(given, tuple | list) and not is_vector else [given]
-    if not values:
+    values = tuple(given) if isinstance(given, tuple | list) and not is_vector else (given,)
+    args, keywords = ((), dict(given)) if isinstance(given, Mapping) else (values, {})
+    if not (args or keywords):
         raise BadInput("the example has no arguments. Give those of one call, as in example=(X, y)")
-    if declarations and len(values) != len(names):
-        raise BadInput(f"the example has {len(values)} arguments, but {len(names)} inputs are declared")
-    names += [f"x{place + 1}" for place in range(len(names), len(values))]
-    return dict(zip(names, values, strict=False))
+    if declarations:
+        names = _declared_names(declarations)
+        if (count := len(args) + len(keywords)) != len(names):
+            raise BadInput(f"the example has {count} arguments, but {len(names)} inputs are declared")
+        if keywords and set(keywords) != set(names):
+            raise BadInput(f"the example must give the arguments {', '.join(names)}, and skip none")
+        return dict(enumerate(args or map(keywords.get, names)))
+    if parameters := parameters_of(function):
+        try:
+            bound = parameters.bind(*args, **keywords)
+        except TypeError as error:
+            raise BadInput(f"the function cannot be called with the example: {error}") from None
+        args, keywords = bound.args, bound.kwargs
+    return {**dict(enumerate(args)), **keywords}
 
 
-def _parameter_names(function: Any) -> list[str]:
+def name_arguments(function: Any, slots: Iterable[Slot], declarations: Sequence[str] = ()) -> dict[Slot, str]:
+    parameters = found.parameters.values() if (found := parameters_of(function)) else ()
+    own = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    names = dict(enumerate(_declared_names(declarations) if declarations else own))
+    return {slot: slot if isinstance(slot, str) else names.get(slot, f"x{slot + 1}") for slot in slots}
+
+
+def parameters_of(function: Any) -> inspect.Signature | None:
+    """A compiled function does not say."""
+    with suppress(ValueError, TypeError):
+        return inspect.signature(function.forward if is_module(function) else function)
+    return None
+
+
+def is_input(value: Any) -> bool:
+    """Whether it is a number or an array of numbers, and no flag or other object."""
+    if isinstance(value, bool | np.bool_ | str | dict) or (isinstance(value, tuple) and not value):
+        return False
+    if hasattr(type(value), "detach") or hasattr(type(value), "toarray"):
+        return True
     try:
-        parameters = inspect.signature(function).parameters.values()
-    except (ValueError, TypeError):  # a compiled function does not say
-        return []
-    return [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        array = np.asarray(value)
+    except ValueError:  # its rows differ in length, which is an error to explain
+        return isinstance(value, list)
+    except (TypeError, RuntimeError):
+        return False
+    return array.dtype.kind in "biufc" or all(isinstance(entry, numbers.Number) for entry in array.flat)
+
+
+def fits_declarations(values: Iterable[Any], declarations: Sequence[str]) -> bool:
+    """In their shapes, and in being sparse or complex only where that is declared."""
+    with suppress(BadInput, ValueError):
+        arguments = _describe_arguments({str(place): value for place, value in enumerate(values)})
+        _example_sizes(declarations, arguments)
+        pairs = zip(arguments, Signature.parse(declarations).declarations, strict=True)
+        return all({"sparse", "complex"}.intersection(each.properties) <= set(text.split()) for each, text in pairs)
+    return False
+
+
+def exact_convention(signature: Signature, values: Sequence[Any], guessed: Convention) -> Convention:
+    """With a number's own type too, since Python's adapt to float32 and NumPy's do not. None stands for no example."""
+    found = []
+    for each, value, labels, guess in zip(signature.inputs, values, number_labels(values), guessed, strict=True):
+        if value is None:
+            found.append(guess if each.shape else Passing(complex if each.complex else float))
+        elif isinstance(value, np.generic | np.ndarray) and not value.ndim and value.dtype != object:
+            found.append(Passing(dtype=value.dtype.name))
+        elif isinstance(value, numbers.Number):
+            kind = next((own for own in (int, complex) if isinstance(value, own)), float)
+            found.append(Passing(kind, np.dtype(kind).name))
+        else:
+            found.append(_describe_argument(each.name, value).passing._replace(labels=labels))
+    return tuple(found)
+
+
+def number_labels(values: Iterable[Any]) -> list[tuple[int, ...]]:
+    """The `Passing.labels` of each."""
+    seen: list[Any] = []
+
+    def number(labels: Any) -> int:
+        if labels.dtype.kind == "i" and labels.equals(sys.modules["pandas"].RangeIndex(len(labels))):
+            return 0
+        seen.append(labels)
+        return next(place for place, each in enumerate(seen, 1) if each.equals(labels))
+
+    return [tuple(map(number, value.axes)) if hasattr(type(value), "iloc") else () for value in values]
+
+
+def _declared_names(declarations: Sequence[str]) -> list[str]:
+    signature = Signature.parse(declarations)
+    return signature.as_arguments([each.name for each in signature.inputs], signature.dims)
+
+
+def _describe_arguments(values: Mapping[str, Any]) -> list[_Argument]:
+    pairs = zip(map(_describe_argument, values, values.values()), number_labels(values.values()), strict=True)
+    return [each._replace(passing=each.passing._replace(labels=labels)) for each, labels in pairs]
 
 
 def _describe_argument(name: str, value: Any) -> _Argument:
@@ -116,8 +209,9 @@ def _describe_argument(name: str, value: Any) -> _Argument:
     if hasattr(value, "detach"):
         import torch
 
-        passing = Passing(torch.Tensor, str(value.dtype).removeprefix("torch."))
-        is_dense = value.layout == torch.strided
+        dtype, is_dense = str(value.dtype).removeprefix("torch."), value.layout == torch.strided
+        device, layout = "cpu" if value.is_meta else str(value.device), None if is_dense else value.layout
+        passing = Passing(torch.Tensor, dtype, (), device, layout, value.requires_grad)
         return _Argument(tuple(value.shape), passing, stored=None if is_dense else value._nnz())
     if hasattr(value, "toarray"):
         return _Argument(value.shape, Passing(type(value), value.dtype.name), stored=int(value.nnz))
@@ -125,8 +219,7 @@ def _describe_argument(name: str, value: Any) -> _Argument:
         array = np.asarray(value)
     except ValueError:
         raise BadInput(f"in the example, the rows of {name} differ in length") from None
-    is_numeric = array.dtype.kind in "biufc" or all(isinstance(entry, numbers.Number) for entry in array.flat)
-    if isinstance(value, bool) or not is_numeric:
+    if not is_input(value):
         raise BadInput(
             f"in the example, {name} is a {type(value).__name__}, and not a number or an array of numbers. Leave it to "
             "its default, or fix it with functools.partial"
@@ -134,7 +227,7 @@ def _describe_argument(name: str, value: Any) -> _Argument:
     if not array.ndim:
         return _Argument((), Passing(dtype="complex128" if array.dtype.kind == "c" else "float64"))
     container = list if isinstance(value, range) else None if type(value) is np.ndarray else type(value)
-    return _Argument(array.shape, Passing(container, array.dtype.name))
+    return _Argument(array.shape, Passing(container, "float64" if array.dtype == object else array.dtype.name))
 
 
 def _most_general(
@@ -174,6 +267,43 @@ def _most_general(
     return _declarations(names, arguments, list(by_length.values()))
 
 
+def _declare_captured(
+    function: Callable[..., Any],
+    declarations: Sequence[str],
+    known: Mapping[str, int],
+    captured: Mapping[str, _Argument],
+) -> list[str]:
+    """Each length gets a dimension of its own, or else a declared one with which the function can be read."""
+    declared = Signature.parse(declarations)
+    taken = {*declared.dims, *_declared_names(declarations), *captured}
+    fresh = (name for name in _dimension_names(_LATER_AXES + _FIRST_AXES) if name not in taken)
+    axes = [declared.dims[dim] for dim in sorted({dim for each in declared.inputs for dim in each.shape})]
+    lengths = list(dict.fromkeys(length for each in captured.values() for length in each.shape))
+    choices = [[next(fresh), *(dim for dim in axes if known.get(dim, length) == length)] for length in lengths]
+    tried = []
+    for chosen in itertools.islice(itertools.product(*choices), _MOST_READINGS):
+        if len(set(chosen)) == len(chosen):
+            dims = dict(zip(lengths, chosen, strict=True))
+            tried.append(
+                [
+                    *declarations,
+                    *(_declaration(name, [dims[n] for n in each.shape], each) for name, each in captured.items()),
+                ]
+            )
+            with suppress(BadInput):
+                signature = Signature.parse(tried[-1])
+                convention = _beside_captured(len(signature.inputs), [*captured.values()])
+                formulas_of(function, signature, conventions(function, signature, convention)[0])
+                return tried[-1]
+    return tried[0]
+
+
+def _beside_captured(count: int, captured: Sequence[_Argument]) -> Convention | None:
+    """A function that captures a tensor takes tensors."""
+    tensors = [each.passing.container for each in captured if each.passing.is_tensor]
+    return (Passing(tensors[0]),) * count if tensors else None
+
+
 def _splits(groups: list[list[ArgumentAxis]]) -> Iterator[list[list[ArgumentAxis]]]:
     """Each way to take some axes out of one group, the fewest first."""
     for count in range(1, max(map(len, groups), default=0) // 2 + 1):
@@ -188,18 +318,25 @@ def _declarations(names: list[str], arguments: list[_Argument], groups: list[lis
     dims: dict[ArgumentAxis, str] = {}
     for group in sorted(groups):
         letters = _LATER_AXES + _FIRST_AXES if group[0][1] else _FIRST_AXES + _LATER_AXES
-        numbered = (f"n{number}" for number in itertools.count(1))
-        name = next(each for each in itertools.chain(letters, numbered) if each not in taken)
+        name = next(each for each in _dimension_names(letters) if each not in taken)
         taken.add(name)
         dims.update(dict.fromkeys(group, name))
-    declarations = []
-    for place, (name, argument) in enumerate(zip(names, arguments, strict=True)):
-        axes = ",".join(dims[place, axis] for axis in range(len(argument.shape)))
-        declarations.append(" ".join([f"{name}[{axes}]" if axes else name, *argument.properties]))
-    return declarations
+    return [
+        _declaration(name, [dims[place, axis] for axis in range(len(argument.shape))], argument)
+        for place, (name, argument) in enumerate(zip(names, arguments, strict=True))
+    ]
 
 
-def _typical_sizes(signature: Signature, arguments: list[_Argument]) -> dict[str, int]:
+def _dimension_names(letters: str) -> Iterator[str]:
+    return itertools.chain(letters, (f"n{number}" for number in itertools.count(1)))
+
+
+def _declaration(name: str, dims: Sequence[str], argument: _Argument) -> str:
+    return " ".join([f"{name}[{','.join(dims)}]" if dims else name, *argument.properties])
+
+
+def _example_sizes(declarations: Sequence[str], arguments: Sequence[_Argument]) -> dict[str, int]:
+    signature = Signature.parse(declarations)
     sizes: dict[str, int] = {}
     declared = signature.as_arguments(list[Any](signature.inputs), signature.dims)
     for each, argument, text in zip(declared, arguments, signature.declarations, strict=True):
@@ -214,7 +351,15 @@ def _typical_sizes(signature: Signature, arguments: list[_Argument]) -> dict[str
                 sizes[each.name] = argument.stored
         if not fits:
             raise BadInput(f"the example for {text} does not fit: it has the shape {argument.shape}")
-    longest = max([1, *(length for argument in arguments for length in argument.shape)])
+    return sizes
+
+
+def _typical_sizes(declarations: Sequence[str], arguments: list[_Argument], passed: int) -> dict[str, int]:
+    """The arguments after the first `passed` are captured. Their sizes, and the integers, are as they will be."""
+    signature, sizes = Signature.parse(declarations), _example_sizes(declarations, arguments)
+    longest = max([1, *(length for argument in arguments[:passed] for length in argument.shape)])
     scale = DEFAULT_SIZE / longest if longest < _SMALL else 1
-    integers = {signature.dims[dim] for _, dim in signature.integers}
-    return {name: max(size if name in integers else round(size * scale), 1) for name, size in sizes.items()}
+    shapes = signature.as_arguments([each.shape for each in signature.inputs], [()] * len(signature.dims))
+    settled = [*(dim for _, dim in signature.integers), *(dim for shape in shapes[passed:] for dim in shape)]
+    names = {signature.dims[dim] for dim in settled}
+    return {name: max(size if name in names else round(size * scale), 1) for name, size in sizes.items()}

@@ -1,14 +1,15 @@
 """The slow side of a request: a formula, a target file or a Python function, made ready to be sampled."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from identity_search.budget import Budget
-from identity_search.errors import BadInput
+from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer, Check, Source, Term
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.signature import Signature, Sizes
@@ -24,6 +25,7 @@ from identity_search.verify.oracles.function.probe import require_callable
 
 if TYPE_CHECKING:
     from identity_search.verify.oracles.function.opaque import FunctionTarget
+    from identity_search.verify.reading import ConfirmedReading
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Slow:
     """Mixed into the seed of the primes, so that a formula cannot hold a prime of its own run but by chance."""
     convention: Convention = ()
     """How a function takes its arguments."""
-    notes: tuple[str, ...] = ()
+    unread: str | None = None
+    """Why a function is known only by its values, if reading it was tried."""
     others: tuple["Slow", ...] = ()
     """For a function that returns several results, those after the first."""
 
@@ -62,11 +65,31 @@ class Slow:
 
     def complete_answer(self, answer: Answer) -> Answer:
         """With what only the slow side knows: where it differs from Python, and whether it is for real inputs only."""
-        answer = replace(answer, notes=answer.notes + self.notes)
+        answer = replace(answer, notes=(*answer.notes, *filter(None, [self.unread])))
         if self.formula is None:
             return self.function.complete_answer(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
-        return replace(answer, assumes_real=answer.assumes_real or self.formula.assumes_real, warnings=warnings)
+        return replace(
+            answer,
+            assumes_real=answer.assumes_real or self.formula.assumes_real,
+            warnings=warnings,
+            excludes=("nan",) if self.formula.skips_nan else (),
+            changes_arguments=self.formula.changes_arguments,
+        )
+
+
+@contextmanager
+def naming_cause(unread: str | None) -> Iterator[None]:
+    """Whatever then goes wrong with a function's values, the fix is to make the line readable."""
+    if unread is None:
+        yield
+        return
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{unread}.\nIts values do not serve either: {error}") from None
+    except NotFound as error:
+        raise NotFound(error.reason, f"{unread}.\nIts values did not serve either: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,8 @@ class Request:
     taylor: int | None = None
     shown: Convention | None = None
     """How an example passed the function's arguments."""
+    reading: "ConfirmedReading | None" = None
+    """Of the function, if one is at hand."""
 
     def __post_init__(self) -> None:
         if [self.formula, self.family, self.function].count(None) != 2:
@@ -120,15 +145,15 @@ class Request:
             cause = f"{self._source.name} could not be read: {str(error).rstrip('.')}"
         if method == "derive":
             raise BadInput(f"{cause}.\nOnly a function that can be read can be derived. Or use --method search")
-        try:
-            return replace(self._by_values(seed, budget, runner), notes=(cause,))
-        except BadInput as error:
-            raise BadInput(f"{cause}.\nIts values do not serve either: {error}") from None
+        with naming_cause(cause):
+            return replace(self._by_values(seed, budget, runner), unread=cause)
 
     def _by_reading(self, seed: int, budget: Budget) -> Slow:
         from identity_search.verify.reading import confirmed_reading
 
-        reading = confirmed_reading(self.loaded_function, Signature.parse(self.inputs), self.shown, seed, budget)
+        reading = self.reading or confirmed_reading(
+            self.loaded_function, Signature.parse(self.inputs), self.shown, seed, budget
+        )
         first, *others = (
             Slow.of_formula(replace(self._source, reading=formula.text), formula, seed) for formula in reading.formulas
         )

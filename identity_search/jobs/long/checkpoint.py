@@ -26,6 +26,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Residues, Samples, Target
 from identity_search.jobs.long.journal import Journal, Kept
 from identity_search.jobs.long.relay import Relay, join_samples
+from identity_search.read.source.bound import BoundFunction
 from identity_search.store import result_file
 from identity_search.verify.oracles.function.call import CallOutcome, Done, Function, Invocation, Runner
 from identity_search.verify.oracles.function.convention import Passing
@@ -57,6 +58,7 @@ def keep_answer(journal: Journal, key: str, answer: Answer, samples: int) -> Non
 
 def source_digest(function: Function) -> str:
     """Stands for the function's name and the whole file that defines it, so that its helpers count too."""
+    function = function.function if isinstance(function, BoundFunction) else function
     try:
         lines, _ = inspect.findsource(inspect.unwrap(function))
     except (OSError, TypeError):  # compiled, or typed at a prompt

@@ -13,7 +13,7 @@ from identity_search.ir.signature import Signature
 from identity_search.ir.target import Mismatch
 from identity_search.jobs.find.options import Options
 from identity_search.jobs.find.remarks import unavoidable_cost
-from identity_search.jobs.find.request import Request, Slow
+from identity_search.jobs.find.request import Request, Slow, naming_cause
 from identity_search.jobs.find.result_types import with_types
 from identity_search.jobs.find.route import find_answer
 from identity_search.jobs.long.checkpoint import KeptCalls, KeptSamples, keep_answer, kept_answer, source_digest
@@ -46,7 +46,8 @@ class Job:
 
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         function = None if self._request.function is None else self._request.loaded_function
-        return with_types(self._all_results(slow, options, budget), slow, function, budget)
+        with naming_cause(slow.unread):
+            return with_types(self._all_results(slow, options, budget), slow, function, budget)
 
     def _all_results(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         """Each is solved by itself. Their programs share steps, since trees are interned."""

@@ -30,10 +30,11 @@ from identity_search.read.library.spellings import SPELLINGS
 from identity_search.read.library.traits import ITERATORS
 from identity_search.read.lower import build_formula, input_arrays, lower
 from identity_search.read.printing import formula_text
-from identity_search.read.reading import Scope, locate_faults
+from identity_search.read.reading import Scope, literal, locate_faults
 from identity_search.read.source import variables
+from identity_search.read.source.bound import BoundFunction
 from identity_search.read.source.memory import OneShotIterator
-from identity_search.read.source.outside import Closure, Foreign, World, not_readable
+from identity_search.read.source.outside import Closure, Foreign, Symbol, World, not_readable
 from identity_search.read.source.statements import StatementReader
 from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, items
@@ -42,30 +43,41 @@ from identity_search.read.values.gradients import detach
 from identity_search.read.values.items import Item, Stream, Unknown
 from identity_search.read.values.subscripts import subscript_item
 
+_SKIPPING_NAN = ("builtins.max", "builtins.min", "numpy.fmax", "numpy.fmin")
+
 
 class Unreadable(BadInput):
     """The function's source is missing, or holds something that cannot be read. The text says where, and why."""
 
 
 def read_function(
-    function: Callable[..., Any], signature: Signature, *, tensors: bool = False
+    function: Callable[..., Any], signature: Signature, *, tensors: bool = False, pandas_ddof: int | None = None
 ) -> Formula | tuple[Formula, ...]:
     """The formula that the function computes, or one for each result in a tuple. Raises `Unreadable`.
 
     The function is not called. Its arguments are the declared inputs, as PyTorch's tensors if `tensors`, and any
     further ones take their defaults. Axes that always have length 1 are dropped from a result.
+    If an argument is of pandas, `pandas_ddof` is what `.var()` takes: 1 for a Series, and 0 for its `.values`.
     The text of each formula is one that `lower` reads back.
     """
     places: dict[Fault, str] = {}
 
     def read() -> Formula | tuple[Formula, ...]:
-        reader = _FunctionReader(tensors)
+        reader = _FunctionReader(tensors, pandas_ddof)
         try:
             result = reader.result(function)
             formulas = [
                 build_formula("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
             ]
-            formulas = [replace(formula, text=formula_text(formula)) for formula in formulas]
+            formulas = [
+                replace(
+                    formula,
+                    text=formula_text(formula),
+                    skips_nan=reader.skips_nan,
+                    changes_arguments=reader.changes_arguments,
+                )
+                for formula in formulas
+            ]
         except Fault as fault:
             places[fault] = reader.place_of(fault)
             raise
@@ -88,8 +100,10 @@ def read_function(
 
 
 class _FunctionReader(StatementReader):
-    def __init__(self, tensors: bool) -> None:
+    def __init__(self, tensors: bool, pandas_ddof: int | None) -> None:
         super().__init__(tensors)
+        self._pandas_ddof = pandas_ddof
+        self.skips_nan, self.changes_arguments = pandas_ddof is not None, False
         self.methods = "torch.Tensor" if tensors else "numpy.ndarray"
         self._world = World()
         self._calls: list[Closure] = []
@@ -97,13 +111,23 @@ class _FunctionReader(StatementReader):
         self._last_return: ast.stmt | ast.expr | None = None
 
     def result(self, function: Callable[..., Any]) -> Item:
-        closure = self._world.item(function, getattr(function, "__name__", "the function"))
-        if not isinstance(closure, Closure):
-            raise Fault("it is not a function written in Python, so it has no source to read")
         signature = notes.current().signature
         sizes: list[Item] = [e.Size(dim) for dim in range(len(signature.dims))]
-        arguments = signature.as_arguments([*input_arrays()], sizes)
-        result = self.call(closure, arguments, {}, Scope({}, closure.outside))
+        inputs = signature.as_arguments([*input_arrays()], sizes)
+        name, given, keywords = (
+            getattr(function, "__name__", "the function"),
+            list(map(Symbol, inputs)),
+            dict[str, Any](),
+        )
+        if isinstance(function, BoundFunction):
+            function, given, keywords = function.prepare_call(given)
+        closure = self._world.callee(self._world.item(function, name))
+        if not isinstance(closure, Closure):
+            raise Fault("it is not a function written in Python, so it has no source to read")
+        arguments = [self._world.item(each, "an argument") for each in given]
+        named = {key: self._world.item(each, key) for key, each in keywords.items()}
+        result = self.call(closure, arguments, named, Scope({}, closure.outside))
+        self.changes_arguments = any(self.memory.shares(tuple(inputs), memory) for memory in self.memory.written)
         if result is None or result == ():
             raise Fault("the function returns nothing")
         results = [shapes.squeeze(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
@@ -134,10 +158,13 @@ class _FunctionReader(StatementReader):
                 return OneShotIterator(
                     super().value(node, scope), notes.current().guards, _watch_variables(node, scope)
                 )
-            case ast.Subscript() if self.tensors:
-                tensor = self.read(node.value, scope)
-                found = subscript_item(tensor, self.read(node.slice, scope))
-                self.memory.note_part(found, self.memory.of(tensor))
+            case ast.Subscript():
+                whole, key = self.read(node.value, scope), self.read(node.slice, scope)
+                if isinstance(whole, Foreign):
+                    return self._world.entry(whole, key)
+                found = subscript_item(whole, key)
+                if self.tensors:
+                    self.memory.note_part(found, self.memory.of(whole))
                 return found
             case ast.IfExp() | ast.ListComp() if self.tensors:
                 found = super().value(node, scope)
@@ -174,11 +201,17 @@ class _FunctionReader(StatementReader):
             return self._world.attribute(value, name)
         if isinstance(value, tuple) and name in ("values", "solution") and self.tensors:
             return value[0]
+        if self._pandas_ddof is not None and isinstance(value, Tensor):
+            if name in ("values", "iloc"):
+                return value
+            if name in ("to_numpy", "abs"):
+                return LibraryName("numpy.abs" if name == "abs" else "numpy.asarray", (value,))
         if isinstance(value, Stream | tuple):
             raise Fault(f"of the methods of a list, only append, extend and insert at 0 can be read, and not .{name}")
         return super().attribute(value, name, is_called=is_called)
 
     def call(self, function: Item, arguments: list[Item], keywords: dict[str, Item], scope: Scope) -> Item:
+        function = self._world.callee(function)
         if isinstance(function, Closure):
             found = self._enter(function, [*function.arguments, *arguments], {**function.keywords, **keywords}, scope)
             return detach(found) if function.stops_gradients else found
@@ -191,10 +224,14 @@ class _FunctionReader(StatementReader):
             if (listed := items.items_of(arguments[1])) is None or not (*arguments[2:], *listed):
                 raise Fault("reduce is read only over a list of fixed length. Write a loop")
             return reduce(lambda *pair: self.call(arguments[0], [*pair], {}, scope), [*arguments[2:], *listed])
+        name = function.name if isinstance(function, LibraryName) else ""
+        if self._pandas_ddof and name in ("numpy.ndarray.var", "numpy.ndarray.std"):
+            keywords = {"ddof": literal(self._pandas_ddof), **keywords}
         result = super().call(function, arguments, keywords, scope)
+        if name.startswith(_SKIPPING_NAN):
+            self.skips_nan |= arrays.any_entry(items.numeric(result)).has_input
         if function in (LibraryName("builtins.max"), LibraryName("builtins.min")):  # it is one of them, and no copy
             self.memory.note_part(result, self.memory.of(tuple(arguments)))
-        name = function.name if isinstance(function, LibraryName) else ""
         if name.startswith("numpy" if self.tensors else "torch") and (isinstance(result, Tensor) or not self.tensors):
             raise Fault("this mixes NumPy's arrays with PyTorch's tensors, whose methods differ. Keep to one of them")
         return OneShotIterator(result, notes.current().guards) if SPELLINGS.get(name) in ITERATORS else result

@@ -20,6 +20,7 @@ from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library.calls import LibraryName, why_not_read
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import literal
+from identity_search.read.source.captured import called_method, is_library, is_module
 from identity_search.read.values import arrays, items
 from identity_search.read.values.gradients import NO_GRADIENT
 from identity_search.read.values.items import Item, Special, Unknown
@@ -38,7 +39,6 @@ _TRANSPARENT = (
     *NO_GRADIENT,
 )
 """The reader of statements knows these itself."""
-_LIBRARIES = frozenset(("numpy", "scipy", "torch", "pandas", "sklearn", "networkx", "jax", "sympy", "numba"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,13 @@ class Foreign(Special):
     name: str
 
 
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """Takes the place of a captured value that is an input."""
+
+    item: Item
+
+
 class World:
     """Turns Python's objects into items. A library's function is known by identity, so under any alias."""
 
@@ -73,6 +80,8 @@ class World:
                 self._known.setdefault(id(found), CONSTANTS.get(name, LibraryName(name)))
 
     def item(self, value: Any, name: str) -> Item:
+        if isinstance(value, Symbol):
+            return value.item
         if id(value) in self._known:
             return self._known[id(value)]
         if value is None or isinstance(value, bool | str):
@@ -91,9 +100,27 @@ class World:
             raise Fault(f"{owner.name} has no attribute {name}")
         return self.item(getattr(owner.value, name), f"{owner.name}.{name}")
 
+    def entry(self, owner: Foreign, key: Item) -> Item:
+        """Of a dictionary of settings."""
+        if not (isinstance(owner.value, dict) and isinstance(key, str) and key in owner.value):
+            raise Fault(f"{owner.name} can be indexed only if it is a dictionary, by a string that it holds")
+        return self.item(owner.value[key], f"{owner.name}[{key!r}]")
+
+    def callee(self, function: Item) -> Item:
+        """For an object, the method that its call runs."""
+        if not isinstance(function, Foreign):
+            return function
+        if (method := called_method(function.value)) is not None:
+            return self.item(method, function.name)
+        if is_module(function.value) or "__call__" in getattr(function.value, "__dict__", ()):
+            raise Fault(f"{function.name} has hooks, and those are not read")
+        return function
+
     def _array(self, value: Any, name: str) -> Item:
         if math.prod(value.shape) > MAX_CONSTANTS:
             raise Fault(f"{name} is an array of over {MAX_CONSTANTS:,} entries. Pass it as an argument")
+        if getattr(value, "requires_grad", False):
+            raise Fault(f"{name} needs a gradient, so it cannot be a constant. Pass it as an argument")
         entries = self.item(value.tolist(), name)
         if not value.shape:
             return entries
@@ -103,13 +130,15 @@ class World:
     def _function(self, value: Any, name: str) -> Item:
         if isinstance(value, MethodType):
             value = functools.partial(value.__func__, value.__self__)
-        if isinstance(value, functools.partial) and isinstance(inner := self.item(value.func, name), Closure):
-            arguments = (*inner.arguments, *(self.item(each, name) for each in value.args))
+        if isinstance(value, functools.partial) and isinstance(
+            inner := self.callee(self.item(value.func, name)), Closure
+        ):
+            arguments = (*inner.arguments, *(self.item(each, name.rpartition(".")[0] or "self") for each in value.args))
             keywords = {key: self.item(each, key) for key, each in value.keywords.items()}
             return replace(inner, arguments=arguments, keywords=keywords)
         if _is_under_no_grad(value) and isinstance(inner := self.item(value.__wrapped__, name), Closure):
             return replace(inner, stops_gradients=True)
-        if not isinstance(value, FunctionType) or _is_library(value):
+        if not isinstance(value, FunctionType) or is_library(value):
             return Foreign(value, name)
         code, tree = value.__code__, _tree_of(value)
         positional = code.co_varnames[: code.co_argcount]
@@ -149,17 +178,11 @@ def _imported_object(name: str) -> object:
 
 def _is_under_no_grad(function: object) -> bool:
     """Whether it is what one of PyTorch's decorators that stop gradients has made of another function."""
-    if not (isinstance(function, FunctionType) and hasattr(function, "__wrapped__") and _is_library(function)):
+    if not (isinstance(function, FunctionType) and hasattr(function, "__wrapped__") and is_library(function)):
         return False
     managers = (getattr(cell.cell_contents, "__self__", None) for cell in function.__closure__ or ())
     kinds = list(map(_imported_object, NO_GRADIENT))
     return any(type(each) in kinds and getattr(each, "mode", True) for each in managers)
-
-
-def _is_library(function: FunctionType) -> bool:
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
-    is_standard = function.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
-    return package in _LIBRARIES or (is_standard and package in sys.stdlib_module_names)
 
 
 def _number(value: Any) -> Item:

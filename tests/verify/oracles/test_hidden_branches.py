@@ -1,6 +1,7 @@
 """Functions that are polynomials on random inputs but not on all, and what is claimed for those that are."""
 
 import json
+import pickle
 import time
 from itertools import combinations
 
@@ -111,11 +112,13 @@ def test_a_comparison_that_changes_nothing_is_accepted(function, declared):
 )
 def test_only_a_holomorphic_function_is_claimed_for_complex_inputs(function, assumes_real):
     identity, z = by_values(function), np.array([1j, 2 + 1j])
+    standalone = pickle.loads(pickle.dumps(identity))
     if assumes_real:
         with pytest.raises(ValueError, match="complex"):
-            identity(z)
+            standalone(z)
     else:
-        assert identity(z) == pytest.approx(function(z))
+        assert standalone(z) == pytest.approx(function(z))
+    assert identity(z) == pytest.approx(function(z))
 
 
 def test_an_answer_for_a_function_on_floats_says_what_could_hide():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -77,7 +78,7 @@ def test_find_runs_on_two_threads_at_once(capfd):
             print("noise")
             return sum(x) ** power
 
-        return identity_search.find(slow, ["x[n]"])(np.arange(3))
+        return int(pickle.loads(pickle.dumps(identity_search.find(slow, ["x[n]"])))(np.arange(3)))
 
     with ThreadPoolExecutor(2) as pool:
         print(list(pool.map(solved, [2, 3])))

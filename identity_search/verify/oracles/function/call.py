@@ -15,7 +15,7 @@ from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from flint import fmpq
@@ -29,11 +29,12 @@ from identity_search.verify.oracles.function.exact import Exact, rational
 from identity_search.verify.oracles.function.silence import silence_output
 from identity_search.verify.oracles.function.watch import Branching, Watch
 
+T = TypeVar("T")
 Function: TypeAlias = Callable[..., Any]
 Inputs: TypeAlias = tuple[NDArray[Any], ...]
 Failure: TypeAlias = Literal["raises", "not finite", "not numbers", "not exact"]
 
-_HERE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[3]
 _POLL_SECONDS = 0.05
 """How often the budget is looked at during a call."""
 _UNWIND_SECONDS = 0.2
@@ -153,17 +154,36 @@ def result_of(
     function: Function, signature: Signature, convention: Convention, inputs: Inputs, sizes: Sizes, budget: Budget
 ) -> Any:
     """Whatever one call returns, with `integer` inputs taken from the sizes. Raises `Undefined` if the call raises."""
-    results = []
 
-    def keeping(*arguments: Any) -> int:
-        results.append(function(*signature.as_arguments(arguments, sizes)))
+    def call() -> Any:
+        return function(
+            *signature.as_arguments(list(map(Passing.of, convention or [Passing()] * len(inputs), inputs)), sizes)
+        )
+
+    try:
+        return run_apart(call, budget)
+    except Undefined as error:
+        raise Undefined(f"at {signature.describe(sizes)}, it {error}") from None
+
+
+def run_apart(work: Callable[[], T], budget: Budget) -> T:
+    """As a call is run: silenced, and never past the budget. Any error becomes the cause of an `Undefined`."""
+    results: list[T] = []
+    errors: list[Exception] = []
+
+    def keeping() -> int:
+        try:
+            results.append(work())
+        except Exception as error:
+            errors.append(error)
+            raise
         return 0
 
     def require_value(_: int, outcome: CallOutcome) -> None:
         if outcome.fault:
-            raise Undefined(f"at {signature.describe(sizes)}, it {outcome.detail}")
+            raise Undefined(outcome.detail) from next(iter(errors), None)
 
-    run_here(keeping, [Invocation(inputs, convention=convention)], require_value, budget)
+    run_here(keeping, [Invocation(())], require_value, budget)
     return results[0]
 
 
@@ -174,7 +194,7 @@ def name_of(function: Function) -> str:
 def describe_error(error: BaseException) -> str:
     """The error, and the last line that ran in the user's own file."""
     text = f"{type(error).__name__}: {error}"[:500].removesuffix(": ")
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).parent != _HERE]
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if _PACKAGE not in Path(each.filename).parents]
     if not frames:
         return text
     frame = [each for each in frames if each.filename == frames[0].filename][-1]

@@ -1,11 +1,12 @@
 """The numbers that are written in a function's code. At any of them it may change its rule."""
 
 import dis
-import inspect
 import math
 from types import CodeType
 from typing import Any
 
+from identity_search.read.source.bound import BoundFunction
+from identity_search.read.source.captured import find_lookups
 from identity_search.verify.oracles.function.call import Function
 
 _MOST_OF_A_TUPLE = 20
@@ -14,19 +15,15 @@ _HINTED_SIZES = range(5, 100_000)
 
 
 def constants(function: Function) -> list[int | float]:
-    """Those of the function, of its defaults and globals, and of the functions that it calls from its own module."""
+    """Those in the code of the function and of its helpers, and those that they capture."""
     found: dict[tuple[type, float], int | float] = {}
-    seen: set[int] = set()
-    module = getattr(function, "__module__", None)
-    waiting: list[Any] = [function]
+    roots = [function.function, *function.fixed.values()] if isinstance(function, BoundFunction) else [function]
+    waiting: list[Any] = [*roots, *(each.value for each in find_lookups(roots) if each.way != "state")]
     while waiting:
         item = waiting.pop()
         if type(item) is int or (type(item) is float and math.isfinite(item)):
             found[type(item), item] = item
-        elif id(item) in seen:
-            continue
         elif isinstance(item, CodeType):
-            seen.add(id(item))
             waiting += item.co_consts
             # From Python 3.14 on, a small integer is an instruction's own argument.
             waiting += [each.argval for each in dis.get_instructions(item) if each.opname == "LOAD_SMALL_INT"]
@@ -34,11 +31,6 @@ def constants(function: Function) -> list[int | float]:
             waiting += [item.start, item.stop, item.step]
         elif isinstance(item, tuple | frozenset):
             waiting += list(item)[:_MOST_OF_A_TUPLE]
-        elif inspect.isfunction(item) and item.__module__ == module:
-            seen.add(id(item))
-            variables = inspect.getclosurevars(item)
-            waiting += [item.__code__, *(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()]
-            waiting += [*variables.nonlocals.values(), *variables.globals.values()]
     return sorted(found.values())
 
 

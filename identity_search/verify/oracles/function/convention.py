@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.ir.signature import Signature
+from identity_search.read.source.bound import BoundFunction
+from identity_search.read.source.captured import is_module
 
 
 class Passing(NamedTuple):
@@ -21,6 +23,12 @@ class Passing(NamedTuple):
     container: type | None = None
     """None for a NumPy array."""
     dtype: str = "float64"
+    labels: tuple[int, ...] = ()
+    """For each axis of a pandas object, 0 if its labels are 0, 1, 2, ..., and else a number that equal labels share."""
+    device: str = "cpu"
+    layout: Any = None
+    """Of a sparse tensor."""
+    requires_grad: bool = False
 
     @property
     def is_tensor(self) -> bool:
@@ -28,14 +36,20 @@ class Passing(NamedTuple):
 
     def of(self, array: NDArray[Any]) -> Any:
         """A copy of the array, in this form. Exact and complex entries stay so."""
-        keeps_type = array.dtype.kind in "Oc"
-        array = array.astype(array.dtype if keeps_type else self.dtype)
+        keeps_type = array.dtype == object or (array.dtype.kind == "c" and "complex" not in self.dtype)
+        array = array.astype(array.dtype if keeps_type else self.dtype.replace("bfloat16", "float32"))
         if self.container is None:
             return array[()]
         if self.is_tensor:
             import torch
 
-            return torch.as_tensor(array)
+            tensor = torch.as_tensor(
+                array, dtype=torch.bfloat16 if self.dtype == "bfloat16" else None, device=self.device
+            )
+            return (tensor.to_sparse(layout=self.layout) if self.layout else tensor).requires_grad_(self.requires_grad)
+        if self.labels:
+            labels = map(_sample_labels, self.labels, array.shape)
+            return self.container(array, *labels, **({"name": "sample"} if array.ndim == 1 else {}))
         return self.container(array.tolist() if self.container in (list, tuple) else array)
 
 
@@ -48,19 +62,19 @@ def conventions(function: Callable[..., Any], signature: Signature, shown: Conve
 
     Entries are float64 unless the function refuses that: `A & B` needs integers, and `torch.eye(n) @ A` float32.
     """
-    kinds: list[list[type | None]] = [[None] * len(signature.inputs)]
+    kinds = [[Passing()] * len(signature.inputs)]
     if shown is not None:
-        kinds = [[each.container for each in shown]]
+        kinds = [[Passing(each.container, labels=each.labels) for each in shown]]
     elif torch := sys.modules.get("torch"):  # a function that needs it has had it imported
-        kinds.insert(0 if _mentions_torch(function) else 1, [torch.Tensor] * len(signature.inputs))
+        kinds.insert(0 if _mentions_torch(function) else 1, [Passing(torch.Tensor)] * len(signature.inputs))
     has_booleans = any(each.dtype == "bool" for each in shown or ())
     found = []
-    for containers in kinds:
-        has_tensor = any(Passing(container).is_tensor for container in containers)
+    for passings in kinds:
+        has_tensor = any(each.is_tensor for each in passings)
         for real in ("float64", "float32") if has_tensor else ("float64",):
             for binary in (real, "bool") if has_booleans else (real, "int64", "bool"):
                 dtypes = [binary if declared.binary else real for declared in signature.inputs]
-                found.append(tuple(map(Passing, containers, dtypes)))
+                found.append(tuple(each._replace(dtype=dtype) for each, dtype in zip(passings, dtypes, strict=True)))
     return list(dict.fromkeys(found))
 
 
@@ -69,12 +83,23 @@ def as_array(result: Any) -> NDArray[Any]:
     if hasattr(result, "toarray"):
         return np.asarray(result.toarray())
     if hasattr(result, "detach"):
-        return np.asarray(result.to_dense().numpy(force=True))
+        dense = result.to_dense()
+        return np.asarray((dense.float() if "bfloat16" in str(dense.dtype) else dense).numpy(force=True))
+    if isinstance(result, list) and any(hasattr(item, "detach") for item in result):
+        return np.array(list(map(as_array, result)))
     return np.asarray(result)
+
+
+def _sample_labels(number: int, length: int) -> NDArray[Any] | None:
+    """Positions in another order, so that a function which looks up or aligns labels gives other values."""
+    return np.random.default_rng([number, length]).permutation(length) if number else None
 
 
 def _mentions_torch(function: Callable[..., Any]) -> bool:
     """In an annotation, or through a name that it uses."""
+    function = function.function if isinstance(function, BoundFunction) else function
+    if is_module(getattr(function, "__self__", function)):
+        return True
     if not inspect.isroutine(function) or not hasattr(function, "__code__"):
         return False
     variables = inspect.getclosurevars(function)

@@ -1,0 +1,83 @@
+"""Timing an export against the function. An estimate knows neither the libraries' own calls nor Python's loops."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from identity_search.emit.validity import Domain
+from identity_search.ir.answer import Answer
+from identity_search.ir.signature import Sizes, extents
+from identity_search.ir.target import Undefined
+from identity_search.modular.draw import normal_inputs
+from identity_search.verify.export.calls import Caller, Pace
+from identity_search.verify.values.sizes import ValidSizes, at_least, in_proportion
+
+CLEAR_LEAD = 4.0
+"""A fast form that is this many times quicker at some sizes is taken to be quicker at larger ones."""
+_CALL_SECONDS = 1.0
+_TIMING_SECONDS = 0.25
+_MOST_CALLS = 5
+"""The least of several times counts, since the first call fills caches, and another process may interrupt any."""
+_MOST_ENTRIES = 4_000_000
+"""In the inputs, at sizes beyond the example's."""
+
+
+class Lap(NamedTuple):
+    sizes: Sizes
+    lead: float
+    """The function's time over the export's."""
+
+
+class Example(NamedTuple):
+    arrays: Sequence[NDArray[Any]]
+    sizes: Sizes
+
+
+def race(
+    caller: Caller, answer: Answer, export: Callable[..., Any], pace: Pace, example: Example | None
+) -> tuple[list[Lap], Pace]:
+    """At growing sizes, until the export has a clear lead. The example's own entries serve, repeated or cut short."""
+    laps = []
+    for sizes in _rising_sizes(answer, example):
+        if pace.at(sizes) > _CALL_SECONDS:
+            break
+        times = int(np.clip(_TIMING_SECONDS / pace.at(sizes), 2, _MOST_CALLS))
+        if example:
+            shapes = (extents(each.shape, sizes) for each in answer.signature.inputs)
+            arrays = list(map(_fit_to, example.arrays, shapes))
+        else:
+            arrays = normal_inputs(answer.signature, sizes, np.random.default_rng(0))
+        try:
+            slow, fast = (caller.run(side, arrays, sizes, times).seconds for side in (None, export))
+        except Undefined:
+            continue
+        laps.append(Lap(sizes, slow / fast))
+        pace = pace.after(sizes, slow) if at_least(sizes, pace.sizes) else pace
+        if laps[-1].lead > CLEAR_LEAD or fast > _CALL_SECONDS:
+            break
+    return laps, pace
+
+
+def _rising_sizes(answer: Answer, example: Example | None) -> Iterator[Sizes]:
+    """Up to the example's, and on to the typical ones if those are larger."""
+    signature, domain, typical = answer.signature, Domain.of(answer), answer.typical or ()
+    top = example.sizes if example else typical
+    steps = [in_proportion(signature, top, 4**power) for power in range(2, 15) if 2 * 4**power <= max(top, default=0)]
+    steps = [tuple(map(min, sizes, top)) for sizes in steps]
+    for sizes in ValidSizes(domain.minimum, domain.conditions).move_inside([*steps, top, typical]):
+        shapes = [signature.result, *(each.shape for each in signature.inputs)]
+        is_small = sum(math.prod(extents(shape, sizes)) for shape in shapes) <= _MOST_ENTRIES
+        if is_small or (example and at_least(example.sizes, sizes)):
+            yield sizes
+
+
+def _fit_to(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    cut = np.asarray(array[tuple(slice(length) for length in shape)])
+    return (
+        cut
+        if cut.shape == shape
+        else np.pad(cut, [(0, new - old) for new, old in zip(shape, cut.shape, strict=True)], "wrap")
+    )
