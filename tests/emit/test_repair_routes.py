@@ -38,26 +38,22 @@ def forced(answer, language, route):
     module["TILE_ENTRIES"], xp = 16, np if language == "numpy" else torch
 
     def every_other(value):
-        return xp.arange(np.prod(value.shape, dtype=int)).reshape(value.shape) % 2 == 0
+        return module["every_entry"](value)[::2]
 
     def redo(value, safe):
         calls.append(route)
         if not safe.typed:
             return value
-        lost = every_other(value)
-        return module["redo_as_typed"](xp.where(lost, xp.zeros_like(value), value)[()], lost, safe, "")
+        is_odd = module["every_entry"](value).reshape(value.shape) % 2 == 1
+        return module["redo_as_typed"](xp.where(is_odd, value, xp.zeros_like(value))[()], every_other(value), safe, "")
 
     def repair_digits(value, magnitude, condition, one, again, terms, safe):
         if route == "typed":
             return redo(value, safe)
         calls.append(route)
-        better, sharper, _ = again(one)
-        if xp.isfinite(value).all() and xp.isfinite(sharper).all():
-            assert (sharper >= 0).all() and (sharper <= 1.001 * magnitude + 1e-9).all()
-        if terms:
-            assert (
-                terms(*module["marked_places"](every_other(value))).reshape(-1).shape == value[every_other(value)].shape
-            )
+        better, _, _ = again(one)
+        if terms and value.ndim:
+            assert terms(*module["places_of"](every_other(value), value)).shape == every_other(value).shape
         return better
 
     module.update(repair_digits=repair_digits, repair_jumps=lambda value, left, right, one, safe: redo(value, safe))
@@ -81,7 +77,7 @@ def test_each_route_gives_the_formula(seed):
 def test_each_route_gives_the_formula_in_octave(tmp_path, monkeypatch):
     """The first test loses every entry, so the second runs, and loses every other one."""
     render, calls, wanted = matlab.render, [], []
-    lose = "lost = ~(isfinite(value) & abs(value) >= magnitude / loss & condition <= loss);"
+    lose = "lost = ~(isfinite(value) & abs(value) >= abs(magnitude) / loss & condition <= loss);"
 
     def forcing(answer):
         source = render(answer)

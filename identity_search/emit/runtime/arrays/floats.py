@@ -9,14 +9,22 @@ import numpy as np
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import is_float
 
+LOOK = 2**15
+"""So many entries stay in the cache for the several passes of a test."""
+
 
 def peak(x: AnyArray, one: Any) -> Any:
     """The largest magnitude. It is nan if an entry is, and 0 for exact numbers."""
     if not is_float(x):
-        return 0
-    if x.dtype.kind == "c" or not x.ndim:
+        return np.float64(0)
+    if not x.ndim:
+        return abs(x)
+    if x.dtype.kind == "c":
         return abs(x).max(initial=0)
-    return np.maximum(x.max(initial=0), -x.min(initial=0))
+    if x.size <= 4 * LOOK or not (x.flags.c_contiguous or x.flags.f_contiguous):
+        return np.maximum(x.max(initial=0), -x.min(initial=0))
+    flat = x.ravel("K")
+    return np.max([peak(flat[start : start + 4 * LOOK], one) for start in range(0, len(flat), 4 * LOOK)])
 
 
 def peak_without_nan(x: AnyArray, one: Any) -> Any:
@@ -28,17 +36,26 @@ def magnitudes(x: AnyArray, one: Any) -> AnyArray:
     return abs(x) if is_float(x) else np.zeros(np.shape(x), object)[()]
 
 
-def is_all_beyond(x: AnyArray, least: AnyArray) -> bool:
-    """Whether every entry is plainly finite and at least so large. It makes no array of floats."""
-    if not x.ndim or np.ndim(least) or x.dtype.kind == "c":
-        return bool(np.all(np.isfinite(x) & (abs(x) >= least)))
-    if least == 0:
-        flat = x.ravel("K")
-        return bool(np.isfinite(flat @ flat))  # the quickest look at floats
-    low, high = x.min(initial=math.inf), x.max(initial=-math.inf)
-    if not -math.inf < low <= high < math.inf:
-        return False
-    return bool(low >= least or high <= -least or np.all((x >= least) | (x <= -least)))
+def entries_below(x: AnyArray, magnitude: AnyArray, loss: float) -> AnyArray:
+    """The flat places of those that are not finite, or more than `loss` times smaller than their magnitudes."""
+    if not x.ndim:
+        return np.arange(0 if abs(magnitude) / loss <= abs(x) < math.inf else 1)
+    if not np.ndim(magnitude) and magnitude == 0 and np.isfinite(np.vdot(flat := x.ravel("K"), flat)):
+        return np.arange(0)  # a sum of squares is the quickest look at floats
+    if x.ndim > 1 and x.flags.f_contiguous and not x.flags.c_contiguous:
+        found = entries_below(x.T, np.broadcast_to(magnitude, x.shape).T if np.ndim(magnitude) else magnitude, loss)
+        return np.ravel_multi_index(np.unravel_index(found, x.shape[::-1])[::-1], x.shape)
+    flat = x.ravel()
+    limits = np.broadcast_to(magnitude, x.shape).ravel() if np.ndim(magnitude) else abs(magnitude) / loss
+    places = [np.arange(0)]
+    for start in range(0, len(flat), LOOK):
+        sizes = abs(flat[start : start + LOOK])
+        is_kept = sizes >= (abs(limits[start : start + LOOK]) * (1 / loss) if np.ndim(limits) else limits)
+        if not sizes.max() < math.inf:
+            is_kept &= sizes < math.inf
+        if not is_kept.all():
+            places.append(start + np.flatnonzero(~is_kept))
+    return np.concatenate(places)
 
 
 def are_hidden(x: AnyArray) -> bool:
@@ -57,10 +74,6 @@ def holds_anywhere(condition: AnyArray) -> bool:
 def in_every_batch(condition: AnyArray) -> AnyArray:
     """NumPy has no hidden batches."""
     return np.asarray(condition)
-
-
-def marked_places(condition: AnyArray) -> tuple[AnyArray, ...]:
-    return np.unravel_index(np.flatnonzero(condition), condition.shape) if condition.ndim else ()
 
 
 def with_entries(x: AnyArray, places: tuple[AnyArray, ...], entries: AnyArray) -> AnyArray:

@@ -63,7 +63,7 @@ function y = tolerance_of(one)
 end
 
 function lost = lost_entries(value, magnitude, condition, loss)
-    lost = ~(isfinite(value) & abs(value) >= magnitude / loss & condition <= loss);
+    lost = ~(isfinite(value) & abs(value) >= abs(magnitude) / loss & condition <= loss);
 end
 
 function value = repair_digits(value, magnitude, condition, one, again, terms, route)
@@ -147,7 +147,7 @@ end
 
 function y = are_exact_integers(magnitude, one, route)
     % Whether the form only adds and multiplies integers that these floats hold.
-    are_small = all(magnitude(:) < 1 / eps(class(one)));
+    are_small = all(abs(magnitude(:)) < 1 / eps(class(one)));
     y = ismember('integral', route.traits) && are_small && all(cellfun(@(x) all(x(:) == round(x(:))), route.inputs));
 end
 

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import is_float
+from identity_search.emit.runtime.arrays.arithmetic import is_float, scalar_array
 from identity_search.emit.runtime.arrays.floats import (
     are_hidden,
+    entries_below,
     exact_unit,
     holds_anywhere,
     in_every_batch,
     in_type_of,
-    is_all_beyond,
-    marked_places,
     widest_unit,
     with_entries,
     without_noise,
@@ -29,6 +28,9 @@ FREE_WORK = 1e5
 
 LAST_MARGIN = 10
 """Of the tolerance. It is given up where the only other way is to raise an error."""
+
+SAMPLE_WORK = 1000
+"""Entries, for a sample of the terms of one."""
 
 EXACT_WORK = 500
 """A step on fractions takes about so many times as long as one on floats."""
@@ -78,11 +80,6 @@ def nan_if_negative(x: Array, one: Any) -> Any:
     return xp.where((x.real < 0).any(), math.nan * one, 0 * one)[()] if is_float(x) else 0
 
 
-def lost_entries(value: Array, magnitude: Array, condition: Any, loss: float) -> Array:
-    is_kept = xp.isfinite(value) & (abs(value) >= magnitude / loss) & (condition <= loss)
-    return in_every_batch(~is_kept)
-
-
 def repair_digits(
     value: Array, magnitude: Array, condition: Any, one: Any, again: Any, terms: Any, route: Route
 ) -> Array:
@@ -91,60 +88,61 @@ def repair_digits(
     That is as typed for a few entries. For more, it is the fast form in the widest floats, with a sharper test.
     """
     if not is_float(one):  # only a key can be a float
-        return value if condition == 0 else redo_as_typed(value, xp.ones(xp.shape(value), bool), route, "meets a nan")
+        return value if condition == 0 else redo_as_typed(value, every_entry(scalar_array(value)), route, "meets a nan")
     if are_hidden(value):
         wide = widest_unit(one)
         better, magnitude, _ = again(wide)
-        return in_type_of(without_noise(better, magnitude * xp.finfo(wide.dtype).eps), value)
-    loss = allowed_loss(one, one)
-    if is_all_beyond(value, magnitude / loss) and not holds_anywhere(~(condition * one <= loss)):
-        return value
-    lost = doubtful_entries(value, magnitude, condition, loss, terms, route, route.fast_work)
+        return in_type_of(without_noise(better, abs(magnitude) * xp.finfo(wide.dtype).eps), value)
+    lost = doubtful_entries(value, magnitude, condition, allowed_loss(one, one), terms, route, route.fast_work)
     if is_costly(lost, route):
         wide = widest_unit(one)
         better, magnitude, condition = again(wide)
         lost = doubtful_entries(better, magnitude, condition, allowed_loss(wide, one), terms, route, math.inf)
         if is_costly(lost, route) and are_exact_integers(magnitude, wide, route):
-            lost = lost & in_every_batch(~xp.isfinite(better))
-        if typed_work(lost, route) > REACH and not can_be_exact(one, math.inf, route):
-            lost = lost & lost_entries(better, magnitude, condition, LAST_MARGIN * allowed_loss(wide, one))
+            lost = lost[in_every_batch(~xp.isfinite(entries_at(better, lost)))]
+        if is_costly(lost, route) and can_be_exact(one, typed_work(lost, route), route):
+            warn_of_fallback("loses digits", "exact arithmetic")
+            return in_type_of(again(exact_unit())[0], value)
+        if typed_work(lost, route) > REACH:
+            loss = LAST_MARGIN * allowed_loss(wide, one)
+            lost = lost[are_lost(entries_at(better, lost), entries_at(magnitude, lost), condition, loss)]
         value = in_type_of(better, value)
-    if is_costly(lost, route) and can_be_exact(one, typed_work(lost, route), route):
-        warn_of_fallback("loses digits", "exact arithmetic")
-        return in_type_of(again(exact_unit())[0], value)
     return redo_as_typed(value, lost, route, "loses digits, overflows or meets a nan")
 
 
 def doubtful_entries(
     value: Array, magnitude: Array, condition: Any, loss: float, terms: Any, route: Route, spare_work: float
 ) -> Array:
-    """Those that are lost, but for any that are nan as typed too, or that are small beside their own terms."""
-    lost = lost_entries(value, magnitude, condition, loss)
+    """The flat places of the lost ones, but for any that are nan as typed too, or small beside their own terms."""
+    is_spoilt = holds_anywhere(~(scalar_array(condition) <= loss))
+    lost = every_entry(value) if is_spoilt else entries_below(value, magnitude, loss)
     if is_costly(lost, route) and ("local" in route.traits or not route.typed) and holds_only_nan(route.inputs):
-        lost = lost & in_every_batch(~xp.isnan(value))
-    # A sample of the terms costs about a thousand entries.
-    if terms and is_costly(lost, route) and 1000 * int(lost.sum()) < spare_work + FREE_WORK:
-        places = marked_places(lost)
-        sizes = with_entries(xp.zeros_like(abs(value)), places, terms(*places))
-        lost = lost & lost_entries(abs(value) + sizes, magnitude, condition, loss)
+        lost = lost[in_every_batch(~xp.isnan(entries_at(value, lost)))]
+    if terms and is_costly(lost, route) and SAMPLE_WORK * len(lost) < spare_work + FREE_WORK and not is_spoilt:
+        sizes = abs(entries_at(value, lost)) + terms(*places_of(lost, value))
+        lost = lost[are_lost(sizes, entries_at(magnitude, lost), condition, loss)]
     return lost
+
+
+def are_lost(value: Array, magnitude: Array, condition: Any, loss: float) -> Array:
+    return in_every_batch(~(xp.isfinite(value) & (abs(value) >= abs(magnitude) / loss) & (condition <= loss)))
 
 
 def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route) -> Array:
     """The value, with each entry as typed at which the two sides are within their errors of each other."""
     if not is_float(one) or are_hidden(value):
         return value
-    is_near = in_every_batch(abs(left - right) < 2 * tolerance_of(one) * abs(left))
-    if not holds_anywhere(is_near) or are_exact_integers(abs(left), one, route):
+    near = entries_below(left - right, left, 0.5 / tolerance_of(one))
+    if not len(near) or are_exact_integers(left, one, route):
         return value
-    return redo_as_typed(value, xp.broadcast_to(is_near, value.shape), route, "comes within rounding of a tie")
+    return redo_as_typed(value, near, route, "comes within rounding of a tie")
 
 
 def redo_as_typed(value: Array, lost: Array, route: Route, reason: str) -> Array:
-    if not holds_anywhere(lost):
+    if not len(lost):
         return value
     if getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
-        value, lost = xp.zeros_like(value), xp.ones_like(lost)  # a gradient of 0 through an overflow would be nan
+        value, lost = xp.zeros_like(value), every_entry(value)  # a gradient of 0 through an overflow would be nan
     if typed_work(lost, route) > REACH:
         raise FloatingPointError(
             f"the fast form {reason} on these inputs, and the formula as typed is out of reach. "
@@ -152,13 +150,27 @@ def redo_as_typed(value: Array, lost: Array, route: Route, reason: str) -> Array
         )
     if is_costly(lost, route):
         warn_of_fallback(reason, "the formula as typed")
-    places = marked_places(lost)
+    places = places_of(lost, scalar_array(value))
     return with_entries(value, places, route.typed(*places))
 
 
+def every_entry(x: Array) -> Array:
+    return xp.arange(math.prod(x.shape), device=x.device)
+
+
+def entries_at(x: Array, flat_places: Array) -> Array:
+    """A scalar stands for every entry."""
+    return x[places_of(flat_places, x)] if getattr(x, "ndim", 0) else x + 0 * flat_places
+
+
+def places_of(flat_places: Array, x: Array) -> tuple[Array, ...]:
+    """Along each axis."""
+    strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
+    return tuple(flat_places // stride % length for stride, length in zip(strides, x.shape))
+
+
 def typed_work(lost: Array, route: Route) -> float:
-    count = int(lost.sum())
-    return route.fixed_work + count * route.entry_work if count else 0
+    return route.fixed_work + len(lost) * route.entry_work if len(lost) else 0
 
 
 def is_costly(lost: Array, route: Route) -> bool:
@@ -173,7 +185,7 @@ def holds_only_nan(inputs: tuple[Array, ...]) -> bool:
 
 def are_exact_integers(magnitude: Array, one: Any, route: Route) -> bool:
     """Whether the form only adds and multiplies integers that these floats hold."""
-    if "integral" not in route.traits or holds_anywhere(~(magnitude * one < 1 / xp.finfo(one.dtype).eps)):
+    if "integral" not in route.traits or holds_anywhere(~(abs(magnitude) * one < 1 / xp.finfo(one.dtype).eps)):
         return False
     return not any(holds_anywhere(x != x.real.round()) for x in route.inputs if is_float(x))
 

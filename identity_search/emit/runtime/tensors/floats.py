@@ -53,12 +53,12 @@ def magnitudes(x: Tensor, one: Tensor) -> Tensor:
     return x.detach().abs()
 
 
-def is_all_beyond(x: Tensor, least: Tensor) -> bool:
-    """Whether every entry is finite and at least so large."""
-    sizes = x.detach().abs()
-    if least.ndim or not x.numel():
-        return not holds_anywhere(~((sizes >= least) & (sizes < math.inf)))
-    return not holds_anywhere(~((sizes.amin() >= least) & (sizes.amax() < math.inf)))
+def entries_below(x: Tensor, magnitude: Tensor, loss: float) -> Tensor:
+    """The flat places of those that are not finite, or more than `loss` times smaller than their magnitudes."""
+    sizes, least = x.detach().abs(), magnitude.detach().abs() / loss
+    if x.numel() and not least.ndim and not holds_anywhere(~((sizes.amin() >= least) & (sizes.amax() < math.inf))):
+        return torch.arange(0, device=x.device)
+    return in_every_batch(~((sizes >= least) & (sizes < math.inf))).flatten().nonzero()[:, 0]
 
 
 def are_hidden(x: Tensor) -> bool:
@@ -68,10 +68,6 @@ def are_hidden(x: Tensor) -> bool:
 def without_noise(x: Tensor, error: Tensor) -> Tensor:
     """0 for each entry that is within its error of that, so that no square is negative. The gradient stays."""
     return x - torch.where(x.abs() <= error, x, 0).detach()
-
-
-def marked_places(condition: Tensor) -> tuple[Tensor, ...]:
-    return condition.nonzero(as_tuple=True) if condition.ndim else ()
 
 
 def with_entries(x: Tensor, places: tuple[Tensor, ...], entries: Tensor) -> Tensor:
