@@ -11,6 +11,9 @@ from identity_search.ir.length import Length
 
 Sign: TypeAlias = Literal["<", "<=", "==", ">=", ">"]
 TESTS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
+FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "==", ">=": "<=", ">": "<"}
+"""With the two sides swapped."""
+NEGATED: dict[Sign, Sign] = {"<": ">=", "<=": ">", ">=": "<", ">": "<="}
 
 MAX_INEQUALITIES = 400
 """Elimination can square their number at each step. Past this many, nothing is concluded."""

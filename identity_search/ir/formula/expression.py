@@ -13,6 +13,7 @@ share a binder, as a mean and its count do, but a variable is never bound again 
 A pass asks a node for the facts that `Node` lists, and names a class only to make it or to match it.
 """
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
@@ -70,6 +71,8 @@ class Node:
     is_condition: bool = field(init=False, repr=False)
     """Whether it is a comparison, or comparisons joined by `and` and `not`."""
     depth: int = field(init=False, repr=False)
+    spelling: "Node | None" = field(default=None, init=False, repr=False)
+    """The arithmetic as it was typed, where that has been folded. It is no child: see `ir.formula.rounded`."""
 
     def __post_init__(self) -> None:
         children = self._children()
@@ -418,6 +421,36 @@ class Quotient(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Share(Node):
+    """The floor or ceiling of `count / (a / b) * (c / d)` as Python's floats compute it, for a count from 0 up."""
+
+    rounding: Literal["floor", "ceil"]
+    arguments: tuple[Node, ...]
+    """The count, and the positive integer constants a, b, c and d."""
+    makes_position = True
+
+    @property
+    def label(self) -> Hashable:
+        return f"float_{self.rounding}"
+
+    @property
+    def ratios(self) -> list[Fraction]:
+        """The divisor and the factor."""
+        a, b, c, d = (each.value for each in self.arguments[1:] if isinstance(each, Constant))
+        return [a / b, c / d]
+
+    @property
+    def most_times(self) -> int:
+        """It is at most this many times the count."""
+        divisor, factor = self.ratios
+        return math.floor(factor / divisor) + 1
+
+    def at(self, count: int) -> int:
+        divisor, factor = map(float, self.ratios)
+        return (math.floor if self.rounding == "floor" else math.ceil)(count / divisor * factor)
+
+
+@dataclass(frozen=True, eq=False)
 class Comparison(Node):
     """Of two positions or values: 1 if it holds, else 0."""
 
@@ -437,8 +470,12 @@ class Equal(Comparison):
     """left == right."""
 
 
+@dataclass(frozen=True, eq=False)
 class Less(Comparison):
     """left < right."""
+
+    holds_on_nan: bool = False
+    """Whether it stands for `not left >= right`, so that its negation is `left >= right` on floats too."""
 
 
 @dataclass(frozen=True, eq=False)
