@@ -15,6 +15,9 @@ from identity_search.read.values.items import MAX_UNROLLED
 
 T = TypeVar("T")
 
+WORTH_UNROLLING = 32
+"""Where a loop can be kept but would be better written out. Deriving many more copies takes over ten seconds."""
+
 
 def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) -> T:
     """While a reading fails or asks for it, the shortest loops that it kept are written out, and it starts again."""
@@ -28,7 +31,7 @@ def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) ->
         except Fault as fault:
             faults.append(fault)
         shortest = min(known.kept_lengths, default=None)
-        if shortest is None or shortest > MAX_UNROLLED:
+        if shortest is None or shortest > (WORTH_UNROLLING if readings else MAX_UNROLLED):
             break
         known = new_notes()
         known.longest_unrolled = shortest

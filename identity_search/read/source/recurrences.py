@@ -176,6 +176,8 @@ def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Nod
     if scalars.integer_value(factor) == 0:
         has_run = positions.settle_condition(scalars.less(span.low, stop))
         return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
+    if factor.free and factor.has_input:  # as in Horner's rule, where a power of each entry is far slower
+        ax.suggest_unrolling(span.index)
     clauses, earlier = _earlier_iterations(span, stop)
     term = evaluate_at(term, earlier)
     if scalars.integer_value(factor) != 1:
