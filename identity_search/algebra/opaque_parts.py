@@ -18,7 +18,7 @@ from identity_search.ir.diagram import EQUAL, LESS, Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import gap, inequality, linear_form
-from identity_search.ir.formula.scalars import negation
+from identity_search.ir.formula.scalars import conjunction, minus, multiply, negation
 from identity_search.ir.inequalities import Affine, implies
 from identity_search.ir.links import Decay, Exponents
 from identity_search.ir.rewrite import Trace, apply_first
@@ -72,21 +72,45 @@ class OpaqueParts:
 
         Split into a factor for each index, it would overflow.
         """
-        atoms = self._ring.atoms
         if isinstance(node, e.Call) and node.function == "exp" and not node.is_complex:
-            parts = split_summands(node.arguments[0], self._scope) or []
-            orders = [each for each in conditions if isinstance(e.without_not(each), e.Less)]
-            across = [each for each in orders if not any(each.free <= part.free for part in parts)]
-            if len(parts) != 2 or len(across) != 1:
-                return None
-            (left, first), (right, second) = sorted(map(self._key, parts))
-            atom = Atom("", atoms[left].shape + atoms[right].shape)
-            return self._edge((atoms.label(Exponents(left, right), atom), first + second))
-        if not isinstance(node, e.Exponential) or (form := linear_form(node.exponent)) is None:
+            powers = (self._power(power, conditions) for power in _as_powers(node.arguments[0], self._scope))
+            return next(filter(None, powers), None) or self._exponents(node.arguments[0], conditions)
+        return self._power(node, conditions) if isinstance(node, e.Exponential) else None
+
+    def _exponents(self, exponent: Node, conditions: Sequence[Node]) -> Value | None:
+        """Under one order, in a window, in groups, or for all but one, which is those before and those after."""
+        parts, atoms = split_summands(exponent, self._scope) or [], self._ring.atoms
+        across = [each for each in conditions if not any(each.free <= part.free for part in parts)]
+        orders = [each for each in across if isinstance(e.without_not(each), e.Less)]
+        unequal = [each.condition for each in across if isinstance(each, e.Not) and isinstance(each.condition, e.Equal)]
+        is_grouped = any(isinstance(each, e.Equal) and each.has_input for each in across)
+        is_apart = len(unequal) == 1 and not orders
+        if len(parts) != 2 or not (
+            self._is_one_order(orders) or _is_window(orders) or is_apart or (is_grouped and not orders)
+        ):
+            return None
+        (left, first), (right, second) = sorted(map(self._key, parts))
+        atom = Atom("", atoms[left].shape + atoms[right].shape)
+        edge = self._edge((atoms.label(Exponents(left, right), atom), first + second))
+        if not is_apart:
+            return edge
+        sides = (self._expand(e.Less(*unequal[0].children[::step])) for step in (1, -1))
+        return self._ring.multiply(edge, self._ring.add(*sides))
+
+    def _is_one_order(self, conditions: Sequence[Node]) -> bool:
+        """Whether there is one, or one that implies the others, as in `tril(exp(tril(...)))`."""
+        if len(conditions) < 2:
+            return bool(conditions)
+        return _only_edge(self._value(conjunction(conditions))) is not None
+
+    def _power(self, node: e.Exponential, conditions: Sequence[Node]) -> Value | None:
+        atoms = self._ring.atoms
+        if (form := linear_form(node.exponent)) is None:
             return None
         indices = [each for each in form.terms if isinstance(each, Index) and each not in node.base.free]
-        bounds = [bound for each in conditions if (bound := inequality(each)) and len(bound.terms) > 1]
-        if len(indices) != 2 or sorted(form.terms.values()) != [-1, 1] or len(bounds) != 1 or not implies(bounds, form):
+        bounds = {each: bound for each in conditions if (bound := inequality(each)) and len(bound.terms) > 1}
+        is_distance = len(indices) == 2 and sorted(form.terms.values()) == [-1, 1]
+        if not (is_distance and implies([*bounds.values()], form) and self._is_one_order([*bounds])):
             return None
         base, batch = self._key(node.base)
         axes = [self._scope[index] for index in sorted(indices, key=lambda index: form.terms[index])]
@@ -147,6 +171,30 @@ class OpaqueParts:
                     atoms.reciprocals[edge[0]] = other[0]
             case e.Call("exp", (e.Mul(factors),)) if [each for each in factors if each.is_complex] == [IMAGINARY_UNIT]:
                 atoms.reciprocals[edge[0]] = atoms.conjugate(edge[0])
+
+
+def _as_powers(exponent: Node, scope: IndexScope) -> list[e.Exponential]:
+    """exp(c·(i − j)) as exp(c)^(i − j) and as exp(−c)^(j − i). In floats, c·i and c·j would each be rounded."""
+    factors = _factors(exponent, scope)
+    moving = [each for each in factors if len(each.free) > 1 and linear_form(each)]
+    if len(moving) != 1:
+        return []
+    rate = multiply(each for each in factors if each is not moving[0])
+    signed = ((rate, moving[0]), (minus(rate), minus(moving[0])))
+    return [e.Exponential(e.Call("exp", (own,)), distance) for own, distance in signed]
+
+
+def _factors(node: Node, scope: IndexScope) -> list[Node]:
+    node = scope.inline_entry(node) if len(node.free) > 1 else node
+    return [each for part in node.factors for each in _factors(part, scope)] if isinstance(node, e.Mul) else [node]
+
+
+def _is_window(orders: Sequence[Node]) -> bool:
+    """Whether they are the two ends of a range of positions that slides."""
+    match list(map(inequality, orders)):
+        case [Affine() as low, Affine() as high]:
+            return not (low + high).terms and sorted(low.terms.values()) == [-1, 1]
+    return False
 
 
 def _only_edge(value: Value) -> Edge | None:

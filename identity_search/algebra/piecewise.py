@@ -136,6 +136,12 @@ def split_cases(node: Node, scope: IndexScope) -> Node | None:
     return _by_branches(flat, piece, _branches(piece, piece is flat))
 
 
+def branches_of(node: Node, scope: IndexScope) -> list[tuple[Node, Node]]:
+    """Conditions of which exactly one holds, each with the node as it is there. Empty if it has no piecewise part."""
+    piece = _innermost_piece(flat := _write_out(node, scope), scope)
+    return [(case, substitute(flat, {piece: value})) for case, value in _branches(piece)] if piece else []
+
+
 def _by_branches(node: Node, piece: Node, branches: Sequence[tuple[Node, Node]]) -> Node:
     cases = [(case, substitute(node, {piece: value})) for case, value in branches]
     return add(e.Where(case, value) for case, value in cases if value is not ZERO)

@@ -77,6 +77,14 @@ def logarithm_of_product(node: Node, scope: IndexScope) -> Node | None:
     return None
 
 
+@rewrite("logarithm of an exponential", "log(exp(u)) = u", "u is real, and has several indices")
+def logarithm_of_exponential(node: Node, scope: IndexScope) -> Node | None:
+    if node.label != "log" or node.is_complex or len(node.free) < 2:
+        return None
+    inner = scope.inline_entry(node.children[0])
+    return inner.children[0] if inner.label == "exp" else None
+
+
 @rewrite("exponential of a sum", "exp(a + b) = exp(a)·exp(b)", _EACH_FEWER)
 def exponential_of_sum(node: Node, scope: IndexScope) -> Node | None:
     if not (parts := _terms_under(node, ("exp",), scope)):
@@ -215,6 +223,7 @@ SPLITS: tuple[FormulaRule, ...] = (
     real_part,
     imaginary_part,
     *_PRODUCTS,
+    logarithm_of_exponential,
     shifted_exponential_of_sum,
     exponential_of_sum,
     cosine_of_sum,

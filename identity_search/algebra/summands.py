@@ -20,7 +20,7 @@ MAX_SUMMANDS = 16
 
 def split_summands(node: Node, scope: IndexScope) -> list[Node] | None:
     """Two or more nodes that add up to this one, none of which has all its indices."""
-    groups = _group_by_indices(_summands(node, scope))
+    groups = _group_by_indices(all_summands(node, scope))
     widest = [each for each in groups if not any(each.free < other.free for other in groups)]
     if len(widest) < 2:
         return None
@@ -38,19 +38,19 @@ def sides(difference: Node, scope: IndexScope) -> tuple[Node, Node] | None:
     return (minus(first), last) if is_negative(first) else (minus(last), first)
 
 
-def _summands(node: Node, scope: IndexScope) -> list[Node]:
+def all_summands(node: Node, scope: IndexScope) -> list[Node]:
     if len(node.free) < 2:
         return [node]
     match scope.inline_entry(node):
         case e.Add(terms):
-            return [each for term in terms for each in _summands(term, scope)]
+            return [each for term in terms for each in all_summands(term, scope)]
         case e.Mul(factors):
-            choices = [_group_by_indices(_summands(factor, scope)) for factor in factors]
+            choices = [_group_by_indices(all_summands(factor, scope)) for factor in factors]
             if math.prod(map(len, choices)) <= MAX_SUMMANDS:
                 return [multiply(choice) for choice in product(*choices)]
         case e.Reduction(monoids.SUM, e.Range() | e.Tuples() as binder, body):
             scope.enter(binder)
-            if len(terms := tuple(_summands(body, scope))) > 1:
+            if len(terms := tuple(all_summands(body, scope))) > 1:
                 return [_sum_with_sign(binder, term) for term in terms]
     return [node]
 

@@ -17,6 +17,7 @@ from functools import cache
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.extremes import shifts_exponents
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.normal_form import PROOF_EFFORT, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
@@ -25,6 +26,7 @@ from identity_search.algebra.small_sums import SmallSums
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
 from identity_search.derive.expanded import cancelling_risk, is_ordered, plan_expansion
+from identity_search.derive.extremes import fast_extreme
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -95,6 +97,8 @@ class Chooser:
         self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
+        self._has_shifts = shifts_exponents(formula.body)
+        """Other extremes stay as typed: a running maximum gives its gradient to one of the entries that tie."""
         self._sites = Sites(self._setting)
 
     def derive(self) -> Derivation:
@@ -140,6 +144,8 @@ class Chooser:
                 )
             except NoNormalForm as error:
                 failure = error
+        if self._has_shifts and (running := fast_extreme(part, self._setting, self._best)):
+            candidates.append(running)
         if _is_worth_expanding(node):
             try:
                 for candidate in self._expansions(part, candidates):  # each is a rival of the next

@@ -5,6 +5,7 @@
 
 from itertools import product
 
+from identity_search.algebra.extremes import inline_arrays, largest_positions, shifts_exponents
 from identity_search.algebra.guards import Guarded
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
@@ -87,8 +88,30 @@ def decay_over_positions(node: Node, _: None) -> Node | None:
     )
 
 
+@rewrite(
+    "window over positions",
+    "Σ_{0 ≤ k < w} exp(x[i + k] − c[i]) = Σ_{i ≤ j < i + w} exp(x[j] − c[i])",
+    "k stands only in positions at the same lag, and c holds an extreme",
+)
+def window_over_positions(node: Node, _: None) -> Node | None:
+    if not e.is_sum(node) or not isinstance(binder := node.binder, e.Tuples) or len(binder.indices) > 1:
+        return None
+    if not shifts_exponents(node.body):
+        return None
+    [lag] = binder.indices
+    body = inline_arrays(node.body, lag)
+    reads = list(map(linear_form, largest_positions(body, lag)))
+    if not reads or not (read := reads[0]) or any(not each or each.terms != read.terms for each in reads):
+        return None
+    start, index = read.substitute(lag, Affine()), Index(lag.dim)
+    if read.terms.get(lag) != 1 or not start.terms:
+        return None
+    span = e.Range(index, node_of(start), node_of(start + Length.of(lag.dim)))
+    return e.sum_over(span, _change_index(body, lag, Affine({index: 1}) - start))
+
+
 WINDOWS = (window_from_start,)
-LAGS = (window_over_lags, decay_over_positions)
+LAGS = (window_over_lags, decay_over_positions, window_over_positions)
 
 
 def _window(binder: e.Range) -> tuple[Affine, Length] | None:

@@ -121,7 +121,7 @@ class CountedComparison(Comparison):
 class ComparedSum(Operation):
     """The sum over j of a `Comparison`, the first operand, times the last: an array that has j, or `ONE`.
 
-    Under one order, operands a[batch..., i] and b[batch..., j] may stand between them, and weight a term by
+    Under one order at most, operands a[batch..., i] and b[batch..., j] may stand between them, and weight a term by
     exp(a[i] + b[j]), where a or b alone may overflow.
     """
 
@@ -138,10 +138,10 @@ class ComparedSum(Operation):
         yield self.makes_no_axis()
         yield "sum over the last axis of its relation", self.summed == summed
         yield "sum an array that lacks the axis that stays", stays not in self.operands[-1]
-        yield "have one order, to decay", not self.decays or _relation(step).order_count == 1
+        yield "have one order at most, to decay", not self.decays or relation_of(step).order_count <= 1
 
     def define(self, entry: Definition[V]) -> V:
-        conditions = _relation(entry.step).conditions(entry.of_operand(0))
+        conditions = relation_of(entry.step).conditions(entry.of_operand(0))
         decay = [entry.exp_of_sum([entry.operand(1), entry.operand(2)])] if self.decays else []
         return entry.fold(SUM, conditions, [*decay, entry.operand(-1)])
 
@@ -160,7 +160,9 @@ class ComparedSum(Operation):
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         """One order takes a gather and a running sum. Two take a pass per bit of a rank, unless they only count."""
-        passes = work.rounds(*self.logarithms(step)) if _relation(step).order_count > 1 and not is_count(step) else 2.0
+        passes = (
+            work.rounds(*self.logarithms(step)) if relation_of(step).order_count > 1 and not is_count(step) else 2.0
+        )
         return work.traffic + SCAN * work.loops * passes
 
     def exact_work(self, step: Tree) -> dict[Shape, int]:
@@ -168,18 +170,13 @@ class ComparedSum(Operation):
 
     def code(self, printer: StepPrinter) -> Code:
         stays, summed = self.operands[0][-2], self.operands[0][-1]
-        batch, kind = self._key_batch(printer.step), _APPLY[_relation(printer.step).order_count]
+        batch, kind = key_batch_of(printer.step), _APPLY[relation_of(printer.step).order_count]
         rest = batch + without(within(self.result, "".join(self.operands[1:])), batch + stays)
         arguments = [printer.operands[0], printer.leading(-1, summed, rest)]
         if self.decays:
             arguments += [printer.leading(1, stays, rest), printer.leading(2, summed, rest)]
         value = printer.spell(f"{kind}_{'exponentials' if self.decays else 'sums'}", *arguments)
         return printer.spread(value, stays + rest, self.result)
-
-    def _key_batch(self, step: Tree) -> str:
-        """In this step's letters."""
-        relation = _relation(step)
-        return relation.key_batch.translate(str.maketrans(relation.result, self.operands[0]))
 
     @property
     def discards(self) -> bool:
@@ -196,15 +193,22 @@ class ComparedCount(ComparedSum):
         return "integer"
 
     def code(self, printer: StepPrinter) -> Code:
-        counts = printer.spell(f"{_APPLY[_relation(printer.step).order_count]}_counts", printer.operands[0])
-        return printer.spread(counts, self.operands[0][-2] + self._key_batch(printer.step), self.result)
+        counts = printer.spell(f"{_APPLY[relation_of(printer.step).order_count]}_counts", printer.operands[0])
+        return printer.spread(counts, self.operands[0][-2] + key_batch_of(printer.step), self.result)
+
+
+def key_batch_of(step: Tree) -> str:
+    """The batch of the keys of its first operand, in the step's own letters."""
+    assert step.operation
+    relation = relation_of(step)
+    return relation.key_batch.translate(str.maketrans(relation.result, step.operation.operands[0]))
 
 
 def is_count(step: Tree) -> bool:
     return isinstance(step.operation, ComparedSum) and step.children[1:] == (ONE,)
 
 
-def _relation(step: Tree) -> Comparison:
+def relation_of(step: Tree) -> Comparison:
     relation = step.children[0].operation
     assert isinstance(relation, Comparison)
     return relation

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 CHUNK = 64
 """Positions in a chunk of `ChunkedScan`, each of which meets all the others. The runtime has the same number."""
 
-_DECAY_OPERANDS = {None: 0, "power": 1, "exponential": 2}
+_DECAY_OPERANDS = {None: 0, "power": 1, "rate": 1, "exponential": 2}
 
 
 class Span(NamedTuple):
@@ -126,6 +126,9 @@ class _OnePass(OverSpan):
     def _call(self, printer: StepPrinter, first: Sequence[Code], rest: str) -> Code:
         """`first` are the array and the ends, and `rest` are the array's other letters."""
 
+    def _exponents(self, printer: StepPrinter, rest: str) -> list[Code]:
+        return [printer.leading(0, self.stays, rest), printer.leading(1, self.along, rest)]
+
     def memory(self, step: Tree) -> Memory:
         return "new"
 
@@ -135,10 +138,11 @@ class Scan(_OnePass):
     """The sum over a span with one end. If that has step 1, the terms may decay, by operands before the last:
 
     - `power`: one operand g[batch...] weights a term by g ** (its distance from the last place inside the span);
+    - `rate`: likewise by exp(g * that distance), which is not rounded to a base first;
     - `exponential`: a[batch..., i] and b[batch..., j] weight it by exp(a[i] + b[j]), where a or b alone may overflow.
     """
 
-    decay: Literal["power", "exponential"] | None = None
+    decay: Literal["power", "rate", "exponential"] | None = None
 
     stored_as = "scan"
 
@@ -163,14 +167,17 @@ class Scan(_OnePass):
         *decay, value = entry.operands()
         if self.decay == "power":
             return [entry.function("power", [*decay, entry.position(self.span.distance(i, j))]), value]
+        if self.decay == "rate":
+            exponent = entry.function("multiply", [*decay, entry.position(self.span.distance(i, j))])
+            return [entry.function("exp", [exponent]), value]
         return [entry.exp_of_sum(decay), value] if self.decay else [value]
 
     @property
     def is_polynomial(self) -> bool:
-        return self.decay != "exponential"
+        return self.decay in (None, "power")
 
     def is_rational(self, step: Tree) -> bool:
-        return self.decay != "exponential"
+        return self.is_polynomial
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         """Its loops count the operand and the result, which one pass serves. A decay takes four."""
@@ -178,12 +185,11 @@ class Scan(_OnePass):
 
     def _call(self, printer: StepPrinter, first: Sequence[Code], rest: str) -> Code:
         side, count = "before" if self.span.is_forward else "from", printer.extent(self.stays)
-        if self.decay == "power":
+        if self.decay in ("power", "rate"):
             base = printer.leading(0, "", rest) if self.operands[0] else printer.operands[0]
-            return printer.spell(f"decay_sums_{side}", *first, count, base)
+            return printer.spell(f"decay_sums_{side}", *first, count, base, *[1] if self.decay == "rate" else [])
         if self.decay == "exponential":
-            exponents = printer.leading(0, self.stays, rest), printer.leading(1, self.along, rest)
-            return printer.spell(f"exponentials_{side}", *first, count, *exponents)
+            return printer.spell(f"exponentials_{side}", *first, count, *self._exponents(printer, rest))
         return printer.spell(f"sums_{side}", *first, self.span.step, count)
 
     @property
@@ -199,22 +205,42 @@ class Scan(_OnePass):
 
 @dataclass(frozen=True)
 class Window(_OnePass):
-    """The sum over a span with two ends."""
+    """The sum over a span with two ends. With step 1, operands a and b may come first, as for a `Scan`."""
 
     stored_as = "window"
-    operand_entries = "n"
-    is_polynomial = True
+    operand_entries = "(nn)?n"
     method = Method("a sum over a window is put together from blocks, with no subtraction")
 
     def requirements(self, step: Tree) -> Requirements:
         yield from super().requirements(step)
         yield "have two ends", len(self.span.ends) == 2
+        own = [within(letters, self.stays + self.along) for letters in self.operands[:-1]]
+        yield "have step 1, to decay", not own or self.span.step == 1
+        yield "have its decay on the right axes", own in ([], [self.stays, self.along])
+
+    def _factors(self, entry: Definition[V], i: Affine, j: Affine) -> list[V]:
+        *exponents, value = entry.operands()
+        return [entry.exp_of_sum(exponents), value] if exponents else [value]
+
+    @property
+    def is_polynomial(self) -> bool:
+        return not self.discards
+
+    def is_rational(self, step: Tree) -> bool:
+        return self.is_polynomial
+
+    @property
+    def discards(self) -> bool:
+        return len(self.operands) > 1
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        return work.traffic + SCAN * work.loops
+        return work.traffic + SCAN * work.loops * len(self.operands)
 
     def _call(self, printer: StepPrinter, first: Sequence[Code], rest: str) -> Code:
-        return printer.spell("window_sums", *first, self.span.step, printer.extent(self.stays))
+        count = printer.extent(self.stays)
+        if self.is_polynomial:
+            return printer.spell("window_sums", *first, self.span.step, count)
+        return printer.spell("window_exponentials", *first, count, *self._exponents(printer, rest))
 
 
 @dataclass(frozen=True)

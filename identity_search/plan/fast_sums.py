@@ -10,18 +10,24 @@ from typing import NamedTuple, TypeAlias
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
 from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Ordering, nodes_of
-from identity_search.ops.comparison import ComparedSum, Comparison
+from identity_search.ir.monoids import Monoid
+from identity_search.ir.weight import Weight
+from identity_search.ops.comparison import ComparedSum, Comparison, relation_of
 from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.entrywise import function_of
+from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan.factors import (
     UNIT,
     Factor,
     Nodes,
+    all_nodes,
     apply_operation,
     dims_of,
     entrywise,
     integer_constant,
+    operands_of,
     weighted_sum,
 )
 from identity_search.plan.placed_links import PlacedLink, link_nodes
@@ -42,9 +48,12 @@ def sum_through_links(
     """
     decays = [each for each in links if isinstance(each, Decay | Exponents)]
     conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
+    pair = _Pair(summed, stays, dims)
+    if len(decays) > 1:
+        decays = pair.merge_exponents(decays)
     if len(decays) > 1 or not conditions:
         return None
-    pair, decay = _Pair(summed, stays, dims), next(iter(decays), None)
+    decay = next(iter(decays), None)
     span = _span(summed, stays, conditions)
     if deviations := Counter(each for each in links if isinstance(each, Deviation)):
         return _about_centres(pair, span, deviations, weights) if span and not decay else None
@@ -61,6 +70,30 @@ class _Pair(NamedTuple):
         apart = _apart(decay.left, decay.right, self.summed, self.stays) if isinstance(decay, Exponents) else None
         return [apart[1], apart[0]] if apart else None
 
+    def merge_exponents(self, decays: list[_Decay]) -> list[_Decay]:
+        """exp(a + b)·exp(c + d) as one link, if they are all of that kind."""
+        sides = [each for decay in decays if (each := self.exponents(decay))]
+        if len(sides) < len(decays):
+            return decays
+        left, right = (weighted_sum([(1, each) for each in side], all_nodes(side)) for side in zip(*sides, strict=True))
+        return [Exponents(left, right)]
+
+
+def extreme_through_links(
+    along: int, stays: int, links: Sequence[PlacedLink], terms: Factor, dims: Mapping[int, int], monoid: Monoid
+) -> Factor | None:
+    """The maximum or minimum of the terms over one node, where the links hold. None if no routine takes it."""
+    conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
+    if len(conditions) < len(links):
+        return None
+    if (span := _span(along, stays, conditions)) and span.step == 1:
+        nodes = _result_nodes([], {along: stays}, terms)
+        return apply_operation(SpanExtreme, [terms], nodes, dims, axis=nodes.index(stays), span=span, monoid=monoid)
+    match _by_keys(_Pair(along, stays, dims), conditions, None, terms):
+        case [total] if isinstance(total.tree.operation, ComparedSum) and relation_of(total.tree).order_count < 2:
+            return apply_operation(ComparedExtreme, operands_of(total), total.nodes, monoid=monoid)
+    return None
+
 
 def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -> list[Factor] | None:
     summed, stays, dims = pair
@@ -70,18 +103,26 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
         operands = [*before, _along(weights, [summed], dims)]
         return apply_operation(kind, operands, nodes, dims, axis=nodes.index(stays), span=span, **details)
 
+    kind = Scan if len(span.ends) == 1 else Window
     if decay is None:
-        return [operate(Scan if len(span.ends) == 1 else Window)]
-    if len(span.ends) > 1 or span.step != 1:
-        return None
+        return [operate(kind)]
     if isinstance(decay, Exponents):
-        exponents = pair.exponents(decay)
-        return [operate(Scan, exponents, decay="exponential")] if exponents else None
+        if span.step != 1 or not (exponents := pair.exponents(decay)):
+            return None
+        return [operate(Scan, exponents, decay="exponential") if kind is Scan else operate(Window, exponents)]
+    if kind is Window or span.step != 1:
+        return None
     excess = decay.exponent - span.distance(Affine({stays: 1}), Affine({summed: 1}))
     if excess.terms or {summed, stays} & set(decay.base.nodes):
         return None
-    scan = operate(Scan, [decay.base], decay="power")
-    return [scan, entrywise("power", decay.base, integer_constant(excess.offset))] if excess.offset else [scan]
+    steps = integer_constant(excess.offset)
+    if function_of(decay.base.tree) == "exp":
+        [rate] = operands_of(decay.base)
+        scaled = weighted_sum([(Weight.linear(excess.offset), rate)], rate.nodes)
+        factors = [operate(Scan, [rate], decay="rate"), entrywise("exp", scaled)]
+    else:
+        factors = [operate(Scan, [decay.base], decay="power"), entrywise("power", decay.base, steps)]
+    return factors if excess.offset else factors[:1]
 
 
 def _about_centres(
@@ -107,7 +148,7 @@ def _by_keys(
     listed = sorted((each for each in keyed if each), key=lambda each: (each[0] != "==", each[1].tree.key, each[0]))
     signs, keys = tuple(sign for sign, _, _ in listed), [key for _, *both in listed for key in both]
     orders, exponents = sum(sign != "==" for sign in signs), pair.exponents(decay) if decay else []
-    if len(listed) < len(keyed) or orders > 2 or exponents is None or (decay and orders != 1):
+    if len(listed) < len(keyed) or orders > 2 or exponents is None or (decay and orders > 1):
         return None
     is_sorted = len(listed) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
     axes = (*(node for node in dims_of(keys) if node not in (stays, summed)), stays, summed)

@@ -14,6 +14,7 @@ from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
+from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
 from identity_search.plan.factors import (
     Factor,
@@ -239,12 +240,13 @@ def _is_imaginary(step: Tree) -> bool:
 
 
 def _is_exact(step: Tree) -> bool:
-    """Whether it is an input, but for its sign and the order of its entries."""
+    """Whether its entries are those of an input, but for their sign."""
     while step.operation:
         is_negation = isinstance(step.operation, Combine) and [w.as_fraction() for w in step.operation.weights] == [-1]
-        if not (is_negation or step.operation.only_moves):
+        selects = isinstance(step.operation, SpanExtreme | ComparedExtreme)
+        if not (is_negation or selects or step.operation.only_moves):
             return False
-        step = step.children[0]
+        step = step.children[-1 if selects else 0]
     return True
 
 

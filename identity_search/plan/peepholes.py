@@ -171,7 +171,7 @@ def _contracted_pairs(step: Tree) -> list[tuple[Factor, ...]]:
 def _chunked_scan(running: Factor, query: Factor, result: Factor) -> Factor | None:
     """Rows times a running sum of outer products."""
     scan = running.tree.operation
-    if not isinstance(scan, Scan) or scan.decay == "exponential" or not scan.span.is_running:
+    if not isinstance(scan, Scan) or not scan.is_polynomial or not scan.span.is_running:
         return None
     if running.tree.dims[scan.stays] != running.tree.dims[scan.along]:
         return None

@@ -15,6 +15,7 @@ from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.entrywise import function_of, is_indicator
+from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Expanded, Gauge, Measure, Repaired
 from identity_search.ops.scan import ChunkedScan, Window
@@ -80,6 +81,8 @@ class Region:
             return [(1,), (2,)]
         if operation.only_moves or function_of(step) in _PARTS:
             return [(0,)]
+        if isinstance(operation, WindowMoment):  # linear in no operand. Its centre keeps its terms as small as typed
+            return [()]
         if operation.is_polynomial or isinstance(operation, ChunkedScan):
             return [tuple(at for at, child in enumerate(step.children) if child.entries == "number")]
         return [(len(step.children) - 1,)] if operation.sums_locally else []

@@ -15,7 +15,7 @@ from readings import count_matching_calls, function_from, is_covered
 from scipy import special
 
 from identity_search import algebra, derive, read
-from identity_search.algebra import piecewise, separation, tabulation
+from identity_search.algebra import extremes, piecewise, separation, tabulation
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import formula_as_part
@@ -65,6 +65,7 @@ OF_EXPANSIONS = {
     separation.sign_of_product: [pairs("sign(-x[i] * y[j])")],
     separation.root_of_product: [pairs("sqrt(x[i] * x[j])")],
     separation.logarithm_of_product: [pairs("log(x[i] * x[j])"), pairs("log2((x[i] * y[j])**2)")],
+    separation.logarithm_of_exponential: [pairs("log(exp(x[i] - y[j]))")],
     separation.exponential_of_sum: [pairs("exp(x[i] - y[j] + 1)"), row_sums("exp(z[i] + z[j])")],
     separation.shifted_exponential_of_sum: [row_sums("exp(x[i] - 2 * y[j])"), "sum(exp(a - b) for a in x for b in y)"],
     separation.cosine_of_sum: [pairs("cos(x[i] - y[j])"), pairs("cos(z[i] + 2 * z[j])")],
@@ -102,10 +103,24 @@ OF_LOOPS = {
         row_sums("j * x[j]", "range(max(0, i - w), min(n, i + 2))"),
     ],
     windows.window_over_lags: [row_sums("g**(i - j) * x[j]", "range(max(0, i - w + 1), i + 1)")],
+    windows.window_over_positions: ["[sum(exp(x[i + k] - max(y)) for k in range(w)) for i in range(n - w + 1)]"],
     windows.decay_over_positions: [
         row_sums("g**j * x[i - j]", "range(i + 1)"),
         row_sums("exp(-j) * (x[i + j] - y[i + j - 1])", "range(1, n - i)"),
     ],
+}
+
+OF_EXTREMES = {
+    extremes.extreme_over_positions: [
+        "[max(x[i:i + w]) for i in range(n - w + 1)]",
+        "[min(x[max(0, i - w):i + 2] * y[i]) for i in range(n)]",
+    ],
+    extremes.extreme_of_sum: ["[max(x[i] - y[j] for j in range(i + 1)) for i in range(n)]"],
+    extremes.extreme_by_cases: [
+        "[min(abs(x[i] - y[j]) for j in range(n)) for i in range(n)]",
+        "[max(x[j] for j in range(n) if j != i) for i in range(n)]",
+    ],
+    extremes.extreme_under_mask: ["[max(x[j] for j in range(i + 1) if y[j] >= y[0]) for i in range(n)]"],
 }
 
 MASKED = "(inf if x[i] < y[j] else 1 + x[i]**2)"
@@ -192,11 +207,11 @@ def test_every_rule_is_in_a_list_and_has_a_case():
     things = [thing for module in modules for thing in vars(module).values()]
     defined = {thing for thing in things if isinstance(thing, Rewrite)}
     listed = {rule for thing in things if isinstance(thing, tuple) for rule in thing if isinstance(rule, Rewrite)}
-    assert defined == listed == {*OF_EXPANSIONS, *OF_LOOPS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+    assert defined == listed == {*OF_EXPANSIONS, *OF_LOOPS, *OF_EXTREMES, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
     assert len({rule.name for rule in defined}) == len(defined)
 
 
-@each_case(OF_EXPANSIONS)
+@each_case(OF_EXPANSIONS | OF_EXTREMES)
 def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
     formula, part = lower_term(text)
     scope, trace = IndexScope(part.axes, Ring(Atoms(SIGNATURE), Budget())), []

@@ -1,9 +1,11 @@
 """`softmax` and `logsumexp` keep their values where `exp` alone would overflow."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from readings import function_from
-from scipy import special
+from scipy import signal, special
 
 import identity_search
 
@@ -27,10 +29,42 @@ def test_large_exponents(text):
     assert np.allclose(fast(x, X), eval(text, {**NAMES, "x": x, "X": X, "n": 4}))
 
 
-@pytest.mark.parametrize("text", ["[logsumexp(x[i:]) for i in range(n)]", "logsumexp(x[:, None] - x)"])
-def test_a_lower_order_is_kept_with_a_warning(text):
-    with pytest.warns(UserWarning, match="without taking out"):
-        assert identity_search.find(text, ["x[n]"], method="derive").cost == "O(n)"
+MOVING = [
+    "[logsumexp(x[i:]) for i in range(n)]",
+    "[softmax(x[i:i + w]) @ y[i:i + w] for i in range(n - w + 1)]",
+    "[logsumexp(x[max(0, i - w):i + w + 1] / 3) for i in range(n)]",
+    "[logsumexp([x[i + k] for k in range(w)]) for i in range(n - w + 1)]",
+    "[x[i] - logsumexp(x[g == g[i]]) for i in range(n)]",
+    "[logsumexp(x[y >= y[i]]) for i in range(n)]",
+    "[logsumexp([x[j] for j in range(n) if j != i]) for i in range(n)]",
+    "[log(sum(exp(x[:i + 1] - x[:i + 1].max()))) for i in range(n)]",
+    "logsumexp(x[:, None] - x)",
+    "tril(exp(tril(cumsum(-abs(x))[:, None] - cumsum(-abs(x))))) @ y",
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spread", [3, 400])
+@pytest.mark.parametrize("text", MOVING)
+def test_a_range_that_moves_keeps_its_shift_at_the_best_order(text, spread):
+    rng = np.random.default_rng(0)
+    values = {"x": rng.normal(-3000, spread, 40), "y": rng.normal(size=40), "g": rng.integers(0, 4, 40), "w": 5}
+    wanted = eval(text, {**NAMES, **values, "n": 40, "max": max})
+    assert moving(text).cost in ("O(n)", "O(n·log n)")
+    np.testing.assert_allclose(moving(text)(*values.values()), wanted, rtol=1e-9, atol=1e-12)
+
+
+@cache
+def moving(text):
+    return identity_search.find(text, ["x[n]", "y[n]", "g[n]", "w integer"], method="derive")
+
+
+@pytest.mark.parametrize("scale", [7, 10**5])
+def test_a_long_decay_keeps_the_digits_of_float32(scale):
+    x = np.random.default_rng(0).normal(5, 1, 10**6).astype(np.float32)
+    text = f"[sum(exp(-(i - j) / {scale}) * x[j] for j in range(i + 1)) for i in range(n)]"
+    wanted = signal.lfilter([1], [1, -np.exp(-1 / scale)], x.astype(float))
+    np.testing.assert_allclose(identity_search.find(text, ["x[n]"])(x), wanted, rtol=1e-5)
 
 
 def test_the_shift_does_not_hinder_a_proof():

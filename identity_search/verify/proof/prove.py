@@ -1,9 +1,11 @@
 """What the algebra can tell of whether two formulas, or a formula and a saved result, are equal."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.extremes import separate_extremes, shifts_exponents
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, formula_as_part, normal_form
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
@@ -11,7 +13,7 @@ from identity_search.algebra.separation import split_products
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
-from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.gradients import values_only
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
@@ -83,20 +85,23 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     A `softmax` takes out its largest exponent, and the other side may or may not.
     """
     pairs = dict.fromkeys([(first, second), (drop_shifts(first), drop_shifts(second))])
-    attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
+    separated = [(_rewritten(first, separate_extremes, budget), second)] if shifts_exponents(first.body) else []
+    attempts = (
+        prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in (*pairs, *separated)
+    )
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found
     least = claimed or first.signature.least
-    pairs |= {(_split_products(one, budget), other): None for one, other in pairs}
+    pairs |= {(_rewritten(one, split_products, budget), other): None for one, other in pairs}
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
 
 
-def _split_products(formula: Formula, budget: Budget) -> Formula:
-    """A proof by cases does not know that log(a·b) is log|a| + log|b|, and a program may use that."""
+def _rewritten(formula: Formula, change: Callable[[Node, IndexScope], Node], budget: Budget) -> Formula:
+    """By rules that a program may use and a proof does not know, such as that log(a·b) is log|a| + log|b|."""
     part, ring = formula_as_part(formula), Ring(Atoms(formula.signature), budget, conditions=formula.conditions)
     with suppress(NoNormalForm):
-        if (body := split_products(part.node, IndexScope(part.axes, ring))) is not formula.body:
+        if (body := change(part.node, IndexScope(part.axes, ring))) is not formula.body:
             return replace(formula, body=body)
     return formula
 

@@ -42,21 +42,27 @@ function y = window_sums(x, low, high, step, count)
     end
 end
 
-function y = decay_sums_before(x, start, count, g)
+function y = decay_sums_before(x, start, count, g, is_rate)
     % Row i is the sum over j < start + i of g^(start + i - 1 - j) * x(j). No negative power of g is formed.
+    % If g is a rate, exp(g * steps) stands for g^steps.
     n = size(x, 1);
     g = reshape(g, [1, size(g)]);
+    if nargin > 4 && is_rate
+        decay = @(steps) exp(g .* steps);
+    else
+        decay = @(steps) g.^steps;
+    end
     y = pad_rows(x, 1, 0) .* ones(size(g));
     for span = 2.^(0:nextpow2(n + 1) - 1)
-        y = y + pad_rows(g.^span .* along(y, 1, 1:n + 1 - span), span, 0);
+        y = y + pad_rows(decay(span) .* along(y, 1, 1:n + 1 - span), span, 0);
     end
     beyond = max(start + (0:count - 1).' - n, 0);
-    y = along(y, 1, counts_before(n, start, 1, count) + 1) .* g.^beyond;
+    y = along(y, 1, counts_before(n, start, 1, count) + 1) .* decay(beyond);
 end
 
-function y = decay_sums_from(x, start, count, g)
+function y = decay_sums_from(x, start, count, g, varargin)
     % Row i is the sum over j >= start + i of g^(j - start - i) * x(j).
-    y = flip(decay_sums_before(flip(x, 1), size(x, 1) - start - count + 1, count, g), 1);
+    y = flip(decay_sums_before(flip(x, 1), size(x, 1) - start - count + 1, count, g, varargin{:}), 1);
 end
 
 function [totals, tops] = run_totals(x, tops, groups)

@@ -11,13 +11,8 @@ from identity_search.emit.runtime.arrays.arithmetic import power_by_squaring
 from identity_search.emit.runtime.arrays.centres import as_centre, block_columns
 from identity_search.emit.runtime.arrays.primitives import move_axis, put_at, rows_at, slice_with_zeros, take_along
 from identity_search.emit.runtime.shared import align_axes
+from identity_search.emit.runtime.shared.blocks import tight_window
 from identity_search.emit.runtime.shared.running_sums import rows_at_bounds, sliding_sums
-
-
-def tight_window(length: int, low: int, high: int, count: int) -> tuple[int, int]:
-    """The start and the width of the same windows, without the places that are off the axis in all of them."""
-    low = max(low, 1 - count)
-    return low, min(high, length) - low
 
 
 def block_centres(x: Array, low: int, width: int, count: int) -> Array:

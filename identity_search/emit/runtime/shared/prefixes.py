@@ -5,7 +5,7 @@ from typing import NamedTuple
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back, slice_with_zeros
 from identity_search.emit.runtime.shared.running_sums import prefix_totals
-from identity_search.emit.runtime.shared.scans import exponential_totals, scan_runs
+from identity_search.emit.runtime.shared.scans import scan_runs
 
 
 class Prefixes(NamedTuple):
@@ -49,9 +49,3 @@ def order_sums(prefixes: Prefixes, x: Array) -> Array:
     else:
         totals = slice_with_zeros(scan_runs(lambda earlier, later: [earlier + later], prefixes.heads, x)[0], -1, len(x))
     return rows_back(rows_at(totals, prefixes.reach), prefixes.asked)
-
-
-def order_exponentials(prefixes: Prefixes, x: Array, a: Array, b: Array) -> Array:
-    """With each term times exp(a[i] + b[j])."""
-    x, a, b = in_order(prefixes, x), rows_at(a, prefixes.asked), in_order(prefixes, b)
-    return rows_back(exponential_totals(x, a, b, reach_of(prefixes), prefixes.heads), prefixes.asked)

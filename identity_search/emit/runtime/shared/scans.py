@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import integer_power, scalar_array, scale_exponents
-from identity_search.emit.runtime.arrays.primitives import interleave_rows, reverse_rows, rows_at, slice_with_zeros
+from identity_search.emit.runtime.arrays.arithmetic import integer_power, scalar_array
+from identity_search.emit.runtime.arrays.primitives import interleave_rows, reverse_rows, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
-from identity_search.emit.runtime.shared.running_sums import counts_before, counts_from
 
 
 def scan_prefixes(join: Callable[..., Sequence[Array]], *parts: Array) -> Sequence[Array]:
@@ -33,46 +32,32 @@ def scan_runs(join: Callable[..., Sequence[Array]], heads: Array, *parts: Array)
     return scan_prefixes(join, *parts) if heads is None else scan_prefixes(join_in_run, heads, *parts)[1:]
 
 
-def scan_with_decay(x: Array, g: Array) -> Array:
-    """y[i] = x[i] + g * y[i - 1], by pairing neighbours. No negative power of g is formed."""
+def decay_over(g: Array, steps: Array, is_rate: bool) -> Array:
+    """g**steps, or exp(g * steps). Squaring a rounded factor again and again would multiply its error by the steps."""
+    return xp.exp(g * steps) if is_rate else integer_power(g, steps)
+
+
+def scan_with_decay(x: Array, g: Array, is_rate: bool = False, span: int = 1) -> Array:
+    """y[i] = x[i] + (the decay over `span` steps) * y[i - 1], by pairing neighbours. No negative power is formed."""
     if len(x) < 2:
         return x * xp.ones_like(g)
-    odd = scan_with_decay(g * x[:-1:2] + x[1::2], g * g)
-    return interleave_rows(x[:1], odd, g * odd[: (len(x) - 1) // 2] + x[2::2])
+    factor = decay_over(g, span, is_rate)
+    odd = scan_with_decay(factor * x[:-1:2] + x[1::2], g, is_rate, 2 * span)
+    return interleave_rows(x[:1], odd, factor * odd[: (len(x) - 1) // 2] + x[2::2])
 
 
-def decay_sums_before(x: Array, start: int, count: int, g: Array) -> Array:
-    """The sum over j < start + i of g**(start + i - 1 - j) * x[j]."""
+def decay_sums_before(x: Array, start: int, count: int, g: Array, is_rate: bool = False) -> Array:
+    """The sum over j < start + i of x[j] times the decay over start + i - 1 - j steps."""
     g = align_axes(scalar_array(g)[None], x)
-    totals, inside = scan_with_decay(x, g), max(len(x) + 1 - start, 0)
+    totals, inside = scan_with_decay(x, g, is_rate), max(len(x) + 1 - start, 0)
     if inside >= count or not len(x):
         return slice_with_zeros(totals, start - 1, start - 1 + count)
-    steps = xp.arange(inside, count, device=x.device) + (start - len(x))
-    beyond = totals[-1:] * integer_power(g, align_axes(steps, x))  # past the end, the last total goes on decaying
+    steps = align_axes(xp.arange(inside, count, device=x.device) + (start - len(x)), x)
+    steps = xp.asarray(steps, dtype=g.real.dtype) if is_rate else steps
+    beyond = totals[-1:] * decay_over(g, steps, is_rate)  # past the end, the last total goes on decaying
     return xp.concatenate([slice_with_zeros(totals, start - 1, start - 1 + inside), beyond])
 
 
-def decay_sums_from(x: Array, start: int, count: int, g: Array) -> Array:
-    """The sum over j >= start + i of g**(j - start - i) * x[j]."""
-    return reverse_rows(decay_sums_before(reverse_rows(x), len(x) - start - count + 1, count, g))
-
-
-def exponential_totals(x: Array, a: Array, b: Array, reach: Array, heads: Array = None) -> Array:
-    """The sum over j < reach[i] of exp(a[i] + b[j]) * x[j]. Each partial sum has its own largest exponent taken out."""
-
-    def join(earlier: Array, low: Array, later: Array, high: Array) -> tuple[Array, Array]:
-        top = xp.maximum(low, high)
-        return earlier * xp.exp(low - top) + later * xp.exp(high - top), top
-
-    top = scale_exponents(b)
-    totals, tops = [slice_with_zeros(y, -1, len(y)) for y in scan_runs(join, heads, x * xp.exp(b - top), top)]
-    exponents = xp.where(align_axes(reach, x) > 0, a + rows_at(tops, reach), 0)
-    return rows_at(totals, reach) * xp.exp(exponents)
-
-
-def exponentials_before(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
-    return exponential_totals(x, a, b, counts_before(len(x), start, 1, count, x))
-
-
-def exponentials_from(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
-    return exponential_totals(reverse_rows(x), a, reverse_rows(b), counts_from(len(x), start, 1, count, x))
+def decay_sums_from(x: Array, start: int, count: int, g: Array, is_rate: bool = False) -> Array:
+    """The sum over j >= start + i of x[j] times the decay over j - start - i steps."""
+    return reverse_rows(decay_sums_before(reverse_rows(x), len(x) - start - count + 1, count, g, is_rate))
