@@ -33,6 +33,7 @@ from identity_search.algebra.symmetry import is_symmetric
 from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import gap, within
 from identity_search.ir.formula.scalars import conjuncts, negation
@@ -172,7 +173,9 @@ class Expander:
             return self._opaque.atom(entry) if cases is None else self.value(cases)
         if isinstance(array, ir.Array):
             axes = map(self.scope.node, array.axes)
-            return placing.sum_positions(ring.substitute(self.value(array.body), dict(zip(axes, nodes, strict=True))))
+            is_kept = isinstance(array, Called) and self._policy.keeps(array, self.scope)
+            value = self._opaque.library_call(array) if is_kept else self.value(array.body)
+            return placing.sum_positions(ring.substitute(value, dict(zip(axes, nodes, strict=True))))
         label = array if isinstance(array, int) else ring.atoms.marker(array)
         if isinstance(entry, Detached):
             label = ring.atoms.stopped(label)

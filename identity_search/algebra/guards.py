@@ -7,11 +7,14 @@ In `sum(1 / (x[i] - x[j]) for i, j in permutations(range(n), 2))`, the quotient 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
+from typing import cast
 
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
 from identity_search.ir.formula.scalars import conjunction, conjuncts, negation, rebuild
@@ -68,6 +71,10 @@ class Guards:
             self._risky[node] = _takes_guard(node) or any(map(self._is_risky, node.children))
         return self._risky[node]
 
+    def _may_be_hidden(self, array: Called) -> bool:
+        """Whether the conditions around a call may be there to hide entries of it that have no value."""
+        return array.call.is_singular or any(map(self._is_risky, array.operands))
+
     def _add_guards(self, node: Node, conditions: tuple[Node, ...], is_deep: bool) -> Node:
         if isinstance(node, e.Inverse) and (form := linear_form(node.value)) and self._scope.proves(form - 1):
             return node  # a count such as i + 1 is never zero, and left bare it cancels with itself
@@ -81,6 +88,12 @@ class Guards:
             return rebuild(
                 node, lambda child: body if child is node.body else self.add_guards(child, conditions, is_deep)
             )
+        if isinstance(node, Called):  # the call as typed has no guards, and only values can keep it from being made
+            by_values = tuple(each for each in conditions if each.has_input)
+            body = self.add_guards(node.body, by_values, is_deep)
+            return e.Array(node.axes, body) if by_values else replace(node, body=body)
+        if isinstance(node, e.Entry) and isinstance(node.array, Called) and not self._may_be_hidden(node.array):
+            return replace(node, array=cast(Called, self.add_guards(node.array, (), is_deep)))
         if isinstance(node, e.Entry):
             is_read_everywhere = not any(
                 condition.free & index.free for condition in conditions for index in node.indices

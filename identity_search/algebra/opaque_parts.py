@@ -58,6 +58,13 @@ class OpaqueParts:
         self._note_reciprocal(node, edge)
         return self._edge(edge)
 
+    def library_call(self, array: e.Array) -> Value:
+        """One atom for all that a call returns, on the array's own axes."""
+        entry = e.Entry(array, array.axes)
+        if self._is_literal:
+            return self._edge(hoist_as_atom(self._ring, self._scope, entry, array))
+        return self._edge(hoist_as_atom(self._ring, self._scope, entry, array.label, [self._value(array.body)]))
+
     def ordering(self, node: e.Less | e.Equal, left: Node, right: Node, holds: bool) -> Value:
         """The comparison, or its negation, with its terms moved to these sides."""
         low, high = self._key(left), self._key(right)

@@ -1,10 +1,13 @@
 """The sums that an expansion keeps whole, since multiplying them out gains nothing."""
 
+from collections.abc import Sequence
+
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.tabulation import TABULATIONS
 from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import apply_first
@@ -12,18 +15,19 @@ from identity_search.ir.signature import Signature
 
 
 class SmallSums:
-    """Keeps a sum or a selection that is no larger than an input that it reads, such as `x - mean(x)`."""
+    """Keeps a sum, a selection or a call that is no larger than an input that it reads, such as `x - mean(x)`."""
 
     def __init__(self, signature: Signature, is_any_size: bool = False) -> None:
         self._signature, self._is_any_size = signature, is_any_size
         self.has_kept = False
 
     def __call__(self, node: Node, scope: IndexScope) -> bool:
+        if isinstance(node, Called):
+            return self._keeps(node, node.shape)
         is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
         is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
         if not (is_sum or is_selection) or not node.has_input or node.is_condition:
             return False
-        parts = postorder([node])
         if any(isinstance(variable, e.Noise) for variable in node.free):
             return False
         entry = apply_first(TABULATIONS, node, scope, [])
@@ -33,9 +37,12 @@ class SmallSums:
             shape = _dims(node, scope)
         else:
             return False
+        return self._keeps(node, shape)
+
+    def _keeps(self, node: Node, shape: Sequence[int]) -> bool:
         read = {
             self._signature.inputs[part.array].shape
-            for part in parts
+            for part in postorder([node])
             if isinstance(part, e.Entry) and isinstance(part.array, int)
         }
         is_small = self._is_any_size or Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))

@@ -18,6 +18,7 @@ from identity_search.ir.diagram import AT_MOST, LESS
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
@@ -30,8 +31,10 @@ from identity_search.ir.rewrite import Trace
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import Clamp
+from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
+from identity_search.ops.repair import Expanded
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (
     UNIT,
@@ -52,6 +55,9 @@ from identity_search.plan.peepholes import apply_peepholes
 from identity_search.plan.slicing import gather, integer_array, read_at
 
 _ON_INTEGERS = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
+
+CLEAR_GAIN = 2.0
+"""The error of the estimates. A form that gains less than this over a library call may be slower."""
 
 
 def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = False) -> Derivation:
@@ -214,10 +220,27 @@ class _Typist:
         if isinstance(entry.array, e.Noise):
             raise NoNormalForm("noise stands inside a function that is not a polynomial")
         if isinstance(entry.array, e.Array):
-            return self._read(self._over(entry.array.body, entry.array.axes), entry.indices)
+            return self._read(self._array(entry.array), entry.indices)
         shape = self._setting.signature.inputs[entry.array].shape
         array = Factor(leaf(entry.array, shape), tuple(map(self.scope.new_node, shape)))
         return self._read(entrywise("detach", array) if isinstance(entry, Detached) else array, entry.indices)
+
+    def _array(self, array: e.Array) -> Factor:
+        """A library call is made as it was typed, unless its definition has a form that is clearly quicker."""
+        definition = self._over(array.body, array.axes)
+        if not isinstance(array, Called):
+            return definition
+        defined, count = self.operands[-1], len(self.operands)
+        operands = [definition, *map(self._array, array.operands)]
+        call = apply_operation(LibraryCall, operands, definition.nodes, call=array.call)
+        time_of = self._setting.timer.nanoseconds
+        gains = max(defined.risk, CLEAR_GAIN) * time_of([definition.tree]) < time_of([call.tree])
+        is_inexact = any(isinstance(step.operation, Expanded) for step in postorder([definition.tree]))
+        if gains or (array.call.jumps and is_inexact):  # a filter has to see the jump
+            del self.operands[count:]
+            return definition
+        self.operands[count - 1] = Derivation(defined.terms, defined.program, defined.minimum, ties=defined.ties)
+        return call
 
     def _read(self, array: Factor, indices: tuple[Node, ...]) -> Factor:
         """The array with its last axes read at these positions."""
@@ -237,7 +260,7 @@ class _Typist:
         return gather(array, picks) if picks else array
 
     def _matrix_function(self, call: e.MatrixCall) -> Factor:
-        matrix, *sides = (self._over(operand.body, operand.axes) for operand in call.operands)
+        matrix, *sides = map(self._array, call.operands)
         *_, rows, columns = matrix.nodes
         own: list[tuple[int, ...]] = [(rows, columns)]
         if sides:

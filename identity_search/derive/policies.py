@@ -10,6 +10,7 @@ from identity_search.algebra.scope import IndexScope
 from identity_search.derive.form import Setting
 from identity_search.ir.cost import amount
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.substitution import variables_of
 from identity_search.ir.graph import postorder
@@ -25,6 +26,8 @@ def literal_policy(root: Node) -> Policy:
     inner_loops = {part.binder for part in inside if e.is_sum(part)}
 
     def keeps(node: Node, _: IndexScope) -> bool:
+        if isinstance(node, Called):
+            return True
         if e.is_sum(node):
             return node.binder in inner_loops
         if isinstance(node, e.Power) and isinstance(node.base, e.Mul):  # the powers of its factors may overflow
@@ -50,7 +53,7 @@ def _outer_sums(node: Node) -> tuple[tuple[e.Binder, ...], Node]:
 def unwrap_array(part: Part) -> Part:
     """A part that reads every entry of a computed array, as the body of that array. Any other is left as it is."""
     node, axes = part
-    while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array):
+    while isinstance(node, e.Entry) and isinstance(array := node.array, e.Array) and not isinstance(array, Called):
         pairs = dict(zip(node.indices, array.axes, strict=True))
         reads_all = all(isinstance(at, Index) and IndexAxis(at, axis.dim) in axes for at, axis in pairs.items())
         if not reads_all or len(pairs) < len(array.axes) or not array.free.isdisjoint(pairs):
@@ -65,7 +68,7 @@ def without_size_factors(node: Node) -> Node:
         match [factor for factor in node.factors if factor.has_input or factor.free]:
             case [factor]:
                 return without_size_factors(factor)
-    elif isinstance(node, e.Entry) and isinstance(node.array, e.Array):
+    elif isinstance(node, e.Entry) and isinstance(node.array, e.Array) and not isinstance(node.array, Called):
         return without_size_factors(node.array.body)
     return node
 

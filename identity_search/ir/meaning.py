@@ -5,7 +5,7 @@ nothing, and a centre is 0 or a free constant. Operations that act entry by entr
 covers what it guards and needs no safe argument.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -34,15 +34,22 @@ _Known: TypeAlias = frozenset[tuple[Tree, tuple[Node, ...]]]
 """The entries of conditions that hold, because a guard further out says so."""
 
 
-def meaning(program: Tree, signature: Signature, free_centres: bool = False) -> Formula:
+Restate: TypeAlias = Callable[[Tree, Callable[[Tree], e.Array]], e.Array | None]
+"""Another meaning for a step, if it has one, given a way to get those of its operands."""
+
+
+def meaning(program: Tree, signature: Signature, free_centres: bool = False, restate: Restate | None = None) -> Formula:
     """With `free_centres`, each centre is a further input, so that a proof shows that the value ignores it."""
     steps = postorder([program])
     centres = [step for step in steps if free_centres and step.operation and step.operation.is_centre]
     taken = {*signature.dims, *(each.name for each in signature.inputs)}
     names = (name for number in count(1) if (name := f"centre{number}") not in taken)
     definer = _Definer(signature, {step: len(signature.inputs) + place for place, step in enumerate(centres)})
-    for step in steps[:-1]:
-        definer.prepare(step)
+    for step in steps:
+        if restate and (array := restate(step, definer.array)):
+            definer.store(step, array)
+        elif step is not program:
+            definer.prepare(step)
     axes = tuple(map(Index, program.shape))
     body = definer.entry(program, _forms(axes), frozenset())
     free = (Input(next(names), step.shape, complex=definer.is_complex(step)) for step in centres)
@@ -69,7 +76,14 @@ class _Definer:
         if operation.bound_letters or operation.takes_matrices or self._heights[step] > DEEPEST_IN_PLACE:
             axes = tuple(map(Index, step.shape))
             body = operation.define(_Entry(self, step, _forms(axes), frozenset()))
-            self._arrays[step], self._heights[step] = e.Array(axes, body) if axes else body, 0
+            self.store(step, e.Array(axes, body))
+
+    def store(self, step: Tree, array: e.Array) -> None:
+        self._arrays[step], self._heights[step] = array if array.axes else array.body, 0
+
+    def array(self, step: Tree) -> e.Array:
+        axes = tuple(map(Index, step.shape))
+        return e.Array(axes, self.entry(step, _forms(axes), frozenset()))
 
     def entry(self, step: Tree, place: Place, known: _Known) -> Node:
         indices = self.positions(place)

@@ -10,6 +10,7 @@ FloatDtype: TypeAlias = Literal["float16", "bfloat16", "float32", "float64"]
 Dtype: TypeAlias = Literal[IntegerDtype, FloatDtype]
 ResultDtype: TypeAlias = Literal[Dtype, "integer", "exact", "default"]
 """An `integer` never wraps, `exact` is whatever the program computes in, and `default` is PyTorch's default float."""
+Device: TypeAlias = Literal["cpu", "cuda"]
 Container: TypeAlias = Literal["array", "list", "python"]
 """A `list` holds the rows of the array, and `python` is what `tolist` gives."""
 
@@ -29,6 +30,8 @@ class ResultType(NamedTuple):
     unit_axes: tuple[int, ...] = ()
     """The places of the axes of length 1, which the program leaves out."""
     container: Container = "array"
+    autocasts: tuple[Device, ...] = ()
+    """The devices on which `torch.autocast` gives it half precision in place of float32."""
 
     @property
     def dtypes(self) -> set[ResultDtype]:

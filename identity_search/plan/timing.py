@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from identity_search.ir.graph import postorder
+from identity_search.ir.library import CALLS
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.timing import CALL, Workload
 from identity_search.ir.tree import Tree
+from identity_search.ops.library import resolve_calls
 from identity_search.ops.sparse import StoredCounts
 from identity_search.plan.stored_entries import SparseLowering
 
@@ -18,7 +20,7 @@ class Timer:
         self.counts = StoredCounts(self.lowering.inputs, stored or {}, sizes)
 
     def nanoseconds(self, programs: Iterable[Tree]) -> float:
-        return sum(self.of_steps(postorder(map(self.lowering.result, programs))).values())
+        return sum(self.of_steps(postorder(map(self.lowering.result, resolve_calls(list(programs), CALLS)))).values())
 
     def of_steps(self, steps: Sequence[Tree]) -> dict[Tree, float]:
         """The time of each that is no input. They are on the stored entries already."""

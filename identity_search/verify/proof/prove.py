@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.extremes import separate_extremes, shifts_exponents
@@ -14,14 +15,17 @@ from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import values_only
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree, is_of_rules
 from identity_search.ir.weight import Weight
+from identity_search.ops.library import library_calls_in
 from identity_search.read.library.softmax import drop_shifts
 from identity_search.verify.proof.cases.equality import are_equal_by_cases
 from identity_search.verify.proof.equality import prove_by_folding, proved_equal
+from identity_search.verify.proof.typed_calls import read_call
 from identity_search.verify.values.sizes import at_least
 
 _LONG_EFFORT = 8 * PROOF_EFFORT
@@ -60,8 +64,13 @@ def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) 
             return proof
         del unproved[total]
     minimum = proof.minimum or ()
-    for tree in unproved:
-        meant = meaning(tree, answer.signature, free_centres=True)
+    meanings = [meaning(tree, answer.signature, free_centres=True) for tree in unproved]
+    if library_calls_in([answer.program]):
+        try:
+            meanings.append(values_only(meaning(answer.program, answer.signature, True, partial(read_call, formula))))
+        except Fault as fault:
+            return Proof(obstacle=f"a library call in it cannot be read: {fault}")
+    for meant in meanings:
         least = _prove_form(form, meant, budget) if form else None
         if least is None:
             least = _prove_equal(formula, meant, answer.minimum, budget, PROOF_EFFORT)

@@ -16,6 +16,7 @@ from identity_search.ops.arithmetic import Addend, Combine, Raised, add_up, is_s
 from identity_search.ops.comparison import Sorted
 from identity_search.ops.contraction import LETTERS
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.library import resolve_calls
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import Window
@@ -28,7 +29,7 @@ _Site: TypeAlias = Site[Tree, None]
 
 def simplify_for_reading(programs: Sequence[Tree], trace: Trace) -> list[Tree]:
     """In these, a `Centre` stands for the mean."""
-    programs = rewrite_graph([drop_first_centre], programs, with_children, None, trace)
+    programs = rewrite_graph([drop_first_centre], resolve_calls(programs, ()), with_children, None, trace)
     choices = [rewrite_graph(RULES, programs, with_children, None, trace)]
     if any(isinstance(step.operation, Centre) for step in postorder(programs)):
         choices.append(rewrite_graph([centre_as_zero, *RULES], programs, with_children, None, trace))

@@ -60,7 +60,9 @@ def matrix_log_abs_det(a: AnyArray) -> AnyArray:
 def matrix_pinv(a: AnyArray) -> AnyArray:
     """For exact numbers, from a factorisation into independent columns and independent rows."""
     if a.dtype != object:
-        return np.linalg.pinv(a) if a.shape[-2] >= a.shape[-1] else np.linalg.pinv(a.mT).mT  # tall is faster
+        cutoff = max(1e-15, max(a.shape[-2:]) * np.finfo(float).eps)  # as in lstsq: what is less is rounding
+        is_tall = a.shape[-2] >= a.shape[-1]  # which is faster
+        return np.linalg.pinv(a, cutoff) if is_tall else np.linalg.pinv(a.mT, cutoff).mT
     result = np.zeros(a.mT.shape, object)
     for at in np.ndindex(a.shape[:-2]):
         rows, pivots, _ = reduce_rows(a[at], a.shape[-1])
