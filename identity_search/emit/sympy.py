@@ -15,6 +15,7 @@ from identity_search.emit.sympy_classes import CLASSES
 from identity_search.errors import BadInput
 from identity_search.ir import monoids
 from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.graph import count_uses, postorder
@@ -40,6 +41,9 @@ _FUNCTIONS = {
     "conj": "sp.conjugate({})",
     "real": "sp.re({})",
     "imag": "sp.im({})",
+    **{name: f"Rounded({{}}, {bits})" for name, bits in SIGNIFICANT_BITS.items()},
+    **dict.fromkeys(("isnan", "isinf"), "sp.S.Zero"),  # every entry is a finite number here
+    "masked": "Masked({})",
     "maximum": "sp.Max({})",
     "minimum": "sp.Min({})",
 }

@@ -42,5 +42,23 @@ class OfArrays(sp.Expr):
         return value[(*indices, 0)[:2]] if indices else value
 
 '''
+_ROUNDED = '''
+class Rounded(sp.Function):
+    """The nearest number with so many significant bits."""
 
-CLASSES = {"Entries": _ENTRIES, "If": _IF, "OfArrays": _OF_ARRAYS}
+    @classmethod
+    def eval(cls, value, bits):
+        return sp.Rational(sp.Float(value.evalf(40), precision=int(bits))) if value.is_number else None
+
+'''
+_MASKED = '''
+class Masked(sp.Function):
+    """The value where the mask is not 0, and 0 elsewhere."""
+
+    @classmethod
+    def eval(cls, mask, value):
+        return (sp.S.Zero if mask.is_zero else value) if mask.is_number else None
+
+'''
+
+CLASSES = {"Entries": _ENTRIES, "If": _IF, "OfArrays": _OF_ARRAYS, "Rounded": _ROUNDED, "Masked": _MASKED}

@@ -17,6 +17,9 @@ class Elementary(NamedTuple):
 
 _PLAIN = Elementary(is_rational=True, nanoseconds=1.0)
 
+SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24}
+"""The function of each of these names rounds to that dtype."""
+
 ELEMENTARY = {
     "pi": Elementary(0),
     "imaginary_unit": Elementary(0),
@@ -35,4 +38,6 @@ ELEMENTARY = {
     "sign": _PLAIN._replace(parity=-1),
     **dict.fromkeys(("floor", "ceil", "conj", "real", "imag"), _PLAIN),
     **dict.fromkeys(("maximum", "minimum"), _PLAIN._replace(arity=2)),
+    **dict.fromkeys((*SIGNIFICANT_BITS, "isnan", "isinf"), _PLAIN),
+    "masked": _PLAIN._replace(arity=2),  # the second where the first is not 0, and else 0, even in place of a nan
 }

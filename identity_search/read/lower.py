@@ -19,11 +19,14 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
 from identity_search.read import notes
+from identity_search.read.casts import settle_casts
 from identity_search.read.infinities import without_infinities
 from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.reductions import is_list_of_arrays
+from identity_search.read.library.shapes import squeeze
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.read.missing import mask_missing
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
 from identity_search.read.syntax import clean_text, parse_formula
 from identity_search.read.unrolling import read_keeping_loops
@@ -76,7 +79,8 @@ def input_arrays() -> list[arrays.Numeric]:
 
 def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     """The formula whose value is the result of the present reading."""
-    value, known = numeric(result), notes.current()
+    shaped, known = numeric(result), notes.current()
+    value = squeeze(shaped)
     axes = [ax.without_clipping(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
     rank = len(arrays.axes_of(value))
     if rank > MAX_AXES or len(axes) < rank or any(axis.dim is None for axis in axes):
@@ -85,7 +89,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
             "each with a length such as n or n - w + 1"
         )
     indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
-    body = without_infinities(arrays.entry(value, indices))
+    body = mask_missing(settle_casts(without_infinities(arrays.entry(value, indices)), bool(known.widened)))
     if not body.free <= set(indices):
         raise Fault("the result depends on the variable of a loop that has ended")
     ledger.enter(e.Array(indices, body), None)
@@ -100,6 +104,9 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
         orders=tuple(ledger.orders),
         assumes_real=known.assumes_real or any(map(_needs_real_values, postorder([body]))),
         warnings=tuple(known.warnings),
+        is_boolean=items.is_boolean(result) or items.is_boolean(shaped),
+        unit_axes=tuple(place for place, axis in enumerate(arrays.axes_of(shaped)) if axis is None),
+        widened=tuple(sorted(known.widened)),
     )
 
 

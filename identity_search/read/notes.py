@@ -39,6 +39,8 @@ class Notes(Bounds):
     warnings: list[str] = field(default_factory=list)
     floats: set[Node] = field(default_factory=set)
     """The constants that were written as floats. An array that is made from `0.0` holds floats."""
+    widened: set[int] = field(default_factory=set)
+    """The inputs that are cast to float64."""
     paid: set[object] = field(default_factory=set)
     """The nodes, and the memory of the arrays, whose work is in the cost as written. Reading them again is free."""
     charges: list[Order] = field(default_factory=list)

@@ -251,7 +251,7 @@ def test_torch(body):
         ("Y = X.copy();; Y[0], Y[-1] = Y[-1], Y[0];; return Y", 4, "shares its entries"),
         ("fs = [lambda v: v * k for k in range(3)];; return sum(f(g) for f in fs)", 3, "has moved on"),
         ("gs = [(a * k for a in x) for k in range(3) for _ in (0, 1)];; return sum(map(sum, gs))", 4, "has changed"),
-        ("return sum(1 for a in x if a == a)", 3, "test for nan"),
+        ("return np.isnan(np.log(x)).sum()", 3, "may be undefined"),
         ("return x[int(g)]", 3, "depends on the values of an input. Declare a whole number"),
         ("return x[x > 0]", 3, "the result is"),
     ],

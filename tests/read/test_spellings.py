@@ -17,7 +17,8 @@ SIZES = (3, 2)
 ARGUMENTS = {
     "x": "exp exp2 expm1 sin cos tan sinh cosh tanh arctan atan arcsinh asinh negative neg square cbrt sinc deg2rad "
     "rad2deg radians degrees sigmoid expit relu silu logsigmoid fabs array asarray asanyarray as_tensor tensor "
-    "copy clone detach numpy .data contiguous cpu zeros_like ones_like diag_embed float double tolist list fsum fmean",
+    "copy clone detach numpy .data contiguous cpu zeros_like ones_like diag_embed float double tolist list fsum fmean "
+    "isnan isinf isfinite nansum nanmean",
     "u * 1.5": "sign floor ceil trunc round rint logical_not int long bool",
     "x**2 + 1": "log log2 log10 log1p sqrt rsqrt reciprocal arccosh acosh",
     "x / 2": "arcsin arccos arctanh asin acos atanh",
@@ -149,6 +150,7 @@ OWN_TO_FORMULAS = {
     "fsum(a for a in x)": lambda x, **_: x.sum(),
     "mean(A)": lambda A, **_: A.mean(),
     "prod(x[i] for i in range(2))": lambda x, **_: x[0] * x[1],
+    "masked(u > 0, x)": lambda x, u, **_: np.where(u > 0, x, 0),
     "softplus(x)": lambda x, **_: np.log1p(np.exp(x)),
     "chain([A, A.T], 3)": lambda A, **_: A @ A.T @ A,
     "sum(v @ x for v in binary(n))": lambda x, **_: 4 * x.sum(),
@@ -158,6 +160,9 @@ OWN_TO_FORMULAS = {
 }
 
 NOT_A_RESULT = {
+    "half": ("x", "{}.double()"),
+    "bfloat16": ("x", "{}.double()"),
+    "type": ("x, torch.float16", "{}.double()"),
     "ravel": ("A", "({}**3).sum()"),
     "flatten": ("A", "({}**3).sum()"),
     "masked_select": ("A, y > 0", "({}**3).sum()"),
@@ -222,6 +227,7 @@ def test_each_constant_and_type(name):
         f"x * {name}" if not hasattr(CONSTANTS[name], "kind") else f"(1.5 * u).{'to' if convert else 'astype'}({name})"
     )
     use = f"x + 1 / {name}" if name.endswith("inf") else use
+    use += ".double()" if "bfloat16" in name else ""  # NumPy cannot hold it
     use = use if CONSTANTS[name] else f"x[:, {name}] * u"
     function = function_from(f"import {name.partition('.')[0]}\ndef f(x, u, y, A, S, z, T):\n    return {use}")
     assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)

@@ -24,14 +24,14 @@ def assert_as_numpy(value, expected):
     assert not value.is_finite or complex(value) == pytest.approx(expected, rel=1e-13, abs=1e-14)
 
 
-@pytest.mark.parametrize("name", [name for name, facts in ELEMENTARY.items() if facts.arity])
+@pytest.mark.parametrize("name", [name for name, facts in ELEMENTARY.items() if facts.arity and hasattr(np, name)])
 def test_functions_of_entries_have_numpys_values_and_domains(name):
     points = list(itertools.product(REALS, repeat=ELEMENTARY[name].arity))
-    if ELEMENTARY[name].arity == 1 and name not in ("floor", "ceil", "cbrt"):
+    if ELEMENTARY[name].arity == 1 and name not in ("floor", "ceil", "cbrt", "float16", "float32"):
         points += [(-1.5 + 0.5j,), (0.25 - 2j,)]
     with np.errstate(all="ignore"):
         for point in points:
-            assert_as_numpy(FUNCTIONS[name](*map(Precise.of, point)), getattr(np, name)(*point))
+            assert_as_numpy(FUNCTIONS[name](*map(Precise.of, point)), 1 * getattr(np, name)(*point))
 
 
 @pytest.mark.parametrize("operation", OPERATORS)

@@ -41,11 +41,16 @@ def degree_of_keys(roles: Mapping[Tree, Role]) -> int:
 
 
 def keys_stay_integers(roles: Mapping[Tree, Role]) -> bool:
-    """Whether the arithmetic on keys gives integers on integers: it does not divide, and meets no other number."""
+    """Whether the arithmetic on keys gives integers on integers: it does not divide, and meets no other number.
+
+    Nor may it sum products, since CUDA has no product of integer matrices.
+    """
     for step, role in roles.items():
         if step.operation and role != "number" and step.entries == "number":
             meets_number = any(roles[child] == "number" and child.degree for child in step.children)
-            if meets_number or not step.operation.keeps_integers:
+            is_summed = set("".join(step.operation.operands)) > set(step.operation.result)
+            sums_products = is_summed and sum(child.entries == "number" for child in step.children) > 1
+            if meets_number or sums_products or not step.operation.keeps_integers:
                 return False
     return True
 

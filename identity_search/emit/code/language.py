@@ -16,6 +16,7 @@ from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
+from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.length import Length
 from identity_search.ir.operation import Role
 from identity_search.ir.tree import Tree
@@ -36,7 +37,14 @@ class Template(NamedTuple):
     """An operand that binds less tightly than this gets brackets."""
 
 
-SHARED_SPELLINGS = {"reduce_max": Template("extreme({0}, {1}, 1)"), "reduce_min": Template("extreme({0}, {1}, -1)")}
+SHARED_SPELLINGS: dict[str, Template | str] = {
+    "reduce_max": Template("extreme({0}, {1}, 1)"),
+    "reduce_min": Template("extreme({0}, {1}, -1)"),
+    **{name: Template(f"round_to({{0}}, '{name}', {{one}})") for name in SIGNIFICANT_BITS},
+    "isnan": Template("is_nan({0}, {one})"),
+    "isinf": Template("is_infinite({0}, {one})"),
+    "masked": "masked_entries",
+}
 """Of routines that are called alike in every language."""
 
 

@@ -14,7 +14,7 @@ A pass asks a node for the facts that `Node` lists, and names a class only to ma
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, TypeGuard
@@ -602,6 +602,13 @@ def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
     return replace(node, **{name: map_field(part) for name, part in parts_of(node).items()})
 
 
+def with_children(node: Node, children: Sequence[Node]) -> Node:
+    """The node itself, if they are its own."""
+    if tuple(children) == node.children:
+        return node
+    return with_operands(node, dict(zip(node.children, children, strict=True)).__getitem__)
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     """The result at `axes` is `body`. A scalar has no axes."""
@@ -629,6 +636,11 @@ class Formula:
     """Whether the function may pass over a nan, as `np.fmax` does, where the graph would give nan."""
     changes_arguments: bool = False
     """Whether the function writes into an input."""
+    is_boolean: bool = False
+    unit_axes: tuple[int, ...] = ()
+    """The places of the result's axes of length 1, which `axes` leaves out."""
+    widened: tuple[int, ...] = ()
+    """The inputs that it casts to float64."""
 
     @property
     def result(self) -> Array:

@@ -47,7 +47,7 @@ def stop_gradient(node: Node, copies: dict[Node, Node]) -> Node:
         elif isinstance(node, e.Entry) and isinstance(node.array, int):
             copies[node] = Detached(node.array, node.indices, node.of_complex)
         else:
-            copies[node] = _with_children(node, [stop_gradient(child, copies) for child in node.children])
+            copies[node] = e.with_children(node, [stop_gradient(child, copies) for child in node.children])
     return copies[node]
 
 
@@ -55,16 +55,10 @@ def values_only(formula: Formula) -> Formula:
     """Without all that only matters to a gradient, so that a proof sees `x - detach(x)` as 0."""
 
     def change(node: Node, children: list[Node]) -> Node:
-        node = _with_children(node, children)
+        node = e.with_children(node, children)
         if isinstance(node, Detached):
             return e.Entry(node.array, node.indices, node.of_complex)
         return e.Call(node.function, node.arguments) if isinstance(node, Tied) else node
 
     [body] = transform([formula.body], change)
     return formula if body is formula.body else replace(formula, body=body)
-
-
-def _with_children(node: Node, children: list[Node]) -> Node:
-    if tuple(children) == node.children:
-        return node
-    return e.with_operands(node, dict(zip(node.children, children, strict=True)).__getitem__)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from itertools import combinations
 
+from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.graph import postorder
 
-_KEEP_INTEGERS = ("abs", "maximum", "minimum", "conj", "real", "imag")
+_KEEP_INTEGERS = ("abs", "maximum", "minimum", "conj", "real", "imag", "masked")
 
 
 def inputs_in_values(root: Node) -> set[int]:
@@ -18,6 +19,18 @@ def inputs_in_values(root: Node) -> set[int]:
         found[node] = set() if node.is_condition else set().union(*(found[child] for child in node.children))
         if isinstance(node, e.Entry) and isinstance(node.array, int):
             found[node].add(node.array)
+    return found[root]
+
+
+def casts_in_values(root: Node) -> set[str | None]:
+    """The dtypes to which its inputs are last rounded, outside every comparison. None stands for one that is not."""
+    found: dict[Node, set[str | None]] = {}
+    for node in postorder([root]):
+        found[node] = set() if node.is_condition else set().union(*(found[child] for child in node.children))
+        if isinstance(node, e.Call) and node.function in SIGNIFICANT_BITS:
+            found[node] = {node.function}
+        elif isinstance(node, e.Entry) and isinstance(node.array, int):
+            found[node] = {None}
     return found[root]
 
 

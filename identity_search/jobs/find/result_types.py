@@ -3,20 +3,20 @@
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Final, get_args
+from typing import Any, Final, cast, get_args
 
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
-from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.formula.number_kinds import (
+    casts_in_values,
     has_growing_fractions,
     inputs_in_values,
     is_integer_valued,
     shift_groups,
 )
 from identity_search.ir.graph import postorder
-from identity_search.ir.number_types import InputTypes, IntegerDtype, ResultDtype, ResultType
+from identity_search.ir.number_types import FloatDtype, InputTypes, IntegerDtype, ResultDtype, ResultType
 from identity_search.ir.signature import Sizes, extents
 from identity_search.jobs.find.request import Slow
 from identity_search.read.syntax import parse_formula
@@ -32,9 +32,14 @@ _IN_DOUBLE: Final = (("float16", "float64"), ("bfloat16", "float64"), ("float32"
 
 def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, budget: Budget) -> Answer:
     formulas = [each.formula for each in (slow, *slow.others) if each.formula]
-    inputs = InputTypes(shifted=tuple(shift_groups([formula.body for formula in formulas])))
+    widened = tuple(sorted({place for formula in formulas for place in formula.widened}))
+    inputs = InputTypes(shifted=tuple(shift_groups([formula.body for formula in formulas])), widened=widened)
     if function is None:
-        return replace(answer, result_type=_type_of_formula(formulas[0]), input_types=inputs)
+        return replace(
+            answer,
+            result_type=_type_of_formula(formulas[0])._replace(unit_axes=formulas[0].unit_axes),
+            input_types=inputs,
+        )
     from identity_search.verify.oracles.function.dtypes import DtypeProbe
 
     results = (answer, *answer.others)
@@ -65,10 +70,11 @@ def _type_of_formula(formula: Formula) -> ResultType:
     has_decimal = any(map(_is_float, _outside_conditions(parse_formula(formula.text))))
     is_integer = is_integer_valued(body, on_integers=True) and not has_decimal
     if is_integer and not follows:
-        is_boolean = (
-            body.array.body if isinstance(body, e.Entry) and isinstance(body.array, e.Array) else body
-        ).is_condition
-        return ResultType(on_integers="bool" if is_boolean else "integer")
+        return ResultType(on_integers="bool" if formula.is_boolean else "integer")
+    if set(follows) & set(formula.widened):
+        return ResultType(on_integers="float64")
+    if len(casts := casts_in_values(body)) == 1 and None not in casts:
+        return ResultType(on_integers=cast(FloatDtype, casts.pop()))
     has_fractions = has_decimal or bool(formula.axes) or has_growing_fractions(body)
     on_integers: ResultDtype = "integer" if is_integer else "float64" if has_fractions else "exact"
     if follows:

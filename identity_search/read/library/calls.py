@@ -13,7 +13,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.read import notes
 from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import traits
-from identity_search.read.library.creation import DataType
+from identity_search.read.library.creation import DataType, as_data_type
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.values import arrays, conditions, gradients, items, operators
 from identity_search.read.values.arrays import Numeric
@@ -54,7 +54,7 @@ _NOT_READ = {
         ("sort", "sorted", "argsort", "median", "quantile", "percentile", "argmax", "argmin"), _VALUE_ORDER
     ),
     "bincount": "the length of its result depends on values. Compare the labels, as in g[i] == g[j]",
-    **dict.fromkeys(("isnan", "isfinite", "nansum", "nanmean", "nan_to_num"), "every input here is a finite number"),
+    "nan_to_num": "it also replaces inf. Write where(isnan(x), 0, x)",
     "cumprod": "its degree grows with the size. Write exp(cumsum(log(x)))",
     "tr": "did you mean trace?",
 }
@@ -108,7 +108,7 @@ def call_library(function: LibraryName | DataType, arguments: Sequence[Item], ke
     renamed = _TORCH_KEYWORDS if name.startswith("torch.") else _NUMPY_KEYWORDS
     keywords = {renamed.get(key, key): value for key, value in keywords.items() if key not in _IGNORED}
     signature = _signature(row)
-    dtype = None
+    dtype: Any = None
     if "dtype" not in signature.parameters:
         if arguments and isinstance(arguments[-1], DataType):  # as in np.zeros(n, float)
             *arguments, dtype = arguments
@@ -119,8 +119,7 @@ def call_library(function: LibraryName | DataType, arguments: Sequence[Item], ke
         short = name.rpartition(".")[2]
         raise Fault(f"{error}. The arguments of {short} are: {', '.join(signature.parameters)}") from None
     if dtype is not None:
-        if not isinstance(dtype, DataType):
-            raise Fault("a type is needed as the dtype, such as float or int")
+        dtype = as_data_type(dtype)
         _convert_operands(bound.arguments, dtype)
     arguments = bound.args
     for key, value in bound.arguments.items():
@@ -194,6 +193,6 @@ def _call_type(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str
         return {"inf": INFINITY, "-inf": scalars.multiply((scalars.MINUS_ONE, INFINITY)), "nan": NAN}[str(arguments[0])]
     if dtype.kind == "bool":
         return Boolean(conditions.as_condition(arguments[0]))
-    if dtype.kind == "float":
+    if dtype.precision == "float64":
         notes.current().used.add("python number")
     return dtype.cast(items.numeric(arguments[0]))

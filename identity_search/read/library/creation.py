@@ -1,24 +1,31 @@
 """Making arrays, and changing their types."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, get_args
 
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.expression import Constant, LoopState, Node, NonFinite, Reduction
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.number_kinds import inputs_in_values
+from identity_search.ir.graph import postorder
+from identity_search.ir.number_types import FloatDtype
 from identity_search.read import notes, positions
+from identity_search.read.casts import round_constant
 from identity_search.read.library import entrywise, index_sets, matrices, shapes
 from identity_search.read.values import arrays, conditions, contractions, items
 from identity_search.read.values import axes as ax
-from identity_search.read.values.arrays import Numeric, axes_of
+from identity_search.read.values.arrays import Numeric, Tensor, axes_of
 from identity_search.read.values.items import Item, Special, numeric
 
 
 @dataclass(frozen=True)
 class DataType(Special):
-    """Widths are not told apart: every number is exact."""
+    """The widths of integers are not told apart."""
 
     kind: Literal["bool", "int", "float", "complex"]
+    precision: FloatDtype | None = None
+    """Of a float. None if it is that of the inputs, so that a cast to it changes nothing."""
     is_inferred: bool = False
     """Whether it is `int` only because the entries are integers. Those of `floor(x)` are, and they are floats."""
 
@@ -30,7 +37,7 @@ class DataType(Special):
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
         is_integer = dtype == "int" or (dtype != "float" and scalars.is_integer(sample))
-        return DataType("int", is_inferred=True) if is_integer else DataType("float")
+        return DataType("int", is_inferred=True) if is_integer else DataType("float", _precision_of(value))
 
     def cast(self, value: Numeric) -> Item:
         if self.kind == "bool":
@@ -41,12 +48,59 @@ class DataType(Special):
         if self.kind == "complex" and sample.has_input and not sample.is_complex:  # its log and sqrt now have values
             value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
-            return arrays.with_dtype(value, self.kind)
+            return arrays.with_dtype(_in_precision(value, self.precision) if self.precision else value, self.kind)
         if scalars.is_integer(sample):
             return arrays.with_dtype(value, None)
         if self.is_inferred:
             raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
         return arrays.elementwise(entrywise.truncate, value)
+
+
+_BY_NAME = {
+    **{name: DataType("float", name) for name in get_args(FloatDtype)},
+    "float": DataType("float", "float64"),
+    **dict.fromkeys(("int", "int64", "int32"), DataType("int")),
+    "bool": DataType("bool"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Storage:
+    """A token of memory that holds narrow floats, so that whatever is written into it is rounded."""
+
+    precision: FloatDtype
+
+
+def _precision_of(value: Item) -> FloatDtype | None:
+    return next((token.precision for token in getattr(value, "memory", ()) if isinstance(token, _Storage)), None)
+
+
+def _in_precision(value: Numeric, precision: FloatDtype) -> Numeric:
+    """A narrowing cast rounds. A widening one has the inputs that it reads directly computed with in float64."""
+    sample = arrays.any_entry(value)
+    memory = frozenset(token for token in getattr(value, "memory", ()) if not isinstance(token, _Storage))
+    if precision != "float64":
+        if _precision_of(value) != precision and _is_rounded_by(sample, precision):
+            value = arrays.elementwise(partial(_round_to, precision), value)
+        memory |= {_Storage(precision)}
+    elif not any(isinstance(part, Reduction) for part in postorder([sample])):
+        notes.current().widened.update(inputs_in_values(sample))
+    return replace(value, memory=memory) if isinstance(value, Tensor) and memory else value
+
+
+def _is_rounded_by(sample: Node, precision: FloatDtype) -> bool:
+    """In float32, the rounding of a count, a position or the state of a loop is that of any other step."""
+    if isinstance(sample, Constant):
+        return round_constant(sample.value, precision) != sample.value
+    is_pending = any(isinstance(variable, LoopState | NonFinite) for variable in sample.free)
+    is_harmless = precision == "float32" and (is_pending or not inputs_in_values(sample))
+    return not (is_harmless or conditions.is_zero_or_one(sample))
+
+
+def _round_to(precision: FloatDtype, value: Node) -> Node:
+    if isinstance(value, Constant):
+        return scalars.number(round_constant(value.value, precision))
+    return scalars.call(precision, value)
 
 
 def to_array(x: Numeric) -> Numeric:
@@ -59,22 +113,27 @@ def as_array(x: Item) -> Item:
     return items.Boolean(x.condition, is_numpy=True) if isinstance(x, items.Boolean) else to_array(numeric(x))
 
 
-def python_number(x: Numeric) -> Node:
+def python_number(x: Item) -> Item:
     notes.current().used.add("python number")
-    return items.scalar(shapes.squeeze(x))
+    number = items.scalar(shapes.squeeze(numeric(x)))
+    return items.Boolean(number) if items.is_boolean(x) else number
 
 
-def as_nested_list(x: Numeric) -> Item:
-    notes.current().used.add("python number")
-    if isinstance(x, Node):
-        return x
-    return items.Stream([(clauses, as_nested_list(numeric(row))) for clauses, row in items.branches(x)], is_list=True)
+def as_nested_list(x: Item) -> Item:
+    if not axes_of(numeric(x)):
+        return python_number(x)
+    return items.Stream([(clauses, as_nested_list(row)) for clauses, row in items.branches(x)], is_list=True)
 
 
-def as_type(x: Numeric, dtype: Item) -> Item:
-    if not isinstance(dtype, DataType):
-        raise Fault("a type is needed here, such as float or int")
-    return dtype.cast(shapes.copy(x))
+def as_data_type(dtype: Item) -> DataType:
+    """It may be given by its name, as in `astype("float32")`."""
+    if found := dtype if isinstance(dtype, DataType) else _BY_NAME.get(dtype if isinstance(dtype, str) else ""):
+        return found
+    raise Fault("a type is needed here, such as float or int")
+
+
+def as_type(x: Numeric, dtype: Item, *, copy: bool = True) -> Item:
+    return as_data_type(dtype).cast(shapes.copy(x) if copy else x)
 
 
 def from_iterable(x: Numeric, dtype: Item, count: Item = None) -> Item:
@@ -115,7 +174,7 @@ def arange(start: Node, stop: Node | None = None, step: int = 1) -> Numeric:
 
 
 def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True, *, dtype: Item = None) -> Numeric:
-    if dtype not in (None, DataType("float"), DataType("complex")):
+    if dtype is not None and getattr(dtype, "kind", None) not in ("float", "complex"):
         raise Fault("the libraries differ in how linspace rounds. Write floor(linspace(...))")
     gaps = positions.plus(num, -1 if endpoint else 0)
     step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))

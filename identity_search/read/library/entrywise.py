@@ -8,9 +8,13 @@ from functools import partial
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import Tie, Tied
+from identity_search.ir.formula.number_kinds import inputs_in_values
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
+from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions, series
+from identity_search.read.missing import mask_by_input
 from identity_search.read.values import arrays, conditions
 from identity_search.read.values.arrays import Numeric
 from identity_search.read.values.items import Item
@@ -47,6 +51,28 @@ def connective(test: Callable[[Node, Node], Node]) -> Callable[..., Item]:
 
 def logical_not(x: Numeric) -> Item:
     return conditions.entrywise(lambda value: scalars.negation(conditions.nonzero(value)), x)
+
+
+def is_nan(x: Numeric) -> Item:
+    return conditions.entrywise(partial(_has_no_value, "isnan"), x)
+
+
+def is_infinite(x: Numeric) -> Item:
+    return conditions.entrywise(partial(_has_no_value, "isinf"), x)
+
+
+def is_finite(x: Numeric) -> Item:
+    def test(value: Node) -> Node:
+        return scalars.conjunction(scalars.negation(_has_no_value(name, value)) for name in ("isnan", "isinf"))
+
+    return conditions.entrywise(test, x)
+
+
+def _has_no_value(test: str, value: Node) -> Node:
+    """Only the nan and inf of an input are read: those that a formula makes itself leave it undefined."""
+    if any(part.is_partial and part.has_input for part in postorder([value])):
+        raise Fault(f"{test} is read for the inputs, and not for a value that may be undefined. Test its operands")
+    return scalars.less(ZERO, call(test, value)) if inputs_in_values(value) else ZERO
 
 
 def elementary(function: str, value: Node) -> Node:
@@ -166,7 +192,11 @@ def clip(x: Numeric, min: Numeric | None = None, max: Numeric | None = None) -> 
 
 
 def where(condition: Numeric, x: Numeric, y: Numeric) -> Numeric:
-    return arrays.elementwise(lambda test, yes, no: scalars.choice(conditions.nonzero(test), yes, no), condition, x, y)
+    def choose(test: Node, yes: Node, no: Node) -> Node:
+        test = conditions.nonzero(test)
+        return scalars.choice(test, mask_by_input(test, yes), mask_by_input(scalars.negation(test), no))
+
+    return arrays.elementwise(choose, condition, x, y)
 
 
 def is_close(

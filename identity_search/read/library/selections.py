@@ -8,7 +8,7 @@ from identity_search.read.library import creation, entrywise, matrices, shapes
 from identity_search.read.values import arrays, conditions, indexing, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, axes_of
-from identity_search.read.values.items import Item
+from identity_search.read.values.items import AxisNumbers, Item
 
 
 def nonzero(x: Numeric) -> tuple[Numeric, ...]:
@@ -24,6 +24,15 @@ def flat_nonzero(x: Numeric) -> Numeric:
 
 def where(condition: Numeric, x: Numeric | None = None, y: Numeric | None = None) -> Item:
     return nonzero(condition) if x is None or y is None else entrywise.where(condition, x, y)
+
+
+def nan_total(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    return arrays.reduce_axes(entrywise.where(items.numeric(entrywise.is_nan(x)), scalars.ZERO, x), axis, keepdims)
+
+
+def nan_mean(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:
+    is_present = items.numeric(entrywise.logical_not(items.numeric(entrywise.is_nan(x))))
+    return arrays.divide(nan_total(x, axis, keepdims=keepdims), arrays.reduce_axes(is_present, axis, keepdims))
 
 
 def triangle_indices(is_lower: bool, n: Node, k: Node = scalars.ZERO, m: Node | None = None) -> Item:
@@ -62,8 +71,12 @@ def mesh(x: Numeric, other: Numeric, *, indexing: Item = "xy") -> Item:
     first, second = (1, 0) if indexing == "xy" else (0, 1)
     sides = (*axes_of(x), *axes_of(other))
     grid = (sides[first], sides[second])
-    of_x = Tensor(grid, lambda at: arrays.entry(x, [at[first]]))
-    return of_x, Tensor(grid, lambda at: arrays.entry(other, [at[second]]))
+    of_x = Tensor(grid, lambda at: arrays.entry(x, [at[first]]), dtype=_dtype_of(x))
+    return of_x, Tensor(grid, lambda at: arrays.entry(other, [at[second]]), dtype=_dtype_of(other))
+
+
+def _dtype_of(x: Numeric) -> arrays.Dtype:
+    return getattr(shapes.copy(x), "dtype", None)
 
 
 def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:

@@ -7,11 +7,12 @@ A row's annotations say how its arguments are read: see `calls.py`. `formula.` r
 import ast
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.scalars import ONE, ZERO
 from identity_search.ir.monoids import MAX, MIN
+from identity_search.ir.number_types import FloatDtype
 from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import (
     creation,
@@ -79,6 +80,11 @@ _SHARED: Spellings = {
     "logaddexp": binary(entrywise.log_add_exp),
     "clip": entrywise.clip,
     "where": selections.where,
+    "isnan": entrywise.is_nan,
+    "isinf": entrywise.is_infinite,
+    "isfinite": entrywise.is_finite,
+    "nansum": selections.nan_total,
+    "nanmean": selections.nan_mean,
     "isclose": entrywise.is_close,
     "not_equal": comparison(conditions.COMPARISONS[ast.NotEq]),
     "less": comparison(conditions.COMPARISONS[ast.Lt]),
@@ -233,7 +239,7 @@ _SPECIAL: Spellings = {
 
 _MATH: Spellings = {
     **_pick_rows(_NUMPY, "exp exp2 expm1 log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh fabs floor ceil trunc"),
-    **_pick_rows(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees"),
+    **_pick_rows(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees isnan isinf isfinite"),
     "log": entrywise.logarithm,
     "fsum": reductions.python_total,
     "prod": reductions.python_product,
@@ -309,6 +315,8 @@ _TORCH: Spellings = {
     "empty": partial(torch_forms.constant, ZERO),
     "ones": partial(torch_forms.constant, ONE),
 }
+_FLOATS = {dtype: DataType("float", dtype) for dtype in get_args(FloatDtype)}
+_TORCH_FLOATS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}
 _NOT_METHODS = (
     "einsum tensordot asarray as_tensor tensor eye full zeros empty ones zeros_like empty_like ones_like full_like "
     "arange linspace concatenate concat cat stack vstack hstack column_stack cdist pdist cosine_similarity real imag "
@@ -318,8 +326,8 @@ _TENSOR: Spellings = {
     **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
     **_pick_rows(_NDARRAY, ".T .mT .shape .ndim .real .imag .dtype item tolist view=reshape dim=.ndim"),
     **_pick_rows(_SHARED, "contiguous=asarray cpu=asarray numpy=asarray .data=asarray"),
-    **dict.fromkeys(("to", "type_as"), torch_forms.convert_type),
-    **{name: DataType("float").cast for name in ("float", "double")},
+    **dict.fromkeys(("to", "type_as", "type"), torch_forms.convert_type),
+    **{name: _FLOATS[dtype].cast for name, dtype in _TORCH_FLOATS.items()},
     **{name: DataType("int").cast for name in ("int", "long")},
     "bool": DataType("bool").cast,
     ".mH": torch_forms.adjoint,
@@ -367,6 +375,7 @@ _FORMULA: Spellings = {
     "fsum": reductions.bare_total,
     "mean": reductions.bare_mean,
     "prod": reductions.bare_product,
+    "masked": binary(partial(scalars.call, "masked")),
     "chain": matrices.chain,
     "sliding_window_view": shapes.windows,
     "binary": index_sets.binary,
@@ -423,7 +432,8 @@ CONSTANTS: dict[str, Item] = {
     **_each(
         ("formula.int", "builtins.int", "numpy.int64", "numpy.int32", "torch.int64", "torch.int32"), DataType("int")
     ),
-    **_each(("formula.float", "builtins.float", "numpy.float64", "numpy.float32"), DataType("float")),
-    **_each(("torch.float64", "torch.float32"), DataType("float")),
+    **_each(("formula.float", "builtins.float"), _FLOATS["float64"]),
+    **{f"{library}.{name}": dtype for library in ("formula", "torch") for name, dtype in _FLOATS.items()},
+    **{f"numpy.{name}": dtype for name, dtype in _FLOATS.items() if name != "bfloat16"},
     **_each(("builtins.complex", "numpy.complex128", "numpy.complex64", "torch.complex128"), DataType("complex")),
 }

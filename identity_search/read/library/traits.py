@@ -20,10 +20,12 @@ ADD_UP = frozenset(_SUMS)
 """Given only booleans, NumPy returns whether what these would give on numbers is not zero."""
 KEEP_TYPES = {
     **dict.fromkeys(_rows("abs amax amin floor ceil trunc real array asarray masked_fill diag tril triu"), slice(1)),
-    **dict.fromkeys(_rows("roll pad delete take squeeze tile repeat"), slice(1)),
+    **dict.fromkeys(_rows("roll pad delete take squeeze tile repeat broadcast_to"), slice(1)),
     **dict.fromkeys(_rows("concatenate stack vstack hstack column_stack"), slice(1)),
     **dict.fromkeys((SPELLINGS["torch.max"], SPELLINGS["torch.min"]), slice(2)),
     **dict.fromkeys(_rows("maximum minimum append") | {SPELLINGS["numpy.outer"]}, slice(2)),
+    **dict.fromkeys((SPELLINGS[f"numpy.{name}.outer"] for name in ("maximum", "minimum")), slice(2)),
+    **dict.fromkeys((SPELLINGS["numpy.clip"], SPELLINGS["builtins.max"], SPELLINGS["builtins.min"]), slice(None)),
     SPELLINGS["numpy.full"]: slice(1, 2),
     **dict.fromkeys((SPELLINGS["numpy.where"], SPELLINGS["torch.where"]), slice(1, 3)),
     **_SUMS,

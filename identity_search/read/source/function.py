@@ -24,7 +24,7 @@ from identity_search.ir.formula.expression import Formula
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.signature import Signature
 from identity_search.read import notes
-from identity_search.read.library import index_sets, shapes
+from identity_search.read.library import entrywise, index_sets, shapes
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.spellings import SPELLINGS
 from identity_search.read.library.traits import ITERATORS
@@ -171,9 +171,10 @@ class _FunctionReader(StatementReader):
                 for item in [item for _, item in items.leaves(found)] if isinstance(found, Stream) else [found]:
                     self.memory.note_part(item, self._memory_under(node, scope))
                 return found
-            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if ast.dump(left) == ast.dump(right):
-                if arrays.any_entry(items.numeric(self.read(left, scope))).has_input:
-                    raise Fault("this is a test for nan, and every input here is a finite number")
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [right]) if ast.dump(left) == ast.dump(right):
+                if isinstance(tested := self.read(left, scope), e.Node | Tensor):
+                    is_nan = entrywise.is_nan(tested)
+                    return is_nan if isinstance(test, ast.NotEq) else entrywise.logical_not(items.numeric(is_nan))
         return super().value(node, scope)
 
     def _memory_under(self, node: ast.expr, scope: Scope) -> frozenset[object]:

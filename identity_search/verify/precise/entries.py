@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 
 from flint import fmpq
@@ -27,6 +28,14 @@ def _floor(value: Precise) -> Precise:
         return value
     nearest = Precise(fmpq(ball((ball(value.re.mid()) + 0.5).mid()).floor().unique_fmpz()))
     return nearest - int(value < nearest)  # type: ignore[no-any-return]
+
+
+def _round(bits: int, least: int, most: int, value: Precise) -> Precise:
+    """To a float of so many significant bits, whose exponents lie in this range. It has no value beyond that."""
+    if not abs(number := float(value)) < 2.0**most:
+        return NAN
+    unit = Fraction(2) ** (max(math.frexp(number)[1], least) - bits)
+    return Precise.of(round(Fraction(number) / unit) * unit)
 
 
 def _cube_root(value: Precise) -> Precise:
@@ -62,6 +71,12 @@ FUNCTIONS: dict[str, Callable[..., Precise]] = {
     "conj": Precise.conjugate,
     "real": lambda value: value.real,
     "imag": lambda value: value.imag,
+    "float32": partial(_round, 24, -125, 128),
+    "float16": partial(_round, 11, -13, 16),
+    "bfloat16": partial(_round, 8, -125, 128),
+    "isnan": lambda value: Precise.of(int(value != value)),
+    "isinf": lambda value: Precise.of(int(value == value and not value.is_finite)),
+    "masked": lambda mask, value: value if mask else Precise.of(0),
     "maximum": partial(_extreme, max),
     "minimum": partial(_extreme, min),
 }

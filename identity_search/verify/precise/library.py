@@ -12,8 +12,8 @@ from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import Precise, entrywise, precise
 
 _CORE_AXES = {"inv": "(a,b)->(b,a)", "pinv": "(a,b)->(b,a)", "det": "(a,b)->()"}
-_AS_THEY_ARE = ("abs", "maximum", "minimum")
-"""NumPy's own work on any objects, and leave positions as integers."""
+_AS_THEY_ARE = ("abs", "maximum", "minimum", "float16", "float32")
+"""NumPy's own work on any objects, and leave positions as integers. The last two are dtypes there."""
 
 
 def _of_entries(name: str, *arrays: Any) -> Any:

@@ -10,12 +10,15 @@ from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.conversion import as_array, as_plain, kinds_in
 
 shape_of = np.shape
+USUAL_DTYPES = {np.dtype(name): name for name in ("float64", "float32", "int64")}
+"""For the short ways below. NumPy takes longer to name a dtype than to make a small sum."""
 
 
 def promoted_dtype(inputs: Sequence[Any], counted: Sequence[Any]) -> str:
     """That of the real parts. It is "exact" if the inputs hold only Python's integers and Fractions, as objects."""
-    if len(inputs) == 1 and type(inputs[0]) is np.ndarray and inputs[0].dtype == np.float64:
-        return "float64"  # the rest takes longer than a small sum
+    names = {USUAL_DTYPES.get(x.dtype) if type(x) is np.ndarray else None for x in inputs}
+    if len(names) == 1 and (name := names.pop()):
+        return name
     kinds = [dtype_of(x) for x in inputs]
     kinds += [np.dtype(int) for x in counted if np.result_type(dtype_of(x)).kind in "biu"]
     machine = [kind for kind in kinds if kind is not None]
@@ -43,7 +46,7 @@ def largest_integer(given: Any) -> int:
 
 def from_origin(*inputs: Any) -> Sequence[Any]:
     """Integers that floats would round, such as nanoseconds since 1970, measured from the middle of their range."""
-    if not all(getattr(x, "dtype", None) in ("int64", "uint64") or type(x) is int for x in inputs):
+    if not all(type(x) is int or (hasattr(x, "dtype") and x.dtype.kind in "iu") for x in inputs):
         return inputs
     arrays = [as_array(x) for x in inputs]
     if max(map(largest_integer, arrays)) < 2**53 or not all(x.size and x.dtype != object for x in arrays):
@@ -57,7 +60,11 @@ def from_origin(*inputs: Any) -> Sequence[Any]:
 
 def as_result(value: Any, dtype: str, are_integers: bool = False) -> AnyArray:
     """In the dtype of this name. An "integer" never wraps, and "exact" is as it was computed."""
-    if getattr(value, "dtype", None) == np.float64 and dtype == "float64":
+    if (
+        hasattr(value, "dtype")
+        and USUAL_DTYPES.get(value.dtype) == dtype
+        and type(value) in (np.ndarray, value.dtype.type)
+    ):
         return value
     if hasattr(value, "tocsr"):
         value.data = as_result(value.data, dtype)
@@ -78,3 +85,16 @@ def as_result(value: Any, dtype: str, are_integers: bool = False) -> AnyArray:
     if dtype == "integer":
         return whole.item() if x.dtype == object and not x.ndim else whole[()]
     raise ValueError(f"the result does not fit the function's own {dtype}")
+
+
+def round_to(x: AnyArray, dtype: str, one: Any) -> AnyArray:
+    """The nearest floats of this dtype, in the type that x has."""
+    x = np.asarray(x)
+    with np.errstate(over="ignore"):
+        near = x.astype(np.float16 if dtype == "float16" else np.float32)
+    if dtype == "bfloat16":  # NumPy lacks it. It is float32 with 8 significant bits
+        fraction, exponent = np.frexp(near)
+        near = np.ldexp(np.rint(fraction * 2**8), exponent - 8)
+    if x.dtype != object:
+        return near.astype(x.dtype)[()]
+    return np.frompyfunc(lambda v: one * Fraction(float(v)) if np.isfinite(v) else v, 1, 1)(near)

@@ -12,7 +12,7 @@ function require_unwrapped(inputs, limits)
     name = strrep(class(inputs{1}), 'logical', 'bool');
     if isfield(limits, name) && all(cellfun(@(x) isa(x, class(inputs{1})), inputs))
         if ~limits.(name) || any(cellfun(@(x) any(abs(double(x(:))) > limits.(name)), inputs))
-            error('fast:type', 'on %s the function wraps, truncates or takes + for or, and this identity does not', name);
+            error('fast:type', 'on %s the function wraps, truncates or has another meaning than this identity', name);
         end
     end
 end
@@ -33,6 +33,36 @@ function x = without_unit_axes(x, places)
     end
     lengths(places) = [];
     x = reshape(x, [lengths, 1]);
+end
+
+function x = round_to(x, dtype, one)
+    % The nearest floats of this type, in the class of one. MATLAB lacks the 16-bit types.
+    x = double(x);
+    if strcmp(dtype, 'float32')
+        x = one * double(single(x));
+        return
+    end
+    [~, exponent] = log2(x);
+    if strcmp(dtype, 'float16')
+        unit = 2 .^ (max(exponent, -13) - 11);
+        x(abs(x) >= 65520) = Inf * x(abs(x) >= 65520);
+    else
+        unit = 2 .^ (exponent - 8);
+    end
+    x = x ./ unit;
+    x = one * unit .* (round(x) - sign(x) .* (mod(abs(x), 2) == 0.5));  % a half goes to the even side
+end
+
+function x = masked_entries(mask, x)
+    x = choose_where(mask ~= 0, x, 0);
+end
+
+function x = is_nan(x, one)
+    x = one * isnan(x);
+end
+
+function x = is_infinite(x, one)
+    x = one * isinf(x);
 end
 
 function one = unit_of(varargin)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from identity_search.emit.runtime import Array, xp
+from identity_search.emit.runtime.arrays.arithmetic import scalar_array, to_numbers
 from identity_search.emit.runtime.arrays.dtypes import largest_integer, promoted_dtype, shape_of
 
 Lengths: TypeAlias = Sequence[tuple[Any, tuple[float, ...]]]
@@ -30,7 +32,7 @@ def require_unwrapped(
     if dtype not in limits:
         return
     if not limits[dtype]:
-        raise TypeError(f"on {dtype} the function wraps, truncates or takes + for `or`, and this identity does not")
+        raise TypeError(f"on {dtype} the function wraps, truncates or has another meaning than this identity")
     if max([largest_integer(x) for x in inputs]) * max(1, multiply_lengths(lengths) / usual) > limits[dtype]:
         raise ValueError(f"the function may overflow {dtype} on these entries, and this identity does not")
 
@@ -46,6 +48,19 @@ def without_unit_axes(given: Any, axes: tuple[int, ...], name: str) -> Any:
     if not hasattr(given, "reshape") or [shape[axis : axis + 1] for axis in axes] != [(1,)] * len(axes):
         raise ValueError(f"{name} must be an array with length 1 along the axes {axes}, but its shape is {shape}")
     return given.reshape([length for axis, length in enumerate(shape) if axis not in axes])
+
+
+def is_nan(x: Array, one: Any) -> Array:
+    """As the numbers 0 and 1."""
+    return to_numbers(x != x, one)
+
+
+def is_infinite(x: Array, one: Any) -> Array:
+    return to_numbers(abs(x) == math.inf, one)
+
+
+def masked_entries(mask: Array, x: Array) -> Array:
+    return xp.where(mask != 0, scalar_array(x), 0)[()]
 
 
 def as_python(result: Any) -> Any:

@@ -58,8 +58,15 @@ def as_result(value: Tensor, dtype: str, usual: torch.dtype, is_exact: bool = Tr
         value = value.detach().round()
         entries, limits = value.coalesce().values() if value.is_sparse else value, torch.iinfo(wanted)
         fits = (entries >= limits.min) & (entries <= limits.max)
+        if value.is_mps:  # it has computed in float32
+            fits &= entries.abs() < 2**24
         if not is_exact or is_seen(~fits):
             if dtype == "integer":
                 return value
             raise ValueError(f"the result is not exact in floats, or does not fit the function's own {dtype}")
     return value.to(wanted)
+
+
+def round_to(x: Tensor, dtype: str, one: Tensor) -> Tensor:
+    """The nearest floats of this dtype, in the type that x has."""
+    return x.to(getattr(torch, dtype)).to(x.dtype)

@@ -4,6 +4,8 @@ For `(A @ A).sum()`, the calls show that the result has the dtype of a float A a
 booleans it is not the value on 0 and 1, and that an int8 A wraps from about 5 on at n = 5.
 """
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations
@@ -32,6 +34,9 @@ _SMALL = (Style("positive", 1, 5, density=0.7), Style("signed", -4, 4, density=0
 """Two samples, since on one a branch may return a bare 0."""
 _ONLY_IN_NUMPY = ("uint16", "uint32", "uint64")
 """PyTorch has hardly any operation on them."""
+_COMMON = ("float64", "float32", "int64", "bool")
+_SLOW_SECONDS, _MOST_SECONDS = 0.02, 3.0
+"""For the quickest call, and for all. They are a few hundred, and usually take 0.1 s together."""
 _TOLERANCE = 1e-2
 """NumPy takes the square root of an int8 in float16. A wrap or a truncation is off by much more."""
 _NEAR = 0.85
@@ -57,6 +62,7 @@ class DtypeProbe:
         self._floats = [each for each in get_args(FloatDtype) if each not in lacking]
         self._integers = [each for each in get_args(IntegerDtype) if each not in lacking]
         self._arrays = [place for place, each in enumerate(signature.inputs) if each.shape and not each.complex]
+        self._quickest, self._deadline = math.inf, time.process_time() + _MOST_SECONDS
         self._call = cache(self._call_once)
 
     def result_type(self, position: int, shape: tuple[int, ...]) -> ResultType | None:
@@ -75,7 +81,8 @@ class DtypeProbe:
             mixed = observe(others, {place: own})
             return mixed.dtype != rows[others].dtype if mixed else own != "bool"
 
-        rows = {dtype: found for dtype in (*self._floats, *self._integers) if (found := observe(dtype))}
+        dtypes = filter(self._may_try, dict.fromkeys((*_COMMON, *self._floats, *self._integers)))
+        rows = {cast(Dtype, dtype): found for dtype in dtypes if (found := observe(dtype))}
         usual = rows.get("float64") or rows.get("float32")
         if usual is None:
             return None
@@ -96,6 +103,9 @@ class DtypeProbe:
     def limits(self, larger: Sizes, degree: int) -> Iterator[IntegerLimit]:
         """`larger` are sizes at which sums have more terms. Products of the `degree` are kept within int64."""
         for dtype in self._integers:
+            if not self._may_try(dtype):
+                yield from (IntegerLimit((place,), dtype, 0) for place in self._arrays)
+                continue
             most = 1 if dtype == "bool" else 5
             if dtype[-1] != "l" and np.iinfo(dtype).bits < 64:  # what wraps in 64 bits has no accurate value to match
                 most = max(most, min(np.iinfo(dtype).max, 2 ** (48 // max(degree, 1))))
@@ -145,11 +155,23 @@ class DtypeProbe:
             number = complex if declared.complex else float if "float" in dtype else int
             passed.append(usual._replace(dtype=dtype, container=usual.container if declared.shape else number))
         inputs = tuple(x if x.ndim or x.dtype.kind == "c" else np.asarray(2.0) for x in inputs)
+        is_single = [each.dtype in ("float16", "bfloat16", "float32") for each in passed]
+        inputs = tuple(
+            x.astype(np.complex64) if single and x.dtype.kind == "c" else x
+            for x, single in zip(inputs, is_single, strict=True)
+        )
+        started = time.perf_counter()
         try:
             result = result_of(self._function, self._signature, tuple(passed), inputs, sizes, self._budget)
             return [_observe(each) for each in (result if isinstance(result, tuple) else [result])]
         except (Undefined, ValueError, TypeError, RuntimeError):
             return None
+        finally:
+            self._quickest = min(self._quickest, time.perf_counter() - started)
+
+    def _may_try(self, dtype: str) -> bool:
+        """A function that is slow, or that is compiled anew for each dtype, is called on the commonest only."""
+        return dtype in _COMMON or (self._quickest < _SLOW_SECONDS and time.process_time() < self._deadline)
 
 
 def _default_dtype() -> str:
