@@ -8,6 +8,7 @@ import numbers
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -131,9 +132,12 @@ class Guard:
                 sizes[dim] = length
         return tuple(sizes)
 
+    def has_slots(self, arguments: Arguments) -> bool:
+        return set(arguments) == {*self._slots, *self.case.function.fixed}
+
     def covers(self, arguments: Arguments) -> bool:
         """Whether only containers and dtypes can differ."""
-        inputs = self.inputs_of(arguments) if len(arguments) == len(self._slots) + len(self._fixed) else None
+        inputs = self.inputs_of(arguments) if self.has_slots(arguments) else None
         return inputs is not None and all(map(is_input, inputs)) and self.sizes_of(inputs) is not None
 
     def arguments_among(self, arguments: Arguments) -> list[Any]:
@@ -151,7 +155,7 @@ def _now(get: Callable[[], Any]) -> Any:
 
 def _is_settled(owner: object) -> bool:
     """Whether its parts can never change."""
-    return isinstance(owner, tuple) or hasattr(type(owner), "__func__")
+    return isinstance(owner, tuple | MethodType)
 
 
 def _snapshot(value: Any) -> Any:
@@ -169,6 +173,8 @@ def _is_same(now: Any, then: Any) -> bool:
         if not hasattr(now, "detach") or now.requires_grad or (now.dtype, now.device) != (then.dtype, then.device):
             return False
         return bool(sys.modules["torch"].compiler.is_compiling() or now.equal(then))
+    if isinstance(then, MethodType):
+        return isinstance(now, MethodType) and now.__func__ is then.__func__ and now.__self__ is then.__self__
     if type(now) is not type(then):
         return False
     if hasattr(type(then), "shape"):
@@ -179,5 +185,5 @@ def _is_same(now: Any, then: Any) -> bool:
             a is b or (np.isscalar(b) and _is_same(a, b)) for a, b in zip(now, then, strict=True)
         )
     is_small_table = isinstance(then, (list, dict)) and len(then) <= MOST_ITEMS
-    has_own_lookups = is_small_table or (hasattr(then, "__dict__") and not hasattr(then, "__func__"))
+    has_own_lookups = is_small_table or hasattr(then, "__dict__")
     return not has_own_lookups and bool(now == then)

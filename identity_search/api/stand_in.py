@@ -74,15 +74,19 @@ class StandIn:
         values = [*arguments.values()]
         (kinds, is_exact), autocast = kinds_of(values), autocast_state(values)
         key = (*arguments, *kinds, autocast)
-        found = self._look_up(key, arguments)
-        if found is None:
-            if _is_compiling():
+        found = _first_that_holds(self._guards.get(key, ()), arguments)
+        if found is None and _is_compiling():  # nothing can be read here, but the export takes any dtype and device
+            if self._first.has_slots(arguments) and any(each.is_tensor for each in self._first.case.convention):
+                found = _first_that_holds([self._first], arguments)
+            if found is None:
                 return self._function(*args, **keywords)
-            if not (is_exact or check) and self._estimate(arguments) < QUICK_SECONDS:
+        elif found is None:
+            has_tensor = any(hasattr(value, "detach") for value in values)  # this call may prepare a compilation
+            if not (is_exact or check or has_tensor) and self._estimate(arguments) < QUICK_SECONDS:
                 with suppress(Exception):  # the fast form may take what the function does not
                     return self._function(*args, **keywords)
             self._read_again(key, arguments, autocast)
-            if (found := self._look_up(key, arguments)) is None:
+            if (found := _first_that_holds(self._guards[key], arguments)) is None:
                 return self._fall_back("what it captures keeps changing", arguments, args, keywords)
 
         case, inputs, sizes = found
@@ -103,7 +107,7 @@ class StandIn:
                 raise
             reason = str(error)
         else:
-            return result if is_exact or case.wrapper is None else case.wrapper(result, inputs)
+            return result if is_exact or case.wrapper is None or _is_compiling() else case.wrapper(result, inputs)
         return self._fall_back(reason, arguments, args, keywords)
 
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[bool, tuple[Any, ...], dict[str, Any]]:
@@ -119,15 +123,6 @@ class StandIn:
                     bound = parameters.bind(*args, **keywords)
                     return check, bound.args, bound.kwargs
         return check, args, keywords
-
-    def _look_up(self, key: Hashable, arguments: Arguments) -> tuple[Case, list[Any], Sizes] | None:
-        for guard in self._guards.get(key, ()):
-            inputs = guard.inputs_of(arguments)
-            if inputs is not None:
-                sizes = guard.sizes_of(inputs) if guard.case.answer else ()
-                if sizes is not None:
-                    return guard.case, inputs, sizes
-        return None
 
     def _read_again(self, key: Hashable, arguments: Arguments, autocast: Autocast) -> None:
         """On a thread of its own, which the caller's `no_grad`, `vmap` and the like do not reach."""
@@ -157,6 +152,16 @@ class StandIn:
                 self._warned.add(topic)
                 warnings.warn(f"{name} itself is run, which is slower than its fast form: {reason}", stacklevel=4)
         return self._function(*args, **keywords)
+
+
+def _first_that_holds(guards: Sequence[Guard], arguments: Arguments) -> tuple[Case, list[Any], Sizes] | None:
+    for guard in guards:
+        inputs = guard.inputs_of(arguments)
+        if inputs is not None:
+            sizes = guard.sizes_of(inputs) if guard.case.answer else ()
+            if sizes is not None:
+                return guard.case, inputs, sizes
+    return None
 
 
 def _samples(case: Case) -> list[Any]:

@@ -125,7 +125,7 @@ def compile_export(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
     The text run here is our own: of the user's it has only checked names.
     """
     answer = replace(answer, captured=(), fixed=(), mismatch=None)
-    module: dict[str, Any] = {"__name__": "identity"}
+    module: dict[str, Any] = {}  # with a `__name__`, `torch.compile` would try to import it
     exec(compile(formats.render(answer, form), "<identity>", "exec"), module)
     fast: Callable[..., Any] = module["fast"]
     return fast

@@ -23,6 +23,7 @@ from identity_search.read.lower import lower
 from identity_search.read.values.items import MAX_UNROLLED
 from identity_search.store.result_file import load
 from identity_search.verify.by_values import with_values
+from identity_search.verify.oracles.function.file import load_function
 from identity_search.verify.program_side import ProgramSide
 from identity_search.verify.proof.prove import Proof, prove_formulas, prove_result
 from identity_search.verify.values.sizes import ValidSizes
@@ -115,7 +116,11 @@ def _index_dims(formula: Formula) -> list[int]:
 
 def _slow_sides(answer: Answer, path: Path, python: str | None, seed: int, budget: Budget) -> list[tuple[str, Slow]]:
     if python is not None:
-        slow = Request(function=python, inputs=answer.signature.declarations).open(None, seed, budget)
+        from identity_search.jobs.find.inputs import bind_as_in  # a formula need not load the reader of functions
+
+        slow = Request(function=bind_as_in(answer, load_function(python)), inputs=answer.signature.declarations).open(
+            None, seed, budget
+        )
         _require_as_many(slow.others, answer.others)
         return [("the function", each) for each in (slow, *slow.others)]
     sides = []

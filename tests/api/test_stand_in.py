@@ -3,6 +3,8 @@
 import copy
 import functools
 import pickle
+import shutil
+import subprocess
 import sys
 import warnings
 from contextlib import contextmanager
@@ -12,14 +14,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import scipy.sparse
+from click.testing import CliRunner
 
 import identity_search
-from identity_search import BadInput, NotFound, find
+from identity_search import BadInput, NotFound
 from identity_search.api import stand_in
+from identity_search.cli.main import main
 from identity_search.jobs.find import case
+from identity_search.verify.oracles.function.file import load_function
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=90)
+find = functools.partial(identity_search.find, jobs=1)
 
 
 @pytest.fixture(autouse=True)
@@ -232,7 +238,15 @@ def test_a_module_is_followed_through_training():
         module.inner.weight += 1
     got = assert_fast(identity, module.eval(), A, code=Gram.forward)
     torch.testing.assert_close(*(torch.autograd.grad(y, [*module.parameters()]) for y in (got, module(A))))
-    torch.testing.assert_close(torch.compile(identity, fullgraph=True, backend="eager")(A), got)
+    shapes = []
+
+    def backend(graph, _):
+        shapes.extend(getattr(node.meta.get("example_value"), "shape", None) for node in graph.graph.nodes)
+        return graph
+
+    torch.testing.assert_close(torch.compile(identity, fullgraph=True, backend=backend)(A), got)
+    assert (30, 3) in shapes
+    assert (30, 30) not in shapes
     torch.testing.assert_close(torch.vmap(identity)(A[None])[0], got)
     module.register_forward_hook(lambda _, __, result: -result)
     with pytest.warns(UserWarning, match="hooks"):
@@ -273,8 +287,9 @@ def test_an_export_that_differs_on_long_axes_is_neither_run_nor_given_out(monkey
         return 1e-9 * np.outer(x, x).sum()
 
     monkeypatch.setattr(case, "export_for", faulty)
-    identity = find(square, example=X)
-    assert_falls_back(identity, square, "differs", X)
+    with pytest.warns(UserWarning, match="differs"):
+        identity = find(square, example=X)
+    assert (identity.gain, identity(X)) == ("none", square(X))
     with pytest.raises(BadInput, match="differs"):
         identity.to_numpy()
 
@@ -286,3 +301,26 @@ def test_a_timeout_names_the_line_that_could_not_be_read():
 
     with pytest.raises(NotFound, match=r"(?s)line \d+: while len\(x\).*time ran out"):
         find(forever, ["x[n]"], timeout=0.5)
+
+
+SCALED = """
+import numpy as np
+RATE, WEIGHTS = 0.5, np.array([[1.0, 2, 3], [4, 5, 6]])
+def scaled(A, mode):
+    return RATE * np.fmax(A @ WEIGHTS, 0).sum() if mode == "sum" else 0
+"""
+
+
+def test_what_was_captured_reaches_matlab_and_the_check_of_a_saved_result(tmp_path):
+    (tmp_path / "scaled.py").write_text(SCALED)
+    reference, A = f"{tmp_path / 'scaled.py'}:scaled", np.array([[1.0, -1], [2, 3]])
+    identity = find(load_function(reference), example=(A, "sum"))
+    identity.save(tmp_path / "saved.json")
+    assert CliRunner().invoke(main, ["check", str(tmp_path / "saved.json"), "--python", reference]).exit_code == 0
+    if not shutil.which("octave"):
+        pytest.skip("Octave is not installed")
+    (tmp_path / "fast.m").write_text(identity.to_matlab())
+    script = "A = [1 -1; 2 3]; disp(fast(A)); disp(fast(A, 2)); fast([NaN 1])"
+    done = subprocess.run(["octave", "-qf", "--eval", script], cwd=tmp_path, capture_output=True, text=True)
+    assert list(map(float, done.stdout.split())) == [28.5, 114]
+    assert "holds NaN" in done.stderr

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from types import FunctionType
 from typing import Any, TypeAlias
 
@@ -96,8 +97,9 @@ def verify_case(
     obstacle = found.obstacle or ("it changes an argument in place" if answer.changes_arguments else None)
     if found.mismatch:
         obstacle = f"the fast form differs from it: {found.mismatch}"
-        answer = replace(answer, mismatch=obstacle)
-    if obstacle:
+        warning = f"Nothing is gained, and a call of the identity runs {bound.name} itself, because {obstacle}"
+        answer = replace(_with_gains(answer, lambda _: "none"), mismatch=obstacle, warnings=(*answer.warnings, warning))
+    elif obstacle:
         note = f"A call of the identity runs {bound.name} itself, because {obstacle}"
         answer = replace(answer, notes=(*answer.notes, note))
     case = Case(bound, answer, convention, export, found.wrapper, obstacle, found.pace, odd_at_one=found.odd_at_one)
@@ -111,8 +113,7 @@ def verify_case(
     budget.report("timing the export against the function")
     laps, pace = race(caller, answer, export, found.pace, _example(signature, [*passed, *captured], values))
     losses = [lap.sizes for lap in laps if lap.lead < _LEAST_LEAD and call.arguments]
-    first, *others = (replace(each, gain=_measured_gain(each.gain, laps)) for each in (answer, *answer.others))
-    answer = replace(first, others=tuple(others))
+    answer = _with_gains(answer, partial(_measured_gain, laps))
     if answer.best_gain == "none":
         note = f"Nothing is gained, so a call of the identity runs {bound.name} itself"
         answer = replace(answer, notes=(*answer.notes, note))
@@ -181,7 +182,12 @@ def _example(signature: Signature, arguments: Sequence[Any], values: Sequence[An
     return Example(arrays, tuple(sizes[dim] for dim in range(len(signature.dims))))
 
 
-def _measured_gain(estimated: Gain | None, laps: Sequence[Lap]) -> Gain | None:
+def _with_gains(answer: Answer, change: Callable[[Gain | None], Gain | None]) -> Answer:
+    others = tuple(replace(each, gain=change(each.gain)) for each in answer.others)
+    return replace(answer, gain=change(answer.gain), others=others)
+
+
+def _measured_gain(laps: Sequence[Lap], estimated: Gain | None) -> Gain | None:
     """An order is a matter of proof. A constant factor is one of time, so there the clock has the last word."""
     if estimated == "order" or not laps:
         return estimated

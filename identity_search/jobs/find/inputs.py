@@ -17,8 +17,10 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from identity_search.budget import Budget
-from identity_search.emit.code.parameters import as_default
+from identity_search.emit.code.parameters import as_default, parse_default
+from identity_search.emit.facts import arguments as arguments_of
 from identity_search.errors import BadInput
+from identity_search.ir.answer import Answer
 from identity_search.ir.formula import expression as e
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_NAME, Signature
@@ -85,6 +87,23 @@ def bind_call(call: Call) -> BoundFunction:
     )
 
 
+def bind_as_in(answer: Answer, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function with the flags and the captured inputs that a saved result has."""
+    if not (answer.captured or answer.fixed):
+        return function
+    names = arguments_of(answer.signature)
+    count, lookups = len(names) - len(answer.captured), find_lookups([function])
+    fixed = {flag.name if flag.place is None else flag.place: parse_default(flag.value) for flag in answer.fixed}
+    slots = tuple(itertools.islice((place for place in itertools.count() if place not in fixed), count))
+    numeric = {each.place: each for each in lookups if each.way != "state" and is_input(each.value)}
+    named = _name_inputs([*numeric.values()], names[:count])
+    if missing := [name for name in names[count:] if name not in named]:
+        raise BadInput(f"the result has the captured input {missing[0]}, and {name_of(function)} captures none such")
+    return BoundFunction(
+        function, name_of(function), slots, fixed, lookups, tuple(named[name] for name in names[count:])
+    )
+
+
 def is_live(lookup: Lookup) -> bool:
     """A float in a tuple or a list is one of a table of constants, and a default is an argument that was not given."""
     value = lookup.value
@@ -111,14 +130,18 @@ def _with_fixed_integers(bound: BoundFunction, call: Call) -> BoundFunction:
 def _describe(bound: BoundFunction, call: Call, budget: Budget) -> Choice:
     passed = {call.names[slot]: call.arguments[slot] for slot in bound.slots} if call.arguments else None
     taken = {*call.names.values(), *(Signature.parse(call.declarations).dims if call.declarations else ())}
-    captured = {}
-    for lookup in bound.live:
+    captured = {name: each.value for name, each in _name_inputs(bound.live, taken).items()}
+    return Choice(bound, describe_call(bound, passed, captured, call.declarations, budget))
+
+
+def _name_inputs(lookups: Sequence[Lookup], taken: Collection[str]) -> dict[str, Lookup]:
+    named: dict[str, Lookup] = {}
+    for lookup in lookups:
         name = lookup.name if lookup.name.isidentifier() and len(lookup.name) < MAX_NAME // 2 else "captured"
         spellings = itertools.chain([name], (f"{name}{number}" for number in itertools.count(2)))
-        name = next(each for each in spellings if each not in taken and not keyword.iskeyword(each))
-        taken.add(name)
-        captured[name] = lookup.value
-    return Choice(bound, describe_call(bound, passed, captured, call.declarations, budget))
+        free = (each for each in spellings if each not in taken and each not in named and not keyword.iskeyword(each))
+        named[next(free)] = lookup
+    return named
 
 
 def _read(choice: Choice) -> tuple[e.Formula, ...]:

@@ -17,6 +17,8 @@ from identity_search.verify.values.sizes import ValidSizes, at_least, in_proport
 
 CLEAR_LEAD = 4.0
 """A fast form that is this many times quicker at some sizes is taken to be quicker at larger ones."""
+_OVERHEAD_SECONDS = 2e-3
+"""On a shorter call, a lead may come from a library's checks of its arguments, which count for nothing later."""
 _CALL_SECONDS = 1.0
 _TIMING_SECONDS = 0.25
 _MOST_CALLS = 5
@@ -56,7 +58,7 @@ def race(
             continue
         laps.append(Lap(sizes, slow / fast))
         pace = pace.after(sizes, slow) if at_least(sizes, pace.sizes) else pace
-        if laps[-1].lead > CLEAR_LEAD or fast > _CALL_SECONDS:
+        if (laps[-1].lead > CLEAR_LEAD and slow > _OVERHEAD_SECONDS) or fast > _CALL_SECONDS:
             break
     return laps, pace
 
