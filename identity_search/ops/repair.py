@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Work: TypeAlias = tuple[tuple[Fraction, Shape], ...]
 """A number of entries to compute, as a weighted sum of the products of some sizes."""
 
-Measure: TypeAlias = Literal["peak", "peak_without_nan", "magnitudes", "nan_if_negative", "underflow_floor"]
+Measure: TypeAlias = Literal["peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor"]
 
 Trait: TypeAlias = Literal["local", "integral", "rational"]
 """Of a fast form: a nan reaches just the entries that it does as typed; integers stay so; fractions stay so."""
@@ -65,9 +65,9 @@ class _OnFloats(Operation):
 class Gauge(_OnFloats):
     """How large floats are. Each function is the routine of its name, and gives 0 for other numbers.
 
-    `peak` is the largest magnitude, and `peak_without_nan` skips each nan. `magnitudes` has that of each entry.
-    `nan_if_negative` is 0 unless an entry is below 0. `underflow_floor` is the magnitude whose rounding error is that
-    of an underflow, multiplied by the operand.
+    `peak` is the largest magnitude, and `peak_without_nan` skips each nan, as `norm_of` does.
+    `magnitudes` has that of each entry. `nan_if_negative` is 0 unless an entry is below 0.
+    `underflow_floor` is the magnitude whose rounding error is that of an underflow, multiplied by the operand.
     """
 
     function: Measure

@@ -26,7 +26,7 @@ from identity_search.plan.factors import (
     raise_to,
     weighted_sum,
 )
-from identity_search.plan.rounding import Magnitudes, Peak, Region, RoughMagnitudes, gauge, is_sum, product, total
+from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, product, quick_magnitude, total
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.plan.term_sizes import term_sizes
@@ -65,14 +65,13 @@ class Filters:
     def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
         region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
         typed = {copies.get(each, each) for each in postorder([repair.typed] if repair.typed else [])}
-        adds = any(isinstance(step.operation, Combine) and len(step.children) > 1 for step in region.steps)
         is_local = repair.skips and _has_one_range(region)
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
         fine = rough = None
-        if adds or repair.squares or meets_jump:
+        if region.adds or repair.squares or meets_jump:
             fine = Magnitudes(region, is_shallow=is_sparse).of_root
-            rough = fine and (fine if is_sparse else RoughMagnitudes(region, peak).of_root)
+            rough = fine and (fine if is_sparse else quick_magnitude(region, peak, repair.squares))
         floor = None if is_sparse else _underflow_floor(region, peak)
         witnesses = [each for each in _witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
         conditions = [gauge("peak_without_nan", each) for each in _arguments(region, typed)]

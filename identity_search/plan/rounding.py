@@ -14,6 +14,7 @@ from identity_search.ir.signature import Input, Shape
 from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
+from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Reduce
@@ -22,6 +23,7 @@ from identity_search.ops.scan import ChunkedScan, Window
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
+    Nodes,
     apply_operation,
     dims_of,
     entrywise,
@@ -56,6 +58,7 @@ class Region:
         self.members = [step for step in postorder([root]) if step in inside]
         self.steps = [step for step in self.members if self.summands(step)]
         self.atoms = [step for step in self.members if not self.summands(step) and not is_constant(step)]
+        self.adds = any(isinstance(step.operation, Combine) and len(step.children) > 1 for step in self.steps)
         self.is_never_negative = cache(self._is_never_negative)
         self.depth: dict[Tree, int] = {}
         """How many sums lie on the way to the atoms."""
@@ -138,7 +141,9 @@ class Magnitudes:
             is_one_rounding = is_exact and [abs(w.as_fraction() or 0) for w in step.operation.weights] == [1, 1]
             has_excess = not self._excess.keys().isdisjoint(factors)
             if has_excess or not (is_one_rounding or region.is_never_negative(step) or _is_shift(step, region)):
-                self._excess[step] = self._weighted(step, [self.of(each) for each in factors])
+                spare = _costliest(factors, region) if self._is_shallow and not has_excess else None
+                terms = [None if at == spare else self.of(each) for at, each in enumerate(factors)]
+                self._excess[step] = self._weighted(step, terms)
                 self._cancelled.add(step)
         elif factors:
             self._add_product(step)
@@ -157,6 +162,10 @@ class Magnitudes:
             self._excess[step] = self.of(factors[0])
         elif isinstance(step.operation, Raised) and inexact:
             self._excess[step] = self._power(factors[0], step.operation.exponent)
+        elif is_sum(step) and (deep := [step.children[at] for at in inexact if self._is_deep(step.children[at])]):
+            own = self._on(step, {at: self._size(step.children[at]) for at in places})
+            size, share = on_axes(self._size(step)), Factor(total(map(self._loss, dict.fromkeys(deep))), ())
+            self._excess[step] = total([own, contract([size, share], size.nodes).tree])
         elif step.operation and inexact:
             sizes = {at: self._size(step.children[at]) for at in places}
             alike = Counter((step.children[at], step.operation.operands[at]) for at in inexact)  # as in x * x
@@ -166,32 +175,44 @@ class Magnitudes:
                 for each, times in alike.items()
             ]
             self._excess[step] = weighted_sum(terms, terms[0][1].nodes).tree
+        elif isinstance(step.operation, Convolution) and region.adds:  # the errors of an FFT are spread evenly
+            norms = Factor(product(gauge("norm_of", each) for each in factors), ())
+            size = on_axes(self._size(step))
+            self._excess[step] = weighted_sum([(1, size), (1, norms)], size.nodes).tree
         elif is_sum(step) and not self._is_shallow and not region.is_never_negative(step):
             self._excess[step] = self._on(step, {at: self._size(step.children[at]) for at in places})
 
     def _counts_as_inexact(self, operand: Tree, step: Tree) -> bool:
-        is_too_deep = is_sum(step) and self._region.depth[operand] >= DEEPEST_SUMS
-        return operand in self._cancelled or (operand in self._excess and not is_too_deep)
+        return operand in self._cancelled or (operand in self._excess and not (is_sum(step) and self._is_deep(operand)))
+
+    def _is_deep(self, step: Tree) -> bool:
+        return self._region.depth[step] >= DEEPEST_SUMS
+
+    def _loss(self, step: Tree) -> Tree:
+        """How many times its size its magnitude is. Further sums pass such an error on as they do the value."""
+        sides = (each if not each.shape else gauge("peak", each) for each in (self._excess[step], self._size(step)))
+        return entrywise("divide", *map(on_axes, sides)).tree
 
     def of(self, step: Tree) -> Tree:
         return self._excess.get(step) or self._size(step)
 
     def _size(self, step: Tree) -> Tree:
-        return step if step is ONE or is_indicator(step) else entrywise("abs", on_axes(step)).tree
+        return step if self._region.is_never_negative(step) else entrywise("abs", on_axes(step)).tree
 
     def _on(self, step: Tree, operands: dict[int, Tree]) -> Tree:
         """The step's operation, with these in the places of some operands."""
         return with_children(step, [operands.get(at, child) for at, child in enumerate(step.children)])
 
-    def _placed(self, step: Tree, operands: Sequence[Tree]) -> tuple[list[Factor], Factor]:
-        result = on_axes(step)
-        return [Factor(tree, old.nodes) for tree, old in zip(operands, operands_of(result), strict=True)], result
+    def _nodes(self, step: Tree) -> tuple[list[Nodes], Nodes]:
+        """Of the magnitudes of its operands, and of its own."""
+        return [each.nodes for each in operands_of(on_axes(step))], on_axes(step).nodes
 
-    def _weighted(self, step: Tree, operands: Sequence[Tree]) -> Tree:
+    def _weighted(self, step: Tree, operands: Sequence[Tree | None]) -> Tree:
         assert isinstance(step.operation, Combine)
-        factors, result = self._placed(step, operands)
-        parts = [self._positive(*pair) for pair in zip(step.operation.weights, factors, strict=True)]
-        return weighted_sum(parts, result.nodes, dims_of([result])).tree
+        given, nodes = self._nodes(step)
+        terms = zip(step.operation.weights, operands, given, strict=True)
+        parts = [self._positive(weight, Factor(tree, own)) for weight, tree, own in terms if tree]
+        return weighted_sum(parts, nodes, dims_of([on_axes(step)])).tree
 
     def _positive(self, weight: Weight, factor: Factor) -> tuple[Weight, Factor]:
         if sign := _sign(weight):
@@ -217,6 +238,8 @@ class RoughMagnitudes(Magnitudes):
         region = self._region
         if step is ONE or is_indicator(step):
             return ONE
+        if step in self._counts and is_sum(step):
+            return self._on(step, dict(enumerate(map(self._size, region.factors(step)))))
         if (
             step.shape
             and len(region.summands(step)) == 1
@@ -235,22 +258,55 @@ class RoughMagnitudes(Magnitudes):
         if not is_sum(step):
             return product(operands.values())
         if step.operation.discards or not step.operation.is_polynomial:  # its weights have no known bound
-            return gauge(self._peak, self._entry_by_entry(step))
+            return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
         count = reduce(Weight.__mul__, map(Weight.size, _summed_shape(step)), Weight.of(1))
         return weighted_sum([(count, Factor(product(operands.values()), ()))], ()).tree
 
-    def _placed(self, step: Tree, operands: Sequence[Tree]) -> tuple[list[Factor], Factor]:
-        return [Factor(tree, ()) for tree in operands], Factor(ONE, ())
+    def _nodes(self, step: Tree) -> tuple[list[Nodes], Nodes]:
+        return [()] * len(step.children), ()
 
-    def _entry_by_entry(self, step: Tree) -> Tree:
-        """With `magnitudes` for `abs`, which exact numbers need not have."""
 
-        def change(old: Tree, children: list[Tree]) -> Tree:
-            is_size = function_of(old) == "abs" and old not in given
-            return gauge("magnitudes", children[0]) if is_size else with_children(old, children)
+def quick_magnitude(region: Region, peak: Peak, squares: bool) -> Tree | None:
+    """The one that every call pays for. It may be signed, and an entry that fails its test gets the sharper one.
 
-        given = set(postorder([step]))
-        return transform([self._fine().of(step)], change)[0]
+    The entries of an array may differ widely in size, as running sums do, so each has the size of its own terms.
+    If the part `squares` a sum, those cancel inside a product of sums, where only a bound sees them.
+    """
+    is_hidden = squares and any(is_sum(step) and region.depth[step] > 1 for step in region.steps)
+    if not region.root.shape or is_hidden or any(_needs_bound(step, region) for step in region.steps):
+        return RoughMagnitudes(region, peak).of_root
+    if (found := Magnitudes(region, is_shallow=True).of_root) is None:
+        return RoughMagnitudes(region, peak).of_root
+    return _on_floats_only(found.children[0] if function_of(found) == "abs" else found, region.root)
+
+
+def _needs_bound(step: Tree, region: Region) -> bool:
+    """Whether the sizes of its terms would take an array larger than they are, or could hide what a sum has lost.
+
+    In x[i]·Σ_j w[i, j] − Σ_j w[i, j]·x[j], with weights that add up to 0, both terms are small however large x is.
+    """
+    factors = region.factors(step)
+    if isinstance(step.operation, Combine):
+        return len(step.shape) > 1 and any(0 < len(each.shape) < len(step.shape) for each in factors)
+    has_atom = any(each.degree and not region.depth[each] for each in factors)
+    has_signed_sum = any(is_sum(each) and each.degree and not region.is_never_negative(each) for each in factors)
+    return not is_sum(step) and has_atom and has_signed_sum
+
+
+def _on_floats_only(magnitude: Tree, value: Tree) -> Tree:
+    """With `magnitudes` for `abs`, which other numbers need not have."""
+    given = set(postorder([value]))
+
+    def change(step: Tree, children: list[Tree]) -> Tree:
+        is_size = function_of(step) == "abs" and step not in given
+        return gauge("magnitudes", children[0]) if is_size else with_children(step, children)
+
+    return transform([magnitude], change)[0]
+
+
+def _costliest(terms: Sequence[Tree], region: Region) -> int:
+    """The place of the term to leave out of a magnitude: where they cancel, it is no larger than the others are."""
+    return max(range(len(terms)), key=lambda at: (len(terms[at].shape), not region.is_never_negative(terms[at]), at))
 
 
 def gauge(function: Measure, step: Tree) -> Tree:

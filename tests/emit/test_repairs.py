@@ -97,6 +97,12 @@ CASES = {
         (1.7e9 + x,),
     ),
     "growth": (ROLLING, ["x[n]", "w integer"], rolling, (np.exp(np.arange(3000) / 100), 20)),
+    "lags of a period": (
+        "[sum((x[t + h] - x[t])**2 for t in range(n - h)) for h in range(n)]",
+        ["x[n]"],
+        lambda x: np.array([((x[h:] - x[: len(x) - h]) ** 2).sum() for h in range(len(x))]),
+        (np.sin(np.arange(2001) * np.pi / 10 + 1) + 1e-6 * rng.normal(size=2001),),
+    ),
     "nan in some windows": (ROLLING, ["x[n]", "w integer"], rolling, (put(x, np.nan, 200), 20)),
     "nan that cancels": ("sum(diff(x))", ["x[n]"], lambda x: np.diff(x).sum(), (put(x, np.nan),)),
     "nan behind a mask": (

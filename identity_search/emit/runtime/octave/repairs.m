@@ -17,6 +17,10 @@ function y = magnitudes(x, one)
     y = abs(x);
 end
 
+function y = norm_of(x, one)
+    y = one * norm(x(~isnan(x)));
+end
+
 function y = nan_if_negative(x, one)
     y = one * (0 / ~any(x(:) < 0));
 end

@@ -15,6 +15,7 @@ from identity_search.emit.runtime.arrays.floats import (
     holds_anywhere,
     in_every_batch,
     in_type_of,
+    magnitudes,
     widest_unit,
     with_entries,
     without_noise,
@@ -74,6 +75,10 @@ def underflow_floor(growth: Any, one: Any) -> Any:
         return 0
     tiny, roundoff = float(xp.finfo(one.dtype).tiny), float(xp.finfo(one.dtype).eps)
     return (growth > tiny**-0.25) * growth * (tiny / roundoff)
+
+
+def norm_of(x: Array, one: Any) -> Any:
+    return xp.nansum(magnitudes(x, one) ** 2) ** 0.5 if is_float(x) else 0
 
 
 def nan_if_negative(x: Array, one: Any) -> Any:
