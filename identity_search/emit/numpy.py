@@ -1,5 +1,6 @@
 """A standalone NumPy module with one function, `fast`."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,10 +9,13 @@ from identity_search.emit import formats
 from identity_search.emit.code.arithmetic_kinds import compares_fractions, is_rational, is_slow_if_exact
 from identity_search.emit.code.language import Template
 from identity_search.emit.code.python import SHARED_TABLE, Python
+from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.library import EXACT_CALLS, NUMPY_CALLS
 from identity_search.notation.code import ATOM, PRODUCT, UNIT, Code, product
 from identity_search.ops.entrywise import COMPARISONS
+from identity_search.ops.library import library_calls_in
 
 _TABLE: dict[str, Template | str] = {
     **{name: f"np.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},
@@ -52,6 +56,7 @@ _TABLE: dict[str, Template | str] = {
 
 class NumPy(Python):
     module, routines, permute, plain_bits = "np", "arrays", "transpose", 126
+    calls = EXACT_CALLS
     takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "maximum", "minimum"})
 
     def __init__(self, answer: Answer) -> None:
@@ -93,7 +98,17 @@ class NumPy(Python):
         tests = [f'{name} == "exact"' for name in dtypes.variables]
         return " or ".join([*tests, f"({is_integer}) and not {dtypes.fits('float64')}"] if is_integer else tests)
 
+    def _with_float_calls(self, body: list[str]) -> list[str]:
+        """With a second body for floats, if there are library calls that do not take exact numbers."""
+        if not any(call.function in NUMPY_CALLS - EXACT_CALLS for call in library_calls_in(self.roots)):
+            return body
+        on_floats = copy.copy(self)
+        on_floats.calls = NUMPY_CALLS
+        called, defined = ([f"    {line}" for line in each] for each in (Writer(on_floats).body(), body))
+        return ['if np.asarray(one).dtype.kind != "O":', *called, "else:  # exact numbers", *defined]
+
     def wrap_body(self, body: list[str]) -> list[str]:
+        body = self._with_float_calls(body)
         if any(step.operation and step.operation.discards for step in self.written_roles):
             quiet = 'with np.errstate(all="ignore"):  # entries that are discarded may overflow or be undefined'
             body = [quiet, *(f"    {line}" for line in body)]

@@ -10,6 +10,7 @@ from identity_search.emit.code.spelling import Spelled
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
+from identity_search.ir.library import TORCH_CALLS
 from identity_search.ir.weight import Weight
 from identity_search.notation.code import ATOM, PRODUCT, Code, call, product
 
@@ -60,6 +61,7 @@ _TABLE: dict[str, Template | str] = {
 
 class Torch(Python):
     module, routines, permute, plain_bits = "torch", "tensors", "permute", 62
+    calls = TORCH_CALLS
     takes_bare_numbers = frozenset({"less", "at_most", "equal", "unequal", "where", "divide"})
     numbers = "results have the target's dtypes and the inputs' device, and are differentiable"
 
@@ -92,11 +94,17 @@ class Torch(Python):
         return lines
 
     def wrap_body(self, body: list[str]) -> list[str]:
+        lines = [
+            f"{name} = autocast_dtype({name}, {list(result.autocasts)}, one)".replace("'", '"')
+            for name, result in zip(self.dtypes.variables, self.dtypes.results, strict=True)
+            if result.autocasts
+        ]
+        return self.wrap_routine([*lines, "with without_autocast(one):", *(f"    {line}" for line in body)])
+
+    def wrap_routine(self, body: list[str]) -> list[str]:
         used = set().union(*map(names_in, body))
         pairs = zip(self._exact.dims, self.names.dims, strict=False)
         return [f"{exact} = weight_size({name})" for exact, name in pairs if exact in used] + body
-
-    wrap_routine = wrap_body
 
     def closing(self) -> str:
         return self.dtypes.closing(", dtype, is_exact" if self._rounds_integers() else ", dtype")
@@ -122,6 +130,11 @@ class Torch(Python):
         return super().slice_axis(backwards, axis, Length(), -step, dim)
 
     def einsum(self, subscripts: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
+        """PyTorch would take the dot products of rows as a batch of tiny matrix products, in twice the time."""
+        if len(subscripts) == 2 and set(subscripts[0]) == set(subscripts[1]) and result:
+            first, second = subscripts
+            terms = product(operands[0], "*", self.align_axes(operands[1], second, first))
+            return self.reduce_axes(terms, first, result, Code)
         if self._mixes and len(operands) > 1:
             operands = [Code(f"*{call('promote_factors', *operands).text}")]
         return super().einsum(subscripts, result, operands)

@@ -32,6 +32,7 @@ class LibraryCall(Operation):
 
     call: TypedCall
 
+    stored_as = "library_call"
     operand_entries = "nn+"
     bound_letters = ""
 

@@ -1,6 +1,7 @@
 """The PyTorch export at every length and batch shape, on other devices, under the compiler and with any layout."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -49,3 +50,22 @@ def test_a_sparse_input_in_any_layout_and_on_any_device():
     torch.testing.assert_close(torch.compile(fast, fullgraph=True, backend="eager")(X, V), X @ V)
     rows = export("X @ v", ["X[n,m] sparse", "v[m]"])
     assert rows(scipy.sparse.csr_array(X.numpy()), torch.ones(3, device="meta")).is_meta
+
+
+@pytest.mark.parametrize(
+    ("expression", "devices"),
+    [
+        ("(X[:, None] - X).abs().mean()", ()),
+        ("(X @ X.T) @ X / 1000", ("cpu", "cuda")),
+        ("(X @ X.T).sum() / 1e4", ("cpu",)),
+    ],
+)
+def test_under_autocast_the_result_has_the_dtype_of_the_function(expression, devices):
+    function = function_of_lines("X", f"return {expression}", "import torch")
+    X = torch.tensor(np.random.default_rng(0).uniform(size=(600, 2)), dtype=torch.float32)
+    identity, module = identity_search.find(function, example=(X,)), {}
+    exec(identity.to_torch(), module)
+    with torch.autocast("cpu", torch.float16):
+        got, dtype = module["fast"](X), function(X).dtype
+    torch.testing.assert_close(got, function(X).to(dtype))
+    assert (f"autocast_dtype(result_type, {json.dumps(devices)}, one)" in identity.to_torch()) == bool(devices)

@@ -71,6 +71,10 @@ def sum_of_product(d):
     return rule(d, "a" + d.some("k"), rule(d, d.shuffled("ika"), d.operand("ik"), d.operand("ika")))
 
 
+def crosswise_product(d):
+    return total(d, "ik", (1, d.operand("ik")), (weight(d), rule(d, "ki", d.operand("ka"), d.operand("ai"))))
+
+
 def reduction_of_reduction(d):
     monoid, kept = d.rng.choice([MAX, MIN]), d.some("a")
     inner = d.shuffled("k" + kept)
@@ -256,6 +260,7 @@ LIBRARY_CALLS = {
     library_calls.use_clip: clip,
     library_calls.square_in_place: square_of_sum,
     library_calls.square_as_gram: square_of_gram,
+    library_calls.orient_products: crosswise_product,
     library_calls.use_identity: identity,
     library_calls.use_cyclic_slice: rolled,
     library_calls.count_span: span_of_ones,

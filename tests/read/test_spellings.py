@@ -132,6 +132,7 @@ SPECIAL = {
     "builtins.min": "min(x) + min(u[0], u[1], 0)",
     "builtins.any": "any(u > 0)",
     "builtins.all": "all(u > 0)",
+    "around": "{}(u * 0.25, 1) + np.around(x * 50, decimals=-1)",
     "builtins.round": "round(u[0] * 1.5)",
     "statistics.mean": "statistics.mean(a for a in x.tolist())",
     "math.log": "math.log(x[0]**2 + 1, 3)",

@@ -15,6 +15,7 @@ from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sor
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import Entrywise
 from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
@@ -132,6 +133,8 @@ def _entry(operation, arrays, at, length, sizes):
     match operation:
         case Combine(weights=weights):
             return sum(weight.at(sizes) * read(place) for place, weight in enumerate(weights))
+        case LibraryCall():
+            return read(0)
         case Raised():
             return read(0) ** operation.exponent
         case Entrywise(function=name):

@@ -12,6 +12,7 @@ from programs import answer_of
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
+from identity_search.ir.library import TypedCall
 from identity_search.ir.monoids import MAX, MIN
 from identity_search.ir.signature import Input, Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
@@ -22,6 +23,7 @@ from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
@@ -134,6 +136,12 @@ class Drawing:
         operands = [self.operand("ik"), self.operand(self.some("ka"))]
         function, winner = self.rng.choice(["maximum", "minimum"]), self.rng.choice(["first", "second"])
         return self.step(Clamp, operands, self.kept(operands, "", ""), function=function, winner=winner)
+
+    def calls(self):
+        array = self.array("aj")
+        sums = self.step(Scan, [("aj", array)], "ai", axis=1, span=Span(None, NIL + 1))
+        call = TypedCall(self.rng.choice(["numpy.cumsum", "torch.Tensor.cumsum"]), "{}[:, None, :], 2", "[:, 0, :]")
+        return self.step(LibraryCall, [("ai", sums), ("bj", array)], "ai", call=call)
 
     def contraction(self):
         self.dims["j"] = self.length()
@@ -334,7 +342,17 @@ class Drawing:
 KINDS = {
     **{
         name: getattr(Drawing, name)
-        for name in ["rule", "contraction", "combine", "conditions", "quotients", "powers", "on_integers", "kinks"]
+        for name in [
+            "rule",
+            "contraction",
+            "combine",
+            "conditions",
+            "quotients",
+            "powers",
+            "on_integers",
+            "kinks",
+            "calls",
+        ]
     },
     **{
         name: getattr(Drawing, name)

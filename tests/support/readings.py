@@ -73,4 +73,10 @@ def derived_answer(function, declarations, size=2000, tensors=True):
     typical = tuple(size if dim in "nm" else 8 for dim in signature.dims)
     derivation = Chooser(formula, typical, Budget()).derive()
     answer = answer_of(signature, derivation.terms, derivation.minimum, program=derivation.program)
-    return replace(answer, conditions=formula.conditions, source=Source("formula", formula.text)), formula
+    return replace(
+        answer,
+        conditions=formula.conditions,
+        repairs=derivation.repairs,
+        typical=typical,
+        source=Source("formula", formula.text),
+    ), formula

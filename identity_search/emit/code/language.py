@@ -72,6 +72,8 @@ class Language(ABC):
     """
     routines: str
     """The folder in `emit.runtime`."""
+    calls: frozenset[str] = frozenset()
+    """The library calls that it makes as they were typed. For any other it computes the definition."""
     takes_bare_numbers: frozenset[str]
     """The functions to which a constant such as 0 may be passed beside an array, whose type it then takes."""
     plain_bits: int

@@ -4,8 +4,10 @@
 these rules make are never stored, and a rule applies only where the language has the call.
 """
 
+import copy
 from typing import TypeAlias
 
+from identity_search.emit.code.arithmetic_kinds import roles_of
 from identity_search.emit.code.language import Language
 from identity_search.ir.length import Length
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
@@ -21,8 +23,10 @@ from identity_search.ops.comparison import (
 from identity_search.ops.contraction import Rule, Tally
 from identity_search.ops.entrywise import COMPARISONS, Clip, function_of, is_indicator
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
+from identity_search.ops.library import resolve_calls
 from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
 from identity_search.ops.scan import Scan, SpanCount, Window
+from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
     apply_operation,
@@ -40,7 +44,11 @@ _Site: TypeAlias = Site[Tree, Language]
 
 
 def to_library_calls(language: Language, trace: Trace) -> list[Tree]:
-    return rewrite_graph(RULES, language.written, with_children, language, trace)
+    """First those that the user typed, if the language has them, and then the rules."""
+    resolved = copy.copy(language)
+    resolved.written = resolve_calls(language.written, language.calls)
+    resolved.written_roles = roles_of(resolved.written)
+    return rewrite_graph(RULES, resolved.written, with_children, resolved, trace)
 
 
 @rewrite("logarithm of a determinant", "log|det A| = slogdet(A)", "the value is not compared")
@@ -89,6 +97,20 @@ def square_as_gram(step: Tree, site: _Site) -> Tree | None:
     if not (is_square and rule.multiplies_matrices and _is_symmetric(step.children[0], site.setting)):
         return None
     return apply(Rule.parse(f"{first},{second[::-1]}->{rule.result}"), *step.children)
+
+
+@rewrite("product in its reader's layout", "(A·B)ᵀ = Bᵀ·Aᵀ", "it is only read entry by entry")
+def orient_products(step: Tree, site: _Site) -> Tree | None:
+    """Two arrays whose rows lie crosswise are added several times slower than two that lie alike."""
+    if not (step.operation and step.operation.is_entrywise):
+        return None
+    result = on_axes(step)
+    operands = operands_of(result)
+    for place, each in enumerate(operands):
+        rule, is_crosswise = each.tree.rule, each.nodes == result.nodes[::-1] and len(each.nodes) == 2
+        if rule and rule.is_plain and rule.multiplies_matrices and is_crosswise and site.is_sole_user(place):
+            operands[place] = contract(operands_of(each), result.nodes)
+    return None if operands == operands_of(result) else reapply(step.operation, operands, result.nodes).tree
 
 
 @rewrite("identity matrix", "[i = j] = I[i,j]")
@@ -179,6 +201,7 @@ RULES = (
     use_clip,
     square_in_place,
     square_as_gram,
+    orient_products,
     use_identity,
     use_cyclic_slice,
     count_span,

@@ -606,6 +606,8 @@ def with_children(node: Node, children: Sequence[Node]) -> Node:
     """The node itself, if they are its own."""
     if tuple(children) == node.children:
         return node
+    if isinstance(node, Array):  # what a subclass knows of its old body may not hold of the new one
+        return Array(node.axes, children[0])
     return with_operands(node, dict(zip(node.children, children, strict=True)).__getitem__)
 
 

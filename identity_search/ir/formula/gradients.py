@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.graph import transform
@@ -46,16 +47,21 @@ def stop_gradient(node: Node, copies: dict[Node, Node]) -> Node:
             raise Fault("this stops the gradient of a value that a loop carries on, which cannot be read")
         elif isinstance(node, e.Entry) and isinstance(node.array, int):
             copies[node] = Detached(node.array, node.indices, node.of_complex)
+        elif isinstance(node, Called):
+            operands = tuple(stop_gradient(each, copies) for each in node.operands)
+            copies[node] = replace(node, body=stop_gradient(node.body, copies), operands=cast(Any, operands))
         else:
             copies[node] = e.with_children(node, [stop_gradient(child, copies) for child in node.children])
     return copies[node]
 
 
 def values_only(formula: Formula) -> Formula:
-    """Without all that only matters to a gradient, so that a proof sees `x - detach(x)` as 0."""
+    """Without all that only matters to a gradient or to floats, so that a proof sees `x - detach(x)` as 0."""
 
     def change(node: Node, children: list[Node]) -> Node:
         node = e.with_children(node, children)
+        if isinstance(node, Called):
+            return e.Array(node.axes, node.body)
         if isinstance(node, Detached):
             return e.Entry(node.array, node.indices, node.of_complex)
         return e.Call(node.function, node.arguments) if isinstance(node, Tied) else node

@@ -15,6 +15,7 @@ from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import traits
 from identity_search.read.library.creation import DataType, as_data_type
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.read.library.tagging import tag_result
 from identity_search.read.values import arrays, conditions, gradients, items, operators
 from identity_search.read.values.arrays import Numeric
 from identity_search.read.values.items import AxisNumbers, Boolean, Item, Special
@@ -105,6 +106,7 @@ def call_library(function: LibraryName | DataType, arguments: Sequence[Item], ke
     name, row = function.name, SPELLINGS[function.name]
     if name.startswith(("math.", "statistics.")):
         notes.current().used.add("python number")
+    typed = [*function.receiver, *arguments], keywords
     renamed = _TORCH_KEYWORDS if name.startswith("torch.") else _NUMPY_KEYWORDS
     keywords = {renamed.get(key, key): value for key, value in keywords.items() if key not in _IGNORED}
     signature = _signature(row)
@@ -126,7 +128,8 @@ def call_library(function: LibraryName | DataType, arguments: Sequence[Item], ke
         bound.arguments[key] = _read_argument(signature.parameters[key], value)
     if name.startswith("torch.") and bound.arguments.get("axis") == []:
         raise Fault("name the dimensions, or leave out dim")
-    result = _share_memory(row, _keep_dtype(row, row(*bound.args, **bound.kwargs), arguments), arguments)
+    result = tag_result(name, *typed, row(*bound.args, **bound.kwargs))
+    result = _share_memory(row, _keep_dtype(row, result, arguments), arguments)
     if name in traits.STOP_GRADIENTS:
         result = gradients.detach(result)
     if isinstance(result, Boolean) and name.startswith(("numpy.", "torch.")):

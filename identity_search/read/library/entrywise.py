@@ -128,9 +128,18 @@ def _warn_of_inexact_share(value: Node, to_integer: Callable[[float], int]) -> N
 
 
 def round_half_even(value: Node) -> Node:
-    """A half goes to the even side."""
-    up = call("floor", add((value, HALF)))
-    return subtract(up, scalars.where(scalars.equal(up, add((value, HALF))), scalars.modulo(up, number(2))))
+    """A half goes to the even side. Floats hold the part after the point exactly, where they round value + 1/2."""
+    down = call("floor", value)
+    rest = subtract(value, down)
+    return add(
+        (down, scalars.less(HALF, rest), scalars.where(scalars.equal(rest, HALF), scalars.modulo(down, number(2))))
+    )
+
+
+def round_to(x: Numeric, decimals: int = 0) -> Numeric:
+    """As NumPy and PyTorch do it, by scaling. Python's own `round` goes by the decimal digits."""
+    scale = scalars.power(number(10), number(decimals))
+    return arrays.elementwise(lambda value: divide(round_half_even(multiply((scale, value))), scale), x)
 
 
 def sigmoid(value: Node) -> Node:

@@ -70,7 +70,7 @@ _SHARED: Spellings = {
     "reciprocal": unary(scalars.inverse),
     "exp2": unary(partial(scalars.power, scalars.number(2))),
     "trunc": unary(entrywise.truncate),
-    "round": unary(entrywise.round_half_even),
+    "round": entrywise.round_to,
     "sinc": unary(entrywise.sinc),
     "angle": unary(entrywise.angle),
     "deg2rad": unary(entrywise.radians),
@@ -161,10 +161,11 @@ _NUMPY: Spellings = {
     **_SHARED,
     **_elementary("cbrt"),
     **_pick_rows(
-        _SHARED, "fabs=abs conjugate=conj power=pow float_power=pow mod=remainder rint=round max=amax min=amin"
+        _SHARED, "fabs=abs conjugate=conj power=pow float_power=pow mod=remainder around=round max=amax min=amin"
     ),
     **_pick_rows(_SHARED, "radians=deg2rad degrees=rad2deg fmax=maximum fmin=minimum asanyarray=asarray"),
     "equal": comparison(conditions.equal),
+    "rint": unary(entrywise.round_half_even),
     "average": reductions.average,
     "var": reductions.variance,
     "std": reductions.deviation,
@@ -260,7 +261,7 @@ _ITERTOOLS: Spellings = {
 }
 
 _BUILTINS: Spellings = {
-    **_pick_rows(_SHARED, "abs pow round"),
+    **_pick_rows(_NUMPY, "abs pow round=rint"),
     "sum": reductions.python_total,
     "max": partial(extremes.python_extreme, MAX),
     "min": partial(extremes.python_extreme, MIN),

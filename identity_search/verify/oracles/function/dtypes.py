@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from identity_search.budget import Budget
 from identity_search.ir.number_types import (
     Container,
+    Device,
     Dtype,
     FloatDtype,
     IntegerDtype,
@@ -98,7 +99,14 @@ class DtypeProbe:
         if self._is_torch and follows and on_integers == _default_dtype() and usual.dtype != on_integers:
             on_integers = "default"
         units = _unit_axes(usual.values.shape, shape)
-        return ResultType(tuple(follows), on_integers, tuple(exceptions), tuple(counted), units, usual.container)
+        usual_type = ResultType(tuple(follows), on_integers, tuple(exceptions), tuple(counted), units, usual.container)
+        if not self._is_torch:
+            return usual_type
+        singles = tuple((place, "float32") for place in varied)
+        calls = {device: self._call(singles, _SMALL[0], self._sizes, device) for device in get_args(Device)}
+        return usual_type._replace(
+            autocasts=tuple(device for device, call in calls.items() if call and call[position].dtype == "bfloat16")
+        )
 
     def limits(self, larger: Sizes, degree: int) -> Iterator[IntegerLimit]:
         """`larger` are sizes at which sums have more terms. Products of the `degree` are kept within int64."""
@@ -144,7 +152,9 @@ class DtypeProbe:
                 verdict = True
         return verdict
 
-    def _call_once(self, dtypes: tuple[tuple[int, str], ...], style: Style, sizes: Sizes) -> list[Observed] | None:
+    def _call_once(
+        self, dtypes: tuple[tuple[int, str], ...], style: Style, sizes: Sizes, autocast: Device | None = None
+    ) -> list[Observed] | None:
         """With these inputs in these dtypes. A scalar is Python's, so that it adapts to the arrays."""
         inputs = styled_inputs(self._signature, sizes, np.random.default_rng(0), style)
         if style.description == "ends":
@@ -161,8 +171,13 @@ class DtypeProbe:
             for x, single in zip(inputs, is_single, strict=True)
         )
         started = time.perf_counter()
+        function = self._function
+        if autocast:
+            from identity_search.verify.oracles.function.autocast import under_autocast
+
+            function = under_autocast(function, autocast)
         try:
-            result = result_of(self._function, self._signature, tuple(passed), inputs, sizes, self._budget)
+            result = result_of(function, self._signature, tuple(passed), inputs, sizes, self._budget)
             return [_observe(each) for each in (result if isinstance(result, tuple) else [result])]
         except (Undefined, ValueError, TypeError, RuntimeError):
             return None
