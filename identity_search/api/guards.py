@@ -89,9 +89,11 @@ class Guard:
         if case.answer:
             signature = case.answer.signature
             self._count = len(signature.dims)
-            self._shapes = signature.as_arguments(
-                list[Any](each.shape for each in signature.inputs), range(self._count)
-            )
+            shapes: list[Any] = [list(each.shape) for each in signature.inputs]
+            for place, axes in case.answer.input_types.unit_axes:
+                for axis in axes:
+                    shapes[place].insert(axis, self._count)
+            self._shapes = signature.as_arguments(shapes, range(self._count))
 
     def inputs_of(self, arguments: Arguments) -> list[Any] | None:
         """The arguments that are inputs, and the present captured ones. None if anything else has changed."""
@@ -115,7 +117,7 @@ class Guard:
         """None if the shapes do not fit the declarations."""
         if not self._shapes:
             return None
-        sizes = [-1] * self._count
+        sizes = [-1] * self._count + [1]  # the last is that of the axes that must have length 1
         shape: tuple[int, ...]
         for value, dims in zip(inputs, self._shapes, strict=True):
             if isinstance(dims, int):
@@ -130,7 +132,7 @@ class Guard:
                 if sizes[dim] != -1 and sizes[dim] != length:
                     return None
                 sizes[dim] = length
-        return tuple(sizes)
+        return tuple(sizes[:-1])
 
     def has_slots(self, arguments: Arguments) -> bool:
         return set(arguments) == {*self._slots, *self.case.function.fixed}

@@ -51,7 +51,10 @@ class _NoValue(Unreadable):
 def formulas_of(function: Function, signature: Signature, convention: Convention, ddof: int = 1) -> tuple[Formula, ...]:
     """As read, and not yet compared. `ddof` is for the methods of pandas objects. Raises `Unreadable`."""
     tensors, has_labels = any(each.is_tensor for each in convention), any(each.labels for each in convention)
-    found = read_function(function, signature, tensors=tensors, pandas_ddof=ddof if has_labels else None)
+    units = [each.unit_axes for each in convention]
+    found = read_function(
+        function, signature, tensors=tensors, pandas_ddof=ddof if has_labels else None, unit_axes=units
+    )
     return found if isinstance(found, tuple) else (found,)
 
 

@@ -181,3 +181,15 @@ def test_types_that_name_no_input_are_refused(tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(saved))
     with pytest.raises(identity_search.BadInput, match="types that name"):
         identity_search.load(tmp_path / "result.json")
+
+
+def test_a_column_argument_broadcasts():
+    def spread(X, column):
+        gaps = X - column
+        return (gaps @ gaps.T).sum(1, keepdims=True) + (column - column.T).sum()
+
+    X, column = RNG.normal(size=(30, 3)), REAL[:, None]
+    fast = exported(spread, X, column)
+    assert_same(fast(X[:9], column[:9]), spread(X[:9], column[:9]))
+    with pytest.raises(ValueError, match="length 1"):
+        fast(X, X)

@@ -86,6 +86,10 @@ def verify_case(
     integers = {place for place, _ in signature.integers}
     values = [value for place, value in enumerate([*passed, *captured]) if place not in integers]
     convention = exact_convention(signature, values, guessed)
+    values = [
+        x.squeeze(each.unit_axes) if each.unit_axes and x is not None else x
+        for x, each in zip(values, convention, strict=True)
+    ]
     caller, export = Caller(bound, signature, convention, autocast, budget), export_for(answer, convention)
 
     budget.report("comparing the export with calls of the function")

@@ -88,6 +88,11 @@ def describe_call(
     count = len(arguments) - len(captured)
     if function is not None and not declarations:
         declarations = _most_general(function, list(values), arguments, budget)
+        squeezed = list(map(_without_unit_axes, arguments))
+        if squeezed != arguments and not _is_readable(function, declarations, arguments):
+            others = _most_general(function, list(values), squeezed, budget)
+            if _is_readable(function, others, squeezed):
+                declarations, arguments = others, squeezed
     elif function is not None and captured:
         known = _example_sizes(declarations, arguments[:count]) if passed else {}
         declarations = _declare_captured(
@@ -169,14 +174,16 @@ def exact_convention(signature: Signature, values: Sequence[Any], guessed: Conve
     found = []
     for each, value, labels, guess in zip(signature.inputs, values, number_labels(values), guessed, strict=True):
         if value is None:
-            found.append(guess if each.shape else Passing(complex if each.complex else float))
+            found.append(guess if each.shape or guess.unit_axes else Passing(complex if each.complex else float))
         elif isinstance(value, np.generic | np.ndarray) and not value.ndim and value.dtype != object:
             found.append(Passing(dtype=value.dtype.name))
         elif isinstance(value, numbers.Number):
             kind = next((own for own in (int, complex) if isinstance(value, own)), float)
             found.append(Passing(kind, np.dtype(kind).name))
         else:
-            found.append(_describe_argument(each.name, value).passing._replace(labels=labels))
+            found.append(
+                _describe_argument(each.name, value).passing._replace(labels=labels, unit_axes=guess.unit_axes)
+            )
     return tuple(found)
 
 
@@ -228,6 +235,22 @@ def _describe_argument(name: str, value: Any) -> _Argument:
         return _Argument((), Passing(dtype="complex128" if array.dtype.kind == "c" else "float64"))
     container = list if isinstance(value, range) else None if type(value) is np.ndarray else type(value)
     return _Argument(array.shape, Passing(container, "float64" if array.dtype == object else array.dtype.name))
+
+
+def _without_unit_axes(argument: _Argument) -> _Argument:
+    """A column as a vector that is passed as a column, which then broadcasts and can be squeezed."""
+    if argument.stored is not None or argument.passing.labels or argument.passing.container in (list, tuple):
+        return argument
+    units = tuple(axis for axis, length in enumerate(argument.shape) if length == 1)
+    shape = tuple(length for length in argument.shape if length != 1)
+    return argument._replace(shape=shape, passing=argument.passing._replace(unit_axes=units))
+
+
+def _is_readable(function: Callable[..., Any], declarations: Sequence[str], arguments: list[_Argument]) -> bool:
+    with suppress(BadInput):
+        convention = tuple(each.passing for each in arguments if each.integer is None)
+        return bool(formulas_of(function, Signature.parse(declarations), convention))
+    return False
 
 
 def _most_general(

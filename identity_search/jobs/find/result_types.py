@@ -49,8 +49,9 @@ def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, 
     for position, result in enumerate(results):
         found = probe.result_type(position, extents(result.signature.result, sizes)) or ResultType()
         typed.append(replace(result, result_type=_made_safe(found, formulas[position]) if formulas else found))
+    units = tuple((place, each.unit_axes) for place, each in enumerate(slow.convention) if each.unit_axes)
     degree = max(step.degree for step in postorder([each.program for each in results]))
-    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree)))
+    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree)), unit_axes=units)
     return replace(typed[0], input_types=inputs, others=tuple(typed[1:]))
 
 

@@ -12,9 +12,10 @@ With `x[n]`, that gives the formula "sum(x[i] * x[i] for i in range(n))".
 import ast
 import linecache
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +52,19 @@ class Unreadable(BadInput):
 
 
 def read_function(
-    function: Callable[..., Any], signature: Signature, *, tensors: bool = False, pandas_ddof: int | None = None
+    function: Callable[..., Any],
+    signature: Signature,
+    *,
+    tensors: bool = False,
+    pandas_ddof: int | None = None,
+    unit_axes: Sequence[tuple[int, ...]] = (),
 ) -> Formula | tuple[Formula, ...]:
     """The formula that the function computes, or one for each result in a tuple. Raises `Unreadable`.
 
     The function is not called. Its arguments are the declared inputs, as PyTorch's tensors if `tensors`, and any
     further ones take their defaults. Axes that always have length 1 are dropped from a result.
     If an argument is of pandas, `pandas_ddof` is what `.var()` takes: 1 for a Series, and 0 for its `.values`.
+    `unit_axes` has for each input the places of further axes of length 1, with which it is passed.
     The text of each formula is one that `lower` reads back.
     """
     places: dict[Fault, str] = {}
@@ -65,7 +72,7 @@ def read_function(
     def read() -> Formula | tuple[Formula, ...]:
         reader = _FunctionReader(tensors, pandas_ddof)
         try:
-            result = reader.result(function)
+            result = reader.result(function, unit_axes)
             formulas = [
                 build_formula("", each, reader.ledger) for each in (result if isinstance(result, tuple) else [result])
             ]
@@ -110,10 +117,11 @@ class _FunctionReader(StatementReader):
         self._files: dict[ast.AST, str] = {}
         self._last_return: ast.stmt | ast.expr | None = None
 
-    def result(self, function: Callable[..., Any]) -> Item:
+    def result(self, function: Callable[..., Any], unit_axes: Sequence[tuple[int, ...]]) -> Item:
         signature = notes.current().signature
         sizes: list[Item] = [e.Size(dim) for dim in range(len(signature.dims))]
-        inputs = signature.as_arguments([*input_arrays()], sizes)
+        pairs = zip_longest(input_arrays(), unit_axes)
+        inputs = signature.as_arguments([reduce(shapes.expand_dims, axes or (), x) for x, axes in pairs], sizes)
         name, given, keywords = (
             getattr(function, "__name__", "the function"),
             list(map(Symbol, inputs)),

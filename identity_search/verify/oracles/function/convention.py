@@ -29,6 +29,8 @@ class Passing(NamedTuple):
     layout: Any = None
     """Of a sparse tensor."""
     requires_grad: bool = False
+    unit_axes: tuple[int, ...] = ()
+    """The places of axes of length 1 that are passed beside the declared ones, as that of a column is."""
 
     @property
     def is_tensor(self) -> bool:
@@ -38,6 +40,7 @@ class Passing(NamedTuple):
         """A copy of the array, in this form. Exact and complex entries stay so."""
         keeps_type = array.dtype == object or (array.dtype.kind == "c" and "complex" not in self.dtype)
         array = array.astype(array.dtype if keeps_type else self.dtype.replace("bfloat16", "float32"))
+        array = np.expand_dims(array, self.unit_axes)
         if self.container is None:
             return array[()]
         if self.is_tensor:
@@ -64,7 +67,7 @@ def conventions(function: Callable[..., Any], signature: Signature, shown: Conve
     """
     kinds = [[Passing()] * len(signature.inputs)]
     if shown is not None:
-        kinds = [[Passing(each.container, labels=each.labels) for each in shown]]
+        kinds = [[Passing(each.container, labels=each.labels, unit_axes=each.unit_axes) for each in shown]]
     elif torch := sys.modules.get("torch"):  # a function that needs it has had it imported
         kinds.insert(0 if _mentions_torch(function) else 1, [Passing(torch.Tensor)] * len(signature.inputs))
     has_booleans = any(each.dtype == "bool" for each in shown or ())

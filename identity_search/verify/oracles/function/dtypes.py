@@ -163,7 +163,9 @@ class DtypeProbe:
         for place, (declared, usual) in enumerate(zip(self._signature.inputs, self._convention, strict=True)):
             dtype = chosen.get(place, usual.dtype)
             number = complex if declared.complex else float if "float" in dtype else int
-            passed.append(usual._replace(dtype=dtype, container=usual.container if declared.shape else number))
+            passed.append(
+                usual._replace(dtype=dtype, container=usual.container if declared.shape or usual.unit_axes else number)
+            )
         inputs = tuple(x if x.ndim or x.dtype.kind == "c" else np.asarray(2.0) for x in inputs)
         is_single = [each.dtype in ("float16", "bfloat16", "float32") for each in passed]
         inputs = tuple(
