@@ -19,7 +19,7 @@ _METHODS = (
     "xlogy sinc max min amax amin var std norm cov corrcoef pinverse cumsum diff roll tile flip tril triu"
 )
 _FUNCTIONAL = (
-    "softmax log_softmax sigmoid logsigmoid relu leaky_relu elu silu softplus normalize pad conv1d avg_pool1d linear "
+    "softmax log_softmax sigmoid logsigmoid relu leaky_relu elu silu softplus normalize pad conv1d linear "
     "mse_loss l1_loss huber_loss smooth_l1_loss margin_ranking_loss"
 )
 

@@ -15,6 +15,7 @@ from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.library import LibraryCall
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
 from identity_search.plan.factors import (
     Factor,
@@ -295,7 +296,7 @@ def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list
 
 
 def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
-    if isinstance(step.operation, Repaired | Decided):
+    if isinstance(step.operation, Repaired | Decided | LibraryCall):
         return True
     if is_wide:
         return step.entries == "number" and bool(_keys(step))
