@@ -119,3 +119,26 @@ def test_a_call_that_is_not_its_definition_is_not_proved():
 )
 def test_a_stored_call_holds_no_code(call):
     assert not call.is_well_formed
+
+
+def dummy_design():
+    """An intercept beside a full set of indicator columns, so that one singular value is rounding error alone."""
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 4, 2000)
+    return np.column_stack([np.ones(2000), np.eye(4)[group]]), group + rng.normal(size=2000)
+
+
+@pytest.mark.parametrize(
+    ("expression", "inputs", "given"),
+    [
+        ("np.linalg.lstsq(X, y)[0]", ["X[n,d]", "y[n]"], dummy_design()),
+        ("np.array([np.linalg.lstsq(X, y * a)[0] for a in X[0]])", ["X[n,d]", "y[n]"], dummy_design()),
+        ("np.linalg.slogdet(X)[0] * y", ["X[n,n]", "y"], (0.01 * np.eye(200), 2.0)),
+        ("np.corrcoef(X) * y", ["X[n,d]", "y"], (np.array([[1.0, 2, 4]]), 2.0)),
+        ("np.array([np.round(a) for a in X]) * y", ["X[n]", "y"], (np.float32([8388609, 0.49999997, -2.5]), 1.0)),
+    ],
+)
+def test_a_call_keeps_its_cutoffs_and_its_rounding(expression, inputs, given):
+    function = function_of_lines("X, y", f"return {expression}")
+    answer, _ = derived_answer(function, inputs, tensors=False)
+    assert np.allclose(compile_export(answer)(*given), function(*given), rtol=1e-9, atol=1e-12)
