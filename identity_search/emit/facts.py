@@ -129,7 +129,6 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
         *([("Method", "; ".join(routine.use for routine in routines))] if routines else []),
         ("Found", _origin(answer)),
         ("Evidence", _evidence(answer)),
-        *(("Caution", routine.caution) for routine in routines if routine.caution),
         *(("Warning", warning) for warning in answer.warnings),
         *(("Note", note) for note in answer.notes),
     ]

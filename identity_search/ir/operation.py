@@ -50,8 +50,6 @@ class Method(NamedTuple):
     """The fast routine behind a step, which the mathematics hides."""
 
     use: str
-    caution: str | None = None
-    """Where a nan or a huge value spoils more than it does in the slow form."""
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,7 @@ class Convolution(Operation):
     stored_as = "convolution"
     operand_entries = "nn"
     is_polynomial = sums_locally = True
-    method = Method(
-        "a convolution is taken by FFT",
-        "on floats, an FFT spreads one nan over all its results, and the rounding error of one huge value too",
-    )
+    method = Method("a convolution is taken by FFT, and term by term where that would lose digits")
 
     @property
     def stays(self) -> str:
@@ -78,10 +75,6 @@ class Convolution(Operation):
             conditions += [] if lag.is_cyclic else entry.on_axis(form, dim)
         return entry.fold(SUM, conditions, [entry.operand(0, moved), entry.operand(1)])
 
-    def sides(self, step: Tree) -> list[Shape]:
-        """The axes of i, those of j, and those of the kernel. Only where all three are long is the FFT taken."""
-        return [tuple(map(step.dims.__getitem__, each)) for each in (self.stays, self.bound_letters, self.lagged)]
-
     def _axes_without(self, step: Tree, letters: str) -> Shape:
         return tuple(step.dims[letter] for letter in without(self.letters, letters))
 
@@ -89,7 +82,7 @@ class Convolution(Operation):
         return [step.shape, self._axes_without(step, self.stays + self.lagged)]
 
     def logarithms(self, step: Tree) -> Shape:
-        return self.sides(step)[1]
+        return tuple(map(step.dims.__getitem__, self.bound_letters))
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         """Along a short axis it is taken by slices, each of which is about four times as quick as a round."""

@@ -8,7 +8,7 @@ from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Sizes
 from identity_search.ir.target import Target
-from identity_search.verify.fft_check import fft_warnings
+from identity_search.verify.fft_check import check_fft
 from identity_search.verify.program_side import ProgramSide
 from identity_search.verify.values.claim import past_poles, require_equal
 from identity_search.verify.values.comparison import ValueCheck
@@ -33,4 +33,5 @@ def verify_answer(answer: Answer, target: Target, prime: int, budget: Budget, fi
         comparison = ValueCheck(target, program, region, prime, budget, answer.evidence == "proved")
         require_equal(comparison, fitted, may_rise=target.opacity is None)
         answer = replace(answer, minimum=comparison.region.least, check=comparison.record(answer.program.degree))
-        return replace(answer, warnings=(*answer.warnings, *fft_warnings(answer, comparison, budget)))
+        check_fft(answer, comparison, budget)
+        return answer

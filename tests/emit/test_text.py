@@ -88,21 +88,19 @@ def test_operations_read_as_if_written_by_hand(name, right):
 
 
 @pytest.mark.parametrize(
-    ("name", "routine", "exception"),
+    ("name", "routine"),
     [
-        ("running mean", "is a running sum", None),
-        ("window", "from blocks", None),
-        ("groups", "grouping", None),
-        ("risk sets", "a sort", None),
-        ("dominance", "dominance sum", None),
-        ("correlation", "by FFT", "an FFT spreads one nan"),
-        ("chunks", "chunks of positions", None),
+        ("running mean", "is a running sum"),
+        ("window", "from blocks"),
+        ("groups", "grouping"),
+        ("risk sets", "a sort"),
+        ("dominance", "dominance sum"),
+        ("correlation", "by FFT"),
+        ("chunks", "chunks of positions"),
     ],
 )
-def test_routines_and_their_exceptions_are_stated(name, routine, exception):
-    printed = flowing(handmade(name))
-    assert routine in printed
-    assert exception in printed if exception else "Caution" not in printed
+def test_routines_are_stated(name, routine):
+    assert routine in flowing(handmade(name))
 
 
 def test_conditions_warnings_readings_and_further_results_are_shown():

@@ -23,11 +23,3 @@ def test_a_fault_in_the_fft_alone_is_found(monkeypatch):
     monkeypatch.setattr(fft_check, "compile_export", with_fault)
     with pytest.raises(identity_search.InternalError):
         identity_search.find(*request, method="derive")
-
-
-def test_a_comparison_that_the_rounding_upsets_is_warned_of():
-    with pytest.warns(UserWarning, match="taken by FFT"):
-        identity_search.find(
-            "sum(sum(x[j] * exp(w[j]) * y[(i - j) % n] for j in range(n)) > 0 for i in range(n))",
-            ["x[n] binary", "y[n] binary", "w[n]"],
-        )

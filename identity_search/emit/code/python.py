@@ -214,10 +214,13 @@ class Python(Language):
     def contract(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
         batch, rows, summed, columns = rule.groups
         first, second = rule.operands
-        if not rule.result and len(first) > 1:
-            return call("inner_product", left, self.align_axes(right, second, first))
+        if not rule.result:
+            return call(
+                "inner_product" if len(first) > 1 else "dot_product", left, self.align_axes(right, second, first)
+            )
         if not (rows and columns) and (batch or len(summed) > 1):
-            return self.einsum(rule.operands, rule.result, [left, right])  # one pass, with nothing for BLAS to reuse
+            # One pass, with nothing for BLAS to reuse.
+            return call("einsum_in_blocks", f'"{first},{second}->{rule.result}"', left, right)
         if rows and columns and rule.result.index(columns[0]) < rule.result.index(rows[0]):
             return self.contract(Rule((second, first), rule.result), right, left, extent)  # stored as it is read
         if not batch and max(len(rows), len(columns)) > 1:

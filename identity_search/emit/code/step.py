@@ -82,8 +82,11 @@ class StepPrinter:
         return self.align_axes(value, letters, target)
 
     def is_spare(self, operand: int) -> bool:
-        """Whether the operand is a new array that only this step reads."""
-        return self._writer.is_spare(self.step.children[operand])
+        """Whether the operand is a new array that only this step reads, or that it takes its own mean from."""
+        array, last = self.step.children[operand], self.step.children[-1]
+        total = last.children[0] if len(last.children) == 1 and last.children[0] is not array else last
+        is_summed = total.rule is not None and total.children == (array,) and bool(total.rule.summed)
+        return self._writer.is_spare(array, 1 + is_summed)
 
     @property
     def may_update(self) -> bool:

@@ -118,10 +118,10 @@ class Writer:
         is_plain = bool(tree.shape) and self._roles[tree] == "number" and not self._has_sparse
         return is_plain and "update" in self.language.table
 
-    def is_spare(self, tree: Tree) -> bool:
-        """Whether it is a new array that only one step reads."""
+    def is_spare(self, tree: Tree, readers: int = 1) -> bool:
+        """Whether it is a new array that only so many steps read."""
         is_new = tree.operation is not None and tree.operation.memory(tree) == "new"
-        is_own = self._uses[tree] - len(self._glances[tree]) == 1 and tree not in self._handed_on
+        is_own = self._uses[tree] - len(self._glances[tree]) == readers and tree not in self._handed_on
         return is_new and is_own and bool(tree.shape) and not self._has_sparse
 
     def _may_share_memory(self, tree: Tree) -> bool:

@@ -20,6 +20,16 @@ def promote_factors(*factors: AnyArray) -> tuple[AnyArray, ...]:
     return factors
 
 
+def in_double(x: AnyArray) -> AnyArray:
+    """In floats of 64 bits or more."""
+    return x.astype(np.promote_types(x.dtype, np.float64), copy=False)
+
+
+def column_magnitudes(x: AnyArray) -> AnyArray:
+    """`abs(x)`, stored column by column. NumPy is slow to reduce the first axis of short rows."""
+    return np.abs(x, order="F")
+
+
 def to_numbers(integers: AnyArray, one: Any) -> AnyArray:
     """Positions, counts or conditions, in the type of `one`."""
     integers = np.asarray(integers)
@@ -170,15 +180,6 @@ def tensor_product(a: AnyArray, b: AnyArray, count: int) -> AnyArray:
         result = b.T @ a.reshape(math.prod(sizes[:split]), len(b), math.prod(sizes[split:]))
     axes = [*rows[:split], *range(kept, kept + len(columns)), *rows[split:]]
     return result.reshape(*sizes[:split], *columns, *sizes[split:]).transpose(np.argsort(axes))
-
-
-def inner_product(a: AnyArray, b: AnyArray) -> AnyArray:
-    """The sum of `a * b`, with no copy of either."""
-    if a.flags.c_contiguous and b.flags.c_contiguous:
-        return a.ravel() @ b.ravel()
-    if a.flags.f_contiguous and b.flags.f_contiguous:
-        return a.T.ravel() @ b.T.ravel()
-    return np.einsum(a, range(a.ndim), b, range(a.ndim), []) if is_float(a) else (a * b).sum()
 
 
 def centre_of(x: AnyArray, count: int) -> AnyArray:

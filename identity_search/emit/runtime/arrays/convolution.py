@@ -11,7 +11,9 @@ from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.conversion import kinds_in
 from identity_search.emit.runtime.arrays.keys import is_same_view
 from identity_search.emit.runtime.arrays.primitives import flip_axes, slice_with_zeros
-from identity_search.emit.runtime.shared.convolution import SHORT_AXES, fourier_convolution, overlap, sliced_convolution
+from identity_search.emit.runtime.shared.convolution import SHORT_AXES
+from identity_search.emit.runtime.shared.fourier import fourier_convolution
+from identity_search.emit.runtime.shared.slices import overlap, sliced_convolution
 
 
 def sum_of_products(a: AnyArray, b: AnyArray, rank: int) -> AnyArray:
@@ -46,7 +48,8 @@ def long_convolution(
     if not any(periods) and c.ndim == 1 and c.dtype.kind == "f" and min(len(c), len(x)) <= 4 * SHORT_AXES:
         return sliced_convolution(c, x, starts, counts)
     is_mirrored = c.dtype.kind == "f" and is_same_view(c, flip_axes(x, [-1] * len(starts)))
-    return fourier_convolution(c, x, starts, counts, periods, is_mirrored)
+    with np.errstate(over="ignore", invalid="ignore"):  # what overflows in the transform is summed again
+        return fourier_convolution(c, x, starts, counts, periods, is_mirrored)
 
 
 def rational_convolution(c: AnyArray, x: AnyArray, starts: Sequence[int], counts: Sequence[int]) -> AnyArray:

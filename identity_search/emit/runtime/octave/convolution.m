@@ -22,11 +22,11 @@ function y = lagged_sums(c, x, varargin)
             starts(axis) = size(x, axis) - 1;
         end
     end
-    % Up to 64 slices take about as long as an FFT, and keep a NaN or a huge value out of the other sums.
+    % Up to 64 slices take about as long as an FFT.
     if min([prod(counts), prod(size(c, leading)), prod(size(x, leading))]) <= 64
         y = sliced_convolution(y, c, x, starts);
     else
-        y = fourier_convolution(c, x, starts, counts);
+        y = cast(fourier_convolution(double(c), double(x), starts, counts, eps(class(x))^0.575), class(x));
     end
     for axis = find(lags(:, 2).' < 0)
         y = flip(y, axis);
@@ -70,8 +70,37 @@ function y = sliced_convolution(y, c, x, starts)
     end
 end
 
-function y = fourier_convolution(c, x, starts, counts)
-    % The sum over j of c(start + i - j) * x(j), on axes so long that nothing wraps round.
+function y = fourier_convolution(c, x, starts, counts, tolerance)
+    % The sum over j of c(start + i - j) * x(j). The error of an FFT is the same for every entry, so those whose terms
+    % are too small beside it are summed directly, and so are those that meet an infinity.
+    meets = @(test) fourier_sums(1 * test(c), ones(size(x)), starts, counts) + ...
+        fourier_sums(ones(size(c)), 1 * test(x), starts, counts) > 0;
+    [is_nan, is_inf] = deal(false);
+    if ~all(isfinite(c(:))) || ~all(isfinite(x(:)))
+        [is_nan, is_inf] = deal(meets(@isnan), meets(@isinf));
+    end
+    [finite_c, finite_x] = deal(choose_where(isfinite(c), c, 0), choose_where(isfinite(x), x, 0));
+    [y, bound] = fourier_sums(finite_c, finite_x, starts, counts);
+    is_lost = ~(abs(y) >= bound / tolerance & isfinite(y));
+    if nnz(is_lost) > 200  % fewer are summed sooner than their terms are measured
+        is_empty = fourier_sums(1 * (finite_c ~= 0), 1 * (finite_x ~= 0), starts, counts) == 0;
+        [magnitudes, own] = fourier_sums(abs(finite_c), abs(finite_x), starts, counts);
+        y(is_empty) = 0;
+        is_lost = is_lost & ~is_empty & ~(magnitudes - own >= bound / tolerance & isfinite(y));
+    end
+    marks = (is_lost | is_inf) & ~is_nan;
+    ends = find(diff([0; any(marks(:, :), 2); 0]));
+    for run = reshape(ends, 2, [])
+        shifts = [run(1) - 1, zeros(1, numel(starts) - 1)];
+        again = sliced_convolution(zeros(with_rows(y, run(2) - run(1))), c, x, starts + shifts);
+        y(run(1):run(2) - 1, :) = again(:, :);
+    end
+    y = choose_where(is_nan, NaN, y);
+end
+
+function [y, bound] = fourier_sums(c, x, starts, counts)
+    % With a bound on the error in each batch, on axes so long that nothing wraps round.
+    [squares_c, squares_x] = deal(abs(c).^2, abs(x).^2);
     is_real = isreal(c) && isreal(x);
     are_integers = isequal(c, round(c)) && isequal(x, round(x));
     for axis = 1:numel(starts)
@@ -86,6 +115,12 @@ function y = fourier_convolution(c, x, starts, counts)
     if is_real
         y = real(y);
     end
+    largest = abs(y);
+    for axis = 1:numel(starts)
+        largest = max(largest, [], axis);
+        [squares_c, squares_x] = deal(sum(squares_c, axis) / size(y, axis), sum(squares_x, axis));
+    end
+    bound = 8 * eps * (largest + sqrt(squares_c) .* sqrt(squares_x));  % only tones that cancel have more
     if are_integers  % a count may yet be compared with 0
         y = round(y);
     end

@@ -39,7 +39,7 @@ function y = order_sums(prefixes, x)
     if any(prefixes.groups(:))
         totals = run_totals(x, 0, prefixes.groups);
     else
-        totals = cumsum(pad_rows(x, 1, 0), 1);
+        totals = prefix_totals(x);
     end
     y = rows_at(totals, prefixes.reach);
 end

@@ -15,7 +15,12 @@ end
 
 function y = sums_before(x, start, step, count)
     % Row i is the sum of the rows before start + step * i, both counted from 0.
-    y = along(cumsum(pad_rows(x, 1, 0), 1), 1, counts_before(size(x, 1), start, step, count) + 1);
+    y = along(prefix_totals(x), 1, counts_before(size(x, 1), start, step, count) + 1);
+end
+
+function y = prefix_totals(x)
+    % Row p + 1 is the sum of the first p rows. A single would stop growing in a long sum.
+    y = cast(cumsum(pad_rows(double(x), 1, 0), 1), class(x));
 end
 
 function y = sums_from(x, start, step, count)

@@ -28,9 +28,9 @@ def add_scaled(earlier: Array, low: Array, later: Array, high: Array) -> tuple[A
     return earlier * xp.exp(low - top) + later * xp.exp(high - top), top
 
 
-def unscale(total: Array, top: Array, a: Array, count: Array) -> Array:
-    """The sum of `count` terms, times exp(a). Half of the exponent stays in range wherever the product does."""
-    half = xp.exp(xp.where(align_axes(count, total) > 0, a + top, 0) / 2)
+def unscale(total: Array, top: Array, a: Array, has_terms: Array) -> Array:
+    """The sum times exp(a). Half of the exponent stays in range wherever the product does."""
+    half = xp.exp(xp.where(align_axes(has_terms, total), a + top, 0) / 2)
     return total * half * half
 
 
@@ -46,13 +46,13 @@ def scaled_prefixes(x: Array, b: Array) -> Sequence[Array]:
 
 def exponentials_before(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
     total, top = [rows_at_bounds(y, start, 1, count) for y in scaled_prefixes(x, b)]
-    return unscale(total, top, a, counts_before(len(x), start, 1, count, x))
+    return unscale(total, top, a, counts_before(len(x), start, 1, count, x) > 0)
 
 
 def exponentials_from(x: Array, start: int, count: int, a: Array, b: Array) -> Array:
     pair = scaled_prefixes(reverse_rows(x), reverse_rows(b))
     total, top = [rows_at_bounds(reverse_rows(y), start, 1, count) for y in pair]
-    return unscale(total, top, a, counts_from(len(x), start, 1, count, x))
+    return unscale(total, top, a, counts_from(len(x), start, 1, count, x) > 0)
 
 
 def window_exponentials(x: Array, low: int, high: int, count: int, a: Array, b: Array) -> Array:
@@ -60,15 +60,15 @@ def window_exponentials(x: Array, low: int, high: int, count: int, a: Array, b: 
     if width <= 0 or not count or 0 in x.shape or 0 in b.shape:
         return exponentials_before(x[:0], 0, count, a, b[:0])
     head, tail = heads_and_tails(scaled_prefixes, start, width, count, edged=[b], zeroed=[x])
-    counts = window_counts(len(x), low, high, 1, count, x)
-    in_head = counts * (xp.arange(count, device=x.device) % width)
-    return unscale(head[0], head[1], a, in_head) + unscale(tail[0], tail[1], a, counts)
+    has_terms = window_counts(len(x), low, high, 1, count, x) > 0
+    has_head = has_terms & (xp.arange(count, device=x.device) % width > 0)
+    return unscale(head[0], head[1], a, has_head) + unscale(tail[0], tail[1], a, has_terms)
 
 
 def order_exponentials(prefixes: Prefixes, x: Array, a: Array, b: Array) -> Array:
     x, b, reach = in_order(prefixes, x), in_order(prefixes, b), reach_of(prefixes)
     total, top = scaled_prefixes(x, b) if prefixes.heads is None else scaled_runs(x, b, prefixes.heads)
-    sums = unscale(rows_at(total, reach), rows_at(top, reach), rows_at(a, prefixes.asked), reach)
+    sums = unscale(rows_at(total, reach), rows_at(top, reach), rows_at(a, prefixes.asked), reach > 0)
     return rows_back(sums, prefixes.asked)
 
 
@@ -76,4 +76,4 @@ def group_exponentials(groups: tuple[Array, Array, int], x: Array, a: Array, b: 
     u, v, span = groups
     tops = maxima_by_row(scale_exponents(b), u, span)
     totals = sums_by_row(x * xp.exp(b - rows_at(tops, u)), u, span)
-    return unscale(rows_at(totals, v), rows_at(tops, v), a, group_counts(groups))
+    return unscale(rows_at(totals, v), rows_at(tops, v), a, group_counts(groups) > 0)

@@ -58,5 +58,4 @@ long_moments = block_moments
 def group_centres(groups: tuple[Array, Array, int], x: Array) -> Array:
     """For each j, a member of its group."""
     u, _, span = groups
-    x = as_centre(x)
-    return rows_at(put_at(slice_with_zeros(x[:0], 0, span), (u,), x), u)
+    return rows_at(as_centre(put_at(slice_with_zeros(x[:0], 0, span), (u,), x)), u)

@@ -60,9 +60,13 @@ def promote_factors(*factors: Tensor) -> list[Tensor]:
     return [x.to(dtype) for x in factors]
 
 
-def inner_product(a: Tensor, b: Tensor) -> Tensor:
-    a, b = promote_factors(a, b)
-    return a.flatten() @ b.flatten()
+def in_double(x: Tensor) -> Tensor:
+    """In floats of 64 bits, on a device that has them."""
+    return x.to(torch.promote_types(x.dtype, torch.float32 if x.is_mps else torch.float64))
+
+
+def column_magnitudes(x: Tensor) -> Tensor:
+    return x.detach().abs()
 
 
 def factorials(integers: Tensor, one: Tensor) -> Tensor:

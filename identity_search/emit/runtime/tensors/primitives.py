@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from identity_search.emit.runtime.shared import align_axes
+from identity_search.emit.runtime.tensors.arithmetic import in_double
 
 move_axis = torch.movedim  # `vmap` does not know the name `moveaxis`
 put_at = torch.index_put
@@ -71,7 +72,8 @@ def counts_by_row(rows: Tensor, count: int) -> Tensor:
 def sums_by_row(x: Tensor, rows: Tensor, count: int) -> Tensor:
     """Row r of `count` is the sum of the x[j] with rows[j] == r, for each batch by itself."""
     rows, x = torch.broadcast_tensors(align_axes(rows, x), x)
-    return x.new_zeros((count, *x.shape[1:])).scatter_add(0, rows, x)
+    terms = in_double(x) if x.is_floating_point() else x  # float32 would stop growing in a long sum
+    return terms.new_zeros((count, *x.shape[1:])).scatter_add(0, rows, terms).to(x.dtype)
 
 
 def add_lower_product(sums: Tensor, scores: Tensor, v: Tensor) -> Tensor:
