@@ -40,5 +40,3 @@ def lagged_sums(c: Array, x: Array, *lags: Sequence[int]) -> Array:
         result, like = long_convolution(c, x, starts, counts, periods), xp.concatenate([c[:0].ravel(), x[:0].ravel()])
         result = result if result.dtype == like.dtype else in_type_of(result, like)
     return flip_axes(result, [lag[1] for lag in lags])
-
-
