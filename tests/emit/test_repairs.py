@@ -241,8 +241,8 @@ def test_vmap_repairs_each_batch():
     assert agrees(found.numpy(), np.array([spread(*each) for each in batches]))
 
 
-def test_compiled_code_keeps_the_digits_of_float32():
-    fast = torch.compile(torch_function(answer_for(DISTANCES, "X[n,d]")), fullgraph=True, backend="eager")
-    for name in ("twin rows", "far clusters"):
-        [given] = CASES[name][3]
-        assert agrees(fast(torch.tensor(given)).numpy(), distances(given))
+@pytest.mark.parametrize("name", ["twin rows", "outlier with no weight"])
+def test_compiled_code_repairs_too(name):
+    text, inputs, plain, arguments = CASES[name]
+    fast = torch.compile(torch_function(answer_for(text, *inputs)), fullgraph=True, backend="eager")
+    assert agrees(fast(*map(torch.tensor, arguments)).numpy(), np.asarray(plain(*arguments)))

@@ -63,8 +63,9 @@ def are_hidden(x: AnyArray) -> bool:
     return False
 
 
-def without_noise(x: AnyArray, error: AnyArray) -> AnyArray:
-    return np.where(abs(x) <= error, 0, x)
+def repair_unseen(value: AnyArray, one: Any, again: Any, route: Any) -> AnyArray:
+    """NumPy's entries are never hidden."""
+    return value
 
 
 def holds_anywhere(condition: AnyArray) -> bool:

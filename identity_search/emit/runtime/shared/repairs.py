@@ -16,9 +16,9 @@ from identity_search.emit.runtime.arrays.floats import (
     in_every_batch,
     in_type_of,
     magnitudes,
+    repair_unseen,
     widest_unit,
     with_entries,
-    without_noise,
 )
 
 REACH = 1e11
@@ -95,9 +95,7 @@ def repair_digits(
     if not is_float(one):  # only a key can be a float
         return value if condition == 0 else redo_as_typed(value, every_entry(scalar_array(value)), route, "meets a nan")
     if are_hidden(value):
-        wide = widest_unit(one)
-        better, magnitude, _ = again(wide)
-        return in_type_of(without_noise(better, abs(magnitude) * xp.finfo(wide.dtype).eps), value)
+        return repair_unseen(value, one, again, route)
     lost = doubtful_entries(value, magnitude, condition, allowed_loss(one, one), terms, route, route.fast_work)
     if is_costly(lost, route):
         wide = widest_unit(one)
@@ -210,6 +208,8 @@ def warn_of_fallback(reason: str, way: str) -> None:
 
 def in_tiles(rows_at: Callable[[Array], Array], length: int, width: float, one: Any) -> Array:
     """All the rows, of which each takes so many entries in memory while it is made."""
+    if are_hidden(one):  # a compiler fuses the steps of one tile, but would unroll a loop
+        return rows_at(xp.arange(length, device=one.device))
     step = max(1, int(TILE_ENTRIES // max(width, 1)))
     ends = [(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
     return xp.concatenate([rows_at(xp.arange(start, stop, device=one.device)) for start, stop in ends])
