@@ -13,11 +13,13 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
 from itertools import pairwise
+from types import UnionType
 from typing import Literal, NamedTuple
 
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
+from identity_search.algebra.gaps import has_offset_orders, settle_gaps
 from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.opaque_parts import OpaqueParts
 from identity_search.algebra.piecewise import COMPARISONS, ENTRIES
@@ -25,20 +27,22 @@ from identity_search.algebra.position_edges import Placing
 from identity_search.algebra.products import plain_products, product_graph
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import FormulaRule, IndexScope
-from identity_search.algebra.separation import EVEN_POWERS, SPLITS, UNSHIFTED_SPLITS
+from identity_search.algebra.separation import POWERS, SPLITS, UNSHIFTED_SPLITS
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
 from identity_search.algebra.summands import sides
 from identity_search.algebra.symmetry import is_symmetric
+from identity_search.algebra.thresholds import comparison_as_typed, exact_form
 from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
 from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import gap, within
+from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.formula.scalars import conjuncts, negation
 from identity_search.ir.graph import postorder
-from identity_search.ir.links import Ordering
+from identity_search.ir.links import Deviation, Fading, Ordering
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.weight import Weight
 
@@ -59,6 +63,8 @@ class Policy(NamedTuple):
     """Whether functions and comparisons stay as typed, and are not split."""
     is_for_proof: bool = False
     """Whether a comparison that becomes an atom is written with `<` alone, so that it cancels with its opposite."""
+    keeps_gaps: bool = False
+    """Whether a bend is solved for a key like a typed test. Unless for a proof, differences of keys then stay whole."""
 
 
 class Expander:
@@ -72,6 +78,7 @@ class Expander:
         self._chains = Chains(ring) if cancels else None
         self._simplifier = Simplifier(ring, self.scope.dims, keeps_chains=cancels)
         self._guards = Guards(self.scope, follows_order=not cancels)
+        self._keeps_deviations = policy.keeps_gaps and not policy.is_for_proof
         self._splits = UNSHIFTED_SPLITS if policy.is_for_proof else SPLITS
         self._opaque = OpaqueParts(ring, self.scope, self.value, policy.is_literal, self.trace)
         self._sizes = SizeFunctions(ring, self.scope.dims, lambda node: self.simplify(self.value(node)))
@@ -82,7 +89,20 @@ class Expander:
         """The free node ~k is axis k of the part."""
         if self._part.node.depth > _DEEPEST:
             self._expand_arrays()
-        return self.simplify(self._expand(self._guards.add_guards(self._part.node)))
+        value = self.simplify(self._expand(self._guards.add_guards(self._part.node)))
+        if self._policy.is_literal or self._policy.is_for_proof:
+            return value
+        if self._links_in(value, Deviation | Fading):
+            value = self.simplify(settle_gaps(value, self._ring))
+        if not self._policy.keeps_gaps and has_offset_orders(value, self._ring.atoms):
+            with suppress(NoNormalForm):
+                expander = Expander(self._part, self._ring, self._policy._replace(keeps_gaps=True))
+                if self._links_in(with_gaps := expander.run(), Deviation):
+                    value, self.trace = with_gaps, expander.trace
+        return value
+
+    def _links_in(self, value: Value, kind: type | UnionType) -> bool:
+        return any(isinstance(self._ring.atoms.link(label), kind) for label in labels_of(value))
 
     def value(self, node: ir.Node) -> Value:
         if node not in self._values:
@@ -127,6 +147,8 @@ class Expander:
                 return constant(Weight.size(node.dim))
             case ir.Entry():
                 return self._entry(node)
+            case ir.Add() if self._keeps_deviations and (kept := self._opaque.deviation(node)) is not None:
+                return kept
             case ir.Add():
                 total = ring.add(*map(self.value, node.terms))
                 return self._chains.cancel_order(total) if self._chains else total
@@ -135,8 +157,8 @@ class Expander:
             case ir.Mul() | ir.Where():
                 return reduce(ring.multiply, map(self.value, node.children), constant(1))
             case ir.Power():
-                square = None if self._policy.is_literal else self._rewrite(EVEN_POWERS, node)
-                return self.value(square) if square else ring.power(self.value(node.base), node.exponent)
+                simpler = None if self._policy.is_literal else self._rewrite(POWERS, node)
+                return self.value(simpler) if simpler else ring.power(self.value(node.base), node.exponent)
             case ir.Equal() | ir.Less():
                 return self._comparison(node, True)
             case ir.Not():
@@ -157,10 +179,13 @@ class Expander:
                 return self._sizes.value(node)
         conditions = tuple(conjuncts(guarded.condition)) if isinstance(guarded, Guarded) else ()
         if not self._policy.is_literal:
+            if not self._policy.is_for_proof and (fading := self._opaque.fading(node, conditions)) is not None:
+                return fading
             if (decay := self._opaque.decay(node, conditions)) is not None:
                 return decay
             if (split := self._rewrite(self._splits, node)) is not None:
-                return self.value(self._guards.add_guards(split, conditions))
+                is_bend = getattr(node, "function", None) in ir.PIECEWISE  # it reads its arguments in every case
+                return self.value(split if is_bend else self._guards.add_guards(split, conditions))
         return self._opaque.atom(guarded)
 
     def _entry(self, entry: ir.Entry) -> Value:
@@ -198,7 +223,11 @@ class Expander:
             equal = placing.sum_positions(placing.is_zero(form))
             return equal if holds else ring.subtract(constant(1), equal)
         if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
-            if (simpler := self._rewrite(COMPARISONS, node if holds else ir.Not(node))) is not None:
+            test = node if holds else ir.Not(node)
+            typed = self._policy.keeps_gaps and self._rewrite([comparison_as_typed], spell_out_jumps(test))
+            if typed:
+                return self.value(exact_form(typed) if self._policy.is_for_proof else typed)
+            if simpler := self._rewrite(COMPARISONS, test):
                 return self.value(simpler)
             if keys := sides(gap(node), self.scope):
                 return self._opaque.ordering(node, *keys, holds)
@@ -236,7 +265,7 @@ class Expander:
 
         The order is kept for its running sums, but beside comparisons of values it would only be one more to sort by.
         """
-        compares = any(isinstance(self._ring.atoms.link(label), Ordering) for label in labels_of(value))
+        compares = self._links_in(value, Ordering)
         return (compares or self._policy.order == "cancelled") and is_symmetric(body, indices)
 
     def _noise_sum(self, noise: ir.Noise, body: Value) -> Value:

@@ -17,7 +17,10 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
+from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.formula.scalars import conjunction, conjuncts, negation, rebuild
+from identity_search.ir.formula.substitution import are_alike
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies, project_onto
 from identity_search.ir.monoids import SUM
 
@@ -107,6 +110,8 @@ class Guards:
         conditions = [each for each in conditions if all(isinstance(variable, Index) for variable in each.free)]
         own = [each for each in conditions if each.free <= node.free]
         others = [each for each in conditions if each not in own and not _is_distinctness(each)]
+        if isinstance(node, e.Inverse):
+            others = [each for each in others if not _divides_by(each, node.value)]
         if not self._follows_order:
             own = [each for each in own if len(each.free) != 1 or inequality(each) is None]
         if isinstance(node, e.Call) and node.function == "exp":
@@ -134,6 +139,12 @@ class Guards:
         """How many values of the other indices meet the conditions."""
         count = conjunction(conditions)
         return self._scope.reduce_over(count, count.free - node.free, SUM)
+
+
+def _divides_by(condition: Node, value: Node) -> bool:
+    """Then it reads the quotient whether it holds or not, as `abs(d) / h < 1` does."""
+    divisions = (part for part in postorder([condition]) if isinstance(part, Rounded) and part.function == "divide")
+    return any(are_alike(((each.children[1],),), ((value,),)) for each in divisions)
 
 
 def _is_distinctness(condition: Node) -> bool:

@@ -5,22 +5,23 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+from identity_search.algebra.gaps import count_bounds, gap_in
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
-from identity_search.algebra.orderings import Ordered, ordering_edges
+from identity_search.algebra.orderings import Ordered, ordering_edges, orderings_in
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.summands import split_summands
 from identity_search.algebra.tabulation import TABULATIONS
-from identity_search.ir.diagram import EQUAL, LESS, Edge
+from identity_search.ir.diagram import EQUAL, LESS, Edge, flatten_pieces
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import gap, inequality, linear_form
 from identity_search.ir.formula.scalars import conjunction, minus, multiply, negation
 from identity_search.ir.inequalities import Affine, implies
-from identity_search.ir.links import Decay, Exponents
+from identity_search.ir.links import Decay, Deviation, Exponents, Fading
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
@@ -73,6 +74,35 @@ class OpaqueParts:
             return self._ring.graph((), ordering_edges(self._ring.atoms, fact))
         equal = self._ring.graph((), ordering_edges(self._ring.atoms, Ordered(low, "==", high)))
         return equal if holds else self._ring.subtract(constant(1), equal)
+
+    def deviation(self, node: Node) -> Value | None:
+        """The sum with one edge for the difference of two keys in it. None if it has no such difference."""
+        if (gap := gap_in(node, self._scope)) is None:
+            return None
+        keys, atoms = [self._key(gap.left), self._key(gap.right)], self._ring.atoms
+        (left, first), (right, second) = sorted(keys)
+        label = atoms.label(Deviation(left, right), Atom("", atoms[left].shape + atoms[right].shape))
+        rate = self._expand(gap.rate if keys == sorted(keys) else minus(gap.rate))
+        return self._ring.add(self._ring.multiply(rate, self._edge((label, first + second))), self._expand(gap.rest))
+
+    def fading(self, node: Node, conditions: Sequence[Node]) -> Value | None:
+        """One edge for `exp(r * (a[i] - b[j]))`, where all orders are bounds on a or on b. Else None."""
+        gap = gap_in(node.children[0], self._scope) if node.label == "exp" and not node.is_complex else None
+        if gap is None or gap.rest.free >= gap.left.free ^ gap.right.free:
+            return None
+        across = [each for each in conditions if each.free >= gap.left.free ^ gap.right.free]
+        atoms, (left, right) = self._ring.atoms, map(self._key, (gap.left, gap.right))
+        held = [orderings_in(atoms, flatten_pieces(each)[1])[0] for each in self._value(multiply(across))]
+        if not any(
+            count_bounds(facts, left, right, atoms) or count_bounds(facts, right, left, atoms) for facts in held
+        ):
+            return None
+        rate = self._key(gap.rate)
+        link = Fading(rate[0], left[0], right[0])
+        atom = Atom("", tuple(dim for label in link for dim in atoms[label].shape))
+        fading = self._edge((atoms.label(link, atom), rate[1] + left[1] + right[1]))
+        is_plain = not gap.rest.has_input and not gap.rest.free and not self._value(gap.rest)
+        return fading if is_plain else self._ring.multiply(fading, self._expand(e.Call("exp", (gap.rest,))))
 
     def decay(self, node: Node, conditions: Sequence[Node]) -> Value | None:
         """One edge for `g**(i - j)` where j ≤ i, or for `exp(a[i] + b[j])` under a comparison. None for anything else.
@@ -148,7 +178,7 @@ class OpaqueParts:
         inner = e.without_not(node)
         match inner:
             case e.Comparison():
-                return (inner.label, inner is node), [self._value(gap(inner))], []
+                return (inner.label, inner is node, getattr(inner, "holds_on_nan", None)), [self._value(gap(inner))], []
             case e.Entry():
                 return inner.label, [*map(self._value, inner.indices)] if isinstance(inner.array, int) else [], []
             case e.Reduction(binder=e.Range() | e.Shuffle() | e.Noise()):

@@ -3,15 +3,14 @@
 `abs(i - j) < w` becomes `i - j < w and j - i < w`, which is a window. In an equation, [c] is 1 where c holds, else 0.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import sides, split_constant
+from identity_search.algebra.thresholds import comparison_as_typed, exact_root
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Node
 from identity_search.ir.formula.gradients import Tied
@@ -36,7 +35,11 @@ from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.rewrite import rewrite
 
 
-@rewrite("comparison of squares", "[a² < b²] = [|a| < |b|]", "a and b are real, and a² or b² mixes the indices")
+@rewrite(
+    "comparison of squares",
+    "[a² < b²] = [|a| < |b|], and likewise higher powers, odd ones with no modulus",
+    "a and b are real, and a² or b² mixes the indices",
+)
 def comparison_of_squares(node: Node, scope: IndexScope) -> Node | None:
     difference = _mixed_difference(node, scope)
     if difference and (moduli := _difference_of_moduli(difference)) and not sides(difference, scope):
@@ -103,6 +106,7 @@ def cases_inside_comparison(node: Node, scope: IndexScope) -> Node | None:
 
 
 COMPARISONS: tuple[FormulaRule, ...] = (
+    comparison_as_typed,
     comparison_of_squares,
     bound_on_maximum,
     positive_product,
@@ -245,15 +249,16 @@ def _open_bracket(term: Node) -> list[Node]:
 
 
 def _difference_of_moduli(difference: Node) -> Node | None:
-    """|a| − |b| for a² − b², which has the same sign."""
+    """|a| − |b| for a² − b², and a − b for a³ − b³, which have the same signs."""
     roots: dict[bool, Node] = {}
     brackets = map(_open_bracket, e.terms_of(difference))
     terms = e.terms_of(add(each for bracket in brackets for each in bracket))
-    for term in terms if len(terms) == 2 else ():
-        times, square = (term.value, None) if isinstance(term, e.Constant) else split_constant(term)
-        scale = Fraction(math.isqrt(abs(times.numerator)), math.isqrt(times.denominator))
-        if scale**2 == abs(times) and square is None:
+    parts = [(term.value, None) if isinstance(term, e.Constant) else split_constant(term) for term in terms]
+    degree = max((power.exponent for _, power in parts if isinstance(power, e.Power)), default=2)
+    for times, power in parts if len(parts) == 2 else ():
+        scale = exact_root(abs(times), degree)
+        if scale is not None and power is None:
             roots[times > 0] = number(scale)
-        elif scale**2 == abs(times) and isinstance(square, e.Power) and square.exponent == 2 and not square.is_complex:
-            roots[times > 0] = multiply((number(scale), Call("abs", (square.base,))))
+        elif scale is not None and isinstance(power, e.Power) and power.exponent == degree and not power.is_complex:
+            roots[times > 0] = multiply((number(scale), power.base if degree % 2 else Call("abs", (power.base,))))
     return add((roots[True], minus(roots[False]))) if len(roots) == 2 else None

@@ -137,6 +137,8 @@ class IndexScope:
                 return self._outermost([self._bound(inner, 1), -self._bound(inner, -1)], 1) if side > 0 else Length()
             case e.Quotient(left, e.Constant(divisor)) if divisor > 0:
                 return self._outermost([self._bound(left, side), Length()], side)
+            case e.Share(_, (count, *_)):
+                return self._bound(count, 1) * position.most_times if side > 0 else Length()
             case e.Modulo(_, right) if self._is_not_negative(self._bound(right, -1)):
                 return self._bound(right, 1) - 1 if side > 0 else Length()
         raise NoNormalForm("one of its ranges has an end that no linear function of the sizes bounds")

@@ -10,10 +10,12 @@ from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import is_negative, split_constant, split_summands
+from identity_search.algebra.thresholds import sign_as_typed
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number, rebuild
+from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.monoids import MAX
 from identity_search.ir.rewrite import Trace, apply_first, rewrite
@@ -222,6 +224,7 @@ _PRODUCTS: tuple[FormulaRule, ...] = (
 SPLITS: tuple[FormulaRule, ...] = (
     real_part,
     imaginary_part,
+    sign_as_typed,
     *_PRODUCTS,
     logarithm_of_exponential,
     shifted_exponential_of_sum,
@@ -273,7 +276,20 @@ def even_power_of_root(node: Node, scope: IndexScope) -> Node | None:
     return None
 
 
-EVEN_POWERS: tuple[FormulaRule, ...] = (even_power_of_modulus, even_power_of_root)
+@rewrite(
+    "cases inside a power",
+    "max(a, b)³ = [a > b]·a³ + [a ≤ b]·b³, and likewise min, |·| and sign",
+    "sorting tells the cases apart, and the degree is above 2",
+)
+def cases_inside_power(node: Node, scope: IndexScope) -> Node | None:
+    """The power of a sum of cases would have a term for each way to mix them."""
+    if not isinstance(node, e.Power) or len(node.free) < 2 or not node.has_input:
+        return None
+    is_high = node.exponent > 2 or any(isinstance(part, e.Power) for part in postorder([node.base]))
+    return split_cases(node, scope) if is_high else None
+
+
+POWERS: tuple[FormulaRule, ...] = (even_power_of_modulus, even_power_of_root, cases_inside_power)
 
 
 def _base_of_even_power(node: Node, scope: IndexScope) -> tuple[Node, int] | None:

@@ -12,6 +12,7 @@ from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
+from identity_search.algebra.thresholds import Threshold
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
@@ -22,6 +23,7 @@ from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.formula.scalars import conjuncts
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
@@ -30,6 +32,7 @@ from identity_search.ir.links import nodes_of
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.tree import apply, leaf
 from identity_search.ir.weight import Weight
+from identity_search.ops import rounded
 from identity_search.ops.entrywise import Clamp
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -53,6 +56,7 @@ from identity_search.plan.factors import (
 )
 from identity_search.plan.peepholes import apply_peepholes
 from identity_search.plan.slicing import gather, integer_array, read_at
+from identity_search.plan.typed_steps import typed_step
 
 _ON_INTEGERS = {e.Add: "add", e.Mul: "multiply", e.Modulo: "mod", e.Quotient: "floordiv"}
 
@@ -92,7 +96,7 @@ class _Typist:
     def root(self, node: Node) -> Factor:
         if (weight := self._weight(node)) is not None:
             return number(weight)
-        if linear_form(node) is not None or isinstance(node, e.Modulo | e.Quotient):
+        if linear_form(node) is not None or isinstance(node, e.Modulo | e.Quotient | e.Share):
             return as_number(self._integer(node))
         match node:
             case e.Entry():
@@ -125,7 +129,9 @@ class _Typist:
             left, right = read(inner.left), read(inner.right)
             if isinstance(inner, e.Equal):
                 return entrywise("equal" if inner is node else "unequal", left, right)
-            return entrywise("less", left, right) if inner is node else entrywise("at_most", right, left)
+            is_at_most = inner.holds_on_nan if inner.has_input else inner is not node
+            test = entrywise("at_most", right, left) if is_at_most else entrywise("less", left, right)
+            return entrywise("not", test) if is_at_most == (inner is node) else test
         if inner is not node:
             return entrywise("not", self.boolean(inner))
         if len(parts := conjuncts(node)) > 1:
@@ -208,6 +214,11 @@ class _Typist:
                 return entrywise("power", argument(node.base, 1), exponent)
             case e.Factorial():
                 return entrywise("factorial", count(node.position))
+            case Rounded(function, (left, right)):
+                return typed_step(function, argument(left, None), argument(right, 1 if node.is_partial else None))
+            case Threshold(function, arguments, sign):
+                pair = [argument(each, None) for each in arguments]
+                return apply_operation(rounded.Threshold, pair, all_nodes(pair), function=function, sign=sign)
             case Tied(function, arguments, "first" | "second" as winner):
                 pair = [argument(each, None) for each in arguments]
                 return apply_operation(Clamp, pair, all_nodes(pair), function=function, winner=winner)
@@ -287,8 +298,9 @@ class _Typist:
             return entrywise("integer", self.boolean(node))
         if isinstance(node, e.Where):
             return select_where(self.boolean(node.condition), self._integer(node.body), integer_constant(Length()))
-        if isinstance(node, e.Call):
-            return entrywise(node.function, *map(self._integer, node.arguments))
+        if isinstance(node, e.Call | e.Share):
+            function = node.function if isinstance(node, e.Call) else f"float_{node.rounding}"
+            return entrywise(function, *map(self._integer, node.arguments))
         operands = [node.base] * node.exponent if isinstance(node, e.Power) else node.children
         function = _ON_INTEGERS.get(type(node), "multiply")
         return reduce(lambda *pair: entrywise(function, *pair), map(self._integer, operands))

@@ -41,6 +41,7 @@ from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Sizes
@@ -94,7 +95,8 @@ class Chooser:
         stored: Mapping[int, int] | None = None,
     ) -> None:
         """With `prefers_unordered`, a sum in which the order cancels is given without it, however long that is."""
-        self._formula, self._prefers_unordered, self._search = formula, prefers_unordered, search
+        self._formula = replace(formula, body=spell_out_jumps(formula.body))
+        self._prefers_unordered, self._search = prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
         self._has_shifts = shifts_exponents(formula.body)

@@ -13,6 +13,7 @@ from identity_search.derive.policies import outer_dims
 from identity_search.ir.answer import Term
 from identity_search.ir.cost import Cost, loops_over, step_orders
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.repair import Repair
 from identity_search.ir.tree import Tree, with_children
@@ -86,12 +87,16 @@ def repair_of_whole(program: Tree, formula: e.Formula | None, setting: Setting) 
     """For a program that was not derived part by part."""
     if formula is None:
         return Repair(program, None, squares=program.degree > 1)
-    part = formula_as_part(formula)
+    part = _typed_part(formula)
     return _describe(program, _typed(part, Dense(setting)), (), part)
 
 
 def formula_as_typed(formula: e.Formula, setting: Setting) -> Derivation | None:
-    return _typed(formula_as_part(formula), Dense(setting))
+    return _typed(_typed_part(formula), Dense(setting))
+
+
+def _typed_part(formula: e.Formula) -> Part:
+    return formula_as_part(replace(formula, body=spell_out_jumps(formula.body)))
 
 
 def _typed(part: Part, dense: Dense) -> Derivation | None:

@@ -165,6 +165,8 @@ class _Module:
                 )
             case e.Call(function=function):
                 return _FUNCTIONS.get(function, f"sp.{function.replace('arc', 'a')}({{}})").format(", ".join(parts))
+            case e.Share(rounding):
+                return f"Share({int(rounding == 'ceil')}, {', '.join(parts)})"
             case e.Where(condition=condition, body=body) if condition.has_input or body in self.partial:
                 return self._if(condition, self.code[body])
             case e.Equal() | e.Less() if not all(isinstance(side, Index) for side in node.children):

@@ -60,5 +60,25 @@ class Masked(sp.Function):
         return (sp.S.Zero if mask.is_zero else value) if mask.is_number else None
 
 '''
+_SHARE = '''
+class Share(sp.Function):
+    """The floor or ceiling of count / (a / b) * (c / d), as Python's floats compute it."""
 
-CLASSES = {"Entries": _ENTRIES, "If": _IF, "OfArrays": _OF_ARRAYS, "Rounded": _ROUNDED, "Masked": _MASKED}
+    is_integer = True
+
+    @classmethod
+    def eval(cls, rounds_up, *integers):
+        if all(each.is_Integer for each in integers):
+            count, a, b, c, d = map(int, integers)
+            return (sp.ceiling if rounds_up else sp.floor)(sp.Rational(count / (a / b) * (c / d)))
+
+'''
+
+CLASSES = {
+    "Entries": _ENTRIES,
+    "If": _IF,
+    "OfArrays": _OF_ARRAYS,
+    "Rounded": _ROUNDED,
+    "Masked": _MASKED,
+    "Share": _SHARE,
+}

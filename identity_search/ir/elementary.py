@@ -1,6 +1,8 @@
 """The functions that act entry by entry, under NumPy's names, with the facts that the rest of the package needs."""
 
-from typing import Literal, NamedTuple
+import operator
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 
 class Elementary(NamedTuple):
@@ -14,6 +16,17 @@ class Elementary(NamedTuple):
     nanoseconds: float = 8.0
     """For one float64 entry in NumPy, to within a factor of about two."""
 
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": operator.pow,
+    "mod": operator.mod,
+    "floordiv": operator.floordiv,
+}
+"""Python's own, by the names that they have where their rounding is kept."""
 
 _PLAIN = Elementary(is_rational=True, nanoseconds=1.0)
 

@@ -52,19 +52,29 @@ class Exponents(NamedTuple, Generic[A]):
 
 
 class Deviation(NamedTuple, Generic[A]):
-    """left − right, for an entry of an array and the centre of a window."""
+    """left − right, for an entry of an array and the centre of a window, or for two keys in a band."""
 
     left: A
     right: A
 
 
-Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A] | Deviation[A]
-LINKS = (Constraint, Ordering, Decay, Exponents, Deviation)
+class Fading(NamedTuple, Generic[A]):
+    """exp(rate·(left − right)), for two keys that may be far larger than their difference."""
+
+    rate: A
+    left: A
+    right: A
+
+
+Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A] | Deviation[A] | Fading[A]
+LINKS = (Constraint, Ordering, Decay, Exponents, Deviation, Fading)
 
 
 def arrays_of(link: Link[A]) -> tuple[A, ...]:
     if isinstance(link, Constraint):
         return ()
+    if isinstance(link, Fading):
+        return tuple(link)
     return (link.base,) if isinstance(link, Decay) else (link.left, link.right)
 
 
@@ -77,6 +87,8 @@ def map_link(link: Link[A], array: Callable[[A], B], form: Callable[[Affine], Af
             return Ordering(link.sign, array(link.left), array(link.right), link.is_sorted)
         case Decay():
             return Decay(array(link.base), form(link.exponent))
+        case Fading():
+            return Fading(*map(array, link))
         case Deviation():
             return Deviation(array(link.left), array(link.right))
     return Exponents(array(link.left), array(link.right))

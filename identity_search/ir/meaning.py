@@ -215,6 +215,8 @@ def _apply_function(function: str, arguments: Sequence[Node]) -> Node:
             return _compare("<=", left, right)
         case "unequal", [left, right]:
             return negation(e.Equal(left, right))
+        case "float_floor" | "float_ceil", _:
+            return e.Share("floor" if function == "float_floor" else "ceil", tuple(arguments))
         case "not", [condition]:
             return negation(condition)
         case "and", _:

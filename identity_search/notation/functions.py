@@ -41,6 +41,9 @@ def apply_function(function: str, arguments: Sequence[Math]) -> Math:
             return maths.infix("mod", *sides)
         case "floordiv", [top, bottom]:
             return maths.fence("⌊⌋", Math("ratio", (top, bottom), rank=rank), rank)
+        case "float_floor" | "float_ceil", [count, a, b, c, d]:
+            share = maths.product([count, maths.over(maths.product([b, c]), maths.product([a, d]))])
+            return maths.fence(_FENCES[function.removeprefix("float_")], maths.call("fl", share, rank=rank), rank)
         case "and" | "or", _:
             return maths.infix(function, *(part for each in arguments for part in maths.joined_by(function, each)))
         case "not", [condition]:

@@ -181,7 +181,8 @@ class Raised(Operation):
         return True
 
     def code(self, printer: StepPrinter) -> Code:
-        routine = "power_by_squaring" if self.result and self.exponent > 2 else "plain_power"
+        is_by_squaring = self.result and self.exponent > 2 and not printer.language.keeps_ties
+        routine = "power_by_squaring" if is_by_squaring else "plain_power"
         value = printer.spell(routine, printer.operands[0], self.exponent)
         return printer.align_axes(value, self.operands[0], self.result)
 

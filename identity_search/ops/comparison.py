@@ -53,6 +53,11 @@ class Comparison(Operation):
         return sum(sign != "==" for sign in self.signs)
 
     @property
+    def routines(self) -> str:
+        """How the names of those that apply it begin."""
+        return _APPLY[self.order_count]
+
+    @property
     def has_plain_orders(self) -> bool:
         """Whether it has no equality, and its keys are vectors. The sort of such a key serves other comparisons too."""
         return "==" not in self.signs and self.operands == (self.result[-1], self.result[-2]) * len(self.signs)
@@ -138,7 +143,7 @@ class ComparedSum(Operation):
         yield self.makes_no_axis()
         yield "sum over the last axis of its relation", self.summed == summed
         yield "sum an array that lacks the axis that stays", stays not in self.operands[-1]
-        yield "have one order at most, to decay", not self.decays or relation_of(step).order_count <= 1
+        yield "have one order at most, to decay", not self.decays or relation_of(step).routines in _APPLY[:2]
 
     def define(self, entry: Definition[V]) -> V:
         conditions = relation_of(entry.step).conditions(entry.of_operand(0))
@@ -170,7 +175,7 @@ class ComparedSum(Operation):
 
     def code(self, printer: StepPrinter) -> Code:
         stays, summed = self.operands[0][-2], self.operands[0][-1]
-        batch, kind = key_batch_of(printer.step), _APPLY[relation_of(printer.step).order_count]
+        batch, kind = key_batch_of(printer.step), relation_of(printer.step).routines
         rest = batch + without(within(self.result, "".join(self.operands[1:])), batch + stays)
         arguments = [printer.operands[0], printer.leading(-1, summed, rest)]
         if self.decays:
@@ -193,7 +198,7 @@ class ComparedCount(ComparedSum):
         return "integer"
 
     def code(self, printer: StepPrinter) -> Code:
-        counts = printer.spell(f"{_APPLY[relation_of(printer.step).order_count]}_counts", printer.operands[0])
+        counts = printer.spell(f"{relation_of(printer.step).routines}_counts", printer.operands[0])
         return printer.spread(counts, self.operands[0][-2] + key_batch_of(printer.step), self.result)
 
 

@@ -21,6 +21,8 @@ from identity_search.notation import functions
 from identity_search.notation.code import Code, signed_sum
 from identity_search.notation.maths import Math
 from identity_search.ops.arithmetic import is_constant
+from identity_search.ops.indexing import Positions
+from identity_search.ops.rounded import Rounded, is_literal, literal_code
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -74,6 +76,7 @@ FUNCTIONS = {
     "divide": Function("nn", exact=lambda top, bottom: top / bottom if bottom else None),
     "power": Function("n[ni]", "number", lambda base, n: base if base in (0, 1) and n > 0 else None, 10.0),
     **dict.fromkeys(ON_INTEGERS, Function("ii")),
+    **dict.fromkeys(("float_floor", "float_ceil"), Function("iiiii")),
     "factorial": Function("i", "number"),
     "number": Function("[ib]", "number", Fraction),
     "integer": Function("b", "integer", Fraction),
@@ -88,6 +91,7 @@ FUNCTIONS = {
 }
 """`number` and `integer` are casts. `where` takes a condition, the value where it holds, and the value elsewhere.
 
+`float_floor` and `float_ceil` round `count / (a / b) * (c / d)` as float64 has it.
 `detach` is its operand, with the gradient stopped.
 """
 
@@ -108,6 +112,8 @@ class Entrywise(Operation):
     def requirements(self, step: Tree) -> Requirements:
         yield self.keeps_axes()
         yield self.makes_no_axis()
+        if self.function in ("float_floor", "float_ceil"):
+            yield "have positive constants after its count", all(map(_is_positive_constant, step.children[1:]))
 
     def entries(self, operands: Sequence[Tree]) -> Entries:
         known = FUNCTIONS.get(self.function)
@@ -215,13 +221,15 @@ class Entrywise(Operation):
         """Beside an array, a constant may be passed with no type of its own."""
         children, arguments = printer.step.children, printer.broadcast_operands()
         numbers = [at for at, child in enumerate(children) if child.entries == "number"]
-        has_type = not all(is_constant(children[at]) for at in numbers)
+        has_type = not all(is_constant(children[at]) or is_literal(children[at]) for at in numbers)
         if has_type and self.function in printer.language.takes_bare_numbers:
             for at in numbers:
                 arguments[at] = self._bare(printer, children[at]) or arguments[at]
         return arguments
 
     def _bare(self, printer: StepPrinter, operand: Tree) -> Code | None:
+        if isinstance(operand.operation, Rounded) and is_literal(operand) and self.function in COMPARISONS:
+            return literal_code(printer, operand)
         if not is_constant(operand) or len(operand.children) > 1:
             return None
         weights = operand.operation.constants if operand.operation else ()
@@ -296,6 +304,11 @@ class Clamp(Entrywise):
             return super().code(printer)
         arguments = self._arguments(printer)
         return printer.spell(spelling, *(arguments if self.winner == "first" else arguments[::-1]))
+
+
+def _is_positive_constant(step: Tree) -> bool:
+    ramp = step.operation
+    return isinstance(ramp, Positions) and not step.shape and not ramp.start.slopes and 0 < ramp.start.offset < 2**63
 
 
 def function_of(step: Tree) -> str | None:

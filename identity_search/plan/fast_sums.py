@@ -7,17 +7,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from identity_search.ir.inequalities import Affine, Sign
+from identity_search.ir.inequalities import FLIPPED, Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Ordering, nodes_of
+from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Ordering, nodes_of
 from identity_search.ir.monoids import Monoid
 from identity_search.ir.weight import Weight
+from identity_search.ops.bands import Band, BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, relation_of
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
+from identity_search.plan.bands import KeyTest, negative, on_one_key
 from identity_search.plan.factors import (
     UNIT,
     Factor,
@@ -32,11 +34,10 @@ from identity_search.plan.factors import (
 )
 from identity_search.plan.placed_links import PlacedLink, link_nodes
 from identity_search.plan.slicing import integer_array
+from identity_search.plan.typed_steps import typed_step
 
 _Condition: TypeAlias = Constraint | Ordering[Factor]
-_Decay: TypeAlias = Decay[Factor] | Exponents[Factor]
-
-_FLIPPED: dict[Sign, Sign] = {"<": ">", "<=": ">=", "==": "=="}
+_Decay: TypeAlias = Decay[Factor] | Exponents[Factor] | Fading[Factor]
 
 
 def sum_through_links(
@@ -46,7 +47,7 @@ def sum_through_links(
 
     None if no routine applies them.
     """
-    decays = [each for each in links if isinstance(each, Decay | Exponents)]
+    decays = [each for each in links if isinstance(each, Decay | Exponents | Fading)]
     conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
     pair = _Pair(summed, stays, dims)
     if len(decays) > 1:
@@ -55,7 +56,11 @@ def sum_through_links(
         return None
     decay = next(iter(decays), None)
     span = _span(summed, stays, conditions)
-    if deviations := Counter(each for each in links if isinstance(each, Deviation)):
+    deviations = Counter(each for each in links if isinstance(each, Deviation))
+    has_gaps = not span and (deviations or isinstance(decay, Fading))
+    if has_gaps and (moments := _in_band(pair, conditions, [*deviations.elements(), *decays], weights)):
+        return moments
+    if deviations:
         return _about_centres(pair, span, deviations, weights) if span and not decay else None
     return _over_span(pair, span, decay, weights) if span else _by_keys(pair, conditions, decay, weights)
 
@@ -67,6 +72,8 @@ class _Pair(NamedTuple):
 
     def exponents(self, decay: _Decay) -> list[Factor] | None:
         """The one on the node that stays, and the one on the summed node."""
+        if isinstance(decay, Fading):
+            decay = Exponents(*(typed_step("multiply", decay.rate, key) for key in (decay.left, negative(decay.right))))
         apart = _apart(decay.left, decay.right, self.summed, self.stays) if isinstance(decay, Exponents) else None
         return [apart[1], apart[0]] if apart else None
 
@@ -77,6 +84,17 @@ class _Pair(NamedTuple):
             return decays
         left, right = (weighted_sum([(1, each) for each in side], all_nodes(side)) for side in zip(*sides, strict=True))
         return [Exponents(left, right)]
+
+    def tests(self, conditions: Sequence[_Condition]) -> list[KeyTest]:
+        """Empty unless each condition is one."""
+        keyed = [_keys(each, self.summed, self.stays, self.dims) for each in conditions]
+        return [KeyTest(*each) for each in keyed if each] if all(keyed) else []
+
+    def relation(self, kind: type[Comparison], tests: Sequence[KeyTest], is_sorted: bool = False) -> Factor:
+        listed = sorted(tests, key=lambda test: (test.sign != "==", test.key.tree.key, test.sign))
+        signs, keys = tuple(test.sign for test in listed), [key for _, *both in listed for key in both]
+        axes = (*(node for node in dims_of(keys) if node not in (self.stays, self.summed)), self.stays, self.summed)
+        return apply_operation(kind, keys, axes, self.dims, signs=signs, is_sorted=is_sorted)
 
 
 def extreme_through_links(
@@ -106,7 +124,7 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
     kind = Scan if len(span.ends) == 1 else Window
     if decay is None:
         return [operate(kind)]
-    if isinstance(decay, Exponents):
+    if not isinstance(decay, Decay):
         if span.step != 1 or not (exponents := pair.exponents(decay)):
             return None
         return [operate(Scan, exponents, decay="exponential") if kind is Scan else operate(Window, exponents)]
@@ -143,18 +161,45 @@ def _about_centres(
 def _by_keys(
     pair: _Pair, conditions: Sequence[_Condition], decay: _Decay | None, weights: Factor
 ) -> list[Factor] | None:
-    summed, stays, dims = pair
-    keyed = [_keys(each, summed, stays, dims) for each in conditions]
-    listed = sorted((each for each in keyed if each), key=lambda each: (each[0] != "==", each[1].tree.key, each[0]))
-    signs, keys = tuple(sign for sign, _, _ in listed), [key for _, *both in listed for key in both]
-    orders, exponents = sum(sign != "==" for sign in signs), pair.exponents(decay) if decay else []
-    if len(listed) < len(keyed) or orders > 2 or exponents is None or (decay and orders > 1):
+    tests, orders = pair.tests(conditions), _order_count(conditions)
+    band = on_one_key(tests, pair.summed) if orders > 1 else None
+    exponents = pair.exponents(decay) if decay else []
+    if not tests or (orders > 2 and not band) or exponents is None or (decay and orders > 1):
         return None
-    is_sorted = len(listed) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
-    axes = (*(node for node in dims_of(keys) if node not in (stays, summed)), stays, summed)
-    relation = apply_operation(Comparison, keys, axes, dims, signs=signs, is_sorted=is_sorted)
-    nodes = _result_nodes([*keys, *exponents], {summed: stays}, weights)
+    is_sorted = len(tests) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
+    relation = pair.relation(Band, band) if band else pair.relation(Comparison, tests, is_sorted)
+    nodes = _result_nodes([relation, *exponents], {pair.summed: pair.stays}, weights)
     return [apply_operation(ComparedSum, [relation, *exponents, weights], nodes)]
+
+
+def _in_band(
+    pair: _Pair, conditions: Sequence[_Condition], gaps: Sequence[PlacedLink], weights: Factor
+) -> list[Factor] | None:
+    """The gaps are links on one pair of keys. The band is cut where they are equal, so that no terms cancel."""
+    summed, stays, _ = pair
+    kept = [each for each in gaps if isinstance(each, Deviation | Fading)]
+    ends = {_apart(each.left, each.right, summed, stays) for each in kept}
+    if len(kept) < len(gaps) or len(ends) > 1 or not (keys := ends.pop()):
+        return None
+    u, v = keys
+    if not (tests := on_one_key(pair.tests(conditions), summed, u)):
+        return None
+    cuts = [test for test in tests if test.sign != "==" and test.bound == v][:1]
+    halves = []
+    for cut in cuts or [KeyTest("<=", u, v), KeyTest(">", u, v)]:
+        side, larger = (1, v) if cut.sign[0] == "<" else (-1, u)
+        rates = [each.rate if each.left == larger else negative(each.rate) for each in kept if isinstance(each, Fading)]
+        power = len(kept) - len(rates)
+        is_scan = bool(cuts) and not power and _order_count(conditions) == 1
+        operands = [pair.relation(Comparison if is_scan else Band, [*dict.fromkeys([*tests, cut])]), u, v, *rates]
+        nodes = _result_nodes(operands, {summed: stays}, weights)
+        sign = (-1) ** sum(isinstance(each, Deviation) and each.left != larger for each in kept)
+        halves.append((sign, apply_operation(BandMoment, [*operands, weights], nodes, power=power, side=side)))
+    return [weighted_sum(halves, halves[0][1].nodes)]
+
+
+def _order_count(conditions: Sequence[_Condition]) -> int:
+    return sum((each.sign if isinstance(each, Ordering) else each.test) != "==" for each in conditions)
 
 
 def convolve(
@@ -217,7 +262,7 @@ def _keys(
     """The condition as (sign, the key at the summed node, the key at the other). Positions are keys like any."""
     if isinstance(condition, Ordering):
         keys = _apart(condition.left, condition.right, summed, stays)
-        return keys and (condition.sign if keys[0] == condition.left else _FLIPPED[condition.sign], *keys)
+        return keys and (condition.sign if keys[0] == condition.left else FLIPPED[condition.sign], *keys)
     if condition.test == "mod" or summed not in condition.form.terms or stays not in condition.form.terms:
         return None
     side = 1 if condition.form.terms[summed] > 0 else -1

@@ -209,7 +209,7 @@ def _branch(factor: Factor) -> tuple[Factor, Factor] | None:
 
 def _is_negation(first: Factor, second: Factor) -> bool:
     functions, operands = (function_of(first.tree), function_of(second.tree)), operands_of(first)
-    if functions == ("at_most", "less"):
+    if functions == ("at_most", "less") and operands[0].tree.entries == "integer":  # a nan fails both
         return operands[::-1] == operands_of(second)
     if functions == ("unequal", "equal"):
         return operands == operands_of(second)

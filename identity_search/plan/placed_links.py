@@ -14,6 +14,7 @@ from identity_search.ir.links import (
     Constraint,
     Decay,
     Deviation,
+    Fading,
     Link,
     Ordering,
     arrays_of,
@@ -25,6 +26,7 @@ from identity_search.ir.links import (
 from identity_search.ir.tree import Tree
 from identity_search.plan.factors import Factor, Nodes, all_nodes, as_number, entrywise, integer_constant, weighted_sum
 from identity_search.plan.slicing import integer_array
+from identity_search.plan.typed_steps import typed_step
 
 _FUNCTIONS = {"<": "less", "<=": "at_most", "==": "equal"}
 
@@ -76,6 +78,8 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
         case Decay(base, exponent):
             clipped = entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
             return entrywise("power", base, clipped)
+        case Fading(rate, left, right):
+            return entrywise("exp", typed_step("multiply", rate, as_array(Deviation(left, right), dims)))
         case Deviation(left, right):
             return weighted_sum([(1, left), (-1, right)], all_nodes(link))
     return entrywise("exp", weighted_sum([(1, link.left), (1, link.right)], all_nodes(link)))

@@ -10,6 +10,7 @@ from identity_search.ir.links import Ordering, map_link
 from identity_search.ir.tree import with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import Ranking, Sorted
+from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.plan.factors import Factor, apply_operation, is_entrywise, operands_of, weighted_sum
 from identity_search.plan.placed_links import PlacedLink, link_nodes
 
@@ -65,6 +66,10 @@ def _monotone_core(key: Factor, node: int) -> Factor:
         moving = [pair for pair in zip(operation.weights, operands_of(key), strict=True) if node in pair[1].nodes]
         if len(moving) == 1 and (moving[0][0].as_fraction() or 0) > 0:
             return _monotone_core(moving[0][1], node)
+    if isinstance(operation, Rounded | Threshold) and operation.function in ("add", "subtract"):
+        rising, other = operands_of(key)[:: -1 if isinstance(operation, Threshold) else 1]
+        if node not in other.nodes:
+            return _monotone_core(rising, node)
     return key
 
 

@@ -9,6 +9,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.rounded import with_spelling
 from identity_search.ir.formula.substitution import Clauses, Replacements, Substitution, are_alike
 from identity_search.ir.rewrite import apply_first, rewrite
 from identity_search.read import notes, positions
@@ -38,6 +39,8 @@ class _Evaluation(Substitution):
     def apply(self, node: Node) -> Node:
         """A copy is no work that the formula does."""
         copy, paid = super().apply(node), notes.current().paid
+        if node.spelling and not copy.spelling and copy is not node:
+            copy = self._copies[node] = with_spelling(copy, self.apply(node.spelling))
         if node in paid:
             paid.add(copy)
         return copy
@@ -65,9 +68,10 @@ class _Evaluation(Substitution):
                     if scalars.integer_value(condition) == 0
                     else scalars.where(condition, self.apply(node.body))
                 )
-            case e.Comparison():
-                compare = scalars.equal if isinstance(node, e.Equal) else scalars.less
-                return compare(self.apply(node.left), self.apply(node.right))
+            case e.Equal():
+                return scalars.equal(self.apply(node.left), self.apply(node.right))
+            case e.Less():
+                return scalars.less(self.apply(node.left), self.apply(node.right), holds_on_nan=node.holds_on_nan)
         return super().rebuild(node)
 
 

@@ -7,7 +7,7 @@ import ast
 import itertools
 import keyword
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 
@@ -17,6 +17,7 @@ from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.rounded import Rounded, spell_out_jumps
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
 from identity_search.read import notes, positions
@@ -30,6 +31,15 @@ MAX_DENOMINATOR = 100
 """A fraction with a larger one is written as a decimal, if it is one."""
 
 _OPERATORS: dict[type, ast.operator] = {e.Modulo: ast.Mod(), e.Quotient: ast.FloorDiv(), e.Exponential: ast.Pow()}
+_ROUNDED: dict[str, ast.operator] = {
+    "add": ast.Add(),
+    "subtract": ast.Sub(),
+    "multiply": ast.Mult(),
+    "divide": ast.Div(),
+    "power": ast.Pow(),
+    "mod": ast.Mod(),
+    "floordiv": ast.FloorDiv(),
+}
 _SHORT = {"maximum": "max", "minimum": "min"}
 
 
@@ -38,7 +48,7 @@ def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
 
     With `names_arrays`, an array that is used twice gets a name however short it is, as it had in a function.
     """
-    result = formula.result
+    result = replace(formula, body=spell_out_jumps(formula.body)).result
     with notes.use_notes(notes.Notes(formula.signature, ranges=_ranges_in(result), conditions=[*formula.conditions])):
         printer, scope = _Printer(result, names_arrays), _InScope()
         named = printer.name_shared_parts(result, scope)
@@ -144,6 +154,17 @@ class _Printer:
                 return self._loop(node, scope.copy())
             case e.MatrixCall():
                 return self._subscript(self._matrix(node, scope), node.indices, scope)
+            case e.Share(_, (count, *_)):
+                share = self.value(count, scope)
+                for operator, ratio in zip((ast.Div(), ast.Mult()), node.ratios, strict=True):
+                    share = share if ratio == 1 else ast.BinOp(share, operator, ast.Constant(float(ratio)))
+                return _call(str(node.label), share)
+            case Rounded(function, arguments):
+                left, right = (
+                    _number(each.value, 1) if isinstance(each, e.Constant) else self.value(each, scope)
+                    for each in arguments
+                )
+                return ast.BinOp(left, _ROUNDED[function], right)
             case e.Call("imaginary_unit"):
                 return ast.Constant(1j)
             case e.Call("pi"):
@@ -238,8 +259,10 @@ class _Printer:
         inner = denied or node
         if isinstance(inner, e.Less | e.Equal):
             plain, negated = (ast.Lt(), ast.GtE()) if isinstance(inner, e.Less) else (ast.Eq(), ast.NotEq())
-            operator = negated if denied else plain
-            return ast.Compare(self.value(inner.left, scope), [operator], [self.value(inner.right, scope)])
+            is_negated = inner.holds_on_nan if isinstance(inner, e.Less) and inner.has_input else bool(denied)
+            operator = negated if is_negated else plain
+            test = ast.Compare(self.value(inner.left, scope), [operator], [self.value(inner.right, scope)])
+            return test if is_negated == bool(denied) else ast.UnaryOp(ast.Not(), test)
         if isinstance(inner, e.Where | e.Mul) and conditions.is_zero_or_one(inner):
             parts = [self._test(scalars.negation(part) if denied else part, scope) for part in inner.children]
             return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
@@ -305,8 +328,8 @@ def _is_negative(term: Node) -> bool:
     return isinstance(first, e.Constant) and first.value < 0
 
 
-def _number(value: Fraction) -> ast.expr:
-    if value.denominator > MAX_DENOMINATOR and 0 < value < 1e300 and Fraction(repr(float(value))) == value:
+def _number(value: Fraction, max_denominator: int = MAX_DENOMINATOR) -> ast.expr:
+    if value.denominator > max_denominator and 0 < value < 1e300 and Fraction(repr(float(value))) == value:
         return ast.Constant(float(value))
     top: ast.expr = ast.Constant(abs(value.numerator))
     top = ast.UnaryOp(ast.USub(), top) if value < 0 else top

@@ -15,7 +15,7 @@ from readings import count_matching_calls, function_from, is_covered
 from scipy import special
 
 from identity_search import algebra, derive, read
-from identity_search.algebra import extremes, piecewise, separation, tabulation
+from identity_search.algebra import extremes, piecewise, separation, tabulation, thresholds
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import formula_as_part
@@ -27,6 +27,7 @@ from identity_search.derive.policies import unwrap_array
 from identity_search.errors import BadInput
 from identity_search.ir import formula as formula_package
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Rewrite, apply_first
@@ -58,6 +59,7 @@ def row_sums(term, span="range(n)"):
 
 
 OF_EXPANSIONS = {
+    separation.cases_inside_power: [pairs("max(0, 1 - abs(x[i] - y[j])**3)**3")],
     separation.real_part: [pairs("real(z[i] * z[j])")],
     separation.imaginary_part: [pairs("imag(z[i] * z[j])")],
     separation.reciprocal_of_product: [pairs("1 / (2 * x[i] * y[j])"), pairs("1 / (x[i] * y[j])**2")],
@@ -198,6 +200,21 @@ def reader_trace(monkeypatch):
     return trace
 
 
+OF_TYPED = {
+    thresholds.comparison_as_typed: [pairs(each) for each in ("abs(x[i] - y[j]) / g <= 1", "x[i] * y[j] != 2")],
+    thresholds.sign_as_typed: [pairs("sign((x[i] - y[j] - 1) * (x[i] - x[j]))")],
+}
+
+
+@each_case(OF_TYPED)
+def test_a_rule_on_typed_arithmetic_keeps_the_exact_value(rule, text):
+    formula, part = lower_term(text)
+    scope, trace = IndexScope(part.axes, Ring(Atoms(SIGNATURE), Budget())), []
+    body = rewrite_nodes(spell_out_jumps(formula.body), [rule], scope, trace)
+    assert rules_in(trace) == {rule}
+    assert_means(replace(formula, body=thresholds.exact_form(body)), text, formula)
+
+
 def test_every_rule_is_in_a_list_and_has_a_case():
     modules = [
         importlib.import_module(module.name)
@@ -207,7 +224,11 @@ def test_every_rule_is_in_a_list_and_has_a_case():
     things = [thing for module in modules for thing in vars(module).values()]
     defined = {thing for thing in things if isinstance(thing, Rewrite)}
     listed = {rule for thing in things if isinstance(thing, tuple) for rule in thing if isinstance(rule, Rewrite)}
-    assert defined == listed == {*OF_EXPANSIONS, *OF_LOOPS, *OF_EXTREMES, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+    assert (
+        defined
+        == listed
+        == {*OF_TYPED, *OF_EXPANSIONS, *OF_LOOPS, *OF_EXTREMES, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+    )
     assert len({rule.name for rule in defined}) == len(defined)
 
 

@@ -169,10 +169,9 @@ def test_an_axis_of_length_one_is_dropped():
     assert formula.signature.result == (1,)
 
 
-def test_a_share_of_a_size_that_floats_round_otherwise_is_warned_of():
-    assert int(0.7 * 90) == 62
-    assert "0.7 * 90" in read_function(function_with("return x[:int(0.7 * n)].sum()"), SIGNATURE).warnings[0]
-    assert not read_function(function_with("return x[int(0.1 * n):7 * n // 10].sum()"), SIGNATURE).warnings
+def test_only_a_share_that_floats_round_otherwise_is_read_in_floats():
+    assert "float_floor(n * 0.7)" in read_function(function_with("return x[:int(0.7 * n)].sum()"), SIGNATURE).text
+    assert "float" not in read_function(function_with("return x[int(0.1 * n):7 * n // 10].sum()"), SIGNATURE).text
 
 
 def test_a_backward_loop_that_reads_neighbours_is_reversed():

@@ -11,6 +11,7 @@ import sympy
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import extents
 from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.bands import BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import Entrywise
@@ -19,6 +20,7 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
+from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
@@ -44,6 +46,9 @@ FUNCTIONS = {
     "multiply": operator.mul,
     "mod": operator.mod,
     "floordiv": operator.floordiv,
+    "subtract": operator.sub,
+    "float_floor": lambda count, a, b, c, d: math.floor(count / (a / b) * (c / d)),
+    "float_ceil": lambda count, a, b, c, d: math.ceil(count / (a / b) * (c / d)),
     "number": int,
     "integer": int,
     "less": operator.lt,
@@ -137,7 +142,16 @@ def _entry(operation, arrays, at, length, sizes):
             return read(0)
         case Raised():
             return read(0) ** operation.exponent
-        case Entrywise(function=name):
+        case Threshold(function=name):
+            bound, operand = read(0), read(1)
+            return {"subtract": bound + operand, "divide": bound * operand, "square": operand}.get(
+                name, Fraction(bound) / (operand or 1)
+            )
+        case BandMoment(power=power, side=side):
+            gaps = ((side * (read(2) - read(1, **moved)), moved) for moved in everywhere() if read(0, **moved))
+            decay = (lambda gap: math.exp(read(3) * gap)) if len(arrays) > 4 else (lambda _: 1)
+            return sum(gap**power * decay(gap) * read(-1, **moved) for gap, moved in gaps)
+        case Entrywise(function=name) | Rounded(function=name):
             return (FUNCTIONS.get(name) or getattr(math, name.replace("arc", "a")))(*map(read, range(len(arrays))))
         case Positions():
             return operation.start.at(sizes) + operation.step * sum(pair)

@@ -18,6 +18,7 @@ from identity_search.ir.signature import Input, Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.bands import Band, BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
@@ -27,6 +28,7 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
+from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 
 N, M, B, C, W = map(Length.of, range(5))
@@ -299,6 +301,45 @@ class Drawing:
         summands.append(("", ONE) if rng.random() < 0.25 else self.operand("j" + self.some(batch + "ef")))
         return self.step(ComparedSum, summands, self.kept(summands, "i", "j"))
 
+    def band(self):
+        rng, batch = self.rng, self.some("ac")
+        self.dims.update(i=self.length(), j=self.length())
+        u, v = (self.operand(letter + self.some(batch)) for letter in "ji")
+        side, signs = rng.choice([1, -1]), rng.choices(["<", "<=", ">", ">="], k=rng.randint(1, 2))
+        operands = [u, v, *(each for _ in signs for each in (u, self.operand("i" + self.some(batch))))]
+        signs.insert(0, "<>"[side < 0] + self.some("="))
+        if rng.random() < 0.4:
+            operands += [self.operand(letter + self.some(batch), lambda: rng.randint(0, 1)) for letter in "ji"]
+            signs.append("==")
+        weights = ("", ONE) if rng.random() < 0.25 else self.operand("j" + self.some(batch + "ef"))
+        if rng.random() < 0.3:
+            kept = [at for at, sign in enumerate(signs) if not at or sign == "=="]
+            keys, signs = [operands[2 * at + end] for at in kept for end in (0, 1)], [signs[at] for at in kept]
+            relation = (batch + "ij", self.step(Comparison, keys, batch + "ij", signs=tuple(signs)))
+            summands = [relation, u, v, self.operand(self.some(batch)), weights]
+            return self.step(BandMoment, summands, self.kept(summands, "i", "j"), power=0, side=side)
+        relation = (batch + "ij", self.step(Band, operands, batch + "ij", signs=tuple(signs)))
+        if rng.random() < 0.3:
+            return self.step(ComparedSum, [relation, weights], self.kept([relation, weights], "i", "j"))
+        summands = [relation, u, v, *[self.operand(self.some(batch))] * rng.randrange(2), weights]
+        return self.step(BandMoment, summands, self.kept(summands, "i", "j"), power=rng.randrange(4), side=side)
+
+    def rounded(self):
+        rng = self.rng
+        positive = self.operand(self.some("ik"), lambda: Fraction(rng.randint(1, 4), 2))
+        literal = "", self.step(Rounded, [self.constant(), self.constant()], "", function="divide")
+        if rng.random() < 0.2:
+            ratios = [("", self.step(Positions, [], "", start=NIL + each, step=0)) for each in (3, 1, 7, 10)]
+            count = self.each("abs", self.integers(rng.choice(["i", ""])))
+            return self.each("number", self.each(rng.choice(["float_floor", "float_ceil"]), count, *ratios))[1]
+        operands = [rng.choice([self.number(), literal]), positive]
+        word = self.kept(operands, "", "")
+        if rng.random() < 0.5:
+            function, sign = rng.choice(["subtract", "multiply", "divide"]), rng.choice(["<", "<=", ">", ">="])
+            return self.step(Threshold, operands, word, function=function, sign=sign)
+        function = rng.choice(["add", "subtract", "multiply", "divide", "mod", "floordiv"])
+        return self.step(Rounded, operands, word, function=function)
+
     def convolution(self):
         rng, batch, rank = self.rng, self.some("a"), 1 + (self.rng.random() < 0.25 and max(self.sizes) < 6)
         self.dims.update({letter: self.length() for letter in "ijkl"}, p=0, q=1)
@@ -359,6 +400,8 @@ KINDS = {
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres"]},
+    "band": Drawing.band,
+    "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},
 }
 

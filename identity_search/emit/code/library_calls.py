@@ -158,7 +158,7 @@ def count_comparison(step: Tree, site: _Site) -> Tree | None:
     relation, one = operands_of(result)
     comparison = relation.tree.operation
     assert isinstance(comparison, Comparison)
-    if site.is_only_read_by(site.original.children[0], is_count):
+    if comparison.routines != "band" and site.is_only_read_by(site.original.children[0], is_count):
         counted = CountedComparison(comparison.operands, comparison.result, comparison.signs, comparison.is_sorted)
         relation = relation._replace(tree=apply(counted, *relation.tree.children, shape=relation.tree.shape))
     return as_number(apply_operation(ComparedCount, [relation, one], result.nodes)).tree

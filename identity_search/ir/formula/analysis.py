@@ -45,7 +45,7 @@ def _read_along(node: e.Entry, signature: Signature) -> list[tuple[e.Index, int]
 
 def _is_polynomial_step(node: Node) -> bool:
     match node:
-        case e.Call() | e.Entry(of_complex=True):
+        case e.Call() | e.Share() | e.Entry(of_complex=True):
             return False
         case e.Inverse():
             return not node.has_input

@@ -118,6 +118,9 @@ class Bounds:
                 ]
             case e.Quotient(left, right) if (divisor := scalars.integer_value(right) or 0) > 0:
                 return [[self.form(left) - own * divisor, own * divisor + divisor - 1 - self.form(left)]]
+            case e.Share(rounding, (count, *_)):
+                most = self.form(count) * term.most_times
+                return [[own, most - own - int(rounding == "floor")], [*equals(most), *equals(Affine())]]
             case e.Modulo(_, right) if self._is_always_positive(self.form(right)):
                 return [[own, self.form(right) - own - 1]]
         return [[]]

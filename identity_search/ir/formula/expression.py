@@ -474,7 +474,7 @@ class Equal(Comparison):
 class Less(Comparison):
     """left < right."""
 
-    holds_on_nan: bool = False
+    holds_on_nan: bool = field(default=False, kw_only=True)
     """Whether it stands for `not left >= right`, so that its negation is `left >= right` on floats too."""
 
 

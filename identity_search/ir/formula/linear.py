@@ -51,8 +51,8 @@ def node_of(form: Affine | Length) -> Node:
 
 
 def gap(comparison: e.Comparison) -> Node:
-    """The right side minus the left."""
-    return scalars.add((comparison.right, scalars.minus(comparison.left)))
+    """The right side minus the left, with the brackets of both opened."""
+    return scalars.add((*e.terms_of(comparison.right), *e.terms_of(scalars.minus(comparison.left))))
 
 
 def inequality(condition: Node) -> Affine | None:

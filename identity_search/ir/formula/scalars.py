@@ -245,11 +245,17 @@ def equal(left: Node, right: Node) -> Node:
     return ONE if left is right else e.Equal(left, right)
 
 
-def less(left: Node, right: Node) -> Node:
+def less(left: Node, right: Node, *, holds_on_nan: bool = False) -> Node:
     if isinstance(left, Constant) and isinstance(right, Constant):
         return ONE if left.value < right.value else ZERO
     _require_real("an order is asked", left, right)
-    return ZERO if left is right else e.Less(left, right)
+    holds_on_nan &= left.has_input or right.has_input
+    return ZERO if left is right else e.Less(left, right, holds_on_nan=holds_on_nan)
+
+
+def at_most(left: Node, right: Node) -> Node:
+    """Unlike `not right < left`, it fails on a nan."""
+    return negation(less(right, left, holds_on_nan=True))
 
 
 def negation(condition: Node) -> Node:

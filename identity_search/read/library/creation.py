@@ -8,6 +8,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Constant, LoopState, Node, NonFinite, Reduction
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.number_kinds import inputs_in_values
+from identity_search.ir.formula.rounded import typed
 from identity_search.ir.graph import postorder
 from identity_search.ir.number_types import FloatDtype
 from identity_search.read import notes, positions
@@ -49,7 +50,7 @@ class DataType(Special):
             value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
             return arrays.with_dtype(_in_precision(value, self.precision) if self.precision else value, self.kind)
-        if scalars.is_integer(sample):
+        if scalars.is_integer(sample) and (sample.has_input or not sample.spelling):
             return arrays.with_dtype(value, None)
         if self.is_inferred:
             raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
@@ -177,5 +178,5 @@ def linspace(start: Node, stop: Node, num: Node, endpoint: bool = True, *, dtype
     if dtype is not None and getattr(dtype, "kind", None) not in ("float", "complex"):
         raise Fault("the libraries differ in how linspace rounds. Write floor(linspace(...))")
     gaps = positions.plus(num, -1 if endpoint else 0)
-    step = scalars.where(conditions.nonzero(gaps), scalars.divide(scalars.subtract(stop, start), gaps))
-    return arrays.new_array((ax.of_length(num),), lambda at: scalars.add((start, scalars.multiply((step, at[0])))))
+    step = scalars.where(conditions.nonzero(gaps), typed("divide", typed("subtract", stop, start), gaps))
+    return arrays.new_array((ax.of_length(num),), lambda at: typed("add", start, typed("multiply", step, at[0])))

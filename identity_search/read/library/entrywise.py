@@ -1,6 +1,5 @@
 """Functions that act on each entry. Most are compositions of the few in `ir.elementary`."""
 
-import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -11,17 +10,17 @@ from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import Tie, Tied
 from identity_search.ir.formula.number_kinds import inputs_in_values
+from identity_search.ir.formula.rounded import typed
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, call, divide, multiply, number, subtract
 from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions, series
+from identity_search.read.library import shares
 from identity_search.read.missing import mask_by_input
 from identity_search.read.values import arrays, conditions
 from identity_search.read.values.arrays import Numeric
 from identity_search.read.values.items import Item
 
 PI = call("pi")
-_SHARES_TRIED = 1000
-"""A decimal whose product with a count can miss an integer does so among the first few multiples."""
 
 
 def unary(operation: Callable[[Node], Node]) -> Callable[..., Numeric]:
@@ -81,8 +80,8 @@ def elementary(function: str, value: Node) -> Node:
     if function in series.SERIES and known.taylor is not None:
         known.used.add("series")
         return series.polynomial(series.coefficients(function, known.taylor), value)
-    if function in ("floor", "ceil"):
-        _warn_of_inexact_share(value, getattr(math, function))
+    if function in ("floor", "ceil") and known.is_function and (share := shares.in_floats(function, value)):
+        return share
     if function in ("conj", "real", "imag") and not value.is_complex:
         known.assumes_real |= value.has_input
         return ZERO if function == "imag" else value
@@ -104,27 +103,13 @@ def negative(value: Node) -> Node:
 
 def truncate(value: Node) -> Node:
     """`int(n / 2)` stays a position."""
-    _warn_of_inexact_share(value, math.trunc)
+    if notes.current().is_function and (whole := shares.in_floats("trunc", value)):
+        return whole
     match value:
         case e.Mul((e.Constant(share), _)) if e.is_position(top := multiply((number(share.denominator), value))):
             if positions.is_at_least(top):
                 return scalars.quotient(top, number(share.denominator))
     return value if scalars.is_integer(value) else multiply((call("sign", value), call("floor", absolute(value))))
-
-
-def _warn_of_inexact_share(value: Node, to_integer: Callable[[float], int]) -> None:
-    """In Python, `int(0.7 * 90)` is 62."""
-    known = notes.current()
-    if not known.is_function or value.has_input or not isinstance(value, e.Mul):
-        return
-    share = getattr(value.factors[0], "value", None)
-    if share and any(isinstance(each, e.Constant) and each.value == share for each in known.floats):
-        counts = (times * share.denominator for times in range(1, _SHARES_TRIED))
-        if count := next((count for count in counts if to_integer(float(share) * count) != share * count), None):
-            notes.warn(
-                f"In floats {float(share)} * {count} is {float(share) * count}, so the function may round to another "
-                "integer than the answer, which is exact. With // on integers they agree."
-            )
 
 
 def round_half_even(value: Node) -> Node:
@@ -212,7 +197,7 @@ def is_close(
     x: Numeric, other: Numeric, rtol: Node = scalars.decimal("1e-5"), atol: Node = scalars.decimal("1e-8")
 ) -> Item:
     def test(left: Node, right: Node) -> Node:
-        allowed = add((atol, multiply((rtol, absolute(right)))))
-        return scalars.negation(scalars.less(allowed, absolute(subtract(left, right))))
+        allowed = typed("add", atol, typed("multiply", rtol, absolute(right)))
+        return scalars.at_most(absolute(typed("subtract", left, right)), allowed)
 
     return conditions.entrywise(test, x, other)

@@ -24,6 +24,7 @@ from identity_search.read.library import (
     reductions,
     selections,
     shapes,
+    shares,
     softmax,
     torch_forms,
 )
@@ -370,6 +371,8 @@ _FORMULA: Spellings = {
     **_BUILTINS,
     **_pick_rows(_NUMPY, "any all"),
     **_pick_rows(_TORCH, "sigmoid relu detach"),
+    "float_floor": shares.float_floor,
+    "float_ceil": shares.float_ceil,
     **_pick_rows(_FUNCTIONAL, "elu"),
     "softplus": unary(partial(entrywise.log_add_exp, ZERO)),
     "sum": reductions.bare_total,

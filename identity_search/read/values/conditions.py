@@ -27,6 +27,10 @@ def less(left: Node, right: Node) -> Node:
     return scalars.negation(is_full) if is_full else scalars.less(left, right)
 
 
+def at_least(left: Node, right: Node) -> Node:
+    return _all_tests_hold(left, right) or scalars.at_most(right, left)
+
+
 def nonzero(value: Node) -> Node:
     match value:
         case e.Entry(e.Array(axes, e.Equal() as body), indices) if all(isinstance(each, e.Index) for each in indices):
@@ -56,8 +60,8 @@ COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
     ast.NotEq: lambda left, right: scalars.negation(equal(left, right)),
     ast.Lt: less,
     ast.Gt: lambda left, right: scalars.less(right, left),
-    ast.LtE: lambda left, right: scalars.negation(scalars.less(right, left)),
-    ast.GtE: lambda left, right: scalars.negation(less(left, right)),
+    ast.LtE: scalars.at_most,
+    ast.GtE: at_least,
 }
 CONNECTIVES: dict[type, Callable[[Node, Node], Node]] = {
     ast.BitAnd: scalars.where,

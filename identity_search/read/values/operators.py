@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node, is_position
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.rounded import typed
 from identity_search.read import notes
 from identity_search.read.values import arrays, conditions, contractions, items
 from identity_search.read.values import axes as ax
@@ -13,13 +15,13 @@ from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.items import Boolean, Item, Stream, numeric
 
 ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
-    ast.Add: lambda left, right: scalars.add((left, right)),
-    ast.Sub: scalars.subtract,
-    ast.Mult: lambda left, right: scalars.multiply((left, right)),
-    ast.Div: scalars.divide,
-    ast.Pow: scalars.power,
-    ast.Mod: scalars.modulo,
-    ast.FloorDiv: scalars.quotient,
+    ast.Add: partial(typed, "add"),
+    ast.Sub: partial(typed, "subtract"),
+    ast.Mult: partial(typed, "multiply"),
+    ast.Div: partial(typed, "divide"),
+    ast.Pow: partial(typed, "power"),
+    ast.Mod: partial(typed, "mod"),
+    ast.FloorDiv: partial(typed, "floordiv"),
 }
 _SIGNS: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.formula import analysis
 from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.signature import Degree, Signature, Sizes, extents
 from identity_search.ir.target import Arithmetic, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.draw import uniform_inputs
@@ -33,6 +35,8 @@ MAX_SECONDS = 60.0
 CHEAP_SECONDS = 0.002
 COSTLY_SECONDS = 0.1
 """For one probe: what it may usually take, and what it may take where all the cheaper ones gave zero."""
+MAX_RADIUS = 1e-5
+"""Of a value on floats, beside the largest. Floats are compared to no more digits than that."""
 TYPICAL_SAMPLES = 16
 MAX_BATCH_ENTRIES = 1 << 18
 
@@ -90,7 +94,18 @@ class FormulaTarget:
         return reference_value(self.formula, inputs, sizes, budget)
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        return to_floats(self.value_at(inputs, sizes, budget))
+        """With each jump taken as floats take it. `OutOfReach` where the rounding of the inputs swamps the value."""
+        balls = [entrywise(Precise.of, array) for array in inputs]
+        values = reference_value(self._as_typed, balls, sizes, budget)
+        floats = to_floats(values)
+        radii = [float(part.rad()) for entry in values.flat for part in entry.parts if hasattr(part, "rad")]
+        if max(radii, default=0) > MAX_RADIUS * np.abs(floats).max(initial=1):
+            raise OutOfReach("floats do not settle the value of the formula")
+        return floats
+
+    @cached_property
+    def _as_typed(self) -> Formula:
+        return replace(self.formula, body=spell_out_jumps(self.formula.body))
 
     def sample(self, sizes: Sizes, prime: int, stream: int, span: range, budget: Budget) -> Samples:
         program = self._program(sizes)

@@ -9,14 +9,17 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from operator import add, itemgetter, mul
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from identity_search.budget import Budget
+from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import extent, is_fixed
 from identity_search.ir.signature import Sizes, extents
@@ -291,9 +294,22 @@ def _operation(node: Node) -> Callable[..., Any]:
             return lambda first, *factors: math.prod(factors, start=first)
         case e.Power(_, exponent):
             return lambda base: base**exponent
+        case e.Share():
+            return lambda count, *_: node.at(count)
+        case Rounded(name):
+            return lambda *operands: _in_floats(OPERATORS[name], operands)
+        case e.Comparison() if any(isinstance(part, Rounded) for part in postorder(node.children)):
+            return lambda *sides: _PLAIN[type(node)](*(_in_floats(float, [side]) for side in sides))
         case e.Call(name):
             return lambda *arguments: _call(name, arguments)
     return _PLAIN[type(node)]
+
+
+def _in_floats(function: Callable[..., float], operands: Sequence[Any]) -> Precise:
+    try:
+        return Precise.of(Fraction(function(*map(float, operands))))
+    except (ArithmeticError, ValueError, TypeError):
+        raise Undefined("the formula has no finite value in floats") from None
 
 
 def _call(name: str, arguments: Sequence[Any]) -> Any:

@@ -9,7 +9,8 @@ from identity_search.algebra.ring import NoNormalForm, Ring
 from identity_search.algebra.small_sums import SmallSums
 from identity_search.algebra.total_orders import is_zero_in_every_order
 from identity_search.budget import Budget
-from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.expression import Call, Formula, Less
+from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Sizes
 from identity_search.verify.proof.folding import FoldingExpander, folds_of, is_sum_of_matrices
 
@@ -21,12 +22,15 @@ def proved_equal(first: Formula, second: Formula, budget: Budget, effort: int | 
     of the second may be those of the first and then some more, which the proof leaves free.
     """
     signature = max(first.signature, second.signature, key=lambda each: len(each.inputs))
-    for keeps in (SmallSums(signature), Policy().keeps):
+    policies = [Policy(SmallSums(signature)), Policy()]
+    if any(isinstance(node, Call | Less) and node.has_input and len(node.free) > 1 for node in postorder([first.body])):
+        policies.append(Policy(keeps_gaps=True))
+    for policy in policies:
         for order in ("cancelled", "kept"):
             ring = Ring(Atoms(signature), budget, effort, first.conditions + second.conditions)
             with suppress(NoNormalForm):
                 one, other = (
-                    Expander(formula_as_part(each), ring, Policy(keeps, order, is_for_proof=True))
+                    Expander(formula_as_part(each), ring, policy._replace(order=order, is_for_proof=True))
                     for each in (first, second)
                 )
                 value = one.run()

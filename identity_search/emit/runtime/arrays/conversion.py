@@ -68,16 +68,16 @@ def as_label(given: Any) -> AnyArray:
 
 
 def as_keys(inputs: list[AnyArray], fit: bool, one: Any) -> tuple[list[AnyArray], Any]:
-    """Inputs that are compared after arithmetic, and the number 1 in the precision that it needs.
+    """Inputs that are compared after arithmetic, and the number 1 in their precision.
 
     Integers become float64 if they `fit`, so that it stays exact.
     """
-    if not isinstance(one, np.floating):
+    if not isinstance(one, np.floating) and not any(x.dtype.kind == "f" for x in inputs):
         return [as_numbers(x)[0][0] for x in inputs], one
     keys = [x.astype(float) if fit and x.dtype.kind in "iu" else as_numbers(x)[0][0] for x in inputs]
     if any(kinds_in(x) - {int} or np.max(np.abs(x), initial=0) > 2**53 for x in keys if x.dtype == object):
         return keys, Fraction(1)
-    return keys, np.result_type(one, *(float if x.dtype == object else x for x in keys)).type(1).real
+    return keys, np.result_type(*(float if x.dtype == object else x for x in keys)).type(1).real
 
 
 def counting_unit(*keys: AnyArray, exact: bool) -> tuple[Any, bool]:

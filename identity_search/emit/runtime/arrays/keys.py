@@ -37,7 +37,7 @@ def comparison_sides(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     """The two sides of a comparison of entries. A bare constant is rounded like the floats that it meets."""
     sides = [as_native(u), as_native(v)]
     for at, side in enumerate((u, v)):
-        if type(side) in (int, Fraction) and sides[1 - at].dtype.kind == "f" and abs(side) < 2**53:
+        if type(side) in (int, float, Fraction) and sides[1 - at].dtype.kind == "f" and abs(side) < 2**53:
             sides[at] = np.asarray(float(side), sides[1 - at].dtype)
     return in_one_type(*sides)
 

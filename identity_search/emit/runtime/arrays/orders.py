@@ -13,6 +13,11 @@ BLOCK_DIGITS = 6
 """For counts, the halving stops at blocks of 64, whose ranks are a set of bits."""
 
 
+def is_seen(condition: AnyArray) -> bool:
+    """Whether it holds anywhere. PyTorch cannot always tell."""
+    return bool(condition.any())
+
+
 def places_in(u: AnyArray, v: AnyArray, after_ties: bool) -> AnyArray:
     """`np.searchsorted` along the first axis, for keys that are both sorted. A slice stands for 0, 1, 2, ..."""
     if u is v:

@@ -99,7 +99,7 @@ def as_keys(inputs: Sequence[Any], degree: int, one: Tensor, keep_integers: bool
             is_huge = is_seen(size * torch.finfo(wide).eps > 2)
             is_kept = keep_integers and (is_huge or not has_floats) and not is_seen(size**degree > 2.0**62)
             keys.append(x if is_kept else require_exact(x, wide))
-    return keys, one if all(x.real.dtype == torch.float32 for x in keys) else one.to(wide)
+    return keys, one.to(torch.float32 if all(x.real.dtype == torch.float32 for x in keys) else wide)
 
 
 def is_seen(condition: Tensor) -> bool:

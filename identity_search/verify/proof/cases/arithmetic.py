@@ -9,7 +9,17 @@ from itertools import product
 from flint import fmpz
 
 from identity_search.verify.proof.cases.atoms import Atoms
-from identity_search.verify.proof.cases.polynomial import COMPLEX, EULER, IMAGINARY_UNIT, ONE, Polynomial, call
+from identity_search.verify.proof.cases.polynomial import (
+    COMPLEX,
+    EULER,
+    IMAGINARY_UNIT,
+    ONE,
+    ZERO,
+    Polynomial,
+    Symbol,
+    call,
+    collect,
+)
 from identity_search.verify.proof.cases.regions import Regions, equation, inside
 from identity_search.verify.proof.cases.terms import (
     SIGNS,
@@ -35,14 +45,20 @@ _MAX_FACTORED = 1 << 64
 """A number below this is factored at once."""
 
 
-class Arithmetic:
-    """The results hold where `facts` do."""
+def _is_reciprocal(symbol: Symbol) -> bool:
+    """Of a value. Positions and counts are cancelled by rules of their own."""
+    is_inverse = symbol.kind == "power" and symbol.arguments[1] == -ONE
+    return is_inverse and any(each.kind == "input" for each in symbol.arguments[0].symbols)
 
-    def __init__(self, facts: Bounds, regions: Regions, atoms: Atoms) -> None:
-        self.facts, self._regions, self._atoms = facts, regions, atoms
+
+class Arithmetic:
+    """The results hold where `facts` do. If it `clears_divisors`, a / b > c is told by the signs of b and a − b·c."""
+
+    def __init__(self, facts: Bounds, regions: Regions, atoms: Atoms, clears_divisors: bool = False) -> None:
+        self.facts, self._regions, self._atoms, self._clears_divisors = facts, regions, atoms, clears_divisors
 
     def under(self, bounds: Iterable[Polynomial]) -> "Arithmetic":
-        return Arithmetic(self.facts.union(bounds), self._regions, self._atoms)
+        return Arithmetic(self.facts.union(bounds), self._regions, self._atoms, self._clears_divisors)
 
     def multiply(self, *factors: Terms) -> Terms:
         return reduce(partial(self._regions.multiply, self.facts), factors) if factors else [Term()]
@@ -74,6 +90,9 @@ class Arithmetic:
 
     def has_sign(self, value: Polynomial, allowed: frozenset[int]) -> Terms:
         """1 where the value has one of these signs. A product is split by the signs of its factors."""
+        reciprocals = (symbol for monomial, _ in value.terms for symbol in monomial if _is_reciprocal(symbol))
+        if self._clears_divisors and not value.is_complex and (reciprocal := next(reciprocals, None)):
+            return self._quotient_has_sign(value, reciprocal, allowed)
         scale, factors = value.factor()
         bases, exponents = [base for base, _ in factors], [times for _, times in factors]
         passing = [
@@ -87,6 +106,22 @@ class Arithmetic:
                 signs = signs | NEGATIVE if 0 in signs else signs - NEGATIVE
             return make_term(signs=[Sign(bases[0], signs)])
         return [term for signs in passing for term in self.multiply(*map(self._has_one_sign, bases, signs))]
+
+    def _quotient_has_sign(self, value: Polynomial, reciprocal: Symbol, allowed: frozenset[int]) -> Terms:
+        """With the divisor cleared. Where that is 0 there is no value, so the case may go with the positive one."""
+        divisor, most = reciprocal.arguments[0], max(monomial.count(reciprocal) for monomial, _ in value.terms)
+        cleared = ZERO
+        for monomial, times in value.terms:
+            rest = collect([(tuple(each for each in monomial if each != reciprocal), times)])
+            cleared += rest * divisor ** (most - monomial.count(reciprocal))
+        if most % 2 == 0:
+            return self.has_sign(cleared, allowed)
+        cases = ((SIGNS - NEGATIVE, cleared), (NEGATIVE, -cleared))
+        return [
+            term
+            for signs, own in cases
+            for term in self.multiply(self.has_sign(divisor, signs), self.has_sign(own, allowed))
+        ]
 
     def _has_one_sign(self, value: Polynomial, sign: int) -> Terms:
         if not value.is_positional:

@@ -2,7 +2,8 @@
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.budget import Budget
-from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.expression import Formula, Inverse
+from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Sizes
 from identity_search.verify.proof.cases.arithmetic import Arithmetic
@@ -21,13 +22,20 @@ def are_equal_by_cases(first: Formula, second: Formula, least: Sizes, budget: Bu
 
     The inputs of the second may be those of the first and then some more, which the proof leaves free.
     """
+    bends = (node for node in postorder([first.body, second.body]) if node.smoothness != "smooth")
+    compares_quotient = any(isinstance(node, Inverse) and node.has_input for node in postorder(bends))
+    ways = (False, True) if compares_quotient else (False,)
+    return any(_cancels(first, second, least, budget, clears_divisors) for clears_divisors in ways)
+
+
+def _cancels(first: Formula, second: Formula, least: Sizes, budget: Budget, clears_divisors: bool) -> bool:
     lengths = [*first.conditions, *second.conditions, *(Length.of(dim) - size for dim, size in enumerate(least))]
     known = frozenset(map(size_polynomial, lengths))
     regions = Regions(budget, EFFORT, known)
     atoms = Atoms(regions)
     axes = [Polynomial.of(Symbol("axis", number)) for number in range(len(first.axes))]
     ranges = [bound for position, axis in zip(axes, first.axes, strict=True) for bound in along(position, axis.dim)]
-    arithmetic = Arithmetic(known.union(ranges), regions, atoms)
+    arithmetic = Arithmetic(known.union(ranges), regions, atoms, clears_divisors)
     lowering = Lowering(second.signature, Scope(arithmetic, {}), regions, atoms)
     try:
         one = lowering.terms(first.body, Scope(arithmetic, dict(zip(first.axes, axes, strict=True))))

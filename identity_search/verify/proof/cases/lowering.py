@@ -110,6 +110,8 @@ class Lowering:
                 return arithmetic.by_cases(Arithmetic.modulo, *operands)
             case e.Quotient():
                 return arithmetic.by_cases(lambda _, *pair: make_term(call("floordiv", *pair)), *operands)
+            case e.Share():
+                return arithmetic.by_cases(lambda _, *each: make_term(call(str(node.label), *each)), *operands)
             case e.Call():
                 return arithmetic.call(node.function, operands, any(each.is_complex for each in node.arguments))
         raise NoNormalForm("it has a part that no proof by cases covers")

@@ -13,6 +13,7 @@ from flint import fmpq, fmpq_mpoly_ctx
 VARIABLES = ("size", "axis", "index", "slot")
 """The kinds of symbol that stand for an integer of their own."""
 INTEGER_FUNCTIONS = ("floordiv", "mod")
+SHARES = ("float_floor", "float_ceil")
 ARRAYS = ("input", "noise", "atom")
 """The kinds of symbol whose arguments are the positions of an entry. Such a symbol is a *read*."""
 COMPLEX = "complex "
@@ -86,7 +87,7 @@ class Polynomial:
     @cached_property
     def is_positional(self) -> bool:
         """Whether all its symbols are integers made of sizes and indices."""
-        return all(symbol.kind in VARIABLES or symbol.kind in INTEGER_FUNCTIONS for symbol in self.symbols)
+        return all(symbol.kind in (*VARIABLES, *INTEGER_FUNCTIONS, *SHARES) for symbol in self.symbols)
 
     @property
     def is_position(self) -> bool:

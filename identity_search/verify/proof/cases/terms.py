@@ -138,7 +138,8 @@ def cancel_at_tie(term: Term) -> Terms:
     for gap, allowed in sorted(term.signs, key=lambda sign: sign.value):
         entries = sorted(each for each in gap.symbols if each.kind in ARRAYS and gap.slope(each))
         if 0 in allowed and len(entries) > 1 and not bases.isdisjoint(entries):
-            tie = {entries[-1]: gap.solve(entries[-1])}
+            entry = max(entries, key=lambda each: (each not in bases, each))
+            tie = {entry: gap.solve(entry)}
             powers = [Power(base.substitute(tie), exponent) for base, exponent in term.powers]
             equal, unequal = ([*term.signs, Sign(gap, frozenset(signs))] for signs in ([0], [-1, 1]))
             tied = make_term(term.value.substitute(tie), term.bounds, equal, powers, term.summed)

@@ -1,0 +1,41 @@
+"""Python's arithmetic on floats, which stays exact on exact numbers."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from identity_search.emit.runtime.arrays import AnyArray
+from identity_search.emit.runtime.arrays.arithmetic import divisor, is_float
+
+
+def as_literal(top: int, bottom: int, one: Any) -> Any:
+    """One of Python's own floats takes the precision of the array that it meets."""
+    return top / bottom if isinstance(one, np.floating) else Fraction(top, bottom)
+
+
+def round_beside(number: Any, arrays: list[Any]) -> Any:
+    """One of Python's floats is rounded like the float32 arrays that it is compared with."""
+    is_weak = type(number) is float and all(getattr(x, "dtype", None) == np.float32 for x in arrays)
+    return np.float32(number) if is_weak else number
+
+
+def float_share(count: AnyArray, a: AnyArray, b: AnyArray, c: AnyArray, d: AnyArray) -> AnyArray:
+    return count / (a / b) * (c / d)
+
+
+def float_floor(*integers: AnyArray) -> AnyArray:
+    return np.asarray(float_share(*integers)).astype(np.int64)
+
+
+def float_ceil(*integers: AnyArray) -> AnyArray:
+    share = np.asarray(float_share(*integers))
+    return share.astype(np.int64) + (share % 1 > 0)
+
+
+def floor_quotient(a: AnyArray, b: AnyArray) -> AnyArray:
+    return a // b if is_float(a) or is_float(b) else np.floor(a / divisor(b))
+
+
+def floor_remainder(a: AnyArray, b: AnyArray) -> AnyArray:
+    return a % b if is_float(a) or is_float(b) else a - b * floor_quotient(a, b)

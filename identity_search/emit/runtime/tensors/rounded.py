@@ -1,0 +1,38 @@
+"""Python's arithmetic on floats, where PyTorch's own has no derivative or too few digits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def round_beside(number: Any, arrays: list[Any]) -> Any:
+    """A single float is rounded like the float32 tensors that it is compared with."""
+    if not all(torch.is_tensor(x) and x.dtype == torch.float32 for x in arrays):
+        return number
+    if torch.is_tensor(number):
+        return number.float() if number.is_floating_point() else number
+    return torch.full((), number, dtype=torch.float32) if isinstance(number, float) else number
+
+
+def floor_quotient(a: Tensor, b: Tensor) -> Tensor:
+    quotient = a // b
+    return quotient.detach() if isinstance(quotient, Tensor) else quotient
+
+
+def floor_remainder(a: Tensor, b: Tensor) -> Tensor:
+    return (a if isinstance(a, Tensor) else a + 0 * b) % b
+
+
+def float_share(*integers: Tensor) -> Tensor:
+    """MPS has no float64."""
+    count, a, b, c, d = [(x.cpu() if x.is_mps else x).double() for x in integers]
+    return count / (a / b) * (c / d)
+
+
+def float_floor(*integers: Tensor) -> Tensor:
+    return float_share(*integers).long().to(integers[0].device)
+
+
+def float_ceil(*integers: Tensor) -> Tensor:
+    return float_share(*integers).ceil().long().to(integers[0].device)
