@@ -1,6 +1,7 @@
 """The formula in a function's source. It is believed only once it has been compared with real calls."""
 
 import itertools
+import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -114,6 +115,9 @@ class _CallTrials(Trials):
     def require_agreement(self) -> None:
         chooser = SizeChooser(self._region, lambda sizes: self.seconds(sizes, "precise"), _ALLOWANCE)
         around = chooser.usual(self.first.smallest, USUAL_SIZE)
+        if math.isinf(chooser.seconds(around)):
+            where = self._signature.describe(around)
+            raise _NoValue(f"what was read is too costly to compare with a call, even at {where}")
         larger = [around, *chooser.large(around, _LARGEST, 0), *chooser.long(around)]
         outcomes = {sizes: self._compare_at(sizes) for sizes in larger}
         for sizes in chooser.past(self.first.thresholds, around, lambda sizes: outcomes[sizes].samples > 0):

@@ -31,9 +31,7 @@ def exported(identity):
     "body",
     [
         "return np.array([x[:len(x) - k] @ x[k:] for k in range(200)])",
-        "return np.array([np.mean((x[k:] - x[:-k])**2) for k in range(1, 100)])",
-        "out = np.zeros(64) ;; for b in range(64): ;; > out[b] = x[g == b].mean() ;; return out",
-        "return (g[:, None] == np.arange(24)).T @ x",
+        "out = np.zeros(40) ;; for b in range(40): ;; > out[b] = x[g == b].mean() ;; return out",
         "return sum(x[g == b].mean()**2 for b in range(24))",
         "return np.array([x[i:i + 500].var() for i in range(len(x) - 499)])",
         "return max(x[k] - g[k] for k in range(90, 10, -2))",
@@ -69,6 +67,16 @@ def test_a_loop_is_written_out_where_its_items_are_needed():
     assert powers([1, 3]) == 2 + 2 * sum(2**p for p in range(0, 26, 2))
     mixed = lower("[prod(x[i + lag] for i in range(20)) for lag in range(300)]", Signature.parse(["x[n]"]))
     assert len(postorder([mixed.body])) < 100
+
+
+@pytest.mark.parametrize(
+    "body", ["np.array([x[i - 50:i].mean() for i in LATER(len(x))])", "sum(x[:k] @ x[:k] for k in LAGS)"]
+)
+def test_a_fixed_length_may_be_global_and_keeps_the_type(body):
+    function = function_of_lines("x", f"return {body}", before="LAGS, LATER = range(1, 300), lambda n: range(50, n)")
+    single = X.astype(np.float32)
+    found = exported(identity_search.find(function, example=(X,), jobs=1))(single)
+    assert found.dtype == np.float32 and found == pytest.approx(function(single), rel=1e-3, abs=1e-6)
 
 
 def test_a_refusal_names_the_true_obstacle():

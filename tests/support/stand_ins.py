@@ -92,7 +92,7 @@ class Trial:
     def _compare(self, identity, record):
         module = {"__name__": "exported"}
         exec(identity.to_torch() if self.is_torch else identity.to_numpy(), module)
-        record["gain"] = json.loads(identity.to_json())["gain"] or "none"
+        record["gain"] = identity.gain
         samples = [(each, self.dtype) for each in DATA if self.dtype != "int64" or each not in ("nan", "inf")]
         for kind, dtype in [*samples, ("benign", self.other_dtype)]:
             case = Case(self, self.sample(kind, dtype, self.program.length))

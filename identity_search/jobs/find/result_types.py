@@ -7,7 +7,10 @@ from typing import Any, Final, cast, get_args
 
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula
+from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.number_kinds import (
     casts_in_values,
     has_growing_fractions,
@@ -16,6 +19,7 @@ from identity_search.ir.formula.number_kinds import (
     shift_groups,
 )
 from identity_search.ir.graph import postorder
+from identity_search.ir.length import Length
 from identity_search.ir.number_types import FloatDtype, InputTypes, IntegerDtype, ResultDtype, ResultType
 from identity_search.ir.signature import Sizes, extents
 from identity_search.jobs.find.request import Slow
@@ -26,6 +30,8 @@ _SIDE, _LARGER_SIDE = 5, 15
 """The length of each axis in the calls that show dtypes, and in those that show whether sums wrap."""
 _CALL_SECONDS = 0.05
 """What the oracle would take at those sizes. A call takes far less."""
+_LONGEST_WINDOW = 10**5
+"""The calls are made on axes longer than a window of a fixed length, up to this one."""
 _IN_DOUBLE: Final = (("float16", "float64"), ("bfloat16", "float64"), ("float32", "float64"))
 """NumPy divides a count in float64."""
 
@@ -62,7 +68,25 @@ def _probed_sizes(answer: Answer, slow: Slow, side: int) -> Sizes:
     region = ValidSizes(least, tuple(condition for each in results for condition in each.conditions))
     cube = SizeChooser(region, lambda sizes: slow.target.seconds(sizes, 1, "float"), _CALL_SECONDS).usual(least, side)
     integers = {dim for _, dim in answer.signature.integers}
-    return (region.move_inside([tuple(n // 2 if dim in integers else n for dim, n in enumerate(cube))]) or [cube])[0]
+    sizes = (region.move_inside([tuple(n // 2 if dim in integers else n for dim, n in enumerate(cube))]) or [cube])[0]
+    formulas = [each.formula for each in (slow, *slow.others) if each.formula]
+    empty = [
+        length for formula in formulas for length in _loop_lengths(formula) if -_LONGEST_WINDOW < length.at(sizes) < 1
+    ]
+    roomy = replace(region, conditions=(*region.conditions, *(length - side // 2 for length in empty)))
+    return (roomy.move_inside([sizes]) or [sizes])[0]
+
+
+def _loop_lengths(formula: Formula) -> Iterator[Length]:
+    """Of its loops and axes that grow with the sizes, such as n - 499. While one is empty, a call shows other types."""
+    lengths = [Length.of(axis.dim) for axis in formula.axes]
+    for node in postorder([formula.body]):
+        if isinstance(node, e.Reduction) and isinstance(span := node.binder, e.Range):
+            form = linear_form(scalars.subtract(span.high, span.low))
+            lengths += [form.offset] if form and not form.terms else []
+        else:
+            lengths += [Length.of(each.dim) for each in node.bound if isinstance(each, e.Index)]
+    return (length for length in lengths if max(length.slopes, default=0) > 0)
 
 
 def _type_of_formula(formula: Formula) -> ResultType:

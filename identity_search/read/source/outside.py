@@ -17,6 +17,7 @@ from typing import Any
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.fault import Fault
 from identity_search.read.infinities import INFINITY, NAN
+from identity_search.read.library import index_sets
 from identity_search.read.library.calls import LibraryName, why_not_read
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.reading import literal
@@ -88,7 +89,9 @@ class World:
             return literal(value)
         if isinstance(value, numbers.Complex):
             return _number(value)
-        if isinstance(value, tuple | list | range):
+        if isinstance(value, range):
+            return index_sets.span(scalars.number(value.start), scalars.number(value.stop), value.step)
+        if isinstance(value, tuple | list):
             parts = [self.item(part, name) for part in items.unroll_items(value)]
             return items.list_of(parts) if isinstance(value, list) else tuple(parts)
         if not isinstance(value, type) and hasattr(value, "tolist") and hasattr(value, "shape"):
