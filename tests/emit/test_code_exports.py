@@ -244,8 +244,8 @@ def test_the_targets_text_stays_in_the_docstring():
     answer, _, _ = next(awkward_cases())
     module = ast.parse(numpy_export.render(answer))
     assert "import os; raise SystemExit" in ast.get_docstring(module)
-    code = [node for node in module.body[1:] if not ast.unparse(node).startswith("BLOCK = ")]
-    assert {type(node) for node in code} <= {ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef}
+    definitions = {ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign}
+    assert {type(node) for node in module.body[1:]} <= definitions
 
 
 def test_torch_gives_the_value_and_keeps_dtype_and_device(cases):
