@@ -68,6 +68,10 @@ def repair_unseen(value: AnyArray, one: Any, again: Any, route: Any) -> AnyArray
     return value
 
 
+def without_noise(x: AnyArray, error: AnyArray) -> AnyArray:
+    return np.where(abs(x) <= error, 0, x)
+
+
 def holds_anywhere(condition: AnyArray) -> bool:
     return bool(condition.any())
 

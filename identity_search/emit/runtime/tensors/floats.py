@@ -65,6 +65,11 @@ def are_hidden(x: Tensor) -> bool:
     return torch.compiler.is_compiling() or x.is_meta
 
 
+def without_noise(x: Tensor, error: Tensor) -> Tensor:
+    """0 for each entry that is within its error of that. The gradient stays."""
+    return x - torch.where(x.abs() <= error, x, 0).detach()
+
+
 def with_entries(x: Tensor, places: tuple[Tensor, ...], entries: Tensor) -> Tensor:
     """With no places, it is a scalar."""
     return x.index_put(places, in_type_of(entries, x)) if places else in_type_of(entries, x)
