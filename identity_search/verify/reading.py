@@ -159,7 +159,7 @@ class _CallTrials(Trials):
 
     def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
         called = self._call(inputs, sizes, self._convention)
-        read = to_floats(self.first.value_at(inputs, sizes, self._budget))
+        read = self.first.approximate(inputs, sizes, self._budget)
         if np.squeeze(called).shape != np.squeeze(read).shape and (called.size or read.size):
             raise Unreadable(
                 f"its source reads as a result of the shape {read.shape}, but a call gives {called.shape}, at "
