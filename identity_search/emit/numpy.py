@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 from identity_search.emit import formats
@@ -57,6 +58,7 @@ _TABLE: dict[str, Template | str] = {
 class NumPy(Python):
     module, routines, permute, plain_bits = "np", "arrays", "transpose", 126
     calls = EXACT_CALLS
+    typed_spellings = MappingProxyType({"sum_over": Template("{0}.sum({1})", ATOM, ATOM)})
     takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "maximum", "minimum"})
 
     def __init__(self, answer: Answer) -> None:
@@ -140,7 +142,11 @@ def compile_export(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
     The text run here is our own: of the user's it has only checked names.
     """
     answer = replace(answer, captured=(), fixed=(), mismatch=None)
+    return run_module(formats.render(answer, form))
+
+
+def run_module(source: str) -> Callable[..., Any]:
     module: dict[str, Any] = {}  # with a `__name__`, `torch.compile` would try to import it
-    exec(compile(formats.render(answer, form), "<identity>", "exec"), module)
+    exec(compile(source, "<identity>", "exec"), module)
     fast: Callable[..., Any] = module["fast"]
     return fast

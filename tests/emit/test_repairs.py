@@ -129,6 +129,12 @@ CASES = {
         lambda X: (((X[:, None] - X[None]) ** 2).sum(2) <= 0.25).sum(1),
         (np.round(rng.uniform(0, 2, (200, 2)), 1),),
     ),
+    "ties of window sums": (
+        "[x[i] > mean(x[i:i + w]) for i in range(n - w + 1)]",
+        ["x[n]", "w integer"],
+        lambda x, w: np.array([x[i] > x[i : i + w].mean() for i in range(len(x) - w + 1)]),
+        (np.round(rng.uniform(0, 0.5, 400), 1), 3),
+    ),
     "roots of negative products": (
         "sum(sqrt(a * b) for a in x for b in y)",
         ["x[n]", "y[m]"],

@@ -33,20 +33,24 @@ def filtered_programs(answer: Answer) -> list[Tree]:
 
 def route_for_small_sizes(answer: Answer) -> tuple[Routine, Domain] | None:
     """The formulas as typed and where they hold, if that is also at sizes where the fast form does not."""
-    domain, answers = Domain.of(answer), (answer, *answer.others)
-    if domain.minimum == answer.signature.least and not domain.poles:
+    domain, tiling = Domain.of(answer), Tiling(answer.signature, _typical(answer))
+    if (domain.minimum == answer.signature.least and not domain.poles) or not tiling.has_room:
         return None
-    typed, tiling = [], Tiling(answer.signature, _typical(answer))
-    for each in answers:
+    if not ((typed := answer_as_typed(answer)) and _holds_more(wider := Domain.of(typed), domain)):
+        return None
+    return Routine("as_typed", tuple(tiling.in_tiles(each.program) for each in (typed, *typed.others))), wider
+
+
+def answer_as_typed(answer: Answer) -> Answer | None:
+    """With its formulas' own steps for its programs. None if one has no formula, or sums over noise."""
+    typed = []
+    for each in (answer, *answer.others):
         formula = _formula(each)
-        if not (formula and tiling.has_room and (form := formula_as_typed(formula, _setting(each, formula)))):
+        if not (formula and (form := formula_as_typed(formula, _setting(each, formula)))):
             return None
-        program = as_number(on_axes(form.program)).tree
-        typed.append(replace(each, terms=(), program=program, minimum=tuple(map(min, form.minimum, each.minimum))))
-    wider = Domain.of(replace(typed[0], others=tuple(typed[1:])))
-    if not _holds_more(wider, domain):
-        return None
-    return Routine("as_typed", tuple(tiling.in_tiles(each.program) for each in typed)), wider
+        program, minimum = as_number(on_axes(form.program)).tree, tuple(map(min, form.minimum, each.minimum))
+        typed.append(replace(each, terms=(), program=program, minimum=minimum, repairs=()))
+    return replace(typed[0], others=tuple(typed[1:]))
 
 
 def _holds_more(wider: Domain, domain: Domain) -> bool:

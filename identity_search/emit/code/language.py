@@ -70,6 +70,8 @@ class Language(ABC):
     Some only save time, and are left out unless they are here: `update`, `in_place`, `presort_key`,
     `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrow_integers`.
     """
+    typed_spellings: Mapping[str, Template] = {}
+    """For the formula as typed: the library's own, where a quicker routine rounds in another order."""
     routines: str
     """The folder in `emit.runtime`."""
     calls: frozenset[str] = frozenset()
@@ -118,7 +120,7 @@ class Language(ABC):
         )
         language.domain = self.small_sizes[1] if self.small_sizes else self.domain
         language.keeps_ties, language.one, language.has_dense_copies = False, Language.one, not is_wide
-        language.small_sizes = None
+        language.small_sizes, language.table = None, self.table if is_wide else {**self.table, **self.typed_spellings}
         language.key_one = Code("key_one") if is_wide else self.key_one
         return language
 

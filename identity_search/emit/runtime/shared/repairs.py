@@ -36,6 +36,12 @@ SAMPLE_WORK = 1000
 EXACT_WORK = 500
 """A step on fractions takes about so many times as long as one on floats."""
 
+HAS_FUNCTION = False
+"""Whether the caller runs the function itself on a ValueError. In float32, ties are too common to leave to it."""
+
+TIE_ROUNDOFFS = 1000
+"""Sums of a million terms differ by about so many from one order to another."""
+
 TILE_ENTRIES = 2**18
 """The arrays of a tile then stay in the cache."""
 
@@ -138,6 +144,10 @@ def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route
     near = entries_below(left - right, left, 0.5 / tolerance_of(one))
     if not len(near) or are_exact_integers(left, one, route):
         return value
+    if HAS_FUNCTION and xp.finfo(one.dtype).bits > 32:
+        gaps, sizes = abs(entries_at(left - right, near)), abs(entries_at(left, near))
+        if holds_anywhere(gaps < TIE_ROUNDOFFS * xp.finfo(one.dtype).eps * sizes):
+            raise ValueError("a sum is within rounding of a tie, which falls by the order in which the function adds")
     return redo_as_typed(value, near, route, "comes within rounding of a tie")
 
 
