@@ -13,7 +13,7 @@ from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import all_summands
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.linear import linear_form, node_of
+from identity_search.ir.formula.linear import inequality, linear_form, node_of
 from identity_search.ir.formula.scalars import (
     ONE,
     ZERO,
@@ -218,12 +218,18 @@ def extreme_under_mask(node: Node, scope: IndexScope) -> Node | None:
         return None
     own = [test for test in extreme.tests if extreme.along in test.free]
     across = tuple(test for test in own if not test.free <= extreme.body.free)
-    masks = tuple(test for test in own if test not in across and test.has_input)
-    kept = tuple(test for test in own if test not in masks)
-    if not across or len(kept) == len(extreme.tests):
+    masks = [test for test in own if test not in across and not _always_holds(test, scope)]
+    if not across or not (masks or len(own) < len(extreme.tests)):
         return None
-    inner = extreme._replace(tests=kept, body=extreme._replace(tests=masks).filled())
+    mask, (monoid, index, _, body) = conjunction(masks), extreme
+    has_value = conjunction([mask, e.Equal(e.Call("isnan", (body,)), ZERO)])  # or a nan would reach other ranges
+    loser = _reduction(_Loser, _opposite(monoid), index, where(has_value, body))
+    inner = Extreme(monoid, index, across, choice(mask, body, loser))
     return where(less(ZERO, extreme.size()), inner.node())
+
+
+def _always_holds(test: Node, scope: IndexScope) -> bool:
+    return (form := inequality(test)) is not None and scope.proves(form)
 
 
 EXTREMES: tuple[FormulaRule, ...] = (extreme_over_positions, extreme_of_sum, extreme_by_cases, extreme_under_mask)

@@ -122,16 +122,16 @@ class OpaqueParts:
         unequal = [each.condition for each in across if isinstance(each, e.Not) and isinstance(each.condition, e.Equal)]
         is_grouped = any(isinstance(each, e.Equal) and each.has_input for each in across)
         is_apart = len(unequal) == 1 and not orders
-        if len(parts) != 2 or not (
-            self._is_one_order(orders) or _is_window(orders) or is_apart or (is_grouped and not orders)
-        ):
+        is_fast = self._is_one_order(orders) or _is_window(orders) or is_apart or (is_grouped and not orders)
+        if len(parts) != 2 or not is_fast:
             return None
         (left, first), (right, second) = sorted(map(self._key, parts))
         atom = Atom("", atoms[left].shape + atoms[right].shape)
         edge = self._edge((atoms.label(Exponents(left, right), atom), first + second))
         if not is_apart:
             return edge
-        sides = (self._expand(e.Less(*unequal[0].children[::step])) for step in (1, -1))
+        one, other = unequal[0].children
+        sides = self._expand(e.Less(one, other)), self._expand(e.Less(other, one))
         return self._ring.multiply(edge, self._ring.add(*sides))
 
     def _is_one_order(self, conditions: Sequence[Node]) -> bool:

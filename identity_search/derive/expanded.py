@@ -68,5 +68,6 @@ def plan_expansion(value: Value, shape: Shape, ring: Ring, setting: Setting, sol
         )
     cancels = has_both_signs(value)
     risk = cancelling_risk(len(value)) if cancels else LEAST_RISK
-    own = Derivation(terms, program, minimum, risk, cancels, is_ordered(value, ring), rules=rules)
+    has_order = is_ordered(value, ring) or any(each.is_ordered for each in solved.parts.values())
+    own = Derivation(terms, program, minimum, risk, cancels, has_order, rules=rules)
     return replace(own, atoms=tuple(solved.trees.values())).built_on(solved.parts.values())

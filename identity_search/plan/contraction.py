@@ -37,6 +37,7 @@ class Contractor:
     def __init__(self, inputs: Sequence[Input], symmetric: Iterable[Tree] = ()) -> None:
         leaves = [leaf(position, each.shape) for position, each in enumerate(inputs) if each.symmetric]
         self._symmetries: dict[Tree, Symmetries] = dict.fromkeys([*leaves, *symmetric], ((0, 1), (1, 0)))
+        self._binary = {leaf(position, each.shape) for position, each in enumerate(inputs) if each.binary}
         self._matrix_bases: dict[Tree, Tree] = {}
         self._steps: dict[tuple[object, ...], tuple[Tree, Nodes]] = {}
 
@@ -46,6 +47,15 @@ class Contractor:
             return self._orient(tree, nodes)
         diagonal = self._step([Factor(as_number(on_axes(tree)).tree, nodes)])
         return diagonal if tree.entries == "number" else entrywise("unequal", diagonal, number(0))
+
+    def as_mask(self, factor: Factor) -> Factor | None:
+        """As booleans, if it holds only 0 and 1."""
+        tree = factor.tree
+        while tree.operation and tree.operation.only_moves:
+            tree = tree.children[0]
+        if tree in self._binary:
+            return entrywise("unequal", factor, number(0))
+        return factor if tree.entries == "boolean" else None
 
     def eliminate(
         self, node: int, factors: Iterable[Factor], relations: Collection[Edge], dims: Mapping[int, int]

@@ -12,7 +12,7 @@ from identity_search.ir.graph import postorder, transform
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import ONE, Tree, with_children
-from identity_search.ops.arithmetic import Combine, Raised
+from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.library import LibraryCall
@@ -213,8 +213,16 @@ def _arguments(region: Region, typed: Collection[Tree]) -> list[Tree]:
         found += [each.children[0] for each in inner if function_of(each) == "exp" and _is_imaginary(each)]
     for step in region.steps:
         if step.operation and not step.operation.is_rational(step):
-            found += [each for each in step.children[:-1] if each.entries == "number"]
+            exponents = (each for each in step.children[:-1] if each.entries == "number")
+            found += map(_unmasked, exponents)
     return list(dict.fromkeys(each for each in found if not _is_exact(each)))
+
+
+def _unmasked(step: Tree) -> Tree:
+    """Without the constant that stands in for the exponents of terms that are left out."""
+    while function_of(step) == "where" and is_constant(step.children[2]) and step.children[2].children:
+        step = step.children[1]
+    return step
 
 
 def _entrywise_steps(step: Tree) -> list[Tree]:

@@ -14,10 +14,10 @@ from identity_search.budget import Budget
 from identity_search.ir.cost import step_orders
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
-from identity_search.ir.links import Constraint, map_link, nodes_of
+from identity_search.ir.links import Constraint, Exponents, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.factors import UNIT, Factor, as_number, select_where, weighted_sum
+from identity_search.plan.factors import UNIT, Factor, as_number, number, select_where, weighted_sum
 from identity_search.plan.fast_sums import convolve, sum_through_links
 from identity_search.plan.peepholes import apply_peepholes
 from identity_search.plan.placed_links import PlacedLink, as_array, link_nodes
@@ -30,6 +30,9 @@ BEAM = 6
 
 DEPTH = 0.05
 """The surcharge for each degree of a scan or the like. Of equal plans, the shallow one is the likelier to be shared."""
+
+LEFT_OUT = -(2**60)
+"""The exponent of a term that has the weight 0. Any would give the same exact value, and this one fits every float."""
 
 
 class _State(NamedTuple):
@@ -142,6 +145,9 @@ class LinkPlanner:
             across = [each for each in near if stays in link_nodes(each)]
             masks = [as_array(each, self._dims) for each in near if stays not in link_nodes(each)]
             weights = self._maker.product(self._apply_masks([*own, *masks]), self._dims)
+            if any(isinstance(each, Exponents) for each in across):
+                for mask in filter(None, map(self._maker.as_mask, [*own, *masks])):
+                    across = [_mask_exponents(each, mask) for each in across]
             if result := sum_through_links(node, stays, across, weights, self._dims):
                 yield _State(state.left - {node}, [*others, *result], far)
         factors = self._apply_masks([*own, *(as_array(each, self._dims) for each in near)])
@@ -196,6 +202,15 @@ class LinkPlanner:
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
         far = [each for each in rest if not link_nodes(each) & gone]
         return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)
+
+
+def _mask_exponents(link: PlacedLink, mask: Factor) -> PlacedLink:
+    """A term that is left out must not be the largest exponent, beside which the others would underflow."""
+
+    def lowered(side: Factor) -> Factor:
+        return select_where(mask, side, number(LEFT_OUT)) if set(mask.nodes) <= set(side.nodes) else side
+
+    return Exponents(*map(lowered, link)) if isinstance(link, Exponents) else link
 
 
 def _power_of_cost(step: Tree) -> int:

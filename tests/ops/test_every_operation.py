@@ -31,10 +31,7 @@ def drawn(kind, count):
 def test_every_stored_operation_is_drawn():
     programs = [example.answer.program for kind in EVERY_KIND for example in drawn(kind, 12)]
     kinds = {type(step.operation) for step in postorder(programs)}
-    assert {each.stored_as for each in set(stored_operations().values()) - kinds} <= {
-        "span_extreme",
-        "compared_extreme",
-    }
+    assert set(stored_operations().values()) <= kinds
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)

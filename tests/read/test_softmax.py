@@ -38,6 +38,8 @@ MOVING = [
     "[logsumexp(x[y >= y[i]]) for i in range(n)]",
     "[logsumexp([x[j] for j in range(n) if j != i]) for i in range(n)]",
     "[log(sum(exp(x[:i + 1] - x[:i + 1].max()))) for i in range(n)]",
+    "[logsumexp(concatenate([x[:i], x[i + 1:]])) for i in range(n)]",
+    "[logsumexp(x[:i + 1][y[:i + 1] <= y[0]]) for i in range(n)]",
     "logsumexp(x[:, None] - x)",
     "tril(exp(tril(cumsum(-abs(x))[:, None] - cumsum(-abs(x))))) @ y",
 ]
@@ -52,6 +54,14 @@ def test_a_range_that_moves_keeps_its_shift_at_the_best_order(text, spread):
     wanted = eval(text, {**NAMES, **values, "n": 40, "max": max})
     assert moving(text).cost in ("O(n)", "O(n·log n)")
     np.testing.assert_allclose(moving(text)(*values.values()), wanted, rtol=1e-9, atol=1e-12)
+
+
+def test_what_a_mask_leaves_out_has_no_effect():
+    x, mask = np.array([-900.0, 5000, -901, np.nan, -902, -903, np.nan, -904]), np.array([1, 0, 1, 0, 1, 0, 1, 1]) > 0
+    text = "[logsumexp(x[i:i + w][b[i:i + w]]) for i in range(n - w + 1)]"
+    fast = identity_search.find(text, ["x[n]", "b[n] binary", "w integer"])
+    assert fast.cost == "O(n)"
+    np.testing.assert_allclose(fast(x, mask, 2), eval(text, {**NAMES, "x": x, "b": mask, "n": 8, "w": 2}))
 
 
 @cache

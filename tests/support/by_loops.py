@@ -15,6 +15,7 @@ from identity_search.ops.bands import BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import Entrywise
+from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -114,7 +115,13 @@ def _entry(operation, arrays, at, length, sizes):
             return 0
         if getattr(operation, "decay", None) == "exponential":
             return exp_of(0, 1, moved) * read(2, **moved)
+        if isinstance(operation, Window) and len(arrays) == 3:
+            return exp_of(0, 1, moved) * read(2, **moved)
         factors = [read(place, **moved) for place in range(len(arrays))]
+        if isinstance(operation, SpanExtreme):
+            return factors
+        if getattr(operation, "decay", None) == "rate":
+            factors[0] = math.exp(factors[0])
         if isinstance(operation, WindowMoment):
             factors[: 2 * len(operation.powers)] = map(
                 pow, map(operator.sub, factors[::2], factors[1::2]), operation.powers
@@ -165,6 +172,12 @@ def _entry(operation, arrays, at, length, sizes):
         case Centre():
             entries = [read(0, **moved) for moved in everywhere()]
             return Fraction(1) * sum(entries) / len(entries)
+        case SpanExtreme(monoid=monoid):
+            entries = (each for moved in everywhere() for each in in_span(moved) or ())
+            return {"max": max, "min": min}[monoid.name](entries, default=0)
+        case ComparedExtreme(monoid=monoid):
+            entries = (read(1, **moved) for moved in everywhere() if read(0, **moved))
+            return {"max": max, "min": min}[monoid.name](entries, default=0)
         case WindowCentre():
             return Fraction(at[operation.stays], 3)
         case GroupCentre():

@@ -23,6 +23,7 @@ from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sor
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
+from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -244,8 +245,7 @@ class Drawing:
     def moments(self):
         """Σ u · Σ u·(x − c)² − (Σ u·(x − c))², which does not depend on c."""
         self.dims.update(i=self.length(), j=self.length())
-        low = self.start()
-        span, x = Span(low, self.rng.choice([self.start(), low + W, low + 2])), self.operand("j" + self.some("ac"))
+        span, x = self.window(), self.operand("j" + self.some("ac"))
         centre, weights = self.over_span(WindowCentre, [x], span), self.summand("j", "a")
         operands = [x, (centre.operation.result, centre), weights][: 2 if weights[1].children == (ONE,) else 3]
         sums = [self.over_span(WindowMoment, operands, span, powers=(power,)) for power in (1, 2)]
@@ -274,9 +274,28 @@ class Drawing:
     def decay(self):
         self.dims.update(i=self.length(), j=self.length())
         span, batch = Span(*self.rng.sample([self.start(), None], 2)), self.some("ac")
-        decay, words = self.rng.choice([("power", [batch]), ("exponential", [self.some(batch) + "i", batch + "j"])])
+        decay, words = self.rng.choice(
+            [("power", [batch]), ("rate", [batch]), *[("exponential", [self.some(batch) + "i", batch + "j"])] * 2]
+        )
         operands = [self.operand(word, lambda: Fraction(self.rng.randint(-2, 2), 2)) for word in words]
+        if decay == "exponential" and self.rng.random() < 0.5:
+            return self.over_span(Window, [*operands, self.summand("j", batch)], self.window())
         return self.over_span(Scan, [*operands, self.summand("j", batch)], span, decay=decay)
+
+    def window(self):
+        low = self.start()
+        return Span(low, self.rng.choice([self.start(), low + W, low + 2]))
+
+    def extremes(self):
+        """Along axes that are not empty, where the meaning has no value."""
+        monoid, self.length = self.rng.choice([MAX, MIN]), lambda: self.rng.choice([N, N, M, N + M - 1]).dim
+        if self.rng.random() < 0.4:
+            total = self.comparison(self.rng.randrange(2))
+            operands = [(total.operation.operands[0], total.children[0]), self.operand("j" + self.some("e"))]
+            return self.step(ComparedExtreme, operands, self.kept(operands, "i", "j"), monoid=monoid)
+        self.dims.update(i=self.length(), j=self.length())
+        span = self.rng.choice([self.window(), Span(*self.rng.sample([self.start(), None], 2))])
+        return self.over_span(SpanExtreme, [self.operand("j" + self.some("ac"))], span, monoid=monoid)
 
     def comparison(self, orders):
         rng, batch = self.rng, self.some("ac")
@@ -296,7 +315,7 @@ class Drawing:
                 pair[1] = (pair[0][0].replace("j", "i"), pair[0][1])
             operands += pair
         summands = [(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))]
-        if orders == 1 and rng.random() < 0.3:
+        if orders < 2 and rng.random() < 0.3:
             summands += [self.operand(letter + self.some(batch)) for letter in "ij"]
         summands.append(("", ONE) if rng.random() < 0.25 else self.operand("j" + self.some(batch + "ef")))
         return self.step(ComparedSum, summands, self.kept(summands, "i", "j"))
@@ -399,7 +418,7 @@ KINDS = {
         name: getattr(Drawing, name)
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
-    **{name: getattr(Drawing, name) for name in ["moments", "group_centres"]},
+    **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "extremes"]},
     "band": Drawing.band,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},

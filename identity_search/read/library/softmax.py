@@ -5,7 +5,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
@@ -82,7 +82,7 @@ def _as_comparison(clause: Clause) -> Clause:
 
 def _largest(axes: ax.Axes, term: Reads) -> Node:
     """The largest real part of the terms along these axes, leaving out those that are masked with -inf."""
-    parts = []
+    parts, counts = [], []
     for clauses, at in ax.loop_nests(axes):
         finite, is_masked = infinities.split_infinite(term(at))
         kept = clauses if scalars.integer_value(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
@@ -91,4 +91,12 @@ def _largest(axes: ax.Axes, term: Reads) -> Node:
         parts.append(
             e.Shift(MAX, part.binder, part.body) if isinstance(part, e.Reduction) and part.monoid == MAX else part
         )
-    return reduce(entrywise.maximum, parts) if parts else scalars.ZERO
+        counts.append(
+            scalars.ONE if all(isinstance(each, e.Tuples) for each in kept) else ax.fold_clauses(kept, scalars.ONE)
+        )
+    largest = parts[0] if parts else scalars.ZERO
+    for place, part in enumerate(parts[1:], 1):  # an empty part is 0, which must not win
+        are_filled = (scalars.less(scalars.ZERO, each) for each in (scalars.add(counts[:place]), counts[place]))
+        both = entrywise.maximum(largest, part)
+        largest = scalars.choice(scalars.conjunction(are_filled), both, scalars.add((largest, part)))
+    return largest
