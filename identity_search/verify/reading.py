@@ -22,7 +22,6 @@ from identity_search.verify.oracles.formula import FormulaTarget
 from identity_search.verify.oracles.function.call import Function, result_of
 from identity_search.verify.oracles.function.constants import size_hints
 from identity_search.verify.oracles.function.convention import Convention, as_array, conventions
-from identity_search.verify.precise.number import to_floats
 from identity_search.verify.values.sizes import USUAL_SIZE, SizeChooser, ValidSizes
 from identity_search.verify.values.trials import Lack, Outcome, Sample, Trials, Witness
 

@@ -17,7 +17,7 @@ def peak(x: AnyArray, one: Any) -> Any:
     """The largest magnitude. It is nan if an entry is, and 0 for exact numbers."""
     if not is_float(x):
         return np.float64(0)
-    if not x.ndim:
+    if not np.ndim(x):
         return abs(x)
     if x.dtype.kind == "c":
         return abs(x).max(initial=0)
