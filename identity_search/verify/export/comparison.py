@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer, NonFinite
 from identity_search.ir.cost import DEFAULT_SIZE
+from identity_search.ir.graph import postorder
+from identity_search.read.lower import lower
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import Undefined
 from identity_search.modular.draw import POSITIVE, SIGNED, Style, styled_inputs
@@ -78,7 +80,8 @@ class ExportComparison:
                     sample = agreed, sizes, style
         if sample:
             arrays, sizes, style = sample
-            found.excludes = [name for name in ("nan", "inf") if self._differs_on(name, arrays, sizes)]
+            if not _calls_lapack(self._answer):
+                found.excludes = [name for name in ("nan", "inf") if self._differs_on(name, arrays, sizes)]
             found.odd_at_one = [dim for dim in range(len(sizes)) if self._is_odd(with_size(sizes, dim, 1), style)]
         return found
 
@@ -209,6 +212,12 @@ class ExportComparison:
             wanted, got = (self._caller.run(side, arrays, sizes) for side in (None, self._export))
             return wrapper_like(wanted.result, got.result, wanted.inputs) is None
         return False
+
+
+def _calls_lapack(answer: Answer) -> bool:
+    """On nan or inf, some of its routines print to standard output, or never return."""
+    readings = filter(None, (each.source.reading for each in (answer, *answer.others)))
+    return any(node.pivots for node in postorder(lower(text, answer.signature).body for text in readings))
 
 
 def _entries(result: Any) -> list[NDArray[Any]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
-from identity_search.ir.signature import Sizes, extents
+from identity_search.ir.signature import Signature, Sizes, extents
 from identity_search.ir.target import Undefined
 from identity_search.modular.draw import normal_inputs
 from identity_search.verify.export.calls import Caller, Pace
@@ -41,17 +41,13 @@ class Example(NamedTuple):
 def race(
     caller: Caller, answer: Answer, export: Callable[..., Any], pace: Pace, example: Example | None
 ) -> tuple[list[Lap], Pace]:
-    """At growing sizes, until the export has a clear lead. The example's own entries serve, repeated or cut short."""
+    """At growing sizes, until the export has a clear lead."""
     laps = []
     for sizes in _rising_sizes(answer, example):
         if pace.at(sizes) > _CALL_SECONDS:
             break
         times = int(np.clip(_TIMING_SECONDS / pace.at(sizes), 2, _MOST_CALLS))
-        if example:
-            shapes = (extents(each.shape, sizes) for each in answer.signature.inputs)
-            arrays = list(map(_fit_to, example.arrays, shapes))
-        else:
-            arrays = normal_inputs(answer.signature, sizes, np.random.default_rng(0))
+        arrays = _entries_at(answer.signature, sizes, example)
         try:
             slow, fast = (caller.run(side, arrays, sizes, times).seconds for side in (None, export))
         except Undefined:
@@ -76,10 +72,12 @@ def _rising_sizes(answer: Answer, example: Example | None) -> Iterator[Sizes]:
             yield sizes
 
 
-def _fit_to(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    cut = np.asarray(array[tuple(slice(length) for length in shape)])
-    return (
-        cut
-        if cut.shape == shape
-        else np.pad(cut, [(0, new - old) for new, old in zip(shape, cut.shape, strict=True)], "wrap")
-    )
+def _entries_at(signature: Signature, sizes: Sizes, example: Example | None) -> list[NDArray[Any]]:
+    """The example's own, since the time may depend on them. An array of ones shows only a shape."""
+    if example is None:
+        return normal_inputs(signature, sizes, np.random.default_rng(0))
+    shapes = [extents(each.shape, sizes) for each in signature.inputs]
+    cuts = [np.asarray(array[tuple(map(slice, shape))]) for array, shape in zip(example.arrays, shapes, strict=True)]
+    serves = [cut.shape == shape and (cut.size < 2 or (cut != cut.flat[0]).any()) for cut, shape in zip(cuts, shapes, strict=True)]
+    drawn = cuts if all(serves) else _entries_at(signature, sizes, None)
+    return [cut if is_own else other for cut, other, is_own in zip(cuts, drawn, serves, strict=True)]
