@@ -85,6 +85,8 @@ class StandIn:
             if not (is_exact or check or has_tensor) and self._estimate(arguments) < QUICK_SECONDS:
                 with suppress(Exception):  # the fast form may take what the function does not
                     return self._function(*args, **keywords)
+            if not self._takes(args, keywords):
+                return self._function(*args, **keywords)  # for its own TypeError
             self._read_again(key, arguments, autocast)
             if (found := _first_that_holds(self._guards[key], arguments)) is None:
                 return self._fall_back("what it captures keeps changing", arguments, args, keywords)
@@ -101,7 +103,7 @@ class StandIn:
         if is_exact:
             inputs = [*with_exact_captured(inputs, len(case.function.live))]
         try:
-            result = case.export(*inputs, check=check)
+            result = case.export(*inputs, check=True) if check else case.export(*inputs)
         except (ValueError, TypeError) as error:
             if case.pace is None or (check and _lacks_property(case.export, inputs)):
                 raise
@@ -123,6 +125,11 @@ class StandIn:
                     bound = parameters.bind(*args, **keywords)
                     return check, bound.args, bound.kwargs
         return check, args, keywords
+
+    def _takes(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        with suppress(TypeError):
+            return self._parameters is None or bool(self._parameters.bind(*args, **keywords))
+        return False
 
     def _read_again(self, key: Hashable, arguments: Arguments, autocast: Autocast) -> None:
         """On a thread of its own, which the caller's `no_grad`, `vmap` and the like do not reach."""

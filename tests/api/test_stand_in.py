@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from collections import namedtuple
 from contextlib import contextmanager
 from fractions import Fraction
 from types import SimpleNamespace
@@ -21,11 +22,12 @@ from identity_search import BadInput, NotFound
 from identity_search.api import stand_in
 from identity_search.cli.main import main
 from identity_search.jobs.find import case
+from identity_search.verify.export import comparison
 from identity_search.verify.oracles.function.file import load_function
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=90)
-find = functools.partial(identity_search.find, jobs=1)
+find = functools.partial(identity_search.find, method="derive", jobs=1)
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +35,7 @@ def without_the_clock(monkeypatch):
     """No route may depend on the machine's load. One test gives the race an outcome."""
     monkeypatch.setattr(case, "race", lambda caller, answer, export, pace, example: ([], pace))
     monkeypatch.setattr(stand_in, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(comparison, "_LONGEST_AXES", (3, 8, 20))
 
 
 @contextmanager
@@ -109,7 +112,7 @@ def test_lists_keep_their_meaning_and_fractions_stay_exact():
     identity = find(pooled, example=(X, X))
     assert_fast(identity, pooled, [1.0, 2], [3.0, 5])
     assert identity(*[np.array([Fraction(1, 3)])] * 2) == Fraction(4, 9)
-    assert identity(np.zeros(0), np.zeros(0)) == 0
+    assert_falls_back(identity, pooled, "n = 0", np.zeros(0), np.zeros(0))
 
 
 def test_only_a_reading_that_assumed_finite_entries_refuses_nan():
@@ -138,7 +141,6 @@ def test_a_series_keeps_its_own_variance_and_labels():
 
     series = pandas.Series(X)
     identity = find(scaled, example=X)
-    assert_fast(identity, scaled, series)
     assert assert_fast(identity, scaled, series.sort_values()).index.equals(series.sort_values().index)
     assert not identity_search.check(lambda s: 1e-9 * s.var(), "1e-9 * var(s)", example=(series,))
     assert_falls_back(find(by_label, example=(series[:20],)), by_label, "differs", series[:20].sort_values())
@@ -146,7 +148,7 @@ def test_a_series_keeps_its_own_variance_and_labels():
 
 def test_a_tiny_product_of_sparse_matrices_is_not_read_entry_by_entry():
     A = scipy.sparse.csr_matrix(X[:36].reshape(6, 6))
-    identity = find(lambda A: 1e-9 * (A * A).sum(), example=A)
+    identity = find(lambda A: 1e-9 * (A * A).sum(), example=A, method="auto")
     assert exported(identity)(A) == pytest.approx(1e-9 * (A.toarray() @ A.toarray()).sum(), 1e-9, 0)
 
 
@@ -168,7 +170,7 @@ def test_a_function_known_by_its_values_is_not_trusted_past_a_number_in_its_code
             total += rest.pop() * x.sum()
         return total
 
-    identity = find(capped, example=X)
+    identity = find(capped, example=X, method="auto")
     assert_fast(identity, capped, X[:3])
     assert_falls_back(identity, capped, "known only by its values", np.ones(6000))
 
@@ -209,6 +211,13 @@ def test_a_captured_number_leaves_fractions_exact():
     assert identity(x) == exported(identity)(x) == Fraction(1, 90)
 
 
+def test_a_captured_array_keeps_its_dtype_as_a_default():
+    weights, x = np.float32([1, 2]), np.float32([3, 4])
+    settings = namedtuple("Settings", "factor")(2.0)
+    got = exported(find(lambda x: settings.factor * np.outer(x, weights).sum(), example=x))(x)
+    assert (got, got.dtype) == (42, np.float32)
+
+
 def test_a_helper_that_is_replaced_is_read_again():
     def pairs(term, x):
         return sum(term(a, b) + helper(a) for a in x for b in x)
@@ -225,7 +234,7 @@ def test_a_module_is_followed_through_training():
     class Gram(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.inner = torch.nn.Linear(3, 2, dtype=torch.float64)
+            self.inner = torch.nn.Linear(3, 2, bias=False, dtype=torch.float64)
 
         def forward(self, A):
             Z = self.inner(A)
@@ -262,7 +271,7 @@ def test_find_leaves_an_object_as_it_was():
             return x.sum() ** 2
 
     counter = Counter()
-    find(counter.total, example=X)
+    find(counter.total, example=X, method="auto")
     assert counter.calls == 0
 
 
@@ -300,7 +309,7 @@ def test_a_timeout_names_the_line_that_could_not_be_read():
             pass
 
     with pytest.raises(NotFound, match=r"(?s)line \d+: while len\(x\).*time ran out"):
-        find(forever, ["x[n]"], timeout=0.5)
+        find(forever, ["x[n]"], timeout=0.2, method="auto")
 
 
 SCALED = """

@@ -1,6 +1,7 @@
 """The parameters of an exported `fast`: the function's own arguments, and then what it captured.
 
-For `f(x, "mean")` with a global `h = 0.5`, they are `x, mode="mean", *, h=0.5`. A default is stored as JSON.
+For `f(x, "mean")` with a global `h = 0.5`, they are `x, mode="mean", *, h=0.5`. A default is stored as JSON,
+and one that has a dtype as `{"dtype": "float32", "entries": [1.0, 2.0]}`.
 """
 
 import inspect
@@ -11,11 +12,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from identity_search.emit.runtime.arrays.assumptions import exact_beside
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 
 REQUIRED: Any = inspect.Parameter.empty
+_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
+"""Those that NumPy and PyTorch share, and JSON can hold."""
 _MOST_ENTRIES = 1000
 """Of a captured array that is written out as a default."""
 
@@ -33,6 +38,12 @@ def as_default(value: Any) -> str | None:
         return None
     with suppress(TypeError, ValueError, RuntimeError):
         plain = value.tolist() if hasattr(value, "tolist") else value
+        if hasattr(value, "dtype"):
+            plain = {"dtype": str(value.dtype).removeprefix("torch."), "entries": plain}
+            if plain["dtype"] not in _DTYPES:
+                return None
+        elif isinstance(value, dict):
+            return None
         text = json.dumps(plain, allow_nan=False)
         return text if json.loads(text) == plain else None
     return None
@@ -46,7 +57,7 @@ def list_parameters(answer: Answer, inputs: Sequence[str], spell: Callable[[str]
     passed, named = list(map(Parameter, inputs[:count])), []
     for name, text in zip(inputs[count:], answer.captured, strict=True):
         named.append(Parameter(name, parse_default(text) if text else REQUIRED, is_keyword=True))
-        if text and not _holds_numbers(named[-1].default):
+        if text and not isinstance(named[-1].default, numbers.Real | np.ndarray | np.generic):
             raise BadInput(f"the default of {name} must hold numbers")
     for flag in answer.fixed:
         parameter = Parameter(spell(flag.name), parse_default(flag.value), is_keyword=flag.place is None)
@@ -66,13 +77,18 @@ def with_exact_captured(inputs: Sequence[Any], count: int) -> Sequence[Any]:
 
 
 def parse_default(text: str) -> Any:
-    try:
+    with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
         value = json.loads(text)
         json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError):
-        raise BadInput(f"the default {text[:100]!r} is not plain JSON") from None
-    return value
+        if not isinstance(value, dict):
+            return value
+        if value["dtype"] in _DTYPES and np.isfinite(array := np.array(value["entries"], value["dtype"])).all():
+            return array[()]
+    raise BadInput(f"the default {text[:100]!r} is not valid")
 
 
-def _holds_numbers(value: Any) -> bool:
-    return all(map(_holds_numbers, value)) if isinstance(value, list) else isinstance(value, numbers.Real)
+def spell_default(value: Any, module: str) -> str:
+    """In Python, where `module` is "np" or "torch"."""
+    if not isinstance(value, np.ndarray | np.generic):
+        return repr(value)
+    return f"{module}.asarray({value.tolist()!r}, dtype={module}.{value.dtype.name})"

@@ -5,12 +5,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from identity_search.emit import facts
 from identity_search.emit.code.copying import copy_routines, definitions
 from identity_search.emit.code.dtypes import DtypePrinter
 from identity_search.emit.code.excluded import input_checks, result_checks
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
 from identity_search.emit.code.names import Names
-from identity_search.emit.code.parameters import REQUIRED, Parameter, list_parameters, parse_default
+from identity_search.emit.code.parameters import REQUIRED, Parameter, list_parameters, parse_default, spell_default
 from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
@@ -72,10 +73,14 @@ class Python(Language):
     checking = "with check=True"
 
     def __init__(self, answer: Answer) -> None:
-        names = Names(answer, [*_RESERVED.split(), *keyword.kwlist, *definitions(self.routines)])
+        own = [*facts.arguments(answer.signature), *(each.name for each in answer.fixed)]
+        self._has_own_check = answer.source.kind == "python" and "check" in own
+        """Whether the function has a parameter of that name, which then takes the place of the option."""
+        reserved = [name for name in _RESERVED.split() if name != "check" or not self._has_own_check]
+        names = Names(answer, [*reserved, *keyword.kwlist, *definitions(self.routines)])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
         self.dtypes = DtypePrinter(self)
-        self._flags = {each.name: "check" if each.name == "check" else names.claim(each.name) for each in answer.fixed}
+        self._flags = {each.name: names.claim(each.name) for each in answer.fixed}
 
     def source(self) -> str:
         body = Writer(self).body()
@@ -104,10 +109,12 @@ class Python(Language):
         return lines
 
     def _parameters(self) -> str:
-        """A flag that is named `check` takes the place of that option."""
         listed = list_parameters(self.answer, self.names.arguments, self._flags.__getitem__)
-        listed += [] if "check" in self._flags else [Parameter("check", False, is_keyword=True)]
-        texts = [each.name if each.default is REQUIRED else f"{each.name}={each.default!r}" for each in listed]
+        listed += [] if self._has_own_check else [Parameter("check", False, is_keyword=True)]
+        texts = [
+            each.name if each.default is REQUIRED else f"{each.name}={spell_default(each.default, self.module)}"
+            for each in listed
+        ]
         count = sum(not each.is_keyword for each in listed)
         return ", ".join([*texts[:count], "*", *texts[count:]] if texts[count:] else texts)
 
@@ -146,7 +153,7 @@ class Python(Language):
         sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
         lines += _refusal(faults, f"this identity holds for {valid}, but {sizes}")
         lines += [f'{name} = {routine}({name}, "{name}")' for name, routine in self.real_inputs()]
-        if required := self.requirements():
+        if not self._has_own_check and (required := self.requirements()):
             lines += ["if check:", *(f"    {each.text}" for each in required)]
         return lines
 

@@ -8,6 +8,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from identity_search.budget import Budget
 from identity_search.emit.code.parameters import as_default
 from identity_search.emit.numpy import compile_export
@@ -136,10 +138,10 @@ def export_for(answer: Answer, convention: Convention) -> Callable[..., Any]:
 
 def _request(choice: Choice) -> Request:
     """A plain function goes as it is, since a cluster has to carry it."""
-    bound, facts, reading = choice
+    bound, facts = choice
     is_plain = isinstance(bound.function, FunctionType) and not (bound.fixed or bound.live or bound.unused)
     function = bound.function if is_plain and all(isinstance(slot, int) for slot in bound.slots) else bound
-    return Request(function=function, inputs=facts.declarations, shown=facts.convention, reading=reading)
+    return Request(function=function, inputs=facts.declarations, shown=facts.convention, reading=facts.reading)
 
 
 def _steps(answer: Answer, is_unavoidable: bool = False) -> float:
@@ -153,7 +155,9 @@ def _with_parameters(answer: Answer, call: Call, bound: BoundFunction) -> Answer
     flags, parameters = dict(bound.fixed), parameters_of(call.function)
     if parameters and "check" in parameters.parameters and "check" not in call.names.values():
         flags["check"] = parameters.parameters["check"].default  # or the export's own option would take its place
-    texts = {slot: as_default(value) for slot, value in flags.items()}
+    texts = {
+        slot: as_default(value.item() if isinstance(value, np.generic) else value) for slot, value in flags.items()
+    }
     listed = [slot for slot in call.names if slot not in texts or texts[slot]]
     fixed = [
         FixedArgument(slot, text)

@@ -23,7 +23,7 @@ from identity_search.read.source.bound import Arguments, Slot
 from identity_search.read.source.captured import is_module
 from identity_search.read.source.function import Unreadable
 from identity_search.verify.oracles.function.convention import Convention, Passing, conventions
-from identity_search.verify.reading import confirmed_reading, formulas_of
+from identity_search.verify.reading import ConfirmedReading, confirmed_reading, formulas_of
 
 _FIRST_AXES = "nmpqrstuvw"
 _LATER_AXES = "dhgfcba"
@@ -42,6 +42,8 @@ class ExampleFacts(NamedTuple):
     sizes: dict[str, int]
     convention: Convention | None
     """None if no example shows it."""
+    reading: ConfirmedReading | None = None
+    """Of the function with these declarations, if one was made on the way."""
 
 
 class _Argument(NamedTuple):
@@ -85,14 +87,14 @@ def describe_call(
     """The function takes the `captured` values after the `passed` ones, which the `declarations` are of."""
     values = {**(passed or {}), **captured}
     arguments = _describe_arguments(values)
-    count = len(arguments) - len(captured)
+    count, reading = len(arguments) - len(captured), None
     if function is not None and not declarations:
-        declarations = _most_general(function, list(values), arguments, budget)
+        declarations, reading = _most_general(function, list(values), arguments, budget)
         squeezed = list(map(_without_unit_axes, arguments))
         if squeezed != arguments and not _is_readable(function, declarations, arguments):
-            others = _most_general(function, list(values), squeezed, budget)
+            others, other_reading = _most_general(function, list(values), squeezed, budget)
             if _is_readable(function, others, squeezed):
-                declarations, arguments = others, squeezed
+                declarations, arguments, reading = others, squeezed, other_reading
     elif function is not None and captured:
         known = _example_sizes(declarations, arguments[:count]) if passed else {}
         declarations = _declare_captured(
@@ -104,7 +106,7 @@ def describe_call(
         convention = _beside_captured(len(declarations) - len(integers), arguments)
         return ExampleFacts(list(declarations), sizes, convention)
     convention = tuple(each.passing for place, each in enumerate(arguments) if place not in integers)
-    return ExampleFacts(list(declarations), _typical_sizes(declarations, arguments, count), convention)
+    return ExampleFacts(list(declarations), _typical_sizes(declarations, arguments, count), convention, reading)
 
 
 def bind_example(function: Callable[..., Any] | None, given: Any, declarations: Sequence[str]) -> Arguments:
@@ -146,7 +148,8 @@ def parameters_of(function: Any) -> inspect.Signature | None:
 
 def is_input(value: Any) -> bool:
     """Whether it is a number or an array of numbers, and no flag or other object."""
-    if isinstance(value, bool | np.bool_ | str | dict) or (isinstance(value, tuple) and not value):
+    is_record = isinstance(value, tuple) and (not value or hasattr(value, "_fields"))
+    if is_record or isinstance(value, bool | np.bool_ | str | dict):
         return False
     if hasattr(type(value), "detach") or hasattr(type(value), "toarray"):
         return True
@@ -255,7 +258,7 @@ def _is_readable(function: Callable[..., Any], declarations: Sequence[str], argu
 
 def _most_general(
     function: Callable[..., Any], names: list[str], arguments: list[_Argument], budget: Budget
-) -> list[str]:
+) -> tuple[list[str], ConfirmedReading | None]:
     """Axes of equal length share a dimension, unless the function reads the same when they do not."""
     by_length: dict[int, list[ArgumentAxis]] = {}
     for place, argument in enumerate(arguments):
@@ -285,9 +288,8 @@ def _most_general(
     if len(groups) > len(by_length):
         general = _declarations(names, arguments, groups)
         with suppress(Unreadable):
-            confirmed_reading(function, Signature.parse(general), convention, 0, budget)
-            return general
-    return _declarations(names, arguments, list(by_length.values()))
+            return general, confirmed_reading(function, Signature.parse(general), convention, 0, budget)
+    return _declarations(names, arguments, list(by_length.values())), None
 
 
 def _declare_captured(

@@ -30,7 +30,7 @@ from identity_search.read.source.captured import Lookup, find_lookups
 from identity_search.read.source.outside import MAX_CONSTANTS
 from identity_search.verify.oracles.function.call import name_of
 from identity_search.verify.oracles.function.convention import conventions
-from identity_search.verify.reading import ConfirmedReading, confirmed_reading, formulas_of
+from identity_search.verify.reading import confirmed_reading, formulas_of
 
 
 class Call(NamedTuple):
@@ -46,7 +46,6 @@ class Call(NamedTuple):
 class Choice(NamedTuple):
     function: BoundFunction
     facts: ExampleFacts
-    reading: ConfirmedReading | None = None
 
 
 def choose_inputs(
@@ -70,10 +69,10 @@ def choose_inputs(
             choice = _without_needless_inputs(option, call, budget)
             if (inputs := (choice.function.slots, choice.function.live)) not in tried:
                 tried.add(inputs)
-                signature = Signature.parse(choice.facts.declarations)
-                yield choice._replace(
-                    reading=confirmed_reading(choice.function, signature, choice.facts.convention, 0, budget)
-                )
+                bound, facts = choice
+                signature = Signature.parse(facts.declarations)
+                reading = facts.reading or confirmed_reading(bound, signature, facts.convention, 0, budget)
+                yield Choice(bound, facts._replace(reading=reading))
     yield _apart_from_user(_describe(options[-1], call, budget))
 
 

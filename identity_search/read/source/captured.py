@@ -110,7 +110,8 @@ def copy_with(roots: Sequence[object], lookups: Sequence[Lookup], values: Mappin
             return made
         if isinstance(owner, list | tuple):
             copies[id(owner)] = owner
-            made = copies[id(owner)] = (list if isinstance(owner, list) else tuple)(parts(owner, "item").values())
+            make = getattr(owner, "_make", list if isinstance(owner, list) else tuple)
+            made = copies[id(owner)] = make(parts(owner, "item").values())
             return made
         made = copies[id(owner)] = Overlay()
         vars(made).update(parts(owner, "attribute"))

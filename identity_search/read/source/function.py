@@ -17,7 +17,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from identity_search.errors import BadInput
 from identity_search.ir.formula import expression as e
@@ -208,6 +208,8 @@ class _FunctionReader(StatementReader):
     def attribute(self, value: Item, name: str, *, is_called: bool) -> Item:
         if isinstance(value, Foreign):
             return self._world.attribute(value, name)
+        if name in getattr(value, "_fields", ()) and isinstance(value, tuple):
+            return cast(Item, getattr(value, name))
         if isinstance(value, tuple) and name in ("values", "solution") and self.tensors:
             return value[0]
         if self._pandas_ddof is not None and isinstance(value, Tensor):

@@ -93,7 +93,7 @@ class World:
             return index_sets.span(scalars.number(value.start), scalars.number(value.stop), value.step)
         if isinstance(value, tuple | list):
             parts = [self.item(part, name) for part in items.unroll_items(value)]
-            return items.list_of(parts) if isinstance(value, list) else tuple(parts)
+            return items.list_of(parts) if isinstance(value, list) else getattr(value, "_make", tuple)(parts)
         if not isinstance(value, type) and hasattr(value, "tolist") and hasattr(value, "shape"):
             return self._array(value, name)
         return self._function(getattr(value, "py_func", value), name)

@@ -15,10 +15,10 @@ from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer, NonFinite
 from identity_search.ir.cost import DEFAULT_SIZE
 from identity_search.ir.graph import postorder
-from identity_search.read.lower import lower
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import Undefined
 from identity_search.modular.draw import POSITIVE, SIGNED, Style, styled_inputs
+from identity_search.read.lower import lower
 from identity_search.verify.export.calls import Caller, Pace, Run
 from identity_search.verify.export.containers import Wrapper, wrapper_like
 from identity_search.verify.oracles.function.call import run_apart

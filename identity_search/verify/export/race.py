@@ -78,6 +78,9 @@ def _entries_at(signature: Signature, sizes: Sizes, example: Example | None) -> 
         return normal_inputs(signature, sizes, np.random.default_rng(0))
     shapes = [extents(each.shape, sizes) for each in signature.inputs]
     cuts = [np.asarray(array[tuple(map(slice, shape))]) for array, shape in zip(example.arrays, shapes, strict=True)]
-    serves = [cut.shape == shape and (cut.size < 2 or (cut != cut.flat[0]).any()) for cut, shape in zip(cuts, shapes, strict=True)]
+    serves = [
+        cut.shape == shape and (cut.size < 2 or (cut != cut.flat[0]).any())
+        for cut, shape in zip(cuts, shapes, strict=True)
+    ]
     drawn = cuts if all(serves) else _entries_at(signature, sizes, None)
     return [cut if is_own else other for cut, other, is_own in zip(cuts, drawn, serves, strict=True)]
