@@ -83,12 +83,20 @@ def without_marks(program: Tree) -> Tree:
     return _without(Expanded, [program])[0]
 
 
-def repair_of_whole(program: Tree, formula: e.Formula | None, setting: Setting) -> Repair:
-    """For a program that was not derived part by part."""
+def repairs_of_whole(program: Tree, formula: e.Formula | None, setting: Setting) -> list[Repair]:
+    """For a program that was not derived part by part. Only its result can be computed as typed."""
     if formula is None:
-        return Repair(program, None, squares=program.degree > 1)
+        return [Repair(program, None, squares=program.degree > 1)]
     part = _typed_part(formula)
-    return _describe(program, _typed(part, Dense(setting)), (), part)
+    whole = _describe(program, _typed(part, Dense(setting)), (), part)
+    seen, inner = set(), []
+    for step in reversed(postorder([program])) if whole.typed else ():
+        if step not in seen and step.entries == "number":
+            region = Region(step, (), setting.signature.inputs)
+            seen.update(region.steps)
+            if region.depth[step] and step is not program:
+                inner.append(whole._replace(step=step, typed=None, is_inner=True))
+    return [*inner, whole]
 
 
 def formula_as_typed(formula: e.Formula, setting: Setting) -> Derivation | None:

@@ -25,8 +25,9 @@ Work: TypeAlias = tuple[tuple[Fraction, Shape], ...]
 
 Measure: TypeAlias = Literal["peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor"]
 
-Trait: TypeAlias = Literal["local", "integral", "rational"]
-"""Of a fast form: a nan reaches just the entries that it does as typed; integers stay so; fractions stay so."""
+Trait: TypeAlias = Literal["local", "integral", "rational", "inner"]
+"""Of a fast form: a nan reaches just the entries that it does as typed; integers stay so; fractions stay so; what
+it loses is left as nan, for a later step to repair."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Filters:
     def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
         region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
         typed = {copies.get(each, each) for each in postorder([repair.typed] if repair.typed else [])}
-        is_local = repair.skips and _has_one_range(region)
+        is_local = repair.skips and (_has_one_range(region) or not region.depth[value])
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
         fine = rough = None
@@ -79,7 +79,8 @@ class Filters:
         conditions += [_times_zero(total(gauge("peak", each) for each in witnesses))] if witnesses else []
         conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in _signed_factors(region, typed)]
         condition = total(conditions)
-        if not (fine or floor or conditions or _regroups(region)):
+        meets_inner = any(each.is_inner for each in self._repairs.values()) and not repair.is_inner
+        if not (fine or floor or conditions or meets_inner or _regroups(region)):
             return value
         again, captured = _again([value, _plus(fine, floor), condition], self._signature)
         operands = [_spread(each, value) for each in (value, _plus(rough, floor), condition)]
@@ -90,7 +91,7 @@ class Filters:
             operands[0].nodes,
             typed=route,
             fast_work=work_of(postorder([repair.step])),
-            traits=(*(["local"] if is_local else []), *_number_traits(region, again)),
+            traits=(*_nan_traits(repair, is_local and not meets_inner), *_number_traits(region, again)),
             again=again,
             terms=self._terms(repair.typed) if route and fine and not meets_jump and not is_sparse else None,
         ).tree
@@ -309,6 +310,12 @@ def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
     if is_wide:
         return step.entries == "number" and bool(_keys(step))
     return step.input is not None and not signature.inputs[step.input].sparse
+
+
+def _nan_traits(repair: Repair, is_local: bool) -> list[Trait]:
+    if repair.is_inner:
+        return ["inner"]
+    return ["local"] if is_local else []
 
 
 def _number_traits(region: Region, again: Routine) -> list[Trait]:

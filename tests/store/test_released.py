@@ -98,11 +98,18 @@ def test_a_result_runs_in_torch(name):
     assert_same(arrays, RESULTS[name].slow(*inputs))
 
 
-def test_a_result_of_the_first_release_keeps_its_digits():
-    far = np.random.default_rng(0).normal(size=(30, 3)) + 1e8
-    assert np.allclose(
-        identity_search.load(path_of("v1/matrix"))(far), RESULTS["v1/matrix"].slow(far), rtol=1e-6, atol=0
-    )
+@pytest.mark.parametrize("name", ["v1/matrix", "v2/distances"])
+def test_a_released_result_keeps_its_digits(name):
+    points = np.random.default_rng(0).normal(size=(30, 3))
+    clusters = np.r_[points, points + 1e8]
+    assert np.allclose(identity_search.load(path_of(name))(clusters), RESULTS[name].slow(clusters), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("name", ["v2/ranks", "v2/groups"])
+def test_a_released_result_takes_a_nan_key(name):
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    x[4] = np.nan
+    np.testing.assert_allclose(identity_search.load(path_of(name))(x, y), RESULTS[name].slow(x, y))
 
 
 @pytest.mark.parametrize("name", ["v1/ordered", "v2/subsets"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from identity_search.budget import Budget
 from identity_search.derive.form import Setting
-from identity_search.derive.sites import formula_as_typed, repair_of_whole
+from identity_search.derive.sites import formula_as_typed, repairs_of_whole
 from identity_search.emit.code.arithmetic_kinds import tie_sensitive
 from identity_search.emit.validity import Domain
 from identity_search.errors import BadInput
@@ -76,7 +76,7 @@ def _repairs_of(answer: Answer) -> tuple[Repair, ...]:
     if answer.program.operation is None:
         return ()
     formula = _formula(answer)
-    return (repair_of_whole(answer.program, formula, _setting(answer, formula)),)
+    return tuple(repairs_of_whole(answer.program, formula, _setting(answer, formula)))
 
 
 def _formula(answer: Answer) -> Formula | None:

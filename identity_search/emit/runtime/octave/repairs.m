@@ -115,6 +115,10 @@ function value = redo_as_typed(value, lost, route, reason)
     if ~any(lost(:))
         return
     end
+    if ismember('inner', route.traits)
+        value(lost) = NaN;
+        return
+    end
     if typed_work(lost, route) > 1e11
         error('fast:reach', 'the fast form %s on these inputs, and the formula as typed is out of reach', reason);
     end

@@ -154,6 +154,10 @@ def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route
 def redo_as_typed(value: Array, lost: Array, route: Route, reason: str) -> Array:
     if not len(lost):
         return value
+    if "inner" in route.traits:
+        return with_entries(
+            value, places_of(lost, scalar_array(value)), scalar_array(math.nan * entries_at(value, lost)[0])
+        )
     if getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
         value, lost = xp.zeros_like(value), every_entry(value)  # a gradient of 0 through an overflow would be nan
     if typed_work(lost, route) > REACH:
@@ -205,7 +209,9 @@ def are_exact_integers(magnitude: Array, one: Any, route: Route) -> bool:
 
 def can_be_exact(one: Any, work: float, route: Route) -> bool:
     """Whether the fast form can run on fractions, and in less than this work."""
-    if not (exact_unit() and "rational" in route.traits and EXACT_WORK * route.fast_work < min(work, REACH)):
+    if "inner" in route.traits or not (
+        exact_unit() and "rational" in route.traits and EXACT_WORK * route.fast_work < min(work, REACH)
+    ):
         return False
     return not any(holds_anywhere(~xp.isfinite(x) | (x != x.real)) for x in route.inputs if is_float(x))
 
