@@ -28,6 +28,13 @@ def ranks_in_single(x):
     return (stored[:, None] < stored).sum(1)
 
 
+def whole_mean_gaps(x):
+    out = np.zeros(len(x), int)
+    for i in range(len(x)):
+        out[i] = np.abs(x - x[i]).mean()
+    return out
+
+
 def above_a_tenth(x):
     return np.array([(x.astype("float32")[x <= a] > 0.1).sum() for a in x])
 
@@ -57,6 +64,7 @@ def rolling_mean(x):
     ("function", "x"),
     [
         (ranks_in_single, SECONDS),
+        (whole_mean_gaps, 100 * REAL),
         (above_a_tenth, np.round(REAL / 3, 1)),
         (rounded_gaps, np.round(REAL, 1)),
         (variance_in_double, (1e4 + REAL).astype(np.float32)),

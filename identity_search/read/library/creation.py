@@ -38,7 +38,10 @@ class DataType(Special):
         if dtype == "complex" or sample.is_complex:
             return DataType("complex")
         is_integer = dtype == "int" or (dtype != "float" and scalars.is_integer(sample))
-        return DataType("int", is_inferred=True) if is_integer else DataType("float", _precision_of(value))
+        stored, kind = _stored_type(value), "int" if is_integer else "float"
+        if stored and stored.kind == kind:
+            return stored
+        return DataType("int", is_inferred=True) if is_integer else DataType("float")
 
     def cast(self, value: Numeric) -> Item:
         if self.kind == "bool":
@@ -49,12 +52,31 @@ class DataType(Special):
         if self.kind == "complex" and sample.has_input and not sample.is_complex:  # its log and sqrt now have values
             value = arrays.add(value, scalars.multiply((scalars.ZERO, scalars.call("imaginary_unit"))))
         if self.kind != "int":
-            return arrays.with_dtype(_in_precision(value, self.precision) if self.precision else value, self.kind)
+            return self._stored(arrays.with_dtype(self._in_precision(value), self.kind), value)
         if scalars.is_integer(sample) and (sample.has_input or not sample.spelling):
-            return arrays.with_dtype(value, None)
+            return self._stored(arrays.with_dtype(value, None), value)
         if self.is_inferred:
             raise Fault("the array may hold integers, and would cut this value to one. Make it with dtype=float")
-        return arrays.elementwise(entrywise.truncate, value)
+        return self._stored(arrays.elementwise(entrywise.truncate, value), value)
+
+    def _in_precision(self, value: Numeric) -> Numeric:
+        """A narrowing cast rounds. A widening one has the inputs that it reads directly computed with in float64."""
+        sample = arrays.any_entry(value)
+        if self.precision == "float64":
+            if not any(isinstance(part, Reduction) for part in postorder([sample])):
+                notes.current().widened.update(inputs_in_values(sample))
+        elif self.precision and _stored_type(value) != self and _is_rounded_by(sample, self.precision):
+            return arrays.elementwise(partial(_round_to, self.precision), value)
+        return value
+
+    def _stored(self, value: Numeric, original: Numeric) -> Numeric:
+        """It may share memory with the original, since a cast to the dtype that an array has makes no copy."""
+        if not (isinstance(value, Tensor) and isinstance(original, Tensor)):
+            return value
+        memory = {token for token in original.memory if not isinstance(token, _Storage)}
+        is_narrow = self.precision not in (None, "float64") or (self.kind == "int" and not self.is_inferred)
+        memory |= {_Storage(self)} if is_narrow else set()
+        return value if memory == value.memory else replace(value, memory=frozenset(memory))
 
 
 _BY_NAME = {
@@ -67,26 +89,13 @@ _BY_NAME = {
 
 @dataclass(frozen=True, eq=False)
 class _Storage:
-    """A token of memory that holds narrow floats, so that whatever is written into it is rounded."""
+    """A token of memory that holds integers or narrow floats, so that whatever is written into it is cast."""
 
-    precision: FloatDtype
-
-
-def _precision_of(value: Item) -> FloatDtype | None:
-    return next((token.precision for token in getattr(value, "memory", ()) if isinstance(token, _Storage)), None)
+    dtype: DataType
 
 
-def _in_precision(value: Numeric, precision: FloatDtype) -> Numeric:
-    """A narrowing cast rounds. A widening one has the inputs that it reads directly computed with in float64."""
-    sample = arrays.any_entry(value)
-    memory = frozenset(token for token in getattr(value, "memory", ()) if not isinstance(token, _Storage))
-    if precision != "float64":
-        if _precision_of(value) != precision and _is_rounded_by(sample, precision):
-            value = arrays.elementwise(partial(_round_to, precision), value)
-        memory |= {_Storage(precision)}
-    elif not any(isinstance(part, Reduction) for part in postorder([sample])):
-        notes.current().widened.update(inputs_in_values(sample))
-    return replace(value, memory=memory) if isinstance(value, Tensor) and memory else value
+def _stored_type(value: Item) -> DataType | None:
+    return next((token.dtype for token in getattr(value, "memory", ()) if isinstance(token, _Storage)), None)
 
 
 def _is_rounded_by(sample: Node, precision: FloatDtype) -> bool:

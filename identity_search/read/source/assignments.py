@@ -164,7 +164,10 @@ class AssignmentReader(ExpressionReader):
     def _write(self, name: str, keys: list[indexing.Subscript], value: Numeric, scope: Scope, *, adds: bool) -> None:
         array, given = self.writable(name, scope), value
         if array.dtype != "list":
-            value = numeric(DataType.of(array).cast(value))
+            dtype = DataType.of(array)
+            if adds and dtype.kind == "int":  # cutting a term to an integer is not cutting the sum
+                dtype = replace(dtype, is_inferred=True)
+            value = numeric(dtype.cast(value))
         if items.is_list(array) and len(keys) < len(array.axes) and (array.dtype == "list" or not adds):
             raise Fault(f"a whole row of the list {name} is replaced here. Make {name} with np.zeros")
         if items.is_list(array) and len(keys) == len(array.axes) and isinstance(value, Tensor):

@@ -20,10 +20,10 @@ def promoted_dtype(inputs: Sequence[Any], counted: Sequence[Any]) -> str:
     if len(names) == 1 and (name := names.pop()):
         return name
     kinds = [dtype_of(x) for x in inputs]
-    kinds += [np.dtype(int) for x in counted if np.result_type(dtype_of(x)).kind in "biu"]
     machine = [kind for kind in kinds if kind is not None]
     dtype = np.result_type(bool, *machine)
     if dtype.kind in "fc":
+        dtype = np.result_type(dtype, *(int for x in counted if np.result_type(dtype_of(x)).kind in "biu"))
         return str(np.finfo(np.promote_types(dtype, float) if len(machine) < len(kinds) else dtype).dtype.name)
     return "exact" if len(machine) < len(kinds) else str(dtype.name)
 

@@ -65,7 +65,8 @@ def as_numbers(
     dtype = floats[0] if floats else torch.float64
     for other in floats:
         dtype = torch.promote_types(dtype, other)
-    is_wide = wide or any(x.ndim and not is_float(x) and x.dtype.itemsize > 2 for x in tensors)
+    integers = [x for x in tensors if not is_float(x) and x.dtype.itemsize > 2]
+    is_wide = wide or any(torch.compiler.is_compiling() or is_seen(x.long().abs() > 2**24) for x in integers)
     real = torch.promote_types(dtype, torch.float64 if is_wide else torch.float32)
     real = on_device(real, given[0] if given[0].device == device else torch.empty(0, device=device)) if given else real
     all_complex = not keep_real and any(x.is_complex() for x in tensors)

@@ -89,7 +89,8 @@ class DtypeProbe:
             return None
         pairs = (("float64", "float32"), ("float32", "int64"))
         follows = [place for place in varied if "float32" not in rows or any(has_effect(place, *p) for p in pairs)]
-        counted = [place for place in follows if not self._is_torch and has_effect(place, "bool", "float32")]
+        may_count = len(follows) > 1 and not self._is_torch
+        counted = [place for place in follows if may_count and has_effect(place, "bool", "float32")]
         on_integers: ResultDtype = rows.get("int64", usual).dtype if follows else usual.dtype
         exceptions = [
             (dtype, found.dtype)
