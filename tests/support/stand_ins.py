@@ -94,7 +94,9 @@ class Trial:
         exec(identity.to_torch() if self.is_torch else identity.to_numpy(), module)
         record["gain"] = identity.gain
         samples = [(each, self.dtype) for each in DATA if self.dtype != "int64" or each not in ("nan", "inf")]
-        for kind, dtype in [*samples, ("benign", self.other_dtype)]:
+        if self.seed % 4 == 0:  # the identity reads its function again, which takes half as long as a find
+            samples.append(("benign", self.other_dtype))
+        for kind, dtype in samples:
             case = Case(self, self.sample(kind, dtype, self.program.length))
             name = kind if dtype == self.dtype else dtype
             for route, fast in (("identity", identity), ("export", module["fast"])) if case.wanted else ():

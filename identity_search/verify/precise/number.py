@@ -30,6 +30,8 @@ _SHORT_FLOAT = 2**30
 """A float with a larger numerator is taken for a rounded constant, such as 1 / 3, and not for an exact one."""
 _LONGEST_POWER = 1 << 16
 """A power of a rational that would have more bits than this becomes a ball."""
+_SMALL_POWER = 8
+"""Up to this one, the length of a power is not looked at."""
 _FLOAT_BITS = 1000
 """A rational with fewer bits is within the range of floats."""
 _ZERO = fmpq(0)
@@ -171,8 +173,6 @@ class Precise(numbers.Number):
         square, result, left = self, Precise(fmpq(1)), int(times.p)
         if self.is_exact and left * max(part.height_bits() for part in self.parts) > _LONGEST_POWER:
             square = Precise(ball(self.re), self.im)
-        elif type(self.re) is fmpq and self.im is None:
-            return Precise(self.re**left)
         while left:
             if left % 2:
                 result = result._multiply(square)
@@ -202,11 +202,17 @@ class Precise(numbers.Number):
     __rsub__ = _operator(lambda right, left: left._subtract(right))
     __truediv__ = _operator(lambda left, right: left._multiply(right.inverse()))
     __rtruediv__ = _operator(lambda right, left: left._multiply(right.inverse()))
-    __pow__ = _operator(_power)
+    _any_power = _operator(_power)
     __rpow__ = _operator(lambda right, left: left._power(right))
     __eq__ = _comparison(operator.eq)
     __lt__, __le__, __gt__, __ge__ = map(_comparison, (operator.lt, operator.le, operator.gt, operator.ge))
     __hash__ = None  # type: ignore[assignment]
+
+    def __pow__(self, exponent: Any) -> Any:
+        """Most are squares and cubes of rationals."""
+        if type(exponent) is int and 0 <= exponent <= _SMALL_POWER and type(self.re) is fmpq and self.im is None:
+            return Precise(self.re**exponent)
+        return self._any_power(exponent)
 
     def __neg__(self) -> "Precise":
         return Precise(-self.re, None if self.im is None else -self.im)
