@@ -50,7 +50,7 @@ def subtract_threshold(sign: str, bound: Array, v: Array) -> Array:
 
 def multiply_threshold(sign: str, bound: Array, factor: Array) -> Array:
     """No key is asked for where the factor is 0."""
-    key = bound * (factor > 0) / divisor(factor + (factor == 0))
+    key = bound / divisor(factor + (factor == 0)) * (factor > 0)
     return nudge_key(key, lambda u: u * factor, sign, bound) if is_float(key) else key
 
 
