@@ -19,8 +19,10 @@ from identity_search.algebra.thresholds import Threshold
 from identity_search.ir.diagram import Edge, flatten_pieces
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.rounded import spell_out_jumps
-from identity_search.ir.formula.scalars import add, multiply, number
+from identity_search.ir.formula.scalars import add, integer_value, minus, multiply, number, subtract
+from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.links import Deviation, Fading
 
 
@@ -51,6 +53,19 @@ def gap_in(node: Node, scope: IndexScope) -> Gap | None:
                     left, right = spell_out_jumps(e.Less(left, right)).children
                     return Gap(number(times), left, right, rest)
     return None
+
+
+def about_first_key(exponent: Node, scope: IndexScope) -> list[Node] | None:
+    """`(t[j] - t[i]) / 10` as `(t[j] - t[0]) / 10` and `(t[0] - t[i]) / 10`, since t / 10 would round a timestamp."""
+    gap = gap_in(exponent, scope)
+    if gap is None or integer_value(gap.rate) in (1, -1) or gap.rest.free:
+        return None
+    index, *others = gap.right.free - gap.left.free
+    if others or not isinstance(index, e.Index) or scope[index].dim >= len(scope.least):
+        return None
+    origin = substitute(gap.right, {index: node_of(scope[index].start)})
+    left, right = (multiply((gap.rate, subtract(key, origin))) for key in (gap.left, gap.right))
+    return [add((left, gap.rest)), minus(right)] if scope.least[scope[index].dim] else None
 
 
 def has_offset_orders(value: Value, atoms: Atoms) -> bool:

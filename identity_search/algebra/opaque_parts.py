@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from identity_search.algebra.gaps import count_bounds, gap_in
+from identity_search.algebra.gaps import about_first_key, count_bounds, gap_in
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
 from identity_search.algebra.orderings import Ordered, ordering_edges, orderings_in
@@ -125,7 +125,7 @@ class OpaqueParts:
         is_fast = self._is_one_order(orders) or _is_window(orders) or is_apart or (is_grouped and not orders)
         if len(parts) != 2 or not is_fast:
             return None
-        (left, first), (right, second) = sorted(map(self._key, parts))
+        (left, first), (right, second) = sorted(map(self._key, about_first_key(exponent, self._scope) or parts))
         atom = Atom("", atoms[left].shape + atoms[right].shape)
         edge = self._edge((atoms.label(Exponents(left, right), atom), first + second))
         if not is_apart:

@@ -107,6 +107,24 @@ def test_vmap_needs_no_branch(term):
     np.testing.assert_allclose(got, [by_loops(term, each, w, h) for each in (x, -x)], tolerance)
 
 
+def test_a_decay_by_position_is_taken_about_the_first_key():
+    formula = lower("[sum(w[j] * exp(-(x[i] - x[j]) / h) for j in range(i)) for i in range(n)]", SIGNATURE)
+    program = Chooser(formula, (10**5,), Budget()).derive().program
+    x, w, h = stamps(np.float64)
+    x.sort()
+    got = compile_export(answer_of(formula.signature, [], (1,), program=program))(x, w, h)
+    np.testing.assert_allclose(got, np.tril(np.exp(-(x[:, None] - x) / h), -1) @ w, 1e-12)
+
+
+@pytest.mark.parametrize("term", ["abs(a - b) <= h", "abs(a - b) / h < 1"])
+def test_float32_keys_decide_beside_a_python_float_and_wider_weights(term):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    x, w, _ = tenths(np.float32, 0)
+    w, wanted = w.astype(float), by_loops(term, x, w, 0.3)
+    assert np.array_equal(compile_export(derived(term))(x, w, 0.3), wanted)
+    assert np.array_equal(torch_function(derived(term))(torch.tensor(x), torch.tensor(w), 0.3), wanted)
+
+
 def test_fractions_stay_exact():
     x = np.array([Fraction(k, 10) for k in range(12)])
     got = compile_export(derived("abs(a - b) <= 0.3"))(x, x, Fraction(1))

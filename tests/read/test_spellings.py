@@ -152,6 +152,8 @@ OWN_TO_FORMULAS = {
     "mean(A)": lambda A, **_: A.mean(),
     "prod(x[i] for i in range(2))": lambda x, **_: x[0] * x[1],
     "masked(u > 0, x)": lambda x, u, **_: np.where(u > 0, x, 0),
+    "float_floor(30 * n * 0.7) * x": lambda x, **_: int(30 * len(x) * 0.7) * x,
+    "float_ceil(n / 0.3) * x": lambda x, **_: np.ceil(len(x) / 0.3) * x,
     "softplus(x)": lambda x, **_: np.log1p(np.exp(x)),
     "chain([A, A.T], 3)": lambda A, **_: A @ A.T @ A,
     "sum(v @ x for v in binary(n))": lambda x, **_: 4 * x.sum(),

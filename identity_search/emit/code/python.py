@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from identity_search.emit import facts
+from identity_search.emit.code.arithmetic_kinds import tie_sensitive
 from identity_search.emit.code.copying import copy_routines, definitions
 from identity_search.emit.code.dtypes import DtypePrinter
 from identity_search.emit.code.excluded import input_checks, result_checks
@@ -138,7 +139,14 @@ class Python(Language):
             before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
             after.append(f"{name} = sparse_cast({stored}, {name})")
         before += [each.text for each in input_checks(self.answer, self.names)]
-        return [*before, *self.dtypes.opening(), *self.conversion(), *after]
+        return [*before, *self.dtypes.opening(), *self._rounded_scalars(), *self.conversion(), *after]
+
+    def _rounded_scalars(self) -> list[str]:
+        """A number that is only compared takes the precision of the arrays that are, as it does in the library."""
+        compared = {step.input for step in tie_sensitive(self.roots)}
+        arrays = [name for at, (name, each) in enumerate(self.declared.items()) if at in compared and each.shape]
+        scalars = [name for name in self.inputs("label", "key") if not self.declared[name].shape]
+        return [f"{name} = round_beside({name}, [{', '.join(arrays)}])" for name in scalars if arrays]
 
     def _checks(self) -> list[str]:
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
