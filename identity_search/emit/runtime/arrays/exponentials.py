@@ -28,5 +28,7 @@ def scaled_prefixes(x: AnyArray, b: AnyArray) -> Sequence[AnyArray]:
     if b.dtype.kind == "f" and b.size:
         top = b.max(axis=0)
         if np.all(top - b[0] < np.log(np.finfo(b.dtype).max) / 2):
-            return prefix_totals(in_place(np.exp, b - top) * x), np.broadcast_to(top, (len(b) + 1, *b.shape[1:]))
+            terms = in_place(np.exp, b - top)
+            terms = np.multiply(terms, x, out=terms if x.shape == b.shape and x.dtype == b.dtype else None)
+            return prefix_totals(terms), np.broadcast_to(top, (len(b) + 1, *b.shape[1:]))
     return scaled_runs(x, b, None)

@@ -6,7 +6,13 @@ from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.primitives import flat_places
 from identity_search.emit.runtime.shared import align_axes
 
-running_maxima = np.maximum.accumulate
+
+def prefix_maxima(x: AnyArray) -> AnyArray:
+    """Row p is the maximum of the first p rows: [2, 1, 3] gives [0, 2, 2, 3]. A reversed view gives a reversed view."""
+    maxima = np.empty_like(x, shape=(len(x) + 1, *x.shape[1:]))[:: -1 if x.strides[0] < 0 else 1]
+    maxima[0] = 0
+    np.maximum.accumulate(x, out=maxima[1:])
+    return maxima
 
 
 def maxima_by_row(x: AnyArray, rows: AnyArray, count: int) -> AnyArray:

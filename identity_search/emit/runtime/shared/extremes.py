@@ -1,18 +1,13 @@
 """Maxima over ranges that move, and over the j whose keys compare with those of i. That of nothing is 0."""
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.folds import maxima_by_row, running_maxima
+from identity_search.emit.runtime.arrays.folds import maxima_by_row, prefix_maxima
 from identity_search.emit.runtime.arrays.primitives import reverse_rows, rows_at, rows_back, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
 from identity_search.emit.runtime.shared.blocks import heads_and_tails, tight_window
 from identity_search.emit.runtime.shared.prefixes import Prefixes, in_order, reach_of
 from identity_search.emit.runtime.shared.running_sums import rows_at_bounds, window_counts
 from identity_search.emit.runtime.shared.scans import scan_runs
-
-
-def prefix_maxima(x: Array) -> Array:
-    """Row p is the maximum of the first p rows: [2, 1, 3] gives [0, 2, 2, 3]."""
-    return slice_with_zeros(running_maxima(x), -1, len(x))
 
 
 def maxima_before(x: Array, start: int, count: int) -> Array:

@@ -6,8 +6,9 @@ from torch import Tensor
 from identity_search.emit.runtime.shared import align_axes
 
 
-def running_maxima(x: Tensor) -> Tensor:
-    return x.cummax(0).values
+def prefix_maxima(x: Tensor) -> Tensor:
+    """Row p is the maximum of the first p rows: [2, 1, 3] gives [0, 2, 2, 3]."""
+    return torch.cat([x.new_zeros((1, *x.shape[1:])), x.cummax(0).values])
 
 
 def maxima_by_row(x: Tensor, rows: Tensor, count: int) -> Tensor:
