@@ -8,8 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from identity_search.emit import facts, latex
 from identity_search.emit.code.parameters import list_parameters, parse_default, with_exact_captured
+from identity_search.emit.empty import compile_for_empty
 from identity_search.emit.formats import render
 from identity_search.emit.maths.fast.naming import abbreviate
 from identity_search.emit.numpy import compile_export
@@ -61,9 +64,15 @@ class Identity:
                 raise ValueError(f"this identity holds for {flag.name} = {value!r} only")
         arguments = [bound.arguments[name] for name in facts.arguments(answer.signature)]
         torch = sys.modules.get("torch")  # whoever has a tensor has imported it
-        if torch is not None and any(map(torch.is_tensor, arguments)):
-            return self._on_tensors(*arguments, **options)
-        return self._on_arrays(*with_exact_captured(arguments, len(answer.captured)), **options)
+        on_tensors = torch is not None and any(map(torch.is_tensor, arguments))
+        arguments = arguments if on_tensors else [*with_exact_captured(arguments, len(answer.captured))]
+        try:
+            return (self._on_tensors if on_tensors else self._on_arrays)(*arguments, **options)
+        except ValueError:
+            is_empty = any(0 in np.shape(each) for each in arguments if hasattr(each, "shape") or each == [])
+            if not (is_empty and (typed := compile_for_empty(answer, on_tensors))):
+                raise
+        return typed(*arguments, **options)
 
     @property
     def inputs(self) -> tuple[str, ...]:

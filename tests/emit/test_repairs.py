@@ -252,3 +252,17 @@ def test_compiled_code_repairs_too(name):
     text, inputs, plain, arguments = CASES[name]
     fast = torch.compile(torch_function(answer_for(text, *inputs)), fullgraph=True, backend="eager")
     assert agrees(fast(*map(torch.tensor, arguments)).numpy(), np.asarray(plain(*arguments)))
+
+
+def test_a_formula_has_its_own_value_on_empty_inputs():
+    gaps = identity_search.find("[sum(abs(a - b) for b in y) for a in x]", ["x[n]", "y[m]"])
+    assert gaps(np.ones(2), []).tolist() == gaps(torch.ones(2), torch.ones(0)).tolist() == [0, 0]
+    assert gaps(np.ones(0), np.ones(2)).shape == (0,)
+
+
+def test_a_sum_at_a_tie_falls_as_the_function_adds_it():
+    def whole_units(x):
+        return np.array([np.floor(x[: i + 1].sum()) for i in range(len(x))])
+
+    units, tenths = identity_search.find(whole_units, example=(x,)), np.round(abs(x), 1)
+    assert units.gain == "order" and np.array_equal(units(tenths), whole_units(tenths))

@@ -123,6 +123,7 @@ def verify_case(
     if answer.best_gain == "none":
         note = f"Nothing is gained, so a call of the identity runs {bound.name} itself"
         answer = replace(answer, notes=(*answer.notes, note))
+    export.__globals__["HAS_FUNCTION"] = True
     return replace(
         case,
         answer=answer,
