@@ -20,6 +20,7 @@ from identity_search.ir.signature import Signature
 from identity_search.plan.stored_entries import cost_of
 from identity_search.read.lower import lower
 from identity_search.read.source.function import read_function
+from identity_search.verify.proof.prove import prove_result
 
 SIGNATURE = Signature.parse(["x[n]", "w[n]", "h"])
 SORTED = [
@@ -123,6 +124,16 @@ def test_float32_keys_decide_beside_a_python_float_and_wider_weights(term):
     w, wanted = w.astype(float), by_loops(term, x, w, 0.3)
     assert np.array_equal(compile_export(derived(term))(x, w, 0.3), wanted)
     assert np.array_equal(torch_function(derived(term))(torch.tensor(x), torch.tensor(w), 0.3), wanted)
+
+
+@pytest.mark.parametrize("term", ["a / b >= 3", "1 / h if abs(a - b) / h < 1 else 0", KERNELS[3]])
+def test_the_program_is_proved_for_its_own_formula_only(term):
+    def is_proved(text):
+        formula, answer = lower(f"[sum(v * ({text}) for b, v in zip(x, w)) for a in x]", SIGNATURE), derived(term)
+        return prove_result(formula, answer, answer.program, Budget()).holds
+
+    assert is_proved(term)
+    assert not is_proved(term.replace("3", "4").replace("< 1", "< 2"))
 
 
 def test_fractions_stay_exact():

@@ -6,7 +6,7 @@ from identity_search.ir.formula.expression import Formula, Inverse
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Sizes
-from identity_search.verify.proof.cases.arithmetic import Arithmetic
+from identity_search.verify.proof.cases.arithmetic import NOT_ZERO, Arithmetic
 from identity_search.verify.proof.cases.atoms import Atoms
 from identity_search.verify.proof.cases.lowering import Lowering, Scope, along, size_polynomial
 from identity_search.verify.proof.cases.polynomial import Polynomial, Symbol
@@ -40,8 +40,10 @@ def _cancels(first: Formula, second: Formula, least: Sizes, budget: Budget, clea
     try:
         one = lowering.terms(first.body, Scope(arithmetic, dict(zip(first.axes, axes, strict=True))))
         facts = arithmetic.facts | lowering.requirements  # a program may not excuse itself from a size
+        divisors = lowering.divisors[:] if clears_divisors else []
         other = lowering.terms(second.body, Scope(arithmetic, dict(zip(second.axes, axes, strict=True))))
-        difference = one + scale_terms(other, -1)
+        has_value = (arithmetic.compare(each, NOT_ZERO) for each in divisors)
+        difference = arithmetic.multiply(one + scale_terms(other, -1), *has_value)
         tied = [each for term in difference for each in cancel_at_tie(term)]
         return atoms.is_zero(difference, facts) or (tied != difference and atoms.is_zero(tied, facts))
     except (NoNormalForm, RecursionError):  # the meaning of a program has no limit on its depth

@@ -53,6 +53,8 @@ class Lowering:
         self._noises: dict[e.Noise, int] = {}
         self.requirements: set[Polynomial] = set()
         """Bounds on the sizes without which the formula has no value, as x[2] needs n − 3."""
+        self.divisors: list[Terms] = []
+        """The scalar inputs that it divides by whatever its inputs hold, so that it has no value where they are 0."""
 
     def terms(self, node: e.Node, scope: Scope) -> Terms:
         if not node.free:
@@ -98,7 +100,9 @@ class Lowering:
                 return arithmetic.compare(gap, POSITIVE if isinstance(node, e.Less) else ZERO_SIGN)
             case e.Not():
                 return arithmetic.compare(operands[0], ZERO_SIGN)
-            case e.Inverse():
+            case e.Inverse(value):
+                if scope.is_certain and isinstance(value, e.Entry) and not value.indices:
+                    self.divisors.append(operands[0])
                 return arithmetic.by_cases(Arithmetic.inverse, *operands)
             case e.Exponential() if node.is_complex and not e.is_position(node.exponent):
                 return arithmetic.call("power", operands, is_complex=True)
