@@ -237,8 +237,11 @@ EXTREMES: tuple[FormulaRule, ...] = (extreme_over_positions, extreme_of_sum, ext
 
 def shifts_exponents(root: Node) -> bool:
     """Whether an extreme stands under an exponential, as in a softmax."""
-    exponents = [node for node in postorder([root]) if node.label == "exp"]
-    return any(isinstance(node, e.Reduction) and node.monoid.selects for node in postorder(exponents))
+    return holds_extreme(*(node for node in postorder([root]) if node.label == "exp"))
+
+
+def holds_extreme(*roots: Node) -> bool:
+    return any(isinstance(node, e.Reduction) and node.monoid.selects for node in postorder(roots))
 
 
 def separate_extremes(root: Node, scope: IndexScope) -> Node:

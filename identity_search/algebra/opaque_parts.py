@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+from identity_search.algebra.extremes import holds_extreme
 from identity_search.algebra.gaps import about_first_key, count_bounds, gap_in
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
@@ -115,7 +116,10 @@ class OpaqueParts:
         return self._power(node, conditions) if isinstance(node, e.Exponential) else None
 
     def _exponents(self, exponent: Node, conditions: Sequence[Node]) -> Value | None:
-        """Under one order, in a window, in groups, or for all but one, which is those before and those after."""
+        """Under one order, in a window, in groups, or for all but one, which is those before and those after.
+
+        An exponent that has its maximum taken out stays whole under any orders, such as those of a band.
+        """
         parts, atoms = split_summands(exponent, self._scope) or [], self._ring.atoms
         across = [each for each in conditions if not any(each.free <= part.free for part in parts)]
         orders = [each for each in across if isinstance(e.without_not(each), e.Less)]
@@ -123,7 +127,8 @@ class OpaqueParts:
         is_grouped = any(isinstance(each, e.Equal) and each.has_input for each in across)
         is_apart = len(unequal) == 1 and not orders
         is_fast = self._is_one_order(orders) or _is_window(orders) or is_apart or (is_grouped and not orders)
-        if len(parts) != 2 or not is_fast:
+        is_shifted = bool(orders) and holds_extreme(exponent)
+        if len(parts) != 2 or not (is_fast or is_shifted):
             return None
         (left, first), (right, second) = sorted(map(self._key, about_first_key(exponent, self._scope) or parts))
         atom = Atom("", atoms[left].shape + atoms[right].shape)

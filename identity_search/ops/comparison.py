@@ -126,8 +126,8 @@ class CountedComparison(Comparison):
 class ComparedSum(Operation):
     """The sum over j of a `Comparison`, the first operand, times the last: an array that has j, or `ONE`.
 
-    Under one order at most, operands a[batch..., i] and b[batch..., j] may stand between them, and weight a term by
-    exp(a[i] + b[j]), where a or b alone may overflow.
+    Under one order at most or in a band, operands a[batch..., i] and b[batch..., j] may stand between them,
+    and weight a term by exp(a[i] + b[j]), where a or b alone may overflow.
     """
 
     stored_as = "compared_sum"
@@ -143,7 +143,7 @@ class ComparedSum(Operation):
         yield self.makes_no_axis()
         yield "sum over the last axis of its relation", self.summed == summed
         yield "sum an array that lacks the axis that stays", stays not in self.operands[-1]
-        yield "have one order at most, to decay", not self.decays or relation_of(step).routines in _APPLY[:2]
+        yield "have one order at most or a band, to decay", not self.decays or relation_of(step).routines != "dominance"
 
     def define(self, entry: Definition[V]) -> V:
         conditions = relation_of(entry.step).conditions(entry.of_operand(0))

@@ -59,7 +59,7 @@ class SpanExtreme(OverSpan):
 
 @dataclass(frozen=True)
 class ComparedExtreme(Operation):
-    """The first operand is a `Comparison` with one order at most."""
+    """The first operand is a `Comparison` with one order at most, or a `Band`."""
 
     monoid: Monoid
 
@@ -71,7 +71,7 @@ class ComparedExtreme(Operation):
         yield self.makes_no_axis()
         yield "take a maximum or a minimum", self.monoid.selects
         yield "run over the last axis of its relation", self.summed == summed and summed in array and stays not in array
-        yield "have one order at most", relation_of(step).order_count <= 1
+        yield "have one order at most, or a band", relation_of(step).routines != "dominance"
 
     def degree(self, degrees: Sequence[int]) -> int:
         return degrees[-1]
@@ -92,6 +92,6 @@ class ComparedExtreme(Operation):
         stays, summed, array = self.operands[0][-2], self.operands[0][-1], self.operands[1]
         batch = key_batch_of(printer.step)
         rest = batch + without(within(self.result, array), batch)
-        routine = "order_maxima" if relation_of(printer.step).order_count else "group_maxima"
+        routine = f"{relation_of(printer.step).routines}_maxima"
         value = _by_maxima(printer, self.monoid, routine, printer.leading(1, summed, rest), printer.operands[:1])
         return printer.spread(value, stays + rest, self.result)

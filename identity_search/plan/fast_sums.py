@@ -108,7 +108,9 @@ def extreme_through_links(
         nodes = _result_nodes([], {along: stays}, terms)
         return apply_operation(SpanExtreme, [terms], nodes, dims, axis=nodes.index(stays), span=span, monoid=monoid)
     match _by_keys(_Pair(along, stays, dims), conditions, None, terms):
-        case [total] if isinstance(total.tree.operation, ComparedSum) and relation_of(total.tree).order_count < 2:
+        case [total] if (
+            isinstance(total.tree.operation, ComparedSum) and relation_of(total.tree).routines != "dominance"
+        ):
             return apply_operation(ComparedExtreme, operands_of(total), total.nodes, monoid=monoid)
     return None
 
@@ -164,7 +166,7 @@ def _by_keys(
     tests, orders = pair.tests(conditions), _order_count(conditions)
     band = on_one_key(tests, pair.summed) if orders > 1 else None
     exponents = pair.exponents(decay) if decay else []
-    if not tests or (orders > 2 and not band) or exponents is None or (decay and orders > 1):
+    if not tests or exponents is None or (orders > (1 if decay else 2) and not band):
         return None
     is_sorted = len(tests) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
     relation = pair.relation(Band, band) if band else pair.relation(Comparison, tests, is_sorted)

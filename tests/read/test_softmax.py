@@ -36,6 +36,7 @@ MOVING = [
     "[logsumexp([x[i + k] for k in range(w)]) for i in range(n - w + 1)]",
     "[x[i] - logsumexp(x[g == g[i]]) for i in range(n)]",
     "[logsumexp(x[y >= y[i]]) for i in range(n)]",
+    "[logsumexp(x[(y <= y[i]) & (y > y[i] - 1)]) for i in range(n)]",
     "[logsumexp([x[j] for j in range(n) if j != i]) for i in range(n)]",
     "[log(sum(exp(x[:i + 1] - x[:i + 1].max()))) for i in range(n)]",
     "[logsumexp(concatenate([x[:i], x[i + 1:]])) for i in range(n)]",

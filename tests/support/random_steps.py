@@ -290,7 +290,7 @@ class Drawing:
         """Along axes that are not empty, where the meaning has no value."""
         monoid, self.length = self.rng.choice([MAX, MIN]), lambda: self.rng.choice([N, N, M, N + M - 1]).dim
         if self.rng.random() < 0.4:
-            total = self.comparison(self.rng.randrange(2))
+            total = self.band() if self.rng.random() < 0.4 else self.comparison(self.rng.randrange(2))
             operands = [(total.operation.operands[0], total.children[0]), self.operand("j" + self.some("e"))]
             return self.step(ComparedExtreme, operands, self.kept(operands, "i", "j"), monoid=monoid)
         self.dims.update(i=self.length(), j=self.length())
@@ -338,8 +338,9 @@ class Drawing:
             summands = [relation, u, v, self.operand(self.some(batch)), weights]
             return self.step(BandMoment, summands, self.kept(summands, "i", "j"), power=0, side=side)
         relation = (batch + "ij", self.step(Band, operands, batch + "ij", signs=tuple(signs)))
-        if rng.random() < 0.3:
-            return self.step(ComparedSum, [relation, weights], self.kept([relation, weights], "i", "j"))
+        if rng.random() < 0.4:
+            summands = [relation, *(self.operand(x + self.some(batch)) for x in rng.choice(["", "ij"])), weights]
+            return self.step(ComparedSum, summands, self.kept(summands, "i", "j"))
         summands = [relation, u, v, *[self.operand(self.some(batch))] * rng.randrange(2), weights]
         return self.step(BandMoment, summands, self.kept(summands, "i", "j"), power=rng.randrange(4), side=side)
 

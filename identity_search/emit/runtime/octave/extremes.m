@@ -50,6 +50,34 @@ function y = order_maxima(x, prefixes)
     y = rows_at(run_maxima(rows_at(x, prefixes.order), prefixes.groups), prefixes.reach);
 end
 
+function [heads, tails, blocks] = band_halves(band, n, level)
+    % For the runs whose ends first fall in one block of 2^(level + 1) rows: the head and the tail of its two halves.
+    last = max(band.high - 1, band.low);
+    is_split = band.high > band.low & max(floor(log2(bitxor(band.low, last))), 0) == level;
+    heads = band.high .* (is_split & last > band.low);
+    tails = (n - band.low) .* is_split;
+    blocks = floor((0:n - 1).' / 2^level);
+end
+
+function y = band_maxima(x, band)
+    [x, y] = deal(rows_at(x, band.order), 0);
+    for level = 0:nextpow2(size(x, 1))
+        [heads, tails, blocks] = band_halves(band, size(x, 1), level);
+        head = rows_at(run_maxima(x, blocks), heads);
+        tail = rows_at(run_maxima(flip(x, 1), flip(blocks, 1)), tails);
+        y = y + choose_where(heads > 0, larger(head, tail), tail);
+    end
+end
+
+function y = band_exponentials(band, x, a, b)
+    [x, b, y] = deal(rows_at(x, band.order), rows_at(b, band.order), 0);
+    for level = 0:nextpow2(size(x, 1))
+        [heads, tails, blocks] = band_halves(band, size(x, 1), level);
+        y = y + exponential_totals(x, a, b, heads, blocks);
+        y = y + exponential_totals(flip(x, 1), a, flip(b, 1), tails, flip(blocks, 1));
+    end
+end
+
 function prefixes = group_prefixes(groups)
     % As an order within the groups, in which every pair ties.
     prefixes = one_order('<=', 0 * groups.u, 0 * groups.v, groups.u, groups.v);

@@ -1,6 +1,7 @@
 """Sums over the j whose key lies between bounds. None subtracts, and each block of keys has an origin of its own."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -48,19 +49,26 @@ def band_counts(band: Band) -> Array:
     return rows_back(band.high - band.low, band.prefixes.asked)
 
 
-def fold_band(band: Band, join: Callable[..., Sequence[Array]], read: Callable[..., Array], *parts: Array) -> Array:
-    """The sum of `read(is_taken, *block)` over blocks that make up each run, at most two of each length 1, 2, 4, ...
+def fold_band(
+    band: Band,
+    join: Callable[..., Sequence[Array]],
+    read: Callable[..., Array],
+    *parts: Array,
+    fold: Callable[[Array, Array], Array] = operator.add,
+    total: Array = 0,
+) -> Array:
+    """The fold of `read(is_taken, *block)` over blocks that make up each run, at most two of each length 1, 2, 4, ...
 
     The rows of the parts are the blocks of length 1, and `join(earlier, later)` gives a block of twice the length.
     """
-    low, high, total = band.low, band.high, 0
+    low, high = band.low, band.high
     blocks: Sequence[Array] = [slice_with_zeros(in_order(band.prefixes, x), 0, max(len(x), 1)) for x in parts]
     for _ in range(math.ceil(math.log2(len(blocks[0]) + 1))):
         for end, at in ((low, low), (high, high - 1)):
             is_taken = (low < high) & (end & 1 == 1)
             block = [rows_at(x, at * is_taken) for x in blocks]
             is_taken = align_axes(is_taken, block[0])
-            total = total + xp.where(is_taken, read(is_taken, *block), 0)
+            total = xp.where(is_taken, fold(total, read(is_taken, *block)), total)
         low, high = (low + 1) >> 1, high >> 1
         if is_seen((low >= high).all()):
             break

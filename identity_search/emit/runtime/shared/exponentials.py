@@ -16,6 +16,7 @@ from identity_search.emit.runtime.arrays.primitives import (
     sums_by_row,
 )
 from identity_search.emit.runtime.shared import align_axes
+from identity_search.emit.runtime.shared.bands import Band, fold_band
 from identity_search.emit.runtime.shared.blocks import heads_and_tails, tight_window
 from identity_search.emit.runtime.shared.groups import group_counts
 from identity_search.emit.runtime.shared.prefixes import Prefixes, in_order, reach_of
@@ -70,6 +71,15 @@ def order_exponentials(prefixes: Prefixes, x: Array, a: Array, b: Array) -> Arra
     total, top = scaled_prefixes(x, b) if prefixes.heads is None else scaled_runs(x, b, prefixes.heads)
     sums = unscale(rows_at(total, reach), rows_at(top, reach), rows_at(a, prefixes.asked), reach > 0)
     return rows_back(sums, prefixes.asked)
+
+
+def band_exponentials(band: Band, x: Array, a: Array, b: Array) -> Array:
+    a, top = rows_at(a, band.prefixes.asked), scale_exponents(b)
+
+    def read(is_taken: Array, total: Array, top: Array) -> Array:
+        return unscale(total, top, a, is_taken)
+
+    return fold_band(band, lambda earlier, later: add_scaled(*earlier, *later), read, x * xp.exp(b - top), top)
 
 
 def group_exponentials(groups: tuple[Array, Array, int], x: Array, a: Array, b: Array) -> Array:

@@ -1,9 +1,12 @@
 """Maxima over ranges that move, and over the j whose keys compare with those of i. That of nothing is 0."""
 
+from collections.abc import Sequence
+
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.folds import maxima_by_row, prefix_maxima
 from identity_search.emit.runtime.arrays.primitives import reverse_rows, rows_at, rows_back, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
+from identity_search.emit.runtime.shared.bands import Band, fold_band
 from identity_search.emit.runtime.shared.blocks import heads_and_tails, tight_window
 from identity_search.emit.runtime.shared.prefixes import Prefixes, in_order, reach_of
 from identity_search.emit.runtime.shared.running_sums import rows_at_bounds, window_counts
@@ -35,6 +38,16 @@ def order_maxima(x: Array, prefixes: Prefixes) -> Array:
     else:
         maxima = slice_with_zeros(scan_runs(lambda *pair: [xp.maximum(*pair)], prefixes.heads, x)[0], -1, len(x))
     return rows_back(rows_at(maxima, reach_of(prefixes)), prefixes.asked)
+
+
+def band_maxima(x: Array, band: Band) -> Array:
+    has_terms = band.low < band.high
+    first = rows_at(slice_with_zeros(in_order(band.prefixes, x), -1, len(x)), (band.low + 1) * has_terms)
+
+    def join(earlier: Sequence[Array], later: Sequence[Array]) -> list[Array]:
+        return [xp.maximum(earlier[0], later[0])]
+
+    return fold_band(band, join, lambda _, largest: largest, x, fold=xp.maximum, total=first)
 
 
 def group_maxima(x: Array, groups: tuple[Array, Array, int]) -> Array:
