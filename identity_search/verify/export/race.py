@@ -44,7 +44,8 @@ def race(
     """At growing sizes, until the export has a clear lead."""
     laps = []
     for sizes in _rising_sizes(answer, example):
-        if pace.at(sizes) > _CALL_SECONDS:
+        is_settled = bool(laps) and at_least(laps[-1].sizes, answer.typical or ()) and pace.seconds > _OVERHEAD_SECONDS
+        if is_settled or pace.at(sizes) > _CALL_SECONDS:
             break
         times = int(np.clip(_TIMING_SECONDS / pace.at(sizes), 2, _MOST_CALLS))
         arrays = _entries_at(answer.signature, sizes, example)
@@ -60,12 +61,13 @@ def race(
 
 
 def _rising_sizes(answer: Answer, example: Example | None) -> Iterator[Sizes]:
-    """Up to the example's, and on to the typical ones if those are larger."""
+    """Up to the example's and the typical ones, and on to larger ones, in case those are too quick to tell."""
     signature, domain, typical = answer.signature, Domain.of(answer), answer.typical or ()
     top = example.sizes if example else typical
     steps = [in_proportion(signature, top, 4**power) for power in range(2, 15) if 2 * 4**power <= max(top, default=0)]
     steps = [tuple(map(min, sizes, top)) for sizes in steps]
-    for sizes in ValidSizes(domain.minimum, domain.conditions).move_inside([*steps, top, typical]):
+    beyond = [tuple(size * 4**power for size in typical) for power in (1, 2, 3)]
+    for sizes in ValidSizes(domain.minimum, domain.conditions).move_inside([*steps, top, typical, *beyond]):
         shapes = [signature.result, *(each.shape for each in signature.inputs)]
         is_small = sum(math.prod(extents(shape, sizes)) for shape in shapes) <= _MOST_ENTRIES
         if is_small or (example and at_least(example.sizes, sizes)):
