@@ -76,6 +76,10 @@ class NumPy(Python):
         numbers, compared, keys = ", ".join(self.inputs("number")), self.inputs("label", "key"), self.inputs("key")
         lines = [f"{name} = as_label({name})" for name in compared]
         if self._is_exact:
+            has_fractions = f'promoted_dtype([{", ".join(self.names.inputs)}], ()) == "exact"'
+            for name, result in zip(self.dtypes.variables, self.dtypes.results, strict=True):
+                if not result.follows and "float" in result.on_integers:  # also where the function makes floats of them
+                    lines.append(f'{name} = "exact" if {has_fractions} else {name}')
             lines.append(f"is_exact = {self._needs_exact_numbers()}")
         if numbers:
             options = f", exact={'is_exact' if self._is_exact else False}"

@@ -39,6 +39,6 @@ def test_a_declaration_is_no_file_pattern_on_windows(tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["identity-search", "find", "sum(x)", "-i", "x[n]"])
     monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
-    monkeypatch.setattr(entry, "heed_interrupts", lambda _: None)
+    monkeypatch.setattr(entry, "heed_interrupts", lambda: None)
     entry.main(standalone_mode=False)
     assert "x[n]" in capsys.readouterr().out

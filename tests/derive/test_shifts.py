@@ -1,5 +1,6 @@
 """Functions with shifts and fixed windows, found from their values and compared with themselves."""
 
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -47,7 +48,7 @@ def test_a_shift_or_a_window_is_found_from_values(function, declared, least, ter
         assert np.array_equal(identity(x), function(x))
     if least > 1:
         with pytest.raises(ValueError, match=str(least)):
-            identity(np.ones(least - 1))
+            pickle.loads(pickle.dumps(identity))(np.ones(least - 1))
 
 
 def test_the_fit_of_a_formula_is_proved():

@@ -51,7 +51,7 @@ OF_NUMPY = {
     "X.cumsum(axis=1)": "cumsum",
     "np.linalg.lstsq(X, x, rcond=None)[0]": "lstsq",
     "np.linalg.slogdet(X.T @ X)[0] * X.sum()": "slogdet",
-    "np.round(x * 5)": "round",
+    "np.round(x / 0.1)": "round",
     "np.cov(X, rowvar=False)": "cov",
     "np.corrcoef(X[:, 0], x)[0, 1]": "corrcoef",
     "np.abs(np.subtract.outer(r := x - X @ np.linalg.lstsq(X, x)[0], r)).mean()": "lstsq",

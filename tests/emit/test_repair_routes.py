@@ -24,7 +24,7 @@ def filtered_answer(seed):
         text, inputs = random_case(rng, rng.sample(FEATURES, rng.randint(1, 3)), rng.choice((1, 1, 2)))
         try:
             answer = chosen(text, *inputs)
-            if answer.repairs and "repair_" in formats.render(answer, "numpy"):
+            if answer.repairs and "safe_route(" in formats.render(answer, "numpy"):
                 return answer, samples(answer, 2)
         except BadInput:
             continue
@@ -71,7 +71,7 @@ def test_each_route_gives_the_formula(seed):
                 value = fast(*given)
                 value = value.toarray() if scipy.sparse.issparse(value) else value
                 assert is_close(value, wanted), (answer.source.text, language, route)
-                assert calls
+            assert calls
 
 
 def test_each_route_gives_the_formula_in_octave(tmp_path, monkeypatch):

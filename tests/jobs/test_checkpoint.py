@@ -86,7 +86,8 @@ def rows(path):
 
 
 def formula_of(result):
-    return result["terms"], result["nodes"]
+    """Without the nodes of the formula as typed, which follow those of the program."""
+    return result["terms"], result["nodes"][: result["program"] + 1]
 
 
 def pairs(x):

@@ -11,8 +11,10 @@ from random_steps import KINDS, examples, is_close
 from identity_search.emit import sympy
 from identity_search.emit.code.arithmetic_kinds import is_rational
 from identity_search.emit.numpy import compile_export
+from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
+from identity_search.ops.entrywise import function_of
 from identity_search.store import result_file
 from identity_search.store.nodes import stored_operations
 from identity_search.verify.oracles.reference import reference_value
@@ -68,7 +70,8 @@ def test_torch_gives_the_gradient(kind):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     for answer, (sizes, *arrays, w), wanted in examples(kind, 4, smooth=True):
         given = [torch.tensor(x.astype(float), requires_grad=True) for x in arrays]
-        if given and wanted.size:
+        is_cast = function_of(answer.program) in SIGNIFICANT_BITS  # PyTorch's own gradient ignores its rounding
+        if given and wanted.size and not is_cast:
             fast, sizes = torch_function(answer), torch.zeros(sizes.shape, dtype=torch.float64)
             assert torch.autograd.gradcheck(lambda *x: fast(sizes, *x, w), given, fast_mode=True, atol=1e-4)  # noqa: B023
 

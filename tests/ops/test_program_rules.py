@@ -105,8 +105,8 @@ def two_running_sums(d):
 
 def two_branches(d):
     left, right, zero = d.operand("ik"), d.operand(d.some("ik")), total(d, "")
-    holds, fails = d.rng.choice([("less", "at_most"), ("equal", "unequal")])
-    conditions = d.each(holds, left, right), d.each(fails, *((right, left) if holds == "less" else (left, right)))
+    holds = d.each(d.rng.choice(["less", "equal"]), left, right)
+    conditions = holds, d.each("not", holds)
     return total(d, "ik", *((1, d.each("where", each, d.operand(d.some("ik")), zero)) for each in conditions))
 
 

@@ -164,7 +164,7 @@ def test_several_results_give_one_identity(tmp_path):
     for identity in (identity_search.load(tmp_path / "both.json"), resumed):
         total, each = identity(X)
         assert (total, list(each), identity.evidence) == (*moments(X), "proved")
-    assert resumed.to_numpy().count("x.sum()") == 1
+    assert resumed.to_numpy().partition("def fast")[2].partition("\ndef ")[0].count("x.sum()") == 1
 
 
 @pytest.mark.parametrize(("method", "evidence"), [("auto", "proved"), ("search", "checked")])

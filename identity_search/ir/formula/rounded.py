@@ -7,13 +7,15 @@
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, reduce
+from typing import cast
 
 from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
+from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Constant, Node
 from identity_search.ir.formula.substitution import are_alike, substitute
 
@@ -88,6 +90,8 @@ def spell_out_jumps(root: Node) -> Node:
     def outside(node: Node) -> Node:
         if node.spelling and (node.spelling.smoothness == "jumps" or _cancels_itself(node)):
             return inside(node)
+        if isinstance(node, Called):
+            return with_call(node, outside)
         return _with_operands(node, inside if node.smoothness == "jumps" else outside)
 
     @cache
@@ -97,6 +101,8 @@ def spell_out_jumps(root: Node) -> Node:
         if e.is_sum(node) or node.pivots or node.is_complex or scalars.is_integer(node):
             return outside(node)
         match node:
+            case Called():
+                return with_call(node, inside)
             case Rounded(function, (left, right)) if function in ("add", "subtract", "multiply"):
                 left, right = inside(left), inside(right)
                 is_exact = scalars.is_integer(left) and scalars.is_integer(right)
@@ -113,6 +119,13 @@ def spell_out_jumps(root: Node) -> Node:
             case e.Power(base, exponent):
                 return Rounded("power", (inside(base), scalars.number(exponent)))
         return _with_operands(node, inside)
+
+    def with_call(node: Called, change: Callable[[Node], Node]) -> Node:
+        """The call stays one, and what it rounds is spelled out as it is in its definition."""
+        operands = tuple(map(inside if node.call.jumps else change, node.operands))
+        if change(node.body) is node.body and operands == node.operands:
+            return node
+        return replace(node, body=change(node.body), operands=cast(tuple[e.Array, ...], operands))
 
     def product_of(product: Node, factors: Sequence[Node]) -> Node:
         for factor in factors:

@@ -42,7 +42,7 @@ def race(
     caller: Caller, answer: Answer, export: Callable[..., Any], pace: Pace, example: Example | None
 ) -> tuple[list[Lap], Pace]:
     """At growing sizes, until the export has a clear lead."""
-    laps = []
+    laps: list[Lap] = []
     for sizes in _rising_sizes(answer, example):
         is_settled = bool(laps) and at_least(laps[-1].sizes, answer.typical or ()) and pace.seconds > _OVERHEAD_SECONDS
         if is_settled or pace.at(sizes) > _CALL_SECONDS:
