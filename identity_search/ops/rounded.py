@@ -42,8 +42,10 @@ class _OfTwoNumbers(Operation):
         """Beside an array, a literal is a bare number, which takes that array's precision as it does in Python."""
         children, arguments = printer.step.children, printer.broadcast_operands()
         for at, child in enumerate(children):
-            if is_literal(child) and not is_literal(children[1 - at]):
+            if is_literal(child):
                 arguments[at] = literal_code(printer, child, is_float=not self.keeps_integers)
+            if all(map(is_literal, children)):
+                arguments[at] = printer.spell("scalar_multiply", printer.language.one, arguments[at])
         return arguments
 
 

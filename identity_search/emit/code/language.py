@@ -105,6 +105,8 @@ class Language(ABC):
         self.assumes_real = any(each.assumes_real for each in (answer, *answer.others))
         self.key_one = Code("key_one") if self.inputs("key") else self.one
         """The number 1 for arithmetic whose value is only compared."""
+        self.bits: dict[int, str] = {}
+        """Where precisions may mix, the variable that holds that of each input as it was passed."""
         self.small_sizes = route_for_small_sizes(answer)
         self.subroutines: list[Subroutine] = []
         self.has_dense_copies = False
@@ -121,7 +123,7 @@ class Language(ABC):
         language.domain = self.small_sizes[1] if self.small_sizes else self.domain
         language.keeps_ties, language.one, language.has_dense_copies = False, Language.one, not is_wide
         language.small_sizes, language.table = None, self.table if is_wide else {**self.table, **self.typed_spellings}
-        language.key_one = Code("key_one") if is_wide else self.key_one
+        language.key_one, language.bits = (Code("key_one"), {}) if is_wide else (self.key_one, self.bits)
         return language
 
     def wrap_routine(self, body: list[str]) -> list[str]:

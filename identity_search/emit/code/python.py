@@ -7,7 +7,7 @@ from functools import reduce
 
 from identity_search.emit import facts
 from identity_search.emit.code.arithmetic_kinds import tie_sensitive
-from identity_search.emit.code.copying import copy_routines, definitions
+from identity_search.emit.code.copying import copy_routines, definitions, names_in
 from identity_search.emit.code.dtypes import DtypePrinter
 from identity_search.emit.code.excluded import input_checks, result_checks
 from identity_search.emit.code.language import SHARED_SPELLINGS, Language, Template, infix
@@ -81,11 +81,14 @@ class Python(Language):
         names = Names(answer, [*reserved, *keyword.kwlist, *definitions(self.routines)])
         super().__init__(answer, names, Speller(names.dims, "**", "math.factorial", "{:#x}"))
         self.dtypes = DtypePrinter(self)
+        dense = [at for at, each in enumerate(answer.signature.inputs) if not each.sparse]
+        if tie_sensitive(self.written) and (len(dense) > 1 or self.dtypes.is_wide()):
+            self.bits = {at: names.claim(f"{names.inputs[at]}_bits") for at in dense}
         self._flags = {each.name: names.claim(each.name) for each in answer.fixed}
 
     def source(self) -> str:
         body = Writer(self).body()
-        lines = [*self.opening(), *self._converted_inputs(), *self._checks(), "", *self.wrap_body(body)]
+        lines = [*self.opening(), *self._converted_inputs(body), *self._checks(), "", *self.wrap_body(body)]
         lines += [*(each.text for each in result_checks(self.answer, self.names)), self.closing()]
         function = [
             f"def fast({self._parameters()}):",
@@ -131,7 +134,7 @@ class Python(Language):
     def wrap_body(self, body: list[str]) -> list[str]:
         """The body, with what it needs around it."""
 
-    def _converted_inputs(self) -> list[str]:
+    def _converted_inputs(self, body: list[str]) -> list[str]:
         """The values of a sparse input are converted like any array."""
         before, after = [each.text for each in self.dense_requirements()], []
         for name in self.sparse_inputs():
@@ -139,7 +142,9 @@ class Python(Language):
             before.append(f"{stored}, {name} = {self.spell('sparse_input', name, self.declared[name].binary).text}")
             after.append(f"{name} = sparse_cast({stored}, {name})")
         before += [each.text for each in input_checks(self.answer, self.names)]
-        return [*before, *self.dtypes.opening(), *self._rounded_scalars(), *self.conversion(), *after]
+        read = set().union(*map(names_in, body))
+        bits = [f"{name} = float_bits({self.names.inputs[at]})" for at, name in self.bits.items() if name in read]
+        return [*before, *self.dtypes.opening(), *bits, *self._rounded_scalars(), *self.conversion(), *after]
 
     def _rounded_scalars(self) -> list[str]:
         """A number that is only compared takes the precision of the arrays that are, as it does in the library."""

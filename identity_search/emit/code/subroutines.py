@@ -42,7 +42,7 @@ def write_routine(
             opening.append((length, language.spell("length_along", Code(own[places]), 0)))
     lines = [*(language.spell("assign", *pair).text for pair in opening), *language.wrap_routine(lines)]
     read, given = set().union(*map(names_in, lines)), {each for each, _ in opening} - set(inputs)
-    shared = [each for each in (*names.inputs, *names.dims) if each in read and each not in given]
+    shared = [each for each in (*names.inputs, *names.dims, *outer.bits.values()) if each in read and each not in given]
     units = {"key_one": outer.key_one.text} if "key_one" in read else {}
     later = ["one"] if is_again else [own[each] for each in routine.places]
     units |= {} if is_again else {"one": "one"}

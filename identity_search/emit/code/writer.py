@@ -4,6 +4,7 @@ For `sum(exp(A @ B) * (A @ B))`, the product is read twice, so it gets a name: `
 `result = inner_product(AB, np.exp(AB))`. Each operation writes its own expression.
 """
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
@@ -13,6 +14,7 @@ from identity_search.emit.code.arithmetic_kinds import complex_sources, roles_of
 from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Language
 from identity_search.emit.code.library_calls import to_library_calls
+from identity_search.emit.code.precision import Precisions, Sources
 from identity_search.emit.code.step import StepPrinter
 from identity_search.emit.code.subroutines import write_routine
 from identity_search.emit.repeats import Repeat, roll_repeats
@@ -55,6 +57,7 @@ class Writer:
         maybe_complex = {at for at, each in enumerate(inputs) if each.complex or not language.assumes_real}
         self.complex_sources = complex_sources(self.roots, maybe_complex)
         self._roles, self._tie_sensitive = roles_of(self.roots), tie_sensitive(self.roots)
+        self._precisions = Precisions(self.roots, self._roles, language.input_roles)
         self._has_sparse = any(each.sparse for each in inputs)
         self._statements: list[Statement] = []
         self._large: set[str] = set()
@@ -100,13 +103,25 @@ class Writer:
             return
         language = self.language.keeping_ties(self._roles[tree]) if tree in self._tie_sensitive else self.language
         operands = [language.one if child is ONE else self._codes[child] for child in tree.children]
+        operands = list(map(self._in_precision, operands, self._precisions.of_operands(tree)))
+        if sources := self._precisions.of_constants(tree):
+            language = copy.copy(language)
+            language.one = self._in_precision(language.one, sources)
         printer = StepPrinter(self, language, tree, operands)
         code, name = tree.operation.code(printer), printer.variable
+        if language.bits and self._precisions.is_narrow_number(tree):
+            code, name = language.spell("as_wide_as", code, self.language.one), None
         is_last = self._uses[tree] == 1 and tree in self.roots
         is_shared = self._uses[tree] > 1 and not is_constant(tree)
         if needs_name or is_shared or tree.entries == "relation" or (len(code.text) > LONGEST_INLINE and not is_last):
             name = name or self.names.of(tree)
         self._codes[tree] = self.assign(name, code, tree) if name else code
+
+    def _in_precision(self, code: Code, sources: Sources) -> Code:
+        bits = self.language.bits
+        if not (sources and sources <= bits.keys()):
+            return code
+        return self.language.spell("in_precision", code, *(bits[each] for each in sorted(sources)))
 
     def subroutine(self, routine: Routine, captured: Sequence[Code]) -> Code:
         return write_routine(routine, captured, self.language, lambda language, given: Writer(language, given).body())

@@ -20,6 +20,27 @@ def round_beside(number: Any, arrays: list[Any]) -> Any:
     return np.float32(number) if is_weak else number
 
 
+def float_bits(given: Any) -> int:
+    """The precision that it gives a float32 beside it. It is 0 for what adapts: Python's numbers and short integers."""
+    if type(given) in (bool, int, float, complex):
+        return 0
+    dtype = getattr(given, "dtype", None)
+    if not isinstance(dtype, np.dtype) or np.promote_types(dtype, np.complex64) != np.complex64:
+        return 64
+    return 32 * (dtype.kind in "fc")
+
+
+def in_precision(x: Any, *bits: int) -> Any:
+    """Real floats in the widest of these precisions."""
+    if getattr(x, "dtype", None) != (np.float64 if max(bits) == 32 else np.float32) or not max(bits):
+        return x
+    return x.astype(f"float{max(bits)}")
+
+
+def as_wide_as(x: Any, one: Any) -> Any:
+    return in_precision(x, 64) if getattr(one, "itemsize", 0) >= 8 else x
+
+
 def float_share(count: AnyArray, a: AnyArray, b: AnyArray, c: AnyArray, d: AnyArray) -> AnyArray:
     return count / (a / b) * (c / d)
 

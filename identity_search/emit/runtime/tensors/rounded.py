@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from identity_search.emit.runtime.tensors.conversion import as_tensor, is_float, on_device
+
 
 def round_beside(number: Any, arrays: list[Any]) -> Any:
     """A single float is rounded like the float32 tensors that it is compared with."""
@@ -13,6 +15,23 @@ def round_beside(number: Any, arrays: list[Any]) -> Any:
     if torch.is_tensor(number):
         return number.float() if number.is_floating_point() else number
     return torch.full((), number, dtype=torch.float32) if isinstance(number, float) else number
+
+
+def float_bits(given: Any) -> int:
+    """The precision that it gives a float32 tensor beside it. It is 0 for what adapts: scalars and integers."""
+    x = as_tensor(given, None)
+    return max(32, torch.finfo(x.dtype).bits) if x.ndim and is_float(x) else 0
+
+
+def in_precision(x: Tensor, *bits: int) -> Tensor:
+    """Real floats in the widest of these precisions."""
+    if not (max(bits) and torch.is_tensor(x) and x.is_floating_point()):
+        return x
+    return x.to(on_device(torch.float32 if max(bits) == 32 else torch.float64, x))
+
+
+def as_wide_as(x: Tensor, one: Tensor) -> Tensor:
+    return in_precision(x, torch.finfo(one.dtype).bits)
 
 
 def floor_quotient(a: Tensor, b: Tensor) -> Tensor:
