@@ -30,14 +30,14 @@ from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.separation import POWERS, SPLITS, UNSHIFTED_SPLITS
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.size_functions import SizeFunctions
-from identity_search.algebra.summands import sides
+from identity_search.algebra.summands import all_summands, sides
 from identity_search.algebra.symmetry import is_symmetric
 from identity_search.algebra.thresholds import comparison_as_typed, exact_form
 from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
 from identity_search.ir.formula import expression as ir
 from identity_search.ir.formula.called import Called
-from identity_search.ir.formula.gradients import Detached
+from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import gap, within
 from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.formula.scalars import conjuncts, negation
@@ -79,6 +79,10 @@ class Expander:
         self._simplifier = Simplifier(ring, self.scope.dims, keeps_chains=cancels)
         self._guards = Guards(self.scope, follows_order=not cancels)
         self._keeps_deviations = policy.keeps_gaps and not policy.is_for_proof
+        self._has_kinks = not policy.is_for_proof and any(
+            isinstance(node, Tied) or node.label == "abs" for node in postorder([part.node])
+        )
+        """Whether a gradient may jump where the value does not. A bound that is moved must then fall as typed."""
         self._splits = UNSHIFTED_SPLITS if policy.is_for_proof else SPLITS
         self._opaque = OpaqueParts(ring, self.scope, self.value, policy.is_literal, self.trace)
         self._sizes = SizeFunctions(ring, self.scope.dims, lambda node: self.simplify(self.value(node)))
@@ -224,7 +228,8 @@ class Expander:
             return equal if holds else ring.subtract(constant(1), equal)
         if not node.has_input or (len(node.free) > 1 and not self._policy.is_literal):
             test = node if holds else ir.Not(node)
-            typed = self._policy.keeps_gaps and self._rewrite([comparison_as_typed], spell_out_jumps(test))
+            is_solved = self._policy.keeps_gaps or (self._has_kinks and len(all_summands(gap(node), self.scope)) > 2)
+            typed = is_solved and self._rewrite([comparison_as_typed], spell_out_jumps(test))
             if typed:
                 return self.value(exact_form(typed) if self._policy.is_for_proof else typed)
             if simpler := self._rewrite(COMPARISONS, test):
