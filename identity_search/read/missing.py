@@ -19,8 +19,11 @@ _TESTS = ("isnan", "isinf")
 
 
 def mask_missing(root: Node) -> Node:
-    """Each entry of an input that is tested for nan or inf, masked by those tests around it that share its indices."""
+    """Each entry of an input that may be missing, masked by the tests and masks around it that share its indices."""
     tested = set().union(*(inputs_in_values(node.children[0]) for node in postorder([root]) if node.label in _TESTS))
+    if masks := notes.current().masks:
+        inputs = enumerate(notes.current().signature.inputs)
+        tested |= {at for at, each in inputs if at not in masks and not (each.properties or each.sparse)}
 
     @cache
     def change(node: Node, guards: tuple[Node, ...]) -> Node:
@@ -28,7 +31,7 @@ def mask_missing(root: Node) -> Node:
         if not node.has_input or node.label in (*_TESTS, "masked"):
             return node
         if isinstance(node, e.Where):
-            inside = (*guards, *filter(_has_test, scalars.conjuncts(node.condition)))
+            inside = (*guards, *filter(_is_mask, scalars.conjuncts(node.condition)))
             return e.with_children(node, [change(node.condition, guards), change(node.body, inside)])
         if guards and isinstance(node, e.Entry) and node.array in tested:
             return e.Call("masked", (scalars.conjunction(guards), node))
@@ -41,17 +44,33 @@ def mask_missing(root: Node) -> Node:
     return change(root, ()) if tested else root
 
 
-def mask_by_input(mask: Node, value: Node) -> Node:
-    """In a function, an entry of an input that a binary input selects, as in `x[ok]`. Any other value stays."""
-    known, flag = notes.current(), scalars.complement(mask) or mask
-    if not (known.is_function and isinstance(flag, e.Entry) and isinstance(value, e.Entry)):
-        return value
-    are_inputs = isinstance(flag.array, int) and isinstance(value.array, int) and flag.free <= value.free
-    is_plain = are_inputs and isinstance(value.array, int) and not known.signature.inputs[value.array].properties
-    return e.Call("masked", (mask, value)) if is_plain else value
+def as_selection(condition: Node) -> Node:
+    """A function's condition on a binary input, as the comparison `0 < ok[i]`. As a factor, it would let a nan in.
+
+    It stays a factor where no array can hold one. A zero of a sparse factor gives 0 in any case.
+    """
+    known = notes.current()
+    inputs = known.signature.inputs
+    if not (known.is_function and condition.has_input and any(each.shape and not each.binary for each in inputs)):
+        return condition
+    match condition:
+        case e.Entry(int(flag)) if not inputs[flag].sparse:
+            known.masks.add(flag)
+            return scalars.less(scalars.ZERO, condition)
+        case e.Not(e.Equal(e.Entry(int(flag)), e.Constant(0))):
+            known.masks.add(flag)
+        case e.Where() | e.Mul():
+            parts = tuple(map(as_selection, condition.children))
+            return condition if parts == condition.children else scalars.conjunction(parts)
+        case _ if (opposite := scalars.complement(condition)) and (selection := as_selection(opposite)) is not opposite:
+            return scalars.negation(selection)
+    return condition
 
 
-def _has_test(condition: Node) -> bool:
+def _is_mask(condition: Node) -> bool:
+    match e.without_not(condition):
+        case e.Less(e.Constant(0), e.Entry(int(flag))) | e.Equal(e.Entry(int(flag)), e.Constant(0)):
+            return flag in notes.current().masks
     return any(node.label in _TESTS for node in postorder([condition]))
 
 

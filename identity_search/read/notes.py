@@ -41,6 +41,8 @@ class Notes(Bounds):
     """The constants that were written as floats. An array that is made from `0.0` holds floats."""
     widened: set[int] = field(default_factory=set)
     """The inputs that are cast to float64."""
+    masks: set[int] = field(default_factory=set)
+    """The inputs that select entries, as in `x[ok]` or `if ok[i]`."""
     paid: set[object] = field(default_factory=set)
     """The nodes, and the memory of the arrays, whose work is in the cost as written. Reading them again is free."""
     charges: list[Order] = field(default_factory=list)

@@ -22,6 +22,7 @@ from identity_search.read.ledger import Ledger, mark_paid, steps_in
 from identity_search.read.library.calls import LibraryName, call_library, look_up_name, member
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.spellings import SPELLINGS
+from identity_search.read.missing import as_selection
 from identity_search.read.values import arrays, conditions, items, operators
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor
@@ -164,7 +165,7 @@ class ExpressionReader:
                     return _join_conditions(
                         node.op, [partial(self.read_condition, part, scope) for part in node.values]
                     )
-            return conditions.as_condition(self.read(node, scope))
+            return as_selection(conditions.as_condition(self.read(node, scope)))
 
     def _connective(self, node: ast.BoolOp, scope: Scope) -> Boolean:
         """Outside an `if`, `2 and 3` is 3, so only booleans may be joined."""

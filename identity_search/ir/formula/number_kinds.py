@@ -97,6 +97,8 @@ def _ignore_shift(roots: Sequence[Node], nodes: Sequence[Node], group: Sequence[
                 slopes[node] = Fraction(0)
             case e.Call("maximum" | "minimum") if below[0] == below[1]:
                 slopes[node] = below[0]
+            case e.Call("masked") if not below[0]:
+                slopes[node] = below[1]
             case e.Reduction(monoid) if monoid.selects:
                 slopes[node] = below[-1]
             case _:

@@ -15,7 +15,7 @@ from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, call, divid
 from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions, series
 from identity_search.read.library import shares
-from identity_search.read.missing import mask_by_input
+from identity_search.read.missing import as_selection
 from identity_search.read.values import arrays, conditions
 from identity_search.read.values.arrays import Numeric
 from identity_search.read.values.items import Item
@@ -187,8 +187,7 @@ def clip(x: Numeric, min: Numeric | None = None, max: Numeric | None = None) -> 
 
 def where(condition: Numeric, x: Numeric, y: Numeric) -> Numeric:
     def choose(test: Node, yes: Node, no: Node) -> Node:
-        test = conditions.nonzero(test)
-        return scalars.choice(test, mask_by_input(test, yes), mask_by_input(scalars.negation(test), no))
+        return scalars.choice(as_selection(conditions.nonzero(test)), yes, no)
 
     return arrays.elementwise(choose, condition, x, y)
 

@@ -16,7 +16,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.read import notes, positions
-from identity_search.read.missing import mask_by_input
+from identity_search.read.missing import as_selection
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
@@ -199,14 +199,11 @@ def filter_entries(value: Numeric, mask: Tensor, number: int, destination: int) 
     others = axes[:number] + axes[number + width :]
 
     def row(at: Sequence[Node]) -> Numeric:
-        def entry(rest: Sequence[Node]) -> Node:
-            return mask_by_input(arrays.entry(mask, at), arrays.entry(value, [*rest[:number], *at, *rest[number:]]))
-
-        return arrays.view(others, entry)
+        return arrays.view(others, lambda rest: arrays.entry(value, [*rest[:number], *at, *rest[number:]]))
 
     branches = []
     for clauses, at in ax.loop_nests(covered):
-        test = arrays.entry(mask, at)
+        test = as_selection(arrays.entry(mask, at))
         branches.append((clauses if scalars.integer_value(test) == 1 else (*clauses, test), row(at)))
     order = list(range(1, len(others) + 1))
     order.insert(destination, 0)
