@@ -6,7 +6,7 @@ For `x.mean()`, they are `result_type = result_dtype([x], "float64")` before the
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from identity_search.emit.code.arithmetic_kinds import tie_sensitive
 from identity_search.emit.code.growth import Growth, growth_of
@@ -43,16 +43,22 @@ class DtypePrinter:
             arguments += [f"counted={self._listed(result.counted)}"] if result.counted else []
             value = f"result_dtype({', '.join(arguments)})" if result.follows else arguments[1]
             lines.append(f"{variable} = {value}")
-        groups: dict[tuple[tuple[int, ...], Sizes | None], list[IntegerLimit]] = defaultdict(list)
-        for limit in self.inputs.limits:
-            groups[limit.inputs, limit.sizes].append(limit)
-        for (places, sizes), limits in groups.items():
-            largest = _quoted({limit.dtype: limit.largest for limit in limits})
-            lines.append(f"require_unwrapped({self._listed(places)}, {largest}{self._falling(sizes) if sizes else ''})")
+        widest = [each for each in self.inputs.limits if each.dtype == "int64" and each.largest]
+        lines += self._requirements([each for each in self.inputs.limits if each not in widest])
         for group in self.inputs.shifted:
             if not self._has_sparse(group):
                 lines.append(f"{self._listed(group)} = from_origin({self._listed(group)[1:-1]})")
+        if widest:  # the limit errs on the safe side, and with no function to run the exact value serves best
+            lines += ["if HAS_FUNCTION:", *(f"    {line}" for line in self._requirements(widest))]
         return lines + [f"{name} = as_double({name})" for name in self._named(self.inputs.widened)]
+
+    def _requirements(self, limits: Iterable[IntegerLimit]) -> Iterator[str]:
+        groups: dict[tuple[tuple[int, ...], Sizes | None], list[IntegerLimit]] = defaultdict(list)
+        for limit in limits:
+            groups[limit.inputs, limit.sizes].append(limit)
+        for (places, sizes), own in groups.items():
+            largest = _quoted({limit.dtype: limit.largest for limit in own})
+            yield f"require_unwrapped({self._listed(places)}, {largest}{self._falling(sizes) if sizes else ''})"
 
     def is_integer(self) -> str:
         """The condition that some result has an integer type. It is empty if none can."""

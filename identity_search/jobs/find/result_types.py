@@ -57,8 +57,20 @@ def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, 
         typed.append(replace(result, result_type=_made_safe(found, formulas[position]) if formulas else found))
     units = tuple((place, each.unit_axes) for place, each in enumerate(slow.convention) if each.unit_axes)
     degree = max(step.degree for step in postorder([each.program for each in results]))
-    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree)), unit_axes=units)
+    is_modular = all(each.result_type.on_integers == "int64" for each in typed) and all(map(_is_polynomial, formulas))
+    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree, not is_modular)), unit_axes=units)
     return replace(typed[0], input_types=inputs, others=tuple(typed[1:]))
+
+
+def _is_polynomial(formula: Formula) -> bool:
+    """In its inputs and in functions of bare entries. Whatever wraps on the way, a result in range is then right."""
+    for node in postorder([formula.body]):
+        is_plain = isinstance(node, e.Entry | e.Array | e.Add | e.Mul | e.Power | e.Where | e.Not) or e.is_sum(node)
+        is_plain |= node.label == "masked"
+        is_bare = all(isinstance(getattr(each, "array", None), int) or not each.has_input for each in node.children)
+        if node.has_input and not (is_plain or is_bare):
+            return False
+    return True
 
 
 def _probed_sizes(answer: Answer, slow: Slow, side: int) -> Sizes:

@@ -42,6 +42,8 @@ _TOLERANCE = 1e-2
 """NumPy takes the square root of an int8 in float16. A wrap or a truncation is off by much more."""
 _NEAR = 0.85
 """Entries lie within this share of the largest. If they were all equal, differences would be rounding error alone."""
+_LARGEST_TRIED = 3 * 2**61
+"""It fits in int64, and the sum of two does not."""
 _STEPS_A_BIT = 4
 """A limit is found to within 2**(1/4)."""
 
@@ -109,15 +111,20 @@ class DtypeProbe:
             autocasts=tuple(device for device, call in calls.items() if call and call[position].dtype == "bfloat16")
         )
 
-    def limits(self, larger: Sizes, degree: int) -> Iterator[IntegerLimit]:
-        """`larger` are sizes at which sums have more terms. Products of the `degree` are kept within int64."""
+    def limits(self, larger: Sizes, degree: int, wraps_unseen: bool) -> Iterator[IntegerLimit]:
+        """`larger` are sizes at which sums have more terms. Products of the `degree` are kept within int64.
+
+        The limit of int64 itself is looked for only if it `wraps_unseen`: with a result that is in range all the same.
+        """
         for dtype in self._integers:
             if not self._may_try(dtype):
                 yield from (IntegerLimit((place,), dtype, 0) for place in self._arrays)
                 continue
             most = 1 if dtype == "bool" else 5
-            if dtype[-1] != "l" and np.iinfo(dtype).bits < 64:  # what wraps in 64 bits has no accurate value to match
+            if dtype[-1] != "l" and np.iinfo(dtype).bits < 64:
                 most = max(most, min(np.iinfo(dtype).max, 2 ** (48 // max(degree, 1))))
+            elif dtype == "int64" and wraps_unseen and self._agrees(self._arrays, dtype, most, self._sizes):
+                most = _LARGEST_TRIED  # a truncation would not show there
             if self._agrees(self._arrays, dtype, most, self._sizes):
                 continue
             found: list[set[int]] = []
