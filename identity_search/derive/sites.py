@@ -38,7 +38,7 @@ class Sites:
         """`is_literal` tells that only the order of its sums may differ from the part's."""
         if form.program.entries != "number" or form.program.operation is None:
             return form
-        if is_literal and self._is_dense(part, form):
+        if is_literal and self._is_dense(part, form) and not self._multiplies_mask(part, form):
             return form
         if (number := self._numbers.setdefault(form.program, len(self._sites))) == len(self._sites):
             self._sites.append(_Site(part, form.atoms))
@@ -52,6 +52,12 @@ class Sites:
         steps = Region(form.program, form.atoms, self._setting.signature.inputs).steps
         own = Cost.of(order for step in steps for order in step_orders(step))
         return not form.cancels and Cost.of([loops_over(outer_dims(part))]).is_within(own)
+
+    def _multiplies_mask(self, part: Part, form: Derivation) -> bool:
+        """Whether a test that leaves terms out has become a matrix of 0 and 1, whose 0 would let a nan in."""
+        tests = (node.condition for node in postorder([part.node]) if isinstance(node, e.Where))
+        region = Region(form.program, form.atoms, self._setting.signature.inputs)
+        return region.has_mask and any(test.has_input and len(test.free) > 1 for test in tests)
 
     def settle(self, form: Derivation) -> Derivation:
         """Without its marks, and with a repair for each."""
@@ -153,4 +159,4 @@ def _hides_terms(node: e.Node, part: Part) -> bool:
 def _is_masked(node: e.Node) -> bool:
     if isinstance(node, e.Where) or node.is_condition:
         return True
-    return not isinstance(node, e.Reduction) and any(map(_is_masked, node.children))
+    return not isinstance(node, e.Reduction) and node.label != "masked" and any(map(_is_masked, node.children))

@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.definition import Definition
-from identity_search.ir.operation import Entries, Memory, Operation, Rearrangement, Role, V
+from identity_search.ir.operation import Entries, Memory, Operation, Rearrangement, Role, V, without
 from identity_search.ir.signature import Shape
 from identity_search.ir.timing import CALL, READ, Workload
 from identity_search.ir.tree import Tree
@@ -25,9 +25,9 @@ Work: TypeAlias = tuple[tuple[Fraction, Shape], ...]
 
 Measure: TypeAlias = Literal["peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor"]
 
-Trait: TypeAlias = Literal["local", "integral", "rational", "inner"]
-"""Of a fast form: a nan reaches just the entries that it does as typed; integers stay so; fractions stay so; what
-it loses is left as nan, for a later step to repair."""
+Trait: TypeAlias = Literal["local", "selects", "integral", "rational", "inner"]
+"""Of a fast form: a nan reaches just the entries that it does as typed; but not one among the keys, whose terms the
+typed test leaves out; integers stay so; fractions stay so; what it loses is left as nan, for a later step to repair."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,30 @@ class Gauge(_OnFloats):
 
     def variable_name(self, operands: Sequence[str]) -> str | None:
         return f"peak_{operands[0]}" if self.function.startswith("peak") else None
+
+
+@dataclass(frozen=True)
+class TieGauge(_OnFloats):
+    """nan if keys that come from splitting a compared sum tie but for their rounding, and otherwise 0.
+
+    The operands are the size of their terms, and then for each side its keys and the rows that those are sums of.
+    """
+
+    field = "real"
+    is_discontinuous = True
+
+    def role_of(self, step: Tree, operand: int, own: Role) -> Role:
+        return "label"
+
+    def code(self, printer: StepPrinter) -> Code:
+        sides = []
+        for at in range(1, len(self.operands), 2):
+            keys, rows = self.operands[at : at + 2]
+            sides += [
+                printer.operands[at],
+                printer.align_axes(printer.operands[at + 1], rows, keys + without(rows, keys)),
+            ]
+        return printer.spell("nan_if_near_ties", printer.language.one, printer.operands[0], *sides)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_su
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.plan.term_sizes import term_sizes
+from identity_search.plan.ties import tie_gauges
 from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
 
 _PERIODIC = ("sin", "cos")
@@ -66,7 +67,7 @@ class Filters:
     def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
         region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
         typed = {copies.get(each, each) for each in postorder([repair.typed] if repair.typed else [])}
-        is_local = repair.skips and (_has_one_range(region) or not region.depth[value])
+        is_local = repair.skips and not region.has_mask and (_has_one_range(region) or not region.depth[value])
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
         fine = rough = None
@@ -78,6 +79,7 @@ class Filters:
         conditions = [gauge("peak_without_nan", each) for each in _arguments(region, typed)]
         conditions += [_times_zero(total(gauge("peak", each) for each in witnesses))] if witnesses else []
         conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in _signed_factors(region, typed)]
+        conditions += (ties := [] if is_sparse else tie_gauges(region, typed))
         condition = total(conditions)
         meets_inner = any(each.is_inner for each in self._repairs.values()) and not repair.is_inner
         if not (fine or floor or conditions or meets_inner or _regroups(region)):
@@ -91,7 +93,10 @@ class Filters:
             operands[0].nodes,
             typed=route,
             fast_work=work_of(postorder([repair.step])),
-            traits=(*_nan_traits(repair, is_local and not meets_inner), *_number_traits(region, again)),
+            traits=(
+                *_nan_traits(repair, is_local and not meets_inner, typed),
+                *_number_traits(region, again, bool(ties)),
+            ),
             again=again,
             terms=self._terms(repair.typed) if route and fine and not meets_jump and not is_sparse else None,
         ).tree
@@ -312,20 +317,23 @@ def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
     return step.input is not None and not signature.inputs[step.input].sparse
 
 
-def _nan_traits(repair: Repair, is_local: bool) -> list[Trait]:
+def _nan_traits(repair: Repair, is_local: bool, typed: Collection[Tree]) -> list[Trait]:
     if repair.is_inner:
         return ["inner"]
-    return ["local"] if is_local else []
+    if not is_local:
+        return []
+    return ["local", "selects"] if any(_keys(step) and len(step.shape) > 1 for step in typed) else ["local"]
 
 
-def _number_traits(region: Region, again: Routine) -> list[Trait]:
+def _number_traits(region: Region, again: Routine, has_ties: bool) -> list[Trait]:
+    """Exact numbers would not settle a tie, which falls by the roundings of the sum as typed."""
     root = region.root
     while isinstance(root.operation, Combine) and len(root.children) == 1:
         root = root.children[0]
     steps = [each for each in postorder(again.results[:1]) if each.operation]
     is_rational = all(each.operation and each.operation.is_rational(each) for each in steps)
     divides = any(function_of(each) in ("divide", "power") for each in steps)
-    traits: list[Trait] = ["rational"] if is_rational and not divides else []
+    traits: list[Trait] = ["rational"] if is_rational and not (divides or has_ties) else []
     return [*traits, "integral"] if _keeps_integers(postorder([root])) else traits
 
 

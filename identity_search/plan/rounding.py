@@ -59,6 +59,9 @@ class Region:
         self.steps = [step for step in self.members if self.summands(step)]
         self.atoms = [step for step in self.members if not self.summands(step) and not is_constant(step)]
         self.adds = any(isinstance(step.operation, Combine) and len(step.children) > 1 for step in self.steps)
+        factors = (each for step in self.steps if step.rule for each in self.factors(step))
+        self.has_mask = any(is_indicator(each) and len(each.shape) > 1 for each in factors)
+        """Whether it multiplies by a matrix of 0 and 1."""
         self.is_never_negative = cache(self._is_never_negative)
         self.depth: dict[Tree, int] = {}
         """How many sums lie on the way to the atoms."""

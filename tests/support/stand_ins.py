@@ -144,7 +144,10 @@ class Case:
         except Exception as error:
             is_clear = isinstance(error, ValueError | TypeError | FloatingPointError | OverflowError)
             return None if may_raise and is_clear else f"raises {error!r:.200}"
-        if got["type"] != self.wanted["type"]:
+        is_untouched = (
+            self.wanted["value"].shape == () and self.wanted["value"] == 0
+        )  # a sum of no terms is Python's 0.0
+        if got["type"] != self.wanted["type"] and not (is_untouched and got["value"].shape == ()):
             return f"gives {got['type']}, not {self.wanted['type']}"
         for part in [each for each in ("value", "gradient") if each in got]:
             wanted = self.wanted[part]
@@ -158,9 +161,10 @@ class Case:
 
     def _allowed(self, part):
         wanted = self.wanted[part]
-        return accuracy.allowance(
-            wanted, [each[part] for each in self._moved], self.tolerance * (wanted.dtype.kind == "f")
-        )
+        moved = [each[part] for each in self._moved]
+        allowed = accuracy.allowance(wanted, moved, self.tolerance * (wanted.dtype.kind == "f"))
+        # No filter sees a backward pass, and that of an FFT spreads its rounding errors over all the entries.
+        return allowed + 100 * self.roundoff * abs(wanted).max() if part == "gradient" else allowed
 
     def _is_promised(self, part):
         """Where the function is accurate itself. Its gradient counts as that only where all its values are."""

@@ -25,6 +25,24 @@ function y = nan_if_negative(x, one)
     y = one * (0 / ~any(x(:) < 0));
 end
 
+function y = nan_if_near_ties(one, extent, varargin)
+    % Whether keys lie on a grid, where the rounding of their sums decides the ties. Each comes with its rows.
+    [keys, marks] = deal([]);
+    for at = 1:2:numel(varargin)
+        terms = as_float(reshape(varargin{at + 1}, numel(varargin{at}), []));
+        keys = [keys; as_float(varargin{at}(:))];
+        marks = [marks; sum(terms .* cos(0:size(terms, 2) - 1), 2)];
+    end
+    [keys, order] = sort(keys);
+    roundoff = eps(class(keys));
+    [gaps, noise] = deal(diff(keys), 2 * roundoff * extent);
+    are_whole = cellfun(@(x) all(x(:) == round(x(:))), varargin);
+    is_exact = noise < 1 && any(are_whole(1:2:end)) && all(are_whole(2:2:end));
+    ties = nnz(gaps <= noise & (gaps > 0 | diff(marks(order)) ~= 0));
+    by_chance = nnz(gaps > noise & gaps <= noise * roundoff^-0.25);
+    y = one * (0 / (is_exact || ties <= by_chance || (by_chance > 0 && roundoff > 1e-10)));
+end
+
 function y = underflow_floor(growth, one)
     % 0 unless the factors beside one that underflows could bring it back far into the range of floats.
     tiny = realmin(class(one));
@@ -91,7 +109,8 @@ end
 function lost = doubtful_entries(value, magnitude, condition, loss, terms, route, spare_work)
     % Those that are lost, but for any that are NaN as typed too, or that are small beside their own terms.
     lost = lost_entries(value, magnitude, condition, loss);
-    is_local = ismember('local', route.traits) || isempty(route.typed);
+    is_spoilt = isnan(condition) && ismember('selects', route.traits);
+    is_local = (ismember('local', route.traits) && ~is_spoilt) || isempty(route.typed);
     if is_costly(lost, route) && is_local && holds_only_nan(route.inputs)
         lost = lost & ~isnan(value);
     end

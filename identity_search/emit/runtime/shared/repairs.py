@@ -20,6 +20,7 @@ from identity_search.emit.runtime.arrays.floats import (
     widest_unit,
     with_entries,
 )
+from identity_search.emit.runtime.arrays.keys import sorted_key
 
 REACH = 1e11
 """Entries. More would take over ten minutes, and are never begun."""
@@ -41,6 +42,9 @@ HAS_FUNCTION = False
 
 TIE_ROUNDOFFS = 1000
 """Sums of a million terms differ by about so many from one order to another."""
+
+KEY_ROUNDOFFS = 2
+"""Of the size of their terms. Two sums that are equal on exact numbers differ by no more, but for rare long ones."""
 
 TILE_ENTRIES = 2**18
 """The arrays of a tile then stay in the cache."""
@@ -91,6 +95,37 @@ def nan_if_negative(x: Array, one: Any) -> Any:
     return xp.where((x.real < 0).any(), math.nan * one, 0 * one)[()] if is_float(x) else 0
 
 
+def nan_if_near_ties(one: Any, size: Any, *sides: Array) -> Any:
+    """Whether keys lie on a grid, where the rounding of their sums decides the ties. Each comes with its rows.
+
+    Keys that lie close by chance do not count: they have many more gaps that are a little larger.
+    """
+    if not all(map(is_float, sides[::2])) or are_hidden(sides[0]) or not all(math.prod(x.shape) for x in sides):
+        return 0 * one
+    keys = xp.concatenate([key.reshape(-1) for key in sides[::2]])
+    roundoff, rising = float(xp.finfo(keys.dtype).eps), sorted_key(keys)
+    gaps, error = rising[1:] - rising[:-1], KEY_ROUNDOFFS * roundoff * size
+    if not holds_anywhere(gaps <= error):
+        return 0 * one
+    are_whole = [not (is_float(x) and holds_anywhere(x != x.round())) for x in sides]
+    if any(are_whole[::2]) and all(are_whole[1::2]) and not holds_anywhere(error >= 1):
+        return 0 * one
+    marks = [row_marks(rows.reshape(math.prod(key.shape), -1)) for key, rows in zip(sides[::2], sides[1::2])]
+    marks_in_order = xp.concatenate(marks)[xp.argsort(keys)]
+    ties = ((gaps <= error) & ((gaps > 0) | (marks_in_order[1:] != marks_in_order[:-1]))).sum()
+    by_chance = ((gaps > error) & (gaps <= error * roundoff**-0.25)).sum()
+    if not holds_anywhere((ties > by_chance) & ((by_chance == 0) | (roundoff < 1e-10))):  # float32 is often crowded
+        return 0 * one
+    if HAS_FUNCTION:
+        raise ValueError("a sum is within rounding of a tie, which falls by the order in which the function adds")
+    return math.nan * one
+
+
+def row_marks(rows: Array) -> Array:
+    """Numbers that are the same for equal rows, and hardly ever for others."""
+    return (rows * xp.cos(xp.arange(rows.shape[1], device=rows.device))).sum(1)
+
+
 def repair_digits(
     value: Array, magnitude: Array, condition: Any, one: Any, again: Any, terms: Any, route: Route
 ) -> Array:
@@ -125,7 +160,8 @@ def doubtful_entries(
     """The flat places of the lost ones, but for any that are nan as typed too, or small beside their own terms."""
     is_spoilt = holds_anywhere(~(scalar_array(condition) <= loss))
     lost = every_entry(value) if is_spoilt else entries_below(value, magnitude, loss)
-    if is_costly(lost, route) and ("local" in route.traits or not route.typed) and holds_only_nan(route.inputs):
+    is_local = "local" in route.traits and not (is_spoilt and "selects" in route.traits)
+    if is_costly(lost, route) and (is_local or not route.typed) and holds_only_nan(route.inputs):
         lost = lost[in_every_batch(~xp.isnan(entries_at(value, lost)))]
     if terms and is_costly(lost, route) and SAMPLE_WORK * len(lost) < spare_work + FREE_WORK and not is_spoilt:
         sizes = abs(entries_at(value, lost)) + terms(*places_of(lost, value))
