@@ -322,7 +322,8 @@ def _nan_traits(repair: Repair, is_local: bool, typed: Collection[Tree]) -> list
         return ["inner"]
     if not is_local:
         return []
-    return ["local", "selects"] if any(_keys(step) and len(step.shape) > 1 for step in typed) else ["local"]
+    compares_pairs = any(key.degree and len(step.shape) > 1 for step in typed for key in _keys(step))
+    return ["local", "selects"] if compares_pairs else ["local"]
 
 
 def _number_traits(region: Region, again: Routine, has_ties: bool) -> list[Trait]:
