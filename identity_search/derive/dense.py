@@ -20,6 +20,9 @@ from identity_search.ir.formula.scalars import conjunction, multiply, negation
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import Factor, as_number, weighted_sum
 
+MOST_AXES = 10
+"""More distinct indices take at least 11¹¹ steps, which is out of reach, and their program takes long to write."""
+
 
 class Dense:
     def __init__(self, setting: Setting) -> None:
@@ -27,7 +30,7 @@ class Dense:
         self.solve = cache(self._solve)
 
     def _solve(self, part: Part) -> Derivation:
-        """Raises `NoNormalForm` for a sum over noise or permutations."""
+        """Raises `NoNormalForm` for a sum over noise or permutations, or over too many indices at once."""
         part = unwrap_array(part)
         if not e.is_sum(part.node):
             return as_typed(part, self._setting, self.solve, is_verbatim=True)
@@ -38,6 +41,8 @@ class Dense:
         conditions = _conditions(total.binder, scope, ring)
         indices = [each for each in total.bound if isinstance(each, e.Index)]
         axes = [*part.axes, *map(scope.__getitem__, indices)]
+        if len(axes) > MOST_AXES:
+            raise NoNormalForm(f"it loops over more than {MOST_AXES} indices at once")
         dims = {node: axis.dim for node, axis in enumerate(axes)}
         forms, factors = [], []
         for factor in _factors(e.Where(conjunction(conditions), total.body) if conditions else total.body):
