@@ -279,14 +279,16 @@ def even_power_of_root(node: Node, scope: IndexScope) -> Node | None:
 @rewrite(
     "cases inside a power",
     "max(a, b)³ = [a > b]·a³ + [a ≤ b]·b³, and likewise min, |·| and sign",
-    "sorting tells the cases apart, and the degree is above 2",
+    "the cases join indices, sorting tells them apart, and the degree is above 2",
 )
 def cases_inside_power(node: Node, scope: IndexScope) -> Node | None:
     """The power of a sum of cases would have a term for each way to mix them."""
     if not isinstance(node, e.Power) or len(node.free) < 2 or not node.has_input:
         return None
-    is_high = node.exponent > 2 or any(isinstance(part, e.Power) for part in postorder([node.base]))
-    return split_cases(node, scope) if is_high else None
+    parts = postorder([node.base])
+    is_high = node.exponent > 2 or any(isinstance(part, e.Power) for part in parts)
+    joins_indices = any(part.smoothness != "smooth" and len(part.free) > 1 for part in parts)
+    return split_cases(node, scope) if is_high and joins_indices else None
 
 
 POWERS: tuple[FormulaRule, ...] = (even_power_of_modulus, even_power_of_root, cases_inside_power)
