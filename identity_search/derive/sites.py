@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from identity_search.algebra.atoms import Part
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.normal_form import formula_as_part
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.derive.dense import Dense
@@ -14,6 +15,7 @@ from identity_search.ir.answer import Term
 from identity_search.ir.cost import Cost, loops_over, step_orders
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.rounded import spell_out_jumps
+from identity_search.ir.formula.scalars import conjunction, conjuncts
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.repair import Repair
 from identity_search.ir.tree import Tree, with_children
@@ -78,7 +80,7 @@ class Sites:
         return replace(form, program=program, terms=terms, repairs=tuple(repairs))
 
     def _repair(self, step: Tree, site: _Site) -> Repair:
-        typed = _typed(site.part, self._dense)
+        typed = _typed(_without_outer_guards(site.part), self._dense)
         below = postorder(step.children)
         given = set(_without(Expanded | Sorted, site.atoms))  # the planner sorts below the atoms too
         atoms = (each for each, key in zip(below, _without(Sorted, below), strict=True) if key in given)
@@ -111,6 +113,19 @@ def formula_as_typed(formula: e.Formula, setting: Setting) -> Derivation | None:
 
 def _typed_part(formula: e.Formula) -> Part:
     return formula_as_part(replace(formula, body=spell_out_jumps(formula.body)))
+
+
+def _without_outer_guards(part: Part) -> Part:
+    """The part at every entry. A fast form may ignore what guards it, and its step then serves other readers too."""
+    axes = {axis.variable for axis in part.axes}
+
+    def change(node: e.Node, children: list[e.Node]) -> e.Node:
+        if not isinstance(node, Guarded):
+            return e.with_children(node, children)
+        inner = [each for each in conjuncts(children[0]) if not each.free <= axes]
+        return Guarded(conjunction(inner), children[1]) if inner else children[1]
+
+    return part._replace(node=transform([part.node], change)[0])
 
 
 def _typed(part: Part, dense: Dense) -> Derivation | None:

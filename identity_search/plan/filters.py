@@ -12,31 +12,26 @@ from identity_search.ir.graph import postorder, transform
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import ONE, Tree, with_children
-from identity_search.ops.arithmetic import Combine, Raised, is_constant
+from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.library import LibraryCall
+from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
 from identity_search.plan.factors import (
     Factor,
     apply_operation,
     entrywise,
-    number,
     on_axes,
     operands_of,
-    raise_to,
     weighted_sum,
 )
-from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, product, quick_magnitude, total
+from identity_search.plan.hazards import keys_of, nan_witnesses, signed_factors, split_arguments, underflow_floor
+from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, quick_magnitude, total
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.plan.term_sizes import term_sizes
 from identity_search.plan.ties import tie_gauges
 from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
-
-_PERIODIC = ("sin", "cos")
-_OF_POSITIVES = ("sqrt", "log", "log2", "log10")
-_STEEP = ("exp", "power", "divide")
 
 
 class Filters:
@@ -55,6 +50,8 @@ class Filters:
                 copy = self._filter(copy, self._repairs[step], copies, step in tie_sensitive)
             elif function_of(step) in (*COMPARISONS, "floor", "ceil") and self._is_written_out(step, written):
                 copy = self._decide(copy, step)
+            elif isinstance(step.operation, Reduce) and step.operation.monoid.selects and not self._lowering.inputs:
+                copy = self._choose_winner(copy, step)
             copies[step] = copy
         return [copies[each] for each in programs]
 
@@ -74,11 +71,11 @@ class Filters:
         if region.adds or repair.squares or meets_jump:
             fine = Magnitudes(region, is_shallow=is_sparse).of_root
             rough = fine and (fine if is_sparse else quick_magnitude(region, peak, repair.squares))
-        floor = None if is_sparse else _underflow_floor(region, peak)
-        witnesses = [each for each in _witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
-        conditions = [gauge("peak_without_nan", each) for each in _arguments(region, typed)]
+        floor = None if is_sparse else underflow_floor(region, peak)
+        witnesses = [each for each in nan_witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
+        conditions = [gauge("peak_without_nan", each) for each in split_arguments(region, typed)]
         conditions += [_times_zero(total(gauge("peak", each) for each in witnesses))] if witnesses else []
-        conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in _signed_factors(region, typed)]
+        conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in signed_factors(region, typed)]
         conditions += (ties := [] if is_sparse else tie_gauges(region, typed))
         condition = total(conditions)
         meets_inner = any(each.is_inner for each in self._repairs.values()) and not repair.is_inner
@@ -103,24 +100,33 @@ class Filters:
 
     def _decide(self, value: Tree, original: Tree) -> Tree:
         """For a step that jumps."""
-        inexact = [each for each in _entrywise_sources(original, self._repairs) if not self._only_counts(each)]
-        if not inexact or not all(self._repairs[each].typed for each in inexact):
+        if not (route := self._route_past_jump(original, original)):
             return value
-
-        def as_typed(step: Tree, children: list[Tree]) -> Tree:
-            return (step in inexact and self._repairs[step].typed) or with_children(step, children)
-
         result = on_axes(value)
         sides = operands_of(result)
         if len(sides) == 1:
             sides.append(
                 entrywise("floor", weighted_sum([(1, sides[0]), (Fraction(1, 2), Factor(ONE, ()))], result.nodes))
             )
-        if not (route := self._safe_route(transform([original], as_typed)[0])):
+        return _decided([result, *sides], original, route).tree
+
+    def _choose_winner(self, value: Tree, original: Tree) -> Tree:
+        """For a maximum, whose gradient jumps where two entries tie."""
+        if not (route := self._route_past_jump(original, original.children[0])):
             return value
-        is_integral = all(_keeps_integers(postorder([each])) for each in original.children)
-        work, traits = work_of(postorder([original])), ("integral",) if is_integral else ()
-        return apply_operation(Decided, [result, *sides], result.nodes, typed=route, fast_work=work, traits=traits).tree
+        [entries] = operands_of(best := on_axes(value))
+        return with_children(value, [_decided([entries, entries, best], original, route, "kink").tree])
+
+    def _route_past_jump(self, jump: Tree, step: Tree) -> SafeRoute | None:
+        """The step, with those fast forms as typed whose errors reach the jump. None if there are none."""
+        inexact = [each for each in _entrywise_sources(jump, self._repairs) if not self._only_counts(each)]
+        if not inexact or not all(self._repairs[each].typed for each in inexact):
+            return None
+
+        def as_typed(step: Tree, children: list[Tree]) -> Tree:
+            return (step in inexact and self._repairs[step].typed) or with_children(step, children)
+
+        return self._safe_route(transform([step], as_typed)[0])
 
     def _only_counts(self, step: Tree) -> bool:
         return all(function_of(each) == "number" for each in Region(step, (), self._signature.inputs).atoms)
@@ -136,6 +142,13 @@ class Filters:
         if program_cost(whole).is_within(program_cost(sizes)):
             return None
         return Routine("term_sizes", (self._tiling.in_tiles(sizes),), places=places)
+
+
+def _decided(operands: Sequence[Factor], jump: Tree, route: SafeRoute, *traits: Trait) -> Factor:
+    if all(_keeps_integers(postorder([each])) for each in jump.children):
+        traits = (*traits, "integral")
+    work = work_of(postorder([jump]))
+    return apply_operation(Decided, operands, operands[0].nodes, typed=route, fast_work=work, traits=traits)
 
 
 def _spread(step: Tree, like: Tree) -> Factor:
@@ -174,72 +187,6 @@ def _has_one_range(region: Region) -> bool:
     return not local or (len(ranges) == 1 and not (has_total and region.root.shape))
 
 
-def _witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> list[Tree]:
-    """The arrays in which a nan or an infinity may change the formula's value in another way than the fast form's."""
-    steps = postorder([region.root])
-    others = (child for step in region.steps for child in step.children if child not in region.factors(step))
-    keys = [key for other in others if other.entries != "boolean" for key in _keys(other)]
-    dropped = [each for each in typed if each.input is not None and each not in steps]
-    atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
-    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms]
-    return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
-
-
-def _signed_factors(region: Region, typed: Collection[Tree]) -> list[Tree]:
-    """The factors under a root or a logarithm that the algebra has taken apart, or has cancelled against a square.
-
-    It took their signs away, and with them the nan that a negative product has as typed.
-    """
-    steps = set(postorder([region.root]))
-    ranks = {(function_of(step), len(step.shape)) for step in steps}
-    roots = (step for step in typed if function_of(step) in _OF_POSITIVES)
-    factors = [step.children[0] for step in roots if (function_of(step), len(step.shape)) not in ranks]
-    found = []
-    for each in factors:
-        is_multiple = isinstance(each.operation, Combine) and len(each.children) == 1
-        is_product = function_of(each) == "divide" or bool(each.rule and each.rule.is_entrywise)
-        if each.input is not None or (each in steps and each.operation):
-            found.append(each)
-        elif is_multiple or (is_product and not region.is_never_negative(each)):
-            factors += each.children
-    signed = (each for each in set(found) if each.degree and not region.is_never_negative(each))
-    return sorted(signed, key=lambda each: each.key)
-
-
-def _keys(step: Tree) -> Sequence[Tree]:
-    return step.children if step.operation and step.operation.is_discontinuous else ()
-
-
-def _arguments(region: Region, typed: Collection[Tree]) -> list[Tree]:
-    """The parts of an angle or an exponent that the algebra has split. Their errors are relative ones of a term."""
-    found = []
-    for atom in region.atoms:
-        inner = [each for each in _entrywise_steps(atom) if each not in typed]
-        found += [each.children[0] for each in inner if function_of(each) in _PERIODIC]
-        found += [each.children[0] for each in inner if function_of(each) == "exp" and _is_imaginary(each)]
-    for step in region.steps:
-        if step.operation and not step.operation.is_rational(step):
-            exponents = (each for each in step.children[:-1] if each.entries == "number")
-            found += map(_unmasked, exponents)
-    return list(dict.fromkeys(each for each in found if not _is_exact(each)))
-
-
-def _unmasked(step: Tree) -> Tree:
-    """Without the constant that stands in for the exponents of terms that are left out."""
-    while function_of(step) == "where" and is_constant(step.children[2]) and step.children[2].children:
-        step = step.children[1]
-    return step
-
-
-def _entrywise_steps(step: Tree) -> list[Tree]:
-    """The step, and those that it comes from entry by entry."""
-    found = [step]
-    for each in found:
-        if each.operation and each.operation.is_entrywise:
-            found += [child for child in dict.fromkeys(each.children) if child not in found]
-    return found
-
-
 def _entrywise_sources(step: Tree, repairs: Collection[Tree]) -> list[Tree]:
     """The fast forms whose rounding errors reach the step with no other jump in between."""
     found = list(dict.fromkeys(step.children))
@@ -247,41 +194,6 @@ def _entrywise_sources(step: Tree, repairs: Collection[Tree]) -> list[Tree]:
         if each not in repairs and each.entries == "number" and each.operation and not each.operation.is_discontinuous:
             found += [child for child in dict.fromkeys(each.children) if child not in found]
     return [each for each in found if each in repairs]
-
-
-def _is_imaginary(step: Tree) -> bool:
-    return any(function_of(each) == "imaginary_unit" for each in postorder([step]))
-
-
-def _is_exact(step: Tree) -> bool:
-    """Whether its entries are those of an input, but for their sign."""
-    while step.operation:
-        is_negation = isinstance(step.operation, Combine) and [w.as_fraction() for w in step.operation.weights] == [-1]
-        selects = isinstance(step.operation, SpanExtreme | ComparedExtreme)
-        if not (is_negation or selects or step.operation.only_moves):
-            return False
-        step = step.children[-1 if selects else 0]
-    return True
-
-
-def _underflow_floor(region: Region, peak: Peak) -> Tree | None:
-    """For a form that takes steep functions apart, so that one factor may underflow where the product would not."""
-    is_steep = any(function_of(each) in _STEEP for each in region.atoms)
-    multiplies = any(len(summand) > 1 for step in region.steps for summand in region.summands(step))
-    if not (is_steep and multiplies):
-        return None
-    growth: dict[Tree, Tree] = {}
-    for step in region.members:
-        terms = [product(growth[step.children[at]] for at in summand) for summand in region.summands(step)]
-        if isinstance(step.operation, Raised) and terms:
-            growth[step] = raise_to(Factor(terms[0], ()), step.operation.exponent).tree
-        elif terms:
-            growth[step] = total(dict.fromkeys(terms))
-        elif step.degree and not is_indicator(step):
-            growth[step] = entrywise("maximum", number(1), Factor(gauge(peak, step), ())).tree
-        else:
-            growth[step] = ONE
-    return gauge("underflow_floor", growth[region.root])
 
 
 def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list[Tree]]:
@@ -296,13 +208,13 @@ def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list
     for step in reversed(steps):
         for is_wide in (True, False):
             if (step, is_wide) in wanted and not _is_captured(step, is_wide, signature):
-                wanted.update((child, is_wide and not _keys(step)) for child in step.children)
+                wanted.update((child, is_wide and not keys_of(step)) for child in step.children)
     for step in steps:
         for is_wide in (each for each in (True, False) if (step, each) in wanted):
             if _is_captured(step, is_wide, signature):
                 copies[step, is_wide] = stand_ins[step, is_wide] = parameter(f"kept{len(stand_ins) + 1}", step)
             else:
-                children = [copies[child, is_wide and not _keys(step)] for child in step.children]
+                children = [copies[child, is_wide and not keys_of(step)] for child in step.children]
                 copies[step, is_wide] = with_children(step, children)
     widened = tuple(each for (_, is_wide), each in stand_ins.items() if is_wide and each.entries == "number")
     routine = Routine("again", tuple(copies[each, True] for each in results), tuple(stand_ins.values()), (), widened)
@@ -313,7 +225,7 @@ def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
     if isinstance(step.operation, Repaired | Decided | LibraryCall):
         return True
     if is_wide:
-        return step.entries == "number" and bool(_keys(step))
+        return step.entries == "number" and bool(keys_of(step))
     return step.input is not None and not signature.inputs[step.input].sparse
 
 
@@ -322,7 +234,7 @@ def _nan_traits(repair: Repair, is_local: bool, typed: Collection[Tree]) -> list
         return ["inner"]
     if not is_local:
         return []
-    compares_pairs = any(key.degree and len(step.shape) > 1 for step in typed for key in _keys(step))
+    compares_pairs = any(key.degree and len(step.shape) > 1 for step in typed for key in keys_of(step))
     return ["local", "selects"] if compares_pairs else ["local"]
 
 

@@ -169,3 +169,38 @@ def test_an_identity_wraps_where_its_function_does():
     for bits in (20, 31, 40):
         x = RNG.integers(-(2**bits), 2**bits, 1000)
         assert identity(x) == pytest.approx(mean_square(x))
+
+
+@pytest.mark.filterwarnings("ignore:the fast form")
+def test_a_step_that_is_repaired_serves_readers_outside_its_guard():
+    def above_one(x):
+        h, s = 0.0, np.zeros(len(x))
+        for i in range(len(x)):
+            h = 0.5 * h + x[i]
+            s[i] = h
+        return np.where(s > 1, s, 0.0)
+
+    x = np.random.default_rng(0).normal(size=300)
+    x[200] = np.nan
+    np.testing.assert_allclose(exported(above_one, "x[n]")(x), above_one(x))
+
+
+def test_sums_that_tie_share_the_gradient_of_their_maximum(torch):
+    def farthest(x):
+        return ((x[:, None] - x) ** 2).sum(1).max()
+
+    x = torch.tensor([0.1, 0.3, 0.5, 0.3], dtype=torch.float64, requires_grad=True)
+    fast = exported(farthest, "x[n]", form="to_torch")
+    for shift in (0.0, 0.7, 1.3, 2.9):
+        got, wanted = (torch.autograd.grad(each(x + shift), x)[0] for each in (fast, farthest))
+        torch.testing.assert_close(got, wanted)
+
+
+def test_a_clipped_window_that_is_constant_has_no_fourth_moment():
+    def moments(x, w):
+        windows = [x[max(0, i - w) : i + 1] for i in range(len(x))]
+        return np.array([((part - part.mean()) ** 4).mean() for part in windows])
+
+    x = np.repeat([0.1, 1e6 + 0.3, -0.7], 2000)
+    with warnings.catch_warnings(action="error"):
+        assert not exported(moments, "x[n]", "w integer")(x, 500)[2500:4000].any()

@@ -143,10 +143,10 @@ class Case:
             got = self.outcome_of(fast)
         except Exception as error:
             is_clear = isinstance(error, ValueError | TypeError | FloatingPointError | OverflowError)
-            return None if may_raise and is_clear else f"raises {error!r:.200}"
-        is_untouched = (
-            self.wanted["value"].shape == () and self.wanted["value"] == 0
-        )  # a sum of no terms is Python's 0.0
+            is_excused = is_clear and (may_raise or self._has_wrapped())
+            return None if is_excused else f"raises {error!r:.200}"
+        # A sum of no terms is Python's 0.0.
+        is_untouched = self.wanted["value"].shape == () and self.wanted["value"] == 0
         if got["type"] != self.wanted["type"] and not (is_untouched and got["value"].shape == ()):
             return f"gives {got['type']}, not {self.wanted['type']}"
         for part in [each for each in ("value", "gradient") if each in got]:
@@ -158,6 +158,9 @@ class Case:
                 example = f"{got[part][is_off][0]} for {wanted[is_off][0]}"
                 return f"{is_off.sum()} of {is_off.size} entries of the {part} differ, as {example}"
         return None
+
+    def _has_wrapped(self):
+        return self.wanted["value"].dtype.kind == "i" and (abs(self._wide) >= 2**63).any()
 
     def _allowed(self, part):
         wanted = self.wanted[part]
@@ -172,7 +175,9 @@ class Case:
         if part == "value":
             return is_accurate
         is_finite = all(np.isfinite(each).all() for each in (*self.arrays, self.wanted["value"]))
-        return np.isfinite(self.wanted[part]) & (is_finite and is_accurate.all())
+        is_noise = (self._wide == 0) & (self.wanted["value"] != 0)  # under a root, it makes up a finite slope
+        is_tie = self._allowed(part).max() > abs(self.wanted[part]).max()  # the rounding of a sum moves the gradient
+        return np.isfinite(self.wanted[part]) & (is_finite and is_accurate.all() and not (is_noise.any() or is_tie))
 
     @cached_property
     def _moved(self):

@@ -175,10 +175,12 @@ def are_lost(value: Array, magnitude: Array, condition: Any, loss: float) -> Arr
 
 def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route) -> Array:
     """The value, with each entry as typed at which the two sides are within their errors of each other."""
-    if not is_float(one) or are_hidden(value):
+    is_kink = "kink" in route.traits
+    if not is_float(one) or are_hidden(value) or (is_kink and not getattr(value, "requires_grad", False)):
         return value
     near = entries_below(left - right, left, 0.5 / tolerance_of(one))
-    if not len(near) or are_exact_integers(left, one, route):
+    winners = math.prod(right.shape) if is_kink else 0
+    if len(near) <= winners or are_exact_integers(left, one, route):
         return value
     if HAS_FUNCTION and xp.finfo(one.dtype).bits > 32:
         gaps, sizes = abs(entries_at(left - right, near)), abs(entries_at(left, near))

@@ -174,7 +174,8 @@ class DtypeProbe:
             passed.append(
                 usual._replace(dtype=dtype, container=usual.container if declared.shape or usual.unit_axes else number)
             )
-        inputs = tuple(x if x.ndim or x.dtype.kind == "c" else np.asarray(2.0) for x in inputs)
+        scalars = (np.asarray(1.5 if each.container is float else 2.0) for each in passed)  # a truncation has to show
+        inputs = tuple(x if x.ndim or x.dtype.kind == "c" else own for x, own in zip(inputs, scalars, strict=True))
         is_single = [each.dtype in ("float16", "bfloat16", "float32") for each in passed]
         inputs = tuple(
             x.astype(np.complex64) if single and x.dtype.kind == "c" else x
