@@ -68,9 +68,10 @@ class Filters:
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
         fine = rough = None
-        if region.adds or repair.squares or meets_jump:
+        squares = repair.squares and _regroups(region)  # a sum that stayed inside an atom is as typed
+        if region.adds or squares or meets_jump:
             fine = Magnitudes(region, is_shallow=is_sparse).of_root
-            rough = fine and (fine if is_sparse else quick_magnitude(region, peak, repair.squares))
+            rough = fine and (fine if is_sparse else quick_magnitude(region, peak, squares))
         floor = None if is_sparse else underflow_floor(region, peak)
         witnesses = [each for each in nan_witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
         conditions = [gauge("peak_without_nan", each) for each in split_arguments(region, typed)]

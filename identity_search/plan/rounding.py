@@ -260,6 +260,8 @@ class RoughMagnitudes(Magnitudes):
         assert step.operation
         if not is_sum(step):
             return product(operands.values())
+        if isinstance(step.operation, Convolution) and self._excess.keys().isdisjoint(step.children):
+            return product(gauge("norm_of", each) for each in step.children)  # by Cauchy and Schwarz
         if step.operation.discards or not step.operation.is_polynomial:  # its weights have no known bound
             return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
         count = reduce(Weight.__mul__, map(Weight.size, _summed_shape(step)), Weight.of(1))
