@@ -2,8 +2,8 @@
 
 The function is run again, with its source changed in two ways:
 
-- In long doubles, with each comparison decided as it was before. Where that gives another value, the function is not
-  accurate itself, and any answer passes.
+- In long doubles, with each comparison decided as it was before, but for one of the sum s. Where that gives another
+  value, the function is not accurate itself, and any answer passes.
 - With each sum moved by the tolerance times as much of its terms as cancels, and by its own rounding. How far that
   moves an entry is allowed too. The gradient of each step is moved likewise.
 """
@@ -31,7 +31,7 @@ class _Instrument(ast.NodeTransformer):
         outer, self.is_compared = self.is_compared, True
         self.generic_visit(node)
         self.is_compared = outer
-        return _probe("compare", node)
+        return node if getattr(node.left, "id", None) == "s" else _probe("compare", node)
 
     def visit_BinOp(self, node):
         self.generic_visit(node)

@@ -135,6 +135,8 @@ def repair_digits(
     """
     if not is_float(one):  # only a key can be a float
         return value if condition == 0 else redo_as_typed(value, every_entry(scalar_array(value)), route, "meets a nan")
+    if holds_objects(value):  # keys that floats would round stay Python's integers, of which no magnitude is known
+        return again(exact_unit())[0]
     if are_hidden(value):
         return repair_unseen(value, one, again, route)
     lost = doubtful_entries(value, magnitude, condition, allowed_loss(one, one), terms, route, route.fast_work)
@@ -175,8 +177,9 @@ def are_lost(value: Array, magnitude: Array, condition: Any, loss: float) -> Arr
 
 def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route) -> Array:
     """The value, with each entry as typed at which the two sides are within their errors of each other."""
-    is_kink = "kink" in route.traits
-    if not is_float(one) or are_hidden(value) or (is_kink and not getattr(value, "requires_grad", False)):
+    if not is_float(one) or are_hidden(value) or holds_objects(left) or holds_objects(right):
+        return value
+    if (is_kink := "kink" in route.traits) and not getattr(value, "requires_grad", False):
         return value
     near = entries_below(left - right, left, 0.5 / tolerance_of(one))
     winners = math.prod(right.shape) if is_kink else 0
@@ -207,6 +210,10 @@ def redo_as_typed(value: Array, lost: Array, route: Route, reason: str) -> Array
         warn_of_fallback(reason, "the formula as typed")
     places = places_of(lost, scalar_array(value))
     return with_entries(value, places, route.typed(*places))
+
+
+def holds_objects(x: Array) -> bool:
+    return str(getattr(x, "dtype", "object")) == "object"
 
 
 def every_entry(x: Array) -> Array:
