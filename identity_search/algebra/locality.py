@@ -76,6 +76,8 @@ def _other_side(key: int, reads: Sequence[tuple[Region, int]], dim: int, atoms: 
     anchors = [label for label, nodes in set.intersection(*classes) if len(nodes) == 1 and nodes[0] < 0]
     if anchors:
         return min(anchors)
+    if any(label >= 0 and atoms[label].centered for region, _ in reads for label, _ in region.edges):
+        return None  # its sum over all groups has been dropped, and that of one group is not 0
     for (region, _), equal in zip(reads, classes, strict=True):
         is_whole = all((key, (node,)) in equal for node, own in region.dims.items() if node >= 0 and own == dim)
         if not is_whole or any(node < 0 for _, nodes in equal for node in nodes):

@@ -3,6 +3,7 @@
 `sum(abs(a - b) for a in x for b in x if a > 0)` becomes the n×n differences, their magnitudes, a choice, and two sums.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, pairwise
 
@@ -45,7 +46,7 @@ class Dense:
             raise NoNormalForm(f"it loops over more than {MOST_AXES} indices at once")
         dims = {node: axis.dim for node, axis in enumerate(axes)}
         forms, factors = [], []
-        for factor in _factors(e.Where(conjunction(conditions), total.body) if conditions else total.body):
+        for factor in _factors(e.Where(conjunction(conditions), total.body) if conditions else total.body, indices):
             nodes = tuple(node for node, axis in enumerate(axes) if axis.variable in factor.free)
             forms.append(self.solve(Part(factor, tuple(axes[node] for node in nodes))))
             factors.append(as_number(Factor(forms[-1].program, nodes)))
@@ -68,8 +69,10 @@ def _conditions(binder: e.Binder, scope: IndexScope, ring: Ring) -> list[Node]:
     return [negation(e.Equal(*pair)) for pair in combinations(binder.indices, 2)]
 
 
-def _factors(body: Node) -> list[Node]:
-    """The last factor apart, so that a matrix product is one. A quotient is not taken apart."""
-    if isinstance(body, e.Mul) and body.factors[-1].free and not isinstance(body.factors[-1], e.Inverse):
-        return [multiply(body.factors[:-1]), body.factors[-1]]
+def _factors(body: Node, summed: Sequence[e.Index]) -> list[Node]:
+    """The last factor apart, so that a matrix product is one. Not so a divisor, or what would move out of the sum."""
+    if isinstance(body, e.Mul) and not isinstance(body.factors[-1], e.Inverse):
+        pair = [multiply(body.factors[:-1]), body.factors[-1]]
+        if all(each.free.issuperset(summed) for each in pair):
+            return pair
     return [body]

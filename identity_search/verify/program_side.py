@@ -67,7 +67,10 @@ class ProgramSide:
         return precise(self._call(self._precisely, [precise(array) for array in inputs], sizes))
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
-        return self._call(self.fast, self.as_passed(inputs), sizes)
+        """With no formula to fall back on, a filter would redo every sample that holds a 0 on fractions."""
+        source = self.answer.source
+        fast = self.fast if source.kind == "formula" or source.reading else self._unfiltered
+        return self._call(fast, self.as_passed(inputs), sizes)
 
     def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
         """With SciPy's arrays for the sparse inputs, as a user would have them."""

@@ -6,7 +6,7 @@ from random_statistics import Program
 from readings import function_of_lines
 from stand_ins import Case, Trial
 
-SEEDS = (0, 10, 22, 26, 181)
+SEEDS = (0, 10, 22, 26, 181, 599, 1226, 1298)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -149,7 +149,7 @@ class Case:
         is_untouched = self.wanted["value"].shape == () and self.wanted["value"] == 0
         if got["type"] != self.wanted["type"] and not (is_untouched and got["value"].shape == ()):
             return f"gives {got['type']}, not {self.wanted['type']}"
-        for part in [each for each in ("value", "gradient") if each in got]:
+        for part in [each for each in ("value", "gradient") if each in got and each in self.wanted]:
             wanted = self.wanted[part]
             is_off = accuracy.differing(got[part], wanted, self.tolerance * abs(wanted) * (wanted.dtype.kind == "f"))
             if is_off.any():  # gauging takes several calls, so it waits until it is needed
@@ -167,7 +167,8 @@ class Case:
         moved = [each[part] for each in self._moved]
         allowed = accuracy.allowance(wanted, moved, self.tolerance * (wanted.dtype.kind == "f"))
         # No filter sees a backward pass, and that of an FFT spreads its rounding errors over all the entries.
-        return allowed + 100 * self.roundoff * abs(wanted).max() if part == "gradient" else allowed
+        largest = abs(wanted[np.isfinite(wanted)]).max(initial=0)
+        return allowed + 100 * self.roundoff * largest if part == "gradient" else allowed
 
     def _is_promised(self, part):
         """Where the function is accurate itself. Its gradient counts as that only where all its values are."""
@@ -175,8 +176,10 @@ class Case:
         if part == "value":
             return is_accurate
         is_finite = all(np.isfinite(each).all() for each in (*self.arrays, self.wanted["value"]))
-        is_noise = (self._wide == 0) & (self.wanted["value"] != 0)  # under a root, it makes up a finite slope
-        is_tie = self._allowed(part).max() > abs(self.wanted[part]).max()  # the rounding of a sum moves the gradient
+        is_noise = abs(self._wide - self.wanted["value"]) > abs(self._wide) / 10  # it makes up a side of a kink
+        is_tie = np.nanmax(self._allowed(part)) > np.nanmax(
+            abs(self.wanted[part])
+        )  # the rounding of a sum moves the gradient
         return np.isfinite(self.wanted[part]) & (is_finite and is_accurate.all() and not (is_noise.any() or is_tie))
 
     @cached_property
