@@ -37,8 +37,8 @@ _WORTH_FIXING = 30
 """Captured values become constants if that saves this factor of the steps, which is more than a logarithm."""
 _LEAST_LEAD = 1.15
 """Timings of the same code differ by about this much."""
-_SURE_LEAD = 2.0
-"""It overrules an estimate that saw no gain, as that of a Python loop against the same steps on arrays."""
+_SURE_LEAD = 1.6
+"""It overrules an estimate that saw no gain. The state of the allocator alone can move a time by 1.3."""
 
 
 @dataclass(frozen=True, eq=False)
