@@ -37,8 +37,9 @@ _WORTH_FIXING = 30
 """Captured values become constants if that saves this factor of the steps, which is more than a logarithm."""
 _LEAST_LEAD = 1.15
 """Timings of the same code differ by about this much."""
-_SURE_LEAD = 1.6
-"""It overrules an estimate that saw no gain. The state of the allocator alone can move a time by 1.3."""
+_SURE_LEAD, _STEADY_LAPS = 2.0, 3
+"""Such a lead, or a smaller one at so many sizes in a row, overrules an estimate that saw no gain. At one size, the
+state of the allocator alone can move a time by 1.3."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,4 +201,6 @@ def _measured_gain(laps: Sequence[Lap], estimated: Gain | None) -> Gain | None:
     """An order is a matter of proof. A constant factor is one of time, so there the clock has the last word."""
     if estimated == "order" or not laps:
         return estimated
-    return "constant" if laps[-1].lead > (_LEAST_LEAD if estimated == "constant" else _SURE_LEAD) else "none"
+    is_steady = len(laps) >= _STEADY_LAPS and all(lap.lead > _LEAST_LEAD for lap in laps[-_STEADY_LAPS:])
+    least = _LEAST_LEAD if estimated == "constant" or is_steady else _SURE_LEAD
+    return "constant" if laps[-1].lead > least else "none"
