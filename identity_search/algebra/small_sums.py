@@ -9,6 +9,7 @@ from identity_search.ir.cost import Cost, loops_over
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import conjuncts
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import apply_first
 from identity_search.ir.signature import Signature
@@ -27,6 +28,8 @@ class SmallSums:
         is_selection = isinstance(node, e.Where) and node.condition.has_input and not isinstance(node, Guarded)
         is_sum = isinstance(node, e.Add) or getattr(node, "function", None) in ("real", "imag")
         if not (is_sum or is_selection) or not node.has_input or node.is_condition:
+            return False
+        if isinstance(node, e.Where) and not self._is_any_size and any(map(_is_grouping, conjuncts(node.condition))):
             return False
         if any(isinstance(variable, e.Noise) for variable in node.free):
             return False
@@ -48,6 +51,13 @@ class SmallSums:
         is_small = self._is_any_size or Cost.of([loops_over(shape)]).is_within(Cost.of(map(loops_over, read)))
         self.has_kept |= is_small
         return is_small
+
+
+def _is_grouping(condition: Node) -> bool:
+    """As `g[j] == c` is. With a fixed number of labels its matrix is of the inputs' order, and still far slower."""
+    if not (isinstance(condition, e.Equal) and condition.has_input):
+        return False
+    return not (condition.left.free <= condition.right.free or condition.right.free <= condition.left.free)
 
 
 def _dims(node: Node, scope: IndexScope) -> list[int]:

@@ -92,6 +92,8 @@ class Comparison(Operation):
         return [child.shape for child in step.children]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
+        if not self.order_count:  # labels are nearly always integers, which are counted
+            return work.traffic
         has_order = self.is_sorted or (self.has_plain_orders and self.order_count == 1)
         return work.traffic if has_order else SCAN * work.read * work.rounds(step.shape[-1])
 

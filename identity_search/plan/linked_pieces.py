@@ -14,7 +14,7 @@ from identity_search.budget import Budget
 from identity_search.ir.cost import step_orders
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
-from identity_search.ir.links import Constraint, Exponents, map_link, nodes_of
+from identity_search.ir.links import Constraint, Exponents, Ordering, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.factors import UNIT, Factor, as_number, number, select_where, weighted_sum
@@ -150,6 +150,8 @@ class LinkPlanner:
                     across = [_mask_exponents(each, mask) for each in across]
             if result := sum_through_links(node, stays, across, weights, self._dims):
                 yield _State(state.left - {node}, [*others, *result], far)
+                if all(map(_is_grouping, across)) and len(weights.nodes) <= max([1, *(len(f.nodes) for f in own)]):
+                    return  # a matrix of 0 and 1 is no quicker, and would take an empty group's nan into all gradients
         factors = self._apply_masks([*own, *(as_array(each, self._dims) for each in near)])
         if factors:
             total = self._maker.eliminate(node, factors, (), self._dims)
@@ -202,6 +204,10 @@ class LinkPlanner:
         others = [factor for factor in factors if gone.isdisjoint(factor.nodes)]
         far = [each for each in rest if not link_nodes(each) & gone]
         return _State(state.left - gone, [*others, convolve(equations, sides[0], sides[1], self._dims)], far)
+
+
+def _is_grouping(link: PlacedLink) -> bool:
+    return isinstance(link, Ordering) and link.sign == "=="
 
 
 def _mask_exponents(link: PlacedLink, mask: Factor) -> PlacedLink:

@@ -34,6 +34,8 @@ class Notes(Bounds):
     longest_unrolled: int = SHORT_LOOP
     kept_lengths: set[int] = field(default_factory=set)
     """Of the loops of a fixed length that were not written out."""
+    labels: set[int] = field(default_factory=set)
+    """The fixed integers that entries have been tested for, as in `g == 3`."""
     used: set[Usage] = field(default_factory=set)
     assumes_real: bool = False
     warnings: list[str] = field(default_factory=list)

@@ -2,10 +2,12 @@
 
 A long one stays a loop, as one over a dimension does: `range(200)` is an axis of 200 entries. It is written out only
 where its items are needed one by one, as in `prod(x[i] for i in range(20))`, which is 20 factors.
+A short one stays a loop if it runs over labels, as in `[mean(x[g == c]) for c in range(5)]`, which is then one pass.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from identity_search.ir.formula.fault import Fault
@@ -18,6 +20,9 @@ T = TypeVar("T")
 WORTH_UNROLLING = 32
 """Where a loop can be kept but would be better written out. Deriving many more copies takes over ten seconds."""
 
+FEW_LABELS = 2
+"""A pass over the data for each of so many labels takes no longer than grouping them."""
+
 
 def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) -> T:
     """While a reading fails or asks for it, the shortest loops that it kept are written out, and it starts again."""
@@ -26,6 +31,9 @@ def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) ->
         try:
             with notes.use_notes(known):
                 readings.append(read())
+            has_labels = len(known.labels) > FEW_LABELS and known.longest_unrolled == notes.SHORT_LOOP
+            if has_labels and (grouped := _read_over_labels(read, new_notes(), known.labels)):
+                return grouped
             if "unrolling helps" not in known.used:
                 break
         except Fault as fault:
@@ -38,6 +46,16 @@ def read_keeping_loops(read: Callable[[], T], new_notes: Callable[[], Notes]) ->
     if not readings:
         raise max(reversed(faults), key=_progress)  # the reading that got furthest met the true obstacle
     return readings[-1]
+
+
+def _read_over_labels(read: Callable[[], T], known: Notes, labels: set[int]) -> T | None:
+    """None unless a loop that is now kept takes the place of some of the labels."""
+    known.longest_unrolled = min(max(len(labels) - 2, FEW_LABELS), notes.SHORT_LOOP)  # 0 may be tested for elsewhere
+    with suppress(Fault), notes.use_notes(known):
+        reading = read()
+        if known.labels < labels and "unrolling helps" not in known.used:
+            return reading
+    return None
 
 
 def _progress(fault: Fault) -> tuple[float, float]:

@@ -62,6 +62,32 @@ def test_each_batch_has_groups_of_its_own(rng, back_end, order, weights):
     assert np.allclose(routines.group_sums(groups, convert(x)), (related[..., None] * x).sum(axis=1))
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [[0, 1, 2], [1, 2, 5], [-7, 0, 3], [-7, 3, 10**12], [10**12, 10**12 + 2], [0.0, 2.0], [0.0, 2.5], [2.0, 2.0**31]],
+)
+@pytest.mark.parametrize("asked", [np.arange(4), np.arange(4.0), np.arange(4) / 2, np.arange(0)])
+def test_labels_of_any_kind_are_grouped(rng, back_end, labels, asked):
+    routines, convert = back_end
+    key, x = np.concatenate([np.full(20, labels[0]), rng.choice(labels, 20)]), rng.normal(size=(40, 2))
+    for others in (key, asked):
+        u = convert(key)
+        groups = routines.equal_groups(u, u if others is key else convert(others))
+        assert np.allclose(routines.group_sums(groups, convert(x)), (key == others[:, None]) @ x)
+
+
+def test_labels_in_a_small_range_are_their_own_codes(back_end):
+    """A sort would number them 1, 0, 1, and 0."""
+    routines, convert = back_end
+    u, v, span = routines.equal_groups(convert(np.array([5, 2, 5])), convert(np.array([2.0])))
+    assert (u.tolist(), v.tolist(), span) == ([5, 2, 5], [2], 6)
+
+
+def test_rows_are_added_across_blocks(rng):
+    rows, x = rng.integers(0, 3, 9000), rng.normal(size=(9000, 5))
+    assert np.allclose(arrays.sums_by_row(x, rows, 3), (rows == np.arange(3)[:, None]) @ x)
+
+
 def test_a_cyclic_slice_wraps_any_number_of_times(rng):
     x = rng.normal(size=(3, 4))
     for starts, counts in rng.integers([[-9], [0]], 10, size=(60, 2, 2)).tolist():

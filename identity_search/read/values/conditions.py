@@ -16,9 +16,11 @@ from identity_search.read.values.items import Boolean, Item, Listing, Special, S
 
 
 def equal(left: Node, right: Node) -> Node:
-    for flag, other in ((left, right), (right, left)):
-        if is_flag(flag) and scalars.integer_value(other) in (0, 1):
-            return flag if scalars.integer_value(other) else scalars.negation(flag)
+    for entry, other in ((left, right), (right, left)):
+        if is_flag(entry) and scalars.integer_value(other) in (0, 1):
+            return entry if scalars.integer_value(other) else scalars.negation(entry)
+        if isinstance(entry, e.Entry) and entry.free and (label := scalars.integer_value(other)) is not None:
+            notes.current().labels.add(label)
     return _all_tests_hold(left, right) or scalars.equal(left, right)
 
 

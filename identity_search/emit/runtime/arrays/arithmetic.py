@@ -140,7 +140,7 @@ def keep_where(condition: AnyArray, x: AnyArray, otherwise: Literal[0, 1]) -> An
 
 def choose_where(condition: AnyArray, holds: AnyArray, fails: AnyArray) -> AnyArray:
     """`np.where` between two scalars, which may be bare Python integers."""
-    if not (is_float(holds) or is_float(fails)):
+    if not any(is_float(x) and (type(x) is not float or x == x) for x in (holds, fails)):  # `divisor` makes a bare nan
         holds, fails = np.asarray(holds, object), np.asarray(fails, object)
     return np.where(condition, holds, fails)[()]
 

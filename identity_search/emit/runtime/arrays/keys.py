@@ -42,26 +42,43 @@ def comparison_sides(u: Any, v: Any) -> tuple[AnyArray, AnyArray]:
     return in_one_type(*sides)
 
 
-def integer_span(key: AnyArray) -> float:
-    """How many integers lie between the least and the largest key; infinite if the keys are of another type."""
-    return int(key.max()) - int(key.min()) + 1 if key.dtype.kind in "iu" and key.size else math.inf
+def as_integers(key: Any) -> AnyArray:
+    """Floats as integers, if that loses nothing. Any other key stays as it is."""
+    key = as_native(key)
+    if key.dtype.kind != "f":
+        return key
+    for part in (key[:16], key):  # the first rows settle it for most data
+        with np.errstate(invalid="ignore"):
+            integers = part.astype(np.int32)
+        if not np.array_equal(integers, part):
+            return key
+    return integers
 
 
-def above_least(key: AnyArray, dtype: type) -> AnyArray:
-    return np.subtract(key, key.min(), dtype=np.intp, casting="unsafe").astype(dtype, copy=False)
+def integer_ends(key: AnyArray) -> tuple[float, float]:
+    """The least and the largest key. They are infinite if the keys are of another type."""
+    return (int(key.min()), int(key.max())) if key.dtype.kind in "iu" and key.size else (-math.inf, math.inf)
+
+
+def count_from(origin: float, key: AnyArray, dtype: type = np.intp) -> AnyArray:
+    if origin:
+        key = np.subtract(key, key.dtype.type(origin), dtype=np.intp, casting="unsafe")
+    return key.astype(dtype, copy=False)
 
 
 def sorted_key(key: AnyArray) -> AnyArray:
-    if key.ndim == 1 and integer_span(key) <= len(key):  # counting is faster than sorting
-        counts = np.bincount(above_least(key, np.intp))
+    low, high = integer_ends(key)
+    if key.ndim == 1 and high - low < len(key):  # counting is faster than sorting
+        counts = np.bincount(count_from(low, key))
         return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.min(), counts)
     return np.sort(as_native(key), axis=0).astype(key.dtype, copy=False)
 
 
 def ranking_of(key: AnyArray) -> AnyArray:
-    if integer_span(key) <= 2**16:  # NumPy sorts these by radix
-        return np.argsort(above_least(key, np.uint16).T, kind="stable").T
-    return np.argsort(as_native(key).T).T
+    low, high = integer_ends(key := as_native(key))
+    if high - low < 2**16:  # NumPy sorts these by radix
+        return np.argsort(count_from(low, key, np.uint16).T, kind="stable").T
+    return np.argsort(key.T).T
 
 
 def sorting_order(key: AnyArray) -> AnyArray:
@@ -74,9 +91,6 @@ def sorting_order(key: AnyArray) -> AnyArray:
 
 def rank_keys(key: AnyArray) -> tuple[AnyArray, int]:
     """Small integers that compare as the keys of one batch do, and a bound on them."""
-    # Up to a few times the number of keys, a table with a row for every integer is cheaper than a sort.
-    if (span := integer_span(key)) <= 4 * len(key):
-        return above_least(key, np.intp), int(span)
     order = sorting_order(key)
     key = rows_at(key, order)
     differs = key[1:] != key[:-1]

@@ -8,6 +8,9 @@ import numpy as np
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.shared import align_axes
 
+ADDED_AT_ONCE = 2**15
+"""Entries. Their places and their wider copies then stay in the cache."""
+
 move_axis = np.moveaxis
 
 
@@ -97,7 +100,10 @@ def sums_by_row(x: AnyArray, rows: AnyArray, count: int) -> AnyArray:
     if x.shape != rows.shape:
         x = np.broadcast_to(x, np.broadcast_shapes(x.shape, rows.shape))
     totals = np.zeros((count, *x.shape[1:]), np.result_type(x, np.float64))  # float32 would stop growing in a long sum
-    np.add.at(totals.ravel(), flat_places(rows, x.shape[1:]), x.astype(totals.dtype, copy=False).ravel())
+    step = 1 + ADDED_AT_ONCE // max(math.prod(x.shape[1:]), 1)
+    for start in range(0, len(x), step):
+        terms = x[start : start + step].astype(totals.dtype, copy=False)
+        np.add.at(totals.ravel(), flat_places(rows[start : start + step], x.shape[1:]), terms.ravel())
     return totals.astype(x.dtype, copy=False)
 
 

@@ -1,8 +1,18 @@
 """Sums over the j with `u[j] == v[i]`, by numbering the keys."""
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.keys import as_native, in_one_type, is_same_view, rank_keys
+from identity_search.emit.runtime.arrays.keys import (
+    as_integers,
+    count_from,
+    in_one_type,
+    integer_ends,
+    is_same_view,
+    rank_keys,
+)
 from identity_search.emit.runtime.arrays.primitives import counts_by_row, rows_at, sums_by_row
+
+TABLE_ROWS = 4
+"""For each key. Up to so many, a table with a row for every integer is cheaper than a sort."""
 
 
 def on_one_batch(u: Array, v: Array) -> tuple[Array, Array]:
@@ -16,10 +26,17 @@ def on_one_batch(u: Array, v: Array) -> tuple[Array, Array]:
 
 def key_codes(u: Array, v: Array) -> tuple[Array, Array, int]:
     """Small integers that compare as the keys of one batch do, and a bound on them."""
-    if is_same_view(u, v):
-        codes, span = rank_keys(as_native(u))
+    sides = [as_integers(u)] if is_same_view(u, v) else on_one_batch(as_integers(u), as_integers(v))
+    ends = [end for side in sides for end in integer_ends(side)]
+    low, high = min(ends), max(ends)
+    if high - low < TABLE_ROWS * max(len(u), len(v)):
+        origin = 0 if 0 <= low <= high - low else low  # labels that count from about 0 are their own codes
+        counted = [count_from(origin, side) for side in sides]
+        return counted[0], counted[-1], int(high - origin) + 1
+    if len(sides) == 1:
+        codes, span = rank_keys(sides[0])
         return codes, codes, span
-    codes, span = rank_keys(xp.concatenate(on_one_batch(as_native(u), as_native(v))))
+    codes, span = rank_keys(xp.concatenate(sides))
     return codes[: len(u)], codes[len(u) :], span
 
 

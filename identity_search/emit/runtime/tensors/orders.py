@@ -1,5 +1,6 @@
 """Keys: comparing them exactly, sorting by them, and splitting their ranks. No gradient flows through an order."""
 
+import math
 from typing import Any
 
 import torch
@@ -46,6 +47,25 @@ def comparison_sides(u: Any, v: Any) -> tuple[Tensor, Tensor]:
 def as_native(key: Tensor) -> Tensor:
     """A tensor holds only numbers of the machine."""
     return key
+
+
+def as_integers(key: Tensor) -> Tensor:
+    """Floats as integers, if that can be seen to lose nothing. Any other key stays as it is."""
+    if not key.is_floating_point():
+        return key
+    parts = (key[:16], key)  # the first rows settle it for most data
+    return key.long() if all(is_seen((part.long() == part).all()) for part in parts) else key
+
+
+def integer_ends(key: Tensor) -> tuple[float, float]:
+    """The least and the largest key. They are infinite if the keys are of another type, or are hidden."""
+    if is_float(key) or not is_seen(key[:1] == key[:1]):
+        return -math.inf, math.inf
+    return int(key.amin()), int(key.amax())
+
+
+def count_from(origin: float, key: Tensor) -> Tensor:
+    return key.long() - origin if origin else key.long()
 
 
 def sorted_key(key: Tensor) -> Tensor:

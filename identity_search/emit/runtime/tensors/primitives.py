@@ -71,9 +71,11 @@ def counts_by_row(rows: Tensor, count: int) -> Tensor:
 
 def sums_by_row(x: Tensor, rows: Tensor, count: int) -> Tensor:
     """Row r of `count` is the sum of the x[j] with rows[j] == r, for each batch by itself."""
-    rows, x = torch.broadcast_tensors(align_axes(rows, x), x)
+    places, x = torch.broadcast_tensors(align_axes(rows, x), x)
     terms = in_double(x) if x.is_floating_point() else x  # float32 would stop growing in a long sum
-    return terms.new_zeros((count, *x.shape[1:])).scatter_add(0, rows, terms).to(x.dtype)
+    zeros = terms.new_zeros((count, *x.shape[1:]))
+    adds_whole_rows = rows.ndim == 1 and x.ndim > 1  # which takes half the time
+    return (zeros.index_add(0, rows, terms) if adds_whole_rows else zeros.scatter_add(0, places, terms)).to(x.dtype)
 
 
 def add_lower_product(sums: Tensor, scores: Tensor, v: Tensor) -> Tensor:
