@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
 
 # Each by the number of orders.
-_PREPARE = ("equal_groups", "one_order", "two_orders")
-_APPLY = ("group", "order", "dominance")
+_PREPARE = ("equal_groups", "one_order", "two_orders", "three_orders")
+_APPLY = ("group", "order", "dominance", "dominance")
 _METHODS = (
     Method("a sum over equal values is taken by grouping"),
     Method("a sum over smaller or larger values is a sort and a running sum"),
     Method("a sum under two orders at once is a dominance sum"),
+    Method("a sum under an order and between two bounds, as in a window, is a range query in a wavelet tree"),
 )
 
 _SORTING_VALUES = 0.5
@@ -36,7 +37,7 @@ class Comparison(Operation):
     """The relation R[batch..., i, j], which is 1 where `u[j] sign v[i]` for every sign. It is never written out.
 
     It is a step of its own, so that its sort serves every `ComparedSum` of it. The operands are u and v for each sign
-    in turn. There are any number of equalities, and at most two orders.
+    in turn. There are any number of equalities, and at most two orders, or three of which the first two have one u.
     With a nan among the keys it is arbitrary, and the filter discards what comes of it.
     """
 
@@ -60,7 +61,8 @@ class Comparison(Operation):
     @property
     def has_plain_orders(self) -> bool:
         """Whether it has no equality, and its keys are vectors. The sort of such a key serves other comparisons too."""
-        return "==" not in self.signs and self.operands == (self.result[-1], self.result[-2]) * len(self.signs)
+        are_vectors = self.operands == (self.result[-1], self.result[-2]) * len(self.signs)
+        return "==" not in self.signs and self.order_count < 3 and are_vectors
 
     @property
     def key_batch(self) -> str:
@@ -73,7 +75,9 @@ class Comparison(Operation):
     def requirements(self, step: Tree) -> Requirements:
         yield self.keeps_axes()
         yield "have two axes", len(self.result) >= 2
-        yield "have a sign, and at most two orders", bool(self.signs) and self.order_count <= 2
+        yield "have a sign, and at most three orders", bool(self.signs) and self.order_count <= 3
+        keys = [(step.children[2 * at], self.operands[2 * at]) for at, sign in enumerate(self.signs) if sign != "=="]
+        yield "have one key for the first two of three orders", len(keys) < 3 or keys[0] == keys[1]
 
     def entries(self, operands: Sequence[Tree]) -> Entries:
         return "relation"
@@ -102,13 +106,13 @@ class Comparison(Operation):
         return [apply(Ranking(("i",), "i"), key) for key in step.children] if is_shared else []
 
     def code(self, printer: StepPrinter) -> Code:
-        arguments: list[Code | str | int] = [int(self.takes_weights)] if self.order_count == 2 else []
+        arguments: list[Code | str | int] = [int(self.takes_weights)] if self.order_count >= 2 else []
         for at, sign in sorted(enumerate(self.signs), key=lambda each: each[1] == "=="):
             if sign != "==":
                 arguments.append(f"'{sign}'")
             arguments.append(printer.leading(2 * at, self.result[-1], self.key_batch))
             arguments.append(printer.leading(2 * at + 1, self.result[-2], self.key_batch))
-        in_groups = "_in_groups" if self.order_count and "==" in self.signs else ""
+        in_groups = "_in_groups" if self.order_count in (1, 2) and "==" in self.signs else ""
         return printer.spell(_PREPARE[self.order_count] + in_groups, *arguments)
 
     @property

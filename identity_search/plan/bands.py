@@ -29,6 +29,14 @@ def on_one_key(tests: Sequence[KeyTest], summed: int, key: Factor | None = None)
     return None
 
 
+def band_and_order(tests: Sequence[KeyTest], summed: int) -> list[KeyTest] | None:
+    """Of three orders, with two on one key and the other last. None if no two have one key."""
+    for other in (test for test in tests if test.sign != "=="):
+        if band := on_one_key([test for test in tests if test is not other], summed):
+            return [*band, other]
+    return None
+
+
 def _turned_round(test: KeyTest, summed: int) -> KeyTest | None:
     """v − u < c is u − v > −c, in floats too."""
     threshold = test.key.tree.operation

@@ -19,7 +19,7 @@ from identity_search.ops.entrywise import function_of
 from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
-from identity_search.plan.bands import KeyTest, negative, on_one_key
+from identity_search.plan.bands import KeyTest, band_and_order, negative, on_one_key
 from identity_search.plan.factors import (
     UNIT,
     Factor,
@@ -91,7 +91,9 @@ class _Pair(NamedTuple):
         return [KeyTest(*each) for each in keyed if each] if all(keyed) else []
 
     def relation(self, kind: type[Comparison], tests: Sequence[KeyTest], is_sorted: bool = False) -> Factor:
-        listed = sorted(tests, key=lambda test: (test.sign != "==", test.key.tree.key, test.sign))
+        """Of the orders, those that share their key come first."""
+        uses = Counter(test.key for test in tests if test.sign != "==")
+        listed = sorted(tests, key=lambda test: (test.sign != "==", -uses[test.key], test.key.tree.key, test.sign))
         signs, keys = tuple(test.sign for test in listed), [key for _, *both in listed for key in both]
         axes = (*(node for node in dims_of(keys) if node not in (self.stays, self.summed)), self.stays, self.summed)
         return apply_operation(kind, keys, axes, self.dims, signs=signs, is_sorted=is_sorted)
@@ -166,7 +168,9 @@ def _by_keys(
     tests, orders = pair.tests(conditions), _order_count(conditions)
     band = on_one_key(tests, pair.summed) if orders > 1 else None
     exponents = pair.exponents(decay) if decay else []
-    if not tests or exponents is None or (orders > (1 if decay else 2) and not band):
+    if orders == 3 and not band:
+        tests = band_and_order(tests, pair.summed) or []
+    if not tests or exponents is None or (orders > (1 if decay else 3) and not band):
         return None
     is_sorted = len(tests) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
     relation = pair.relation(Band, band) if band else pair.relation(Comparison, tests, is_sorted)

@@ -21,7 +21,7 @@ from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.precise.number import to_floats
 
 EVERY_KIND = [*KINDS, "elementary"]
-LONG = {"span": 6, "moments": 2, "convolution": 4, "chunked": 1, "2 orders": 1}
+LONG = {"span": 6, "moments": 2, "convolution": 4, "chunked": 1, "2 orders": 1, "3 orders": 1}
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -314,6 +314,11 @@ class Drawing:
             if self.dims["i"] == self.dims["j"] and rng.random() < 0.7:
                 pair[1] = (pair[0][0].replace("j", "i"), pair[0][1])
             operands += pair
+        if orders == 3:
+            first, second, _ = (2 * at for at, sign in enumerate(signs) if sign != "==")
+            operands[second] = operands[first]
+            if operands[first][1].entries != operands[second + 1][1].entries:
+                operands[second + 1] = operands[first + 1]
         summands = [(batch + "ij", self.step(Comparison, operands, batch + "ij", signs=tuple(signs)))]
         if orders < 2 and rng.random() < 0.3:
             summands += [self.operand(letter + self.some(batch)) for letter in "ij"]
@@ -422,7 +427,7 @@ KINDS = {
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "extremes"]},
     "band": Drawing.band,
     "rounded": Drawing.rounded,
-    **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(3)},
+    **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},
 }
 
 

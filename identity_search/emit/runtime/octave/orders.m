@@ -50,9 +50,7 @@ function y = order_exponentials(prefixes, x, a, b)
 end
 
 function halvings = two_orders(is_weighted, relation, u, v, other, more_u, more_v, varargin)
-    % A wavelet tree for two orders, within the groups of any further pairs of keys. The j are in the first key's
-    % order, in blocks that are halved again and again, and within each block in the second key's order. What an i is
-    % related to is then the beginning of at most one block of each size.
+    % Prepare two orders, within the groups of any further pairs of keys.
     [ascending, descending] = deal({});
     if ~isempty(varargin)  % only its own group comes first both in ascending and in descending order
         [of_u, of_v] = joint_codes(varargin{:});
@@ -60,26 +58,47 @@ function halvings = two_orders(is_weighted, relation, u, v, other, more_u, more_
     end
     [first, reach] = sorted_prefixes(relation, u, v, ascending{:});
     [second, stop] = sorted_prefixes(other, more_u, more_v, descending{:});
-    n = size(u, 1);
+    halvings = halve_blocks(is_weighted, first, {reach}, second, stop);
+end
+
+function halvings = three_orders(is_weighted, relation, u, v, other, ~, other_v, third, more_u, more_v, varargin)
+    % Prepare two bounds on the key u together with a third order.
+    band = one_band([relation, ' ', other], u, v, other_v, varargin{:});
+    [second, stop] = sorted_prefixes(third, more_u, more_v);
+    halvings = halve_blocks(is_weighted, band.order, {band.high, band.low - 1}, second, stop);
+end
+
+function halvings = halve_blocks(is_weighted, first, bounds, second, stop)
+    % A wavelet tree. The j are in the first order, in blocks that are halved again and again, and within each block in
+    % the second order. Each i takes the beginnings of the blocks before its first bound, and after any second one.
+    n = size(first, 1);
     digits = nextpow2(n + 2);
     held = rows_at(rows_back((0:n - 1).', first), second);
     held = cat(1, held, repeat_to((n:2^digits - 1).', with_rows(held, 1)));
-    [counts, start] = deal(0 * (reach + stop));
+    counts = 0 * (bounds{1} + stop);
+    [starts, stops] = deal({counts, counts}, {stop, stop});
     middle = 2^(digits - 1);
     halvings = struct('order', second, 'splits', {{}}, 'ends', {{}});
     for digit = 2.^(digits - 1:-1:0)
         is_high = mod(floor(held / digit), 2);
-        passes = mod(floor(reach / digit), 2);
-        low_stop = rows_at(cumsum(pad_rows(1 - is_high, 1, 0), 1), stop);
+        lower = cumsum(pad_rows(1 - is_high, 1, 0), 1);
         split = ranking_of(is_high);
         held = rows_at(held, split);
-        found = (low_stop - start / 2) .* passes;
-        counts = counts + found;
-        start = start / 2 + passes * middle;
-        stop = low_stop + passes .* (middle + stop - 2 * low_stop);
+        is_apart = isscalar(bounds) | floor(bounds{1} / digit / 2) ~= floor(bounds{end} / digit / 2);
+        ends = {};
+        for side = 1:numel(bounds)
+            passes = mod(floor(bounds{side} / digit), 2);
+            low_stop = rows_at(lower, stops{side});
+            halves = {low_stop, middle + stops{side} - low_stop};
+            found = (halves{side} - starts{side} / 2 - (side - 1) * middle) .* (is_apart & passes == 2 - side);
+            counts = counts + found;
+            ends{side} = halves{side} .* (found > 0);
+            starts{side} = starts{side} / 2 + passes * middle;
+            stops{side} = low_stop + passes .* (halves{2} - low_stop);
+        end
         if is_weighted
             halvings.splits{end + 1} = split;
-            halvings.ends{end + 1} = low_stop .* (found > 0);
+            halvings.ends{end + 1} = ends;
         end
     end
     halvings.counts = counts;
@@ -95,8 +114,9 @@ function y = dominance_sums(halvings, x)
     y = 0;
     for level = 1:numel(halvings.splits)
         held = rows_at(held, halvings.splits{level});
-        low = along(held, 1, 1:middle);
-        totals = reshape(cumsum(reshape(low, middle / 2^(level - 1), []), 1), size(low));
-        y = y + rows_at(pad_rows(totals, 1, 0), halvings.ends{level});
+        totals = pad_rows(reshape(cumsum(reshape(held, middle / 2^(level - 1), []), 1), size(held)), 1, 0);
+        for ends = halvings.ends{level}
+            y = y + rows_at(totals, ends{1});
+        end
     end
 end
