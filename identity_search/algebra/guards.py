@@ -62,6 +62,8 @@ class Guards:
             return tuple(conjuncts(node.condition))
         binder = node.binder
         self._scope.enter(binder)
+        if e.is_fold(node):  # it keeps what it skips out of its value by itself
+            return ()
         if isinstance(binder, e.Range):
             return tuple(within(binder))
         if not isinstance(binder, e.Tuples) or not self._is_risky(node):

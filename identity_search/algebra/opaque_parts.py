@@ -5,12 +5,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from identity_search.algebra.extremes import holds_extreme
+from identity_search.algebra.folds import Fold, holds_extreme
 from identity_search.algebra.gaps import about_first_key, count_bounds, gap_in
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
 from identity_search.algebra.orderings import Ordered, ordering_edges, orderings_in
-from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
+from identity_search.algebra.ring import Ring, Value, constant
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
@@ -186,8 +186,10 @@ class OpaqueParts:
                 return (inner.label, inner is node, getattr(inner, "holds_on_nan", None)), [self._value(gap(inner))], []
             case e.Entry():
                 return inner.label, [*map(self._value, inner.indices)] if isinstance(inner.array, int) else [], []
-            case e.Reduction(binder=e.Range() | e.Shuffle() | e.Noise()):
-                raise NoNormalForm(f"it takes a {inner.monoid.name} over something else than whole dimensions")
+            case e.Reduction() if e.is_fold(inner):
+                fold = Fold.of(inner, self._scope)
+                function = fold.monoid, fold.tie, fold.start if fold.monoid.is_positional else None
+                return function, [self._value(conjunction(fold.tests)), self._value(fold.body)], [fold.along]
         arrays = [child for child in node.children if isinstance(child, e.Array)]
         arguments = [child.body if isinstance(child, e.Array) else child for child in node.children]
         bound = [index for each in (node, *arrays) for index in each.bound if isinstance(index, Index)]

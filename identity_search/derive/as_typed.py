@@ -8,12 +8,14 @@ from functools import reduce
 
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.folds import Fold, Separated
 from identity_search.algebra.guards import Guarded, Guards
 from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.thresholds import Threshold
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.derive.windows import fold_from_start
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
 from identity_search.ir.elementary import ELEMENTARY
@@ -24,7 +26,7 @@ from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.rounded import Rounded
-from identity_search.ir.formula.scalars import conjuncts
+from identity_search.ir.formula.scalars import conjunction, conjuncts
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -115,9 +117,8 @@ class _Typist:
                 return select_where(guard, self._function(node.body, node.condition, guard))
             case e.Where():
                 return self._where(node)
-            case e.Reduction(monoid, e.Tuples((index,))) if not e.is_sum(node):
-                body = self._over(node.body, (index,))
-                return apply_operation(Reduce, [body], body.nodes[:-1], monoid=monoid)
+            case e.Reduction() if e.is_fold(node):
+                return self._fold(node)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
@@ -179,6 +180,23 @@ class _Typist:
                 above.append(self._operand(factor))
         product = self._maker.product(above, dims_of(above))
         return weight, reduce(lambda *pair: entrywise("divide", *pair), below, product)
+
+    def _fold(self, node: e.Reduction) -> Factor:
+        """A nest stays one, so that all the entries that tie share the gradient of its maximum alike."""
+        if (in_window := fold_from_start(node)) is not None:
+            return self.root(in_window)
+        fold = Fold.of(node, self.scope)
+        self.scope.axes += (self.scope[fold.along],)
+        along, body = self.scope.node(fold.along), self._guards.add_guards(fold.body, fold.tests, is_deep=False)
+        is_nest = e.is_fold(body) and body.monoid == fold.monoid and not isinstance(body, Separated)
+        arrays = [self.boolean(conjunction(fold.tests))] if fold.tests else []
+        terms = self.root(body) if is_nest else self._operand(body)
+        arrays.append(weighted_sum([(1, terms)], tuple(dict.fromkeys([*terms.nodes, along])), self.scope.dims))
+        nodes = tuple(each for each in all_nodes(arrays) if each != along)
+        value = apply_operation(Reduce, arrays, nodes, monoid=fold.monoid, tie=fold.tie)
+        if not fold.monoid.is_positional or not fold.start:
+            return value
+        return weighted_sum([(1, value), (Weight.linear(fold.start), UNIT)], nodes)
 
     def _where(self, node: e.Where) -> Factor:
         """A diagonal or a triangle is a rule, which needs no mask."""

@@ -17,16 +17,17 @@ from functools import cache
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
-from identity_search.algebra.extremes import shifts_exponents
+from identity_search.algebra.folds import REINDEXING, Separated, separate_fold
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.normal_form import PROOF_EFFORT, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
+from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.small_sums import SmallSums
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
-from identity_search.derive.expanded import cancelling_risk, is_ordered, plan_expansion
-from identity_search.derive.extremes import fast_extreme
+from identity_search.derive.expanded import LEAST_RISK, cancelling_risk, is_ordered, plan_expansion
+from identity_search.derive.folds import fast_fold
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -99,8 +100,6 @@ class Chooser:
         self._prefers_unordered, self._search = prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
-        self._has_shifts = shifts_exponents(formula.body)
-        """Other extremes stay as typed: a running maximum gives its gradient to one of the entries that tie."""
         self._sites = Sites(self._setting)
 
     def derive(self) -> Derivation:
@@ -146,8 +145,9 @@ class Chooser:
                 )
             except NoNormalForm as error:
                 failure = error
-        if self._has_shifts and (running := fast_extreme(part, self._setting, self._best)):
-            candidates.append(running)
+        if e.is_fold(node):
+            with suppress(NoNormalForm):
+                candidates += self._folds(part)
         if _is_worth_expanding(node):
             try:
                 for candidate in self._expansions(part, candidates):  # each is a rival of the next
@@ -165,6 +165,18 @@ class Chooser:
             return candidates[0] if candidates else self._literal(part)
         least = min(sum(each.minimum) for each in candidates)
         return min(candidates, key=lambda each: (sum(each.minimum) > least + FEW_SIZES, self._price(each)))
+
+    def _folds(self, part: Part) -> list[Derivation]:
+        """By the laws of its monoid, or by a routine if none applies."""
+        if isinstance(part.node, Separated):
+            form = fast_fold(part, self._setting, self._best)
+            return [self._sites.mark(part, form, is_literal=True)] if form else []
+        trace: Trace = []
+        node = separate_fold(part.node, IndexScope(part.axes, self._setting.ring()), trace)
+        form = self._best(part._replace(node=node)).after(trace)
+        if all(each.rule in REINDEXING for each in trace):
+            return [form]
+        return [self._sites.mark(part, replace(form, risk=max(form.risk, LEAST_RISK)))]
 
     def _price(self, form: Derivation) -> float:
         price = form.risk * self._time(form.program)

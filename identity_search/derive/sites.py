@@ -28,6 +28,7 @@ from identity_search.plan.rounding import Region
 class _Site(NamedTuple):
     part: Part
     atoms: tuple[Tree, ...]
+    is_literal: bool = False
 
 
 class Sites:
@@ -40,10 +41,10 @@ class Sites:
         """`is_literal` tells that only the order of its sums may differ from the part's."""
         if form.program.entries != "number" or form.program.operation is None:
             return form
-        if is_literal and self._is_dense(part, form) and not self._multiplies_mask(part, form):
+        if is_literal and e.is_sum(part.node) and self._is_dense(part, form) and not self._multiplies_mask(part, form):
             return form
         if (number := self._numbers.setdefault(form.program, len(self._sites))) == len(self._sites):
-            self._sites.append(_Site(part, form.atoms))
+            self._sites.append(_Site(part, form.atoms, is_literal))
         if self._setting.timer.lowering.inputs:  # a mark would hide which entries are stored
             return form
         value = on_axes(form.program)
@@ -70,7 +71,8 @@ class Sites:
             copy = children[0] if is_mark else with_children(step, children)
             number = step.operation.site if isinstance(step.operation, Expanded) else self._numbers.get(step)
             if number is not None and (is_mark or self._setting.timer.lowering.inputs):
-                sites.setdefault(copy, self._sites[number])
+                site = self._sites[number]
+                sites[copy] = site if e.is_fold(site.part.node) and not site.is_literal else sites.get(copy, site)
             return copy
 
         [program] = transform([form.program], unmark)
@@ -81,6 +83,8 @@ class Sites:
 
     def _repair(self, step: Tree, site: _Site) -> Repair:
         typed = _typed(_without_outer_guards(site.part), self._dense)
+        if e.is_fold(site.part.node):
+            return _describe(step, typed, (), site.part)._replace(folds=True, skips=site.is_literal)
         below = postorder(step.children)
         given = set(_without(Expanded | Sorted, site.atoms))  # the planner sorts below the atoms too
         atoms = (each for each, key in zip(below, _without(Sorted, below), strict=True) if key in given)

@@ -3,15 +3,17 @@
 Σ_{i ≤ j < i + w} x[j] becomes Σ_{0 ≤ k < w} x[i + k], whose loop has w iterations and not n.
 """
 
+from dataclasses import replace
 from itertools import product
 
-from identity_search.algebra.extremes import inline_arrays, largest_positions, shifts_exponents
+from identity_search.algebra.folds import change_index, inline_arrays, largest_positions, shifts_exponents
 from identity_search.algebra.guards import Guarded
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.folds import tests_of
 from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
-from identity_search.ir.formula.scalars import conjunction
-from identity_search.ir.formula.substitution import rewrite_nodes, substitute
+from identity_search.ir.formula.scalars import add, conjunction
+from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -27,6 +29,18 @@ def show_windows(node: Node, trace: Trace) -> Node:
         return e.Where(node.condition, show_windows(node.body, trace))
     node = apply_first(WINDOWS, node, None, trace) or node
     return e.sum_over(node.binder, show_windows(node.body, trace)) if e.is_sum(node) else node
+
+
+def fold_from_start(fold: e.Reduction) -> Node | None:
+    """The same for a fold over a window. None for any other."""
+    if not isinstance(binder := fold.binder, e.Range) or not (window := _window(binder)):
+        return None
+    start, length = window
+    step, offset = Index(length.dim), Affine({binder.index: 1}) - start
+    clipping = [each for each in within(binder) if inequality(each) not in (offset, -offset + length - 1)]
+    body, *tests = change_index([fold.body, *clipping, *tests_of(fold)], binder.index, start + Affine({step: 1}))
+    moved = replace(fold, binder=e.Tuples((step,)), body=body, condition=conjunction(tests) if tests else None)
+    return add((moved, node_of(start))) if fold.monoid.is_positional else moved
 
 
 def show_lags(root: Node, trace: Trace) -> Node:
@@ -47,7 +61,7 @@ def window_from_start(node: Node, _: None) -> Node | None:
     step, offset = Index(length.dim), Affine({binder.index: 1}) - start
     clipping = [each for each in within(binder) if inequality(each) not in (offset, -offset + length - 1)]
     inside = e.Where(conjunction(clipping), node.body) if clipping else node.body
-    return e.sum_over(e.Tuples((step,)), _change_index(inside, binder.index, start + Affine({step: 1})))
+    return e.sum_over(e.Tuples((step,)), *change_index([inside], binder.index, start + Affine({step: 1})))
 
 
 @rewrite(
@@ -84,7 +98,7 @@ def decay_over_positions(node: Node, _: None) -> Node | None:
     ends = (rest + low, rest + high) if slope > 0 else (rest - high + 1, rest - low + 1)
     index = Index(lag.dim if ends[1].terms else ends[1].offset.dim)
     return e.sum_over(
-        e.Range(index, *map(node_of, ends)), _change_index(body, lag, (Affine({index: 1}) - rest) * slope)
+        e.Range(index, *map(node_of, ends)), *change_index([body], lag, (Affine({index: 1}) - rest) * slope)
     )
 
 
@@ -107,7 +121,7 @@ def window_over_positions(node: Node, _: None) -> Node | None:
     if read.terms.get(lag) != 1 or not start.terms:
         return None
     span = e.Range(index, node_of(start), node_of(start + Length.of(lag.dim)))
-    return e.sum_over(span, _change_index(body, lag, Affine({index: 1}) - start))
+    return e.sum_over(span, *change_index([body], lag, Affine({index: 1}) - start))
 
 
 WINDOWS = (window_from_start,)
@@ -120,16 +134,6 @@ def _window(binder: e.Range) -> tuple[Affine, Length] | None:
         if low and high and low.terms and not (high - low).terms:
             return low, (high - low).offset
     return None
-
-
-def _change_index(body: Node, index: Index, position: Affine) -> Node:
-    """With the position in place of the index, and like terms collected, so that indices that cancel are gone."""
-    places = {
-        part: node_of(form.substitute(index, position))
-        for part in postorder([body])
-        if index in part.free and part.free <= body.free and (form := linear_form(part)) is not None
-    }
-    return substitute(body, places)
 
 
 def _is_kernel(node: Node, index: Index) -> bool:

@@ -57,6 +57,7 @@ _TABLE: dict[str, Template | str] = {
     "several": Template("[{0}]"),
     "call": "feval",
     "nothing": Template("[]"),
+    "handle": Template("@{0}"),
     "routine": Template("bind_routine(@{0}, {1})"),
     "lag": Template("[{0}, {1}, {2}, {3}, {4}]"),
     "pi": Template("pi * {one}", PRODUCT),

@@ -173,10 +173,16 @@ class _Module:
                 return self._if(node, "1")
             case e.Reduction(monoids.SUM, e.Tuples(indices), body):
                 return f"sp.Sum({self.code[body]}, {self._limits(indices)})"
-            case e.Reduction(monoid, e.Tuples(indices), body):
-                return self._of_arrays(monoid.name, [e.Array(indices, body)], ())
+            case e.Reduction(monoid, e.Tuples(indices), body, condition):
+                terms = (
+                    [self.code[body]]
+                    if condition is None
+                    else [self._if(condition, each) for each in (self.code[body], "1")]
+                )
+                return self._of_arrays(monoid.name, [self._entries(indices, each) for each in terms], ())
             case e.MatrixCall(function=function, operands=operands, indices=indices):
-                return self._of_arrays(function, operands, indices)
+                arrays = [self._entries(array.axes, self.code[array.body]) for array in operands]
+                return self._of_arrays(function, arrays, indices)
         return _FORMS[type(node)].format(*parts)
 
     def _if(self, condition: Node, value: str) -> str:
@@ -192,8 +198,8 @@ class _Module:
                 return f"sp.Not({self._condition(condition)})"
         return f"sp.Ne({self.code[node]}, 0)"
 
-    def _of_arrays(self, function: str, arrays: Sequence[e.Array], indices: Sequence[Node]) -> str:
-        listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in arrays)
+    def _of_arrays(self, function: str, arrays: Sequence[str], indices: Sequence[Node]) -> str:
+        listed = ", ".join(arrays)
         return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._comma_list(indices)}))'
 
     def _entries(self, axes: Sequence[Index], body: str) -> str:

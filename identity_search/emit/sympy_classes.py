@@ -36,8 +36,13 @@ class OfArrays(sp.Expr):
         if not arrays[0].is_shape_numeric or [each for each in self.free_symbols if each.is_nonnegative]:
             return self
         first, *rest = [sp.Matrix(array.doit(**hints).tolist()) for array in arrays]
-        if function.name in ("max", "min"):
-            return (sp.Max if function.name == "max" else sp.Min)(*first)
+        if function.name in ("prod", "max", "min", "argmax", "argmin"):  # a second array tells which entries count
+            terms = {at: each for at, each in enumerate(first) if not rest or rest[0][at] != 0}
+            if function.name == "prod":
+                return sp.Mul(*terms.values())
+            best = (sp.Max if "max" in function.name else sp.Min)(*terms.values()) if terms else sp.S.Zero
+            places = [(at, sp.Eq(each, best)) for at, each in terms.items()]
+            return sp.Piecewise(*places, (0, True)) if "arg" in function.name else best
         value = getattr(first, function.name)(*rest)
         return value[(*indices, 0)[:2]] if indices else value
 

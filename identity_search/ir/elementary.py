@@ -53,4 +53,27 @@ ELEMENTARY = {
     **dict.fromkeys(("maximum", "minimum"), _PLAIN._replace(arity=2)),
     **dict.fromkeys((*SIGNIFICANT_BITS, "isnan", "isinf"), _PLAIN),
     "masked": _PLAIN._replace(arity=2),  # the second where the first is not 0, and else 0, even in place of a nan
+    "nonempty": _PLAIN._replace(arity=2, safe=1),  # the second, and an error where the first is 0
 }
+
+RISING = frozenset(
+    [
+        "exp",
+        "expm1",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "sqrt",
+        "cbrt",
+        "tanh",
+        "arctan",
+        "sinh",
+        "arcsinh",
+        "floor",
+        "ceil",
+        "maximum",
+        "minimum",
+    ]
+)
+"""Those that never fall as an argument grows, and that have a value on one interval without an upper end."""

@@ -17,11 +17,10 @@ from identity_search.ir.definition import Definition, Place
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, ZERO, negation
-from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.monoids import MAX, MIN, Monoid
+from identity_search.ir.monoids import SUM, Monoid
 from identity_search.ir.ratios import Vocabulary
 from identity_search.ir.signature import Input, Signature
 from identity_search.ir.tree import Tree
@@ -175,14 +174,12 @@ class _Entry(Definition[Node]):
         return Affine({e.Modulo(self.position(form), self.position(Affine(offset=Length.of(dim)))): 1})
 
     def fold(self, monoid: Monoid, conditions: Sequence[Node], factors: Sequence[Node]) -> Node:
-        body = _guard(conditions, _product(factors))
-        if monoid.selects and conditions:  # as the reader has it, what is left out gets a value that cannot win
-            [index], test = self._bound, _guard(conditions, ONE)
-            own, body = Index(index.dim), e.Where(test, _product(factors))
-            loser = e.Reduction(MIN if monoid == MAX else MAX, e.Tuples((own,)), substitute(body, {index: own}))
-            body = _sum([body, e.Where(negation(test), loser)])
+        if monoid == SUM:
+            body, test = _guard(conditions, _product(factors)), None
+        else:
+            body, test = _product(factors), _guard(conditions, ONE) if conditions else None
         for index in reversed(self._bound):
-            body = e.Reduction(monoid, e.Tuples((index,)), body)
+            body, test = e.Reduction(monoid, e.Tuples((index,)), body, test), None
         return body
 
     def centre(self) -> Node:

@@ -17,5 +17,7 @@ class Repair(NamedTuple):
     """Whether the part multiplies a sum by itself. The terms of that product may cancel although they have one sign."""
     skips: bool = False
     """Whether the part leaves terms out only by its loops, and never by a factor of 0 or by `!=`."""
+    folds: bool = False
+    """Whether the part is a fold. Its fast form subtracts nothing that the part does not."""
     is_inner: bool = False
     """Whether it is no known part. Its lost entries then become nan, which the repair of the whole result meets."""

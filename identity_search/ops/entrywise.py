@@ -133,8 +133,8 @@ class Entrywise(Operation):
                 return entry.precedes(entry.integer(0), entry.integer(1), self.function == "at_most")
             case "number" | "integer", ["boolean"]:
                 return entry.indicator(entry.operand(0))
-            case "number" | "detach", _:
-                return entry.operand(0)
+            case "number" | "detach" | "nonempty", _:
+                return entry.operand(-1)
         return entry.function(self.function, entry.operands())
 
     def linear_form(self, entry: Definition[V]) -> Affine | None:

@@ -93,6 +93,10 @@ def as_number(factor: Factor) -> Factor:
     return factor if factor.tree.entries == "number" else entrywise("number", factor)
 
 
+def as_boolean(condition: Factor) -> Factor:
+    return condition if condition.tree.entries == "boolean" else entrywise("unequal", condition, number(0))
+
+
 def select_where(condition: Factor, value: Factor, otherwise: Factor | None = None) -> Factor:
     """Zero, or `otherwise`, wherever the condition fails, even if the value is nan there."""
     if value == UNIT and otherwise is None:

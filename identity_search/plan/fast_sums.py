@@ -10,13 +10,13 @@ from typing import NamedTuple, TypeAlias
 from identity_search.ir.inequalities import FLIPPED, Affine, Sign
 from identity_search.ir.length import Length
 from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Ordering, nodes_of
-from identity_search.ir.monoids import Monoid
+from identity_search.ir.monoids import FoldTie, Monoid
 from identity_search.ir.weight import Weight
 from identity_search.ops.bands import Band, BandMoment
-from identity_search.ops.comparison import ComparedSum, Comparison, relation_of
+from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import function_of
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan.bands import KeyTest, band_and_order, negative, on_one_key
@@ -99,22 +99,27 @@ class _Pair(NamedTuple):
         return apply_operation(kind, keys, axes, self.dims, signs=signs, is_sorted=is_sorted)
 
 
-def extreme_through_links(
-    along: int, stays: int, links: Sequence[PlacedLink], terms: Factor, dims: Mapping[int, int], monoid: Monoid
+def fold_through_links(
+    along: int,
+    stays: int,
+    links: Sequence[PlacedLink],
+    arrays: Sequence[Factor],
+    dims: Mapping[int, int],
+    monoid: Monoid,
+    tie: FoldTie,
 ) -> Factor | None:
-    """The maximum or minimum of the terms over one node, where the links hold. None if no routine takes it."""
+    """The fold over one node where the links hold. The arrays are perhaps a mask, and the terms."""
     conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
-    if len(conditions) < len(links):
+    if len(conditions) < len(links) or any(not {along, stays} <= link_nodes(each) for each in links):
         return None
     if (span := _span(along, stays, conditions)) and span.step == 1:
-        nodes = _result_nodes([], {along: stays}, terms)
-        return apply_operation(SpanExtreme, [terms], nodes, dims, axis=nodes.index(stays), span=span, monoid=monoid)
-    match _by_keys(_Pair(along, stays, dims), conditions, None, terms):
-        case [total] if (
-            isinstance(total.tree.operation, ComparedSum) and relation_of(total.tree).routines != "dominance"
-        ):
-            return apply_operation(ComparedExtreme, operands_of(total), total.nodes, monoid=monoid)
-    return None
+        nodes = _result_nodes(arrays, {along: stays}, arrays[-1])
+        details = {"axis": nodes.index(stays), "span": span, "monoid": monoid, "tie": tie}
+        return apply_operation(SpanFold, arrays, nodes, dims, **details)
+    if not (relation := _relation(_Pair(along, stays, dims), conditions, decays=False)):
+        return None
+    nodes = _result_nodes([relation, *arrays], {along: stays}, arrays[-1])
+    return apply_operation(ComparedFold, [relation, *arrays], nodes, monoid=monoid, tie=tie)
 
 
 def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -> list[Factor] | None:
@@ -165,17 +170,21 @@ def _about_centres(
 def _by_keys(
     pair: _Pair, conditions: Sequence[_Condition], decay: _Decay | None, weights: Factor
 ) -> list[Factor] | None:
-    tests, orders = pair.tests(conditions), _order_count(conditions)
-    band = on_one_key(tests, pair.summed) if orders > 1 else None
     exponents = pair.exponents(decay) if decay else []
-    if orders == 3 and not band:
-        tests = band_and_order(tests, pair.summed) or []
-    if not tests or exponents is None or (orders > (1 if decay else 3) and not band):
+    if exponents is None or not (relation := _relation(pair, conditions, decays=bool(decay))):
         return None
-    is_sorted = len(tests) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
-    relation = pair.relation(Band, band) if band else pair.relation(Comparison, tests, is_sorted)
     nodes = _result_nodes([relation, *exponents], {pair.summed: pair.stays}, weights)
     return [apply_operation(ComparedSum, [relation, *exponents, weights], nodes)]
+
+
+def _relation(pair: _Pair, conditions: Sequence[_Condition], decays: bool) -> Factor | None:
+    """Any number of orders may make a band."""
+    tests, orders = pair.tests(conditions), _order_count(conditions)
+    if band := on_one_key(tests, pair.summed) if orders > 1 else None:
+        return pair.relation(Band, band)
+    tests = (band_and_order(tests, pair.summed) or []) if orders == 3 else tests
+    is_sorted = len(tests) == 1 and isinstance(conditions[0], Ordering) and conditions[0].is_sorted
+    return pair.relation(Comparison, tests, is_sorted) if tests and orders <= (1 if decays else 3) else None
 
 
 def _in_band(

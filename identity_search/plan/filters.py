@@ -5,17 +5,19 @@ numbers, and the sum over all pairs in tiles. A comparison of such a value becom
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from identity_search.ir.cost import program_cost
 from identity_search.ir.graph import postorder, transform
+from identity_search.ir.monoids import PROD, extreme_towards
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.library import LibraryCall
-from identity_search.ops.reduction import Reduce
+from identity_search.ops.reduction import Reduce, monoid_of
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
 from identity_search.plan.factors import (
     Factor,
@@ -23,9 +25,17 @@ from identity_search.plan.factors import (
     entrywise,
     on_axes,
     operands_of,
+    reapply,
     weighted_sum,
 )
-from identity_search.plan.hazards import keys_of, nan_witnesses, signed_factors, split_arguments, underflow_floor
+from identity_search.plan.hazards import (
+    fold_keys,
+    keys_of,
+    nan_witnesses,
+    signed_factors,
+    split_arguments,
+    underflow_floor,
+)
 from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, quick_magnitude, total
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
@@ -46,12 +56,17 @@ class Filters:
         written = set(postorder(map(self._lowering.result, programs)))
         for step in postorder(programs):
             copy = with_children(step, [copies[child] for child in step.children])
+            if isinstance(step.operation, Reduce) and step.operation.monoid.direction and not self._lowering.inputs:
+                copy = self._choose_winner(copy, step)
             if step in self._repairs and self._is_written_out(step, written):
-                copy = self._filter(copy, self._repairs[step], copies, step in tie_sensitive)
+                repair = self._repairs[step]
+                copy = (
+                    self._filter_fold(copy, repair)
+                    if repair.folds
+                    else self._filter(copy, repair, copies, step in tie_sensitive)
+                )
             elif function_of(step) in (*COMPARISONS, "floor", "ceil") and self._is_written_out(step, written):
                 copy = self._decide(copy, step)
-            elif isinstance(step.operation, Reduce) and step.operation.monoid.selects and not self._lowering.inputs:
-                copy = self._choose_winner(copy, step)
             copies[step] = copy
         return [copies[each] for each in programs]
 
@@ -99,6 +114,27 @@ class Filters:
             terms=self._terms(repair.typed) if route and fine and not meets_jump and not is_sparse else None,
         ).tree
 
+    def _filter_fold(self, value: Tree, repair: Repair) -> Tree:
+        """One routine gives what the formula does, unless a key is nan. After a law, so it is only where finite."""
+        region, keys = Region(value, (), self._signature.inputs), fold_keys(value)
+        is_one_routine = repair.skips
+        if self._lowering.inputs or (is_one_routine and not keys):
+            return value
+        floor = _plus(underflow_floor(region, "peak_without_nan"), None)
+        condition = _times_zero(total(gauge("peak", each) for each in keys)) if keys else total([])
+        again, captured = _again([value, floor, condition], self._signature)
+        operands = [_spread(each, value) for each in (value, floor, condition)]
+        return apply_operation(
+            Repaired,
+            [*operands, *(Factor(each, fresh_nodes(each, at)) for at, each in enumerate(captured, 1))],
+            operands[0].nodes,
+            typed=self._safe_route(repair.typed),
+            fast_work=work_of(postorder([repair.step])),
+            traits=() if keys else ("local",),
+            again=again,
+            terms=None,
+        ).tree
+
     def _decide(self, value: Tree, original: Tree) -> Tree:
         """For a step that jumps."""
         if not (route := self._route_past_jump(original, original)):
@@ -112,15 +148,23 @@ class Filters:
         return _decided([result, *sides], original, route).tree
 
     def _choose_winner(self, value: Tree, original: Tree) -> Tree:
-        """For a maximum, whose gradient jumps where two entries tie."""
-        if not (route := self._route_past_jump(original, original.children[0])):
+        """Where two entries tie, the place of a maximum jumps, and so does the gradient of its value."""
+        fold = original.operation
+        assert isinstance(fold, Reduce)
+        if not (route := self._route_past_jump(original, original.children[-1])):
             return value
-        [entries] = operands_of(best := on_axes(value))
-        return with_children(value, [_decided([entries, entries, best], original, route, "kink").tree])
+        *masks, entries = operands_of(result := on_axes(value))
+        best = reapply(replace(fold, monoid=extreme_towards(fold.monoid.direction)), [*masks, entries], result.nodes)
+        traits: list[Trait] = ["winners", "kink"] if fold.monoid.selects else ["winners"]
+        if not set(best.nodes) <= set(entries.nodes):
+            return value
+        return with_children(
+            value, [*value.children[:-1], _decided([entries, entries, best], original, route, *traits).tree]
+        )
 
     def _route_past_jump(self, jump: Tree, step: Tree) -> SafeRoute | None:
         """The step, with those fast forms as typed whose errors reach the jump. None if there are none."""
-        inexact = [each for each in _entrywise_sources(jump, self._repairs) if not self._only_counts(each)]
+        inexact = [each for each in _entrywise_sources(jump, self._repairs) if not self._is_exact(each)]
         if not inexact or not all(self._repairs[each].typed for each in inexact):
             return None
 
@@ -129,7 +173,10 @@ class Filters:
 
         return self._safe_route(transform([step], as_typed)[0])
 
-    def _only_counts(self, step: Tree) -> bool:
+    def _is_exact(self, step: Tree) -> bool:
+        """Whether it only counts, or only selects."""
+        if self._repairs[step].folds:
+            return all(monoid_of(each) != PROD for each in postorder([step]))
         return all(function_of(each) == "number" for each in Region(step, (), self._signature.inputs).atoms)
 
     def _safe_route(self, typed: Tree | None) -> SafeRoute | None:
@@ -246,7 +293,7 @@ def _number_traits(region: Region, again: Routine, has_ties: bool) -> list[Trait
         root = root.children[0]
     steps = [each for each in postorder(again.results[:1]) if each.operation]
     is_rational = all(each.operation and each.operation.is_rational(each) for each in steps)
-    divides = any(function_of(each) in ("divide", "power") for each in steps)
+    divides = any(function_of(each) in ("divide", "power") or monoid_of(each) == PROD for each in steps)
     traits: list[Trait] = ["rational"] if is_rational and not (divides or has_ties) else []
     return [*traits, "integral"] if _keeps_integers(postorder([root])) else traits
 

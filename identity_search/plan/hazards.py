@@ -6,10 +6,12 @@
 from collections.abc import Collection, Sequence
 
 from identity_search.ir.graph import postorder
+from identity_search.ir.monoids import PROD
 from identity_search.ir.tree import ONE, Tree
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.entrywise import function_of, is_indicator
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.folds import ComparedFold
+from identity_search.ops.reduction import monoid_of, selects
 from identity_search.plan.factors import (
     Factor,
     entrywise,
@@ -32,6 +34,13 @@ def nan_witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> li
     atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
     found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms]
     return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
+
+
+def fold_keys(root: Tree) -> list[Tree]:
+    """What the folds below a step compare. A nan has no place among sorted keys."""
+    relations = (step.children[0] for step in postorder([root]) if isinstance(step.operation, ComparedFold))
+    keys = (key for relation in relations for key in relation.children)
+    return list(dict.fromkeys(key for key in keys if key.entries == "number" and key.degree))
 
 
 def signed_factors(region: Region, typed: Collection[Tree]) -> list[Tree]:
@@ -97,16 +106,15 @@ def _is_exact(step: Tree) -> bool:
     """Whether its entries are those of an input, but for their sign."""
     while step.operation:
         is_negation = isinstance(step.operation, Combine) and [w.as_fraction() for w in step.operation.weights] == [-1]
-        selects = isinstance(step.operation, SpanExtreme | ComparedExtreme)
-        if not (is_negation or selects or step.operation.only_moves):
+        if not (is_negation or selects(step) or step.operation.only_moves):
             return False
-        step = step.children[-1 if selects else 0]
+        step = step.children[-1 if selects(step) else 0]
     return True
 
 
 def underflow_floor(region: Region, peak: Peak) -> Tree | None:
     """For a form that takes steep functions apart, so that one factor may underflow where the product would not."""
-    is_steep = any(function_of(each) in _STEEP for each in region.atoms)
+    is_steep = any(function_of(each) in _STEEP or monoid_of(each) == PROD for each in region.atoms)
     multiplies = any(len(summand) > 1 for step in region.steps for summand in region.summands(step))
     if not (is_steep and multiplies):
         return None

@@ -78,10 +78,12 @@ def merge_contractions(step: Tree, site: _Site) -> Tree | None:
 
 @rewrite("reduction of a reduction", "max_i max_j A[i,j] = max_{i,j} A[i,j]", "nothing else reads the inner one")
 def merge_reductions(step: Tree, site: _Site) -> Tree | None:
-    if not isinstance(outer := step.operation, Reduce):
+    if not isinstance(outer := step.operation, Reduce) or not outer.can_split(step) or outer.tie in ("first", "last"):
         return None
     [inner] = operands_of(result := on_axes(step))
-    is_same = isinstance(own := inner.tree.operation, Reduce) and own.monoid == outer.monoid
+    if not isinstance(own := inner.tree.operation, Reduce) or not own.can_split(inner.tree):
+        return None
+    is_same = (own.monoid, own.tie) == (outer.monoid, outer.tie)
     return reapply(outer, operands_of(inner), result.nodes).tree if is_same and site.is_sole_user(0) else None
 
 

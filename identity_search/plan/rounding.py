@@ -17,7 +17,7 @@ from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.moments import WindowMoment
-from identity_search.ops.reduction import Reduce
+from identity_search.ops.reduction import Folding
 from identity_search.ops.repair import Expanded, Gauge, Measure, Repaired
 from identity_search.ops.scan import ChunkedScan, Window
 from identity_search.plan.contraction import contract
@@ -113,7 +113,7 @@ class Region:
 
 
 def is_sum(step: Tree) -> bool:
-    return bool(step.operation and step.operation.bound_letters and not isinstance(step.operation, Reduce))
+    return bool(step.operation and step.operation.bound_letters and not isinstance(step.operation, Folding))
 
 
 class Magnitudes:

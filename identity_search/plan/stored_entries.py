@@ -13,7 +13,6 @@ from functools import cache
 
 from identity_search.ir.cost import Cost
 from identity_search.ir.graph import postorder
-from identity_search.ir.monoids import MAX, MIN
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, Tree, leaf, with_children
@@ -199,7 +198,7 @@ class SparseLowering:
         if not sparse:
             return None
         pattern, array = min(sparse, key=lambda pair: self._patterns.depth(pair[0].tree))
-        if isinstance(operation, Reduce) and operation.monoid in (MAX, MIN) and len(array.nodes) == 2:
+        if isinstance(operation, Reduce) and operation.monoid.selects and len(operands) == 1 and len(array.nodes) == 2:
             row = (step.nodes or array.nodes)[0]
             rows = sparse_step(f"row_{operation.monoid.name}", [self._matrix(array, row)], (row,))
             return rows if step.nodes else reapply(operation, [rows], ())

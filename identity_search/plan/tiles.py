@@ -96,7 +96,8 @@ class Tiling:
         result = on_axes(step)
         large = [each for each in operands_of(result) if self._is_large(each.tree)]
         dims = dims_of(large)
-        can_split = isinstance(step.operation, Reduce) or (step.rule is not None and step.rule.is_plain)
+        is_fold = isinstance(step.operation, Reduce) and step.operation.can_split(step)
+        can_split = is_fold or (step.rule is not None and step.rule.is_plain)
         nodes = [node for node in dims if (node in result.nodes or can_split) and all(node in f.nodes for f in large)]
         if step.entries != "number":
             nodes = [node for node in nodes if node == 0]

@@ -5,14 +5,17 @@ the limits here. The rules carry an infinity up the graph, until one of them tur
 `1 / (inf if i == j else D[i, j])` becomes `1 / D[i, j] if i != j else 0`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.folds import Folded, join_folded, span_of, tests_of
 from identity_search.ir.graph import transform
+from identity_search.ir.monoids import MAX
 from identity_search.ir.rewrite import apply_first, rewrite
+from identity_search.read.values.folds import fold_loops, require_sizes
 
 INFINITY, NAN = e.NonFinite("inf"), e.NonFinite("nan")
 
@@ -97,7 +100,46 @@ def growth_at_infinity(node: Node, _: None) -> Node | None:
     return None
 
 
+@rewrite("extreme with infinity", "max(a, −∞) = a, max(a, ∞) = ∞, and likewise min")
+def extreme_with_infinity(node: Node, _: None) -> Node | None:
+    match node:
+        case e.Call("nonempty", (_, _Infinite() as infinite)):
+            return _Infinite(_finite_part(node), infinite.condition, infinite.sign)
+        case e.Call("maximum" | "minimum" as function, arguments):
+            sides = [each if isinstance(each, _Infinite) else None for each in arguments]
+        case _:
+            return None
+    tests = [each.condition if each else scalars.ZERO for each in sides]
+    [sign, *others] = {each.sign for each in sides if each}
+    if others:
+        return None
+    if sign == (1 if function == "maximum" else -1):
+        return _Infinite(_finite_part(node), scalars.disjunction(tests), sign)
+    parts = [
+        Folded(each, scalars.negation(test)) for each, test in zip(_finite_part(node).children, tests, strict=True)
+    ]
+    return _unless_empty(join_folded(MAX, parts, lambda *pair: replace(node, arguments=pair)), sign)
+
+
+@rewrite("fold with infinity", "max_j (x[j] if c else −∞) = max_{j: c} x[j], and likewise min and their places")
+def fold_with_infinity(node: Node, _: None) -> Node | None:
+    if not e.is_fold(node) or not (infinite := _only_infinite(node)) or infinite.sign != -node.monoid.direction:
+        return None
+    clauses = (node.binder, *tests_of(node), scalars.negation(infinite.condition))
+    folded = fold_loops(node.monoid, clauses, infinite.finite, node.tie)
+    if node.monoid.selects:
+        return _unless_empty(require_sizes(folded, may_have_indices=False), infinite.sign)
+    return None if node.condition else scalars.choice(folded.has_terms, folded.value, span_of(node.binder).low)
+
+
+def _unless_empty(folded: Folded, sign: int) -> Node:
+    is_empty = scalars.negation(folded.has_terms)
+    return folded.value if scalars.integer_value(is_empty) == 0 else _Infinite(folded.value, is_empty, sign)
+
+
 LIMITS = (
+    extreme_with_infinity,
+    fold_with_infinity,
     sum_with_infinity,
     multiple_of_infinity,
     selected_infinity,

@@ -17,11 +17,11 @@ from identity_search.ir.formula.expression import Node
 SHORT_LOOP = 12
 """A loop of a fixed length up to this is written out. It is the most distinct indices that brute force reaches."""
 
-Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "unrolling helps"]
+Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "unrolling helps", "skips nan"]
 """What has been met, where another place depends on that.
 
 After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a
-`numpy position` from `arange`, a comparison of positions may give NumPy's.
+`numpy position` from `arange`, a comparison of positions may give NumPy's. `if a > best` `skips nan`.
 """
 
 

@@ -165,6 +165,8 @@ class _Printer:
                     for each in arguments
                 )
                 return ast.BinOp(left, _ROUNDED[function], right)
+            case e.Call("nonempty", (_, fold)):
+                return self.value(fold, scope)
             case e.Call("imaginary_unit"):
                 return ast.Constant(1j)
             case e.Call("pi"):
@@ -271,7 +273,8 @@ class _Printer:
     def _loop(self, node: e.Reduction, scope: _InScope) -> ast.expr:
         clauses = [self._clause(node.binder, scope)]
         body = node.body
-        clauses += self.name_shared_parts(body, scope)
+        clauses[0].ifs += [self._test(node.condition, scope)] if node.condition else []
+        clauses += [] if node.monoid.is_positional else self.name_shared_parts(body, scope)
         while e.is_sum(node) and body not in scope.known:  # in a sum, an `if` that leaves a term out is a factor 0
             if isinstance(body, e.Where):
                 clauses[-1].ifs.append(self._test(body.condition, scope))
@@ -280,6 +283,9 @@ class _Printer:
             else:
                 break
             body = body.body
+        if node.monoid.is_positional:  # NumPy's would count from the start, and only the iterations that are kept
+            pair = ast.Tuple([self.value(body, scope), scope.known[node.bound[0]]])
+            return _call(f"index_of_{node.monoid.name.removeprefix('arg')}", ast.GeneratorExp(pair, clauses))
         return _call(node.monoid.name, ast.GeneratorExp(self.value(body, scope), clauses))
 
     def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:

@@ -15,7 +15,7 @@ from readings import count_matching_calls, function_from, is_covered
 from scipy import special
 
 from identity_search import algebra, derive, read
-from identity_search.algebra import extremes, piecewise, separation, tabulation, thresholds
+from identity_search.algebra import folds, piecewise, separation, tabulation, thresholds
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import formula_as_part
@@ -112,21 +112,36 @@ OF_LOOPS = {
     ],
 }
 
-OF_EXTREMES = {
-    extremes.extreme_over_positions: [
-        "[max(x[i:i + w]) for i in range(n - w + 1)]",
-        "[min(x[max(0, i - w):i + 2] * y[i]) for i in range(n)]",
+
+def each_row(value):
+    return f"[{value} for i in range(n)]"
+
+
+OF_FOLDS = {
+    folds.order_of_nest: [
+        "max(x[j] - y[i] for i in range(n) for j in range(i + 1))",
+        each_row("prod(x[j] + y[l] for j in range(i) for l in range(n) if x[l] < y[j])"),
     ],
-    extremes.extreme_of_sum: ["[max(x[i] - y[j] for j in range(i + 1)) for i in range(n)]"],
-    extremes.extreme_by_cases: [
-        "[min(abs(x[i] - y[j]) for j in range(n)) for i in range(n)]",
-        "[max(x[j] for j in range(n) if j != i) for i in range(n)]",
+    folds.fold_over_positions: [
+        f"[{name}([x[i + j] for j in range(w)]) for i in range(n - w + 1)]" for name in ("max", "prod", "argmin")
+    ]
+    + [each_row("min(x[i - j] * y[i] for j in range(i + 1))")],
+    folds.condition_outside: [each_row("prod(x[j] for j in range(n) if y[i] > 0)")],
+    folds.fold_of_constant: [each_row(f"{name}(x[i] for j in range(i + 1))") for name in ("max", "prod")],
+    folds.factor_of_product: [each_row("prod(y[i] * x[j] for j in range(i))")],
+    folds.extreme_of_monotone: [each_row("max(x[i] - y[j] for j in range(i + 1))")],
+    folds.extreme_of_extremes: [each_row("max(max(x[i] * y[j], x[j]) for j in range(n))")],
+    folds.fold_by_cases: [
+        each_row("min(abs(x[i] - y[j]) for j in range(n))"),
+        each_row("max(x[j] for j in range(n) if j != i)"),
+        each_row("prod(x[j] for j in range(n) if j < i or y[j] > y[i])"),
     ],
-    extremes.extreme_under_mask: ["[max(x[j] for j in range(i + 1) if y[j] >= y[0]) for i in range(n)]"],
 }
 
 MASKED = "(inf if x[i] < y[j] else 1 + x[i]**2)"
 OF_INFINITIES = {
+    infinities.extreme_with_infinity: [pairs(form.format(MASKED)) for form in ("min({}, 2)", "1 / max({}, y[i])")],
+    infinities.fold_with_infinity: [each_row(f"1 / min({MASKED} for j in range(n))")],
     infinities.sum_with_infinity: [pairs(f"1 / ({MASKED} + (inf if i == j else 2))")],
     infinities.multiple_of_infinity: [pairs(f"exp(-2 * {MASKED} / sqrt(n))")],
     infinities.selected_infinity: [pairs(f"1 / ({MASKED} if i < j else 3)")],
@@ -227,12 +242,12 @@ def test_every_rule_is_in_a_list_and_has_a_case():
     assert (
         defined
         == listed
-        == {*OF_TYPED, *OF_EXPANSIONS, *OF_LOOPS, *OF_EXTREMES, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+        == {*OF_TYPED, *OF_EXPANSIONS, *OF_LOOPS, *OF_FOLDS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
     )
     assert len({rule.name for rule in defined}) == len(defined)
 
 
-@each_case(OF_EXPANSIONS | OF_EXTREMES)
+@each_case(OF_EXPANSIONS | OF_FOLDS)
 def test_a_rule_of_the_algebra_keeps_the_value(rule, text):
     formula, part = lower_term(text)
     scope, trace = IndexScope(part.axes, Ring(Atoms(SIGNATURE), Budget())), []

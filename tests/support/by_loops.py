@@ -15,7 +15,7 @@ from identity_search.ops.bands import BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.entrywise import Entrywise
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -39,6 +39,7 @@ FUNCTIONS = {
     "isnan": lambda a: int(math.isnan(a)),
     "isinf": lambda a: int(math.isinf(a)),
     "masked": lambda mask, a: a if mask else 0,
+    "nonempty": lambda _, a: a,
     "maximum": max,
     "minimum": min,
     "divide": lambda a, b: Fraction(1) * a / b if b else math.nan,
@@ -118,7 +119,7 @@ def _entry(operation, arrays, at, length, sizes):
         if isinstance(operation, Window) and len(arrays) == 3:
             return exp_of(0, 1, moved) * read(2, **moved)
         factors = [read(place, **moved) for place in range(len(arrays))]
-        if isinstance(operation, SpanExtreme):
+        if isinstance(operation, SpanFold):
             return factors
         if getattr(operation, "decay", None) == "rate":
             factors[0] = math.exp(factors[0])
@@ -167,17 +168,14 @@ def _entry(operation, arrays, at, length, sizes):
             return read(0, **{subscripts[0][axis]: operation.start.at(sizes) + operation.step * index})
         case Gather():
             return arrays[0][tuple(read(place) % size for place, size in enumerate(arrays[0].shape, 1))]
-        case Reduce(monoid=monoid):
-            return {"max": max, "min": min}[monoid.name](read(0, **moved) for moved in everywhere())
+        case Reduce(monoid=monoid) | ComparedFold(monoid=monoid):
+            reads = ([read(place, **moved) for place in range(len(arrays))] for moved in everywhere())
+            return fold_by_loops(monoid.name, reads)
         case Centre():
             entries = [read(0, **moved) for moved in everywhere()]
             return Fraction(1) * sum(entries) / len(entries)
-        case SpanExtreme(monoid=monoid):
-            entries = (each for moved in everywhere() for each in in_span(moved) or ())
-            return {"max": max, "min": min}[monoid.name](entries, default=0)
-        case ComparedExtreme(monoid=monoid):
-            entries = (read(1, **moved) for moved in everywhere() if read(0, **moved))
-            return {"max": max, "min": min}[monoid.name](entries, default=0)
+        case SpanFold(monoid=monoid):
+            return fold_by_loops(monoid.name, (in_span(moved) or [False, 0] for moved in everywhere()))
         case WindowCentre():
             return Fraction(at[operation.stays], 3)
         case GroupCentre():
@@ -211,3 +209,12 @@ def _entry(operation, arrays, at, length, sizes):
     low, sign, high = getattr(operation, "where", None) or ("", "", "")
     terms = (moved for moved in everywhere() if not sign or SIGNS[sign]({**at, **moved}[low], {**at, **moved}[high]))
     return sum(math.prod(read(place, **moved) for place in range(len(arrays))) for moved in terms)
+
+
+def fold_by_loops(name, reads):
+    """Each read has the conditions of a term, and then the term."""
+    terms = {place: read[-1] for place, read in enumerate(reads) if all(read[:-1])}
+    if name == "prod":
+        return math.prod(terms.values())
+    winner = (max if "max" in name else min)(terms, key=terms.get, default=0)
+    return winner if "arg" in name else terms.get(winner, 0)

@@ -13,7 +13,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
-from identity_search.ir.monoids import MAX, MIN
+from identity_search.ir.monoids import MONOIDS, SUM
 from identity_search.ir.signature import Input, Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Weight
@@ -23,7 +23,7 @@ from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sor
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -172,6 +172,8 @@ class Drawing:
 
         is_plain = ELEMENTARY[name].is_rational or name == "cbrt"
         operands = [self.operand(self.some("ika"), None if is_plain else draw) for _ in range(ELEMENTARY[name].arity)]
+        if name == "nonempty":
+            operands[0] = self.each("exp", operands[0])
         if len(operands) == 2 and self.rng.random() < 0.5:
             operands[self.rng.randrange(2)] = self.constant()
         return self.each(name, *operands)[1]
@@ -223,8 +225,16 @@ class Drawing:
 
     def reduce(self):
         kept = self.some("ka")
-        operand = self.operand("i" + kept + self.some("c"))
-        return self.step(Reduce, [operand], kept, monoid=self.rng.choice([MAX, MIN]))
+        monoid, mask = self.monoid(), self.mask("i" + self.some(kept))
+        operand = self.operand("i" + kept + self.some("" if mask or monoid.is_positional else "c"))
+        return self.step(Reduce, [*mask, operand], kept, monoid=monoid)
+
+    def monoid(self):
+        return self.rng.choice([each for each in MONOIDS.values() if each != SUM])
+
+    def mask(self, letters):
+        """One operand or none."""
+        return [self.each("less", self.operand(letters), self.operand(letters))] if self.rng.random() < 0.4 else []
 
     def matrices(self):
         name, batch = self.rng.choice(["inv", "pinv", "solve", "det"]), self.some("ab")
@@ -286,16 +296,17 @@ class Drawing:
         low = self.start()
         return Span(low, self.rng.choice([self.start(), low + W, low + 2]))
 
-    def extremes(self):
-        """Along axes that are not empty, where the meaning has no value."""
-        monoid, self.length = self.rng.choice([MAX, MIN]), lambda: self.rng.choice([N, N, M, N + M - 1]).dim
-        if self.rng.random() < 0.4:
-            total = self.band() if self.rng.random() < 0.4 else self.comparison(self.rng.randrange(2))
-            operands = [(total.operation.operands[0], total.children[0]), self.operand("j" + self.some("e"))]
-            return self.step(ComparedExtreme, operands, self.kept(operands, "i", "j"), monoid=monoid)
+    def folds(self):
+        monoid = self.monoid()
+        if self.rng.random() < 0.5:
+            total = self.band() if self.rng.random() < 0.3 else self.comparison(self.rng.randrange(4))
+            operands = [(total.operation.operands[0], total.children[0]), *self.mask("j")]
+            operands.append(self.operand("j" + self.some("e")))
+            return self.step(ComparedFold, operands, self.kept(operands, "i", "j"), monoid=monoid)
         self.dims.update(i=self.length(), j=self.length())
         span = self.rng.choice([self.window(), Span(*self.rng.sample([self.start(), None], 2))])
-        return self.over_span(SpanExtreme, [self.operand("j" + self.some("ac"))], span, monoid=monoid)
+        operands = [*self.mask("j" + self.some("a")), self.operand("j" + self.some("ac"))]
+        return self.over_span(SpanFold, operands, span, monoid=monoid)
 
     def comparison(self, orders):
         rng, batch = self.rng, self.some("ac")
@@ -424,7 +435,7 @@ KINDS = {
         name: getattr(Drawing, name)
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
-    **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "extremes"]},
+    **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds"]},
     "band": Drawing.band,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},

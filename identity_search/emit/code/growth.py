@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
+from identity_search.ir.monoids import PROD
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.reduction import monoid_of
 
 _MOST_BITS = 64
 """No float holds a larger integer exactly."""
@@ -37,7 +39,11 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
             exponents[step] = [0, int(step.input is not None), *[0] * dims]
             continue
         function = function_of(step)
-        if function in ("power", "factorial") or getattr(operation, "decay", None) == "power":
+        if (
+            function in ("power", "factorial")
+            or getattr(operation, "decay", None) == "power"
+            or monoid_of(step) == PROD
+        ):
             return None
         if any(growth for weight in operation.constants for growth, _, _ in weight.parts()):
             return None

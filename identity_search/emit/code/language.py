@@ -38,11 +38,10 @@ class Template(NamedTuple):
 
 
 SHARED_SPELLINGS: dict[str, Template | str] = {
-    "reduce_max": Template("extreme({0}, {1}, 1)"),
-    "reduce_min": Template("extreme({0}, {1}, -1)"),
     **{name: Template(f"round_to({{0}}, '{name}', {{one}})") for name in SIGNIFICANT_BITS},
     "isnan": Template("is_nan({0}, {one})"),
     "isinf": Template("is_infinite({0}, {one})"),
+    "handle": Template("{0}"),
     "masked": "masked_entries",
 }
 """Of routines that are called alike in every language."""

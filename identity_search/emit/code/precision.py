@@ -12,9 +12,9 @@ from identity_search.ir.tree import Tree
 from identity_search.ops.arithmetic import is_constant
 from identity_search.ops.comparison import Comparison, Ranking
 from identity_search.ops.entrywise import COMPARISONS, function_of
-from identity_search.ops.extremes import ComparedExtreme, SpanExtreme
+from identity_search.ops.folds import ComparedFold
 from identity_search.ops.library import LibraryCall
-from identity_search.ops.reduction import Reduce
+from identity_search.ops.reduction import selects
 from identity_search.ops.repair import Repaired, Tiled
 from identity_search.ops.rounded import Rounded, Threshold
 
@@ -100,7 +100,7 @@ class Precisions:
 
 def _values_in(step: Tree) -> Sequence[Tree]:
     """The operands that its entries are made of, and not only chosen by."""
-    if isinstance(step.operation, ComparedExtreme):
+    if isinstance(step.operation, ComparedFold):
         return step.children[-1:]
     return [each for each in step.children if each.entries == "number"]
 
@@ -108,6 +108,6 @@ def _values_in(step: Tree) -> Sequence[Tree]:
 def _keeps_digits(step: Tree) -> bool:
     """Whether it adds nothing up."""
     operation = step.operation
-    selects = isinstance(operation, SpanExtreme | ComparedExtreme)
-    selects |= isinstance(operation, Reduce) and operation.monoid.selects
-    return step.entries == "number" and bool(operation and (operation.is_entrywise or operation.only_moves or selects))
+    return step.entries == "number" and bool(
+        operation and (operation.is_entrywise or operation.only_moves or selects(step))
+    )

@@ -65,6 +65,7 @@ _BIG = {
     "E": r"\mathop{\mathbb{E}}",
     "max": r"\max",
     "min": r"\min",
+    **{name: rf"\operatorname*{{{name}}}" for name in ("argmax", "argmin")},
 }
 _COVERS = {"sqrt": r"\sqrt", "conj": r"\overline"}
 _BRACKETS = {

@@ -23,7 +23,7 @@ from identity_search.ir.cost import Cost, Order
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
-from identity_search.ir.monoids import SUM, Monoid
+from identity_search.ir.monoids import SUM, FoldTie, Monoid
 from identity_search.ir.signature import Shape, Signature
 
 Law: TypeAlias = Literal["values", "bernoulli", "normal"]
@@ -530,19 +530,23 @@ def bound_by(binder: Binder) -> tuple[Variable, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Reduction(Node):
-    """`body` over a loop, folded by a monoid. Undefined if the loop is empty and the monoid has no unit.
+    """`body` over a loop, folded by a monoid. An empty loop gives the unit, or 0 if there is none.
 
-    A mean is a sum times the `Inverse` of a count. What relies on addition has to ask `is_sum`.
+    A mean is a sum times the `Inverse` of a count. What relies on addition has to ask `is_sum`. Any other is a *fold*,
+    and binds one index. An extreme that is directly inside another has terms wherever that one's condition holds.
     """
 
     monoid: Monoid
     binder: Binder
     body: Node
+    condition: Node | None = None
+    """A fold skips the iterations where it fails. A sum has a `Where` in its body for that."""
+    tie: FoldTie = "shared"
 
     @property
     def label(self) -> Hashable:
         binder = self.binder
-        return self.monoid, binder.increasing if isinstance(binder, Tuples) else binder
+        return self.monoid, self.tie, binder.increasing if isinstance(binder, Tuples) else binder
 
     @property
     def bound(self) -> tuple[Variable, ...]:
@@ -554,14 +558,15 @@ class Reduction(Node):
 
     @property
     def smoothness(self) -> Smoothness:
-        return "bends" if self.monoid.selects else "smooth"
+        return "jumps" if self.monoid.is_positional else "bends" if self.monoid.selects else "smooth"
 
     def _children(self) -> tuple[Node, ...]:
+        inside = (self.condition, self.body) if self.condition else (self.body,)
         if isinstance(self.binder, Range):
-            return (self.binder.low, self.binder.high, self.body)
+            return (self.binder.low, self.binder.high, *inside)
         if isinstance(self.binder, Noise) and self.binder.chance is not None:
             return (self.binder.chance, self.body)
-        return (self.body,)
+        return inside
 
 
 class Shift(Reduction):
@@ -574,6 +579,10 @@ def sum_over(binder: Binder, body: Node) -> Reduction:
 
 def is_sum(node: object) -> TypeGuard[Reduction]:
     return isinstance(node, Reduction) and node.monoid == SUM
+
+
+def is_fold(node: object) -> TypeGuard[Reduction]:
+    return isinstance(node, Reduction) and node.monoid != SUM
 
 
 def without_not(condition: Node) -> Node:
@@ -593,11 +602,12 @@ def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
             return tuple(map(map_field, part))
         return change(part) if isinstance(part, Node) else part
 
-    if isinstance(node, Reduction) and isinstance(span := node.binder, Range):
-        low, high = change(span.low), change(span.high)
-        if low is not span.low or high is not span.high:
-            return replace(node, binder=Range(span.index, low, high), body=change(node.body))
-    if isinstance(node, Reduction | Array):
+    if isinstance(node, Reduction):
+        binder = node.binder
+        if isinstance(binder, Range) and (ends := (change(binder.low), change(binder.high))) != node.children[:2]:
+            binder = Range(binder.index, *ends)
+        return replace(node, binder=binder, body=change(node.body), condition=map_field(node.condition))
+    if isinstance(node, Array):
         return replace(node, body=change(node.body))
     return replace(node, **{name: map_field(part) for name, part in parts_of(node).items()})
 

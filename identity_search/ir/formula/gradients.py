@@ -64,6 +64,10 @@ def values_only(formula: Formula) -> Formula:
             return e.Array(node.axes, node.body)
         if isinstance(node, Detached):
             return e.Entry(node.array, node.indices, node.of_complex)
+        if e.is_fold(node) and node.tie != "shared":
+            return replace(node, tie="shared")
+        if node.label == "nonempty":
+            return children[1]
         return e.Call(node.function, node.arguments) if isinstance(node, Tied) else node
 
     [body] = transform([formula.body], change)

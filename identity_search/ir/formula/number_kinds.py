@@ -8,15 +8,20 @@ from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.graph import postorder
+from identity_search.ir.monoids import SUM
 
-_KEEP_INTEGERS = ("abs", "maximum", "minimum", "conj", "real", "imag", "masked")
+_KEEP_INTEGERS = ("abs", "maximum", "minimum", "conj", "real", "imag", "masked", "nonempty")
+
+
+def _only_compares(node: Node) -> bool:
+    return node.is_condition or (e.is_fold(node) and node.monoid.is_positional)
 
 
 def inputs_in_values(root: Node) -> set[int]:
     """The inputs that are read outside every comparison: x and not g in `sum(x[g == 1])`."""
     found: dict[Node, set[int]] = {}
     for node in postorder([root]):
-        found[node] = set() if node.is_condition else set().union(*(found[child] for child in node.children))
+        found[node] = set() if _only_compares(node) else set().union(*(found[child] for child in node.children))
         if isinstance(node, e.Entry) and isinstance(node.array, int):
             found[node].add(node.array)
     return found[root]
@@ -26,7 +31,7 @@ def casts_in_values(root: Node) -> set[str | None]:
     """The dtypes to which its inputs are last rounded, outside every comparison. None stands for one that is not."""
     found: dict[Node, set[str | None]] = {}
     for node in postorder([root]):
-        found[node] = set() if node.is_condition else set().union(*(found[child] for child in node.children))
+        found[node] = set() if _only_compares(node) else set().union(*(found[child] for child in node.children))
         if isinstance(node, e.Call) and node.function in SIGNIFICANT_BITS:
             found[node] = {node.function}
         elif isinstance(node, e.Entry) and isinstance(node.array, int):
@@ -46,6 +51,8 @@ def is_integer_valued(root: Node, on_integers: bool) -> bool:
                 known[node] = on_integers
             case e.Entry(e.Noise() as noise):
                 known[node] = noise.law == "values" and all(value.denominator == 1 for value in noise.values)
+            case e.Reduction(monoid) if monoid != SUM:
+                known[node] = known[node.body]
             case e.Call():
                 known[node] = node.smoothness == "jumps" or (node.function in _KEEP_INTEGERS and of_operands)
             case e.Exponential():
@@ -53,7 +60,7 @@ def is_integer_valued(root: Node, on_integers: bool) -> bool:
                 known[node] = of_operands and not node.exponent.has_input and not has_minus
             case _:
                 known[node] = of_operands and not isinstance(node, e.Inverse | e.MatrixCall)
-        known[node] |= node.is_condition
+        known[node] |= _only_compares(node)
     return known[root]
 
 
@@ -97,10 +104,10 @@ def _ignore_shift(roots: Sequence[Node], nodes: Sequence[Node], group: Sequence[
                 slopes[node] = Fraction(0)
             case e.Call("maximum" | "minimum") if below[0] == below[1]:
                 slopes[node] = below[0]
-            case e.Call("masked") if not below[0]:
+            case e.Call("masked" | "nonempty") if not below[0]:
                 slopes[node] = below[1]
-            case e.Reduction(monoid) if monoid.selects:
-                slopes[node] = below[-1]
+            case e.Reduction(monoid) if monoid.direction:
+                slopes[node] = below[-1] if monoid.selects else Fraction(0)
             case _:
                 return False
     return not any(slopes[root] for root in roots)

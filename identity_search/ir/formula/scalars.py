@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 
-from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Constant, Node, is_position
 from identity_search.ir.formula.fault import Fault
@@ -51,13 +50,15 @@ def is_integer(node: Node) -> bool:
     """Whether it is plainly an integer, whatever the inputs."""
     match node:
         case e.Reduction():
-            return (e.is_sum(node) or node.monoid.selects) and is_integer(node.body)
+            return node.monoid.is_positional or is_integer(node.body)
         case e.Where() | e.Array():
             return is_integer(node.body)
         case e.Entry():
             return isinstance(node.array, e.Array) and is_integer(node.array)
         case e.Add() | e.Mul() | e.Power() | e.Call("abs" | "maximum" | "minimum"):
             return all(map(is_integer, dict.fromkeys(node.children)))
+        case e.Call("nonempty", (_, value)):
+            return is_integer(value)
         case e.Call():
             return node.function in ("sign", "floor", "ceil")
     return node.is_condition or isinstance(node, e.Factorial) or is_position(node)
@@ -80,7 +81,7 @@ def is_not_negative(node: Node, trusts_sizes: bool = False) -> bool:
             return True
         case e.Call("exp" | "sqrt" | "abs" | "cosh") | e.Size() | e.Less() | e.Equal():
             return True
-        case e.Entry(e.Array(body=body)) | e.Reduction(monoids.SUM, body=body) | e.Where(body=body):
+        case e.Entry(e.Array(body=body)) | e.Reduction(body=body) | e.Where(body=body):
             return check(body)
         case e.Mul((e.Entry() as first, e.Entry() as second)) if first.array == second.array:
             return first.indices == second.indices or (check(first) and check(second))

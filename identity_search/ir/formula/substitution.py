@@ -95,10 +95,13 @@ class Substitution:
                 return read(tuple(map(self.apply, node.indices)))
             case e.Reduction():
                 binder, inside = self.copy_binder(node.binder)
-                return replace(node, binder=binder, body=self._copy_body(node.body, inside))
+                copy = self._inside_loop(inside).apply
+                return replace(
+                    node, binder=binder, body=copy(node.body), condition=node.condition and copy(node.condition)
+                )
             case e.Array():
                 axes, inside = self._copy_indices(node.axes)
-                return e.Array(axes, self._copy_body(node.body, inside))
+                return e.Array(axes, self._inside_loop(inside).apply(node.body))
         return self.rebuild(node)
 
     def _copy_indices(self, old: Sequence[Index]) -> tuple[tuple[Index, ...], Replacements]:
@@ -112,9 +115,9 @@ class Substitution:
         """The replacements that still hold where these variables are bound anew."""
         return {old: new for old, new in self._replacements.items() if _variables_in(old).isdisjoint(bound)}
 
-    def _copy_body(self, body: Node, inside: Replacements) -> Node:
+    def _inside_loop(self, inside: Replacements) -> Self:
         only_adds = all(inside.get(old) is new for old, new in self._replacements.items())
-        return type(self)(inside, self if only_adds else None).apply(body)
+        return type(self)(inside, self if only_adds else None)
 
 
 def _variables_in(part: Node | Variable) -> frozenset[Variable]:

@@ -1,20 +1,27 @@
 """Sums, means, norms and other statistics of arrays and loops."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Reads
-from identity_search.ir.monoids import MAX
-from identity_search.read import ledger
+from identity_search.ir.monoids import MAX, MIN
+from identity_search.read import ledger, notes
 from identity_search.read.infinities import INFINITY
-from identity_search.read.library import entrywise, extremes
+from identity_search.read.library import entrywise, folds
 from identity_search.read.values import arrays, conditions, indexing, items, loops
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, elementwise
 from identity_search.read.values.axes import Axes
 from identity_search.read.values.items import AxisNumbers, Boolean, Item, Stream, numeric
+
+_RUNNING: dict[str, Callable[[Numeric], Item]] = {
+    "mul": folds.product,
+    "max": partial(folds.python_extreme, MAX),
+    "min": partial(folds.python_extreme, MIN),
+}
 
 
 def total(x: Item, axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:
@@ -107,7 +114,7 @@ def vector_norm(x: Numeric, ord: Node | None = None, axis: AxisNumbers = None, k
     if ord is None or scalars.integer_value(ord) == 2:
         return root(arrays.reduce_axes(elementwise(entrywise.modulus_squared, x), axis, keepdims))
     if ord is INFINITY:
-        return extremes.extreme(MAX, elementwise(entrywise.absolute, x), axis, keepdims)
+        return folds.extreme(MAX, elementwise(entrywise.absolute, x), axis, keepdims)
     if ord.has_input:
         raise Fault("the order of a norm must be a number, or inf")
     if scalars.integer_value(ord) == 0:
@@ -127,25 +134,6 @@ def norm(x: Numeric, ord: Item = None, axis: AxisNumbers = None, keepdims: bool 
     return vector_norm(x, items.scalar(ord), axis, keepdims)
 
 
-def python_product(x: Item, *, start: Numeric = scalars.ONE) -> Numeric:
-    found = loops.product(x)
-    return found if start is scalars.ONE else arrays.multiply(start, found)
-
-
-def product(x: Item, axis: AxisNumbers = None) -> Numeric:
-    if axis is not None:
-        gone = arrays.axis_numbers(x := numeric(x), axis)
-        x = arrays.transpose(x, [*gone, *(number for number in arrays.axis_numbers(x, None) if number not in gone)])
-    found = loops.product(x)
-    for _ in range(len(arrays.axes_of(found)) if axis is None else len(axis) - 1):
-        found = loops.product(found)
-    return found
-
-
-def bare_product(x: Item) -> Numeric:
-    return product(x) if isinstance(x, Tensor) or items.is_comprehension(x) else loops.product(x)
-
-
 def running_total(x: Numeric, axis: int | None = None) -> Numeric:
     axes = arrays.axes_of(x)
     if axis is None and len(axes) != 1:
@@ -162,10 +150,14 @@ def running_total(x: Numeric, axis: int | None = None) -> Numeric:
     return ledger.charge(arrays.new_array(axes, at, is_costly=True), ledger.steps_over(axes))
 
 
-def accumulate_items(x: Numeric) -> Item:
+def accumulate_items(x: Numeric, func: Item = None) -> Item:
+    name = str(getattr(func, "name", "operator.add" if func is None else "")).rpartition(".")[2]
+    if name not in ("add", *_RUNNING):
+        raise Fault("accumulate takes add, mul, max or min here")
     if items.is_boolean(x):
         raise Fault("+ on NumPy's booleans is `or`. Write np.cumsum")
-    return Stream(items.branches(running_total(x, 0)))
+    notes.current().used.update(["skips nan"] if name in ("max", "min") else [])
+    return Stream(items.branches(running_total(x, 0) if name == "add" else folds.running(_RUNNING[name])(x, 0)))
 
 
 def count_nonzero(x: Numeric, axis: AxisNumbers = None, *, keepdims: bool = False) -> Numeric:

@@ -11,14 +11,16 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.ir.formula.substitution import Clause, Reads, rewrite_nodes
+from identity_search.ir.formula.folds import Folded
+from identity_search.ir.formula.substitution import Reads, rewrite_nodes, variables_of
 from identity_search.ir.monoids import MAX
 from identity_search.ir.rewrite import rewrite
 from identity_search.read import infinities, notes
-from identity_search.read.library import entrywise, extremes
+from identity_search.read.library import entrywise
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, elementwise
+from identity_search.read.values.folds import fold_loops, join_extremes
 from identity_search.read.values.items import AxisNumbers
 
 
@@ -73,30 +75,13 @@ def _shift(x: Numeric, axis: AxisNumbers) -> Numeric:
     return scalars.ZERO
 
 
-def _as_comparison(clause: Clause) -> Clause:
-    """A mask of entries that are 0 or 1 would become a factor, and hide which terms the maximum is of."""
-    if isinstance(clause, Node) and clause.has_input and not clause.is_condition:
-        return e.Less(scalars.ZERO, clause)
-    return clause
-
-
 def _largest(axes: ax.Axes, term: Reads) -> Node:
     """The largest real part of the terms along these axes, leaving out those that are masked with -inf."""
-    parts, counts = [], []
+    parts = []
     for clauses, at in ax.loop_nests(axes):
         finite, is_masked = infinities.split_infinite(term(at))
         kept = clauses if scalars.integer_value(is_masked) == 0 else (*clauses, scalars.negation(is_masked))
-        kept = tuple(map(_as_comparison, kept))
-        part = extremes.over_loops(MAX, kept, entrywise.real(finite))
-        parts.append(
-            e.Shift(MAX, part.binder, part.body) if isinstance(part, e.Reduction) and part.monoid == MAX else part
-        )
-        counts.append(
-            scalars.ONE if all(isinstance(each, e.Tuples) for each in kept) else ax.fold_clauses(kept, scalars.ONE)
-        )
-    largest = parts[0] if parts else scalars.ZERO
-    for place, part in enumerate(parts[1:], 1):  # an empty part is 0, which must not win
-        are_filled = (scalars.less(scalars.ZERO, each) for each in (scalars.add(counts[:place]), counts[place]))
-        both = entrywise.maximum(largest, part)
-        largest = scalars.choice(scalars.conjunction(are_filled), both, scalars.add((largest, part)))
-    return largest
+        value, has_terms = fold_loops(MAX, kept, entrywise.real(finite), "any")
+        is_own = e.is_fold(value) and bool(variables_of(kept))
+        parts.append(Folded(e.Shift(**e.parts_of(value)) if is_own else value, has_terms))  # type: ignore[arg-type]
+    return join_extremes(MAX, parts, "any").value

@@ -11,14 +11,14 @@ from typing import TypeAlias, get_args
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.scalars import ONE, ZERO
-from identity_search.ir.monoids import MAX, MIN
+from identity_search.ir.monoids import ARGMAX, ARGMIN, MAX, MIN
 from identity_search.ir.number_types import FloatDtype
 from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import (
     creation,
     distances,
     entrywise,
-    extremes,
+    folds,
     index_sets,
     matrices,
     reductions,
@@ -98,10 +98,13 @@ _SHARED: Spellings = {
     "logical_not": entrywise.logical_not,
     "sum": reductions.total,
     "mean": reductions.mean,
-    "prod": reductions.product,
+    "prod": folds.product,
+    "cumprod": folds.running(folds.product),
+    "argmax": partial(folds.place_of_extreme, ARGMAX),
+    "argmin": partial(folds.place_of_extreme, ARGMIN),
     "cumsum": reductions.running_total,
-    "amax": partial(extremes.extreme, MAX),
-    "amin": partial(extremes.extreme, MIN),
+    "amax": partial(folds.extreme, MAX),
+    "amin": partial(folds.extreme, MIN),
     "any": reductions.any_of,
     "all": reductions.all_of,
     "count_nonzero": reductions.count_nonzero,
@@ -170,7 +173,7 @@ _NUMPY: Spellings = {
     "average": reductions.average,
     "var": reductions.variance,
     "std": reductions.deviation,
-    "ptp": extremes.spread,
+    "ptp": folds.spread,
     "vecdot": matrices.vecdot,
     "diagonal": matrices.diagonal,
     "cov": matrices.covariance,
@@ -217,6 +220,10 @@ _NUMPY |= {
     for name, row in _NUMPY.items()
     if row in _pick_rows(_NUMPY, _UFUNCS).values()
 }
+_REDUCTIONS = _pick_rows(_SHARED, "add=sum multiply=prod maximum=amax minimum=amin logical_and=all logical_or=any")
+_REDUCTIONS["logaddexp"] = softmax.log_sum_exp
+_NUMPY |= {f"{name}.reduce": folds.along_first_axis(row) for name, row in _REDUCTIONS.items()}
+_NUMPY |= {f"{name}.accumulate": folds.running(row, 0) for name, row in _REDUCTIONS.items()}
 
 _NDARRAY: Spellings = {
     **_pick_rows(
@@ -224,6 +231,7 @@ _NDARRAY: Spellings = {
     ),
     **_pick_rows(_NUMPY, "transpose swapaxes squeeze reshape ravel flatten=ravel repeat nonzero"),
     **_pick_rows(_NUMPY, ".T=transpose .mT=matrix_transpose .shape=shape .size=size .ndim=ndim .real=real .imag=imag"),
+    **_pick_rows(_NUMPY, "cumprod argmax argmin"),
     ".dtype": DataType.of,
     "sum": reductions.method_total,
     "astype": creation.as_type,
@@ -244,7 +252,7 @@ _MATH: Spellings = {
     **_pick_rows(_NUMPY, f"{_SHORT_ARCS} hypot pow radians degrees isnan isinf isfinite"),
     "log": entrywise.logarithm,
     "fsum": reductions.python_total,
-    "prod": reductions.python_product,
+    "prod": folds.python_product,
     "factorial": scalars.factorial,
     "comb": scalars.binomial,
     "perm": scalars.arrangements,
@@ -264,8 +272,8 @@ _ITERTOOLS: Spellings = {
 _BUILTINS: Spellings = {
     **_pick_rows(_NUMPY, "abs pow round=rint"),
     "sum": reductions.python_total,
-    "max": partial(extremes.python_extreme, MAX),
-    "min": partial(extremes.python_extreme, MIN),
+    "max": partial(folds.python_extreme, MAX),
+    "min": partial(folds.python_extreme, MIN),
     "any": reductions.python_test(reductions.any_of),
     "all": reductions.python_test(reductions.all_of),
     "len": index_sets.length,
@@ -303,6 +311,9 @@ _TORCH: Spellings = {
     "std": torch_forms.with_correction(reductions.deviation),
     "max": partial(torch_forms.extreme, MAX),
     "min": partial(torch_forms.extreme, MIN),
+    "cummax": partial(torch_forms.running_extreme, MAX),
+    "cummin": partial(torch_forms.running_extreme, MIN),
+    "logcumsumexp": folds.running(softmax.log_sum_exp),
     "norm": torch_forms.norm,
     "cov": torch_forms.covariance,
     "cdist": distances.in_norm,
@@ -378,7 +389,9 @@ _FORMULA: Spellings = {
     "sum": reductions.bare_total,
     "fsum": reductions.bare_total,
     "mean": reductions.bare_mean,
-    "prod": reductions.bare_product,
+    "prod": folds.bare_product,
+    "index_of_max": partial(folds.index_of_extreme, ARGMAX),
+    "index_of_min": partial(folds.index_of_extreme, ARGMIN),
     "masked": binary(partial(scalars.call, "masked")),
     "chain": matrices.chain,
     "sliding_window_view": shapes.windows,

@@ -7,9 +7,9 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Entry, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, multiply, number, subtract
-from identity_search.ir.monoids import Monoid
+from identity_search.ir.monoids import ARGMAX, ARGMIN, MAX, Monoid
 from identity_search.read import notes
-from identity_search.read.library import creation, entrywise, extremes, matrices, reductions, selections, shapes
+from identity_search.read.library import creation, entrywise, folds, matrices, reductions, selections, shapes
 from identity_search.read.values import arrays, conditions, contractions, indexing, items
 from identity_search.read.values.arrays import Numeric, axes_of, elementwise
 from identity_search.read.values.items import AxisNumbers, Boolean, Item, Unknown
@@ -35,11 +35,21 @@ def with_correction(statistic: Callable[..., Numeric]) -> Callable[..., Numeric]
 def extreme(side: Monoid, x: Numeric, axis: Item = None, keepdims: bool = False) -> Item:
     """Of all entries, of two tensors, or along an axis with the places too."""
     if axis is None:
-        return extremes.extreme(side, x)
+        return folds.extreme(side, x)
     if scalars.integer_value(axis) is None or items.is_float(axis):
         return elementwise(partial(entrywise.with_tie, side.operator, "halves"), x, items.numeric(axis))
-    places = Unknown(f"the place of a {side.name} depends on values, and cannot be read")
-    return extremes.extreme(side, x, items.axis_numbers(axis), keepdims), places
+    numbers = items.axis_numbers(axis) or [0]
+    values = arrays.reduce_axes(x, numbers, keepdims, partial(folds.extreme_along, side, tie="first"))
+    return values, folds.place_of_extreme(ARGMAX if side == MAX else ARGMIN, x, numbers[0], keepdims)
+
+
+def running_extreme(side: Monoid, x: Numeric, axis: int) -> Item:
+    """Of the entries that tie, the last gets the gradient."""
+
+    def extreme_of(part: Numeric) -> Numeric:
+        return arrays.reduce_axes(part, None, False, partial(folds.extreme_along, side, tie="last"))
+
+    return folds.running(extreme_of)(x, axis), Unknown(f"the places of a running {side.name} cannot be read")
 
 
 def norm(x: Numeric, p: Item = "fro", axis: AxisNumbers = None, keepdims: bool = False) -> Numeric:

@@ -80,7 +80,7 @@ def read_function(
                 replace(
                     formula,
                     text=formula_text(formula),
-                    skips_nan=reader.skips_nan,
+                    skips_nan=reader.skips_nan or "skips nan" in notes.current().used,
                     changes_arguments=reader.changes_arguments,
                 )
                 for formula in formulas

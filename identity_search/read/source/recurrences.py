@@ -2,8 +2,8 @@
 
 After `s = 0` and `for i in range(n): s = g * s + x[i]`, s holds `sum(g**(n - 1 - i) * x[i] for i in range(n))`.
 
-A variable is solved if an iteration appends to it, writes entries that no other iteration touches, or maps it to
-`factor * itself + term`.
+A variable is solved if an iteration appends to it, writes entries that no other iteration touches, maps it to
+`factor * itself + term`, or keeps it at an extreme.
 """
 
 import functools
@@ -19,10 +19,12 @@ from identity_search.ir.graph import postorder
 from identity_search.read import positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.source import writes
+from identity_search.read.source.extremes import Rival, extreme_after, rivals_in
 from identity_search.read.source.writes import Update
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.folds import product_over
 from identity_search.read.values.items import Item, Stream, Unknown
 
 
@@ -142,29 +144,41 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
         split = _factor_and_term(
             arrays.entry(effect, indices), arrays.entry(carried.stand_in, indices), carried.unknown
         )
-        if split is None or not split[0].free.isdisjoint(variables_of(loop)):
+        if split is None:
             raise Fault(
                 f"{name} is carried from one iteration of this loop to the next in a way that has no closed form. "
-                f"Sums can be read, and so can {name} = factor * {name} + ..., with the same factor in every iteration"
+                f"{name} = factor * {name} + ... can be read, and so can {name} = max({name}, ...)"
             )
         return split
+
+    def rivals(indices: Sequence[Node]) -> list[Rival] | None:
+        own = arrays.entry(carried.stand_in, indices)
+        return rivals_in(arrays.entry(effect, indices), functools.partial(_is_entry, own), carried.unknown)
 
     def array(at: Reads) -> Numeric:
         return arrays.new_array(arrays.axes_of(first), at, is_costly=True)
 
     def last(indices: Sequence[Node]) -> Node:
+        ((clauses, inside),) = copy_loops([loop], {})
+        if contest := rivals(indices):
+            return extreme_after(arrays.entry(first, indices), contest, clauses, inside)
         factor, term = parts(indices)
         if scalars.integer_value(factor) == 1:
-            ((clauses, inside),) = copy_loops([loop], {})
             return scalars.add((arrays.entry(first, indices), writes.sum_forwards(clauses, evaluate_at(term, inside))))
+        if scalars.integer_value(term) == 0 and not factor.free.isdisjoint(variables_of(loop)):
+            return scalars.multiply((arrays.entry(first, indices), product_over(clauses, evaluate_at(factor, inside))))
         span = _require_range(name, loop)
         return _value_after(span, span.high, arrays.entry(first, indices), factor, term)
 
     def before() -> Numeric:
         span = _require_range(name, loop)
-        return arrays.view(
-            arrays.axes_of(first), lambda at: _value_after(span, span.index, arrays.entry(first, at), *parts(at))
-        )
+
+        def at(indices: Sequence[Node]) -> Node:
+            if contest := rivals(indices):
+                return extreme_after(arrays.entry(first, indices), contest, *_earlier_iterations(span, span.index))
+            return _value_after(span, span.index, arrays.entry(first, indices), *parts(indices))
+
+        return arrays.view(arrays.axes_of(first), at)
 
     arrays.any_entry(result := array(last))  # a view would raise its fault only later
     return ClosedForm(result, before)
@@ -176,6 +190,8 @@ def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Nod
     if scalars.integer_value(factor) == 0:
         has_run = positions.settle_condition(scalars.less(span.low, stop))
         return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
+    if span.index in factor.free:
+        return _value_after_gates(span, stop, first, factor, term)
     if factor.free and factor.has_input:  # as in Horner's rule, where a power of each entry is far slower
         ax.suggest_unrolling(span.index)
     clauses, earlier = _earlier_iterations(span, stop)
@@ -188,6 +204,28 @@ def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Nod
     return scalars.add((first, writes.sum_forwards(clauses, term)))
 
 
+def _value_after_gates(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
+    """The same for a factor that changes. Each term meets the factors of all the iterations after its own."""
+
+    def gates_from(start: Node) -> Node:
+        clauses, later = _earlier_iterations(replace(span, low=start), stop)
+        return product_over(clauses, evaluate_at(factor, later))
+
+    clauses, earlier = _earlier_iterations(span, stop)
+    parts = [] if scalars.integer_value(first) == 0 else [scalars.multiply((first, gates_from(span.low)))]
+    if scalars.integer_value(term) != 0:
+        gates = gates_from(positions.plus(evaluate_at(span.index, earlier), 1))
+        parts.append(writes.sum_forwards(clauses, scalars.multiply((gates, evaluate_at(term, earlier)))))
+    return scalars.add(parts)
+
+
+def _is_entry(own: Node, node: Node) -> bool:
+    """Whether the node is this entry of a loop's state."""
+    if not (isinstance(node, e.Previous) and isinstance(own, e.Previous) and node.state is own.state):
+        return False
+    return all(map(positions.are_equal, node.indices, own.indices))
+
+
 def _factor_and_term(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node, Node] | None:
     """The factor and the term, both free of the unknown, for which the node is `factor * own + term`."""
 
@@ -198,8 +236,8 @@ def _factor_and_term(node: Node, own: Node, unknown: e.LoopState) -> tuple[Node,
     def split(node: Node) -> tuple[Node, Node] | None:
         if unknown not in node.free:
             return scalars.ZERO, node
-        if isinstance(node, e.Previous) and isinstance(own, e.Previous) and node.state is own.state:
-            return (scalars.ONE, scalars.ZERO) if all(map(positions.are_equal, node.indices, own.indices)) else None
+        if isinstance(node, e.Previous) and node.state is unknown:
+            return (scalars.ONE, scalars.ZERO) if _is_entry(own, node) else None
         inner = [split(child) for child in node.children if unknown in child.free or isinstance(node, e.Add)]
         pairs = [pair for pair in inner if pair]
         if len(pairs) < len(inner):
@@ -224,6 +262,8 @@ def _solve_writes(name: str, loop: Clauses, carried: CarriedValue, effect: list[
     assert isinstance(first, Tensor)
     if len(effect) == 1 and (span := ax.span_of(loop)):
         effect = [_solve_chained_write(span, carried, effect[0])]
+    if len(effect) == 1 and (steady := _solve_steady_write(name, loop, carried, effect[0])):
+        return steady
     reads = [place for update in effect for place in _places_read(update.all_reads, carried.unknown)]
     for write in effect:
         rivals = [(other.place, other.clauses) for other in effect if not (write.adds and other.adds)]
@@ -244,6 +284,37 @@ def _solve_writes(name: str, loop: Clauses, carried: CarriedValue, effect: list[
     return ClosedForm([update.inside(loop) for update in own], before)
 
 
+def _solve_steady_write(name: str, loop: Clauses, carried: CarriedValue, write: Update) -> ClosedForm | None:
+    """A write to the same entries in every iteration, as `out[i] *= x[j]` is in a loop over j. Each is a variable."""
+    first, variables = carried.first, variables_of(loop)
+    assert isinstance(first, Tensor)
+    tests = [
+        each
+        for each in write.clauses
+        if isinstance(each, Node) and not each.free.isdisjoint((*variables, carried.unknown))
+    ]
+    steady = tuple(each for each in write.clauses if each not in tests)
+    reads = _places_read(write.all_reads, carried.unknown)
+    is_steady = Update(steady, write.place, scalars.ONE, False).all_reads.free.isdisjoint(variables)
+    if (
+        write.adds
+        or not is_steady
+        or not reads
+        or not all(all(map(positions.are_equal, at, write.place)) for at in reads)
+    ):
+        return None
+    entry = CarriedValue.of(arrays.entry(first, write.place), write.value.is_complex)
+    own = items.scalar(entry.stand_in)
+    effect = scalars.choice(scalars.conjunction(tests), write.value, arrays.entry(carried.stand_in, write.place))
+    solved = _solve_linear(name, loop, entry, evaluate_at(effect, {carried.unknown: lambda _: own}))
+
+    def after(value: Item) -> list[Update]:
+        return [Update(steady, write.place, items.scalar(value), False)]
+
+    assert not isinstance(solved.last, list)
+    return ClosedForm(after(solved.last), lambda: writes.apply_writes(first, after(solved.before())))
+
+
 def _places_read(root: Node, state: e.LoopState) -> list[tuple[Node, ...]]:
     return [node.indices for node in postorder([root]) if isinstance(node, e.Previous) and node.state is state]
 
@@ -262,12 +333,7 @@ def _solve_chained_write(span: e.Range, carried: CarriedValue, write: Update) ->
     value = evaluate_at(value, {carried.unknown: read})
     split = _factor_and_term(value, items.scalar(chained.stand_in), chained.unknown)
     is_steady = span.index not in ax.fold_clauses(write.clauses, scalars.ONE).free
-    if (
-        not any(is_read)
-        or not is_steady
-        or split is None
-        or not split[0].free.isdisjoint([span.index, carried.unknown])
-    ):
+    if not any(is_read) or not is_steady or split is None or carried.unknown in split[0].free:
         return write
     own = Update(write.clauses, write.place, value, False)
     others = _places_read(value, carried.unknown)

@@ -11,13 +11,14 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.ir.formula.substitution import Clause, Clauses, Replacements, variables_of
+from identity_search.ir.formula.substitution import Clauses, Replacements, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
 from identity_search.read.values import arrays, indexing
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
+from identity_search.read.values.folds import one_by_one
 
 _ALWAYS_DEFINED = (e.Constant, e.Size, e.Index, e.Add, e.Mul, e.Power, e.Comparison, e.Not, e.Where)
 
@@ -142,7 +143,7 @@ def _restrict_to_entry(update: Update, indices: Sequence[Node]) -> Update:
     """The iterations that name this entry. A loop whose index the entry determines becomes a condition."""
     update = update.substitute({})
     if not update.adds:
-        update = replace(update, clauses=tuple(part for clause in update.clauses for part in _one_by_one(clause)))
+        update = replace(update, clauses=tuple(part for clause in update.clauses for part in one_by_one(clause)))
     for number, index in enumerate(indices):
         gap = positions.minus(update.place[number], index)
         update = _pin_index(update, gap) or replace(
@@ -163,19 +164,6 @@ def _pin_index(update: Update, gap: Node) -> Update | None:
         return None
     rest = replace(update, clauses=update.clauses[moving[-1] + 1 :]).substitute({span.index: value})
     return rest.inside((*update.clauses[: moving[-1]], positions.within(value, span.low, span.high)))
-
-
-def _one_by_one(clause: Clause) -> list[Clause]:
-    """A loop over tuples, as one loop for each index."""
-    if not isinstance(clause, e.Tuples) or len(clause.indices) == 1:
-        return [clause]
-    found: list[Clause] = []
-    for place, index in enumerate(clause.indices):
-        found.append(e.Range(index, *notes.current().ranges[index]))
-        found += [
-            scalars.negation(scalars.equal(index, other)) for other in clause.indices[:place] if not clause.increasing
-        ]
-    return found
 
 
 def are_apart(loop: Clauses, write: Update, place: Sequence[Node], conditions: Clauses = ()) -> bool:

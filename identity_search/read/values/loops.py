@@ -13,6 +13,7 @@ from identity_search.ir.formula.substitution import variables_of
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric
+from identity_search.read.values.folds import product_over
 from identity_search.read.values.items import Item, Nested, Stream, numeric
 
 
@@ -59,18 +60,9 @@ def _fold_stream(stream: Stream, leaf: Callable[[Item], Node], sum_loop: Callabl
 def product(value: Item) -> Numeric:
     """The product of the items."""
     flat = [(clauses, numeric(item)) for clauses, item in items.branches(value)]
-    if any(variables_of(clauses) for clauses, _ in flat):
-        raise Fault(
-            "the degree of a product over a dimension grows with the size. Write exp(sum(log(...))), or multiply "
-            "a fixed number of factors, as in prod(x[i] for i in S) for S in combinations(range(n), 3)"
-        )
 
     def at(indices: Sequence[Node]) -> Node:
-        factors = []
-        for clauses, item in flat:
-            taken = ax.fold_clauses(clauses, scalars.ONE)
-            factor = scalars.where(taken, arrays.entry(item, indices))
-            factors.append(scalars.add((factor, scalars.negation(taken))) if clauses else factor)
-        return scalars.multiply(factors)
+        return scalars.multiply(product_over(clauses, arrays.entry(item, indices)) for clauses, item in flat)
 
-    return arrays.new_array(arrays.broadcast([item for _, item in flat]), at)
+    shape = arrays.broadcast([arrays.detach_axes(item, variables_of(clauses)) for clauses, item in flat])
+    return arrays.new_array(shape, at, is_costly=any(variables_of(clauses) for clauses, _ in flat))

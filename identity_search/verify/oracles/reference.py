@@ -175,18 +175,25 @@ class _Closures:
 
     def _reduction(self, node: e.Reduction) -> Thunk:
         iterations, body = self._iterations_of(node.binder, node.body), self.of(node.body)
-        monoid, fold = node.monoid, _FOLDS[node.monoid.name]
+        if e.is_fold(node):
+            return self._fold(node, iterations, body)
 
         def total() -> Any:
-            value = monoid.unit
+            value = 0
             for weight in self._count_iterations(iterations()):
-                term = body() if weight is None else weight * body()
-                value = term if value is None else fold(value, term)
-            if value is None:
-                raise Undefined(f"the formula takes the {monoid.name} of nothing")
+                value = value + (body() if weight is None else weight * body())
             return value
 
         return total
+
+    def _fold(self, node: e.Reduction, iterations: Callable[[], Iterator[Any]], body: Thunk) -> Thunk:
+        fold, slot = _FOLDS[node.monoid.name], self._slot(node.bound[0])
+        is_kept = self.of(node.condition) if node.condition else lambda: True
+
+        def terms() -> Iterator[tuple[int, Any]]:
+            return ((self._bound[slot], body()) for _ in self._count_iterations(iterations()) if is_kept())
+
+        return lambda: fold(dict(terms()))
 
     def _iterations_of(self, binder: e.Binder, body: Node) -> Callable[[], Iterator[Any]]:
         """A loop that binds the variables in each iteration, and yields the iteration's weight if it has one."""
@@ -313,6 +320,8 @@ def _in_floats(function: Callable[..., float], operands: Sequence[Any]) -> Preci
 
 
 def _call(name: str, arguments: Sequence[Any]) -> Any:
+    if name == "nonempty" and not arguments[0]:
+        raise Undefined("the formula takes the maximum or the minimum of nothing")
     value = _require_defined(
         FUNCTIONS[name](*map(Precise.of, arguments)), f"the formula takes {name} where it has no value"
     )
@@ -359,5 +368,11 @@ _PLAIN: dict[type[Node], Callable[..., Any]] = {
     e.Not: lambda condition: int(not condition),
 }
 
-_FOLDS: dict[str, Callable[[Any, Any], Any]] = {"sum": add, "max": max, "min": min}
-"""For each monoid, by its name."""
+_FOLDS: dict[str, Callable[[dict[int, Any]], Any]] = {
+    "prod": lambda terms: math.prod(terms.values()),
+    "max": lambda terms: max(terms.values(), default=0),
+    "min": lambda terms: min(terms.values(), default=0),
+    "argmax": lambda terms: max(terms, key=terms.__getitem__, default=0),
+    "argmin": lambda terms: min(terms, key=terms.__getitem__, default=0),
+}
+"""For each monoid but the sum, by its name. The terms are keyed by their positions."""

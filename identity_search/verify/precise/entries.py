@@ -77,6 +77,7 @@ FUNCTIONS: dict[str, Callable[..., Precise]] = {
     "isnan": lambda value: Precise.of(int(value != value)),
     "isinf": lambda value: Precise.of(int(value == value and not value.is_finite)),
     "masked": lambda mask, value: value if mask else Precise.of(0),
+    "nonempty": lambda _, value: value,
     "maximum": partial(_extreme, max),
     "minimum": partial(_extreme, min),
 }

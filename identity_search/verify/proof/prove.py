@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from identity_search.algebra.atoms import Atoms
-from identity_search.algebra.extremes import separate_extremes, shifts_exponents
+from identity_search.algebra.folds import separate_folds
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, formula_as_part, normal_form
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
@@ -14,9 +14,10 @@ from identity_search.algebra.separation import split_products
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
-from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.expression import Formula, Node, is_fold
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import values_only
+from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree, is_of_rules
@@ -94,10 +95,10 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     A `softmax` takes out its largest exponent, and the other side may or may not.
     """
     pairs = dict.fromkeys([(first, second), (drop_shifts(first), drop_shifts(second))])
-    separated = [(_rewritten(first, separate_extremes, budget), second)] if shifts_exponents(first.body) else []
-    attempts = (
-        prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in (*pairs, *separated)
-    )
+    if any(map(is_fold, postorder([first.body]))):
+        one, other = (values_only(_rewritten(each, separate_folds, budget)) for each in (first, second))
+        pairs |= dict.fromkeys([(one, other)])
+    attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found

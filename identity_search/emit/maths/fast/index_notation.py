@@ -11,7 +11,7 @@ from typing import NamedTuple
 from identity_search.ir.definition import Definition, Place
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
-from identity_search.ir.monoids import SUM, Monoid
+from identity_search.ir.monoids import PROD, SUM, Monoid
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
@@ -159,7 +159,7 @@ class _Entry(Definition[Math]):
         if not self.indices:
             return maths.product([_tidy_product(factors), *map(self.indicator, conditions)])
         if monoid != SUM:
-            return self._big(monoid.name, conditions, factors)
+            return self._big("Π" if monoid == PROD else monoid.name, conditions, factors)
         guards, factors = _without_guards(factors)
         return self._big("Σ", [*conditions, *guards], factors)
 

@@ -42,13 +42,6 @@ function y = cube_root(x)
     y = nthroot(x, 3);
 end
 
-function y = extreme(x, count, direction)
-    % The largest (direction 1) or least entry over the first count axes, or 0 if they are empty.
-    [x, shape] = merged_axes(x, count);
-    x = pad_rows(x, 0, double(size(x, 1) == 0));
-    y = reshape(choose_where(any(isnan(x), 1), NaN, direction * max(direction * x, [], 1)), shape);
-end
-
 function y = centre_of(x, count)
     % A value amid the entries of the first count axes: the median of the finite ones in a sample.
     [x, shape] = merged_axes(x, count);

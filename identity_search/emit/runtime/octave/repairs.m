@@ -124,7 +124,7 @@ end
 function value = repair_jumps(value, left, right, one, route)
     % Each entry as typed at which the two sides are within their errors of each other.
     is_near = abs(left - right) < 2 * tolerance_of(one) * abs(left);
-    if any(is_near(:)) && ~ismember('kink', route.traits) && ~are_exact_integers(abs(left), one, route)
+    if nnz(is_near) > numel(right) * ismember('winners', route.traits) && ~ismember('kink', route.traits) && ~are_exact_integers(abs(left), one, route)
         value = redo_as_typed(value, repeat_to(is_near, size(value)), route, 'comes within rounding of a tie');
     end
 end

@@ -4,14 +4,6 @@ from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array
 
 
-def extreme(x: Array, count: int, sign: int) -> Array:
-    """The largest (sign 1) or least entry over the first `count` axes, or 0 if they are empty."""
-    axes = tuple(range(count))
-    if 0 in x.shape:
-        return x.sum(axes)
-    return xp.amax(x, axes) if sign > 0 else xp.amin(x, axes)
-
-
 def gather_entries(x: Array, *places: Array) -> Array:
     """The entries at these places, one for each axis, taken modulo its length."""
     if 0 in x.shape:

@@ -1,8 +1,7 @@
 """Sums over the j whose key lies between bounds. None subtracts, and each block of keys has an origin of its own."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from identity_search.emit.runtime import Array, xp
@@ -49,15 +48,16 @@ def band_counts(band: Band) -> Array:
     return rows_back(band.high - band.low, band.prefixes.asked)
 
 
-def fold_band(
-    band: Band,
-    join: Callable[..., Sequence[Array]],
-    read: Callable[..., Array],
-    *parts: Array,
-    fold: Callable[[Array, Array], Array] = operator.add,
-    total: Array = 0,
-) -> Array:
-    """The fold of `read(is_taken, *block)` over blocks that make up each run, at most two of each length 1, 2, 4, ...
+def fold_band(band: Band, join: Callable[..., Sequence[Array]], read: Callable[..., Array], *parts: Array) -> Array:
+    """The sum of `read(is_taken, *block)` over the blocks that make up each run."""
+    total: Array = 0
+    for is_taken, block in band_blocks(band, join, *parts):
+        total = xp.where(is_taken, total + read(is_taken, *block), total)
+    return rows_back(total, band.prefixes.asked)
+
+
+def band_blocks(band: Band, join: Callable[..., Sequence[Array]], *parts: Array) -> Iterator[tuple[Array, list[Array]]]:
+    """For each run, at most two blocks of each length 1, 2, 4, ..., and whether it takes them.
 
     The rows of the parts are the blocks of length 1, and `join(earlier, later)` gives a block of twice the length.
     """
@@ -67,13 +67,11 @@ def fold_band(
         for end, at in ((low, low), (high, high - 1)):
             is_taken = (low < high) & (end & 1 == 1)
             block = [rows_at(x, at * is_taken) for x in blocks]
-            is_taken = align_axes(is_taken, block[0])
-            total = xp.where(is_taken, fold(total, read(is_taken, *block)), total)
+            yield align_axes(is_taken, block[0]), block
         low, high = (low + 1) >> 1, high >> 1
         if is_seen((low >= high).all()):
             break
         blocks = join([x[:-1:2] for x in blocks], [x[1::2] for x in blocks])
-    return rows_back(total, band.prefixes.asked)
 
 
 def band_sums(band: Band, x: Array) -> Array:

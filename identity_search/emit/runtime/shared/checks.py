@@ -6,6 +6,7 @@ from typing import Any
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float
 from identity_search.emit.runtime.arrays.conversion import are_distinct, is_sparse, require_real
+from identity_search.emit.runtime.arrays.floats import are_hidden, holds_anywhere
 from identity_search.emit.runtime.arrays.sparse_matrices import sparse_lookup, sparse_transpose
 
 
@@ -57,3 +58,9 @@ def sparse_require_property(matrix: Any, name: str, declared: str) -> None:
         holds = (values == 0) | (values == 1)
     if not xp.all(holds):
         raise ValueError(f"{name} is declared {declared}, but it is not")
+
+
+def nonempty(has_terms: Array, value: Array) -> Array:
+    if not are_hidden(value) and holds_anywhere(has_terms == 0):
+        raise ValueError("a maximum or a minimum is taken of no entries")
+    return value + 0 * has_terms

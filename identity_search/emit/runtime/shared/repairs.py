@@ -179,10 +179,10 @@ def repair_jumps(value: Array, left: Array, right: Array, one: Any, route: Route
     """The value, with each entry as typed at which the two sides are within their errors of each other."""
     if not is_float(one) or are_hidden(value) or holds_objects(left) or holds_objects(right):
         return value
-    if (is_kink := "kink" in route.traits) and not getattr(value, "requires_grad", False):
+    if "kink" in route.traits and not getattr(value, "requires_grad", False):
         return value
     near = entries_below(left - right, left, 0.5 / tolerance_of(one))
-    winners = math.prod(right.shape) if is_kink else 0
+    winners = math.prod(scalar_array(right).shape) if "winners" in route.traits else 0
     if len(near) <= winners or are_exact_integers(left, one, route):
         return value
     if HAS_FUNCTION and xp.finfo(one.dtype).bits > 32:

@@ -13,6 +13,9 @@ from itertools import combinations, pairwise
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.folds import span_of, tests_of
+from identity_search.ir.formula.linear import within
+from identity_search.ir.formula.scalars import conjunction
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature
 from identity_search.verify.proof.cases.arithmetic import NOT_ZERO, POSITIVE, ZERO_SIGN, Arithmetic
@@ -82,10 +85,8 @@ class Lowering:
                 return arithmetic.multiply(*(self.terms(factor, scope) for factor in _factors(node)))
             case e.Reduction(monoids.SUM):
                 return self._sum(node, scope)
-            case e.Reduction(monoid, e.Tuples((index,))) if monoid.selects:
-                return self._extreme(node, index, scope)
-            case e.Reduction(monoid):
-                raise NoNormalForm(f"it has a {monoid.name}, which no proof by cases covers")
+            case e.Reduction():
+                return self._fold(node, scope)
             case e.MatrixCall():
                 return self._matrix_call(node, scope)
         return self._operation(node, [self.terms(child, scope) for child in node.children], scope)
@@ -227,16 +228,26 @@ class Lowering:
         bounds = [bound for axis, position in positions.items() for bound in along(position, axis.dim)]
         return variables, scope.enter(positions, bounds, is_certain=False)
 
-    def _extreme(self, node: e.Reduction, index: e.Index, scope: Scope) -> Terms:
-        """What does not depend on the index is added afterwards: max(x − c) is max(x) − c."""
-        variables, inner = self._bind_axes([index], scope)
-        body = self.terms(node.body, inner)
-        parts = [replace(term, value=Polynomial((monomial,))) for term in body for monomial in term.value.terms]
-        fixed = [term for term in parts if term.symbols.isdisjoint(variables)]
-        if not (moving := [term for term in parts if term not in fixed]):
-            return body
-        definition = Definition((node.monoid, index.dim), (moving,), variables)
-        return fixed + self._atoms.entry(definition, inner.arithmetic.facts)
+    def _fold(self, node: e.Reduction, scope: Scope) -> Terms:
+        """An atom of its condition and its terms. Its variable is the position of a read, however the loop counts."""
+        span, variable = span_of(node.binder), self._regions.new_index()
+        positions = {span.index: Polynomial.of(variable)}
+        tests = conjunction([*within(span), *tests_of(node)])
+        holds = self.terms(tests, scope.enter(positions, (), is_certain=False))
+        inner = scope.enter(positions, list(holds[0].bounds) if len(holds) == 1 else [], is_certain=False)
+        body, fixed = self.terms(node.body, inner), []
+        if node.monoid.selects and isinstance(node.binder, e.Tuples) and not node.condition:  # max(x − c) = max(x) − c
+            parts = [replace(term, value=Polynomial((monomial,))) for term in body for monomial in term.value.terms]
+            fixed = [term for term in parts if variable not in term.symbols]
+            if not (body := [term for term in parts if term not in fixed]):
+                return fixed
+        lag = _least_lag(body, variable)
+        operands = tuple(
+            [each for term in terms for each in term.substitute({variable: Polynomial.of(variable) - lag})]
+            for terms in (holds, scope.arithmetic.multiply(holds, body))
+        )
+        value = self._atoms.entry(Definition(node.monoid, operands, (variable,)), scope.arithmetic.facts)
+        return value + (make_term(-lag) if node.monoid.is_positional else fixed)
 
     def _matrix_call(self, node: e.MatrixCall, scope: Scope) -> Terms:
         variables, inner, operands = list[Symbol](), scope, []
@@ -250,6 +261,18 @@ class Lowering:
         return scope.arithmetic.by_cases(
             lambda _, *at: self._atoms.entry(definition, inner.arithmetic.facts, *at), *indices
         )
+
+
+def _least_lag(terms: Terms, variable: Symbol) -> Polynomial:
+    """How far from the variable the first array is read, at the earliest."""
+    own = Polynomial.of(variable)
+    reads = ((read, at) for term in terms for read in term.reads for at in read.arguments if at.slope(variable) == 1)
+    lags = [
+        (read.kind != "input", read.number, at.offset, at - own)
+        for read, at in reads
+        if not any(at.symbols & term.summed for term in terms)
+    ]
+    return min(lags)[-1] if lags else ZERO
 
 
 def _factors(node: e.Mul | e.Power) -> list[e.Node]:

@@ -1,25 +1,4 @@
-% Maxima over ranges that move, and over the j whose keys compare with those of i. That of nothing is 0.
-
-function y = run_maxima(x, groups)
-    % Row p + 1 is the maximum of the first p rows of its group. max by itself would pass over a NaN.
-    n = size(x, 1);
-    y = x .* ones(size(groups));
-    for span = 2.^(0:nextpow2(n) - 1)
-        earlier = [1:span, 1:n - span];
-        joins = (1:n).' > span & groups == along(groups, 1, earlier);
-        y = choose_where(joins, larger(along(y, 1, earlier), y), y);
-    end
-    y = pad_rows(y, 1, 0);
-end
-
-function y = maxima_before(x, start, count)
-    n = size(x, 1);
-    y = along(run_maxima(x, zeros(n, 1)), 1, counts_before(n, start, 1, count) + 1);
-end
-
-function y = maxima_from(x, start, count)
-    y = flip(maxima_before(flip(x, 1), size(x, 1) - start - count + 1, count), 1);
-end
+% Sums of exp(a(i) + b(j)) * x(j) over windows, bands and groups, where a or b alone may overflow.
 
 function [blocks, heads, tails] = window_blocks(n, low, high, count)
     % In blocks as long as the window, each window is the tail of one and the head of the next. These are the block of
@@ -33,21 +12,10 @@ function [blocks, heads, tails] = window_blocks(n, low, high, count)
     tails = (n - first) .* (min(middle, last) > first);
 end
 
-function y = window_maxima(x, low, high, count)
-    [blocks, heads, tails] = window_blocks(size(x, 1), low, high, count);
-    head = along(run_maxima(x, blocks), 1, heads + 1);
-    tail = along(run_maxima(flip(x, 1), flip(blocks, 1)), 1, tails + 1);
-    y = choose_where(heads > 0 & tails > 0, larger(head, tail), head + tail);
-end
-
 function y = window_exponentials(x, low, high, count, a, b)
     [blocks, heads, tails] = window_blocks(size(x, 1), low, high, count);
     y = exponential_totals(x, a, b, heads, blocks);
     y = y + exponential_totals(flip(x, 1), a, flip(b, 1), tails, flip(blocks, 1));
-end
-
-function y = order_maxima(x, prefixes)
-    y = rows_at(run_maxima(rows_at(x, prefixes.order), prefixes.groups), prefixes.reach);
 end
 
 function [heads, tails, blocks] = band_halves(band, n, level)
@@ -57,16 +25,6 @@ function [heads, tails, blocks] = band_halves(band, n, level)
     heads = band.high .* (is_split & last > band.low);
     tails = (n - band.low) .* is_split;
     blocks = floor((0:n - 1).' / 2^level);
-end
-
-function y = band_maxima(x, band)
-    [x, y] = deal(rows_at(x, band.order), 0);
-    for level = 0:nextpow2(size(x, 1))
-        [heads, tails, blocks] = band_halves(band, size(x, 1), level);
-        head = rows_at(run_maxima(x, blocks), heads);
-        tail = rows_at(run_maxima(flip(x, 1), flip(blocks, 1)), tails);
-        y = y + choose_where(heads > 0, larger(head, tail), tail);
-    end
 end
 
 function y = band_exponentials(band, x, a, b)
@@ -81,10 +39,6 @@ end
 function prefixes = group_prefixes(groups)
     % As an order within the groups, in which every pair ties.
     prefixes = one_order('<=', 0 * groups.u, 0 * groups.v, groups.u, groups.v);
-end
-
-function y = group_maxima(x, groups)
-    y = order_maxima(x, group_prefixes(groups));
 end
 
 function y = group_exponentials(groups, x, a, b)

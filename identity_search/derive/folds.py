@@ -1,0 +1,69 @@
+"""A fold over a range that moves, by a scan, by blocks, by a sort or by groups.
+
+max_{j ≥ i} x[j] is an n×n array as typed, and one `SpanFold` here.
+"""
+
+from identity_search.algebra.atoms import IndexAxis, Part
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.folds import Fold
+from identity_search.algebra.guards import Guards
+from identity_search.algebra.normal_form import PROOF_EFFORT
+from identity_search.algebra.ring import NoNormalForm
+from identity_search.algebra.scope import IndexScope
+from identity_search.derive.form import Derivation, Setting, Solver
+from identity_search.derive.solved_atoms import SolvedAtoms
+from identity_search.ir.answer import Term
+from identity_search.ir.diagram import flatten_pieces, labels_of, node_dims
+from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.scalars import conjunction
+from identity_search.ir.weight import Weight
+from identity_search.plan.contraction import Contractor
+from identity_search.plan.factors import Factor, as_boolean, as_number, weighted_sum
+from identity_search.plan.fast_sums import fold_through_links
+from identity_search.plan.placed_links import Operands, place_link
+
+
+def fast_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None:
+    """For a fold to which no law applies. None if no routine takes it."""
+    scope = IndexScope(part.axes, setting.ring())
+    fold = Fold.of(part.node, scope)
+    for axis in part.axes:
+        if axis.variable not in fold.body.free and any(axis.variable in test.free for test in fold.tests):
+            try:
+                if found := _through_links(fold, axis.variable, scope, setting, solve):
+                    return found
+            except NoNormalForm:
+                continue
+    return None
+
+
+def _through_links(fold: Fold, stays: Index, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:
+    """The tests on the index that stays become links, and the others a mask."""
+    ring, axes = setting.ring(PROOF_EFFORT), (*scope.axes, IndexAxis(fold.along, fold.along.dim))
+    tests = Part(conjunction(test for test in fold.tests if stays in test.free), axes)
+    value = Expander(tests, ring, Policy(order="kept")).run()
+    if list(map(Weight.of, value.values())) != [Weight.of(1)]:
+        return None
+    summed, edges = flatten_pieces(*value)
+    solved, dims = SolvedAtoms(ring, solve), node_dims((), tests.shape)
+    for label in sorted(labels_of(value)):
+        solved.add(label)
+    operands, maker = Operands(solved.trees, solved.links), Contractor(setting.signature.inputs)
+    links = [link for edge in edges if (link := place_link(edge, operands, maker.place))]
+    if summed or len(links) < len(edges):
+        return None
+    nodes, forms = dict(zip((axis.variable for axis in axes), dims, strict=True)), []
+
+    def operand(node: Node) -> Factor:
+        own = [axis for axis in axes if axis.variable in node.free or axis.variable is fold.along]
+        forms.append(solve(Part(node, tuple(own))))
+        return Factor(forms[-1].program, tuple(nodes[axis.variable] for axis in own))
+
+    masks = tuple(test for test in fold.tests if stays not in test.free)
+    arrays = [as_boolean(operand(conjunction(masks)))] if masks else []
+    arrays.append(as_number(operand(Guards(scope, follows_order=True).add_guards(fold.body, masks, is_deep=False))))
+    if not (found := fold_through_links(nodes[fold.along], nodes[stays], links, arrays, dims, fold.monoid, fold.tie)):
+        return None
+    program = weighted_sum([(1, found)], tuple(dims)[:-1], dims).tree
+    form = Derivation((Term(Weight.of(1), (program,)),), program, ring.assumptions.minimum({}))
+    return form.built_on([*forms, *solved.parts.values()])

@@ -1,0 +1,100 @@
+"""A variable that a loop keeps at the largest or the least value so far.
+
+`best = max(best, a)` and `if a > best: best = a` both leave it at the maximum of its first value and all the a.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.folds import are_same
+from identity_search.ir.formula.substitution import Clauses, Replacements
+from identity_search.ir.monoids import MAX, MIN, FoldTie, Monoid
+from identity_search.read import notes
+from identity_search.read.evaluation import evaluate_at
+from identity_search.read.values.folds import fold_loops, starting_from
+
+
+class Rival(NamedTuple):
+    """A value that takes the variable's place if it beats it, in the iterations where the conditions hold."""
+
+    conditions: tuple[Node, ...]
+    value: Node
+    monoid: Monoid
+    tie: FoldTie
+
+
+def rivals_in(effect: Node, is_own: Callable[[Node], bool], unknown: e.LoopState) -> list[Rival] | None:
+    """None unless one iteration only lets rivals beat the variable, all in the same direction."""
+
+    def rivals(node: Node, conditions: tuple[Node, ...]) -> list[Rival] | None:
+        if is_own(node):
+            return []
+        if isinstance(node, e.Call) and node.function in (MAX.operator, MIN.operator):
+            first, second = node.arguments
+            kept, new = (first, second) if unknown in first.free else (second, first)
+            tie = _TIES.get((getattr(node, "tie", None), kept is first), "shared")
+            return followed(
+                kept, conditions, Rival(conditions, new, MAX if node.function == MAX.operator else MIN, tie)
+            )
+        if not (sides := _sides_of_choice(node)):
+            return None
+        test, yes, no = sides
+        if unknown not in test.free:
+            one, other = rivals(yes, (*conditions, test)), rivals(no, (*conditions, scalars.negation(test)))
+            return None if one is None or other is None else one + other
+        test, new, kept = (test, yes, no) if unknown in no.free else (scalars.negation(test), no, yes)
+        others = tuple(each for each in scalars.conjuncts(test) if unknown not in each.free)
+        contests = [each for each in scalars.conjuncts(test) if unknown in each.free]
+        if len(contests) != 1 or not (contest := _contest(contests[0], new, kept)):
+            return None
+        notes.current().used.add("skips nan")
+        return followed(kept, conditions, Rival((*conditions, *others), new, *contest))
+
+    def followed(kept: Node, conditions: tuple[Node, ...], rival: Rival) -> list[Rival] | None:
+        earlier = None if unknown in rival.value.free else rivals(kept, conditions)
+        return None if earlier is None else [*earlier, rival]
+
+    found = rivals(effect, ())
+    return found if found and len({each.monoid for each in found}) == 1 else None
+
+
+_TIES: dict[tuple[object, bool], FoldTie] = {
+    ("first", True): "first",
+    ("first", False): "last",
+    ("second", True): "last",
+    ("second", False): "first",
+}
+"""By the argument that wins a tie, and by whether the variable is the first argument."""
+
+
+def _sides_of_choice(node: Node) -> tuple[Node, Node, Node] | None:
+    match e.terms_of(node):
+        case e.Where(test, yes), e.Where(rest, no) if are_same(scalars.negation(test), rest):
+            return test, yes, no
+        case (e.Where(test, yes),):
+            return test, yes, scalars.ZERO
+    return None
+
+
+def _contest(test: Node, new: Node, kept: Node) -> tuple[Monoid, FoldTie] | None:
+    """If the test tells whether the new value beats the one that is kept."""
+    less = e.without_not(test)
+    if not isinstance(less, e.Less):
+        return None
+    low, high = less.children if less is test else less.children[::-1]
+    for monoid, pair in ((MAX, (kept, new)), (MIN, (new, kept))):
+        if all(map(are_same, (low, high), pair)):
+            return monoid, "first" if less is test else "last"
+    return None
+
+
+def extreme_after(first: Node, rivals: list[Rival], loop: Clauses, inside: Replacements) -> Node:
+    """The value after a copy of the loop, in which these replacements hold."""
+    parts = []
+    for conditions, value, monoid, tie in rivals:
+        clauses = (*loop, *(evaluate_at(each, inside) for each in conditions))
+        parts.append(fold_loops(monoid, clauses, evaluate_at(value, inside), tie))
+    return starting_from(first, rivals[0].monoid, parts, rivals[0].tie)
