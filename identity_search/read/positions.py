@@ -3,7 +3,7 @@
 Inside `for i in range(n)`, `min(i + 1, n) - i` simplifies to 1.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
@@ -133,6 +133,22 @@ def require(position: Node) -> bool:
     known.conditions[:] = [each for each in known.conditions if each.slopes != claim.offset.slopes]  # it implies those
     known.conditions.append(claim.offset)
     return True
+
+
+def upper_bounds(position: Node, *ignored: Index) -> Iterator[Node]:
+    """Lengths that it never exceeds, without a look at the ranges of the `ignored`. `min(i, w)` has n - 1 and w."""
+    linear, ranges = form(simplify(position)), notes.current().ranges
+    if not linear.terms:
+        yield node_of(linear)
+        return
+    term, times = max(terms_in(linear), key=lambda pair: (not isinstance(pair[0], Index), _nesting(pair[0])))
+    options: tuple[Node, ...] = ()
+    if isinstance(term, Index) and term in ranges and term not in ignored:
+        options = (plus(ranges[term][1], -1) if times > 0 else ranges[term][0],)
+    elif isinstance(term, e.Call) and term.function == ("minimum" if times > 0 else "maximum"):
+        options = term.arguments
+    for option in options:
+        yield from upper_bounds(node_of(linear.substitute(term, form(option))), *ignored)
 
 
 def _nesting(term: Node) -> int:

@@ -377,15 +377,29 @@ class Call(Node):
 
 @dataclass(frozen=True, eq=False)
 class MatrixCall(Node):
-    """The entry at `indices` of `inv`, `pinv`, `solve` or `det` of matrices. The axes of a batch are free in them.
+    """The entry at `indices` of `inv`, `pinv`, `solve`, `det` or `recurrence`. The axes of a batch are free in them.
 
-    The second operand of `solve` is a matrix or a vector, and `det` has no indices.
+    The second operand of `solve` is a matrix or a vector, and `det` has no indices. `ops.states` defines the last.
     """
 
     function: str
     operands: tuple[Array, ...]
     indices: tuple[Node, ...]
-    is_partial = pivots = True
+    is_partial = True
+
+    @property
+    def pivots(self) -> bool:
+        return self.function != "recurrence"
+
+    @property
+    def shape(self) -> Shape:
+        """Of the array that it is an entry of."""
+        match self.function, [each.shape for each in self.operands]:
+            case "recurrence", [_, (steps, *state), (order,)]:
+                return (Length.of(steps) + (1 if state else Length.of(order))).dim, *state
+            case "inv" | "pinv", [matrix]:
+                return matrix[::-1]
+        return () if self.function == "det" else self.operands[-1].shape
 
     @property
     def label(self) -> Hashable:

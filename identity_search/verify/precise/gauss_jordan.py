@@ -1,6 +1,7 @@
-"""`inv`, `pinv`, `solve` and `det` of one matrix of precise numbers, by Gauss-Jordan elimination."""
+"""`inv`, `pinv`, `solve` and `det` of one matrix of precise numbers, by Gauss-Jordan elimination; and `recurrence`."""
 
 from collections.abc import Callable
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,22 @@ def _pseudo_inverse(matrix: Objects) -> Objects:
     return precise(right @ _solve(left @ matrix @ right, left))
 
 
+def _recurrence(coefficients: Objects, terms: Objects, start: Objects | None = None) -> Objects:
+    if terms.ndim == 2:
+        rows = [np.zeros(terms.shape[1], object) if start is None else start]
+    else:
+        rows = [0] * coefficients.shape[-1] if start is None else list(start)
+    given = len(rows)
+    for step, term in enumerate(terms):
+        own = coefficients[step] if coefficients.ndim > terms.ndim else coefficients
+        rows.append(term + (own @ rows[-1] if terms.ndim == 2 else sum(map(mul, own, reversed(rows)))))
+    return precise(np.array(rows[given if start is None else 0 :], object).reshape(-1, *terms.shape[1:]))
+
+
 OF_MATRICES: dict[str, Callable[..., Objects]] = {
     "inv": lambda matrix: _solve(matrix, precise(np.eye(len(matrix)))),
     "pinv": _pseudo_inverse,
     "solve": _solve,
     "det": _determinant,
+    "recurrence": _recurrence,
 }
