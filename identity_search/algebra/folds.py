@@ -20,10 +20,12 @@ from identity_search.ir.formula.scalars import (
     ONE,
     ZERO,
     add,
+    at_most,
     call,
     choice,
     conjunction,
     conjuncts,
+    disjunction,
     integer_value,
     minus,
     multiply,
@@ -41,6 +43,9 @@ from identity_search.ir.rewrite import Trace, apply_first, rewrite
 
 MOST_ORDERED = 8
 """Indices of one nest whose order of elimination is chosen. Each choice tries them all, so more go as typed."""
+
+MOST_TESTS = 3
+"""No routine takes more orders at once, so further cases would gain nothing."""
 
 _MIRRORED: dict[FoldTie, FoldTie] = {"first": "last", "last": "first"}
 
@@ -274,6 +279,27 @@ def fold_by_cases(fold: Fold, scope: IndexScope) -> Node | None:
     return where(fold.has_terms(scope), best.value)
 
 
+@rewrite(
+    "winner of two sides",
+    "argmax_{j ≠ i} x[j] is argmax_{j < i} x[j], unless max_{j > i} x[j] is larger",
+    "the first wins a tie, and a nan beats every number",
+)
+@_law("sides")
+def winner_of_two_sides(fold: Fold, scope: IndexScope) -> Node | None:
+    cases = _cases_of_tests(fold)
+    orders = [inequality(each.tests[-1]) for each in cases]
+    if len(cases) != 2 or {form and form.terms.get(fold.along) for form in orders} != {1, -1}:
+        return None
+    early, late = cases if orders[0] and orders[0].terms[fold.along] < 0 else cases[::-1]
+    one, other = (
+        each._replace(monoid=extreme_towards(fold.monoid.direction), tie="any").node() for each in (early, late)
+    )
+    low, high = (one, other)[:: fold.monoid.direction]
+    is_kept = disjunction([at_most(high, low), negation(e.Equal(call("isnan", one), ZERO))])
+    is_early = conjunction([early.has_terms(scope), disjunction([negation(late.has_terms(scope)), is_kept])])
+    return choice(is_early, early.node(), late.node())
+
+
 def _cases_of_tests(fold: Fold) -> list[Fold]:
     for test in fold.tests:
         if isinstance(test, e.Not) and not test.free <= fold.body.free:
@@ -298,7 +324,7 @@ def _cases_of_body(fold: Fold, scope: IndexScope) -> list[Fold]:
             cases = [(negation(is_negative), inner), (is_negative, minus(inner))]
         case _:
             cases = branches_of(body, scope)
-    gains = any(value.free < body.free for _, value in cases) or isinstance(body, e.Call)
+    gains = any(value.free < body.free for _, value in cases) or (fold.monoid.selects and len(fold.tests) < MOST_TESTS)
     joins = any(len(case.free) > 1 and fold.along in case.free for case, _ in cases)
     return _each_case(fold, cases) if gains and joins else []
 
@@ -362,6 +388,7 @@ FOLDS: tuple[FormulaRule, ...] = (
     extreme_of_monotone,
     extreme_of_extremes,
     fold_by_cases,
+    winner_of_two_sides,
 )
 
 

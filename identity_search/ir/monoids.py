@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Law: TypeAlias = Literal["cases", "constant", "merges", "monotone", "factor"]
+Law: TypeAlias = Literal["cases", "constant", "merges", "monotone", "factor", "sides"]
 """Each is a rule of `algebra.folds`, where it has its equation and its condition."""
 
 FoldTie: TypeAlias = Literal["shared", "first", "last", "any", "refused"]
@@ -43,9 +43,9 @@ SUM = Monoid("sum", "add", 0)
 PROD = Monoid("prod", "multiply", 1, "products", ("cases", "constant", "factor"))
 MAX = Monoid("max", "maximum", None, "maxima", _OF_EXTREMES, 1)
 MIN = Monoid("min", "minimum", None, "minima", _OF_EXTREMES, -1)
-# Rounding makes ties, so no law of exact numbers holds for the first winner among floats.
-ARGMAX = Monoid("argmax", "maximum", None, "places_of_maxima", (), 1, is_positional=True)
-ARGMIN = Monoid("argmin", "minimum", None, "places_of_minima", (), -1, is_positional=True)
+# Rounding makes ties, so the first winner among floats does not pass through a + x or c·x.
+ARGMAX = Monoid("argmax", "maximum", None, "places_of_maxima", ("sides",), 1, is_positional=True)
+ARGMIN = Monoid("argmin", "minimum", None, "places_of_minima", ("sides",), -1, is_positional=True)
 
 MONOIDS = {each.name: each for each in (SUM, PROD, MAX, MIN, ARGMAX, ARGMIN)}
 

@@ -131,6 +131,7 @@ OF_FOLDS = {
     folds.factor_of_product: [each_row("prod(y[i] * x[j] for j in range(i))")],
     folds.extreme_of_monotone: [each_row("max(x[i] - y[j] for j in range(i + 1))")],
     folds.extreme_of_extremes: [each_row("max(max(x[i] * y[j], x[j]) for j in range(n))")],
+    folds.winner_of_two_sides: [each_row("index_of_min((x[j], j) for j in range(n) if j != i)")],
     folds.fold_by_cases: [
         each_row("min(abs(x[i] - y[j]) for j in range(n))"),
         each_row("max(x[j] for j in range(n) if j != i)"),

@@ -165,6 +165,8 @@ class DtypeProbe:
     ) -> list[Observed] | None:
         """With these inputs in these dtypes. A scalar is Python's, so that it adapts to the arrays."""
         inputs = styled_inputs(self._signature, sizes, np.random.default_rng(0), style)
+        if style is _SMALL[1]:  # so that a sample falls where the other rises
+            inputs = tuple(np.flip(x).copy() for x in inputs)
         if style.description == "ends":
             inputs = tuple(x if np.iscomplexobj(x) else _towards_ends(x, style) for x in inputs)
         chosen, passed = dict(dtypes), []
