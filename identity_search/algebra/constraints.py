@@ -6,6 +6,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, product
 
 from identity_search.algebra.atoms import Ramp
 from identity_search.algebra.ring import Ring, Value, constant
@@ -100,6 +101,8 @@ class Constraints:
 
         With `counts_ranges`, a node that only runs between two others becomes the length of that range.
         """
+        if merged := _merge_twins(region) or self._merge_cyclic_twins(region):
+            return self.value(merged)
         pruned = self._drop_implied(region)
         if pruned is None:
             return {}
@@ -116,6 +119,16 @@ class Constraints:
     def facts(self, region: Region) -> list[Affine]:
         nodes = {node for form in region.forms for node in nodes_of(form)}
         return [*self._ring.known, *(form for node in nodes for form in along(node, region.dims[node]))]
+
+    def _merge_cyclic_twins(self, region: Region) -> Region | None:
+        """The same as `_merge_twins`, for j = (t + h) mod n. The node that wraps is the first of its edge."""
+        for (_, (label, nodes)), (at, (other, twin)) in combinations(enumerate(region.edges), 2):
+            link = self._ring.atoms.link(label) if label == other and nodes[1:] == twin[1:] and nodes[2:] else None
+            if isinstance(link, Constraint) and abs(link.form.terms[0]) == 1 and max(nodes[0], twin[0]) >= 0:
+                return replace(
+                    region, edges=[*region.edges[:at], (EQUAL, (nodes[0], twin[0])), *region.edges[at + 1 :]]
+                )
+        return None
 
     def _drop_implied(self, region: Region) -> Region | None:
         """None if the conditions never all hold."""
@@ -174,6 +187,18 @@ class Constraints:
             for weight, edges in self.ramp(count, region.dims)
             if weight
         ]
+
+
+def _merge_twins(region: Region) -> Region | None:
+    """With j = l in place of l = t + h, beside j = t + h. So the factors of x[t + h]**3 lie on one node."""
+    lags = [form for form in region.equations if len(form.terms) > 2]
+    for (first, second), sign in product(combinations(lags, 2), (1, -1)):
+        gap = first + second * sign
+        nodes = nodes_of(gap)
+        is_equality = not gap.offset and sorted(gap.terms.values()) == [-1, 1]
+        if is_equality and max(nodes) >= 0 and region.dims[nodes[0]] == region.dims[nodes[1]]:
+            return replace(region, equations=[gap if form is second else form for form in region.equations])
+    return None
 
 
 def _without(dims: Mapping[int, int], gone: int) -> dict[int, int]:

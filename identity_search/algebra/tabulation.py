@@ -44,7 +44,7 @@ def function_of_lag(node: Node, scope: IndexScope) -> Node | None:
         seen.append(form)
         return node_of(form)
 
-    _change_forms(node, node.free, note_form)
+    change_forms(node, node.free, note_form)
     for lag in seen:
         variables = frozenset(each for each in lag.terms if isinstance(each, Index))
         touching = [form for form in seen if not variables.isdisjoint(form.terms)]
@@ -70,7 +70,7 @@ def _tabulate_by_lag(node: Node, lag: Affine, variables: frozenset[e.Variable], 
         times = _multiple(form, lag)
         return node_of(form + (Affine({axis: 1}, start) - lag) * times)
 
-    return e.Entry(e.Array((axis,), _change_forms(node, variables, on_axis)), (node_of(lag - start),))
+    return e.Entry(e.Array((axis,), change_forms(node, variables, on_axis)), (node_of(lag - start),))
 
 
 def _multiple(form: Affine, lag: Affine) -> int:
@@ -80,7 +80,7 @@ def _multiple(form: Affine, lag: Affine) -> int:
     return times if all(form.terms.get(each, 0) == times * own for each, own in lag.terms.items()) else 0
 
 
-def _change_forms(root: Node, variables: frozenset[e.Variable], change: Callable[[Affine], Node]) -> Node:
+def change_forms(root: Node, variables: frozenset[e.Variable], change: Callable[[Affine], Node]) -> Node:
     """With each largest linear form that holds one of the variables changed."""
 
     @cache

@@ -7,6 +7,7 @@ Rounding is monotone. So `a - b < 0.3` holds exactly for the a below some float,
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 from flint import fmpz
 
@@ -16,7 +17,7 @@ from identity_search.algebra.summands import sides, split_constant
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Call, Node
 from identity_search.ir.formula.linear import gap
-from identity_search.ir.formula.rounded import FOLDS, Rounded
+from identity_search.ir.formula.rounded import FOLDS, Rounded, spell_out_jumps
 from identity_search.ir.formula.scalars import (
     ONE,
     ZERO,
@@ -46,7 +47,7 @@ class Threshold(Call):
     """For the arguments c and p, the θ with which `function(u, p) sign c` holds exactly where `u sign θ` does.
 
     The function is `subtract`, `multiply` or `divide`, by a p that is not negative. Or it is `square`, of a u that is
-    not negative, and p is the exact root of c.
+    not negative, and p is the exact root of c. Or it is `root`, which is the same for any c, and p is 1.
     """
 
     sign: Sign
@@ -61,6 +62,8 @@ def exact_form(root: Node) -> Node:
     """With each `Threshold` and each `Rounded` node as the plain arithmetic that it stands for."""
 
     def fold(node: Node, operands: list[Node]) -> Node:
+        if isinstance(node, Threshold) and node.function == "root":
+            return multiply((call("sign", operands[0]), call("sqrt", call("abs", operands[0]))))
         if isinstance(node, Threshold):
             undone = operands[1] if node.function == "square" else FOLDS[_INVERSES[node.function]](*operands)
             return where(less(ZERO, operands[1]), undone) if node.function == "multiply" else undone
@@ -70,6 +73,22 @@ def exact_form(root: Node) -> Node:
         return node if is_same else rebuild(node, dict(zip(node.children, operands, strict=True)).__getitem__)
 
     return transform([root], fold)[0]
+
+
+def undo_squares(root: Node, scope: IndexScope) -> Node:
+    """With each comparison solved that takes a `root`: `(a - b)**2 < 2` becomes a < b + √2 and b < a + √2."""
+
+    @cache
+    def change(node: Node) -> Node:
+        if isinstance(node, e.Reduction):
+            scope.enter(node.binder)
+        is_test = isinstance(e.without_not(node), e.Comparison) and node.has_input
+        solved = comparison_as_typed.attempt(spell_out_jumps(node), scope) if is_test else None
+        if solved and any(isinstance(part, Threshold) and part.function == "root" for part in postorder([solved])):
+            return exact_form(solved)
+        return e.with_children(node, list(map(change, node.children)))
+
+    return change(root)
 
 
 @rewrite(
@@ -199,19 +218,20 @@ class _Solver:
         )
 
     def _square(self, base: Node, sign: Sign, bound: Node) -> Node | None:
-        """Only for a bound with a rational root, so that exact numbers stay exact."""
         root = _root(exact_form(bound))
-        return root and self._undo("square", Call("abs", (base,)), root, sign, bound)
+        return self._undo("square" if root else "root", Call("abs", (base,)), root or ONE, sign, bound)
 
     def _modulus(self, value: Node, sign: Sign, bound: Node) -> Node | None:
         match self._open(value):
             case Rounded("divide" | "multiply" as function, (first, second)) if self._free > second.free:
                 return self.compare(Rounded(function, (call("abs", first), call("abs", second))), sign, bound)
+        halves = [self.compare(each, sign, bound) for each in (value, _negative(value))]
+        if sign[0] == "<":
+            return _both(*halves)
+        # The halves are mirror images, so that the order of a sum over pairs cancels. They overlap only if 0 passes.
         known = exact_form(bound)
-        is_positive = isinstance(known, e.Constant) and known.value > 0
-        if sign[0] == ">" and is_positive:
-            return _total([self.compare(each, sign, bound) for each in (value, _negative(value))])
-        return self._extreme((value, _negative(value)), sign[0] == "<", sign, bound)
+        always = _test(ZERO, sign, known if isinstance(known, e.Constant) else bound)
+        return _total([always, _both(negation(always), _total(halves))])
 
     def _extreme(self, values: Sequence[Node], needs_both: bool, sign: Sign, bound: Node) -> Node | None:
         first, second = (self.compare(each, sign, bound) for each in values)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from identity_search.ir.definition import Definition, V
+from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import SUM
 from identity_search.ir.operation import Method, Operation, Requirements, without
 from identity_search.ir.signature import Shape
 from identity_search.ir.timing import SCAN, Workload
 from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
 from identity_search.notation.code import Code
 
 if TYPE_CHECKING:
@@ -73,7 +76,10 @@ class Convolution(Operation):
             form, dim = entry.at[i] * lag.outer + entry.at[j] * lag.inner + lag.start, entry.step.dims[own]
             moved[own] = entry.wrap_around(form, dim) if lag.is_cyclic else form
             conditions += [] if lag.is_cyclic else entry.on_axis(form, dim)
-        return entry.fold(SUM, conditions, [entry.operand(0, moved), entry.operand(1)])
+        return entry.fold(SUM, conditions, self._factors(entry, moved))
+
+    def _factors(self, entry: Definition[V], moved: Mapping[str, Affine]) -> list[V]:
+        return [entry.operand(0, moved), entry.operand(1)]
 
     def _axes_without(self, step: Tree, letters: str) -> Shape:
         return tuple(step.dims[letter] for letter in without(self.letters, letters))
@@ -100,5 +106,29 @@ class Convolution(Operation):
             printer.spell("lag", length(lag.start), lag.outer, lag.inner, int(lag.is_cyclic), printer.extent(letter))
             for lag, letter in zip(self.lags, self.stays, strict=True)
         ]
-        arrays = printer.leading(0, self.lagged, rest), printer.leading(1, self.bound_letters, rest)
-        return printer.align_axes(printer.spell("lagged_sums", *arrays, *lags), self.stays + rest, self.result)
+        own = self.lagged, self.bound_letters
+        arrays = [printer.leading(at, own[at % 2], rest) for at in range(len(self.operands))]
+        return printer.align_axes(self._call(printer, arrays, lags), self.stays + rest, self.result)
+
+    def _call(self, printer: StepPrinter, arrays: Sequence[Code], lags: Sequence[Code]) -> Code:
+        return printer.spell("lagged_sums", *arrays, *lags)
+
+
+@dataclass(frozen=True)
+class Correlations(Convolution):
+    """A weighted sum of convolutions that have one lag, which rises with j. Each has two operands, in turn."""
+
+    weights: tuple[int, ...]
+
+    stored_as = ""
+
+    def _factors(self, entry: Definition[V], moved: Mapping[str, Affine]) -> list[V]:
+        pairs = ([entry.operand(at, moved), entry.operand(at + 1)] for at in range(0, len(self.operands), 2))
+        products = (entry.function("multiply", pair) for pair in pairs)
+        return [entry.weighted_sum(list(zip(map(Weight.of, self.weights), products, strict=True)))]
+
+    def _call(self, printer: StepPrinter, arrays: Sequence[Code], lags: Sequence[Code]) -> Code:
+        distinct = list(dict.fromkeys(arrays))
+        places = list(map(distinct.index, arrays))
+        terms = list(zip(self.weights, places[::2], places[1::2], strict=True))
+        return printer.spell("lagged_totals", *lags, str(terms), *distinct)

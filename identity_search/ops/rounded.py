@@ -111,9 +111,10 @@ class Threshold(_OfTwoNumbers):
 
     On exact numbers that is c + p, c / p or c·p, and for a square p itself. On floats it is moved from there by a few
     units in the last place. For `multiply` and `divide`, p is not negative, and c / 0 is 0.
+    `root` undoes u·|u|, and ignores p. It is sign(c)·√|c|, which the code keeps exact for comparisons.
     """
 
-    function: Literal["subtract", "multiply", "divide", "square"]
+    function: Literal["subtract", "multiply", "divide", "square", "root"]
     sign: Sign
 
     stored_as = "threshold"
@@ -132,6 +133,9 @@ class Threshold(_OfTwoNumbers):
             return entry.weighted_sum([(Weight.of(1), operand), (Weight.of(1), bound)])
         if self.function == "square":
             return operand
+        if self.function == "root":
+            root = entry.function("sqrt", [entry.function("abs", [bound])])
+            return entry.function("multiply", [entry.function("sign", [bound]), root])
         if self.function == "divide":
             return entry.function("multiply", [bound, operand])
         may_vanish = not is_literal(entry.step.children[1])

@@ -15,6 +15,7 @@ from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.convolution import Convolution
+from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Folding
@@ -180,8 +181,7 @@ class Magnitudes:
             self._excess[step] = weighted_sum(terms, terms[0][1].nodes).tree
         elif isinstance(step.operation, Convolution) and region.adds:  # the errors of an FFT are spread evenly
             norms = Factor(product(gauge("norm_of", each) for each in factors), ())
-            size = on_axes(self._size(step))
-            self._excess[step] = weighted_sum([(1, size), (1, norms)], size.nodes).tree
+            self._excess[step] = weighted_sum([(1, norms)], self._nodes(step)[1], dims_of([on_axes(step)])).tree
         elif is_sum(step) and not self._is_shallow and not region.is_never_negative(step):
             self._excess[step] = self._on(step, {at: self._size(step.children[at]) for at in places})
 
@@ -262,7 +262,8 @@ class RoughMagnitudes(Magnitudes):
             return product(operands.values())
         if isinstance(step.operation, Convolution) and self._excess.keys().isdisjoint(step.children):
             return product(gauge("norm_of", each) for each in step.children)  # by Cauchy and Schwarz
-        if step.operation.discards or not step.operation.is_polynomial:  # its weights have no known bound
+        hides_weights = step.operation.discards and not isinstance(step.operation, DiagonalWindow)
+        if hides_weights or not step.operation.is_polynomial:  # its weights have no known bound
             return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
         count = reduce(Weight.__mul__, map(Weight.size, _summed_shape(step)), Weight.of(1))
         return weighted_sum([(count, Factor(product(operands.values()), ()))], ()).tree
@@ -333,6 +334,8 @@ def product(scalars: Iterable[Tree]) -> Tree:
 def _summed_shape(step: Tree) -> Shape:
     operation = step.operation
     assert operation
+    if isinstance(operation, DiagonalWindow):
+        return (operation.width.dim,)
     if isinstance(operation, Window):
         low, high = operation.span.ends
         return ((high - low).dim,)

@@ -13,6 +13,7 @@ from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.signature import Shape, Signature, Sizes
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ops.contraction import LETTERS, Rule
+from identity_search.ops.convolution import Convolution
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Parameter, Routine, SafeRoute, Tiled, Work
 from identity_search.plan.factors import Factor, apply_operation, dims_of, on_axes, operands_of, reapply, weighted_sum
@@ -20,6 +21,9 @@ from identity_search.plan.rows import at_places, has_lanes
 
 MATRIX_PRODUCT_SHARE = Fraction(1, 32)
 """BLAS does about so many multiplications in the time that any other step takes for one entry."""
+
+CONVOLUTION_SHARE = 64
+"""Its transforms take about as long as so many other steps do."""
 
 DENSE_COPY_SHARE = Fraction(1000)
 """For each entry of a sparse input, which the safe route copies to a dense array. It keeps that under a gigabyte."""
@@ -30,8 +34,9 @@ def work_of(steps: Iterable[Tree]) -> Work:
     for step in steps:
         if step.operation and step.operation.memory(step) != "view":
             is_product = step.rule and step.rule.multiplies_matrices
+            share = CONVOLUTION_SHARE if isinstance(step.operation, Convolution) else 1
             for shape in step.operation.loops(step):
-                shares[tuple(sorted(shape))] += MATRIX_PRODUCT_SHARE if is_product else 1  # type: ignore[assignment]
+                shares[tuple(sorted(shape))] += MATRIX_PRODUCT_SHARE if is_product else share  # type: ignore[assignment]
     return tuple((Fraction(share), shape) for shape, share in sorted(shares.items()) if shape)
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from by_loops import program_value
-from random_steps import NIL, Drawing, N, example_of, is_close
+from random_steps import NIL, Drawing, N, W, example_of, is_close
 
 from identity_search.emit.code import library_calls
 from identity_search.emit.maths.fast import simplified
@@ -19,6 +19,8 @@ from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
+from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import COMPARISONS
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -178,6 +180,27 @@ def shared_key(d):
     return rule(d, "i", compared_sum(d, [key], plain(d, "j")), compared_sum(d, [key, d.array("i")], plain(d, "j")))
 
 
+def correlations(d):
+    batch, lag = d.some("a"), Lag(0, 0, d.start(), d.rng.choice([1, -1]), 1, d.rng.random() < 0.5)
+    x, y = d.array("j" + batch), d.array("j" + batch)
+    kernels = [(batch + "k", d.array(batch + "k")) for _ in range(2)]
+    sums = [d.step(Convolution, [c, ("j" + batch, z)], "i" + batch, lags=(lag,)) for c in kernels for z in (x, y)]
+    return total(d, d.shuffled("i" + batch), *((weight(d), ("i" + batch, each)) for each in sums))
+
+
+def two_windows(d):
+    batch, rows, columns = d.some("a"), *d.rng.choice([(N - W + 1, N - W + 1), (N - W + 1, N + 1), (W, W)])
+    d.dims.update(i=rows.dim, k=columns.dim, j=(rows + W - 1).dim, l=(rows + columns - 1).dim, m=0)
+    x, lanes = ("m" + batch, d.array("m" + batch)), [(a, d.step(Positions, [], a, start=NIL, step=1)) for a in batch]
+    along, across = ((own, d.step(Positions, [], own, start=at, step=1)) for own, at in (("j", NIL), ("l", -rows + 1)))
+    x = "mb"[: len(x[0])], x[1]
+    left = "j" + batch, d.step(Gather, [x, along, *lanes], "j" + batch)
+    right = "jl" + batch, d.step(Gather, [x, d.each("add", along, across), *lanes], "jl" + batch)
+    gap = total(d, "jl" + batch, (1, left), (d.rng.choice([-1, -1, 2]), right))
+    terms = d.rng.choice([gap, d.each("abs", gap), rule(d, gap[0], gap, gap), rule(d, gap[0], left, right)])
+    return "", d.step(DiagonalWindow, [total(d, "jl" + batch, (1, terms))], "ik" + batch, width=W)
+
+
 def sparse(d, letters="ik"):
     return letters, d.array(letters, lambda: Fraction(d.rng.choice([0, 0, 0, 1, -2, 3])), sparse=True)
 
@@ -268,6 +291,7 @@ LIBRARY_CALLS = {
     library_calls.sum_as_integers: sum_of_counts,
     library_calls.compare_as_booleans: matched_conditions,
     library_calls.share_sorts: shared_key,
+    library_calls.share_transforms: correlations,
 }
 SPARSE_FORMS = {
     sparse_forms.select_diagonal: beside_diagonal,

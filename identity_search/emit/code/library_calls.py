@@ -5,14 +5,17 @@ these rules make are never stored, and a rule applies only where the language ha
 """
 
 import copy
+from collections import defaultdict
 from typing import TypeAlias
 
 from identity_search.emit.code.arithmetic_kinds import roles_of
+from identity_search.emit.code.diagonals import tile_diagonals as tile_diagonals
 from identity_search.emit.code.language import Language
 from identity_search.ir.length import Length
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
 from identity_search.ir.tree import Tree, apply, with_children
-from identity_search.ops.arithmetic import Combine, Raised, is_ones
+from identity_search.ir.weight import Weight
+from identity_search.ops.arithmetic import Addend, Combine, Raised, is_ones
 from identity_search.ops.comparison import (
     ComparedCount,
     Comparison,
@@ -21,6 +24,7 @@ from identity_search.ops.comparison import (
     is_count,
 )
 from identity_search.ops.contraction import Rule, Tally
+from identity_search.ops.convolution import Convolution, Correlations
 from identity_search.ops.entrywise import COMPARISONS, Clip, function_of, is_indicator
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
 from identity_search.ops.library import resolve_calls
@@ -195,6 +199,26 @@ def share_sorts(step: Tree, site: _Site) -> Tree | None:
     return with_children(step, keys) if any(is_shared) else None
 
 
+@rewrite("shared transforms", "Σ_k w_k·(c_k ⋆ x_k) = F⁻¹(Σ_k w_k·F(c_k)·conj F(x_k))", "nothing else reads the terms")
+def share_transforms(step: Tree, site: _Site) -> Tree | None:
+    if not isinstance(total := step.operation, Combine) or not _is_number_in("lagged_totals", site):
+        return None
+    groups: dict[object, list[Addend]] = defaultdict(list)
+    for at, part in enumerate(map(Addend, total.weights, step.children, total.operands)):
+        own, shapes = part.operand.operation, tuple(each.shape for each in part.operand.children[:2])
+        if isinstance(own, Convolution) and [lag.inner for lag in own.lags] == [1] and site.is_sole_user(at):
+            groups[own.operands[:2], own.result, own.lags, shapes, part.subscripts].append(part)
+        else:
+            groups[at].append(part)
+    parts = [part for group in groups.values() for part in _as_correlations(group)]
+    if len(parts) == len(step.children):
+        return None
+    result = on_axes(step)
+    nodes = dict(zip(total.result, result.nodes, strict=True))
+    terms = [(part.weight, Factor(part.operand, tuple(map(nodes.__getitem__, part.subscripts)))) for part in parts]
+    return weighted_sum(terms, result.nodes, dims_of([result])).tree
+
+
 RULES = (
     running_sum_as_scan,
     use_slogdet,
@@ -209,7 +233,24 @@ RULES = (
     sum_as_integers,
     compare_as_booleans,
     share_sorts,
+    share_transforms,
 )
+
+
+def _as_correlations(group: list[Addend]) -> list[Addend]:
+    """As one, if their weights are integer multiples of one weight."""
+    first = group[0].operand
+    if len(group) < 2 or not isinstance(own := first.operation, Convolution):
+        return group
+    common = Weight.common(part.weight for part in group)
+    ratios = [(part.weight / common).as_fraction() or 0 for part in group] if common else [0]
+    if not all(ratios) or any(ratio % 1 for ratio in ratios):
+        return group
+    inner = (getattr(part.operand.operation, "weights", (1,)) for part in group)
+    weights = tuple(int(ratio) * weight for ratio, each in zip(ratios, inner, strict=True) for weight in each)
+    operation = Correlations(own.operands[:2] * len(weights), own.result, own.lags, weights)
+    arrays = (child for part in group for child in part.operand.children)
+    return [Addend(common, apply(operation, *arrays, shape=first.shape), group[0].subscripts)]
 
 
 def _is_number_in(spelling: str, site: _Site) -> bool:

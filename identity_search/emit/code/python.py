@@ -45,6 +45,8 @@ SHARED_TABLE: dict[str, Template | str] = {
     "call": Template("{0}()"),
     "nothing": Template("None"),
     "routine": Template("bind_routine({0}, {1})"),
+    "diagonal_windows": "diagonal_windows",
+    "lagged_totals": "lagged_totals",
     "lag": Template("({0}, {1}, {2}, {3}, {4})"),
     "reshaped": Template("{0}.reshape({1})", ATOM, ATOM),
     "without_core": Template("{0}", ATOM, ATOM),

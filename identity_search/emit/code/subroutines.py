@@ -38,8 +38,9 @@ def write_routine(
     elif not outer.has_dense_copies:
         opening = [(each, language.spell("sparse_to_dense", each)) for each in inputs if language.declared[each].sparse]
     for places in routine.places[:1]:
-        if (length := names.dims[places.shape[0]]) in read:
-            opening.append((length, language.spell("length_along", Code(own[places]), 0)))
+        for axis, dim in enumerate(places.shape[:2]):
+            if (length := names.dims[dim]) in read:
+                opening.append((length, language.spell("length_along", Code(own[places]), axis)))
     lines = [*(language.spell("assign", *pair).text for pair in opening), *language.wrap_routine(lines)]
     read, given = set().union(*map(names_in, lines)), {each for each, _ in opening} - set(inputs)
     shared = [each for each in (*names.inputs, *names.dims, *outer.bits.values()) if each in read and each not in given]

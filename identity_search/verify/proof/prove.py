@@ -11,6 +11,7 @@ from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, Norm
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.separation import split_products
+from identity_search.algebra.thresholds import undo_squares
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
@@ -103,6 +104,7 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found
     least = claimed or first.signature.least
+    pairs = {(_rewritten(one, undo_squares, budget), other): None for one, other in pairs} | pairs
     pairs |= {(_rewritten(one, split_products, budget), other): None for one, other in pairs}
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
 

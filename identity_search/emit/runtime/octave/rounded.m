@@ -80,3 +80,9 @@ function key = square_threshold(relation, bound, root)
     bound = bound + 0 * root;
     key = nudge_key(sqrt(abs(bound)), @(u) u .* u, relation, bound);
 end
+
+function key = root_threshold(relation, bound, one)
+    % For u * abs(u), so that a negative bound has one too.
+    bound = bound .* one;
+    key = nudge_key(sign(bound) .* sqrt(abs(bound)), @(u) u .* abs(u), relation, bound);
+end

@@ -6,6 +6,7 @@ from typing import Any
 
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float
+from identity_search.emit.runtime.arrays.surds import exact_roots
 
 
 def as_literal(top: int, bottom: int, one: Array) -> Any:
@@ -63,3 +64,10 @@ def square_threshold(sign: str, bound: Array, root: Array) -> Array:
     if not is_float(bound := bound + 0 * root):
         return root
     return nudge_key(abs(bound) ** 0.5, lambda u: u * u, sign, bound)
+
+
+def root_threshold(sign: str, bound: Array, one: Array) -> Array:
+    """For u * abs(u), so that a negative bound has one too."""
+    if not is_float(bound := bound * one):
+        return exact_roots(bound)
+    return nudge_key(xp.sign(bound) * abs(bound) ** 0.5, lambda u: u * abs(u), sign, bound)

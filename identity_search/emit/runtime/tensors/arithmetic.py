@@ -83,11 +83,11 @@ def scale_exponents(b: Tensor) -> Tensor:
     return b.real.detach().clamp(min=torch.finfo(b.dtype).min)
 
 
-def round_like_factors(result: Tensor, c: Tensor, x: Tensor) -> Tensor:
+def round_like_factors(result: Tensor, *factors: Tensor) -> Tensor:
     """Sums of products of integers are integers, which matters where a count is compared with 0."""
-    if c.is_complex():
+    if factors[0].is_complex():
         return result
-    are_integers = (c == c.round()).all() & (x == x.round()).all()
+    are_integers = torch.stack([(x == x.round()).all() for x in factors]).all()
     return result + torch.where(are_integers, result.round() - result, 0).detach()
 
 

@@ -55,3 +55,9 @@ def float_floor(*integers: Tensor) -> Tensor:
 
 def float_ceil(*integers: Tensor) -> Tensor:
     return float_share(*integers).ceil().long().to(integers[0].device)
+
+
+def exact_roots(squares: Tensor) -> Tensor:
+    """Of integers, as floats, which tell them from their neighbours up to 2**52."""
+    squares = squares.to(on_device(torch.float64, squares))
+    return squares.sign() * squares.abs().sqrt()
