@@ -187,6 +187,8 @@ class Expander:
                 return fading
             if (decay := self._opaque.decay(node, conditions)) is not None:
                 return decay
+            if (gates := self._opaque.gates(node)) is not None:
+                return gates
             if (split := self._rewrite(self._splits, node)) is not None:
                 is_bend = getattr(node, "function", None) in ir.PIECEWISE  # it reads its arguments in every case
                 return self.value(split if is_bend else self._guards.add_guards(split, conditions))

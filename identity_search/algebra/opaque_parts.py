@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from identity_search.algebra.folds import Fold, holds_extreme
 from identity_search.algebra.gaps import about_first_key, count_bounds, gap_in
+from identity_search.algebra.gates import run_of_gates
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.hoisting import ITSELF, axes_of, hoist_as_atom
 from identity_search.algebra.orderings import Ordered, ordering_edges, orderings_in
@@ -22,7 +23,8 @@ from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import gap, inequality, linear_form
 from identity_search.ir.formula.scalars import conjunction, minus, multiply, negation
 from identity_search.ir.inequalities import Affine, implies
-from identity_search.ir.links import Decay, Deviation, Exponents, Fading
+from identity_search.ir.links import Decay, Deviation, Exponents, Fading, Gates, nodes_of
+from identity_search.ir.monoids import PROD
 from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
@@ -114,6 +116,21 @@ class OpaqueParts:
             powers = (self._power(power, conditions) for power in _as_powers(node.arguments[0], self._scope))
             return next(filter(None, powers), None) or self._exponents(node.arguments[0], conditions)
         return self._power(node, conditions) if isinstance(node, e.Exponential) else None
+
+    def gates(self, node: Node) -> Value | None:
+        """One edge for a product over the positions between two indices. None for anything else."""
+        if (run := run_of_gates(node, PROD, self._scope)) is None:
+            return None
+        atoms, scope, (gates, nodes) = self._ring.atoms, self._scope, self._key(run.gate)
+        if (own := scope.node(run.along)) not in nodes:
+            return None
+        ends = [scope.on_nodes(run.low), scope.on_nodes(run.high)]
+        edge = (*(each for each in nodes if each != own), *(each for end in ends for each in nodes_of(end)))
+        link = Gates(
+            gates, nodes.index(own), *(Affine(dict(enumerate(end.terms.values())), end.offset) for end in ends)
+        )
+        atom = Atom("", tuple(scope.dims[each] for each in edge), complex=node.is_complex)
+        return self._edge((atoms.label(link, atom), edge))
 
     def _exponents(self, exponent: Node, conditions: Sequence[Node]) -> Value | None:
         """Under one order, in a window, in groups, or for all but one, which is those before and those after.

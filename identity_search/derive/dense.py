@@ -8,9 +8,13 @@ from functools import cache
 from itertools import combinations, pairwise
 
 from identity_search.algebra.atoms import Part
+from identity_search.algebra.expander import Expander, Policy
+from identity_search.algebra.gates import run_of_gates
+from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm, Ring
 from identity_search.algebra.scope import IndexScope
 from identity_search.derive.as_typed import as_typed
+from identity_search.derive.expanded import plan_expansion
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.policies import unwrap_array
 from identity_search.derive.windows import show_windows
@@ -18,6 +22,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.linear import inequality, within
 from identity_search.ir.formula.scalars import conjunction, multiply, negation
+from identity_search.ir.monoids import PROD
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import Factor, as_number, weighted_sum
 
@@ -35,6 +40,8 @@ class Dense:
         part = unwrap_array(part)
         if not e.is_sum(part.node):
             return as_typed(part, self._setting, self.solve, is_verbatim=True)
+        if scan := self._scan(part):
+            return scan
         total = show_windows(part.node, [])
         assert e.is_sum(total)
         ring = self._setting.ring()
@@ -54,6 +61,23 @@ class Dense:
         if unread := [node for node in dims if node not in kept and all(node not in each.nodes for each in factors)]:
             factors[0] = weighted_sum([(1, factors[0])], (*factors[0].nodes, *unread), dims)
         return Derivation((), contract(factors, kept, dims).tree, self._setting.signature.least).built_on(forms)
+
+    def _scan(self, part: Part) -> Derivation | None:
+        """A sum of terms times the gates that they pass is the loop `h = a[t] * h + b[t]`, which a scan follows."""
+        total, ring = part.node, self._setting.ring(PROOF_EFFORT)
+        assert e.is_sum(total)
+        scope, factors = (
+            IndexScope(part.axes, ring),
+            total.body.factors if isinstance(total.body, e.Mul) else [total.body],
+        )
+        scope.enter(total.binder)
+        runs = {each: run for each in factors if (run := run_of_gates(each, PROD, scope))}
+        ends = {index for run in runs.values() for index in (*run.low.terms, *run.high.terms)}
+        terms = [each for each in factors if each not in runs]
+        if len(runs) != 1 or any(not (each.free & ends).issubset(total.bound) for each in terms):
+            return None
+        value = Expander(part, ring, Policy(lambda node, _: node in terms and node.has_input, "kept")).run()
+        return plan_expansion(value, part.shape, ring, self._setting, self.solve)
 
 
 def _conditions(binder: e.Binder, scope: IndexScope, ring: Ring) -> list[Node]:

@@ -15,7 +15,7 @@ from identity_search.errors import InternalError
 from identity_search.ir.diagram import EQUAL, Expansion, labels_of
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay
+from identity_search.ir.links import Constraint, Decay, Gates
 from identity_search.ir.signature import Shape
 from identity_search.ir.tree import Tree
 from identity_search.plan.diagrams import plan
@@ -33,7 +33,8 @@ def cancelling_risk(terms: int) -> float:
 def is_ordered(value: Value, ring: Ring) -> bool:
     definitions = ring.atoms.definitions
     return any(
-        label < EQUAL or isinstance(definitions.get(label), Constraint | Ramp | Decay) for label in labels_of(value)
+        label < EQUAL or isinstance(definitions.get(label), Constraint | Ramp | Decay | Gates)
+        for label in labels_of(value)
     )
 
 

@@ -44,6 +44,18 @@ class Decay(NamedTuple, Generic[A]):
     exponent: Affine
 
 
+class Gates(NamedTuple, Generic[A]):
+    """The product of the entries of an array from the place `low` to before `high`, along one of its axes.
+
+    That axis lies on no node of the diagram. Each end is one node plus a length, and these are the edge's last two.
+    """
+
+    gates: A
+    axis: int
+    low: Affine
+    high: Affine
+
+
 class Exponents(NamedTuple, Generic[A]):
     """exp(left + right), for entries of two arrays, which other edges keep from overflowing."""
 
@@ -66,8 +78,8 @@ class Fading(NamedTuple, Generic[A]):
     right: A
 
 
-Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Exponents[A] | Deviation[A] | Fading[A]
-LINKS = (Constraint, Ordering, Decay, Exponents, Deviation, Fading)
+Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Gates[A] | Exponents[A] | Deviation[A] | Fading[A]
+LINKS = (Constraint, Ordering, Decay, Gates, Exponents, Deviation, Fading)
 
 
 def arrays_of(link: Link[A]) -> tuple[A, ...]:
@@ -75,6 +87,8 @@ def arrays_of(link: Link[A]) -> tuple[A, ...]:
         return ()
     if isinstance(link, Fading):
         return tuple(link)
+    if isinstance(link, Gates):
+        return (link.gates,)
     return (link.base,) if isinstance(link, Decay) else (link.left, link.right)
 
 
@@ -87,6 +101,8 @@ def map_link(link: Link[A], array: Callable[[A], B], form: Callable[[Affine], Af
             return Ordering(link.sign, array(link.left), array(link.right), link.is_sorted)
         case Decay():
             return Decay(array(link.base), form(link.exponent))
+        case Gates():
+            return Gates(array(link.gates), link.axis, form(link.low), form(link.high))
         case Fading():
             return Fading(*map(array, link))
         case Deviation():

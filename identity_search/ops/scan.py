@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from identity_search.ir.definition import Definition, V
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
-from identity_search.ir.monoids import SUM
-from identity_search.ir.operation import Entries, Memory, Method, Operation, Requirements, within, without
+from identity_search.ir.monoids import PROD, SUM, Monoid
+from identity_search.ir.operation import Entries, Memory, Method, Operation, Requirements, Role, within, without
 from identity_search.ir.signature import Shape
 from identity_search.ir.timing import MULTIPLY_ADD, SCAN, Workload
 from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
 from identity_search.notation.code import Code, product
 from identity_search.ops.contraction import Rule
+from identity_search.ops.gating import MOST_EXTRA, Gating
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -85,7 +87,16 @@ class OverSpan(Operation):
     @property
     def along(self) -> str:
         """The letter of j."""
-        return self.summed
+        return without(self.summed, self.gate_letter)
+
+    @property
+    def gate_letter(self) -> str:
+        """That of the axis along which gates lie, if there are any."""
+        return ""
+
+    @property
+    def bound_letters(self) -> str:
+        return without(self.summed, self.gate_letter)
 
     def requirements(self, step: Tree) -> Requirements:
         yield "run along an axis of its result", 0 <= self.axis < len(self.result)
@@ -103,6 +114,17 @@ class OverSpan(Operation):
     def _factors(self, entry: Definition[V], i: Affine, j: Affine) -> list[V]:
         return entry.operands()
 
+    def _fold_gates(self, entry: Definition[V], gating: Gating, operand: int, monoid: Monoid = PROD) -> V:
+        i, j = entry.at[self.stays], entry.at[self.along]
+        return gating.fold(entry, operand, self.gate_letter, monoid, *((j, i) if self.span.is_forward else (i, j)))
+
+    def _require_gates(self, gating: Gating, letters: str, least_extra: int) -> Requirements:
+        yield "have gates along one axis of their own", len(self.gate_letter) == letters.count(self.gate_letter) == 1
+        yield "have gates that lack i and j", not within(letters, self.stays + self.along)
+        extra = gating.extra(self.span.ends[0], self.span.is_forward)
+        yield "have step 1, and gates up to the end of its span", self.span.step == 1 and extra is not None
+        yield "have a gate for each step of a term", (extra or 0) >= least_extra
+
 
 @dataclass(frozen=True)
 class _OnePass(OverSpan):
@@ -111,7 +133,7 @@ class _OnePass(OverSpan):
     sums_locally = True
 
     def loops(self, step: Tree) -> list[Shape]:
-        return [step.shape, tuple(step.dims[letter] for letter in self.letters if letter != self.stays)]
+        return [step.shape, tuple(step.dims[letter] for letter in without(self.letters, self.stays + self.gate_letter))]
 
     def exact_work(self, step: Tree) -> dict[Shape, int]:
         return dict.fromkeys(self.loops(step), 4)
@@ -140,51 +162,85 @@ class Scan(_OnePass):
     - `power`: one operand g[batch...] weights a term by g ** (its distance from the last place inside the span);
     - `rate`: likewise by exp(g * that distance), which is not rounded to a base first;
     - `exponential`: a[batch..., i] and b[batch..., j] weight it by exp(a[i] + b[j]), where a or b alone may overflow.
+
+    With a `gating`, the last operand but one holds gates along an axis of their own, and a term is multiplied by those
+    that it passes. The monoid may then be max or min, and the gates are added. An extreme of nothing is 0.
     """
 
     decay: Literal["power", "rate", "exponential"] | None = None
+    gating: Gating | None = None
+    monoid: Monoid = SUM
 
     stored_as = "scan"
 
     @property
     def operand_entries(self) -> str:
-        return "n" * (1 + _DECAY_OPERANDS[self.decay])
+        return "n" * (1 + _DECAY_OPERANDS[self.decay] + bool(self.gating))
+
+    @property
+    def gate_letter(self) -> str:
+        return without(self.summed, "".join((*self.operands[:-2], self.operands[-1]))) if self.gating else ""
 
     def requirements(self, step: Tree) -> Requirements:
         yield from super().requirements(step)
         yield "have one end", len(self.span.ends) == 1
         yield "have step 1, to decay", not self.decay or self.span.step == 1
-        own = [within(letters, self.stays + self.along) for letters in self.operands[:-1]]
+        own = [within(letters, self.stays + self.along) for letters in self.operands[: _DECAY_OPERANDS[self.decay]]]
         yield "have its decay on the right axes", own in ([], [""], [self.stays, self.along])
+        is_extreme = self.monoid.selects and bool(self.gating) and not self.decay
+        yield "take a sum, or an extreme with gates alone", self.monoid == SUM or is_extreme
+        if self.gating:
+            yield "have no decay beside gates but a power", self.decay in (None, "power")
+            yield from self._require_gates(self.gating, self.operands[-2], 0 if is_extreme else -MOST_EXTRA)
+        if is_extreme:
+            end, (count, length) = self.span.ends[0], (Length.of(step.dims[each]) for each in self.stays + self.along)
+            room = length - count - end + 1 if self.span.is_forward else end
+            yield "take an extreme over a span that ends on the axis", min((room.offset, *room.slopes)) >= 0
+
+    def define(self, entry: Definition[V]) -> V:
+        if not (self.gating and self.monoid.selects):
+            return super().define(entry)
+        low, high = self.span.at(entry.at[self.stays])
+        terms = [(Weight.of(1), each) for each in (entry.operand(1), self._fold_gates(entry, self.gating, 0, SUM))]
+        return entry.fold(self.monoid, entry.between(low, entry.at[self.along], high), [entry.weighted_sum(terms)])
 
     def as_rule(self, step: Tree) -> Rule | None:
-        if self.decay or not self.span.is_running or step.dims[self.stays] != step.dims[self.along]:
+        if self.discards or not self.span.is_running or step.dims[self.stays] != step.dims[self.along]:
             return None
         low, high = (self.along, self.stays) if self.span.is_forward else (self.stays, self.along)
         return Rule(self.operands, self.result, (low, "<" if self.span.is_strict else "<=", high))
 
     def _factors(self, entry: Definition[V], i: Affine, j: Affine) -> list[V]:
-        *decay, value = entry.operands()
+        decay, value = list(map(entry.operand, range(_DECAY_OPERANDS[self.decay]))), entry.operand(-1)
+        gates = [self._fold_gates(entry, self.gating, -2)] if self.gating else []
         if self.decay == "power":
-            return [entry.function("power", [*decay, entry.position(self.span.distance(i, j))]), value]
+            return [entry.function("power", [*decay, entry.position(self.span.distance(i, j))]), *gates, value]
         if self.decay == "rate":
             exponent = entry.function("multiply", [*decay, entry.position(self.span.distance(i, j))])
             return [entry.function("exp", [exponent]), value]
-        return [entry.exp_of_sum(decay), value] if self.decay else [value]
+        return [entry.exp_of_sum(decay), value] if self.decay else [*gates, value]
 
     @property
     def is_polynomial(self) -> bool:
-        return self.decay in (None, "power")
+        return self.decay in (None, "power") and self.monoid == SUM
 
     def is_rational(self, step: Tree) -> bool:
-        return self.is_polynomial
+        return self.decay in (None, "power")
+
+    def role_of(self, step: Tree, operand: int, own: Role) -> Role:
+        return "number" if self.gating else super().role_of(step, operand, own)
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         """Its loops count the operand and the result, which one pass serves. A decay takes four."""
-        return work.traffic + SCAN * work.loops * (2.0 if self.decay else 0.5)
+        return work.traffic + SCAN * work.loops * (2.0 if self.discards else 0.5)
 
     def _call(self, printer: StepPrinter, first: Sequence[Code], rest: str) -> Code:
         side, count = "before" if self.span.is_forward else "from", printer.extent(self.stays)
+        if self.gating:
+            gates = [printer.leading(-2, self.gate_letter, rest), *map(printer.language.length, self.gating)]
+            bases = [printer.leading(0, "", "." + rest)] if self.decay else []
+            kind = f"'{self.monoid.name}'"
+            return printer.spell(f"gated_{side}", *first, count, *gates, kind, printer.language.one, *bases)
         if self.decay in ("power", "rate"):
             base = printer.leading(0, "", rest) if self.operands[0] else printer.operands[0]
             return printer.spell(f"decay_sums_{side}", *first, count, base, *[1] if self.decay == "rate" else [])
@@ -194,10 +250,12 @@ class Scan(_OnePass):
 
     @property
     def discards(self) -> bool:
-        return self.decay is not None
+        return bool(self.decay or self.gating)
 
     @property
     def method(self) -> Method:
+        if self.gating:
+            return Method(f"a {self.monoid.name} of terms that pass through gates is a scan, which never undoes a gate")
         if self.decay:
             return Method("a sum that decays is a scan, which takes no negative power")
         return Method("a sum over earlier or later positions is a running sum")
@@ -247,37 +305,73 @@ class Window(_OnePass):
 class ChunkedScan(OverSpan):
     """The sum over a running span of j, and over d, of q[i,d] k[j,d] v[j,e], by matrix products on chunks of positions.
 
-    The operands are q, k and v, after the g of a `Scan`'s decay by `power`, if it has one. The summed letters but j are
-    d, which q and k both have. The letters that only v has, if any, are e. The rest are batch letters.
+    The operands are q, k and v, after those of a `Scan` with a decay by `power` or `exponential`, or with gates. The
+    other summed letters are d, which q and k both have, and the gates may. The letters that only v has, if any, are e.
+    The rest are batch letters.
     """
 
+    gating: Gating | None = None
+
     stored_as = "chunked_scan"
-    operand_entries = "n?nnn"
     discards = True
     method = Method("a running sum of products is taken by matrix products on chunks of positions")
 
     @property
     def along(self) -> str:
-        return without(self.summed, self.operands[-3])
+        return without(self.summed, self.operands[-3] + self.gate_letter)
+
+    @property
+    def operand_entries(self) -> str:
+        return "n?nnnn" if self.gating else "n{3,5}"
+
+    @property
+    def gate_letter(self) -> str:
+        return without(self.summed, "".join((*self.operands[:-4], *self.operands[-3:]))) if self.gating else ""
+
+    @property
+    def _decay_operands(self) -> tuple[str, ...]:
+        return self.operands[: -4 if self.gating else -3]
+
+    @property
+    def has_exponents(self) -> bool:
+        return len(self._decay_operands) == 2
+
+    def is_rational(self, step: Tree) -> bool:
+        return not self.has_exponents
+
+    def role_of(self, step: Tree, operand: int, own: Role) -> Role:
+        return "number" if self.gating else super().role_of(step, operand, own)
 
     def requirements(self, step: Tree) -> Requirements:
         yield from super().requirements(step)
         yield self.makes_no_axis()
         yield "have a running span", self.span.is_running and step.dims[self.stays] == step.dims[self.along]
+        own = [within(letters, self.stays + self.summed) for letters in self._decay_operands]
+        yield "have its decay on the right axes", own in ([], [""], [self.stays, self.along])
+        if self.gating:
+            yield from self._require_gates(self.gating, self.operands[-4], 0)
+            inner = within(self.summed, self.operands[-3])
+            yield "have gates for all the columns of k or for none", within(inner, self.operands[-4]) in ("", inner)
 
     def _factors(self, entry: Definition[V], i: Affine, j: Affine) -> list[V]:
-        *decay, q, k, v = entry.operands()
-        return [*(entry.function("power", [g, entry.position(self.span.distance(i, j))]) for g in decay), q, k, v]
+        decay = list(map(entry.operand, range(len(self._decay_operands))))
+        if self.has_exponents:
+            weights = [entry.exp_of_sum(decay)]
+        else:
+            weights = [entry.function("power", [g, entry.position(self.span.distance(i, j))]) for g in decay]
+        weights += [self._fold_gates(entry, self.gating, -4)] if self.gating else []
+        return [*weights, *map(entry.operand, (-3, -2, -1))]
 
     @property
     def bound_letters(self) -> str:
-        return self.along + without(self.summed, self.along)
+        return self.along + without(self.summed, self.along + self.gate_letter)
 
     def loops(self, step: Tree) -> list[Shape]:
-        return [tuple(step.dims[letter] for letter in self.letters if letter != self.along)]
+        return [tuple(step.dims[letter] for letter in without(self.letters, self.along + self.gate_letter))]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        masks = work.entries(tuple(step.dims[letter] for letter in "".join(self.operands[:-3]) + self.stays))
+        batch = without("".join(self.operands[:-3]), self.stays + self.along + self.gate_letter)
+        masks = work.entries(tuple(step.dims[letter] for letter in batch + self.stays))
         return work.traffic + 2 * MULTIPLY_ADD * (work.loops + CHUNK * work.read) + CHUNK * masks
 
     def exact_work(self, step: Tree) -> dict[Shape, int]:
@@ -285,7 +379,7 @@ class ChunkedScan(OverSpan):
 
     def code(self, printer: StepPrinter) -> Code:
         *of_decay, of_q, of_k, of_v = self.operands
-        inner = without(self.summed, self.along)
+        inner = without(self.summed, self.along + self.gate_letter)
         outer = without(of_v, "".join(of_decay) + of_q + of_k + self.along)
         batch = without(self.result, self.stays + outer)
         q, k, v = (
@@ -296,13 +390,28 @@ class ChunkedScan(OverSpan):
                 (-1, self.along, outer),
             )
         )
-        decay = [printer.align_axes(printer.operands[0], letters, batch) for letters in of_decay]
-        direction = 1 if self.span.is_forward else -1
-        value = printer.spell("chunked_products", q, k, v, direction, int(self.span.is_strict), *decay)
+        routine, weights = self._routine(printer, batch, inner)
+        value = printer.spell(routine, q, k, v, 1 if self.span.is_forward else -1, int(self.span.is_strict), *weights)
         letters = printer.language.stack_subscripts(batch, self.stays + (outer or "."))
         if len(outer) > 1:
             value = printer.spell("reshaped", value, printer.shape(letters))
         return printer.without_units(value, letters, self.result)
+
+    def _routine(self, printer: StepPrinter, batch: str, inner: str) -> tuple[str, list[Code]]:
+        """With its arguments for the decay and the gates."""
+        if self.has_exponents:
+            return "exponential_products", [
+                self._stack(printer, *each, "") for each in ((0, batch, self.stays), (1, batch, self.along))
+            ]
+        if not self.gating:
+            return "chunked_products", [
+                printer.align_axes(printer.operands[0], own, batch) for own in self._decay_operands
+            ]
+        columns, language = inner if within(inner, self.operands[-4]) else "", printer.language
+        paged = language.stack_subscripts(batch, "..")
+        bases = [printer.align_axes(printer.operands[0], own, paged, in_full=True) for own in self._decay_operands]
+        gates = self._stack(printer, -4, batch, self.gate_letter, columns)
+        return "gated_products", [gates, *map(language.length, self.gating), language.one, *bases]
 
     def _stack(self, printer: StepPrinter, operand: int, batch: str, position: str, features: str) -> Code:
         """An operand as matrices with a row for each position, and one column for each combination of the features."""

@@ -111,6 +111,10 @@ def is_entrywise(tree: Tree) -> bool:
     return tree.operation is not None and tree.operation.is_entrywise
 
 
+def is_well_formed(tree: Tree) -> bool:
+    return tree.operation is None or all(holds for _, holds in tree.operation.requirements(tree))
+
+
 def is_identity(tree: Tree) -> bool:
     """Whether it is the condition i == j."""
     if function_of(tree) != "equal" or len(tree.shape) != 2:

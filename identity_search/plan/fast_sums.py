@@ -5,11 +5,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.inequalities import FLIPPED, Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Ordering, nodes_of
+from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Gates, Ordering, nodes_of
 from identity_search.ir.monoids import FoldTie, Monoid
 from identity_search.ir.weight import Weight
 from identity_search.ops.bands import Band, BandMoment
@@ -17,6 +18,7 @@ from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.folds import ComparedFold, SpanFold
+from identity_search.ops.gating import Gating
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
 from identity_search.plan.bands import KeyTest, band_and_order, negative, on_one_key
@@ -29,10 +31,12 @@ from identity_search.plan.factors import (
     dims_of,
     entrywise,
     integer_constant,
+    is_well_formed,
     operands_of,
+    reapply,
     weighted_sum,
 )
-from identity_search.plan.placed_links import PlacedLink, link_nodes
+from identity_search.plan.placed_links import GATE_NODE, PlacedLink, link_nodes
 from identity_search.plan.slicing import integer_array
 from identity_search.plan.typed_steps import typed_step
 
@@ -57,6 +61,9 @@ def sum_through_links(
     decay = next(iter(decays), None)
     span = _span(summed, stays, conditions)
     deviations = Counter(each for each in links if isinstance(each, Deviation))
+    if gates := [each for each in links if isinstance(each, Gates)]:
+        is_scan = len(gates) == 1 and not deviations and isinstance(decay, Decay | None)
+        return _over_span(pair, span, decay, weights, gates[0]) if span and is_scan else None
     has_gaps = not span and (deviations or isinstance(decay, Fading))
     if has_gaps and (moments := _in_band(pair, conditions, [*deviations.elements(), *decays], weights)):
         return moments
@@ -122,10 +129,45 @@ def fold_through_links(
     return apply_operation(ComparedFold, [relation, *arrays], nodes, monoid=monoid, tie=tie)
 
 
-def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -> list[Factor] | None:
-    summed, stays, dims = pair
+def extreme_through_gates(
+    along: int,
+    stays: int,
+    end: Constraint,
+    gates: Gates[Factor],
+    terms: Factor,
+    dims: Mapping[int, int],
+    monoid: Monoid,
+) -> Factor | None:
+    """The extreme over one node, up to an end, of the terms plus the sums of the gates."""
+    span = _span(along, stays, [end])
+    if not span or not (found := _over_span(_Pair(along, stays, dims), span, None, terms, gates)):
+        return None
+    scan = found[0].tree.operation
+    assert isinstance(scan, Scan)
+    extreme = reapply(replace(scan, monoid=monoid), operands_of(found[0]), found[0].nodes, dims)
+    return extreme if is_well_formed(extreme.tree) else None
 
-    def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: str) -> Factor:
+
+def _gating(pair: _Pair, span: Span, gates: Gates[Factor]) -> Gating | None:
+    """None unless the gates lie between the two nodes, on the side of the span's one end."""
+    earlier, later = (pair.summed, pair.stays) if span.is_forward else (pair.stays, pair.summed)
+    first, stop = gates.low - Affine({earlier: 1}), gates.high - Affine({later: 1})
+    if len(span.ends) > 1 or span.step != 1 or first.terms or stop.terms or {earlier, later} & set(gates.gates.nodes):
+        return None
+    gating = Gating(first.offset, stop.offset)
+    return None if gating.extra(span.ends[0], span.is_forward) is None else gating
+
+
+def _over_span(
+    pair: _Pair, span: Span, decay: _Decay | None, weights: Factor, gates: Gates[Factor] | None = None
+) -> list[Factor] | None:
+    summed, stays, dims = pair
+    if (gating := gates and _gating(pair, span, gates)) is None and gates:
+        return None
+
+    def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: object) -> Factor:
+        if gates:
+            before, details = [*before, gates.gates], {**details, "gating": gating}
         nodes = _result_nodes(before, {summed: stays}, weights)
         operands = [*before, _along(weights, [summed], dims)]
         return apply_operation(kind, operands, nodes, dims, axis=nodes.index(stays), span=span, **details)
@@ -143,7 +185,7 @@ def _over_span(pair: _Pair, span: Span, decay: _Decay | None, weights: Factor) -
     if excess.terms or {summed, stays} & set(decay.base.nodes):
         return None
     steps = integer_constant(excess.offset)
-    if function_of(decay.base.tree) == "exp":
+    if function_of(decay.base.tree) == "exp" and not gates:
         [rate] = operands_of(decay.base)
         scaled = weighted_sum([(Weight.linear(excess.offset), rate)], rate.nodes)
         factors = [operate(Scan, [rate], decay="rate"), entrywise("exp", scaled)]
@@ -245,7 +287,7 @@ def _along(weights: Factor, summed: Iterable[int], dims: Mapping[int, int]) -> F
 
 def _result_nodes(others: Sequence[Factor], moved: Mapping[int, int], weights: Factor) -> Nodes:
     """Those of the weights, with each summed node `moved` to the one that stays, after the other operands' batch."""
-    batch = [node for node in dims_of(others) if node not in (*moved, *moved.values(), *weights.nodes)]
+    batch = [node for node in dims_of(others) if node not in (GATE_NODE, *moved, *moved.values(), *weights.nodes)]
     return tuple(dict.fromkeys([*batch, *(moved.get(node, node) for node in weights.nodes), *moved.values()]))
 
 

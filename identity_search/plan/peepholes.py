@@ -7,6 +7,7 @@ from collections import defaultdict
 from itertools import permutations
 from typing import Any, TypeAlias
 
+from identity_search.ir.monoids import SUM
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ir.weight import Weight
@@ -23,6 +24,7 @@ from identity_search.plan.factors import (
     dims_of,
     entrywise,
     is_entrywise,
+    is_well_formed,
     number,
     on_axes,
     operands_of,
@@ -173,12 +175,17 @@ def _contracted_pairs(step: Tree) -> list[tuple[Factor, ...]]:
 def _chunked_scan(running: Factor, query: Factor, result: Factor) -> Factor | None:
     """Rows times a running sum of outer products."""
     scan = running.tree.operation
-    if not isinstance(scan, Scan) or not scan.is_polynomial or not scan.span.is_running:
+    if (
+        not isinstance(scan, Scan)
+        or scan.decay in ("rate", "exponential")
+        or scan.monoid != SUM
+        or not scan.span.is_running
+    ):
         return None
     if running.tree.dims[scan.stays] != running.tree.dims[scan.along]:
         return None
-    stays, summed = running.nodes[scan.axis], max(query.nodes + running.nodes) + 1
-    *decay, product = operands_of(running, summed)
+    stays, spare = running.nodes[scan.axis], max(query.nodes + running.nodes) + 1
+    summed, (*decay, product) = spare + scan.summed.index(scan.along), operands_of(running, spare)
     inner = set(query.nodes) - set(result.nodes)
     factors, maker, dims = _multiplicands(product), Contractor(()), dims_of([product])
     key = maker.product([each for each in factors if inner.intersection(each.nodes)], dims)
@@ -187,10 +194,9 @@ def _chunked_scan(running: Factor, query: Factor, result: Factor) -> Factor | No
     is_by_position = stays in set(query.nodes) & set(result.nodes) and summed in set(key.nodes) & set(value.nodes)
     if not (is_outer and is_by_position and set(query.nodes) - {stays} <= set(key.nodes)):
         return None
-    if any(inner.intersection(base.nodes) for base in decay):
-        return None
-    axis = result.nodes.index(stays)
-    return apply_operation(ChunkedScan, [*decay, query, key, value], result.nodes, axis=axis, span=scan.span)
+    details = {"axis": result.nodes.index(stays), "span": scan.span, "gating": scan.gating}
+    chunked = apply_operation(ChunkedScan, [*decay, query, key, value], result.nodes, {}, **details)
+    return chunked if is_well_formed(chunked.tree) else None
 
 
 def _multiplicands(factor: Factor) -> list[Factor]:

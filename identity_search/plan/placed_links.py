@@ -15,6 +15,7 @@ from identity_search.ir.links import (
     Decay,
     Deviation,
     Fading,
+    Gates,
     Link,
     Ordering,
     arrays_of,
@@ -23,12 +24,27 @@ from identity_search.ir.links import (
     nodes_of,
     on_edge,
 )
+from identity_search.ir.monoids import PROD
 from identity_search.ir.tree import Tree
-from identity_search.plan.factors import Factor, Nodes, all_nodes, as_number, entrywise, integer_constant, weighted_sum
+from identity_search.ops.reduction import Reduce
+from identity_search.plan.factors import (
+    Factor,
+    Nodes,
+    all_nodes,
+    apply_operation,
+    as_number,
+    dims_of,
+    entrywise,
+    integer_constant,
+    weighted_sum,
+)
 from identity_search.plan.slicing import integer_array
 from identity_search.plan.typed_steps import typed_step
 
 _FUNCTIONS = {"<": "less", "<=": "at_most", "==": "equal"}
+
+GATE_NODE = -(2**20)
+"""The node of the axis along which gates are multiplied. No diagram has it."""
 
 
 class Operands(NamedTuple):
@@ -49,6 +65,10 @@ def place_link(edge: Edge, operands: Operands, place: Callable[[Tree, Nodes], Fa
         return Constraint(below(label, nodes), ">=")
     if (link := operands.links.get(label)) is None:
         return None
+    if isinstance(link, Gates):
+        *batch, low, high = nodes
+        gates = as_number(place(operands.trees[link.gates], (*batch[: link.axis], GATE_NODE, *batch[link.axis :])))
+        return Gates(gates, link.axis, on_edge(link.low, [low]), on_edge(link.high, [high]))
     unused = iter(nodes)
 
     def place_array(label: int) -> Factor:
@@ -59,7 +79,7 @@ def place_link(edge: Edge, operands: Operands, place: Callable[[Tree, Nodes], Fa
 
 
 def link_nodes(link: PlacedLink) -> set[int]:
-    on_arrays = {node for array in arrays_of(link) for node in array.nodes}
+    on_arrays = {node for array in arrays_of(link) for node in array.nodes} - {GATE_NODE}
     return on_arrays | {node for part in link if isinstance(part, Affine) for node in nodes_of(part)}
 
 
@@ -78,6 +98,15 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
         case Decay(base, exponent):
             clipped = entrywise("maximum", integer_array(exponent, dims), integer_constant(Length()))
             return entrywise("power", base, clipped)
+        case Gates(gates, _, low, high):
+            places = integer_array(Affine({GATE_NODE: 1}), dims_of([gates]))
+            ends = (
+                entrywise("at_most", integer_array(low, dims), places),
+                entrywise("less", places, integer_array(high, dims)),
+            )
+            operands = [entrywise("and", *ends), gates]
+            nodes = tuple(node for node in all_nodes(operands) if node != GATE_NODE)
+            return apply_operation(Reduce, operands, nodes, monoid=PROD)
         case Fading(rate, left, right):
             return entrywise("exp", typed_step("multiply", rate, as_array(Deviation(left, right), dims)))
         case Deviation(left, right):

@@ -90,6 +90,8 @@ class Region:
             return [(0,)]
         if isinstance(operation, WindowMoment):  # linear in no operand. Its centre keeps its terms as small as typed
             return [()]
+        if isinstance(operation, ChunkedScan) and operation.has_exponents:
+            return [(2, 3, 4)]
         if operation.is_polynomial or isinstance(operation, ChunkedScan):
             return [tuple(at for at, child in enumerate(step.children) if child.entries == "number")]
         return [(len(step.children) - 1,)] if operation.sums_locally else []

@@ -3,14 +3,16 @@
 `x[i + 1] * (i == j)` at {i: j} becomes `x[j + 1]`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.rounded import with_spelling
-from identity_search.ir.formula.substitution import Clauses, Replacements, Substitution, are_alike
+from identity_search.ir.formula.substitution import Clauses, Reads, Replacements, Substitution, are_alike
+from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import apply_first, rewrite
 from identity_search.read import notes, positions
 
@@ -35,6 +37,18 @@ def copy_loops(nests: Sequence[Clauses], replacements: Replacements) -> list[tup
     return [known[nest] for nest in nests]
 
 
+@dataclass(frozen=True)
+class LoopValues:
+    """What takes the place of a loop's state. An expression that is one `step` of it becomes the value `after` that."""
+
+    before: Reads
+    step: Reads | None
+    after: Callable[[Sequence[Node]], Node | None]
+
+    def __call__(self, indices: Sequence[Node]) -> Node:
+        return self.before(indices)
+
+
 class _Evaluation(Substitution):
     def apply(self, node: Node) -> Node:
         """A copy is no work that the formula does."""
@@ -52,7 +66,17 @@ class _Evaluation(Substitution):
         low, high = (evaluate_at(end, replacements) for end in ranges[old])
         return positions.new_index(low, high, old.dim)
 
+    def _after_step(self, node: Node) -> Node | None:
+        for state in node.free if isinstance(node, e.Add | e.Call) else ():
+            if isinstance(values := self._replacements.get(state), LoopValues) and values.step:
+                read = next(part for part in postorder([node]) if isinstance(part, e.Previous) and part.state is state)
+                if read.free <= node.free and are_alike(((node,),), ((values.step(read.indices),),)):
+                    return values.after(tuple(map(self.apply, read.indices)))
+        return None
+
     def rebuild(self, node: Node) -> Node:
+        if later := self._after_step(node):
+            return later
         match node:
             case e.Image():
                 return positions.simplify(super().rebuild(node))

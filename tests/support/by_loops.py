@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from identity_search.ir.graph import postorder
+from identity_search.ir.monoids import SUM
 from identity_search.ir.signature import extents
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.bands import BandMoment
@@ -116,8 +117,8 @@ def _entry(operation, arrays, at, length, sizes):
             return 0
         if getattr(operation, "decay", None) == "exponential":
             return exp_of(0, 1, moved) * read(2, **moved)
-        if isinstance(operation, Window) and len(arrays) == 3:
-            return exp_of(0, 1, moved) * read(2, **moved)
+        if (type(operation), len(arrays)) in ((Window, 3), (ChunkedScan, 5)):
+            return exp_of(0, 1, moved) * math.prod(read(place, **moved) for place in range(2, len(arrays)))
         factors = [read(place, **moved) for place in range(len(arrays))]
         if isinstance(operation, SpanFold):
             return factors
@@ -130,6 +131,23 @@ def _entry(operation, arrays, at, length, sizes):
         elif len(arrays) in (2, 4):
             factors[0] **= j - low if high is None else high - 1 - j
         return math.prod(factors)
+
+    def through_gates():
+        """The terms of a scan with gates."""
+        at_gates = len(arrays) - (4 if isinstance(operation, ChunkedScan) else 2)
+        [own] = set(subscripts[at_gates]) - set("".join(subscripts[at_gates + 1 :]) + operation.result)
+        i, (first, stop) = at[operation.stays], (end.at(sizes) for end in operation.gating)
+        for moved in everywhere(operation.summed.replace(own, "")):
+            [j] = [index for letter, index in moved.items() if not is_feature(letter)]
+            end, is_forward = i + operation.span.ends[0].at(sizes), operation.span.low is None
+            distance, (earlier, later) = (end - 1 - j, (j, i)) if is_forward else (j - end, (i, j))
+            places = [k for k in range(length[own]) if earlier + first <= k < later + stop]
+            gates = [read(at_gates, **moved, **{own: k}) for k in places]
+            term = math.prod(read(place, **moved) for place in range(at_gates + 1, len(arrays)))
+            if distance >= 0 and getattr(operation, "monoid", SUM) != SUM:
+                yield term + sum(gates)
+            elif distance >= 0:
+                yield term * math.prod(gates) * (read(0) ** distance if at_gates else 1)
 
     def is_feature(letter):
         return isinstance(operation, ChunkedScan) and letter in subscripts[-3]
@@ -197,6 +215,10 @@ def _entry(operation, arrays, at, length, sizes):
             if len(arrays) == 1:
                 return sorted(lane(0, letter))[at[letter]]
             return read(0, **{letter: lane(1, letter).index(at[letter]) if operation.is_inverse else read(1)})
+        case Scan(monoid=monoid) if monoid != SUM:
+            return {"max": max, "min": min}[monoid.name](through_gates(), default=0)
+        case Scan() | ChunkedScan() if operation.gating:
+            return sum(through_gates())
         case Scan() | Window() | ChunkedScan() | WindowMoment():
             return sum(in_span(moved) for moved in everywhere())
         case Comparison(signs=signs):

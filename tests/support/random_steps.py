@@ -13,7 +13,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
-from identity_search.ir.monoids import MONOIDS, SUM
+from identity_search.ir.monoids import MAX, MIN, MONOIDS, SUM
 from identity_search.ir.signature import Input, Signature, extents
 from identity_search.ir.tree import ONE, apply, leaf
 from identity_search.ir.weight import Weight
@@ -24,6 +24,7 @@ from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.folds import ComparedFold, SpanFold
+from identity_search.ops.gating import Gating
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -292,6 +293,24 @@ class Drawing:
             return self.over_span(Window, [*operands, self.summand("j", batch)], self.window())
         return self.over_span(Scan, [*operands, self.summand("j", batch)], span, decay=decay)
 
+    def gates(self):
+        self.dims.update(i=self.length(), j=self.length(), g=self.length())
+        span, batch = Span(*self.rng.sample([self.start(), None], 2)), self.some("ac")
+        monoid, base = self.rng.choice([SUM, SUM, MAX, MIN]), [self.operand(self.some(batch))] * self.rng.randrange(2)
+        if monoid != SUM:
+            self.dims["j"], base = self.dims["i"], []
+            span = self.rng.choice([Span(None, NIL + 1), Span(None, NIL - 1), Span(NIL, None), Span(NIL + 1, None)])
+        operands = [*base, self.operand("g" + batch, self.gate), self.summand("j", batch)]
+        fields = {"gating": self.gating(span, -2 if monoid == SUM else 0), "monoid": monoid}
+        return self.over_span(Scan, operands, span, "jg", decay="power" if base else None, **fields)
+
+    def gate(self):
+        return Fraction(self.rng.choice([-4, -3, 0, 2, 3, 4, 4, 5]), 4)
+
+    def gating(self, span, least_extra):
+        first, end = NIL + self.rng.randint(-1, 2), span.ends[0]
+        return Gating(first, first + self.rng.randint(least_extra, 2) + (end - 1 if span.is_forward else -end))
+
     def window(self):
         low = self.start()
         return Span(low, self.rng.choice([self.start(), low + W, low + 2]))
@@ -403,7 +422,13 @@ class Drawing:
             self.operand(own)
             for own in ("i" + inner + batch, "j" + inner + self.some(batch), "j" + outer + self.some(batch))
         ]
-        return self.over_span(ChunkedScan, [*decay, *operands], span, "j" + inner)
+        kind, gating, self.dims["g"] = rng.choice(["power", "gates", "gates", "exponential"]), None, self.length()
+        if kind == "gates":
+            gating = self.gating(span, 0)
+            decay.append(self.operand("g" + self.some(batch) + rng.choice(["", inner]), self.gate))
+        elif kind == "exponential":
+            decay = [self.operand(letter + self.some(batch)) for letter in "ij"]
+        return self.over_span(ChunkedScan, [*decay, *operands], span, "jg" + inner, gating=gating)
 
     def sorting(self):
         self.dims["i"] = self.rng.choice([N, N - 2]).dim
@@ -435,7 +460,7 @@ KINDS = {
         name: getattr(Drawing, name)
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
-    **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds"]},
+    **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
     "band": Drawing.band,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},

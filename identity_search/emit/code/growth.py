@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
-from identity_search.ir.monoids import PROD
+from identity_search.ir.monoids import PROD, SUM
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
@@ -43,6 +43,7 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
             function in ("power", "factorial")
             or getattr(operation, "decay", None) == "power"
             or monoid_of(step) == PROD
+            or (getattr(operation, "gating", None) and getattr(operation, "monoid", SUM) == SUM)
         ):
             return None
         if any(growth for weight in operation.constants for growth, _, _ in weight.parts()):

@@ -17,9 +17,10 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.substitution import Clauses, Reads, Replacements, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.read import positions
-from identity_search.read.evaluation import copy_loops, evaluate_at
+from identity_search.read.evaluation import LoopValues, copy_loops, evaluate_at
 from identity_search.read.source import writes
 from identity_search.read.source.extremes import Rival, extreme_after, rivals_in
+from identity_search.read.source.gates import GatedStep, gated_extreme, value_after_gates
 from identity_search.read.source.writes import Update
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
@@ -51,6 +52,8 @@ class ClosedForm:
     """The value after the loop, or the writes that make it from the first value."""
     before: Callable[[], Numeric]
     """The value when an iteration starts. Raises a `Fault` if the iterations have no plain order."""
+    after: Callable[[Sequence[Node]], Node | None] = lambda indices: None
+    """An entry when the iteration ends, if that has a shorter form than the iteration's effect on `before`."""
 
 
 Effect = Numeric | list[Update]
@@ -97,7 +100,12 @@ class LoopSolver:
         read = [
             unknown for unknown in self._names if unknown is not own and any(unknown in each.free for each in nodes)
         ]
-        return {each: functools.partial(arrays.entry, self.solution(self._names[each]).before()) for each in read}
+        return {each: self._values_of(self._names[each]) for each in read}
+
+    def _values_of(self, name: str) -> LoopValues:
+        solution, effect = self.solution(name), self._effects[name]
+        step = functools.partial(arrays.entry, effect) if isinstance(effect, Node | Tensor) else None
+        return LoopValues(functools.partial(arrays.entry, solution.before()), step, solution.after)
 
     def _solve_variable(self, name: str) -> ClosedForm:
         carried, effect = self._carried[name], self._effects[name]
@@ -147,13 +155,27 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
         if split is None:
             raise Fault(
                 f"{name} is carried from one iteration of this loop to the next in a way that has no closed form. "
-                f"{name} = factor * {name} + ... can be read, and so can {name} = max({name}, ...)"
+                f"{name} = factor * {name} + ... can be read, and so can {name} = max({name} + ..., ...)"
             )
         return split
 
     def rivals(indices: Sequence[Node]) -> list[Rival] | None:
         own = arrays.entry(carried.stand_in, indices)
         return rivals_in(arrays.entry(effect, indices), functools.partial(_is_entry, own), carried.unknown)
+
+    def gated(indices: Sequence[Node]) -> GatedStep | None:
+        own, node = arrays.entry(carried.stand_in, indices), arrays.entry(effect, indices)
+        if split := _factor_and_term(node, own, carried.unknown):
+            is_varying = not split[0].free.isdisjoint(variables_of(loop))
+            return GatedStep(*split) if is_varying and scalars.integer_value(split[1]) != 0 else None
+        return None if rivals(indices) else gated_extreme(node, functools.partial(_is_entry, own), carried.unknown)
+
+    def after(indices: Sequence[Node], count: int = 1) -> Node | None:
+        """So many iterations after the start of this one."""
+        if not (step := gated(indices)):
+            return None
+        span = _require_range(name, loop)
+        return value_after_gates(span, positions.plus(span.index, count), arrays.entry(first, indices), step)
 
     def array(at: Reads) -> Numeric:
         return arrays.new_array(arrays.axes_of(first), at, is_costly=True)
@@ -162,6 +184,9 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
         ((clauses, inside),) = copy_loops([loop], {})
         if contest := rivals(indices):
             return extreme_after(arrays.entry(first, indices), contest, clauses, inside)
+        if step := gated(indices):
+            span = _require_range(name, loop)
+            return value_after_gates(span, span.high, arrays.entry(first, indices), step)
         factor, term = parts(indices)
         if scalars.integer_value(factor) == 1:
             return scalars.add((arrays.entry(first, indices), writes.sum_forwards(clauses, evaluate_at(term, inside))))
@@ -176,12 +201,12 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
         def at(indices: Sequence[Node]) -> Node:
             if contest := rivals(indices):
                 return extreme_after(arrays.entry(first, indices), contest, *_earlier_iterations(span, span.index))
-            return _value_after(span, span.index, arrays.entry(first, indices), *parts(indices))
+            return after(indices, 0) or _value_after(span, span.index, arrays.entry(first, indices), *parts(indices))
 
         return arrays.view(arrays.axes_of(first), at)
 
     arrays.any_entry(result := array(last))  # a view would raise its fault only later
-    return ClosedForm(result, before)
+    return ClosedForm(result, before, after)
 
 
 def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
@@ -191,7 +216,7 @@ def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Nod
         has_run = positions.settle_condition(scalars.less(span.low, stop))
         return scalars.choice(has_run, evaluate_at(term, {span.index: latest}), first)
     if span.index in factor.free:
-        return _value_after_gates(span, stop, first, factor, term)
+        return value_after_gates(span, stop, first, GatedStep(factor, term))
     if factor.free and factor.has_input:  # as in Horner's rule, where a power of each entry is far slower
         ax.suggest_unrolling(span.index)
     clauses, earlier = _earlier_iterations(span, stop)
@@ -202,21 +227,6 @@ def _value_after(span: e.Range, stop: Node, first: Node, factor: Node, term: Nod
         count = positions.positive_part(positions.minus(stop, span.low))
         first = first if scalars.integer_value(first) == 0 else scalars.multiply((scalars.power(factor, count), first))
     return scalars.add((first, writes.sum_forwards(clauses, term)))
-
-
-def _value_after_gates(span: e.Range, stop: Node, first: Node, factor: Node, term: Node) -> Node:
-    """The same for a factor that changes. Each term meets the factors of all the iterations after its own."""
-
-    def gates_from(start: Node) -> Node:
-        clauses, later = _earlier_iterations(replace(span, low=start), stop)
-        return product_over(clauses, evaluate_at(factor, later))
-
-    clauses, earlier = _earlier_iterations(span, stop)
-    parts = [] if scalars.integer_value(first) == 0 else [scalars.multiply((first, gates_from(span.low)))]
-    if scalars.integer_value(term) != 0:
-        gates = gates_from(positions.plus(evaluate_at(span.index, earlier), 1))
-        parts.append(writes.sum_forwards(clauses, scalars.multiply((gates, evaluate_at(term, earlier)))))
-    return scalars.add(parts)
 
 
 def _is_entry(own: Node, node: Node) -> bool:
@@ -331,14 +341,19 @@ def _solve_chained_write(span: e.Range, carried: CarriedValue, write: Update) ->
 
     value = scalars.add((write.value, arrays.entry(carried.stand_in, write.place))) if write.adds else write.value
     value = evaluate_at(value, {carried.unknown: read})
-    split = _factor_and_term(value, items.scalar(chained.stand_in), chained.unknown)
+    state = items.scalar(chained.stand_in)
+    split = _factor_and_term(value, state, chained.unknown)
+    step = GatedStep(*split) if split else gated_extreme(value, functools.partial(_is_entry, state), chained.unknown)
     is_steady = span.index not in ax.fold_clauses(write.clauses, scalars.ONE).free
-    if not any(is_read) or not is_steady or split is None or carried.unknown in split[0].free:
+    if not any(is_read) or not is_steady or step is None or carried.unknown in step.gate.free:
         return write
     own = Update(write.clauses, write.place, value, False)
     others = _places_read(value, carried.unknown)
     if not all(writes.are_apart((span,), own, place) for place in (write.place, *others)):
         return write
     start = arrays.entry(carried.first, [evaluate_at(place, {span.index: span.low}) for place in previous])
-    term = evaluate_at(split[1], {carried.unknown: functools.partial(arrays.entry, carried.first)})
-    return replace(own, value=_value_after(span, positions.plus(span.index, 1), start, split[0], term))
+    term = evaluate_at(step.term, {carried.unknown: functools.partial(arrays.entry, carried.first)})
+    stop = positions.plus(span.index, 1)
+    if split:
+        return replace(own, value=_value_after(span, stop, start, step.gate, term))
+    return replace(own, value=value_after_gates(span, stop, start, step._replace(term=term)))

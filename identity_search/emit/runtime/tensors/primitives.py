@@ -7,6 +7,7 @@ from torch import Tensor
 
 from identity_search.emit.runtime.shared import align_axes
 from identity_search.emit.runtime.tensors.arithmetic import in_double
+from identity_search.emit.runtime.tensors.floats import are_hidden, holds_anywhere
 
 move_axis = torch.movedim  # `vmap` does not know the name `moveaxis`
 put_at = torch.index_put
@@ -80,5 +81,7 @@ def sums_by_row(x: Tensor, rows: Tensor, count: int) -> Tensor:
 
 def add_lower_product(sums: Tensor, scores: Tensor, v: Tensor) -> Tensor:
     """`sums + tril(scores) @ v`. The zeros of the mask would carry a nan in v to earlier rows, so it is added apart."""
+    if not (are_hidden(v) or holds_anywhere(~v.detach().sum().isfinite())):
+        return sums + scores.tril() @ v
     nans = (0 * v.detach()).cumsum(-2)
     return sums + nans + scores.tril() @ v.where(nans == 0, 0)
