@@ -36,6 +36,7 @@ _TABLE: dict[str, Template | str] = {
     "positions": "np.arange",
     "ramp": "np.arange",
     "presort_key": "presort_key",
+    "distinct_keys": "distinct_keys",
     "in_place": Template("in_place(np.{0}, {1})"),
     "short_axis_first": "short_axis_first",
     "clip": "np.clip",

@@ -233,12 +233,15 @@ class Repaired(_Filter):
     terms: Routine | None = field(repr=False)
 
     def code(self, printer: StepPrinter) -> Code:
+        return printer.spell("repair_digits", *self.arguments(printer))
+
+    def arguments(self, printer: StepPrinter) -> list[Code]:
         value, magnitude, condition = printer.operands[:3]
         magnitude = printer.align_axes(magnitude, self.operands[1], self.result)
-        again = printer.subroutine(self.again, printer.operands[3:])
+        again = printer.subroutine(self.again, printer.operands[3 : 3 + len(self.again.captured)])
         terms = printer.subroutine(self.terms, []) if self.terms else printer.spell("nothing")
         route = printer.name_value("route", self._route(printer))
-        return printer.spell("repair_digits", value, magnitude, condition, printer.language.one, again, terms, route)
+        return [value, magnitude, condition, printer.language.one, again, terms, route]
 
 
 @dataclass(frozen=True)

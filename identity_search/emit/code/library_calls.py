@@ -11,6 +11,7 @@ from typing import TypeAlias
 from identity_search.emit.code.arithmetic_kinds import roles_of
 from identity_search.emit.code.diagonals import tile_diagonals as tile_diagonals
 from identity_search.emit.code.language import Language
+from identity_search.emit.code.per_group import compute_per_group
 from identity_search.ir.length import Length
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
 from identity_search.ir.tree import Tree, apply, with_children
@@ -51,6 +52,8 @@ def to_library_calls(language: Language, trace: Trace) -> list[Tree]:
     """First those that the user typed, if the language has them, and then the rules."""
     resolved = copy.copy(language)
     resolved.written = resolve_calls(language.written, language.calls)
+    if "distinct_keys" in language.table and not language.sparse_inputs():
+        resolved.written = compute_per_group(resolved.written)
     resolved.written_roles = roles_of(resolved.written)
     return rewrite_graph(RULES, resolved.written, with_children, resolved, trace)
 

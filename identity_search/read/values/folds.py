@@ -39,7 +39,9 @@ def fold_loops(monoid: Monoid, clauses: Clauses, body: Node, tie: FoldTie = "sha
 def product_over(clauses: Clauses, body: Node) -> Node:
     """Conditions outside every loop stay as they are, so that a product under a binary mask is a polynomial."""
     match e.terms_of(body) if variables_of(clauses) else ():
-        case e.Where(test, factor), rest if are_same(scalars.negation(test), rest):  # as `if c: p *= a` gives
+        case e.Where(test, factor), *rest if are_same(
+            scalars.negation(test), scalars.add(rest)
+        ):  # as `if c: p *= a` gives
             return product_over((*clauses, test), factor)
     count = next((place for place, each in enumerate(clauses) if not isinstance(each, Node)), len(clauses))
     value, is_taken = fold_loops(PROD, clauses[count:], body).value, ax.fold_clauses(clauses[:count], scalars.ONE)
