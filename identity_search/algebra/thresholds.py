@@ -229,9 +229,9 @@ class _Solver:
         if sign[0] == "<":
             return _both(*halves)
         # The halves are mirror images, so that the order of a sum over pairs cancels. They overlap only if 0 passes.
-        known = exact_form(bound)
-        always = _test(ZERO, sign, known if isinstance(known, e.Constant) else bound)
-        return _total([always, _both(negation(always), _total(halves))])
+        known, overlap = exact_form(bound), _both(*halves)
+        is_positive = isinstance(known, e.Constant) and known.value > 0
+        return _total(halves if is_positive else [*halves, overlap and minus(overlap)])
 
     def _extreme(self, values: Sequence[Node], needs_both: bool, sign: Sign, bound: Node) -> Node | None:
         first, second = (self.compare(each, sign, bound) for each in values)

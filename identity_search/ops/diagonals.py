@@ -36,7 +36,7 @@ class DiagonalWindow(Operation):
 
     width: Length
 
-    stored_as = ""
+    stored_as = "diagonal_window"
     operand_entries = "n"
     is_polynomial = sums_locally = discards = True
     method = Method("a sum over two windows is a window along a diagonal, put together with no subtraction")

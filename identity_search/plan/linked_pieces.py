@@ -7,7 +7,7 @@ wins over the n×n mask.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from identity_search.budget import Budget
@@ -17,6 +17,7 @@ from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.links import Constraint, Exponents, Ordering, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
+from identity_search.plan.diagonals import sum_two_windows
 from identity_search.plan.factors import UNIT, Factor, as_number, number, select_where, weighted_sum
 from identity_search.plan.fast_sums import convolve, sum_through_links
 from identity_search.plan.peepholes import apply_peepholes
@@ -92,6 +93,7 @@ class LinkPlanner:
                 if (position := self._solution(equation, node)) is not None and isinstance(equation, Constraint):
                     yield self._substitute_node(state, node, equation, position)
         yield from self._convolutions(state)
+        yield from self._diagonals(state)
 
     def _solution(self, equation: PlacedLink, node: int) -> Affine | None:
         """The position at which an equation puts a node."""
@@ -170,6 +172,18 @@ class LinkPlanner:
             numbers = [select_where(mask, each) if each in covering else each for each in numbers]
             numbers += [] if covering else [as_number(mask)]
         return numbers
+
+    def _diagonals(self, state: _State) -> Iterator[_State]:
+        """For two nodes that an equation ties, and that run through two windows together."""
+        for equation in (each for each in state.links if len(link_nodes(each)) == 4):
+            for pair in combinations(sorted(state.left & link_nodes(equation)), 2):
+                near = [each for each in state.links if link_nodes(each) & set(pair)]
+                own = [each for each in state.factors if set(each.nodes) & set(pair)]
+                if all(each.tree.entries == "number" for each in own):
+                    others = [each for each in state.factors if each not in own]
+                    far = [each for each in state.links if each not in near]
+                    for total in sum_two_windows(pair, near, own, self._dims, self._known, self._maker):
+                        yield _State(state.left - set(pair), [*others, total], far)
 
     def _convolutions(self, state: _State) -> Iterator[_State]:
         """Along one axis, and along all that the same two arrays share."""

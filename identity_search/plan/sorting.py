@@ -3,7 +3,6 @@
 In Σ_ij [x[j] < x[i]]·y[j], x becomes sorted x, and y is put in that same order.
 """
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from identity_search.ir.links import Ordering, map_link
@@ -37,24 +36,19 @@ def presort_nodes(
 def _keys(summed: Collection[int], factors: Sequence[Factor], links: Sequence[PlacedLink]) -> dict[int, Factor]:
     keys: dict[int, Factor] = {}
     barred: set[int] = set()
-    pairs: Counter[frozenset[int]] = Counter()
+    pairs: set[frozenset[int]] = set()
     for each in links:
         ends = set(each.left.nodes) ^ set(each.right.nodes) if isinstance(each, Ordering) else set()
         if not isinstance(each, Ordering) or len(ends) != 2 or len(each.left.nodes) != len(each.right.nodes):
             barred |= link_nodes(each)
             continue
         barred |= link_nodes(each) - ends
-        pairs[frozenset(ends)] += 1
+        pairs.add(frozenset(ends))
         for side in (each.left, each.right):
             [node] = ends.intersection(side.nodes)
             if node not in summed or keys.setdefault(node, _monotone_core(side, node)) != _monotone_core(side, node):
                 barred.add(node)
-    barred |= {
-        node
-        for pair, count in pairs.items()
-        for node in pair
-        if count > 1 or any(pair <= set(f.nodes) for f in factors)
-    }
+    barred |= {node for pair in pairs for node in pair if any(pair <= set(f.nodes) for f in factors)}
     while spread := {node for pair in pairs if pair & barred for node in pair} - barred:
         barred |= spread
     return {node: key for node, key in keys.items() if node not in barred}

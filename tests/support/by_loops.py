@@ -15,6 +15,7 @@ from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.bands import BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.convolution import Convolution
+from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import Entrywise
 from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.indexing import Gather, Positions, Slice
@@ -168,6 +169,11 @@ def _entry(operation, arrays, at, length, sizes):
             return read(0)
         case Raised():
             return read(0) ** operation.exponent
+        case Threshold(function="root"):
+            return math.copysign(math.sqrt(abs(read(0))), read(0))
+        case DiagonalWindow(width=width):
+            (t, d), (i, j), rows = subscripts[0][:2], map(at.get, operation.result[:2]), length[operation.result[0]]
+            return sum(read(0, **{t: i + k, d: j - i + rows - 1}) for k in range(width.at(sizes)))
         case Threshold(function=name):
             bound, operand = read(0), read(1)
             return {"subtract": bound + operand, "divide": bound * operand, "square": operand}.get(

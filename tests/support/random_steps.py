@@ -22,6 +22,7 @@ from identity_search.ops.bands import Band, BandMoment
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
+from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.gating import Gating
@@ -389,6 +390,10 @@ class Drawing:
             return self.each("number", self.each(rng.choice(["float_floor", "float_ceil"]), count, *ratios))[1]
         operands = [rng.choice([self.number(), literal]), positive]
         word = self.kept(operands, "", "")
+        if rng.random() < 0.2:  # an exact root can only be compared
+            one = "", self.step(Combine, [("", ONE)], "", weights=(Weight.of(1),))
+            root = self.step(Threshold, [self.operand("i"), one], "i", function="root", sign="<")
+            return self.each("number", self.each("less", self.operand("ik"), ("i", root)))[1]
         if rng.random() < 0.5:
             function, sign = rng.choice(["subtract", "multiply", "divide"]), rng.choice(["<", "<=", ">", ">="])
             return self.step(Threshold, operands, word, function=function, sign=sign)
@@ -412,6 +417,28 @@ class Drawing:
             for i, j in zip(stays, summed, strict=True)
         )
         return self.step(Convolution, operands, result, lags=lags)
+
+    def diagonals(self):
+        """Of terms in one series, or in two, at t and at t + d."""
+        rng, batch = self.rng, self.some("a")
+        rows, columns = rng.choice([(N - W + 1, N - W + 1), (N - W + 1, N + 1), (W, W), (N, N)])
+        self.dims.update(i=rows.dim, k=columns.dim, j=(rows + W - 1).dim, l=(rows + columns - 1).dim, p=0, q=2)
+        own, letters = "pq"[: 1 + len(batch)], "jl" + batch
+        series = [(own, self.array(own)) for _ in range(rng.randint(1, 2))]
+        along, *lanes = ((each, self.step(Positions, [], each, start=NIL, step=1)) for each in "j" + batch)
+        ahead = self.each("add", along, ("l", self.step(Positions, [], "l", start=-rows + 1, step=1)))
+        left = "j" + batch, self.step(Gather, [series[0], along, *lanes], "j" + batch)
+        right = letters, self.step(Gather, [series[-1], ahead, *lanes], letters)
+        gap = self.step(Combine, [left, right], letters, weights=(Weight.of(1), Weight.of(rng.choice([-1, -1, 2]))))
+        terms = rng.choice(
+            [
+                gap,
+                self.step(Entrywise, [(letters, gap)], letters, function="abs"),
+                self.step(Raised, [(letters, gap)], letters, exponent=rng.choice([2, 3])),
+                self.step(Rule, [left, right], letters),
+            ]
+        )
+        return self.step(DiagonalWindow, [(letters, terms)], "ik" + batch, width=W)
 
     def chunked(self):
         rng, batch, inner, outer = self.rng, self.some("a"), "c" + self.some("b"), self.some("ef")
@@ -462,6 +489,7 @@ KINDS = {
     },
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
     "band": Drawing.band,
+    "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},
 }

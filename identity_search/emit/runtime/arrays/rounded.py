@@ -7,6 +7,7 @@ import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import divisor, is_float
+from identity_search.emit.runtime.shared.rounded import step_to_turn
 
 
 def as_literal(top: int, bottom: int, one: Any) -> Any:
@@ -60,3 +61,17 @@ def floor_quotient(a: AnyArray, b: AnyArray) -> AnyArray:
 
 def floor_remainder(a: AnyArray, b: AnyArray) -> AnyArray:
     return a % b if is_float(a) or is_float(b) else a - b * floor_quotient(a, b)
+
+
+def move_to_turn(key: AnyArray, is_like_key: Any, outward: AnyArray) -> Any:
+    """Away from 0 and infinity, the next float is the next integer in its bits, which is quicker than `nextafter`."""
+    sizes, limits = abs(key), np.finfo(key.dtype)
+    if key.size < 2 or key.itemsize > 8 or not limits.tiny < sizes.min() <= sizes.max() < limits.max / 2:
+        return step_to_turn(key, is_like_key, outward)
+    bits = key.view(f"i{key.itemsize}").copy()
+    unit = (bits >> (8 * key.itemsize - 1) | 1) * (1 if outward > 0 else -1)
+    for _ in range(2):
+        bits += unit * is_like_key((bits + unit).view(key.dtype))
+    for _ in range(2):
+        bits -= unit * ~is_like_key(bits.view(key.dtype))
+    return bits.view(key.dtype)

@@ -26,6 +26,15 @@ def one_band(signs: str, u: Array, *keys: Array) -> Band:
     """Prepare `u[j] sign v[i]` for each of the signs and as many keys, within the groups of any further pairs."""
     listed = signs.split()
     groups = equal_groups(*keys[len(listed) :])[:2] if len(keys) > len(listed) else ()
+    if all(v.dtype == keys[0].dtype for v in keys[: len(listed)]):
+        bounds: dict[str, Array] = {}
+        for sign, v in zip(listed, keys):  # only the tighter of two is searched for
+            bounds[sign] = (xp.minimum if sign[0] == "<" else xp.maximum)(bounds[sign], v) if sign in bounds else v
+        listed, keys = list(bounds), tuple(bounds.values())
+        crossed = [(bounds[low] > bounds[high]).all() for low in listed for high in listed if low[0] > high[0]]
+        if u.ndim == 1 and any(map(is_seen, crossed)):
+            nothing = xp.zeros(len(keys[0]), dtype=xp.int64, device=u.device)
+            return Band(Prefixes(None, 1, None, nothing, u.shape), nothing, nothing)
 
     def keys_before(sign: str, u: Array, v: Array, *groups: Array) -> Prefixes:
         below = "<" if sign in ("<", ">=") else "<="

@@ -26,13 +26,20 @@ def nudge_key(key: Array, step: Callable[[Array], Array], sign: str, bound: Arra
             return value <= bound if sign[0] == "<" else value >= bound
         return ~(value < bound if sign == "<" else value > bound)
 
-    outward = far_end(key, sign)
+    return move_to_turn(key, is_like_key, far_end(key, sign))
+
+
+def step_to_turn(key: Array, is_like_key: Callable[[Array], Array], outward: Array) -> Array:
+    """The last float on the way outward at which the test holds, within two floats of the key."""
     for _ in range(2):
         further = xp.nextafter(key, outward)
         key = xp.where(is_like_key(further), further, key)
     for _ in range(2):
         key = xp.where(is_like_key(key), key, xp.nextafter(key, -outward))
     return key
+
+
+move_to_turn = step_to_turn
 
 
 def far_end(like: Array, sign: str) -> Array:

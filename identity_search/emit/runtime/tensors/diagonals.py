@@ -23,9 +23,8 @@ def diagonal_windows(terms: Any, sizes: tuple[int, ...], sliding: int, commutes:
     terms = terms or (lambda *factors: math.prod(factors[1:], start=factors[0]))
     length, count = rows + width - 1, rows + columns - 1
     if min(sizes) <= 0:
-        nothing: Tensor = terms(
-            *[x[:0, :0] for x in arrays[:fixed]], *[x[:0, None][:, :0] for x in arrays[fixed:]]
-        ).sum((0, 1))
+        empty = [x[:0, :0] for x in arrays[:fixed]] + [x[:0, None][:, :0] for x in arrays[fixed:]]
+        nothing: Tensor = terms(*empty).sum((0, 1))
         return nothing.expand(rows, columns, *nothing.shape).clone()
     arrays = (*[x.expand(length, count, *x.shape[2:]) for x in arrays[:fixed]], *arrays[fixed:])
     firsts = [x[:1, rows - 1 : rows] for x in arrays[:fixed]] + [x[None, rows - 1 : rows] for x in arrays[fixed:]]
