@@ -4,16 +4,18 @@
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
-from identity_search.ir.formula.folds import are_same
-from identity_search.ir.formula.substitution import Clauses, Replacements
-from identity_search.ir.monoids import MAX, MIN, FoldTie, Monoid
+from identity_search.ir.formula.folds import Folded, are_same
+from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, substitute, variables_of
+from identity_search.ir.monoids import ARGMAX, ARGMIN, MAX, MIN, FoldTie, Monoid
 from identity_search.read import notes
-from identity_search.read.evaluation import evaluate_at
+from identity_search.read.evaluation import copy_loops, evaluate_at
+from identity_search.read.values.axes import fold_clauses, span_of
 from identity_search.read.values.folds import fold_loops, starting_from
 
 
@@ -98,3 +100,47 @@ def extreme_after(first: Node, rivals: list[Rival], loop: Clauses, inside: Repla
         clauses = (*loop, *(evaluate_at(each, inside) for each in conditions))
         parts.append(fold_loops(monoid, clauses, evaluate_at(value, inside), tie))
     return starting_from(first, rivals[0].monoid, parts, rivals[0].tie)
+
+
+class Leader(NamedTuple):
+    """A variable that is kept at an extreme by one rival."""
+
+    first: Node
+    own: Node
+    rival: Rival
+
+
+def winner_after(first: Node, effect: Node, own: Node, leader: Leader, loop: Clauses) -> Node | None:
+    """For a variable that is set just where the leader is beaten, as j is in `if a > best: best, j = a, i`.
+
+    It ends with its value in the iteration of the first winner. None if it is set in another way.
+    """
+    sides, (conditions, value, monoid, _) = _sides_of_choice(effect), leader.rival
+    if not sides or not are_same(sides[2], own) or not sides[1].free.isdisjoint(own.free | leader.own.free):
+        return None
+    tests = scalars.conjuncts(sides[0])
+    contests = [each for each in tests if _contest(each, value, leader.own) == (monoid, "first")]
+    others = tuple(each for each in tests if each not in contests)
+    if not contests or not are_alike((others,), (conditions,)) or not span_of(loop):
+        return None
+
+    def over_loop(kind: Monoid) -> Folded:
+        ((clauses, inside),) = copy_loops([(*loop, *conditions)], {})
+        return fold_loops(kind, clauses, evaluate_at(value, inside), "any")
+
+    (best, has_terms), [index] = over_loop(monoid), variables_of(loop)
+    winner = over_loop(ARGMAX if monoid == MAX else ARGMIN).value
+    if linear_form(sides[1]) is None:
+        ((clauses, inside),) = copy_loops([loop], {})
+        is_winner = scalars.equal(evaluate_at(cast(Node, index), inside), winner)
+        chosen = fold_clauses((*clauses, is_winner), evaluate_at(sides[1], inside))
+    else:
+        chosen = substitute(sides[1], {index: winner})
+    if any(isinstance(each, e.NonFinite) for each in leader.first.free):  # only an infinity like it fails to beat it
+        is_level = scalars.less(scalars.multiply((scalars.number(monoid.direction), best)), scalars.ZERO)
+        beats = scalars.negation(
+            scalars.conjunction([is_level, scalars.less(scalars.ZERO, scalars.call("isinf", best))])
+        )
+    else:
+        beats = scalars.less(*(leader.first, best)[:: monoid.direction])
+    return scalars.choice(scalars.conjunction([has_terms, beats]), chosen, first)

@@ -19,7 +19,7 @@ from identity_search.ir.graph import postorder
 from identity_search.read import positions
 from identity_search.read.evaluation import LoopValues, copy_loops, evaluate_at
 from identity_search.read.source import writes
-from identity_search.read.source.extremes import Rival, extreme_after, rivals_in
+from identity_search.read.source.extremes import Leader, Rival, extreme_after, rivals_in, winner_after
 from identity_search.read.source.gates import GatedStep, gated_extreme, value_after_gates
 from identity_search.read.source.writes import Update
 from identity_search.read.values import arrays, items
@@ -107,6 +107,30 @@ class LoopSolver:
         step = functools.partial(arrays.entry, effect) if isinstance(effect, Node | Tensor) else None
         return LoopValues(functools.partial(arrays.entry, solution.before()), step, solution.after)
 
+    def _winner(self, name: str, carried: CarriedValue, effect: Numeric) -> ClosedForm | None:
+        """For a number that follows the extreme which one other variable keeps."""
+        others = [
+            each for unknown, each in self._names.items() if unknown in getattr(effect, "free", ()) and each != name
+        ]
+        if (
+            not isinstance(effect, Node)
+            or len(others) != 1
+            or not isinstance(contest := self._effects[others[0]], Node)
+        ):
+            return None
+        kept = self._carried[others[0]]
+        own = items.scalar(kept.stand_in)
+        rivals = rivals_in(contest, functools.partial(_is_entry, own), kept.unknown) or []
+        if len(rivals) != 1 or not (contest.free - own.free).isdisjoint(self._names):
+            return None
+        leader = Leader(items.scalar(kept.first), own, rivals[0])
+        last = winner_after(items.scalar(carried.first), effect, items.scalar(carried.stand_in), leader, self._loop)
+
+        def before() -> Numeric:
+            raise Fault(f"{name} is read in the loop that looks for it. Use np.argmax or np.argmin")
+
+        return ClosedForm(last, before) if last else None
+
     def _solve_variable(self, name: str) -> ClosedForm:
         carried, effect = self._carried[name], self._effects[name]
         if isinstance(effect, Unknown):
@@ -120,6 +144,8 @@ class LoopSolver:
                 effect = writes.apply_writes(carried.stand_in, effect)
         if not arrays.have_same_shape(effect, carried.first):
             raise Fault(f"{name} changes its shape in this loop")
+        if winner := self._winner(name, carried, effect):
+            return winner
         values = self._values_for([arrays.any_entry(effect)], carried.unknown)
         return _solve_linear(name, self._loop, carried, items.numeric(items.substitute_item(effect, values)))
 
