@@ -15,6 +15,7 @@ from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.thresholds import Threshold
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.derive.quantiles import Operands, quantile_step
 from identity_search.derive.windows import fold_from_start
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
@@ -25,6 +26,7 @@ from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.formula.scalars import conjunction, conjuncts
 from identity_search.ir.graph import postorder
@@ -119,6 +121,8 @@ class _Typist:
                 return self._where(node)
             case e.Reduction() if e.is_fold(node):
                 return self._fold(node)
+            case Quantile():
+                return quantile_step(node, Operands(self.scope, self._over, self._integer))
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)

@@ -36,12 +36,14 @@ from identity_search.derive.policies import (
     unwrap_array,
     without_size_factors,
 )
+from identity_search.derive.quantiles import quantile_in_band
 from identity_search.derive.sites import Sites, without_marks
 from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace
@@ -148,6 +150,8 @@ class Chooser:
         if e.is_fold(node):
             with suppress(NoNormalForm):
                 candidates += self._folds(part)
+        if isinstance(node, Quantile) and (in_band := quantile_in_band(node, part, self._setting, self._best)):
+            candidates.append(self._sites.mark(part, in_band, is_literal=True))
         if _is_worth_expanding(node):
             try:
                 for candidate in self._expansions(part, candidates):  # each is a rival of the next

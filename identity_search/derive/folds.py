@@ -3,6 +3,10 @@
 max_{j ≥ i} x[j] is an n×n array as typed, and one `SpanFold` here.
 """
 
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import Fold
@@ -20,27 +24,43 @@ from identity_search.ir.weight import Weight
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.factors import Factor, as_boolean, as_number, weighted_sum
 from identity_search.plan.fast_sums import fold_through_links
-from identity_search.plan.placed_links import Operands, place_link
+from identity_search.plan.placed_links import Operands, PlacedLink, place_link
+
+
+class LinkedLoop(NamedTuple):
+    along: Index
+    tests: Sequence[Node]
+    body: Node
+    routine: Callable[[int, int, Sequence[PlacedLink], Sequence[Factor], Mapping[int, int]], Factor | None]
+    """It gets the node of the loop, the node that stays, the links, perhaps a mask and the terms, and the dims."""
 
 
 def fast_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None:
     """For a fold to which no law applies. None if no routine takes it."""
     scope = IndexScope(part.axes, setting.ring())
     fold = Fold.of(part.node, scope)
-    for axis in part.axes:
-        if axis.variable not in fold.body.free and any(axis.variable in test.free for test in fold.tests):
+    routine = partial(fold_through_links, monoid=fold.monoid, tie=fold.tie)
+    return by_routine(LinkedLoop(fold.along, fold.tests, fold.body, routine), scope, setting, solve)
+
+
+def by_routine(loop: LinkedLoop, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:
+    """Along the first index that the tests read and the body does not, for which the routine takes them."""
+    for axis in scope.axes:
+        if axis.variable not in loop.body.free and any(axis.variable in test.free for test in loop.tests):
             try:
-                if found := _through_links(fold, axis.variable, scope, setting, solve):
+                if found := _through_links(loop, axis.variable, scope, setting, solve):
                     return found
             except NoNormalForm:
                 continue
     return None
 
 
-def _through_links(fold: Fold, stays: Index, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:
+def _through_links(
+    loop: LinkedLoop, stays: Index, scope: IndexScope, setting: Setting, solve: Solver
+) -> Derivation | None:
     """The tests on the index that stays become links, and the others a mask."""
-    ring, axes = setting.ring(PROOF_EFFORT), (*scope.axes, IndexAxis(fold.along, fold.along.dim))
-    tests = Part(conjunction(test for test in fold.tests if stays in test.free), axes)
+    ring, axes = setting.ring(PROOF_EFFORT), (*scope.axes, IndexAxis(loop.along, loop.along.dim))
+    tests = Part(conjunction(test for test in loop.tests if stays in test.free), axes)
     value = Expander(tests, ring, Policy(order="kept")).run()
     if list(map(Weight.of, value.values())) != [Weight.of(1)]:
         return None
@@ -55,14 +75,14 @@ def _through_links(fold: Fold, stays: Index, scope: IndexScope, setting: Setting
     nodes, forms = dict(zip((axis.variable for axis in axes), dims, strict=True)), []
 
     def operand(node: Node) -> Factor:
-        own = [axis for axis in axes if axis.variable in node.free or axis.variable is fold.along]
+        own = [axis for axis in axes if axis.variable in node.free or axis.variable is loop.along]
         forms.append(solve(Part(node, tuple(own))))
         return Factor(forms[-1].program, tuple(nodes[axis.variable] for axis in own))
 
-    masks = tuple(test for test in fold.tests if stays not in test.free)
+    masks = tuple(test for test in loop.tests if stays not in test.free)
     arrays = [as_boolean(operand(conjunction(masks)))] if masks else []
-    arrays.append(as_number(operand(Guards(scope, follows_order=True).add_guards(fold.body, masks, is_deep=False))))
-    if not (found := fold_through_links(nodes[fold.along], nodes[stays], links, arrays, dims, fold.monoid, fold.tie)):
+    arrays.append(as_number(operand(Guards(scope, follows_order=True).add_guards(loop.body, masks, is_deep=False))))
+    if not (found := loop.routine(nodes[loop.along], nodes[stays], links, arrays, dims)):
         return None
     program = weighted_sum([(1, found)], tuple(dims)[:-1], dims).tree
     form = Derivation((Term(Weight.of(1), (program,)),), program, ring.assumptions.minimum({}))

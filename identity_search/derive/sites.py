@@ -14,6 +14,7 @@ from identity_search.derive.policies import outer_dims
 from identity_search.ir.answer import Term
 from identity_search.ir.cost import Cost, loops_over, step_orders
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.formula.scalars import conjunction, conjuncts
 from identity_search.ir.graph import postorder, transform
@@ -83,7 +84,7 @@ class Sites:
 
     def _repair(self, step: Tree, site: _Site) -> Repair:
         typed = _typed(_without_outer_guards(site.part), self._dense)
-        if e.is_fold(site.part.node):
+        if e.is_fold(site.part.node) or isinstance(site.part.node, Quantile):
             return _describe(step, typed, (), site.part)._replace(folds=True, skips=site.is_literal)
         below = postorder(step.children)
         given = set(_without(Expanded | Sorted, site.atoms))  # the planner sorts below the atoms too

@@ -10,7 +10,7 @@ from identity_search.algebra.folds import change_index, inline_arrays, largest_p
 from identity_search.algebra.guards import Guarded
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.folds import tests_of
+from identity_search.ir.formula.folds import span_of, tests_of
 from identity_search.ir.formula.linear import inequality, linear_form, node_of, within
 from identity_search.ir.formula.scalars import add, conjunction
 from identity_search.ir.formula.substitution import rewrite_nodes
@@ -105,23 +105,26 @@ def decay_over_positions(node: Node, _: None) -> Node | None:
 @rewrite(
     "window over positions",
     "Σ_{0 ≤ k < w} exp(x[i + k] − c[i]) = Σ_{i ≤ j < i + w} exp(x[j] − c[i])",
-    "k stands only in positions at the same lag, and c holds an extreme",
+    "k stands only in positions at the same lag, and c holds an extreme or x is compared with it",
 )
 def window_over_positions(node: Node, _: None) -> Node | None:
-    if not e.is_sum(node) or not isinstance(binder := node.binder, e.Tuples) or len(binder.indices) > 1:
+    if not e.is_sum(node) or not isinstance(node.binder, e.Range | e.Tuples) or len(node.bound) > 1:
         return None
-    if not shifts_exponents(node.body):
+    binder = span_of(node.binder)
+    lag, low, high = binder.index, linear_form(binder.low), linear_form(binder.high)
+    is_shifted = isinstance(node.binder, e.Tuples) and shifts_exponents(node.body)
+    if not (low and high and (is_shifted or any(_ranks(part, lag) for part in postorder([node.body])))):
         return None
-    [lag] = binder.indices
     body = inline_arrays(node.body, lag)
     reads = list(map(linear_form, largest_positions(body, lag)))
     if not reads or not (read := reads[0]) or any(not each or each.terms != read.terms for each in reads):
         return None
     start, index = read.substitute(lag, Affine()), Index(lag.dim)
-    if read.terms.get(lag) != 1 or not start.terms:
+    if abs(slope := read.terms.get(lag, 0)) != 1 or not start.terms:
         return None
-    span = e.Range(index, node_of(start), node_of(start + Length.of(lag.dim)))
-    return e.sum_over(span, *change_index([body], lag, Affine({index: 1}) - start))
+    ends = (start + low, start + high) if slope > 0 else (start - high + 1, start - low + 1)
+    span = e.Range(index, *map(node_of, ends))
+    return e.sum_over(span, *change_index([body], lag, (Affine({index: 1}) - start) * slope))
 
 
 WINDOWS = (window_from_start,)
@@ -134,6 +137,12 @@ def _window(binder: e.Range) -> tuple[Affine, Length] | None:
         if low and high and low.terms and not (high - low).terms:
             return low, (high - low).offset
     return None
+
+
+def _ranks(node: Node, lag: Index) -> bool:
+    """Whether it compares values at this lag with others that move, but not with the lag."""
+    sides = [side for side in node.children if side.has_input and side.free]
+    return isinstance(node, e.Less) and len(sides) == 2 and sum(lag in side.free for side in sides) == 1
 
 
 def _is_kernel(node: Node, index: Index) -> bool:

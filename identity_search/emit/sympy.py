@@ -18,6 +18,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.meaning import meaning
@@ -119,7 +120,7 @@ class _Module:
     def _result(self, formula: Formula) -> str:
         nodes = postorder([formula.body])
         uses = count_uses(nodes)
-        tabulated = {array for node in nodes if isinstance(node, e.MatrixCall) for array in node.operands}
+        tabulated = {array for node in nodes if isinstance(node, e.MatrixCall | Quantile) for array in node.children}
         for node in nodes:
             if _may_be_undefined(node) or not self.partial.isdisjoint(node.children):
                 self.partial.add(node)
@@ -180,6 +181,9 @@ class _Module:
                     else [self._if(condition, each) for each in (self.code[body], "1")]
                 )
                 return self._of_arrays(monoid.name, [self._entries(indices, each) for each in terms], ())
+            case Quantile(entries, kept, _, interpolation):
+                listed = ", ".join(self._entries(array.axes, self.code[array.body]) for array in (entries, kept))
+                return f'Quantile(sp.core.symbol.Str("{interpolation}"), {listed}, {parts[2]})'
             case e.MatrixCall(function=function, operands=operands, indices=indices):
                 arrays = [self._entries(array.axes, self.code[array.body]) for array in operands]
                 return self._of_arrays(function, arrays, indices)

@@ -47,6 +47,27 @@ class OfArrays(sp.Expr):
         return value[(*indices, 0)[:2]] if indices else value
 
 '''
+_QUANTILE = '''
+class Quantile(sp.Expr):
+    """Of the entries that are kept. It waits until they are all numbers."""
+
+    is_commutative = True
+    is_number = False
+
+    def doit(self, **hints):
+        if self.free_symbols or not self.args[1].is_shape_numeric:
+            return self
+        entries, kept = [sp.flatten(array.doit(**hints).tolist()) for array in self.args[1:3]]
+        rising = sorted(each for each, flag in zip(entries, kept) if flag != 0)
+        method, level = self.args[0].name, self.args[3].doit(**hints)
+        if not rising or method == "rank":
+            return rising[max(0, min(level, len(rising) - 1))] if rising else sp.nan
+        place = (len(rising) - 1) * (level if method in ("median", "linear") else float(level))
+        lower, upper = sp.floor(place), sp.ceiling(place)
+        weights = {"lower": 0, "higher": 1, "midpoint": sp.S.Half, "nearest": round(float(place)) - lower}
+        return rising[lower] + weights.get(method, place - lower) * (rising[upper] - rising[lower])
+
+'''
 _ROUNDED = '''
 class Rounded(sp.Function):
     """The nearest number with so many significant bits."""
@@ -83,6 +104,7 @@ CLASSES = {
     "Entries": _ENTRIES,
     "If": _IF,
     "OfArrays": _OF_ARRAYS,
+    "Quantile": _QUANTILE,
     "Rounded": _ROUNDED,
     "Masked": _MASKED,
     "Share": _SHARE,

@@ -9,7 +9,7 @@ An operation states its meaning once, in `Operation.define`. That of a window, f
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Generic, Self, TypeAlias, TypeVar
+from typing import Generic, Literal, Self, TypeAlias, TypeVar
 
 from identity_search.ir.inequalities import Affine, Sign
 from identity_search.ir.monoids import Monoid
@@ -20,6 +20,9 @@ V = TypeVar("V")
 
 Place: TypeAlias = Sequence[Affine]
 """A position for each axis. The variables are values: indices, and integers that are not linear in them."""
+
+Interpolation: TypeAlias = Literal["median", "linear", "midpoint", "lower", "higher", "nearest", "rank"]
+"""NumPy's methods. With `rank`, the level is a place in the sorted entries, from 0, and a nan only sorts last."""
 
 
 class Definition(ABC, Generic[V]):
@@ -106,6 +109,10 @@ class Definition(ABC, Generic[V]):
     @abstractmethod
     def fold(self, monoid: Monoid, conditions: Sequence[V], factors: Sequence[V]) -> V:
         """The product of the factors, reduced over those values of the `indices` at which the conditions hold."""
+
+    @abstractmethod
+    def quantile(self, interpolation: Interpolation, conditions: Sequence[V], value: V, level: V) -> V:
+        """Of the value, over those values of the `indices` at which the conditions hold."""
 
     @abstractmethod
     def centre(self) -> V:

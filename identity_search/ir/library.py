@@ -17,7 +17,7 @@ _JOINS = "concatenate concat stack vstack hstack column_stack"
 _METHODS = (
     "softmax log_softmax logsumexp sigmoid relu clamp clip clamp_min clamp_max sqrt rsqrt round trunc hypot logaddexp "
     "xlogy sinc max min amax amin var std norm cov corrcoef pinverse cumsum diff roll tile flip tril triu "
-    "cumprod cummax cummin logcumsumexp"
+    "cumprod cummax cummin logcumsumexp median quantile kthvalue sort"
 )
 _FUNCTIONAL = (
     "softmax log_softmax sigmoid logsigmoid relu leaky_relu elu silu softplus normalize pad conv1d linear "

@@ -13,9 +13,10 @@ from itertools import count
 from typing import TypeAlias
 
 from identity_search.ir.cost import program_cost
-from identity_search.ir.definition import Definition, Place
+from identity_search.ir.definition import Definition, Interpolation, Place
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, ZERO, negation
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, Sign
@@ -181,6 +182,10 @@ class _Entry(Definition[Node]):
         for index in reversed(self._bound):
             body, test = e.Reduction(monoid, e.Tuples((index,)), body, test), None
         return body
+
+    def quantile(self, interpolation: Interpolation, conditions: Sequence[Node], value: Node, level: Node) -> Node:
+        entries, kept = (e.Array(tuple(self._bound), _guard(conditions, body)) for body in (value, ONE))
+        return Quantile(entries, kept, level, interpolation)
 
     def centre(self) -> Node:
         definer = self._definer

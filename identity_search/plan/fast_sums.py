@@ -158,6 +158,18 @@ def _gating(pair: _Pair, span: Span, gates: Gates[Factor]) -> Gating | None:
     return None if gating.extra(span.ends[0], span.is_forward) is None else gating
 
 
+def band_of_links(along: int, stays: int, links: Sequence[PlacedLink], dims: Mapping[int, int]) -> Factor | None:
+    """The links as one `Band`. A group is the band of the labels that are at most and at least its own."""
+    conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
+    pair = _Pair(along, stays, dims)
+    if len(conditions) < len(links) or not (tests := pair.tests(conditions)):
+        return None
+    if not _order_count(conditions):
+        tests[:1] = [tests[0]._replace(sign="<="), tests[0]._replace(sign=">=")]
+    band = on_one_key(tests, along)
+    return pair.relation(Band, band) if band else None
+
+
 def _over_span(
     pair: _Pair, span: Span, decay: _Decay | None, weights: Factor, gates: Gates[Factor] | None = None
 ) -> list[Factor] | None:

@@ -11,6 +11,7 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.folds import ComparedFold
+from identity_search.ops.quantiles import BandQuantile
 from identity_search.ops.reduction import monoid_of, selects
 from identity_search.plan.factors import (
     Factor,
@@ -37,8 +38,9 @@ def nan_witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> li
 
 
 def fold_keys(root: Tree) -> list[Tree]:
-    """What the folds below a step compare. A nan has no place among sorted keys."""
-    relations = (step.children[0] for step in postorder([root]) if isinstance(step.operation, ComparedFold))
+    """What the folds and quantiles below a step compare. A nan has no place among sorted keys."""
+    folds = (step for step in postorder([root]) if isinstance(step.operation, ComparedFold | BandQuantile))
+    relations = (child for step in folds for child in step.children if child.entries == "relation")
     keys = (key for relation in relations for key in relation.children)
     return list(dict.fromkeys(key for key in keys if key.entries == "number" and key.degree))
 

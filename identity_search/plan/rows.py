@@ -10,6 +10,7 @@ from identity_search.ir.length import Length
 from identity_search.ir.tree import Tree
 from identity_search.ops.contraction import Rule
 from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.quantiles import AxisQuantile
 from identity_search.ops.reduction import Reduce
 from identity_search.plan.factors import (
     Factor,
@@ -41,7 +42,9 @@ def has_lanes(step: Tree) -> bool:
     operation = step.operation
     if isinstance(operation, Rule):
         return not operation.is_running_sum
-    return operation is not None and (operation.is_entrywise or isinstance(operation, Reduce | Slice | Gather))
+    return operation is not None and (
+        operation.is_entrywise or isinstance(operation, Reduce | AxisQuantile | Slice | Gather)
+    )
 
 
 class _Restriction:

@@ -23,6 +23,7 @@ from identity_search.read.casts import settle_casts
 from identity_search.read.infinities import without_infinities
 from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, look_up_name
+from identity_search.read.library.quantiles import UNSPECIFIED
 from identity_search.read.library.reductions import is_list_of_arrays
 from identity_search.read.library.shapes import squeeze
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
@@ -90,6 +91,8 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
         )
     indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
     body = mask_missing(settle_casts(without_infinities(arrays.entry(value, indices)), bool(known.widened)))
+    if UNSPECIFIED.state in body.free:
+        raise Fault("partition leaves the other entries in an order of its own. Read it only at kth, or write sort")
     if not body.free <= set(indices):
         raise Fault("the result depends on the variable of a loop that has ended")
     ledger.enter(e.Array(indices, body), None)

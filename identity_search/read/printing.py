@@ -17,6 +17,7 @@ from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded, spell_out_jumps
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
@@ -154,6 +155,8 @@ class _Printer:
                 return self._loop(node, scope.copy())
             case e.MatrixCall():
                 return self._subscript(self._matrix(node, scope), node.indices, scope)
+            case Quantile():
+                return self._quantile(node, scope)
             case e.Share(_, (count, *_)):
                 share = self.value(count, scope)
                 for operator, ratio in zip((ast.Div(), ast.Mult()), node.ratios, strict=True):
@@ -188,6 +191,18 @@ class _Printer:
         scope = scope.copy()
         loops = [[self._clause(e.Tuples((axis,)), scope), *self.name_shared_parts(body, scope)] for axis in node.axes]
         return reduce(ast.ListComp, reversed(loops), self.value(body, scope))
+
+    def _quantile(self, node: Quantile, scope: _InScope) -> ast.expr:
+        (test, body), inside = node.selection, scope.copy()
+        clauses = [self._clause(e.Tuples((axis,)), inside) for axis in node.entries.axes]
+        clauses[-1].ifs += [] if scalars.integer_value(test) == 1 else [self._test(test, inside)]
+        entries = ast.ListComp(self.value(body, inside), clauses)
+        if node.interpolation == "median":
+            return _call("median", entries)
+        if node.interpolation == "rank":
+            return _call("kthvalue", entries, self.value(positions.plus(node.level, 1), scope))
+        method = [] if node.interpolation == "linear" else [ast.keyword("method", ast.Constant(node.interpolation))]
+        return ast.Call(ast.Name("quantile"), [entries, self.value(node.level, scope)], method)
 
     def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
         return _call(node.function, *(self.value(operand, scope) for operand in node.operands))

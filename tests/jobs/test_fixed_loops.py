@@ -80,8 +80,8 @@ def test_a_fixed_length_may_be_global_and_keeps_the_type(body):
 
 
 def test_a_refusal_names_the_true_obstacle():
-    body = "v = 1.0 ;; for i in range(20): ;; > v = v * x[i] ;; return v * np.median(x)"
-    with pytest.raises(BadInput, match=r"line 5.*median"):
+    body = "v = 1.0 ;; for i in range(20): ;; > v = v * x[i] ;; return v * np.argsort(x)"
+    with pytest.raises(BadInput, match=r"line 5.*argsort"):
         identity_search.find(function_of_lines("x", body), ["x[n]"], method="derive")
 
 

@@ -63,7 +63,7 @@ def test_shape_and_cost_as_written(text, result, cost):
         ("sum(lambda: 1)", "lambda: 1", "--python"),
         ("1 + {1: 2}", "{1: 2}", "not part of"),
         ("sum(sqroot(x))", "sqroot", "Did you mean sqrt?"),
-        ("sum(np.sort(x))", "np.sort", "in order"),
+        ("sum(np.argsort(x))", "np.argsort", "depend on values"),
         ("sum(x[x[i]] for i in range(n))", "x[x[i]]", "depends on the values"),
         ("sum(x > 0 & x < 1)", "0 & x", "brackets"),
         ("sum(1j * x < 0)", "1j * x < 0", "complex"),

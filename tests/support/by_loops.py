@@ -22,6 +22,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
@@ -75,6 +76,13 @@ def program_value(program, inputs, sizes):
         else:
             known[tree] = _step_value(tree, [known[child] for child in tree.children], sizes)
     return known[program]
+
+
+def _quantile(entries, level, method):
+    rising, place = sorted(entries), level if method == "rank" else level * (len(entries) - 1)
+    low, high = rising[math.floor(place)], rising[math.ceil(place)]
+    chosen = {"lower": low, "higher": high, "nearest": rising[round(place)], "midpoint": (low + high) / 2}
+    return chosen.get(method, low + place % 1 * (high - low))
 
 
 def _step_value(tree, arrays, sizes):
@@ -195,6 +203,11 @@ def _entry(operation, arrays, at, length, sizes):
         case Reduce(monoid=monoid) | ComparedFold(monoid=monoid):
             reads = ([read(place, **moved) for place in range(len(arrays))] for moved in everywhere())
             return fold_by_loops(monoid.name, reads)
+        case RangeQuantile():
+            return _quantile(lane(0, operation.summed)[read(2) :][: read(3)], read(1), operation.interpolation)
+        case AxisQuantile() | BandQuantile():
+            entries = [read(0, **moved) for moved in everywhere() if len(arrays) < 3 or read(2, **moved)]
+            return _quantile(entries, read(1), operation.interpolation)
         case Centre():
             entries = [read(0, **moved) for moved in everywhere()]
             return Fraction(1) * sum(entries) / len(entries)

@@ -3,14 +3,16 @@
 import random
 from fractions import Fraction
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from by_loops import program_value
 from programs import answer_of
 
 from identity_search.ir.answer import Answer
+from identity_search.ir.definition import Interpolation
 from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.formula.quantiles import TieRule
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
 from identity_search.ir.monoids import MAX, MIN, MONOIDS, SUM
@@ -30,6 +32,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
@@ -380,6 +383,29 @@ class Drawing:
         summands = [relation, u, v, *[self.operand(self.some(batch))] * rng.randrange(2), weights]
         return self.step(BandMoment, summands, self.kept(summands, "i", "j"), power=rng.randrange(4), side=side)
 
+    def quantiles(self):
+        """Of at least one entry, since the meaning has no value otherwise."""
+        rng, batch = self.rng, self.some("ac")
+        interpolation = rng.choice(get_args(Interpolation))
+        share = Fraction(1, 2) if interpolation == "median" else Fraction(rng.randint(1, 8), 8)
+        level = "", self.step(Combine, [("", ONE)], "", weights=(Weight.of(share),))
+        entries, kind = self.operand("j" + batch), rng.choice([AxisQuantile, RangeQuantile, BandQuantile])
+        places = [(letter, self.step(Positions, [], letter, start=NIL, step=1)) for letter in "ji"]
+        if kind is BandQuantile:
+            key = self.array(batch[:1] + "j", lambda: rng.randint(0, 2))
+            keys = [(batch[:1] + letter, key) for letter in "jiji"]
+            signs = ("<=", rng.choice([">=", "<="]))
+            others = [(batch[:1] + "ij", self.step(Band, keys, batch[:1] + "ij", signs=signs))]
+        elif kind is RangeQuantile:
+            count = "", self.step(Positions, [], "", start=W + 1, step=0)
+            others = [places[1], rng.choice([count, self.each("add", count, places[1])])]
+        else:
+            others = [self.each("at_most", *places)] * rng.randrange(2)
+        if interpolation == "rank":
+            level = "", self.step(Positions, [], "", start=NIL, step=0)
+        operands, ties = [entries, level, *others], rng.choice(get_args(TieRule))
+        return self.step(kind, operands, self.kept(operands, "", "j"), interpolation=interpolation, ties=ties)
+
     def rounded(self):
         rng = self.rng
         positive = self.operand(self.some("ik"), lambda: Fraction(rng.randint(1, 4), 2))
@@ -488,6 +514,7 @@ KINDS = {
         for name in ["slices", "gather", "reduce", "matrices", "span", "decay", "convolution", "chunked", "sorting"]
     },
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
+    "quantiles": Drawing.quantiles,
     "band": Drawing.band,
     "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,

@@ -7,6 +7,7 @@ from itertools import combinations
 from identity_search.ir.elementary import SIGNIFICANT_BITS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.quantiles import SELECTING, Quantile
 from identity_search.ir.graph import postorder
 from identity_search.ir.monoids import SUM
 
@@ -53,6 +54,8 @@ def is_integer_valued(root: Node, on_integers: bool) -> bool:
                 known[node] = noise.law == "values" and all(value.denominator == 1 for value in noise.values)
             case e.Reduction(monoid) if monoid != SUM:
                 known[node] = known[node.body]
+            case Quantile():
+                known[node] = node.interpolation in SELECTING and known[node.entries]
             case e.Call():
                 known[node] = node.smoothness == "jumps" or (node.function in _KEEP_INTEGERS and of_operands)
             case e.Exponential():

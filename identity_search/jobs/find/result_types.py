@@ -58,8 +58,19 @@ def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, 
     units = tuple((place, each.unit_axes) for place, each in enumerate(slow.convention) if each.unit_axes)
     degree = max(step.degree for step in postorder([each.program for each in results]))
     is_modular = all(each.result_type.on_integers == "int64" for each in typed) and all(map(_is_polynomial, formulas))
-    inputs = inputs._replace(limits=tuple(probe.limits(larger, degree, not is_modular)), unit_axes=units)
+    limits = tuple(probe.limits(larger, degree, not is_modular))
+    if any(map(_has_python_median, formulas)):
+        longer = DtypeProbe(function, answer.signature, slow.convention, tuple(n + 1 for n in sizes), budget)
+        kinds = [each.result_type(at, ()) for each in (probe, longer) for at in range(len(results))]
+        if any(kind and kind.on_integers == "int64" for kind in kinds):
+            limits = tuple(probe.refuse_integers())
+    inputs = inputs._replace(limits=limits, unit_axes=units)
     return replace(typed[0], input_types=inputs, others=tuple(typed[1:]))
+
+
+def _has_python_median(formula: Formula) -> bool:
+    """`statistics.median` gives an integer for an odd number of integers, and a float for an even one."""
+    return formula.skips_nan and any(node.label == ("Quantile", "median") for node in postorder([formula.body]))
 
 
 def _is_polynomial(formula: Formula) -> bool:

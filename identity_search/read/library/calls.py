@@ -49,9 +49,8 @@ _TORCH_KEYWORDS = {
     "dim0": "axis1",
 }
 _IGNORED = ("device", "requires_grad")
-_VALUE_ORDER = "it puts values in order, and only comparisons can be read. A rank is sum(b < a for b in x)"
 _NOT_READ = {
-    **dict.fromkeys(("sort", "sorted", "argsort", "median", "quantile", "percentile"), _VALUE_ORDER),
+    "argsort": "its places depend on values, and only comparisons can be read. A rank is sum(b < a for b in x)",
     "bincount": "the length of its result depends on values. Compare the labels, as in g[i] == g[j]",
     "nan_to_num": "it also replaces inf. Write where(isnan(x), 0, x)",
     "tr": "did you mean trace?",

@@ -21,6 +21,7 @@ from identity_search.read.library import (
     folds,
     index_sets,
     matrices,
+    quantiles,
     reductions,
     selections,
     shapes,
@@ -173,6 +174,11 @@ _NUMPY: Spellings = {
     "average": reductions.average,
     "var": reductions.variance,
     "std": reductions.deviation,
+    "median": quantiles.median,
+    "quantile": partial(quantiles.quantile, 1),
+    "percentile": partial(quantiles.quantile, 100),
+    "sort": quantiles.sort,
+    "partition": quantiles.partition,
     "ptp": folds.spread,
     "vecdot": matrices.vecdot,
     "diagonal": matrices.diagonal,
@@ -259,6 +265,13 @@ _MATH: Spellings = {
     "dist": distances.between_points,
 }
 
+_STATISTICS: Spellings = {
+    **dict.fromkeys(("mean", "fmean"), reductions.python_mean),
+    "median": partial(quantiles.python_median, "median"),
+    "median_low": partial(quantiles.python_median, "lower"),
+    "median_high": partial(quantiles.python_median, "higher"),
+}
+
 _ITERTOOLS: Spellings = {
     "combinations": index_sets.combinations,
     "combinations_with_replacement": index_sets.multisets,
@@ -283,6 +296,7 @@ _BUILTINS: Spellings = {
     "set": selections.as_set,
     "zip": index_sets.zip_items,
     "enumerate": index_sets.enumerate_items,
+    "sorted": quantiles.python_sort,
     "reversed": index_sets.reverse_items,
 }
 
@@ -296,6 +310,10 @@ _TORCH: Spellings = {
     ),
     **_pick_rows(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
     **_pick_rows(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
+    "median": quantiles.torch_median,
+    "quantile": quantiles.torch_quantile,
+    "kthvalue": quantiles.torch_kth_value,
+    "sort": quantiles.torch_sort,
     "flatten": shapes.flatten,
     "tril_indices": partial(selections.torch_triangle_indices, True),
     "triu_indices": partial(selections.torch_triangle_indices, False),
@@ -392,6 +410,7 @@ _FORMULA: Spellings = {
     "prod": folds.bare_product,
     "index_of_max": partial(folds.index_of_extreme, ARGMAX),
     "index_of_min": partial(folds.index_of_extreme, ARGMIN),
+    "kthvalue": quantiles.kth_value,
     "masked": binary(partial(scalars.call, "masked")),
     "chain": matrices.chain,
     "sliding_window_view": shapes.windows,
@@ -412,7 +431,7 @@ SPELLINGS = _table(
         "builtins": _BUILTINS,
         "math": _MATH,
         "itertools": _ITERTOOLS,
-        "statistics": dict.fromkeys(("mean", "fmean"), reductions.python_mean),
+        "statistics": _STATISTICS,
         "numpy": _NUMPY,
         "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
         "numpy.ndarray": _NDARRAY,

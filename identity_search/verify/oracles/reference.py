@@ -19,6 +19,7 @@ from identity_search.budget import Budget
 from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import extent, is_fixed
@@ -28,6 +29,7 @@ from identity_search.verify.oracles.outcomes import Outcomes, outcomes
 from identity_search.verify.precise.entries import FUNCTIONS
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import NAN, Objects, Precise, precise
+from identity_search.verify.precise.quantiles import quantile_of
 
 Thunk: TypeAlias = Callable[[], Any]
 
@@ -112,6 +114,8 @@ class _Closures:
                 return self._entry(node)
             case e.MatrixCall():
                 return self._matrix_entry(node)
+            case Quantile():
+                return self._quantile(node)
             case e.Reduction():
                 return self._reduction(node)
             case e.Where(condition, body):
@@ -172,6 +176,13 @@ class _Closures:
         first, last = self._shape(node.operands[0]), self._shape(node.operands[-1])
         place = self._place(node.indices, {"det": (), "solve": last}.get(node.function, first[::-1]))
         return lambda: _require_defined(matrix()[place()], "the formula inverts a singular matrix")
+
+    def _quantile(self, node: Quantile) -> Thunk:
+        kept, entry, level = self.array_of(node.kept), self._entry_of(node.entries), self.of(node.level)
+        rising = self._cache_by(
+            node.entries.free | node.kept.free, lambda: sorted(entry(at) for at, flag in np.ndenumerate(kept()) if flag)
+        )
+        return lambda: quantile_of(rising(), level(), node.interpolation)
 
     def _reduction(self, node: e.Reduction) -> Thunk:
         iterations, body = self._iterations_of(node.binder, node.body), self.of(node.body)

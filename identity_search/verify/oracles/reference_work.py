@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Node
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import extent
 from identity_search.ir.signature import Sizes, extents
@@ -67,6 +68,11 @@ class ReferenceWork:
                 entries = combinations(operand.free) * combinations(operand.axes)
                 calls[operand] += entries
                 steps += entries * _ELIMINATION_STEPS * combinations(operand.axes[-1:])
+            if isinstance(node, Quantile):
+                entries = combinations(node.entries.free | node.kept.free) * combinations(node.kept.axes)
+                calls[node.entries] += entries
+                calls[node.kept] += entries
+                steps += entries * _FUNCTION_STEPS
             for child in node.children:
                 calls[child] += runs
             if runs > MAX_ITERATIONS:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from identity_search.ir.definition import Definition, Place
+from identity_search.ir.definition import Definition, Interpolation, Place
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import PROD, SUM, Monoid
@@ -162,6 +162,15 @@ class _Entry(Definition[Math]):
             return self._big("Π" if monoid == PROD else monoid.name, conditions, factors)
         guards, factors = _without_guards(factors)
         return self._big("Σ", [*conditions, *guards], factors)
+
+    def quantile(self, interpolation: Interpolation, conditions: Sequence[Math], value: Math, level: Math) -> Math:
+        if interpolation == "median":
+            return self._big("median", conditions, [value])
+        in_order = self._big("sorted", conditions, [value])
+        if interpolation == "rank":
+            return maths.subscript(maths.fence("()", in_order), [level])
+        method = [] if interpolation == "linear" else [Math("words", text=interpolation)]
+        return maths.call("quantile", in_order, level, *method)
 
     def centre(self) -> Math:
         return self._big("mean", [], self.operands())

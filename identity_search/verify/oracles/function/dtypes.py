@@ -33,6 +33,8 @@ from identity_search.verify.oracles.function.convention import Convention, as_ar
 
 _SMALL = (Style("positive", 1, 5, density=0.7), Style("signed", -4, 4, density=0.4))
 """Two samples, since on one a branch may return a bare 0."""
+_SCALARS, _SHARES = (1.5, 2.0), (0.5, 1.0)
+"""A float in which a truncation shows, and an integer. The second pair is for a function that refuses the first."""
 _ONLY_IN_NUMPY = ("uint16", "uint32", "uint64")
 """PyTorch has hardly any operation on them."""
 _COMMON = ("float64", "float32", "int64", "bool")
@@ -67,6 +69,9 @@ class DtypeProbe:
         self._arrays = [place for place, each in enumerate(signature.inputs) if each.shape and not each.complex]
         self._quickest, self._deadline = math.inf, time.process_time() + _MOST_SECONDS
         self._call = cache(self._call_once)
+        self._scalars = _SCALARS
+        if not self._call((), _SMALL[0], sizes):
+            self._scalars, self._call = _SHARES, cache(self._call_once)
 
     def result_type(self, position: int, shape: tuple[int, ...]) -> ResultType | None:
         """Of one of the function's results, which the program gives in this shape. None if no call returns."""
@@ -135,6 +140,9 @@ class DtypeProbe:
                     found.append(set(group))
                     yield self._limit(group, dtype, most, larger)
 
+    def refuse_integers(self) -> Iterator[IntegerLimit]:
+        return (IntegerLimit((place,), dtype, 0) for dtype in self._integers for place in self._arrays)
+
     def _limit(self, group: tuple[int, ...], dtype: IntegerDtype, most: int, larger: Sizes) -> IntegerLimit:
         """By bisection. Whatever differs on the smallest numbers is no overflow, and is never safe."""
         if most <= 5 or self._agrees(group, dtype, 3, self._sizes) is False:
@@ -176,7 +184,7 @@ class DtypeProbe:
             passed.append(
                 usual._replace(dtype=dtype, container=usual.container if declared.shape or usual.unit_axes else number)
             )
-        scalars = (np.asarray(1.5 if each.container is float else 2.0) for each in passed)  # a truncation has to show
+        scalars = (np.asarray(self._scalars[each.container is not float]) for each in passed)
         inputs = tuple(x if x.ndim or x.dtype.kind == "c" else own for x, own in zip(inputs, scalars, strict=True))
         is_single = [each.dtype in ("float16", "bfloat16", "float32") for each in passed]
         inputs = tuple(

@@ -15,6 +15,7 @@ from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.folds import span_of, tests_of
 from identity_search.ir.formula.linear import within
+from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.scalars import conjunction
 from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature
@@ -87,6 +88,8 @@ class Lowering:
                 return self._sum(node, scope)
             case e.Reduction():
                 return self._fold(node, scope)
+            case Quantile():
+                return self._quantile(node, scope)
             case e.MatrixCall():
                 return self._matrix_call(node, scope)
         return self._operation(node, [self.terms(child, scope) for child in node.children], scope)
@@ -248,6 +251,18 @@ class Lowering:
         )
         value = self._atoms.entry(Definition(node.monoid, operands, (variable,)), scope.arithmetic.facts)
         return value + (make_term(-lag) if node.monoid.is_positional else fixed)
+
+    def _quantile(self, node: Quantile, scope: Scope) -> Terms:
+        """An atom of its level, its condition and its entries. The lengths of its axes count only as conditions."""
+        (test, body), axes = node.selection, node.entries.axes
+        variables, inner = self._bind_axes(axes, scope)
+        bounds = [bound for axis in axes for bound in along(inner.positions[axis], axis.dim)]
+        kept, entries = (
+            [each for term in self.terms(part, inner) for each in term.under(*bounds)]
+            for part in (test, e.Where(test, body))
+        )
+        definition = Definition((node.label, len(axes)), (self.terms(node.level, scope), kept, entries), variables)
+        return self._atoms.entry(definition, scope.arithmetic.facts)
 
     def _matrix_call(self, node: e.MatrixCall, scope: Scope) -> Terms:
         variables, inner, operands = list[Symbol](), scope, []
