@@ -44,8 +44,10 @@ class Sites:
             return form
         if is_literal and e.is_sum(part.node) and self._is_dense(part, form) and not self._multiplies_mask(part, form):
             return form
-        if (number := self._numbers.setdefault(form.program, len(self._sites))) == len(self._sites):
+        if form.program not in self._numbers or (e.is_fold(part.node) and not is_literal):  # it outranks its own parts
+            self._numbers[form.program] = len(self._sites)
             self._sites.append(_Site(part, form.atoms, is_literal))
+        number = self._numbers[form.program]
         if self._setting.timer.lowering.inputs:  # a mark would hide which entries are stored
             return form
         value = on_axes(form.program)

@@ -8,6 +8,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.substitution import Reads, substitute, variables_of
 from identity_search.ir.monoids import MAX, MIN, FoldTie, Monoid, extreme_towards
 from identity_search.read import ledger, notes, positions
@@ -103,6 +104,17 @@ def _first_winner(side: Monoid, axis: ax.Axis, term: Callable[[Node], Node]) -> 
     [other] = variables_of(earlier)
     assert isinstance(other, e.Index)
     return ax.fold_clauses(earlier, scalars.less(other, winner))
+
+
+def item_with_extreme(side: Monoid, x: Item, keys: Item) -> Node:
+    """As `max(x, key=...)`, given the key of each number in x."""
+    winner, values = items.scalar(place_of_extreme(side, numeric(keys))), numeric(x)
+    if len(arrays.axes_of(values)) != 1:
+        raise Fault("max and min with a key take a range or a vector here")
+    axis = ax.as_interval(arrays.axes_of(values)[0])
+    if linear_form(value := arrays.entry(values, [place := ax.fresh_index(axis)])) is not None:
+        return substitute(value, {place: winner})
+    return ax.sum_along((axis,), lambda at: scalars.where(scalars.equal(at[0], winner), arrays.entry(values, at)))
 
 
 def index_of_extreme(side: Monoid, x: Item) -> Node:

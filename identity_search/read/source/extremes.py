@@ -137,10 +137,9 @@ def winner_after(first: Node, effect: Node, own: Node, leader: Leader, loop: Cla
     else:
         chosen = substitute(sides[1], {index: winner})
     if any(isinstance(each, e.NonFinite) for each in leader.first.free):  # only an infinity like it fails to beat it
-        is_level = scalars.less(scalars.multiply((scalars.number(monoid.direction), best)), scalars.ZERO)
-        beats = scalars.negation(
-            scalars.conjunction([is_level, scalars.less(scalars.ZERO, scalars.call("isinf", best))])
-        )
+        signed = scalars.multiply((scalars.number(monoid.direction), best))
+        is_finite = scalars.less(signed, scalars.multiply((scalars.HALF, signed)))  # as `isinf` would mask the entries
+        beats = scalars.disjunction([scalars.at_most(scalars.ZERO, signed), is_finite])
     else:
         beats = scalars.less(*(leader.first, best)[:: monoid.direction])
     return scalars.choice(scalars.conjunction([has_terms, beats]), chosen, first)

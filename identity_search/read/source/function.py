@@ -23,9 +23,10 @@ from identity_search.errors import BadInput
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.monoids import ARGMAX, ARGMIN
 from identity_search.ir.signature import Signature
 from identity_search.read import notes
-from identity_search.read.library import entrywise, index_sets, shapes
+from identity_search.read.library import entrywise, folds, index_sets, shapes
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.spellings import SPELLINGS
 from identity_search.read.library.traits import ITERATORS
@@ -210,8 +211,8 @@ class _FunctionReader(StatementReader):
             return self._world.attribute(value, name)
         if name in getattr(value, "_fields", ()) and isinstance(value, tuple):
             return cast(Item, getattr(value, name))
-        if isinstance(value, tuple) and name in ("values", "solution") and self.tensors:
-            return value[0]
+        if isinstance(value, tuple) and name in ("values", "solution", "indices") and self.tensors:
+            return items.require_known(value[name == "indices"])
         if self._pandas_ddof is not None and isinstance(value, Tensor):
             if name in ("values", "iloc"):
                 return value
@@ -238,6 +239,10 @@ class _FunctionReader(StatementReader):
         name = function.name if isinstance(function, LibraryName) else ""
         if self._pandas_ddof and name in ("numpy.ndarray.var", "numpy.ndarray.std"):
             keywords = {"ddof": literal(self._pandas_ddof), **keywords}
+        if name in ("builtins.max", "builtins.min") and len(arguments) == 1 and set(keywords) == {"key"}:
+            self.skips_nan = True
+            keys = self._map_items(keywords["key"], arguments, scope)
+            return folds.item_with_extreme(ARGMAX if name == "builtins.max" else ARGMIN, arguments[0], keys)
         result = super().call(function, arguments, keywords, scope)
         if name.startswith(_SKIPPING_NAN):
             self.skips_nan |= arrays.any_entry(items.numeric(result)).has_input

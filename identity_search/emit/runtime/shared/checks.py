@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from identity_search.emit.runtime import Array, xp
-from identity_search.emit.runtime.arrays.arithmetic import is_float
+from identity_search.emit.runtime.arrays.arithmetic import is_float, scalar_array
 from identity_search.emit.runtime.arrays.conversion import are_distinct, is_sparse, require_real
 from identity_search.emit.runtime.arrays.floats import are_hidden, holds_anywhere
 from identity_search.emit.runtime.arrays.sparse_matrices import sparse_lookup, sparse_transpose
@@ -61,6 +61,6 @@ def sparse_require_property(matrix: Any, name: str, declared: str) -> None:
 
 
 def nonempty(has_terms: Array, value: Array) -> Array:
-    if not are_hidden(value) and holds_anywhere(has_terms == 0):
+    if not are_hidden(value) and holds_anywhere(scalar_array(has_terms) == 0):
         raise ValueError("a maximum or a minimum is taken of no entries")
     return value + 0 * has_terms
