@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 
 from identity_search.ir.definition import Definition, Interpolation, V
 from identity_search.ir.formula.quantiles import SELECTING, TieRule
+from identity_search.ir.length import Length
 from identity_search.ir.operation import Method, Operation, Requirements, Role, without
 from identity_search.ir.signature import Shape
 from identity_search.ir.timing import SCAN, Workload
-from identity_search.ir.tree import Tree
+from identity_search.ir.tree import Tree, apply
 from identity_search.notation.code import Code
 from identity_search.ops.arithmetic import is_constant
 from identity_search.ops.bands import Band
+from identity_search.ops.indexing import Positions
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -97,8 +99,19 @@ class AxisQuantile(_Quantile):
         return work.traffic + 3 * SCAN * work.loops  # a partition and a vectorised sort take about as long
 
     def code(self, printer: StepPrinter) -> Code:
+        if self._only_sorts(printer.step):
+            rest = without(self.result, self.operands[1])
+            rising = printer.spell("sorted_key", printer.leading(0, self.summed, rest))
+            return printer.align_axes(rising, self.operands[1] + rest, self.result)
         x, *kept = (printer.leading(at, self.summed, self.result) for at in range(0, len(self.operands), 2))
         return printer.spell("axis_quantiles", x, len(self.summed), *self._options(printer, self.result), *kept)
+
+    def _only_sorts(self, step: Tree) -> bool:
+        """Whether it reads every rank of one axis in turn."""
+        if len(self.operands) > 2 or len(self.summed) > 1 or self.ties != "stable":
+            return False
+        ranks = apply(Positions((), "i", Length(), 1), shape=(step.dims[self.summed],))
+        return step.children[1] == ranks and self.operands[1] not in self.operands[0]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from exported import torch_function
 from readings import derived_answer, function_of_lines
 
 from identity_search import BadInput, find
+from identity_search.emit.code.copying import copy_routines
 
 DECLARED = ["x[n]", "g[n]", "w integer"]
 WINDOWS = "for i in range(n - w + 1)]"
@@ -58,6 +59,20 @@ def test_fractions_stay_exact_and_a_level_may_be_an_input():
     assert list(identity(np.array(x), Fraction(1, 3)))[1:] == wanted
     with pytest.raises(ValueError, match="from 0 to 1"):
         identity(np.arange(3.0), 1.5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_ranges_by_the_heaps_the_sorts_and_the_tree(seed):
+    rng, at = np.random.default_rng(seed), np.arange(40)
+    x = rng.normal(size=(40, 2)).round(1)
+    start, count = [(at - 3, 0 * at + 6), (at // 8 * 9, at // 8 + 2), rng.integers(0, 40, (2, 40))][seed % 3]
+    if seed > 5:
+        count[rng.integers(0, 40, 3)] = rng.integers(0, 9, 3)
+    routines, copied = {}, sorted(copy_routines("arrays", ["range_quantiles"]), key=lambda each: not each.is_import)
+    exec("\n".join(each.source for each in copied), routines)
+    got = routines["range_quantiles"](x, start[:, None], count[:, None], 0.3, "linear", "stable")
+    parts = [x[max(low, 0) : max(low + length, 0)] for low, length in zip(start, count, strict=True)]
+    np.testing.assert_allclose(got, [np.quantile(part, 0.3, axis=0) if len(part) else [np.nan] * 2 for part in parts])
 
 
 def with_level(x, q):
