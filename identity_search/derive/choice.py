@@ -49,6 +49,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
+from identity_search.ops.entrywise import function_of
 from identity_search.plan.factors import as_number, entrywise, on_axes, weighted_sum
 from identity_search.plan.stored_entries import cost_of
 
@@ -78,6 +79,10 @@ FEW_TERMS = 12
 
 MUCH_CHEAPER = 4.0
 """Twice the error of the estimates."""
+
+LABEL_MATRIX_RISK = 6.0
+"""A matrix of g[j] == c takes the nan of an empty group into every gradient. On short inputs it would win by a few
+calls, and a form that is 6 times as fast is taken anyway."""
 
 FEWER_STEPS = 8
 """A program with this many times fewer steps is quicker, even if they are a scan's and the formula's a dot product's.
@@ -184,6 +189,8 @@ class Chooser:
 
     def _price(self, form: Derivation) -> float:
         price = form.risk * self._time(form.program)
+        if any(map(_is_label_matrix, postorder([form.program]))):
+            price *= LABEL_MATRIX_RISK
         sizes = self._setting.typical
         if len(sizes) > 1 and min(sizes) == max(sizes):
             powers = [times for order in self._cost(form).orders for times in Counter(order).values()]
@@ -289,6 +296,11 @@ class Chooser:
             return derivation
         widened = weighted_sum([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
         return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
+
+
+def _is_label_matrix(step: Tree) -> bool:
+    is_outer = all(len(each.shape) < len(step.shape) for each in step.children)
+    return function_of(step) == "equal" and is_outer and any(each.degree for each in step.children)
 
 
 def _is_lower(cost: Cost, other: Cost) -> bool:

@@ -97,10 +97,17 @@ def as_set(x: Item) -> Item:
     return items.Stream(items.branches(_first_occurrences(items.numeric(x))))
 
 
-def unique(x: Numeric) -> Numeric:
+def unique(x: Numeric, *, return_counts: bool = False) -> Item:
     """NumPy sorts the values, so nothing that depends on their order may be read."""
     found, steps = _first_occurrences(x), ledger.steps_over(axes_of(x))
-    return ledger.charge(found, ((*order, scale._replace(kind="logarithm")) for order in steps for scale in order))
+    found = ledger.charge(found, ((*order, scale._replace(kind="logarithm")) for order in steps for scale in order))
+    if not return_counts:
+        return found
+
+    def count(value: Node) -> Node:
+        return ax.sum_along(axes_of(x), lambda at: scalars.equal(arrays.entry(x, at), value))
+
+    return found, ledger.mark_paid(arrays.elementwise(count, found))
 
 
 def _first_occurrences(x: Numeric) -> Numeric:

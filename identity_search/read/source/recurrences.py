@@ -301,7 +301,7 @@ def _solve_writes(name: str, loop: Clauses, carried: CarriedValue, effect: list[
     if len(effect) == 1 and (steady := _solve_steady_write(name, loop, carried, effect[0])):
         return steady
     reads = [place for update in effect for place in _places_read(update.all_reads, carried.unknown)]
-    for write in effect:
+    for write in () if writes.stay_in_groups(loop, effect, carried.unknown) else effect:
         rivals = [(other.place, other.clauses) for other in effect if not (write.adds and other.adds)]
         rivals += [(place, ()) for place in reads]
         if not all(writes.are_apart(loop, write, *rival) for rival in rivals):

@@ -5,7 +5,7 @@ On zeros, `for i in range(n - 1): out[i + 1] = x[i]` is one `Update`. Entry k is
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
@@ -15,7 +15,7 @@ from identity_search.ir.formula.substitution import Clauses, Replacements, varia
 from identity_search.ir.graph import postorder
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
-from identity_search.read.values import arrays, indexing
+from identity_search.read.values import arrays, distinct, indexing
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.folds import one_by_one
@@ -149,7 +149,8 @@ def _restrict_to_entry(update: Update, indices: Sequence[Node]) -> Update:
         update = _pin_index(update, gap) or replace(
             update, clauses=(*update.clauses, positions.settle_condition(scalars.equal(update.place[number], index)))
         )
-    return replace(update, clauses=tuple(clause for clause in update.clauses if scalars.integer_value(clause) != 1))
+    clauses, value = distinct.pin_value(update.clauses, update.value)
+    return replace(update, clauses=tuple(each for each in clauses if scalars.integer_value(each) != 1), value=value)
 
 
 def _pin_index(update: Update, gap: Node) -> Update | None:
@@ -178,3 +179,23 @@ def are_apart(loop: Clauses, write: Update, place: Sequence[Node], conditions: C
         and positions.excludes([scalars.negation(scalars.equal(one, two)), *tests])
         for one, two in pairs
     )
+
+
+def stay_in_groups(loop: Clauses, updates: Sequence[Update], state: e.LoopState) -> bool:
+    """Whether each iteration reads and writes only the entries with its own label, as `y[g == c] -= ...` does."""
+
+    @cache
+    def reads(node: Node) -> frozenset[tuple[Clauses, tuple[Node, ...]]]:
+        """Each place, with the conditions under which it is read."""
+        if state not in node.free:
+            return frozenset()
+        if isinstance(node, e.Previous) and node.state is state:
+            return frozenset([((), node.indices)])
+        if isinstance(node, e.Where):
+            return reads(node.condition) | {((node.condition, *tests), place) for tests, place in reads(node.body)}
+        return frozenset().union(*map(reads, node.children))
+
+    written = [(update.clauses, update.place) for update in updates]
+    if not (written and distinct.stay_in_groups(loop, written)):
+        return False
+    return distinct.stay_in_groups(loop, [*written, *(use for each in updates for use in reads(each.all_reads))])

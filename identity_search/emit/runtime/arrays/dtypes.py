@@ -1,5 +1,6 @@
 """NumPy's promotion of the inputs' dtypes, and results in the dtype that they have to have."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -41,7 +42,16 @@ def dtype_of(given: Any) -> Any:
 def largest_integer(given: Any) -> int:
     """The largest magnitude of an entry; 0 unless it holds machine integers."""
     x = as_array(given)
-    return max(int(x.max(initial=0)), -int(x.min(initial=0))) if x.dtype.kind in "biu" else 0
+    if x.dtype.kind not in "biu":
+        return 0
+    top = largest_unless_negative(x)
+    return int(top) if top < math.inf else max(int(x.max()), -int(x.min()))
+
+
+def largest_unless_negative(x: AnyArray) -> float:
+    """Of integers, and infinite if one is negative. That takes one pass, since such a one is large without its sign."""
+    top = int(x.view(x.dtype.str.replace("i", "u")).max(initial=0))
+    return math.inf if x.dtype.kind == "i" and top > np.iinfo(x.dtype).max else top
 
 
 def from_origin(*inputs: Any) -> Sequence[Any]:

@@ -8,7 +8,11 @@ import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array
+from identity_search.emit.runtime.arrays.dtypes import largest_unless_negative
 from identity_search.emit.runtime.arrays.primitives import rows_at, rows_back
+
+SMALL_SHARE = 16
+"""A table that is so many times shorter than the keys costs less than a pass to find where it could start."""
 
 
 def is_same_view(a: AnyArray, b: AnyArray) -> bool:
@@ -56,8 +60,11 @@ def as_integers(key: Any) -> AnyArray:
 
 
 def integer_ends(key: AnyArray) -> tuple[float, float]:
-    """The least and the largest key. They are infinite if the keys are of another type."""
-    return (int(key.min()), int(key.max())) if key.dtype.kind in "iu" and key.size else (-math.inf, math.inf)
+    """Bounds on the keys: the least, or 0 if all are small, and the largest. They are infinite for another type."""
+    if key.dtype.kind not in "iu" or not key.size:
+        return -math.inf, math.inf
+    top = largest_unless_negative(key)
+    return (0, top) if top < len(key) / SMALL_SHARE else (int(key.min()), int(key.max()))
 
 
 def count_from(origin: float, key: AnyArray, dtype: type = np.intp) -> AnyArray:
@@ -70,7 +77,7 @@ def sorted_key(key: AnyArray) -> AnyArray:
     low, high = integer_ends(key)
     if key.ndim == 1 and high - low < len(key):  # counting is faster than sorting
         counts = np.bincount(count_from(low, key))
-        return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.min(), counts)
+        return np.repeat(np.arange(len(counts)).astype(key.dtype) + key.dtype.type(low), counts)
     return np.sort(as_native(key), axis=0).astype(key.dtype, copy=False)
 
 
