@@ -19,7 +19,7 @@ from identity_search.derive.quantiles import Operands, quantile_step
 from identity_search.derive.windows import fold_from_start
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
-from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.called import Called
@@ -244,6 +244,8 @@ class _Typist:
             case Tied(function, arguments, "first" | "second" as winner):
                 pair = [argument(each, None) for each in arguments]
                 return apply_operation(Clamp, pair, all_nodes(pair), function=function, winner=winner)
+            case e.Call(function, (test, value)) if function in FILLINGS:
+                return entrywise(function, self.boolean(test), argument(value, None))
             case e.Call():
                 safe = ELEMENTARY[node.function].safe
                 return entrywise(node.function, *(argument(each, safe) for each in node.arguments))

@@ -45,6 +45,9 @@ _FUNCTIONS = {
     **{name: f"Rounded({{}}, {bits})" for name, bits in SIGNIFICANT_BITS.items()},
     **dict.fromkeys(("isnan", "isinf"), "sp.S.Zero"),  # every entry is a finite number here
     "masked": "Masked({})",
+    "nan_where": "Filled({}, sp.S.Zero)",
+    "inf_where": "Filled({}, sp.S.One)",
+    "minus_inf_where": "Filled({}, -sp.S.One)",
     "maximum": "sp.Max({})",
     "minimum": "sp.Min({})",
 }

@@ -86,6 +86,15 @@ class Masked(sp.Function):
         return (sp.S.Zero if mask.is_zero else value) if mask.is_number else None
 
 '''
+_FILLED = '''
+class Filled(sp.Function):
+    """Where the mask is not 0, infinity times the sign, which is nan for the sign 0. Elsewhere the value."""
+
+    @classmethod
+    def eval(cls, mask, value, sign):
+        return (value if mask.is_zero else sign * sp.oo) if mask.is_number else None
+
+'''
 _SHARE = '''
 class Share(sp.Function):
     """The floor or ceiling of count / (a / b) * (c / d), as Python's floats compute it."""
@@ -107,5 +116,6 @@ CLASSES = {
     "Quantile": _QUANTILE,
     "Rounded": _ROUNDED,
     "Masked": _MASKED,
+    "Filled": _FILLED,
     "Share": _SHARE,
 }

@@ -1,5 +1,6 @@
 """The functions that act entry by entry, under NumPy's names, with the facts that the rest of the package needs."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -33,6 +34,9 @@ _PLAIN = Elementary(is_rational=True, nanoseconds=1.0)
 SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24}
 """The function of each of these names rounds to that dtype."""
 
+FILLINGS = {"nan_where": math.nan, "inf_where": math.inf, "minus_inf_where": -math.inf}
+"""Each of these functions is that constant where its first argument, a condition, holds, and else its second."""
+
 ELEMENTARY = {
     "pi": Elementary(0),
     "imaginary_unit": Elementary(0),
@@ -53,6 +57,7 @@ ELEMENTARY = {
     **dict.fromkeys(("maximum", "minimum"), _PLAIN._replace(arity=2)),
     **dict.fromkeys((*SIGNIFICANT_BITS, "isnan", "isinf"), _PLAIN),
     "masked": _PLAIN._replace(arity=2),  # the second where the first is not 0, and else 0, even in place of a nan
+    **dict.fromkeys(FILLINGS, _PLAIN._replace(arity=2)),
     "nonempty": _PLAIN._replace(arity=2, safe=1),  # the second, and an error where the first is 0
 }
 

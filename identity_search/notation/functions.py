@@ -7,7 +7,9 @@ from identity_search.notation.maths import ENTRYWISE, Math
 
 PI = Math("symbol", text="π")
 IMAGINARY_UNIT = Math("symbol", text="𝐢")
+NAN, INFINITY = Math("words", text="nan"), Math("symbol", text="∞")
 
+_FILLINGS = {"nan_where": NAN, "inf_where": INFINITY, "minus_inf_where": maths.minus(INFINITY)}
 _FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 _NAMES = {"real": "Re", "imag": "Im", "maximum": "max", "minimum": "min"}
 _SIGNS = {"less": "<", "at_most": "≤", "equal": "=", "unequal": "≠"}
@@ -23,6 +25,9 @@ def apply_function(function: str, arguments: Sequence[Math]) -> Math:
             return PI if function == "pi" else IMAGINARY_UNIT
         case "sqrt", [Math(kind="power", parts=[Math(kind="norm") as norm, Math(text="2")])]:
             return norm
+        case _, [condition, value] if function in _FILLINGS:
+            is_guarded = value.kind == "cases" and value.parts[1:] == (negation(condition), maths.number(0))
+            return maths.cases(_FILLINGS[function], condition, value.parts[0] if is_guarded else value)
         case "detach", [value]:
             return value
         case "divide", [top, bottom]:

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from identity_search.ir.definition import Definition, V
-from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.operation import Entries, Memory, Operation, Requirements, Role
 from identity_search.ir.signature import Shape
@@ -72,6 +72,7 @@ FUNCTIONS = {
     "conj": _elementary("conj", exact=Fraction),
     "real": _elementary("real", exact=Fraction),
     "imag": _elementary("imag", exact=lambda x: 0),
+    **dict.fromkeys(FILLINGS, Function("bn")),
     "detach": Function("n", exact=Fraction, nanoseconds=0.0),
     "divide": Function("nn", exact=lambda top, bottom: top / bottom if bottom else None),
     "power": Function("n[ni]", "number", lambda base, n: base if base in (0, 1) and n > 0 else None, 10.0),
@@ -192,6 +193,8 @@ class Entrywise(Operation):
         is_outer = all(0 < len(letters) < len(self.result) for letters in self.operands)
         if function == "detach" and not printer.knows(function):
             return arguments[0]
+        if function == "nan_where":
+            return printer.spell(function, *arguments, int(printer.language.refuses_nan))
         if function in ("and", "or"):
             return reduce(partial(printer.spell, function), arguments)
         if (

@@ -1,7 +1,7 @@
 """`inf` as a way to leave entries out, as in `1 / D` with inf on the diagonal, or `exp` of scores masked with -inf.
 
-While a formula is read, inf and nan are nodes. Afterwards each must have vanished, by being overwritten or by one of
-the limits here. The rules carry an infinity up the graph, until one of them turns it into 0:
+While a formula is read, inf and nan are nodes. The rules here carry an infinity up the graph, until it is an entry of
+the result (see `non_finite`) or one of them turns it into 0:
 `1 / (inf if i == j else D[i, j])` becomes `1 / D[i, j] if i != j else 0`.
 """
 
@@ -19,7 +19,7 @@ from identity_search.read.values.folds import fold_loops, require_sizes
 
 INFINITY, NAN = e.NonFinite("inf"), e.NonFinite("nan")
 
-_REACHES_RESULT = "inf or nan may reach the result, and every number here is finite. Leave those entries out"
+REACHES_RESULT = "inf or nan may reach a sum, a test or a factor, and must be finite there. Leave those entries out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,19 @@ class _Infinite(Node):
 def without_infinities(root: Node) -> Node:
     """`exp(a if c else -inf)` becomes `exp(a) if c else 0`. Raises a `Fault` if an infinity is left."""
     if isinstance(found := _take_limits(root), _Infinite):
-        raise Fault(_REACHES_RESULT)
+        raise Fault(REACHES_RESULT)
     return found
 
 
 def split_infinite(root: Node) -> tuple[Node, Node]:
     """The value where it is finite, and the condition that it is not."""
+    return split_signed_infinite(root)[:2]
+
+
+def split_signed_infinite(root: Node) -> tuple[Node, Node, int]:
+    """With the sign of the infinity."""
     found = _take_limits(root)
-    return (found.finite, found.condition) if isinstance(found, _Infinite) else (found, scalars.ZERO)
+    return (found.finite, found.condition, found.sign) if isinstance(found, _Infinite) else (found, scalars.ZERO, 1)
 
 
 @rewrite("sum with infinity", "a + ∞ = ∞", "all infinite terms have one sign")
@@ -159,7 +164,7 @@ def _take_limits(root: Node) -> Node:
         if node is not NAN and not any(isinstance(each, _Infinite) for each in copies):
             return _finite_part(copy)
         if (found := apply_first(LIMITS, copy, None, [])) is None:
-            raise Fault(_REACHES_RESULT)
+            raise Fault(REACHES_RESULT)
         return found
 
     return root if root.free.isdisjoint((INFINITY, NAN)) else transform([root], change)[0]

@@ -20,7 +20,6 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
 from identity_search.read import notes
 from identity_search.read.casts import settle_casts
-from identity_search.read.infinities import without_infinities
 from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.quantiles import UNSPECIFIED
@@ -28,10 +27,11 @@ from identity_search.read.library.reductions import is_list_of_arrays
 from identity_search.read.library.shapes import squeeze
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.missing import mask_missing
+from identity_search.read.non_finite import lift_non_finite
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
 from identity_search.read.syntax import clean_text, parse_formula
 from identity_search.read.unrolling import read_keeping_loops
-from identity_search.read.values import arrays, items
+from identity_search.read.values import arrays, distinct, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.items import Item, Stream, numeric
 
@@ -90,11 +90,13 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
             "each with a length such as n or n - w + 1"
         )
     indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
-    body = mask_missing(settle_casts(without_infinities(arrays.entry(value, indices)), bool(known.widened)))
+    body = mask_missing(settle_casts(lift_non_finite(arrays.entry(value, indices)), bool(known.widened)))
     if UNSPECIFIED.state in body.free:
         raise Fault("partition leaves the other entries in an order of its own. Read it only at kth, or write sort")
     if not body.free <= set(indices):
         raise Fault("the result depends on the variable of a loop that has ended")
+    if known.is_function and any(map(distinct.earlier_repeats, postorder([body]))):
+        known.used.add("skips nan")  # `np.unique` takes every nan for one value
     ledger.enter(e.Array(indices, body), None)
     ledger.pay(loops_over(index.dim for index in indices))
     return Formula(

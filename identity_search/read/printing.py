@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 
+from identity_search.ir.elementary import FILLINGS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
@@ -22,6 +23,7 @@ from identity_search.ir.formula.rounded import Rounded, spell_out_jumps
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
 from identity_search.read import notes, positions
+from identity_search.read.non_finite import unguarded
 from identity_search.read.syntax import MAX_LENGTH
 from identity_search.read.values import conditions
 
@@ -170,6 +172,10 @@ class _Printer:
                 return ast.BinOp(left, _ROUNDED[function], right)
             case e.Call("nonempty", (_, fold)):
                 return self.value(fold, scope)
+            case e.Call(function, (condition, value)) if function in FILLINGS:
+                filling = ast.Attribute(ast.Name("np"), str(abs(FILLINGS[function])))
+                signed = ast.UnaryOp(ast.USub(), filling) if FILLINGS[function] < 0 else filling
+                return ast.IfExp(self._test(condition, scope), signed, self.value(unguarded(value, condition), scope))
             case e.Call("imaginary_unit"):
                 return ast.Constant(1j)
             case e.Call("pi"):

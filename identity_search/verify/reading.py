@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.budget import Budget
-from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.graph import postorder
@@ -109,6 +109,7 @@ class _CallTrials(Trials):
         self._region = ValidSizes(formula.signature.least, formula.conditions)
         self._has_reals = not all(each.binary for each in formula.signature.inputs)
         self._has_exact_ties = _has_exact_ties(formula)
+        self._has_fillings = formula.body.label in FILLINGS
         self._relative = _TENSOR_TOLERANCE if any(each.is_tensor for each in convention) else _TOLERANCE
 
     def require_agreement(self) -> None:
@@ -131,7 +132,14 @@ class _CallTrials(Trials):
     def on(self, inputs: Sample, sizes: Sizes, description: str = "") -> Outcome:
         inputs = tuple(array.astype(float) if array.dtype == object else array for array in inputs)
         try:
-            read, called = self._approximate(inputs, sizes)
+            read, called = self._values(inputs, sizes)
+            is_misplaced = ~np.isfinite(read) & np.isfinite(called) | np.isinf(read) & (read == -called)
+            if self._has_fillings and description == SIGNED.description and is_misplaced.any():
+                place = tuple(np.argwhere(is_misplaced)[0].tolist())
+                return Outcome(
+                    witness=Witness(sizes, inputs, "float", description, place, (read[place], called[place]))
+                )
+            read, called = _where_finite(read, called)
         except Undefined as cause:
             return Outcome(lack=Lack(True, str(cause)))
         except OutOfReach:
@@ -157,6 +165,9 @@ class _CallTrials(Trials):
         return outcome
 
     def _approximate(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
+        return _where_finite(*self._values(inputs, sizes))
+
+    def _values(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
         called = self._call(inputs, sizes, self._convention)
         read = self.first.approximate(inputs, sizes, self._budget)
         if np.squeeze(called).shape != np.squeeze(read).shape and (called.size or read.size):
@@ -164,7 +175,7 @@ class _CallTrials(Trials):
                 f"its source reads as a result of the shape {read.shape}, but a call gives {called.shape}, at "
                 f"{self._signature.describe(sizes)}"
             )
-        return _where_finite(read, called.reshape(read.shape))
+        return read, called.reshape(read.shape)
 
     def _call(self, inputs: Sample, sizes: Sizes, convention: Convention) -> NDArray[Any]:
         result = result_of(self._function, self._signature, convention, inputs, sizes, self._budget)

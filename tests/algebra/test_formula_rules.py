@@ -280,9 +280,9 @@ def test_a_limit_is_what_floats_give(rule, text, reader_trace):
     assert_means(formula, text)
 
 
-@pytest.mark.parametrize("form", ["{0}", "1 / ({0} - {0})", "1 / (x[i] * {0})", "2 < {0}", "{0} == {0}", "sin({0})"])
+@pytest.mark.parametrize("form", ["1 / ({0} - {0})", "1 / (x[i] * {0})", "2 < {0}", "{0} == {0}", "sin({0})"])
 def test_an_infinity_without_a_limit_is_refused(form):
-    with pytest.raises(BadInput, match="inf or nan may reach the result"):
+    with pytest.raises(BadInput, match="inf or nan may reach a sum"):
         lower(pairs(form.format(MASKED)), SIGNATURE)
 
 

@@ -240,13 +240,14 @@ def test_a_bare_name_in_a_formula_is_a_librarys_row_or_is_tested_here():
         assert is_close(graph_value(lower(text, SIGNATURE), values, SIZES), np.array(meaning(**values))), text
 
 
-@pytest.mark.parametrize("name", [name for name in CONSTANTS if not name.startswith(("formula.", "numpy.nan"))])
+@pytest.mark.parametrize("name", [name for name in CONSTANTS if not name.startswith("formula.")])
 def test_each_constant_and_type(name):
     convert = pytest.importorskip("torch").as_tensor if name.startswith("torch") else None
     use = (
         f"x * {name}" if not hasattr(CONSTANTS[name], "kind") else f"(1.5 * u).{'to' if convert else 'astype'}({name})"
     )
     use = f"x + 1 / {name}" if name.endswith("inf") else use
+    use = f"x if len(x) else x * {name}" if name.endswith("nan") else use
     use += ".double()" if "bfloat16" in name else ""  # NumPy cannot hold it
     use = use if CONSTANTS[name] else f"x[:, {name}] * u"
     function = function_from(f"import {name.partition('.')[0]}\ndef f(x, u, y, A, S, z, T):\n    return {use}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices")
+KINDS += ("padded", "distinct")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
 
@@ -45,12 +46,14 @@ class _Author:
     """Each kind gives lines that set s, and the number of axes of s."""
 
     def __init__(self, rng):
-        self.rng, self.is_slow = rng, False
+        self.rng, self.is_slow, self.is_finished = rng, False, False
 
     def pick(self, *options):
         return self.rng.choice(options)
 
     def on_top(self, rank):
+        if self.is_finished:  # a nan may not be compared or added up
+            return self.pick("s", "s / n")
         options = ["s"] * 6 + ["s / n", "np.sqrt(abs(s))", "np.log1p(abs(s))", "np.tanh(s / n)", "s**2", "s > 0"]
         options += ["np.clip(s, 0, None)", "1 / (1 + abs(s))"]
         return self.pick(*options, *["s.sum()", "s.max()", "(s * s).sum() / n", "np.where(s > 1, s, 0.0)"] * bool(rank))
@@ -157,6 +160,24 @@ class _Author:
         if self.rng.random() < 0.3:
             return self.over_pairs(self.polynomial(), f"p{{j}} {self.pick('<', '<=', '>')} p{{i}}")
         return self.each(*self.pick(("3, n", ":i"), ("2, n", ":i + 1"), ("n - 2", "i:"), ("n", "np.arange(n) != i")))
+
+    def padded(self):
+        """A statistic of each full window, with a constant that is not finite before the first."""
+        filling, lines = self.pick("np.nan", "np.nan", "np.inf", "-np.inf"), self.statistic("i - w + 1:i + 1")
+        loop = [f"    {line}" for line in (*lines, "s[i] = v")]
+        self.is_finished = True
+        return ["s = np.zeros(n)", f"s[:] = {filling}", "for i in range(w - 1, n):", *loop], 1
+
+    def distinct(self):
+        """A loop over the distinct labels."""
+        start, update, rank = self.pick(
+            ("s = np.zeros(n)", "s[g == c] = v", 1),
+            ("s = x * 1.0", "s[g == c] -= v", 1),
+            ("s = np.zeros(n)", "s[g == c] = x[g == c] * v", 1),
+            ("s = 0.0", "s = s + v", 0),
+        )
+        loop = [f"    {line}" for line in (*self.statistic("g == c"), update)]
+        return [start, "for c in np.unique(g):", *loop], rank
 
     def groups(self):
         if self.rng.random() < 0.4:

@@ -11,7 +11,7 @@ from programs import answer_of
 
 from identity_search.ir.answer import Answer
 from identity_search.ir.definition import Interpolation
-from identity_search.ir.elementary import ELEMENTARY
+from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.formula.quantiles import TieRule
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
@@ -537,7 +537,8 @@ def example_of(drawing, program):
 
 def examples(kind, count, **options):
     if kind == "elementary":
-        return [example(name, seed, **options) for name in ELEMENTARY for seed in range(1 + count // 16)]
+        names = [name for name in ELEMENTARY if name not in FILLINGS]  # those have tests of their own
+        return [example(name, seed, **options) for name in names for seed in range(1 + count // 16)]
     return [example(kind, seed, **options) for seed in range(count)]
 
 

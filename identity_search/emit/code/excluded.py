@@ -5,19 +5,22 @@ from collections.abc import Iterable
 from identity_search.emit.code.names import Names
 from identity_search.ir.answer import Answer
 from identity_search.notation.code import Code, call
+from identity_search.ops.entrywise import function_of
 
 
 def input_checks(answer: Answer, names: Names) -> list[Code]:
-    return _checks(names.inputs, _excludes(answer, "nan"), _excludes(answer, "inf"))
+    return _checks(names.inputs, excludes(answer, "nan"), excludes(answer, "inf"))
 
 
 def result_checks(answer: Answer, names: Names) -> list[Code]:
     """A nan may arise on the way, as in `fmax(log(x), 0)`. Beside a sparse input, a result need not be an array."""
     is_dense = not any(each.sparse for each in answer.signature.inputs)
-    return _checks(names.results, is_dense and _excludes(answer, "nan"), inf=False)
+    results = zip(names.results, (answer, *answer.others), strict=True)
+    unchecked = [name for name, each in results if function_of(each.program) != "nan_where"]  # that checks the rest
+    return _checks(unchecked, is_dense and excludes(answer, "nan"), inf=False)
 
 
-def _excludes(answer: Answer, kind: str) -> bool:
+def excludes(answer: Answer, kind: str) -> bool:
     return any(kind in each.excludes for each in (answer, *answer.others))
 
 

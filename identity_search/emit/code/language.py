@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 from identity_search.emit import facts
 from identity_search.emit.code.arithmetic_kinds import roles_of
+from identity_search.emit.code.excluded import excludes
 from identity_search.emit.code.filtered import filtered_programs, route_for_small_sizes
 from identity_search.emit.code.names import Names
 from identity_search.emit.code.spelling import Spelled, Speller
@@ -43,6 +44,9 @@ SHARED_SPELLINGS: dict[str, Template | str] = {
     "isinf": Template("is_infinite({0}, {one})"),
     "handle": Template("{0}"),
     "masked": "masked_entries",
+    "nan_where": "nan_where",
+    "inf_where": Template("infinity_where({0}, {1}, 1)"),
+    "minus_inf_where": Template("infinity_where({0}, {1}, -1)"),
 }
 """Of routines that are called alike in every language."""
 
@@ -67,7 +71,7 @@ class Language(ABC):
     """The spelling of each function, or just its name. One that is not here is a routine, and has its own name.
 
     Some only save time, and are left out unless they are here: `update`, `in_place`, `presort_key`,
-    `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrow_integers`.
+    `distinct_keys`, `short_axis_first`, `clip`, `count`, `cyclic_slice`, `identity` and `narrow_integers`.
     """
     typed_spellings: Mapping[str, Template] = {}
     """For the formula as typed: the library's own, where a quicker routine rounds in another order."""
@@ -163,6 +167,10 @@ class Language(ABC):
             return call(form, *operands)
         texts = [each.at(form.operands) if isinstance(each, Code) else each for each in operands]
         return Code(form.text.format(*texts, one=self.one.text), form.level)
+
+    @property
+    def refuses_nan(self) -> bool:
+        return excludes(self.answer, "nan")
 
     def inputs(self, *roles: Role) -> list[str]:
         return [name for name, role in zip(self.names.inputs, self.input_roles, strict=True) if role in roles]

@@ -40,6 +40,7 @@ _SYMBOLS = {
     "ℂ": r"\mathbb{C}",
     "ℕ": r"\mathbb{N}",
     "π": r"\pi ",
+    "∞": r"\infty ",
     "𝐢": r"\mathrm{i}",
     "∘": r"\circ ",
 }

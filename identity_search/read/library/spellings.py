@@ -462,7 +462,7 @@ CONSTANTS: dict[str, Item] = {
     **_each(("math.e", "numpy.e", "torch.e"), entrywise.exp(ONE)),
     "math.tau": scalars.multiply((scalars.number(2), entrywise.PI)),
     **_each(("formula.inf", "math.inf", "numpy.inf", "torch.inf"), INFINITY),
-    "numpy.nan": NAN,
+    **_each(("formula.nan", "math.nan", "numpy.nan", "torch.nan"), NAN),
     "numpy.newaxis": None,
     **_each(("formula.bool", "builtins.bool", "numpy.bool_", "torch.bool"), DataType("bool")),
     **_each(

@@ -98,8 +98,9 @@ class FormulaTarget:
         balls = [entrywise(Precise.of, array) for array in inputs]
         values = reference_value(self._as_typed, balls, sizes, budget)
         floats = to_floats(values)
-        radii = [float(part.rad()) for entry in values.flat for part in entry.parts if hasattr(part, "rad")]
-        if max(radii, default=0) > MAX_RADIUS * np.abs(floats).max(initial=1):
+        finite = values[is_finite := np.isfinite(floats)]
+        radii = [float(part.rad()) for entry in finite for part in entry.parts if hasattr(part, "rad")]
+        if max(radii, default=0) > MAX_RADIUS * np.abs(floats[is_finite]).max(initial=1):
             raise OutOfReach("floats do not settle the value of the formula")
         return floats
 

@@ -26,7 +26,7 @@ from identity_search.ir.length import extent, is_fixed
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import Outcomes, outcomes
-from identity_search.verify.precise.entries import FUNCTIONS
+from identity_search.verify.precise.entries import FUNCTIONS, is_stated
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import NAN, Objects, Precise, precise
 from identity_search.verify.precise.quantiles import quantile_of
@@ -343,7 +343,7 @@ def _call(name: str, arguments: Sequence[Any]) -> Any:
 
 
 def _require_defined(value: Precise, cause: str) -> Precise:
-    if not value.is_finite:
+    if not (value.is_finite or is_stated(value)):
         raise Undefined(cause)
     return value
 

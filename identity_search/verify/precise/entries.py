@@ -7,8 +7,20 @@ from functools import partial
 
 from flint import fmpq
 
+from identity_search.ir.elementary import FILLINGS
 from identity_search.verify.precise.ball import Ball, ball
 from identity_search.verify.precise.number import NAN, Precise, sign_of
+
+_STATED = {name: Precise.of(value) for name, value in FILLINGS.items()}
+
+
+def is_stated(value: Precise) -> bool:
+    """Whether it is a nan or an infinity that a formula names. Any other stands for an entry with no value."""
+    return any(value is each for each in _STATED.values())
+
+
+def _fill(filling: Precise, mask: Precise, value: Precise) -> Precise:
+    return filling if mask else value
 
 
 def _pi() -> Precise:
@@ -77,6 +89,7 @@ FUNCTIONS: dict[str, Callable[..., Precise]] = {
     "isnan": lambda value: Precise.of(int(value != value)),
     "isinf": lambda value: Precise.of(int(value == value and not value.is_finite)),
     "masked": lambda mask, value: value if mask else Precise.of(0),
+    **{name: partial(_fill, filling) for name, filling in _STATED.items()},
     "nonempty": lambda _, value: value,
     "maximum": partial(_extreme, max),
     "minimum": partial(_extreme, min),

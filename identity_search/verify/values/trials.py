@@ -23,7 +23,8 @@ from identity_search.modular.draw import (
     styled_inputs,
 )
 from identity_search.modular.field import balanced_residues
-from identity_search.verify.precise.number import is_same, precise
+from identity_search.verify.precise.entries import is_stated
+from identity_search.verify.precise.number import Precise, is_same, precise
 from identity_search.verify.values.sizes import BEYOND_MEMORY
 
 T = TypeVar("T")
@@ -108,11 +109,11 @@ class Trials:
             first = precise(self.first.value_at(inputs, sizes, self._budget))
             second = precise(self.second.value_at(inputs, sizes, self._budget))
             pairs = {place: (value, second.item(place)) for place, value in np.ndenumerate(first)}
-            if not all(value.is_finite for value in first.flat):  # a gap in one side may spread in the other
-                pairs = {place: pair for place, pair in pairs.items() if all(value.is_finite for value in pair)}
+            if any(map(_is_gap, first.flat)):  # a gap in one side may spread in the other
+                pairs = {at: pair for at, pair in pairs.items() if is_stated(pair[0]) or not any(map(_is_gap, pair))}
                 if not pairs:
                     raise Undefined("it has no value where the other side has one")
-            entry = next((place for place, pair in pairs.items() if not is_same(*pair)), None)
+            entry = next((place for place, pair in pairs.items() if not _agree(*pair)), None)
         except Undefined as cause:
             return Outcome(lack=Lack(first is not None, str(cause), inputs))
         except OutOfReach:
@@ -244,6 +245,16 @@ class Trials:
     def _scale_inputs(self, inputs: Sample, factor: float) -> Sample:
         pairs = zip(self._signature.inputs, inputs, strict=True)
         return tuple(array if declared.binary else np.asarray(array * factor) for declared, array in pairs)
+
+
+def _is_gap(value: Precise) -> bool:
+    return not (value.is_finite or is_stated(value))
+
+
+def _agree(first: Precise, second: Precise) -> bool:
+    if is_stated(first) or is_stated(second):
+        return np.array_equal(complex(first), complex(second), equal_nan=True)
+    return is_same(first, second)
 
 
 def _rotate(items: list[T], shift: int) -> list[T]:

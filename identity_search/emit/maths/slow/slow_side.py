@@ -101,6 +101,8 @@ class _Setter:
                 return self._comparison(node, scope)
             case ast.Attribute(attr="pi"):
                 return functions.PI
+            case ast.Attribute(attr="nan" | "inf" as name):
+                return functions.NAN if name == "nan" else functions.INFINITY
             case ast.Attribute(value=array, attr="T" | "mT" | "real" | "imag" as name):
                 return call_math(name, [self._number(array, scope)], [])
             case ast.Subscript(value=array, slice=where) if not ast.unparse(array).endswith(".shape"):

@@ -57,6 +57,15 @@ function x = masked_entries(mask, x)
     x = choose_where(mask ~= 0, x, 0);
 end
 
+function x = nan_where(mask, x, refuses_others)
+    refuse_entries(x, 'the result', refuses_others, 0);
+    x = choose_where(mask, NaN, x);
+end
+
+function x = infinity_where(mask, x, side)
+    x = choose_where(mask, side * Inf, x);
+end
+
 function x = is_nan(x, one)
     x = one * isnan(x);
 end

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import scalar_array, to_numbers
+from identity_search.emit.runtime.arrays.assumptions import refuse_entries
 from identity_search.emit.runtime.arrays.dtypes import largest_integer, promoted_dtype, shape_of
 
 Lengths: TypeAlias = Sequence[tuple[Any, tuple[float, ...]]]
@@ -61,6 +62,17 @@ def is_infinite(x: Array, one: Any) -> Array:
 
 def masked_entries(mask: Array, x: Array) -> Array:
     return xp.where(mask != 0, scalar_array(x), 0)[()]
+
+
+def nan_where(mask: Array, x: Array, refuses_others: int) -> Array:
+    """`refuses_others` is for a function that may skip a nan which arises on the way."""
+    if refuses_others:
+        refuse_entries(x, "the result", True, False)
+    return xp.where(mask, math.nan, scalar_array(x))[()]
+
+
+def infinity_where(mask: Array, x: Array, sign: int) -> Array:
+    return xp.where(mask, sign * math.inf, scalar_array(x))[()]
 
 
 def as_python(result: Any) -> Any:
