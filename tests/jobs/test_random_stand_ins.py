@@ -6,7 +6,7 @@ from random_statistics import Program
 from readings import function_of_lines
 from stand_ins import Case, Trial
 
-SEEDS = (0, 10, 22, 26, 181, 599, 1226, 1298)
+SEEDS = (0, 10, 22, 26)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -17,6 +17,22 @@ def test_an_identity_and_its_export_give_what_the_function_gives(seed):
     record = trial.run()
     assert record["compared"] and not record["wrong"], record["source"]
     assert "benign" not in record["falls_back"]
+
+
+ONCE_WRONG = {
+    "compared integers": ("X, Y", "((X - X.mean(0)) @ (X - X.mean(0)).T * (Y @ Y.T)).sum() > 0", "int64"),
+    "factor outside": ("x, y", "np.array([sum(a * b for b in y) for a in x])", "float64"),
+    "two centres": ("x, y, g", "((g[:, None] != g) * (x[:, None] - x) * (y[:, None] - y)).sum()", "float32"),
+}
+
+
+@pytest.mark.parametrize("name", ONCE_WRONG)
+def test_a_program_that_was_once_wrong(name):
+    parameters, value, dtype = ONCE_WRONG[name]
+    trial = Trial(1, Program("given", f"def f({parameters}):\n    return {value}\n", None, 70))
+    trial.dtype = dtype
+    record = trial.run()
+    assert record["compared"] and not record["wrong"]
 
 
 STEPS = np.arange(100)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices")
-KINDS += ("padded", "distinct")
+KINDS += ("padded", "distinct", "folds", "nests")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
 
@@ -184,6 +184,54 @@ class _Author:
             test = self.pick("g{i} == g{j}", "g{i} != g{j}", "(g{i} == g{j}) & (p{j} < p{i})")
             return self.over_pairs(self.polynomial(), test)
         return self.each(*self.pick(("n", "g == g[i]"), ("n", "g == g[i]"), ("16", "g == i")))
+
+    def folds(self):
+        span, part = self.pick(
+            ("n - w + 1", "i:i + w"),
+            ("n", "max(0, i - w):i + 1"),
+            ("n", ":i + 1"),
+            ("n - 1", "i + 1:"),
+            ("n", "g == g[i]"),
+            ("n", "np.arange(n) != i"),
+            ("n", "t <= t[i]"),
+            ("n", "abs(t - t[i]) <= 0.5"),
+            ("n", "(t >= t[i]) & (g <= g[i])"),
+        )
+        a, places = f"x[{part}]", [f"x[{part}].arg{name}()" for name in ("max", "min") if ":" in part]
+        value = self.pick(
+            *(f"{a}.{name}()" for name in ("max", "min")),
+            f"{a}.max() - {a}.min()",
+            f"({a} * y[i]).max()",
+            f"abs({a} - y[i]).{self.pick('max', 'min')}()",
+            f"(1 + {a} / 64).prod()",
+            f"np.tanh({a}).prod()",
+            f"({a} > 1).any() * x[i]",
+            *(f"{place} * x[i]" for place in places),
+        )
+        return [f"s = np.array([{value} for i in range({span})])"], 1
+
+    def nests(self):
+        """The extreme of a term over pairs, in loops or by broadcasting."""
+        name = self.pick("max", "min")
+        term = self.pick(
+            "x{j} - x{i}",
+            "(x{j} - y{i}) / (1 + abs(y{i}))",
+            "abs(x{i} - y{j})",
+            "(x{i} - y{j})**2",
+            "x{i} * y{j} + y{i}",
+            "np.exp(-abs(x{i} - x{j} - 0.3))",
+        )
+        if self.rng.random() < 0.5:
+            return [f"s = np.a{name}({term.format(i='[:, None]', j='')}, {self.pick(0, 1)})"], 1
+        self.is_slow, term, sign = True, term.format(i="[i]", j="[j]"), ">" if name == "max" else "<"
+        update = self.pick(f"s = {name}(s, {term})", f"if {term} {sign} s: s = {term}")
+        inner = f"    for j in range({self.pick('n', 'i', 'i + 1, n')}):"
+        return [
+            f"s = {term.replace('[i]', '[0]').replace('[j]', '[1]')}",
+            "for i in range(n):",
+            inner,
+            f"        {update}",
+        ], 0
 
     def decays(self):
         rate, value = self.pick("r", "r", 0.5, 0.99), self.pick("x{j}", "x{j} * y{j}", "(x{i} - x{j})**2")

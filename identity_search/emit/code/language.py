@@ -44,6 +44,7 @@ SHARED_SPELLINGS: dict[str, Template | str] = {
     "isinf": Template("is_infinite({0}, {one})"),
     "handle": Template("{0}"),
     "masked": "masked_entries",
+    "nonempty": "nonempty",
     "nan_where": "nan_where",
     "inf_where": Template("infinity_where({0}, {1}, 1)"),
     "minus_inf_where": Template("infinity_where({0}, {1}, -1)"),

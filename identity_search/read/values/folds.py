@@ -28,6 +28,8 @@ def fold_loops(monoid: Monoid, clauses: Clauses, body: Node, tie: FoldTie = "sha
         if isinstance(clause, Node):
             tests[:0] = [each for each in scalars.conjuncts(_as_comparison(clause)) if each is not scalars.ONE]
         elif isinstance(clause, e.Range | e.Tuples):
+            if isinstance(body, e.Where) and any(are_same(body.condition, each) for each in tests):
+                body = body.body
             body = e.Reduction(monoid, clause, body, scalars.conjunction(tests) if tests else None, tie)
             is_filled = has_terms(clause, tests, _is_known) if monoid.unit is None else scalars.ONE
             tests = [each for each in scalars.conjuncts(is_filled) if not _is_known(each)]
