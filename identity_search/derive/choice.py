@@ -26,6 +26,7 @@ from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.small_sums import SmallSums
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
+from identity_search.derive.diagonals import along_diagonals
 from identity_search.derive.expanded import LEAST_RISK, cancelling_risk, is_ordered, plan_expansion
 from identity_search.derive.folds import fast_fold
 from identity_search.derive.form import Derivation, Setting
@@ -157,6 +158,8 @@ class Chooser:
                 candidates += self._folds(part)
         if isinstance(node, Quantile) and (in_band := quantile_in_band(node, part, self._setting, self._best)):
             candidates.append(self._sites.mark(part, in_band, is_literal=True))
+        with suppress(NoNormalForm):
+            candidates += (self._sites.mark(part, each) for each in along_diagonals(part, self._setting, self._best))
         if _is_worth_expanding(node):
             try:
                 for candidate in self._expansions(part, candidates):  # each is a rival of the next

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from by_loops import program_value
-from random_steps import NIL, Drawing, N, W, example_of, is_close
+from random_steps import NIL, Drawing, N, example_of, is_close
 
 from identity_search.emit.code import library_calls
 from identity_search.emit.maths.fast import simplified
@@ -20,7 +20,6 @@ from identity_search.ops.arithmetic import Combine
 from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sorted
 from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
-from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import COMPARISONS
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -188,19 +187,6 @@ def correlations(d):
     return total(d, d.shuffled("i" + batch), *((weight(d), ("i" + batch, each)) for each in sums))
 
 
-def two_windows(d):
-    batch, rows, columns = d.some("a"), *d.rng.choice([(N - W + 1, N - W + 1), (N - W + 1, N + 1), (W, W)])
-    d.dims.update(i=rows.dim, k=columns.dim, j=(rows + W - 1).dim, l=(rows + columns - 1).dim, m=0)
-    x, lanes = ("m" + batch, d.array("m" + batch)), [(a, d.step(Positions, [], a, start=NIL, step=1)) for a in batch]
-    along, across = ((own, d.step(Positions, [], own, start=at, step=1)) for own, at in (("j", NIL), ("l", -rows + 1)))
-    x = "mb"[: len(x[0])], x[1]
-    left = "j" + batch, d.step(Gather, [x, along, *lanes], "j" + batch)
-    right = "jl" + batch, d.step(Gather, [x, d.each("add", along, across), *lanes], "jl" + batch)
-    gap = total(d, "jl" + batch, (1, left), (d.rng.choice([-1, -1, 2]), right))
-    terms = d.rng.choice([gap, d.each("abs", gap), rule(d, gap[0], gap, gap), rule(d, gap[0], left, right)])
-    return "", d.step(DiagonalWindow, [total(d, "jl" + batch, (1, terms))], "ik" + batch, width=W)
-
-
 def sparse(d, letters="ik"):
     return letters, d.array(letters, lambda: Fraction(d.rng.choice([0, 0, 0, 1, -2, 3])), sparse=True)
 
@@ -292,6 +278,7 @@ LIBRARY_CALLS = {
     library_calls.compare_as_booleans: matched_conditions,
     library_calls.share_sorts: shared_key,
     library_calls.share_transforms: correlations,
+    library_calls.tile_diagonals: lambda d: ("", d.diagonals()),
 }
 SPARSE_FORMS = {
     sparse_forms.select_diagonal: beside_diagonal,

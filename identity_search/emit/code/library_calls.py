@@ -237,6 +237,7 @@ RULES = (
     compare_as_booleans,
     share_sorts,
     share_transforms,
+    tile_diagonals,
 )
 
 
