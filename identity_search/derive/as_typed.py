@@ -16,6 +16,7 @@ from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.thresholds import Threshold
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.derive.quantiles import Operands, quantile_step
+from identity_search.derive.states import recurrence_step
 from identity_search.derive.windows import fold_from_start
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import AT_MOST, LESS
@@ -123,6 +124,8 @@ class _Typist:
                 return self._fold(node)
             case Quantile():
                 return quantile_step(node, Operands(self.scope, self._over, self._integer))
+            case e.MatrixCall("recurrence", _, indices):
+                return self._read(recurrence_step(node, self._array, self.scope), indices)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)

@@ -35,6 +35,8 @@ class OfArrays(sp.Expr):
         function, arrays, indices = self.args
         if not arrays[0].is_shape_numeric or [each for each in self.free_symbols if each.is_nonnegative]:
             return self
+        if function.name == "recurrence":
+            return self.recurrence(*[array.doit(**hints).tolist() for array in arrays])
         first, *rest = [sp.Matrix(array.doit(**hints).tolist()) for array in arrays]
         if function.name in ("prod", "max", "min", "argmax", "argmin"):  # a second array tells which entries count
             terms = {at: each for at, each in enumerate(first) if not rest or rest[0][at] != 0}
@@ -45,6 +47,16 @@ class OfArrays(sp.Expr):
             return sp.Piecewise(*places, (0, True)) if "arg" in function.name else best
         value = getattr(first, function.name)(*rest)
         return value[(*indices, 0)[:2]] if indices else value
+
+    def recurrence(self, a, b, start=()):
+        (_, arrays, (time, *state)), rows = self.args, [start] if start and len(self.args[2]) == 2 else list(start)
+        for step, term in enumerate(b):
+            own = a[step] if len(arrays[0].shape) > len(arrays[1].shape) else a
+            if state:
+                rows.append([sum((c * h for c, h in zip(row, *rows[-1:] or [()])), x) for row, x in zip(own, term)])
+            else:
+                rows.append(sum((c * y for c, y in zip(own, rows[::-1])), term))
+        return rows[time][state[0]] if state else rows[time]
 
 '''
 _QUANTILE = '''

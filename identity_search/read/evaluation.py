@@ -106,7 +106,7 @@ def absorb_next_term(node: Node, _: None) -> Node | None:
         if not e.is_sum(term) or not isinstance(span := term.binder, e.Range) or e.is_position(term.body):
             continue
         following = e.terms_of(evaluate_at(term.body, {span.index: span.high}))
-        rest = _without(node.children, [term, *following])
+        rest = without_terms(node.children, [term, *following])
         if rest is not None and positions.is_at_least(span.high, span.low):
             stop = positions.plus(span.high, 1)
             index = positions.new_index(span.low, stop, span.index.dim)
@@ -118,7 +118,7 @@ def absorb_next_term(node: Node, _: None) -> Node | None:
 RUNNING_TOTALS = (absorb_next_term,)
 
 
-def _without(terms: Sequence[Node], parts: Sequence[Node]) -> list[Node] | None:
+def without_terms(terms: Sequence[Node], parts: Sequence[Node]) -> list[Node] | None:
     """The terms, less one that is written like each of the parts. None if one is missing."""
     rest = list(terms)
     for part in parts:

@@ -26,6 +26,7 @@ from identity_search.read.library.quantiles import UNSPECIFIED
 from identity_search.read.library.reductions import is_list_of_arrays
 from identity_search.read.library.shapes import squeeze
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
+from identity_search.read.matrix_powers import apply_powers
 from identity_search.read.missing import mask_missing
 from identity_search.read.non_finite import lift_non_finite
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
@@ -99,6 +100,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
         known.used.add("skips nan")  # `np.unique` takes every nan for one value
     ledger.enter(e.Array(indices, body), None)
     ledger.pay(loops_over(index.dim for index in indices))
+    body = apply_powers(body)
     return Formula(
         text,
         replace(known.signature, result=tuple(index.dim for index in indices)),

@@ -32,7 +32,7 @@ from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Rewrite, apply_first
 from identity_search.ir.signature import Signature
-from identity_search.read import evaluation, infinities
+from identity_search.read import evaluation, infinities, matrix_powers
 from identity_search.read.library import softmax
 from identity_search.read.lower import lower
 from identity_search.read.source.function import read_function
@@ -158,6 +158,20 @@ OF_FUNCTIONS = {evaluation.absorb_next_term: ["total", "total * x[i]", "total + 
 OF_SHIFTS = {softmax.drop_shift: ["softmax(x)", "log_softmax(x) @ y", "logsumexp(x) + max(y)"]}
 
 
+OF_POWERS = {
+    matrix_powers.start_from_vector: [
+        "[matrix_power(outer(x, y), i) @ x for i in range(n)]",
+        "[y @ matrix_power(outer(x, y) - g, i + 1) @ x * y[i] for i in range(n)]",
+        "sum(matrix_power(outer(x, y), w), axis=0)",
+    ],
+    matrix_powers.drive_by_vectors: [
+        row_sums("matrix_power(outer(x, y), i - j) @ x * y[j]", "range(i + 1)"),
+        row_sums("x @ matrix_power(outer(x, y), j - i) @ y * y[j]", "range(n) if j > i"),
+        row_sums("matrix_power(outer(x, y), j) * y[i - j]", "range(i + 1)"),
+    ],
+}
+
+
 def each_case(table):
     cases = [pytest.param(rule, text, id=f"{rule.name}: {text}") for rule, texts in table.items() for text in texts]
     return pytest.mark.parametrize(("rule", "text"), cases)
@@ -243,7 +257,7 @@ def test_every_rule_is_in_a_list_and_has_a_case():
     assert (
         defined
         == listed
-        == {*OF_TYPED, *OF_EXPANSIONS, *OF_LOOPS, *OF_FOLDS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+        == {*OF_TYPED, *OF_POWERS, *OF_EXPANSIONS, *OF_LOOPS, *OF_FOLDS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
     )
     assert len({rule.name for rule in defined}) == len(defined)
 
@@ -305,6 +319,18 @@ def test_a_running_total_takes_in_its_next_term(rule, text, reader_trace, monkey
     assert before.text != after.text
     for sizes in SIZES:
         assert_same(before, after, float_inputs(SIGNATURE, sizes, rng), sizes)
+
+
+@each_case(OF_POWERS)
+def test_a_sum_moves_into_the_recurrence_of_a_power(rule, text, monkeypatch):
+    after, trace = lower(text, SIGNATURE), []
+    monkeypatch.setattr(matrix_powers, "MATRIX_POWERS", ())
+    before = lower(text, SIGNATURE)
+    monkeypatch.undo()
+    monkeypatch.setattr(matrix_powers, "rewrite_nodes", lambda *given: rewrite_nodes(*given[:3], trace))
+    lower(text, SIGNATURE)
+    assert rule in rules_in(trace)
+    assert_means(after, text, before)
 
 
 @each_case(OF_SHIFTS)

@@ -163,6 +163,7 @@ SPECIAL = {
     "torch.Tensor.where": "x.where(u > 0, u)",
 }
 OWN_TO_FORMULAS = {
+    "recurrence([2, 3], [x[0], 1, 0])": lambda x, **_: [x[0], 1 + 2 * x[0], 2 + 7 * x[0]],
     "sum(A)": lambda x, A, **_: A.sum(),
     "fsum(a for a in x)": lambda x, **_: x.sum(),
     "mean(A)": lambda A, **_: A.mean(),

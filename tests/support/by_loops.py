@@ -26,6 +26,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
+from identity_search.ops.states import Recurrence
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 FUNCTIONS = {
@@ -226,6 +227,18 @@ def _entry(operation, arrays, at, length, sizes):
                 side = subscripts[1][subscripts[1].index(rows) + 1 :] or "none"
                 return Fraction(str((square.inv() * matrix(1, rows, side))[at[columns], at.get(side, 0)]))
             return Fraction(str(getattr(square, name)()[at[columns], at[rows]]))
+        case Recurrence(rank=rank):
+            time, last, has_start = subscripts[1][-rank], subscripts[0][-1], len(arrays) == 3
+            state = subscripts[1][-1] if rank == 2 else "none"
+            places, lags = range(length.get(state, 1)), range(length[last] if rank == 1 else 1)
+            rows = [[read(2, **{state: i, last: k}) if has_start else 0 for i in places] for k in lags]
+            for t in range(length[time]):
+                known = rows[-1] if rank == 2 else [row[0] for row in rows[: -len(lags) - 1 : -1]]
+                rows.append([read(1, **{time: t, state: i}) for i in places])
+                for i, (k, value) in itertools.product(places, enumerate(known)):
+                    rows[-1][i] += read(0, **{time: t, state: i, last: k}) * value
+            [own] = set(at) - set("".join(subscripts)) or [time]
+            return rows[at[own] + (0 if has_start else len(lags))][at.get(state, 0)]
         case Ranking():
             keys = lane(0, subscripts[0][-1])
             return sorted(range(len(keys)), key=keys.__getitem__)[at[subscripts[0][-1]]]

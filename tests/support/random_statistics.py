@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices")
+KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices", "states")
 KINDS += ("padded", "distinct", "folds", "nests")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
@@ -244,6 +244,25 @@ class _Author:
             ("np.exp(-abs(y{i} - y{j}) / 2)", None),
         )
         return self.over_pairs(f"{kernel} * {value}", test)
+
+    def states(self):
+        first, second = self.pick("r", 0.5, "np.cos(y[i]) / 2"), self.pick("-r / 2", -0.25)
+        loop = ["s = np.zeros(n)", f"for i in {self.pick('range(n)', 'range(2, n)', 'range(n - 1, -1, -1)')}:"]
+        new = f"x[i] + {first} * u + {second} * v"
+        holt = ["last = u", "u = r * x[i] + (1 - r) * (u + v)", "v = 0.2 * (u - last) + 0.8 * v", "s[i] = u + v"]
+        if self.rng.random() < 0.6:
+            steps = self.pick([f"u, v = {new}, u", "s[i] = u"], holt)
+            return [self.pick("u, v = 0.0, 0.0", "u, v = x[0], 1.0"), *loop, *(f"    {line}" for line in steps)], 1
+        return self.pick(
+            ["s = 1 * x", "for i in range(2, n):", f"    s[i] = x[i] + r * s[i - 1] + {second} * s[i - 2]"],
+            ["s = 1 * x", "for i in range(n - 4, -1, -1):", f"    s[i] = x[i] + 0.4 * s[i + 1] + {second} * s[i + 3]"],
+            [
+                "h = [x[0], x[1]]",
+                "for i in range(2, n):",
+                f"    h.append(x[i] + {first} * h[-1] - 0.3 * h[-2])",
+                "s = np.array(h)",
+            ],
+        ), 1
 
     def convolutions(self):
         lags = self.pick("n", "n", "w", 40)

@@ -36,6 +36,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
+from identity_search.ops.states import Recurrence
 
 N, M, B, C, W = map(Length.of, range(5))
 NIL = Length()
@@ -249,6 +250,18 @@ class Drawing:
         if name == "solve":
             operands.append((batch + "c" + result[1:], self.array(batch + "c" + result[1:])))
         return self.step(LinearAlgebra, operands, batch + result, function=name)
+
+    def recurrence(self):
+        rank, batch, varies = self.rng.choice([1, 2]), self.some("a"), self.some("j")
+        self.dims.update(j=self.rng.choice([N, N, N - 2]).dim)
+        state = "c" * (rank - 1)
+        words = [batch + varies + state + "d", self.some("ab") + "j" + state]
+        if self.rng.random() < 0.6:
+            words.append(self.some("ae") + (state or "d"))
+            self.dims["i"] = (Length.of(self.dims["j"]) + (1 if state else C)).dim
+        operands = [(word, self.array(word)) for word in words]
+        result = self.kept(operands, "i" * (len(words) - 2), "dj" if len(words) == 3 else "d")
+        return self.step(Recurrence, operands, result, rank=rank)
 
     def span(self):
         self.dims.update(i=self.length(), j=self.length())
@@ -516,6 +529,7 @@ KINDS = {
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
     "quantiles": Drawing.quantiles,
     "band": Drawing.band,
+    "recurrence": Drawing.recurrence,
     "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},

@@ -62,7 +62,7 @@ def is_integer_valued(root: Node, on_integers: bool) -> bool:
                 has_minus = any(each.value < 0 for each in postorder([node.exponent]) if isinstance(each, e.Constant))
                 known[node] = of_operands and not node.exponent.has_input and not has_minus
             case _:
-                known[node] = of_operands and not isinstance(node, e.Inverse | e.MatrixCall)
+                known[node] = of_operands and not (isinstance(node, e.Inverse) or node.pivots)
         known[node] |= _only_compares(node)
     return known[root]
 

@@ -11,6 +11,7 @@ from identity_search.ir.signature import MAX_DEGREE
 from identity_search.ops.linear_algebra import matrix_loops
 from identity_search.read import ledger, positions
 from identity_search.read.library import entrywise, reductions
+from identity_search.read.library.recurrence import variable_power
 from identity_search.read.values import arrays, contractions, indexing, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
@@ -125,11 +126,13 @@ def chain(factors: Item, length: int) -> Numeric:
     return part(0, length)
 
 
-def matrix_power(x: Numeric, n: int) -> Numeric:
-    side = contractions.square_side(x, "matrix_power")
-    if n == 0:
+def matrix_power(x: Numeric, n: Node) -> Numeric:
+    side, count = contractions.square_side(x, "matrix_power"), scalars.integer_value(n)
+    if count is None:
+        return variable_power(x, side, scalars.position(n, "the exponent of matrix_power"))
+    if count == 0:
         return arrays.new_array(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
-    return chain((x if n > 0 else inverse(x),), abs(n))
+    return chain((x if count > 0 else inverse(x),), abs(count))
 
 
 def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:

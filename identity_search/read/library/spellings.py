@@ -31,6 +31,7 @@ from identity_search.read.library import (
 )
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.entrywise import binary, comparison, connective, unary
+from identity_search.read.library.recurrence import recurrence
 from identity_search.read.values import conditions, operators
 from identity_search.read.values.items import Item
 
@@ -413,6 +414,7 @@ _FORMULA: Spellings = {
     "kthvalue": quantiles.kth_value,
     "masked": binary(partial(scalars.call, "masked")),
     "chain": matrices.chain,
+    "recurrence": recurrence,
     "sliding_window_view": shapes.windows,
     "binary": index_sets.binary,
     "signs": index_sets.signs,

@@ -23,6 +23,7 @@ from identity_search.read.reading import Scope, choose_item, locate_faults
 from identity_search.read.source import variables
 from identity_search.read.source.assignments import AssignmentReader
 from identity_search.read.source.symbolic_loop import SymbolicLoop
+from identity_search.read.source.tails import with_tails
 from identity_search.read.values import axes as ax
 from identity_search.read.values import items
 from identity_search.read.values.arrays import Tensor
@@ -204,12 +205,31 @@ class StatementReader(AssignmentReader):
         for name in variables.indexed_names(node.body) - variables.assigned_names(node.body):
             if items.is_list(scope.names.get(name)):
                 self.writable(name, scope)
+        node, tails = self._with_tails(node, clauses, item, inside)
+        scope.names.update({name: first for name, (_, first) in tails.items()})
         before = dict(scope.names)
         SymbolicLoop(node, loop, scope.names, self.memory).read(symbolic_iteration)
+        for name, (source, _) in tails.items():
+            items.require_known(scope.names[source])  # it may have been changed under another name
+            del scope.names[name]
         for name, value in scope.names.items():
             if value is not before[name] and isinstance(value, Node | Tensor):
                 self.ledger.enter(value, None)
         return None
+
+    def _with_tails(
+        self, node: ast.For, clauses: Clauses, item: Item, scope: Scope
+    ) -> tuple[ast.For, dict[str, tuple[str, Item]]]:
+        known = {node.target.id: item} if isinstance(node.target, ast.Name) else {}
+        steady = known.keys() - variables.assigned_names(node.body)
+
+        def read_key(key: ast.expr) -> Node | None:
+            is_steady = all(each.id in steady for each in ast.walk(key) if isinstance(each, ast.Name))
+            value = self.read(key, replace(scope, names=dict(known))) if is_steady else None
+            return value if isinstance(value, Node) and e.is_position(value) else None
+
+        span = ax.span_of(clauses)
+        return with_tails(node, scope.names, positions.minus(span.index, span.low), read_key) if span else (node, {})
 
     def _without_break(self, node: ast.For, clauses: Clauses, scope: Scope) -> Sequence[ast.stmt]:
         """An opening `if j > i: break` is a `continue`, if its test stays true in all later iterations."""

@@ -17,6 +17,7 @@ from identity_search.read.source import variables
 from identity_search.read.source.assignments import shared_with
 from identity_search.read.source.memory import Memory
 from identity_search.read.source.recurrences import CarriedValue, Effect, LoopSolver
+from identity_search.read.source.states import StateSolver
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Tensor
@@ -45,7 +46,7 @@ class SymbolicLoop:
         ends, written = dict(self._names), frozenset().union(*self._memory.written[count:])
         reused = [ends[name] for name in start if not written.isdisjoint(self._memory.of(start[name]))]
         rewritten = frozenset().union(*(x.memory if isinstance(x, Stream) else self._memory.of(x) for x in reused))
-        solver = LoopSolver(
+        solver = StateSolver(
             self._loop, self._carried, {name: self._effect_on(name, ends[name]) for name in self._carried}
         )
         for name in self._changed:

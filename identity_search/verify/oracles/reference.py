@@ -173,8 +173,7 @@ class _Closures:
         operands, function = [self.array_of(operand) for operand in node.operands], OF_MATRICES[node.function]
         batch = frozenset[e.Variable]().union(*(operand.free for operand in node.operands))
         matrix = self._cache_by(batch, lambda: function(*[operand() for operand in operands]))
-        first, last = self._shape(node.operands[0]), self._shape(node.operands[-1])
-        place = self._place(node.indices, {"det": (), "solve": last}.get(node.function, first[::-1]))
+        place = self._place(node.indices, extents(node.shape, self._sizes))
         return lambda: _require_defined(matrix()[place()], "the formula inverts a singular matrix")
 
     def _quantile(self, node: Quantile) -> Thunk:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,7 @@ def _pseudo_inverse(matrix: Objects) -> Objects:
 
 
 def _recurrence(coefficients: Objects, terms: Objects, start: Objects | None = None) -> Objects:
+    rows: list[Any]
     if terms.ndim == 2:
         rows = [np.zeros(terms.shape[1], object) if start is None else start]
     else:
