@@ -105,7 +105,10 @@ OF_LOOPS = {
         row_sums("j * x[j]", "range(max(0, i - w), min(n, i + 2))"),
     ],
     windows.window_over_lags: [row_sums("g**(i - j) * x[j]", "range(max(0, i - w + 1), i + 1)")],
-    windows.window_over_positions: ["[sum(exp(x[i + k] - max(y)) for k in range(w)) for i in range(n - w + 1)]"],
+    windows.window_over_positions: [
+        "[sum(exp(x[i + k] - max(y)) for k in range(w)) for i in range(n - w + 1)]",
+        "[sum(x[i - k] < x[i] for k in range(1, w + 1)) for i in range(w, n)]",
+    ],
     windows.decay_over_positions: [
         row_sums("g**j * x[i - j]", "range(i + 1)"),
         row_sums("exp(-j) * (x[i + j] - y[i + j - 1])", "range(1, n - i)"),

@@ -222,7 +222,7 @@ def test_torch(body):
         ("while g > 1:;; > g /= 2;; return g", 3, "while loop"),
         ("return f(x, X, g, w - 1) if w else g", 3, "calls itself"),
         ("return np.random.permutation(x)", 3, "np.random.permutation is not a function that can be read"),
-        ("return np.sort(x)", 3, "in order"),
+        ("return np.argsort(x)", 3, "depend on values"),
         ("y = x.copy();; z = y;; z += 1;; return y", 6, "shares its entries with z"),
         ("y = X.copy();; for row in y:;; > row += 1;; return y", 4, "changes what it runs over"),
         ("y = x.copy();; head = y[:1];; y[0] = 7;; return head.sum()", 6, "shares its entries with y"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices", "states")
-KINDS += ("padded", "distinct", "folds", "nests")
+KINDS += ("padded", "distinct", "folds", "nests", "ranks")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
 
@@ -36,6 +36,8 @@ def random_statistic(rng):
 
 def _in_torch(source, first):
     if "np.convolve" in source or "np.correlate" in source:
+        return None
+    if "np.quantile" in source:  # PyTorch's has an unstable sort, so no export can match its gradient at a tie
         return None
     source = source.replace("np.array(", "np.stack(").replace("ddof=1", "").replace("keepdims", "keepdim")
     source = re.sub(r"np\.zeros\(([^()]*)\)", rf"np.zeros(\1, dtype={first}.dtype)", source)
@@ -178,6 +180,24 @@ class _Author:
         )
         loop = [f"    {line}" for line in (*self.statistic("g == c"), update)]
         return [start, "for c in np.unique(g):", *loop], rank
+
+    def ranks(self):
+        width = self.pick("w", "w", 20)
+        span, part = self.pick(
+            (f"n - {width} + 1", f"i:i + {width}"),
+            (f"{width}, n", f"i - {width}:i"),
+            ("n", f"max(0, i - {width}):i + {width} + 1"),
+            ("n", self.pick(":i + 1", "i:", "g == g[i]", "abs(t - t[i]) < 2")),
+        )
+        a = self.pick(f"x[{part}]", f"x[{part}]", f"(x * y)[{part}]", f"abs(x[{part}] - y[i])")
+        value = self.pick(
+            f"np.median({a})",
+            f"x[i] - np.median({a})",
+            f"np.quantile({a}, {self.pick('r', 0.25, 0.9)})",
+            f"(x[{part}] {self.pick('<', '<=', '>')} x[i]).sum()",
+            f"((x[{part}] < x[i]) * y[{part}]).sum()",
+        )
+        return [f"s = np.array([{value} for i in range({span})])"], 1
 
     def groups(self):
         if self.rng.random() < 0.4:
