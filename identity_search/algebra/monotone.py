@@ -11,6 +11,7 @@ from identity_search.algebra.scope import IndexScope
 from identity_search.ir.elementary import ELEMENTARY, RISING
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
+from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.formula.scalars import add, is_not_negative, multiply
 
 BOTH = (1, -1)
@@ -56,6 +57,11 @@ def _outermost(node: Node, index: Index, directions: tuple[int, ...]) -> Monoton
         return e.with_operands(node, lambda child: value if child is key else child)
 
     match node:
+        case Rounded("add" | "subtract" as name, (first, _)):
+            is_falling = name == "subtract" and key is not first
+            return Monotone(function, key, tuple(-each for each in directions) if is_falling else directions)
+        case Rounded("multiply" | "divide" as name, (first, _)) if name == "multiply" or key is first:
+            return Monotone(function, key, BOTH)
         case e.Power() if node.exponent % 2 or is_not_negative(key):
             return Monotone(function, key, directions)
         case e.Power() | e.Call("abs" | "cosh") if directions == (1,):  # a valley is highest at an end
