@@ -15,6 +15,7 @@ from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
 from identity_search.derive.form import Derivation, Setting, Solver
+from identity_search.derive.gated_folds import gated_fold
 from identity_search.derive.solved_atoms import SolvedAtoms
 from identity_search.ir.answer import Term
 from identity_search.ir.diagram import flatten_pieces, labels_of, node_dims
@@ -40,7 +41,8 @@ def fast_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None:
     scope = IndexScope(part.axes, setting.ring())
     fold = Fold.of(part.node, scope)
     routine = partial(fold_through_links, monoid=fold.monoid, tie=fold.tie)
-    return by_routine(LinkedLoop(fold.along, fold.tests, fold.body, routine), scope, setting, solve)
+    loop = LinkedLoop(fold.along, fold.tests, fold.body, routine)
+    return by_routine(loop, scope, setting, solve) or gated_fold(fold, scope, setting, solve)
 
 
 def by_routine(loop: LinkedLoop, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:

@@ -21,10 +21,8 @@ from identity_search.plan.fast_sums import extreme_through_gates
 from identity_search.plan.placed_links import GATE_NODE
 
 
-def gated_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None:
+def gated_fold(fold: Fold, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:
     """For a fold to which no law applies. None unless it is such an extreme."""
-    scope = IndexScope(part.axes, setting.ring())
-    fold = Fold.of(part.node, scope)
     terms = [scope.inline_entry(term) for term in e.terms_of(scope.inline_entry(fold.body))]
     runs = {term: run for term in terms if fold.monoid.selects and (run := _multiple_of_run(term, scope))}
     if len(runs) != 1 or len(fold.tests) != 1 or not (bound := inequality(fold.tests[0])):
@@ -33,7 +31,7 @@ def gated_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None
     along, link = scope.node(fold.along), Constraint(scope.on_nodes(bound), ">=")
 
     def operand(node: Node, index: Index, own: int) -> Factor:
-        axes = [axis for axis in part.axes if axis.variable in node.free]
+        axes = [axis for axis in scope.axes if axis.variable in node.free]
         forms.append(solve(Part(node, (IndexAxis(index, index.dim), *axes))))
         return as_number(Factor(forms[-1].program, (own, *(scope.node(axis.variable) for axis in axes))))
 
@@ -48,7 +46,7 @@ def gated_fold(part: Part, setting: Setting, solve: Solver) -> Derivation | None
     weights = operand(rest, fold.along, along)
     if not (found := extreme_through_gates(along, others.pop(), link, gates, weights, scope.dims, fold.monoid)):
         return None
-    program = weighted_sum([(1, found)], tuple(scope.node(axis.variable) for axis in part.axes), scope.dims).tree
+    program = weighted_sum([(1, found)], tuple(scope.node(axis.variable) for axis in scope.axes), scope.dims).tree
     return Derivation((Term(Weight.of(1), (program,)),), program, setting.signature.least).built_on(forms)
 
 

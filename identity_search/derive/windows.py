@@ -17,6 +17,7 @@ from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
+from identity_search.ir.monoids import PROD
 from identity_search.ir.rewrite import Trace, apply_first, rewrite
 
 
@@ -88,7 +89,7 @@ def decay_over_positions(node: Node, _: None) -> Node | None:
     parts = [part for part in postorder([body]) if lag in part.free]
     places = (place for part in parts if isinstance(part, e.Entry) for place in part.indices)
     reads = [linear_form(place) for place in places if lag in place.free]
-    decays = any(isinstance(part, e.Exponential) or part.label == "exp" for part in parts)
+    decays = any(isinstance(part, e.Exponential) or part.label == "exp" or _is_product(part) for part in parts)
     read, low, high = next(iter(reads), None), linear_form(binder.low), linear_form(binder.high)
     if not (decays and read and low and high) or any(not each or each.terms != read.terms for each in reads):
         return None
@@ -143,6 +144,10 @@ def _ranks(node: Node, lag: Index) -> bool:
     """Whether it compares values at this lag with others that move, but not with the lag."""
     sides = [side for side in node.children if side.has_input and side.free]
     return isinstance(node, e.Less) and len(sides) == 2 and sum(lag in side.free for side in sides) == 1
+
+
+def _is_product(node: Node) -> bool:
+    return isinstance(node, e.Reduction) and node.monoid == PROD
 
 
 def _is_kernel(node: Node, index: Index) -> bool:

@@ -182,8 +182,10 @@ class Operation(ABC):
         """Whether it holds where all its operands do."""
         return False
 
-    sums_locally: ClassVar[bool] = False
-    """Whether each entry sums a part of the last operand, such as a window or a group."""
+    @property
+    def sums_locally(self) -> bool:
+        """Whether each entry sums a part of the last operand, such as a window or a group."""
+        return False
 
     is_centre: ClassVar[bool] = False
     """Whether it is any finite value amid the data, on which no exact value of the program depends."""

@@ -130,7 +130,9 @@ class OverSpan(Operation):
 class _OnePass(OverSpan):
     """Its routine has the summed axis first."""
 
-    sums_locally = True
+    @property
+    def sums_locally(self) -> bool:
+        return True
 
     def loops(self, step: Tree) -> list[Shape]:
         return [step.shape, tuple(step.dims[letter] for letter in without(self.letters, self.stays + self.gate_letter))]
@@ -221,6 +223,10 @@ class Scan(_OnePass):
         return [entry.exp_of_sum(decay), value] if self.decay else [*gates, value]
 
     @property
+    def sums_locally(self) -> bool:
+        return self.monoid == SUM
+
+    @property
     def is_polynomial(self) -> bool:
         return self.decay in (None, "power") and self.monoid == SUM
 
@@ -239,7 +245,7 @@ class Scan(_OnePass):
         if self.gating:
             gates = [printer.leading(-2, self.gate_letter, rest), *map(printer.language.length, self.gating)]
             bases = [printer.leading(0, "", "." + rest)] if self.decay else []
-            kind = f"'{self.monoid.name}'"
+            kind = f"'{self.monoid.name}{' compared' if printer.language.keeps_ties and self.monoid.selects else ''}'"
             return printer.spell(f"gated_{side}", *first, count, *gates, kind, printer.language.one, *bases)
         if self.decay in ("power", "rate"):
             base = printer.leading(0, "", rest) if self.operands[0] else printer.operands[0]
@@ -427,6 +433,10 @@ class ChunkedScan(OverSpan):
         extents = {letter: printer.extent(letter) if letter in letters else Code("1") for letter in batch + position}
         shape = [extents.get(letter, merged) for letter in paged(batch, position + ".")]
         return printer.spell("reshaped", value, printer.language.shape(shape))
+
+
+def has_gates(step: Tree) -> bool:
+    return isinstance(step.operation, Scan | ChunkedScan) and step.operation.gating is not None
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,8 @@ def _over_span(
     pair: _Pair, span: Span, decay: _Decay | None, weights: Factor, gates: Gates[Factor] | None = None
 ) -> list[Factor] | None:
     summed, stays, dims = pair
-    if (gating := gates and _gating(pair, span, gates)) is None and gates:
+    gating = _gating(pair, span, gates) if gates else None
+    if gates and not gating:
         return None
 
     def operate(kind: type[Scan | Window], before: Sequence[Factor] = (), **details: object) -> Factor:

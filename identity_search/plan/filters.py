@@ -19,6 +19,7 @@ from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.reduction import Reduce, monoid_of
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
+from identity_search.ops.scan import has_gates
 from identity_search.plan.factors import (
     Factor,
     apply_operation,
@@ -176,7 +177,7 @@ class Filters:
     def _is_exact(self, step: Tree) -> bool:
         """Whether it only counts, or only selects."""
         if self._repairs[step].folds:
-            return all(monoid_of(each) != PROD for each in postorder([step]))
+            return all(monoid_of(each) != PROD and not has_gates(each) for each in postorder([step]))
         return all(function_of(each) == "number" for each in Region(step, (), self._signature.inputs).atoms)
 
     def _safe_route(self, typed: Tree | None) -> SafeRoute | None:

@@ -13,6 +13,7 @@ from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.folds import ComparedFold
 from identity_search.ops.quantiles import BandQuantile
 from identity_search.ops.reduction import monoid_of, selects
+from identity_search.ops.scan import ChunkedScan
 from identity_search.plan.factors import (
     Factor,
     entrywise,
@@ -79,7 +80,8 @@ def split_arguments(region: Region, typed: Collection[Tree]) -> list[Tree]:
         found += [each.children[0] for each in inner if function_of(each) == "exp" and _is_imaginary(each)]
     for step in region.steps:
         if step.operation and not step.operation.is_rational(step):
-            exponents = (each for each in step.children[:-1] if each.entries == "number")
+            others = step.children[: 2 if isinstance(step.operation, ChunkedScan) else -1]
+            exponents = (each for each in others if each.entries == "number")
             found += map(_unmasked, exponents)
     return list(dict.fromkeys(each for each in found if not _is_exact(each)))
 

@@ -14,7 +14,7 @@ from identity_search.budget import Budget
 from identity_search.ir.cost import step_orders
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
-from identity_search.ir.links import Constraint, Exponents, Ordering, map_link, nodes_of
+from identity_search.ir.links import Constraint, Exponents, Gates, Ordering, map_link, nodes_of
 from identity_search.ir.tree import Tree
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.diagonals import sum_two_windows
@@ -53,7 +53,7 @@ class LinkPlanner:
 
     def plan(self, dims: Mapping[int, int], factors: Sequence[Factor], links: Sequence[PlacedLink]) -> list[Factor]:
         """The sum over the nodes from 0 up, as factors on the others. Some may hold booleans."""
-        self._dims = dims
+        self._dims, links = dims, [*links, *self._spans_of_gates(dims, links)]
         state = self._take_slices(_State(frozenset(node for node in dims if node >= 0), factors, links))
         sparse = {node for each in state.factors if self._timer.lowering.has_pattern(each.tree) for node in each.nodes}
         sorted_first = presort_nodes(state.left - sparse, state.factors, state.links)
@@ -72,6 +72,17 @@ class LinkPlanner:
         best = min(finished, key=lambda each: self._price(_with_peepholes(each))) if finished[1:] else finished[0]
         self._paid.update(self._times(best), self._times(_with_peepholes(best)))
         return list(best.factors)
+
+    def _spans_of_gates(self, dims: Mapping[int, int], links: Sequence[PlacedLink]) -> Iterator[Constraint]:
+        """That gates end after they start, where other conditions only imply it, as j = 0 does. A scan needs that."""
+        tests = [each for each in links if isinstance(each, Constraint) and each.test == ">="]
+        equations = [each.form for each in links if isinstance(each, Constraint) and each.test == "=="]
+        facts = [*self._known, *(each.form for each in tests), *equations, *(-form for form in equations)]
+        facts += [form for each in dims for form in along(each, dims[each])]
+        for count in (each.high - each.low for each in links if isinstance(each, Gates)):
+            is_stated = any(each.form.terms == count.terms for each in tests)
+            if len(count.terms) == 2 and not is_stated and implies(facts, count):
+                yield Constraint(count, ">=")
 
     def _times(self, state: _State) -> dict[Tree, float]:
         return self._timer.of_steps(postorder(self._timer.lowering.needed_trees(state.factors)))
@@ -104,8 +115,9 @@ class LinkPlanner:
 
     def _take_slices(self, state: _State) -> _State:
         """With a slice for each node that lies at a fixed place, or in step with another. That costs nothing."""
+        ends = {node for each in state.links if isinstance(each, Gates) for node in nodes_of(each.high - each.low)}
         for equation in state.links:
-            for node in sorted(state.left & link_nodes(equation)):
+            for node in sorted(state.left & link_nodes(equation) - ends):  # at one place, gates would be no scan
                 position = self._solution(equation, node)
                 if position is None or len(position.terms) > 1 or not isinstance(equation, Constraint):
                     continue

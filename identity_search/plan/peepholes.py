@@ -175,12 +175,7 @@ def _contracted_pairs(step: Tree) -> list[tuple[Factor, ...]]:
 def _chunked_scan(running: Factor, query: Factor, result: Factor) -> Factor | None:
     """Rows times a running sum of outer products."""
     scan = running.tree.operation
-    if (
-        not isinstance(scan, Scan)
-        or scan.decay in ("rate", "exponential")
-        or scan.monoid != SUM
-        or not scan.span.is_running
-    ):
+    if not isinstance(scan, Scan) or scan.decay == "rate" or scan.monoid != SUM or not scan.span.is_running:
         return None
     if running.tree.dims[scan.stays] != running.tree.dims[scan.along]:
         return None

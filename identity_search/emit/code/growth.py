@@ -13,6 +13,7 @@ from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.reduction import monoid_of
+from identity_search.ops.scan import has_gates
 
 _MOST_BITS = 64
 """No float holds a larger integer exactly."""
@@ -43,7 +44,7 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
             function in ("power", "factorial")
             or getattr(operation, "decay", None) == "power"
             or monoid_of(step) == PROD
-            or (getattr(operation, "gating", None) and getattr(operation, "monoid", SUM) == SUM)
+            or (has_gates(step) and getattr(operation, "monoid", SUM) == SUM)
         ):
             return None
         if any(growth for weight in operation.constants for growth, _, _ in weight.parts()):

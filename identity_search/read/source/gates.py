@@ -4,18 +4,20 @@ Each b[j] meets the gates of all the iterations after its own. So h is Σ_j (Π_
 max_j (b[j] + Σ_{k>j} a[k]).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.substitution import Clauses
+from identity_search.ir.graph import postorder
 from identity_search.ir.monoids import SUM, FoldTie, Monoid
 from identity_search.read import positions
 from identity_search.read.evaluation import evaluate_at
 from identity_search.read.source import writes
 from identity_search.read.source.extremes import rivals_in
+from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.folds import fold_loops, product_over, starting_from
 
@@ -51,9 +53,28 @@ def gated_extreme(effect: Node, is_own: Callable[[Node], bool], unknown: e.LoopS
     return GatedStep(scalars.add([*inside, *added]), scalars.add([term, *added]), monoid, tie)
 
 
+def last_after_gates(span: e.Range, first: Node, step: GatedStep, indices: Sequence[Node]) -> Node:
+    """The entry at these indices after the loop. Products of the last gates may overflow where the loop does not.
+
+    So it is the last of all the values, unless those take more room than the arrays that the loop reads.
+    """
+    varying = frozenset([span.index]).union(*(each.free for each in indices))
+    is_small = any(isinstance(part, e.Entry) and part.free >= varying for part in postorder([step.gate, step.term]))
+    if step.monoid != SUM or span.low.free or span.high.free or not is_small:
+        return value_after_gates(span, span.high, first, step)
+    count = positions.minus(span.high, span.low)
+    values = arrays.new_array(
+        (ax.Interval(scalars.ZERO, count, span.index.dim),),
+        lambda at: value_after_gates(span, positions.plus(span.low, at[0], 1), first, step),
+        is_costly=True,
+    )
+    has_run = positions.settle_condition(scalars.less(scalars.ZERO, count))
+    return scalars.choice(has_run, arrays.entry(values, [positions.plus(count, -1)]), first)
+
+
 def value_after_gates(span: e.Range, stop: Node, first: Node, step: GatedStep) -> Node:
     """The value after the iterations before `stop`."""
-    mirror = writes._mirror(span.index, e.Add((step.gate, step.term)))
+    mirror = writes.mirror_of(span.index, e.Add((step.gate, step.term)))
 
     def iterations(start: Node) -> tuple[Clauses, Node]:
         """A loop over those from this one on, in the order in which the arrays lie; and the iteration."""

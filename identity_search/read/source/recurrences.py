@@ -20,7 +20,7 @@ from identity_search.read import positions
 from identity_search.read.evaluation import LoopValues, copy_loops, evaluate_at
 from identity_search.read.source import writes
 from identity_search.read.source.extremes import Leader, Rival, extreme_after, rivals_in, winner_after
-from identity_search.read.source.gates import GatedStep, gated_extreme, value_after_gates
+from identity_search.read.source.gates import GatedStep, gated_extreme, last_after_gates, value_after_gates
 from identity_search.read.source.writes import Update
 from identity_search.read.values import arrays, items
 from identity_search.read.values import axes as ax
@@ -211,8 +211,7 @@ def _solve_linear(name: str, loop: Clauses, carried: CarriedValue, effect: Numer
         if contest := rivals(indices):
             return extreme_after(arrays.entry(first, indices), contest, clauses, inside)
         if step := gated(indices):
-            span = _require_range(name, loop)
-            return value_after_gates(span, span.high, arrays.entry(first, indices), step)
+            return last_after_gates(_require_range(name, loop), arrays.entry(first, indices), step, indices)
         factor, term = parts(indices)
         if scalars.integer_value(factor) == 1:
             return scalars.add((arrays.entry(first, indices), writes.sum_forwards(clauses, evaluate_at(term, inside))))

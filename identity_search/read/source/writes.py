@@ -111,7 +111,7 @@ def sum_forwards(clauses: Clauses, body: Node) -> Node:
         if scalars.integer_value(inner) == 0:
             return inner
         span = ax.span_of((binder,))
-        mirror = span and _mirror(span.index, inner)
+        mirror = span and mirror_of(span.index, inner)
         if not span or not mirror:
             is_count = all(isinstance(part, _ALWAYS_DEFINED) for part in postorder([inner]))  # the loop may be empty
             return ax.closed_form_sum(binder, inner) if is_count else e.sum_over(binder, inner)
@@ -123,7 +123,7 @@ def sum_forwards(clauses: Clauses, body: Node) -> Node:
     return scalars.ZERO if scalars.integer_value(body) == 0 else ax.fold_clauses(clauses, body, total)
 
 
-def _mirror(index: e.Index, body: Node) -> Node | None:
+def mirror_of(index: e.Index, body: Node) -> Node | None:
     """The least c for which every read that the index moves is at c - index, or a fixed distance after that."""
     reads = {
         place

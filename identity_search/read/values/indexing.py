@@ -13,6 +13,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.read import notes, positions
@@ -113,6 +114,11 @@ def _check_index(index: Node, axis: Axis) -> None:
     dim = high.dim if isinstance(high, e.Size) else None
     if isinstance(index, e.Image):
         dim = index.shuffle.dim
+    if dim is None and interval.is_full and _is_always_read(index):  # as `y[t + 1]` is, or `y[t]` in a reversed loop
+        bound = next(filter(None, map(positions.length_of, positions.upper_bounds(index))), None)
+        dims = [own for own, slope in enumerate(bound.slopes) if slope] if bound else []
+        if dims and interval.dim not in dims:
+            positions.require(positions.minus(interval.length, positions.plus(index, 1)))
     if dim is None or not interval.is_full or dim == interval.dim or not signature.least[dim]:
         return
     if positions.is_at_least(interval.length, scalars.add((index, scalars.ONE))):
@@ -120,6 +126,13 @@ def _check_index(index: Node, axis: Axis) -> None:
     if not notes.current().is_function or not positions.require(positions.minus(interval.length, e.Size(dim))):
         names = signature.dims[dim], ax.describe(axis)
         raise Fault(f"shape mismatch: an index that runs over {names[0]} is used on an axis of {names[1]}")
+
+
+def _is_always_read(index: Node) -> bool:
+    """Whether a function reads at this position in each iteration of its loops, so that it fails on a shorter axis."""
+    known = notes.current()
+    is_in_loops = all(isinstance(guard, e.Index) for guard in known.guards) and index.free <= set(known.guards)
+    return known.is_function and is_in_loops and bool(index.free) and linear_form(index) is not None
 
 
 def slice_axis(axis: Axis, key: SliceKey) -> tuple[Axis, Callable[[Node], Node]]:

@@ -190,14 +190,19 @@ class ExportComparison:
         return nudged
 
     def _differs_on(self, name: NonFinite, arrays: Arrays, sizes: Sizes) -> bool:
-        """With one such entry in one input at a time. An export that refuses it is safe."""
+        """With one such entry in one input at a time. An export that refuses it is safe.
+
+        It is tried at both ends too: a loop may multiply the first by a 0, which its closed form leaves out.
+        """
         inputs = zip(self._signature.inputs, self._caller.convention, strict=True)
         places = [
             at for at, (each, way) in enumerate(inputs) if "float" in way.dtype and set(each.properties) <= {"sparse"}
         ]
-        for place, value in itertools.product(places, [np.nan] if name == "nan" else [np.inf, -np.inf]):
+        values = [np.nan] if name == "nan" else [np.inf, -np.inf]
+        trials = [*((value, 1) for value in values), (values[0], 0), (values[0], 2)]
+        for place, (value, halves) in itertools.product(places, trials):
             spoiled = [*arrays[:place], arrays[place].astype(float), *arrays[place + 1 :]]
-            spoiled[place][tuple(length // 2 for length in spoiled[place].shape)] = value
+            spoiled[place][tuple(min(halves * length // 2, length - 1) for length in spoiled[place].shape)] = value
             with suppress(Undefined):
                 wanted, got = (self._caller.run(side, spoiled, sizes) for side in (None, self._export))
                 for want, have in zip(_entries(wanted.result), _entries(got.result), strict=True):

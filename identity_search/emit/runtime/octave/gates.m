@@ -10,7 +10,7 @@ function y = gated_before(x, start, count, g, first, stop, monoid, ~, base)
     if is_sum
         [add, carry] = deal(@plus, @times);
     else
-        [add, carry] = deal(str2func(monoid), @plus);
+        [add, carry] = deal(str2func(strtok(monoid)), @plus);
     end
     shape = size(zeros(with_rows(x, 1)) + zeros(with_rows(g, 1)) + base);
     base = reshape(base + zeros(shape), 1, []);

@@ -15,6 +15,7 @@ from identity_search.emit.runtime.shared.gates import (
     most_growth,
     scan_with_gates,
 )
+from identity_search.emit.runtime.shared.repairs import holds_objects
 from identity_search.emit.runtime.shared.running_sums import rows_at_bounds
 from identity_search.emit.runtime.shared.scans import scan_prefixes, scan_with_decay
 
@@ -117,8 +118,8 @@ def flip_positions(*arrays: Array) -> list[Array]:
 
 
 def chunk_size(k: Array, v: Array) -> int:
-    """Near sqrt(d e), which balances the two kinds of product."""
-    return 64 if k.shape[-1] * v.shape[-1] > 2048 else 32
+    """A power of 2 near sqrt(d e), which balances the two kinds of product. Exact numbers gain nothing from BLAS."""
+    return 4 if holds_objects(k) else 64 if k.shape[-1] * v.shape[-1] > 2048 else 32
 
 
 def in_chunks(x: Array, start: int, size: int) -> Array:

@@ -11,7 +11,13 @@ from identity_search.emit.runtime.arrays.floats import are_hidden, holds_anywher
 from identity_search.emit.runtime.arrays.gates import scan_pairs, scan_unseen
 from identity_search.emit.runtime.arrays.primitives import reverse_rows, slice_with_zeros
 from identity_search.emit.runtime.shared import align_axes
-from identity_search.emit.runtime.shared.repairs import allowed_loss, tolerance_of, warn_of_fallback
+from identity_search.emit.runtime.shared.repairs import (
+    HAS_FUNCTION,
+    TIE_ROUNDOFFS,
+    allowed_loss,
+    tolerance_of,
+    warn_of_fallback,
+)
 
 
 def gated_before(
@@ -19,7 +25,7 @@ def gated_before(
 ) -> Array:
     """The sum over j < start + i of x[j] times the g[k] with j + first <= k < i + stop, and base**(start + i - 1 - j).
 
-    For 'max' and 'min', the gates are added.
+    For 'max' and 'min', the gates are added. A result that goes on to be compared has 'max compared' and so on.
     """
     extra = stop - start - first + 1  # the gates of the last term
     end = start + count - 1 + min(extra, 0)
@@ -28,7 +34,9 @@ def gated_before(
     if monoid == "sum":
         totals = scan_with_gates(terms, between if base is None else between * base, one)
     else:
-        totals = scan_pairs(terms, between, xp.maximum if monoid == "max" else xp.minimum, times)
+        totals = scan_pairs(terms, between, xp.maximum if "max" in monoid else xp.minimum, times)
+        if HAS_FUNCTION and is_float(one) and not are_hidden(x):
+            refuse_ties(totals[:-1], between, terms[1:], "compared" in monoid, one)
     for step in range(extra):
         totals = times(totals, gates_at(g, first + step, rows, unit))
     totals = slice_with_zeros(totals, end - count, end)
@@ -41,6 +49,15 @@ def gated_from(x: Array, start: int, count: int, g: Array, first: int, stop: int
     """Likewise over j >= start + i, with the g[k] with i + first <= k < j + stop."""
     start, first, stop = len(x) - count - start + 1, len(g) - len(x) - stop + 1, len(g) - count - first + 1
     return reverse_rows(gated_before(reverse_rows(x), start, count, reverse_rows(g), first, stop, *others))
+
+
+def refuse_ties(states: Array, g: Array, x: Array, is_compared: bool, one: Any) -> None:
+    """Where a term ties with the state that it meets, the function alone knows the gradient and the last digits."""
+    is_close = is_compared and xp.finfo(one.dtype).bits > 32
+    if is_close or getattr(states, "requires_grad", False):
+        margin = TIE_ROUNDOFFS * float(xp.finfo(one.dtype).eps) if is_close else 0
+        if holds_anywhere(abs(states + g - x) <= margin * abs(g)):
+            raise ValueError("two terms of an extreme tie, and the order in which the function adds decides")
 
 
 def gates_at(g: Array, start: int, count: int, unit: int) -> Array:
@@ -86,7 +103,10 @@ def stay_small(g: Array, one: Any) -> bool:
     while not is_at_most(largest := peak(g, one), 1):
         if not is_at_most(largest, most_growth(one)):
             return False
-        g = g[1:-1:2] * g[2::2]
+        # Where even the largest gate to such a power is small, the shorter products need no look.
+        size = next((n for n in (1024, 32) if n < len(g) and is_at_most(largest, most_growth(one) ** (1 / n))), 2)
+        count = (len(g) + 1) // size - 1
+        g = g[size - 1 :][: count * size].reshape(count, size, *g.shape[1:]).prod(1)
     return True
 
 

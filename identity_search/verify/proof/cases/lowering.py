@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.ir import monoids
@@ -25,7 +25,7 @@ from identity_search.verify.proof.cases.cancellation import order_reads
 from identity_search.verify.proof.cases.polynomial import ONE, ZERO, Polynomial, Symbol, call, collect
 from identity_search.verify.proof.cases.regions import Regions, inside
 from identity_search.verify.proof.cases.summation import eliminate_variables
-from identity_search.verify.proof.cases.terms import Sign, Term, Terms, make_term, merge_terms, scale_terms
+from identity_search.verify.proof.cases.terms import Bounds, Sign, Term, Terms, make_term, merge_terms, scale_terms
 
 
 def size_polynomial(length: Length) -> Polynomial:
@@ -244,13 +244,43 @@ class Lowering:
             fixed = [term for term in parts if variable not in term.symbols]
             if not (body := [term for term in parts if term not in fixed]):
                 return fixed
+        slopes = {at.slope(variable) for term in body for read in term.reads for at in read.arguments} - {0}
+        if slopes == {-1} and not node.monoid.is_positional:  # it reads backwards
+            mirror = {variable: -Polynomial.of(variable)}
+            holds, body = ([each for term in terms for each in term.substitute(mirror)] for terms in (holds, body))
         lag = _least_lag(body, variable)
-        operands = tuple(
+        holds, kept, body = (
             [each for term in terms for each in term.substitute({variable: Polynomial.of(variable) - lag})]
-            for terms in (holds, scope.arithmetic.multiply(holds, body))
+            for terms in (holds, scope.arithmetic.multiply(holds, body), body)
         )
-        value = self._atoms.entry(Definition(node.monoid, operands, (variable,)), scope.arithmetic.facts)
+        facts = scope.arithmetic.facts
+        if node.monoid == monoids.PROD and (gates := self._gates(holds, body, variable, facts)) is not None:
+            return gates
+        value = self._atoms.entry(Definition(node.monoid, (holds, kept), (variable,)), facts)
         return value + (make_term(-lag) if node.monoid.is_positional else fixed)
+
+    def _gates(self, holds: Terms, body: Terms, variable: Symbol, facts: Bounds) -> Terms | None:
+        """A product between two indices, as an atom of its ends, so that a sum over lags meets one over positions.
+
+        It has a case for each choice of the greatest start and the least stop. None for any other product.
+        """
+        if len(holds) != 1 or holds[0] != Term(bounds=holds[0].bounds):
+            return None
+        bounds = sorted(holds[0].bounds, key=lambda each: (not _moves(each.substitute({variable: ZERO})), each))
+        starts, lasts = ([each.solve(variable) for each in bounds if each.slope(variable) == side] for side in (1, -1))
+        if not starts or not lasts or len(starts) + len(lasts) < len(bounds):
+            return None
+        if not all(map(_moves, (starts[0], lasts[0], lasts[0] - starts[0]))):
+            return None
+        total = []
+        for (first, start), (second, last) in product(enumerate(starts), enumerate(lasts)):
+            case = [start - other - int(place < first) for place, other in enumerate(starts)]
+            case += [other - last - int(place < second) for place, other in enumerate(lasts)]
+            if self._regions.keep_possible(make_term(bounds=case), facts):
+                value = self._atoms.entry(Definition("gates", (body,), (variable,)), facts.union(bounds), start, last)
+                own = [each for each in case if not self._regions.implies(facts, each)]
+                total += [each for term in value for each in term.under(*own)]
+        return total
 
     def _quantile(self, node: Quantile, scope: Scope) -> Terms:
         """An atom of its level, its condition and its entries. The lengths of its axes count only as conditions."""
@@ -276,6 +306,10 @@ class Lowering:
         return scope.arithmetic.by_cases(
             lambda _, *at: self._atoms.entry(definition, inner.arithmetic.facts, *at), *indices
         )
+
+
+def _moves(position: Polynomial) -> bool:
+    return any(each.kind != "size" for each in position.symbols)
 
 
 def _least_lag(terms: Terms, variable: Symbol) -> Polynomial:
