@@ -77,6 +77,11 @@ def test_powers_times_a_thin_matrix_cost_a_product_each():
     assert np.array_equal(identity(A, B, np.ones(3, object)), [B, A @ B, A @ A @ B])
 
 
+def test_integers_stay_exact_beyond_the_range_of_floats():
+    impulse = np.eye(100, dtype=int)[0]
+    assert identity_search.find("recurrence([1, 1], x)", ["x[n]"])(impulse)[-1] == 354_224_848_179_261_915_075
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("body", [FILTER, PAIR])
 def test_an_export_meets_inf_and_nan_as_the_loop_does(body):

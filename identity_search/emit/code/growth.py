@@ -14,6 +14,7 @@ from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.reduction import monoid_of
 from identity_search.ops.scan import has_gates
+from identity_search.ops.states import Recurrence
 
 _MOST_BITS = 64
 """No float holds a larger integer exactly."""
@@ -43,6 +44,7 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
         if (
             function in ("power", "factorial")
             or getattr(operation, "decay", None) == "power"
+            or isinstance(operation, Recurrence)
             or monoid_of(step) == PROD
             or (has_gates(step) and getattr(operation, "monoid", SUM) == SUM)
         ):
