@@ -174,6 +174,8 @@ def fold_over_positions(fold: Fold, scope: IndexScope) -> Node | None:
     if not reads or not (read := reads[0]) or any(not each or each.terms != read.terms for each in reads):
         return None
     slope, rest = read.terms.get(step, 0), read.substitute(step, Affine())
+    if not body.free.issuperset(rest.terms):  # a loop inside it moves the position
+        return None
     if not (slope == 1 and rest.terms) and not (slope == -1 and not fold.monoid.is_positional):
         return None
     first, last = scope.extreme(read, -1), scope.extreme(read, 1)

@@ -82,3 +82,11 @@ def test_the_stored_program_is_proved(term):
     answer = over_windows(term)
     formula = lower(answer.source.text, answer.signature)
     assert prove_result(formula, answer, program_of(answer.terms, answer.signature), Budget()).holds
+
+
+def test_the_nearest_window_takes_a_step_for_each_pair():
+    text = "[min(norm(x[i:i + w] - y[j:j + w]) for j in range(m - w + 1)) for i in range(n - w + 1)]"
+    answer, (x, y) = chosen(text, "x[n]", "y[m]", "w integer"), np.random.default_rng(0).normal(size=(2, 30))
+    distances = np.linalg.norm(sliding_window_view(x, 5)[:, None] - sliding_window_view(y, 5), axis=-1)
+    assert "w" not in program_cost(answer.program).big_o(answer.signature)
+    assert np.allclose(compile_export(answer)(x, y, 5), distances.min(1))

@@ -11,6 +11,7 @@ import numpy as np
 
 KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices", "states")
 KINDS += ("padded", "distinct", "folds", "nests", "ranks")
+KINDS += ("lags", "shells", "diagonals")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
 
@@ -297,6 +298,21 @@ class _Author:
                 "s = 1 / (1 + abs(np.arange(n)[:, None] - np.arange(n))) @ x",
             )
         ], 1
+
+    def lags(self):
+        step = self.pick("x[i:] - x[:n - i]", "x[i:] - y[:n - i]", "np.roll(x, i) - x")
+        return [f"s = np.array([(({step})**{self.pick(3, 4)}).mean() for i in range(n)])"], 1
+
+    def shells(self):
+        gap, (low, high) = self.pick("abs(x{i} - x{j})", "(x{i} - y{j})**2"), self.pick((0.1, 0.3), ("r", 2), (0, "r"))
+        test = f"({low} {self.pick('<', '<=')} {gap}) & ({gap} {self.pick('<', '<=')} {high})"
+        return self.over_pairs(self.pick("y{j}", "y{i} * y{j}"), test)
+
+    def diagonals(self):
+        self.is_slow, a, b = True, "x[i:i + w]", self.pick("x[j:j + w]", "y[j:j + w]")
+        forms = ["((A - B)**2).sum()", "abs(A - B).mean()", "A @ B", "((A - A.mean()) * (B - B.mean())).sum()"]
+        term = self.pick(*forms).replace("A", a).replace("B", b)
+        return [f"s = np.array([np.array([{term} for j in range(n - w + 1)]) for i in range(n - w + 1)])"], 2
 
     def matrices(self):
         squares = "D = ((X[:, None] - Y[None, :])**2).sum(2)"

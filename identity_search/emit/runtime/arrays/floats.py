@@ -32,6 +32,14 @@ def peak_without_nan(x: AnyArray, one: Any) -> Any:
     return np.fmax.reduce(abs(x), axis=None, initial=0) if largest != largest else largest
 
 
+def norm_of(x: AnyArray, one: Any) -> Any:
+    """Without any nan."""
+    if not is_float(x):
+        return 0
+    square = np.vdot(x, x).real
+    return (np.nansum(abs(x) ** 2) if square != square else square) ** 0.5
+
+
 def magnitudes(x: AnyArray, one: Any) -> AnyArray:
     return abs(x) if is_float(x) else np.zeros(np.shape(x), object)[()]
 
