@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 KINDS = ("pairs", "windows", "prefixes", "groups", "comparisons", "decays", "convolutions", "matrices", "states")
-KINDS += ("padded", "distinct", "folds", "nests", "ranks")
+KINDS += ("padded", "distinct", "folds", "nests", "ranks", "gates")
 KINDS += ("lags", "shells", "diagonals")
 DATA = ("benign", "drift", "outliers", "tenths", "duplicates", "nan", "inf")
 
@@ -284,6 +284,19 @@ class _Author:
                 "s = np.array(h)",
             ],
         ), 1
+
+    def gates(self):
+        """Gates of either sign, some of them 0, and below 1 in size, so that the loop itself is accurate."""
+        gate = self.pick("np.tanh(y[{}])", "r * (g[{}] > 0)", "0.9 / (1 + y[{}]**2)", "np.cos(y[{}])")
+        order, term = self.pick("range(n)", "reversed(range(n))"), self.pick("x[{}]", "x[{}]**2")
+        if self.rng.random() < 0.25:
+            span, inner = self.pick(("i, n", "i:j"), ("i + 1", "j + 1:i + 1"), ("i + 1", "j:i + 1"))
+            terms = f"{gate.format(inner).join('()')}.prod() * {term.format('j')} for j in range({span})"
+            self.is_slow = True
+            return [f"s = np.array([sum({terms}) for i in range(n)])"], 1
+        step = self.pick(*[f"{gate} * h + {term}".format("i", "i")] * 3, "max(h + y[i] - r, x[i])", "min(h, x[i]) + y[i]")
+        start = self.pick("h = 0 * x[0]", "h = x[0]")
+        return [start, "s = np.zeros(n)", f"for i in {order}:", f"    h = {step}", "    s[i] = h"], 1
 
     def convolutions(self):
         lags = self.pick("n", "n", "w", 40)
