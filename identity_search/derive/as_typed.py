@@ -54,6 +54,7 @@ from identity_search.plan.factors import (
     entrywise,
     integer_constant,
     number,
+    operands_of,
     orient,
     raise_to,
     select_where,
@@ -200,6 +201,9 @@ class _Typist:
         terms = self.root(body) if is_nest else self._operand(body)
         arrays.append(weighted_sum([(1, terms)], tuple(dict.fromkeys([*terms.nodes, along])), self.scope.dims))
         nodes = tuple(each for each in all_nodes(arrays) if each != along)
+        inner = arrays[0].tree.operation
+        if is_nest and fold.tie == "shared" and isinstance(inner, Reduce) and inner.can_split(arrays[0].tree):
+            arrays = operands_of(arrays[0])
         value = apply_operation(Reduce, arrays, nodes, monoid=fold.monoid, tie=fold.tie)
         if not fold.monoid.is_positional or not fold.start:
             return value

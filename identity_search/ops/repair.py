@@ -25,9 +25,10 @@ Work: TypeAlias = tuple[tuple[Fraction, Shape], ...]
 
 Measure: TypeAlias = Literal["peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor"]
 
-Trait: TypeAlias = Literal["local", "selects", "integral", "rational", "inner", "winners", "kink"]
+Trait: TypeAlias = Literal["local", "selects", "integral", "rational", "inner", "folds", "winners", "kink"]
 """Of a fast form: a nan reaches just the entries that it does as typed; but not one among the keys, whose terms the
-typed test leaves out; integers stay so; fractions stay so; what it loses is left as nan, for a later step to repair.
+typed test leaves out; integers stay so; fractions stay so; what it loses is left as nan, for a later step to repair;
+it is that of a fold.
 Of a jump: it is between the entries that tie for a maximum; it is one of the gradient alone."""
 
 

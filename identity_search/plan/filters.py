@@ -131,7 +131,7 @@ class Filters:
             operands[0].nodes,
             typed=self._safe_route(repair.typed),
             fast_work=work_of(postorder([repair.step])),
-            traits=() if keys else ("local",),
+            traits=("folds",) if keys else ("folds", "local"),
             again=again,
             terms=None,
         ).tree

@@ -294,7 +294,9 @@ class _Author:
             terms = f"{gate.format(inner).join('()')}.prod() * {term.format('j')} for j in range({span})"
             self.is_slow = True
             return [f"s = np.array([sum({terms}) for i in range(n)])"], 1
-        step = self.pick(*[f"{gate} * h + {term}".format("i", "i")] * 3, "max(h + y[i] - r, x[i])", "min(h, x[i]) + y[i]")
+        step = self.pick(
+            *[f"{gate} * h + {term}".format("i", "i")] * 3, "max(h + y[i] - r, x[i])", "min(h, x[i]) + y[i]"
+        )
         start = self.pick("h = 0 * x[0]", "h = x[0]")
         return [start, "s = np.zeros(n)", f"for i in {order}:", f"    h = {step}", "    s[i] = h"], 1
 

@@ -140,6 +140,8 @@ def repair_digits(
     if are_hidden(value):
         return repair_unseen(value, one, again, route)
     lost = doubtful_entries(value, magnitude, condition, allowed_loss(one, one), terms, route, route.fast_work)
+    if HAS_FUNCTION and len(lost) and "folds" in route.traits and getattr(value, "requires_grad", False):
+        raise ValueError("several entries tie for a maximum, and share its gradient as the function has it")
     if is_costly(lost, route):
         wide = widest_unit(one)
         better, magnitude, condition = again(wide)
