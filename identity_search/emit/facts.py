@@ -85,8 +85,11 @@ def comment(sentences: Iterable[str], mark: str) -> list[str]:
 def conditions(answer: Answer) -> list[Math]:
     """The least sizes, the conditions between sizes, and any sizes at which a weight divides by zero."""
     signature, domain = answer.signature, Domain.of(answer)
-    least = zip(signature.dims, domain.minimum, strict=True)
-    found = [maths.infix("≥", maths.name(dim), maths.number(size)) for dim, size in least]
+    found = [
+        maths.infix("≥", maths.name(signature.dims[dim]), maths.number(size))
+        for dim, size in enumerate(domain.minimum)
+        if not any(each.slopes == Length.of(dim).slopes and -each.offset > size for each in domain.conditions)
+    ]
     for length in domain.conditions:
         below = Length(tuple(max(-slope, 0) for slope in length.slopes), -length.offset)
         found.append(maths.infix("≥", *(position(Affine(offset=side), signature) for side in (length + below, below))))

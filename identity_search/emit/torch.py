@@ -62,6 +62,7 @@ _TABLE: dict[str, Template | str] = {
 class Torch(Python):
     module, routines, permute, plain_bits = "torch", "tensors", "permute", 62
     calls = TORCH_CALLS
+    has_gradients = True
     takes_bare_numbers = frozenset({"less", "at_most", "equal", "unequal", "where", "divide"})
     numbers = "results have the target's dtypes and the inputs' device, and are differentiable"
 

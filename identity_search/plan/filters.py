@@ -12,7 +12,7 @@ from identity_search.ir.cost import program_cost
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD, extreme_towards
 from identity_search.ir.repair import Repair
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
@@ -46,8 +46,8 @@ from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
 
 
 class Filters:
-    def __init__(self, signature: Signature, typical: Sizes, repairs: Sequence[Repair]) -> None:
-        self._signature, self._tiling = signature, Tiling(signature, typical)
+    def __init__(self, signature: Signature, tiling: Tiling, repairs: Sequence[Repair]) -> None:
+        self._signature, self._tiling = signature, tiling
         self._repairs = {each.step: each for each in repairs}
         self._lowering = SparseLowering(signature)
 

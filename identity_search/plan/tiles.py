@@ -47,8 +47,8 @@ def parameter(name: str, like: Tree) -> Tree:
 class Tiling:
     """Two dimensions follow the declared ones: the number of chosen entries, and that of the rows in a tile."""
 
-    def __init__(self, signature: Signature, typical: Sizes) -> None:
-        self._signature = signature
+    def __init__(self, signature: Signature, typical: Sizes, has_gradients: bool = False) -> None:
+        self._signature, self._has_gradients = signature, has_gradients
         self.count, self._tile = len(signature.dims), len(signature.dims) + 1
         self.has_room = self._tile < MAX_DIMS
         self._sizes = (*typical, 2 * max(typical, default=1), 1)  # so that the chosen entries are tiled first
@@ -101,12 +101,16 @@ class Tiling:
         result = on_axes(step)
         large = [each for each in operands_of(result) if self._is_large(each.tree)]
         dims = dims_of(large)
-        is_fold = isinstance(step.operation, Reduce) and step.operation.can_split(step)
+        is_fold = isinstance(fold := step.operation, Reduce) and fold.can_split(step) and not self._shares_ties(fold)
         can_split = is_fold or (step.rule is not None and step.rule.is_plain)
         nodes = [node for node in dims if (node in result.nodes or can_split) and all(node in f.nodes for f in large)]
         if step.entries != "number":
             nodes = [node for node in nodes if node == 0]
         return max(nodes, key=lambda node: (amount((dims[node],), self._sizes), node in result.nodes), default=None)
+
+    def _shares_ties(self, fold: Reduce) -> bool:
+        """Whether all the entries that tie get equal shares of a gradient, which a maximum of maxima would not give."""
+        return self._has_gradients and fold.monoid.selects and fold.tie == "shared" and len(fold.summed) > 1
 
     def _routine(self, rows: Factor) -> tuple[Routine, list[Tree]]:
         """For some of the rows, with the steps that it reads and that are the same for all."""

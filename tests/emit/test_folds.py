@@ -29,6 +29,14 @@ def best_profit(x):
     return best
 
 
+def deepest_fall(x):
+    falls = []
+    for i in range(len(x)):
+        for j in range(i + 1, len(x)):
+            falls.append(x[j] - x[i])
+    return min(falls)
+
+
 def closest_pair(x):
     best = float("inf")
     for a, b in itertools.combinations(x, 2):
@@ -65,7 +73,7 @@ def best_smaller_before(x):
 
 
 @pytest.mark.parametrize(
-    "function", [best_profit, closest_pair, survival, days_since_high, lowest_so_far, best_smaller_before]
+    "function", [best_profit, deepest_fall, closest_pair, survival, days_since_high, lowest_so_far, best_smaller_before]
 )
 def test_a_loop_is_read_as_people_write_it(function):
     fast = exported(function, "x[n]")
@@ -116,7 +124,7 @@ def test_impossible_steps_of_a_path_cost_no_fallback():
 
 
 @pytest.mark.filterwarnings("ignore:the fast form")
-@pytest.mark.parametrize("name", ["shared", "first", "last", "pairs", "nearest", "product"])
+@pytest.mark.parametrize("name", ["shared", "first", "last", "pairs", "widest", "nearest", "product"])
 def test_entries_that_tie_get_the_gradient_that_pytorch_gives_them(name):
     torch = pytest.importorskip("torch")
     function = {
@@ -124,6 +132,7 @@ def test_entries_that_tie_get_the_gradient_that_pytorch_gives_them(name):
         "first": lambda x: torch.stack([x[i:].min(dim=0).values for i in range(len(x))]),
         "last": lambda x: torch.stack([x[: i + 1].cummax(0).values[-1] for i in range(len(x))]),
         "pairs": lambda x: (x[:, None] - 2 * x).abs().amax(1),
+        "widest": lambda x: (x[:, None] - x * x).abs().max(),
         "nearest": lambda x: (x[:, None] - x * x - 0.25).abs().min(dim=1).values,
         "product": lambda x: torch.stack([x[i:].prod() for i in range(len(x))]),
     }[name]

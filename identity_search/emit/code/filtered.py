@@ -22,13 +22,14 @@ from identity_search.plan.tiles import Tiling
 from identity_search.read.lower import lower
 
 
-def filtered_programs(answer: Answer) -> list[Tree]:
+def filtered_programs(answer: Answer, has_gradients: bool) -> list[Tree]:
     answers = (answer, *answer.others)
     programs = [each.program for each in answers]
     repairs = [repair for each in answers for repair in _repairs_of(each)]
     if not repairs:
         return programs
-    return Filters(answer.signature, _typical(answer), repairs).add_to(programs, tie_sensitive(programs))
+    tiling = Tiling(answer.signature, _typical(answer), has_gradients)
+    return Filters(answer.signature, tiling, repairs).add_to(programs, tie_sensitive(programs))
 
 
 def route_for_small_sizes(answer: Answer) -> tuple[Routine, Domain] | None:

@@ -89,6 +89,7 @@ class Language(ABC):
     """What the header says of number types, and of how to have the declared properties checked."""
     one = Code("one")
     """The number 1, in the type that a step computes in."""
+    has_gradients = False
     keeps_ties = False
     """Whether to divide last: at t = 90, `7 * t / 10` is 63, and `0.7 * t` is less."""
 
@@ -96,7 +97,7 @@ class Language(ABC):
         self.answer, self.names, self.speller = answer, names, speller
         self.domain = Domain.of(answer)
         self.roots = on_stored_entries([each.program for each in (answer, *answer.others)], answer.signature)
-        self.written = on_stored_entries(filtered_programs(answer), answer.signature)
+        self.written = on_stored_entries(filtered_programs(answer, self.has_gradients), answer.signature)
         """The same programs, with their filters."""
         self.written_roles = roles_of(self.written)
         self.roles = roles_of(self.roots)

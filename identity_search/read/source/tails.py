@@ -22,9 +22,11 @@ def with_tails(
 ) -> tuple[ast.For, dict[str, tuple[str, Item]]]:
     """The loop so rewritten, and each new variable's list and first value. `step` counts the iterations from 0."""
     variables: dict[str, tuple[str, Item]] = {}
+    indexed = {getattr(node.value, "id", "") for node in ast.walk(loop) if isinstance(node, ast.Subscript)}
+    lists = {name for name in indexed if items.is_list(names.get(name))}
     for place, statement in reversed(list(enumerate(loop.body))):
         match statement:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [_], [])) if items.is_list(names.get(name)):
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [_], [])) if name in lists:
                 listed = items.items_of(names[name])
                 if listed is None or not (lags := _lags(loop, name, place, len(listed), step, read_key)):
                     continue

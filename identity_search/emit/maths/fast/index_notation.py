@@ -93,7 +93,7 @@ class _Entry(Definition[Math]):
         return position(form, self._notation.signature)
 
     def weighted_sum(self, terms: Sequence[tuple[Weight, Math]]) -> Math:
-        return weighted_sum(terms, self._notation.signature)
+        return weighted_sum([each for each in terms if each[1] != maths.number(0)], self._notation.signature)
 
     def power(self, base: Math, exponent: int) -> Math:
         return maths.power(base, exponent)
