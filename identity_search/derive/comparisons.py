@@ -94,7 +94,8 @@ class Comparisons:
 
     def target(self) -> Related | None:
         """None if there are too many ways to choose the k − 1 matrices that join a tree's k indices."""
-        if not 1 < math.comb(len(self._relations) + self._points - 1, self._points - 1) <= _MOST_DEGREES:
+        joins = max(self._points - 1, 2)  # the search pairs the matrices up, even if no term has two
+        if self._points < 2 or not 1 < math.comb(len(self._relations) + joins, joins) <= _MOST_DEGREES:
             return None
         counts = ([label for label, _ in flatten_pieces(diagram)[1]].count for diagram in self._value)
         totals = {(*map(count, self._factors), applied) for count in counts for applied in range(self._points)}
