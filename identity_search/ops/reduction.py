@@ -63,7 +63,7 @@ class Folding(Operation):
         mask = printer.leading(-2, first, rest) if _has_mask(printer.step) else printer.spell("nothing")
         given = printer.spell("handle", routine), printer.leading(-1, first, rest), mask, f"'{self.tie}'"
         value = printer.spell(self.monoid.routine, *given, *arguments)
-        return printer.spell("to_numbers", value, printer.language.one) if self.monoid.is_positional else value
+        return printer.spell("number", value) if self.monoid.is_positional else value
 
 
 def _has_mask(step: Tree) -> bool:

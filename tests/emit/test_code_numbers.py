@@ -408,7 +408,7 @@ def test_torch_compiles_whole_at_any_size_and_maps_over_batches(torch):
         ("A + 3 * eye(n)", "identity_matrix("),
         ("sum((A > 0) & (A.T < 2))", "np.count_nonzero("),
         ("triu(A, 2) + A.T", "narrow_integers("),
-        ("max(abs(A))", ", 2, 1)"),
+        ("max(abs(A))", "'shared', 2)"),
         ("roll(A, 1, axis=0) + roll(A, -1, axis=0) + roll(A.T, 7, axis=1) + roll(A, -1, axis=1) - 4 * A", "+= cyclic"),
     ],
 )

@@ -232,7 +232,7 @@ def test_torch(body):
         ("for i in range(n):;; > last = x[i];; return last", 3, "after the loop"),
         ("s = 0;; for a in x:;; > if a < 0:;; >> break;; > s += a;; return s", 6, "break"),
         ("for a in x:;; > if a < 0:;; >> return a;; return g", 5, "return"),
-        ("s = 1;; for a in x:;; > s = s * a + 1;; return s", 4, "no closed form"),
+        ("s = 1;; for a in x:;; > s = s * s + a;; return s", 4, "no closed form"),
         ("out = np.zeros(n, dtype=int);; out[0] += g;; return out", 4, "integers"),
         ("out = np.zeros_like(np.arange(n));; out += x;; return out", 4, "integers"),
         ("out = np.zeros(n);; out[np.arange(n) // 2] += x;; return out", 4, "twice"),

@@ -260,6 +260,7 @@ _FLOAT_NAMES = {
     **{name: getattr(math, name) for name in ("prod", "factorial", "comb", "perm")},
     **_ITERTOOLS,
     "mean": _float_mean,
+    "index_of_min": lambda pairs: min(pairs)[1],
     "binary": lambda shape: [each.astype(float) for each in _fillings((0, 1), shape)],
     "signs": lambda shape: [each.astype(float) for each in _fillings((-1, 1), shape)],
 }

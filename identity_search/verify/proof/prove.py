@@ -27,6 +27,7 @@ from identity_search.ops.library import library_calls_in
 from identity_search.read.library.softmax import drop_shifts
 from identity_search.verify.proof.cases.equality import are_equal_by_cases
 from identity_search.verify.proof.equality import prove_by_folding, proved_equal
+from identity_search.verify.proof.losers import without_losers
 from identity_search.verify.proof.typed_calls import read_call
 from identity_search.verify.values.sizes import at_least
 
@@ -97,7 +98,7 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     """
     pairs = dict.fromkeys([(first, second), (drop_shifts(first), drop_shifts(second))])
     if any(map(is_fold, postorder([first.body]))):
-        one, other = (values_only(_rewritten(each, separate_folds, budget)) for each in (first, second))
+        one, other = (values_only(_rewritten(each, _folds_apart, budget)) for each in (first, second))
         pairs |= dict.fromkeys([(one, other)])
     attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
@@ -107,6 +108,10 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     pairs = {(_rewritten(one, undo_squares, budget), other): None for one, other in pairs} | pairs
     pairs |= {(_rewritten(one, split_products, budget), other): None for one, other in pairs}
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
+
+
+def _folds_apart(root: Node, scope: IndexScope) -> Node:
+    return separate_folds(without_losers(root, scope), scope)
 
 
 def _rewritten(formula: Formula, change: Callable[[Node, IndexScope], Node], budget: Budget) -> Formula:

@@ -59,14 +59,14 @@ class Route(NamedTuple):
     fast_work: float
     fixed_work: float
     entry_work: float
-    traits: str
+    traits: list[str]
     inputs: tuple[Array, ...]
 
 
 def safe_route(
     typed: Any, fast_work: float, fixed_work: float, entry_work: float, traits: str, *inputs: Array
 ) -> Route:
-    return Route(typed, fast_work, fixed_work if typed else math.inf, entry_work, traits, inputs)
+    return Route(typed, fast_work, fixed_work if typed else math.inf, entry_work, traits.split(), inputs)
 
 
 def tolerance_of(one: Any) -> float:
