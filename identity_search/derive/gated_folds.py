@@ -12,6 +12,7 @@ from identity_search.ir.answer import Term
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import inequality
+from identity_search.ir.formula.rounded import FOLDS, Rounded
 from identity_search.ir.formula.scalars import add, multiply
 from identity_search.ir.links import Constraint, Gates, nodes_of
 from identity_search.ir.monoids import SUM
@@ -23,7 +24,7 @@ from identity_search.plan.placed_links import GATE_NODE
 
 def gated_fold(fold: Fold, scope: IndexScope, setting: Setting, solve: Solver) -> Derivation | None:
     """For a fold to which no law applies. None unless it is such an extreme."""
-    terms = [scope.inline_entry(term) for term in e.terms_of(scope.inline_entry(fold.body))]
+    terms = _terms_of(fold.body, scope)
     runs = {term: run for term in terms if fold.monoid.selects and (run := _multiple_of_run(term, scope))}
     if len(runs) != 1 or len(fold.tests) != 1 or not (bound := inequality(fold.tests[0])):
         return None
@@ -48,6 +49,13 @@ def gated_fold(fold: Fold, scope: IndexScope, setting: Setting, solve: Solver) -
         return None
     program = weighted_sum([(1, found)], tuple(scope.node(axis.variable) for axis in scope.axes), scope.dims).tree
     return Derivation((Term(Weight.of(1), (program,)),), program, setting.signature.least).built_on(forms)
+
+
+def _terms_of(node: Node, scope: IndexScope) -> list[Node]:
+    """Also of a sum that is compared, and so is kept as typed. Its filter sees to the ties."""
+    if isinstance(node := scope.inline_entry(node), Rounded) and node.function in ("add", "subtract"):
+        node = FOLDS[node.function](*node.children)
+    return [each for term in node.terms for each in _terms_of(term, scope)] if isinstance(node, e.Add) else [node]
 
 
 def _multiple_of_run(term: Node, scope: IndexScope) -> Run | None:

@@ -12,6 +12,7 @@ import ast
 import itertools
 import math
 import operator
+import sys
 from collections import deque
 
 import numpy as np
@@ -116,7 +117,9 @@ class _Probe:
         return self._linear(lambda *pair: np.convolve(*pair, mode), left, right)
 
     def python_sum(self, items):
-        return self.sum(np.array(list(items)), 0)
+        terms = list(items)
+        stack = sys.modules["torch"].stack if terms and hasattr(terms[0], "detach") else np.array
+        return self.sum(stack(terms), 0)
 
     def sum(self, terms, *axis):
         return self._linear(lambda each: each.sum(*axis), terms)

@@ -275,8 +275,12 @@ class _Author:
             steps = self.pick([f"u, v = {new}, u", "s[i] = u"], holt)
             return [self.pick("u, v = 0.0, 0.0", "u, v = x[0], 1.0"), *loop, *(f"    {line}" for line in steps)], 1
         return self.pick(
-            ["s = 1 * x", "for i in range(2, n):", f"    s[i] = x[i] + r * s[i - 1] + {second} * s[i - 2]"],
-            ["s = 1 * x", "for i in range(n - 4, -1, -1):", f"    s[i] = x[i] + 0.4 * s[i + 1] + {second} * s[i + 3]"],
+            ["s = 1.0 * x", "for i in range(2, n):", f"    s[i] = x[i] + r * s[i - 1] + {second} * s[i - 2]"],
+            [
+                "s = 1.0 * x",
+                "for i in range(n - 4, -1, -1):",
+                f"    s[i] = x[i] + 0.4 * s[i + 1] + {second} * s[i + 3]",
+            ],
             [
                 "h = [x[0], x[1]]",
                 "for i in range(2, n):",

@@ -177,9 +177,9 @@ class Case:
             return is_accurate
         is_finite = all(np.isfinite(each).all() for each in (*self.arrays, self.wanted["value"]))
         is_noise = abs(self._wide - self.wanted["value"]) > abs(self._wide) / 10  # it makes up a side of a kink
-        is_tie = np.nanmax(self._allowed(part)) > np.nanmax(
-            abs(self.wanted[part])
-        )  # the rounding of a sum moves the gradient
+        gradient, moved = self.wanted[part], np.array([each[part] for each in self._moved])
+        # The rounding of a sum moves the gradient, or gives it to other entries.
+        is_tie = np.nanmax(self._allowed(part)) > np.nanmax(abs(gradient)) or ((moved == 0) != (gradient == 0)).any()
         return np.isfinite(self.wanted[part]) & (is_finite and is_accurate.all() and not (is_noise.any() or is_tie))
 
     @cached_property

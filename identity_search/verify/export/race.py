@@ -42,7 +42,7 @@ def race(
     caller: Caller, answer: Answer, export: Callable[..., Any], pace: Pace, example: Example | None
 ) -> tuple[list[Lap], Pace]:
     """At growing sizes, until the export has a clear lead."""
-    laps: list[Lap] = []
+    laps, last_fast = list[Lap](), math.inf
     for sizes in _rising_sizes(answer, example):
         is_settled = bool(laps) and at_least(laps[-1].sizes, answer.typical or ()) and pace.seconds > _OVERHEAD_SECONDS
         if is_settled or pace.at(sizes) > _CALL_SECONDS:
@@ -55,7 +55,8 @@ def race(
             continue
         laps.append(Lap(sizes, slow / fast))
         pace = pace.after(sizes, slow) if at_least(sizes, pace.sizes) else pace
-        if (laps[-1].lead > CLEAR_LEAD and slow > _OVERHEAD_SECONDS) or fast > _CALL_SECONDS:
+        next_fast, last_fast = fast * max(fast / last_fast, 1), fast
+        if (laps[-1].lead > CLEAR_LEAD and slow > _OVERHEAD_SECONDS) or next_fast > _CALL_SECONDS:
             break
     return laps, pace
 
@@ -85,4 +86,12 @@ def _entries_at(signature: Signature, sizes: Sizes, example: Example | None) -> 
         for cut, shape in zip(cuts, shapes, strict=True)
     ]
     drawn = cuts if all(serves) else _entries_at(signature, sizes, None)
-    return [cut if is_own else other for cut, other, is_own in zip(cuts, drawn, serves, strict=True)]
+    return [
+        cut if is_own else np.resize(cut, other.shape) if _are_labels(cut) else other
+        for cut, other, is_own in zip(cuts, drawn, serves, strict=True)
+    ]
+
+
+def _are_labels(array: NDArray[Any]) -> bool:
+    """Distinct numbers in their place would make a loop over the groups quadratic."""
+    return array.ndim == 1 and 1 < len(np.unique(array)) < len(array) / 2

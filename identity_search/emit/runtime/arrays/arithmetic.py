@@ -79,7 +79,13 @@ def divisor(x: AnyArray) -> AnyArray:
     """Ready to divide by: integers as fractions, and an exact zero as nan, which a `where` may yet discard."""
     if is_float(x):
         return x
-    return np.frompyfunc(lambda v: (Fraction(v) or math.nan) if isinstance(v, int | Fraction) else v, 1, 1)(x)
+
+    def prepare(v: Any) -> Any:
+        if isinstance(v, int | Fraction):
+            return Fraction(v) or math.nan
+        return np.float64(v) if isinstance(v, float) else v  # Python's own 0.0 would raise
+
+    return np.frompyfunc(prepare, 1, 1)(x)
 
 
 def power_by_squaring(x: AnyArray, exponent: int) -> AnyArray:

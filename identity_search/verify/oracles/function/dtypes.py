@@ -33,6 +33,8 @@ from identity_search.verify.oracles.function.convention import Convention, as_ar
 
 _SMALL = (Style("positive", 1, 5, density=0.7), Style("signed", -4, 4, density=0.4))
 """Two samples, since on one a branch may return a bare 0."""
+_SCALES = tuple(2.0**power for power in range(-8, 9))
+"""Of further samples, while a sum stays Python's 0. Their gaps meet any band such as 0.1 < |a − b| < 0.3 in between."""
 _SCALARS, _SHARES = (1.5, 2.0), (0.5, 1.0)
 """A float in which a truncation shows, and an integer. The second pair is for a function that refuses the first."""
 _ONLY_IN_NUMPY = ("uint16", "uint32", "uint64")
@@ -80,7 +82,10 @@ class DtypeProbe:
         def observe(dtype: str, others: Mapping[int, str] = {}) -> Observed | None:
             dtypes = tuple((dict.fromkeys(varied, dtype) | dict(others)).items())
             calls = (self._call(dtypes, style, self._sizes) for style in _SMALL[: 1 if "u" in dtype else 2])
-            found = (results[position] for results in calls if results)
+            found = [results[position] for results in calls if results]
+            if "float" in dtype and all(each.container == "python" and not each.values.any() for each in found):
+                calls = (self._call(dtypes, _SMALL[0], self._sizes, scale=scale) for scale in _SCALES if found)
+                found += [results[position] for results in calls if results]
             return max(found, key=lambda each: (each.container != "python", "float" in each.dtype), default=None)
 
         def has_effect(place: int, own: str, others: str) -> bool:
@@ -169,7 +174,12 @@ class DtypeProbe:
         return verdict
 
     def _call_once(
-        self, dtypes: tuple[tuple[int, str], ...], style: Style, sizes: Sizes, autocast: Device | None = None
+        self,
+        dtypes: tuple[tuple[int, str], ...],
+        style: Style,
+        sizes: Sizes,
+        autocast: Device | None = None,
+        scale: float = 1,
     ) -> list[Observed] | None:
         """With these inputs in these dtypes. A scalar is Python's, so that it adapts to the arrays."""
         inputs = styled_inputs(self._signature, sizes, np.random.default_rng(0), style)
@@ -184,6 +194,7 @@ class DtypeProbe:
             passed.append(
                 usual._replace(dtype=dtype, container=usual.container if declared.shape or usual.unit_axes else number)
             )
+        inputs = tuple(x * scale if "float" in each.dtype else x for x, each in zip(inputs, passed, strict=True))
         scalars = (np.asarray(self._scalars[each.container is not float]) for each in passed)
         inputs = tuple(x if x.ndim or x.dtype.kind == "c" else own for x, own in zip(inputs, scalars, strict=True))
         is_single = [each.dtype in ("float16", "bfloat16", "float32") for each in passed]
