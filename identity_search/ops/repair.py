@@ -116,6 +116,16 @@ class TieGauge(_OnFloats):
 
 
 @dataclass(frozen=True)
+class Untied(_OnFloats):
+    """The first operand, which is an extreme of the other two. Under a gradient it is nan where they tie."""
+
+    is_entrywise = True
+
+    def code(self, printer: StepPrinter) -> Code:
+        return printer.spell("nan_at_ties", *printer.broadcast_operands())
+
+
+@dataclass(frozen=True)
 class Widened(Rearrangement):
     """Integers as numbers of the working type. Floats stay as they are."""
 

@@ -17,8 +17,8 @@ from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.library import LibraryCall
-from identity_search.ops.reduction import Reduce, monoid_of
-from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait
+from identity_search.ops.reduction import Reduce, monoid_of, selects
+from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait, Untied
 from identity_search.ops.scan import has_gates
 from identity_search.plan.factors import (
     Factor,
@@ -117,10 +117,11 @@ class Filters:
 
     def _filter_fold(self, value: Tree, repair: Repair) -> Tree:
         """One routine gives what the formula does, unless a key is nan. After a law, so it is only where finite."""
-        region, keys = Region(value, (), self._signature.inputs), fold_keys(value)
-        is_one_routine = repair.skips
+        keys, is_one_routine = fold_keys(value), repair.skips
         if self._lowering.inputs or (is_one_routine and not keys):
             return value
+        value = _without_ties(value) if self._tiling.has_gradients and not is_one_routine else value
+        region = Region(value, (), self._signature.inputs)
         floor = _plus(underflow_floor(region, "peak_without_nan"), None)
         condition = _times_zero(total(gauge("peak", each) for each in keys)) if keys else total([])
         again, captured = _again([value, floor, condition], self._signature)
@@ -191,6 +192,22 @@ class Filters:
         if program_cost(whole).is_within(program_cost(sizes)):
             return None
         return Routine("term_sizes", (self._tiling.in_tiles(sizes),), places=places)
+
+
+def _without_ties(value: Tree) -> Tree:
+    """Where two parts of an extreme tie, neither knows its share of the gradient, so the repair gets the entry."""
+    folded: set[Tree] = set()
+
+    def change(step: Tree, children: list[Tree]) -> Tree:
+        copy = with_children(step, children)
+        if function_of(step) in ("maximum", "minimum") and folded.issuperset(step.children):
+            result = on_axes(copy)
+            copy = apply_operation(Untied, [result, *operands_of(result)], result.nodes).tree
+        if selects(step) or not folded.isdisjoint(step.children):
+            folded.add(step)
+        return copy
+
+    return transform([value], change)[0]
 
 
 def _decided(operands: Sequence[Factor], jump: Tree, route: SafeRoute, *traits: Trait) -> Factor:

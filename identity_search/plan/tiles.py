@@ -48,7 +48,7 @@ class Tiling:
     """Two dimensions follow the declared ones: the number of chosen entries, and that of the rows in a tile."""
 
     def __init__(self, signature: Signature, typical: Sizes, has_gradients: bool = False) -> None:
-        self._signature, self._has_gradients = signature, has_gradients
+        self._signature, self.has_gradients = signature, has_gradients
         self.count, self._tile = len(signature.dims), len(signature.dims) + 1
         self.has_room = self._tile < MAX_DIMS
         self._sizes = (*typical, 2 * max(typical, default=1), 1)  # so that the chosen entries are tiled first
@@ -110,7 +110,7 @@ class Tiling:
 
     def _shares_ties(self, fold: Reduce) -> bool:
         """Whether all the entries that tie get equal shares of a gradient, which a maximum of maxima would not give."""
-        return self._has_gradients and fold.monoid.selects and fold.tie == "shared" and len(fold.summed) > 1
+        return self.has_gradients and fold.monoid.selects and fold.tie == "shared" and len(fold.summed) > 1
 
     def _routine(self, rows: Factor) -> tuple[Routine, list[Tree]]:
         """For some of the rows, with the steps that it reads and that are the same for all."""

@@ -124,7 +124,7 @@ def test_impossible_steps_of_a_path_cost_no_fallback():
 
 
 @pytest.mark.filterwarnings("ignore:the fast form")
-@pytest.mark.parametrize("name", ["shared", "first", "last", "pairs", "widest", "nearest", "product"])
+@pytest.mark.parametrize("name", ["shared", "first", "last", "pairs", "widest", "nearest", "midway", "flat", "product"])
 def test_entries_that_tie_get_the_gradient_that_pytorch_gives_them(name):
     torch = pytest.importorskip("torch")
     function = {
@@ -134,6 +134,8 @@ def test_entries_that_tie_get_the_gradient_that_pytorch_gives_them(name):
         "pairs": lambda x: (x[:, None] - 2 * x).abs().amax(1),
         "widest": lambda x: (x[:, None] - x * x).abs().max(),
         "nearest": lambda x: (x[:, None] - x * x - 0.25).abs().min(dim=1).values,
+        "midway": lambda x: (x[:, None] - x.cumsum(0) * 2).abs().min(dim=1).values,
+        "flat": lambda x: (x[:, None] * x.cumsum(0).exp()).amin(1),
         "product": lambda x: torch.stack([x[i:].prod() for i in range(len(x))]),
     }[name]
     fast = exported(function, "x[n]", form="to_torch")

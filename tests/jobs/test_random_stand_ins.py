@@ -23,7 +23,11 @@ ONCE_WRONG = {
     "compared integers": ("X, Y", "((X - X.mean(0)) @ (X - X.mean(0)).T * (Y @ Y.T)).sum() > 0", "int64"),
     "factor outside": ("x, y", "np.array([sum(a * b for b in y) for a in x])", "float64"),
     "thin shell": ("x", "sum(b for a in x for b in x if 0.1 < abs(a - b) < 0.3)", "float32"),
-    "exact key over 0": ("x", "np.array([x[:i].sum()**8 / x[:i].var()**2 for i in range(2, len(x))]) > 0", "int64"),
+    "exact key over 0": (
+        "x",
+        "np.array([((x[:i] - x[:i].mean())**4).mean() / x[:i].var()**2 for i in range(3, len(x))]) > 0",
+        "int64",
+    ),
     "two centres": ("x, y, g", "((g[:, None] != g) * (x[:, None] - x) * (y[:, None] - y)).sum()", "float32"),
 }
 

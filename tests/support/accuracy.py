@@ -39,7 +39,8 @@ class _Instrument(ast.NodeTransformer):
         if isinstance(node.op, ast.MatMult):
             return _probe("matmul", node.left, node.right)
         if isinstance(node.op, ast.Add) and not self.is_compared:
-            return _probe("add", node.left, node.right)
+            is_carried = any(getattr(each, "id", None) == "h" for each in ast.walk(node))
+            return _probe("add", node.left, node.right, ast.Constant(int(is_carried)))
         return _probe("step", node)
 
     def visit_AugAssign(self, node):
@@ -103,8 +104,9 @@ class _Probe:
         error = self._error(total, function(*(abs(each * 1) for each in operands)), roundings)
         return total if error is None else self.step(total + error)
 
-    def add(self, left, right):
-        return self._linear(operator.add, left, right, roundings=0)
+    def add(self, left, right, roundings):
+        """The state h of a loop is a long sum, and is rounded as one."""
+        return self._linear(operator.add, left, right, roundings=roundings)
 
     def addend(self, total, term, is_subtracted):
         error = self._error(total - term if is_subtracted else total + term, abs(total) + abs(term * 1), 1)

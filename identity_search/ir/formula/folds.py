@@ -88,8 +88,7 @@ def join_folded(monoid: Monoid, parts: Iterable[Folded], join: Callable[[Node, N
         if scalars.integer_value(total.has_terms) == 0:
             total = Folded(value, is_filled)
             continue
-        # Each stands in for the other, which an idempotent operator does not notice.
-        first = choice(total.has_terms, total.value, value)
-        both = join(first, value) if join else scalars.call(monoid.operator, first, value)
-        total = Folded(choice(is_filled, both, total.value), scalars.disjunction([total.has_terms, is_filled]))
+        both = join(total.value, value) if join else scalars.call(monoid.operator, total.value, value)
+        best = choice(is_filled, choice(total.has_terms, both, value), total.value)
+        total = Folded(best, scalars.disjunction([total.has_terms, is_filled]))
     return total

@@ -121,6 +121,10 @@ def nan_if_near_ties(one: Any, size: Any, *sides: Array) -> Any:
     return math.nan * one
 
 
+def nan_at_ties(value: Array, left: Array, right: Array) -> Array:
+    return xp.where(left == right, math.nan, value) if getattr(value, "requires_grad", False) else value
+
+
 def row_marks(rows: Array) -> Array:
     """Numbers that are the same for equal rows, and hardly ever for others."""
     return (rows * xp.cos(xp.arange(rows.shape[1], device=rows.device))).sum(1)
