@@ -279,7 +279,7 @@ class _Typist:
         gains = max(defined.risk, CLEAR_GAIN) * time_of([definition.tree]) < time_of([call.tree])
         is_inexact = any(isinstance(step.operation, Expanded) for step in postorder([definition.tree]))
         # A filter has to see a jump, and the infinite slope of a root at 0 would spread through the fast form.
-        if gains or (is_inexact and (array.call.jumps or array.call.is_singular)):
+        if gains or (is_inexact and (array.call.jumps or array.call.has_winner or array.call.is_singular)):
             del self.operands[count:]
             return definition
         self.operands[count - 1] = Derivation(defined.terms, defined.program, defined.minimum, ties=defined.ties)

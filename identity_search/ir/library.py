@@ -62,6 +62,11 @@ class TypedCall(NamedTuple):
         return self.function.endswith(("round", "rint", "trunc"))
 
     @property
+    def has_winner(self) -> bool:
+        """Whether its gradient goes to the largest or the least entry, and so jumps at a tie."""
+        return self.function.endswith((".max", ".min", ".amax", ".amin"))
+
+    @property
     def is_singular(self) -> bool:
         """Whether some finite entries give it no value or no gradient, so that a mask may be there to hide them."""
         return self.function.endswith(("sqrt", "xlogy"))

@@ -145,6 +145,18 @@ def test_entries_that_tie_get_the_gradient_that_pytorch_gives_them(name):
         torch.testing.assert_close(got, wanted)
 
 
+@pytest.mark.filterwarnings("ignore:the fast form")
+def test_equal_windows_share_the_gradient_of_the_largest_sum():
+    torch = pytest.importorskip("torch")
+
+    def busiest(x, w):
+        return torch.stack([x[i : i + w].sum() for i in range(len(x) - w + 1)]).max()
+
+    x = torch.full((60,), 0.1, dtype=torch.float64, requires_grad=True)
+    fast = exported(busiest, "x[n]", "w integer", form="to_torch")
+    torch.testing.assert_close(*(torch.autograd.grad(each(x, 17), x)[0] for each in (fast, busiest)))
+
+
 def test_matlab_takes_a_nest_apart_too(tmp_path):
     identity = identity_search.find("[min(abs(a - b) for b in x * x) for a in x]", ["x[n]"])
     x = TIES[:30] / 2

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any, NamedTuple, cast, get_args
 
 import numpy as np
@@ -33,8 +33,8 @@ from identity_search.verify.oracles.function.convention import Convention, as_ar
 
 _SMALL = (Style("positive", 1, 5, density=0.7), Style("signed", -4, 4, density=0.4))
 """Two samples, since on one a branch may return a bare 0."""
-_SCALES = tuple(2.0**power for power in range(-8, 9))
-"""Of further samples, while a sum stays Python's 0. Their gaps meet any band such as 0.1 < |a − b| < 0.3 in between."""
+_SCALES = tuple(2.0 ** (power / 4) for power in sorted(range(-32, 33), key=abs))
+"""Of further samples, while a sum stays Python's 0. One of their gaps lies in a band such as 0.2 < |a − b| < 0.3."""
 _SCALARS, _SHARES = (1.5, 2.0), (0.5, 1.0)
 """A float in which a truncation shows, and an integer. The second pair is for a function that refuses the first."""
 _ONLY_IN_NUMPY = ("uint16", "uint32", "uint64")
@@ -85,7 +85,7 @@ class DtypeProbe:
             found = [results[position] for results in calls if results]
             if "float" in dtype and all(each.container == "python" and not each.values.any() for each in found):
                 calls = (self._call(dtypes, _SMALL[0], self._sizes, scale=scale) for scale in _SCALES if found)
-                found += [results[position] for results in calls if results]
+                found += islice((each[position] for each in calls if each and each[position].values.any()), 1)
             return max(found, key=lambda each: (each.container != "python", "float" in each.dtype), default=None)
 
         def has_effect(place: int, own: str, others: str) -> bool:
