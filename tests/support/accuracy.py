@@ -18,7 +18,8 @@ from collections import deque
 import numpy as np
 
 _SUMS = ("sum", "mean", "var", "std", "convolve")
-_RUNS = 4
+_RUNS = 8
+"""The sign of a quotient of two rounding errors shows as noise in all but one case of 2⁸."""
 _ROUNDINGS = 8
 """A sum by pairs of a few hundred terms is off by at most about so many units of roundoff."""
 
