@@ -21,8 +21,10 @@ from identity_search.ir.diagram import EQUAL, LESS, Edge, flatten_pieces
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import gap, inequality, linear_form
+from identity_search.ir.formula.pivots import is_whole_inverse
 from identity_search.ir.formula.scalars import conjunction, minus, multiply, negation
 from identity_search.ir.inequalities import Affine, implies
+from identity_search.ir.length import Length
 from identity_search.ir.links import Decay, Deviation, Exponents, Fading, Gates, nodes_of
 from identity_search.ir.monoids import PROD
 from identity_search.ir.rewrite import Trace, apply_first
@@ -207,6 +209,13 @@ class OpaqueParts:
                 fold = Fold.of(inner, self._scope)
                 function = fold.monoid, fold.tie, fold.start if fold.monoid.is_positional else None
                 return function, [self._value(conjunction(fold.tests)), self._value(fold.body)], [fold.along]
+        if is_whole_inverse(node) and all(self._scope[each][1:] == (each.dim, Length()) for each in _axes(node)):
+            # By the matrix on the same axes, so that the inverse of Aᵀ is that of A, transposed.
+            return (
+                node.label,
+                [self._value(e.Entry(node.operands[0], node.indices)), self._value(e.Equal(*node.indices))],
+                [],
+            )
         arrays = [child for child in node.children if isinstance(child, e.Array)]
         arguments = [child.body if isinstance(child, e.Array) else child for child in node.children]
         bound = [index for each in (node, *arrays) for index in each.bound if isinstance(index, Index)]
@@ -264,3 +273,7 @@ def _only_edge(value: Value) -> Edge | None:
         case [([(dims, [(label, nodes)])], weight)] if not dims and len(set(nodes)) == len(nodes):
             return (label, nodes) if Weight.of(weight) == Weight.of(1) else None
     return None
+
+
+def _axes(call: e.MatrixCall) -> list[Index]:
+    return [each for each in call.indices if isinstance(each, Index)]

@@ -190,6 +190,16 @@ class Ring:
             self.add_to(total, self._relabel(diagram, nodes, dims, edges), coefficient)
         return total
 
+    def insert(self, value: Value, ends: Mapping[int, int], dims: Sequence[int], edges: Sequence[Edge]) -> Value:
+        """A graph times the value, whose free nodes are joined to it at `ends`."""
+        total: Value = {}
+        for diagram, weight in value.items():
+            own_dims, own = flatten_pieces(diagram)
+            nodes = {**ends, **{node: len(dims) + node for node in range(len(own_dims))}}
+            moved = [(label, tuple(nodes[node] for node in touched)) for label, touched in own]
+            self.add_to(total, self.graph([*dims, *own_dims], [*edges, *moved]), weight)
+        return total
+
     def _relabel(self, pieces: Diagram, nodes: Mapping[int, int], dims: Sequence[int], extra: Sequence[Edge]) -> Value:
         closed: list[Piece] = []
         opened: list[Piece] = [Piece(tuple(dims), tuple(extra))]

@@ -19,6 +19,8 @@ from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import REINDEXING, Separated, separate_fold
 from identity_search.algebra.guards import Guarded
+from identity_search.algebra.matrices.cancellation import Inverses
+from identity_search.algebra.matrices.variants import call_under
 from identity_search.algebra.normal_form import PROOF_EFFORT, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import IndexScope
@@ -30,6 +32,7 @@ from identity_search.derive.diagonals import along_diagonals
 from identity_search.derive.expanded import LEAST_RISK, cancelling_risk, is_ordered, plan_expansion
 from identity_search.derive.folds import fast_fold
 from identity_search.derive.form import Derivation, Setting
+from identity_search.derive.matrices import Shortcuts
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
     literal_policy,
@@ -44,6 +47,7 @@ from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.pivots import Pivot, is_pivot
 from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.graph import postorder
@@ -108,7 +112,7 @@ class Chooser:
         self._prefers_unordered, self._search = prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
         self._best, self._literal = cache(self._choose), cache(self._as_typed)
-        self._sites = Sites(self._setting)
+        self._sites, self._shortcuts = Sites(self._setting), Shortcuts(self._setting, self._best, self._time)
 
     def derive(self) -> Derivation:
         """Raises `NoNormalForm` if the formula can be neither expanded nor done as typed."""
@@ -143,6 +147,18 @@ class Chooser:
 
     def _choose(self, part: Part) -> Derivation:
         part = unwrap_array(part)
+        matrices = self._shortcuts.claim(part)
+        try:
+            form = self._without_shortcuts(part)
+            shortcut = matrices and self._shortcuts.best(part, matrices, self._time(form.program))
+        finally:
+            self._shortcuts.release(matrices)
+        if shortcut and self._price(shortcut) < self._price(form):
+            return self._sites.mark_pivots(part, self._in_type(part, shortcut))
+        call = call_under(part.node)
+        return self._sites.mark_pivots(part, form) if call and form.cancels and not isinstance(call, Pivot) else form
+
+    def _without_shortcuts(self, part: Part) -> Derivation:
         node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")
         is_sum = e.is_sum(without_size_factors(node))
         is_hopeless = steps_as_typed(part, self._setting) > HOPELESS_STEPS
@@ -255,6 +271,9 @@ class Chooser:
                 with self._setting.budget.phase("algebra"):
                     expander = Expander(part, ring, policy._replace(order=order))
                     value = expander.run()
+                    value = _with_inverses_cancelled(
+                        value, part, Inverses(ring, policy._replace(order=order), is_pivot), expander.trace
+                    )
             except NoNormalForm as error:
                 failures.append(error)
                 continue
@@ -299,6 +318,18 @@ class Chooser:
             return derivation
         widened = weighted_sum([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
         return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
+
+
+def _with_inverses_cancelled(value: Value, part: Part, inverses: Inverses, trace: Trace) -> Value:
+    """Unless that adds terms, or drops an inverse, and with it the test of its side condition."""
+    own: Trace = []
+    if not (labels := inverses.labels_in(value)):
+        return value
+    shorter = inverses.cancel(value, part.shape, own)
+    if len(shorter) > len(value) or inverses.labels_in(shorter) != labels:
+        return value
+    trace += own
+    return shorter
 
 
 def _is_label_matrix(step: Tree) -> bool:

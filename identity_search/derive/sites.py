@@ -30,6 +30,7 @@ class _Site(NamedTuple):
     part: Part
     atoms: tuple[Tree, ...]
     is_literal: bool = False
+    pivots: bool = False
 
 
 class Sites:
@@ -53,6 +54,14 @@ class Sites:
         value = on_axes(form.program)
         return replace(form, program=apply_operation(Expanded, [value], value.nodes, site=number).tree)
 
+    def mark_pivots(self, part: Part, form: Derivation) -> Derivation:
+        """For a form that is tested whole, since it has inverses."""
+        if form.program.entries != "number" or form.program.operation is None or self._setting.timer.lowering.inputs:
+            return form
+        self._sites.append(_Site(part, (), pivots=True))
+        value = on_axes(form.program)
+        return replace(form, program=apply_operation(Expanded, [value], value.nodes, site=len(self._sites) - 1).tree)
+
     def _is_dense(self, part: Part, form: Derivation) -> bool:
         """Whether it visits every term, so that it differs from the part as typed only in the order of its sums."""
         steps = Region(form.program, form.atoms, self._setting.signature.inputs).steps
@@ -68,6 +77,7 @@ class Sites:
     def settle(self, form: Derivation) -> Derivation:
         """Without its marks, and with a repair for each."""
         sites: dict[Tree, _Site] = {}
+        with_pivots: dict[Tree, _Site] = {}
 
         def unmark(step: Tree, children: list[Tree]) -> Tree:
             is_mark = isinstance(step.operation, Expanded)
@@ -75,17 +85,22 @@ class Sites:
             number = step.operation.site if isinstance(step.operation, Expanded) else self._numbers.get(step)
             if number is not None and (is_mark or self._setting.timer.lowering.inputs):
                 site = self._sites[number]
-                sites[copy] = site if e.is_fold(site.part.node) and not site.is_literal else sites.get(copy, site)
+                if site.pivots:
+                    with_pivots[copy] = site
+                else:
+                    sites[copy] = site if e.is_fold(site.part.node) and not site.is_literal else sites.get(copy, site)
             return copy
 
         [program] = transform([form.program], unmark)
         factors = iter(_without(Expanded, [tree for term in form.terms for tree in term.factors]))
         terms = tuple(Term(term.weight, tuple(next(factors) for _ in term.factors)) for term in form.terms)
-        repairs = (self._repair(step, site) for step, site in sites.items())
+        repairs = (self._repair(step, site) for step, site in [*sites.items(), *with_pivots.items()])
         return replace(form, program=program, terms=terms, repairs=tuple(repairs))
 
     def _repair(self, step: Tree, site: _Site) -> Repair:
         typed = _typed(_without_outer_guards(site.part), self._dense)
+        if site.pivots:
+            return _describe(step, typed, (), site.part)._replace(pivots=True)
         if e.is_fold(site.part.node) or isinstance(site.part.node, Quantile):
             return _describe(step, typed, (), site.part)._replace(folds=True, skips=site.is_literal)
         below = postorder(step.children)

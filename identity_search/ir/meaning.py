@@ -130,7 +130,7 @@ class _Entry(Definition[Node]):
         return self._definer.positions([form])[0]
 
     def weighted_sum(self, terms: Sequence[tuple[Weight, Node]]) -> Node:
-        return _sum([_product([_weight(weight), value]) for weight, value in terms])
+        return _sum([_product([weight_as_node(weight), value]) for weight, value in terms])
 
     def power(self, base: Node, exponent: int) -> Node:
         return e.Power(base, exponent)
@@ -278,7 +278,7 @@ def _signed_sum(terms: Sequence[tuple[int, Node]]) -> Node:
 _WEIGHTS: Vocabulary[Node] = Vocabulary(_number, e.Size, e.Power, e.Exponential, e.Factorial, _product, _signed_sum)
 
 
-def _weight(weight: Weight) -> Node:
+def weight_as_node(weight: Weight) -> Node:
     if (constant := weight.as_fraction()) is not None:
         return _number(int(constant)) if constant.denominator == 1 else e.Constant(constant)
     ratios = _WEIGHTS.ratios(weight)

@@ -21,3 +21,5 @@ class Repair(NamedTuple):
     """Whether the part is a fold. Its fast form subtracts nothing that the part does not."""
     is_inner: bool = False
     """Whether it is no known part. Its lost entries then become nan, which the repair of the whole result meets."""
+    pivots: bool = False
+    """Whether it inverts a matrix that the part does not, or one that has errors of its own."""

@@ -60,6 +60,12 @@ class LinearAlgebra(Operation):
         own = "" if self.function == "det" else self.result[self.result.index(columns) :]
         return entry.matrix_function(self.function, batches, [entry.at[each] for each in own])
 
+    @property
+    def batch(self) -> str:
+        """The letters along which one entry needs only its own matrices."""
+        sides = self.operands[1][: self.operands[1].index(self.operands[0][-2])] if self.function == "solve" else ""
+        return self.operands[0][:-2] + sides
+
     def loops(self, step: Tree) -> list[Shape]:
         return matrix_loops(step.children[0].shape, step.shape if self.function == "solve" else None)
 
@@ -67,9 +73,9 @@ class LinearAlgebra(Operation):
         return work.traffic + _OVER_PRODUCT * MULTIPLY_ADD * work.loops
 
     def code(self, printer: StepPrinter) -> Code:
-        return self._call(printer, f"matrix_{self.function}")
+        return self.call(printer, f"matrix_{self.function}")
 
-    def _call(self, printer: StepPrinter, routine: str) -> Code:
+    def call(self, printer: StepPrinter, routine: str, *options: Code | str) -> Code:
         """A dot in the subscripts is an axis of length 1, which makes a vector a column."""
         batch, rows, columns = self.operands[0][:-2], self.operands[0][-2], self.operands[0][-1]
         cores, result = [rows + columns], columns + rows
@@ -82,7 +88,7 @@ class LinearAlgebra(Operation):
             printer.align_axes(code, letters, paged(batch, core), in_full=True)
             for code, letters, core in zip(printer.operands, self.operands, cores, strict=True)
         ]
-        value = printer.spell(routine, *operands)
+        value = printer.spell(routine, *operands, *options)
         if self.function == "det":
             return printer.align_axes(printer.spell("without_core", value) if batch else value, batch, self.result)
         return printer.without_units(value, paged(batch, result), self.result)
@@ -114,7 +120,7 @@ class LogAbsDeterminant(LinearAlgebra):
         return False
 
     def code(self, printer: StepPrinter) -> Code:
-        return self._call(printer, "matrix_log_abs_det")
+        return self.call(printer, "matrix_log_abs_det")
 
     def memory(self, step: Tree) -> Memory:
         return "new"

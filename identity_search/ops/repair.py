@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 Work: TypeAlias = tuple[tuple[Fraction, Shape], ...]
 """A number of entries to compute, as a weighted sum of the products of some sizes."""
 
-Measure: TypeAlias = Literal["peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor"]
+Measure: TypeAlias = Literal[
+    "peak", "peak_without_nan", "norm_of", "magnitudes", "nan_if_negative", "underflow_floor", "largest_reciprocal"
+]
 
-Trait: TypeAlias = Literal["local", "selects", "integral", "rational", "inner", "folds", "winners", "kink"]
+Trait: TypeAlias = Literal["local", "selects", "integral", "rational", "inner", "folds", "winners", "kink", "compared"]
 """Of a fast form: a nan reaches just the entries that it does as typed; but not one among the keys, whose terms the
 typed test leaves out; integers stay so; fractions stay so; what it loses is left as nan, for a later step to repair;
-it is that of a fold.
+it is that of a fold; its value goes on to be compared.
 Of a jump: it is between the entries that tie for a maximum; it is one of the gradient alone."""
 
 
@@ -54,7 +56,7 @@ class Expanded(Rearrangement):
 
 
 @dataclass(frozen=True)
-class _OnFloats(Operation):
+class OnFloats(Operation):
     """A step that serves only the filter, and so has no part in what a program means."""
 
     def define(self, entry: Definition[V]) -> V:
@@ -65,11 +67,12 @@ class _OnFloats(Operation):
 
 
 @dataclass(frozen=True)
-class Gauge(_OnFloats):
+class Gauge(OnFloats):
     """How large floats are. Each function is the routine of its name, and gives 0 for other numbers.
 
     `peak` is the largest magnitude, and `peak_without_nan` skips each nan, as `norm_of` does.
-    `magnitudes` has that of each entry. `nan_if_negative` is 0 unless an entry is below 0.
+    `magnitudes` has that of each entry, and `largest_reciprocal` is 1 over the least.
+    `nan_if_negative` is 0 unless an entry is below 0.
     `underflow_floor` is the magnitude whose rounding error is that of an underflow, multiplied by the operand.
     """
 
@@ -92,7 +95,7 @@ class Gauge(_OnFloats):
 
 
 @dataclass(frozen=True)
-class TieGauge(_OnFloats):
+class TieGauge(OnFloats):
     """nan if keys that come from splitting a compared sum tie but for their rounding, and otherwise 0.
 
     The operands are the size of their terms, and then for each side its keys and the rows that those are sums of.
@@ -116,7 +119,7 @@ class TieGauge(_OnFloats):
 
 
 @dataclass(frozen=True)
-class Untied(_OnFloats):
+class Untied(OnFloats):
     """The first operand, which is an extreme of the other two. Under a gradient it is nan where they tie."""
 
     is_entrywise = True
@@ -143,7 +146,7 @@ class Widened(Rearrangement):
 
 
 @dataclass(frozen=True)
-class Parameter(_OnFloats):
+class Parameter(OnFloats):
     """An array that a `Routine` is given. It has no operands."""
 
     name: str
@@ -173,7 +176,7 @@ class Routine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tiled(_OnFloats):
+class Tiled(OnFloats):
     """The rows of a routine, a few at a time. Those lie along the first axis, and the operands are captured."""
 
     routine: Routine = field(repr=False)
@@ -200,7 +203,7 @@ class SafeRoute(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Filter(Rearrangement):
+class Filter(Rearrangement):
     """The first operand, with its doubtful entries computed again."""
 
     typed: SafeRoute | None = field(repr=False)
@@ -222,8 +225,8 @@ class _Filter(Rearrangement):
         value = step.children[0]
         return "new" if value.operation and value.operation.memory(value) == "new" else "view"
 
-    def _route(self, printer: StepPrinter) -> Code:
-        language, typed = printer.language, self.typed
+    def route(self, printer: StepPrinter, typed: SafeRoute | None) -> Code:
+        language = printer.language
         routine = printer.subroutine(typed.routine, []) if typed else printer.spell("nothing")
         works = [self.fast_work, *((typed.fixed_work, typed.entry_work) if typed else ((), ()))]
         inputs = [name for name, each in language.declared.items() if not each.sparse]
@@ -233,7 +236,7 @@ class _Filter(Rearrangement):
 
 
 @dataclass(frozen=True)
-class Repaired(_Filter):
+class Repaired(Filter):
     """The operands are a value, the magnitude that its rounding error is relative to, and a condition number.
 
     Those two are rough and quick. Where they leave doubt, `again` gives all three, in wider numbers and entry by entry.
@@ -251,17 +254,17 @@ class Repaired(_Filter):
         magnitude = printer.align_axes(magnitude, self.operands[1], self.result)
         again = printer.subroutine(self.again, printer.operands[3 : 3 + len(self.again.captured)])
         terms = printer.subroutine(self.terms, []) if self.terms else printer.spell("nothing")
-        route = printer.name_value("route", self._route(printer))
+        route = printer.name_value("route", self.route(printer, self.typed))
         return [value, magnitude, condition, printer.language.one, again, terms, route]
 
 
 @dataclass(frozen=True)
-class Decided(_Filter):
+class Decided(Filter):
     """The operands are a value that jumps where two numbers meet, and those two, of which one has rounding errors."""
 
     def code(self, printer: StepPrinter) -> Code:
         value, *sides = printer.broadcast_operands()
-        route = printer.name_value("route", self._route(printer))
+        route = printer.name_value("route", self.route(printer, self.typed))
         return printer.spell("repair_jumps", value, *sides, printer.language.one, route)
 
 

@@ -4,6 +4,7 @@
 numbers, and the sum over all pairs in tiles. A comparison of such a value becomes a `Decided` step.
 """
 
+from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -13,22 +14,25 @@ from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD, extreme_towards
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature
-from identity_search.ir.tree import ONE, Tree, with_children
+from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
 from identity_search.ops.library import LibraryCall
+from identity_search.ops.pivots import Normal, PivotsRepaired
 from identity_search.ops.reduction import Reduce, monoid_of, selects
-from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait, Untied
+from identity_search.ops.repair import Decided, Filter, Parameter, Repaired, Routine, SafeRoute, Trait, Untied
 from identity_search.ops.scan import has_gates
 from identity_search.plan.factors import (
     Factor,
     apply_operation,
     entrywise,
+    number,
     on_axes,
     operands_of,
     reapply,
     weighted_sum,
 )
+from identity_search.plan.forward_error import Unbounded, forward_error
 from identity_search.plan.hazards import (
     fold_keys,
     keys_of,
@@ -37,6 +41,7 @@ from identity_search.plan.hazards import (
     split_arguments,
     underflow_floor,
 )
+from identity_search.plan.pivots import cut_off_in, jitter, own_steps, soften
 from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, quick_magnitude, total
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
@@ -48,14 +53,18 @@ from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
 class Filters:
     def __init__(self, signature: Signature, tiling: Tiling, repairs: Sequence[Repair]) -> None:
         self._signature, self._tiling = signature, tiling
-        self._repairs = {each.step: each for each in repairs}
+        self._repairs = {each.step: each for each in sorted(repairs, key=lambda each: each.pivots)}
+        self._expansions = {each.step: each for each in repairs if not each.pivots}
         self._lowering = SparseLowering(signature)
 
     def add_to(self, programs: Sequence[Tree], tie_sensitive: Collection[Tree]) -> list[Tree]:
         """`tie_sensitive` are the steps whose values go on to be compared or rounded."""
         copies: dict[Tree, Tree] = {}
         written = set(postorder(map(self._lowering.result, programs)))
-        for step in postorder(programs):
+        for step in self._steps_to_filter(programs):
+            if step in self._repairs and self._repairs[step].pivots:
+                copies[step] = self._filter_pivots(self._repairs[step], copies, step in tie_sensitive)
+                continue
             copy = with_children(step, [copies[child] for child in step.children])
             if isinstance(step.operation, Reduce) and step.operation.monoid.direction and not self._lowering.inputs:
                 copy = self._choose_winner(copy, step)
@@ -71,6 +80,54 @@ class Filters:
             copies[step] = copy
         return [copies[each] for each in programs]
 
+    def _steps_to_filter(self, programs: Sequence[Tree]) -> list[Tree]:
+        """All but those that only the filter of a form with inverses reads."""
+        wanted, steps = set(programs), postorder(programs)
+        for step in reversed(steps):
+            if step in wanted:
+                own = self._own_steps(self._repairs[step]) if step in self._repairs else []
+                wanted.update({child for each in (step, *own) for child in each.children}.difference(own))
+        return [step for step in steps if step in wanted]
+
+    def _own_steps(self, repair: Repair) -> list[Tree]:
+        return own_steps(repair.step, _typed_steps(repair), self._signature) if repair.pivots else []
+
+    def _filter_pivots(self, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
+        typed, own = _typed_steps(repair), self._own_steps(repair)
+        if not own:
+            return with_children(repair.step, [copies[child] for child in repair.step.children])
+        soft = soften(own, copies, cut_off_in(typed))
+        value, below = soft[repair.step], ChainMap(soft, dict(copies))
+        steps = [each for each in postorder([value]) if each in soft.values() or isinstance(each.operation, Normal)]
+        inputs = [each for each in postorder([repair.typed or value]) if each.input is not None]
+        conditions = [_times_zero(total(gauge("peak", each) for each in inputs))]
+        for step in filter(self._expansions.__contains__, own):
+            inner = self._expansions[step]
+            region = Region(soft[step], {below.get(each, each) for each in inner.atoms}, self._signature.inputs)
+            conditions += _hazards(region, {below.get(each, each) for each in _typed_steps(inner)})
+        try:
+            magnitude = forward_error(steps) or total([])
+        except Unbounded:
+            magnitude = entrywise("nan_where", entrywise("less", number(0), number(1)), number(0)).tree
+        trial = apply(Parameter((), "", "trial", "integer"), shape=())
+        moved = jitter(steps, trial)
+        results = transform([value, magnitude], lambda step, children: moved.get(step) or with_children(step, children))
+        again, captured = _again(
+            [*results, total(conditions)], self._signature, set(postorder(moved.values())) - set(postorder([value]))
+        )
+        operands = [_spread(each, value) for each in (value, magnitude, total(conditions))]
+        route = self._safe_route(repair.typed)
+        return apply_operation(
+            PivotsRepaired,
+            [*operands, *(Factor(each, fresh_nodes(each, at)) for at, each in enumerate(captured, 1))],
+            operands[0].nodes,
+            typed=route,
+            fast_work=work_of(postorder([repair.step])),
+            traits=("compared",) if meets_jump else (),
+            again=again._replace(places=(trial,)),
+            whole=self._tiling.whole_route(repair.typed) if route and repair.typed and len(value.shape) > 1 else None,
+        ).tree
+
     def _is_written_out(self, step: Tree, written: Collection[Tree]) -> bool:
         """Beside a sparse input, a matrix may be computed at the stored entries only."""
         if not self._lowering.inputs or len(step.shape) < 2:
@@ -79,7 +136,7 @@ class Filters:
 
     def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
         region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
-        typed = {copies.get(each, each) for each in postorder([repair.typed] if repair.typed else [])}
+        typed = {copies.get(each, each) for each in _typed_steps(repair)}
         is_local = repair.skips and not region.has_mask and (_has_one_range(region) or not region.depth[value])
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
@@ -194,6 +251,19 @@ class Filters:
         return Routine("term_sizes", (self._tiling.in_tiles(sizes),), places=places)
 
 
+def _typed_steps(repair: Repair) -> set[Tree]:
+    return set(postorder([repair.typed] if repair.typed else []))
+
+
+def _hazards(region: Region, typed: Collection[Tree]) -> list[Tree]:
+    """The conditions of the functions and comparisons that an expansion has split."""
+    return [
+        *(gauge("peak_without_nan", each) for each in split_arguments(region, typed)),
+        *(gauge("nan_if_negative", each) for each in signed_factors(region, typed)),
+        *tie_gauges(region, typed),
+    ]
+
+
 def _without_ties(value: Tree) -> Tree:
     """Where two parts of an extreme tie, neither knows its share of the gradient, so the repair gets the entry."""
     folded: set[Tree] = set()
@@ -262,25 +332,33 @@ def _entrywise_sources(step: Tree, repairs: Collection[Tree]) -> list[Tree]:
     return [each for each in found if each in repairs]
 
 
-def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list[Tree]]:
+def _again(results: Sequence[Tree], signature: Signature, moving: Collection[Tree] = ()) -> tuple[Routine, list[Tree]]:
     """The same steps as a routine that takes wider numbers, and the steps that it captures.
 
-    What is compared or rounded stays in the inputs' own precision, since that decides how it falls.
+    What is compared or rounded stays in the inputs' own precision, since that decides how it falls. The steps
+    that are `moving` differ from call to call.
     """
+
+    def is_captured(step: Tree, is_wide: bool) -> bool:
+        return step not in moving and _is_captured(step, is_wide, signature)
+
+    def keeps_width(step: Tree) -> bool:
+        return step in moving or not keys_of(step)
+
     stand_ins: dict[tuple[Tree, bool], Tree] = {}
     copies: dict[tuple[Tree, bool], Tree] = {}
     wanted = {(each, True) for each in results}
     steps = postorder(results)
     for step in reversed(steps):
         for is_wide in (True, False):
-            if (step, is_wide) in wanted and not _is_captured(step, is_wide, signature):
-                wanted.update((child, is_wide and not keys_of(step)) for child in step.children)
+            if (step, is_wide) in wanted and not is_captured(step, is_wide):
+                wanted.update((child, is_wide and keeps_width(step)) for child in step.children)
     for step in steps:
         for is_wide in (each for each in (True, False) if (step, each) in wanted):
-            if _is_captured(step, is_wide, signature):
+            if is_captured(step, is_wide):
                 copies[step, is_wide] = stand_ins[step, is_wide] = parameter(f"kept{len(stand_ins) + 1}", step)
             else:
-                children = [copies[child, is_wide and not keys_of(step)] for child in step.children]
+                children = [copies[child, is_wide and keeps_width(step)] for child in step.children]
                 copies[step, is_wide] = with_children(step, children)
     widened = tuple(each for (_, is_wide), each in stand_ins.items() if is_wide and each.entries == "number")
     routine = Routine("again", tuple(copies[each, True] for each in results), tuple(stand_ins.values()), (), widened)
@@ -288,7 +366,7 @@ def _again(results: Sequence[Tree], signature: Signature) -> tuple[Routine, list
 
 
 def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
-    if isinstance(step.operation, Repaired | Decided | LibraryCall):
+    if isinstance(step.operation, Filter | LibraryCall):
         return True
     if is_wide:
         return step.entries == "number" and bool(keys_of(step))

@@ -19,7 +19,7 @@ from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Folding
-from identity_search.ops.repair import Expanded, Gauge, Measure, Repaired
+from identity_search.ops.repair import Expanded, Filter, Gauge, Measure
 from identity_search.ops.scan import ChunkedScan, Window
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
@@ -76,7 +76,7 @@ class Region:
         if (
             operation is None
             or step.entries != "number"
-            or isinstance(operation, Repaired | Expanded)
+            or isinstance(operation, Filter | Expanded)
             or is_constant(step)
         ):
             return []
@@ -267,7 +267,7 @@ class RoughMagnitudes(Magnitudes):
         hides_weights = step.operation.discards and not isinstance(step.operation, DiagonalWindow)
         if hides_weights or not step.operation.is_polynomial:  # its weights have no known bound
             return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
-        count = reduce(Weight.__mul__, map(Weight.size, _summed_shape(step)), Weight.of(1))
+        count = reduce(Weight.__mul__, map(Weight.size, summed_shape(step)), Weight.of(1))
         return weighted_sum([(count, Factor(product(operands.values()), ()))], ()).tree
 
     def _nodes(self, step: Tree) -> tuple[list[Nodes], Nodes]:
@@ -333,7 +333,7 @@ def product(scalars: Iterable[Tree]) -> Tree:
     return reduce(lambda left, right: contract([left, right], ()), factors).tree if factors else ONE
 
 
-def _summed_shape(step: Tree) -> Shape:
+def summed_shape(step: Tree) -> Shape:
     operation = step.operation
     assert operation
     if isinstance(operation, DiagonalWindow):

@@ -10,6 +10,7 @@ from identity_search.ir.length import Length
 from identity_search.ir.tree import Tree
 from identity_search.ops.contraction import Rule
 from identity_search.ops.indexing import Gather, Positions, Slice
+from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.quantiles import AxisQuantile
 from identity_search.ops.reduction import Reduce
 from identity_search.plan.factors import (
@@ -38,13 +39,20 @@ def at_places(array: Factor, places: Mapping[int, Tree]) -> Factor:
 
 
 def has_lanes(step: Tree) -> bool:
-    """Whether each entry needs only the operands' entries that line up with it."""
+    """Whether each entry needs only the operands' entries that line up with it, but along its `joined_axes`."""
     operation = step.operation
     if isinstance(operation, Rule):
         return not operation.is_running_sum
     return operation is not None and (
-        operation.is_entrywise or isinstance(operation, Reduce | AxisQuantile | Slice | Gather)
+        operation.is_entrywise or isinstance(operation, Reduce | AxisQuantile | Slice | Gather | LinearAlgebra)
     )
+
+
+def joined_axes(step: Tree) -> set[int]:
+    """Those of a matrix that is computed whole."""
+    if not isinstance(operation := step.operation, LinearAlgebra):
+        return set()
+    return {axis for axis, letter in enumerate(operation.result) if letter not in operation.batch}
 
 
 class _Restriction:
@@ -64,8 +72,10 @@ class _Restriction:
         dims = {ROW: next(iter(places.values())).shape[0], **dims_of([whole])}
         if isinstance(operation, Positions):
             return _along(places[0], operation.start, operation.step)
-        if not (operation and has_lanes(step)):
+        if not (operation and has_lanes(step)) or joined_axes(step) >= places.keys():
             value = gather(whole, {axis: Factor(each, (ROW,)) for axis, each in places.items()})
+        elif isinstance(operation, LinearAlgebra):
+            value = self._of_matrices(operation, whole, places, dims)
         elif isinstance(operation, Slice):
             value = self._slice(operation, whole, places, nodes, dims)
         elif isinstance(operation, Gather):
@@ -75,6 +85,16 @@ class _Restriction:
         else:
             value = reapply(operation, [self.at(each, places) for each in operands_of(whole)], nodes, dims)
         return _arranged(value, nodes, dims).tree
+
+    def _of_matrices(
+        self, operation: LinearAlgebra, whole: Factor, places: dict[int, Tree], dims: Mapping[int, int]
+    ) -> Factor:
+        """The matrices of the chosen entries, and then one entry of each."""
+        batch = {axis: each for axis, each in places.items() if axis not in joined_axes(whole.tree)}
+        nodes = (ROW, *(axis for axis in whole.nodes if axis not in batch))
+        value = reapply(operation, [self.at(each, batch) for each in operands_of(whole)], nodes, dims)
+        picks = {axis: Factor(each, (ROW,)) for axis, each in places.items() if axis not in batch}
+        return gather(value, {ROW: positions(ROW, dims[ROW], Length()), **picks}) if picks else value
 
     def _slice(
         self, operation: Slice, whole: Factor, places: dict[int, Tree], nodes: Nodes, dims: Mapping[int, int]

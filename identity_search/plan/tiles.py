@@ -14,10 +14,12 @@ from identity_search.ir.signature import Shape, Signature, Sizes
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.ops.convolution import Convolution
+from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Parameter, Routine, SafeRoute, Tiled, Work
 from identity_search.plan.factors import Factor, apply_operation, dims_of, on_axes, operands_of, reapply, weighted_sum
-from identity_search.plan.rows import at_places, has_lanes
+from identity_search.plan.rows import ROW, at_places, has_lanes, joined_axes
+from identity_search.plan.slicing import gather
 
 MATRIX_PRODUCT_SHARE = Fraction(1, 32)
 """BLAS does about so many multiplications in the time that any other step takes for one entry."""
@@ -33,11 +35,15 @@ def work_of(steps: Iterable[Tree]) -> Work:
     shares: Counter[Shape] = Counter()
     for step in steps:
         if step.operation and step.operation.memory(step) != "view":
-            is_product = step.rule and step.rule.multiplies_matrices
+            is_product = (step.rule and step.rule.multiplies_matrices) or _is_by_elimination(step)
             share = CONVOLUTION_SHARE if isinstance(step.operation, Convolution) else 1
             for shape in step.operation.loops(step):
                 shares[tuple(sorted(shape))] += MATRIX_PRODUCT_SHARE if is_product else share  # type: ignore[assignment]
     return tuple((Fraction(share), shape) for shape, share in sorted(shares.items()) if shape)
+
+
+def _is_by_elimination(step: Tree) -> bool:
+    return isinstance(step.operation, LinearAlgebra) and step.operation.function != "pinv"
 
 
 def parameter(name: str, like: Tree) -> Tree:
@@ -66,6 +72,14 @@ class Tiling:
         fixed = [(share, shape) for share, shape in work if self.count not in shape]
         fixed += [(DENSE_COPY_SHARE, each.shape) for each in self._signature.inputs if each.sparse]
         return SafeRoute(Routine("as_typed", (self.in_tiles(entries),), places=places), tuple(fixed), each)
+
+    def whole_route(self, typed: Tree) -> SafeRoute:
+        """All the entries are computed, and the chosen ones are read."""
+        places = self.places(len(typed.shape))
+        entries = gather(
+            on_axes(self.in_tiles(typed)), {axis: Factor(each, (ROW,)) for axis, each in enumerate(places)}
+        )
+        return SafeRoute(Routine("all_as_typed", (entries.tree,), places=places), work_of(postorder([typed])), ())
 
     def in_tiles(self, program: Tree) -> Tree:
         """Each small step that reads a large one is computed a tile at a time, if its operation allows."""
@@ -104,6 +118,7 @@ class Tiling:
         is_fold = isinstance(fold := step.operation, Reduce) and fold.can_split(step) and not self._shares_ties(fold)
         can_split = is_fold or (step.rule is not None and step.rule.is_plain)
         nodes = [node for node in dims if (node in result.nodes or can_split) and all(node in f.nodes for f in large)]
+        nodes = [node for node in nodes if node not in joined_axes(step)]
         if step.entries != "number":
             nodes = [node for node in nodes if node == 0]
         return max(nodes, key=lambda node: (amount((dims[node],), self._sizes), node in result.nodes), default=None)

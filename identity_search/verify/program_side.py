@@ -83,8 +83,10 @@ class ProgramSide:
 
     @cached_property
     def _unfiltered(self) -> Callable[..., Any]:
-        """Exact numbers pass every filter."""
-        return compile_export(replace(self.answer, repairs=()))
+        """Exact numbers pass every filter, but for that on a pivot of 0."""
+        return compile_export(
+            replace(self.answer, repairs=tuple(each for each in self.answer.repairs or () if each.pivots))
+        )
 
     def _precisely(self, *arguments: Any) -> Any:
         """The same code, with NumPy's functions and the number 1 replaced by precise ones."""

@@ -14,6 +14,7 @@ from identity_search.ops.comparison import Comparison, Ranking
 from identity_search.ops.entrywise import COMPARISONS, function_of
 from identity_search.ops.folds import ComparedFold
 from identity_search.ops.library import LibraryCall
+from identity_search.ops.pivots import PivotsRepaired
 from identity_search.ops.reduction import selects
 from identity_search.ops.repair import Repaired, Tiled
 from identity_search.ops.rounded import Rounded, Threshold
@@ -46,8 +47,10 @@ class Precisions:
 
     def of_operands(self, step: Tree) -> list[Sources]:
         """For each, the precision to put it in; empty if it has the right one."""
-        if isinstance(step.operation, Tiled | Repaired):  # their routines take what they capture as it comes
-            first = 3 if isinstance(step.operation, Repaired) else 0
+        if isinstance(
+            step.operation, Tiled | Repaired | PivotsRepaired
+        ):  # their routines take what they capture as it comes
+            first = 0 if isinstance(step.operation, Tiled) else 3
             wanted = [self._joined([each] if at >= first else []) for at, each in enumerate(step.children)]
         elif step not in self._typed or isinstance(step.operation, Comparison | Ranking):  # widening keeps the order
             return [Sources()] * len(step.children)

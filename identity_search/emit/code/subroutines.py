@@ -45,7 +45,7 @@ def write_routine(
     read, given = set().union(*map(names_in, lines)), {each for each, _ in opening} - set(inputs)
     shared = [each for each in (*names.inputs, *names.dims, *outer.bits.values()) if each in read and each not in given]
     units = {"key_one": outer.key_one.text} if "key_one" in read else {}
-    later = ["one"] if is_again else [own[each] for each in routine.places]
+    later = [*(["one"] if is_again else []), *(own[each] for each in routine.places)]
     units |= {} if is_again else {"one": "one"}
     parameters = [*shared, *units, *(own[each] for each in routine.captured), *later]
     outer.subroutines.append(Subroutine(name, parameters, lines, names.results))

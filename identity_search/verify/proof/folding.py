@@ -66,17 +66,9 @@ class FoldingExpander(Expander):
                     for ends in [edge[1], edge[1][::-1]] if self._ring.atoms[label].symmetric else [edge[1]]:
                         candidate = dict(value)
                         self._ring.add_to(
-                            candidate, self._insert(zero, dict(zip(axes, ends, strict=True)), dims, others), -weight
+                            candidate,
+                            self._ring.insert(zero, dict(zip(axes, ends, strict=True)), dims, others),
+                            -weight,
                         )
                         if len(candidate) < len(value):
                             yield candidate
-
-    def _insert(self, matrix: Value, ends: dict[int, int], dims: list[int], edges: list[Edge]) -> Value:
-        """The graph times the matrix, whose free nodes are joined to it at `ends`."""
-        total: Value = {}
-        for diagram, weight in matrix.items():
-            own_dims, own = flatten_pieces(diagram)
-            nodes = ends | {node: len(dims) + node for node in range(len(own_dims))}
-            moved = [(label, tuple(nodes[node] for node in touched)) for label, touched in own]
-            self._ring.add_to(total, self._ring.graph(dims + own_dims, edges + moved), weight)
-        return total

@@ -1,11 +1,13 @@
 """Linear algebra on the last two axes: LAPACK for floats, and Gauss-Jordan elimination for exact numbers."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from identity_search.emit.runtime.arrays import AnyArray
+from identity_search.emit.runtime.arrays.arithmetic import is_float
 
 
 def reduce_rows(matrix: AnyArray, columns: int) -> tuple[AnyArray, list[int], Any]:
@@ -70,3 +72,36 @@ def matrix_pinv(a: AnyArray) -> AnyArray:
             left, right = a[at][:, pivots].conj().T, rows[: len(pivots)].conj().T
             result[at] = right @ matrix_solve(left @ a[at] @ right, left)
     return result
+
+
+def inv_or_nan(a: AnyArray) -> AnyArray:
+    return where_regular(matrix_inv, a)
+
+
+def solve_or_nan(a: AnyArray, b: AnyArray) -> AnyArray:
+    return where_regular(matrix_solve, a, b)
+
+
+def where_regular(routine: Callable[..., AnyArray], a: AnyArray, *others: AnyArray) -> AnyArray:
+    """With nan for each singular matrix. `slogdet` finds the same pivots of 0 as the routine does."""
+    try:
+        return routine(a, *others)
+    except np.linalg.LinAlgError:
+        signs = np.linalg.slogdet(a)[0] if a.dtype != object else matrix_det(a)
+        is_singular = np.asarray((signs == 0) | (signs != signs))[..., None, None]
+        return np.where(
+            is_singular, np.nan, routine(np.where(is_singular, np.eye(a.shape[-1], dtype=a.dtype), a), *others)
+        )
+
+
+def rank_roundoff(one: Any) -> float:
+    """`lstsq` computes in double precision, whatever it is given."""
+    return float(np.finfo(float).eps)
+
+
+def largest_norm(x: AnyArray, count: int, one: Any) -> Any:
+    """Along the first `count` axes. The least that it gives is the root of the least square that floats hold."""
+    if not is_float(x):
+        return np.float64(0)
+    x, axes = abs(x) if x.dtype.kind == "c" else x, "abcdefghijklmnop"[: x.ndim]
+    return np.sqrt(np.einsum(f"{axes},{axes}->{axes[count:]}", x, x).max(initial=np.finfo(x.dtype).tiny))

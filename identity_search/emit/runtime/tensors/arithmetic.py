@@ -126,8 +126,3 @@ def centre_of(x: Tensor, count: int) -> Tensor:
     middle = (is_finite.sum(0, keepdim=True) - 1).clamp(min=0) // 2
     in_order = torch.where(is_finite, sample, torch.inf).sort(dim=0).values  # CUDA's `nanmedian` is not deterministic
     return in_order.gather(0, middle)[0].nan_to_num(posinf=0)
-
-
-def matrix_solve(a: Tensor, b: Tensor) -> Tensor:
-    solution: Tensor = torch.linalg.solve(*promote_factors(a, b))
-    return solution

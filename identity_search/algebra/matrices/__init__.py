@@ -1,0 +1,1 @@
+"""Identities of inverses and determinants."""

@@ -1,0 +1,64 @@
+"""The identities of inverses as candidates: each matrix of a part in turn gets the variant that is quickest.
+
+`y @ solve(U @ U.T + diag(d), y)` is rewritten by Woodbury's identity, and the result is derived like any other part.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from identity_search.algebra.atoms import Part
+from identity_search.algebra.matrices.scope import MatrixScope
+from identity_search.algebra.matrices.variants import calls_in, variants
+from identity_search.algebra.normal_form import PROOF_EFFORT
+from identity_search.algebra.ring import NoNormalForm
+from identity_search.algebra.scope import IndexScope
+from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.pivots import Pivot
+from identity_search.ir.rewrite import Trace
+from identity_search.ir.tree import Tree
+
+PIVOT_RISK = 2.0
+"""An identity that gains less is not worth its test, nor the chance that the test fails."""
+
+
+class Shortcuts:
+    def __init__(self, setting: Setting, solve: Solver, time: Callable[[Tree], float]) -> None:
+        self._setting, self._solve, self._time = setting, solve, time
+        self._claimed: set[e.Array] = set()
+
+    def claim(self, part: Part) -> list[e.Array]:
+        """The matrices that the part rewrites. No part inside it tries them, so its test covers all its sums."""
+        if self._setting.timer.lowering.inputs or isinstance(part.node, Pivot):
+            return []
+        with suppress(NoNormalForm):
+            calls = calls_in(part.node, self._scope(part))
+            typed = (call.operands[0] for call in calls if not isinstance(call, Pivot))
+            matrices = [each for each in dict.fromkeys(typed) if each not in self._claimed]
+            if not any(isinstance(call, Pivot) for call in calls):
+                self._claimed.update(matrices)
+                return matrices
+        return []
+
+    def release(self, matrices: list[e.Array]) -> None:
+        self._claimed.difference_update(matrices)
+
+    def best(self, part: Part, matrices: list[e.Array], to_beat: float) -> Derivation | None:
+        """None if no variant takes less than so many nanoseconds."""
+        scope, best, trace = self._scope(part), None, Trace()
+        for matrix in matrices:
+            earlier = trace
+            for node, own in list(variants(part.node, matrix, scope)):
+                with suppress(NoNormalForm):
+                    form = self._solve(part._replace(node=node))
+                    if (time := self._time(form.program)) < to_beat:
+                        part, best, to_beat, trace = part._replace(node=node), form, time, earlier + own
+        if best is None:
+            return None
+        minimum = greatest([best.minimum, *scope.minima])
+        return replace(best.after(trace), minimum=minimum, risk=PIVOT_RISK, cancels=True)
+
+    def _scope(self, part: Part) -> MatrixScope:
+        setting = self._setting
+        return MatrixScope(IndexScope(part.axes, setting.ring()), lambda: setting.ring(PROOF_EFFORT), setting.typical)

@@ -1,0 +1,143 @@
+"""The test of a form with inverses: its side conditions, and its stability on the data at hand."""
+
+import math
+from typing import Any
+
+from identity_search.emit.runtime import Array, xp
+from identity_search.emit.runtime.arrays.arithmetic import is_float, scalar_array
+from identity_search.emit.runtime.arrays.floats import (
+    are_hidden,
+    entries_below,
+    holds_anywhere,
+    in_every_batch,
+    in_type_of,
+    peak,
+    repair_unseen,
+    widest_unit,
+)
+from identity_search.emit.runtime.arrays.linear_algebra import inv_or_nan, rank_roundoff
+from identity_search.emit.runtime.shared.repairs import (
+    Route,
+    entries_at,
+    every_entry,
+    holds_objects,
+    is_costly,
+    redo_as_typed,
+    tolerance_of,
+    typed_work,
+)
+
+PIVOT_TOLERANCE = 1e-7
+"""For an estimate of the error that is about ten times too large. No sum of the part follows that could cancel."""
+
+SINGULAR = 1e-3
+"""A roundoff times the condition number. The long sums in a singular matrix leave it at least this."""
+
+JITTER = 8
+"""Units in the last place, at most. The change that it makes is about ten times the real error."""
+
+GIVEN_JITTER = 1000
+"""Times `JITTER`. The change that the data make then stands out from the roundings of a stable form."""
+
+PATIENCE = 1e9
+"""Entries. Where the formula as typed takes more, some seconds, a fast form that is backward stable stands."""
+
+STABLE = 100
+"""Of the change that roundings of the data make. One entry in 10⁴ of a stable form changes by more, by chance."""
+
+
+def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again: Any, *routes: Route) -> Array:
+    """The value, with each entry as typed that met a singular pivot or kept too few digits."""
+
+    def route_for(lost: Array) -> Route:
+        return min(routes, key=lambda route: typed_work(lost, route))
+
+    if not is_float(one) or holds_objects(value):
+        entries = scalar_array(value)
+        lost = every_entry(entries)[(entries != entries).reshape(-1)]
+        return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot")
+    if are_hidden(value):
+        return repair_unseen(value, one, lambda wide: again(wide, 0), routes[-1])
+    tolerance = max(tolerance_of(one), 0 if "compared" in routes[0].traits else PIVOT_TOLERANCE)
+    lost, wide, better = in_doubt(value, magnitude, condition, tolerance, one), widest_unit(one), value
+    if is_costly(lost, route_for(lost)) and wide.dtype != one.dtype:
+        better, magnitude, condition = again(wide, 0)
+        lost, value = in_doubt(better, magnitude, condition, tolerance, wide), in_type_of(better, value)
+    if is_costly(lost, route_for(lost)) and not is_spoilt(condition, tolerance, wide):
+        errors = largest_change(better, lost, [again(wide, trial)[0] for trial in (1, 2)])
+        is_lost = in_every_batch(~(errors <= tolerance * abs(entries_at(better, lost))))
+        lost, errors = lost[is_lost], errors[is_lost]
+        if typed_work(lost, route_for(lost)) > PATIENCE:
+            changes = largest_change(better, lost, [again(wide, trial)[0] for trial in (-1, -2)])
+            lost = lost[in_every_batch(~(errors <= STABLE * changes / GIVEN_JITTER))]
+    if len(lost) and getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
+        lost = every_entry(value)
+    return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot or is unstable")
+
+
+def in_doubt(value: Array, magnitude: Any, condition: Any, tolerance: float, one: Any) -> Array:
+    if is_spoilt(condition, tolerance, one):
+        return every_entry(value)
+    return entries_below(value, magnitude, tolerance / float(xp.finfo(one.dtype).eps))
+
+
+def is_spoilt(condition: Any, tolerance: float, one: Any) -> bool:
+    return holds_anywhere(~(scalar_array(condition) * float(xp.finfo(one.dtype).eps) <= tolerance))
+
+
+def largest_change(value: Array, places: Array, trials: list[Array]) -> Array:
+    """It is nan where the value is not finite."""
+    first, second = (abs(entries_at(each, places) - entries_at(value, places)) for each in trials)
+    return xp.maximum(first, second) + 0 * abs(entries_at(value, places))
+
+
+def jitter(x: Array, trial: int, salt: int) -> Array:
+    return shaken(x, JITTER, trial, salt) if trial > 0 else x
+
+
+def jitter_given(x: Array, trial: int, salt: int) -> Array:
+    return shaken(x, JITTER * (GIVEN_JITTER if trial < 0 else 1), abs(trial), salt) if trial else x
+
+
+def shaken(x: Array, units: int, trial: int, salt: int) -> Array:
+    """By squares modulo a prime, which look random and touch no generator's state. An infinity becomes nan."""
+    if not is_float(x):
+        return x
+    x, limits = scalar_array(x), xp.finfo(abs(x).dtype)
+    places = (every_entry(x) + 1009 * salt + 7919 * trial) % 65521
+    draws = (places * places % 65521 * (23173 + 4001 * trial) % 65521 - 32760).reshape(x.shape)
+    return x + (abs(x) + (x != 0) * xp.ones_like(abs(x)) * limits.tiny) * (units * limits.eps) * draws / 32760 + 0 * x
+
+
+def regular_inv(a: Array) -> Array:
+    """nan for each matrix that is singular but for rounding. Its inverse has no value, even times 0."""
+    inverse = inv_or_nan(a)
+    if not is_float(a):
+        return inverse
+    most, one = SINGULAR / xp.finfo(a.dtype).eps, xp.ones_like(abs(a[..., :0, :0]).sum())
+    if not are_hidden(a) and not holds_anywhere(~(peak(a, one) * peak(inverse, one) * a.shape[-1] ** 2 < most)):
+        return inverse
+    condition = (abs(a) * abs(inverse.mT)).sum((-2, -1))  # no scaling of rows or columns changes it
+    return xp.where(condition[..., None, None] < most, inverse, math.nan)
+
+
+def full_rank_inv(a: Array, size: int, one: Any) -> Array:
+    """Of XᵀX. It is nan where `pinv` may take a singular value of X for 0, given the sum of X's two sizes."""
+    inverse = regular_inv(a)
+    if not is_float(a):
+        return inverse
+    spread = abs(xp.einsum("...ii", a) * xp.einsum("...ii", inverse))  # at least its condition number
+    is_full = spread * (10 * max(size, 5) * rank_roundoff(one)) ** 2 < 1
+    return (
+        xp.where(is_full[..., None, None], inverse, math.nan) if are_hidden(a) or holds_anywhere(~is_full) else inverse
+    )
+
+
+def nan_if_tiny(x: Array) -> Array:
+    is_tiny = scalar_array(abs(x) < xp.finfo(x.dtype).tiny if is_float(x) else x == 0)
+    return xp.where(is_tiny, math.nan, x)[()] if are_hidden(x) or holds_anywhere(is_tiny) else x
+
+
+def largest_reciprocal(x: Array, one: Any) -> Any:
+    """Of the magnitudes of its entries. It is 0 for numbers other than floats."""
+    return (1 / abs(x).min() if math.prod(scalar_array(x).shape) else 0 * one) if is_float(x) else 0
