@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matrix_cases import OF_MATRICES
 from oracle import NoValue, float_inputs, float_value, is_close
 from readings import count_matching_calls, function_from, is_covered
 from scipy import special
@@ -260,7 +261,17 @@ def test_every_rule_is_in_a_list_and_has_a_case():
     assert (
         defined
         == listed
-        == {*OF_TYPED, *OF_POWERS, *OF_EXPANSIONS, *OF_LOOPS, *OF_FOLDS, *OF_INFINITIES, *OF_FUNCTIONS, *OF_SHIFTS}
+        == {
+            *OF_MATRICES,
+            *OF_TYPED,
+            *OF_POWERS,
+            *OF_EXPANSIONS,
+            *OF_LOOPS,
+            *OF_FOLDS,
+            *OF_INFINITIES,
+            *OF_FUNCTIONS,
+            *OF_SHIFTS,
+        }
     )
     assert len({rule.name for rule in defined}) == len(defined)
 

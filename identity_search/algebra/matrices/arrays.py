@@ -34,6 +34,10 @@ def product(left: e.Array, right: e.Array) -> e.Array:
     return array(left.shape[:-1] + right.shape[1:], entry)
 
 
+def transpose(matrix: e.Array) -> e.Array:
+    return array(matrix.shape[::-1], lambda i, j: at(matrix, j, i))
+
+
 def inverse(matrix: e.Array) -> e.Array:
     return array(matrix.shape, lambda *indices: Pivot("inv", (matrix,), indices))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.matrices import arrays
 from identity_search.algebra.matrices.arrays import array, at, product, total
+from identity_search.algebra.matrices.cancellation import push_through
 from identity_search.algebra.matrices.scope import MatrixScope
 from identity_search.algebra.matrices.structure import COLUMN, ROW, Structure
 from identity_search.algebra.ring import Value, constant
@@ -18,7 +19,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.pivots import ScalarPivot, is_whole_inverse
-from identity_search.ir.formula.scalars import ONE, add, call, equal, inverse, multiply, power, subtract
+from identity_search.ir.formula.scalars import ONE, add, equal, inverse, multiply, power, subtract
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import PROD
 from identity_search.ir.rewrite import Rewrite, rewrite
@@ -48,18 +49,14 @@ def solve_by_inverse(node: Node, scope: MatrixScope) -> Node | None:
 @rewrite("normal equations", "X⁺ = (XᵀX)⁻¹·Xᵀ, or Xᵀ·(XXᵀ)⁻¹ for a wide X", "X has full rank")
 def normal_equations(node: Node, scope: MatrixScope) -> Node | None:
     """Only for a batch. A single fit would gain a constant factor at most, and lose half its digits."""
-    if not (isinstance(node, e.MatrixCall) and node.function == "pinv" and node.operands[0].free):
+    if not (isinstance(node, e.MatrixCall) and node.function == "pinv" and node.operands[0].free) or node.is_complex:
         return None
     [matrix] = node.operands
-    adjoint = array(matrix.shape[::-1], lambda i, j: _conjugate(at(matrix, j, i)))
+    adjoint = arrays.transpose(matrix)
     rows, columns = (amount((dim,), scope.sizes) for dim in matrix.shape)
     if rows >= columns:
         return at(product(scope.inverse(product(adjoint, matrix)), adjoint), *node.indices)
     return at(product(adjoint, scope.inverse(product(matrix, adjoint))), *node.indices)
-
-
-def _conjugate(node: Node) -> Node:
-    return call("conj", node) if node.is_complex else node
 
 
 # Diagonals
@@ -153,8 +150,11 @@ def _inverted(matrix: Structure, value: Value) -> e.Array | None:
         part = matrix.ring.atoms.definitions.get(label)
         if isinstance(part, Part) and is_whole_inverse(inner := part.node) and not inner.operands[0].free:
             nodes = tuple(ROW if axis.variable is inner.indices[0] else COLUMN for axis in part.axes)
+            [operand] = inner.operands
             if value == matrix.ring.edge(label, *nodes):
-                return inner.operands[0]
+                return operand
+            if value == matrix.ring.edge(label, *nodes[::-1]):
+                return arrays.transpose(operand)
     return None
 
 
@@ -255,3 +255,5 @@ WAYS = (
     Way((double_inverse, inverse_determinant)),
     Way((woodbury, sherman_morrison, determinant_lemma), keeps_rank_test=True),
 )
+
+RULES = (solve_by_inverse, *(rule for way in WAYS for rule in way.rules), push_through)
