@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from identity_search.ir.diagram import AT_MOST
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.length import Length
-from identity_search.ir.links import LINKS, Decay, Gates, Link, map_link
+from identity_search.ir.links import LINKS, Decay, Gates, Link, Wave, map_link
 from identity_search.ir.signature import Atom, Shape, Signature
 from identity_search.ops.scan import Span
 
@@ -127,6 +127,8 @@ class Atoms:
         if isinstance(definition := self.definitions.get(label), Conjugate):
             return definition.of
         atom = self[label]
+        if isinstance(definition, Wave):
+            return self.label(definition._replace(step=-definition.step), atom)
         if isinstance(definition, Decay | Gates):
             return self.label(map_link(definition, self.conjugate, lambda form: form), atom)
         return self.label(Conjugate(label), Atom("", atom.shape, atom.symmetric, atom.hollow, complex=True))

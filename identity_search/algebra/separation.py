@@ -11,6 +11,7 @@ from identity_search.algebra.piecewise import split_cases
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import is_negative, split_constant, split_summands
 from identity_search.algebra.thresholds import sign_as_typed
+from identity_search.algebra.waves import WAVES
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
@@ -227,6 +228,7 @@ SPLITS: tuple[FormulaRule, ...] = (
     sign_as_typed,
     *_PRODUCTS,
     logarithm_of_exponential,
+    *WAVES,
     shifted_exponential_of_sum,
     exponential_of_sum,
     cosine_of_sum,

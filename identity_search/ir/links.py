@@ -17,6 +17,9 @@ B = TypeVar("B")
 Test: TypeAlias = Literal[">=", "==", "mod"]
 """How a linear form is compared with 0."""
 
+Oscillation: TypeAlias = Literal["exp", "cos", "sin"]
+"""A function of an angle θ. The first is exp(iθ)."""
+
 
 class Constraint(NamedTuple):
     """1 where the form passes the test, and else 0."""
@@ -78,12 +81,22 @@ class Fading(NamedTuple, Generic[A]):
     right: A
 
 
-Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Gates[A] | Exponents[A] | Deviation[A] | Fading[A]
-LINKS = (Constraint, Ordering, Decay, Gates, Exponents, Deviation, Fading)
+class Wave(NamedTuple):
+    """A function of the angle 2π·step·left·right / period. Each position is one node of the edge plus a length."""
+
+    function: Oscillation
+    step: int
+    period: Length
+    left: Affine
+    right: Affine
+
+
+Link: TypeAlias = Constraint | Ordering[A] | Decay[A] | Gates[A] | Exponents[A] | Deviation[A] | Fading[A] | Wave
+LINKS = (Constraint, Ordering, Decay, Gates, Exponents, Deviation, Fading, Wave)
 
 
 def arrays_of(link: Link[A]) -> tuple[A, ...]:
-    if isinstance(link, Constraint):
+    if isinstance(link, Constraint | Wave):
         return ()
     if isinstance(link, Fading):
         return tuple(link)
@@ -103,6 +116,8 @@ def map_link(link: Link[A], array: Callable[[A], B], form: Callable[[Affine], Af
             return Decay(array(link.base), form(link.exponent))
         case Gates():
             return Gates(array(link.gates), link.axis, form(link.low), form(link.high))
+        case Wave():
+            return link._replace(left=form(link.left), right=form(link.right))
         case Fading():
             return Fading(*map(array, link))
         case Deviation():

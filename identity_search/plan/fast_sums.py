@@ -1,4 +1,4 @@
-"""Summing a node through its links, by a fast routine: running sums and windows, sorting, and convolution.
+"""Summing a node through its links, by a fast routine: running sums and windows, sorting, convolution and the FFT.
 
 Σ_j [j ≤ i]·g^(i−j)·x[j], for one, is two links beside x. It leaves here as one `Scan` of x that decays by g.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from identity_search.ir.inequalities import FLIPPED, Affine, Sign
 from identity_search.ir.length import Length
-from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Gates, Ordering, nodes_of
+from identity_search.ir.links import Constraint, Decay, Deviation, Exponents, Fading, Gates, Ordering, Wave, nodes_of
 from identity_search.ir.monoids import FoldTie, Monoid
 from identity_search.ir.weight import Weight
 from identity_search.ops.bands import Band, BandMoment
@@ -18,6 +18,7 @@ from identity_search.ops.comparison import ComparedSum, Comparison
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.folds import ComparedFold, SpanFold
+from identity_search.ops.fourier import Fourier
 from identity_search.ops.gating import Gating
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.scan import Scan, Span, Window
@@ -54,6 +55,8 @@ def sum_through_links(
     decays = [each for each in links if isinstance(each, Decay | Exponents | Fading)]
     conditions = [each for each in links if isinstance(each, Constraint | Ordering)]
     pair = _Pair(summed, stays, dims)
+    if waves := [each for each in links if isinstance(each, Wave)]:
+        return _transform(pair, waves[0], weights) if len(links) == 1 else None
     if len(decays) > 1:
         decays = pair.merge_exponents(decays)
     if len(decays) > 1 or not conditions:
@@ -205,6 +208,20 @@ def _over_span(
     else:
         factors = [operate(Scan, [decay.base], decay="power"), entrywise("power", decay.base, steps)]
     return factors if excess.offset else factors[:1]
+
+
+def _transform(pair: _Pair, wave: Wave, weights: Factor) -> list[Factor] | None:
+    summed, stays, dims = pair
+    time, frequency = (wave.left, wave.right) if summed in wave.left.terms else (wave.right, wave.left)
+    if list(time.terms) != [summed] or list(frequency.terms) != [stays]:
+        return None
+    along, across = time.terms[summed], frequency.terms[stays]
+    if abs(along * across) != 1:
+        return None
+    weights = _along(weights, [summed], dims)
+    details = {"function": wave.function, "step": wave.step * along * across, "period": wave.period}
+    starts = {"first": time.offset * along, "lowest": frequency.offset * across}
+    return [apply_operation(Fourier, [weights], _result_nodes([], {summed: stays}, weights), dims, **details, **starts)]
 
 
 def _about_centres(

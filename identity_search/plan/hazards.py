@@ -11,6 +11,7 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.folds import ComparedFold
+from identity_search.ops.fourier import Fourier
 from identity_search.ops.quantiles import BandQuantile
 from identity_search.ops.reduction import monoid_of, selects
 from identity_search.ops.scan import ChunkedScan
@@ -34,7 +35,8 @@ def nan_witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> li
     keys = [key for other in others if other.entries != "boolean" for key in keys_of(other)]
     dropped = [each for each in typed if each.input is not None and each not in steps]
     atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
-    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms]
+    transformed = [step.children[0] for step in region.steps if isinstance(step.operation, Fourier)]
+    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms, *transformed]
     return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
 
 

@@ -18,6 +18,7 @@ from identity_search.ir.links import (
     Gates,
     Link,
     Ordering,
+    Wave,
     arrays_of,
     below,
     map_link,
@@ -26,7 +27,9 @@ from identity_search.ir.links import (
 )
 from identity_search.ir.monoids import PROD
 from identity_search.ir.tree import Tree
+from identity_search.ir.weight import Weight
 from identity_search.ops.reduction import Reduce
+from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
     Nodes,
@@ -69,6 +72,8 @@ def place_link(edge: Edge, operands: Operands, place: Callable[[Tree, Nodes], Fa
         *batch, low, high = nodes
         gates = as_number(place(operands.trees[link.gates], (*batch[: link.axis], GATE_NODE, *batch[link.axis :])))
         return Gates(gates, link.axis, on_edge(link.low, [low]), on_edge(link.high, [high]))
+    if isinstance(link, Wave):
+        return link._replace(left=on_edge(link.left, nodes[:1]), right=on_edge(link.right, nodes[1:]))
     unused = iter(nodes)
 
     def place_array(label: int) -> Factor:
@@ -107,6 +112,13 @@ def as_array(link: PlacedLink, dims: Mapping[int, int]) -> Factor:
             operands = [entrywise("and", *ends), gates]
             nodes = tuple(node for node in all_nodes(operands) if node != GATE_NODE)
             return apply_operation(Reduce, operands, nodes, monoid=PROD)
+        case Wave(function, step, period, left, right):
+            products = entrywise("multiply", integer_array(left, dims), integer_array(right, dims))
+            unit = (
+                contract([entrywise("pi"), entrywise("imaginary_unit")], ()) if function == "exp" else entrywise("pi")
+            )
+            scale = weighted_sum([(Weight.of(2 * step) / Weight.linear(period), unit)], ())
+            return entrywise(function, contract([as_number(products), scale], products.nodes))
         case Fading(rate, left, right):
             return entrywise("exp", typed_step("multiply", rate, as_array(Deviation(left, right), dims)))
         case Deviation(left, right):

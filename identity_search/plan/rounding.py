@@ -17,6 +17,7 @@ from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import function_of, is_indicator
+from identity_search.ops.fourier import Fourier
 from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Folding
 from identity_search.ops.repair import Expanded, Filter, Gauge, Measure
@@ -28,6 +29,7 @@ from identity_search.plan.factors import (
     apply_operation,
     dims_of,
     entrywise,
+    number,
     on_axes,
     operands_of,
     raise_to,
@@ -110,7 +112,7 @@ class Region:
             return True
         if step.rule and len(step.children) == 2 and len(set(zip(step.children, step.rule.operands, strict=True))) == 1:
             return True
-        if factors and function_of(step) not in _PARTS:
+        if factors and function_of(step) not in _PARTS and not isinstance(operation, Fourier):
             return all(map(self.is_never_negative, factors))
         return is_indicator(step) or function_of(step) in _NEVER_NEGATIVE
 
@@ -140,7 +142,9 @@ class Magnitudes:
 
     def _add(self, step: Tree) -> None:
         region, factors = self._region, self._region.factors(step)
-        if is_indicator(step) or is_constant(step) or (factors and self._counts.issuperset(factors)):
+        if isinstance(step.operation, Fourier):
+            self._add_transform(step)
+        elif is_indicator(step) or is_constant(step) or (factors and self._counts.issuperset(factors)):
             self._counts.add(step)
         elif isinstance(step.operation, Combine) and len(factors) > 1:
             is_exact = all(region.depth[each] == 0 and not region.summands(each) for each in factors)
@@ -153,6 +157,25 @@ class Magnitudes:
                 self._cancelled.add(step)
         elif factors:
             self._add_product(step)
+
+    def _add_transform(self, step: Tree) -> None:
+        """The errors of an FFT are spread evenly, so each entry's is relative to the norm of all that it sums.
+
+        Those of the sum as typed are larger. So where only squares are added, as in a periodogram, nothing is lost.
+        """
+        region, [operand] = self._region, step.children
+        totals = [each for each in region.steps if isinstance(each.operation, Combine) and len(each.children) > 1]
+        if totals and all(map(region.is_never_negative, totals)) and operand not in self._excess:
+            return
+        self._excess[step] = self._norms(step, self.of(operand))
+        if operand in self._cancelled:
+            self._cancelled.add(step)
+
+    def _norms(self, transform: Tree, magnitude: Tree) -> Tree:
+        result = on_axes(transform)
+        terms = Factor(magnitude, operands_of(result)[0].nodes)
+        squares = contract([terms, terms], tuple(node for node in terms.nodes if node in result.nodes))
+        return weighted_sum([(1, entrywise("sqrt", squares))], result.nodes, dims_of([result])).tree
 
     def _add_product(self, step: Tree) -> None:
         region, factors = self._region, self._region.factors(step)
@@ -269,6 +292,10 @@ class RoughMagnitudes(Magnitudes):
             return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
         count = reduce(Weight.__mul__, map(Weight.size, summed_shape(step)), Weight.of(1))
         return weighted_sum([(count, Factor(product(operands.values()), ()))], ()).tree
+
+    def _norms(self, transform: Tree, magnitude: Tree) -> Tree:
+        [count] = map(Weight.size, summed_shape(transform))
+        return product([entrywise("sqrt", number(count)).tree, magnitude])
 
     def _nodes(self, step: Tree) -> tuple[list[Nodes], Nodes]:
         return [()] * len(step.children), ()

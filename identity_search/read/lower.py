@@ -25,6 +25,7 @@ from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.quantiles import UNSPECIFIED
 from identity_search.read.library.reductions import is_list_of_arrays
 from identity_search.read.library.shapes import squeeze
+from identity_search.read.library.spectra import spectra_as_traces
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.matrix_powers import apply_powers
 from identity_search.read.missing import mask_missing
@@ -91,7 +92,8 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
             "each with a length such as n or n - w + 1"
         )
     indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
-    body = mask_missing(settle_casts(lift_non_finite(arrays.entry(value, indices)), bool(known.widened)))
+    body = spectra_as_traces(arrays.entry(value, indices))
+    body = mask_missing(settle_casts(lift_non_finite(body), bool(known.widened)))
     if UNSPECIFIED.state in body.free:
         raise Fault("partition leaves the other entries in an order of its own. Read it only at kth, or write sort")
     if not body.free <= set(indices):
@@ -114,6 +116,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
         is_boolean=items.is_boolean(result) or items.is_boolean(shaped),
         unit_axes=tuple(place for place, axis in enumerate(arrays.axes_of(shaped)) if axis is None),
         widened=tuple(sorted(known.widened)),
+        has_spectrum="spectrum" in known.used,
     )
 
 

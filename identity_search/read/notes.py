@@ -17,7 +17,7 @@ from identity_search.ir.formula.expression import Node
 SHORT_LOOP = 12
 """A loop of a fixed length up to this is written out. It is the most distinct indices that brute force reaches."""
 
-Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "unrolling helps", "skips nan"]
+Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "unrolling helps", "skips nan", "spectrum"]
 """What has been met, where another place depends on that.
 
 After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a

@@ -16,7 +16,7 @@ from readings import count_matching_calls, function_from, is_covered
 from scipy import special
 
 from identity_search import algebra, derive, read
-from identity_search.algebra import folds, piecewise, separation, tabulation, thresholds
+from identity_search.algebra import folds, piecewise, separation, tabulation, thresholds, waves
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.normal_form import formula_as_part
@@ -96,6 +96,12 @@ OF_EXPANSIONS = {
     piecewise.cases_inside_index: [pairs("x[max(i, j)]"), pairs("x[abs(i - j)]")],
     tabulation.function_of_permuted_entry: [
         "sum(exp(x[p[i]]) * y[i] for p in permutations(range(n)) for i in range(n))"
+    ],
+    waves.power_of_root: [pairs("exp(-2j * pi / n)**(i * j)"), pairs("(exp(1j * pi / n)**i)**(j - 1)")],
+    waves.phase_of_wave: [
+        pairs("cos(pi * (j + 1 / 2) * i / n)"),
+        pairs("sin(2 * pi * (i * j % n) / n - x[j])"),
+        pairs("exp(1j * (g - 2 * pi * i * j / n))"),
     ],
     tabulation.function_of_lag: [pairs("x[j] / (1 + (i - j)**2)"), pairs("tanh(x[i - j] + 2 * j - 2 * i)")],
 }

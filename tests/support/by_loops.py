@@ -1,5 +1,6 @@
 """The value of any program by plain Python loops, read off the docstrings of its operations."""
 
+import cmath
 import itertools
 import math
 import operator
@@ -18,6 +19,7 @@ from identity_search.ops.convolution import Convolution
 from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import Entrywise
 from identity_search.ops.folds import ComparedFold, SpanFold
+from identity_search.ops.fourier import Fourier
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
@@ -258,6 +260,11 @@ def _entry(operation, arrays, at, length, sizes):
         case ComparedSum():
             terms = (moved for moved in everywhere() if read(0, **moved))
             return sum(read(-1, **moved) * (exp_of(1, 2, moved) if len(arrays) > 2 else 1) for moved in terms)
+        case Fourier(function=name):
+            k = operation.lowest.at(sizes) + at[operation.stays]
+            turn = 2 * math.pi * operation.step * k / operation.period.at(sizes)
+            wave = (lambda angle: cmath.exp(1j * angle)) if name == "exp" else getattr(math, name)
+            return sum(wave(turn * j) * x for j, x in enumerate(lane(0, operation.summed), operation.first.at(sizes)))
         case Convolution():
             return sum(map(lagged, everywhere([subscripts[1][lag.operand_axis] for lag in operation.lags])))
     low, sign, high = getattr(operation, "where", None) or ("", "", "")

@@ -27,6 +27,7 @@ from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
 from identity_search.ops.folds import ComparedFold, SpanFold
+from identity_search.ops.fourier import Fourier
 from identity_search.ops.gating import Gating
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
@@ -457,6 +458,16 @@ class Drawing:
         )
         return self.step(Convolution, operands, result, lags=lags)
 
+    def fourier(self):
+        """Periods below and above the lengths, and one so long that the matrix is made."""
+        self.dims.update(i=self.length(), j=self.length())
+        rng, operands = self.rng, [self.summand("j", "a")]
+        fields = {"function": rng.choice(["exp", "cos", "sin"]), "step": rng.choice([1, -1, -1, 2, -3])}
+        fields["period"] = rng.choice([N, N, N * 2, M + 1, NIL + 3, NIL + 1000])
+        return self.step(
+            Fourier, operands, self.kept(operands, "i", "j"), first=self.start(), lowest=self.start(), **fields
+        )
+
     def diagonals(self):
         """Of terms in one series, or in two, at t and at t + d."""
         rng, batch = self.rng, self.some("a")
@@ -529,6 +540,7 @@ KINDS = {
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
     "quantiles": Drawing.quantiles,
     "band": Drawing.band,
+    "fourier": Drawing.fourier,
     "recurrence": Drawing.recurrence,
     "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,

@@ -667,6 +667,8 @@ class Formula:
     """The places of the result's axes of length 1, which `axes` leaves out."""
     widened: tuple[int, ...] = ()
     """The inputs that it casts to float64."""
+    has_spectrum: bool = False
+    """Whether its text has eigenvalues or singular values, whose sums the graph holds as traces."""
 
     @property
     def result(self) -> Array:

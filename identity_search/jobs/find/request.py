@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
-from identity_search.ir.answer import Answer, Check, Source, Term
+from identity_search.ir.answer import Answer, Check, NonFinite, Source, Term
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.target import Target
@@ -26,6 +26,11 @@ from identity_search.verify.oracles.function.probe import require_callable
 if TYPE_CHECKING:
     from identity_search.verify.oracles.function.opaque import FunctionTarget
     from identity_search.verify.reading import ConfirmedReading
+
+_TRACES = (
+    "Sums over eigenvalues were read as traces, by Σ p(λ) = tr p(A) for a polynomial p, with AᴴA for the squares of "
+    "singular values. The proof starts from those traces"
+)
 
 
 @dataclass(frozen=True)
@@ -69,11 +74,14 @@ class Slow:
         if self.formula is None:
             return self.function.complete_answer(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
+        excludes: tuple[NonFinite, ...] = ("nan",) if self.formula.skips_nan else ()
+        if self.formula.has_spectrum:  # LAPACK refuses these, or returns anything
+            answer, excludes = replace(answer, notes=(*answer.notes, _TRACES)), ("nan", "inf")
         return replace(
             answer,
             assumes_real=answer.assumes_real or self.formula.assumes_real,
             warnings=warnings,
-            excludes=("nan",) if self.formula.skips_nan else (),
+            excludes=excludes,
             changes_arguments=self.formula.changes_arguments,
         )
 

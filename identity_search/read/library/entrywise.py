@@ -97,6 +97,10 @@ def modulus_squared(value: Node) -> Node:
     return scalars.square(absolute(value) if value.is_complex else real(value))
 
 
+def from_parts(real: Node, imag: Node) -> Node:
+    return add((real, multiply((call("imaginary_unit"), imag))))
+
+
 def negative(value: Node) -> Node:
     return subtract(ZERO, value)
 

@@ -27,12 +27,13 @@ from identity_search.read.library import (
     shapes,
     shares,
     softmax,
+    spectra,
     torch_forms,
 )
 from identity_search.read.library.creation import DataType
 from identity_search.read.library.entrywise import binary, comparison, connective, unary
 from identity_search.read.library.recurrence import recurrence
-from identity_search.read.values import conditions, operators
+from identity_search.read.values import conditions, items, operators
 from identity_search.read.values.items import Item
 
 Spellings: TypeAlias = dict[str, Callable[..., Item]]
@@ -161,6 +162,24 @@ _LINALG: Spellings = {
     "vecdot": matrices.vecdot,
     "slogdet": matrices.log_determinant,
     "lstsq": matrices.least_squares,
+    "eigvalsh": spectra.hermitian_eigenvalues,
+    "eigh": spectra.hermitian_pairs,
+    "eigvals": partial(spectra.eigenvalues, "either"),
+    "eig": partial(spectra.eigenpairs, "either"),
+    "svdvals": spectra.singular_values,
+    "svd": spectra.singular_triples,
+}
+_COMPLEX_SPECTRA: Spellings = {
+    "eigvals": partial(spectra.eigenvalues, "complex"),
+    "eig": partial(spectra.eigenpairs, "complex"),
+}
+_SCIPY_SPECTRA: Spellings = {
+    "eigh": spectra.scipy_hermitian_pairs,
+    "eigvalsh": spectra.scipy_hermitian_eigenvalues,
+}
+_TORCH_SPECTRA: Spellings = {
+    "eigvalsh": spectra.torch_hermitian_eigenvalues,
+    "eigh": spectra.torch_hermitian_pairs,
 }
 
 _NUMPY: Spellings = {
@@ -320,6 +339,7 @@ _TORCH: Spellings = {
     "triu_indices": partial(selections.torch_triangle_indices, False),
     "relu": unary(entrywise.relu),
     "rsqrt": unary(lambda value: scalars.inverse(scalars.call("sqrt", value))),
+    "complex": binary(entrywise.from_parts),
     "masked_select": torch_forms.masked_select,
     **dict.fromkeys(("clip", "clamp", "clamp_min"), torch_forms.clamp),
     "clamp_max": torch_forms.clamp_max,
@@ -352,7 +372,7 @@ _TORCH_FLOATS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", 
 _NOT_METHODS = (
     "einsum tensordot asarray as_tensor tensor eye full zeros empty ones zeros_like empty_like ones_like full_like "
     "arange linspace concatenate concat cat stack vstack hstack column_stack cdist pdist cosine_similarity real imag "
-    "tril_indices triu_indices"
+    "tril_indices triu_indices complex"
 )
 _TENSOR: Spellings = {
     **{name: row for name, row in _TORCH.items() if name not in _NOT_METHODS.split()},
@@ -362,6 +382,7 @@ _TENSOR: Spellings = {
     **{name: _FLOATS[dtype].cast for name, dtype in _TORCH_FLOATS.items()},
     **{name: DataType("int").cast for name in ("int", "long")},
     "bool": DataType("bool").cast,
+    **dict.fromkeys(("cfloat", "cdouble"), DataType("complex").cast),
     ".mH": torch_forms.adjoint,
     ".device": torch_forms.device,
     "where": torch_forms.keep_where,
@@ -432,13 +453,14 @@ SPELLINGS = _table(
         "formula": _FORMULA,
         "builtins": _BUILTINS,
         "math": _MATH,
+        "cmath": {"exp": unary(lambda value: entrywise.exp(items.scalar(DataType("complex").cast(value))))},
         "itertools": _ITERTOOLS,
         "statistics": _STATISTICS,
         "numpy": _NUMPY,
         "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
-        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det"),
+        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det svdvals svd") | _SCIPY_SPECTRA | _COMPLEX_SPECTRA,
         "scipy.spatial.distance": {
             "cdist": distances.by_name,
             "pdist": distances.pairs_by_name,
@@ -448,7 +470,7 @@ SPELLINGS = _table(
         "operator": {"add": partial(operators.binary, ast.Add), "mul": partial(operators.binary, ast.Mult)},
         "numba": {"prange": index_sets.span},
         "torch": _TORCH,
-        "torch.linalg": _LINALG | {"vector_norm": reductions.vector_norm},
+        "torch.linalg": _LINALG | _TORCH_SPECTRA | _COMPLEX_SPECTRA | {"vector_norm": reductions.vector_norm},
         "torch.nn.functional": _FUNCTIONAL,
         "torch.Tensor": _TENSOR,
     }
@@ -460,7 +482,7 @@ def _each(names: Iterable[str], value: Item) -> dict[str, Item]:
 
 
 CONSTANTS: dict[str, Item] = {
-    **_each(("formula.pi", "math.pi", "numpy.pi", "torch.pi"), entrywise.PI),
+    **_each(("formula.pi", "math.pi", "cmath.pi", "numpy.pi", "torch.pi"), entrywise.PI),
     **_each(("math.e", "numpy.e", "torch.e"), entrywise.exp(ONE)),
     "math.tau": scalars.multiply((scalars.number(2), entrywise.PI)),
     **_each(("formula.inf", "math.inf", "numpy.inf", "torch.inf"), INFINITY),
@@ -473,5 +495,6 @@ CONSTANTS: dict[str, Item] = {
     **_each(("formula.float", "builtins.float"), _FLOATS["float64"]),
     **{f"{library}.{name}": dtype for library in ("formula", "torch") for name, dtype in _FLOATS.items()},
     **{f"numpy.{name}": dtype for name, dtype in _FLOATS.items() if name != "bfloat16"},
-    **_each(("builtins.complex", "numpy.complex128", "numpy.complex64", "torch.complex128"), DataType("complex")),
+    **_each(("builtins.complex", "numpy.complex128", "numpy.complex64"), DataType("complex")),
+    **_each(("torch.complex128", "torch.complex64"), DataType("complex")),
 }

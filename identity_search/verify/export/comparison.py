@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +81,8 @@ class ExportComparison:
         if sample:
             arrays, sizes, style = sample
             if not _calls_lapack(self._answer):
-                found.excludes = [name for name in ("nan", "inf") if self._differs_on(name, arrays, sizes)]
+                names: list[NonFinite] = [name for name in get_args(NonFinite) if name not in self._answer.excludes]
+                found.excludes = [name for name in names if self._differs_on(name, arrays, sizes)]
             found.odd_at_one = [dim for dim in range(len(sizes)) if self._is_odd(with_size(sizes, dim, 1), style)]
         return found
 

@@ -9,7 +9,9 @@ import numpy as np
 
 def refuse_entries(given: Any, name: str, nan: bool, inf: bool) -> None:
     x = np.asarray(given)
-    if x.dtype.kind in "fc" and ((nan and np.isnan(x).any()) or (inf and np.isinf(x).any())):
+    if x.dtype.kind not in "fc" or (nan and inf and np.isfinite(x).all()):  # one look serves for both
+        return
+    if (nan and np.isnan(x).any()) or (inf and np.isinf(x).any()):
         raise ValueError(f"{name} holds nan or inf, which the function treats in a way of its own")
 
 
