@@ -67,16 +67,17 @@ def count_matching_calls(function, signature, all_sizes, rng, convert=None):
 
 
 def derived_answer(function, declarations, size=2000, tensors=True):
-    """The form that `find` would choose at this size, with nothing verified."""
+    """The form that `find` would choose at this size, or at these by name, with nothing verified."""
     formula = read_function(function, Signature.parse(declarations), tensors=tensors)
     signature = formula.signature
-    typical = tuple(size if dim in "nm" else 8 for dim in signature.dims)
+    typical = tuple(size[dim] if isinstance(size, dict) else size if dim in "nm" else 8 for dim in signature.dims)
     derivation = Chooser(formula, typical, Budget()).derive()
     answer = answer_of(signature, derivation.terms, derivation.minimum, program=derivation.program)
     return replace(
         answer,
         conditions=formula.conditions,
         repairs=derivation.repairs,
+        rules=derivation.rules,
         typical=typical,
         source=Source("formula", formula.text),
     ), formula

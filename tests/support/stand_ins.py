@@ -244,8 +244,8 @@ def read_records(paths):
     return [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(trial=Trial, report=report, usage=__doc__):
+    parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("seeds", nargs="*", type=int, help="as for range")
     parser.add_argument("--shard", default="0/1", help="I/N takes every N-th seed, from the I-th")
     parser.add_argument("--out", type=Path, help="add a line for each program to this file")
@@ -259,7 +259,7 @@ def main():
     first, step = map(int, options.shard.split("/"))
     records = read_records([options.out]) if options.out and options.out.exists() else []
     for seed in sorted(set(range(*options.seeds)[first::step]) - {each["seed"] for each in records}):
-        records.append(Trial(seed).run())
+        records.append(trial(seed).run())
         if options.out:
             with options.out.open("a", encoding="utf-8") as file:
                 print(json.dumps(records[-1]), file=file)

@@ -131,17 +131,24 @@ class Structure:
     def _merge(self, updates: Sequence[LowRank]) -> list[LowRank]:
         """u·vᵀ + w·vᵀ is one term, (u + w)·vᵀ, and likewise on the other side."""
         for first, second in combinations(updates, 2):
-            if first.inner == second.inner and self.batch_of(first.terms) == self.batch_of(second.terms):
-                terms, others = first.terms | second.terms, [each for each in updates if each not in (first, second)]
-                if first.right == second.right:
-                    return self._merge(
-                        [first._replace(terms=terms, left=self.ring.add(first.left, second.left)), *others]
-                    )
-                if first.left == second.left:
-                    return self._merge(
-                        [first._replace(terms=terms, right=self.ring.add(first.right, second.right)), *others]
-                    )
+            if first.inner != second.inner or self.batch_of(first.terms) != self.batch_of(second.terms):
+                continue
+            both = first._replace(terms=first.terms | second.terms)
+            others = [each for each in updates if each not in (first, second)]
+            if ratio := self._ratio(second.right, first.right):
+                left = self.ring.add(first.left, self.ring.multiply(second.left, ratio))
+                return self._merge([both._replace(left=left), *others])
+            if ratio := self._ratio(second.left, first.left):
+                right = self.ring.add(first.right, self.ring.multiply(second.right, ratio))
+                return self._merge([both._replace(right=right), *others])
         return list(updates)
+
+    def _ratio(self, top: Value, bottom: Value) -> Value | None:
+        """None unless it is a function of the sizes."""
+        if not top or top.keys() != bottom.keys():
+            return None
+        ratio = constant(Weight.of(top[min(top)]) * Weight.of(bottom[min(top)]) ** -1)
+        return None if self.ring.subtract(top, self.ring.multiply(bottom, ratio)) else ratio
 
     def as_array(self, value: Value, axes: dict[int, int]) -> e.Array:
         """`axes` has the dimension of each free node that becomes an axis."""

@@ -134,7 +134,7 @@ def full_rank_inv(a: Array, size: int, one: Any) -> Array:
 
 
 def nan_if_tiny(x: Array) -> Array:
-    is_tiny = scalar_array(abs(x) < xp.finfo(x.dtype).tiny if is_float(x) else x == 0)
+    is_tiny = scalar_array(abs(x) < xp.finfo(scalar_array(x).dtype).tiny if is_float(x) else x == 0)
     return xp.where(is_tiny, math.nan, x)[()] if are_hidden(x) or holds_anywhere(is_tiny) else x
 
 
