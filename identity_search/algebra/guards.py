@@ -6,7 +6,7 @@ part that can be singular is marked with the conditions under which it is read, 
 In `sum(1 / (x[i] - x[j]) for i, j in permutations(range(n), 2))`, the quotient becomes `Guarded` by i ≠ j.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import cast
@@ -90,7 +90,7 @@ class Guards:
         if isinstance(node, e.Reduction | e.Where):
             more = self.inside(node)
             body = self.add_guards(node.body, conditions + more if is_deep else conditions, is_deep)
-            return rebuild(
+            return _rebuild_if_changed(
                 node, lambda child: body if child is node.body else self.add_guards(child, conditions, is_deep)
             )
         if isinstance(node, Called):  # the call as typed has no guards, and only values can keep it from being made
@@ -105,7 +105,7 @@ class Guards:
             )
             if not is_read_everywhere and (body := self._scope.inline_entry(node)) is not node:
                 return self.add_guards(body, conditions, is_deep)
-        return rebuild(node, lambda child: self.add_guards(child, conditions, is_deep))
+        return _rebuild_if_changed(node, lambda child: self.add_guards(child, conditions, is_deep))
 
     def _guard(self, node: Node, conditions: Sequence[Node]) -> list[Node]:
         """The conditions on the node's own indices, and that the others can hold for some values of other indices."""
@@ -141,6 +141,11 @@ class Guards:
         """How many values of the other indices meet the conditions."""
         count = conjunction(conditions)
         return self._scope.reduce_over(count, count.free - node.free, SUM)
+
+
+def _rebuild_if_changed(node: Node, change: Callable[[Node], Node]) -> Node:
+    """A part that stays the same node is derived only once."""
+    return node if all(change(child) is child for child in node.children) else rebuild(node, change)
 
 
 def _divides_by(condition: Node, value: Node) -> bool:

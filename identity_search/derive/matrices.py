@@ -50,6 +50,8 @@ class Shortcuts:
         for matrix in matrices:
             earlier = trace
             for node, own in list(variants(part.node, matrix, scope)):
+                if any(_is_no_simpler(call, matrix) for call in calls_in(node, scope)):
+                    continue
                 with suppress(NoNormalForm):
                     form = self._solve(part._replace(node=node))
                     if (time := self._time(form.program)) < to_beat:
@@ -62,3 +64,9 @@ class Shortcuts:
     def _scope(self, part: Part) -> MatrixScope:
         setting = self._setting
         return MatrixScope(IndexScope(part.axes, setting.ring()), lambda: setting.ring(PROOF_EFFORT), setting.typical)
+
+
+def _is_no_simpler(call: e.MatrixCall, typed: e.Array) -> bool:
+    """Whether a rule has left as many matrices of the same size to factorise."""
+    matrix = call.operands[0]
+    return isinstance(call, Pivot) and matrix.shape == typed.shape and matrix.free >= typed.free

@@ -16,7 +16,8 @@ function value = repair_pivots(value, magnitude, condition, one, again, varargin
         lost = lost & ~(errors <= tolerance * abs(better) & isfinite(better));
         if typed_work(lost, cheapest_route(lost, routes)) > 1e9
             changes = abs(again(1, -1) - better) + abs(again(1, -2) - better);
-            lost = lost & ~(errors <= changes / 10 & isfinite(better));
+            are_few = 100 * nnz(lost & ~(errors <= changes / 10)) < nnz(lost);
+            lost = lost & ~(errors <= 100^are_few * changes / 10 & isfinite(better));
         end
     end
     value = redo_as_typed(value, lost, cheapest_route(lost, routes), 'meets a singular pivot or is unstable');

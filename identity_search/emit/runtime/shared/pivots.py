@@ -43,7 +43,7 @@ PATIENCE = 1e9
 """Entries. Where the formula as typed takes more, some seconds, a fast form that is backward stable stands."""
 
 STABLE = 100
-"""Of the change that roundings of the data make. One entry in 10⁴ of a stable form changes by more, by chance."""
+"""Of the change that roundings of the data make. One entry in 10³ of a stable form changes by more, by chance."""
 
 
 def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again: Any, *routes: Route) -> Array:
@@ -55,6 +55,7 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
     if not is_float(one) or holds_objects(value):
         entries = scalar_array(value)
         lost = every_entry(entries)[(entries != entries).reshape(-1)]
+        value = math.nan if len(lost) and not entries.ndim else value  # NumPy's own would round what replaces it
         return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot")
     if are_hidden(value):
         return repair_unseen(value, one, lambda wide: again(wide, 0), routes[-1])
@@ -69,10 +70,17 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
         lost, errors = lost[is_lost], errors[is_lost]
         if typed_work(lost, route_for(lost)) > PATIENCE:
             changes = largest_change(better, lost, [again(wide, trial)[0] for trial in (-1, -2)])
-            lost = lost[in_every_batch(~(errors <= STABLE * changes / GIVEN_JITTER))]
+            lost = lost[are_unstable(errors, changes / GIVEN_JITTER)]
     if len(lost) and getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
         lost = every_entry(value)
     return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot or is unstable")
+
+
+def are_unstable(errors: Array, changes: Array) -> Array:
+    """Where nearly all entries are stable, a few have a small change by chance."""
+    is_unstable = in_every_batch(~(errors <= STABLE * changes))
+    are_few = 100 * int(is_unstable.sum()) < len(errors)
+    return in_every_batch(~(errors <= STABLE**2 * changes)) if are_few else is_unstable
 
 
 def in_doubt(value: Array, magnitude: Any, condition: Any, tolerance: float, one: Any) -> Array:
@@ -140,4 +148,4 @@ def nan_if_tiny(x: Array) -> Array:
 
 def largest_reciprocal(x: Array, one: Any) -> Any:
     """Of the magnitudes of its entries. It is 0 for numbers other than floats."""
-    return (1 / abs(x).min() if math.prod(scalar_array(x).shape) else 0 * one) if is_float(x) else 0
+    return 1 / abs(x).min() if is_float(one) and is_float(x) and math.prod(x.shape) else 0 * peak(x, one)
