@@ -1,7 +1,8 @@
 """A standalone PyTorch module with one function, `fast`. Writing it does not need PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from identity_search.ops.contraction import Rule
 from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_integers
 from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Template
@@ -129,6 +130,11 @@ class Torch(Python):
             return super().slice_axis(value, axis, start, step, dim)
         backwards = value.then(f"[{':, ' * axis}:{self.length(start + 1).text}].flip({axis})")
         return super().slice_axis(backwards, axis, Length(), -step, dim)
+
+    def contract(self, rule: Rule, left: Code, right: Code, extent: Callable[[str], Code]) -> Code:
+        if str(rule) == "ij,ij->i" and left == right and not self.keeps_ties:
+            return call("row_squares", left)
+        return super().contract(rule, left, right, extent)
 
     def einsum(self, subscripts: Sequence[str], result: str, operands: Sequence[Code]) -> Code:
         """PyTorch would take the dot products of rows as a batch of tiny matrix products, in twice the time."""

@@ -22,6 +22,10 @@ MULTIPLY_ADD = 0.03
 """In a matrix product."""
 SCAN = 3.0
 """A step that waits for the one before, or that reads at a random place."""
+HELD = 2.0
+"""The price of memory, for an entry of a large temporary. Mapping fresh pages on one core takes about that long."""
+CACHED = 2**20
+"""Entries. A temporary of up to 8 MB stays in the cache, and the allocator reuses its pages."""
 
 
 class Workload:

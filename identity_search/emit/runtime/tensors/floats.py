@@ -55,6 +55,8 @@ def magnitudes(x: Tensor, one: Tensor) -> Tensor:
 
 def entries_below(x: Tensor, magnitude: Tensor, loss: float) -> Tensor:
     """The flat places of those that are not finite, or more than `loss` times smaller than their magnitudes."""
+    if x.is_complex() and not magnitude.ndim and not holds_anywhere((magnitude != 0) | ~x.detach().sum().isfinite()):
+        return torch.arange(0, device=x.device)  # a modulus takes far longer than a sum
     sizes, least = x.detach().abs(), magnitude.detach().abs() / loss
     if x.numel() and not least.ndim and not holds_anywhere(~((sizes.amin() >= least) & (sizes.amax() < math.inf))):
         return torch.arange(0, device=x.device)
