@@ -10,9 +10,11 @@ from collections.abc import Hashable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from identity_search.algebra.ring import Ring, Value, constant
+from identity_search.algebra.atoms import Atoms
+from identity_search.algebra.guards import Guarded
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.algebra.summands import MAX_SUMMANDS
+from identity_search.ir.diagram import Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Call, Index, Node
 from identity_search.ir.formula.linear import linear_form
@@ -20,7 +22,7 @@ from identity_search.ir.formula.scalars import MINUS_ONE, add, minus, multiply
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import MAX_SLOPE, Length
-from identity_search.ir.links import Oscillation, Wave
+from identity_search.ir.links import Oscillation, Wave, nodes_of
 from identity_search.ir.rewrite import rewrite
 from identity_search.ir.signature import Atom
 from identity_search.ir.weight import Weight
@@ -42,22 +44,20 @@ class _Angle(NamedTuple):
     """The other terms, but for whole turns."""
 
 
-def wave_value(node: Node, ring: Ring, scope: IndexScope) -> Value | None:
-    """One edge, if the node is a wave. Equal waves get one label, whichever index comes first."""
-    if (angle := _angle_of(node, scope)) is None or angle.rest:
+def wave_edge(node: Node, atoms: Atoms, scope: IndexScope) -> Edge | None:
+    """None unless the node is a wave, which needs no guard. Equal waves get one label, whichever index comes first."""
+    if (angle := _angle_of(node.body if isinstance(node, Guarded) else node, scope)) is None or angle.rest:
         return None
     step, ends = angle.step, []
     for form in map(scope.on_nodes, angle.positions):
-        [(end, slope)] = form.terms.items()
-        assert isinstance(end, int)
-        step *= slope
-        ends.append((form.offset * slope, scope.dims[end], end))
+        [end] = nodes_of(form)
+        step *= form.terms[end]
+        ends.append((form.offset * form.terms[end], scope.dims[end], end))
     starts, dims, nodes = zip(*sorted(ends), strict=True)
-    is_complex = angle.function == "exp"
-    link = Wave(angle.function, step if is_complex else abs(step), angle.period, *(Affine({0: 1}, s) for s in starts))
-    atom = Atom("", dims, symmetric=ends[0][:2] == ends[1][:2], complex=is_complex)
-    sign = -1 if angle.function == "sin" and step < 0 else 1
-    return ring.multiply(ring.edge(ring.atoms.label(link, atom), *nodes), constant(sign))
+    step = abs(step) if angle.function == "cos" else step
+    link = Wave(angle.function, step, angle.period, *(Affine({0: 1}, start) for start in starts))
+    atom = Atom("", dims, symmetric=ends[0][:2] == ends[1][:2], complex=angle.function == "exp")
+    return atoms.label(link, atom), nodes
 
 
 def is_transform(node: Node, scope: IndexScope) -> bool:

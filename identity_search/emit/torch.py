@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from identity_search.ops.contraction import Rule
 from identity_search.emit.code.arithmetic_kinds import degree_of_keys, keys_stay_integers
 from identity_search.emit.code.copying import names_in
 from identity_search.emit.code.language import Template
@@ -14,6 +13,7 @@ from identity_search.ir.length import Length
 from identity_search.ir.library import TORCH_CALLS
 from identity_search.ir.weight import Weight
 from identity_search.notation.code import ATOM, PRODUCT, Code, call, product
+from identity_search.ops.contraction import Rule
 
 _TABLE: dict[str, Template | str] = {
     **{name: f"torch.{name}" for name in (*ELEMENTARY, "where", "triu", "tril")},

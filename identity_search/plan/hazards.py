@@ -15,10 +15,12 @@ from identity_search.ops.fourier import Fourier
 from identity_search.ops.quantiles import BandQuantile
 from identity_search.ops.reduction import monoid_of, selects
 from identity_search.ops.scan import ChunkedScan
+from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
     entrywise,
     number,
+    on_axes,
     raise_to,
 )
 from identity_search.plan.rounding import Peak, Region, gauge, product, total
@@ -35,7 +37,8 @@ def nan_witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> li
     keys = [key for other in others if other.entries != "boolean" for key in keys_of(other)]
     dropped = [each for each in typed if each.input is not None and each not in steps]
     atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
-    transformed = [step.children[0] for step in region.steps if isinstance(step.operation, Fourier)]
+    transforms = (step for step in region.steps if isinstance(step.operation, Fourier))
+    transformed = [contract([on_axes(step.children[0])], ()).tree for step in transforms]  # a sum is a quick look
     found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms, *transformed]
     return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
 

@@ -6,13 +6,13 @@ Memory counts too. A form that reduces `W + B @ A` to a vector pays for the two 
 from collections.abc import Iterable, Mapping, Sequence
 
 from identity_search.ir.cost import amount
-from identity_search.ops.repair import Expanded
 from identity_search.ir.graph import postorder
 from identity_search.ir.library import CALLS
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.timing import CACHED, CALL, HELD, Workload
 from identity_search.ir.tree import Tree
 from identity_search.ops.library import resolve_calls
+from identity_search.ops.repair import Expanded
 from identity_search.ops.sparse import StoredCounts
 from identity_search.plan.stored_entries import SparseLowering
 
