@@ -56,7 +56,7 @@ class Shortcuts:
                     form = self._solve(part._replace(node=node))
                     if (time := self._time(form.program)) < to_beat:
                         part, best, to_beat, trace = part._replace(node=node), form, time, earlier + own
-        if best is None:
+        if best is None or best.program.operation is None:  # an input has no step to carry the test
             return None
         minimum = greatest([best.minimum, *scope.minima])
         return replace(best.after(trace), minimum=minimum, risk=PIVOT_RISK, cancels=True)

@@ -93,7 +93,7 @@ def assert_close(got, wanted):
 
 
 def as_if_large(fast, monkeypatch):
-    """Small inputs are computed as typed at the least doubt. Returns a list of the numbers of entries that still are."""
+    """Small inputs are computed as typed at the least doubt. Returns a list of how many entries still are."""
     module, counts = getattr(fast, "__wrapped__", fast).__globals__, []
     redo = module["redo_as_typed"]
     monkeypatch.setitem(module, "is_costly", lambda lost, _: len(lost) > 0)
