@@ -73,6 +73,9 @@ OPENED_RISK = 2.5
 SECOND_EFFORT = PROOF_EFFORT // 4
 """For each expansion after the first, which keeps small sums as atoms and is nearly always the best."""
 
+PIVOT_EFFORT = PROOF_EFFORT // 100
+"""The same for a part that an identity of inverses has made. There are many, and a useful form has few terms."""
+
 FEW_SIZES = 16
 """A form that leaves out more small sizes than this, which another form covers, is the last resort."""
 
@@ -246,16 +249,17 @@ class Chooser:
 
         `rivals` are the candidates so far.
         """
-        small = SmallSums(self._setting.signature)
+        small, has_pivots = SmallSums(self._setting.signature), any(map(is_pivot, postorder([part.node])))
+        first, second = (SECOND_EFFORT, PIVOT_EFFORT) if has_pivots else (None, SECOND_EFFORT)
         try:
-            yield from self._by_order(part, Policy(small), rivals, None)
+            yield from self._by_order(part, Policy(small), rivals, first)
         except NoNormalForm:
             all_sums = SmallSums(self._setting.signature, is_any_size=True)
             with suppress(NoNormalForm):
-                yield from self._by_order(part, Policy(all_sums), rivals, SECOND_EFFORT)
+                yield from self._by_order(part, Policy(all_sums), rivals, second)
             if not rivals and not small.has_kept:
                 raise
-        for form in self._by_order(part, Policy(), rivals, SECOND_EFFORT) if small.has_kept else ():
+        for form in self._by_order(part, Policy(), rivals, second) if small.has_kept else ():
             yield replace(form, risk=max(form.risk, cancelling_risk(len(form.terms))) * OPENED_RISK)
 
     def _by_order(
