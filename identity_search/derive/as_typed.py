@@ -83,7 +83,6 @@ def as_typed(part: Part, setting: Setting, solve: Solver, is_verbatim: bool = Fa
     term = Term(Weight.of(1), (as_number(Factor(program, nodes)).tree,))
     function = part.node.body if isinstance(part.node, Guarded) else e.without_not(part.node)
     is_tie = isinstance(function, e.Call | e.Inverse | e.Exponential | e.Less | e.Equal) and len(function.free) > 1
-    is_tie &= not (isinstance(function, e.Equal) and e.is_position(function))  # an identity matrix
     ties = (part._replace(node=function),) if is_tie else ()
     is_ordered = any(each.is_ordered for each in typist.operands)
     own = Derivation((term,), program, greatest(typist.minima), is_ordered=is_ordered, ties=ties).after(trace)

@@ -5,12 +5,15 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
+from identity_search.derive.identities import identities_among
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
+from identity_search.ir.rewrite import Rewrite
 from identity_search.ir.signature import Signature
 from identity_search.notation import maths
 from identity_search.notation.maths import Math
@@ -21,7 +24,19 @@ from identity_search.plan.stored_entries import cost_of
 MOST_RUNS = 6
 """Of compared sizes in one dimension. The result file lists them all."""
 
-_HEADINGS = ("Caution", "Inputs", "Valid", "Cost", "Method", "Found", "Evidence", "Warning", "Note")
+_HEADINGS = (
+    "Caution",
+    "Inputs",
+    "Valid",
+    "Identity",
+    "Fallback",
+    "Cost",
+    "Method",
+    "Found",
+    "Evidence",
+    "Warning",
+    "Note",
+)
 _GAINS = {
     "constant": "Cheaper by a constant factor at the typical sizes",
     "none": "Unchanged: nothing cheaper was found",
@@ -118,6 +133,34 @@ def describe_cost(answer: Answer) -> str:
     return f"{orders}. {_GAINS[answer.gain]}"
 
 
+def identities(answer: Answer) -> list[Rewrite[Any, Any]]:
+    """Those that any of its results uses."""
+    return identities_among(*(name for each in (answer, *answer.others) for name in each.rules))
+
+
+def statement(identity: Rewrite[Any, Any]) -> str:
+    condition = f", if {identity.condition}" if identity.condition else ""
+    return f"{identity.name}: {identity.equation}{condition}"
+
+
+def provisos(answer: Answer) -> str:
+    """What it needs beside the sizes, as the end of a sentence. Empty if nothing."""
+    used = identities(answer)
+    if any(each.condition for each in used):
+        return "wherever both sides have a value and the conditions of the identities hold"
+    has_inverses = any(repair.pivots for each in (answer, *answer.others) for repair in each.repairs or ())
+    return "wherever both sides have a value" if used and has_inverses else ""
+
+
+def fallback(answer: Answer) -> str:
+    """Empty if no part has a test of its inverses."""
+    repairs = (repair for each in (answer, *answer.others) for repair in each.repairs or ())
+    if not any(repair.pivots and repair.typed for repair in repairs):
+        return ""
+    tested = "these conditions and " if any(each.condition for each in identities(answer)) else ""
+    return f"numerical code tests {tested}the stability of this form on its inputs, and computes as typed what fails"
+
+
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
@@ -128,6 +171,8 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
     found = [
         ("Inputs", _inputs(answer)),
         ("Valid", _validity(answer)),
+        *(("Identity", statement(each)) for each in identities(answer)),
+        *([("Fallback", tests)] if (tests := fallback(answer)) else []),
         ("Cost", describe_cost(answer)),
         *([("Method", "; ".join(routine.use for routine in routines))] if routines else []),
         ("Found", _origin(answer)),
@@ -160,6 +205,7 @@ def _inputs(answer: Answer) -> str:
 
 def _validity(answer: Answer) -> str:
     domain = ", ".join(map(plain, conditions(answer))) or "all inputs"
+    domain = ", ".join(filter(None, [domain, provisos(answer)]))
     if answer.evidence == "proved" or not answer.signature.dims:
         return f"for {domain}"
     return f"at the sizes that were compared. Elsewhere it is only conjectured, for {domain}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from identity_search.emit import facts
 from identity_search.emit.formats import line_width
 from identity_search.emit.maths.fast.naming import Abbreviated, Equation, abbreviate
+from identity_search.emit.maths.latex_prose import prose
 from identity_search.emit.maths.legend import legend
 from identity_search.emit.maths.slow.loop_ranges import span
 from identity_search.emit.maths.slow.slow_side import slow_side
@@ -130,8 +131,14 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
     sentences = [f"Here {', '.join(signature.as_arguments(inputs, naturals))}{f', for {sizes}' if sizes else ''}."]
     if (axes := formula.results[0].axes) and not answer.others:
         lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in signature.result]
-        ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=True)]
+        ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=False)]
         sentences.append(f"The result has an entry for each {', '.join(map(inline, ranges))}.")
+    if provisos := facts.provisos(answer):
+        sentences.append(f"It holds {provisos}.")
+    for statement in map(facts.statement, facts.identities(answer)):
+        sentences.append(prose(f"{statement[0].upper()}{statement[1:]}."))
+    if fallback := facts.fallback(answer):
+        sentences.append(f"The {fallback}.")
     if notation := legend(formula, inline, _OBVIOUS):
         sentences.append(f"Notation: {notation}.")
     if answer.source.taylor is not None:

@@ -216,6 +216,11 @@ def is_compound(node: Math) -> bool:
     return node.kind in _PRODUCTS
 
 
+def is_log_of_abs(node: Math) -> bool:
+    """It is written `log|x|`, with no further brackets."""
+    return (node.kind, node.text) == ("call", "log") and [each.text for each in node.parts] == ["||"]
+
+
 def bracketed_parts(parent: Math) -> list[Math]:
     """The parts of a node that is written on one level, each in brackets if it could be misread without."""
     return [
@@ -261,7 +266,7 @@ def _needs_brackets(parent: Math, position: int) -> bool:
         case "times" | "matmul" | "entrywise":
             return part.kind in _PRODUCTS
         case "power" | "transposed" | "inverse" | "factorial" | "indexed":
-            return position == 0 and part.kind in _SCRIPTED
+            return position == 0 and (part.kind in _SCRIPTED or is_log_of_abs(part))
         case "infix":
             if parent.text == "for":
                 return False

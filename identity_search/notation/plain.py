@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, Token, join_tokens, nest_tokens
-from identity_search.notation.maths import ENTRYWISE, TIGHT, Math, bracketed_parts, infix, is_compound, joined_by, times
+from identity_search.notation.maths import (
+    ENTRYWISE,
+    TIGHT,
+    Math,
+    bracketed_parts,
+    infix,
+    is_compound,
+    is_log_of_abs,
+    joined_by,
+    times,
+)
 
 _SUPERSCRIPTS = str.maketrans("0123456789+−()tks", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵗᵏˢ")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -71,6 +81,8 @@ def tokens(node: Math) -> Sequence[Token]:
             return [*tokens(parts[0]), _token(f"({plain(parts[1])})".translate(_SUPERSCRIPTS))]
         case "factorial":
             return [*tokens(parts[0]), _token("!")]
+        case "call" if is_log_of_abs(node):
+            return [_token(node.text), *tokens(parts[0])]
         case "call":
             return [_token(node.text), *_in_brackets(infix(",", *parts))]
         case "binomial":

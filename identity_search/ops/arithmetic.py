@@ -143,11 +143,12 @@ class Combine(Operation):
         return "view" if self.only_moves else "new"
 
     def in_matrices(self, notation: MatrixNotation, step: Tree, operands: Sequence[Math]) -> Math | None:
-        """A shift is written `x − mean(x)`. Any other scalar in a sum of arrays is a multiple of ones."""
+        """A scalar stands bare beside a vector, and in a shift such as `A − mean(A)`. Else it is a multiple of ones."""
         if not operands:
             return notation.spread(maths.number(0), "", self.result)
+        is_bare = is_shift(step) or (len(self.result) == 1 and any(self.operands))
         terms = [
-            value if is_shift(step) and not letters else notation.spread(value, letters, self.result)
+            value if is_bare and not letters else notation.spread(value, letters, self.result)
             for value, letters in zip(operands, self.operands, strict=True)
         ]
         return weighted_sum(zip(self.weights, terms, strict=True), notation.signature)
@@ -197,7 +198,7 @@ class Raised(Operation):
 
     def in_matrices(self, notation: MatrixNotation, step: Tree, operands: Sequence[Math]) -> Math | None:
         powers = maths.powers(notation.reduce_axes(operands[0], self.operands[0], self.result))
-        return notation.entrywise(operands, Counter({base: n * self.exponent for base, n in powers.items()}))
+        return notation.entrywise(Counter({base: n * self.exponent for base, n in powers.items()}))
 
 
 class Addend(NamedTuple):

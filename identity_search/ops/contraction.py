@@ -252,8 +252,7 @@ class Rule(Operation):
         if any(letter not in first or letter not in second for letter in self.summed):
             return None
         if set(first) == set(second):
-            factors = [left, reduced(right, second, first)]
-            return reduced(notation.entrywise(factors, maths.powers(*factors)), first, result)
+            return reduced(notation.entrywise(maths.powers(left, reduced(right, second, first))), first, result)
         if len(first) == 1:
             left, right = (left, right) if result == first + second else (right, left)
             return maths.matmul(left, maths.transpose(right), 2)
@@ -261,6 +260,8 @@ class Rule(Operation):
             return maths.matmul(reduced(left, first, result + second), right, 1)
         if len(second) == 1:
             matrix, scale = reduced(left, first, result), notation.diagonal(right)
+            if matrix == IDENTITY:
+                return scale
             return maths.matmul(scale, matrix, 2) if second == result[0] else maths.matmul(matrix, scale, 2)
         if result[0] not in first:
             first, second, left, right = second, first, right, left

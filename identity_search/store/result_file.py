@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from identity_search.derive.identities import identities_among
 from identity_search.errors import BadInput
 from identity_search.files import read_text
 from identity_search.ir.answer import Answer, Term
@@ -86,6 +87,10 @@ def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> di
     del record["signature"]
     record["source"]["cost_text"] = answer.source.cost and answer.source.cost.big_o(signature)
     cost = cost_of(signature, answer.program).big_o(signature)
+    record["identities_text"] = [
+        {"name": each.name, "equation": each.equation, "condition": each.condition}
+        for each in identities_among(*answer.rules)
+    ]
     return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
 
 

@@ -252,6 +252,20 @@ def sum_of_deviations(d):
     return rule(d, d.some("k"), deviations, plain(d, "k"))
 
 
+def diagonal_by_condition(d):
+    ramp = d.integers("i")[1]
+    is_diagonal = d.each("equal", ("i", ramp), ("j", ramp))
+    chosen = d.each("where", is_diagonal, d.rng.choice([plain(d, "i"), plain(d, "j"), plain(d, "")]), total(d, ""))
+    filled = "ij", rule(d, "ii", total(d, "i", (1, ("", ONE))))[1]
+    return total(d, "ij", (1, chosen), (2, d.each("number", is_diagonal)), (3, filled))
+
+
+def inverses_times_sides(d):
+    matrices = "acd", d.array("acd", lambda: Fraction(d.rng.randint(-999, 999), 256))
+    inverses, columns = ("adc", d.step(LinearAlgebra, [matrices], "adc", function="inv")), d.some("k")
+    return rule(d, "ad" + columns, *d.rng.sample([inverses, plain(d, d.some("a") + "c" + columns)], 2))
+
+
 PEEPHOLES = {
     peepholes.running_sum_as_scan: running_sum,
     peepholes.move_without_contracting: transpose,
@@ -296,6 +310,8 @@ FOR_READING = {
     simplified.factor_ratio: ratio_of_multiples,
     simplified.drop_product: times_zero,
     simplified.drop_deviations: sum_of_deviations,
+    simplified.show_diagonal: diagonal_by_condition,
+    simplified.show_solutions: inverses_times_sides,
 }
 
 

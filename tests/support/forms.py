@@ -115,6 +115,7 @@ def chosen(text, *inputs, k=None, **typical):
         Check(((5,) * len(formula.signature.dims),), None, 1, None),
         conditions=formula.conditions,
         gain=chooser.gain(form.program),
+        rules=form.rules,
         repairs=form.repairs,
     )
 

@@ -56,10 +56,10 @@ def _tabulate(text, axes, scope, size, shape=None):
     if not axes:
         return value(scope)
     names = axes.split(",")
-    table = np.empty(shape or (size,) * len(names), dtype=object)
-    for point in np.ndindex(table.shape):
-        table[point] = value(scope | dict(zip(names, point, strict=True)))
-    return _column(table)
+    shape = tuple(shape or (size,) * len(names))[: len(names)]
+    entries = [value(scope | dict(zip(names, at, strict=True))) for at in np.ndindex(shape)]
+    entries = [np.squeeze(each) if np.ndim(each) else each for each in entries]
+    return _column(np.array(entries, dtype=object).reshape(shape + np.shape(entries[0] if entries else 0)))
 
 
 def _on_floats(function):
@@ -68,24 +68,31 @@ def _on_floats(function):
 
 def _entry(array, *at):
     assert min(at) >= 0
-    is_column = array.ndim == 2 and len(at) == 1
-    return array[(*map(int, at), *[0] * is_column)]
+    if array.shape[1:] == (1,) and len(at) == 1:
+        return array[int(at[0]), 0]
+    part = array[tuple(map(int, at))]
+    return part[:, None] if np.ndim(part) == 1 else part
 
 
 class _Shift(Fraction):
-    """A mean or an extreme: the only scalars that may be taken from an array."""
+    """A mean or an extreme: the only scalars that may be taken from a matrix."""
 
 
 def _same_shape(operation):
     def checked(left, right):
-        assert np.shape(left) == np.shape(right) or isinstance(right, _Shift)
+        shorter, longer = sorted([np.shape(left), np.shape(right)])
+        is_beside_vector = not shorter and longer[1:] == (1,) and operation is not operator.mul
+        assert shorter == longer or is_beside_vector or isinstance(right, _Shift)
         return operation(left, right)
 
     return checked
 
 
 def _dot(left, right):
-    return left @ right if np.ndim(left) and np.ndim(right) else left * right
+    if not (np.ndim(left) and np.ndim(right)):
+        return left * right
+    product = left @ right
+    return product[0, 0] if product.shape == (1, 1) else product
 
 
 def _power(base, exponent):
@@ -215,6 +222,8 @@ class _Parser:
             return self.summed(_OVER[token])
         if token in _FUNCTIONS and self.take("("):
             return _delay_call(_FUNCTIONS[token], *self.listed(")"))
+        if token == "log":  # log|x|
+            return _delay_call(_FUNCTIONS[token], self.atom())
         return (lambda scope: int(token)) if token[0] in "0123456789" else (lambda scope: scope[token])
 
     def summed(self, total):

@@ -18,6 +18,7 @@ _MEANINGS: dict[str, tuple[str, list[Math]]] = {
     "vector power": ("powers of a vector are taken entry by entry", []),
     "entrywise power": ("{} squares each entry, and so on", [maths.power(_M, 2)]),
     "matrix power": ("{} is the matrix product {}", [Math("power", (_M, _TWO)), maths.matmul(_M, _M, 2)]),
+    "chain": ("the code multiplies a chain in a cheap order, and forms only the entries that it needs", []),
     "norm": ("{} is the sum of the squared entries", [maths.power(Math("norm", (_M,)), 2)]),
     "⟨⟩": ("{} is the dot product", [maths.fence("⟨⟩", maths.infix(",", _U, _V))]),
     "diag": ("{} is the diagonal of {}", [maths.call("diag", _M), _M]),
@@ -55,6 +56,8 @@ def _sign(node: Math) -> str:
             return "function"
         case "call" | "fence" | "symbol" | "inverse" | "big":
             return node.text
+        case "matmul" if len(node.parts) > 2:
+            return "chain"
         case "entrywise":
             return "∘"
         case "power" if node.rank:

@@ -17,6 +17,7 @@ from identity_search.notation.maths import (
     fence,
     infix,
     is_compound,
+    is_log_of_abs,
     joined_by,
     number,
     times,
@@ -152,6 +153,8 @@ class Typesetter:
                 return [Token(f"{{{join_tokens(member)}}}", width_of(member))]
             case "factorial":
                 return [*self.tokens(parts[0]), Token("!", 3)]
+            case "call" if is_log_of_abs(node):
+                return [Token(r"\log ", 16), *self.tokens(parts[0])]
             case "call":
                 return self._call(node.text, infix(",", *parts))
             case "norm":

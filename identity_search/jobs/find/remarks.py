@@ -3,24 +3,28 @@
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
 
 from identity_search.algebra.atoms import Part
+from identity_search.algebra.matrices.variants import is_call
+from identity_search.algebra.ring import NoNormalForm
 from identity_search.budget import Budget
-from identity_search.ir.answer import Term
+from identity_search.derive.choice import Chooser
+from identity_search.derive.identities import identities_among
+from identity_search.ir.answer import Answer, Term
 from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.ir.diagram import Diagram, tree_diagrams
-from identity_search.ir.formula.expression import Call, Formula, Index
+from identity_search.ir.formula.expression import Add, Call, Formula, Index, is_sum
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
-from identity_search.ir.length import Length
+from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.signature import Signature, Sizes
 from identity_search.ir.tree import Tree, leaf
 from identity_search.ir.weight import Weight
@@ -37,7 +41,8 @@ TREES_TRIED = 3
 """Of the simplest that hold the costliest step. Each is planned again by itself."""
 MOST_EDGES = 16
 """Larger diagrams take too long to plan again, and too long to read."""
-OTHER_SIZES = (100 * DEFAULT_SIZE, DEFAULT_SIZE // 100)
+THIN_SIZE = DEFAULT_SIZE // 100
+OTHER_SIZES = (100 * DEFAULT_SIZE, THIN_SIZE)
 MOST_ALTERNATIVES = 2
 LONGEST_TIE = 200
 """Characters: two lines of a note."""
@@ -49,6 +54,8 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
     """Names a function of several indices that had to be computed for all of them, where that sets the cost."""
     signature = formula.signature
     for tie in ties:
+        if tie.node.is_condition and not tie.node.has_input:  # an identity matrix, or another mask of positions
+            continue
         cost = Cost.of([loops_over(tie.shape)])
         if not cost.is_within(unavoidable_cost(signature)) and cost.is_within(cost_of(signature, program)):
             with suppress(Fault):
@@ -139,6 +146,37 @@ def cost_notes(terms: Sequence[Term], signature: Signature, typical: Sizes | Non
                 )
                 return (cause, *([] if typical else _alternatives(cost_at, program_cost(tree).orders, own, sizes)))
     return ()
+
+
+def identity_notes(formula: Formula, answer: Answer, given: Container[str], budget: Budget) -> tuple[str, ...]:
+    """Names a size, of those that the user has not `given`, at which an identity of inverses would lower the cost."""
+    signature = formula.signature
+    if identities_among(*answer.rules) or not answer.typical:
+        return ()
+    now = cost_of(signature, answer.program)
+    for dim in [each for each in _ranks_of_terms(formula) if signature.dims[each] not in given][:MOST_ALTERNATIVES]:
+        sizes = with_size(answer.typical, dim, THIN_SIZE)
+        with suppress(NoNormalForm):
+            form = Chooser(formula, sizes, budget).derive()
+            cost = cost_of(signature, form.program)
+            if (used := identities_among(*form.rules)) and not now.is_within(cost):
+                return (
+                    f"The best form depends on the sizes: with `--size {signature.dims[dim]}={THIN_SIZE}`, "
+                    f"the {used[0].name} gives {cost.big_o(signature)}.",
+                )
+    return ()
+
+
+def _ranks_of_terms(formula: Formula) -> list[int]:
+    """The dimensions that are summed over in a sum of matrices that is inverted, as k is in `inv(A + U @ V)`."""
+    found = []
+    for call in filter(is_call, postorder([formula.body])):
+        matrix = call.operands[0]
+        parts = postorder([matrix.body])
+        if any(isinstance(part, Add) for part in parts):
+            summed = (index for part in parts if is_sum(part) for index in part.bound if isinstance(index, Index))
+            found += [index.dim for index in summed if index.dim < MAX_DIMS and index.dim not in matrix.shape]
+    return list(dict.fromkeys(found))
 
 
 def _planned_cost(piece: Diagram, signature: Signature, budget: Budget, sizes: Sizes) -> tuple[Order, ...]:

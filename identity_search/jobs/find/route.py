@@ -14,7 +14,7 @@ from identity_search.ir.formula.expression import Formula
 from identity_search.jobs.find.by_derivation import DerivationRoute
 from identity_search.jobs.find.by_search import SearchRoute
 from identity_search.jobs.find.options import Options
-from identity_search.jobs.find.remarks import cost_notes, size_notes
+from identity_search.jobs.find.remarks import cost_notes, identity_notes, size_notes
 from identity_search.jobs.find.request import Slow
 from identity_search.modular.field import primes
 from identity_search.verify.answer import verify_answer
@@ -33,9 +33,10 @@ def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer |
         derivation = DerivationRoute(slow, options, setting, unused_primes, verify)
         answer = _by_method(slow.formula, options.method, search, derivation)
         answer, candidates = replace(answer, gain=derivation.gain(answer)), derivation.candidates
-    notes = (*answer.notes, *_remarks(answer, options, setting))
+    answer = replace(answer, typical=setting.typical)
+    notes = (*answer.notes, *_remarks(answer, slow.formula, options, setting))
     stats = Stats(candidates + search.candidates, budget.elapsed - started, search.resumed_samples)
-    answer = replace(answer, stats=stats, notes=notes, typical=setting.typical)
+    answer = replace(answer, stats=stats, notes=notes)
     return slow.complete_answer(answer)
 
 
@@ -55,10 +56,14 @@ def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: D
         raise BadInput(f"this target cannot be derived: {error}. {advice}") from None
 
 
-def _remarks(answer: Answer, options: Options, setting: Setting) -> tuple[str, ...]:
+def _remarks(answer: Answer, formula: Formula | None, options: Options, setting: Setting) -> tuple[str, ...]:
     """What sets the cost, unless a note says so already, or a named grammar left no choice."""
     if any(each.sparse for each in answer.signature.inputs):
         return size_notes(answer.program, answer.signature, setting.timer)
+    if formula and answer.method == "derive":
+        with suppress(NotFound):
+            if notes := identity_notes(formula, answer, options.sizes, setting.budget):
+                return notes
     if not (answer.notes or options.is_grammar_named):
         with suppress(NotFound), setting.budget.phase("plan"):
             return cost_notes(

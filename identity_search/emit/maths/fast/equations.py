@@ -41,14 +41,15 @@ class Transcript(NamedTuple):
     """The value of each step. No index is loose in these."""
     atoms: set[Math]
     """The arrays that are no polynomials, and those that are centred. A reader expects them to have names."""
+    symmetric: set[Math]
 
 
-def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) -> Transcript:
-    """`counter` counts the rounds of a recurrence."""
+def transcript(programs: Sequence[Tree], signature: Signature, counter: Math, in_chains: bool) -> Transcript:
+    """`counter` counts the rounds of a recurrence. `in_chains` is as `MatrixNotation` has it."""
     loops = fold_repeats(simplify_for_reading(programs, []))
     roots = [*(tree for each in loops.recurrences for tree in (each.start, each.step)), *loops.programs]
     steps = postorder(roots)
-    writer = _Transcriber(signature, steps, roots)
+    writer = _Transcriber(signature, steps, roots, in_chains)
     sequences = Sequences(loops, writer.value, counter)
     may_be_complex = any(map(writer.is_complex_source, steps))
     for step in steps:
@@ -61,7 +62,7 @@ def transcript(programs: Sequence[Tree], signature: Signature, counter: Math) ->
     results = [writer.result(program) for program in loops.programs]
     recurrences = sequences.definitions()
     atoms = {writer.values[step] for step in steps if step.shape and step in writer.values and _is_atom(step)}
-    return Transcript(results, recurrences, set(writer.values.values()), atoms)
+    return Transcript(results, recurrences, set(writer.values.values()), atoms, writer.matrices.symmetric)
 
 
 class _Precedence(NamedTuple):
@@ -73,12 +74,12 @@ class _Precedence(NamedTuple):
 
 
 class _Transcriber:
-    def __init__(self, signature: Signature, steps: Sequence[Tree], roots: Sequence[Tree]) -> None:
+    def __init__(self, signature: Signature, steps: Sequence[Tree], roots: Sequence[Tree], in_chains: bool) -> None:
         self.signature, self.uses = signature, count_uses(steps) + Counter(roots)
         self.roots = set(roots) - set(count_uses(steps))
         """Those that no step uses."""
         self.complex: set[Tree] = set()
-        self.matrices = MatrixNotation(signature, self.complex)
+        self.matrices = MatrixNotation(signature, self.complex, in_chains)
         self.indexwise = IndexNotation(signature, self.value, self._is_in_place)
         self.values: dict[Tree, Math] = {ONE: maths.number(1)}
         self.polynomials: dict[Tree, _Terms] = {ONE: [(1, Counter())]}
@@ -99,6 +100,8 @@ class _Transcriber:
             self.polynomials[step] = self._polynomial(step)
         else:
             self.values[step] = self._in_matrices(step) or self.indexwise.write(step)
+            if len(step.shape) == 2 and step.shape[0] == step.shape[1]:
+                self.matrices.examine(self.values[step])
 
     def result(self, program: Tree) -> Math:
         """A common weight stays outside."""
@@ -158,6 +161,8 @@ class _Transcriber:
         arrays = (child for child, value in zip(step.children, operands, strict=True) if value.kind == "array")
         if not operation.takes_matrices and any(self._is_in_place(child, around) for child in arrays):
             return None
+        if step in self.roots and _divides_lines(step):
+            return None  # `Diag(d)⁻¹·B` would look like a system to solve
         return operation.in_matrices(self.matrices, step, operands)
 
     def _fractions(self, terms: list[tuple[Multiple, Math]]) -> Math:
@@ -220,6 +225,15 @@ def _sums(step: Tree) -> bool:
 def _reads_elsewhere(step: Tree) -> bool:
     """Whether it is its operand at other positions, as a slice is."""
     return bool(step.operation and step.operation.summed and step.operation.only_moves)
+
+
+def _divides_lines(step: Tree) -> bool:
+    """Whether it multiplies the rows or the columns of an input by reciprocals."""
+    if not (step.rule and step.rule.is_entrywise and len(step.children) == len(step.shape) == 2):
+        return False
+    vector, matrix = sorted(step.children, key=lambda child: len(child.shape))
+    is_reciprocal = function_of(vector) == "divide" and vector.children[0] is ONE
+    return is_reciprocal and len(vector.shape) == 1 and len(matrix.shape) == 2 and matrix.input is not None
 
 
 def _is_atom(step: Tree) -> bool:

@@ -46,9 +46,11 @@ class IndexNotation(NamedTuple):
     def write(self, step: Tree) -> Math:
         axes, around = self.new_indices(step.shape, Surroundings())
         body = _Entry(self, step, [Affine({axis: 1}) for axis in axes], around).write()
-        return (
-            Math("array", (body, *(self.with_range(axis, around) for axis in axes)), rank=len(axes)) if axes else body
-        )
+        if not axes:
+            return body
+        if step.operation and step.operation.takes_matrices:
+            body, axes = _whole_matrices(body, axes)
+        return Math("array", (body, *(self.with_range(axis, around) for axis in axes)), rank=len(step.shape))
 
     def new_indices(self, dims: Sequence[int], around: Surroundings) -> tuple[list[Math], Surroundings]:
         names = indices(self.signature, len(around.dims) + len(dims))[len(around.dims) :]
@@ -194,6 +196,15 @@ class _Entry(Definition[Math]):
         return maths.subscript(value, list(map(self.position, indices)))
 
 
+def _whole_matrices(entry: Math, axes: list[Math]) -> tuple[Math, list[Math]]:
+    """`T[i]⁻¹` for each i, in place of `(T[i]⁻¹)[j,l]` for each i, j and l."""
+    if entry.kind != "indexed" or entry.parts[0].kind not in ("inverse", "matmul"):
+        return entry, axes
+    whole, *own = entry.parts
+    batch = axes[: -len(own)]
+    return (whole, batch) if batch and batch + own == axes else (entry, axes)
+
+
 def _without_guards(factors: Sequence[Math]) -> tuple[list[Math], list[Math]]:
     """The conditions outside which a product is 0, and its factors where they hold."""
     conditions: list[Math] = []
@@ -240,6 +251,8 @@ def _entry_of(value: Math, place: Sequence[Math]) -> Math:
         return maths.number(1)
     if value.kind == "transposed":
         return _entry_of(value.parts[0], place[::-1])
+    if place and value.kind == "ratio" and value.parts[1].rank:
+        return maths.over(*(_entry_of(side, place) if side.rank else side for side in value.parts))
     if place and (factors := maths.powers(value)).total() > 1:
         return maths.times(maths.power(_entry_of(base, place), n) for base, n in factors.items())
     return maths.subscript(value, place)

@@ -1,19 +1,37 @@
-"""What operations write matrix notation with. Brackets in a product are kept, because they are what makes it cheap."""
+"""What operations write matrix notation with. Brackets in a product are kept, because they are what makes it cheap.
+
+Where an identity makes it cheap instead, the order of products is beside the point. They are then written as chains,
+as in `diag(X·G⁻¹·Xᵀ)` for `(X∘(X·G⁻¹))·𝟏`. The brackets of a chain go once its parts have their names.
+"""
 
 from collections import Counter
 from collections.abc import Container, Sequence
 
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import Tree
-from identity_search.notation import maths
+from identity_search.notation import functions, maths
 from identity_search.notation.maths import IDENTITY, ONES, Math
+
+LONGEST_MIRRORED = 12
+"""Factors of a product that are compared for its symmetry. Shared products can double their number at each step."""
+
+_KEEPING_SYMMETRY = ("minus", "times", "entrywise", "ratio", "power", "inverse", "transposed")
 
 
 class MatrixNotation:
-    def __init__(self, signature: Signature, complex_steps: Container[Tree]) -> None:
-        self.signature, self._complex_steps = signature, complex_steps
+    def __init__(self, signature: Signature, complex_steps: Container[Tree], in_chains: bool) -> None:
+        self.signature, self._complex_steps, self._in_chains = signature, complex_steps, in_chains
         self.symmetric = {IDENTITY, *(maths.name(each.name, 2) for each in signature.inputs if each.symmetric)}
         """The matrices that are known to be so, and so need no sign for a transpose."""
+        self._examined: set[Math] = set()
+
+    def examine(self, square: Math) -> bool:
+        """Whether a square matrix is symmetric by its form. If so, it joins `symmetric`."""
+        if square.rank == 2 and square not in self._examined:
+            self._examined.add(square)
+            if self._is_symmetric(square):
+                self.symmetric.add(square)
+        return square in self.symmetric or not square.rank
 
     def spread(self, value: Math, letters: str, result: str) -> Math:
         """Repeated along the letters that it lacks."""
@@ -26,39 +44,106 @@ class MatrixNotation:
 
     def reduce_axes(self, value: Math, letters: str, result: str) -> Math:
         """Sum over the letters that the result lacks, and put the others in its order."""
-        if letters and not result:
+        if len(result) == len(letters):
+            return value if result == letters else self._transpose(value)
+        if self._in_chains and (value.kind, value.rank, len(value.parts)) == ("entrywise", 2, 2):
+            left, right = value.parts if result == letters[0] else map(self._transpose, value.parts)
+            if any(len(self._chain(each)) > 1 or each.kind == "inverse" for each in value.parts):
+                product = maths.matmul(left, self._transpose(right), 2)
+                return maths.call("diag" if result else "tr", product, rank=len(result))
+        if not result:
             return _total(value)
-        if len(result) < len(letters):
-            return maths.matmul(value if result == letters[0] else self._transpose(value), ONES, 1)
-        return value if result == letters else self._transpose(value)
+        return maths.matmul(value if result == letters[0] else self._transpose(value), ONES, 1)
 
     def matrix_product(self, left: Math, right: Math) -> Math:
         (base, low), (other, high) = _as_matrix_power(left), _as_matrix_power(right)
         if base == other:
-            product = Math("power", (base, maths.number(low + high)), rank=2)
-        else:
-            product = maths.matmul(left, right, 2)
-        if self._transpose(left) == right or (base == other and base in self.symmetric):
-            self.symmetric.add(product)
-        return product
+            return Math("power", (base, maths.number(low + high)), rank=2)
+        return maths.matmul(left, right, 2)
 
-    def entrywise(self, factors: Sequence[Math], exponents: Counter[Math]) -> Math:
-        product = maths.entrywise(exponents)
-        if self.symmetric.issuperset(factors):
-            self.symmetric.add(product)
-        return product
+    def entrywise(self, exponents: Counter[Math]) -> Math:
+        """A factor 1/x divides the others."""
+        reciprocals = Counter(each for each, exponent in exponents.items() if exponent == 1 and _is_reciprocal(each))
+        if not reciprocals:
+            return maths.entrywise(exponents)
+        top = maths.entrywise(others) if (others := exponents - reciprocals) else maths.number(1)
+        return maths.over(top, maths.entrywise(maths.powers(*(each.parts[1] for each in reciprocals))))
 
     def diagonal(self, vector: Math) -> Math:
-        matrix = IDENTITY if vector == ONES else maths.call("Diag", vector, rank=2)
+        if _is_reciprocal(vector):
+            matrix = functions.inverse(self.diagonal(vector.parts[1]))
+        else:
+            matrix = IDENTITY if vector == ONES else maths.call("Diag", vector, rank=2)
         self.symmetric.add(matrix)
         return matrix
 
     def shorten_total(self, value: Math, step: Tree) -> Math:
         """As a norm or an inner product, unless the step has complex operands: those are read with a conjugate."""
-        return value if any(child in self._complex_steps for child in step.children) else _shorter_total(value)
+        if any(child in self._complex_steps for child in step.children):
+            return value
+        shorter = _shorter_total(value)
+        if self._in_chains and (shorter.kind, shorter.text) == ("fence", "⟨⟩"):
+            left, right = shorter.parts[0].parts
+            return maths.matmul(maths.transpose(left), right, 0)
+        return shorter
 
     def _transpose(self, value: Math) -> Math:
-        return value if value in self.symmetric else maths.transpose(value)
+        return transposed(value, self.symmetric)
+
+    def _is_symmetric(self, square: Math) -> bool:
+        if square.kind == "matmul":
+            factors = self._chain(square)
+            return factors == list(map(self._transpose, reversed(factors)))
+        if square.kind == "add":
+            others = Counter(term for term in square.parts if not self.examine(term))
+            return others == Counter(map(maths.transpose, others.elements()))
+        return square.kind in _KEEPING_SYMMETRY and all(map(self.examine, square.parts))
+
+    def _chain(self, product: Math) -> list[Math]:
+        """Its factors, with inner products multiplied out."""
+        done, waiting = list[Math](), [product]
+        while waiting and len(done) + len(waiting) < LONGEST_MIRRORED:
+            match waiting.pop():
+                case Math(kind="matmul", parts=factors):
+                    waiting += reversed(factors)
+                case Math(kind="transposed", parts=[Math(kind="matmul", parts=factors)]):
+                    waiting += map(self._transpose, factors)
+                case factor:
+                    done.append(factor)
+        return done + waiting[::-1]
+
+
+def transposed(value: Math, symmetric: Container[Math]) -> Math:
+    return value if value in symmetric else maths.transpose(value)
+
+
+def as_chain(value: Math, symmetric: Container[Math]) -> Math:
+    """A product without inner brackets, given that its parts have none. It is turned to show the fewest transposes."""
+
+    def turned(product: Math) -> Math:
+        return product.with_parts(transposed(factor, symmetric) for factor in reversed(product.parts))
+
+    def plainer(product: Math) -> Math:
+        return min(product, turned(product), key=lambda each: sum(part.kind == "transposed" for part in each.parts))
+
+    match value:
+        case Math(kind="transposed", parts=[Math(kind="matmul") as product]):
+            return turned(product)
+        case Math(kind="call", text="diag" | "tr", parts=[Math(kind="matmul") as product]):
+            return value.with_parts([plainer(product)])
+        case Math(kind="matmul", parts=parts):
+            chain = value.with_parts(factor for each in parts for factor in _factors(each))
+            return chain if chain.rank else plainer(chain)
+    return value
+
+
+def _factors(value: Math) -> Sequence[Math]:
+    return value.parts if value.kind == "matmul" else [value]
+
+
+def _is_reciprocal(value: Math) -> bool:
+    """Whether it is 1/x, for an array x."""
+    return value.kind == "ratio" and value.parts[:-1] == (maths.number(1),) and value.parts[1].rank > 0
 
 
 def _as_matrix_power(value: Math) -> tuple[Math, int]:

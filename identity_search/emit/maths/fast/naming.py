@@ -5,10 +5,13 @@ The Gini sum reads `x − mean(x)` twice, so that becomes v₁, and is defined o
 
 import re
 from collections import Counter
+from collections.abc import Container, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from identity_search.derive.identities import identities_among
 from identity_search.emit.maths.fast.equations import Transcript, transcript
+from identity_search.emit.maths.fast.matrix_notation import as_chain, transposed
 from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Signature
 from identity_search.notation import maths
@@ -53,14 +56,17 @@ def abbreviate(answer: Answer) -> Abbreviated:
     typed = re.findall(r"(?<![.\w])\w+", " ".join(each.source.reading or each.source.text for each in answers))
     taken = {name.partition("_")[0] for name in [*declared_names(signature), *typed]}
     counter = maths.name(_free(_ROUND_LETTERS, taken))
-    written = transcript([each.program for each in answers], signature, counter)
-    namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter)
+    in_chains = any(identities_among(*each.rules) for each in answers)
+    written = transcript([each.program for each in answers], signature, counter, in_chains)
+    namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter, in_chains)
     results = [_fast_side(namer.shown[result]) for result in written.results]
     return Abbreviated(results, namer.definitions if written.recurrences else _arrays_first(namer.definitions))
 
 
 class _Namer:
-    def __init__(self, written: Transcript, signature: Signature, taken: set[str], counter: Math) -> None:
+    def __init__(
+        self, written: Transcript, signature: Signature, taken: set[str], counter: Math, in_chains: bool
+    ) -> None:
         self.shown: dict[Math, Math] = {}
         """Each node with the named parts replaced by their labels."""
         self.definitions: list[Equation] = []
@@ -76,25 +82,29 @@ class _Namer:
         sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
         sources += [node for node in written.closed if node.size > LONGEST_PART]
         nameable = _containing_any(nodes, sources) - loose - spine
+        nameable -= {node.parts[0] for node in nodes if maths.is_log_of_abs(node)}
+        atoms = set() if in_chains else written.atoms  # an identity is known by its whole shape
+        symmetric = set(written.symmetric)
         varying = _containing_any(nodes, [counter])
 
         for node, exponent in _power_sums(nodes, uses).items():
             self.shown[node] = Math("label", (maths.number(exponent),), _free(_POWER_SUM_LETTERS, taken))
             self.definitions.append(Equation(self.shown[node], node))
         for node in [node for node in nodes if node not in self.shown]:
-            value = _simplify_inline(node.with_parts(self.shown[part] for part in node.parts))
+            value = node.with_parts(self.shown[part] for part in node.parts)
+            value = _simplify_inline(as_chain(value, symmetric) if in_chains else value, symmetric)
             if node.kind == "sequence":
                 value = self._label(node.rank)
             elif node.kind == "definition":
                 self.definitions.append(_definition(*value.parts))
-            elif node in forced or (
-                node in nameable and _deserves_a_name(node, value, uses[node], node in written.atoms)
-            ):
+            elif node in forced or (node in nameable and _deserves_a_name(node, value, uses[node], node in atoms)):
                 label = self._label(node.rank)
                 label = Math("member", (label, counter), rank=node.rank) if node in varying else label
                 self.definitions.append(_definition(label, value))
                 value = label
             self.shown[node] = value
+            if node in written.symmetric:
+                symmetric.add(value)
 
     def _label(self, rank: int) -> Math:
         kind = min(rank, len(_LETTERS) - 1)
@@ -128,7 +138,7 @@ def _definition(label: Math, value: Math) -> Equation:
 
 def _deserves_a_name(node: Math, value: Math, uses: int, is_atom: bool) -> bool:
     """`value` is the node with its parts abbreviated."""
-    if is_atom and node.kind != "array":
+    if is_atom and node.kind not in ("array", "inverse"):
         return uses > 1 or value.size > LONGEST_ATOM
     saved = (uses - 1) * (value.size + (2 if node.rank else -3))
     return (saved > WORTH_A_LINE or value.size > LONGEST_PART) and not _is_slight(node) and _stands_alone(node)
@@ -165,7 +175,7 @@ def _in_need_of_names(node: Math) -> list[Math]:
 
 def _is_slight(node: Math) -> bool:
     """A mark on something else: if that is too long, it is that which gets the name."""
-    return node.kind in ("transposed", "minus", "power") and not _is_norm(node)
+    return node.kind in ("transposed", "inverse", "minus", "power") and not _is_norm(node)
 
 
 def _is_norm(node: Math) -> bool:
@@ -174,7 +184,7 @@ def _is_norm(node: Math) -> bool:
 
 def _stands_alone(node: Math) -> bool:
     """Terms stay in their sums, and a norm stays with its square."""
-    if node.kind in ("times", "ratio"):
+    if node.kind == "times" or (node.kind == "ratio" and not node.parts[1].rank):
         return False
     return node.kind not in ("name", "member", "norm", "infix", "array") and node.text != TIGHT
 
@@ -223,17 +233,13 @@ def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
     return dict(sorted(busiest.items(), key=lambda each: each[1]))
 
 
-def _transpose(matrix: Math) -> Math:
-    return matrix if (matrix.kind, matrix.text) == ("call", "Diag") else maths.transpose(matrix)
-
-
-def _is_simpler_transposed(*factors: Math) -> bool:
+def _is_simpler_transposed(factors: Sequence[Math], symmetric: Container[Math]) -> bool:
     """Whether the transpose of their product is better written as the product of their transposes."""
-    marked = [each for each in factors if _transpose(each).kind == "transposed"]
+    marked = [each for each in factors if transposed(each, symmetric).kind == "transposed"]
     return len(marked) < len(factors) and all(each.kind in ("name", "label") for each in marked)
 
 
-def _simplify_inline(value: Math) -> Math:
+def _simplify_inline(value: Math, symmetric: Container[Math]) -> Math:
     """What can be said more simply now that a part is known to stay unnamed, such as `𝟏ᵀ·A` for `(Aᵀ·𝟏)ᵀ`."""
     if value.kind == "add" and value.text != TIGHT:
         return maths.add([term for part in value.parts for term in (part.parts if part.kind == "add" else [part])])
@@ -242,8 +248,8 @@ def _simplify_inline(value: Math) -> Math:
             right == ONES
         ):
             return maths.matmul(maths.transpose(ONES), matrix, 1)
-        case "transposed", [Math(kind="matmul", parts=[left, right], rank=2)] if _is_simpler_transposed(left, right):
-            return Math("matmul", (_transpose(right), _transpose(left)), rank=2)
+        case "transposed", [Math(kind="matmul", parts=factors, rank=2)] if _is_simpler_transposed(factors, symmetric):
+            return as_chain(value, symmetric)
         case "power", [base, Math(kind="number") as exponent] if _is_norm(base):
             return maths.power(base.parts[0], int(base.parts[1].text) * int(exponent.text))
     return value

@@ -6,24 +6,27 @@ shorter: the sum of an array minus its mean is 0, and takes its terms with it.
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 from typing import TypeAlias
 
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Site, Trace, rewrite, rewrite_graph
-from identity_search.ir.tree import Tree, apply, with_children
+from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ir.weight import Weight
-from identity_search.ops.arithmetic import Addend, Combine, Raised, add_up, is_shift
+from identity_search.ops.arithmetic import Addend, Combine, Raised, add_up, is_ones, is_shift
 from identity_search.ops.comparison import Sorted
-from identity_search.ops.contraction import LETTERS
-from identity_search.ops.entrywise import function_of
+from identity_search.ops.contraction import LETTERS, Rule
+from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.library import resolve_calls
+from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import Window
 from identity_search.plan.contraction import Contractor
-from identity_search.plan.factors import apply_operation, dims_of, on_axes, operands_of, raise_to
+from identity_search.plan.factors import apply_operation, dims_of, is_identity, on_axes, operands_of, raise_to
 
 _ONE = Weight.of(1)
+_DIAGONAL, _MULTIPLE_OF_IDENTITY = Rule.parse("i->ii"), Rule.parse("->ii")
 _Site: TypeAlias = Site[Tree, None]
 
 
@@ -141,7 +144,45 @@ def drop_deviations(step: Tree, site: _Site) -> Tree | None:
     return None
 
 
-RULES = (drop_local_centre, drop_sorting, flatten_sum, factor_ratio, drop_product, drop_deviations)
+@rewrite("diagonal matrix", "[i = j] = I[i,j], and (d[i] if i = j else 0) = Diag(d)[i,j]")
+def show_diagonal(step: Tree, site: _Site) -> Tree | None:
+    operation, children = step.operation, step.children
+    if not operation or len(step.shape) != 2:
+        return None
+    if (is_indicator(step) and is_identity(children[0])) or (step.rule == _DIAGONAL and is_ones(children[0])):
+        return apply(_MULTIPLE_OF_IDENTITY, ONE, shape=step.shape)
+    if function_of(step) == "where" and step.entries == "number" and is_identity(children[0]):
+        _, diagonal, rest = children
+        if _is_zero(rest) and len(diagonal.shape) < 2:
+            return apply(_DIAGONAL if diagonal.shape else _MULTIPLE_OF_IDENTITY, diagonal, shape=step.shape)
+    return None
+
+
+@rewrite("batch of solutions", "Σ_l (T[i]⁻¹)[j,l]·M[i,l] = (T[i]⁻¹·M[i])[j]")
+def show_solutions(step: Tree, site: _Site) -> Tree | None:
+    rule = step.rule
+    if not (rule and rule.is_plain and len(rule.operands) == 2):
+        return None
+    for (inverse, letters), (side, own) in permutations(zip(step.children, rule.operands, strict=True)):
+        if isinstance(inverse.operation, LinearAlgebra) and inverse.operation.function == "inv" and letters[2:]:
+            batch, columns, rows = letters[:-2], letters[-2], letters[-1]
+            before, summed, after = own.partition(rows)
+            if summed and before in (batch, "") and len(after) < 2 and rule.result == batch + columns + after:
+                solution = LinearAlgebra((batch + rows + columns, own), rule.result, "solve")
+                return apply(solution, *inverse.children, side)
+    return None
+
+
+RULES = (
+    drop_local_centre,
+    drop_sorting,
+    flatten_sum,
+    factor_ratio,
+    drop_product,
+    drop_deviations,
+    show_diagonal,
+    show_solutions,
+)
 
 
 def _zero(like: Tree) -> Tree:

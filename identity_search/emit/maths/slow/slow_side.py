@@ -10,6 +10,7 @@ from typing import TypeAlias
 from identity_search.emit import facts
 from identity_search.emit.maths.slow.library_calls import OPERATORS, call_math, operator_math
 from identity_search.emit.maths.slow.loop_ranges import membership, span
+from identity_search.emit.maths.slow.reading import shown_reading
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 from identity_search.notation import functions, maths
@@ -40,7 +41,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     """With `axes`, its entry there. A function that was not read appears by its name."""
     signature, source = answer.signature, answer.source
     try:
-        tree = parse_formula(source.text if source.kind == "formula" else source.reading or "")
+        tree = parse_formula(source.text if source.kind == "formula" else shown_reading(answer))
     except BadInput:
         arguments = facts.arguments(signature)
         return maths.subscript(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
