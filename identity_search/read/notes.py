@@ -45,6 +45,8 @@ class Notes(Bounds):
     """The inputs that are cast to float64."""
     masks: set[int] = field(default_factory=set)
     """The inputs that select entries, as in `x[ok]` or `if ok[i]`."""
+    past_gaps: dict[Node, tuple[Node, Node]] = field(default_factory=dict)
+    """For each test `i < j` that a loop over all j but i has made, i and j."""
     paid: set[object] = field(default_factory=set)
     """The nodes, and the memory of the arrays, whose work is in the cost as written. Reading them again is free."""
     charges: list[Order] = field(default_factory=list)

@@ -140,6 +140,7 @@ SPECIAL = {
     "diag_indices": "S[{}(len(x))]",
     "meshgrid": "{}(x, y)[0] * A.T + {}(y, x, indexing='ij')[0]",
     "delete": "({}(A, -2, axis=0)**2).sum(axis=0)",
+    "setdiff1d": "x[{}(range(len(x)), [1])].sum()",
     "ndindex": "sum(A[i, j] * j for i, j in {}(A.shape))",
     ".dtype": "(u > 0).astype(x.dtype) + (u > 0)",
     "torch.Tensor..dtype": "(u > 0).to(x.dtype) + (u > 0)",
@@ -266,6 +267,7 @@ def test_each_constant_and_type(name):
     use = f"x + 1 / {name}" if name.endswith("inf") else use
     use = f"x if len(x) else x * {name}" if name.endswith("nan") else use
     use += ".double()" if "bfloat16" in name else ""  # NumPy cannot hold it
+    use = f"{name}[x, 0.5, 1:len(x)]" if name.endswith("r_") else use
     use = use if CONSTANTS[name] else f"x[:, {name}] * u"
     function = function_from(f"import {name.partition('.')[0]}\ndef f(x, u, y, A, S, z, T):\n    return {use}")
     assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)

@@ -1,13 +1,26 @@
 """For each rule on inverses, formulas to which it applies."""
 
-from identity_search.algebra.matrices import cancellation, rules
+from identity_search.algebra.matrices import cancellation, minors, rules
 
 INPUTS = ["A[n,n]", "U[n,k]", "V[k,n]", "x[n]", "y[n]", "X[m,n]", "z[n] complex", "s"]
 TYPICAL = (100, 3, 1000)
 
 OF_MATRICES = {
     rules.solve_by_inverse: ["solve(A, U)", "[solve(A, a) for a in X]"],
-    rules.normal_equations: ["[pinv(U * a[:, None]) for a in X]", "[pinv(V * a) @ U[0] for a in X]"],
+    rules.normal_equations: [
+        "[pinv(U * a[:, None]) for a in X]",
+        "[pinv(V * a) @ U[0] for a in X]",
+        "[pinv(delete(U, j, 1)) @ x for j in range(k)]",
+        "[pinv(delete(V, j, 0)) for j in range(k)]",
+        "[pinv(delete(U, i, 0)) @ delete(x, i) for i in range(n)]",
+    ],
+    minors.minor_inverse: [
+        "[[inv(delete(delete(A, i, 0), j, 1)) for j in range(n)] for i in range(n)]",
+    ],
+    minors.minor_determinant: [
+        "[[det(delete(delete(A, i, 0), j, 1)) for j in range(n)] for i in range(n)]",
+        "[slogdet(delete(delete(A + diag(x), i, 0), i, 1))[1] for i in range(1, n)]",
+    ],
     rules.diagonal_inverse: ["inv(diag(x * y) + s * eye(n))", "inv(diag(z))[0]"],
     rules.diagonal_determinant: ["det(diag(x) + diag(y))", "det(s * eye(n))", "log(abs(det(diag(x))))"],
     rules.scaled_inverse: ["[inv(diag(a) @ A @ diag(y)) for a in X]", "[inv(a * A) for a in x]"],

@@ -10,6 +10,7 @@ from identity_search.algebra.atoms import Part
 from identity_search.algebra.matrices import arrays
 from identity_search.algebra.matrices.arrays import array, at, product, total
 from identity_search.algebra.matrices.cancellation import push_through
+from identity_search.algebra.matrices.minors import gram, minor_determinant, minor_inverse
 from identity_search.algebra.matrices.scope import MatrixScope
 from identity_search.algebra.matrices.structure import COLUMN, ROW, Structure
 from identity_search.algebra.ring import Value, constant
@@ -18,6 +19,7 @@ from identity_search.ir.diagram import labels_of
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.minors import as_minor
 from identity_search.ir.formula.pivots import ScalarPivot, is_whole_inverse
 from identity_search.ir.formula.scalars import ONE, add, equal, inverse, multiply, power, subtract
 from identity_search.ir.length import Length
@@ -31,7 +33,10 @@ MOST_UPDATES = 3
 
 
 def _operand(node: Node, function: str, scope: MatrixScope) -> Structure | None:
-    return scope.structure(node.operands[0]) if isinstance(node, e.MatrixCall) and node.function == function else None
+    """None for a minor, whose padding would pass for a low rank."""
+    if not (isinstance(node, e.MatrixCall) and node.function == function) or as_minor(node.operands[0]):
+        return None
+    return scope.structure(node.operands[0])
 
 
 def _indices(node: Node) -> tuple[Node, ...]:
@@ -55,8 +60,8 @@ def normal_equations(node: Node, scope: MatrixScope) -> Node | None:
     adjoint = arrays.transpose(matrix)
     rows, columns = (amount((dim,), scope.sizes) for dim in matrix.shape)
     if rows >= columns:
-        return at(product(scope.inverse(product(adjoint, matrix)), adjoint), *node.indices)
-    return at(product(adjoint, scope.inverse(product(matrix, adjoint))), *node.indices)
+        return at(product(scope.inverse(gram(matrix, 1)), adjoint), *node.indices)
+    return at(product(adjoint, scope.inverse(gram(matrix, 0))), *node.indices)
 
 
 # Diagonals
@@ -250,6 +255,7 @@ class Way(NamedTuple):
 
 WAYS = (
     Way((normal_equations,)),
+    Way((minor_inverse, minor_determinant), keeps_rank_test=True),
     Way((diagonal_inverse, diagonal_determinant)),
     Way((scaled_inverse, scaled_determinant)),
     Way((double_inverse, inverse_determinant)),

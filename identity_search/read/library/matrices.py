@@ -1,6 +1,7 @@
 """Products, diagonals, triangles and functions of matrices."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from identity_search.ir.cost import loops_over
 from identity_search.ir.formula import expression as e
@@ -10,7 +11,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.signature import MAX_DEGREE
 from identity_search.ops.linear_algebra import matrix_loops
 from identity_search.read import ledger, positions
-from identity_search.read.library import entrywise, reductions
+from identity_search.read.library import entrywise, minors, reductions
 from identity_search.read.library.recurrence import variable_power
 from identity_search.read.values import arrays, contractions, indexing, items
 from identity_search.read.values import axes as ax
@@ -170,13 +171,13 @@ def diag(x: Numeric, k: Node = scalars.ZERO) -> Numeric:
 
 def diagonal_matrices(x: Numeric) -> Numeric:
     axes = (*axes_of(x), *axes_of(x)[-1:])
-    return arrays.new_array(axes, lambda at: scalars.where(scalars.equal(*at[-2:]), entry(x, at[:-1])))
+    return arrays.new_array(axes, lambda at: scalars.where(ax.same_place(*at[-2:]), entry(x, at[:-1])))
 
 
 def with_diagonal(x: Numeric, value: Node) -> Numeric:
     if len(axes_of(x)) != 2:
         raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
-    found = arrays.new_array(axes_of(x), lambda at: scalars.choice(scalars.equal(*at), value, entry(x, at)))
+    found = arrays.new_array(axes_of(x), lambda at: scalars.choice(ax.same_place(*at), value, entry(x, at)))
     ledger.charge(found, ledger.steps_over(axes_of(x)[:1]))
     return arrays.with_dtype(found, "bool") if items.is_boolean(x) and scalars.integer_value(value) in (0, 1) else found
 
@@ -198,24 +199,44 @@ def in_triangle(is_lower: bool, row: Node, column: Node, offset: Node) -> Node:
 
 def inverse(x: Numeric) -> Numeric:
     side = contractions.square_side(x, "inv")
+    if minor := minors.square_minor(x):
+        whole, rows, columns = minor
+        return minors.unpadded(inverse(whole), {-2: columns, -1: rows})
     return _of_matrices("inv", [(x, 2)], (side, side))
 
 
 def pseudo_inverse(x: Numeric) -> Numeric:
     if len(axes_of(x)) < 2:
         raise Fault(f"shape mismatch: pinv needs a matrix, and this is {describe(x)}")
+    found = {at: minors.all_but_one(axes_of(x)[at]) or minors.all_but_a_group(axes_of(x)[at]) for at in (-2, -1)}
+    if sides := {number: kept for number, kept in found.items() if kept}:
+        transposed = {-3 - number: kept for number, kept in sides.items()}
+        return minors.unpadded(pseudo_inverse(minors.padded(x, sides)), transposed)
     return _of_matrices("pinv", [(x, 2)], axes_of(x)[-2:][::-1])
 
 
 def determinant(x: Numeric) -> Numeric:
+    return _times(*_determinant(x))
+
+
+def _determinant(x: Numeric) -> tuple[Node, Numeric]:
+    """As two factors, the first of which is 1 or -1."""
     contractions.square_side(x, "det")
-    return _of_matrices("det", [(x, 2)], ())
+    minor = minors.square_minor(x)
+    return minors.parity(x) if minor else scalars.ONE, _of_matrices("det", [(minor[0] if minor else x, 2)], ())
+
+
+def _times(sign: Node, x: Numeric) -> Numeric:
+    return x if sign is scalars.ONE else arrays.multiply(sign, x)
 
 
 def solve(x: Numeric, other: Numeric) -> Numeric:
     side, rank = contractions.square_side(x, "solve"), min(len(axes_of(other)), 2)
     if not rank or ((side or axes_of(other)[-rank]) and not ax.common_axis(side, axes_of(other)[-rank])):
         raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
+    if minor := minors.square_minor(x):
+        whole, rows, columns = minor
+        return minors.unpadded(solve(whole, minors.padded(other, {-rank: rows})), {-rank: columns})
     return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
 
 
@@ -227,15 +248,15 @@ def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
 
 
 def log_determinant(x: Numeric) -> Item:
-    found = determinant(x)
+    sign, found = _determinant(x)
     size = elementwise(lambda value: entrywise.log(entrywise.absolute(value)), found)
-    return elementwise(lambda value: scalars.call("sign", value), found), size
+    return _times(sign, elementwise(lambda value: scalars.call("sign", value), found)), size
 
 
 def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:
     """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
     batch = arrays.broadcast([arrays.constant_array(axes_of(x)[:-rank]) for x, rank in operands])
-    own = tuple(axis and ax.without_clipping(axis) for axis in own)
+    own = tuple(axis and replace(ax.without_clipping(axis), gap=None) for axis in own)
 
     def member(x: Numeric, rank: int, front: Sequence[Node]) -> e.Array:
         return arrays.as_array(arrays.view(axes_of(x)[-rank:], lambda at: entry(x, [*front, *at])))

@@ -1,7 +1,9 @@
 """Arrays of positions, and arrays whose length depends on values."""
 
+from collections.abc import Sequence
+
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.expression import Node, is_position
 from identity_search.ir.formula.fault import Fault
 from identity_search.read import ledger, positions
 from identity_search.read.library import creation, entrywise, matrices, shapes
@@ -79,6 +81,37 @@ def _dtype_of(x: Numeric) -> arrays.Dtype:
     return getattr(shapes.copy(x), "dtype", None)
 
 
+def joined_ranges(key: Item) -> Item:
+    """As `np.r_[:i, i + 1:n]`. Numbers and arrays may stand among the slices."""
+
+    def part(each: Item) -> Numeric:
+        if not isinstance(each, indexing.SliceKey):
+            return shapes.at_least(1, items.numeric(each))
+        if each.high is None:
+            raise Fault("each slice in r_ needs its end, as in r_[i + 1:n]")
+        return creation.arange(each.low or scalars.ZERO, each.high, each.step)
+
+    keys = key if isinstance(key, tuple) else (key,)
+    joined = shapes.concatenate(tuple(map(part, keys)))
+    if all(map(items.is_boolean, keys)):
+        return items.as_boolean(joined)
+    return arrays.with_dtype(joined, "float") if any(map(items.is_float, keys)) else joined
+
+
+def set_difference(ar1: Numeric, ar2: Item, assume_unique: bool = False) -> Numeric:
+    """Of a range, whose values are sorted and distinct already."""
+    place = ax.fresh_index(axes_of(ar1)[0]) if len(axes_of(ar1)) == 1 else None
+    if not (place and is_position(value := arrays.entry(ar1, [place]))) or place in positions.minus(value, place).free:
+        raise Fault("setdiff1d is read only of a range, as in setdiff1d(arange(n), [i])")
+    gone = [items.scalar(each) for each in items.unpack_arguments(ar2)]
+    mask = conditions.entrywise(lambda own: _differs_from(gone, own), ar1)
+    return shapes.copy(indexing.subscript(ar1, [items.numeric(mask)]))
+
+
+def _differs_from(others: Sequence[Node], value: Node) -> Node:
+    return scalars.conjunction(scalars.negation(scalars.equal(value, each)) for each in others)
+
+
 def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
     x = shapes.ravel(x) if axis is None else x
     (number,) = arrays.axis_numbers(x, [axis or 0])
@@ -87,7 +120,7 @@ def delete(x: Numeric, obj: Item, axis: int | None = None) -> Numeric:
         raise Fault("delete takes positions here. For a mask, write x[~mask]")
     places = [scalars.position(items.scalar(each), "an index") for each in listed]
     gone = [positions.wrap_negative(place, along.length) for place in places]
-    mask = Tensor((along,), lambda at: scalars.conjunction(scalars.negation(scalars.equal(at[0], g)) for g in gone))
+    mask = Tensor((along,), lambda at: _differs_from(gone, at[0]))
     return shapes.copy(indexing.filter_entries(x, mask, number, number))
 
 

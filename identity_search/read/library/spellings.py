@@ -34,7 +34,7 @@ from identity_search.read.library.creation import DataType
 from identity_search.read.library.entrywise import binary, comparison, connective, unary
 from identity_search.read.library.recurrence import recurrence
 from identity_search.read.values import conditions, items, operators
-from identity_search.read.values.items import Item
+from identity_search.read.values.items import Item, Subscripted
 
 Spellings: TypeAlias = dict[str, Callable[..., Item]]
 
@@ -224,6 +224,7 @@ _NUMPY: Spellings = {
     "expand_dims": shapes.expand_dims,
     "take": shapes.take,
     "delete": selections.delete,
+    "setdiff1d": selections.set_difference,
     "append": shapes.append,
     "pad": shapes.pad,
     "repeat": shapes.repeat,
@@ -488,6 +489,7 @@ CONSTANTS: dict[str, Item] = {
     **_each(("formula.inf", "math.inf", "numpy.inf", "torch.inf"), INFINITY),
     **_each(("formula.nan", "math.nan", "numpy.nan", "torch.nan"), NAN),
     "numpy.newaxis": None,
+    **_each(("formula.r_", "numpy.r_"), Subscripted(selections.joined_ranges)),
     **_each(("formula.bool", "builtins.bool", "numpy.bool_", "torch.bool"), DataType("bool")),
     **_each(
         ("formula.int", "builtins.int", "numpy.int64", "numpy.int32", "torch.int64", "torch.int32"), DataType("int")

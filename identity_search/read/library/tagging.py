@@ -114,7 +114,7 @@ def _tabulate(value: Numeric) -> tuple[tuple[Node, ...], Node]:
     """Fresh indices, with a constant for each axis of length 1, and the entry there."""
     axes = arrays.axes_of(value)
     for axis in filter(None, axes):
-        is_whole = isinstance(axis, Interval) and axis.dim is not None and not (axis.needs or axis.cuts)
+        is_whole = isinstance(axis, Interval) and axis.dim is not None and not (axis.needs or axis.cuts or axis.gap)
         if not is_whole:
             raise _NotTagged
     indices = arrays.fresh_indices(axes)

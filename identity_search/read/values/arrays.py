@@ -19,7 +19,7 @@ from identity_search.ir.formula.expression import (
     is_position,
 )
 from identity_search.ir.formula.fault import Fault
-from identity_search.ir.formula.substitution import Clauses, Reads, variables_of
+from identity_search.ir.formula.substitution import Clauses, Reads, Replacements, are_alike, variables_of
 from identity_search.ir.signature import MAX_AXES
 from identity_search.read import notes, positions
 from identity_search.read.evaluation import evaluate_at
@@ -75,7 +75,8 @@ def fresh_indices(axes: Axes) -> tuple[Node, ...]:
 
 
 def any_entry(value: Numeric) -> Node:
-    return entry(value, fresh_indices(axes_of(value)))
+    gaps = [(axis, axis.gap if isinstance(axis, Interval) else None) for axis in axes_of(value)]
+    return entry(value, [gap.loop()[1] if gap else ax.fresh_index(axis) for axis, gap in gaps])
 
 
 def view(axes: Axes, at: Reads, *, wraps: bool = False) -> Numeric:
@@ -175,6 +176,9 @@ def join_arrays(parts: Sequence[Numeric], number: int) -> Numeric:
     starts = [positions.plus(*lengths[:count]) for count in range(len(parts) + 1)]
     others = same_axes([constant_array(tuple(with_item(axes_of(part), along, None))) for part in parts])
 
+    if (around := _around_gap(parts, along, lengths, others)) is not None:
+        return around
+
     def at(indices: Sequence[Node]) -> Node:
         terms = []
         for part, start, stop in zip(parts, starts, starts[1:], strict=False):
@@ -189,9 +193,24 @@ def join_arrays(parts: Sequence[Numeric], number: int) -> Numeric:
     return new_array(tuple(with_item(others, along, long_axis)), at)
 
 
+def _around_gap(parts: Sequence[Numeric], along: int, lengths: Sequence[Node], others: Axes) -> Numeric | None:
+    """The join of `x[:i]` and `x[i + 1:]`, as x without its place i. None for any other parts."""
+    if len(parts) != 2 or not lengths[0].free or (total := positions.plus(*lengths, 1)).free:
+        return None
+    gap = ax.Gap(ax.between(scalars.ZERO, total), lengths[0])
+    before = fresh_indices(tuple(with_item(others, along, gap.whole)))
+    after = with_item(before, along, positions.minus(before[along], positions.plus(gap.place, 1)))
+    if not are_alike(((entry(parts[0], before),),), ((entry(parts[1], after),),)):
+        return None
+    axes = tuple(with_item(others, along, gap.rest))
+    return view(axes, lambda at: entry(parts[0], with_item(at, along, gap.in_whole(at[along]))))
+
+
 def stack_iterations(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
     """The array with one row for each iteration of these loops."""
     items = [detach_axes(item, variables_of(clauses)) for clauses, item in branches]
+    if len(branches) == 1 and (gap := ax.gap_in(branches[0][0])):
+        return _all_but_one(gap, items[0], variables_of(branches[0][0]))
 
     def at(indices: Sequence[Node]) -> Node:
         pick = indices[0]
@@ -200,6 +219,29 @@ def stack_iterations(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
         return entry_with(items[pick.branch], indices[1:], variables_of(branches[pick.branch][0]), pick.variables)
 
     return view((ax.Selection(tuple(clauses for clauses, _ in branches)), *same_axes(items)), at)
+
+
+def _all_but_one(gap: ax.Gap, item: Numeric, variables: Sequence[Variable]) -> Numeric:
+    def at(indices: Sequence[Node]) -> Node:
+        return entry_with(item, indices[1:], variables, [positions.plus(gap.in_whole(indices[0]), gap.whole.start)])
+
+    return view((gap.rest, *axes_of(item)), at)
+
+
+def substitute_array(value: Tensor, replacements: Replacements) -> Tensor:
+    """At other values of the variables around it. A loop around a gap stays one."""
+    axes = tuple(ax.substitute_axis(axis, replacements) for axis in value.axes)
+
+    def at(indices: Sequence[Node]) -> Node:
+        places, values = list(indices), dict(replacements)
+        for number, (old, new) in enumerate(zip(value.axes, axes, strict=True)):
+            gaps = [each.gap for each in (old, new) if isinstance(each, Interval) and each.gap]
+            if gaps and old is not new and (own := gaps[1].in_loop(indices[number])):
+                clauses, places[number] = gaps[0].loop()
+                values[variables_of(clauses)[0]] = positions.plus(own, gaps[1].whole.start)
+        return evaluate_at(value.at(places), values)
+
+    return replace(value, axes=axes, at=at)
 
 
 def detach_axes(value: Numeric, variables: Sequence[Variable]) -> Numeric:

@@ -1,7 +1,7 @@
 """The axes of arrays while a formula is read: full dimensions, slices of them, and selections such as a mask."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.minors import place_left_out
 from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS, Length, is_fixed
@@ -36,6 +37,8 @@ class Interval:
     """Whether its entries are written out one by one. A sum over it is written out too."""
     cuts: tuple[Node, ...] = ()
     """Where one array ends and the next starts, if they are joined at places that move. A sum takes each in turn."""
+    gap: "Gap | None" = None
+    """If it is a longer axis without one place. A sum runs over that axis, and so is the total less one term."""
 
     @property
     def length(self) -> Node:
@@ -49,11 +52,41 @@ class Interval:
 
     @property
     def has_dim(self) -> bool:
-        return not self.is_listed and not self.cuts and self.dim is not None
+        return not (self.is_listed or self.cuts or self.gap) and self.dim is not None
 
     @property
     def is_full(self) -> bool:
-        return scalars.integer_value(self.start) == 0 and isinstance(self.stop, e.Size) and not self.cuts
+        return scalars.integer_value(self.start) == 0 and isinstance(self.stop, e.Size) and not (self.cuts or self.gap)
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """A place of an axis that is left out. Entry p of the rest is at p + [p ≥ place] of the whole."""
+
+    whole: Interval
+    place: Node
+
+    @property
+    def rest(self) -> Interval:
+        return Interval(scalars.ZERO, positions.plus(self.whole.length, -1), self.whole.home, gap=self)
+
+    def loop(self) -> tuple[Clauses, Node]:
+        """Over the whole, with the position among the rest."""
+        ((clauses, own),) = loops_along(self.whole)
+        is_past = scalars.less(self.place, own)
+        notes.current().past_gaps[is_past] = self.place, own
+        test = scalars.equal(*(positions.plus(each, self.whole.start) for each in (own, self.place)))
+        return (*clauses, scalars.negation(test)), scalars.subtract(own, is_past)
+
+    def in_loop(self, position: Node) -> Node | None:
+        """The position along the whole, if this one comes from a `loop` around the same place."""
+        found = _before_gap(position)
+        return found[1] if found and positions.are_equal(found[0], self.place) else None
+
+    def in_whole(self, position: Node) -> Node:
+        if (own := self.in_loop(position)) is not None:
+            return own
+        return positions.plus(position, positions.settle_condition(scalars.at_most(self.place, position)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +114,39 @@ Axes: TypeAlias = tuple[Axis, ...]
 UNORDERED = scalars.ONE
 """A clause in front of a loop whose iterations are not in their true order. With it, `span_of` sees no range."""
 UNNUMBERED = "the entries of a filtered list or array have no fixed places. Sum it, loop over it, or use `where`"
+
+
+def _before_gap(position: Node) -> tuple[Node, Node] | None:
+    """For a position that `Gap.loop` gave: the place left out, and the position along the whole."""
+    known = notes.current().past_gaps
+    for term in positions.form(position).terms if known else ():
+        if isinstance(term, Node) and term in known:
+            is_plain = positions.form(position) == positions.form(known[term][1]) - positions.form(term)
+            return known[term] if is_plain else None
+    return None
+
+
+def same_place(first: Node, second: Node) -> Node:
+    """The condition that two positions along axes of one length are equal, without the gap that both step over."""
+    one, other = _before_gap(first), _before_gap(second)
+    if one and other and positions.are_equal(one[0], other[0]):
+        return scalars.equal(one[1], other[1])
+    if isinstance(first, Pick) and isinstance(second, Pick) and first.branch == second.branch:
+        pairs = list(zip(first.variables, second.variables, strict=True))
+        tests = [scalars.equal(a, b) for a, b in pairs if isinstance(a, Node) and isinstance(b, Node)]
+        if len(tests) == len(pairs):
+            return scalars.conjunction(tests)
+    return scalars.equal(first, second)
+
+
+def gap_in(clauses: Clauses) -> Gap | None:
+    """If they are a loop over a range with fixed ends, and a test that leaves out just one of its values."""
+    match clauses:
+        case (loop, Node() as test) if (span := span_of((loop,))) and not (span.low.free or span.high.free):
+            value = place_left_out(test, span.index)
+            if value and scalars.integer_value(positions.within(value, span.low, span.high)) == 1:
+                return Gap(Interval(span.low, span.high, span.index.dim), positions.minus(value, span.low))
+    return None
 
 
 def of_dimension(dim: int) -> Interval:
@@ -170,6 +236,7 @@ def _depends_on(axis: Axis, variables: Sequence[e.Variable]) -> bool:
         parts = [fold_clauses(clauses, scalars.ONE) for clauses in axis.branches]
     else:
         parts = [axis.start, axis.stop, *axis.needs, *axis.cuts] if axis else []
+        parts += [axis.gap.place] if axis and axis.gap else []
     return any(not part.free.isdisjoint(variables) for part in parts)
 
 
@@ -179,6 +246,8 @@ def substitute_axis(axis: Axis, replacements: Replacements) -> Axis:
         return axis
     if isinstance(axis, Selection):
         return Selection(tuple(clauses for clauses, _ in copy_loops(axis.branches, replacements)))
+    if axis.gap:
+        return replace(axis.gap, place=evaluate_at(axis.gap.place, replacements)).rest
     start, stop, *needs = (evaluate_at(each, replacements) for each in (axis.start, axis.stop, *axis.needs))
     return Interval(start, stop, axis.home, tuple(needs), is_listed=axis.is_listed)
 
@@ -192,7 +261,9 @@ def common_axis(first: Axis, second: Axis) -> Axis:
             first, second = without_clipping(first), without_clipping(second)
         if not _are_as_long(first, second):
             return None
-        return max(first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts), axis.is_full, not axis.needs))
+        return max(
+            first, second, key=lambda axis: (axis.is_listed, bool(axis.cuts or axis.gap), axis.is_full, not axis.needs)
+        )
     if isinstance(first, Selection) and isinstance(second, Selection):
         return first if are_alike(first.branches, second.branches) else None
     return None
@@ -232,6 +303,8 @@ def loops_along(axis: Axis) -> list[tuple[Clauses, Node]]:
         return [(clauses, Pick(place, variables_of(clauses))) for place, clauses in enumerate(copies)]
     if axis.is_listed:
         return [((), scalars.number(place)) for place in range(scalars.integer_value(axis.length) or 0)]
+    if axis.gap:
+        return [axis.gap.loop()]
     if axis.cuts:
         parts = [Interval(low, high, axis.home) for low, high in pairwise((axis.start, *axis.cuts, axis.stop))]
         return [(loop, positions.plus(place, part.start)) for part in parts for loop, place in loops_along(part)]
@@ -320,7 +393,7 @@ def closed_form_sum(binder: e.Binder, body: Node) -> Node:
 
 def count(axis: Axis) -> Node:
     """The number of entries, as a factor."""
-    if isinstance(axis, Interval) and axis.cuts:
+    if isinstance(axis, Interval) and (axis.cuts or axis.gap):
         return axis.length
     return scalars.add(fold_clauses(clauses, scalars.ONE, closed_form_sum) for clauses, _ in loops_along(axis))
 

@@ -56,7 +56,7 @@ def square_side(value: Numeric, function: str) -> Axis:
 
 
 def identity(rows: Axis, columns: Axis, offset: Node = scalars.ZERO) -> Numeric:
-    return arrays.new_array((rows, columns), lambda at: scalars.equal(positions.plus(at[0], offset), at[1]))
+    return arrays.new_array((rows, columns), lambda at: ax.same_place(positions.plus(at[0], offset), at[1]))
 
 
 def steps_by_pairs(operands: Sequence[set[T]], result: set[T], axes: Mapping[T, Axis]) -> list[Order]:

@@ -93,6 +93,13 @@ class Members(Special):
     values: tuple["Item", ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Subscripted(Special):
+    """A function that takes its argument in square brackets, as `np.r_` does."""
+
+    function: Callable[[Item], Item]
+
+
 def require_known(value: Item) -> Item:
     if isinstance(value, Unknown):
         raise value.fault()
@@ -284,9 +291,8 @@ def substitute_item(value: Item, replacements: Replacements) -> Item:
             return tuple(substitute_item(item, replacements) for item in value)
         case Stream():
             return replace(value, branches=_copy_branches(list(leaves(value)), replacements))
-        case Tensor(axes, at):
-            axes = tuple(ax.substitute_axis(axis, replacements) for axis in axes)
-            return replace(value, axes=axes, at=lambda indices: evaluate_at(at(indices), replacements))
+        case Tensor():
+            return arrays.substitute_array(value, replacements)
         case Listing(axis, item):
             return replace(
                 value,

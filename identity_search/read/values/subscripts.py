@@ -38,6 +38,8 @@ def _places(key: Item) -> indexing.Subscript:
 
 
 def subscript_item(value: Item, key: Item) -> Item:
+    if isinstance(value, items.Subscripted):
+        return value.function(key)
     is_array = isinstance(value, Stream) and value.is_array and isinstance(key, tuple)
     if isinstance(value, tuple | Listing | Stream) and not is_array:
         if isinstance(key, indexing.SliceKey):
