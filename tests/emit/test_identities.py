@@ -32,8 +32,10 @@ WOODBURY = "y @ solve(U @ U.T + diag(x), y) + log(abs(det(U @ U.T + diag(x))))"
 READS = {
     WOODBURY: "𝐈 + Uᵀ·Diag(x)⁻¹·U",
     "solve(X.T @ X + s * eye(n), X.T @ u)": "Xᵀ·(s·𝐈 + X·Xᵀ)⁻¹·u",
-    "[log(abs(det(U.T @ U + outer(a, a)))) for a in M]": "log|det(Uᵀ·U)| + log|diag(M·(Uᵀ·U)⁻¹·Mᵀ) + 1|",
+    "[log(abs(det(U.T @ U + outer(a, a)))) for a in M]": "log|det(Uᵀ·U)| + log|1 + diag(M·(Uᵀ·U)⁻¹·Mᵀ)|",
     "[y[i] - U[i] @ solve(B - outer(U[i], U[i]), u) for i in range(n)]": "1 − diag(U·B⁻¹·Uᵀ)",
+    "inv(diag(x) + outer(y, y))": "Diag(x)⁻¹ − (y/x)·(y/x)ᵀ/(1 + sum(y²/x))",
+    "diag(inv(diag(x) + s * U @ U.T / n))": "diag(",
     "solve(diag(x), U)": "U[i,j]/x[i]",
     "[inv(T[i]) @ M[i] for i in range(m)]": "= T[i]⁻¹·M[i]\n",
     "[inv(a) for a in T]": "= T[i]⁻¹\n",

@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import Tree
 from identity_search.notation import functions, maths
-from identity_search.notation.maths import IDENTITY, ONES, Math
+from identity_search.notation.maths import IDENTITY, ONES, TIGHT, Math
 
 LONGEST_MIRRORED = 12
 """Factors of a product that are compared for its symmetry. Shared products can double their number at each step."""
@@ -62,12 +62,15 @@ class MatrixNotation:
         return maths.matmul(left, right, 2)
 
     def entrywise(self, exponents: Counter[Math]) -> Math:
-        """A factor 1/x divides the others."""
-        reciprocals = Counter(each for each, exponent in exponents.items() if exponent == 1 and _is_reciprocal(each))
+        """A factor 1/x divides the others. Its powers do so in chains, where it would have no name."""
+        dividing = (each for each, exponent in exponents.items() if exponent == 1 or self._in_chains)
+        reciprocals = Counter({each: exponents[each] for each in filter(_is_reciprocal, dividing)})
         if not reciprocals:
             return maths.entrywise(exponents)
         top = maths.entrywise(others) if (others := exponents - reciprocals) else maths.number(1)
-        return maths.over(top, maths.entrywise(maths.powers(*(each.parts[1] for each in reciprocals))))
+        return maths.over(
+            top, maths.entrywise(maths.powers(*(maths.power(each.parts[1], n) for each, n in reciprocals.items())))
+        )
 
     def diagonal(self, vector: Math) -> Math:
         if _is_reciprocal(vector):
@@ -118,7 +121,10 @@ def transposed(value: Math, symmetric: Container[Math]) -> Math:
 
 
 def as_chain(value: Math, symmetric: Container[Math]) -> Math:
-    """A product without inner brackets, given that its parts have none. It is turned to show the fewest transposes."""
+    """A product without inner brackets, given that its parts have none. It is turned to show the fewest transposes.
+
+    Scalars go in front of it, and a 1 goes first in a sum, as in `1 + vᵀ·A⁻¹·u`.
+    """
 
     def turned(product: Math) -> Math:
         return product.with_parts(transposed(factor, symmetric) for factor in reversed(product.parts))
@@ -131,6 +137,14 @@ def as_chain(value: Math, symmetric: Container[Math]) -> Math:
             return turned(product)
         case Math(kind="call", text="diag" | "tr", parts=[Math(kind="matmul") as product]):
             return value.with_parts([plainer(product)])
+        case Math(kind="transposed" | "matmul", parts=parts) if any(len(_scaled(each)) > 1 for each in parts):
+            factors = [factor for each in parts for factor in _scaled(each)]
+            bare = as_chain(value.with_parts(each for each in factors if each.rank), symmetric)
+            return maths.product([*(each for each in factors if not each.rank), bare])
+        case Math(kind="times", parts=parts) if value.rank:
+            return maths.product(parts)
+        case Math(kind="add", parts=[*terms, last]) if last == maths.number(1) and value.text != TIGHT:
+            return value.with_parts([last, *terms])
         case Math(kind="matmul", parts=parts):
             chain = value.with_parts(factor for each in parts for factor in _factors(each))
             return chain if chain.rank else plainer(chain)
@@ -139,6 +153,17 @@ def as_chain(value: Math, symmetric: Container[Math]) -> Math:
 
 def _factors(value: Math) -> Sequence[Math]:
     return value.parts if value.kind == "matmul" else [value]
+
+
+def _scaled(array: Math) -> list[Math]:
+    """The scalars that multiply it, and the rest."""
+    if array.kind == "ratio" and not array.parts[1].rank:
+        top, bottom, *body = array.parts
+        return [maths.over(maths.number(1), bottom), *maths.factors_of([top, *body])]
+    if array.kind == "ratio" and array.parts[0].rank:
+        top = _scaled(array.parts[0])
+        return [array.with_parts([each, array.parts[1]]) if each.rank else each for each in top]
+    return maths.factors_of([array])
 
 
 def _is_reciprocal(value: Math) -> bool:

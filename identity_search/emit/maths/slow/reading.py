@@ -95,8 +95,10 @@ class _InMatrices:
         return self._product(entry, axes)
 
     def _part(self, array: ast.expr, keys: list[ast.expr], axes: _Axes) -> ast.expr | None:
-        """A matrix, its transpose, or a line of it."""
+        """A matrix, its transpose, its diagonal, or a line of it."""
         order = [ast.unparse(key) for key in keys if _names(key) & axes.keys()]
+        if len(keys) == 2 and order == [*axes] * 2:
+            return _call("diag", self.rewrite(array))
         if sorted(order) != sorted(axes):
             return None
         places = [ast.Slice() if ast.unparse(key) in axes else self.rewrite(key) for key in keys]
