@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from identity_search.ir.signature import Sizes
+from identity_search.ir.signature import Sizes, grouped
 from identity_search.jobs.find.case import Case
 from identity_search.jobs.find.example import is_input, number_labels
 from identity_search.read.source.bound import Arguments
@@ -89,7 +89,10 @@ class Guard:
         if case.answer:
             signature = case.answer.signature
             self._count = len(signature.dims)
-            shapes: list[Any] = [list(each.shape) for each in signature.inputs]
+            shapes: list[Any] = [[run[0] for run in grouped(each.shape, each.layout)] for each in signature.inputs]
+            self._joined = list(enumerate(signature.joined_axes(), self._count + 1))
+            for slot, joined in self._joined:
+                shapes[joined.place][joined.axis] = slot
             for place, axes in case.answer.input_types.unit_axes:
                 for axis in axes:
                     shapes[place].insert(axis, self._count)
@@ -117,7 +120,8 @@ class Guard:
         """None if the shapes do not fit the declarations."""
         if not self._shapes:
             return None
-        sizes = [-1] * self._count + [1]  # the last is that of the axes that must have length 1
+        # After the dimensions come the axes that must have length 1, and then each whose length is a product.
+        sizes = [-1] * self._count + [1] + [-1] * len(self._joined)
         shape: tuple[int, ...]
         for value, dims in zip(inputs, self._shapes, strict=True):
             if isinstance(dims, int):
@@ -132,7 +136,10 @@ class Guard:
                 if sizes[dim] != -1 and sizes[dim] != length:
                     return None
                 sizes[dim] = length
-        return tuple(sizes[:-1])
+        for slot, joined in self._joined:
+            if not joined.fit(sizes[slot], sizes):
+                return None
+        return tuple(sizes[: self._count])
 
     def has_slots(self, arguments: Arguments) -> bool:
         return set(arguments) == {*self._slots, *self.case.function.fixed}

@@ -43,6 +43,7 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Expanded
+from identity_search.ops.tensor_algebra import TensorAlgebra
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (
     UNIT,
@@ -304,15 +305,18 @@ class _Typist:
 
     def _matrix_function(self, call: e.MatrixCall) -> Factor:
         matrix, *sides = map(self._array, call.operands)
-        *_, rows, columns = matrix.nodes
-        own: list[tuple[int, ...]] = [(rows, columns)]
+        count = len(call.operands[0].axes) // 2
+        rows, columns = matrix.nodes[-2 * count : -count], matrix.nodes[-count:]
+        last = () if call.function in e.DETERMINANTS else columns + rows
         if sides:
-            count = len(call.operands[1].axes)
-            own.append((rows, *sides[0].nodes[len(sides[0].nodes) - count + 1 :]))
-            sides = [Factor(sides[0].tree, (*sides[0].nodes[:-count], *own[1]))]
-        last = {"det": (), "solve": (columns, *own[-1][1:])}.get(call.function, (columns, rows))
-        batch = [node for node in all_nodes([matrix, *sides]) if not any(node in each for each in own)]
-        result = apply_operation(LinearAlgebra, [matrix, *sides], (*batch, *last), function=call.function)
+            start = len(sides[0].nodes) - len(call.operands[1].axes)
+            further = sides[0].nodes[start + count :]
+            sides, last = [Factor(sides[0].tree, (*sides[0].nodes[:start], *rows, *further))], columns + further
+        nodes = (*(node for node in all_nodes([matrix, *sides]) if node not in rows + columns + last), *last)
+        if call.function.startswith("tensor"):
+            result = apply_operation(TensorAlgebra, [matrix, *sides], nodes, function=call.function, factors=count)
+        else:
+            result = apply_operation(LinearAlgebra, [matrix, *sides], nodes, function=call.function)
         return self._read(result, call.indices)
 
     def _form(self, position: Node) -> Affine | None:

@@ -189,9 +189,7 @@ def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
 def _inputs(answer: Answer) -> str:
     signature = answer.signature
     described = [
-        " ".join(
-            [each.name + signature.brackets(each.shape), ", ".join(ASSUMPTIONS.get(p, p) for p in each.properties)]
-        )
+        " ".join([signature.with_axes(each), ", ".join(ASSUMPTIONS.get(p, p) for p in each.properties)])
         for each in signature.inputs
     ]
     described = signature.as_arguments(
@@ -199,7 +197,7 @@ def _inputs(answer: Answer) -> str:
     )
     if answer.assumes_real and not all(each.complex for each in signature.inputs):
         described.append("the others real" if any(each.complex for each in signature.inputs) else "all real")
-    result = [f"the result has shape {signature.brackets(signature.result)}"] if signature.result else []
+    result = [f"the result has shape {signature.result_brackets}"] if signature.result else []
     return "; ".join([*described, *result])
 
 

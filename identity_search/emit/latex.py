@@ -11,12 +11,10 @@ from identity_search.emit.maths.slow.loop_ranges import span
 from identity_search.emit.maths.slow.slow_side import slow_side
 from identity_search.emit.maths.typeset import Typesetter
 from identity_search.ir.answer import Answer
-from identity_search.ir.inequalities import Affine
-from identity_search.ir.length import Length
 from identity_search.notation import maths
 from identity_search.notation.lines import Token, break_lines, join_tokens, width_of
 from identity_search.notation.maths import Math
-from identity_search.notation.weights import declared_names, position
+from identity_search.notation.weights import axis_lengths, declared_names
 
 INDENT = 35
 ROWS_A_BLOCK = 60
@@ -123,14 +121,14 @@ def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list
     for each in signature.inputs:
         space = Math("symbol", text="ℂ" if each.complex else "ℝ")
         if each.shape:
-            space = Math("power", (space, maths.infix("×", *(maths.name(signature.dims[dim]) for dim in each.shape))))
+            space = Math("power", (space, maths.infix("×", *axis_lengths(each.shape, each.layout, signature))))
         properties = ", ".join(facts.ASSUMPTIONS.get(name, name) for name in each.properties if name != "complex")
         inputs.append(f"{inline(maths.infix('∈', maths.name(each.name), space))} {properties}".strip())
     naturals = [inline(maths.infix("∈", maths.name(dim), Math("symbol", text="ℕ"))) for dim in signature.dims]
     sizes = ", ".join(map(inline, facts.conditions(answer)))
     sentences = [f"Here {', '.join(signature.as_arguments(inputs, naturals))}{f', for {sizes}' if sizes else ''}."]
     if (axes := formula.results[0].axes) and not answer.others:
-        lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in signature.result]
+        lengths = axis_lengths(signature.result, (), signature)
         ranges = [span(axis, maths.number(0), length, False)[0][0] for axis, length in zip(axes, lengths, strict=False)]
         sentences.append(f"The result has an entry for each {', '.join(map(inline, ranges))}.")
     if provisos := facts.provisos(answer):

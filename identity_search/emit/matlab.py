@@ -17,6 +17,7 @@ from identity_search.emit.code.writer import Writer
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.length import Length
+from identity_search.ir.signature import Input, Layout, Shape, grouped
 from identity_search.notation.code import (
     ATOM,
     COMPARISON,
@@ -157,6 +158,7 @@ class Matlab(Language):
         lines += [f"{name} = {length};" for name, length in shapes.sizes.items()]
         lines += [f"{name} = {name}(:);" for name, each in self.declared.items() if len(each.shape) == 1]
         lines += _refusal(faults, "size", f"this identity holds only for {valid}")
+        lines += [f"{name} = {self._split(name, each).text};" for name, each in self.declared.items() if each.layout]
         lines += [f"{routine}({name}, '{name}');" for name, routine in self.real_inputs()]
         if required := self.requirements():
             lines += [
@@ -165,6 +167,12 @@ class Matlab(Language):
                 "end",
             ]
         return lines + [f"{name} = sparse_input({name}, one);" for name in self.sparse_inputs()]
+
+    def _split(self, name: str, declared: Input) -> Code:
+        """With an axis for each factor of a product."""
+        stored = _as_stored(declared.shape, declared.layout)
+        extents = [self.extent(declared.shape[LETTERS.index(letter)]) for letter in stored]
+        return self.align_axes(call("reshape", name, self.shape(extents)), stored, LETTERS[: len(stored)])
 
     def _defaults(self) -> list[str]:
         """Of what the function captured. MATLAB stores the first axis innermost."""
@@ -199,18 +207,20 @@ class Matlab(Language):
                 casts = {"bool": "logical({})", "float32": "single({})", "float64": "double({})"}
                 cast = casts.get(kind.on_integers, "round(double({}))" if "int" in kind.on_integers else "{}")
                 lines.append(f"{name} = {cast.format(name)};")
-            if kind.unit_axes and result.signature.result:
-                extents = list(map(self.extent, result.signature.result))
+            shape, layout = result.signature.result, result.signature.result_layout
+            if layout or (kind.unit_axes and shape):
+                value = self.align_axes(Code(name), LETTERS[: len(shape)], _as_stored(shape, layout))
+                extents = self.joined_shape(shape, layout)
                 for axis in kind.unit_axes:
                     extents.insert(axis, UNIT)
-                lines.append(f"{name} = reshape({name}, {self.shape(extents)});")
+                lines.append(f"{name} = reshape({value.text}, {self.shape(extents)});")
         return lines
 
     def rank_fault(self, name: str, rank: int) -> str:
         return f"ndims({name}) > {rank}" if rank > 1 else f"~is{'vector' if rank else 'scalar'}({name})"
 
     def axis_length(self, name: str, axis: int) -> str:
-        return f"size({name}, {axis + 1})" if len(self.declared[name].shape) > 1 else f"numel({name})"
+        return f"size({name}, {axis + 1})" if self.declared[name].passed_rank > 1 else f"numel({name})"
 
     def name_list(self, names: Sequence[str]) -> str:
         return " ".join(names)
@@ -296,6 +306,11 @@ class Matlab(Language):
         if max(len(rows), len(columns), len(batch)) > 1:
             value = call("reshape", value, *map(extent, subscripts))
         return self.align_axes(value, subscripts, result)
+
+
+def _as_stored(shape: Shape, layout: Layout) -> str:
+    """The subscripts of an array with joined axes. In a product the last factor runs fastest, and here the first."""
+    return "".join(letter for run in grouped(LETTERS[: len(shape)], layout) for letter in reversed(run))
 
 
 def _function_text(routine: Subroutine) -> str:

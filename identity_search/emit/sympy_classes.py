@@ -37,6 +37,8 @@ class OfArrays(sp.Expr):
             return self
         if function.name == "recurrence":
             return self.recurrence(*[array.doit(**hints).tolist() for array in arrays])
+        if function.name.startswith("tensor"):
+            return self.of_tensors(*[array.doit(**hints) for array in arrays])
         first, *rest = [sp.Matrix(array.doit(**hints).tolist()) for array in arrays]
         if function.name in ("prod", "max", "min", "argmax", "argmin"):  # a second array tells which entries count
             terms = {at: each for at, each in enumerate(first) if not rest or rest[0][at] != 0}
@@ -47,6 +49,12 @@ class OfArrays(sp.Expr):
             return sp.Piecewise(*places, (0, True)) if "arg" in function.name else best
         value = getattr(first, function.name)(*rest)
         return value[(*indices, 0)[:2]] if indices else value
+
+    def of_tensors(self, *arrays):
+        (function, _, indices), size = self.args, sp.prod(arrays[0].shape[: arrays[0].rank() // 2])
+        first, *rest = [sp.Matrix(size, len(each) // size, sp.flatten(each.tolist())) for each in arrays]
+        value = getattr(first, function.name.removeprefix("tensor"))(*rest)
+        return sp.Array(list(value), arrays[-1].shape)[tuple(indices)] if indices else value
 
     def recurrence(self, a, b, start=()):
         (_, arrays, (time, *state)), rows = self.args, [start] if start and len(self.args[2]) == 2 else list(start)

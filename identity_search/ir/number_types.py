@@ -67,8 +67,8 @@ def types_fit(result: ResultType, inputs: InputTypes, signature: Signature) -> b
     if not all(0 <= place < len(signature.inputs) for place in places) or not all(groups[3:]):
         return False
     shapes = [
-        (signature.result, result.unit_axes),
-        *((signature.inputs[at].shape, axes) for at, axes in inputs.unit_axes),
+        (signature.result_layout or signature.result, result.unit_axes),
+        *((signature.inputs[at].layout or signature.inputs[at].shape, axes) for at, axes in inputs.unit_axes),
     ]
     have_axes = all(set(axes) <= set(range(min(len(shape) + len(axes), 2 * MAX_AXES))) for shape, axes in shapes)
     sizes = [each.sizes for each in inputs.limits if each.sizes is not None]

@@ -4,11 +4,13 @@ Past this module, inputs and dimensions are known by position only, so nothing d
 """
 
 import keyword
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
 
 from identity_search.errors import BadInput
 from identity_search.ir.length import MAX_DIMS, Length, extent
@@ -17,6 +19,11 @@ T = TypeVar("T")
 
 Shape = tuple[int, ...]
 """For each axis, the position of its dimension in `Signature.dims`, or the `Length.dim` of another length."""
+Layout = tuple[int, ...]
+"""For each axis of an array as it is passed, how many axes of its shape are joined in it. Empty if none are joined.
+
+`v[m*q]` has the shape (m, q) and the layout (2,). A program sees the shape, and its code reshapes at the boundary.
+"""
 Sizes = tuple[int, ...]
 """The size of each declared dimension."""
 Degree = tuple[int, ...]
@@ -29,6 +36,7 @@ MAX_DEGREE = 2048
 MAX_UNFOLDED = 40 * MAX_DEGREE
 """The nodes of one term with nothing shared. The highest degree needs far fewer, but shared ones can stand for 2¹⁰⁰."""
 MAX_NAME = 64
+_FIXED_FACTOR = re.compile("[2-9]|[1-9][0-9]{1,8}")
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,32 @@ class Atom:
 class Input(Atom):
     distinct: bool = False
     sparse: bool = False
+    layout: Layout = ()
+
+    @property
+    def passed_rank(self) -> int:
+        return len(self.layout or self.shape)
 
     @property
     def properties(self) -> tuple[str, ...]:
         return tuple(name for name in PROPERTIES if getattr(self, name))
+
+
+class JoinedAxis(NamedTuple):
+    """An axis of an input, as it is passed, whose length is a product."""
+
+    place: int
+    axis: int
+    factors: Shape
+    gives: int | None
+    """The dimension whose size follows from that length, if there is one."""
+
+    def fit(self, length: int, sizes: list[int]) -> bool:
+        """Set the size that it gives. False if the length is not the product."""
+        if self.gives is not None:
+            others = math.prod([extent(dim, tuple(sizes)) for dim in self.factors if dim != self.gives])
+            sizes[self.gives] = length // max(others, 1)
+        return math.prod(extents(self.factors, tuple(sizes))) == length
 
 
 @dataclass(frozen=True)
@@ -62,6 +92,7 @@ class Signature:
     result: Shape = ()
     integers: tuple[tuple[int, int], ...] = ()
     """For each `integer` input, its place among the arguments and its dimension. These are not in `inputs`."""
+    result_layout: Layout = ()
 
     @classmethod
     def parse(cls, declarations: Sequence[str]) -> "Signature":
@@ -79,22 +110,25 @@ class Signature:
             raise BadInput('declare an input that is not an integer, as in -i "x[n]"')
         if len(dims) > MAX_DIMS:
             raise BadInput(f"the inputs have {len(dims)} dimensions, and the limit is {MAX_DIMS}")
-        axes = {dims[dim] for each in inputs for dim in each.shape}
-        names = [*axes, *(dims[dim] for _, dim in integers), *(each.name for each in inputs)]
+        passed = [dim for _, dim in integers]
+        axes = _plain_dims(inputs).union(set(range(len(dims))) - set(passed))
+        names = [*(dims[dim] for dim in (*axes, *passed)), *(each.name for each in inputs)]
         for name in sorted(names):
             if names.count(name) > 1:
                 raise BadInput(f"{name} is declared twice. Give each input and dimension its own name")
-        return cls(tuple(dims), inputs, integers=integers)
+        signature = cls(tuple(dims), inputs, integers=integers)
+        signature.joined_axes()
+        return signature
 
     @property
     def declarations(self) -> list[str]:
-        texts = [" ".join([each.name + self.brackets(each.shape), *each.properties]) for each in self.inputs]
+        texts = [" ".join([self.with_axes(each), *each.properties]) for each in self.inputs]
         return self.as_arguments(texts, [f"{name} integer" for name in self.dims])
 
     @property
     def least(self) -> Sizes:
         """The smallest size that each dimension can have."""
-        integers = {dim for _, dim in self.integers}
+        integers = {dim for _, dim in self.integers}.difference(*(each.shape for each in self.inputs))
         return tuple(int(dim not in integers) for dim in range(len(self.dims)))
 
     def as_arguments(self, inputs: Sequence[T], sizes: Sequence[T]) -> list[T]:
@@ -104,8 +138,58 @@ class Signature:
             arguments.insert(place, sizes[dim])
         return arguments
 
-    def brackets(self, shape: Shape) -> str:
-        return f"[{','.join(Length.of(dim).as_python(self.dims) for dim in shape)}]" if shape else ""
+    def joined_axes(self) -> list[JoinedAxis]:
+        """In an order in which each has at most one factor whose size is not known yet."""
+        known = _plain_dims(self.inputs) | {dim for _, dim in self.integers}
+        waiting = [
+            JoinedAxis(place, axis, factors, None)
+            for place, each in enumerate(self.inputs)
+            for axis, factors in enumerate(grouped(each.shape, each.layout))
+            if len(factors) > 1
+        ]
+
+        def unknown(joined: JoinedAxis) -> list[int]:
+            return [dim for dim in joined.factors if dim < MAX_DIMS and dim not in known]
+
+        found = []
+        while waiting:
+            waiting.remove(first := min(waiting, key=lambda each: len(unknown(each))))
+            if len(dims := unknown(first)) > 1:
+                raise BadInput(
+                    f"the shape of {self.with_axes(self.inputs[first.place])} does not tell its factors. All but one "
+                    f'must be axes of other inputs, or be passed, as in -i "{self.dims[dims[0]]} integer"'
+                )
+            found.append(first._replace(gives=dims[0] if dims else None))
+            known.update(dims)
+        return found
+
+    def sizes_of(self, shapes: Sequence[Sequence[int]], integers: Sequence[int]) -> Sizes:
+        """From the shapes in which the inputs are passed, and the `integer` inputs. Whether they fit is not tested."""
+        sizes = [0] * len(self.dims)
+        for (_, dim), value in zip(self.integers, integers, strict=True):
+            sizes[dim] = value
+        for each, shape in zip(self.inputs, shapes, strict=True):
+            for factors, length in zip(grouped(each.shape, each.layout), shape, strict=True):
+                if len(factors) == 1:
+                    sizes[factors[0]] = sizes[factors[0]] or length
+        for joined in self.joined_axes():
+            joined.fit(shapes[joined.place][joined.axis], sizes)
+        return tuple(sizes)
+
+    def brackets(self, shape: Shape, layout: Layout = ()) -> str:
+        lengths = [Length.of(dim).as_python(self.dims) for dim in shape]
+        axes = [
+            "*".join(f"({each})" if " " in each and len(factors) > 1 else each for each in factors)
+            for factors in grouped(lengths, layout)
+        ]
+        return f"[{','.join(axes)}]" if shape else ""
+
+    def with_axes(self, declared: Input) -> str:
+        return declared.name + self.brackets(declared.shape, declared.layout)
+
+    @property
+    def result_brackets(self) -> str:
+        return self.brackets(self.result, self.result_layout)
 
     def describe(self, sizes: Sizes) -> str:
         return ", ".join(f"{name} = {size}" for name, size in zip(self.dims, sizes, strict=True))
@@ -114,6 +198,26 @@ class Signature:
 def extents(shape: Shape, sizes: Sizes) -> tuple[int, ...]:
     """The NumPy shape of an array at these sizes."""
     return tuple([extent(dim, sizes) for dim in shape])
+
+
+def grouped(items: Sequence[T], layout: Layout) -> list[tuple[T, ...]]:
+    """Something for each axis of a shape, gathered by the axes that are passed."""
+    counts = layout or (1,) * len(items)
+    return [tuple(items[stop - count : stop]) for count, stop in zip(counts, accumulate(counts), strict=True)]
+
+
+def joined_lengths(lengths: Sequence[int], layout: Layout) -> tuple[int, ...]:
+    """The NumPy shape in which an array is passed."""
+    return tuple(map(math.prod, grouped(lengths, layout)))
+
+
+def layout_of(counts: Sequence[int]) -> Layout:
+    return tuple(counts) if max(counts, default=1) > 1 else ()
+
+
+def _plain_dims(inputs: Sequence[Input]) -> set[int]:
+    """Those that are the whole length of some axis."""
+    return {factors[0] for each in inputs for factors in grouped(each.shape, each.layout) if len(factors) == 1}
 
 
 def _parse_input(text: str, dims: list[str]) -> Input | int:
@@ -127,8 +231,11 @@ def _parse_input(text: str, dims: list[str]) -> Input | int:
     if not match:
         raise refuse('write NAME[dim,dim] and then any properties, as in "A[n,n] symmetric", one input at a time')
     name, axes, rest = match.groups()
-    names = [word.strip() for word in axes.strip().removesuffix(",").split(",")] if axes and axes.strip() else []
-    for word in (name, *names):
+    products = [each.split("*") for each in axes.strip().removesuffix(",").split(",")] if axes and axes.strip() else []
+    names, layout = [word.strip() for each in products for word in each], layout_of(list(map(len, products)))
+    fixed = {word: Length(offset=int(word)).dim for word in names if _FIXED_FACTOR.fullmatch(word)}
+    bare = [each[0] for each in grouped(names, layout) if fixed.keys() >= set(each)]  # a number needs a name beside it
+    for word in (name, *bare, *(word for word in names if word not in fixed)):
         if not word.isidentifier() or len(word) > MAX_NAME:
             raise refuse(f"{word[:MAX_NAME]!r} is not a name. Dimensions are names such as n; --size gives a number")
         if keyword.iskeyword(word):
@@ -144,6 +251,8 @@ def _parse_input(text: str, dims: list[str]) -> Input | int:
         if name not in dims:
             dims.append(name)
         return dims.index(name)
+    if layout and (lacking := sorted(properties - {"binary", "complex", "distinct"})):
+        raise refuse(f"an input with an axis that is a product cannot be {lacking[0]}")
     if "sparse" in properties and (len(names) != 2 or "distinct" in properties):
         raise refuse(f"only a matrix, such as {name}[n,m], can be sparse, and its zeros are not distinct")
     if "distinct" in properties and (not names or len(properties) > 1):
@@ -154,5 +263,6 @@ def _parse_input(text: str, dims: list[str]) -> Input | int:
         raise refuse(f"only a square matrix, such as {name}[n,n], can be symmetric or hollow")
     if "centered" in properties and (len(properties) > 1 or not names):
         raise refuse("centered needs an axis, and does not combine with other properties")
-    dims.extend(dim for dim in dict.fromkeys(names) if dim not in dims)
-    return Input(name, tuple(map(dims.index, names)), **dict.fromkeys(properties, True))
+    dims.extend(dim for dim in dict.fromkeys(names) if dim not in dims and dim not in fixed)
+    shape = tuple(fixed[word] if word in fixed else dims.index(word) for word in names)
+    return Input(name, shape, layout=layout, **dict.fromkeys(properties, True))

@@ -20,6 +20,7 @@ MathKind = Literal[
     "times",  # scalars, and at most one array
     "matmul",
     "entrywise",
+    "kronecker",
     "ratio",  # top, bottom, and perhaps what they multiply
     "power",  # of each entry, if its text is ENTRYWISE
     "transposed",
@@ -190,6 +191,10 @@ def call(function: str, *arguments: Math, rank: int = 0) -> Math:
     return Math("call", arguments, function, rank)
 
 
+def reshape(array: Math, lengths: Sequence[Math]) -> Math:
+    return call("reshape", array, *lengths, rank=len(lengths))
+
+
 def subscript(array: Math, indices: Sequence[Math]) -> Math:
     return Math("indexed", (array, *indices), rank=max(array.rank - len(indices), 0)) if indices else array
 
@@ -243,7 +248,7 @@ def walk(roots: Iterable[Math]) -> list[Math]:
 
 
 _LOOSE = ("add", "minus", "infix", "cases")
-_PRODUCTS = (*_LOOSE, "big", "times", "matmul", "entrywise", "ratio")
+_PRODUCTS = (*_LOOSE, "big", "times", "matmul", "entrywise", "kronecker", "ratio")
 _SCRIPTED = (*_PRODUCTS, "power", "transposed", "inverse", "factorial")
 
 
@@ -263,7 +268,7 @@ def _needs_brackets(parent: Math, position: int) -> bool:
             return not last or any(other.kind == "matmul" for other in parent.parts[:-1])
         case "times" if part.kind == "big":
             return not last
-        case "times" | "matmul" | "entrywise":
+        case "times" | "matmul" | "entrywise" | "kronecker":
             return part.kind in _PRODUCTS
         case "power" | "transposed" | "inverse" | "factorial" | "indexed":
             return position == 0 and (part.kind in _SCRIPTED or is_log_of_abs(part))

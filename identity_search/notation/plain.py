@@ -52,6 +52,8 @@ def tokens(node: Math) -> Sequence[Token]:
             return [_token("−"), *tokens(parts[0])]
         case "times" | "matmul" | "entrywise":
             return _join_with("∘" if node.kind == "entrywise" else "·", parts)
+        case "kronecker":
+            return _join_with("⊗", parts)
         case "infix" if node.text == "to":
             return _join_with(":", parts)
         case "infix":

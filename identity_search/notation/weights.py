@@ -6,8 +6,9 @@ from itertools import count, islice
 
 from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Diagram, Piece
 from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
 from identity_search.ir.ratios import Ratio, Vocabulary
-from identity_search.ir.signature import Signature
+from identity_search.ir.signature import Layout, Shape, Signature, grouped
 from identity_search.ir.weight import Multiple, Polynomial, Weight
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
@@ -62,6 +63,12 @@ def weighted_sum(terms: Iterable[tuple[Multiple, Math]], signature: Signature) -
 def polynomial(coefficients: Polynomial, signature: Signature) -> Math:
     """The coefficients are integers."""
     return _vocabulary(signature).polynomial(coefficients)
+
+
+def axis_lengths(shape: Shape, layout: Layout, signature: Signature) -> list[Math]:
+    """Of an array as it is passed, as in `m·q` and `n−1`."""
+    lengths = [position(Affine(offset=Length.of(dim)), signature) for dim in shape]
+    return [maths.times(factors) for factors in grouped(lengths, layout)]
 
 
 def position(form: Affine, signature: Signature) -> Math:

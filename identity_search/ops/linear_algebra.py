@@ -27,7 +27,7 @@ _SUBSCRIPTS = {
     "solve": r"\w*(\w)(\w),\w*\1(\w?)->\w*\2\3",
 }
 
-_OVER_PRODUCT = 5
+OVER_PRODUCT = 5
 """A factorisation takes about this many times as long as a matrix product with the same loops."""
 
 
@@ -70,7 +70,7 @@ class LinearAlgebra(Operation):
         return matrix_loops(step.children[0].shape, step.shape if self.function == "solve" else None)
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        return work.traffic + _OVER_PRODUCT * MULTIPLY_ADD * work.loops
+        return work.traffic + OVER_PRODUCT * MULTIPLY_ADD * work.loops
 
     def code(self, printer: StepPrinter) -> Code:
         return self.call(printer, f"matrix_{self.function}")

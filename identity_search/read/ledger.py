@@ -5,7 +5,7 @@ entries and the sums inside them, and a view costs nothing. In a loop over n, `A
 A library call whose work differs from that of its definition, as `cumsum` and `solve` do, says so with `charge`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 from identity_search.ir.cost import Order, Scale, loops_over
@@ -18,7 +18,7 @@ from identity_search.ir.signature import MAX_DEGREE
 from identity_search.read import notes, positions
 from identity_search.read.values import arrays
 from identity_search.read.values.arrays import Numeric, Tensor
-from identity_search.read.values.axes import UNNUMBERED, Axes, Pick, Selection
+from identity_search.read.values.axes import UNNUMBERED, Axes, Interval, Pick, Selection, split_axes, split_places
 
 MAX_OPERATIONS = 40_000
 """Loops of fixed length are written out, so a short text could otherwise take hours to read."""
@@ -62,13 +62,13 @@ def mark_paid(value: Numeric) -> Numeric:
     return value
 
 
-def _loops_over(axes: Axes, indices: Iterable[Node]) -> list[Clauses]:
+def _loops_over(axes: Axes, indices: Sequence[Node]) -> list[Clauses]:
     """Nests that bind these fresh indices. A selection has one for each of its branches."""
     choices: list[tuple[Clauses, ...]] = []
-    for axis, index in zip(axes, indices, strict=True):
+    for axis, index in zip(split_axes(axes), split_places(axes, indices), strict=True):
         if isinstance(axis, Selection):
             choices.append(axis.branches or ((),))
-        elif axis and not axis.is_listed and isinstance(index, e.Index):
+        elif isinstance(axis, Interval) and not axis.is_listed and isinstance(index, e.Index):
             choices.append(((e.Range(index, axis.start, axis.stop),),))
     return [sum(nests, ()) for nests in product(*choices)]
 

@@ -39,7 +39,7 @@ class Term(NamedTuple):
 
 def coefficient_at(terms: Sequence[Update], place: Sequence[Node]) -> Node:
     """The sum of the coefficients that stand at this place. A loop that the place determines is gone."""
-    return writes.entry_after(Tensor((), lambda _: scalars.ZERO), terms, place)
+    return writes.entry_after(Tensor((None,) * len(place), lambda _: scalars.ZERO), terms, place)
 
 
 def split_linear(root: Node, is_unknown: Callable[[Node], bool]) -> tuple[list[Term], Node]:

@@ -17,7 +17,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.graph import postorder
-from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Signature
+from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Input, Signature, grouped, layout_of
 from identity_search.read import notes
 from identity_search.read.casts import settle_casts
 from identity_search.read.ledger import Ledger, mark_paid
@@ -70,27 +70,28 @@ def input_arrays() -> list[arrays.Numeric]:
     def entry(place: int, is_complex: bool, indices: Sequence[Node]) -> Node:
         return e.Entry(place, tuple(indices), is_complex)
 
-    return [
-        mark_paid(
-            arrays.view(
-                tuple(map(ax.of_dimension, declared.shape)), partial(entry, place, declared.complex), wraps=True
-            )
-        )
-        for place, declared in enumerate(notes.current().signature.inputs)
-    ]
+    def array(place: int, declared: Input) -> arrays.Numeric:
+        axes = tuple(map(ax.of_dimension, declared.shape))
+        passed = tuple(ax.Product(run) if len(run) > 1 else run[0] for run in grouped(axes, declared.layout))
+        return arrays.join_axes(arrays.view(axes, partial(entry, place, declared.complex), wraps=True), passed)
+
+    return [mark_paid(array(*pair)) for pair in enumerate(notes.current().signature.inputs)]
 
 
 def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     """The formula whose value is the result of the present reading."""
     shaped, known = numeric(result), notes.current()
-    value = squeeze(shaped)
+    value = arrays.split_axes(squeeze(shaped))
+    layout = layout_of([len(ax.split_axes([axis])) for axis in arrays.axes_of(shaped) if axis])
     axes = [ax.without_clipping(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
     rank = len(arrays.axes_of(value))
     if rank > MAX_AXES or len(axes) < rank or any(axis.dim is None for axis in axes):
         raise Fault(
-            f"the result is {arrays.describe(value)}. It may have up to {MAX_AXES} axes, "
+            f"the result is {arrays.describe(squeeze(shaped))}. It may have up to {MAX_AXES} axes or factors of axes, "
             "each with a length such as n or n - w + 1"
         )
+    if layout and any(each.sparse for each in known.signature.inputs):
+        raise Fault("beside a sparse input, an axis of the result cannot be a product")
     indices = tuple(index for index in arrays.fresh_indices(tuple(axes)) if isinstance(index, e.Index))
     body = spectra_as_traces(arrays.entry(value, indices))
     body = mask_missing(settle_casts(lift_non_finite(body), bool(known.widened)))
@@ -105,7 +106,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     body = apply_powers(body)
     return Formula(
         text,
-        replace(known.signature, result=tuple(index.dim for index in indices)),
+        replace(known.signature, result=tuple(index.dim for index in indices), result_layout=layout),
         indices,
         body,
         Cost.of(ledger.orders),

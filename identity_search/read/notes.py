@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.cost import Order
 from identity_search.ir.formula.bounds import Bounds
@@ -23,6 +23,13 @@ Usage: TypeAlias = Literal["k", "series", "python number", "numpy position", "un
 After a `python number` such as `float(a)`, a comparison of entries may give Python's boolean and not NumPy's. After a
 `numpy position` from `arange`, a comparison of positions may give NumPy's. `if a > best` `skips nan`.
 """
+
+
+class Split(NamedTuple):
+    """That a declared dimension may be a product of these dimensions. None stands for one that is not declared."""
+
+    dim: int
+    factors: tuple[int | None, ...]
 
 
 @dataclass
@@ -47,6 +54,8 @@ class Notes(Bounds):
     """The inputs that select entries, as in `x[ok]` or `if ok[i]`."""
     past_gaps: dict[Node, tuple[Node, Node]] = field(default_factory=dict)
     """For each test `i < j` that a loop over all j but i has made, i and j."""
+    splits: list[Split] = field(default_factory=list)
+    """What would let lengths match that did not."""
     paid: set[object] = field(default_factory=set)
     """The nodes, and the memory of the arrays, whose work is in the cost as written. Reading them again is free."""
     charges: list[Order] = field(default_factory=list)

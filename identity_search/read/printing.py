@@ -22,6 +22,7 @@ from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded, spell_out_jumps
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import Length
+from identity_search.ir.signature import Shape, grouped
 from identity_search.read import notes, positions
 from identity_search.read.non_finite import unguarded
 from identity_search.read.syntax import MAX_LENGTH
@@ -56,7 +57,10 @@ def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
         printer, scope = _Printer(result, names_arrays), _InScope()
         named = printer.name_shared_parts(result, scope)
         tree = printer.array(result, scope)
-    return unparse(_call("sum", ast.GeneratorExp(tree, named)) if named else tree)
+        tree = _call("sum", ast.GeneratorExp(tree, named)) if named else tree
+        if layout := formula.signature.result_layout:
+            tree = printer.reshaped(tree, grouped(result.shape, layout))
+    return unparse(tree)
 
 
 def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
@@ -198,6 +202,14 @@ class _Printer:
         loops = [[self._clause(e.Tuples((axis,)), scope), *self.name_shared_parts(body, scope)] for axis in node.axes]
         return reduce(ast.ListComp, reversed(loops), self.value(body, scope))
 
+    def reshaped(self, array: ast.expr, axes: Sequence[Shape]) -> ast.expr:
+        """Each new axis is given by the dimensions of its factors."""
+        match array:
+            case ast.Call(ast.Name("reshape"), [inner, *_]):
+                array = inner
+        products = [[self.value(node_of(Length.of(dim)), _InScope()) for dim in factors] for factors in axes]
+        return _call("reshape", array, *(reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), each) for each in products))
+
     def _quantile(self, node: Quantile, scope: _InScope) -> ast.expr:
         (test, body), inside = node.selection, scope.copy()
         clauses = [self._clause(e.Tuples((axis,)), inside) for axis in node.entries.axes]
@@ -211,11 +223,19 @@ class _Printer:
         return ast.Call(ast.Name("quantile"), [entries, self.value(node.level, scope)], method)
 
     def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
-        return _call(node.function, *(self.value(operand, scope) for operand in node.operands))
+        operands = [self.value(operand, scope) for operand in node.operands]
+        if not node.function.startswith("tensor"):
+            return _call(node.function, *operands)
+        count = len(node.operands[0].axes) // 2
+        runs = ([run for run in (each.shape[:count], each.shape[count:]) if run] for each in node.operands)
+        value = _call(node.function.removeprefix("tensor"), *map(self.reshaped, operands, runs))
+        return self.reshaped(value, grouped(node.shape, ())) if node.shape else value
 
     def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
         if isinstance(node.array, int):
-            name = ast.Name(self._signature.inputs[node.array].name)
+            declared = self._signature.inputs[node.array]
+            name: ast.expr = ast.Name(declared.name)
+            name = self.reshaped(name, grouped(declared.shape, ())) if declared.layout else name
             return _call("detach", name) if isinstance(node, Detached) else name
         return self.value(node.array, scope) if isinstance(node.array, e.Array) else scope.known[node.array]
 

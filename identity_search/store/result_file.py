@@ -11,7 +11,7 @@ from identity_search.files import read_text
 from identity_search.ir.answer import Answer, Term
 from identity_search.ir.number_types import types_fit
 from identity_search.ir.repair import Repair
-from identity_search.ir.signature import MAX_AXES, Signature
+from identity_search.ir.signature import MAX_AXES, Signature, layout_of
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation.weights import describe_weight
@@ -91,7 +91,8 @@ def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> di
         {"name": each.name, "equation": each.equation, "condition": each.condition}
         for each in identities_among(*answer.rules)
     ]
-    return {"result": codec.write_shape(signature.result), "cost_text": cost, **record}
+    layout = {"result_layout": list(signature.result_layout)} if signature.result_layout else {}
+    return {"result": codec.write_shape(signature.result), **layout, "cost_text": cost, **record}
 
 
 def _repair_table(repair: Repair, position: dict[Tree, int]) -> dict[str, Any]:
@@ -118,6 +119,11 @@ def _read(top: Field, version: int) -> Answer:
 
     def answer(field: Field, others: tuple[Answer, ...] = ()) -> Answer:
         signature = replace(declared, result=codec.read_shape(field["result"], MAX_AXES))
+        if field.has("result_layout"):
+            counts = [each.integer(1, MAX_AXES) for each in field["result_layout"].entries()]
+            if sum(counts) != len(signature.result):
+                raise field["result_layout"].refuse("must add up to the number of the result's axes")
+            signature = replace(signature, result_layout=layout_of(counts))
         terms = tuple(_term(entry, nodes, signature, codec) for entry in field["terms"].entries())
         if version == 1:
             from identity_search.store.version1 import migrate_answer

@@ -22,7 +22,7 @@ from identity_search.ir.cost import amount
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.number_types import InputTypes, ResultType
-from identity_search.ir.signature import Shape, Sizes, extents
+from identity_search.ir.signature import Shape, Sizes, extents, joined_lengths
 from identity_search.ir.target import Arithmetic, OutOfReach, Residues, Undefined
 from identity_search.ir.tree import is_polynomial_program
 from identity_search.modular.program_values import ModularProgram
@@ -40,7 +40,7 @@ class ProgramSide:
     constants: tuple[Fraction, ...] = ()
 
     def __init__(self, answer: Answer) -> None:
-        """Of a function with several results, only the first is taken. Its values are neither cast nor reshaped."""
+        """Of a function with several results, only the first is taken. Its values are not cast, and keep its shape."""
         self.answer = replace(answer, others=(), result_type=ResultType(), input_types=InputTypes())
         self.signature = answer.signature
         self.smallest = answer.minimum
@@ -64,7 +64,7 @@ class ProgramSide:
 
     def value_at(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> Objects:
         """An entry that has no value is nan."""
-        return precise(self._call(self._precisely, [precise(array) for array in inputs], sizes))
+        return precise(self._call(self._precisely, [precise(array) for array in self._with_joined_axes(inputs)], sizes))
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
         """With no formula to fall back on, a filter would redo every sample that holds a 0 on fractions."""
@@ -74,8 +74,12 @@ class ProgramSide:
 
     def as_passed(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
         """With SciPy's arrays for the sparse inputs, as a user would have them."""
-        pairs = zip(self.signature.inputs, inputs, strict=True)
+        pairs = zip(self.signature.inputs, self._with_joined_axes(inputs), strict=True)
         return [import_module("scipy.sparse").csr_array(array) if each.sparse else array for each, array in pairs]
+
+    def _with_joined_axes(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        pairs = zip(self.signature.inputs, inputs, strict=True)
+        return [x.reshape(joined_lengths(x.shape, each.layout)) if each.layout else x for each, x in pairs]
 
     @cached_property
     def fast(self) -> Callable[..., Any]:
@@ -130,6 +134,6 @@ class ProgramSide:
             if inputs[0].dtype != object:
                 raise OutOfReach(str(error)) from error
             return np.full(shape, math.nan)
-        if values.shape != shape:
+        if values.shape != joined_lengths(shape, self.signature.result_layout):
             raise InternalError(f"at {self.signature.describe(sizes)}, the code returns the shape {values.shape}")
-        return values
+        return values.reshape(shape)

@@ -13,7 +13,7 @@ from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.graph import postorder
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import Signature, Sizes, joined_lengths
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.modular.draw import BLANK_STYLES, POSITIVE, SIGNED, TIES
 from identity_search.modular.field import primes
@@ -170,9 +170,10 @@ class _CallTrials(Trials):
     def _values(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
         called = self._call(inputs, sizes, self._convention)
         read = self.first.approximate(inputs, sizes, self._budget)
-        if np.squeeze(called).shape != np.squeeze(read).shape and (called.size or read.size):
+        shape = joined_lengths(read.shape, self._signature.result_layout)
+        if np.squeeze(called).shape != tuple(length for length in shape if length != 1) and (called.size or read.size):
             raise Unreadable(
-                f"its source reads as a result of the shape {read.shape}, but a call gives {called.shape}, at "
+                f"its source reads as a result of the shape {shape}, but a call gives {called.shape}, at "
                 f"{self._signature.describe(sizes)}"
             )
         return read, called.reshape(read.shape)

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import scipy.linalg
 from oracle import float_inputs, is_close
 from readings import count_matching_calls, function_from, graph_value
 
@@ -56,6 +57,8 @@ ARGUMENTS = {
     "T, (1, 2, 0)": "transpose permute",
     "A[None]": "squeeze",
     "A[None], (len(x), -1)": "reshape view",
+    "(A * 2).flatten(), A": "reshape_as view_as",
+    "A.flatten(), 0, (len(x), -1)": "unflatten",
     "x, (len(y), 1)": "tile",
     "A[None], len(x), 0": "repeat",
     "(len(x), len(y))": "indices",
@@ -89,6 +92,8 @@ SPECIAL = {
     "torch.prod": "torch.prod(torch.stack([x, u]), 0)",
     "torch.Tensor.prod": "torch.stack([x, u]).prod(dim=0)",
     "empty": "0 * len({}(len(x))) + len({}((len(y), 2)))",
+    "kron": "{}(A, A + 1).reshape(len(x), len(x), len(y), -1)",
+    "torch.Tensor.kron": "A.kron(A + 1).reshape(len(x), len(x), len(y), -1)",
     "pdist": "({}(A)**3).sum()",
     "squareform": "{}(scipy.spatial.distance.pdist(A, 'cityblock')) + {}(scipy.spatial.distance.pdist(S, 'cosine'))",
     "torch.nn.functional.pad": "{}(A, (1, 0, 0, len(y)), value=2.0)",
@@ -241,6 +246,8 @@ def test_each_row_means_what_its_library_computes(library):
     module = "numpy" if SPELLINGS.get(module) else module
     wrong = []
     for full in (name for name in SPELLINGS if name.rpartition(".")[0].rstrip(".") == library):
+        if full == "scipy.linalg.kron" and not hasattr(scipy.linalg, "kron"):  # it went in SciPy 1.17
+            continue
         function = function_from(f"import {module}\ndef f(x, u, y, A, S, z, T):\n    return {call_of(full)}")
         try:
             assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)

@@ -29,6 +29,7 @@ from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
 from identity_search.ops.states import Recurrence
+from identity_search.ops.tensor_algebra import TensorAlgebra
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 FUNCTIONS = {
@@ -229,6 +230,13 @@ def _entry(operation, arrays, at, length, sizes):
                 side = subscripts[1][subscripts[1].index(rows) + 1 :] or "none"
                 return Fraction(str((square.inv() * matrix(1, rows, side))[at[columns], at.get(side, 0)]))
             return Fraction(str(getattr(square, name)()[at[columns], at[rows]]))
+        case TensorAlgebra(function=name, rows=rows, columns=columns):
+            square = sympy.Matrix([[read(0, **i, **j) for j in everywhere(columns)] for i in everywhere(rows)])
+            if name == "tensordet":
+                return Fraction(str(square.det()))
+            line = square.inv().row(list(everywhere(columns)).index({letter: at[letter] for letter in columns}))
+            right = [read(1, **i) if name == "tensorsolve" else int(i.items() <= at.items()) for i in everywhere(rows)]
+            return Fraction(str(line.dot(right)))
         case Recurrence(rank=rank):
             time, last, has_start = subscripts[1][-rank], subscripts[0][-1], len(arrays) == 3
             state = subscripts[1][-1] if rank == 2 else "none"

@@ -38,6 +38,7 @@ from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
 from identity_search.ops.states import Recurrence
+from identity_search.ops.tensor_algebra import TensorAlgebra
 
 N, M, B, C, W = map(Length.of, range(5))
 NIL = Length()
@@ -251,6 +252,16 @@ class Drawing:
         if name == "solve":
             operands.append((batch + "c" + result[1:], self.array(batch + "c" + result[1:])))
         return self.step(LinearAlgebra, operands, batch + result, function=name)
+
+    def tensors(self):
+        name, batch = self.rng.choice(["tensorinv", "tensorsolve", "tensordet"]), self.some("a")
+        operands = [(batch + "cefb", self.array(batch + "cefb", lambda: Fraction(self.rng.randint(-999, 999), 256)))]
+        result = {"tensordet": "", "tensorsolve": "fb" + self.some("k")}.get(name, "fbce")
+        if name == "tensorsolve":
+            front = self.some("a")
+            operands.append((front + "ce" + result[2:], self.array(front + "ce" + result[2:])))
+            batch = batch or front
+        return self.step(TensorAlgebra, operands, batch + result, function=name, factors=2)
 
     def recurrence(self):
         rank, batch, varies = self.rng.choice([1, 2]), self.some("a"), self.some("j")
@@ -541,6 +552,7 @@ KINDS = {
     "quantiles": Drawing.quantiles,
     "band": Drawing.band,
     "fourier": Drawing.fourier,
+    "tensors": Drawing.tensors,
     "recurrence": Drawing.recurrence,
     "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,

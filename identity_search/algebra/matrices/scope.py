@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from identity_search.algebra.atoms import IndexAxis
 from identity_search.algebra.matrices import arrays
 from identity_search.algebra.matrices.structure import Structure
 from identity_search.algebra.ring import NoNormalForm, Ring
@@ -17,7 +18,7 @@ from identity_search.ir.signature import Sizes
 class MatrixScope:
     def __init__(self, indices: IndexScope, new_ring: Callable[[], Ring], sizes: Sizes) -> None:
         """`sizes` tell what is thin. They never affect whether a rule's result is right."""
-        self.indices, self.sizes, self._new_ring = indices, sizes, new_ring
+        self.indices, self.sizes, self.new_ring = indices, sizes, new_ring
         self.minima: list[Sizes] = []
         """The least sizes of the expansions that rules have looked at."""
         self.bases: set[e.Array] = set()
@@ -32,14 +33,19 @@ class MatrixScope:
         self.bases.add(base)
         return arrays.determinant(base)
 
-    def _structure(self, matrix: e.Array) -> Structure | None:
+    def batch_of(self, matrix: e.Array) -> list[IndexAxis] | None:
+        """The axes of its free variables. None unless they are all indices."""
         if not all(isinstance(each, Index) for each in matrix.free):
             return None
-        batch = [
+        return [
             self.indices[each] for each in postorder([matrix.body]) if isinstance(each, Index) and each in matrix.free
         ]
+
+    def _structure(self, matrix: e.Array) -> Structure | None:
+        if len(matrix.axes) != 2 or (batch := self.batch_of(matrix)) is None:
+            return None
         with suppress(NoNormalForm):
-            found = Structure(matrix, batch, self._new_ring(), self.sizes)
+            found = Structure(matrix, batch, self.new_ring(), self.sizes)
             self.minima.append(found.minimum)
             return found
         return None

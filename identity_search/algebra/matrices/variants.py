@@ -36,7 +36,7 @@ def is_call(node: Node) -> TypeGuard[e.MatrixCall]:
 def call_under(node: Node) -> e.MatrixCall | None:
     """The call that it is, or the determinant of which it is the logarithm or the sign."""
     match node:
-        case e.Call("log", (e.Call("abs", (inner,)),)) | e.Call("sign", (inner,)) if inner.label == "det":
+        case e.Call("log", (e.Call("abs", (inner,)),)) | e.Call("sign", (inner,)) if inner.label in e.DETERMINANTS:
             node = inner
     return node if is_call(node) else None
 
@@ -97,7 +97,9 @@ def _inside(node: Node) -> Sequence[Node]:
         return [node.body]
     if node.label in _OF_DETERMINANTS:
         return (
-            node.children if any(isinstance(each, Pivot) or each.label == "det" for each in postorder([node])) else ()
+            node.children
+            if any(isinstance(each, Pivot) or each.label in e.DETERMINANTS for each in postorder([node]))
+            else ()
         )
     is_open = node.is_arithmetic or isinstance(node, e.Inverse) or node.label == "conj" or is_call(node)
     return node.children if is_open else ()
@@ -113,6 +115,8 @@ def _by_factors(determinant: Node, is_logarithm: bool) -> Node:
             return scalars.minus(own(value)) if is_logarithm else own(value)
         case e.Reduction(monoid, binder, body) if monoid == PROD:
             return e.sum_over(binder, own(body)) if is_logarithm else e.Reduction(PROD, binder, own(body))
+        case e.Power(base, times):
+            return scalars.multiply((scalars.number(times), own(base))) if is_logarithm else e.Power(own(base), times)
         case e.Exponential(base, exponent):
             return scalars.multiply((exponent, own(base))) if is_logarithm else e.Exponential(own(base), exponent)
     return scalars.call("log", scalars.call("abs", determinant)) if is_logarithm else scalars.call("sign", determinant)

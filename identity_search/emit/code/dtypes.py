@@ -12,7 +12,7 @@ from identity_search.emit.code.arithmetic_kinds import tie_sensitive
 from identity_search.emit.code.growth import Growth, growth_of
 from identity_search.emit.code.language import Language
 from identity_search.ir.number_types import IntegerLimit
-from identity_search.ir.signature import Sizes
+from identity_search.ir.signature import Sizes, grouped
 from identity_search.ir.tree import Tree
 
 _EXACT_BITS = {"float32": 22, "float64": 51}
@@ -105,12 +105,14 @@ class DtypePrinter:
 
     def closing(self, arguments: str) -> str:
         """The return statement. `arguments` are the last ones of `as_result`."""
-        values = []
-        for name, variable, result, root in zip(
-            self._names.results, self.variables, self.results, self._language.roots, strict=True
-        ):
+        language, values = self._language, []
+        answers = (language.answer, *language.answer.others)
+        for name, variable, answer in zip(self._names.results, self.variables, answers, strict=True):
+            result, shape, layout = answer.result_type, answer.signature.result, answer.signature.result_layout
+            if layout:
+                name = f"{name}.reshape({language.shape(language.joined_shape(shape, layout))})"
             if result.unit_axes:
-                rank = len(root.shape) + len(result.unit_axes)
+                rank = len(layout or shape) + len(result.unit_axes)
                 axes = ", ".join("None" if axis in result.unit_axes else ":" for axis in range(rank))
                 name = f"scalar_array({name})[{axes}]"
             value = f"as_result({name}, {variable}{arguments})"
@@ -136,13 +138,11 @@ class DtypePrinter:
         return f", {self._lengths(powers)}, {usual:.3g}"
 
     def _lengths(self, powers: Sequence[float]) -> str:
-        """Each power beside the first axis that has its dimension."""
-        left, pairs = list(powers), []
+        """Each power beside the first axis that has its dimension. A product takes the highest of its factors."""
+        left, pairs = dict(enumerate(powers)), []
         for name, declared in self._language.declared.items():
-            own = []
-            for dim in declared.shape:
-                own.append(round(left[dim], 3))
-                left[dim] = 0
+            runs = grouped(declared.shape, declared.layout)
+            own = [round(max([left.pop(dim, 0) for dim in run]), 3) for run in runs]
             if any(own):
                 pairs.append(f"({name}, {tuple(own)})")
         return f"[{', '.join(pairs)}]"

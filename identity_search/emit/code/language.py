@@ -6,7 +6,8 @@ An array's *subscripts* have a letter for each of its axes, as in `einsum`.
 import copy
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple, Self
 
 from identity_search.emit import facts
@@ -18,11 +19,12 @@ from identity_search.emit.code.spelling import Spelled, Speller
 from identity_search.emit.validity import Domain
 from identity_search.ir.answer import Answer
 from identity_search.ir.elementary import SIGNIFICANT_BITS
-from identity_search.ir.length import Length
+from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.operation import Role
+from identity_search.ir.signature import Layout, Shape, grouped
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
-from identity_search.notation.code import ATOM, SUM, UNIT, Code, call, product, signed_sum
+from identity_search.notation.code import ATOM, PRODUCT, SUM, UNIT, Code, call, product, signed_sum
 from identity_search.ops.contraction import Rule
 from identity_search.plan.stored_entries import on_stored_entries
 
@@ -188,7 +190,7 @@ class Language(ABC):
     def dense_requirements(self) -> list[Code]:
         """A call for each matrix that is not declared sparse, which fails if it is."""
         declarations = dict(zip(self.names.arguments, self.answer.signature.declarations, strict=True))
-        dense = [name for name, each in self.declared.items() if len(each.shape) == 2 and not each.sparse]
+        dense = [name for name, each in self.declared.items() if each.passed_rank == 2 and not each.sparse]
         return [call("require_dense", name, f"'{declarations[name]} sparse'") for name in dense]
 
     def requirements(self) -> list[Code]:
@@ -202,13 +204,24 @@ class Language(ABC):
 
     def shape_checks(self) -> ShapeChecks:
         signature, dims = self.answer.signature, self.names.dims
-        faults = [self.rank_fault(name, len(each.shape)) for name, each in self.declared.items()]
+        faults = [self.rank_fault(name, each.passed_rank) for name, each in self.declared.items()]
         first = {name: name for name in self.passed_sizes}
         for name, each in self.declared.items():
-            for axis, dim in enumerate(each.shape):
-                if first.setdefault(dims[dim], length := self.axis_length(name, axis)) != length:
+            for axis, (dim, *others) in enumerate(grouped(each.shape, each.layout)):
+                if not others and first.setdefault(dims[dim], length := self.axis_length(name, axis)) != length:
                     faults.append(self.spell("unequal", length, first[dims[dim]]).text)
-        arrays = [each.name + signature.brackets(each.shape) for each in signature.inputs]
+
+        def length_of(factors: Iterable[int]) -> Code:
+            texts = (first[dims[dim]] if dim < MAX_DIMS else self.extent(dim).text for dim in factors)
+            return Code(" * ".join(texts), PRODUCT)
+
+        for place, axis, factors, gives in signature.joined_axes():
+            length = self.axis_length(self.names.inputs[place], axis)
+            if gives is not None:
+                divisor = call("max", 1, length_of(dim for dim in factors if dim != gives))
+                first[dims[gives]] = self.spell("floordiv", Code(length), divisor).at(ATOM)
+            faults.append(self.spell("unequal", length, length_of(factors)).text)
+        arrays = list(map(signature.with_axes, signature.inputs))
         expected = ", ".join(signature.as_arguments(arrays, [f"{name} integer" for name in signature.dims]))
         return ShapeChecks(faults, expected, {name: first[name] for name in dims if name not in self.passed_sizes})
 
@@ -244,6 +257,11 @@ class Language(ABC):
     def extent(self, dim: int) -> Code:
         length = Length.of(dim)
         return self.length(length) if self.is_never_negative(length) else call("max", 0, self.length(length))
+
+    def joined_shape(self, shape: Shape, layout: Layout) -> list[Code]:
+        """The length of each axis, as an array is passed or returned."""
+        runs = grouped(list(map(self.extent, shape)), layout)
+        return [reduce(lambda left, right: product(left, "*", right), run) for run in runs]
 
     def is_never_negative(self, length: Length) -> bool:
         """At the sizes that the code accepts."""

@@ -31,6 +31,7 @@ from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Po
 from identity_search.ops.library import resolve_calls
 from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
 from identity_search.ops.scan import Scan, SpanCount, Window
+from identity_search.ops.tensor_algebra import TensorAlgebra, TensorLogAbsDeterminant
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
@@ -65,6 +66,9 @@ def use_slogdet(step: Tree, site: _Site) -> Tree | None:
     if not determinant or not _is_number_in("matrix_log_abs_det", site):
         return None
     operation = determinant.operation
+    if isinstance(operation, TensorAlgebra) and operation.function == "tensordet":
+        fields = operation.operands, operation.result, operation.function, operation.factors
+        return apply(TensorLogAbsDeterminant(*fields), *determinant.children)
     if not isinstance(operation, LinearAlgebra) or operation.function != "det":
         return None
     return apply(LogAbsDeterminant(operation.operands, operation.result), *determinant.children)

@@ -159,6 +159,8 @@ class Python(Language):
         names, shapes, (faults, valid) = self.names, self.shape_checks(), self.size_checks()
         lines = [f'{name} = as_size({name}, "{name}")' for name in self.passed_sizes]
         got = ", ".join(f"{{{name}.shape}}" for name in names.inputs)
+        if self.answer.signature.joined_axes():
+            got += "".join(f", and {name} = {{{name}}}" for name in self.passed_sizes)
         lines += _refusal(
             shapes.faults,
             f"expected {shapes.expected}, but got the {'shapes' if len(names.inputs) > 1 else 'shape'} {got}",
@@ -167,6 +169,9 @@ class Python(Language):
             lines.append(f"{', '.join(shapes.sizes)} = {', '.join(shapes.sizes.values())}")
         sizes = ", ".join(f"{name} = {{{name}}}" for name in names.dims)
         lines += _refusal(faults, f"this identity holds for {valid}, but {sizes}")
+        for name, each in self.declared.items():
+            if each.layout:
+                lines.append(f"{name} = {name}.reshape({self.shape(list(map(self.extent, each.shape)))})")
         lines += [f'{name} = {routine}({name}, "{name}")' for name, routine in self.real_inputs()]
         if not self._has_own_check and (required := self.requirements()):
             lines += ["if check:", *(f"    {each.text}" for each in required)]

@@ -30,6 +30,11 @@ _MEANINGS: dict[str, tuple[str, list[Math]]] = {
         )
         for name, half, offset in (("triu", "upper", 1), ("tril", "lower", -1))
     },
+    "reshape": ("reshape keeps the entries in their order, row by row", []),
+    **{
+        f"tensor{name}": (f"tensor{name} is {name} of the matrix whose rows are the first half of the axes", [])
+        for name in ("inv", "solve", "det")
+    },
     "function": ("functions and divisions of arrays act entry by entry", []),
     "member": ("a raised number in brackets counts the rounds of a recurrence", []),
     "+": ("{} is the pseudo-inverse", [functions.inverse(_M, "pinv")]),

@@ -118,6 +118,8 @@ class Typesetter:
                 return _juxtapose([self._factor(*pair) for pair in zip(node.parts, parts, strict=True)])
             case "entrywise":
                 return self._join_with(Token(r" \circ ", 10, AT_PRODUCT), parts)
+            case "kronecker":
+                return self._join_with(Token(r" \otimes ", 13, AT_PRODUCT), parts)
             case "infix" if node.text == ",":
                 return self._comma_list(parts)
             case "infix":

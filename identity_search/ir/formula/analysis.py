@@ -27,7 +27,8 @@ UNBOUNDED = 10**18
 
 def is_polynomial(formula: Formula) -> bool:
     """Whether it is a polynomial in real inputs, on declared dimensions: the kind that has values modulo a prime."""
-    if formula.signature.integers or formula.conditions:
+    has_fixed_axis = any(dim >= MAX_DIMS for each in formula.signature.inputs for dim in each.shape)
+    if formula.signature.integers or formula.conditions or has_fixed_axis:
         return False
     nodes = postorder([formula.body])
     indices = [*formula.axes, *(each for node in nodes for each in node.bound if isinstance(each, e.Index))]

@@ -31,6 +31,7 @@ Smoothness: TypeAlias = Literal["smooth", "bends", "jumps"]
 
 PIECEWISE = ("abs", "sign", "maximum", "minimum")
 """The functions that are linear between the places where they compare."""
+DETERMINANTS = ("det", "tensordet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -380,6 +381,7 @@ class MatrixCall(Node):
     """The entry at `indices` of `inv`, `pinv`, `solve`, `det` or `recurrence`. The axes of a batch are free in them.
 
     The second operand of `solve` is a matrix or a vector, and `det` has no indices. `ops.states` defines the last.
+    `tensorinv`, `tensorsolve` and `tensordet` take a matrix whose rows run over the first half of its axes.
     """
 
     function: str
@@ -399,7 +401,7 @@ class MatrixCall(Node):
                 return (Length.of(steps) + (1 if state else Length.of(order))).dim, *state
             case "inv" | "pinv", [matrix]:
                 return matrix[::-1]
-        return () if self.function == "det" else self.operands[-1].shape
+        return () if self.function in DETERMINANTS else self.operands[-1].shape
 
     @property
     def label(self) -> Hashable:

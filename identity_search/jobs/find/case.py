@@ -16,7 +16,7 @@ from identity_search.emit.numpy import compile_export
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer, FixedArgument, Gain
 from identity_search.ir.cost import most_steps
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import Signature, Sizes, extents
 from identity_search.jobs.find.example import exact_convention, parameters_of
 from identity_search.jobs.find.inputs import Call, Choice, choose_inputs
 from identity_search.jobs.find.remarks import unavoidable_cost
@@ -186,10 +186,9 @@ def _example(signature: Signature, arguments: Sequence[Any], values: Sequence[An
     arrays = list(map(_entries, values))
     if any(array is None for array in arrays):
         return None
-    sizes = {dim: int(arguments[place]) for place, dim in signature.integers}
-    for each, array in zip(signature.inputs, arrays, strict=True):
-        sizes.update(zip(each.shape, array.shape, strict=True))
-    return Example(arrays, tuple(sizes[dim] for dim in range(len(signature.dims))))
+    sizes = signature.sizes_of([x.shape for x in arrays], [int(arguments[place]) for place, _ in signature.integers])
+    pairs = zip(signature.inputs, arrays, strict=True)
+    return Example([x.reshape(extents(each.shape, sizes)) if each.layout else x for each, x in pairs], sizes)
 
 
 def _with_gains(answer: Answer, change: Callable[[Gain | None], Gain | None]) -> Answer:

@@ -6,6 +6,7 @@ of the next one.
 
 import inspect
 import itertools
+import math
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,11 +19,13 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.cost import DEFAULT_SIZE
 from identity_search.ir.graph import postorder
-from identity_search.ir.signature import Signature
+from identity_search.ir.length import MAX_DIMS, Length, extent
+from identity_search.ir.signature import Layout, Signature, Sizes, extents, grouped, joined_lengths, layout_of
+from identity_search.read.notes import Split
 from identity_search.read.source.bound import Arguments, Slot
 from identity_search.read.source.captured import is_module
 from identity_search.read.source.function import Unreadable
-from identity_search.verify.oracles.function.convention import Convention, Passing, conventions
+from identity_search.verify.oracles.function.convention import Convention, Passing, as_declared, conventions
 from identity_search.verify.reading import ConfirmedReading, confirmed_reading, formulas_of
 
 _FIRST_AXES = "nmpqrstuvw"
@@ -35,6 +38,10 @@ fewest calls would win whatever its order, so only the proportions are kept."""
 
 ArgumentAxis: TypeAlias = tuple[int, int]
 """The position of an argument, and of one of its axes."""
+_Groups: TypeAlias = list[list[ArgumentAxis]]
+"""The axes that share each dimension."""
+_Outline: TypeAlias = list[tuple[int, int]]
+"""The nodes and the conditions of each result. A reading that allows for unequal lengths, as for `zip`, has more."""
 
 
 class ExampleFacts(NamedTuple):
@@ -53,6 +60,10 @@ class _Argument(NamedTuple):
     stored: int | None = None
     """The entries of a sparse matrix."""
     is_mask: bool = False
+    layout: Layout = ()
+    """With one, `shape` has the length of each factor."""
+    spelled: tuple[tuple[int, str], ...] = ()
+    """The factors that are integer arguments or numbers, each with its place in `shape`."""
 
     @property
     def properties(self) -> list[str]:
@@ -187,7 +198,7 @@ def exact_convention(signature: Signature, values: Sequence[Any], guessed: Conve
             found.append(
                 _describe_argument(each.name, value).passing._replace(labels=labels, unit_axes=guess.unit_axes)
             )
-    return tuple(found)
+    return as_declared(tuple(found), signature)
 
 
 def number_labels(values: Iterable[Any]) -> list[tuple[int, ...]]:
@@ -260,28 +271,26 @@ def _most_general(
     function: Callable[..., Any], names: list[str], arguments: list[_Argument], budget: Budget
 ) -> tuple[list[str], ConfirmedReading | None]:
     """Axes of equal length share a dimension, unless the function reads the same when they do not."""
-    by_length: dict[int, list[ArgumentAxis]] = {}
-    for place, argument in enumerate(arguments):
-        for axis, length in enumerate(argument.shape):
-            by_length.setdefault(length, []).append((place, axis))
     convention = tuple(each.passing for each in arguments if each.integer is None)
 
-    def outline(groups: list[list[ArgumentAxis]]) -> list[tuple[int, int]] | None:
-        """A reading that has to allow for unequal lengths, as for `zip`, has more nodes or conditions."""
+    def read(arguments: list[_Argument], groups: _Groups) -> _Outline | Unreadable:
         budget.tick()
         try:
             formulas = formulas_of(function, Signature.parse(_declarations(names, arguments, groups)), convention)
-        except BadInput:
-            return None
+        except BadInput as error:
+            return error if isinstance(error, Unreadable) else Unreadable(str(error))
         return [(len(postorder([formula.body])), len(formula.conditions)) for formula in formulas]
 
-    groups = list(by_length.values())
-    if (merged := outline(groups)) is None:  # booleans may serve as masks, which numbers cannot
+    merged = read(arguments, _by_length(arguments))
+    if isinstance(merged, Unreadable) and merged.splits:
+        arguments, merged = _with_products(names, arguments, merged, read)
+    if isinstance(merged, Unreadable):  # booleans may serve as masks, which numbers cannot
         arguments = [each._replace(is_mask=each.passing.dtype == "bool") for each in arguments]
-        merged = outline(groups)
-    while merged is not None:
+        merged = read(arguments, _by_length(arguments))
+    groups = by_length = _by_length(arguments)
+    while not isinstance(merged, Unreadable):
         candidates = itertools.islice(_splits(groups), _MOST_READINGS)
-        finer = next((each for each in candidates if outline(each) == merged), None)
+        finer = next((each for each in candidates if read(arguments, each) == merged), None)
         if finer is None:
             break
         groups = finer
@@ -289,7 +298,62 @@ def _most_general(
         general = _declarations(names, arguments, groups)
         with suppress(Unreadable):
             return general, confirmed_reading(function, Signature.parse(general), convention, 0, budget)
-    return _declarations(names, arguments, list(by_length.values())), None
+    return _declarations(names, arguments, by_length), None
+
+
+def _by_length(arguments: Sequence[_Argument]) -> _Groups:
+    groups: dict[int, list[ArgumentAxis]] = {}
+    for place, argument in enumerate(arguments):
+        for axis, length in enumerate(argument.shape):
+            if axis not in dict(argument.spelled):
+                groups.setdefault(length, []).append((place, axis))
+    return list(groups.values())
+
+
+def _with_products(
+    names: list[str],
+    arguments: list[_Argument],
+    failure: Unreadable,
+    read: Callable[[list[_Argument], _Groups], _Outline | Unreadable],
+) -> tuple[list[_Argument], _Outline | Unreadable]:
+    """With the fewest axes split, as the failed readings suggest, for the function to be read. Else as they are."""
+    failures, seen = [(arguments, failure)], set[tuple[_Argument, ...]]()
+    while failures:
+        options = (tuple(option) for each in failures for option in _split_one_axis(names, *each))
+        fresh = [option for option in dict.fromkeys(options) if option not in seen][: _MOST_READINGS - len(seen)]
+        seen.update(fresh)
+        readings = [(list(option), read(list(option), _by_length(option))) for option in fresh]
+        if found := [(option, outline) for option, outline in readings if isinstance(outline, list)]:
+            return min(found, key=lambda pair: pair[1])
+        failures = [(option, error) for option, error in readings if isinstance(error, Unreadable) and error.splits]
+    return arguments, failure
+
+
+def _split_one_axis(names: list[str], arguments: list[_Argument], failure: Unreadable) -> Iterator[list[_Argument]]:
+    """Each way to split one axis as the failure suggests, where the example's lengths allow it."""
+    signature = Signature.parse(_declarations(names, arguments, _by_length(arguments)))
+    shapes = [joined_lengths(each.shape, each.layout) for each in arguments if each.integer is None]
+    sizes = signature.sizes_of(shapes, [each.integer for each in arguments if each.integer is not None])
+    declared = signature.as_arguments([each.shape for each in signature.inputs], [()] * len(signature.dims))
+    for split, (place, shape) in itertools.product(failure.splits, enumerate(declared)):
+        for axis in (axis for axis, dim in enumerate(shape) if dim == split.dim):
+            if found := _split_axis(arguments[place], axis, split, signature, sizes):
+                yield [*arguments[:place], found, *arguments[place + 1 :]]
+
+
+def _split_axis(argument: _Argument, axis: int, split: Split, signature: Signature, sizes: Sizes) -> _Argument | None:
+    length, known = argument.shape[axis], math.prod(extent(dim, sizes) for dim in split.factors if dim is not None)
+    lengths = [length // max(known, 1) if dim is None else extent(dim, sizes) for dim in split.factors]
+    if not length or math.prod(lengths) != length or axis in dict(argument.spelled):
+        return None
+    added, integers = len(lengths) - 1, {dim for _, dim in signature.integers}
+    spelled = [(place + added * (place > axis), name) for place, name in argument.spelled]
+    for place, dim in enumerate(split.factors, axis):
+        if dim is not None and (dim in integers or dim >= MAX_DIMS):
+            spelled.append((place, Length.of(dim).as_python(signature.dims)))
+    counts = [len(run) + added * (axis in run) for run in grouped(range(len(argument.shape)), argument.layout)]
+    shape = (*argument.shape[:axis], *lengths, *argument.shape[axis + 1 :])
+    return argument._replace(shape=shape, layout=layout_of(counts), spelled=tuple(sorted(spelled)))
 
 
 def _declare_captured(
@@ -302,7 +366,9 @@ def _declare_captured(
     declared = Signature.parse(declarations)
     taken = {*declared.dims, *_declared_names(declarations), *captured}
     fresh = (name for name in _dimension_names(_LATER_AXES + _FIRST_AXES) if name not in taken)
-    axes = [declared.dims[dim] for dim in sorted({dim for each in declared.inputs for dim in each.shape})]
+    axes = [
+        declared.dims[dim] for dim in sorted({dim for each in declared.inputs for dim in each.shape if dim < MAX_DIMS})
+    ]
     lengths = list(dict.fromkeys(length for each in captured.values() for length in each.shape))
     choices = [[next(fresh), *(dim for dim in axes if known.get(dim, length) == length)] for length in lengths]
     tried = []
@@ -340,7 +406,7 @@ def _splits(groups: list[list[ArgumentAxis]]) -> Iterator[list[list[ArgumentAxis
 
 def _declarations(names: list[str], arguments: list[_Argument], groups: list[list[ArgumentAxis]]) -> list[str]:
     taken = set(names)
-    dims: dict[ArgumentAxis, str] = {}
+    dims = {(place, axis): name for place, each in enumerate(arguments) for axis, name in each.spelled}
     for group in sorted(groups):
         letters = _LATER_AXES + _FIRST_AXES if group[0][1] else _FIRST_AXES + _LATER_AXES
         name = next(each for each in _dimension_names(letters) if each not in taken)
@@ -357,34 +423,38 @@ def _dimension_names(letters: str) -> Iterator[str]:
 
 
 def _declaration(name: str, dims: Sequence[str], argument: _Argument) -> str:
-    return " ".join([f"{name}[{','.join(dims)}]" if dims else name, *argument.properties])
+    axes = map("*".join, grouped(dims, argument.layout))
+    return " ".join([f"{name}[{','.join(axes)}]" if dims else name, *argument.properties])
 
 
 def _example_sizes(declarations: Sequence[str], arguments: Sequence[_Argument]) -> dict[str, int]:
     signature = Signature.parse(declarations)
-    sizes: dict[str, int] = {}
     declared = signature.as_arguments(list[Any](signature.inputs), signature.dims)
-    for each, argument, text in zip(declared, arguments, signature.declarations, strict=True):
-        if isinstance(each, str):
-            fits = argument.integer is not None
-            sizes[each] = argument.integer or 1
-        else:
-            lengths = zip(each.shape, argument.shape, strict=False)
-            fits = all(sizes.setdefault(signature.dims[dim], length) == length for dim, length in lengths)
-            fits &= len(each.shape) == len(argument.shape)
-            if each.sparse and argument.stored is not None:
-                sizes[each.name] = argument.stored
-        if not fits:
-            raise BadInput(f"the example for {text} does not fit: it has the shape {argument.shape}")
-    return sizes
+    rows = list(zip(declared, arguments, signature.declarations, strict=True))
+    inputs = [(each, argument, text) for each, argument, text in rows if not isinstance(each, str)]
+
+    def misfit(argument: _Argument, text: str) -> BadInput:
+        return BadInput(f"the example for {text} does not fit: it has the shape {argument.shape}")
+
+    for each, argument, text in rows:
+        if argument.integer is None if isinstance(each, str) else len(argument.shape) != each.passed_rank:
+            raise misfit(argument, text)
+    integers = [arguments[place].integer or 1 for place, _ in signature.integers]
+    sizes = signature.sizes_of([argument.shape for _, argument, _ in inputs], integers)
+    for each, argument, text in inputs:
+        if joined_lengths(extents(each.shape, sizes), each.layout) != argument.shape:
+            raise misfit(argument, text)
+    stored = {each.name: argument.stored for each, argument, _ in inputs if each.sparse and argument.stored is not None}
+    return dict(zip(signature.dims, sizes, strict=True)) | stored
 
 
 def _typical_sizes(declarations: Sequence[str], arguments: list[_Argument], passed: int) -> dict[str, int]:
     """The arguments after the first `passed` are captured. Their sizes, and the integers, are as they will be."""
     signature, sizes = Signature.parse(declarations), _example_sizes(declarations, arguments)
-    longest = max([1, *(length for argument in arguments[:passed] for length in argument.shape)])
-    scale = DEFAULT_SIZE / longest if longest < _SMALL else 1
     shapes = signature.as_arguments([each.shape for each in signature.inputs], [()] * len(signature.dims))
+    lengths = tuple(sizes[name] for name in signature.dims)
+    longest = max([1, *(length for shape in shapes[:passed] for length in extents(shape, lengths))])
+    scale = DEFAULT_SIZE / longest if longest < _SMALL else 1
     settled = [*(dim for _, dim in signature.integers), *(dim for shape in shapes[passed:] for dim in shape)]
-    names = {signature.dims[dim] for dim in settled}
+    names = {signature.dims[dim] for dim in settled if dim < MAX_DIMS}
     return {name: max(size if name in names else round(size * scale), 1) for name, size in sizes.items()}

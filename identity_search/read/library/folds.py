@@ -72,6 +72,8 @@ def _place_along(side: Monoid, axes: Axes, term: Reads) -> Node:
     """Over several axes, it is the place in the flattened array: the first row with a winner, and its place there."""
     if not axes:
         return scalars.ZERO
+    if len(factors := ax.split_axes(axes)) > len(axes):
+        return _place_along(side, factors, lambda at: term(ax.join_places(axes, at)))
     first, rest = axes[0], axes[1:]
     if not any(rest):
         return _first_winner(side, first, lambda place: term([place, *[scalars.ZERO] * len(rest)]))

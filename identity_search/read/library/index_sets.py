@@ -28,6 +28,8 @@ def span(start: Node, stop: Node | None = None, step: int = 1) -> Item:
         raise Fault("the step of a range cannot be 0")
     if first is not None and last is not None and not ax.keep_loop(-((first - last) // step)):
         return tuple(map(scalars.number, range(first, last, step)))
+    if first == 0 and step == 1 and (joined := ax.product_of_length(high)):
+        return Listing(joined, lambda place: place)
     axis = ax.between(low, high)
     if step == 1:
         return Listing(axis, lambda place: positions.plus(place, low), is_range=True)

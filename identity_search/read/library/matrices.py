@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from identity_search.ir.cost import loops_over
 from identity_search.ir.formula import expression as e
@@ -256,6 +257,10 @@ def log_determinant(x: Numeric) -> Item:
 def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:
     """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
     batch = arrays.broadcast([arrays.constant_array(axes_of(x)[:-rank]) for x, rank in operands])
+    cores = [axes_of(x)[-rank:] for x, rank in operands]
+    has_product = any(isinstance(axis, ax.Product) for core in cores for axis in core)
+    if has_product and function in ("inv", "solve", "det") and cores[0][0]:
+        return _of_tensors(f"tensor{function}", [x for x, _ in operands], cores, batch)
     own = tuple(axis and replace(ax.without_clipping(axis), gap=None) for axis in own)
 
     def member(x: Numeric, rank: int, front: Sequence[Node]) -> e.Array:
@@ -269,6 +274,23 @@ def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax
     matrix, *solution = (member(x, rank, arrays.fresh_indices(batch)).shape for x, rank in operands)
     nests = matrix_loops(matrix, *solution)
     return ledger.charge(result, (steps + loops_over(nest) for steps in ledger.steps_over(batch) for nest in nests))
+
+
+def _of_tensors(function: str, operands: Sequence[Numeric], cores: Sequence[ax.Axes], batch: ax.Axes) -> Numeric:
+    """Where an axis is a product. Rows and columns are all split into the same factors."""
+    side = reduce(ax.common_axis, [cores[0][1], *(core[0] for core in cores)])
+    cores = [(side, side), *((side, *core[1:]) for core in cores[1:])]
+    own = () if function == "tensordet" else cores[-1]
+
+    def member(x: Numeric, core: ax.Axes, front: Sequence[Node]) -> e.Array:
+        return arrays.as_array(arrays.split_axes(arrays.view(core, lambda at: entry(x, [*front, *at]))))
+
+    def at(indices: Sequence[Node]) -> Node:
+        members = (member(x, core, indices[: len(batch)]) for x, core in zip(operands, cores, strict=True))
+        return e.MatrixCall(function, tuple(members), tuple(ax.split_places(own, indices[len(batch) :])))
+
+    result = arrays.new_array(batch + own, at, is_costly=True)
+    return ledger.charge(result, (steps for core in cores for steps in ledger.steps_over((*batch, *core, side))))
 
 
 def covariance(

@@ -1,7 +1,6 @@
 """Moving the entries of arrays about."""
 
 from collections.abc import Sequence
-from itertools import permutations
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
@@ -10,7 +9,7 @@ from identity_search.read import positions
 from identity_search.read.library import entrywise
 from identity_search.read.values import arrays, indexing, items
 from identity_search.read.values import axes as ax
-from identity_search.read.values.arrays import Numeric, Tensor, axes_of, describe, entry
+from identity_search.read.values.arrays import Numeric, Tensor, axes_of, entry
 from identity_search.read.values.axes import Axes, Axis, Interval
 from identity_search.read.values.indexing import SliceKey
 from identity_search.read.values.items import AxisNumbers, Item, numeric
@@ -68,32 +67,6 @@ def squeeze(x: Numeric, axis: AxisNumbers = None) -> Numeric:
     axes = axes_of(x)
     gone = [number for number in arrays.axis_numbers(x, axis) if axes[number] is None]
     return indexing.subscript(x, [scalars.ZERO if number in gone else SliceKey() for number in range(len(axes))])
-
-
-def reshape(x: Numeric, *shape: Item) -> Numeric:
-    """Axes of length 1 may come and go, and axes that follow each other may be merged."""
-    lengths = [items.scalar(each) for each in items.unpack_arguments(*shape)]
-    wanted = [length for length in lengths if scalars.integer_value(length) != 1]
-    core = squeeze(x)
-    for number, length in enumerate(wanted):
-        own = shape_of(core)[number:]
-        counts = [count for count in range(1, len(own) + 1) if _is_product(length, own[:count])]
-        if scalars.integer_value(length) == -1:
-            counts = [len(own) - (len(wanted) - number - 1)]
-        if not counts or counts[0] < 1:
-            break
-        core = flatten(core, number, number + counts[0] - 1)
-    else:
-        if len(wanted) == len(axes_of(core)):
-            return indexing.subscript(
-                core, [None if scalars.integer_value(length) == 1 else SliceKey() for length in lengths]
-            )
-    raise Fault(f"this reshape splits or reorders the axes of {describe(x)}. Declare each as an axis of its own")
-
-
-def _is_product(length: Node, factors: Sequence[Node]) -> bool:
-    one, other = (getattr(node, "factors", (node,)) for node in (length, scalars.multiply(factors)))
-    return len(one) == len(other) and any(all(map(positions.are_equal, one, order)) for order in permutations(other))
 
 
 def flatten(x: Numeric, start_dim: int = 0, end_dim: int = -1) -> Numeric:

@@ -23,6 +23,7 @@ from identity_search.read.library import (
     matrices,
     quantiles,
     reductions,
+    reshaping,
     selections,
     shapes,
     shares,
@@ -134,8 +135,9 @@ _SHARED: Spellings = {
     "swapaxes": shapes.swap_axes,
     "moveaxis": shapes.move_axis,
     "squeeze": shapes.squeeze,
-    "reshape": shapes.reshape,
-    "ravel": shapes.ravel,
+    "reshape": reshaping.reshape,
+    "ravel": reshaping.ravel,
+    "kron": reshaping.kron,
     "broadcast_to": shapes.broadcast_to,
     "flip": shapes.flip,
     "tile": shapes.tile,
@@ -336,6 +338,7 @@ _TORCH: Spellings = {
     "kthvalue": quantiles.torch_kth_value,
     "sort": quantiles.torch_sort,
     "flatten": shapes.flatten,
+    "unflatten": reshaping.unflatten,
     "tril_indices": partial(selections.torch_triangle_indices, True),
     "triu_indices": partial(selections.torch_triangle_indices, False),
     "relu": unary(entrywise.relu),
@@ -388,6 +391,7 @@ _TENSOR: Spellings = {
     ".device": torch_forms.device,
     "where": torch_forms.keep_where,
     "size": torch_forms.size,
+    **dict.fromkeys(("reshape_as", "view_as"), reshaping.reshape_as),
     "expand": torch_forms.expand,
     "expand_as": torch_forms.expand_as,
     "repeat": shapes.tile,
@@ -461,7 +465,10 @@ SPELLINGS = _table(
         "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
-        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det svdvals svd") | _SCIPY_SPECTRA | _COMPLEX_SPECTRA,
+        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det svdvals svd")
+        | _SCIPY_SPECTRA
+        | _COMPLEX_SPECTRA
+        | _pick_rows(_SHARED, "kron"),
         "scipy.spatial.distance": {
             "cdist": distances.by_name,
             "pdist": distances.pairs_by_name,

@@ -23,7 +23,7 @@ KEEP_TYPES = {
     **dict.fromkeys(_rows("roll pad delete take squeeze tile repeat broadcast_to"), slice(1)),
     **dict.fromkeys(_rows("concatenate stack vstack hstack column_stack"), slice(1)),
     **dict.fromkeys((SPELLINGS["torch.max"], SPELLINGS["torch.min"]), slice(2)),
-    **dict.fromkeys(_rows("maximum minimum append") | {SPELLINGS["numpy.outer"]}, slice(2)),
+    **dict.fromkeys(_rows("maximum minimum append kron") | {SPELLINGS["numpy.outer"]}, slice(2)),
     **dict.fromkeys((SPELLINGS[f"numpy.{name}.outer"] for name in ("maximum", "minimum")), slice(2)),
     **dict.fromkeys((SPELLINGS["numpy.clip"], SPELLINGS["builtins.max"], SPELLINGS["builtins.min"]), slice(None)),
     SPELLINGS["numpy.full"]: slice(1, 2),

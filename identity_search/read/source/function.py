@@ -51,6 +51,9 @@ _SKIPPING_NAN = ("builtins.max", "builtins.min", "numpy.fmax", "numpy.fmin")
 class Unreadable(BadInput):
     """The function's source is missing, or holds something that cannot be read. The text says where, and why."""
 
+    splits: Sequence[notes.Split] = ()
+    """With one of these in its declarations, the reading may get further."""
+
 
 def read_function(
     function: Callable[..., Any],
@@ -69,6 +72,7 @@ def read_function(
     The text of each formula is one that `lower` reads back.
     """
     places: dict[Fault, str] = {}
+    splits: list[notes.Split] = []
 
     def read() -> Formula | tuple[Formula, ...]:
         reader = _FunctionReader(tensors, pandas_ddof)
@@ -88,13 +92,16 @@ def read_function(
             ]
         except Fault as fault:
             places[fault] = reader.place_of(fault)
+            splits.extend(notes.current().splits)
             raise
         return tuple(formulas) if isinstance(result, tuple) else formulas[0]
 
     try:
         found = read_keeping_loops(read, partial(notes.Notes, signature, is_function=True))
     except Fault as fault:
-        raise Unreadable(places[fault] + str(fault)) from None
+        unreadable = Unreadable(places[fault] + str(fault))
+        unreadable.splits = list(dict.fromkeys(splits))
+        raise unreadable from None
     except RecursionError:
         raise Unreadable("the function has too many steps that each need the last") from None
     except Exception as error:  # the function's own objects may raise, and its values can still be used

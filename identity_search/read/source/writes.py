@@ -63,7 +63,8 @@ def updates_for(array: Tensor, keys: Sequence[indexing.Subscript], value: Numeri
     ]
     if any(isinstance(key, Tensor) and key.dtype != "bool" for key in keys):
         at_one_entry = [
-            _restrict_to_entry(replace(update, adds=False), arrays.fresh_indices(array.axes)) for update in found
+            _restrict_to_entry(replace(update, adds=False), array.axes, arrays.fresh_indices(array.axes))
+            for update in found
         ]
         if any(variables_of(update.clauses) for update in at_one_entry) or (adds and len(found) > 1):
             raise Fault("these indices may name an entry twice, and NumPy would then write it once. Write a loop")
@@ -91,7 +92,7 @@ def apply_writes(array: Tensor, updates: Sequence[Update]) -> Tensor:
 
 
 def entry_after(array: Tensor, updates: Sequence[Update], indices: Sequence[Node]) -> Node:
-    updates = [_restrict_to_entry(update, indices) for update in updates]
+    updates = [_restrict_to_entry(update, array.axes, indices) for update in updates]
     updates = [each for each in updates if not any(scalars.integer_value(clause) == 0 for clause in each.clauses)]
     last = max((place for place, each in enumerate(updates) if not each.adds and not each.clauses), default=None)
     value = arrays.entry(array, indices) if last is None else scalars.ZERO
@@ -139,12 +140,12 @@ def mirror_of(index: e.Index, body: Node) -> Node | None:
     return None if None in gaps else positions.plus(found[0], min(gap or 0 for gap in gaps))
 
 
-def _restrict_to_entry(update: Update, indices: Sequence[Node]) -> Update:
+def _restrict_to_entry(update: Update, axes: ax.Axes, indices: Sequence[Node]) -> Update:
     """The iterations that name this entry. A loop whose index the entry determines becomes a condition."""
-    update = update.substitute({})
+    update = replace(update, place=tuple(ax.split_places(axes, update.place))).substitute({})
     if not update.adds:
         update = replace(update, clauses=tuple(part for clause in update.clauses for part in one_by_one(clause)))
-    for number, index in enumerate(indices):
+    for number, index in enumerate(ax.split_places(axes, indices)):
         gap = positions.minus(update.place[number], index)
         update = _pin_index(update, gap) or replace(
             update, clauses=(*update.clauses, positions.settle_condition(scalars.equal(update.place[number], index)))

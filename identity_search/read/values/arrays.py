@@ -98,6 +98,21 @@ def view_of(base: Numeric, axes: Axes, at: Reads, *, is_plain: bool = True) -> N
     return found
 
 
+def split_axes(value: Numeric) -> Numeric:
+    """With an axis for each factor of a product."""
+    axes = axes_of(value)
+    if len(factors := ax.split_axes(axes)) == len(axes):
+        return value
+    return view_of(value, factors, lambda at: entry(value, ax.join_places(axes, at)), is_plain=False)
+
+
+def join_axes(value: Numeric, axes: Axes) -> Numeric:
+    """Undoes `split_axes`."""
+    if len(axes) == len(axes_of(value)):
+        return value
+    return view_of(value, axes, lambda at: entry(value, ax.split_places(axes, at)), is_plain=False)
+
+
 def with_dtype(value: Numeric, dtype: Dtype) -> Numeric:
     return replace(value, dtype=dtype) if isinstance(value, Tensor) and value.dtype != dtype else value
 
@@ -107,6 +122,8 @@ def new_array(axes: Axes, at: Reads, *, is_costly: bool = False) -> Numeric:
 
     That needs full dimensions as axes. For costly entries, such as sums, lengths like n − w + 1 do too.
     """
+    if len(factors := ax.split_axes(axes)) > len(axes):
+        return join_axes(new_array(factors, lambda parts: at(ax.join_places(axes, parts)), is_costly=is_costly), axes)
     long = [axis for axis in axes if axis]
     if all(isinstance(axis, Interval) and (axis.is_full or (is_costly and axis.has_dim)) for axis in long):
         indices = fresh_indices(axes)

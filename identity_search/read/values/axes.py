@@ -1,8 +1,8 @@
-"""The axes of arrays while a formula is read: full dimensions, slices of them, and selections such as a mask."""
+"""The axes of arrays while a formula is read: full dimensions, slices and products of them, and selections."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import combinations, islice, pairwise, permutations
 from typing import Any, TypeAlias
 
 from identity_search.ir.formula import expression as e
@@ -14,7 +14,7 @@ from identity_search.ir.formula.minors import place_left_out
 from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS, Length, is_fixed
-from identity_search.read import notes, positions
+from identity_search.read import divisibility, notes, positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
 
 
@@ -90,6 +90,23 @@ class Gap:
 
 
 @dataclass(frozen=True, eq=False)
+class Product:
+    """Several axes as one, with the last running fastest. For the lengths m and q, a position is `i * q + j`."""
+
+    factors: tuple[Interval, ...]
+    is_guessed: bool = False
+    """Whether it was made from a length, as in `eye(m * q)`, which does not tell the order of the factors."""
+
+    @property
+    def lengths(self) -> list[Node]:
+        return [factor.length for factor in self.factors]
+
+    @property
+    def length(self) -> Node:
+        return scalars.multiply(self.lengths)
+
+
+@dataclass(frozen=True, eq=False)
 class Selection:
     """An axis with one entry for each iteration of some loops. An entry has no position: a `Pick` asks for it."""
 
@@ -107,7 +124,7 @@ class Pick(Node):
         return ()
 
 
-Axis: TypeAlias = Interval | Selection | None
+Axis: TypeAlias = Interval | Product | Selection | None
 """None has length 1, as `x[:, None]` makes."""
 Axes: TypeAlias = tuple[Axis, ...]
 
@@ -136,7 +153,7 @@ def same_place(first: Node, second: Node) -> Node:
         tests = [scalars.equal(a, b) for a, b in pairs if isinstance(a, Node) and isinstance(b, Node)]
         if len(tests) == len(pairs):
             return scalars.conjunction(tests)
-    return scalars.equal(first, second)
+    return divisibility.same_position(first, second)
 
 
 def gap_in(clauses: Clauses) -> Gap | None:
@@ -178,7 +195,73 @@ def between(start: Node, stop: Node) -> Interval:
 
 def of_length(length: Node) -> Axis:
     known = scalars.integer_value(scalars.position(length, "a length"))
+    if joined := product_of_length(length):
+        return joined
     return between(scalars.ZERO, length) if known is None or keep_loop(known) else of_count(max(known, 0))
+
+
+def product_of_length(length: Node) -> Product | None:
+    """None if the length is linear, or is no product of lengths that are."""
+    factors = divisibility.factors_of(length)
+    if len(factors) < 2 or positions.length_of(length) is not None:
+        return None
+    joined = product_of([between(scalars.ZERO, factor) for factor in factors])
+    return joined and Product(joined.factors, is_guessed=True)
+
+
+def product_of(axes: Sequence[Axis]) -> Product | None:
+    """These axes as one. None unless each has a length such as n or n - 1 at all sizes."""
+    factors = []
+    for axis in split_axes([axis for axis in axes if axis]):
+        if not isinstance(axis, Interval) or axis.needs or axis.cuts or axis.gap or axis.dim is None:
+            return None
+        if not positions.is_at_least(axis.length) or scalars.integer_value(axis.length) == 0:
+            return None
+        factors.append(axis)
+    return Product(tuple(factors))
+
+
+def split_axes(axes: Sequence[Axis]) -> Axes:
+    """With each product replaced by its factors."""
+    return tuple(each for axis in axes for each in (axis.factors if isinstance(axis, Product) else [axis]))
+
+
+def split_places(axes: Sequence[Axis], places: Sequence[Node]) -> list[Node]:
+    """From positions along the axes to those along `split_axes(axes)`."""
+    return [
+        part
+        for axis, place in zip(axes, places, strict=True)
+        for part in (divisibility.split_position(place, axis.lengths) if isinstance(axis, Product) else [place])
+    ]
+
+
+def join_places(axes: Sequence[Axis], places: Sequence[Node]) -> list[Node]:
+    """Undoes `split_places`."""
+    parts = iter(places)
+    return [
+        divisibility.join_position([*islice(parts, len(axis.factors))], axis.lengths)
+        if isinstance(axis, Product)
+        else next(parts)
+        for axis in axes
+    ]
+
+
+def suggest_product(first: Sequence[Node], second: Sequence[Node]) -> str:
+    """For two products of lengths that should be equal: note each dimension that may be a run of the other's factors.
+
+    It returns advice for a message, which may be empty.
+    """
+    known, advice = notes.current(), ""
+    for own, others in permutations(divisibility.without_common(first, second)):
+        lengths = [None if scalars.integer_value(each) == -1 else positions.length_of(each) for each in others]
+        dims = [each.dim if each and (each.dim < MAX_DIMS or is_fixed(each.dim)) else None for each in lengths]
+        runs = [tuple(dims[start:stop]) for start, stop in combinations(range(len(dims) + 1), 2) if stop > start + 1]
+        for size, run in ((size, run) for size in own if isinstance(size, e.Size) for run in runs):
+            holder = next((each for each in known.signature.inputs if size.dim in each.shape), None)
+            if holder and run.count(None) < 2:
+                known.splits.append(notes.Split(size.dim, run))
+                advice = f". If an axis of {holder.name} is a product, declare it so, as in {holder.name}[m*q]"
+    return advice
 
 
 def keep_loop(count: int) -> bool:
@@ -200,6 +283,10 @@ def as_interval(axis: Axis) -> Interval:
     """The axis, for an operation that needs the places of its entries."""
     if isinstance(axis, Selection):
         raise Fault(UNNUMBERED)
+    if isinstance(axis, Product):
+        if positions.length_of(axis.length) is None:
+            raise Fault(f"this is not read along an axis of {describe(axis)}. Split it first, with reshape")
+        return between(scalars.ZERO, axis.length)
     return axis or Interval(scalars.ZERO, scalars.ONE, 0, is_listed=True)
 
 
@@ -221,6 +308,8 @@ def sure_length(axis: Axis) -> Node:
 
 def detach_axis(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
     """An axis of the same length, for use outside the loops that bind these variables."""
+    if isinstance(axis, Product) and _depends_on(axis, variables):
+        return product_of([detach_axis(factor, variables) for factor in axis.factors])
     if isinstance(axis, Interval) and _depends_on(axis, variables):
         if not axis.length.free.isdisjoint(variables):
             axis = without_clipping(axis)
@@ -232,6 +321,8 @@ def detach_axis(axis: Axis, variables: Sequence[e.Variable]) -> Axis:
 
 
 def _depends_on(axis: Axis, variables: Sequence[e.Variable]) -> bool:
+    if isinstance(axis, Product):
+        return any(_depends_on(factor, variables) for factor in axis.factors)
     if isinstance(axis, Selection):
         parts = [fold_clauses(clauses, scalars.ONE) for clauses in axis.branches]
     else:
@@ -244,6 +335,8 @@ def substitute_axis(axis: Axis, replacements: Replacements) -> Axis:
     """The axis at other values of the variables around it."""
     if not _depends_on(axis, list(replacements)) or axis is None:
         return axis
+    if isinstance(axis, Product):
+        return Product(tuple(as_interval(substitute_axis(factor, replacements)) for factor in axis.factors))
     if isinstance(axis, Selection):
         return Selection(tuple(clauses for clauses, _ in copy_loops(axis.branches, replacements)))
     if axis.gap:
@@ -266,6 +359,18 @@ def common_axis(first: Axis, second: Axis) -> Axis:
         )
     if isinstance(first, Selection) and isinstance(second, Selection):
         return first if are_alike(first.branches, second.branches) else None
+    if isinstance(first, Interval | Product) and isinstance(second, Interval | Product):
+        return _common_product(first, second)
+    return None
+
+
+def _common_product(*pair: Interval | Product) -> Product | None:
+    """Where the factors come in another order, the other array is read at quotients and remainders."""
+    first, second = (axis.lengths if isinstance(axis, Product) else [without_clipping(axis).length] for axis in pair)
+    if divisibility.are_equal_products(scalars.multiply(first), scalars.multiply(second)):
+        return min((axis for axis in pair if isinstance(axis, Product)), key=lambda axis: axis.is_guessed)
+    if advice := suggest_product(first, second):
+        raise Fault(f"shape mismatch: an axis of {describe(pair[0])} meets one of {describe(pair[1])}{advice}")
     return None
 
 
@@ -277,6 +382,8 @@ def _are_as_long(first: Interval, second: Interval) -> bool:
 
 
 def describe(axis: Axis) -> str:
+    if isinstance(axis, Product):
+        return "*".join(f"({each})" if " " in each else each for each in map(describe, axis.factors))
     if not isinstance(axis, Interval):
         return "some" if axis else "1"
     length = positions.length_of(axis.length)
@@ -284,7 +391,9 @@ def describe(axis: Axis) -> str:
 
 
 def fresh_index(axis: Axis) -> Node:
-    """A new variable that stands for any one entry."""
+    """A new variable that stands for any one entry. For a product, a position in several."""
+    if isinstance(axis, Product):
+        return divisibility.join_position([*map(fresh_index, axis.factors)], axis.lengths)
     if not isinstance(axis, Interval):
         return Pick(0, variables_of(axis.branches[0])) if axis and axis.branches else scalars.ZERO
     dim = axis.dim
@@ -298,6 +407,8 @@ def loops_along(axis: Axis) -> list[tuple[Clauses, Node]]:
     """
     if axis is None:
         return [((), scalars.ZERO)]
+    if isinstance(axis, Product):
+        return [(clauses, divisibility.join_position(at, axis.lengths)) for clauses, at in loop_nests(axis.factors)]
     if isinstance(axis, Selection):
         copies = [clauses for clauses, _ in copy_loops(axis.branches, {})]
         return [(clauses, Pick(place, variables_of(clauses))) for place, clauses in enumerate(copies)]
@@ -393,7 +504,7 @@ def closed_form_sum(binder: e.Binder, body: Node) -> Node:
 
 def count(axis: Axis) -> Node:
     """The number of entries, as a factor."""
-    if isinstance(axis, Interval) and (axis.cuts or axis.gap):
+    if isinstance(axis, Product) or (isinstance(axis, Interval) and (axis.cuts or axis.gap)):
         return axis.length
     return scalars.add(fold_clauses(clauses, scalars.ONE, closed_form_sum) for clauses, _ in loops_along(axis))
 

@@ -16,7 +16,7 @@ from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS
-from identity_search.read import notes, positions
+from identity_search.read import divisibility, notes, positions
 from identity_search.read.missing import as_selection
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
@@ -91,12 +91,26 @@ def _along(position: Callable[[Node], Node], number: int) -> Callable[[Sequence[
 
 
 def _position_reader(key: Numeric, axis: Axis, stop: int, wraps: bool) -> Callable[[Sequence[Node]], Node]:
+    if isinstance(axis, ax.Product):
+        return _product_reader(key, axis, stop)
     _check_index(arrays.any_entry(key), axis)
     length = ax.as_interval(axis).length
 
     def read(at: Sequence[Node]) -> Node:
         position = arrays.entry(key, at[:stop])
         return position if wraps else positions.wrap_negative(position, length)
+
+    return read
+
+
+def _product_reader(key: Numeric, axis: ax.Product, stop: int) -> Callable[[Sequence[Node]], Node]:
+    """A negative position has a negative first part, which counts from the end."""
+    scalars.position(arrays.any_entry(key), "an index")
+    _check_index(divisibility.split_position(arrays.any_entry(key), axis.lengths)[0], axis.factors[0])
+
+    def read(at: Sequence[Node]) -> Node:
+        first, *rest = divisibility.split_position(arrays.entry(key, at[:stop]), axis.lengths)
+        return divisibility.join_position([positions.wrap_negative(first, axis.lengths[0]), *rest], axis.lengths)
 
     return read
 
@@ -227,6 +241,8 @@ def merge_axes(value: Numeric, start: int, stop: int) -> Numeric:
     """With the axes from `start` to `stop` as one."""
     axes = arrays.axes_of(value)
     if sum(map(bool, axes[start:stop])) > 1:
+        if joined := ax.product_of(axes[start:stop]):
+            return _join_run(value, start, stop, joined)
         flat = filter_entries(value, Tensor(axes[start:stop], lambda _: scalars.ONE), start, start)
         return arrays.view_of(value, arrays.axes_of(flat), lambda at: arrays.entry(flat, at), is_plain=False)
 
@@ -234,6 +250,20 @@ def merge_axes(value: Numeric, start: int, stop: int) -> Numeric:
         return arrays.entry(value, [*indices[:start], *[indices[start]] * (stop - start), *indices[start + 1 :]])
 
     return arrays.view_of(value, (*axes[:start], next(filter(None, axes[start:stop]), None), *axes[stop:]), at)
+
+
+def _join_run(value: Numeric, start: int, stop: int, joined: ax.Product) -> Numeric:
+    axes = arrays.axes_of(value)
+    is_listed = all(factor.is_listed for factor in joined.factors)
+
+    def at(indices: Sequence[Node]) -> Node:
+        places = iter(divisibility.split_position(indices[start], joined.lengths))
+        run = axes[start:stop]
+        parts = ax.join_places(run, [next(places) if axis else scalars.ZERO for axis in ax.split_axes(run)])
+        return arrays.entry(value, [*indices[:start], *parts, *indices[start + 1 :]])
+
+    axis = ax.of_count(scalars.integer_value(joined.length) or 0) if is_listed else joined
+    return arrays.view_of(value, (*axes[:start], axis, *axes[stop:]), at, is_plain=False)
 
 
 def coordinates(axes: Axes) -> list[Tensor]:

@@ -19,7 +19,7 @@ from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.axes import Axis, Interval
-from identity_search.read.values.indexing import SliceKey
+from identity_search.read.values.indexing import SliceKey, merge_axes
 
 T = TypeVar("T")
 
@@ -168,12 +168,26 @@ def numeric(value: Item) -> Numeric:
 def _array_of(flat: list[tuple[Clauses, Numeric]]) -> Numeric:
     if not any(clauses for clauses, _ in flat):
         return arrays.stack_rows([item for _, item in flat])
+    if len(flat) == 1 and (grid := _grid(*flat[0])):
+        return grid
     variables = [variables_of(clauses) for clauses, _ in flat if clauses]
     is_plain = all(not clauses or ax.span_of(clauses) for clauses, _ in flat)
     if not is_plain or len(set(variables)) < len(variables):
         return arrays.stack_iterations(flat)
     parts = [_rows(clauses, item) if clauses else arrays.stack_rows([item]) for clauses, item in flat]
     return parts[0] if len(parts) == 1 else arrays.join_arrays(parts, 0)
+
+
+def _grid(clauses: Clauses, item: Numeric) -> Numeric | None:
+    """The rows from nested loops over fixed ranges, as in `[a * b for a in x for b in y]`."""
+    spans = [span for clause in clauses if (span := ax.span_of((clause,)))]
+    if len(spans) < max(len(clauses), 2) or any(span.low.free or span.high.free for span in spans):
+        return None
+    if not ax.product_of([Interval(span.low, span.high, span.index.dim) for span in spans]):
+        return None
+    for clause in reversed(clauses):
+        item = _rows((clause,), item)
+    return merge_axes(item, 0, len(clauses))
 
 
 def _rows(clauses: Clauses, item: Numeric) -> Numeric:

@@ -3,16 +3,28 @@
 import ast
 from collections.abc import Callable
 from functools import partial
+from itertools import permutations
 
 from identity_search.ir.formula import scalars
-from identity_search.ir.formula.expression import Index, Node, is_position
+from identity_search.ir.formula.expression import Index, Mul, Node, Power, Size, is_position, terms_of
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.rounded import typed
-from identity_search.read import notes
+from identity_search.read import divisibility, notes
 from identity_search.read.values import arrays, conditions, contractions, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.items import Boolean, Item, Stream, numeric
+
+
+def _divide_whole(function: str, left: Node, right: Node) -> Node:
+    """`//` or `%`. A product of sizes may be divisible, and so may a position along one."""
+    has_product = is_position(left) and any(isinstance(term, Mul | Power) for term in terms_of(left))
+    if has_product and is_position(right) and (exact := divisibility.exact_divmod(left, right)):
+        return exact[function == "mod"]
+    if isinstance(left, Size) and isinstance(right, Size):  # if the reading fails, it may be for want of this
+        notes.current().splits += [notes.Split(left.dim, each) for each in permutations((right.dim, None))]
+    return typed(function, left, right)
+
 
 ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
     ast.Add: partial(typed, "add"),
@@ -20,8 +32,8 @@ ARITHMETIC: dict[type, Callable[[Node, Node], Node]] = {
     ast.Mult: partial(typed, "multiply"),
     ast.Div: partial(typed, "divide"),
     ast.Pow: partial(typed, "power"),
-    ast.Mod: partial(typed, "mod"),
-    ast.FloorDiv: partial(typed, "floordiv"),
+    ast.Mod: partial(_divide_whole, "mod"),
+    ast.FloorDiv: partial(_divide_whole, "floordiv"),
 }
 _SIGNS: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 

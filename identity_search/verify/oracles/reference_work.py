@@ -67,7 +67,7 @@ class ReferenceWork:
             for operand in node.operands if isinstance(node, e.MatrixCall) else ():
                 entries = combinations(operand.free) * combinations(operand.axes)
                 calls[operand] += entries
-                steps += entries * _ELIMINATION_STEPS * combinations(operand.axes[-1:])
+                steps += entries * _ELIMINATION_STEPS * combinations(operand.axes[-max(len(operand.axes) // 2, 1) :])
             if isinstance(node, Quantile):
                 entries = combinations(node.entries.free | node.kept.free) * combinations(node.kept.axes)
                 calls[node.entries] += entries

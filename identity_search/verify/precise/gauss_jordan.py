@@ -1,6 +1,8 @@
 """`inv`, `pinv`, `solve` and `det` of one matrix of precise numbers, by Gauss-Jordan elimination; and `recurrence`."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -70,10 +72,18 @@ def _recurrence(coefficients: Objects, terms: Objects, start: Objects | None = N
     return precise(np.array(rows[given if start is None else 0 :], object).reshape(-1, *terms.shape[1:]))
 
 
+def _of_tensors(name: str, *arrays: Objects) -> Objects:
+    """The rows of the matrix run over the first half of its axes."""
+    size = math.prod(arrays[0].shape[: arrays[0].ndim // 2])
+    value = OF_MATRICES[name](*(each.reshape(size, each.size // max(size, 1)) for each in arrays))
+    return value if name == "det" else value.reshape(arrays[-1].shape)
+
+
 OF_MATRICES: dict[str, Callable[..., Objects]] = {
     "inv": lambda matrix: _solve(matrix, precise(np.eye(len(matrix)))),
     "pinv": _pseudo_inverse,
     "solve": _solve,
     "det": _determinant,
     "recurrence": _recurrence,
+    **{f"tensor{name}": partial(_of_tensors, name) for name in ("inv", "solve", "det")},
 }

@@ -18,7 +18,7 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Multiple, Weight, sign
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
-from identity_search.notation.weights import positive_first, times_weight, weighted_sum
+from identity_search.notation.weights import axis_lengths, positive_first, times_weight, weighted_sum
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import function_of
 
@@ -93,7 +93,10 @@ class _Transcriber:
         """Its operands have been added."""
         self._measure(step)
         if step.input is not None:
-            self.values[step] = maths.name(self.signature.inputs[step.input].name, len(step.shape))
+            declared = self.signature.inputs[step.input]
+            value = maths.name(declared.name, declared.passed_rank)
+            lengths = axis_lengths(step.shape, (), self.signature)
+            self.values[step] = maths.reshape(value, lengths) if declared.layout else value
         elif step is ONE or step.entries != "number":
             return
         elif step.operation and step.operation.is_polynomial and not step.operation.letters:

@@ -189,8 +189,10 @@ class _Entry(Definition[Math]):
         )
         if name == "det":
             return maths.call("det", matrix)
-        if name == "recurrence":
-            return maths.subscript(maths.call(name, matrix, *sides), list(map(self.position, indices)))
+        if name == "recurrence" or name.startswith("tensor"):
+            return maths.subscript(
+                maths.call(name, matrix, *sides, rank=len(indices)), list(map(self.position, indices))
+            )
         inverse = functions.inverse(matrix, name)
         value = maths.matmul(inverse, sides[0], len(indices)) if sides else inverse
         return maths.subscript(value, list(map(self.position, indices)))

@@ -17,7 +17,7 @@ from identity_search.ir.signature import Signature
 from identity_search.notation import maths
 from identity_search.notation.maths import ONES, TIGHT, Math
 from identity_search.notation.plain import plain
-from identity_search.notation.weights import declared_names
+from identity_search.notation.weights import axis_lengths, declared_names
 
 LONGEST_PART = 56
 LONGEST_ATOM = 20
@@ -58,9 +58,15 @@ def abbreviate(answer: Answer) -> Abbreviated:
     counter = maths.name(_free(_ROUND_LETTERS, taken))
     in_chains = any(identities_among(*each.rules) for each in answers)
     written = transcript([each.program for each in answers], signature, counter, in_chains)
+    written = written._replace(results=list(map(_as_returned, written.results, answers)))
     namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter, in_chains)
     results = [_fast_side(namer.shown[result]) for result in written.results]
     return Abbreviated(results, namer.definitions if written.recurrences else _arrays_first(namer.definitions))
+
+
+def _as_returned(result: Math, answer: Answer) -> Math:
+    shape, layout = answer.signature.result, answer.signature.result_layout
+    return maths.reshape(result, axis_lengths(shape, layout, answer.signature)) if layout else result
 
 
 class _Namer:

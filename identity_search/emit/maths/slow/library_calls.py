@@ -62,6 +62,9 @@ def call_math(function: str, arguments: Sequence[Math], named: Sequence[Math]) -
             return maths.matmul(functions.inverse(matrix), right, right.rank)
         case "outer", [left, right] if left.rank == right.rank == 1:
             return maths.matmul(left, maths.transpose(right), 2)
+        case "kron", [_, _]:
+            factors = (part for each in arguments for part in (each.parts if each.kind == "kronecker" else [each]))
+            return Math("kronecker", tuple(factors))
         case "matrix_power", [matrix, exponent]:
             return Math("power", (matrix, exponent), rank=2)
         case "eye" | "identity", [_]:

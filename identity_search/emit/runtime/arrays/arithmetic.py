@@ -103,7 +103,7 @@ def power_by_squaring(x: AnyArray, exponent: int) -> AnyArray:
 
 def integer_power(base: AnyArray, exponent: AnyArray) -> AnyArray:
     if is_float(base):
-        return base ** np.asarray(exponent, np.real(base).dtype)
+        return base ** np.asarray(exponent, np.asarray(base).real.dtype)
     return np.frompyfunc(lambda v, times: (divisor(v) if times < 0 else v) ** times, 2, 1)(base, exponent)
 
 

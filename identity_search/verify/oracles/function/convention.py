@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.ir.signature import Signature
+from identity_search.ir.signature import Layout, Signature, joined_lengths
 from identity_search.read.source.bound import BoundFunction
 from identity_search.read.source.captured import is_module
 
@@ -31,6 +31,8 @@ class Passing(NamedTuple):
     requires_grad: bool = False
     unit_axes: tuple[int, ...] = ()
     """The places of axes of length 1 that are passed beside the declared ones, as that of a column is."""
+    layout_of_axes: Layout = ()
+    """As declared."""
 
     @property
     def is_tensor(self) -> bool:
@@ -40,7 +42,7 @@ class Passing(NamedTuple):
         """A copy of the array, in this form. Exact and complex entries stay so."""
         keeps_type = array.dtype == object or (array.dtype.kind == "c" and "complex" not in self.dtype)
         array = array.astype(array.dtype if keeps_type else self.dtype.replace("bfloat16", "float32"))
-        array = np.expand_dims(array, self.unit_axes)
+        array = np.expand_dims(array.reshape(joined_lengths(array.shape, self.layout_of_axes)), self.unit_axes)
         if self.container is None:
             return array[()]
         if self.is_tensor:
@@ -78,7 +80,13 @@ def conventions(function: Callable[..., Any], signature: Signature, shown: Conve
             for binary in (real, "bool") if has_booleans else (real, "int64", "bool"):
                 dtypes = [binary if declared.binary else real for declared in signature.inputs]
                 found.append(tuple(each._replace(dtype=dtype) for each, dtype in zip(passings, dtypes, strict=True)))
-    return list(dict.fromkeys(found))
+    return [as_declared(each, signature) for each in dict.fromkeys(found)]
+
+
+def as_declared(convention: Convention, signature: Signature) -> Convention:
+    """With the axes joined that the declarations join."""
+    pairs = zip(convention, signature.inputs, strict=True)
+    return tuple(passing._replace(layout_of_axes=declared.layout) for passing, declared in pairs)
 
 
 def as_array(result: Any) -> NDArray[Any]:

@@ -69,6 +69,10 @@ class FunctionTarget:
         require_callable(function, signature)
         if signature.integers:
             raise BadInput("an integer input needs a function that can be read. Give it a default, and leave it out")
+        if signature.joined_axes():
+            raise BadInput(
+                "an axis that is a product needs a function that can be read. Declare each factor as an axis"
+            )
         sizes = first_value(box, conventions(function, signature, shown))
         require_repeatable(box, sizes, 2)
         self.signature = box.signature = replace(signature, result=result_shape(box, sizes))
