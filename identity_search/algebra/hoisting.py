@@ -11,7 +11,6 @@ from itertools import islice, permutations
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import IndexScope
-from identity_search.algebra.waves import wave_edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.graph import postorder
@@ -45,10 +44,8 @@ def hoist_as_atom(
 ) -> tuple[int, tuple[int, ...]]:
     """The edge for a node that is this function of these expansions, in which it binds the indices `inner`.
 
-    A `Where` is 0 wherever its first argument is. The kernel of a Fourier transform becomes a link, and no array.
+    A `Where` is 0 wherever its first argument is.
     """
-    if arguments and function != ITSELF and (wave := wave_edge(node, ring.atoms, scope)):
-        return wave
     axes = axes_of(node, scope)
     bound = [scope.node(index) for index in inner]
 

@@ -1,4 +1,4 @@
-"""The edges for what is not multiplied out: atoms, comparisons of values, and decay.
+"""The edges for what is not multiplied out: atoms, comparisons of values, decay and waves.
 
 `log(x[i])` becomes an edge on i for a new atom. `x[j] < x[i]` becomes an `Ordering` link on j and i.
 """
@@ -17,6 +17,7 @@ from identity_search.algebra.separation import IMAGINARY_UNIT
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.summands import split_summands
 from identity_search.algebra.tabulation import TABULATIONS
+from identity_search.algebra.waves import wave_edge
 from identity_search.ir.diagram import EQUAL, LESS, Edge, flatten_pieces
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
@@ -58,6 +59,8 @@ class OpaqueParts:
             return self._value(entry)
         if self._is_literal:
             return self._edge(hoist_as_atom(self._ring, self._scope, node, node))
+        if wave := wave_edge(node, self._ring.atoms, self._scope):
+            return self._edge(wave)
         if isinstance(node, Guarded):
             return self._guarded_atom(node)
         edge = hoist_as_atom(self._ring, self._scope, node, *self._identity(node))

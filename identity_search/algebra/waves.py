@@ -17,7 +17,7 @@ from identity_search.algebra.summands import MAX_SUMMANDS
 from identity_search.ir.diagram import Edge
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Call, Index, Node
-from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.linear import gap, linear_form
 from identity_search.ir.formula.scalars import MINUS_ONE, add, minus, multiply
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
@@ -132,6 +132,8 @@ def _products(node: Node, scope: IndexScope) -> list[_Product]:
                 return [[factor for each in choice for factor in each] for choice in product(*choices)]
         case e.Add(terms) if node.free and not _moving_position(node):
             return [each for term in terms for each in _products(term, scope)]
+        case e.Where(e.Not(e.Equal() as test), body) if (form := linear_form(gap(test))) and scope.proves(-form - 1):
+            return _products(body, scope)  # as in the step of `linspace`
         case e.Modulo(left, right) if node.free and not right.free:
             return [*_products(left, scope), [MINUS_ONE, right, e.Quotient(left, right)]]
     return [[node]]

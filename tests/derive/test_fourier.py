@@ -1,5 +1,7 @@
 """Discrete Fourier transforms as sums, loops and matrices, against NumPy's FFT and the sums on floats."""
 
+import math
+
 import numpy as np
 import pytest
 from exported import torch_function
@@ -43,6 +45,7 @@ PLANE = "exp(-2j * pi * (i * a / n + j * b / m)) * X[i, j] for i in range(n) for
     [
         (DFT, "x", 1),
         ("exp(2j * pi / n)**outer(arange(n), arange(n)) @ z / sqrt(n)", "z", 1),
+        ("exp(-2j * pi * outer(arange(n), linspace(0, 1, n, endpoint=False))) @ x", "x", 1),
         (PERIODOGRAM, "x", 2),
         (DCT, "x", 2),
         (spectrum("z[j] * sin(-pi * (j + 1) * l / (n + 1))", "range(1, w)"), "zw", 1),
@@ -99,3 +102,21 @@ def test_the_gradient_of_a_periodogram():
     x, weights = torch.tensor(np.random.default_rng(0).normal(size=(2, 50)), requires_grad=True)
     sides = torch_function(derived(PERIODOGRAM))(x), torch.fft.fft(x).abs() ** 2
     torch.testing.assert_close(*(torch.autograd.grad(each @ weights.detach(), x)[0] for each in sides))
+
+
+def test_a_loop_over_both_parts():
+    def transform(x):
+        n = len(x)
+        result = np.zeros(n, complex)
+        for k in range(n):
+            real = imag = 0.0
+            for t in range(n):
+                real += x[t] * math.cos(2 * math.pi * t * k / n)
+                imag -= x[t] * math.sin(2 * math.pi * t * k / n)
+            result[k] = complex(real, imag)
+        return result
+
+    x = np.random.default_rng(0).normal(size=5000)
+    fast = identity_search.find(transform, example=x)
+    assert (fast.gain, fast.evidence) == ("order", "proved")
+    np.testing.assert_allclose(fast(x), np.fft.fft(x), atol=1e-9)

@@ -14,6 +14,7 @@ from identity_search.read import notes
 from identity_search.read.infinities import INFINITY, NAN
 from identity_search.read.library import traits
 from identity_search.read.library.creation import DataType, as_data_type
+from identity_search.read.library.entrywise import from_parts
 from identity_search.read.library.spellings import CONSTANTS, SPELLINGS
 from identity_search.read.library.tagging import tag_result
 from identity_search.read.values import arrays, conditions, gradients, items, operators
@@ -186,6 +187,8 @@ def _innermost(value: Item) -> list[Item]:
 
 
 def _call_type(dtype: DataType, arguments: Sequence[Item], keywords: Mapping[str, Item]) -> Item:
+    if dtype.kind == "complex" and len(arguments) == 2 and not keywords:
+        return from_parts(*map(items.scalar, arguments))
     if len(arguments) != 1 or keywords:
         raise Fault(f"{dtype.kind} takes one number here")
     if dtype.kind == "float" and arguments[0] in ("inf", "-inf", "nan"):

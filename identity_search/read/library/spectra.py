@@ -18,7 +18,7 @@ from identity_search.ir.formula.substitution import are_alike
 from identity_search.ir.graph import postorder, transform
 from identity_search.read import ledger, notes, positions
 from identity_search.read.evaluation import evaluate_at
-from identity_search.read.library import entrywise, matrices
+from identity_search.read.library import entrywise, matrices, shapes
 from identity_search.read.values import arrays, contractions, gradients, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, axes_of, entry
@@ -43,6 +43,8 @@ class _Eigenvalue(Node):
     place: Node
     count: Node
     kind: _Kind
+    lower: e.Array | None
+    """If the matrix is real and mirrors a triangle: the array that has this below its diagonal."""
 
     def _is_complex(self) -> bool:
         return self.kind in ("complex", "either")
@@ -51,7 +53,10 @@ class _Eigenvalue(Node):
 def hermitian_eigenvalues(x: Numeric, UPLO: Item = "L") -> Numeric:
     if UPLO not in ("L", "U"):
         raise Fault("UPLO must be 'L' or 'U'")
-    return _spectrum(_from_triangle(x, UPLO == "L"), "real")
+    whole = _from_triangle(x, UPLO == "L")
+    if whole is x or arrays.any_entry(x).is_complex:
+        return _spectrum(whole, "real")
+    return _spectrum(whole, "real", x if UPLO == "L" else shapes.matrix_transpose(x))
 
 
 def torch_hermitian_eigenvalues(x: Numeric, UPLO: Item = "L") -> Numeric:
@@ -98,19 +103,21 @@ def singular_triples(x: Numeric, full_matrices: bool = True, compute_uv: bool = 
     return (_VECTORS, singular_values(x), _VECTORS) if compute_uv else singular_values(x)
 
 
-def _spectrum(x: Numeric, kind: _Kind) -> Numeric:
+def _spectrum(x: Numeric, kind: _Kind, lower: Numeric | None = None) -> Numeric:
     *batch, rows, columns = axes_of(x)
     sides = [ax.without_clipping(each) for each in (rows, columns)]
     own = ax.common_axis(*sides) or ax.between(scalars.ZERO, entrywise.minimum(*(each.length for each in sides)))
 
-    def matrix(front: Sequence[Node]) -> e.Array:
-        return arrays.as_array(arrays.view((rows, columns), lambda at: entry(x, [*front, *at])))
+    def member(stack: Numeric, front: Sequence[Node]) -> e.Array:
+        return arrays.as_array(arrays.view((rows, columns), lambda at: entry(stack, [*front, *at])))
 
     def at(indices: Sequence[Node]) -> Node:
-        return _Eigenvalue(matrix(indices[:-1]), indices[-1], ax.as_interval(own).length, kind)
+        *front, place = indices
+        triangle = None if lower is None else member(lower, front)
+        return _Eigenvalue(member(x, front), place, ax.as_interval(own).length, kind, triangle)
 
     notes.current().used.add("spectrum")
-    shape = matrix(arrays.fresh_indices(tuple(batch))).shape
+    shape = member(x, arrays.fresh_indices(tuple(batch))).shape
     work = [steps + loops_over((*shape, shape[-1])) for steps in ledger.steps_over(tuple(batch))]
     ledger.charge(result := arrays.view((*batch, own), at), work)
     return arrays.with_dtype(result, "complex" if kind == "complex" else "float")
@@ -239,9 +246,18 @@ class _Polynomials:
         scale, factors = self._split(node)
         if len(factors) < 2:
             return scalars.multiply((scale, items.scalar(matrices.trace(self._product(factors)))))
+        if (lower := self._value.lower) and factors == (self._value, self._value):
+            return scalars.multiply((scale, self._mirrored_squares(lower)))
         left, right = self._halves(factors)
         terms = arrays.multiply(left, arrays.transpose(right))
         return scalars.multiply((scale, items.scalar(arrays.reduce_axes(terms, None, False))))
+
+    def _mirrored_squares(self, lower: e.Array) -> Node:
+        """Each square below the diagonal counts twice, so the whole matrix need not be made."""
+        matrix = arrays.view(self._axes, lambda at: e.Entry(lower, tuple(at)), wraps=True)
+        parts = matrices.triangle(True, matrix, scalars.MINUS_ONE), matrices.diagonal(matrix)
+        below, diagonal = (items.scalar(matrices.vdot(each, each)) for each in parts)
+        return scalars.add((scalars.multiply((scalars.number(2), below)), diagonal))
 
     def _halves(self, factors: tuple[Node, ...]) -> tuple[Numeric, Numeric]:
         """A symmetric matrix is multiplied by its transpose, which BLAS does in half the time."""
