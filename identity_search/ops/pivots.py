@@ -35,12 +35,12 @@ class SoftAlgebra(LinearAlgebra):
 
 @dataclass(frozen=True)
 class Normal(OnFloats):
-    """Its operand, with nan for each entry that is 0 or has underflowed."""
+    """Its operand, with nan for each entry that is 0, or has underflowed or overflowed."""
 
     is_entrywise = True
 
     def code(self, printer: StepPrinter) -> Code:
-        return printer.spell("nan_if_tiny", *printer.operands)
+        return printer.spell("nan_unless_normal", *printer.operands)
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,14 @@ function value = repair_pivots(value, magnitude, condition, one, again, varargin
     if is_costly(lost, cheapest_route(lost, routes)) && condition * eps <= tolerance
         errors = abs(again(1, 1) - better) + abs(again(1, 2) - better);
         lost = lost & ~(errors <= tolerance * abs(better) & isfinite(better));
-        if typed_work(lost, cheapest_route(lost, routes)) > 1e9
-            changes = abs(again(1, -1) - better) + abs(again(1, -2) - better);
-            are_few = 100 * nnz(lost & ~(errors <= changes / 10)) < nnz(lost);
-            lost = lost & ~(errors <= 100^are_few * changes / 10 & isfinite(better));
+        if is_costly(lost, cheapest_route(lost, routes)) && any(isfinite(errors(lost)))
+            changes = (abs(again(1, -1) - better) + abs(again(1, -2) - better)) / 1000;
+            typical = median([0; reshape(abs(better(~isnan(better))), [], 1)]);
+            lost = lost & ~(errors <= tolerance / 10 * min(changes / (80 * eps), typical) & isfinite(better + changes));
+            if typed_work(lost, cheapest_route(lost, routes)) > 1e9
+                are_few = 100 * nnz(lost & ~(errors <= 100 * changes)) < nnz(lost);
+                lost = lost & ~(errors <= 100^(1 + are_few) * changes & isfinite(better));
+            end
         end
     end
     value = redo_as_typed(value, lost, cheapest_route(lost, routes), 'meets a singular pivot or is unstable');
@@ -41,10 +45,9 @@ function x = jitter_given(x, trial, salt)
 end
 
 function x = shaken(x, units, trial, salt)
-    % By squares modulo a prime. An infinity becomes NaN.
-    places = mod(reshape(0:numel(x) - 1, size(x)) + 1009 * salt + 7919 * trial, 65521);
-    draws = mod(mod(places.^2, 65521) * (23173 + 4001 * trial), 65521) / 32760 - 1;
-    x = x + (abs(x) + (x ~= 0) * realmin) .* draws * (units * eps) + 0 * x;
+    % By squares modulo a prime.
+    places = mod(reshape(0:numel(x) - 1, size(x)) + 1009 * salt + 7919 * trial, 8191);
+    x = x .* (1 + (mod(places.^2 * (2311 + 401 * trial), 8191) * 2 / 8191 - 1) * (units * eps));
 end
 
 function y = regular_inv(a)
@@ -68,8 +71,8 @@ function y = full_rank_inv(a, count, one)
     y = y .* (1 + 0 ./ (spread * (10 * max(count, 5) * eps(class(one)))^2 < 1));
 end
 
-function x = nan_if_tiny(x)
-    x(abs(x) < realmin(class(x))) = NaN;
+function x = nan_unless_normal(x)
+    x(abs(x) < realmin(class(x)) | isinf(x)) = NaN;
 end
 
 function y = largest_reciprocal(x, one)

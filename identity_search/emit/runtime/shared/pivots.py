@@ -39,6 +39,9 @@ JITTER = 8
 GIVEN_JITTER = 1000
 """Times `JITTER`. The change that the data make then stands out from the roundings of a stable form."""
 
+PERIOD = 8191
+"""Of the draws. It is a prime, so that the rows of a matrix do not repeat them."""
+
 PATIENCE = 1e9
 """Entries. Where the formula as typed takes more, some seconds, a fast form that is backward stable stands."""
 
@@ -57,9 +60,9 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
         lost = every_entry(entries)[(entries != entries).reshape(-1)]
         value = math.nan if len(lost) and not entries.ndim else value  # NumPy's own would round what replaces it
         return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot")
-    if are_hidden(value):
-        return repair_unseen(value, one, lambda wide: again(wide, 0), routes[-1])
     tolerance = max(tolerance_of(one), 0 if "compared" in routes[0].traits else PIVOT_TOLERANCE)
+    if are_hidden(value):
+        return repair_unseen(value, one, lambda wide: with_every_test(again, wide, tolerance), routes[-1])
     lost, wide, better = in_doubt(value, magnitude, condition, tolerance, one), widest_unit(one), value
     if is_costly(lost, route_for(lost)) and wide.dtype != one.dtype:
         better, magnitude, condition = again(wide, 0)
@@ -68,12 +71,34 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
         errors = largest_change(better, lost, [again(wide, trial)[0] for trial in (1, 2)])
         is_lost = in_every_batch(~(errors <= tolerance * abs(entries_at(better, lost))))
         lost, errors = lost[is_lost], errors[is_lost]
-        if typed_work(lost, route_for(lost)) > PATIENCE:
-            changes = largest_change(better, lost, [again(wide, trial)[0] for trial in (-1, -2)])
-            lost = lost[are_unstable(errors, changes / GIVEN_JITTER)]
+        if is_costly(lost, route_for(lost)) and holds_anywhere(xp.isfinite(errors)):
+            changes = largest_change(better, lost, [again(wide, trial)[0] for trial in (-1, -2)]) / GIVEN_JITTER
+            is_lost = in_every_batch(~are_small_by_chance(errors, changes, better, tolerance))
+            if typed_work(lost[is_lost], route_for(lost[is_lost])) > PATIENCE:
+                is_lost = is_lost & are_unstable(errors, changes)
+            lost = lost[is_lost]
     if len(lost) and getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
         lost = every_entry(value)
     return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot or is unstable")
+
+
+def with_every_test(again: Any, wide: Any, tolerance: float) -> tuple[Array, Array, Any]:
+    """With no branch: the value, a magnitude that is infinite for each entry that is lost, and the condition."""
+    value, _, condition = again(wide, 0)
+    errors, changes = (
+        xp.maximum(abs(again(wide, sign)[0] - value), abs(again(wide, 2 * sign)[0] - value)) for sign in (1, -1)
+    )
+    is_kept = (errors <= tolerance * abs(value)) | are_small_by_chance(errors, changes / GIVEN_JITTER, value, tolerance)
+    return value, xp.where(is_kept, 0, math.inf), condition
+
+
+def are_small_by_chance(errors: Array, changes: Array, value: Array, tolerance: float) -> Array:
+    """Whether the errors are far within the tolerance of a typical entry, and of the entry's own terms.
+
+    The change that the data make shows the size of those terms, which have cancelled in the formula as typed too.
+    """
+    terms = changes / (JITTER * float(xp.finfo(changes.dtype).eps))
+    return errors <= tolerance / 10 * xp.minimum(terms / 10, xp.nanmedian(abs(value)))
 
 
 def are_unstable(errors: Array, changes: Array) -> Array:
@@ -108,13 +133,14 @@ def jitter_given(x: Array, trial: int, salt: int) -> Array:
 
 
 def shaken(x: Array, units: int, trial: int, salt: int) -> Array:
-    """By squares modulo a prime, which look random and touch no generator's state. An infinity becomes nan."""
+    """By squares modulo a prime, which look random and touch no generator's state."""
     if not is_float(x):
         return x
-    x, limits = scalar_array(x), xp.finfo(abs(x).dtype)
-    places = (every_entry(x) + 1009 * salt + 7919 * trial) % 65521
-    draws = (places * places % 65521 * (23173 + 4001 * trial) % 65521 - 32760).reshape(x.shape)
-    return x + (abs(x) + (x != 0) * xp.ones_like(abs(x)) * limits.tiny) * (units * limits.eps) * draws / 32760 + 0 * x
+    x = scalar_array(x)
+    count, places = math.prod(x.shape), xp.arange(PERIOD, device=x.device) + 1009 * salt + 7919 * trial
+    draws = in_type_of(places * places % PERIOD * (2311 + 401 * trial) % PERIOD * 2 - PERIOD, x.real)
+    factors = 1 + draws[:count] * (units * float(xp.finfo(x.dtype).eps) / PERIOD)
+    return x * xp.tile(factors, (count // PERIOD + 1,))[:count].reshape(x.shape)
 
 
 def regular_inv(a: Array) -> Array:
@@ -141,9 +167,13 @@ def full_rank_inv(a: Array, size: int, one: Any) -> Array:
     )
 
 
-def nan_if_tiny(x: Array) -> Array:
-    is_tiny = scalar_array(abs(x) < xp.finfo(scalar_array(x).dtype).tiny if is_float(x) else x == 0)
-    return xp.where(is_tiny, math.nan, x)[()] if are_hidden(x) or holds_anywhere(is_tiny) else x
+def nan_unless_normal(x: Array) -> Array:
+    if is_float(x):
+        sizes = abs(scalar_array(x))
+        is_odd = (sizes < xp.finfo(sizes.dtype).tiny) | (sizes == math.inf)
+    else:
+        is_odd = scalar_array(x == 0)
+    return xp.where(is_odd, math.nan, x)[()] if are_hidden(x) or holds_anywhere(is_odd) else x
 
 
 def largest_reciprocal(x: Array, one: Any) -> Any:
