@@ -125,6 +125,13 @@ class Torch(Python):
             product(value, "/", bottom) if self.keeps_ties else call("times_weight", value, call("ratio", top, bottom))
         )
 
+    def align_axes(self, value: Code, subscripts: str, target: str, *, in_full: bool = False) -> Code:
+        """`torch.cond` would take an input's `.T` for a second input, and refuses two that share their memory."""
+        order = [subscripts.index(letter) for letter in target if letter in subscripts]
+        if self.has_dense_copies and value.text in self.names.inputs and order != sorted(order):
+            value, subscripts = value.then(f".permute{tuple(order)}"), "".join(subscripts[axis] for axis in order)
+        return super().align_axes(value, subscripts, target, in_full=in_full)
+
     def slice_axis(self, value: Code, axis: int, start: Length, step: int, dim: int) -> Code:
         if step > 0:
             return super().slice_axis(value, axis, start, step, dim)

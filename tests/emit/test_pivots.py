@@ -132,6 +132,12 @@ def test_the_gradient_is_that_of_the_typed_form(noise):
         torch.testing.assert_close(got, wanted, rtol=1e-6, atol=1e-9)
 
 
+def test_a_compiled_graph_has_the_test_too():
+    compiled = torch.compile(torch_function(form("factor model")[1]), backend="eager", fullgraph=True)
+    for arguments in (BENIGN["factor model"], HARD["a tiny diagonal"][1]):
+        assert_close(compiled(*map(torch.tensor, arguments)).numpy(), form("factor model")[0](*arguments))
+
+
 def test_octave_gives_it_too(tmp_path):
     cases = [each for case, each in CASES.items() if case != "single precision"]
     calls = [(form(name)[1], ", ".join(map(in_matlab, arguments))) for name, arguments in cases]
@@ -150,6 +156,15 @@ def test_fractions_stay_exact_at_a_singular_pivot():
 def test_a_singular_matrix_raises_as_it_does_in_the_function():
     with pytest.raises(np.linalg.LinAlgError):
         form("factor model")[2](y[:2], np.zeros((2, 1)), np.array([0.0, 1.0]))
+
+
+def test_residuals_that_are_small_by_chance_are_not_refitted(monkeypatch):
+    rows, targets = rng.normal(size=(3000, 5)) + 1000, rng.normal(size=3000)
+    counts = as_if_large(fast := form("left out")[2], monkeypatch)
+    basis = np.linalg.qr(rows)[0]
+    wanted = (targets - basis @ (targets @ basis)) / (1 - (basis**2).sum(1))
+    np.testing.assert_allclose(fast(rows, targets, 0.0), wanted, rtol=1e-6, atol=1e-9)
+    assert sum(counts) < 5
 
 
 def test_a_perfect_fit_of_many_rows_is_not_refitted_for_each():

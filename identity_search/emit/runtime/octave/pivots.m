@@ -13,18 +13,23 @@ function value = repair_pivots(value, magnitude, condition, one, again, varargin
     end
     if is_costly(lost, cheapest_route(lost, routes)) && condition * eps <= tolerance
         errors = abs(again(1, 1) - better) + abs(again(1, 2) - better);
-        lost = lost & ~(errors <= tolerance * abs(better) & isfinite(better));
-        if is_costly(lost, cheapest_route(lost, routes)) && any(isfinite(errors(lost)))
+        lost = lost & ~(are_accurate(better, errors, tolerance) & isfinite(better));
+        if typed_work(lost, cheapest_route(lost, routes)) > 1e9
             changes = (abs(again(1, -1) - better) + abs(again(1, -2) - better)) / 1000;
-            typical = median([0; reshape(abs(better(~isnan(better))), [], 1)]);
-            lost = lost & ~(errors <= tolerance / 10 * min(changes / (80 * eps), typical) & isfinite(better + changes));
-            if typed_work(lost, cheapest_route(lost, routes)) > 1e9
-                are_few = 100 * nnz(lost & ~(errors <= 100 * changes)) < nnz(lost);
-                lost = lost & ~(errors <= 100^(1 + are_few) * changes & isfinite(better));
-            end
+            are_few = 100 * nnz(lost & ~(errors <= 100 * changes)) < nnz(lost);
+            lost = lost & ~(errors <= 100^(1 + are_few) * changes & isfinite(better));
         end
     end
     value = redo_as_typed(value, lost, cheapest_route(lost, routes), 'meets a singular pivot or is unstable');
+end
+
+function y = are_accurate(value, errors, tolerance)
+    % Beside itself; or beside the median entry, if it is small by chance.
+    [rising, order] = sort(abs(value(:)));
+    [typical, ranks] = deal(rising(floor(end / 2) + 1), zeros(size(value)));
+    ranks(order) = 1:numel(value);
+    is_by_chance = abs(value) * 20 * numel(value) >= typical * ranks;
+    y = errors <= tolerance * abs(value) | (is_by_chance & errors <= tolerance / 10 * typical);
 end
 
 function route = cheapest_route(lost, routes)

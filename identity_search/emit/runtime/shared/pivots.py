@@ -15,6 +15,7 @@ from identity_search.emit.runtime.arrays.floats import (
     repair_unseen,
     widest_unit,
 )
+from identity_search.emit.runtime.arrays.keys import sorted_key
 from identity_search.emit.runtime.arrays.linear_algebra import inv_or_nan, rank_roundoff
 from identity_search.emit.runtime.shared.repairs import (
     Route,
@@ -39,6 +40,9 @@ JITTER = 8
 GIVEN_JITTER = 1000
 """Times `JITTER`. The change that the data make then stands out from the roundings of a stable form."""
 
+CHANCE = 20
+"""By chance, one entry in so many is this many times smaller than its rank suggests."""
+
 PERIOD = 8191
 """Of the draws. It is a prime, so that the rows of a matrix do not repeat them."""
 
@@ -62,43 +66,39 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
         return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot")
     tolerance = max(tolerance_of(one), 0 if "compared" in routes[0].traits else PIVOT_TOLERANCE)
     if are_hidden(value):
-        return repair_unseen(value, one, lambda wide: with_every_test(again, wide, tolerance), routes[-1])
+        return repair_unseen(value, one, lambda wide: with_trials(again, wide, tolerance), routes[-1])
     lost, wide, better = in_doubt(value, magnitude, condition, tolerance, one), widest_unit(one), value
     if is_costly(lost, route_for(lost)) and wide.dtype != one.dtype:
         better, magnitude, condition = again(wide, 0)
         lost, value = in_doubt(better, magnitude, condition, tolerance, wide), in_type_of(better, value)
     if is_costly(lost, route_for(lost)) and not is_spoilt(condition, tolerance, wide):
-        errors = largest_change(better, lost, [again(wide, trial)[0] for trial in (1, 2)])
-        is_lost = in_every_batch(~(errors <= tolerance * abs(entries_at(better, lost))))
+        errors = entries_at(largest_change(better, again, wide, 1), lost)
+        is_lost = in_every_batch(~are_accurate(entries_at(better, lost), errors, better, tolerance))
         lost, errors = lost[is_lost], errors[is_lost]
-        if is_costly(lost, route_for(lost)) and holds_anywhere(xp.isfinite(errors)):
-            changes = largest_change(better, lost, [again(wide, trial)[0] for trial in (-1, -2)]) / GIVEN_JITTER
-            is_lost = in_every_batch(~are_small_by_chance(errors, changes, better, tolerance))
-            if typed_work(lost[is_lost], route_for(lost[is_lost])) > PATIENCE:
-                is_lost = is_lost & are_unstable(errors, changes)
-            lost = lost[is_lost]
+        if typed_work(lost, route_for(lost)) > PATIENCE:
+            changes = entries_at(largest_change(better, again, wide, -1), lost)
+            lost = lost[are_unstable(errors, changes / GIVEN_JITTER)]
     if len(lost) and getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
         lost = every_entry(value)
     return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot or is unstable")
 
 
-def with_every_test(again: Any, wide: Any, tolerance: float) -> tuple[Array, Array, Any]:
+def with_trials(again: Any, wide: Any, tolerance: float) -> tuple[Array, Array, Any]:
     """With no branch: the value, a magnitude that is infinite for each entry that is lost, and the condition."""
     value, _, condition = again(wide, 0)
-    errors, changes = (
-        xp.maximum(abs(again(wide, sign)[0] - value), abs(again(wide, 2 * sign)[0] - value)) for sign in (1, -1)
-    )
-    is_kept = (errors <= tolerance * abs(value)) | are_small_by_chance(errors, changes / GIVEN_JITTER, value, tolerance)
+    is_kept = are_accurate(value, largest_change(value, again, wide, 1), value, tolerance)
     return value, xp.where(is_kept, 0, math.inf), condition
 
 
-def are_small_by_chance(errors: Array, changes: Array, value: Array, tolerance: float) -> Array:
-    """Whether the errors are far within the tolerance of a typical entry, and of the entry's own terms.
+def are_accurate(entries: Array, errors: Array, value: Array, tolerance: float) -> Array:
+    """Beside itself; or beside the median entry, if it is small by chance, as some residuals of a fit are.
 
-    The change that the data make shows the size of those terms, which have cancelled in the formula as typed too.
+    The k-th smallest of n entries is then about k / n of the median.
     """
-    terms = changes / (JITTER * float(xp.finfo(changes.dtype).eps))
-    return errors <= tolerance / 10 * xp.minimum(terms / 10, xp.nanmedian(abs(value)))
+    sizes, rising = abs(entries).reshape(-1), sorted_key(abs(scalar_array(value)).reshape(-1))
+    median, ranks = rising[len(rising) // 2], xp.searchsorted(rising, sizes, side="right")
+    is_by_chance = (sizes * (CHANCE * len(rising)) >= median * ranks).reshape(entries.shape)
+    return (errors <= tolerance * abs(entries)) | (is_by_chance & (errors <= tolerance / 10 * median))
 
 
 def are_unstable(errors: Array, changes: Array) -> Array:
@@ -118,10 +118,10 @@ def is_spoilt(condition: Any, tolerance: float, one: Any) -> bool:
     return holds_anywhere(~(scalar_array(condition) * float(xp.finfo(one.dtype).eps) <= tolerance))
 
 
-def largest_change(value: Array, places: Array, trials: list[Array]) -> Array:
-    """It is nan where the value is not finite."""
-    first, second = (abs(entries_at(each, places) - entries_at(value, places)) for each in trials)
-    return xp.maximum(first, second) + 0 * abs(entries_at(value, places))
+def largest_change(value: Array, again: Any, wide: Any, sign: int) -> Array:
+    """In two trials. It is nan where the value is not finite."""
+    first, second = (abs(again(wide, sign * trial)[0] - value) for trial in (1, 2))
+    return scalar_array(xp.maximum(first, second) + 0 * abs(value))
 
 
 def jitter(x: Array, trial: int, salt: int) -> Array:
