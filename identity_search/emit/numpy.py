@@ -1,8 +1,11 @@
 """A standalone NumPy module with one function, `fast`."""
 
 import copy
+import marshal
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -152,6 +155,13 @@ def compile_export(answer: Answer, form: str = "numpy") -> Callable[..., Any]:
 
 def run_module(source: str) -> Callable[..., Any]:
     module: dict[str, Any] = {}  # with a `__name__`, `torch.compile` would try to import it
-    exec(compile(source, "<identity>", "exec"), module)
+    for definition in re.split(r"\n\n\n(?=def |class )", source):
+        exec(marshal.loads(_bytecode(definition)), module)
     fast: Callable[..., Any] = module["fast"]
     return fast
+
+
+@lru_cache(maxsize=1 << 10)
+def _bytecode(definition: str) -> bytes:
+    """Most of an export is routines that others have too. Each gets its own copy, since `torch.compile` marks code."""
+    return marshal.dumps(compile(definition, "<identity>", "exec"))

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -108,6 +109,7 @@ def _split_length(scale: Scale) -> list[Scale]:
     return [scale._replace(dims=dims) for dims in product(*choices)] or [scale._replace(dims=())]
 
 
+@lru_cache(maxsize=1 << 14)
 def _is_within(order: Order, other: Order) -> bool:
     """Whether each factor is matched by one of the other's, or is a logarithm that a spare factor outgrows.
 

@@ -5,6 +5,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.length import Length
@@ -68,7 +69,17 @@ def implies(known: Iterable[Affine], claim: Affine) -> bool:
 
 def is_impossible(forms: Iterable[Affine]) -> bool:
     """Whether the forms are never all >= 0, for integer variables and sizes that are not negative."""
-    return _consequences(forms, lambda _: True) is None
+    numbers: dict[Hashable, int] = {}  # the same question comes up again and again, in other variables
+    numbered = [
+        (tuple([(numbers.setdefault(each, len(numbers)), times) for each, times in form.terms.items()]), form.offset)
+        for form in forms
+    ]
+    return _is_impossible(tuple(numbered))
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_impossible(forms: tuple[tuple[tuple[tuple[Hashable, int], ...], Length], ...]) -> bool:
+    return _consequences((Affine(dict(terms), offset) for terms, offset in forms), lambda _: True) is None
 
 
 def project_onto(forms: Iterable[Affine], kept: Container[Hashable]) -> list[Affine]:

@@ -5,6 +5,7 @@ length, so equal lengths are one dimension in every process, with no table to ca
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 
 MAX_DIMS = 12
@@ -25,6 +26,7 @@ class Length:
     offset: int = 0
 
     @staticmethod
+    @lru_cache(maxsize=1 << 10)
     def of(dim: int) -> "Length":
         if dim < MAX_DIMS:
             return Length((0,) * dim + (1,))

@@ -12,6 +12,7 @@ A step is scored against the likeliest step on the same trunk. Plain probabiliti
 every step, for the chance that the short trees it was trained on ended there.
 """
 
+import copy
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -84,6 +85,12 @@ class Ngram:
 
     def to_model(self) -> Model:
         return Model("ngram", self.trees, {"depth": self.depth}, {EXCESS_KEY: self.weights})
+
+    def fork(self) -> "Ngram":
+        """For one search, so that the trees which it reads are freed after it."""
+        forked = copy.copy(self)
+        forked._readings = dict(self._readings)
+        return forked
 
     def learn(self, trees: Sequence[Tree]) -> "Ngram":
         seen = [*self.trees, *trees]

@@ -1,6 +1,7 @@
 """Scorers by name: the built-in ones, and those that other packages offer through an entry point."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -36,6 +37,8 @@ def load_scorer(name: str | None, model: Path | None, grammar: Grammar) -> Score
     if name == "rnn":
         require_torch()
     path = model or SHIPPED / f"{name or DEFAULT_SCORER}.model"
+    if not model and path.stem == "ngram":
+        return _shipped_ngram(path).fork()
     stored = load_model(path, grammar if model else None)
     if stored.kind not in LEARNED:
         raise damaged_error(path)
@@ -54,6 +57,12 @@ def require_torch() -> None:
         import torch  # noqa: F401
     except ImportError:
         raise BadInput('the rnn scorer needs PyTorch. Install it with: pip install ".[torch]"') from None
+
+
+@cache
+def _shipped_ngram(path: Path) -> Ngram:
+    """Counting its trees takes longer than many a search."""
+    return Ngram.from_model(load_model(path, None))
 
 
 def _from_model(model: Model) -> Scorer:

@@ -49,6 +49,7 @@ class ProgramSide:
         self.is_modular = is_declared and is_polynomial_program(answer.program)
         constants = (tree.operation.constants for tree in self._trees if tree.operation)
         self.weights = set().union(*constants, (term.weight for term in answer.terms))
+        self._free_of_poles: set[Sizes] = set()
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         if arithmetic == "modular":
@@ -121,10 +122,11 @@ class ProgramSide:
 
     def _call(self, fast: Callable[..., Any], inputs: Sequence[NDArray[Any]], sizes: Sizes) -> NDArray[Any]:
         try:
-            for weight in self.weights:
+            for weight in () if sizes in self._free_of_poles else self.weights:
                 weight.at(sizes)
         except ZeroDivisionError:
             raise Undefined("a weight divides by zero") from None
+        self._free_of_poles.add(sizes)
         shape = extents(self.signature.result, sizes)
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

@@ -1,12 +1,17 @@
+import numba
 import pytest
 
 from identity_search.bench import peers
 from identity_search.errors import InternalError
 
 
-def test_the_peers_compute_the_same_values():
-    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas", "dcor"):
+def test_the_peers_compute_the_same_values(monkeypatch):
+    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas"):
         pytest.importorskip(module, reason="the peers extra is not installed")
+    with monkeypatch.context() as patch:  # dcor then runs as plain Python. Compiling it takes half a minute
+        patch.setattr(numba.config, "DISABLE_JIT", True)
+        patch.setattr(numba, "guvectorize", lambda *_, **__: lambda function: function)
+        pytest.importorskip("dcor", reason="the peers extra is not installed")
     rows = peers.run_peers(scale=0.001)
     assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx"}
     assert peers.render_peers(rows).count("\n|") == len(rows) + 1

@@ -93,7 +93,7 @@ def test_an_answer_in_the_whole_language_equals_its_formula(group, seed):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_answer_equals_its_function(seed):
-    rng, signature = random.Random(f"function {seed}"), Signature.parse(INPUTS)
+    rng, signature = random.Random(f"program {seed}"), Signature.parse(INPUTS)
     function = function_from(source := random_program(rng))
     print(source)
     try:

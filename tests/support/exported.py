@@ -10,14 +10,13 @@ import sympy as sp
 
 from identity_search.emit import matlab
 from identity_search.emit import torch as torch_export
+from identity_search.emit.numpy import run_module
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
 def torch_function(answer):
-    module = {}
-    exec(torch_export.render(answer), module)
-    return module["fast"]
+    return run_module(torch_export.render(answer))
 
 
 def in_matlab(array, kind="double"):

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import NamedTuple, TypeAlias
 
@@ -20,9 +20,10 @@ _Definitions: TypeAlias = dict[str, Callable[[], CopiedSource]]
 """Each is made when it is first asked for, since a program needs few of them and every `find` writes code."""
 
 
-def names_in(text: str) -> set[str]:
+@lru_cache(maxsize=1 << 12)
+def names_in(text: str) -> frozenset[str]:
     """The variables and functions in a line of code, without attributes and the insides of strings."""
-    return set(re.findall(r"(?<![\w.])[^\W\d]\w*", re.sub(r"\"[^\"]*\"|(?<![\w).\]])'[^']*'", "", text)))
+    return frozenset(re.findall(r"(?<![\w.])[^\W\d]\w*", re.sub(r"\"[^\"]*\"|(?<![\w).\]])'[^']*'", "", text)))
 
 
 def copy_routines(folder: str, code: list[str]) -> list[CopiedSource]:
@@ -67,7 +68,7 @@ def _parse_octave(source: str) -> _Definitions:
 
 
 def _copy_octave(source: str) -> CopiedSource:
-    return CopiedSource(source, frozenset(names_in(re.sub(r"%.*", "", source))))
+    return CopiedSource(source, names_in(re.sub(r"%.*", "", source)))
 
 
 def _parse_python(source: str) -> _Definitions:

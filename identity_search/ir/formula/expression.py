@@ -17,6 +17,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
+from functools import cache
 from typing import Any, Literal, TypeAlias, TypeGuard
 
 from identity_search.ir.cost import Cost, Order
@@ -77,7 +78,7 @@ class Node:
 
     def __post_init__(self) -> None:
         children = self._children()
-        free = frozenset().union(*(child.free for child in children), self._reads()).difference(self.bound)
+        free = frozenset().union(*[child.free for child in children], self._reads()).difference(self.bound)
         object.__setattr__(self, "children", children)
         object.__setattr__(self, "free", free)
         object.__setattr__(self, "has_input", self._reads_input() or any(child.has_input for child in children))
@@ -129,8 +130,8 @@ class Node:
 
     def _children(self) -> tuple["Node", ...]:
         values = parts_of(self).values()
-        parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
-        return tuple(part for part in parts if isinstance(part, Node))
+        parts = [part for value in values for part in (value if isinstance(value, tuple) else (value,))]
+        return tuple([part for part in parts if isinstance(part, Node)])
 
     def _is_complex(self) -> bool:
         return any(child.is_complex for child in self.children)
@@ -607,7 +608,13 @@ def without_not(condition: Node) -> Node:
 
 def parts_of(node: Node | Binder) -> dict[str, object]:
     """What it was made from, by the names of its fields."""
-    return {each.name: getattr(node, each.name) for each in fields(node) if each.init}
+    kind: type = type(node)
+    return {name: getattr(node, name) for name in _part_names(kind)}
+
+
+@cache
+def _part_names(kind: type) -> list[str]:
+    return [each.name for each in fields(kind) if each.init]
 
 
 def with_operands(node: Node, change: Callable[[Node], Node]) -> Node:

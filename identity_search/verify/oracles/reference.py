@@ -48,7 +48,10 @@ def reference_value(formula: Formula, inputs: Sequence[Any], sizes: Sizes, budge
     """
     result = e.Array(formula.axes, formula.body)
     has_bins = any(map(is_fixed, result.shape))
-    return precise(_Closures(formula.body, inputs, sizes, budget).array_of(result, has_bins)())
+    closures = _Closures(formula.body, inputs, sizes, budget)
+    fill = closures.array_of(result, has_bins)
+    closures.thunks.clear()  # or a cycle would keep all remembered values until the garbage collector comes
+    return precise(fill())
 
 
 @functools.lru_cache(maxsize=4)
@@ -70,21 +73,21 @@ class _Closures:
         self._iterations = 0
         self._slots: dict[e.Variable, int] = {}
         self._bound: list[Any] = []
-        self._thunks: dict[Node, Thunk] = {}
+        self.thunks: dict[Node, Thunk] = {}
         self._remembered = nodes_to_cache(root)
 
     def of(self, node: Node) -> Thunk:
-        if node not in self._thunks:
+        if node not in self.thunks:
             thunk = self._translate(node)
-            self._thunks[node] = self._cache_by(node.free, thunk) if node in self._remembered else thunk
-        return self._thunks[node]
+            self.thunks[node] = self._cache_by(node.free, thunk) if node in self._remembered else thunk
+        return self.thunks[node]
 
     def array_of(self, array: e.Array, may_have_gaps: bool = False) -> Thunk:
         shape, entry = self._shape(array), self._entry_of(array)
 
         def fill() -> Objects:
             values, gaps = np.empty(shape, object), 0
-            for place in self._count_iterations(np.ndindex(shape)):
+            for place in self._count_iterations(itertools.product(*map(range, shape))):
                 try:
                     values[place] = entry(place)
                 except Undefined:
@@ -167,6 +170,9 @@ class _Closures:
         if len(axes) == 1:
             ((only, count),) = axes
             return lambda: (_on_axis(only(), count),)
+        if len(axes) == 2:
+            (row, rows), (column, columns) = axes
+            return lambda: (_on_axis(row(), rows), _on_axis(column(), columns))
         return lambda: tuple([_on_axis(position(), length) for position, length in axes])
 
     def _matrix_entry(self, node: e.MatrixCall) -> Thunk:

@@ -30,6 +30,7 @@ class ReferenceWork:
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
         self._nodes = postorder([formula.body])[::-1]
+        self._known: dict[Sizes, float] = {}
         self._depths: dict[e.Variable, int] = {}
         """For the index of a range, how many ranges nest to bound it. k of them have about n^k / k! iterations."""
         for node in self._nodes:
@@ -39,10 +40,12 @@ class ReferenceWork:
 
     def seconds(self, sizes: Sizes) -> float:
         """Conditions are taken to hold."""
-        try:
-            return self._steps(sizes) * _STEP_SECONDS
-        except (OutOfReach, OverflowError):
-            return math.inf
+        if sizes not in self._known:
+            try:
+                self._known[sizes] = self._steps(sizes) * _STEP_SECONDS
+            except (OutOfReach, OverflowError):
+                self._known[sizes] = math.inf
+        return self._known[sizes]
 
     def _steps(self, sizes: Sizes) -> float:
         lengths: dict[e.Variable, float] = {}

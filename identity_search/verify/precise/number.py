@@ -9,6 +9,7 @@ import numbers
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -255,12 +256,20 @@ def precise(values: Any) -> Objects:
     def convert(entry: Any) -> Precise:
         if type(entry) is Precise:
             return entry
+        if type(entry) is float and math.isfinite(entry):
+            return _exactly(entry)
         if isinstance(entry, complex | np.complexfloating):
             return Precise(convert(entry.real).re, convert(entry.imag).re)
         is_float = isinstance(entry, float | np.floating) and math.isfinite(entry)
         return Precise(fmpq(*entry.as_integer_ratio())) if is_float else Precise.of(entry)
 
     return np.asarray(np.frompyfunc(convert, 1, 1)(values), dtype=object)
+
+
+@lru_cache(maxsize=1 << 12)
+def _exactly(entry: float) -> Precise:
+    """Samples lie on coarse grids, and both sides of a comparison convert them."""
+    return Precise(fmpq(*entry.as_integer_ratio()))
 
 
 def is_same(first: Precise, second: Precise) -> bool:

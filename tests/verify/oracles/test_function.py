@@ -422,7 +422,8 @@ def test_a_chain_that_divides_by_a_size_at_each_step_is_found():
 @pytest.mark.parametrize("name", ["chain in floats", "norm", "branch on binary", "large denominator", "list"])
 def test_answers_are_checked_and_exact_on_fractions(name):
     function, inputs, oracle, _, all_sizes = VALUES[name]
-    identity = identity_search.find(function, inputs, method="search")
+    size = {"d": 3} if name == "norm" else None  # its export redoes the zeros of the diagonal on fractions
+    identity = identity_search.find(function, inputs, method="search", size=size)
     signature = Signature.parse(inputs)
     values = random_inputs(signature, all_sizes[-1], random.Random(1))
     fractions = [np.array(values[each.name], dtype=object) * Fraction(1) for each in signature.inputs]
