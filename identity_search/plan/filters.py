@@ -30,6 +30,7 @@ from identity_search.plan.factors import (
     on_axes,
     operands_of,
     reapply,
+    select_where,
     weighted_sum,
 )
 from identity_search.plan.forward_error import Unbounded, forward_error
@@ -217,8 +218,13 @@ class Filters:
         traits: list[Trait] = ["winners", "kink"] if fold.monoid.selects else ["winners"]
         if not set(best.nodes) <= set(entries.nodes):
             return value
+        rivals = entries
+        for mask in (
+            each for each in masks if set(each.nodes) <= set(entries.nodes)
+        ):  # a skipped entry ties with none
+            rivals = select_where(mask, rivals)
         return with_children(
-            value, [*value.children[:-1], _decided([entries, entries, best], original, route, *traits).tree]
+            value, [*value.children[:-1], _decided([entries, rivals, best], original, route, *traits).tree]
         )
 
     def _route_past_jump(self, jump: Tree, step: Tree) -> SafeRoute | None:

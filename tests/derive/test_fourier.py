@@ -120,3 +120,10 @@ def test_a_loop_over_both_parts():
     fast = identity_search.find(transform, example=x)
     assert (fast.gain, fast.evidence) == ("order", "proved")
     np.testing.assert_allclose(fast(x), np.fft.fft(x), atol=1e-9)
+
+
+def test_the_peak_of_half_a_spectrum_does_not_tie_with_its_mirror_image():
+    fast = compile_export(derived(f"argmax(abs(array({DFT}))[:n // 2])"))
+    fast.__globals__["HAS_FUNCTION"] = True  # so that a tie would raise
+    x = np.random.default_rng(0).normal(size=1000)
+    assert fast(x) == abs(np.fft.fft(x))[:500].argmax()
