@@ -99,7 +99,8 @@ class Filters:
             return with_children(repair.step, [copies[child] for child in repair.step.children])
         soft = soften(own, copies, cut_off_in(typed))
         value, below = soft[repair.step], ChainMap(soft, dict(copies))
-        steps = [each for each in postorder([value]) if each in soft.values() or isinstance(each.operation, Normal)]
+        tests = {child for each in soft.values() for child in each.children if isinstance(child.operation, Normal)}
+        steps = [each for each in postorder([value]) if each in soft.values() or each in tests]
         inputs = [each for each in postorder([repair.typed or value]) if each.input is not None]
         conditions = [_times_zero(total(gauge("peak", each) for each in inputs))]
         for step in filter(self._expansions.__contains__, own):
@@ -112,7 +113,12 @@ class Filters:
             magnitude = entrywise("nan_where", entrywise("less", number(0), number(1)), number(0)).tree
         trial = apply(Parameter((), "", "trial", "integer"), shape=())
         moved = jitter(steps, trial)
-        results = transform([value, magnitude], lambda step, children: moved.get(step) or with_children(step, children))
+
+        def in_trial(step: Tree, children: list[Tree]) -> Tree:
+            """A filter below may share an inverse, and answers for its own value."""
+            return step if isinstance(step.operation, Filter) else moved.get(step) or with_children(step, children)
+
+        results = transform([value, magnitude], in_trial)
         again, captured = _again(
             [*results, total(conditions)], self._signature, set(postorder(moved.values())) - set(postorder([value]))
         )
