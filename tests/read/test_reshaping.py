@@ -127,7 +127,7 @@ def test_an_example_shows_which_axes_are_products(body, shapes, declarations):
         ("sum(v)", ["v[2*3]"], "is not a name"),
         ("sum(v)", ["v[n**2]"], "is not a name"),
         ("sum(S)", ["x[n]", "S[n*n,n*n] symmetric"], "cannot be symmetric"),
-        ("kron(A, A) @ v", ["A[n,m]", "v[p]"], r"declare it so, as in v\[m\*q\]"),
+        ("kron(A, A) @ v", ["A[n,m]", "v[p]"], r"declare it so, as in v\[m\*m\]"),
         ("kron(A, A) @ v", ["A[n,m]", "v[n*m]"], "shape mismatch"),
         ("A.reshape(n, n)", ["A[n,m]"], "another number of entries"),
         ("A.reshape(-1, -1)", ["A[n,m]"], "only one"),

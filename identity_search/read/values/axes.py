@@ -14,6 +14,7 @@ from identity_search.ir.formula.minors import place_left_out
 from identity_search.ir.formula.substitution import Clauses, Replacements, are_alike, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import MAX_DIMS, Length, is_fixed
+from identity_search.ir.signature import Input
 from identity_search.read import divisibility, notes, positions
 from identity_search.read.evaluation import copy_loops, evaluate_at
 
@@ -260,8 +261,17 @@ def suggest_product(first: Sequence[Node], second: Sequence[Node]) -> str:
             holder = next((each for each in known.signature.inputs if size.dim in each.shape), None)
             if holder and run.count(None) < 2:
                 known.splits.append(notes.Split(size.dim, run))
-                advice = f". If an axis of {holder.name} is a product, declare it so, as in {holder.name}[m*q]"
+                if len(run) == len(dims):
+                    advice = _advise_product(holder, size.dim, run)
     return advice
+
+
+def _advise_product(holder: Input, dim: int, factors: Sequence[int | None]) -> str:
+    signature = notes.current().signature
+    names = list(signature.dims)
+    names[dim] = "*".join("rest" if each is None else Length.of(each).as_python(signature.dims) for each in factors)
+    declaration = replace(signature, dims=tuple(names)).with_axes(holder)
+    return f". If {signature.dims[dim]} is a product, declare it so, as in {declaration}"
 
 
 def keep_loop(count: int) -> bool:
