@@ -58,6 +58,8 @@ def test_each_spelling_gives_a_minor_of_one_matrix(lines):
         "[np.linalg.solve(np.delete(K[k], j, 1), y[k]) for j in range(n)]",
         "np.linalg.det(K[k, 1:]) + np.linalg.det(np.delete(K[1:], 0, 1))",
         "np.linalg.lstsq(np.column_stack([np.ones(n - 1), X[k]]), y[k], rcond=None)[0]",
+        "[np.linalg.pinv(np.column_stack([y, np.delete(X, j, 1), np.ones(n)])) for j in range(d)]",
+        "np.r_[y[0], y[k] * np.arange(n - 1), X[0]] @ np.r_[X[0], np.delete(y[::-1], i), 1]",
         "[np.linalg.pinv(np.delete(X[k], j, 1)) for j in range(d)]",
         "np.linalg.lstsq(X[np.sign(y) != i], y[np.sign(y) != i], rcond=None)[0]",
         "np.cumsum(y[k]) + np.sort(y[k]) * np.argmax(y[k]) + y[k][-1] + np.delete(y, n - 1 - i)",

@@ -192,9 +192,8 @@ def join_arrays(parts: Sequence[Numeric], number: int) -> Numeric:
     lengths = [ax.sure_length(axes_of(part)[along]) for part in parts]
     starts = [positions.plus(*lengths[:count]) for count in range(len(parts) + 1)]
     others = same_axes([constant_array(tuple(with_item(axes_of(part), along, None))) for part in parts])
-
-    if (around := _around_gap(parts, along, lengths, others)) is not None:
-        return around
+    if (with_gap := _around_gap(parts, along, lengths, others) or _beside_gap(parts, along, starts)) is not None:
+        return with_gap
 
     def at(indices: Sequence[Node]) -> Node:
         terms = []
@@ -219,8 +218,31 @@ def _around_gap(parts: Sequence[Numeric], along: int, lengths: Sequence[Node], o
     after = with_item(before, along, positions.minus(before[along], positions.plus(gap.place, 1)))
     if not are_alike(((entry(parts[0], before),),), ((entry(parts[1], after),),)):
         return None
-    axes = tuple(with_item(others, along, gap.rest))
-    return view(axes, lambda at: entry(parts[0], with_item(at, along, gap.in_whole(at[along]))))
+    return _without_place(parts[0], others, along, gap)
+
+
+def _beside_gap(parts: Sequence[Numeric], along: int, starts: Sequence[Node]) -> Numeric | None:
+    """If one of the parts lacks a place, the join of the whole parts without that place."""
+    axes = [axes_of(part)[along] for part in parts]
+    gaps = {number: axis.gap for number, axis in enumerate(axes) if isinstance(axis, Interval) and axis.gap}
+    if len(gaps) != 1 or any(start.free for start in starts):
+        return None
+    [(number, gap)], part = gaps.items(), parts[min(gaps)]
+
+    def at(indices: Sequence[Node]) -> Node:
+        clauses, place = gap.loop()
+        value = positions.plus(indices[along], gap.whole.start)
+        return entry_with(part, with_item(indices, along, place), variables_of(clauses), [value])
+
+    whole = view(tuple(with_item(axes_of(part), along, gap.whole)), at)
+    joined = join_arrays(with_item(parts, number, whole), along)
+    moved = ax.Gap(ax.between(scalars.ZERO, positions.plus(starts[-1], 1)), positions.plus(starts[number], gap.place))
+    return _without_place(joined, axes_of(joined), along, moved)
+
+
+def _without_place(value: Numeric, axes: Axes, along: int, gap: ax.Gap) -> Numeric:
+    rest = tuple(with_item(axes, along, gap.rest))
+    return view(rest, lambda at: entry(value, with_item(at, along, gap.in_whole(at[along]))))
 
 
 def stack_iterations(branches: Sequence[tuple[Clauses, Numeric]]) -> Numeric:
