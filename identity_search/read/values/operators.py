@@ -18,8 +18,9 @@ from identity_search.read.values.items import Boolean, Item, Stream, numeric
 
 def _divide_whole(function: str, left: Node, right: Node) -> Node:
     """`//` or `%`. A product of sizes may be divisible, and so may a position along one."""
-    has_product = is_position(left) and any(isinstance(term, Mul | Power) for term in terms_of(left))
-    if has_product and is_position(right) and (exact := divisibility.exact_divmod(left, right)):
+    are_whole = all(is_position(side) and not side.spelling for side in (left, right))  # `n / 3 * 6` is a float
+    has_product = any(isinstance(term, Mul | Power) for term in terms_of(left))
+    if are_whole and has_product and (exact := divisibility.exact_divmod(left, right)):
         return exact[function == "mod"]
     if isinstance(left, Size) and isinstance(right, Size):  # if the reading fails, it may be for want of this
         notes.current().splits += [notes.Split(left.dim, each) for each in permutations((right.dim, None))]
