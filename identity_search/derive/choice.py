@@ -20,7 +20,7 @@ from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import REINDEXING, Separated, separate_fold
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.matrices.cancellation import Inverses
-from identity_search.algebra.matrices.variants import call_under
+from identity_search.algebra.matrices.variants import call_under, is_call
 from identity_search.algebra.normal_form import PROOF_EFFORT, formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import IndexScope
@@ -56,6 +56,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ops.entrywise import function_of
 from identity_search.plan.factors import as_number, entrywise, on_axes, weighted_sum
+from identity_search.plan.solvers import with_solutions
 from identity_search.plan.stored_entries import cost_of
 
 HOPELESS_STEPS = 1e13
@@ -153,7 +154,7 @@ class Chooser:
         matrices = self._shortcuts.claim(part)
         try:
             form = self._without_shortcuts(part)
-            shortcut = matrices and self._shortcuts.best(part, matrices, self._time(form.program))
+            shortcut = matrices and self._shortcuts.best(part, matrices, form)
         finally:
             self._shortcuts.release(matrices)
         if shortcut and self._price(shortcut) < self._price(form):
@@ -172,6 +173,8 @@ class Chooser:
                 )
             except NoNormalForm as error:
                 failure = error
+        if not is_sum and candidates and (solved := self._with_solutions(part, candidates[0])) is not candidates[0]:
+            candidates.append(self._sites.mark(part, solved))
         if e.is_fold(node):
             with suppress(NoNormalForm):
                 candidates += self._folds(part)
@@ -208,6 +211,13 @@ class Chooser:
         if all(each.rule in REINDEXING for each in trace):
             return [form]
         return [self._sites.mark(part, replace(form, risk=max(form.risk, LEAST_RISK)))]
+
+    def _with_solutions(self, part: Part, form: Derivation) -> Derivation:
+        """An inverse that a rule has brought in stays, for the filter to test."""
+        nodes = postorder([part.node])
+        if not any(map(is_call, nodes)) or any(isinstance(node, Pivot) for node in nodes):
+            return form
+        return form.with_program(with_solutions(form.program, self._setting.timer, trace := Trace()), trace)
 
     def _price(self, form: Derivation) -> float:
         price = form.risk * self._time(form.program)
@@ -285,9 +295,8 @@ class Chooser:
                 continue
             has_order = is_ordered(value, ring)
             if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
-                yield from (
-                    self._sites.mark(part, form.after(expander.trace)) for form in self._variants(value, part, ring)
-                )
+                forms = (self._with_solutions(part, form) for form in self._variants(value, part, ring))
+                yield from (self._sites.mark(part, form.after(expander.trace)) for form in forms)
             if not has_order:
                 return
         if len(failures) == 2:

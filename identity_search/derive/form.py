@@ -43,6 +43,11 @@ class Derivation:
         """With the rules that were applied to the part before it was derived."""
         return replace(self, rules=tuple(dict.fromkeys([*rule_names(trace), *self.rules])))
 
+    def with_program(self, program: Tree, trace: Trace) -> "Derivation":
+        """After rules on its program. Itself, if they have changed nothing."""
+        rules = tuple(dict.fromkeys([*self.rules, *rule_names(trace)]))
+        return self if program is self.program else replace(self, program=program, rules=rules)
+
     def built_on(self, parts: Iterable["Derivation"]) -> "Derivation":
         """With the limits, the risks and the rules of the parts that its program reads."""
         forms = [self, *parts]

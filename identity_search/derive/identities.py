@@ -4,8 +4,9 @@ from typing import Any, cast
 
 from identity_search.algebra.matrices import rules as of_inverses
 from identity_search.ir.rewrite import Rewrite
+from identity_search.plan.solvers import share_eigenvectors
 
-STATED = cast("tuple[Rewrite[Any, Any], ...]", of_inverses.RULES)
+STATED = cast("tuple[Rewrite[Any, Any], ...]", (*of_inverses.RULES, share_eigenvectors))
 
 
 def identities_among(*names: str) -> list[Rewrite[Any, Any]]:

@@ -16,8 +16,10 @@ from identity_search.algebra.scope import IndexScope
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.pivots import Pivot
+from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Trace
 from identity_search.ir.tree import Tree
+from identity_search.plan.solvers import with_shifts
 
 PIVOT_RISK = 2.0
 """An identity that gains less is not worth its test, nor the chance that the test fails."""
@@ -44,22 +46,29 @@ class Shortcuts:
     def release(self, matrices: list[e.Array]) -> None:
         self._claimed.difference_update(matrices)
 
-    def best(self, part: Part, matrices: list[e.Array], to_beat: float) -> Derivation | None:
-        """None if no variant takes less than so many nanoseconds."""
-        scope, best, trace = self._scope(part), None, Trace()
+    def best(self, part: Part, matrices: list[e.Array], plain: Derivation) -> Derivation | None:
+        """None if no variant is quicker than the `plain` form, which uses no identity."""
+        scope, trace, start = self._scope(part), Trace(), self._with_shifts(part, plain)
+        typed, best, to_beat = part, None if start is plain else start, self._time(start.program)
         for matrix in matrices:
             earlier = trace
             for node, own in list(variants(part.node, matrix, scope)):
                 if any(_is_no_simpler(call, matrix) for call in calls_in(node, scope)):
                     continue
                 with suppress(NoNormalForm):
-                    form = self._solve(part._replace(node=node))
+                    form = self._with_shifts(typed, self._solve(part._replace(node=node)))
                     if (time := self._time(form.program)) < to_beat:
                         part, best, to_beat, trace = part._replace(node=node), form, time, earlier + own
         if best is None or best.program.operation is None:  # an input has no step to carry the test
             return None
         minimum = greatest([best.minimum, *scope.minima])
         return replace(best.after(trace), minimum=minimum, risk=PIVOT_RISK, cancels=True)
+
+    def _with_shifts(self, part: Part, form: Derivation) -> Derivation:
+        """Not where the part has a `pinv`, whose rank is tested on the inverses themselves."""
+        if any(node.label == "pinv" for node in postorder([part.node])):
+            return form
+        return form.with_program(with_shifts(form.program, self._setting.timer, trace := Trace()), trace)
 
     def _scope(self, part: Part) -> MatrixScope:
         setting = self._setting

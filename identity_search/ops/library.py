@@ -15,6 +15,7 @@ from identity_search.ir.signature import Shape
 from identity_search.ir.timing import MULTIPLY_ADD, Workload
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.notation.code import ATOM, Code
+from identity_search.ops.factorisation import factorising_time, has_factors
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -90,10 +91,14 @@ class _Invocation(_OnlyPrinted):
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
         """The least that it can take, so that another form has to be truly quicker to replace it."""
+        if self.function.endswith("slogdet"):
+            return work.traffic + factorising_time("lu", step.children[0].shape, work)
         rate = _SLIDING_PRODUCT if self.function.endswith(("convolve", "correlate")) else MULTIPLY_ADD
         return work.traffic + rate * work.loops
 
     def code(self, printer: StepPrinter) -> Code:
+        if has_factors(printer.step):
+            return printer.spell("lu_slogdet", *printer.operands)
         places = iter(printer.operands)
         receiver, _, name = self.function.rpartition(".")
         is_method = receiver in ("torch.Tensor", "numpy.ndarray")
@@ -133,6 +138,12 @@ def resolve_calls(roots: Sequence[Tree], known: Container[str]) -> list[Tree]:
         return apply(returned, invocation, shape=step.shape)
 
     return transform(roots, change) if library_calls_in(roots) else list(roots)
+
+
+def invokes_slogdet(step: Tree) -> bool:
+    """On its operand as that lies."""
+    call = step.operation
+    return isinstance(call, _Invocation) and call.function.endswith("slogdet") and call.arguments == "{}"
 
 
 def library_calls_in(roots: Sequence[Tree]) -> list[TypedCall]:

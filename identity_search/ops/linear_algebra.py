@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from identity_search.ir.definition import Definition, V
 from identity_search.ir.operation import Memory, Operation, Requirements, without
 from identity_search.ir.signature import Shape
-from identity_search.ir.timing import MULTIPLY_ADD, Workload
+from identity_search.ir.timing import Workload
 from identity_search.ir.tree import Tree
 from identity_search.notation import functions, maths
 from identity_search.notation.code import Code
 from identity_search.notation.maths import Math
+from identity_search.ops.factorisation import factorising_time, has_factors, solving_time
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -26,9 +27,6 @@ _SUBSCRIPTS = {
     "det": r"(\w*)\w\w->\1",
     "solve": r"\w*(\w)(\w),\w*\1(\w?)->\w*\2\3",
 }
-
-OVER_PRODUCT = 5
-"""A factorisation takes about this many times as long as a matrix product with the same loops."""
 
 
 def matrix_loops(matrix: Shape, solution: Shape | None = None) -> list[Shape]:
@@ -70,7 +68,15 @@ class LinearAlgebra(Operation):
         return matrix_loops(step.children[0].shape, step.shape if self.function == "solve" else None)
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        return work.traffic + OVER_PRODUCT * MULTIPLY_ADD * work.loops
+        """The matrix is factorised again for each of a batch of right-hand sides, unless those are vectors."""
+        matrices = step.children[0].shape
+        if self.function == "solve":
+            repeats = without(self.operands[1], self.operands[0])[:-1]
+            matrices = (*map(step.dims.__getitem__, repeats), *matrices)
+        if self.function == "pinv":
+            return work.traffic + factorising_time("singular", matrices, work)
+        solving = 0 if self.function == "det" else solving_time(step.shape, matrices[-1:], work)
+        return work.traffic + factorising_time("lu", matrices, work) + solving
 
     def code(self, printer: StepPrinter) -> Code:
         return self.call(printer, f"matrix_{self.function}")
@@ -88,6 +94,7 @@ class LinearAlgebra(Operation):
             printer.align_axes(code, letters, paged(batch, core), in_full=True)
             for code, letters, core in zip(printer.operands, self.operands, cores, strict=True)
         ]
+        routine = routine.replace("matrix_", "lu_") if has_factors(printer.step) else routine
         value = printer.spell(routine, *operands, *options)
         if self.function == "det":
             return printer.align_axes(printer.spell("without_core", value) if batch else value, batch, self.result)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from identity_search.ir.definition import Definition, V
 from identity_search.ir.operation import Memory, Operation, Requirements, without
 from identity_search.ir.signature import Shape
-from identity_search.ir.timing import MULTIPLY_ADD, Workload
+from identity_search.ir.timing import Workload
 from identity_search.ir.tree import Tree
 from identity_search.notation.code import ATOM, UNIT, Code
-from identity_search.ops.linear_algebra import OVER_PRODUCT
+from identity_search.ops.factorisation import factorising_time, solving_time
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -68,7 +68,9 @@ class TensorAlgebra(Operation):
         return [shape + columns for shape in (step.children[0].shape, *(step.shape for _ in step.children[1:]))]
 
     def nanoseconds(self, step: Tree, work: Workload) -> float:
-        return work.traffic + OVER_PRODUCT * MULTIPLY_ADD * work.loops
+        matrices = step.children[0].shape
+        solving = 0 if self.function == "tensordet" else solving_time(step.shape, matrices[-self.factors :], work)
+        return work.traffic + factorising_time("lu", matrices, work, self.factors) + solving
 
     def code(self, printer: StepPrinter) -> Code:
         return self._call(printer, self.function.replace("tensor", "matrix_"))

@@ -13,7 +13,8 @@ from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.pivots import LargestNorm, Normal, SoftAlgebra
-from identity_search.plan.factors import Factor, apply_operation, on_axes, raise_to, weighted_sum
+from identity_search.ops.solvers import LargestInverse, Shifted
+from identity_search.plan.factors import Factor, apply_operation, on_axes, operands_of, raise_to, weighted_sum
 from identity_search.plan.rounding import gauge, is_sum, product, summed_shape, total
 
 _KEEP_ERRORS = ("real", "imag", "conj", "abs", "where")
@@ -45,6 +46,9 @@ class _Errors:
         if isinstance(operation, LinearAlgebra) and operation.function == "det":
             inverse = _inverse(first)
             self._relative[step] = product([self._backward(first), _norm(inverse, -2, -1)])
+        elif isinstance(operation, Shifted):
+            errors = self._relative if operation.function == "det" else self._absolute
+            errors[step] = self._of_shifted(step, operation)
         elif first in self._relative and (isinstance(operation, Normal) or function_of(step) == "abs"):
             self._relative[step] = self._relative[first]
         elif first in self._relative and function_of(step) in ("log", "sign"):
@@ -112,6 +116,22 @@ class _Errors:
         along = operation.result.index(operation.operands[0][-1])
         residual = total([product([self._backward(matrix), _norm(step, along)]), self._or_rounding(sides[0])])
         return product([_norm(_inverse(matrix), -1), residual])
+
+    def _of_shifted(self, step: Tree, operation: Shifted) -> Tree:
+        """Relative for a determinant. An eigendecomposition errs as much as a factorisation, but in any entry."""
+        matrix, scales, shifts, *sides = step.children
+        reach = apply_operation(LargestInverse, operands_of(on_axes(step))[:3], ()).tree
+        scaled = (product([error, _norm(matrix, -1)]) for error in filter(None, [self.of(scales)]))
+        backward = total(filter(None, [product([self._backward(matrix), _peak(scales)]), *scaled, self.of(shifts)]))
+        if not sides:
+            return _scaled(Weight.size(matrix.shape[0]), product([backward, reach]))
+        if operation.function == "solve":
+            along = operation.result.index(operation.pair.replace(operation.summed, ""))
+            return product([reach, total([product([backward, _norm(step, along)]), self._or_rounding(sides[0])])])
+        ends = zip(sides, operation.operands[3:], operation.pair[::-1], strict=True)
+        norms = [_norm(side, letters.index(end)) for side, letters, end in ends]
+        own = (product([self._or_rounding(side), norm]) for side, norm in zip(sides, norms[::-1], strict=True))
+        return product([reach, total([product([backward, reach, *norms]), *own])])
 
     def _backward(self, matrix: Tree) -> Tree:
         """The error of each entry once the matrix is factorised, which adds about a roundoff of its row."""

@@ -15,6 +15,7 @@ from identity_search.ops.fourier import Fourier
 from identity_search.ops.quantiles import BandQuantile
 from identity_search.ops.reduction import monoid_of, selects
 from identity_search.ops.scan import ChunkedScan
+from identity_search.ops.solvers import Solution
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,
@@ -39,8 +40,18 @@ def nan_witnesses(region: Region, typed: Collection[Tree], is_local: bool) -> li
     atoms = [] if is_local else [each for each in region.atoms if not is_indicator(each)]
     transforms = (step for step in region.steps if isinstance(step.operation, Fourier))
     transformed = [contract([on_axes(step.children[0])], ()).tree for step in transforms]  # a sum is a quick look
-    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms, *transformed]
+    solved = [array for step in region.atoms for array in _of_solution(step, typed)]
+    found = [*keys, *sorted(dropped, key=lambda each: each.key), *atoms, *transformed, *solved]
     return list(dict.fromkeys(each for each in found if each.entries == "number" and each.degree))
+
+
+def _of_solution(step: Tree, typed: Collection[Tree]) -> list[Tree]:
+    """It spreads a nan in its own way, and does not read the other triangle of a sum, where inf − inf is not 0."""
+    if not isinstance(step.operation, Solution):
+        return []
+    matrix = step.children[0]
+    is_sum = step.operation.triangle and matrix in typed and matrix.operation and not matrix.operation.only_moves
+    return [step, matrix] if is_sum else [step]
 
 
 def fold_keys(root: Tree) -> list[Tree]:

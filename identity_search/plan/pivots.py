@@ -15,6 +15,7 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.pivots import Jittered, Normal, SoftAlgebra
 from identity_search.ops.reduction import monoid_of
+from identity_search.ops.solvers import Shifted
 from identity_search.plan.factors import Factor, apply_operation, on_axes
 from identity_search.plan.rounding import Region, is_sum
 
@@ -97,5 +98,5 @@ def _normal(step: Tree) -> Tree:
 
 def _may_underflow(step: Tree) -> bool:
     """Whether it multiplies many numbers, which a further factor could bring back into range."""
-    is_determinant = isinstance(step.operation, LinearAlgebra) and step.operation.function == "det"
+    is_determinant = isinstance(step.operation, LinearAlgebra | Shifted) and step.operation.function == "det"
     return is_determinant or function_of(step) == "power" or monoid_of(step) == PROD

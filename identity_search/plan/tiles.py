@@ -17,6 +17,7 @@ from identity_search.ops.convolution import Convolution
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Parameter, Routine, SafeRoute, Tiled, Work
+from identity_search.ops.solvers import Solver
 from identity_search.ops.tensor_algebra import TensorAlgebra
 from identity_search.plan.factors import Factor, apply_operation, dims_of, on_axes, operands_of, reapply, weighted_sum
 from identity_search.plan.rows import ROW, at_places, has_lanes, joined_axes
@@ -44,6 +45,8 @@ def work_of(steps: Iterable[Tree]) -> Work:
 
 
 def _is_by_elimination(step: Tree) -> bool:
+    if isinstance(step.operation, Solver):
+        return True
     return isinstance(step.operation, LinearAlgebra | TensorAlgebra) and step.operation.function != "pinv"
 
 

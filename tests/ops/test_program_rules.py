@@ -8,6 +8,7 @@ import pytest
 from by_loops import program_value
 from random_steps import NIL, Drawing, N, example_of, is_close
 
+from identity_search.ops.solvers import Solution
 from identity_search.emit.code import library_calls
 from identity_search.emit.maths.fast import simplified
 from identity_search.emit.numpy import NumPy, compile_export
@@ -266,6 +267,21 @@ def inverses_times_sides(d):
     return rule(d, "ad" + columns, *d.rng.sample([inverses, plain(d, d.some("a") + "c" + columns)], 2))
 
 
+def uses_of_one_matrix(d):
+    matrix = d.regular("cd")
+    parts = [
+        ("d", d.step(LinearAlgebra, [matrix, d.operand("c")], "d", function="solve")),
+        ("c", d.step(Solution, [matrix, d.operand("d")], "c")),
+        ("dc", d.step(LinearAlgebra, [matrix], "dc", function="inv")),
+        ("", d.step(LinearAlgebra, [matrix], "", function="det")),
+    ]
+    return total(d, "cd", *((1, each) for each in parts))
+
+
+def solver(d):
+    return "", d.rng.choice([d.solution, d.shifted])()
+
+
 PEEPHOLES = {
     peepholes.running_sum_as_scan: running_sum,
     peepholes.move_without_contracting: transpose,
@@ -278,6 +294,7 @@ PEEPHOLES = {
     peepholes.factor_products: two_products,
 }
 LIBRARY_CALLS = {
+    library_calls.share_factors: uses_of_one_matrix,
     peepholes.running_sum_as_scan: running_sum,
     library_calls.use_slogdet: log_determinant,
     library_calls.use_clip: clip,
@@ -302,6 +319,7 @@ SPARSE_FORMS = {
     sparse_forms.sum_by_counts: sparse_distances,
 }
 FOR_READING = {
+    simplified.show_inverse: solver,
     simplified.centre_as_zero: shifted_differences,
     simplified.drop_first_centre: twice_centred,
     simplified.drop_local_centre: local_moments,
@@ -333,7 +351,8 @@ def test_every_rule_has_a_case():
     assert {*PEEPHOLES} == {peepholes.running_sum_as_scan, *peepholes.RULES}
     assert {*LIBRARY_CALLS} == {*library_calls.RULES}
     assert {*SPARSE_FORMS} == {*sparse_forms.SPARSE_FORMS}
-    assert {*FOR_READING} == {simplified.centre_as_zero, simplified.drop_first_centre, *simplified.RULES}
+    first = {simplified.centre_as_zero, simplified.drop_first_centre, simplified.show_inverse}
+    assert {*FOR_READING} == {*first, *simplified.RULES}
 
 
 @each_rule(PEEPHOLES)

@@ -86,6 +86,12 @@ ARGUMENTS = {
     "u > 0, x.dtype": "astype to",
 }
 SPECIAL = {
+    "scipy.linalg.solve": "{}(S, A, assume_a='sym') + {}(S, A, True, assume_a='sym') + {}(S, A, transposed=True)"
+    " + {}(S * z * z[:, None].conj() + 1j * S, A, assume_a='her') + {}(S, A, assume_a='upper triangular')"
+    " + {}(S @ S.T + np.triu(S, 1), b=A, lower=True, assume_a='pos', check_finite=False)",
+    "scipy.linalg.solve_triangular": "{}(S, A) + {}(S, A, 'T', True, True) + {}(S * z, A, trans=2, lower=True)",
+    "torch.linalg.solve_triangular": "{}(T, A, upper=True).mT"
+    " + {}(S, A.T, upper=False, left=False, unitriangular=True)",
     "numpy.prod": "np.prod([x[0], x[1], u[0]])",
     "math.prod": "math.prod([x, u], start=2)",
     "numpy.ndarray.prod": "np.stack([x, u]).prod(0)",

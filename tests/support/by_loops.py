@@ -28,6 +28,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
+from identity_search.ops.solvers import Shifted, Solution
 from identity_search.ops.states import Recurrence
 from identity_search.ops.tensor_algebra import TensorAlgebra
 
@@ -237,6 +238,23 @@ def _entry(operation, arrays, at, length, sizes):
             line = square.inv().row(list(everywhere(columns)).index({letter: at[letter] for letter in columns}))
             right = [read(1, **i) if name == "tensorsolve" else int(i.items() <= at.items()) for i in everywhere(rows)]
             return Fraction(str(line.dot(right)))
+        case Solution() | Shifted():
+            rows, columns = subscripts[0][-2:]
+            square, first = matrix(0, rows, columns), 1
+            identity = sympy.eye(length[rows])
+            if isinstance(operation, Shifted):
+                square, first = read(1) * square + read(2) * identity, 3
+            elif operation.triangle:
+                part = square.lower_triangular if operation.triangle == "lower" else square.upper_triangular
+                square = part() + (identity - sympy.diag(*square.diagonal())) * int(operation.is_unit)
+            if len(arrays) == first:
+                return Fraction(str(square.det()))
+            inverse = square.inv()
+            return sum(
+                Fraction(str(inverse[{**at, **moved}[columns], {**at, **moved}[rows]]))
+                * math.prod(read(place, **moved) for place in range(first, len(arrays)))
+                for moved in everywhere()
+            )
         case Recurrence(rank=rank):
             time, last, has_start = subscripts[1][-rank], subscripts[0][-1], len(arrays) == 3
             state = subscripts[1][-1] if rank == 2 else "none"

@@ -23,6 +23,7 @@ OF_MATRICES = {
     ],
     rules.diagonal_inverse: ["inv(diag(x * y) + s * eye(n))", "inv(diag(z))[0]"],
     rules.diagonal_determinant: ["det(diag(x) + diag(y))", "det(s * eye(n))", "log(abs(det(diag(x))))"],
+    rules.triangular_determinant: ["det(tril(A))", "log(abs(det(diag(x) + s * triu(A, 1))))", "det(A - tril(A, -1))"],
     rules.scaled_inverse: ["[inv(diag(a) @ A @ diag(y)) for a in X]", "[inv(a * A) for a in x]"],
     rules.scaled_determinant: ["[det(A * outer(a, y)) for a in X]", "[sign(det(-a * A)) for a in x]"],
     rules.double_inverse: ["inv(inv(A))", "inv(inv(A.T).T)"],

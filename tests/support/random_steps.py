@@ -37,6 +37,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
+from identity_search.ops.solvers import Shifted, Solution
 from identity_search.ops.states import Recurrence
 from identity_search.ops.tensor_algebra import TensorAlgebra
 
@@ -262,6 +263,31 @@ class Drawing:
             operands.append((front + "ce" + result[2:], self.array(front + "ce" + result[2:])))
             batch = batch or front
         return self.step(TensorAlgebra, operands, batch + result, function=name, factors=2)
+
+    def regular(self, word):
+        return word, self.array(word, lambda: Fraction(self.rng.randint(-999, 999), 256))
+
+    def solution(self):
+        triangle, batch = self.rng.choice([None, None, "lower", "upper"]), self.some("a")
+        summed, kept = self.shuffled("cd") if triangle or not batch else "cd"
+        side = self.operand(summed + self.some(batch + "be"))
+        result = self.shuffled("".join(dict.fromkeys(batch + side[0].replace(summed, kept))))
+        is_unit = bool(triangle) and self.rng.random() < 0.5
+        return self.step(Solution, [self.regular(batch + "cd"), side], result, triangle=triangle, is_unit=is_unit)
+
+    def shifted(self):
+        function, batch = self.rng.choice(["det", "solve", "solve", "forms"]), "a" + self.some("b")
+        scales = self.regular(self.some(batch)) if self.rng.random() < 0.5 else ("", ONE)
+        summed, kept = self.shuffled("cd")
+        words = {
+            "det": [],
+            "solve": [summed + self.some(batch + "ef")],
+            "forms": [end + self.some("e") for end in "dc"],
+        }
+        operands = [self.regular("cd"), scales, self.regular(batch), *map(self.operand, words[function])]
+        letters = dict.fromkeys(batch + "".join(words[function]) + (kept if function == "solve" else ""))
+        result = "".join(each for each in letters if each not in (summed if function == "solve" else "cd"))
+        return self.step(Shifted, operands, self.shuffled(result), function=function)
 
     def recurrence(self):
         rank, batch, varies = self.rng.choice([1, 2]), self.some("a"), self.some("j")
@@ -550,6 +576,8 @@ KINDS = {
     },
     **{name: getattr(Drawing, name) for name in ["moments", "group_centres", "folds", "gates"]},
     "quantiles": Drawing.quantiles,
+    "solution": Drawing.solution,
+    "shifted": Drawing.shifted,
     "band": Drawing.band,
     "fourier": Drawing.fourier,
     "tensors": Drawing.tensors,

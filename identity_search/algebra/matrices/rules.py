@@ -15,13 +15,13 @@ from identity_search.algebra.matrices.scope import MatrixScope
 from identity_search.algebra.matrices.structure import COLUMN, ROW, Structure
 from identity_search.algebra.ring import Value, constant
 from identity_search.ir.cost import amount
-from identity_search.ir.diagram import labels_of
+from identity_search.ir.diagram import AT_MOST, LESS, labels_of
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.minors import as_minor
 from identity_search.ir.formula.pivots import ScalarPivot, is_whole_inverse
-from identity_search.ir.formula.scalars import ONE, add, equal, inverse, multiply, power, subtract
+from identity_search.ir.formula.scalars import ONE, add, equal, inverse, less, multiply, power, subtract, where
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import PROD
 from identity_search.ir.rewrite import Rewrite, rewrite
@@ -80,6 +80,22 @@ def diagonal_determinant(node: Node, scope: MatrixScope) -> Node | None:
     if not ((matrix := _operand(node, "det", scope)) and matrix.is_diagonal(matrix.value)):
         return None
     return _product_of(matrix.diagonal(matrix.value)(index := Index(matrix.dim)), index)
+
+
+@rewrite("determinant of a triangle", "det L = Π L[i,i]")
+def triangular_determinant(node: Node, scope: MatrixScope) -> Node | None:
+    if not ((matrix := _operand(node, "det", scope)) and labels_of(matrix.value) & {LESS, AT_MOST}):
+        return None
+    assert isinstance(node, e.MatrixCall)
+    [whole] = node.operands
+
+    def is_lower(turned: e.Array) -> bool:
+        above = scope.structure(array(whole.shape, lambda i, j: where(less(i, j), at(turned, i, j))))
+        return above is not None and not above.value
+
+    if not (is_lower(whole) or is_lower(arrays.transpose(whole))):
+        return None
+    return _product_of(at(whole, index := Index(matrix.dim), index), index)
 
 
 def _product_of(entry: Node, index: Index) -> Node:
@@ -257,6 +273,7 @@ WAYS = (
     Way((normal_equations,)),
     Way((minor_inverse, minor_determinant), keeps_rank_test=True),
     Way((diagonal_inverse, diagonal_determinant)),
+    Way((triangular_determinant,)),
     Way((scaled_inverse, scaled_determinant)),
     Way((double_inverse, inverse_determinant)),
     Way((woodbury, sherman_morrison, determinant_lemma), keeps_rank_test=True),

@@ -27,10 +27,12 @@ from identity_search.ops.comparison import (
 from identity_search.ops.contraction import Rule, Tally
 from identity_search.ops.convolution import Convolution, Correlations
 from identity_search.ops.entrywise import COMPARISONS, Clip, function_of, is_indicator
+from identity_search.ops.factorisation import Factors, factorise
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
-from identity_search.ops.library import resolve_calls
+from identity_search.ops.library import invokes_slogdet, resolve_calls
 from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
 from identity_search.ops.scan import Scan, SpanCount, Window
+from identity_search.ops.solvers import Shifted, ShiftedLogAbsDeterminant, Solution
 from identity_search.ops.tensor_algebra import TensorAlgebra, TensorLogAbsDeterminant
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
@@ -69,6 +71,8 @@ def use_slogdet(step: Tree, site: _Site) -> Tree | None:
     if isinstance(operation, TensorAlgebra) and operation.function == "tensordet":
         fields = operation.operands, operation.result, operation.function, operation.factors
         return apply(TensorLogAbsDeterminant(*fields), *determinant.children)
+    if isinstance(operation, Shifted) and operation.function == "det":
+        return apply(ShiftedLogAbsDeterminant(operation.operands, operation.result), *determinant.children)
     if not isinstance(operation, LinearAlgebra) or operation.function != "det":
         return None
     return apply(LogAbsDeterminant(operation.operands, operation.result), *determinant.children)
@@ -206,6 +210,16 @@ def share_sorts(step: Tree, site: _Site) -> Tree | None:
     return with_children(step, keys) if any(is_shared) else None
 
 
+@rewrite("one factorisation for every use", "A = P·L·U gives each solution with A, its inverse and its determinant")
+def share_factors(step: Tree, site: _Site) -> Tree | None:
+    if not (kind := _factors_used(step)):
+        return None
+    matrix = site.original.children[0]
+    if len({each for each in site.users(matrix) if _factors_used(each) == kind and each.children[0] is matrix}) < 2:
+        return None
+    return with_children(step, [factorise(step.children[0], kind), *step.children[1:]])
+
+
 @rewrite("shared transforms", "Σ_k w_k·(c_k ⋆ x_k) = F⁻¹(Σ_k w_k·F(c_k)·conj F(x_k))", "nothing else reads the terms")
 def share_transforms(step: Tree, site: _Site) -> Tree | None:
     if not isinstance(total := step.operation, Combine) or not _is_number_in("lagged_totals", site):
@@ -240,6 +254,7 @@ RULES = (
     sum_as_integers,
     compare_as_booleans,
     share_sorts,
+    share_factors,
     share_transforms,
     tile_diagonals,
 )
@@ -259,6 +274,18 @@ def _as_correlations(group: list[Addend]) -> list[Addend]:
     operation = Correlations(own.operands[:2] * len(weights), own.result, own.lags, weights)
     arrays = (child for part in group for child in part.operand.children)
     return [Addend(common, apply(operation, *arrays, shape=first.shape), group[0].subscripts)]
+
+
+def _factors_used(step: Tree) -> Factors | None:
+    """Those of its first operand, if that is one matrix."""
+    operation = step.operation
+    if not step.children or len(step.children[0].shape) != 2:
+        return None
+    if isinstance(operation, Shifted):
+        return "eigen"
+    if type(operation) is LinearAlgebra:
+        return "lu" if operation.function != "pinv" and len(step.shape) < 3 else None
+    return "lu" if (isinstance(operation, Solution) and operation.uses_lu) or invokes_slogdet(step) else None
 
 
 def _is_number_in(spelling: str, site: _Site) -> bool:

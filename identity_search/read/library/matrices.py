@@ -232,13 +232,18 @@ def _times(sign: Node, x: Numeric) -> Numeric:
 
 
 def solve(x: Numeric, other: Numeric) -> Numeric:
+    return solution(x, other, is_factorised=False)
+
+
+def solution(x: Numeric, other: Numeric, is_factorised: bool) -> Numeric:
+    """A matrix that `is_factorised`, as a triangle is, costs only the substitution."""
     side, rank = contractions.square_side(x, "solve"), min(len(axes_of(other)), 2)
     if not rank or ((side or axes_of(other)[-rank]) and not ax.common_axis(side, axes_of(other)[-rank])):
         raise Fault(f"shape mismatch: cannot solve {describe(x)} for {describe(other)}. Check for a missing .T")
     if minor := minors.square_minor(x):
         whole, rows, columns = minor
         return minors.unpadded(solve(whole, minors.padded(other, {-rank: rows})), {-rank: columns})
-    return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:])
+    return _of_matrices("solve", [(x, 2), (other, rank)], axes_of(other)[-rank:], is_factorised)
 
 
 def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
@@ -254,7 +259,9 @@ def log_determinant(x: Numeric) -> Item:
     return _times(sign, elementwise(lambda value: scalars.call("sign", value), found)), size
 
 
-def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes) -> Numeric:
+def _of_matrices(
+    function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes, is_factorised: bool = False
+) -> Numeric:
     """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
     batch = arrays.broadcast([arrays.constant_array(axes_of(x)[:-rank]) for x, rank in operands])
     cores = [axes_of(x)[-rank:] for x, rank in operands]
@@ -271,8 +278,8 @@ def _of_matrices(function: str, operands: Sequence[tuple[Numeric, int]], own: ax
         return e.MatrixCall(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
 
     result = arrays.new_array(batch + own, at, is_costly=True)
-    matrix, *solution = (member(x, rank, arrays.fresh_indices(batch)).shape for x, rank in operands)
-    nests = matrix_loops(matrix, *solution)
+    matrix, *sides = (member(x, rank, arrays.fresh_indices(batch)).shape for x, rank in operands)
+    nests = matrix_loops(matrix, *sides)[1 if is_factorised else 0 :]
     return ledger.charge(result, (steps + loops_over(nest) for steps in ledger.steps_over(batch) for nest in nests))
 
 

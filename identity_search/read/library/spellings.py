@@ -28,6 +28,7 @@ from identity_search.read.library import (
     shapes,
     shares,
     softmax,
+    solvers,
     spectra,
     torch_forms,
 )
@@ -465,7 +466,8 @@ SPELLINGS = _table(
         "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
-        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv solve det svdvals svd")
+        "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv det svdvals svd")
+        | {"solve": solvers.scipy_solve, "solve_triangular": solvers.scipy_triangular}
         | _SCIPY_SPECTRA
         | _COMPLEX_SPECTRA
         | _pick_rows(_SHARED, "kron"),
@@ -478,7 +480,10 @@ SPELLINGS = _table(
         "operator": {"add": partial(operators.binary, ast.Add), "mul": partial(operators.binary, ast.Mult)},
         "numba": {"prange": index_sets.span},
         "torch": _TORCH,
-        "torch.linalg": _LINALG | _TORCH_SPECTRA | _COMPLEX_SPECTRA | {"vector_norm": reductions.vector_norm},
+        "torch.linalg": _LINALG
+        | _TORCH_SPECTRA
+        | _COMPLEX_SPECTRA
+        | {"vector_norm": reductions.vector_norm, "solve_triangular": solvers.torch_triangular},
         "torch.nn.functional": _FUNCTIONAL,
         "torch.Tensor": _TENSOR,
     }

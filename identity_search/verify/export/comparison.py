@@ -164,6 +164,9 @@ class ExportComparison:
                     if gap.max(initial=0) <= self._tolerance(wanted, want):
                         continue
                     noise = _gap(want, entries(self._caller.run(None, self._nudge(arrays), sizes))[place])
+                    has_no_digit = _NOISE_MARGIN * noise.max() > abs(want[np.isfinite(want)]).max()
+                    if has_no_digit and _calls_lapack(self._answer):  # a random triangle is all but singular
+                        continue
                     if gap.max() > _NOISE_MARGIN * noise.max():
                         entry = gap.argmax()
                         return f"{what} gives {have.flat[entry]:.9g} where the function has {want.flat[entry]:.9g}"

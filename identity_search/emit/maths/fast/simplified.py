@@ -22,6 +22,7 @@ from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import Window
+from identity_search.ops.solvers import Solver
 from identity_search.plan.contraction import Contractor
 from identity_search.plan.factors import apply_operation, dims_of, is_identity, on_axes, operands_of, raise_to
 
@@ -32,7 +33,7 @@ _Site: TypeAlias = Site[Tree, None]
 
 def simplify_for_reading(programs: Sequence[Tree], trace: Trace) -> list[Tree]:
     """In these, a `Centre` stands for the mean."""
-    programs = rewrite_graph([drop_first_centre], resolve_calls(programs, ()), with_children, None, trace)
+    programs = rewrite_graph([drop_first_centre, show_inverse], resolve_calls(programs, ()), with_children, None, trace)
     choices = [rewrite_graph(RULES, programs, with_children, None, trace)]
     if any(isinstance(step.operation, Centre) for step in postorder(programs)):
         choices.append(rewrite_graph([centre_as_zero, *RULES], programs, with_children, None, trace))
@@ -142,6 +143,11 @@ def drop_deviations(step: Tree, site: _Site) -> Tree | None:
         if (axes := centred_axes(child)) and all(everywhere.count(letters[axis]) == 1 for axis in axes):
             return _zero(step)
     return None
+
+
+@rewrite("product with an inverse", "solve(A, B) = A⁻¹·B")
+def show_inverse(step: Tree, site: _Site) -> Tree | None:
+    return step.operation.written_out(step) if isinstance(step.operation, Solver) else None
 
 
 @rewrite("diagonal matrix", "[i = j] = I[i,j], and (d[i] if i = j else 0) = Diag(d)[i,j]")
