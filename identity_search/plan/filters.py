@@ -225,9 +225,7 @@ class Filters:
         if not set(best.nodes) <= set(entries.nodes):
             return value
         rivals = entries
-        for mask in (
-            each for each in masks if set(each.nodes) <= set(entries.nodes)
-        ):  # a skipped entry ties with none
+        for mask in (each for each in masks if set(each.nodes) <= set(entries.nodes)):  # a skipped entry ties with none
             rivals = select_where(mask, rivals)
         return with_children(
             value, [*value.children[:-1], _decided([entries, rivals, best], original, route, *traits).tree]

@@ -8,7 +8,6 @@ import pytest
 from by_loops import program_value
 from random_steps import NIL, Drawing, N, example_of, is_close
 
-from identity_search.ops.solvers import Solution
 from identity_search.emit.code import library_calls
 from identity_search.emit.maths.fast import simplified
 from identity_search.emit.numpy import NumPy, compile_export
@@ -26,6 +25,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.scan import Scan, Span, Window
+from identity_search.ops.solvers import Solution
 from identity_search.plan import peepholes, sparse_forms
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.verify.oracles.reference import reference_value
