@@ -214,6 +214,9 @@ class Matlab(Language):
                 for axis in kind.unit_axes:
                     extents.insert(axis, UNIT)
                 lines.append(f"{name} = reshape({value.text}, {self.shape(extents)});")
+            for cut in result.signature.result_cuts:
+                axis = sorted(set(range(len(shape) + len(kind.unit_axes))) - set(kind.unit_axes))[cut.axis]
+                lines.append(f"{name} = along({name}, {axis + 1}, 1:({self.length(cut.length).text}) / {cut.divisor});")
         return lines
 
     def rank_fault(self, name: str, rank: int) -> str:

@@ -22,7 +22,7 @@ from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.graph import count_uses, postorder
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.meaning import meaning
-from identity_search.ir.signature import Signature
+from identity_search.ir.signature import Cut, Signature
 from identity_search.notation.weights import declared_names
 
 _LONGEST_INLINE = 70
@@ -142,7 +142,7 @@ class _Module:
                 )
             self.code[node] = code
         body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
-        return self._entries(formula.axes, body) if formula.axes else body
+        return self._entries(formula.axes, body, formula.signature.result_cuts) if formula.axes else body
 
     def _node_code(self, node: Node) -> str:
         parts = [self.code.get(child, "") for child in node.children]
@@ -209,18 +209,19 @@ class _Module:
         listed = ", ".join(arrays)
         return f'OfArrays(sp.core.symbol.Str("{function}"), sp.Tuple({listed}), sp.Tuple({self._comma_list(indices)}))'
 
-    def _entries(self, axes: Sequence[Index], body: str) -> str:
-        return f"Entries({body}, {self._limits(axes)})"
+    def _entries(self, axes: Sequence[Index], body: str, cuts: Sequence[Cut] = ()) -> str:
+        return f"Entries({body}, {self._limits(axes, cuts)})"
 
-    def _limits(self, indices: Sequence[Index]) -> str:
+    def _limits(self, indices: Sequence[Index], cuts: Sequence[Cut] = ()) -> str:
         """SymPy reads a sum over a negative length as minus another sum, and not as empty."""
+        kept = {indices[cut.axis]: f"Quotient({cut.length.as_python(self.sizes)}, {cut.divisor})" for cut in cuts}
         limits = []
         for index in indices:
             length = Length.of(index.dim).as_python(self.sizes)
             if self._index(index) not in self.symbols:
                 self.symbols.append(self._index(index))
             count = length if index.dim < MAX_DIMS else f"sp.Max({length}, 0)"
-            limits.append(f"({self._index(index)}, 0, {count} - 1)")
+            limits.append(f"({self._index(index)}, 0, {kept.get(index, count)} - 1)")
         return ", ".join(limits)
 
     def _define(self, letter: str, parameters: Sequence[Index], code: str) -> str:

@@ -9,6 +9,15 @@ class Entries(sp.tensor.array.ArrayComprehension):
         return array if array is self else array.applyfunc(lambda entry: entry.doit(**hints))
 
 '''
+_QUOTIENT = '''
+class Quotient(sp.Function):
+    """Python's // on integers. The limits of an array may hold no fraction, so `floor` will not do."""
+
+    @classmethod
+    def eval(cls, top, bottom):
+        return top // bottom if top.is_Integer else None
+
+'''
 _IF = '''
 class If(sp.Function):
     """The value where the condition holds, and 0 elsewhere, even if the value is undefined there."""
@@ -130,6 +139,7 @@ class Share(sp.Function):
 '''
 
 CLASSES = {
+    "Quotient": _QUOTIENT,
     "Entries": _ENTRIES,
     "If": _IF,
     "OfArrays": _OF_ARRAYS,

@@ -67,6 +67,20 @@ class Input(Atom):
         return tuple(name for name in PROPERTIES if getattr(self, name))
 
 
+class Cut(NamedTuple):
+    """Of this axis of a result, the first `length // divisor` entries are returned. A program has zeros after them."""
+
+    axis: int
+    length: Length
+    divisor: int
+
+    def as_python(self, names: tuple[str, ...]) -> str:
+        whole, rest = divmod(self.length.offset, self.divisor)
+        top = Length(self.length.slopes, rest).as_python(names)
+        quotient = f"{top if top.isidentifier() else f'({top})'} // {self.divisor}"
+        return f"{quotient} {'+' if whole > 0 else '-'} {abs(whole)}" if whole else quotient
+
+
 class JoinedAxis(NamedTuple):
     """An axis of an input, as it is passed, whose length is a product."""
 
@@ -93,6 +107,7 @@ class Signature:
     integers: tuple[tuple[int, int], ...] = ()
     """For each `integer` input, its place among the arguments and its dimension. These are not in `inputs`."""
     result_layout: Layout = ()
+    result_cuts: tuple[Cut, ...] = ()
 
     @classmethod
     def parse(cls, declarations: Sequence[str]) -> "Signature":
@@ -189,7 +204,16 @@ class Signature:
 
     @property
     def result_brackets(self) -> str:
-        return self.brackets(self.result, self.result_layout)
+        if not self.result_cuts:
+            return self.brackets(self.result, self.result_layout)
+        cuts = {cut.axis: cut.as_python(self.dims) for cut in self.result_cuts}
+        lengths = (cuts.get(axis) or Length.of(dim).as_python(self.dims) for axis, dim in enumerate(self.result))
+        return f"[{','.join(lengths)}]"
+
+    def kept_lengths(self, sizes: Sizes) -> tuple[int, ...]:
+        """Of the result's axes, once they are cut."""
+        cuts = {cut.axis: cut.length.at(sizes) // cut.divisor for cut in self.result_cuts}
+        return tuple(cuts.get(axis, length) for axis, length in enumerate(extents(self.result, sizes)))
 
     def describe(self, sizes: Sizes) -> str:
         return ", ".join(f"{name} = {size}" for name, size in zip(self.dims, sizes, strict=True))

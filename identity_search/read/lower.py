@@ -20,6 +20,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Input, Signature, grouped, layout_of
 from identity_search.read import notes
 from identity_search.read.casts import settle_casts
+from identity_search.read.cuts import pad_to_dimensions
 from identity_search.read.ledger import Ledger, mark_paid
 from identity_search.read.library.calls import LibraryName, look_up_name
 from identity_search.read.library.quantiles import UNSPECIFIED
@@ -83,12 +84,14 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     shaped, known = numeric(result), notes.current()
     value = arrays.split_axes(squeeze(shaped))
     layout = layout_of([len(ax.split_axes([axis])) for axis in arrays.axes_of(shaped) if axis])
+    is_plain = not layout and not any(each.sparse for each in known.signature.inputs)
+    value, cuts = pad_to_dimensions(value) if is_plain else (value, ())
     axes = [ax.without_clipping(axis) for axis in arrays.axes_of(value) if isinstance(axis, ax.Interval)]
     rank = len(arrays.axes_of(value))
     if rank > MAX_AXES or len(axes) < rank or any(axis.dim is None for axis in axes):
         raise Fault(
             f"the result is {arrays.describe(squeeze(shaped))}. It may have up to {MAX_AXES} axes or factors of axes, "
-            "each with a length such as n or n - w + 1"
+            "each with a length such as n, n - w + 1 or n // 2"
         )
     if layout and any(each.sparse for each in known.signature.inputs):
         raise Fault("beside a sparse input, an axis of the result cannot be a product")
@@ -106,7 +109,7 @@ def build_formula(text: str, result: Item, ledger: Ledger) -> Formula:
     body = apply_powers(body)
     return Formula(
         text,
-        replace(known.signature, result=tuple(index.dim for index in indices), result_layout=layout),
+        replace(known.signature, result=tuple(index.dim for index in indices), result_layout=layout, result_cuts=cuts),
         indices,
         body,
         Cost.of(ledger.orders),

@@ -60,6 +60,10 @@ def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
         tree = _call("sum", ast.GeneratorExp(tree, named)) if named else tree
         if layout := formula.signature.result_layout:
             tree = printer.reshaped(tree, grouped(result.shape, layout))
+    for cut in formula.signature.result_cuts:
+        stop = ast.parse(cut.as_python(formula.signature.dims), mode="eval").body
+        slices: list[ast.expr] = [*[ast.Slice()] * cut.axis, ast.Slice(upper=stop)]
+        tree = ast.Subscript(_call("array", tree), ast.Tuple(slices) if cut.axis else slices[0])
     return unparse(tree)
 
 

@@ -11,7 +11,7 @@ from identity_search.files import read_text
 from identity_search.ir.answer import Answer, Term
 from identity_search.ir.number_types import types_fit
 from identity_search.ir.repair import Repair
-from identity_search.ir.signature import MAX_AXES, Signature, layout_of
+from identity_search.ir.signature import MAX_AXES, Cut, Signature, layout_of
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation.weights import describe_weight
@@ -92,7 +92,8 @@ def _answer_table(answer: Answer, position: dict[Tree, int], codec: Codec) -> di
         for each in identities_among(*answer.rules)
     ]
     layout = {"result_layout": list(signature.result_layout)} if signature.result_layout else {}
-    return {"result": codec.write_shape(signature.result), **layout, "cost_text": cost, **record}
+    cuts = {"result_cuts": list(map(codec.write_record, signature.result_cuts))} if signature.result_cuts else {}
+    return {"result": codec.write_shape(signature.result), **layout, **cuts, "cost_text": cost, **record}
 
 
 def _repair_table(repair: Repair, position: dict[Tree, int]) -> dict[str, Any]:
@@ -124,6 +125,11 @@ def _read(top: Field, version: int) -> Answer:
             if sum(counts) != len(signature.result):
                 raise field["result_layout"].refuse("must add up to the number of the result's axes")
             signature = replace(signature, result_layout=layout_of(counts))
+        if field.has("result_cuts"):
+            cuts = tuple(codec.read_record(each, Cut) for each in field["result_cuts"].entries(MAX_AXES))
+            if signature.result_layout or not all(0 <= c.axis < len(signature.result) and c.divisor > 1 for c in cuts):
+                raise field["result_cuts"].refuse("must each name an axis of the result, and a divisor above 1")
+            signature = replace(signature, result_cuts=cuts)
         terms = tuple(_term(entry, nodes, signature, codec) for entry in field["terms"].entries())
         if version == 1:
             from identity_search.store.version1 import migrate_answer

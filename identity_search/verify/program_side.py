@@ -41,7 +41,8 @@ class ProgramSide:
 
     def __init__(self, answer: Answer) -> None:
         """Of a function with several results, only the first is taken. Its values are not cast, and keep its shape."""
-        self.answer = replace(answer, others=(), result_type=ResultType(), input_types=InputTypes())
+        uncut = replace(answer.signature, result_cuts=())
+        self.answer = replace(answer, signature=uncut, others=(), result_type=ResultType(), input_types=InputTypes())
         self.signature = answer.signature
         self.smallest = answer.minimum
         self._trees = postorder([answer.program])

@@ -170,6 +170,7 @@ class _CallTrials(Trials):
     def _values(self, inputs: Sample, sizes: Sizes) -> tuple[NDArray[Any], NDArray[Any]]:
         called = self._call(inputs, sizes, self._convention)
         read = self.first.approximate(inputs, sizes, self._budget)
+        read = read[tuple(map(slice, self._signature.kept_lengths(sizes)))] if self._signature.result_cuts else read
         shape = joined_lengths(read.shape, self._signature.result_layout)
         if np.squeeze(called).shape != tuple(length for length in shape if length != 1) and (called.size or read.size):
             raise Unreadable(

@@ -71,7 +71,7 @@ def test_shape_and_cost_as_written(text, result, cost):
         ("p + x[x > 0] @ x[x < 1]", "x[x > 0] @ x[x < 1]", "shape mismatch"),
         ("sum(x[:i] for i in range(n))", "sum(x[:i] for i in range(n))", "differ in length"),
         ("sum(A.reshape(m, m))", "A.reshape(m, m)", "another number of entries"),
-        ("(x[::2])", "x[::2]", "n - w + 1"),
+        ("(x[:n % 3])", "x[:n % 3]", "n - w + 1"),
         ("sum(z @ x for z in normal(n))", "sum(z @ x for z in normal(n))", "under mean"),
         ("sum(p for i, j in combinations(x, 3))", "i, j", "has 3"),
         ("p + x[1:] @ x", "x[1:] @ x", "[n - 1] by [n]"),

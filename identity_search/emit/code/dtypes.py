@@ -109,6 +109,8 @@ class DtypePrinter:
         answers = (language.answer, *language.answer.others)
         for name, variable, answer in zip(self._names.results, self.variables, answers, strict=True):
             result, shape, layout = answer.result_type, answer.signature.result, answer.signature.result_layout
+            for cut in answer.signature.result_cuts:
+                name += f"[{':, ' * cut.axis}: {cut.as_python(tuple(self._names.dims))}]"
             if layout:
                 name = f"{name}.reshape({language.shape(language.joined_shape(shape, layout))})"
             if result.unit_axes:

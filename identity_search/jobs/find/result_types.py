@@ -21,7 +21,7 @@ from identity_search.ir.formula.number_kinds import (
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.number_types import FloatDtype, InputTypes, IntegerDtype, ResultDtype, ResultType
-from identity_search.ir.signature import Sizes, extents, joined_lengths
+from identity_search.ir.signature import Sizes, joined_lengths
 from identity_search.jobs.find.request import Slow
 from identity_search.read.syntax import parse_formula
 from identity_search.verify.values.sizes import SizeChooser, ValidSizes
@@ -53,7 +53,7 @@ def with_types(answer: Answer, slow: Slow, function: Callable[..., Any] | None, 
     probe = DtypeProbe(function, answer.signature, slow.convention, sizes, budget)
     typed = []
     for position, result in enumerate(results):
-        shape = joined_lengths(extents(result.signature.result, sizes), result.signature.result_layout)
+        shape = joined_lengths(result.signature.kept_lengths(sizes), result.signature.result_layout)
         found = probe.result_type(position, shape) or ResultType()
         typed.append(replace(result, result_type=_made_safe(found, formulas[position]) if formulas else found))
     units = tuple((place, each.unit_axes) for place, each in enumerate(slow.convention) if each.unit_axes)

@@ -22,8 +22,12 @@ def wave_sums(x: Array, function: str, step: int, period: int, first: int, lowes
         waves, rows = promote_factors(waves, x.reshape(len(x), math.prod(x.shape[1:])))
         return (waves @ rows).reshape(count, *x.shape[1:])
     x, stride = in_one_period(x, first % period, period), abs(step)
-    if function == "exp":
+    if function == "exp" and is_complex(x):
         sums = xp.fft.fft(x, None, 0) if step < 0 else xp.fft.ifft(x, None, 0, "forward")
+    elif function == "exp":  # half of the spectrum mirrors the other
+        half = xp.fft.rfft(x, None, 0)
+        mirrored = reverse_rows(half[1 : (period + 1) // 2])
+        sums = xp.concatenate([half, mirrored.conj()] if step < 0 else [half.conj(), mirrored])
     else:
         stride, sums = step, real_wave_sums(x.real, function)
         sums = sums + 1j * real_wave_sums(x.imag, function) if is_complex(x) else sums
