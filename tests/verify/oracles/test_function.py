@@ -15,6 +15,7 @@ from oracle import random_inputs
 
 import identity_search
 from identity_search.budget import Budget
+from identity_search.emit.numpy import run_module
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.signature import Signature
 from identity_search.ir.target import OutOfReach, Undefined
@@ -428,4 +429,4 @@ def test_answers_are_checked_and_exact_on_fractions(name):
     values = random_inputs(signature, all_sizes[-1], random.Random(1))
     fractions = [np.array(values[each.name], dtype=object) * Fraction(1) for each in signature.inputs]
     assert identity.evidence == "checked"
-    assert np.array_equal(identity(*fractions), (oracle or function)(*fractions))
+    assert np.array_equal(run_module(identity.to_numpy())(*fractions), (oracle or function)(*fractions))
