@@ -22,6 +22,7 @@ from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.read.lower import lower
 from identity_search.read.values.items import MAX_UNROLLED
 from identity_search.store.result_file import load
+from identity_search.verify.bare_pivots import BarePivots
 from identity_search.verify.by_values import with_values
 from identity_search.verify.oracles.function.file import load_function
 from identity_search.verify.program_side import ProgramSide
@@ -154,24 +155,30 @@ def _compare_answer(answer: Answer, name: str, slow: Slow, seed: int, budget: Bu
         verdict, proof=proof, region=ValidSizes(tuple(map(max, answer.minimum, answer.signature.least)), conditions)
     )
     prime = next(primes(seed ^ slow.salt))
-    terms = ProgramSide(replace(answer, program=total, repairs=None))
-    of_terms = with_values(verdict, slow.target, terms, prime, budget)
-    if of_terms.witness:
+    for route in _safe_routes(answer):  # first, since the program may take one
+        of_route = replace(verdict, names=(name, "the result's safe route"))
+        if (found := with_values(of_route, slow.target, route, prime, budget, False)).witness:
+            return replace(found, proof=Proof())
+    if total is answer.program:
+        return with_values(verdict, slow.target, ProgramSide(answer), prime, budget)
+    has_pivots = any(repair.pivots for repair in answer.repairs or ())
+    terms = (BarePivots if has_pivots else ProgramSide)(replace(answer, program=total, repairs=None))
+    if (of_terms := with_values(verdict, slow.target, terms, prime, budget)).witness:
         return of_terms
-    others = [] if total is answer.program else [(replace(verdict, names=(name, "the result's program")), answer)]
-    of_repairs = replace(verdict, names=(name, "the result's safe route"), proof=Proof(minimum=proof.minimum))
-    others += [(of_repairs, each) for each in _with_safe_routes(answer)]
-    for claim, other in others:
-        if (found := with_values(claim, slow.target, ProgramSide(other), prime, budget)).witness:
-            return found
-    return of_terms
+    of_program = replace(verdict, names=(name, "the result's program"))
+    of_program = with_values(of_program, slow.target, ProgramSide(answer), prime, budget)
+    # The terms have no value at a singular pivot, where the program takes its safe route.
+    return of_program if of_program.witness else replace(of_terms, lacking=of_program.lacking)
 
 
-def _with_safe_routes(answer: Answer) -> Iterator[Answer]:
+def _safe_routes(answer: Answer) -> Iterator[ProgramSide]:
     """The answer with one fast form after another replaced by what it falls back on."""
-    for repair in answer.repairs or ():
+    repairs = answer.repairs or ()
+    for repair in repairs:
         if repair.typed:
-            yield replace(answer, program=_with_step(answer.program, repair.step, repair.typed), repairs=())
+            route = replace(answer, program=_with_step(answer.program, repair.step, repair.typed), repairs=())
+            has_pivots = any(each.pivots for each in repairs if each is not repair)
+            yield (BarePivots if has_pivots else ProgramSide)(route)
 
 
 def _with_step(program: Tree, old: Tree, new: Tree) -> Tree:

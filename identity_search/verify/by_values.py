@@ -24,8 +24,13 @@ _TELLING_SIZES = 3
 """The cheapest few are enough: one term that differs makes a counterexample."""
 
 
-def with_values(verdict: Verdict, first: Target, second: Side, prime: int, budget: Budget) -> Verdict:
-    """The verdict with a witness, or with the record of what agreed. Raises NotFound if too little was in reach."""
+def with_values(
+    verdict: Verdict, first: Target, second: Side, prime: int, budget: Budget, is_in_proof: bool = True
+) -> Verdict:
+    """The verdict with a witness, or with the record of what agreed. Raises NotFound if too little was in reach.
+
+    Unless the second side `is_in_proof`, the proof is of another program, and only says how much to compare.
+    """
     budget.report("comparing values")
     proof, region = verdict.proof, verdict.region
     is_settled = proof.holds and at_least(region.least, proof.minimum or ())
@@ -41,7 +46,8 @@ def with_values(verdict: Verdict, first: Target, second: Side, prime: int, budge
             raise
         witness = None
     if witness:
-        if proof.holds and at_least(witness.sizes, proof.minimum or ()):
+        is_singular = proof.has_inverses and witness.is_undefined
+        if is_in_proof and not is_singular and proof.holds and at_least(witness.sizes, proof.minimum or ()):
             raise InternalError(f"the sides are proved equal, but differ at {first.signature.describe(witness.sizes)}")
         budget.report("looking for a small counterexample")
         with suppress(NotFound):  # the answer is known, and only a smaller counterexample is lost

@@ -135,4 +135,5 @@ def _proved_sizes(verdict: Verdict) -> str:
         if low > usual
     ]
     bounds += [f"{condition.as_python(signature.dims)} ≥ 0" for condition in dict.fromkeys(verdict.region.conditions)]
-    return ", ".join(bounds) or "all sizes"
+    condition = ", wherever the inverses exist" if verdict.proof.has_inverses else ""
+    return (", ".join(bounds) or "all sizes") + condition

@@ -89,17 +89,21 @@ class Inverses:
 
 @rewrite("push-through identity", "(A + U·V)⁻¹·U·V = I − (A + U·V)⁻¹·A")
 def push_through(term: Value, inverses: Inverses) -> Value | None:
-    ring, [(dims, edges)] = inverses.ring, map(flatten_pieces, term)
-    for label in sorted(inverses.labels_in(term), reverse=True):
-        for longest, value in inverses.relations(label):
-            for places, others in occurrences(longest, edges, ring):
-                gone = {places[node] for node in places if node >= 0}
-                kept = [node for node in range(len(dims)) if node not in gone]
-                new = {node: place for place, node in enumerate(kept)}
-                rest = [(each, tuple(new.get(node, node) for node in nodes)) for each, nodes in others]
-                ends = {node: new.get(place, place) for node, place in places.items() if node < 0}
-                return ring.insert(value, ends, [dims[node] for node in kept], rest)
-    return None
+    [diagram] = term
+    relations = (each for label in sorted(inverses.labels_in(term), reverse=True) for each in inverses.relations(label))
+    return next((value for each in relations for value in replacements(diagram, each, inverses.ring)), None)
+
+
+def replacements(diagram: Diagram, relation: Relation, ring: Ring) -> Iterator[Value]:
+    """The diagram with each occurrence of the relation's longest term in turn replaced by its value."""
+    dims, edges = flatten_pieces(diagram)
+    for places, others in occurrences(relation.longest, edges, ring):
+        gone = {places[node] for node in places if node >= 0}
+        kept = [node for node in range(len(dims)) if node not in gone]
+        new = {node: place for place, node in enumerate(kept)}
+        rest = [(each, tuple(new.get(node, node) for node in nodes)) for each, nodes in others]
+        ends = {node: new.get(place, place) for node, place in places.items() if node < 0}
+        yield ring.insert(relation.value, ends, [dims[node] for node in kept], rest)
 
 
 def occurrences(pattern: Diagram, edges: Sequence[Edge], ring: Ring) -> Iterator[tuple[dict[int, int], list[Edge]]]:

@@ -4,8 +4,8 @@
 rank is at most that node's size. In the second, the row is the column.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -109,24 +109,10 @@ class Structure:
         return rows, middle, columns
 
     def _low_rank(self, diagram: Diagram) -> LowRank | None:
-        dims, edges = flatten_pieces(diagram)
-        edges = _on_batch(edges, self._batch)
-        most = amount((self.dim,), self._sizes)
-        thin = sorted((amount((dim,), self._sizes), node) for node, dim in enumerate(dims))
-        for cut in [[], *([node] for size, node in thin if size < most)]:
-            right = _reached_from(COLUMN, edges, cut)
-            if not any(ROW in nodes for _, nodes in right):
-                left = [edge for edge in edges if edge not in right]
-                terms = {diagram: self.value[diagram]}
-                scaled = self.ring.multiply(self._side(dims, left, cut), constant(self.value[diagram]))
-                return LowRank(terms, scaled, self._side(dims, right, cut), tuple(dims[node] for node in cut))
-        return None
-
-    def _side(self, dims: Sequence[int], edges: Sequence[Edge], cut: Sequence[int]) -> Value:
-        summed = sorted({node for _, nodes in edges for node in nodes if node >= 0} - set(cut))
-        new = {node: place for place, node in enumerate(summed)} | dict.fromkeys(cut, INNER)
-        moved = [(label, tuple(new.get(node, node) for node in nodes)) for label, nodes in edges]
-        return self.ring.graph([dims[node] for node in summed], moved)
+        size = partial(amount, sizes=self._sizes)
+        splits = factorings({diagram: self.value[diagram]}, self._batch, self.ring)
+        thin = (each for each in splits if not each.inner or size(each.inner) < size((self.dim,)))
+        return min(thin, key=lambda each: (len(each.inner), size(each.inner)), default=None)
 
     def _merge(self, updates: Sequence[LowRank]) -> list[LowRank]:
         """u·vᵀ + w·vᵀ is one term, (u + w)·vᵀ, and likewise on the other side."""
@@ -214,6 +200,25 @@ def opens_squares(dim: int, ring: Ring) -> Callable[[Node, IndexScope], bool]:
         return not is_square and small(node, scope)
 
     return keeps
+
+
+def factorings(term: Value, batch: Collection[int], ring: Ring) -> Iterator[LowRank]:
+    """Each way to write a single term as a product of two factors. The left one gets the weight."""
+    [(diagram, weight)] = term.items()
+    dims, edges = flatten_pieces(diagram)
+    edges = _on_batch(edges, batch)
+
+    def side(own: Sequence[Edge], cut: Sequence[int]) -> Value:
+        summed = sorted({node for _, nodes in own for node in nodes if node >= 0} - set(cut))
+        new = {node: place for place, node in enumerate(summed)} | dict.fromkeys(cut, INNER)
+        moved = [(label, tuple(new.get(node, node) for node in nodes)) for label, nodes in own]
+        return ring.graph([dims[node] for node in summed], moved)
+
+    for cut in [[], *([node] for node in range(len(dims)))]:
+        right = _reached_from(COLUMN, edges, cut)
+        if not any(ROW in nodes for _, nodes in right):
+            left = ring.multiply(side([edge for edge in edges if edge not in right], cut), constant(weight))
+            yield LowRank(term, left, side(right, cut), tuple(dims[node] for node in cut))
 
 
 def free_nodes(value: Value) -> set[int]:

@@ -1,6 +1,6 @@
 """What the algebra can tell of whether two formulas, or a formula and a saved result, are equal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,7 +15,7 @@ from identity_search.algebra.thresholds import undo_squares
 from identity_search.budget import Budget
 from identity_search.ir.answer import Answer
 from identity_search.ir.diagram import AT_MOST, LESS, Diagram, Expansion, expand_terms
-from identity_search.ir.formula.expression import Formula, Node, is_fold
+from identity_search.ir.formula.expression import Formula, Inverse, Node, is_fold
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.gradients import values_only
 from identity_search.ir.graph import postorder
@@ -27,6 +27,8 @@ from identity_search.ops.library import library_calls_in
 from identity_search.read.library.softmax import drop_shifts
 from identity_search.verify.proof.cases.equality import are_equal_by_cases
 from identity_search.verify.proof.equality import prove_by_folding, proved_equal
+from identity_search.verify.proof.inverses.equality import prove_with_inverses
+from identity_search.verify.proof.inverses.existence import inverts
 from identity_search.verify.proof.losers import without_losers
 from identity_search.verify.proof.typed_calls import read_call
 from identity_search.verify.values.sizes import at_least
@@ -44,6 +46,8 @@ class Proof:
     obstacle: str = _UNMET
     terms: dict[Diagram, tuple[Weight, Weight]] = field(default_factory=dict)
     """For two normal forms, the terms that differ, with the weight on each side."""
+    has_inverses: bool = False
+    """Whether a side inverts a matrix. Where that is singular, the proof says nothing."""
 
     @property
     def holds(self) -> bool:
@@ -54,7 +58,7 @@ def prove_formulas(first: Formula, second: Formula, budget: Budget) -> Proof:
     first, second = values_only(first), values_only(second)
     with suppress(NoNormalForm):
         return _compare_forms(normal_form(first, budget, PROOF_EFFORT), normal_form(second, budget, PROOF_EFFORT))
-    return Proof(_prove_equal(first, second, None, budget, _LONG_EFFORT))
+    return Proof(_prove_equal(first, second, None, budget, _LONG_EFFORT), has_inverses=_invert([first, second]))
 
 
 def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) -> Proof:
@@ -80,7 +84,14 @@ def prove_result(formula: Formula, answer: Answer, total: Tree, budget: Budget) 
         if least is None:
             return Proof()
         minimum = tuple(map(max, minimum, least))
-    return Proof(minimum)
+    return Proof(minimum, has_inverses=_invert([formula, *meanings]))
+
+
+def _invert(formulas: Sequence[Formula]) -> bool:
+    """Whether they invert a matrix, or divide beside a determinant, as that of a diagonal plus a low rank does."""
+    nodes = postorder([each.body for each in formulas])
+    divides = any(isinstance(node, Inverse) and node.has_input for node in nodes)
+    return any(inverts(node) or (divides and node.label == "det") for node in nodes)
 
 
 def _prove_form(form: NormalForm, formula: Formula, budget: Budget) -> Sizes | None:
@@ -105,6 +116,10 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     if found is not None and (claimed is None or at_least(claimed, found)):
         return found
     least = claimed or first.signature.least
+    for other_found in (each for pair in pairs for each in prove_with_inverses(*pair, budget, effort)):
+        if at_least(least, other_found):
+            return other_found
+        found = found or other_found
     pairs = {(_rewritten(one, undo_squares, budget), other): None for one, other in pairs} | pairs
     pairs |= {(_rewritten(one, split_products, budget), other): None for one, other in pairs}
     return least if any(are_equal_by_cases(*pair, least, budget) for pair in pairs) else found
