@@ -156,7 +156,7 @@ class Chooser:
             form = self._without_shortcuts(part)
             shortcut = matrices and self._shortcuts.best(part, matrices, form)
         finally:
-            self._shortcuts.release(matrices)
+            self._shortcuts.release()
         if shortcut and self._price(shortcut) < self._price(form):
             return self._sites.mark_pivots(part, self._in_type(part, shortcut))
         call = call_under(part.node)
@@ -339,10 +339,19 @@ def _with_inverses_cancelled(value: Value, part: Part, inverses: Inverses, trace
     if not (labels := inverses.labels_in(value)):
         return value
     shorter = inverses.cancel(value, part.shape, own)
-    if len(shorter) > len(value) or inverses.labels_in(shorter) != labels:
+    if len(shorter) > len(value) or not all(_reads(shorter, label, inverses.ring) for label in labels):
         return value
     trace += own
     return shorter
+
+
+def _reads(value: Value, label: int, ring: Ring) -> bool:
+    """Whether it has the atom of an inverse P, or another that is made from P, as 1/P[i,i] is."""
+    parts = {each: part.node for each, part in ring.atoms.definitions.items() if isinstance(part, Part)}
+    inner = postorder([parts[each] for each in labels_of(value) if each in parts])
+    return label in labels_of(value) or parts[label].children[0] in {
+        each.children[0] for each in inner if is_pivot(each)
+    }
 
 
 def _is_label_matrix(step: Tree) -> bool:

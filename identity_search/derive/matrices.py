@@ -13,6 +13,7 @@ from identity_search.algebra.matrices.variants import calls_in, variants
 from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
+from identity_search.derive.as_typed import as_typed
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.pivots import Pivot
@@ -28,23 +29,23 @@ PIVOT_RISK = 2.0
 class Shortcuts:
     def __init__(self, setting: Setting, solve: Solver, time: Callable[[Tree], float]) -> None:
         self._setting, self._solve, self._time = setting, solve, time
-        self._claimed: set[e.Array] = set()
+        self._claims = [frozenset[e.Array]()]
 
     def claim(self, part: Part) -> list[e.Array]:
-        """The matrices that the part rewrites. No part inside it tries them, so its test covers all its sums."""
-        if self._setting.timer.lowering.inputs or isinstance(part.node, Pivot):
-            return []
-        with suppress(NoNormalForm):
-            calls = calls_in(part.node, self._scope(part))
-            typed = (call.operands[0] for call in calls if not isinstance(call, Pivot))
-            matrices = [each for each in dict.fromkeys(typed) if each not in self._claimed]
-            if not any(isinstance(call, Pivot) for call in calls):
-                self._claimed.update(matrices)
-                return matrices
-        return []
+        """The matrices that the part rewrites. No part inside it tries them, so its test covers all its sums.
 
-    def release(self, matrices: list[e.Array]) -> None:
-        self._claimed.difference_update(matrices)
+        Rules do not look into a function such as a root, so there the claims start anew. Each is followed by `release`.
+        """
+        calls: list[e.MatrixCall] = []
+        with suppress(NoNormalForm):
+            calls = [] if self._setting.timer.lowering.inputs else calls_in(part.node, self._scope(part))
+        claimed = self._claims[-1] if calls else frozenset()
+        typed = [] if any(isinstance(call, Pivot) for call in calls) else [call.operands[0] for call in calls]
+        self._claims.append(claimed.union(typed))
+        return sorted((each for each in dict.fromkeys(typed) if each not in claimed), key=lambda each: not each.free)
+
+    def release(self) -> None:
+        self._claims.pop()
 
     def best(self, part: Part, matrices: list[e.Array], plain: Derivation) -> Derivation | None:
         """None if no variant is quicker than the `plain` form, which uses no identity."""
@@ -56,7 +57,7 @@ class Shortcuts:
                 if any(_is_no_simpler(call, matrix) for call in calls_in(node, scope)):
                     continue
                 with suppress(NoNormalForm):
-                    form = self._with_shifts(typed, self._solve(part._replace(node=node)))
+                    form = self._with_shifts(typed, self._with_zeros(part._replace(node=node)))
                     if (time := self._time(form.program)) < to_beat:
                         part, best, to_beat, trace = part._replace(node=node), form, time, earlier + own
         if best is None or best.program.operation is None:  # an input has no step to carry the test
@@ -69,6 +70,11 @@ class Shortcuts:
         if any(node.label == "pinv" for node in postorder([part.node])):
             return form
         return form.with_program(with_shifts(form.program, self._setting.timer, trace := Trace()), trace)
+
+    def _with_zeros(self, part: Part) -> Derivation:
+        """A mask on positions stays outermost. Multiplied out, its zeros would be differences that fail the test."""
+        is_masked = type(part.node) is e.Where and not part.node.children[0].has_input
+        return as_typed(part, self._setting, self._solve) if is_masked else self._solve(part)
 
     def _scope(self, part: Part) -> MatrixScope:
         setting = self._setting

@@ -11,6 +11,8 @@ from readings import derived_answer, function_of_lines
 
 from identity_search.emit.numpy import compile_export
 from identity_search.ir.cost import program_cost
+from identity_search.ir.graph import postorder
+from identity_search.ops.linear_algebra import LinearAlgebra
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -31,7 +33,7 @@ FORMS = {
     "changes of a fit": (
         OF_DESIGN,
         "y",
-        "out.append(np.linalg.pinv(X) @ y - np.linalg.lstsq(np.delete(X, i, 0), np.delete(y, i), rcond=None)[0])",
+        "out.append(np.linalg.lstsq(X, y, rcond=None)[0] - np.linalg.pinv(np.delete(X, i, 0)) @ np.delete(y, i))",
     ),
     "each column on the others": (
         OF_DESIGN,
@@ -91,6 +93,11 @@ def test_nothing_is_refitted_on_benign_data(name, monkeypatch):
     monkeypatch.setitem(module, "redo_as_typed", lambda value, lost, *_: counts.append(len(lost)) or value)
     assert_close(fast(*samples(name)[0]), form(name)[0](*samples(name)[0]))
     assert counts and not any(counts)
+
+
+def test_a_fit_of_all_rows_shares_the_inverse():
+    calls = [step.operation for step in postorder([form("changes of a fit")[1].program])]
+    assert [each.function for each in calls if isinstance(each, LinearAlgebra)] == ["inv"]
 
 
 def test_octave(tmp_path):

@@ -53,10 +53,13 @@ def solve_by_inverse(node: Node, scope: MatrixScope) -> Node | None:
 
 @rewrite("normal equations", "X⁺ = (XᵀX)⁻¹·Xᵀ, or Xᵀ·(XXᵀ)⁻¹ for a wide X", "X has full rank")
 def normal_equations(node: Node, scope: MatrixScope) -> Node | None:
-    """Only for a batch. A single fit would gain a constant factor at most, and lose half its digits."""
-    if not (isinstance(node, e.MatrixCall) and node.function == "pinv" and node.operands[0].free) or node.is_complex:
+    """For a batch, and beside one, where terms cancel. A fit alone would gain little, and lose half its digits."""
+    if not (isinstance(node, e.MatrixCall) and node.function == "pinv") or node.is_complex:
         return None
     [matrix] = node.operands
+    if not (matrix.free or scope.has_many_fits):
+        return None
+    scope.has_many_fits = True
     adjoint = arrays.transpose(matrix)
     rows, columns = (amount((dim,), scope.sizes) for dim in matrix.shape)
     if rows >= columns:

@@ -23,6 +23,8 @@ class MatrixScope:
         """The least sizes of the expansions that rules have looked at."""
         self.bases: set[e.Array] = set()
         """The matrices that rules have brought in, and that further rules may take apart."""
+        self.has_many_fits = False
+        """Whether a rule has taken a batch of least-squares fits by their normal equations."""
         self.structure = cache(self._structure)
 
     def inverse(self, base: e.Array) -> e.Array:

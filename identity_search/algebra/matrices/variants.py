@@ -92,7 +92,7 @@ def rewrite_calls(root: Node, matrix: e.Array, rules: Sequence[MatrixRule], scop
 
 def _inside(node: Node) -> Sequence[Node]:
     if isinstance(node, Called):
-        return node.children if node.call.function.endswith("slogdet") else ()
+        return node.children if node.call.function.endswith(("slogdet", "lstsq", "pinv")) else ()
     if isinstance(node, e.Where):
         return [node.body]
     if node.label in _OF_DETERMINANTS:
