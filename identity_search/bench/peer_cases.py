@@ -1,6 +1,6 @@
 """Sums for which people use a library: each as its definition, and as the library's call."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,11 +26,13 @@ class Case(NamedTuple):
     draw: Callable[[Signature, Sizes, np.random.Generator], list[Any]] = _normal
     convert: Callable[..., Sequence[Any]] = lambda *given: given
     """From our arguments to the peer's own types. It is not timed."""
+    least: Mapping[str, int] = {}
+    """Sizes below which a quick run does not go, where a fit needs more rows than columns."""
 
 
 def peer_cases() -> list[Case]:
     """Raises `ImportError` if a peer is not installed."""
-    return [*_u_statistics(), *_contractions(), *_k_statistics(), *_series(), *_ranks(), *_graphs()]
+    return [*_u_statistics(), *_contractions(), *_k_statistics(), *_series(), *_ranks(), *_graphs(), *_regressions()]
 
 
 def _u_statistics() -> Iterator[Case]:
@@ -165,3 +167,41 @@ def _graphs() -> Iterator[Case]:
     terms = "A[i, j] - sum(A[i]) * sum(A[j]) / sum(A) for i in range(n) for j in range(n) if c[i] == c[j]"
     formula, modularity = f"sum({terms}) / sum(A)", nx.community.modularity
     yield Case("modularity", formula, (matrix, "c[n]"), sizes, "networkx", modularity, graph, communities)
+
+
+def _regressions() -> Iterator[Case]:
+    from sklearn.linear_model import RidgeCV
+    from statsmodels.regression.linear_model import OLS
+    from statsmodels.regression.rolling import RollingOLS
+    from statsmodels.stats.outliers_influence import OLSInfluence
+
+    def with_penalties(signature: Signature, sizes: Sizes, rng: np.random.Generator) -> list[Any]:
+        X, y, penalties = _normal(signature, sizes, rng)
+        return [X, y, np.geomspace(0.01, 1000, len(penalties))]
+
+    def ridge_errors(X: Any, y: Any, penalties: Any) -> Any:
+        return RidgeCV(penalties, fit_intercept=False, store_cv_results=True).fit(X, y).cv_results_
+
+    data, rows, values, least = ("X[n,d]", "y[n]"), "delete(X, i, 0)", "delete(y, i)", {"n": 20, "w": 10}
+    fit = f"solve({rows}.T @ {rows} + a * eye(d), {rows}.T @ {values})"
+    formula, sizes = f"[[(y[i] - X[i] @ {fit})**2 for a in alpha] for i in range(n)]", {"n": 20_000, "d": 100, "p": 50}
+    inputs = (*data, "alpha[p]")
+    yield Case("leave-one-out ridge", formula, inputs, sizes, "scikit-learn", ridge_errors, with_penalties, least=least)
+
+    def influence(name: str, measure: str, entry: str, n: int) -> Case:
+        def run(X: Any, y: Any) -> Any:
+            return getattr(OLSInfluence(OLS(y, X).fit()), measure)
+
+        return Case(name, f"[{entry} for i in range(n)]", data, {"n": n, "d": 10}, "statsmodels", run, least=least)
+
+    # statsmodels has a closed form for the first, and fits again without each row for the second.
+    fit = f"solve({rows}.T @ {rows}, {rows}.T @ {values})"
+    yield influence("PRESS residuals", "resid_press", f"y[i] - X[i] @ {fit}", 200_000)
+    yield influence("DFBETA", "dfbeta", f"solve(X.T @ X, X.T @ y) - {fit}", 1000)
+
+    def rolling_fits(X: Any, y: Any, width: int) -> Any:
+        return RollingOLS(y, X, window=width).fit(params_only=True).params[width - 1 :]
+
+    formula = "[lstsq(X[i:i + w], y[i:i + w])[0] for i in range(n - w + 1)]"
+    inputs, sizes = (*data, "w integer"), {"n": 50_000, "d": 6, "w": 250}
+    yield Case("rolling regression", formula, inputs, sizes, "statsmodels", rolling_fits, least=least)

@@ -72,7 +72,7 @@ def answer_to(case: Case) -> Answer:
 
 def race(case: Case, scale: float) -> Race:
     answer = answer_to(case)
-    sizes = tuple(max(6, round(case.sizes[dim] * scale)) for dim in answer.signature.dims)
+    sizes = tuple(max(case.least.get(dim, 6), round(case.sizes[dim] * scale)) for dim in answer.signature.dims)
     inputs = answer.signature.as_arguments(case.draw(answer.signature, sizes, np.random.default_rng(0)), sizes)
     theirs, ours = partial(case.run, *case.convert(*inputs)), partial(compile_export(answer), *inputs)
     return run_race(case, answer.signature.describe(sizes), theirs, ours, scale)

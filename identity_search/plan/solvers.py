@@ -152,7 +152,11 @@ def _products(step: Tree, system_of: Callable[[Tree], System | None], opens_mark
         elif isinstance(operation, Solution) or _function(value.tree) in ("inv", "solve"):
             if system := system_of(operands[0].tree):
                 yield _Product(system.on_nodes(operands[0].nodes), tuple(operands[1:]))
-        elif isinstance(operation, Expanded) and opens_marks and value.tree is not step:
+        elif (
+            isinstance(operation, Expanded)
+            and value.tree is not step
+            and (opens_marks or _is_solution(operands[0].tree))
+        ):
             yield from around(operands[0], depth)
         elif isinstance(operation, Combine) and len(operands) == 1 and set(operands[0].nodes) == set(value.nodes):
             inner = around(operands[0], depth)
@@ -174,6 +178,12 @@ def _products(step: Tree, system_of: Callable[[Tree], System | None], opens_mark
         ):
             opened = tuple(part for each in product.factors for part in factors_of(each, system.pair))
             yield from (product._replace(factors=each) for each in dict.fromkeys([product.factors, opened]))
+
+
+def _is_solution(step: Tree) -> bool:
+    """Or its transpose. The filter of a product with it then tests all that its own would."""
+    is_moved = isinstance(step.operation, Combine) and step.operation.only_moves
+    return isinstance((step.children[0] if is_moved else step).operation, Solution)
 
 
 def _is_product(step: Tree) -> bool:

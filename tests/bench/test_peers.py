@@ -6,14 +6,15 @@ from identity_search.errors import InternalError
 
 
 def test_the_peers_compute_the_same_values(monkeypatch):
-    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas"):
+    for module in ("u_stats", "opt_einsum", "statsmodels", "pandas", "sklearn"):
         pytest.importorskip(module, reason="the peers extra is not installed")
     with monkeypatch.context() as patch:  # dcor then runs as plain Python. Compiling it takes half a minute
         patch.setattr(numba.config, "DISABLE_JIT", True)
         patch.setattr(numba, "guvectorize", lambda *_, **__: lambda function: function)
         pytest.importorskip("dcor", reason="the peers extra is not installed")
     rows = peers.run_peers(scale=0.001)
-    assert {row.peer for row in rows} == {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx"}
+    names = {"u-stats", "opt_einsum", "scipy", "statsmodels", "pandas", "dcor", "networkx", "scikit-learn"}
+    assert {row.peer for row in rows} == names
     assert peers.render_peers(rows).count("\n|") == len(rows) + 1
 
 

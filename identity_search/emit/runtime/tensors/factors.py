@@ -10,8 +10,6 @@ from identity_search.emit.runtime.tensors.arithmetic import promote_factors
 from identity_search.emit.runtime.tensors.floats import are_hidden, holds_anywhere
 from identity_search.emit.runtime.tensors.linear_algebra import matrix_solve
 
-matrix_det = torch.linalg.det
-
 
 class Factors(NamedTuple):
     """There are none for a matrix that is singular or not finite, nor for a gradient, which would take longer so."""
@@ -50,10 +48,10 @@ def lu_inv(factors: Factors) -> Tensor:
 
 
 def lu_det(factors: Factors) -> Tensor:
-    value: Tensor = (
-        matrix_det(factors.matrix) if factors.lu is None else swap_sign(factors) * factors.lu.diagonal().prod()
-    )
-    return value
+    if factors.lu is None:
+        return matrix_det(factors.matrix)
+    diagonal: Tensor = factors.lu.diagonal()
+    return swap_sign(factors) * diagonal.prod()
 
 
 def lu_log_abs_det(factors: Factors) -> Tensor:
@@ -79,6 +77,11 @@ def triangular_solve(a: Tensor, b: Tensor, is_lower: int, is_unit: int, is_trans
     x: Tensor = torch.linalg.solve_triangular(a, b, upper=is_lower == is_transposed, unitriangular=bool(is_unit))
     checked: Tensor = finite_solution(x, a.new_ones(1) if is_unit else a.diagonal(0, -2, -1))
     return checked
+
+
+def matrix_det(a: Tensor) -> Tensor:
+    determinant: Tensor = torch.linalg.det(a)
+    return determinant
 
 
 def matrix_log_abs_det(a: Tensor) -> Tensor:
