@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
+from operator import mul
 from pathlib import Path
 
 from identity_search.budget import Budget
@@ -12,7 +13,8 @@ from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 from identity_search.ir.formula.expression import Formula, Index
 from identity_search.ir.graph import postorder, transform
-from identity_search.ir.length import is_fixed
+from identity_search.ir.length import Length, is_fixed
+from identity_search.ir.signature import Signature, grouped
 from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request, Slow
@@ -76,6 +78,8 @@ def _compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdi
     names = (f"the first {one}", f"the second {one}") if one == other else (f"the {one}", f"the {other}")
     if second.target.opacity and not first.target.opacity:
         first, second, names = second, first, (names[1], names[0])
+    second = _with_factors_of(first.target.signature, second, seed)
+    first = _with_factors_of(second.target.signature, first, seed)
     verdict = Verdict(names, (first.target.signature, second.target.signature))
     if not verdict.equal:
         return verdict
@@ -90,6 +94,21 @@ def _compare_slow(first: Slow, second: Slow, seed: int, budget: Budget) -> Verdi
         verdict, proof=proof, region=region, readings=_readings(names, (first, second)), warnings=warnings
     )
     return with_values(verdict, first.target, second.target, prime, budget)
+
+
+def _with_factors_of(model: Signature, slow: Slow, seed: int) -> Slow:
+    """A result of the length q·m is split as one of m·q is, so that the two can be compared entry by entry."""
+
+    def lengths(signature: Signature) -> list[Weight]:
+        factors = [Weight.linear(Length.of(dim)) for dim in signature.result]
+        return [reduce(mul, run) for run in grouped(factors, signature.result_layout)]
+
+    formula, own = slow.formula, slow.target.signature
+    if formula is None or not model.result_layout or own == model or lengths(own) != lengths(model):
+        return slow
+    split = lower(f"reshape((\n{formula.text}\n), {model.brackets(model.result)})", own, formula.k, formula.taylor)
+    split = replace(split, signature=model, conditions=(*formula.conditions, *split.conditions))
+    return Slow.of_formula(slow.source, split, seed)
 
 
 def _prove(prove: Callable[..., Proof], formulas: Sequence[Formula], program: Tree | None = None) -> Proof:

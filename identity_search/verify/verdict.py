@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from identity_search.ir.answer import Check
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import Signature, Sizes, extents, grouped, joined_lengths
 from identity_search.notation.weights import describe_diagram, describe_weight
 from identity_search.verify.precise.number import precise
 from identity_search.verify.proof.prove import Proof
@@ -38,8 +38,12 @@ class Verdict:
     """Where a formula does not mean what Python would compute."""
 
     @property
+    def shapes_differ(self) -> bool:
+        return len({(each.result, each.result_layout) for each in self.signatures}) > 1
+
+    @property
     def different(self) -> bool:
-        return self.signatures[0].result != self.signatures[1].result or self.witness is not None
+        return self.shapes_differ or self.witness is not None
 
     @property
     def equal(self) -> bool:
@@ -76,10 +80,9 @@ def _equal(verdict: Verdict) -> Iterator[str]:
 
 def _unequal(verdict: Verdict) -> Iterator[str]:
     signature, names, witness = verdict.signatures[0], verdict.names, verdict.witness
-    if signature.result != verdict.signatures[1].result:
+    if verdict.shapes_differ:
         shapes = [
-            f"has the shape {each.brackets(each.result)}" if each.result else "is a number"
-            for each in verdict.signatures
+            f"has the shape {each.result_brackets}" if each.result else "is a number" for each in verdict.signatures
         ]
         yield f"Different: {names[0]} {shapes[0]}, and {names[1]} {shapes[1]}."
         return
@@ -89,8 +92,9 @@ def _unequal(verdict: Verdict) -> Iterator[str]:
         yield f"Different at {signature.describe(witness.sizes)}." if signature.dims else "Different."
         yield from ("", "Counterexample:")
         for declared, array in zip(signature.inputs, witness.inputs, strict=True):
-            yield f"  {declared.name} = {_entries(declared.name, array)}"
-        where = f" at entry {list(witness.entry)}" if witness.entry else ""
+            passed = np.reshape(array, joined_lengths(np.shape(array), declared.layout))
+            yield f"  {declared.name} = {_entries(declared.name, passed)}"
+        where = f" at entry {_as_returned(witness, signature)}" if witness.entry else ""
         for name, value in zip(names, witness.values, strict=True):
             yield f"  {name} gives {value}{where}"
         if len(set(map(str, witness.values))) == 1:
@@ -106,6 +110,14 @@ def _unequal(verdict: Verdict) -> Iterator[str]:
             yield f"  and {len(terms) - _MAX_TERMS:,} more"
     elif verdict.proof.holds:
         yield from ("", f"They are proved equal for {_proved_sizes(verdict)}.")
+
+
+def _as_returned(witness: Witness, signature: Signature) -> list[int]:
+    """The place of its entry, with the axes of the result joined."""
+    runs = (
+        grouped(each, signature.result_layout) for each in (witness.entry, extents(signature.result, witness.sizes))
+    )
+    return [int(np.ravel_multi_index(place, lengths)) for place, lengths in zip(*runs, strict=True)]
 
 
 def _entries(name: str, array: NDArray[Any]) -> str:

@@ -1,6 +1,6 @@
 """For each rule on inverses, formulas to which it applies."""
 
-from identity_search.algebra.matrices import cancellation, minors, rules
+from identity_search.algebra.matrices import cancellation, kronecker, minors, rules
 
 INPUTS = ["A[n,n]", "U[n,k]", "V[k,n]", "x[n]", "y[n]", "X[m,n]", "z[n] complex", "s"]
 TYPICAL = (100, 3, 1000)
@@ -40,6 +40,12 @@ OF_MATRICES = {
         "det(s * eye(n) + U @ V)",
         "[log(abs(det(A - outer(a, a)))) for a in X]",
         "sign(det(s * eye(n) + outer(x, y)))",
+    ],
+    kronecker.kronecker_inverse: ["inv(kron(A + s * eye(n), V @ U))", "inv(s * kron(eye(k), A) + kron(V @ U, A))"],
+    kronecker.kronecker_solve: ["[solve(kron(A + diag(a), V @ U), kron(x, U[0])) for a in X]"],
+    kronecker.kronecker_determinant: [
+        "det(kron(V @ U, A).T @ kron(eye(k), diag(z)))",
+        "log(abs(det(kron(kron(V @ U, [[1, 2], [3, s]]), eye(k)))))",
     ],
     cancellation.push_through: ["solve(s * eye(n) + U @ V, U)", "x @ solve(diag(y) + outer(x, x), x)"],
 }

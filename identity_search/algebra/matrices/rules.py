@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from identity_search.algebra.atoms import Part
-from identity_search.algebra.matrices import arrays
+from identity_search.algebra.matrices import arrays, kronecker
 from identity_search.algebra.matrices.arrays import array, at, product, total
 from identity_search.algebra.matrices.cancellation import push_through
 from identity_search.algebra.matrices.minors import gram, minor_determinant, minor_inverse
@@ -278,6 +278,7 @@ WAYS = (
     Way((diagonal_inverse, diagonal_determinant)),
     Way((triangular_determinant,)),
     Way((scaled_inverse, scaled_determinant)),
+    Way(kronecker.RULES),
     Way((double_inverse, inverse_determinant)),
     Way((woodbury, sherman_morrison, determinant_lemma), keeps_rank_test=True),
 )

@@ -47,19 +47,80 @@ class LowRank(NamedTuple):
     """The dimension that the factors share. Empty for the rank 1."""
 
 
-class Structure:
-    """Raises `NoNormalForm` if the matrix has no expansion."""
+class Expansion:
+    """Of an array, with the way back from terms to arrays. Raises `NoNormalForm` if there is none."""
 
-    def __init__(self, matrix: e.Array, batch: Sequence[IndexAxis], ring: Ring, sizes: Sizes) -> None:
-        """`batch` has the free indices of the matrix. Of two ways to factor a term, the thinner at `sizes` is taken."""
-        self.dim, self.ring, self._sizes = matrix.shape[0], ring, sizes
-        own = (IndexAxis(each, each.dim) for each in (*matrix.axes, Index(self.dim)))
+    def __init__(
+        self, matrix: e.Array, batch: Sequence[IndexAxis], ring: Ring, keeps: Callable[[Node, IndexScope], bool]
+    ) -> None:
+        """`batch` has the free indices of the matrix. Their nodes follow those of its axes and one that is spare."""
+        self.ring = ring
+        own = [IndexAxis(each, each.dim) for each in (*matrix.axes, Index(matrix.shape[0]))]
         self._batch = {
-            ~place: node_of(Affine({axis.variable: 1}, -axis.start)) for place, axis in enumerate(batch, ~INNER + 1)
+            ~place: node_of(Affine({axis.variable: 1}, -axis.start)) for place, axis in enumerate(batch, len(own))
         }
-        self.value = Expander(Part(matrix.body, (*own, *batch)), ring, Policy(opens_squares(self.dim, ring))).run()
+        self.value = Expander(Part(matrix.body, (*own, *batch)), ring, Policy(keeps)).run()
         self.minimum = ring.assumptions.minimum(as_expansion(self.value))
         self._atom = cache(self._atom)  # type: ignore[method-assign]
+
+    def as_array(self, value: Value, axes: dict[int, int]) -> e.Array:
+        """`axes` has the dimension of each free node that becomes an axis."""
+
+        def entry(*indices: Node) -> Node:
+            places = self._batch | dict(zip(axes, indices, strict=True))
+            return scalars.add(
+                scalars.multiply([weight_as_node(Weight.of(weight)), *(self._piece(*each, places) for each in diagram)])
+                for diagram, weight in value.items()
+            )
+
+        return array(tuple(axes.values()), entry)
+
+    def _piece(self, dims: Shape, edges: Sequence[Edge], free: dict[int, Node]) -> Node:
+        summed = list(map(Index, dims))
+        places = free | dict(enumerate(summed))
+        body = scalars.multiply(self._edge(label, [places[node] for node in nodes]) for label, nodes in edges)
+        for index in summed:
+            body = e.sum_over(e.Tuples((index,)), body)
+        return body
+
+    def _edge(self, label: int, places: Sequence[Node]) -> Node:
+        if label in (EQUAL, LESS, AT_MOST):
+            return _compare({EQUAL: "==", LESS: "<", AT_MOST: "<="}[label], *places)
+        atoms = self.ring.atoms
+        match atoms.definitions.get(label):
+            case None if label >= 0:
+                return e.Entry(label, tuple(places), atoms[label].complex)
+            case Stopped(of):
+                return Detached(of, tuple(places), atoms[label].complex)
+            case Conjugate(of):
+                return scalars.call("conj", self._edge(of, places))
+            case Part() as part:
+                return at(self._atom(part), *places)
+            case Ramp(start, step):
+                return node_of(Affine({places[0]: step}, start))
+            case Ordering(sign, left, right) if sign in ("==", "<", "<="):
+                count = len(atoms[left].shape)
+                return _compare(sign, self._edge(left, places[:count]), self._edge(right, places[count:]))
+            case Constraint(form, "==" | ">=" as test):
+                terms = (
+                    scalars.multiply((scalars.number(form.terms.get(at, 0)), each)) for at, each in enumerate(places)
+                )
+                return _compare(test.replace(">", "<"), scalars.ZERO, scalars.add([*terms, node_of(form.offset)]))
+        raise NoNormalForm("a term of the matrix is no product of arrays and plain conditions")
+
+    def _atom(self, part: Part) -> e.Array:
+        def entry(*indices: Node) -> Node:
+            pairs = zip(part.axes, indices, strict=True)
+            return substitute(part.node, {old.variable: node_of(Affine({new: 1}, old.start)) for old, new in pairs})
+
+        return array(part.shape, entry)
+
+
+class Structure(Expansion):
+    def __init__(self, matrix: e.Array, batch: Sequence[IndexAxis], ring: Ring, sizes: Sizes) -> None:
+        """Of two ways to factor a term, the thinner at `sizes` is taken."""
+        self.dim, self._sizes = matrix.shape[0], sizes
+        super().__init__(matrix, batch, ring, opens_squares(self.dim, ring))
 
     def is_diagonal(self, value: Value) -> bool:
         return all((EQUAL, (ROW, COLUMN)) in flatten_pieces(diagram)[1] for diagram in value)
@@ -135,58 +196,6 @@ class Structure:
             return None
         ratio = constant(Weight.of(top[min(top)]) * Weight.of(bottom[min(top)]) ** -1)
         return None if self.ring.subtract(top, self.ring.multiply(bottom, ratio)) else ratio
-
-    def as_array(self, value: Value, axes: dict[int, int]) -> e.Array:
-        """`axes` has the dimension of each free node that becomes an axis."""
-
-        def entry(*indices: Node) -> Node:
-            places = self._batch | dict(zip(axes, indices, strict=True))
-            return scalars.add(
-                scalars.multiply([weight_as_node(Weight.of(weight)), *(self._piece(*each, places) for each in diagram)])
-                for diagram, weight in value.items()
-            )
-
-        return array(tuple(axes.values()), entry)
-
-    def _piece(self, dims: Shape, edges: Sequence[Edge], free: dict[int, Node]) -> Node:
-        summed = list(map(Index, dims))
-        places = free | dict(enumerate(summed))
-        body = scalars.multiply(self._edge(label, [places[node] for node in nodes]) for label, nodes in edges)
-        for index in summed:
-            body = e.sum_over(e.Tuples((index,)), body)
-        return body
-
-    def _edge(self, label: int, places: Sequence[Node]) -> Node:
-        if label in (EQUAL, LESS, AT_MOST):
-            return _compare({EQUAL: "==", LESS: "<", AT_MOST: "<="}[label], *places)
-        atoms = self.ring.atoms
-        match atoms.definitions.get(label):
-            case None if label >= 0:
-                return e.Entry(label, tuple(places), atoms[label].complex)
-            case Stopped(of):
-                return Detached(of, tuple(places), atoms[label].complex)
-            case Conjugate(of):
-                return scalars.call("conj", self._edge(of, places))
-            case Part() as part:
-                return at(self._atom(part), *places)
-            case Ramp(start, step):
-                return node_of(Affine({places[0]: step}, start))
-            case Ordering(sign, left, right) if sign in ("==", "<", "<="):
-                count = len(atoms[left].shape)
-                return _compare(sign, self._edge(left, places[:count]), self._edge(right, places[count:]))
-            case Constraint(form, "==" | ">=" as test):
-                terms = (
-                    scalars.multiply((scalars.number(form.terms.get(at, 0)), each)) for at, each in enumerate(places)
-                )
-                return _compare(test.replace(">", "<"), scalars.ZERO, scalars.add([*terms, node_of(form.offset)]))
-        raise NoNormalForm("a term of the matrix is no product of arrays and plain conditions")
-
-    def _atom(self, part: Part) -> e.Array:
-        def entry(*indices: Node) -> Node:
-            pairs = zip(part.axes, indices, strict=True)
-            return substitute(part.node, {old.variable: node_of(Affine({new: 1}, old.start)) for old, new in pairs})
-
-        return array(part.shape, entry)
 
 
 def opens_squares(dim: int, ring: Ring) -> Callable[[Node, IndexScope], bool]:

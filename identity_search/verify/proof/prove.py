@@ -91,7 +91,8 @@ def _invert(formulas: Sequence[Formula]) -> bool:
     """Whether they invert a matrix, or divide beside a determinant, as that of a diagonal plus a low rank does."""
     nodes = postorder([each.body for each in formulas])
     divides = any(isinstance(node, Inverse) and node.has_input for node in nodes)
-    return any(inverts(node) or (divides and node.label == "det") for node in nodes)
+    labels = ("tensorinv", "tensorsolve", *(["det"] if divides else []))
+    return any(inverts(node) or node.label in labels for node in nodes)
 
 
 def _prove_form(form: NormalForm, formula: Formula, budget: Budget) -> Sizes | None:

@@ -29,6 +29,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.verify.proof.inverses.associates import Associates
 from identity_search.verify.proof.inverses.existence import calls_and_reciprocals, inverts
 from identity_search.verify.proof.inverses.factors import Logarithms
+from identity_search.verify.proof.inverses.kronecker import split_kronecker_calls
 from identity_search.verify.proof.inverses.reduction import Reducer
 from identity_search.verify.proof.inverses.squares import Square, as_square
 from identity_search.verify.proof.inverses.unknowns import Unknowns
@@ -36,6 +37,7 @@ from identity_search.verify.proof.inverses.unknowns import Unknowns
 
 def prove_with_inverses(first: Formula, second: Formula, budget: Budget, effort: int) -> Iterator[Sizes]:
     """For each proof that is found, the sizes from which the two are equal wherever both have a value."""
+    first, second = (split_kronecker_calls(each, budget, effort) for each in (first, second))
     nodes = postorder([first.body, second.body])
     if not any(map(is_call, nodes)):
         return
