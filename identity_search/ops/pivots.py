@@ -75,6 +75,14 @@ class Jittered(OnFloats):
 
 
 @dataclass(frozen=True)
+class JitteredInNorm(OnFloats):
+    """Likewise a matrix, by roundings of its largest entry. An eigendecomposition may drop smaller ones in any trial."""
+
+    def code(self, printer: StepPrinter) -> Code:
+        return printer.spell("jitter_in_norm", *printer.operands, printer.language.one)
+
+
+@dataclass(frozen=True)
 class PivotsRepaired(Filter):
     """The operands are a value, one magnitude for the errors of all its entries, and a condition number.
 

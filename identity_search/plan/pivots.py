@@ -13,7 +13,7 @@ from identity_search.ops.arithmetic import Combine, is_constant
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
-from identity_search.ops.pivots import Jittered, Normal, SoftAlgebra
+from identity_search.ops.pivots import Jittered, JitteredInNorm, Normal, SoftAlgebra
 from identity_search.ops.reduction import monoid_of
 from identity_search.ops.solvers import Shifted
 from identity_search.plan.factors import Factor, apply_operation, on_axes
@@ -79,7 +79,10 @@ def jitter(steps: list[Tree], trial: Tree) -> dict[Tree, Tree]:
         return moved(child, is_given=True)
 
     for step in steps:
-        copy = with_children(step, map(operand, step.children))
+        operands = list(map(operand, step.children))
+        if isinstance(step.operation, Shifted):
+            operands[0] = apply(JitteredInNorm(("ij", ""), "ij"), operands[0], trial)
+        copy = with_children(step, operands)
         is_total = isinstance(step.operation, Combine) and len(step.children) > 1
         rounds = is_total or is_sum(step) or function_of(step) == "divide"
         copies[step] = moved(copy, is_given=False) if rounds and step.degree else copy

@@ -122,6 +122,20 @@ def test_a_singular_matrix_raises(text):
         form(text)[3](put(A, np.s_[:, 3], 0), B, x, put(s, 1, 0))
 
 
+def test_a_weak_coupling_is_kept_and_a_row_of_zeros_costs_nothing(monkeypatch):
+    function, _, _, fast = form(PATH)
+    module, redone = fast.__globals__, []
+    redo = module["redo_as_typed"]
+    monkeypatch.setitem(module, "is_costly", lambda lost, _: len(lost) > 0)  # as on large inputs
+    monkeypatch.setitem(module, "redo_as_typed", lambda *given: redone.append(len(given[1])) or redo(*given))
+    weak = np.diag(np.arange(1.0, 8)) + 1e-18 * (A + A.T), B, np.eye(7)[0], s
+    rows = put(A, np.s_[:, 3], 0)
+    unused = rows.T @ rows, B, x @ rows, s[[0, 2]]
+    for given in (weak, unused):
+        assert_close(fast(*given), function(*given))
+    assert redone[0] and not redone[1]
+
+
 def test_shifts_have_the_typed_derivatives_at_repeated_eigenvalues():
     def typed(A, B, x, s):
         return torch.stack([torch.linalg.solve(A + a * torch.eye(7, dtype=A.dtype), x) for a in s])

@@ -53,7 +53,9 @@ function spectrum = eigen_factors(matrix)
     end
     scales = sqrt(abs(diag(a)));
     if all(all(abs(a - a') <= 64 * eps(class(matrix)) * (scales * scales.' + abs(a))))
-        [vectors, values] = eig(a / 2 + a' / 2);
+        [~, order] = sort(sum(a ~= 0, 2));
+        [vectors, values] = eig(a(order, order) / 2 + a(order, order)' / 2);
+        vectors(order, :) = vectors;
         inverse = vectors';
     else
         [vectors, values] = eig(a);
@@ -75,7 +77,7 @@ function x = shifted_solve(spectrum, scales, shifts, b, is_transposed)
     end
     x = reshape(reshape(b, [], n) * first, size(b)) ./ reshape(values, count, 1, n);
     x = reshape(reshape(x, [], n) * second, size(x));
-    for at = hard
+    for at = with_cancelled(hard, x, max(abs(x), [], 3))
         matrix = shifted_matrix(spectrum, scales(at), shifts(at));
         if is_transposed
             matrix = matrix.';
@@ -87,8 +89,9 @@ end
 
 function y = shifted_forms(spectrum, scales, shifts, left, right)
     [values, hard] = shifted_values(spectrum, scales, shifts);
-    y = (1 ./ values) * ((left * spectrum.vectors) .* (right * spectrum.inverse.')).';
-    for at = hard
+    terms = ((left * spectrum.vectors) .* (right * spectrum.inverse.')).';
+    y = (1 ./ values) * terms;
+    for at = with_cancelled(hard, y, (1 ./ abs(values)) * abs(terms))
         y(at, :) = sum(left.' .* solve_or_nan(shifted_matrix(spectrum, scales(at), shifts(at)), right.'), 1);
     end
     y = as_operands(y, spectrum.matrix, scales, shifts, left, right);
@@ -121,11 +124,21 @@ function y = largest_inverse(spectrum, scales, shifts, one)
     end
 end
 
+function a = jitter_in_norm(a, trial, one)
+    noise = jitter(ones(size(a)), trial, 0) - 1;
+    a = a + (a ~= 0) * peak(a, one) .* (noise + noise.');
+end
+
 function [values, hard] = shifted_values(spectrum, scales, shifts)
     % A row of eigenvalues for each matrix, and the places of those that have to be factorised by themselves.
     values = double(scales) .* spectrum.values + double(shifts);
     errors = eps * spectrum.condition * (abs(scales) * max(abs(spectrum.values)) + abs(shifts));
     hard = reshape(find(~(errors < 1e-8 * min(abs(values), [], 2))), 1, []);
+end
+
+function places = with_cancelled(hard, x, sizes)
+    is_cancelled = abs(x) < 1e-9 * sizes & x ~= 0;
+    places = reshape(union(hard, find(any(is_cancelled(:, :), 2))), 1, []);
 end
 
 function y = shifted_matrix(spectrum, scale, shift)

@@ -7,6 +7,7 @@ of A, since that of the eigenvectors is infinite where two eigenvalues meet.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from identity_search.emit.runtime.shared.pivots import jitter
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float, promote_factors
 from identity_search.emit.runtime.arrays.factors import needs_gradient, without_gradient
@@ -25,6 +26,9 @@ from identity_search.emit.runtime.shared.repairs import every_entry, in_tiles
 
 SPECTRAL_ERROR = 1e-8
 """The most, relative to the norm of a result. Small eigenvalues may be wrong alike in every trial of the filter."""
+
+CANCELLED = 1e-9
+"""Of its terms. A sum that is smaller is a few of their roundoffs, which may by chance be the same in every trial."""
 
 SKEW_BASIS = 1e5
 """The condition number of the eigenvectors, beyond which a matrix is as good as defective."""
@@ -52,7 +56,11 @@ def eigen_factors(matrix: Array) -> Spectrum:
     adjoint, roots = a.conj().mT, abs(a.diagonal()) ** 0.5
     limits = ASYMMETRY * xp.finfo(matrix.dtype).eps * (roots[:, None] * roots + abs(a))
     if not holds_anywhere(abs(a - adjoint) > limits):
-        values, vectors = xp.linalg.eigh(a / 2 + adjoint / 2)
+        order = xp.argsort(
+            (a != 0).sum(1)
+        )  # a row of zeros that comes first leaves exact zeros, as an elimination does
+        values, vectors = xp.linalg.eigh((a / 2 + adjoint / 2)[order][:, order])
+        vectors = vectors[xp.argsort(order)]
         return Spectrum(matrix, values, vectors, vectors.conj().mT, one)
     values, vectors = xp.linalg.eig(a)
     inverse = inv_or_nan(vectors)
@@ -64,9 +72,10 @@ def shifted_solve(spectrum: Spectrum, scales: Array, shifts: Array, b: Array, is
     """The last axis of `b` is solved for. Its first runs over the matrices, or has length 1."""
     vectors, inverse = spectrum.vectors, spectrum.inverse
 
-    def by_eigenvalues(values: Array) -> Array:
+    def by_eigenvalues(values: Array) -> tuple[Array, Any]:
         first, second = (vectors, inverse) if is_transposed else (inverse.mT, vectors.mT)
-        return rows_times(rows_times(b, first) * (1 / values)[:, None], second)
+        x = rows_times(rows_times(b, first) * (1 / values)[:, None], second)
+        return x, xp.amax(abs(x), -1)[..., None]
 
     def by_itself(matrices: Array, places: Array) -> Array:
         sides = b[places if len(b) > 1 else 0 * places].mT
@@ -78,8 +87,9 @@ def shifted_solve(spectrum: Spectrum, scales: Array, shifts: Array, b: Array, is
 def shifted_forms(spectrum: Spectrum, scales: Array, shifts: Array, left: Array, right: Array) -> Array:
     """For each matrix M and each row k: left[k] @ inv(M) @ right[k]."""
 
-    def by_eigenvalues(values: Array) -> Array:
-        return rows_times(1 / values, (rows_times(left, spectrum.vectors) * rows_times(right, spectrum.inverse.mT)).mT)
+    def by_eigenvalues(values: Array) -> tuple[Array, Any]:
+        terms = rows_times(left, spectrum.vectors) * rows_times(right, spectrum.inverse.mT)
+        return rows_times(1 / values, terms.mT), rows_times(1 / abs(values), abs(terms).mT)
 
     def by_itself(matrices: Array, places: Array) -> Array:
         return (left.mT * solve_or_nan(matrices, right.mT[None])).sum(1)
@@ -88,17 +98,16 @@ def shifted_forms(spectrum: Spectrum, scales: Array, shifts: Array, left: Array,
 
 
 def shifted_det(spectrum: Spectrum, scales: Array, shifts: Array) -> Array:
-    def by_eigenvalues(values: Array) -> Array:
-        return (values / abs(values)).prod(1) * xp.exp(
-            xp.log(abs(values)).sum(1)
-        )  # a plain product may leave the range
+    def by_eigenvalues(values: Array) -> tuple[Array, Any]:
+        size = xp.exp(xp.log(abs(values)).sum(1))  # a plain product may leave the range on the way
+        return (values / abs(values)).prod(1) * size, 0
 
     return for_each_shift(spectrum, scales, shifts, by_eigenvalues, lambda matrices, _: matrix_det(matrices))
 
 
 def shifted_log_abs_det(spectrum: Spectrum, scales: Array, shifts: Array) -> Array:
-    def by_eigenvalues(values: Array) -> Array:
-        return xp.log(abs(values)).sum(1)
+    def by_eigenvalues(values: Array) -> tuple[Array, Any]:
+        return xp.log(abs(values)).sum(1), 0
 
     return for_each_shift(spectrum, scales, shifts, by_eigenvalues, lambda each, _: matrix_log_abs_det(each)).real
 
@@ -113,15 +122,24 @@ def largest_inverse(spectrum: Spectrum, scales: Array, shifts: Array, one: Any) 
     return 2 * peak(shifted_solve(spectrum, scales, shifts, probe[None, None], 0), one)
 
 
+def jitter_in_norm(a: Array, trial: int, one: Any) -> Array:
+    """Zeros stay, and so does symmetry."""
+    noise = jitter(xp.ones_like(abs(a)), trial, 0) - 1
+    return a + (a != 0) * peak(a, one) * (noise + noise.mT) if trial > 0 else a
+
+
 def for_each_shift(
     spectrum: Spectrum,
     scales: Array,
     shifts: Array,
-    by_eigenvalues: Callable[[Array], Array],
+    by_eigenvalues: Callable[[Array], tuple[Array, Any]],
     by_itself: Callable[[Array, Array], Array],
     *others: Array,
 ) -> Array:
-    """`by_itself` gets some matrices and their places. The `others` count for the type, and the size of a tile."""
+    """`by_eigenvalues` gives the size of its terms too. `by_itself` gets some matrices and their places.
+
+    The `others` count for the type of the result, and for the size of a tile.
+    """
     a = spectrum.matrix
 
     def one_by_one(places: Array) -> Array:
@@ -131,18 +149,17 @@ def for_each_shift(
 
         return in_tiles(tile, len(places), len(a) * max([len(a), *(each.shape[-2] for each in others)]), shifts)
 
-    if spectrum.values is None or needs_gradient(a):
+    if spectrum.values is None or needs_gradient(a) or not len(shifts):
         return one_by_one(every_entry(shifts))
     values = scales[:, None] * spectrum.values + shifts[:, None]
     norms = abs(scales) * xp.amax(abs(spectrum.values)) + abs(shifts)
     errors = xp.finfo(values.dtype).eps * spectrum.condition * norms
-    is_hard = in_every_batch(~(errors < SPECTRAL_ERROR * xp.amin(abs(values), 1)))
-    like = sum(each[:0].sum() for each in (a, scales, shifts, *others))
-    if not holds_anywhere(is_hard):
-        return in_type_of(by_eigenvalues(values), like)
-    places = every_entry(shifts)[is_hard]
-    result = in_type_of(by_eigenvalues(xp.where(is_hard[:, None], 1, values)), like)
-    return with_entries(result, (places,), one_by_one(places))
+    is_hard = ~(errors < SPECTRAL_ERROR * xp.amin(abs(values), 1))
+    result, sizes = by_eigenvalues(xp.where(is_hard[:, None], 1, values))
+    is_cancelled = (abs(result) < CANCELLED * sizes) & (result != 0)
+    places = every_entry(shifts)[in_every_batch(is_hard | is_cancelled.reshape(len(shifts), -1).any(1))]
+    result = in_type_of(result, sum(each[:0].sum() for each in (a, scales, shifts, *others)))
+    return with_entries(result, (places,), one_by_one(places)) if len(places) else result
 
 
 def rows_times(x: Array, matrix: Array) -> Array:
