@@ -13,7 +13,7 @@ from identity_search.ir.timing import CACHED, CALL, HELD, Workload
 from identity_search.ir.tree import Tree
 from identity_search.ops.library import resolve_calls
 from identity_search.ops.repair import Expanded
-from identity_search.ops.sparse import StoredCounts
+from identity_search.ops.sparse import MAKING_MATRICES, StoredCounts, sparse_function
 from identity_search.plan.stored_entries import SparseLowering
 
 
@@ -39,7 +39,8 @@ class Timer:
             operation = step.operation
             is_view = operation and (isinstance(operation, Expanded) or operation.memory(step) == "view")
             owners[step] = owners[step.children[0]] if is_view else step
-            if operation and not is_view and step.entries == "number" and (size := amount(step.shape, sizes)) > least:
+            is_dense = operation and step.entries == "number" and sparse_function(step) not in MAKING_MATRICES
+            if is_dense and not is_view and (size := amount(step.shape, sizes)) > least:
                 large[step] = float(size)
         used = ({owners[each] for each in (step, *step.children)} for step in steps) if large else ()
         return max((sum(large.get(each, 0) for each in arrays) for arrays in used), default=0)

@@ -24,8 +24,10 @@ from identity_search.ir.length import MAX_DIMS
 from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.signature import Shape, Sizes, extents, joined_lengths
 from identity_search.ir.target import Arithmetic, OutOfReach, Residues, Undefined
-from identity_search.ir.tree import is_polynomial_program
+from identity_search.ir.tree import Tree, is_polynomial_program
 from identity_search.modular.program_values import ModularProgram
+from identity_search.ops.entrywise import function_of
+from identity_search.ops.reduction import monoid_of
 from identity_search.verify.precise.library import PreciseNumPy
 from identity_search.verify.precise.number import Objects, Precise, precise
 
@@ -70,6 +72,8 @@ class ProgramSide:
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
         """With no formula to fall back on, a filter would redo every sample that holds a 0 on fractions."""
+        if any(map(_has_mirror_ties, self._trees)):
+            raise OutOfReach("rounding decides between the entries of a spectrum that tie")
         source = self.answer.source
         fast = self.fast if source.kind == "formula" or source.reading else self._unfiltered
         return self._call(fast, self.as_passed(inputs), sizes)
@@ -140,3 +144,13 @@ class ProgramSide:
         if values.shape != joined_lengths(shape, self.signature.result_layout):
             raise InternalError(f"at {self.signature.describe(sizes)}, the code returns the shape {values.shape}")
         return values.reshape(shape)
+
+
+def _has_mirror_ties(step: Tree) -> bool:
+    """Whether it is the place of an extreme of waves. Those at k and n − k tie exactly, on any real input."""
+    if not ((monoid := monoid_of(step)) and monoid.is_positional):
+        return False
+    below = [each for each in postorder([step]) if each.operation]
+    return any(
+        function_of(each) in ("sin", "cos") or getattr(each.operation, "field", None) == "complex" for each in below
+    )

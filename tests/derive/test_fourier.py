@@ -127,3 +127,8 @@ def test_the_peak_of_half_a_spectrum_does_not_tie_with_its_mirror_image():
     fast.__globals__["HAS_FUNCTION"] = True  # so that a tie would raise
     x = np.random.default_rng(0).normal(size=1000)
     assert fast(x) == abs(np.fft.fft(x))[:500].argmax()
+
+
+def test_the_peak_of_a_whole_spectrum_is_either_mirror_image():
+    peak = identity_search.find("argmax(abs(exp(-2j * pi * outer(arange(n), arange(n)) / n) @ x))", ["x[n]"], jobs=1)
+    assert peak(np.cos(2 * np.pi * 5 * np.arange(64) / 64)) in (5, 59)

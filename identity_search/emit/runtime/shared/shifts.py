@@ -7,7 +7,6 @@ of A, since that of the eigenvectors is infinite where two eigenvalues meet.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from identity_search.emit.runtime.shared.pivots import jitter
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float, promote_factors
 from identity_search.emit.runtime.arrays.factors import needs_gradient, without_gradient
@@ -22,6 +21,7 @@ from identity_search.emit.runtime.arrays.floats import (
     with_entries,
 )
 from identity_search.emit.runtime.arrays.linear_algebra import inv_or_nan, matrix_det, matrix_log_abs_det, solve_or_nan
+from identity_search.emit.runtime.shared.pivots import jitter
 from identity_search.emit.runtime.shared.repairs import every_entry, in_tiles
 
 SPECTRAL_ERROR = 1e-8
