@@ -9,7 +9,7 @@ from identity_search.emit.maths.latex_names import literal
 _WORD = re.compile(r"([A-Za-z][a-z]+([-–'][A-Za-z]+)*|[A-Z]{3,})[,.;:]?")
 _OPERATORS = ("det", "diag", "Diag", "tr", "vec", "log", "exp", "cos", "sin", "mod")
 _PIECE = re.compile(
-    r"(?P<raised>[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀᴴᵏⁿᵐᵖ]+)|(?P<lowered>[₀-₉ᵢⱼₖₙ₋]+)|(?P<script>[_^](\([^()]*\)|\{[^{}]*\}|[A-Za-z0-9]))"
+    r"(?P<raised>[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀᴴⁱʲᵏᵐⁿᵖ]+)|(?P<lowered>[₀-₉ᵢⱼₖₙ₋]+)|(?P<script>[_^](\([^()]*\)|\{[^{}]*\}|[A-Za-z0-9]))"
     r"|(?P<operator>[A-Za-z][a-z]+)|."
 )
 _SIGNS = {
@@ -26,7 +26,7 @@ _SIGNS = {
     "≥": r"\ge ",
     "‖": r"\Vert ",
     "…": r"\dots ",
-    **{sign: sign for sign in "+=<>/,()[]|"},
+    **{sign: sign for sign in "+=<>/,:()[]|"},
 }
 
 
