@@ -64,7 +64,8 @@ def tokens(node: Math) -> Sequence[Token]:
         case "ratio":
             top, bottom = times([parts[0], *parts[2:]]), parts[1]
             last = top.parts[-1] if top.kind == "times" else top
-            is_open = last.kind == "big" or (is_compound(top) and top.kind not in ("times", "matmul"))
+            plain_tops = ("times",) if bottom.rank else ("times", "matmul")
+            is_open = last.kind == "big" or (is_compound(top) and top.kind not in plain_tops)
             above = _in_brackets(top) if is_open else tokens(top)
             below = _in_brackets(bottom) if is_compound(bottom) else tokens(bottom)
             return [*above, _token("/", AT_PRODUCT), *below]

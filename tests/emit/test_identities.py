@@ -26,8 +26,8 @@ from identity_search.store import result_file
 
 INPUTS = ("U[n,d]", "X[d,n]", "A[n,n]", "B[d,d]", "x[n]", "y[n]", "u[d]", "T[m,d,d]", "M[m,d]", "s")
 SIZE = 3
-inv, solve, diag, eye = np.linalg.inv, np.linalg.solve, np.diag, np.eye
-NUMPY = {"inv": inv, "solve": solve, "diag": diag, "eye": eye, "det": np.linalg.det, "outer": np.outer, "log": np.log}
+NUMPY = {name: getattr(np, name) for name in ("diag", "eye", "outer", "log", "tril", "triu", "delete")}
+NUMPY |= {name: getattr(np.linalg, name) for name in ("inv", "solve", "det")}
 WOODBURY = "y @ solve(U @ U.T + diag(x), y) + log(abs(det(U @ U.T + diag(x))))"
 READS = {
     WOODBURY: "𝐈 + Uᵀ·Diag(x)⁻¹·U",
@@ -38,6 +38,10 @@ READS = {
     "diag(inv(diag(x) + s * U @ U.T / n))": "diag(",
     "solve(diag(x), U)": "U[i,j]/x[i]",
     "[inv(T[i]) @ M[i] for i in range(m)]": "= T[i]⁻¹·M[i]\n",
+    "[solve(B + a * eye(d), u) for a in x]": "(B + x[i]·𝐈)⁻¹·u",
+    "[det(a * B.T - 2 * T[0]) for a in x]": " − 2·",
+    "[solve(delete(U, i, 0).T @ delete(U, i, 0) + B, delete(U, i, 0).T @ delete(y, i)) @ U[i] for i in range(n)]": "/",
+    "solve(tril(A) + eye(n) * 99, x)": "⁻¹·x",
     "[inv(a) for a in T]": "= T[i]⁻¹\n",
     "inv(U.T @ U + s * eye(d)).T @ X": "⁻¹·X\n",
     "inv(A + A.T).T @ x": "⁻¹·x\n",

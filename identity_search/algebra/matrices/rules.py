@@ -70,7 +70,7 @@ def normal_equations(node: Node, scope: MatrixScope) -> Node | None:
 # Diagonals
 
 
-@rewrite("inverse of a diagonal", "diag(d)⁻¹ = diag(1/d)", "no entry of d is 0")
+@rewrite("inverse of a diagonal", "Diag(d)⁻¹ = Diag(1/d)", "no entry of d is 0")
 def diagonal_inverse(node: Node, scope: MatrixScope) -> Node | None:
     if not ((matrix := _operand(node, "inv", scope)) and matrix.value and matrix.is_diagonal(matrix.value)):
         return None
@@ -78,7 +78,7 @@ def diagonal_inverse(node: Node, scope: MatrixScope) -> Node | None:
     return at(array((matrix.dim,) * 2, lambda i, j: multiply((equal(i, j), inverse(diagonal(i))))), *_indices(node))
 
 
-@rewrite("determinant of a diagonal", "det diag(d) = Π d[i]")
+@rewrite("determinant of a diagonal", "det Diag(d) = Π d[i]")
 def diagonal_determinant(node: Node, scope: MatrixScope) -> Node | None:
     if not ((matrix := _operand(node, "det", scope)) and matrix.is_diagonal(matrix.value)):
         return None

@@ -18,6 +18,7 @@ from identity_search.ir.weight import Weight
 from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
 from identity_search.notation.weights import indices, position, weighted_sum
+from identity_search.ops.arithmetic import Combine
 
 _SIGNS = {"<": "<", "<=": "≤", "==": "=", ">=": "≥", ">": ">"}
 _ZERO = maths.number(0)
@@ -183,10 +184,7 @@ class _Entry(Definition[Math]):
 
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Math:
         """In a batch, `T[i]` is one matrix."""
-        matrix, *sides = (
-            maths.subscript(self._notation.value(child), list(map(self.position, batch)))
-            for child, batch in zip(self.step.children, batches, strict=True)
-        )
+        matrix, *sides = map(self._in_batch, self.step.children, batches)
         if name == "det":
             return maths.call("det", matrix)
         if name == "recurrence" or name.startswith("tensor"):
@@ -196,6 +194,33 @@ class _Entry(Definition[Math]):
         inverse = functions.inverse(matrix, name)
         value = maths.matmul(inverse, sides[0], len(indices)) if sides else inverse
         return maths.subscript(value, list(map(self.position, indices)))
+
+    def _in_batch(self, step: Tree, batch: Place) -> Math:
+        """The array at this place along its first axes."""
+        is_short = batch and len(step.shape) == len(batch) + 2 and self._notation.is_in_place(step, self._around)
+        written = self._sum_of_multiples(step, batch) if is_short else None
+        return written or maths.subscript(self._notation.value(step), list(map(self.position, batch)))
+
+    def _sum_of_multiples(self, step: Tree, batch: Place) -> Math | None:
+        """One matrix of a batch, if it has a form such as `A + s[i]·𝐈`."""
+        operation = step.operation
+        assert operation
+        at, (row, column) = dict(zip(operation.result, batch, strict=False)), operation.result[-2:]
+        if len(at) < len(batch) or row in at or column in at:
+            return None
+        scalars, matrices = [], []
+        for child, letters in zip(step.children, operation.operands, strict=True):
+            if set(letters) <= set(at):
+                scalars.append(self.read(child, [at[each] for each in letters]))
+            elif set(letters[:-2]) <= set(at) and letters[-2:] in (row + column, column + row) and row != column:
+                matrix = self._in_batch(child, [at[each] for each in letters[:-2]])
+                matrices.append(matrix if letters[-1] == column else maths.transpose(matrix))
+            else:
+                return None
+        if isinstance(operation, Combine) and not scalars:
+            return self.weighted_sum(list(zip(operation.weights, matrices, strict=True)))
+        matrices += [maths.IDENTITY] if row == column else []
+        return maths.times([*scalars, *matrices]) if step.rule and not step.rule.where and len(matrices) == 1 else None
 
 
 def _whole_matrices(entry: Math, axes: list[Math]) -> tuple[Math, list[Math]]:

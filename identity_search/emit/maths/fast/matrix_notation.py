@@ -68,9 +68,8 @@ class MatrixNotation:
         if not reciprocals:
             return maths.entrywise(exponents)
         top = maths.entrywise(others) if (others := exponents - reciprocals) else maths.number(1)
-        return maths.over(
-            top, maths.entrywise(maths.powers(*(maths.power(each.parts[1], n) for each, n in reciprocals.items())))
-        )
+        below = (maths.power(each.parts[1], exponent) for each, exponent in reciprocals.items())
+        return maths.over(top, maths.entrywise(maths.powers(*below)))
 
     def diagonal(self, vector: Math) -> Math:
         if _is_reciprocal(vector):
@@ -161,8 +160,8 @@ def _scaled(array: Math) -> list[Math]:
         top, bottom, *body = array.parts
         return [maths.over(maths.number(1), bottom), *maths.factors_of([top, *body])]
     if array.kind == "ratio" and array.parts[0].rank:
-        top = _scaled(array.parts[0])
-        return [array.with_parts([each, array.parts[1]]) if each.rank else each for each in top]
+        above = _scaled(array.parts[0])
+        return [array.with_parts([each, array.parts[1]]) if each.rank else each for each in above]
     return maths.factors_of([array])
 
 

@@ -242,7 +242,7 @@ def _power_sums(nodes: list[Math], uses: Counter[Math]) -> dict[Math, int]:
 def _is_simpler_transposed(factors: Sequence[Math], symmetric: Container[Math]) -> bool:
     """Whether the transpose of their product is better written as the product of their transposes."""
     marked = [each for each in factors if transposed(each, symmetric).kind == "transposed"]
-    return len(marked) < len(factors) and all(each.kind in ("name", "label") for each in marked)
+    return len(marked) < len(factors) and all(each.kind in ("name", "label", "call") for each in marked)
 
 
 def _simplify_inline(value: Math, symmetric: Container[Math]) -> Math:
@@ -256,6 +256,8 @@ def _simplify_inline(value: Math, symmetric: Container[Math]) -> Math:
             return maths.matmul(maths.transpose(ONES), matrix, 1)
         case "transposed", [Math(kind="matmul", parts=factors, rank=2)] if _is_simpler_transposed(factors, symmetric):
             return as_chain(value, symmetric)
+        case "transposed", [matrix] if matrix in symmetric:
+            return matrix
         case "power", [base, Math(kind="number") as exponent] if _is_norm(base):
             return maths.power(base.parts[0], int(base.parts[1].text) * int(exponent.text))
     return value

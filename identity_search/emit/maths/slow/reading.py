@@ -35,6 +35,8 @@ def shown_reading(answer: Answer) -> str:
 class _InMatrices:
     def __init__(self, dims: Container[str]) -> None:
         self._dims, self._named = dims, dict[str, ast.expr]()
+        self._lengths: dict[str, str] = {}
+        """Of the index of each enclosing list that runs over a whole dimension."""
         self.rewrite = cache(self._rewrite)
 
     def _rewrite(self, node: Any) -> Any:
@@ -54,12 +56,15 @@ class _InMatrices:
                     body = self.rewrite(body)
                     del self._named[name]
                     return body
-        parts = {}
+        parts, outer = {}, self._lengths
+        if isinstance(node, ast.ListComp):
+            self._lengths = outer | {index: ast.unparse(length) for index, length in self._axis(node).items()}
         for field, old in ast.iter_fields(node):
             if isinstance(old, list):
                 parts[field] = list(map(self.rewrite, old))
             else:
                 parts[field] = self.rewrite(old) if isinstance(old, ast.AST) else old
+        self._lengths = outer
         return type(node)(**parts)
 
     def _array(self, entry: ast.expr) -> ast.expr | None:
@@ -87,6 +92,9 @@ class _InMatrices:
             case ast.IfExp(ast.Compare() as test, body, ast.Constant(0)) if self._whole(test, axes):
                 vectors = (self._whole(body, {index: axes[index]}) for index in axes if len(_names(body) & {*axes}) < 2)
                 return next((_call("diag", each) for each in vectors if each), None)
+            case ast.IfExp(ast.Compare(ast.Name(high), [ast.GtE()], [ast.Name(low)]), body, ast.Constant(0)):
+                matrix = self._whole(body, axes) if {low, high} == {*axes} and low != high else None
+                return _call("tril" if [*axes] == [high, low] else "triu", matrix) if matrix else None
             case ast.BinOp(left, operator, right):
                 sides = [
                     self._whole(each, axes) if _names(each) & {*axes} else self.rewrite(each) for each in (left, right)
@@ -121,6 +129,19 @@ class _InMatrices:
                     return ast.BinOp(pair[0], ast.MatMult(), pair[1])
                 if len(axes) == 1 and (pair := self._factors(term, axes | inner, inner | axes)):
                     return _call("diag", ast.BinOp(pair[0], ast.MatMult(), pair[1]))
+            case ast.Call(ast.Name("sum"), [ast.GeneratorExp(term, [loop])]):
+                return self._product_without_row(term, loop, axes)
+        return None
+
+    def _product_without_row(self, term: ast.expr, loop: ast.comprehension, axes: _Axes) -> ast.expr | None:
+        """For a sum that skips the place of an outer loop over the same dimension."""
+        match loop.ifs, self._axis(ast.GeneratorExp(term, [ast.comprehension(loop.target, loop.iter, [], 0)])):
+            case [ast.Compare(ast.Name(index), [ast.NotEq()], [ast.Name(gap) as place])], inner if index in inner:
+                rows, columns = (dict(each) for each in ([*axes.items()][:1], [*axes.items()][1:]))
+                is_alike = gap not in {*axes, index} and self._lengths.get(gap) == ast.unparse(inner[index])
+                if is_alike and (pair := self._factors(term, inner | rows, inner | columns)):
+                    left, right = (_call("delete", each, place, ast.Constant(0)) for each in pair)
+                    return ast.BinOp(ast.Attribute(left, "T") if rows else left, ast.MatMult(), right)
         return None
 
     def _factors(self, term: ast.expr, left: _Axes, right: _Axes) -> tuple[ast.expr, ast.expr] | None:
