@@ -205,7 +205,7 @@ class _Entry(Definition[Math]):
         """One matrix of a batch, if it has a form such as `A + s[i]·𝐈`."""
         operation = step.operation
         assert operation
-        at, (row, column) = dict(zip(operation.result, batch, strict=False)), operation.result[-2:]
+        at, row, column = dict(zip(operation.result, batch, strict=False)), operation.result[-2], operation.result[-1]
         if len(at) < len(batch) or row in at or column in at:
             return None
         scalars, matrices = [], []
