@@ -30,6 +30,7 @@ Triangle: TypeAlias = Literal["lower", "upper"]
 _Array: TypeAlias = tuple[Tree, str]
 """With its letters."""
 
+_IDENTITY = Rule.parse("->ii")
 _SUBSTITUTION_CALL = 8000.0
 """Nanoseconds for each triangle of a batch, which NumPy solves one at a time."""
 
@@ -67,10 +68,16 @@ class Solver(Operation):
     def _inverse_times(self, step: Tree, matrix: _Array, *factors: _Array) -> Tree:
         tree, letters = matrix
         own = letters[:-2] + self.pair[::-1]
-        value = apply(LinearAlgebra((letters,), own, "inv"), tree), own
-        for place, factor in enumerate(factors, 1):
-            kept = within(value[1] + factor[1], self.result + "".join(each for _, each in factors[place:]))
-            value = _rule(step, [value, factor], kept if place < len(factors) else self.result)
+        inverse, others = apply(LinearAlgebra((letters,), own, "inv"), tree), []
+        for factor in factors:
+            if factor[0].rule == _IDENTITY and factor[0].children == (ONE,):  # it only renames an axis
+                own = own.replace(within(factor[1], self.summed), without(factor[1], self.summed))
+            else:
+                others.append(factor)
+        value = (inverse, own) if others else _rule(step, [(inverse, own)], self.result)
+        for place, factor in enumerate(others, 1):
+            kept = within(value[1] + factor[1], self.result + "".join(each for _, each in others[place:]))
+            value = _rule(step, [value, factor], kept if place < len(others) else self.result)
         return value[0]
 
     def _factors(self, printer: StepPrinter, routine: str) -> Code:

@@ -74,8 +74,9 @@ def shifted_solve(spectrum: Spectrum, scales: Array, shifts: Array, b: Array, is
 
     def by_eigenvalues(values: Array) -> tuple[Array, Any]:
         first, second = (vectors, inverse) if is_transposed else (inverse.mT, vectors.mT)
-        x = rows_times(rows_times(b, first) * (1 / values)[:, None], second)
-        return x, xp.amax(abs(x), -1)[..., None]
+        x = rows_times(rows_times(b, first) / values[:, None], second)
+        sizes = abs(x)
+        return x, are_cancelled(sizes, xp.amax(sizes, -1)[..., None])
 
     def by_itself(matrices: Array, places: Array) -> Array:
         sides = b[places if len(b) > 1 else 0 * places].mT
@@ -89,7 +90,8 @@ def shifted_forms(spectrum: Spectrum, scales: Array, shifts: Array, left: Array,
 
     def by_eigenvalues(values: Array) -> tuple[Array, Any]:
         terms = rows_times(left, spectrum.vectors) * rows_times(right, spectrum.inverse.mT)
-        return rows_times(1 / values, terms.mT), rows_times(1 / abs(values), abs(terms).mT)
+        forms = rows_times(1 / values, terms.mT)
+        return forms, are_cancelled(abs(forms), rows_times(1 / abs(values), abs(terms).mT))
 
     def by_itself(matrices: Array, places: Array) -> Array:
         return (left.mT * solve_or_nan(matrices, right.mT[None])).sum(1)
@@ -100,14 +102,14 @@ def shifted_forms(spectrum: Spectrum, scales: Array, shifts: Array, left: Array,
 def shifted_det(spectrum: Spectrum, scales: Array, shifts: Array) -> Array:
     def by_eigenvalues(values: Array) -> tuple[Array, Any]:
         size = xp.exp(xp.log(abs(values)).sum(1))  # a plain product may leave the range on the way
-        return (values / abs(values)).prod(1) * size, 0
+        return (values / abs(values)).prod(1) * size, False
 
     return for_each_shift(spectrum, scales, shifts, by_eigenvalues, lambda matrices, _: matrix_det(matrices))
 
 
 def shifted_log_abs_det(spectrum: Spectrum, scales: Array, shifts: Array) -> Array:
     def by_eigenvalues(values: Array) -> tuple[Array, Any]:
-        return xp.log(abs(values)).sum(1), 0
+        return xp.log(abs(values)).sum(1), False
 
     return for_each_shift(spectrum, scales, shifts, by_eigenvalues, lambda each, _: matrix_log_abs_det(each)).real
 
@@ -117,7 +119,7 @@ def largest_inverse(spectrum: Spectrum, scales: Array, shifts: Array, one: Any) 
     if not is_float(spectrum.matrix):
         return 0
     if spectrum.values is not None:
-        return peak(spectrum.condition / abs(scales[:, None] * spectrum.values + shifts[:, None]), one)
+        return peak(spectrum.condition / xp.amin(abs(eigenvalues(spectrum, scales, shifts)), 1), one)
     probe = xp.cos((every_entry(spectrum.matrix.diagonal()) * one) ** 2)
     return 2 * peak(shifted_solve(spectrum, scales, shifts, probe[None, None], 0), one)
 
@@ -136,7 +138,7 @@ def for_each_shift(
     by_itself: Callable[[Array, Array], Array],
     *others: Array,
 ) -> Array:
-    """`by_eigenvalues` gives the size of its terms too. `by_itself` gets some matrices and their places.
+    """`by_eigenvalues` also tells where its sums cancel. `by_itself` gets some matrices and their places.
 
     The `others` count for the type of the result, and for the size of a tile.
     """
@@ -151,15 +153,25 @@ def for_each_shift(
 
     if spectrum.values is None or needs_gradient(a) or not len(shifts):
         return one_by_one(every_entry(shifts))
-    values = scales[:, None] * spectrum.values + shifts[:, None]
+    values = eigenvalues(spectrum, scales, shifts)
     norms = abs(scales) * xp.amax(abs(spectrum.values)) + abs(shifts)
     errors = xp.finfo(values.dtype).eps * spectrum.condition * norms
     is_hard = ~(errors < SPECTRAL_ERROR * xp.amin(abs(values), 1))
-    result, sizes = by_eigenvalues(xp.where(is_hard[:, None], 1, values))
-    is_cancelled = (abs(result) < CANCELLED * sizes) & (result != 0)
-    places = every_entry(shifts)[in_every_batch(is_hard | is_cancelled.reshape(len(shifts), -1).any(1))]
+    result, is_cancelled = by_eigenvalues(xp.where(is_hard[:, None], 1, values) if holds_anywhere(is_hard) else values)
+    places = every_entry(shifts)[in_every_batch(is_hard | is_cancelled)]
     result = in_type_of(result, sum(each[:0].sum() for each in (a, scales, shifts, *others)))
     return with_entries(result, (places,), one_by_one(places)) if len(places) else result
+
+
+def eigenvalues(spectrum: Spectrum, scales: Array, shifts: Array) -> Array:
+    """A row for each matrix."""
+    is_scaled = needs_gradient(scales) or holds_anywhere(scales != 1)
+    return (scales[:, None] * spectrum.values if is_scaled else spectrum.values) + shifts[:, None]
+
+
+def are_cancelled(sizes: Array, terms: Array) -> Array:
+    """For each matrix. A sum of 0 has no terms, or the filter's trials show it."""
+    return ((sizes < CANCELLED * terms) & (sizes != 0)).reshape(len(sizes), -1).any(1)
 
 
 def rows_times(x: Array, matrix: Array) -> Array:
