@@ -76,7 +76,7 @@ class Jittered(OnFloats):
 
 @dataclass(frozen=True)
 class JitteredInNorm(OnFloats):
-    """Likewise a matrix, by roundings of its largest entry. An eigendecomposition may drop smaller ones in any trial."""
+    """Likewise a matrix, by roundings of its largest entry. An eigendecomposition may always drop smaller ones."""
 
     def code(self, printer: StepPrinter) -> Code:
         return printer.spell("jitter_in_norm", *printer.operands, printer.language.one)
