@@ -349,9 +349,8 @@ def _reads(value: Value, label: int, ring: Ring) -> bool:
     """Whether it has the atom of an inverse P, or another that is made from P, as 1/P[i,i] is."""
     parts = {each: part.node for each, part in ring.atoms.definitions.items() if isinstance(part, Part)}
     inner = postorder([parts[each] for each in labels_of(value) if each in parts])
-    return label in labels_of(value) or parts[label].children[0] in {
-        each.children[0] for each in inner if is_pivot(each)
-    }
+    inverted = {each.children[0] for each in inner if is_pivot(each)}
+    return label in labels_of(value) or parts[label].children[0] in inverted
 
 
 def _is_label_matrix(step: Tree) -> bool:

@@ -26,7 +26,7 @@ def _shared(matrix: e.Array, scope: MatrixScope) -> tuple[Minor, e.Array] | None
     return (minor, scope.inverse(minor.whole)) if is_inside and is_shared else None
 
 
-@rewrite("inverse of a minor", "A₋ᵢ₋ⱼ⁻¹ = P − P[:,i]·P[j,:]/P[j,i], for P = A⁻¹", "A is invertible")
+@rewrite("inverse of a minor", "A[−i,−j]⁻¹ = P − P[:,i]·P[j,:]/P[j,i], for P = A⁻¹", "A is invertible")
 def minor_inverse(node: Node, scope: MatrixScope) -> Node | None:
     if not (isinstance(node, e.MatrixCall) and node.function == "inv" and (found := _shared(node.operands[0], scope))):
         return None
@@ -40,7 +40,7 @@ def minor_inverse(node: Node, scope: MatrixScope) -> Node | None:
     return at(array(inverse.shape, entry), *node.indices)
 
 
-@rewrite("cofactors from the inverse", "(−1)ⁱ⁺ʲ·det A₋ᵢ₋ⱼ = det A·A⁻¹[j,i]", "A is invertible")
+@rewrite("cofactors from the inverse", "(−1)ⁱ⁺ʲ·det A[−i,−j] = A⁻¹[j,i]·det A", "A is invertible")
 def minor_determinant(node: Node, scope: MatrixScope) -> Node | None:
     if not (isinstance(node, e.MatrixCall) and node.function == "det" and (found := _shared(node.operands[0], scope))):
         return None
