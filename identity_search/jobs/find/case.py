@@ -130,8 +130,15 @@ def verify_case(
         answer=answer,
         pace=pace,
         function_wins_to=losses[-1] if losses else None,
-        narrow_win=laps[-1].sizes if laps and answer.best_gain == "constant" and laps[-1].lead < CLEAR_LEAD else None,
+        narrow_win=_narrow_win(laps, answer),
     )
+
+
+def _narrow_win(laps: Sequence[Lap], answer: Answer) -> Sizes | None:
+    """A race that ran out of time speaks for the typical sizes, of which its own were scaled down."""
+    if not laps or answer.best_gain != "constant" or laps[-1].lead >= CLEAR_LEAD:
+        return None
+    return tuple(map(max, laps[-1].sizes, answer.typical or laps[-1].sizes))
 
 
 def export_for(answer: Answer, convention: Convention) -> Callable[..., Any]:
