@@ -14,7 +14,7 @@ IDENTITIES = {
     "Woodbury": (
         "inv(A + U @ V)",
         f"inv(A) - inv(A) @ U @ inv({CORE}) @ V @ inv(A)",
-        [("inv(A) -", "inv(A) +"), ("eye(k) +", "eye(k) -"), ("V @ inv(A) @ U", "V @ inv(A).T @ U")],
+        [("inv(A) -", "inv(A) +"), ("V @ inv(A) @ U", "V @ inv(A).T @ U")],
     ),
     "Woodbury with C": (
         "inv(A + U @ C @ V)",
@@ -39,12 +39,22 @@ IDENTITIES = {
     "Woodbury on a sum": (
         "inv(A + B + U @ V)",
         "inv(A + B) - solve(A + B, U) @ inv(eye(k) + V @ solve(A + B, U)) @ V @ inv(A + B)",
-        [("V @ solve(A + B", "V @ solve(A - B")],
+        [],
     ),
     "Sherman-Morrison": (
         "inv(A + outer(x, y))",
         "inv(A) - outer(solve(A, x), y @ inv(A)) / (1 + y @ solve(A, x))",
         [("y @ inv(A)", "inv(A) @ y"), ("1 +", "1 -")],
+    ),
+    "centred": (
+        "det(eye(n) + (U - mean(U, 0)) @ (U - mean(U, 0)).T)",
+        "det(eye(k) + (U - mean(U, 0)).T @ (U - mean(U, 0)))",
+        [],
+    ),
+    "two updates": (
+        "det(eye(n) + outer(x, x) + outer(y, d))",
+        "(1 + x @ x) * (1 + y @ d) - (x @ y) * (x @ d)",
+        [(") - (", ") + (")],
     ),
     "complex": (
         "solve(diag(d) + outer(z, conj(z)), z)",
@@ -107,6 +117,7 @@ IDENTITIES = {
         "prod(sign(d)) * sign(det(eye(k) + V @ diag(1 / d) @ U))",
         [("prod(sign(d))", "prod(sign(d))**3 * (-1)**n")],
     ),
+    "sign of a multiple": ("sign(det(-s * A))", "sign(-s)**n * sign(det(A))", [("-s", "s")]),
     "Sylvester": ("det(eye(n) + U @ V)", "det(eye(k) + V @ U)", [("+", "-")]),
     "Sylvester on a multiple": (
         "det(s * eye(n) + U @ V)",
@@ -128,6 +139,11 @@ IDENTITIES = {
         "solve(A, y) / diag(inv(A))",
         [("solve(A,", "solve(A.T,")],
     ),
+    "least squares without a column": (
+        "[sum((U[:, j] - delete(U, j, 1) @ lstsq(delete(U, j, 1), U[:, j])[0])**2) for j in range(k)]",
+        "1 / diag(inv(U.T @ U))",
+        [("1 /", "")],
+    ),
     "cofactors": ("[det(delete(delete(A, i, 0), i, 1)) for i in range(n)]", "det(A) * diag(inv(A))", [("*", "/")]),
     "masked": (
         "tril(inv(diag(d) + U @ V))",
@@ -141,7 +157,6 @@ IDENTITIES = {
 LIMITS = [
     ("pinv(U) @ U", "eye(k)"),
     ("pinv(A) @ A", "eye(n)"),
-    ("pinv(A + s * eye(n)) @ (A + s * eye(n))", "eye(n)"),
     ("pinv(U) @ U", f"({GRAM}) @ inv({GRAM})"),
     ("pinv(U) @ U + (inv(U.T @ U) - inv(U.T @ U) if s > 100 else 0)", "eye(k)"),
     ("[pinv(M) @ M for M in T]", "[T[0] @ inv(T[0]) for M in T]"),

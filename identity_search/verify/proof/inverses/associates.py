@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeAlias
 
-from identity_search.algebra.matrices.structure import COLUMN, ROW
+from identity_search.algebra.matrices.structure import COLUMN, ROW, free_nodes
 from identity_search.algebra.ring import Coefficient, NoNormalForm, Value, constant
 from identity_search.ir.diagram import EQUAL, LESS, Diagram, flatten_pieces, labels_of, node_dims
 from identity_search.ir.weight import Weight
@@ -17,6 +17,7 @@ from identity_search.verify.proof.inverses.existence import is_almost_always_inv
 from identity_search.verify.proof.inverses.squares import (
     TRANSPOSED,
     Square,
+    as_minors,
     as_products,
     as_square,
     identity,
@@ -40,8 +41,19 @@ _Back: TypeAlias = Callable[[Inverted], Inverted]
 """From what is known of an associate to the same for the matrix."""
 
 
+class _Associate(NamedTuple):
+    square: Square
+    steps: list[_Back]
+    is_update: bool
+    """Whether it is I + U·V."""
+
+
 class Associates:
-    def __init__(self, unknowns: Unknowns) -> None:
+    def __init__(self, unknowns: Unknowns, last_update: int | None) -> None:
+        """A + U·V + x·yᵀ is an update of A + x·yᵀ or of A + U·V, if `last_update` is 0 or −1, and else of neither."""
+        self._last_update = last_update
+        self.has_choice = False
+        """Whether another `last_update` would have mattered."""
         self.unknowns, self.ring = unknowns, unknowns.reducer.ring
         self._reduce = unknowns.reducer.reduce_on
         self._inverted: dict[Hashable, Inverted] = {}
@@ -65,15 +77,14 @@ class Associates:
             self._offered.add(square.key)
             self._factors[square.key] = _Factor(square, inverted := self.invert(square))
             self._offer_inverse(square, inverted)
-            self.note_invertible(inverted.logarithm)
+            self._nonzero |= labels_of(each[0] for each in inverted.logarithm.items() if _is_whole_atom(*each))
         return True
 
-    def note_invertible(self, logarithm: Value) -> None:
-        """Then so are all its factors."""
-        self._nonzero |= labels_of(term for term, weight in logarithm.items() if _is_whole_atom(term, weight))
-
-    def is_almost_never_zero(self, logarithm: Value) -> bool:
-        return labels_of(self._without_constants(logarithm)) <= self._nonzero
+    def may_invert(self, square: Square) -> bool:
+        """Also if its determinant has only factors of those of the squares that were taken."""
+        if not square.value or self.offer(square):
+            return bool(square.value)
+        return labels_of(self._without_constants(self.invert(square).logarithm)) <= self._nonzero
 
     def is_never_zero(self, logarithm: Value) -> bool:
         """Whether the product is made of determinants that are assumed not to be zero, and of their reciprocals."""
@@ -127,17 +138,35 @@ class Associates:
     # What needs no search
 
     def _by_structure(self, square: Square) -> Inverted | None:
-        """For a product of numbers, a diagonal or a triangle."""
+        """For a product of numbers, a diagonal, a triangle or a minor."""
         ring = self.ring
         if square.dim is None:
             return self._by_common_factor(square)
         halves = [ring.edge(LESS, ROW, COLUMN), ring.edge(LESS, COLUMN, ROW)]
         filled = [each for each in halves if self._reduce(square, ring.multiply(square.value, each))]
         if len(filled) == 2:
-            return None
+            return self._by_whole(square)
         entries = self._reduce(square, ring.substitute(square.value, {COLUMN: ROW}))
         diagonal = self.invert_number(entries, square.dims).on_diagonal(square.dim, ring)
         return self.unknowns.invert_triangle(square, diagonal, filled[0]) if filled else diagonal
+
+    def _by_whole(self, minor: Square) -> Inverted | None:
+        """For A with its row i and its column j replaced by zeros, and c where they cross.
+
+        With P = A⁻¹, its determinant is c·det A·P[j,i], and its inverse is P − P[:,i]·P[j,:]/P[j,i] with 1/c at [j,i].
+        """
+        ring = self.ring
+        for whole, i, j, weight in as_minors(minor, ring):
+            if self.may_invert(as_square(whole.value, [ROW, COLUMN], whole.dims, ring)[0]):
+                inverse, logarithm = self.invert(whole)
+                column, row = ring.substitute(inverse, {COLUMN: i}), ring.substitute(inverse, {ROW: j})
+                pivot = self.invert_number(self._reduce(minor, ring.substitute(column, {ROW: j})), minor.dims)
+                change = ring.multiply(ring.multiply(column, pivot.inverse), row)
+                scale = self.unknowns.invert_weight(weight)
+                crossing = ring.multiply(ring.graph((), [(EQUAL, (ROW, j)), (EQUAL, (COLUMN, i))]), scale.inverse)
+                logarithm = ring.add(logarithm, pivot.logarithm, scale.logarithm)
+                return Inverted(ring.add(ring.subtract(inverse, change), crossing), logarithm)
+        return None
 
     def _by_common_factor(self, number: Square) -> Inverted | None:
         [first, *others] = number.value
@@ -154,37 +183,39 @@ class Associates:
     # The search
 
     def _search(self, start: Square) -> Inverted:
-        """First those with a term I and then the simplest, until one is met that is known or is of a simpler kind."""
-        waiting: list[tuple[Square, list[_Back]]] = [(start, [])]
-        seen, (best, way), [one] = {start.key}, waiting[0], identity(start.dim, self.ring)
-        for _ in range(MOST_ASSOCIATES):
-            if not waiting:
-                break
-            waiting.sort(key=lambda each: (one not in each[0].value, each[0].size))
-            square, steps = waiting.pop(0)
+        """First those like I + U·V and then the simplest, until one is met that is known or is of a simpler kind."""
+        self._offer_base(start)
+        waiting = [best := _Associate(start, [], is_update=False)]
+        seen, tried = {start.key}, 0
+        while waiting and (tried := tried + 1) <= MOST_ASSOCIATES:
+            waiting.sort(key=lambda each: (not each.is_update, each.square.size))
+            square, steps, _ = waiting.pop(0)
             for neighbour, back in self._neighbours(square):
                 if not neighbour.value:
                     raise NoNormalForm("it has a matrix that is always singular")
-                gains_identity = one in neighbour.value and one not in square.value
-                is_promising = gains_identity or neighbour.dim != square.dim or neighbour.size[-1] <= square.size[-1]
+                is_update = any(self._as_update(neighbour))
+                is_promising = is_update or neighbour.dim != square.dim or neighbour.size[-1] <= square.size[-1]
                 if not (is_promising or neighbour.size in self._sizes):
                     continue
                 normal, scale = self._normalise(neighbour)
-                if normal.key in seen:
-                    continue
-                seen.add(normal.key)
-                own = [scale, back, *steps]
+                found = _Associate(normal, [scale, back, *steps], is_update)
                 if normal.key in self._inverted or _is_plain(normal, start):
-                    return _go_back(self.invert(normal), own)
-                if is_promising:
-                    waiting.append((normal, own))
-                if normal.size < best.size:
-                    best, way = normal, own
-        if way:
-            return _go_back(self.invert(best), way)
+                    return _go_back(self.invert(normal), found.steps)
+                if is_promising and normal.key not in seen:
+                    seen.add(normal.key)
+                    waiting.append(found)
+                    if normal.size < best.square.size and not self._has_more_inverses(normal, start):
+                        best = found
+        if best.steps:
+            return _go_back(self.invert(best.square), best.steps)
         inverted = self.unknowns.invert(start)
         self._offer_inverse(start, inverted)
         return inverted
+
+    def _has_more_inverses(self, square: Square, start: Square) -> bool:
+        """Of matrices. Such an atom hides a long sum, so the square only looks simpler."""
+        new = (labels_of(square.value) - labels_of(start.value)) & self.unknowns.inverses.keys()
+        return any(self.unknowns.inverses[label].dim is not None for label in new)
 
     def _neighbours(self, square: Square) -> Iterator[tuple[Square, _Back]]:
         ring, dim = self.ring, square.dim
@@ -197,20 +228,39 @@ class Associates:
                 before = self._reduce(square, product(square.value, factor.inverse, dim, ring))
                 yield square._replace(value=before), partial(Inverted.times, right=factor, dim=dim, ring=ring)
 
+    def _as_update(self, square: Square) -> Iterator[tuple[Value, Value, int | None]]:
+        """U, V and the dimension that they share, if it is c·I + U·V."""
+        [one] = identity(square.dim, self.ring)
+        if square.dim is not None and one in square.value:
+            update = {diagram: weight for diagram, weight in square.value.items() if diagram != one}
+            yield from as_products(square._replace(value=update), self.ring)
+
     def _exchanges(self, square: Square) -> Iterator[tuple[Square, _Back]]:
         """I + V·U for I + U·V. The determinants are equal, and (I + U·V)⁻¹ = I − U·(I + V·U)⁻¹·V."""
         ring, one = self.ring, identity(square.dim, self.ring)
-        update = ring.subtract(square.value, one)
-        if square.dim is None or len(update) >= len(square.value):
-            return
+        assert all(Weight.of(square.value.get(each, 1)) == Weight.of(1) for each in one)  # it is normalised
 
         def back(left: Value, right: Value, inner: int | None, core: Inverted) -> Inverted:
             change = product(product(left, core.inverse, inner, ring), right, inner, ring)
             return core._replace(inverse=self._reduce(square, ring.subtract(one, change)))
 
-        for left, right, inner in as_products(square._replace(value=update), ring):
+        for left, right, inner in self._as_update(square):
             core = Square(ring.add(identity(inner, ring), product(right, left, square.dim, ring)), inner, square.batch)
             yield core._replace(value=self._reduce(core, core.value)), partial(back, left, right, inner)
+
+    def _offer_base(self, square: Square) -> None:
+        """What it is an update of: the terms that its batch shares, or all but one."""
+        if square.dim is None or len(square.value) < 3:
+            return
+        base = {each: weight for each, weight in square.value.items() if free_nodes({each: 1}) <= {ROW, COLUMN}}
+        updates = sorted(each for each in base if not is_diagonal(each))
+        if len(base) == len(square.value):
+            self.has_choice |= len(updates) > 1
+            if len(updates) < 2 or self._last_update is None:
+                return
+            del base[updates[self._last_update]]
+        if len(base) > 1:
+            self.offer(Square(base, square.dim))
 
     def _offer_parts(self, square: Square) -> None:
         """The numbers that scale its terms, the square atoms in them, and its diagonal terms."""

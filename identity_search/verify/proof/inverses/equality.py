@@ -4,14 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
-from typing import TypeGuard
 
 from identity_search.algebra.atoms import Atoms, IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.matrices import arrays
-from identity_search.algebra.matrices.minors import gram, minor_determinant, minor_inverse
-from identity_search.algebra.matrices.scope import MatrixScope
 from identity_search.algebra.matrices.variants import is_call
 from identity_search.algebra.normal_form import formula_as_part
 from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
@@ -20,11 +17,9 @@ from identity_search.ir.diagram import Piece
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Index, Node
-from identity_search.ir.formula.minors import as_minor
 from identity_search.ir.formula.pivots import is_whole_inverse
 from identity_search.ir.graph import postorder
 from identity_search.ir.monoids import PROD
-from identity_search.ir.rewrite import apply_first
 from identity_search.ir.signature import Sizes
 from identity_search.verify.proof.inverses.associates import Associates
 from identity_search.verify.proof.inverses.existence import calls_and_reciprocals, inverts
@@ -47,21 +42,25 @@ def prove_with_inverses(first: Formula, second: Formula, budget: Budget, effort:
     policies = [Policy(order="kept", is_for_proof=True)]
     if any(map(_has_order, nodes)):
         policies.append(Policy(is_for_proof=True))
+    if any(map(_is_sum_of_factors, nodes)):
+        policies.append(policies[0]._replace(keeps=lambda node, _: _is_sum_of_factors(node)))
     for policy in policies:
-        ring = Ring(Atoms(signature), budget, effort, first.conditions + second.conditions)
-        with suppress(NoNormalForm):
-            if _InverseExpander(difference, ring, policy).is_zero():
-                yield ring.assumptions.minimum({})
+        for last_update in (None, 0, -1):
+            ring = Ring(Atoms(signature), budget, effort, first.conditions + second.conditions)
+            associates = Associates(Unknowns(Reducer(ring, policy)), last_update)
+            with suppress(NoNormalForm):
+                if _InverseExpander(difference, policy, associates).is_zero():
+                    yield ring.assumptions.minimum({})
+            if not associates.has_choice:
+                break
 
 
 class _InverseExpander(Expander):
     """An inverse that may not exist stays an atom of which nothing is known."""
 
-    def __init__(self, part: Part, ring: Ring, policy: Policy) -> None:
-        super().__init__(part, ring, policy)
-        self._reducer = Reducer(ring, policy)
-        self._unknowns = Unknowns(self._reducer)
-        self._associates = Associates(self._unknowns)
+    def __init__(self, part: Part, policy: Policy, associates: Associates) -> None:
+        super().__init__(part, associates.ring, policy)
+        self._associates, self._unknowns, self._reducer = associates, associates.unknowns, associates.unknowns.reducer
         self._logarithms = Logarithms(self._associates, self.scope.dims)
         self._logarithm = cache(self._logarithm_of)
 
@@ -77,17 +76,13 @@ class _InverseExpander(Expander):
         """From the inside out, and the simplest first, so that each matrix can serve as a factor of the later ones."""
         depths: dict[Node, int] = {}
         for node in postorder([*calls]):
-            own = len(calls) if _depends_on_others(node) else node in calls
+            own = len(calls) if node.label == "pinv" else node in calls  # any other call may show its rank
             depths[node] = own + max((depths[child] for child in node.children), default=0)
         for _, level in groupby(sorted(calls, key=depths.__getitem__), depths.__getitem__):
             squares = []
             for call in (each for each in level if inverts(each) or each.label in ("det", "Inverse")):
-                [operand, *_] = call.children
-                if _is_minor(operand):
-                    if inverts(call) and calls[call]:
-                        self._associates.note_invertible(self._logarithm(arrays.determinant(operand)))
-                elif inverts(call) or operand.has_input:
-                    squares.append(self._square(operand)[0])
+                if call.has_input or inverts(call):
+                    squares.append(self._square(call.children[0])[0])
                     if call.label != "det" and calls[call]:
                         self._associates.assume_invertible(squares[-1])
             for square in sorted(squares, key=lambda each: (each.dim is not None, each.size)):
@@ -119,11 +114,7 @@ class _InverseExpander(Expander):
         return square._replace(value=self._reducer.reduce_on(square, square.value)), nodes
 
     def _may_invert(self, node: Node) -> bool:
-        if _is_minor(node):
-            return self._associates.is_almost_never_zero(self._logarithm(arrays.determinant(node)))
-        square = self._square(node)[0]
-        is_taken = self._associates.offer(square)
-        return is_taken or (bool(square.value) and self._associates.is_almost_never_zero(self._of_square(node)))
+        return self._associates.may_invert(self._square(node)[0])
 
     def _function(self, node: Node, guarded: Node) -> Value:
         is_known = all(isinstance(each, Index) for each in guarded.free)
@@ -151,29 +142,35 @@ class _InverseExpander(Expander):
         indices = [each for each in call.indices if isinstance(each, Index)]
         if not is_whole_inverse(call) or any(self.scope[each] != IndexAxis(each, each.dim) for each in indices):
             return self.value(arrays.at(arrays.inverse(matrix), *call.indices))
-        if entry := self._by_whole(call):
-            return self.value(entry)
         square, nodes = self._square(matrix)
         own = dict(zip(square.dims, map(self.scope.node, indices), strict=False))
         return self._ring.substitute(self._associates.invert(square).inverse, nodes | own)
-
-    def _by_whole(self, call: e.MatrixCall) -> Node | None:
-        """The inverse or the determinant of a minor, from the inverse of the whole matrix."""
-        if not (minor := as_minor(call.operands[0])) or not self._may_invert(minor.whole):
-            return None
-        scope = MatrixScope(self.scope, lambda: self._ring, self.scope.least)
-        return apply_first([minor_inverse, minor_determinant], call, scope, self.trace)
 
     def _at_full_rank(self, matrix: e.Array) -> e.Array | None:
         """The pseudo-inverse, if the inverses that the sides compute show that a Gram matrix of it is invertible.
 
         Almost all inputs would not do, since a pseudo-inverse has a value at a lower rank too, and jumps there.
         """
-        for axis in () if matrix.is_complex else (1, 0):
-            if self._associates.is_never_zero(self._logarithm(arrays.determinant(square := gram(matrix, axis)))):
-                factors = [arrays.inverse(square), arrays.transpose(matrix)]
-                return arrays.product(*factors if axis else factors[::-1])
+        turned = arrays.transpose(matrix)
+        for tall in () if matrix.is_complex else (matrix, turned):
+            if self._associates.is_never_zero(self._of_square(gram := self._gram(tall))):
+                inverse = arrays.product(arrays.inverse(gram), arrays.transpose(tall))
+                return inverse if tall is matrix else arrays.transpose(inverse)
         return None
+
+    def _gram(self, matrix: e.Array) -> e.Array:
+        """XᵀX, with a 1 on the diagonal for a column that is left out, and so is 0."""
+        rows, columns = matrix.shape
+        indices = (each for each in matrix.free if isinstance(each, Index))
+        places = (each for each in indices if self.scope[each] == IndexAxis(each, columns))
+        gaps = [each for each in places if not self._reduce(self.value(arrays.at(matrix, Index(rows), each)))]
+        gram = arrays.product(arrays.transpose(matrix), matrix)
+
+        def entry(row: Node, column: Node) -> Node:
+            ones = (e.Mul((e.Equal(row, each), e.Equal(column, each))) for each in gaps)
+            return scalars.add([arrays.at(gram, row, column), *ones])
+
+        return arrays.array(gram.shape, entry)
 
     def _logarithm_of(self, node: Node) -> Value:
         ring = self._ring
@@ -189,13 +186,15 @@ class _InverseExpander(Expander):
         ring = self._ring
         match node:
             case e.MatrixCall("det", (matrix,)):
-                return self._logarithm(cofactor) if (cofactor := self._by_whole(node)) else self._of_square(matrix)
+                return self._of_square(matrix)
             case e.Call("abs" | "sign" as function, (inner,)):
                 return self._logarithms.apply(function, self._logarithm(inner))
             case e.Inverse(value) if self._may_invert(value):
                 return ring.subtract({}, self._logarithm(value))
             case e.Exponential(base, exponent) if e.is_position(exponent) and not exponent.free:
-                if not any(times := self.value(exponent)) and self._may_invert(base):
+                inner = self.scope.inline_entry(base)
+                inner = inner.children[0] if inner.label in ("abs", "sign") else inner
+                if not any(times := self.value(exponent)) and self._may_invert(inner):
                     return ring.multiply(self._logarithm(base), times)
             case e.Reduction(monoid, e.Tuples((index,)), body, None) if monoid == PROD:
                 return self.simplify(self._sum_over(self._logarithm(body), [index]))
@@ -206,15 +205,13 @@ class _InverseExpander(Expander):
         return self._ring.substitute(self._associates.invert(square).logarithm, nodes)
 
 
-def _is_minor(node: Node) -> TypeGuard[e.Array]:
-    return isinstance(node, e.Array) and as_minor(node) is not None
-
-
-def _depends_on_others(node: Node) -> bool:
-    """Whether any other call may be what shows that it has full rank."""
-    return node.label == "pinv" or _is_minor(node)
-
-
 def _has_order(node: Node) -> bool:
     """Whether it orders indices in a sum, where that order may cancel."""
     return e.is_sum(node) and (isinstance(node.binder, e.Range) or len(node.bound) > 1)
+
+
+def _is_sum_of_factors(node: Node) -> bool:
+    """Whether it adds matrices that are not square, as U − mean(U) does. Multiplied out, it hides a low rank."""
+    dims = {each.dim for each in node.free if isinstance(each, Index)}
+    is_plain = isinstance(node, e.Add) and node.has_input and len(node.free) == len(dims) == 2
+    return is_plain and not any(map(is_call, postorder([node])))

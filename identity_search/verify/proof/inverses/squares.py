@@ -94,7 +94,15 @@ def product(left: Value, right: Value, inner: int | None, ring: Ring) -> Value:
 
 
 def as_products(matrix: Square, ring: Ring) -> Iterator[tuple[Value, Value, int | None]]:
-    """Operands of `product` that give it. Each way to cut its first term is tried on the others."""
+    """Operands of `product` that give it."""
+    yield from _cuts(matrix, ring)
+    if len(matrix.value) > 1:  # the numbers in a term go to its left factor, which the terms may have had in common
+        for left, right, inner in _cuts(matrix._replace(value=ring.substitute(matrix.value, TRANSPOSED)), ring):
+            yield ring.substitute(right, TRANSPOSED), ring.substitute(left, TRANSPOSED), inner
+
+
+def _cuts(matrix: Square, ring: Ring) -> Iterator[tuple[Value, Value, int | None]]:
+    """Each way to cut its first term is tried on the others."""
     splits = [each for term in matrix.value.items() for each in factorings(dict([term]), matrix.batch_dims, ring)]
     for first in (each for each in splits if each.terms == splits[0].terms and each.left):
         [(diagram, weight)] = first.left.items()
@@ -106,3 +114,15 @@ def as_products(matrix: Square, ring: Ring) -> Iterator[tuple[Value, Value, int 
         inner = first.inner[0] if first.inner else None
         if not ring.subtract(product(left, right, inner, ring), matrix.value):
             yield left, right, inner
+
+
+def as_minors(matrix: Square, ring: Ring) -> Iterator[tuple[Square, int, int, Weight]]:
+    """A, i, j and c, if it is A with zeros in row i and column j, and c where they cross. i and j are of the batch."""
+    places = [node for node, dim in matrix.batch_dims.items() if dim == matrix.dim]
+    for i, j in ((i, j) for i in places for j in places):
+        whole = {each: weight for each, weight in matrix.value.items() if free_nodes({each: 1}).isdisjoint((i, j))}
+        row, column = ring.edge(EQUAL, ROW, i), ring.edge(EQUAL, COLUMN, j)
+        kept = ring.multiply(ring.subtract(constant(1), row), ring.subtract(constant(1), column))
+        rest = ring.subtract(matrix.value, ring.multiply(kept, whole))
+        if whole and rest.keys() == ring.multiply(row, column).keys():
+            yield matrix._replace(value=whole), i, j, Weight.of(*rest.values())
