@@ -96,6 +96,7 @@ IDENTITIES = {
     "triangle": ("inv(tril(A))", "tril(inv(triu(A.T)).T)", [("tril(", "triu(")]),
     "diagonal of a triangle": ("diag(inv(triu(A)))", "1 / diag(A)", [("1 /", "2 /")]),
     "substitution": ("solve(tril(A), tril(A) @ x)", "x", [("x", "A @ x")]),
+    "triangle in parts": ("solve(diag(diag(A)) + tril(A, -1), x)", "inv(A - triu(A, 1)) @ x", [("A - ", "A + ")]),
     "lemma": ("det(A + U @ V)", f"det(A) * det({CORE})", [("det(A) *", "")]),
     "lemma with C": (
         "slogdet(A + U @ C @ V)[1]",

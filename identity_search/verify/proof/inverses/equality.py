@@ -26,7 +26,7 @@ from identity_search.verify.proof.inverses.existence import calls_and_reciprocal
 from identity_search.verify.proof.inverses.factors import Logarithms
 from identity_search.verify.proof.inverses.kronecker import split_kronecker_calls
 from identity_search.verify.proof.inverses.reduction import Reducer
-from identity_search.verify.proof.inverses.squares import Square, as_square
+from identity_search.verify.proof.inverses.squares import Square, as_square, by_sides
 from identity_search.verify.proof.inverses.unknowns import Unknowns
 
 
@@ -111,7 +111,8 @@ class _InverseExpander(Expander):
         body, axes = (node.body, node.axes) if isinstance(node, e.Array) else (node, ())
         own = list(map(self.scope.node, axes))
         square, nodes = as_square(self._reduce(self.value(body)), own, self.scope.dims, self._ring)
-        return square._replace(value=self._reducer.reduce_on(square, square.value)), nodes
+        value = by_sides(square.value, self._ring) if self._policy.order == "cancelled" else square.value
+        return square._replace(value=self._reducer.reduce_on(square, value)), nodes
 
     def _may_invert(self, node: Node) -> bool:
         return self._associates.may_invert(self._square(node)[0])
@@ -206,7 +207,9 @@ class _InverseExpander(Expander):
 
 
 def _has_order(node: Node) -> bool:
-    """Whether it orders indices in a sum, where that order may cancel."""
+    """Whether it orders indices in a sum, where that order may cancel; or in a triangle, which has several forms."""
+    if isinstance(node, e.Less):
+        return not node.has_input
     return e.is_sum(node) and (isinstance(node.binder, e.Range) or len(node.bound) > 1)
 
 

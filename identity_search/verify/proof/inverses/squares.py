@@ -7,7 +7,7 @@ from typing import NamedTuple
 from identity_search.algebra.hoisting import MAX_ORIENTATIONS
 from identity_search.algebra.matrices.structure import COLUMN, INNER, ROW, factorings, free_nodes
 from identity_search.algebra.ring import Ring, Value, constant
-from identity_search.ir.diagram import EQUAL, Diagram, flatten_pieces
+from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Diagram, flatten_pieces
 from identity_search.ir.signature import Shape
 from identity_search.ir.weight import Weight
 
@@ -72,6 +72,15 @@ def as_square(value: Value, own: Sequence[int], dims: Mapping[int, int], ring: R
         nodes = dict(zip([*own, *order], empty.dims, strict=True))
         found.append((empty._replace(value=ring.substitute(value, nodes)), {new: old for old, new in nodes.items()}))
     return min(found, key=lambda each: each[0].terms()) if len(found) > 1 else found[0]
+
+
+def by_sides(matrix: Value, ring: Ring) -> Value:
+    """If it has a triangle, each term above, on or below the diagonal. A − triu(A, 1) and tril(A) are then the same."""
+    edges = (edge for diagram in matrix for edge in flatten_pieces(diagram)[1])
+    if not any(label in (LESS, AT_MOST) and set(nodes) == {ROW, COLUMN} for label, nodes in edges):
+        return matrix
+    sides = ring.edge(LESS, ROW, COLUMN), ring.edge(EQUAL, ROW, COLUMN), ring.edge(LESS, COLUMN, ROW)
+    return ring.multiply(matrix, ring.add(*sides))
 
 
 def placings(batch: Mapping[int, int], dims: Mapping[int, int]) -> Iterator[dict[int, int]]:
