@@ -23,8 +23,9 @@ from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.linear import inequality, within
 from identity_search.ir.formula.scalars import conjunction, multiply, negation
 from identity_search.ir.monoids import PROD
+from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.plan.contraction import contract
-from identity_search.plan.factors import Factor, as_number, weighted_sum
+from identity_search.plan.factors import Factor, all_nodes, as_number, operands_of, weighted_sum
 
 MOST_AXES = 10
 """More distinct indices take at least 11¹¹ steps, which is out of reach, and their program takes long to write."""
@@ -60,7 +61,8 @@ class Dense:
         kept = tuple(range(len(part.axes)))
         if unread := [node for node in dims if node not in kept and all(node not in each.nodes for each in factors)]:
             factors[0] = weighted_sum([(1, factors[0])], (*factors[0].nodes, *unread), dims)
-        return Derivation((), contract(factors, kept, dims).tree, self._setting.signature.least).built_on(forms)
+        value = _refine_fit(contract(factors, kept, dims), factors)
+        return Derivation((), value.tree, self._setting.signature.least).built_on(forms)
 
     def _scan(self, part: Part) -> Derivation | None:
         """A sum of terms times the gates that they pass is the loop `h = a[t] * h + b[t]`, which a scan follows."""
@@ -93,10 +95,33 @@ def _conditions(binder: e.Binder, scope: IndexScope, ring: Ring) -> list[Node]:
     return [negation(e.Equal(*pair)) for pair in combinations(binder.indices, 2)]
 
 
+def _refine_fit(fit: Factor, factors: Sequence[Factor]) -> Factor:
+    """`lstsq` is read as `pinv(X) @ y`, whose residuals err by the condition number of X. One more step mends that."""
+    inverse, *others = factors
+    operation = inverse.tree.operation
+    if not (isinstance(operation, LinearAlgebra) and operation.function == "pinv" and len(others) == 1):
+        return fit
+    [matrix], [targets], (*_, columns, rows) = operands_of(inverse), others, inverse.nodes
+    if set(all_nodes(factors)) - set(fit.nodes) != {rows} or columns in targets.nodes:
+        return fit
+    fitted = contract([matrix, fit], tuple(rows if node == columns else node for node in fit.nodes))
+    residuals = weighted_sum([(1, targets), (-1, fitted)], fitted.nodes)
+    return weighted_sum([(1, fit), (1, contract([inverse, residuals], fit.nodes))], fit.nodes)
+
+
 def _factors(body: Node, summed: Sequence[e.Index]) -> list[Node]:
     """The last factor apart, so that a matrix product is one. Not so a divisor, or what would move out of the sum."""
+    match body:
+        case e.Where(test, e.Mul((first, second))) if _is_pseudo_inverse(first) and not test.has_input:
+            return [first, e.Where(test, second)]
     if isinstance(body, e.Mul) and not isinstance(body.factors[-1], e.Inverse):
         pair = [multiply(body.factors[:-1]), body.factors[-1]]
         if all(each.free.issuperset(summed) for each in pair):
             return pair
     return [body]
+
+
+def _is_pseudo_inverse(node: Node) -> bool:
+    if isinstance(node, e.Entry) and isinstance(node.array, e.Array):
+        return _is_pseudo_inverse(node.array.body)
+    return node.label == "pinv"

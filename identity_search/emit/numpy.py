@@ -62,7 +62,13 @@ _TABLE: dict[str, Template | str] = {
 class NumPy(Python):
     module, routines, permute, plain_bits = "np", "arrays", "transpose", 126
     calls = EXACT_CALLS
-    typed_spellings = MappingProxyType({"sum_over": Template("{0}.sum({1})", ATOM, ATOM)})
+    typed_spellings = MappingProxyType(
+        {
+            "sum_over": Template("{0}.sum({1})", ATOM, ATOM),
+            "matrix_det": Template("det_of_minors({0})"),
+            "matrix_log_abs_det": Template("log_abs_det_of_minors({0})"),
+        }
+    )
     takes_bare_numbers = frozenset({*COMPARISONS, "where", "divide", "maximum", "minimum"})
 
     def __init__(self, answer: Answer) -> None:

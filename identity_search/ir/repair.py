@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from identity_search.ir.graph import postorder
 from identity_search.ir.tree import Tree
 
 
@@ -23,3 +24,7 @@ class Repair(NamedTuple):
     """Whether it is no known part. Its lost entries then become nan, which the repair of the whole result meets."""
     pivots: bool = False
     """Whether it inverts a matrix that the part does not, or one that has errors of its own."""
+
+    @property
+    def typed_steps(self) -> set[Tree]:
+        return set(postorder([self.typed] if self.typed else []))

@@ -4,7 +4,6 @@
 numbers, and the sum over all pairs in tiles. A comparison of such a value becomes a `Decided` step.
 """
 
-from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -14,41 +13,40 @@ from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD, extreme_towards
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Signature
-from identity_search.ir.tree import ONE, Tree, apply, with_children
+from identity_search.ir.tree import ONE, Tree, with_children
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.entrywise import COMPARISONS, function_of, is_indicator
-from identity_search.ops.library import LibraryCall
-from identity_search.ops.pivots import Normal, PivotsRepaired
+from identity_search.ops.pivots import PivotsRepaired
 from identity_search.ops.reduction import Reduce, monoid_of, selects
-from identity_search.ops.repair import Decided, Filter, Parameter, Repaired, Routine, SafeRoute, Trait, Untied
+from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait, Untied
 from identity_search.ops.scan import has_gates
+from identity_search.plan.again import in_wider_numbers
 from identity_search.plan.factors import (
     Factor,
     apply_operation,
     entrywise,
-    number,
     on_axes,
     operands_of,
     reapply,
     select_where,
     weighted_sum,
 )
-from identity_search.plan.forward_error import Unbounded, forward_error
 from identity_search.plan.hazards import (
     fold_keys,
     keys_of,
+    nan_unless_finite,
     nan_witnesses,
     signed_factors,
     split_arguments,
     underflow_floor,
 )
-from identity_search.plan.pivots import cut_off_in, jitter, own_steps, soften
+from identity_search.plan.pivots import own_steps, tested_form
 from identity_search.plan.rounding import Magnitudes, Peak, Region, gauge, is_sum, quick_magnitude, total
 from identity_search.plan.rows import at_places
 from identity_search.plan.stored_entries import SparseLowering
 from identity_search.plan.term_sizes import term_sizes
 from identity_search.plan.ties import tie_gauges
-from identity_search.plan.tiles import Tiling, fresh_nodes, parameter, work_of
+from identity_search.plan.tiles import Tiling, fresh_nodes, work_of
 
 
 class Filters:
@@ -86,44 +84,16 @@ class Filters:
         wanted, steps = set(programs), postorder(programs)
         for step in reversed(steps):
             if step in wanted:
-                own = self._own_steps(self._repairs[step]) if step in self._repairs else []
+                own = own_steps(self._repairs[step], self._signature) if step in self._repairs else []
                 wanted.update({child for each in (step, *own) for child in each.children}.difference(own))
         return [step for step in steps if step in wanted]
 
-    def _own_steps(self, repair: Repair) -> list[Tree]:
-        return own_steps(repair.step, _typed_steps(repair), self._signature) if repair.pivots else []
-
     def _filter_pivots(self, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
-        typed, own = _typed_steps(repair), self._own_steps(repair)
-        if not own:
+        if not (tested := tested_form(repair, copies, self._expansions, self._signature)):
             return with_children(repair.step, [copies[child] for child in repair.step.children])
-        soft = soften(own, copies, cut_off_in(typed))
-        value, below = soft[repair.step], ChainMap(soft, dict(copies))
-        tests = {child for each in soft.values() for child in each.children if isinstance(child.operation, Normal)}
-        steps = [each for each in postorder([value]) if each in soft.values() or each in tests]
-        inputs = [each for each in postorder([repair.typed or value]) if each.input is not None]
-        conditions = [_times_zero(total(gauge("peak", each) for each in inputs))]
-        for step in filter(self._expansions.__contains__, own):
-            inner = self._expansions[step]
-            region = Region(soft[step], {below.get(each, each) for each in inner.atoms}, self._signature.inputs)
-            conditions += _hazards(region, {below.get(each, each) for each in _typed_steps(inner)})
-        try:
-            magnitude = forward_error(steps) or total([])
-        except Unbounded:
-            magnitude = entrywise("nan_where", entrywise("less", number(0), number(1)), number(0)).tree
-        trial = apply(Parameter((), "", "trial", "integer"), shape=())
-        moved = jitter(steps, trial)
-
-        def in_trial(step: Tree, children: list[Tree]) -> Tree:
-            """A filter below may share an inverse, and answers for its own value."""
-            return step if isinstance(step.operation, Filter) else moved.get(step) or with_children(step, children)
-
-        results = transform([value, magnitude], in_trial)
-        again, captured = _again(
-            [*results, total(conditions)], self._signature, set(postorder(moved.values())) - set(postorder([value]))
-        )
-        operands = [_spread(each, value) for each in (value, magnitude, total(conditions))]
-        route = self._safe_route(repair.typed)
+        results, again, captured = tested
+        operands, route = [_spread(each, repair.step) for each in results], self._safe_route(repair.typed)
+        has_shared_work = route and len(repair.step.shape) > 1
         return apply_operation(
             PivotsRepaired,
             [*operands, *(Factor(each, fresh_nodes(each, at)) for at, each in enumerate(captured, 1))],
@@ -131,8 +101,8 @@ class Filters:
             typed=route,
             fast_work=work_of(postorder([repair.step])),
             traits=("compared",) if meets_jump else (),
-            again=again._replace(places=(trial,)),
-            whole=self._tiling.whole_route(repair.typed) if route and repair.typed and len(value.shape) > 1 else None,
+            again=again,
+            whole=self._tiling.whole_route(repair.typed) if has_shared_work and repair.typed else None,
         ).tree
 
     def _is_written_out(self, step: Tree, written: Collection[Tree]) -> bool:
@@ -143,8 +113,9 @@ class Filters:
 
     def _filter(self, value: Tree, repair: Repair, copies: Mapping[Tree, Tree], meets_jump: bool) -> Tree:
         region = Region(value, {copies[each] for each in repair.atoms if each in copies}, self._signature.inputs)
-        typed = {copies.get(each, each) for each in _typed_steps(repair)}
+        typed = {copies.get(each, each) for each in repair.typed_steps}
         is_local = repair.skips and not region.has_mask and (_has_one_range(region) or not region.depth[value])
+        is_local &= not any(each.operation and each.operation.takes_matrices for each in set(region.atoms) - typed)
         peak: Peak = "peak_without_nan" if is_local else "peak"
         is_sparse = bool(self._lowering.inputs)
         fine = rough = None
@@ -155,14 +126,14 @@ class Filters:
         floor = None if is_sparse else underflow_floor(region, peak)
         witnesses = [each for each in nan_witnesses(region, typed, is_local) if not is_sparse or len(each.shape) < 2]
         conditions = [gauge("peak_without_nan", each) for each in split_arguments(region, typed)]
-        conditions += [_times_zero(total(gauge("peak", each) for each in witnesses))] if witnesses else []
+        conditions += [nan_unless_finite(witnesses)] if witnesses else []
         conditions += [] if is_sparse else [gauge("nan_if_negative", each) for each in signed_factors(region, typed)]
         conditions += (ties := [] if is_sparse else tie_gauges(region, typed))
         condition = total(conditions)
         meets_inner = any(each.is_inner for each in self._repairs.values()) and not repair.is_inner
         if not (fine or floor or conditions or meets_inner or _regroups(region)):
             return value
-        again, captured = _again([value, _plus(fine, floor), condition], self._signature)
+        again, captured = in_wider_numbers([value, _plus(fine, floor), condition], self._signature)
         operands = [_spread(each, value) for each in (value, _plus(rough, floor), condition)]
         route = self._safe_route(repair.typed)
         return apply_operation(
@@ -187,8 +158,8 @@ class Filters:
         value = _without_ties(value) if self._tiling.has_gradients and not is_one_routine else value
         region = Region(value, (), self._signature.inputs)
         floor = _plus(underflow_floor(region, "peak_without_nan"), None)
-        condition = _times_zero(total(gauge("peak", each) for each in keys)) if keys else total([])
-        again, captured = _again([value, floor, condition], self._signature)
+        condition = nan_unless_finite(keys) if keys else total([])
+        again, captured = in_wider_numbers([value, floor, condition], self._signature)
         operands = [_spread(each, value) for each in (value, floor, condition)]
         return apply_operation(
             Repaired,
@@ -261,19 +232,6 @@ class Filters:
         return Routine("term_sizes", (self._tiling.in_tiles(sizes),), places=places)
 
 
-def _typed_steps(repair: Repair) -> set[Tree]:
-    return set(postorder([repair.typed] if repair.typed else []))
-
-
-def _hazards(region: Region, typed: Collection[Tree]) -> list[Tree]:
-    """The conditions of the functions and comparisons that an expansion has split."""
-    return [
-        *(gauge("peak_without_nan", each) for each in split_arguments(region, typed)),
-        *(gauge("nan_if_negative", each) for each in signed_factors(region, typed)),
-        *tie_gauges(region, typed),
-    ]
-
-
 def _without_ties(value: Tree) -> Tree:
     """Where two parts of an extreme tie, neither knows its share of the gradient, so the repair gets the entry."""
     folded: set[Tree] = set()
@@ -307,11 +265,6 @@ def _plus(magnitude: Tree | None, floor: Tree | None) -> Tree:
     return weighted_sum([(1, each) for each in terms], terms[0].nodes if terms else ()).tree
 
 
-def _times_zero(scalar: Tree) -> Tree:
-    """0, unless it is not finite."""
-    return weighted_sum([(0, Factor(scalar, ()))], ()).tree
-
-
 def _regroups(region: Region) -> bool:
     """Whether it multiplies or adds sums, which may overflow or meet an infinity where the terms as typed do not."""
     return any(
@@ -340,47 +293,6 @@ def _entrywise_sources(step: Tree, repairs: Collection[Tree]) -> list[Tree]:
         if each not in repairs and each.entries == "number" and each.operation and not each.operation.is_discontinuous:
             found += [child for child in dict.fromkeys(each.children) if child not in found]
     return [each for each in found if each in repairs]
-
-
-def _again(results: Sequence[Tree], signature: Signature, moving: Collection[Tree] = ()) -> tuple[Routine, list[Tree]]:
-    """The same steps as a routine that takes wider numbers, and the steps that it captures.
-
-    What is compared or rounded stays in the inputs' own precision, since that decides how it falls. The steps
-    that are `moving` differ from call to call.
-    """
-
-    def is_captured(step: Tree, is_wide: bool) -> bool:
-        return step not in moving and _is_captured(step, is_wide, signature)
-
-    def keeps_width(step: Tree) -> bool:
-        return step in moving or not keys_of(step)
-
-    stand_ins: dict[tuple[Tree, bool], Tree] = {}
-    copies: dict[tuple[Tree, bool], Tree] = {}
-    wanted = {(each, True) for each in results}
-    steps = postorder(results)
-    for step in reversed(steps):
-        for is_wide in (True, False):
-            if (step, is_wide) in wanted and not is_captured(step, is_wide):
-                wanted.update((child, is_wide and keeps_width(step)) for child in step.children)
-    for step in steps:
-        for is_wide in (each for each in (True, False) if (step, each) in wanted):
-            if is_captured(step, is_wide):
-                copies[step, is_wide] = stand_ins[step, is_wide] = parameter(f"kept{len(stand_ins) + 1}", step)
-            else:
-                children = [copies[child, is_wide and keeps_width(step)] for child in step.children]
-                copies[step, is_wide] = with_children(step, children)
-    widened = tuple(each for (_, is_wide), each in stand_ins.items() if is_wide and each.entries == "number")
-    routine = Routine("again", tuple(copies[each, True] for each in results), tuple(stand_ins.values()), (), widened)
-    return routine, [step for step, _ in stand_ins]
-
-
-def _is_captured(step: Tree, is_wide: bool, signature: Signature) -> bool:
-    if isinstance(step.operation, Filter | LibraryCall):
-        return True
-    if is_wide:
-        return step.entries == "number" and bool(keys_of(step))
-    return step.input is not None and not signature.inputs[step.input].sparse
 
 
 def _nan_traits(repair: Repair, is_local: bool, typed: Collection[Tree]) -> list[Trait]:

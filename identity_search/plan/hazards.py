@@ -23,6 +23,7 @@ from identity_search.plan.factors import (
     number,
     on_axes,
     raise_to,
+    weighted_sum,
 )
 from identity_search.plan.rounding import Peak, Region, gauge, product, total
 
@@ -52,6 +53,11 @@ def _of_solution(step: Tree, typed: Collection[Tree]) -> list[Tree]:
     matrix = step.children[0]
     is_sum = step.operation.triangle and matrix in typed and matrix.operation and not matrix.operation.only_moves
     return [step, matrix] if is_sum else [step]
+
+
+def nan_unless_finite(arrays: Sequence[Tree]) -> Tree:
+    """One number, which is 0 if all their entries are finite."""
+    return weighted_sum([(0, Factor(total(gauge("peak", each) for each in arrays), ()))], ()).tree
 
 
 def fold_keys(root: Tree) -> list[Tree]:

@@ -4,9 +4,11 @@ An inverse amplifies the errors of its matrix, so no step above it can be tested
 """
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
-from identity_search.ir.graph import postorder
+from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD
+from identity_search.ir.repair import Repair
 from identity_search.ir.signature import Shape, Signature
 from identity_search.ir.tree import Tree, apply, with_children
 from identity_search.ops.arithmetic import Combine, is_constant
@@ -15,15 +17,60 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.pivots import Jittered, JitteredInNorm, Normal, SoftAlgebra
 from identity_search.ops.reduction import monoid_of
+from identity_search.ops.repair import Filter, Parameter, Routine
 from identity_search.ops.solvers import Shifted
-from identity_search.plan.factors import Factor, apply_operation, on_axes
-from identity_search.plan.rounding import Region, is_sum
+from identity_search.plan.again import in_wider_numbers
+from identity_search.plan.factors import Factor, apply_operation, entrywise, number, on_axes
+from identity_search.plan.forward_error import Unbounded, forward_error
+from identity_search.plan.hazards import nan_unless_finite, signed_factors, split_arguments
+from identity_search.plan.rounding import Region, gauge, is_sum, total
+from identity_search.plan.ties import tie_gauges
 
 _ONE_ROUNDING = ("divide", "power")
 
 
-def own_steps(root: Tree, typed: Collection[Tree], signature: Signature) -> list[Tree]:
+class TestedForm(NamedTuple):
+    results: list[Tree]
+    """The value, the magnitude of its errors, and a condition number."""
+    again: Routine
+    captured: list[Tree]
+
+
+def tested_form(
+    repair: Repair, below: Mapping[Tree, Tree], expansions: Mapping[Tree, Repair], signature: Signature
+) -> TestedForm | None:
+    """`below` has the steps that it reads, with their filters. The `expansions` inside it get none of their own."""
+    if not (own := own_steps(repair, signature)):
+        return None
+    soft = _soften(own, below, _cut_off_in(repair.typed_steps))
+    value, copies = soft[repair.step], {**below, **soft}
+    tests = {child for each in soft.values() for child in each.children if isinstance(child.operation, Normal)}
+    steps = [each for each in postorder([value]) if each in soft.values() or each in tests]
+    conditions = [nan_unless_finite([each for each in postorder([repair.typed or value]) if each.input is not None])]
+    for inner in filter(None, map(expansions.get, own)):
+        region = Region(soft[inner.step], {copies.get(each, each) for each in inner.atoms}, signature.inputs)
+        conditions += _hazards(region, {copies.get(each, each) for each in inner.typed_steps})
+    try:
+        magnitude = forward_error(steps) or total([])
+    except Unbounded:
+        magnitude = entrywise("nan_where", entrywise("less", number(0), number(1)), number(0)).tree
+    trial, condition = apply(Parameter((), "", "trial", "integer"), shape=()), total(conditions)
+    moved = _jitter(steps, trial)
+
+    def in_trial(step: Tree, children: list[Tree]) -> Tree:
+        """A filter below may share an inverse, and answers for its own value."""
+        return step if isinstance(step.operation, Filter) else moved.get(step) or with_children(step, children)
+
+    moving = set(postorder(moved.values())) - set(postorder([value]))
+    again, captured = in_wider_numbers([*transform([value, magnitude], in_trial), condition], signature, moving)
+    return TestedForm([value, magnitude, condition], again._replace(places=(trial,)), captured)
+
+
+def own_steps(repair: Repair, signature: Signature) -> list[Tree]:
     """Those that the part as typed lacks: its sums and products, and all that comes from a pivot."""
+    if not repair.pivots:
+        return []
+    root, typed = repair.step, repair.typed_steps
     steps, pivoted = postorder([root]), set[Tree]()
     for step in steps:
         if step not in typed and ((step.operation and step.operation.takes_matrices) or pivoted & set(step.children)):
@@ -41,7 +88,7 @@ def own_steps(root: Tree, typed: Collection[Tree], signature: Signature) -> list
     return own[::-1]
 
 
-def soften(steps: list[Tree], below: Mapping[Tree, Tree], cut_off: Shape) -> dict[Tree, Tree]:
+def _soften(steps: list[Tree], below: Mapping[Tree, Tree], cut_off: Shape) -> dict[Tree, Tree]:
     """A copy of each step that gives nan where a pivot is singular. `below` has the copies of what they read."""
     copies: dict[Tree, Tree] = {}
     for step in steps:
@@ -61,7 +108,7 @@ def soften(steps: list[Tree], below: Mapping[Tree, Tree], cut_off: Shape) -> dic
     return copies
 
 
-def jitter(steps: list[Tree], trial: Tree) -> dict[Tree, Tree]:
+def _jitter(steps: list[Tree], trial: Tree) -> dict[Tree, Tree]:
     """A copy of each step, with each rounding up to it drawn anew in each trial.
 
     Any change of the operands does that for most. It does not for a term that a larger one absorbs, so sums move too.
@@ -89,7 +136,16 @@ def jitter(steps: list[Tree], trial: Tree) -> dict[Tree, Tree]:
     return copies
 
 
-def cut_off_in(typed: Collection[Tree]) -> Shape:
+def _hazards(region: Region, typed: Collection[Tree]) -> list[Tree]:
+    """The conditions of the functions and comparisons that an expansion has split."""
+    return [
+        *(gauge("peak_without_nan", each) for each in split_arguments(region, typed)),
+        *(gauge("nan_if_negative", each) for each in signed_factors(region, typed)),
+        *tie_gauges(region, typed),
+    ]
+
+
+def _cut_off_in(typed: Collection[Tree]) -> Shape:
     """The shape of the matrix of a `pinv` among the steps, if there is one."""
     calls = (step for step in typed if isinstance(step.operation, LinearAlgebra) and step.operation.function == "pinv")
     return tuple(sorted({dim for step in calls for dim in step.shape[-2:]}))

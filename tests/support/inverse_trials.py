@@ -130,7 +130,7 @@ class InverseTrial:
                 continue
             record["exact"] += 1
             got = fast(*arguments)
-            is_exact = all(isinstance(each, int | Fraction) for each in np.ravel(got))
+            is_exact = all(isinstance(each, int | np.integer | Fraction) for each in np.ravel(got))
             if not (is_exact and np.array_equal(got, wanted)):
                 record["wrong"].append(f"on fractions: {np.ravel(got)[:4]} for {np.ravel(wanted)[:4]}")
 

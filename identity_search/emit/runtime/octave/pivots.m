@@ -12,7 +12,10 @@ function value = repair_pivots(value, magnitude, condition, one, again, varargin
         value = cast(better, class(value));
     end
     if is_costly(lost, cheapest_route(lost, routes)) && condition * eps <= tolerance
-        errors = abs(again(1, 1) - better) + abs(again(1, 2) - better);
+        errors = 0;
+        for trial = 1:4
+            errors = errors + abs(again(1, trial) - better) / 2;
+        end
         lost = lost & ~(are_accurate(better, errors, tolerance) & isfinite(better));
         if typed_work(lost, cheapest_route(lost, routes)) > 1e9
             changes = (abs(again(1, -1) - better) + abs(again(1, -2) - better)) / 1000;

@@ -29,13 +29,13 @@ from identity_search.emit.runtime.shared.repairs import (
 )
 
 PIVOT_TOLERANCE = 1e-7
-"""For an estimate of the error that is about ten times too large. No sum of the part follows that could cancel."""
+"""For an estimate that is several times the real error. No sum of the part follows that could cancel."""
 
 SINGULAR = 1e-3
 """A roundoff times the condition number. The long sums in a singular matrix leave it at least this."""
 
 JITTER = 8
-"""Units in the last place, at most. The change that it makes is about ten times the real error."""
+"""Units in the last place, at most. The change that it makes is three to ten times the real error."""
 
 GIVEN_JITTER = 1000
 """Times `JITTER`. The change that the data make then stands out from the roundings of a stable form."""
@@ -72,11 +72,13 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
         better, magnitude, condition = again(wide, 0)
         lost, value = in_doubt(better, magnitude, condition, tolerance, wide), in_type_of(better, value)
     if is_costly(lost, route_for(lost)) and not is_spoilt(condition, tolerance, wide):
-        errors = entries_at(largest_change(better, again, wide, 1), lost)
+        errors = entries_at(largest_change(better, again, wide, 1, 2), lost)
+        if holds_anywhere(errors > tolerance / 10 * abs(entries_at(better, lost))):  # both may be small by chance
+            errors = xp.maximum(errors, entries_at(largest_change(better, again, wide, 3, 4), lost))
         is_lost = in_every_batch(~are_accurate(entries_at(better, lost), errors, better, tolerance))
         lost, errors = lost[is_lost], errors[is_lost]
         if typed_work(lost, route_for(lost)) > PATIENCE:
-            changes = entries_at(largest_change(better, again, wide, -1), lost)
+            changes = entries_at(largest_change(better, again, wide, -1, -2), lost)
             lost = lost[are_unstable(errors, changes / GIVEN_JITTER)]
     if len(lost) and getattr(value, "requires_grad", False) and holds_anywhere(~xp.isfinite(value)):
         lost = every_entry(value)
@@ -86,7 +88,7 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
 def with_trials(again: Any, wide: Any, tolerance: float) -> tuple[Array, Array, Any]:
     """With no branch: the value, a magnitude that is infinite for each entry that is lost, and the condition."""
     value, _, condition = again(wide, 0)
-    is_kept = are_accurate(value, largest_change(value, again, wide, 1), value, tolerance)
+    is_kept = are_accurate(value, largest_change(value, again, wide, 1, 2, 3), value, tolerance)
     return value, xp.where(is_kept, 0, math.inf), condition
 
 
@@ -118,10 +120,12 @@ def is_spoilt(condition: Any, tolerance: float, one: Any) -> bool:
     return holds_anywhere(~(scalar_array(condition) * float(xp.finfo(one.dtype).eps) <= tolerance))
 
 
-def largest_change(value: Array, again: Any, wide: Any, sign: int) -> Array:
-    """In two trials. It is nan where the value is not finite."""
-    first, second = (abs(again(wide, sign * trial)[0] - value) for trial in (1, 2))
-    return scalar_array(xp.maximum(first, second) + 0 * abs(value))
+def largest_change(value: Array, again: Any, wide: Any, *trials: int) -> Array:
+    """It is nan where the value is not finite."""
+    largest = 0 * abs(value)
+    for trial in trials:
+        largest = xp.maximum(largest, abs(again(wide, trial)[0] - value))
+    return scalar_array(largest)
 
 
 def jitter(x: Array, trial: int, salt: int) -> Array:
