@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -135,6 +136,14 @@ def test_a_reading_with_inverses_is_shown_in_matrices_and_keeps_its_value(formul
     shown = shown_reading(replace(answer, source=Source("python", "slow.py:f", "f", reading=reading)))
     assert shown.count(" for ") <= formula.count(" for "), shown
     assert np.allclose(by_numpy(shown, values), wanted), shown
+
+
+def test_a_kronecker_product_is_shown_as_one_with_its_factors_in_order():
+    answer = chosen("inv(kron(B, A.T))", *INPUTS)
+    assert re.search(r"= \(?B⁻¹\)?⊗\(", text.render(answer))
+    reading = formula_text(lower("inv(kron(B, A.T))", answer.signature))
+    shown = shown_reading(replace(answer, source=Source("python", "slow.py:f", "f", reading=reading)))
+    assert "kron(B, A.T)" in shown
 
 
 def test_a_size_at_which_an_identity_pays_is_suggested_and_gives_the_promised_cost():

@@ -66,7 +66,22 @@ def abbreviate(answer: Answer) -> Abbreviated:
 
 def _as_returned(result: Math, answer: Answer) -> Math:
     shape, layout = answer.signature.result, answer.signature.result_layout
+    if layout == (2, 2) and (product := _as_kronecker(result)):
+        return product
     return maths.reshape(result, axis_lengths(shape, layout, answer.signature)) if layout else result
+
+
+def _as_kronecker(array: Math) -> Math | None:
+    """A⊗B, if entry [i,j,l,q] is A[i,l]·B[j,q]."""
+    if array.kind != "array":
+        return None
+    entry, *axes = array.parts
+    factors = maths.factors_of([entry])
+    matrices = {each.parts[1:]: each.parts[0] for each in factors if each.kind == "indexed"}
+    places = (tuple(axes[::2]), tuple(axes[1::2]))
+    if len(factors) != 2 or set(matrices) != set(places):
+        return None
+    return Math("kronecker", tuple(matrices[place] for place in places), rank=2)
 
 
 class _Namer:

@@ -46,6 +46,10 @@ class _InMatrices:
                 return self._named.get(name, node)
             case ast.ListComp() if array := self._array(node):
                 return array
+            case ast.Call(ast.Name("reshape"), [ast.ListComp() as blocks, *lengths]) if whole := self._kronecker(
+                blocks, lengths
+            ):
+                return whole
             case ast.Call() if product := self._product(node, {}):
                 return product
             case ast.Call(
@@ -72,6 +76,19 @@ class _InMatrices:
         while isinstance(entry, ast.ListComp) and len(axes) < 2 and (axis := self._axis(entry)):
             entry, axes = entry.elt, axes | axis
         return self._whole(entry, axes) if axes else None
+
+    def _kronecker(self, blocks: ast.ListComp, lengths: list[ast.expr]) -> ast.expr | None:
+        """For an array of four axes that is reshaped to a matrix with the first two as its rows."""
+        entry: ast.expr = blocks
+        axes: list[_Axes] = []
+        while isinstance(entry, ast.ListComp) and (axis := self._axis(entry)):
+            entry, axes = entry.elt, [*axes, axis]
+        if len(axes) != 4:
+            return None
+        n, m, p, q = (ast.unparse(*axis.values()) for axis in axes)
+        is_joined = list(map(ast.unparse, lengths)) == [f"{n} * {m}", f"{p} * {q}"]
+        pair = self._factors(entry, axes[0] | axes[2], axes[1] | axes[3]) if is_joined else None
+        return _call("kron", *pair) if pair else None
 
     def _axis(self, node: ast.ListComp | ast.GeneratorExp) -> _Axes:
         """Empty unless it has one loop, over a whole dimension."""
