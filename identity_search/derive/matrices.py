@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.matrices.scope import MatrixScope
-from identity_search.algebra.matrices.variants import calls_in, variants
+from identity_search.algebra.matrices.variants import by_inverse, calls_in, variants
 from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
@@ -53,9 +53,14 @@ class Shortcuts:
         typed, best, to_beat = part, None if start is plain else start, self._time(start.program)
         for matrix in matrices:
             earlier = trace
-            for node, own in list(variants(part.node, matrix, scope)):
-                if any(_is_no_simpler(call, matrix) for call in calls_in(node, scope)):
-                    continue
+            offered = [
+                each
+                for each in list(variants(part.node, matrix, scope))
+                if not any(_is_no_simpler(call, matrix) for call in calls_in(each.node, scope))
+            ]
+            if part is not typed and not matrix.free:
+                offered += by_inverse(part.node, matrix, scope)
+            for node, own in offered:
                 with suppress(NoNormalForm):
                     form = self._with_shifts(typed, self._with_zeros(part._replace(node=node)))
                     if (time := self._time(form.program)) < to_beat:

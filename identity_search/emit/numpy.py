@@ -53,6 +53,7 @@ _TABLE: dict[str, Template | str] = {
     "ratio": "Fraction",
     "repeated": "repeat_to",
     "diagonal_matrix": "np.diag",
+    "matrix_det_sign": "matrix_det_sign",
     "matrix_log_abs_det": "matrix_log_abs_det",
     "copy": Template("{0}.copy()", ATOM, ATOM),
     "scalar_copy": Template("np.copy({0})[()]"),

@@ -56,6 +56,7 @@ _TABLE: dict[str, Template | str] = {
     "matrix_inv": "torch.linalg.inv",
     "matrix_pinv": "torch.linalg.pinv",
     "matrix_det": "torch.linalg.det",
+    "matrix_det_sign": Template("torch.linalg.slogdet({0})[0]"),
     "matrix_log_abs_det": Template("torch.linalg.slogdet({0})[1]"),
 }
 

@@ -131,3 +131,21 @@ class LogAbsDeterminant(LinearAlgebra):
 
     def memory(self, step: Tree) -> Memory:
         return "new"
+
+
+@dataclass(frozen=True)
+class DeterminantSign(LinearAlgebra):
+    """sign(det A), which has a value where the determinant is out of range."""
+
+    function: str = "det"
+
+    stored_as = ""
+
+    def define(self, entry: Definition[V]) -> V:
+        return entry.function("sign", [super().define(entry)])
+
+    def code(self, printer: StepPrinter) -> Code:
+        return self.call(printer, "matrix_det_sign")
+
+    def memory(self, step: Tree) -> Memory:
+        return "new"

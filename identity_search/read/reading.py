@@ -275,6 +275,8 @@ def literal(value: object) -> Item:
 def unpack_target(target: ast.expr, value: Item) -> dict[str, Item]:
     if isinstance(target, ast.Name):
         return {target.id: value}
+    if isinstance(target, ast.Starred):
+        return unpack_target(target.value, value)
     if not isinstance(target, ast.Tuple | ast.List):
         raise Fault("a loop variable must be a name", target)
     pairs = zip(target.elts, parts_for(target, value), strict=True)
@@ -282,7 +284,11 @@ def unpack_target(target: ast.expr, value: Item) -> dict[str, Item]:
 
 
 def parts_for(target: ast.Tuple | ast.List, value: Item) -> tuple[Item, ...]:
+    """A starred name gets the list of the items that the others leave."""
     listed = items.items_of(items.require_known(value))
+    star = next((place for place, each in enumerate(target.elts) if isinstance(each, ast.Starred)), None)
+    if listed is not None and star is not None and (end := star + len(listed) - len(target.elts) + 1) >= star:
+        listed = (*listed[:star], items.list_of(listed[star:end]), *listed[end:])
     if listed is None or len(listed) != len(target.elts):
         given = "is not a tuple of fixed length" if listed is None else f"has {len(listed)}"
         raise Fault(f"there are {len(target.elts)} names here, but each item {given}. Match them", target)

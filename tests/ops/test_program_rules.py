@@ -117,10 +117,18 @@ def two_products(d):
     return total(d, "i", *((weight(d), rule(d, "i", matrix, plain(d, "k"))) for _ in range(d.rng.randint(2, 3))))
 
 
-def log_determinant(d):
+def determinant(d):
     batch = d.some("a")
     matrix = batch + "cd", d.array(batch + "cd", lambda: Fraction(d.rng.randint(-999, 999), 256))
-    return d.each("log", d.each("abs", (batch, d.step(LinearAlgebra, [matrix], batch, function="det"))))
+    return batch, d.step(LinearAlgebra, [matrix], batch, function="det")
+
+
+def log_determinant(d):
+    return d.each("log", d.each("abs", determinant(d)))
+
+
+def determinant_sign(d):
+    return d.each("sign", determinant(d))
 
 
 def clip(d):
@@ -297,6 +305,7 @@ LIBRARY_CALLS = {
     library_calls.share_factors: uses_of_one_matrix,
     peepholes.running_sum_as_scan: running_sum,
     library_calls.use_slogdet: log_determinant,
+    library_calls.use_slogdet_sign: determinant_sign,
     library_calls.use_clip: clip,
     library_calls.square_in_place: square_of_sum,
     library_calls.square_as_gram: square_of_gram,

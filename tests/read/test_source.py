@@ -108,6 +108,11 @@ def function_with(body, before=""):
         "return [np.corrcoef(x[:i], X[:i, 0] + np.arange(i))[0, 1] for i in range(3, n + 1)]",
         "m = x[:, None] > x;; np.fill_diagonal(m, True);; return x[m[0] & ~np.eye(n, dtype=bool)[-1]].sum() + m @ x",
         "return [np.max(r := np.append(x[:i], x[i + 1:])) + np.cumsum(r)[-1] + r @ r[::-1] + sum(r) for i in range(n)]",
+        "K = np.outer(x, x);; np.fill_diagonal(K, K.diagonal() + x);; K[np.diag_indices_from(K)] *= 2;; return K",
+        "K = np.outer(x, x);; K.flat[:: n + 1] += g;; return K",
+        "a, *rest, b = x[0], g, x, 2, 3;; c, *_ = (g,);; return a + b * c + rest[1] * len(rest)",
+        "return [np.linalg.lstsq(X[:t], x[:t], rcond=None)[0] @ X[t] for t in range(1, n)]",
+        "return [np.linalg.pinv(X[t:]) @ x[t:] for t in range(n)]",
         # names
         "def kernel(a, b, scale=2):;; > if a > b:;; >> return g;; > return (a - b) / scale;; g = g + 1;; "
         "return sum(kernel(a, b, scale=4) for a in x for b in x)",

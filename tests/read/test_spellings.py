@@ -92,6 +92,20 @@ SPECIAL = {
     "scipy.linalg.solve_triangular": "{}(S, A) + {}(S, A, 'T', True, True) + {}(S * z, A, trans=2, lower=True)",
     "torch.linalg.solve_triangular": "{}(T, A, upper=True).mT"
     " + {}(S, A.T, upper=False, left=False, unitriangular=True)",
+    **dict.fromkeys(
+        ("scipy.linalg.lu_factor", "scipy.linalg.lu_solve"),
+        "sum(scipy.linalg.lu_solve(scipy.linalg.lu_factor(S * z), A, way) for way in (0, 2))",
+    ),
+    **dict.fromkeys(
+        ("scipy.linalg.cho_factor", "scipy.linalg.cho_solve"),
+        "scipy.linalg.cho_solve(scipy.linalg.cho_factor(S @ S.T + np.tril(S, -1)), A)",
+    ),
+    "numpy.linalg.cholesky": "scipy.linalg.cho_solve(({}(S @ S.T + np.triu(S, 1)), True), x)",
+    "scipy.linalg.cholesky": "scipy.linalg.cho_solve(({}(S @ S.T + np.tril(S, -1)), False), x)",
+    "torch.logdet": "{}(T @ T.mT + S @ S.T)",
+    "torch.Tensor.logdet": "(S @ S.T).logdet()",
+    "torch.Tensor.slogdet": "T.slogdet().sign * T.slogdet().logabsdet",
+    "diag_indices_from": "S[{}(S)]",
     "numpy.prod": "np.prod([x[0], x[1], u[0]])",
     "math.prod": "math.prod([x, u], start=2)",
     "numpy.ndarray.prod": "np.stack([x, u]).prod(0)",
@@ -254,7 +268,9 @@ def test_each_row_means_what_its_library_computes(library):
     for full in (name for name in SPELLINGS if name.rpartition(".")[0].rstrip(".") == library):
         if full == "scipy.linalg.kron" and not hasattr(scipy.linalg, "kron"):  # it went in SciPy 1.17
             continue
-        function = function_from(f"import {module}\ndef f(x, u, y, A, S, z, T):\n    return {call_of(full)}")
+        function = function_from(
+            f"import {module}, scipy.linalg\ndef f(x, u, y, A, S, z, T):\n    return {call_of(full)}"
+        )
         try:
             assert count_matching_calls(function, SIGNATURE, [SIZES], random.Random(2), convert)
         except Exception as error:

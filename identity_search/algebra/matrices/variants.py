@@ -74,6 +74,12 @@ def variants(root: Node, matrix: e.Array, scope: MatrixScope, ways: Sequence[Way
                     yield Variant(deeper.node, trace + deeper.trace)
 
 
+def by_inverse(root: Node, matrix: e.Array, scope: MatrixScope) -> list[Variant]:
+    """With its solutions as products, whose terms cancel those of the same inverse where a rule has brought it in."""
+    node = rewrite_calls(root, matrix, [solve_by_inverse], scope, trace := Trace())
+    return [Variant(node, trace)] if trace else []
+
+
 def rewrite_calls(root: Node, matrix: e.Array, rules: Sequence[MatrixRule], scope: MatrixScope, trace: Trace) -> Node:
     @cache
     def copy(node: Node) -> Node:

@@ -30,7 +30,8 @@ from identity_search.ops.entrywise import COMPARISONS, Clip, function_of, is_ind
 from identity_search.ops.factorisation import Factors, factorise
 from identity_search.ops.indexing import CyclicSlice, Gather, IdentityMatrix, Positions
 from identity_search.ops.library import invokes_slogdet, resolve_calls
-from identity_search.ops.linear_algebra import LinearAlgebra, LogAbsDeterminant
+from identity_search.ops.linear_algebra import DeterminantSign, LinearAlgebra, LogAbsDeterminant
+from identity_search.ops.pivots import Normal
 from identity_search.ops.scan import Scan, SpanCount, Window
 from identity_search.ops.solvers import Shifted, ShiftedLogAbsDeterminant, Solution
 from identity_search.ops.tensor_algebra import TensorAlgebra, TensorLogAbsDeterminant
@@ -76,6 +77,19 @@ def use_slogdet(step: Tree, site: _Site) -> Tree | None:
     if not isinstance(operation, LinearAlgebra) or operation.function != "det":
         return None
     return apply(LogAbsDeterminant(operation.operands, operation.result), *determinant.children)
+
+
+@rewrite("sign of a determinant", "sign(det A) = slogdet(A)[0]", "the value is not compared")
+def use_slogdet_sign(step: Tree, site: _Site) -> Tree | None:
+    """A filter's test of the determinant's range becomes one of the sign, which fails only at 0."""
+    if not (tested := _argument(step, "sign")) or not _is_number_in("matrix_det_sign", site):
+        return None
+    determinant = tested.children[0] if isinstance(tested.operation, Normal) else tested
+    operation = determinant.operation
+    if not isinstance(operation, LinearAlgebra) or type(operation) is not LinearAlgebra or operation.function != "det":
+        return None
+    sign = apply(DeterminantSign(operation.operands, operation.result), *determinant.children)
+    return sign if tested is determinant else with_children(tested, [sign])
 
 
 @rewrite("clip", "min(max(x, a), b) = clip(x, a, b)", "a and b are scalars, and nothing else reads max(x, a)")
@@ -243,6 +257,7 @@ def share_transforms(step: Tree, site: _Site) -> Tree | None:
 RULES = (
     running_sum_as_scan,
     use_slogdet,
+    use_slogdet_sign,
     use_clip,
     square_in_place,
     square_as_gram,

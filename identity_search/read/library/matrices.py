@@ -175,12 +175,19 @@ def diagonal_matrices(x: Numeric) -> Numeric:
     return arrays.new_array(axes, lambda at: scalars.where(ax.same_place(*at[-2:]), entry(x, at[:-1])))
 
 
-def with_diagonal(x: Numeric, value: Node) -> Numeric:
+def with_diagonal(x: Numeric, value: Numeric) -> Numeric:
     if len(axes_of(x)) != 2:
         raise Fault(f"shape mismatch: only the diagonal of a matrix is filled, and this is {describe(x)}")
-    found = arrays.new_array(axes_of(x), lambda at: scalars.choice(ax.same_place(*at), value, entry(x, at)))
+    if axes_of(value) and len(arrays.broadcast([diagonal(x), value])) > 1:
+        raise Fault(f"shape mismatch: a diagonal is filled with a number or a vector, and this is {describe(value)}")
+
+    def at(indices: Sequence[Node]) -> Node:
+        return scalars.choice(ax.same_place(*indices), entry(value, indices[:1]), entry(x, indices))
+
+    found = arrays.new_array(axes_of(x), at)
     ledger.charge(found, ledger.steps_over(axes_of(x)[:1]))
-    return arrays.with_dtype(found, "bool") if items.is_boolean(x) and scalars.integer_value(value) in (0, 1) else found
+    is_truth = isinstance(value, Node) and scalars.integer_value(value) in (0, 1)
+    return arrays.with_dtype(found, "bool") if items.is_boolean(x) and is_truth else found
 
 
 def triangle(is_lower: bool, x: Numeric, k: Node = scalars.ZERO) -> Numeric:
@@ -213,6 +220,12 @@ def pseudo_inverse(x: Numeric) -> Numeric:
     if sides := {number: kept for number, kept in found.items() if kept}:
         transposed = {-3 - number: kept for number, kept in sides.items()}
         return minors.unpadded(pseudo_inverse(minors.padded(x, sides)), transposed)
+    if window := minors.varying_window(rows := axes_of(x)[-2]):
+        whole = pseudo_inverse(minors.padded(x, {-2: window}))
+        start = ax.as_interval(rows).start
+        return arrays.view(
+            (*axes_of(whole)[:-1], rows), lambda at: entry(whole, [*at[:-1], positions.plus(at[-1], start)])
+        )
     return _of_matrices("pinv", [(x, 2)], axes_of(x)[-2:][::-1])
 
 
@@ -255,8 +268,19 @@ def least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
 
 def log_determinant(x: Numeric) -> Item:
     sign, found = _determinant(x)
-    size = elementwise(lambda value: entrywise.log(entrywise.absolute(value)), found)
-    return _times(sign, elementwise(lambda value: scalars.call("sign", value), found)), size
+    size = _of_each(lambda value: entrywise.log(entrywise.absolute(value)), found)
+    return _times(sign, _of_each(lambda value: scalars.call("sign", value), found)), size
+
+
+def _of_each(function: Callable[[Node], Node], determinants: Numeric) -> Numeric:
+    """With no array between the function and a determinant, so that rules can take it of each factor."""
+
+    def inside(value: Node) -> Node:
+        if isinstance(value, e.Entry) and isinstance(array := value.array, e.Array):
+            return e.Entry(e.Array(array.axes, function(array.body)), value.indices)
+        return function(value)
+
+    return elementwise(inside, determinants)
 
 
 def _of_matrices(

@@ -43,6 +43,17 @@ def all_but_a_group(axis: Axis) -> Kept | None:
     return kept if kept and isinstance(kept.test, e.Not) and isinstance(kept.test.condition, e.Equal) else None
 
 
+def varying_window(axis: Axis) -> Kept | None:
+    """As `[:t]` selects, where its length moves with a loop."""
+    if not isinstance(axis, Interval) or axis.gap or (window := ax.without_clipping(axis)).dim is not None:
+        return None
+    whole = ax.as_interval(ax.of_dimension(window.home))
+    if not (positions.require(window.start) and positions.require(positions.minus(whole.stop, window.stop))):
+        return None
+    row = Index(window.home)
+    return Kept(whole, row, positions.within(row, window.start, window.stop), positions.minus(row, window.start))
+
+
 def _kept(axis: Axis) -> Kept | None:
     match ax.loops_along(axis):
         case [((loop, Node() as test), place)] if span := ax.span_of((loop,)):

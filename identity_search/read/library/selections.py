@@ -7,7 +7,7 @@ from identity_search.ir.formula.expression import Node, is_position
 from identity_search.ir.formula.fault import Fault
 from identity_search.read import ledger, positions
 from identity_search.read.library import creation, entrywise, matrices, shapes
-from identity_search.read.values import arrays, conditions, indexing, items
+from identity_search.read.values import arrays, conditions, contractions, indexing, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, axes_of
 from identity_search.read.values.items import AxisNumbers, Item
@@ -54,6 +54,12 @@ def torch_triangle_indices(is_lower: bool, row: Node, col: Node, offset: Node = 
 
 def diagonal_indices(n: Node) -> Item:
     return (creation.arange(n),) * 2
+
+
+def diagonal_indices_from(x: Numeric) -> Item:
+    if len(axes_of(x)) != 2:
+        raise Fault("the indices of a diagonal need a matrix")
+    return diagonal_indices(ax.count(contractions.square_side(x, "diag_indices_from")))
 
 
 def all_indices(shape: Item) -> Item:

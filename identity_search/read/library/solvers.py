@@ -1,13 +1,17 @@
-"""The solvers of SciPy and PyTorch that read only a part of their matrix."""
+"""The solvers of SciPy and PyTorch where they differ from NumPy's, as in reading only a part of their matrix."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read.library import entrywise, matrices
+from identity_search.read.library import entrywise, matrices, minors
 from identity_search.read.library.shapes import matrix_transpose
-from identity_search.read.values import arrays, contractions
+from identity_search.read.library.tagging import tag_result
+from identity_search.read.values import arrays, contractions, items
+from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, axes_of, entry
 from identity_search.read.values.items import Item
 
@@ -46,10 +50,16 @@ def scipy_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Numeric:
+    x, is_transposed = _as_solved(x, trans)
+    return _substitute(x, b, lower, unit_diagonal, is_transposed)
+
+
+def _as_solved(x: Numeric, trans: Item) -> tuple[Numeric, bool]:
+    """The matrix or its conjugate, and whether to transpose that."""
     way = _WAYS.get(scalars.integer_value(trans)) if isinstance(trans, Node) else trans
     if way not in ("N", "T", "C"):
         raise Fault("trans must be 0, 1, 2, 'N', 'T' or 'C'")
-    return _substitute(arrays.elementwise(entrywise.conj, x) if way == "C" else x, b, lower, unit_diagonal, way != "N")
+    return arrays.elementwise(entrywise.conj, x) if way == "C" else x, way != "N"
 
 
 def torch_triangular(x: Numeric, b: Numeric, *, upper: bool, left: bool = True, unitriangular: bool = False) -> Numeric:
@@ -78,7 +88,74 @@ def _mirrored(x: Numeric, is_lower: bool, is_conjugate: bool) -> Numeric:
         *batch, row, column = indices
         own, other = entry(x, indices), entry(x, [*batch, column, row])
         if is_conjugate and own.is_complex:
-            own, other = scalars.choice(scalars.equal(row, column), entrywise.real(own), own), entrywise.conj(other)
-        return scalars.choice(scalars.less(row, column) if is_lower else scalars.less(column, row), other, own)
+            own, other = scalars.choice(ax.same_place(row, column), entrywise.real(own), own), entrywise.conj(other)
+        return scalars.choice(ax.earlier_place(row, column) if is_lower else ax.earlier_place(column, row), other, own)
 
     return arrays.view(axes_of(x), at)
+
+
+def torch_log_determinant(x: Numeric) -> Numeric:
+    """The logarithm of the sign makes it nan where the determinant is negative."""
+    pair = tag_result("torch.linalg.slogdet", [x], {}, matrices.log_determinant(x))
+    sign, size = map(items.numeric, items.unpack_arguments(pair))
+    return arrays.add(size, arrays.elementwise(entrywise.log, sign))
+
+
+def torch_pseudo_inverse(x: Numeric) -> Numeric:
+    return matrices.pseudo_inverse(_of_fixed_length(x))
+
+
+def torch_least_squares(x: Numeric, other: Numeric, rcond: Item = None) -> Item:
+    return matrices.least_squares(_of_fixed_length(x), other, rcond)
+
+
+def _of_fixed_length(x: Numeric) -> Numeric:
+    """PyTorch's cut-off would count the rows that pad a shorter window."""
+    if any(map(minors.varying_window, axes_of(x)[-2:-1])):
+        raise Fault(f"the lengths of this matrix, {arrays.describe(x)}, must not depend on an index")
+    return x
+
+
+@dataclass(frozen=True, eq=False)
+class _Factors(items.Special):
+    """They stand for their matrix, and serve only to solve with it."""
+
+    matrix: Numeric
+    kind: Literal["lu", "lower", "upper"]
+
+    not_numeric = "these factors are read only in cho_solve and lu_solve. Write solve or slogdet of their matrix"
+
+
+def lu_factor(x: Numeric, overwrite_a: bool = False, check_finite: bool = True) -> Item:
+    contractions.square_side(x, "lu_factor")
+    return (_Factors(x, "lu"),) * 2
+
+
+def lu_solve(
+    factors: Item, b: Numeric, trans: Item = "N", overwrite_b: bool = False, check_finite: bool = True
+) -> Numeric:
+    match items.items_of(factors):
+        case (_Factors(matrix, "lu") as first, second) if second is first:
+            matrix, is_transposed = _as_solved(matrix, trans)
+            return matrices.solution(matrix_transpose(matrix) if is_transposed else matrix, b, is_factorised=True)
+    raise Fault("lu_solve is read only with what lu_factor returns")
+
+
+def cholesky(x: Numeric, *, upper: bool = False) -> Item:
+    return scipy_cholesky(x, not upper)
+
+
+def scipy_cholesky(x: Numeric, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Item:
+    contractions.square_side(x, "cholesky")
+    return _Factors(_mirrored(x, lower, is_conjugate=True), "lower" if lower else "upper")
+
+
+def cho_factor(x: Numeric, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Item:
+    return scipy_cholesky(x, lower), items.Boolean(scalars.number(int(lower)))
+
+
+def cho_solve(factors: Item, b: Numeric, overwrite_b: bool = False, check_finite: bool = True) -> Numeric:
+    match items.items_of(factors):
+        case (_Factors(matrix, kind), lower) if kind == ("lower" if items.fixed_integer(lower, "lower") else "upper"):
+            return matrices.solution(matrix, b, is_factorised=True)
+    raise Fault("cho_solve is read only with the triangle that cho_factor or cholesky returns")

@@ -221,6 +221,7 @@ _NUMPY: Spellings = {
     "tril_indices": partial(selections.triangle_indices, True),
     "triu_indices": partial(selections.triangle_indices, False),
     "diag_indices": selections.diagonal_indices,
+    "diag_indices_from": selections.diagonal_indices_from,
     "meshgrid": selections.mesh,
     "transpose": shapes.transpose,
     "matrix_transpose": shapes.matrix_transpose,
@@ -333,7 +334,9 @@ _TORCH: Spellings = {
         _NUMPY, "eq=equal tensor=array clone=array t=transpose permute=transpose unsqueeze=expand_dims numel=size"
     ),
     **_pick_rows(_SPECIAL, "sigmoid=expit xlogy logsumexp softmax log_softmax"),
-    **_pick_rows(_LINALG, "inverse=inv pinverse=pinv det matrix_power"),
+    **_pick_rows(_LINALG, "inverse=inv det slogdet matrix_power"),
+    "pinverse": solvers.torch_pseudo_inverse,
+    "logdet": solvers.torch_log_determinant,
     "median": quantiles.torch_median,
     "quantile": quantiles.torch_quantile,
     "kthvalue": quantiles.torch_kth_value,
@@ -463,11 +466,13 @@ SPELLINGS = _table(
         "itertools": _ITERTOOLS,
         "statistics": _STATISTICS,
         "numpy": _NUMPY,
-        "numpy.linalg": _LINALG | {"trace": matrices.last_trace},
+        "numpy.linalg": _LINALG | {"trace": matrices.last_trace, "cholesky": solvers.cholesky},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
         "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv det svdvals svd")
         | {"solve": solvers.scipy_solve, "solve_triangular": solvers.scipy_triangular}
+        | {"lu_factor": solvers.lu_factor, "lu_solve": solvers.lu_solve, "cholesky": solvers.scipy_cholesky}
+        | {"cho_factor": solvers.cho_factor, "cho_solve": solvers.cho_solve}
         | _SCIPY_SPECTRA
         | _COMPLEX_SPECTRA
         | _pick_rows(_SHARED, "kron"),
@@ -481,6 +486,7 @@ SPELLINGS = _table(
         "numba": {"prange": index_sets.span},
         "torch": _TORCH,
         "torch.linalg": _LINALG
+        | {"pinv": solvers.torch_pseudo_inverse, "lstsq": solvers.torch_least_squares}
         | _TORCH_SPECTRA
         | _COMPLEX_SPECTRA
         | {"vector_norm": reductions.vector_norm, "solve_triangular": solvers.torch_triangular},

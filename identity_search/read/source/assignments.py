@@ -11,9 +11,9 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
-from identity_search.read import notes
+from identity_search.read import notes, positions
 from identity_search.read.ledger import steps_in, steps_over
-from identity_search.read.library import matrices
+from identity_search.read.library import matrices, selections
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.creation import DataType
 from identity_search.read.reading import ExpressionReader, Scope, parts_for
@@ -21,6 +21,7 @@ from identity_search.read.source import writes
 from identity_search.read.source.memory import Memory
 from identity_search.read.source.variables import root_name
 from identity_search.read.values import arrays, indexing, items, operators
+from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor
 from identity_search.read.values.items import Boolean, Item, Stream, Unknown, numeric
 from identity_search.read.values.subscripts import keys_of
@@ -39,6 +40,8 @@ class AssignmentReader(ExpressionReader):
         match target:
             case ast.Name():
                 scope.names[target.id] = value
+            case ast.Starred():
+                self.assign(target.value, value, scope)
             case ast.Tuple() | ast.List():
                 self.assign_each(target.elts, parts_for(target, self.open_iterable(value)), scope)
             case ast.Subscript():
@@ -105,11 +108,17 @@ class AssignmentReader(ExpressionReader):
             case ast.Call(ast.Attribute(attr=method)) if method.endswith("_"):
                 return False
             case ast.Call(function, [ast.Name(name), filling], []) if self.callee(function, scope) == _FILL_DIAGONAL:
-                filled = matrices.with_diagonal(self.writable(name, scope), items.scalar(self.read(filling, scope)))
+                filled = matrices.with_diagonal(self.writable(name, scope), self._filling(name, filling, scope))
                 self._write(name, [], filled, scope, adds=False)
             case _:
                 return self.callee(call.func, scope) == LibraryName("builtins.print")
         return True
+
+    def _filling(self, name: str, filling: ast.expr, scope: Scope) -> Numeric:
+        value = self.read(filling, scope)
+        if self.memory.shares(value, self.writable(name, scope).memory):
+            raise shared_with("the new diagonal", name).fault()
+        return numeric(value)
 
     def in_place(self, receiver: ast.expr, method: str, call: ast.Call, scope: Scope) -> Item:
         """As in `x.clamp_(min=0)`: the tensor takes the value that the method without the underscore returns."""
@@ -134,6 +143,9 @@ class AssignmentReader(ExpressionReader):
 
     def _locate_target(self, target: ast.Subscript, scope: Scope) -> tuple[str, list[indexing.Subscript]]:
         """`out[i][j]` is `out[i, j]`."""
+        match target:
+            case ast.Subscript(ast.Attribute(ast.Name(flat), "flat"), ast.Slice(None, None, ast.expr() as step)):
+                return flat, _flat_diagonal(self.writable(flat, scope), items.scalar(self.read(step, scope)))
         if (name := root_name(target)) is None:
             raise Fault("give this array a name before you write into it", target)
         keys = keys_of(self.read(target.slice, scope))
@@ -192,6 +204,13 @@ class AssignmentReader(ExpressionReader):
                 scope.names[other] = shared_with(other, name or "a view")
         if name:
             scope.names[name] = value
+
+
+def _flat_diagonal(matrix: Tensor, step: Node) -> list[indexing.Subscript]:
+    keys = keys_of(selections.diagonal_indices_from(matrix))
+    if not positions.are_equal(step, positions.plus(ax.count(matrix.axes[0]), 1)):
+        raise Fault("a write through .flat is read only for a diagonal, as in A.flat[:: len(A) + 1]")
+    return keys
 
 
 def shared_with(name: str, changed: str) -> Unknown:

@@ -45,6 +45,8 @@ from identity_search.read.values.gradients import detach
 from identity_search.read.values.items import Item, Stream, Unknown
 from identity_search.read.values.subscripts import subscript_item
 
+_RESULT_FIELDS = {"values": 0, "indices": 1, "solution": 0, "sign": 0, "logabsdet": 1, "eigenvalues": 0, "S": 1}
+"""The places of the named results of library calls."""
 _SKIPPING_NAN = ("builtins.max", "builtins.min", "numpy.fmax", "numpy.fmin")
 
 
@@ -218,8 +220,8 @@ class _FunctionReader(StatementReader):
             return self._world.attribute(value, name)
         if name in getattr(value, "_fields", ()) and isinstance(value, tuple):
             return cast(Item, getattr(value, name))
-        if isinstance(value, tuple) and name in ("values", "solution", "indices") and self.tensors:
-            return items.require_known(value[name == "indices"])
+        if isinstance(value, tuple) and _RESULT_FIELDS.get(name, len(value)) < len(value):
+            return items.require_known(value[_RESULT_FIELDS[name]])
         if self._pandas_ddof is not None and isinstance(value, Tensor):
             if name in ("values", "iloc"):
                 return value

@@ -157,6 +157,14 @@ def same_place(first: Node, second: Node) -> Node:
     return divisibility.same_position(first, second)
 
 
+def earlier_place(first: Node, second: Node) -> Node:
+    """As `same_place`, the condition that the first lies before the second."""
+    one, other = _before_gap(first), _before_gap(second)
+    if one and other and positions.are_equal(one[0], other[0]):
+        return scalars.less(one[1], other[1])
+    return scalars.less(first, second)
+
+
 def gap_in(clauses: Clauses) -> Gap | None:
     """If they are a loop over a range with fixed ends, and a test that leaves out just one of its values."""
     match clauses:

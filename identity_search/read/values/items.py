@@ -24,6 +24,7 @@ from identity_search.read.values.indexing import SliceKey, merge_axes
 T = TypeVar("T")
 
 MAX_UNROLLED = 10_000
+_NOT_NUMERIC = "a number or an array is needed here"
 
 AxisNumbers: TypeAlias = list[int] | None
 """None stands for all axes."""
@@ -68,6 +69,8 @@ class Nested(Stream):
 
 class Special:
     """Anything that is no data: a module, a function, a type."""
+
+    not_numeric = _NOT_NUMERIC
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +162,7 @@ def numeric(value: Item) -> Numeric:
     if isinstance(value, Node | Tensor):
         return value
     if not isinstance(value, Stream | Listing | tuple):
-        raise Fault("a number or an array is needed here")
+        raise Fault(value.not_numeric if isinstance(value, Special) else _NOT_NUMERIC)
     flat = list(leaves(value)) if isinstance(value, Stream) else branches(value)
     array = _array_of([(clauses, numeric(item)) for clauses, item in flat])
     return arrays.with_dtype(array, "bool") if flat and all(is_boolean(item) for _, item in flat) else array

@@ -59,6 +59,10 @@ def matrix_log_abs_det(a: AnyArray) -> AnyArray:
     return np.linalg.slogdet(a)[1] if a.dtype != object else np.log(abs(matrix_det(a)))
 
 
+def matrix_det_sign(a: AnyArray) -> AnyArray:
+    return unless_nan(np.linalg.slogdet(a)[0], a) if a.dtype != object else np.sign(matrix_det(a))
+
+
 def unless_nan(value: AnyArray, a: AnyArray) -> AnyArray:
     """Of a determinant. Beside a nan, LAPACK may take a 0 for its pivot, as in the identity that pads a minor."""
     return np.where(np.isnan(a).any((-2, -1)), np.nan, value)[()] if is_float(a) else value
@@ -75,7 +79,8 @@ def log_abs_det_of_minors(a: AnyArray) -> AnyArray:
 def matrix_pinv(a: AnyArray) -> AnyArray:
     """For exact numbers, from a factorisation into independent columns and independent rows."""
     if a.dtype != object:
-        cutoff = max(1e-15, max(a.shape[-2:]) * np.finfo(float).eps)  # as in lstsq: what is less is rounding
+        size = np.maximum(a.any(-1).sum(-1), a.shape[-1])  # rows of zeros may only pad a shorter window
+        cutoff = np.maximum(1e-15, size * np.finfo(float).eps)  # as in lstsq: what is less is rounding
         is_tall = a.shape[-2] >= a.shape[-1]  # which is faster
         inverse = np.linalg.pinv(a, cutoff) if is_tall else np.linalg.pinv(a.mT, cutoff).mT
         return inverse * a.mT.any(-1, keepdims=True)  # a column of zeros gets the coefficient 0, and no noise
