@@ -13,7 +13,7 @@ from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import function_of, is_indicator
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.pivots import LargestNorm, Normal, SoftAlgebra
-from identity_search.ops.solvers import LargestInverse, Shifted
+from identity_search.ops.solvers import LargestInverse, Shifted, Solution
 from identity_search.plan.factors import Factor, apply_operation, on_axes, operands_of, raise_to, weighted_sum
 from identity_search.plan.rounding import gauge, is_sum, product, summed_shape, total
 
@@ -63,6 +63,8 @@ class _Errors:
         known = [error for child in numbers if (error := self.of(child))]
         if isinstance(operation, LinearAlgebra):
             return self._of_pivot(step, operation)
+        if isinstance(operation, Solution) and not operation.triangle:
+            return self._of_solution(step, operation.pair.replace(operation.summed, ""))
         if isinstance(operation, Combine) and (known or len(numbers) > 1):
             terms = zip(operation.weights, numbers, strict=True)
             return total(_scaled(weight, self._or_rounding(child)) for weight, child in terms)
@@ -108,14 +110,19 @@ class _Errors:
         return self._of_product(factors, norms)
 
     def _of_pivot(self, step: Tree, operation: LinearAlgebra) -> Tree:
-        matrix, *sides = step.children
+        matrix = step.children[0]
         if operation.function in ("inv", "pinv"):
             return product([self._backward(matrix), _norm(step, -1), _norm(step, -2)])
         if operation.function != "solve":
             raise Unbounded
-        along = operation.result.index(operation.operands[0][-1])
-        residual = total([product([self._backward(matrix), _norm(step, along)]), self._or_rounding(sides[0])])
-        return product([_norm(_inverse(matrix), -1), residual])
+        return self._of_solution(step, operation.operands[0][-1])
+
+    def _of_solution(self, step: Tree, unknowns: str) -> Tree:
+        """Their letter is that of the matrix's columns, or of its rows in a transposed system."""
+        assert step.operation
+        (matrix, sides), along = step.children, step.operation.result.index(unknowns)
+        residual = total([product([self._backward(matrix), _norm(step, along)]), self._or_rounding(sides)])
+        return product([_norm(_inverse(matrix), -1 if unknowns == step.operation.operands[0][-1] else -2), residual])
 
     def _of_shifted(self, step: Tree, operation: Shifted) -> Tree:
         """Relative for a determinant. An eigendecomposition errs as much as a factorisation, but in any entry."""

@@ -42,7 +42,8 @@ def test_a_growing_window_keeps_the_cut_off_of_its_own_length():
     X, y = RNG.normal(size=(3000, 2)), RNG.normal(size=3000)
     X[:20, 1] *= 1e-13
     wanted = [np.linalg.lstsq(X[:t], y[:t], rcond=None)[0] for t in range(8, 3000)]
-    assert np.allclose(fast(X, y), wanted, rtol=1e-6)
+    with pytest.warns(RuntimeWarning, match="falls back"):
+        assert np.allclose(fast(X, y), wanted, rtol=1e-6)
 
 
 def test_one_triangle_of_each_minor_comes_from_one_inverse():
@@ -53,3 +54,10 @@ def test_one_triangle_of_each_minor_comes_from_one_inverse():
     fast = identity_search.find(left_out, example=(np.eye(500), np.ones(500)))
     K, y = RNG.normal(size=(7, 7)) + 9 * np.eye(7), RNG.normal(size=7)
     assert fast.gain == "order" and np.allclose(fast(K, y), left_out(K, y))
+
+
+def test_the_sign_of_a_determinant_shares_the_factors_of_a_solution():
+    text = "slogdet(A)[0] + sign(det(A + diag(x))) * solve(A + diag(x), x)"
+    A, x = 1e-90 * RNG.normal(size=(5, 5)), 1e-90 * RNG.normal(size=5)
+    wanted = np.linalg.slogdet(A)[0] + np.linalg.slogdet(A + np.diag(x))[0] * np.linalg.solve(A + np.diag(x), x)
+    assert np.allclose(identity_search.find(text, ["A[n,n]", "x[n]"])(A, x), wanted)

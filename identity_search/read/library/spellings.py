@@ -176,6 +176,20 @@ _COMPLEX_SPECTRA: Spellings = {
     "eigvals": partial(spectra.eigenvalues, "complex"),
     "eig": partial(spectra.eigenpairs, "complex"),
 }
+_SCIPY_SOLVERS: Spellings = {
+    "solve": solvers.scipy_solve,
+    "solve_triangular": solvers.scipy_triangular,
+    "lu_factor": solvers.lu_factor,
+    "lu_solve": solvers.lu_solve,
+    "cholesky": solvers.scipy_cholesky,
+    "cho_factor": solvers.cho_factor,
+    "cho_solve": solvers.cho_solve,
+}
+_TORCH_SOLVERS: Spellings = {
+    "pinv": solvers.torch_pseudo_inverse,
+    "lstsq": solvers.torch_least_squares,
+    "solve_triangular": solvers.torch_triangular,
+}
 _SCIPY_SPECTRA: Spellings = {
     "eigh": spectra.scipy_hermitian_pairs,
     "eigvalsh": spectra.scipy_hermitian_eigenvalues,
@@ -470,9 +484,7 @@ SPELLINGS = _table(
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
         "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv det svdvals svd")
-        | {"solve": solvers.scipy_solve, "solve_triangular": solvers.scipy_triangular}
-        | {"lu_factor": solvers.lu_factor, "lu_solve": solvers.lu_solve, "cholesky": solvers.scipy_cholesky}
-        | {"cho_factor": solvers.cho_factor, "cho_solve": solvers.cho_solve}
+        | _SCIPY_SOLVERS
         | _SCIPY_SPECTRA
         | _COMPLEX_SPECTRA
         | _pick_rows(_SHARED, "kron"),
@@ -486,10 +498,10 @@ SPELLINGS = _table(
         "numba": {"prange": index_sets.span},
         "torch": _TORCH,
         "torch.linalg": _LINALG
-        | {"pinv": solvers.torch_pseudo_inverse, "lstsq": solvers.torch_least_squares}
+        | _TORCH_SOLVERS
         | _TORCH_SPECTRA
         | _COMPLEX_SPECTRA
-        | {"vector_norm": reductions.vector_norm, "solve_triangular": solvers.torch_triangular},
+        | {"vector_norm": reductions.vector_norm},
         "torch.nn.functional": _FUNCTIONAL,
         "torch.Tensor": _TENSOR,
     }

@@ -7,7 +7,13 @@ import numpy as np
 from identity_search.emit.runtime.arrays import AnyArray
 from identity_search.emit.runtime.arrays.arithmetic import divisor
 from identity_search.emit.runtime.arrays.conversion import as_double
-from identity_search.emit.runtime.arrays.linear_algebra import matrix_det, matrix_inv, matrix_log_abs_det, matrix_solve
+from identity_search.emit.runtime.arrays.linear_algebra import (
+    matrix_det,
+    matrix_det_sign,
+    matrix_inv,
+    matrix_log_abs_det,
+    matrix_solve,
+)
 from identity_search.emit.runtime.shared.substitution import finite_solution
 
 
@@ -58,6 +64,10 @@ def lu_det(factors: Factors) -> AnyArray:
 
 def lu_log_abs_det(factors: Factors) -> AnyArray:
     return matrix_log_abs_det(factors.matrix) if factors.lu is None else lu_slogdet(factors)[1]
+
+
+def lu_det_sign(factors: Factors) -> AnyArray:
+    return matrix_det_sign(factors.matrix) if factors.lu is None else lu_slogdet(factors)[0]
 
 
 def lu_slogdet(factors: Factors) -> tuple[AnyArray, AnyArray]:

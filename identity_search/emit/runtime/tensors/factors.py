@@ -58,6 +58,10 @@ def lu_log_abs_det(factors: Factors) -> Tensor:
     return lu_slogdet(factors)[1]
 
 
+def lu_det_sign(factors: Factors) -> Tensor:
+    return lu_slogdet(factors)[0]
+
+
 def lu_slogdet(factors: Factors) -> tuple[Tensor, ...]:
     if factors.lu is None:
         return tuple(torch.linalg.slogdet(factors.matrix))
