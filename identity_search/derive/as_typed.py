@@ -40,7 +40,7 @@ from identity_search.ir.weight import Weight
 from identity_search.ops import rounded
 from identity_search.ops.entrywise import Clamp
 from identity_search.ops.library import LibraryCall
-from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Expanded
 from identity_search.ops.tensor_algebra import TensorAlgebra
@@ -316,7 +316,8 @@ class _Typist:
         if call.function.startswith("tensor"):
             result = apply_operation(TensorAlgebra, [matrix, *sides], nodes, function=call.function, factors=count)
         else:
-            result = apply_operation(LinearAlgebra, [matrix, *sides], nodes, function=call.function)
+            kind = FinePseudoInverse if isinstance(call, e.FinePinv) else LinearAlgebra
+            result = apply_operation(kind, [matrix, *sides], nodes, function=call.function)
         return self._read(result, call.indices)
 
     def _form(self, position: Node) -> Affine | None:

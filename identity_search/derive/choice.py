@@ -270,7 +270,9 @@ class Chooser:
             if not rivals and not small.has_kept:
                 raise
         for form in self._by_order(part, Policy(), rivals, second) if small.has_kept else ():
-            yield replace(form, risk=max(form.risk, cancelling_risk(len(form.terms))) * OPENED_RISK)
+            is_cancelled = has_pivots and len(form.terms) == 1  # as (I − C⁻¹·M)·P is, which then subtracts nothing
+            risk = max(form.risk, cancelling_risk(len(form.terms))) * OPENED_RISK
+            yield replace(form, risk=SAME_TIME if is_cancelled else risk)
 
     def _by_order(
         self, part: Part, policy: Policy, rivals: Sequence[Derivation], effort: int | None

@@ -48,6 +48,7 @@ _INVERSES = {name: name.replace("arc", "a") for name in ELEMENTARY if name.start
 _TABLE: dict[str, Template | str] = {
     **SHARED_SPELLINGS,
     **_INVERSES,
+    "fine_pinv": "matrix_pinv",
     **{name: infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
     **{f"numbers_{name}": infix(sign, COMPARISON, SUM) for name, sign in _SIGNS.items()},
     "assign": Template("{0} = {1};"),

@@ -54,7 +54,7 @@ _TABLE: dict[str, Template | str] = {
     "copy": Template("{0}.clone()", ATOM, ATOM),
     "scalar_copy": Template("{0}.clone()", ATOM, ATOM),
     "matrix_inv": "torch.linalg.inv",
-    "matrix_pinv": "torch.linalg.pinv",
+    **dict.fromkeys(("matrix_pinv", "fine_pinv"), "torch.linalg.pinv"),
     "matrix_det": "torch.linalg.det",
     "matrix_det_sign": Template("torch.linalg.slogdet({0})[0]"),
     "matrix_log_abs_det": Template("torch.linalg.slogdet({0})[1]"),

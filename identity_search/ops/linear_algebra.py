@@ -112,6 +112,20 @@ class LinearAlgebra(Operation):
 
 
 @dataclass(frozen=True)
+class FinePseudoInverse(LinearAlgebra):
+    """With the cut-off of `numpy.linalg.pinv`."""
+
+    stored_as = "fine_pinv"
+
+    def requirements(self, step: Tree) -> Requirements:
+        yield "be pinv", self.function == "pinv"
+        yield from super().requirements(step)
+
+    def code(self, printer: StepPrinter) -> Code:
+        return self.call(printer, "fine_pinv")
+
+
+@dataclass(frozen=True)
 class LogAbsDeterminant(LinearAlgebra):
     """log|det A|, which is in range long after the determinant has overflowed."""
 

@@ -39,7 +39,7 @@ class Verdict:
 
     @property
     def shapes_differ(self) -> bool:
-        return len({(each.result, each.result_layout) for each in self.signatures}) > 1
+        return len({(each.result, each.result_layout, each.result_cuts) for each in self.signatures}) > 1
 
     @property
     def different(self) -> bool:

@@ -33,6 +33,7 @@ from identity_search.ir.formula.substitution import rewrite_nodes
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import Rewrite, apply_first
 from identity_search.ir.signature import Signature
+from identity_search.plan.solvers import share_eigenvectors
 from identity_search.read import evaluation, infinities, matrix_powers
 from identity_search.read.library import softmax
 from identity_search.read.lower import lower
@@ -268,6 +269,7 @@ def test_every_rule_is_in_a_list_and_has_a_case():
         defined
         == listed
         == {
+            share_eigenvectors,  # of programs: its cases are in tests/plan/test_solvers.py
             *OF_MATRICES,
             *OF_TYPED,
             *OF_POWERS,

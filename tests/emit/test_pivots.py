@@ -11,6 +11,7 @@ from exported import in_matlab, in_octave, torch_function, with_eight_axes
 from inverse_trials import InverseTrial
 from readings import derived_answer, function_of_lines
 
+import identity_search
 from identity_search.emit.numpy import compile_export
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -177,3 +178,22 @@ def test_a_perfect_fit_of_many_rows_is_not_refitted_for_each():
 def test_a_random_function_with_inverses(seed):
     record = InverseTrial(seed).run()
     assert record["floats"] and record["rules"] and not record["wrong"], record["source"]
+
+
+def test_a_covariance_update_subtracts_nothing():
+    update = "(eye(k) - P @ X.T @ inv(X @ P @ X.T + diag(d)) @ X) @ P"
+    fast = identity_search.find(update, ["P[k,k]", "X[n,k]", "d[n]"], size={"n": 100_000, "k": 20})
+    P, wide = np.cov(X.T), 1e5 * X
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert np.allclose(fast(P, wide, d), np.linalg.inv(np.linalg.inv(P) + wide.T / d @ wide), rtol=1e-9, atol=0)
+
+
+@pytest.mark.parametrize(
+    "fit", ["np.linalg.pinv(X[i:i + w]) @ y[i:i + w]", "np.linalg.lstsq(X[i:i + w], y[i:i + w])[0]"]
+)
+def test_pinv_and_lstsq_each_keep_their_own_cut_off(fit):
+    function = function_of_lines("X, y, w", f"return np.array([{fit} for i in range(len(y) - w + 1)])")
+    answer, _ = derived_answer(function, ["X[n,k]", "y[n]", "w integer"], SIZES, tensors=False)
+    fast, arguments = compile_export(answer), (X * [1, 1, 1e-14], y, 88)
+    assert np.allclose(fast(*arguments), function(*arguments), rtol=1e-6, atol=1e-9)

@@ -15,6 +15,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from identity_search.ir.signature import joined_lengths
+
 
 def random_inputs(signature, sizes, rng):
     """The inputs and sizes by name, for `brute_force`. Entries are Python integers; `rng` is a `random.Random`."""
@@ -56,7 +58,7 @@ def float_inputs(signature, sizes, rng, *, ties=True):
             np.fill_diagonal(array, 0)
         if declared.centered:
             array[0] = array[0] - array.sum(axis=0)
-        values[declared.name] = array[()]
+        values[declared.name] = array.reshape(joined_lengths(shape, declared.layout))[()]
     return values | dict(zip(signature.dims, sizes, strict=True))
 
 

@@ -31,7 +31,7 @@ from identity_search.ops.fourier import Fourier
 from identity_search.ops.gating import Gating
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
-from identity_search.ops.linear_algebra import LinearAlgebra
+from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
 from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
@@ -252,7 +252,8 @@ class Drawing:
         result = {"det": "", "solve": "d" + self.some("k")}.get(name, "dc")
         if name == "solve":
             operands.append((batch + "c" + result[1:], self.array(batch + "c" + result[1:])))
-        return self.step(LinearAlgebra, operands, batch + result, function=name)
+        kind = self.rng.choice([LinearAlgebra, FinePseudoInverse]) if name == "pinv" else LinearAlgebra
+        return self.step(kind, operands, batch + result, function=name)
 
     def tensors(self):
         name, batch = self.rng.choice(["tensorinv", "tensorsolve", "tensordet"]), self.some("a")

@@ -413,6 +413,10 @@ class MatrixCall(Node):
         return self.function == "pinv"
 
 
+class FinePinv(MatrixCall):
+    """`numpy.linalg.pinv`, which keeps smaller singular values than `lstsq` and the other libraries do."""
+
+
 @dataclass(frozen=True, eq=False)
 class Factorial(Node):
     position: Node

@@ -214,19 +214,27 @@ def inverse(x: Numeric) -> Numeric:
 
 
 def pseudo_inverse(x: Numeric) -> Numeric:
+    return _pseudo_inverse(x, e.MatrixCall)
+
+
+def numpy_pseudo_inverse(x: Numeric) -> Numeric:
+    return _pseudo_inverse(x, e.FinePinv)
+
+
+def _pseudo_inverse(x: Numeric, kind: type[e.MatrixCall]) -> Numeric:
     if len(axes_of(x)) < 2:
         raise Fault(f"shape mismatch: pinv needs a matrix, and this is {describe(x)}")
     found = {at: minors.all_but_one(axes_of(x)[at]) or minors.all_but_a_group(axes_of(x)[at]) for at in (-2, -1)}
     if sides := {number: kept for number, kept in found.items() if kept}:
         transposed = {-3 - number: kept for number, kept in sides.items()}
-        return minors.unpadded(pseudo_inverse(minors.padded(x, sides)), transposed)
+        return minors.unpadded(_pseudo_inverse(minors.padded(x, sides), kind), transposed)
     if window := minors.varying_window(rows := axes_of(x)[-2]):
-        whole = pseudo_inverse(minors.padded(x, {-2: window}))
+        whole = _pseudo_inverse(minors.padded(x, {-2: window}), kind)
         start = ax.as_interval(rows).start
         return arrays.view(
             (*axes_of(whole)[:-1], rows), lambda at: entry(whole, [*at[:-1], positions.plus(at[-1], start)])
         )
-    return _of_matrices("pinv", [(x, 2)], axes_of(x)[-2:][::-1])
+    return _of_matrices("pinv", [(x, 2)], axes_of(x)[-2:][::-1], kind=kind)
 
 
 def determinant(x: Numeric) -> Numeric:
@@ -284,7 +292,11 @@ def _of_each(function: Callable[[Node], Node], determinants: Numeric) -> Numeric
 
 
 def _of_matrices(
-    function: str, operands: Sequence[tuple[Numeric, int]], own: ax.Axes, is_factorised: bool = False
+    function: str,
+    operands: Sequence[tuple[Numeric, int]],
+    own: ax.Axes,
+    is_factorised: bool = False,
+    kind: type[e.MatrixCall] = e.MatrixCall,
 ) -> Numeric:
     """Each operand comes with the number of its last axes that the function takes. The others are a batch."""
     batch = arrays.broadcast([arrays.constant_array(axes_of(x)[:-rank]) for x, rank in operands])
@@ -299,7 +311,7 @@ def _of_matrices(
 
     def at(indices: Sequence[Node]) -> Node:
         front, rest = indices[: len(batch)], indices[len(batch) :]
-        return e.MatrixCall(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
+        return kind(function, tuple(member(x, rank, front) for x, rank in operands), tuple(rest))
 
     result = arrays.new_array(batch + own, at, is_costly=True)
     matrix, *sides = (member(x, rank, arrays.fresh_indices(batch)).shape for x, rank in operands)

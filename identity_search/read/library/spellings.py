@@ -480,7 +480,8 @@ SPELLINGS = _table(
         "itertools": _ITERTOOLS,
         "statistics": _STATISTICS,
         "numpy": _NUMPY,
-        "numpy.linalg": _LINALG | {"trace": matrices.last_trace, "cholesky": solvers.cholesky},
+        "numpy.linalg": _LINALG
+        | {"pinv": matrices.numpy_pseudo_inverse, "trace": matrices.last_trace, "cholesky": solvers.cholesky},
         "numpy.ndarray": _NDARRAY,
         "scipy.special": _SPECIAL,
         "scipy.linalg": _pick_rows(_LINALG, "norm inv pinv det svdvals svd")

@@ -76,11 +76,16 @@ def log_abs_det_of_minors(a: AnyArray) -> AnyArray:
     return unless_nan(matrix_log_abs_det(a), a)
 
 
-def matrix_pinv(a: AnyArray) -> AnyArray:
+def fine_pinv(a: AnyArray) -> AnyArray:
+    """NumPy's own cut-off is 1e-15, but the rounding in a long matrix of deficient rank reaches 1.5e-15."""
+    return matrix_pinv(a, 3e-15)
+
+
+def matrix_pinv(a: AnyArray, most: float = 1) -> AnyArray:
     """For exact numbers, from a factorisation into independent columns and independent rows."""
     if a.dtype != object:
         size = np.maximum(a.any(-1).sum(-1), a.shape[-1])  # rows of zeros may only pad a shorter window
-        cutoff = np.maximum(1e-15, size * np.finfo(float).eps)  # as in lstsq: what is less is rounding
+        cutoff = np.clip(size * np.finfo(float).eps, 1e-15, most)  # as in lstsq: what is less is rounding
         is_tall = a.shape[-2] >= a.shape[-1]  # which is faster
         inverse = np.linalg.pinv(a, cutoff) if is_tall else np.linalg.pinv(a.mT, cutoff).mT
         return inverse * a.mT.any(-1, keepdims=True)  # a column of zeros gets the coefficient 0, and no noise
