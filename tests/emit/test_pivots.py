@@ -174,7 +174,7 @@ def test_a_perfect_fit_of_many_rows_is_not_refitted_for_each():
         assert abs(form("left out")[2](rows, rows @ np.arange(5.0), 0.0)).max() < 1e-10
 
 
-@pytest.mark.parametrize("seed", [1, 55, 89, 147, 319, 5029])
+@pytest.mark.parametrize("seed", [1, 55, 89, 147, 319, 1118, 1377, 1884, 5029])
 def test_a_random_function_with_inverses(seed):
     record = InverseTrial(seed).run()
     assert record["floats"] and record["rules"] and not record["wrong"], record["source"]
@@ -197,3 +197,14 @@ def test_pinv_and_lstsq_each_keep_their_own_cut_off(fit):
     answer, _ = derived_answer(function, ["X[n,k]", "y[n]", "w integer"], SIZES, tensors=False)
     fast, arguments = compile_export(answer), (X * [1, 1, 1e-14], y, 88)
     assert np.allclose(fast(*arguments), function(*arguments), rtol=1e-6, atol=1e-9)
+
+
+def test_an_infinite_entry_is_left_to_the_function():
+    function = function_of_lines(
+        "K, y",
+        "return np.array([np.linalg.solve(np.delete(np.delete(K, i, 0), i, 1), np.delete(y, i)).sum()"
+        " for i in range(len(y))])",
+    )
+    identity = identity_search.find(function, ["K[n,n]", "y[n]"])
+    arguments = np.array([[3.0, -0.3], [-0.4, 2.7]]), np.array([np.inf, 1.0])
+    np.testing.assert_array_equal(identity(*arguments), function(*arguments))

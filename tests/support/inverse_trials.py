@@ -150,6 +150,8 @@ class InverseTrial:
             redone = []
             module["is_costly"] = is_costly if count < len(DATA) else lambda lost, _: len(lost) > 0
             module["redo_as_typed"] = lambda value, lost, *more: redone.append(len(lost)) or redo(value, lost, *more)  # noqa: B023
+            if any(np.isinf(each).any() for each in arguments):  # `find` leaves these to the function
+                continue
             record["floats"] += 1
             if fault := self._fault(fast, arguments, wanted, record):
                 record["wrong"].append(f"sample {count}, {data}: {fault}")

@@ -75,6 +75,8 @@ class Slow:
             return self.function.complete_answer(answer) if self.function else answer
         warnings = tuple(dict.fromkeys([*self.formula.warnings, *answer.warnings]))
         excludes: tuple[NonFinite, ...] = ("nan",) if self.formula.skips_nan else ()
+        if self.source.reading and any(each.pivots for each in answer.repairs or ()):
+            excludes += ("inf",)  # whether LAPACK makes an inf or a nan of it depends on the size of the matrix
         if self.formula.has_spectrum:  # LAPACK refuses these, or returns anything
             answer, excludes = replace(answer, notes=(*answer.notes, _TRACES)), ("nan", "inf")
         return replace(

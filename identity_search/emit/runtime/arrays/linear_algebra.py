@@ -86,8 +86,7 @@ def matrix_pinv(a: AnyArray, most: float = 1) -> AnyArray:
     if a.dtype != object:
         size = np.maximum(a.any(-1).sum(-1), a.shape[-1])  # rows of zeros may only pad a shorter window
         cutoff = np.clip(size * np.finfo(float).eps, 1e-15, most)  # as in lstsq: what is less is rounding
-        is_tall = a.shape[-2] >= a.shape[-1]  # which is faster
-        inverse = np.linalg.pinv(a, cutoff) if is_tall else np.linalg.pinv(a.mT, cutoff).mT
+        inverse = np.linalg.pinv(a, cutoff) if a.shape[-2] >= a.shape[-1] else wide_pinv(a, cutoff)
         return inverse * a.mT.any(-1, keepdims=True)  # a column of zeros gets the coefficient 0, and no noise
     result = np.zeros(a.mT.shape, object)
     for at in np.ndindex(a.shape[:-2]):
@@ -96,6 +95,14 @@ def matrix_pinv(a: AnyArray, most: float = 1) -> AnyArray:
             left, right = a[at][:, pivots].conj().T, rows[: len(pivots)].conj().T
             result[at] = right @ matrix_solve(left @ a[at] @ right, left)
     return result
+
+
+def wide_pinv(a: AnyArray, cutoff: AnyArray) -> AnyArray:
+    """In a basis of the rows, which a tiny row then does not tilt. Rows of zeros come last, and add nothing to it."""
+    wide = a.astype(np.promote_types(a.dtype, float))  # in which `lstsq` finds the rank
+    rows = np.take_along_axis(wide, np.argsort(~a.any(-1), stable=True)[..., None], -2)
+    basis = np.linalg.qr(rows.mT.conj())[0] * rows.any(-1)[..., None, :]
+    return np.asarray(basis @ np.linalg.pinv(wide @ basis, cutoff), np.promote_types(a.dtype, np.float32))
 
 
 def inv_or_nan(a: AnyArray) -> AnyArray:

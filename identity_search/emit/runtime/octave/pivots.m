@@ -27,12 +27,10 @@ function value = repair_pivots(value, magnitude, condition, one, again, varargin
 end
 
 function y = are_accurate(value, errors, tolerance)
-    % Beside itself; or beside the median entry, if it is small by chance.
-    [rising, order] = sort(abs(value(:)));
-    [typical, ranks] = deal(rising(floor(end / 2) + 1), zeros(size(value)));
-    ranks(order) = 1:numel(value);
-    is_by_chance = abs(value) * 20 * numel(value) >= typical * ranks;
-    y = errors <= tolerance * abs(value) | (is_by_chance & errors <= tolerance / 10 * typical);
+    % One that is small by chance may use up the margin of the tolerance.
+    rising = sort(abs(value(:)));
+    is_in_margin = errors <= 10 * tolerance * abs(value) & errors <= tolerance / 10 * rising(floor(end / 2) + 1);
+    y = errors <= tolerance * abs(value) | is_in_margin;
 end
 
 function route = cheapest_route(lost, routes)

@@ -18,6 +18,7 @@ from identity_search.emit.runtime.arrays.floats import (
 from identity_search.emit.runtime.arrays.keys import sorted_key
 from identity_search.emit.runtime.arrays.linear_algebra import inv_or_nan, rank_roundoff
 from identity_search.emit.runtime.shared.repairs import (
+    LAST_MARGIN,
     Route,
     entries_at,
     every_entry,
@@ -40,9 +41,6 @@ JITTER = 8
 GIVEN_JITTER = 1000
 """Times `JITTER`. The change that the data make then stands out from the roundings of a stable form."""
 
-CHANCE = 20
-"""By chance, one entry in so many is this many times smaller than its rank suggests."""
-
 PERIOD = 8191
 """Of the draws. It is a prime, so that the rows of a matrix do not repeat them."""
 
@@ -62,7 +60,8 @@ def repair_pivots(value: Array, magnitude: Any, condition: Any, one: Any, again:
     if not is_float(one) or holds_objects(value):
         entries = scalar_array(value)
         lost = every_entry(entries)[(entries != entries).reshape(-1)]
-        value = math.nan if len(lost) and not entries.ndim else value  # NumPy's own would round what replaces it
+        if len(lost):  # NumPy's floats would round what replaces them
+            value = value * one if entries.ndim else math.nan
         return redo_as_typed(value, lost, route_for(lost), "meets a singular pivot")
     tolerance = max(tolerance_of(one), 0 if "compared" in routes[0].traits else PIVOT_TOLERANCE)
     if are_hidden(value):
@@ -93,14 +92,12 @@ def with_trials(again: Any, wide: Any, tolerance: float) -> tuple[Array, Array, 
 
 
 def are_accurate(entries: Array, errors: Array, value: Array, tolerance: float) -> Array:
-    """Beside itself; or beside the median entry, if it is small by chance, as some residuals of a fit are.
-
-    The k-th smallest of n entries is then about k / n of the median.
-    """
-    sizes, rising = abs(entries).reshape(-1), sorted_key(abs(scalar_array(value)).reshape(-1))
-    median, ranks = rising[len(rising) // 2], xp.searchsorted(rising, sizes, side="right")
-    is_by_chance = (sizes * (CHANCE * len(rising)) >= median * ranks).reshape(entries.shape)
-    return (errors <= tolerance * abs(entries)) | (is_by_chance & (errors <= tolerance / 10 * median))
+    """One that is small by chance, as some residuals of a fit are, may use up the margin of the tolerance."""
+    rising = sorted_key(abs(scalar_array(value)).reshape(-1))
+    is_in_margin = (errors <= LAST_MARGIN * tolerance * abs(entries)) & (
+        errors <= tolerance / 10 * rising[len(rising) // 2]
+    )
+    return (errors <= tolerance * abs(entries)) | is_in_margin
 
 
 def are_unstable(errors: Array, changes: Array) -> Array:
