@@ -101,7 +101,7 @@ def wide_pinv(a: AnyArray, cutoff: AnyArray) -> AnyArray:
     """In a basis of the rows, which a tiny row then does not tilt. Rows of zeros come last, and add nothing to it."""
     wide = a.astype(np.promote_types(a.dtype, float))  # in which `lstsq` finds the rank
     rows = np.take_along_axis(wide, np.argsort(~a.any(-1), stable=True)[..., None], -2)
-    basis = np.linalg.qr(rows.mT.conj())[0] * rows.any(-1)[..., None, :]
+    basis = np.linalg.qr(rows.mT.conj())[0] * np.expand_dims(rows.any(-1), -2)
     return np.asarray(basis @ np.linalg.pinv(wide @ basis, cutoff), np.promote_types(a.dtype, np.float32))
 
 
