@@ -252,6 +252,8 @@ class Expander:
         ring, binder, body = self._ring, node.binder, self.value(node.body)
         if isinstance(binder, ir.Noise):
             return self._noise_sum(binder, body)
+        if isinstance(binder, ir.Choice):
+            raise NoNormalForm("it has a sum over k items that no rule takes out")
         if isinstance(binder, ir.Shuffle):
             mean, least = shuffle_mean(ring, body, ring.atoms.marker(binder), binder.dim)
             ring.assumptions.require(binder.dim, least)

@@ -12,6 +12,7 @@ from identity_search.api.notebook import shown_in_notebook
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer
+from identity_search.ir.signature import K
 from identity_search.jobs.check import compare_requests
 from identity_search.jobs.find.example import ExampleFacts, from_example
 from identity_search.jobs.find.options import Options, valid_seed
@@ -46,7 +47,7 @@ def find(
     *,
     example: Any = None,
     target: str | Path | None = None,
-    k: int | None = None,
+    k: K = None,
     taylor: int | None = None,
     size: Mapping[str, int] | None = None,
     method: str = "auto",
@@ -77,7 +78,8 @@ def find(
             and, unless `inputs` are given too, the declarations. No property of their values is assumed. The function
             and its fast form are timed on copies of them.
         target: In place of `slow` and `inputs`, the name of a built-in family, such as `"sym"`, or a TOML file.
-        k: The value of the parameter `k` in the formula or the family.
+        k: The value of the parameter `k` in the formula or the family. `"all"` gives one identity for every k,
+            which takes k as its last argument.
         taylor: Expand `exp` and the like to this order. The answer is then an approximation.
         size: Typical sizes by dimension, as in `{"n": 10**6, "d": 64}`. They decide between forms such as n²·d and
             n·d². Each defaults to 1000.
@@ -130,7 +132,7 @@ def check(
     inputs: Sequence[str] = (),
     *,
     example: Any = None,
-    k: int | None = None,
+    k: K = None,
     seed: int = 0,
     timeout: float | None = None,
 ) -> Equality:

@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import click
+
+from identity_search.ir.signature import K
 
 _PREFIXES = "kmgt"
 _MOST_BARE_GIGABYTES = 4096
@@ -22,6 +25,17 @@ class FormulaCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A formula that starts with a minus sign is not an option. A space in front tells click so."""
         return super().parse_args(ctx, [f" {arg}" if re.match(r"-(?!-).*[(*@+/]", arg) else arg for arg in args])
+
+
+def degrees_or_all(context: click.Context, option: click.Parameter, text: str | None) -> Sequence[K]:
+    return ["all"] if text and text.strip().lower() == "all" else degrees(context, option, text) or [None]
+
+
+def degree_or_all(context: click.Context, option: click.Parameter, text: str | None) -> K:
+    k, *others = degrees_or_all(context, option, text)
+    if others:
+        raise click.BadParameter(f"{text!r} is a range. Give one k, or all")
+    return k
 
 
 def degrees(_: click.Context, __: click.Parameter, text: str | None) -> range | None:

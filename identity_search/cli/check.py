@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from identity_search.cli.arguments import FormulaCommand
+from identity_search.cli.arguments import FormulaCommand, degree_or_all
 from identity_search.cli.backstop import deadline
 from identity_search.cli.mute import mute_output
 from identity_search.cli.progress import progress
 from identity_search.cli.show import show_warnings
 from identity_search.errors import BadInput, NotFound
+from identity_search.ir.signature import K
 
 DIFFERENT = 1
 
@@ -19,14 +20,14 @@ DIFFERENT = 1
 @click.argument("things", nargs=-1, metavar="FORMULA [FORMULA] | RESULT")
 @click.option("--python", metavar="FILE:FUNCTION", help="A Python function, to compare with a formula or a result.")
 @click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
-@click.option("--k", type=click.IntRange(min=1), metavar="N", help="The value of k in the formulas.")
+@click.option("--k", callback=degree_or_all, metavar="N|all", help="The value of k in the formulas.")
 @click.option("--seed", type=int, default=0, help="The same seed gives the same samples.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")
 def check(
     things: tuple[str, ...],
     python: str | None,
     inputs: tuple[str, ...],
-    k: int | None,
+    k: K,
     seed: int,
     timeout: float | None,
 ) -> None:

@@ -1,6 +1,7 @@
 """The `find` command."""
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from identity_search.cli.show import require_width, show
 from identity_search.emit.formats import CODE, FORMATS, render
 from identity_search.errors import BadInput
 from identity_search.files import make_folder, require_apart, require_writable, write_atomically
+from identity_search.ir.signature import K
 
 
 @click.command(cls=arguments.FormulaCommand)
@@ -22,7 +24,12 @@ from identity_search.files import make_folder, require_apart, require_writable, 
 @click.option("--target", metavar="NAME|FILE", help="A built-in family (see `list`) or a TOML file.")
 @click.option("--python", metavar="FILE:FUNCTION", help="A slow Python function.")
 @click.option("-i", "--input", "inputs", multiple=True, metavar="DECLARATION", help='As in "A[n,n] symmetric".')
-@click.option("--k", callback=arguments.degrees, metavar="N|A..B", help="The parameter k, or a range of values.")
+@click.option(
+    "--k",
+    callback=arguments.degrees_or_all,
+    metavar="N|A..B|all",
+    help="The parameter k, a range of values, or every k at once.",
+)
 @click.option("--taylor", type=int, metavar="K", help="Expand exp, log1p, sin, cos, cosh and tanh to order K.")
 @click.option(
     "--size",
@@ -45,7 +52,7 @@ from identity_search.files import make_folder, require_apart, require_writable, 
 @click.option("--width", metavar="page|column|POINTS", help="Of a line of LaTeX (default: page).")
 @click.option("--measure", is_flag=True, help="Time both forms on growing random inputs, and show the float error.")
 @click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
-def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
+def find(form: str, out: str | None, k: Sequence[K], **given: Any) -> None:
     """Find a cheaper formula that equals a slow one.
 
     Give a FORMULA with an -i for each input, or --target, or --python with its inputs.
@@ -59,7 +66,7 @@ def find(form: str, out: str | None, k: range | None, **given: Any) -> None:
     from identity_search.jobs.long.job import start_job
     from identity_search.jobs.train.training import teach_scorer
 
-    degrees, python = k or [None], given["python"]
+    degrees, python = k, given["python"]
     is_range = len(degrees) > 1
     require_width(form, given["width"])
     if is_range and form in CODE:
@@ -111,7 +118,7 @@ def _show_array(documents: list[str]) -> None:
         click.echo(f"[\n{','.join(documents)}]")
 
 
-def _destination(out: str, is_range: bool, name: str | None, k: int | None) -> Path:
+def _destination(out: str, is_range: bool, name: str | None, k: K) -> Path:
     """Where the result will be saved, once it is known that it can be."""
     path = Path(out)
     if is_range and path.suffix == ".json" and not os.path.isdir(out):

@@ -18,6 +18,7 @@ from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import REINDEXING, Separated, separate_fold
+from identity_search.algebra.generating.rules import sum_out
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.matrices.cancellation import Inverses
 from identity_search.algebra.matrices.variants import call_under, is_call
@@ -151,6 +152,8 @@ class Chooser:
 
     def _choose(self, part: Part) -> Derivation:
         part = unwrap_array(part)
+        if factorised := self._factorised(part):
+            return factorised
         matrices = self._shortcuts.claim(part)
         try:
             form = self._without_shortcuts(part)
@@ -161,6 +164,13 @@ class Chooser:
             return self._sites.mark_pivots(part, self._in_type(part, shortcut))
         call = call_under(part.node)
         return self._sites.mark_pivots(part, form) if call and form.cancels and not isinstance(call, Pivot) else form
+
+    def _factorised(self, part: Part) -> Derivation | None:
+        """With the sums over noise and over choices taken out that the ring cannot expand."""
+        node = sum_out(part.node, IndexScope(part.axes, self._setting.ring()), trace := Trace())
+        if not trace:
+            return None
+        return self._sites.mark(part, replace(self._best(part._replace(node=node)).after(trace), atoms=()))
 
     def _without_shortcuts(self, part: Part) -> Derivation:
         node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")

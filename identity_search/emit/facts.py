@@ -61,7 +61,9 @@ def title(answer: Answer) -> str:
     """Empty for a formula with no name and no parameter."""
     source = answer.source
     name = source.name if source.kind == "formula" else None
-    return one_line(", ".join(filter(None, [name, None if source.k is None else f"k = {source.k}"])))
+    return one_line(
+        ", ".join(filter(None, [name, source.k and ("every k" if source.k == "all" else f"k = {source.k}")]))
+    )
 
 
 def function_name(answer: Answer) -> str:

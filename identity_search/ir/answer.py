@@ -7,7 +7,7 @@ from identity_search.ir.cost import Cost
 from identity_search.ir.length import Length
 from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.repair import Repair
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import K, Signature, Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 
@@ -41,7 +41,7 @@ class Source:
     """The formula, or `FILE:FUNCTION`."""
     name: str | None = None
     """The family, or the function's name."""
-    k: int | None = None
+    k: K = None
     taylor: int | None = None
     """If set, the answer equals the Taylor expansion to this order, and only approximates the formula."""
     cost: Cost | None = None

@@ -23,8 +23,8 @@ _RAISED = str.maketrans("0123456789+abcdefghijklmnoprstuvwxyz", "⁰¹²³⁴⁵
 class Scale(NamedTuple):
     """One factor of an order of growth: a function of the product of the sizes of `dims`."""
 
-    kind: Literal["dimension", "exponential", "factorial", "logarithm", "stored", "divisor"]
-    """`stored` is the number of entries that a sparse input with these dimensions stores."""
+    kind: Literal["dimension", "exponential", "factorial", "logarithm", "stored", "divisor", "power"]
+    """A `power` raises the first size to the second. `stored` is the number of entries that a sparse input stores."""
     dims: Shape
     base: int = 0
     """Of an exponential."""
@@ -47,7 +47,9 @@ class Cost:
         listed = {tuple(sorted(each)) for order in set(orders) for each in product(*map(_split_length, order)) if each}
         listed = {tuple(scale for scale in order if scale.dims) for order in listed}
         kept = [order for order in listed if not any(order != other and _is_within(order, other) for other in listed)]
-        explosive = {order: sum(scale.kind in ("exponential", "factorial") for scale in order) for order in kept}
+        explosive = {
+            order: sum(scale.kind in ("exponential", "factorial", "power") for scale in order) for order in kept
+        }
         return Cost(tuple(sorted(kept, key=lambda order: (-explosive[order], -len(order), order))))
 
     def is_within(self, other: "Cost") -> bool:
@@ -124,7 +126,10 @@ def _is_within(order: Order, other: Order) -> bool:
         rest = tuple((spare - Counter([scale])).elements())
         return any(_is_within(tuple(extra.elements()), rest + loops_over([dim])) for dim in set(scale.dims))
     outgrown = {dim for scale in spare if scale.kind != "logarithm" for dim in scale.dims}
-    return all(scale.kind == "logarithm" and scale.dims[0] in outgrown for scale in extra)
+    beyond_powers = {dim for scale in spare if scale.kind == "power" for dim in scale.dims}
+    return all(
+        scale.dims[0] in {"logarithm": outgrown, "dimension": beyond_powers}.get(scale.kind, ()) for scale in extra
+    )
 
 
 def _cross_multiplied(own: Counter[Scale], other: Counter[Scale]) -> Order:
@@ -143,6 +148,8 @@ def _order_text(order: Order, signature: Signature) -> str:
             exponents.setdefault(scale.base, []).append(f"{times if times > 1 else ''}{size}")
         elif scale.kind == "stored":
             parts.append(_power(f"nnz({inputs.get(scale.input)})", str(times)))
+        elif scale.kind == "power":
+            parts.append(_power(names[scale.dims[0]], f"{times if times > 1 else ''}{names[scale.dims[1]]}"))
         elif scale.kind == "divisor":
             below += f"/{_power(size, str(times))}"
         elif scale.kind == "logarithm":

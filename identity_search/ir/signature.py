@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from identity_search.errors import BadInput
 from identity_search.ir.length import MAX_DIMS, Length, extent
@@ -28,6 +28,9 @@ Sizes = tuple[int, ...]
 """The size of each declared dimension."""
 Degree = tuple[int, ...]
 """The degree in each input."""
+
+K = int | Literal["all"] | None
+"""The parameter of a family. With `all`, it is a symbol: the last dimension, which is passed as the last argument."""
 
 PROPERTIES = ("symmetric", "hollow", "binary", "centered", "complex", "distinct", "sparse")
 MAX_AXES = 6
@@ -145,6 +148,14 @@ class Signature:
         """The smallest size that each dimension can have."""
         integers = {dim for _, dim in self.integers}.difference(*(each.shape for each in self.inputs))
         return tuple(int(dim not in integers) for dim in range(len(self.dims)))
+
+    def with_k(self) -> "Signature":
+        """With `k integer` as its last input, unless that is so already."""
+        if self.declarations[-1] == "k integer" and self.dims[-1] == "k":
+            return self
+        if "k" in (*self.dims, *(each.name for each in self.inputs)):
+            raise BadInput("with --k all, k is the parameter. Give the input or the dimension k another name")
+        return Signature.parse([*self.declarations, "k integer"])
 
     def as_arguments(self, inputs: Sequence[T], sizes: Sequence[T]) -> list[T]:
         """Something for each input and something for each dimension, in the order in which a caller passes them."""

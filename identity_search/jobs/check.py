@@ -14,7 +14,7 @@ from identity_search.ir.answer import Answer
 from identity_search.ir.formula.expression import Formula, Index
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.length import Length, is_fixed
-from identity_search.ir.signature import Signature, grouped
+from identity_search.ir.signature import K, Signature, grouped
 from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request, Slow
@@ -35,7 +35,7 @@ from identity_search.verify.verdict import Verdict
 _OPAQUE = Proof(obstacle="a function is known only by its values")
 
 
-def compare_requests(first: Request, second: Request, k: int | None, seed: int, budget: Budget) -> Verdict:
+def compare_requests(first: Request, second: Request, k: K, seed: int, budget: Budget) -> Verdict:
     """Formulas or functions, on the same inputs. Raises NotFound if it cannot be told."""
     one, other = (_open_side(request, k, seed, budget) for request in (first, second))
     if k is not None and one.source.k is other.source.k is None:
@@ -52,8 +52,10 @@ def compare_result(path: Path, python: str | None, seed: int, budget: Budget) ->
     return _weakest([_compare_answer(result, name, slow, seed, budget) for result, (name, slow) in pairs])
 
 
-def _open_side(request: Request, k: int | None, seed: int, budget: Budget) -> Slow:
+def _open_side(request: Request, k: K, seed: int, budget: Budget) -> Slow:
     """`k` goes only to a formula that needs it: one side is often a family, and the other its closed form at that k."""
+    if k == "all":
+        return request.open(k, seed, budget)
     try:
         return request.open(None, seed, budget)
     except BadInput:

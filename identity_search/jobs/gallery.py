@@ -10,7 +10,7 @@ from identity_search.emit import facts, text
 from identity_search.errors import BadInput
 from identity_search.files import read_text, read_toml, require_writable, write_atomically
 from identity_search.ir.answer import Answer
-from identity_search.ir.signature import MAX_DEGREE, MAX_INPUTS
+from identity_search.ir.signature import MAX_DEGREE, MAX_INPUTS, K
 from identity_search.jobs.find.options import MAX_TYPICAL_SIZE, Options
 from identity_search.jobs.find.request import Request
 from identity_search.jobs.find.route import find_answer
@@ -27,7 +27,7 @@ class Example(NamedTuple):
     name: str
     about: str
     request: Request
-    k: int | None
+    k: K
     sizes: dict[str, int]
 
 
@@ -88,7 +88,9 @@ def _example(name: str, entry: Field) -> Example:
         raise entry.refuse(f"has the unknown key {unknown[0]!r}")
     formula, target, about = (entry[key].text() if entry.has(key) else None for key in ("formula", "target", "about"))
     inputs = [each.text() for each in entry["inputs"].entries(MAX_INPUTS)] if entry.has("inputs") else []
-    k = entry["k"].integer(0, MAX_DEGREE) if entry.has("k") else None
+    k: K = None
+    if entry.has("k"):
+        k = "all" if entry["k"].value == "all" else entry["k"].integer(0, MAX_DEGREE)
     size = entry["size"] if entry.has("size") else Field({})
     sizes = {dim: size[dim].integer(1, MAX_TYPICAL_SIZE) for dim in size.names()}
     return Example(name, about or "", Request(formula, target, inputs=inputs), k, sizes)

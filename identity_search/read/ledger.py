@@ -29,6 +29,8 @@ MAX_SIZE_DEGREE = 4 * MAX_DEGREE
 
 def _steps_of(binder: e.Binder) -> Order:
     """Bernoulli noise has two outcomes an entry. The normal has no finite sum, and is counted as two as well."""
+    if isinstance(binder, e.Choice):
+        return (Scale("power", (binder.dim, binder.count.dim)),)
     if isinstance(binder, e.Shuffle):
         return (Scale("factorial", (binder.dim,)),)
     if isinstance(binder, e.Noise):

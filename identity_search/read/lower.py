@@ -17,7 +17,8 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.graph import postorder
-from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Input, Signature, grouped, layout_of
+from identity_search.ir.length import Length
+from identity_search.ir.signature import MAX_AXES, MAX_DEGREE, Input, K, Signature, grouped, layout_of
 from identity_search.read import notes
 from identity_search.read.casts import settle_casts
 from identity_search.read.cuts import pad_to_dimensions
@@ -42,10 +43,11 @@ _MODULES = {"np": "numpy", **{name: name for name in ("numpy", "math", "itertool
 
 
 def lower(
-    text: str, signature: Signature, k: int | None = None, taylor: int | None = None, unrolled: int = notes.SHORT_LOOP
+    text: str, signature: Signature, k: K = None, taylor: int | None = None, unrolled: int = notes.SHORT_LOOP
 ) -> Formula:
     """Loops of a fixed length up to `unrolled` are written out. Raises `BadInput`, with a caret under the fault."""
-    for option, value in (("k", k), ("taylor", taylor)):
+    signature = signature.with_k() if k == "all" else signature
+    for option, value in (("k", None if k == "all" else k), ("taylor", taylor)):
         if value is not None and (type(value) is not int or not 1 <= value <= MAX_DEGREE):
             raise BadInput(f"--{option} must be an integer from 1 to {MAX_DEGREE}, not {value!r}")
     tree = parse_formula(text)
@@ -60,9 +62,16 @@ def lower(
         return replace(formula, k=k, taylor=taylor if "series" in known.used else None)
 
     try:
-        return read_keeping_loops(read, partial(notes.Notes, signature, taylor=taylor, longest_unrolled=unrolled))
+        return read_keeping_loops(read, partial(new_notes, signature, k, taylor, unrolled))
     except Fault as fault:
         raise fault.shown_in(clean_text(text)) from None
+
+
+def new_notes(signature: Signature, k: K, taylor: int | None = None, unrolled: int = notes.SHORT_LOOP) -> notes.Notes:
+    known = notes.Notes(signature, taylor=taylor, longest_unrolled=unrolled, has_every_k=k == "all")
+    if known.has_every_k:
+        known.conditions.append(Length.of(len(signature.dims) - 1) - 1)
+    return known
 
 
 def input_arrays() -> list[arrays.Numeric]:
@@ -129,7 +138,7 @@ def _needs_real_values(node: Node) -> bool:
 
 
 class FormulaReader(ExpressionReader):
-    def __init__(self, k: int | None) -> None:
+    def __init__(self, k: K) -> None:
         super().__init__()
         self._k = k
 
@@ -137,6 +146,8 @@ class FormulaReader(ExpressionReader):
     def declared_names(self) -> dict[str, Item]:
         signature = notes.current().signature
         sizes: dict[str, Item] = {name: e.Size(dim) for dim, name in enumerate(signature.dims)}
+        if self._k == "all":
+            del sizes["k"]  # so that its use is noted
         return sizes | {each.name: array for each, array in zip(signature.inputs, input_arrays(), strict=True)}
 
     def comprehension(self, stream: Stream) -> Item:
@@ -182,9 +193,9 @@ class FormulaReader(ExpressionReader):
     def outside(self, name: str) -> Item:
         if name == "k":
             if self._k is None:
-                raise Fault("k has no value. Give it one, as in --k 3")
+                raise Fault("k has no value. Give it one, as in --k 3, or ask for --k all")
             notes.current().used.add("k")
-            return scalars.number(self._k)
+            return e.Size(len(notes.current().signature.dims) - 1) if self._k == "all" else scalars.number(self._k)
         if name in _MODULES:
             return LibraryName(_MODULES[name])
         if f"formula.{name}" in CONSTANTS:

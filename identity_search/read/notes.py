@@ -36,6 +36,8 @@ class Split(NamedTuple):
 class Notes(Bounds):
     is_function: bool = False
     """Whether Python's meanings hold where a formula's differ."""
+    has_every_k: bool = False
+    """Whether a number of factors, or of items to choose, may be a size. The last dimension is then k."""
     taylor: int | None = None
     """The order at which series are cut off, if they are expanded."""
     longest_unrolled: int = SHORT_LOOP

@@ -9,25 +9,25 @@ from contextlib import suppress
 from dataclasses import replace
 
 from identity_search.ir.formula.fault import Fault
-from identity_search.ir.signature import Signature
+from identity_search.ir.signature import K, Signature
 from identity_search.read import notes
-from identity_search.read.lower import FormulaReader
+from identity_search.read.lower import FormulaReader, new_notes
 from identity_search.read.reading import Scope
 from identity_search.read.values import items
 from identity_search.read.values.arrays import Tensor
 from identity_search.read.values.items import Item
 
 
-def ranks(tree: ast.expr, signature: Signature, k: int | None) -> Counter[ast.expr]:
+def ranks(tree: ast.expr, signature: Signature, k: K) -> Counter[ast.expr]:
     """A part that is never read, or that comes after a fault, has none."""
     reader = _Recorder(k)
-    with suppress(Fault), notes.use_notes(notes.Notes(replace(signature, result=()))):
+    with suppress(Fault), notes.use_notes(new_notes(replace(signature, result=()), k)):
         reader.read(tree, Scope(reader.declared_names, reader.outside))
     return reader.ranks
 
 
 class _Recorder(FormulaReader):
-    def __init__(self, k: int | None) -> None:
+    def __init__(self, k: K) -> None:
         super().__init__(k)
         self.ranks: Counter[ast.expr] = Counter()
 

@@ -17,7 +17,7 @@ from identity_search.ir.answer import Answer, Check
 from identity_search.ir.cost import Scale
 from identity_search.ir.length import MAX_DIMS, MAX_SLOPE, Length
 from identity_search.ir.monoids import MONOIDS, Monoid
-from identity_search.ir.signature import MAX_DEGREE, Shape, Sizes
+from identity_search.ir.signature import MAX_DEGREE, K, Shape, Sizes
 from identity_search.ir.weight import FACTORIAL, Polynomial, Superpolynomial, Weight
 from identity_search.store.fields import Field
 
@@ -55,13 +55,14 @@ class Codec:
         self._dims = dims
         self._weights: dict[str, Weight] = {}
         """Those read so far, since a long program has the same few many times."""
-        self._special: dict[type, tuple[Callable[[Any], Any], Callable[[Field], Any]]] = {
+        self._special: dict[Any, tuple[Callable[[Any], Any], Callable[[Field], Any]]] = {
             bool: (bool, Field.boolean),
             int: (int, lambda field: field.integer(-MAX_INTEGER, MAX_INTEGER)),
             float: (float, Field.number),
             str: (lambda text: text.encode(errors="replace").decode(), Field.text),
             _DeclaredDimension: (dims.__getitem__, lambda field: dims.index(field.choice(dims))),
             _SizesByName: (lambda sizes: dict(zip(dims, sizes, strict=True)), self._read_sizes),
+            K: (lambda k: k, _read_k),
             Length: (self._write_length, self._read_length),
             Monoid: (lambda monoid: monoid.name, lambda field: MONOIDS[field.choice(list(MONOIDS))]),
             Weight: (self._write_weight, self._read_weight),
@@ -206,6 +207,10 @@ def _fields(record: type) -> dict[str, tuple[Any, bool]]:
         name: (_MARKED.get((record, name), kinds[name]), parameter.default is not parameter.empty)
         for name, parameter in parameters_of(record).parameters.items()
     }
+
+
+def _read_k(field: Field) -> K:
+    return "all" if field.value == "all" else None if field.value is None else field.integer(-MAX_INTEGER, MAX_INTEGER)
 
 
 def _without_none(kind: Any) -> Any:

@@ -16,6 +16,7 @@ from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.signature import K
 from identity_search.read import notes
 from identity_search.read.library import reductions
 from identity_search.read.lower import FormulaReader
@@ -49,7 +50,7 @@ def respell_formula(answer: Answer) -> Answer:
 class _OldReader(FormulaReader, ast.NodeTransformer):
     """Reads with the old meanings, and notes each node that needs another spelling. `visit` then respells them."""
 
-    def __init__(self, k: int | None) -> None:
+    def __init__(self, k: K) -> None:
         super().__init__(k)
         self.changes: dict[ast.AST, Callable[..., ast.expr]] = {}
 

@@ -150,7 +150,7 @@ class Language(ABC):
         target = source.text if source.kind == "formula" else f"the Python function {source.text}"
         growth = "a weight outgrows floats at large sizes. The same formula with mean in place of sum is normalised"
         rows = [
-            ("Target", target if source.k is None else f"{target}, at k = {source.k}"),
+            ("Target", f"{target}, at k = {source.k}" if isinstance(source.k, int) else target),
             ("Renamed", ", ".join(f"{name} is {new} here" for name, new in self.names.renamed.items())),
             *facts.facts(self.answer),
             ("Checks", f"the declared properties are checked only {self.checking}" if self.requirements() else ""),

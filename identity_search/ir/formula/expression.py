@@ -25,9 +25,10 @@ from identity_search.ir.elementary import ELEMENTARY
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import SUM, FoldTie, Monoid
-from identity_search.ir.signature import Shape, Signature
+from identity_search.ir.signature import K, Shape, Signature
 
 Law: TypeAlias = Literal["values", "bernoulli", "normal"]
+ChoiceOrder: TypeAlias = Literal["any", "distinct", "increasing", "not falling"]
 Smoothness: TypeAlias = Literal["smooth", "bends", "jumps"]
 
 PIECEWISE = ("abs", "sign", "maximum", "minimum")
@@ -40,6 +41,14 @@ class Shuffle:
     """A variable, and its binder: all n! permutations of a dimension. `Image` reads it."""
 
     dim: int
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Shuffle):
+    """The same for all sequences of `count` places along a dimension, where the count is no fixed number."""
+
+    count: Length
+    order: ChoiceOrder
 
 
 @dataclass(frozen=True, eq=False)
@@ -660,7 +669,7 @@ class Formula:
     body: Node
     cost: Cost
     """Of computing it as written."""
-    k: int | None = None
+    k: K = None
     taylor: int | None = None
     """The order at which a series was cut off; None if the formula holds none, and so is exact."""
     conditions: tuple[Length, ...] = ()

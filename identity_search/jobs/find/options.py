@@ -7,12 +7,14 @@ from pathlib import Path
 
 from identity_search.errors import BadInput
 from identity_search.ir.cost import DEFAULT_SIZE
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import K, Signature, Sizes
 from identity_search.ops.grammar import DEFAULT_GRAMMAR, Grammar, load_grammar
 from identity_search.scorers.registry import load_scorer
 from identity_search.search.scorer import Scorer
 
 MAX_TYPICAL_SIZE = 10**15
+TYPICAL_K = 10
+"""Far below the default size, as a degree is."""
 
 
 def valid_seed(seed: int) -> int:
@@ -56,7 +58,7 @@ class Options:
             raise BadInput("a scorer is a name, or an object with the methods `encode` and `score` and no `model`")
         return cls(method, rules, scorer, grammar is not None, dict(sizes or {}), valid_seed(seed))
 
-    def typical(self, signature: Signature) -> Sizes:
+    def typical(self, signature: Signature, k: K = None) -> Sizes:
         sparse = [each.name for each in signature.inputs if each.sparse]
         for name, size in self.sizes.items():
             if name not in (*signature.dims, *sparse):
@@ -66,7 +68,8 @@ class Options:
                 raise BadInput(f"--size names {name!r}, but the dimensions are: {known}")
             if not isinstance(size, numbers.Real) or not 1 <= size <= MAX_TYPICAL_SIZE:
                 raise BadInput(f"the size of {name} must be from 1 to {MAX_TYPICAL_SIZE:.0e}, not {size!r}")
-        return tuple(int(self.sizes.get(name, DEFAULT_SIZE)) for name in signature.dims)
+        sizes = {"k": TYPICAL_K, **self.sizes} if k == "all" else self.sizes
+        return tuple(int(sizes.get(name, DEFAULT_SIZE)) for name in signature.dims)
 
     def stored_entries(self, signature: Signature) -> dict[int, int]:
         """The typical stored entries of each sparse input that has a size, by position."""

@@ -12,11 +12,12 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer, Check, NonFinite, Source, Term
 from identity_search.ir.formula.expression import Formula
-from identity_search.ir.signature import Signature, Sizes
+from identity_search.ir.signature import K, Signature, Sizes
 from identity_search.ir.target import Target
 from identity_search.ir.tree import Tree
 from identity_search.read.lower import lower
 from identity_search.read.target_file import load_family
+from identity_search.verify.oracles.family import FamilyTarget
 from identity_search.verify.oracles.formula import FormulaTarget
 from identity_search.verify.oracles.function.call import Runner, name_of, run_here
 from identity_search.verify.oracles.function.convention import Convention
@@ -53,7 +54,8 @@ class Slow:
     @classmethod
     def of_formula(cls, source: Source, formula: Formula, seed: int) -> "Slow":
         salt = zlib.crc32("".join(formula.text.split()).encode(errors="replace"))
-        return cls(replace(source, cost=formula.cost), FormulaTarget(formula, seed ^ salt), formula, salt=salt)
+        target = (FamilyTarget if formula.k == "all" else FormulaTarget)(formula, seed ^ salt)
+        return cls(replace(source, cost=formula.cost), target, formula, salt=salt)
 
     def claim(
         self,
@@ -128,7 +130,7 @@ class Request:
         assert self.function is not None
         return load_function(self.function) if isinstance(self.function, str) else self.function
 
-    def open(self, k: int | None, seed: int, budget: Budget, runner: Runner = run_here, method: str = "auto") -> Slow:
+    def open(self, k: K, seed: int, budget: Budget, runner: Runner = run_here, method: str = "auto") -> Slow:
         """A function is read unless the method is `search`, and known by its values unless it is `derive`."""
         if self.function is not None:
             if k is not None or self.taylor is not None:

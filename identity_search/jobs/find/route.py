@@ -23,7 +23,9 @@ from identity_search.verify.answer import verify_answer
 def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer | None = None) -> Answer:
     """`recalled` comes from a checkpoint. It can spare the search, but nothing that it claims is trusted."""
     started, signature = budget.elapsed, slow.target.signature
-    setting = Setting(signature, options.typical(signature), budget, stored=options.stored_entries(signature))
+    setting = Setting(
+        signature, options.typical(signature, slow.source.k), budget, stored=options.stored_entries(signature)
+    )
     unused_primes = primes(options.seed ^ slow.salt)
     verify = partial(verify_answer, target=slow.target, prime=next(unused_primes), budget=budget)
     search = SearchRoute(slow, options, setting, unused_primes, verify, recalled)
@@ -41,6 +43,8 @@ def find_answer(slow: Slow, options: Options, budget: Budget, recalled: Answer |
 
 
 def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: DerivationRoute) -> Answer:
+    if formula.k == "all":
+        return _for_every_k(method, derivation)
     if method == "search":
         return search.in_full() if is_polynomial(formula) else derivation.among_patterns()
     if method == "auto" and is_polynomial(formula):
@@ -54,6 +58,17 @@ def _by_method(formula: Formula, method: str, search: SearchRoute, derivation: D
     except NoNormalForm as error:
         advice = "Use --method search" if is_polynomial(formula) else "--taylor K gives an approximation"
         raise BadInput(f"this target cannot be derived: {error}. {advice}") from None
+
+
+def _for_every_k(method: str, derivation: DerivationRoute) -> Answer:
+    if method == "search":
+        raise BadInput("a search finds one k at a time. Give it a range, as in --k 1..8, or leave out its options")
+    try:
+        return derivation.answer()
+    except NoNormalForm:
+        raise NotFound(
+            "grammar", "no rule gives this sum one formula for every k. Find a range of them, as with --k 1..8"
+        ) from None
 
 
 def _remarks(answer: Answer, formula: Formula | None, options: Options, setting: Setting) -> tuple[str, ...]:

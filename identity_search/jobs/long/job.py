@@ -9,7 +9,7 @@ from pathlib import Path
 from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer
-from identity_search.ir.signature import Signature
+from identity_search.ir.signature import K, Signature
 from identity_search.ir.target import Mismatch
 from identity_search.jobs.find.options import Options
 from identity_search.jobs.find.remarks import unavoidable_cost
@@ -39,7 +39,7 @@ class Job:
         self._calls = KeptCalls(self._runner, journal) if journal else None
         self.has_opened = False
 
-    def open(self, k: int | None, seed: int, budget: Budget) -> Slow:
+    def open(self, k: K, seed: int, budget: Budget) -> Slow:
         slow = self._request.open(k, seed, budget, self._calls or self._runner, self._method)
         self.has_opened = True
         return slow
@@ -111,7 +111,7 @@ class Job:
 def start_job(
     request: Request,
     options: Options,
-    degrees: Sequence[int | None],
+    degrees: Sequence[K],
     checkpoint: str | Path | None,
     address: str | None,
 ) -> Iterator[Job]:
@@ -131,7 +131,7 @@ def start_job(
         raise
 
 
-def _purpose(request: Request, options: Options, degrees: Sequence[int | None]) -> dict[str, str]:
+def _purpose(request: Request, options: Options, degrees: Sequence[K]) -> dict[str, str]:
     """What has to be the same for a checkpoint to be used again, by the name that a refusal gives it."""
     slow, inputs = request.formula, request.inputs
     if request.family is not None:

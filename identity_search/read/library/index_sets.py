@@ -112,12 +112,12 @@ def _require_listing(x: Item, function: str) -> Listing:
     return listing
 
 
-def combinations(x: Item, r: int) -> Item:
-    return _choices(itertools.combinations, x, r, gap=1)
+def combinations(x: Item, r: Node) -> Item:
+    return _of_any_count(x, r, "increasing") or _choices(itertools.combinations, x, r, gap=1)
 
 
-def multisets(x: Item, r: int) -> Item:
-    return _choices(itertools.combinations_with_replacement, x, r, gap=0)
+def multisets(x: Item, r: Node) -> Item:
+    return _of_any_count(x, r, "not falling") or _choices(itertools.combinations_with_replacement, x, r, gap=0)
 
 
 def permutations(x: Item, r: Node | None = None) -> Item:
@@ -126,12 +126,22 @@ def permutations(x: Item, r: Node | None = None) -> Item:
     else:
         listing = _require_listing(x, "permutations")
         if r is None or (isinstance(r, e.Size) and r.dim == ax.as_interval(listing.axis).dim):
-            return Stream([_all_orders(listing)])
-    return _choices(itertools.permutations, x, items.fixed_integer(r, "the number of items to choose"), gap=None)
+            return Stream([_sequences(listing, e.Shuffle(_whole_axis(listing).home), listing.axis)])
+    return _of_any_count(x, r, "distinct") or _choices(itertools.permutations, x, r, gap=None)
 
 
-def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, count: int, gap: int | None) -> Item:
+def _of_any_count(x: Item, count: Node, order: e.ChoiceOrder) -> Item:
+    """None unless the count grows with a k that is a symbol."""
+    length = positions.length_of(count) if notes.current().has_every_k and not count.has_input else None
+    if length is None or not length.slopes or not positions.require(count):
+        return None
+    listing = _require_listing(x, "a choice of k items")
+    return Stream([_sequences(listing, e.Choice(_whole_axis(listing).home, length, order), ax.of_length(count))])
+
+
+def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, r: Node, gap: int | None) -> Item:
     """Of a list of fixed length, Python's own function chooses."""
+    count = items.fixed_integer(r, "the number of items to choose")
     if not 0 <= count <= MAX_DEGREE:
         raise Fault(f"the number of items to choose must be from 0 to {MAX_DEGREE}")
     if (listed := items.items_of(x)) is not None:
@@ -139,17 +149,21 @@ def _choices(choose: Callable[[Sequence[Item], int], Iterable[Item]], x: Item, c
     return Stream([_choice_loops(_require_listing(x, choose.__name__), count, gap)])
 
 
-def _all_orders(listing: Listing) -> Branch:
-    """All n! orders of the items."""
+def _whole_axis(listing: Listing) -> Interval:
     if not (axis := ax.as_interval(listing.axis)).is_full:
         raise Fault("choose from range(n), from an array, or from a list of fixed length")
-    shuffle = e.Shuffle(axis.home)
+    return axis
+
+
+def _sequences(listing: Listing, shuffle: e.Shuffle, along: Axis) -> Branch:
+    """Each is an array of items along that axis."""
 
     def at(indices: Sequence[Node]) -> Node:
         return arrays.entry(numeric(listing.item(e.Image(shuffle, indices[0]))), indices[1:])
 
-    inner = arrays.axes_of(numeric(listing.item(ax.fresh_index(axis))))
-    return (shuffle,), _as_sequence(Tensor((axis, *inner), at, wraps=not inner))
+    inner = arrays.axes_of(numeric(listing.item(ax.fresh_index(_whole_axis(listing)))))
+    wraps = not inner and not isinstance(shuffle, e.Choice)
+    return (shuffle,), _as_sequence(Tensor((along, *inner), at, wraps=wraps))
 
 
 def _as_sequence(drawn: Numeric) -> Numeric:
@@ -181,6 +195,8 @@ def product(*sources: Item, repeat: Node = scalars.ONE) -> Item:
         values = tuple(item.value for item in numbers if isinstance(item, e.Constant))
         if len(values) == len(listed):
             return _draws(repeat, "values", values)
+    if len(sources) == 1 and (sequences := _of_any_count(sources[0], repeat, "any")):
+        return sequences
     times = items.fixed_integer(repeat, "repeat, except over a list of numbers,")
     if not 0 <= times * len(sources) <= MAX_DEGREE:
         raise Fault(f"a product has from 0 to {MAX_DEGREE} factors")

@@ -507,6 +507,8 @@ def closed_form_sum(binder: e.Binder, body: Node) -> Node:
         count = positions.minus(binder.high, binder.low)
         if not positions.is_at_least(count):
             return e.sum_over(binder, body)
+    elif isinstance(binder, e.Choice):
+        count = e.sum_over(binder, scalars.ONE)
     elif isinstance(binder, e.Shuffle):
         count = scalars.factorial(e.Size(binder.dim))
     elif isinstance(binder, e.Tuples):

@@ -7,6 +7,7 @@ from functools import partial
 
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.folds import separate_folds
+from identity_search.algebra.generating.rules import sum_out
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, formula_as_part, normal_form
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
@@ -112,6 +113,7 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
     if any(map(is_fold, postorder([first.body]))):
         one, other = (values_only(_rewritten(each, _folds_apart, budget)) for each in (first, second))
         pairs |= dict.fromkeys([(one, other)])
+    pairs |= dict.fromkeys([(_rewritten(first, _summed_out, budget), _rewritten(second, _summed_out, budget))])
     attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):
@@ -128,6 +130,10 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
 
 def _folds_apart(root: Node, scope: IndexScope) -> Node:
     return separate_folds(without_losers(root, scope), scope)
+
+
+def _summed_out(root: Node, scope: IndexScope) -> Node:
+    return sum_out(root, scope, [], is_deep=True)
 
 
 def _rewritten(formula: Formula, change: Callable[[Node, IndexScope], Node], budget: Budget) -> Formula:

@@ -45,7 +45,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     except BadInput:
         arguments = facts.arguments(signature)
         return maths.subscript(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
-    scope = {"k": maths.number(source.k)} if source.k is not None else {}
+    scope = {"k": maths.number(source.k)} if isinstance(source.k, int) else {}
     return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
 
 

@@ -1,0 +1,26 @@
+"""The rules that take such a sum out of a formula, and the walk that applies them."""
+
+from functools import cache
+
+from identity_search.algebra.scope import FormulaRule, IndexScope
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.expression import Node
+from identity_search.ir.rewrite import Trace, apply_first
+
+RULES: tuple[FormulaRule, ...] = ()
+
+
+def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) -> Node:
+    """From the outside in. Unless `is_deep`, it looks through sums and products only, and not into a function."""
+
+    @cache
+    def change(node: Node) -> Node:
+        if isinstance(node, e.Reduction):
+            scope.enter(node.binder)
+        if (after := apply_first(RULES, node, scope, trace)) is not None:
+            return change(after)
+        return (
+            e.with_children(node, [change(child) for child in node.children]) if is_deep or node.is_arithmetic else node
+        )
+
+    return change(root)
