@@ -61,9 +61,7 @@ def title(answer: Answer) -> str:
     """Empty for a formula with no name and no parameter."""
     source = answer.source
     name = source.name if source.kind == "formula" else None
-    return one_line(
-        ", ".join(filter(None, [name, source.k and ("every k" if source.k == "all" else f"k = {source.k}")]))
-    )
+    return one_line(", ".join(filter(None, [name, degree])))
 
 
 def function_name(answer: Answer) -> str:
