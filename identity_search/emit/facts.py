@@ -61,6 +61,7 @@ def title(answer: Answer) -> str:
     """Empty for a formula with no name and no parameter."""
     source = answer.source
     name = source.name if source.kind == "formula" else None
+    degree = "every k" if source.k == "all" else "" if source.k is None else f"k = {source.k}"
     return one_line(", ".join(filter(None, [name, degree])))
 
 

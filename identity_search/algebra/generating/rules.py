@@ -2,12 +2,13 @@
 
 from functools import cache
 
+from identity_search.algebra.generating.linearity import LINEARITY
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.rewrite import Trace, apply_first
 
-RULES: tuple[FormulaRule, ...] = ()
+RULES: tuple[FormulaRule, ...] = (*LINEARITY,)
 
 
 def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) -> Node:
