@@ -190,6 +190,8 @@ Identity.__module__ = "identity_search"  # pickles name the class, and only its 
 
 
 def _as_text(term: Term, answer: Answer) -> str:
-    formula = abbreviate(replace(answer, terms=(term,), program=program_of([term], answer.signature), others=()))
+    """In the declared names, as `inputs` and `cost` are."""
+    answer = replace(answer, source=replace(answer.source, size_names=()), part_names=(), others=())
+    formula = abbreviate(replace(answer, terms=(term,), program=program_of([term], answer.signature)))
     definitions = ", ".join(f"{plain(left)} = {plain(right)}" for left, right in formula.definitions)
     return plain(formula.results[0].value) + (f" where {definitions}" if definitions else "")

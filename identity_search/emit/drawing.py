@@ -59,7 +59,7 @@ def draw(answer: Answer, format: str) -> bytes:
 
 def _figure(answer: Answer) -> Figure:
     """One set of axes, measured in inches from the top left."""
-    signature, formula = answer.signature, abbreviate(answer)
+    signature, formula = answer.shown_signature, abbreviate(answer)
     figure = Figure()
     page = figure.add_axes((0, 0, 1, 1))
     page.set_axis_off()
@@ -121,7 +121,7 @@ def _paragraph(page: Axes, items: list[str], y: float, width: float) -> float:
 
 def _terms(page: Axes, answer: Answer, y: float, width: float) -> float:
     """Returns where they end."""
-    signature = answer.signature
+    signature = answer.shown_signature
     drawn = list(islice(filter(_has_diagram, answer.terms), MOST_TERMS))
     terms = list(expand_terms(signature.inputs, drawn).items())
     if not terms:

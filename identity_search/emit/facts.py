@@ -2,14 +2,15 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from identity_search.derive.identities import identities_among
 from identity_search.emit.validity import Domain
-from identity_search.ir.answer import Answer
+from identity_search.ir.answer import Answer, Stats
+from identity_search.ir.cost import Cost
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -24,20 +25,8 @@ from identity_search.plan.stored_entries import cost_of
 MOST_RUNS = 6
 """Of compared sizes in one dimension. The result file lists them all."""
 
-_HEADINGS = (
-    "Caution",
-    "Inputs",
-    "Valid",
-    "Identity",
-    "Fallback",
-    "Cost",
-    "Method",
-    "Found",
-    "Evidence",
-    "Warning",
-    "Note",
-)
 _GAINS = {
+    "order": "Only some of the results have a lower order",
     "constant": "Cheaper by a constant factor at the typical sizes",
     "none": "Unchanged: nothing cheaper was found",
     None: "No lower order was found",
@@ -80,16 +69,32 @@ def slow_text(answer: Answer) -> str:
 
 
 def facts(answer: Answer) -> list[tuple[str, str]]:
-    """Sentences, each with its heading. With several results, one that does not hold for all says whose it is."""
-    each = [_facts_of_one(replace(result, others=())) for result in (answer, *answer.others)]
+    """Sentences, each with its heading. They speak of all results together, unless they say whose they are."""
+    steps = postorder(each.program for each in (answer, *answer.others))
+    routines = dict.fromkeys(step.operation.method for step in steps if step.operation)
+    order = f"the Taylor expansion to order {answer.source.taylor}"
+    caution = f"an approximation: the right side equals {order}, not the formula itself"
     rows = [
-        (heading, sentence if all((heading, sentence) in other for other in each) else f"result {number}: {sentence}")
-        for number, own in enumerate(each)
-        for heading, sentence in own
+        ("Caution", "" if answer.source.taylor is None else caution),
+        ("Inputs", _inputs(answer)),
+        ("Sizes", _size_names(answer)),
+        ("Valid", _validity(answer)),
+        *(("Identity", statement(each)) for each in identities(answer)),
+        ("Fallback", fallback(answer)),
+        ("Cost", describe_cost(answer)),
+        ("Method", "; ".join(routine.use for routine in routines if routine)),
+        *(("Found", origin) for origin in _origins(answer)),
+        *(("Evidence", evidence) for evidence in _all_evidence(answer)),
+        *(("Warning", warning) for warning in _of_each(answer, lambda each: each.warnings)),
+        *(("Note", note) for note in _of_each(answer, lambda each: each.notes)),
     ]
-    if answer.others and answer.source.cost:
-        rows.append(("Cost", "the cost as written is that of the whole function"))
-    return sorted(dict.fromkeys(rows), key=lambda row: _HEADINGS.index(row[0]))
+    return [(heading, one_line(sentence)) for heading, sentence in rows if sentence]
+
+
+def renamed_sizes(answer: Answer) -> dict[str, str]:
+    """The declared name of each size that is shown under another."""
+    pairs = zip(answer.shown_signature.dims, answer.signature.dims, strict=True)
+    return {shown: declared for shown, declared in pairs if shown != declared}
 
 
 def comment(sentences: Iterable[str], mark: str) -> list[str]:
@@ -100,7 +105,7 @@ def comment(sentences: Iterable[str], mark: str) -> list[str]:
 
 def conditions(answer: Answer) -> list[Math]:
     """The least sizes, the conditions between sizes, and any sizes at which a weight divides by zero."""
-    signature, domain = answer.signature, Domain.of(answer)
+    signature, domain = answer.shown_signature, Domain.of(answer)
     found = [
         maths.infix("≥", maths.name(signature.dims[dim]), maths.number(size))
         for dim, size in enumerate(domain.minimum)
@@ -116,22 +121,24 @@ def conditions(answer: Answer) -> list[Math]:
 def _compared_sizes(answer: Answer) -> str:
     """As in `12 sizes (n = 1 to 4, 9; m = 2)`."""
     sizes = answer.check.sizes
-    columns = zip(answer.signature.dims, zip(*sizes, strict=True), strict=False)
+    columns = zip(answer.shown_signature.dims, zip(*sizes, strict=True), strict=False)
     spans = "; ".join(f"{dim} = {_runs(sorted(set(column)))}" for dim, column in columns)
     return f"{count(len(sizes), 'size')} ({spans})" if spans else count(len(sizes), "size")
 
 
 def describe_cost(answer: Answer) -> str:
-    cost, written = cost_of(answer.signature, answer.program), answer.source.cost
-    after = cost.big_o(answer.signature)
-    if written is None:
+    results, signature = (answer, *answer.others), answer.shown_signature
+    cost = cost_of(answer.signature, *(each.program for each in results))
+    after = cost.big_o(signature)
+    if answer.source.cost is None:
         return after
-    before = written.big_o(answer.signature)
+    written = Cost.of(order for each in results if each.source.cost for order in each.source.cost.orders)
+    before, gain = written.big_o(signature), answer.best_gain
     is_lower = cost.is_within(written) and not written.is_within(cost)
-    if answer.gain == "order" or (answer.gain is None and is_lower):
+    if all(each.gain == "order" for each in results) or (gain in ("order", None) and is_lower):
         return f"{after} instead of {before}"
     orders = f"{after}, the same order as written" if after == before else f"{after}, against {before} as written"
-    return f"{orders}. {_GAINS[answer.gain]}"
+    return f"{orders}. {_GAINS[gain]}"
 
 
 def identities(answer: Answer) -> list[Rewrite[Any, Any]]:
@@ -166,29 +173,26 @@ def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _facts_of_one(answer: Answer) -> list[tuple[str, str]]:
-    operations = (step.operation for step in postorder([answer.program]) if step.operation)
-    routines = list(dict.fromkeys(each.method for each in operations if each.method))
-    found = [
-        ("Inputs", _inputs(answer)),
-        ("Valid", _validity(answer)),
-        *(("Identity", statement(each)) for each in identities(answer)),
-        *([("Fallback", tests)] if (tests := fallback(answer)) else []),
-        ("Cost", describe_cost(answer)),
-        *([("Method", "; ".join(routine.use for routine in routines))] if routines else []),
-        ("Found", _origin(answer)),
-        ("Evidence", _evidence(answer)),
-        *(("Warning", warning) for warning in answer.warnings),
-        *(("Note", note) for note in answer.notes),
-    ]
-    if answer.source.taylor is not None:
-        order = f"the Taylor expansion to order {answer.source.taylor}"
-        found.insert(0, ("Caution", f"an approximation: the right side equals {order}, not the formula itself"))
-    return [(heading, one_line(sentence)) for heading, sentence in found]
+def _of_each(answer: Answer, sentences_of: Callable[[Answer], Sequence[str]]) -> list[str]:
+    """A sentence that does not hold for all results says whose it is."""
+    each = list(map(sentences_of, (answer, *answer.others)))
+    sentences = (
+        sentence if all(sentence in other for other in each) else f"result {number}: {sentence}"
+        for number, own in enumerate(each)
+        for sentence in own
+    )
+    return list(dict.fromkeys(sentences))
+
+
+def _size_names(answer: Answer) -> str:
+    if not (renamed := renamed_sizes(answer)):
+        return ""
+    verb = "are" if len(renamed) > 1 else "is"
+    return f"{', '.join(renamed)} {verb} called {', '.join(renamed.values())} in size=, in .inputs and in exported code"
 
 
 def _inputs(answer: Answer) -> str:
-    signature = answer.signature
+    results, signature = (answer, *answer.others), answer.shown_signature
     described = [
         " ".join([signature.with_axes(each), ", ".join(ASSUMPTIONS.get(p, p) for p in each.properties)])
         for each in signature.inputs
@@ -196,16 +200,18 @@ def _inputs(answer: Answer) -> str:
     described = signature.as_arguments(
         [text.strip() for text in described], [f"{dim} integer" for dim in signature.dims]
     )
-    if answer.assumes_real and not all(each.complex for each in signature.inputs):
+    if any(each.assumes_real for each in results) and not all(each.complex for each in signature.inputs):
         described.append("the others real" if any(each.complex for each in signature.inputs) else "all real")
-    result = [f"the result has shape {signature.result_brackets}"] if signature.result else []
-    return "; ".join([*described, *result])
+    for number, result in enumerate(results):
+        if brackets := result.shown_signature.result_brackets:
+            described.append(f"{f'result {number}' if answer.others else 'the result'} has shape {brackets}")
+    return "; ".join(described)
 
 
 def _validity(answer: Answer) -> str:
     domain = ", ".join(map(plain, conditions(answer))) or "all inputs"
     domain = ", ".join(filter(None, [domain, provisos(answer)]))
-    if answer.evidence == "proved" or not answer.signature.dims:
+    if all(each.evidence == "proved" for each in (answer, *answer.others)) or not answer.signature.dims:
         return f"for {domain}"
     return f"at the sizes that were compared. Elsewhere it is only conjectured, for {domain}"
 
@@ -217,6 +223,14 @@ def _runs(values: list[int]) -> str:
     return ", ".join(parts if len(parts) <= MOST_RUNS else [*parts[: MOST_RUNS - 2], "…", parts[-1]])
 
 
+def _origins(answer: Answer) -> list[str]:
+    results = (answer, *answer.others)
+    if all(each.method == "derive" for each in results):
+        terms = tuple(term for each in results for term in each.terms)
+        return [_origin(replace(answer, terms=terms, stats=Stats(sum(each.stats.candidates for each in results))))]
+    return _of_each(answer, lambda each: [_origin(each)])
+
+
 def _origin(answer: Answer) -> str:
     terms = count(len(answer.terms), "term")
     tried = count(answer.stats.candidates, "candidate")
@@ -226,6 +240,14 @@ def _origin(answer: Answer) -> str:
     used = [f"{kind} {name}" for kind, name in (("scorer", answer.scorer), ("grammar", answer.grammar)) if name]
     means = f" ({', '.join(used)})" if used else ""
     return f"{terms}, by a search of {tried}{means}"
+
+
+def _all_evidence(answer: Answer) -> list[str]:
+    results, sentences = (answer, *answer.others), _of_each(answer, lambda each: [_evidence(each)])
+    if len(sentences) > 1 and all(each.evidence == "proved" and each.check.sizes for each in results):
+        fewest = count(min(len(each.check.sizes) for each in results), "size")
+        return [f"proved for all valid sizes, and each result checked on fresh random inputs at {fewest} or more"]
+    return sentences
 
 
 def _evidence(answer: Answer) -> str:

@@ -1,14 +1,17 @@
 """An answer as LaTeX: a fragment for a document that loads amsmath and amssymb, or a formula for a notebook."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from identity_search.emit import facts
 from identity_search.emit.formats import line_width
-from identity_search.emit.maths.fast.naming import Abbreviated, Equation, abbreviate
+from identity_search.emit.maths.fast.naming import Abbreviated, Equation, abbreviate, defined_names
+from identity_search.emit.maths.latex_names import spellings
 from identity_search.emit.maths.latex_prose import prose
 from identity_search.emit.maths.legend import legend
 from identity_search.emit.maths.slow.loop_ranges import span
-from identity_search.emit.maths.slow.slow_side import slow_side
+from identity_search.emit.maths.slow.reading import plain_reading
+from identity_search.emit.maths.slow.slow_side import by_name, slow_side
 from identity_search.emit.maths.typeset import Typesetter
 from identity_search.ir.answer import Answer
 from identity_search.notation import maths
@@ -49,20 +52,33 @@ def for_notebook(answer: Answer) -> str:
         rest = rf"\qquad \vdots \quad \text{{{len(rows) - ROWS_IN_A_NOTEBOOK + 1} more lines: print it to see them}}"
         rows = [*rows[: ROWS_IN_A_NOTEBOOK - 1], rest]
     rows += [_as_row(sentence) for sentence in page.sentences]
+    if renamed := facts.renamed_sizes(answer):
+        shown, declared = (", ".join(map(spellings(names).__getitem__, names)) for names in (renamed, renamed.values()))
+        rows.append(
+            _as_row(f"For the option size, ${shown}$ {'are' if len(renamed) > 1 else 'is'} called ${declared}$.")
+        )
     return "$$\\begin{aligned}\n" + " \\\\\n".join(f"& {row}" for row in rows) + "\n\\end{aligned}$$"
 
 
 def _page(answer: Answer, line: float) -> _Page:
-    formula, answers = abbreviate(answer), (answer, *answer.others)
-    slow = [slow_side(each, side.axes) for each, side in zip(answers, formula.results, strict=True)]
+    formula = abbreviate(answer)
+    slow = [_slow_side(answer, number, side.axes) for number, side in enumerate(formula.results)]
     names = [node.text for node in maths.walk(slow) if node.kind == "name"]
-    setter = Typesetter([*declared_names(answer.signature), *names], line)
+    setter = Typesetter([*declared_names(answer.shown_signature), *names, *defined_names(formula.definitions)], line)
     relation = "=" if answer.source.taylor is None else r"\approx"
     pairs = zip(slow, formula.results, strict=True)
     identity = [
         row for left, side in pairs for row in _rows(setter.tokens(left), relation, setter.tokens(side.value), line)
     ]
     return _Page(identity, _definitions(formula.definitions, setter), _sentences(answer, formula, setter))
+
+
+def _slow_side(answer: Answer, number: int, axes: tuple[Math, ...]) -> Math:
+    """Of the result with this number."""
+    result = replace((answer, *answer.others)[number], part_names=answer.part_names)
+    if answer.source.kind == "formula" or plain_reading(result):
+        return slow_side(result, axes)
+    return by_name(result, (maths.number(number), *axes) if answer.others else axes)
 
 
 def _definitions(definitions: list[Equation], setter: Typesetter) -> list[str]:
@@ -112,7 +128,7 @@ def _blocks(rows: list[str]) -> list[str]:
 
 def _sentences(answer: Answer, formula: Abbreviated, setter: Typesetter) -> list[str]:
     """Text with inline mathematics. All of its words are ours."""
-    signature = answer.signature
+    signature = answer.shown_signature
 
     def inline(node: Math) -> str:
         return f"${setter.latex(node)}$"

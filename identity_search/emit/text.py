@@ -8,7 +8,7 @@ from dataclasses import replace
 from identity_search.emit import facts
 from identity_search.emit.maths.fast.naming import Equation, FastSide, abbreviate, needed_by
 from identity_search.emit.maths.legend import legend
-from identity_search.emit.maths.slow.reading import shown_reading
+from identity_search.emit.maths.slow.reading import plain_reading
 from identity_search.ir.answer import Answer
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, IN_BRACKETS, Token, break_lines
 from identity_search.notation.plain import plain, tokens
@@ -45,7 +45,12 @@ def render(answer: Answer, summary: bool = False) -> str:
         if notation:
             rows.append(("Notation", notation))
     identities = [
-        [*_slow_side(each, side, f"result {number} of " if answer.others else ""), *results[number]]
+        [
+            *_slow_side(
+                replace(each, part_names=answer.part_names), side, f"result {number} of " if answer.others else ""
+            ),
+            *results[number],
+        ]
         for number, (each, side) in enumerate(zip(answers, formula.results, strict=True))
     ]
     blocks = [
@@ -59,7 +64,7 @@ def render(answer: Answer, summary: bool = False) -> str:
 
 def _slow_side(answer: Answer, side: FastSide, which: str) -> list[str]:
     entry = f"entry [{','.join(map(plain, side.axes))}] of " if side.axes else ""
-    reading = shown_reading(answer)
+    reading = plain_reading(answer)
     read = _code("  read as ", facts.one_line(reading)) if reading else []
     return [*_code("  ", entry + which + facts.slow_text(answer)), *read]
 

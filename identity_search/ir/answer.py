@@ -1,13 +1,15 @@
 """What a run hands back: weighted trees, where they hold, and how they were obtained."""
 
-from dataclasses import dataclass, field
+import keyword
+import unicodedata
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.cost import Cost
 from identity_search.ir.length import Length
 from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.repair import Repair
-from identity_search.ir.signature import K, Signature, Sizes
+from identity_search.ir.signature import MAX_NAME, K, Signature, Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 
@@ -24,6 +26,14 @@ class FixedArgument(NamedTuple):
     """As JSON."""
     place: int | None = None
     """Among the arguments; None for a keyword."""
+
+
+class PartName(NamedTuple):
+    """A variable of the function that was proved to equal a step of the program, as that is simplified for reading."""
+
+    name: str
+    step: str
+    """Its `Tree.key`. If a later release prints other steps, the name is lost and not misplaced."""
 
 
 class Term(NamedTuple):
@@ -48,6 +58,11 @@ class Source:
     """As written; None if it is not known."""
     reading: str | None = None
     """The formula that was read from a function's source."""
+    size_names: tuple[str, ...] = ()
+    """The name under which each dimension is shown, if the function has names of its own for some."""
+
+    def shown(self, signature: Signature) -> Signature:
+        return replace(signature, dims=self.size_names) if self.size_names else signature
 
 
 @dataclass(frozen=True)
@@ -113,11 +128,24 @@ class Answer:
     """Whether the function writes into an input, which the program never does."""
     mismatch: str | None = None
     """Why no code is written: the export was seen to differ from the function."""
+    part_names: tuple[PartName, ...] = ()
+    """Those of the first result serve all."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""
+
+    @property
+    def shown_signature(self) -> Signature:
+        """With the function's own names for its sizes. For all that a person reads, and nothing that a program does."""
+        return self.source.shown(self.signature)
 
     @property
     def best_gain(self) -> Gain | None:
         """Of all results."""
         gains = [each.gain for each in (self, *self.others)]
         return min(gains, key=("order", "constant", None, "none").index)
+
+
+def can_be_shown(name: str) -> bool:
+    """Whether a size or a part may have this name. Like that of an input, it is safe in any format."""
+    is_name = name.isidentifier() and not keyword.iskeyword(name) and unicodedata.is_normalized("NFKC", name)
+    return is_name and name.replace("_", "").isalnum() and len(name) <= MAX_NAME

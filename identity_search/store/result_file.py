@@ -8,7 +8,7 @@ from typing import Any
 from identity_search.derive.identities import identities_among
 from identity_search.errors import BadInput
 from identity_search.files import read_text
-from identity_search.ir.answer import Answer, Term
+from identity_search.ir.answer import Answer, Term, can_be_shown
 from identity_search.ir.number_types import types_fit
 from identity_search.ir.repair import Repair
 from identity_search.ir.signature import MAX_AXES, Cut, Signature, layout_of
@@ -145,6 +145,10 @@ def _read(top: Field, version: int) -> Answer:
         found = codec.read_record(field, Answer, **given)
         if not types_fit(found.result_type, found.input_types, signature):
             raise field.refuse("has types that name an input, an axis or a size that there is not")
+        if not _names_fit(found):
+            raise field.refuse(
+                "must have one of `size_names` for each dimension, and only distinct identifiers as names"
+            )
         if version == 2:
             from identity_search.store.old_formulas import respell_formula
 
@@ -152,6 +156,13 @@ def _read(top: Field, version: int) -> Answer:
         return found
 
     return answer(top, tuple(map(answer, top["others"].entries())) if version > 1 else ())
+
+
+def _names_fit(answer: Answer) -> bool:
+    own = [*answer.source.size_names, *(each.name for each in answer.part_names)]
+    names = [*own, *(each.name for each in answer.signature.inputs)]
+    is_complete = len(answer.shown_signature.dims) == len(answer.signature.dims)
+    return is_complete and all(map(can_be_shown, own)) and len(set(names)) == len(names)
 
 
 def _repair(field: Field, nodes: StoredNodes, codec: Codec) -> Repair:

@@ -37,8 +37,8 @@ class Transcript(NamedTuple):
     results: list[Math]
     recurrences: list[Math]
     """The definitions of their first and their next members."""
-    closed: set[Math]
-    """The value of each step. No index is loose in these."""
+    values: dict[Tree, Math]
+    """Of each step. No index is loose in these."""
     atoms: set[Math]
     """The arrays that are no polynomials, and those that are centred. A reader expects them to have names."""
     symmetric: set[Math]
@@ -62,7 +62,7 @@ def transcript(programs: Sequence[Tree], signature: Signature, counter: Math, in
     results = [writer.result(program) for program in loops.programs]
     recurrences = sequences.definitions()
     atoms = {writer.values[step] for step in steps if step.shape and step in writer.values and _is_atom(step)}
-    return Transcript(results, recurrences, set(writer.values.values()), atoms, writer.matrices.symmetric)
+    return Transcript(results, recurrences, writer.values, atoms, writer.matrices.symmetric)
 
 
 class _Precedence(NamedTuple):

@@ -1,11 +1,12 @@
 """Giving names to the parts of a formula that are repeated or too long to read in place.
 
-The Gini sum reads `x − mean(x)` twice, so that becomes v₁, and is defined once under `where`.
+The Gini sum reads `x − mean(x)` twice, so that becomes v₁, and is defined once under `where`. If a function
+has it as `centred = x - x.mean()`, it is called that.
 """
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from identity_search.emit.maths.fast.equations import Transcript, transcript
 from identity_search.emit.maths.fast.matrix_notation import as_chain, transposed
 from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Signature
+from identity_search.ir.tree import Tree
 from identity_search.notation import maths
 from identity_search.notation.maths import ONES, TIGHT, Math
 from identity_search.notation.plain import plain
@@ -29,7 +31,7 @@ FEWEST_POWER_SUMS = 7
 _LETTERS = ("stcz", "vuwy", "MGHZ", "TUWY")
 _ROUND_LETTERS = "tks"
 _POWER_SUM_LETTERS = "pqσπ"
-_LABEL = re.compile(".′*[₀-₉]+")
+_LABEL = ".′*[₀-₉]+"
 
 
 class Equation(NamedTuple):
@@ -48,27 +50,42 @@ class Abbreviated(NamedTuple):
     """That of the answer, and those of its `others`."""
     definitions: list[Equation]
     """Each uses only those before it."""
+    named_steps: list[Tree]
+    """The steps whose values have a definition. A `Centre` in them stands for the mean."""
 
 
 def abbreviate(answer: Answer) -> Abbreviated:
     """The fast side of an answer."""
-    answers, signature = (answer, *answer.others), answer.signature
+    answers, signature = (answer, *answer.others), answer.shown_signature
     typed = re.findall(r"(?<![.\w])\w+", " ".join(each.source.reading or each.source.text for each in answers))
-    taken = {name.partition("_")[0] for name in [*declared_names(signature), *typed]}
+    own = [each.name for each in answer.part_names]
+    taken = {name.partition("_")[0] for name in [*declared_names(signature), *typed, *own]}
     counter = maths.name(_free(_ROUND_LETTERS, taken))
     in_chains = any(identities_among(*each.rules) for each in answers)
     written = transcript([each.program for each in answers], signature, counter, in_chains)
     written = written._replace(results=list(map(_as_returned, written.results, answers)))
-    namer = _Namer(written, signature, taken | {counter.text} if written.recurrences else taken, counter, in_chains)
+    taken = taken | {counter.text} if written.recurrences else taken
+    namer = _Namer(written, signature, taken, counter, in_chains, _own_names(answer, written))
     results = [_fast_side(namer.shown[result]) for result in written.results]
-    return Abbreviated(results, namer.definitions if written.recurrences else _arrays_first(namer.definitions))
+    definitions = namer.definitions if written.recurrences else _arrays_first(namer.definitions)
+    return Abbreviated(results, definitions, [step for step, value in written.values.items() if value in namer.named])
+
+
+def _own_names(answer: Answer, written: Transcript) -> dict[Math, str]:
+    """Those that the formula does not need for an index or a function."""
+    if not answer.part_names:
+        return {}
+    used = {node.text for node in maths.walk([*written.recurrences, *written.results])}
+    used.update(answer.shown_signature.dims)
+    values = {str(step.key): value for step, value in written.values.items()}
+    return {values[step]: name for name, step in answer.part_names if step in values and name not in used}
 
 
 def _as_returned(result: Math, answer: Answer) -> Math:
     shape, layout = answer.signature.result, answer.signature.result_layout
     if layout == (2, 2) and (product := _as_kronecker(result)):
         return product
-    return maths.reshape(result, axis_lengths(shape, layout, answer.signature)) if layout else result
+    return maths.reshape(result, axis_lengths(shape, layout, answer.shown_signature)) if layout else result
 
 
 def _as_kronecker(array: Math) -> Math | None:
@@ -86,22 +103,31 @@ def _as_kronecker(array: Math) -> Math | None:
 
 class _Namer:
     def __init__(
-        self, written: Transcript, signature: Signature, taken: set[str], counter: Math, in_chains: bool
+        self,
+        written: Transcript,
+        signature: Signature,
+        taken: set[str],
+        counter: Math,
+        in_chains: bool,
+        own_names: Mapping[Math, str],
     ) -> None:
         self.shown: dict[Math, Math] = {}
         """Each node with the named parts replaced by their labels."""
         self.definitions: list[Equation] = []
+        self.named: set[Math] = set()
+        """The parts that have one value, and a definition."""
         self._taken, self._counts = taken, Counter[int]()
 
         nodes = maths.walk([*written.recurrences, *written.results])
         uses = _uses(nodes, written.results)
-        loose = _loose(nodes, written.closed, signature)
+        closed = set(written.values.values())
+        loose = _loose(nodes, closed, signature)
         forced = {part for node in nodes for part in _in_need_of_names(node)} - loose
         roots = [*(each.parts[1] for each in written.recurrences), *written.results]
         spine = {node for root in roots for node in _spine(root) if uses[node] == 1}
         inputs = {each.name for each in signature.inputs}
         sources = [node for node in nodes if node.kind == "sequence" or (node.kind == "name" and node.text in inputs)]
-        sources += [node for node in written.closed if node.size > LONGEST_PART]
+        sources += [node for node in closed if node.size > LONGEST_PART]
         nameable = _containing_any(nodes, sources) - loose - spine
         nameable -= {node.parts[0] for node in nodes if maths.is_log_of_abs(node)}
         atoms = set() if in_chains else written.atoms  # an identity is known by its whole shape
@@ -119,8 +145,11 @@ class _Namer:
             elif node.kind == "definition":
                 self.definitions.append(_definition(*value.parts))
             elif node in forced or (node in nameable and _deserves_a_name(node, value, uses[node], node in atoms)):
-                label = self._label(node.rank)
-                label = Math("member", (label, counter), rank=node.rank) if node in varying else label
+                label = maths.name(own_names[node], node.rank) if node in own_names else self._label(node.rank)
+                if node in varying:
+                    label = Math("member", (label, counter), rank=node.rank)
+                else:
+                    self.named.add(node)
                 self.definitions.append(_definition(label, value))
                 value = label
             self.shown[node] = value
@@ -135,13 +164,21 @@ class _Namer:
 
 def needed_by(text: str, definitions: list[Equation]) -> list[Equation]:
     """The definitions that a reader of this excerpt of the plain text needs."""
-    wanted = set(_LABEL.findall(text))
+    names = sorted(defined_names(definitions), key=len, reverse=True)
+    labels = re.compile("|".join([_LABEL, *map(re.escape, names)]))
+    wanted = set(labels.findall(text))
     found = []
     for definition in reversed(definitions):
-        if wanted.intersection(_LABEL.findall(plain(definition.left))):
+        if wanted.intersection(labels.findall(plain(definition.left))):
             found.append(definition)
-            wanted.update(_LABEL.findall(plain(definition.right)))
+            wanted.update(labels.findall(plain(definition.right)))
     return found[::-1]
+
+
+def defined_names(definitions: list[Equation]) -> list[str]:
+    """Those that are the function's own."""
+    labels = (left.parts[0] if left.kind == "indexed" else left for left, _ in definitions)
+    return [label.text for label in labels if label.kind == "name"]
 
 
 def _fast_side(value: Math) -> FastSide:

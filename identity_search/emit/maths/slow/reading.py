@@ -1,4 +1,4 @@
-"""The reading of a function, for the eye. One that inverts matrices gets its matrix products back.
+"""The reading of a function, for the eye: in its own names, and with matrix products if it inverts matrices.
 
 `[[sum(X[l, i] * X[l, j] for l in range(n)) + s * (i == j) for j in range(d)] for i in range(d)]` becomes
 `X.T @ X + s * eye(d)`. In a reading, an entry has all its indices, and an index over a dimension spans its axis.
@@ -8,7 +8,7 @@ import ast
 from collections.abc import Container
 from contextlib import suppress
 from functools import cache
-from itertools import permutations
+from itertools import count, permutations
 from typing import Any, TypeAlias
 
 from identity_search.errors import BadInput
@@ -18,18 +18,44 @@ from identity_search.read.syntax import parse_formula
 
 LONGEST_IN_PLACE = 60
 """Characters of a named array that is written out wherever it is used."""
+LONGEST_PLAIN = 120
+"""Characters. A mean over all pairs of rows has about 100. A longer reading is harder to follow than its source."""
 
 _Axes: TypeAlias = dict[str, ast.expr]
 """The length of each index, in the order of the axes."""
 
 
 def shown_reading(answer: Answer) -> str:
-    """Empty for a formula, and for a function that was not read."""
+    """In full, in the names of `answer.shown_signature`. Empty for a formula, and for a function that was not read."""
     reading = answer.source.reading or ""
     with suppress(BadInput, RecursionError):
-        if _names(tree := parse_formula(reading)) & {"inv", "pinv", "solve", "det"}:
-            return unparse(_InMatrices(answer.signature.dims).rewrite(tree))
+        tree = parse_formula(reading)
+        is_renamed = _rename(tree, answer)
+        if _names(tree) & {"inv", "pinv", "solve", "det"}:
+            return unparse(_InMatrices(answer.shown_signature.dims).rewrite(tree))
+        return unparse(tree) if is_renamed else reading
     return reading
+
+
+def plain_reading(answer: Answer) -> str:
+    """The shown reading if it is short and names no parts of its own, as `for s in [...]` does. Otherwise empty."""
+    reading = shown_reading(answer)
+    return reading if len(reading) <= LONGEST_PLAIN and " in [" not in reading else ""
+
+
+def _rename(tree: ast.expr, answer: Answer) -> bool:
+    """Gives the sizes their shown names, and moves any loop variable out of the way. False if nothing changes."""
+    dims, shown = answer.signature.dims, answer.shown_signature.dims
+    nodes = [each for each in ast.walk(tree) if isinstance(each, ast.Name)]
+    own = {*shown, *(each.name for each in answer.part_names)}
+    new = {old: name for old, name in zip(dims, shown, strict=True) if old != name}
+    taken = {*own, *(each.id for each in nodes), *(each.name for each in answer.signature.inputs)}
+    for old in sorted(own.intersection(each.id for each in nodes if isinstance(each.ctx, ast.Store))):
+        new[old] = next(name for number in count(1) if (name := f"{old}{number}") not in taken)
+        taken.add(new[old])
+    for node in nodes:
+        node.id = new.get(node.id, node.id)
+    return bool(new)
 
 
 class _InMatrices:

@@ -39,14 +39,19 @@ _MODULES = ("np", "numpy", "math", "itertools", "scipy")
 
 def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     """With `axes`, its entry there. A function that was not read appears by its name."""
-    signature, source = answer.signature, answer.source
+    signature, source = answer.shown_signature, answer.source
     try:
         tree = parse_formula(source.text if source.kind == "formula" else shown_reading(answer))
     except BadInput:
-        arguments = facts.arguments(signature)
-        return maths.subscript(maths.call(facts.function_name(answer), *map(maths.name, arguments)), axes)
+        return by_name(answer, axes)
     scope = {"k": maths.number(source.k)} if isinstance(source.k, int) else {}
     return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
+
+
+def by_name(answer: Answer, indices: Sequence[Math]) -> Math:
+    """A call of the function, at these indices."""
+    arguments = map(maths.name, facts.arguments(answer.signature))
+    return maths.subscript(maths.call(facts.function_name(answer), *arguments), indices)
 
 
 class _Setter:
