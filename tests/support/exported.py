@@ -62,6 +62,11 @@ def substituted(expression, values):
     return result.tolist() if isinstance(result, sp.NDimArray) else result
 
 
+def lambdified(expression, values, modules=None):
+    symbols = [sp.IndexedBase(name) if np.ndim(value) else sp.Symbol(name) for name, value in values.items()]
+    return sp.lambdify(symbols, expression, modules)(*values.values())
+
+
 def latex_pages(folder, fragments, options="10pt"):
     document = [rf"\documentclass[{options}]{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}", *fragments]
     (folder / "all.tex").write_text("\n".join([*document, r"\end{document}"]), encoding="utf-8")

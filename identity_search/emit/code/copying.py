@@ -49,6 +49,8 @@ def definitions(folder: str) -> _Definitions:
     """
     if folder == "octave":
         return _parse_octave(_read_folder(folder, ".m"))
+    if folder == "symbolic":
+        return _parse_python(_read_folder(folder, ".py"))
     shared = _read_folder("shared", ".py")
     if folder == "arrays":  # NumPy has one device
         shared = re.sub(r"\bxp\.", "np.", re.sub(r", device=\w+\.device", "", shared))

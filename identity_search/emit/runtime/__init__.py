@@ -3,6 +3,7 @@
 `shared` holds each algorithm once, for NumPy and PyTorch. `arrays` (NumPy) and `tensors` (PyTorch) hold the primitives
 that it is written in. `octave` is for MATLAB and Octave. A routine has the same name and arguments in every language.
 It works along the first axis; batch axes follow, and then any further axes of the weights.
+`symbolic` is for SymPy, and shares nothing with the others.
 
 An export is put together by name, whatever the imports here say. So a shared module imports NumPy's primitives, and a
 PyTorch export gets those of `tensors`. A routine in `arrays` or `tensors` overrides a shared one of the same name.

@@ -1,0 +1,155 @@
+"""The functions that `OfArrays` applies, for `doit` and for `lambdify` alike.
+
+Each is named as its `MatrixCall`, or as the routine of its monoid. It takes and gives SymPy's scalars and nested lists
+of them. One that needs numbers gives None for symbols, and then stays unevaluated.
+"""
+
+import math
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+
+def shape_of(lists: Any) -> tuple[int, ...]:
+    return (len(lists), *shape_of(lists[0] if lists else None)) if isinstance(lists, list) else ()
+
+
+def reshaped(lists: Any, *shape: Any) -> Any:
+    entries = sp.flatten(lists)
+    if len(shape) == 1:
+        return entries
+    step = math.prod(shape[1:])
+    return [reshaped(entries[row * step : (row + 1) * step], *shape[1:]) for row in range(shape[0])]
+
+
+def as_matrix(lists: Any, rows: int) -> Any:
+    entries = sp.flatten(lists)
+    return sp.Matrix(rows, len(entries) // max(rows, 1), entries)
+
+
+def as_square(lists: Any) -> Any:
+    """Its rows run over the first half of the axes."""
+    return as_matrix(lists, math.isqrt(len(sp.flatten(lists))))
+
+
+def det(a: Any) -> Any:
+    return as_square(a).det()
+
+
+def inv(a: Any) -> Any:
+    return reshaped(as_square(a).inv(), *shape_of(a))
+
+
+def solve(a: Any, b: Any) -> Any:
+    square = as_square(a)
+    return reshaped(square.inv() * as_matrix(b, square.rows), *shape_of(b))
+
+
+def pinv(a: Any) -> Any:
+    """Of floats, a singular value below 1e-15 of the largest, or 5 roundings, counts as 0, as in NumPy."""
+    matrix = sp.Matrix(a)
+    if matrix.free_symbols or not matrix.has(sp.Float):
+        return matrix.pinv().tolist()
+    left, values, right = mpmath.svd(mpmath.matrix(matrix.evalf(mpmath.mp.dps + 2).tolist()))
+    inverses = [1 / each if each > 5 * mpmath.eps * max(values) else 0 for each in values]
+    return sp.Matrix((right.H * mpmath.diag(inverses) * left.H).tolist()).tolist()
+
+
+def recurrence(a: Any, b: Any, start: Any = None) -> Any:
+    """y[t] = b[t] + Σ_k a[k]·y[t − 1 − k], or h[t] = b[t] + a @ h[t − 1]. The coefficients may have t in front."""
+    has_state = len(shape_of(b if b else a)) > 1
+    rows = [] if start is None else [start] if has_state else list(start)
+    for step, term in enumerate(b):
+        own = a[step] if len(shape_of(a)) > len(shape_of(b)) else a
+        if has_state:
+            state = rows[-1] if rows else []
+            rows.append([sum((c * h for c, h in zip(row, state)), x) for row, x in zip(own, term)])
+        else:
+            rows.append(sum((c * y for c, y in zip(own, rows[::-1])), term))
+    return rows
+
+
+def kept_terms(terms: Any, kept: Any) -> dict[int, Any] | None:
+    """By their positions. None if a symbol leaves open which are kept."""
+    flags = sp.flatten(kept)
+    if not all(flag.is_number for flag in flags):
+        return None
+    return {at: term for at, term in enumerate(sp.flatten(terms)) if not flags[at].is_zero}
+
+
+def products(terms: Any, kept: Any) -> Any:
+    """A term is 0 where it is not kept."""
+    return sp.Mul(*[term + (1 - flag) for term, flag in zip(terms, kept)])
+
+
+def extreme(choose: Any, terms: Any, kept: Any, gives_place: bool) -> Any:
+    counted = kept_terms(terms, kept)
+    if not counted:
+        return None if counted is None else 0
+    if sp.nan in counted.values():
+        return min(at for at in counted if counted[at] is sp.nan) if gives_place else sp.nan
+    best = choose(*counted.values())
+    return sp.Piecewise(*[(at, sp.Eq(term, best)) for at, term in counted.items()]) if gives_place else best
+
+
+def maxima(terms: Any, kept: Any) -> Any:
+    return extreme(sp.Max, terms, kept, gives_place=False)
+
+
+def minima(terms: Any, kept: Any) -> Any:
+    return extreme(sp.Min, terms, kept, gives_place=False)
+
+
+def places_of_maxima(terms: Any, kept: Any) -> Any:
+    return extreme(sp.Max, terms, kept, gives_place=True)
+
+
+def places_of_minima(terms: Any, kept: Any) -> Any:
+    return extreme(sp.Min, terms, kept, gives_place=True)
+
+
+def quantile(terms: Any, kept: Any, level: Any, method: Any) -> Any:
+    counted = kept_terms(terms, kept)
+    if counted is None or not all(each.is_number for each in (level, *counted.values())):
+        return None
+    if not counted or sp.nan in counted.values():
+        return sp.nan
+    rising = sorted(counted.values())
+    if method == "rank":
+        return rising[max(0, min(int(level), len(rising) - 1))]
+    place = (len(rising) - 1) * (level if method in ("median", "linear") else float(level))
+    lower, upper = math.floor(place), math.ceil(place)
+    weights = {"lower": 0, "higher": 1, "midpoint": sp.S.Half, "nearest": round(float(place)) - lower}
+    return rising[lower] + weights.get(method, place - lower) * (rising[upper] - rising[lower])
+
+
+def rounded(value: Any, bits: Any) -> Any:
+    """The nearest number with so many significant bits."""
+    if not value.is_number:
+        return None
+    return sp.Rational(sp.Float(value.evalf(40), precision=int(bits))) if value.is_finite else value
+
+
+def share(rounds_up: Any, *integers: Any) -> Any:
+    """The floor or ceiling of count / (a / b) * (c / d), as Python's floats compute it."""
+    if not all(each.is_number for each in integers):
+        return None
+    count, a, b, c, d = map(int, integers)
+    return (math.ceil if rounds_up else math.floor)(count / (a / b) * (c / d))
+
+
+def real(value: Any) -> Any:
+    return None if value.has(sp.Sum) else sp.re(value)
+
+
+def imag(value: Any) -> Any:
+    return None if value.has(sp.Sum) else sp.im(value)
+
+
+def isnan(value: Any) -> int:
+    return int(value is sp.nan)
+
+
+def isinf(value: Any) -> int:
+    return int(value in (sp.oo, -sp.oo))
