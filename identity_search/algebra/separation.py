@@ -6,6 +6,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
+from identity_search.ir.length import Length
+from identity_search.ir.formula.series import ways_to_choose
+from identity_search.ir.formula.scalars import inverse
+from identity_search.ir.formula.linear import node_of
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
 from identity_search.algebra.scope import FormulaRule, IndexScope
@@ -18,7 +22,7 @@ from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number, rebuild
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
-from identity_search.ir.monoids import MAX
+from identity_search.ir.monoids import MAX, SUM
 from identity_search.ir.rewrite import Trace, apply_first, rewrite
 
 IMAGINARY_UNIT = Call("imaginary_unit", ())
@@ -172,6 +176,38 @@ def power_of_constant(node: Node, scope: IndexScope) -> Node | None:
     return None
 
 
+def _is_count(exponent: Node, base: Node, scope: IndexScope) -> bool:
+    form = linear_form(exponent)
+    return form is not None and scope.proves(form) and base.has_input and base.free.isdisjoint(exponent.free)
+
+
+@rewrite("power of a product", "(a·b)ᵏ = aᵏ·bᵏ", f"k is a whole number, and {_OF_FEWER}")
+def power_of_product(node: Node, scope: IndexScope) -> Node | None:
+    if not (isinstance(node, e.Exponential) and _is_count(node.exponent, node.base, scope)):
+        return None
+    return _by_factors(node.base, lambda factor: e.Exponential(factor, node.exponent), multiply, scope)
+
+
+@rewrite("binomial theorem", "(a + b)ᵏ = Σ_j C(k, j)·(a − c)ʲ·(b + c)ᵏ⁻ʲ", f"k is a whole number, and {_EACH_FEWER}")
+def binomial_theorem(node: Node, scope: IndexScope) -> Node | None:
+    """c is the mean of a, so that an offset which a and b take from each other does not cancel."""
+    if not (isinstance(node, e.Exponential) and _is_count(node.exponent, node.base, scope)):
+        return None
+    if not (parts := split_summands(node.base, scope)) or not all(isinstance(each, Index) for each in node.base.free):
+        return None
+    first, rest, degree = parts[0], add(parts[1:]), linear_form(node.exponent)
+    assert degree
+    if not any(each.is_partial for each in postorder([first])):
+        own = [each for each in first.free - rest.free if isinstance(each, Index)]
+        count = multiply(node_of(Length.of(scope[each].dim)) for each in own)
+        centre = multiply((scope.reduce_over(first, own, SUM), inverse(count)))
+        first, rest = add((first, minus(centre))), add((rest, centre))
+    j = Index((scope.extreme(degree, 1) + 1).dim)
+    powers = e.Exponential(first, j), e.Exponential(rest, add((node.exponent, minus(j))))
+    loop = e.Range(j, ZERO, node_of(degree + 1)) if degree.terms else e.Tuples((j,))
+    return e.sum_over(loop, multiply((ways_to_choose(node.exponent, j), *powers)))
+
+
 @rewrite("power to a sum of positions", "g^(i + j) = g^i·g^j", "neither exponent is negative, or g = −1")
 def power_to_sum_of_positions(node: Node, scope: IndexScope) -> Node | None:
     if not isinstance(node, e.Exponential):
@@ -236,6 +272,8 @@ SPLITS: tuple[FormulaRule, ...] = (
     product_of_phases,
     hyperbolic_function_of_sum,
     power_of_constant,
+    power_of_product,
+    binomial_theorem,
     power_to_sum_of_positions,
     cases_of_piecewise_function,
     cases_inside_function,

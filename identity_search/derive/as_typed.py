@@ -6,6 +6,7 @@ For `log(sum(A @ B))`, the sum is handed to the solver, and one `log` step is pu
 from contextlib import suppress
 from functools import reduce
 
+from identity_search.ops.series import Series
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import Fold, Separated
@@ -128,6 +129,8 @@ class _Typist:
                 return quantile_step(node, Operands(self.scope, self._over, self._integer))
             case e.MatrixCall("recurrence", _, indices):
                 return self._read(recurrence_step(node, self._array, self.scope), indices)
+            case e.MatrixCall(function) if function in e.SERIES:
+                return self._series(node)
             case e.MatrixCall():
                 return self._matrix_function(node)
         return self._function(node, scalars.ONE, None)
@@ -302,6 +305,17 @@ class _Typist:
             else:
                 array = read_at(array, node, form, dims, self.scope.known)
         return gather(array, picks) if picks else array
+
+    def _series(self, call: e.MatrixCall) -> Factor:
+        [degree], operands = call.indices, list(map(self._array, call.operands))
+        form, count = linear_form(degree), len(call.operands[0].axes)
+        if form is None:
+            raise NoNormalForm("it has a power whose exponent is not linear")
+        highest, own = self.scope.extreme(form, 1), operands[0].nodes[len(operands[0].nodes) - count :]
+        nodes = tuple(node for node in all_nodes(operands) if node not in own)
+        nodes += (self.scope.new_node((highest + 1).dim),) if form.terms else ()
+        value = apply_operation(Series, operands, nodes, self.scope.dims, function=call.function, highest=highest)
+        return self._read(value, call.indices) if form.terms else value
 
     def _matrix_function(self, call: e.MatrixCall) -> Factor:
         matrix, *sides = map(self._array, call.operands)

@@ -41,6 +41,8 @@ MathKind = Literal[
 ]
 TIGHT = "tight"
 ENTRYWISE = "∘"
+COEFFICIENT = "coefficient"
+"""The text of a `big` sign such as [tᵏ], which has the monomial in the place of its limits."""
 
 
 class Math:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from identity_search.notation.maths import COEFFICIENT
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, Token, join_tokens, nest_tokens
 from identity_search.notation.maths import (
     ENTRYWISE,
@@ -28,6 +29,8 @@ def plain(node: Math) -> str:
 def operator(node: Math) -> str:
     """The sign of a sum, product or mean, with what it runs over."""
     _, below, *above = node.parts
+    if node.text == COEFFICIENT:
+        return f"[{plain(below)}]"
     limits = ", ".join(re.sub(r" ?([<≤>≥=≠∈∉∼×,+−]) ?", r"\1", plain(row)) for row in joined_by("and", below))
     limits += "".join(f"…{plain(top).replace(' ', '')}" for top in above)
     return f"{node.text}_{limits}" if below.kind == "name" else f"{node.text}_{{{limits}}}"
@@ -72,7 +75,7 @@ def tokens(node: Math) -> Sequence[Token]:
         case "power":
             base, exponent = parts
             mark = "°" if node.text == ENTRYWISE else ""
-            if exponent.kind == "number" and exponent.text.isdigit():
+            if (exponent.kind == "number" and exponent.text.isdigit()) or (exponent.kind, exponent.text) == ("name", "k"):
                 return [*tokens(base), _token(mark + exponent.text.translate(_SUPERSCRIPTS))]
             raised = tokens(exponent) if exponent.kind in ("name", "label") else _in_brackets(exponent)
             return [*tokens(base), _token(mark + "^"), *raised]

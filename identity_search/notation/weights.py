@@ -44,6 +44,12 @@ def indices(signature: Signature, many: int) -> list[Math]:
     return [maths.name(text) for text in islice((text for text in names if text not in taken), many)]
 
 
+def series_variable(signature: Signature) -> Math:
+    """No input, dimension or index has its name."""
+    names = ("t" + "′" * primes for primes in count())
+    return maths.name(next(text for text in names if text not in declared_names(signature)))
+
+
 def times_weight(weight: Multiple, body: Math, signature: Signature) -> Math:
     """The product, with any sign outermost so that a sum can show it as a subtraction."""
     constant = weight if isinstance(weight, int) else weight.as_fraction()

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from identity_search.ops.series import Series
 from identity_search.ir.cost import program_cost
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD, extreme_towards
@@ -131,7 +132,8 @@ class Filters:
         conditions += (ties := [] if is_sparse else tie_gauges(region, typed))
         condition = total(conditions)
         meets_inner = any(each.is_inner for each in self._repairs.values()) and not repair.is_inner
-        if not (fine or floor or conditions or meets_inner or _regroups(region)):
+        may_overflow = any(isinstance(step.operation, Series) for step in postorder([value]))
+        if not (fine or floor or conditions or meets_inner or may_overflow or _regroups(region)):
             return value
         again, captured = in_wider_numbers([value, _plus(fine, floor), condition], self._signature)
         operands = [_spread(each, value) for each in (value, _plus(rough, floor), condition)]

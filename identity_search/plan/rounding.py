@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, reduce
 from typing import Literal, TypeAlias
 
+from identity_search.ir.tree import apply
+from identity_search.ops.series import Series, SeriesMagnitude
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.signature import Input, Shape
 from identity_search.ir.tree import ONE, Tree, with_children
@@ -62,6 +64,7 @@ class Region:
         self.steps = [step for step in self.members if self.summands(step)]
         self.atoms = [step for step in self.members if not self.summands(step) and not is_constant(step)]
         self.adds = any(isinstance(step.operation, Combine) and len(step.children) > 1 for step in self.steps)
+        self.adds |= any(isinstance(step.operation, Series) for step in self.steps)
         factors = (each for step in self.steps if step.rule for each in self.factors(step))
         self.has_mask = any(is_indicator(each) and len(each.shape) > 1 for each in factors)
         """Whether it multiplies by a matrix of 0 and 1."""
@@ -92,6 +95,8 @@ class Region:
             return [(0,)]
         if isinstance(operation, WindowMoment):  # linear in no operand. Its centre keeps its terms as small as typed
             return [()]
+        if isinstance(operation, Series):
+            return [()] if operation.cancels else []
         if isinstance(operation, ChunkedScan) and operation.has_exponents:
             return [(2, 3, 4)]
         if operation.is_polynomial or isinstance(operation, ChunkedScan):
@@ -144,6 +149,8 @@ class Magnitudes:
         region, factors = self._region, self._region.factors(step)
         if isinstance(step.operation, Fourier):
             self._add_transform(step)
+        elif isinstance(step.operation, Series) and step.operation.cancels:
+            self._excess[step] = self._of_series(step, step.operation)
         elif is_indicator(step) or is_constant(step) or (factors and self._counts.issuperset(factors)):
             self._counts.add(step)
         elif isinstance(step.operation, Combine) and len(factors) > 1:
@@ -170,6 +177,10 @@ class Magnitudes:
         self._excess[step] = self._norms(step, self.of(operand))
         if operand in self._cancelled:
             self._cancelled.add(step)
+
+    def _of_series(self, step: Tree, series: Series) -> Tree:
+        bound = SeriesMagnitude(series.operands, series.result, series.function, series.highest)
+        return apply(bound, *step.children, shape=step.shape)
 
     def _norms(self, transform: Tree, magnitude: Tree) -> Tree:
         result = on_axes(transform)
@@ -292,6 +303,9 @@ class RoughMagnitudes(Magnitudes):
             return gauge(self._peak, _on_floats_only(self._fine().of(step), step))
         count = reduce(Weight.__mul__, map(Weight.size, summed_shape(step)), Weight.of(1))
         return weighted_sum([(count, Factor(product(operands.values()), ()))], ()).tree
+
+    def _of_series(self, step: Tree, series: Series) -> Tree:
+        return gauge(self._peak, super()._of_series(step, series))
 
     def _norms(self, transform: Tree, magnitude: Tree) -> Tree:
         [count] = map(Weight.size, summed_shape(transform))

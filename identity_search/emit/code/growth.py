@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
+from identity_search.ops.series import Series
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import PROD, SUM
@@ -44,7 +45,7 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
         if (
             function in ("power", "factorial")
             or getattr(operation, "decay", None) == "power"
-            or isinstance(operation, Recurrence)
+            or isinstance(operation, Recurrence | Series)
             or monoid_of(step) == PROD
             or (has_gates(step) and getattr(operation, "monoid", SUM) == SUM)
         ):

@@ -39,6 +39,7 @@ _MEANINGS: dict[str, tuple[str, list[Math]]] = {
     "member": ("a raised number in brackets counts the rounds of a recurrence", []),
     "+": ("{} is the pseudo-inverse", [functions.inverse(_M, "pinv")]),
     "𝐢": ("{} is the imaginary unit", [functions.IMAGINARY_UNIT]),
+    maths.COEFFICIENT: ("a power in square brackets takes its coefficient in the series that follows", []),
     "Σ": ("indices count from 0, and stay within their axes", []),
     "[]": ("a condition in square brackets is 1 if it holds, else 0", []),
 }

@@ -6,6 +6,7 @@ Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line bre
 import re
 from collections.abc import Iterable, Sequence
 
+from identity_search.notation.maths import COEFFICIENT
 from identity_search.emit.maths.latex_names import literal, spellings, verbatim
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, Token, join_tokens, nest_tokens, width_of
 from identity_search.notation.maths import (
@@ -169,6 +170,8 @@ class Typesetter:
                 array = parts[0]
                 has_subscript = array.kind in ("label", "member", "indexed") or "_{" in self.names.get(array.text, "")
                 return self._add_script(self.tokens(fence("()", array) if has_subscript else array), "_", parts[1:])
+            case "big" if node.text == COEFFICIENT:
+                return [*self._in_brackets(parts[1], "[", "]"), Token(r"\,", 2), *self.tokens(parts[0])]
             case "big":
                 return [self._operator(node), *self.tokens(parts[0])]
             case "fence" if node.text == "||":

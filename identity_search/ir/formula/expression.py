@@ -33,6 +33,8 @@ Smoothness: TypeAlias = Literal["smooth", "bends", "jumps"]
 
 PIECEWISE = ("abs", "sign", "maximum", "minimum")
 """The functions that are linear between the places where they compare."""
+SERIES = ("subsets", "multisets", "moments", "cumulants")
+"""The generating functions of `ir.formula.series`."""
 DETERMINANTS = ("det", "tensordet")
 
 
@@ -401,7 +403,7 @@ class MatrixCall(Node):
 
     @property
     def pivots(self) -> bool:
-        return self.function != "recurrence"
+        return self.function not in ("recurrence", *SERIES)
 
     @property
     def shape(self) -> Shape:
@@ -415,7 +417,7 @@ class MatrixCall(Node):
 
     @property
     def label(self) -> Hashable:
-        return self.function
+        return (self.function, self.operands[0].shape) if self.function in SERIES else self.function
 
     @property
     def needs_real(self) -> bool:

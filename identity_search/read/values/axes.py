@@ -509,6 +509,8 @@ def closed_form_sum(binder: e.Binder, body: Node) -> Node:
             return e.sum_over(binder, body)
     elif isinstance(binder, e.Choice):
         count = e.sum_over(binder, scalars.ONE)
+        if binder.order in ("distinct", "increasing"):  # a mean needs items to choose
+            positions.require(node_of(Length.of(binder.dim) - binder.count))
     elif isinstance(binder, e.Shuffle):
         count = scalars.factorial(e.Size(binder.dim))
     elif isinstance(binder, e.Tuples):

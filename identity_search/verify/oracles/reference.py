@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from identity_search.verify.precise.series import series_coefficient
 from identity_search.budget import Budget
 from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
@@ -115,6 +116,9 @@ class _Closures:
                 return lambda: bound[slot][place()[0]]
             case e.Entry():
                 return self._entry(node)
+            case e.MatrixCall(function, operands, (degree,)) if function in e.SERIES:
+                arrays, power = list(map(self.array_of, operands)), self.of(degree)
+                return lambda: series_coefficient(function, power(), *[array() for array in arrays])
             case e.MatrixCall():
                 return self._matrix_entry(node)
             case Quantile():

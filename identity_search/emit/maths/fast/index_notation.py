@@ -8,6 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from identity_search.notation.weights import series_variable
+from identity_search.ir.formula.expression import SERIES
+from identity_search.emit.maths.fast.series import series_coefficient
 from identity_search.ir.definition import Definition, Interpolation, Place
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
@@ -184,6 +187,8 @@ class _Entry(Definition[Math]):
 
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Math:
         """In a batch, `T[i]` is one matrix."""
+        if name in SERIES:
+            return self._series(name, self.position(indices[0]))
         matrix, *sides = map(self._in_batch, self.step.children, batches)
         if name == "det":
             return maths.call("det", matrix)
@@ -194,6 +199,18 @@ class _Entry(Definition[Math]):
         inverse = functions.inverse(matrix, name)
         value = maths.matmul(inverse, sides[0], len(indices)) if sides else inverse
         return maths.subscript(value, list(map(self.position, indices)))
+
+    def _series(self, name: str, degree: Math) -> Math:
+        operands, lengths = self.operands(), [Length.of(self._around.dims[each]) for each in self.indices]
+        if name == "subsets" and operands == [maths.number(1)] and len(lengths) == 1:
+            return Math("binomial", (self.position(Affine(offset=lengths[0])), degree))
+        last = self.indices[-1] if self.indices else None
+        from_one = [maths.infix("≥", last, maths.number(1))] if last and name == "cumulants" else []
+
+        def over(sign: str, term: Math) -> Math:
+            return self._big(sign, from_one, [term]) if self.indices else term
+
+        return series_coefficient(name, degree, series_variable(self._notation.signature), operands, over, last)
 
     def _in_batch(self, step: Tree, batch: Place) -> Math:
         """The array at this place along its first axes."""
