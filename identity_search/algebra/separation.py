@@ -6,10 +6,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from identity_search.ir.length import Length
-from identity_search.ir.formula.series import ways_to_choose
-from identity_search.ir.formula.scalars import inverse
-from identity_search.ir.formula.linear import node_of
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.piecewise import split_cases
 from identity_search.algebra.scope import FormulaRule, IndexScope
@@ -18,10 +14,22 @@ from identity_search.algebra.thresholds import sign_as_typed
 from identity_search.algebra.waves import WAVES
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import PIECEWISE, Call, Index, Node
-from identity_search.ir.formula.linear import linear_form
-from identity_search.ir.formula.scalars import HALF, ZERO, add, is_not_negative, minus, multiply, number, rebuild
+from identity_search.ir.formula.linear import linear_form, node_of
+from identity_search.ir.formula.scalars import (
+    HALF,
+    ZERO,
+    add,
+    inverse,
+    is_not_negative,
+    minus,
+    multiply,
+    number,
+    rebuild,
+)
+from identity_search.ir.formula.series import binomial_sum
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
 from identity_search.ir.monoids import MAX, SUM
 from identity_search.ir.rewrite import Trace, apply_first, rewrite
 
@@ -204,8 +212,7 @@ def binomial_theorem(node: Node, scope: IndexScope) -> Node | None:
         first, rest = add((first, minus(centre))), add((rest, centre))
     j = Index((scope.extreme(degree, 1) + 1).dim)
     powers = e.Exponential(first, j), e.Exponential(rest, add((node.exponent, minus(j))))
-    loop = e.Range(j, ZERO, node_of(degree + 1)) if degree.terms else e.Tuples((j,))
-    return e.sum_over(loop, multiply((ways_to_choose(node.exponent, j), *powers)))
+    return binomial_sum(node.exponent, j, multiply(powers))
 
 
 @rewrite("power to a sum of positions", "g^(i + j) = g^i·g^j", "neither exponent is negative, or g = −1")

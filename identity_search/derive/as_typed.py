@@ -6,7 +6,6 @@ For `log(sum(A @ B))`, the sum is handed to the solver, and one `log` step is pu
 from contextlib import suppress
 from functools import reduce
 
-from identity_search.ops.series import Series
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import Fold, Separated
@@ -44,6 +43,7 @@ from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Expanded
+from identity_search.ops.series import Series
 from identity_search.ops.tensor_algebra import TensorAlgebra
 from identity_search.plan.contraction import Contractor, make_rule
 from identity_search.plan.factors import (

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from identity_search.notation.maths import COEFFICIENT
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, Token, join_tokens, nest_tokens
 from identity_search.notation.maths import (
+    COEFFICIENT,
     ENTRYWISE,
     TIGHT,
     Math,
@@ -75,7 +75,10 @@ def tokens(node: Math) -> Sequence[Token]:
         case "power":
             base, exponent = parts
             mark = "°" if node.text == ENTRYWISE else ""
-            if (exponent.kind == "number" and exponent.text.isdigit()) or (exponent.kind, exponent.text) == ("name", "k"):
+            if (exponent.kind == "number" and exponent.text.isdigit()) or (exponent.kind, exponent.text) == (
+                "name",
+                "k",
+            ):
                 return [*tokens(base), _token(mark + exponent.text.translate(_SUPERSCRIPTS))]
             raised = tokens(exponent) if exponent.kind in ("name", "label") else _in_brackets(exponent)
             return [*tokens(base), _token(mark + "^"), *raised]

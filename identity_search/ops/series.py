@@ -47,13 +47,16 @@ class Series(Operation):
     def requirements(self, step: Tree) -> Requirements:
         yield f"be one of {', '.join(SERIES)}", self.function in SERIES
         first, *others = self.operands
-        yield "have the operands of its function", len(others) % 2 if self.function == "moments" else not others
+        yield "have the operands of its function", len(others) % 2 == 1 if self.function == "moments" else not others
         yield "take the last axes of its first operand", first.endswith(self.summed)
         yield "have scalars after that", not within("".join(others), self.summed)
         lengths = [Length.of(step.dims[letter]) for letter in self._degrees]
         yield "have at most one axis of degrees", lengths in ([], [self.highest + 1])
         if self.function == "cumulants":
-            yield "have a term for each degree", [Length.of(step.dims[own]) for own in self.summed] == [self.highest + 1]
+            yield (
+                "have a term for each degree",
+                [Length.of(step.dims[own]) for own in self.summed] == [self.highest + 1],
+            )
 
     def define(self, entry: Definition[V]) -> V:
         batches = [[entry.at[each] for each in without(letters, self.summed)] for letters in self.operands]
@@ -75,8 +78,8 @@ class Series(Operation):
         batch, language = without(self.result, self._degrees), printer.language
         first = printer.leading(0, self.summed, batch)
         scalars = [printer.leading(at, "", batch) for at in range(1, len(self.operands))]
-        options = len(self.summed), language.length(self.highest), language.one, *([int(is_bound)] if self.cancels else [])
-        value = printer.spell(f"series_of_{self.function}", first, *options, *scalars)
+        degree, flags = language.length(self.highest), [int(is_bound)] if self.cancels else []
+        value = printer.spell(f"series_of_{self.function}", first, len(self.summed), degree, language.one, *flags, *scalars)
         if self._degrees:
             return printer.align_axes(value, self._degrees + batch, self.result)
         return printer.without_units(printer.spell("last_coefficient", value), "." + batch, self.result)

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from identity_search.ops.series import Series
 from identity_search.ir.cost import program_cost
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.monoids import PROD, extreme_towards
@@ -21,6 +20,7 @@ from identity_search.ops.pivots import PivotsRepaired
 from identity_search.ops.reduction import Reduce, monoid_of, selects
 from identity_search.ops.repair import Decided, Repaired, Routine, SafeRoute, Trait, Untied
 from identity_search.ops.scan import has_gates
+from identity_search.ops.series import Series
 from identity_search.plan.again import in_wider_numbers
 from identity_search.plan.factors import (
     Factor,

@@ -9,11 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, reduce
 from typing import Literal, TypeAlias
 
-from identity_search.ir.tree import apply
-from identity_search.ops.series import Series, SeriesMagnitude
 from identity_search.ir.graph import postorder, transform
 from identity_search.ir.signature import Input, Shape
-from identity_search.ir.tree import ONE, Tree, with_children
+from identity_search.ir.tree import ONE, Tree, apply, with_children
 from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Combine, Raised, is_constant
 from identity_search.ops.convolution import Convolution
@@ -24,6 +22,7 @@ from identity_search.ops.moments import WindowMoment
 from identity_search.ops.reduction import Folding
 from identity_search.ops.repair import Expanded, Filter, Gauge, Measure
 from identity_search.ops.scan import ChunkedScan, Window
+from identity_search.ops.series import Series, SeriesMagnitude
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
     Factor,

@@ -5,18 +5,17 @@ power of a transfer matrix. A polynomial in sums over the items is a mean over p
 """
 
 from collections.abc import Callable
-from functools import cache
 
 from identity_search.algebra.generating.linearity import is_beyond_ring
 from identity_search.algebra.generating.sequences import Factors, factors_along, inline_items, items_in, span_of
+from identity_search.algebra.generating.waiting import power_entry, power_times
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
-from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.ir.formula.scalars import ONE, ZERO, add, multiply, number
-from identity_search.ir.formula.series import coefficient, ways_to_choose
+from identity_search.ir.formula.series import coefficient
 from identity_search.ir.formula.substitution import are_alike, substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
@@ -54,7 +53,9 @@ def product_of_items(node: Node, scope: IndexScope) -> Node | None:
     count, weight = node_of(choice.count), lambda at: factors.item(at, ZERO)
     if choice.order == "any":
         return scalars.power(_total(choice.dim, weight), count)
-    unordered = coefficient("multisets" if choice.order == "not falling" else "subsets", count, _vector(choice.dim, weight))
+    unordered = coefficient(
+        "multisets" if choice.order == "not falling" else "subsets", count, _vector(choice.dim, weight)
+    )
     return multiply((scalars.factorial(count), unordered)) if choice.order == "distinct" else unordered
 
 
@@ -70,14 +71,17 @@ def product_of_neighbours(node: Node, scope: IndexScope) -> Node | None:
     if choice.order == "distinct" or (factors.is_ring and choice.order != "any"):
         return None
     a, b = Index(choice.dim), Index(choice.dim)
-    follows = {"increasing": scalars.less(a, b), "not falling": scalars.negation(scalars.less(b, a))}.get(choice.order, ONE)
+    follows = {"increasing": scalars.less(a, b), "not falling": scalars.negation(scalars.less(b, a))}.get(
+        choice.order, ONE
+    )
     matrix = e.Array((a, b), scalars.where(follows, multiply((factors.link(a, b), factors.item(b, ZERO)))))
     if factors.is_ring:
         count = node_of(choice.count)
         return _total(choice.dim, lambda at: multiply((factors.first(at), power_entry(matrix, count, at, at))))
     links, end = node_of(choice.count - 1), _vector(choice.dim, factors.last)
     return _total(
-        choice.dim, lambda at: multiply((factors.first(at), factors.item(at, ZERO), power_times(matrix, links, end, at)))
+        choice.dim,
+        lambda at: multiply((factors.first(at), factors.item(at, ZERO), power_times(matrix, links, end, at))),
     )
 
 
@@ -112,7 +116,9 @@ def items_by_parity(node: Node, scope: IndexScope) -> Node | None:
         return scalars.call("exp", multiply((_UNIT, angle)))
 
     def term(turn: Node) -> Node:
-        both = _vector(choice.dim, lambda at: add((multiply((root(turn), factors.item(at, ZERO))), factors.item(at, ONE))))
+        both = _vector(
+            choice.dim, lambda at: add((multiply((root(turn), factors.item(at, ZERO))), factors.item(at, ONE)))
+        )
         return multiply((root(scalars.minus(multiply((evens, turn)))), coefficient("subsets", count, both)))
 
     scale = multiply((scalars.factorial(evens), scalars.factorial(odds), scalars.inverse(node_of(roots))))

@@ -1,4 +1,4 @@
-"""Powers of a form in noise, to an exponent that is no fixed number: s**k is k! times the coefficient of tᵏ in exp(t·s).
+"""Powers of a form in noise, to an exponent that is not fixed: s**k is k! times the coefficient of tᵏ in exp(t·s).
 
 The mean of that exponential is a product if s is linear, and a determinant if s is quadratic and the noise normal.
 """
@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from identity_search.algebra.generating.linearity import is_beyond_ring
+from identity_search.algebra.generating.waiting import power_entry, power_times
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.noise import degree_in, origin, slope
-from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, multiply, number
-from identity_search.ir.formula.series import coefficient
+from identity_search.ir.formula.series import binomial_sum, coefficient
 from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.rewrite import rewrite
 
@@ -24,12 +24,11 @@ def _power_of_form(node: Node, scope: IndexScope, most: int) -> tuple[e.Noise, N
     """The noise, a polynomial in it of up to this degree, and the exponent."""
     if not (is_beyond_ring(node) and isinstance(noise := node.binder, e.Noise)):
         return None
-    body, times = scope.inline_entry(node.body), ONE
-    if isinstance(body, e.Power):
-        body, times = scope.inline_entry(body.base), number(body.exponent)
+    outer = scope.inline_entry(node.body)
+    body, times = (scope.inline_entry(outer.base), outer.exponent) if isinstance(outer, e.Power) else (outer, 1)
     if not isinstance(body, e.Exponential):
         return None
-    base, exponent = body.base, multiply((times, body.exponent))
+    base, exponent = body.base, multiply((number(times), body.exponent))
     form, degree = linear_form(exponent), degree_in(base, noise)
     if form is None or not scope.proves(form) or degree is None or degree > most:
         return None
@@ -50,8 +49,9 @@ def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
     if not (found := _power_of_form(node, scope, 1)) or found[0].law == "normal":
         return None
     noise, form, exponent = found
+    count: Node = ONE
     if noise.chance:
-        count, law = ONE, [scalars.subtract(ONE, noise.chance), ZERO, noise.chance, ONE]
+        law = [scalars.subtract(ONE, noise.chance), ZERO, noise.chance, ONE]
     else:
         count = scalars.power(number(len(noise.values)), multiply(map(e.Size, noise.shape)))
         law = [number(each) for value in noise.values for each in (Fraction(1, len(noise.values)), value)]
@@ -86,6 +86,24 @@ def moments_of_quadratic_form(node: Node, scope: IndexScope) -> Node | None:
     return coefficient("cumulants", exponent, e.Array((j,), add(terms)))
 
 
+@rewrite(
+    "moments of two independent parts",
+    "E (c + s)ᵏ = Σ_j C(k, j)·E cᵏ⁻ʲ·E sʲ",
+    "c and s are independent",
+)
+def moments_of_shift(node: Node, scope: IndexScope) -> Node | None:
+    """For a sum over one noise, around what a rule has made of that over another."""
+    if not (is_beyond_ring(node) and isinstance(call := node.body, e.MatrixCall) and call.function == "moments"):
+        return None
+    (slopes, shift, *law), [exponent] = call.operands, call.indices
+    if any(node.binder in each.free for each in (slopes, *law)) or (degree := linear_form(exponent)) is None:
+        return None
+    j = Index((scope.extreme(degree, 1) + 1).dim)
+    of_shift = e.sum_over(node.binder, e.Exponential(shift.body, scalars.subtract(exponent, j)))
+    others = coefficient("moments", j, slopes, ZERO, *(each.body for each in law))
+    return binomial_sum(exponent, j, multiply((of_shift, others)))
+
+
 def _is_present(term: Node) -> bool:
     return scalars.integer_value(term) != 0
 
@@ -96,4 +114,4 @@ def _sum_over(indices: Sequence[Index], body: Node) -> Node:
     return body
 
 
-MOMENTS = (moments_of_linear_form, moments_of_quadratic_form)
+MOMENTS = (moments_of_linear_form, moments_of_quadratic_form, moments_of_shift)

@@ -3,14 +3,18 @@
 from functools import cache
 
 from identity_search.algebra.generating.choices import CHOICES
-from identity_search.algebra.generating.moments import MOMENTS
 from identity_search.algebra.generating.linearity import LINEARITY
+from identity_search.algebra.generating.moments import MOMENTS
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.rewrite import Trace, apply_first
 
-RULES: tuple[FormulaRule, ...] = (*LINEARITY, *MOMENTS, *CHOICES,)
+RULES: tuple[FormulaRule, ...] = (
+    *LINEARITY,
+    *MOMENTS,
+    *CHOICES,
+)
 
 
 def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) -> Node:
@@ -23,7 +27,9 @@ def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) 
         if (after := apply_first(RULES, node, scope, trace)) is not None:
             return change(after)
         return (
-            e.with_children(node, [change(child) for child in node.children]) if is_deep or node.is_arithmetic or not node.has_input else node
+            e.with_children(node, [change(child) for child in node.children])
+            if is_deep or node.is_arithmetic or not node.has_input
+            else node
         )
 
     return change(root)

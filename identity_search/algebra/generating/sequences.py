@@ -117,7 +117,9 @@ def _add_end(factor: Node, choice: e.Choice, factors: Factors) -> bool:
     kinds = {Affine(): "first", Affine(offset=choice.count - 1): "last"}
     match list({linear_form(item.position) for item in items}):
         case [Affine() as place] if place in kinds:
-            factors.of_kind.setdefault(kinds[place], []).append(lambda at: substitute(factor, dict.fromkeys(items, at[0])))
+            factors.of_kind.setdefault(kinds[place], []).append(
+                lambda at: substitute(factor, dict.fromkeys(items, at[0]))
+            )
             return True
     return False
 
@@ -165,7 +167,9 @@ def _place_of(item: e.Image, t: e.Variable, low: Length, choice: e.Choice) -> in
     form = linear_form(position.children[0] if is_wrapped else position)
     if form is None or dict(form.terms) != {t: 1} or (first := form.offset + low).slopes:
         return None
-    return {0: 0, 1: "next"}.get(first.offset) if is_wrapped else first.offset
+    if is_wrapped and first.offset:
+        return "next" if first.offset == 1 else None
+    return first.offset
 
 
 def _is_sign_of(node: Node, t: e.Variable) -> bool:

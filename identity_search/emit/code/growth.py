@@ -6,7 +6,6 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from identity_search.ops.series import Series
 from identity_search.ir.graph import postorder
 from identity_search.ir.length import Length
 from identity_search.ir.monoids import PROD, SUM
@@ -15,6 +14,7 @@ from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
 from identity_search.ops.reduction import monoid_of
 from identity_search.ops.scan import has_gates
+from identity_search.ops.series import Series
 from identity_search.ops.states import Recurrence
 
 _MOST_BITS = 64

@@ -6,10 +6,10 @@ Brackets have fixed sizes, because `\\left` and `\\right` cannot span a line bre
 import re
 from collections.abc import Iterable, Sequence
 
-from identity_search.notation.maths import COEFFICIENT
 from identity_search.emit.maths.latex_names import literal, spellings, verbatim
 from identity_search.notation.lines import AT_PRODUCT, AT_SIGN, Token, join_tokens, nest_tokens, width_of
 from identity_search.notation.maths import (
+    COEFFICIENT,
     ENTRYWISE,
     TIGHT,
     Math,

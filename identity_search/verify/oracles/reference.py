@@ -15,7 +15,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from identity_search.verify.precise.series import series_coefficient
 from identity_search.budget import Budget
 from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
@@ -31,6 +30,7 @@ from identity_search.verify.precise.entries import FUNCTIONS, is_stated
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import NAN, Objects, Precise, precise
 from identity_search.verify.precise.quantiles import quantile_of
+from identity_search.verify.precise.series import series_coefficient
 
 Thunk: TypeAlias = Callable[[], Any]
 
@@ -116,8 +116,8 @@ class _Closures:
                 return lambda: bound[slot][place()[0]]
             case e.Entry():
                 return self._entry(node)
-            case e.MatrixCall(function, operands, (degree,)) if function in e.SERIES:
-                arrays, power = list(map(self.array_of, operands)), self.of(degree)
+            case e.MatrixCall(function, given, (degree,)) if function in e.SERIES:
+                arrays, power = list(map(self.array_of, given)), self.of(degree)
                 return lambda: series_coefficient(function, power(), *[array() for array in arrays])
             case e.MatrixCall():
                 return self._matrix_entry(node)

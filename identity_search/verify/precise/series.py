@@ -12,7 +12,9 @@ def series_coefficient(function: str, degree: int, first: Objects, *others: Obje
     def exponential(rate: Any, power: int = 1) -> list[Any]:
         """Of rate·t^power."""
         steps = [divmod(j, power) for j in range(degree + 1)]
-        return [0 if rest else rate**times * Fraction(1, math.factorial(times)) if times else 1 for times, rest in steps]
+        return [
+            0 if rest else rate**times * Fraction(1, math.factorial(times)) if times else 1 for times, rest in steps
+        ]
 
     if function == "cumulants":
         factors = [exponential(first[j] * Fraction(1, j), j) for j in range(1, degree + 1)]
@@ -20,7 +22,10 @@ def series_coefficient(function: str, degree: int, first: Objects, *others: Obje
         shift, *law = (each[()] for each in others)
         factors = [exponential(shift)]
         for x in first.flat:
-            terms = ([chance * term for term in exponential(value * x)] for chance, value in zip(law[::2], law[1::2], strict=True))
+            terms = (
+                [chance * term for term in exponential(value * x)]
+                for chance, value in zip(law[::2], law[1::2], strict=True)
+            )
             factors.append(list(map(sum, zip(*terms, strict=True))))
     else:
         factors = [[1, *(x**j for j in range(1, 2 if function == "subsets" else degree + 1))] for x in first.flat]

@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from identity_search.notation.weights import series_variable
-from identity_search.ir.formula.expression import SERIES
 from identity_search.emit.maths.fast.series import series_coefficient
 from identity_search.ir.definition import Definition, Interpolation, Place
+from identity_search.ir.formula.expression import SERIES
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import PROD, SUM, Monoid
@@ -20,7 +19,7 @@ from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
-from identity_search.notation.weights import indices, position, weighted_sum
+from identity_search.notation.weights import indices, position, series_variable, weighted_sum
 from identity_search.ops.arithmetic import Combine
 
 _SIGNS = {"<": "<", "<=": "≤", "==": "=", ">=": "≥", ">": ">"}

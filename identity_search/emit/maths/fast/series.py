@@ -9,7 +9,12 @@ _ONE = maths.number(1)
 
 
 def series_coefficient(
-    function: str, degree: Math, t: Math, operands: Sequence[Math], over: Callable[[str, Math], Math], index: Math | None
+    function: str,
+    degree: Math,
+    t: Math,
+    operands: Sequence[Math],
+    over: Callable[[str, Math], Math],
+    index: Math | None,
 ) -> Math:
     """`over` puts Σ or Π before a term of the first operand, whose last index is `index`."""
     first, *others = operands
@@ -32,7 +37,9 @@ def _logarithm(entry: Math, t: Math, index: Math, over: Callable[[str, Math], Ma
     single, general = [], []
     for term in entry.parts if entry.kind == "add" else [entry]:
         match term:
-            case Math(kind="cases", parts=[value, Math(text="=", parts=[left, Math(kind="number") as at]), Math(text="0")]) if left is index:
+            case Math(
+                kind="cases", parts=[value, Math(text="=", parts=[left, Math(kind="number") as at]), Math(text="0")]
+            ) if left is index:
                 single.append(maths.over(maths.product([maths.power(t, int(at.text)), value]), at))
             case _:
                 general.append(term)

@@ -5,7 +5,6 @@ from typing import Any
 
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float, scalar_array
-from identity_search.emit.runtime.arrays.floats import are_hidden, holds_anywhere
 from identity_search.emit.runtime.arrays.primitives import slice_with_zeros
 
 
@@ -21,7 +20,7 @@ def series_of_moments(x: Array, axes: int, degree: int, one: Any, is_bound: int,
     """Of shift + Σ x[i]·v[i]. Each v[i] is taken from its mean, so that no terms cancel if its law is symmetric."""
     x, binomials = in_one_axis(x, axes), binomial_table(degree, one)
     mean = sum((chance * value for chance, value in zip(law[::2], law[1::2])), x[:0].real.sum(0))
-    central = sum(chance * power_table(value - mean, degree, one) for chance, value in zip(law[::2], law[1::2]))
+    central: Array = sum(chance * power_table(value - mean, degree, one) for chance, value in zip(law[::2], law[1::2]))
     tables = [central[:, None] * power_table(x, degree, one), power_table(shift + mean * x.sum(0), degree, one)]
     factors, of_mean = map(abs, tables) if is_bound and is_float(one) else tables
     return multiply_series(of_mean, product_of_series(factors, degree, binomials, one), degree, binomials)
