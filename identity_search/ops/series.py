@@ -79,7 +79,9 @@ class Series(Operation):
         first = printer.leading(0, self.summed, batch)
         scalars = [printer.leading(at, "", batch) for at in range(1, len(self.operands))]
         degree, flags = language.length(self.highest), [int(is_bound)] if self.cancels else []
-        value = printer.spell(f"series_of_{self.function}", first, len(self.summed), degree, language.one, *flags, *scalars)
+        value = printer.spell(
+            f"series_of_{self.function}", first, len(self.summed), degree, language.one, *flags, *scalars
+        )
         if self._degrees:
             return printer.align_axes(value, self._degrees + batch, self.result)
         return printer.without_units(printer.spell("last_coefficient", value), "." + batch, self.result)
