@@ -16,6 +16,7 @@ from itertools import pairwise
 from types import UnionType
 from typing import Literal, NamedTuple
 
+from identity_search.algebra import workings
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.averages import distinct, noise_mean, shuffle_mean
 from identity_search.algebra.chains import Chains
@@ -35,6 +36,7 @@ from identity_search.algebra.symmetry import is_symmetric
 from identity_search.algebra.thresholds import comparison_as_typed, exact_form
 from identity_search.ir import monoids
 from identity_search.ir.diagram import LESS, Edge, labels_of
+from identity_search.ir.explanation import Reason
 from identity_search.ir.formula import expression as ir
 from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.gradients import Detached, Tied
@@ -88,22 +90,33 @@ class Expander:
         self._sizes = SizeFunctions(ring, self.scope.dims, lambda node: self.simplify(self.value(node)))
         self._values: dict[ir.Node, Value] = {}
         self._products: set[ir.Node] = set()
+        self._workings = workings.Workings(part.node, self.scope, self.trace)
 
     def run(self) -> Value:
         """The free node ~k is axis k of the part."""
         if self._part.node.depth > _DEEPEST:
             self._expand_arrays()
-        value = self.simplify(self._expand(self._guards.add_guards(self._part.node)))
+        root = self._workings.root = self._guards.add_guards(self._part.node)
+        value = self.simplify(self._expand(root), root)
         if self._policy.is_literal or self._policy.is_for_proof:
             return value
         if self._links_in(value, Deviation | Fading):
-            value = self.simplify(settle_gaps(value, self._ring))
+            value = self.simplify(self._noted(root, workings.GAPS, value, settle_gaps(value, self._ring)))
         if not self._policy.keeps_gaps and has_offset_orders(value, self._ring.atoms):
             with suppress(NoNormalForm):
                 expander = Expander(self._part, self._ring, self._policy._replace(keeps_gaps=True))
                 if self._links_in(with_gaps := expander.run(), Deviation):
-                    value, self.trace = with_gaps, expander.trace
+                    value, self.trace, self._workings = with_gaps, expander.trace, expander._workings
         return value
+
+    def stage(self, value: Value) -> workings.Stage:
+        """For the value that `run` has returned."""
+        return workings.Stage((), self._part, value, self._ring.atoms, self._workings)
+
+    def _noted(self, node: ir.Node | None, reason: Reason, before: Value, after: Value) -> Value:
+        if node and after is not before and after != before:
+            self._workings.note(node, reason, after)
+        return after
 
     def _links_in(self, value: Value, kind: type | UnionType) -> bool:
         return any(isinstance(self._ring.atoms.link(label), kind) for label in labels_of(value))
@@ -114,9 +127,13 @@ class Expander:
             self._values[node] = self._opaque.as_atom(node, self._expand) if is_kept else self._expand(node)
         return self._values[node]
 
-    def simplify(self, value: Value) -> Value:
-        value = self._simplifier.simplify(value)
-        return self._simplifier.simplify(self._chains.cancel_order(value)) if self._chains else value
+    def simplify(self, value: Value, node: ir.Node | None = None) -> Value:
+        """The workings of the node, which has this value, are told what that takes."""
+        value = self._noted(node, workings.CONDITIONS, value, self._simplifier.simplify(value))
+        return self._simplifier.simplify(self._cancel_order(value, node)) if self._chains else value
+
+    def _cancel_order(self, value: Value, node: ir.Node | None) -> Value:
+        return self._noted(node, workings.ORDER, value, self._chains.cancel_order(value)) if self._chains else value
 
     def _expand_arrays(self) -> None:
         """From the inputs up, so that no recursion is deep. A plain product waits until something else reads it."""
@@ -154,8 +171,7 @@ class Expander:
             case ir.Add() if self._keeps_deviations and (kept := self._opaque.deviation(node)) is not None:
                 return kept
             case ir.Add():
-                total = ring.add(*map(self.value, node.terms))
-                return self._chains.cancel_order(total) if self._chains else total
+                return self._cancel_order(ring.add(*map(self.value, node.terms)), node)
             case Guarded():
                 return self._function(node.body, node)
             case ir.Mul() | ir.Where():
@@ -171,7 +187,7 @@ class Expander:
                 return ring.graph(*product_graph(node, free))
             case ir.Reduction(monoids.SUM):
                 self.scope.enter(node.binder)
-                return self.simplify(self._sum(node))
+                return self.simplify(self._sum(node), node)
             case ir.Call("conj", (inner,)):
                 return ring.map_edges(self.value(inner), lambda edge: (ring.atoms.conjugate(edge[0]), edge[1]))
         return self._function(node, node)
@@ -250,14 +266,20 @@ class Expander:
 
     def _sum(self, node: ir.Reduction) -> Value:
         ring, binder, body = self._ring, node.binder, self.value(node.body)
+
+        def by(reasons: Sequence[Reason], total: Value) -> Value:
+            self._workings.moves[node] = workings.Move(tuple(reasons), total, body)
+            return total
+
         if isinstance(binder, ir.Noise):
-            return self._noise_sum(binder, body)
+            return by([workings.NOISE], self._noise_sum(binder, body))
         if isinstance(binder, ir.Choice):
             raise NoNormalForm("it has a sum over k items that no rule takes out")
         if isinstance(binder, ir.Shuffle):
             mean, least = shuffle_mean(ring, body, ring.atoms.marker(binder), binder.dim)
             ring.assumptions.require(binder.dim, least)
-            return ring.multiply(mean, constant(ring.assumptions.factorial(Weight.size(binder.dim))))
+            count = constant(ring.assumptions.factorial(Weight.size(binder.dim)))
+            return by([workings.SHUFFLE, workings.DISTINCT], ring.multiply(mean, count))
         if isinstance(binder, ir.Range):
             for end in within(binder):
                 body = ring.multiply(body, self.value(end))
@@ -267,7 +289,10 @@ class Expander:
             return self._sum_over(body, binder.indices, [(LESS, pair) for pair in pairwise(places)])
         label = ring.atoms.marker("distinct")
         total = distinct(ring, self._sum_over(body, binder.indices, [(label, (place,)) for place in places]), label)
-        return ring.multiply(total, constant(Fraction(1, math.factorial(len(places))))) if binder.increasing else total
+        if not binder.increasing:
+            return by([workings.DISTINCT], total)
+        share = constant(Fraction(1, math.factorial(len(places))))
+        return by([workings.SYMMETRY, workings.DISTINCT], ring.multiply(total, share))
 
     def _drops_order(self, body: ir.Node, value: Value, indices: Sequence[ir.Index]) -> bool:
         """A symmetric sum over i < j < l is one over distinct indices, over 3!.

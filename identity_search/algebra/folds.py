@@ -369,8 +369,9 @@ def order_of_nest(node: Node, scope: IndexScope) -> Node | None:
             outer._replace(along=index, tests=tuple(test for test in tests if index in test.free), body=body)
             for index in (indices[::-1] if len(nest) <= MOST_ORDERED else indices[-1:])
         ]
-        values = [_separate_alone(fold, scope) for fold in folds]
-        body, fold = min(zip(values, folds, strict=True), key=lambda pair: _widths(pair[0]))
+        tries = [(separate_fold(fold.node(), scope, trace := Trace()), fold, trace) for fold in folds]
+        body, fold, trace = min(tries, key=lambda each: _widths(each[0]))
+        scope.nested += trace
         indices.remove(fold.along)
         tests = [test for test in tests if test not in fold.tests]
         if outer.monoid.unit is None and indices:
@@ -396,10 +397,6 @@ FOLDS: tuple[FormulaRule, ...] = (
 
 def _continues(node: Node, monoid: Monoid) -> bool:
     return e.is_fold(node) and node.monoid == monoid and not isinstance(node, Separated)
-
-
-def _separate_alone(fold: Fold, scope: IndexScope) -> Node:
-    return separate_fold(fold.node(), scope, [])
 
 
 def _widths(node: Node) -> list[float]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from identity_search.algebra.atoms import Atoms, IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.ring import NoNormalForm, Ring, Value
+from identity_search.algebra.workings import Stage
 from identity_search.budget import Budget
 from identity_search.ir.diagram import EQUAL, Expansion, labels_of
 from identity_search.ir.formula.expression import Formula
@@ -24,12 +25,15 @@ class NormalForm(NamedTuple):
     expansion: Expansion
     minimum: Sizes
     """From these sizes on, the expansion equals the formula wherever none of its weights divides by zero."""
+    stage: Stage | None = None
+    """How a formula came to it."""
 
 
 def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> NormalForm:
     """Raises `NoNormalForm` if there is none, or after `effort` units of work, which are the same in every run."""
     ring = Ring(Atoms(formula.signature), budget, effort, formula.conditions)
-    value = Expander(formula_as_part(formula), ring, Policy()).run()
+    expander = Expander(formula_as_part(formula), ring, Policy())
+    value = expander.run()
     labels = labels_of(value)
     if any(label >= 0 and label in ring.atoms.definitions and not ring.atoms.link(label) for label in labels):
         raise NoNormalForm(
@@ -38,7 +42,7 @@ def normal_form(formula: Formula, budget: Budget, effort: int | None = None) -> 
     if not labels <= {EQUAL, *range(len(formula.signature.inputs))}:
         raise NoNormalForm("its conditions on positions or values do not cancel, so the order matters")
     expansion = as_expansion(value)
-    return NormalForm(expansion, ring.assumptions.minimum(expansion))
+    return NormalForm(expansion, ring.assumptions.minimum(expansion), expander.stage(value))
 
 
 def formula_as_part(formula: Formula) -> Part:

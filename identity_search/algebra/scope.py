@@ -13,7 +13,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import Monoid
-from identity_search.ir.rewrite import Rewrite
+from identity_search.ir.rewrite import Rewrite, Trace
 
 FormulaRule: TypeAlias = Rewrite[Node, "IndexScope"]
 """It rewrites a node, and knows where the indices around that node run."""
@@ -30,6 +30,8 @@ class IndexScope:
         self.axes, self.known, self.least = tuple(axes), ring.known, ring.atoms.signature.least
         self.dims: dict[int, int] = {}
         """Of each free node."""
+        self.nested: Trace = []
+        """The rules that other rules have applied on their way."""
         self._ring, self._prefers_declared = ring, prefers_declared
         self._axis_of = {axis.variable: axis for axis in axes}
         self._ends: dict[Index, list[Affine]] = {}

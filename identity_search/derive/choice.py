@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
+from identity_search.algebra import workings
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
@@ -27,6 +28,7 @@ from identity_search.algebra.ring import NoNormalForm, Ring, Value
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.simplification import Simplifier
 from identity_search.algebra.small_sums import SmallSums
+from identity_search.algebra.workings import Stage
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
 from identity_search.derive.diagonals import along_diagonals
@@ -47,6 +49,7 @@ from identity_search.derive.windows import show_lags, show_windows
 from identity_search.ir.answer import Gain
 from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
+from identity_search.ir.explanation import reasons_of
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.pivots import Pivot, is_pivot
 from identity_search.ir.formula.quantiles import Quantile
@@ -116,7 +119,7 @@ class Chooser:
         self._formula = replace(formula, body=spell_out_jumps(formula.body))
         self._prefers_unordered, self._search = prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
-        self._best, self._literal = cache(self._choose), cache(self._as_typed)
+        self._best, self._literal = cache(self._chosen_for), cache(self._as_typed)
         self._sites, self._shortcuts = Sites(self._setting), Shortcuts(self._setting, self._best, self._time)
 
     def derive(self) -> Derivation:
@@ -149,6 +152,9 @@ class Chooser:
 
     def _time(self, program: Tree) -> float:
         return 1 + self._setting.timer.nanoseconds([program])
+
+    def _chosen_for(self, part: Part) -> Derivation:
+        return replace(self._choose(part), part=part)
 
     def _choose(self, part: Part) -> Derivation:
         part = unwrap_array(part)
@@ -216,8 +222,8 @@ class Chooser:
             form = fast_fold(part, self._setting, self._best)
             return [self._sites.mark(part, form, is_literal=True)] if form else []
         trace: Trace = []
-        node = separate_fold(part.node, IndexScope(part.axes, self._setting.ring()), trace)
-        form = self._best(part._replace(node=node)).after(trace)
+        node = separate_fold(part.node, scope := IndexScope(part.axes, self._setting.ring()), trace)
+        form = self._best(part._replace(node=node)).after(trace + scope.nested)
         if all(each.rule in REINDEXING for each in trace):
             return [form]
         return [self._sites.mark(part, replace(form, risk=max(form.risk, LEAST_RISK)))]
@@ -296,10 +302,9 @@ class Chooser:
             try:
                 with self._setting.budget.phase("algebra"):
                     expander = Expander(part, ring, policy._replace(order=order))
-                    value = expander.run()
-                    value = _with_inverses_cancelled(
-                        value, part, Inverses(ring, policy._replace(order=order), is_pivot), expander.trace
-                    )
+                    stage = expander.stage(value := expander.run())
+                    inverses, cancelled = Inverses(ring, policy._replace(order=order), is_pivot), Trace()
+                    value = _with_inverses_cancelled(value, part, inverses, cancelled)
             except NoNormalForm as error:
                 failures.append(error)
                 continue
@@ -308,7 +313,8 @@ class Chooser:
             has_order = is_ordered(value, ring)
             if (order == "kept" or not has_order) and (len(value) <= RIVAL_TERMS or best >= A_SECOND):
                 forms = (self._with_solutions(part, form) for form in self._variants(value, part, ring))
-                yield from (self._sites.mark(part, form.after(expander.trace)) for form in forms)
+                stages, trace = (stage, *stage.then(reasons_of(cancelled), value)), expander.trace + cancelled
+                yield from (self._sites.mark(part, form.after(trace).after_stages(*stages)) for form in forms)
             if not has_order:
                 return
         if len(failures) == 2:
@@ -318,23 +324,27 @@ class Chooser:
         ring.allow_any_effort()
         simplifier = Simplifier(ring, node_dims((), part.shape))
         with_cases = simplifier.break_cycles(value) if len(value) <= RIVAL_TERMS else value
+        start = Stage((), part, value, ring.atoms)
         for each in [value] if with_cases == value else [value, with_cases]:
+            stages = start.then((workings.CASES,), each)
             centred = Centring(ring, part.shape, part).centre_atoms(each)
             form = plan_expansion(centred, part.shape, ring, self._setting, self._best)
             if centred != each and self._prefers_unordered and labels_of(each).isdisjoint(ring.atoms.definitions):
                 # As after a search, the terms stay in the inputs, so that a scorer can learn from them.
                 form = replace(form, terms=plan_expansion(each, part.shape, ring, self._setting, self._best).terms)
-            yield self._in_type(part, form)
+            centring = [Stage((workings.CENTRING,))] if centred != each else []
+            yield self._in_type(part, form.after_stages(*stages, *centring))
             if centred != each and self._setting.timer.lowering.inputs:  # centring makes a sparse atom dense
                 plain = plan_expansion(each, part.shape, ring, self._setting, self._best)
-                yield self._in_type(part, replace(plain, risk=plain.risk * OPENED_RISK))
+                yield self._in_type(part, replace(plain, risk=plain.risk * OPENED_RISK, stages=stages))
         if not self._search or not (
             self._search.is_required or (has_cycle(value, ring) and has_cycle(with_cases, ring))
         ):
             return
         if (found := self._search.remove_cycles(value, part.shape, ring, self._setting)) is not None:
-            trees = plan_expansion(simplifier.simplify(found), part.shape, ring, self._setting, self._best)
-            yield self._in_type(part, replace(trees, is_searched=True))
+            found = simplifier.simplify(found)
+            trees = plan_expansion(found, part.shape, ring, self._setting, self._best)
+            yield self._in_type(part, replace(trees, is_searched=True, stages=start.then((workings.PATTERNS,), found)))
 
     def _in_type(self, part: Part, derivation: Derivation) -> Derivation:
         """Real or complex as the part is. The way to it may lead through complex numbers, or drop a term 0j."""

@@ -7,8 +7,10 @@ from typing import TypeAlias
 
 from identity_search.algebra.atoms import Atoms, Part
 from identity_search.algebra.ring import Ring
+from identity_search.algebra.workings import Stage
 from identity_search.budget import Budget
 from identity_search.ir.answer import Term
+from identity_search.ir.explanation import reasons_of
 from identity_search.ir.length import Length
 from identity_search.ir.repair import Repair
 from identity_search.ir.rewrite import Trace, rule_names
@@ -38,10 +40,21 @@ class Derivation:
     """Of an expansion: the programs of its atoms."""
     repairs: tuple[Repair, ...] = ()
     """Of a whole formula: one for each part that it computes in another way than as typed."""
+    part: Part | None = None
+    """What it was chosen for."""
+    stages: tuple[Stage, ...] = field(default=(), compare=False, repr=False)
+    """What became of the part, in turn."""
+    parts: tuple["Derivation", ...] = field(default=(), compare=False, repr=False)
+    """Those that its program reads."""
 
     def after(self, trace: Trace) -> "Derivation":
-        """With the rules that were applied to the part before it was derived."""
-        return replace(self, rules=tuple(dict.fromkeys([*rule_names(trace), *self.rules])))
+        """With the rules that were applied before it was derived. If they made its `part`, that becomes a stage."""
+        rules = tuple(dict.fromkeys([*rule_names(trace), *self.rules]))
+        stages = (Stage(reasons_of(trace), self.part), *self.stages) if self.part else self.stages
+        return replace(self, rules=rules, part=None, stages=stages)
+
+    def after_stages(self, *stages: Stage) -> "Derivation":
+        return replace(self, stages=(*stages, *self.stages))
 
     def with_program(self, program: Tree, trace: Trace) -> "Derivation":
         """After rules on its program. Itself, if they have changed nothing."""
@@ -59,6 +72,7 @@ class Derivation:
             ties=tuple(tie for each in forms for tie in each.ties),
             is_searched=any(each.is_searched for each in forms),
             rules=tuple(dict.fromkeys(name for each in (*forms[1:], self) for name in each.rules)),
+            parts=(*self.parts, *forms[1:]),
         )
 
 

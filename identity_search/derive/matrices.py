@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.matrices.scope import MatrixScope
-from identity_search.algebra.matrices.variants import by_inverse, calls_in, variants
+from identity_search.algebra.matrices.variants import Variant, by_inverse, calls_in, variants
 from identity_search.algebra.normal_form import PROOF_EFFORT
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
@@ -49,10 +49,10 @@ class Shortcuts:
 
     def best(self, part: Part, matrices: list[e.Array], plain: Derivation) -> Derivation | None:
         """None if no variant is quicker than the `plain` form, which uses no identity."""
-        scope, trace, start = self._scope(part), Trace(), self._with_shifts(part, plain)
+        scope, taken, start = self._scope(part), list[Variant](), self._with_shifts(part, plain)
         typed, best, to_beat = part, None if start is plain else start, self._time(start.program)
         for matrix in matrices:
-            earlier = trace
+            earlier = taken
             offered = [
                 each
                 for each in list(variants(part.node, matrix, scope))
@@ -60,15 +60,18 @@ class Shortcuts:
             ]
             if part is not typed and not matrix.free:
                 offered += by_inverse(part.node, matrix, scope)
-            for node, own in offered:
+            for variant in offered:
                 with suppress(NoNormalForm):
-                    form = self._with_shifts(typed, self._with_zeros(part._replace(node=node)))
+                    form = self._with_shifts(typed, self._with_zeros(part._replace(node=variant.node)))
                     if (time := self._time(form.program)) < to_beat:
-                        part, best, to_beat, trace = part._replace(node=node), form, time, earlier + own
+                        part, best, to_beat = part._replace(node=variant.node), form, time
+                        taken = [*earlier, *variant.earlier, variant]
         if best is None or best.program.operation is None:  # an input has no step to carry the test
             return None
         minimum = greatest([best.minimum, *scope.minima])
-        return replace(best.after(trace), minimum=minimum, risk=PIVOT_RISK, cancels=True)
+        for variant in reversed(taken):
+            best = replace(best, part=part._replace(node=variant.node)).after(variant.trace)
+        return replace(best, minimum=minimum, risk=PIVOT_RISK, cancels=True)
 
     def _with_shifts(self, part: Part, form: Derivation) -> Derivation:
         """Not where the part has a `pinv`, whose rank is tested on the inverses themselves."""

@@ -6,7 +6,7 @@ The graph of "A @ x" is printed as "[sum(A[i, j] * x[j] for j in range(m)) for i
 import ast
 import itertools
 import keyword
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
@@ -44,17 +44,20 @@ _ROUNDED: dict[str, ast.operator] = {
     "mod": ast.Mod(),
     "floordiv": ast.FloorDiv(),
 }
+_CHOOSERS = {"distinct": "permutations", "increasing": "combinations", "not falling": "combinations_with_replacement"}
 _SHORT = {"maximum": "max", "minimum": "min"}
 
 
-def formula_text(formula: Formula, *, names_arrays: bool = True) -> str:
+def formula_text(
+    formula: Formula, *, names_arrays: bool = True, by: "Callable[[Node, bool], Printer] | None" = None
+) -> str:
     """Text that `lower` reads back to the same value. Raises a `Fault` if that is too long.
 
     With `names_arrays`, an array that is used twice gets a name however short it is, as it had in a function.
     """
     result = replace(formula, body=spell_out_jumps(formula.body)).result
     with notes.use_notes(notes.Notes(formula.signature, ranges=_ranges_in(result), conditions=[*formula.conditions])):
-        printer, scope = _Printer(result, names_arrays), _InScope()
+        printer, scope = (by or Printer)(result, names_arrays), InScope()
         named = printer.name_shared_parts(result, scope)
         tree = printer.array(result, scope)
         tree = _call("sum", ast.GeneratorExp(tree, named)) if named else tree
@@ -88,16 +91,16 @@ def unparse(root: ast.AST) -> str:
 
 
 @dataclass
-class _InScope:
+class InScope:
     """What stands for each variable that is bound here, and for each part that has been named."""
 
     known: dict[object, ast.expr] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
 
-    def copy(self) -> "_InScope":
-        return _InScope(dict(self.known), set(self.taken))
+    def copy(self) -> "InScope":
+        return InScope(dict(self.known), set(self.taken))
 
-    def new(self, thing: object, letters: str) -> ast.Name:
+    def new(self, thing: object, letters: Sequence[str]) -> ast.Name:
         signature = notes.current().signature
         declared = {*signature.dims, *(each.name for each in signature.inputs)}
         options = (f"{letter}{number or ''}" for number in itertools.count() for letter in letters)
@@ -107,7 +110,10 @@ class _InScope:
         return found
 
 
-class _Printer:
+class Printer:
+    index_names: Sequence[str] = "ijlabc"
+    noise_names: Sequence[str] = "pqz"
+
     def __init__(self, root: Node, names_arrays: bool) -> None:
         self._signature = notes.current().signature
         self._steps = 0
@@ -122,7 +128,7 @@ class _Printer:
                 self._shared.add(node)
                 sizes[node] = 1
 
-    def name_shared_parts(self, body: Node, scope: _InScope) -> list[ast.comprehension]:
+    def name_shared_parts(self, body: Node, scope: InScope) -> list[ast.comprehension]:
         """A clause for each shared part of the body that can be computed here."""
         clauses = []
         for node in _unnamed_parts(body, scope):
@@ -132,7 +138,7 @@ class _Printer:
                 clauses.append(ast.comprehension(name, ast.List([value]), [], 0))
         return clauses
 
-    def value(self, node: Node, scope: _InScope) -> ast.expr:
+    def value(self, node: Node, scope: InScope) -> ast.expr:
         self._steps += 1
         if self._steps > MAX_LENGTH:
             raise Fault(f"written as one formula, this would pass the limit of {MAX_LENGTH:,} characters")
@@ -191,10 +197,12 @@ class _Printer:
         parts = [self.value(child, scope) for child in node.children]
         if type(node) in _OPERATORS:
             return ast.BinOp(parts[0], _OPERATORS[type(node)], parts[1])
+        if not isinstance(node, e.Call | e.Factorial):
+            raise Fault("a part of this has no text")
         name = node.function if isinstance(node, e.Call) else "factorial"
         return _call(_SHORT.get(name, name), *parts)
 
-    def array(self, node: e.Array, scope: _InScope) -> ast.expr:
+    def array(self, node: e.Array, scope: InScope) -> ast.expr:
         body = node.body
         if node.axes and getattr(body, "indices", None) == node.axes:
             if isinstance(body, e.MatrixCall) and all(each.free.isdisjoint(node.axes) for each in body.operands):
@@ -211,10 +219,10 @@ class _Printer:
         match array:
             case ast.Call(ast.Name("reshape"), [inner, *_]):
                 array = inner
-        products = [[self.value(node_of(Length.of(dim)), _InScope()) for dim in factors] for factors in axes]
+        products = [[self.value(node_of(Length.of(dim)), InScope()) for dim in factors] for factors in axes]
         return _call("reshape", array, *(reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), each) for each in products))
 
-    def _quantile(self, node: Quantile, scope: _InScope) -> ast.expr:
+    def _quantile(self, node: Quantile, scope: InScope) -> ast.expr:
         (test, body), inside = node.selection, scope.copy()
         clauses = [self._clause(e.Tuples((axis,)), inside) for axis in node.entries.axes]
         clauses[-1].ifs += [] if scalars.integer_value(test) == 1 else [self._test(test, inside)]
@@ -226,7 +234,7 @@ class _Printer:
         method = [] if node.interpolation == "linear" else [ast.keyword("method", ast.Constant(node.interpolation))]
         return ast.Call(ast.Name("quantile"), [entries, self.value(node.level, scope)], method)
 
-    def _matrix(self, node: e.MatrixCall, scope: _InScope) -> ast.expr:
+    def _matrix(self, node: e.MatrixCall, scope: InScope) -> ast.expr:
         operands = [self.value(operand, scope) for operand in node.operands]
         if not node.function.startswith("tensor"):
             return _call(node.function, *operands)
@@ -235,7 +243,7 @@ class _Printer:
         value = _call(node.function.removeprefix("tensor"), *map(self.reshaped, operands, runs))
         return self.reshaped(value, grouped(node.shape, ())) if node.shape else value
 
-    def _source(self, node: e.Entry, scope: _InScope) -> ast.expr:
+    def _source(self, node: e.Entry, scope: InScope) -> ast.expr:
         if isinstance(node.array, int):
             declared = self._signature.inputs[node.array]
             name: ast.expr = ast.Name(declared.name)
@@ -243,9 +251,9 @@ class _Printer:
             return _call("detach", name) if isinstance(node, Detached) else name
         return self.value(node.array, scope) if isinstance(node.array, e.Array) else scope.known[node.array]
 
-    def _entry(self, node: e.Entry, scope: _InScope) -> ast.expr:
+    def _entry(self, node: e.Entry, scope: InScope) -> ast.expr:
         array = node.array
-        ends = list(map(_end_of, node.indices, node.shape_in(self._signature)))
+        ends = list(map(self._end_of, node.indices, node.shape_in(self._signature)))
         if isinstance(array, e.Array) and array not in scope.known and not any(ends):
             is_plain = all(isinstance(index, e.Index | e.Constant) for index in node.indices)
             if is_plain and all(positions.is_at_least(index) for index in node.indices):
@@ -262,12 +270,17 @@ class _Printer:
             source = ast.Subscript(source, parts[0] if len(parts) == 1 else ast.Tuple(parts))
         return self._subscript(source, node.indices, scope)
 
-    def _subscript(self, array: ast.expr, indices: Sequence[Node], scope: _InScope) -> ast.expr:
+    def _end_of(self, index: Node, dim: int) -> Node | None:
+        """The size up to which the index runs, if that is of another dimension than this."""
+        high = notes.current().ranges.get(index, (None, None))[1] if isinstance(index, e.Index) else None
+        return high if isinstance(high, e.Size) and high.dim != dim else None
+
+    def _subscript(self, array: ast.expr, indices: Sequence[Node], scope: InScope) -> ast.expr:
         keys = [self.value(index, scope) for index in indices]
         keys = [_call("int", key) if isinstance(key, ast.Compare) else key for key in keys]
         return ast.Subscript(array, keys[0] if len(keys) == 1 else ast.Tuple(keys)) if keys else array
 
-    def _sum(self, terms: Sequence[Node], scope: _InScope) -> ast.expr:
+    def _sum(self, terms: Sequence[Node], scope: InScope) -> ast.expr:
         match terms:
             case [e.Where() as yes, e.Where() as no] if _are_complements(yes.condition, no.condition):
                 return ast.IfExp(
@@ -282,7 +295,7 @@ class _Printer:
                 total = ast.BinOp(total, ast.Add(), self.value(term, scope))
         return total
 
-    def _product(self, factors: Sequence[Node], scope: _InScope) -> ast.expr:
+    def _product(self, factors: Sequence[Node], scope: InScope) -> ast.expr:
         constant, above, below = Fraction(1), [], []
         if isinstance(factors[0], e.Constant):
             constant, factors = factors[0].value, factors[1:]
@@ -300,7 +313,7 @@ class _Printer:
         top, *bottom = (reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), side) for side in (above, below) if side)
         return ast.BinOp(top, ast.Div(), bottom[0]) if bottom else top
 
-    def _test(self, node: Node, scope: _InScope) -> ast.expr:
+    def _test(self, node: Node, scope: InScope) -> ast.expr:
         """An expression that is true where the condition holds."""
         denied = scalars.complement(node)
         inner = denied or node
@@ -315,15 +328,15 @@ class _Printer:
             return ast.BoolOp(ast.Or() if denied else ast.And(), parts)
         return ast.UnaryOp(ast.Not(), self.value(inner, scope)) if denied else self.value(inner, scope)
 
-    def _loop(self, node: e.Reduction, scope: _InScope) -> ast.expr:
+    def _loop(self, node: e.Reduction, scope: InScope) -> ast.expr:
         clauses = [self._clause(node.binder, scope)]
         body = node.body
         clauses[0].ifs += [self._test(node.condition, scope)] if node.condition else []
         clauses += [] if node.monoid.is_positional else self.name_shared_parts(body, scope)
-        while e.is_sum(node) and body not in scope.known:  # in a sum, an `if` that leaves a term out is a factor 0
+        while _is_plain_sum(node) and body not in scope.known:  # in a sum, an `if` that leaves a term out is a factor 0
             if isinstance(body, e.Where):
                 clauses[-1].ifs.append(self._test(body.condition, scope))
-            elif e.is_sum(body):
+            elif isinstance(body, e.Reduction) and _is_plain_sum(body):
                 clauses += [self._clause(body.binder, scope), *self.name_shared_parts(body.body, scope)]
             else:
                 break
@@ -331,17 +344,29 @@ class _Printer:
         if node.monoid.is_positional:  # NumPy's would count from the start, and only the iterations that are kept
             pair = ast.Tuple([self.value(body, scope), scope.known[node.bound[0]]])
             return _call(f"index_of_{node.monoid.name.removeprefix('arg')}", ast.GeneratorExp(pair, clauses))
-        return _call(node.monoid.name, ast.GeneratorExp(self.value(body, scope), clauses))
+        name = "mean" if e.is_sum(node) and not _is_plain_sum(node) else node.monoid.name
+        return _call(name, ast.GeneratorExp(self.value(body, scope), clauses))
 
-    def _clause(self, binder: e.Binder, scope: _InScope) -> ast.comprehension:
+    def _law(self, noise: e.Noise) -> str | None:
+        """None for `product`, which is how a function says it."""
+        return None if noise.law == "values" else noise.law
+
+    def _clause(self, binder: e.Binder, scope: InScope) -> ast.comprehension:
         def size_of(dim: int) -> ast.expr:
             return self.value(node_of(Length.of(dim)), scope)
 
         if isinstance(binder, e.Range):
             ends = [binder.high] if scalars.integer_value(binder.low) == 0 else [binder.low, binder.high]
             source = _call("range", *(self.value(end, scope) for end in ends))
+        elif isinstance(binder, e.Choice):
+            items, count = _call("range", size_of(binder.dim)), self.value(node_of(binder.count), scope)
+            product = ast.Call(ast.Name("product"), [items], [ast.keyword("repeat", count)])
+            source = product if binder.order == "any" else _call(_CHOOSERS[binder.order], items, count)
         elif isinstance(binder, e.Shuffle):
             source = _call("permutations", _call("range", size_of(binder.dim)))
+        elif isinstance(binder, e.Noise) and (law := self._law(binder)):
+            shape = ast.Tuple(list(map(size_of, binder.shape))) if len(binder.shape) > 1 else size_of(*binder.shape)
+            source = _call(law, *([self.value(binder.chance, scope)] if binder.chance else []), shape)
         elif isinstance(binder, e.Noise):
             repeat = ast.keyword("repeat", size_of(binder.shape[0]))
             source = ast.Call(ast.Name("product"), [ast.List([_number(each) for each in binder.values])], [repeat])
@@ -354,20 +379,19 @@ class _Printer:
             for stale in [each for each in scope.known if variable in getattr(each, "free", ())]:
                 del scope.known[stale]
         names: list[ast.expr] = [
-            scope.new(v, "ijlabc" if isinstance(v, e.Index) else "pqz") for v in e.bound_by(binder)
+            scope.new(v, self.index_names if isinstance(v, e.Index) else self.noise_names) for v in e.bound_by(binder)
         ]
         target = names[0] if len(names) == 1 else ast.Name(", ".join(map(ast.unparse, names)))
         return ast.comprehension(target, source, [], 0)
 
 
-def _unnamed_parts(body: Node, scope: _InScope) -> Iterator[Node]:
+def _is_plain_sum(node: e.Reduction) -> bool:
+    """Whether it is a sum, and no expectation."""
+    return e.is_sum(node) and not (isinstance(node.binder, e.Noise) and node.binder.law != "values")
+
+
+def _unnamed_parts(body: Node, scope: InScope) -> Iterator[Node]:
     return (node for node in postorder([body]) if node not in scope.known)
-
-
-def _end_of(index: Node, dim: int) -> Node | None:
-    """The size up to which the index runs, if that is of another dimension than this."""
-    high = notes.current().ranges.get(index, (None, None))[1] if isinstance(index, e.Index) else None
-    return high if isinstance(high, e.Size) and high.dim != dim else None
 
 
 def _are_complements(first: Node, second: Node) -> bool:

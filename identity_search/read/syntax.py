@@ -48,12 +48,12 @@ def clean_text(text: str) -> str:
     return re.sub(r"[^\S\r\n]", " ", re.sub("[\ufeff\u200b]", "", text)).strip()
 
 
-def parse_formula(text: str) -> ast.expr:
+def parse_formula(text: str, longest: int = MAX_LENGTH) -> ast.expr:
     """The tree, if it holds only the kinds of expression that the language has."""
     if not isinstance(text, str):
         raise BadInput('a formula is text, as in "sum(A @ B)"')
-    if len(text) > MAX_LENGTH:
-        raise BadInput(f"the formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Use loops in it")
+    if len(text) > longest:
+        raise BadInput(f"the formula has {len(text):,} characters, and the limit is {longest:,}. Use loops in it")
     text = clean_text(text)
     if not text:
         raise BadInput('the formula is empty. Write one such as "sum(A @ B)"')

@@ -5,27 +5,25 @@ rank is at most that node's size. In the second, the row is the column.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
-from identity_search.algebra.atoms import Conjugate, IndexAxis, Part, Ramp, Stopped
+from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.matrices.arrays import array, at
 from identity_search.algebra.normal_form import as_expansion
-from identity_search.algebra.ring import NoNormalForm, Ring, Value, constant
+from identity_search.algebra.ring import Ring, Value, constant
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.small_sums import SmallSums
+from identity_search.algebra.term_nodes import TermNodes
 from identity_search.ir.cost import amount
-from identity_search.ir.diagram import AT_MOST, EQUAL, LESS, Diagram, Edge, flatten_pieces, merged_nodes
+from identity_search.ir.diagram import EQUAL, Diagram, Edge, flatten_pieces, merged_nodes
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
-from identity_search.ir.formula.gradients import Detached
 from identity_search.ir.formula.linear import node_of
-from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.inequalities import Affine
-from identity_search.ir.links import Constraint, Ordering
 from identity_search.ir.meaning import weight_as_node
 from identity_search.ir.signature import Shape, Sizes
 from identity_search.ir.weight import Weight
@@ -61,7 +59,7 @@ class Expansion:
         }
         self.value = Expander(Part(matrix.body, (*own, *batch)), ring, Policy(keeps)).run()
         self.minimum = ring.assumptions.minimum(as_expansion(self.value))
-        self._atom = cache(self._atom)  # type: ignore[method-assign]
+        self._nodes = TermNodes(ring.atoms)
 
     def as_array(self, value: Value, axes: dict[int, int]) -> e.Array:
         """`axes` has the dimension of each free node that becomes an axis."""
@@ -69,51 +67,13 @@ class Expansion:
         def entry(*indices: Node) -> Node:
             places = self._batch | dict(zip(axes, indices, strict=True))
             return scalars.add(
-                scalars.multiply([weight_as_node(Weight.of(weight)), *(self._piece(*each, places) for each in diagram)])
+                scalars.multiply(
+                    [weight_as_node(Weight.of(weight)), *(self._nodes.piece(each, places) for each in diagram)]
+                )
                 for diagram, weight in value.items()
             )
 
         return array(tuple(axes.values()), entry)
-
-    def _piece(self, dims: Shape, edges: Sequence[Edge], free: dict[int, Node]) -> Node:
-        summed = list(map(Index, dims))
-        places = free | dict(enumerate(summed))
-        body = scalars.multiply(self._edge(label, [places[node] for node in nodes]) for label, nodes in edges)
-        for index in summed:
-            body = e.sum_over(e.Tuples((index,)), body)
-        return body
-
-    def _edge(self, label: int, places: Sequence[Node]) -> Node:
-        if label in (EQUAL, LESS, AT_MOST):
-            return _compare({EQUAL: "==", LESS: "<", AT_MOST: "<="}[label], *places)
-        atoms = self.ring.atoms
-        match atoms.definitions.get(label):
-            case None if label >= 0:
-                return e.Entry(label, tuple(places), atoms[label].complex)
-            case Stopped(of):
-                return Detached(of, tuple(places), atoms[label].complex)
-            case Conjugate(of):
-                return scalars.call("conj", self._edge(of, places))
-            case Part() as part:
-                return at(self._atom(part), *places)
-            case Ramp(start, step):
-                return node_of(Affine({places[0]: step}, start))
-            case Ordering(sign, left, right) if sign in ("==", "<", "<="):
-                count = len(atoms[left].shape)
-                return _compare(sign, self._edge(left, places[:count]), self._edge(right, places[count:]))
-            case Constraint(form, "==" | ">=" as test):
-                terms = (
-                    scalars.multiply((scalars.number(form.terms.get(at, 0)), each)) for at, each in enumerate(places)
-                )
-                return _compare(test.replace(">", "<"), scalars.ZERO, scalars.add([*terms, node_of(form.offset)]))
-        raise NoNormalForm("a term of the matrix is no product of arrays and plain conditions")
-
-    def _atom(self, part: Part) -> e.Array:
-        def entry(*indices: Node) -> Node:
-            pairs = zip(part.axes, indices, strict=True)
-            return substitute(part.node, {old.variable: node_of(Affine({new: 1}, old.start)) for old, new in pairs})
-
-        return array(part.shape, entry)
 
 
 class Structure(Expansion):
@@ -232,11 +192,6 @@ def factorings(term: Value, batch: Collection[int], ring: Ring) -> Iterator[LowR
 
 def free_nodes(value: Value) -> set[int]:
     return {node for diagram in value for _, nodes in flatten_pieces(diagram)[1] for node in nodes if node < 0}
-
-
-def _compare(sign: str, left: Node, right: Node) -> Node:
-    tests: dict[str, Callable[[Node, Node], Node]] = {"==": scalars.equal, "<": scalars.less, "<=": scalars.at_most}
-    return tests[sign](left, right)
 
 
 def _on_batch(edges: Sequence[Edge], batch: Collection[int]) -> list[Edge]:

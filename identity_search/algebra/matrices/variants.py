@@ -27,6 +27,8 @@ _OF_DETERMINANTS = ("log", "abs", "sign")
 class Variant(NamedTuple):
     node: Node
     trace: Trace
+    """Of the last way."""
+    earlier: tuple["Variant", ...] = ()
 
 
 def is_call(node: Node) -> TypeGuard[e.MatrixCall]:
@@ -71,7 +73,7 @@ def variants(root: Node, matrix: e.Array, scope: MatrixScope, ways: Sequence[Way
         for base in dict.fromkeys(call.operands[0] for call in calls_in(node, scope)):
             if base in scope.bases and base not in before:
                 for deeper in variants(node, base, scope, further):
-                    yield Variant(deeper.node, trace + deeper.trace)
+                    yield deeper._replace(earlier=(Variant(node, trace), *deeper.earlier))
 
 
 def by_inverse(root: Node, matrix: e.Array, scope: MatrixScope) -> list[Variant]:
