@@ -17,7 +17,7 @@ from identity_search.ir.signature import Signature, Sizes, joined_lengths
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.modular.draw import BLANK_STYLES, POSITIVE, SIGNED, TIES
 from identity_search.modular.field import primes
-from identity_search.read.source.function import Unreadable, read_function
+from identity_search.read.source.function import Unreadable, read_function, read_variables
 from identity_search.verify.oracles.formula import FormulaTarget
 from identity_search.verify.oracles.function.call import Function, result_of
 from identity_search.verify.oracles.function.constants import size_hints
@@ -42,6 +42,7 @@ class ConfirmedReading(NamedTuple):
     """One for each result."""
     convention: Convention
     """The way of calling the function in which it means that."""
+    ddof: int = 1
 
 
 class _NoValue(Unreadable):
@@ -50,12 +51,21 @@ class _NoValue(Unreadable):
 
 def formulas_of(function: Function, signature: Signature, convention: Convention, ddof: int = 1) -> tuple[Formula, ...]:
     """As read, and not yet compared. `ddof` is for the methods of pandas objects. Raises `Unreadable`."""
-    tensors, has_labels = any(each.is_tensor for each in convention), any(each.labels for each in convention)
-    units = [each.unit_axes for each in convention]
-    found = read_function(
-        function, signature, tensors=tensors, pandas_ddof=ddof if has_labels else None, unit_axes=units
-    )
+    found = read_function(function, signature, **_reader_options(convention, ddof))
     return found if isinstance(found, tuple) else (found,)
+
+
+def variables_of(function: Function, signature: Signature, reading: ConfirmedReading) -> dict[str, Formula]:
+    """The values of its local variables, in the sense of this reading."""
+    return read_variables(function, signature, **_reader_options(reading.convention, reading.ddof))
+
+
+def _reader_options(convention: Convention, ddof: int) -> dict[str, Any]:
+    return {
+        "tensors": any(each.is_tensor for each in convention),
+        "pandas_ddof": ddof if any(each.labels for each in convention) else None,
+        "unit_axes": [each.unit_axes for each in convention],
+    }
 
 
 def confirmed_reading(
@@ -81,7 +91,7 @@ def confirmed_reading(
                 raise
             failures.append(failure)  # x[mask] means one thing for integers, and another for booleans
         else:
-            return ConfirmedReading(formulas, convention)
+            return ConfirmedReading(formulas, convention, ddof)
     raise failures[0]
 
 

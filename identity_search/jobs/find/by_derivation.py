@@ -65,7 +65,8 @@ class DerivationRoute:
 
     def _verified_answer(self, derivation: Derivation) -> Answer:
         answer = self._slow.claim(derivation.terms, derivation.program, derivation.minimum, "derive", is_proved=True)
-        notes = tie_notes(derivation.ties, self._formula, derivation.program)
+        shown = replace(self._formula, signature=answer.shown_signature)
+        notes = tie_notes(derivation.ties, shown, derivation.program)
         answer = replace(answer, notes=notes, rules=derivation.rules, repairs=derivation.repairs)
         if derivation.is_searched:
             answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")

@@ -67,12 +67,12 @@ def find_case(
 ) -> Case:
     choices = choose_inputs(call, budget, varying, reads)
     choice = next(choices)
-    slow, answer = solve(_request(choice), choice.facts.sizes)
+    slow, answer = solve(_request(choice, call), choice.facts.sizes)
     if choice.function.live and _steps(answer) > _WORTH_FIXING * _steps(answer, is_unavoidable=True):
         with suppress(BadInput, NotFound):
             fewest = min([choice, *choices], key=lambda each: len(each.function.live))
             if fewest is not choice:
-                other = solve(_request(fewest), fewest.facts.sizes)
+                other = solve(_request(fewest, call), fewest.facts.sizes)
                 if other[0].formula and _WORTH_FIXING * _steps(other[1]) < _steps(answer):
                     choice, (slow, answer) = fewest, other
     return verify_case(
@@ -145,12 +145,16 @@ def export_for(answer: Answer, convention: Convention) -> Callable[..., Any]:
     return compile_export(answer, "torch" if any(each.is_tensor for each in convention) else "numpy")
 
 
-def _request(choice: Choice) -> Request:
+def _request(choice: Choice, call: Call) -> Request:
     """A plain function goes as it is, since a cluster has to carry it."""
     bound, facts = choice
     is_plain = isinstance(bound.function, FunctionType) and not (bound.fixed or bound.live or bound.unused)
     function = bound.function if is_plain and all(isinstance(slot, int) for slot in bound.slots) else bound
-    return Request(function=function, inputs=facts.declarations, shown=facts.convention, reading=facts.reading)
+    declared = Signature.parse(call.declarations).dims if call.declarations else ()
+    made_up = [name for name in Signature.parse(facts.declarations).dims if name not in declared]
+    return Request(
+        function=function, inputs=facts.declarations, shown=facts.convention, reading=facts.reading, made_up=made_up
+    )
 
 
 def _steps(answer: Answer, is_unavoidable: bool = False) -> float:

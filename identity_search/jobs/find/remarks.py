@@ -162,7 +162,7 @@ def identity_notes(formula: Formula, answer: Answer, given: Container[str], budg
             if (used := identities_among(*form.rules)) and not now.is_within(cost):
                 return (
                     f"The best form depends on the sizes: with `--size {signature.dims[dim]}={THIN_SIZE}`, "
-                    f"the {used[0].name} gives {cost.big_o(signature)}.",
+                    f"the {used[0].name} gives {cost.big_o(answer.shown_signature)}.",
                 )
     return ()
 

@@ -1,9 +1,9 @@
 """The slow side of a request: a formula, a target file or a Python function, made ready to be sampled."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -50,6 +50,8 @@ class Slow:
     """Why a function is known only by its values, if reading it was tried."""
     others: tuple["Slow", ...] = ()
     """For a function that returns several results, those after the first."""
+    variables: Mapping[str, Formula] = field(default_factory=dict)
+    """The local ones of a function that was read."""
 
     @classmethod
     def of_formula(cls, source: Source, formula: Formula, seed: int) -> "Slow":
@@ -118,6 +120,8 @@ class Request:
     """How an example passed the function's arguments."""
     reading: "ConfirmedReading | None" = None
     """Of the function, if one is at hand."""
+    made_up: Sequence[str] = ()
+    """The dimensions that the user did not name, so that they are shown under the function's names for them."""
 
     def __post_init__(self) -> None:
         if [self.formula, self.family, self.function].count(None) != 2:
@@ -161,15 +165,17 @@ class Request:
             return replace(self._by_values(seed, budget, runner), unread=cause)
 
     def _by_reading(self, seed: int, budget: Budget) -> Slow:
-        from identity_search.verify.reading import confirmed_reading
+        from identity_search.jobs.find.own_names import name_sizes
+        from identity_search.verify.reading import confirmed_reading, variables_of
 
-        reading = self.reading or confirmed_reading(
-            self.loaded_function, Signature.parse(self.inputs), self.shown, seed, budget
-        )
+        signature = Signature.parse(self.inputs)
+        reading = self.reading or confirmed_reading(self.loaded_function, signature, self.shown, seed, budget)
+        variables = variables_of(self.loaded_function, signature, reading)
+        source = replace(self._source, size_names=name_sizes(signature, variables, self.made_up))
         first, *others = (
-            Slow.of_formula(replace(self._source, reading=formula.text), formula, seed) for formula in reading.formulas
+            Slow.of_formula(replace(source, reading=formula.text), formula, seed) for formula in reading.formulas
         )
-        return replace(first, convention=reading.convention, others=tuple(others))
+        return replace(first, convention=reading.convention, others=tuple(others), variables=variables)
 
     def _by_values(self, seed: int, budget: Budget, runner: Runner) -> Slow:
         from identity_search.verify.oracles.function.opaque import FunctionTarget

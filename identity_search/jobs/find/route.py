@@ -74,7 +74,7 @@ def _for_every_k(method: str, derivation: DerivationRoute) -> Answer:
 def _remarks(answer: Answer, formula: Formula | None, options: Options, setting: Setting) -> tuple[str, ...]:
     """What sets the cost, unless a note says so already, or a named grammar left no choice."""
     if any(each.sparse for each in answer.signature.inputs):
-        return size_notes(answer.program, answer.signature, setting.timer)
+        return size_notes(answer.program, answer.shown_signature, setting.timer)
     if formula and answer.method == "derive":
         with suppress(NotFound):
             if notes := identity_notes(formula, answer, options.sizes, setting.budget):
@@ -82,6 +82,6 @@ def _remarks(answer: Answer, formula: Formula | None, options: Options, setting:
     if not (answer.notes or options.is_grammar_named):
         with suppress(NotFound), setting.budget.phase("plan"):
             return cost_notes(
-                answer.terms, answer.signature, setting.typical if options.sizes else None, setting.budget
+                answer.terms, answer.shown_signature, setting.typical if options.sizes else None, setting.budget
             )
     return ()

@@ -46,8 +46,16 @@ class Job:
 
     def answer(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         function = None if self._request.function is None else self._request.loaded_function
+        dims = slow.target.signature.dims
+        declared = {own: dim for own, dim in zip(slow.source.size_names, dims, strict=False) if own not in dims}
+        options = replace(options, sizes={declared.get(name, name): size for name, size in options.sizes.items()})
         with naming_cause(slow.unread):
-            return with_types(self._all_results(slow, options, budget), slow, function, budget)
+            answer = with_types(self._all_results(slow, options, budget), slow, function, budget)
+        if not slow.variables:
+            return answer
+        from identity_search.jobs.find.own_names import name_parts  # a formula need not load the proofs
+
+        return name_parts(answer, slow.variables, budget)
 
     def _all_results(self, slow: Slow, options: Options, budget: Budget) -> Answer:
         """Each is solved by itself. Their programs share steps, since trees are interned."""
@@ -83,6 +91,7 @@ class Job:
             slow = self._request.open(None, options.seed, budget, self._calls or self._runner, "search")
             is_blind = slow.function and not slow.function.shows_branches and branches_on_values(read.formula)
             if not is_blind and slow.target.signature == read.target.signature:
+                slow = replace(slow, source=replace(slow.source, size_names=read.source.size_names))
                 fitted = self._answer(slow, options, budget)
                 verify_answer(fitted, read.target, next(primes(options.seed ^ read.salt)), budget)
                 return fitted

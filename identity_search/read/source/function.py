@@ -13,6 +13,7 @@ import ast
 import linecache
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import zip_longest
@@ -20,12 +21,14 @@ from pathlib import Path
 from typing import Any, cast
 
 from identity_search.errors import BadInput
+from identity_search.ir.answer import can_be_shown
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.monoids import ARGMAX, ARGMIN
 from identity_search.ir.signature import Signature
 from identity_search.read import notes
+from identity_search.read.ledger import Ledger
 from identity_search.read.library import entrywise, folds, index_sets, shapes
 from identity_search.read.library.calls import LibraryName
 from identity_search.read.library.spellings import SPELLINGS
@@ -116,6 +119,34 @@ def read_function(
     return found
 
 
+def read_variables(
+    function: Callable[..., Any],
+    signature: Signature,
+    *,
+    tensors: bool = False,
+    pandas_ddof: int | None = None,
+    unit_axes: Sequence[tuple[int, ...]] = (),
+) -> dict[str, Formula]:
+    """What the local variables hold when the function returns, for one that `read_function` has read in this way.
+
+    A parameter is left out, and so is a name that is given different values in turn, or that is no number or array.
+    """
+
+    def read() -> dict[str, Formula]:
+        reader, found = _FunctionReader(tensors, pandas_ddof), {}
+        reader.result(function, unit_axes)
+        for name, value in reader.local_variables().items():
+            with suppress(Fault, RecursionError):
+                formula = build_formula("", items.require_known(value), Ledger())
+                if not (formula.signature.result_layout or formula.signature.result_cuts):
+                    found[name] = formula
+        return found
+
+    with suppress(Fault):
+        return read_keeping_loops(read, partial(notes.Notes, signature, is_function=True))
+    return {}
+
+
 class _FunctionReader(StatementReader):
     def __init__(self, tensors: bool, pandas_ddof: int | None) -> None:
         super().__init__(tensors)
@@ -126,6 +157,10 @@ class _FunctionReader(StatementReader):
         self._calls: list[Closure] = []
         self._files: dict[ast.AST, str] = {}
         self._last_return: ast.stmt | ast.expr | None = None
+        self._assigned: dict[str, list[Item]] = {}
+        """Each value that the outermost function has assigned to a name."""
+        self._locals: dict[str, Item] = {}
+        """Of the outermost function, once it has returned. Without its parameters."""
 
     def result(self, function: Callable[..., Any], unit_axes: Sequence[tuple[int, ...]]) -> Item:
         signature = notes.current().signature
@@ -150,6 +185,18 @@ class _FunctionReader(StatementReader):
             raise Fault("the function returns nothing")
         results = [shapes.squeeze(items.numeric(each)) for each in (result if isinstance(result, tuple) else [result])]
         return tuple(results) if isinstance(result, tuple) else results[0]
+
+    def local_variables(self) -> dict[str, Item]:
+        return {
+            name: self._locals[name]
+            for name, values in self._assigned.items()
+            if name in self._locals and can_be_shown(name) and all(_is_same(each, values[0]) for each in values)
+        }
+
+    def assign(self, target: ast.expr, value: Item, scope: Scope) -> None:
+        if isinstance(target, ast.Name) and len(self._calls) == 1:
+            self._assigned.setdefault(target.id, []).append(value)
+        super().assign(target, value, scope)
 
     def place_of(self, fault: Fault) -> str:
         """As in `slow.py, line 7: while a < b: `."""
@@ -315,16 +362,23 @@ class _FunctionReader(StatementReader):
             name: Unknown(f"{name} may have no value here") for name in variables.assigned_names(body)
         }
         with locate_faults(tree):
-            names |= _bind_arguments(function, arguments, keywords)
+            names |= (parameters := _bind_arguments(function, arguments, keywords))
         outer = self.borrowed
         given = names if self._calls else function.defaults  # the function that is asked about gets its own copies
         self.borrowed = frozenset().union(*map(self.memory.of, given.values()))
         self._calls.append(function)
         left = self.run(body, Scope(names, function.outside, scope.loops))
         self._calls.pop()
+        if not self._calls:
+            self._locals = {name: value for name, value in names.items() if name not in parameters}
         self.borrowed = outer
         self._last_return = left.node if left else None
         return left.value if left else None
+
+
+def _is_same(one: Item, other: Item) -> bool:
+    """`B, T = q.shape` and `B, S = k.shape` give B one value."""
+    return one is other or (isinstance(one, e.Size) and isinstance(other, e.Size) and one.dim == other.dim)
 
 
 def _module(name: str) -> Foreign:

@@ -76,7 +76,8 @@ def _own_names(answer: Answer, written: Transcript) -> dict[Math, str]:
     if not answer.part_names:
         return {}
     used = {node.text for node in maths.walk([*written.recurrences, *written.results])}
-    used.update(answer.shown_signature.dims)
+    readings = " ".join(each.source.reading or "" for each in (answer, *answer.others))
+    used.update(answer.shown_signature.dims, re.findall(r"\b(\w+)\(", readings))
     values = {str(step.key): value for step, value in written.values.items()}
     return {values[step]: name for name, step in answer.part_names if step in values and name not in used}
 
