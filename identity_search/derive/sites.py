@@ -174,6 +174,8 @@ def _without(kind: type | object, trees: Sequence[Tree]) -> list[Tree]:
 
 
 def _squares_a_sum(node: e.Node) -> bool:
+    if isinstance(node, e.Exponential) and e.is_position(node.exponent):  # by the binomial theorem
+        return len(node.base.free) > 1
     repeated: Iterable[e.Node] = ()
     if isinstance(node, e.Power):
         repeated = [node.base]

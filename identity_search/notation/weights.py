@@ -47,7 +47,7 @@ def indices(signature: Signature, many: int) -> list[Math]:
 def series_variable(signature: Signature) -> Math:
     """No input, dimension or index has its name."""
     names = ("t" + "′" * primes for primes in count())
-    return maths.name(next(text for text in names if text not in declared_names(signature)))
+    return Math("label", text=next(text for text in names if text not in declared_names(signature)))
 
 
 def times_weight(weight: Multiple, body: Math, signature: Signature) -> Math:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from identity_search.ir.length import Length
 from identity_search.ir.answer import Check
 from identity_search.ir.signature import Signature, Sizes, extents, grouped, joined_lengths
 from identity_search.notation.weights import describe_diagram, describe_weight
@@ -140,12 +141,17 @@ def _at(signature: Signature, sizes: Sequence[Sizes]) -> str:
 
 def _proved_sizes(verdict: Verdict) -> str:
     signature = verdict.signatures[0]
-    minimum = map(max, verdict.proof.minimum or (), verdict.region.least)
+    conditions = dict.fromkeys(verdict.region.conditions)
+    minimum = list(map(max, verdict.proof.minimum or (), verdict.region.least))
+    for dim in range(len(minimum)):
+        for bound in [each for each in conditions if each.slopes == Length.of(dim).slopes]:
+            minimum[dim] = max(minimum[dim], -bound.offset)
+            del conditions[bound]
     bounds = [
         f"{name} ≥ {low}"
         for name, low, usual in zip(signature.dims, minimum, signature.least, strict=True)
         if low > usual
     ]
-    bounds += [f"{condition.as_python(signature.dims)} ≥ 0" for condition in dict.fromkeys(verdict.region.conditions)]
+    bounds += [f"{condition.as_python(signature.dims)} ≥ 0" for condition in conditions]
     condition = ", wherever the inverses exist" if verdict.proof.has_inverses else ""
     return (", ".join(bounds) or "all sizes") + condition

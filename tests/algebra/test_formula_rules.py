@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from every_k_cases import OF_EVERY_K
 from matrix_cases import OF_MATRICES
 from oracle import NoValue, float_inputs, float_value, is_close
 from readings import count_matching_calls, function_from, is_covered
@@ -62,6 +63,8 @@ def row_sums(term, span="range(n)"):
 
 OF_EXPANSIONS = {
     separation.cases_inside_power: [pairs("max(0, 1 - abs(x[i] - y[j])**3)**3")],
+    separation.power_of_product: [pairs("(2 * x[i] * y[j])**w")],
+    separation.binomial_theorem: [pairs("(x[i] - y[j] + g)**(w + 1)"), triples("(x[i] + 1 / (x[j]**2 + 1))**l")],
     separation.real_part: [pairs("real(z[i] * z[j])")],
     separation.imaginary_part: [pairs("imag(z[i] * z[j])")],
     separation.reciprocal_of_product: [pairs("1 / (2 * x[i] * y[j])"), pairs("1 / (x[i] * y[j])**2")],
@@ -271,6 +274,7 @@ def test_every_rule_is_in_a_list_and_has_a_case():
         == {
             share_eigenvectors,  # of programs: its cases are in tests/plan/test_solvers.py
             *OF_MATRICES,
+            *OF_EVERY_K,
             *OF_TYPED,
             *OF_POWERS,
             *OF_EXPANSIONS,

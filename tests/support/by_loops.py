@@ -6,9 +6,11 @@ import math
 import operator
 from fractions import Fraction
 
+import flint
 import numpy as np
 import sympy
 
+from identity_search.ops.series import Series
 from identity_search.ir.graph import postorder
 from identity_search.ir.monoids import SUM
 from identity_search.ir.signature import extents
@@ -31,6 +33,8 @@ from identity_search.ops.scan import ChunkedScan, Scan, Window
 from identity_search.ops.solvers import Shifted, Solution
 from identity_search.ops.states import Recurrence
 from identity_search.ops.tensor_algebra import TensorAlgebra
+
+flint.ctx.cap = 100  # the longest power series
 
 SIGNS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 FUNCTIONS = {
@@ -255,6 +259,11 @@ def _entry(operation, arrays, at, length, sizes):
                 * math.prod(read(place, **moved) for place in range(first, len(arrays)))
                 for moved in everywhere()
             )
+        case Series(function=name):
+            degrees = [at[letter] for letter in operation.result if letter not in "".join(subscripts)]
+            degree = degrees[0] if degrees else operation.highest.at(sizes)
+            terms, scalars = [read(0, **moved) for moved in everywhere()], list(map(read, range(1, len(arrays))))
+            return series_by_flint(name, degree, terms, scalars)
         case Recurrence(rank=rank):
             time, last, has_start = subscripts[1][-rank], subscripts[0][-1], len(arrays) == 3
             state = subscripts[1][-1] if rank == 2 else "none"
@@ -296,6 +305,24 @@ def _entry(operation, arrays, at, length, sizes):
     low, sign, high = getattr(operation, "where", None) or ("", "", "")
     terms = (moved for moved in everywhere() if not sign or SIGNS[sign]({**at, **moved}[low], {**at, **moved}[high]))
     return sum(math.prod(read(place, **moved) for place in range(len(arrays))) for moved in terms)
+
+
+def series_by_flint(name, degree, terms, scalars):
+    """With FLINT's own power series."""
+
+    def series(*coefficients):
+        return flint.fmpq_series([flint.fmpq(*Fraction(each).as_integer_ratio()) for each in coefficients], prec=degree + 1)
+
+    if name == "cumulants":
+        factors = [series(0, *(Fraction(a) / j for j, a in enumerate(terms[1:], 1))).exp()]
+    elif name == "moments":
+        shift, *law = scalars
+        pairs = list(zip(law[::2], law[1::2], strict=True))
+        factors = [series(0, shift).exp(), *(sum(series(w) * series(0, v * x).exp() for w, v in pairs) for x in terms)]
+    else:
+        factors = [series(1, x) if name == "subsets" else series(1, -x).inv() for x in terms]
+    value = Fraction(str(math.prod(factors, start=series(1))[degree]))
+    return value * (math.factorial(degree) if name in ("moments", "cumulants") else 1)
 
 
 def fold_by_loops(name, reads):

@@ -9,6 +9,8 @@ import numpy as np
 from by_loops import program_value
 from programs import answer_of
 
+from identity_search.ir.formula.expression import SERIES
+from identity_search.ops.series import Series
 from identity_search.ir.answer import Answer
 from identity_search.ir.definition import Interpolation
 from identity_search.ir.elementary import ELEMENTARY, FILLINGS
@@ -496,6 +498,19 @@ class Drawing:
         )
         return self.step(Convolution, operands, result, lags=lags)
 
+    def series(self):
+        rng, highest = self.rng, self.rng.choice([W, NIL + 3, NIL])
+        function, batch, degrees = rng.choice(SERIES), self.some("ac"), self.some("g")
+        self.dims.update(g=(highest + 1).dim, j=(highest + 1).dim if function == "cumulants" else self.length())
+        own = batch + ("j" if function == "cumulants" else rng.choice(["j", "j", "jb", ""]))
+        operands = [(own, self.array(own))]
+        if function == "moments":
+            chance = self.operand(self.some(batch))
+            other = self.step(Combine, [("", ONE), chance], chance[0], weights=(Weight.of(1), Weight.of(-1)))
+            operands += [self.operand(self.some("ae")), chance, self.constant(), (chance[0], other), self.operand("")]
+        result = self.kept(operands, degrees, "jb")
+        return self.step(Series, operands, result, function=function, highest=highest)
+
     def fourier(self):
         """Periods below and above the lengths, and one so long that the matrix is made."""
         self.dims.update(i=self.length(), j=self.length())
@@ -581,6 +596,7 @@ KINDS = {
     "shifted": Drawing.shifted,
     "band": Drawing.band,
     "fourier": Drawing.fourier,
+    "series": Drawing.series,
     "tensors": Drawing.tensors,
     "recurrence": Drawing.recurrence,
     "diagonals": Drawing.diagonals,

@@ -153,3 +153,38 @@ def isnan(value: Any) -> int:
 
 def isinf(value: Any) -> int:
     return int(value in (sp.oo, -sp.oo))
+
+
+def product_coefficient(degree: Any, factors: Any) -> Any:
+    """Each factor is the list of its coefficients."""
+    total = [sp.S.One] + [sp.S.Zero] * degree
+    for own in factors:
+        total = [sum(term * total[r - j] for j, term in enumerate(own[: r + 1])) for r in range(degree + 1)]
+    return total[degree]
+
+
+def subsets(degree: Any, x: Any) -> Any:
+    return product_coefficient(degree, ([1, a] for a in sp.flatten([x]))) if degree.is_Integer else None
+
+
+def multisets(degree: Any, x: Any) -> Any:
+    factors = ([a**j for j in range(degree + 1)] for a in sp.flatten([x]))
+    return product_coefficient(degree, factors) if degree.is_Integer else None
+
+
+def moments(degree: Any, x: Any, shift: Any, *law: Any) -> Any:
+    """The law has a chance and then a value, in turn."""
+    if not degree.is_Integer:
+        return None
+    mixtures = [[(1, shift)], *([(w, v * a) for w, v in zip(law[::2], law[1::2])] for a in sp.flatten([x]))]
+    factors = ([sum(w * v**j for w, v in own) / sp.factorial(j) for j in range(degree + 1)] for own in mixtures)
+    return sp.factorial(degree) * product_coefficient(degree, factors)
+
+
+def cumulants(degree: Any, a: Any) -> Any:
+    if not degree.is_Integer:
+        return None
+    series = [sp.S.One]
+    for r in range(1, degree + 1):
+        series.append(sum(a[j] * series[r - j] for j in range(1, r + 1)) / r)
+    return sp.factorial(degree) * series[degree]
