@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from by_loops import program_value
-from exported import in_matlab, in_octave, substituted, torch_function, with_eight_axes
+from exported import in_matlab, in_octave, lambdified, substituted, torch_function, with_eight_axes
 from random_steps import KINDS, examples, is_close
 
 from identity_search.emit import sympy
@@ -28,6 +28,10 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def drawn(kind, count):
     return examples(kind, count) + examples(kind, LONG[kind], is_long=True) if kind in LONG else examples(kind, count)
+
+
+def by_name(answer, values):
+    return dict(zip([*answer.signature.dims, *(each.name for each in answer.signature.inputs)], values, strict=True))
 
 
 def test_every_stored_operation_is_drawn():
@@ -106,9 +110,15 @@ def test_a_result_file_keeps_the_value(kind):
 
 @pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if kind != "sorting"])
 def test_sympy_gives_the_value(kind):
-    """SymPy is slow, and has no empty array."""
+    """SymPy's substitution is slow."""
     filled = [each for each in examples(kind, 10) if each.wanted.size]
     for answer, (*arrays, w), wanted in sorted(filled, key=lambda each: each.wanted.size)[:2]:
-        names = [*answer.signature.dims, *(each.name for each in answer.signature.inputs)]
-        values = dict(zip(names, [*arrays[0].shape, w, *(each.tolist() for each in arrays)], strict=True))
+        values = by_name(answer, [*arrays[0].shape, w, *(each.tolist() for each in arrays)])
         assert is_close(np.array(substituted(sympy.expression(answer), values), complex), wanted)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if kind != "sorting"])
+def test_lambdify_gives_the_value(kind):
+    for answer, (*arrays, w), wanted in examples(kind, 2):
+        values = by_name(answer, [*arrays[0].shape, w, *(each.astype(float) for each in arrays)])
+        assert is_close(lambdified(sympy.expression(answer), values), wanted)
