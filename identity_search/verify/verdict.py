@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_search.ir.length import Length
 from identity_search.ir.answer import Check
+from identity_search.ir.length import Length
 from identity_search.ir.signature import Signature, Sizes, extents, grouped, joined_lengths
 from identity_search.notation.weights import describe_diagram, describe_weight
 from identity_search.verify.precise.number import precise

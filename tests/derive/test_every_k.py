@@ -12,7 +12,7 @@ import torch
 from click.testing import CliRunner
 from every_k_cases import INPUTS, OF_EVERY_K
 from forms import chosen
-from oracle import NoValue, arguments_of, brute_force, float_inputs, float_value, is_close
+from oracle import arguments_of, brute_force, float_inputs, float_value, is_close
 
 import identity_search
 from identity_search.cli.main import main

@@ -10,7 +10,6 @@ import flint
 import numpy as np
 import sympy
 
-from identity_search.ops.series import Series
 from identity_search.ir.graph import postorder
 from identity_search.ir.monoids import SUM
 from identity_search.ir.signature import extents
@@ -30,6 +29,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Window
+from identity_search.ops.series import Series
 from identity_search.ops.solvers import Shifted, Solution
 from identity_search.ops.states import Recurrence
 from identity_search.ops.tensor_algebra import TensorAlgebra
@@ -311,7 +311,9 @@ def series_by_flint(name, degree, terms, scalars):
     """With FLINT's own power series."""
 
     def series(*coefficients):
-        return flint.fmpq_series([flint.fmpq(*Fraction(each).as_integer_ratio()) for each in coefficients], prec=degree + 1)
+        return flint.fmpq_series(
+            [flint.fmpq(*Fraction(each).as_integer_ratio()) for each in coefficients], prec=degree + 1
+        )
 
     if name == "cumulants":
         factors = [series(0, *(Fraction(a) / j for j, a in enumerate(terms[1:], 1))).exp()]

@@ -9,11 +9,10 @@ import numpy as np
 from by_loops import program_value
 from programs import answer_of
 
-from identity_search.ir.formula.expression import SERIES
-from identity_search.ops.series import Series
 from identity_search.ir.answer import Answer
 from identity_search.ir.definition import Interpolation
 from identity_search.ir.elementary import ELEMENTARY, FILLINGS
+from identity_search.ir.formula.expression import SERIES
 from identity_search.ir.formula.quantiles import TieRule
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
@@ -39,6 +38,7 @@ from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuant
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
 from identity_search.ops.scan import ChunkedScan, Scan, Span, Window
+from identity_search.ops.series import Series
 from identity_search.ops.solvers import Shifted, Solution
 from identity_search.ops.states import Recurrence
 from identity_search.ops.tensor_algebra import TensorAlgebra

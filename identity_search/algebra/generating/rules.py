@@ -8,6 +8,7 @@ from identity_search.algebra.generating.moments import MOMENTS
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
+from identity_search.ir.formula.scalars import multiply
 from identity_search.ir.rewrite import Trace, apply_first
 
 RULES: tuple[FormulaRule, ...] = (
@@ -26,10 +27,11 @@ def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) 
             scope.enter(node.binder)
         if (after := apply_first(RULES, node, scope, trace)) is not None:
             return change(after)
-        return (
-            e.with_children(node, [change(child) for child in node.children])
-            if is_deep or node.is_arithmetic or not node.has_input
-            else node
-        )
+        if not (is_deep or node.is_arithmetic or not node.has_input):
+            return node
+        children = tuple(map(change, node.children))
+        if isinstance(node, e.Mul) and children != node.children:  # so that a count such as 2ⁿ meets its divisor
+            return multiply(map(scope.inline_entry, children))
+        return e.with_children(node, children)
 
     return change(root)

@@ -18,7 +18,7 @@ from identity_search.derive.identities import identities_among
 from identity_search.ir.answer import Answer, Term
 from identity_search.ir.cost import DEFAULT_SIZE, Cost, Order, amount, loops_over, program_cost, step_orders
 from identity_search.ir.diagram import Diagram, tree_diagrams
-from identity_search.ir.formula.expression import Add, Call, Formula, Index, is_sum
+from identity_search.ir.formula.expression import Add, Call, Exponential, Formula, Index, is_position, is_sum
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.substitution import substitute
@@ -56,6 +56,8 @@ def tie_notes(ties: Sequence[Part], formula: Formula, program: Tree) -> tuple[st
     for tie in ties:
         if tie.node.is_condition and not tie.node.has_input:  # an identity matrix, or another mask of positions
             continue
+        if isinstance(tie.node, Exponential) and is_position(tie.node.exponent) and len(tie.node.base.free) < 2:
+            continue  # a table of powers
         cost = Cost.of([loops_over(tie.shape)])
         if not cost.is_within(unavoidable_cost(signature)) and cost.is_within(cost_of(signature, program)):
             with suppress(Fault):
