@@ -15,6 +15,7 @@ from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.thresholds import Threshold
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
+from identity_search.derive.powers import power_step
 from identity_search.derive.quantiles import Operands, quantile_step
 from identity_search.derive.states import recurrence_step
 from identity_search.derive.windows import fold_from_start
@@ -27,6 +28,7 @@ from identity_search.ir.formula.called import Called
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
+from identity_search.ir.formula.powers import Powered
 from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded
 from identity_search.ir.formula.scalars import conjunction, conjuncts
@@ -127,6 +129,8 @@ class _Typist:
                 return self._fold(node)
             case Quantile():
                 return quantile_step(node, Operands(self.scope, self._over, self._integer))
+            case Powered() if found := power_step(node, self._array, self.scope, self._setting.typical):
+                return self._read(*found)
             case e.MatrixCall("recurrence", _, indices):
                 return self._read(recurrence_step(node, self._array, self.scope), indices)
             case e.MatrixCall(function) if function in e.SERIES:

@@ -59,6 +59,7 @@ from identity_search.ir.rewrite import Trace
 from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.powers import avoids_matrix
 from identity_search.plan.factors import as_number, entrywise, on_axes, weighted_sum
 from identity_search.plan.solvers import with_solutions
 from identity_search.plan.stored_entries import cost_of
@@ -145,7 +146,8 @@ class Chooser:
             typed = self._literal(formula_as_part(self._formula))
             # The program as typed cannot stand in for a library that knows a better order, as `multi_dot` does.
             is_as_written = not may_be_lower and self._cost(typed).is_within(written)
-            if is_as_written or self._cost(typed) == cost:  # O(n) for x[:w] is no gain on O(w)
+            is_same = self._cost(typed) == cost and not any(map(avoids_matrix, postorder([typed.program])))
+            if is_as_written or is_same:  # O(n) for x[:w] is no gain on O(w)
                 share = self._time(program) / self._time(without_marks(typed.program))
                 return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
         return "order" if may_be_lower else None

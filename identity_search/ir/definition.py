@@ -9,12 +9,16 @@ An operation states its meaning once, in `Operation.define`. That of a window, f
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Generic, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, Self, TypeAlias, TypeVar
 
 from identity_search.ir.inequalities import Affine, Sign
+from identity_search.ir.length import Length
 from identity_search.ir.monoids import Monoid
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
+
+if TYPE_CHECKING:
+    from identity_search.ir.formula.powers import Exponent
 
 V = TypeVar("V")
 
@@ -121,6 +125,12 @@ class Definition(ABC, Generic[V]):
     @abstractmethod
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> V:
         """The entry at `indices` of a function of the operands, each taken at a place along its first axes."""
+
+    @abstractmethod
+    def matrix_power(
+        self, form: str, exponent: "Exponent", most: Length, batches: Sequence[Place], indices: Place
+    ) -> V:
+        """The same for a power of their product, as `ops.powers` has it."""
 
     def lies_along(self, form: Affine, dim: int) -> None:
         """A hint that a reader takes this position for one on an axis of this dimension."""

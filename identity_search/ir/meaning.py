@@ -8,7 +8,7 @@ covers what it guards and needs no safe argument.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, reduce
 from itertools import count
 from typing import TypeAlias
 
@@ -16,6 +16,7 @@ from identity_search.ir.cost import program_cost
 from identity_search.ir.definition import Definition, Interpolation, Place
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.powers import Exponent, power_entry, power_times
 from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, ZERO, negation
 from identity_search.ir.graph import postorder
@@ -194,11 +195,32 @@ class _Entry(Definition[Node]):
         return e.Entry(definer.centres[self.step], definer.positions(self.place), definer.is_complex(self.step))
 
     def matrix_function(self, name: str, batches: Sequence[Place], indices: Place) -> Node:
+        return e.MatrixCall(name, tuple(self._in_batches(batches)), self._definer.positions(indices))
+
+    def matrix_power(
+        self, form: str, exponent: Exponent, most: Length, batches: Sequence[Place], indices: Place
+    ) -> Node:
+        arrays, count, place = self._in_batches(batches), exponent.node, self._definer.positions(indices)
+        if form == "times":
+            return power_times(reduce(_matrix_product, arrays[:-1]), count, arrays[-1], place[0], most)
+        matrix = reduce(_matrix_product, arrays)
+        if form == "trace":
+            row = Index(matrix.shape[0])
+            return e.sum_over(e.Tuples((row,)), power_entry(matrix, count, row, row, most))
+        return power_entry(matrix, count, place[0], place[-1], most)
+
+    def _in_batches(self, batches: Sequence[Place]) -> list[e.Array]:
         arrays = []
         for child, batch in zip(self.step.children, batches, strict=True):
             axes = tuple(map(Index, child.shape[len(batch) :]))
             arrays.append(e.Array(axes, self._definer.entry(child, [*batch, *_forms(axes)], frozenset())))
-        return e.MatrixCall(name, tuple(arrays), self._definer.positions(indices))
+        return arrays
+
+
+def _matrix_product(left: e.Array, right: e.Array) -> e.Array:
+    row, inner, column = map(Index, (*left.shape, right.shape[1]))
+    term = e.Mul((e.Entry(left, (row, inner)), e.Entry(right, (inner, column))))
+    return e.Array((row, column), e.sum_over(e.Tuples((inner,)), term))
 
 
 def _forms(indices: Sequence[Index]) -> Place:

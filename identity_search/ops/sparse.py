@@ -21,10 +21,11 @@ from identity_search.ir.definition import Definition, V
 from identity_search.ir.graph import postorder
 from identity_search.ir.operation import Entries, Operation, Role
 from identity_search.ir.signature import Sizes
-from identity_search.ir.timing import SCAN, WRITE, Workload
+from identity_search.ir.timing import CALL, SCAN, WRITE, Workload
 from identity_search.ir.tree import Tree
 from identity_search.notation.code import Code
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.powers import MatrixPower
 
 if TYPE_CHECKING:
     from identity_search.emit.code.step import StepPrinter
@@ -112,6 +113,38 @@ class SparseStep(Operation):
 
     def code(self, printer: StepPrinter) -> Code:
         return printer.spell(f"sparse_{self.function}", *printer.operands)
+
+
+@dataclass(frozen=True)
+class SparsePower(MatrixPower):
+    """Times a start with one batch letter at most, step by step. The factors have no batch."""
+
+    marks: str = ""
+    """1 for each factor that is a sparse matrix."""
+
+    stored_as = ""
+
+    def _factors(self, step: Tree) -> list[tuple[Tree, bool]]:
+        return [(child, mark == "1") for child, mark in zip(step.children, self.marks, strict=False)]
+
+    def orders(self, step: Tree) -> list[Order]:
+        repeats = loops_over((*step.children[-1].shape[:-1], self.most(step).dim))
+        entries = (
+            _stored_orders(each) if is_sparse else [loops_over(each.shape)] for each, is_sparse in self._factors(step)
+        )
+        return [order + repeats for orders in entries for order in orders]
+
+    def nanoseconds(self, step: Tree, work: Workload) -> float:
+        entries = sum(
+            work.sparse.stored_count(each) if is_sparse else work.entries(each.shape)
+            for each, is_sparse in self._factors(step)
+        )
+        each_step = CALL * len(self.marks) + WRITE * entries * work.entries(step.children[-1].shape[:-1])
+        return each_step * work.entries((self.most(step).dim,)) / self.divisor
+
+    def call(self, printer: StepPrinter, arrays: Sequence[Code]) -> Code:
+        routine = "sparse_list_powers" if self.slope else "sparse_take_power"
+        return printer.spell(routine, *self.counts(printer)[: 3 if self.slope else 1], f"'{self.marks}'", *arrays)
 
 
 def sparse_function(step: Tree) -> str | None:

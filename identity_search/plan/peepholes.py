@@ -4,6 +4,7 @@ For one, `sum(A * B)` is planned as a product and then a sum. It leaves here as 
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import permutations
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ from identity_search.ir.weight import Weight
 from identity_search.ops.arithmetic import Addend, Combine, add_up
 from identity_search.ops.contraction import Rule
 from identity_search.ops.entrywise import function_of, is_indicator
+from identity_search.ops.powers import MatrixPower
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.scan import ChunkedScan, Scan, Span
 from identity_search.plan.contraction import Contractor
@@ -89,6 +91,24 @@ def merge_reductions(step: Tree, site: _Site) -> Tree | None:
     return reapply(outer, operands_of(inner), result.nodes).tree if is_same and site.is_sole_user(0) else None
 
 
+@rewrite("trace of a power", "Σ_i (Aᵏ)[i,i] = tr(Aᵏ)", "nothing else reads the diagonal")
+def trace_power(step: Tree, site: _Site) -> Tree | None:
+    if not (step.rule and step.rule.is_plain and len(step.children) == 1):
+        return None
+    [diagonal] = operands_of(result := on_axes(step))
+    if isinstance(diagonal.tree.operation, Combine) and diagonal.tree.operation.weights == (Weight.of(1),):
+        [diagonal] = (
+            operands_of(diagonal) if len(diagonal.tree.children[0].shape) == len(diagonal.nodes) else [diagonal]
+        )
+    power = diagonal.tree.operation
+    if not isinstance(power, MatrixPower) or power.form != "diagonal" or not site.is_sole_user(0):
+        return None
+    factors = operands_of(diagonal)
+    if sorted(diagonal.nodes) != sorted([*result.nodes, factors[0].nodes[-2]]):
+        return None
+    return reapply(replace(power, form="trace"), factors, result.nodes, dims_of([result])).tree
+
+
 @rewrite("chunked scan", "q[i]·Σ_{j≤i} k[j]·v[j]ᵀ = Σ_{j≤i} ⟨q[i], k[j]⟩·v[j]ᵀ, by chunks of positions")
 def scan_by_chunks(step: Tree, site: _Site) -> Tree | None:
     for running, query in _contracted_pairs(step):
@@ -156,6 +176,7 @@ RULES = (
     move_without_contracting,
     merge_contractions,
     merge_reductions,
+    trace_power,
     scan_by_chunks,
     multiply_around_diagonal,
     reuse_strict_scan,

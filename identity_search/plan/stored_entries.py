@@ -8,6 +8,7 @@ For a sparse X, `sum(X * exp(U @ V.T))` takes one dot product of a row of U and 
 """
 
 from collections.abc import Sequence
+from dataclasses import fields
 from fractions import Fraction
 from functools import cache
 
@@ -17,8 +18,9 @@ from identity_search.ir.rewrite import Trace, apply_first
 from identity_search.ir.signature import Signature
 from identity_search.ir.tree import ONE, Tree, leaf, with_children
 from identity_search.ops.indexing import Slice
+from identity_search.ops.powers import MatrixPower
 from identity_search.ops.reduction import Reduce
-from identity_search.ops.sparse import sparse_cost
+from identity_search.ops.sparse import SparsePower, sparse_cost
 from identity_search.plan.backgrounds import Background, is_sparse, of_entries
 from identity_search.plan.contraction import contract
 from identity_search.plan.factors import (
@@ -202,6 +204,8 @@ class SparseLowering:
             row = (step.nodes or array.nodes)[0]
             rows = sparse_step(f"row_{operation.monoid.name}", [self._matrix(array, row)], (row,))
             return rows if step.nodes else reapply(operation, [rows], ())
+        if isinstance(operation, MatrixPower):
+            return self._power(operation, step, operands)
         if not is_plain_sum(tree):
             return None
         staying = [node for node in pattern.nodes if node in step.nodes]
@@ -212,6 +216,16 @@ class SparseLowering:
                 x = leading(self.dense(other), column)
                 return sparse_step("times_dense", [self._matrix(array, row), x], (row, *x.nodes[1:]))
         return self._sum_on_pattern(pattern, operands, step.nodes)
+
+    def _power(self, power: MatrixPower, step: Factor, operands: Sequence[Factor]) -> Factor | None:
+        """Times a start. A whole power fills in, and is dense."""
+        *factors, start = operands
+        marks = "".join(str(int(self.pattern(each) is not None)) for each in factors)
+        if power.form != "times" or "1" not in marks or any(len(each.nodes) > 2 for each in operands):
+            return None
+        arrays = [self._matrix(each, each.nodes[0]) if self.pattern(each) else self.dense(each) for each in factors]
+        sparse = SparsePower(**{each.name: getattr(power, each.name) for each in fields(power)}, marks=marks)
+        return reapply(sparse, [*arrays, self.dense(start)], step.nodes, dims_of([step]))
 
     def _sum_on_pattern(self, pattern: Factor, operands: Sequence[Factor], nodes: Nodes) -> Factor:
         """The product of the operands at the pattern's entries, summed over all nodes but these."""

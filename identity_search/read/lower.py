@@ -33,6 +33,7 @@ from identity_search.read.matrix_powers import apply_powers
 from identity_search.read.missing import mask_missing
 from identity_search.read.non_finite import lift_non_finite
 from identity_search.read.reading import ExpressionReader, Scope, locate_faults
+from identity_search.read.residues import read_by_residues
 from identity_search.read.syntax import clean_text, parse_formula
 from identity_search.read.unrolling import read_keeping_loops
 from identity_search.read.values import arrays, distinct, items
@@ -55,7 +56,7 @@ def lower(
     def read() -> Formula:
         reader, known = FormulaReader(k), notes.current()
         with locate_faults(tree):
-            result = reader.read(tree, Scope(reader.declared_names, reader.outside))
+            result = read_by_residues(partial(reader.read, tree, Scope(reader.declared_names, reader.outside)))
             formula = build_formula(clean_text(text), result, reader.ledger)
         if k is not None and "k" not in known.used:
             raise BadInput("--k is given, but the formula has no parameter k. Drop --k, or use k in the formula")

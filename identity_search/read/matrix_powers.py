@@ -12,14 +12,19 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
 from identity_search.ir.formula.linear import inequality, node_of
+from identity_search.ir.formula.powers import Powered
 from identity_search.ir.formula.substitution import rewrite_nodes, variables_of
 from identity_search.ir.graph import postorder
 from identity_search.ir.rewrite import rewrite
 from identity_search.read import positions
+from identity_search.read.divisibility import factors_of
 from identity_search.read.evaluation import evaluate_at
-from identity_search.read.library.recurrence import Powered
 from identity_search.read.linear_terms import Term, array_of, coefficient_at, split_linear
 from identity_search.read.values import axes as ax
+
+
+class _Transposed(e.Array):
+    """The transpose of the matrix that was typed. It is turned back if that takes no more vectors."""
 
 
 def apply_powers(root: Node) -> Node:
@@ -41,24 +46,49 @@ MATRIX_POWERS = (start_from_vector, drive_by_vectors)
 
 
 def _rewrite_terms(node: Node, change: Callable[[Term, Powered], Node | None]) -> Node | None:
-    with suppress(Fault):
-        terms, rest = split_linear(node, lambda part: isinstance(part, Powered)) if e.is_sum(node) else ([], node)
-        changed = [change(each, each.unknown) for each in terms if isinstance(each.unknown, Powered)]
-        if changed and all(changed):
-            return scalars.add([*filter(None, changed), rest])
+    """In a product of two powers, one that has been applied to a vector is a coefficient of the other."""
+    for is_unknown in (lambda part: isinstance(part, Powered), _is_whole_power) if e.is_sum(node) else ():
+        with suppress(Fault):
+            terms, rest = split_linear(node, is_unknown)
+            changed = [change(each, each.unknown) for each in terms if isinstance(each.unknown, Powered)]
+            return scalars.add([*filter(None, changed), rest]) if changed and all(changed) else None
     return None
+
+
+def _is_whole_power(node: Node) -> bool:
+    return isinstance(node, Powered) and _column_of(node.operands[2]) is not None
 
 
 def _as_start(term: Term, power: Powered) -> Node | None:
     (_, zeros, start), (exponent, row) = power.operands, power.indices
-    bound = set(variables_of(term.clauses))
-    if not exponent.free.isdisjoint(bound) or not (row.free.isdisjoint(bound) or _column_of(start)):
+    outer, term = _split_at_exponent(term, exponent)
+    if not variables_of(term.clauses):
         return None
     matrix, vector, read = _factorise(term, power)
-    start = array_of((ax.of_dimension(start.shape[0]),), vector)
-    if not exponent.free.isdisjoint(start.free):
+    moved = array_of((ax.of_dimension(start.shape[0]),), vector)
+    turns = not row.free.isdisjoint(variables_of(term.clauses)) and not _column_of(start)
+    turns_back = moved.free == start.free and isinstance(power.operands[0], _Transposed)
+    if not exponent.free.isdisjoint(moved.free) or (turns and not (moved.free < start.free or turns_back)):
         return None
-    return read(lambda at: Powered("recurrence", (matrix, zeros, start), (exponent, at)))
+    if not (row.free | (start.free if _column_of(start) else set())).isdisjoint(moved.free - matrix.free):
+        return None  # each entry would take a vector of its own
+    return outer.total(read(lambda at: Powered("recurrence", (matrix, zeros, moved), (exponent, at))))
+
+
+def _split_at_exponent(term: Term, exponent: Node) -> tuple[Term, Term]:
+    """The loops, conditions and factors that move with the exponent, which stay outside; and the others."""
+    bound = set(variables_of(term.clauses))
+    if exponent.free.isdisjoint(bound):
+        return Term(term.unknown, (), scalars.ONE), term
+    loops = [each for each in term.clauses if not exponent.free.isdisjoint(variables_of((each,)))]
+    clauses = (*loops, *(each for each in term.clauses if isinstance(each, Node) and each.free & exponent.free))
+    factors = [each for each in factors_of(term.coefficient) if each.free & exponent.free]
+    outer = Term(term.unknown, clauses, scalars.multiply(factors))
+    others = tuple(each for each in term.clauses if each not in clauses)
+    if not outer.total(scalars.ONE).free.isdisjoint(variables_of(others)):
+        raise Fault("the loops over the exponent are not apart from the others")
+    rest = scalars.multiply(each for each in factors_of(term.coefficient) if each not in factors)
+    return outer, Term(term.unknown, others, rest)
 
 
 def _as_terms(term: Term, power: Powered) -> Node | None:
@@ -72,6 +102,8 @@ def _as_terms(term: Term, power: Powered) -> Node | None:
     most = next(positions.upper_bounds(count), None)
     if most is None or not positions.is_at_least(count) or scalars.integer_value(least) not in (0, 1):
         return None
+    if not count.free and span.index not in power.operands[2].free and not variables_of(term.clauses):
+        return None  # one list of the powers serves all the terms
     matrix, vector, read = _factorise(term, power)
     side = ax.of_dimension(matrix.shape[0])
 
@@ -126,6 +158,8 @@ def _factorise(
         return ax.sum_along((side,), lambda at: scalars.multiply((_read(start, at[0]), result(at[0]))))
 
     transposed = array_of((side, side), lambda i, j: _read(matrix, j, i))
+    if not isinstance(matrix, _Transposed):
+        transposed = _Transposed(transposed.axes, transposed.body)
     return transposed, lambda at: coefficient_at([term.at(row)], [at]), read
 
 

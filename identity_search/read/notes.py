@@ -32,12 +32,22 @@ class Split(NamedTuple):
     factors: tuple[int | None, ...]
 
 
+class Residue(NamedTuple):
+    """That the size of a dimension leaves this remainder."""
+
+    dim: int
+    modulus: int
+    remainder: int
+
+
 @dataclass
 class Notes(Bounds):
     is_function: bool = False
     """Whether Python's meanings hold where a formula's differ."""
     has_every_k: bool = False
     """Whether a number of factors, or of items to choose, may be a size. The last dimension is then k."""
+    residue: Residue | None = None
+    """The case that is being read, if the last factor of a chain depends on one. The first has no remainder."""
     taylor: int | None = None
     """The order at which series are cut off, if they are expanded."""
     longest_unrolled: int = SHORT_LOOP

@@ -14,6 +14,7 @@ from identity_search.ops.linear_algebra import matrix_loops
 from identity_search.read import ledger, positions
 from identity_search.read.library import entrywise, minors, reductions
 from identity_search.read.library.recurrence import variable_power
+from identity_search.read.residues import split_periods
 from identity_search.read.values import arrays, contractions, indexing, items
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, Tensor, axes_of, describe, elementwise, entry
@@ -34,7 +35,7 @@ def dot(x: Numeric, other: Numeric) -> Numeric:
 def multi_dot(factors: Item) -> Numeric:
     """It multiplies in the cheapest order."""
     listed = [axes_of(items.numeric(factor)) for factor in items.items_of(factors) or ()]
-    product = chain(factors, len(listed))
+    product = chain(factors, scalars.number(len(listed)))
     if len(listed) < 3 or any(len(axes) != 2 for axes in listed[1:-1]) or max(map(len, listed)) > 2:
         return product
     rows = listed[0][0] if len(listed[0]) == 2 else None
@@ -105,11 +106,23 @@ def every_pair(operation: Callable[..., Item]) -> Callable[..., Item]:
     return function
 
 
-def chain(factors: Item, length: int) -> Numeric:
-    """`length` factors taken in turn. Halving keeps the graph shallow, and equal halves are shared."""
+def chain(factors: Item, length: Node) -> Numeric:
+    """`length` factors taken in turn. If that is no fixed number, a power of their product and then the rest."""
     listed = [items.numeric(factor) for factor in items.items_of(factors) or ()]
     if not listed:
         raise Fault("chain takes a list of matrices and a number of factors, as in chain([A, A.T], k)")
+    if (fixed := scalars.integer_value(length)) is not None:
+        return _fixed_chain(listed, fixed)
+    if any(len(axes_of(factor)) < 2 for factor in listed):
+        raise Fault("a chain whose length is no fixed number takes matrices only")
+    rounds, rest = split_periods(scalars.position(length, "the length of a chain"), len(listed))
+    period = _fixed_chain(listed, len(listed))
+    power = variable_power(period, contractions.square_side(period, "a product that a chain repeats"), rounds)
+    return contractions.matmul(power, _fixed_chain(listed, rest)) if rest else power
+
+
+def _fixed_chain(listed: Sequence[Numeric], length: int) -> Numeric:
+    """Halving keeps the graph shallow, and equal halves are shared."""
     if not 1 <= length <= MAX_DEGREE:
         raise Fault(f"a chain has at least 1 factor, and the limit on the degree is {MAX_DEGREE}")
     if not all(len(axes_of(factor)) >= 2 for factor in listed):  # with vectors, @ is not associative
@@ -134,7 +147,7 @@ def matrix_power(x: Numeric, n: Node) -> Numeric:
         return variable_power(x, side, scalars.position(n, "the exponent of matrix_power"))
     if count == 0:
         return arrays.new_array(axes_of(x), lambda at: entry(contractions.identity(side, side), at))
-    return chain((x if count > 0 else inverse(x),), abs(count))
+    return _fixed_chain((x if count > 0 else inverse(x),), abs(count))
 
 
 def diagonal(x: Numeric, offset: Node = scalars.ZERO, axis1: int = 0, axis2: int = 1) -> Numeric:

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 
-from identity_search.ir.cost import loops_over
+from identity_search.ir.cost import Scale, loops_over
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.powers import Exponent, Powered
 from identity_search.ir.graph import postorder
 from identity_search.read import ledger, notes, positions
 from identity_search.read.values import arrays
 from identity_search.read.values import axes as ax
 from identity_search.read.values.arrays import Numeric, axes_of, describe
 from identity_search.read.values.axes import Axis
-
-
-class Powered(e.MatrixCall):
-    """A recurrence with no terms, which was typed as a power of its matrix times its start."""
 
 
 def recurrence(coefficients: Numeric, terms: Numeric, start: Numeric | None = None) -> Numeric:
@@ -47,10 +45,13 @@ def variable_power(x: Numeric, side: Axis, exponent: Node) -> Numeric:
     sizes = {node.dim for node in postorder([exponent]) if isinstance(node, e.Size)}
     if known.is_function and not exponent.free and any(dim in sizes for _, dim in known.signature.integers):
         raise Fault("the exponent of matrix_power must be fixed, so that the algebra can share the powers")
-    most = next(positions.upper_bounds(exponent), None)
-    if most is None or not positions.require(exponent):
+    share = Exponent.of(exponent)
+    top, spare = (node_of(share.top), share.divisor - 1) if share else (exponent, 0)
+    most = next(positions.upper_bounds(positions.plus(top, spare)), None)
+    if most is None or not ((share and share.is_exact) or positions.require(top)):
         raise Fault("the exponent of matrix_power must be fixed, or else linear in indices and sizes and not negative")
     terms = arrays.as_array(arrays.constant_array((ax.between(scalars.ZERO, most), side)))
+    ledger.mark_paid(terms)
 
     def at(indices: Sequence[Node]) -> Node:
         *front, row, column = indices
@@ -58,4 +59,6 @@ def variable_power(x: Numeric, side: Axis, exponent: Node) -> Numeric:
         start = arrays.view((side,), lambda at: scalars.equal(at[0], column))
         return Powered("recurrence", (arrays.as_array(matrix), terms, arrays.as_array(start)), (exponent, row))
 
-    return ledger.charge(arrays.view(axes_of(x), at), ledger.steps_over((*axes_of(x), side)))
+    squarings = Scale("logarithm", terms.shape[:1])
+    work = [(*order, squarings) for order in ledger.steps_over((*axes_of(x), side))]
+    return ledger.charge(arrays.view(axes_of(x), at), work)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from identity_search.emit.maths.fast.series import series_coefficient
 from identity_search.ir.definition import Definition, Interpolation, Place
 from identity_search.ir.formula.expression import SERIES
+from identity_search.ir.formula.powers import Exponent
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
 from identity_search.ir.monoids import PROD, SUM, Monoid
@@ -21,6 +22,7 @@ from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
 from identity_search.notation.weights import indices, position, series_variable, weighted_sum
 from identity_search.ops.arithmetic import Combine
+from identity_search.ops.powers import power_math
 
 _SIGNS = {"<": "<", "<=": "≤", "==": "=", ">=": "≥", ">": ">"}
 _ZERO = maths.number(0)
@@ -211,6 +213,13 @@ class _Entry(Definition[Math]):
 
         return series_coefficient(name, degree, series_variable(self._notation.signature), operands, over, last)
 
+    def matrix_power(
+        self, form: str, exponent: Exponent, most: Length, batches: Sequence[Place], indices: Place
+    ) -> Math:
+        operands = list(map(self._in_batch, self.step.children, batches))
+        power = power_math(self.step, form, exponent, operands, self._notation.signature)
+        return maths.subscript(power, list(map(self.position, indices)))
+
     def _in_batch(self, step: Tree, batch: Place) -> Math:
         """The array at this place along its first axes."""
         is_short = batch and len(step.shape) == len(batch) + 2 and self._notation.is_in_place(step, self._around)
@@ -241,7 +250,7 @@ class _Entry(Definition[Math]):
 
 def _whole_matrices(entry: Math, axes: list[Math]) -> tuple[Math, list[Math]]:
     """`T[i]⁻¹` for each i, in place of `(T[i]⁻¹)[j,l]` for each i, j and l."""
-    if entry.kind != "indexed" or entry.parts[0].kind not in ("inverse", "matmul"):
+    if entry.kind != "indexed" or entry.parts[0].kind not in ("inverse", "matmul", "power"):
         return entry, axes
     whole, *own = entry.parts
     batch = axes[: -len(own)]

@@ -170,12 +170,19 @@ def _is_reciprocal(value: Math) -> bool:
     return value.kind == "ratio" and value.parts[:-1] == (maths.number(1),) and value.parts[1].rank > 0
 
 
+def _has_variable_exponent(value: Math) -> bool:
+    return value.kind == "power" and not value.text and value.parts[1].kind != "number"
+
+
 def _as_matrix_power(value: Math) -> tuple[Math, int]:
-    return (value.parts[0], int(value.parts[1].text)) if value.kind == "power" and not value.text else (value, 1)
+    is_fixed = value.kind == "power" and not value.text and not _has_variable_exponent(value)
+    return (value.parts[0], int(value.parts[1].text)) if is_fixed else (value, 1)
 
 
 def _total(value: Math) -> Math:
-    """The sum of all entries."""
+    """The sum of all entries. That of a power times a vector shows the vector, since the power is not formed."""
+    if (value.kind, value.rank) == ("matmul", 1) and _has_variable_exponent(value.parts[0]):
+        return Math("matmul", (maths.transpose(ONES), *value.parts))
     if value.kind == "transposed" or (value.kind == "matmul" and value.parts[1] == ONES):
         return _total(value.parts[0])
     return maths.call("tr", *value.parts) if (value.kind, value.text) == ("call", "diag") else maths.call("sum", value)

@@ -1,0 +1,113 @@
+"""Powers of a product of matrices. Each array is a stack of matrices, and stacks broadcast.
+
+The `form` of a power is `times` the last array, `whole`, its `diagonal` as a column, or its `trace` as a 1×1 matrix.
+"""
+
+from collections.abc import Sequence
+
+from identity_search.emit.runtime import Array, xp
+from identity_search.emit.runtime.arrays.arithmetic import is_float, promote_factors
+from identity_search.emit.runtime.arrays.sparse_matrices import sparse_times_dense
+
+FEWEST_COLUMNS = 10
+"""A product with one column of floats takes about as long as one with so many."""
+
+
+def exact_quotient(top: int, bottom: int) -> int:
+    """0 if there is a remainder. The power is then not used."""
+    return 0 if top % bottom else top // bottom
+
+
+def take_power(count: int, form: str, *arrays: Array) -> Array:
+    factors = list(promote_factors(*arrays))
+    if count < 2:
+        return list_powers(count, 0, 1, form, *factors)[0]
+    if form == "times":
+        return power_times(count, factors[:-1], factors[-1])
+    left, right = cut_cycle(factors)
+    if left is None:
+        left = raise_matrix(right, count // 2)
+        right = left @ right if count % 2 else left
+    else:
+        left = left @ raise_matrix(right @ left, count - 1)
+    return left @ right if form == "whole" else from_diagonal(form, (left * right.swapaxes(-1, -2)).sum(-1))
+
+
+def list_powers(first: int, slope: int, length: int, form: str, *arrays: Array) -> Array:
+    """With the exponents first + slope·t along a new first axis. A negative one counts as 0."""
+    factors = list(promote_factors(*arrays))
+    batch, side = xp.broadcast_shapes(*(each.shape[:-2] for each in factors)), factors[0].shape[-2]
+    if form == "times":
+        x = factors.pop()
+    else:
+        x, factors = xp.eye(side, dtype=factors[0].dtype, device=arrays[0].device), [left_product(factors)]
+    rows = []
+    for count in range(max(first, first + slope * (length - 1), 0) + 1):
+        if count:  # a product with the identity would spread a nan
+            x = factors[0] if count == 1 and form != "times" else right_product([*factors, x])
+        row = x if form in ("times", "whole") else from_diagonal(form, 1 * x.diagonal(0, -2, -1))
+        rows.append(xp.broadcast_to(row, (*batch, *row.shape[-2:])))
+    return pick_powers(rows, first, slope, length)
+
+
+def sparse_take_power(count: int, marks: str, *arrays: Array) -> Array:
+    """Times the last array. The factors that have a 1 in `marks` are sparse, and nothing is a stack."""
+    x = 1 * arrays[-1]
+    for _ in range(count):
+        for at in reversed(range(len(marks))):
+            x = sparse_times_dense(arrays[at], x) if marks[at] == "1" else xp.matmul(*promote_factors(arrays[at], x))
+    return x
+
+
+def sparse_list_powers(first: int, slope: int, length: int, marks: str, *arrays: Array) -> Array:
+    rows = [arrays[-1]]
+    for _ in range(max(first, first + slope * (length - 1))):
+        rows.append(sparse_take_power(1, marks, *arrays[:-1], rows[-1]))
+    return pick_powers(rows, first, slope, length)
+
+
+def pick_powers(rows: list[Array], first: int, slope: int, length: int) -> Array:
+    return xp.stack([rows[max(first + slope * time, 0)] for time in range(length)] or rows[:1])[:length]
+
+
+def power_times(count: int, factors: list[Array], x: Array) -> Array:
+    """Step by step. The factors are multiplied together, or squared, only where that saves more than it takes."""
+    columns = max(x.shape[-1], FEWEST_COLUMNS if is_float(x) else 1)
+    if len(factors) > 1 and count * columns > min(each.shape[-2] for each in factors):
+        left, right = cut_cycle(factors)
+        if left is not None:
+            return left @ power_times(count - 1, [right @ left], right @ x)
+        factors = [right]
+    while len(factors) == 1 and count // 2 * columns > max(factors[0].shape[-1], columns):
+        x = factors[0] @ x if count % 2 else x
+        count, factors = count // 2, [factors[0] @ factors[0]]
+    for _ in range(count):
+        x = right_product([*factors, x])
+    return x
+
+
+def cut_cycle(factors: list[Array]) -> tuple[Array, Array]:
+    """The products before and after their thinnest side. The first is None if that is the outer side."""
+    sides = [each.shape[-2] for each in factors]
+    cut = sides.index(min(sides))
+    return right_product(factors[:cut]) if cut else None, left_product(factors[cut:])
+
+
+def raise_matrix(matrix: Array, count: int) -> Array:
+    """By squaring, for a count from 1 up."""
+    if count == 1:
+        return matrix
+    half = raise_matrix(matrix, count // 2)
+    return half @ half @ matrix if count % 2 else half @ half
+
+
+def from_diagonal(form: str, diagonal: Array) -> Array:
+    return diagonal[..., None] if form == "diagonal" else diagonal[..., None, None].sum(-3)
+
+
+def left_product(factors: Sequence[Array]) -> Array:
+    return left_product(factors[:-1]) @ factors[-1] if len(factors) > 1 else factors[0]
+
+
+def right_product(factors: Sequence[Array]) -> Array:
+    return factors[0] @ right_product(factors[1:]) if len(factors) > 1 else factors[0]
