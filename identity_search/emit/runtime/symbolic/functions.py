@@ -33,17 +33,23 @@ def as_square(lists: Any) -> Any:
     return as_matrix(lists, math.isqrt(len(sp.flatten(lists))))
 
 
+def inverse_of(square: Any) -> Any:
+    """SymPy has its quick method only for polynomials in symbols, and an entry such as A[0, 1] is no symbol."""
+    symbols = {entry: sp.Dummy() for entry in square.atoms(sp.Indexed)}
+    return square.xreplace(symbols).inv().xreplace({symbol: entry for entry, symbol in symbols.items()})
+
+
 def det(a: Any) -> Any:
     return as_square(a).det()
 
 
 def inv(a: Any) -> Any:
-    return reshaped(as_square(a).inv(), *shape_of(a))
+    return reshaped(inverse_of(as_square(a)), *shape_of(a))
 
 
 def solve(a: Any, b: Any) -> Any:
     square = as_square(a)
-    return reshaped(square.inv() * as_matrix(b, square.rows), *shape_of(b))
+    return reshaped(inverse_of(square) * as_matrix(b, square.rows), *shape_of(b))
 
 
 def pinv(a: Any) -> Any:
