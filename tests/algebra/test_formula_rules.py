@@ -177,6 +177,8 @@ OF_POWERS = {
         "[matrix_power(outer(x, y), i) @ x for i in range(n)]",
         "[y @ matrix_power(outer(x, y) - g, i + 1) @ x * y[i] for i in range(n)]",
         "sum(matrix_power(outer(x, y), w), axis=0)",
+        "x @ sum(y[j] * matrix_power(outer(x, y) - g, j) for j in range(n) if j != 1) @ y",
+        "y @ matrix_power(outer(x, y) - g, w) @ matrix_power(outer(y, x), w // 2) @ x",
     ],
     matrix_powers.drive_by_vectors: [
         row_sums("matrix_power(outer(x, y), i - j) @ x * y[j]", "range(i + 1)"),

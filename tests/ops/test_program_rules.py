@@ -85,6 +85,12 @@ def reduction_of_reduction(d):
     )
 
 
+def summed_diagonal(d):
+    diagonal = d.matrix_power("diagonal")
+    letters, row = diagonal.operation.result, diagonal.operation.operands[0][-2]
+    return rule(d, letters.replace(row, ""), (letters, diagonal))
+
+
 def rows_times_scan(d):
     batch, decay = d.some("a"), [d.operand("")] * d.rng.randrange(2)
     outer = rule(d, d.shuffled("jck" + batch), d.operand("jc" + batch), d.operand("jk" + batch))
@@ -295,6 +301,7 @@ PEEPHOLES = {
     peepholes.move_without_contracting: transpose,
     peepholes.merge_contractions: sum_of_product,
     peepholes.merge_reductions: reduction_of_reduction,
+    peepholes.trace_power: summed_diagonal,
     peepholes.scan_by_chunks: rows_times_scan,
     peepholes.multiply_around_diagonal: laplacian,
     peepholes.reuse_strict_scan: two_running_sums,

@@ -25,6 +25,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.powers import MatrixPower
 from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
@@ -264,6 +265,18 @@ def _entry(operation, arrays, at, length, sizes):
             degree = degrees[0] if degrees else operation.highest.at(sizes)
             terms, scalars = [read(0, **moved) for moved in everywhere()], list(map(read, range(1, len(arrays))))
             return series_by_flint(name, degree, terms, scalars)
+        case MatrixPower(form=form, factors=factors):
+            top = operation.first.at(sizes) + operation.slope * sum(at[t] for t in at if t not in "".join(subscripts))
+            count = 0 if operation.is_exact and top % operation.divisor else top // operation.divisor
+            power = np.eye(length[factors[0][-2]], dtype=object)
+            for place in [*range(len(factors))] * count:
+                power = power @ arrays[place][tuple(at[letter] for letter in factors[place][:-2])]
+            if form == "trace":
+                return power.trace()
+            row = at[factors[0][-2]]
+            if form == "times":
+                return sum(map(operator.mul, power[row], lane(-1, subscripts[-1][-1])))
+            return power[row, at.get(factors[-1][-1], row)]
         case Recurrence(rank=rank):
             time, last, has_start = subscripts[1][-rank], subscripts[0][-1], len(arrays) == 3
             state = subscripts[1][-1] if rank == 2 else "none"

@@ -34,6 +34,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.powers import FORMS, MatrixPower
 from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
 from identity_search.ops.rounded import Rounded, Threshold
@@ -291,6 +292,25 @@ class Drawing:
         letters = dict.fromkeys(batch + "".join(words[function]) + (kept if function == "solve" else ""))
         result = "".join(each for each in letters if each not in (summed if function == "solve" else "cd"))
         return self.step(Shifted, operands, self.shuffled(result), function=function)
+
+    def matrix_power(self, form=None):
+        form, sides = form or self.rng.choice([*FORMS, "times"]), self.rng.choice(["cd", "ckd", "ikcj"])
+        words = [self.some("a") + sides[at : at + 2] for at in range(len(sides) - 1)]
+        words += [self.some("ae") + sides[-1]] * (form == "times")
+        self.dims["l"] = self.rng.choice([B, C]).dim
+        exponent = self.rng.choice(
+            [
+                {"first": W},
+                {"first": C + 1},
+                {"first": W + C, "divisor": 2, "is_exact": self.rng.random() < 0.5},
+                {"first": NIL + self.rng.randint(0, 1), "slope": self.rng.randint(1, 2)},
+                {"first": C + 1, "slope": -1},
+            ]
+        )
+        own = {"whole": sides[0] + sides[-1], "trace": ""}.get(form, sides[0]) + "l" * ("slope" in exponent)
+        operands = [(word, self.array(word)) for word in words]
+        result = self.shuffled(self.kept(operands, "", sides) + own)
+        return self.step(MatrixPower, operands, result, form=form, **exponent)
 
     def recurrence(self):
         rank, batch, varies = self.rng.choice([1, 2]), self.some("a"), self.some("j")
@@ -599,6 +619,7 @@ KINDS = {
     "series": Drawing.series,
     "tensors": Drawing.tensors,
     "recurrence": Drawing.recurrence,
+    "matrix power": Drawing.matrix_power,
     "diagonals": Drawing.diagonals,
     "rounded": Drawing.rounded,
     **{f"{orders} orders": lambda drawing, orders=orders: drawing.comparison(orders) for orders in range(4)},

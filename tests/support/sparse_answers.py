@@ -97,6 +97,8 @@ COSTS = {
     "(X - X.mean(axis=0)).T @ ((X - X.mean(axis=0)) @ y)": "O(nnz(X))",
     "(abs(X) - abs(X).mean(axis=0)).T @ (abs(X) - abs(X).mean(axis=0)) @ y": "O(nnz(X))",
     f"matrix_power({LAPLACIAN}, 3) @ x": "O(nnz(W))",
+    "matrix_power(X @ X.T, d) @ U": "O(nnz(X)·d²)",
+    "array([c @ matrix_power(P, j + 1) @ x for j in range(m)]) * y": "O(nnz(P)·m)",
     f"{LAPLACIAN} @ {LAPLACIAN}": "O(nnz(W)²/n)",
     "(A + eye(n)) / sqrt(outer(A.sum(1) + 1, A.sum(1) + 1)) @ U": "O(nnz(A)·d)",
     "(A * exp(U @ Q.T)) @ U": "O(nnz(A)·d)",
