@@ -168,9 +168,9 @@ class _Module:
                 )
             self.code[node] = code
         body = self.code[formula.body] if formula.body.has_input else f"sp.Add({self.code[formula.body]})"
-        return self._array_result(formula, body) if formula.axes else body
+        return self._shaped_result(formula, body)
 
-    def _array_result(self, formula: Formula, body: str) -> str:
+    def _shaped_result(self, formula: Formula, body: str) -> str:
         counts = self._counts(formula.signature.result, formula.signature.result_cuts)
         entries, layout = self._entries(formula.axes, body, counts), formula.signature.result_layout
         if not layout:
@@ -238,6 +238,8 @@ class _Module:
                 return self._of_arrays(f"quantile {interpolation}", [*arrays, parts[2]])
             case e.MatrixCall(function=function, operands=operands, indices=indices):
                 arrays = [self._entries(array.axes, self.code[array.body]) for array in operands]
+                if function in e.SERIES:  # only the coefficient of one degree is computed
+                    return self._of_arrays(function, [self._comma_list(indices), *arrays])
                 return self._of_arrays(function.removeprefix("tensor"), arrays, indices)
         return _FORMS[type(node)].format(*parts)
 
@@ -262,7 +264,7 @@ class _Module:
         return f'OfArrays("{function}", [{", ".join(operands)}], [{self._comma_list(indices)}])'
 
     def _entries(self, axes: Sequence[Index], body: str, counts: Sequence[str] = ()) -> str:
-        return f"Entries({body}, {self._limits(axes, counts)})"
+        return f"Entries({body}, {self._limits(axes, counts)})" if axes else body
 
     def _limits(self, indices: Sequence[Index], counts: Sequence[str] = ()) -> str:
         names = list(map(self._index, indices))
