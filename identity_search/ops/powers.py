@@ -148,6 +148,11 @@ class MatrixPower(Operation):
             times = [count * each] if self.slope else [count * each, *times]
         return work.traffic + min(times)
 
+    @property
+    def discards(self) -> bool:
+        """Steps that overflow are taken again from a scaled start."""
+        return self.form == "times"
+
     def counts(self, printer: StepPrinter) -> list[Code | int]:
         """The first exponent, the slope and the number of exponents."""
         first = printer.language.length(self.first)

@@ -14,10 +14,10 @@ from identity_search.jobs.check import compare_result
 
 RECTANGLES, SQUARES = ("A[n,m]", "B[m,n]", "x[n]"), ("A[n,n]", "B[n,n]", "x[n]")
 COSTS = {
-    ("x @ chain([A * A, B], 2 * k + 1)", RECTANGLES): "O(n·m·k)",
+    ("chain([A * A, B], 2 * k) @ x", RECTANGLES): "O(n·m·k)",
     ("sum(chain([A, B], k))", RECTANGLES): "O(n·m·k)",
     ("trace(matrix_power(A @ B, k))", RECTANGLES): "O(m³·log k + n·m²)",
-    ("chain([A, B, A.T], k + 1) @ x", SQUARES): "O(n²·k)",
+    ("x @ chain([A, B, A.T], k + 1)", SQUARES): "O(n²·k)",
     ("x @ matrix_power(A, k // 2) @ matrix_power(B, k) @ x", SQUARES): "O(n²·k)",
     ("sum(matrix_power(A, j) / (j + 1) for j in range(k)) @ x", SQUARES): "O(n²·k)",
 }
@@ -66,6 +66,15 @@ def test_integers_stay_exact_and_unused_factors_are_not_read():
     assert identity(threes, threes, x, 61) == 2 * 6**61
     assert identity(np.ones((2, 2)), np.full((2, 2), np.nan), x, 1) == 4
     assert identity(*(each.astype(np.float32) for each in (threes, threes, x)), 4).dtype == np.float32
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float64, 1e200), (np.float64, 1e-200), (np.float32, 1e25)])
+def test_a_step_may_leave_the_range_of_floats(dtype, scale):
+    text, rng = "chain([A * A, B], 2 * k) @ x", np.random.default_rng(0)
+    A, B, x = rng.random((40, 30)), rng.random((30, 40)) / 100, rng.random(40)
+    A, B, x = (each.astype(dtype) for each in (A * scale**-0.5, B * scale, x * scale))
+    given = {"A": A, "B": B, "x": x, "k": 2}
+    assert np.allclose(found(text, RECTANGLES)(**given), as_typed(text, **given), 1e-4, 0)
 
 
 @pytest.mark.parametrize(

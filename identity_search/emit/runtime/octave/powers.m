@@ -7,25 +7,31 @@ end
 
 function y = take_power(count, form, varargin)
     [rows, columns] = power_size(form, varargin);
-    y = each_page(@(varargin) power_of_page(count, form, varargin), rows, columns, varargin{:});
+    page = @(varargin) in_range(@(f) power_of_page(count, form, f), form, varargin);
+    y = each_page(page, rows, columns, varargin{:});
 end
 
 function y = list_powers(first, slope, len, form, varargin)
     % With the exponents first + slope * t along a new third axis. A negative one counts as 0.
     [rows, columns] = power_size(form, varargin);
     counts = max(first + slope * (0:len - 1), 0);
-    y = each_page(@(varargin) powers_of_page(counts, form, varargin), rows, columns * len, varargin{:});
+    page = @(varargin) in_range(@(f) powers_of_page(counts, form, f), form, varargin);
+    y = each_page(page, rows, columns * len, varargin{:});
     y = reshape(y, [rows, columns, len, size(y, 3:max(3, ndims(y)))]);
 end
 
 function y = sparse_take_power(count, marks, varargin)
     % Times the last array. The factors that have a 1 in marks are sparse.
-    y = varargin{end};
+    y = in_range(@(f) sparse_steps(count, marks, f), 'times', varargin);
+end
+
+function y = sparse_steps(count, marks, factors)
+    y = factors{end};
     for at = repmat(numel(marks):-1:1, 1, max(count, 0))
         if marks(at) == '1'
-            y = sparse_times_dense(varargin{at}, y);
+            y = sparse_times_dense(factors{at}, y);
         else
-            y = varargin{at} * y;
+            y = factors{at} * y;
         end
     end
 end
@@ -37,6 +43,21 @@ function y = sparse_list_powers(first, slope, len, marks, varargin)
         parts{count + 1} = sparse_take_power(1, marks, varargin{1:end - 1}, parts{count});
     end
     y = cat(3, parts{1}(:, :, []), parts{counts + 1});
+end
+
+function y = in_range(apply, form, arrays)
+    % A step may leave the range of floats where the whole power would not. The start is then scaled by a power of 2.
+    y = apply(arrays);
+    scale = sqrt(realmin(class(y)));
+    is_lost = ~isfinite(y);
+    if strcmp(form, 'times') && (any(is_lost(:)) || all(abs(y(:)) <= scale))
+        if ~any(is_lost(:))
+            [scale, is_lost] = deal(1 / scale, ~is_lost);
+        end
+        scaled = apply([arrays(1:end - 1), {arrays{end} * scale}]);
+        is_lost = is_lost & isfinite(scaled);
+        y(is_lost) = scaled(is_lost) / scale;
+    end
 end
 
 function [rows, columns] = power_size(form, arrays)

@@ -3,10 +3,11 @@
 The `form` of a power is `times` the last array, `whole`, its `diagonal` as a column, or its `trace` as a 1×1 matrix.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from identity_search.emit.runtime import Array, xp
 from identity_search.emit.runtime.arrays.arithmetic import is_float, promote_factors
+from identity_search.emit.runtime.arrays.floats import are_hidden, holds_anywhere
 from identity_search.emit.runtime.arrays.sparse_matrices import sparse_times_dense
 
 FEWEST_COLUMNS = 10
@@ -23,7 +24,7 @@ def take_power(count: int, form: str, *arrays: Array) -> Array:
     if count < 2:
         return list_powers(count, 0, 1, form, *factors)[0]
     if form == "times":
-        return power_times(count, factors[:-1], factors[-1])
+        return apply_in_range(lambda x: power_times(count, factors[:-1], x), factors[-1])
     left, right = cut_cycle(factors)
     if left is None:
         left = raise_matrix(right, count // 2)
@@ -36,12 +37,15 @@ def take_power(count: int, form: str, *arrays: Array) -> Array:
 def list_powers(first: int, slope: int, length: int, form: str, *arrays: Array) -> Array:
     """With the exponents first + slope·t along a new first axis. A negative one counts as 0."""
     factors = list(promote_factors(*arrays))
-    batch, side = xp.broadcast_shapes(*(each.shape[:-2] for each in factors)), factors[0].shape[-2]
     if form == "times":
-        x = factors.pop()
-    else:
-        x, factors = xp.eye(side, dtype=factors[0].dtype, device=arrays[0].device), [left_product(factors)]
-    rows = []
+        return apply_in_range(lambda x: step_powers(first, slope, length, form, factors[:-1], x), factors[-1])
+    matrix = left_product(factors)
+    identity = xp.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
+    return step_powers(first, slope, length, form, [matrix], identity)
+
+
+def step_powers(first: int, slope: int, length: int, form: str, factors: list[Array], x: Array) -> Array:
+    batch, rows = xp.broadcast_shapes(*(each.shape[:-2] for each in (*factors, x))), []
     for count in range(max(first, first + slope * (length - 1), 0) + 1):
         if count:  # a product with the identity would spread a nan
             x = factors[0] if count == 1 and form != "times" else right_product([*factors, x])
@@ -52,11 +56,14 @@ def list_powers(first: int, slope: int, length: int, form: str, *arrays: Array) 
 
 def sparse_take_power(count: int, marks: str, *arrays: Array) -> Array:
     """Times the last array. The factors that have a 1 in `marks` are sparse, and nothing is a stack."""
-    x = 1 * arrays[-1]
-    for _ in range(count):
-        for at in reversed(range(len(marks))):
-            x = sparse_times_dense(arrays[at], x) if marks[at] == "1" else xp.matmul(*promote_factors(arrays[at], x))
-    return x
+
+    def apply(x: Array) -> Array:
+        for _ in range(count):
+            for factor, mark in zip(arrays[-2::-1], marks[::-1], strict=True):
+                x = sparse_times_dense(factor, x) if mark == "1" else xp.matmul(*promote_factors(factor, x))
+        return x
+
+    return apply_in_range(apply, 1 * arrays[-1])
 
 
 def sparse_list_powers(first: int, slope: int, length: int, marks: str, *arrays: Array) -> Array:
@@ -64,6 +71,20 @@ def sparse_list_powers(first: int, slope: int, length: int, marks: str, *arrays:
     for _ in range(max(first, first + slope * (length - 1))):
         rows.append(sparse_take_power(1, marks, *arrays[:-1], rows[-1]))
     return pick_powers(rows, first, slope, length)
+
+
+def apply_in_range(apply: Callable[[Array], Array], x: Array) -> Array:
+    """A linear map. A step may leave the range of floats where the whole power would not, so x is then scaled."""
+    result = apply(x)
+    if not is_float(result) or are_hidden(result):
+        return result
+    small = xp.finfo(result.dtype).tiny ** 0.5  # a power of 2, so that scaling by it is exact
+    if holds_anywhere(~xp.isfinite(result)):
+        return xp.where(xp.isfinite(result), result, apply(x * small) / small)
+    if holds_anywhere(abs(result) > small):
+        return result
+    scaled = apply(x / small)
+    return result if holds_anywhere(~xp.isfinite(scaled)) else scaled * small
 
 
 def pick_powers(rows: list[Array], first: int, slope: int, length: int) -> Array:
