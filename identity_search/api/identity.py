@@ -111,6 +111,10 @@ class Identity:
         dims = enumerate(self._answer.signature.dims)
         return {name: max(each.minimum[dim] for each in self._results) for dim, name in dims}
 
+    def explain(self, format: str = "text", width: float | str = "page") -> str:
+        """The identity, and the chain of equations that leads to it, as "text" or "latex". `width` is of LaTeX."""
+        return render(self._answer, format, width if format == "latex" else None, explains=True)
+
     def to_latex(self, width: float | str = "page") -> str:
         """The identity as LaTeX, for a document that loads `amsmath`. `width` is "page", "column" or in points."""
         return render(self._answer, "latex", width)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from identity_search.cli.show import require_width, show
+from identity_search.cli.show import require_options, show
 from identity_search.emit.formats import FORMATS, PICTURES, render
 from identity_search.errors import BadInput
 from identity_search.files import require_apart, require_writable, write_atomically
@@ -18,13 +18,14 @@ _BY_SUFFIX = {".tex": "latex", ".json": "json", ".py": "numpy", ".m": "matlab", 
 @click.option("--format", "form", type=click.Choice(FORMATS + PICTURES), help="Default: by --out's suffix, or text.")
 @click.option("--out", type=click.Path(path_type=Path), help="Write to this file instead of standard output.")
 @click.option("--width", metavar="page|column|POINTS", help="Of a line of LaTeX (default: page).")
-def export(result: Path, form: str | None, out: Path | None, width: str | None) -> None:
+@click.option("--explain", is_flag=True, help="Also show the derivation, step by step, in text or LaTeX.")
+def export(result: Path, form: str | None, out: Path | None, width: str | None, explain: bool) -> None:
     """Print a saved RESULT in another format, or draw it."""
     from identity_search.store.result_file import load
 
     answer = load(result)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "text")
-    require_width(form, width)
+    require_options(form, width, explain)
     if out:
         require_writable(out)
         require_apart(out, result if form != "json" else None)
@@ -38,6 +39,6 @@ def export(result: Path, form: str | None, out: Path | None, width: str | None) 
         else:
             click.echo(draw(answer, form), nl=False)
     elif out:
-        write_atomically(out, render(answer, form, width).encode())
+        write_atomically(out, render(answer, form, width, explain).encode())
     else:
-        show(answer, form, width)
+        show(answer, form, width, explain)

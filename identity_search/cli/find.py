@@ -12,7 +12,7 @@ from identity_search.cli import arguments
 from identity_search.cli.backstop import deadline
 from identity_search.cli.mute import mute_output
 from identity_search.cli.progress import progress
-from identity_search.cli.show import require_width, show
+from identity_search.cli.show import require_options, show
 from identity_search.emit.formats import CODE, FORMATS, render
 from identity_search.errors import BadInput
 from identity_search.files import make_folder, require_apart, require_writable, write_atomically
@@ -50,6 +50,7 @@ from identity_search.ir.signature import K
 @click.option("--cluster", metavar="ADDRESS", help="Take samples on the workers of this Dask scheduler.")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
 @click.option("--width", metavar="page|column|POINTS", help="Of a line of LaTeX (default: page).")
+@click.option("--explain", is_flag=True, help="Also show the derivation, step by step, in text or LaTeX.")
 @click.option("--measure", is_flag=True, help="Time both forms on growing random inputs, and show the float error.")
 @click.option("--out", metavar="PATH", help="Save the result as JSON; with a range of k, into this folder.")
 def find(form: str, out: str | None, k: Sequence[K], **given: Any) -> None:
@@ -68,7 +69,7 @@ def find(form: str, out: str | None, k: Sequence[K], **given: Any) -> None:
 
     degrees, python = k, given["python"]
     is_range = len(degrees) > 1
-    require_width(form, given["width"])
+    require_options(form, given["width"], given["explain"])
     if is_range and form in CODE:
         raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
     request = Request(given["formula"], given["target"], python, given["inputs"], given["taylor"])
@@ -104,7 +105,7 @@ def find(form: str, out: str | None, k: Sequence[K], **given: Any) -> None:
                 else:
                     if degree != degrees[0]:
                         click.echo()
-                    show(answer, form, given["width"])
+                    show(answer, form, given["width"], given["explain"])
             if given["measure"]:
                 from identity_search.jobs.measure import format_rows, measure, slow_side
 

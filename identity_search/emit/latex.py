@@ -38,9 +38,9 @@ def render(answer: Answer, width: float | str = "page") -> str:
     page = _page(answer, line_width(width))
     comments = [facts.title(answer), "Needs amsmath and amssymb.", *map(": ".join, facts.facts(answer))]
     lines = facts.comment(comments, "%")
-    lines += [r"\begingroup\allowdisplaybreaks", *_blocks(page.identity)]
+    lines += [r"\begingroup\allowdisplaybreaks", *blocks(page.identity)]
     if page.definitions:
-        lines += ["where", *_blocks(page.definitions)]
+        lines += ["where", *blocks(page.definitions)]
     return "\n".join([*lines, r"\endgroup", r"{\raggedright\noindent", *page.sentences, r"\par}"]) + "\n"
 
 
@@ -68,7 +68,9 @@ def _page(answer: Answer, line: float) -> _Page:
     relation = "=" if answer.source.taylor is None else r"\approx"
     pairs = zip(slow, formula.results, strict=True)
     identity = [
-        row for left, side in pairs for row in _rows(setter.tokens(left), relation, setter.tokens(side.value), line)
+        row
+        for left, side in pairs
+        for row in equation_rows(setter.tokens(left), relation, setter.tokens(side.value), line)
     ]
     return _Page(identity, _definitions(formula.definitions, setter), _sentences(answer, formula, setter))
 
@@ -87,7 +89,7 @@ def _definitions(definitions: list[Equation], setter: Typesetter) -> list[str]:
     used = setter.line
     for definition in definitions:
         left, right = map(setter.tokens, definition)
-        rows, needed = _rows(left, "=", right, setter.line), width_of(left) + width_of(right) + 30
+        rows, needed = equation_rows(left, "=", right, setter.line), width_of(left) + width_of(right) + 30
         if used + needed <= setter.line:
             found[-1] += r", \quad " + rows[0]
             used += needed
@@ -97,15 +99,19 @@ def _definitions(definitions: list[Equation], setter: Typesetter) -> list[str]:
     return found
 
 
-def _rows(left: list[Token], relation: str, right: list[Token], line: float) -> list[str]:
+def equation_rows(left: list[Token], relation: str, right: list[Token], line: float) -> list[str]:
     if width_of(left) + 15 + width_of(right) <= line:
         return [f"{join_tokens(left)} {relation} {join_tokens(right)}"]
     if width_of(left) < line / 5:
         first, *rest = break_lines(right, line - 15 - width_of(left), line - INDENT)
         return [f"{join_tokens(left)} {relation} {first}", *map(_continuation_line, rest)]
-    top, *more = break_lines(left, line, line - INDENT)
-    first, *rest = break_lines(right, line - 25, line - INDENT)
-    return [top, *map(_continuation_line, more), rf"\quad {relation} {first}", *map(_continuation_line, rest)]
+    return [*side_rows(left, line), *side_rows(right, line, relation)]
+
+
+def side_rows(side: list[Token], line: float, relation: str = "") -> list[str]:
+    """Of a left side, or of a right side that starts a row with its relation."""
+    first, *rest = break_lines(side, line - 25 if relation else line, line - INDENT)
+    return [rf"\quad {relation} {first}" if relation else first, *map(_continuation_line, rest)]
 
 
 def _continuation_line(line: str) -> str:
@@ -113,9 +119,9 @@ def _continuation_line(line: str) -> str:
     return r"\qquad {} " + line
 
 
-def _blocks(rows: list[str]) -> list[str]:
+def blocks(rows: list[str], is_flush: bool = False) -> list[str]:
     """Several blocks are set flush left and with no space between them, to read as one."""
-    is_long = len(rows) > ROWS_A_BLOCK
+    is_long = is_flush or len(rows) > ROWS_A_BLOCK
     environment = "flalign*" if is_long else "align*"
     skips = [f"\\{side}display{kind}skip=2pt" for side in ("above", "below") for kind in ("", "short")]
     lines = [" ".join(skips)] if is_long else []

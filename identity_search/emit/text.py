@@ -30,7 +30,7 @@ def render(answer: Answer, summary: bool = False) -> str:
         answer = replace(answer, warnings=())
     formula, answers = abbreviate(answer), (answer, *answer.others)
     relation = "  = " if answer.source.taylor is None else "  ≈ "
-    results = [_indent(relation, tokens(side.value)) for side in formula.results]
+    results = [indent(relation, tokens(side.value)) for side in formula.results]
     definitions = _definitions(formula.definitions)
     if summary and (length := sum(map(len, results)) + len(definitions)) > LONGEST_IN_FULL:
         extent = f"{length} lines, with {facts.count(len(formula.definitions), 'named part')}"
@@ -57,7 +57,7 @@ def render(answer: Answer, summary: bool = False) -> str:
         [title] if (title := facts.title(answer)) else [],
         *identities,
         ["where", *definitions] if definitions else [],
-        [line for heading, sentence in rows for line in _wrap(sentence, f"{heading:10}", " " * 10)],
+        [line for heading, sentence in rows for line in wrap(sentence, f"{heading:10}", " " * 10)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -65,8 +65,8 @@ def render(answer: Answer, summary: bool = False) -> str:
 def _slow_side(answer: Answer, side: FastSide, which: str) -> list[str]:
     entry = f"entry [{','.join(map(plain, side.axes))}] of " if side.axes else ""
     reading = plain_reading(answer)
-    read = _code("  read as ", facts.one_line(reading)) if reading else []
-    return [*_code("  ", entry + which + facts.slow_text(answer)), *read]
+    read = code("  read as ", facts.one_line(reading)) if reading else []
+    return [*code("  ", entry + which + facts.slow_text(answer)), *read]
 
 
 def _definitions(definitions: list[Equation]) -> list[str]:
@@ -74,7 +74,7 @@ def _definitions(definitions: list[Equation]) -> list[str]:
     lines: list[str] = []
     has_room = False
     for left, right in definitions:
-        own = _indent(f"  {plain(left)} = ", tokens(right))
+        own = indent(f"  {plain(left)} = ", tokens(right))
         is_short = len(own) == 1 and len(own[0]) < WIDTH // 3
         if has_room and is_short and len(lines[-1]) + len(own[0]) + 2 <= WIDTH:
             lines[-1] += ", " + own[0]
@@ -84,26 +84,26 @@ def _definitions(definitions: list[Equation]) -> list[str]:
     return lines
 
 
-def _indent(opening: str, line: Sequence[Token]) -> list[str]:
+def indent(opening: str, line: Sequence[Token]) -> list[str]:
     first, *rest = break_lines(line, WIDTH - len(opening), WIDTH - 6) or [""]
     return [opening + first, *(" " * 6 + each for each in rest)]
 
 
-def _code(opening: str, source: str) -> list[str]:
+def code(opening: str, source: str) -> list[str]:
     """Broken at a space: outside as many brackets as it can be, and best before a loop or a condition."""
     words, depth = [], 0
     for word in source.split():
         penalty = IN_BRACKETS * depth + (AT_SIGN if word in ("for", "if", "+", "-") else AT_PRODUCT)
         words.append(Token(" " + word, 1 + len(word), penalty))
         depth += sum(map(word.count, "([")) - sum(map(word.count, ")]"))
-    return _indent(opening, words)
+    return indent(opening, words)
 
 
 def _cut(lines: list[str]) -> list[str]:
     return lines if len(lines) <= SUMMARY_LINES + 1 else [*lines[:SUMMARY_LINES], "      …"]
 
 
-def _wrap(text: str, first: str, rest: str) -> list[str]:
+def wrap(text: str, first: str, rest: str) -> list[str]:
     """No line ends inside `n = 5`: those spaces are unbreakable while it is wrapped."""
     tied = re.sub(" ([=≥≠]) ", "\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", text)
     lines = textwrap.wrap(

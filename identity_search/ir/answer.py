@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from identity_search.ir.cost import Cost
+from identity_search.ir.explanation import Explanation
 from identity_search.ir.length import Length
 from identity_search.ir.number_types import InputTypes, ResultType
 from identity_search.ir.repair import Repair
@@ -130,6 +131,8 @@ class Answer:
     """Why no code is written: the export was seen to differ from the function."""
     part_names: tuple[PartName, ...] = ()
     """Those of the first result serve all."""
+    explanation: Explanation | None = None
+    """None in a result of an earlier release."""
     others: tuple["Answer", ...] = ()
     """For a function that returns several results, those after the first. Their programs share steps with this one."""
 

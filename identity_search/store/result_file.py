@@ -1,6 +1,7 @@
 """The result file: JSON that holds an answer whole, under the names of the fields of `Answer`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -149,6 +150,9 @@ def _read(top: Field, version: int) -> Answer:
             raise field.refuse(
                 "must have one of `size_names` for each dimension, and only distinct identifiers as names"
             )
+        for name, steps in found.explanation.parts if found.explanation else ():
+            if not (steps and re.fullmatch("[fF]_[1-9][0-9]{0,8}", name)):
+                raise field["explanation"].refuse("must give each part a name such as f_1, and a first step")
         if version == 2:
             from identity_search.store.old_formulas import respell_formula
 

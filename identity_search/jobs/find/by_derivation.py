@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from identity_search.algebra.normal_form import NoNormalForm
 from identity_search.derive.choice import Chooser
+from identity_search.derive.explain.chains import explain_derivation
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.patterns import PatternSearch
 from identity_search.errors import InternalError, NotFound
@@ -71,7 +72,7 @@ class DerivationRoute:
         if derivation.is_searched:
             answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")
         try:
-            return self._verify(answer)
+            return replace(self._verify(answer), explanation=explain_derivation(self._formula, derivation))
         except Mismatch as mismatch:
             where = answer.signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None

@@ -7,7 +7,9 @@ from functools import cached_property
 
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, normal_form
 from identity_search.algebra.reach import beyond_grammar
+from identity_search.algebra.workings import CENTRING, Stage
 from identity_search.derive.expanded import centred_program
+from identity_search.derive.explain.chains import explain_fit
 from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.shifts import ShiftSearch
 from identity_search.errors import InternalError, NotFound
@@ -114,24 +116,29 @@ class SearchRoute:
         """Raises Mismatch, which sends the search back to fit at larger sizes."""
         with self._budget.phase("plan"):
             expansion = expand_terms(self._signature.inputs, found)
-            terms, program, _ = self._plan_fit(found, expansion)
+            terms, program, rules = self._plan_fit(found, expansion)
         answer = self._slow.claim(terms, program, self._signature.least, "search", bool(self._normal_form))
         try:
             answer = self._verify(answer, fitted=fitted)
         except Mismatch as mismatch:
             self._refuse_change_of_rule(mismatch.sizes, fitted)
             raise
+        is_centred = CENTRING.name in rules
         if (form := self._normal_form) is None:
-            return self._with_proof(answer)
+            return self._explained(self._with_proof(answer), found, None, is_centred)
         if form.expansion != expansion:
             self._refuse_change_of_rule(form.minimum, fitted)  # it may hold only from a size that no check reaches
             raise InternalError("the search and the normal form disagree about this target")
-        return _proved_from(answer, form.minimum)
+        return self._explained(_proved_from(answer, form.minimum), found, form.stage, is_centred)
+
+    def _explained(self, answer: Answer, fit: Sequence[Term], proof: Stage | None, is_centred: bool) -> Answer:
+        steps = explain_fit(self._slow.formula, self._signature, fit, proof, answer.evidence == "proved")
+        return replace(answer, explanation=steps._replace(closing=(*steps.closing, CENTRING)) if is_centred else steps)
 
     def _accept_shifted(self, fit: Derivation, fitted: Sizes) -> Answer:
         answer = self._slow.claim(fit.terms, fit.program, fit.minimum, "search", is_proved=False)
         answer = replace(answer, grammar=self._options.grammar.name, scorer="naive")
-        return self._with_proof(self._verify(answer, fitted=fitted))
+        return self._explained(self._with_proof(self._verify(answer, fitted=fitted)), fit.terms, None, False)
 
     def _plan_fit(self, found: list[Term], expansion: Expansion) -> Plan:
         """The cheapest way to compute the fit, or the trees as they were found if a named grammar forbids that."""
@@ -139,7 +146,8 @@ class SearchRoute:
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
         planned = plan(expansion, self._signature, setting.typical, self._budget, timer=setting.timer)
         if not self._options.is_grammar_named:
-            return planned._replace(program=centred_program(expansion, setting) or planned.program)
+            centred = centred_program(expansion, setting)
+            return Plan(planned.terms, centred, (CENTRING.name,)) if centred else planned
         return planned if self._is_allowed(planned.terms) else Plan(tuple(found), program_of(found, self._signature))
 
     def _is_allowed(self, planned: Sequence[Term]) -> bool:

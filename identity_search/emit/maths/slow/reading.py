@@ -30,9 +30,9 @@ def shown_reading(answer: Answer) -> str:
     reading = answer.source.reading or ""
     with suppress(BadInput, RecursionError):
         tree = parse_formula(reading)
-        is_renamed = _rename(tree, answer)
+        is_renamed = rename_sizes(tree, answer)
         if _names(tree) & {"inv", "pinv", "solve", "det"}:
-            return unparse(_InMatrices(answer.shown_signature.dims).rewrite(tree))
+            return unparse(InMatrices(answer.shown_signature.dims).rewrite(tree))
         return unparse(tree) if is_renamed else reading
     return reading
 
@@ -43,7 +43,7 @@ def plain_reading(answer: Answer) -> str:
     return reading if len(reading) <= LONGEST_PLAIN and " in [" not in reading else ""
 
 
-def _rename(tree: ast.expr, answer: Answer) -> bool:
+def rename_sizes(tree: ast.expr, answer: Answer) -> bool:
     """Gives the sizes their shown names, and moves any loop variable out of the way. False if nothing changes."""
     dims, shown = answer.signature.dims, answer.shown_signature.dims
     nodes = [each for each in ast.walk(tree) if isinstance(each, ast.Name)]
@@ -58,7 +58,7 @@ def _rename(tree: ast.expr, answer: Answer) -> bool:
     return bool(new)
 
 
-class _InMatrices:
+class InMatrices:
     def __init__(self, dims: Container[str]) -> None:
         self._dims, self._named = dims, dict[str, ast.expr]()
         self._lengths: dict[str, str] = {}

@@ -18,7 +18,7 @@ from identity_search.notation.maths import Math
 from identity_search.read.ranks import ranks
 from identity_search.read.syntax import parse_formula
 
-_Renamings: TypeAlias = Mapping[str, Math]
+Renamings: TypeAlias = Mapping[str, Math]
 """The names that are not written as they were typed."""
 
 _RELATIONS: dict[type, str] = {
@@ -45,7 +45,7 @@ def slow_side(answer: Answer, axes: Sequence[Math] = ()) -> Math:
     except BadInput:
         return by_name(answer, axes)
     scope = {"k": maths.number(source.k)} if isinstance(source.k, int) else {}
-    return _Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
+    return Setter(ranks(tree, signature, source.k), axes).entry(tree, axes, scope)
 
 
 def by_name(answer: Answer, indices: Sequence[Math]) -> Math:
@@ -54,15 +54,15 @@ def by_name(answer: Answer, indices: Sequence[Math]) -> Math:
     return maths.subscript(maths.call(facts.function_name(answer), *arguments), indices)
 
 
-class _Setter:
+class Setter:
     def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math]) -> None:
         self._ranks, self._axes = ranks, axes
 
-    def entry(self, node: ast.expr, axes: Sequence[Math], scope: _Renamings) -> Math:
+    def entry(self, node: ast.expr, axes: Sequence[Math], scope: Renamings) -> Math:
         """The variable of a loop that fills an axis from 0 becomes that axis."""
         match node, axes:
             case ast.ListComp(generators=[ast.comprehension(target=ast.Name(id=name), ifs=[]) as loop]), [axis, *rest]:
-                function, arguments, _ = _call_of(loop.iter)
+                function, arguments, _ = call_of(loop.iter)
                 if function == "range" and len(arguments) == 1:
                     return self.entry(vars(node)["elt"], rest, {**scope, name: axis})
         value = self._number(node, scope)
@@ -70,17 +70,17 @@ class _Setter:
             maths.fence("()", value, value.rank) if axes and value.kind == "indexed" else value, axes
         )
 
-    def _number(self, node: ast.expr, scope: _Renamings) -> Math:
+    def _number(self, node: ast.expr, scope: Renamings) -> Math:
         """A condition that is used as a number is put in square brackets."""
         value = self._math(node, scope)
         is_condition = (value.kind == "infix" and value.text != "mod") or (value.kind, value.text) == ("call", "not")
         return maths.fence("[]", value, value.rank) if is_condition else value
 
-    def _math(self, node: ast.expr, scope: _Renamings) -> Math:
+    def _math(self, node: ast.expr, scope: Renamings) -> Math:
         value = self._math_without_rank(node, scope)
         return Math(value.kind, value.parts, value.text, self._ranks.get(node, value.rank))
 
-    def _math_without_rank(self, node: ast.expr, scope: _Renamings) -> Math:
+    def _math_without_rank(self, node: ast.expr, scope: Renamings) -> Math:
         match node:
             case ast.Name(id=name):
                 return scope.get(name) or maths.name(name)
@@ -125,7 +125,7 @@ class _Setter:
                 return self._call(node, scope)
         return Math("code", text=ast.unparse(node))
 
-    def _sum(self, node: ast.expr, scope: _Renamings) -> Math:
+    def _sum(self, node: ast.expr, scope: Renamings) -> Math:
         terms = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
             term = self._number(node.right, scope)
@@ -133,7 +133,7 @@ class _Setter:
             node = node.left
         return maths.add([self._number(node, scope), *reversed(terms)])
 
-    def _comparison(self, node: ast.Compare, scope: _Renamings) -> Math:
+    def _comparison(self, node: ast.Compare, scope: Renamings) -> Math:
         sides = [self._number(each, scope) for each in (node.left, *node.comparators)]
         signs = [_RELATIONS[type(op)] for op in node.ops]
         if len(set(signs)) == 1 and signs[0] not in "∈∉":
@@ -144,7 +144,7 @@ class _Setter:
             pairs.append(maths.infix(sign, left, maths.fence("{}", right.parts[0], right.rank) if is_set else right))
         return maths.infix("and", *pairs)
 
-    def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: _Renamings) -> Math:
+    def _subscript(self, node: ast.expr, indices: Sequence[ast.expr], scope: Renamings) -> Math:
         """`A[i][j]` is written as `A[i, j]`."""
         array, written = self._number(node, scope), [self._math(each, scope) for each in indices]
         are_scalars = all(not each.rank and each.kind in ("name", "number", "add") for each in array.parts[1:])
@@ -152,8 +152,8 @@ class _Setter:
             return Math("indexed", (*array.parts, *written))
         return Math("indexed", (array, *written))
 
-    def _call(self, node: ast.Call, scope: _Renamings) -> Math:
-        function, arguments, keywords = _call_of(node)
+    def _call(self, node: ast.Call, scope: Renamings) -> Math:
+        function, arguments, keywords = call_of(node)
         match arguments:
             case [ast.GeneratorExp() | ast.ListComp() as loops] if function in _SIGNS and not keywords:
                 # NumPy sums over the axes of the items too, and Π before a matrix would mean a matrix product.
@@ -172,14 +172,14 @@ class _Setter:
         ]
         return call_math(function, values, named)
 
-    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: _Renamings) -> Math:
+    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
         ranges = []
         for loop in node.generators:
             scope, below, _ = self._binder(loop, scope, with_limits=False)
             ranges += below
         return Math("indexed", (maths.fence("[]", self._number(node.elt, scope)), *ranges))
 
-    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: _Renamings) -> Math:
+    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
         """Each loop gets its own sign, but a mean has one for all: with conditions, a mean of means differs."""
         limits = []
         for loop in node.generators:
@@ -187,7 +187,7 @@ class _Setter:
             limits.append((below, above))
         if sign not in "ΣΠ":
             limits = [([condition for below, _ in limits for condition in below], [])]
-        if sign == "mean" and all(_call_of(loop.iter)[0] in _NOISE for loop in node.generators):
+        if sign == "mean" and all(call_of(loop.iter)[0] in _NOISE for loop in node.generators):
             sign = "E"
         total = self._number(node.elt, scope)
         for below, above in reversed(limits):
@@ -195,10 +195,10 @@ class _Setter:
         return total
 
     def _binder(
-        self, loop: ast.comprehension, outer: _Renamings, with_limits: bool
-    ) -> tuple[_Renamings, list[Math], list[Math]]:
+        self, loop: ast.comprehension, outer: Renamings, with_limits: bool
+    ) -> tuple[Renamings, list[Math], list[Math]]:
         """The scope inside a loop, the rows below its sign, and what stands above it. Indices count from 0."""
-        function, given, keywords = _call_of(loop.iter)
+        function, given, keywords = call_of(loop.iter)
         arguments = [self._number(each, outer) for each in given]
         scope = dict(outer)
         for name in (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)):
@@ -217,7 +217,7 @@ class _Setter:
         return scope, below, above
 
 
-def _call_of(node: ast.expr) -> tuple[str, list[ast.expr], list[ast.keyword]]:
+def call_of(node: ast.expr) -> tuple[str, list[ast.expr], list[ast.keyword]]:
     """The function's short name, and its arguments. `np.sum(A)` and `A.sum()` both become `sum(A)`."""
     if not isinstance(node, ast.Call):
         return "", [], []

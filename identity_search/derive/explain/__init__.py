@@ -1,0 +1,1 @@
+"""From what was done to a formula to the `Explanation` that a result keeps."""

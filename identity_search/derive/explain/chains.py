@@ -1,0 +1,211 @@
+"""The chain of equations for a derivation or a fit, and one for each part to which something happened.
+
+`sqrt(sum(A @ B))` has one such part, so its chain goes on under the root. A quotient of two sums names them f_1 and
+f_2, and each has a chain of its own.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+
+from identity_search.algebra.atoms import IndexAxis, Part
+from identity_search.algebra.normal_form import formula_as_part
+from identity_search.algebra.term_nodes import as_array
+from identity_search.algebra.workings import Stage
+from identity_search.derive.explain.expansions import ExpansionLines, Line, swap
+from identity_search.derive.explain.terms import weighted_sum
+from identity_search.derive.explain.texts import Named, Texts, places_in
+from identity_search.derive.form import Derivation
+from identity_search.errors import BadInput
+from identity_search.ir.answer import Term
+from identity_search.ir.cost import Cost
+from identity_search.ir.explanation import Explanation, Reason, Step
+from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.scalars import ONE, multiply
+from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.graph import postorder
+from identity_search.ir.meaning import meaning
+from identity_search.ir.signature import Signature
+
+LONGEST_ATOM = 12
+"""Nodes. A longer atom gets a name."""
+LONGEST_BETWEEN = 3000
+"""Characters. Nobody follows a longer step, so it is left out unless it is the last."""
+
+TAYLOR = Reason("the Taylor expansion", "it is cut off, so this step is the approximation")
+PARTS = Reason("naming the parts")
+FIT = "the search"
+SUMMATION = Reason("the order of summation", "Σ_{i,j} a[i]·B[i,j] = Σ_i a[i]·Σ_j B[i,j], for each sum in turn")
+_BY_NORMAL_FORM = (
+    "these trees were fitted to values of the slow side. Multiplied out, they give the normal form before them, "
+    "term for term, which proves the fit"
+)
+_BY_DIFFERENCE = "these trees were fitted to values of the slow side. The algebra then took the difference to 0"
+_ONLY_CHECKED = "these trees were fitted to values of the slow side. This step is only checked, and not proved"
+
+_NO_TEXT = (Fault, BadInput, LookupError, ValueError, RecursionError)
+"""A step that cannot be written is left out, and the next names its rules. No answer is lost for that."""
+
+
+def explain_derivation(formula: Formula, derivation: Derivation) -> Explanation:
+    chains = _Chains(formula)
+    return chains.explanation(lambda: chains.lines(derivation, formula_as_part(formula)))
+
+
+def explain_fit(
+    formula: Formula | None, signature: Signature, fit: Sequence[Term], normal_form: Stage | None, is_proved: bool
+) -> Explanation:
+    """A fit is proved by the normal form if there is one."""
+    frame = formula or Formula("", signature, (), ONE, Cost.of([]))
+    whole = Part(ONE, tuple(IndexAxis(Index(dim), dim) for dim in signature.result))
+    trees = cache(lambda tree: meaning(tree, signature).result)
+
+    def product(term: Term) -> Node:
+        places = places_in(whole)
+        return multiply(
+            substitute(each.body, dict(zip(each.axes, places, strict=False))) for each in map(trees, term.factors)
+        )
+
+    def total() -> Part:
+        return whole._replace(node=weighted_sum([(term.weight, partial(product, term)) for term in fit]))
+
+    chains = _Chains(frame)
+    how = _BY_NORMAL_FORM if normal_form else _BY_DIFFERENCE if is_proved else _ONLY_CHECKED
+    proof = ExpansionLines(normal_form, {}, lambda part: part.node) if normal_form else None
+    return chains.explanation(
+        lambda: [*(proof.lines(is_wanted=True) if proof else ()), Line((Reason(FIT, how),), total)]
+    )
+
+
+class _Chains:
+    def __init__(self, formula: Formula) -> None:
+        self._formula, self._texts = formula, Texts(formula)
+        self._closing: list[Reason] = []
+        self._told: dict[int, bool] = {}
+        self._names: dict[int, Node] = {}
+        """By the identity of a derivation."""
+
+    def explanation(self, lines: Callable[[], list[Line]]) -> Explanation:
+        first = [Line((TAYLOR,), partial(formula_as_part, self._formula))] if self._formula.taylor else []
+        steps: list[Step] = []
+        with suppress(*_NO_TEXT):
+            steps = self._steps([*first, *lines()], is_result=True)
+        return Explanation(tuple(steps), tuple(dict.fromkeys(self._closing)), self._texts.parts_of(steps))
+
+    def lines(self, form: Derivation, start: Part) -> list[Line]:
+        """Those after the part itself."""
+        told = self._told_parts(form)
+        has_expansion = any(ExpansionLines(each, {}, _itself).lines() for each in form.stages if each.value is not None)
+        last = _last_part(form, start)
+        if len(told) == 1 and not has_expansion:
+            [only] = told
+            assert only.part
+            if swap(last.node, self._swaps(form, lambda _: ONE)) is not last.node:
+                inner = self.lines(only, only.part)
+                outer = (
+                    line._replace(make=line.make and partial(self._around, form, last, line.make)) for line in inner
+                )
+                return [*self._own_lines(form, {}), *outer]
+        names = {id(each): self._name(each) for each in told}
+        swaps = self._swaps(form, lambda each: names[id(each)])
+        lines = self._own_lines(form, swaps)
+        if swaps and not any(line.make for line in lines) and (named := swap(last.node, swaps)) is not last.node:
+            lines.insert(0, Line((PARTS,), lambda: last._replace(node=named)))
+        return lines
+
+    def _own_lines(self, form: Derivation, swaps: dict[Node, Node]) -> list[Line]:
+        @cache
+        def show(atom: Part) -> Node:
+            shown = atom._replace(node=swap(atom.node, swaps))
+            is_long = len(postorder([shown.node])) > LONGEST_ATOM and not shown.node.label == "inv"
+            return self._texts.named(shown) if is_long else shown.node
+
+        def rewritten(part: Part) -> Part:
+            return part._replace(node=swap(part.node, swaps))
+
+        lines: list[Line] = []
+        for stage in form.stages:
+            if stage.value is not None:
+                lines += ExpansionLines(stage, swaps, show).lines()
+            elif stage.reasons:
+                lines.append(Line(stage.reasons, stage.part and partial(rewritten, stage.part)))
+        return lines
+
+    def _is_told(self, form: Derivation) -> bool:
+        if id(form) not in self._told:
+            self._told[id(form)] = form.part is not None and any(line.make for line in self._own_lines(form, {}))
+        return self._told[id(form)]
+
+    def _told_parts(self, form: Derivation) -> list[Derivation]:
+        """The nearest below it that have steps of their own. The rules of the others show only in the answer."""
+        found, seen, waiting = [], set[int](), list(form.parts)
+        for each in waiting:
+            if id(each) not in seen:
+                seen.add(id(each))
+                if self._is_told(each):
+                    found.append(each)
+                else:
+                    self._closing += (reason for line in self._own_lines(each, {}) for reason in line.reasons)
+                    waiting += each.parts
+        return found
+
+    def _swaps(self, form: Derivation, value: Callable[[Derivation], Node]) -> dict[Node, Node]:
+        """For each part of it that has steps, or holds one that has: the part with their values put in."""
+        swaps = {}
+        for each in _chosen_parts(form):
+            assert each.part
+            if self._is_told(each):
+                swaps[each.part.node] = value(each)
+            elif self._told_parts(each):
+                last = _last_part(each, each.part)
+                if (node := swap(last.node, self._swaps(each, value))) is not last.node:
+                    swaps[each.part.node] = _in_place_of(each.part, last._replace(node=node))
+        return swaps
+
+    def _around(self, form: Derivation, outer: Part, make: Callable[[], Part]) -> Part:
+        swaps = self._swaps(form, lambda each: _in_place_of(each.part or outer, make()))
+        return outer._replace(node=swap(outer.node, swaps))
+
+    def _name(self, form: Derivation) -> Node:
+        part = form.part
+        assert part
+        if id(form) not in self._names:
+            self._names[id(form)] = part.node
+            with suppress(*_NO_TEXT):
+                steps = [Step(self._texts.text(part)), *self._steps(self.lines(form, part))]
+                self._names[id(form)] = Named(self._texts.name(steps), places_in(part))
+        return self._names[id(form)]
+
+    def _steps(self, lines: Sequence[Line], is_result: bool = False) -> list[Step]:
+        steps, reasons = list[Step](), list[Reason]()
+        last = [line for line in lines if line.make and FIT not in (each.name for each in line.reasons)][-1:]
+        for line in lines:
+            reasons += line.reasons
+            with suppress(*_NO_TEXT):
+                text = self._texts.text(line.make(), is_result) if line.make else ""
+                if text and (len(text) <= LONGEST_BETWEEN or line in last or line is lines[-1]):
+                    steps.append(Step(text, tuple(dict.fromkeys(reasons))))
+                    reasons = []
+        self._closing += reasons
+        return steps
+
+
+def _itself(atom: Part) -> Node:
+    return atom.node
+
+
+def _chosen_parts(form: Derivation) -> Iterator[Derivation]:
+    for each in {id(each): each for each in form.parts}.values():
+        yield from [each] if each.part else _chosen_parts(each)
+
+
+def _last_part(form: Derivation, start: Part) -> Part:
+    """The last formula that it became."""
+    return next((stage.part for stage in reversed(form.stages) if stage.part), start)
+
+
+def _in_place_of(old: Part, new: Part) -> Node:
+    """An equal part, in the variables of the old one."""
+    array = as_array(new)
+    return substitute(array.body, dict(zip(array.axes, places_in(old), strict=True)))

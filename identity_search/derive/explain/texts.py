@@ -1,0 +1,151 @@
+"""The text of each step, and the names of the parts that the steps share.
+
+The entry inv(M)[i, j], for M = XᵀX, is written `inv(F_1)[i, j]`, and F_1 gets a definition.
+"""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import count
+
+from identity_search.algebra.atoms import IndexAxis, Part
+from identity_search.algebra.term_nodes import as_array
+from identity_search.algebra.thresholds import exact_form
+from identity_search.ir.explanation import NamedPart, Step
+from identity_search.ir.formula import expression as e
+from identity_search.ir.formula import scalars
+from identity_search.ir.formula.expression import Formula, Index, Node
+from identity_search.ir.formula.linear import node_of
+from identity_search.ir.graph import postorder
+from identity_search.ir.inequalities import Affine
+from identity_search.notation.weights import declared_names
+from identity_search.read.printing import InScope, Printer, formula_text
+
+_NOISE_LOOP = re.compile(r"for (\w+) in (?:(?:binary|signs|normal|bernoulli)\(|permutations\(range\(\w+\)\))")
+_LAWS = {(0, 1): "binary", (-1, 1): "signs"}
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Node):
+    """An entry of a named part."""
+
+    name: str
+    indices: tuple[Node, ...]
+
+    def _reads_input(self) -> bool:
+        return True
+
+
+def places_in(part: Part) -> tuple[Node, ...]:
+    """Where its variables stand in its array."""
+    return tuple(node_of(Affine({axis.variable: 1}, -axis.start)) for axis in part.axes)
+
+
+class Texts:
+    def __init__(self, formula: Formula) -> None:
+        self._formula, self.parts = formula, list[NamedPart]()
+        self._printer = partial(_StepPrinter, noise_names=[*dict.fromkeys(_NOISE_LOOP.findall(formula.text)), *"vzp"])
+
+    def text(self, part: Part, is_result: bool = False) -> str:
+        """Raises a `Fault` if it has none."""
+        array, signature = as_array(part), self._formula.signature
+        if not is_result:
+            signature = replace(signature, result=part.shape, result_layout=(), result_cuts=())
+        body = self._tidy(exact_form(array.body))
+        return formula_text(replace(self._formula, signature=signature, axes=array.axes, body=body), by=self._printer)
+
+    def name(self, steps: Sequence[Step], is_matrix: bool = False) -> str:
+        """Of the part that has these steps."""
+        taken = {*declared_names(self._formula.signature), *(each.name for each in self.parts)}
+        for each in self.parts:
+            if each.steps == tuple(steps):
+                return each.name
+        name = next(name for number in count(1) if (name := f"{'F' if is_matrix else 'f'}_{number}") not in taken)
+        self.parts.append(NamedPart(name, tuple(steps)))
+        return name
+
+    def parts_of(self, steps: Sequence[Step]) -> tuple[NamedPart, ...]:
+        """Without the definitions that only a step had which was left out."""
+        texts, kept = [step.formula for step in steps], []
+        for part in reversed(self.parts):
+            if len(part.steps) > 1 or any(re.search(rf"\b{part.name}\b", text) for text in texts):
+                texts += (step.formula for step in part.steps)
+                kept.append(part)
+        return tuple(reversed(kept))
+
+    def named(self, part: Part, is_matrix: bool = False) -> Node:
+        return Named(self.name([Step(self.text(part))], is_matrix), places_in(part))
+
+    def _tidy(self, root: Node) -> Node:
+        """With equal factors as powers, and a name for each matrix under an inverse, and each array that is shifted."""
+        ranged = {node.binder.index for node in postorder([root]) if isinstance(getattr(node, "binder", 0), e.Range)}  # type: ignore[attr-defined]
+
+        @cache
+        def with_name(array: e.Array) -> e.Array:
+            batch = [each for each in postorder([array]) if isinstance(each, Index) and each in array.free]
+            is_plain = isinstance(array.body, e.Entry | Named) and array.body.indices == array.axes
+            if (is_plain and not isinstance(getattr(array.body, "array", 0), e.Array)) or ranged & array.free:
+                return array
+            if len(batch) < len(array.free):
+                return array
+            axes = tuple(IndexAxis(each, each.dim) for each in (*batch, *array.axes))
+            return e.Array(array.axes, self.named(Part(array.body, axes), len(array.axes) > 1))
+
+        @cache
+        def tidy(node: Node) -> Node:
+            node = scalars.rebuild(node, tidy)
+            match node:
+                case e.Mul(factors):
+                    return scalars.multiply(_powers(factors))
+                case e.MatrixCall():
+                    return replace(node, operands=tuple(map(with_name, node.operands)))
+                case e.Entry(e.Array(_, Named()), _):
+                    return node
+                case e.Entry(e.Array() as array, at) if not all(isinstance(each, Index) for each in at):
+                    return replace(node, array=with_name(array))
+            return node
+
+        return tidy(root)
+
+
+def _powers(factors: Sequence[Node]) -> list[Node]:
+    bases, exponents = dict[object, Node](), Counter[object]()
+    for factor in factors:
+        base, times = (factor.base, factor.exponent) if isinstance(factor, e.Power) else (factor, 1)
+        key = (getattr(base, "name", base.label), base.indices) if isinstance(base, e.Entry | Named) else base
+        bases.setdefault(key, base)
+        exponents[key] += times
+    return [bases[key] if times == 1 else e.Power(bases[key], times) for key, times in exponents.items()]
+
+
+class _StepPrinter(Printer):
+    """It names nothing by itself, and uses the indices that an answer is shown with."""
+
+    index_names = "ijlqrabcegh"
+
+    def __init__(self, root: Node, names_arrays: bool, noise_names: Sequence[str]) -> None:
+        super().__init__(root, names_arrays)
+        self._shared.clear()
+        self.noise_names = noise_names
+        self.index_names = [each for each in self.index_names if each not in noise_names]
+
+    def value(self, node: Node, scope: InScope) -> ast.expr:
+        if isinstance(node, Named):
+            return self._subscript(ast.Name(node.name), node.indices, scope)
+        return super().value(node, scope)
+
+    def array(self, node: e.Array, scope: InScope) -> ast.expr:
+        if isinstance(body := node.body, Named) and node.axes:
+            batch, own = body.indices[: -len(node.axes)], body.indices[-len(node.axes) :]
+            if own == node.axes and all(each.free.isdisjoint(own) for each in batch):
+                return self._subscript(ast.Name(body.name), batch, scope)
+        return super().array(node, scope)
+
+    def _law(self, noise: e.Noise) -> str | None:
+        return super()._law(noise) or _LAWS.get(tuple(sorted(noise.values)))  # type: ignore[arg-type]
+
+    def _end_of(self, index: Node, dim: int) -> Node | None:
+        return None

@@ -1,0 +1,198 @@
+"""A stored explanation as rows of mathematics, for text and LaTeX alike.
+
+The step `sum(A[i, j] for i in range(n) for j in range(m) if i < j)` is set as Σ_{i,j: i<j} A[i,j].
+"""
+
+import ast
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from identity_search.derive.explain.chains import FIT, SUMMATION
+from identity_search.emit import facts
+from identity_search.emit.maths.fast.naming import FastSide
+from identity_search.emit.maths.slow.reading import InMatrices, rename_sizes
+from identity_search.emit.maths.slow.slow_side import Renamings, Setter, call_of
+from identity_search.errors import BadInput
+from identity_search.ir.answer import Answer
+from identity_search.ir.explanation import MORE_TERMS, Explanation, Reason, Step
+from identity_search.ir.graph import postorder
+from identity_search.notation import maths
+from identity_search.notation.maths import TIGHT, Math
+from identity_search.notation.weights import indices
+from identity_search.plan import peepholes, solvers
+from identity_search.read.printing import unparse
+from identity_search.read.ranks import ranks
+from identity_search.read.syntax import parse_formula
+
+LONGEST_STEP = 100_000
+"""Characters. The printer of steps stops well before that."""
+LONGEST_SUM = 260
+"""Characters of a sum that is shown, which is about three lines."""
+
+READING = Reason("reading the function's source")
+_OF_LAYOUT = (peepholes.move_without_contracting, peepholes.merge_contractions, peepholes.merge_reductions)
+"""They change no sum that a reader sees."""
+
+
+class Row(NamedTuple):
+    value: Math
+    reasons: tuple[Reason, ...] = ()
+
+
+class Chain(NamedTuple):
+    left: Math
+    rows: list[Row]
+
+
+class ShownDerivation(NamedTuple):
+    axes: Sequence[Math]
+    """The indices of the entry that the rows give."""
+    rows: list[Row]
+    """After the slow side. The last is the answer."""
+    parts: list[Chain]
+
+
+def shown_derivation(answer: Answer, side: FastSide) -> ShownDerivation:
+    signature, stored = answer.shown_signature, answer.explanation or Explanation(())
+    is_entrywise = stored.steps and not (signature.result_layout or signature.result_cuts)
+    axes = side.axes or (indices(signature, len(signature.result)) if is_entrywise else ())
+    steps = _Steps(answer, stored)
+    parts = []
+    for name, own in stored.parts:
+        trees = steps.trees(own)
+        at = indices(signature, _list_depth(trees[0])) if trees and trees[0] else []
+        parts.append(Chain(maths.subscript(steps.labels[name], at), steps.rows(own, at)))
+    rows = steps.rows(stored.steps, axes)
+    value = side.value if side.axes or not axes else maths.subscript(_enclosed(side.value), axes)
+    return ShownDerivation(axes, [*rows, Row(_shorten(value), _closing(answer, stored))], parts)
+
+
+def _closing(answer: Answer, stored: Explanation) -> tuple[Reason, ...]:
+    """All that lies between the last step and the program."""
+    steps = (*stored.steps, *(step for part in stored.parts for step in part.steps))
+    named = {each.name for step in steps for each in step.reasons} | {each.name for each in stored.closing}
+    named.update(rule.name for rule in _OF_LAYOUT)
+    known: dict[str, Any] = {rule.name: rule for rule in (*peepholes.RULES, *solvers.RULES, *facts.identities(answer))}
+    reasons = list(stored.closing)
+    if answer.explanation is None and answer.method == "search":
+        proof = "and the fit was proved" if answer.evidence == "proved" else "and the fit is only checked"
+        reasons.append(Reason(FIT, f"trees were fitted to values of the slow side, {proof}"))
+    elif answer.explanation is None:
+        reasons.append(Reason("algebra"))
+    for name in (each for each in answer.rules if each not in named):
+        reasons.append(Reason(name, known[name].equation, known[name].condition) if name in known else Reason(name))
+    program = postorder([answer.program])
+    if any(step.rule and step.rule.summed and any(each.rule for each in step.children) for step in program):
+        reasons.append(SUMMATION)
+    methods = dict.fromkeys(step.operation.method for step in program if step.operation)
+    reasons += (Reason("a routine", method.use) for method in methods if method)
+    return tuple(reasons) or (Reason("a change of notation"),)
+
+
+class _Steps:
+    def __init__(self, answer: Answer, stored: Explanation) -> None:
+        self._answer = answer
+        self.labels = {name: _label(name) for name, _ in stored.parts}
+        definitions = ((name, self.trees(steps[:1])) for name, steps in stored.parts)
+        self._clauses = [f"for {name} in [array({unparse(own[0])})]" for name, own in definitions if own and own[0]]
+
+    def trees(self, steps: Sequence[Step]) -> list[ast.expr | None]:
+        """None for a text that is no formula."""
+        found: list[ast.expr | None] = []
+        for step in steps:
+            try:
+                found.append(tree := parse_formula(step.formula, LONGEST_STEP))
+                rename_sizes(tree, self._answer)
+            except BadInput:
+                found.append(None)
+        return found
+
+    def rows(self, steps: Sequence[Step], axes: Sequence[Math]) -> list[Row]:
+        """A step that reads as the one before it only adds its reasons."""
+        rows: list[Row] = []
+        for step, tree in zip(steps, self.trees(steps), strict=True):
+            value = _shorten(self._math(tree, axes)) if tree else Math("words", text="(this step cannot be shown)")
+            if rows and rows[-1].value == value:
+                rows[-1] = Row(value, (*rows[-1].reasons, *step.reasons))
+            else:
+                rows.append(Row(value, step.reasons))
+        return rows
+
+    def _math(self, tree: ast.expr, axes: Sequence[Math]) -> Math:
+        signature, known = self._answer.shown_signature, dict[ast.expr, int]()
+        if any(call_of(node)[0] in ("inv", "pinv", "solve", "det") for node in ast.walk(tree)):  # type: ignore[arg-type]
+            tree = ast.parse(unparse(InMatrices(signature.dims).rewrite(tree)), mode="eval").body
+            loops = ast.parse(f"sum(0 {' '.join(self._clauses) or 'for _ in [0]'})", mode="eval").body
+            loops.args[0].elt = tree  # type: ignore[attr-defined]
+            known = dict(ranks(loops, signature, None))
+        return _StepSetter(known, axes, signature.dims).entry(tree, axes, self.labels)
+
+
+class _StepSetter(Setter):
+    """As an answer is set: one sign for a nest of sums, and no range where an index runs along an axis."""
+
+    def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math], dims: Sequence[str]) -> None:
+        super().__init__(ranks, axes)
+        self._dims = dims
+
+    def _math_without_rank(self, node: ast.expr, scope: Renamings) -> Math:
+        match node:
+            case ast.IfExp(test, body, ast.Constant(0)):
+                return maths.product([maths.fence("[]", self._math(test, scope)), self._number(body, scope)])
+            case ast.Subscript(ast.Name(name), ast.Constant(int(count))) if name == MORE_TERMS:
+                return Math("words", text=str(count))
+            case ast.BinOp(left, ast.Div(), right) if not self._ranks.get(node):
+                return maths.over(self._number(left, scope), self._number(right, scope))
+        return super()._math_without_rank(node, scope)
+
+    def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
+        if any(call_of(loop.iter)[0] != "range" for loop in node.generators):
+            first, *rest = node.generators
+            inner = ast.Call(ast.Name("sum"), [ast.GeneratorExp(node.elt, rest)], []) if rest else node.elt
+            is_nest = sign == "Σ" and call_of(first.iter)[0] != "range"
+            return super()._loops(sign, ast.GeneratorExp(inner, [first]) if is_nest else node, scope)
+        names, conditions = [], []
+        for loop in node.generators:
+            scope, below, _ = self._binder(loop, scope, with_limits=False)
+            names.append(self._math(loop.target, scope))
+            conditions += below[1:] if self._is_along_axis(loop, node) else below
+        listed = maths.infix(",", *names)
+        limits = maths.infix(":", listed, maths.infix(",", *conditions)) if conditions else listed
+        return Math("big", (self._number(node.elt, scope), limits), sign)
+
+    def _is_along_axis(self, loop: ast.comprehension, node: ast.expr) -> bool:
+        """Whether it runs over a declared dimension, and is by itself an index of some array."""
+        ends = list(map(ast.unparse, call_of(loop.iter)[1]))
+        keys = (each.slice for each in ast.walk(node) if isinstance(each, ast.Subscript))
+        places = (place for key in keys for place in (key.elts if isinstance(key, ast.Tuple) else [key]))
+        name = getattr(loop.target, "id", "")
+        return len(ends) == 1 and ends[0] in self._dims and any(getattr(each, "id", None) == name for each in places)
+
+
+def _shorten(node: Math) -> Math:
+    """With each long sum cut to its first terms."""
+    if node.kind != "add" or node.text == TIGHT:
+        return node.with_parts(map(_shorten, node.parts)) if node.size > LONGEST_SUM else node
+    terms, missing = list(node.parts), 0
+    if terms[-1].kind == "words" and terms[-1].text.isdigit():
+        missing = int(terms.pop().text)
+    kept = len(terms)
+    while kept > 2 and sum(each.size for each in terms[:kept]) > LONGEST_SUM:
+        kept -= 1
+    if not missing and len(terms) - kept < 3:
+        kept = len(terms)
+    more = [Math("words", text=f"… and {facts.count(missing + len(terms) - kept, 'more term')}")]
+    return node.with_parts([*map(_shorten, terms[:kept]), *(more if missing or kept < len(terms) else ())])
+
+
+def _enclosed(value: Math) -> Math:
+    return maths.fence("()", value, value.rank) if value.kind == "indexed" else value
+
+
+def _label(name: str) -> Math:
+    letter, _, number = name.partition("_")
+    return Math("label", (maths.number(int(number)),), letter)
+
+
+def _list_depth(tree: ast.expr) -> int:
+    return 1 + _list_depth(tree.elt) if isinstance(tree, ast.ListComp) else 0
