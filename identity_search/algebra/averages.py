@@ -20,8 +20,8 @@ def distinct(ring: Ring, value: Value, label: int) -> Value:
     return sum_over_partitions(ring, value, label, weights)
 
 
-def noise_mean(ring: Ring, value: Value, label: int, moment: Callable[[int], Value]) -> Value:
-    """The expectation, where edges with this label are independent entries of one law. A block weighs its cumulant."""
+def noise_mean(ring: Ring, value: Value, label: int, moment: Callable[[int], Value]) -> tuple[Value, list[Value]]:
+    """The expectation, where edges with this label are independent entries of one law, and the cumulants it took."""
     moments = [moment(order) for order in range(1, _most_legs(value, label) + 1)]
     cumulants: list[Value] = []
     for order, raw in enumerate(moments):
@@ -29,7 +29,7 @@ def noise_mean(ring: Ring, value: Value, label: int, moment: Callable[[int], Val
         for lower, known in enumerate(cumulants):
             ring.add_to(cumulant, ring.multiply(known, moments[order - lower - 1]), -math.comb(order, lower))
         cumulants.append(cumulant)
-    return sum_over_partitions(ring, value, label, cumulants)
+    return sum_over_partitions(ring, value, label, cumulants), cumulants
 
 
 def shuffle_mean(ring: Ring, value: Value, label: int, dim: int) -> tuple[Value, int]:

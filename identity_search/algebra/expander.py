@@ -128,8 +128,8 @@ class Expander:
         return self._values[node]
 
     def simplify(self, value: Value, node: ir.Node | None = None) -> Value:
-        """The workings of the node, which has this value, are told what that takes."""
-        value = self._noted(node, workings.CONDITIONS, value, self._simplifier.simplify(value))
+        """The workings of the node, which has this value, are told if the order cancels."""
+        value = self._simplifier.simplify(value)
         return self._simplifier.simplify(self._cancel_order(value, node)) if self._chains else value
 
     def _cancel_order(self, value: Value, node: ir.Node | None) -> Value:
@@ -272,7 +272,8 @@ class Expander:
             return total
 
         if isinstance(binder, ir.Noise):
-            return by([workings.NOISE], self._noise_sum(binder, body))
+            total, cumulants = self._noise_sum(binder, body)
+            return by([workings.by_cumulants(cumulants)], total)
         if isinstance(binder, ir.Choice):
             raise NoNormalForm("it has a sum over k items that no rule takes out")
         if isinstance(binder, ir.Shuffle):
@@ -302,7 +303,9 @@ class Expander:
         compares = self._links_in(value, Ordering)
         return (compares or self._policy.order == "cancelled") and is_symmetric(body, indices)
 
-    def _noise_sum(self, noise: ir.Noise, body: Value) -> Value:
+    def _noise_sum(self, noise: ir.Noise, body: Value) -> tuple[Value, list[Value]]:
+        """With the cumulants that it took."""
+
         def moment(order: int) -> Value:
             if noise.chance is not None:
                 return self.value(noise.chance)
@@ -311,12 +314,12 @@ class Expander:
             return constant(Fraction(sum(value**order for value in noise.values), len(noise.values)))
 
         if noise.law == "values" and not noise.values:
-            return {}
-        mean = noise_mean(self._ring, body, self._ring.atoms.marker(noise), moment)
+            return {}, []
+        mean, cumulants = noise_mean(self._ring, body, self._ring.atoms.marker(noise), moment)
         if noise.law != "values":
-            return mean
+            return mean, cumulants
         entries = math.prod(map(self._ring.assumed_size, noise.shape), start=Weight.of(1))
-        return self._ring.multiply(mean, constant(Weight.exponential(len(noise.values), entries)))
+        return self._ring.multiply(mean, constant(Weight.exponential(len(noise.values), entries))), cumulants
 
     def _sum_over(self, value: Value, indices: Sequence[ir.Index], edges: Sequence[Edge] = ()) -> Value:
         nodes = {self.scope.node(index): place for place, index in enumerate(indices)}

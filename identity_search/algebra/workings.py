@@ -1,5 +1,6 @@
 """What the algebra did to a part, kept until it is known which form wins and has to be explained."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,9 +10,12 @@ from identity_search.algebra.scope import IndexScope
 from identity_search.ir.explanation import Reason
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.rewrite import Trace
+from identity_search.ir.weight import Weight
+
+MOST_LISTED = 8
 
 # The laws that the arithmetic of diagrams applies to all terms at once, so that they are no rewrite rules.
-MULTIPLYING_OUT = Reason("multiplying out and collecting like terms")
+MULTIPLYING_OUT = Reason("multiplying out and simplifying")
 DISTINCT = Reason(
     "inclusion–exclusion",
     "Σ_{i≠j} f(i,j) = Σ_{i,j} f(i,j) − Σ_i f(i,i), and with more indices each group of r that are made equal "
@@ -19,12 +23,6 @@ DISTINCT = Reason(
 )
 SYMMETRY = Reason(
     "symmetry", "Σ_{i<j} f(i,j) = Σ_{i≠j} f(i,j)/2, and likewise with r! for r indices", "f is symmetric in them"
-)
-NOISE = Reason(
-    "moments from cumulants",
-    "the mean of v[i]·v[j]·… is a sum over the partitions of its indices, in which each block of r indices is made "
-    "equal and gives the cumulant of order r",
-    "the entries of v are independent, with one law",
 )
 SHUFFLE = Reason(
     "the mean over permutations",
@@ -35,13 +33,25 @@ ORDER = Reason(
     "sorting the indices",
     "[i < j] + [i = j] + [j < i] = 1, so terms that differ only in the order of their indices join to one free sum",
 )
-CONDITIONS = Reason("simplifying each term", "a condition or a factor that the others imply or cancel drops out")
 GAPS = Reason("splitting differences of keys", "a − b = (a − c) − (b − c), for any c")
 CASES = Reason("splitting into cases", "[a < b] + [b ≤ a] = 1")
 CENTRING = Reason("centring", "x = c + (x − c) for any c, multiplied out so that the large terms cancel exactly")
 PATTERNS = Reason(
     "a search among trees of comparisons", "the fit is proved by comparing both sides in every order of the points"
 )
+
+
+def by_cumulants(cumulants: Sequence[Value]) -> Reason:
+    """For a sum over noise. The cumulants are listed if they are a few numbers."""
+    numbers = [Weight.of(each.get((), 0)).as_fraction() for each in cumulants if not any(each)]
+    are_listed = 0 < len(numbers) == len(cumulants) <= MOST_LISTED
+    listed = ", ".join(f"κ({order}) = {value}".replace("-", "−") for order, value in enumerate(numbers, 1))
+    return Reason(
+        "moments from cumulants",
+        "the mean of a product of entries is a sum over the partitions of their indices, where a block of r indices is "
+        "made equal and gives the cumulant κ(r)" + (f". Here {listed}" if are_listed else ""),
+        "the entries are independent, with one law",
+    )
 
 
 class Move(NamedTuple):

@@ -11,7 +11,7 @@ from functools import cache, partial
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.normal_form import formula_as_part
 from identity_search.algebra.term_nodes import as_array
-from identity_search.algebra.workings import Stage
+from identity_search.algebra.workings import MULTIPLYING_OUT, Stage
 from identity_search.derive.explain.expansions import ExpansionLines, Line, swap
 from identity_search.derive.explain.terms import weighted_sum
 from identity_search.derive.explain.texts import Named, Texts, places_in
@@ -19,6 +19,7 @@ from identity_search.derive.form import Derivation
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Term
 from identity_search.ir.cost import Cost
+from identity_search.ir.diagram import Piece, tree_diagrams
 from identity_search.ir.explanation import Explanation, Reason, Step
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.fault import Fault
@@ -28,21 +29,20 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Signature
 
-LONGEST_ATOM = 12
+LONGEST_ATOM = 5
 """Nodes. A longer atom gets a name."""
 LONGEST_BETWEEN = 3000
-"""Characters. Nobody follows a longer step, so it is left out unless it is the last."""
+"""Characters. Nobody follows a longer step, so it is left out unless it ends an expansion."""
 
 TAYLOR = Reason("the Taylor expansion", "it is cut off, so this step is the approximation")
 PARTS = Reason("naming the parts")
 FIT = "the search"
 SUMMATION = Reason("the order of summation", "Σ_{i,j} a[i]·B[i,j] = Σ_i a[i]·Σ_j B[i,j], for each sum in turn")
-_BY_NORMAL_FORM = (
-    "these trees were fitted to values of the slow side. Multiplied out, they give the normal form before them, "
-    "term for term, which proves the fit"
-)
-_BY_DIFFERENCE = "these trees were fitted to values of the slow side. The algebra then took the difference to 0"
-_ONLY_CHECKED = "these trees were fitted to values of the slow side. This step is only checked, and not proved"
+_NORMAL_FORM = Reason("so the normal form is reached", "equal sums have the same one")
+_FITTED = "these trees were fitted to values of the slow side"
+_BY_NORMAL_FORM = f"{_FITTED}. They multiply out to its normal form, term for term, which proves the fit"
+_BY_DIFFERENCE = f"{_FITTED}. The algebra then reduced the difference to 0, which proves the fit"
+_ONLY_CHECKED = f"{_FITTED}. This step is only checked on random inputs, and not proved"
 
 _NO_TEXT = (Fault, BadInput, LookupError, ValueError, RecursionError)
 """A step that cannot be written is left out, and the next names its rules. No answer is lost for that."""
@@ -57,30 +57,40 @@ def explain_fit(
     formula: Formula | None, signature: Signature, fit: Sequence[Term], normal_form: Stage | None, is_proved: bool
 ) -> Explanation:
     """A fit is proved by the normal form if there is one."""
-    frame = formula or Formula("", signature, (), ONE, Cost.of([]))
     whole = Part(ONE, tuple(IndexAxis(Index(dim), dim) for dim in signature.result))
-    trees = cache(lambda tree: meaning(tree, signature).result)
+    array_of = cache(lambda tree: meaning(tree, signature).result)
+    lines = ExpansionLines(normal_form, {}, _itself).lines(is_wanted=True) if normal_form else []
+    if normal_form:
+        lines[-1], fit = lines[-1]._replace(reasons=(*lines[-1].reasons, _NORMAL_FORM)), _as_diagrams(fit, signature)
 
     def product(term: Term) -> Node:
-        places = places_in(whole)
-        return multiply(
-            substitute(each.body, dict(zip(each.axes, places, strict=False))) for each in map(trees, term.factors)
-        )
+        arrays, places = map(array_of, term.factors), places_in(whole)
+        return multiply(substitute(each.body, dict(zip(each.axes, places, strict=False))) for each in arrays)
 
     def total() -> Part:
         return whole._replace(node=weighted_sum([(term.weight, partial(product, term)) for term in fit]))
 
-    chains = _Chains(frame)
     how = _BY_NORMAL_FORM if normal_form else _BY_DIFFERENCE if is_proved else _ONLY_CHECKED
-    proof = ExpansionLines(normal_form, {}, lambda part: part.node) if normal_form else None
-    return chains.explanation(
-        lambda: [*(proof.lines(is_wanted=True) if proof else ()), Line((Reason(FIT, how),), total)]
-    )
+    chains = _Chains(formula or Formula("", signature, (), ONE, Cost.of([])))
+    return chains.explanation(lambda: [*lines, Line((Reason(FIT, how),), total, True)])
+
+
+def _as_diagrams(fit: Sequence[Term], signature: Signature) -> list[Term]:
+    """In the order of the normal form, so that the two can be compared term for term."""
+    forms = tree_diagrams(signature.inputs, [tree for term in fit for tree in term.factors])
+    pieces = {tree: form[1] if form else () for tree, form in forms.items()}
+
+    def place(term: Term) -> tuple[int, list[Piece]]:
+        diagram = sorted(piece for tree in term.factors for piece in pieces[tree])
+        return -len(diagram), diagram
+
+    return [Term(weight, tuple(sorted(trees, key=pieces.__getitem__))) for weight, trees in sorted(fit, key=place)]
 
 
 class _Chains:
     def __init__(self, formula: Formula) -> None:
         self._formula, self._texts = formula, Texts(formula)
+        self._has_inverses = any(node.pivots for node in postorder([formula.body]))
         self._closing: list[Reason] = []
         self._told: dict[int, bool] = {}
         self._names: dict[int, Node] = {}
@@ -110,31 +120,31 @@ class _Chains:
         names = {id(each): self._name(each) for each in told}
         swaps = self._swaps(form, lambda each: names[id(each)])
         lines = self._own_lines(form, swaps)
-        if swaps and not any(line.make for line in lines) and (named := swap(last.node, swaps)) is not last.node:
-            lines.insert(0, Line((PARTS,), lambda: last._replace(node=named)))
+        if not has_expansion and (named := swap(last.node, swaps)) is not last.node:
+            lines.append(Line((PARTS,), lambda: last._replace(node=named)))
         return lines
 
     def _own_lines(self, form: Derivation, swaps: dict[Node, Node]) -> list[Line]:
         @cache
         def show(atom: Part) -> Node:
             shown = atom._replace(node=swap(atom.node, swaps))
-            is_long = len(postorder([shown.node])) > LONGEST_ATOM and not shown.node.label == "inv"
+            is_long = len(postorder([shown.node])) > LONGEST_ATOM and atom.node.has_input and atom.node.label != "inv"
             return self._texts.named(shown) if is_long else shown.node
-
-        def rewritten(part: Part) -> Part:
-            return part._replace(node=swap(part.node, swaps))
 
         lines: list[Line] = []
         for stage in form.stages:
             if stage.value is not None:
                 lines += ExpansionLines(stage, swaps, show).lines()
             elif stage.reasons:
-                lines.append(Line(stage.reasons, stage.part and partial(rewritten, stage.part)))
+                lines.append(Line(stage.reasons, stage.part and stage.part._replace))
         return lines
 
     def _is_told(self, form: Derivation) -> bool:
+        """Whether it has steps. Beside inverses, a matrix that is only multiplied out reads better as it was."""
         if id(form) not in self._told:
-            self._told[id(form)] = form.part is not None and any(line.make for line in self._own_lines(form, {}))
+            lines = [line for line in self._own_lines(form, {}) if line.make] if form.part else []
+            is_matrix = self._has_inverses and form.part is not None and len(form.part.axes) > 1
+            self._told[id(form)] = any(not is_matrix or line.reasons != (MULTIPLYING_OUT,) for line in lines)
         return self._told[id(form)]
 
     def _told_parts(self, form: Derivation) -> list[Derivation]:
@@ -179,12 +189,11 @@ class _Chains:
 
     def _steps(self, lines: Sequence[Line], is_result: bool = False) -> list[Step]:
         steps, reasons = list[Step](), list[Reason]()
-        last = [line for line in lines if line.make and FIT not in (each.name for each in line.reasons)][-1:]
         for line in lines:
             reasons += line.reasons
             with suppress(*_NO_TEXT):
                 text = self._texts.text(line.make(), is_result) if line.make else ""
-                if text and (len(text) <= LONGEST_BETWEEN or line in last or line is lines[-1]):
+                if text and (len(text) <= LONGEST_BETWEEN or line.is_kept):
                     steps.append(Step(text, tuple(dict.fromkeys(reasons))))
                     reasons = []
         self._closing += reasons

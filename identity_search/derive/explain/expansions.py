@@ -3,9 +3,9 @@
 (Σ_v (Σ_i v[i]·x[i])²) has two: the square multiplied out, and the terms that the moments of v leave.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
 from identity_search.algebra.atoms import Part
 from identity_search.algebra.guards import Guarded
@@ -23,20 +23,26 @@ MOST_BETWEEN = 30
 """Terms. A longer sum on the way is left out, and the next step names its rules."""
 
 
+_Swaps: TypeAlias = dict[Node, Callable[[], Node]]
+"""What each node has become. It is made only for a step that is shown."""
+
+
 class Line(NamedTuple):
     reasons: tuple[Reason, ...]
     make: Callable[[], Part] | None = None
     """None if the rules have no equation of their own."""
+    is_kept: bool = False
+    """Whether it is shown however long it is."""
 
 
-def swap(root: Node, swaps: Mapping[Node, Node], enters: Callable[[Node], bool] = lambda _: True) -> Node:
+def swap(root: Node, swaps: Mapping[Node, Node]) -> Node:
     """From the outside in. What is swapped in is looked through too."""
 
     @cache
     def copy(node: Node) -> Node:
         if node in swaps and swaps[node] is not node:
             return copy(swaps[node])
-        return e.with_children(node, list(map(copy, node.children))) if enters(node) else node
+        return e.with_children(node, list(map(copy, node.children)))
 
     return copy(root) if swaps else root
 
@@ -53,31 +59,29 @@ class ExpansionLines:
     def lines(self, is_wanted: bool = False) -> list[Line]:
         """None at all if the part was one term already, unless that `is_wanted`."""
         if (workings := self._stage.workings) is None:
-            return [Line(self._stage.reasons, self._result)]
+            return [Line(self._stage.reasons, self._result, True)]
         rules = {each.before: each.after for each in workings.trace if isinstance(each.after, Node)}
         reached = self._reached(workings.root, rules)
         moves = {node: workings.moves[node] for node in reached if node in workings.moves}
         counts = [node for node in moves if not node.has_input and not node.free]
-        swaps = {node: partial(self._terms, node, moves.pop(node).value, workings) for node in counts}
+        swaps: _Swaps = {node: partial(self._terms, node, moves.pop(node).value, workings) for node in counts}
         lines, last = [*self._rule_lines(workings, reached, swaps)], [MULTIPLYING_OUT]
         if sums := [*self._sum_lines(workings, moves, reached, swaps)]:
             *earlier, final = sums  # what follows the last sum is only to collect the terms
-            lines, last = lines + earlier, list(final.reasons) if earlier else [*last, *final.reasons]
+            lines, last = lines + earlier, list(final.reasons)
         last += (each for move in moves.values() if move.body is None for each in move.reasons)
         products = (each for each in reached if isinstance(each, e.Mul | e.Power) and each.has_input)
         is_nested = any(e.is_sum(node) and node.has_input for node in self._below(products, reached))
         is_changed = is_wanted or lines or sums or is_nested or len(self._value) != 1
-        return [*lines, Line(tuple(dict.fromkeys(last)), self._result)] if is_changed else []
+        return [*lines, Line(tuple(dict.fromkeys(last)), self._result, True)] if is_changed else []
 
-    def _rule_lines(
-        self, workings: Workings, reached: Mapping[Node, list[Node]], swaps: dict[Node, Callable[[], Node]]
-    ) -> Iterator[Line]:
+    def _rule_lines(self, workings: Workings, reached: Mapping[Node, list[Node]], swaps: _Swaps) -> Iterator[Line]:
         """One for each rule. Where the expander has rewritten a copy of a node, the step is not shown."""
         in_atoms = set(postorder(each.node for each in self._atoms.definitions.values() if isinstance(each, Part)))
         for reason in reasons_of(workings.trace):
             uses = [each for each in workings.trace if each.rule.name == reason.name]
             if shown := [each for each in uses if each.before in reached]:
-                swaps.update({each.before: partial(_as_node, each.after) for each in shown})  # type: ignore[misc]
+                swaps.update({cast(Node, each.before): partial(_as_node, each.after) for each in shown})
                 yield Line((reason,), partial(self._state, workings, dict(swaps)))
             elif not all(each.before in in_atoms for each in uses):
                 yield Line((reason,))
@@ -87,7 +91,7 @@ class ExpansionLines:
         workings: Workings,
         moves: Mapping[Node, Move],
         reached: Mapping[Node, list[Node]],
-        swaps: dict[Node, Callable[[], Node]],
+        swaps: _Swaps,
     ) -> Iterator[Line]:
         """Sums that lie side by side take their steps together."""
         waiting = {node: move for node, move in moves.items() if move.body is not None}
@@ -99,7 +103,7 @@ class ExpansionLines:
                 node: partial(self._summand, node, move.body, workings)
                 for node, move in taken.items()
                 if move.body and node.children[-1] not in swaps
-                if len(move.body) > 1 or any(e.is_sum(each) for each in self._below([node], reached))
+                if len(move.body) > 1 or (_is_average(node) and any(map(e.is_sum, self._below([node], reached))))
             }
             if bodies:
                 yield Line((MULTIPLYING_OUT,), partial(self._state, workings, swaps | bodies) if is_short else None)
@@ -122,7 +126,7 @@ class ExpansionLines:
         return found
 
     @staticmethod
-    def _below(roots: "Iterator[Node] | list[Node]", reached: Mapping[Node, list[Node]]) -> set[Node]:
+    def _below(roots: Iterable[Node], reached: Mapping[Node, list[Node]]) -> set[Node]:
         found, waiting = set[Node](), [child for root in roots for child in reached[root]]
         while waiting:
             if (node := waiting.pop()) in reached and node not in found:
@@ -130,7 +134,7 @@ class ExpansionLines:
                 waiting += reached[node]
         return found
 
-    def _state(self, workings: Workings, swaps: Mapping[Node, Callable[[], Node]]) -> Part:
+    def _state(self, workings: Workings, swaps: _Swaps) -> Part:
         """The part so far. The guards that the expander has added say only what the loops around them say."""
         made = {**self._parts, **{node: make() for node, make in swaps.items()}}
         if not any(isinstance(node, Guarded) for node in postorder([self._part.node])):
@@ -151,5 +155,9 @@ class ExpansionLines:
         return self._part._replace(node=ShownTerms(self._atoms, self._show).value(self._value, free))
 
 
-def _as_node(node: Node) -> Node:
-    return node
+def _as_node(node: object) -> Node:
+    return cast(Node, node)
+
+
+def _is_average(node: Node) -> bool:
+    return not isinstance(node.bound[0], Index)

@@ -9,16 +9,17 @@ from functools import cache
 
 from identity_search.algebra.atoms import Atoms, Part
 from identity_search.algebra.ring import Value
-from identity_search.algebra.term_nodes import TermNodes, as_array, form_at
+from identity_search.algebra.term_nodes import TermNodes, as_array, compare, form_at
 from identity_search.derive.explain.texts import Named
 from identity_search.ir import links
-from identity_search.ir.diagram import AT_MOST, Diagram, Piece, flatten_pieces
+from identity_search.ir.diagram import AT_MOST, Diagram, Edge, Piece, flatten_pieces
 from identity_search.ir.explanation import MORE_TERMS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.scalars import ZERO, add, call, conjunction, divide, equal, multiply, number, subtract
 from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
 from identity_search.ir.meaning import weight_as_node
 from identity_search.ir.monoids import PROD
@@ -47,6 +48,7 @@ class ShownTerms(TermNodes):
         """`show` gives what stands for an atom. `variables` has the noise and permutations that are still unbound."""
         super().__init__(atoms)
         self._atom = cache(lambda part: as_array(part._replace(node=show(part))))
+        self._edges: dict[tuple[object, ...], Node] = {}
         self._markers = {atoms.marker(each): each for each in variables if isinstance(each, e.Noise | e.Shuffle)}
 
     def value(self, value: Value, free: Mapping[int, Node]) -> Node:
@@ -62,6 +64,21 @@ class ShownTerms(TermNodes):
         diagrams = sorted(value, key=lambda diagram: (-len(diagram), diagram))
         return weighted_sum([(Weight.of(value[each]), term(each)) for each in diagrams])
 
+    def piece(self, piece: Piece, free: Mapping[int, Node]) -> Node:
+        """With its entries in the order of their indices, and its conditions last."""
+
+        def rank(node: int) -> tuple[bool, int]:
+            return node >= 0, abs(node)
+
+        def place(edge: Edge) -> tuple[bool, int, list[tuple[bool, int]]]:
+            return edge[0] < 0 or bool(self.atoms.link(edge[0])), edge[0], list(map(rank, edge[1]))
+
+        edges = [
+            (label, tuple(sorted(nodes, key=rank)) if label >= 0 and self.atoms[label].symmetric else nodes)
+            for label, nodes in piece.edges
+        ]
+        return super().piece(Piece(piece.dims, tuple(sorted(edges, key=place))), free)
+
     def product(self, factors: Sequence[Node]) -> Node:
         """Where a condition fails, another factor may have no value."""
         tests = [each for each in factors if each.is_condition]
@@ -69,6 +86,12 @@ class ShownTerms(TermNodes):
         return e.Where(conjunction(tests), body) if 0 < len(tests) < len(factors) else multiply(factors)
 
     def edge(self, label: int, places: Sequence[Node]) -> Node:
+        """Equal edges are one node, so that they show as a power."""
+        if (key := (label, *places)) not in self._edges:
+            self._edges[key] = self._new_edge(label, places)
+        return self._edges[key]
+
+    def _new_edge(self, label: int, places: Sequence[Node]) -> Node:
         if label < AT_MOST:
             return self._marker(label, places)
         if isinstance(part := self.atoms.definitions.get(label), Part):
@@ -82,6 +105,13 @@ class ShownTerms(TermNodes):
         match link:
             case links.Constraint(form, "mod", int(dim)):
                 return equal(e.Modulo(form_at(form, places), node_of(Length.of(dim))), ZERO)
+            case links.Constraint(form, test) if test != "mod":
+                is_strict = test == ">=" and form.offset.offset < 0
+                form += int(is_strict)
+                low = Affine({at: -times for at, times in form.terms.items() if times < 0})
+                low += Length(tuple(max(-slope, 0) for slope in form.offset.slopes), max(-form.offset.offset, 0))
+                sign = "<" if is_strict else test.replace(">", "<")
+                return compare(sign, form_at(low, places), form_at(form + low, places))
             case links.Decay(base, exponent):
                 return e.Exponential(read(base), form_at(exponent, rest))
             case links.Exponents(left, right):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
+from typing import TypeGuard
 
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.term_nodes import as_array
@@ -19,6 +20,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.notation.weights import declared_names
@@ -81,11 +83,16 @@ class Texts:
 
     def _tidy(self, root: Node) -> Node:
         """With equal factors as powers, and a name for each matrix under an inverse, and each array that is shifted."""
-        ranged = {node.binder.index for node in postorder([root]) if isinstance(getattr(node, "binder", 0), e.Range)}  # type: ignore[attr-defined]
+        ranged = {
+            index
+            for node in postorder([root])
+            if isinstance(getattr(node, "binder", 0), e.Range)
+            for index in node.bound
+        }
 
         @cache
         def with_name(array: e.Array) -> e.Array:
-            batch = [each for each in postorder([array]) if isinstance(each, Index) and each in array.free]
+            batch = [each for each in postorder([array.body]) if isinstance(each, Index) and each in array.free]
             is_plain = isinstance(array.body, e.Entry | Named) and array.body.indices == array.axes
             if (is_plain and not isinstance(getattr(array.body, "array", 0), e.Array)) or ranged & array.free:
                 return array
@@ -98,17 +105,37 @@ class Texts:
         def tidy(node: Node) -> Node:
             node = scalars.rebuild(node, tidy)
             match node:
+                case e.Mul((e.Equal(Index(), Index()) as test, entry)) if len(entry.free & test.free) == 1:
+                    return e.Where(test, entry)  # which is shown as a diagonal matrix
                 case e.Mul(factors):
                     return scalars.multiply(_powers(factors))
+                case e.Reduction() if _is_whole_sum(node) and _is_whole_sum(node.body):
+                    return _in_order_of_use(node)
                 case e.MatrixCall():
                     return replace(node, operands=tuple(map(with_name, node.operands)))
                 case e.Entry(e.Array(_, Named()), _):
                     return node
                 case e.Entry(e.Array() as array, at) if not all(isinstance(each, Index) for each in at):
                     return replace(node, array=with_name(array))
+                case e.Entry(e.Array() as array, at) if e.is_sum(array.body):  # so that nested sums share a sign
+                    return substitute(array.body, dict(zip(array.axes, at, strict=True)))
             return node
 
         return tidy(root)
+
+
+def _is_whole_sum(node: Node) -> TypeGuard[e.Reduction]:
+    return e.is_sum(node) and isinstance(node.binder, e.Tuples) and len(node.bound) == 1
+
+
+def _in_order_of_use(body: Node) -> Node:
+    """Of a nest of sums, so that Σ_j Σ_i A[i,j] gets the names that Σ_i Σ_j A[i,j] has."""
+    binders: dict[object, e.Binder] = {}
+    while _is_whole_sum(body):
+        binders[body.bound[0]], body = body.binder, body.body
+    for index in reversed(dict.fromkeys([*(each for each in postorder([body]) if each in binders), *binders])):
+        body = e.sum_over(binders[index], body)
+    return body
 
 
 def _powers(factors: Sequence[Node]) -> list[Node]:
@@ -124,13 +151,11 @@ def _powers(factors: Sequence[Node]) -> list[Node]:
 class _StepPrinter(Printer):
     """It names nothing by itself, and uses the indices that an answer is shown with."""
 
-    index_names = "ijlqrabcegh"
-
     def __init__(self, root: Node, names_arrays: bool, noise_names: Sequence[str]) -> None:
         super().__init__(root, names_arrays)
         self._shared.clear()
         self.noise_names = noise_names
-        self.index_names = [each for each in self.index_names if each not in noise_names]
+        self.index_names = [each for each in "ijlqrabcegh" if each not in noise_names]
 
     def value(self, node: Node, scope: InScope) -> ast.expr:
         if isinstance(node, Named):

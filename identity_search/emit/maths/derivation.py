@@ -4,9 +4,13 @@ The step `sum(A[i, j] for i in range(n) for j in range(m) if i < j)` is set as Î
 """
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
+from identity_search.notation.plain import plain
 from identity_search.derive.explain.chains import FIT, SUMMATION
 from identity_search.emit import facts
 from identity_search.emit.maths.fast.naming import FastSide
@@ -29,6 +33,9 @@ LONGEST_STEP = 100_000
 LONGEST_SUM = 260
 """Characters of a sum that is shown, which is about three lines."""
 
+_OF_MATRICES = re.compile(r"\b(inv|pinv|solve|det)\(")
+
+NOTATION = Reason("a change of notation")
 READING = Reason("reading the function's source")
 _OF_LAYOUT = (peepholes.move_without_contracting, peepholes.merge_contractions, peepholes.merge_reductions)
 """They change no sum that a reader sees."""
@@ -59,12 +66,14 @@ def shown_derivation(answer: Answer, side: FastSide) -> ShownDerivation:
     steps = _Steps(answer, stored)
     parts = []
     for name, own in stored.parts:
-        trees = steps.trees(own)
-        at = indices(signature, _list_depth(trees[0])) if trees and trees[0] else []
+        at = indices(signature, max(map(_list_depth, steps.trees(own))))
         parts.append(Chain(maths.subscript(steps.labels[name], at), steps.rows(own, at)))
     rows = steps.rows(stored.steps, axes)
     value = side.value if side.axes or not axes else maths.subscript(_enclosed(side.value), axes)
-    return ShownDerivation(axes, [*rows, Row(_shorten(value), _closing(answer, stored))], parts)
+    last = Row(_shorten(value), _closing(answer, stored))
+    if rows and plain(rows[-1].value) == plain(last.value) and last.reasons == (NOTATION,):
+        return ShownDerivation(axes, rows, parts)
+    return ShownDerivation(axes, [*rows, last], parts)
 
 
 def _closing(answer: Answer, stored: Explanation) -> tuple[Reason, ...]:
@@ -82,30 +91,42 @@ def _closing(answer: Answer, stored: Explanation) -> tuple[Reason, ...]:
     for name in (each for each in answer.rules if each not in named):
         reasons.append(Reason(name, known[name].equation, known[name].condition) if name in known else Reason(name))
     program = postorder([answer.program])
-    if any(step.rule and step.rule.summed and any(each.rule for each in step.children) for step in program):
+    sums = [step for step in program if step.rule and step.rule.summed]
+    if any(each.shape for each in set(sums).intersection(postorder(child for step in sums for child in step.children))):
         reasons.append(SUMMATION)
-    methods = dict.fromkeys(step.operation.method for step in program if step.operation)
-    reasons += (Reason("a routine", method.use) for method in methods if method)
-    return tuple(reasons) or (Reason("a change of notation"),)
+    methods = dict.fromkeys(
+        step.operation.method for step in program if step.operation and not step.operation.is_centre
+    )
+    reasons += (Reason("a fast routine", method.use) for method in methods if method)
+    return tuple(reasons) or (NOTATION,)
 
 
 class _Steps:
     def __init__(self, answer: Answer, stored: Explanation) -> None:
         self._answer = answer
         self.labels = {name: _label(name) for name, _ in stored.parts}
-        definitions = ((name, self.trees(steps[:1])) for name, steps in stored.parts)
-        self._clauses = [f"for {name} in [array({unparse(own[0])})]" for name, own in definitions if own and own[0]]
+        steps = (*stored.steps, *(step for part in stored.parts for step in part.steps))
+        self._has_inverses = any(_OF_MATRICES.search(step.formula) for step in steps)
+        self._tree = cache(self._parse)
+        self._definitions = [
+            ast.comprehension(
+                ast.Name(name, ast.Store()), ast.parse(f"[array({unparse(tree)})]", mode="eval").body, [], 0
+            )
+            for name, own in stored.parts
+            if self._has_inverses and (tree := self._tree(own[0].formula))
+        ]
 
     def trees(self, steps: Sequence[Step]) -> list[ast.expr | None]:
-        """None for a text that is no formula."""
-        found: list[ast.expr | None] = []
-        for step in steps:
-            try:
-                found.append(tree := parse_formula(step.formula, LONGEST_STEP))
-                rename_sizes(tree, self._answer)
-            except BadInput:
-                found.append(None)
-        return found
+        return [self._tree(step.formula) for step in steps]
+
+    def _parse(self, text: str) -> ast.expr | None:
+        """None if it is no formula. Beside inverses, it gets its matrix products back."""
+        with suppress(BadInput, RecursionError):
+            rename_sizes(tree := parse_formula(text, LONGEST_STEP), self._answer)
+            if self._has_inverses:
+                return parse_formula(unparse(InMatrices(self._answer.shown_signature.dims).rewrite(tree)), LONGEST_STEP)
+            return tree
+        return None
 
     def rows(self, steps: Sequence[Step], axes: Sequence[Math]) -> list[Row]:
         """A step that reads as the one before it only adds its reasons."""
@@ -120,11 +141,9 @@ class _Steps:
 
     def _math(self, tree: ast.expr, axes: Sequence[Math]) -> Math:
         signature, known = self._answer.shown_signature, dict[ast.expr, int]()
-        if any(call_of(node)[0] in ("inv", "pinv", "solve", "det") for node in ast.walk(tree)):  # type: ignore[arg-type]
-            tree = ast.parse(unparse(InMatrices(signature.dims).rewrite(tree)), mode="eval").body
-            loops = ast.parse(f"sum(0 {' '.join(self._clauses) or 'for _ in [0]'})", mode="eval").body
-            loops.args[0].elt = tree  # type: ignore[attr-defined]
-            known = dict(ranks(loops, signature, None))
+        if self._has_inverses:
+            total = ast.Call(ast.Name("sum"), [ast.GeneratorExp(tree, self._definitions)], [])
+            known = dict(ranks(ast.fix_missing_locations(total) if self._definitions else tree, signature, None))
         return _StepSetter(known, axes, signature.dims).entry(tree, axes, self.labels)
 
 
@@ -143,6 +162,8 @@ class _StepSetter(Setter):
                 return Math("words", text=str(count))
             case ast.BinOp(left, ast.Div(), right) if not self._ranks.get(node):
                 return maths.over(self._number(left, scope), self._number(right, scope))
+            case ast.BinOp(left, ast.Mult(), right) if not self._ranks.get(node):
+                return maths.product([self._number(left, scope), self._number(right, scope)])
         return super()._math_without_rank(node, scope)
 
     def _loops(self, sign: str, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
@@ -158,7 +179,14 @@ class _StepSetter(Setter):
             conditions += below[1:] if self._is_along_axis(loop, node) else below
         listed = maths.infix(",", *names)
         limits = maths.infix(":", listed, maths.infix(",", *conditions)) if conditions else listed
+        if len(names) == 1 and not self._is_along_axis(node.generators[0], node):
+            limits = maths.infix(",", *conditions)
         return Math("big", (self._number(node.elt, scope), limits), sign)
+
+    def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
+        if isinstance(node.elt, ast.ListComp):
+            return self._array(ast.ListComp(node.elt.elt, [*node.generators, *node.elt.generators]), scope)
+        return super()._array(node, scope)
 
     def _is_along_axis(self, loop: ast.comprehension, node: ast.expr) -> bool:
         """Whether it runs over a declared dimension, and is by itself an index of some array."""
@@ -194,5 +222,5 @@ def _label(name: str) -> Math:
     return Math("label", (maths.number(int(number)),), letter)
 
 
-def _list_depth(tree: ast.expr) -> int:
+def _list_depth(tree: ast.expr | None) -> int:
     return 1 + _list_depth(tree.elt) if isinstance(tree, ast.ListComp) else 0
