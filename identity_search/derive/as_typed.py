@@ -14,6 +14,7 @@ from identity_search.algebra.normal_form import PROOF_EFFORT, as_expansion
 from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import IndexScope
 from identity_search.algebra.thresholds import Threshold
+from identity_search.derive.enumeration import branch_step, state_step, sum_step
 from identity_search.derive.form import Derivation, Setting, Solver, greatest
 from identity_search.derive.powers import power_step
 from identity_search.derive.quantiles import Operands, quantile_step
@@ -25,6 +26,7 @@ from identity_search.ir.elementary import ELEMENTARY, FILLINGS
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.called import Called
+from identity_search.ir.formula.enumeration import Either, Enumerated, StateEntry
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.gradients import Detached, Tied
 from identity_search.ir.formula.linear import linear_form
@@ -43,6 +45,7 @@ from identity_search.ops import rounded
 from identity_search.ops.entrywise import Clamp
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
+from identity_search.ops.partition import LogPartition
 from identity_search.ops.reduction import Reduce
 from identity_search.ops.repair import Expanded
 from identity_search.ops.series import Series
@@ -133,6 +136,15 @@ class _Typist:
                 return self._read(*found)
             case e.MatrixCall("recurrence", _, indices):
                 return self._read(recurrence_step(node, self._array, self.scope), indices)
+            case StateEntry(states, indices):
+                return self._read(state_step(states, self.scope), indices)
+            case Enumerated():
+                return sum_step(node, self._operand(node.body), self.scope)
+            case Either(test, first, second):
+                return branch_step(self.boolean(test), [self._operand(first), self._operand(second)])
+            case e.MatrixCall(function, (array,)) if function in e.LOG_PARTITIONS:
+                value = self._array(array)
+                return apply_operation(LogPartition, [value], value.nodes[: -len(array.axes)], function=function)
             case e.MatrixCall(function) if function in e.SERIES:
                 return self._series(node)
             case e.MatrixCall():

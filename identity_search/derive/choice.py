@@ -19,7 +19,8 @@ from identity_search.algebra.atoms import Part
 from identity_search.algebra.centring import Centring
 from identity_search.algebra.expander import Expander, Policy
 from identity_search.algebra.folds import REINDEXING, Separated, separate_fold
-from identity_search.algebra.generating.rules import sum_out
+from identity_search.algebra.generating.exponents import is_exponential_sum
+from identity_search.algebra.generating.rules import KEEP_DIGITS, enumerate_sums, sum_out
 from identity_search.algebra.guards import Guarded
 from identity_search.algebra.matrices.cancellation import Inverses
 from identity_search.algebra.matrices.variants import call_under, is_call
@@ -32,6 +33,7 @@ from identity_search.algebra.workings import Stage
 from identity_search.budget import Budget
 from identity_search.derive.as_typed import as_typed
 from identity_search.derive.diagonals import along_diagonals
+from identity_search.derive.enumeration import noises_visited
 from identity_search.derive.expanded import LEAST_RISK, cancelling_risk, is_ordered, plan_expansion
 from identity_search.derive.folds import fast_fold
 from identity_search.derive.form import Derivation, Setting
@@ -51,6 +53,8 @@ from identity_search.ir.cost import Cost, most_steps, program_orders
 from identity_search.ir.diagram import labels_of, node_dims
 from identity_search.ir.explanation import reasons_of
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.analysis import is_polynomial
+from identity_search.ir.formula.enumeration import Enumerated
 from identity_search.ir.formula.pivots import Pivot, is_pivot
 from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import spell_out_jumps
@@ -128,6 +132,8 @@ class Chooser:
         trace: Trace = []
         body = show_lags(self._formula.body, trace)
         derivation = self._best(formula_as_part(replace(self._formula, body=body))).after(trace)
+        if self._formula.k == "all" and self._visits_every_state(derivation.program):
+            raise NoNormalForm("no rule shortens its sum over noise")
         return self._sites.settle(replace(derivation, program=as_number(on_axes(derivation.program)).tree))
 
     def gain(self, program: Tree) -> Gain | None:
@@ -150,16 +156,30 @@ class Chooser:
             if is_as_written or is_same:  # O(n) for x[:w] is no gain on O(w)
                 share = self._time(program) / self._time(without_marks(typed.program))
                 return "constant" if share < SAME_TIME else "none" if share < 1 / SAME_TIME else None
-        return "order" if may_be_lower else None
+        return "order" if may_be_lower else "none" if self._visits_every_state(program) else None
+
+    def _visits_every_state(self, program: Tree) -> bool:
+        """Whether it runs over as much noise as the formula does."""
+        return noises_visited(cost_of(self._formula.signature, program)) >= max(noises_visited(self._formula.cost), 1)
 
     def _time(self, program: Tree) -> float:
         return 1 + self._setting.timer.nanoseconds([program])
 
     def _chosen_for(self, part: Part) -> Derivation:
-        return replace(self._choose(part), part=part)
+        try:
+            return replace(self._choose(part), part=part)
+        except NoNormalForm:
+            if is_polynomial(self._formula):  # the search may still find a form
+                raise
+            node = enumerate_sums(part.node, IndexScope(part.axes, self._setting.ring()), trace := Trace())
+            if not trace:
+                raise
+        return replace(self._best(part._replace(node=node)).after(trace), part=part)
 
     def _choose(self, part: Part) -> Derivation:
         part = unwrap_array(part)
+        if isinstance(part.node, Enumerated):
+            return self._literal(part)
         if factorised := self._factorised(part):
             return factorised
         matrices = self._shortcuts.claim(part)
@@ -175,10 +195,14 @@ class Chooser:
 
     def _factorised(self, part: Part) -> Derivation | None:
         """With the sums over noise and over choices taken out that the ring cannot expand."""
-        node = sum_out(part.node, IndexScope(part.axes, self._setting.ring()), trace := Trace())
+        node = sum_out(part.node, scope := IndexScope(part.axes, self._setting.ring()), trace := Trace())
+        node = enumerate_sums(node, scope, trace, is_exponential_sum)
         if not trace:
             return None
-        return self._sites.mark(part, replace(self._best(part._replace(node=node)).after(trace), atoms=()))
+        form = self._best(part._replace(node=node)).after(trace)
+        if all(each.rule in KEEP_DIGITS for each in trace):
+            return self._in_type(part, form)
+        return self._sites.mark(part, replace(form, atoms=()))
 
     def _without_shortcuts(self, part: Part) -> Derivation:
         node, candidates, failure = part.node, list[Derivation](), NoNormalForm("")

@@ -23,8 +23,13 @@ _RAISED = str.maketrans("0123456789+abcdefghijklmnoprstuvwxyz", "⁰¹²³⁴⁵
 class Scale(NamedTuple):
     """One factor of an order of growth: a function of the product of the sizes of `dims`."""
 
-    kind: Literal["dimension", "exponential", "factorial", "logarithm", "stored", "divisor", "power"]
-    """A `power` raises the first size to the second. `stored` is the number of entries that a sparse input stores."""
+    kind: Literal[
+        "dimension", "exponential", "least exponential", "factorial", "logarithm", "stored", "divisor", "power"
+    ]
+    """A `power` raises the first size to the second. `stored` is the number of entries that a sparse input stores.
+
+    A `least exponential` has the least of the sizes as its exponent.
+    """
     dims: Shape
     base: int = 0
     """Of an exponential."""
@@ -125,6 +130,10 @@ def _is_within(order: Order, other: Order) -> bool:
     for scale in (each for each in spare if each.kind == "stored" and extra):
         rest = tuple((spare - Counter([scale])).elements())
         return any(_is_within(tuple(extra.elements()), rest + loops_over([dim])) for dim in set(scale.dims))
+    for scale in (each for each in extra if each.kind == "least exponential"):
+        rest = tuple((extra - Counter([scale])).elements())
+        bounds = (Scale("exponential", (dim,), scale.base) for dim in scale.dims)
+        return any(_is_within((*rest, each), tuple(spare.elements())) for each in bounds)
     outgrown = {dim for scale in spare if scale.kind != "logarithm" for dim in scale.dims}
     beyond_powers = {dim for scale in spare if scale.kind == "power" for dim in scale.dims}
     return all(
@@ -146,6 +155,8 @@ def _order_text(order: Order, signature: Signature) -> str:
         size = "·".join(names[dim] for dim in scale.dims)
         if scale.kind == "exponential":
             exponents.setdefault(scale.base, []).append(f"{times if times > 1 else ''}{size}")
+        elif scale.kind == "least exponential":
+            parts.append(f"{scale.base**times}^min({size.replace('·', ', ')})")
         elif scale.kind == "stored":
             parts.append(_power(f"nnz({inputs.get(scale.input)})", str(times)))
         elif scale.kind == "power":

@@ -9,6 +9,7 @@ An operation states its meaning once, in `Operation.define`. That of a window, f
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, Generic, Literal, Self, TypeAlias, TypeVar
 
 from identity_search.ir.inequalities import Affine, Sign
@@ -117,6 +118,14 @@ class Definition(ABC, Generic[V]):
     @abstractmethod
     def quantile(self, interpolation: Interpolation, conditions: Sequence[V], value: V, level: V) -> V:
         """Of the value, over those values of the `indices` at which the conditions hold."""
+
+    @abstractmethod
+    def state(self, values: Sequence[Fraction], level: int) -> V:
+        """This entry of an array that runs over all ways to fill it with the values."""
+
+    @abstractmethod
+    def over_states(self, state: Tree, values: Sequence[Fraction], level: int, term: V) -> V:
+        """The sum of the term over all those ways."""
 
     @abstractmethod
     def centre(self) -> V:

@@ -50,6 +50,7 @@ ELEMENTARY = {
     "cbrt": Elementary(safe=1, parity=-1),
     "arccos": Elementary(safe=0),
     "arccosh": Elementary(safe=2),
+    "logaddexp": Elementary(2, nanoseconds=20.0),
     "arctan2": Elementary(2, safe=1),
     "abs": _PLAIN._replace(parity=1),  # but the modulus of a complex number is not rational
     "sign": _PLAIN._replace(parity=-1),

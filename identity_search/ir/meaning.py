@@ -67,6 +67,7 @@ class _Definer:
         self._entries: dict[tuple[Tree, tuple[Node, ...], _Known], Node] = {}
         self._positions: dict[Affine, Node] = {}
         self.is_complex = cache(self._is_complex)
+        self.noises: dict[Tree, e.Noise] = {}
 
     def prepare(self, step: Tree) -> None:
         """Its operands have been prepared."""
@@ -187,6 +188,15 @@ class _Entry(Definition[Node]):
     def quantile(self, interpolation: Interpolation, conditions: Sequence[Node], value: Node, level: Node) -> Node:
         entries, kept = (e.Array(tuple(self._bound), _guard(conditions, body)) for body in (value, ONE))
         return Quantile(entries, kept, level, interpolation)
+
+    def state(self, values: Sequence[Fraction], level: int) -> Node:
+        return e.Entry(self._noise(self.step, values), self._definer.positions(self.place))
+
+    def over_states(self, state: Tree, values: Sequence[Fraction], level: int, term: Node) -> Node:
+        return e.sum_over(self._noise(state, values), term)
+
+    def _noise(self, state: Tree, values: Sequence[Fraction]) -> e.Noise:
+        return self._definer.noises.setdefault(state, e.Noise(state.shape, "values", tuple(values)))
 
     def centre(self) -> Node:
         definer = self._definer

@@ -44,6 +44,13 @@ def indices(signature: Signature, many: int) -> list[Math]:
     return [maths.name(text) for text in islice((text for text in names if text not in taken), many)]
 
 
+def state_name(signature: Signature, level: int, rank: int) -> Math:
+    """For the state of a sum over noise. No input or dimension has it."""
+    names = (letter + "′" * primes for primes in count() for letter in "στ")
+    free = (text for text in names if text not in declared_names(signature))
+    return maths.name(next(islice(free, level, None)), rank)
+
+
 def series_variable(signature: Signature) -> Math:
     """No input, dimension or index has its name."""
     names = ("t" + "′" * primes for primes in count())

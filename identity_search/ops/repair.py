@@ -191,7 +191,7 @@ class Tiled(OnFloats):
 
     def code(self, printer: StepPrinter) -> Code:
         routine = printer.subroutine(self.routine, printer.operands)
-        return printer.spell("in_tiles", routine, printer.extent(self.result[0]), _work(printer, self.width), "one")
+        return printer.spell("in_tiles", routine, printer.extent(self.result[0]), work_code(printer, self.width), "one")
 
 
 class SafeRoute(NamedTuple):
@@ -231,7 +231,7 @@ class Filter(Rearrangement):
         works = [self.fast_work, *((typed.fixed_work, typed.entry_work) if typed else ((), ()))]
         inputs = [name for name, each in language.declared.items() if not each.sparse]
         return call(
-            "safe_route", routine, *(_work(printer, each) for each in works), f"'{' '.join(self.traits)}'", *inputs
+            "safe_route", routine, *(work_code(printer, each) for each in works), f"'{' '.join(self.traits)}'", *inputs
         )
 
 
@@ -268,7 +268,7 @@ class Decided(Filter):
         return printer.spell("repair_jumps", value, *sides, printer.language.one, route)
 
 
-def _work(printer: StepPrinter, work: Work) -> str:
+def work_code(printer: StepPrinter, work: Work) -> str:
     def term(share: Fraction, shape: Shape) -> str:
         factors = [printer.language.extent(dim).text for dim in shape]
         factors = [each if each.isidentifier() or each.startswith("max") else f"({each})" for each in factors]

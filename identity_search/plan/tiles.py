@@ -140,7 +140,7 @@ class Tiling:
             if not moving.isdisjoint(step.children) or self._tile in step.shape:
                 moving.add(step)
         read = (child for step in postorder([tile]) if step in moving for child in step.children)
-        captured = [each for each in dict.fromkeys(read) if each not in moving and _is_worth_keeping(each)]
+        captured = [each for each in dict.fromkeys(read) if each not in moving and is_worth_keeping(each)]
         stand_ins = {each: parameter(f"kept{at + 1}", each) for at, each in enumerate(captured)}
         [body] = transform([tile], lambda step, children: stand_ins.get(step) or with_children(step, children))
         return Routine("tile", (body,), tuple(stand_ins.values()), (places,)), captured
@@ -150,7 +150,7 @@ def _positions(name: str, dim: int) -> Tree:
     return apply(Parameter((), "i", name, "integer"), shape=(dim,))
 
 
-def _is_worth_keeping(step: Tree) -> bool:
+def is_worth_keeping(step: Tree) -> bool:
     """Every routine has the inputs, and can make a constant or a range of positions by itself."""
     steps = postorder([step])
     is_given = any(each.input is not None or isinstance(each.operation, Parameter) for each in steps)

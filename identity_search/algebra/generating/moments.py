@@ -53,7 +53,8 @@ def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
     if noise.chance:
         law = [scalars.subtract(ONE, noise.chance), ZERO, noise.chance, ONE]
     else:
-        count = scalars.power(number(len(noise.values)), multiply(map(e.Size, noise.shape)))
+        if noise.law == "values":
+            count = scalars.power(number(len(noise.values)), multiply(map(e.Size, noise.shape)))
         law = [number(each) for value in noise.values for each in (Fraction(1, len(noise.values)), value)]
     return multiply((count, coefficient("moments", exponent, _slopes(form, noise), origin(form, noise), *law)))
 

@@ -1,5 +1,6 @@
 """The programs that code is written for: those of an answer, with a filter on each fast form."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from identity_search.budget import Budget
@@ -16,6 +17,7 @@ from identity_search.ir.signature import Sizes
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.repair import Routine
+from identity_search.plan.enumeration import Enumerations
 from identity_search.plan.factors import as_number, on_axes
 from identity_search.plan.filters import Filters
 from identity_search.plan.tiles import Tiling
@@ -24,12 +26,20 @@ from identity_search.read.lower import lower
 
 def filtered_programs(answer: Answer, has_gradients: bool) -> list[Tree]:
     answers = (answer, *answer.others)
-    programs = [each.program for each in answers]
+    as_routines = Enumerations(len(answer.signature.dims)).as_routines
+    programs = as_routines([each.program for each in answers])
     repairs = [repair for each in answers for repair in _repairs_of(each)]
+    if programs != [each.program for each in answers]:
+        repairs = [_with_trees(each, as_routines) for each in repairs]
     if not repairs:
         return programs
     tiling = Tiling(answer.signature, _typical(answer), has_gradients)
     return Filters(answer.signature, tiling, repairs).add_to(programs, tie_sensitive(programs))
+
+
+def _with_trees(repair: Repair, change: Callable[[Sequence[Tree]], list[Tree]]) -> Repair:
+    step, *atoms = change([repair.step, *repair.atoms])
+    return repair._replace(step=step, atoms=tuple(atoms), typed=repair.typed and change([repair.typed])[0])
 
 
 def route_for_small_sizes(answer: Answer) -> tuple[Routine, Domain] | None:

@@ -12,6 +12,7 @@ from identity_search.ir.monoids import PROD, SUM
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.enumeration import OverStates
 from identity_search.ops.powers import MatrixPower
 from identity_search.ops.reduction import monoid_of
 from identity_search.ops.scan import has_gates
@@ -46,7 +47,7 @@ def growth_of(roots: Sequence[Tree], dims: int) -> Growth | None:
         if (
             function in ("power", "factorial")
             or getattr(operation, "decay", None) == "power"
-            or isinstance(operation, MatrixPower | Recurrence | Series)
+            or isinstance(operation, MatrixPower | OverStates | Recurrence | Series)
             or monoid_of(step) == PROD
             or (has_gates(step) and getattr(operation, "monoid", SUM) == SUM)
         ):

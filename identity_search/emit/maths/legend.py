@@ -1,6 +1,7 @@
 """The sentence that explains the signs in a formula."""
 
 from collections.abc import Callable, Container
+from functools import partial
 
 from identity_search.emit.maths.fast.naming import Abbreviated
 from identity_search.ir.elementary import ELEMENTARY
@@ -8,7 +9,9 @@ from identity_search.notation import functions, maths
 from identity_search.notation.maths import ENTRYWISE, IDENTITY, ONES, Math
 
 _M, _U, _V = maths.name("M", 2), maths.name("u", 1), maths.name("v", 1)
+_A, _B, _T = maths.name("a"), maths.name("b"), maths.name("T", 3)
 _TWO = maths.number(2)
+_exp = partial(maths.call, "exp")
 
 _MEANINGS: dict[str, tuple[str, list[Math]]] = {
     "𝟏": ("{} is a vector of ones", [ONES]),
@@ -35,6 +38,15 @@ _MEANINGS: dict[str, tuple[str, list[Math]]] = {
         f"tensor{name}": (f"tensor{name} is {name} of the matrix whose rows are the first half of the axes", [])
         for name in ("inv", "solve", "det")
     },
+    "logaddexp": ("{} is {}", [maths.call("logaddexp", _A, _B), maths.call("log", maths.add([_exp(_A), _exp(_B)]))]),
+    "logtransfer": (
+        "{} is the logarithm of the trace of the product, over i in order, of the matrices with the entries {}",
+        [maths.call("logtransfer", _T), _exp(maths.subscript(_T, [maths.name("i"), _A, _B]))],
+    ),
+    "logdet": (
+        "{} is {} if {} is positive definite, and else {}",
+        [maths.call("logdet", _M), maths.call("log", maths.call("det", _M)), _M, maths.minus(functions.INFINITY)],
+    ),
     "function": ("functions and divisions of arrays act entry by entry", []),
     "member": ("a raised number in brackets counts the rounds of a recurrence", []),
     "+": ("{} is the pseudo-inverse", [functions.inverse(_M, "pinv")]),
@@ -54,7 +66,13 @@ def legend(formula: Abbreviated, spell: Callable[[Math], str], obvious: Containe
 
 
 def _sign(node: Math) -> str:
-    is_function = node.text in ELEMENTARY or node.text in ("max", "min", "Re", "Im", "||")
+    is_function = (node.text in ELEMENTARY and node.text not in _MEANINGS) or node.text in (
+        "max",
+        "min",
+        "Re",
+        "Im",
+        "||",
+    )
     match node.kind:
         case "ratio" if node.rank and node.parts[1].rank:
             return "function"

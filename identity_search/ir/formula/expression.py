@@ -27,12 +27,14 @@ from identity_search.ir.length import Length
 from identity_search.ir.monoids import SUM, FoldTie, Monoid
 from identity_search.ir.signature import K, Shape, Signature
 
-Law: TypeAlias = Literal["values", "bernoulli", "normal"]
+Law: TypeAlias = Literal["values", "uniform", "bernoulli", "normal"]
 ChoiceOrder: TypeAlias = Literal["any", "distinct", "increasing", "not falling"]
 Smoothness: TypeAlias = Literal["smooth", "bends", "jumps"]
 
 PIECEWISE = ("abs", "sign", "maximum", "minimum")
 """The functions that are linear between the places where they compare."""
+LOG_PARTITIONS = {"logtransfer": 3, "logdet": 2}
+"""Those of `ops.partition`, with the axes that each takes."""
 SERIES = ("subsets", "multisets", "moments", "cumulants")
 """The generating functions of `ir.formula.series`."""
 DETERMINANTS = ("det", "tensordet")
@@ -58,7 +60,8 @@ class Noise:
     """A variable, and its binder: an array with independent entries. `Entry` reads it.
 
     With the law `values`, a sum is the plain sum over every way to fill the array from `values`. With `bernoulli`
-    (1 with probability `chance`, else 0) and the standard `normal`, a sum is the expectation.
+    (1 with probability `chance`, else 0) and the standard `normal`, a sum is the expectation. So it is with
+    `uniform` over the values, which only a rule makes.
     """
 
     shape: Shape
@@ -403,7 +406,7 @@ class MatrixCall(Node):
 
     @property
     def pivots(self) -> bool:
-        return self.function not in ("recurrence", *SERIES)
+        return self.function not in ("recurrence", *SERIES, *LOG_PARTITIONS)
 
     @property
     def shape(self) -> Shape:
@@ -413,7 +416,7 @@ class MatrixCall(Node):
                 return (Length.of(steps) + (1 if state else Length.of(order))).dim, *state
             case "inv" | "pinv", [matrix]:
                 return matrix[::-1]
-        return () if self.function in DETERMINANTS else self.operands[-1].shape
+        return () if self.function in (*DETERMINANTS, *LOG_PARTITIONS) else self.operands[-1].shape
 
     @property
     def label(self) -> Hashable:

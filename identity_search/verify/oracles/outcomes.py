@@ -37,8 +37,10 @@ class Outcomes:
 
 
 def outcomes(noise: Noise, summand: Node, entries: int) -> Outcomes:
-    if noise.law == "values":
-        return Outcomes(_few(len(noise.values) ** min(entries, 64)), noise.values, (0,) * len(noise.values))
+    if noise.law in ("values", "uniform"):
+        count = _few(len(noise.values) ** min(entries, 64))
+        weights = (scalars.number(Fraction(1, count)),) if noise.law == "uniform" else ()
+        return Outcomes(count, noise.values, (0,) * len(noise.values), weights)
     degree = degree_span(summand, lambda source: source is noise)[1]
     if noise.chance is not None:
         return _bernoulli(noise.chance, entries, min(degree, entries))

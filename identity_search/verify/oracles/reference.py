@@ -18,6 +18,7 @@ import numpy as np
 from identity_search.budget import Budget
 from identity_search.ir.elementary import OPERATORS
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.enumeration import Either
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.formula.quantiles import Quantile
 from identity_search.ir.formula.rounded import Rounded
@@ -26,6 +27,7 @@ from identity_search.ir.length import extent, is_fixed
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import Outcomes, outcomes
+from identity_search.verify.oracles.quadrature import needs_quadrature, normal_mean
 from identity_search.verify.precise.entries import FUNCTIONS, is_stated
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import NAN, Objects, Precise, precise
@@ -121,6 +123,9 @@ class _Closures:
                 return lambda: series_coefficient(function, power(), *[array() for array in arrays])
             case e.MatrixCall():
                 return self._matrix_entry(node)
+            case Either():
+                test, first, second = map(self.of, node.children)
+                return lambda: first() if test() else second()
             case Quantile():
                 return self._quantile(node)
             case e.Reduction():
@@ -194,6 +199,8 @@ class _Closures:
         return lambda: quantile_of(rising(), level(), node.interpolation)
 
     def _reduction(self, node: e.Reduction) -> Thunk:
+        if isinstance(node.binder, e.Noise) and needs_quadrature(node.binder, node.body):
+            return self._quadrature(node.binder, self.of(node.body))
         iterations, body = self._iterations_of(node.binder, node.body), self.of(node.body)
         if e.is_fold(node):
             return self._fold(node, iterations, body)
@@ -205,6 +212,15 @@ class _Closures:
             return value
 
         return total
+
+    def _quadrature(self, noise: e.Noise, body: Thunk) -> Thunk:
+        shape, slot = extents(noise.shape, self._sizes), self._slot(noise)
+
+        def value_at(point: Objects) -> Any:
+            self._bound[slot] = _Draw(next(self._count_iterations(iter([point]))).reshape(shape))
+            return body()
+
+        return lambda: normal_mean(value_at, math.prod(shape))
 
     def _fold(self, node: e.Reduction, iterations: Callable[[], Iterator[Any]], body: Thunk) -> Thunk:
         fold, slot = _FOLDS[node.monoid.name], self._slot(node.bound[0])
@@ -237,8 +253,13 @@ class _Closures:
         found = outcomes(noise, body, math.prod(shape))
         values = precise(np.array(found.values, object))
         weights = [self.of(weight) for weight in found.weights]
+        functions = (each for each in postorder([body]) if isinstance(each, e.Call | e.Exponential))
+        is_polynomial = all(noise not in each.children[-1].free for each in functions if each.children)
+        chance = None if is_polynomial or not noise.chance else self.of(noise.chance)
 
         def iterations() -> Iterator[Any]:
+            if chance and not 0 < chance() < 1:
+                raise Undefined("the chance of its noise does not lie between 0 and 1")
             known = [weight() for weight in weights]
             for digits, kind in _fillings(found, math.prod(shape)):
                 self._bound[slot] = _Draw(values[list(digits)].reshape(shape))

@@ -14,6 +14,7 @@ from identity_search.ir.length import extent
 from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import outcomes
+from identity_search.verify.oracles.quadrature import needs_quadrature, point_count
 from identity_search.verify.oracles.reference import MAX_ITERATIONS, nodes_to_cache, reference_value
 
 _STEP_SECONDS = 1e-6
@@ -85,7 +86,12 @@ class ReferenceWork:
     def _iterations(self, node: e.Reduction, sizes: Sizes) -> float:
         binder = node.binder
         if isinstance(binder, e.Noise):
-            return outcomes(binder, node.body, math.prod(extents(binder.shape, sizes))).count
+            entries = math.prod(extents(binder.shape, sizes))
+            return (
+                point_count(entries)
+                if needs_quadrature(binder, node.body)
+                else outcomes(binder, node.body, entries).count
+            )
         if isinstance(binder, e.Shuffle):
             return math.gamma(extent(binder.dim, sizes) + 1)
         if isinstance(binder, e.Tuples):

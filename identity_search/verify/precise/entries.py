@@ -76,6 +76,7 @@ FUNCTIONS: dict[str, Callable[..., Precise]] = {
     "log10": partial(_logarithm, 10),
     "cbrt": _cube_root,
     "arctan2": _angle,
+    "logaddexp": lambda left, right: (left.through("exp") + right.through("exp")).through("log"),
     "abs": abs,
     "sign": _sign,
     "floor": _floor,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from identity_search.verify.precise.number import NAN, Objects, Precise, precise
+from identity_search.verify.precise.number import NAN, Objects, Precise, entrywise, precise
 
 
 class _Reduced(NamedTuple):
@@ -72,6 +72,19 @@ def _recurrence(coefficients: Objects, terms: Objects, start: Objects | None = N
     return precise(np.array(rows[given if start is None else 0 :], object).reshape(-1, *terms.shape[1:]))
 
 
+def _log_transfer(bonds: Objects) -> Objects:
+    product = precise(np.eye(bonds.shape[1] if len(bonds) else 1))
+    for bond in bonds:
+        product = product @ entrywise(lambda entry: entry.through("exp"), bond)
+    return precise(np.trace(product).through("log"))
+
+
+def _log_determinant(matrix: Objects) -> Objects:
+    """Of a matrix that is positive definite, as its leading minors show."""
+    minors = [_determinant(matrix[:size, :size]).item() for size in range(len(matrix) + 1)]
+    return precise(minors[-1].through("log") if all(each > 0 for each in minors) else NAN)
+
+
 def _of_tensors(name: str, *arrays: Objects) -> Objects:
     """The rows of the matrix run over the first half of its axes."""
     size = math.prod(arrays[0].shape[: arrays[0].ndim // 2])
@@ -85,5 +98,7 @@ OF_MATRICES: dict[str, Callable[..., Objects]] = {
     "solve": _solve,
     "det": _determinant,
     "recurrence": _recurrence,
+    "logtransfer": _log_transfer,
+    "logdet": _log_determinant,
     **{f"tensor{name}": partial(_of_tensors, name) for name in ("inv", "solve", "det")},
 }

@@ -7,7 +7,9 @@ from functools import partial
 
 from identity_search.algebra.atoms import Atoms
 from identity_search.algebra.folds import separate_folds
-from identity_search.algebra.generating.rules import sum_out
+from identity_search.algebra.generating.enumeration import as_choices, visit_states
+from identity_search.algebra.generating.linearity import is_beyond_ring
+from identity_search.algebra.generating.rules import enumerate_sums, sum_out
 from identity_search.algebra.normal_form import PROOF_EFFORT, NoNormalForm, NormalForm, formula_as_part, normal_form
 from identity_search.algebra.ring import Ring
 from identity_search.algebra.scope import IndexScope
@@ -114,6 +116,9 @@ def _prove_equal(first: Formula, second: Formula, claimed: Sizes | None, budget:
         one, other = (values_only(_rewritten(each, _folds_apart, budget)) for each in (first, second))
         pairs |= dict.fromkeys([(one, other)])
     pairs |= dict.fromkeys([(_rewritten(first, _summed_out, budget), _rewritten(second, _summed_out, budget))])
+    if any(map(is_beyond_ring, postorder([first.body, second.body]))):
+        visited = _rewritten(first, _enumerated, budget)
+        pairs = {(visited, _rewritten(second, each, budget)): None for each in (_as_visited, _enumerated)} | pairs
     attempts = (prove(*pair, budget, effort) for prove in (prove_by_folding, proved_equal) for pair in pairs)
     found = next((least for least in attempts if least is not None), None)
     if found is not None and (claimed is None or at_least(claimed, found)):
@@ -133,7 +138,16 @@ def _folds_apart(root: Node, scope: IndexScope) -> Node:
 
 
 def _summed_out(root: Node, scope: IndexScope) -> Node:
-    return sum_out(root, scope, [], is_deep=True)
+    return as_choices(sum_out(root, scope, [], is_deep=True))
+
+
+def _enumerated(root: Node, scope: IndexScope) -> Node:
+    return as_choices(enumerate_sums(sum_out(root, scope, [], is_deep=True), scope, []))
+
+
+def _as_visited(root: Node, scope: IndexScope) -> Node:
+    """For the meaning of a program, whose sums over noise are those that no rule took out."""
+    return visit_states(root, scope, [], lambda _: True, lambda body: body)
 
 
 def _rewritten(formula: Formula, change: Callable[[Node, IndexScope], Node], budget: Budget) -> Formula:

@@ -18,9 +18,10 @@ from identity_search.ir.tree import ONE, Tree
 from identity_search.ir.weight import Multiple, Weight, sign
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
-from identity_search.notation.weights import axis_lengths, positive_first, times_weight, weighted_sum
+from identity_search.notation.weights import axis_lengths, positive_first, state_name, times_weight, weighted_sum
 from identity_search.ops.arithmetic import Combine, Raised
 from identity_search.ops.entrywise import function_of
+from identity_search.ops.enumeration import State
 
 MOST_IN_PLACE = 14
 MOST_REPEATED = 3
@@ -97,6 +98,8 @@ class _Transcriber:
             value = maths.name(declared.name, declared.passed_rank)
             lengths = axis_lengths(step.shape, (), self.signature)
             self.values[step] = maths.reshape(value, lengths) if declared.layout else value
+        elif isinstance(step.operation, State):
+            self.values[step] = state_name(self.signature, step.operation.level, len(step.shape))
         elif step is ONE or step.entries != "number":
             return
         elif step.operation and step.operation.is_polynomial and not step.operation.letters:

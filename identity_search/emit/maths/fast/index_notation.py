@@ -6,11 +6,12 @@ comparisons and guards become conditions below the Σ. The range of an index is 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from identity_search.emit.maths.fast.series import series_coefficient
 from identity_search.ir.definition import Definition, Interpolation, Place
-from identity_search.ir.formula.expression import SERIES
+from identity_search.ir.formula.expression import LOG_PARTITIONS, SERIES
 from identity_search.ir.formula.powers import Exponent
 from identity_search.ir.inequalities import Affine, Sign, along, implies
 from identity_search.ir.length import MAX_DIMS, Length
@@ -20,7 +21,7 @@ from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation import functions, maths
 from identity_search.notation.maths import Math
-from identity_search.notation.weights import indices, position, series_variable, weighted_sum
+from identity_search.notation.weights import indices, position, series_variable, state_name, weighted_sum
 from identity_search.ops.arithmetic import Combine
 from identity_search.ops.powers import power_math
 
@@ -179,6 +180,18 @@ class _Entry(Definition[Math]):
         method = [] if interpolation == "linear" else [Math("words", text=interpolation)]
         return maths.call("quantile", in_order, level, *method)
 
+    def state(self, values: Sequence[Fraction], level: int) -> Math:
+        for form, dim in zip(self.place, self.step.shape, strict=True):
+            self.lies_along(form, dim)
+        name = state_name(self._notation.signature, level, len(self.place))
+        return maths.subscript(name, list(map(self.position, self.place)))
+
+    def over_states(self, state: Tree, values: Sequence[Fraction], level: int, term: Math) -> Math:
+        listed = (self.weighted_sum([(Weight.of(each), maths.number(1))] if each else []) for each in values)
+        lengths = (self.position(Affine(offset=Length.of(dim))) for dim in state.shape)
+        arrays = Math("power", (maths.fence("{}", maths.infix(",", *listed)), maths.infix("×", *lengths)))
+        return maths.sum_over(term, [maths.infix("∈", state_name(self._notation.signature, level, 0), arrays)])
+
     def centre(self) -> Math:
         return self._big("mean", [], self.operands())
 
@@ -191,8 +204,8 @@ class _Entry(Definition[Math]):
         if name in SERIES:
             return self._series(name, self.position(indices[0]))
         matrix, *sides = map(self._in_batch, self.step.children, batches)
-        if name == "det":
-            return maths.call("det", matrix)
+        if name == "det" or name in LOG_PARTITIONS:
+            return maths.call(name, matrix)
         if name == "recurrence" or name.startswith("tensor"):
             return maths.subscript(
                 maths.call(name, matrix, *sides, rank=len(indices)), list(map(self.position, indices))
