@@ -49,11 +49,11 @@ def branch_step(test: Factor, sides: Sequence[Factor]) -> Factor:
 def _with_rival(side: Tree, other: Tree) -> Tree:
     """If each side runs over one vector, and both have as many values, the cost is that of the shorter."""
     own, rivals = ([step for step in postorder([each]) if _lacks_rival(step)] for each in (side, other))
-    states = {step.children[0] for step in own}, {step.children[0] for step in rivals}
-    kinds = {(len(each.shape), len(state_of(each).numerators)) for each in states[0] | states[1]}
-    if any(len(each) != 1 for each in states) or len(kinds) != 1 or kinds.pop()[0] != 1:
+    shapes, other_shapes = ({step.children[0].shape for step in each} for each in (own, rivals))
+    counts = {len(state_of(step.children[0]).numerators) for step in (*own, *rivals)}
+    if len(counts) != 1 or any([len(shape) for shape in each] != [1] for each in (shapes, other_shapes)):
         return side
-    rival = Length.of(states[1].pop().shape[0])
+    rival = Length.of(other_shapes.pop()[0])
 
     def change(step: Tree, children: list[Tree]) -> Tree:
         if step in own and isinstance(step.operation, OverStates):

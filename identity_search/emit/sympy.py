@@ -7,7 +7,7 @@ dimension. What SymPy lacks is in `runtime.symbolic`, and a shallow sum without 
 
 import hashlib
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +39,7 @@ _FUNCTIONS = {
     "imaginary_unit": "sp.I",
     "expm1": "(sp.exp({}) - 1)",
     "log1p": "sp.log(1 + {})",
+    "logaddexp": "sp.log(sp.exp({}) + sp.exp({}))",
     "log2": "sp.log({}, 2)",
     "log10": "sp.log({}, 10)",
     "cbrt": "(sp.sign({0}) * sp.cbrt(sp.Abs({0})))",
@@ -113,6 +114,8 @@ class _Module:
         """Those of `runtime.symbolic` that are applied."""
         self.depths: dict[Node, int] = {}
         """How many sums are nested in each node."""
+        self.states: dict[e.Noise, Index] = defaultdict(lambda: Index(0))
+        """The number of the state that each sum over noise is at."""
 
     def lines(self, formulas: Sequence[Formula]) -> list[str]:
         values = [self._result(formula) for formula in formulas]
@@ -189,6 +192,15 @@ class _Module:
             places.append(place)
         return self.variables[declared.name] + (f"[{', '.join(places)}]" if places else "")
 
+    def _state_entry(self, noise: e.Noise, indices: Sequence[str]) -> str:
+        """The states are numbered, and each entry is a digit of that number."""
+        place, base = indices[0], len(noise.values)
+        for index, count in zip(indices[1:], self._counts(noise.shape[1:]), strict=True):
+            place = f"({place} * {count} + {index})"
+        digit = f"sp.Mod(Quotient({self._index(self.states[noise])}, sp.Pow({base}, {place})), {base})"
+        values = (f"sp.Rational({each.numerator}, {each.denominator})" for each in noise.values)
+        return f"({' + '.join(f'If(sp.Eq({digit}, {at}), {each})' for at, each in enumerate(values))})"
+
     def _node_code(self, node: Node) -> str:
         parts = [self.code.get(child, "") for child in node.children]
         match node:
@@ -201,6 +213,11 @@ class _Module:
                 return self._input_entry(self.signature.inputs[place], indices)
             case e.Entry(array=e.Array() as array, indices=indices):
                 return f"{self.code[array]}({self._comma_list(indices)})"
+            case e.Entry(array=e.Noise() as noise):
+                return self._state_entry(noise, parts)
+            case e.Reduction(binder=e.Noise() as noise):
+                count = f"sp.Pow({len(noise.values)}, {' * '.join(self._counts(noise.shape))})"
+                return f"Sum({parts[0]}, {self._limits([self.states[noise]], [count])})"
             case e.Add() if len(parts) > _MOST_CHAINED:
                 return "sp.Add(\n" + "".join(f"    {part},\n" for part in parts) + ")"
             case e.Add():

@@ -16,11 +16,10 @@ from identity_search.ops.enumeration import (
     Branch,
     BranchOfRoutines,
     OverStates,
-    State,
     TilesOfStates,
-    state_of,
     free_states,
     moving_steps,
+    state_of,
 )
 from identity_search.ops.indexing import Gather, Slice
 from identity_search.ops.library import resolve_calls

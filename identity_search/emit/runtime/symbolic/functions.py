@@ -62,6 +62,19 @@ def pinv(a: Any) -> Any:
     return sp.Matrix((right.H * mpmath.diag(inverses) * left.H).tolist()).tolist()
 
 
+def logdet(a: Any) -> Any:
+    """−∞ unless the matrix is positive definite."""
+    minors = [as_square(a)[:size, :size].det() for size in range(len(a) + 1)]
+    if not all(each.is_number for each in minors):
+        return None
+    return sp.log(minors[-1]) if all(each > 0 for each in minors) else -sp.oo
+
+
+def logtransfer(bonds: Any) -> Any:
+    matrices = [sp.Matrix(each).applyfunc(sp.exp) for each in bonds]
+    return sp.log(sp.prod(matrices).trace()) if matrices else sp.S.Zero
+
+
 def recurrence(a: Any, b: Any, start: Any = None) -> Any:
     """y[t] = b[t] + Σ_k a[k]·y[t − 1 − k], or h[t] = b[t] + a @ h[t − 1]. The coefficients may have t in front."""
     has_state = len(shape_of(b if b else a)) > 1
