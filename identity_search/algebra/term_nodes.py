@@ -67,7 +67,9 @@ def as_array(part: Part) -> e.Array:
 
 def form_at(form: Affine, places: Sequence[Node]) -> Node:
     """Its variables count the places."""
-    terms = (scalars.multiply((scalars.number(form.terms[at]), each)) for at, each in enumerate(places) if at in form.terms)
+    terms = (
+        scalars.multiply((scalars.number(form.terms[at]), each)) for at, each in enumerate(places) if at in form.terms
+    )
     return scalars.add([*terms, node_of(form.offset)])
 
 

@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from identity_search.notation.plain import plain
 from identity_search.derive.explain.chains import FIT, SUMMATION
 from identity_search.emit import facts
 from identity_search.emit.maths.fast.naming import FastSide
@@ -22,6 +21,7 @@ from identity_search.ir.explanation import MORE_TERMS, Explanation, Reason, Step
 from identity_search.ir.graph import postorder
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
+from identity_search.notation.plain import plain
 from identity_search.notation.weights import indices
 from identity_search.plan import peepholes, solvers
 from identity_search.read.printing import unparse
