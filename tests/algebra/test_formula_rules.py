@@ -15,6 +15,7 @@ from matrix_cases import OF_MATRICES
 from oracle import NoValue, float_inputs, float_value, is_close
 from readings import count_matching_calls, function_from, is_covered
 from scipy import special
+from spin_cases import OF_SPINS
 
 from identity_search import algebra, derive, read
 from identity_search.algebra import folds, piecewise, separation, tabulation, thresholds, waves
@@ -277,6 +278,7 @@ def test_every_rule_is_in_a_list_and_has_a_case():
             share_eigenvectors,  # of programs: its cases are in tests/plan/test_solvers.py
             *OF_MATRICES,
             *OF_EVERY_K,
+            *OF_SPINS,
             *OF_TYPED,
             *OF_POWERS,
             *OF_EXPANSIONS,

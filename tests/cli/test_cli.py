@@ -78,7 +78,7 @@ def test_list_names_every_target_and_says_what_k_counts(run):
         ([*RBM1, "--seed", "-1"], "seed"),
         ([*RBM1, "--method", "derive", "--scorer", "naive"], "belong to the search"),
         ([*RBM1, "--out", "no/such/folder.json"], "cannot write"),
-        (["find", "mean(exp(v @ x) for v in binary(n))", "-i", "x[n]", "--method", "derive"], "cannot be derived"),
+        (["find", "mean(tanh(z @ x) for z in normal(n))", "-i", "x[n]", "--method", "derive"], "cannot be derived"),
         (["export", "missing.json"], "cannot read"),
     ],
 )

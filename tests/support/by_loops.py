@@ -19,12 +19,14 @@ from identity_search.ops.comparison import ComparedSum, Comparison, Ranking, Sor
 from identity_search.ops.convolution import Convolution
 from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import Entrywise
+from identity_search.ops.enumeration import Branch, OverStates, State
 from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.fourier import Fourier
 from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.partition import LogPartition
 from identity_search.ops.powers import MatrixPower
 from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
@@ -53,6 +55,7 @@ FUNCTIONS = {
     "isinf": lambda a: int(math.isinf(a)),
     "masked": lambda mask, a: a if mask else 0,
     "nonempty": lambda _, a: a,
+    "logaddexp": lambda a, b: math.log(math.exp(a) + math.exp(b)),
     "maximum": max,
     "minimum": min,
     "divide": lambda a, b: Fraction(1) * a / b if b else math.nan,
@@ -77,15 +80,33 @@ FUNCTIONS = {
 }
 
 
-def program_value(program, inputs, sizes):
+def program_value(program, inputs, sizes, states={}):  # noqa: B006
     """An object array. A centre is the mean, and that of a window is any number."""
-    known = {}
+    known = dict(states)
     for tree in postorder([program]):
         if tree.operation is None:
             known[tree] = np.array(1 if tree.input is None else inputs[tree.input], object)
-        else:
+        elif isinstance(tree.operation, OverStates):
+            if _reads_only(tree, states):
+                known[tree] = _over_states(tree, inputs, sizes, states)
+        elif not isinstance(tree.operation, State) and all(child in known for child in tree.children):
             known[tree] = _step_value(tree, [known[child] for child in tree.children], sizes)
     return known[program]
+
+
+def _reads_only(tree, states):
+    """Whether each state below it is given, or is summed below it."""
+    steps = postorder([tree])
+    summed = {step.children[0] for step in steps if isinstance(step.operation, OverStates)}
+    return all(step in states or step in summed for step in steps if isinstance(step.operation, State))
+
+
+def _over_states(tree, inputs, sizes, states):
+    state, body = tree.children
+    shape, values = extents(state.shape, sizes), state.operation.values
+    arrays = (np.array(pick, object).reshape(shape) for pick in itertools.product(values, repeat=math.prod(shape)))
+    terms = np.array([program_value(body, inputs, sizes, {**states, state: each}) for each in arrays], object)
+    return np.array(np.log(np.exp(terms.astype(float)).sum(0)) if tree.operation.is_log else terms.sum(0), object)
 
 
 def _quantile(entries, level, method):
@@ -260,6 +281,16 @@ def _entry(operation, arrays, at, length, sizes):
                 * math.prod(read(place, **moved) for place in range(first, len(arrays)))
                 for moved in everywhere()
             )
+        case Branch():
+            return read(1) if read(0) else read(2)
+        case LogPartition(function="logdet"):
+            return math.log(matrix(0, *operation.summed).det())
+        case LogPartition():
+            site, this, following = operation.summed
+            rings = itertools.product(range(length[this]), repeat=length[site])
+            bonds = (enumerate(itertools.pairwise(ring + ring[:1])) for ring in rings)
+            sums = (sum(read(0, **{site: i, this: a, following: b}) for i, (a, b) in each) for each in bonds)
+            return math.log(sum(map(math.exp, sums)))
         case Series(function=name):
             degrees = [at[letter] for letter in operation.result if letter not in "".join(subscripts)]
             degree = degrees[0] if degrees else operation.highest.at(sizes)

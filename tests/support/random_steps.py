@@ -12,7 +12,7 @@ from programs import answer_of
 from identity_search.ir.answer import Answer
 from identity_search.ir.definition import Interpolation
 from identity_search.ir.elementary import ELEMENTARY, FILLINGS
-from identity_search.ir.formula.expression import SERIES
+from identity_search.ir.formula.expression import LOG_PARTITIONS, SERIES
 from identity_search.ir.formula.quantiles import TieRule
 from identity_search.ir.length import Length
 from identity_search.ir.library import TypedCall
@@ -27,6 +27,7 @@ from identity_search.ops.contraction import Rule
 from identity_search.ops.convolution import Convolution, Lag
 from identity_search.ops.diagonals import DiagonalWindow
 from identity_search.ops.entrywise import COMPARISONS, ON_INTEGERS, Clamp, Entrywise
+from identity_search.ops.enumeration import Branch, OverStates, State
 from identity_search.ops.folds import ComparedFold, SpanFold
 from identity_search.ops.fourier import Fourier
 from identity_search.ops.gating import Gating
@@ -34,6 +35,7 @@ from identity_search.ops.indexing import Gather, Positions, Slice
 from identity_search.ops.library import LibraryCall
 from identity_search.ops.linear_algebra import FinePseudoInverse, LinearAlgebra
 from identity_search.ops.moments import GroupCentre, WindowCentre, WindowMoment
+from identity_search.ops.partition import LogPartition
 from identity_search.ops.powers import FORMS, MatrixPower
 from identity_search.ops.quantiles import AxisQuantile, BandQuantile, RangeQuantile
 from identity_search.ops.reduction import Centre, Reduce
@@ -531,6 +533,37 @@ class Drawing:
         result = self.kept(operands, degrees, "jb")
         return self.step(Series, operands, result, function=function, highest=highest)
 
+    def over_states(self, level=1, outer=None):
+        """With its subscripts. A body takes a tile of states at once, unless it holds another such sum."""
+        rng, own = self.rng, self.rng.choice(["c", "c", "ab"] if level else ["e"])
+        values = rng.choice([(0, 1), (-1, 1), (0, 1, 3)][: 2 + (own == "c")])
+        state = self.step(State, [], own, numerators=values, denominator=rng.choice([1, 2]), level=level)
+        batch, kind = self.some("k"), rng.choice(["plain", "gather", "nest"] if level else ["plain"])
+        read = state
+        if kind == "gather":
+            read = self.step(Gather, [("st"[: len(own)], state), *map(self.integers, own)], own)
+        weights = self.operand(batch + own)
+        body = batch, apply(Rule.parse(f"{weights[0]},{own}->{batch}"), weights[1], read)
+        body = self.each("logaddexp", body, outer) if outer else body
+        if kind == "nest":
+            body = self.over_states(0, body)
+        return body[0], self.step(OverStates, [(own, state), body], body[0], is_log=rng.random() < 0.5)
+
+    def branch(self):
+        word, first = self.over_states()
+        test = self.each("less", *(("", self.step(Positions, [], "", start=each, step=0)) for each in (N, M)))
+        return self.step(Branch, [test, (word, first), (word, self.array(word))], word)
+
+    def log_partition(self):
+        batch, function = self.some("ka"), self.rng.choice(list(LOG_PARTITIONS))
+        self.dims["j"] = self.rng.choice([N, N, N - 2]).dim
+        if function == "logtransfer":
+            return self.step(LogPartition, [(batch + "jcd", self.array(batch + "jcd"))], batch, function=function)
+        root = self.array(batch + "cf", lambda: Fraction(self.rng.randint(-99, 99), 400))
+        self.values[-1] += np.eye(self.sizes[3], dtype=int)
+        square = apply(Rule.parse(f"{batch}cf,{batch}df->{batch}cd"), root, root)
+        return self.step(LogPartition, [(batch + "cd", square)], batch, function=function)
+
     def fourier(self):
         """Periods below and above the lengths, and one so long that the matrix is made."""
         self.dims.update(i=self.length(), j=self.length())
@@ -617,6 +650,8 @@ KINDS = {
     "band": Drawing.band,
     "fourier": Drawing.fourier,
     "series": Drawing.series,
+    "states": Drawing.branch,
+    "log partition": Drawing.log_partition,
     "tensors": Drawing.tensors,
     "recurrence": Drawing.recurrence,
     "matrix power": Drawing.matrix_power,

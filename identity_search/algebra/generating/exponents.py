@@ -32,11 +32,13 @@ def noise_of(node: Node) -> e.Noise | None:
 
 
 def is_exponential_sum(node: Node) -> TypeGuard[e.Reduction]:
-    """Whether it sums over noise that stands in an exponent or an angle."""
+    """Whether it sums over noise that stands in an exponent, an angle or a product."""
     if not (noise := noise_of(node)):
         return False
-    functions = (each for each in postorder([node]) if isinstance(each, e.Call | e.Exponential))
-    return any(each.label in ("exp", "Exponential", *WAVES) and noise in each.children[-1].free for each in functions)
+    parts = [each for each in postorder([node]) if noise in each.free]
+    exponents = (each.children[-1] for each in parts if each.label in ("exp", "Exponential", *WAVES))
+    has_product = any(e.is_fold(each) and each.monoid == PROD for each in parts)
+    return has_product or any(noise in each.free for each in exponents)
 
 
 def renamed(node: e.Reduction, scope: IndexScope) -> e.Reduction:
@@ -80,8 +82,10 @@ def exponent_of(node: Node, scope: IndexScope) -> Node | None:
         case e.Mul() | e.Inverse() | e.Power():
             terms, rest = split_exponent(node, scope)
             return None if rest else sum_of(terms)
-        case e.Reduction(monoid, binder, body, condition) if monoid == PROD and (each := exponent_of(body, scope)):
-            return e.sum_over(binder, where(condition or ONE, each))
+        case e.Reduction(monoid, binder, body, condition) if monoid == PROD:
+            is_guarded = condition and isinstance(body, e.Where) and are_same(body.condition, condition)
+            each = exponent_of(body.children[1] if is_guarded else body, scope)
+            return each and e.sum_over(binder, where(condition or ONE, each))
     return None if node.is_complex else _exponent_of_sum(node, scope)
 
 

@@ -81,7 +81,9 @@ function y = run_logdet(matrix)
         page = matrix(:, :, at);
         if all(isfinite(page(:)))
             values = eig((page + page.') / 2);
-            y(at) = sum(log(abs(values) .* (values > eps(class(values)) * max(values))));
+            if ~any(values ~= 0 & abs(values) < eps(class(values)) * max(values))  % else a sign is not known
+                y(at) = sum(log(max(values, 0)));
+            end
         end
     end
 end

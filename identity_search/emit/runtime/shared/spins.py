@@ -61,9 +61,10 @@ def run_logdet(matrix: Array) -> Array:
         return logdet_by_elimination(matrix)
     is_finite = xp.isfinite(matrix)
     values = xp.linalg.eigvalsh(move_axis(xp.where(is_finite, matrix, 0), (0, 1), (-2, -1)))
-    # An eigenvalue within the rounding error of the largest may be 0 or less.
-    is_positive = values > xp.finfo(values.dtype).eps * values[..., -1:]
-    logarithms = xp.where(is_positive, xp.log(xp.where(is_positive, values, 1)), -math.inf)
+    logarithms = xp.where(values > 0, xp.log(xp.where(values > 0, values, 1)), -math.inf)
+    # The sign of an eigenvalue within the rounding error of the largest is not known.
+    is_in_doubt = (values != 0) & (abs(values) < xp.finfo(values.dtype).eps * values[..., -1:])
+    logarithms = xp.where(is_in_doubt, math.nan, logarithms)
     return logarithms.sum(-1) + xp.where(is_finite, 0 * matrix, math.nan).sum((0, 1))
 
 
