@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from identity_search.algebra.generating.linearity import is_beyond_ring
-from identity_search.algebra.generating.waiting import power_entry, power_times
+from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
@@ -81,9 +81,10 @@ def moments_of_quadratic_form(node: Node, scope: IndexScope) -> Node | None:
         hessian = e.Array((row, column), slope(slope(form, noise, [row]), noise, [column]))
         terms.append(multiply((HALF, _sum_over([i], power_entry(hessian, j, i, i)))))
         if _is_present(b.body):
-            lower = scalars.call("maximum", add((j, number(-2))), ZERO)
-            product = multiply((substitute(b.body, {b.axes[0]: i}), power_times(hessian, lower, b, i)))
-            terms.append(scalars.where(scalars.less(ONE, j), multiply((HALF, j, _sum_over([i], product)))))
+            power = Index(j.dim)
+            product = multiply((substitute(b.body, {b.axes[0]: i}), power_times(hessian, power, b, i)))
+            earlier = e.Entry(e.Array((power,), _sum_over([i], product)), (add((j, number(-2))),))
+            terms.append(scalars.where(scalars.less(ONE, j), multiply((HALF, j, earlier))))
     return coefficient("cumulants", exponent, e.Array((j,), add(terms)))
 
 
