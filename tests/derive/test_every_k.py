@@ -40,7 +40,7 @@ def test_a_rule_gives_what_the_loops_give(rule, text):
     for sizes in [(1, 1), (2, 3), (3, 1), (3, 2), (3, 3)] + [(4, 4)] * (not is_noisy):
         values = float_inputs(answer.signature, sizes, draws, ties=False)
         if all(map(int.__ge__, sizes, answer.minimum)) and all(each.at(sizes) >= 0 for each in answer.conditions):
-            wanted = brute_force(text, values).astype(float) if is_noisy else float_value(text, values)
+            wanted = brute_force(text, values, 2 * sizes[1]).astype(float) if is_noisy else float_value(text, values)
             assert is_close(fast(*arguments_of(answer.signature, values)), wanted), values
             compared += 1
     assert compared > 2

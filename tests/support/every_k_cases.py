@@ -28,6 +28,8 @@ OF_EVERY_K = {
     ],
     moments.moments_of_quadratic_form: [
         "mean((z @ x + g)**k for z in normal(n))",
+        "mean(sum(x * (z + y)**2)**k for z in normal(n))",
+        "mean(((z @ x) * (z @ y))**k for z in normal(n))",
         "mean((z @ A @ z + z @ x + g)**k for z in normal(n))",
     ],
     moments.moments_of_shift: ["sum((v @ x + h @ y)**k for v in binary(n) for h in signs(n))"],
@@ -40,6 +42,10 @@ OF_EVERY_K = {
     choices.product_of_neighbours: [
         over(f"x[p[0]] * {links('A[p[t], p[t + 1]]')} * y[p[-1]]", "product(range(n), repeat=k + 1)"),
         over(links("A[p[t], p[(t + 1) % k]] * x[p[t]]"), "product(range(n), repeat=k)"),
+        over(
+            f"{links('A[p[t - 1], p[t]]')} * {links('x[p[t]] + A[p[t], p[(t + 1) % k]]')}",
+            "product(range(n), repeat=k)",
+        ),
         over(f"prod(p) * {links('p[t + 1] - p[t]', 'k - 1')}", "combinations(x, k)"),
         over("prod(A[p[t], p[t - 1]] for t in range(1, k))", "combinations_with_replacement(range(n), k)"),
     ],

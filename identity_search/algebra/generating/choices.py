@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 from identity_search.algebra.generating.linearity import is_beyond_ring
 from identity_search.algebra.generating.sequences import Factors, factors_along, inline_items, items_in, span_of
-from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.ir.formula.scalars import ONE, ZERO, add, multiply, number
 from identity_search.ir.formula.series import coefficient
 from identity_search.ir.formula.substitution import are_alike, substitute

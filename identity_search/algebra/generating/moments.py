@@ -6,17 +6,18 @@ The mean of that exponential is a product if s is linear, and a determinant if s
 from collections.abc import Sequence
 from fractions import Fraction
 
+from identity_search.algebra.generating.exponentials import LinearForm
 from identity_search.algebra.generating.linearity import is_beyond_ring
-from identity_search.ir.formula.powers import power_entry, power_times
+from identity_search.algebra.generating.sites import Term, terms_of
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.formula.linear import linear_form
 from identity_search.ir.formula.noise import degree_in, origin, slope
+from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, multiply, number
 from identity_search.ir.formula.series import binomial_sum, coefficient
-from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.rewrite import rewrite
 
 
@@ -35,11 +36,6 @@ def _power_of_form(node: Node, scope: IndexScope, most: int) -> tuple[e.Noise, N
     return noise, base, exponent
 
 
-def _slopes(form: Node, noise: e.Noise) -> e.Array:
-    place = tuple(map(Index, noise.shape))
-    return e.Array(place, origin(slope(form, noise, place), noise))
-
-
 @rewrite(
     "moments of a sum of independent terms",
     "E (c + Σ_i x[i]·v[i])ᵏ = k!·[tᵏ] exp(t·c)·Π_i E exp(t·x[i]·v[i])",
@@ -48,7 +44,9 @@ def _slopes(form: Node, noise: e.Noise) -> e.Array:
 def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
     if not (found := _power_of_form(node, scope, 1)) or found[0].law == "normal":
         return None
-    noise, form, exponent = found
+    noise, base, exponent = found
+    if not (form := LinearForm.of(base, noise, scope)):
+        return None
     count: Node = ONE
     if noise.chance:
         law = [scalars.subtract(ONE, noise.chance), ZERO, noise.chance, ONE]
@@ -56,7 +54,7 @@ def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
         if noise.law == "values":
             count = scalars.power(number(len(noise.values)), multiply(map(e.Size, noise.shape)))
         law = [number(each) for value in noise.values for each in (Fraction(1, len(noise.values)), value)]
-    return multiply((count, coefficient("moments", exponent, _slopes(form, noise), origin(form, noise), *law)))
+    return multiply((count, coefficient("moments", exponent, e.Array(form.place, form.slope), form.constant, *law)))
 
 
 @rewrite(
@@ -69,23 +67,36 @@ def moments_of_quadratic_form(node: Node, scope: IndexScope) -> Node | None:
     if not (found := _power_of_form(node, scope, 2)) or found[0].law != "normal":
         return None
     noise, form, exponent = found
-    is_linear, highest = degree_in(form, noise) == 1, linear_form(exponent)
-    if highest is None or not (is_linear or len(noise.shape) == 1):
+    highest, parts = linear_form(exponent), terms_of(form, noise, scope)
+    is_diagonal = parts is not None and all(_reads_one_entry(each, noise) for each in parts)
+    if highest is None or not (is_diagonal or len(noise.shape) == 1):
         return None
-    j, b = Index((scope.extreme(highest, 1) + 1).dim), _slopes(form, noise)
+    j, power = (Index((scope.extreme(highest, 1) + 1).dim) for _ in range(2))
+    place = tuple(map(Index, noise.shape))
+    gradient = slope(form, noise, place)
+    b = e.Array(place, origin(gradient, noise))
     terms = [scalars.where(scalars.equal(j, ONE), c)] if _is_present(c := origin(form, noise)) else []
-    if is_linear:
-        terms.append(scalars.where(scalars.equal(j, number(2)), _sum_over(b.axes, scalars.square(b.body))))
+    if degree_in(form, noise) == 1:
+        terms.append(scalars.where(scalars.equal(j, number(2)), _sum_over(place, scalars.square(b.body))))
+        return coefficient("cumulants", exponent, e.Array((j,), add(terms)))
+    on_diagonal: Node
+    if is_diagonal:
+        curvature = slope(gradient, noise, place)
+        on_diagonal, applied = e.Exponential(curvature, j), multiply((e.Exponential(curvature, power), b.body))
     else:
-        row, column, i = (Index(noise.shape[0]) for _ in range(3))
+        [i], row, column = place, Index(noise.shape[0]), Index(noise.shape[0])
         hessian = e.Array((row, column), slope(slope(form, noise, [row]), noise, [column]))
-        terms.append(multiply((HALF, _sum_over([i], power_entry(hessian, j, i, i)))))
-        if _is_present(b.body):
-            power = Index(j.dim)
-            product = multiply((substitute(b.body, {b.axes[0]: i}), power_times(hessian, power, b, i)))
-            earlier = e.Entry(e.Array((power,), _sum_over([i], product)), (add((j, number(-2))),))
-            terms.append(scalars.where(scalars.less(ONE, j), multiply((HALF, j, earlier))))
+        on_diagonal, applied = power_entry(hessian, j, i, i), power_times(hessian, power, b, i)
+    terms.append(multiply((HALF, _sum_over(place, on_diagonal))))
+    if _is_present(b.body):
+        earlier = e.Entry(e.Array((power,), _sum_over(place, multiply((b.body, applied)))), (add((j, number(-2))),))
+        terms.append(scalars.where(scalars.less(ONE, j), multiply((HALF, j, earlier))))
     return coefficient("cumulants", exponent, e.Array((j,), add(terms)))
+
+
+def _reads_one_entry(term: Term, noise: e.Noise) -> bool:
+    reads = term.reads(noise)
+    return len({each.indices for each in reads}) < 2 and all(each.free <= term.product.free for each in reads)
 
 
 @rewrite(

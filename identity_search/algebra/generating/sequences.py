@@ -13,7 +13,7 @@ from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Node
 from identity_search.ir.formula.linear import linear_form, node_of
 from identity_search.ir.formula.scalars import MINUS_ONE, ONE, multiply
-from identity_search.ir.formula.substitution import substitute
+from identity_search.ir.formula.substitution import are_alike, substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
 from identity_search.ir.length import Length
@@ -135,7 +135,7 @@ def _add_loop(loop: Node, choice: e.Choice, factors: Factors) -> bool:
     places, is_whole = set(steps.values()), count == choice.count
     if is_whole and places == {0}:
         kind = "item"
-    elif is_whole and places <= {0, "next"} and not signs:
+    elif is_whole and places in ({0, "next"}, {"before", 0}) and not signs:
         kind = "ring"
     elif count == choice.count - 1 and places <= {0, 1} and not signs:
         kind = "link"
@@ -143,7 +143,9 @@ def _add_loop(loop: Node, choice: e.Choice, factors: Factors) -> bool:
         return False
 
     def factor(at: Sequence[Node]) -> Node:
-        chosen = {item: at[0] if step == 0 else at[1] for item, step in steps.items()}
+        chosen = {
+            item: at[0] if step == ("before" if "before" in places else 0) else at[1] for item, step in steps.items()
+        }
         parity = {each: substitute(each, {t: at[1]}) for each in signs}
         return substitute(body, chosen | {each: _folded(value) for each, value in parity.items()})
 
@@ -161,15 +163,26 @@ def span_of(binder: e.Binder) -> tuple[Length, Length] | None:
 
 
 def _place_of(item: e.Image, t: e.Variable, low: Length, choice: e.Choice) -> int | str | None:
-    """In the loop's first step. It is `next` for the one after that on a ring."""
-    position = item.position
-    is_wrapped = isinstance(position, e.Modulo) and linear_form(position.right) == linear_form(node_of(choice.count))
-    form = linear_form(position.children[0] if is_wrapped else position)
+    """In the loop's first step. On a ring, it may be `next` to the first place, or `before` it."""
+    position, is_wrapped = item.position, False
+    for term in e.terms_of(position):
+        match term:
+            case e.Where(e.Less(place, e.Constant(0))) if _counts_from_end(item.position, term, place, choice):
+                position, is_wrapped = place, True
+    if isinstance(position, e.Modulo) and linear_form(position.right) == linear_form(node_of(choice.count)):
+        position, is_wrapped = position.left, True
+    form = linear_form(position)
     if form is None or dict(form.terms) != {t: 1} or (first := form.offset + low).slopes:
         return None
     if is_wrapped and first.offset:
-        return "next" if first.offset == 1 else None
+        return {1: "next", -1: "before"}.get(first.offset)
     return first.offset
+
+
+def _counts_from_end(position: Node, shift: Node, place: Node, choice: e.Choice) -> bool:
+    """Whether the position is the place, plus the number of items where that is negative."""
+    rest = scalars.add(term for term in e.terms_of(position) if term is not shift)
+    return are_alike(((rest,),), ((place,),)) and linear_form(shift.children[1]) == Affine(offset=choice.count)
 
 
 def _is_sign_of(node: Node, t: e.Variable) -> bool:
