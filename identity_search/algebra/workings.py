@@ -9,7 +9,7 @@ from identity_search.algebra.ring import Value
 from identity_search.algebra.scope import IndexScope
 from identity_search.ir.explanation import Reason
 from identity_search.ir.formula.expression import Node
-from identity_search.ir.rewrite import Trace
+from identity_search.ir.rewrite import Application, Trace
 from identity_search.ir.weight import Weight
 
 MOST_LISTED = 8
@@ -86,6 +86,8 @@ class Stage(NamedTuple):
     value: Value | None = None
     atoms: Atoms | None = None
     workings: Workings | None = None
+    trace: Sequence[Application] = ()
+    """The rules that made the formula from the one before."""
 
     def then(self, reasons: tuple[Reason, ...], value: Value) -> tuple["Stage", ...]:
         """The stage after this expansion, if its value is another."""

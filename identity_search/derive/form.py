@@ -50,7 +50,7 @@ class Derivation:
     def after(self, trace: Trace) -> "Derivation":
         """With the rules that were applied before it was derived. If they made its `part`, that becomes a stage."""
         rules = tuple(dict.fromkeys([*rule_names(trace), *self.rules]))
-        stages = (Stage(reasons_of(trace), self.part), *self.stages) if self.part else self.stages
+        stages = (Stage(reasons_of(trace), self.part, trace=trace), *self.stages) if self.part else self.stages
         return replace(self, rules=rules, part=None, stages=stages)
 
     def after_stages(self, *stages: Stage) -> "Derivation":

@@ -6,13 +6,14 @@ f_2, and each has a chain of its own.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 
 from identity_search.algebra.atoms import IndexAxis, Part
 from identity_search.algebra.normal_form import formula_as_part
 from identity_search.algebra.term_nodes import as_array
 from identity_search.algebra.workings import MULTIPLYING_OUT, Stage
-from identity_search.derive.explain.expansions import ExpansionLines, Line, swap
+from identity_search.derive.explain.expansions import ExpansionLines, Line, rewritten_lines, swap
 from identity_search.derive.explain.terms import weighted_sum
 from identity_search.derive.explain.texts import Named, Texts, places_in
 from identity_search.derive.form import Derivation
@@ -50,7 +51,7 @@ _NO_TEXT = (Fault, BadInput, LookupError, ValueError, RecursionError)
 
 def explain_derivation(formula: Formula, derivation: Derivation) -> Explanation:
     chains = _Chains(formula)
-    return chains.explanation(lambda: chains.lines(derivation, formula_as_part(formula)))
+    return chains.explanation(lambda: chains.lines(replace(derivation, part=formula_as_part(formula))))
 
 
 def explain_fit(
@@ -103,16 +104,15 @@ class _Chains:
             steps = self._steps([*first, *lines()], is_result=True)
         return Explanation(tuple(steps), tuple(dict.fromkeys(self._closing)), self._texts.parts_of(steps))
 
-    def lines(self, form: Derivation, start: Part) -> list[Line]:
+    def lines(self, form: Derivation) -> list[Line]:
         """Those after the part itself."""
         told = self._told_parts(form)
         has_expansion = any(ExpansionLines(each, {}, _itself).lines() for each in form.stages if each.value is not None)
-        last = _last_part(form, start)
+        last = _last_part(form)
         if len(told) == 1 and not has_expansion:
             [only] = told
-            assert only.part
             if swap(last.node, self._swaps(form, lambda _: ONE)) is not last.node:
-                inner = self.lines(only, only.part)
+                inner = self.lines(only)
                 outer = (
                     line._replace(make=line.make and partial(self._around, form, last, line.make)) for line in inner
                 )
@@ -131,12 +131,13 @@ class _Chains:
             is_long = len(postorder([shown.node])) > LONGEST_ATOM and atom.node.has_input and atom.node.label != "inv"
             return self._texts.named(shown) if is_long else shown.node
 
-        lines: list[Line] = []
+        lines, before = list[Line](), form.part
         for stage in form.stages:
             if stage.value is not None:
                 lines += ExpansionLines(stage, swaps, show).lines()
             elif stage.reasons:
-                lines.append(Line(stage.reasons, stage.part and stage.part._replace))
+                lines += rewritten_lines(before, stage) if before else [Line(stage.reasons)]
+            before = stage.part or before
         return lines
 
     def _is_told(self, form: Derivation) -> bool:
@@ -168,7 +169,7 @@ class _Chains:
             if self._is_told(each):
                 swaps[each.part.node] = value(each)
             elif self._told_parts(each):
-                last = _last_part(each, each.part)
+                last = _last_part(each)
                 if (node := swap(last.node, self._swaps(each, value))) is not last.node:
                     swaps[each.part.node] = _in_place_of(each.part, last._replace(node=node))
         return swaps
@@ -183,7 +184,7 @@ class _Chains:
         if id(form) not in self._names:
             self._names[id(form)] = part.node
             with suppress(*_NO_TEXT):
-                steps = [Step(self._texts.text(part)), *self._steps(self.lines(form, part))]
+                steps = [Step(self._texts.text(part)), *self._steps(self.lines(form))]
                 self._names[id(form)] = Named(self._texts.name(steps), places_in(part))
         return self._names[id(form)]
 
@@ -209,9 +210,10 @@ def _chosen_parts(form: Derivation) -> Iterator[Derivation]:
         yield from [each] if each.part else _chosen_parts(each)
 
 
-def _last_part(form: Derivation, start: Part) -> Part:
-    """The last formula that it became."""
-    return next((stage.part for stage in reversed(form.stages) if stage.part), start)
+def _last_part(form: Derivation) -> Part:
+    """The last formula that its part became."""
+    assert form.part
+    return next((stage.part for stage in reversed(form.stages) if stage.part), form.part)
 
 
 def _in_place_of(old: Part, new: Part) -> Node:

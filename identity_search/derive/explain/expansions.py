@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple, TypeAlias, cast
 
 from identity_search.algebra.atoms import Part
@@ -23,6 +24,9 @@ MOST_BETWEEN = 30
 """Terms. A longer sum on the way is left out, and the next step names its rules."""
 
 
+MOST_RUNS = 6
+"""Of rules that take turns. More are shown as one step."""
+
 _Swaps: TypeAlias = dict[Node, Callable[[], Node]]
 """What each node has become. It is made only for a step that is shown."""
 
@@ -35,16 +39,30 @@ class Line(NamedTuple):
     """Whether it is shown however long it is."""
 
 
-def swap(root: Node, swaps: Mapping[Node, Node]) -> Node:
-    """From the outside in. What is swapped in is looked through too."""
+def swap(root: Node, swaps: Mapping[Node, Node], is_deep: bool = False) -> Node:
+    """From the outside in. If `is_deep`, what is swapped in is looked through too."""
 
     @cache
     def copy(node: Node) -> Node:
         if node in swaps and swaps[node] is not node:
-            return copy(swaps[node])
+            return copy(swaps[node]) if is_deep else swaps[node]
         return e.with_children(node, list(map(copy, node.children)))
 
     return copy(root) if swaps else root
+
+
+def rewritten_lines(before: Part, stage: Stage) -> list[Line]:
+    """A line for each run of one rule, as far as the trace can be replayed on the part."""
+    runs = [list(run) for _, run in groupby(stage.trace, lambda each: each.rule.name)]
+    if not 1 < len(runs) <= MOST_RUNS:
+        return [Line(stage.reasons, stage.part and stage.part._replace)]
+    lines, node = [], before.node
+    for run in runs[:-1]:
+        start = node
+        for _, old, new in run:
+            node = swap(node, {_as_node(old): _as_node(new)})
+        lines.append(Line(reasons_of(run), None if node is start else before._replace(node=node)._replace))
+    return [*lines, Line(reasons_of(runs[-1]), stage.part and stage.part._replace)]
 
 
 class ExpansionLines:
@@ -81,7 +99,7 @@ class ExpansionLines:
         for reason in reasons_of(workings.trace):
             uses = [each for each in workings.trace if each.rule.name == reason.name]
             if shown := [each for each in uses if each.before in reached]:
-                swaps.update({cast(Node, each.before): partial(_as_node, each.after) for each in shown})
+                swaps.update({_as_node(each.before): partial(_as_node, each.after) for each in shown})
                 yield Line((reason,), partial(self._state, workings, dict(swaps)))
             elif not all(each.before in in_atoms for each in uses):
                 yield Line((reason,))
@@ -139,7 +157,7 @@ class ExpansionLines:
         made = {**self._parts, **{node: make() for node, make in swaps.items()}}
         if not any(isinstance(node, Guarded) for node in postorder([self._part.node])):
             made = {node: node.body for node in postorder([workings.root]) if isinstance(node, Guarded)} | made
-        return self._part._replace(node=swap(workings.root, made))
+        return self._part._replace(node=swap(workings.root, made, is_deep=True))
 
     def _summand(self, node: Node, body: Value, workings: Workings) -> Node:
         return e.with_children(node, [*node.children[:-1], self._terms(node.children[-1], body, workings)])

@@ -20,6 +20,7 @@ from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.linear import node_of
+from identity_search.ir.formula.powers import Powered
 from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
 from identity_search.ir.inequalities import Affine
@@ -111,7 +112,11 @@ class Texts:
                     return scalars.multiply(_powers(factors))
                 case e.Reduction() if _is_whole_sum(node) and _is_whole_sum(node.body):
                     return _in_order_of_use(node)
-                case e.MatrixCall():
+                case Powered(_, (matrix, terms, start)):
+                    return replace(
+                        node, operands=(with_name(matrix), terms, start if _unit(start) else with_name(start))
+                    )
+                case e.MatrixCall() if node.function not in e.SERIES:
                     return replace(node, operands=tuple(map(with_name, node.operands)))
                 case e.Entry(e.Array(_, Named()), _):
                     return node
@@ -122,6 +127,12 @@ class Texts:
             return node
 
         return tidy(root)
+
+
+def _unit(vector: e.Array) -> Node | None:
+    """The place of its 1, if it is a column of the identity."""
+    is_unit = isinstance(vector.body, e.Equal) and vector.body.children[0] is vector.axes[0]
+    return vector.body.children[1] if is_unit and vector.axes[0] not in vector.body.children[1].free else None
 
 
 def _is_whole_sum(node: Node) -> TypeGuard[e.Reduction]:
@@ -158,8 +169,16 @@ class _StepPrinter(Printer):
         self.index_names = [each for each in "ijlqrabcegh" if each not in noise_names]
 
     def value(self, node: Node, scope: InScope) -> ast.expr:
-        if isinstance(node, Named):
-            return self._subscript(ast.Name(node.name), node.indices, scope)
+        match node:
+            case Named(name, indices):
+                return self._subscript(ast.Name(name), indices, scope)
+            case Powered(_, (matrix, _, start), (times, row)):
+                power = ast.Call(ast.Name("matrix_power"), [self.value(each, scope) for each in (matrix, times)], [])
+                if column := _unit(start):
+                    return self._subscript(power, [row, column], scope)
+                return self._subscript(ast.BinOp(power, ast.MatMult(), self.value(start, scope)), [row], scope)
+            case e.MatrixCall(function, (first, *others)) if function in e.SERIES:  # its term is shown, so it is a list
+                node = replace(node, operands=(e.Array(first.axes, e.Mul((first.body,))), *others))
         return super().value(node, scope)
 
     def array(self, node: e.Array, scope: InScope) -> ast.expr:

@@ -13,16 +13,19 @@ from typing import Any, NamedTuple
 from identity_search.derive.explain.chains import FIT, SUMMATION
 from identity_search.emit import facts
 from identity_search.emit.maths.fast.naming import FastSide
+from identity_search.emit.maths.fast.series import series_coefficient
 from identity_search.emit.maths.slow.reading import InMatrices, rename_sizes
 from identity_search.emit.maths.slow.slow_side import Renamings, Setter, call_of
 from identity_search.errors import BadInput
 from identity_search.ir.answer import Answer
 from identity_search.ir.explanation import MORE_TERMS, Explanation, Reason, Step
+from identity_search.ir.formula.expression import SERIES
 from identity_search.ir.graph import postorder
+from identity_search.ir.signature import Signature
 from identity_search.notation import maths
 from identity_search.notation.maths import TIGHT, Math
 from identity_search.notation.plain import plain
-from identity_search.notation.weights import indices
+from identity_search.notation.weights import indices, series_variable
 from identity_search.plan import peepholes, solvers
 from identity_search.read.printing import unparse
 from identity_search.read.ranks import ranks
@@ -33,7 +36,7 @@ LONGEST_STEP = 100_000
 LONGEST_SUM = 260
 """Characters of a sum that is shown, which is about three lines."""
 
-_OF_MATRICES = re.compile(r"\b(inv|pinv|solve|det)\(")
+_OF_MATRICES = re.compile(r"\b(inv|pinv|solve|det|matrix_power)\(")
 
 NOTATION = Reason("a change of notation")
 READING = Reason("reading the function's source")
@@ -144,15 +147,15 @@ class _Steps:
         if self._has_inverses:
             total = ast.Call(ast.Name("sum"), [ast.GeneratorExp(tree, self._definitions)], [])
             known = dict(ranks(ast.fix_missing_locations(total) if self._definitions else tree, signature, None))
-        return _StepSetter(known, axes, signature.dims).entry(tree, axes, self.labels)
+        return _StepSetter(known, axes, signature).entry(tree, axes, self.labels)
 
 
 class _StepSetter(Setter):
     """As an answer is set: one sign for a nest of sums, and no range where an index runs along an axis."""
 
-    def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math], dims: Sequence[str]) -> None:
+    def __init__(self, ranks: Mapping[ast.expr, int], axes: Sequence[Math], signature: Signature) -> None:
         super().__init__(ranks, axes)
-        self._dims = dims
+        self._signature = signature
 
     def _math_without_rank(self, node: ast.expr, scope: Renamings) -> Math:
         match node:
@@ -160,6 +163,9 @@ class _StepSetter(Setter):
                 return maths.product([maths.fence("[]", self._math(test, scope)), self._number(body, scope)])
             case ast.Subscript(ast.Name(name), ast.Constant(int(count))) if name == MORE_TERMS:
                 return Math("words", text=str(count))
+            case ast.Subscript(ast.Call(ast.Name(name), [ast.ListComp() as terms, *others]), degree) if name in SERIES:
+                if len(others) % 2 == 1 if name == "moments" else not others:
+                    return self._series(name, terms, others, degree, scope)
             case ast.BinOp(left, ast.Div(), right) if not self._ranks.get(node):
                 return maths.over(self._number(left, scope), self._number(right, scope))
             case ast.BinOp(left, ast.Mult(), right) if not self._ranks.get(node):
@@ -183,6 +189,23 @@ class _StepSetter(Setter):
             limits = maths.infix(",", *conditions)
         return Math("big", (self._number(node.elt, scope), limits), sign)
 
+    def _series(
+        self, name: str, terms: ast.expr, others: Sequence[ast.expr], degree: ast.expr, outer: Renamings
+    ) -> Math:
+        scope, names, ranges = outer, [], []
+        while isinstance(terms, ast.ListComp):
+            [loop, *_] = terms.generators
+            scope, below, _ = self._binder(loop, scope, with_limits=False)
+            names.append(self._math(loop.target, scope))
+            ranges.append(names[-1] if self._is_along_axis(loop, terms) else below[0])
+            terms = terms.elt
+        limits = maths.infix("≥", names[-1], maths.number(1)) if name == "cumulants" else maths.infix(",", *ranges)
+        operands = [self._number(terms, scope), *(self._number(each, outer) for each in others)]
+        power, t = self._number(degree, outer), series_variable(self._signature)
+        return series_coefficient(
+            name, power, t, operands, lambda sign, term: Math("big", (term, limits), sign), names[-1]
+        )
+
     def _array(self, node: ast.ListComp | ast.GeneratorExp, scope: Renamings) -> Math:
         if isinstance(node.elt, ast.ListComp):
             return self._array(ast.ListComp(node.elt.elt, [*node.generators, *node.elt.generators]), scope)
@@ -194,7 +217,11 @@ class _StepSetter(Setter):
         keys = (each.slice for each in ast.walk(node) if isinstance(each, ast.Subscript))
         places = (place for key in keys for place in (key.elts if isinstance(key, ast.Tuple) else [key]))
         name = getattr(loop.target, "id", "")
-        return len(ends) == 1 and ends[0] in self._dims and any(getattr(each, "id", None) == name for each in places)
+        return (
+            len(ends) == 1
+            and ends[0] in self._signature.dims
+            and any(getattr(each, "id", None) == name for each in places)
+        )
 
 
 def _shorten(node: Math) -> Math:
