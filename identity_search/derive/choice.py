@@ -36,7 +36,7 @@ from identity_search.derive.diagonals import along_diagonals
 from identity_search.derive.enumeration import noises_visited
 from identity_search.derive.expanded import LEAST_RISK, cancelling_risk, is_ordered, plan_expansion
 from identity_search.derive.folds import fast_fold
-from identity_search.derive.form import Derivation, Setting, Solver
+from identity_search.derive.form import Derivation, Setting
 from identity_search.derive.matrices import Shortcuts
 from identity_search.derive.patterns import PatternSearch, has_cycle
 from identity_search.derive.policies import (
@@ -124,7 +124,8 @@ class Chooser:
         self._formula = replace(formula, body=spell_out_jumps(formula.body))
         self._prefers_unordered, self._search = prefers_unordered, search
         self._setting = Setting(formula.signature, typical, budget, formula.conditions, stored or {})
-        self._best, self._literal = _with_part(self._choose), _with_part(self._as_typed)
+        self._best = cache(self._chosen_for)
+        self._literal = cache(lambda part: replace(self._as_typed(part), part=part))
         self._sites, self._shortcuts = Sites(self._setting), Shortcuts(self._setting, self._best, self._time)
 
     def derive(self) -> Derivation:
@@ -381,11 +382,6 @@ class Chooser:
             return derivation
         widened = weighted_sum([(1, value), (0, entrywise("imaginary_unit"))], value.nodes)
         return replace(derivation, program=(widened if part.node.is_complex else entrywise("real", value)).tree)
-
-
-def _with_part(solve: Solver) -> Solver:
-    """Each part is solved once, and its form knows it."""
-    return cache(lambda part: replace(solve(part), part=part))
 
 
 def _with_inverses_cancelled(value: Value, part: Part, inverses: Inverses, trace: Trace) -> Value:

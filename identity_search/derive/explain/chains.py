@@ -24,6 +24,7 @@ from identity_search.ir.diagram import Piece, tree_diagrams
 from identity_search.ir.explanation import Explanation, Reason, Step
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.powers import Powered
 from identity_search.ir.formula.scalars import ONE, multiply
 from identity_search.ir.formula.substitution import substitute
 from identity_search.ir.graph import postorder
@@ -36,6 +37,7 @@ LONGEST_BETWEEN = 3000
 """Characters. Nobody follows a longer step, so it is left out unless it ends an expansion."""
 
 TAYLOR = Reason("the Taylor expansion", "it is cut off, so this step is the approximation")
+POWERS = Reason("reading a product of repeated factors as a power of a matrix")
 PARTS = Reason("naming the parts")
 FIT = "the search"
 SUMMATION = Reason("the order of summation", "Σ_{i,j} a[i]·B[i,j] = Σ_i a[i]·Σ_j B[i,j], for each sum in turn")
@@ -99,6 +101,8 @@ class _Chains:
 
     def explanation(self, lines: Callable[[], list[Line]]) -> Explanation:
         first = [Line((TAYLOR,), partial(formula_as_part, self._formula))] if self._formula.taylor else []
+        if any(isinstance(node, Powered) for node in postorder([self._formula.body])):
+            first.append(Line((POWERS,)))
         steps: list[Step] = []
         with suppress(*_NO_TEXT):
             steps = self._steps([*first, *lines()], is_result=True)

@@ -17,6 +17,7 @@ from identity_search.derive.explain.texts import places_in
 from identity_search.ir.diagram import labels_of
 from identity_search.ir.explanation import Reason, reasons_of
 from identity_search.ir.formula import expression as e
+from identity_search.ir.formula.enumeration import Enumerated
 from identity_search.ir.formula.expression import Index, Node
 from identity_search.ir.graph import postorder
 
@@ -53,6 +54,8 @@ def swap(root: Node, swaps: Mapping[Node, Node], is_deep: bool = False) -> Node:
 
 def rewritten_lines(before: Part, stage: Stage) -> list[Line]:
     """A line for each run of one rule, as far as the trace can be replayed on the part."""
+    if all(isinstance(each.after, Enumerated) for each in stage.trace):  # which is written as the sum that it was
+        return [Line(stage.reasons)]
     runs = [list(run) for _, run in groupby(stage.trace, lambda each: each.rule.name)]
     if not 1 < len(runs) <= MOST_RUNS:
         return [Line(stage.reasons, stage.part and stage.part._replace)]

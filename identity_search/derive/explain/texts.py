@@ -6,7 +6,7 @@ The entry inv(M)[i, j], for M = XᵀX, is written `inv(F_1)[i, j]`, and F_1 gets
 import ast
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -18,16 +18,21 @@ from identity_search.algebra.thresholds import exact_form
 from identity_search.ir.explanation import NamedPart, Step
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula import scalars
+from identity_search.ir.formula.enumeration import Either, Enumerated, StateEntry
 from identity_search.ir.formula.expression import Formula, Index, Node
 from identity_search.ir.formula.linear import node_of
 from identity_search.ir.formula.powers import Powered
 from identity_search.ir.formula.substitution import substitute
-from identity_search.ir.graph import postorder
+from identity_search.ir.graph import postorder, transform
 from identity_search.ir.inequalities import Affine
+from identity_search.ir.length import Length
+from identity_search.ir.signature import Shape
 from identity_search.notation.weights import declared_names
 from identity_search.read.printing import InScope, Printer, formula_text
 
-_NOISE_LOOP = re.compile(r"for (\w+) in (?:(?:binary|signs|normal|bernoulli)\(|permutations\(range\(\w+\)\))")
+_NOISE_LOOP = re.compile(
+    r"for (\w+) in (?:(?:binary|signs|normal|bernoulli)\(|(?:permutations|combinations)\(range\(\w+\)(?:, k)?\))"
+)
 _LAWS = {(0, 1): "binary", (-1, 1): "signs"}
 
 
@@ -50,14 +55,17 @@ def places_in(part: Part) -> tuple[Node, ...]:
 class Texts:
     def __init__(self, formula: Formula) -> None:
         self._formula, self.parts = formula, list[NamedPart]()
-        self._printer = partial(_StepPrinter, noise_names=[*dict.fromkeys(_NOISE_LOOP.findall(formula.text)), *"vzp"])
+        bound = (each for node in reversed(postorder([formula.body])) for each in node.bound)
+        noises = dict.fromkeys(each for each in bound if isinstance(each, e.Noise | e.Shuffle))
+        typed = dict(zip(_NOISE_LOOP.findall(formula.text), map(_shape_of, noises), strict=False))
+        self._printer = partial(_StepPrinter, typed=typed)
 
     def text(self, part: Part, is_result: bool = False) -> str:
         """Raises a `Fault` if it has none."""
         array, signature = as_array(part), self._formula.signature
         if not is_result:
             signature = replace(signature, result=part.shape, result_layout=(), result_cuts=())
-        body = self._tidy(exact_form(array.body))
+        body = self._tidy(_as_plain_sums(exact_form(array.body)))
         return formula_text(replace(self._formula, signature=signature, axes=array.axes, body=body), by=self._printer)
 
     def name(self, steps: Sequence[Step], is_matrix: bool = False) -> str:
@@ -116,7 +124,11 @@ class Texts:
                     return replace(
                         node, operands=(with_name(matrix), terms, start if _unit(start) else with_name(start))
                     )
-                case e.MatrixCall() if node.function not in e.SERIES:
+                case e.MatrixCall(function, (first, *others)) if function in e.SERIES:
+                    return replace(
+                        node, operands=(e.Array(first.axes, _without_delta(first.body, first.axes)), *others)
+                    )
+                case e.MatrixCall():
                     return replace(node, operands=tuple(map(with_name, node.operands)))
                 case e.Entry(e.Array(_, Named()), _):
                     return node
@@ -127,6 +139,46 @@ class Texts:
             return node
 
         return tidy(root)
+
+
+def _shape_of(variable: e.Noise | e.Shuffle) -> Shape:
+    return variable.shape if isinstance(variable, e.Noise) else (variable.dim,)
+
+
+def _as_plain_sums(root: Node) -> Node:
+    """With each enumeration as the sum over noise that it is."""
+    noise_of = cache(lambda states: e.Noise(states.shape, "values", states.values))
+
+    def change(node: Node, children: list[Node]) -> Node:
+        match node:
+            case StateEntry(states):
+                return e.Entry(noise_of(states), tuple(children))
+            case Enumerated(states, _, is_log):
+                total = e.sum_over(noise_of(states), scalars.call("exp", *children) if is_log else children[0])
+                return scalars.call("log", total) if is_log else total
+            case Either():
+                return scalars.choice(*children)
+        return e.with_children(node, children)
+
+    return transform([root], change)[0]
+
+
+def _without_delta(node: Node, whole: Sequence[Index]) -> Node:
+    """Σ_j [j = i]·x[j] as x[i], which is how the slope of a form in noise comes. `whole` has the i that qualify."""
+    node = scalars.rebuild(node, partial(_without_delta, whole=whole))
+    if _is_whole_sum(node):
+        body, [index] = node.body, node.bound
+        factors = body.children if isinstance(body, e.Mul | e.Where) else ()
+        for test in (each for each in factors if isinstance(each, e.Equal) and index in each.children):
+            other = test.right if test.left is index else test.left
+            if (
+                isinstance(other, Index)
+                and other is not index
+                and other in whole
+                and other.dim == getattr(index, "dim", None)
+            ):
+                return substitute(scalars.multiply(each for each in factors if each is not test), {index: other})
+    return node
 
 
 def _unit(vector: e.Array) -> Node | None:
@@ -162,11 +214,12 @@ def _powers(factors: Sequence[Node]) -> list[Node]:
 class _StepPrinter(Printer):
     """It names nothing by itself, and uses the indices that an answer is shown with."""
 
-    def __init__(self, root: Node, names_arrays: bool, noise_names: Sequence[str]) -> None:
+    def __init__(self, root: Node, names_arrays: bool, typed: Mapping[str, Shape]) -> None:
+        """`typed` has the user's names for noise and permutations, with their shapes."""
         super().__init__(root, names_arrays)
         self._shared.clear()
-        self.noise_names = noise_names
-        self.index_names = [each for each in "ijlqrabcegh" if each not in noise_names]
+        self._typed = typed
+        self.index_names = [each for each in "ijlqrabcegh" if each not in typed]
 
     def value(self, node: Node, scope: InScope) -> ast.expr:
         match node:
@@ -177,6 +230,9 @@ class _StepPrinter(Printer):
                 if column := _unit(start):
                     return self._subscript(power, [row, column], scope)
                 return self._subscript(ast.BinOp(power, ast.MatMult(), self.value(start, scope)), [row], scope)
+            case e.MatrixCall("subsets", (e.Array((index,), e.Constant(1)),), (degree,)):
+                sides = (node_of(Length.of(index.dim)), degree)
+                return ast.Call(ast.Name("comb"), [self.value(each, scope) for each in sides], [])
             case e.MatrixCall(function, (first, *others)) if function in e.SERIES:  # its term is shown, so it is a list
                 node = replace(node, operands=(e.Array(first.axes, e.Mul((first.body,))), *others))
         return super().value(node, scope)
@@ -188,8 +244,13 @@ class _StepPrinter(Printer):
                 return self._subscript(ast.Name(body.name), batch, scope)
         return super().array(node, scope)
 
+    def _clause(self, binder: e.Binder, scope: InScope) -> ast.comprehension:
+        if isinstance(binder, e.Noise | e.Shuffle):
+            self.noise_names = [*(name for name, shape in self._typed.items() if shape == _shape_of(binder)), *"zp"]
+        return super()._clause(binder, scope)
+
     def _law(self, noise: e.Noise) -> str | None:
-        return super()._law(noise) or _LAWS.get(tuple(sorted(noise.values)))  # type: ignore[arg-type]
+        return _LAWS.get(tuple(sorted(noise.values))) if noise.values else noise.law  # type: ignore[arg-type]
 
     def _end_of(self, index: Node, dim: int) -> Node | None:
         return None

@@ -40,7 +40,12 @@ _OF_MATRICES = re.compile(r"\b(inv|pinv|solve|det|matrix_power)\(")
 
 NOTATION = Reason("a change of notation")
 READING = Reason("reading the function's source")
-_OF_LAYOUT = (peepholes.move_without_contracting, peepholes.merge_contractions, peepholes.merge_reductions)
+_OF_LAYOUT = (
+    peepholes.move_without_contracting,
+    peepholes.merge_contractions,
+    peepholes.merge_reductions,
+    peepholes.merge_branches,
+)
 """They change no sum that a reader sees."""
 
 
@@ -74,8 +79,8 @@ def shown_derivation(answer: Answer, side: FastSide) -> ShownDerivation:
     rows = steps.rows(stored.steps, axes)
     value = side.value if side.axes or not axes else maths.subscript(_enclosed(side.value), axes)
     last = Row(_shorten(value), _closing(answer, stored))
-    if rows and plain(rows[-1].value) == plain(last.value) and last.reasons == (NOTATION,):
-        return ShownDerivation(axes, rows, parts)
+    if rows and plain(rows[-1].value) == plain(last.value):
+        last = Row(last.value, (*rows.pop().reasons, *(each for each in last.reasons if each != NOTATION)))
     return ShownDerivation(axes, [*rows, last], parts)
 
 
