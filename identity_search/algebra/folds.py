@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from identity_search.algebra.monotone import monotone_in
 from identity_search.algebra.piecewise import branches_of
+from identity_search.algebra.ring import NoNormalForm
 from identity_search.algebra.scope import FormulaRule, IndexScope
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Index, Node
@@ -69,7 +70,8 @@ class Fold(NamedTuple):
     def of(node: Node, scope: IndexScope) -> "Fold":
         assert e.is_fold(node)
         [index], tests, body, start = node.bound, tests_of(node), node.body, Length()
-        assert isinstance(index, Index)
+        if not isinstance(index, Index):
+            raise NoNormalForm(f"it takes a {node.monoid.name} over noise")
         if isinstance(node.binder, e.Range):
             scope.enter(node.binder)
             _, dim, start = scope[index]

@@ -46,7 +46,12 @@ def by_every_state(text, values):
     names["product"] = lambda values, repeat: states(values, repeat)
     names["bernoulli"] = lambda p, shape: draws({0: 1 - p, 1: p}, shape)
     names["normal"] = lambda shape: draws(dict(zip(*hermegauss(24), strict=True)), shape)
-    names |= {"mean": mean, "prod": math.prod, "sum": lambda items: np.sum(items) if np.ndim(items) else sum(items)}
+    names |= {
+        "max": max,
+        "mean": mean,
+        "prod": math.prod,
+        "sum": lambda items: np.sum(items) if np.ndim(items) else sum(items),
+    }
     return np.asarray(eval(text, {**vars(np), **names, **values}))
 
 

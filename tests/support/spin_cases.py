@@ -9,6 +9,7 @@ FREE = "log(mean(exp(v @ x / 2) for v in binary(n)))"
 RING = "log(sum(exp(sum(x[i] * s[i - 1] * s[i] for i in range(n)) + y @ s) for s in signs(n)))"
 GAUSSIAN = "mean(exp(g * (z @ x)**2 / 20 + y @ z / 4) for z in normal(n))"
 MARGINALS = "sum(v * exp(v @ x) for v in binary(n)) / sum(exp(v @ x) for v in binary(n))"
+TOP = "max(u @ x for u in binary(n))"
 
 OF_SPINS = {
     exponentials.independent_entries: [
@@ -37,6 +38,8 @@ OF_SPINS = {
     exponentials.normal_quadratic: [GAUSSIAN],
     exponents.logarithm_of_partition: ["log2(3 * sum(exp(v @ A[:, j]) for v in binary(n) for j in range(m)))"],
     exponents.ratio_of_partitions: [MARGINALS, "exp(sum(x)) / sum(exp(s @ x) for s in signs(n))"],
+    exponents.shift_of_partition: [f"{TOP} + log(sum(exp(v @ x - {TOP}) for v in binary(n)))"],
+    exponents.shift_outside: [f"sum(exp(v @ x - {TOP}) for v in binary(n)) / sum(exp(v @ y - {TOP}) for v in binary(n))"],
     rules.smaller_side: [BOLTZMANN, "mean(cos(v @ A @ h) for v in signs(n) for h in product([0, 1, 2], repeat=m))"],
     enumeration.every_state: [
         "mean(tanh(v @ x) for v in bernoulli(0.3, n))",

@@ -210,5 +210,40 @@ def _on_side(exponent: Counted, node: Node, side: int) -> Counted:
     ]
 
 
-IN_RANGE = (logarithm_of_partition, ratio_of_partitions)
+def _signed_terms(node: Node, scope: IndexScope) -> Counted:
+    match node := scope.inline_entry(node):
+        case e.Add(terms):
+            return [pair for each in terms for pair in _signed_terms(each, scope)]
+        case e.Mul((e.Constant(-1), negated)):
+            return [(each, -times) for each, times in _signed_terms(negated, scope)]
+    return [(node, 1)]
+
+
+def _has_extreme(root: Node) -> bool:
+    return any(e.is_fold(each) and isinstance(each.binder, e.Noise) for each in postorder([root]))
+
+
+@rewrite("shift outside a sum", "Σ_v exp(u(v) − c) = exp(−c)·Σ_v exp(u(v))", "c is an extreme over all states")
+def shift_outside(node: Node, scope: IndexScope) -> Node | None:
+    noises, body = list[e.Noise](), node
+    while noise := noise_of(body):
+        noises.append(noise)
+        body = scope.inline_entry(body.children[-1])
+    terms = _signed_terms(body.children[0], scope) if noises and body.label == "exp" else []
+    if not (shifts := [(each, times) for each, times in terms if _has_extreme(each) and each.free.isdisjoint(noises)]):
+        return None
+    body = exp(sum_of([each for each in terms if each not in shifts]))
+    for noise in reversed(noises):
+        body = e.sum_over(noise, body)
+    return multiply((exp(sum_of(shifts)), body))
+
+
+@rewrite("shift of a partition function", "c + (log Z − c) = log Z", "c is an extreme over all states")
+def shift_of_partition(node: Node, scope: IndexScope) -> Node | None:
+    if not (isinstance(node, e.Add) and _has_extreme(node)):
+        return None
+    return None if _has_extreme(total := sum_of(_signed_terms(node, scope))) else total
+
+
+IN_RANGE = (logarithm_of_partition, ratio_of_partitions, shift_of_partition)
 """For a node whose operands hold sums of exponentials over noise, once those have been taken out."""

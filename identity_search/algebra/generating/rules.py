@@ -6,7 +6,7 @@ from functools import cache
 from identity_search.algebra.generating.choices import CHOICES
 from identity_search.algebra.generating.enumeration import ENUMERATION, in_best_order, visit_states
 from identity_search.algebra.generating.exponentials import EXPONENTIALS, sum_over_count
-from identity_search.algebra.generating.exponents import IN_RANGE, is_exponential_sum, noise_of
+from identity_search.algebra.generating.exponents import IN_RANGE, is_exponential_sum, noise_of, shift_outside
 from identity_search.algebra.generating.linearity import LINEARITY, is_beyond_ring
 from identity_search.algebra.generating.moments import MOMENTS
 from identity_search.algebra.scope import FormulaRule, IndexScope
@@ -35,8 +35,9 @@ RULES: tuple[FormulaRule, ...] = (
     *CHOICES,
 )
 
-COUNTS: tuple[FormulaRule, ...] = (sum_over_count,)
-KEEP_DIGITS = (*LINEARITY, smaller_side, *COUNTS, *EXPONENTIALS, *IN_RANGE, *ENUMERATION)
+SCALES: tuple[FormulaRule, ...] = (sum_over_count, shift_outside)
+"""For a node that holds sums of exponentials over noise, before those are taken out."""
+KEEP_DIGITS = (*LINEARITY, smaller_side, *SCALES, *EXPONENTIALS, *IN_RANGE, *ENUMERATION)
 """Their rounding errors are no larger beside the terms than those of the sum as typed, so they need no filter."""
 
 
@@ -56,7 +57,7 @@ def sum_out(root: Node, scope: IndexScope, trace: Trace, is_deep: bool = False) 
         if isinstance(node, e.Reduction):
             scope.enter(node.binder)
         may_overflow = holds_exponential_sum(node)
-        if (after := apply_first((*COUNTS, *RULES) if may_overflow else RULES, node, scope, trace)) is not None:
+        if (after := apply_first((*SCALES, *RULES) if may_overflow else RULES, node, scope, trace)) is not None:
             return change(after)
         if not (is_deep or may_overflow or node.is_arithmetic or not node.has_input or isinstance(node, Either)):
             return node

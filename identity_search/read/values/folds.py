@@ -33,9 +33,16 @@ def fold_loops(monoid: Monoid, clauses: Clauses, body: Node, tie: FoldTie = "sha
             body = e.Reduction(monoid, clause, body, scalars.conjunction(tests) if tests else None, tie)
             is_filled = has_terms(clause, tests, _is_known) if monoid.unit is None else scalars.ONE
             tests = [each for each in scalars.conjuncts(is_filled) if not _is_known(each)]
+        elif _is_shift_by_hand(monoid, clause, tie) and not tests:
+            body = e.Reduction(monoid, clause, body, None, tie)
         else:
             raise Fault(f"{monoid.name} runs over indices, and not over noise or permutations")
     return Folded(body, scalars.conjunction(tests))
+
+
+def _is_shift_by_hand(monoid: Monoid, clause: Clause, tie: FoldTie) -> bool:
+    """An extreme over all states, as a stable logsumexp subtracts. It is derived only where it cancels."""
+    return monoid.selects and tie != "any" and isinstance(clause, e.Noise) and clause.law == "values"
 
 
 def product_over(clauses: Clauses, body: Node) -> Node:
