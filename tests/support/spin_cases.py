@@ -39,7 +39,9 @@ OF_SPINS = {
     exponents.logarithm_of_partition: ["log2(3 * sum(exp(v @ A[:, j]) for v in binary(n) for j in range(m)))"],
     exponents.ratio_of_partitions: [MARGINALS, "exp(sum(x)) / sum(exp(s @ x) for s in signs(n))"],
     exponents.shift_of_partition: [f"{TOP} + log(sum(exp(v @ x - {TOP}) for v in binary(n)))"],
-    exponents.shift_outside: [f"sum(exp(v @ x - {TOP}) for v in binary(n)) / sum(exp(v @ y - {TOP}) for v in binary(n))"],
+    exponents.shift_outside: [
+        f"sum(exp(v @ x - {TOP}) for v in binary(n)) / sum(exp(v @ y - {TOP}) for v in binary(n))"
+    ],
     rules.smaller_side: [BOLTZMANN, "mean(cos(v @ A @ h) for v in signs(n) for h in product([0, 1, 2], repeat=m))"],
     enumeration.every_state: [
         "mean(tanh(v @ x) for v in bernoulli(0.3, n))",
