@@ -16,6 +16,7 @@ from identity_search.ir.signature import MAX_AXES, Cut, Signature, layout_of
 from identity_search.ir.tree import Tree
 from identity_search.ir.weight import Weight
 from identity_search.notation.weights import describe_weight
+from identity_search.ops.enumeration import free_states
 from identity_search.plan.peepholes import with_scans
 from identity_search.plan.stored_entries import cost_of
 from identity_search.store.codec import Codec
@@ -139,6 +140,8 @@ def _read(top: Field, version: int) -> Answer:
         program = nodes.tree(field["program"])
         if (program.shape, program.entries) != (signature.result, "number"):
             raise field["program"].refuse("must be a node that holds numbers in the shape of the result")
+        if free_states([program])[program]:
+            raise field["program"].refuse("reads a state outside the sum over it")
         program = with_scans(program, [])  # version 2 has some running sums as rules
         has_repairs = field.has("repairs") and field["repairs"].value is not None
         repairs = tuple(_repair(entry, nodes, codec) for entry in field["repairs"].entries()) if has_repairs else None

@@ -115,6 +115,14 @@ def test_a_mean_that_diverges_is_infinite(eigenvalues):
     assert fast(-np.diag(eigenvalues)) == pytest.approx(np.prod(1 + 2 * np.array(eigenvalues)) ** -0.5)
 
 
+def test_a_ratio_of_means_that_diverge_has_no_value():
+    text = "mean(exp(z @ A @ z + x @ z) for z in normal(n)) / mean(exp(z @ A @ z) for z in normal(n))"
+    fast = compile_export(chosen(text, "A[n,n]", "x[n]"))
+    assert fast(np.eye(2) / 4, np.ones(2)) == pytest.approx(math.exp(2))
+    with np.errstate(invalid="ignore"):
+        assert np.isnan(fast(np.eye(2), np.ones(2)))
+
+
 def test_the_quadrature_encloses_a_mean_and_gives_up_on_one_that_diverges():
     formula = lower("mean(exp(g * (z @ z) + z @ x) for z in normal(n))", Signature.parse(["x[n]", "g"]))
     value = reference_value(formula, [np.array([0.5, -1.0]), np.array(0.125)], (2,))[()]

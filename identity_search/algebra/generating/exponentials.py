@@ -293,11 +293,14 @@ def normal_quadratic(node: Node, scope: IndexScope) -> Node | None:
     if curvature.is_complex:  # the branch of the root would have to be followed
         return None
     precision = e.Array((row, column), subtract(scalars.equal(row, column), curvature))
-    total = minus(e.MatrixCall("logdet", (precision,), ()))
+    logarithm = e.MatrixCall("logdet", (precision,), ())
+    total = minus(logarithm)
     field = e.Array((place,), origin(slope(exponent, noise, [place]), noise))
     if scalars.integer_value(field.body) != 0:
         solution = e.MatrixCall("solve", (precision, field), (summed,))
         total = add((total, e.sum_over(e.Tuples((summed,)), multiply((e.Entry(field, (summed,)), solution)))))
+        # In a ratio of two such means, the determinants alone would cancel, and hide that both diverge.
+        total = call("inf_where", scalars.less(ZERO, call("isinf", logarithm)), total)
     return exp(add((origin(exponent, noise), multiply((HALF, total)))))
 
 
