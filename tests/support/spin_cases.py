@@ -23,10 +23,8 @@ OF_SPINS = {
         "mean(sin(v @ x + g) for v in product([0, 1, 2], repeat=n))",
         "mean(cosh(z @ x / 4) + cos(z @ y / 4 + 1) for z in normal(n))",
     ],
-    exponentials.wave_as_exponentials: [
-        "mean(sinh(v @ x) + sin(v @ y) for v in bernoulli(0.3, n))",
-        "sum(sin(v @ x)**2 * exp(v @ y) for v in binary(n))",
-    ],
+    exponentials.wave_as_exponentials: ["mean(sinh(v @ x) + sin(v @ y) for v in bernoulli(0.3, n))"],
+    exponentials.wave_as_real_part: ["sum(sin(v @ x)**2 * exp(v @ y) for v in binary(n))"],
     exponentials.linear_observable: ["mean((s @ y + 1) * exp(s @ x) for s in signs(n))"],
     exponentials.transfer_matrices: [
         RING,

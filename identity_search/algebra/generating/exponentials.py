@@ -185,12 +185,21 @@ def wave_over_symmetric_entries(node: Node, scope: IndexScope) -> Node | None:
     return multiply((call(wave.function, angle), product))
 
 
-@rewrite(
-    "wave as exponentials",
-    "cos(u) = Re exp(i·u), cosh(u) = (exp(u) + exp(−u)) / 2, and likewise sin and sinh",
-    "u is linear in the noise, and all other factors are waves or exponentials",
-)
+_OF_WAVES = "u is linear in the noise, and all other factors are waves or exponentials"
+
+
+@rewrite("wave as a real part", "cos(u) + i·sin(u) = exp(i·u)", f"all is real, {_OF_WAVES}")
+def wave_as_real_part(node: Node, scope: IndexScope) -> Node | None:
+    after = _without_wave(node, scope)
+    return after if after and after.label in ("real", "imag") else None
+
+
+@rewrite("wave as exponentials", "sinh(u) = (exp(u) − exp(−u)) / 2, and likewise cosh, sin and cos", _OF_WAVES)
 def wave_as_exponentials(node: Node, scope: IndexScope) -> Node | None:
+    return _without_wave(node, scope)
+
+
+def _without_wave(node: Node, scope: IndexScope) -> Node | None:
     if not (noise := noise_of(node)):
         return None
     factors = factors_of(node.children[-1], scope)
@@ -208,7 +217,8 @@ def wave_as_exponentials(node: Node, scope: IndexScope) -> Node | None:
     if is_circular and not node.is_complex:
         return call("real" if is_even else "imag", up)
     turn = minus(IMAGINARY_UNIT) if wave.label == "sin" else ONE
-    return multiply((HALF, turn, add((up, down)) if is_even else subtract(up, down)))
+    first, second = (multiply((HALF, turn, each)) for each in (up, down))
+    return add((first, second)) if is_even else subtract(first, second)
 
 
 def _has_polynomial_exponent(factor: Node, noise: e.Noise, scope: IndexScope) -> bool:
@@ -306,6 +316,7 @@ def normal_quadratic(node: Node, scope: IndexScope) -> Node | None:
 
 EXPONENTIALS = (
     wave_over_symmetric_entries,
+    wave_as_real_part,
     wave_as_exponentials,
     independent_entries,
     linear_observable,

@@ -5,7 +5,7 @@ from functools import cache
 
 from identity_search.algebra.generating.choices import CHOICES
 from identity_search.algebra.generating.enumeration import ENUMERATION, in_best_order, visit_states
-from identity_search.algebra.generating.exponentials import EXPONENTIALS, sum_over_count
+from identity_search.algebra.generating.exponentials import EXPONENTIALS, sum_over_count, wave_as_exponentials
 from identity_search.algebra.generating.exponents import IN_RANGE, is_exponential_sum, noise_of, shift_outside
 from identity_search.algebra.generating.linearity import LINEARITY, is_beyond_ring
 from identity_search.algebra.generating.moments import MOMENTS
@@ -37,7 +37,7 @@ RULES: tuple[FormulaRule, ...] = (
 
 SCALES: tuple[FormulaRule, ...] = (sum_over_count, shift_outside)
 """For a node that holds sums of exponentials over noise, before those are taken out."""
-KEEP_DIGITS = (*LINEARITY, smaller_side, *SCALES, *EXPONENTIALS, *IN_RANGE, *ENUMERATION)
+KEEP_DIGITS = {*LINEARITY, smaller_side, *SCALES, *EXPONENTIALS, *IN_RANGE, *ENUMERATION} - {wave_as_exponentials}
 """Their rounding errors are no larger beside the terms than those of the sum as typed, so they need no filter."""
 
 

@@ -64,8 +64,9 @@ end
 function [x, batch, scalars] = terms_by_batch(x, axes, others)
     % With a row for each term or for each of the other operands, and a column for each member of the batch.
     shape = [size(x), ones(1, axes + 1)];
+    sizes = cellfun(@size, others, 'UniformOutput', false);
     x = reshape(x, [prod(shape(1:axes)), shape(axes + 1:end)]);
-    batch = joint_size(zeros([shape(axes + 1:end), 1]), others{:});
+    batch = joint_size(shape(axes + 1:end), sizes{:});
     x = reshape(repeat_to(x, [size(x, 1), batch]), size(x, 1), prod(batch));
     scalars = cell2mat(cellfun(@(each) reshape(repeat_to(each, batch), 1, []), others(:), 'UniformOutput', false));
 end
