@@ -1,5 +1,7 @@
 import json
 import random
+import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,8 +11,8 @@ from click.testing import CliRunner
 from exported import latex_pages, needs_pdflatex
 from oracle import NoValue, float_inputs
 from paths import ROOT
-from random_formulas import INPUTS, random_formula
-from step_values import check_derivation, compare_steps, text_value
+from random_formulas import FEATURES, random_case
+from step_values import check_derivation, compare_steps, small_sizes, text_value
 
 import identity_search
 from identity_search.budget import Budget
@@ -20,9 +22,12 @@ from identity_search.derive.explain import texts
 from identity_search.derive.explain.chains import explain_derivation
 from identity_search.emit import explain
 from identity_search.emit.formats import render
+from identity_search.emit.maths.latex_prose import prose
 from identity_search.emit.numpy import compile_export
 from identity_search.errors import BadInput
+from identity_search.ir.explanation import Reason
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.rewrite import Rewrite
 from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
 from identity_search.store import result_file
@@ -54,17 +59,42 @@ def test_the_gallery_s_derivations_fit_a_page_of_latex(tmp_path):
 
 
 def test_the_steps_of_random_formulas_are_equal():
-    signature, compared = Signature.parse(INPUTS), 0
-    for seed in range(30):
-        text = random_formula(rng := random.Random(seed))
+    compared = 0
+    for seed in range(25):
+        rng = random.Random(seed)
+        text, inputs = random_case(rng, rng.sample(FEATURES[:-1], 2), depth=1)
         with suppress(BadInput, NoValue):
-            formula = lower(text, signature)
-            form = Chooser(formula, (1000,) * len(signature.dims), Budget()).derive()
-            sizes = tuple(max(least, 4) for least in form.minimum)
-            if (steps := explain_derivation(formula, form)).steps and max(sizes) < 7:
-                compare_steps(text, steps, float_inputs(signature, sizes, rng))
+            formula = lower(text, Signature.parse(inputs))
+            form = Chooser(formula, (1000,) * len(formula.signature.dims), Budget()).derive()
+            sizes = small_sizes(form.minimum, text, steps := explain_derivation(formula, form))
+            if steps.steps and all(each.at(sizes) >= 0 for each in formula.conditions):
+                compare_steps(text, steps, float_inputs(formula.signature, sizes, rng))
                 compared += 1
     assert compared > 8
+
+
+@needs_pdflatex
+def test_every_rule_can_be_set_in_latex(tmp_path):
+    modules = (
+        each for name, each in list(sys.modules.items()) if re.match(r"identity_search.(algebra|derive|plan)", name)
+    )
+    rules = {each for module in modules for each in vars(module).values() if isinstance(each, Rewrite | Reason)}
+    sentences = [prose(f"by {each.name}: {each.equation}. Condition: {each.condition}") for each in rules]
+    assert len(rules) > 80 and not [each for each in sentences if r"\langle\mathrm" in each]  # a sign with no glyph
+    assert latex_pages(tmp_path, [rf"{{\raggedright {each}\par}}" for each in sentences])
+
+
+@pytest.mark.parametrize(
+    ("given", "rule"),
+    [
+        ({"target": "rbm1", "k": "all"}, "moments of a sum of independent terms"),
+        ({"target": "gaussian_form", "k": "all"}, "moments of a normal quadratic form"),
+    ],
+)
+def test_the_steps_for_every_k_are_equal(given, rule):
+    identity = identity_search.find(**given)
+    assert identity._answer.explanation.steps and f"by {rule}" in derivation(identity)
+    check_derivation(identity._answer, identity, random.Random(0))
 
 
 def test_a_wrong_step_is_noticed():

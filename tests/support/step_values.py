@@ -3,12 +3,15 @@
 import ast
 import itertools
 import math
+from fractions import Fraction
 from functools import reduce
 
 import numpy as np
 from oracle import NoValue, arguments_of, brute_force, float_inputs, float_value, is_close
 
 MOST_ITERATIONS = 4000
+
+_as_fractions = np.frompyfunc(Fraction, 1, 1)
 
 
 class _Coefficients:
@@ -54,7 +57,10 @@ _NAMES = {
 
 def text_value(text, values):
     if "bernoulli(" in text or "normal(" in text:
-        return brute_force(text, values, normal_degree=7).astype(float)
+        exact = {
+            name: each if name == "k" or isinstance(each, int) else _as_fractions(each) for name, each in values.items()
+        }
+        return brute_force(text, exact).astype(float)
     value = float_value(text, _NAMES | values)
     return value if value.imag.any() else value.real
 
@@ -63,11 +69,12 @@ def _loop_depth(node):
     return len(getattr(node, "generators", ())) + max(map(_loop_depth, ast.iter_child_nodes(node)), default=0)
 
 
-def small_sizes(minimum, explanation):
+def small_sizes(minimum, start, explanation):
     """As large as the deepest nest of loops allows, and not all equal."""
     steps = [*explanation.steps, *(step for part in explanation.parts for step in part.steps)]
-    depth = max((_loop_depth(ast.parse(step.formula)) for step in steps), default=1)
-    has_noise = any(name in step.formula for step in steps for name in ("bernoulli(", "normal("))
+    texts = [start, *(step.formula for step in steps)]
+    depth = max(_loop_depth(ast.parse(f"({text})")) for text in texts)
+    has_noise = any(name in text for text in texts for name in ("bernoulli(", "normal("))
     size = max(2, min(3 if has_noise else 6, int(MOST_ITERATIONS ** (1 / max(depth, 1)))))
     return tuple(max(least, size - dim, 2) for dim, least in enumerate(minimum))
 
@@ -91,10 +98,10 @@ def compare_steps(start, explanation, values):
 def check_derivation(answer, program, rng):
     """From the slow side to `program`, which takes the arguments."""
     signature, source = answer.signature, answer.source
-    sizes = small_sizes(answer.minimum, answer.explanation)
+    sizes = small_sizes(answer.minimum, source.text, answer.explanation)
     values = {"k": source.k} | float_inputs(signature, sizes, rng, ties=False)
     try:
-        last = compare_steps(source.reading or source.text, answer.explanation, values)
+        last = compare_steps(source.text, answer.explanation, values)
     except NoValue as error:
         raise AssertionError(f"a step has no value at {sizes}") from error
     assert is_close(program(*arguments_of(signature, values)), last)

@@ -91,7 +91,7 @@ class ExpansionLines:
             *earlier, final = sums  # what follows the last sum is only to collect the terms
             lines, last = lines + earlier, list(final.reasons)
         last += (each for move in moves.values() if move.body is None for each in move.reasons)
-        products = (each for each in reached if isinstance(each, e.Mul | e.Power) and each.has_input)
+        products = filter(_is_product, reached)
         is_nested = any(e.is_sum(node) and node.has_input for node in self._below(products, reached))
         is_changed = is_wanted or lines or sums or is_nested or len(self._value) != 1
         return [*lines, Line(tuple(dict.fromkeys(last)), self._result, True)] if is_changed else []
@@ -178,6 +178,11 @@ class ExpansionLines:
 
 def _as_node(node: object) -> Node:
     return cast(Node, node)
+
+
+def _is_product(node: Node) -> bool:
+    """Whether it is a power, or has several factors that read inputs."""
+    return isinstance(node, e.Power) or (isinstance(node, e.Mul) and sum(each.has_input for each in node.factors) > 1)
 
 
 def _is_average(node: Node) -> bool:

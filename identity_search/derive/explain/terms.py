@@ -81,7 +81,7 @@ class ShownTerms(TermNodes):
 
     def product(self, factors: Sequence[Node]) -> Node:
         """Where a condition fails, another factor may have no value."""
-        tests = [each for each in factors if each.is_condition]
+        tests = sorted((each for each in factors if each.is_condition), key=lambda each: each.depth)
         body = multiply(each for each in factors if not each.is_condition)
         return e.Where(conjunction(tests), body) if 0 < len(tests) < len(factors) else multiply(factors)
 

@@ -58,14 +58,15 @@ class Texts:
         bound = (each for node in reversed(postorder([formula.body])) for each in node.bound)
         noises = dict.fromkeys(each for each in bound if isinstance(each, e.Noise | e.Shuffle))
         typed = dict(zip(_NOISE_LOOP.findall(formula.text), map(_shape_of, noises), strict=False))
-        self._printer = partial(_StepPrinter, typed=typed)
+        self._printer, self._has_noise = partial(_StepPrinter, typed=typed), bool(noises)
 
     def text(self, part: Part, is_result: bool = False) -> str:
         """Raises a `Fault` if it has none."""
         array, signature = as_array(part), self._formula.signature
         if not is_result:
             signature = replace(signature, result=part.shape, result_layout=(), result_cuts=())
-        body = self._tidy(_as_plain_sums(exact_form(array.body)))
+        body = _as_plain_sums(exact_form(array.body))
+        body = self._tidy(_without_deltas(body) if self._has_noise else body)
         return formula_text(replace(self._formula, signature=signature, axes=array.axes, body=body), by=self._printer)
 
     def name(self, steps: Sequence[Step], is_matrix: bool = False) -> str:
@@ -92,12 +93,7 @@ class Texts:
 
     def _tidy(self, root: Node) -> Node:
         """With equal factors as powers, and a name for each matrix under an inverse, and each array that is shifted."""
-        ranged = {
-            index
-            for node in postorder([root])
-            if isinstance(getattr(node, "binder", 0), e.Range)
-            for index in node.bound
-        }
+        ranged = _ranged(root)
 
         @cache
         def with_name(array: e.Array) -> e.Array:
@@ -124,11 +120,7 @@ class Texts:
                     return replace(
                         node, operands=(with_name(matrix), terms, start if _unit(start) else with_name(start))
                     )
-                case e.MatrixCall(function, (first, *others)) if function in e.SERIES:
-                    return replace(
-                        node, operands=(e.Array(first.axes, _without_delta(first.body, first.axes)), *others)
-                    )
-                case e.MatrixCall():
+                case e.MatrixCall() if node.function not in e.SERIES:
                     return replace(node, operands=tuple(map(with_name, node.operands)))
                 case e.Entry(e.Array(_, Named()), _):
                     return node
@@ -163,22 +155,30 @@ def _as_plain_sums(root: Node) -> Node:
     return transform([root], change)[0]
 
 
-def _without_delta(node: Node, whole: Sequence[Index]) -> Node:
-    """Σ_j [j = i]·x[j] as x[i], which is how the slope of a form in noise comes. `whole` has the i that qualify."""
-    node = scalars.rebuild(node, partial(_without_delta, whole=whole))
-    if _is_whole_sum(node):
-        body, [index] = node.body, node.bound
-        factors = body.children if isinstance(body, e.Mul | e.Where) else ()
+def _ranged(root: Node) -> set[e.Variable]:
+    """The indices that need not stay within their dimensions."""
+    loops = (node for node in postorder([root]) if isinstance(node, e.Reduction) and isinstance(node.binder, e.Range))
+    return {index for node in loops for index in node.bound}
+
+
+def _without_deltas(root: Node) -> Node:
+    """With Σ_j [j = i]·x[j] as x[i]. That is how the slopes of a form in noise come."""
+    ranged = _ranged(root)
+
+    def at_delta(term: Node, index: e.Variable) -> Node | None:
+        factors = term.children if isinstance(term, e.Mul | e.Where) else ()
         for test in (each for each in factors if isinstance(each, e.Equal) and index in each.children):
             other = test.right if test.left is index else test.left
-            if (
-                isinstance(other, Index)
-                and other is not index
-                and other in whole
-                and other.dim == getattr(index, "dim", None)
-            ):
+            if isinstance(other, Index) and other not in {index, *ranged} and other.dim == getattr(index, "dim", None):
                 return substitute(scalars.multiply(each for each in factors if each is not test), {index: other})
-    return node
+        return None
+
+    def change(node: Node, children: list[Node]) -> Node:
+        node = e.with_children(node, children)
+        terms = [at_delta(term, node.bound[0]) for term in e.terms_of(node.body)] if _is_whole_sum(node) else [None]
+        return scalars.add(filter(None, terms)) if all(terms) else node
+
+    return transform([root], change)[0]
 
 
 def _unit(vector: e.Array) -> Node | None:

@@ -9,7 +9,7 @@ from identity_search.emit.maths.latex_names import literal
 _WORD = re.compile(r"([A-Za-z][a-z]+([-–'][A-Za-z]+)*|[A-Z]{3,})[,.;:]?")
 _OPERATORS = ("det", "diag", "Diag", "tr", "vec", "log", "exp", "cos", "sin", "mod")
 _PIECE = re.compile(
-    r"(?P<raised>[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀᴴⁱʲᵏᵐⁿᵖ]+)|(?P<lowered>[₀-₉ᵢⱼₖₙ₋]+)|(?P<script>[_^](\([^()]*\)|\{[^{}]*\}|[A-Za-z0-9]))"
+    r"(?P<raised>[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀᴴᵃⁱʲᵏᵐⁿᵖ]+)|(?P<lowered>[₀-₉ᵢⱼₖₙ₋]+)|(?P<script>[_^](\([^()]*\)|\{[^{}]*\}|[A-Za-z0-9]))"
     r"|(?P<operator>[A-Za-z][a-z]+)|."
 )
 _SIGNS = {
@@ -26,13 +26,18 @@ _SIGNS = {
     "≥": r"\ge ",
     "‖": r"\Vert ",
     "…": r"\dots ",
-    **{sign: sign for sign in "+=<>/,:()[]|"},
+    "√": r"\surd ",
+    "∈": r"\in ",
+    "⟨": r"\langle ",
+    "⟩": r"\rangle ",
+    "𝟏": r"\mathbf{1}",
+    **{sign: sign for sign in "+=<>/,:()[]|!"},
 }
 
 
 def prose(text: str) -> str:
     """Whatever is not a word is mathematics."""
-    pieces = text.split()
+    pieces = text.replace("`", "").split()
     is_word = [bool(_WORD.fullmatch(piece)) and piece not in _OPERATORS for piece in pieces]
     for at, piece in enumerate(pieces[:-1]):
         is_word[at] |= piece == "a" and is_word[at + 1]
