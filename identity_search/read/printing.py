@@ -6,6 +6,7 @@ The graph of "A @ x" is printed as "[sum(A[i, j] * x[j] for j in range(m)) for i
 import ast
 import itertools
 import keyword
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -84,10 +85,16 @@ def _ranges_in(root: Node) -> dict[e.Index, tuple[Node, Node]]:
 def unparse(root: ast.AST) -> str:
     """As a person writes it. `ast.unparse` writes `sum((a ** 2 for a in x))`."""
     text = ast.unparse(root).replace(" ** ", "**")
-    tree = ast.parse(text, mode="eval")
-    loops = [node.args[0] for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1]
-    spare = {at for n in loops if isinstance(n, ast.GeneratorExp) for at in (n.col_offset, (n.end_col_offset or 0) - 1)}
-    return bytes(byte for place, byte in enumerate(text.encode()) if place not in spare).decode()
+    opened, loops, spare = list[int](), set[int](), [-1, len(text)]
+    for found in re.finditer(r"""'[^']*'|"[^"]*"|[()\[\]{}]| for """, text):
+        if found[0] in "([{":
+            opened.append(found.start())
+        elif found[0] == " for ":
+            loops.update(opened[-1:])
+        elif found[0] in ")]}" and opened and (start := opened.pop()) in loops:
+            is_argument = re.fullmatch(r"\w\(\(", text[start - 2 : start + 1]) and text.startswith("))", found.start())
+            spare += (start, found.start()) if is_argument else ()
+    return "".join(text[start + 1 : stop] for start, stop in itertools.pairwise(sorted(spare)))
 
 
 @dataclass
