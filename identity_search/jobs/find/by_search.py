@@ -109,7 +109,8 @@ class SearchRoute:
             with suppress(Mismatch, NotFound):
                 found = self._accept(list(recalled.terms), tuple(size + 1 for size in recalled.minimum))
                 self._earlier = recalled.stats
-                return found
+                is_same = recalled.explanation and found.terms == recalled.terms  # only it has the trees as fitted
+                return replace(found, explanation=recalled.explanation) if is_same else found
         return None
 
     def _accept(self, found: list[Term], fitted: Sizes) -> Answer:
