@@ -27,6 +27,7 @@ from identity_search.emit.numpy import compile_export
 from identity_search.errors import BadInput
 from identity_search.ir.explanation import Reason
 from identity_search.ir.formula.fault import Fault
+from identity_search.ir.formula.scalars import add, call
 from identity_search.ir.rewrite import Rewrite
 from identity_search.ir.signature import Signature
 from identity_search.read.lower import lower
@@ -151,6 +152,15 @@ def test_a_function_starts_from_its_reading_or_is_only_checked():
     assert "only checked" in derivation(fitted) and "proves" not in derivation(fitted)
     [step], x = fitted._answer.explanation.steps, np.array([1.0, 2.0, 7.0])
     assert text_value(step.formula, {"x": x, "n": 3}) == spread(x)
+
+
+def test_a_formula_with_many_shared_parts_names_the_rules_that_it_has_no_room_to_show():
+    """Written out, it has 2²⁴ copies of the sum."""
+    formula = lower("sum(a * b for a, b in permutations(x, 2))", Signature.parse(["x[n]"]))
+    for _ in range(24):
+        formula = replace(formula, body=add([call("tanh", formula.body), call("sin", formula.body)]))
+    steps = explain_derivation(formula, Chooser(formula, (1000,), Budget()).derive())
+    assert not steps.steps and "inclusion–exclusion" in [each.name for each in steps.closing]
 
 
 def test_a_step_with_no_text_costs_no_answer(monkeypatch):

@@ -4,7 +4,7 @@
 f_2, and each has a chain of its own.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -31,8 +31,8 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.meaning import meaning
 from identity_search.ir.signature import Signature
 
-LONGEST_ATOM = 5
-"""Nodes. A longer atom gets a name."""
+LONGEST_ATOM = 4
+"""Nodes other than indices, so that 1/x[i] stays and exp(𝐢·h·x[i]) does not. A longer atom gets a name."""
 LONGEST_BETWEEN = 3000
 """Characters. Nobody follows a longer step, so it is left out unless it ends an expansion."""
 
@@ -47,7 +47,7 @@ _BY_NORMAL_FORM = f"{_FITTED}. They multiply out to its normal form, term for te
 _BY_DIFFERENCE = f"{_FITTED}. The algebra then reduced the difference to 0, which proves the fit"
 _ONLY_CHECKED = f"{_FITTED}. This step is only checked on random inputs, and not proved"
 
-_NO_TEXT = (Fault, BadInput, LookupError, ValueError, RecursionError)
+_NO_TEXT = (Fault, BadInput, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """A step that cannot be written is left out, and the next names its rules. No answer is lost for that."""
 
 
@@ -132,7 +132,8 @@ class _Chains:
         @cache
         def show(atom: Part) -> Node:
             shown = atom._replace(node=swap(atom.node, swaps))
-            is_long = len(postorder([shown.node])) > LONGEST_ATOM and atom.node.has_input and atom.node.label != "inv"
+            size = sum(not isinstance(node, Index) for node in postorder([shown.node]))
+            is_long = size > LONGEST_ATOM and atom.node.has_input and atom.node.label != "inv"
             return self._texts.named(shown) if is_long else shown.node
 
         lines, before = list[Line](), form.part
@@ -167,16 +168,25 @@ class _Chains:
 
     def _swaps(self, form: Derivation, value: Callable[[Derivation], Node]) -> dict[Node, Node]:
         """For each part of it that has steps, or holds one that has: the part with their values put in."""
-        swaps = {}
-        for each in _chosen_parts(form):
+        known: dict[int, Node] = {}
+
+        def shown(each: Derivation) -> Node:
             assert each.part
-            if self._is_told(each):
-                swaps[each.part.node] = value(each)
-            elif self._told_parts(each):
+            if id(each) not in known and self._is_told(each):
+                known[id(each)] = value(each)
+            elif id(each) not in known:
                 last = _last_part(each)
-                if (node := swap(last.node, self._swaps(each, value))) is not last.node:
-                    swaps[each.part.node] = _in_place_of(each.part, last._replace(node=node))
-        return swaps
+                node = swap(last.node, below(each))
+                known[id(each)] = (
+                    each.part.node if node is last.node else _in_place_of(each.part, last._replace(node=node))
+                )
+            return known[id(each)]
+
+        def below(outer: Derivation) -> dict[Node, Node]:
+            pairs = ((each.part.node, shown(each)) for each in outer.parts if each.part)
+            return {old: new for old, new in pairs if new is not old}
+
+        return below(form) if self._told_parts(form) else {}
 
     def _around(self, form: Derivation, outer: Part, make: Callable[[], Part]) -> Part:
         swaps = self._swaps(form, lambda each: _in_place_of(each.part or outer, make()))
@@ -207,11 +217,6 @@ class _Chains:
 
 def _itself(atom: Part) -> Node:
     return atom.node
-
-
-def _chosen_parts(form: Derivation) -> Iterator[Derivation]:
-    for each in {id(each): each for each in form.parts}.values():
-        yield from [each] if each.part else _chosen_parts(each)
 
 
 def _last_part(form: Derivation) -> Part:
