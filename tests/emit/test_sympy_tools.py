@@ -15,7 +15,7 @@ from answers import derived
 from exported import lambdified, substituted
 from forms import chosen, samples
 from handmade import handmade
-from oracle import brute_force, float_value, is_close
+from oracle import is_close
 from paths import ROOT
 
 import identity_search
@@ -30,18 +30,13 @@ def stored(name):
     return result_file.load(RESULTS / f"{name}.json")
 
 
-def with_noise(formula, values):
-    return brute_force(formula, values).astype(float)
-
-
 @pytest.mark.parametrize("name", sorted(path.stem for path in RESULTS.glob("*.json")))
 def test_each_result_of_the_gallery_lambdifies_after_a_pickle(name):
     answer = stored(name)
     expression = sympy.expression(answer)
     unpickled = pickle.loads(pickle.dumps(expression))
     assert unpickled == expression == copy.deepcopy(expression)
-    oracle = with_noise if "bernoulli" in answer.source.text else float_value
-    for values, _, wanted in samples(answer, 1, largest=max(4, *answer.minimum), oracle=oracle):
+    for values, _, wanted in samples(answer, 1, largest=max(4, *answer.minimum)):
         assert is_close(lambdified(unpickled, values), wanted)
     symbols = {each.name for each in expression.free_symbols if isinstance(each, sp.Symbol)}
     assert symbols and symbols <= set(values)

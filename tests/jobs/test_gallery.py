@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 from forms import samples
-from oracle import brute_force, float_value, is_close
+from oracle import is_close
 from paths import ROOT
 
 from identity_search.cli.main import main
@@ -14,17 +14,12 @@ RESULTS = ROOT / "results"
 EXAMPLES = load_examples(RESULTS / "gallery.toml")
 
 
-def with_noise(formula, values):
-    return brute_force(formula, values).astype(float)
-
-
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_each_result_equals_brute_force_on_the_listed_formula(example):
     answer, request = result_file.load(RESULTS / f"{example.name}.json"), example.request
     formula = request.formula or load_family(request.family).formula
     assert (answer.source.text, answer.source.k) == (formula, example.k)
-    oracle = with_noise if "bernoulli" in formula else float_value
-    for _, arguments, wanted in samples(answer, 2, largest=max(4, *answer.minimum), oracle=oracle):
+    for _, arguments, wanted in samples(answer, 2, largest=max(4, *answer.minimum)):
         assert is_close(compile_export(answer)(*arguments), wanted)
 
 

@@ -4,7 +4,7 @@ import random
 from functools import cache
 from typing import NamedTuple
 
-from oracle import NoValue, arguments_of, float_inputs, float_value
+from oracle import NoValue, arguments_of, brute_force, float_inputs, float_value
 from random_formulas import random_sizes
 
 from identity_search.budget import Budget
@@ -120,19 +120,28 @@ def chosen(text, *inputs, k=None, **typical):
     )
 
 
-def samples(answer, count, largest=6, ties=True, oracle=float_value):
+def python_value(formula, values):
+    """A mean over noise is taken on exact numbers."""
+    if "bernoulli(" in formula or "normal(" in formula:
+        return brute_force(formula, values, normal_degree=8).astype(float)
+    return float_value(formula, values)
+
+
+def samples(answer, count, largest=6, ties=True, oracle=python_value):
     """Values by name, the arguments in order, and Python's value of the formula, at sizes that the answer claims."""
     rng, found = random.Random(answer.source.text), []
     for _ in range(100 * count):
         sizes = random_sizes(rng, answer.signature, largest)
         if min((a - b for a, b in zip(sizes, answer.minimum, strict=True))) < 0:
             continue
+        if any(condition.at(sizes) < 0 for condition in answer.conditions):
+            continue
         values = float_inputs(answer.signature, sizes, rng, ties=ties)
         try:
             wanted = oracle(answer.source.text, {"k": answer.source.k} | values)
         except NoValue:
             continue
-        if wanted.size and all(condition.at(sizes) >= 0 for condition in answer.conditions):
+        if wanted.size:
             found.append((values, arguments_of(answer.signature, values), wanted))
         if len(found) == count:
             return found
