@@ -11,8 +11,8 @@ import pytest
 import torch
 from click.testing import CliRunner
 from every_k_cases import INPUTS, OF_EVERY_K
-from forms import chosen
-from oracle import arguments_of, brute_force, float_inputs, float_value, is_close
+from forms import chosen, python_value
+from oracle import arguments_of, float_inputs, is_close
 
 import identity_search
 from identity_search.cli.main import main
@@ -40,7 +40,7 @@ def test_a_rule_gives_what_the_loops_give(rule, text):
     for sizes in [(1, 1), (2, 3), (3, 1), (3, 2), (3, 3)] + [(4, 4)] * (not is_noisy):
         values = float_inputs(answer.signature, sizes, draws, ties=False)
         if all(map(int.__ge__, sizes, answer.minimum)) and all(each.at(sizes) >= 0 for each in answer.conditions):
-            wanted = brute_force(text, values, 2 * sizes[1]).astype(float) if is_noisy else float_value(text, values)
+            wanted = python_value(text, values)
             assert is_close(fast(*arguments_of(answer.signature, values)), wanted), values
             compared += 1
     assert compared > 2

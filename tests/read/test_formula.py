@@ -103,7 +103,7 @@ def test_a_refusal_underlines_the_fault_and_names_the_fix(text, underlined, advi
         "p + " * 1000 + "p",
         "-" * 5000 + "p",
         "(" * 300 + "p" + ")" * 300,
-        "sum(chain([S], i + j + 1) for i in range(120) for j in range(120))",
+        "sum(sum(diff(x, (i + j) % 2 + 1)) for i in range(120) for j in range(120))",
         "chain([S], 2049)",
     ],
     ids=["length", "operators", "signs", "brackets", "unrolling", "degree"],

@@ -1,9 +1,11 @@
 """Sums that people bring, each with the cost of its fast form, and how to derive that form."""
 
 import random
+from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 from oracle import NoValue, arguments_of, brute_force, float_inputs, float_value
 from random_formulas import random_sizes
 
@@ -123,7 +125,10 @@ def chosen(text, *inputs, k=None, **typical):
 def python_value(formula, values):
     """A mean over noise is taken on exact numbers."""
     if "bernoulli(" in formula or "normal(" in formula:
-        return brute_force(formula, values, normal_degree=8).astype(float)
+        exact = {
+            name: np.frompyfunc(Fraction, 1, 1)(x) if np.asarray(x).dtype == float else x for name, x in values.items()
+        }
+        return brute_force(formula, exact, normal_degree=8).astype(float)
     return float_value(formula, values)
 
 
