@@ -196,7 +196,7 @@ def train(
         k: The values of the family's parameter.
         scorer: `"ngram"`, or `"rnn"`, which needs torch.
         depth: For `"ngram"`, the deepest subtree that is counted, from 1 to 5.
-        cell: For `"rnn"`, `"linear"` or `"relu"`.
+        cell: For `"rnn"`, `"linear"`, `"relu"` or `"lstm"`.
         grammar: The name or file of the grammar that `find` will use with this model.
         seed: The same seed gives the same model.
         timeout: Seconds after which to give up.

@@ -37,6 +37,8 @@ class Sweep:
     """`shipped` is the default n-gram model, with no further training."""
     seeds: int = 3
     timeout: float = 5.0
+    cell: str | None = None
+    """Of `rnn`."""
 
 
 FULL = Sweep(
@@ -77,7 +79,8 @@ def _trials(assignment: tuple[Sweep, Course, str, int]) -> list[Trial]:
     scorer: Scorer
     if name in LEARNED:
         degrees = range(1, course.taught + 1)
-        _, scorer = train_on_family(course.family, degrees, Recipe(name, grammar, seed), Budget(jobs=1))
+        recipe = Recipe(name, grammar, seed, cell=sweep.cell)
+        _, scorer = train_on_family(course.family, degrees, recipe, Budget(jobs=1))
     else:
         scorer = load_scorer(None if name == "shipped" else name, None, grammar)
 

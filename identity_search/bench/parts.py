@@ -38,7 +38,8 @@ def run_part(part: str, quick: bool, spread: Map, budget: Budget) -> Iterator[tu
         yield "transfer.md", _page([transfer.render_contest(contest, transfer.run_contest(contest, spread))])
     elif part == "accuracy":
         exam = accuracy.QUICK if quick else accuracy.FULL
-        yield "accuracy.md", _page([accuracy.render_exam(accuracy.run_exam(exam, spread))])
+        sorting = accuracy.render_exam(accuracy.run_exam(exam, spread))
+        yield "accuracy.md", _page([sorting, accuracy.render_searches(accuracy.run_searches(exam, spread))])
     elif part == "peers":
         yield "peers.md", _page(["## Peers", "", render_peers(run_peers(0.1 if quick else 1, budget.report))])
     elif part == "typed":

@@ -25,7 +25,7 @@ _RULES_SHOWN = 6
 @click.option("--target", metavar="NAME|FILE", help="A family to solve, a degree at a time, instead of RESULTS.")
 @click.option("--k", callback=arguments.degrees, metavar="A..B", help="The values of k to solve.")
 @click.option("--depth", type=click.IntRange(1, 5), help="For ngram: the deepest subtree counted (default 5).")
-@click.option("--cell", type=click.Choice(["linear", "relu"]), help="For rnn: the cell (default linear).")
+@click.option("--cell", type=click.Choice(["linear", "relu", "lstm"]), help="For rnn: the cell (default linear).")
 @click.option("--grammar", metavar="NAME|FILE", help="The grammar that `find` will use with this model.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed gives the same model.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long.")

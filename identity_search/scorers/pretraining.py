@@ -11,6 +11,7 @@ from identity_search.budget import Budget
 from identity_search.ir.graph import postorder
 from identity_search.ir.tree import Tree
 from identity_search.ops.contraction import Rule
+from identity_search.scorers.cells import untrained_network
 from identity_search.scorers.classes import Classes, Dataset, Labelled
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
 
@@ -44,7 +45,7 @@ def new_network(
     axes = max(2, *(len(tree.shape) for tree in leaves))
     flat = [rule for rule in rules if max(map(len, [*rule.operands, rule.result])) <= axes]
     surplus = [rule for rule in flat if len(rule.operands) == 2][MAX_BINARY_RULES:]
-    network = TreeRnn([rule for rule in flat if rule not in surplus], cell, seed)
+    network = untrained_network([rule for rule in flat if rule not in surplus], cell, seed)
     budget.report("sorting small trees into classes")
     classes = Classes(leaves, [rule for rule in network.rules if not rule.where], seed, EFFORT, budget)
     datasets = {degree: each for degree, count in CLASSES.items() if (each := classes.dataset(degree, count)).classes}

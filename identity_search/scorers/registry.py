@@ -14,6 +14,8 @@ from identity_search.search.scorer import Naive, Scorer
 
 DEFAULT_SCORER = "ngram"
 LEARNED = ("ngram", "rnn")
+CELLS = ("linear", "relu", "lstm")
+"""Of the TreeRNN. The first is the default."""
 ENTRY_POINTS = "identity_search.scorers"
 SHIPPED = Path(__file__).parent / "shipped"
 

@@ -16,6 +16,7 @@ from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Shape
 from identity_search.ir.tree import Tree
 from identity_search.ops.contraction import Rule
+from identity_search.scorers.cells import untrained_network
 from identity_search.scorers.excess import BLIND, EXCESS_KEY, TRUST, excess_weights, stored_weights
 from identity_search.scorers.store import Model
 from identity_search.scorers.treernn import WIDTH, Forest, TreeRnn, one_thread
@@ -53,11 +54,11 @@ class Rnn:
         self.trees = tuple(trees)
         self._classifier = classifier or {}
         self._uses = Counter(tree.rule for tree in postorder(trees) if tree.rule)
-        self._vectors: dict[Tree, Tensor] = {}
+        self._states: dict[Tree, Tensor] = {}
 
     @classmethod
     def from_model(cls, model: Model) -> "Rnn":
-        network = TreeRnn([Rule.parse(text) for text in model.settings["network"]], model.settings["cell"], 0)
+        network = untrained_network([Rule.parse(text) for text in model.settings["network"]], model.settings["cell"], 0)
         network.load_state_dict({name: torch.tensor(model.arrays[name]) for name in network.state_dict()})
         rules = map(Rule.parse, model.settings["classifier"])
         classifier = {rule: model.arrays[str(rule)].reshape(-1, WIDTH + 1) for rule in rules}
@@ -84,12 +85,12 @@ class Rnn:
         return Rnn(self.network, seen, classifier, excess_weights(seen))
 
     def encode(self, trees: Sequence[Tree]) -> Vectors:
-        fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._vectors]
+        fresh = [tree for tree in dict.fromkeys(trees) if tree not in self._states]
         if fresh:
             forest = Forest(fresh)
             with one_thread(), torch.no_grad():
-                self._vectors.update(zip(fresh, self.network(forest, forest.rows(fresh), self._vectors), strict=True))
-        return np.array([self._vectors[tree].numpy() for tree in trees], np.float32).reshape(-1, WIDTH + 1)
+                self._states.update(zip(fresh, self.network(forest, forest.rows(fresh), self._states), strict=True))
+        return np.array([self._states[tree].numpy()[: WIDTH + 1] for tree in trees], np.float32).reshape(-1, WIDTH + 1)
 
     def score(self, rule: Rule, operands: Sequence[Vectors]) -> NDArray[np.float64]:
         """How common the rule is beside the commonest, times the chance that it suits these operands."""

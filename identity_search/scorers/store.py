@@ -19,7 +19,8 @@ from identity_search.ir.tree import ONE, Tree, apply, leaf
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import Grammar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A file of version 1 is read in the same way. It is never an LSTM."""
 MAX_BYTES = 50_000_000
 """Far above any model that training writes, so a wrong file is refused before it is read."""
 HEADER_KEY = "identity_search"
@@ -57,7 +58,7 @@ def load_model(path: Path, grammar: Grammar | None) -> Model:
         length = int.from_bytes(data[:8], "little")  # the library reads metadata from files only, not from bytes
         header = json.loads(json.loads(data[8 : 8 + length])["__metadata__"][HEADER_KEY])
         version = header["format_version"]
-        if version == FORMAT_VERSION:
+        if version in (1, FORMAT_VERSION):
             del header["format_version"]
             if header.pop("checksum") != _checksum(header, arrays):
                 raise ValueError("wrong checksum")
@@ -67,9 +68,9 @@ def load_model(path: Path, grammar: Grammar | None) -> Model:
             trained_for, rules = str(header["grammar"]), set(header["rules"])
     except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise damaged_error(path) from None
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise BadInput(
-            f"{path} has format_version {str(version)[:20]}, and this release reads {FORMAT_VERSION}. "
+            f"{path} has format_version {str(version)[:20]}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade identity-search, or train the model again"
         )
     if grammar and rules != set(map(str, grammar.rules)):

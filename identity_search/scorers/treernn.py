@@ -1,6 +1,7 @@
 """The TreeRNN: a vector for each tree, from its rule and its children's vectors, computed a level at a time."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -17,10 +18,6 @@ WIDTH = 30
 """The length of a tree's vector, as in the paper. Stored networks have it too."""
 AXES, DIMS = 3, 8
 """The axes and dimensions that a stored network tells apart."""
-NOISE = 0.1
-"""Of the first weights: enough to tell rules apart, while each still hands on most of its operand."""
-CELLS = ("linear", "relu")
-"""`relu` is the paper's cell. `linear` has no ReLU, like the operations that it imitates, and learns better."""
 
 
 @contextmanager
@@ -66,64 +63,47 @@ class Forest:
         return np.array([self.row[tree] for tree in trees], np.intp)
 
 
-class TreeRnn(nn.Module):
-    """An input is a vector, a rule of one operand is a matrix, and a rule of two is a 3-way tensor.
+class TreeRnn(nn.Module, ABC):
+    """Gives each tree a state, which starts with its vector and a 1. `cells.py` has the subclasses."""
 
-    Each starts at the identity plus noise. A bias for each axis and dimension tells `i->ij` over n from the same
-    over m. Every vector is scaled to unit mean square, so that depth neither blows it up nor fades it.
-    """
+    leaves: nn.Parameter
+    """For each input, what `_combine` gives for a rule."""
+    axes: nn.Parameter
+    """A bias for each axis and dimension, which tells `i->ij` over n from the same over m."""
 
-    def __init__(self, rules: Sequence[Rule], cell: str, seed: int) -> None:
+    def __init__(self, rules: Sequence[Rule], cell: str) -> None:
         super().__init__()
-        if cell not in CELLS:
-            raise ValueError(f"unknown cell {cell!r}")
         self.cell = cell
         self.rules = {rule: number for number, rule in enumerate(rules)}
-        generator = torch.Generator().manual_seed(seed)
-
-        def noise(*shape: int) -> Tensor:
-            return NOISE * torch.randn(shape, generator=generator)
-
-        self.leaves = nn.Parameter(1 + 3 * noise(MAX_INPUTS + 1, WIDTH))
-        self.axes = nn.Parameter(noise(AXES * DIMS, WIDTH))
         self.weights = nn.ParameterList()
-        for rule in rules:
-            arity = len(rule.operands)
-            weight = noise(*[WIDTH + 1] * arity, WIDTH) / WIDTH ** (arity / 2)
-            weight[(torch.arange(WIDTH),) * (arity + 1)] += 1
-            self.weights.append(nn.Parameter(weight.flatten(1)))
 
     def forward(self, forest: Forest, roots: NDArray[np.intp], known: Mapping[Tree, Tensor] | None = None) -> Tensor:
-        """The vectors of these rows of the forest. Only their own subtrees are computed, down to `known` ones."""
+        """The states of these rows of the forest. Only their own subtrees are computed, down to `known` ones."""
         needed = np.zeros(len(forest.nodes), bool)
         needed[roots] = needed[: len(forest.lowest)] = True
         for level in reversed(forest.levels):
             needed[forest.children[level][needed[level]]] = True
         place = np.cumsum(needed) - 1
 
+        axes = torch.from_numpy(forest.axes)
         positions = [MAX_INPUTS if tree.input is None else tree.input for tree in forest.lowest]
-        vectors = self._finish_vector(self.leaves[positions], forest.axes[: len(positions)])
+        states = self._activate(self.leaves[positions], axes[: len(positions)] @ self.axes)
         if known:
-            vectors = torch.stack([known.get(t, vector) for t, vector in zip(forest.lowest, vectors, strict=True)])
+            states = torch.stack([known.get(t, state) for t, state in zip(forest.lowest, states, strict=True)])
         for level in forest.levels:
             here = level.start + np.flatnonzero(needed[level])
             if len(here):
                 numbers, counts = np.unique(forest.rule[here], return_counts=True)
                 sides = (torch.from_numpy(place[side]) for side in forest.children[here].T)
-                groups = (torch.split(vectors.index_select(0, side), counts.tolist()) for side in sides)
+                groups = (torch.split(states.index_select(0, side), counts.tolist()) for side in sides)
                 raw = [self._combine(forest.rules[n], *pair) for n, *pair in zip(numbers, *groups, strict=True)]
-                vectors = torch.cat([vectors, self._finish_vector(torch.cat(raw), forest.axes[here])])
-        return vectors[place[roots]]
+                states = torch.cat([states, self._activate(torch.cat(raw), axes[here] @ self.axes)])
+        return states[place[roots]]
 
+    @abstractmethod
     def _combine(self, rule: Rule | None, left: Tensor, right: Tensor) -> Tensor:
-        """A rule that the network has no weights for hands on the sum of its operands."""
-        if rule not in self.rules or rule is None:
-            return (left + right)[:, :WIDTH]
-        raw: Tensor = left @ self.weights[self.rules[rule]]
-        return (raw.view(-1, WIDTH + 1, WIDTH) * right[:, :, None]).sum(1) if len(rule.operands) == 2 else raw
+        """The part of the cell that depends on the rule. A single operand is given as both."""
 
-    def _finish_vector(self, raw: Tensor, axes: NDArray[np.float32]) -> Tensor:
-        """A last entry of 1 gives the next matrix or tensor its terms of lower degree."""
-        raw = raw + torch.from_numpy(axes) @ self.axes
-        scaled = nn.functional.rms_norm(raw.relu() if self.cell == "relu" else raw, (WIDTH,), eps=1e-6)
-        return nn.functional.pad(scaled, (0, 1), value=1.0)
+    @abstractmethod
+    def _activate(self, raw: Tensor, bias: Tensor) -> Tensor:
+        """The part that all rules share, which gives the states."""

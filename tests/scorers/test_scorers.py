@@ -256,8 +256,8 @@ def test_a_model_for_something_else_is_refused(model, monkeypatch):
         load_scorer("ngram", SHIPPED / "rnn.model", WIDE)
     with pytest.raises(BadInput, match="has no model"):
         load_scorer("naive", model, WIDE)
-    monkeypatch.setattr(store, "FORMAT_VERSION", 0)
-    with pytest.raises(BadInput, match=r"format_version 1.*Upgrade"):
+    monkeypatch.setattr(store, "FORMAT_VERSION", 1)
+    with pytest.raises(BadInput, match=r"format_version 2.*Upgrade"):
         load_scorer("ngram", model, WIDE)
 
 

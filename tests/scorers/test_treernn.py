@@ -5,7 +5,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from identity_search.bench.accuracy import Exam, render_exam, run_exam
+from identity_search.bench.accuracy import Exam, render_exam, render_searches, run_exam
+from identity_search.bench.learning import Trial
 from identity_search.budget import Budget
 from identity_search.ir.diagram import tree_diagrams
 from identity_search.ir.graph import postorder
@@ -24,8 +25,9 @@ from identity_search.search.scorer import Naive
 
 pytest.importorskip("torch")
 
+from identity_search.scorers.cells import untrained_network
+from identity_search.scorers.pretraining import pretrain
 from identity_search.scorers.rnn import Rnn
-from identity_search.scorers.treernn import TreeRnn
 
 WIDE, PAPER = load_grammar("wide"), load_grammar("paper")
 A = leaf(0, (0, 1))
@@ -70,18 +72,56 @@ def test_held_out_trees_are_nowhere_in_the_training_trees(datasets):
         assert seen.isdisjoint(spelling(tree) for tree, _ in dataset.test)
 
 
-@pytest.mark.parametrize("cell", ["linear", "relu"])
+@pytest.mark.parametrize("cell", ["linear", "relu", "lstm"])
 def test_batching_by_level_equals_one_tree_at_a_time(datasets, cell):
     unknown = apply(Rule.parse("ij,ij->i"), A, A)
     trees = postorder([unknown, *(tree for tree, _ in datasets[1].test[:30])])
-    network = TreeRnn(PAPER.rules, cell, 0)
+    network = untrained_network(PAPER.rules, cell, 0)
     single = Rnn(network)
     assert np.allclose(Rnn(network).encode(trees), np.vstack([single.encode([tree]) for tree in trees]), atol=1e-4)
 
 
+def lstm_by_equations(network, tree):
+    """The output and the memory, by the N-ary equations of Tai, Socher and Manning, one child at a time."""
+    arrays = {name: tensor.double().numpy() for name, tensor in network.state_dict().items()}
+    if tree.rule:
+        outputs, memories = zip(*(lstm_by_equations(network, child) for child in tree.children), strict=True)
+        matrices = np.split(arrays[f"weights.{network.rules[tree.rule]}"], len(outputs))
+        gates = sum(output @ matrix for output, matrix in zip(outputs, matrices, strict=True))
+    else:
+        gates, *memories = np.split(arrays["leaves"][tree.input], [5 * 96, 6 * 96])
+    gates = gates + sum(arrays["axes"][8 * axis + dim] for axis, dim in enumerate(tree.shape))
+    i, o, u, *f = np.split(gates, 5)
+    c = np.tanh(u) / (1 + np.exp(-i)) + sum(memory / (1 + np.exp(-1 - f[k])) for k, memory in enumerate(memories))
+    h = np.tanh(c) / (1 + np.exp(-o)) @ arrays["projection"]
+    return np.append(h / np.sqrt(np.mean(h**2) + 1e-6), 1), c
+
+
+def test_the_lstm_follows_the_published_equations(datasets):
+    network = untrained_network(PAPER.rules, "lstm", 0)
+    trees = postorder(tree for tree, _ in datasets[2].test[:20])
+    assert np.allclose(Rnn(network).encode(trees), [lstm_by_equations(network, tree)[0] for tree in trees], atol=1e-4)
+
+
+def test_an_lstm_learns_and_comes_back_from_its_file(datasets, tmp_path):
+    network = untrained_network(PAPER.rules, "lstm", 1)
+    assert pretrain(network, datasets[:1], 0, Budget())[0] > 0.7
+    save_model(Rnn(network).to_model(), PAPER, tmp_path / "model")
+    trees = postorder(tree for tree, _ in datasets[2].test[:20])
+    assert np.array_equal(load_scorer(None, tmp_path / "model", PAPER).encode(trees), Rnn(network).encode(trees))
+
+
+def test_cells_are_compared_on_the_searches_that_all_solved():
+    counts = {"linear": (10, 1000, 7), "lstm": (40, 90, None)}
+    trials = {cell: [Trial("rnn", "sym", "sym", 3, 0, count, 1.5) for count in counts[cell]] for cell in counts}
+    text = " ".join(render_searches(trials).split())
+    assert "| 7 | not solved |" in text
+    assert "the 2 that all solved | 100 | 60 |" in text
+
+
 def test_pretraining_beats_the_untrained_control():
     seeds = run_exam(Exam(top=4, seeds=1, networks=("linear", "untrained")))
-    row = seeds[0][4]
+    row = seeds[0].degrees[4]
     assert (row.classes, row.trees > 1520) == (125, True)
     assert row.accuracy["linear"] > 0.8 > 0.5 > row.accuracy["untrained"]
     assert f"{row.accuracy['linear']:.1%}" in render_exam(seeds)

@@ -17,7 +17,7 @@ from identity_search.jobs.find.route import find_answer
 from identity_search.ops.grammar import Grammar
 from identity_search.scorers.lessons import lesson
 from identity_search.scorers.ngram import MAX_DEPTH, Ngram
-from identity_search.scorers.registry import LEARNED, Learner, require_torch
+from identity_search.scorers.registry import CELLS, LEARNED, Learner, require_torch
 
 if TYPE_CHECKING:
     from identity_search.scorers.rnn import Rnn
@@ -54,8 +54,8 @@ class Recipe:
         """From the options as a user gives them."""
         if depth is not None and depth not in range(1, MAX_DEPTH + 1):
             raise BadInput(f"the depth must be from 1 to {MAX_DEPTH}, not {depth!r}")
-        if cell not in (None, "linear", "relu"):
-            raise BadInput(f"unknown cell {cell!r}. Choose from linear, relu")
+        if cell not in (None, *CELLS):
+            raise BadInput(f"unknown cell {cell!r}. Choose from {', '.join(CELLS)}")
         options = Options.choose(scorer="naive", grammar=grammar, seed=seed)
         return cls(scorer, options.grammar, options.seed, depth, cell)
 
@@ -74,7 +74,6 @@ def start(recipe: Recipe, signatures: Sequence[Signature], budget: Budget) -> St
         return Start(Ngram((), MAX_DEPTH if recipe.depth is None else recipe.depth), {})
     from identity_search.scorers.pretraining import new_network
     from identity_search.scorers.rnn import Rnn
-    from identity_search.scorers.treernn import CELLS
 
     counts: Counter[tuple[Shape, ...]] = Counter(tuple(each.shape for each in s.inputs) for s in signatures)
     leaves = [leaf(position, shape) for position, shape in enumerate(counts.most_common()[0][0])]
