@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from identity_search.verify.oracles.machine.executable import Executable
 from identity_search.verify.oracles.machine.interpreter import LANES
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.oracles.reference_work import ReferenceWork
+from identity_search.verify.oracles.subsets.sums import over_subsets
 from identity_search.verify.precise.ball import ball
 from identity_search.verify.precise.number import Objects, Precise, entrywise, to_floats
 
@@ -48,6 +49,7 @@ class FormulaTarget:
         """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
         self.formula, self.seed = formula, seed
         self._programs: dict[Sizes, Executable] = {}
+        self._over_subsets, self._reference_work = cache(over_subsets), cache(ReferenceWork)
         self._probed: dict[Sizes, list[Sizes]] = {}
         self.smallest = analysis.tuple_lengths(formula.body, len(formula.signature.dims))
         self.is_modular = analysis.is_polynomial(formula)
@@ -70,17 +72,13 @@ class FormulaTarget:
     def constants(self) -> tuple[Fraction, ...]:
         return tuple(sorted({*analysis.compared_constants(self.formula.body), *compared_labels(self.formula)}))
 
-    @cached_property
-    def _reference_work(self) -> ReferenceWork:
-        return ReferenceWork(self.formula)
-
     def work(self, sizes: Sizes) -> float:
         """Samples share the steps of the interpreter, so a handful take longer each, and hundreds less."""
         return self.seconds(sizes, TYPICAL_SAMPLES) / TYPICAL_SAMPLES
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         if arithmetic != "modular":
-            return samples * self._reference_work.seconds(sizes)
+            return samples * self._reference_work(self._over_subsets(self.formula, sizes)).seconds(sizes)
         try:
             return self._program(sizes).seconds(samples)
         except OutOfReach:
@@ -91,12 +89,12 @@ class FormulaTarget:
         return self._program(sizes).run(inputs, prime, budget)
 
     def value_at(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> Objects:
-        return reference_value(self.formula, inputs, sizes, budget)
+        return reference_value(self._over_subsets(self.formula, sizes), inputs, sizes, budget)
 
     def approximate(self, inputs: Sequence[NDArray[Any]], sizes: Sizes, budget: Budget) -> NDArray[Any]:
         """With each jump taken as floats take it. `OutOfReach` where the rounding of the inputs swamps the value."""
         balls = [entrywise(Precise.of, array) for array in inputs]
-        values = reference_value(self._as_typed, balls, sizes, budget)
+        values = reference_value(self._over_subsets(self._as_typed, sizes), balls, sizes, budget)
         floats = to_floats(values)
         finite = values[is_finite := np.isfinite(floats)]
         radii = [float(part.rad()) for entry in finite for part in entry.parts if hasattr(part, "rad")]
@@ -129,8 +127,10 @@ class FormulaTarget:
         return frozenset(found)
 
     def _program(self, sizes: Sizes) -> Executable:
+        if not self.is_modular:
+            raise OutOfReach("it is not a polynomial on declared dimensions")
         if sizes not in self._programs:
-            self._programs[sizes] = compile_formula(self.formula, sizes)
+            self._programs[sizes] = compile_formula(self._over_subsets(self.formula, sizes), sizes)
         if not self._programs[sizes].seconds(1) <= MAX_SECONDS:
             raise OutOfReach(f"one value would take over {MAX_SECONDS:g} s")
         return self._programs[sizes]

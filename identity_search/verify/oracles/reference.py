@@ -28,6 +28,7 @@ from identity_search.ir.signature import Sizes, extents
 from identity_search.ir.target import OutOfReach, Undefined
 from identity_search.verify.oracles.outcomes import Outcomes, outcomes
 from identity_search.verify.oracles.quadrature import needs_quadrature, normal_mean
+from identity_search.verify.oracles.subsets.states import Lookup
 from identity_search.verify.precise.entries import FUNCTIONS, is_stated
 from identity_search.verify.precise.gauss_jordan import OF_MATRICES
 from identity_search.verify.precise.number import NAN, Objects, Precise, precise
@@ -118,6 +119,10 @@ class _Closures:
                 return lambda: bound[slot][place()[0]]
             case e.Entry():
                 return self._entry(node)
+            case Lookup():
+                table, slots = node.table(), [self._slot(index) for index in node.indices]
+                place_of = itemgetter(*slots)
+                return lambda: table.item(place_of(bound))
             case e.MatrixCall(function, given, (degree,)) if function in e.SERIES:
                 arrays, power = list(map(self.array_of, given)), self.of(degree)
                 return lambda: series_coefficient(function, power(), *[array() for array in arrays])

@@ -15,6 +15,8 @@ ALLOWANCE = 0.06
 """The estimated seconds that one size may usually take."""
 REQUIRED_SECONDS = 30.0
 """For a size without which the comparison would mean nothing."""
+_ABOVE_SECONDS = 5.0
+"""For one size above the least at which all loops run. That is enough for a cosine of 12 distinct angles."""
 _GUESS_SHARE = 20
 """A size that a constant in a function points to may take this many times the allowance."""
 _SPARE_SHARE = 1 / 6
@@ -104,6 +106,7 @@ class ValueCheck:
         for sizes in self.region.move_inside(larger):
             if not any(at_least(each, around) for each in self.agreed) and chooser.seconds(sizes) <= REQUIRED_SECONDS:
                 yield sizes
+        yield from self._above_smallest(chooser)
         sides = (self.trials.first, self.trials.second)
         for side in sides:
             is_required = not (self._is_proved or side.opacity)
@@ -117,6 +120,13 @@ class ValueCheck:
             yield from chooser.past(self.trials.first.thresholds, around, lambda sizes: self.at(sizes).samples > 0)
         if not self._is_proved:
             yield from chooser.scattered_sizes(sorted({mark for side in sides for mark in side.thresholds}))
+
+    def _above_smallest(self, chooser: SizeChooser) -> list[Sizes]:
+        """At n = k a loop over k distinct indices leaves none out, and a wrong weight in n - k would not show."""
+        above = tuple(size + 1 if size > USUAL_SIZE else size for size in self.trials.first.smallest)
+        if any(at_least(sizes, above) for sizes in self.agreed) or max(above, default=0) <= USUAL_SIZE:
+            return []
+        return chooser.affordable([above], _ABOVE_SECONDS / self._allowance)
 
     def _second_opinions(self, around: Sizes) -> Iterator[Witness | None]:
         first, second = self.trials.first, self.trials.second

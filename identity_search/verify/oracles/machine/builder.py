@@ -1,12 +1,13 @@
 """A program under construction: registers, rows, nested blocks, and an estimate of the work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
 from identity_search.ir.target import OutOfReach
 from identity_search.verify.oracles.machine.interpreter import OPERANDS, Op
+from identity_search.verify.oracles.subsets.states import Table
 
 MAX_INTEGER = 2**62
 
@@ -66,6 +67,9 @@ class Assembly:
         self.registers = 1
         self.rows = 0
         self.presets: list[tuple[int, Sequence[int]]] = []
+        self.lookups: list[tuple[int, Callable[[], Table]]] = []
+        """Presets that are built only for a run."""
+        self.lookup_entries = 0
         self.constants: list[tuple[int, Fraction]] = []
         self.steps = 0.0
         """Instructions that are run."""

@@ -9,11 +9,10 @@ from fractions import Fraction
 
 from identity_search.ir import monoids
 from identity_search.ir.formula import expression as e
-from identity_search.ir.formula.analysis import is_polynomial
 from identity_search.ir.formula.expression import Formula, Node
 from identity_search.ir.graph import postorder
+from identity_search.ir.length import extent
 from identity_search.ir.signature import Shape, Sizes, extents
-from identity_search.ir.target import OutOfReach
 from identity_search.modular.field import MAX_PRODUCTS
 from identity_search.verify.oracles.machine.builder import Assembly, Body, Extent, Operand, innermost
 from identity_search.verify.oracles.machine.counters import Counters
@@ -28,9 +27,7 @@ INVERSE_SWEEPS = 40
 
 
 def compile_formula(formula: Formula, sizes: Sizes) -> Executable:
-    """Raises `OutOfReach` if the loops are far too long, or if it has no values modulo a prime."""
-    if not is_polynomial(formula):
-        raise OutOfReach("it is not a polynomial on declared dimensions")
+    """For a polynomial. Raises `OutOfReach` if the loops are far too long."""
     compiler = _Compiler(formula, sizes)
     out = compiler.out
     result = compiler.value(formula.result, out.top)
@@ -143,7 +140,7 @@ class _Compiler:
         if not (parts := _dot_parts(node)):
             return None
         along, entries, others = parts
-        out, count = self.out, self.sizes[along.dim]
+        out, count = self.out, extent(along.dim, self.sizes)
         sides = [self._row_and_stride(entry, along, block) for entry in entries] + [(out.one, 0)]
         (left, left_step), (right, right_step) = sorted(sides[:2], key=lambda side: side[0].block.depth)
         home = right.block

@@ -4,10 +4,12 @@ import math
 
 from identity_search.ir.formula import expression as e
 from identity_search.ir.formula.expression import Node
-from identity_search.ir.signature import Shape, Sizes
+from identity_search.ir.length import extent
+from identity_search.ir.signature import Shape, Sizes, extents
 from identity_search.ir.target import OutOfReach
 from identity_search.verify.oracles.machine.builder import Assembly, Body, Extent, Operand, innermost
 from identity_search.verify.oracles.machine.interpreter import Op
+from identity_search.verify.oracles.subsets.states import Lookup
 
 MAX_RUNS = 1e15
 """Far past any time limit. Compiling stops here, before the counts of steps overflow a float."""
@@ -66,14 +68,14 @@ class Counters:
 
     def index(self, node: Node, dim: int, block: Body) -> Operand:
         """A position on an axis of this dimension, counted from its start."""
-        index, size = self.integer(node, block), self.sizes[dim]
+        index, size = self.integer(node, block), extent(dim, self.sizes)
         if self._is_plain(node):
             return index
         home = block.guard if block.guard and block.guard.depth > index.block.depth else index.block
         return self.out.calculate(home, Extent.along(size), Op.WRAP, index, self.out.integer(size))
 
     def strides(self, shape: Shape) -> list[int]:
-        return [math.prod(self.sizes[dim] for dim in shape[axis + 1 :]) for axis in range(len(shape))]
+        return [math.prod(extents(shape[axis + 1 :], self.sizes)) for axis in range(len(shape))]
 
     def address(self, first: Operand, offsets: list[tuple[Operand, int]]) -> Operand:
         """The row at these indices and strides. Its content may change in a deeper block than its number does."""
@@ -96,7 +98,7 @@ class Counters:
             block = items[-1].block if items else out.loop(block, out.integer(0), out.integer(1)).block
             self.bound[binder] = Operand(pool, block)
             return block
-        size, count = self.sizes[binder.indices[0].dim], len(binder.indices)
+        size, count = extent(binder.indices[0].dim, self.sizes), len(binder.indices)
         if count > size:
             items = [out.loop(block, out.integer(0), out.integer(0))] * count
             items[0].block.runs = 0
@@ -127,7 +129,7 @@ class Counters:
         return pool, items
 
     def _is_plain(self, index: Node) -> bool:
-        return isinstance(index, e.Image) or (isinstance(index, e.Index) and index not in self._ranged)
+        return isinstance(index, e.Image | Lookup) or (isinstance(index, e.Index) and index not in self._ranged)
 
     def _integer(self, node: Node, block: Body) -> Operand:
         out = self.out
@@ -141,6 +143,8 @@ class Counters:
                 pool, place = self.bound[node.shuffle], self.index(node.position, node.shuffle.dim, block)
                 size = self.sizes[node.shuffle.dim]
                 return out.calculate(block, Extent.along(size), Op.LOOK_UP, pool.register, place)
+            case Lookup():
+                return self._lookup(node, block)
             case e.Not():
                 return out.affine(one, self.integer(node.condition, block), out.integer(-1))
             case e.Where() if self.can_fail(node.body):
@@ -160,13 +164,22 @@ class Counters:
                 result = out.affine(result, part, one) if isinstance(node, e.Add) else out.affine(zero, result, part)
             return result
         left, right = map(out.extent, parts)
-        op, extent = {
+        op, limits = {
             e.Equal: (Op.EQUAL, Extent(0, 1, 1 / max(left.bound, right.bound, 2))),
             e.Less: (Op.LESS, Extent(0, 1, 0.5)),
             e.Modulo: (Op.MODULO, Extent(min(right.low, 0), max(right.high, 0), right.typical / 2)),
             e.Quotient: (Op.QUOTIENT, Extent(-left.bound, left.bound, left.typical / (right.typical or 1))),
         }[type(node)]
-        return out.calculate(block, extent, op, *parts)
+        return out.calculate(block, limits, op, *parts)
+
+    def _lookup(self, node: Lookup, block: Body) -> Operand:
+        out, shape = self.out, tuple(index.dim for index in node.indices)
+        entries = math.prod(extents(shape, self.sizes))
+        first = out.reserve(entries)
+        out.lookups.append((first, node.table))
+        out.lookup_entries += entries
+        offsets = list(zip((self.bound[index] for index in node.indices), self.strides(shape), strict=True))
+        return out.calculate(block, Extent.along(node.length), Op.LOOK_UP, first, self.address(out.integer(0), offsets))
 
 
 def _few(runs: float) -> float:

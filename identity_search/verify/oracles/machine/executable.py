@@ -24,6 +24,8 @@ SWEEP_SECONDS = 2e-10
 """For one sample."""
 COPY_SECONDS = 1e-8
 """To draw or copy one entry of an input or the result."""
+LOOKUP_SECONDS = 3e-8
+"""To build and copy one entry of a table of states."""
 CALL_SECONDS = 0.03
 """The kernel pauses this often, so that Ctrl-C and the timeout hold."""
 
@@ -38,6 +40,7 @@ class Executable:
         """`inputs` and `result` are first rows."""
         self._code = np.array(assembly.top.code, dtype=np.int64)
         self._registers, self._presets = assembly.registers, assembly.presets
+        self._lookups, self._lookup_entries = assembly.lookups, assembly.lookup_entries
         self._rows, self._constants = assembly.rows, assembly.constants
         self._steps, self._sweeps = assembly.steps, assembly.sweeps
         self._inputs, self._result, self._shape = inputs, result, shape
@@ -48,7 +51,8 @@ class Executable:
 
     def seconds(self, samples: int) -> float:
         """An estimate for one core. Up to `LANES` samples take as long as one."""
-        stepping = math.ceil(samples / self._width) * self._steps * STEP_SECONDS
+        one_block = self._steps * STEP_SECONDS + self._lookup_entries * LOOKUP_SECONDS
+        stepping = math.ceil(samples / self._width) * one_block
         return stepping + _pad_to_lanes(samples) * self._sweeps * SWEEP_SECONDS + samples * self._rows * COPY_SECONDS
 
     def run(self, inputs: Sequence[Residues], prime: int, budget: Budget) -> Residues:
@@ -86,6 +90,10 @@ class Executable:
         ints = np.zeros(self._registers, dtype=np.int64)
         for first, preset in self._presets:
             ints[first : first + len(preset)] = preset
+        for first, build in self._lookups:
+            budget.tick()
+            table = build().ravel()
+            ints[first : first + table.size] = table
         fuel = int(CALL_SECONDS / (STEP_SECONDS + width * SWEEP_SECONDS))
         while (status := Status(interpret(self._code, ints, flat, width // LANES, prime, fuel))) is Status.PAUSED:
             budget.tick()
