@@ -37,6 +37,7 @@ IMAGINARY_UNIT = Call("imaginary_unit", ())
 
 _OF_FEWER = "a factor has fewer indices than the product"
 _EACH_FEWER = "each term has fewer indices than their sum"
+_OR_PRODUCT = f"{_EACH_FEWER}, or is a product of such factors"
 
 
 @rewrite("real part", "Re z = (z + conj(z)) / 2")
@@ -196,23 +197,34 @@ def power_of_product(node: Node, scope: IndexScope) -> Node | None:
     return _by_factors(node.base, lambda factor: e.Exponential(factor, node.exponent), multiply, scope)
 
 
-@rewrite("binomial theorem", "(a + b)ᵏ = Σ_j C(k, j)·(a − c)ʲ·(b + c)ᵏ⁻ʲ", f"k is a whole number, and {_EACH_FEWER}")
+@rewrite("binomial theorem", "(a + b)ᵏ = Σ_j C(k, j)·(a − c)ʲ·(b + c)ᵏ⁻ʲ", f"k is a whole number, and {_OR_PRODUCT}")
 def binomial_theorem(node: Node, scope: IndexScope) -> Node | None:
     """c is the mean of a, so that an offset which a and b take from each other does not cancel."""
     if not (isinstance(node, e.Exponential) and _is_count(node.exponent, node.base, scope)):
         return None
-    if not (parts := split_summands(node.base, scope)) or not all(isinstance(each, Index) for each in node.base.free):
+    parts = split_summands(node.base, scope) or _product_and_shift(node.base, scope)
+    if not parts or not all(isinstance(each, Index) for each in node.base.free):
         return None
     first, rest, degree = parts[0], add(parts[1:]), linear_form(node.exponent)
     assert degree
-    if not any(each.is_partial for each in postorder([first])):
-        own = [each for each in first.free - rest.free if isinstance(each, Index)]
+    own = [each for each in first.free - rest.free if isinstance(each, Index)]
+    if own and not any(each.is_partial for each in postorder([first])):
         count = multiply(node_of(Length.of(scope[each].dim)) for each in own)
         centre = multiply((scope.reduce_over(first, own, SUM), inverse(count)))
         first, rest = add((first, minus(centre))), add((rest, centre))
     j = Index((scope.extreme(degree, 1) + 1).dim)
     powers = e.Exponential(first, j), e.Exponential(rest, add((node.exponent, minus(j))))
     return binomial_sum(node.exponent, j, multiply(powers))
+
+
+def _product_and_shift(total: Node, scope: IndexScope) -> list[Node]:
+    """[c, x[i]·y[j]] for c + x[i]·y[j]. The powers of that product split."""
+    terms = e.terms_of(scope.inline_entry(total))
+    match [each for each in terms if each.free == total.free]:
+        case [e.Mul(factors) as product] if len(terms) > 1 and len(total.free) > 1:
+            if all(each.free < total.free for each in factors):
+                return [add(each for each in terms if each is not product), product]
+    return []
 
 
 @rewrite("power to a sum of positions", "g^(i + j) = g^i·g^j", "neither exponent is negative, or g = −1")

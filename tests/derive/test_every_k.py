@@ -68,10 +68,12 @@ def test_flow_is_its_derived_member():
 
 DIFFERENCES = ("sum((a - b)**k for a in x for b in y)", "x[n]", "y[m]")
 DROPOUT = ("mean((v @ x)**k for v in bernoulli(p, n))", "x[n]", "p")
+KERNEL = ("sum((1 + a * b)**k for a in x for b in y)", "x[n]", "y[m]")
 SUBSET_MEAN = ("mean(prod(p) for p in combinations(x, k))", "x[n]")
 HARD = {
     "an offset": (DIFFERENCES, 1e8 + rng.normal(size=30), 1e8 + rng.normal(size=20), 6),
     "an outlier": (DIFFERENCES, np.r_[1.0, np.zeros(30)], np.r_[1.0, np.zeros(20)], 60),
+    "products near -1": (KERNEL, rng.uniform(0.9, 1.1, 30), rng.uniform(-1.1, -0.9, 20), 24),
     "sorted signs": (("rbm1",), np.linspace(-1, 1, 60), 24),
     "a skewed law": (DROPOUT, np.array([1.0, -1.0]), 0.01, 60),
     "a count beyond float32": (SUBSET_MEAN, rng.uniform(0.1, 0.3, 1000).astype("float32"), 20),
@@ -88,6 +90,26 @@ def test_hard_floats_keep_their_digits(case):
     exact = k + 1 if k > 1000 else general(*slow)(*(as_fractions(np.asarray(x, float)) for x in inputs), k)
     tolerance = 1e-3 if inputs[0].dtype == "float32" else 1e-6
     assert np.isclose(general(*slow)(*inputs, k), float(exact), rtol=tolerance, atol=0)
+
+
+def test_a_power_of_a_shifted_product_takes_linear_time():
+    x, y = (as_fractions(rng.integers(-9, 9, size) / 8) for size in (5, 4))
+    assert general(*KERNEL).gain == "order"
+    assert all(general(*KERNEL)(x, y, k) == ((1 + np.outer(x, y)) ** k).sum() for k in (1, 2, 7))
+
+
+@pytest.mark.parametrize(
+    ("term", "noise"),
+    [
+        ("s[i - 1] * s[i] for i in range(n)", "signs"),
+        ("s[i] * s[(i + 1) % n] for i in range(n)", "signs"),
+        ("s[i] * s[i + 1] + s[i] for i in range(n - 1)", "signs"),
+        ("s[i] * s[i + 1] for i in range(n - 1)", "binary"),
+    ],
+)
+def test_bonds_that_depend_on_each_other_are_not_taken_for_spins(term, noise):
+    with pytest.raises(identity_search.NotFound):
+        identity_search.find(f"mean((g * sum({term}))**k for s in {noise}(n))", ["g", "x[n]"], k="all")
 
 
 def test_a_mean_over_many_spins_does_not_overflow():

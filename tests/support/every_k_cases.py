@@ -26,6 +26,10 @@ OF_EVERY_K = {
         "[sum((array(v) @ A[i] + x[i])**(2 * k) for v in product([-1, 0, 2], repeat=n)) for i in range(n)]",
         "[mean((v[0] + v @ (x * y))**j for v in binary(n)) for j in range(k + 1)]",
     ],
+    moments.bonds_as_spins: [
+        "mean(sum(x[i] * s[i] * s[i + 1] for i in range(n - 1))**k for s in signs(n))",
+        "sum((g + sum(y[i] * s[i] * s[i - 1] for i in range(1, n)) - s[:-1] @ s[1:])**k for s in signs(n))",
+    ],
     moments.moments_of_quadratic_form: [
         "mean((z @ x + g)**k for z in normal(n))",
         "mean(sum(x * (z + y)**2)**k for z in normal(n))",

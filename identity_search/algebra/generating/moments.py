@@ -5,6 +5,7 @@ The mean of that exponential is a product if s is linear, and a determinant if s
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import permutations
 
 from identity_search.algebra.generating.exponentials import LinearForm
 from identity_search.algebra.generating.linearity import is_beyond_ring
@@ -18,6 +19,7 @@ from identity_search.ir.formula.noise import degree_in, origin, slope
 from identity_search.ir.formula.powers import power_entry, power_times
 from identity_search.ir.formula.scalars import HALF, ONE, ZERO, add, multiply, number
 from identity_search.ir.formula.series import binomial_sum, coefficient
+from identity_search.ir.inequalities import Affine
 from identity_search.ir.rewrite import rewrite
 
 
@@ -55,6 +57,37 @@ def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
             count = scalars.power(number(len(noise.values)), multiply(map(e.Size, noise.shape)))
         law = [number(each) for value in noise.values for each in (Fraction(1, len(noise.values)), value)]
     return multiply((count, coefficient("moments", exponent, e.Array(form.place, form.slope), form.constant, *law)))
+
+
+@rewrite(
+    "bonds as spins",
+    "Σ_s f(s[0]·s[1], s[1]·s[2], …) = Σ_s f(s[0], s[1], …)",
+    "the spins are ±1 and lie on an open line, so the products of neighbours are independent signs",
+)
+def bonds_as_spins(node: Node, scope: IndexScope) -> Node | None:
+    if not (found := _power_of_form(node, scope, 2)):
+        return None
+    noise, base, exponent = found
+    if sorted(noise.values) != [-1, 1] or len(noise.shape) != 1 or not (terms := terms_of(base, noise, scope)):
+        return None
+    changed = []
+    for term in terms:
+        factors = list(term.product.factors) if isinstance(term.product, e.Mul) else [term.product]
+        if spins := [each for each in factors if noise in each.free]:
+            if not (later := _later_neighbour(spins, noise, scope)):
+                return None
+            factors.remove(later)
+        changed.append(term._replace(product=multiply(factors)).total())
+    return e.sum_over(noise, e.Exponential(add(changed), exponent)) if any(noise in x.free for x in changed) else None
+
+
+def _later_neighbour(factors: Sequence[Node], noise: e.Noise, scope: IndexScope) -> Node | None:
+    """The second of just two entries that are next to each other, and not around the end."""
+    for pair in permutations(factors) if len(factors) == 2 else ():
+        match [linear_form(each.indices[0]) for each in pair if isinstance(each, e.Entry) and each.array is noise]:
+            case [Affine() as first, second] if second == first + 1 and scope.proves(first):
+                return pair[1]
+    return None
 
 
 @rewrite(
@@ -127,4 +160,4 @@ def _sum_over(indices: Sequence[Index], body: Node) -> Node:
     return body
 
 
-MOMENTS = (moments_of_linear_form, moments_of_quadratic_form, moments_of_shift)
+MOMENTS = (moments_of_linear_form, bonds_as_spins, moments_of_quadratic_form, moments_of_shift)
