@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -20,6 +20,8 @@ R = TypeVar("R")
 
 DEFAULT_MEMORY = 3.5e9
 """Bytes. It leaves more than half of an 8 GB laptop to other programs."""
+_LONG_MAP = 0.5
+"""Seconds of work left in a `map`, from which the other cores have enough to do while the caller does a chore."""
 
 
 class Budget:
@@ -46,6 +48,7 @@ class Budget:
         """Seconds by phase. A phase inside another is not counted twice."""
         self.progress = progress
         self._phases: list[str] = []
+        self._chores: list[Callable[[], object]] = []
         self._abandoned = threading.Event()
         self._pool = ThreadPoolExecutor(max(1, self.jobs - 1))
 
@@ -94,24 +97,40 @@ class Budget:
             if self._phases:
                 self.spent[self._phases[-1]] -= seconds
 
+    @contextmanager
+    def meanwhile(self, *chores: Callable[[], object]) -> Iterator[None]:
+        """Inside, the caller of a long `map` does these Python jobs in turn, while the other cores run its kernels.
+
+        A chore may never run, so it should only fill a cache. For the main thread only.
+        """
+        earlier, self._chores = self._chores, list(chores)
+        try:
+            yield
+        finally:
+            self._chores = earlier
+
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Run `work`, which should release the GIL, on all cores. If one item fails, the others stop."""
         listed = list(enumerate(items))
         waiting = iter(listed)
         results: dict[int, R] = {}
 
-        def drain() -> None:
+        def drain(chores: list[Callable[[], object]]) -> None:
             try:
                 for number, item in waiting:
                     self.tick()
+                    start = time.monotonic()
                     results[number] = work(item)
+                    if chores and (time.monotonic() - start) * (len(listed) - len(results)) > _LONG_MAP:
+                        with suppress(NotFound):  # it is raised again when the chore's result is needed
+                            chores.pop(0)()
             finally:
                 listed.clear()  # so that nothing more is started after a failure
 
         # The caller works too, since a thread takes as long to wake as a small item takes to run.
-        helpers = [self._pool.submit(drain) for _ in range(min(self.jobs, len(listed)) - 1)]
+        helpers = [self._pool.submit(drain, []) for _ in range(min(self.jobs, len(listed)) - 1)]
         try:
-            drain()
+            drain(self._chores if helpers else [])
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()

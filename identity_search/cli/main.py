@@ -30,6 +30,7 @@ class _Commands(click.Group):
         sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
         heed_interrupts()
         gc.set_threshold(5_000_000)  # a large answer is millions of tuples, and few cycles: collecting took a quarter
+        sys.setswitchinterval(0.0005)  # or a thread waits 5 ms between two kernels while another runs Python
         try:
             # On Windows, click would take the declaration x[n] for a pattern of file names.
             return self.main(*args, obj=OWN_PROCESS, windows_expand_args=False, **kwargs)

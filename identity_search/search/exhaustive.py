@@ -12,6 +12,7 @@ import numpy as np
 from identity_search.modular.fingerprint import REPLACED
 from identity_search.modular.layout import Integers
 from identity_search.search.bank import Bank
+from identity_search.search.space import UNTOUCHED, Kind
 
 Groups: TypeAlias = dict[int, Integers]
 """Nodes by kind."""
@@ -69,11 +70,14 @@ class Exhaustive:
         space = self.bank.space
         for left, left_nodes in lefts.items():
             for right, right_nodes in rights.items():
-                for operation in space.fitting(space.kinds[left].shape, space.kinds[right].shape):
+                for operation in self._operations(space.kinds[left], space.kinds[right]):
                     first, second = space.operations[operation].rule.operands
                     is_mirrored = first == second and left > right
                     if not is_mirrored and (kind := space.result(operation, left, right)) is not None:
                         yield _Block(operation, kind, left_nodes, right_nodes)
+
+    def _operations(self, left: Kind, right: Kind) -> list[int]:
+        return self.bank.space.fitting(left.shape, right.shape)
 
     def _evaluate(self, blocks: list[_Block]) -> Iterator[None]:
         """Cheap operations first, so that few trees are replaced. Small blocks of one operation share a batch."""
@@ -100,6 +104,53 @@ class Exhaustive:
         order = np.argsort(kinds, kind="stable")
         groups = np.split(nodes[order], np.flatnonzero(np.diff(kinds[order])) + 1) if len(nodes) else []
         return {kind: group for group in groups if (kind := int(self.bank.kinds[group[0]])) != REPLACED}
+
+
+class MeetInTheMiddle(Exhaustive):
+    """Builds the same scalars as inner products of two arrays, and no array above two thirds of their degree.
+
+    A tree of degree d has a subtree that holds between d/3 and 2d/3 of its inputs. The rest of the tree is linear in
+    that subtree, so it is an inner product with one array, which the adjoints of its rules build: `sum(A @ B @ C @ D)`
+    is the inner product of `B.T @ A.T @ ones` and `C @ D @ ones`. So the rules have to include their adjoints.
+    """
+
+    def __init__(self, bank: Bank) -> None:
+        super().__init__(bank)
+        self._paired: set[tuple[int, int]] = set()
+
+    def grow(self, degree: int, relations: int) -> Iterator[None]:
+        most = degree if degree < 2 else 2 * degree // 3
+        yield from super().grow(most, relations)
+        if degree > most and (degree, relations) not in self._paired:
+            blocks: list[_Block] = []
+            for low, used in itertools.product(range(degree - most, most + 1), range(relations + 1)):
+                blocks += self._pairs(self._levels[low, used], self._levels[degree - low, relations - used])
+            yield from self._evaluate(blocks)
+            self._paired.add((degree, relations))
+
+    def _operations(self, left: Kind, right: Kind) -> list[int]:
+        """A repeat can be moved out of any product, unless that is entrywise and the other side fills its axis."""
+        space = self.bank.space
+        if UNTOUCHED not in left.links and UNTOUCHED not in right.links:
+            return space.fitting(left.shape, right.shape)
+        if left.shape != right.shape or (UNTOUCHED, UNTOUCHED) in zip(left.links, right.links, strict=True):
+            return []
+        return [each for each in space.fitting(left.shape, right.shape) if space.operations[each].rule.is_entrywise]
+
+    def _pairs(self, lefts: Groups, rights: Groups) -> Iterator[_Block]:
+        """Another order of the axes gives the same scalars. An axis that only repeats is summed in the other array."""
+        space = self.bank.space
+        for shape in sorted({space.kinds[kind].shape for kind in lefts}):
+            if not shape or list(shape) != sorted(shape):
+                continue
+            operation = space.inner_product(shape)
+            halves = (
+                [kind for kind in groups if space.kinds[kind].shape == shape and UNTOUCHED not in space.kinds[kind].links]
+                for groups in (lefts, rights)
+            )
+            for left, right in itertools.product(*halves):
+                if left <= right and (kind := space.result(operation, left, right)) is not None:
+                    yield _Block(operation, kind, lefts[left], rights[right])
 
 
 def _tiles(blocks: Iterable[_Block], size: int) -> Iterator[tuple[int, Integers, Integers]]:

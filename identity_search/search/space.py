@@ -10,7 +10,7 @@ from typing import NamedTuple
 from identity_search.ir.cost import amount
 from identity_search.ir.signature import Degree, Shape, Signature, Sizes
 from identity_search.modular.layout import SizedRule
-from identity_search.ops.contraction import Rule
+from identity_search.ops.contraction import LETTERS, Rule
 from identity_search.search.probes import Traits
 
 UNTOUCHED = -1
@@ -49,6 +49,7 @@ class Space:
         self._costs = costs
         self._typical = typical
         self.fitting = cache(self._fitting)
+        self.inner_product = cache(self._inner_product)
         self.result = cache(self._result)
         self.fits = cache(self._fits)
 
@@ -91,9 +92,18 @@ class Space:
                 summed, shape = operation.shape_of(rule.summed), operation.shape
                 if any(dim in summed or shape.count(dim) > most for dim, most in self._most_copies.items()):
                     continue
-                self.operations.append(operation)
-                self.prices.append(round(_PRICE_STEPS * math.log2(amount(tuple(dims[x] for x in cost), self._typical))))
+                self._add(operation, cost)
         return list(range(start, len(self.operations)))
+
+    def _inner_product(self, shape: Shape) -> int:
+        """The operation that sums the entrywise product of two arrays. It need not be among the rules."""
+        letters = LETTERS[: len(shape)]
+        self._add(SizedRule(Rule.parse(f"{letters},{letters}->"), shape), letters)
+        return len(self.operations) - 1
+
+    def _add(self, operation: SizedRule, cost: str) -> None:
+        self.operations.append(operation)
+        self.prices.append(round(_PRICE_STEPS * math.log2(amount(operation.shape_of(cost), self._typical))))
 
     def _result(self, operation: int, *operands: int) -> int | None:
         """The kind of an application, or None if its degree is too high or it has a scalar factor.

@@ -6,7 +6,7 @@ For a scalar of degree 2 in x, the trees sum(x) and sum(x²) give the terms sum(
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -94,18 +94,23 @@ def _multisets(
 def products(bank: Bank, listed: list[Picks]) -> list[Candidate]:
     """The terms as trees, each with its indices counted and the price of its costliest step."""
     dims = range(len(bank.space.signature.dims))
-    trees = {node: bank.tree(node) for nodes in listed for node in nodes}
-    summed: dict[Tree, list[int]] = {}
+    trees = {node: bank.tree(node) for node in dict.fromkeys(itertools.chain.from_iterable(listed))}
+    summed: dict[Tree, Sizes] = {}
     for tree in postorder(trees.values()):
         own = [tree.dims[letter] for letter in tree.rule.summed] if tree.rule else []
-        summed[tree] = [own.count(dim) + sum(summed[child][dim] for child in tree.children) for dim in dims]
+        summed[tree] = _total(map(own.count, dims), *map(summed.__getitem__, tree.children))
     free = [bank.space.signature.result.count(dim) for dim in dims]
+    indices = {node: summed[tree] for node, tree in trees.items()}
     prices = {node: bank.price(node) for node in trees}
     return [
         Candidate(
-            tuple(trees[node] for node in nodes if trees[node] is not ONE),
-            tuple(map(sum, zip(free, *(summed[trees[node]] for node in nodes), strict=True))),
-            max((prices[node] for node in nodes), default=0),
+            tuple([trees[node] for node in nodes if trees[node] is not ONE]),
+            _total(free, *map(indices.__getitem__, nodes)),
+            max(map(prices.__getitem__, nodes), default=0),
         )
         for nodes in listed
     ]
+
+
+def _total(*counts: Iterable[int]) -> Sizes:
+    return tuple(map(sum, zip(*counts, strict=True)))

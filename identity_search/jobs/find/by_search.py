@@ -99,7 +99,8 @@ class SearchRoute:
         raise miss
 
     def _among_trees(self, effort: Effort) -> Answer:
-        answer = self._recall() or self._scheduler.run(effort)
+        with self._budget.meanwhile(lambda: self._expanded, lambda: self._planned_form):
+            answer = self._recall() or self._scheduler.run(effort)
         return replace(answer, grammar=self._options.grammar.name, scorer=type(self._options.scorer).__name__.lower())
 
     def _recall(self) -> Answer | None:
@@ -143,13 +144,22 @@ class SearchRoute:
 
     def _plan_fit(self, found: list[Term], expansion: Expansion) -> Plan:
         """The cheapest way to compute the fit, or the trees as they were found if a named grammar forbids that."""
-        setting = self._setting
+        is_normal_form = self._normal_form and self._normal_form.expansion == expansion
         self._budget.report(f"choosing the cheapest way to compute {len(expansion):,} terms")
-        planned = plan(expansion, self._signature, setting.typical, self._budget, timer=setting.timer)
+        planned = (is_normal_form and self._planned_form) or self._plan(expansion)
         if not self._options.is_grammar_named:
-            centred = centred_program(expansion, setting)
+            centred = centred_program(expansion, self._setting)
             return Plan(planned.terms, centred, (CENTRING.name,)) if centred else planned
         return planned if self._is_allowed(planned.terms) else Plan(tuple(found), program_of(found, self._signature))
+
+    def _plan(self, expansion: Expansion) -> Plan:
+        with self._budget.phase("plan"):
+            return plan(expansion, self._signature, self._setting.typical, self._budget, timer=self._setting.timer)
+
+    @cached_property
+    def _planned_form(self) -> Plan | None:
+        """It can be made while the search runs, and serves a fit that has the very same terms."""
+        return self._expanded and self._plan(self._expanded.expansion)
 
     def _is_allowed(self, planned: Sequence[Term]) -> bool:
         """Whether the grammar's own rules can follow the plan, at no higher order of cost than the plan shows."""
@@ -182,7 +192,15 @@ class SearchRoute:
         """Of a formula, if it has one and that does not take long."""
         if self._slow.formula:
             self._budget.report("expanding the formula into diagrams, for a proof")
-            with suppress(NoNormalForm, NotFound), self._budget.phase("algebra"):
+        with suppress(NotFound):
+            return self._expanded
+        return None
+
+    @cached_property
+    def _expanded(self) -> NormalForm | None:
+        """Raises NotFound, so that a lack of memory while the search runs is not remembered."""
+        if self._slow.formula:
+            with suppress(NoNormalForm), self._budget.phase("algebra"):
                 return normal_form(self._slow.formula, self._budget, PROOF_EFFORT)
         return None
 
