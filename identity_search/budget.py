@@ -48,7 +48,8 @@ class Budget:
         """Seconds by phase. A phase inside another is not counted twice."""
         self.progress = progress
         self._phases: list[str] = []
-        self._chores: list[Callable[[], object]] = []
+        self._chores: dict[int, list[Callable[[], object]]] = {}
+        """By the thread that is to do them."""
         self._abandoned = threading.Event()
         self._pool = ThreadPoolExecutor(max(1, self.jobs - 1))
 
@@ -103,7 +104,7 @@ class Budget:
 
         A chore may never run, so it should only fill a cache. For the main thread only.
         """
-        earlier, self._chores = self._chores, list(chores)
+        earlier, self._chores = self._chores, {threading.get_ident(): list(chores)}
         try:
             yield
         finally:
@@ -130,7 +131,7 @@ class Budget:
         # The caller works too, since a thread takes as long to wake as a small item takes to run.
         helpers = [self._pool.submit(drain, []) for _ in range(min(self.jobs, len(listed)) - 1)]
         try:
-            drain(self._chores if helpers else [])
+            drain(self._chores.get(threading.get_ident(), []) if helpers else [])
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()

@@ -38,3 +38,28 @@ def test_map_starts_nothing_after_the_time_limit():
     with pytest.raises(NotFound):
         Budget(1e-9, jobs=2).map(started.append, range(9))
     assert started == []
+
+
+@pytest.mark.parametrize(("jobs", "wanted"), [(1, []), (2, ["first", "second"])])
+def test_the_caller_of_a_long_map_does_the_chores_if_it_has_helpers(monkeypatch, jobs, wanted):
+    monkeypatch.setattr("identity_search.budget._LONG_MAP", -1)
+    budget, done, caller = Budget(jobs=jobs), [], threading.current_thread()
+    finished = threading.Event()
+
+    def first():
+        done.append("first")
+        raise NotFound("memory", "this must not end the map")
+
+    def second():
+        done.append("second" if threading.current_thread() is caller else "on a helper")
+        finished.set()
+
+    def square(number):
+        if threading.current_thread() is not caller:
+            finished.wait(60)
+        return number**2
+
+    with budget.meanwhile(first, second):
+        assert budget.map(square, range(5)) == [0, 1, 4, 9, 16]
+    budget.map(square, range(5))
+    assert done == wanted

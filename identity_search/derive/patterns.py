@@ -81,7 +81,9 @@ class PatternSearch:
                     raise Mismatch(tuple(size + 1 for size in fitted))
             return ring.multiply(found, constant(common))
 
-        problem = Problem(target, self.grammar, Naive(), setting.typical, self._seed, is_grammar_binding=True, price=comparisons.price)
+        problem = Problem(
+            target, self.grammar, Naive(), setting.typical, self._seed, is_grammar_binding=True, price=comparisons.price
+        )
         scheduler, found = Scheduler(problem, self._primes, accept, setting.budget), None
         with suppress(OutOfEffort, NotFound, NoNormalForm):
             found = scheduler.run(EFFORT)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,8 +40,10 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         self._cache_file = IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{digest}", digest)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first load the whole compiler, and SciPy. Compiled kernels need only its runtime."""
         try:
-            return super().load_overload(signature, context)
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # a file that is empty or cut short, as after a power cut, can fail in any way
             with suppress(OSError):
                 self.flush()

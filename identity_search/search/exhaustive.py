@@ -145,7 +145,11 @@ class MeetInTheMiddle(Exhaustive):
                 continue
             operation = space.inner_product(shape)
             halves = (
-                [kind for kind in groups if space.kinds[kind].shape == shape and UNTOUCHED not in space.kinds[kind].links]
+                [
+                    kind
+                    for kind in groups
+                    if space.kinds[kind].shape == shape and UNTOUCHED not in space.kinds[kind].links
+                ]
                 for groups in (lefts, rights)
             )
             for left, right in itertools.product(*halves):

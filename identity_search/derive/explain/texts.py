@@ -6,7 +6,7 @@ The entry inv(M)[i, j], for M = XᵀX, is written `inv(F_1)[i, j]`, and F_1 gets
 import ast
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -108,14 +108,14 @@ class Texts:
 
         @cache
         def tidy(node: Node) -> Node:
+            if _is_whole_sum(node):
+                return _in_order_of_use(node, tidy)
             node = scalars.rebuild(node, tidy)
             match node:
                 case e.Mul((e.Equal(Index(), Index()) as test, entry)) if len(entry.free & test.free) == 1:
                     return e.Where(test, entry)  # which is shown as a diagonal matrix
                 case e.Mul(factors):
                     return scalars.multiply(_powers(factors))
-                case e.Reduction() if _is_whole_sum(node) and _is_whole_sum(node.body):
-                    return _in_order_of_use(node)
                 case Powered(_, (matrix, terms, start)):
                     return replace(
                         node, operands=(with_name(matrix), terms, start if _unit(start) else with_name(start))
@@ -191,10 +191,10 @@ def _is_whole_sum(node: Node) -> TypeGuard[e.Reduction]:
     return e.is_sum(node) and isinstance(node.binder, e.Tuples) and len(node.bound) == 1
 
 
-def _in_order_of_use(body: Node) -> Node:
-    """Of a nest of sums, so that Σ_j Σ_i A[i,j] gets the names that Σ_i Σ_j A[i,j] has."""
+def _in_order_of_use(body: Node, tidy: Callable[[Node], Node]) -> Node:
+    """Of a nest of sums, so that Σ_j Σ_i A[i,j] gets the names that Σ_i Σ_j A[i,j] has. `tidy` is for its summand."""
     binders: dict[object, e.Binder] = {}
-    while _is_whole_sum(body):
+    while _is_whole_sum(body) or _is_whole_sum(body := tidy(body)):
         binders[body.bound[0]], body = body.binder, body.body
     for index in reversed(dict.fromkeys([*(each for each in postorder([body]) if each in binders), *binders])):
         body = e.sum_over(binders[index], body)
