@@ -14,6 +14,8 @@ from identity_search.ir.signature import Degree, Signature, Sizes
 Residues: TypeAlias = NDArray[np.float64]
 """Integers modulo a prime, held in floats between -P/2 and P/2. The last axis runs over samples."""
 Reals: TypeAlias = NDArray[np.float64]
+Logs: TypeAlias = NDArray[np.complex128]
+"""Of real numbers. That of a negative one has the imaginary part π."""
 Arithmetic: TypeAlias = Literal["modular", "precise", "float"]
 
 
@@ -115,8 +117,8 @@ class Target(Side, Protocol):
         independent. Different primes may share their inputs. Raises `Undefined` or `OutOfReach`.
         """
 
-    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
-        """On real inputs, the logarithm of |the sum of the result's entries times `weights`|, less a common constant.
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Logs:
+        """On real inputs, the logarithm of the sum of the result's entries times `weights`.
 
         The last axis of each array runs over samples. Unlike those of `approximate`, the values may be beyond the
         range of floats. Raises `Undefined` or `OutOfReach`.

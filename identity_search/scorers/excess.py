@@ -23,7 +23,9 @@ from identity_search.ir.tree import Tree
 from identity_search.modular.evaluate import Steps, flatten
 from identity_search.modular.layout import SizedRule
 from identity_search.ops.contraction import Rule
-from identity_search.search.census import SORTS, Points, SeveralTerms, take_census
+from identity_search.search.census import SORTS, take_census
+from identity_search.search.parts import SeveralTerms
+from identity_search.search.points import Points
 from identity_search.search.tally import Tally
 
 EXCESS_KEY = "excess"
@@ -73,10 +75,12 @@ def _is_ordered(tree: Tree) -> bool:
 def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArray[np.bool_]]]:
     """For each product of two subtrees: its excess over the whole tree, and whether the tree has that product."""
     steps = flatten([tree])
-    signature = Signature((), tuple(Input("", shape) for _, shape in steps.leaves), tree.shape)
+    names = ("",) * (1 + max((dim for part in postorder([tree]) for dim in part.shape), default=0))
+    signature = Signature(names, tuple(Input("", shape) for _, shape in steps.leaves), tree.shape)
     census = None
-    with suppress(SeveralTerms):  # so many factors meet at one index that the counts are lost in truncation
-        census = take_census(signature, lambda points: _tally_parts(steps, points)[1])
+    degree = tuple(_power_in(tree, position) for position, _ in steps.leaves)
+    with suppress(SeveralTerms):  # more ends meet at one index than are counted
+        census = take_census(signature, degree, lambda points: _tally_parts(steps, points)[1].astype(complex))
     if census is None:
         return
     tally, _ = _tally_parts(steps, census.points)
@@ -89,8 +93,17 @@ def _examples(tree: Tree, rules: Sequence[Rule]) -> Iterator[tuple[Reals, NDArra
         if dims := rule.bind(shapes):
             operation = SizedRule(rule, tuple(map(dims.__getitem__, rule.letters)))
             pairs = list(itertools.product(*map(parts.__getitem__, shapes)))
-            excess = census.excess(tally.log_totals(operation, *np.array(pairs).T)) + census.spare_axes(rule)
+            excess = census.excess(
+                tally.log_totals(operation, *np.array(pairs).T), len(rule.result)
+            ) + census.spare_axes(rule)
             yield excess, np.array([(operation, *pair) in used for pair in pairs])
+
+
+def _power_in(tree: Tree, position: int) -> int:
+    powers: dict[Tree, int] = {}
+    for part in postorder([tree]):
+        powers[part] = sum(map(powers.__getitem__, part.children)) + (part.input == position)
+    return powers[tree]
 
 
 def _tally_parts(steps: Steps, points: Points) -> tuple[Tally, Reals]:

@@ -13,7 +13,7 @@ from identity_search.budget import Budget
 from identity_search.ir.answer import Term
 from identity_search.ir.graph import postorder
 from identity_search.ir.signature import Shape, Signature, Sizes
-from identity_search.ir.target import Reals, Residues, Samples, Target
+from identity_search.ir.target import Logs, Reals, Residues, Samples, Target
 from identity_search.ir.tree import ONE, Tree, apply, leaf
 from identity_search.ops.contraction import LETTERS, Rule
 
@@ -52,7 +52,7 @@ class Unbatched:
         values = self._target.evaluate(self._in_every_item(inputs, sizes), sizes, prime, budget)
         return self._first(values, self._batched.result)
 
-    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Logs:
         """Every item of the batch gets the same inputs, so the sum over them is a constant factor."""
         repeated = self._in_every_item(inputs, sizes)
         return self._target.log_totals(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from identity_search.budget import Budget
 from identity_search.errors import BadInput
 from identity_search.ir.signature import Shape
 from identity_search.ir.target import Reals
@@ -23,6 +24,7 @@ from identity_search.search.census import SORTS, Census
 from identity_search.search.rows import Rows
 from identity_search.search.scorer import Conditioned, Scorer, is_conditioned
 from identity_search.search.tally import Tally
+from identity_search.search.terms import Picks, all_terms
 
 _ROUNDS = 4
 """How many rules may be stacked within one degree, such as a product, a transpose and a sum."""
@@ -41,6 +43,10 @@ _REMEMBERED = 8
 """A tree remembers this many of its latest operands. Using one again does not add that operand's total again."""
 _LONGEST_BRANCH = 32
 """The highest degree of the smaller operand. Without a bound, a long chain would take quadratic time."""
+_FOR_HIDDEN_FACTORS = 16
+"""From this width, scalars of all degrees are kept. To the census, a product with a cycle looks like one tree."""
+_MOST_PRODUCTS = 20_000
+"""Comparing so many products of scalars with the term takes a tenth of a second."""
 _NONE = -1
 """In place of an operand that a tree has not taken in yet."""
 
@@ -64,7 +70,7 @@ class _Level:
     def __init__(self, width: int, is_wanted: bool) -> None:
         self.width = width
         self.is_wanted = is_wanted
-        """Whether the target may have this degree. If not, a scalar is of no use: nothing is built on one."""
+        """Whether a term, or a factor of one, may have this degree. Nothing else is built on a scalar."""
         self.unscored: dict[Rule, list[tuple[int, Integers, Integers]]] = defaultdict(list)
         self.offers: dict[Shape, list[NDArray[np.void]]] = defaultdict(list)
         self.built: dict[Shape, list[int]] = defaultdict(list)
@@ -85,22 +91,22 @@ class _Guide:
 
     def __init__(self, scorer: Conditioned, census: Census, leaves: int) -> None:
         self._scorer = scorer
-        self._census = census
+        self.census = census
         self.tally = Tally(census.points)
         self._excess = Rows(np.zeros((leaves, len(SORTS))))
 
     def best_case(self, rule: Rule, rows: list[NDArray[Any]]) -> Reals:
         """The scores if no pattern were in excess, which takes no arithmetic on the trees."""
-        return self._scorer.score_given(rule, rows, np.tile(self._census.spare_axes(rule), (len(rows[0]), 1)))
+        return self._scorer.score_given(rule, rows, np.tile(self.census.spare_axes(rule), (len(rows[0]), 1)))
 
     def score(self, operation: SizedRule, left: Integers, right: Integers, rows: list[NDArray[Any]]) -> Reals:
         """Only the excess that the application adds counts: that of its operands is in their totals already."""
-        excess = self._census.excess(self.tally.log_totals(operation, left, right))
+        excess = self.census.excess(self.tally.log_totals(operation, left, right), len(operation.shape))
         added = np.maximum(excess - self._excess.array[left] - self._excess.array[right], 0)
-        return self._scorer.score_given(operation.rule, rows, added + self._census.spare_axes(operation.rule))
+        return self._scorer.score_given(operation.rule, rows, added + self.census.spare_axes(operation.rule))
 
     def add(self, operation: SizedRule, left: Integers, right: Integers) -> None:
-        self._excess.extend(self._census.excess(self.tally.add(operation, left, right)))
+        self._excess.extend(self.census.excess(self.tally.add(operation, left, right), len(operation.shape)))
 
 
 class Beam:
@@ -110,6 +116,7 @@ class Beam:
         self._width = width
         self._top_degree = top_degree
         self._guide = _Guide(scorer, census, bank.count) if census and is_conditioned(scorer) else None
+        self._has_factors = bool(self._guide and (self._guide.census.is_product or width >= _FOR_HIDDEN_FACTORS))
         self._margin = _MARGIN + (_GUIDED_WIDENING if self._guide else _WIDENING) * math.log(width)
         self._leaves = range(bank.count)
         self._totals = Rows(np.zeros(bank.count))
@@ -127,9 +134,20 @@ class Beam:
         """Of the values at the census's points, beside which the bank is small."""
         return self._guide.tally.bytes if self._guide else 0
 
+    def match(self, budget: Budget) -> Picks | None:
+        """A product of its trees that is the census's term, as far as a few values show."""
+        if not self._guide:
+            return None
+        logs, terms = self._guide.tally.logs.array, all_terms(self.bank, self._top_degree, 0, _MOST_PRODUCTS, budget)
+        return next((each for each in terms or () if self._guide.census.is_term(logs[list(each)].sum(axis=0))), None)
+
+    def levels(self) -> Iterator[int]:
+        """Grow all degrees in short steps, each of which yields its degree."""
+        return (degree for degree in range(self._top_degree + 1) for _ in self.grow(degree))
+
     def grow(self, degree: int) -> Iterator[None]:
         """Build the best trees of this total degree. All lower degrees must have been built."""
-        level = _Level(self._width * max(1, _EARLY - degree), self.bank.space.may_end_at(degree))
+        level = _Level(self._width * max(1, _EARLY - degree), self._has_factors or self.bank.space.may_end_at(degree))
         for shape in self._kept:
             self._pair(level, shape, degree)
         leaves = fresh = self._by_shape([node for node in self._leaves if self._degrees.array[node] == degree])

@@ -1,56 +1,55 @@
-"""Counting small patterns in an unknown answer, from the target's values alone.
+"""Counting small patterns in a candidate tree, and how many of each an unknown term has room for.
 
-For sum(A @ A.T @ x), it finds that x shares its index with the rows of one factor A, and with the columns of none.
-The candidate `A @ x` then has an *excess* of one pair.
+In sum(A @ A.T @ x), x shares its index with the rows of one factor A, and with the columns of none. The candidate
+`A @ x` then has an *excess* of one pair.
 
-A term is a diagram: its indices are nodes, and its factors are edges with an end for each axis. Two probes count
-small patterns in it. Each count is a fixed combination of the logarithms of a few values.
+A term is a diagram: its indices are nodes, and its factors are edges with an end for each axis. The room follows from
+the term's `Outline`. A candidate's counts are fixed combinations of the logarithms of its values at a few points, so
+that thousands are counted at once.
 
 - **Near ones.** Set every input to ones, and add ε times a row of a Hadamard matrix along some ends. A sum over an
   index cancels unless the rows that meet there multiply to ones. So the coefficient of ε² counts where two given
   ends meet, and that of ε³ where three do, or where an edge joins two given ends.
-- **Rank one.** Let some ends be ones, and the others (1, 0, 0, 0). An index then contributes a factor of 4 if it has
-  only ends of the first sort, and else 1. Möbius inversion gives the number of indices with each set of ends.
-  With (1, ε, ε, ε) at one end, the coefficient of ε counts the leaves: indices that have that end alone, once.
+- **Rank one.** The probes of the outline count the indices of each kind and the joins, as far as they are summed over.
+  There are a few more probes than the term has kinds, so that any other kind shows as a residual. They also show what
+  meets at the open index of a vector, which has to fit into one of the term's kinds.
 
-No count falls as a tree grows, so a tree with more of a pattern than a one-term answer has is no part of it. Several
-terms give a weighted mean, which is seldom an integer but can be. So counts guide a scorer, and are never a filter.
+No count falls as a tree grows, so a tree with more of a pattern than the term has is no part of it. An outline can
+be wrong, if several terms look like one. So counts guide a scorer, and are never a filter.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from identity_search.ir.signature import Input, Signature
+from identity_search.ir.signature import Degree, Input, Signature
 from identity_search.ir.target import Reals
 from identity_search.ops.contraction import Rule
+from identity_search.search.outline import RESULT, Join, Kind, Outline, Probes, axis_pairs, measure_outline
+from identity_search.search.parts import SeveralTerms
+from identity_search.search.points import SIZE, End, Measure, Points, ends_by_dimension, ends_of, random_points
 
-SIZE = 4
-"""Of every dimension: the least at which three rows of signs each sum to zero and multiply to ones."""
 SORTS = ("factors", "pairs", "triples", "paths", "leaves", "indices", "axes")
 """What a tree can have too many of, in the order of the columns of `Census.excess`. The last is no pattern, but the
 open axes of a product: a diagram without cycles can be summed through vectors alone."""
 _ROWS = np.array([[1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float64)
-_FIRST = np.eye(SIZE)[0]
 _EPSILON = 2.0**-11
 """A count is then off by about 2⁻⁵²/ε³ from rounding, and by ε² times larger counts from truncation."""
-_INTEGER_TOLERANCE = 0.05
-"""How far a count may be from an integer. Truncation comes near this where 14 factors share one index."""
 _MOST_PATTERNS = 300
-"""Each takes two values of the target, and of every candidate."""
-
-
-class SeveralTerms(Exception):
-    """The counts are not integers, as they would be for a single diagram."""
-
-
-class _End(NamedTuple):
-    input: int
-    axis: int
+"""Each takes two values of every candidate."""
+_SPARE_PROBES = 3
+_LEAST_RESIDUAL = 1e-5
+"""Truncation leaves 10⁻⁷ for each factor, and a kind that the term lacks about 10⁻²."""
+_FINGERPRINT = 3
+"""Points without structure, at which a complete candidate is compared with the term."""
+_SAME_VALUE = 1e-5
+_OPEN = (RESULT,)
 
 
 class _Nudge(NamedTuple):
@@ -62,58 +61,57 @@ class _Nudge(NamedTuple):
     sign: int = 1
 
 
-@dataclass(frozen=True)
-class _RankOne:
-    """Outer products of (1, tail, tail, tail) at these ends, and of (1, 0, 0, 0) at the others."""
-
-    ends: frozenset[_End]
-    tail: float = 1.0
-
-
-_Point: TypeAlias = tuple[_Nudge, ...] | _RankOne
-
-
 class _Pattern(NamedTuple):
     sort: str
-    shares: dict[_Point, float]
-    """The coefficient of the logarithm of the value at each point."""
+    nudges: tuple[_Nudge, ...]
+    room: int
 
 
-class Points(NamedTuple):
-    """Where values are taken. The last axis of each array runs over the points."""
+class _Counter(NamedTuple):
+    """Some of the census's points, and what their logarithms count."""
 
-    inputs: tuple[Reals, ...]
-    axis_weights: Reals
-    """How each axis of an array is summed to give one number."""
-
-    def weights(self, axes: int) -> Reals:
-        """For each entry of an array with this many axes."""
-        weights = np.ones(self.axis_weights.shape[1:])
-        for _ in range(axes):
-            weights = weights[..., None, :] * self.axis_weights
-        return weights
-
-
-Measure: TypeAlias = Callable[[Points], Reals]
-"""The logarithm of the weighted sum of a target's entries at each point. A common constant cancels in every count."""
+    points: Points
+    shares: Reals
+    """A row for each point. A column for each pattern, then for each of the `loose` ones, and then for residuals."""
+    sorts: list[str]
+    room: list[int]
+    loose: int = 0
+    """The number of patterns at open indices."""
 
 
 @dataclass(frozen=True)
 class Census:
+    degree: Degree
     points: Points
     shares: Reals
-    """A row for each point, and a column for each pattern."""
+    """A row for each point. A column for each pattern, then for each of `capacity`, and then for residuals."""
     sorts: Reals
     """A row for each pattern, with a 1 in the column of its sort."""
     room: Reals
-    """How often each pattern occurs in the answer."""
+    """How often each pattern occurs in the term."""
+    strays: Reals
+    """A row for each residual, with a 1 in the column of each pattern that it leaves unknown."""
+    capacity: Reals
+    """For each kind of index in the term, how often it can have each pattern of an open index."""
     axes: float
-    """How many axes a product on the way to the answer may need."""
+    """How many axes a product on the way to the term may need."""
+    is_product: bool
+    """Whether the term has several connected parts for certain."""
+    fingerprint: Reals
+    """The term's logarithms at the last points."""
 
-    def excess(self, logs: Reals) -> Reals:
-        """For each row of logarithms at the points: by sort, how many patterns it has beyond the target's."""
-        over = np.rint(_counts(logs, self.shares)) - self.room
-        return np.asarray(np.fmax(over, 0) @ self.sorts)
+    def excess(self, logs: Reals, axes: int) -> Reals:
+        """For each row of logarithms of trees with so many axes: by sort, how many patterns it has beyond the term's."""
+        cuts = np.cumsum([len(self.room), self.capacity.shape[1]])
+        with np.errstate(invalid="ignore"):  # a value of zero spoils all the counts of its row
+            counts, loose, residuals = np.split(logs @ self.shares, cuts, axis=1)
+        over = np.fmax(np.rint(counts) - self.room, 0)
+        is_unknown = (np.abs(residuals) > _LEAST_RESIDUAL * max(1, sum(self.degree) / 30)) @ self.strays > 0
+        excess = np.where(is_unknown, 0, over) @ self.sorts + (is_unknown @ self.sorts > 0)
+        if axes == 1:  # of several open indices, the counts do not say which has what
+            is_stuck = (loose[:, None] > self.capacity + 0.5).any(axis=2).all(axis=1)
+            excess[:, SORTS.index("indices")] += is_stuck & ~is_unknown.any(axis=1)
+        return np.asarray(excess)
 
     def spare_axes(self, rule: Rule) -> Reals:
         """The excess that every application of a rule has. Transposes, and other ways to read an operand, have none."""
@@ -122,124 +120,162 @@ class Census:
         excess[SORTS.index("axes")] = 0 if is_reading else max(len(rule.result) - self.axes, 0)
         return excess
 
+    def is_term(self, logs: Reals) -> bool:
+        """Whether a tree with these logarithms is a multiple of the term."""
+        return bool(np.ptp(logs[-_FINGERPRINT:] - self.fingerprint) < _SAME_VALUE)
+
 
 def can_be_probed(signature: Signature) -> bool:
-    """Whether inputs near ones, and of rank one, can have the declared properties."""
-    return all(set(each.properties) <= {"symmetric", "sparse"} for each in signature.inputs)
+    """Whether inputs near ones, and of rank one, can have the declared properties, and have few enough ends."""
+    pairs = sum(math.comb(len(ends) + 1, 2) for ends in ends_by_dimension(signature).values())
+    has_properties = any(set(each.properties) - {"symmetric", "sparse"} for each in signature.inputs)
+    return not has_properties and pairs + len(signature.inputs) <= _MOST_PATTERNS
 
 
-def take_census(signature: Signature, measure: Measure) -> Census | None:
-    """Larger patterns are counted only where each pair of ends in them occurs.
-
-    None if there are too many patterns, or if an input has a property that the probes would break.
-    Raises `SeveralTerms`.
-    """
-    inputs = signature.inputs
-    if not can_be_probed(signature):
-        return None
-    ends: dict[int, list[_End]] = {}
-    for position, declared in enumerate(inputs):
-        for axis, dim in enumerate(declared.shape[:1] if declared.symmetric else declared.shape):
-            ends.setdefault(dim, []).append(_End(position, axis))
-    pairs = [pair for group in ends.values() for pair in itertools.combinations_with_replacement(group, 2)]
-    small = [_near_ones("pairs", [_along(first, 0), _along(second, 0)]) for first, second in pairs]
-    small += [_near_ones("factors", [_Nudge(position, ())]) for position in range(len(inputs))]
-    if len(small) > _MOST_PATTERNS:
-        return None
-    counts = _measure_counts(small, inputs, measure)
-    meeting = {order for pair, count in zip(pairs, counts, strict=False) if count for order in (pair, pair[::-1])}
-    larger = itertools.chain(*(_stars(group, meeting) for group in ends.values()), _paths(inputs, meeting))
-    large = list(itertools.islice(larger, _MOST_PATTERNS - len(small)))
-    room = np.concatenate([counts, _measure_counts(large, inputs, measure)]) if large else counts
-    factors = room[len(pairs) : len(small)]
-    links = sum(count * max(len(declared.shape) - 1, 0) for count, declared in zip(factors, inputs, strict=True))
-    indices = sum(count for count, pattern in zip(room, small + large, strict=True) if pattern.sort == "indices")
-    cycles = max(links + 1 - indices - len(signature.result), 0)
-    sorts = np.eye(len(SORTS))[[SORTS.index(pattern.sort) for pattern in small + large]]
-    return Census(*_lay_out_probes(small + large, inputs), sorts, room, max(len(signature.result), 1) + cycles)
+def take_census(signature: Signature, degree: Degree, measure: Measure) -> Census:
+    """Of one term. Raises `SeveralTerms`."""
+    if (outline := measure_outline(signature, degree, measure)) is None:
+        raise SeveralTerms
+    patterns = list(itertools.islice(_patterns(signature, degree, outline), _MOST_PATTERNS))
+    counters, capacity = _of_rank_one(signature, outline)
+    counters.insert(0, _near_ones(patterns, signature.inputs))
+    compared = _compared_points(signature)
+    shares, strays = _side_by_side(counters)
+    links = sum(
+        count * max(len(declared.shape) - 1, 0) for count, declared in zip(degree, signature.inputs, strict=True)
+    )
+    indices = sum(count for kind, count in outline.indices.items() if set(kind) != {RESULT})
+    has_scalar = any(count and not declared.shape for count, declared in zip(degree, signature.inputs, strict=True))
+    return Census(
+        degree,
+        Points.joined([*(each.points for each in counters), compared]),
+        np.pad(shares, ((0, _FINGERPRINT), (0, 0))),
+        np.eye(len(SORTS))[[SORTS.index(sort) for each in counters for sort in each.sorts]],
+        np.array([count for each in counters for count in each.room]),
+        strays,
+        capacity,
+        max(len(signature.result), 1) + max(links + 1 - indices, 0),
+        has_scalar or indices > links + 1,
+        measure(compared).real,
+    )
 
 
-def _stars(ends: list[_End], meeting: set[tuple[_End, _End]]) -> Iterator[_Pattern]:
-    """The patterns at one index."""
-    for triple in itertools.combinations_with_replacement(ends, 3):
-        if meeting.issuperset(itertools.combinations(triple, 2)):
-            yield _near_ones("triples", [_along(end, row) for row, end in enumerate(triple)])
-    for end in ends:
-        share = 1 / (2 * (SIZE - 1) * _EPSILON)
-        yield _Pattern("leaves", {_RankOne(frozenset({end}), sign * _EPSILON): sign * share for sign in (1, -1)})
-    cliques: list[tuple[_End, ...]] = [()]
-    for end in ends:
-        for clique in [(*each, end) for each in cliques if all((other, end) in meeting for other in each)]:
-            cliques.append(clique)
-            subsets = (subset for size in range(len(clique) + 1) for subset in itertools.combinations(clique, size))
-            signs = {_RankOne(frozenset(subset)): (-1) ** (len(clique) - len(subset)) for subset in subsets}
-            yield _Pattern("indices", {point: sign / math.log(SIZE) for point, sign in signs.items()})
+@lru_cache(maxsize=1)
+def _compared_points(signature: Signature) -> Points:
+    return random_points(signature, SIZE, _FINGERPRINT, 0, 1.0)
 
 
-def _paths(inputs: Sequence[Input], meeting: set[tuple[_End, _End]]) -> Iterator[_Pattern]:
-    """An edge, and one more end at each of two of its indices."""
-    for position, declared in enumerate(inputs):
-        for axes in itertools.combinations(range(len(declared.shape)), 2):
-            own = [_End(position, 0 if declared.symmetric else axis) for axis in axes]
-            neighbours = [sorted(other for end, other in meeting if end == each) for each in own]
+def _side_by_side(counters: Sequence[_Counter]) -> tuple[Reals, Reals]:
+    """The shares of all patterns, then of open indices, then of residuals; and the patterns of each residual."""
+    from scipy.linalg import block_diag
+
+    blocks = [np.split(each.shares, [len(each.room), len(each.room) + each.loose], axis=1) for each in counters]
+    strays = block_diag(*(np.ones((residuals.shape[1], counted.shape[1])) for counted, _, residuals in blocks))
+    return np.hstack([block_diag(*alike) for alike in zip(*blocks, strict=True)]), strays
+
+
+def _patterns(signature: Signature, degree: Degree, outline: Outline) -> Iterator[_Pattern]:
+    """Larger ones are counted only where each pair of ends in them occurs."""
+
+    def at_indices(sort: str, ends: Sequence[End], rows: Sequence[int]) -> _Pattern:
+        room = sum(count * _ways(kind, ends) for kind, count in outline.indices.items())
+        return _Pattern(sort, tuple(map(_along, ends, rows)), room)
+
+    yield from (_Pattern("factors", (_Nudge(position, ()),), count) for position, count in enumerate(degree))
+    groups = ends_by_dimension(signature).values()
+    for ends in groups:
+        yield from (at_indices("pairs", pair, (0, 0)) for pair in itertools.combinations_with_replacement(ends, 2))
+    meeting = {pair for kind in outline.indices for pair in itertools.permutations(kind, 2) if pair[1] != RESULT}
+    for ends in groups:
+        for triple in itertools.combinations_with_replacement(ends, 3):
+            if meeting.issuperset(itertools.combinations(triple, 2)):
+                yield at_indices("triples", triple, range(3))
+    for position, axes in axis_pairs(signature):
+        own = [ends_of(position, signature.inputs[position])[axis] for axis in axes]
+        joins = {join: count for join, count in outline.joins.items() if join[:2] == (position, axes)}
+        sides = [(join.first, join.second or join.first, count) for join, count in joins.items()]
+        sides += [(second, first, count) for first, second, count in sides] if own[0] == own[1] else []
+        for first, last in itertools.product(*(sorted(b for a, b in meeting if a == end) for end in own)):
+            room = sum(
+                count * _beside(one, own[0], first) * _beside(other, own[1], last) for one, other, count in sides
+            )
             edge = _Nudge(position, ((axes[0], 0), (axes[1], 1)))
-            for first, last in itertools.product(*neighbours):
-                yield _near_ones("paths", [edge, _along(first, 0), _along(last, 1)])
+            yield _Pattern("paths", (edge, _along(first, 0), _along(last, 1)), room)
 
 
-def _along(end: _End, row: int) -> _Nudge:
+def _ways(kind: Kind, ends: Sequence[End]) -> int:
+    """To pick these ends, in their order, at an index of the kind."""
+    return math.prod(math.perm(kind.count(end), times) for end, times in Counter(ends).items())
+
+
+def _beside(kind: Kind, own: End, other: End) -> int:
+    return kind.count(other) - (own == other)
+
+
+def _along(end: End, row: int) -> _Nudge:
     return _Nudge(end.input, ((end.axis, row),))
 
 
-def _near_ones(sort: str, nudges: Sequence[_Nudge]) -> _Pattern:
+def _near_ones(patterns: Sequence[_Pattern], inputs: Sequence[Input]) -> _Counter:
     """A central difference in the first nudge leaves the term that has each nudge once."""
-    first, *rest = nudges
-    share = 1 / (2 * _EPSILON ** len(nudges))
-    return _Pattern(sort, {(first._replace(sign=sign), *rest): sign * share for sign in (1, -1)})
-
-
-def _measure_counts(patterns: Sequence[_Pattern], inputs: Sequence[Input], measure: Measure) -> Reals:
-    points, shares = _lay_out_probes(patterns, inputs)
-    counts = _counts(measure(points), shares)
-    if not np.isfinite(counts).all() or (np.abs(counts - np.rint(np.abs(counts))) > _INTEGER_TOLERANCE).any():
-        raise SeveralTerms
-    return np.rint(counts)
-
-
-def _counts(logs: Reals, shares: Reals) -> Reals:
-    """A value of zero spoils all the counts of its row, and makes them nan."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(logs @ shares)
-
-
-def _lay_out_probes(patterns: Sequence[_Pattern], inputs: Sequence[Input]) -> tuple[Points, Reals]:
-    points = list(dict.fromkeys(point for pattern in patterns for point in pattern.shares))
-    rows = {point: row for row, point in enumerate(points)}
-    shares = np.zeros((len(points), len(patterns)))
-    for column, pattern in enumerate(patterns):
-        shares[[rows[point] for point in pattern.shares], column] = list(pattern.shares.values())
+    points = [(each.nudges[0]._replace(sign=sign), *each.nudges[1:]) for each in patterns for sign in (1, -1)]
+    shares: Reals = np.repeat(np.diag([0.5 / _EPSILON ** len(each.nudges) for each in patterns]), 2, axis=0)
+    shares[1::2] *= -1
     arrays = (np.stack([_input_at(point, *each) for point in points], -1) for each in enumerate(inputs))
-    # An open index may yet gain ends, so inputs of rank one must not count it: they read its first entry only.
-    weights = [_FIRST if isinstance(point, _RankOne) else np.ones(SIZE) for point in points]
-    return Points(tuple(arrays), np.stack(weights, -1)), shares
+    laid_out = Points(tuple(arrays), np.ones((SIZE, len(points))))
+    return _Counter(laid_out, shares, [each.sort for each in patterns], [each.room for each in patterns])
 
 
-def _input_at(point: _Point, position: int, declared: Input) -> Reals:
-    axes = range(len(declared.shape))
-    if isinstance(point, _RankOne):
-        tails = [point.tail * (_End(position, 0 if declared.symmetric else axis) in point.ends) for axis in axes]
-        return _outer(len(axes), {axis: _FIRST + tail * (1 - _FIRST) for axis, tail in enumerate(tails)})
-    array = _outer(len(axes), {})
-    for nudge in point:
-        if nudge.input == position:
-            change = nudge.sign * _EPSILON * _outer(len(axes), {axis: _ROWS[row] for axis, row in nudge.rows})
-            array += change + change.T if declared.symmetric and nudge.rows else change
+def _input_at(point: Sequence[_Nudge], position: int, declared: Input) -> Reals:
+    array = np.ones((SIZE,) * len(declared.shape))
+    for nudge in (each for each in point if each.input == position):
+        change = np.full(array.shape, nudge.sign * _EPSILON)
+        for axis, row in nudge.rows:
+            change *= _ROWS[row].reshape(-1, *[1] * (array.ndim - 1 - axis))
+        array += change + change.T if declared.symmetric and nudge.rows else change
     return array
 
 
-def _outer(axes: int, vectors: dict[int, Reals]) -> Reals:
-    """The outer product of these vectors, and of ones along the other axes."""
-    array = np.ones((SIZE,) * axes)
-    for axis, vector in vectors.items():
-        array *= vector.reshape(-1, *[1] * (axes - 1 - axis))
-    return array
+def _of_rank_one(signature: Signature, outline: Outline) -> tuple[list[_Counter], Reals]:
+    """The counters of kinds and of joins. Then, for each kind, how often it has each pattern of an open index.
+
+    Those patterns are the ends, and the factors that lead to an index of some kind that is summed over.
+    """
+    kinds = [kind for kind in outline.indices if RESULT not in kind]
+    ends = [end for own in ends_by_dimension(signature).values() for end in own]
+    probes = Probes(signature, 1 + len(kinds) + len(ends) + _SPARE_PROBES, 0, reads_first=True)
+    design = probes.of_kinds([(RESULT,), *kinds, *((RESULT, end) for end in ends)])
+    design[:, 0] = 1  # for a constant factor, which counts for nothing
+    sorts = ["leaves" if len(kind) == 1 else "indices" for kind in kinds]
+    of_kinds = _Counter(
+        probes.points, _decoder(design)[:, 1:], sorts, [outline.indices[each] for each in kinds], len(ends)
+    )
+
+    joins = [join for join in outline.joins if RESULT not in join.first + (join.second or ())]
+    loose = _loose_joins(signature, outline)
+    probes = Probes(signature, len(joins) + len(loose) + _SPARE_PROBES, 0, reads_first=True)
+    shares = probes.slopes @ _decoder(probes.of_joins([*joins, *loose]))
+    of_joins = _Counter(
+        probes.moved, shares, ["paths"] * len(joins), [outline.joins[each] for each in joins], len(loose)
+    )
+    capacity = [[*map(kind.count, ends), *(own[kind] for own in loose.values())] for kind in outline.indices]
+    return [of_kinds, of_joins], np.array(capacity, float).reshape(len(capacity), len(ends) + len(loose))
+
+
+def _loose_joins(signature: Signature, outline: Outline) -> dict[Join, Counter[Kind]]:
+    """Each way to leave ends of the term's joins open, with how often an index of each kind can take that."""
+    loose: dict[Join, Counter[Kind]] = defaultdict(Counter)
+    for (position, axes, first, second), count in outline.joins.items():
+        loose[Join(position, axes, _OPEN, _OPEN)].update({first: count, second or first: count})
+        if second and RESULT not in second:
+            loose[Join(position, axes, _OPEN, second)][first] += count
+        if second and RESULT not in first:
+            sides = (_OPEN, first) if signature.inputs[position].symmetric else (first, _OPEN)
+            loose[Join(position, axes, *sides)][second] += count
+    return loose
+
+
+def _decoder(design: Reals) -> Reals:
+    """Takes the values at the design's rows to its unknowns, and then to what is left over."""
+    left = np.linalg.svd(design)[0]
+    return np.hstack([np.linalg.pinv(design).T, left[:, design.shape[1] :]])

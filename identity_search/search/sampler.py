@@ -2,26 +2,25 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 
 from identity_search.budget import Budget
 from identity_search.ir.signature import Sizes
-from identity_search.ir.target import OutOfReach, Reals, Residues, Samples, Undefined
+from identity_search.ir.target import Logs, OutOfReach, Residues, Samples
 from identity_search.modular.combine import Products, project
 from identity_search.modular.draw import DENSITIES
 from identity_search.modular.field import balanced_residues, dot, residue
 from identity_search.modular.solve import System, one_blas_thread, solve, workspace
 from identity_search.search.batch import Unbatched
-from identity_search.search.census import SIZE, Census, Points, take_census
+from identity_search.search.points import Points
 
 _STREAM = 0
 _CHUNK = 64
 """Samples that one core evaluates at a time: a few vectors' worth, so that the values stay in its cache."""
-_CENSUS_SECONDS = 2.0
-"""For each of its two rounds of a hundred small samples or so. A slower target could not be fitted soon either."""
+_CENSUS_SECONDS = 10.0
+"""For about 200 small samples for each term. A slower target could not be fitted soon either."""
 _NOTICEABLE_BYTES = 1e6
 """Asking for the free memory takes longer than a solve that needs less."""
 _MANY_SAMPLES = 500
@@ -40,6 +39,7 @@ class Sampler:
         self._primes: list[int] = []
         self._more_primes = primes
         self._allowance = allowance
+        self._census_seconds = 0.0
         self._taken: dict[tuple[Sizes, int], Samples] = {}
         self.is_binary = any(each.binary for each in target.signature.inputs)
 
@@ -64,22 +64,15 @@ class Sampler:
             samples = self._taken[sizes, prime] = _join_samples(samples, more) if samples else more
         return _part(samples, slice(count))
 
-    def census(self) -> Census | None:
-        """What the target's values show of its answer, or None if they cannot be had, or not soon.
-
-        Raises `SeveralTerms`.
-        """
-        sizes = (SIZE,) * len(self.target.signature.dims)
-
-        def measure(points: Points) -> Reals:
-            weights = points.weights(len(self.target.signature.result))
-            if self.target.seconds(sizes, weights.shape[-1], "float") > min(_CENSUS_SECONDS, self._allowance):
-                raise OutOfReach
+    def measure(self, points: Points) -> Logs:
+        """Raises `Undefined`, or `OutOfReach` once the values for a census have taken too long."""
+        sizes = (len(points.axis_weights),) * len(self.target.signature.dims)
+        self._census_seconds += self.target.seconds(sizes, len(points), "float")
+        if self._census_seconds > min(_CENSUS_SECONDS, self._allowance):
+            raise OutOfReach
+        weights = points.weights(len(self.target.signature.result))
+        with self.budget.phase("sample"):
             return self.target.log_totals(points.inputs, weights, sizes, self.budget)
-
-        with suppress(Undefined, OutOfReach), self.budget.phase("sample"):
-            return take_census(self.target.signature, measure)
-        return None
 
     def evaluate(self, inputs: tuple[Residues, ...], sizes: Sizes, prime: int) -> Samples:
         """The target on chosen inputs."""

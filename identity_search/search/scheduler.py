@@ -10,15 +10,16 @@ from typing import Generic, NamedTuple, TypeVar
 from identity_search.budget import Budget
 from identity_search.errors import NotFound
 from identity_search.ir.signature import Sizes
-from identity_search.ir.target import Mismatch, OutOfReach, Target
+from identity_search.ir.target import Mismatch, OutOfReach, Target, Undefined
 from identity_search.ops.contraction import Rule
 from identity_search.ops.grammar import Grammar
 from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched, batch_dims
 from identity_search.search.beam import Beam
-from identity_search.search.census import SeveralTerms
+from identity_search.search.census import Census, can_be_probed, take_census
 from identity_search.search.exhaustive import Exhaustive
 from identity_search.search.fit import LEAST_SIZE, Accept, Fitter
+from identity_search.search.parts import SeveralTerms, by_degree, by_term, count_terms
 from identity_search.search.probes import Traits, probe
 from identity_search.search.sampler import OutOfEffort, Sampler
 from identity_search.search.scorer import Naive, Scorer, is_conditioned
@@ -62,8 +63,10 @@ That is some seconds, which take it to a width of 256 or more."""
 _UNKNOWN = 2000
 """Its head start with no census: it then succeeds while it is narrow, or hardly at all."""
 _SEVERAL_TERMS = -6000
-"""Its head start where the census shows several terms. Such answers mostly need all the trees of their degree, so the
-exhaustive search has some seconds to itself."""
+"""Its head start where there are too many terms for a census. Such answers mostly need all the trees of their
+degree, so the exhaustive search has some seconds to itself."""
+_BEFORE_SPLITTING = -500
+"""Its head start before a target of several degrees is taken apart, which the exhaustive search gets as much time for."""
 _QUICK_HEAD_START = 0.01
 """Of a limited effort, the most that a beam has in advance. It then takes about as long as the rest."""
 
@@ -225,29 +228,69 @@ class Scheduler(Generic[T]):
         yield fitter.by_ratio(bank, tested)
 
     def _beams(self, fitter: Fitter[T], traits: Traits) -> Iterator[T | None]:
-        """Ever wider beams. They leave sums of ordered or binary terms alone, whose shortest form they may lack."""
+        """A beam for each term that a census shows, or else one for the whole target."""
         scorer, top = self._problem.scorer, max(map(sum, traits.degrees))
         if isinstance(scorer, Naive):
             return
-        try:
-            census = None if traits.ordered else fitter.sampler.census()
-            head_start = _PROMISING if census and is_conditioned(scorer) else _UNKNOWN
-        except SeveralTerms:
-            census, head_start = None, _SEVERAL_TERMS
+        self._set_head_start(_UNKNOWN, top)
+        censuses: list[Census] = []
+        if not traits.ordered and can_be_probed(fitter.sampler.target.signature):
+            try:
+                if len(traits.degrees) > 1:
+                    self._head_start, self._first_sweep = _BEFORE_SPLITTING, 0
+                    yield None
+                censuses = self._censuses(fitter.sampler, traits)
+            except SeveralTerms:
+                self._set_head_start(_SEVERAL_TERMS, top)
+            except (Undefined, OutOfReach):
+                self._set_head_start(_UNKNOWN, top)
+        if censuses:
+            self._set_head_start(_PROMISING, top)
+            yield from self._guided_beams(fitter, traits, censuses)
+            return
+        for beam in self._widening(fitter, traits, None):
+            yield from self._sweep(beam, beam.levels(), fitter)
+            if not (traits.ordered or self._is_binary) and 1 < len(nodes := complete_terms(beam.bank)) <= _BEAM_TERMS:
+                yield fitter.by_solve(singles(beam.bank, nodes))  # of ordered or binary terms it may lack the shortest
+
+    def _set_head_start(self, candidates: int, top: int) -> None:
         most = _QUICK_HEAD_START * self._effort.candidates
         self._first_sweep = min(_FIRST_SWEEP_PER_DEGREE * top, most)
-        self._head_start = min(head_start, most - self._first_sweep)
-        may_be_a_sum = not (traits.ordered or self._is_binary or census)
-        if self._is_binary:
-            top += _BEAM_BINARY_DEGREE
-        costs = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat
-        width = 1
+        self._head_start = min(candidates, most - self._first_sweep)
+
+    def _censuses(self, sampler: Sampler, traits: Traits) -> list[Census]:
+        """One for each term. There are none for a scorer that ignores them. Raises `SeveralTerms`."""
+        signature, degrees = sampler.target.signature, sorted(traits.degrees)
+        parts = by_degree(sampler.measure, degrees)
+        counts = [count_terms(signature, part) for part in parts]
+        if not is_conditioned(self._problem.scorer):
+            if counts != [1]:
+                raise SeveralTerms
+            return []
+        return [
+            take_census(signature, degree, term)
+            for degree, part, count in zip(degrees, parts, counts, strict=True)
+            for term in by_term(signature, part, count)
+        ]
+
+    def _guided_beams(self, fitter: Fitter[T], traits: Traits, censuses: list[Census]) -> Iterator[T | None]:
+        """A term that is found is set aside. When all are, their weights are solved for."""
+        found: list[Candidate] = []
+        for census in censuses:
+            for beam in self._widening(fitter, traits._replace(degrees=frozenset([census.degree])), census):
+                yield from self._sweep(beam, beam.levels(), fitter)
+                if picks := beam.match(self._budget):
+                    found += products(beam.bank, [picks])
+                    break
+            else:
+                return
+        yield fitter.by_solve(found)
+
+    def _widening(self, fitter: Fitter[T], traits: Traits, census: Census | None) -> Iterator[Beam]:
+        top = max(map(sum, traits.degrees)) + _BEAM_BINARY_DEGREE * self._is_binary
+        costs, width = stages(fitter.sampler.target.signature, self._problem.grammar.costs).flat, 1
         while width <= MAX_WIDTH:
-            beam = Beam(self._bank(costs, fitter, traits), scorer, width, top, census)
-            steps = (degree for degree in range(top + 1) for _ in beam.grow(degree))
-            yield from self._sweep(beam, steps, fitter)
-            if may_be_a_sum and 1 < len(nodes := complete_terms(beam.bank)) <= _BEAM_TERMS:
-                yield fitter.by_solve(singles(beam.bank, nodes))
+            yield (beam := Beam(self._bank(costs, fitter, traits), self._problem.scorer, width, top, census))
             if _WIDENING * beam.bytes > self._budget.free_memory / 2:  # the other half is the exhaustive search's
                 return
             width *= _WIDENING

@@ -8,7 +8,7 @@ import numpy as np
 from identity_search.ir.target import Reals
 from identity_search.modular.jit import kernel
 from identity_search.modular.layout import Integers, SizedRule
-from identity_search.search.census import SIZE, Points
+from identity_search.search.points import SIZE, Points
 from identity_search.search.rows import Rows
 
 
@@ -25,13 +25,17 @@ class Tally:
         self._pool = Rows(np.concatenate(leaves))
         self._addresses = Rows(np.cumsum([0, *map(len, leaves[:-1])]))
         self._exponents = Rows(np.zeros((len(leaves), self._width)))
+        ranks = (array.ndim - 1 for array in (points.weights(0), *points.inputs))
+        totals = [(array * self._weights(rank)).sum(axis=0) for array, rank in zip(leaves, ranks, strict=True)]
+        self.logs = Rows(_logs(np.array(totals), self._exponents.array))
+        """The `log_totals` of each node."""
 
     @property
     def bytes(self) -> int:
         return self._pool.array.nbytes
 
     def log_totals(self, operation: SizedRule, left: Integers, right: Integers) -> Reals:
-        """For each application, what `Target.log_totals` would give."""
+        """For each application, the real part of `Target.log_totals`, less a constant of its own."""
         totals = self._apply_operation(operation, left, right, self._weights(len(operation.shape)), 1)[:, 0]
         return _logs(totals, self._exponents.array[left] + self._exponents.array[right])
 
@@ -45,7 +49,8 @@ class Tally:
         self._addresses.extend(len(self._pool.array) + len(weights) * np.arange(len(left)))
         self._pool.extend(values.reshape(-1, self._width))
         self._exponents.extend(exponents)
-        return _logs(np.einsum("aep,ep->ap", values, weights), exponents)
+        self.logs.extend(logs := _logs(np.einsum("aep,ep->ap", values, weights), exponents))
+        return logs
 
     def _apply_operation(
         self, operation: SizedRule, left: Integers, right: Integers, weights: Reals, rows: int

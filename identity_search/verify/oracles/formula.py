@@ -17,7 +17,7 @@ from identity_search.ir.formula import analysis
 from identity_search.ir.formula.expression import Formula
 from identity_search.ir.formula.rounded import spell_out_jumps
 from identity_search.ir.signature import Degree, Signature, Sizes, extents
-from identity_search.ir.target import Arithmetic, OutOfReach, Reals, Residues, Samples, Undefined
+from identity_search.ir.target import Arithmetic, Logs, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.draw import uniform_inputs
 from identity_search.modular.field import primes
 from identity_search.verify.oracles import formula_degrees
@@ -111,14 +111,15 @@ class FormulaTarget:
         inputs = self._inputs(sizes, prime, stream, span, budget)
         return Samples(inputs, program.run(inputs, prime, budget))
 
-    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Logs:
         """On balls, which do not overflow, and do not grow with the degree as fractions do."""
         balls = [entrywise(lambda entry: Precise(ball(entry.re)), array) for array in inputs]
         logs = []
         for number in range(weights.shape[-1]):
             values = self.value_at([array[..., number] for array in balls], sizes, budget)
-            logs.append(abs(Precise.of(np.sum(values * weights[..., number]))).through("log"))
-        return np.array([float(each - logs[0]) for each in logs])
+            total = Precise.of(np.sum(values * weights[..., number]))
+            logs.append(complex(float(abs(total).through("log")), math.pi * (total < 0)) if total else -math.inf)
+        return np.array(logs, complex)
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         found: set[Degree] = set()

@@ -17,7 +17,7 @@ from identity_search.budget import Budget
 from identity_search.errors import BadInput, NotFound
 from identity_search.ir.answer import Answer
 from identity_search.ir.signature import Degree, Signature, Sizes, extents
-from identity_search.ir.target import Arithmetic, Opacity, OutOfReach, Reals, Residues, Samples, Undefined
+from identity_search.ir.target import Arithmetic, Logs, Opacity, OutOfReach, Reals, Residues, Samples, Undefined
 from identity_search.modular.field import balanced_residues, residue
 from identity_search.verify.oracles.function.box import DENSE, EXACT_RANGE, Box
 from identity_search.verify.oracles.function.branches import require_both_ways, require_no_branch
@@ -193,10 +193,10 @@ class FunctionTarget:
     def approximate(self, inputs: Sequence[np.ndarray], sizes: Sizes, budget: Budget) -> np.ndarray:
         return _floats(self._box.values(sizes, [_floats(inputs)]))[0]
 
-    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Reals:
+    def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Logs:
         values = np.stack(self._box.values(sizes, _samples(inputs)), axis=-1) * weights
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(np.abs(values.reshape(-1, weights.shape[-1]).sum(axis=0))))
+            return np.asarray(np.log(values.reshape(-1, weights.shape[-1]).sum(axis=0) + 0j))
 
     def probe_sizes(self, floor: Sizes, budget: Budget) -> list[Sizes]:
         box = self._box
