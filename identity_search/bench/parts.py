@@ -34,8 +34,7 @@ def run_part(part: str, quick: bool, spread: Map, budget: Budget) -> Iterator[tu
         yield "learning.md", _page([learning_report.render_sweep(sweep, done)])
         yield learning_report.PLOT, learning_report.plot_sweep(sweep, done)
     elif part == "transfer":
-        contest = transfer.QUICK if quick else transfer.FULL
-        yield "transfer.md", _page([transfer.render_contest(contest, transfer.run_contest(contest, spread))])
+        yield "transfer.md", _page([transfer.render_page(transfer.QUICK if quick else transfer.FULL, spread)])
     elif part == "accuracy":
         exam = accuracy.QUICK if quick else accuracy.FULL
         sorting = accuracy.render_exam(accuracy.run_exam(exam, spread))

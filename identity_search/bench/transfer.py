@@ -22,14 +22,15 @@ from identity_search.ir.target import Mismatch, Target
 from identity_search.ir.weight import Weight
 from identity_search.jobs.find.request import Request
 from identity_search.jobs.long.relay import Relay
-from identity_search.jobs.train.syllabus import Contraction, branching
+from identity_search.jobs.train.syllabus import Contraction, WeightedSum, branching, weighted_sum
 from identity_search.modular.field import primes
 from identity_search.ops.grammar import DEFAULT_GRAMMAR, load_grammar
 from identity_search.scorers.registry import load_scorer
 from identity_search.search.scheduler import Effort, Problem, Scheduler
 
 SHAPES = {"A": "nm", "B": "mp", "C": "nn", "x": "n", "y": "m"}
-FACTORS = range(8, 15)
+_SPAN = 7
+"""How many lengths the terms of one contest have."""
 CONTROLS = {"own": "", "hidden": ", census hidden", "other": ", census of another target"}
 
 
@@ -44,11 +45,20 @@ class Contest:
     targets: int
     entrants: tuple[Entrant, ...]
     seconds: float
+    least: int = 8
+    """Factors in a term."""
+    terms: int = 1
 
 
-_ENTRANTS = (Entrant("naive"), Entrant("ngram"), Entrant("ngram", "hidden"), Entrant("rnn"), Entrant("rnn", "other"))
-FULL = Contest(28, _ENTRANTS, 5)
-QUICK = Contest(2, _ENTRANTS, 2)
+_SCORERS = (Entrant("naive"), Entrant("ngram"), Entrant("rnn"))
+_WITH_CONTROLS = (*_SCORERS, Entrant("ngram", "hidden"), Entrant("rnn", "other"))
+FULL = (
+    Contest(28, _WITH_CONTROLS, 5),
+    Contest(28, _SCORERS, 5, least=16),
+    Contest(28, _SCORERS, 5, least=24),
+    Contest(28, _SCORERS, 5, terms=3),
+)
+QUICK = (Contest(2, _WITH_CONTROLS, 2),)
 
 
 class _Blindfolded:
@@ -66,8 +76,9 @@ class _Impostor(Relay):
         self.log_totals = other.log_totals
 
 
-def unseen(number: int) -> Contraction:
-    return branching(random.Random(f"unseen {number}"), SHAPES, FACTORS[number % len(FACTORS)])
+def unseen(number: int, least: int = 8, terms: int = 1) -> WeightedSum:
+    counts = [least + (number * terms + own) % _SPAN for own in range(terms)]
+    return weighted_sum(random.Random(f"unseen {number}"), SHAPES, counts)
 
 
 def run_contest(contest: Contest, spread: Map = map) -> list[list[int | None]]:
@@ -78,7 +89,8 @@ def run_contest(contest: Contest, spread: Map = map) -> list[list[int | None]]:
 def _run_contest(task: tuple[Contest, int]) -> list[int | None]:
     contest, number = task
     _warm_up()
-    return [_candidates(unseen(number), entrant, contest.seconds) for entrant in contest.entrants]
+    target = unseen(number, contest.least, contest.terms)
+    return [_candidates(target, entrant, contest.seconds) for entrant in contest.entrants]
 
 
 @cache
@@ -87,18 +99,23 @@ def _warm_up() -> None:
     _candidates(unseen(0), Entrant("ngram"), math.inf)
 
 
-def _candidates(contraction: Contraction, entrant: Entrant, seconds: float) -> int | None:
+def _candidates(total: WeightedSum, entrant: Entrant, seconds: float) -> int | None:
     """The search alone. The usual check takes as long whatever the scorer, and here the true diagram is at hand."""
     grammar = load_grammar(DEFAULT_GRAMMAR)
     scorer = load_scorer(entrant.scorer, None, grammar)
     if entrant.census == "hidden":
         scorer = _Blindfolded(scorer)
-    other = _as_target(redraw_indices(contraction), Budget(jobs=1)) if entrant.census == "other" else None
+    other = None
+    if entrant.census == "other":
+        other = _as_target(
+            WeightedSum([(weight, redraw_indices(term)) for weight, term in total.terms]), Budget(jobs=1)
+        )
     budget = ProcessorBudget(seconds)
-    target = _as_target(contraction, budget)
+    target = _as_target(total, budget)
+    wanted = {_diagram(term, target.signature): Weight.of(weight) for weight, term in total.terms}
 
     def accept(terms: list[Term], sizes: Sizes) -> bool:
-        if expand_terms(target.signature.inputs, terms) != {_diagram(contraction, target.signature): Weight.of(1)}:
+        if expand_terms(target.signature.inputs, terms) != wanted:
             raise Mismatch(sizes)
         return True
 
@@ -113,7 +130,8 @@ def _candidates(contraction: Contraction, entrant: Entrant, seconds: float) -> i
 
 
 def _diagram(contraction: Contraction, signature: Signature) -> Diagram | None:
-    factors = [(contraction.names.index(name), indices) for name, indices in contraction.factors]
+    names = [each.name for each in signature.inputs]
+    factors = [(names.index(name), indices) for name, indices in contraction.factors]
     dims = {
         index: dim
         for place, indices in factors
@@ -124,14 +142,19 @@ def _diagram(contraction: Contraction, signature: Signature) -> Diagram | None:
     return form[1] if form else None
 
 
-def _as_target(contraction: Contraction, budget: Budget) -> Target:
+def _as_target(total: WeightedSum, budget: Budget) -> Target:
     """As a Python function that is known by its values only."""
-    places = [contraction.names.index(name) for name, _ in contraction.factors]
+    terms = [
+        (weight, term.subscripts, [total.names.index(name) for name, _ in term.factors]) for weight, term in total.terms
+    ]
 
     def slow(*inputs: Any) -> Any:
-        return np.einsum(contraction.subscripts, *(inputs[place] for place in places), optimize="greedy")
+        return sum(
+            weight * np.einsum(subscripts, *(inputs[place] for place in places), optimize="greedy")
+            for weight, subscripts, places in terms
+        )
 
-    return Request(function=slow, inputs=contraction.inputs).open(None, 0, budget, method="search").target
+    return Request(function=slow, inputs=total.inputs).open(None, 0, budget, method="search").target
 
 
 def redraw_indices(target: Contraction) -> Contraction:
@@ -144,40 +167,28 @@ def redraw_indices(target: Contraction) -> Contraction:
             return other
 
 
-def render_contest(contest: Contest, rows: Sequence[Sequence[int | None]]) -> str:
-    """As Markdown."""
-    labels = [f"`{entrant.scorer}`{CONTROLS[entrant.census]}" for entrant in contest.entrants]
-    by_all = [row for row in rows if None not in row]
+def render_contest(contest: Contest, rows: Sequence[Sequence[int | None]]) -> list[str]:
+    """As lines of Markdown."""
 
-    def summary(column: int) -> list[object]:
-        counts = [row[column] or 0 for row in by_all]
-        solved = sum(row[column] is not None for row in rows)
-        return [labels[column], f"{solved} of {len(rows)}", f"{median(counts):,.0f}" if counts else "–"]
+    def summary(entrant: Entrant, column: Sequence[int | None]) -> list[str]:
+        counts = [each for each in column if each is not None]
+        label = f"`{entrant.scorer}`{CONTROLS[entrant.census]}"
+        return [label, f"{len(counts)} of {len(rows)}", f"{median(counts):,.0f}" if counts else "–"]
 
-    return "\n".join(
-        [
-            "# Targets that no scorer has met",
-            "",
-            f"Random branching contractions of {FACTORS[0]} to {FACTORS[-1]} factors in `A[n,m]`, `B[m,p]`, `C[n,n]`, "
-            "`x[n]` and `y[m]`, each given as a",
-            "Python function and known by its values only. The scorers have their shipped models, whose syllabus holds",
-            f"none of these. Each run has {contest.seconds:g} s of processor time, for the probes and the search. "
-            "It counts as",
-            "solved if the answer's diagram is the target's.",
-            "The controls hide the census from the scorer, or take it from another draw with the same factors.",
-            "",
-            *table(
-                ["Scorer", "Solved", f"Median candidates, on the {len(by_all)} that all solved"],
-                map(summary, range(len(labels))),
-            ),
-            "## Candidates for each target",
-            "",
-            *table(
-                ["Target", "Factors", *labels],
-                (
-                    [number, len(unseen(number).factors), *("–" if each is None else f"{each:,}" for each in row)]
-                    for number, row in enumerate(rows)
-                ),
-            ),
-        ]
-    )
+    what = "One term" if contest.terms == 1 else f"Sums of {contest.terms} terms"
+    lines = map(summary, contest.entrants, zip(*rows, strict=True))
+    heading = f"## {what} of {contest.least} to {contest.least + _SPAN - 1} factors"
+    return [heading, "", *table(["Scorer", "Solved", "Median candidates, where it solved"], lines)]
+
+
+def render_page(contests: Sequence[Contest], spread: Map = map) -> str:
+    introduction = f"""# Targets that no scorer has met
+
+Random branching contractions in `A[n,m]`, `B[m,p]`, `C[n,n]`, `x[n]` and `y[m]`, each given as a Python function and
+known by its values only. In a weighted sum, one term is a product of two contractions. The scorers have their shipped
+models, whose syllabus holds none of these. Each run has {contests[0].seconds:g} s of processor time, for the probes and
+the search. It counts as solved if the answer has the target's diagrams and weights. The controls hide the census from
+the scorer, or take it from another draw with the same factors.
+"""
+    tables = (line for each in contests for line in render_contest(each, run_contest(each, spread)))
+    return "\n".join([introduction, *tables])

@@ -31,7 +31,7 @@ import numpy as np
 from identity_search.ir.signature import Degree, Input, Signature
 from identity_search.ir.target import Reals
 from identity_search.ops.contraction import Rule
-from identity_search.search.outline import RESULT, Join, Kind, Outline, Probes, axis_pairs, measure_outline
+from identity_search.search.outline import RESULT, Join, Kind, Outline, Probes, axis_pairs, measure_outline, slack
 from identity_search.search.parts import SeveralTerms
 from identity_search.search.points import SIZE, End, Measure, Points, ends_by_dimension, ends_of, random_points
 
@@ -101,15 +101,15 @@ class Census:
     """The term's logarithms at the last points."""
 
     def excess(self, logs: Reals, axes: int) -> Reals:
-        """For each row of logarithms of trees with so many axes: by sort, how many patterns it has beyond the term's."""
+        """For the logarithms of each tree with so many axes: by sort, how many patterns it has beyond the term's."""
         cuts = np.cumsum([len(self.room), self.capacity.shape[1]])
         with np.errstate(invalid="ignore"):  # a value of zero spoils all the counts of its row
             counts, loose, residuals = np.split(logs @ self.shares, cuts, axis=1)
         over = np.fmax(np.rint(counts) - self.room, 0)
-        is_unknown = (np.abs(residuals) > _LEAST_RESIDUAL * max(1, sum(self.degree) / 30)) @ self.strays > 0
+        is_unknown = (np.abs(residuals) > _LEAST_RESIDUAL * slack(self.degree)) @ self.strays > 0
         excess = np.where(is_unknown, 0, over) @ self.sorts + (is_unknown @ self.sorts > 0)
         if axes == 1:  # of several open indices, the counts do not say which has what
-            is_stuck = (loose[:, None] > self.capacity + 0.5).any(axis=2).all(axis=1)
+            is_stuck = np.all(np.any(loose[:, None] > self.capacity + 0.5, axis=2), axis=1)
             excess[:, SORTS.index("indices")] += is_stuck & ~is_unknown.any(axis=1)
         return np.asarray(excess)
 

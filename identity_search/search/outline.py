@@ -45,6 +45,8 @@ _STEP = 2.0**-12
 """The derivative is then off by about 10⁻⁷ from truncation, and no more from rounding if 5 digits have been lost."""
 _TOLERANCE = 1e-4
 """Between a value and what the counts make of it. One wrong count changes some value by a hundred times as much."""
+_USUAL_FACTORS = 30
+"""Truncation grows with the factors of a term, so tolerances grow beyond so many."""
 
 
 class Join(NamedTuple):
@@ -120,6 +122,11 @@ def axis_pairs(signature: Signature) -> list[tuple[int, tuple[int, int]]]:
     return [(position, axes) for position, rank in ranks for axes in itertools.combinations(range(rank), 2)]
 
 
+def slack(degree: Degree) -> float:
+    """What a tolerance is multiplied by."""
+    return max(1, sum(degree) / _USUAL_FACTORS)
+
+
 def measure_outline(signature: Signature, degree: Degree, measure: Measure) -> Outline | None:
     """None unless the values are those of one term."""
     totals = Counter(end for at, each in enumerate(signature.inputs) for end in ends_of(at, each) * degree[at])
@@ -132,14 +139,15 @@ def measure_outline(signature: Signature, degree: Degree, measure: Measure) -> O
         return design - design.mean(axis=0), values - values.mean()
 
     ends = [([kind.count(end) for kind in kinds], total) for end, total in totals.items()]
-    if (indices := _counts(signature, kinds, logarithms, ends)) is None:
+    if (indices := _counts(signature, kinds, logarithms, ends, _TOLERANCE)) is None:
         return None
     joins = list(_possible_joins(signature, list(indices)))
 
     def derivatives(probes: Probes) -> tuple[Reals, Reals]:
         return probes.of_joins(joins), measure(probes.moved).real @ probes.slopes
 
-    found = _counts(signature, joins, derivatives, list(_ends_at_indices(signature, joins, indices))) if joins else {}
+    known = list(_ends_at_indices(signature, joins, indices))
+    found = _counts(signature, joins, derivatives, known, _TOLERANCE * slack(degree)) if joins else {}
     return None if found is None else Outline(indices, found)
 
 
@@ -184,6 +192,7 @@ def _counts(
     unknowns: Sequence[T],
     equations: Callable[[Probes], tuple[Reals, Reals]],
     known: Sequence[tuple[list[int], int]],
+    tolerance: float,
 ) -> dict[T, int] | None:
     """Those that are not 0. `known` has further equations, which take no value."""
     from scipy.optimize import nnls  # it takes a while to import
@@ -198,7 +207,7 @@ def _counts(
             return {}
         lengths = np.linalg.norm(design, axis=0)
         counts = np.rint(nnls(design / lengths, values, maxiter=100 * len(values))[0] / lengths)
-        if np.abs(design @ counts - values).max() < _TOLERANCE:
+        if np.abs(design @ counts - values).max() < tolerance:
             return {unknowns[at]: int(counts[at]) for at in np.flatnonzero(counts).tolist()}
     return None
 

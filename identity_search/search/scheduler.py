@@ -66,7 +66,7 @@ _SEVERAL_TERMS = -6000
 """Its head start where there are too many terms for a census. Such answers mostly need all the trees of their
 degree, so the exhaustive search has some seconds to itself."""
 _BEFORE_SPLITTING = -500
-"""Its head start before a target of several degrees is taken apart, which the exhaustive search gets as much time for."""
+"""Its head start before a target of several degrees is taken apart. The exhaustive search first gets as much time."""
 _QUICK_HEAD_START = 0.01
 """Of a limited effort, the most that a beam has in advance. It then takes about as long as the rest."""
 

@@ -170,17 +170,20 @@ def outline(factors):
 def test_the_syllabus_has_no_family_and_no_target_of_the_benchmark():
     taught = list(syllabus())
     assert min(len(target.names) for target in taught) > max(len(load_family(name).inputs) for name in FAMILIES)
-    outlines = [outline(target.factors) for target in taught]
-    assert not [
-        number for number in range(transfer.FULL.targets) if outline(transfer.unseen(number).factors) in outlines
-    ]
+    terms = [term for target in taught for _, term in getattr(target, "terms", [(1, target)])]
+    outlines = [outline(term.factors) for term in terms]
+    unseen = (
+        transfer.unseen(number, each.least, each.terms) for each in transfer.FULL for number in range(each.targets)
+    )
+    assert len(terms) > len(taught)
+    assert not [term for target in unseen for _, term in target.terms if outline(term.factors) in outlines]
 
 
 def test_the_table_of_unseen_targets_counts_those_solved():
     contest = transfer.Contest(2, (transfer.Entrant("naive"), transfer.Entrant("ngram", "hidden")), 1)
-    text = transfer.render_contest(contest, [[None, 5], [4000, 7]])
+    text = "\n".join(transfer.render_contest(contest, [[None, 5], [4000, 7]]))
     assert re.search(r"`naive` +\| 1 of 2 +\| 4,000", text)
-    assert re.search(r"`ngram`, census hidden +\| 2 of 2 +\| 7", text)
+    assert re.search(r"`ngram`, census hidden +\| 2 of 2 +\| 6", text)
 
 
 def test_training_learns_that_every_sort_of_excess_counts_against_a_tree():

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
+import identity_search
+from identity_search.bench import transfer
 from identity_search.bench.transfer import redraw_indices, unseen
 from identity_search.budget import Budget
 from identity_search.ir.signature import Signature
@@ -20,7 +22,8 @@ from identity_search.scorers.registry import load_scorer
 from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched
 from identity_search.search.beam import Beam
-from identity_search.search.census import SORTS, SeveralTerms, take_census
+from identity_search.search.census import SORTS, can_be_probed, take_census
+from identity_search.search.parts import SeveralTerms, by_degree, by_term, count_terms
 from identity_search.search.probes import Traits
 from identity_search.search.sampler import Sampler
 from identity_search.search.space import Space, stages
@@ -31,9 +34,20 @@ WIDE = load_grammar("wide")
 SHAPES = {"A": "nm", "C": "nn", "x": "n", "y": "m"}
 
 
-def census_of(request):
+def censuses_of(request):
     target = request.open(None, 0, Budget(), method="search").target
-    return Sampler(Unbatched(target, ()), iter(()), Budget()).census()
+    degrees = sorted(target.degrees((1,) * len(target.signature.dims), Budget()))
+    parts = by_degree(Sampler(Unbatched(target, ()), iter(()), Budget()).measure, degrees)
+    return [
+        take_census(target.signature, degree, term)
+        for degree, part in zip(degrees, parts, strict=True)
+        for term in by_term(target.signature, part, count_terms(target.signature, part))
+    ]
+
+
+def census_of(request):
+    [census] = censuses_of(request)
+    return census
 
 
 def by_numpy(target, inputs):
@@ -41,8 +55,13 @@ def by_numpy(target, inputs):
     return np.einsum(subscripts, *(inputs[target.names.index(name)] for name, _ in target.factors), optimize=True)
 
 
+def degree_of(target):
+    return tuple(sum(name == each for each, _ in target.factors) for name in target.names)
+
+
 def census_by_numpy(target):
-    return take_census(Signature.parse(target.inputs), lambda points: np.log(7 * by_numpy(target, points.inputs)))
+    signature = Signature.parse(target.inputs)
+    return take_census(signature, degree_of(target), lambda points: np.log(-7 * by_numpy(target, points.inputs) + 0j))
 
 
 def counts(census, sort):
@@ -62,20 +81,20 @@ def counted_by_hand(factors):
     def others(name, axis, index):
         return (Counter(at[index]) - Counter([(name, axis)])).elements()
 
+    kinds = {index: tuple(sorted(ends)) for index, ends in at.items()}
     edges = [(name, indices) for name, indices in factors if len(indices) == 2]
     return {
         "factors": Counter(name for name, _ in factors),
         "pairs": meetings(2),
         "triples": meetings(3),
-        "paths": Counter(
-            (a, name, b) for name, (i, j) in edges for a in others(name, 0, i) for b in others(name, 1, j)
-        ),
+        "paths": Counter((a, name, b) for name, (i, j) in edges for a in others(name, 0, i) for b in others(name, 1, j))
+        + Counter((name, kinds[i], kinds[j]) for name, (i, j) in edges),
         "leaves": Counter(ends[0] for ends in at.values() if len(ends) == 1),
-        "indices": Counter(frozenset(ends) for ends in at.values()),
+        "indices": Counter(kind for kind in kinds.values() if len(kind) > 1),
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(0, 28, 3))
 def test_the_counts_are_those_of_the_diagram(seed):
     target = branching(random.Random(seed), SHAPES, 3 + seed)
     census = census_by_numpy(target)
@@ -94,24 +113,31 @@ def test_a_formula_and_a_function_give_the_same_census():
 
 def test_a_chain_is_counted_beyond_the_range_of_floats():
     census = census_of(Request("sum(chain([A, A.T], 2000))", inputs=["A[n,m]"]))
-    assert (counts(census, "indices"), counts(census, "leaves")) == ([1000, 1001], [2])
+    assert (counts(census, "indices"), counts(census, "leaves")) == ([999, 1000], [2])
 
 
-def test_several_terms_are_noticed():
+def test_terms_are_told_apart_by_their_degrees_and_within_one():
+    text = "x @ A @ A @ A @ y - 2 * (x @ A @ A.T @ y) * trace(A) + 5 * x @ A.T @ A @ A.T @ y + sum(x)"
+    found = censuses_of(Request(text, inputs=["A[n,n]", "x[n]", "y[n]"]))
+    assert [census.degree for census in found] == [(0, 1, 0)] + [(3, 1, 1)] * 3
+    assert sorted(counts(census, "indices") for census in found) == [[], [1, 1, 1, 1], [1, 1, 1, 1], [1, 1, 2]]
+
+
+def test_many_terms_are_noticed():
     with pytest.raises(SeveralTerms):
-        census_of(Request("sum(x * x) + sum(x * z) * sum(y)", inputs=["x[n]", "y[n]", "z[n]"]))
+        census_of(Request("sum((v @ A @ h)**4 for v in binary(n) for h in binary(m))", inputs=["A[n,m]"]))
 
 
 @pytest.mark.parametrize("declaration", ["A[n,n] hollow", "A[n,n] binary", "A[n,n] centered"])
 def test_inputs_that_cannot_be_near_ones_have_no_census(declaration):
-    assert census_of(Request("sum(A @ A)", inputs=[declaration])) is None
+    assert not can_be_probed(Signature.parse([declaration]))
 
 
 def test_parts_of_the_answer_have_no_excess_and_other_trees_do():
     census = census_of(Request("x @ A @ B @ x", inputs=["A[n,n]", "B[n,n]", "x[n]"]))
     a, b, x = 1, 2, 3
     times = SizedRule(Rule.parse("ij,j->i"), (0, 0))
-    excess = census.excess(Tally(census.points).log_totals(times, np.array([b, a]), np.array([x, x])))
+    excess = census.excess(Tally(census.points).log_totals(times, np.array([b, a]), np.array([x, x])), 1)
     assert [dict(zip(SORTS, row, strict=True))["pairs"] for row in excess] == [0, 1]
     assert not excess[0].any()
     assert census.spare_axes(Rule.parse("ij,jk->ik")).sum() == 1
@@ -120,7 +146,7 @@ def test_parts_of_the_answer_have_no_excess_and_other_trees_do():
 
 def is_in_the_beam(target, scorer, census):
     signature, prime, top = Signature.parse(target.inputs), 4194301, len(target.factors)
-    degree = tuple(sum(name == each for each, _ in target.factors) for name in target.names)
+    degree = degree_of(target)
     sizes = (3,) * len(signature.dims)
     bank = Bank(Space(signature, stages(signature, WIDE.costs).flat, Traits({degree}), sizes), prime, 0, Budget())
     beam = Beam(bank, scorer, 16, top, census)
@@ -136,6 +162,37 @@ def is_in_the_beam(target, scorer, census):
 def test_the_census_is_what_leads_a_shipped_scorer_to_an_unseen_target(name):
     if name == "rnn":
         pytest.importorskip("torch")
-    target, scorer = unseen(4), load_scorer(name, None, WIDE)
+    [(_, target)], scorer = unseen(4).terms, load_scorer(name, None, WIDE)
     assert is_in_the_beam(target, scorer, census_by_numpy(target))
     assert not is_in_the_beam(target, scorer, census_by_numpy(redraw_indices(target)))
+
+
+def test_a_vector_that_no_index_can_take_has_an_excess():
+    """Each of its two factors leads to an index as it should, but never to the same one."""
+    census = census_of(
+        Request(
+            "(A @ x) @ C @ (B @ y) * ((A @ z) @ (B @ z))",
+            inputs=[*(f"{m}[n,n]" for m in "ABC"), "x[n]", "y[n]", "z[n]"],
+        )
+    )
+    tally, times = Tally(census.points), SizedRule(Rule.parse("ij,j->i"), (0, 0))
+    tally.add(times, np.array([1, 2, 1, 2]), np.array([4, 5, 6, 6]))
+    products = tally.log_totals(SizedRule(Rule.parse("i,i->i"), (0,)), np.array([7, 9]), np.array([8, 10]))
+    assert census.excess(products, 1)[:, SORTS.index("indices")].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("slow", "inputs"),
+    [
+        ("sum(chain([A * B, A.T, B, B.T], 16))", ["A[n,m]", "B[n,m]"]),
+        ("a * sum(chain([A, A.T], 18)) * sum(x * (A.T @ A @ x))", ["A[n,m]", "x[m]", "a"]),
+        ("x @ chain([A, B], 16) @ y - 3 * x @ chain([B, B, A, A], 16) @ y", ["A[n,n]", "B[n,n]", "x[n]", "y[n]"]),
+        ("chain([A, B.T], 14) @ x + 2 * chain([B, A, A], 9) @ (x * x) / n", ["A[n,n]", "B[n,n]", "x[n]"]),
+    ],
+)
+def test_long_terms_products_and_sums_are_found_by_their_values(slow, inputs):
+    assert identity_search.find(slow, inputs, method="search", timeout=60).evidence == "proved"
+
+
+def test_a_sum_of_unseen_terms_is_found():
+    assert transfer.run_contest(transfer.Contest(1, (transfer.Entrant("ngram"),), 60, terms=3)) != [[None]]

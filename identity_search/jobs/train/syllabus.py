@@ -3,7 +3,7 @@
 import itertools
 import random
 import string
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -18,7 +18,10 @@ _NEWEST = 4
 """A new factor joins one of this many of the latest indices, which makes long branches as well as stars."""
 _FREE, _ELEMENTWISE = 1 / 4, 1 / 5
 """The chances that an end is left unsummed, and that a step has two matrices. Both are the exception in real sums."""
-_LETTERS = string.ascii_lowercase[::-1].translate(str.maketrans("", "", "knmpxyz"))
+_SUMS, _SUMMED_FACTORS = 10, range(_LEAST_FACTORS, _MOST_FACTORS + 1)
+_SMALL_FACTOR, _WEIGHTS = 3, (-2, -1, 1, 3, 4)
+"""The size of the smaller tree in a product, and the weights of a sum. Any would do."""
+_LETTERS = string.ascii_lowercase[::-1].translate(str.maketrans("", "", "knmpxyz")) + string.ascii_uppercase
 """For indices. The others name dimensions, vectors and the degree."""
 
 
@@ -53,11 +56,30 @@ class Contraction(NamedTuple):
         return f"sum({product} for {', '.join(letters)} in combinations(range(n), {len(letters)}))"
 
 
+class WeightedSum(NamedTuple):
+    """Of contractions in the same inputs."""
+
+    terms: list[tuple[int, Contraction]]
+    is_increasing: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({name for _, term in self.terms for name in term.names})
+
+    @property
+    def inputs(self) -> list[str]:
+        return sorted({declared for _, term in self.terms for declared in term.inputs})
+
+    @property
+    def formula(self) -> str:
+        return " + ".join(f"{weight} * {term.formula}" for weight, term in self.terms)
+
+
 _Generator: TypeAlias = Callable[[random.Random], Contraction]
 """What it gives may be too small or too large, and is then drawn again."""
 
 
-def syllabus() -> Iterator[Contraction]:
+def syllabus() -> Iterator[Contraction | WeightedSum]:
     """Always the same. The counts keep the rebuilding of the n-gram model within some seconds."""
     rng = random.Random("syllabus")
     draws: list[_Generator] = [*[_tree] * 30, *[_with_cycles] * 10, *[_increasing] * 3]
@@ -65,7 +87,9 @@ def syllabus() -> Iterator[Contraction]:
     for period, count in ((1, 6), (2, 14), (3, 8)):
         draws += [partial(_periodic, period, False)] * count
     draws += [partial(_periodic, period, True) for period in (2, 2, 3, 3, 3, 4)]
-    return (_draw_until_accepted(draw, rng) for draw in draws)
+    yield from (_draw_until_accepted(draw, rng) for draw in draws)
+    drawn = (weighted_sum(rng, _shapes(rng), rng.sample(_SUMMED_FACTORS, rng.randint(2, 3))) for _ in itertools.count())
+    yield from itertools.islice((each for each in drawn if len(each.names) >= _LEAST_INPUTS), _SUMS)
 
 
 def branching(rng: random.Random, shapes: Shapes, count: int) -> Contraction:
@@ -77,6 +101,16 @@ def branching(rng: random.Random, shapes: Shapes, count: int) -> Contraction:
         [(name, axis)] = rng.choices(ends, [2 * len(shapes[name]) - 1 for name, _ in ends])
         factors.append(_attach_factor(shapes, name, axis, index, dims))
     return Contraction(shapes, factors)
+
+
+def weighted_sum(rng: random.Random, shapes: Shapes, counts: Sequence[int]) -> WeightedSum:
+    """Of trees with so many factors each. Of several, the first is a product of two trees."""
+    terms = [branching(rng, shapes, count) for count in counts]
+    if len(terms) > 1:
+        large, small = branching(rng, shapes, counts[0] - _SMALL_FACTOR), branching(rng, shapes, _SMALL_FACTOR)
+        apart = str.maketrans(_LETTERS, _LETTERS[::-1])
+        terms[0] = Contraction(shapes, large.factors + [(name, at.translate(apart)) for name, at in small.factors])
+    return WeightedSum([(rng.choice(_WEIGHTS), term) for term in terms])
 
 
 def _draw_until_accepted(draw: _Generator, rng: random.Random) -> Contraction:
