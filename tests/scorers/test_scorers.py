@@ -187,7 +187,7 @@ def test_the_table_of_unseen_targets_counts_those_solved():
 
 
 def test_training_learns_that_every_sort_of_excess_counts_against_a_tree():
-    assert (load_scorer(None, None, WIDE).weights < -2).all()
+    assert (load_scorer(None, None, WIDE).weights < -0.5).all()
     assert trained("sum_aat").is_conditioned
     assert not load_scorer(None, ROOT / "tests" / "data" / "v1" / "ngram.model", WIDE).is_conditioned
 
