@@ -16,7 +16,8 @@ Residues: TypeAlias = NDArray[np.float64]
 Reals: TypeAlias = NDArray[np.float64]
 Logs: TypeAlias = NDArray[np.complex128]
 """Of real numbers. That of a negative one has the imaginary part π."""
-Arithmetic: TypeAlias = Literal["modular", "precise", "float"]
+Arithmetic: TypeAlias = Literal["modular", "precise", "float", "logs"]
+"""The last is that of `log_totals`."""
 
 
 class Undefined(Exception):

@@ -67,7 +67,7 @@ class Sampler:
     def measure(self, points: Points) -> Logs:
         """Raises `Undefined`, or `OutOfReach` once the values for a census have taken too long."""
         sizes = (len(points.axis_weights),) * len(self.target.signature.dims)
-        self._census_seconds += self.target.seconds(sizes, len(points), "float")
+        self._census_seconds += self.target.seconds(sizes, len(points), "logs")
         if self._census_seconds > min(_CENSUS_SECONDS, self._allowance):
             raise OutOfReach
         weights = points.weights(len(self.target.signature.result))

@@ -111,6 +111,14 @@ def test_a_formula_and_a_function_give_the_same_census():
     assert (counts(formula, "factors"), counts(formula, "indices"), formula.axes) == ([2, 3], [1, 1], 2)
 
 
+def test_a_formula_is_measured_on_all_points_at_once():
+    target = Request("A @ x**3 / n - 2 * x * sum(A) / 3 + 1", inputs=["A[n,n]", "x[n]"]).open(None, 0, Budget()).target
+    rng = np.random.default_rng(0)
+    A, x, weights = rng.normal(size=(3, 3, 20)), rng.normal(size=(3, 20)), rng.normal(size=(3, 20))
+    wanted = ((np.einsum("ijs,js->is", A, x**3) / 3 - 2 * x * A.sum(axis=(0, 1)) / 3 + 1) * weights).sum(axis=0)
+    assert np.allclose(np.exp(target.log_totals([A, x], weights, (3,), Budget())), wanted)
+
+
 def test_a_chain_is_counted_beyond_the_range_of_floats():
     census = census_of(Request("sum(chain([A, A.T], 2000))", inputs=["A[n,m]"]))
     assert (counts(census, "indices"), counts(census, "leaves")) == ([999, 1000], [2])

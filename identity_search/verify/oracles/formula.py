@@ -27,8 +27,8 @@ from identity_search.verify.oracles.machine.executable import Executable
 from identity_search.verify.oracles.machine.interpreter import LANES
 from identity_search.verify.oracles.reference import reference_value
 from identity_search.verify.oracles.reference_work import ReferenceWork
+from identity_search.verify.oracles.scaled import as_entries, log_of_sum
 from identity_search.verify.oracles.subsets.sums import over_subsets
-from identity_search.verify.precise.ball import ball
 from identity_search.verify.precise.number import Objects, Precise, entrywise, to_floats
 
 MAX_SECONDS = 60.0
@@ -39,6 +39,8 @@ COSTLY_SECONDS = 0.1
 MAX_RADIUS = 1e-5
 """Of a value on floats, beside the largest. Floats are compared to no more digits than that."""
 TYPICAL_SAMPLES = 16
+_PASSES_FOR_LOGS = 4
+"""One pass over some dozens of `Scaled` samples takes about as long as so many exact ones."""
 MAX_BATCH_ENTRIES = 1 << 18
 
 
@@ -78,7 +80,8 @@ class FormulaTarget:
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         if arithmetic != "modular":
-            return samples * self._reference_work(self._over_subsets(self.formula, sizes)).seconds(sizes)
+            passes = _PASSES_FOR_LOGS if arithmetic == "logs" else samples
+            return passes * self._reference_work(self._over_subsets(self.formula, sizes)).seconds(sizes)
         try:
             return self._program(sizes).seconds(samples)
         except OutOfReach:
@@ -112,14 +115,10 @@ class FormulaTarget:
         return Samples(inputs, program.run(inputs, prime, budget))
 
     def log_totals(self, inputs: Sequence[Reals], weights: Reals, sizes: Sizes, budget: Budget) -> Logs:
-        """On balls, which do not overflow, and do not grow with the degree as fractions do."""
-        balls = [entrywise(lambda entry: Precise(ball(entry.re)), array) for array in inputs]
-        logs = []
-        for number in range(weights.shape[-1]):
-            values = self.value_at([array[..., number] for array in balls], sizes, budget)
-            total = Precise.of(np.sum(values * weights[..., number]))
-            logs.append(complex(float(abs(total).through("log")), math.pi * (total < 0)) if total else -math.inf)
-        return np.array(logs, complex)
+        if not self.is_modular:
+            raise OutOfReach("the formula is no polynomial")
+        values = self.value_at([as_entries(array) for array in inputs], sizes, budget)
+        return log_of_sum(list(values.flat), weights.reshape(values.size, -1))
 
     def degrees(self, floor: Sizes, budget: Budget) -> frozenset[Degree]:
         found: set[Degree] = set()

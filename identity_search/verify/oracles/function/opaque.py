@@ -156,7 +156,7 @@ class FunctionTarget:
 
     def seconds(self, sizes: Sizes, samples: int, arithmetic: Arithmetic = "modular") -> float:
         """A function that is slow at every size is still to be compared at large ones, so it is priced lower."""
-        each = self._box.seconds if arithmetic == "float" else self.work
+        each = self._box.seconds if arithmetic in ("float", "logs") else self.work
         least = each(self.smallest)
         return samples * (each(sizes) if least < _SLOW_SECONDS else each(sizes) * _SLOW_SECONDS / least)
 
