@@ -91,12 +91,13 @@ class Sampler:
         """One for each sample."""
         rows = samples.values.shape[-1]
         system = np.empty((rows, len(products) + 1), np.float32)
-        system[:, -1], directions = random_projection(samples.values, prime)
+        wanted, directions = random_projection(samples.values, prime)
 
         def fill(start: int) -> None:
             part = slice(start, start + _CHUNK)
             inputs = _part(samples, part).inputs
             system[part, :-1] = products.project(inputs, directions[:, part], sizes, prime, self.budget).T
+            system[part, -1] = wanted[part]
 
         if rows > _MANY_SAMPLES:
             self.budget.report(f"evaluating {len(products):,} terms at {self._describe(sizes)}")

@@ -17,7 +17,7 @@ from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched, batch_dims
 from identity_search.search.beam import Beam
 from identity_search.search.census import Census, can_be_probed, take_census
-from identity_search.search.exhaustive import Exhaustive
+from identity_search.search.exhaustive import Exhaustive, MeetInTheMiddle
 from identity_search.search.fit import LEAST_SIZE, Accept, Fitter
 from identity_search.search.parts import SeveralTerms, by_degree, by_term, count_terms
 from identity_search.search.probes import Traits, probe
@@ -38,8 +38,8 @@ MAX_ORDERED_TERMS = 6000
 """Lower, because there is a solve for each number of masks and running sums."""
 _EAGER_TERMS = 1000
 """A larger solve takes longer than the next stage's enumeration. It waits for that, whose terms include these."""
-_BYTES_PER_ENTRY = 6
-"""Of a solve's matrix: a float32, and half as much again for the samples and the work space."""
+_DEFERRED_TERMS = 20_000
+"""A larger solve takes minutes unless screening helps. It waits even for the stage with three axes."""
 _UNTESTED = 1 << 20
 """New trees are compared with the target at least this often, which is every second or so."""
 
@@ -89,7 +89,8 @@ class Problem:
     typical: Sizes
     seed: int
     is_grammar_binding: bool = False
-    """Whether the trees that are found must be in the grammar's rules, which rules with batch axes are not."""
+    """Whether the trees that are found must be in the grammar's rules, which batch axes and inner products are not.
+    If not, the grammar must be able to build the adjoint of each of its rules, as the default one can."""
     price: Callable[[Candidate], int | None] = lambda term: term.price
     """A solve takes the terms of the lowest price first, and none that has no price."""
 
@@ -218,7 +219,7 @@ class Scheduler(Generic[T]):
         bank = frontier.bank
         tested, counted = (bank.count if bank.candidates else 0), bank.candidates
         for degree in steps:
-            self._spent[type(frontier)] += bank.candidates - counted
+            self._spent[Beam if isinstance(frontier, Beam) else Exhaustive] += bank.candidates - counted
             counted = bank.candidates
             self._budget.report(f"degree {degree}: {self.candidates:,} candidates")
             if bank.count - tested > _UNTESTED:
@@ -305,31 +306,52 @@ class Scheduler(Generic[T]):
         # Repeats, and three axes still more, multiply the candidates, so those stages lag behind in depth.
         lags = (0, 0, int(bool(traits.ordered)), 3)
         frontiers: dict[int, Exhaustive] = {}
-        for attempt in self._attempts({lags[stage] for stage in live}, bool(traits.ordered)):
-            waiting: tuple[Bank, list[Picks]] | None = None
+        deepens = self._is_binary or bool(traits.ordered)
+        waiting: tuple[Bank, list[Picks]] | None = None
+        attempts = self._attempts({lags[stage] for stage in live}, bool(traits.ordered))
+        for attempt in attempts:
             for stage in [stage for stage in live if lags[stage] == attempt.lag]:
                 try:
                     if stage not in frontiers:
-                        frontiers[stage] = Exhaustive(self._bank(live[stage], fitter, traits))
+                        has_repeats = parts.flat.keys() <= live[stage].keys()
+                        frontiers[stage] = self._frontier(live[stage], has_repeats, fitter, traits)
                     top = frontiers[stage].bank.space.top_degree + attempt.binary_degree
                     levels = itertools.product(range(top + 1), range(attempt.relations + 1))
                     steps = (degree for degree, count in levels for _ in frontiers[stage].grow(degree, count))
                     yield from self._sweep(frontiers[stage], steps, fitter)
                     terms = self._terms(frontiers[stage].bank, top, attempt.relations)
                 except NotFound as miss:
-                    if miss.reason != "memory":
-                        raise
-                    self._narrowed, terms = NotFound("memory", str(miss)), []
+                    self._note_lack_of_memory(miss)
+                    terms = []
                     del live[stage]
                 if len(terms) > _EAGER_TERMS:
                     waiting = frontiers[stage].bank, terms
                 elif terms:
-                    yield fitter.by_solve(self._price_terms(frontiers[stage].bank, terms))
-                if stage not in live or not (self._is_binary or traits.ordered):
+                    yield self._solve(fitter, self._price_terms(frontiers[stage].bank, terms))
+                if stage not in live or not deepens:
                     frontiers.pop(stage, None)
-            if waiting:
+            if waiting and (len(waiting[1]) <= _DEFERRED_TERMS or deepens or attempt is attempts[-1]):
                 listed, waiting = self._price_terms(*waiting), None  # which frees the bank for the solve
-                yield fitter.by_solve(listed)
+                yield self._solve(fitter, listed)
+
+    def _frontier(self, costs: dict[Rule, str], has_repeats: bool, fitter: Fitter[T], traits: Traits) -> Exhaustive:
+        """The adjoint of a sum is a repeat, so the stages with no repeats cannot meet in the middle."""
+        bank = self._bank(costs, fitter, traits)
+        can_meet = has_repeats and not (self._problem.is_grammar_binding or bank.space.signature.result)
+        return MeetInTheMiddle(bank) if can_meet else Exhaustive(bank)
+
+    def _solve(self, fitter: Fitter[T], terms: list[Candidate]) -> T | None:
+        try:
+            return fitter.by_solve(terms)
+        except NotFound as miss:
+            self._note_lack_of_memory(miss)
+            return None
+
+    def _note_lack_of_memory(self, miss: NotFound) -> None:
+        """A copy is kept, since the traceback holds the memory. Any other miss is raised again."""
+        if miss.reason != "memory":
+            raise miss
+        self._narrowed = NotFound("memory", str(miss))
 
     def _attempts(self, lags: set[int], is_ordered: bool) -> list[_Attempt]:
         """Shallowest first."""
@@ -340,13 +362,12 @@ class Scheduler(Generic[T]):
         return sorted(allowed, key=sum)
 
     def _terms(self, bank: Bank, degree: int, relations: int) -> list[Picks]:
-        """All terms or, if a solve over them would not fit in memory, none."""
-        most = min(self._effort.terms, MAX_ORDERED_TERMS if bank.space.ordered else MAX_TERMS)
-        limit = min(most, math.isqrt(max(0, int(self._budget.free_memory)) // _BYTES_PER_ENTRY))
+        """All terms or, if there are too many for a solve, none."""
+        limit = min(self._effort.terms, MAX_ORDERED_TERMS if bank.space.ordered else MAX_TERMS)
         terms = all_terms(bank, degree, relations, limit, self._budget)
         if terms is None:
             if limit == self._effort.terms:
                 raise OutOfEffort
-            advice = "Raise --memory" if limit < most else "That is the most that one solve may have"
+            advice = "That is the most that one solve may have"
             self._narrowed = NotFound("memory", f"memory ran out: a solve needs more than {limit:,} terms. {advice}")
         return terms or []
