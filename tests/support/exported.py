@@ -53,9 +53,18 @@ def with_eight_axes(array):
     return array.reshape(array.shape + (1,) * (8 - array.ndim))
 
 
+class _Array(sp.ImmutableDenseNDimArray):
+    """Each step of `subs` compares an array with itself, which SymPy's own class does entry by entry."""
+
+    __hash__ = sp.ImmutableDenseNDimArray.__hash__
+
+    def __eq__(self, other):
+        return isinstance(other, sp.NDimArray) and self.args == other.args
+
+
 def substituted(expression, values):
     table = {
-        sp.IndexedBase(name) if np.ndim(value) else sp.Symbol(name): sp.Array(value) if np.ndim(value) else value
+        sp.IndexedBase(name) if np.ndim(value) else sp.Symbol(name): _Array(value) if np.ndim(value) else value
         for name, value in values.items()
     }
     result = expression.subs(table).doit()

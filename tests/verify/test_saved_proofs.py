@@ -93,7 +93,7 @@ def test_a_tampered_program_is_not_proved(name):
     formula = lower(answer.source.text, answer.signature, answer.source.k)
     inputs, total = sample.inputs(), check._sum_of_terms(answer)
     wanted = np.array(sample.slow(*inputs), float)
-    changed = [replace(answer, program=program) for program in tampered_programs(answer.program)]
+    changed = [replace(answer, program=program, repairs=()) for program in tampered_programs(answer.program)]
     wrong = [each for each in changed if not gives(each, inputs, wanted)]
     assert len(wrong) >= 2
     assert not any(prove_result(formula, each, total, Budget()).holds for each in wrong)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from identity_search.budget import Budget
 from identity_search.derive.form import Setting
@@ -22,6 +23,9 @@ from identity_search.plan.factors import as_number, on_axes
 from identity_search.plan.filters import Filters
 from identity_search.plan.tiles import Tiling
 from identity_search.read.lower import lower
+
+_lower = lru_cache(maxsize=4)(lower)
+"""One export reads its formula up to three times, and `find` writes several."""
 
 
 def filtered_programs(answer: Answer, has_gradients: bool) -> list[Tree]:
@@ -95,7 +99,7 @@ def _formula(answer: Answer) -> Formula | None:
     source = answer.source
     text = source.text if source.kind == "formula" else source.reading
     try:
-        formula = lower(text or "", answer.signature, source.k, source.taylor)
+        formula = _lower(text or "", answer.signature, source.k, source.taylor)
     except BadInput:
         return None
     return formula if formula.signature.result == answer.signature.result else None

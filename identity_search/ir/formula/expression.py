@@ -92,13 +92,16 @@ class Node:
 
     def __post_init__(self) -> None:
         children = self._children()
-        free = frozenset().union(*[child.free for child in children], self._reads()).difference(self.bound)
+        free, has_input, depth = frozenset(self._reads()), self._reads_input(), 0
+        for child in children:
+            free, has_input = free | child.free, has_input or child.has_input
+            depth = child.depth if child.depth > depth else depth
         object.__setattr__(self, "children", children)
-        object.__setattr__(self, "free", free)
-        object.__setattr__(self, "has_input", self._reads_input() or any(child.has_input for child in children))
+        object.__setattr__(self, "free", free.difference(self.bound))
+        object.__setattr__(self, "has_input", has_input)
         object.__setattr__(self, "is_complex", self._is_complex())
         object.__setattr__(self, "is_condition", self._is_condition())
-        object.__setattr__(self, "depth", 1 + max((child.depth for child in children), default=0))
+        object.__setattr__(self, "depth", 1 + depth)
 
     # The facts below are about the node's own operation, whatever its operands are.
 
@@ -143,9 +146,13 @@ class Node:
         return False
 
     def _children(self) -> tuple["Node", ...]:
-        values = parts_of(self).values()
-        parts = [part for value in values for part in (value if isinstance(value, tuple) else (value,))]
-        return tuple([part for part in parts if isinstance(part, Node)])
+        children = []
+        for part in parts_of(self).values():
+            if isinstance(part, Node):
+                children.append(part)
+            elif isinstance(part, tuple):
+                children += [each for each in part if isinstance(each, Node)]
+        return tuple(children)
 
     def _is_complex(self) -> bool:
         return any(child.is_complex for child in self.children)
