@@ -12,8 +12,14 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 
 BRIEFLY_CHECKED = ("derive", "emit", "jobs", "plan", "read")
 """Folders whose tests compare answers with oracles of their own. All others run `find` just as a user does."""
-FULLY_CHECKED = ("test_wrong_answers", "test_checkpoint", "test_cluster", "test_random_stand_ins")
-"""Files in those folders that test the product's own comparison, or count its calls."""
+FULLY_CHECKED = (
+    "test_wrong_answers",
+    "test_checkpoint",
+    "test_cluster",
+    "test_random_answers",
+    "test_random_stand_ins",
+)
+"""Files in those folders that rest on the product's own comparison, or count its calls."""
 
 
 def pytest_collection_finish():
