@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,7 @@ def find(form: str, out: str | None, k: Sequence[K], **given: Any) -> None:
         raise BadInput(f"one {form} module holds one k. Save the range with --out FOLDER, then use `export`")
     request = Request(given["formula"], given["target"], python, given["inputs"], given["taylor"])
     options = Options.choose(*(given[name] for name in ("method", "scorer", "model", "grammar", "size", "seed")))
+    options = replace(options, is_explained=bool(given["explain"] or out or given["checkpoint"] or form == "json"))
     files_in_use = [given[name] for name in ("target", "grammar", "model", "checkpoint")]
     if python:
         files_in_use.append(python.rpartition(":")[0])

@@ -55,7 +55,7 @@ def fingerprint(
     """
     count = len(keys)
     modulus, reciprocal = spread(prime, SAMPLES), spread(1 / prime, SAMPLES)
-    spans = (outer[:, 0].max() + inner[:, 0].max() + 1, outer[:, 1].max() + inner[:, 1].max() + 1)
+    spans = (_largest(outer, 0) + _largest(inner, 0) + 1, _largest(outer, 1) + _largest(inner, 1) + 1)
     form, sums = np.empty((max(spans), SAMPLES)), np.empty((count, SAMPLES), np.float32)
     side, held = 0, -1
     for candidate in range(count):
@@ -76,6 +76,15 @@ def fingerprint(
             total = multiply_add(load(form, row, SAMPLES), load(pool, start + row, SAMPLES), total)
         store(sums, candidate, reduce_lanes(total, modulus, reciprocal))
     _name(sums, salt, prime, keys)
+
+
+@kernel
+def _largest(offsets: Integers, column: int) -> int:
+    """A kernel that calls an array's own `max` makes Numba import SciPy when it is loaded."""
+    largest = 0
+    for row in range(len(offsets)):
+        largest = max(largest, offsets[row, column])
+    return largest
 
 
 @kernel

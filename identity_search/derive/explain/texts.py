@@ -110,6 +110,8 @@ class Texts:
         def tidy(node: Node) -> Node:
             if _is_whole_sum(node):
                 return _in_order_of_use(node, tidy)
+            if not ranged and (nested := _nested_sum(node)):  # from the outside in, or each copy is copied again
+                return tidy(nested)
             node = scalars.rebuild(node, tidy)
             match node:
                 case e.Mul((e.Equal(Index(), Index()) as test, entry)) if len(entry.free & test.free) == 1:
@@ -126,9 +128,7 @@ class Texts:
                     return node
                 case e.Entry(e.Array() as array, at) if not all(isinstance(each, Index) for each in at):
                     return replace(node, array=with_name(array))
-                case e.Entry(e.Array() as array, at) if e.is_sum(array.body):  # so that nested sums share a sign
-                    return substitute(array.body, dict(zip(array.axes, at, strict=True)))
-            return node
+            return _nested_sum(node) or node
 
         return tidy(root)
 
@@ -179,6 +179,14 @@ def _without_deltas(root: Node) -> Node:
         return scalars.add(filter(None, terms)) if all(terms) else node
 
     return transform([root], change)[0]
+
+
+def _nested_sum(node: Node) -> Node | None:
+    """The entry of an array of sums, written in place, so that nested sums share a sign."""
+    match node:
+        case e.Entry(e.Array(axes, body), at) if e.is_sum(body) and all(isinstance(each, Index) for each in at):
+            return substitute(body, dict(zip(axes, at, strict=True)))
+    return None
 
 
 def _unit(vector: e.Array) -> Node | None:

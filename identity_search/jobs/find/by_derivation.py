@@ -30,6 +30,7 @@ class DerivationRoute:
     def __init__(self, slow: Slow, options: Options, setting: Setting, primes: Iterator[int], verify: Verify) -> None:
         assert slow.formula
         self._slow, self._formula, self._budget, self._verify = slow, slow.formula, setting.budget, verify
+        self._is_explained = options.is_explained
         grammar = options.grammar if options.is_grammar_named else load_grammar(RELATIONS_GRAMMAR)
         self._patterns = PatternSearch(grammar, primes, options.seed, options.method == "search")
         self._chooser = chooser_for(slow.formula, options.method, setting, self._patterns)
@@ -72,7 +73,10 @@ class DerivationRoute:
         if derivation.is_searched:
             answer = replace(answer, method="search", grammar=self._patterns.grammar.name, scorer="naive")
         try:
-            return replace(self._verify(answer), explanation=explain_derivation(self._formula, derivation))
+            answer = self._verify(answer)
         except Mismatch as mismatch:
             where = answer.signature.describe(mismatch.sizes)
             raise InternalError(f"the derived formula and the target's own values disagree at {where}") from None
+        if not self._is_explained:
+            return answer
+        return replace(answer, explanation=explain_derivation(self._formula, derivation))

@@ -134,6 +134,8 @@ class SearchRoute:
         return self._explained(_proved_from(answer, form.minimum), found, form.stage, is_centred)
 
     def _explained(self, answer: Answer, fit: Sequence[Term], proof: Stage | None, is_centred: bool) -> Answer:
+        if not self._options.is_explained:
+            return answer
         steps = explain_fit(self._slow.formula, self._signature, fit, proof, answer.evidence == "proved")
         return replace(answer, explanation=steps._replace(closing=(*steps.closing, CENTRING)) if is_centred else steps)
 

@@ -34,6 +34,8 @@ class Options:
     seed: int = 0
     is_brief: bool = False
     """Whether an answer is in hand already, so that the search gives up early."""
+    is_explained: bool = True
+    """Whether the answer gets its steps. They take time, and one that is only printed shows none."""
 
     @classmethod
     def choose(
