@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ class FormulaTarget:
         """Raises `BadInput` if the smallest sizes at which every loop runs are past the limit on brute force."""
         self.formula, self.seed = formula, seed
         self._programs: dict[Sizes, Executable] = {}
-        self._over_subsets, self._reference_work = cache(over_subsets), cache(ReferenceWork)
+        self._rewritten: dict[tuple[Formula, Sizes], Formula] = {}
+        self._works: dict[Formula, ReferenceWork] = {}
         self._probed: dict[Sizes, list[Sizes]] = {}
         self.smallest = analysis.tuple_lengths(formula.body, len(formula.signature.dims))
         self.is_modular = analysis.is_polynomial(formula)
@@ -125,6 +126,16 @@ class FormulaTarget:
         for sizes in self.probe_sizes(floor, budget):
             found |= formula_degrees.degrees(self.formula, self._baseline(sizes, budget))
         return frozenset(found)
+
+    def _over_subsets(self, formula: Formula, sizes: Sizes) -> Formula:
+        if (formula, sizes) not in self._rewritten:
+            self._rewritten[formula, sizes] = over_subsets(formula, sizes)
+        return self._rewritten[formula, sizes]
+
+    def _reference_work(self, formula: Formula) -> ReferenceWork:
+        if formula not in self._works:
+            self._works[formula] = ReferenceWork(formula)
+        return self._works[formula]
 
     def _program(self, sizes: Sizes) -> Executable:
         if not self.is_modular:
