@@ -1,6 +1,6 @@
 """Solve a linear system modulo a prime, by block elimination whose updates run exactly on BLAS."""
 
-from functools import cache, partial
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +19,8 @@ System: TypeAlias = NDArray[np.float32]
 BLOCK = 192
 """Columns eliminated at a time. At most `field.MAX_PRODUCTS`."""
 _TILE = 256
-"""Rows that one core updates at a time: enough for BLAS to reach its speed, and done within a tick of the budget."""
+"""Rows that one core updates at a time: enough for BLAS to reach its speed, and done within a tick of the budget.
+At least `BLOCK`."""
 SECONDS_PER_CUBE = 1e-11
 """A rough cost of a solve, over the cube of its unknowns, for planning work."""
 
@@ -43,13 +44,14 @@ def solve(system: System, prime: int, budget: Budget) -> Residues | None:
     blocks: list[tuple[int, Integers, int]] = []
     rank = 0
     with one_blas_thread():
+        inverse = _leading_inverse(system, 0, prime)
         for start in range(0, unknowns, BLOCK):
             if not system[rank:, -1].any():
                 break
             if unknowns > 4 * BLOCK:
                 budget.report(f"solving for {unknowns:,} terms: {1 - (1 - start / unknowns) ** 3:.0%}")
             end = min(start + BLOCK, unknowns)
-            pivots = _eliminate(system[rank:], start, end, prime, budget)
+            pivots, inverse = _eliminate(system[rank:], start, end, inverse, prime, budget)
             blocks.append((rank, pivots, end))
             rank += len(pivots)
         if system[rank:, -1].any():
@@ -101,11 +103,15 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _eliminate(rows: System, start: int, end: int, prime: int, budget: Budget) -> Integers:
-    """Bring the pivot rows of these columns to the top, scale them to the identity, and clear the rows below."""
+def _eliminate(
+    rows: System, start: int, end: int, inverse: Residues | None, prime: int, budget: Budget
+) -> tuple[Integers, Residues | None]:
+    """Bring the pivot rows of these columns to the top, scale them to the identity, and clear the rows below.
+
+    It takes the block's `_leading_inverse`, and returns the next block's, which one core finds while the others clear.
+    """
     width = end - start
     columns = np.arange(start, end)
-    inverse = _inverse(rows[:width, start:end], prime) if len(rows) >= width else None
     if inverse is None:
         panel = np.ascontiguousarray(rows[:, start:end], dtype=np.float64)
         chosen = np.full(len(panel), -1)
@@ -121,19 +127,23 @@ def _eliminate(rows: System, start: int, end: int, prime: int, budget: Budget) -
     reduced = np.empty((count, rows.shape[1] - end))
 
     def scale(first: int) -> None:
-        part = slice(end + first, end + first + 4 * _TILE)
-        rows[:count, part] = reduced[:, first : first + 4 * _TILE] = balanced_residues(
-            inverse @ rows[:count, part], prime
-        )
+        part = slice(end + first, end + first + _TILE)
+        rows[:count, part] = reduced[:, first : first + _TILE] = balanced_residues(inverse @ rows[:count, part], prime)
 
-    budget.map(scale, range(0, reduced.shape[1], 4 * _TILE))
-    budget.map(partial(_clear, rows, columns, reduced, prime), range(count, len(rows), _TILE))
-    return columns
+    def clear(first: int) -> Residues | None:
+        tile = rows[first : first + _TILE]
+        _subtract(tile, tile[:, columns].astype(np.float64) @ reduced, float(prime))
+        return _leading_inverse(tile, end, prime) if first == count else None
+
+    budget.map(scale, range(0, reduced.shape[1], _TILE))
+    following = budget.map(clear, range(count, len(rows), _TILE))
+    return columns, following[0] if following else None
 
 
-def _clear(rows: System, columns: Integers, reduced: Residues, prime: int, first: int) -> None:
-    tile = rows[first : first + _TILE]
-    _subtract(tile, tile[:, columns].astype(np.float64) @ reduced, float(prime))
+def _leading_inverse(rows: System, start: int, prime: int) -> Residues | None:
+    """Of the top square of the block of unknowns from `start` on, if it has one."""
+    width = min(BLOCK, rows.shape[1] - 1 - start)
+    return _inverse(rows[:width, start : start + width], prime) if 0 < width <= len(rows) else None
 
 
 def _inverse(square: System, prime: int) -> Residues | None:
