@@ -62,7 +62,7 @@ def moments_of_linear_form(node: Node, scope: IndexScope) -> Node | None:
 @rewrite(
     "bonds as spins",
     "Σ_s f(s[0]·s[1], s[1]·s[2], …) = Σ_s f(s[0], s[1], …)",
-    "the spins are ±1 and lie on an open line, so the products of neighbours are independent signs",
+    "the spins are signs and lie on an open line, so the products of neighbours are independent signs",
 )
 def bonds_as_spins(node: Node, scope: IndexScope) -> Node | None:
     if not (found := _power_of_form(node, scope, 2)):
