@@ -167,11 +167,15 @@ def _compared_points(signature: Signature) -> Points:
 
 def _side_by_side(counters: Sequence[_Counter]) -> tuple[Reals, Reals]:
     """The shares of all patterns, then of open indices, then of residuals; and the patterns of each residual."""
-    from scipy.linalg import block_diag
-
     blocks = [np.split(each.shares, [len(each.room), len(each.room) + each.loose], axis=1) for each in counters]
-    strays = block_diag(*(np.ones((residuals.shape[1], counted.shape[1])) for counted, _, residuals in blocks))
-    return np.hstack([block_diag(*alike) for alike in zip(*blocks, strict=True)]), strays
+    strays = _on_diagonal([np.ones((residuals.shape[1], counted.shape[1])) for counted, _, residuals in blocks])
+    return np.hstack([_on_diagonal(alike) for alike in zip(*blocks, strict=True)]), strays
+
+
+def _on_diagonal(blocks: Sequence[Reals]) -> Reals:
+    return np.block(
+        [[own if own is each else np.zeros((len(own), each.shape[1])) for each in blocks] for own in blocks]
+    )
 
 
 def _patterns(signature: Signature, degree: Degree, outline: Outline) -> Iterator[_Pattern]:

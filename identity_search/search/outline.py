@@ -22,6 +22,7 @@ import numpy as np
 
 from identity_search.ir.signature import Degree, Signature
 from identity_search.ir.target import Reals
+from identity_search.search.nonnegative import nonnegative_fit
 from identity_search.search.points import SIZE, End, Measure, Points, ends_by_dimension, ends_of, outer
 
 T = TypeVar("T")
@@ -195,8 +196,6 @@ def _counts(
     tolerance: float,
 ) -> dict[T, int] | None:
     """Those that are not 0. `known` has further equations, which take no value."""
-    from scipy.optimize import nnls  # it takes a while to import
-
     design, values = (np.array(side, float) for side in zip(*known, strict=True))
     for seed in range(_ROUNDS):
         more = equations(_probes(signature, seed))
@@ -206,7 +205,7 @@ def _counts(
         if not unknowns:
             return {}
         lengths = np.linalg.norm(design, axis=0)
-        counts = np.rint(nnls(design / lengths, values, maxiter=100 * len(values))[0] / lengths)
+        counts = np.rint(nonnegative_fit(design / lengths, values) / lengths)
         if np.abs(design @ counts - values).max() < tolerance:
             return {unknowns[at]: int(counts[at]) for at in np.flatnonzero(counts).tolist()}
     return None

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 import identity_search
 from identity_search.bench import transfer
@@ -23,6 +24,7 @@ from identity_search.search.bank import Bank
 from identity_search.search.batch import Unbatched
 from identity_search.search.beam import Beam
 from identity_search.search.census import SORTS, can_be_probed, take_census
+from identity_search.search.nonnegative import nonnegative_fit
 from identity_search.search.parts import SeveralTerms, by_degree, by_term, count_terms
 from identity_search.search.probes import Traits
 from identity_search.search.sampler import Sampler
@@ -101,6 +103,16 @@ def test_the_counts_are_those_of_the_diagram(seed):
     assert census.axes == 1
     for sort, wanted in counted_by_hand(target.factors).items():
         assert counts(census, sort) == sorted(wanted.values()), sort
+
+
+@pytest.mark.parametrize("shape", [(30, 10), (20, 20), (15, 200), (1, 3)])
+def test_the_nonnegative_fit_is_as_close_as_that_of_scipy(shape):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        design, values = rng.normal(1, 1, shape).repeat(2, axis=1), rng.normal(size=shape[0])
+        design /= np.linalg.norm(design, axis=0)
+        fit = nonnegative_fit(design, values)
+        assert fit.min() >= 0 and np.isclose(np.linalg.norm(design @ fit - values), nnls(design, values)[1])
 
 
 def test_a_formula_and_a_function_give_the_same_census():
