@@ -24,7 +24,7 @@ _NEEDS = {
 @click.option("--out", type=click.Path(path_type=Path), metavar="FOLDER", help="Also save each part there.")
 @click.option("--cluster", metavar="ADDRESS", help="Run learning, transfer and accuracy on this Dask scheduler.")
 def bench(parts: tuple[str, ...], quick: bool, out: Path | None, cluster: str | None) -> None:
-    """Measure speed, reach and memory, as Markdown. With no part named, all are run: about half an hour."""
+    """Measure speed, reach and memory, as Markdown. With no part named, all are run: about an hour."""
     from identity_search.bench.parts import machine, run_part
     from identity_search.bench.spread import Map, on_every_core
     from identity_search.budget import Budget
